@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+
+/// Input past one of these is refused. docs/limits.md states them for users.
+namespace simrun::limits {
+
+constexpr std::size_t file_bytes = std::size_t{256} << 20;
+constexpr std::size_t json_depth = 64;
+constexpr std::size_t expression_depth = 200;
+constexpr std::size_t extends_chain = 32;
+constexpr std::size_t faults = 50;
+constexpr std::size_t graph_nodes = 50'000'000;
+constexpr std::size_t lag = 10'000;
+constexpr std::size_t firings_at_one_instant = 1'000;
+constexpr std::size_t sliding_regimes = 10'000;
+constexpr double unknowns = 1000;
+constexpr double rows = 1e10;
+
+}  // namespace simrun::limits
