@@ -1,0 +1,123 @@
+#include "expr/differentiate.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "expr/math.hpp"
+
+namespace simrun {
+namespace {
+
+/// `change` times the derivative of a one-operand node `y`.
+Expr through_unary(Expr y, Expr change) {
+  const Expr x = y.operand(0);
+  switch (y.op()) {
+    case Op::negate: return -change;
+    case Op::sqrt: return change * (0.5 / y);
+    case Op::abs: return change * sign(x);
+    case Op::sin: return change * cos(x);
+    case Op::cos: return -(change * sin(x));
+    case Op::tan: return change * (1 + y * y);
+    case Op::asin: return change / sqrt(1 - x * x);
+    case Op::acos: return -(change / sqrt(1 - x * x));
+    case Op::atan: return change / (1 + x * x);
+    case Op::sinh: return change * cosh(x);
+    case Op::cosh: return change * sinh(x);
+    case Op::tanh: return change * (1 - y * y);
+    case Op::exp: return change * y;
+    case Op::log: return change / x;
+    case Op::log10: return change / (x * std::numbers::ln10);
+    default: return literal(0, y);
+  }
+}
+
+/// `change` times the derivative of `y` with respect to its operand `k`.
+Expr through(Expr y, int k, Expr change) {
+  if (change.is(0)) return change;
+  if (arity(y.op()) == 1) return through_unary(y, change);
+  const Expr a = y.operand(0);
+  const Expr b = y.operand(1);
+  const Expr zero = literal(0, y);
+  const bool first = k == 0;
+  const auto branch = [&](Expr condition, bool taken) {
+    return taken ? select(condition, change, zero) : select(condition, zero, change);
+  };
+  const auto through_product = [&] { return change * (first ? b : a); };
+  switch (y.op()) {
+    case Op::add: return change;
+    case Op::subtract: return first ? change : -change;
+    case Op::multiply: return through_product();
+    case Op::divide: return first ? change / b : -(change * (y / b));
+    case Op::min: return branch(a < b, first);
+    case Op::max: return branch(b < a, first);
+    case Op::rescue: return branch(equals(a, a), first);
+    case Op::mod: return first ? change : -(change * floor(a / b));
+    case Op::pow: return change * (first ? b * pow(a, b - 1) : select(equals(y, 0), zero, y * log(a)));
+    case Op::atan2: return change * (first ? b : -a) / (a * a + b * b);
+    case Op::hypot: return change * select(equals(y, 0), zero, (first ? a : b) / y);
+    case Op::multiply_add: return k == 2 ? change : through_product();
+    case Op::multiply_subtract: return k == 2 ? -change : through_product();
+    case Op::subtract_product: return k == 2 ? change : -through_product();
+    case Op::select: return first ? zero : branch(a, k == 1);
+    default: return zero;
+  }
+}
+
+template <class Seed>
+Exprs forward(const Tape& tape, const Seed& rate_of_variable) {
+  return rewrite(tape, [&](std::size_t i, const Operands& rates) {
+    const Expr node = tape.originals[i];
+    if (node.op() == Op::variable) return rate_of_variable(node);
+    // One select, not a sum of two: a rate that is NaN on the branch not taken must not leak.
+    if (node.op() == Op::select) return select(node.operand(0), rates[1], rates[2]);
+    Expr rate = literal(0, node);
+    for (int k = 0; k < arity(node.op()); ++k) rate += through(node, k, rates[k]);
+    return rate;
+  });
+}
+
+}  // namespace
+
+Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& rates) {
+  if (roots.empty()) return {};
+  return forward(roots.front().graph().tape(roots), [&](Expr variable) {
+    const Address address = variable.node().address();
+    return rates[address.bank].empty() ? literal(0, variable) : rates[address.bank][address.index];
+  });
+}
+
+Expr derivative(Expr root, Expr variable) {
+  return forward(tape_of(root), [&](Expr other) { return literal(other == variable ? 1 : 0, root); }).front();
+}
+
+std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t bank) {
+  const Tape tape = tape_of(root);
+  const auto in_bank = [&](const Node& node) { return node.op == Op::variable && node.address().bank == bank; };
+  std::vector<bool> active(tape.nodes.size());
+  bool branches = false;
+  for (std::size_t i = 0; i < active.size(); ++i) {
+    const Node& node = tape.nodes[i];
+    active[i] = in_bank(node);
+    for (int k = 0; k < arity(node.op); ++k) active[i] = active[i] || active[node.operands[k]];
+    branches = branches || node.op == Op::select || node.op == Op::rescue;
+  }
+
+  std::vector<std::pair<std::uint32_t, Expr>> entries;
+  Exprs adjoints(tape.nodes.size(), literal(0, root));
+  adjoints.back() = literal(1, root);
+  for (std::size_t i = adjoints.size(); i-- > 0;) {
+    const Node& node = tape.nodes[i];
+    if (in_bank(node) && !adjoints[i].is(0)) entries.emplace_back(node.address().index, adjoints[i]);
+    for (int k = 0; k < arity(node.op); ++k) {
+      if (!active[node.operands[k]]) continue;
+      const Expr share = through(tape.originals[i], k, adjoints[i]);
+      // On a branch not taken the adjoint is 0, and the partial derivative may be NaN.
+      const bool guard = branches && share != adjoints[i] && !share.uniform();
+      adjoints[node.operands[k]] += guard ? select(adjoints[i], share, literal(0, root)) : share;
+    }
+  }
+  std::ranges::sort(entries, {}, &std::pair<std::uint32_t, Expr>::first);
+  return entries;
+}
+
+}  // namespace simrun

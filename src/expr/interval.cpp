@@ -1,0 +1,149 @@
+#include "expr/interval.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/clock.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr double pi = std::numbers::pi;
+constexpr Interval everything{-infinity, infinity};
+
+Interval spanning(double a, double b) {
+  return std::isnan(a) || std::isnan(b) ? everything : Interval{std::min(a, b), std::max(a, b)};
+}
+Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+Interval negated(Interval a) { return {-a.high, -a.low}; }
+Interval sum(Interval a, Interval b) { return spanning(a.low + b.low, a.high + b.high); }
+
+Interval magnitude(Interval a) {
+  return {a.contains(0.0) ? 0 : std::min(std::abs(a.low), std::abs(a.high)), std::max(-a.low, a.high)};
+}
+
+Interval at_corners(Op op, Interval a, Interval b) {
+  return hull(spanning(apply(op, a.low, b.low, 0), apply(op, a.low, b.high, 0)),
+              spanning(apply(op, a.high, b.low, 0), apply(op, a.high, b.high, 0)));
+}
+
+Interval monotone(Op op, Interval a) { return spanning(apply(op, a.low, 0, 0), apply(op, a.high, 0, 0)); }
+
+/// True if the interval holds `phase` plus a whole number of periods.
+bool holds_phase(Interval a, double phase, double period) {
+  return std::ceil((a.low - phase) / period) <= std::floor((a.high - phase) / period);
+}
+
+Interval wave(Op op, Interval a) {
+  if (!(a.width() < 2 * pi)) return {-1, 1};
+  const double crest = op == Op::sin ? pi / 2 : 0;
+  const Interval ends = monotone(op, a);
+  return {holds_phase(a, crest + pi, 2 * pi) ? -1 : ends.low, holds_phase(a, crest, 2 * pi) ? 1 : ends.high};
+}
+
+Interval truth(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
+
+Interval unary_range(Op op, Interval a) {
+  switch (op) {
+    case Op::negate: return negated(a);
+    case Op::abs: return magnitude(a);
+    case Op::cosh: return monotone(op, magnitude(a));
+    case Op::sin:
+    case Op::cos: return wave(op, a);
+    case Op::tan: return holds_phase(a, pi / 2, pi) ? everything : monotone(op, a);
+    default: return monotone(op, a);
+  }
+}
+
+Interval binary_range(Op op, Interval a, Interval b) {
+  const bool apart = a.high < b.low || b.high < a.low;
+  switch (op) {
+    case Op::add: return sum(a, b);
+    case Op::subtract: return sum(a, negated(b));
+    case Op::divide: return b.contains(0.0) ? everything : at_corners(op, a, b);
+    case Op::less: return truth(a.high < b.low, a.low >= b.high);
+    case Op::less_equal: return truth(a.high <= b.low, a.low > b.high);
+    case Op::equal: return truth(false, apart);
+    case Op::not_equal: return truth(apart, false);
+    case Op::rescue: return hull(a, b);
+    case Op::mod: return hull(b, {0, 0});
+    case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
+    case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);
+    case Op::pow:
+      if (a.low >= 0) return at_corners(op, a, b);
+      if (b.width() != 0 || (b.low < 0 && a.contains(0.0))) return everything;
+      return a.contains(0.0) ? hull(at_corners(op, a, b), {0, 0}) : at_corners(op, a, b);
+    default: return at_corners(op, a, b);
+  }
+}
+
+Interval ternary_range(Op op, Interval a, Interval b, Interval c) {
+  if (op == Op::select) {
+    if (!a.contains(0.0)) return b;
+    return a.width() == 0 ? c : hull(b, c);
+  }
+  const Interval product = at_corners(Op::multiply, a, b);
+  return sum(op == Op::subtract_product ? negated(product) : product, op == Op::multiply_subtract ? negated(c) : c);
+}
+
+bool stays_clear_of_zero(Interval a) { return a.width() <= 3 * magnitude(a).low; }
+
+bool is_tame(Op op, Interval a, Interval b) {
+  constexpr double reach = 4;
+  switch (op) {
+    case Op::sin:
+    case Op::cos:
+    case Op::sinh:
+    case Op::cosh: return a.width() <= reach;
+    case Op::exp: return a.width() <= reach || a.high < -50;
+    case Op::tanh:
+    case Op::atan: return a.width() <= reach || stays_clear_of_zero(a);
+    case Op::tan: return a.width() <= 1 && !holds_phase(a, pi / 2, pi);
+    case Op::divide: return stays_clear_of_zero(b);
+    case Op::log:
+    case Op::log10: return stays_clear_of_zero(a) || a.high < 0;
+    case Op::pow: return b.width() <= reach && (b.low >= 0 || stays_clear_of_zero(a));
+    default: return true;
+  }
+}
+
+}  // namespace
+
+IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters)
+    : program_(&program), frame_(program.code.size()) {
+  std::vector<double> uniform(program.uniform_count);
+  program.prepare(parameters, uniform.data());
+  for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i] = {uniform[i], uniform[i]};
+}
+
+Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_count>& banks, double blur) {
+  bool tame = true;
+  for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
+    const Node& node = program_->code[i];
+    const Interval a = frame_[node.operands[0]];
+    const Interval b = frame_[node.operands[1]];
+    Interval& result = frame_[i];
+    if (node.op == Op::variable) {
+      result = banks[node.address().bank][node.address().index];
+    } else if (node.op == Op::search) {
+      const Table* table = program_->tables[node.tag].get();
+      result = spanning(search_table(table, a.low), search_table(table, a.high));
+    } else if (node.op == Op::lookup) {
+      const double entry = look_up(program_->tables[node.tag].get(), a.low);
+      result = a.width() < 0.5 ? spanning(entry, entry) : everything;
+    } else if (arity(node.op) == 3) {
+      result = ternary_range(node.op, a, b, frame_[node.operands[2]]);
+    } else if (node.op == Op::multiply && node.operands[0] == node.operands[1]) {
+      result = at_corners(node.op, magnitude(a), magnitude(a));
+    } else {
+      result = arity(node.op) == 1 ? unary_range(node.op, a) : binary_range(node.op, a, b);
+      tame = tame && is_tame(node.op, a, b);
+    }
+    if (blur > 0 && node.op != Op::variable && node.op != Op::search) {
+      result = {result.low - blur * std::abs(result.low), result.high + blur * std::abs(result.high)};
+    }
+  }
+  return {frame_[program_->stores.front().slot], tame};
+}
+
+}  // namespace simrun

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "expr/program.hpp"
+
+namespace simrun {
+
+/// A program as x86-64 machine code.
+struct NativeCode {
+  using Entry = void (*)(const double*, const double*, const double*, double*, double* frame, std::size_t times);
+
+  Entry entry = nullptr;
+  std::size_t frame_size = 0;  ///< the program's uniform slots, then room for values that leave the registers
+  std::shared_ptr<void> memory;
+};
+
+/// The entry is null where the CPU, the build or the system's policy on executable memory rules it out.
+NativeCode compile_native(const Program& program);
+
+}  // namespace simrun

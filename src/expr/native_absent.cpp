@@ -1,0 +1,7 @@
+#include "expr/native.hpp"
+
+namespace simrun {
+
+NativeCode compile_native(const Program& /*program*/) { return {}; }
+
+}  // namespace simrun

@@ -1,0 +1,304 @@
+#include <asmjit/x86.h>
+
+#include <algorithm>
+#include <bit>
+#include <unordered_map>
+
+#include "expr/native.hpp"
+#include "expr/x86_registers.hpp"
+
+namespace simrun {
+namespace {
+
+namespace x86 = asmjit::x86;
+namespace Inst = x86::Inst;
+
+// The predicates of vcmpsd.
+constexpr int is_equal = 0;
+constexpr int is_less = 1;
+constexpr int is_less_or_equal = 2;
+constexpr int is_unordered = 3;
+constexpr int is_not_equal = 4;
+constexpr int round_down_quietly = 9;
+
+/// Which stores can be made as soon as their value exists, and which must wait because their target is also read.
+struct StorePlan {
+  explicit StorePlan(const Program& program) {
+    for (NodeId i = 0; i < program.code.size(); ++i) {
+      const Node& node = program.code[i];
+      if (node.op == Op::variable && node.address().bank == output_bank) reader_of[node.address().index] = i;
+    }
+    for (const Program::Store& store : program.stores) {
+      const bool waits = reader_of.contains(store.target) || store.slot < program.uniform_count ||
+                         program.code[store.slot].op == Op::variable;
+      (waits ? late : early).push_back(store);
+      if (waits) late_values.push_back(store.slot);
+    }
+    std::ranges::stable_sort(early, {}, &Program::Store::slot);
+  }
+
+  std::unordered_map<std::uint32_t, NodeId> reader_of;
+  std::vector<Program::Store> early;
+  std::vector<Program::Store> late;
+  std::vector<NodeId> late_values;
+};
+
+class Emitter {
+ public:
+  Emitter(asmjit::CodeHolder& code, const Program& program)
+      : a_(&code), program_(program), plan_(program), registers_(a_, program, plan_.late_values) {}
+
+  /// Returns the size of the frame.
+  std::size_t emit() {
+    const std::array<x86::Gp, 6> arguments{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
+    std::array<x86::Gp, 6> kept{};
+    for (std::uint32_t bank = 0; bank < bank_count; ++bank) kept[bank] = X86Registers::bank_register(bank);
+    kept[4] = X86Registers::frame_register();
+    kept[5] = times_;
+    for (std::size_t i = 0; i < kept.size(); ++i) {
+      a_.push(kept[i]);
+      a_.mov(kept[i], arguments[i]);
+    }
+    a_.push(x86::rax);  // aligns the stack for calls
+    emit_loop();
+    a_.pop(x86::rax);
+    for (std::size_t i = kept.size(); i-- > 0;) a_.pop(kept[i]);
+    a_.ret();
+    emit_constants();
+    return registers_.frame_size();
+  }
+
+ private:
+  /// A value that one pass writes and the next reads stays in a register, and skips the trip through memory.
+  void emit_loop() {
+    constexpr std::size_t most_carried = 8;
+    std::vector<Program::Store> carried;
+    for (const Program::Store& store : plan_.late) {
+      if (carried.size() == most_carried || !plan_.reader_of.contains(store.target)) continue;
+      const auto reg = static_cast<std::uint32_t>(carried.size());
+      a_.vmovsd(x86::xmm(reg), X86Registers::output(store.target));
+      registers_.bind(plan_.reader_of.at(store.target), reg);
+      carried.push_back(store);
+    }
+    const asmjit::Label top = a_.newLabel();
+    a_.align(asmjit::AlignMode::kCode, 32);
+    a_.bind(top);
+    emit_body();
+    emit_late_stores();
+    for (std::uint32_t reg = 0; reg < carried.size(); ++reg) {
+      const asmjit::Operand now = registers_.source(carried[reg].slot);
+      if (now.isReg() && now.id() >= reg) {
+        copy(x86::xmm(reg), now);
+      } else {
+        copy(x86::xmm(reg), X86Registers::output(carried[reg].target));
+      }
+    }
+    a_.dec(times_);
+    a_.jnz(top);
+  }
+
+  void emit_body() {
+    auto store = plan_.early.begin();
+    for (auto i = static_cast<NodeId>(program_.uniform_count); i < program_.code.size(); ++i) {
+      if (program_.code[i].op == Op::variable) continue;
+      registers_.begin(i);
+      emit_instruction(i);
+      for (; store != plan_.early.end() && store->slot == i; ++store) {
+        a_.vmovsd(X86Registers::output(store->target), registers_.load(i));
+        registers_.stored(i, store->target);
+      }
+      registers_.end();
+    }
+  }
+
+  void emit_late_stores() {
+    for (const Program::Store& store : plan_.late) {
+      const Node& node = program_.code[store.slot];
+      if (node.op == Op::variable && node.address().bank == output_bank) registers_.move_to_frame(store.slot);
+    }
+    for (const Program::Store& store : plan_.late) {
+      const asmjit::Operand value = registers_.source(store.slot);
+      if (!value.isReg()) copy(spare_, value);
+      a_.vmovsd(X86Registers::output(store.target), value.isReg() ? value.as<x86::Xmm>() : spare_);
+    }
+  }
+
+  void emit_instruction(NodeId i) {
+    const Node& node = program_.code[i];
+    switch (node.op) {
+      case Op::add: return commutative(Inst::kIdVaddsd, node);
+      case Op::multiply: return commutative(Inst::kIdVmulsd, node);
+      case Op::subtract: return binary(Inst::kIdVsubsd, node.operands[0], node.operands[1]);
+      case Op::divide: return binary(Inst::kIdVdivsd, node.operands[0], node.operands[1]);
+      case Op::multiply_add: return fused(Inst::kIdVfmadd231sd, Inst::kIdVfmadd213sd, node);
+      case Op::multiply_subtract: return fused(Inst::kIdVfmsub231sd, Inst::kIdVfmsub213sd, node);
+      case Op::subtract_product: return fused(Inst::kIdVfnmadd231sd, Inst::kIdVfnmadd213sd, node);
+      case Op::less: return compare(is_less, node);
+      case Op::less_equal: return compare(is_less_or_equal, node);
+      case Op::equal: return compare(is_equal, node);
+      case Op::not_equal: return compare(is_not_equal, node);
+      case Op::min: return extreme(Inst::kIdVminsd, node);
+      case Op::max: return extreme(Inst::kIdVmaxsd, node);
+      case Op::select:
+      case Op::rescue: return choose(node);
+      case Op::lookup: return lookup(node);
+      case Op::negate:
+      case Op::abs:
+      case Op::sqrt:
+      case Op::floor:
+      case Op::detach: return unary(node);
+      default: return call(i);
+    }
+  }
+
+  void copy(const x86::Xmm& to, const asmjit::Operand& from) {
+    if (from != to) a_.emit(from.isReg() ? Inst::kIdVmovapd : Inst::kIdVmovsd, to, from);
+  }
+
+  void unary(const Node& node) {
+    const x86::Xmm x = registers_.load(node.operands[0]);
+    const x86::Xmm y = registers_.result();
+    if (node.op == Op::negate) a_.vxorpd(y, x, x86::ptr(sign_bit_));
+    if (node.op == Op::abs) a_.vandpd(y, x, x86::ptr(magnitude_bits_));
+    if (node.op == Op::sqrt) a_.vsqrtsd(y, x, x);
+    if (node.op == Op::floor) a_.vroundsd(y, x, x, round_down_quietly);
+    if (node.op == Op::detach) copy(y, x);
+  }
+
+  void binary(asmjit::InstId instruction, NodeId left, NodeId right) {
+    const x86::Xmm x = registers_.load(left);
+    const asmjit::Operand y = registers_.source(right);
+    a_.emit(instruction, registers_.result(), x, y);
+  }
+
+  void commutative(asmjit::InstId instruction, const Node& node) {
+    const bool swap = !registers_.in_register(node.operands[0]);
+    binary(instruction, node.operands[swap ? 1 : 0], node.operands[swap ? 0 : 1]);
+  }
+
+  /// These instructions overwrite an operand: the addend in one form, a factor in the other.
+  void fused(asmjit::InstId onto_addend, asmjit::InstId onto_factor, const Node& node) {
+    auto [x, y, addend] = node.operands;
+    const auto spent = [&](NodeId value) { return registers_.in_register(value) && registers_.dies(value); };
+    if (!registers_.in_register(x) || (spent(y) && !spent(x))) std::swap(x, y);
+    const x86::Xmm first = registers_.load(x);
+    if (!spent(addend) && spent(x) && registers_.in_register(y)) {
+      const asmjit::Operand second = registers_.source(y);
+      const asmjit::Operand third = registers_.source(addend);
+      a_.emit(onto_factor, registers_.result_replacing(x), second, third);
+      return;
+    }
+    const asmjit::Operand second = registers_.source(y);
+    const asmjit::Operand third = registers_.source(addend);
+    const x86::Xmm sum = spent(addend) ? registers_.result_replacing(addend) : registers_.separate_result();
+    copy(sum, third);
+    a_.emit(onto_addend, sum, first, second);
+  }
+
+  void compare(int predicate, const Node& node) {
+    const x86::Xmm x = registers_.load(node.operands[0]);
+    a_.emit(Inst::kIdVcmpsd, mask_, x, registers_.source(node.operands[1]), asmjit::Imm(predicate));
+    a_.vandpd(registers_.result(), mask_, x86::ptr(one_));
+  }
+
+  /// The instruction passes on NaN in its second operand; the blend does so for the first.
+  void extreme(asmjit::InstId instruction, const Node& node) {
+    const x86::Xmm x = registers_.load(node.operands[0]);
+    a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
+    a_.vcmpsd(mask_, x, x, is_unordered);
+    a_.vblendvpd(registers_.result(), spare_, x, mask_);
+  }
+
+  void choose(const Node& node) {
+    const bool rescues = node.op == Op::rescue;
+    const x86::Xmm tested = registers_.load(node.operands[0]);
+    const x86::Xmm chosen = registers_.load(node.operands[1]);
+    const x86::Xmm otherwise = rescues ? tested : registers_.load(node.operands[2]);
+    a_.vcmpsd(mask_, tested, x86::qword_ptr(zero_), rescues ? is_unordered : is_not_equal);
+    a_.vblendvpd(registers_.result(), otherwise, chosen, mask_);
+  }
+
+  void lookup(const Node& node) {
+    const Table& table = *program_.tables[node.tag];
+    a_.vroundsd(spare_, registers_.load(node.operands[0]), registers_.load(node.operands[0]), round_down_quietly);
+    a_.vcvttsd2si(x86::rax, spare_);
+    a_.mov(x86::rcx, asmjit::imm(table.data()));
+    a_.lea(x86::rcx, x86::ptr(x86::rcx, x86::rax, 3));
+    a_.lea(x86::rdx, x86::ptr(not_a_number_));
+    a_.cmp(x86::rax, asmjit::imm(table.size()));
+    a_.cmovae(x86::rcx, x86::rdx);
+    a_.vmovsd(registers_.result(), x86::qword_ptr(x86::rcx));
+  }
+
+  void call(NodeId i) {
+    const Node& node = program_.code[i];
+    registers_.save_for_call();
+    if (arity(node.op) == 2) copy(spare_, registers_.source(node.operands[1]));
+    copy(x86::xmm0, registers_.source(node.operands[0]));
+    if (arity(node.op) == 2) copy(x86::xmm1, spare_);
+    if (node.op == Op::search) {
+      a_.mov(x86::rdi, asmjit::imm(program_.tables[node.tag].get()));
+      a_.mov(x86::rax, asmjit::imm(&search_table));
+    } else {
+      a_.mov(x86::rax,
+             arity(node.op) == 1 ? asmjit::imm(unary_function(node.op)) : asmjit::imm(binary_function(node.op)));
+    }
+    a_.call(x86::rax);
+    registers_.forget();
+    registers_.bind(i, 0);
+  }
+
+  void emit_constants() {
+    const auto sign = std::bit_cast<std::uint64_t>(-0.0);
+    a_.align(asmjit::AlignMode::kData, 16);
+    for (const auto& [label, bits] : {std::pair{sign_bit_, sign},
+                                      {magnitude_bits_, ~sign},
+                                      {one_, std::bit_cast<std::uint64_t>(1.0)},
+                                      {zero_, 0},
+                                      {not_a_number_, std::bit_cast<std::uint64_t>(std::nan(""))}}) {
+      a_.bind(label);
+      a_.embedUInt64(bits, 2);
+    }
+  }
+
+  x86::Assembler a_;
+  const Program& program_;
+  StorePlan plan_;
+  X86Registers registers_;
+  x86::Gp times_ = x86::r15;
+  x86::Xmm spare_ = x86::xmm(X86Registers::count);
+  x86::Xmm mask_ = x86::xmm(X86Registers::count + 1);
+  asmjit::Label sign_bit_ = a_.newLabel();
+  asmjit::Label magnitude_bits_ = a_.newLabel();
+  asmjit::Label one_ = a_.newLabel();
+  asmjit::Label zero_ = a_.newLabel();
+  asmjit::Label not_a_number_ = a_.newLabel();
+};
+
+struct ErrorFlag : asmjit::ErrorHandler {
+  void handleError(asmjit::Error /*error*/, const char* /*message*/, asmjit::BaseEmitter* /*origin*/) override {
+    raised = true;
+  }
+  bool raised = false;
+};
+
+}  // namespace
+
+NativeCode compile_native(const Program& program) {
+  if (!cpu_has_avx2_and_fma()) return {};
+  // Shared with the code, which may outlive this variable in a program's own static objects.
+  static const auto runtime = std::make_shared<asmjit::JitRuntime>();
+  ErrorFlag error;
+  asmjit::CodeHolder code;
+  code.init(runtime->environment());
+  code.setErrorHandler(&error);
+  NativeCode native;
+  native.frame_size = Emitter(code, program).emit();
+  void* memory = nullptr;
+  if (error.raised || runtime->add(&memory, &code) != asmjit::kErrorOk) return {};
+  native.entry = asmjit::ptr_as_func<NativeCode::Entry>(memory);
+  native.memory = std::shared_ptr<void>(memory, [owner = runtime](void* block) { owner->release(block); });
+  return native;
+}
+
+}  // namespace simrun

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "expr/graph.hpp"
+
+namespace simrun {
+
+/// The same expressions made faster at the price of different rounding: products are fused into sums, and a divisor
+/// that is used often becomes a reciprocal.
+///
+/// Only the outer arithmetic is touched. What a function or a switch reads keeps its bits, so that
+/// sqrt(r^2 - x^2) is still 0 at x = r. The difference of two products is not fused, so that equal ones cancel.
+Exprs streamlined(std::span<const Expr> roots);
+
+}  // namespace simrun

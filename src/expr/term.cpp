@@ -1,0 +1,215 @@
+#include "expr/term.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/fault.hpp"
+#include "core/text.hpp"
+#include "expr/math.hpp"
+
+namespace simrun {
+namespace {
+
+using Terms = std::span<const Term>;
+
+[[noreturn]] void fail(const std::string& message) { throw TextError(message, 0); }
+
+/// `expr`, with the dimension that all of `terms` must share.
+Term alike(Expr expr, Terms terms, std::string_view verb) {
+  Term result{.expr = expr};
+  bool clash = false;
+  for (const Term& term : terms) {
+    if (!term.dimension) continue;
+    const bool agrees = !result.dimension || *result.dimension == *term.dimension;
+    if (!agrees && (result.has_units || term.has_units)) {
+      fail(fmt::format("cannot {} {} and {}", verb, describe(*result.dimension), describe(*term.dimension)));
+    }
+    clash = clash || !agrees;
+    result.dimension = term.dimension;
+    result.has_units = result.has_units || term.has_units;
+  }
+  return clash ? Term{.expr = expr} : result;
+}
+
+Term raised(Expr expr, const Term& base, double exponent) {
+  if (!base.dimension) return {.expr = expr};
+  return {expr, base.dimension->to_the(exponent), base.has_units};
+}
+
+Term multiplied(Expr expr, const Term& a, const Term& b) {
+  if (!a.dimension || !b.dimension) return {.expr = expr};
+  return {expr, *a.dimension * *b.dimension, a.has_units || b.has_units};
+}
+
+/// The result of a function that needs a pure number.
+Term of_pure_number(Expr expr, const Term& argument, std::string_view what) {
+  if (!argument.dimension || !argument.has_units) return {.expr = expr};
+  if (*argument.dimension != dimensions::none) {
+    fail(fmt::format("{} must be a pure number, but is {}; divide it by a scale, such as 1[{}]", what,
+                     describe(*argument.dimension), si_unit(*argument.dimension)));
+  }
+  return {expr, dimensions::none, true};
+}
+
+Term power(const Term& base, const Term& exponent) {
+  const Expr expr = pow(base.expr, exponent.expr);
+  of_pure_number(expr, exponent, "an exponent");
+  if (exponent.expr.uniform()) return raised(expr, base, exponent.expr.value());
+  return of_pure_number(expr, base, "the base of a varying power");
+}
+
+Expr truth(const Term& term) { return term.is_condition ? term.expr : differs(term.expr, 0); }
+Term condition(Expr expr) { return {.expr = expr, .is_condition = true}; }
+
+Term comparison(const std::string& word, Terms x) {
+  const Expr a = x[0].expr;
+  const Expr b = x[1].expr;
+  alike(a, x, "compare");
+  if (word == "<" || word == ">") return condition(word == "<" ? a < b : b < a);
+  if (word == "<=" || word == ">=") return condition(word == "<=" ? a <= b : b <= a);
+  return condition(word == "==" ? equals(a, b) : differs(a, b));
+}
+
+Term operation(const std::string& word, Terms x) {
+  const Expr a = x[0].expr;
+  if (word == "not") return condition(opposite(truth(x[0])));
+  if (x.size() == 1) return {word == "-" ? -a : a, x[0].dimension, x[0].has_units, false, x[0].non_si};
+  const Expr b = x[1].expr;
+  if (word == "+") return alike(a + b, x, "add");
+  if (word == "-") return alike(a - b, x, "subtract");
+  if (word == "*") return multiplied(a * b, x[0], x[1]);
+  if (word == "/") return multiplied(a / b, x[0], raised(b, x[1], -1));
+  if (word == "^") return power(x[0], x[1]);
+  if (word == "and") return condition(both(truth(x[0]), truth(x[1])));
+  if (word == "or") return condition(either(truth(x[0]), truth(x[1])));
+  return comparison(word, x);
+}
+
+template <Op op>
+Expr folded(Terms x) {
+  Expr result = x[0].expr;
+  if (arity(op) == 1) return result.graph().make(op, result);
+  for (const Term& term : x.subspan(1)) result = result.graph().make(op, result, term.expr);
+  return result;
+}
+
+template <Op op>
+Term transcendental(Terms x) {
+  return of_pure_number(folded<op>(x), x[0], "the argument");
+}
+
+template <Op op>
+Term keeping_dimension(Terms x) {
+  Term result = alike(folded<op>(x), x, "combine");
+  result.non_si = x[0].non_si;
+  return result;
+}
+
+/// People take the sign or the logarithm of anything, and mean that of its value in SI.
+template <Op op>
+Term of_anything(Terms x) {
+  alike(x[0].expr, x, "combine");
+  return {.expr = folded<op>(x)};
+}
+
+Term choice(Terms x) {
+  Term result = alike(select(truth(x[0]), x[1].expr, x[2].expr), x.subspan(1), "choose between");
+  result.is_condition = x[1].is_condition && x[2].is_condition;
+  return result;
+}
+
+struct Function {
+  std::string_view name;
+  std::size_t operand_count;
+  Term (*build)(Terms);
+  bool takes_more = false;
+};
+
+constexpr auto functions = std::to_array<Function>({
+    {"sin", 1, transcendental<Op::sin>},
+    {"cos", 1, transcendental<Op::cos>},
+    {"tan", 1, transcendental<Op::tan>},
+    {"asin", 1, transcendental<Op::asin>},
+    {"acos", 1, transcendental<Op::acos>},
+    {"atan", 1, transcendental<Op::atan>},
+    {"sinh", 1, transcendental<Op::sinh>},
+    {"cosh", 1, transcendental<Op::cosh>},
+    {"tanh", 1, transcendental<Op::tanh>},
+    {"exp", 1, transcendental<Op::exp>},
+    {"log", 1, of_anything<Op::log>},
+    {"log10", 1, of_anything<Op::log10>},
+    {"sign", 1, of_anything<Op::sign>},
+    {"atan2", 2, of_anything<Op::atan2>},
+    {"abs", 1, keeping_dimension<Op::abs>},
+    {"floor", 1, keeping_dimension<Op::floor>},
+    {"mod", 2, keeping_dimension<Op::mod>},
+    {"min", 2, keeping_dimension<Op::min>, true},
+    {"max", 2, keeping_dimension<Op::max>, true},
+    {"hypot", 2, keeping_dimension<Op::hypot>, true},
+    {"sqrt", 1, [](Terms x) { return raised(sqrt(x[0].expr), x[0], 0.5); }},
+    {"ceil", 1, [](Terms x) { return alike(-floor(-x[0].expr), x, "round"); }},
+    {"clamp", 3, [](Terms x) { return alike(min(max(x[0].expr, x[1].expr), x[2].expr), x, "combine"); }},
+    {"if", 3, choice},
+});
+
+Term call(const std::string& name, Terms x, const Names& names) {
+  const auto* function = std::ranges::find(functions, name, &Function::name);
+  if (function == functions.end()) {
+    if (name == "ln") fail("unknown function 'ln'; the natural logarithm is 'log'");
+    if (name == "pow") fail("unknown function 'pow'; write a^b");
+    if (std::ranges::count(names.known(), name) > 0) {
+      fail(fmt::format("{} is not a function; write {} alone, or {}*(...) to multiply", quote(name), name, name));
+    }
+    const auto nearest = nearest_name(name, names_of(functions));
+    fail("unknown function " + quote(name) +
+         (nearest ? "; did you mean " + quote(*nearest) + "?" : "; docs/expressions.md lists the functions"));
+  }
+  if (x.size() < function->operand_count || (x.size() > function->operand_count && !function->takes_more)) {
+    fail(fmt::format("{} takes {}{} argument{}, not {}", name, function->takes_more ? "at least " : "",
+                     function->operand_count, function->operand_count == 1 ? "" : "s", x.size()));
+  }
+  return function->build(x);
+}
+
+Term named(const std::string& name, Graph& graph, Names& names) {
+  if (const auto term = names.find(name)) return *term;
+  if (name == "pi" || name == "π") return {.expr = graph.constant(std::numbers::pi)};
+  if (name == "e") fail("unknown name 'e'; for e^x write exp(x)");
+  if (std::ranges::count(functions, name, &Function::name) > 0)
+    fail(fmt::format("{0} is a function; write {0}(...)", name));
+  fail("unknown name " + quote(name) + suggestion(name, names.known()));
+}
+
+Term build_item(const SyntaxItem& item, Terms operands, Graph& graph, Names& names) {
+  switch (item.kind) {
+    case SyntaxItem::Kind::number: return {graph.constant(item.number), item.dimension, item.dimension.has_value()};
+    case SyntaxItem::Kind::name: return named(item.word, graph, names);
+    case SyntaxItem::Kind::indexed: return names.element(item.word, operands);
+    case SyntaxItem::Kind::operation: return operation(item.word, operands);
+    default: return call(item.word, operands, names);
+  }
+}
+
+}  // namespace
+
+Term Names::element(const std::string& name, std::span<const Term> /*indices*/) {
+  fail(quote(name) + " takes no index here; a unit in brackets must follow a number, as in 2[m]");
+}
+
+Term build_term(const Syntax& syntax, Graph& graph, Names& names) {
+  std::vector<Term> stack;
+  for (const SyntaxItem& item : syntax.items) {
+    try {
+      const Term term = build_item(item, Terms(stack).last(item.operand_count), graph, names);
+      stack.resize(stack.size() - item.operand_count);
+      stack.push_back(term);
+    } catch (const TextError& error) {
+      throw TextError(error.what(), item.offset);
+    }
+  }
+  return stack.back();
+}
+
+}  // namespace simrun

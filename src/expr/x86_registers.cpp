@@ -1,0 +1,168 @@
+#include "expr/x86_registers.hpp"
+
+namespace simrun {
+
+namespace x86 = asmjit::x86;
+
+X86Registers::X86Registers(x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept)
+    : assembler_(assembler),
+      program_(program),
+      use_cursor_(program.code.size()),
+      register_of_(program.code.size(), none),
+      home_(program.code.size(), {none, 0}),
+      frame_size_(program.uniform_count) {
+  value_in_.fill(none);
+  const auto size = static_cast<NodeId>(program.code.size());
+  const auto for_each_use_backwards = [&](const auto& visit) {
+    for (const NodeId value : kept) visit(value, size);
+    for (NodeId i = size; i-- > program.uniform_count;) {
+      for (int k = 0; k < arity(program.code[i].op); ++k) visit(program.code[i].operands[k], i);
+    }
+  };
+  for_each_use_backwards([&](NodeId value, NodeId /*user*/) { ++use_cursor_[value]; });
+  std::uint32_t total = 0;
+  for (std::uint32_t& cursor : use_cursor_) {
+    cursor += total;
+    total = cursor + 1;
+  }
+  uses_.assign(total, none);
+  for_each_use_backwards([&](NodeId value, NodeId user) { uses_[--use_cursor_[value]] = user; });
+
+  for (NodeId i = 0; i < size; ++i) {
+    if (i < program.uniform_count) home_[i] = {frame_bank, i};
+    if (program.code[i].op == Op::variable) home_[i] = program.code[i].address();
+  }
+}
+
+x86::Gp X86Registers::bank_register(std::uint32_t bank) {
+  const std::array<x86::Gp, bank_count + 1> registers{x86::rbx, x86::rbp, x86::r12, x86::r13, frame_register()};
+  return registers[bank];
+}
+
+x86::Mem X86Registers::output(std::uint32_t index) {
+  return x86::qword_ptr(bank_register(output_bank), static_cast<std::int32_t>(index * sizeof(double)));
+}
+
+x86::Mem X86Registers::home(NodeId value) const {
+  return x86::qword_ptr(bank_register(home_[value].bank),
+                        static_cast<std::int32_t>(home_[value].index * sizeof(double)));
+}
+
+std::uint32_t X86Registers::next_use(NodeId value) const { return uses_[use_cursor_[value]]; }
+
+bool X86Registers::dies(NodeId value) const { return next_use(value) == none; }
+
+void X86Registers::begin(NodeId instruction) {
+  current_ = instruction;
+  const Node& node = program_.code[instruction];
+  for (int k = 0; k < arity(node.op); ++k) {
+    const NodeId value = node.operands[k];
+    ++use_cursor_[value];
+    if (in_register(value)) pinned_ |= 1U << register_of_[value];
+  }
+}
+
+void X86Registers::end() {
+  const Node& node = program_.code[current_];
+  for (int k = 0; k < arity(node.op); ++k) {
+    if (dies(node.operands[k])) release(node.operands[k]);
+  }
+  if (dies(current_)) release(current_);
+  pinned_ = 0;
+}
+
+void X86Registers::release(NodeId value) {
+  if (in_register(value)) value_in_[register_of_[value]] = none;
+  register_of_[value] = none;
+  if (home_[value].bank == frame_bank && value >= program_.uniform_count) {
+    free_slots_.push_back(home_[value].index);
+    home_[value].bank = none;
+  }
+}
+
+void X86Registers::save(NodeId value) {
+  if (home_[value].bank != none) return;
+  if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint32_t>(frame_size_++));
+  home_[value] = {frame_bank, free_slots_.back()};
+  free_slots_.pop_back();
+  assembler_.vmovsd(home(value), x86::xmm(register_of_[value]));
+}
+
+std::uint32_t X86Registers::take_register() {
+  std::uint32_t victim = none;
+  for (std::uint32_t reg = 0; reg < count; ++reg) {
+    if (value_in_[reg] == none) return reg;
+    if ((pinned_ >> reg & 1U) != 0) continue;
+    if (victim == none || next_use(value_in_[reg]) > next_use(value_in_[victim])) victim = reg;
+  }
+  save(value_in_[victim]);
+  register_of_[value_in_[victim]] = none;
+  return victim;
+}
+
+void X86Registers::bind(NodeId value, std::uint32_t reg) {
+  register_of_[value] = reg;
+  value_in_[reg] = value;
+}
+
+void X86Registers::stored(NodeId value, std::uint32_t index) {
+  if (home_[value].bank == none) home_[value] = {output_bank, index};
+}
+
+void X86Registers::move_to_frame(NodeId value) {
+  load(value);
+  home_[value].bank = none;
+  save(value);
+  pinned_ = 0;
+}
+
+x86::Xmm X86Registers::load(NodeId value) {
+  if (!in_register(value)) {
+    const std::uint32_t reg = take_register();
+    assembler_.vmovsd(x86::xmm(reg), home(value));
+    bind(value, reg);
+  }
+  pinned_ |= 1U << register_of_[value];
+  return x86::xmm(register_of_[value]);
+}
+
+asmjit::Operand X86Registers::source(NodeId value) const {
+  if (in_register(value)) return x86::xmm(register_of_[value]);
+  return home(value);
+}
+
+x86::Xmm X86Registers::result_replacing(NodeId operand) {
+  const std::uint32_t reg = register_of_[operand];
+  register_of_[operand] = none;
+  bind(current_, reg);
+  return x86::xmm(reg);
+}
+
+x86::Xmm X86Registers::separate_result() {
+  const std::uint32_t reg = take_register();
+  bind(current_, reg);
+  return x86::xmm(reg);
+}
+
+x86::Xmm X86Registers::result() {
+  const Node& node = program_.code[current_];
+  for (int k = 0; k < arity(node.op); ++k) {
+    if (in_register(node.operands[k]) && dies(node.operands[k])) return result_replacing(node.operands[k]);
+  }
+  return separate_result();
+}
+
+void X86Registers::save_for_call() {
+  for (const NodeId value : value_in_) {
+    if (value != none && !dies(value)) save(value);
+  }
+}
+
+void X86Registers::forget() {
+  for (NodeId& value : value_in_) {
+    if (value != none) register_of_[value] = none;
+    value = none;
+  }
+}
+
+}  // namespace simrun
