@@ -1,0 +1,93 @@
+#include "scenario/document.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "scenario/json_reader.hpp"
+#include "scenario/overrides.hpp"
+#include "scenario/text_file.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr double newest_version = 1;
+
+std::string read_or_fail(const std::string& path, const Location& named_at, const std::string& key) {
+  try {
+    return read_text_file(path);
+  } catch (const TextError& error) {
+    throw InputError(Fault{named_at, key, error.what()});
+  }
+}
+
+/// A later version may mean anything, so it is refused before any other key is looked at.
+void check_outline(const Json& json) {
+  if (!json.is(Json::Type::object)) {
+    throw InputError(Fault{json.location, "", "a scenario is an object, in { }, but this is " + describe(json)});
+  }
+  const Json* version = json.find("version");
+  if (version == nullptr) return;
+  const double number = version->is(Json::Type::string) ? parse_number(version->text()).value_or(0) : version->number();
+  if (number <= newest_version) return;
+  throw InputError(
+      Fault{version->location, "version",
+            fmt::format("this scenario is version {}, and this simrun reads version {}; use a newer simrun", number,
+                        newest_version)});
+}
+
+Json with_bases(Json json, Document& document) {
+  check_outline(json);
+  const Json* extends = json.find("extends");
+  if (extends == nullptr) return json;
+  const auto fail = [&](const std::string& message) { throw InputError(Fault{extends->location, "extends", message}); };
+  if (!extends->is(Json::Type::string)) fail("expected the name of a file, found " + describe(*extends));
+  const std::string path = path_relative_to(extends->location, extends->text());
+  for (const std::string& earlier : document.files) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(earlier, path, ignored))
+      fail("these files extend each other in a circle: " + listed(document.files));
+  }
+  if (document.files.size() > limits::extends_chain)
+    fail(fmt::format("the chain is longer than the limit of {} files", limits::extends_chain));
+  document.files.push_back(path);
+  Json base = with_bases(parse_json(read_or_fail(path, extends->location, "extends"), path), document);
+  json.erase("extends");
+  base.location = json.location;
+  merge(base, std::move(json), *document.schema, document.warnings);
+  return base;
+}
+
+}  // namespace
+
+Document Document::load(const std::string& path, const Field& schema) {
+  return parse(read_or_fail(path, {}, ""), path == "-" ? "<stdin>" : path, schema);
+}
+
+Document Document::parse(const std::string& text, const std::string& name, const Field& schema) {
+  Document document;
+  document.schema = &schema;
+  document.files.push_back(name);
+  document.root = with_bases(parse_json(decode_text(text), name), document);
+  return document;
+}
+
+void Document::set(const std::string& path, const std::string& value) {
+  const std::string origin = "--set";
+  Json json;
+  try {
+    json = parse_json(value, origin, false);
+  } catch (const InputError&) {
+    if (value.starts_with('{') || value.starts_with('[')) throw;
+    json = Json(value);
+    json.location = {std::make_shared<const std::string>(origin)};
+  }
+  const bool removes = json.is(Json::Type::null);
+  const std::string full_path = set_at_path(root, *schema, path, std::move(json), warnings);
+  const std::string prefix = "parameters.";
+  if (full_path.starts_with(prefix) && !removes) set_parameters.push_back(full_path.substr(prefix.size()));
+}
+
+}  // namespace simrun

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenario/field.hpp"
+#include "simrun/results.hpp"
+
+namespace simrun {
+
+/// A scenario's JSON, with `extends` merged in and overrides applied. It has not been validated.
+struct Document {
+  /// `schema` must outlive the document. All three throw `InputError`.
+  static Document load(const std::string& path, const Field& schema);
+  static Document parse(const std::string& text, const std::string& name, const Field& schema);
+  /// `value` is JSON, or else plain text. A path that does not start with a top-level key is looked up in
+  /// `parameters`, then in `model`.
+  void set(const std::string& path, const std::string& value);
+
+  const Field* schema = nullptr;
+  Json root;
+  std::vector<std::string> files;           ///< that it was read from
+  std::vector<std::string> set_parameters;  ///< which something must then use
+  std::vector<Warning> warnings;
+};
+
+}  // namespace simrun

@@ -1,0 +1,160 @@
+#include "scenario/entry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+using Kind = Field::Kind;
+using Type = Json::Type;
+
+std::string joined(const std::string& path, const std::string& key) { return path.empty() ? key : path + "." + key; }
+
+std::string no_form_fault(const Field& field, const Json& json) {
+  if (field.kind == Kind::tagged) {
+    const Json* tag = json.is(Type::object) ? json.find(field.shorthand) : &json;
+    const std::vector<std::string> names = names_of(field.children);
+    if (tag != nullptr && tag->is(Type::string)) {
+      return fmt::format("unknown {} {}{}", field.shorthand, quote(tag->text()), suggestion(tag->text(), names));
+    }
+    return fmt::format("needs {}, which is {}", quote(field.shorthand), listed(names, "or"));
+  }
+  std::vector<std::string> markers;
+  for (const Field& form : field.children) {
+    if (!form.marker.empty()) markers.push_back(form.marker);
+  }
+  for (const std::string& key : json.keys()) {
+    const bool known =
+        std::ranges::any_of(field.children, [&](const Field& form) { return form.child(key) != nullptr; });
+    if (!known) return "unknown key " + quote(key) + suggestion(key, markers);
+  }
+  return "needs one of the keys " + listed(markers, "or");
+}
+
+std::string unknown_key_fault(const Field& declared, const Field& form, const std::string& key) {
+  std::vector<std::string> takers;
+  for (const Field& other : declared.children) {
+    if (&declared != &form && other.kind == Kind::object && other.child(key) != nullptr) {
+      takers.push_back(declared.kind == Kind::tagged ? other.name : other.marker);
+    }
+  }
+  if (takers.empty()) return "unknown key " + quote(key) + suggestion(key, names_of(form.children));
+  if (declared.kind == Kind::tagged) {
+    return fmt::format("{} does not use {}; remove it, or choose {}", form.name, quote(key), listed(takers, "or"));
+  }
+  return fmt::format("{} does not go with {}; remove one of them", quote(key), quote(form.marker));
+}
+
+}  // namespace
+
+Entry::Entry(const Json* json, const Field& field, std::string key, std::string path, const Location& parent,
+             bool given)
+    : json_(json != nullptr || field.fallback.is(Type::null) ? json : &field.fallback),
+      declared_(&field),
+      key_(std::move(key)),
+      path_(std::move(path)),
+      location_(json != nullptr && json->location.file ? json->location : parent),
+      given_(given && json != nullptr) {
+  if (json_ != nullptr && shape_fault().empty()) form_ = field.form_of(*json_);
+}
+
+std::string Entry::shape_fault() const {
+  const auto mismatch = [&](const Field& field) {
+    return "expected " + field.expectation() + ", found " + describe(*json_);
+  };
+  if (!declared_->accepts_type(*json_)) return mismatch(*declared_);
+  const Field* form = declared_->form_of(*json_);
+  if (form == nullptr) return no_form_fault(*declared_, *json_);
+  if (form->kind == Kind::choice && form->choice_named(json_->text()) == nullptr) {
+    return "unknown choice " + quote(json_->text()) + suggestion(json_->text(), form->words);
+  }
+  const auto length = static_cast<double>(json_->items().size());
+  return form->kind == Kind::list && (length < form->least || length > form->most) ? mismatch(*form) : "";
+}
+
+const Field& Entry::form() const {
+  if (form_ == nullptr) throw InputError();
+  return *form_;
+}
+
+const Json& Entry::json() const {
+  if (form_ == nullptr) throw InputError();
+  return *json_;
+}
+
+bool Entry::keys_are_known() const {
+  const auto known = [&](const std::string& key) { return key == form().shorthand || form().child(key) != nullptr; };
+  return json_ == nullptr || std::ranges::all_of(json().keys(), known);
+}
+
+const std::string& Entry::text() const {
+  return form().kind == Kind::choice ? *form().choice_named(json().text()) : json().text();
+}
+
+Entry Entry::operator[](const std::string& key) const {
+  static const Field undeclared;
+  const Field* child = (json_ != nullptr ? form() : *declared_).child(key);
+  const Json* member = nullptr;
+  if (child != nullptr && json_ != nullptr)
+    member = is(Type::string) && key == form().shorthand ? json_ : json_->find(key);
+  return {member, child != nullptr ? *child : undeclared, key, joined(path_, key), location_, given_};
+}
+
+std::vector<Entry> Entry::items() const {
+  std::vector<Entry> entries;
+  if (json_ == nullptr) return entries;
+  entries.reserve(json().items().size());
+  for (std::size_t i = 0; i < json().items().size(); ++i) {
+    const std::string key = is(Type::object) ? json_->keys()[i] : "";
+    const std::string path = is(Type::object) ? joined(path_, key) : fmt::format("{}[{}]", path_, i);
+    entries.push_back({&json_->items()[i], form().children.front(), key, path, location_, given_});
+  }
+  return entries;
+}
+
+void validate(const Entry& entry, Faults& faults) {
+  if (entry.form_ == nullptr) return faults.add(entry.fault(entry.shape_fault()));
+  const Field& form = entry.form();
+  if (form.kind == Kind::list || form.kind == Kind::map) {
+    for (const Entry& item : entry.items()) validate(item, faults);
+  }
+  if (form.kind != Kind::object) return;
+  std::vector<std::string> misspelt;
+  for (const std::string& key : entry.json().keys()) {
+    if (key == form.shorthand || form.child(key) != nullptr) continue;
+    misspelt.push_back(nearest_name(key, names_of(form.children)).value_or(""));
+    faults.add(
+        {entry.json().find(key)->location, joined(entry.path(), key), unknown_key_fault(*entry.declared_, form, key)});
+  }
+  for (const Field& field : form.children) {
+    const Entry child = entry[field.name];
+    if (child.given()) validate(child, faults);
+    if (!child && field.is_required && std::ranges::count(misspelt, field.name) == 0) {
+      const std::string owner = entry.declared_->kind == Kind::tagged ? " for " + form.name : "";
+      faults.add(child.fault(fmt::format("is required{}: {}. {}", owner, field.expectation(), field.help)));
+    }
+  }
+}
+
+Json resolved(const Entry& entry) {
+  const Field& form = entry.form();
+  if (form.kind == Kind::list || form.kind == Kind::map) {
+    Json all(entry.json().type());
+    for (const Entry& item : entry.items())
+      form.kind == Kind::map ? all.set(item.key(), resolved(item)) : all.append(resolved(item));
+    return all;
+  }
+  if (form.kind != Kind::object) return entry.json();
+  Json object = Json::object();
+  if (!form.shorthand.empty() && form.child(form.shorthand) == nullptr) object.set(form.shorthand, Json(form.name));
+  for (const Field& field : form.children) {
+    if (const Entry child = entry[field.name]) object.set(field.name, resolved(child));
+  }
+  return object;
+}
+
+}  // namespace simrun

@@ -1,0 +1,212 @@
+#include "scenario/field.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+/// Letter case, hyphens and spaces do not matter in the name of a choice.
+std::string folded(const std::string& name) {
+  std::string result = lowercase(trimmed(name));
+  std::ranges::replace_if(result, [](char c) { return c == '-' || c == ' '; }, '_');
+  return result;
+}
+
+const Field* tagged_form(const Field& field, const Json& json) {
+  const Json* tag = json.is(Json::Type::object) ? json.find(field.shorthand) : &json;
+  if (tag == nullptr) tag = &field.fallback;
+  if (!tag->is(Json::Type::string)) return nullptr;
+  const auto form = std::ranges::find_if(field.children, [&](const Field& child) {
+    return child.name == folded(tag->text()) || child.choice_named(tag->text()) != nullptr;
+  });
+  return form == field.children.end() ? nullptr : &*form;
+}
+
+}  // namespace
+
+Field Field::required() && {
+  is_required = true;
+  return std::move(*this);
+}
+
+Field Field::with_default(double value) && { return std::move(*this).with_default(Json(value)); }
+Field Field::with_default(const char* text) && { return std::move(*this).with_default(Json(std::string(text))); }
+
+Field Field::with_default(Json value) && {
+  fallback = std::move(value);
+  return std::move(*this);
+}
+
+Field Field::with_sample(std::string json) && {
+  sample = std::move(json);
+  return std::move(*this);
+}
+
+Field Field::positive() && {
+  excludes_least = true;
+  return std::move(*this).between(0, most);
+}
+
+Field Field::between(double low, double high) && {
+  least = low;
+  most = high;
+  return std::move(*this);
+}
+
+Field Field::with_shorthand(std::string key) && {
+  shorthand = std::move(key);
+  return std::move(*this);
+}
+
+Field Field::marked_by(std::string key) && {
+  marker = std::move(key);
+  return std::move(*this);
+}
+
+Field Field::also_named(std::vector<std::string> names) && {
+  words = std::move(names);
+  return std::move(*this);
+}
+
+const Field* Field::child(const std::string& key) const {
+  if (kind == Kind::list || kind == Kind::map) return children.data();
+  const auto found = std::ranges::find(children, key, &Field::name);
+  return found == children.end() ? nullptr : &*found;
+}
+
+bool Field::accepts_type(const Json& json) const {
+  using Type = Json::Type;
+  switch (kind) {
+    case Kind::boolean: return json.is(Type::boolean);
+    case Kind::text:
+    case Kind::choice: return json.is(Type::string);
+    case Kind::list: return json.is(Type::array);
+    case Kind::map:
+    case Kind::tagged:
+    case Kind::object: return json.is(Type::object) || (json.is(Type::string) && !shorthand.empty());
+    case Kind::one_of: return std::ranges::any_of(children, [&](const Field& form) { return form.accepts_type(json); });
+    default: return json.is(Type::number) || json.is(Type::string);
+  }
+}
+
+const Field* Field::form_of(const Json& json) const {
+  if (kind == Kind::tagged) return tagged_form(*this, json);
+  if (kind != Kind::one_of) return this;
+  const auto form = std::ranges::find_if(children, [&](const Field& child) {
+    return child.accepts_type(json) &&
+           (child.marker.empty() || json.is(Json::Type::string) || json.find(child.marker) != nullptr);
+  });
+  return form == children.end() ? nullptr : &*form;
+}
+
+const std::string* Field::choice_named(const std::string& text) const {
+  const auto found = std::ranges::find(words, folded(text), folded);
+  return found == words.end() ? nullptr : &*found;
+}
+
+std::string Field::range_text() const {
+  const bool low = least > -infinity;
+  if (least == most) return exact_text(least);
+  if (low && !excludes_least && most < infinity)
+    return fmt::format("from {} to {}", rounded_text(least), rounded_text(most));
+  std::string text = low ? (excludes_least ? "above " : "at least ") + rounded_text(least) : "";
+  return most < infinity ? text + (low ? " and " : "") + "at most " + rounded_text(most) : text;
+}
+
+std::string Field::expectation() const {
+  switch (kind) {
+    case Kind::value:
+      if (is_angle) return "an angle";
+      return dimension ? (describe(*dimension).starts_with("in ") ? "a value " : "") + describe(*dimension) : "a value";
+    case Kind::whole: return "a whole number";
+    case Kind::expression: return "an expression";
+    case Kind::boolean: return "true or false";
+    case Kind::text: return "text";
+    case Kind::choice: return listed(words, "or");
+    case Kind::list: return range_text().empty() ? "a list" : "a list (length " + range_text() + ")";
+    case Kind::one_of: {
+      std::vector<std::string> forms;
+      for (const Field& form : children) {
+        if (std::ranges::count(forms, form.expectation()) == 0) forms.push_back(form.expectation());
+      }
+      return listed(forms, "or");
+    }
+    default: return shorthand.empty() ? "an object" : "an object or a name";
+  }
+}
+
+Fields operator+(Fields a, const Fields& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+namespace field {
+namespace {
+
+Field make(Field::Kind kind, std::string name, std::string help, Fields children = {}) {
+  return {.kind = kind, .name = std::move(name), .help = std::move(help), .children = std::move(children)};
+}
+
+Fields alone(Field element) {
+  Fields fields;
+  fields.push_back(std::move(element));
+  return fields;
+}
+
+}  // namespace
+
+Field value(std::string name, std::optional<Dimension> dimension, std::string help) {
+  return {.name = std::move(name), .help = std::move(help), .dimension = dimension};
+}
+
+Field angle(std::string name, std::string help) {
+  return {.name = std::move(name), .help = std::move(help), .dimension = dimensions::none, .is_angle = true};
+}
+
+Field whole(std::string name, std::string help) {
+  return {.kind = Field::Kind::whole, .name = std::move(name), .help = std::move(help), .dimension = dimensions::none};
+}
+
+Field expression(std::string name, std::string help) {
+  return make(Field::Kind::expression, std::move(name), std::move(help));
+}
+Field boolean(std::string name, std::string help) {
+  return make(Field::Kind::boolean, std::move(name), std::move(help));
+}
+Field text(std::string name, std::string help) { return make(Field::Kind::text, std::move(name), std::move(help)); }
+
+Field choice(std::string name, std::vector<std::string> choices, std::string help) {
+  return make(Field::Kind::choice, std::move(name), std::move(help)).also_named(std::move(choices));
+}
+
+Field object(std::string name, Fields keys, std::string help) {
+  return make(Field::Kind::object, std::move(name), std::move(help), std::move(keys));
+}
+
+Field list(std::string name, Field element, std::string help) {
+  return make(Field::Kind::list, std::move(name), std::move(help), alone(std::move(element)));
+}
+
+Field vector(std::string name, std::optional<Dimension> dimension, double shortest, double longest, std::string help) {
+  return list(std::move(name), value("", dimension, ""), std::move(help)).between(shortest, longest);
+}
+
+Field map(std::string name, Field element, std::string help) {
+  return make(Field::Kind::map, std::move(name), std::move(help), alone(std::move(element)));
+}
+
+Field one_of(std::string name, Fields forms, std::string help) {
+  return make(Field::Kind::one_of, std::move(name), std::move(help), std::move(forms));
+}
+
+Field tagged(std::string name, std::string tag, Fields forms, std::string help) {
+  for (Field& form : forms) form.shorthand = tag;
+  return make(Field::Kind::tagged, std::move(name), std::move(help), std::move(forms)).with_shorthand(std::move(tag));
+}
+
+}  // namespace field
+}  // namespace simrun

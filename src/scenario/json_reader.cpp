@@ -1,0 +1,181 @@
+#include "scenario/json_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+std::size_t end_of_string(const std::string& text, std::size_t i) {
+  for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i) i += text[i] == '\\' ? 1 : 0;
+  return i;
+}
+
+/// The length of the comment or no-break space at `i`, or 0.
+std::size_t ignorable_length(const std::string& text, std::size_t i) {
+  if (text.compare(i, 2, "\u00A0") == 0) return 2;
+  if (text.compare(i, 2, "//") == 0) return std::min(text.find('\n', i), text.size()) - i;
+  if (text.compare(i, 2, "/*") != 0) return 0;
+  const std::size_t end = text.find("*/", i + 2);
+  if (end == std::string::npos) throw TextError("this comment is never closed", i);
+  return end + 2 - i;
+}
+
+/// Turns comments and trailing commas into spaces, so that every position stays as it was.
+void blank_extensions(std::string& text) {
+  std::size_t comma = std::string::npos;
+  char previous = ',';
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == ' ' || c == '\n' || c == '\t' || c == '\r') continue;
+    if (c == '\0') throw TextError("this is not text: it holds a zero byte", i);
+    if (const std::size_t length = c == '/' || c == '\xC2' ? ignorable_length(text, i) : 0; length > 0) {
+      for (std::size_t k = i; k < i + length; ++k) text[k] = text[k] == '\n' ? '\n' : ' ';
+      continue;
+    }
+    if ((c == ']' || c == '}') && comma != std::string::npos) text[comma] = ' ';
+    comma = c == ',' && previous != '[' && previous != '{' ? i : std::string::npos;
+    previous = c;
+    if (c == '"') i = end_of_string(text, i);
+  }
+}
+
+/// Lets the builder see how far the parser has read.
+struct TrackedIterator {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = const char&;
+
+  const char& operator*() const { return *at; }
+  TrackedIterator& operator++() {
+    *latest = at++;
+    return *this;
+  }
+  bool operator==(const TrackedIterator& other) const { return at == other.at; }
+
+  const char* at;
+  const char** latest;
+};
+
+std::string explain(std::string_view library_message, std::string_view rest) {
+  if (rest.starts_with("“") || rest.starts_with("”") || rest.starts_with("'"))
+    return "JSON needs straight double quotes: \"";
+  if (rest.starts_with("#")) return "a comment starts with //";
+  const auto says = [&](std::string_view words) { return library_message.find(words) != std::string_view::npos; };
+  if (says("unexpected end of input")) return "the file ends too soon; a '}' or ']' is missing";
+  if (says("number overflow")) return "this number is too large";
+  if (says("U+000A") && says("invalid string")) return "this text has no closing quote on its line";
+  if (says("backslash")) return "a backslash in text must be doubled; in a file name, use /";
+  if (says("object key")) return "expected a key in double quotes";
+  if (says("expected '}'")) return "expected ',' or '}'; is a comma missing, or are the quotes round a value?";
+  if (says("expected ']'")) return "expected ',' or ']'; is a comma missing, or are the quotes round a value?";
+  if (says("expected ':'")) return "expected ':' after the key";
+  if (says("expected end of input")) return "there is more after the end of the scenario";
+  return "expected a value: a number such as 0.5, text in double quotes, a list, an object, true, false or null";
+}
+
+class Builder final : public nlohmann::json_sax<nlohmann::json> {
+ public:
+  Builder(const std::string& text, Location origin) : text_(text), here_(std::move(origin)) {}
+
+  Json build() {
+    const char* const first = text_.data();
+    nlohmann::json::sax_parse(TrackedIterator{first, &latest_}, TrackedIterator{first + text_.size(), &latest_}, this);
+    faults_.throw_if_any();
+    return std::move(root_);
+  }
+
+  bool null() override { return add(Json()); }
+  bool boolean(bool value) override { return add(Json::boolean(value)); }
+  bool number_integer(number_integer_t value) override { return add(Json(static_cast<double>(value))); }
+  bool number_unsigned(number_unsigned_t value) override { return add(Json(static_cast<double>(value))); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(Json(value)); }
+  bool string(string_t& value) override { return add(Json(value)); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return add(Json::object()); }
+  bool start_array(std::size_t /*size*/) override { return add(Json::array()); }
+  bool end_object() override { return end_array(); }
+
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+
+  bool key(string_t& key) override {
+    key_ = key;
+    count_lines();
+    if (const Json* earlier = open_.back()->find(key)) {
+      faults_.add({here_, "",
+                   fmt::format("the key {} is repeated; it is also on line {}", quote(key), earlier->location.line)});
+    }
+    return true;
+  }
+
+  bool parse_error(std::size_t position, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
+    const std::size_t last_read = std::min(position, text_.size()) - 1;
+    const std::size_t offset = std::min(last_read, text_.find_last_not_of(" \t\n"));
+    throw TextError(explain(error.what(), std::string_view(text_).substr(offset)), offset);
+  }
+
+ private:
+  void count_lines() {
+    if (here_.line > 0) here_.line += static_cast<int>(std::count(counted_, latest_, '\n'));
+    counted_ = latest_;
+  }
+
+  /// A member takes the line of its key.
+  bool add(Json value) {
+    const bool is_member = !open_.empty() && open_.back()->is(Json::Type::object);
+    if (!is_member) count_lines();
+    value.location = here_;
+    Json* placed = &root_;
+    if (open_.empty()) {
+      root_ = std::move(value);
+    } else {
+      placed = is_member ? &open_.back()->set(key_, std::move(value)) : &open_.back()->append(std::move(value));
+    }
+    if (placed->is(Json::Type::object) || placed->is(Json::Type::array)) open_.push_back(placed);
+    if (open_.size() > limits::json_depth) {
+      throw TextError(fmt::format("this is nested too deep; the limit is {} levels", limits::json_depth),
+                      static_cast<std::size_t>(latest_ - text_.data()));
+    }
+    return true;
+  }
+
+  const std::string& text_;
+  Location here_;
+  const char* latest_ = text_.data();
+  const char* counted_ = text_.data();
+  Json root_;
+  std::vector<Json*> open_;
+  std::string key_;
+  Faults faults_;
+};
+
+}  // namespace
+
+Json parse_json(std::string text, const std::string& file, bool count_lines) {
+  Location location{std::make_shared<const std::string>(file), count_lines ? 1 : 0};
+  try {
+    blank_extensions(text);
+    if (trimmed(text).empty())
+      throw InputError(Fault{location, "", "this is empty; 'simrun new equations' writes a scenario to start from"});
+    return Builder(text, location).build();
+  } catch (const TextError& error) {
+    const std::string_view before = std::string_view(text).substr(0, error.offset());
+    const std::size_t start = before.rfind('\n') + 1;
+    if (count_lines) location.line += static_cast<int>(std::ranges::count(before, '\n'));
+    throw InputError(
+        Fault{location, "", error.what(), text.substr(start, text.find('\n', start) - start), error.offset() - start});
+  }
+}
+
+}  // namespace simrun

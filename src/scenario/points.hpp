@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenario/reader.hpp"
+
+namespace simrun {
+
+/// One column of a list of points, as a model declares it.
+struct PointColumn {
+  std::string key;                   ///< that names the column of a file
+  std::vector<std::string> headers;  ///< to look for when that key is absent
+  std::optional<Dimension> dimension{};
+};
+
+/// y against x, in SI.
+struct Points {
+  std::vector<double> x;
+  std::vector<double> y;
+  Term y_kind;  ///< its dimension; there is no expression
+};
+
+/// The two forms of an object that gives points, in the scenario or in a data file. Both also take `shared`.
+Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& shared);
+
+/// Reads either form. x must increase, or at least not fall if `allow_jumps`.
+Points read_points(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y, bool allow_jumps);
+
+}  // namespace simrun

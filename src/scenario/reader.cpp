@@ -1,0 +1,191 @@
+#include "scenario/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+[[noreturn]] void fail_at(const Entry& entry, const TextError& error) {
+  throw InputError(
+      Fault{entry.location(), entry.path(), error.what(), plain_symbols(entry.json().text()), error.offset()});
+}
+
+std::optional<std::vector<std::string>> names_if_expression(const std::string& text) {
+  try {
+    std::vector<std::string> names;
+    for (const SyntaxItem& item : parse_expression(text).items) {
+      if (item.kind == SyntaxItem::Kind::name) names.push_back(item.word);
+    }
+    return names;
+  } catch (const TextError&) {
+    return std::nullopt;
+  }
+}
+
+/// What follows the number that `plain` starts with.
+std::string_view after_number(std::string_view plain) {
+  plain = trimmed(plain);
+  if (plain.starts_with('-') || plain.starts_with('+')) plain.remove_prefix(1);
+  return number_length(plain) > 0 ? trimmed(plain.substr(number_length(plain))) : std::string_view{};
+}
+
+std::optional<double> bare_number(const Json& json) {
+  return json.is(Json::Type::number) ? json.number() : parse_number(trimmed(plain_symbols(json.text())));
+}
+
+std::string as_written(const Json& json) {
+  return json.is(Json::Type::number) ? exact_text(json.number()) : quote(json.text());
+}
+
+}  // namespace
+
+std::vector<std::string> names_in(const Entry& entry) {
+  return entry.is(Json::Type::string) ? names_if_expression(entry.json().text()).value_or(std::vector<std::string>{})
+                                      : std::vector<std::string>{};
+}
+
+Unit read_unit(const Entry& entry) {
+  try {
+    return parse_unit(entry.text());
+  } catch (const TextError& error) {
+    fail_at(entry, error);
+  }
+}
+
+void Reader::read_parameters(const Entry& entry) {
+  parameters.define_in_any_order(entry.items(), faults, names_in, [&](const Entry& item) { return value(item); });
+}
+
+void Reader::read_definitions(const Entry& map, Scope& scope) {
+  scope.define_in_any_order(map.items(), faults, names_in, [&](const Entry& item) { return expression(item, scope); });
+}
+
+std::optional<Quantity> Reader::as_quantity(const std::string& text) const {
+  const auto quantity = parse_quantity(text);
+  if (!quantity) return std::nullopt;
+  // "1/m" reads both ways. It is an expression if m is a parameter.
+  const auto names = names_if_expression(text);
+  const bool is_expression =
+      names && std::ranges::all_of(*names, [&](const std::string& name) { return parameters.has(name); });
+  return is_expression ? std::nullopt : quantity;
+}
+
+Term Reader::unchecked_value(const Entry& entry) {
+  if (const auto number = bare_number(entry.json())) return {.expr = graph().parameter(*number)};
+  const std::string& text = entry.json().text();
+  if (const auto quantity = as_quantity(text)) {
+    return {.expr = graph().parameter(quantity->value),
+            .dimension = quantity->unit.dimension,
+            .has_units = true,
+            .non_si = !quantity->unit.is_si()};
+  }
+  // In "5 kgg" the trouble is the unit, not a missing '*'.
+  const std::string plain = plain_symbols(text);
+  const std::string_view rest = after_number(plain);
+  const std::string word(rest.substr(0, rest.find_first_of(" */^+-(")));
+  if (is_identifier(word) && !parameters.has(word) && word != "pi" && rest.find('(') != word.size()) {
+    try {
+      parse_unit(rest);
+    } catch (const TextError& error) {
+      if (std::string_view(error.what()).find("unit") != std::string_view::npos &&
+          rest.find_first_of("*+") == std::string_view::npos) {
+        fail_at(entry, TextError(error.what(), static_cast<std::size_t>(rest.data() - plain.data()) + error.offset()));
+      }
+    }
+  }
+  return expression(entry, parameters);
+}
+
+void Reader::check_dimension(const Entry& entry, const Term& term, const Dimension& wanted, const std::string& what) {
+  if (!term.dimension || *term.dimension == wanted) return;
+  std::string message = fmt::format("{} must be {}, but {} is {}", what, describe(wanted), as_written(entry.json()),
+                                    describe(*term.dimension));
+  const std::string plain(trimmed(plain_symbols(entry.json().text())));
+  const std::string word(after_number(plain));
+  if (const auto parameter = parameters.find(word); parameter && parameter->dimension.value_or(wanted) == wanted) {
+    message += fmt::format("; for the parameter {0}, write {1}*{0}", word,
+                           trimmed(plain.substr(0, plain.size() - word.size())));
+  }
+  entry.fail(message);
+}
+
+Term Reader::value(const Entry& entry) {
+  const Field& field = entry.form();
+  Term term = unchecked_value(entry);
+  const double number = term.expr.value();
+  const std::string found =
+      bare_number(entry.json()) ? exact_text(number) : as_written(entry.json()) + ", which is " + rounded_text(number);
+  if (field.dimension) {
+    check_dimension(entry, term, *field.dimension, "this");
+    term.dimension = field.dimension;
+  }
+  if (!std::isfinite(number)) entry.fail("must be a finite number, but is " + found);
+  if (field.kind == Field::Kind::whole && number != std::floor(number))
+    entry.fail("must be a whole number, but is " + found);
+  if (number < field.least || number > field.most || (field.excludes_least && number == field.least)) {
+    const bool in_degrees = field.is_angle && !term.has_units;
+    entry.fail(fmt::format("must be {}{}, but is {}{}", field.range_text(), field.is_angle ? " rad" : "", found,
+                           in_degrees ? fmt::format("; for degrees, write \"{} deg\"", number) : ""));
+  }
+  if (field.is_angle && !term.has_units && std::abs(number) > 2 * std::numbers::pi) {
+    warn("bare_number", entry,
+         fmt::format("the bare angle {0} is taken in radians; for degrees, write \"{0} deg\"", number));
+  }
+  return term;
+}
+
+Expr Reader::value_or_nan(const Entry& entry) {
+  Expr result = graph().constant(not_a_number);
+  faults.attempt([&] { result = value(entry).expr; });
+  return result;
+}
+
+Exprs Reader::vector(const Entry& entry) {
+  Exprs values;
+  for (const Entry& item : entry.items()) values.push_back(value_or_nan(item));
+  if (!entry || std::ranges::any_of(values, [](Expr e) { return std::isnan(e.value()); })) throw InputError();
+  return values;
+}
+
+double Reader::bound(const Entry& entry, const Term& subject, const std::string& subject_name) {
+  const Term term = value(entry);
+  if (subject.dimension) check_dimension(entry, term, *subject.dimension, "like " + subject_name + ", this");
+  if (subject.non_si && bare_number(entry.json()).value_or(0) != 0) {
+    warn("bare_number", entry,
+         fmt::format("the bare number {} is taken in SI units, though {} is written in others; give its unit",
+                     exact_text(term.expr.value()), subject_name));
+  }
+  return term.expr.value();
+}
+
+Term Reader::expression(const Entry& entry, Scope& scope) {
+  if (entry.json().is(Json::Type::number)) return {.expr = graph().constant(entry.json().number())};
+  try {
+    return build_term(parse_expression(entry.json().text()), graph(), scope);
+  } catch (const TextError& error) {
+    fail_at(entry, error);
+  }
+}
+
+Term Reader::expression_like(const Entry& entry, Scope& scope, const Term& like, const std::string& what) {
+  const Term term = expression(entry, scope);
+  if (like.dimension && (like.has_units || term.has_units)) check_dimension(entry, term, *like.dimension, what);
+  return term;
+}
+
+Expr Reader::condition(const Entry& entry, Scope& scope) {
+  const Term term = expression(entry, scope);
+  if (!term.is_condition) entry.fail("expected a condition, such as 'x > 0', found " + as_written(entry.json()));
+  return term.expr;
+}
+
+void Reader::warn(const std::string& code, const Entry& entry, const std::string& message) {
+  warnings.push_back({code, entry.path() + ": " + message});
+}
+
+}  // namespace simrun

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/units.hpp"
+#include "scenario/scope.hpp"
+#include "simrun/results.hpp"
+
+namespace simrun {
+
+/// Turns the entries of one scenario into nodes of one graph, and gathers what is wrong with them.
+/// Its functions throw `InputError`; `faults.attempt` lets reading go on to the next independent part.
+class Reader {
+ public:
+  void read_parameters(const Entry& parameters);
+
+  /// A value, checked against its declaration's dimension and range. A number or a quantity becomes a parameter of
+  /// the graph, so that it can change without compiling again.
+  Term value(const Entry& entry);
+  double number(const Entry& entry) { return value(entry).expr.value(); }
+  double number_or(const Entry& entry, double absent) { return entry ? number(entry) : absent; }
+  Exprs vector(const Entry& entry);
+  /// `value`, for reading on after a fault: it records the fault and gives NaN, which fails no comparison.
+  Expr value_or_nan(const Entry& entry);
+  /// A value that is compared with `subject`, and so must have its dimension.
+  double bound(const Entry& entry, const Term& subject, const std::string& subject_name);
+
+  Term expression(const Entry& entry, Scope& scope);
+  /// An expression that must have the dimension of `like`, if both are known.
+  Term expression_like(const Entry& entry, Scope& scope, const Term& like, const std::string& what);
+  Expr condition(const Entry& entry, Scope& scope);
+  /// Expressions that may refer to each other, added to `scope`.
+  void read_definitions(const Entry& map, Scope& scope);
+
+  void warn(const std::string& code, const Entry& entry, const std::string& message);
+  Graph& graph() const { return *shared_graph; }
+
+  std::shared_ptr<Graph> shared_graph = std::make_shared<Graph>();
+  Scope parameters;
+  Faults faults;
+  std::vector<Warning> warnings;
+  std::vector<std::string> data_files;
+
+ private:
+  Term unchecked_value(const Entry& entry);
+  void check_dimension(const Entry& entry, const Term& term, const Dimension& wanted, const std::string& what);
+  std::optional<Quantity> as_quantity(const std::string& text) const;
+};
+
+Unit read_unit(const Entry& entry);
+/// The names in an entry's expression. None if it has a fault, which reading it will report.
+std::vector<std::string> names_in(const Entry& entry);
+
+}  // namespace simrun
