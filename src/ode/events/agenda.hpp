@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ode/system.hpp"
+
+namespace simrun {
+
+struct EventRecord {
+  std::uint64_t count = 0;
+  double first = not_a_number;
+  double last = not_a_number;
+
+  void add(double time) {
+    if (count++ == 0) first = time;
+    last = time;
+  }
+};
+
+/// Knows which events are due: by the clock, or because their signal has just turned.
+class Agenda {
+ public:
+  Agenda(const std::vector<Event>& events, TimeSpan span);
+
+  /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
+  void begin(std::span<const double> signals);
+  void note_signals(std::span<const double> signals);
+  void note_time(double time);
+
+  /// The first due event in list order, which is then no longer due.
+  std::optional<std::size_t> take_due();
+  /// When the next timed event is due, or never.
+  double next_time() const { return next_time_; }
+
+ private:
+  struct Entry {
+    std::optional<Clock> clock;
+    double fired = 0;  ///< by the clock
+    double next_time = 0;
+    double signal = 0;
+    bool due = false;
+  };
+
+  double scheduled(std::size_t event) const;
+
+  const std::vector<Event>& events_;
+  TimeSpan span_;
+  std::vector<Entry> entries_;
+  double next_time_;
+};
+
+}  // namespace simrun

@@ -1,0 +1,120 @@
+#include "ode/events/curve.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ode/system.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr std::size_t degree = Sketch::size - 1;
+
+/// cos(k*pi/8).
+constexpr double eighth_cosine(std::size_t k) {
+  constexpr std::array<double, 5> quarter{1, 0.9238795325112867, 0.7071067811865476, 0.3826834323650898, 0};
+  k %= 16;
+  k = k > 8 ? 16 - k : k;
+  return k > 4 ? -quarter[8 - k] : quarter[k];
+}
+
+/// Row k is what value k adds to each coefficient.
+constexpr auto to_coefficients = [] {
+  std::array<std::array<double, Sketch::size>, Sketch::size> matrix{};
+  const auto end_weight = [](std::size_t i) { return i == 0 || i == degree ? 0.5 : 1.0; };
+  for (std::size_t k = 0; k <= degree; ++k) {
+    for (std::size_t j = 0; j <= degree; ++j)
+      matrix[k][j] = 2.0 / degree * end_weight(j) * end_weight(k) * eighth_cosine(j * (degree - k));
+  }
+  return matrix;
+}();
+
+}  // namespace
+
+CurveCode::CurveCode(Expr expression, const Tape& tape)
+    : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::interpreter),
+      states(variables_read(tape, state_bank)),
+      pieces(variables_read(tape, piece_bank)),
+      reads_time(!variables_read(tape, time_bank).empty()),
+      opaque(std::ranges::any_of(tape.nodes, [](const Node& node) { return node.op == Op::detach && !node.uniform; })) {
+}
+
+Curve::Curve(const CurveCode& code, std::span<const double> parameters, Path& path)
+    : code_(&code), path_(&path), evaluate_(code.kernel, parameters), bound_(code.kernel.program(), parameters) {}
+
+double Curve::at(double u) {
+  for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
+  return at(path_->step->time_seen_at(u), path_->state.data());
+}
+
+Enclosure Curve::enclose_given_states(Interval time, double blur) {
+  for (const std::uint32_t i : code_->pieces) path_->piece_bounds[i] = {path_->pieces[i], path_->pieces[i]};
+  return bound_({&time, path_->state_bounds.data(), path_->piece_bounds.data(), nullptr}, blur);
+}
+
+Enclosure Curve::enclose(double from, double to) {
+  if (code_->opaque) return {{-infinity, infinity}};
+  const Interpolant& step = *path_->step;
+  for (const std::uint32_t i : code_->states) path_->state_bounds[i] = step.bounds(i, from, to);
+  const double a = step.time_seen_at(from);
+  const double b = step.time_seen_at(to);
+  return enclose_given_states({std::min(a, b), std::max(a, b)}, 0);
+}
+
+double Curve::noise(double u) {
+  if (code_->opaque) return 64 * epsilon * std::abs(at(u));
+  const Interpolant& step = *path_->step;
+  const auto around = [](double value, double radius) { return Interval{value - radius, value + radius}; };
+  for (const std::uint32_t i : code_->states) path_->state_bounds[i] = around(step.at(i, u), step.noise(i, u));
+  const double t = step.time_seen_at(u);
+  const double width =
+      enclose_given_states(around(t, step.discrete ? 0 : epsilon * std::abs(t)), epsilon).range.width();
+  return std::isfinite(width) ? width : 0;
+}
+
+Sketch::Sketch(Curve& curve, double first, double last) : from(first), to(last) {
+  for (std::size_t k = 0; k < size; ++k) values[k] = curve.at(place(k));
+  // Taking one value off them all keeps a large constant part from rounding into the other coefficients.
+  const double middle = values[size / 2];
+  for (std::size_t k = 0; k < size; ++k) {
+    for (std::size_t j = 0; j < size; ++j) coefficients[j] += to_coefficients[k][j] * (values[k] - middle);
+  }
+  coefficients[0] += middle;
+}
+
+double Sketch::place(std::size_t k) const { return place_of(-eighth_cosine(k)); }
+
+bool Sketch::finite() const { return std::isfinite(coefficients[0]); }
+
+double Sketch::variation() const {
+  double sum = error();
+  for (std::size_t j = 1; j < size; ++j) sum += std::abs(coefficients[j]);
+  return sum;
+}
+
+bool Sketch::monotone() const {
+  // The slope of the Chebyshev polynomial of degree j is at most j^2.
+  double others = size * size * error();
+  for (std::size_t j = 2; j < size; ++j) others += static_cast<double>(j * j) * std::abs(coefficients[j]);
+  return std::abs(coefficients[1]) >= others;
+}
+
+double Sketch::mean() const {
+  double sum = 0;
+  for (std::size_t j = size + 1; j > 0;) {
+    j -= 2;
+    sum += coefficients[j] / (1 - static_cast<double>(j * j));
+  }
+  return sum;
+}
+
+double Sketch::slope(double x) const {
+  // Clenshaw's recurrence, on the polynomials of the second kind.
+  double next = 0;
+  double after_next = 0;
+  for (std::size_t j = degree; j > 0; --j)
+    after_next = std::exchange(next, static_cast<double>(j) * coefficients[j] + 2 * x * next - after_next);
+  return next;
+}
+
+}  // namespace simrun

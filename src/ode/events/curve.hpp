@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "expr/kernel.hpp"
+#include "ode/interpolant.hpp"
+
+namespace simrun {
+
+/// One expression, compiled to be followed along steps.
+struct CurveCode {
+  explicit CurveCode(const Expr expression) : CurveCode(expression, tape_of(expression)) {}
+
+  Kernel kernel;
+  std::vector<std::uint32_t> states;  ///< that it reads
+  std::vector<std::uint32_t> pieces;
+  bool reads_time;
+  /// It holds the result of an iteration, which interval arithmetic cannot bound usefully.
+  bool opaque;
+
+ private:
+  CurveCode(Expr expression, const Tape& tape);
+};
+
+/// A step and the pieces of the switches during it, with the working memory that curves share.
+struct Path {
+  Path(std::size_t state_count, std::size_t piece_count)
+      : pieces(piece_count), state(state_count), state_bounds(state_count), piece_bounds(piece_count) {}
+
+  const Interpolant* step = nullptr;
+  std::vector<double> pieces;
+  std::vector<double> state;
+  std::vector<Interval> state_bounds;
+  std::vector<Interval> piece_bounds;
+};
+
+/// An expression as a function of the fraction u of the path's step.
+class Curve {
+ public:
+  Curve(const CurveCode& code, std::span<const double> parameters, Path& path);
+
+  double at(double t, const double* state) {
+    double value = 0;
+    evaluate_(&t, state, path_->pieces.data(), &value);
+    return value;
+  }
+  double at(double u);
+  Enclosure enclose(double from, double to);
+  /// How far rounding alone may move the value at u.
+  double noise(double u);
+
+  const CurveCode& code() const { return *code_; }
+
+ private:
+  Enclosure enclose_given_states(Interval time, double blur);
+
+  const CurveCode* code_;
+  Path* path_;
+  Evaluator evaluate_;
+  IntervalEvaluator bound_;
+};
+
+/// A curve's values at the Chebyshev points of a stretch, and the polynomial through them. On a tame stretch the
+/// polynomial's last coefficients measure how far the curve can be from it.
+struct Sketch {
+  static constexpr std::size_t size = 9;
+
+  Sketch(Curve& curve, double from, double to);
+
+  /// The fraction of the step at which value k was taken.
+  double place(std::size_t k) const;
+  /// The fraction of the step for a point of the polynomial's range, -1 to 1.
+  double place_of(double x) const { return x >= 1 ? to : from + (to - from) * (x + 1) / 2; }
+
+  bool finite() const;
+  double error() const { return 2 * (std::abs(coefficients[size - 2]) + std::abs(coefficients[size - 1])); }
+  /// The most that the curve strays from its middle value.
+  double variation() const;
+  Interval range() const { return {coefficients[0] - variation(), coefficients[0] + variation()}; }
+  bool monotone() const;
+  double mean() const;
+  /// The polynomial's slope at x, from -1 to 1.
+  double slope(double x) const;
+
+  double from;
+  double to;
+  std::array<double, size> values{};
+  std::array<double, size> coefficients{};
+};
+
+/// False once the two ends are as close as doubles usefully get.
+inline bool can_split(double from, double to) { return to - from > 1e-15 * to && to - from > 1e-18; }
+
+/// Caps the stretches that one search looks at, so that an expression too wild to bound slows a run but cannot hang it.
+class Effort {
+ public:
+  void begin_search() { left_ = exhausted_ ? 64 : 200'000; }
+  bool spend() {
+    exhausted_ = exhausted_ || left_ == 0;
+    return left_ > 0 && left_-- > 0;
+  }
+  bool exhausted() const { return exhausted_; }
+
+ private:
+  std::size_t left_ = 0;
+  bool exhausted_ = false;
+};
+
+}  // namespace simrun

@@ -1,0 +1,92 @@
+#include "ode/events/exit_search.hpp"
+
+#include "core/root_finding.hpp"
+
+namespace simrun {
+namespace {
+
+class Search {
+ public:
+  Search(Curve& curve, Interval band, double slack, Effort& effort)
+      : curve_(curve), band_(band), slack_(slack), effort_(effort) {}
+
+  std::optional<Exit> between(double from, double to, const Enclosure& enclosure) {
+    if (band_.contains(enclosure.range)) return std::nullopt;
+    const bool may_split = can_split(from, to) && effort_.spend();
+    if (!enclosure.tame && may_split && !std::isnan(band_.low)) return halves(from, to);
+
+    const Sketch sketch(curve_, from, to);
+    last_value_ = sketch.values.back();
+    for (std::size_t k = 1; k < Sketch::size; ++k) {
+      if (!is_outside(sketch.values[k], sketch.place(k))) continue;
+      const double before = sketch.place(k - 1);
+      if (sketch.monotone() || !may_split || !sketch.finite())
+        return locate(before, sketch.values[k - 1], sketch.place(k), sketch.values[k]);
+      if (const auto earlier = k > 1 ? between(from, before) : std::nullopt) return earlier;
+      return between(before, sketch.place(k));
+    }
+    if (!may_split || !sketch.finite() || band_.contains(sketch.range()) || sketch.monotone()) return std::nullopt;
+    if (sketch.variation() <= 4 * curve_.noise(to) + slack_) return std::nullopt;
+    return halves(from, to);
+  }
+
+  /// Asked once no exit is found up to the end of the step.
+  std::optional<Exit> touch_at_end(double from) {
+    if (last_value_ > band_.low && last_value_ < band_.high) return std::nullopt;
+    const double end = curve_.at(1);
+    const double heading = end >= band_.high ? 1 : -1;
+    if (!(depth(end, heading) <= 0 && depth(curve_.at(from), heading) > 0) || band_.width() == 0) return std::nullopt;
+    return Exit{1, heading, true};
+  }
+
+ private:
+  std::optional<Exit> between(double from, double to) {
+    last_value_ = not_a_number;
+    return between(from, to, curve_.enclose(from, to));
+  }
+
+  std::optional<Exit> halves(double from, double to) {
+    const double middle = (from + to) / 2;
+    const auto first = between(from, middle);
+    return first ? first : between(middle, to);
+  }
+
+  /// How far inside one edge of the band a value is.
+  double depth(double value, double heading) const { return heading > 0 ? band_.high - value : value - band_.low; }
+
+  bool is_outside(double value, double place) {
+    if (std::isnan(value) || std::isnan(band_.low)) return std::isnan(value) != std::isnan(band_.low);
+    const double excess = std::max(value - band_.high, band_.low - value) - slack_;
+    return excess > 0 && excess > curve_.noise(place);
+  }
+
+  Exit locate(double inside, double inside_value, double outside, double outside_value) {
+    if (std::isnan(inside_value) || std::isnan(outside_value)) {
+      const auto unchanged = [&](double u) { return is_outside(curve_.at(u), u) ? -1.0 : 1.0; };
+      return {find_sign_change(unchanged, inside, 1, outside, -1)};
+    }
+    const double heading = outside_value > band_.high ? 1 : -1;
+    if (depth(inside_value, heading) <= 0) return {inside, heading};
+    const auto f = [&](double u) { return depth(curve_.at(u), heading); };
+    return {find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading)), heading};
+  }
+
+  Curve& curve_;
+  Interval band_;
+  double slack_;
+  Effort& effort_;
+  double last_value_ = not_a_number;  ///< at the end of the last stretch, if that was sketched
+};
+
+}  // namespace
+
+std::optional<Exit> first_exit(Curve& curve, Interval band, double slack, double from, double to, Effort& effort) {
+  const Enclosure whole = curve.enclose(from, to);
+  if (whole.range.low > band.low && whole.range.high < band.high) return std::nullopt;
+  effort.begin_search();
+  Search search(curve, band, slack, effort);
+  const auto exit = search.between(from, to, whole);
+  return exit || to != 1 ? exit : search.touch_at_end(from);
+}
+
+}  // namespace simrun

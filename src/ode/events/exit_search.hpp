@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "ode/events/curve.hpp"
+
+namespace simrun {
+
+struct Exit {
+  double place = 0;    ///< a fraction of the step
+  double heading = 0;  ///< 1 through the top, -1 through the bottom, 0 to or from NaN
+  /// The curve has come to the edge at the very end of the step, and may or may not go on through it.
+  bool touch = false;
+};
+
+/// The first place between two fractions of the step where a curve leaves `band`.
+///
+/// The whole stretch is covered, not only some points of it. A part is cleared by interval arithmetic or, if it is
+/// tame, by the bounds of its sketch; otherwise it is halved. An excursion no larger than `slack` plus rounding is no
+/// exit. A band of NaN stands for the places where the curve has no value.
+std::optional<Exit> first_exit(Curve& curve, Interval band, double slack, double from, double to, Effort& effort);
+
+}  // namespace simrun

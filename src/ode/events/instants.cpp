@@ -1,0 +1,114 @@
+#include "ode/events/instants.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fault.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace simrun {
+
+Instants::Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener)
+    : system_(system),
+      mode_(mode),
+      listener_(listener),
+      agenda_(system.events, span),
+      records_(system.events.size()),
+      histories_(system.events.size()),
+      last_limits_(system.events.size(), not_a_number),
+      before_(system.states.size()) {}
+
+void Instants::at_start() {
+  mode_.read_all();
+  agenda_.begin(mode_.signals());
+  mode_.choose_sides();
+  settle();
+}
+
+void Instants::at_crossings(std::span<const Crossing> crossings, bool ends_run) {
+  fired_.clear();
+  mode_.arrive(crossings);
+  agenda_.note_signals(mode_.signals());
+  // What would happen just after the stop time is no part of the run.
+  if (!ends_run) mode_.choose_sides();
+  settle();
+}
+
+void Instants::settle() {
+  agenda_.note_time(mode_.snapshot().time);
+  agenda_.note_signals(mode_.signals());
+  while (const auto event = agenda_.take_due()) fire(*event);
+}
+
+void Instants::fire(std::size_t e) {
+  const Event& event = system_.events[e];
+  Snapshot before = mode_.snapshot();
+  std::copy_n(before.state, before_.size(), before_.begin());
+  before.state = before_.data();
+  fired_.push_back(e);
+  if (fired_.size() > limits::firings_at_one_instant + system_.events.size()) {
+    std::vector<std::string> names;
+    for (std::size_t k = 0; k < system_.events.size(); ++k) {
+      if (std::ranges::count(fired_, k) > 2) names.push_back(quote(system_.events[k].name));
+    }
+    fail_run(
+        fmt::format("at t = {} there is a loop of events that trigger each other without end: {}; leave a gap between "
+                    "their conditions",
+                    rounded_text(before.time), listed(names)));
+  }
+  apply(event.resets, e);
+  records_[e].add(before.time);
+  if (event.guard) histories_[e].note(before.time, {mode_.snapshot().state, before_.size()});
+  listener_.on_firing({e, before, mode_.snapshot()});
+  if (event.stops && stop_reason_.empty()) stop_reason_ = event.name;
+}
+
+void Instants::apply(const std::vector<Reset>& resets, std::size_t event) {
+  if (resets.empty()) return;
+  for (const Reset& reset : resets) {
+    mode_.apply(reset, event);
+    const Snapshot now = mode_.snapshot();
+    for (const std::uint32_t i : reset.states) {
+      if (std::isfinite(now.state[i])) continue;
+      fail_run(fmt::format("at t = {} the event {} sets {} to {}", rounded_text(now.time),
+                           quote(system_.events[event].name), system_.states[i].name, rounded_text(now.state[i])));
+    }
+  }
+  mode_.choose_sides();
+  agenda_.note_signals(mode_.signals());
+}
+
+std::optional<std::pair<std::size_t, double>> Instants::piling_up() const {
+  for (const std::size_t e : fired_) {
+    if (const auto limit = histories_[e].limit()) return std::pair(e, *limit);
+    if (histories_[e].stalled()) return std::pair(e, mode_.snapshot().time);
+  }
+  return std::nullopt;
+}
+
+void Instants::at_limit_of(std::size_t e) {
+  const Event& event = system_.events[e];
+  const double time = mode_.snapshot().time;
+  const std::string what =
+      fmt::format("the times of the event {} pile up at t = {}", quote(event.name), rounded_text(time, 10));
+  fired_.clear();
+  for (PileUp& history : histories_) history.forget();
+  if (event.on_zeno.empty()) {
+    stop_reason_ = "zeno";
+    return listener_.on_warning("zeno", what + ", so the run ends there; to go on, give the event an on_zeno");
+  }
+  if (std::abs(time - std::exchange(last_limits_[e], time)) <= 1e-9 * std::abs(time)) {
+    fail_run(what + " even after its on_zeno, which must also take away what drives them, such as gravity");
+  }
+  Snapshot before = mode_.snapshot();
+  std::copy_n(before.state, before_.size(), before_.begin());
+  before.state = before_.data();
+  apply(event.on_zeno, e);
+  listener_.on_firing({e, before, mode_.snapshot(), true});
+  settle();
+}
+
+}  // namespace simrun

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ode/events/agenda.hpp"
+#include "ode/events/mode.hpp"
+#include "ode/events/pile_up.hpp"
+
+namespace simrun {
+
+/// Works out all that happens at one instant.
+///
+/// Switches go onto their joints, then to their new sides; an event is due if its signal turns at either stage. Due
+/// events fire one at a time, the first in the list first, and each may make others due. An event that stops the run
+/// lets the rest of the instant finish.
+class Instants {
+ public:
+  Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener);
+
+  void at_start();
+  void at_crossings(std::span<const Crossing> crossings, bool ends_run);
+  /// Applies an event's `on_zeno` at the limit of its times. Without one, the run ends.
+  void at_limit_of(std::size_t event);
+
+  /// True if an event fired at the last instant.
+  bool any_fired() const { return !fired_.empty(); }
+  /// An event of the last instant whose times are piling up, and their limit.
+  std::optional<std::pair<std::size_t, double>> piling_up() const;
+  const PileUp& history(std::size_t event) const { return histories_[event]; }
+
+  double next_time() const { return agenda_.next_time(); }
+  const std::vector<EventRecord>& records() const { return records_; }
+  /// The name of the event that ended the run, "zeno", or nothing.
+  const std::string& stop_reason() const { return stop_reason_; }
+
+ private:
+  void settle();
+  void fire(std::size_t event);
+  void apply(const std::vector<Reset>& resets, std::size_t event);
+
+  const System& system_;
+  Mode& mode_;
+  Listener& listener_;
+  Agenda agenda_;
+  std::vector<EventRecord> records_;
+  std::vector<PileUp> histories_;
+  std::vector<double> last_limits_;
+  std::vector<std::size_t> fired_;
+  std::vector<double> before_;
+  std::string stop_reason_;
+};
+
+}  // namespace simrun

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ode/events/regime.hpp"
+
+namespace simrun {
+
+/// The discrete part of a run's state: the regime, and the piece of each switch. At an instant, it decides on which
+/// side of a joint the solution goes on, or that it slides.
+class Mode {
+ public:
+  /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
+  Mode(const Dynamics& dynamics, std::span<const double> parameters, double direction, const double& time,
+       std::vector<double>& state);
+
+  const Regime& regime() const { return now_->regime; }
+  Switchboard& board() { return now_->board; }
+  Snapshot snapshot() const { return {&regime(), time_, state_.data()}; }
+
+  /// Reads every switch from its argument, as at the start of a run.
+  void read_all();
+  /// Begins an instant, with the crossing switches on their joints. A state that a switch compares with a fixed value
+  /// is made exactly that value.
+  void arrive(std::span<const Crossing> crossings);
+  /// Takes each switch that is on a joint to the side that the solution goes to, and starts or ends sliding.
+  void choose_sides();
+  /// Applies an event's new values, and brings the switches up to date.
+  void apply(const Reset& reset, std::size_t event);
+
+  /// See `Regime::signals`.
+  std::span<const double> signals();
+  /// True if the flow or the state is not what it was when the instant began.
+  bool needs_restart() const { return needs_restart_; }
+
+  /// The time at which a timed switch next changes, or `never`.
+  double next_joint_time(std::size_t i, double never);
+  /// The event that turned the solution back from a crossing, if this is the same crossing again.
+  std::optional<std::size_t> turned_back_by(const Crossing& crossing) const;
+  void forget_turns() { turns_.clear(); }
+
+ private:
+  /// One run's working memory for a regime.
+  struct Workspace {
+    Workspace(const Regime& regime, std::size_t state_count, std::span<const double> parameters);
+
+    const Regime& regime;
+    Switchboard board;
+    Evaluator signals;
+    std::vector<double> signal_values;
+    std::vector<double> arguments;  ///< of the switches, before a change
+    std::vector<std::optional<Curve>> rates;
+    std::map<const Reset*, Evaluator> resets;
+  };
+
+  /// A switch that is on a joint at this instant.
+  struct Contact {
+    Surface surface;
+    std::size_t index = 0;
+    double heading = 0;         ///< the way that it arrived, or 0
+    bool seen_through = false;  ///< the step showed it going on that way
+    bool departs = false;       ///< it was resting on the joint
+    bool decided = false;
+  };
+
+  struct Turn {
+    Switch identity;
+    double heading = 0;
+    std::size_t event = 0;
+  };
+
+  double argument(std::size_t i) { return board().value(i, time_, state_.data()); }
+  double rate(std::size_t i);
+  double rate_on_piece(std::size_t i, double piece);
+  void snap(std::size_t i, double joint);
+  void move(std::size_t i, double piece);
+  void reread(std::size_t i, double value);
+  void drop_contact(std::size_t i);
+  void note_nested_arguments();
+  void reread_nested();
+
+  void decide(Contact& contact);
+  std::optional<double> side_in_flow(const Contact& contact);
+  bool release_a_surface();
+  void enter(std::vector<Surface> surfaces);
+  std::vector<double> surface_values();
+
+  const Dynamics& dynamics_;
+  std::span<const double> parameters_;
+  double direction_;
+  const double& time_;
+  std::vector<double>& state_;
+  std::map<const Regime*, std::unique_ptr<Workspace>> workspaces_;
+  Workspace* now_ = nullptr;
+  std::vector<Contact> contacts_;
+  std::vector<double> contact_rates_;
+  std::vector<std::pair<std::size_t, double>> tried_pieces_;
+  std::vector<Turn> turns_;
+  bool needs_restart_ = false;
+};
+
+}  // namespace simrun

@@ -1,0 +1,125 @@
+#include "ode/events/regime.hpp"
+
+#include <algorithm>
+
+#include "core/fault.hpp"
+#include "core/limits.hpp"
+#include "expr/differentiate.hpp"
+#include "expr/math.hpp"
+
+namespace simrun {
+namespace {
+
+std::optional<CurveCode> find_forcing(const Tape& tape) {
+  std::vector<bool> reads_state(tape.nodes.size());
+  std::vector<bool> reads_time(tape.nodes.size());
+  Expr sum;
+  for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
+    const Node& node = tape.nodes[i];
+    reads_state[i] = node.op == Op::variable && node.address().bank == state_bank;
+    reads_time[i] = node.op == Op::variable && node.address().bank == time_bank;
+    for (int k = 0; k < arity(node.op); ++k) {
+      reads_state[i] = reads_state[i] || reads_state[node.operands[k]];
+      reads_time[i] = reads_time[i] || reads_time[node.operands[k]];
+    }
+    const bool peaks = node.op == Op::exp || node.op == Op::tanh || node.op == Op::atan ||
+                       (node.op == Op::divide && reads_time[node.operands[1]]);
+    if (peaks && reads_time[i] && !reads_state[i]) sum = sum ? sum + tape.originals[i] : tape.originals[i];
+  }
+  return sum ? std::optional(CurveCode(sum)) : std::nullopt;
+}
+
+}  // namespace
+
+Regime::Regime(const System& system, std::vector<Surface> surfaces, bool locate_events)
+    : View(*system.graph),
+      system_(system),
+      sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
+      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()),
+      flow_switch_count_(switches_.size()),
+      forcing_(find_forcing(flow_.tape())) {
+  Exprs signals;
+  for (const Event& event : system.events) {
+    if (!event.guard) signals.push_back(system.graph->constant(0));
+    if (event.guard) signals.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
+  }
+  signals = sliding_.on_surfaces(signals);
+  for (const Expr share : sliding_.shares()) signals.push_back((1 < share) - (share < 0));
+  signals_.emplace(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
+
+  for (std::size_t i = 0; i < switches_.size(); ++i) {
+    const Expr argument = switches_[i].argument;
+    const Expr variable = shifted_variable(argument);
+    // Past a shift, only the joint at 0 is sure to be hit exactly.
+    const bool exact = variable && (variable == argument || switches_[i].identity.kind == Switch::Kind::sign);
+    shifted_.push_back(exact ? std::optional(variable.node().address()) : std::nullopt);
+    (exact && variable == system.time() && steers_flow(i) ? timed_ : watched_).push_back(i);
+    if (!switches_[i].code.pieces.empty()) nested_.push_back(i);
+  }
+}
+
+Exprs Regime::clamped(std::span<const Expr> roots) const {
+  if (std::ranges::none_of(system_.states, &System::State::nonnegative)) return {roots.begin(), roots.end()};
+  Exprs states;
+  for (std::size_t i = 0; i < system_.states.size(); ++i)
+    states.push_back(system_.states[i].nonnegative ? max(system_.state(i), 0) : system_.state(i));
+  return substitute(system_.graph->tape(roots), {std::span<const Expr>(), states});
+}
+
+Exprs Regime::bounded_derivatives() const {
+  Exprs derivatives;
+  for (const System::State& state : system_.states) derivatives.push_back(state.derivative);
+  derivatives = clamped(derivatives);
+  for (std::size_t i = 0; i < derivatives.size(); ++i) {
+    // The inner test is made only at zero, so that it does not stop the integrator at every turn of the state.
+    const Expr positive = 0 < system_.state(i);
+    const Expr rising = 0 < select(positive, literal(1, positive), derivatives[i]);
+    if (system_.states[i].nonnegative) derivatives[i] = select(rising, derivatives[i], literal(0, positive));
+  }
+  return derivatives;
+}
+
+const Kernel& Regime::surface_values() const {
+  return cache.get({&sliding_, 0}, [&] {
+    Exprs values;
+    for (const Surface& surface : sliding_.surfaces()) values.push_back(surface.identity.argument);
+    values.push_back(sliding_.ambiguous());
+    return Kernel(in_order(values), Backend::interpreter);
+  });
+}
+
+const CurveCode& Regime::rate(std::size_t i) const {
+  return cache.get({&switches_, i}, [&] {
+    const Expr one = system_.graph->constant(1);
+    return CurveCode(rates_of({&switches_[i].argument, 1}, {std::span(&one, 1), flow_.derivatives()}).front());
+  });
+}
+
+const Kernel& Regime::reset(const Reset& reset) const {
+  return cache.get({&reset, 0}, [&] {
+    const Exprs new_values = values(reset.values);
+    std::vector<Assignment> assignments;
+    for (std::size_t k = 0; k < new_values.size(); ++k) {
+      assignments.push_back(
+          {reset.states[k], system_.states[reset.states[k]].nonnegative ? max(new_values[k], 0) : new_values[k]});
+    }
+    return Kernel(assignments, Backend::interpreter);
+  });
+}
+
+const Regime& Dynamics::regime(std::vector<Surface> surfaces) const {
+  const auto lock = system_.graph->lock();
+  const auto key_of = [](const Surface& surface) { return std::pair(surface.identity.argument.id(), surface.joint); };
+  std::ranges::sort(surfaces, {}, key_of);
+  std::vector<std::pair<NodeId, double>> key(surfaces.size());
+  std::ranges::transform(surfaces, key.begin(), key_of);
+  if (regimes_.size() >= limits::sliding_regimes && !regimes_.contains(key)) {
+    fail_run("the solution has slid along more than " + std::to_string(limits::sliding_regimes) +
+             " different sets of switches, which is the limit; smooth them, as tanh(v/0.001) does for sign(v)");
+  }
+  std::unique_ptr<Regime>& regime = regimes_[key];
+  if (!regime) regime = std::make_unique<Regime>(system_, std::move(surfaces), locate_events_);
+  return *regime;
+}
+
+}  // namespace simrun

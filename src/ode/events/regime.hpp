@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "ode/events/sliding.hpp"
+#include "ode/events/switchboard.hpp"
+#include "ode/span.hpp"
+
+namespace simrun {
+
+/// A system while it slides along a given set of surfaces, most often none.
+class Regime final : public View {
+ public:
+  /// Without `locate_events`, switches are left free, and are read wherever the equations are.
+  Regime(const System& system, std::vector<Surface> surfaces, bool locate_events);
+
+  Exprs values(std::span<const Expr> roots) const override { return sliding_.mixed(clamped(roots)); }
+  Exprs conditions(std::span<const Expr> roots) const override { return sliding_.on_surfaces(clamped(roots)); }
+
+  const Sliding& sliding() const { return sliding_; }
+  const SwitchSet& switches() const { return switches_; }
+  const Flow& flow() const { return flow_; }
+  bool steers_flow(std::size_t i) const { return i < flow_switch_count_; }
+
+  /// The switches on the time alone, whose crossings are known ahead; and all the others.
+  const std::vector<std::size_t>& timed() const { return timed_; }
+  const std::vector<std::size_t>& watched() const { return watched_; }
+  /// The switches whose arguments hold others.
+  const std::vector<std::size_t>& nested() const { return nested_; }
+  /// The time or state that a switch's argument is, give or take a uniform term.
+  std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
+
+  /// For each event, the truth of its condition or the sign of its expression. Then for each sliding surface, 1 or -1
+  /// if it lets go upward or downward.
+  const Kernel& signals() const { return *signals_; }
+  /// The argument of each sliding surface, and then whether the sliding is ambiguous.
+  const Kernel& surface_values() const;
+  /// How fast a switch's argument changes along the flow.
+  const CurveCode& rate(std::size_t i) const;
+  const Kernel& reset(const Reset& reset) const;
+  /// The parts of the flow that depend on time alone, and could hold a pulse too short for a step to notice.
+  const std::optional<CurveCode>& forcing() const { return forcing_; }
+
+ private:
+  Exprs clamped(std::span<const Expr> roots) const;
+  Exprs bounded_derivatives() const;
+
+  const System& system_;
+  Sliding sliding_;
+  SwitchSet switches_;
+  Flow flow_;
+  std::size_t flow_switch_count_;
+  std::vector<std::size_t> timed_;
+  std::vector<std::size_t> watched_;
+  std::vector<std::size_t> nested_;
+  std::vector<std::optional<Address>> shifted_;
+  std::optional<Kernel> signals_;
+  std::optional<CurveCode> forcing_;
+};
+
+/// A system and its regimes, compiled as runs come upon them. Runs on any threads can share it.
+class Dynamics {
+ public:
+  Dynamics(System system, bool locate_events) : system_(std::move(system)), locate_events_(locate_events) {}
+
+  const System& system() const { return system_; }
+  const Regime& regime(std::vector<Surface> surfaces) const;
+
+ private:
+  System system_;
+  bool locate_events_;
+  mutable std::map<std::vector<std::pair<NodeId, double>>, std::unique_ptr<Regime>> regimes_;
+};
+
+}  // namespace simrun

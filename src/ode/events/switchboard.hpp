@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "expr/switches.hpp"
+#include "ode/events/exit_search.hpp"
+
+namespace simrun {
+
+/// The switches of some expressions, each compiled to be watched. One that is inside another's argument comes first.
+class SwitchSet {
+ public:
+  struct Member {
+    Switch identity;
+    Expr argument;  ///< reads the pieces of earlier members
+    CurveCode code;
+    bool tested_for_equality = false;
+  };
+
+  /// Rewrites expressions to read the piece of each switch from the piece bank, and adds the switches that are new.
+  Exprs freeze(std::span<const Expr> roots);
+
+  std::size_t size() const { return members_.size(); }
+  const Member& operator[](std::size_t i) const { return members_[i]; }
+  std::optional<std::size_t> find(const Switch& identity) const;
+
+ private:
+  using Key = std::tuple<NodeId, Switch::Kind, const Table*>;
+  static Key key_of(const Switch& identity) { return {identity.argument.id(), identity.kind, identity.joints.get()}; }
+
+  std::deque<Member> members_;
+  std::map<Key, std::size_t> positions_;
+};
+
+struct Crossing {
+  std::size_t index = 0;
+  Exit exit;
+};
+
+/// The piece that each switch of a set is on during one run, and the search for the next that changes.
+class Switchboard {
+ public:
+  Switchboard(const SwitchSet& set, std::size_t state_count, std::span<const double> parameters);
+  Switchboard(const Switchboard&) = delete;
+  Switchboard& operator=(const Switchboard&) = delete;
+
+  const SwitchSet& set() const { return set_; }
+  std::size_t size() const { return curves_.size(); }
+  Path& path() { return path_; }
+  double& piece(std::size_t i) { return path_.pieces[i]; }
+  double value(std::size_t i, double t, const double* state) { return curves_[i].at(t, state); }
+
+  /// Puts a switch on the piece that holds `value`.
+  void place_by_value(std::size_t i, double value);
+  void place_all_by_value(double t, const double* state);
+  /// Puts a switch on a piece, and forgives the little by which `value` may miss it.
+  void place(std::size_t i, double piece, double value);
+  bool fits(std::size_t i, double value) const;
+  /// The joint that an exit passes.
+  double joint_of(const Crossing& crossing) const;
+
+  /// The first crossings of the `watched` switches on the path's step from `from` to `to`: more than one if they are
+  /// a rounding apart. Returns their place, or nothing.
+  std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
+                               std::vector<Crossing>& crossings);
+  /// The switch whose search was first cut short, if any was.
+  std::optional<std::size_t> too_wild() const { return too_wild_; }
+
+ private:
+  const SwitchSet& set_;
+  Path path_;
+  std::vector<Curve> curves_;
+  std::vector<double> slack_;
+  Effort effort_;
+  std::optional<std::size_t> too_wild_;
+};
+
+}  // namespace simrun

@@ -1,0 +1,67 @@
+#include "ode/flow.hpp"
+
+#include <algorithm>
+
+#include "expr/differentiate.hpp"
+#include "expr/math.hpp"
+#include "expr/streamline.hpp"
+
+namespace simrun {
+namespace {
+
+enum Part : std::uint8_t { derivative_code, jacobian_graph, jacobian_code, lu };
+
+bool may_have_infinite_slope(const Tape& tape) {
+  return std::ranges::any_of(tape.nodes, [&](const Node& node) {
+    if (node.uniform) return false;
+    return node.op == Op::sqrt || node.op == Op::pow || node.op == Op::asin || node.op == Op::acos ||
+           node.op == Op::atan2 || node.op == Op::exp ||
+           (node.op == Op::divide && !tape.nodes[node.operands[1]].uniform);
+  });
+}
+
+Jacobian differentiate(const Exprs& derivatives) {
+  Jacobian jacobian;
+  Exprs by_time;
+  for (const Expr row : derivatives) {
+    const bool guarded = may_have_infinite_slope(tape_of(row));
+    const auto safe = [&](Expr entry) { return guarded ? finite_or_zero(entry) : entry; };
+    for (const auto& [column, entry] : gradient(row, state_bank)) {
+      jacobian.pattern.columns.push_back(column);
+      jacobian.entries.push_back(safe(entry));
+    }
+    jacobian.pattern.row_starts.push_back(static_cast<std::uint32_t>(jacobian.entries.size()));
+    const auto rate = gradient(row, time_bank);
+    by_time.push_back(rate.empty() ? literal(0, row) : safe(rate.front().second));
+  }
+  jacobian.entries.insert(jacobian.entries.end(), by_time.begin(), by_time.end());
+  jacobian.entries = streamlined(jacobian.entries);
+  return jacobian;
+}
+
+}  // namespace
+
+Flow::Flow(Graph& graph, Exprs derivatives)
+    : cache(graph), derivatives_(std::move(derivatives)), tape_(graph.tape(streamlined(derivatives_))) {}
+
+const Kernel& Flow::kernel() const {
+  return cache.get({this, derivative_code}, [&] { return Kernel(in_order(substitute(tape_, {}))); });
+}
+
+const Jacobian& Flow::jacobian() const {
+  return cache.get({this, jacobian_graph}, [&] { return differentiate(derivatives_); });
+}
+
+const Kernel& Flow::jacobian_kernel() const {
+  return cache.get({this, jacobian_code}, [&] { return Kernel(in_order(jacobian().entries)); });
+}
+
+const LuPlan& Flow::lu_plan() const {
+  return cache.get({this, lu}, [&] { return LuPlan(jacobian().pattern); });
+}
+
+void SymbolicFlow::copy(const Tape& tape, Expr t, const Expr* x, Expr* out) const {
+  std::ranges::copy(substitute(tape, {std::span(&t, 1), std::span(x, flow_.size())}), out);
+}
+
+}  // namespace simrun

@@ -1,0 +1,118 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "ode/methods.hpp"
+
+namespace simrun {
+namespace {
+
+Fields options_of(Method::Kind kind) {
+  if (kind == Method::Kind::stepless) return {};
+  const Fields shared{
+      field::whole("max_steps", "The run fails if it needs more steps.").between(1).with_default(1e9),
+      field::boolean("locate_events", "If false, conditions are tested only after each step, as textbook loops do.")
+          .with_default(Json::boolean(true)),
+  };
+  if (kind == Method::Kind::fixed_step)
+    return Fields{field::value("step", dimensions::time, "The length of a step.").positive().required()} + shared;
+  const Field tolerance = field::value("", std::nullopt, "").between(0);
+  return Fields{
+             field::value("rtol", dimensions::none, "The relative error allowed in each step.")
+                 .between(1e-15, 1)
+                 .with_default(1e-8),
+             field::one_of(
+                 "atol", {tolerance, field::list("", tolerance, ""), field::map("", tolerance, "")},
+                 "The absolute error allowed in each step: one value, or one for each state, by position or by name.")
+                 .with_default(1e-12),
+             field::value("max_step", dimensions::time, "The longest step.").positive(),
+         } +
+         shared;
+}
+
+std::vector<double> read_atol(Reader& reader, const Entry& entry, const System& system) {
+  const std::size_t n = system.states.size();
+  const bool by_name = entry.is(Json::Type::object);
+  const bool by_position = entry.is(Json::Type::array);
+  std::vector<double> atol(n, by_name || by_position ? 1e-12 : reader.number(entry));
+  if (!by_name && !by_position) return atol;
+  const std::vector<Entry> items = entry.items();
+  const std::vector<std::string> names = names_of(system.states);
+  if (by_position && items.size() != n)
+    entry.fail(fmt::format("has {} values, but there are {} states: {}", items.size(), n, listed(names)));
+  for (std::size_t k = 0; k < items.size(); ++k) {
+    const auto i = by_name ? static_cast<std::size_t>(std::ranges::find(names, items[k].key()) - names.begin()) : k;
+    if (i == n) items[k].fail(quote(items[k].key()) + " is not a state" + suggestion(items[k].key(), names));
+    atol[i] = reader.number(items[k]);
+  }
+  return atol;
+}
+
+void check_step_count(const Entry& entry, double step, const TimeSpan& span, double max_steps) {
+  const double largest_time = std::max(std::abs(span.start), std::isinf(span.stop) ? 0 : std::abs(span.stop));
+  const double steps = std::ceil(std::abs(span.stop - span.start) / step * (1 - 4 * epsilon));
+  if (std::isfinite(span.stop) && steps > max_steps) {
+    entry.fail(fmt::format(
+        "a step of {} s needs {} steps, and max_steps is {}; lengthen the step, or raise integrator.max_steps",
+        rounded_text(step), rounded_text(steps), rounded_text(max_steps)));
+  }
+  if (step < 32 * epsilon * largest_time) {
+    entry.fail(
+        fmt::format("a step of {} s is lost in the rounding of times near {} s; lengthen it, or count time from 0",
+                    rounded_text(step), rounded_text(largest_time)));
+  }
+}
+
+}  // namespace
+
+Field integrator_field() {
+  Fields forms;
+  for (const Method& method : methods()) {
+    forms.push_back(field::object(method.name, method.own_options + options_of(method.kind), method.help)
+                        .also_named(method.other_names));
+  }
+  return field::tagged("integrator", "method", std::move(forms), "How the equations are advanced.")
+      .with_default("auto");
+}
+
+IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, const System& system,
+                                   const TimeSpan& span) {
+  IntegratorSettings settings;
+  settings.method = &*std::ranges::find(methods(), integrator.form().name, &Method::name);
+  // After a fault in the model, the system may be incomplete, and a refusal would only mislead.
+  if (settings.method->refusal != nullptr && reader.faults.empty()) {
+    const std::string refusal = settings.method->refusal(system);
+    if (!refusal.empty()) reader.faults.add(integrator.fault(settings.method->name + " " + refusal));
+  }
+  const auto read = [&](const std::string& key, const auto& use) {
+    if (const Entry entry = integrator[key]) reader.faults.attempt([&] { use(entry); });
+  };
+  read("max_steps", [&](const Entry& entry) { settings.max_steps = reader.number(entry); });
+  read("step", [&](const Entry& entry) {
+    check_step_count(entry, settings.step = reader.number(entry), span, settings.max_steps);
+  });
+  read("max_step", [&](const Entry& entry) {
+    check_step_count(entry, settings.max_step = reader.number(entry), span, settings.max_steps);
+  });
+  read("rtol", [&](const Entry& entry) { settings.rtol = reader.number(entry); });
+  read("atol", [&](const Entry& entry) { settings.atol = read_atol(reader, entry, system); });
+  read("order", [&](const Entry& entry) { settings.order = static_cast<int>(reader.number(entry)); });
+  read("solve", [&](const Entry& entry) { settings.solve = entry.text(); });
+  read("locate_events", [&](const Entry& entry) { settings.locate_events = entry.boolean(); });
+  return settings;
+}
+
+void refuse_integrator(const Entry& integrator, const std::string& model, const std::vector<std::string>& allowed) {
+  const Field& method = integrator.form();
+  if (method.name != "auto" && std::ranges::count(allowed, method.name) == 0) {
+    integrator.fail(fmt::format("{} takes no steps, so it cannot use {}; remove the integrator", model, method.name));
+  }
+  for (const Field& option : method.children) {
+    const Entry entry = integrator[option.name];
+    if (entry.given() && to_text(entry.json()) != to_text(option.fallback))
+      entry.fail(model + " takes no steps, so it would ignore this; remove it");
+  }
+}
+
+}  // namespace simrun

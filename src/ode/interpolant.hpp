@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+
+#include "expr/interval.hpp"
+
+namespace simrun {
+
+/// The solution over one step, as a polynomial in the fraction u of the step that is exact at both ends:
+///
+///   x(u) = start + u*((end - start) + (1 - u)*(b0 + u*(b1 + (1 - u)*(b2 + u*(...)))))
+///
+/// It is a view of its stepper's memory, good until the next step.
+struct Interpolant {
+  double start_time = 0;
+  double end_time = 0;
+  std::size_t size = 0;
+  const double* start = nullptr;
+  const double* end = nullptr;
+  const double* bends = nullptr;  ///< b0 of every state, then b1, and so on
+  std::size_t bend_count = 0;
+  bool discrete = false;  ///< expressions see the start time throughout
+
+  double length() const { return end_time - start_time; }
+  double time_at(double u) const { return u == 1 ? end_time : start_time + u * length(); }
+  double time_seen_at(double u) const { return discrete ? start_time : time_at(u); }
+  double fraction_at(double time) const { return (time - start_time) / length(); }
+
+  double bend_at(std::size_t i, double u) const {
+    double sum = 0;
+    for (std::size_t k = bend_count; k-- > 0;) sum = bends[k * size + i] + (k % 2 == 0 ? u : 1 - u) * sum;
+    return sum;
+  }
+
+  double at(std::size_t i, double u) const {
+    return u == 1 ? end[i] : start[i] + u * ((end[i] - start[i]) + (1 - u) * bend_at(i, u));
+  }
+
+  void fill(double u, double* state) const {
+    for (std::size_t i = 0; i < size; ++i) state[i] = at(i, u);
+  }
+
+  /// Bounds on state i between two fractions.
+  Interval bounds(std::size_t i, double from, double to) const;
+  /// How much rounding there may be in `at`.
+  double noise(std::size_t i, double u) const;
+};
+
+/// The bends of the cubic with the given slopes at the ends of a step of length h.
+template <class Number>
+void hermite_bends(std::size_t n, Number h, const Number* start, const Number* end, const Number* start_slope,
+                   const Number* end_slope, Number* bends) {
+  for (std::size_t i = 0; i < n; ++i) {
+    const Number change = end[i] - start[i];
+    bends[i] = h * start_slope[i] - change;
+    bends[n + i] = change - h * end_slope[i] - bends[i];
+  }
+}
+
+}  // namespace simrun

@@ -1,0 +1,163 @@
+#include "ode/methods.hpp"
+
+#include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/steppers.hpp"
+#include "ode/methods/tableau.hpp"
+
+namespace simrun {
+namespace {
+
+using Kind = Method::Kind;
+using Made = std::unique_ptr<Stepper>;
+
+template <const Tableau& (*tableau)()>
+Made fixed(const StepperSetup& setup) {
+  return make_fixed_runge_kutta(setup, tableau());
+}
+
+template <const Tableau& (*tableau)()>
+Made adaptive(const StepperSetup& setup) {
+  return make_adaptive_runge_kutta(setup, tableau());
+}
+
+Made symplectic(const StepperSetup& setup) {
+  return make_symplectic(setup, setup.settings.method->name, setup.settings.method->order);
+}
+Made rodas5p(const StepperSetup& setup) { return make_rodas5p(setup); }
+Made radau5(const StepperSetup& setup) { return make_radau5(setup); }
+
+std::string needs_positions(const System& system) {
+  if (!find_positions(system).empty()) return "";
+  return "needs positions and velocities, but no state's derivative is another state, as in \"x\": \"v\"; write the "
+         "equations in that form, or choose rk4";
+}
+
+std::string needs_sundials(const System& /*system*/) {
+  if (has_bdf()) return "";
+  return "is not in this build; install SUNDIALS (on Debian, libsundials-dev) and build again, or choose rodas5p";
+}
+
+std::string needs_closed_form(const System& system) {
+  return is_explicit_in_time(system) ? "" : "needs a closed form, and this model has none; choose auto";
+}
+
+std::string needs_event_model(const System& /*system*/) {
+  return "is for models that go from one event to the next; choose auto";
+}
+
+std::vector<Method> all_methods() {
+  return {
+      {"auto",
+       Kind::adaptive,
+       0,
+       "Chooses for the model, and changes between explicit and stiff methods as it runs.",
+       {"lsoda"},
+       make_automatic},
+      {"euler",
+       Kind::fixed_step,
+       1,
+       "Forward Euler, order 1.",
+       {"forward_euler", "explicit_euler", "ode1"},
+       fixed<tableaus::euler>},
+      {"heun",
+       Kind::fixed_step,
+       2,
+       "Heun's method, the explicit trapezoid rule, order 2.",
+       {"rk2", "improved_euler", "ode2"},
+       fixed<tableaus::heun>},
+      {"midpoint",
+       Kind::fixed_step,
+       2,
+       "The explicit midpoint rule, order 2.",
+       {"explicit_midpoint"},
+       fixed<tableaus::midpoint>},
+      {"rk4",
+       Kind::fixed_step,
+       4,
+       "The classical Runge-Kutta method, order 4.",
+       {"runge_kutta", "runge_kutta4", "ode4"},
+       fixed<tableaus::rk4>},
+      {"adams_bashforth",
+       Kind::fixed_step,
+       4,
+       "The explicit multistep method of order 2 to 4, started by rk4.",
+       {},
+       make_adams_bashforth,
+       nullptr,
+       {field::whole("order", "The order, and the number of slopes used.").between(2, 4).with_default(4)}},
+      {"backward_euler",
+       Kind::fixed_step,
+       1,
+       "Implicit Euler, order 1.",
+       {"implicit_euler", "ode1be"},
+       make_backward_euler,
+       nullptr,
+       {field::choice("solve", {"newton", "linearized", "predictor"},
+                      "Newton's method to convergence; one Newton step, x + (I/h - J)^-1 f; or x + h*f(x + h*f(x)).")
+            .with_default("newton")}},
+      {"semi_implicit_euler",
+       Kind::fixed_step,
+       1,
+       "Symplectic Euler, order 1: velocities first, then positions.",
+       {"symplectic_euler", "euler_cromer"},
+       symplectic,
+       needs_positions},
+      {"verlet",
+       Kind::fixed_step,
+       2,
+       "Velocity Verlet, symplectic, order 2.",
+       {"velocity_verlet", "leapfrog"},
+       symplectic,
+       needs_positions},
+      {"yoshida4",
+       Kind::fixed_step,
+       4,
+       "Yoshida's composition of three Verlet steps, symplectic, order 4.",
+       {"yoshida"},
+       symplectic,
+       needs_positions},
+      {"dopri5",
+       Kind::adaptive,
+       5,
+       "Dormand and Prince's adaptive method of order 5.",
+       {"rk45", "ode45", "dp5", "dormand_prince"},
+       adaptive<tableaus::dopri5>},
+      {"dop853",
+       Kind::adaptive,
+       8,
+       "Dormand and Prince's adaptive method of order 8.",
+       {"dopri853", "dp8"},
+       adaptive<tableaus::dop853>},
+      {"rodas5p", Kind::adaptive, 5, "A Rosenbrock method of order 5, for stiff problems.", {"rosenbrock"}, rodas5p},
+      {"radau5",
+       Kind::adaptive,
+       5,
+       "The implicit Runge-Kutta method Radau IIA of order 5, for stiff problems.",
+       {"radau", "radauiia5"},
+       radau5},
+      {"bdf",
+       Kind::adaptive,
+       0,
+       "The backward differentiation formulas of SUNDIALS CVODE, for stiff problems.",
+       {"cvode", "cvode_bdf", "ode15s"},
+       make_bdf,
+       needs_sundials},
+      {"exact", Kind::stepless, 0, "The closed form, for a model that has one.", {}, make_exact, needs_closed_form},
+      {"events",
+       Kind::stepless,
+       0,
+       "From one event to the next, for a model that works so.",
+       {},
+       nullptr,
+       needs_event_model},
+  };
+}
+
+}  // namespace
+
+const std::vector<Method>& methods() {
+  static const std::vector<Method> all = all_methods();
+  return all;
+}
+
+}  // namespace simrun

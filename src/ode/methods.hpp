@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ode/stepper.hpp"
+#include "scenario/reader.hpp"
+
+namespace simrun {
+
+/// An entry of the registry of integrators.
+struct Method {
+  enum class Kind : std::uint8_t { fixed_step, adaptive, stepless };
+
+  std::string name;
+  Kind kind;
+  int order;  ///< with the default options; 0 where it varies or means nothing
+  std::string help;
+  std::vector<std::string> other_names;
+  std::unique_ptr<Stepper> (*make)(const StepperSetup&);
+  /// Why it cannot run a system, or nothing.
+  std::string (*refusal)(const System&) = nullptr;
+  Fields own_options{};
+};
+
+const std::vector<Method>& methods();
+
+/// The declaration of a scenario's `integrator`.
+Field integrator_field();
+
+/// Reads `integrator`, and checks it against the system and the span of time.
+IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, const System& system, const TimeSpan& span);
+
+/// For a model that takes no steps: refuses any option, and any method but `auto` and those in `allowed`.
+void refuse_integrator(const Entry& integrator, const std::string& model, const std::vector<std::string>& allowed = {});
+
+}  // namespace simrun

@@ -1,0 +1,112 @@
+#include "ode/methods/adaptive_stepper.hpp"
+
+#include "core/elementary.hpp"
+
+namespace simrun {
+
+AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order)
+    : setup_(setup),
+      n_(setup.flow.size()),
+      flow_(setup.flow, setup.parameters, setup.pieces),
+      places_{n_},
+      error_order_(error_order),
+      control_(error_order),
+      steps_(setup.stats.steps_by_method[name]),
+      probe_(3 * n_) {}
+
+void AdaptiveStepper::allocate(const AdaptiveLayout& places) {
+  work_.resize(places.layout.size());
+  *work(places.rtol) = setup_.settings.rtol;
+  // With no absolute tolerance at all, a state that stays at 0 would make the error 0/0.
+  std::ranges::transform(setup_.settings.atol, work(places.atol), [](double atol) { return std::max(atol, 1e-140); });
+  step_.size = n_;
+  step_.start = work(places.start);
+  step_.end = work(places.end);
+}
+
+void AdaptiveStepper::start(double t, const double* state, double step_size) {
+  std::copy_n(state, n_, work(places_.end));
+  step_.end_time = t;
+  step_size_ = step_size;
+  fresh_ = true;
+  control_.forget();
+}
+
+/// From the sizes of the state and of its first two derivatives (Hairer, Norsett and Wanner, section II.4).
+double AdaptiveStepper::first_step_size(double t) {
+  const double* const x = work(places_.start);
+  double* const weights = work(places_.weights);
+  double* const slope = probe_.data();
+  double* const ahead = slope + n_;
+  double* const bend = ahead + n_;
+  const auto norm = [&](const double* values) { return std::sqrt(mean_square<double>(n_, values, weights)); };
+  error_weights<double>(n_, *work(places_.rtol), work(places_.atol), x, x, weights);
+  flow_.derivative(t, x, slope);
+  if (!all_finite(slope, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
+  const double trial = norm(x) > 1e-5 && norm(slope) > 1e-5 ? 0.01 * norm(x) / norm(slope) : 1e-6;
+  const double h = setup_.span.direction() * trial;
+  for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * slope[i];
+  flow_.derivative(t + h, ahead, bend);
+  setup_.stats.evaluations += 2;
+  for (std::size_t i = 0; i < n_; ++i) bend[i] = (bend[i] - slope[i]) / h;
+  const double size =
+      std::min(100 * trial, elementary().pow(0.01 / std::max(norm(slope), norm(bend)), 1.0 / error_order_));
+  return std::max(size > 0 ? size : 1e-6, 1000 * epsilon * std::abs(t));
+}
+
+void AdaptiveStepper::step(double limit) {
+  const double t = step_.end_time;
+  const double direction = setup_.span.direction();
+  const double room = direction * (limit - t);
+  std::copy_n(work(places_.end), n_, work(places_.start));
+  *work(places_.t) = t;
+  if (step_size_ == 0) step_size_ = first_step_size(t);
+  begin_step(std::exchange(fresh_, false));
+  const double shortest = std::max(8 * epsilon * std::abs(t), 1e-290);
+  for (step_size_ = std::max(step_size_, 4 * shortest);;) {
+    const double wanted = std::min(step_size_, setup_.settings.max_step);
+    const bool lands = room <= std::min(1.05 * wanted, setup_.settings.max_step + shortest);
+    const double end_time = lands ? limit : t + direction * wanted;
+    const double length = direction * (end_time - t);
+    *work(places_.h) = end_time - t;
+    attempt();
+    const double error = all_finite(step_.end, n_) ? *work(places_.squared_error) : not_a_number;
+    if (error <= 1 && length > 0) {
+      // A step that was cut short says little of how long the next may be.
+      if (length < wanted / 2) control_.forget();
+      if (length >= wanted / 2) step_size_ = control_.after_accepting(length, error);
+      step_.start_time = t;
+      step_.end_time = end_time;
+      ++steps_;
+      return;
+    }
+    ++setup_.stats.rejected;
+    step_size_ = control_.after_rejecting(length, error);
+    if (!(step_size_ > shortest) || std::isinf(end_time)) {
+      std::copy_n(work(places_.start), n_, work(places_.end));
+      throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
+                        end_time - t);
+    }
+  }
+}
+
+double AdaptiveStepper::spectral_radius(const SparsePattern& pattern, const double* jacobian) {
+  constexpr int rounds = 8;
+  const double* const weights = work(places_.weights);
+  double* const vector = probe_.data();
+  double* const image = vector + n_;
+  for (std::size_t i = 0; i < n_; ++i)
+    vector[i] = (1 + static_cast<double>(i * 7 % 11)) * (i % 2 == 0 ? 1 : -1) / weights[i];
+  // The last two rounds are averaged, because a pair of complex eigenvalues makes the growth swing.
+  double growth = 0;
+  double last_growth = 0;
+  for (int round = 0; round < rounds; ++round) {
+    multiply(pattern, jacobian, vector, image);
+    last_growth = std::exchange(growth, std::sqrt(mean_square<double>(n_, image, weights)));
+    if (growth == 0) return 0;
+    for (std::size_t i = 0; i < n_; ++i) vector[i] = image[i] / growth;
+  }
+  return std::sqrt(growth * last_growth);
+}
+
+}  // namespace simrun

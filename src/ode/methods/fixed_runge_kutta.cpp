@@ -1,0 +1,88 @@
+#include "ode/methods/fixed_stepper.hpp"
+#include "ode/methods/steppers.hpp"
+#include "ode/methods/tableau.hpp"
+
+namespace simrun {
+namespace {
+
+/// One step, in place. The time comes from the clock's own formula, so that many steps can run without leaving the
+/// compiled loop, and equations that do not read it cost nothing for it.
+struct Scheme {
+  template <class Equations, class Number>
+  void operator()(Equations& flow, Number* w) const {
+    const Number t = (w[origin] + w[tick] * w[stride]) / w[scale];
+    std::copy_n(w + state, n, w + previous);
+    take_stages(tableau, 0, tableau.stages, flow, n, t, w[h], w + previous, w + slopes, w + stage);
+    combine(n, w + previous, w[h], tableau.rows[tableau.stages - 1], w + slopes, w + state);
+    w[tick] = w[tick] + 1.0;
+  }
+
+  const Tableau& tableau;
+  std::size_t n;
+  WorkLayout layout{};
+  std::size_t state = layout.take(n), previous = layout.take(n), h = layout.take();
+  std::size_t tick = layout.take(), origin = layout.take(), stride = layout.take(), scale = layout.take();
+  std::size_t slopes = layout.take_scratch(n * tableau.stages), stage = layout.take_scratch(n);
+};
+
+class FixedRungeKutta final : public FixedStepper {
+ public:
+  FixedRungeKutta(const StepperSetup& setup, const Tableau& tableau)
+      : FixedStepper(setup, tableau.name, tableau.order),
+        scheme_{tableau, n_},
+        routine_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow), scheme_),
+        work_(scheme_.layout.size()),
+        checkpoint_(n_) {
+    use_memory(work_.data() + scheme_.previous, work_.data() + scheme_.state);
+  }
+
+  std::size_t stride(double limit, std::size_t most) override {
+    const double available = std::min(static_cast<double>(most), clock().tick_at_or_before(limit) - tick());
+    if (!on_grid() || available < 2 || overflows_ahead_) return 0;
+    // The last step is left to `step`, which makes it land on the limit itself.
+    const auto count = static_cast<std::size_t>(available) - 1;
+    std::copy_n(state(), n_, checkpoint_.begin());
+    run(clock().origin(), clock().stride(), clock().scale(), clock().step(), count);
+    if (!all_finite(state(), n_)) {
+      std::ranges::copy(checkpoint_, state());
+      overflows_ahead_ = true;
+      return 0;
+    }
+    stats_.evaluations += count * scheme_.tableau.stages;
+    skip_ticks(count);
+    return count;
+  }
+
+ private:
+  void advance(double t, double h, bool whole_step) override {
+    if (whole_step) {
+      run(clock().origin(), clock().stride(), clock().scale(), h, 1);
+    } else {
+      run(t, 0, 1, h, 1);
+    }
+    stats_.evaluations += scheme_.tableau.stages;
+  }
+
+  void run(double origin, double stride, double scale, double h, std::size_t count) {
+    work_[scheme_.origin] = origin;
+    work_[scheme_.stride] = stride;
+    work_[scheme_.scale] = scale;
+    work_[scheme_.tick] = tick();
+    work_[scheme_.h] = h;
+    routine_(work_.data(), count);
+  }
+
+  Scheme scheme_;
+  Routine routine_;
+  std::vector<double> work_;
+  std::vector<double> checkpoint_;
+  bool overflows_ahead_ = false;  ///< then single steps find where
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_fixed_runge_kutta(const StepperSetup& setup, const Tableau& tableau) {
+  return std::make_unique<FixedRungeKutta>(setup, tableau);
+}
+
+}  // namespace simrun

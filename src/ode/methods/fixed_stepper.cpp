@@ -1,0 +1,73 @@
+#include "ode/methods/fixed_stepper.hpp"
+
+#include <algorithm>
+
+namespace simrun {
+
+FixedStepper::FixedStepper(const StepperSetup& setup, const std::string& name, int order)
+    : n_(setup.flow.size()),
+      flow_(setup.flow, setup.parameters, setup.pieces),
+      stats_(setup.stats),
+      clock_(setup.span.start, setup.span.direction() * setup.settings.step),
+      direction_(setup.span.direction()),
+      cubic_(order > 1 && n_ > 0),
+      steps_(setup.stats.steps_by_method[name]),
+      memory_(6 * n_) {
+  step_.size = n_;
+  step_.bends = memory_.data() + 4 * n_;
+  step_.bend_count = cubic_ ? 2 : 0;
+  use_memory(memory_.data(), memory_.data() + n_);
+}
+
+void FixedStepper::use_memory(double* previous, double* state) {
+  step_.start = previous_ = previous;
+  step_.end = state_ = state;
+}
+
+void FixedStepper::start(double t, const double* state, double /*step_size*/) {
+  std::copy_n(state, n_, state_);
+  step_.end_time = t;
+  tick_ = clock_.tick_at_or_before(t);
+  on_grid_ = same_instant(t, clock_.at(tick_));
+}
+
+void FixedStepper::step(double limit) {
+  const double t = step_.end_time;
+  const double next = clock_.at(tick_ + 1);
+  const bool meets_limit = same_instant(limit, next);
+  const bool reaches_grid = meets_limit || direction_ * (limit - next) > 0;
+  const double end = reaches_grid && !meets_limit ? next : limit;
+  const bool whole_step = on_grid_ && reaches_grid;
+  const double h = whole_step ? clock_.step() : end - t;
+  advance(t, h, whole_step);
+  if (!all_finite(state_, n_)) {
+    std::copy_n(previous_, n_, state_);
+    throw StepFailure(StepFailure::Cause::not_finite, h);
+  }
+  step_.start_time = t;
+  step_.end_time = end;
+  tick_ += reaches_grid ? 1 : 0;
+  on_grid_ = reaches_grid;
+  has_bends_ = false;
+  ++steps_;
+}
+
+void FixedStepper::skip_ticks(std::size_t count) {
+  tick_ += static_cast<double>(count);
+  step_.end_time = clock_.at(tick_);
+  steps_ += count;
+}
+
+const Interpolant& FixedStepper::interpolant() {
+  if (!cubic_ || has_bends_) return step_;
+  double* const slopes = memory_.data() + 2 * n_;
+  double* const bends = slopes + 2 * n_;
+  flow_.derivative(step_.start_time, previous_, slopes);
+  flow_.derivative(step_.end_time, state_, slopes + n_);
+  hermite_bends<double>(n_, step_.length(), previous_, state_, slopes, slopes + n_, bends);
+  if (!all_finite(bends, 2 * n_)) std::fill_n(bends, 2 * n_, 0);  // the next step reports the cause
+  has_bends_ = true;
+  return step_;
+}
+
+}  // namespace simrun

@@ -1,0 +1,128 @@
+#include <array>
+
+#include "ode/methods/interpolation_error.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun {
+namespace {
+
+// Steinebach's Rodas5P, a Rosenbrock method of order 5 with an interpolant of order 4. Stage s solves
+//   (I/(diagonal h) - J) k[s] = f(t + times[s] h, x + sum a[s][j] k[j]) + sum c[s][j] k[j]/h + h by_time[s] df/dt.
+// The last three stages each correct the state of the one before, and the last correction is the error estimate.
+constexpr std::size_t stages = 8;
+using Row = std::array<double, stages>;
+constexpr double diagonal = 0.21193756319429014;
+constexpr Row times{0, 0.6358126895828704, 0.4095798393397535, 0.9769306725060716, 0.4288403609558664, 1, 1, 1};
+constexpr Row by_time{0.21193756319429014, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734,
+                      2.325825639765069};
+constexpr std::array<Row, 6> a{{
+    {},
+    {3},
+    {2.849394379747939, 0.45842242204463923},
+    {-6.954028509809101, 2.489845061869568, -10.358996098473584},
+    {2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641},
+    {-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256, 0.030198172008377946},
+}};
+constexpr std::array<Row, stages> c{{
+    {},
+    {-14.155112264123755},
+    {-17.97296035885952, -2.859693295451294},
+    {147.12150275711716, -1.41221402718213, 71.68940251302358},
+    {165.43517024871676, -0.4592823456491126, 42.90938336958603, -5.961986721573306},
+    {24.854864614690072, -3.0009227002832186, 47.4931110020768, 5.5814197821558125, -0.6610691825249471},
+    {30.91273214028599, -3.1208243349937974, 77.79954646070892, 34.28646028294783, -19.097331116725623,
+     -28.087943162872662},
+    {37.80277123390563, -3.2571969029072276, 112.26918849496327, 66.9347231244047, -40.06618937091002,
+     -54.66780262877968, -9.48861652309627},
+}};
+/// The interpolant is x + u*(change + (1 - u)*(d0 + u*(d1 + u*d2))), with these weights for each d.
+constexpr std::array<Row, 3> dense{{
+    {25.948786856663858, -2.5579724845846235, 10.433815404888879, -2.3679251022685204, 0.524948541321073,
+     1.1241088310450404, 0.4272876194431874, -0.17202221070155493},
+    {-9.91568850695171, -0.9689944594115154, 3.0438037242978453, -24.495224566215796, 20.176138334709044,
+     15.98066361424651, -6.789040303419874, -6.710236069923372},
+    {11.419903575922262, 2.8879645146136994, 72.92137995996029, 80.12511834622643, -52.072871366152654,
+     -59.78993625266729, -0.15582684282751913, 4.883087185713722},
+}};
+
+struct Scheme : AdaptiveLayout {
+  template <class Equations, class Number>
+  void operator()(Equations& flow, Number* w) const {
+    const Number shift = 1.0 / (diagonal * w[h]);
+    flow.jacobian(w[t], w + start, w + jacobian);
+    plan.factor(shift, w + jacobian, w + lu, w + scratch);
+    w[weakness] = plan.weakness(w + lu) * abs(shift);
+    for (std::size_t s = 0; s < stages; ++s) take_stage(flow, w, s);
+
+    const Number one = literal(1, shift);
+    const Number* const last = w + increments + (stages - 1) * n;
+    for (std::size_t i = 0; i < n; ++i) w[end + i] = w[end + i] + last[i];
+    combine(n, nullptr, one, dense[0], w + increments, w + bends);
+    combine(n, nullptr, -one, dense[2], w + increments, w + bends + 2 * n);
+    combine(n, nullptr, one, dense[1], w + increments, w + bends + n);
+    for (std::size_t i = 0; i < n; ++i) w[bends + n + i] = w[bends + n + i] - w[bends + 2 * n + i];
+
+    error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
+    w[squared_error] =
+        max(mean_square<Number>(n, last, w + weights),
+            interpolation_error(flow, *this, plan, 0.25, w, w + bends, dense.size(), w + lu, w + scratch));
+  }
+
+  /// The stage's state is built in `end`.
+  template <class Equations, class Number>
+  void take_stage(Equations& flow, Number* w, std::size_t s) const {
+    Number* const k = w + increments + s * n;
+    if (s > 0 && s < a.size())
+      combine(n, w + start, literal(1, w[h]), std::span(a[s]).first(s), w + increments, w + end);
+    for (std::size_t i = 0; s >= a.size() && i < n; ++i) w[end + i] = w[end + i] + (k - n)[i];
+    flow.derivative(w[t] + times[s] * w[h], s > 0 ? w + end : w + start, k);
+    Number* const known = w + scratch;
+    const Number* const time_slope = w + jacobian + entry_count - n;
+    for (std::size_t i = 0; i < n; ++i) known[i] = w[h] * by_time[s] * time_slope[i];
+    if (s > 0) combine(n, known, 1.0 / w[h], std::span(c[s]).first(s), w + increments, known);
+    for (std::size_t i = 0; i < n; ++i) k[i] = k[i] + known[i];
+    plan.solve(w + lu, k);
+  }
+
+  const LuPlan& plan;
+  std::size_t entry_count;
+  std::size_t jacobian = layout.take(entry_count), weakness = layout.take(), bends = layout.take(dense.size() * n);
+  std::size_t lu = layout.take_scratch(plan.entry_count()), increments = layout.take_scratch(stages * n),
+              scratch = layout.take_scratch(3 * n);
+};
+
+class Rodas5p final : public AdaptiveStepper {
+ public:
+  explicit Rodas5p(const StepperSetup& setup)
+      : AdaptiveStepper(setup, "rodas5p", 5),
+        pattern_(setup.flow.jacobian().pattern),
+        scheme_{{n_}, setup.flow.lu_plan(), setup.flow.jacobian().entries.size()},
+        attempt_(setup, {&times, 0}, scheme_.layout,
+                 scheme_.plan.work() +
+                     (stages + 1) * (setup.flow.tape().nodes.size() + scheme_.plan.entry_count() + 12 * n_),
+                 scheme_) {
+    allocate(scheme_);
+    step_.bends = work(scheme_.bends);
+    step_.bend_count = dense.size();
+  }
+
+  double stiffness() override { return std::abs(step_.length()) * spectral_radius(pattern_, work(scheme_.jacobian)); }
+
+ private:
+  void attempt() override {
+    attempt_(work());
+    if (*work(scheme_.weakness) > LuPlan::most_weakness) *work(scheme_.squared_error) = infinity;
+    setup_.stats.evaluations += stages + 1;
+    ++setup_.stats.jacobians;
+  }
+
+  const SparsePattern& pattern_;
+  Scheme scheme_;
+  Routine attempt_;
+};
+
+}  // namespace
+
+std::unique_ptr<AdaptiveStepper> make_rodas5p(const StepperSetup& setup) { return std::make_unique<Rodas5p>(setup); }
+
+}  // namespace simrun

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace simrun {
+
+/// Chooses the next step from the error of the last. It also follows the trend of the last two (Gustafsson), which
+/// spares most of the rejections on the way into a fast passage. Errors come squared, in units of the tolerance.
+class StepControl {
+ public:
+  /// The error estimate goes as the step to the power `order`.
+  explicit StepControl(int order) : exponent_(0.5 / order) {}
+
+  void forget() { last_step_ = 0; }
+
+  double after_accepting(double step, double squared_error) {
+    const double log_error = rough_log2(std::max(squared_error, 1e-30));
+    double log_factor = log_safety - exponent_ * log_error;
+    if (last_step_ > 0)
+      log_factor += std::min(0.0, rough_log2(step / last_step_) + exponent_ * (last_log_error_ - log_error));
+    const double ceiling = just_rejected_ ? 0 : log_most_growth;
+    just_rejected_ = false;
+    last_step_ = step;
+    last_log_error_ = std::max(log_error, -13.0);  // a tiny error says little of the trend
+    return step * rough_exp2(std::clamp(log_factor, log_most_shrinking, ceiling));
+  }
+
+  double after_rejecting(double step, double squared_error) {
+    just_rejected_ = true;
+    if (!std::isfinite(squared_error)) return step / 4;
+    return step * rough_exp2(std::max(log_safety - exponent_ * rough_log2(squared_error), log_most_shrinking));
+  }
+
+ private:
+  static constexpr double log_safety = -0.2;
+  static constexpr double log_most_growth = 2.6;
+  static constexpr double log_most_shrinking = -2.3;
+  static constexpr double mantissa_unit = 0x1p52;
+  static constexpr std::int64_t bits_of_one = std::bit_cast<std::int64_t>(1.0);
+
+  /// The bits of a double are nearly its logarithm. A true `pow` would take as long as a whole step of a small system.
+  static double rough_log2(double x) {
+    return static_cast<double>(std::bit_cast<std::int64_t>(x) - bits_of_one) / mantissa_unit;
+  }
+  static double rough_exp2(double x) {
+    return std::bit_cast<double>(static_cast<std::int64_t>(x * mantissa_unit) + bits_of_one);
+  }
+
+  double exponent_;
+  double last_step_ = 0;
+  double last_log_error_ = 0;
+  bool just_rejected_ = false;
+};
+
+}  // namespace simrun

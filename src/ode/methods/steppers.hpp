@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "ode/stepper.hpp"
+
+namespace simrun {
+
+struct Tableau;
+class AdaptiveStepper;
+
+std::unique_ptr<Stepper> make_fixed_runge_kutta(const StepperSetup& setup, const Tableau& tableau);
+std::unique_ptr<Stepper> make_adams_bashforth(const StepperSetup& setup);
+std::unique_ptr<Stepper> make_backward_euler(const StepperSetup& setup);
+
+/// `order` is 1, 2 or 4.
+std::unique_ptr<Stepper> make_symplectic(const StepperSetup& setup, const std::string& name, int order);
+/// Which states are positions. None, if the system has no pair of a position and its velocity.
+std::vector<std::uint32_t> find_positions(const System& system);
+
+std::unique_ptr<AdaptiveStepper> make_adaptive_runge_kutta(const StepperSetup& setup, const Tableau& tableau);
+std::unique_ptr<AdaptiveStepper> make_rodas5p(const StepperSetup& setup);
+std::unique_ptr<AdaptiveStepper> make_radau5(const StepperSetup& setup);
+std::unique_ptr<Stepper> make_automatic(const StepperSetup& setup);
+
+bool has_bdf();
+std::unique_ptr<Stepper> make_bdf(const StepperSetup& setup);
+
+/// For a system in which no state moves, so that all is a function of time.
+std::unique_ptr<Stepper> make_exact(const StepperSetup& setup);
+bool is_explicit_in_time(const System& system);
+
+}  // namespace simrun

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ode/events/instants.hpp"
+#include "ode/pace.hpp"
+
+namespace simrun {
+
+std::vector<double> initial_state(const System& system, const View& view, std::span<const double> parameters);
+
+/// One run of a system: it takes steps, finds the crossings inside them, and tells a listener.
+class Solver {
+ public:
+  /// All the arguments must outlive the solver.
+  Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
+         std::span<const double> parameters, Listener& listener);
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+
+  /// Takes up to `most` steps. False once the run is over. On failure it throws `Error`, and stays at the last good
+  /// state.
+  bool advance(std::size_t most);
+
+  Snapshot now();
+  /// "stop_time", "zeno" or an event's name. Empty until the run is over.
+  std::string stop_reason() const;
+  const Stats& stats() const { return stats_; }
+  const std::vector<EventRecord>& records() const { return instants_.records(); }
+
+ private:
+  /// One run's stepper for a regime.
+  struct Engine {
+    std::unique_ptr<Stepper> stepper;
+    std::optional<Curve> forcing;
+  };
+
+  bool is_over() const { return started_ && (time_ == span_.stop || !instants_.stop_reason().empty()); }
+  void begin();
+  void restart(double step_size);
+  std::size_t take_steps(std::size_t most);
+  double tamed_limit();
+  void follow_step();
+  void deliver(double from, double to, double end_time);
+  bool handle_instant(double place);
+  void add_timed_crossings();
+  void run_to_limit(std::size_t event, double limit);
+  bool count_stalls(double step_length);
+  void check_progress();
+  void fetch_state();
+
+  const System& system_;
+  const IntegratorSettings& settings_;
+  TimeSpan span_;
+  std::span<const double> parameters_;
+  Listener& listener_;
+
+  double time_;
+  std::vector<double> state_;
+  bool state_is_stale_ = false;  ///< the stepper has a newer one
+  Mode mode_;
+  Instants instants_;
+  std::map<const Regime*, Engine> engines_;
+  Engine* engine_ = nullptr;
+  Stepper* stepper_ = nullptr;
+  double limit_ = 0;  ///< the next time at which something is known to happen
+  std::vector<std::uint32_t> nonnegative_;
+  std::vector<Crossing> crossings_;
+
+  bool started_ = false;
+  bool starts_row_ = true;
+  bool looks_after_each_step_;
+  bool skips_search_ = false;
+  bool told_of_stiffness_ = false;
+  bool told_of_wild_guard_ = false;
+  double instant_time_ = not_a_number;
+  std::vector<const Switch*> stalled_switches_;  ///< those that crossed since time last moved, once for each crossing
+  std::uint64_t cuts_ = 0;
+  Stats stats_;
+  Pace pace_;
+};
+
+}  // namespace simrun

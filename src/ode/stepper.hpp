@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/clock.hpp"
+#include "ode/flow.hpp"
+#include "ode/interpolant.hpp"
+
+namespace simrun {
+
+struct Method;
+
+struct IntegratorSettings {
+  const Method* method = nullptr;
+  double step = 0;
+  double rtol = 0;
+  std::vector<double> atol;  ///< one for each state
+  double max_step = infinity;
+  double max_steps = infinity;
+  bool locate_events = true;
+  int order = 0;
+  std::string solve;
+};
+
+/// The work of a run. Evaluations that only serve rows and measures are not counted.
+struct Stats {
+  std::uint64_t steps = 0;
+  std::uint64_t rejected = 0;
+  std::uint64_t evaluations = 0;
+  std::uint64_t jacobians = 0;
+  std::map<std::string, std::uint64_t> steps_by_method;
+};
+
+/// All that a stepper works with. Everything here outlives it.
+struct StepperSetup {
+  const System& system;
+  const Flow& flow;
+  std::span<const double> parameters;
+  const double* pieces;
+  const IntegratorSettings& settings;
+  TimeSpan span;
+  Stats& stats;
+};
+
+/// Thrown by a stepper that cannot get past the end of its last good step.
+struct StepFailure : std::exception {
+  enum class Cause : std::uint8_t { not_finite, vanishing_step, no_convergence };
+
+  StepFailure(Cause why, double tried) : cause(why), step(tried) {}
+
+  Cause cause;
+  double step;
+};
+
+/// Something that has just taken a step, and can say what happened inside it.
+class StepSource {
+ public:
+  virtual ~StepSource() = default;
+
+  /// The times and states at the ends. The bends are not there until `interpolant` is called.
+  const Interpolant& last_step() const { return step_; }
+  /// Asking for it never changes the steps that follow.
+  virtual const Interpolant& interpolant() { return step_; }
+
+ protected:
+  Interpolant step_;
+};
+
+/// Advances one flow. It allocates nothing once it has taken a step and given an interpolant.
+class Stepper : public StepSource {
+ public:
+  /// Begins afresh, as after an event. `step_size` is the length to try next, or 0 if none is known.
+  virtual void start(double t, const double* state, double step_size) = 0;
+  /// Takes one step, which ends no later than `limit`. Throws `StepFailure`.
+  virtual void step(double limit) = 0;
+  /// Takes up to `most` whole steps that end no later than `limit`, if it can do so faster than one by one, and returns
+  /// how many. There is no interpolant for them.
+  virtual std::size_t stride(double /*limit*/, std::size_t /*most*/) { return 0; }
+
+  /// The length of the next step.
+  virtual double step_size() const = 0;
+  /// True if the last step ended at a time that the user's `step` names.
+  virtual bool on_grid() const { return true; }
+  /// True while it is stability, and not accuracy, that keeps the steps short.
+  virtual bool is_held_back_by_stiffness() const { return false; }
+};
+
+bool all_finite(const double* values, std::size_t count);
+
+}  // namespace simrun

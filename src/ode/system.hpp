@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.hpp"
+#include "expr/graph.hpp"
+
+namespace simrun {
+
+/// What the banks hold in all the code of a system.
+constexpr std::uint32_t time_bank = 0;
+constexpr std::uint32_t state_bank = 1;
+constexpr std::uint32_t piece_bank = 2;  ///< the piece that each switch is held on
+
+/// New values for some states. All of them read the state from before.
+struct Reset {
+  std::vector<std::uint32_t> states;
+  Exprs values;
+};
+
+struct Event {
+  enum class Trigger : std::uint8_t { when, crosses, at, every };
+
+  std::string name;
+  Trigger trigger = Trigger::when;
+  Expr guard{};                 ///< the condition of `when`, or the expression of `crosses`
+  std::vector<double> times{};  ///< of `at`, in the order of the run
+  double period = 0;
+  double offset = 0;
+  double most_firings = infinity;
+  std::optional<double> until{};
+  std::vector<Reset> resets{};
+  std::vector<Reset> on_zeno{};
+  bool stops = false;
+};
+
+struct NamedExpr {
+  std::string name;
+  Expr expr;
+};
+
+/// Ordinary differential equations with events, as a model states them.
+struct System {
+  struct State {
+    std::string name;
+    Expr initial;
+    Expr derivative;
+    bool nonnegative = false;
+  };
+
+  std::shared_ptr<Graph> graph;
+  std::vector<State> states{};
+  std::vector<Event> events{};
+  std::string time_name = "t";
+  std::vector<NamedExpr> definitions{};  ///< to name the cause of a failure
+
+  Expr time() const { return graph->variable(time_bank, 0); }
+  Expr state(std::size_t i) const { return graph->variable(state_bank, i); }
+
+  /// Adds a state that holds its value until it is given a derivative.
+  Expr add_state(std::string name, Expr initial) {
+    states.push_back({std::move(name), initial, graph->constant(0)});
+    return state(states.size() - 1);
+  }
+  void set_derivative(Expr state, Expr derivative) { states[state.node().address().index].derivative = derivative; }
+};
+
+}  // namespace simrun
