@@ -1,0 +1,153 @@
+#include <array>
+
+#include "core/sum.hpp"
+#include "expr/math.hpp"
+#include "models/common.hpp"
+#include "models/models.hpp"
+#include "ode/methods.hpp"
+#include "ode/solver.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr double most_bounces = 1e9;
+
+struct Ball {
+  double gravity = 0;
+  double restitution = 0;
+  double bounces = infinity;
+};
+
+/// Each step is one flight, as its exact parabola.
+class Bouncing final : public Process, private StepSource {
+ public:
+  Bouncing(const Ball& ball, const ProcessSetup& setup) : ball_(ball), setup_(setup) {
+    const std::vector<double> start = initial_state(setup.system, setup.view, setup.parameters);
+    state_ = {start[0], start[1]};
+    clock_.add(setup.span.start);
+    time_ = setup.span.start;
+    resting_ = start[0] == 0 && start[1] == 0;
+  }
+
+  bool advance(std::size_t most) override {
+    for (; most > 0 && stop_reason().empty(); --most) {
+      resting_ ? rest() : fly();
+      ++stats_.steps;
+    }
+    return stop_reason().empty();
+  }
+
+  std::string stop_reason() const override {
+    if (static_cast<double>(record_.count) >= ball_.bounces || (resting_ && std::isinf(setup_.span.stop)))
+      return "finished";
+    return time_ == setup_.span.stop ? "stop_time" : "";
+  }
+
+  Snapshot now() override { return {&setup_.view, time_, state_.data()}; }
+  Stats stats() const override { return stats_; }
+  std::vector<EventRecord> records() const override { return {record_}; }
+
+ private:
+  void rest() { move_to(setup_.span.stop, {0, 0}, 0); }
+
+  void fly() {
+    const auto [y, v] = state_;
+    const double g = ball_.gravity;
+    const double impact = y == 0 ? std::abs(v) : std::sqrt(v * v + 2 * g * y);
+    const double flight = v >= 0 ? (v + impact) / g : 2 * y / (impact - v);
+    clock_.add(flight);
+    if (clock_.value() > setup_.span.stop && !same_instant(clock_.value(), setup_.span.stop)) {
+      const double part = setup_.span.stop - time_;
+      return move_to(setup_.span.stop, {y + part * (v - g * part / 2), v - g * part}, g * part * part / 2);
+    }
+    move_to(std::min(clock_.value(), setup_.span.stop), {0, -impact}, g * flight * flight / 2);
+    bounce(impact);
+  }
+
+  void bounce(double impact) {
+    const std::array<double, 2> before = state_;
+    const double e = ball_.restitution;
+    // The endless last bounces take this long in all. Once that is lost in the time's rounding, the ball is at rest.
+    const double remaining = 2 * e * impact / ball_.gravity / (1 - e);
+    resting_ = remaining <= 1e-14 * std::max(std::abs(time_), time_ - setup_.span.start);
+    state_[1] = resting_ ? 0 : e * impact;
+    record_.add(time_);
+    setup_.listener.on_firing({0, {&setup_.view, time_, before.data()}, now()});
+    if (static_cast<double>(record_.count) > most_bounces)
+      fail_run("the ball has bounced 1e9 times, which is the limit; give 'bounces', or an earlier time.stop");
+  }
+
+  void move_to(double time, std::array<double, 2> end, double bulge) {
+    const std::array<double, 2> bends{bulge, 0};
+    step_ = {time_, time, end.size(), state_.data(), end.data(), bends.data(), 1};
+    if (time > time_ && time >= setup_.listener.next_time_of_interest())
+      setup_.listener.on_span({now(), this, 0, 1, time, true, true});
+    time_ = time;
+    state_ = end;
+  }
+
+  Ball ball_;
+  ProcessSetup setup_;
+  Sum clock_;
+  double time_ = 0;
+  std::array<double, 2> state_{};
+  bool resting_ = false;
+  EventRecord record_;
+  Stats stats_;
+};
+
+std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+  const Entry section = scenario["model"];
+  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
+  reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "bouncing_ball", {"exact", "events"}); });
+  const Expr gravity = reader.value_or_nan(section["gravity"]);
+  const Expr restitution = reader.value_or_nan(section["restitution"]);
+  const Expr height = reader.value_or_nan(section["height"]);
+  const Expr velocity = reader.value_or_nan(section["velocity"]);
+  const Ball ball{gravity.value(), restitution.value(),
+                  section["bounces"] ? reader.value_or_nan(section["bounces"]).value() : infinity};
+  if (ball.restitution == 1 && !section["bounces"] && !scenario["time"].has("stop")) {
+    section["restitution"].fail("is 1, so the ball never comes to rest; give 'bounces' or time.stop");
+  }
+
+  const Expr y = model.system.add_state("y", height);
+  const Expr vy = model.system.add_state("vy", velocity);
+  model.add_column("y", with_dimension(y, dimensions::length));
+  model.add_column("vy", with_dimension(vy, dimensions::speed));
+  model.end_default_columns();
+  model.system.events.push_back({.name = "bounce"});
+  model.report_events();
+  model.logged_before = {{"speed_before", -vy}};
+  model.logged_after = {
+      {"speed_after", vy}, {"flight_time", 2 * vy / gravity}, {"flight_height", vy * vy / (2 * gravity)}};
+
+  const Expr impact = sqrt(velocity * velocity + 2 * gravity * height);
+  const Expr rest = model.start_time + (velocity + impact + 2 * impact * restitution / (1 - restitution)) / gravity;
+  model.add_result("rest_time", dimensions::time);
+  model.conclude = [rest_time = impact.value() == 0 ? model.span.start : rest.value()](Ending& ending) {
+    if (ending.last.state[0] == 0 && ending.last.state[1] == 0) ending["rest_time"] = rest_time;
+  };
+  model.process = [ball](const ProcessSetup& setup) { return std::make_unique<Bouncing>(ball, setup); };
+  return model.build();
+}
+
+}  // namespace
+
+ModelType bouncing_ball_model() {
+  Fields keys{
+      field::value("height", dimensions::length, "Above the floor, at the start.").between(0).with_default(1),
+      field::value("velocity", dimensions::speed, "At the start; positive is up.").with_default(0.0),
+      field::value("restitution", dimensions::none, "The share of its speed that the ball keeps in a bounce.")
+          .between(0, 1)
+          .with_default(0.8),
+      gravity_field(),
+      field::whole("bounces",
+                   "End the run at this bounce. By default it goes on until the ball rests, or to time.stop.")
+          .between(1, most_bounces),
+  };
+  return {field::object("bouncing_ball", std::move(keys),
+                        "A ball that bounces on a floor, exact from one bounce to the next."),
+          read};
+}
+
+}  // namespace simrun

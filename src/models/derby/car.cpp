@@ -1,0 +1,104 @@
+#include "models/derby/car.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace simrun::derby {
+namespace {
+
+constexpr Dimension inertia = dimensions::mass * dimensions::area;
+
+Fields axle_fields(const std::string& axle) {
+  return {
+      field::whole(axle + "_wheels", "How many " + axle + " wheels touch the track.").between(1, 8).with_default(2),
+      field::value(axle + "_wheel_radius", dimensions::length, "Of the tread.").positive().with_default("0.595 in"),
+      field::value(axle + "_wheel_inertia", inertia, "Of one wheel, about its axle.")
+          .between(0)
+          .with_default("0.58 * 2.6[g] * 0.595[in]^2"),
+      field::value(axle + "_axle_radius", dimensions::length, "Of the nail, where the wheel turns on it.")
+          .between(0)
+          .with_default("0.0435 in"),
+      field::value(axle + "_axle_friction", dimensions::none, "The coefficient between wheel and axle.")
+          .between(0)
+          .with_default(0.1),
+  };
+}
+
+Axle read_axle(Reader& reader, const Entry& car, const std::string& name) {
+  const auto value = [&](const char* key) { return reader.value_or_nan(car[name + key]); };
+  const Axle axle{value("_wheels"), value("_wheel_radius"), value("_wheel_inertia"), value("_axle_radius"),
+                  value("_axle_friction")};
+  if (axle.radius.value() >= axle.wheel_radius.value()) {
+    reader.faults.add(car[name + "_axle_radius"].fault(
+        fmt::format("is {} m, but the axle must be thinner than its wheel, and {}_wheel_radius is {} m",
+                    rounded_text(axle.radius.value()), name, rounded_text(axle.wheel_radius.value()))));
+  }
+  return axle;
+}
+
+}  // namespace
+
+Field car_field() {
+  Json cg = Json::array();
+  cg.append(Json(std::string("1 in")));
+  cg.append(Json(std::string("0.4 in")));
+  const Fields body{
+      field::value("mass", dimensions::mass, "With the wheels.").positive().with_default("5 oz"),
+      field::vector("cg", dimensions::length, 2, 2,
+                    "The centre of gravity: how far ahead of the rear axle, and how far above the axles.")
+          .with_default(cg),
+      field::value("wheelbase", dimensions::length, "From the rear axle to the front axle.")
+          .positive()
+          .with_default("4.375 in"),
+      field::value("front_offset", dimensions::length, "From the rear axle to the nose.")
+          .positive()
+          .with_default("6.125 in"),
+      field::value("body_inertia", inertia, "In pitch, about the centre of gravity. It does not follow 'mass'.")
+          .between(0)
+          .with_default("5[oz] * (7[in]^2 + 1.25[in]^2)/12"),
+  };
+  const Fields losses{
+      field::value("frontal_area", dimensions::area, "Seen from the front, with the wheels.")
+          .between(0)
+          .with_default(0.0014),
+      field::value("drag_coefficient", dimensions::none, "For that area.").between(0).with_default(0.4),
+      field::value("rolling_friction", dimensions::none, "The coefficient between wheels and track.")
+          .between(0)
+          .with_default(0.002),
+  };
+  return field::object("car", body + axle_fields("rear") + axle_fields("front") + losses,
+                       "With no keys, the standard car.")
+      .with_default(Json::object());
+}
+
+Car read_car(Reader& reader, const Entry& entry) {
+  const auto value = [&](const char* key) { return reader.value_or_nan(entry[key]); };
+  const std::vector<Entry> cg = entry["cg"].items();
+  const Car car{value("mass"),
+                {reader.value_or_nan(cg[0]), reader.value_or_nan(cg[1])},
+                value("wheelbase"),
+                value("front_offset"),
+                value("body_inertia"),
+                {read_axle(reader, entry, "rear"), read_axle(reader, entry, "front")},
+                value("frontal_area"),
+                value("drag_coefficient"),
+                value("rolling_friction")};
+  const double wheelbase = car.wheelbase.value();
+  if (car.front_offset.value() < wheelbase) {
+    reader.faults.add(entry["front_offset"].fault(
+        fmt::format("is {} m, which puts the nose behind the front axle: the wheelbase is {} m",
+                    rounded_text(car.front_offset.value()), rounded_text(wheelbase))));
+  }
+  if (std::abs(car.axles[front].wheel_radius.value() - car.axles[rear].wheel_radius.value()) > wheelbase / 2) {
+    reader.faults.add(
+        entry["wheelbase"].fault("must be at least twice the difference of front_wheel_radius and rear_wheel_radius"));
+  }
+  if (car.cg.x.value() > car.front_offset.value()) {
+    reader.faults.add(cg[0].fault(fmt::format("is {} m, which is ahead of the nose: front_offset is {} m",
+                                              rounded_text(car.cg.x.value()), rounded_text(car.front_offset.value()))));
+  }
+  return car;
+}
+
+}  // namespace simrun::derby

@@ -1,0 +1,184 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "expr/math.hpp"
+#include "models/common.hpp"
+#include "models/derby/physics.hpp"
+#include "models/models.hpp"
+
+namespace simrun {
+namespace derby {
+namespace {
+
+using Kind = Measure::Kind;
+using Terms = std::vector<const PhysicsTerm*>;
+
+constexpr double friction_smoothing = 0.001;  // m/s
+/// The smoothed friction lets a stalled car creep for ever, at up to a few times the smoothing speed.
+constexpr double stall_speed = 5 * friction_smoothing;
+
+Field physics_field() {
+  Fields keys{field::choice("preset", {"full", "simple"},
+                            "Which terms are on unless named: all, or only gravity and translation.")
+                  .with_default("full")};
+  for (const PhysicsTerm& term : physics_terms()) keys.push_back(field::boolean(term.name, term.help));
+  return field::object("physics", std::move(keys),
+                       R"("full", "simple", or terms switched on and off, as in {"drag": false}.)")
+      .with_shorthand("preset")
+      .with_default("full");
+}
+
+Terms read_physics(const Entry& entry, const Car& car) {
+  Terms terms;
+  const bool full = entry["preset"].text() == "full";
+  for (const PhysicsTerm& term : physics_terms()) {
+    if (entry[term.name] ? entry[term.name].boolean() : full || term.is_simple) terms.push_back(&term);
+  }
+  const auto is_on = [&](std::string_view name) { return std::ranges::count(terms, name, &PhysicsTerm::name) > 0; };
+  const bool wheels_are_weightless =
+      car.axles[rear].wheel_inertia.value() == 0 && car.axles[front].wheel_inertia.value() == 0;
+  if (!is_on("translation") && (!is_on("wheel_spin") || wheels_are_weightless)) {
+    entry.fail("leaves the car no inertia; switch on translation, or wheel_spin with some wheel inertia");
+  }
+  return terms;
+}
+
+void check_fit(const Entry& section, const Track& track, const Car& car) {
+  const double tightest = 1 / track.shape.greatest_curvature;
+  const double wheel = std::max(car.axles[rear].wheel_radius.value(), car.axles[front].wheel_radius.value());
+  if (tightest >= car.wheelbase.value() && tightest >= 4 * wheel) return;
+  section["track"].fail(
+      fmt::format("bends with a radius of {} m, too tight for this car: it must be at least car.wheelbase, and four "
+                  "times each wheel_radius",
+                  rounded_text(tightest, 3)));
+}
+
+/// Adds a column and a result for each term's energy, and returns their total.
+Expr add_energies(GraphModel& model, const Situation& now, const Terms& terms, const Unknowns& unknowns) {
+  Expr total = literal(0, now.speed);
+  for (const PhysicsTerm& term : physics_terms()) {
+    const std::string name = std::string("energy.") + term.name;
+    Expr energy = literal(0, now.speed);
+    if (std::ranges::count(terms, &term) > 0 && term.stored_energy != nullptr) {
+      energy = term.stored_energy(now);
+    } else if (std::ranges::count(terms, &term) > 0) {
+      energy = model.system.add_state(name, energy);
+      model.system.set_derivative(energy, -term.work(now, now.pose.rolling()).given(unknowns) * now.speed);
+    }
+    model.add_column(name, with_dimension(energy, dimensions::energy));
+    model.add_result(name, Kind::final_value, energy, dimensions::energy);
+    total += energy;
+  }
+  return total;
+}
+
+void add_motion(GraphModel& model, const Situation& now, Expr s, const Unknowns& unknowns) {
+  const Pose& pose = now.pose;
+  const Vector& path = pose.rolling().cg;
+  const Expr stretch = hypot(path.x, path.y);
+  const Expr speed = stretch * now.speed;
+  const Expr acceleration = stretch * unknowns[0] + dot(path, pose.curving.cg) / stretch * now.speed * now.speed;
+  model.add_column("s", with_dimension(s, dimensions::length));
+  model.add_column("x", with_dimension(pose.cg.x, dimensions::length));
+  model.add_column("y", with_dimension(pose.cg.y, dimensions::length));
+  model.add_column("pitch", with_dimension(atan2(pose.heading.y, pose.heading.x), dimensions::none));
+  model.add_column("speed", with_dimension(speed, dimensions::speed));
+  model.add_column("acceleration", with_dimension(acceleration, dimensions::acceleration));
+  model.add_result("finish_time", Kind::final_value, model.system.time() - model.start_time, dimensions::time);
+  model.add_result("finish_speed", Kind::final_value, speed, dimensions::speed);
+  model.add_result("max_speed", Kind::max, speed, dimensions::speed);
+  for (const std::size_t axle : {rear, front}) {
+    const std::string name = std::string("normal_force.") + axle_names[axle];
+    model.add_column(name, with_dimension(unknowns[1 + axle], dimensions::force));
+    model.add_result("min_" + name, Kind::min, unknowns[1 + axle], dimensions::force);
+  }
+}
+
+void add_track_results(GraphModel& model, const Track& track) {
+  model.add_result("track.length", Kind::final_value, literal(track.shape.last() - track.shape.first(), track.start),
+                   dimensions::length);
+  model.add_result("track.racing_distance", Kind::final_value, track.finish - track.start, dimensions::length);
+  model.add_result("track.ramp_angle", Kind::final_value, track.ramp_angle, dimensions::none);
+  model.add_result("track.start_height", Kind::final_value, track.at(track.start).position.y, dimensions::length);
+}
+
+void conclude(Ending& ending) {
+  Report& report = ending.report;
+  for (const char* axle : axle_names) {
+    const std::string name = std::string("min_normal_force.") + axle;
+    if (!(ending[name] < 0)) continue;
+    const Moment& worst = ending.moments.at(name);
+    report.warnings.push_back({"lift_off", fmt::format("the {} wheels would lift off, so the result is not physical: "
+                                                       "their normal force falls to {} N at s = {} m, t = {} s",
+                                                       axle, rounded_text(ending[name], 4),
+                                                       rounded_text(worst.state[0], 4), rounded_text(worst.time, 4))});
+  }
+  if (report.stop_reason != "finish") {
+    ending["finish_time"] = ending["finish_speed"] = not_a_number;
+    report.warnings.push_back(
+        {"did_not_finish", fmt::format("{} at s = {} m, t = {} s, short of the finish",
+                                       report.stop_reason == "stall" ? "the car stalled" : "time ran out",
+                                       rounded_text(ending.last.state[0], 4), rounded_text(ending.last.time, 4))});
+  }
+  if (report.stop_reason != "stop_time") report.stop_reason = "finished";
+}
+
+std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+  const Entry section = scenario["model"];
+  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
+  const Expr gravity = reader.value_or_nan(section["gravity"]);
+  const Expr air_density = reader.value_or_nan(section["air_density"]);
+  const Car car = read_car(reader, section["car"]);
+  Terms terms;
+  reader.faults.attempt([&] { terms = read_physics(section["physics"], car); });
+  const Track track = read_track(reader, section["track"]);
+  if (reader.faults.empty()) check_fit(section, track, car);
+
+  System& system = model.system;
+  const Expr zero = reader.graph().constant(0);
+  const Expr s = system.add_state("s", track.start - car.front_offset);
+  const Expr speed = system.add_state("s_rate", zero);
+  const Pose pose = pose_at(track, car, s);
+  const Situation now{car, pose, speed, tanh(speed / friction_smoothing), gravity, air_density};
+  const Unknowns unknowns = solve_motion(now, terms);
+  system.set_derivative(s, speed);
+  system.set_derivative(speed, unknowns[0]);
+
+  const Expr pull_from_rest = solve_motion({car, pose, zero, literal(1, zero), gravity, air_density}, terms)[0];
+  const Expr stalled = both(both(speed < stall_speed, pull_from_rest <= 0), model.start_time < system.time());
+  system.events.push_back({.name = "finish", .guard = track.at(track.finish).position.x <= pose.nose.x, .stops = true});
+  system.events.push_back({.name = "stall", .guard = stalled, .stops = true});
+
+  add_motion(model, now, s, unknowns);
+  add_track_results(model, track);
+  const Expr energy = add_energies(model, now, terms, unknowns);
+  Exprs start;
+  for (const System::State& state : system.states) start.push_back(state.initial);
+  const Expr first_energy = substitute(tape_of(energy), {std::span<const Expr>(), start}).front();
+  model.add_result("energy_drift", Kind::final_value, rescue((energy - first_energy) / abs(first_energy), 0),
+                   dimensions::none);
+  model.end_default_columns();
+  model.add_column("vx", with_dimension(pose.rolling().cg.x * speed, dimensions::speed));
+  model.add_column("vy", with_dimension(pose.rolling().cg.y * speed, dimensions::speed));
+  model.conclude = conclude;
+  return model.build();
+}
+
+}  // namespace
+}  // namespace derby
+
+ModelType derby_model() {
+  Fields keys;
+  keys.push_back(derby::track_field());
+  keys.push_back(derby::car_field());
+  keys.push_back(derby::physics_field());
+  keys.push_back(gravity_field());
+  keys.push_back(
+      field::value("air_density", dimensions::mass / dimensions::volume, "For the drag.").between(0).with_default(1.2));
+  return {field::object("derby", std::move(keys), "A pinewood derby car, rolling down a track on two axles."),
+          derby::read};
+}
+
+}  // namespace simrun

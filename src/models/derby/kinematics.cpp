@@ -1,0 +1,80 @@
+#include "models/derby/kinematics.hpp"
+
+#include "expr/math.hpp"
+
+namespace simrun::derby {
+namespace {
+
+/// An axle's centre, and its first two derivatives by the arc length of its contact.
+struct AxlePath {
+  AxlePath(const TrackPoint& point, Expr radius)
+      : contact(point),
+        centre(point.position + radius * point.normal()),
+        slope((1 - point.curvature * radius) * point.tangent),
+        bend(point.curvature * slope.left() - (point.curvature_slope * radius) * point.tangent),
+        spin(point.curvature - 1 / radius) {}
+
+  TrackPoint contact;
+  Vector centre;
+  Vector slope;
+  Vector bend;
+  Expr spin;
+};
+
+/// Where the front wheels touch: the root of |front - rear| = wheelbase.
+///
+/// The iteration is detached, so it is neither differentiated nor searched for switches. One last Newton step from its
+/// answer is not, and at a root that step has the derivatives that the implicit function theorem gives.
+Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rear_centre) {
+  const Expr radius = car.axles[front].wheel_radius;
+  const auto improved = [&](Expr guess, Expr piece) {
+    const AxlePath path(track.on_piece(piece, guess), radius);
+    const Vector span = path.centre - rear_centre;
+    return guess - (dot(span, span) - car.wheelbase * car.wheelbase) / (2 * dot(span, path.slope));
+  };
+  const Expr rise = radius - car.axles[rear].wheel_radius;
+  const Expr level = sqrt(car.wheelbase * car.wheelbase - rise * rise);
+  Expr guess = s + level + (radius - rise / 2) * (track.angle_at(s + level) - track.angle_at(s));
+  // The guess is off by about wheelbase*turn^2/24, and each step squares that.
+  const int steps = track.shape.greatest_curvature * car.wheelbase.value() < 0.15 ? 1 : 3;
+  for (int i = 0; i < steps; ++i) guess = improved(guess, track.piece_at(guess));
+  return improved(detach(guess), detach(track.piece_at(guess)));
+}
+
+}  // namespace
+
+Pose pose_at(const Track& track, const Car& car, Expr s) {
+  const AxlePath back(track.at(s), car.axles[rear].wheel_radius);
+  const AxlePath ahead(track.at(front_contact(track, car, s, back.centre)), car.axles[front].wheel_radius);
+  const Vector heading = (1 / car.wheelbase) * (ahead.centre - back.centre);
+  const Vector arm = car.cg.x * heading + car.cg.y * heading.left();
+  const Expr zero = literal(0, s);
+  const Vector still{zero, zero};
+
+  // The front contact slides along the track as far as it must for the wheelbase to change by `stretch`.
+  const auto movement = [&](Expr rear_contact, const Vector& rear_axle, const Vector& front_lift,
+                            Expr stretch) -> Movement {
+    const Expr contact = (dot(heading, rear_axle - front_lift) + stretch) / dot(heading, ahead.slope);
+    const Expr pitch = dot(heading.left(), contact * ahead.slope + front_lift - rear_axle) / car.wheelbase;
+    return {rear_axle + pitch * arm.left(),
+            pitch,
+            {rear_contact, contact},
+            {back.spin * rear_contact, ahead.spin * contact}};
+  };
+  const Movement rolling = movement(literal(1, s), back.slope, still, zero);
+  const Expr turning = rolling.pitch * rolling.pitch;
+  const Expr front_rate = rolling.contact[front] * rolling.contact[front];
+  Movement curving = movement(zero, back.bend, front_rate * ahead.bend, -car.wheelbase * turning);
+  curving.cg = curving.cg - turning * arm;
+  curving.spin[rear] += back.contact.curvature_slope;
+  curving.spin[front] += ahead.contact.curvature_slope * front_rate;
+
+  return {back.centre + arm,
+          heading,
+          back.centre + car.front_offset * heading,
+          {rolling, movement(zero, back.contact.normal(), still, zero),
+           movement(zero, still, ahead.contact.normal(), zero)},
+          curving};
+}
+
+}  // namespace simrun::derby

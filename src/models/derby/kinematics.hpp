@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+
+#include "models/derby/car.hpp"
+
+namespace simrun::derby {
+
+/// How the parts of the car move for each unit of one coordinate.
+struct Movement {
+  Vector cg;
+  Expr pitch;
+  std::array<Expr, 2> contact;  ///< of each axle, along the track
+  std::array<Expr, 2> spin;     ///< of each axle's wheels, anticlockwise
+};
+
+/// The car with its rear contact at arc length s.
+struct Pose {
+  Vector cg;
+  Vector heading;  ///< from the rear axle to the front
+  Vector nose;
+  /// For the three coordinates: s, and lifting the rear and the front axle off the track.
+  std::array<Movement, 3> movements;
+  /// The derivative by s of the first movement, which gives the accelerations that go as the speed squared.
+  Movement curving;
+
+  const Movement& rolling() const { return movements[0]; }
+};
+
+Pose pose_at(const Track& track, const Car& car, Expr s);
+
+}  // namespace simrun::derby

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "models/derby/kinematics.hpp"
+
+namespace simrun::derby {
+
+/// The car at one instant.
+struct Situation {
+  const Car& car;
+  const Pose& pose;
+  Expr speed;          ///< ds/dt
+  Expr friction_sign;  ///< that of the speed, smoothed
+  Expr gravity;
+  Expr air_density;
+};
+
+/// d2s/dt2, and the normal forces on the rear and front axles.
+using Unknowns = std::array<Expr, 3>;
+
+/// The work that a term does along a movement. It is linear in the unknowns.
+struct Work {
+  Expr fixed;
+  Unknowns per_unknown;
+
+  Expr given(const Unknowns& unknowns) const;
+};
+
+struct PhysicsTerm {
+  const char* name;
+  const char* help;
+  bool is_simple;  ///< part of "simple" physics
+  Work (*work)(const Situation&, const Movement&);
+  /// Null for a term that dissipates.
+  Expr (*stored_energy)(const Situation&);
+};
+
+std::span<const PhysicsTerm> physics_terms();
+
+/// By d'Alembert's principle: along each coordinate, the terms' work and that of the normal force add up to nothing.
+Unknowns solve_motion(const Situation& situation, const std::vector<const PhysicsTerm*>& terms);
+
+}  // namespace simrun::derby

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/plane.hpp"
+#include "expr/math.hpp"
+#include "expr/piecewise.hpp"
+#include "scenario/reader.hpp"
+
+namespace simrun::derby {
+
+using Vector = Vec2<Expr>;
+
+/// The track at one arc length.
+struct TrackPoint {
+  Vector position;
+  Vector tangent;
+  Expr curvature;
+  Expr curvature_slope;
+
+  Vector normal() const { return tangent.left(); }
+};
+
+/// A track as its angle along its length, and the positions that follow from that.
+struct TrackShape {
+  /// `angle` must hold its end values beyond its first and last joints, which are the track's ends.
+  explicit TrackShape(const Piecewise& angle);
+
+  double first() const { return angle.joints.front(); }
+  double last() const { return angle.joints.back(); }
+
+  /// All three have the same joints. The height is 0 at the track's end.
+  Piecewise angle;
+  Piecewise x;
+  Piecewise y;
+  double greatest_curvature = 0;
+};
+
+/// A straight slope, an easement, an arc, a second easement and a flat run.
+Piecewise ramp_angles(double length, double ramp_length, double ramp_angle, double radius, double easement);
+
+/// A track in a graph.
+class Track {
+ public:
+  Track(Graph& graph, TrackShape shape, Expr start, Expr finish);
+
+  TrackPoint at(Expr s) const { return on_piece(piece_at(s), s); }
+  Expr piece_at(Expr s) const { return angle_.piece_at(s); }
+  TrackPoint on_piece(Expr piece, Expr s) const;
+  Expr angle_at(Expr s) const { return angle_(s); }
+
+  TrackShape shape;
+  Expr start;  ///< the arc length of the start pin
+  Expr finish;
+  Expr ramp_angle;  ///< of a measured track, its slope at the start pin
+
+ private:
+  TableFunction angle_;
+  TableFunction curvature_;
+  TableFunction curvature_slope_;
+  TableFunction x_;
+  TableFunction y_;
+  TableFunction tangent_x_;
+  TableFunction tangent_y_;
+};
+
+Field track_field();
+Track read_track(Reader& reader, const Entry& entry);
+
+}  // namespace simrun::derby

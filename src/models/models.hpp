@@ -1,0 +1,15 @@
+#pragma once
+
+#include "run/model.hpp"
+
+namespace simrun {
+
+ModelType equations_model();
+ModelType recurrence_model();
+ModelType root_model();
+ModelType optics_model();
+ModelType projectile_model();
+ModelType bouncing_ball_model();
+ModelType derby_model();
+
+}  // namespace simrun

@@ -1,0 +1,145 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "expr/differentiate.hpp"
+#include "expr/math.hpp"
+#include "models/common.hpp"
+#include "models/models.hpp"
+#include "ode/diagnosis.hpp"
+
+namespace simrun {
+namespace {
+
+/// In this model a state's `derivative` is its value at the next step.
+class Iteration final : public DiscreteProcess {
+ public:
+  explicit Iteration(const ProcessSetup& setup) : DiscreteProcess(setup), update_(compile(setup), setup.parameters) {}
+
+ private:
+  static const Kernel& compile(const ProcessSetup& setup) {
+    return setup.view.cache.get({&setup.system.states, 1}, [&] {
+      Exprs updates;
+      for (const System::State& state : setup.system.states) updates.push_back(state.derivative);
+      return Kernel(in_order(updates));
+    });
+  }
+
+  bool is_done() override { return n_ >= setup_.span.stop; }
+
+  void find_next(std::vector<double>& next) override {
+    update_(&n_, state_.data(), nullptr, next.data());
+    if (all_finite(next.data(), next.size())) return;
+    const auto bad = std::ranges::find_if_not(next, [](double x) { return std::isfinite(x); });
+    const System::State& state = setup_.system.states[static_cast<std::size_t>(bad - next.begin())];
+    fail_run(explain_value({"the update of " + state.name, state.derivative}, setup_.system, setup_.parameters, now()));
+  }
+
+  Evaluator update_;
+};
+
+/// Gives x[n-k] its meaning. Earlier values of a state are further states, each passed on to the next at every step.
+class History {
+ public:
+  explicit History(GraphModel& model)
+      : model_(model), own_state_count_(model.system.states.size()), earlier_(own_state_count_) {}
+
+  Term operator()(const std::string& name, std::span<const Term> indices) {
+    const std::size_t lag = lag_of(name, indices);
+    const auto found = model_.scope.find(name);
+    if (!found) throw TextError("unknown name " + quote(name) + suggestion(name, model_.scope.known()), 0);
+    Term term = *found;
+    System& system = model_.system;
+    // An earlier value of any expression is that expression in the earlier values of the states and of n.
+    Exprs states;
+    const Tape tape = tape_of(term.expr);
+    states.resize(system.states.size());
+    for (const std::uint32_t i : variables_read(tape, state_bank)) states[i] = state_before(i, lag);
+    const Expr step = lag == 0 ? system.time() : max(system.time() - static_cast<double>(lag), 0);
+    term.expr = substitute(tape, {std::span(&step, 1), states}).front();
+    return term;
+  }
+
+ private:
+  std::size_t lag_of(const std::string& name, std::span<const Term> indices) const {
+    const Expr index = indices.front().expr;
+    const Expr n = model_.system.time();
+    const Expr zero = literal(0, n);
+    const Expr offset = substitute(tape_of(index), {std::span(&zero, 1)}).front();
+    const double lag = offset.uniform() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.value() : -1;
+    if (!(lag >= 0) || lag != std::floor(lag))
+      throw TextError(fmt::format("an earlier value is written {0}[n-1], {0}[n-2] and so on", name), 0);
+    if (lag > static_cast<double>(limits::lag))
+      throw TextError(fmt::format("this looks back more than {} steps, which is the limit", limits::lag), 0);
+    return static_cast<std::size_t>(lag);
+  }
+
+  Expr state_before(std::size_t i, std::size_t lag) {
+    System& system = model_.system;
+    for (; lag > 0; --lag) {
+      if (earlier_[i] == 0) {
+        earlier_[i] = system.states.size();
+        earlier_.push_back(0);
+        const std::string name = system.states[i].name;
+        system.set_derivative(
+            system.add_state(i < own_state_count_ ? "an earlier " + name : name, system.states[i].initial),
+            system.state(i));
+      }
+      i = earlier_[i];
+    }
+    return system.state(i);
+  }
+
+  GraphModel& model_;
+  std::size_t own_state_count_;
+  std::vector<std::size_t> earlier_;  ///< the state that holds each one's last value, or 0
+};
+
+void read_update(Reader& reader, const Entry& entry, GraphModel& model) {
+  const std::uint32_t i = state_named_by(entry, model);
+  const Expr next =
+      reader
+          .expression_like(entry, model.scope, model.scope.meaning_of(entry.key()), "the next value of " + entry.key())
+          .expr;
+  model.system.states[i].derivative = next;
+}
+
+std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+  const Entry section = scenario["model"];
+  GraphModel model(reader, scenario, GraphModel::Time::discrete);
+  if (!section["states"] && !section["define"] && section.keys_are_known())
+    section.fail("needs 'states' with their 'update', or 'define' for formulas in n");
+  reader.faults.attempt([&] { model.span.stop = reader.number(section["steps"]); });
+  read_states(reader, section["states"], model);
+  model.scope.indexer = History(model);
+  read_inputs_and_definitions(reader, section, model);
+  for (const Entry& entry : section["update"].items())
+    reader.faults.attempt([&] { read_update(reader, entry, model); });
+  for (const Entry& state : reader.faults.empty() ? section["states"].items() : std::vector<Entry>{}) {
+    if (!section["update"].has(state.key()))
+      reader.faults.add(
+          state.fault("nothing changes " + quote(state.key()) + "; give it an update, or make it a parameter"));
+  }
+  model.process = [](const ProcessSetup& setup) { return std::make_unique<Iteration>(setup); };
+  return model.build();
+}
+
+}  // namespace
+
+ModelType recurrence_model() {
+  Fields keys{
+      field::map("states", field::value("", std::nullopt, ""), "Each state, and its value at n = 0 and before.")
+          .with_sample(R"({"x": 0.2})"),
+      field::map("update", field::expression("", ""),
+                 "Each state's value at step n + 1, from those at step n. x[n-1] is an earlier value.")
+          .with_sample(R"json({"x": "3.2*x*(1 - x)"})json"),
+      define_field(),
+      inputs_field("n"),
+      field::whole("steps", "How many steps to take.").between(0, 1e10).required().with_sample("50"),
+  };
+  return {field::object("recurrence", std::move(keys), "Difference equations in discrete time."), read};
+}
+
+}  // namespace simrun

@@ -1,0 +1,57 @@
+#include "run/execution.hpp"
+
+namespace simrun {
+
+Execution::Execution(const Plan& plan, const Sinks& sinks)
+    : plan_(plan), sinks_(sinks), run_(plan.model->start(sinks, report_)) {
+  report_.warnings = plan.warnings;
+  if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
+  if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
+}
+
+bool Execution::advance(std::size_t most) {
+  if (state_ != State::running) return false;
+  try {
+    if (run_->advance(most)) return true;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed) throw;
+    results_.error = error.what();
+  }
+  end(results_.error.empty() ? State::complete : State::failed);
+  return false;
+}
+
+void Execution::interrupt() {
+  if (state_ == State::running) end(State::interrupted);
+}
+
+void Execution::end(State state) {
+  state_ = state;
+  const bool complete = state == State::complete;
+  run_->finish(complete);
+  for (Sink* sink : {sinks_.table, sinks_.events}) {
+    if (sink != nullptr) sink->end();
+  }
+
+  std::vector<double>& values = report_.results;
+  for (const Formula& formula : plan_.formulas) {
+    values.push_back(complete ? formula(values, plan_.graph->parameters()) : not_a_number);
+    if (complete && formula.has_inputs(values) && !std::isfinite(values.back())) {
+      report_.warnings.push_back({"not_finite", plan_.results[values.size() - 1].name +
+                                                    " has no value, because its formula is not a finite number"});
+    }
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto& dimension = plan_.results[i].term.dimension;
+    results_.values.push_back({plan_.results[i].name,
+                               std::isfinite(values[i]) ? std::optional(values[i]) : std::nullopt,
+                               dimension && *dimension != dimensions::none ? si_unit(*dimension) : ""});
+  }
+  for (std::size_t i = 0; complete && i < plan_.expectations.size(); ++i) {
+    results_.checks.push_back(plan_.expectations[i].check(results_.values[plan_.expectations[i].result]));
+  }
+  results_.stop_reason = report_.stop_reason;
+  results_.warnings = report_.warnings;
+}
+
+}  // namespace simrun

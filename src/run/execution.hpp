@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "run/plan.hpp"
+
+namespace simrun {
+
+/// One run of a plan, from its first row to its checks.
+class Execution {
+ public:
+  enum class State : std::uint8_t { running, complete, failed, interrupted };
+
+  /// The plan and the sinks must outlive it.
+  Execution(const Plan& plan, const Sinks& sinks);
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
+  /// Takes up to `most` steps. False once the run has completed or failed. What a sink throws is passed on.
+  bool advance(std::size_t most);
+  /// Ends the run where it is.
+  void interrupt();
+
+  State state() const { return state_; }
+  const Plan& plan() const { return plan_; }
+  Run& run() { return *run_; }
+  /// Those so far, while it runs.
+  const std::vector<Warning>& warnings() const { return report_.warnings; }
+  /// These two are filled in when the run ends.
+  const Results& results() const { return results_; }
+  const Stats& stats() const { return report_.stats; }
+
+ private:
+  void end(State state);
+
+  const Plan& plan_;
+  Sinks sinks_;
+  Report report_;
+  std::unique_ptr<Run> run_;
+  State state_ = State::running;
+  Results results_;
+};
+
+}  // namespace simrun

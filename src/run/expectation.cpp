@@ -1,0 +1,78 @@
+#include "run/expectation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+Expectation read_expectation(Reader& reader, const Entry& entry, const std::vector<Named>& results) {
+  const auto result = std::ranges::find(results, entry.key(), &Named::name);
+  if (result == results.end()) {
+    const bool is_column = std::ranges::count(results, "final." + entry.key(), &Named::name) > 0;
+    entry.fail("there is no result " + quote(entry.key()) +
+               suggestion(is_column ? "final." + entry.key() : entry.key(), names_of(results)));
+  }
+  const auto bound = [&](const char* key) { return reader.bound(entry[key], result->term, result->name); };
+  const bool has_slack = entry["abs"] || entry["rel"];
+  if (entry.json().keys().empty())
+    entry.fail("checks nothing; give 'near' with 'abs' or 'rel', or give 'min' or 'max'");
+  if (entry["near"] && !has_slack) entry.fail(R"('near' needs 'abs' or 'rel'; for an exact match, write "abs": 0)");
+  if (has_slack && !entry["near"]) entry.fail("'abs' and 'rel' need 'near'");
+
+  Expectation expectation{static_cast<std::size_t>(result - results.begin())};
+  if (entry["near"]) {
+    const double near = bound("near");
+    expectation.near = near;
+    expectation.slack = reader.number_or(entry["rel"], 0) * std::abs(near);
+  }
+  if (entry["abs"]) {
+    // A margin of "0.5 degC" is a difference, so the scale's zero does not count.
+    const auto written = parse_quantity(entry["abs"].json().text());
+    expectation.slack += bound("abs") - static_cast<double>(written ? written->unit.offset : 0);
+  }
+  if (entry["min"]) expectation.least = bound("min");
+  if (entry["max"]) expectation.most = bound("max");
+  if (expectation.least > expectation.most) entry["max"].fail("is below 'min', so no value could pass");
+  return expectation;
+}
+
+}  // namespace
+
+Check Expectation::check(const Result& found) const {
+  const auto with_unit = [&](double number) {
+    return exact_text(number) + (found.unit.empty() ? "" : " " + found.unit);
+  };
+  std::vector<std::string> wishes;
+  if (near) wishes.push_back(fmt::format("within {} of {}", rounded_text(slack, 3), with_unit(*near)));
+  if (least > -infinity) wishes.push_back("at least " + with_unit(least));
+  if (most < infinity) wishes.push_back("at most " + with_unit(most));
+  const double value = found.value.value_or(not_a_number);
+  const bool passed = value >= least && value <= most && (!near || std::abs(value - *near) <= slack);
+  const std::string outcome = found.value ? "is " + with_unit(value) : "has no value";
+  return {found.name, passed, fmt::format("{} {}, and should be {}", found.name, outcome, listed(wishes))};
+}
+
+Field expect_field() {
+  const Fields keys{
+      field::value("near", std::nullopt, "The value that the result should have."),
+      field::value("abs", std::nullopt, "How far from 'near' it may be.").between(0),
+      field::value("rel", dimensions::none, "The same, as a share of 'near'. The two add up.").between(0),
+      field::value("min", std::nullopt, "The least that it may be."),
+      field::value("max", std::nullopt, "The most that it may be."),
+  };
+  return field::map("expect", field::object("", keys, ""),
+                    "Checks on results, by name. If one fails, the exit code is 1.");
+}
+
+std::vector<Expectation> read_expectations(Reader& reader, const Entry& expect, const std::vector<Named>& results) {
+  std::vector<Expectation> all;
+  for (const Entry& entry : expect.items())
+    reader.faults.attempt([&] { all.push_back(read_expectation(reader, entry, results)); });
+  return all;
+}
+
+}  // namespace simrun

@@ -1,0 +1,64 @@
+#include "run/formulas.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr std::uint32_t result_bank = 0;
+
+void check_name(const Entry& entry, const Outline& outline) {
+  check_user_name(entry.key(), entry);
+  if (std::ranges::count(outline.columns, entry.key(), &Named::name) > 0)
+    entry.fail(quote(entry.key()) + " is already a column; choose another name");
+  if (std::ranges::count(outline.results, entry.key(), &Named::name) > (entry.has("formula") ? 0 : 1)) {
+    entry.fail(quote(entry.key()) + " is already a result; choose another name");
+  }
+}
+
+}  // namespace
+
+Formula::Formula(Expr expression)
+    : kernel_(in_order({&expression, 1}), Backend::interpreter),
+      inputs_(variables_read(tape_of(expression), result_bank)) {}
+
+bool Formula::has_inputs(std::span<const double> results) const {
+  return std::ranges::all_of(inputs_, [&](std::uint32_t i) { return std::isfinite(results[i]); });
+}
+
+double Formula::operator()(std::span<const double> results, std::span<const double> parameters) const {
+  double value = not_a_number;
+  if (has_inputs(results)) Evaluator(kernel_, parameters)(results.data(), nullptr, nullptr, &value);
+  return value;
+}
+
+std::vector<Formula> read_formulas(Reader& reader, const Entry& measures, const Outline& outline,
+                                   std::vector<Named>& results) {
+  std::vector<Entry> entries;
+  for (const Entry& entry : measures.items()) {
+    if (reader.faults.attempt([&] { check_name(entry, outline); }) && entry.has("formula")) entries.push_back(entry);
+  }
+  if (entries.empty()) return {};
+  Scope scope(&reader.parameters);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Term& term = results[i].term;
+    scope.add(results[i].name,
+              {reader.graph().variable(result_bank, i), term.dimension, term.has_units, false, term.non_si});
+  }
+  scope.define_in_any_order(
+      entries, reader.faults, [](const Entry& entry) { return names_in(entry["formula"]); },
+      [&](const Entry& entry) { return reader.expression(entry["formula"], scope); });
+  std::vector<Formula> formulas;
+  for (const Entry& entry : entries) {
+    results.push_back({entry.key()});
+    reader.faults.attempt([&] {
+      results.back().term = scope.meaning_of(entry.key());
+      formulas.emplace_back(results.back().term.expr);
+    });
+  }
+  return formulas;
+}
+
+}  // namespace simrun

@@ -1,0 +1,165 @@
+#include "run/graph_model.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "ode/methods.hpp"
+#include "ode/solver.hpp"
+#include "run/graph_run.hpp"
+
+namespace simrun {
+namespace {
+
+struct Integration {
+  Dynamics dynamics;
+  IntegratorSettings settings;
+};
+
+class IntegratedProcess final : public Process {
+ public:
+  IntegratedProcess(const Integration& integration, const ProcessSetup& setup)
+      : solver_(integration.dynamics, integration.settings, setup.span, setup.parameters, setup.listener) {}
+
+  bool advance(std::size_t most) override { return solver_.advance(most); }
+  Snapshot now() override { return solver_.now(); }
+  std::string stop_reason() const override { return solver_.stop_reason(); }
+  Stats stats() const override { return solver_.stats(); }
+  std::vector<EventRecord> records() const override { return solver_.records(); }
+
+ private:
+  Solver solver_;
+};
+
+ProcessMaker integrated(const System& system, const IntegratorSettings& settings) {
+  const auto integration = std::make_shared<const Integration>(Integration{{system, settings.locate_events}, settings});
+  return [integration](const ProcessSetup& setup) { return std::make_unique<IntegratedProcess>(*integration, setup); };
+}
+
+void plan_event_log(const GraphModel& draft, BuiltModel& model) {
+  std::vector<NamedExpr> before = draft.logged_before;
+  std::vector<NamedExpr> after = draft.logged_after;
+  for (std::size_t i = 0; draft.logged_before.empty() && i < draft.system.states.size() && !draft.system.events.empty();
+       ++i) {
+    before.push_back({draft.system.states[i].name + ".before", draft.system.state(i)});
+    after.push_back({draft.system.states[i].name + ".after", draft.system.state(i)});
+  }
+  Heading event{"event", names_of(draft.system.events)};
+  for (const Event& each : draft.system.events) event.labels.push_back(each.name + ".on_zeno");
+  model.shape.event_log = {{draft.time().name}, event};
+  for (const auto& [columns, expressions] : {std::pair{&before, &model.logged_before}, {&after, &model.logged_after}}) {
+    for (const NamedExpr& column : *columns) {
+      model.shape.event_log.push_back({column.name});
+      expressions->push_back(column.expr);
+    }
+  }
+}
+
+void list_results(BuiltModel& model) {
+  std::vector<Named>& results = model.shape.results;
+  for (const Named& column : model.shape.columns) results.push_back({"final." + column.name, column.term});
+  const Term& time = model.shape.columns.front().term;
+  for (std::size_t e = 0; model.reports_events && e < model.system.events.size(); ++e) {
+    const std::string& name = model.system.events[e].name;
+    results.insert(
+        results.end(),
+        {{name + ".count", {.dimension = dimensions::none}}, {name + ".first", time}, {name + ".last", time}});
+  }
+  results.insert(results.end(), model.own_results.begin(), model.own_results.end());
+  for (std::size_t m = model.own_measure_count; m < model.measures.size(); ++m)
+    results.push_back(model.measures[m].result);
+}
+
+}  // namespace
+
+GraphModel::GraphModel(Reader& reader, const Entry& scenario, Time time)
+    : system{reader.shared_graph},
+      scope(&reader.parameters),
+      start_time(reader.graph().constant(0)),
+      reader_(reader),
+      scenario_(scenario),
+      time_(time) {
+  if (time != Time::discrete) {
+    add_column("t", {.expr = system.time(), .dimension = dimensions::time});
+    if (!reader.faults.attempt([&] { read_span(); })) span = {0, infinity};
+    return;
+  }
+  system.time_name = "n";
+  add_column("n", {.expr = system.time()});
+  scope.reserve("n", "the step number");
+  reader.faults.attempt([&] {
+    if (scenario["parameters"].has("n"))
+      scenario["parameters"]["n"].fail("'n' is the step number; choose another name");
+    if (scenario["time"].given()) scenario["time"].fail("this model counts steps and has no time; remove this");
+    refuse_integrator(scenario["integrator"], scenario["model"].form().name);
+  });
+}
+
+void GraphModel::read_span() {
+  const Entry time = scenario_["time"];
+  start_time = time["start"] ? reader_.value(time["start"]).expr : start_time;
+  span.start = start_time.value();
+  if (!time["stop"]) return;
+  const Term stop = reader_.value(time["stop"]);
+  span.stop = stop.expr.value();
+  columns_.front().term.non_si = stop.non_si;
+  if (time_ == Time::ends_by_itself && span.stop < span.start)
+    time["stop"].fail("is before time.start, and this model runs only forward");
+}
+
+void GraphModel::check_end() const {
+  if (time_ != Time::needs_stop || scenario_["time"].has("stop") || std::ranges::any_of(system.events, &Event::stops))
+    return;
+  const bool may_be_misspelt =
+      !scenario_["time"].keys_are_known() || (!scenario_["time"] && !scenario_.keys_are_known());
+  if (may_be_misspelt || !scenario_["model"].keys_are_known()) return;
+  scenario_["time"]["stop"].fail(R"(is required, because nothing else ends this run; add "time": {"stop": 10})");
+}
+
+void GraphModel::add_column(const std::string& name, const Term& term) {
+  columns_.push_back({name, term});
+  scope.add(name, term);
+}
+
+void GraphModel::add_result(const std::string& name, Measure::Kind kind, Expr subject,
+                            std::optional<Dimension> dimension) {
+  measures_.push_back({.result = {name}, .kind = kind, .subject = subject, .keeps_moment = true});
+  add_result(name, dimension);
+}
+
+void GraphModel::add_result(const std::string& name, std::optional<Dimension> dimension) {
+  results_.push_back({name, {.dimension = dimension, .has_units = true}});
+}
+
+std::unique_ptr<Model> GraphModel::build() {
+  Faults& faults = reader_.faults;
+  const std::size_t own_measure_count = measures_.size();
+  // These come first, because a measure may add states, as x[n-1] does.
+  faults.attempt([&] {
+    std::ranges::move(read_measures(reader_, scenario_["measure"], scope, time(), span), std::back_inserter(measures_));
+  });
+
+  auto model = std::make_unique<BuiltModel>(system);
+  model->shape.columns = columns_;
+  model->shape.span = span;
+  model->own_results = results_;
+  model->reports_events = reports_events_;
+  model->conclude = conclude;
+  model->process = process;
+  model->measures = measures_;
+  model->own_measure_count = own_measure_count;
+
+  if (!process)
+    faults.attempt(
+        [&] { model->process = integrated(system, read_integrator(reader_, scenario_["integrator"], system, span)); });
+  faults.attempt([&] { check_end(); });
+  faults.attempt([&] { model->table = read_table_plan(reader_, scenario_["output"], model->shape, default_count_); });
+
+  model->shape.table = model->table.headings;
+  for (const Named& column : columns_) model->all_columns.push_back(column.term.expr);
+  for (const std::size_t column : model->table.columns) model->table_columns.push_back(model->all_columns[column]);
+  plan_event_log(*this, *model);
+  list_results(*model);
+  return model;
+}
+
+}  // namespace simrun

@@ -1,0 +1,165 @@
+#include "run/graph_run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "ode/diagnosis.hpp"
+#include "run/meter.hpp"
+#include "run/row_sampler.hpp"
+
+namespace simrun {
+namespace {
+
+/// Drives a process, and hands what it does to the table, the event log and the measures.
+class GraphRun final : public Run, private Listener {
+ public:
+  GraphRun(const BuiltModel& model, const Sinks& sinks, Report& report)
+      : model_(model),
+        span_(model.shape.span),
+        parameters_(model.system.graph->parameters()),
+        report_(report),
+        event_log_(sinks.events),
+        columns_(model.all_columns, parameters_, Backend::interpreter),
+        logged_before_(model.logged_before, parameters_, Backend::interpreter),
+        logged_after_(model.logged_after, parameters_, Backend::interpreter),
+        checks_columns_(model.system.states.empty() && model.system.events.empty()) {
+    const std::size_t state_count = model.system.states.size();
+    if (sinks.table != nullptr) {
+      rows_.emplace(
+          model.table, Gauge(model.table_columns, parameters_, Backend::fastest), span_, state_count, *sinks.table,
+          [this](std::size_t k, const Snapshot& at) { fail_run(explain_column(model_.table.columns[k], at)); });
+    }
+    for (const Measure& measure : model.measures)
+      meters_.push_back(make_meter({measure, span_, state_count, parameters_}));
+    update_interest();
+    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this});
+  }
+
+  bool advance(std::size_t most) override {
+    const bool more = process_->advance(most);
+    if (!more) require_values(process_->now());
+    return more;
+  }
+
+  double time() override { return process_->now().time; }
+
+  std::vector<double> values() override {
+    const std::span<const double> now = columns_.read(process_->now());
+    return {now.begin(), now.end()};
+  }
+
+  void finish(bool complete) override {
+    const Snapshot last = process_->now();
+    report_.stats = process_->stats();
+    report_.results = values();
+    if (complete) add_results(last);
+    report_.results.resize(model_.shape.results.size(), not_a_number);
+    const auto has_value = [&](std::size_t column) { return std::isfinite(report_.results[column]); };
+    if (rows_ && std::ranges::all_of(model_.table.columns, has_value)) rows_->on_end(last);
+  }
+
+ private:
+  double next_time_of_interest() const override { return interest_; }
+
+  void update_interest() {
+    interest_ = checks_columns_ ? span_.start : span_.never();
+    if (rows_) interest_ = span_.earlier(interest_, rows_->next_time_of_interest());
+    for (const auto& meter : meters_) interest_ = span_.earlier(interest_, meter->next_time_of_interest());
+  }
+
+  void on_span(const Span& span) override {
+    if (rows_) rows_->on_span(span);
+    // With no states, the columns are all the equations that there are, so they are checked even without a table.
+    if (checks_columns_ && !rows_) require_values(span.first);
+    for (const auto& meter : meters_) meter->on_span(span);
+    update_interest();
+  }
+
+  void on_firing(const Firing& firing) override {
+    if (rows_) rows_->on_jump(firing.before);
+    for (const auto& meter : meters_) meter->on_jump(firing.before);
+    if (event_log_ == nullptr) return;
+    log_row_.assign(
+        {firing.before.time, static_cast<double>(firing.event + (firing.at_limit ? model_.system.events.size() : 0))});
+    std::ranges::copy(logged_before_.read(firing.before), std::back_inserter(log_row_));
+    std::ranges::copy(logged_after_.read(firing.after), std::back_inserter(log_row_));
+    event_log_->row(log_row_);
+  }
+
+  void on_warning(const std::string& code, const std::string& message) override {
+    report_.warnings.push_back({code, message});
+  }
+
+  std::string explain_column(std::size_t column, const Snapshot& at) const {
+    return explain_value({model_.shape.columns[column].name, model_.all_columns[column]}, model_.system, parameters_,
+                         at);
+  }
+
+  void require_values(const Snapshot& at) {
+    const std::span<const double> now = columns_.read(at);
+    for (const std::size_t column : model_.table.columns) {
+      if (!std::isfinite(now[column])) fail_run(explain_column(column, at));
+    }
+  }
+
+  double result_of(std::size_t m, const Snapshot& last) {
+    Meter& meter = *meters_[m];
+    const std::string& name = model_.measures[m].result.name;
+    meter.on_end(last);
+    if (!std::isnan(meter.time_without_value())) {
+      on_warning("not_finite", fmt::format("{} has no value, because its expression is not a finite number at t = {}",
+                                           name, rounded_text(meter.time_without_value())));
+      return not_a_number;
+    }
+    if (meter.was_cut_short())
+      on_warning("unresolved",
+                 name + " changes too wildly to follow within a step, so it may be inexact; set integrator.max_step");
+    return meter.result();
+  }
+
+  void add_results(const Snapshot& last) {
+    std::vector<double>& results = report_.results;
+    for (std::size_t column = 0; column < results.size(); ++column) {
+      if (!std::isfinite(results[column])) on_warning("not_finite", explain_column(column, last));
+    }
+    report_.stop_reason = process_->stop_reason();
+    for (const EventRecord& record : model_.reports_events ? process_->records() : std::vector<EventRecord>{}) {
+      results.insert(results.end(), {static_cast<double>(record.count), record.first, record.last});
+    }
+    Ending ending{report_, last, {}, {}};
+    for (const Named& result : model_.own_results) ending.own[result.name] = not_a_number;
+    for (std::size_t m = 0; m < model_.own_measure_count; ++m) {
+      const std::string& name = model_.measures[m].result.name;
+      ending[name] = result_of(m, last);
+      ending.moments[name] = meters_[m]->moment();
+    }
+    if (model_.conclude) model_.conclude(ending);
+    for (const Named& result : model_.own_results) results.push_back(ending[result.name]);
+    for (std::size_t m = model_.own_measure_count; m < meters_.size(); ++m) results.push_back(result_of(m, last));
+  }
+
+  const BuiltModel& model_;
+  TimeSpan span_;
+  std::span<const double> parameters_;
+  Report& report_;
+  Sink* event_log_;
+  Gauge columns_;
+  Gauge logged_before_;
+  Gauge logged_after_;
+  bool checks_columns_;
+  std::optional<RowSampler> rows_;
+  std::vector<std::unique_ptr<Meter>> meters_;
+  std::vector<double> log_row_;
+  double interest_ = 0;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace
+
+std::unique_ptr<Run> BuiltModel::start(const Sinks& sinks, Report& report) const {
+  return std::make_unique<GraphRun>(*this, sinks, report);
+}
+
+}  // namespace simrun

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ode/stepper.hpp"
+#include "run/sink.hpp"
+#include "scenario/reader.hpp"
+#include "simrun/results.hpp"
+
+namespace simrun {
+
+/// A column or a result.
+struct Named {
+  std::string name;
+  Term term{};
+};
+
+/// What a model gives, known before it runs.
+struct Outline {
+  std::vector<Named> columns;  ///< all that there are; the first is the time
+  std::vector<Named> results;
+  std::vector<Heading> table;
+  std::vector<Heading> event_log;
+  TimeSpan span;
+};
+
+/// What a run has found so far.
+struct Report {
+  std::vector<double> results;  ///< in the outline's order, NaN for no value
+  std::vector<Warning> warnings;
+  std::string stop_reason;
+  Stats stats;
+};
+
+/// All that changes while a model runs.
+class Run {
+ public:
+  virtual ~Run() = default;
+
+  /// Takes up to `most` steps. False once the run is over. Throws `Error` if it fails.
+  virtual bool advance(std::size_t most) = 0;
+  virtual double time() = 0;
+  /// The outline's columns, now.
+  virtual std::vector<double> values() = 0;
+  /// Writes the last row and fills in the report. If the run is not `complete`, only the `final` results have values.
+  virtual void finish(bool complete) = 0;
+};
+
+/// A scenario, read and checked. It never changes, so runs on any threads can share it.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual const Outline& outline() const = 0;
+  /// The model, the sinks and the report must outlive the run.
+  virtual std::unique_ptr<Run> start(const Sinks& sinks, Report& report) const = 0;
+};
+
+/// An entry of the registry of models.
+struct ModelType {
+  Field declaration;
+  /// Reads `model` and whatever else of the scenario it uses. It may return anything once it has recorded a fault.
+  std::unique_ptr<Model> (*read)(Reader& reader, const Entry& scenario);
+  std::string sample_stop{};  ///< JSON text for `time.stop` in a new scenario, if it needs one
+};
+
+}  // namespace simrun

@@ -1,0 +1,97 @@
+#include "run/plan.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "ode/methods.hpp"
+#include "run/measure.hpp"
+#include "run/table_plan.hpp"
+#include "scenario/text_file.hpp"
+
+namespace simrun {
+namespace {
+
+Field scenario_field(const std::vector<ModelType>& models) {
+  Fields types;
+  for (const ModelType& model : models) types.push_back(model.declaration);
+  Fields keys;
+  keys.push_back(field::text("$schema", "For editors: the file that 'simrun schema' wrote."));
+  keys.push_back(field::whole("version", "The version of the format.").between(1, 1).with_default(1));
+  keys.push_back(field::text("title", "A name for people."));
+  keys.push_back(field::text("description", "Notes for people."));
+  keys.push_back(field::text("extends", "A scenario file that this one overrides, key by key."));
+  keys.push_back(
+      field::map("parameters", field::value("", std::nullopt, ""), "Named values, for any value or expression."));
+  keys.push_back(field::tagged("model", "type", std::move(types), "What is simulated.").required());
+  keys.push_back(integrator_field());
+  keys.push_back(field::object(
+      "time",
+      {field::value("start", dimensions::time, "When the run starts.").with_default(0.0),
+       field::value("stop", dimensions::time, "When it stops, unless the model or an event ends it sooner.")},
+      "The span of the run."));
+  keys.push_back(field::whole("seed", "Picks the random numbers, for a model that draws any.")
+                     .between(0, 0x1p53 - 1)
+                     .with_default(0.0));
+  keys.push_back(output_field());
+  keys.push_back(measure_field());
+  keys.push_back(expect_field());
+  return field::object("scenario", std::move(keys), "A system to simulate, and what to report of it.");
+}
+
+std::string output_file(const Entry& entry) {
+  if (!entry) return "";
+  if (entry.text().empty()) entry.fail("expected the name of a file, found empty text");
+  return entry.text() == "-" ? "-" : path_relative_to(entry.location(), entry.text());
+}
+
+void check_set_parameters(const Document& document, const Entry& parameters, Reader& reader) {
+  for (const std::string& name : document.set_parameters) {
+    if (!parameters.has(name) || reader.parameters.is_used(name)) continue;
+    reader.faults.add(parameters[name].fault("nothing uses " + quote(name) + ", so setting it would change nothing"));
+  }
+}
+
+}  // namespace
+
+Registry::Registry(std::vector<ModelType> types) : models(std::move(types)), schema(scenario_field(models)) {}
+
+Plan::Plan(const Document& document, const Registry& registry)
+    : warnings(document.warnings), input_files(document.files) {
+  const Entry scenario(document.root, registry.schema);
+  Reader reader;
+  Faults& faults = reader.faults;
+  graph = reader.shared_graph;
+  validate(scenario, faults);
+  // Without the parameters, every use of one would be reported as an unknown name.
+  const bool parameters_lost = !faults.attempt([&] { reader.read_parameters(scenario["parameters"]); }) ||
+                               std::ranges::any_of(document.root.keys(), [](const std::string& key) {
+                                 return key != "parameters" && nearest_name(key, {"parameters"});
+                               });
+  if (parameters_lost) faults.throw_if_any();
+
+  faults.attempt([&] {
+    const auto type = std::ranges::find(registry.models, scenario["model"].form().name,
+                                        [](const ModelType& each) { return each.declaration.name; });
+    model = type->read(reader, scenario);
+    results = model->outline().results;
+    formulas = read_formulas(reader, scenario["measure"], model->outline(), results);
+    expectations = read_expectations(reader, scenario["expect"], results);
+  });
+  faults.attempt([&] { reader.value(scenario["version"]); });
+  faults.attempt([&] { seed = reader.number(scenario["seed"]); });
+  faults.attempt([&] {
+    title = scenario["title"] ? scenario["title"].text() : "";
+    table_file = output_file(scenario["output"]["table"]);
+    summary_file = output_file(scenario["output"]["summary"]);
+    events_file = output_file(scenario["output"]["events"]);
+  });
+  if (faults.empty()) check_set_parameters(document, scenario["parameters"], reader);
+  faults.throw_if_any();
+
+  for (const Warning& warning : reader.warnings) {
+    if (std::ranges::count(warnings, warning.message, &Warning::message) == 0) warnings.push_back(warning);
+  }
+  input_files.insert(input_files.end(), reader.data_files.begin(), reader.data_files.end());
+}
+
+}  // namespace simrun

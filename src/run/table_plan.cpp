@@ -1,0 +1,107 @@
+#include "run/table_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "run/measure.hpp"
+
+namespace simrun {
+namespace {
+
+std::size_t find_column(const Entry& entry, const std::string& name, const Outline& outline) {
+  const auto found = std::ranges::find(outline.columns, name, &Named::name);
+  if (found == outline.columns.end())
+    entry.fail("there is no column " + quote(name) + suggestion(name, names_of(outline.columns)));
+  return static_cast<std::size_t>(found - outline.columns.begin());
+}
+
+std::vector<std::size_t> read_columns(Reader& reader, const Entry& list, const Outline& outline) {
+  std::vector<std::size_t> columns;
+  for (const Entry& item : list.items()) {
+    reader.faults.attempt([&] {
+      const std::size_t column = find_column(item, item.text(), outline);
+      if (std::ranges::count(columns, column) > 0) item.fail(quote(item.text()) + " is listed twice");
+      columns.push_back(column);
+    });
+  }
+  std::erase(columns, 0);
+  columns.insert(columns.begin(), 0);
+  return columns;
+}
+
+void read_column_unit(const Entry& item, const Outline& outline, TablePlan& plan) {
+  const std::size_t column = find_column(item, item.key(), outline);
+  const auto k = static_cast<std::size_t>(std::ranges::find(plan.columns, column) - plan.columns.begin());
+  if (k == plan.columns.size()) item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
+  const Unit unit = read_unit(item);
+  const auto& dimension = outline.columns[column].term.dimension;
+  if (dimension && *dimension != unit.dimension) {
+    item.fail(fmt::format("{} is {}, but {} is {}", item.key(), describe(*dimension), quote(item.text()),
+                          describe(unit.dimension)));
+  }
+  plan.units[k] = unit;
+  plan.headings[k].name += " [" + std::string(trimmed(item.text())) + "]";
+}
+
+void read_rows(Reader& reader, const Entry& output, const Outline& outline, TablePlan& plan) {
+  const TimeSpan& span = outline.span;
+  if (output["every"] && output["at"]) output["at"].fail("does not go with 'every'; remove one of them");
+  if (output["every"]) {
+    const double every = read_time(reader, output["every"], outline.columns.front());
+    const double rows = std::isinf(span.stop) ? 0 : std::abs(span.stop - span.start) / every;
+    if (rows > limits::rows)
+      output["every"].fail(
+          fmt::format("gives {} rows, and the limit is {}", rounded_text(rows, 3), rounded_text(limits::rows)));
+    if (every < 256 * epsilon * std::abs(span.start))
+      output["every"].fail("is lost in the rounding of times this large; count time from 0");
+    plan.every = every;
+  }
+  if (output["at"]) {
+    std::vector<double> times;
+    for (const Entry& item : output["at"].items()) times.push_back(read_time(reader, item, outline.columns.front()));
+    plan.at = in_run_order(std::move(times), span);
+  }
+}
+
+}  // namespace
+
+std::vector<double> in_run_order(std::vector<double> times, const TimeSpan& span) {
+  std::erase_if(times, [&](double time) { return span.before(time, span.start); });
+  std::ranges::sort(times, [&](double a, double b) { return span.before(a, b); });
+  times.erase(std::ranges::unique(times).begin(), times.end());
+  return times;
+}
+
+Field output_field() {
+  return field::object(
+      "output",
+      {
+          field::value("every", std::nullopt, "The time between rows.").positive(),
+          field::list("at", field::value("", std::nullopt, ""), "The times of the rows."),
+          field::list("columns", field::text("", ""), "The columns to show. The time always comes first."),
+          field::map("units", field::text("", ""), "Column to unit. Other columns are in SI."),
+          field::text("table", "The file for the table, in place of standard output."),
+          field::text("summary", "The file for the summary."),
+          field::text("events", "The file for the event log."),
+      },
+      "The table's rows and columns, and where things are written.");
+}
+
+TablePlan read_table_plan(Reader& reader, const Entry& output, const Outline& outline, std::size_t default_count) {
+  TablePlan plan;
+  plan.columns.resize(default_count);
+  std::iota(plan.columns.begin(), plan.columns.end(), 0);
+  if (output["columns"]) plan.columns = read_columns(reader, output["columns"], outline);
+  plan.units.resize(plan.columns.size());
+  for (const std::size_t column : plan.columns) plan.headings.push_back({outline.columns[column].name});
+  for (const Entry& item : output["units"].items())
+    reader.faults.attempt([&] { read_column_unit(item, outline, plan); });
+  reader.faults.attempt([&] { read_rows(reader, output, outline, plan); });
+  return plan;
+}
+
+}  // namespace simrun
