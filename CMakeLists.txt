@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(simrun VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SIMRUN_TESTS "Build the tests" OFF)
+option(SIMRUN_BENCH "Build the benchmarks" OFF)
+option(SIMRUN_NATIVE "Generate machine code, where asmjit is found" ON)
+option(SIMRUN_SUNDIALS "Offer the bdf method, where SUNDIALS is found" ON)
+option(SIMRUN_SANITIZE "Use the address and undefined-behaviour sanitizers" OFF)
+option(SIMRUN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/modules.cmake)
+add_subdirectory(src)
+
+if(SIMRUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(SIMRUN_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,20 @@
+#include "app/registry.hpp"
+
+#include "models/models.hpp"
+
+namespace simrun {
+
+const Registry& registry() {
+  static const Registry all({
+      equations_model(),
+      recurrence_model(),
+      root_model(),
+      optics_model(),
+      projectile_model(),
+      bouncing_ball_model(),
+      derby_model(),
+  });
+  return all;
+}
+
+}  // namespace simrun

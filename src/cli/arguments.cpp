@@ -1,0 +1,128 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "app/registry.hpp"
+#include "core/text.hpp"
+#include "output/summary.hpp"
+#include "output/table_writer.hpp"
+#include "scenario/text_file.hpp"
+
+namespace simrun {
+namespace {
+
+using Command = Arguments::Command;
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
+
+void add_overrides(CLI::App& app, Arguments& arguments) {
+  app.add_option("--set", arguments.settings, "Override a parameter or a field, such as k=3 or \"car.mass=4.9 oz\"")
+      ->type_name("PATH=VALUE")
+      ->allow_extra_args(false);
+  app.add_option("--seed", arguments.seed, "Override the seed")->type_name("N")->take_last();
+  app.add_flag("--strict", arguments.strict, "Exit with 1 if there is a warning");
+  app.add_flag("-q,--quiet", arguments.quiet, "Print only errors, warnings and failed checks");
+}
+
+void add_run_options(CLI::App& app, Arguments& arguments) {
+  app.add_option("scenario", arguments.files, "The scenario to run, or - for standard input")->type_name("FILE");
+  app.add_option("-o,--output", arguments.table_file, "Write the table here: .csv, .tsv, .json or .jsonl")
+      ->type_name("FILE");
+  app.add_option("--format", arguments.format, "The table's format, whatever its extension")
+      ->check(CLI::IsMember(names_of(table_formats()), CLI::ignore_case));
+  app.add_option("--summary", arguments.summary_file, "Write the results as JSON; - puts them in place of the table")
+      ->type_name("FILE");
+  app.add_option("--events", arguments.events_file, "Write the event log here")->type_name("FILE");
+  add_overrides(app, arguments);
+  app.add_flag("-v,--verbose", arguments.verbose, "Also print the work done and the time taken");
+}
+
+void refuse_extras(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining(true);
+  if (extras.empty()) return;
+  std::vector<std::string> options;
+  for (const CLI::Option* option :
+       (app.get_subcommands().empty() ? &app : app.get_subcommands().front())->get_options()) {
+    for (const std::string& name : option->get_lnames()) options.push_back("--" + name);
+  }
+  const std::string word = extras.front().substr(0, extras.front().find('='));
+  refuse(word.starts_with('-') ? "unknown option " + quote(word) + suggestion(word, options)
+                               : "unexpected argument " + quote(extras.front()));
+}
+
+void check_scenario_argument(const Arguments& arguments, const std::vector<std::string>& commands) {
+  if (arguments.files.empty())
+    refuse(
+        "no scenario was given; try 'simrun new equations > spring.json', then 'simrun spring.json', or 'simrun "
+        "--help'");
+  const std::string& first = arguments.files.front();
+  std::error_code ignored;
+  if (const auto command = nearest_name(first, commands); command && !std::filesystem::exists(first, ignored)) {
+    refuse("there is no file or command " + quote(first) + "; did you mean " + quote(*command) + "?");
+  }
+  if (arguments.files.size() > 1)
+    refuse("one scenario runs at a time, but found " + listed(arguments.files) +
+           "; put a --set value with spaces in quotes");
+}
+
+}  // namespace
+
+Arguments parse_arguments(int count, const char* const* words) {
+  Arguments arguments;
+  CLI::App app("Simulates the system that a scenario file describes, and writes a table to standard output.", "simrun");
+  app.allow_extras();
+  app.require_subcommand(0, 1);
+  app.set_version_flag("--version", std::string("simrun ") + version());
+  add_run_options(app, arguments);
+
+  std::vector<std::string> commands;
+  const auto add_command = [&](Command command, const std::string& name, const std::string& help) {
+    commands.push_back(name);
+    return app.add_subcommand(name, help)->callback([&arguments, command] { arguments.command = command; });
+  };
+  CLI::App* check = add_command(Command::check, "check", "Find the faults in scenarios, without running them");
+  check->add_option("scenario", arguments.files, "The scenarios to check")->type_name("FILE")->required();
+  check->add_flag("--resolved", arguments.resolved, "Print each scenario with every default filled in");
+  add_overrides(*check, arguments);
+  add_command(Command::list, "list", "List the models and the integrators");
+  add_command(Command::describe, "describe", "Explain a model, an integrator or a top-level key")
+      ->add_option("name", arguments.name)
+      ->required();
+  add_command(Command::new_scenario, "new", "Print a scenario to start from")
+      ->add_option("model", arguments.name)
+      ->required();
+  add_command(Command::schema, "schema", "Print the JSON Schema of scenarios, for editors");
+  app.footer("Exit codes: 0 done, 1 a check failed, 2 bad input, 3 the run failed, 4 cannot write, 130 interrupted.");
+
+  try {
+    app.parse(count, words);
+  } catch (const CLI::Success& request) {
+    arguments.command = Command::print;
+    arguments.name = request.get_name() == "CallForVersion" ? app.version() + "\n" : app.help();
+    return arguments;
+  } catch (const CLI::ParseError& error) {
+    refuse(std::string(error.what()) + "; see 'simrun --help'");
+  }
+  refuse_extras(app);
+  if (arguments.command == Command::run) check_scenario_argument(arguments, commands);
+  return arguments;
+}
+
+Document load_with_overrides(const std::string& file, const Arguments& arguments) {
+  Document document = Document::load(file, registry().schema);
+  Faults faults;
+  for (const std::string& setting : arguments.settings) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) refuse("--set needs PATH=VALUE, such as k=3, but found " + quote(setting));
+    const std::string_view text = setting;
+    faults.attempt([&] {
+      document.set(decode_text(trimmed(text.substr(0, equals))), decode_text(trimmed(text.substr(equals + 1))));
+    });
+  }
+  faults.throw_if_any();
+  if (!arguments.seed.empty()) document.set("seed", arguments.seed);
+  return document;
+}
+
+}  // namespace simrun

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "scenario/document.hpp"
+
+namespace simrun {
+
+enum ExitCode : std::uint8_t {
+  done = 0,
+  check_failed = 1,
+  bad_input = 2,
+  run_failed = 3,
+  cannot_write = 4,
+  by_signal = 128
+};
+
+struct Arguments {
+  enum class Command : std::uint8_t { run, check, list, describe, new_scenario, schema, print };
+
+  Command command = Command::run;
+  std::vector<std::string> files;
+  std::string name;  ///< to describe or to make new; for `print`, the text
+  std::vector<std::string> settings;
+  std::string seed;
+  std::string table_file;
+  std::string summary_file;
+  std::string events_file;
+  std::string format;
+  bool resolved = false;
+  bool strict = false;
+  bool quiet = false;
+  bool verbose = false;
+};
+
+/// Throws `Error` for a bad command line.
+Arguments parse_arguments(int count, const char* const* words);
+
+/// A scenario file with `--set` and `--seed` applied.
+Document load_with_overrides(const std::string& file, const Arguments& arguments);
+
+}  // namespace simrun

@@ -1,0 +1,88 @@
+#include "cli/commands.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/registry.hpp"
+#include "core/text.hpp"
+#include "output/output_file.hpp"
+#include "scenario/reference.hpp"
+
+namespace simrun {
+namespace {
+
+const Field& top_level(const std::string& key) { return *registry().schema.child(key); }
+
+std::string listing() {
+  std::string text;
+  for (const auto& [title, key] : {std::pair{"Models", "model"}, {"Integrators", "integrator"}}) {
+    text += fmt::format("{}:\n", title);
+    for (const Field& form : top_level(key).children) text += fmt::format("  {:<21}{}\n", form.name, form.help);
+    text += "\n";
+  }
+  return text + "'simrun describe NAME' explains one, and 'simrun new MODEL' prints a scenario to start from.\n";
+}
+
+std::string description(const std::string& name) {
+  std::vector<std::string> known = names_of(registry().schema.children);
+  for (const char* key : {"model", "integrator"}) {
+    if (name == key) return listing();
+    if (const Field* form = top_level(key).form_of(Json(name))) return describe_field(*form);
+    std::ranges::move(names_of(top_level(key).children), std::back_inserter(known));
+  }
+  if (const Field* field = registry().schema.child(lowercase(name))) return describe_field(*field);
+  throw Error(Error::Kind::invalid_input,
+              "there is no model, integrator or top-level key " + quote(name) + suggestion(name, known));
+}
+
+std::string starter(const std::string& name) {
+  const Field* form = top_level("model").form_of(Json(name));
+  if (form == nullptr)
+    throw Error(Error::Kind::invalid_input,
+                "there is no model " + quote(name) + suggestion(name, names_of(top_level("model").children)));
+  const std::string& stop =
+      registry().models[static_cast<std::size_t>(form - top_level("model").children.data())].sample_stop;
+  return fmt::format(
+      "// {0}\n// 'simrun describe {1}' lists every key.\n{{\n  \"model\": {{\n    \"type\": \"{1}\",\n{2}  "
+      "}},\n{3}}}\n",
+      form->help, form->name, starter_members(*form, 4), stop.empty() ? "" : "  \"time\": {\"stop\": " + stop + "},\n");
+}
+
+}  // namespace
+
+void print(const std::string& text) {
+  OutputFile out("-");
+  out.write(text);
+  out.commit();
+}
+
+std::string reference_text(const Arguments& arguments) {
+  switch (arguments.command) {
+    case Arguments::Command::list: return listing();
+    case Arguments::Command::describe: return description(arguments.name);
+    case Arguments::Command::new_scenario: return starter(arguments.name);
+    case Arguments::Command::schema: return to_text(json_schema(registry().schema)) + "\n";
+    default: return arguments.name;
+  }
+}
+
+int check_scenarios(const Arguments& arguments, Console& console) {
+  int code = done;
+  for (const std::string& file : arguments.files) {
+    try {
+      const Document document = load_with_overrides(file, arguments);
+      const Plan plan(document, registry());
+      for (const Warning& warning : plan.warnings) console.warning(warning);
+      if (arguments.strict && !plan.warnings.empty()) code = std::max<int>(code, check_failed);
+      if (arguments.resolved) print(to_text(resolved(Entry(document.root, registry().schema))) + "\n");
+      if (!arguments.resolved) console.info(printable(file) + ": ok");
+    } catch (const InputError& error) {
+      console.error(error);
+      code = bad_input;
+    }
+  }
+  return code;
+}
+
+}  // namespace simrun

@@ -1,0 +1,82 @@
+#include "cli/console.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/fault.hpp"
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+Console::Console()
+    : log_(std::make_shared<spdlog::logger>("simrun", std::make_shared<spdlog::sinks::stderr_sink_st>())),
+      is_terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"),
+      has_colour_(is_terminal_ && environment("NO_COLOR").empty()) {
+  log_->set_pattern("%v");
+}
+
+void Console::set_verbosity(bool quiet, bool verbose) {
+  log_->set_level(verbose ? spdlog::level::debug : spdlog::level::info);
+  if (quiet) log_->set_level(spdlog::level::warn);
+}
+
+std::string Console::painted(const std::string& text, const char* colour) const {
+  return has_colour_ ? fmt::format("\x1B[1;{}m{}\x1B[0m", colour, text) : text;
+}
+
+void Console::say_error(const std::string& label, const std::string& message) {
+  clear_progress();
+  log_->error("{} {}", painted(label + ":", "31"), message);
+}
+
+void Console::error(const std::exception& error) {
+  const auto* input = dynamic_cast<const InputError*>(&error);
+  if (input == nullptr) return say_error("error", printable(error.what()));
+  for (const Fault& fault : input->faults()) say_error("error", to_string(fault));
+}
+
+void Console::warning(const Warning& warning) {
+  clear_progress();
+  log_->warn("{} {}", painted("warning (" + warning.code + "):", "33"), printable(warning.message));
+}
+
+void Console::info(const std::string& message) {
+  clear_progress();
+  log_->info("{}", message);
+}
+
+void Console::detail(const std::string& message) {
+  clear_progress();
+  log_->debug("{}", message);
+}
+
+void Console::show_progress(double share, double simulated_time, double seconds) {
+  if (!is_terminal_ || !log_->should_log(spdlog::level::info)) return;
+  constexpr std::size_t width = 30;
+  std::string line = fmt::format("t = {}, {:.0f} s so far", rounded_text(simulated_time, 4), seconds);
+  if (share > 0 && share <= 1) {
+    line = fmt::format("[{:<{}}] {:3.0f}%  about {} s left", std::string(static_cast<std::size_t>(share * width), '#'),
+                       width, std::floor(100 * share), rounded_text(std::ceil(seconds * (1 - share) / share), 4));
+  }
+  fmt::print(stderr, "\r{:<66}", line);
+  shows_progress_ = true;
+}
+
+void Console::clear_progress() {
+  if (std::exchange(shows_progress_, false)) fmt::print(stderr, "\r{:66}\r", "");
+}
+
+}  // namespace simrun

@@ -1,0 +1,37 @@
+#include <csignal>
+#include <new>
+
+#include "cli/commands.hpp"
+
+namespace simrun {
+namespace {
+
+int dispatch(const Arguments& arguments, Console& console) {
+  console.set_verbosity(arguments.quiet, arguments.verbose);
+  if (arguments.command == Arguments::Command::run) return run_scenario(arguments, console);
+  if (arguments.command == Arguments::Command::check) return check_scenarios(arguments, console);
+  print(reference_text(arguments));
+  return done;
+}
+
+int run_command_line(int count, const char* const* words) {
+  // A closed pipe and a file at its size limit are then errors of `write`, which are handled where they occur.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  Console console;
+  try {
+    return dispatch(parse_arguments(count, words), console);
+  } catch (const Error& error) {
+    console.error(error);
+    if (error.kind() == Error::Kind::output) return cannot_write;
+    return error.kind() == Error::Kind::failed ? run_failed : bad_input;
+  } catch (const std::bad_alloc&) {
+    console.error("out of memory");
+    return run_failed;
+  }
+}
+
+}  // namespace
+}  // namespace simrun
+
+int main(int argc, char** argv) { return simrun::run_command_line(argc, argv); }

@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+
+#include "app/registry.hpp"
+#include "cli/commands.hpp"
+#include "cli/destinations.hpp"
+#include "output/summary.hpp"
+
+namespace simrun {
+namespace {
+
+volatile std::sig_atomic_t caught_signal = 0;
+
+/// A second signal ends the process in the usual way.
+void catch_interruptions() {
+  struct sigaction action{};
+  action.sa_handler = [](int number) { caught_signal = number; };
+  action.sa_flags = SA_RESETHAND;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// Drives a run in batches of a few milliseconds, and between them looks after signals, warnings and progress.
+class Driver {
+ public:
+  Driver(Execution& execution, Destinations& out, Console& console)
+      : execution_(execution), out_(out), console_(console) {}
+
+  void run() {
+    // One step can write any number of rows, so the writers check too.
+    for (OutputFile* file : out_.files()) {
+      file->on_flush = [this] {
+        if (execution_.state() == Execution::State::running && must_stop()) throw Stop();
+      };
+    }
+    try {
+      for (std::size_t batch = 1; !must_stop();) {
+        const Stopwatch lap;
+        if (!execution_.advance(batch)) break;
+        batch = lap.seconds() < 0.005 ? std::min<std::size_t>(2 * batch, 1U << 20U) : (batch + 1) / 2;
+        report();
+      }
+    } catch (const Stop&) {
+      console_.clear_progress();
+    }
+    for (OutputFile* file : out_.files()) file->on_flush = nullptr;
+    execution_.interrupt();
+    console_.clear_progress();
+  }
+
+  void tell_warnings() {
+    for (; warnings_told_ < execution_.warnings().size(); ++warnings_told_)
+      console_.warning(execution_.warnings()[warnings_told_]);
+  }
+
+ private:
+  struct Stop : std::exception {};
+
+  /// After `| head`, the run goes on only if something else still depends on it.
+  bool must_stop() const {
+    const bool unwanted =
+        std::ranges::all_of(out_.files(), &OutputFile::reader_has_left) && execution_.plan().expectations.empty();
+    return caught_signal != 0 || unwanted;
+  }
+
+  void report() {
+    const double seconds = clock_.seconds();
+    if (seconds < next_report_) return;
+    next_report_ = seconds + 0.1;
+    console_.clear_progress();
+    for (OutputFile* file : out_.files()) file->flush();
+    tell_warnings();
+    const TimeSpan& span = execution_.plan().model->outline().span;
+    const double time = execution_.run().time();
+    if (seconds >= 1 && !out_.streams_to_terminal)
+      console_.show_progress((time - span.start) / (span.stop - span.start), time, seconds);
+  }
+
+  Execution& execution_;
+  Destinations& out_;
+  Console& console_;
+  Stopwatch clock_;
+  double next_report_ = 0.1;
+  std::size_t warnings_told_ = 0;
+};
+
+int exit_code(const Execution& execution, bool strict) {
+  if (execution.state() == Execution::State::interrupted) return caught_signal != 0 ? by_signal + caught_signal : done;
+  if (execution.state() == Execution::State::failed) return run_failed;
+  return !execution.results().checks_passed() || (strict && !execution.warnings().empty()) ? check_failed : done;
+}
+
+}  // namespace
+
+int run_scenario(const Arguments& arguments, Console& console) {
+  const Stopwatch clock;
+  const Plan plan(load_with_overrides(arguments.files.front(), arguments), registry());
+  const double reading_time = clock.seconds();
+  catch_interruptions();
+  Destinations out(arguments, plan);
+  Execution execution(plan, out.sinks());
+  Driver driver(execution, out, console);
+  driver.run();
+
+  if (out.summary_file) out.summary_file->write(summary_json(execution));
+  // All are written out before any replaces an old file, so that a full disk leaves the old set whole.
+  for (OutputFile* file : out.files()) file->flush();
+  for (OutputFile* file : out.files()) file->commit();
+
+  const Stats& stats = execution.stats();
+  if (std::ranges::none_of(out.files(), &OutputFile::reader_has_left)) console.info(readable_summary(execution));
+  console.detail(fmt::format(
+      "{} steps, {} rejected, {} evaluations, {} Jacobians; {:.3f} ms to read, {:.3f} ms to compile and run",
+      stats.steps, stats.rejected, stats.evaluations, stats.jacobians, 1e3 * reading_time,
+      1e3 * (clock.seconds() - reading_time)));
+  driver.tell_warnings();
+  for (const Check& check : execution.results().checks) {
+    if (!check.passed) console.failed_check(check);
+  }
+  if (!execution.results().error.empty()) console.error(execution.results().error);
+  return exit_code(execution, arguments.strict);
+}
+
+}  // namespace simrun

@@ -1,0 +1,104 @@
+#include "output/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+std::string status_name(Execution::State state) {
+  if (state == Execution::State::complete) return "complete";
+  return state == Execution::State::failed ? "failed" : "interrupted";
+}
+
+Json count(std::uint64_t value) { return Json(static_cast<double>(value)); }
+
+Json stats_json(const Stats& stats) {
+  Json methods = Json::object();
+  for (const auto& [name, steps] : stats.steps_by_method) {
+    if (steps > 0) methods.set(name, count(steps));
+  }
+  return Json::object({{"steps", count(stats.steps)},
+                       {"rejected", count(stats.rejected)},
+                       {"evaluations", count(stats.evaluations)},
+                       {"jacobians", count(stats.jacobians)},
+                       {"methods", methods}});
+}
+
+std::string first_line(const Execution& execution) {
+  const std::string& reason = execution.results().stop_reason;
+  std::vector<std::string> methods;
+  for (const auto& [name, steps] : execution.stats().steps_by_method) {
+    if (steps > 0) methods.push_back(name);
+  }
+  const std::uint64_t steps = execution.stats().steps;
+  return fmt::format("{}{}{} after {} step{}{}",
+                     execution.plan().title.empty() ? "" : printable(execution.plan().title) + ": ",
+                     status_name(execution.state()), reason.empty() ? "" : " (" + reason + ")", steps,
+                     steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
+}
+
+}  // namespace
+
+const char* version() { return SIMRUN_VERSION; }
+
+std::string summary_json(const Execution& execution) {
+  const Results& results = execution.results();
+  Json values = Json::object();
+  Json units = Json::object();
+  for (const Result& result : results.values) {
+    values.set(result.name, Json(result.value.value_or(not_a_number)));
+    if (!result.unit.empty()) units.set(result.name, Json(result.unit));
+  }
+  Json warnings = Json::array();
+  for (const Warning& warning : results.warnings)
+    warnings.append(Json::object({{"code", Json(warning.code)}, {"message", Json(warning.message)}}));
+  Json checks = Json::array();
+  for (const Check& check : results.checks) {
+    checks.append(Json::object(
+        {{"name", Json(check.name)}, {"passed", Json::boolean(check.passed)}, {"message", Json(check.message)}}));
+  }
+
+  Json summary = Json::object();
+  summary.set("status", Json(status_name(execution.state())));
+  summary.set("stop_reason", results.stop_reason.empty() ? Json() : Json(results.stop_reason));
+  if (!results.error.empty()) summary.set("error", Json(results.error));
+  summary.set("results", std::move(values));
+  summary.set("units", std::move(units));
+  summary.set("warnings", std::move(warnings));
+  summary.set("checks", std::move(checks));
+  summary.set("stats", stats_json(execution.stats()));
+  summary.set("provenance", Json::object({{"simrun", Json(version())}, {"seed", Json(execution.plan().seed)}}));
+  return to_text(summary) + "\n";
+}
+
+std::string readable_summary(const Execution& execution) {
+  constexpr std::size_t most_lines = 24;
+  const Results& results = execution.results();
+  const std::size_t finals = execution.plan().model->outline().columns.size();
+  const std::size_t others = execution.state() == Execution::State::complete ? results.values.size() - finals : 0;
+  // The final values give way to the results that someone asked for by name.
+  const bool crowded = finals + others > most_lines && others >= most_lines / 2;
+  const std::size_t shown_finals = crowded ? 0 : std::min(finals, most_lines - others);
+  std::vector<const Result*> shown;
+  std::size_t width = 0;
+  for (std::size_t i = 0; i < shown_finals; ++i) shown.push_back(&results.values[i]);
+  for (std::size_t i = 0; i < std::min(others, most_lines); ++i) shown.push_back(&results.values[finals + i]);
+  for (const Result* result : shown) width = std::max(width, character_count(result->name));
+  std::string text = first_line(execution);
+  for (const Result* result : shown) {
+    const std::string value =
+        result->value ? rounded_text(*result->value, 8) + (result->unit.empty() ? "" : " " + result->unit) : "none";
+    text += fmt::format("\n  {}{}  {}", result->name, std::string(width - character_count(result->name), ' '), value);
+  }
+  if (shown.size() < finals + others) text += fmt::format("\n  ({} more in --summary)", finals + others - shown.size());
+  if (!results.checks.empty())
+    text += fmt::format("\n{} of {} checks passed", std::ranges::count(results.checks, true, &Check::passed),
+                        results.checks.size());
+  return text;
+}
+
+}  // namespace simrun
