@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(simrun_tests ${test_sources})
+simrun_configure(simrun_tests)
+# The tests spend their time in the library, and optimising them would only slow the build.
+target_compile_options(simrun_tests PRIVATE -O0)
+target_include_directories(simrun_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(simrun_tests PRIVATE simrun::simrun GTest::gmock GTest::gtest_main)
+gtest_discover_tests(simrun_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 120)
+
+find_program(SIMRUN_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
+find_program(SIMRUN_PYTHON python3 REQUIRED)
+file(GLOB command_line_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script IN LISTS command_line_tests)
+  cmake_path(GET script STEM name)
+  add_test(NAME cli.${name} COMMAND ${SIMRUN_PYTHON} -B ${script})
+  set_tests_properties(cli.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+                       "SIMRUN=$<TARGET_FILE:simrun>;SIMRUN_SANITIZED=$<BOOL:${SIMRUN_SANITIZE}>")
+endforeach()
+
+# Every example has checks of its own. Each runs once as machine code and once interpreted.
+set(examples ${PROJECT_SOURCE_DIR}/scenarios)
+file(GLOB_RECURSE scenarios CONFIGURE_DEPENDS RELATIVE ${examples} ${examples}/*.json)
+foreach(scenario IN LISTS scenarios)
+  foreach(kind scenario interpreted)
+    add_test(NAME ${kind}.${scenario} COMMAND simrun ${examples}/${scenario} --output /dev/null)
+  endforeach()
+  set_tests_properties(interpreted.${scenario} PROPERTIES ENVIRONMENT SIMRUN_INTERPRET=1)
+endforeach()
