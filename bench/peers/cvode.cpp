@@ -1,0 +1,147 @@
+// cvode robertson|hires|van_der_pol RTOL ATOL | cvode bounces STOP | cvode version
+// The stiff problems have exact Jacobians and the dense solver.
+
+#include <cvode/cvode.h>
+#include <nvector/nvector_serial.h>
+#include <sunlinsol/sunlinsol_dense.h>
+#include <sunmatrix/sunmatrix_dense.h>
+
+#include <array>
+#include <cstdlib>
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "timing.hpp"
+
+namespace {
+
+struct Entry {
+  int row;
+  int column;
+  double value;
+};
+
+void fill(SUNMatrix matrix, std::initializer_list<Entry> entries) {
+  for (const Entry& entry : entries) SM_ELEMENT_D(matrix, entry.row, entry.column) = entry.value;
+}
+
+struct Robertson {
+  static constexpr double stop = 1e11;
+  static constexpr std::array<double, 3> start{1, 0, 0};
+
+  static std::array<double, 3> slope(const double* y) {
+    const double first = -0.04 * y[0] + 1e4 * y[1] * y[2];
+    const double third = 3e7 * y[1] * y[1];
+    return {first, -first - third, third};
+  }
+  static void jacobian(const double* y, SUNMatrix matrix) {
+    fill(matrix, {{0, 0, -0.04}, {0, 1, 1e4 * y[2]}, {0, 2, 1e4 * y[1]}, {1, 0, 0.04}, {1, 1, -1e4 * y[2] - 6e7 * y[1]}, {1, 2, -1e4 * y[1]}, {2, 1, 6e7 * y[1]}});
+  }
+};
+
+struct Hires {
+  static constexpr double stop = 321.8122;
+  static constexpr std::array<double, 8> start{1, 0, 0, 0, 0, 0, 0, 0.0057};
+
+  static std::array<double, 8> slope(const double* y) {
+    const double binding = 280 * y[5] * y[7];
+    return {-1.71 * y[0] + 0.43 * y[1] + 8.32 * y[2] + 0.0007, 1.71 * y[0] - 8.75 * y[1], -10.03 * y[2] + 0.43 * y[3] + 0.035 * y[4],
+            8.32 * y[1] + 1.71 * y[2] - 1.12 * y[3], -1.745 * y[4] + 0.43 * y[5] + 0.43 * y[6],
+            -binding + 0.69 * y[3] + 1.71 * y[4] - 0.43 * y[5] + 0.69 * y[6], binding - 1.81 * y[6], -binding + 1.81 * y[6]};
+  }
+  static void jacobian(const double* y, SUNMatrix matrix) {
+    const double by_5 = 280 * y[7];
+    const double by_7 = 280 * y[5];
+    fill(matrix, {{0, 0, -1.71}, {0, 1, 0.43}, {0, 2, 8.32}, {1, 0, 1.71}, {1, 1, -8.75}, {2, 2, -10.03}, {2, 3, 0.43}, {2, 4, 0.035},
+                  {3, 1, 8.32}, {3, 2, 1.71}, {3, 3, -1.12}, {4, 4, -1.745}, {4, 5, 0.43}, {4, 6, 0.43}, {5, 3, 0.69}, {5, 4, 1.71},
+                  {5, 5, -0.43 - by_5}, {5, 6, 0.69}, {5, 7, -by_7}, {6, 5, by_5}, {6, 6, -1.81}, {6, 7, by_7}, {7, 5, -by_5}, {7, 6, 1.81}, {7, 7, -by_7}});
+  }
+};
+
+struct VanDerPol {
+  static constexpr double stop = 2000;
+  static constexpr std::array<double, 2> start{2, 0};
+
+  static std::array<double, 2> slope(const double* y) { return {y[1], 1000 * (1 - y[0] * y[0]) * y[1] - y[0]}; }
+  static void jacobian(const double* y, SUNMatrix matrix) { fill(matrix, {{0, 1, 1}, {1, 0, -2000 * y[0] * y[1] - 1}, {1, 1, 1000 * (1 - y[0] * y[0])}}); }
+};
+
+struct Ball {
+  static constexpr std::array<double, 2> start{1, 0};
+
+  static std::array<double, 2> slope(const double* y) { return {y[1], -9.8}; }
+  static void jacobian(const double* /*y*/, SUNMatrix matrix) { fill(matrix, {{0, 1, 1}}); }
+};
+
+/// Sets CVODE up, lets `drive` run it, and returns the last state.
+template <class Problem, class Drive>
+std::vector<double> solve(SUNContext context, int method, double rtol, double atol, const Drive& drive) {
+  std::vector<double> x(Problem::start.begin(), Problem::start.end());
+  const auto n = static_cast<sunindextype>(x.size());
+  N_Vector state = N_VMake_Serial(n, x.data(), context);
+  SUNMatrix matrix = SUNDenseMatrix(n, n, context);
+  SUNLinearSolver solver = SUNLinSol_Dense(state, matrix, context);
+  void* cvode = CVodeCreate(method, context);
+  const auto slope = [](double, N_Vector y, N_Vector out, void*) {
+    std::ranges::copy(Problem::slope(NV_DATA_S(y)), NV_DATA_S(out));
+    return 0;
+  };
+  CVodeInit(cvode, slope, 0, state);
+  CVodeSStolerances(cvode, rtol, atol);
+  CVodeSetMaxNumSteps(cvode, -1);
+  CVodeSetLinearSolver(cvode, solver, matrix);
+  CVodeSetJacFn(cvode, [](double, N_Vector y, N_Vector, SUNMatrix out, void*, N_Vector, N_Vector, N_Vector) {
+    Problem::jacobian(NV_DATA_S(y), out);
+    return 0;
+  });
+  drive(cvode, state);
+  CVodeFree(&cvode);
+  SUNLinSolFree(solver);
+  SUNMatDestroy(matrix);
+  N_VDestroy(state);
+  return x;
+}
+
+template <class Problem>
+std::vector<double> solve_stiff(SUNContext context, double rtol, double atol) {
+  return solve<Problem>(context, CV_BDF, rtol, atol, [](void* cvode, N_Vector state) {
+    double t = 0;
+    CVode(cvode, Problem::stop, state, &t, CV_NORMAL);
+  });
+}
+
+std::vector<double> bounce(SUNContext context, double stop) {
+  return solve<Ball>(context, CV_ADAMS, 1e-8, 1e-12, [&](void* cvode, N_Vector state) {
+    CVodeRootInit(cvode, 1, [](double, N_Vector y, double* out, void*) {
+      *out = NV_Ith_S(y, 0);
+      return 0;
+    });
+    int downward = -1;
+    CVodeSetRootDirection(cvode, &downward);
+    for (double t = 0; CVode(cvode, stop, state, &t, CV_NORMAL) == CV_ROOT_RETURN;) {
+      NV_Ith_S(state, 1) *= -1;
+      CVodeReInit(cvode, t, state);
+    }
+  });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string_view problem = argv[1];
+  if (problem == "version") return std::puts(SUNDIALS_VERSION) < 0 ? 1 : 0;
+  const double first = std::strtod(argv[2], nullptr);
+  const double second = argc > 3 ? std::strtod(argv[3], nullptr) : 0;
+  SUNContext context = nullptr;
+  SUNContext_Create({}, &context);
+  std::vector<double> answer;
+  const double seconds = bench::best_seconds([&] {
+    if (problem == "robertson") answer = solve_stiff<Robertson>(context, first, second);
+    if (problem == "hires") answer = solve_stiff<Hires>(context, first, second);
+    if (problem == "van_der_pol") answer = solve_stiff<VanDerPol>(context, first, second);
+    if (problem == "bounces") answer = bounce(context, first);
+  });
+  bench::report(seconds, 0, answer);
+  SUNContext_Free(&context);
+}

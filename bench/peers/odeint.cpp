@@ -1,0 +1,50 @@
+// odeint lorenz STEPS | odeint arenstorf TOLERANCE | odeint pleiades TOLERANCE
+
+#include <boost/numeric/odeint/integrate/integrate_adaptive.hpp>
+#include <boost/numeric/odeint/stepper/generation.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta_fehlberg78.hpp>
+#include <string>
+
+#include "peers/orbits.hpp"
+#include "timing.hpp"
+
+namespace {
+
+namespace odeint = boost::numeric::odeint;
+
+void lorenz(long steps) {
+  using State = std::array<double, 3>;
+  const auto slope = [](const State& x, State& out, double /*t*/) { out = {10 * (x[1] - x[0]), x[0] * (28 - x[2]) - x[1], x[0] * x[1] - 8.0 / 3 * x[2]}; };
+  State answer{};
+  const double seconds = bench::best_seconds([&] {
+    State x{1, 1, 1};
+    odeint::runge_kutta4<State> stepper;
+    for (long i = 0; i < steps; ++i) stepper.do_step(slope, x, 0, 0.001);
+    answer = x;
+  });
+  bench::report(seconds, 0, answer);
+}
+
+template <class Problem>
+void orbit(double tolerance) {
+  auto x = Problem::start;
+  using State = decltype(x);
+  const auto slope = [](const State& y, State& out, double /*t*/) { Problem::slope(y.data(), out.data()); };
+  const double seconds = bench::best_seconds([&] {
+    x = Problem::start;
+    odeint::integrate_adaptive(odeint::make_controlled<odeint::runge_kutta_fehlberg78<State>>(tolerance, tolerance), slope, x, 0.0, Problem::stop, 1e-4);
+  });
+  bench::report(seconds, 0, x);
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) try {
+  const std::string problem = argv[1];
+  if (problem == "lorenz") lorenz(std::stol(argv[2]));
+  if (problem == "arenstorf") orbit<bench::Arenstorf>(std::stod(argv[2]));
+  if (problem == "pleiades") orbit<bench::Pleiades>(std::stod(argv[2]));
+} catch (const std::exception&) {
+  return 1;
+}
