@@ -22,7 +22,8 @@ int orbit(double tolerance) {
   const double seconds = bench::best_seconds([&] {
     x = Problem::start;
     double t = 0;
-    gsl_odeiv2_driver* driver = gsl_odeiv2_driver_alloc_y_new(&system, gsl_odeiv2_step_rk8pd, 1e-4, tolerance, tolerance);
+    gsl_odeiv2_driver* driver =
+        gsl_odeiv2_driver_alloc_y_new(&system, gsl_odeiv2_step_rk8pd, 1e-4, tolerance, tolerance);
     status = gsl_odeiv2_driver_apply(driver, &t, Problem::stop, x.data());
     gsl_odeiv2_driver_free(driver);
   });
@@ -34,5 +35,6 @@ int orbit(double tolerance) {
 
 int main(int /*argc*/, char** argv) {
   const double tolerance = std::strtod(argv[2], nullptr);
-  return std::string_view(argv[1]) == "arenstorf" ? orbit<bench::Arenstorf>(tolerance) : orbit<bench::Pleiades>(tolerance);
+  return std::string_view(argv[1]) == "arenstorf" ? orbit<bench::Arenstorf>(tolerance)
+                                                  : orbit<bench::Pleiades>(tolerance);
 }

@@ -15,7 +15,9 @@ namespace odeint = boost::numeric::odeint;
 
 void lorenz(long steps) {
   using State = std::array<double, 3>;
-  const auto slope = [](const State& x, State& out, double /*t*/) { out = {10 * (x[1] - x[0]), x[0] * (28 - x[2]) - x[1], x[0] * x[1] - 8.0 / 3 * x[2]}; };
+  const auto slope = [](const State& x, State& out, double /*t*/) {
+    out = {10 * (x[1] - x[0]), x[0] * (28 - x[2]) - x[1], x[0] * x[1] - 8.0 / 3 * x[2]};
+  };
   State answer{};
   const double seconds = bench::best_seconds([&] {
     State x{1, 1, 1};
@@ -33,7 +35,8 @@ void orbit(double tolerance) {
   const auto slope = [](const State& y, State& out, double /*t*/) { Problem::slope(y.data(), out.data()); };
   const double seconds = bench::best_seconds([&] {
     x = Problem::start;
-    odeint::integrate_adaptive(odeint::make_controlled<odeint::runge_kutta_fehlberg78<State>>(tolerance, tolerance), slope, x, 0.0, Problem::stop, 1e-4);
+    odeint::integrate_adaptive(odeint::make_controlled<odeint::runge_kutta_fehlberg78<State>>(tolerance, tolerance),
+                               slope, x, 0.0, Problem::stop, 1e-4);
   });
   bench::report(seconds, 0, x);
 }

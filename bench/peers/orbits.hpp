@@ -27,7 +27,8 @@ struct Arenstorf {
 
 struct Pleiades {
   static constexpr double stop = 3;
-  static constexpr std::array<double, 28> start{3, 3, -1, -3, 2, -2, 2, 3, -3, 2, 0, 0, -4, 4, 0, 0, 0, 0, 0, 1.75, -1.5, 0, 0, 0, -1.25, 1, 0, 0};
+  static constexpr std::array<double, 28> start{3, 3, -1, -3, 2, -2,   2,    3, -3, 2, 0,     0, -4, 4,
+                                                0, 0, 0,  0,  0, 1.75, -1.5, 0, 0,  0, -1.25, 1, 0,  0};
 
   static void slope(const double* y, double* out) {
     constexpr std::size_t n = 7;

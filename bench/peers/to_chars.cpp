@@ -16,7 +16,8 @@ int main(int /*argc*/, char** argv) {
   };
   for (long row = 0; row < rows; ++row) {
     const double t = static_cast<double>(row) / 1000;
-    for (const double value : {t, 0.0031415926535 * t - 7.123456789, 9.87654321 - 0.00371828182845 * t, 11.1111111 + 0.0051234567891 * t}) {
+    for (const double value :
+         {t, 0.0031415926535 * t - 7.123456789, 9.87654321 - 0.00371828182845 * t, 11.1111111 + 0.0051234567891 * t}) {
       out = std::to_chars(out, out + 32, value * (value == t ? 1 : 1.0000001234567)).ptr;
       *out++ = ',';
     }

@@ -67,7 +67,8 @@ std::string si_unit(const Dimension& dimension) {
 std::string describe(const Dimension& dimension) {
   if (dimension == dimensions::none) return "a pure number";
   const Named* known = find_named(dimension);
-  return known != nullptr ? std::string(known->noun) + " (" + si_unit(dimension) + ")" : "in " + si_unit(dimension);
+  return known != nullptr ? std::string(known->noun) + " (" + si_unit(dimension) + ")"
+                          : "a value in " + si_unit(dimension);
 }
 
 }  // namespace simrun

@@ -65,7 +65,7 @@ Interval binary_range(Op op, Interval a, Interval b) {
     case Op::less_equal: return truth(a.high <= b.low, a.low > b.high);
     case Op::equal: return truth(false, apart);
     case Op::not_equal: return truth(apart, false);
-    case Op::rescue: return hull(a, b);
+    case Op::rescue: return a;  // which is everything, where it may be NaN
     case Op::mod: return hull(b, {0, 0});
     case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
     case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);

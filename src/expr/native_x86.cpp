@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <unordered_map>
+#include <utility>
 
 #include "expr/native.hpp"
 #include "expr/x86_registers.hpp"
@@ -218,16 +219,18 @@ class Emitter {
     a_.vblendvpd(registers_.result(), otherwise, chosen, mask_);
   }
 
+  /// The coefficients of a polynomial are looked up one after another, so the index is kept in rax between them.
   void lookup(const Node& node) {
     const Table& table = *program_.tables[node.tag];
-    a_.vroundsd(spare_, registers_.load(node.operands[0]), registers_.load(node.operands[0]), round_down_quietly);
-    a_.vcvttsd2si(x86::rax, spare_);
+    const std::pair index(node.operands[0], table.size());
+    if (std::exchange(index_in_rax_, index) != index) {
+      a_.emit(Inst::kIdVcvttsd2si, x86::rax, registers_.source(node.operands[0]));
+      a_.mov(x86::rcx, asmjit::imm(table.size() - 1));
+      a_.cmp(x86::rax, x86::rcx);
+      a_.cmova(x86::rax, x86::rcx);
+    }
     a_.mov(x86::rcx, asmjit::imm(table.data()));
-    a_.lea(x86::rcx, x86::ptr(x86::rcx, x86::rax, 3));
-    a_.lea(x86::rdx, x86::ptr(not_a_number_));
-    a_.cmp(x86::rax, asmjit::imm(table.size()));
-    a_.cmovae(x86::rcx, x86::rdx);
-    a_.vmovsd(registers_.result(), x86::qword_ptr(x86::rcx));
+    a_.vmovsd(registers_.result(), x86::qword_ptr(x86::rcx, x86::rax, 3));
   }
 
   void call(NodeId i) {
@@ -244,6 +247,7 @@ class Emitter {
              arity(node.op) == 1 ? asmjit::imm(unary_function(node.op)) : asmjit::imm(binary_function(node.op)));
     }
     a_.call(x86::rax);
+    index_in_rax_ = {};
     registers_.forget();
     registers_.bind(i, 0);
   }
@@ -254,8 +258,7 @@ class Emitter {
     for (const auto& [label, bits] : {std::pair{sign_bit_, sign},
                                       {magnitude_bits_, ~sign},
                                       {one_, std::bit_cast<std::uint64_t>(1.0)},
-                                      {zero_, 0},
-                                      {not_a_number_, std::bit_cast<std::uint64_t>(std::nan(""))}}) {
+                                      {zero_, 0}}) {
       a_.bind(label);
       a_.embedUInt64(bits, 2);
     }
@@ -265,6 +268,7 @@ class Emitter {
   const Program& program_;
   StorePlan plan_;
   X86Registers registers_;
+  std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
   x86::Gp times_ = x86::r15;
   x86::Xmm spare_ = x86::xmm(X86Registers::count);
   x86::Xmm mask_ = x86::xmm(X86Registers::count + 1);
@@ -272,7 +276,6 @@ class Emitter {
   asmjit::Label magnitude_bits_ = a_.newLabel();
   asmjit::Label one_ = a_.newLabel();
   asmjit::Label zero_ = a_.newLabel();
-  asmjit::Label not_a_number_ = a_.newLabel();
 };
 
 struct ErrorFlag : asmjit::ErrorHandler {

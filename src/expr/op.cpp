@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/clock.hpp"
-
 namespace simrun {
 namespace {
 
@@ -24,8 +22,8 @@ double search_table(const Table* table, double x) {
 }
 
 double look_up(const Table* table, double index) {
-  const bool inside = index >= 0 && index < static_cast<double>(table->size());
-  return inside ? (*table)[static_cast<std::size_t>(index)] : not_a_number;
+  const bool inside = index > -1 && index < static_cast<double>(table->size());
+  return inside ? (*table)[static_cast<std::size_t>(index)] : table->back();
 }
 
 Elementary::Unary unary_function(Op op) {

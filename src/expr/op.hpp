@@ -67,7 +67,7 @@ constexpr int arity(Op op) {
 using Table = std::vector<double>;
 
 double search_table(const Table* table, double x);
-/// NaN for an index outside the table.
+/// The last entry, for an index outside the table.
 double look_up(const Table* table, double index);
 
 /// The function behind an operation that is a call, or null.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ode/events/instants.hpp"
-#include "ode/pace.hpp"
+#include "ode/watchdog.hpp"
 
 namespace simrun {
 
@@ -44,14 +44,15 @@ class Solver {
   void begin();
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
+  std::size_t stride(std::size_t most);
   double tamed_limit();
+  bool hop_to_crossing(const StepFailure& failure);
   void follow_step();
+  std::optional<double> search(double from);
   void deliver(double from, double to, double end_time);
-  bool handle_instant(double place);
+  bool handle_instant(double place, double step_length, const Interpolant* step);
   void add_timed_crossings();
   void run_to_limit(std::size_t event, double limit);
-  bool count_stalls(double step_length);
-  void check_progress();
   void fetch_state();
 
   const System& system_;
@@ -65,6 +66,7 @@ class Solver {
   bool state_is_stale_ = false;  ///< the stepper has a newer one
   Mode mode_;
   Instants instants_;
+  Watchdog watchdog_;
   std::map<const Regime*, Engine> engines_;
   Engine* engine_ = nullptr;
   Stepper* stepper_ = nullptr;
@@ -75,14 +77,10 @@ class Solver {
   bool started_ = false;
   bool starts_row_ = true;
   bool looks_after_each_step_;
+  bool is_smooth_ = false;  ///< nothing can happen before the limit
   bool skips_search_ = false;
-  bool told_of_stiffness_ = false;
   bool told_of_wild_guard_ = false;
-  double instant_time_ = not_a_number;
-  std::vector<const Switch*> stalled_switches_;  ///< those that crossed since time last moved, once for each crossing
-  std::uint64_t cuts_ = 0;
   Stats stats_;
-  Pace pace_;
 };
 
 }  // namespace simrun

@@ -71,7 +71,7 @@ void Meter::note_no_value(double time) {
 
 bool Meter::was_cut_short() const {
   return effort_.exhausted() ||
-         std::ranges::any_of(tracks_, [](const auto& track) { return track.second->board.too_wild().has_value(); });
+         std::ranges::any_of(tracks_, [](const auto& track) { return track.second->board.is_overwhelmed(); });
 }
 
 void Meter::on_point(const Snapshot& snapshot) {

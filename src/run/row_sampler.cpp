@@ -42,11 +42,12 @@ std::span<double> RowSampler::read_inside(const Span& span, double place, double
 }
 
 void RowSampler::write(std::span<double> row) {
-  last_time_ = row.front();
+  const double time = row.front();
   for (std::size_t k = 0; converts_ && k < row.size(); ++k) {
     if (const auto& unit = plan_.units[k]) row[k] = unit->from_si(row[k]);
   }
   sink_.row(row);
+  last_time_ = time;
 }
 
 void RowSampler::write_held_row() {

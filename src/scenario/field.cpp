@@ -121,7 +121,7 @@ std::string Field::expectation() const {
   switch (kind) {
     case Kind::value:
       if (is_angle) return "an angle";
-      return dimension ? (describe(*dimension).starts_with("in ") ? "a value " : "") + describe(*dimension) : "a value";
+      return dimension ? describe(*dimension) : "a value";
     case Kind::whole: return "a whole number";
     case Kind::expression: return "an expression";
     case Kind::boolean: return "true or false";
@@ -131,7 +131,8 @@ std::string Field::expectation() const {
     case Kind::one_of: {
       std::vector<std::string> forms;
       for (const Field& form : children) {
-        if (std::ranges::count(forms, form.expectation()) == 0) forms.push_back(form.expectation());
+        const std::string text = form.kind == Kind::object ? "an object" : form.expectation();
+        if (std::ranges::count(forms, text) == 0) forms.push_back(text);
       }
       return listed(forms, "or");
     }

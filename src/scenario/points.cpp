@@ -92,10 +92,10 @@ Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& sh
     const std::string otherwise = column.headers.empty() ? "" : "; by default " + listed(column.headers, "or");
     return field::text(column.key, "The header of that column of the file" + otherwise + ".");
   };
-  const Fields in_scenario{
-      field::list("points", field::vector("", std::nullopt, 2, 2, ""), fmt::format("Pairs [{}, value].", x.key))
-          .between(1)
-          .required()};
+  const Fields in_scenario{field::list("points", field::vector("", std::nullopt, 2, 2, ""),
+                                       fmt::format("Pairs [{}, {}].", x.key, y.key == "column" ? "value" : y.key))
+                               .between(1)
+                               .required()};
   const Fields in_file{field::text("file", "A table, such as a CSV file.").required(), header(x), header(y),
                        field::map("units", field::text("", ""), "Column to unit, where its header gives none.")};
   return {field::object("", in_scenario + shared, "").marked_by("points"),

@@ -120,10 +120,12 @@ class SchemaWriter {
   bool partial_;
 };
 
-std::string facts(const Field& field) {
+/// `marker` is the key that picks the form that the field is in, if there are several.
+std::string facts(const Field& field, const std::string& marker = "") {
   std::string line = field.expectation();
   if (field.kind != Kind::list && !field.range_text().empty()) line += ", " + field.range_text();
-  if (field.is_required) line += "; required";
+  if (field.is_required && marker.empty()) line += "; required";
+  if (!marker.empty() && field.name == marker) line += "; picks this form";
   if (!field.fallback.is(Json::Type::null) && !field.fallback.is(Json::Type::object))
     line += "; default " + to_text(field.fallback);
   return line;
@@ -137,7 +139,8 @@ void describe_keys(const Field& field, const std::string& path, std::vector<std:
     if (field.kind == Kind::map) inner += path.empty() ? "NAME" : ".NAME";
     if (field.kind == Kind::object) inner += (path.empty() ? "" : ".") + child.name;
     std::string line;
-    if (field.kind == Kind::object) line = fmt::format("  {}: {}\n      {}\n", inner, facts(child), child.help);
+    if (field.kind == Kind::object)
+      line = fmt::format("  {}: {}\n      {}\n", inner, facts(child, field.marker), child.help);
     if (field.kind == Kind::tagged)
       line = fmt::format("  {}{}{} = {}\n      {}\n", path, path.empty() ? "" : ".", field.shorthand, child.name,
                          child.help);

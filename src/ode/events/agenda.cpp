@@ -33,15 +33,21 @@ double Agenda::scheduled(std::size_t e) const {
 
 void Agenda::begin(std::span<const double> signals) {
   for (std::size_t e = 0; e < entries_.size(); ++e) entries_[e].signal = signals[e];
+  begin_instant();
+}
+
+void Agenda::begin_instant() {
+  for (Entry& entry : entries_) entry.at_zero = entry.signal == 0;
 }
 
 void Agenda::note_signals(std::span<const double> signals) {
   for (std::size_t e = 0; e < entries_.size(); ++e) {
     Entry& entry = entries_[e];
-    if (events_[e].trigger == Event::Trigger::when) entry.due = entry.due || (entry.signal == 0 && signals[e] == 1);
-    // A crossing counts on leaving a side, so that going on from the zero is not a second one.
-    if (events_[e].trigger == Event::Trigger::crosses)
-      entry.due = entry.due || (std::abs(entry.signal) == 1 && signals[e] * entry.signal <= 0);
+    const bool turns_true = entry.signal == 0 && signals[e] == 1;
+    // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
+    const bool leaves_side = !entry.at_zero && signals[e] * entry.signal <= 0;
+    entry.due = entry.due || (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true);
+    entry.at_zero = entry.at_zero || signals[e] == 0;
     entry.signal = signals[e];
   }
 }

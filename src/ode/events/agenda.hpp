@@ -27,6 +27,7 @@ class Agenda {
 
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
   void begin(std::span<const double> signals);
+  void begin_instant();
   void note_signals(std::span<const double> signals);
   void note_time(double time);
 
@@ -41,6 +42,7 @@ class Agenda {
     double fired = 0;  ///< by the clock
     double next_time = 0;
     double signal = 0;
+    bool at_zero = false;  ///< at some stage of this instant
     bool due = false;
   };
 

@@ -53,7 +53,11 @@ Enclosure Curve::enclose_given_states(Interval time, double blur) {
 }
 
 Enclosure Curve::enclose(double from, double to) {
-  if (code_->opaque) return {{-infinity, infinity}};
+  if (code_->opaque) {
+    // Such curves are smooth at the scale of a step, so a wide margin round three values serves.
+    const auto [low, high] = std::minmax({at(from), at(from + 0.45 * (to - from)), at(to)});
+    return {{low - 2 * (high - low), high + 2 * (high - low)}};
+  }
   const Interpolant& step = *path_->step;
   for (const std::uint32_t i : code_->states) path_->state_bounds[i] = step.bounds(i, from, to);
   const double a = step.time_seen_at(from);

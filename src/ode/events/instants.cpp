@@ -13,6 +13,7 @@ namespace simrun {
 
 Instants::Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener)
     : system_(system),
+      stop_time_(span.stop),
       mode_(mode),
       listener_(listener),
       agenda_(system.events, span),
@@ -24,17 +25,28 @@ Instants::Instants(const System& system, TimeSpan span, Mode& mode, Listener& li
 void Instants::at_start() {
   mode_.read_all();
   agenda_.begin(mode_.signals());
-  mode_.choose_sides();
+  choose_sides();
   settle();
 }
 
-void Instants::at_crossings(std::span<const Crossing> crossings, bool ends_run) {
+void Instants::at_crossings(std::span<const Crossing> crossings) {
   fired_.clear();
+  agenda_.begin_instant();
   mode_.arrive(crossings);
   agenda_.note_signals(mode_.signals());
-  // What would happen just after the stop time is no part of the run.
-  if (!ends_run) mode_.choose_sides();
+  choose_sides();
   settle();
+}
+
+void Instants::choose_sides() {
+  // What would happen just after the stop time is no part of the run.
+  if (mode_.snapshot().time != stop_time_) mode_.choose_sides();
+}
+
+Snapshot Instants::remember_state() {
+  const Snapshot now = mode_.snapshot();
+  std::copy_n(now.state, before_.size(), before_.begin());
+  return {now.view, now.time, before_.data()};
 }
 
 void Instants::settle() {
@@ -45,9 +57,7 @@ void Instants::settle() {
 
 void Instants::fire(std::size_t e) {
   const Event& event = system_.events[e];
-  Snapshot before = mode_.snapshot();
-  std::copy_n(before.state, before_.size(), before_.begin());
-  before.state = before_.data();
+  const Snapshot before = remember_state();
   fired_.push_back(e);
   if (fired_.size() > limits::firings_at_one_instant + system_.events.size()) {
     std::vector<std::string> names;
@@ -77,7 +87,7 @@ void Instants::apply(const std::vector<Reset>& resets, std::size_t event) {
                            quote(system_.events[event].name), system_.states[i].name, rounded_text(now.state[i])));
     }
   }
-  mode_.choose_sides();
+  choose_sides();
   agenda_.note_signals(mode_.signals());
 }
 
@@ -103,9 +113,7 @@ void Instants::at_limit_of(std::size_t e) {
   if (std::abs(time - std::exchange(last_limits_[e], time)) <= 1e-9 * std::abs(time)) {
     fail_run(what + " even after its on_zeno, which must also take away what drives them, such as gravity");
   }
-  Snapshot before = mode_.snapshot();
-  std::copy_n(before.state, before_.size(), before_.begin());
-  before.state = before_.data();
+  const Snapshot before = remember_state();
   apply(event.on_zeno, e);
   listener_.on_firing({e, before, mode_.snapshot(), true});
   settle();

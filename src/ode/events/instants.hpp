@@ -21,7 +21,7 @@ class Instants {
   Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener);
 
   void at_start();
-  void at_crossings(std::span<const Crossing> crossings, bool ends_run);
+  void at_crossings(std::span<const Crossing> crossings);
   /// Applies an event's `on_zeno` at the limit of its times. Without one, the run ends.
   void at_limit_of(std::size_t event);
 
@@ -37,11 +37,14 @@ class Instants {
   const std::string& stop_reason() const { return stop_reason_; }
 
  private:
+  void choose_sides();
   void settle();
+  Snapshot remember_state();
   void fire(std::size_t event);
   void apply(const std::vector<Reset>& resets, std::size_t event);
 
   const System& system_;
+  double stop_time_;
   Mode& mode_;
   Listener& listener_;
   Agenda agenda_;

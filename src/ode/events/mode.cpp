@@ -229,7 +229,8 @@ void Mode::apply(const Reset& reset, std::size_t event) {
     const double new_rate = rate(contact.index);
     if (same(new_rate, contact_rates_[k])) continue;
     const bool turned = contact.heading != 0 && new_rate * contact.heading <= 0;
-    if (turned) turns_.push_back({contact.surface.identity, contact.heading, event});
+    if (turned && same(argument(contact.index), now_->arguments[contact.index]))
+      turns_.push_back({contact.surface.identity, contact.heading, event, time_});
     contact = {contact.surface, contact.index};
   }
   for (std::size_t i = 0; i < board().size(); ++i) {
@@ -275,12 +276,16 @@ double Mode::next_joint_time(std::size_t i, double never) {
   return std::isfinite(joint) ? joint - board().value(i, 0, state_.data()) : never;
 }
 
-std::optional<std::size_t> Mode::turned_back_by(const Crossing& crossing) const {
-  const auto turn = std::ranges::find_if(turns_, [&](const Turn& candidate) {
-    return candidate.identity == regime().switches()[crossing.index].identity &&
-           candidate.heading == crossing.exit.heading;
-  });
-  return turn == turns_.end() ? std::nullopt : std::optional(turn->event);
+std::optional<std::size_t> Mode::failed_to_turn_back(std::span<const Crossing> crossings, double step_start) {
+  std::erase_if(turns_, [&](const Turn& turn) { return !same_instant(turn.time, step_start); });
+  for (const Turn& turn : turns_) {
+    for (const Crossing& crossing : crossings) {
+      const bool same_again =
+          turn.identity == regime().switches()[crossing.index].identity && turn.heading == crossing.exit.heading;
+      if (same_again && board().hugs_joint(crossing)) return turn.event;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace simrun

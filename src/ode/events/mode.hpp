@@ -39,8 +39,9 @@ class Mode {
 
   /// The time at which a timed switch next changes, or `never`.
   double next_joint_time(std::size_t i, double never);
-  /// The event that turned the solution back from a crossing, if this is the same crossing again.
-  std::optional<std::size_t> turned_back_by(const Crossing& crossing) const;
+  /// The event that stopped or turned the solution at a joint as this step began, if it now goes through that joint
+  /// after all, with no rebound to be seen.
+  std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
   void forget_turns() { turns_.clear(); }
 
  private:
@@ -71,6 +72,7 @@ class Mode {
     Switch identity;
     double heading = 0;
     std::size_t event = 0;
+    double time = 0;
   };
 
   double argument(std::size_t i) { return board().value(i, time_, state_.data()); }

@@ -52,6 +52,13 @@ double Switchboard::joint_of(const Crossing& crossing) const {
   return crossing.exit.heading > 0 ? band.high : band.low;
 }
 
+bool Switchboard::hugs_joint(const Crossing& crossing) {
+  const double middle = crossing.exit.place / 2;
+  Curve& curve = curves_[crossing.index];
+  return crossing.exit.heading * (joint_of(crossing) - curve.at(middle)) <=
+         16 * curve.noise(middle) + slack_[crossing.index];
+}
+
 std::optional<double> Switchboard::search(std::span<const std::size_t> watched, double from, double to,
                                           std::vector<Crossing>& crossings) {
   const Interpolant& step = *path_.step;
@@ -62,7 +69,6 @@ std::optional<double> Switchboard::search(std::span<const std::size_t> watched, 
   double reach = to;
   for (const std::size_t i : watched) {
     const auto exit = first_exit(curves_[i], set_[i].identity.extent(piece(i)), slack_[i], from, to, effort_);
-    if (effort_.exhausted() && !too_wild_) too_wild_ = i;
     if (!exit || exit->place > reach) continue;
     crossings.push_back({i, *exit});
     reach = std::min(reach, just_after(exit->place));

@@ -68,8 +68,10 @@ class Switchboard {
   /// a rounding apart. Returns their place, or nothing.
   std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
                                std::vector<Crossing>& crossings);
-  /// The switch whose search was first cut short, if any was.
-  std::optional<std::size_t> too_wild() const { return too_wild_; }
+  /// True if any search was cut short.
+  bool is_overwhelmed() const { return effort_.exhausted(); }
+  /// True if, on its way to a crossing from the start of the step, a switch was never clearly off that joint.
+  bool hugs_joint(const Crossing& crossing);
 
  private:
   const SwitchSet& set_;
@@ -77,7 +79,6 @@ class Switchboard {
   std::vector<Curve> curves_;
   std::vector<double> slack_;
   Effort effort_;
-  std::optional<std::size_t> too_wild_;
 };
 
 }  // namespace simrun

@@ -95,10 +95,8 @@ class Bdf final : public Stepper {
   const Interpolant& interpolant() override {
     if (std::exchange(has_bends_, true)) return step_;
     int last_order = 0;
-    int next_order = 0;
     CVodeGetLastOrder(cvode_, &last_order);
-    CVodeGetCurrentOrder(cvode_, &next_order);
-    const auto order = static_cast<std::size_t>(std::min(last_order, next_order));
+    const auto order = static_cast<std::size_t>(last_order);
     double factor = 1;
     for (std::size_t k = 1; k <= order; ++k) {
       factor *= -step_.length() / static_cast<double>(k);

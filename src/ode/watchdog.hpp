@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "expr/switches.hpp"
+#include "ode/span.hpp"
+
+namespace simrun {
+
+/// Ends a run that is getting nowhere, with the likely cause, long before it would use up its steps.
+class Watchdog {
+ public:
+  Watchdog(const System& system, const IntegratorSettings& settings, TimeSpan span, Listener& listener);
+
+  /// Notes that a switch crossed. True if it keeps doing so while time stands still.
+  bool note_crossing(const Switch& crossed, double time, double step_length);
+  void note_cut_step() { ++cuts_; }
+
+  bool is_due(std::uint64_t steps) const { return steps >= next_check_; }
+  /// Call it when due. It may warn, or fail the run.
+  void check(std::uint64_t steps, double time, const Stepper& stepper);
+
+ private:
+  /// How many steps the run will need, judging by the time that each doubling of their count has gained; or 0.
+  double forecast(std::uint64_t steps, double time);
+  bool chatters(std::uint64_t steps) const { return cuts_ > steps / 4; }
+
+  const IntegratorSettings& settings_;
+  TimeSpan span_;
+  Listener& listener_;
+  bool may_end_sooner_;
+  bool told_of_stiffness_ = false;
+  std::uint64_t cuts_ = 0;
+  std::uint64_t next_check_ = 1;
+
+  double instant_ = not_a_number;
+  std::vector<const Switch*> crossed_at_instant_;
+
+  std::uint64_t next_forecast_ = 1U << 12U;
+  double last_time_ = not_a_number;
+  double last_gain_ = not_a_number;
+  double last_ratio_ = not_a_number;
+};
+
+}  // namespace simrun
