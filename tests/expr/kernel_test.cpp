@@ -1,0 +1,162 @@
+#include "expr/kernel.hpp"
+
+#include <gmock/gmock.h>
+
+#include <array>
+#include <numeric>
+
+#include "core/clock.hpp"
+#include "expr/math.hpp"
+#include "expr/random_graph.hpp"
+
+namespace simrun {
+namespace {
+
+using testing::ElementsAre;
+using Memory = std::array<std::vector<double>, bank_count>;
+
+constexpr auto awkward = std::to_array<double>({0.0, -0.0, 1, -1, 0.5, -0.5, 4, 4.5, 5, -2.75, 0x1p31, 0x1p63, 1e308,
+                                                -1e308, 5e-324, infinity, -infinity, not_a_number});
+
+std::vector<double> output_of(const Kernel& kernel, std::span<const double> parameters, Memory memory,
+                              std::size_t times) {
+  Evaluator(kernel, parameters)(memory[0].data(), memory[1].data(), memory[2].data(), memory[3].data(), times);
+  return memory[3];
+}
+
+class BothBackends {
+ public:
+  explicit BothBackends(const std::vector<Assignment>& assignments)
+      : native_(assignments), interpreted_(assignments, Backend::interpreter) {}
+
+  testing::AssertionResult agree(std::span<const double> parameters, const Memory& memory, std::size_t times) const {
+    if (!native_.is_native()) return testing::AssertionFailure() << "no machine code was made";
+    const std::vector<double> found = output_of(native_, parameters, memory, times);
+    const std::vector<double> expected = output_of(interpreted_, parameters, memory, times);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (same_bits(found[i], expected[i])) continue;
+      return testing::AssertionFailure() << "output " << i << " is " << found[i] << ", not " << expected[i];
+    }
+    return testing::AssertionSuccess();
+  }
+
+ private:
+  Kernel native_;
+  Kernel interpreted_;
+};
+
+class NativeKernel : public testing::Test {
+ protected:
+  void SetUp() override {
+    Graph graph;
+    const Exprs roots{-graph.variable(0, 0)};
+    if (!Kernel(in_order(roots)).is_native()) GTEST_SKIP() << "this build or CPU has no machine code";
+  }
+
+  static void compare_random_programs(const std::vector<Op>& ops, std::uint64_t programs, std::size_t most_nodes,
+                                      std::size_t bank_size) {
+    for (std::uint64_t seed = 0; seed < programs; ++seed) {
+      RandomGraph random(seed, bank_count, bank_size);
+      random.grow(ops, random.below(most_nodes + 1));
+      std::vector<Assignment> assignments{{0, random.pool.back()}};
+      for (std::uint32_t target = 1; target < bank_size; ++target) {
+        if (random.below(4) == 0) continue;
+        const bool moves = random.below(5) == 0;
+        assignments.push_back(
+            {target, moves ? random.graph.variable(output_bank, random.below(bank_size)) : random.any()});
+        std::swap(assignments.back(), assignments[random.below(assignments.size())]);
+      }
+      const BothBackends backends(assignments);
+      for (const std::size_t times : {1, 1, 2, 5}) {
+        Memory memory;
+        for (std::vector<double>& bank : memory) bank = random.numbers(bank_size);
+        memory[random.below(bank_count)][random.below(bank_size)] = awkward[random.below(awkward.size())];
+        ASSERT_TRUE(backends.agree(random.numbers(3), memory, times)) << "seed " << seed << ", times " << times;
+      }
+    }
+  }
+};
+
+TEST_F(NativeKernel, EveryOperationMatchesTheInterpreterOnAwkwardNumbers) {
+  for (const Op op : every_operation()) {
+    Graph graph;
+    graph.add_table({-1, 0, 0.5, 4, 7});
+    const BothBackends backends(
+        {{0, graph.make(op, graph.variable(0, 0), graph.variable(1, 0), graph.variable(2, 0))}});
+    const auto values_of = [&](int operand) {
+      return std::span(awkward).first(operand < arity(op) ? awkward.size() : 1);
+    };
+    for (const double a : values_of(0)) {
+      for (const double b : values_of(1)) {
+        for (const double c : values_of(2)) {
+          ASSERT_TRUE(backends.agree({}, {{{a}, {b}, {c}, {0}}}, 1))
+              << "operation " << static_cast<int>(op) << " of " << a << ", " << b << ", " << c;
+        }
+      }
+    }
+  }
+}
+
+TEST_F(NativeKernel, SmallProgramsMatchTheInterpreter) { compare_random_programs(every_operation(), 2000, 25, 4); }
+
+TEST_F(NativeKernel, ProgramsThatSpillRegistersMatchTheInterpreter) {
+  compare_random_programs(every_operation(), 100, 600, 60);
+}
+
+// With no calls, values stay in registers from one pass to the next; with few NaNs, no mistake is hidden.
+TEST_F(NativeKernel, PlainArithmeticMatchesTheInterpreter) {
+  const std::vector<Op> ops{Op::add,    Op::subtract,     Op::multiply,          Op::negate,          Op::min, Op::less,
+                            Op::select, Op::multiply_add, Op::multiply_subtract, Op::subtract_product};
+  for (const std::size_t bank_size : {2, 6, 13, 16, 40}) compare_random_programs(ops, 150, 10 * bank_size, bank_size);
+}
+
+TEST_F(NativeKernel, CallsAmongManyLiveValuesMatchTheInterpreter) {
+  compare_random_programs({Op::add, Op::subtract, Op::multiply_add, Op::sin, Op::atan2, Op::hypot, Op::search}, 150,
+                          200, 20);
+}
+
+class AnyKernel : public testing::TestWithParam<Backend> {
+ protected:
+  std::vector<double> after(const Exprs& values, std::vector<double> bank, std::size_t times) {
+    return output_of(Kernel(in_order(values), GetParam()), graph.parameters(), {{{}, {}, {}, std::move(bank)}}, times);
+  }
+
+  Graph graph;
+  Expr a = graph.variable(output_bank, 0);
+  Expr b = graph.variable(output_bank, 1);
+};
+
+TEST_P(AnyKernel, AssignmentsAllReadTheValuesFromBefore) {
+  EXPECT_THAT(after({b, a}, {1, 2, 3}, 1), ElementsAre(2, 1, 3));
+  EXPECT_THAT(after({b, a}, {1, 2, 3}, 2), ElementsAre(1, 2, 3));
+  EXPECT_THAT(after({graph.constant(7), a, b}, {1, 2, 3}, 2), ElementsAre(7, 7, 1));
+}
+
+TEST_P(AnyKernel, RepeatsInPlace) { EXPECT_THAT(after({b, a + b}, {0, 1}, 50), ElementsAre(12586269025, 20365011074)); }
+
+TEST_P(AnyKernel, RotatesMoreValuesThanThereAreRegisters) {
+  constexpr std::size_t size = 40;
+  Exprs next;
+  for (std::size_t i = 0; i < size; ++i) next.push_back(graph.variable(output_bank, (i + 1) % size));
+  std::vector<double> values(size);
+  std::iota(values.begin(), values.end(), 0);
+  const std::vector<double> found = after(next, values, 7);
+  std::ranges::rotate(values, values.begin() + 7);
+  EXPECT_EQ(found, values);
+}
+
+TEST_P(AnyKernel, ParametersChangeWithoutRecompiling) {
+  const Expr one = graph.parameter(1);
+  const Expr zero = graph.parameter(0);
+  const Exprs values{one * a + zero, sqrt(zero)};
+  const Kernel kernel(in_order(values), GetParam());
+  const Memory memory{{{}, {}, {}, {5, 0}}};
+  EXPECT_THAT(output_of(kernel, graph.parameters(), memory, 1), ElementsAre(5, 0));
+  EXPECT_THAT(output_of(kernel, std::vector<double>{3, 16}, memory, 1), ElementsAre(31, 4));
+}
+
+INSTANTIATE_TEST_SUITE_P(, AnyKernel, testing::Values(Backend::fastest, Backend::interpreter),
+                         [](const auto& each) { return each.param == Backend::fastest ? "fastest" : "interpreter"; });
+
+}  // namespace
+}  // namespace simrun
