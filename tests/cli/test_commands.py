@@ -102,7 +102,8 @@ class Schema(ReferenceTest):
         for model, text in self.starters().items():
             with self.subTest(model):
                 self.assertEqual(self.faults(parse_scenario(text)), [])
-                self.assertEqual(self.faults(json.loads(self.simrun("check", "-", "--resolved", given=text).stdout)), [])
+                resolved = self.simrun("check", "-", "--resolved", given=text).stdout
+                self.assertEqual(self.faults(json.loads(resolved)), [])
 
     def test_it_accepts_shorthands_and_overrides(self):
         for scenario in [changed(HALVING, integrator="RK45"),
