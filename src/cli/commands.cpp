@@ -75,7 +75,8 @@ int check_scenarios(const Arguments& arguments, Console& console) {
       const Plan plan(document, registry());
       for (const Warning& warning : plan.warnings) console.warning(warning);
       if (arguments.strict && !plan.warnings.empty()) code = std::max<int>(code, check_failed);
-      if (arguments.resolved) print(to_text(resolved(Entry(document.root, registry().schema))) + "\n");
+      const std::string folder = file.substr(0, file.rfind('/') + 1);
+      if (arguments.resolved) print(to_text(resolved(Entry(document.root, registry().schema), folder)) + "\n");
       if (!arguments.resolved) console.info(printable(file) + ": ok");
     } catch (const InputError& error) {
       console.error(error);

@@ -1,10 +1,11 @@
 #include "core/text.hpp"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstdint>
 #include <numeric>
 #include <utility>
 
@@ -78,12 +79,8 @@ const Replacement* replacement_at(std::string_view text, const Table& table) {
 }  // namespace
 
 char* write_number(char* out, double value) {
-  // Counts read as counts: 100000, where the shortest form is 1e+05.
-  if (std::abs(value) < 1e15) {
-    const auto whole = static_cast<std::int64_t>(value);
-    if (static_cast<double>(whole) == value) return std::to_chars(out, out + max_number_length, whole).ptr;
-  }
-  return std::to_chars(out, out + max_number_length, value).ptr;
+  // fmt's Dragonbox is faster than std::to_chars, and keeps 100000 and 0.0001 out of the exponent form.
+  return fmt::format_to(out, FMT_COMPILE("{}"), value + 0.0);
 }
 
 std::string exact_text(double value) {

@@ -11,7 +11,7 @@ namespace simrun {
 /// The most characters that `write_number` writes.
 constexpr std::size_t max_number_length = 32;
 
-/// Writes the shortest text that reads back as `value`, whatever the locale, and returns its end.
+/// Writes the fewest digits that read back as `value`, whatever the locale, and returns its end.
 char* write_number(char* out, double value);
 std::string exact_text(double value);
 /// A few significant digits, for messages.

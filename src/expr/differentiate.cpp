@@ -46,7 +46,9 @@ Expr through(Expr y, int k, Expr change) {
   switch (y.op()) {
     case Op::add: return change;
     case Op::subtract: return first ? change : -change;
-    case Op::multiply: return through_product();
+    case Op::multiply:
+      // x^1.5 is stored as x*sqrt(x). At 0 the root's slope is infinite, and the product's is not.
+      return y.operand(k).op() == Op::sqrt ? select(first ? b : a, through_product(), zero) : through_product();
     case Op::divide: return first ? change / b : -(change * (y / b));
     case Op::min: return branch(a < b, first);
     case Op::max: return branch(b < a, first);
@@ -111,8 +113,8 @@ std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t ba
     for (int k = 0; k < arity(node.op); ++k) {
       if (!active[node.operands[k]]) continue;
       const Expr share = through(tape.originals[i], k, adjoints[i]);
-      // On a branch not taken the adjoint is 0, and the partial derivative may be NaN.
-      const bool guard = branches && share != adjoints[i] && !share.uniform();
+      // An adjoint of 0, as on a branch not taken, must hide a partial derivative that is infinite or NaN.
+      const bool guard = (branches || node.op == Op::sqrt) && share != adjoints[i] && !share.uniform();
       adjoints[node.operands[k]] += guard ? select(adjoints[i], share, literal(0, root)) : share;
     }
   }

@@ -129,8 +129,8 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
       const Table* table = program_->tables[node.tag].get();
       result = spanning(search_table(table, a.low), search_table(table, a.high));
     } else if (node.op == Op::lookup) {
-      const double entry = look_up(program_->tables[node.tag].get(), a.low);
-      result = a.width() < 0.5 ? spanning(entry, entry) : everything;
+      const double entry = look_up(program_->tables[node.tag].get(), std::round(a.low));
+      result = std::round(a.low) == std::round(a.high) ? spanning(entry, entry) : everything;
     } else if (arity(node.op) == 3) {
       result = ternary_range(node.op, a, b, frame_[node.operands[2]]);
     } else if (node.op == Op::multiply && node.operands[0] == node.operands[1]) {

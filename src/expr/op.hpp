@@ -21,7 +21,7 @@ enum class Op : std::uint8_t {
   sign,
   floor,
   search,  ///< how many entries of a sorted table are not above the operand
-  lookup,  ///< the entry of a table at an index
+  lookup,  ///< the entry of a table at a whole index
   detach,  ///< the operand, hidden from differentiation and from the search for switches
   sin,
   cos,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <exception>
 #include <map>
@@ -91,6 +93,8 @@ class Stepper : public StepSource {
   virtual bool is_held_back_by_stiffness() const { return false; }
 };
 
-bool all_finite(const double* values, std::size_t count);
+inline bool all_finite(const double* values, std::size_t count) {
+  return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
+}
 
 }  // namespace simrun

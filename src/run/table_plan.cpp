@@ -84,9 +84,9 @@ Field output_field() {
           field::list("at", field::value("", std::nullopt, ""), "The times of the rows."),
           field::list("columns", field::text("", ""), "The columns to show. The time always comes first."),
           field::map("units", field::text("", ""), "Column to unit. Other columns are in SI."),
-          field::text("table", "The file for the table, in place of standard output."),
-          field::text("summary", "The file for the summary."),
-          field::text("events", "The file for the event log."),
+          field::file("table", "The file for the table, in place of standard output."),
+          field::file("summary", "The file for the summary."),
+          field::file("events", "The file for the event log."),
       },
       "The table's rows and columns, and where things are written.");
 }

@@ -20,6 +20,7 @@ class Rows {
   bool next(Cells& cells) {
     if (text_.empty()) return false;
     line_ = next_line_++;
+    starts_quoted_ = text_.starts_with('"');
     cells.clear();
     for (bool more = true; more;) {
       cells.push_back(cell());
@@ -31,6 +32,7 @@ class Rows {
   }
 
   int line() const { return line_; }
+  bool starts_quoted() const { return starts_quoted_; }
   char separator() const { return separator_; }
 
  private:
@@ -54,6 +56,7 @@ class Rows {
 
   std::string_view text_;
   char separator_;
+  bool starts_quoted_ = false;
   int line_ = 0;
   int next_line_ = 1;
 };
@@ -103,7 +106,7 @@ class TableParser {
       if (cells.empty() || cells.front().starts_with('#') || cells == header_) continue;
       // R writes row names with no header above them.
       if (table_.lines.empty())
-        has_row_names_ = cells.size() == header_.size() + 1 && rows_.separator() != ',' && cells.front() == "1";
+        has_row_names_ = cells.size() == header_.size() + 1 && (rows_.starts_quoted() || (rows_.separator() != ',' && cells.front() == "1"));
       if (has_row_names_) cells.erase(cells.begin());
       add_row(cells);
     }

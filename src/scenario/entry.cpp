@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/text.hpp"
+#include "scenario/text_file.hpp"
 
 namespace simrun {
 namespace {
@@ -140,19 +142,23 @@ void validate(const Entry& entry, Faults& faults) {
   }
 }
 
-Json resolved(const Entry& entry) {
+Json resolved(const Entry& entry, const std::string& folder) {
   const Field& form = entry.form();
+  if (form.is_file_name && entry.text() != "-") {
+    const std::string path = path_relative_to(entry.location(), entry.text());
+    return Json(path.starts_with(folder) && !entry.text().starts_with('/') ? path.substr(folder.size()) : std::filesystem::absolute(path).string());
+  }
   if (form.kind == Kind::list || form.kind == Kind::map) {
     Json all(entry.json().type());
     for (const Entry& item : entry.items())
-      form.kind == Kind::map ? all.set(item.key(), resolved(item)) : all.append(resolved(item));
+      form.kind == Kind::map ? all.set(item.key(), resolved(item, folder)) : all.append(resolved(item, folder));
     return all;
   }
   if (form.kind != Kind::object) return entry.json();
   Json object = Json::object();
   if (!form.shorthand.empty() && form.child(form.shorthand) == nullptr) object.set(form.shorthand, Json(form.name));
   for (const Field& field : form.children) {
-    if (const Entry child = entry[field.name]) object.set(field.name, resolved(child));
+    if (const Entry child = entry[field.name]) object.set(field.name, resolved(child, folder));
   }
   return object;
 }

@@ -61,7 +61,7 @@ class Entry {
 /// Checks types, unknown keys and missing keys, all the way down.
 void validate(const Entry& entry, Faults& faults);
 
-/// A valid entry with every default filled in.
-Json resolved(const Entry& entry);
+/// A valid entry with every default filled in, to be saved in `folder`: a path that ends in '/', or nothing.
+Json resolved(const Entry& entry, const std::string& folder = "");
 
 }  // namespace simrun

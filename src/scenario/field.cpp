@@ -180,6 +180,10 @@ Field boolean(std::string name, std::string help) {
 }
 Field text(std::string name, std::string help) { return make(Field::Kind::text, std::move(name), std::move(help)); }
 
+Field file(std::string name, std::string help) {
+  return {.kind = Field::Kind::text, .name = std::move(name), .help = std::move(help), .is_file_name = true};
+}
+
 Field choice(std::string name, std::vector<std::string> choices, std::string help) {
   return make(Field::Kind::choice, std::move(name), std::move(help)).also_named(std::move(choices));
 }

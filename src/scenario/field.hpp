@@ -36,6 +36,7 @@ struct Field {
   std::string marker{};              ///< the key whose presence picks this form of a `one_of`
   std::optional<Dimension> dimension{};
   bool is_angle = false;
+  bool is_file_name = false;
   bool is_required = false;
   double least = -infinity;  ///< of a value, or of a list's length
   double most = infinity;
@@ -78,6 +79,7 @@ Field whole(std::string name, std::string help);
 Field expression(std::string name, std::string help);
 Field boolean(std::string name, std::string help);
 Field text(std::string name, std::string help);
+Field file(std::string name, std::string help);
 Field choice(std::string name, std::vector<std::string> choices, std::string help);
 Field object(std::string name, Fields keys, std::string help);
 Field list(std::string name, Field element, std::string help);

@@ -74,9 +74,9 @@ std::string explain(std::string_view library_message, std::string_view rest) {
   if (says("U+000A") && says("invalid string")) return "this text has no closing quote on its line";
   if (says("backslash")) return "a backslash in text must be doubled; in a file name, use /";
   if (says("object key")) return "expected a key in double quotes";
-  if (says("expected '}'")) return "expected ',' or '}'; is a comma missing, or are the quotes round a value?";
-  if (says("expected ']'")) return "expected ',' or ']'; is a comma missing, or are the quotes round a value?";
-  if (says("expected ':'")) return "expected ':' after the key";
+  if (says("; expected '}'")) return "expected ',' or '}'; is a comma missing, or are the quotes round a value?";
+  if (says("; expected ']'")) return "expected ',' or ']'; is a comma missing, or are the quotes round a value?";
+  if (says("; expected ':'")) return "expected ':' after the key";
   if (says("expected end of input")) return "there is more after the end of the scenario";
   return "expected a value: a number such as 0.5, text in double quotes, a list, an object, true, false or null";
 }

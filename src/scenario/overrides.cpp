@@ -48,6 +48,7 @@ class Overrider {
       base = std::move(over);
       return;
     }
+    if (!base.location.file) base.location = over.location;
     const Field* form = form_after(base, over, field);
     for (std::size_t i = 0; i < over.keys().size(); ++i) {
       const std::string& key = over.keys()[i];

@@ -96,7 +96,7 @@ Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& sh
                                        fmt::format("Pairs [{}, {}].", x.key, y.key == "column" ? "value" : y.key))
                                .between(1)
                                .required()};
-  const Fields in_file{field::text("file", "A table, such as a CSV file.").required(), header(x), header(y),
+  const Fields in_file{field::file("file", "A table, such as a CSV file.").required(), header(x), header(y),
                        field::map("units", field::text("", ""), "Column to unit, where its header gives none.")};
   return {field::object("", in_scenario + shared, "").marked_by("points"),
           field::object("", in_file + shared, "").marked_by("file")};

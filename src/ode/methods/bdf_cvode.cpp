@@ -109,8 +109,9 @@ class Bdf final : public Stepper {
       for (std::size_t k = 0; k < order; ++k) powers[k] = bends_[k * n_ + i];
       for (std::size_t k = 0; k < order; ++k) {
         // Dividing by u = 1 - v leaves the value at v = 1, and dividing by v leaves the constant.
-        for (std::size_t j = order - 1; k % 2 == 0 && j > k; --j) powers[j - 1] += powers[j];
-        for (std::size_t j = k + 1; k % 2 == 0 && j < order; ++j) powers[j] = -powers[j];
+        const bool by_u = k == 0 || k % 2 == 1;
+        for (std::size_t j = order - 1; by_u && j > k; --j) powers[j - 1] += powers[j];
+        for (std::size_t j = k + 1; by_u && j < order; ++j) powers[j] = -powers[j];
         if (k > 0) bends_[(k - 1) * n_ + i] = powers[k];
       }
     }

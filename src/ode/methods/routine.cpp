@@ -1,6 +1,7 @@
 #include "ode/methods/routine.hpp"
 
 #include <array>
+#include <cstring>
 
 // Neither clone fuses a multiply and an add, so both give the same bits.
 #if defined(__x86_64__) && !defined(__clang__)
@@ -12,22 +13,29 @@
 namespace simrun {
 namespace {
 
-/// Does `width` elements at a time, from `first` for as long as that many are left. Returns where it stopped.
-template <std::size_t width>
-[[gnu::always_inline]] inline std::size_t combine_blocks(std::size_t first, std::size_t n, const double* base,
-                                                         double scale, std::span<const double> weights,
-                                                         const double* rows, double* out) {
-  for (; first + width <= n; first += width) {
-    std::array<double, width> sum{};
-    for (std::size_t j = 0; j < weights.size(); ++j) {
-      if (weights[j] == 0) continue;
-      for (std::size_t i = 0; i < width; ++i) sum[i] += weights[j] * rows[j * n + first + i];
+using Four = double __attribute__((vector_size(32)));
+
+/// Does `count` lanes, starting at the pointers given. Their sums stay in registers.
+template <class Lane, std::size_t count>
+[[gnu::always_inline]] inline void combine_block(std::size_t n, const double* base, double scale, std::span<const double> weights, const double* rows, double* out) {
+  constexpr std::size_t width = sizeof(Lane) / sizeof(double);
+  std::array<Lane, count> sums{};
+  Lane lane{};
+  for (std::size_t j = 0; j < weights.size(); ++j) {
+    if (weights[j] == 0) continue;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < count; ++i) {
+      std::memcpy(&lane, rows + j * n + i * width, sizeof lane);
+      sums[i] += weights[j] * lane;
     }
-    for (std::size_t i = 0; i < width; ++i) sum[i] *= scale;
-    for (std::size_t i = 0; base != nullptr && i < width; ++i) sum[i] += base[first + i];
-    std::ranges::copy(sum, out + first);
   }
-  return first;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < count; ++i) {
+    lane = Lane{};
+    if (base != nullptr) std::memcpy(&lane, base + i * width, sizeof lane);
+    lane += scale * sums[i];
+    std::memcpy(out + i * width, &lane, sizeof lane);
+  }
 }
 
 }  // namespace
@@ -48,9 +56,17 @@ Kernel Routine::trace(const Flow& flow, const WorkLayout& layout,
 
 SIMRUN_WIDEST_VECTORS void combine(std::size_t n, const double* base, double scale, std::span<const double> weights,
                                    const double* rows, double* out) {
-  std::size_t done = combine_blocks<16>(0, n, base, scale, weights, rows, out);
-  done = combine_blocks<4>(done, n, base, scale, weights, rows, out);
-  combine_blocks<1>(done, n, base, scale, weights, rows, out);
+  std::size_t i = 0;
+  const auto base_at = [&] { return base != nullptr ? base + i : nullptr; };
+  for (; i + 16 <= n; i += 16) combine_block<Four, 4>(n, base_at(), scale, weights, rows + i, out + i);
+  if (n - i >= 12) {
+    combine_block<Four, 3>(n, base_at(), scale, weights, rows + i, out + i);
+  } else if (n - i >= 8) {
+    combine_block<Four, 2>(n, base_at(), scale, weights, rows + i, out + i);
+  } else if (n - i >= 4) {
+    combine_block<Four, 1>(n, base_at(), scale, weights, rows + i, out + i);
+  }
+  for (i = n - n % 4; i < n; ++i) combine_block<double, 1>(n, base_at(), scale, weights, rows + i, out + i);
 }
 
 void combine(std::size_t n, const Expr* base, Expr scale, std::span<const double> weights, const Expr* rows,
