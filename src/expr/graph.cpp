@@ -142,7 +142,14 @@ Tape Graph::tape(std::span<const Expr> roots) {
     const Node& node = nodes_[found[next++]];
     for (int k = 0; k < arity(node.op); ++k) visit(node.operands[k]);
   }
-  std::ranges::sort(found);
+  if (16 * found.size() < nodes_.size()) {
+    std::ranges::sort(found);
+  } else {  // with so much of the graph marked, reading the marks in order is quicker
+    found.clear();
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+      if (positions_[id] != 0) found.push_back(id);
+    }
+  }
 
   Tape tape;
   tape.nodes.reserve(found.size());

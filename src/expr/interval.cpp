@@ -18,6 +18,10 @@ Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max
 Interval negated(Interval a) { return {-a.high, -a.low}; }
 Interval sum(Interval a, Interval b) { return spanning(a.low + b.low, a.high + b.high); }
 
+Interval product(Interval a, Interval b) {
+  return hull(spanning(a.low * b.low, a.high * b.high), spanning(a.low * b.high, a.high * b.low));
+}
+
 Interval magnitude(Interval a) {
   return {a.contains(0.0) ? 0 : std::min(std::abs(a.low), std::abs(a.high)), std::max(-a.low, a.high)};
 }
@@ -58,8 +62,6 @@ Interval unary_range(Op op, Interval a) {
 Interval binary_range(Op op, Interval a, Interval b) {
   const bool apart = a.high < b.low || b.high < a.low;
   switch (op) {
-    case Op::add: return sum(a, b);
-    case Op::subtract: return sum(a, negated(b));
     case Op::divide: return b.contains(0.0) ? everything : at_corners(op, a, b);
     case Op::less: return truth(a.high < b.low, a.low >= b.high);
     case Op::less_equal: return truth(a.high <= b.low, a.low > b.high);
@@ -82,8 +84,8 @@ Interval ternary_range(Op op, Interval a, Interval b, Interval c) {
     if (!a.contains(0.0)) return b;
     return a.width() == 0 ? c : hull(b, c);
   }
-  const Interval product = at_corners(Op::multiply, a, b);
-  return sum(op == Op::subtract_product ? negated(product) : product, op == Op::multiply_subtract ? negated(c) : c);
+  return sum(op == Op::subtract_product ? negated(product(a, b)) : product(a, b),
+             op == Op::multiply_subtract ? negated(c) : c);
 }
 
 bool stays_clear_of_zero(Interval a) { return a.width() <= 3 * magnitude(a).low; }
@@ -125,6 +127,10 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
     Interval& result = frame_[i];
     if (node.op == Op::variable) {
       result = banks[node.address().bank][node.address().index];
+    } else if (node.op == Op::add || node.op == Op::subtract) {
+      result = sum(a, node.op == Op::add ? b : negated(b));
+    } else if (node.op == Op::multiply) {
+      result = node.operands[0] == node.operands[1] ? product(magnitude(a), magnitude(a)) : product(a, b);
     } else if (node.op == Op::search) {
       const Table* table = program_->tables[node.tag].get();
       result = spanning(search_table(table, a.low), search_table(table, a.high));
@@ -133,8 +139,6 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
       result = std::round(a.low) == std::round(a.high) ? spanning(entry, entry) : everything;
     } else if (arity(node.op) == 3) {
       result = ternary_range(node.op, a, b, frame_[node.operands[2]]);
-    } else if (node.op == Op::multiply && node.operands[0] == node.operands[1]) {
-      result = at_corners(node.op, magnitude(a), magnitude(a));
     } else {
       result = arity(node.op) == 1 ? unary_range(node.op, a) : binary_range(node.op, a, b);
       tame = tame && is_tame(node.op, a, b);

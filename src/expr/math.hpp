@@ -81,4 +81,8 @@ inline Expr finite_or_zero(Expr value) { return select(abs(value) < HUGE_VAL, va
 inline double abs(double a) { return std::abs(a); }
 inline double max(double a, double b) { return apply(Op::max, a, b, 0); }
 
+/// `max`, where it does not matter what becomes of NaN. The compiler can vectorise it.
+inline double larger(double a, double b) { return a > b ? a : b; }
+inline Expr larger(Expr a, Expr b) { return max(a, b); }
+
 }  // namespace simrun

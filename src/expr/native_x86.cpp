@@ -30,15 +30,20 @@ struct StorePlan {
       if (node.op == Op::variable && node.address().bank == output_bank) reader_of[node.address().index] = i;
     }
     for (const Program::Store& store : program.stores) {
-      const bool waits = reader_of.contains(store.target) || store.slot < program.uniform_count ||
-                         program.code[store.slot].op == Op::variable;
-      (waits ? late : early).push_back(store);
-      if (waits) late_values.push_back(store.slot);
+      const Node& value = program.code[store.slot];
+      const bool is_copy = value.uniform || value.op == Op::variable;
+      if (reader_of.contains(store.target) || (value.op == Op::variable && value.address().bank == output_bank)) {
+        late.push_back(store);
+        late_values.push_back(store.slot);
+      } else {
+        (is_copy ? copies : early).push_back(store);
+      }
     }
     std::ranges::stable_sort(early, {}, &Program::Store::slot);
   }
 
   std::unordered_map<std::uint32_t, NodeId> reader_of;
+  std::vector<Program::Store> copies;  ///< of what is in memory already
   std::vector<Program::Store> early;
   std::vector<Program::Store> late;
   std::vector<NodeId> late_values;
@@ -84,6 +89,7 @@ class Emitter {
     const asmjit::Label top = a_.newLabel();
     a_.align(asmjit::AlignMode::kCode, 32);
     a_.bind(top);
+    emit_stores(plan_.copies);
     emit_body();
     emit_late_stores();
     for (std::uint32_t reg = 0; reg < carried.size(); ++reg) {
@@ -117,7 +123,11 @@ class Emitter {
       const Node& node = program_.code[store.slot];
       if (node.op == Op::variable && node.address().bank == output_bank) registers_.move_to_frame(store.slot);
     }
-    for (const Program::Store& store : plan_.late) {
+    emit_stores(plan_.late);
+  }
+
+  void emit_stores(const std::vector<Program::Store>& stores) {
+    for (const Program::Store& store : stores) {
       const asmjit::Operand value = registers_.source(store.slot);
       if (!value.isReg()) copy(spare_, value);
       a_.vmovsd(X86Registers::output(store.target), value.isReg() ? value.as<x86::Xmm>() : spare_);

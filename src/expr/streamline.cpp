@@ -1,32 +1,90 @@
 #include "expr/streamline.hpp"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include "expr/math.hpp"
 
 namespace simrun {
 namespace {
 
 bool is_product(Expr e) { return e.op() == Op::multiply && !e.uniform(); }
+bool is_negation(Expr e) { return e.op() == Op::negate && !e.uniform(); }
 
 Expr fused_sum(Op op, Expr a, Expr b) {
   Graph& graph = a.graph();
   const bool adds = op == Op::add;
+  if (is_negation(b)) return fused_sum(adds ? Op::subtract : Op::add, a, b.operand(0));
+  if (is_negation(a) && adds) return fused_sum(Op::subtract, b, a.operand(0));
   if (a.op() == Op::multiply && b.op() == Op::multiply) return graph.make(op, a, b);
   if (is_product(a)) return graph.make(adds ? Op::multiply_add : Op::multiply_subtract, a.operand(0), a.operand(1), b);
   if (is_product(b)) return graph.make(adds ? Op::multiply_add : Op::subtract_product, b.operand(0), b.operand(1), a);
   return graph.make(op, a, b);
 }
 
-/// -(k*x) as (-k)*x, where -k is worked out once.
-Expr negated(Expr a) {
-  if (is_product(a) && a.operand(0).uniform()) return -a.operand(0) * a.operand(1);
-  if (is_product(a) && a.operand(1).uniform()) return a.operand(0) * -a.operand(1);
-  return -a;
+/// k*x as k and x, for a uniform k, which is 1 if there is none.
+std::pair<Expr, Expr> split_factor(Expr e) {
+  if (is_product(e) && e.operand(0).uniform()) return {e.operand(0), e.operand(1)};
+  if (is_product(e) && e.operand(1).uniform()) return {e.operand(1), e.operand(0)};
+  return {literal(1, e), e};
 }
 
+/// -(k*x) as (-k)*x, where -k is worked out once.
+Expr negated(Expr a) {
+  const auto [factor, core] = split_factor(a);
+  return -factor * core;
+}
+
+/// A minus sign moves outward, where a uniform factor or a sum absorbs it.
 Expr product(Expr a, Expr b) {
-  if (a.op() == Op::negate && !a.uniform() && b.uniform()) return a.operand(0) * -b;
-  if (b.op() == Op::negate && !b.uniform() && a.uniform()) return -a * b.operand(0);
-  return a * b;
+  if (is_negation(b)) std::swap(a, b);
+  if (!is_negation(a)) return a * b;
+  return b.uniform() ? a.operand(0) * -b : -product(a.operand(0), b);
+}
+
+/// What the expressions compute more than once, up to a sign or a uniform factor. Forces between pairs are full of it:
+/// m2*(x2 - x1)/d and m1*(x1 - x2)/d share a difference and a quotient.
+class Repeats {
+ public:
+  explicit Repeats(const Tape& tape) {
+    for (const Expr e : tape.originals) {
+      if (e.op() == Op::subtract) differences_.emplace(e.operand(0).id(), e.operand(1).id());
+    }
+    for (const Expr e : tape.originals) {
+      if (e.op() != Op::divide) continue;
+      ++divisors_[e.operand(1).id()];
+      ++quotients_[key_of(e)];
+    }
+  }
+
+  bool is_mirrored(Expr difference) const {
+    const auto [a, b] = std::pair(difference.operand(0).id(), difference.operand(1).id());
+    return a < b && differences_.contains({b, a});
+  }
+  bool shares_divisor(Expr quotient) const { return divisors_.at(quotient.operand(1).id()) > 1; }
+  bool shares_quotient(Expr quotient) const { return quotients_.at(key_of(quotient)) > 1; }
+
+ private:
+  static std::array<NodeId, 3> key_of(Expr quotient) {
+    const Expr core = split_factor(quotient.operand(0)).second;
+    if (core.op() != Op::subtract) return {core.id(), core.id(), quotient.operand(1).id()};
+    const auto [low, high] = std::minmax({core.operand(0).id(), core.operand(1).id()});
+    return {low, high, quotient.operand(1).id()};
+  }
+
+  std::set<std::pair<NodeId, NodeId>> differences_;
+  std::map<NodeId, int> divisors_;
+  std::map<std::array<NodeId, 3>, int> quotients_;
+};
+
+Expr quotient(Expr original, Expr dividend, const Repeats& repeats) {
+  const Expr divisor = original.operand(1);
+  if (divisor.uniform()) return product(dividend, 1 / divisor);
+  if (!repeats.shares_divisor(original)) return dividend / divisor;
+  if (!repeats.shares_quotient(original)) return product(dividend, 1 / divisor);
+  const auto [factor, core] = split_factor(dividend);
+  return product(product(core, 1 / divisor), factor);
 }
 
 }  // namespace
@@ -34,23 +92,18 @@ Expr product(Expr a, Expr b) {
 Exprs streamlined(std::span<const Expr> roots) {
   if (roots.empty()) return {};
   const Tape tape = roots.front().graph().tape(roots);
-  std::vector<int> divisions(tape.nodes.size());
-  for (const Node& node : tape.nodes) {
-    if (node.op == Op::divide) ++divisions[node.operands[1]];
-  }
+  const Repeats repeats(tape);
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Expr original = tape.originals[i];
     const auto [a, b, c] = operands;
     if (original.uniform()) return original;
     switch (original.op()) {
-      case Op::add:
-      case Op::subtract: return fused_sum(original.op(), a, b);
+      case Op::add: return fused_sum(Op::add, a, b);
+      case Op::subtract:
+        return repeats.is_mirrored(original) ? -fused_sum(Op::subtract, b, a) : fused_sum(Op::subtract, a, b);
       case Op::negate: return negated(a);
       case Op::multiply: return product(a, b);
-      case Op::divide: {
-        const Expr divisor = original.operand(1);
-        return divisor.uniform() || divisions[tape.nodes[i].operands[1]] > 1 ? product(a, 1 / divisor) : a / divisor;
-      }
+      case Op::divide: return quotient(original, a, repeats);
       case Op::select: return select(original.operand(0), b, c);
       default: return original;
     }

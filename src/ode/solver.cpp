@@ -188,7 +188,7 @@ void Solver::follow_step() {
 }
 
 std::optional<double> Solver::search(double from) {
-  if (mode_.regime().watched().empty()) return std::nullopt;
+  if (mode_.board().is_far_from_joints(mode_.regime().watched(), *stepper_)) return std::nullopt;
   mode_.board().path().step = &stepper_->interpolant();
   const std::optional<double> place = mode_.board().search(mode_.regime().watched(), from, 1, crossings_);
   if (mode_.board().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {

@@ -85,6 +85,9 @@ class Stepper : public StepSource {
   /// how many. There is no interpolant for them.
   virtual std::size_t stride(double /*limit*/, std::size_t /*most*/) { return 0; }
 
+  /// Generous bounds on one state over the last step, if they can be had for much less than the interpolant.
+  virtual Interval rough_bounds(std::size_t /*i*/) const { return {-infinity, infinity}; }
+
   /// The length of the next step.
   virtual double step_size() const = 0;
   /// True if the last step ended at a time that the user's `step` names.

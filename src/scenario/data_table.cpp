@@ -106,7 +106,8 @@ class TableParser {
       if (cells.empty() || cells.front().starts_with('#') || cells == header_) continue;
       // R writes row names with no header above them.
       if (table_.lines.empty())
-        has_row_names_ = cells.size() == header_.size() + 1 && (rows_.starts_quoted() || (rows_.separator() != ',' && cells.front() == "1"));
+        has_row_names_ = cells.size() == header_.size() + 1 &&
+                         (rows_.starts_quoted() || (rows_.separator() != ',' && cells.front() == "1"));
       if (has_row_names_) cells.erase(cells.begin());
       add_row(cells);
     }

@@ -146,7 +146,8 @@ Json resolved(const Entry& entry, const std::string& folder) {
   const Field& form = entry.form();
   if (form.is_file_name && entry.text() != "-") {
     const std::string path = path_relative_to(entry.location(), entry.text());
-    return Json(path.starts_with(folder) && !entry.text().starts_with('/') ? path.substr(folder.size()) : std::filesystem::absolute(path).string());
+    return Json(path.starts_with(folder) && !entry.text().starts_with('/') ? path.substr(folder.size())
+                                                                           : std::filesystem::absolute(path).string());
   }
   if (form.kind == Kind::list || form.kind == Kind::map) {
     Json all(entry.json().type());

@@ -65,6 +65,16 @@ Enclosure Curve::enclose(double from, double to) {
   return enclose_given_states({std::min(a, b), std::max(a, b)}, 0);
 }
 
+Interval Curve::enclose_roughly(const Stepper& stepper) {
+  if (code_->opaque) return {-infinity, infinity};
+  for (const std::uint32_t i : code_->states) {
+    path_->state_bounds[i] = stepper.rough_bounds(i);
+    if (std::isinf(path_->state_bounds[i].low)) return {-infinity, infinity};
+  }
+  const auto [earlier, later] = std::minmax(stepper.last_step().start_time, stepper.last_step().end_time);
+  return enclose_given_states({earlier, later}, 0).range;
+}
+
 double Curve::noise(double u) {
   if (code_->opaque) return 64 * epsilon * std::abs(at(u));
   const Interpolant& step = *path_->step;

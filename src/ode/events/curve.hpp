@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "expr/kernel.hpp"
-#include "ode/interpolant.hpp"
+#include "ode/stepper.hpp"
 
 namespace simrun {
 
@@ -48,6 +48,8 @@ class Curve {
   }
   double at(double u);
   Enclosure enclose(double from, double to);
+  /// Bounds over a whole step, without its interpolant.
+  Interval enclose_roughly(const Stepper& stepper);
   /// How far rounding alone may move the value at u.
   double noise(double u);
 

@@ -52,6 +52,14 @@ double Switchboard::joint_of(const Crossing& crossing) const {
   return crossing.exit.heading > 0 ? band.high : band.low;
 }
 
+bool Switchboard::is_far_from_joints(std::span<const std::size_t> watched, const Stepper& stepper) {
+  return std::ranges::all_of(watched, [&](std::size_t i) {
+    const Interval range = curves_[i].enclose_roughly(stepper);
+    const Interval band = set_[i].identity.extent(piece(i));
+    return range.low > band.low && range.high < band.high;
+  });
+}
+
 bool Switchboard::hugs_joint(const Crossing& crossing) {
   const double middle = crossing.exit.place / 2;
   Curve& curve = curves_[crossing.index];

@@ -64,6 +64,8 @@ class Switchboard {
   /// The joint that an exit passes.
   double joint_of(const Crossing& crossing) const;
 
+  /// True if none of the `watched` switches came near a joint in the last step.
+  bool is_far_from_joints(std::span<const std::size_t> watched, const Stepper& stepper);
   /// The first crossings of the `watched` switches on the path's step from `from` to `to`: more than one if they are
   /// a rounding apart. Returns their place, or nothing.
   std::optional<double> search(std::span<const std::size_t> watched, double from, double to,

@@ -79,6 +79,16 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     return states > 0 ? std::abs(step_.length()) * std::sqrt(slopes / states) : 0;
   }
 
+  /// The interpolant is the start plus the step times a weighted sum of slopes that the stages have sampled all along
+  /// the step. It would take twice the steepest of them, held throughout, to leave these bounds.
+  Interval rough_bounds(std::size_t i) const override {
+    const double* const slopes = work(scheme_.slopes + i);
+    double steepest = 0;
+    for (std::size_t s = 0; s <= scheme_.tableau.stages; ++s) steepest = larger(std::abs(slopes[s * n_]), steepest);
+    const double reach = 2 * std::abs(step_.length()) * steepest;
+    return {step_.start[i] - reach, step_.start[i] + reach};
+  }
+
   bool is_held_back_by_stiffness() const override { return evidence_ >= enough_evidence; }
 
  private:

@@ -33,6 +33,7 @@ class AdaptiveStepper : public Stepper {
   /// Call once the method's layout is known.
   void allocate(const AdaptiveLayout& places);
   double* work(std::size_t place = 0) { return work_.data() + place; }
+  const double* work(std::size_t place) const { return work_.data() + place; }
 
   /// Called before the first attempt at each step, with `t` and `start` in place. `fresh` is true after `start`.
   virtual void begin_step(bool /*fresh*/) {}

@@ -35,6 +35,7 @@ class Automatic final : public Stepper {
   }
 
   const Interpolant& interpolant() override { return active_->interpolant(); }
+  Interval rough_bounds(std::size_t i) const override { return active_->rough_bounds(i); }
   double step_size() const override { return active_->step_size(); }
 
  private:

@@ -17,7 +17,8 @@ using Four = double __attribute__((vector_size(32)));
 
 /// Does `count` lanes, starting at the pointers given. Their sums stay in registers.
 template <class Lane, std::size_t count>
-[[gnu::always_inline]] inline void combine_block(std::size_t n, const double* base, double scale, std::span<const double> weights, const double* rows, double* out) {
+[[gnu::always_inline]] inline void combine_block(std::size_t n, const double* base, double scale,
+                                                 std::span<const double> weights, const double* rows, double* out) {
   constexpr std::size_t width = sizeof(Lane) / sizeof(double);
   std::array<Lane, count> sums{};
   Lane lane{};

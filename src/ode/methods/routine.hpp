@@ -71,17 +71,20 @@ void combine(std::size_t n, const Expr* base, Expr scale, std::span<const double
 template <class Number>
 void error_weights(std::size_t n, Number rtol, const Number* atol, const Number* start, const Number* end,
                    Number* weights) {
-  for (std::size_t i = 0; i < n; ++i) weights[i] = 1.0 / multiply_add(rtol, max(abs(start[i]), abs(end[i])), atol[i]);
+  for (std::size_t i = 0; i < n; ++i)
+    weights[i] = 1.0 / multiply_add(rtol, larger(abs(start[i]), abs(end[i])), atol[i]);
 }
 
 template <class Number>
 Number mean_square(std::size_t n, const Number* values, const Number* weights) {
+  // Two sums, so that an addition need not wait for the one before.
   Number sum = literal(0, values[0]);
+  Number other = sum;
   for (std::size_t i = 0; i < n; ++i) {
     const Number weighted = values[i] * weights[i];
-    sum = multiply_add(weighted, weighted, sum);
+    other = std::exchange(sum, multiply_add(weighted, weighted, other));
   }
-  return sum * (1.0 / static_cast<double>(n));
+  return (sum + other) * (1.0 / static_cast<double>(n));
 }
 
 }  // namespace simrun
