@@ -167,7 +167,7 @@ TEST(Sliding, ColumnShowsTheForceThatHolds) {
   EXPECT_THAT(outcome.table.column("friction"), all_near({-0.5, -1.5, -2}, 1e-9));
 }
 
-const std::string ball = equations(R"("states": {"y": 1, "v": 0, "g": 2}, "derivatives": {"y": "v", "v": "-g"},
+const std::string ball = equations(R"("states": {"y": 1, "v": 0, "g": 2}, "derivatives": {"y": "v", "v": "-g", "g": 0},
     "events": [{"name": "bounce", "when": "y < 0", "set": {"v": "-e*v"}}])",
                                    500, R"("parameters": {"e": 0.5}, "measure": {"lowest": {"min": "y"}})");
 

@@ -47,12 +47,11 @@ TEST(Triggers, UnlocatedEventFiresAfterTheStep) {
 }
 
 TEST(Instant, PeriodsThatMeetRunInListOrder) {
-  const Outcome outcome = solved(ramp_with(R"({"name": "fast", "every": 0.1, "set": {"a": "t"}},
-      {"name": "slow", "every": 0.3, "set": {"b": "b + if(a == t, 1, 0)"}
-})",
-                                           30));
-EXPECT_EQ(outcome["fast.count"], 301);
-EXPECT_EQ(outcome["final.b"], 2 + 101);
+  const std::string events = R"j({"name": "fast", "every": 0.1, "set": {"a": "t"}},
+      {"name": "slow", "every": 0.3, "set": {"b": "b + if(a == t, 1, 0)"}})j";
+  const Outcome outcome = solved(ramp_with(events, 30));
+  EXPECT_EQ(outcome["fast.count"], 301);
+  EXPECT_EQ(outcome["final.b"], 2 + 101);
 }
 
 TEST(Instant, EventsOfAnyTriggerRunInListOrder) {

@@ -90,18 +90,24 @@ double row_error(const Outcome& outcome) {
 
 class Order : public testing::TestWithParam<Variant> {
  protected:
-  static void expect_order(const std::string& scenario, double (*error)(const Outcome&), const Settings& more) {
+  static void expect_order(const std::string& scenario, double (*error)(const Outcome&), const Settings& more,
+                           int order = GetParam().order) {
     const Variant& method = GetParam();
     const double coarse = error(solved(scenario, method.with_forced_step(method.asymptotic_step(), more)));
     const double fine = error(solved(scenario, method.with_forced_step(method.asymptotic_step() / 2, more)));
-    EXPECT_NEAR(std::log2(coarse / fine), method.order, 0.1 * method.order) << coarse << " then " << fine;
+    EXPECT_NEAR(std::log2(coarse / fine), order, 0.1 * order) << coarse << " then " << fine;
   }
 };
 
 TEST_P(Order, HoldsOnASpring) { expect_order(oscillators(spring), final_error, {"output.every=8"}); }
 TEST_P(Order, HoldsWithANonlinearForce) { expect_order(oscillators(forced_cubic), final_error, {"output.every=8"}); }
 TEST_P(Order, HoldsWithAForceOfVelocity) { expect_order(oscillators(forced_damper), final_error, {"output.every=8"}); }
-TEST_P(Order, HoldsBetweenSteps) { expect_order(oscillators(spring), row_error, {"output.every=0.0137"}); }
+
+TEST_P(Order, HoldsBetweenSteps) {
+  // Radau IIA's interpolant is its collocation cubic, whose error is of order 4.
+  const int order = GetParam().label == "radau5" ? 4 : GetParam().order;
+  expect_order(oscillators(spring), row_error, {"output.every=0.0137"}, order);
+}
 
 TEST_P(Order, HoldsBackwardInTime) {
   expect_order(oscillators(forced_cubic), final_error, {"output.every=8", "time.stop=-8"});
