@@ -132,8 +132,13 @@ TEST(Sliding, BlockLeavesWhenThePushExceedsFriction) {
 TEST(Sliding, RelayFollowsItsTargetUntilItIsTooFast) {
   const Outcome outcome = solved(equations(R"j("states": {"x": 0.625}, "derivatives": {"x": "if(x < t^2/2, 1, -1)"})j",
                                            3, R"("output": {"every": 0.05})"));
-  const auto exact = [](double t) { return t < 0.5 ? 0.625 - t : t < 1 ? t * t / 2 : t - 0.5; };
+  const auto exact = [](double t) { return t < 1 ? std::max(0.625 - t, t * t / 2) : t - 0.5; };
   EXPECT_LT(worst_error(outcome, "x", exact), 1e-9);
+}
+
+TEST(Sliding, BlockRidesABeltUntilTheSpringPullsItOff) {
+  const Outcome outcome = solved(block("-x - 2*sign(v - 0.5)", 30), {"states.v=0.5", "output.every=0.1"});
+  EXPECT_LT(worst_error(outcome, "x", [](double t) { return t < 4 ? t / 2 : 2 + (std::sin(t - 4) / 2); }), 1e-6);
 }
 
 TEST(Sliding, FollowsACurvedSurface) {

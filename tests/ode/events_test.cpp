@@ -108,6 +108,13 @@ TEST(EventResults, ThermostatSwitchesAtTheClosedFormTimes) {
   EXPECT_THAT(outcome.events.column("t"), all_near({heating, cycle, cycle + heating, 2 * cycle}, 1e-7));
 }
 
+TEST(EventResults, RepeatedDosesSumToAGeometricSeries) {
+  const Outcome outcome = solved(equations(R"("states": {"c": 0}, "derivatives": {"c": "-c"},
+      "events": [{"name": "dose", "every": 0.5, "set": {"c": "c + 1"}}])",
+                                           5));
+  EXPECT_NEAR(outcome["final.c"], std::expm1(-5.5) / std::expm1(-0.5), 1e-8);
+}
+
 TEST(EventResults, StopEventMakesTheStopTimeOptional) {
   const Outcome outcome = solved(R"({"model": {"type": "equations", "states": {"x": 1}, "derivatives": {"x": "-x"},
       "events": [{"name": "halved", "when": "x < 0.5", "stop": true}]}})");

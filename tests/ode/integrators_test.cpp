@@ -29,7 +29,12 @@ struct Variant {
   }
 
   /// Short enough for the leading error term to rule, and long enough for it to be well above rounding.
-  double asymptotic_step() const { return order > 5 ? 0.5 : order == 5 ? 0.0625 : order > 2 ? 0.03125 : 0.0078125; }
+  double asymptotic_step() const {
+    if (order > 5) return 0.5;
+    if (order == 5) return 0.0625;
+    return order > 2 ? 0.03125 : 0.0078125;
+  }
+
   Settings ordinary(const Settings& more = {}) const { return with_step(adaptive ? 1 : 0.001, more); }
   /// The error to expect from `ordinary` on a problem whose scales are all near 1.
   double accuracy() const { return adaptive ? 1e-6 : 10 * std::pow(0.001, std::min(order, 3)); }
@@ -211,7 +216,7 @@ std::size_t allocations_after_warm_up(const std::string& scenario, const Setting
     document.set(each.substr(0, each.find('=')), each.substr(each.find('=') + 1));
   const Plan plan(document, registry());
   Discard table;
-  Execution execution(plan, {&table, nullptr});
+  Execution execution(plan, {.table = &table});
   execution.advance(steps);
   const std::size_t before = allocation_count();
   const bool still_running = execution.advance(steps);
