@@ -13,8 +13,11 @@ struct Wave {
 
   /// Every other threshold is within 1e-2 to 1e-7 of a peak, on either side of it.
   static Wave random(Draws& draws, int index) {
-    Wave wave{std::pow(10, draws.between(-2, 2)), std::pow(10, draws.between(-1, 2)), draws.between(0, 2 * half_turn),
-              draws.between(-1, 1), 0};
+    Wave wave{.amplitude = std::pow(10, draws.between(-2, 2)),
+              .frequency = std::pow(10, draws.between(-1, 2)),
+              .phase = draws.between(0, 2 * half_turn),
+              .share = draws.between(-1, 1),
+              .stop = 0};
     wave.stop = draws.between(5, 30) / wave.frequency;
     const double gap = std::pow(10, draws.between(-7, -2));
     if (index % 2 == 1) wave.share = std::copysign(index % 8 == 1 ? 1 + gap : 1 - gap, wave.share);
