@@ -30,8 +30,8 @@ def ratio(work: str, target: float, ours: float, theirs: float, peer_name: str, 
 
 def lorenz() -> Iterator[Row]:
     require_same(simrun("lorenz", {"time.stop": 5}).answer, peer("odeint", "lorenz", 5000).answer, 1e-9)
-    ours, theirs = best_of(3, lambda: process_seconds(SIMRUN, scenario("lorenz"), "--set", "time.stop=1e5", "--summary", "-"),
-                           lambda: peer("odeint", "lorenz", 10**8).seconds)
+    command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=1e5", "--summary", "-"]
+    ours, theirs = best_of(3, partial(process_seconds, *command), lambda: peer("odeint", "lorenz", 10**8).seconds)
     yield ratio("Lorenz, RK4, 1e8 steps", 0.9, ours, theirs, "odeint")
 
 
@@ -45,7 +45,8 @@ def start_up() -> Iterator[Row]:
 
 def table() -> Iterator[Row]:
     command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=5000"]
-    ours, theirs = best_of(5, partial(process_seconds, *command), partial(process_seconds, BUILD / "bench" / "peer_to_chars", 5 * 10**6))
+    ours, theirs = best_of(5, partial(process_seconds, *command),
+                           partial(process_seconds, BUILD / "bench" / "peer_to_chars", 5 * 10**6))
     yield ratio("a table of 5e6 rows", 1.25, ours, theirs, "to_chars")
     yield Row("peak memory for that table", peak_megabytes(*command), 30, "", " MB")
 
@@ -81,10 +82,11 @@ def stiff() -> Iterator[Row]:
 def chain_scenario(size: int) -> str:
     """Diffusion with a quadratic loss, along a chain that is held at 1 at one end and at 0 at the other."""
     cells = ["1", *(f"u{i}" for i in range(size)), "0"]
-    rates = {here: f"D*({left} - 2*{here} + {right}) - {here}^2" for left, here, right in zip(cells, cells[1:], cells[2:])}
+    rates = {here: f"D*({left} - 2*{here} + {right}) - {here}^2"
+             for left, here, right in zip(cells, cells[1:], cells[2:])}
     states = {f"u{i}": math.cos(math.pi / 2 * (i + 1) / (size + 1)) for i in range(size)}
-    return json.dumps({"parameters": {"D": 1e8}, "model": {"type": "equations", "states": states, "derivatives": rates},
-                       "time": {"stop": 1}})
+    model = {"type": "equations", "states": states, "derivatives": rates}
+    return json.dumps({"parameters": {"D": size**2}, "model": model, "time": {"stop": 1}})
 
 
 def chain() -> Iterator[Row]:
@@ -93,7 +95,7 @@ def chain() -> Iterator[Row]:
         for size in (10**4, 10**5):
             path = Path(folder) / "chain.json"
             path.write_text(chain_scenario(size))
-            command = [SIMRUN, path, "--summary", "-", "--set", f"D={size**2}"]
+            command = [SIMRUN, path, "--summary", "-"]
             figures.append((best_of(2, partial(process_seconds, *command))[0], peak_megabytes(*command)))
     (seconds, megabytes), (more_seconds, more_megabytes) = figures
     yield Row("a stiff chain of 1e4 states, whole process", seconds, 1, f"{megabytes:.0f} MB", " s")
@@ -102,8 +104,8 @@ def chain() -> Iterator[Row]:
 
 
 def events() -> Iterator[Row]:
-    plain: dict[str, object] = {"integrator": "auto", "time.stop": 2000}
-    guarded = {**plain, "events": '[{"name": "far", "when": "x + 2*y > 1000", "stop": true}]'}
+    plain = {"integrator": "auto", "time.stop": "2000"}
+    guarded = plain | {"events": '[{"name": "far", "when": "x + 2*y > 1000", "stop": true}]'}
     ours, theirs = best_of(7, lambda: simrun("lorenz", guarded).seconds, lambda: simrun("lorenz", plain).seconds)
     yield ratio("adaptive Lorenz with a distant guard", 1.5, ours, theirs, "without it")
 
@@ -117,7 +119,8 @@ def events() -> Iterator[Row]:
     if (python := BUILD / "peers" / "bin" / "python").exists():
         peers["SciPy"] = timed(python, HERE / "peers" / "scipy_bounces.py", stop)
     for name, timing in peers.items():
-        yield ratio("1e5 bounces", 1, ours, timing.seconds, name, f", whose error is {error(timing.answer, exact, 1):.1g}")
+        miss = error(timing.answer, exact, 1)
+        yield ratio("1e5 bounces", 1, ours, timing.seconds, name, f", with an error of {miss:.1g}")
 
 
 def main() -> None:
@@ -127,7 +130,8 @@ def main() -> None:
     for name in sys.argv[1:] or known:
         for row in known[name]():
             verdict = "met" if row.figure <= row.target else "MISSED"
-            print(f"{row.work:44}{row.figure:8.3g}{row.unit:3} target {row.target:<5}{verdict:7}{row.detail}", flush=True)
+            figure = f"{row.figure:8.3g}{row.unit:3}"
+            print(f"{row.work:44}{figure} target {row.target:<5}{verdict:7}{row.detail}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import math
 import os
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,8 +44,9 @@ def peer(name: str, *arguments: object) -> Timing:
     return timed(BUILD / "bench" / f"peer_{name}", *arguments)
 
 
-def simrun(name: str, settings: dict[str, object]) -> Timing:
-    return timed(BUILD / "bench" / "simrun_timer", scenario(name), *(word for pair in settings.items() for word in pair))
+def simrun(name: str, settings: Mapping[str, object]) -> Timing:
+    words = [word for pair in settings.items() for word in pair]
+    return timed(BUILD / "bench" / "simrun_timer", scenario(name), *words)
 
 
 def process_seconds(*command: object) -> float:

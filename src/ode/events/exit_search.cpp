@@ -85,7 +85,8 @@ std::optional<Exit> first_exit(Curve& curve, Interval band, double slack, double
   if (whole.range.low > band.low && whole.range.high < band.high) return std::nullopt;
   effort.begin_search();
   Search search(curve, band, slack, effort);
-  const auto exit = search.between(from, to, whole);
+  auto exit = search.between(from, to, whole);
+  if (exit && exit->place - from < 64 * epsilon && band.width() == 0) exit->place = from;  // it left at once
   return exit || to != 1 ? exit : search.touch_at_end(from);
 }
 

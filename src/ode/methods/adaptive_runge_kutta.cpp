@@ -101,11 +101,15 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
       ++setup_.stats.evaluations;
       return;
     }
-    if (evidence_ > 0 || ++steps_since_look_ % 16 == 0) {
-      evidence_ = std::clamp(evidence_ + (stiffness() > 0.5 * scheme_.tableau.stability_limit ? 1 : -2), 0,
-                             2 * enough_evidence);
-    }
+    if (++steps_taken_ < 32 || evidence_ > 0 || steps_taken_ % 16 == 0) look_for_stiffness();
     std::copy_n(work(scheme_.end_slope()), n_, work(scheme_.slopes));
+  }
+
+  void look_for_stiffness() {
+    const double share_of_limit = stiffness() / scheme_.tableau.stability_limit;
+    evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough_evidence);
+    // At the very limit the ends of a step are still accurate, but the interpolant is not.
+    if (evidence_ > 1) cap_step_size(0.7 * std::abs(step_.length()) / share_of_limit);
   }
 
   void attempt() override {
@@ -119,7 +123,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   std::optional<Routine> interpolate_;
   bool has_bends_ = false;
   int evidence_ = 0;
-  unsigned steps_since_look_ = 0;
+  std::uint64_t steps_taken_ = 0;
 };
 
 }  // namespace

@@ -39,6 +39,7 @@ class AdaptiveStepper : public Stepper {
   virtual void begin_step(bool /*fresh*/) {}
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
+  void cap_step_size(double most) { step_size_ = std::min(step_size_, most); }
 
   /// By power iteration, with the states in units of their tolerance.
   double spectral_radius(const SparsePattern& pattern, const double* jacobian);

@@ -35,7 +35,7 @@ class StepControl {
   }
 
  private:
-  static constexpr double log_safety = -0.2;
+  static constexpr double log_safety = -0.4;  // bolder steps lose more to rejections than they gain
   static constexpr double log_most_growth = 2.6;
   static constexpr double log_most_shrinking = -2.3;
   static constexpr double mantissa_unit = 0x1p52;
