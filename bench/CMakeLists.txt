@@ -1,4 +1,3 @@
-find_package(Boost REQUIRED)
 find_package(GSL REQUIRED)
 set(SIMRUN_PEER_PREFIX "" CACHE PATH "Where the SUNDIALS to compare with is installed; by default, the system's")
 

@@ -1,4 +1,5 @@
-simrun_module(core USES PkgConfig::SLEEF)
+simrun_module(core USES PkgConfig::SLEEF Boost::headers)
+target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 
 if(asmjit_FOUND)
   simrun_module(expr AFTER core USES asmjit::asmjit WITHOUT native_absent.cpp)

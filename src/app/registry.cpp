@@ -13,6 +13,9 @@ const Registry& registry() {
       projectile_model(),
       bouncing_ball_model(),
       derby_model(),
+      random_walk_model(),
+      reactions_model(),
+      queue_model(),
   });
   return all;
 }

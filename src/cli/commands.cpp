@@ -7,6 +7,7 @@
 #include "app/registry.hpp"
 #include "core/text.hpp"
 #include "output/output_file.hpp"
+#include "scenario/distributions.hpp"
 #include "scenario/reference.hpp"
 
 namespace simrun {
@@ -30,6 +31,10 @@ std::string description(const std::string& name) {
     if (name == key) return listing();
     if (const Field* form = top_level(key).form_of(Json(name))) return describe_field(*form);
     std::ranges::move(names_of(top_level(key).children), std::back_inserter(known));
+  }
+  if (lowercase(name).starts_with("distribution")) {
+    return describe_field(distribution_field("distribution", dimensions::time,
+                                             "A plain value, or one of these. They are shown here for a time."));
   }
   if (const Field* field = registry().schema.child(lowercase(name))) return describe_field(*field);
   throw Error(Error::Kind::invalid_input,

@@ -15,6 +15,8 @@ constexpr std::size_t lag = 10'000;
 constexpr std::size_t firings_at_one_instant = 1'000;
 constexpr std::size_t sliding_regimes = 10'000;
 constexpr double unknowns = 1000;
+constexpr double jumps = 1e10;
+constexpr double customers = 5e6;
 constexpr double rows = 1e10;
 
 }  // namespace simrun::limits

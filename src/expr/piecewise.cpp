@@ -76,6 +76,22 @@ Piecewise Piecewise::derivative() const {
   return slope;
 }
 
+double Piecewise::integral(double from, double to) const {
+  double sum = 0;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const double low = i > 0 ? std::max(from, joints[i - 1]) : from;
+    const double high = i < joints.size() ? std::min(to, joints[i]) : to;
+    const auto antiderivative = [&piece = pieces[i]](double x) {
+      double value = 0;
+      for (std::size_t k = piece.coefficients.size(); k > 0; --k)
+        value = (value + piece.coefficients[k - 1] / static_cast<double>(k)) * (x - piece.origin);
+      return value;
+    };
+    if (low < high) sum += antiderivative(high) - antiderivative(low);
+  }
+  return sum;
+}
+
 Piecewise held_between(const std::vector<double>& x, const std::vector<double>& y) {
   return between(x, y, [&](std::size_t i) { return std::vector{y[i]}; });
 }

@@ -19,6 +19,7 @@ struct Piecewise {
 
   double operator()(double x) const;
   Piecewise derivative() const;
+  double integral(double from, double to) const;
 };
 
 /// Through points whose x increases. The end values hold outside their range.

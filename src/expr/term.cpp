@@ -154,7 +154,24 @@ constexpr auto functions = std::to_array<Function>({
     {"if", 3, choice},
 });
 
-Term call(const std::string& name, Terms x, const Names& names) {
+Term random_value(const std::string& name, Terms x, Names& names) {
+  const std::size_t count = name == "bernoulli" ? 1 : 2;
+  if (x.size() != count)
+    fail(fmt::format("{} takes {} argument{}, not {}", name, count, count == 1 ? "" : "s", x.size()));
+  const Expr a = x.front().expr;
+  const Expr b = x.back().expr;
+  if (name == "uniform") return alike(a + (b - a) * names.draw(Draw::uniform), x, "combine");
+  // A value that is out of range only as the run goes on makes the draw NaN, which ends the run.
+  const Expr is_valid = name == "normal" ? 0 <= b : both(0 <= a, a <= 1);
+  if (is_valid.uniform() && is_valid.value() == 0)
+    fail(name == "normal" ? "the standard deviation must not be negative" : "the probability must be from 0 to 1");
+  const auto checked = [&](Expr value) { return select(is_valid, value, literal(std::nan(""), a)); };
+  if (name == "normal") return alike(checked(a + b * names.draw(Draw::normal)), x, "combine");
+  return condition(checked(names.draw(Draw::uniform) < a));
+}
+
+Term call(const std::string& name, Terms x, Names& names) {
+  if (name == "uniform" || name == "normal" || name == "bernoulli") return random_value(name, x, names);
   const auto* function = std::ranges::find(functions, name, &Function::name);
   if (function == functions.end()) {
     if (name == "ln") fail("unknown function 'ln'; the natural logarithm is 'log'");
@@ -196,6 +213,12 @@ Term build_item(const SyntaxItem& item, Terms operands, Graph& graph, Names& nam
 
 Term Names::element(const std::string& name, std::span<const Term> /*indices*/) {
   fail(quote(name) + " takes no index here; a unit in brackets must follow a number, as in 2[m]");
+}
+
+Expr Names::draw(Draw /*kind*/) {
+  fail(
+      "random numbers can be drawn only in a recurrence, and in an event's 'set'; for a continuous disturbance, use "
+      "'noise'");
 }
 
 Term build_term(const Syntax& syntax, Graph& graph, Names& names) {

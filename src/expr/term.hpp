@@ -24,6 +24,9 @@ struct Term {
   bool non_si = false;
 };
 
+/// A random number that an expression is built from: uniform from 0 to 1, or standard normal.
+enum class Draw : std::uint8_t { uniform, normal };
+
 /// What names mean.
 class Names {
  public:
@@ -32,6 +35,8 @@ class Names {
   virtual std::optional<Term> find(const std::string& name) = 0;
   /// The meaning of `name[index]`.
   virtual Term element(const std::string& name, std::span<const Term> indices);
+  /// Something that is drawn afresh each time the expression is worked out.
+  virtual Expr draw(Draw kind);
   /// For suggestions.
   virtual std::vector<std::string> known() const = 0;
 };

@@ -13,13 +13,7 @@ PointColumn time_column(const std::string& time_name) {
 }
 
 Term read_input(Reader& reader, const Entry& entry, const Named& time) {
-  const std::string& how = entry["interpolate"].text();
-  const Points points = read_points(reader, entry, time_column(time.name), {"column", {entry.key()}}, how != "cubic");
-  Piecewise signal;
-  if (how == "linear") signal = linear_between(points.x, points.y);
-  if (how == "hold") signal = held_between(points.x, points.y);
-  if (how == "cubic") signal = spline_between(points.x, points.y);
-  Term term = points.y_kind;
+  auto [signal, term] = read_signal(reader, entry, time_column(time.name), {"column", {entry.key()}});
   term.expr = TableFunction(reader.graph(), signal)(time.term.expr);
   return term;
 }
@@ -40,6 +34,10 @@ Field gravity_field() {
   return field::value("gravity", dimensions::acceleration, "The acceleration of gravity, downward.")
       .positive()
       .with_default(9.80665);
+}
+
+Field steps_field() {
+  return field::whole("steps", "How many steps to take.").between(0, 1e10).required().with_sample("50");
 }
 
 Field define_field() {

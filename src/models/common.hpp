@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "run/graph_model.hpp"
@@ -7,7 +8,10 @@
 /// The parts that several models have.
 namespace simrun {
 
+constexpr std::array<const char*, 3> axis_names{"x", "y", "z"};
+
 Field gravity_field();
+Field steps_field();
 Field define_field();
 /// `time_name` is "t" or "n".
 Field inputs_field(const std::string& time_name);

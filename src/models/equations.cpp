@@ -16,6 +16,14 @@ void read_derivative(Reader& reader, const Entry& entry, GraphModel& model) {
       reader.expression_like(entry, model.scope, rate, "the derivative of " + entry.key()).expr;
 }
 
+void read_noise(Reader& reader, const Entry& entry, GraphModel& model) {
+  const std::uint32_t i = state_named_by(entry, model);
+  if (model.span.direction() < 0) entry.fail("cannot run backward in time");
+  Term scale = model.scope.meaning_of(entry.key());
+  if (scale.dimension) scale.dimension = *scale.dimension / dimensions::time.to_the(0.5);
+  model.system.states[i].noise = reader.expression_like(entry, model.scope, scale, "the noise of " + entry.key()).expr;
+}
+
 void read_nonnegative(const Entry& entry, GraphModel& model) {
   System::State& state = model.system.states[state_named_by(entry, model)];
   if (state.initial.value() < 0)
@@ -35,7 +43,9 @@ void check_all_driven(Reader& reader, const Entry& section, const System& system
   }
   for (std::size_t i = 0; i < is_set.size(); ++i) {
     const std::string& name = system.states[i].name;
-    if (is_set[i] || section["derivatives"].has(name) || !system.states[i].derivative.is(0)) continue;
+    if (is_set[i] || section["derivatives"].has(name) || section["noise"].has(name) ||
+        !system.states[i].derivative.is(0))
+      continue;
     reader.faults.add(section["states"][name].fault(
         "nothing changes " + quote(name) +
         "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter"));
@@ -58,6 +68,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   }
   for (const Entry& entry : section["nonnegative"].items())
     reader.faults.attempt([&] { read_nonnegative(entry, model); });
+  for (const Entry& entry : section["noise"].items()) reader.faults.attempt([&] { read_noise(reader, entry, model); });
   read_events(reader, section["events"], model);
   if (keys_are_sound && (reader.faults.empty() || model.system.events.empty()))
     check_all_driven(reader, section, model.system);
@@ -76,6 +87,7 @@ ModelType equations_model() {
       define_field(),
       inputs_field("t"),
       events_field(),
+      field::map("noise", field::expression("", ""), "State to the coefficient of its own Wiener process (Ito)."),
       field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
   };
   return {field::object("equations", std::move(keys),

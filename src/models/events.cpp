@@ -19,18 +19,21 @@ std::vector<Entry> one_or_many(const Entry& entry) {
   return entry.is(Json::Type::array) ? entry.items() : std::vector{entry};
 }
 
-std::vector<Reset> read_resets(Reader& reader, const Entry& entry, GraphModel& model) {
+std::vector<Reset> read_resets(Reader& reader, const Entry& entry, const std::string& event, GraphModel& model) {
   std::vector<Reset> resets;
   for (const Entry& map : one_or_many(entry)) {
     Reset& reset = resets.emplace_back();
     for (const Entry& item : map.items()) {
+      model.scope.drawer = [&](Draw kind) {
+        add_site(reset.draws, kind, event + item.path().substr(item.path().find(']') + 1));
+        return reader.graph().variable(piece_bank, reset.draws.size() - 1);
+      };
       reader.faults.attempt([&] {
         reset.states.push_back(state_named_by(item, model));
-        reset.values.push_back(reader
-                                   .expression_like(item, model.scope, model.scope.meaning_of(item.key()),
-                                                    "the new value of " + item.key())
-                                   .expr);
+        const Term state = model.scope.meaning_of(item.key());
+        reset.values.push_back(reader.expression_like(item, model.scope, state, "the new value of " + item.key()).expr);
       });
+      model.scope.drawer = nullptr;
     }
   }
   return resets;
@@ -118,8 +121,8 @@ void read_events(Reader& reader, const Entry& list, GraphModel& model) {
     reader.faults.attempt([&] {
       event.stops = entry.has("stop");  // if the entry has a fault, this keeps time.stop from being asked for as well
       event.stops = entry["stop"].boolean();
-      event.resets = read_resets(reader, entry["set"], model);
-      event.on_zeno = read_resets(reader, entry["on_zeno"], model);
+      event.resets = read_resets(reader, entry["set"], event.name, model);
+      event.on_zeno = read_resets(reader, entry["on_zeno"], event.name, model);
     });
     model.system.events.push_back(std::move(event));
   }

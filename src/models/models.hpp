@@ -11,5 +11,8 @@ ModelType optics_model();
 ModelType projectile_model();
 ModelType bouncing_ball_model();
 ModelType derby_model();
+ModelType random_walk_model();
+ModelType reactions_model();
+ModelType queue_model();
 
 }  // namespace simrun

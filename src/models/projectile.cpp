@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <array>
-
 #include "core/text.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
@@ -9,8 +7,6 @@
 
 namespace simrun {
 namespace {
-
-constexpr std::array<const char*, 3> axes{"x", "y", "z"};
 
 /// The last axis points up. The drag coefficients are for each unit of mass.
 struct Launch {
@@ -66,7 +62,7 @@ Launch read_launch(Reader& reader, const Entry& section) {
   launch.gravity.assign(size, zero);
   launch.gravity.back() = -gravity;
   if (launch.position.back().value() < 0)
-    section["position"].fail(fmt::format("is below the ground, which is at {} = 0", axes[size - 1]));
+    section["position"].fail(fmt::format("is below the ground, which is at {} = 0", axis_names[size - 1]));
   if (section["wind"] && launch.linear_drag.is(0) && launch.quadratic_drag.is(0))
     section["wind"].fail("acts only through 'drag', and there is none");
   return launch;
@@ -76,9 +72,9 @@ Motion integrated(const Launch& launch, System& system) {
   Motion motion;
   Exprs through_air;
   const std::size_t size = launch.velocity.size();
-  for (std::size_t i = 0; i < size; ++i) motion.position.push_back(system.add_state(axes[i], launch.position[i]));
+  for (std::size_t i = 0; i < size; ++i) motion.position.push_back(system.add_state(axis_names[i], launch.position[i]));
   for (std::size_t i = 0; i < size; ++i)
-    motion.velocity.push_back(system.add_state(std::string("v") + axes[i], launch.velocity[i]));
+    motion.velocity.push_back(system.add_state(std::string("v") + axis_names[i], launch.velocity[i]));
   for (std::size_t i = 0; i < size; ++i) through_air.push_back(motion.velocity[i] - launch.wind[i]);
   const Expr resistance = launch.linear_drag + launch.quadratic_drag * norm(through_air);
   for (std::size_t i = 0; i < size; ++i) {
@@ -129,9 +125,9 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   Exprs travelled;
   const std::size_t size = motion.position.size();
   for (std::size_t i = 0; i < size; ++i)
-    model.add_column(axes[i], with_dimension(motion.position[i], dimensions::length));
+    model.add_column(axis_names[i], with_dimension(motion.position[i], dimensions::length));
   for (std::size_t i = 0; i < size; ++i)
-    model.add_column(std::string("v") + axes[i], with_dimension(motion.velocity[i], dimensions::speed));
+    model.add_column(std::string("v") + axis_names[i], with_dimension(motion.velocity[i], dimensions::speed));
   for (std::size_t i = 0; i + 1 < size; ++i) travelled.push_back(motion.position[i] - launch.position[i]);
   model.end_default_columns();
   model.add_result("flight_time", Measure::Kind::final_value, elapsed, dimensions::time);

@@ -13,12 +13,29 @@
 namespace simrun {
 namespace {
 
+/// Each draw of a step is a state, so that a definition shows the same value in the table as the update used.
+struct Chance {
+  std::vector<DrawSite> sites;
+  std::vector<std::size_t> states;
+};
+
 /// In this model a state's `derivative` is its value at the next step.
 class Iteration final : public DiscreteProcess {
  public:
-  explicit Iteration(const ProcessSetup& setup) : DiscreteProcess(setup), update_(compile(setup), setup.parameters) {}
+  Iteration(const Chance& chance, const ProcessSetup& setup)
+      : DiscreteProcess(setup),
+        chance_(chance),
+        draws_(chance.sites, setup.key),
+        update_(compile(setup), setup.parameters) {
+    draw(state_);
+  }
 
  private:
+  void draw(std::vector<double>& state) {
+    const std::vector<double>& values = draws_.next();
+    for (std::size_t k = 0; k < values.size(); ++k) state[chance_.states[k]] = values[k];
+  }
+
   static const Kernel& compile(const ProcessSetup& setup) {
     return setup.view.cache.get({&setup.system.states, 1}, [&] {
       Exprs updates;
@@ -31,12 +48,15 @@ class Iteration final : public DiscreteProcess {
 
   void find_next(std::vector<double>& next) override {
     update_(&n_, state_.data(), nullptr, next.data());
+    draw(next);
     if (all_finite(next.data(), next.size())) return;
     const auto bad = std::ranges::find_if_not(next, [](double x) { return std::isfinite(x); });
     const System::State& state = setup_.system.states[static_cast<std::size_t>(bad - next.begin())];
     fail_run(explain_value({"the update of " + state.name, state.derivative}, setup_.system, setup_.parameters, now()));
   }
 
+  const Chance& chance_;
+  Draws draws_;
   Evaluator update_;
 };
 
@@ -78,6 +98,7 @@ class History {
 
   Expr state_before(std::size_t i, std::size_t lag) {
     System& system = model_.system;
+    earlier_.resize(system.states.size());
     for (; lag > 0; --lag) {
       if (earlier_[i] == 0) {
         earlier_[i] = system.states.size();
@@ -114,6 +135,12 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   reader.faults.attempt([&] { model.span.stop = reader.number(section["steps"]); });
   read_states(reader, section["states"], model);
   model.scope.indexer = History(model);
+  const auto chance = std::make_shared<Chance>();
+  model.scope.drawer = [&](Draw kind) {
+    add_site(chance->sites, kind, model.scope.reading);
+    chance->states.push_back(model.system.states.size());
+    return model.system.add_state("a draw", reader.graph().constant(kind == Draw::uniform ? 0.5 : 0));
+  };
   read_inputs_and_definitions(reader, section, model);
   for (const Entry& entry : section["update"].items())
     reader.faults.attempt([&] { read_update(reader, entry, model); });
@@ -122,7 +149,8 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
       reader.faults.add(
           state.fault("nothing changes " + quote(state.key()) + "; give it an update, or make it a parameter"));
   }
-  model.process = [](const ProcessSetup& setup) { return std::make_unique<Iteration>(setup); };
+  model.scope.drawer = nullptr;
+  model.process = [chance](const ProcessSetup& setup) { return std::make_unique<Iteration>(*chance, setup); };
   return model.build();
 }
 
@@ -137,7 +165,7 @@ ModelType recurrence_model() {
           .with_sample(R"json({"x": "3.2*x*(1 - x)"})json"),
       define_field(),
       inputs_field("n"),
-      field::whole("steps", "How many steps to take.").between(0, 1e10).required().with_sample("50"),
+      steps_field(),
   };
   return {field::object("recurrence", std::move(keys), "Difference equations in discrete time."), read};
 }

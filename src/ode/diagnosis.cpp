@@ -89,7 +89,10 @@ class Examiner {
   }
 
  private:
-  static std::string word_for(double value) { return std::isinf(value) ? "infinite" : "not a number"; }
+  static std::string word_for(double value) {
+    if (std::isfinite(value)) return rounded_text(value);
+    return std::isinf(value) ? "infinite" : "not a number";
+  }
 
   const System& system_;
   std::span<const double> parameters_;

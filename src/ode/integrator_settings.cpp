@@ -8,13 +8,15 @@
 namespace simrun {
 namespace {
 
-Fields options_of(Method::Kind kind) {
+Fields options_of(const Method& method) {
+  const Method::Kind kind = method.kind;
   if (kind == Method::Kind::stepless) return {};
-  const Fields shared{
+  Fields shared{
       field::whole("max_steps", "The run fails if it needs more steps.").between(1).with_default(1e9),
       field::boolean("locate_events", "If false, conditions are tested only after each step, as textbook loops do.")
           .with_default(Json::boolean(true)),
   };
+  if (method.takes_noise) shared.pop_back();
   if (kind == Method::Kind::fixed_step)
     return Fields{field::value("step", dimensions::time, "The length of a step.").positive().required()} + shared;
   const Field tolerance = field::value("", std::nullopt, "").between(0);
@@ -64,12 +66,22 @@ void check_step_count(const Entry& entry, double step, const TimeSpan& span, dou
   }
 }
 
+/// A noisy path has no shape inside a step, so conditions are tested at the ends of steps.
+void allow_for_noise(const Entry& integrator, const System& system, IntegratorSettings& settings) {
+  if (std::ranges::none_of(system.states, [](const System::State& state) { return bool(state.noise); })) return;
+  if (!settings.method->takes_noise) {
+    integrator.fail(settings.method->name +
+                    R"( cannot follow noise; use {"method": "euler_maruyama", "step": ...}, or milstein)");
+  }
+  settings.locate_events = false;
+}
+
 }  // namespace
 
 Field integrator_field() {
   Fields forms;
   for (const Method& method : methods()) {
-    forms.push_back(field::object(method.name, method.own_options + options_of(method.kind), method.help)
+    forms.push_back(field::object(method.name, method.own_options + options_of(method), method.help)
                         .also_named(method.other_names));
   }
   return field::tagged("integrator", "method", std::move(forms), "How the equations are advanced.")
@@ -100,6 +112,7 @@ IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, cons
   read("order", [&](const Entry& entry) { settings.order = static_cast<int>(reader.number(entry)); });
   read("solve", [&](const Entry& entry) { settings.solve = entry.text(); });
   read("locate_events", [&](const Entry& entry) { settings.locate_events = entry.boolean(); });
+  reader.faults.attempt([&] { allow_for_noise(integrator, system, settings); });
   return settings;
 }
 

@@ -32,6 +32,17 @@ std::string needs_positions(const System& system) {
          "equations in that form, or choose rk4";
 }
 
+Made stochastic(const StepperSetup& setup) {
+  return make_stochastic(setup, setup.settings.method->name, setup.settings.method->name == "milstein");
+}
+
+std::string needs_separate_noise(const System& system) {
+  const std::string coupling = coupled_noise(system);
+  return coupling.empty()
+             ? ""
+             : "would not keep its order, because " + coupling + ", which has noise of its own; choose euler_maruyama";
+}
+
 std::string needs_sundials(const System& /*system*/) {
   if (has_bdf()) return "";
   return "is not in this build; install SUNDIALS (on Debian, libsundials-dev) and build again, or choose rodas5p";
@@ -142,6 +153,24 @@ std::vector<Method> all_methods() {
        {"cvode", "cvode_bdf", "ode15s"},
        make_bdf,
        needs_sundials},
+      {"euler_maruyama",
+       Kind::fixed_step,
+       1,
+       "For equations with noise: strong order 1/2, or 1 if the noise is additive.",
+       {"em"},
+       stochastic,
+       nullptr,
+       {},
+       true},
+      {"milstein",
+       Kind::fixed_step,
+       1,
+       "For equations with noise: strong order 1.",
+       {},
+       stochastic,
+       needs_separate_noise,
+       {},
+       true},
       {"exact", Kind::stepless, 0, "The closed form, for a model that has one.", {}, make_exact, needs_closed_form},
       {"events",
        Kind::stepless,

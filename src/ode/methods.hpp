@@ -23,6 +23,7 @@ struct Method {
   /// Why it cannot run a system, or nothing.
   std::string (*refusal)(const System&) = nullptr;
   Fields own_options{};
+  bool takes_noise = false;
 };
 
 const std::vector<Method>& methods();

@@ -29,15 +29,16 @@ std::vector<double> initial_state(const System& system, const View& view, std::s
 }
 
 Solver::Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
-               std::span<const double> parameters, Listener& listener)
+               std::span<const double> parameters, RandomKey key, Listener& listener)
     : system_(dynamics.system()),
       settings_(settings),
       span_(span),
       parameters_(parameters),
+      key_(key),
       listener_(listener),
       time_(span.start),
       state_(initial_state(system_, dynamics.regime({}), parameters)),
-      mode_(dynamics, parameters, span.direction(), time_, state_),
+      mode_(dynamics, parameters, key, span.direction(), time_, state_),
       instants_(system_, span, mode_, listener),
       watchdog_(system_, settings, span, listener),
       looks_after_each_step_(!settings.locate_events && std::ranges::any_of(system_.events, [](const Event& event) {
@@ -74,7 +75,8 @@ void Solver::restart(double step_size) {
   engine_ = &engines_[&mode_.regime()];
   if (!engine_->stepper) {
     const StepperSetup setup{
-        system_, mode_.regime().flow(), parameters_, mode_.board().path().pieces.data(), settings_, span_, stats_};
+        system_, mode_.regime().flow(), parameters_, mode_.board().path().pieces.data(), settings_, span_, stats_,
+        key_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     engine_->stepper = (adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup);
     if (adaptive && mode_.regime().forcing())

@@ -19,7 +19,7 @@ class Solver {
  public:
   /// All the arguments must outlive the solver.
   Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
-         std::span<const double> parameters, Listener& listener);
+         std::span<const double> parameters, RandomKey key, Listener& listener);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
@@ -59,6 +59,7 @@ class Solver {
   const IntegratorSettings& settings_;
   TimeSpan span_;
   std::span<const double> parameters_;
+  RandomKey key_;
   Listener& listener_;
 
   double time_;

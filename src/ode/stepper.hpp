@@ -48,6 +48,7 @@ struct StepperSetup {
   const IntegratorSettings& settings;
   TimeSpan span;
   Stats& stats;
+  RandomKey key{};
 };
 
 /// Thrown by a stepper that cannot get past the end of its last good step.

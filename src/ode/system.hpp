@@ -8,6 +8,7 @@
 
 #include "core/clock.hpp"
 #include "expr/graph.hpp"
+#include "ode/draws.hpp"
 
 namespace simrun {
 
@@ -20,6 +21,7 @@ constexpr std::uint32_t piece_bank = 2;  ///< the piece that each switch is held
 struct Reset {
   std::vector<std::uint32_t> states;
   Exprs values;
+  std::vector<DrawSite> draws{};  ///< which the values read from the piece bank
 };
 
 struct Event {
@@ -50,6 +52,7 @@ struct System {
     Expr initial;
     Expr derivative;
     bool nonnegative = false;
+    Expr noise{};  ///< the coefficient of its own Wiener process, if it has one
   };
 
   std::shared_ptr<Graph> graph;

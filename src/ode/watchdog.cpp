@@ -32,20 +32,9 @@ bool Watchdog::note_crossing(const Switch& crossed, double time, double step_len
 }
 
 double Watchdog::forecast(std::uint64_t steps, double time) {
-  if (steps < next_forecast_) return 0;
-  next_forecast_ = 2 * steps;
-  const double gain = std::abs(time - std::exchange(last_time_, time));
-  const double ratio = gain / std::exchange(last_gain_, gain);
-  const double ratio_before = std::exchange(last_ratio_, ratio);
-  const auto both_between = [&](double low, double high) {
-    return ratio > low && ratio < high && ratio_before > low && ratio_before < high;
-  };
-  const double gains_to_go = std::abs(span_.stop - time) / gain;
-  const auto taken = static_cast<double>(steps);
-  // If each doubling gains the same time, the steps shrink exponentially. If it gains twice as much, they are steady.
-  if (steps >= 1U << 17U && both_between(0.4, 1.25)) return taken * std::exp2(gains_to_go);
-  const bool long_enough = steps >= 1U << (chatters(steps) ? 16U : 21U);
-  return long_enough && both_between(0, 2.2) && !may_end_sooner_ ? taken / 2 * gains_to_go : 0;
+  const Pace::Forecast forecast = pace_.look(steps, time, span_.stop);
+  if (forecast.is_exponential) return steps >= 1U << 17U ? forecast.steps : 0;
+  return steps >= 1U << (chatters(steps) ? 16U : 21U) && !may_end_sooner_ ? forecast.steps : 0;
 }
 
 void Watchdog::check(std::uint64_t steps, double time, const Stepper& stepper) {

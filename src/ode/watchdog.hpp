@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "expr/switches.hpp"
+#include "ode/pace.hpp"
 #include "ode/span.hpp"
 
 namespace simrun {
@@ -22,7 +23,7 @@ class Watchdog {
   void check(std::uint64_t steps, double time, const Stepper& stepper);
 
  private:
-  /// How many steps the run will need, judging by the time that each doubling of their count has gained; or 0.
+  /// How many steps the run will need, once there is enough to go on; otherwise 0.
   double forecast(std::uint64_t steps, double time);
   bool chatters(std::uint64_t steps) const { return cuts_ > steps / 4; }
 
@@ -37,10 +38,7 @@ class Watchdog {
   double instant_ = not_a_number;
   std::vector<const Switch*> crossed_at_instant_;
 
-  std::uint64_t next_forecast_ = 1U << 12U;
-  double last_time_ = not_a_number;
-  double last_gain_ = not_a_number;
-  double last_ratio_ = not_a_number;
+  Pace pace_;
 };
 
 }  // namespace simrun

@@ -18,7 +18,7 @@ struct Integration {
 class IntegratedProcess final : public Process {
  public:
   IntegratedProcess(const Integration& integration, const ProcessSetup& setup)
-      : solver_(integration.dynamics, integration.settings, setup.span, setup.parameters, setup.listener) {}
+      : solver_(integration.dynamics, integration.settings, setup.span, setup.parameters, setup.key, setup.listener) {}
 
   bool advance(std::size_t most) override { return solver_.advance(most); }
   Snapshot now() override { return solver_.now(); }
@@ -157,7 +157,8 @@ std::unique_ptr<Model> GraphModel::build() {
   model->shape.table = model->table.headings;
   for (const Named& column : columns_) model->all_columns.push_back(column.term.expr);
   for (const std::size_t column : model->table.columns) model->table_columns.push_back(model->all_columns[column]);
-  plan_event_log(*this, *model);
+  model->shape.event_log = event_log;
+  if (event_log.empty()) plan_event_log(*this, *model);
   list_results(*model);
   return model;
 }

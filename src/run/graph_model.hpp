@@ -56,6 +56,8 @@ class GraphModel {
   /// The event log's columns, read before and after each event. By default, the states.
   std::vector<NamedExpr> logged_before;
   std::vector<NamedExpr> logged_after;
+  /// All the columns of the event log, for a process that writes the rows itself.
+  std::vector<Heading> event_log;
   /// For a model that is not integrated.
   ProcessMaker process;
   std::function<void(Ending&)> conclude;

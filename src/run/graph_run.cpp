@@ -15,7 +15,7 @@ namespace {
 /// Drives a process, and hands what it does to the table, the event log and the measures.
 class GraphRun final : public Run, private Listener {
  public:
-  GraphRun(const BuiltModel& model, const Sinks& sinks, Report& report)
+  GraphRun(const BuiltModel& model, RandomKey key, const Sinks& sinks, Report& report)
       : model_(model),
         span_(model.shape.span),
         parameters_(model.system.graph->parameters()),
@@ -34,7 +34,7 @@ class GraphRun final : public Run, private Listener {
     for (const Measure& measure : model.measures)
       meters_.push_back(make_meter({measure, span_, state_count, parameters_}));
     update_interest();
-    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this});
+    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, key, sinks.events});
   }
 
   bool advance(std::size_t most) override {
@@ -135,6 +135,7 @@ class GraphRun final : public Run, private Listener {
       ending[name] = result_of(m, last);
       ending.moments[name] = meters_[m]->moment();
     }
+    process_->conclude(ending);
     if (model_.conclude) model_.conclude(ending);
     for (const Named& result : model_.own_results) results.push_back(ending[result.name]);
     for (std::size_t m = model_.own_measure_count; m < meters_.size(); ++m) results.push_back(result_of(m, last));
@@ -158,8 +159,8 @@ class GraphRun final : public Run, private Listener {
 
 }  // namespace
 
-std::unique_ptr<Run> BuiltModel::start(const Sinks& sinks, Report& report) const {
-  return std::make_unique<GraphRun>(*this, sinks, report);
+std::unique_ptr<Run> BuiltModel::start(RandomKey key, const Sinks& sinks, Report& report) const {
+  return std::make_unique<GraphRun>(*this, key, sinks, report);
 }
 
 }  // namespace simrun

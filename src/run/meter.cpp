@@ -27,6 +27,8 @@ Meter::Track::Track(const SwitchSet& switches, const CurveCode& code, std::size_
                     std::span<const double> parameters)
     : board(switches, state_count, parameters), curve(code, parameters, board.path()), all_switches(switches.size()) {
   std::iota(all_switches.begin(), all_switches.end(), 0);
+  reads_time =
+      code.reads_time || std::ranges::any_of(all_switches, [&](std::size_t i) { return switches[i].code.reads_time; });
 }
 
 Meter::Meter(const Setup& setup)
@@ -82,10 +84,14 @@ void Meter::on_point(const Snapshot& snapshot) {
 void Meter::on_span(const Span& span) {
   over_ = over_ || span_.before(to_, span.first.time);
   if (over_ || !span_.before(from_, span.end_time)) return;
-  if (span.source->last_step().discrete) {
+  const Interpolant& ends = span.source->last_step();
+  if (ends.discrete || (ends.start == ends.end && !track_for(*span.first.view).reads_time)) {
+    const double begin = span_.before(span.first.time, from_) ? from_ : span.first.time;
+    const double end = span_.earlier(span.end_time, to_);
     const double value = value_at(span.first);
-    take_point(span.first.time, value);
-    if (span.first.time != to_) take_level(value, span.end_time - span.first.time);
+    take_point(begin, value);
+    take_level(value, end - begin);
+    if (!ends.discrete) take_point(end, value);
     return;
   }
   const Interpolant& step = span.source->interpolant();

@@ -44,7 +44,7 @@ class Meter {
   virtual void take_point(double /*time*/, double /*value*/) {}
   /// A part of the step in which the subject keeps one formula.
   virtual void take_stretch(Curve& /*curve*/, const Interpolant& /*step*/, double /*from*/, double /*to*/) {}
-  /// A value that holds for a while, in discrete time.
+  /// A value that holds for a while.
   virtual void take_level(double /*value*/, double /*duration*/) {}
 
   double value_at(const Snapshot& snapshot);
@@ -69,6 +69,7 @@ class Meter {
     Switchboard board;
     Curve curve;
     std::vector<std::size_t> all_switches;
+    bool reads_time = true;
   };
 
   Track& track_for(const View& view);

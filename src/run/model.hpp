@@ -55,7 +55,7 @@ class Model {
 
   virtual const Outline& outline() const = 0;
   /// The model, the sinks and the report must outlive the run.
-  virtual std::unique_ptr<Run> start(const Sinks& sinks, Report& report) const = 0;
+  virtual std::unique_ptr<Run> start(RandomKey key, const Sinks& sinks, Report& report) const = 0;
 };
 
 /// An entry of the registry of models.

@@ -8,8 +8,11 @@
 
 #include "ode/events/agenda.hpp"
 #include "ode/span.hpp"
+#include "run/sink.hpp"
 
 namespace simrun {
+
+struct Ending;
 
 /// What moves a model's state on, and tells a listener.
 class Process {
@@ -23,6 +26,8 @@ class Process {
   virtual Stats stats() const = 0;
   /// One for each of the system's events.
   virtual std::vector<EventRecord> records() const { return {}; }
+  /// Gives values to the results that only the process knows.
+  virtual void conclude(Ending& /*ending*/) {}
 };
 
 struct ProcessSetup {
@@ -31,6 +36,8 @@ struct ProcessSetup {
   TimeSpan span;
   std::span<const double> parameters;
   Listener& listener;
+  RandomKey key;
+  Sink* event_log;  ///< for a model that writes its own; null if none is wanted
 };
 
 using ProcessMaker = std::function<std::unique_ptr<Process>(const ProcessSetup&)>;

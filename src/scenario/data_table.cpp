@@ -148,7 +148,7 @@ class TableParser {
     Cells cells;
     for (Rows ahead = rows_; ahead.next(cells) && cells.empty();) {
     }
-    return cells.empty() || is_data(cells);
+    return cells.empty() || is_data(cells) || (cells.size() == 1 && header_.size() == 1);
   }
 
   bool locate_columns() {

@@ -31,6 +31,7 @@ class Entry {
   const Json& json() const;
   /// The declaration, or the form of it that the entry takes.
   const Field& form() const;
+  const Field& declaration() const { return *declared_; }
   const std::string& key() const { return key_; }
   const std::string& path() const { return path_; }
   const Location& location() const { return location_; }

@@ -129,6 +129,7 @@ std::string Field::expectation() const {
     case Kind::choice: return listed(words, "or");
     case Kind::list: return range_text().empty() ? "a list" : "a list (length " + range_text() + ")";
     case Kind::one_of: {
+      if (!common_name.empty()) return children.front().expectation() + " or a " + common_name;
       std::vector<std::string> forms;
       for (const Field& form : children) {
         const std::string text = form.kind == Kind::object ? "an object" : form.expectation();
@@ -136,7 +137,10 @@ std::string Field::expectation() const {
       }
       return listed(forms, "or");
     }
-    default: return shorthand.empty() ? "an object" : "an object or a name";
+    default:
+      if (kind == Kind::object && shorthand.empty() && !children.empty() && children.size() <= 4)
+        return "an object with keys among " + listed(names_of(children));
+      return shorthand.empty() ? "an object" : "an object or a name";
   }
 }
 

@@ -42,6 +42,8 @@ struct Field {
   double most = infinity;
   bool excludes_least = false;
   Json fallback{};
+  /// Of a `one_of` that many fields share. It is described once, under this name.
+  std::string common_name{};
   std::string sample{};  ///< JSON text, for `new`
 
   Field required() &&;

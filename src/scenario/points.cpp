@@ -51,25 +51,31 @@ std::optional<Unit> convert(DataColumn& column, const PointColumn& declared, con
   return unit;
 }
 
-Points file_points(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y, bool allow_jumps) {
-  const std::string path = path_relative_to(entry["file"].location(), entry["file"].text());
-  const auto headers = [&](const PointColumn& column) {
-    return entry[column.key] ? std::vector{entry[column.key].text()} : column.headers;
-  };
+std::string path_of(const Entry& entry) { return path_relative_to(entry["file"].location(), entry["file"].text()); }
+
+DataTable load_table(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns) {
+  std::vector<std::vector<std::string>> wanted;
+  wanted.reserve(columns.size());
+  for (const PointColumn& column : columns)
+    wanted.push_back(entry[column.key] ? std::vector{entry[column.key].text()} : column.headers);
+  const std::string path = path_of(entry);
   DataTable table;
   try {
-    table = parse_data_table(read_text_file(path), path, {headers(x), headers(y)});
+    table = parse_data_table(read_text_file(path), path, wanted);
   } catch (const TextError& error) {
     entry["file"].fail(error.what());
   }
   reader.data_files.push_back(path);
   for (const Entry& item : entry["units"].items()) {
-    if (std::ranges::any_of(table.columns,
-                            [&](const DataColumn& column) { return same_header(item.key(), column.name); }))
-      continue;
+    const auto is_named = [&](const DataColumn& column) { return same_header(item.key(), column.name); };
+    if (std::ranges::any_of(table.columns, is_named)) continue;
     item.fail(quote(item.key()) + " is not a column that is read" + suggestion(item.key(), names_of(table.columns)));
   }
+  return table;
+}
 
+Points file_points(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y, bool allow_jumps) {
+  DataTable table = load_table(reader, entry, {x, y});
   Points points;
   convert(table.columns[0], x, entry);
   if (const auto unit = convert(table.columns[1], y, entry)) {
@@ -78,7 +84,7 @@ Points file_points(Reader& reader, const Entry& entry, const PointColumn& x, con
   for (std::size_t row = 0; row < table.lines.size(); ++row) {
     const std::string fault = order_fault(points.x, table.columns[0].values[row], x, allow_jumps);
     if (!fault.empty())
-      throw InputError(Fault{{std::make_shared<const std::string>(path), table.lines[row]}, "", fault});
+      throw InputError(Fault{{std::make_shared<const std::string>(path_of(entry)), table.lines[row]}, "", fault});
     points.x.push_back(table.columns[0].values[row]);
   }
   points.y = std::move(table.columns[1].values);
@@ -86,6 +92,8 @@ Points file_points(Reader& reader, const Entry& entry, const PointColumn& x, con
 }
 
 }  // namespace
+
+Field units_field() { return field::map("units", field::text("", ""), "Column to unit, where its header gives none."); }
 
 Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& shared) {
   const auto header = [](const PointColumn& column) {
@@ -97,7 +105,7 @@ Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& sh
                                .between(1)
                                .required()};
   const Fields in_file{field::file("file", "A table, such as a CSV file.").required(), header(x), header(y),
-                       field::map("units", field::text("", ""), "Column to unit, where its header gives none.")};
+                       units_field()};
   return {field::object("", in_scenario + shared, "").marked_by("points"),
           field::object("", in_file + shared, "").marked_by("file")};
 }
@@ -105,6 +113,19 @@ Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& sh
 Points read_points(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y, bool allow_jumps) {
   if (entry["points"]) return listed_points(reader, entry["points"], x, y, allow_jumps);
   return file_points(reader, entry, x, y, allow_jumps);
+}
+
+std::pair<Piecewise, Term> read_signal(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y) {
+  const std::string& how = entry["interpolate"].text();
+  const Points points = read_points(reader, entry, x, y, how != "cubic");
+  if (how == "cubic") return {spline_between(points.x, points.y), points.y_kind};
+  return {how == "hold" ? held_between(points.x, points.y) : linear_between(points.x, points.y), points.y_kind};
+}
+
+std::vector<double> read_data_column(Reader& reader, const Entry& entry, const PointColumn& column) {
+  DataTable table = load_table(reader, entry, {column});
+  convert(table.columns.front(), column, entry);
+  return std::move(table.columns.front().values);
 }
 
 }  // namespace simrun

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "expr/piecewise.hpp"
 #include "scenario/reader.hpp"
 
 namespace simrun {
@@ -26,5 +27,13 @@ Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& sh
 
 /// Reads either form. x must increase, or at least not fall if `allow_jumps`.
 Points read_points(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y, bool allow_jumps);
+
+/// Points, joined as their `interpolate` says, and the dimension of their values.
+std::pair<Piecewise, Term> read_signal(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y);
+
+/// The `units` that may stand beside a `file`.
+Field units_field();
+/// One column of the entry's `file`, in SI.
+std::vector<double> read_data_column(Reader& reader, const Entry& entry, const PointColumn& column);
 
 }  // namespace simrun

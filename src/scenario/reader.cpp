@@ -165,6 +165,7 @@ double Reader::bound(const Entry& entry, const Term& subject, const std::string&
 
 Term Reader::expression(const Entry& entry, Scope& scope) {
   if (entry.json().is(Json::Type::number)) return {.expr = graph().constant(entry.json().number())};
+  scope.reading = entry.path();
   try {
     return build_term(parse_expression(entry.json().text()), graph(), scope);
   } catch (const TextError& error) {

@@ -145,7 +145,7 @@ void describe_keys(const Field& field, const std::string& path, std::vector<std:
       line = fmt::format("  {}{}{} = {}\n      {}\n", path, path.empty() ? "" : ".", field.shorthand, child.name,
                          child.help);
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
-    describe_keys(child, inner, lines);
+    if (child.common_name.empty()) describe_keys(child, inner, lines);
   }
 }
 

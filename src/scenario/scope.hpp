@@ -31,6 +31,7 @@ class Scope : public Names {
 
   std::optional<Term> find(const std::string& name) override;
   Term element(const std::string& name, std::span<const Term> indices) override;
+  Expr draw(Draw kind) override { return drawer ? drawer(kind) : Names::draw(kind); }
   std::vector<std::string> known() const override;
 
   /// Of a name as the user declared it. Throws a silent `InputError` if its definition had a fault.
@@ -43,6 +44,10 @@ class Scope : public Names {
 
   /// Gives `name[index]` a meaning.
   std::function<Term(const std::string&, std::span<const Term>)> indexer;
+  /// Set while expressions may draw random numbers.
+  std::function<Expr(Draw)> drawer;
+  /// The path of the expression being read, which names the streams of its draws.
+  std::string reading;
 
  private:
   struct Meaning {

@@ -23,9 +23,9 @@ Mode::Workspace::Workspace(const Regime& of, std::size_t state_count, std::span<
       arguments(board.size()),
       rates(board.size()) {}
 
-Mode::Mode(const Dynamics& dynamics, std::span<const double> parameters, double direction, const double& time,
-           std::vector<double>& state)
-    : dynamics_(dynamics), parameters_(parameters), direction_(direction), time_(time), state_(state) {
+Mode::Mode(const Dynamics& dynamics, std::span<const double> parameters, RandomKey key, double direction,
+           const double& time, std::vector<double>& state)
+    : dynamics_(dynamics), parameters_(parameters), key_(key), direction_(direction), time_(time), state_(state) {
   enter({});
 }
 
@@ -220,7 +220,8 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   if (evaluator == now_->resets.end())
     evaluator = now_->resets.try_emplace(&reset, regime().reset(reset), parameters_).first;
   board().path().state = state_;
-  evaluator->second(&time_, board().path().state.data(), nullptr, state_.data());
+  Draws& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
+  evaluator->second(&time_, board().path().state.data(), draws.next().data(), state_.data());
   needs_restart_ = true;
 
   // A switch whose argument is untouched is still on its joint, but may now be leaving it another way.

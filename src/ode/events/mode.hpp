@@ -15,8 +15,8 @@ namespace simrun {
 class Mode {
  public:
   /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
-  Mode(const Dynamics& dynamics, std::span<const double> parameters, double direction, const double& time,
-       std::vector<double>& state);
+  Mode(const Dynamics& dynamics, std::span<const double> parameters, RandomKey key, double direction,
+       const double& time, std::vector<double>& state);
 
   const Regime& regime() const { return now_->regime; }
   Switchboard& board() { return now_->board; }
@@ -93,6 +93,8 @@ class Mode {
 
   const Dynamics& dynamics_;
   std::span<const double> parameters_;
+  RandomKey key_;
+  std::map<const Reset*, Draws> draws_;
   double direction_;
   const double& time_;
   std::vector<double>& state_;

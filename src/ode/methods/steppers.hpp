@@ -24,6 +24,10 @@ std::unique_ptr<AdaptiveStepper> make_rodas5p(const StepperSetup& setup);
 std::unique_ptr<AdaptiveStepper> make_radau5(const StepperSetup& setup);
 std::unique_ptr<Stepper> make_automatic(const StepperSetup& setup);
 
+std::unique_ptr<Stepper> make_stochastic(const StepperSetup& setup, const std::string& name, bool corrects);
+/// How one state's noise depends on another noisy state, or nothing.
+std::string coupled_noise(const System& system);
+
 bool has_bdf();
 std::unique_ptr<Stepper> make_bdf(const StepperSetup& setup);
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "models/queue/network.hpp"
+
+namespace simrun::queue {
+
+/// The times and sizes of one source's arrivals.
+class Arrivals {
+ public:
+  Arrivals(const Source& source, RandomKey key, double start);
+
+  /// The time of the arrival after the one at `time`, or infinity.
+  double next_after(double time) {
+    const double next = mean_gap_ > 0 ? time + mean_gap_ * times_.exponential() : next_in_general(time);
+    return next <= source_.until ? next : infinity;
+  }
+  double batch_size() { return steady_batch_ >= 0 ? steady_batch_ : std::round(source_.batch.sample(sizes_)); }
+
+ private:
+  double next_in_general(double time);
+  double next_by_thinning(double time);
+
+  const Source& source_;
+  RandomStream times_;
+  RandomStream sizes_;
+  double mean_gap_ = 0;  ///< of a Poisson process at a steady rate
+  double steady_batch_;
+  std::optional<Clock> clock_;
+  double ticks_ = 0;
+};
+
+}  // namespace simrun::queue

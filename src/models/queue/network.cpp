@@ -1,0 +1,237 @@
+#include "models/queue/network.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.hpp"
+#include "scenario/distributions.hpp"
+#include "scenario/points.hpp"
+
+namespace simrun::queue {
+namespace {
+
+PointColumn time_column() { return {"time", {"t", "time"}, dimensions::time}; }
+PointColumn rate_column() { return {"column", {"rate"}, dimensions::frequency}; }
+PointColumn servers_column() { return {"column", {"servers"}, dimensions::none}; }
+
+Piecewise steady(double value) { return {.joints = {}, .pieces = {{0, {value}}}}; }
+
+std::uint32_t station_named(const std::string& name, const Entry& entry, const std::vector<std::string>& names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) entry.fail("there is no station " + quote(name) + suggestion(name, names));
+  return static_cast<std::uint32_t>(found - names.begin());
+}
+
+Piecewise read_rate(Reader& reader, const Entry& entry) {
+  const Piecewise rate = read_signal(reader, entry, time_column(), rate_column()).first;
+  for (std::size_t i = 0; i < rate.joints.size(); ++i) {
+    for (int k = 0; k < 32; ++k) {
+      const double t = std::lerp(rate.joints[i], rate.joints[std::min(i + 1, rate.joints.size() - 1)], k / 32.0);
+      if (rate(t) < 0)
+        entry.fail(fmt::format("must not be negative, but is {} at t = {}", rounded_text(rate(t)), rounded_text(t)));
+    }
+  }
+  return rate;
+}
+
+Piecewise read_servers(Reader& reader, const Entry& entry) {
+  if (!entry.is(Json::Type::object)) return steady(reader.number(entry));
+  const Piecewise servers = read_signal(reader, entry, time_column(), servers_column()).first;
+  for (const Piecewise::Piece& piece : servers.pieces) {
+    const double count = piece.coefficients.front();
+    if (count < 0 || count != std::floor(count))
+      entry.fail(fmt::format("must be a whole number, at least 0, but is {} at t = {}", count, piece.origin));
+  }
+  return servers;
+}
+
+void read_routes(Reader& reader, const Entry& routes, const std::vector<std::string>& names, Station& station) {
+  for (const Entry& route : routes.items()) {
+    station.next_stations.push_back(station_named(route.key(), route, names));
+    station.route_chances.push_back(reader.number(route));
+  }
+  const double total = std::accumulate(station.route_chances.begin(), station.route_chances.end(), 0.0);
+  if (total > 1 + 1e-9)
+    routes.fail("the probabilities add up to " + rounded_text(total, 10) + ", which is more than 1");
+  station.route_chances.push_back(total < 1 - 1e-9 ? 1 - total : 0);
+  station.route = WeightedChoice(station.route_chances);
+}
+
+Station read_station(Reader& reader, const Entry& entry, const std::vector<std::string>& names) {
+  Station station;
+  station.name = entry.key();
+  const auto read = [&](const char* key, const auto& use) {
+    reader.faults.attempt([&] {
+      if (const Entry part = entry[key]) use(part);
+    });
+  };
+  reader.faults.attempt([&] { check_user_name(station.name, entry); });
+  read("service", [&](const Entry& part) { station.service = read_nonnegative_distribution(reader, part); });
+  read("patience", [&](const Entry& part) { station.patience = read_nonnegative_distribution(reader, part); });
+  read("servers", [&](const Entry& part) { station.servers = read_servers(reader, part); });
+  read("capacity", [&](const Entry& part) { station.capacity = reader.number(part); });
+  read("wait_target", [&](const Entry& part) { station.wait_target = reader.number(part); });
+  read("discipline", [&](const Entry& part) {
+    if (part.text() == "lifo") station.discipline = Station::Discipline::lifo;
+    if (part.text() == "priority") station.discipline = Station::Discipline::priority;
+  });
+  reader.faults.attempt([&] { read_routes(reader, entry["routes"], names, station); });
+  return station;
+}
+
+Source read_source(Reader& reader, const Entry& entry, Network& network) {
+  Source source;
+  source.station = station_named(entry["to"].text(), entry["to"], names_of(network.stations));
+  source.purpose = "arrivals." + entry["to"].text();
+  if (entry["class"]) {
+    const std::string& name = entry["class"].text();
+    check_user_name(name, entry["class"]);
+    if (std::ranges::count(network.classes, name) == 0) network.classes.push_back(name);
+    source.customer_class =
+        static_cast<std::uint32_t>(std::ranges::find(network.classes, name) - network.classes.begin());
+    source.purpose += "." + name;
+  }
+  while (std::ranges::count(network.sources, source.purpose, &Source::purpose) > 0) source.purpose += "'";
+  if (entry["interval"]) {
+    source.interval = read_nonnegative_distribution(reader, entry["interval"]);
+    if (!(source.interval->mean() > 0)) entry["interval"].fail("must be above 0, or everyone would arrive at once");
+  } else if (entry["rate"].is(Json::Type::object)) {
+    source.rate = read_rate(reader, entry["rate"]);
+  } else {
+    source.rate = steady(reader.number(entry["rate"]));
+  }
+  source.batch = read_nonnegative_distribution(reader, entry["batch"]);
+  if (source.batch.is_constant() && source.batch.mean() != std::floor(source.batch.mean()))
+    entry["batch"].fail("must be a whole number");
+  source.until = reader.number_or(entry["until"], infinity);
+  return source;
+}
+
+void rank_sources(Reader& reader, const std::vector<Entry>& entries, Network& network) {
+  std::vector<double> priorities;
+  priorities.reserve(entries.size());
+  for (const Entry& entry : entries) priorities.push_back(reader.number(entry["priority"]));
+  std::vector<double> levels = priorities;
+  std::ranges::sort(levels);
+  levels.erase(std::ranges::unique(levels).begin(), levels.end());
+  network.rank_count = static_cast<std::uint32_t>(levels.size());
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    network.sources[i].rank = static_cast<std::uint32_t>(std::ranges::find(levels, priorities[i]) - levels.begin());
+}
+
+Window read_window(Reader& reader, const Entry& entry, const Network& network, const TimeSpan& span) {
+  check_user_name(entry.key(), entry);
+  if (std::ranges::count(network.classes, entry.key()) > 0)
+    entry.fail(quote(entry.key()) + " is already a class; choose another name");
+  Window window{entry.key(), reader.number(entry["from"]), reader.number(entry["to"])};
+  if (window.to <= window.from) entry["to"].fail("must be after 'from'");
+  if (window.from >= span.stop || window.to <= span.start)
+    entry.fail("lies outside the run, from time.start to time.stop");
+  return window;
+}
+
+void read_warmup(Reader& reader, const Entry& entry, const TimeSpan& span, Network& network) {
+  if (entry.is(Json::Type::string) && lowercase(entry.json().text()) == "auto") {
+    if (std::isinf(span.stop)) entry.fail("\"auto\" needs time.stop");
+    return;
+  }
+  const double warmup = reader.number(entry);
+  if (warmup > 0 && span.start + warmup >= span.stop)
+    entry.fail("lasts the whole run, so nothing would be measured; shorten it, or give a later time.stop");
+  network.warmup = warmup;
+}
+
+Field station_field() {
+  const Fields held{
+      field::choice("interpolate", {"hold"}, "A number of servers holds until the next point.").with_default("hold")};
+  const Fields servers = Fields{field::whole("", "").between(1)} + points_forms(time_column(), servers_column(), held);
+  return field::object(
+      "",
+      {
+          distribution_field("service", dimensions::time, "How long serving one customer takes.").required(),
+          field::one_of("servers", servers,
+                        "How many: a number, or a signal. One whose shift ends finishes the customer in hand.")
+              .with_default(1),
+          field::whole("capacity",
+                       "The most customers present, counting those in service. More are blocked, and leave.")
+              .between(0),
+          field::choice("discipline", {"fifo", "lifo", "priority"}, "Who is served next. No service is interrupted.")
+              .with_default("fifo"),
+          distribution_field("patience", dimensions::time, "How long a customer waits before giving up and leaving."),
+          field::value("wait_target", dimensions::time, "The longest wait that counts towards the service level.")
+              .between(0),
+          field::map("routes", field::value("", dimensions::none, "").between(0, 1),
+                     "Station to the probability of going there next. The rest leave."),
+      },
+      "");
+}
+
+Field source_field() {
+  const Fields to{field::text("to", "The station.").required()};
+  const Fields rest{
+      field::text("class", "A name, for results of its own."),
+      field::value("priority", dimensions::none, "At a station whose discipline is priority, lower goes first.")
+          .with_default(0.0),
+      distribution_field("batch", dimensions::none, "How many arrive together. A draw is rounded.").with_default(1),
+      field::value("until", dimensions::time, "The last time at which any arrive."),
+  };
+  const Fields joined{
+      field::choice("interpolate", {"linear", "hold", "cubic"}, "How the points are joined.").required()};
+  const Fields rates = Fields{field::value("", dimensions::frequency, "").between(0)} +
+                       points_forms(time_column(), rate_column(), joined);
+  const Fields rate{field::one_of("rate", rates, "Of a Poisson process: a value, or a signal.").required()};
+  const Fields interval{
+      distribution_field("interval", dimensions::time, "The time between arrivals. The first comes after one.")
+          .required()};
+  return field::one_of("",
+                       {field::object("", to + rate + rest, "").marked_by("rate"),
+                        field::object("", to + interval + rest, "").marked_by("interval")},
+                       "");
+}
+
+}  // namespace
+
+Fields network_fields() {
+  const Fields window{field::value("from", dimensions::time, "Its start.").required(),
+                      field::value("to", dimensions::time, "Its end.").required()};
+  Fields keys;
+  keys.push_back(field::list("arrivals", source_field(), "The streams of customers.")
+                     .between(1)
+                     .required()
+                     .with_sample(R"([{"to": "desk", "rate": "40 per hour"}])"));
+  keys.push_back(
+      field::map("stations", station_field(), "Each station, by name.")
+          .required()
+          .with_sample(
+              R"({"desk": {"servers": 3, "service": {"exponential": {"mean": "3 min"}}, "wait_target": "5 min"}})"));
+  keys.push_back(field::value("warmup", dimensions::time, R"(How long to run before measuring, or "auto".)")
+                     .between(0)
+                     .with_default(0.0));
+  keys.push_back(
+      field::map("windows", field::object("", window, ""), "Named stretches of time, each with results of its own."));
+  return keys;
+}
+
+Network read_network(Reader& reader, const Entry& section, const TimeSpan& span) {
+  Network network;
+  const std::vector<Entry> stations = section["stations"].items();
+  const std::vector<std::string>& names = section["stations"].json().keys();
+  for (const Entry& entry : stations) network.stations.push_back(read_station(reader, entry, names));
+  const std::vector<Entry> sources = section["arrivals"].items();
+  for (const Entry& entry : sources)
+    reader.faults.attempt([&] { network.sources.push_back(read_source(reader, entry, network)); });
+  if (network.sources.size() == sources.size()) reader.faults.attempt([&] { rank_sources(reader, sources, network); });
+  if (network.rank_count > 1 &&
+      std::ranges::none_of(stations, [](const Entry& station) { return station.has("discipline"); })) {
+    reader.faults.add(section["arrivals"].fault(
+        R"(have priorities, but no station heeds them; add "discipline": "priority" to one)"));
+  }
+  for (const Entry& entry : section["windows"].items())
+    reader.faults.attempt([&] { network.windows.push_back(read_window(reader, entry, network, span)); });
+  reader.faults.attempt([&] { read_warmup(reader, section["warmup"], span, network); });
+  return network;
+}
+
+}  // namespace simrun::queue

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/distribution.hpp"
+#include "expr/piecewise.hpp"
+#include "scenario/reader.hpp"
+
+namespace simrun::queue {
+
+struct Source {
+  std::uint32_t station = 0;
+  std::optional<std::uint32_t> customer_class;
+  std::uint32_t rank = 0;  ///< its priority's place among all the priorities, from the most urgent
+  std::optional<Distribution> interval;
+  Piecewise rate;  ///< of a Poisson process, if there is no `interval`
+  Distribution batch = Distribution::constant(1);
+  double until = infinity;
+  std::string purpose;  ///< names its random streams
+};
+
+struct Station {
+  enum class Discipline : std::uint8_t { fifo, lifo, priority };
+
+  std::string name;
+  Distribution service = Distribution::constant(0);
+  std::optional<Distribution> patience;
+  Piecewise servers;
+  double capacity = infinity;
+  Discipline discipline = Discipline::fifo;
+  double wait_target = not_a_number;
+  std::vector<std::uint32_t> next_stations;
+  std::vector<double> route_chances;  ///< of each of those, and then of leaving
+  WeightedChoice route;
+};
+
+struct Window {
+  std::string name;
+  double from = 0;
+  double to = 0;
+};
+
+struct Network {
+  std::vector<Source> sources;
+  std::vector<Station> stations;
+  std::vector<std::string> classes;
+  std::uint32_t rank_count = 1;
+  std::vector<Window> windows;
+  std::optional<double> warmup;  ///< nothing for "auto"
+};
+
+Fields network_fields();
+
+/// Records what is wrong, and goes on.
+Network read_network(Reader& reader, const Entry& section, const TimeSpan& span);
+
+/// For each station, the work sent to it over the span, as a share of what its servers can do. It leaves out that some
+/// customers are lost on the way, by blocking or abandonment.
+std::vector<double> offered_loads(const Network& network, const TimeSpan& span);
+
+}  // namespace simrun::queue

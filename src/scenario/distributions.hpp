@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "core/distribution.hpp"
+#include "scenario/reader.hpp"
+
+namespace simrun {
+
+/// A plain value, or a distribution of values with the given dimension.
+Field distribution_field(std::string name, const Dimension& dimension, std::string help);
+
+Distribution read_distribution(Reader& reader, const Entry& entry);
+
+/// One of durations or counts. It is refused if it gives values below 0, unless that is rarer than one in a million.
+Distribution read_nonnegative_distribution(Reader& reader, const Entry& entry);
+
+}  // namespace simrun
