@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 
@@ -8,7 +9,7 @@ namespace simrun {
 /// What the library throws. `what()` is a whole message, fit to show to a user.
 class Error : public std::runtime_error {
  public:
-  enum class Kind {
+  enum class Kind : std::uint8_t {
     invalid_input,  ///< a scenario, or a file that it names, is wrong
     failed,         ///< the simulation cannot go on
     output,         ///< something could not be written

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 
 namespace simrun {
 
-enum class Status { not_started, running, complete, failed };
+enum class Status : std::uint8_t { not_started, running, complete, failed };
 
 /// Runs a scenario, a step at a time or all at once. It writes no files. Use each one from one thread at a time.
 class Simulation {

@@ -46,7 +46,7 @@ std::string starter(const std::string& name) {
   return fmt::format(
       "// {0}\n// 'simrun describe {1}' lists every key.\n{{\n  \"model\": {{\n    \"type\": \"{1}\",\n{2}  "
       "}},\n{3}}}\n",
-      form->help, form->name, starter_members(*form, 4), stop.empty() ? "" : "  \"time\": {\"stop\": " + stop + "},\n");
+      form->help, form->name, starter_members(*form, 4), stop.empty() ? "" : R"(  "time": {"stop": )" + stop + "},\n");
 }
 
 }  // namespace

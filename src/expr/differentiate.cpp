@@ -42,13 +42,15 @@ Expr through(Expr y, int k, Expr change) {
   const auto branch = [&](Expr condition, bool taken) {
     return taken ? select(condition, change, zero) : select(condition, zero, change);
   };
-  const auto through_product = [&] { return change * (first ? b : a); };
+  const Expr own = first ? a : b;
+  const Expr other = first ? b : a;
+  const auto through_product = [&] { return change * other; };
   switch (y.op()) {
     case Op::add: return change;
     case Op::subtract: return first ? change : -change;
     case Op::multiply:
       // x^1.5 is stored as x*sqrt(x). At 0 the root's slope is infinite, and the product's is not.
-      return y.operand(k).op() == Op::sqrt ? select(first ? b : a, through_product(), zero) : through_product();
+      return own.op() == Op::sqrt ? select(other, through_product(), zero) : through_product();
     case Op::divide: return first ? change / b : -(change * (y / b));
     case Op::min: return branch(a < b, first);
     case Op::max: return branch(b < a, first);
@@ -56,7 +58,7 @@ Expr through(Expr y, int k, Expr change) {
     case Op::mod: return first ? change : -(change * floor(a / b));
     case Op::pow: return change * (first ? b * pow(a, b - 1) : select(equals(y, 0), zero, y * log(a)));
     case Op::atan2: return change * (first ? b : -a) / (a * a + b * b);
-    case Op::hypot: return change * select(equals(y, 0), zero, (first ? a : b) / y);
+    case Op::hypot: return change * select(equals(y, 0), zero, own / y);
     case Op::multiply_add: return k == 2 ? change : through_product();
     case Op::multiply_subtract: return k == 2 ? -change : through_product();
     case Op::subtract_product: return k == 2 ? change : -through_product();

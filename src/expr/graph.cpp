@@ -29,6 +29,14 @@ std::size_t hash(const Node& node) {
   return mixed;
 }
 
+Expr simpler_sum(Graph& graph, Op op, Expr a, Expr b) {
+  const bool adds = op == Op::add;
+  if (a.is(0)) return adds ? b : graph.make(Op::negate, b);
+  if (b.op() == Op::negate) return graph.make(adds ? Op::subtract : Op::add, a, b.operand(0));
+  if (a.op() == Op::negate && adds) return graph.make(Op::subtract, b, a.operand(0));
+  return b.is(0) ? a : Expr{};
+}
+
 Expr simpler_product(Graph& graph, Expr a, Expr b) {
   if (a.is(0) || b.is(1)) return a;
   if (b.is(0) || a.is(1)) return b;
@@ -41,14 +49,7 @@ Expr simpler(Graph& graph, Op op, Expr a, Expr b, Expr c) {
   switch (op) {
     case Op::negate: return a.op() == Op::negate ? a.operand(0) : Expr{};
     case Op::add:
-      if (a.is(0)) return b;
-      if (b.op() == Op::negate) return graph.make(Op::subtract, a, b.operand(0));
-      if (a.op() == Op::negate) return graph.make(Op::subtract, b, a.operand(0));
-      return b.is(0) ? a : Expr{};
-    case Op::subtract:
-      if (a.is(0)) return graph.make(Op::negate, b);
-      if (b.op() == Op::negate) return graph.make(Op::add, a, b.operand(0));
-      return b.is(0) ? a : Expr{};
+    case Op::subtract: return simpler_sum(graph, op, a, b);
     case Op::multiply: return simpler_product(graph, a, b);
     case Op::divide: return a.is(0) || b.is(1) ? a : Expr{};
     case Op::multiply_add:

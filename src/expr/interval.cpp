@@ -67,8 +67,7 @@ Interval binary_range(Op op, Interval a, Interval b) {
     case Op::less_equal: return truth(a.high <= b.low, a.low > b.high);
     case Op::equal: return truth(false, apart);
     case Op::not_equal: return truth(apart, false);
-    case Op::rescue: return a;  // which is everything, where it may be NaN
-    case Op::mod: return hull(b, {0, 0});
+    case Op::mod: return b.contains(0.0) ? everything : hull(b, {0, 0});
     case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
     case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);
     case Op::pow:
@@ -86,6 +85,17 @@ Interval ternary_range(Op op, Interval a, Interval b, Interval c) {
   }
   return sum(op == Op::subtract_product ? negated(product(a, b)) : product(a, b),
              op == Op::multiply_subtract ? negated(c) : c);
+}
+
+Interval entries_between(const Table& table, Interval index) {
+  constexpr double most_entries = 16;
+  if (!(index.width() <= most_entries)) return everything;
+  Interval range{infinity, -infinity};
+  for (int k = 0; k <= std::trunc(index.high) - std::trunc(index.low); ++k) {
+    const double entry = look_up(&table, std::trunc(index.low) + k);
+    range = hull(range, {entry, entry});
+  }
+  return range;
 }
 
 bool stays_clear_of_zero(Interval a) { return a.width() <= 3 * magnitude(a).low; }
@@ -120,6 +130,11 @@ IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const dou
 
 Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_count>& banks, double blur) {
   bool tame = true;
+  // Wherever NaN can arise, the bounds are infinite.
+  auto may_hold_nan = [&, bounded = std::size_t{0}](std::size_t slots) mutable {
+    while (bounded < slots && std::isfinite(frame_[bounded].width())) ++bounded;
+    return bounded < slots;
+  };
   for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
     const Node& node = program_->code[i];
     const Interval a = frame_[node.operands[0]];
@@ -135,8 +150,9 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
       const Table* table = program_->tables[node.tag].get();
       result = spanning(search_table(table, a.low), search_table(table, a.high));
     } else if (node.op == Op::lookup) {
-      const double entry = look_up(program_->tables[node.tag].get(), std::round(a.low));
-      result = std::round(a.low) == std::round(a.high) ? spanning(entry, entry) : everything;
+      result = entries_between(*program_->tables[node.tag], a);
+    } else if (node.op == Op::rescue) {
+      result = may_hold_nan(i) ? hull(a, b) : a;
     } else if (arity(node.op) == 3) {
       result = ternary_range(node.op, a, b, frame_[node.operands[2]]);
     } else {

@@ -58,14 +58,13 @@ class Newton final : public DiscreteProcess {
   }
 
   [[noreturn]] void fail(const std::string& cause) const {
+    const std::string advice = size_ == 1 ? "; try another start, or give a bracket" : "; try another start";
     std::vector<std::string> values;
+    values.reserve(state_.size());
     for (std::size_t i = 0; i < state_.size(); ++i)
       values.push_back(setup_.system.states[i].name + " = " + rounded_text(state_[i]));
     fail_run(fmt::format("{} at iteration {}, where {} and the residual is {}{}", cause, n_, listed(values),
-                         rounded_text(residual()),
-                         problem_.bracket ? ""
-                         : size_ == 1     ? "; try another start, or give a bracket"
-                                          : "; try another start"));
+                         rounded_text(residual()), problem_.bracket ? "" : advice));
   }
 
   bool is_done() override {

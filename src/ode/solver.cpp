@@ -77,8 +77,8 @@ void Solver::restart(double step_size) {
         system_, mode_.regime().flow(), parameters_, mode_.board().path().pieces.data(), settings_, span_, stats_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     engine_->stepper = (adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup);
-    if (adaptive && mode_.regime().forcing())
-      engine_->forcing.emplace(*mode_.regime().forcing(), parameters_, mode_.board().path());
+    const std::optional<CurveCode>& forcing = mode_.regime().forcing();
+    if (adaptive && forcing) engine_->forcing = std::make_unique<Curve>(*forcing, parameters_, mode_.board().path());
   }
   stepper_ = engine_->stepper.get();
   stepper_->start(time_, state_.data(), step_size);
@@ -98,7 +98,7 @@ std::size_t Solver::take_steps(std::size_t most) {
     return 1;
   }
   try {
-    stepper_->step(engine_->forcing ? tamed_limit() : limit_);
+    stepper_->step(engine_->forcing != nullptr ? tamed_limit() : limit_);
   } catch (const StepFailure& failure) {
     if (hop_to_crossing(failure)) return 1;
     throw;
@@ -262,7 +262,10 @@ void Solver::run_to_limit(std::size_t event, double limit) {
 }
 
 void Solver::fetch_state() {
-  if (std::exchange(state_is_stale_, false)) std::copy_n(stepper_->last_step().end, state_.size(), state_.begin());
+  if (!std::exchange(state_is_stale_, false)) return;
+  // If a listener threw while it was told of a step, the run is still at that step's start.
+  const Interpolant& step = stepper_->last_step();
+  std::copy_n(step.end_time == time_ ? step.end : step.start, state_.size(), state_.begin());
 }
 
 Snapshot Solver::now() {

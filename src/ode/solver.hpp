@@ -37,7 +37,7 @@ class Solver {
   /// One run's stepper for a regime.
   struct Engine {
     std::unique_ptr<Stepper> stepper;
-    std::optional<Curve> forcing;
+    std::unique_ptr<Curve> forcing;
   };
 
   bool is_over() const { return started_ && (time_ == span_.stop || !instants_.stop_reason().empty()); }

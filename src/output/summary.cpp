@@ -84,6 +84,7 @@ std::string readable_summary(const Execution& execution) {
   const bool crowded = finals + others > most_lines && others >= most_lines / 2;
   const std::size_t shown_finals = crowded ? 0 : std::min(finals, most_lines - others);
   std::vector<const Result*> shown;
+  shown.reserve(most_lines);
   std::size_t width = 0;
   for (std::size_t i = 0; i < shown_finals; ++i) shown.push_back(&results.values[i]);
   for (std::size_t i = 0; i < std::min(others, most_lines); ++i) shown.push_back(&results.values[finals + i]);

@@ -163,7 +163,7 @@ double Reader::bound(const Entry& entry, const Term& subject, const std::string&
   return term.expr.value();
 }
 
-Term Reader::expression(const Entry& entry, Scope& scope) {
+Term Reader::expression(const Entry& entry, Scope& scope) const {
   if (entry.json().is(Json::Type::number)) return {.expr = graph().constant(entry.json().number())};
   try {
     return build_term(parse_expression(entry.json().text()), graph(), scope);
@@ -178,7 +178,7 @@ Term Reader::expression_like(const Entry& entry, Scope& scope, const Term& like,
   return term;
 }
 
-Expr Reader::condition(const Entry& entry, Scope& scope) {
+Expr Reader::condition(const Entry& entry, Scope& scope) const {
   const Term term = expression(entry, scope);
   if (!term.is_condition) entry.fail("expected a condition, such as 'x > 0', found " + as_written(entry.json()));
   return term.expr;

@@ -14,7 +14,7 @@ namespace simrun {
 /// Its functions throw `InputError`; `faults.attempt` lets reading go on to the next independent part.
 class Reader {
  public:
-  void read_parameters(const Entry& parameters);
+  void read_parameters(const Entry& entry);
 
   /// A value, checked against its declaration's dimension and range. A number or a quantity becomes a parameter of
   /// the graph, so that it can change without compiling again.
@@ -27,10 +27,10 @@ class Reader {
   /// A value that is compared with `subject`, and so must have its dimension.
   double bound(const Entry& entry, const Term& subject, const std::string& subject_name);
 
-  Term expression(const Entry& entry, Scope& scope);
+  Term expression(const Entry& entry, Scope& scope) const;
   /// An expression that must have the dimension of `like`, if both are known.
   Term expression_like(const Entry& entry, Scope& scope, const Term& like, const std::string& what);
-  Expr condition(const Entry& entry, Scope& scope);
+  Expr condition(const Entry& entry, Scope& scope) const;
   /// Expressions that may refer to each other, added to `scope`.
   void read_definitions(const Entry& map, Scope& scope);
 

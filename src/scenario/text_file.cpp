@@ -47,7 +47,8 @@ bool is_utf8(std::string_view bytes) {
     if (lead < 0x80) continue;
     if (lead < 0xC2 || lead > 0xF4) return false;
     for (unsigned bit = 0x40; (lead & bit) != 0; bit >>= 1U) {
-      if (i == bytes.size() || byte_at(bytes, i++) >> 6U != 2) return false;
+      if (i == bytes.size() || byte_at(bytes, i) >> 6U != 2) return false;
+      ++i;
     }
   }
   return true;

@@ -37,7 +37,7 @@ TEST(DerbyPublished, BackwardEulerGivesTheFiguresOfPwdsim) {
 }
 
 TEST(DerbyPublished, SimplePhysics) {
-  const Outcome outcome = solved(standard, {"physics=simple"});
+  const Outcome outcome = solved(standard, {"physics=simple", "integrator.rtol=1e-11"});
   EXPECT_NEAR(outcome["finish_time"], 2.6349710, 1e-7);
   EXPECT_NEAR(outcome["finish_speed"], 4.86534, 1e-5);
 }

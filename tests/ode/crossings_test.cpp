@@ -210,6 +210,12 @@ TEST(PileUp, OnZenoThatCuresNothingIsAnError) {
   EXPECT_THAT(failure(ball, {R"(events[0].on_zeno={"v": 0})"}), AllOf(HasSubstr("bounce"), HasSubstr("on_zeno")));
 }
 
+TEST(PileUp, KeepsABallThatStartsAtRestOnTheFloor) {
+  const Outcome outcome = run(ball, {"states.y=0", "states.v=0"});
+  EXPECT_EQ(outcome.results.stop_reason, "zeno");
+  EXPECT_EQ(outcome["final.y"], 0);
+}
+
 TEST(PileUp, IsNotSeenInAnElasticBall) {
   const Outcome outcome = solved(ball, {"e=1"});
   EXPECT_EQ(outcome["bounce.count"], 250);

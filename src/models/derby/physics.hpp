@@ -41,6 +41,6 @@ struct PhysicsTerm {
 std::span<const PhysicsTerm> physics_terms();
 
 /// By d'Alembert's principle: along each coordinate, the terms' work and that of the normal force add up to nothing.
-Unknowns solve_motion(const Situation& situation, const std::vector<const PhysicsTerm*>& terms);
+Unknowns solve_motion(const Situation& situation, const std::vector<const PhysicsTerm*>& active);
 
 }  // namespace simrun::derby

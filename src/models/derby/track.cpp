@@ -27,7 +27,7 @@ Track read_preset(Reader& reader, const Entry& entry) {
     return {graph, TrackShape(ramp_angles(feet * 12 * inch, 87 * inch, 41.0 / 48, 48 * inch, inch)),
             graph.constant(51 * inch), graph.constant((51 + racing_inches) * inch)};
   }
-  entry["length"].fail("a BestTrack is \"35 ft\", \"42 ft\" or \"49 ft\" long, not " +
+  entry["length"].fail(R"(a BestTrack is "35 ft", "42 ft" or "49 ft" long, not )" +
                        rounded_text(length / (12 * inch), 4) + " ft; describe any other track as a ramp");
 }
 

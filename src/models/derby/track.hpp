@@ -21,8 +21,8 @@ struct TrackPoint {
 
 /// A track as its angle along its length, and the positions that follow from that.
 struct TrackShape {
-  /// `angle` must hold its end values beyond its first and last joints, which are the track's ends.
-  explicit TrackShape(const Piecewise& angle);
+  /// The angle must hold its end values beyond its first and last joints, which are the track's ends.
+  explicit TrackShape(const Piecewise& given);
 
   double first() const { return angle.joints.front(); }
   double last() const { return angle.joints.back(); }

@@ -69,7 +69,7 @@ class Curve {
 struct Sketch {
   static constexpr std::size_t size = 9;
 
-  Sketch(Curve& curve, double from, double to);
+  Sketch(Curve& curve, double first, double last);
 
   /// The fraction of the step at which value k was taken.
   double place(std::size_t k) const;
@@ -101,7 +101,9 @@ class Effort {
   void begin_search() { left_ = exhausted_ ? 64 : 200'000; }
   bool spend() {
     exhausted_ = exhausted_ || left_ == 0;
-    return left_ > 0 && left_-- > 0;
+    if (left_ == 0) return false;
+    --left_;
+    return true;
   }
   bool exhausted() const { return exhausted_; }
 

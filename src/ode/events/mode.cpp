@@ -177,7 +177,7 @@ bool Mode::release_a_surface() {
   if (verdict == verdicts.end()) return false;
   const double heading = *verdict;
   const auto position = surfaces.begin() + (verdict - verdicts.begin());
-  const Surface released = *position;
+  const Surface released = std::move(*position);
   surfaces.erase(position);
   enter(surfaces);
   if (const auto i = regime().switches().find(released.identity)) {
@@ -227,7 +227,9 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   for (std::size_t k = 0; k < contacts_.size(); ++k) {
     Contact& contact = contacts_[k];
     const double new_rate = rate(contact.index);
-    if (same(new_rate, contact_rates_[k])) continue;
+    const auto& read = regime().rate(contact.index).states;
+    const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
+    if (same(new_rate, contact_rates_[k]) && !holds_still) continue;
     const bool turned = contact.heading != 0 && new_rate * contact.heading <= 0;
     if (turned && same(argument(contact.index), now_->arguments[contact.index]))
       turns_.push_back({contact.surface.identity, contact.heading, event, time_});

@@ -47,7 +47,7 @@ class Mode {
  private:
   /// One run's working memory for a regime.
   struct Workspace {
-    Workspace(const Regime& regime, std::size_t state_count, std::span<const double> parameters);
+    Workspace(const Regime& of, std::size_t state_count, std::span<const double> parameters);
 
     const Regime& regime;
     Switchboard board;

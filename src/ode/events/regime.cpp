@@ -45,7 +45,7 @@ Regime::Regime(const System& system, std::vector<Surface> surfaces, bool locate_
   }
   signals = sliding_.on_surfaces(signals);
   for (const Expr share : sliding_.shares()) signals.push_back((1 < share) - (share < 0));
-  signals_.emplace(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
+  signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {
     const Expr argument = switches_[i].argument;
@@ -68,6 +68,7 @@ Exprs Regime::clamped(std::span<const Expr> roots) const {
 
 Exprs Regime::bounded_derivatives() const {
   Exprs derivatives;
+  derivatives.reserve(system_.states.size());
   for (const System::State& state : system_.states) derivatives.push_back(state.derivative);
   derivatives = clamped(derivatives);
   for (std::size_t i = 0; i < derivatives.size(); ++i) {

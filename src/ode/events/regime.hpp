@@ -34,7 +34,7 @@ class Regime final : public View {
 
   /// For each event, the truth of its condition or the sign of its expression. Then for each sliding surface, 1 or -1
   /// if it lets go upward or downward.
-  const Kernel& signals() const { return *signals_; }
+  const Kernel& signals() const { return signals_; }
   /// The argument of each sliding surface, and then whether the sliding is ambiguous.
   const Kernel& surface_values() const;
   /// How fast a switch's argument changes along the flow.
@@ -56,7 +56,7 @@ class Regime final : public View {
   std::vector<std::size_t> watched_;
   std::vector<std::size_t> nested_;
   std::vector<std::optional<Address>> shifted_;
-  std::optional<Kernel> signals_;
+  Kernel signals_{{}};
   std::optional<CurveCode> forcing_;
 };
 

@@ -32,7 +32,7 @@ class AdamsBashforth final : public FixedStepper {
  private:
   void advance(double t, double h, bool whole_step) override {
     std::copy_n(state(), n_, previous());
-    std::shift_right(history_.begin(), history_.end(), static_cast<std::ptrdiff_t>(n_));
+    std::ranges::copy_backward(std::span(history_).first(history_.size() - n_), history_.end());
     flow_.derivative(t, previous(), history_.data());
     known_ = whole_step ? known_ + 1 : 0;
     if (known_ >= order_) {

@@ -19,7 +19,7 @@ using Four = double __attribute__((vector_size(32)));
 template <class Lane, std::size_t count>
 [[gnu::always_inline]] inline void combine_block(std::size_t n, const double* base, double scale,
                                                  std::span<const double> weights, const double* rows, double* out) {
-  constexpr std::size_t width = sizeof(Lane) / sizeof(double);
+  constexpr std::size_t width = std::is_same_v<Lane, double> ? 1 : 4;
   std::array<Lane, count> sums{};
   Lane lane{};
   for (std::size_t j = 0; j < weights.size(); ++j) {
