@@ -13,6 +13,7 @@ from measuring import (BUILD, HERE, Row, Timing, best_of, duration, error, peak_
                        require_same, scenario, simrun, timed, tolerance_for)
 
 SIMRUN = BUILD / "simrun"
+PEER_PYTHON = BUILD / "peers" / "bin" / "python"
 Solve = Callable[[float], Timing]
 
 # The reference solutions of the Test Set for IVP Solvers, and each problem's atol as a share of rtol.
@@ -116,15 +117,29 @@ def events() -> Iterator[Row]:
     require_same(simrun("bounces", {}).answer, exact, 1e-4)
     ours = best_of(3, partial(process_seconds, SIMRUN, scenario("bounces"), "--summary", "-"))[0]
     peers = {"CVODE": peer("cvode", "bounces", stop)}
-    if (python := BUILD / "peers" / "bin" / "python").exists():
-        peers["SciPy"] = timed(python, HERE / "peers" / "scipy_bounces.py", stop)
+    if PEER_PYTHON.exists():
+        peers["SciPy"] = timed(PEER_PYTHON, HERE / "peers" / "scipy_bounces.py", stop)
     for name, timing in peers.items():
         miss = error(timing.answer, exact, 1)
         yield ratio("1e5 bounces", 1, ours, timing.seconds, name, f", with an error of {miss:.1g}")
 
 
+def queue() -> Iterator[Row]:
+    work = "M/M/1, 9e6 customers, all statistics"
+    command = [SIMRUN, scenario("queue"), "--summary", "-"]
+    require_same(peer("heap_queue", 1e7).answer, [9], 0.05)
+    ours, theirs = best_of(5, partial(process_seconds, *command), lambda: peer("heap_queue", 1e7).seconds)
+    yield ratio(work, 1.5, ours, theirs, "a bare heap loop")
+    if PEER_PYTHON.exists():
+        simpy = timed(PEER_PYTHON, HERE / "peers" / "simpy_queue.py", 1e6)
+        require_same(simpy.answer, [9], 0.15)
+        yield ratio(work, 0.01, ours, 10 * simpy.seconds, "SimPy", ", scaled up from a tenth of the run")
+    longer = peak_megabytes(*command, "--set", "time.stop=1e8")
+    yield Row("its memory, for ten times the customers", longer / peak_megabytes(*command), 1.1, f"{longer:.1f} MB")
+
+
 def main() -> None:
-    known = {run.__name__: run for run in (lorenz, start_up, table, orbits, stiff, chain, events)}
+    known = {run.__name__: run for run in (lorenz, start_up, table, orbits, stiff, chain, events, queue)}
     if unknown := set(sys.argv[1:]) - known.keys():
         sys.exit(f"there is no benchmark {', '.join(unknown)}; there are {', '.join(known)}")
     for name in sys.argv[1:] or known:

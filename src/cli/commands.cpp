@@ -47,7 +47,7 @@ std::string starter(const std::string& name) {
     throw Error(Error::Kind::invalid_input,
                 "there is no model " + quote(name) + suggestion(name, names_of(top_level("model").children)));
   const std::string& stop =
-      registry().models[static_cast<std::size_t>(form - top_level("model").children.data())].sample_stop;
+      registry().models[static_cast<std::size_t>(form - top_level("model").children.begin())].sample_stop;
   return fmt::format(
       "// {0}\n// 'simrun describe {1}' lists every key.\n{{\n  \"model\": {{\n    \"type\": \"{1}\",\n{2}  "
       "}},\n{3}}}\n",

@@ -41,6 +41,32 @@ std::string first_line(const Execution& execution) {
                      steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
 }
 
+struct Line {
+  std::string name;
+  std::string value;
+};
+
+/// The ends of a confidence interval follow their result, and share its line.
+std::vector<Line> lines_of(std::span<const Result> results) {
+  std::vector<Line> lines;
+  for (const Result& result : results) {
+    const bool is_low =
+        result.name.ends_with("ci_low") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
+    const bool is_high =
+        result.name.ends_with("ci_high") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
+    if (is_low || is_high) {
+      if (result.value)
+        lines.back().value +=
+            fmt::format(fmt::runtime(is_low ? "  (95%: {}" : " to {})"), rounded_text(*result.value, 4));
+    } else {
+      lines.push_back({result.name, result.value
+                                        ? std::string(trimmed(rounded_text(*result.value, 8) + " " + result.unit))
+                                        : "none"});
+    }
+  }
+  return lines;
+}
+
 }  // namespace
 
 const char* version() { return SIMRUN_VERSION; }
@@ -79,23 +105,23 @@ std::string readable_summary(const Execution& execution) {
   constexpr std::size_t most_lines = 24;
   const Results& results = execution.results();
   const std::size_t finals = execution.plan().model->outline().columns.size();
-  const std::size_t others = execution.state() == Execution::State::complete ? results.values.size() - finals : 0;
+  std::vector<Line> lines = execution.state() == Execution::State::complete
+                                ? lines_of(std::span(results.values).subspan(finals))
+                                : std::vector<Line>{};
+  const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
-  const bool crowded = finals + others > most_lines && others >= most_lines / 2;
-  const std::size_t shown_finals = crowded ? 0 : std::min(finals, most_lines - others);
-  std::vector<const Result*> shown;
-  shown.reserve(most_lines);
-  std::size_t width = 0;
-  for (std::size_t i = 0; i < shown_finals; ++i) shown.push_back(&results.values[i]);
-  for (std::size_t i = 0; i < std::min(others, most_lines); ++i) shown.push_back(&results.values[finals + i]);
-  for (const Result* result : shown) width = std::max(width, character_count(result->name));
-  std::string text = first_line(execution);
-  for (const Result* result : shown) {
-    const std::string value =
-        result->value ? rounded_text(*result->value, 8) + (result->unit.empty() ? "" : " " + result->unit) : "none";
-    text += fmt::format("\n  {}{}  {}", result->name, std::string(width - character_count(result->name), ' '), value);
+  if (all <= most_lines || lines.size() < most_lines / 2) {
+    const std::vector<Line> first =
+        lines_of(std::span(results.values).first(std::min(finals, most_lines - lines.size())));
+    lines.insert(lines.begin(), first.begin(), first.end());
   }
-  if (shown.size() < finals + others) text += fmt::format("\n  ({} more in --summary)", finals + others - shown.size());
+  lines.resize(std::min(lines.size(), 3 * most_lines));
+  std::size_t width = 0;
+  for (const Line& line : lines) width = std::max(width, character_count(line.name));
+  std::string text = first_line(execution);
+  for (const Line& line : lines)
+    text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
+  if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());
   if (!results.checks.empty())
     text += fmt::format("\n{} of {} checks passed", std::ranges::count(results.checks, true, &Check::passed),
                         results.checks.size());

@@ -17,11 +17,14 @@ class Calendar {
     double time = 0;
     std::uint64_t order = 0;  ///< the kind, then a serial number
     std::uint32_t subject = 0;
-    bool cancellable = false;
+    std::uint32_t cancellable = 0;  ///< as wide as `subject`, so that an entry is copied in whole words
 
     Kind kind() const { return static_cast<Kind>(order >> serial_bits); }
     bool operator<(const Entry& other) const {
-      return time < other.time || (time == other.time && order < other.order);
+      // Ties are rare, so this branch is foreseen, and the usual comparison needs none.
+      if (time == other.time) [[unlikely]]
+        return order < other.order;
+      return time < other.time;
     }
   };
 
@@ -30,7 +33,7 @@ class Calendar {
   /// A subject may have one such entry at a time. Subjects should be small numbers, since they index a table.
   void schedule_cancellable(double time, Kind kind, std::uint32_t subject) {
     if (subject >= places_.size()) places_.resize(subject + std::size_t{1});
-    push({time, order_of(kind), subject, true});
+    push({time, order_of(kind), subject, 1});
   }
   /// The subject must have a cancellable entry that is still to come.
   void cancel(std::uint32_t subject) { remove(places_[subject]); }
@@ -51,7 +54,7 @@ class Calendar {
 
   void put(std::size_t place, const Entry& entry) {
     heap_[place] = entry;
-    if (entry.cancellable) places_[entry.subject] = place;
+    if (entry.cancellable != 0) places_[entry.subject] = place;
   }
 
   void push(const Entry& entry) {
@@ -70,7 +73,7 @@ class Calendar {
     heap_.pop_back();
     if (place == heap_.size()) return;
     for (std::size_t child = 2 * place + 1; child < heap_.size(); child = 2 * place + 1) {
-      if (child + 1 < heap_.size() && heap_[child + 1] < heap_[child]) ++child;
+      if (child + 1 < heap_.size()) child += static_cast<std::size_t>(heap_[child + 1] < heap_[child]);
       put(place, heap_[child]);
       place = child;
     }

@@ -28,8 +28,10 @@ class Meter {
 
   virtual double next_time_of_interest() const { return over_ ? span_.never() : from_; }
   virtual void on_span(const Span& span);
-  /// The state just before an event.
-  virtual void on_jump(const Snapshot& before) { on_point(before); }
+  /// The state just before an event. A window that opens at that instant starts after it.
+  virtual void on_jump(const Snapshot& before) {
+    if (before.time != measure_.from) on_point(before);
+  }
   virtual void on_end(const Snapshot& last) { on_point(last); }
 
   /// NaN where there is none.

@@ -20,13 +20,19 @@ const Field* tagged_form(const Field& field, const Json& json) {
   const Json* tag = json.is(Json::Type::object) ? json.find(field.shorthand) : &json;
   if (tag == nullptr) tag = &field.fallback;
   if (!tag->is(Json::Type::string)) return nullptr;
-  const auto form = std::ranges::find_if(field.children, [&](const Field& child) {
+  const auto* form = std::ranges::find_if(field.children, [&](const Field& child) {
     return child.name == folded(tag->text()) || child.choice_named(tag->text()) != nullptr;
   });
-  return form == field.children.end() ? nullptr : &*form;
+  return form == field.children.end() ? nullptr : form;
 }
 
 }  // namespace
+
+FieldList::FieldList(Fields fields) : size_(fields.size()) {
+  if (fields.empty()) return;
+  const auto owner = std::make_shared<const Fields>(std::move(fields));
+  first_ = {owner, owner->data()};
+}
 
 Field Field::required() && {
   is_required = true;
@@ -73,9 +79,9 @@ Field Field::also_named(std::vector<std::string> names) && {
 }
 
 const Field* Field::child(const std::string& key) const {
-  if (kind == Kind::list || kind == Kind::map) return children.data();
-  const auto found = std::ranges::find(children, key, &Field::name);
-  return found == children.end() ? nullptr : &*found;
+  if (kind == Kind::list || kind == Kind::map) return children.begin();
+  const auto* found = std::ranges::find(children, key, &Field::name);
+  return found == children.end() ? nullptr : found;
 }
 
 bool Field::accepts_type(const Json& json) const {
@@ -96,11 +102,11 @@ bool Field::accepts_type(const Json& json) const {
 const Field* Field::form_of(const Json& json) const {
   if (kind == Kind::tagged) return tagged_form(*this, json);
   if (kind != Kind::one_of) return this;
-  const auto form = std::ranges::find_if(children, [&](const Field& child) {
+  const auto* form = std::ranges::find_if(children, [&](const Field& child) {
     return child.accepts_type(json) &&
            (child.marker.empty() || json.is(Json::Type::string) || json.find(child.marker) != nullptr);
   });
-  return form == children.end() ? nullptr : &*form;
+  return form == children.end() ? nullptr : form;
 }
 
 const std::string* Field::choice_named(const std::string& text) const {
@@ -144,8 +150,8 @@ std::string Field::expectation() const {
   }
 }
 
-Fields operator+(Fields a, const Fields& b) {
-  a.insert(a.end(), b.begin(), b.end());
+Fields operator+(Fields a, Fields b) {
+  a.insert(a.end(), std::make_move_iterator(b.begin()), std::make_move_iterator(b.end()));
   return a;
 }
 
@@ -153,7 +159,7 @@ namespace field {
 namespace {
 
 Field make(Field::Kind kind, std::string name, std::string help, Fields children = {}) {
-  return {.kind = kind, .name = std::move(name), .help = std::move(help), .children = std::move(children)};
+  return {.kind = kind, .name = std::move(name), .help = std::move(help), .children = FieldList(std::move(children))};
 }
 
 Fields alone(Field element) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,26 @@
 #include "scenario/json.hpp"
 
 namespace simrun {
+
+struct Field;
+using Fields = std::vector<Field>;
+
+/// A list that never changes, so its copies share it. Declarations are copied a good deal, at every start.
+class FieldList {
+ public:
+  FieldList() = default;
+  explicit FieldList(Fields fields);
+
+  const Field* begin() const { return first_.get(); }
+  const Field* end() const;
+  const Field& front() const { return *begin(); }
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+
+ private:
+  std::shared_ptr<const Field> first_;
+  std::size_t size_ = 0;
+};
 
 /// The one declaration of a key of a scenario. Validation, defaults, paths, `describe`, `new` and `schema` all read it.
 struct Field {
@@ -30,7 +51,7 @@ struct Field {
   Kind kind = Kind::value;
   std::string name{};
   std::string help{};
-  std::vector<Field> children{};
+  FieldList children{};
   std::vector<std::string> words{};  ///< the choices, or the other names of a tagged object
   std::string shorthand{};           ///< the key that plain text stands for, in place of an object
   std::string marker{};              ///< the key whose presence picks this form of a `one_of`
@@ -70,9 +91,9 @@ struct Field {
   std::string range_text() const;
 };
 
-using Fields = std::vector<Field>;
+inline const Field* FieldList::end() const { return begin() + size_; }
 
-Fields operator+(Fields a, const Fields& b);
+Fields operator+(Fields a, Fields b);
 
 namespace field {
 Field value(std::string name, std::optional<Dimension> dimension, std::string help);

@@ -143,14 +143,20 @@ void read_warmup(Reader& reader, const Entry& entry, const TimeSpan& span, Netwo
   network.warmup = warmup;
 }
 
-Field station_field() {
+Field renamed(Field field, std::string name, std::string help) {
+  field.name = std::move(name);
+  field.help = std::move(help);
+  return field;
+}
+
+Field station_field(const Field& duration) {
   const Fields held{
       field::choice("interpolate", {"hold"}, "A number of servers holds until the next point.").with_default("hold")};
   const Fields servers = Fields{field::whole("", "").between(1)} + points_forms(time_column(), servers_column(), held);
   return field::object(
       "",
       {
-          distribution_field("service", dimensions::time, "How long serving one customer takes.").required(),
+          renamed(duration, "service", "How long serving one customer takes.").required(),
           field::one_of("servers", servers,
                         "How many: a number, or a signal. One whose shift ends finishes the customer in hand.")
               .with_default(1),
@@ -159,7 +165,7 @@ Field station_field() {
               .between(0),
           field::choice("discipline", {"fifo", "lifo", "priority"}, "Who is served next. No service is interrupted.")
               .with_default("fifo"),
-          distribution_field("patience", dimensions::time, "How long a customer waits before giving up and leaving."),
+          renamed(duration, "patience", "How long a customer waits before giving up and leaving."),
           field::value("wait_target", dimensions::time, "The longest wait that counts towards the service level.")
               .between(0),
           field::map("routes", field::value("", dimensions::none, "").between(0, 1),
@@ -168,7 +174,7 @@ Field station_field() {
       "");
 }
 
-Field source_field() {
+Field source_field(const Field& duration) {
   const Fields to{field::text("to", "The station.").required()};
   const Fields rest{
       field::text("class", "A name, for results of its own."),
@@ -183,8 +189,7 @@ Field source_field() {
                        points_forms(time_column(), rate_column(), joined);
   const Fields rate{field::one_of("rate", rates, "Of a Poisson process: a value, or a signal.").required()};
   const Fields interval{
-      distribution_field("interval", dimensions::time, "The time between arrivals. The first comes after one.")
-          .required()};
+      renamed(duration, "interval", "The time between arrivals. The first comes after one.").required()};
   return field::one_of("",
                        {field::object("", to + rate + rest, "").marked_by("rate"),
                         field::object("", to + interval + rest, "").marked_by("interval")},
@@ -196,13 +201,14 @@ Field source_field() {
 Fields network_fields() {
   const Fields window{field::value("from", dimensions::time, "Its start.").required(),
                       field::value("to", dimensions::time, "Its end.").required()};
+  const Field duration = distribution_field("", dimensions::time, "");
   Fields keys;
-  keys.push_back(field::list("arrivals", source_field(), "The streams of customers.")
+  keys.push_back(field::list("arrivals", source_field(duration), "The streams of customers.")
                      .between(1)
                      .required()
                      .with_sample(R"([{"to": "desk", "rate": "40 per hour"}])"));
   keys.push_back(
-      field::map("stations", station_field(), "Each station, by name.")
+      field::map("stations", station_field(duration), "Each station, by name.")
           .required()
           .with_sample(
               R"({"desk": {"servers": 3, "service": {"exponential": {"mean": "3 min"}}, "wait_target": "5 min"}})"));

@@ -210,6 +210,22 @@ std::vector<double> Mode::surface_values() {
   return values;
 }
 
+/// A switch whose argument an event left alone is still on its joint, but may now be leaving it another way.
+void Mode::reconsider(Contact& contact, double rate_before, const Reset& reset, std::size_t event) {
+  const double new_rate = rate(contact.index);
+  const auto& read = regime().rate(contact.index).states;
+  const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
+  if (same(new_rate, rate_before) && !holds_still) return;
+  const double heading = contact.heading;
+  // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
+  // send it through the floor.
+  const bool misled = heading * rate_before < 0 && heading * new_rate > 0;
+  const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
+  if (turned && same(argument(contact.index), now_->arguments[contact.index]))
+    turns_.push_back({contact.surface.identity, heading, event, time_});
+  contact = {contact.surface, contact.index, misled ? -heading : 0, misled};
+}
+
 void Mode::apply(const Reset& reset, std::size_t event) {
   const std::vector<double> surfaces_before = surface_values();
   for (std::size_t i = 0; i < board().size(); ++i) now_->arguments[i] = argument(i);
@@ -224,18 +240,7 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   evaluator->second(&time_, board().path().state.data(), draws.next().data(), state_.data());
   needs_restart_ = true;
 
-  // A switch whose argument is untouched is still on its joint, but may now be leaving it another way.
-  for (std::size_t k = 0; k < contacts_.size(); ++k) {
-    Contact& contact = contacts_[k];
-    const double new_rate = rate(contact.index);
-    const auto& read = regime().rate(contact.index).states;
-    const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
-    if (same(new_rate, contact_rates_[k]) && !holds_still) continue;
-    const bool turned = contact.heading != 0 && new_rate * contact.heading <= 0;
-    if (turned && same(argument(contact.index), now_->arguments[contact.index]))
-      turns_.push_back({contact.surface.identity, contact.heading, event, time_});
-    contact = {contact.surface, contact.index};
-  }
+  for (std::size_t k = 0; k < contacts_.size(); ++k) reconsider(contacts_[k], contact_rates_[k], reset, event);
   for (std::size_t i = 0; i < board().size(); ++i) {
     const double value = argument(i);
     if (same(value, now_->arguments[i])) continue;

@@ -85,6 +85,7 @@ class Mode {
   void note_nested_arguments();
   void reread_nested();
 
+  void reconsider(Contact& contact, double rate_before, const Reset& reset, std::size_t event);
   void decide(Contact& contact);
   std::optional<double> side_in_flow(const Contact& contact);
   bool release_a_surface();

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "expr/interval.hpp"
+#include "expr/kernel.hpp"
+#include "run/process.hpp"
+
+namespace simrun {
+
+struct RootProblem {
+  Kernel code;  ///< gives the equations, then their Jacobian row by row
+  std::vector<Program> equations{};
+  std::optional<double> f_tolerance{};
+  std::optional<double> x_tolerance{};
+  std::optional<double> relative_tolerance{};
+  double max_iterations = 0;
+  std::optional<Interval> bracket{};
+};
+
+/// Each step is an iteration. The problem must outlive the process.
+std::unique_ptr<Process> make_newton(const RootProblem& problem, const ProcessSetup& setup);
+
+}  // namespace simrun
