@@ -33,16 +33,17 @@ double Percentiles::at(double share) const {
 }
 
 Estimate ratio_by_batch_means(std::vector<double> numerators, std::vector<double> denominators) {
-  constexpr std::size_t fewest_batches = 8;
+  constexpr std::size_t fewest_batches = 4;
   const double denominator = total(denominators);
   if (!(denominator > 0)) return {};
   const double ratio = total(numerators) / denominator;
-  if (std::ranges::count_if(denominators, [](double d) { return d > 0; }) < std::ptrdiff_t{fewest_batches})
-    return {ratio};
+  if (std::ranges::count_if(denominators, [](double d) { return d > 0; }) < 8) return {ratio};
 
   std::vector<double>& residuals = numerators;
   for (std::size_t i = 0; i < residuals.size(); ++i) residuals[i] -= ratio * denominators[i];
-  while (residuals.size() > fewest_batches && lagged_products(residuals, 1) > 0.2 * lagged_products(residuals, 0)) {
+  // The correlation is judged once, while there are enough batches to judge it. Each merge roughly squares it.
+  double correlation = lagged_products(residuals, 1) / lagged_products(residuals, 0);
+  for (; residuals.size() > fewest_batches && correlation > 0.03; correlation *= correlation) {
     for (std::size_t i = 0; i < residuals.size() / 2; ++i) residuals[i] = residuals[2 * i] + residuals[2 * i + 1];
     residuals.resize(residuals.size() / 2);
   }

@@ -48,7 +48,7 @@ struct Estimate {
 };
 
 /// The ratio of two totals, each given for successive batches of one run, of which there are a power of two.
-/// Neighbouring batches are merged while they are correlated, down to eight.
+/// Neighbouring batches are merged while they are correlated, down to four.
 Estimate ratio_by_batch_means(std::vector<double> numerators, std::vector<double> denominators);
 
 /// How many observations to drop from the start of a series as its transient, by the MSER-5 rule: at most half.

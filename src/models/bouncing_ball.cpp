@@ -131,10 +131,8 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType bouncing_ball_model() {
-  Fields keys{
+Fields model_keys() {
+  return {
       field::value("height", dimensions::length, "Above the floor, at the start.").between(0).with_default(1),
       field::value("velocity", dimensions::speed, "At the start; positive is up.").with_default(0.0),
       field::value("restitution", dimensions::none, "The share of its speed that the ball keeps in a bounce.")
@@ -145,9 +143,14 @@ ModelType bouncing_ball_model() {
                    "End the run at this bounce. By default it goes on until the ball rests, or to time.stop.")
           .between(1, most_bounces),
   };
-  return {field::object("bouncing_ball", std::move(keys),
-                        "A ball that bounces on a floor, exact from one bounce to the next."),
-          read};
+}
+
+}  // namespace
+
+ModelType bouncing_ball_model() {
+  return {
+      field::object("bouncing_ball", model_keys, "A ball that bounces on a floor, exact from one bounce to the next."),
+      read};
 }
 
 }  // namespace simrun

@@ -76,10 +76,8 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType equations_model() {
-  Fields keys{
+Fields model_keys() {
+  return {
       field::map("states", field::value("", std::nullopt, ""), "Each state, and its value at the start.")
           .with_sample(R"({"x": "10 cm", "v": "0 m/s"})"),
       field::map("derivatives", field::expression("", ""), "Each state's rate of change.")
@@ -90,9 +88,14 @@ ModelType equations_model() {
       field::map("noise", field::expression("", ""), "State to the coefficient of its own Wiener process (Ito)."),
       field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
   };
-  return {field::object("equations", std::move(keys),
-                        "Differential equations typed as text, with events and input signals."),
-          read, "10"};
+}
+
+}  // namespace
+
+ModelType equations_model() {
+  return {
+      field::object("equations", model_keys, "Differential equations typed as text, with events and input signals."),
+      read, "10"};
 }
 
 }  // namespace simrun

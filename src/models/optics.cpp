@@ -128,9 +128,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType optics_model() {
+Fields model_keys() {
   const Fields placement{
       field::vector("point", dimensions::length, 2, 2, "The element's centre, on its axis.").required(),
       field::vector("normal", std::nullopt, 2, 2, "The direction of its axis. A curved mirror faces this way.")
@@ -147,7 +145,7 @@ ModelType optics_model() {
                     "A mirror that is an arc of a circle, traced exactly."),
       field::object("thin_lens", placement + Fields{Field(focal_length).required()}, "An ideal thin lens."),
   };
-  Fields keys{
+  return {
       field::vector("source", dimensions::length, 2, 2, "Where the rays start.")
           .required()
           .with_sample(R"(["-30 cm", "2 cm"])"),
@@ -161,7 +159,12 @@ ModelType optics_model() {
           .required()
           .with_sample(R"([{"type": "thin_lens", "point": [0, 0], "normal": [1, 0], "focal_length": "10 cm"}])"),
   };
-  return {field::object("optics", std::move(keys),
+}
+
+}  // namespace
+
+ModelType optics_model() {
+  return {field::object("optics", model_keys,
                         "Rays in a plane, through mirrors and thin lenses, and the image that they form."),
           read};
 }

@@ -138,9 +138,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType projectile_model() {
+Fields model_keys() {
   Fields drag{
       field::value("linear", dimensions::force / dimensions::speed, "The force for each unit of speed through the air.")
           .between(0),
@@ -148,7 +146,7 @@ ModelType projectile_model() {
                    "The force for each unit of that speed squared.")
           .between(0),
   };
-  Fields keys{
+  return {
       field::vector("velocity", dimensions::speed, 2, 3, "At launch. The last component is upward."),
       field::value("speed", dimensions::speed, "At launch; with 'angle', in place of 'velocity'.")
           .between(0)
@@ -160,9 +158,14 @@ ModelType projectile_model() {
       field::object("drag", std::move(drag), "The air's resistance."),
       field::vector("wind", dimensions::speed, 2, 3, "The velocity of the air."),
   };
-  return {field::object("projectile", std::move(keys),
-                        "A thrown point mass, with drag and wind, until it reaches the ground."),
-          read};
+}
+
+}  // namespace
+
+ModelType projectile_model() {
+  return {
+      field::object("projectile", model_keys, "A thrown point mass, with drag and wind, until it reaches the ground."),
+      read};
 }
 
 }  // namespace simrun

@@ -142,15 +142,13 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType random_walk_model() {
+Fields model_keys() {
   Fields move{
       components("step", "How far it goes along each axis.").required(),
       field::value("probability", dimensions::none, "Those of all the moves add up to 1.").between(0, 1).required()};
   Fields gaussian{components("drift", "The mean of a step, on each axis or on all.").with_default(0.0),
                   components("sd", "The standard deviation of a step, on each axis or on all.", 0).with_default(1)};
-  Fields keys{
+  return {
       steps_field(),
       field::whole("dimensions", "By default, as many as a step has, or else 2.").between(1, 3),
       field::list("moves", field::object("", std::move(move), ""),
@@ -158,7 +156,12 @@ ModelType random_walk_model() {
           .between(1),
       field::object("gaussian", std::move(gaussian), "Normal steps, as in Brownian motion, in place of 'moves'."),
   };
-  return {field::object("random_walk", std::move(keys), "A walk from the origin, on a lattice or with Gaussian steps."),
+}
+
+}  // namespace
+
+ModelType random_walk_model() {
+  return {field::object("random_walk", model_keys, "A walk from the origin, on a lattice or with Gaussian steps."),
           read};
 }
 

@@ -60,7 +60,7 @@ std::optional<Image> meeting_point(const std::vector<Ray>& rays) {
     ahead += dot(ray.direction, image.point - ray.origin);
   }
   image.spread = std::sqrt(image.spread / static_cast<double>(rays.size()));
-  image.is_virtual = ahead < 0;
+  image.is_virtual = ahead < -1e-9 * (length(image.point) + length(frame.origin));
   return image;
 }
 

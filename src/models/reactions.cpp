@@ -42,8 +42,12 @@ class Gillespie final : public JumpProcess {
     if (network.varying_total) bound_total_.emplace(*network.varying_total, setup.parameters);
   }
 
+  bool advance(std::size_t most) override {
+    return take_events(most, [&] { return next_event_time(); }, [&] { handle_event(); });
+  }
+
  private:
-  double next_event_time() override {
+  double next_event_time() {
     if (bound_total_) return next_by_thinning(*bound_total_);
     total_ = total_at(time_);
     return total_ > 0 ? time_ + times_.exponential() / total_ : infinity;
@@ -88,7 +92,7 @@ class Gillespie final : public JumpProcess {
              (rates_[r] < 0 ? "; a rate cannot be negative" : ""));
   }
 
-  void handle_event() override {
+  void handle_event() {
     std::size_t chosen = 0;
     const double target = choices_.uniform() * total_;
     for (double reached = rates_[0]; reached < target; reached += rates_[chosen]) ++chosen;
@@ -166,9 +170,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType reactions_model() {
+Fields model_keys() {
   Field count = field::whole("", "");
   count.dimension = std::nullopt;
   Fields reaction{
@@ -176,7 +178,7 @@ ModelType reactions_model() {
       field::map("change", Field(count).between(-1e15, 1e15), "How much it adds to each species.").required(),
       field::expression("rate", "How often it happens, for each unit of time.").required(),
   };
-  Fields keys{
+  return {
       field::map("species", Field(count).between(0, 1e15), "Each species, and how many there are at the start.")
           .required()
           .with_sample(R"({"X": 100})"),
@@ -187,9 +189,14 @@ ModelType reactions_model() {
       define_field(),
       inputs_field("t"),
   };
-  return {field::object("reactions", std::move(keys),
-                        "Births, deaths and reactions, one random event at a time (Gillespie)."),
-          read, "50"};
+}
+
+}  // namespace
+
+ModelType reactions_model() {
+  return {
+      field::object("reactions", model_keys, "Births, deaths and reactions, one random event at a time (Gillespie)."),
+      read, "50"};
 }
 
 }  // namespace simrun

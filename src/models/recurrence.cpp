@@ -56,7 +56,7 @@ class Iteration final : public DiscreteProcess {
   }
 
   const Chance& chance_;
-  Draws draws_;
+  DrawStreams draws_;
   Evaluator update_;
 };
 
@@ -154,10 +154,8 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType recurrence_model() {
-  Fields keys{
+Fields model_keys() {
+  return {
       field::map("states", field::value("", std::nullopt, ""), "Each state, and its value at n = 0 and before.")
           .with_sample(R"({"x": 0.2})"),
       field::map("update", field::expression("", ""),
@@ -167,7 +165,12 @@ ModelType recurrence_model() {
       inputs_field("n"),
       steps_field(),
   };
-  return {field::object("recurrence", std::move(keys), "Difference equations in discrete time."), read};
+}
+
+}  // namespace
+
+ModelType recurrence_model() {
+  return {field::object("recurrence", model_keys, "Difference equations in discrete time."), read};
 }
 
 }  // namespace simrun

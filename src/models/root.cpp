@@ -81,16 +81,14 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-}  // namespace
-
-ModelType root_model() {
+Fields model_keys() {
   Fields tolerance{
       field::value("f", std::nullopt, "Stop when no equation is further than this from 0.").between(0),
       field::value("x", std::nullopt, "Stop when no unknown changes by more than this.").between(0),
       field::value("x_relative", dimensions::none, "Stop when no unknown changes by more than this share of itself.")
           .between(0),
   };
-  Fields keys{
+  return {
       field::map("unknowns", field::value("", std::nullopt, ""), "Each unknown, and its first guess.")
           .required()
           .with_sample(R"({"x": 1})"),
@@ -104,7 +102,12 @@ ModelType root_model() {
       field::vector("bracket", std::nullopt, 2, 2,
                     "For one unknown: two values between which the equation changes sign. The search stays inside."),
   };
-  return {field::object("root", std::move(keys), "Solves equations by Newton's method, with exact derivatives."), read};
+}
+
+}  // namespace
+
+ModelType root_model() {
+  return {field::object("root", model_keys, "Solves equations by Newton's method, with exact derivatives."), read};
 }
 
 }  // namespace simrun

@@ -16,9 +16,9 @@ struct DrawSite {
 };
 
 /// The streams of some draw sites, during one run.
-class Draws {
+class DrawStreams {
  public:
-  Draws(const std::vector<DrawSite>& sites, RandomKey key) : sites_(sites), values_(sites.size()) {
+  DrawStreams(const std::vector<DrawSite>& sites, RandomKey key) : sites_(sites), values_(sites.size()) {
     for (const DrawSite& site : sites) streams_.emplace_back(key, site.purpose);
   }
 

@@ -42,7 +42,8 @@ class Calendar {
   std::size_t size() const { return heap_.size(); }
 
   Entry take_next() {
-    const Entry next = heap_.front();
+    // Field by field, as they were written: a wider load would wait for the stores to drain.
+    const Entry next{heap_.front().time, heap_.front().order, heap_.front().subject};
     remove(0);
     return next;
   }

@@ -16,29 +16,11 @@ JumpProcess::JumpProcess(const ProcessSetup& setup)
       next_time_of_interest_(setup.listener.next_time_of_interest()),
       last_row_(state_.size(), not_a_number) {}
 
-bool JumpProcess::advance(std::size_t most) {
-  for (; most > 0 && !is_over_; --most) {
-    const double next = next_event_time();
-    if (next > setup_.span.stop || std::isinf(next)) {
-      if (std::isfinite(setup_.span.stop)) hold_until(setup_.span.stop);
-      is_over_ = true;
-    } else {
-      hold_until(next);
-      handle_event();
-      if (++events_ % (1U << 20U) == 0) check_progress();
-    }
-  }
-  return !is_over_;
-}
-
-void JumpProcess::hold_until(double time) {
-  if (time >= next_time_of_interest_ && time > time_) {
-    step_ = {time_, time, state_.size(), state_.data(), state_.data()};
-    setup_.listener.on_span({now(), this, 0, 1, time, state_ != last_row_});
-    last_row_ = state_;
-    next_time_of_interest_ = setup_.listener.next_time_of_interest();
-  }
-  time_ = time;
+void JumpProcess::tell_of_span(double end) {
+  step_ = {time_, end, state_.size(), state_.data(), state_.data()};
+  setup_.listener.on_span({now(), this, 0, 1, end, state_ != last_row_});
+  last_row_ = state_;
+  next_time_of_interest_ = setup_.listener.next_time_of_interest();
 }
 
 void JumpProcess::check_progress() {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "core/text.hpp"
 
@@ -28,11 +29,30 @@ const Field* tagged_form(const Field& field, const Json& json) {
 
 }  // namespace
 
-FieldList::FieldList(Fields fields) : size_(fields.size()) {
+struct FieldList::Shared {
+  Fields fields;
+  Fields (*make)() = nullptr;
+  std::once_flag made;
+};
+
+FieldList::FieldList(Fields fields) {
   if (fields.empty()) return;
-  const auto owner = std::make_shared<const Fields>(std::move(fields));
-  first_ = {owner, owner->data()};
+  shared_ = std::make_shared<Shared>();
+  shared_->fields = std::move(fields);
 }
+
+FieldList::FieldList(Fields (*make)()) : shared_(std::make_shared<Shared>()) { shared_->make = make; }
+
+const Fields& FieldList::fields() const {
+  static const Fields none;
+  if (!shared_) return none;
+  if (shared_->make != nullptr) std::call_once(shared_->made, [&] { shared_->fields = shared_->make(); });
+  return shared_->fields;
+}
+
+const Field* FieldList::begin() const { return fields().data(); }
+const Field* FieldList::end() const { return begin() + size(); }
+std::size_t FieldList::size() const { return fields().size(); }
 
 Field Field::required() && {
   is_required = true;
@@ -200,6 +220,11 @@ Field choice(std::string name, std::vector<std::string> choices, std::string hel
 
 Field object(std::string name, Fields keys, std::string help) {
   return make(Field::Kind::object, std::move(name), std::move(help), std::move(keys));
+}
+
+Field object(std::string name, Fields (*make_keys)(), std::string help) {
+  return {
+      .kind = Field::Kind::object, .name = std::move(name), .help = std::move(help), .children = FieldList(make_keys)};
 }
 
 Field list(std::string name, Field element, std::string help) {

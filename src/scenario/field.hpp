@@ -20,16 +20,20 @@ class FieldList {
  public:
   FieldList() = default;
   explicit FieldList(Fields fields);
+  /// A long list can wait until it is first looked at, so that a run does not pay for the models that it does not use.
+  explicit FieldList(Fields (*make)());
 
-  const Field* begin() const { return first_.get(); }
+  const Field* begin() const;
   const Field* end() const;
   const Field& front() const { return *begin(); }
-  std::size_t size() const { return size_; }
-  bool empty() const { return size_ == 0; }
+  std::size_t size() const;
+  bool empty() const { return size() == 0; }
 
  private:
-  std::shared_ptr<const Field> first_;
-  std::size_t size_ = 0;
+  struct Shared;
+  const Fields& fields() const;
+
+  std::shared_ptr<Shared> shared_;
 };
 
 /// The one declaration of a key of a scenario. Validation, defaults, paths, `describe`, `new` and `schema` all read it.
@@ -91,8 +95,6 @@ struct Field {
   std::string range_text() const;
 };
 
-inline const Field* FieldList::end() const { return begin() + size_; }
-
 Fields operator+(Fields a, Fields b);
 
 namespace field {
@@ -105,6 +107,7 @@ Field text(std::string name, std::string help);
 Field file(std::string name, std::string help);
 Field choice(std::string name, std::vector<std::string> choices, std::string help);
 Field object(std::string name, Fields keys, std::string help);
+Field object(std::string name, Fields (*make_keys)(), std::string help);
 Field list(std::string name, Field element, std::string help);
 /// A list of `shortest` to `longest` values.
 Field vector(std::string name, std::optional<Dimension> dimension, double shortest, double longest, std::string help);

@@ -19,7 +19,7 @@ std::optional<std::vector<std::string>> names_if_expression(const std::string& t
   try {
     std::vector<std::string> names;
     for (const SyntaxItem& item : parse_expression(text).items) {
-      if (item.kind == SyntaxItem::Kind::name) names.push_back(item.word);
+      if (item.kind == SyntaxItem::Kind::name || item.kind == SyntaxItem::Kind::indexed) names.push_back(item.word);
     }
     return names;
   } catch (const TextError&) {

@@ -272,5 +272,12 @@ TEST(Queue, RefusesWhatCannotBeMeant) {
   EXPECT_THAT(refusal(network(R"({"to": "s", "interval": 0})", R"("s": {"service": 1})", 9)), HasSubstr("above 0"));
 }
 
+TEST(QueueTies, ACustomerWhoMovesOnFindsThePlaceThatComesFreeAtThatInstant) {
+  const Outcome outcome = run(R"({"model": {"type": "queue", "arrivals": [{"to": "a", "interval": 1}], "stations": {
+      "a": {"service": 2, "servers": 3, "routes": {"b": 1}}, "b": {"service": 1, "capacity": 1}}}, "time": {"stop": 100}})");
+  EXPECT_EQ(outcome["b.arrived"], 98);
+  EXPECT_EQ(outcome["b.blocked"], 0);
+}
+
 }  // namespace
 }  // namespace simrun

@@ -218,13 +218,20 @@ TEST(PileUp, KeepsABallThatStartsAtRestOnTheFloor) {
 
 TEST(PileUp, KeepsTheBallAboveTheFloorUnderMethodsTooCoarseForItsLastFlights) {
   for (const std::string method : {"backward_euler", "semi_implicit_euler"}) {
-    for (const double restitution : {0.3, 0.5, 0.7, 0.8, 0.9}) {
+    for (const double restitution : {0.0, 0.3, 0.5, 0.7, 0.8, 0.9}) {
       const Outcome outcome = run(ball, {"integrator.method=" + method, "integrator.step=0.001",
                                          "events[0].when=y <= 0", "time.stop=30", "e=" + std::to_string(restitution)});
       EXPECT_EQ(outcome.results.stop_reason, "zeno") << method << " " << restitution;
       EXPECT_EQ(outcome["final.y"], 0);
     }
   }
+}
+
+TEST(PileUp, EndsAtADeadBounceEvenUnderForwardEuler) {
+  const Outcome outcome =
+      run(ball, {"integrator.method=euler", "integrator.step=0.01", "events[0].when=y <= 0", "e=0"});
+  EXPECT_EQ(outcome.results.stop_reason, "zeno");
+  EXPECT_EQ(outcome["final.y"], 0);
 }
 
 TEST(PileUp, IsNotSeenInAnElasticBall) {

@@ -166,18 +166,22 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
+Fields model_keys() {
+  Fields keys;
+  keys.push_back(track_field());
+  keys.push_back(car_field());
+  keys.push_back(physics_field());
+  keys.push_back(gravity_field());
+  keys.push_back(
+      field::value("air_density", dimensions::mass / dimensions::volume, "For the drag.").between(0).with_default(1.2));
+  return keys;
+}
+
 }  // namespace
 }  // namespace derby
 
 ModelType derby_model() {
-  Fields keys;
-  keys.push_back(derby::track_field());
-  keys.push_back(derby::car_field());
-  keys.push_back(derby::physics_field());
-  keys.push_back(gravity_field());
-  keys.push_back(
-      field::value("air_density", dimensions::mass / dimensions::volume, "For the drag.").between(0).with_default(1.2));
-  return {field::object("derby", std::move(keys), "A pinewood derby car, rolling down a track on two axles."),
+  return {field::object("derby", derby::model_keys, "A pinewood derby car, rolling down a track on two axles."),
           derby::read};
 }
 

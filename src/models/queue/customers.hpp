@@ -5,6 +5,8 @@
 
 namespace simrun::queue {
 
+struct Batch;
+
 using CustomerId = std::uint32_t;
 constexpr CustomerId nobody = ~CustomerId{0};
 
@@ -13,7 +15,8 @@ struct Customer {
 
   double arrival = 0;  ///< at this station
   double service = 0;
-  double number = 0;  ///< in order of entering the network, for the log
+  double number = 0;       ///< in order of entering the network, for the log
+  Batch* batch = nullptr;  ///< in the cohort of all at the station, unless the warm-up was still on
   CustomerId ahead = nobody;
   CustomerId behind = nobody;
   std::uint32_t source = 0;

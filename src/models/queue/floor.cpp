@@ -38,8 +38,7 @@ void Floor::open_desk(const Station& station, double measured_from, RandomKey ke
                               std::min(window.to, span_.stop), std::nullopt);
   }
   for (std::size_t c = 0; c < desk.cohorts.size(); ++c) {
-    calendar_.schedule(desk.cohorts[c].next_edge(), Kind::batch_edge,
-                       static_cast<std::uint32_t>(index * desk.cohorts.size() + c));
+    edges_.schedule(desk.cohorts[c].next_edge(), 0, static_cast<std::uint32_t>(index * desk.cohorts.size() + c));
   }
 }
 
@@ -51,7 +50,7 @@ double Floor::after(double duration, const Distribution& drawn_from) const {
   return same_instant(time, decimal) ? std::max(decimal, now_) : time;
 }
 
-inline void Floor::schedule_arrival(std::uint32_t source) {
+void Floor::schedule_arrival(std::uint32_t source) {
   const double time = arrivals_[source].next_after(now_);
   if (std::isinf(time)) {
     --sources_left_;
@@ -66,11 +65,11 @@ void Floor::schedule_shift_change(std::uint32_t station) {
   if (next != changes.end()) calendar_.schedule(*next, Kind::shift_change, station);
 }
 
-inline Line& Floor::line_of(Desk& desk, const Customer& customer) const {
+Line& Floor::line_of(Desk& desk, const Customer& customer) const {
   return desk.lines[desk.lines.size() > 1 ? network_.sources[customer.source].rank : 0];
 }
 
-inline void Floor::count(Desk& desk, const Customer& customer, double present, double waiting, double departures) {
+void Floor::count(Desk& desk, const Customer& customer, double present, double waiting, double departures) {
   const auto change = [&](Occupancy& occupancy) {
     occupancy.bring_to(now_);
     occupancy.present += present;
@@ -85,21 +84,22 @@ inline void Floor::count(Desk& desk, const Customer& customer, double present, d
 }
 
 template <class Add>
-inline void Floor::tally(Desk& desk, const Customer& customer, const Add& add) {
-  for (Cohort& cohort : desk.cohorts) {
+void Floor::tally(Desk& desk, const Customer& customer, const Add& add) {
+  if (customer.batch != nullptr) add(*customer.batch, desk.cohorts.front());
+  for (Cohort& cohort : std::span(desk.cohorts).subspan(1)) {
     if (Batch* batch = cohort.batch_of(customer.arrival, network_.sources[customer.source].customer_class))
       add(*batch, cohort);
   }
 }
 
-inline void Floor::log(Logged what, const Customer& customer) {
+void Floor::log(Logged what, const Customer& customer) {
   if (log_ == nullptr) return;
   const std::size_t customer_class = network_.sources[customer.source].customer_class.value_or(network_.classes.size());
   log_->row(std::array{now_, static_cast<double>(what), customer.number, static_cast<double>(customer.station),
                        static_cast<double>(customer_class)});
 }
 
-inline void Floor::start_service(Desk& desk, CustomerId id) {
+void Floor::start_service(Desk& desk, CustomerId id) {
   Customer& customer = customers_[id];
   customer.state = Customer::State::in_service;
   const double wait = now_ - customer.arrival;
@@ -107,7 +107,7 @@ inline void Floor::start_service(Desk& desk, CustomerId id) {
   tally(desk, customer, [&](Batch& batch, Cohort& cohort) {
     batch.started += 1;
     batch.judged += 1;
-    batch.in_time += in_time ? 1 : 0;
+    batch.in_time += static_cast<double>(in_time);
     batch.waited += wait;
     cohort.waits.add(wait);
   });
@@ -116,11 +116,12 @@ inline void Floor::start_service(Desk& desk, CustomerId id) {
 }
 
 /// Service and patience are drawn for everyone on arrival, so each customer has the same ones whatever the staffing.
-inline void Floor::enter(CustomerId id, std::uint32_t station) {
+void Floor::enter(CustomerId id, std::uint32_t station) {
   Desk& desk = desks_[station];
   Customer& customer = customers_[id];
   customer.arrival = now_;
   customer.station = station;
+  customer.batch = desk.cohorts.front().batch_of(now_, std::nullopt);
   customer.service = desk.station.service.sample(desk.services);
   const std::optional<Distribution>& patience = desk.station.patience;
   const double gives_up = patience ? after(patience->sample(desk.patiences), *patience) : infinity;
@@ -149,7 +150,7 @@ inline void Floor::enter(CustomerId id, std::uint32_t station) {
   }
 }
 
-inline void Floor::serve_waiting(Desk& desk) {
+void Floor::serve_waiting(Desk& desk) {
   while (desk.occupancy.waiting > 0 && desk.occupancy.present - desk.occupancy.waiting < desk.servers) {
     Line* line = desk.lines.data();
     while (line->first == nobody) ++line;
@@ -161,16 +162,18 @@ inline void Floor::serve_waiting(Desk& desk) {
   }
 }
 
-inline void Floor::arrive(std::uint32_t source) {
+[[gnu::noinline]] void Floor::refuse_crowd() const {
+  const auto fullest = std::ranges::max_element(desks_, {}, [](const Desk& desk) { return desk.occupancy.present; });
+  fail_run(
+      fmt::format("at t = {} more than {} customers would be present, which is the limit: the queue at {} grows "
+                  "without end; add servers, or give it a capacity",
+                  rounded_text(now_), exact_text(limits::customers), quote(fullest->station.name)));
+}
+
+void Floor::arrive(std::uint32_t source) {
   const double size = arrivals_[source].batch_size();
   const std::uint32_t station = network_.sources[source].station;
-  if (static_cast<double>(customers_.count()) + size > limits::customers) {
-    const auto fullest = std::ranges::max_element(desks_, {}, [](const Desk& desk) { return desk.occupancy.present; });
-    fail_run(
-        fmt::format("at t = {} more than {} customers would be present, which is the limit: the queue at {} grows "
-                    "without end; add servers, or give it a capacity",
-                    rounded_text(now_), exact_text(limits::customers), quote(fullest->station.name)));
-  }
+  if (static_cast<double>(customers_.count()) + size > limits::customers) refuse_crowd();
   for (auto left = static_cast<std::int64_t>(size); left > 0; --left) {
     const CustomerId id = customers_.add();
     customers_[id].source = source;
@@ -180,8 +183,8 @@ inline void Floor::arrive(std::uint32_t source) {
   schedule_arrival(source);
 }
 
-inline void Floor::depart(CustomerId id) {
-  const Customer& customer = customers_[id];
+void Floor::depart(CustomerId id) {
+  Customer& customer = customers_[id];
   Desk& desk = desks_[customer.station];
   count(desk, customer, -1, 0, 1);
   tally(desk, customer, [&](Batch& batch, Cohort&) {
@@ -192,7 +195,10 @@ inline void Floor::depart(CustomerId id) {
   serve_waiting(desk);
   const std::vector<std::uint32_t>& next = desk.station.next_stations;
   const std::size_t route = next.empty() ? 0 : desk.station.route(desk.routes);
-  route < next.size() ? enter(id, next[route]) : customers_.remove(id);
+  if (route == next.size()) return customers_.remove(id);
+  if (calendar_.next_time() > now_) return enter(id, next[route]);
+  customer.station = next[route];
+  calendar_.schedule(now_, Kind::transfer, id);
 }
 
 void Floor::abandon(CustomerId id) {
@@ -224,8 +230,9 @@ void Floor::pass_edge(Desk& desk, Cohort& cohort) {
   cohort.pass_edge(own, desk.occupancy);
 }
 
-void Floor::handle_next_event(double* present) {
+[[gnu::flatten]] void Floor::handle_next_event(double* present) {
   const auto event = calendar_.take_next();
+  if (edges_.next_time() <= event.time) pass_edges_until(event.time);
   now_ = event.time;
   present_ = present;
   switch (event.kind()) {
@@ -233,13 +240,19 @@ void Floor::handle_next_event(double* present) {
     case Kind::departure: return depart(event.subject);
     case Kind::abandonment: return abandon(event.subject);
     case Kind::shift_change: return change_shift(event.subject);
-    case Kind::batch_edge: {
-      const std::size_t cohorts = desks_.front().cohorts.size();
-      Desk& desk = desks_[event.subject / cohorts];
-      Cohort& cohort = desk.cohorts[event.subject % cohorts];
-      pass_edge(desk, cohort);
-      if (std::isfinite(cohort.next_edge())) calendar_.schedule(cohort.next_edge(), Kind::batch_edge, event.subject);
-    }
+    case Kind::transfer: return enter(event.subject, customers_[event.subject].station);
+  }
+}
+
+[[gnu::noinline]] void Floor::pass_edges_until(double time) {
+  const std::size_t cohorts = desks_.front().cohorts.size();
+  while (edges_.next_time() <= time) {
+    const auto edge = edges_.take_next();
+    now_ = edge.time;
+    Desk& desk = desks_[edge.subject / cohorts];
+    Cohort& cohort = desk.cohorts[edge.subject % cohorts];
+    pass_edge(desk, cohort);
+    edges_.schedule(cohort.next_edge(), 0, edge.subject);
   }
 }
 
@@ -253,8 +266,9 @@ double Floor::customer_time(double time) {
 }
 
 void Floor::report(double time, Ending& ending) {
-  // Once the last customer has gone, only shifts and batches are left to go by.
+  // Once the last customer has gone, only shifts are left to go by.
   for (std::vector<double> present(desks_.size()); calendar_.next_time() <= time;) handle_next_event(present.data());
+  pass_edges_until(time);
   now_ = time;
   for (const Customer& customer : customers_.all()) {
     if (customer.state == Customer::State::gone) continue;

@@ -33,7 +33,7 @@ class Floor {
  private:
   /// In the order in which they happen at one instant. So a customer who arrives as another leaves finds the place
   /// free, and one whose patience ends as a server comes free is served.
-  enum class Kind : std::uint8_t { shift_change, departure, abandonment, batch_edge, arrival };
+  enum class Kind : std::uint8_t { shift_change, departure, abandonment, transfer, arrival };
   enum class Logged : std::uint8_t { arrival, start, departure, blocked, abandoned };
 
   struct Desk {
@@ -53,6 +53,7 @@ class Floor {
   void schedule_shift_change(std::uint32_t station);
   double after(double duration, const Distribution& drawn_from) const;
 
+  [[noreturn]] void refuse_crowd() const;
   void arrive(std::uint32_t source);
   void enter(CustomerId id, std::uint32_t station);
   void start_service(Desk& desk, CustomerId id);
@@ -60,6 +61,7 @@ class Floor {
   void depart(CustomerId id);
   void abandon(CustomerId id);
   void change_shift(std::uint32_t station);
+  void pass_edges_until(double time);
   void pass_edge(Desk& desk, Cohort& cohort);
 
   Line& line_of(Desk& desk, const Customer& customer) const;
@@ -74,6 +76,7 @@ class Floor {
   double now_;
   double* present_ = nullptr;
   Calendar<Kind> calendar_;
+  Calendar<int> edges_;  ///< of the cohorts' batches, kept apart so that they do not slow the events
   Customers customers_;
   double entered_ = 0;
   std::vector<Arrivals> arrivals_;

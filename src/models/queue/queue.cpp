@@ -67,7 +67,9 @@ class Queueing final : public JumpProcess {
   }
 
   bool advance(std::size_t most) override {
-    if (!rehearsal_) return JumpProcess::advance(most);
+    if (!rehearsal_)
+      return take_events(
+          most, [&] { return floor_->next_event_time(); }, [&] { floor_->handle_next_event(state_.data()); });
     if (rehearsal_->advance(most)) return true;
     if (!rehearsal_->has_settled()) {
       setup_.listener.on_warning("unsettled",
@@ -91,9 +93,6 @@ class Queueing final : public JumpProcess {
     floor_ = std::make_unique<Floor>(network_, setup_.span, measured_from, setup_.key, setup_.event_log);
   }
 
-  double next_event_time() override { return floor_->next_event_time(); }
-  void handle_event() override { floor_->handle_next_event(state_.data()); }
-
   void warn_of_overload(Ending& ending) const {
     const auto is_bounded = [](const Station& station) { return std::isfinite(station.capacity) || station.patience; };
     const bool some_are_lost = std::ranges::any_of(network_.stations, is_bounded);
@@ -105,10 +104,10 @@ class Queueing final : public JumpProcess {
           (some_are_lost && ending[station.name + ".utilization"] < 0.97))
         continue;
       ending.report.warnings.push_back(
-          {"unstable", fmt::format("{} is sent {} times the work that its servers can do, so its queue grows without "
-                                   "end and its means depend on the "
-                                   "length of the run; add servers, or give it a capacity or patience",
-                                   quote(station.name), rounded_text(loads[i], 3))});
+          {"unstable",
+           fmt::format("{} is sent {} times the work that its servers can do, so nothing holds its queue down, and its "
+                       "means depend on the length of the run; add servers, or give it a capacity or patience",
+                       quote(station.name), rounded_text(loads[i], 3))});
     }
   }
 
@@ -173,7 +172,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
 }  // namespace queue
 
 ModelType queue_model() {
-  return {field::object("queue", queue::network_fields(), "Customers who wait for servers, in a network of stations."),
+  return {field::object("queue", queue::network_fields, "Customers who wait for servers, in a network of stations."),
           queue::read, R"("100 h")"};
 }
 

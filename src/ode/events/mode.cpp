@@ -105,6 +105,7 @@ void Mode::snap(std::size_t i, double joint) {
 void Mode::arrive(std::span<const Crossing> crossings) {
   contacts_.clear();
   needs_restart_ = false;
+  last_instant_ = time_;
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) continue;
     const Switch& identity = regime().switches()[crossing.index].identity;
@@ -236,7 +237,7 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   if (evaluator == now_->resets.end())
     evaluator = now_->resets.try_emplace(&reset, regime().reset(reset), parameters_).first;
   board().path().state = state_;
-  Draws& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
+  DrawStreams& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
   evaluator->second(&time_, board().path().state.data(), draws.next().data(), state_.data());
   needs_restart_ = true;
 
@@ -285,7 +286,13 @@ double Mode::next_joint_time(std::size_t i, double never) {
 }
 
 std::optional<std::size_t> Mode::failed_to_turn_back(std::span<const Crossing> crossings, double step_start) {
-  std::erase_if(turns_, [&](const Turn& turn) { return !same_instant(turn.time, step_start); });
+  std::erase_if(turns_, [&](const Turn& turn) {
+    // Forward Euler takes a whole step to move a body off the joint where it was stopped.
+    const auto i = regime().switches().find(turn.identity);
+    const bool still_rests =
+        turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && board().piece(*i) == 0;
+    return !same_instant(turn.time, step_start) && !still_rests;
+  });
   for (const Turn& turn : turns_) {
     for (const Crossing& crossing : crossings) {
       const bool same_again =

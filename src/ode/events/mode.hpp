@@ -95,7 +95,7 @@ class Mode {
   const Dynamics& dynamics_;
   std::span<const double> parameters_;
   RandomKey key_;
-  std::map<const Reset*, Draws> draws_;
+  std::map<const Reset*, DrawStreams> draws_;
   double direction_;
   const double& time_;
   std::vector<double>& state_;
@@ -105,6 +105,7 @@ class Mode {
   std::vector<double> contact_rates_;
   std::vector<std::pair<std::size_t, double>> tried_pieces_;
   std::vector<Turn> turns_;
+  double last_instant_ = time_;
   bool needs_restart_ = false;
 };
 
