@@ -93,6 +93,13 @@ bool is_data(const Cells& cells) {
              cells, [](const std::string& cell) { return number_length(cell) > 0 || cell.starts_with('-'); }) > 1;
 }
 
+/// A spreadsheet's error values, such as #N/A and #DIV/0!, start as comments do, and must not be passed over.
+bool is_comment(const std::string& cell) {
+  if (!cell.starts_with('#')) return false;
+  const bool is_word = cell.size() > 1 && cell.find(' ') == std::string::npos && number_length(cell.substr(1)) == 0;
+  return !is_word || cell.find_first_of("abcdefghijklmnopqrstuvwxyz") != std::string::npos;
+}
+
 class TableParser {
  public:
   TableParser(const std::string& text, const std::string& file, const std::vector<std::vector<std::string>>& wanted)
@@ -103,7 +110,7 @@ class TableParser {
   DataTable parse() {
     for (const std::size_t position : positions_) table_.columns.push_back(column_from(header_[position]));
     for (Cells cells; rows_.next(cells);) {
-      if (cells.empty() || cells.front().starts_with('#') || cells == header_) continue;
+      if (cells.empty() || is_comment(cells.front()) || cells == header_) continue;
       // R writes row names with no header above them.
       if (table_.lines.empty())
         has_row_names_ = cells.size() == header_.size() + 1 &&

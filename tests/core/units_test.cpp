@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/fault.hpp"
+#include "support/messages.hpp"
 
 namespace simrun {
 namespace {
@@ -21,12 +22,7 @@ struct Conversion {
 Quantity quantity(const std::string& text) { return parse_quantity(text).value_or(Quantity{-1, {}}); }
 
 std::string fault_in(const std::string& unit) {
-  try {
-    parse_unit(unit);
-    return "accepted";
-  } catch (const TextError& error) {
-    return error.what();
-  }
+  return message_from<TextError>([&] { parse_unit(unit); });
 }
 
 TEST(Units, ExactDefinitionsGiveTheNearestDouble) {

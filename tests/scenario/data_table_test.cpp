@@ -4,6 +4,7 @@
 
 #include "core/fault.hpp"
 #include "scenario/text_file.hpp"
+#include "support/messages.hpp"
 
 namespace simrun {
 namespace {
@@ -16,12 +17,12 @@ using testing::StartsWith;
 DataTable read(const std::string& text) { return parse_data_table(decode_text(text), "u.csv", {{"t", "time"}, {"u"}}); }
 
 std::string fault_in(const std::string& text) {
-  try {
-    read(text);
-    return "accepted";
-  } catch (const InputError& error) {
-    return error.what();
-  }
+  return message_from<InputError>([&] { read(text); });
+}
+
+TEST(DataTables, DoNotTakeASpreadsheetErrorForAComment) {
+  EXPECT_THAT(fault_in("t,u\n0,1\n#N/A,2\n"), AllOf(StartsWith("u.csv:3"), HasSubstr("#N/A")));
+  EXPECT_THAT(read("t,u\n0,1\n# NOTE\n#1,2\n3,4\n").columns[1].values, ElementsAre(1, 4));
 }
 
 TEST(DataTables, AreReadAsCommonProgramsSaveThem) {

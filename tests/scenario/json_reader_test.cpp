@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "scenario/text_file.hpp"
+#include "support/messages.hpp"
 
 namespace simrun {
 namespace {
@@ -17,12 +18,7 @@ using namespace std::string_literals;
 Json read(const std::string& text) { return parse_json(text, "a.json"); }
 
 std::string fault_in(const std::string& text) {
-  try {
-    read(text);
-    return "accepted";
-  } catch (const InputError& error) {
-    return error.what();
-  }
+  return message_from<InputError>([&] { read(text); });
 }
 
 TEST(JsonReader, TakesCommentsAndTrailingCommas) {

@@ -31,7 +31,7 @@ class Agenda {
   void note_signals(std::span<const double> signals);
   void note_time(double time);
 
-  /// The first due event in list order, which is then no longer due.
+  /// Takes the first due event in list order off the agenda.
   std::optional<std::size_t> take_due();
   /// When the next timed event is due, or never.
   double next_time() const { return next_time_; }
