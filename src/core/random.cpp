@@ -54,18 +54,21 @@ void RandomStream::refill() {
   used_ = 0;
 }
 
-double RandomStream::exponential() {
+void RandomStream::refill_exponentials() {
   static const Ziggurat steps(
       7.69711747013104972, 0.0039496598225815571993, [](double x) { return elementary().exp(-x); },
       [](double y) { return -elementary().log(y); });
-  while (true) {
+  for (std::size_t made = 0; made < exponentials_.size();) {
     const std::uint64_t word = bits();
     const std::size_t layer = word % Ziggurat::layers;
     const double x = unit_of(word) * steps.widths[layer];
-    if (x < steps.widths[layer + 1]) return x;
-    if (layer == 0) return steps.widths[1] - elementary().log(uniform());
-    if (steps.is_under_curve(layer, x, uniform())) return x;
+    if (x < steps.widths[layer + 1] || (layer > 0 && steps.is_under_curve(layer, x, uniform()))) {
+      exponentials_[made++] = x;
+    } else if (layer == 0) {
+      exponentials_[made++] = steps.widths[1] - elementary().log(uniform());
+    }
   }
+  exponentials_used_ = 0;
 }
 
 double RandomStream::normal() {

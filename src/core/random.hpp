@@ -26,7 +26,10 @@ class RandomStream {
   /// Above 0 and below 1.
   double uniform() { return unit_of(bits()); }
   /// With a mean of 1.
-  double exponential();
+  double exponential() {
+    if (exponentials_used_ == exponentials_.size()) refill_exponentials();
+    return exponentials_[exponentials_used_++];
+  }
   /// With a mean of 0 and a standard deviation of 1.
   double normal();
 
@@ -35,12 +38,16 @@ class RandomStream {
     return (static_cast<double>(static_cast<std::int64_t>(word >> 12U)) + 0.5) * 0x1p-52;
   }
   void refill();
+  /// They are the commonest draw, and are made faster many at a time.
+  void refill_exponentials();
 
   RandomKey key_;
   std::uint64_t purpose_;
   std::uint64_t counter_ = 0;
   std::array<std::uint64_t, 16> block_{};
   std::size_t used_ = block_.size();
+  std::array<double, 32> exponentials_{};
+  std::size_t exponentials_used_ = exponentials_.size();
 };
 
 }  // namespace simrun

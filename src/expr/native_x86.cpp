@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "expr/native.hpp"
+#include "expr/schedule.hpp"
 #include "expr/x86_registers.hpp"
 
 namespace simrun {
@@ -136,6 +137,8 @@ class Emitter {
 
   void emit_instruction(NodeId i) {
     const Node& node = program_.code[i];
+    if (std::exchange(second_of_pair_, false)) return copy_high_half();
+    if (starts_pair(i)) return pair_up(node, program_.code[i + 1]);
     switch (node.op) {
       case Op::add: return commutative(Inst::kIdVaddsd, node);
       case Op::multiply: return commutative(Inst::kIdVmulsd, node);
@@ -165,6 +168,28 @@ class Emitter {
   void copy(const x86::Xmm& to, const asmjit::Operand& from) {
     if (from != to) a_.emit(from.isReg() ? Inst::kIdVmovapd : Inst::kIdVmovsd, to, from);
   }
+
+  bool starts_pair(NodeId i) const {
+    if (!is_slow(program_.code[i].op) || i + 1 == program_.code.size()) return false;
+    const Node& next = program_.code[i + 1];
+    return next.op == program_.code[i].op && next.operands[0] != i && (next.op == Op::sqrt || next.operands[1] != i);
+  }
+
+  /// Does two slow operations as one. The second's result waits in the high half of the spare register.
+  void pair_up(const Node& first, const Node& second) {
+    for (int k = 0; k < arity(first.op); ++k) {
+      const x86::Xmm both = k == 0 ? spare_ : mask_;
+      const asmjit::Operand low = registers_.source(first.operands[k]);
+      const asmjit::Operand high = registers_.source(second.operands[k]);
+      if (!low.isReg()) copy(both, low);
+      a_.emit(high.isReg() ? Inst::kIdVunpcklpd : Inst::kIdVmovhpd, both, low.isReg() ? low : both, high);
+    }
+    first.op == Op::sqrt ? a_.vsqrtpd(spare_, spare_) : a_.vdivpd(spare_, spare_, mask_);
+    copy(registers_.result(), spare_);
+    second_of_pair_ = true;
+  }
+
+  void copy_high_half() { a_.vunpckhpd(registers_.result(), spare_, spare_); }
 
   void unary(const Node& node) {
     const x86::Xmm x = registers_.load(node.operands[0]);
@@ -279,6 +304,7 @@ class Emitter {
   StorePlan plan_;
   X86Registers registers_;
   std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
+  bool second_of_pair_ = false;
   x86::Gp times_ = x86::r15;
   x86::Xmm spare_ = x86::xmm(X86Registers::count);
   x86::Xmm mask_ = x86::xmm(X86Registers::count + 1);

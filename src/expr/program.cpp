@@ -1,5 +1,7 @@
 #include "expr/program.hpp"
 
+#include "expr/schedule.hpp"
+
 namespace simrun {
 namespace {
 
@@ -26,10 +28,11 @@ Program::Program(std::span<const Assignment> assignments) {
   for (const Assignment& assignment : assignments) roots.push_back(assignment.value);
   const Tape tape = graph.tape(roots);
 
+  const std::vector<NodeId> order = running_order(tape);
   std::vector<NodeId> slots(tape.nodes.size());
   code.reserve(tape.nodes.size());
   for (const bool uniform : {true, false}) {
-    for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
+    for (const NodeId i : order) {
       if (tape.nodes[i].uniform != uniform) continue;
       slots[i] = static_cast<NodeId>(code.size());
       Node& node = code.emplace_back(tape.nodes[i]);
