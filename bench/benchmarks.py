@@ -132,7 +132,7 @@ def queue() -> Iterator[Row]:
     yield ratio(work, 1.5, ours, theirs, "a bare heap loop")
     if PEER_PYTHON.exists():
         simpy = timed(PEER_PYTHON, HERE / "peers" / "simpy_queue.py", 1e6)
-        require_same(simpy.answer, [9], 0.15)
+        require_same(simpy.answer, [9, 10, 10 * math.log(9), 8.1, 0.9], 0.15)
         yield ratio(work, 0.01, ours, 10 * simpy.seconds, "SimPy", ", scaled up from a tenth of the run")
     longer = peak_megabytes(*command, "--set", "time.stop=1e8")
     yield Row("its memory, for ten times the customers", longer / peak_megabytes(*command), 1.1, f"{longer:.1f} MB")
