@@ -85,15 +85,14 @@ Distribution Distribution::empirical(std::vector<double> values, std::vector<dou
 
 template <class Visit>
 double Distribution::with_formulas(const Visit& visit) const {
-  namespace math = boost::math;
   switch (family_) {
-    case Family::exponential: return visit(math::exponential_distribution<double, BoostPolicy>(1 / a_));
-    case Family::uniform: return visit(math::uniform_distribution<double, BoostPolicy>(a_, b_));
-    case Family::normal: return visit(math::normal_distribution<double, BoostPolicy>(a_, b_));
-    case Family::lognormal: return visit(math::lognormal_distribution<double, BoostPolicy>(a_, b_));
-    case Family::gamma: return visit(math::gamma_distribution<double, BoostPolicy>(a_, b_));
-    case Family::weibull: return visit(math::weibull_distribution<double, BoostPolicy>(a_, b_));
-    default: return visit(math::triangular_distribution<double, BoostPolicy>(a_, b_, c_));
+    case Family::exponential: return visit(boost::math::exponential_distribution<double, BoostPolicy>(1 / a_));
+    case Family::uniform: return visit(boost::math::uniform_distribution<double, BoostPolicy>(a_, b_));
+    case Family::normal: return visit(boost::math::normal_distribution<double, BoostPolicy>(a_, b_));
+    case Family::lognormal: return visit(boost::math::lognormal_distribution<double, BoostPolicy>(a_, b_));
+    case Family::gamma: return visit(boost::math::gamma_distribution<double, BoostPolicy>(a_, b_));
+    case Family::weibull: return visit(boost::math::weibull_distribution<double, BoostPolicy>(a_, b_));
+    default: return visit(boost::math::triangular_distribution<double, BoostPolicy>(a_, b_, c_));
   }
 }
 

@@ -49,7 +49,7 @@ RandomStream::RandomStream(RandomKey key, std::string_view purpose) : key_(key),
 void RandomStream::refill() {
   for (std::size_t i = 0; i < block_.size(); i += 4) {
     const auto words = r123::Philox4x64()({{counter_++, key_.replication, 0, 0}}, {{key_.seed, purpose_}});
-    std::copy(words.begin(), words.end(), block_.begin() + i);
+    std::ranges::copy(words.v, block_.begin() + i);
   }
   used_ = 0;
 }
