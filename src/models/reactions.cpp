@@ -95,7 +95,8 @@ class Gillespie final : public JumpProcess {
   void handle_event() {
     std::size_t chosen = 0;
     const double target = choices_.uniform() * total_;
-    for (double reached = rates_[0]; reached < target; reached += rates_[chosen]) ++chosen;
+    double reached = rates_[0];
+    while (reached < target) reached += rates_[++chosen];
     const Reaction& reaction = network_.reactions[chosen];
     for (const auto& [species, change] : reaction.changes) {
       if (state_[species] + change >= 0) continue;

@@ -223,7 +223,7 @@ void Floor::change_shift(std::uint32_t station) {
   schedule_shift_change(station);
 }
 
-void Floor::pass_edge(Desk& desk, Cohort& cohort) {
+void Floor::pass_edge(Desk& desk, Cohort& cohort) const {
   Occupancy& own = cohort.customer_class ? desk.by_class[*cohort.customer_class] : desk.occupancy;
   own.bring_to(now_);
   desk.occupancy.bring_to(now_);

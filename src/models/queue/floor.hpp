@@ -62,7 +62,7 @@ class Floor {
   void abandon(CustomerId id);
   void change_shift(std::uint32_t station);
   void pass_edges_until(double time);
-  void pass_edge(Desk& desk, Cohort& cohort);
+  void pass_edge(Desk& desk, Cohort& cohort) const;
 
   Line& line_of(Desk& desk, const Customer& customer) const;
   void count(Desk& desk, const Customer& customer, double present, double waiting, double departures = 0);
