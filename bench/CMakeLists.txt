@@ -8,8 +8,10 @@ simrun_configure(simrun_timer)
 target_link_libraries(simrun_timer PRIVATE simrun::simrun)
 
 # The peers get every advantage that a user could give them.
-foreach(peer empty to_chars odeint gsl cvode heap_queue)
-  add_executable(peer_${peer} peers/${peer}.cpp)
+file(GLOB peer_sources CONFIGURE_DEPENDS peers/*.cpp)
+foreach(source IN LISTS peer_sources)
+  cmake_path(GET source STEM peer)
+  add_executable(peer_${peer} ${source})
   target_compile_features(peer_${peer} PRIVATE cxx_std_20)
   target_compile_options(peer_${peer} PRIVATE -O3 -march=native -fno-math-errno)
   target_include_directories(peer_${peer} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,145 +1,14 @@
 """benchmarks.py [NAME]...: runs the benchmarks, or the named ones, and prints each figure beside its target."""
 
-import json
-import math
-import subprocess
+import importlib
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
 
-from measuring import (BUILD, HERE, Row, Timing, best_of, duration, error, peak_megabytes, peer, process_seconds,
-                       require_same, scenario, simrun, timed, tolerance_for)
-
-SIMRUN = BUILD / "simrun"
-PEER_PYTHON = BUILD / "peers" / "bin" / "python"
-Solve = Callable[[float], Timing]
-
-# The reference solutions of the Test Set for IVP Solvers, and each problem's atol as a share of rtol.
-STIFF_PROBLEMS = {
-    "robertson": ([2.083340149701255e-08, 8.333360770334713e-14, 0.999999979166505], 1e-10),
-    "hires": ([7.371312573325668e-4, 1.442485726316185e-4, 5.888729740967575e-5, 1.175651343283149e-3,
-               2.386356198831331e-3, 6.238968252742796e-3, 2.849998395185769e-3, 2.850001604814231e-3], 1e-4),
-    "van_der_pol": ([1.706167732170469, -8.928097010248125e-4], 1e-3),
-}
-
-
-def ratio(work: str, target: float, ours: float, theirs: float, peer_name: str, more: str = "") -> Row:
-    return Row(work, ours / theirs, target, f"{duration(ours)}; {peer_name} {duration(theirs)}{more}")
-
-
-def lorenz() -> Iterator[Row]:
-    require_same(simrun("lorenz", {"time.stop": 5}).answer, peer("odeint", "lorenz", 5000).answer, 1e-9)
-    command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=1e5", "--summary", "-"]
-    ours, theirs = best_of(3, partial(process_seconds, *command), lambda: peer("odeint", "lorenz", 10**8).seconds)
-    yield ratio("Lorenz, RK4, 1e8 steps", 0.9, ours, theirs, "odeint")
-
-
-def start_up() -> Iterator[Row]:
-    small, derby, empty = best_of(200, partial(process_seconds, SIMRUN, scenario("spring")),
-                                  partial(process_seconds, SIMRUN, scenario("derby")),
-                                  partial(process_seconds, BUILD / "bench" / "peer_empty"))
-    yield ratio("a small scenario, whole process", 3, small, empty, "an empty program")
-    yield ratio("a converged derby run, whole process", 10, derby, empty, "an empty program")
-
-
-def table() -> Iterator[Row]:
-    command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=5000"]
-    ours, theirs = best_of(5, partial(process_seconds, *command),
-                           partial(process_seconds, BUILD / "bench" / "peer_to_chars", 5 * 10**6))
-    yield ratio("a table of 5e6 rows", 1.25, ours, theirs, "to_chars")
-    yield Row("peak memory for that table", peak_megabytes(*command), 30, "", " MB")
-
-
-def race(work: str, target: float, ours: Solve, peers: dict[str, Solve], is_accurate: Callable[[Timing], bool]) -> Row:
-    """Each side runs at the loosest tolerance at which it is accurate."""
-    runs = [partial(solve, tolerance_for(solve, is_accurate)) for solve in (ours, *peers.values())]
-    rounds = [[run() for run in runs] for _ in range(7)]
-    our_time, *times = (min(timing.seconds for timing in column) for column in zip(*rounds))
-    fastest, name = min(zip(times, peers))
-    compiling = min(timings[0].compiling for timings in rounds)
-    return ratio(work, target, our_time, fastest, name, f"; reading and compiling {duration(compiling)}")
-
-
-def orbits() -> Iterator[Row]:
-    for name in ("arenstorf", "pleiades"):
-        exact = peer("gsl", name, 1e-15).answer
-        yield race(f"{name}, to an error of 1e-8", 0.9,
-                   lambda tolerance: simrun(name, {"integrator.rtol": tolerance, "integrator.atol": tolerance}),
-                   {"odeint": partial(peer, "odeint", name), "GSL": partial(peer, "gsl", name)},
-                   lambda timing: error(timing.answer, exact, 1) <= 1e-8)
-
-
-def stiff() -> Iterator[Row]:
-    version = subprocess.check_output([BUILD / "bench" / "peer_cvode", "version"], text=True).strip()
-    for name, (exact, share) in STIFF_PROBLEMS.items():
-        yield race(f"{name}, to an error of 1e-6", 0.33,
-                   lambda tolerance: simrun(name, {"integrator.rtol": tolerance, "integrator.atol": tolerance * share}),
-                   {f"CVODE {version}": lambda tolerance: peer("cvode", name, tolerance, tolerance * share)},
-                   lambda timing: error(timing.answer, exact, 0) <= 1e-6)
-
-
-def chain_scenario(size: int) -> str:
-    """Diffusion with a quadratic loss, along a chain that is held at 1 at one end and at 0 at the other."""
-    cells = ["1", *(f"u{i}" for i in range(size)), "0"]
-    rates = {here: f"D*({left} - 2*{here} + {right}) - {here}^2"
-             for left, here, right in zip(cells, cells[1:], cells[2:])}
-    states = {f"u{i}": math.cos(math.pi / 2 * (i + 1) / (size + 1)) for i in range(size)}
-    model = {"type": "equations", "states": states, "derivatives": rates}
-    return json.dumps({"parameters": {"D": size**2}, "model": model, "time": {"stop": 1}})
-
-
-def chain() -> Iterator[Row]:
-    figures = []
-    with tempfile.TemporaryDirectory() as folder:
-        for size in (10**4, 10**5):
-            path = Path(folder) / "chain.json"
-            path.write_text(chain_scenario(size))
-            command = [SIMRUN, path, "--summary", "-"]
-            figures.append((best_of(2, partial(process_seconds, *command))[0], peak_megabytes(*command)))
-    (seconds, megabytes), (more_seconds, more_megabytes) = figures
-    yield Row("a stiff chain of 1e4 states, whole process", seconds, 1, f"{megabytes:.0f} MB", " s")
-    yield ratio("its time at 1e5 states", 12, more_seconds, seconds, "at 1e4")
-    yield Row("its memory at 1e5 states", more_megabytes / megabytes, 12, f"{more_megabytes:.0f} MB")
-
-
-def events() -> Iterator[Row]:
-    plain = {"integrator": "auto", "time.stop": "2000"}
-    guarded = plain | {"events": '[{"name": "far", "when": "x + 2*y > 1000", "stop": true}]'}
-    ours, theirs = best_of(7, lambda: simrun("lorenz", guarded).seconds, lambda: simrun("lorenz", plain).seconds)
-    yield ratio("adaptive Lorenz with a distant guard", 1.5, ours, theirs, "without it")
-
-    stop = json.loads(Path(scenario("bounces")).read_text())["time"]["stop"]
-    flight = 2 * math.sqrt(2 / 9.8)
-    from_top = (stop + flight / 2) % flight - flight / 2
-    exact = [1 - 4.9 * from_top**2, -9.8 * from_top]
-    require_same(simrun("bounces", {}).answer, exact, 1e-4)
-    ours = best_of(3, partial(process_seconds, SIMRUN, scenario("bounces"), "--summary", "-"))[0]
-    peers = {"CVODE": peer("cvode", "bounces", stop)}
-    if PEER_PYTHON.exists():
-        peers["SciPy"] = timed(PEER_PYTHON, HERE / "peers" / "scipy_bounces.py", stop)
-    for name, timing in peers.items():
-        miss = error(timing.answer, exact, 1)
-        yield ratio("1e5 bounces", 1, ours, timing.seconds, name, f", with an error of {miss:.1g}")
-
-
-def queue() -> Iterator[Row]:
-    work = "M/M/1, 9e6 customers, all statistics"
-    command = [SIMRUN, scenario("queue"), "--summary", "-"]
-    require_same(peer("heap_queue", 1e7).answer, [9], 0.05)
-    ours, theirs = best_of(5, partial(process_seconds, *command), lambda: peer("heap_queue", 1e7).seconds)
-    yield ratio(work, 1.5, ours, theirs, "a bare heap loop")
-    if PEER_PYTHON.exists():
-        simpy = timed(PEER_PYTHON, HERE / "peers" / "simpy_queue.py", 1e6)
-        require_same(simpy.answer, [9, 10, 10 * math.log(9), 8.1, 0.9], 0.15)
-        yield ratio(work, 0.01, ours, 10 * simpy.seconds, "SimPy", ", scaled up from a tenth of the run")
-    longer = peak_megabytes(*command, "--set", "time.stop=1e8")
-    yield Row("its memory, for ten times the customers", longer / peak_megabytes(*command), 1.1, f"{longer:.1f} MB")
+from measuring import HERE
 
 
 def main() -> None:
-    known = {run.__name__: run for run in (lorenz, start_up, table, orbits, stiff, chain, events, queue)}
+    suites = [importlib.import_module(f"suites.{path.stem}") for path in sorted((HERE / "suites").glob("*.py"))]
+    known = {run.__name__: run for suite in suites for run in suite.BENCHMARKS}
     if unknown := set(sys.argv[1:]) - known.keys():
         sys.exit(f"there is no benchmark {', '.join(unknown)}; there are {', '.join(known)}")
     for name in sys.argv[1:] or known:

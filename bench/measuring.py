@@ -6,10 +6,13 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build-bench"
+SIMRUN = BUILD / "simrun"
+PEER_PYTHON = BUILD / "peers" / "bin" / "python"
 
 
 @dataclass
@@ -99,3 +102,20 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e9:.3g} ns"
+
+
+def ratio(work: str, target: float, ours: float, theirs: float, peer_name: str, more: str = "") -> Row:
+    return Row(work, ours / theirs, target, f"{duration(ours)}; {peer_name} {duration(theirs)}{more}")
+
+
+Solve = Callable[[float], Timing]
+
+
+def race(work: str, target: float, ours: Solve, peers: dict[str, Solve], is_accurate: Callable[[Timing], bool]) -> Row:
+    """Each side runs at the loosest tolerance at which it is accurate."""
+    runs = [partial(solve, tolerance_for(solve, is_accurate)) for solve in (ours, *peers.values())]
+    rounds = [[run() for run in runs] for _ in range(7)]
+    our_time, *times = (min(timing.seconds for timing in column) for column in zip(*rounds))
+    fastest, name = min(zip(times, peers))
+    compiling = min(timings[0].compiling for timings in rounds)
+    return ratio(work, target, our_time, fastest, name, f"; reading and compiling {duration(compiling)}")

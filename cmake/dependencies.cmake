@@ -4,9 +4,22 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(TBB REQUIRED)
+find_package(NLopt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+# The static library comes first, because every shared one adds to the time to start.
+function(simrun_find_static target library header)
+  find_path(${library}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${library}_LIBRARY NAMES lib${library}.a ${library} REQUIRED)
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE ${${library}_INCLUDE_DIR})
+  target_link_libraries(${target} INTERFACE ${${library}_LIBRARY})
+endfunction()
+simrun_find_static(simrun_geographiclib GeographicLib GeographicLib/Geodesic.hpp)
+simrun_find_static(simrun_pugixml pugixml pugixml.hpp)
 
 if(SIMRUN_NATIVE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_package(asmjit CONFIG QUIET)
@@ -16,7 +29,6 @@ if(NOT asmjit_FOUND)
 endif()
 
 # Debian's SUNDIALS package file needs MPI and PETSc, so the few libraries are looked for directly.
-# Static ones come first, because every shared library adds to the time to start.
 set(SIMRUN_HAS_CVODE OFF)
 if(SIMRUN_SUNDIALS)
   find_path(SUNDIALS_INCLUDE_DIR cvode/cvode.h)

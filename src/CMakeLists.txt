@@ -1,4 +1,4 @@
-simrun_module(core USES PkgConfig::SLEEF Boost::headers)
+simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
 target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 
 if(asmjit_FOUND)
@@ -16,7 +16,7 @@ else()
 endif()
 
 simrun_module(run AFTER ode)
-simrun_module(models AFTER run USES Eigen3::Eigen)
+simrun_module(models AFTER run USES Eigen3::Eigen simrun_geographiclib simrun_pugixml)
 simrun_module(output AFTER run)
 set_source_files_properties(output/summary.cpp PROPERTIES COMPILE_DEFINITIONS SIMRUN_VERSION="${PROJECT_VERSION}")
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "app/registry.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "output/summary.hpp"
 #include "output/table_writer.hpp"
@@ -21,6 +22,10 @@ void add_overrides(CLI::App& app, Arguments& arguments) {
       ->type_name("PATH=VALUE")
       ->allow_extra_args(false);
   app.add_option("--seed", arguments.seed, "Override the seed")->type_name("N")->take_last();
+  app.add_option("--threads", arguments.threads, "How many threads to use; the results do not depend on it")
+      ->type_name("N")
+      ->check(CLI::Range(1, static_cast<int>(limits::threads)).description(""))
+      ->take_last();
   app.add_flag("--strict", arguments.strict, "Exit with 1 if there is a warning");
   app.add_flag("-q,--quiet", arguments.quiet, "Print only errors, warnings and failed checks");
 }

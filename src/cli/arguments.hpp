@@ -29,6 +29,7 @@ struct Arguments {
   std::string summary_file;
   std::string events_file;
   std::string format;
+  std::size_t threads = 0;  ///< 0 for as many as the machine has
   bool resolved = false;
   bool strict = false;
   bool quiet = false;

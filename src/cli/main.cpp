@@ -2,12 +2,14 @@
 #include <new>
 
 #include "cli/commands.hpp"
+#include "core/parallel.hpp"
 
 namespace simrun {
 namespace {
 
 int dispatch(const Arguments& arguments, Console& console) {
   console.set_verbosity(arguments.quiet, arguments.verbose);
+  if (arguments.threads > 0) set_thread_count(arguments.threads);
   if (arguments.command == Arguments::Command::run) return run_scenario(arguments, console);
   if (arguments.command == Arguments::Command::check) return check_scenarios(arguments, console);
   print(reference_text(arguments));

@@ -18,5 +18,7 @@ constexpr double unknowns = 1000;
 constexpr double jumps = 1e10;
 constexpr double customers = 5e6;
 constexpr double rows = 1e10;
+constexpr double members = 1e9;
+constexpr double threads = 1024;
 
 }  // namespace simrun::limits

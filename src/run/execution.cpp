@@ -3,7 +3,9 @@
 namespace simrun {
 
 Execution::Execution(const Plan& plan, const Sinks& sinks)
-    : plan_(plan), sinks_(sinks), run_(plan.model->start({static_cast<std::uint64_t>(plan.seed)}, sinks, report_)) {
+    : plan_(plan),
+      sinks_(sinks),
+      run_(plan.model->start({{static_cast<std::uint64_t>(plan.seed)}, plan.graph->parameters(), sinks, report_})) {
   report_.warnings = plan.warnings;
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);

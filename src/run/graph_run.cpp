@@ -15,26 +15,27 @@ namespace {
 /// Drives a process, and hands what it does to the table, the event log and the measures.
 class GraphRun final : public Run, private Listener {
  public:
-  GraphRun(const BuiltModel& model, RandomKey key, const Sinks& sinks, Report& report)
+  GraphRun(const BuiltModel& model, const RunSetup& setup)
       : model_(model),
         span_(model.shape.span),
-        parameters_(model.system.graph->parameters()),
-        report_(report),
-        event_log_(sinks.events),
+        parameters_(setup.parameters),
+        report_(setup.report),
+        event_log_(setup.sinks.events),
         columns_(model.all_columns, parameters_, Backend::interpreter),
         logged_before_(model.logged_before, parameters_, Backend::interpreter),
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
         checks_columns_(model.system.states.empty() && model.system.events.empty()) {
     const std::size_t state_count = model.system.states.size();
-    if (sinks.table != nullptr) {
-      rows_.emplace(
-          model.table, Gauge(model.table_columns, parameters_, Backend::fastest), span_, state_count, *sinks.table,
-          [this](std::size_t k, const Snapshot& at) { fail_run(explain_column(model_.table.columns[k], at)); });
+    if (setup.sinks.table != nullptr) {
+      rows_.emplace(model.table, Gauge(model.table_columns, parameters_, Backend::fastest), span_, state_count,
+                    *setup.sinks.table, [this](std::size_t k, const Snapshot& at) {
+                      fail_run(explain_column(model_.table.columns[k], at));
+                    });
     }
     for (const Measure& measure : model.measures)
       meters_.push_back(make_meter({measure, span_, state_count, parameters_}));
     update_interest();
-    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, key, sinks.events});
+    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, setup.key, event_log_});
   }
 
   bool advance(std::size_t most) override {
@@ -159,8 +160,6 @@ class GraphRun final : public Run, private Listener {
 
 }  // namespace
 
-std::unique_ptr<Run> BuiltModel::start(RandomKey key, const Sinks& sinks, Report& report) const {
-  return std::make_unique<GraphRun>(*this, key, sinks, report);
-}
+std::unique_ptr<Run> BuiltModel::start(const RunSetup& setup) const { return std::make_unique<GraphRun>(*this, setup); }
 
 }  // namespace simrun

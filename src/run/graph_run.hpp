@@ -10,7 +10,7 @@ struct BuiltModel final : Model {
   explicit BuiltModel(System equations) : system(std::move(equations)), plain_view(*system.graph) {}
 
   const Outline& outline() const override { return shape; }
-  std::unique_ptr<Run> start(RandomKey key, const Sinks& sinks, Report& report) const override;
+  std::unique_ptr<Run> start(const RunSetup& setup) const override;
 
   System system;
   View plain_view;

@@ -32,6 +32,18 @@ struct Report {
   std::vector<Warning> warnings;
   std::string stop_reason;
   Stats stats;
+  /// Fails a run that reached its end, and keeps its results: a study in which a member failed.
+  std::string error;
+  std::vector<Check> checks;       ///< those that the run makes itself
+  std::vector<std::string> notes;  ///< how the results were found, where the user should know
+};
+
+/// What one run of a model is given. All that it refers to must outlive the run.
+struct RunSetup {
+  RandomKey key;
+  std::span<const double> parameters;  ///< values for the graph's parameters: its own, or a study member's
+  Sinks sinks;
+  Report& report;
 };
 
 /// All that changes while a model runs.
@@ -42,6 +54,8 @@ class Run {
   /// Takes up to `most` steps. False once the run is over. Throws `Error` if it fails.
   virtual bool advance(std::size_t most) = 0;
   virtual double time() = 0;
+  /// The share of the work that is done, if the time does not tell.
+  virtual std::optional<double> progress() { return std::nullopt; }
   /// The outline's columns, now.
   virtual std::vector<double> values() = 0;
   /// Writes the last row and fills in the report. If the run is not `complete`, only the `final` results have values.
@@ -54,8 +68,8 @@ class Model {
   virtual ~Model() = default;
 
   virtual const Outline& outline() const = 0;
-  /// The model, the sinks and the report must outlive the run.
-  virtual std::unique_ptr<Run> start(RandomKey key, const Sinks& sinks, Report& report) const = 0;
+  /// The model must outlive the run.
+  virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
 };
 
 /// An entry of the registry of models.

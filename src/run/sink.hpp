@@ -1,14 +1,23 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace simrun {
 
+/// The range that a column of positions stays in, such as one side of a box.
+struct Extent {
+  double least = 0;
+  double most = 0;
+  bool is_periodic = false;
+};
+
 struct Heading {
   std::string name;
   std::vector<std::string> labels{};  ///< of a column of text, whose cells are positions in this list
+  std::optional<Extent> extent{};
 };
 
 /// Takes a table, one row at a time. It may throw to end the run.
