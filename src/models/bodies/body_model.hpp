@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "models/bodies/motion.hpp"
+
+namespace simrun {
+
+/// What sets one model of many bodies apart from another.
+struct Mechanics {
+  /// Called for each run, on any thread. The world and all that `RunSetup` refers to outlive the motion. Warnings go
+  /// to the setup's report, and the rows of the event log to its sink.
+  std::function<std::unique_ptr<Motion>(const World&, const std::vector<BodyState>& start, const RunSetup&)> start;
+  std::vector<Named> results{};  ///< for `Motion::results`
+  std::vector<Named> columns{};  ///< for `Motion::own_column`
+  std::vector<Heading> event_log{{"t"}, {"event"}};
+  bool has_fixed_steps = false;  ///< so the table has every step, unless `output` says otherwise
+};
+
+/// Adds the table, the measures and the `final` results.
+std::unique_ptr<Model> build_body_model(Reader& reader, const Entry& scenario, std::shared_ptr<const World> world,
+                                        Mechanics mechanics);
+
+/// A column or result whose dimension is known.
+inline Named named(std::string name, const Dimension& dimension) {
+  return {std::move(name), {.dimension = dimension, .has_units = true}};
+}
+
+}  // namespace simrun

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/random.hpp"
+#include "models/bodies/space.hpp"
+#include "scenario/reader.hpp"
+
+namespace simrun {
+
+/// What does not change about a body.
+struct Body {
+  double mass = 1;
+  double radius = 0;
+  double charge = 0;
+  bool fixed = false;  ///< it stays where it is, at rest, whatever pushes it
+};
+
+struct BodyState {
+  Triple position;
+  Triple velocity;
+};
+
+struct Crowd;
+
+/// The `bodies`, `box`, `fields` and `time` of a scenario.
+struct World {
+  std::size_t dimensions = 0;
+  Box box;
+  Triple acceleration;  ///< gravity and any other uniform push
+  Triple electric;
+  std::vector<Body> bodies;  ///< by id
+  TimeSpan span;
+  std::shared_ptr<const Crowd> crowd;  ///< how the bodies start
+
+  Triple acceleration_of(const Body& body) const {
+    return body.fixed ? Triple{} : acceleration + (body.charge / body.mass) * electric;
+  }
+  /// Of a body in the fields, 0 at the origin.
+  double field_energy(const Body& body, const Triple& position) const {
+    return -body.mass * dot(acceleration_of(body), position);
+  }
+  /// Where one run's bodies start, by id, inside the box. What is random is drawn from `key`.
+  std::vector<BodyState> start(RandomKey key) const;
+  /// "body 3 (model.bodies[1])", for messages.
+  std::string name_of(std::size_t id) const;
+};
+
+/// Soft bodies may be given positions at which they overlap each other or a wall, with their centres in the box.
+enum class Hardness : std::uint8_t { soft, hard };
+
+/// The declarations of `bodies`, `box` and `fields`.
+Fields world_fields();
+
+/// Throws `InputError` if anything is at fault, the start included.
+std::shared_ptr<const World> read_world(Reader& reader, const Entry& scenario, Hardness hardness);
+
+}  // namespace simrun
