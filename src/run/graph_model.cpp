@@ -144,6 +144,9 @@ std::unique_ptr<Model> GraphModel::build() {
   model->own_results = results_;
   model->reports_events = reports_events_;
   model->conclude = conclude;
+  model->own_figures = illustrate;
+  model->drawn_columns = drawn_columns_;
+  model->default_count = default_count_;
   model->process = process;
   model->measures = measures_;
   model->own_measure_count = own_measure_count;
@@ -157,6 +160,8 @@ std::unique_ptr<Model> GraphModel::build() {
   model->shape.table = model->table.headings;
   for (const Named& column : columns_) model->all_columns.push_back(column.term.expr);
   for (const std::size_t column : model->table.columns) model->table_columns.push_back(model->all_columns[column]);
+  model->trace_columns = model->all_columns;
+  for (const Named& column : drawn_columns_) model->trace_columns.push_back(column.term.expr);
   model->shape.event_log = event_log;
   if (event_log.empty()) plan_event_log(*this, *model);
   list_results(*model);

@@ -18,7 +18,8 @@ struct Ending {
   Report& report;
   Snapshot last;
   std::map<std::string, double> own;
-  std::map<std::string, Moment> moments;  ///< at which each of its highest and lowest values was reached
+  std::map<std::string, Moment> moments;     ///< at which each of its highest and lowest values was reached
+  std::vector<Dataset>* datasets = nullptr;  ///< for its figures; null if there will be none
 };
 
 /// A model whose columns are expressions in a state. It says what the system is, and `build` adds the rest: the
@@ -39,6 +40,8 @@ class GraphModel {
   void add_column(const std::string& name, const Term& term);
   /// The columns so far are those of the table unless the scenario chooses others.
   void end_default_columns() { default_count_ = columns_.size(); }
+  /// Adds a column that only figures can name.
+  void add_drawn_column(const std::string& name, const Term& term) { drawn_columns_.push_back({name, term}); }
   /// Adds a result that is measured on the solution.
   void add_result(const std::string& name, Measure::Kind kind, Expr subject, std::optional<Dimension> dimension);
   /// Adds a result that `conclude` gives a value.
@@ -61,6 +64,8 @@ class GraphModel {
   /// For a model that is not integrated.
   ProcessMaker process;
   std::function<void(Ending&)> conclude;
+  /// Changes or replaces the usual figures, which the gallery holds already: time series, phase plots and heat maps.
+  std::function<void(plot::Gallery&)> illustrate;
 
  private:
   void read_span();
@@ -70,6 +75,7 @@ class GraphModel {
   Entry scenario_;
   Time time_;
   std::vector<Named> columns_;
+  std::vector<Named> drawn_columns_;
   std::size_t default_count_ = 0;
   std::vector<Measure> measures_;
   std::vector<Named> results_;

@@ -21,6 +21,7 @@ class GraphRun final : public Run, private Listener {
         parameters_(setup.parameters),
         report_(setup.report),
         event_log_(setup.sinks.events),
+        datasets_(setup.sinks.datasets),
         columns_(model.all_columns, parameters_, Backend::interpreter),
         logged_before_(model.logged_before, parameters_, Backend::interpreter),
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
@@ -31,6 +32,11 @@ class GraphRun final : public Run, private Listener {
                     *setup.sinks.table, [this](std::size_t k, const Snapshot& at) {
                       fail_run(explain_column(model_.table.columns[k], at));
                     });
+    }
+    if (setup.sinks.trace != nullptr) {
+      every_row_.columns.resize(model.trace_columns.size());
+      trace_.emplace(every_row_, Gauge(model.trace_columns, parameters_, Backend::fastest), span_, state_count,
+                     *setup.sinks.trace, nullptr);
     }
     for (const Measure& measure : model.measures)
       meters_.push_back(make_meter({measure, span_, state_count, parameters_}));
@@ -59,19 +65,21 @@ class GraphRun final : public Run, private Listener {
     report_.results.resize(model_.shape.results.size(), not_a_number);
     const auto has_value = [&](std::size_t column) { return std::isfinite(report_.results[column]); };
     if (rows_ && std::ranges::all_of(model_.table.columns, has_value)) rows_->on_end(last);
+    if (trace_) trace_->on_end(last);
   }
 
  private:
   double next_time_of_interest() const override { return interest_; }
 
   void update_interest() {
-    interest_ = checks_columns_ ? span_.start : span_.never();
+    interest_ = checks_columns_ || trace_ ? span_.start : span_.never();
     if (rows_) interest_ = span_.earlier(interest_, rows_->next_time_of_interest());
     for (const auto& meter : meters_) interest_ = span_.earlier(interest_, meter->next_time_of_interest());
   }
 
   void on_span(const Span& span) override {
     if (rows_) rows_->on_span(span);
+    if (trace_) trace_->on_span(span);
     // With no states, the columns are all the equations that there are, so they are checked even without a table.
     if (checks_columns_ && !rows_) require_values(span.first);
     for (const auto& meter : meters_) meter->on_span(span);
@@ -80,6 +88,7 @@ class GraphRun final : public Run, private Listener {
 
   void on_firing(const Firing& firing) override {
     if (rows_) rows_->on_jump(firing.before);
+    if (trace_) trace_->on_jump(firing.before);
     for (const auto& meter : meters_) meter->on_jump(firing.before);
     if (event_log_ == nullptr) return;
     log_row_.assign(
@@ -129,7 +138,7 @@ class GraphRun final : public Run, private Listener {
     for (const EventRecord& record : model_.reports_events ? process_->records() : std::vector<EventRecord>{}) {
       results.insert(results.end(), {static_cast<double>(record.count), record.first, record.last});
     }
-    Ending ending{report_, last, {}, {}};
+    Ending ending{report_, last, {}, {}, datasets_};
     for (const Named& result : model_.own_results) ending.own[result.name] = not_a_number;
     for (std::size_t m = 0; m < model_.own_measure_count; ++m) {
       const std::string& name = model_.measures[m].result.name;
@@ -147,11 +156,14 @@ class GraphRun final : public Run, private Listener {
   std::span<const double> parameters_;
   Report& report_;
   Sink* event_log_;
+  std::vector<Dataset>* datasets_;
   Gauge columns_;
   Gauge logged_before_;
   Gauge logged_after_;
   bool checks_columns_;
   std::optional<RowSampler> rows_;
+  TablePlan every_row_;
+  std::optional<RowSampler> trace_;
   std::vector<std::unique_ptr<Meter>> meters_;
   std::vector<double> log_row_;
   double interest_ = 0;

@@ -11,6 +11,7 @@ struct BuiltModel final : Model {
 
   const Outline& outline() const override { return shape; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
+  void illustrate(plot::Gallery& gallery) const override;
 
   System system;
   View plain_view;
@@ -19,6 +20,9 @@ struct BuiltModel final : Model {
   TablePlan table;
   Exprs all_columns;
   Exprs table_columns;
+  std::size_t default_count = 0;  ///< of the columns that a table has unless the scenario chooses
+  std::vector<Named> drawn_columns;
+  Exprs trace_columns;  ///< all the columns, then those that are only drawn
   Exprs logged_before;
   Exprs logged_after;
   std::vector<Measure> measures;  ///< the model's own, then the user's
@@ -27,6 +31,7 @@ struct BuiltModel final : Model {
   bool reports_events = false;
   ProcessMaker process;
   std::function<void(Ending&)> conclude;
+  std::function<void(plot::Gallery&)> own_figures;
 };
 
 }  // namespace simrun

@@ -11,6 +11,10 @@
 
 namespace simrun {
 
+namespace plot {
+struct Gallery;
+}  // namespace plot
+
 /// A column or a result.
 struct Named {
   std::string name;
@@ -70,6 +74,8 @@ class Model {
   virtual const Outline& outline() const = 0;
   /// The model must outlive the run.
   virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
+  /// Declares its figures (see figure.hpp). It is called only when pictures are asked for.
+  virtual void illustrate(plot::Gallery& /*gallery*/) const {}
 };
 
 /// An entry of the registry of models.

@@ -28,7 +28,7 @@ void RowSampler::schedule_next() {
 
 std::span<double> RowSampler::read(const Snapshot& at) {
   const std::span<double> row = gauge_.read(at);
-  if (!all_finite(row.data(), row.size())) {
+  if (complain_ && !all_finite(row.data(), row.size())) {
     complain_(static_cast<std::size_t>(std::ranges::find_if_not(row, [](double x) { return std::isfinite(x); }) -
                                        row.begin()),
               at);
@@ -115,7 +115,7 @@ void RowSampler::refine(const Span& span, double from, double to, std::size_t de
       range = {std::min({range.low, left_[k], probe[k], right[k]}),
                std::max({range.high, left_[k], probe[k], right[k]})};
       const double miss = std::abs(left_[k] + share * (right[k] - left_[k]) - probe[k]);
-      straight = straight && miss <= 1e-3 * range.width() + 1e-6 * std::abs(probe[k]) + (depth >= 3 ? 1e-9 : 0);
+      straight = straight && !(miss > 1e-3 * range.width() + 1e-6 * std::abs(probe[k]) + (depth >= 3 ? 1e-9 : 0));
     }
   }
   const double middle = (from + to) / 2;

@@ -12,7 +12,8 @@ namespace simrun {
 /// Picks the rows of the table out of the solution as it goes by.
 class RowSampler {
  public:
-  /// Called with the position of a column that has no finite value. It must throw.
+  /// Called with the position of a column that has no finite value. It must throw. Without one, such a
+  /// value is written as it is.
   using Complaint = std::function<void(std::size_t, const Snapshot&)>;
 
   RowSampler(const TablePlan& plan, Gauge gauge, TimeSpan span, std::size_t state_count, Sink& sink,
