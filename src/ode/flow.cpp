@@ -49,7 +49,8 @@ const Kernel& Flow::kernel() const {
 }
 
 const Jacobian& Flow::jacobian() const {
-  return cache.get({this, jacobian_graph}, [&] { return differentiate(derivatives_); });
+  return cache.get({this, jacobian_graph},
+                   [&] { return code_ != nullptr ? Jacobian{code_->pattern(), {}} : differentiate(derivatives_); });
 }
 
 const Kernel& Flow::jacobian_kernel() const {
@@ -58,6 +59,12 @@ const Kernel& Flow::jacobian_kernel() const {
 
 const LuPlan& Flow::lu_plan() const {
   return cache.get({this, lu}, [&] { return LuPlan(jacobian().pattern); });
+}
+
+void NumericFlow::coded_derivative(double t, const double* x, double* out) const {
+  const std::size_t half = flow_.size() / 2;
+  std::copy_n(x + half, half, out);
+  flow_.code()->accelerate(t, x, out + half);
 }
 
 void SymbolicFlow::copy(const Tape& tape, Expr t, const Expr* x, Expr* out) const {

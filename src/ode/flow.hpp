@@ -6,6 +6,7 @@
 
 #include "expr/kernel.hpp"
 #include "ode/cache.hpp"
+#include "ode/coded_flow.hpp"
 #include "ode/sparse_lu.hpp"
 #include "ode/system.hpp"
 
@@ -16,14 +17,21 @@ struct Jacobian {
   /// The entries in the pattern's order, then each equation's derivative by time. One that is infinite at a point,
   /// as that of sqrt(h) at 0, counts as 0 there: the error control of the method copes with the rest.
   Exprs entries;
+
+  /// How many numbers evaluating it gives. A coded flow has no `entries` to count.
+  std::size_t entry_count() const { return pattern.columns.size() + pattern.size(); }
 };
 
 /// A smooth right-hand side, with its switches held, and all that is compiled from it.
 class Flow {
  public:
   Flow(Graph& graph, Exprs derivatives);
+  /// It has no expressions and no kernels, so only `NumericFlow` can evaluate it. `code` must outlive it.
+  Flow(Graph& graph, CodedFlow& code) : cache(graph), code_(&code) {}
 
-  std::size_t size() const { return derivatives_.size(); }
+  std::size_t size() const { return code_ != nullptr ? code_->size() : derivatives_.size(); }
+  /// Null for a flow that is a graph.
+  CodedFlow* code() const { return code_; }
   const Exprs& derivatives() const { return derivatives_; }
   /// The derivatives as steppers evaluate them.
   const Tape& tape() const { return tape_; }
@@ -38,6 +46,7 @@ class Flow {
  private:
   Exprs derivatives_;
   Tape tape_;
+  CodedFlow* code_ = nullptr;
 };
 
 /// Evaluates a flow on numbers.
@@ -47,16 +56,20 @@ class NumericFlow {
       : flow_(flow), parameters_(parameters), pieces_(pieces) {}
 
   void derivative(double t, const double* x, double* out) {
+    if (flow_.code() != nullptr) return coded_derivative(t, x, out);
     if (!derivative_) derivative_.emplace(flow_.kernel(), parameters_);
     (*derivative_)(&t, x, pieces_, out);
   }
 
   void jacobian(double t, const double* x, double* out) {
+    if (flow_.code() != nullptr) return flow_.code()->jacobian(t, x, out);
     if (!jacobian_) jacobian_.emplace(flow_.jacobian_kernel(), parameters_);
     (*jacobian_)(&t, x, pieces_, out);
   }
 
  private:
+  void coded_derivative(double t, const double* x, double* out) const;
+
   const Flow& flow_;
   std::span<const double> parameters_;
   const double* pieces_;

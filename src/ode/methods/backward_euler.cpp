@@ -35,7 +35,7 @@ class BackwardEuler final : public FixedStepper {
         linearized_(setup.settings.solve == "linearized"),
         pattern_(setup.flow.jacobian().pattern),
         plan_(setup.flow.lu_plan()),
-        jacobian_(setup.flow.jacobian().entries.size()),
+        jacobian_(setup.flow.jacobian().entry_count()),
         lu_(plan_.entry_count()),
         residual_(n_),
         change_(n_),

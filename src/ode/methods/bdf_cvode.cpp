@@ -25,7 +25,7 @@ class Bdf final : public Stepper {
         n_(setup.flow.size()),
         flow_(setup.flow, setup.parameters, setup.pieces),
         plan_(setup.flow.lu_plan()),
-        jacobian_(setup.flow.jacobian().entries.size()),
+        jacobian_(setup.flow.jacobian().entry_count()),
         lu_(plan_.entry_count()),
         previous_(n_),
         bends_(highest_order * n_),

@@ -42,7 +42,7 @@ class Radau5 final : public AdaptiveStepper {
       : AdaptiveStepper(setup, "radau5", 4),
         pattern_(setup.flow.jacobian().pattern),
         plan_(setup.flow.lu_plan()),
-        at_{{n_}, setup.flow.jacobian().entries.size(), plan_.entry_count()},
+        at_{{n_}, setup.flow.jacobian().entry_count(), plan_.entry_count()},
         complex_lu_(plan_.entry_count()),
         complex_change_(n_) {
     allocate(at_);

@@ -96,7 +96,7 @@ class Rodas5p final : public AdaptiveStepper {
   explicit Rodas5p(const StepperSetup& setup)
       : AdaptiveStepper(setup, "rodas5p", 5),
         pattern_(setup.flow.jacobian().pattern),
-        scheme_{{n_}, setup.flow.lu_plan(), setup.flow.jacobian().entries.size()},
+        scheme_{{n_}, setup.flow.lu_plan(), setup.flow.jacobian().entry_count()},
         attempt_(setup, {&times, 0}, scheme_.layout,
                  scheme_.plan.work() +
                      (stages + 1) * (setup.flow.tape().nodes.size() + scheme_.plan.entry_count() + 12 * n_),

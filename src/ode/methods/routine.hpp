@@ -38,7 +38,7 @@ class Routine {
   Routine(const StepperSetup& setup, Cache::Key key, const WorkLayout& layout, std::size_t operations, const Code& code)
       : pieces_(setup.pieces) {
     constexpr std::size_t most_operations = 4000;
-    if (operations <= most_operations) {
+    if (operations <= most_operations && setup.flow.code() == nullptr) {
       traced_.emplace(setup.flow.cache.get(key, [&] { return trace(setup.flow, layout, code); }), setup.parameters);
     } else {
       direct_ = [code, flow = NumericFlow(setup.flow, setup.parameters, setup.pieces)](double* work) mutable {

@@ -55,17 +55,73 @@ Split split(const System& system, const Flow& flow) {
   return {positions, velocities, Kernel(drift), Kernel(kick), reads_velocities};
 }
 
+/// The two halves of a flow that is a graph.
+class GraphHalves {
+ public:
+  explicit GraphHalves(const StepperSetup& setup)
+      : split_(setup.flow.cache.get({&setup.system, 0}, [&] { return split(setup.system, setup.flow); })),
+        drift_(split_.drift, setup.parameters),
+        kick_(split_.kick, setup.parameters),
+        pieces_(setup.pieces),
+        rates_(setup.flow.size()) {}
+
+  bool forces_read_velocities() const { return split_.forces_read_velocities; }
+
+  void drift(double t, double h, double* state) {
+    drift_(&t, state, pieces_, rates_.data());
+    for (const std::uint32_t i : split_.positions) state[i] += h * rates_[i];
+  }
+
+  void find_forces(double t, const double* state) { kick_(&t, state, pieces_, rates_.data()); }
+
+  /// Calls `visit(index, rate)` for each velocity.
+  template <class Visit>
+  void for_each_velocity(const Visit& visit) const {
+    for (const std::uint32_t i : split_.velocities) visit(i, rates_[i]);
+  }
+
+ private:
+  const Split& split_;
+  Evaluator drift_;
+  Evaluator kick_;
+  const double* pieces_;
+  std::vector<double> rates_;
+};
+
+/// The same for a coded flow.
+class CodedHalves {
+ public:
+  explicit CodedHalves(const StepperSetup& setup) : code_(*setup.flow.code()), accelerations_(code_.size() / 2) {}
+
+  bool forces_read_velocities() const { return code_.reads_velocities(); }
+
+  void drift(double /*t*/, double h, double* state) const {
+    const std::size_t half = accelerations_.size();
+    for (std::size_t i = 0; i < half; ++i) state[i] += h * state[half + i];
+  }
+
+  void find_forces(double t, const double* state) { code_.accelerate(t, state, accelerations_.data()); }
+
+  template <class Visit>
+  void for_each_velocity(const Visit& visit) const {
+    const std::size_t half = accelerations_.size();
+    for (std::size_t i = 0; i < half; ++i) visit(half + i, accelerations_[i]);
+  }
+
+ private:
+  CodedFlow& code_;
+  std::vector<double> accelerations_;
+};
+
+template <class Halves>
 class Symplectic final : public FixedStepper {
  public:
   Symplectic(const StepperSetup& setup, const std::string& name, int order)
       : FixedStepper(setup, name, order),
         order_(order),
-        split_(setup.flow.cache.get({&setup.system, 0}, [&] { return split(setup.system, setup.flow); })),
-        drift_(split_.drift, setup.parameters),
-        kick_(split_.kick, setup.parameters),
-        pieces_(setup.pieces),
-        rates_(n_),
-        before_kick_(n_) {}
+        halves_(setup),
+        forces_read_velocities_(halves_.forces_read_velocities()),
+        before_kick_(forces_read_velocities_ ? n_ : 0) {}
 
   void start(double t, const double* state, double step_size) override {
     FixedStepper::start(t, state, step_size);
@@ -91,27 +147,26 @@ class Symplectic final : public FixedStepper {
   /// Where forces read velocities, the first half kick is implicit. That keeps the step symmetric in time, and so
   /// keeps its order and that of Yoshida's composition.
   void verlet(double t, double h) {
-    split_.forces_read_velocities ? implicit_kick(t, h / 2) : kick(t, h / 2);
+    forces_read_velocities_ ? implicit_kick(t, h / 2) : kick(t, h / 2);
     drift(t, h);
     kick(t + h, h / 2);
   }
 
   void drift(double t, double h) {
-    drift_(&t, state(), pieces_, rates_.data());
-    for (const std::uint32_t i : split_.positions) state()[i] += h * rates_[i];
+    halves_.drift(t, h, state());
     forces_are_current_ = false;
   }
 
   void find_forces(double t) {
     if (forces_are_current_) return;
-    kick_(&t, state(), pieces_, rates_.data());
+    halves_.find_forces(t, state());
     ++stats_.evaluations;
-    forces_are_current_ = !split_.forces_read_velocities;
+    forces_are_current_ = !forces_read_velocities_;
   }
 
   void kick(double t, double h) {
     find_forces(t);
-    for (const std::uint32_t i : split_.velocities) state()[i] += h * rates_[i];
+    halves_.for_each_velocity([h, x = state()](std::size_t i, double rate) { x[i] += h * rate; });
   }
 
   void implicit_kick(double t, double h) {
@@ -119,11 +174,11 @@ class Symplectic final : public FixedStepper {
     Settling settling;
     for (int iteration = 0; iteration < 500; ++iteration) {
       find_forces(t);
-      for (const std::uint32_t i : split_.velocities) {
-        const double next = before_kick_[i] + h * rates_[i];
+      halves_.for_each_velocity([&](std::size_t i, double rate) {
+        const double next = before_kick_[i] + h * rate;
         settling.note(next - state()[i], std::abs(next) + std::abs(before_kick_[i]));
         state()[i] = next;
-      }
+      });
       if (settling.settled() || (iteration == 0 && !all_finite(state(), n_))) return;
     }
     std::copy_n(previous(), n_, state());
@@ -131,11 +186,8 @@ class Symplectic final : public FixedStepper {
   }
 
   int order_;
-  const Split& split_;
-  Evaluator drift_;
-  Evaluator kick_;
-  const double* pieces_;
-  std::vector<double> rates_;
+  Halves halves_;
+  bool forces_read_velocities_;
   std::vector<double> before_kick_;
   bool forces_are_current_ = false;
 };
@@ -164,7 +216,8 @@ Indices find_positions(const System& system) {
 }
 
 std::unique_ptr<Stepper> make_symplectic(const StepperSetup& setup, const std::string& name, int order) {
-  return std::make_unique<Symplectic>(setup, name, order);
+  if (setup.flow.code() != nullptr) return std::make_unique<Symplectic<CodedHalves>>(setup, name, order);
+  return std::make_unique<Symplectic<GraphHalves>>(setup, name, order);
 }
 
 }  // namespace simrun
