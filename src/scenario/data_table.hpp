@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,9 +12,10 @@
 namespace simrun {
 
 struct DataColumn {
-  std::string name;            ///< from the header, without its unit
-  std::optional<Unit> unit;    ///< from a header such as "time [ms]"
-  std::vector<double> values;  ///< as written
+  std::string name;                    ///< from the header, without its unit
+  std::optional<Unit> unit;            ///< from a header such as "time [ms]", or a row of units; seconds for dates
+  std::vector<double> values;          ///< as written; dates as seconds since the first; none if the column is absent
+  std::optional<double> first_date{};  ///< in seconds since 1970, if the column holds dates
 };
 
 struct DataTable {
@@ -19,10 +23,17 @@ struct DataTable {
   std::vector<int> lines;  ///< of each row
 };
 
+struct TableOptions {
+  std::size_t required = SIZE_MAX;  ///< the columns after this many may be absent
+  /// Asked first about each wanted cell, empty or not. Where it gives nothing, the cell is read as usual.
+  std::function<std::optional<double>(std::size_t column, const std::string& cell)> special{};
+  bool whole_headers = false;  ///< a header that is exactly a wanted name, brackets and all, gives no unit
+};
+
 /// Reads some columns of a table, as spreadsheets, numpy and R save one. Each element of `wanted` lists the headers
 /// that will do for one column. Throws `InputError`, naming `file` and the line.
 DataTable parse_data_table(const std::string& text, const std::string& file,
-                           const std::vector<std::vector<std::string>>& wanted);
+                           const std::vector<std::vector<std::string>>& wanted, const TableOptions& options = {});
 
 /// True if two headers are the same but for letter case, padding and a unit.
 bool same_header(const std::string& a, const std::string& b);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "scenario/data_table.hpp"
+#include "scenario/iso_time.hpp"
 #include "scenario/text_file.hpp"
 
 namespace simrun {
@@ -31,29 +31,41 @@ Points listed_points(Reader& reader, const Entry& list, const PointColumn& x, co
   return points;
 }
 
-/// Converts a column to SI, by the unit in `units` or in its header, and returns that unit.
-std::optional<Unit> convert(DataColumn& column, const PointColumn& declared, const Entry& entry) {
-  std::optional<Unit> unit = column.unit;
+/// Converts a column to SI, by the unit in `units` or in its header.
+void convert(DataColumn& column, const PointColumn& declared, const Entry& entry) {
+  std::optional<Unit>& unit = column.unit;
   for (const Entry& item : entry["units"].items()) {
     if (!same_header(item.key(), column.name)) continue;
     const Unit given = read_unit(item);
     if (unit && (unit->dimension != given.dimension || std::abs(unit->factor / given.factor - 1) > 1e-12L)) {
-      item.fail("differs from the unit in the file's header; remove one of them");
+      item.fail(column.first_date ? "this column holds dates, which need no unit; remove it"
+                                  : "differs from the unit that the file gives; remove one of them");
     }
     unit = given;
   }
-  if (!unit) return unit;
+  if (!unit) return;
   if (declared.dimension && unit->dimension != *declared.dimension) {
     entry.fail(fmt::format("the column {} must be {}, but its unit is {}", quote(column.name),
                            describe(*declared.dimension), describe(unit->dimension)));
   }
   for (double& value : column.values) value = unit->to_si(value);
-  return unit;
+}
+
+void count_from_origin(DataTable& table, const Entry& origin) {
+  const std::optional<double> zero = parse_iso_time(origin.text());
+  if (!zero) origin.fail("expected a date such as '2024-01-31' or '2024-01-31 14:30', found " + quote(origin.text()));
+  if (std::ranges::none_of(table.columns, [](const DataColumn& column) { return column.first_date.has_value(); }))
+    origin.fail("applies only to a column of dates, and none is read from this file; remove it");
+  for (DataColumn& column : table.columns) {
+    if (!column.first_date) continue;
+    for (double& value : column.values) value += *column.first_date - *zero;
+  }
 }
 
 std::string path_of(const Entry& entry) { return path_relative_to(entry["file"].location(), entry["file"].text()); }
 
-DataTable load_table(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns) {
+DataTable load_table(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns,
+                     const TableOptions& options) {
   std::vector<std::vector<std::string>> wanted;
   wanted.reserve(columns.size());
   for (const PointColumn& column : columns)
@@ -61,7 +73,7 @@ DataTable load_table(Reader& reader, const Entry& entry, const std::vector<Point
   const std::string path = path_of(entry);
   DataTable table;
   try {
-    table = parse_data_table(read_text_file(path), path, wanted);
+    table = parse_data_table(read_text_file(path), path, wanted, options);
   } catch (const TextError& error) {
     entry["file"].fail(error.what());
   }
@@ -75,10 +87,9 @@ DataTable load_table(Reader& reader, const Entry& entry, const std::vector<Point
 }
 
 Points file_points(Reader& reader, const Entry& entry, const PointColumn& x, const PointColumn& y, bool allow_jumps) {
-  DataTable table = load_table(reader, entry, {x, y});
+  DataTable table = read_data_columns(reader, entry, {x, y});
   Points points;
-  convert(table.columns[0], x, entry);
-  if (const auto unit = convert(table.columns[1], y, entry)) {
+  if (const auto& unit = table.columns[1].unit) {
     points.y_kind = {.dimension = unit->dimension, .has_units = true, .non_si = !unit->is_si()};
   }
   for (std::size_t row = 0; row < table.lines.size(); ++row) {
@@ -95,6 +106,10 @@ Points file_points(Reader& reader, const Entry& entry, const PointColumn& x, con
 
 Field units_field() { return field::map("units", field::text("", ""), "Column to unit, where its header gives none."); }
 
+Field origin_field() {
+  return field::text("origin", "The date and time that is t = 0, where times are dates; by default the first row's.");
+}
+
 Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& shared) {
   const auto header = [](const PointColumn& column) {
     const std::string otherwise = column.headers.empty() ? "" : "; by default " + listed(column.headers, "or");
@@ -104,8 +119,8 @@ Fields points_forms(const PointColumn& x, const PointColumn& y, const Fields& sh
                                        fmt::format("Pairs [{}, {}].", x.key, y.key == "column" ? "value" : y.key))
                                .between(1)
                                .required()};
-  const Fields in_file{field::file("file", "A table, such as a CSV file.").required(), header(x), header(y),
-                       units_field()};
+  Fields in_file{field::file("file", "A table, such as a CSV file.").required(), header(x), header(y), units_field()};
+  if (x.dimension == dimensions::time) in_file.push_back(origin_field());
   return {field::object("", in_scenario + shared, "").marked_by("points"),
           field::object("", in_file + shared, "").marked_by("file")};
 }
@@ -122,10 +137,18 @@ std::pair<Piecewise, Term> read_signal(Reader& reader, const Entry& entry, const
   return {how == "hold" ? held_between(points.x, points.y) : linear_between(points.x, points.y), points.y_kind};
 }
 
+DataTable read_data_columns(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns,
+                            const TableOptions& options) {
+  DataTable table = load_table(reader, entry, columns, options);
+  for (std::size_t k = 0; k < columns.size(); ++k) {
+    if (!table.columns[k].values.empty()) convert(table.columns[k], columns[k], entry);
+  }
+  if (entry["origin"]) count_from_origin(table, entry["origin"]);
+  return table;
+}
+
 std::vector<double> read_data_column(Reader& reader, const Entry& entry, const PointColumn& column) {
-  DataTable table = load_table(reader, entry, {column});
-  convert(table.columns.front(), column, entry);
-  return std::move(table.columns.front().values);
+  return std::move(read_data_columns(reader, entry, {column}).columns.front().values);
 }
 
 }  // namespace simrun

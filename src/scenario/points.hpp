@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "expr/piecewise.hpp"
+#include "scenario/data_table.hpp"
 #include "scenario/reader.hpp"
 
 namespace simrun {
@@ -33,6 +34,12 @@ std::pair<Piecewise, Term> read_signal(Reader& reader, const Entry& entry, const
 
 /// The `units` that may stand beside a `file`.
 Field units_field();
+/// The `origin` that may stand beside a `file` with a column of times.
+Field origin_field();
+/// Some columns of the entry's `file`, in SI, each with the unit that it was converted from. Dates are seconds since
+/// the entry's `origin`, or else since the first row.
+DataTable read_data_columns(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns,
+                            const TableOptions& options = {});
 /// One column of the entry's `file`, in SI.
 std::vector<double> read_data_column(Reader& reader, const Entry& entry, const PointColumn& column);
 

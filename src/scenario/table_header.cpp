@@ -1,0 +1,139 @@
+#include "scenario/table_header.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/fault.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "scenario/data_table.hpp"
+#include "scenario/iso_time.hpp"
+#include "scenario/table_numbers.hpp"
+
+namespace simrun {
+namespace {
+
+using Names = std::vector<std::string>;
+using Places = std::unordered_multimap<std::string, std::size_t>;
+
+std::string loose_name(const std::string& header) {
+  return lowercase(split_heading(trimmed(plain_symbols(header))).name);
+}
+
+/// Looks for the wanted columns in one row. An exact match comes first, so that "t" and "T" can both be columns.
+class ColumnFinder {
+ public:
+  ColumnFinder(const Cells& cells, const std::unordered_set<std::string>& wanted_names) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const std::string name = split_heading(cells[i]).name;
+      exact_.emplace(cells[i], i);
+      if (name != cells[i]) exact_.emplace(name, i);
+      if (!wanted_names.contains(name)) loose_.emplace(lowercase(name), i);
+    }
+  }
+
+  /// The first column with one of these names, and whether there is a second.
+  std::pair<std::optional<std::size_t>, bool> find(const Names& names) const {
+    for (const Places* places : {&exact_, &loose_}) {
+      for (const std::string& name : names) {
+        const auto [first, last] = places->equal_range(places == &exact_ ? name : loose_name(name));
+        if (first == last) continue;
+        const auto leftmost = std::ranges::min_element(first, last, {}, &Places::value_type::second);
+        return {leftmost->second, std::next(first) != last};
+      }
+    }
+    return {};
+  }
+
+ private:
+  Places exact_;
+  Places loose_;
+};
+
+/// Undoes what numpy does to a header.
+void drop_comment_sign(Cells& cells, char separator) {
+  if (cells.empty() || !cells.front().starts_with('#')) return;
+  cells.front() = std::string(trimmed(std::string_view(cells.front()).substr(1)));
+  if (separator == ' ' && cells.front().empty()) cells.erase(cells.begin());
+}
+
+bool is_data(const Cells& cells) { return std::ranges::count_if(cells, is_table_value) > 1; }
+
+/// Allows for a row of units in between.
+bool data_follows(TableRows rows, std::size_t columns) {
+  int rows_seen = 0;
+  for (Cells cells; rows_seen < 2 && rows.next(cells);) {
+    if (cells.empty()) continue;
+    if (is_data(cells) || (cells.size() == 1 && columns == 1)) return true;
+    if (cells.size() != columns || rows_seen++ > 0) return false;
+  }
+  return true;
+}
+
+/// Fills in `header.positions`. False if a required column is missing.
+bool locate_columns(TableHeader& header, const std::vector<Names>& wanted, std::size_t required,
+                    const ColumnFinder& finder, bool refuse_repeats) {
+  header.positions.clear();
+  std::string repeated;
+  for (const Names& names : wanted) {
+    const auto [position, is_repeated] = finder.find(names);
+    if (!position && header.positions.size() < required) return false;
+    if (is_repeated) repeated = quote(names.front());
+    header.positions.push_back(position);
+  }
+  if (!repeated.empty() && refuse_repeats)
+    throw TextError("more than one column is headed " + repeated + "; rename one", 0);
+  return std::ranges::any_of(header.positions, [](const auto& position) { return position.has_value(); });
+}
+
+std::string no_header_message(const std::vector<Names>& wanted, std::size_t required, const Cells& likeliest) {
+  Names needed;
+  for (const Names& names : wanted) {
+    if (!names.empty() && (required == 0 || needed.size() < required)) needed.push_back(quote(names.front()));
+  }
+  return "found no header row with the columns " + listed(needed, required == 0 ? "or" : "and") +
+         (likeliest.empty() ? "; add one" : "; its columns seem to be " + listed(likeliest));
+}
+
+}  // namespace
+
+Heading split_heading(std::string_view cell) {
+  const std::size_t open = cell.ends_with(']') ? cell.rfind('[') : cell.find('(');
+  if (!(cell.ends_with(']') || cell.ends_with(')')) || open == std::string_view::npos || open == 0)
+    return {std::string(cell), ""};
+  const std::string_view inside = trimmed(cell.substr(open + 1, cell.size() - open - 2));
+  if (parse_number(inside)) return {std::string(cell), ""};  // an element, such as T[3]
+  return {std::string(trimmed(cell.substr(0, open))), std::string(inside)};
+}
+
+bool same_header(const std::string& a, const std::string& b) { return loose_name(a) == loose_name(b); }
+
+bool is_table_value(const std::string& cell) {
+  return read_local_number(cell) || read_iso_time(cell) || parse_clock_time(cell);
+}
+
+TableHeader find_table_header(std::string_view text, const std::vector<Names>& wanted, std::size_t required,
+                              TableRows& rows) {
+  std::unordered_set<std::string> wanted_names;
+  for (const Names& names : wanted) wanted_names.insert(names.begin(), names.end());
+  TableHeader header;
+  Cells likeliest;
+  // Splitting at blanks is the last resort, and needs numbers to follow, since a title may well hold the same words.
+  for (const char separator : {',', ';', '\t', '|', ' '}) {
+    rows = TableRows(text, separator);
+    Cells previous;
+    while (rows.next(header.cells) && rows.line() <= limits::title_lines + 1) {
+      if (likeliest.empty() && is_data(header.cells) && !is_data(previous)) likeliest = previous;
+      drop_comment_sign(header.cells, separator);
+      if (locate_columns(header, wanted, required, ColumnFinder(header.cells, wanted_names), separator != ' ') &&
+          (separator != ' ' || data_follows(rows, header.cells.size())))
+        return header;
+      if (!header.cells.empty()) previous = header.cells;
+    }
+  }
+  rows = TableRows(text, ',');
+  throw TextError(no_header_message(wanted, required, likeliest), 0);
+}
+
+}  // namespace simrun
