@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "output/track_writers.hpp"
+#include "output/xyz_writer.hpp"
 #include "scenario/json.hpp"
 
 namespace simrun {
@@ -21,13 +23,23 @@ class RowWriter : public Sink {
     for (std::size_t k = 0; k < cells.size(); ++k) {
       const Cell& cell = cells_[k];
       out = append(out, cell.lead);
-      if (!cell.labels.empty()) {
-        out = append(out, cell.labels[static_cast<std::size_t>(cells[k])]);
+      if (!std::isfinite(cells[k])) {
+        out = append(out, no_value_);
+      } else if (cell.labels.empty()) {
+        out = write_number(out, cells[k]);
       } else {
-        out = std::isfinite(cells[k]) ? write_number(out, cells[k]) : append(out, no_value_);
+        out = append(out, cell.labels[static_cast<std::size_t>(cells[k])]);
       }
     }
     file_.wrote(append(out, row_end_));
+  }
+
+  void label(std::size_t column, std::size_t index, std::string_view text) final {
+    Cell& cell = cells_[column];
+    if (index >= cell.labels.size()) cell.labels.resize(index + 1, no_value_);
+    cell.labels[index] = as_cell(text);
+    const std::size_t longest = std::max(cell.longest, cell.labels[index].size());
+    longest_row_ += longest - std::exchange(cell.longest, longest);
   }
 
   void end() override {}
@@ -39,13 +51,12 @@ class RowWriter : public Sink {
         row_end_(std::move(row_end)),
         no_value_(std::move(no_value)) {}
 
-  template <class Quote>
-  void add_cell(std::string lead, const Heading& heading, const Quote& quoted) {
-    Cell& cell = cells_.emplace_back(Cell{std::move(lead), {}});
-    std::size_t longest = max_number_length;
-    for (const std::string& label : heading.labels)
-      longest = std::max(longest, cell.labels.emplace_back(quoted(label)).size());
-    longest_row_ += cell.lead.size() + longest;
+  virtual std::string as_cell(std::string_view text) const = 0;
+
+  void add_cell(std::string lead, const Heading& heading) {
+    longest_row_ += lead.size() + max_number_length;
+    cells_.push_back({std::move(lead)});
+    for (std::size_t i = 0; i < heading.labels.size(); ++i) label(cells_.size() - 1, i, heading.labels[i]);
   }
 
   OutputFile& file_;
@@ -53,7 +64,8 @@ class RowWriter : public Sink {
  private:
   struct Cell {
     std::string lead;
-    std::vector<std::string> labels;
+    std::vector<std::string> labels{};
+    std::size_t longest = max_number_length;
   };
 
   static char* append(char* out, const std::string& text) {
@@ -70,6 +82,25 @@ class RowWriter : public Sink {
   bool first_row_ = true;
 };
 
+bool starts_formula(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \"")));
+  const auto signs = {"=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠"};
+  return std::ranges::any_of(signs, [&](const char* sign) { return text.starts_with(sign); });
+}
+
+/// Puts an apostrophe before whatever a spreadsheet could take for a formula. One that expects another separator than
+/// the file's starts cells in the middle of the text, so those places are guarded too.
+std::string without_formulas(std::string_view text) {
+  if (parse_number(text)) return std::string(text);
+  std::string safe;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool may_start_cell = i == 0 || std::string_view(",;\t\r\n").find(text[i - 1]) != std::string_view::npos;
+    if (may_start_cell && (i == 0 || text[i] != ' ') && starts_formula(text.substr(i))) safe += '\'';
+    safe += text[i];
+  }
+  return safe;
+}
+
 class SeparatedWriter final : public RowWriter {
  public:
   SeparatedWriter(OutputFile& file, char separator) : RowWriter(file, "", "\n", ""), separator_(1, separator) {}
@@ -77,17 +108,16 @@ class SeparatedWriter final : public RowWriter {
   void begin(const std::vector<Heading>& headings) override {
     std::string header;
     for (const Heading& heading : headings) {
-      const std::string lead = header.empty() ? "" : separator_;
+      const std::string lead = &heading == headings.data() ? "" : separator_;
       header += lead + as_cell(heading.name);
-      add_cell(lead, heading, [&](const std::string& label) { return as_cell(label); });
+      add_cell(lead, heading);
     }
     file_.write(header + "\n");
   }
 
  private:
-  /// Text that a spreadsheet would take for a formula gets an apostrophe.
-  std::string as_cell(std::string text) const {
-    if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  std::string as_cell(std::string_view given) const override {
+    std::string text = without_formulas(given);
     if (text.find_first_of(separator_ + "\"\r\n") == std::string::npos) return text;
     std::string quoted = "\"";
     for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
@@ -105,7 +135,7 @@ class JsonWriter final : public RowWriter {
 
   void begin(const std::vector<Heading>& headings) override {
     for (const Heading& heading : headings)
-      add_cell((&heading == headings.data() ? "{" : ",") + json_string(heading.name) + ":", heading, json_string);
+      add_cell((&heading == headings.data() ? "{" : ",") + json_string(heading.name) + ":", heading);
     if (as_array_) file_.write("[\n");
   }
 
@@ -114,6 +144,8 @@ class JsonWriter final : public RowWriter {
   }
 
  private:
+  std::string as_cell(std::string_view text) const override { return json_string(text); }
+
   bool as_array_;
 };
 
@@ -125,7 +157,15 @@ class Preview final : public Sink {
 
   void row(std::span<const double> cells) override {
     if (++count_ <= edge) return whole_->row(cells);
-    held_[count_ % held_.size()].assign(cells.begin(), cells.end());
+    HeldRow& held = held_[count_ % held_.size()];
+    pass_on(held.labels);
+    held.labels.swap(new_labels_);
+    held.cells.assign(cells.begin(), cells.end());
+  }
+
+  void label(std::size_t column, std::size_t index, std::string_view text) override {
+    if (count_ < edge) return whole_->label(column, index, text);
+    new_labels_.push_back({column, index, std::string(text)});
   }
 
   void end() override {
@@ -133,17 +173,38 @@ class Preview final : public Sink {
     if (cut)
       file_.write(
           fmt::format("... {} more rows; '-o -' shows them all, and '-o FILE' saves them ...\n", count_ - 2 * edge));
-    for (std::size_t i = cut ? count_ - edge : edge; i < count_; ++i) whole_->row(held_[(i + 1) % held_.size()]);
+    for (std::size_t i = cut ? count_ - held_.size() : edge; i < count_; ++i) {
+      HeldRow& held = held_[(i + 1) % held_.size()];
+      pass_on(held.labels);
+      if (!cut || i >= count_ - edge) whole_->row(held.cells);
+    }
     whole_->end();
   }
 
  private:
   static constexpr std::size_t edge = 8;
 
+  struct Label {
+    std::size_t column;
+    std::size_t index;
+    std::string text;
+  };
+
+  struct HeldRow {
+    std::vector<Label> labels;  ///< set just before it
+    std::vector<double> cells;
+  };
+
+  void pass_on(std::vector<Label>& labels) {
+    for (const Label& each : labels) whole_->label(each.column, each.index, each.text);
+    labels.clear();
+  }
+
   std::unique_ptr<Sink> whole_;
   OutputFile& file_;
   std::size_t count_ = 0;
-  std::vector<std::vector<double>> held_ = std::vector<std::vector<double>>(4 * edge);
+  std::vector<HeldRow> held_ = std::vector<HeldRow>(4 * edge);
+  std::vector<Label> new_labels_;
 };
 
 template <class Writer, auto option>
@@ -155,10 +216,10 @@ std::unique_ptr<Sink> make(OutputFile& file) {
 
 const std::vector<TableFormat>& table_formats() {
   static const std::vector<TableFormat> formats{
-      {"csv", {".csv"}, make<SeparatedWriter, ','>},
-      {"tsv", {".tsv", ".tab"}, make<SeparatedWriter, '\t'>},
-      {"json", {".json"}, make<JsonWriter, true>},
-      {"jsonl", {".jsonl", ".ndjson"}, make<JsonWriter, false>},
+      {"csv", {".csv"}, make<SeparatedWriter, ','>},  {"tsv", {".tsv", ".tab"}, make<SeparatedWriter, '\t'>},
+      {"json", {".json"}, make<JsonWriter, true>},    {"jsonl", {".jsonl", ".ndjson"}, make<JsonWriter, false>},
+      {"geojson", {".geojson"}, make_geojson_writer}, {"gpx", {".gpx"}, make_gpx_writer},
+      {"xyz", {".xyz", ".extxyz"}, make_xyz_writer},
   };
   return formats;
 }

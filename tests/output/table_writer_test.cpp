@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "core/clock.hpp"
+#include "scenario/json_reader.hpp"
+#include "support/messages.hpp"
 #include "support/temp_folder.hpp"
 
 namespace simrun {
@@ -44,6 +46,95 @@ TEST(TableWriter, LabelsAreQuotedAndNeverFormulas) {
   const std::vector<Heading> headings{{"who", {"a,\"b\"", "=1"}}};
   EXPECT_EQ(written("a.csv", headings, {{0}, {1}}), "who\n\"a,\"\"b\"\"\"\n'=1\n");
   EXPECT_EQ(written("a.jsonl", headings, {{0}}), "{\"who\":\"a,\\\"b\\\"\"}\n");
+}
+
+TEST(TableWriter, NoHeaderOrPartOfACellStartsAFormula) {
+  EXPECT_EQ(written("a.csv", {{"=a"}, {" @b"}, {"＝c"}, {"-d"}}, {}), "'=a,' @b,'＝c,'-d\n");
+  EXPECT_EQ(written("a.tsv", {{"a;=1"}, {"b,+1"}, {"c\n=1"}}, {}), "a;'=1\tb,'+1\t\"c\n'=1\"\n");
+  EXPECT_EQ(written("a.tsv", {{"-1.5"}, {"[1, -2]"}, {"a-b"}}, {}), "-1.5\t[1, -2]\ta-b\n");
+}
+
+TEST(TableWriter, TextWithNoValueIsEmpty) {
+  const std::vector<Heading> headings{{"n"}, {"why", {"a"}}};
+  EXPECT_EQ(written("a.csv", headings, {{1, not_a_number}}), "n,why\n1,\n");
+  EXPECT_EQ(written("a.jsonl", headings, {{1, not_a_number}}), "{\"n\":1,\"why\":null}\n");
+}
+
+/// Row i has the text "=i", set again under one index before every third row.
+std::string relabelled(int count, bool preview) {
+  const TempFolder folder;
+  OutputFile file(folder.path("a.csv"));
+  std::unique_ptr<Sink> sink = table_format("csv", "").make(file);
+  if (preview) sink = make_preview(std::move(sink), file);
+  sink->begin({{"why", {"none"}}});
+  for (int i = 0; i < count; ++i) {
+    if (i % 3 == 0) sink->label(0, 1, "=" + std::to_string(i));
+    sink->row(std::vector{1.0});
+  }
+  sink->end();
+  file.commit();
+  return folder.read("a.csv");
+}
+
+TEST(TableWriter, ALabelCanChangeDuringTheRun) {
+  EXPECT_EQ(relabelled(4, false), "why\n'=0\n'=0\n'=0\n'=3\n");
+  for (int count = 0; count <= 40; ++count) EXPECT_EQ(relabelled(count, true), relabelled(count, false));
+  EXPECT_THAT(relabelled(100, true), testing::EndsWith("...\n'=90\n'=93\n'=93\n'=93\n'=96\n'=96\n'=96\n'=99\n"));
+}
+
+TEST(TrackWriter, GeoJsonHasAFeatureForEachActor) {
+  const std::vector<Heading> headings{{"t"}, {"actor", {"car", "ma\"st"}}, {"lat"}, {"lon"}};
+  const Json all =
+      parse_json(written("a.geojson", headings, {{0, 0, 1, 2}, {0, 1, 5, 6}, {1, 0, 3, 4}, {1, 1, 5, 6}}), "");
+  const std::vector<Json>& features = all.find("features")->items();
+  ASSERT_EQ(features.size(), 2);
+  EXPECT_EQ(to_text(*features[0].find("geometry")),
+            to_text(parse_json(R"({"type": "LineString", "coordinates": [[2, 1], [4, 3]]})", "")));
+  EXPECT_EQ(to_text(*features[1].find("geometry")),
+            to_text(parse_json(R"({"type": "Point", "coordinates": [6, 5]})", "")));
+  EXPECT_EQ(features[1].find("properties")->find("name")->text(), "ma\"st");
+}
+
+TEST(TrackWriter, GeoJsonIsCutAtTheAntimeridian) {
+  const auto of = [](const Cells& rows) { return written("a.geojson", {{"t"}, {"lat"}, {"lon"}}, rows); };
+  EXPECT_THAT(
+      of({{0, 0, 179}, {4, 8, -177}}),
+      testing::AllOf(testing::HasSubstr(R"("MultiLineString","coordinates":[[[179,0],[180,2]],[[-180,2],[-177,8]]])"),
+                     testing::HasSubstr(R"("times":[[0,1],[1,4]])")));
+  EXPECT_THAT(of({{0, 0, -179}, {1, 1, 180}, {2, 2, 179}}),
+              testing::HasSubstr("[[[-179,0],[-180,1]],[[180,1],[179,2]]]"));
+  EXPECT_THAT(of({{0, 0, 180}, {1, 1, -179}}), testing::HasSubstr(R"("LineString","coordinates":[[-180,0],[-179,1]])"));
+  EXPECT_THAT(of({{0, 0, 190}, {1, 1, 191}}), testing::HasSubstr("[[-170,0],[-169,1]]"));
+}
+
+TEST(TrackWriter, GpxHasPlainDecimalsDatesAndEscapedNames) {
+  const std::vector<Heading> headings{{"t"}, {"actor", {"<a&b>"}}, {"lat"}, {"lon"}, {"alt"}};
+  EXPECT_THAT(written("a.gpx", headings, {{-0.25, 0, 1e-7, 180, 10}, {86400 * 59 + 61, 0, 2, 3, 0}}),
+              testing::HasSubstr(R"(<trk><name>&lt;a&amp;b&gt;</name><trkseg>
+<trkpt lat="0.0000001" lon="-180"><ele>10</ele><time>1969-12-31T23:59:59.75Z</time></trkpt>
+<trkpt lat="2" lon="3"><ele>0</ele><time>1970-03-01T00:01:01Z</time></trkpt>
+</trkseg></trk>)"));
+}
+
+TEST(TableWriter, AFormatRefusesATableWithoutItsColumns) {
+  const auto refusal = [](const std::string& name, const std::vector<Heading>& headings) {
+    return message_from<Error>([&] { written(name, headings, {}); });
+  };
+  EXPECT_THAT(refusal("a.gpx", {{"t"}, {"x"}}), testing::HasSubstr("GPX needs the column 'lat'"));
+  EXPECT_THAT(refusal("a.geojson", {{"t"}, {"lat"}, {"lon"}, {"alt [ft]"}}), testing::HasSubstr("output.units"));
+  EXPECT_THAT(refusal("a.xyz", {{"t"}, {"energy"}}), testing::HasSubstr("XYZ needs the column 'x'"));
+}
+
+TEST(XyzWriter, EachInstantIsAFrameInItsBox) {
+  const std::vector<Heading> headings{
+      {"t"}, {"id"}, {"x", {}, Extent{-1, 3, true}}, {"y", {}, Extent{0, 2, false}}, {"vx"}, {"vy"}, {"radius"}};
+  const std::string comment = R"(Lattice="4 0 0 0 2 0 0 0 1" Origin="-1 0 -0.5" pbc="T F F" )"
+                              "Properties=species:S:1:pos:R:3:velo:R:3:id:I:1:radius:R:1 Time=";
+  EXPECT_EQ(
+      written("a.xyz", headings,
+              {{0, 0, 1, 2, 3, 4, 0.5}, {0, 1, 0, 1, 0, 0, 0.25}, {0, 0, 1, 2, -3, 4, 0.5}, {2, 1, 1, 1, 0, 0, 0.25}}),
+      "2\n" + comment + "0\nX 1 2 0 3 4 0 0 0.5\nX 0 1 0 0 0 0 1 0.25\n" + "1\n" + comment +
+          "0\nX 1 2 0 -3 4 0 0 0.5\n" + "1\n" + comment + "2\nX 1 1 0 0 0 0 1 0.25\n");
 }
 
 TEST(TableWriter, ARowMayBeLongerThanTheBuffer) {
