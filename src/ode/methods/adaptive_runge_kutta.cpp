@@ -101,7 +101,8 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
       ++setup_.stats.evaluations;
       return;
     }
-    if (++steps_taken_ < 32 || evidence_ > 0 || steps_taken_ % 16 == 0) look_for_stiffness();
+    ++steps_taken_;
+    if (steps_taken_ < 32 || evidence_ > 0 || steps_taken_ % 16 == 0) look_for_stiffness();
     std::copy_n(work(scheme_.end_slope()), n_, work(scheme_.slopes));
   }
 
