@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 #include <memory>
 
 #include "core/fault.hpp"
@@ -94,15 +96,16 @@ class TableParser {
   std::string name_of(const FoundColumn& column) const { return quote(table_.columns[column.index].name); }
 
   void read_header(const std::string& text, const std::vector<std::vector<std::string>>& wanted) {
-    TableHeader header = find_table_header(text, wanted, options_.required, rows_);
+    TableHeader header =
+        wanted.empty() ? guess_table_header(text, rows_) : find_table_header(text, wanted, options_.required, rows_);
     header_ = std::move(header.cells);
     style_ = NumberStyle(rows_.separator());
-    table_.columns.resize(wanted.size());
-    for (std::size_t k = 0; k < wanted.size(); ++k) {
+    table_.columns.resize(header.positions.size());
+    for (std::size_t k = 0; k < header.positions.size(); ++k) {
       const std::optional<std::size_t> position = header.positions[k];
       if (!position) continue;
       const std::string& cell = header_[*position];
-      const bool is_whole = options_.whole_headers && std::ranges::count(wanted[k], cell) > 0;
+      const bool is_whole = options_.whole_headers && (wanted.empty() || std::ranges::count(wanted[k], cell) > 0);
       const Heading heading = is_whole ? Heading{cell, ""} : split_heading(cell);
       table_.columns[k].name = heading.name;
       found_.push_back({k, *position, heading.unit, rows_.line()});
@@ -130,6 +133,8 @@ class TableParser {
   }
 
   bool is_row_of_units(const Cells& cells) const {
+    const auto is_other_text = [](const std::string& cell) { return !cell.empty() && cell != "-" && !is_unit(cell); };
+    if (options_.keeps_text && std::ranges::any_of(cells, is_other_text)) return false;
     return !options_.whole_headers && cells.size() <= header_.size() && std::ranges::none_of(cells, is_table_value) &&
            std::ranges::any_of(cells, is_unit);
   }
@@ -165,7 +170,11 @@ class TableParser {
     for (FoundColumn& column : found_) {
       const std::string& cell = column.position < cells.size() ? cells[column.position] : empty;
       const std::optional<double> special = options_.special ? options_.special(column.index, cell) : std::nullopt;
-      table_.columns[column.index].values.push_back(special ? *special : value_of(cell, column));
+      const bool is_text = options_.keeps_text && !special && !read_local_number(cell);
+      DataColumn& data = table_.columns[column.index];
+      if (options_.keeps_text) data.texts.push_back(is_text ? cell : empty);
+      const std::optional<double> known = is_text ? std::numeric_limits<double>::quiet_NaN() : special;
+      data.values.push_back(known ? *known : value_of(cell, column));
     }
     table_.lines.push_back(rows_.line());
   }
@@ -233,6 +242,11 @@ class TableParser {
 };
 
 }  // namespace
+
+bool is_gap(const std::string& cell) {
+  constexpr auto marks = std::to_array<std::string_view>({"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"});
+  return std::ranges::count(marks, lowercase(cell)) > 0;
+}
 
 DataTable parse_data_table(const std::string& text, const std::string& file,
                            const std::vector<std::vector<std::string>>& wanted, const TableOptions& options) {

@@ -140,8 +140,9 @@ std::pair<Piecewise, Term> read_signal(Reader& reader, const Entry& entry, const
 DataTable read_data_columns(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns,
                             const TableOptions& options) {
   DataTable table = load_table(reader, entry, columns, options);
-  for (std::size_t k = 0; k < columns.size(); ++k) {
-    if (!table.columns[k].values.empty()) convert(table.columns[k], columns[k], entry);
+  for (std::size_t k = 0; k < table.columns.size(); ++k) {
+    if (!table.columns[k].values.empty())
+      convert(table.columns[k], columns.empty() ? PointColumn{} : columns[k], entry);
   }
   if (entry["origin"]) count_from_origin(table, entry["origin"]);
   return table;

@@ -37,7 +37,7 @@ Field units_field();
 /// The `origin` that may stand beside a `file` with a column of times.
 Field origin_field();
 /// Some columns of the entry's `file`, in SI, each with the unit that it was converted from. Dates are seconds since
-/// the entry's `origin`, or else since the first row.
+/// the entry's `origin`, or else since the first row. With no `columns`, it reads all.
 DataTable read_data_columns(Reader& reader, const Entry& entry, const std::vector<PointColumn>& columns,
                             const TableOptions& options = {});
 /// One column of the entry's `file`, in SI.

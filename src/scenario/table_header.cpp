@@ -96,6 +96,31 @@ std::string no_header_message(const std::vector<Names>& wanted, std::size_t requ
          (likeliest.empty() ? "; add one" : "; its columns seem to be " + listed(likeliest));
 }
 
+Cells next_filled(TableRows rows) {
+  Cells cells;
+  while (rows.next(cells) && cells.empty()) {
+  }
+  return cells;
+}
+
+/// Moves `rows` to just after the first row of `fewest` or more words that can head the row below it.
+bool seek_words(TableRows& rows, std::size_t fewest, bool needs_values, Cells& cells) {
+  while (rows.next(cells) && rows.line() <= limits::title_lines + 1) {
+    const bool is_comment = !cells.empty() && cells.front().starts_with('#');
+    drop_comment_sign(cells, rows.separator());
+    if (cells.size() < fewest) continue;
+    if (std::ranges::any_of(cells, is_table_value)) return false;
+    const Cells below = next_filled(rows);
+    const bool has_values = std::ranges::any_of(below, is_table_value);
+    const bool has_row_name = rows.starts_quoted() && below.size() == cells.size() + 1 && has_values;
+    const bool ends_in_gaps =
+        rows.separator() != ' ' && below.size() < cells.size() && (has_values || below.size() > 1);
+    if ((below.size() == cells.size() || has_row_name || ends_in_gaps) && (has_values || !(needs_values || is_comment)))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Heading split_heading(std::string_view cell) {
@@ -134,6 +159,28 @@ TableHeader find_table_header(std::string_view text, const std::vector<Names>& w
   }
   rows = TableRows(text, ',');
   throw TextError(no_header_message(wanted, required, likeliest), 0);
+}
+
+TableHeader guess_table_header(std::string_view text, TableRows& rows) {
+  TableHeader header;
+  const auto seek = [&](char separator, std::size_t fewest, bool needs_values) {
+    rows = TableRows(text, separator);
+    return seek_words(rows, fewest, needs_values, header.cells);
+  };
+  // The comma comes late, as it may be a decimal mark. The last two tries are for a single column.
+  if (!seek(';', 2, false) && !seek('\t', 2, false) && !seek('|', 2, false) && !seek(',', 2, false) &&
+      !seek(' ', 2, true) && !seek('\t', 1, true) && !seek('\t', 1, false)) {
+    rows = TableRows(text, ',');
+    throw TextError("found no header row with rows of values under it; the first row must name the columns", 0);
+  }
+  std::unordered_set<std::string> names;
+  for (std::size_t i = 0; i < header.cells.size(); ++i) {
+    if (header.cells[i].empty()) continue;
+    if (!names.insert(split_heading(header.cells[i]).name).second)
+      throw TextError("more than one column is headed " + quote(header.cells[i]) + "; rename one", 0);
+    header.positions.emplace_back(i);
+  }
+  return header;
 }
 
 }  // namespace simrun

@@ -30,4 +30,7 @@ struct TableHeader {
 TableHeader find_table_header(std::string_view text, const std::vector<std::vector<std::string>>& wanted,
                               std::size_t required, TableRows& rows);
 
+/// The same where no name is known: the first row of words that is as wide as the row below it.
+TableHeader guess_table_header(std::string_view text, TableRows& rows);
+
 }  // namespace simrun

@@ -14,7 +14,10 @@ namespace {
 
 /// Where blanks separate the cells, these belong to the cell before them: a unit, and a date's time of day.
 bool continues(const std::string& before, const std::string& cell) {
-  if (cell.starts_with('[') || cell.starts_with('(')) return !before.ends_with(']') && !before.ends_with(')');
+  const auto has_unit = [&](char bracket) {
+    return before.starts_with(bracket) || before.find(std::string{' ', bracket}) != std::string::npos;
+  };
+  if (cell.starts_with('[') || cell.starts_with('(')) return !has_unit('[') && !has_unit('(');
   return cell.find(':') != std::string::npos && read_iso_time(before + " " + cell);
 }
 

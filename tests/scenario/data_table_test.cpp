@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/fault.hpp"
+#include "core/text.hpp"
 #include "scenario/iso_time.hpp"
 #include "scenario/text_file.hpp"
 #include "support/messages.hpp"
@@ -147,6 +148,20 @@ TEST(DataTables, ACallerMayReadCellsAndHeadersItself) {
                                            {.special = length, .whole_headers = true});
   EXPECT_EQ(table.columns[0].name, "d(x)/d(k)");
   EXPECT_THAT(table.columns[1].values, ElementsAre(4, 0));
+}
+
+TEST(DataTables, EveryColumnCanBeReadWithoutKnowingItsName) {
+  for (const char* text :
+       {"cg[0] [in],Method\n1.5,rk4\n2,7\n", "Designs\n\ncg[0] (in);Method\n1,5;rk4\n2;7\n",
+        "# made by hand, in May\n,cg[0],Method\n,in,\n0,1.5,rk4\n1,2,7\n", "# cg[0] [in] Method\n1.5 rk4\n2 7\n"}) {
+    const DataTable table = parse_data_table(text, "", {}, {.keeps_text = true});
+    ASSERT_THAT(names_of(table.columns), ElementsAre("cg[0]", "Method")) << text;
+    EXPECT_THAT(table.columns[0].values, ElementsAre(1.5, 2));
+    EXPECT_EQ(table.columns[0].unit.value_or(Unit{}).to_si(1), 0.0254);
+    EXPECT_THAT(table.columns[1].texts, ElementsAre("rk4", ""));
+  }
+  EXPECT_THAT(parse_data_table("My designs\nk\n1,5\n", "", {}).columns[0].values, ElementsAre(1.5));
+  EXPECT_THAT(message_from<InputError>([] { parse_data_table("1,2\n3,4\n", "", {}); }), HasSubstr("no header"));
 }
 
 }  // namespace
