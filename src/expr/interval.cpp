@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "core/clock.hpp"
+#include "expr/recall.hpp"
 
 namespace simrun {
 namespace {
@@ -153,6 +154,10 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
       result = entries_between(*program_->tables[node.tag], a);
     } else if (node.op == Op::rescue) {
       result = may_hold_nan(i) ? hull(a, b) : a;
+    } else if (node.op == Op::recall) {
+      const Enclosure recalled = enclose_recall(a.low, b);
+      result = recalled.range;
+      tame = tame && recalled.tame;
     } else if (arity(node.op) == 3) {
       result = ternary_range(node.op, a, b, frame_[node.operands[2]]);
     } else {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "expr/recall.hpp"
+
 namespace simrun {
 namespace {
 
@@ -52,6 +54,7 @@ Elementary::Binary binary_function(Op op) {
     case Op::pow: return elementary().pow;
     case Op::atan2: return elementary().atan2;
     case Op::hypot: return elementary().hypot;
+    case Op::recall: return recall;
     default: return nullptr;
   }
 }

@@ -51,6 +51,7 @@ enum class Op : std::uint8_t {
   pow,
   atan2,
   hypot,
+  recall,  ///< a function that the run supplies, at a time: see recall.hpp
   // Three operands.
   multiply_add,       ///< a*b + c, rounded once
   multiply_subtract,  ///< a*b - c

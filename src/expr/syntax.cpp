@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <utility>
 
 #include "core/fault.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "core/unit_table.hpp"
+#include "expr/subscripts.hpp"
 
 namespace simrun {
 namespace {
@@ -44,6 +46,21 @@ class Parser {
     return std::move(syntax_);
   }
 
+  KeySyntax parse_key() {
+    KeySyntax key;
+    key.name = rest().substr(0, name_length(rest()));
+    if (key.name.empty()) fail("expected the name of an array, as in T[i=0..9]");
+    at_ += key.name.size();
+    while (!accept({"["}).empty()) {
+      const std::size_t opened_at = at_ - 1;
+      if (key.subscripts.size() == Subscripts::most) fail("an array has one index or two, and no more");
+      key.subscripts.push_back(key_subscript());
+      close_subscript(opened_at);
+    }
+    if (!rest().empty()) fail("unexpected " + quote(rest()) + "; a key looks like T[3] or T[i=0..9]");
+    return key;
+  }
+
  private:
   [[noreturn]] void fail(const std::string& message) const { throw TextError(message, at_); }
 
@@ -52,6 +69,7 @@ class Parser {
     if (text.empty()) fail("the expression ends too soon");
     if (text.starts_with("&") || text.starts_with("|") || text.starts_with("!"))
       fail("write 'and', 'or' and 'not' as words");
+    if (text.starts_with("..")) fail("a range goes in a key or in a sum, as in sum(j=0..4, x[j])");
     if (text.starts_with("=")) fail("'=' has no meaning here; compare with '=='");
     if (text.starts_with("%")) fail("'%' is not an operator; write mod(a, b)");
     if (text.starts_with("?")) fail("write a choice as if(condition, a, b)");
@@ -152,14 +170,59 @@ class Parser {
       fail("expected a number or a name before " + quote(word.empty() ? text.substr(0, 1) : word));
     }
     at_ += word.size();
-    if (!accept({"("}).empty()) return call(word, start);
+    if (!accept({"("}).empty()) return word == "sum" ? series(start) : call(word, start);
     std::uint32_t indices = 0;
     for (; !accept({"["}).empty(); ++indices) {
       const std::size_t opened_at = at_ - 1;
       nested(&Parser::disjunction);
-      expect("]", opened_at);
+      close_subscript(opened_at);
     }
     add(indices > 0 ? Kind::indexed : Kind::name, word, indices, start);
+  }
+
+  void close_subscript(std::size_t opened_at) {
+    if (rest().starts_with(",")) fail("each index has brackets of its own, as in C[i][j]");
+    if (rest().starts_with(":")) fail("a range is written first..last, with both ends included");
+    expect("]", opened_at);
+  }
+
+  /// Reads "j=" if that comes next, and returns the name.
+  std::string index_variable() {
+    const std::string_view word = rest().substr(0, name_length(rest()));
+    const std::string_view after = trimmed(rest().substr(word.size()));
+    if (!is_identifier(word) || !after.starts_with('=') || after.starts_with("==")) return "";
+    at_ += word.size();
+    accept({"="});
+    return std::string(word);
+  }
+
+  KeySyntax::Subscript key_subscript() {
+    const auto bound = [&] {
+      disjunction();
+      return Syntax{syntax_.text, std::exchange(syntax_.items, {})};
+    };
+    KeySyntax::Subscript subscript{index_variable(), bound(), std::nullopt};
+    if (!accept({".."}).empty()) subscript.last = bound();
+    return subscript;
+  }
+
+  void series(std::size_t start) {
+    const std::size_t opened_at = at_ - 1;
+    const auto require = [&](bool found) {
+      if (!found) fail("a sum is written sum(j=first..last, term), as in sum(j=0..4, x[j])");
+    };
+    const std::string variable = index_variable();
+    require(!variable.empty());
+    for (const std::string_view separator : {"..", ","}) {
+      nested(&Parser::disjunction);
+      require(!accept({separator}).empty());
+    }
+    const std::size_t position = syntax_.items.size();
+    add(Kind::sum, variable, 2, start);
+    nested(&Parser::disjunction);
+    syntax_.items[position].term_length = syntax_.items.size() - position - 1;
+    require(!rest().starts_with(","));
+    expect(")", opened_at);
   }
 
   void call(std::string_view function, std::size_t start) {
@@ -174,7 +237,9 @@ class Parser {
   }
 
   void number() {
-    const std::string_view digits = rest().substr(0, number_length(rest()));
+    // The first point of 0..9 is not the number's.
+    const std::string_view longest = rest().substr(0, number_length(rest()) + 1);
+    const std::string_view digits = longest.substr(0, std::min(number_length(longest), longest.find("..")));
     const auto value = parse_number(digits);
     if (!value) fail(quote(digits) + " is outside the range of a double");
     SyntaxItem item{.offset = at_, .number = *value};
@@ -221,6 +286,8 @@ class Parser {
 }  // namespace
 
 Syntax parse_expression(std::string_view text) { return Parser(text).parse(); }
+
+KeySyntax parse_key(std::string_view text) { return Parser(text).parse_key(); }
 
 bool is_identifier(std::string_view text) {
   const std::string plain = plain_symbols(text);

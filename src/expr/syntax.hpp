@@ -13,7 +13,14 @@ namespace simrun {
 
 /// One step of an expression in postfix order: it takes `operand_count` results, and leaves one.
 struct SyntaxItem {
-  enum class Kind : std::uint8_t { number, name, indexed, operation, call };
+  enum class Kind : std::uint8_t {
+    number,
+    name,
+    indexed,
+    operation,
+    call,
+    sum,  ///< takes the ends of a range, and adds up the `term_length` items after it for each value of `word`
+  };
 
   Kind kind = Kind::number;
   std::uint32_t operand_count = 0;
@@ -21,6 +28,7 @@ struct SyntaxItem {
   std::string word{};      ///< the name, operator or function
   double number = 0;       ///< in SI
   std::optional<Dimension> dimension{};
+  std::size_t term_length = 0;
 };
 
 /// A parsed expression. The order is flat, so that a sum of a million terms needs no recursion.
@@ -31,6 +39,21 @@ struct Syntax {
 
 /// Throws `TextError`, with an offset into `plain_symbols(text)`.
 Syntax parse_expression(std::string_view text);
+
+/// A key that stands for elements of an array, such as T[N-1] or u[i=1..N-2][j=0..i].
+struct KeySyntax {
+  struct Subscript {
+    std::string variable;  ///< may be empty
+    Syntax first;
+    std::optional<Syntax> last;  ///< of a range
+  };
+
+  std::string name;
+  std::vector<Subscript> subscripts;
+};
+
+/// Throws as `parse_expression` does.
+KeySyntax parse_key(std::string_view text);
 
 /// True for a name that an expression can refer to: letters of any script, digits and underscores.
 bool is_identifier(std::string_view text);

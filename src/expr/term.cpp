@@ -72,21 +72,6 @@ Term comparison(const std::string& word, Terms x) {
   return condition(word == "==" ? equals(a, b) : differs(a, b));
 }
 
-Term operation(const std::string& word, Terms x) {
-  const Expr a = x[0].expr;
-  if (word == "not") return condition(opposite(truth(x[0])));
-  if (x.size() == 1) return {word == "-" ? -a : a, x[0].dimension, x[0].has_units, false, x[0].non_si};
-  const Expr b = x[1].expr;
-  if (word == "+") return alike(a + b, x, "add");
-  if (word == "-") return alike(a - b, x, "subtract");
-  if (word == "*") return multiplied(a * b, x[0], x[1]);
-  if (word == "/") return multiplied(a / b, x[0], raised(b, x[1], -1));
-  if (word == "^") return power(x[0], x[1]);
-  if (word == "and") return condition(both(truth(x[0]), truth(x[1])));
-  if (word == "or") return condition(either(truth(x[0]), truth(x[1])));
-  return comparison(word, x);
-}
-
 template <Op op>
 Expr folded(Terms x) {
   Expr result = x[0].expr;
@@ -170,8 +155,40 @@ Term random_value(const std::string& name, Terms x, Names& names) {
   return condition(checked(names.draw(Draw::uniform) < a));
 }
 
-Term call(const std::string& name, Terms x, Names& names) {
+Term delay(Terms x, Names& names) {
+  if (x.size() != 2) fail(fmt::format("delay takes 2 arguments, as in delay(x, 0.5), not {}", x.size()));
+  const Term& lag = x[1];
+  if (!lag.expr.uniform()) fail("the time of a delay must be fixed: it can use parameters, but not t or a state");
+  if (lag.has_units && lag.dimension.value_or(dimensions::time) != dimensions::time)
+    fail("the second argument of delay must be a time, but is " + describe(lag.dimension.value_or(Dimension{})));
+  const double length = lag.expr.value();
+  if (!(length >= 0) || std::isinf(length))
+    fail("the time of a delay must be finite and not negative, but is " + rounded_text(length));
+  Term result = x[0];
+  result.expr = names.delayed(result.expr, length);
+  return result;
+}
+
+}  // namespace
+
+Term apply_operator(const std::string& word, Terms x) {
+  const Expr a = x[0].expr;
+  if (word == "not") return condition(opposite(truth(x[0])));
+  if (x.size() == 1) return {word == "-" ? -a : a, x[0].dimension, x[0].has_units, false, x[0].non_si};
+  const Expr b = x[1].expr;
+  if (word == "+") return alike(a + b, x, "add");
+  if (word == "-") return alike(a - b, x, "subtract");
+  if (word == "*") return multiplied(a * b, x[0], x[1]);
+  if (word == "/") return multiplied(a / b, x[0], raised(b, x[1], -1));
+  if (word == "^") return power(x[0], x[1]);
+  if (word == "and") return condition(both(truth(x[0]), truth(x[1])));
+  if (word == "or") return condition(either(truth(x[0]), truth(x[1])));
+  return comparison(word, x);
+}
+
+Term call_function(const std::string& name, Terms x, Names& names) {
   if (name == "uniform" || name == "normal" || name == "bernoulli") return random_value(name, x, names);
+  if (name == "delay") return delay(x, names);
   const auto* function = std::ranges::find(functions, name, &Function::name);
   if (function == functions.end()) {
     if (name == "ln") fail("unknown function 'ln'; the natural logarithm is 'log'");
@@ -190,7 +207,7 @@ Term call(const std::string& name, Terms x, Names& names) {
   return function->build(x);
 }
 
-Term named(const std::string& name, Graph& graph, Names& names) {
+Term look_up_name(const std::string& name, Graph& graph, Names& names) {
   if (const auto term = names.find(name)) return *term;
   if (name == "pi" || name == "π") return {.expr = graph.constant(std::numbers::pi)};
   if (name == "e") fail("unknown name 'e'; for e^x write exp(x)");
@@ -198,18 +215,6 @@ Term named(const std::string& name, Graph& graph, Names& names) {
     fail(fmt::format("{0} is a function; write {0}(...)", name));
   fail("unknown name " + quote(name) + suggestion(name, names.known()));
 }
-
-Term build_item(const SyntaxItem& item, Terms operands, Graph& graph, Names& names) {
-  switch (item.kind) {
-    case SyntaxItem::Kind::number: return {graph.constant(item.number), item.dimension, item.dimension.has_value()};
-    case SyntaxItem::Kind::name: return named(item.word, graph, names);
-    case SyntaxItem::Kind::indexed: return names.element(item.word, operands);
-    case SyntaxItem::Kind::operation: return operation(item.word, operands);
-    default: return call(item.word, operands, names);
-  }
-}
-
-}  // namespace
 
 Term Names::element(const std::string& name, std::span<const Term> /*indices*/) {
   fail(quote(name) + " takes no index here; a unit in brackets must follow a number, as in 2[m]");
@@ -221,18 +226,8 @@ Expr Names::draw(Draw /*kind*/) {
       "'noise'");
 }
 
-Term build_term(const Syntax& syntax, Graph& graph, Names& names) {
-  std::vector<Term> stack;
-  for (const SyntaxItem& item : syntax.items) {
-    try {
-      const Term term = build_item(item, Terms(stack).last(item.operand_count), graph, names);
-      stack.resize(stack.size() - item.operand_count);
-      stack.push_back(term);
-    } catch (const TextError& error) {
-      throw TextError(error.what(), item.offset);
-    }
-  }
-  return stack.back();
+Expr Names::delayed(Expr /*subject*/, double /*lag*/) {
+  fail("delay can be used only in the expressions of an 'equations' model; in a recurrence, write x[n-1]");
 }
 
 }  // namespace simrun

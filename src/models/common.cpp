@@ -1,5 +1,9 @@
 #include "models/common.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "expr/piecewise.hpp"
 #include "scenario/points.hpp"
@@ -19,13 +23,37 @@ Term read_input(Reader& reader, const Entry& entry, const Named& time) {
 }
 
 /// One whose definition has a fault is still a column, so that what names it is not faulted too.
-void add_as_column(Reader& reader, const Entry& entry, GraphModel& model) {
-  const bool defined = reader.faults.attempt([&] {
-    const Term term = model.scope.meaning_of(entry.key());
-    model.add_column(entry.key(), term);
-    model.system.definitions.push_back({entry.key(), term.expr});
-  });
-  if (!defined) model.add_column(entry.key(), {reader.graph().constant(not_a_number)});
+void add_as_columns(Reader& reader, const Entry& entry, GraphModel& model) {
+  const std::string name = array_name_in(entry.key());
+  if (!model.scope.owns(name)) return model.add_column(name, {reader.graph().constant(not_a_number)});
+  for (const Subscripts subscripts : model.scope.elements_of(name)) {
+    const std::string column = element_name(name, subscripts);
+    Term term{reader.graph().constant(not_a_number)};
+    const bool is_defined = reader.faults.attempt([&] { term = model.scope.meaning_of(column); });
+    if (is_defined) model.system.definitions.push_back({column, term.expr});
+    // An array whose keys have a fault has no elements, and must not pass for a single value.
+    if (subscripts.rank > 0 || name == entry.key()) model.add_column(column, term);
+  }
+}
+
+/// The meaning of an element that must be a state.
+Term state_called(const std::string& name, Subscripts subscripts, const Entry& entry, const GraphModel& model) {
+  const std::optional<Term> meaning = model.scope.meaning_of(name, subscripts);
+  if (!meaning && model.scope.owns(name)) {
+    if (subscripts.rank > 0) entry.fail(model.scope.describe_missing(name, subscripts));
+    entry.fail(fmt::format("{0} is an array, so a key names its elements, as in {0}[0] or {0}[i=0..9]", name));
+  }
+  if (meaning && meaning->expr.op() == Op::variable && meaning->expr.node().address().bank == state_bank) {
+    const std::string declared(
+        split_element_name(model.system.states[meaning->expr.node().address().index].name).first);
+    if (declared == name || plain_symbols(declared) == plain_symbols(name)) return *meaning;
+  }
+  std::vector<std::string> known;
+  for (const System::State& state : model.system.states) {
+    const std::string_view array = split_element_name(state.name).first;
+    if (known.empty() || known.back() != array) known.emplace_back(array);
+  }
+  entry.fail(quote(name) + " is not a state" + suggestion(name, known));
 }
 
 }  // namespace
@@ -52,23 +80,75 @@ Field inputs_field(const std::string& time_name) {
       "Named signals, from points or from a file. The end values hold outside their range.");
 }
 
-void read_states(Reader& reader, const Entry& map, GraphModel& model) {
-  for (const Entry& entry : map.items()) {
-    Term term{reader.graph().constant(0)};
-    reader.faults.attempt([&] { model.scope.declare(entry.key(), entry); });
-    reader.faults.attempt([&] { term = reader.value(entry); });
-    term.expr = model.system.add_state(entry.key(), term.expr);
-    model.add_column(entry.key(), term);
+std::vector<KeyedElements> read_states(Reader& reader, const Entry& map, GraphModel& model) {
+  std::vector<KeyedElements> states;
+  for (const std::vector<Entry>& entries : grouped_by_name(map.items())) {
+    const std::string name = array_name_in(entries.front().key());
+    reader.faults.attempt([&] { model.scope.declare(name, entries.front()); });
+    const bool is_sound = reader.faults.attempt([&] {
+      KeyedElements elements(reader, entries);
+      elements.require_some();
+      states.push_back(std::move(elements));
+    });
+    for (std::size_t k = 0; is_sound && k < states.back().size(); ++k) {
+      Term term{reader.graph().constant(0)};
+      states.back().attempt(k, [&] { term = states.back().value(k); });
+      const std::string element = states.back().name_of(k);
+      term.expr = model.system.add_state(element, term.expr);
+      model.add_column(element, term);
+    }
   }
+  return states;
 }
 
-std::uint32_t state_named_by(const Entry& entry, const GraphModel& model) {
-  const std::string& name = entry.key().empty() ? entry.text() : entry.key();
-  const Expr meaning = model.scope.owns(name) ? model.scope.meaning_of(name).expr : Expr{};
-  const bool is_state = meaning && meaning.op() == Op::variable && meaning.node().address().bank == state_bank &&
-                        plain_symbols(model.system.states[meaning.node().address().index].name) == plain_symbols(name);
-  if (!is_state) entry.fail(quote(name) + " is not a state" + suggestion(name, names_of(model.system.states)));
-  return meaning.node().address().index;
+std::vector<std::uint32_t> states_named_by(Reader& reader, const Entry& entry, const GraphModel& model) {
+  ArrayKey key(reader, entry, entry.key().empty() ? entry.text() : entry.key());
+  if (key.rank == 0 && model.scope.owns(key.name)) key.elements = model.scope.elements_of(key.name);
+  std::vector<std::uint32_t> states;
+  states.reserve(key.elements.size());
+  for (const Subscripts subscripts : key.elements)
+    states.push_back(state_called(key.name, subscripts, entry, model).expr.node().address().index);
+  return states;
+}
+
+Expr StateEquation::read(GraphModel& model, const char* what, const Dimension& factor) const {
+  Term like = meaning;
+  if (like.dimension) like.dimension = *like.dimension * factor;
+  return elements.expression_like(element, model.scope, like, what).expr;
+}
+
+std::optional<std::vector<bool>> read_equations(Reader& reader, const Entry& map, GraphModel& model,
+                                                const std::function<void(const StateEquation&)>& use) {
+  std::vector<bool> has_equation(model.system.states.size());
+  bool keys_are_sound = true;
+  for (const std::vector<Entry>& entries : grouped_by_name(map.items())) {
+    const auto read_group = [&] {
+      KeyedElements elements(reader, entries);
+      for (std::size_t k = 0; k < elements.size(); ++k) {
+        const Term meaning = state_called(elements.name(), elements.subscripts()[k], elements.entry(k), model);
+        const std::uint32_t state = meaning.expr.node().address().index;
+        has_equation[state] = true;
+        elements.attempt(k, [&] { use({elements, k, state, meaning}); });
+      }
+    };
+    keys_are_sound = reader.faults.attempt(read_group) && keys_are_sound;
+  }
+  return keys_are_sound ? std::optional(has_equation) : std::nullopt;
+}
+
+void check_all_driven(Reader& reader, const std::vector<KeyedElements>& states, const std::vector<bool>& is_driven,
+                      const std::string& advice) {
+  auto first = is_driven.begin();
+  for (const KeyedElements& elements : states) {
+    const auto last = first + static_cast<std::ptrdiff_t>(elements.size());
+    const auto k = static_cast<std::size_t>(std::find(first, last, false) - first);
+    std::vector<std::string> names;
+    for (std::size_t i = k; i < elements.size(); ++i) {
+      if (!first[static_cast<std::ptrdiff_t>(i)]) names.push_back(quote(elements.name_of(i)));
+    }
+    if (!names.empty()) reader.faults.add(elements.entry(k).fault("nothing changes " + listed(names, "or") + advice));
+    first = last;
+  }
 }
 
 void read_inputs_and_definitions(Reader& reader, const Entry& section, GraphModel& model) {
@@ -81,9 +161,10 @@ void read_inputs_and_definitions(Reader& reader, const Entry& section, GraphMode
   }
   reader.read_definitions(section["define"], model.scope);
   model.end_default_columns();
-  for (const Entry& entry : section["define"].items()) add_as_column(reader, entry, model);
+  for (const std::vector<Entry>& entries : grouped_by_name(section["define"].items()))
+    add_as_columns(reader, entries.front(), model);
   if (section["states"].items().empty()) model.end_default_columns();
-  for (const Entry& entry : inputs) add_as_column(reader, entry, model);
+  for (const Entry& entry : inputs) add_as_columns(reader, entry, model);
   if (section["states"].items().empty() && section["define"].items().empty()) model.end_default_columns();
 }
 

@@ -23,18 +23,17 @@ std::vector<Reset> read_resets(Reader& reader, const Entry& entry, const std::st
   std::vector<Reset> resets;
   for (const Entry& map : one_or_many(entry)) {
     Reset& reset = resets.emplace_back();
-    for (const Entry& item : map.items()) {
-      model.scope.drawer = [&](Draw kind) {
-        add_site(reset.draws, kind, event + item.path().substr(item.path().find(']') + 1));
-        return reader.graph().variable(piece_bank, reset.draws.size() - 1);
-      };
-      reader.faults.attempt([&] {
-        reset.states.push_back(state_named_by(item, model));
-        const Term state = model.scope.meaning_of(item.key());
-        reset.values.push_back(reader.expression_like(item, model.scope, state, "the new value of " + item.key()).expr);
+    model.scope.drawer = [&](Draw kind) {
+      add_site(reset.draws, kind, event + model.scope.reading.substr(model.scope.reading.find(']') + 1));
+      return reader.graph().variable(piece_bank, reset.draws.size() - 1);
+    };
+    reader.faults.attempt([&] {
+      read_equations(reader, map, model, [&](const StateEquation& equation) {
+        reset.values.push_back(equation.read(model, "the new value of "));
+        reset.states.push_back(equation.state);
       });
-      model.scope.drawer = nullptr;
-    }
+    });
+    model.scope.drawer = nullptr;
   }
   return resets;
 }

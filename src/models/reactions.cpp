@@ -136,8 +136,8 @@ Reaction read_reaction(Reader& reader, const Entry& entry, GraphModel& model) {
   });
   reader.faults.attempt([&] {
     for (const Entry& change : entry["change"].items()) {
-      const std::uint32_t species = state_named_by(change, model);
-      reaction.changes.emplace_back(species, reader.number(change));
+      for (const std::uint32_t species : states_named_by(reader, change, model))
+        reaction.changes.emplace_back(species, reader.number(change));
     }
   });
   return reaction;

@@ -67,18 +67,21 @@ class History {
       : model_(model), own_state_count_(model.system.states.size()), earlier_(own_state_count_) {}
 
   Term operator()(const std::string& name, std::span<const Term> indices) {
-    const std::size_t lag = lag_of(name, indices);
-    const auto found = model_.scope.find(name);
+    const std::size_t rank = model_.scope.rank_of(name);
+    const auto found = rank > 0 ? model_.scope.element(name, indices.first(rank)) : model_.scope.find(name);
     if (!found) throw TextError("unknown name " + quote(name) + suggestion(name, model_.scope.known()), 0);
-    Term term = *found;
-    System& system = model_.system;
+    const std::size_t lag = lag_of(rank == 0 ? name : name + (rank == 1 ? "[i]" : "[i][j]"), indices.subspan(rank));
     // An earlier value of any expression is that expression in the earlier values of the states and of n.
-    Exprs states;
+    Term term = *found;
     const Tape tape = tape_of(term.expr);
-    states.resize(system.states.size());
-    for (const std::uint32_t i : variables_read(tape, state_bank)) states[i] = state_before(i, lag);
-    const Expr step = lag == 0 ? system.time() : max(system.time() - static_cast<double>(lag), 0);
-    term.expr = substitute(tape, {std::span(&step, 1), states}).front();
+    const auto earlier = [&](std::size_t i, const Operands& operands) {
+      const Expr original = tape.originals[i];
+      if (original.op() != Op::variable || lag == 0) return rebuilt(original, operands);
+      const Address address = original.node().address();
+      return address.bank == state_bank ? state_before(address.index, lag)
+                                        : max(original - static_cast<double>(lag), 0);
+    };
+    term.expr = rewrite(tape, earlier).front();
     return term;
   }
 
@@ -118,22 +121,13 @@ class History {
   std::vector<std::size_t> earlier_;  ///< the state that holds each one's last value, or 0
 };
 
-void read_update(Reader& reader, const Entry& entry, GraphModel& model) {
-  const std::uint32_t i = state_named_by(entry, model);
-  const Expr next =
-      reader
-          .expression_like(entry, model.scope, model.scope.meaning_of(entry.key()), "the next value of " + entry.key())
-          .expr;
-  model.system.states[i].derivative = next;
-}
-
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::discrete);
   if (!section["states"] && !section["define"] && section.keys_are_known())
     section.fail("needs 'states' with their 'update', or 'define' for formulas in n");
   reader.faults.attempt([&] { model.span.stop = reader.number(section["steps"]); });
-  read_states(reader, section["states"], model);
+  const std::vector<KeyedElements> states = read_states(reader, section["states"], model);
   model.scope.indexer = History(model);
   const auto chance = std::make_shared<Chance>();
   model.scope.drawer = [&](Draw kind) {
@@ -142,13 +136,12 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
     return model.system.add_state("a draw", reader.graph().constant(kind == Draw::uniform ? 0.5 : 0));
   };
   read_inputs_and_definitions(reader, section, model);
-  for (const Entry& entry : section["update"].items())
-    reader.faults.attempt([&] { read_update(reader, entry, model); });
-  for (const Entry& state : reader.faults.empty() ? section["states"].items() : std::vector<Entry>{}) {
-    if (!section["update"].has(state.key()))
-      reader.faults.add(
-          state.fault("nothing changes " + quote(state.key()) + "; give it an update, or make it a parameter"));
-  }
+  const auto is_driven = read_equations(reader, section["update"], model, [&](const StateEquation& equation) {
+    const Expr next = equation.read(model, "the next value of ");  // which may add states
+    model.system.states[equation.state].derivative = next;
+  });
+  if (is_driven && reader.faults.empty())
+    check_all_driven(reader, states, *is_driven, "; give it an update, or make it a parameter");
   model.scope.drawer = nullptr;
   model.process = [chance](const ProcessSetup& setup) { return std::make_unique<Iteration>(*chance, setup); };
   return model.build();
@@ -156,7 +149,8 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
 
 Fields model_keys() {
   return {
-      field::map("states", field::value("", std::nullopt, ""), "Each state, and its value at n = 0 and before.")
+      field::map("states", values_field(),
+                 "Each state, or a range such as x[i=0..9], and its value at n = 0 and before.")
           .with_sample(R"({"x": 0.2})"),
       field::map("update", field::expression("", ""),
                  "Each state's value at step n + 1, from those at step n. x[n-1] is an earlier value.")

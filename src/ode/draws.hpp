@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -34,9 +33,14 @@ class DrawStreams {
   std::vector<double> values_;
 };
 
-/// Adds a site, with a purpose that no earlier one has.
+/// Adds a site, with a purpose of its own. The sites of one expression must be added together.
 inline void add_site(std::vector<DrawSite>& sites, Draw kind, std::string purpose) {
-  while (std::ranges::count(sites, purpose, &DrawSite::purpose) > 0) purpose += "'";
+  constexpr std::size_t most_primes = 64;  // a sum may draw very many times
+  if (!sites.empty() && (sites.back().purpose + "'").starts_with(purpose + "'")) {
+    const std::string& last = sites.back().purpose;
+    const bool is_short = last.size() < purpose.size() + most_primes;
+    purpose = is_short ? last + "'" : last.substr(0, purpose.size() + most_primes) + std::to_string(sites.size());
+  }
   sites.push_back({kind, std::move(purpose)});
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/fault.hpp"
 #include "core/text.hpp"
+#include "ode/delays/delayed_stepper.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/methods.hpp"
 
@@ -36,6 +37,7 @@ Solver::Solver(const Dynamics& dynamics, const IntegratorSettings& settings, Tim
       parameters_(parameters),
       key_(key),
       listener_(listener),
+      delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
       state_(initial_state(system_, dynamics.regime({}), parameters)),
       mode_(dynamics, parameters, key, span.direction(), time_, state_),
@@ -47,6 +49,7 @@ Solver::Solver(const Dynamics& dynamics, const IntegratorSettings& settings, Tim
   for (std::uint32_t i = 0; i < state_.size(); ++i) {
     if (system_.states[i].nonnegative) nonnegative_.push_back(i);
   }
+  if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
 }
 
 bool Solver::advance(std::size_t most) {
@@ -79,6 +82,7 @@ void Solver::restart(double step_size) {
         key_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     engine_->stepper = (adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup);
+    if (delays_ != nullptr) engine_->stepper = with_delays(std::move(engine_->stepper), *delays_, setup);
     const std::optional<CurveCode>& forcing = mode_.regime().forcing();
     if (adaptive && forcing) engine_->forcing = std::make_unique<Curve>(*forcing, parameters_, mode_.board().path());
   }
@@ -89,6 +93,10 @@ void Solver::restart(double step_size) {
   limit_ = span_.earlier(span_.stop, instants_.next_time());
   for (const std::size_t i : mode_.regime().timed())
     limit_ = span_.earlier(limit_, mode_.next_joint_time(i, span_.never()));
+  if (delays_ == nullptr) return;
+  delays_->resume(time_, state_.data(), mode_.needs_restart());
+  if (const double arrival = delays_->next_arrival(); !same_instant(arrival, limit_))
+    limit_ = std::min(limit_, arrival);
 }
 
 std::size_t Solver::take_steps(std::size_t most) {
@@ -135,6 +143,7 @@ bool Solver::hop_to_crossing(const StepFailure& failure) {
   if (end_time == time_ || !all_finite(end.data(), end.size())) return false;
 
   StraightLine line({time_, end_time, end.size(), start.data(), end.data()});
+  if (delays_ != nullptr) delays_->record(line.last_step());
   mode_.board().path().step = &line.last_step();
   const auto place = mode_.board().search(mode_.regime().watched(), 0, 1, crossings_);
   if (!place) return false;
@@ -216,6 +225,15 @@ void Solver::add_timed_crossings() {
   }
 }
 
+void Solver::settle_instant(bool at_limit) {
+  if (at_limit) add_timed_crossings();
+  if (at_limit && delays_ != nullptr) {
+    if (delays_->jumps_at(time_)) return instants_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
+    delays_->pass_arrivals(time_);
+  }
+  instants_.at_crossings(crossings_);
+}
+
 /// The crossings are at the fraction `place` of a step. Returns true if the rest of that step is void.
 bool Solver::handle_instant(double place, double step_length, const Interpolant* step) {
   const bool fixed_step = settings_.method->kind == Method::Kind::fixed_step;
@@ -232,8 +250,7 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
     run_to_limit(*event, time_);
   } else {
     if (skips_search_ && crossings_.empty()) mode_.read_all();
-    if (at_limit) add_timed_crossings();
-    instants_.at_crossings(crossings_);
+    settle_instant(at_limit);
     const auto pile_up = instants_.stop_reason().empty() ? instants_.piling_up() : std::nullopt;
     if (pile_up) run_to_limit(pile_up->first, pile_up->second);
   }
@@ -255,6 +272,7 @@ void Solver::run_to_limit(std::size_t event, double limit) {
     instants_.history(event).extrapolate(state_);
     for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
     StraightLine shortcut({time_, limit, state_.size(), last.data(), state_.data()});
+    if (delays_ != nullptr) delays_->record(shortcut.last_step());
     listener_.on_span({{&mode_.regime(), time_, last.data()}, &shortcut, 0, 1, limit});
     time_ = limit;
     mode_.read_all();

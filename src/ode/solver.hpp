@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ode/delays/delay_lines.hpp"
 #include "ode/events/instants.hpp"
 #include "ode/watchdog.hpp"
 
@@ -17,7 +18,7 @@ std::vector<double> initial_state(const System& system, const View& view, std::s
 /// One run of a system: it takes steps, finds the crossings inside them, and tells a listener.
 class Solver {
  public:
-  /// All the arguments must outlive the solver.
+  /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
   Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
          std::span<const double> parameters, RandomKey key, Listener& listener);
   Solver(const Solver&) = delete;
@@ -52,6 +53,7 @@ class Solver {
   void deliver(double from, double to, double end_time);
   bool handle_instant(double place, double step_length, const Interpolant* step);
   void add_timed_crossings();
+  void settle_instant(bool at_limit);
   void run_to_limit(std::size_t event, double limit);
   void fetch_state();
 
@@ -61,6 +63,7 @@ class Solver {
   std::span<const double> parameters_;
   RandomKey key_;
   Listener& listener_;
+  DelayLines* delays_;  ///< null if there are none
 
   double time_;
   std::vector<double> state_;

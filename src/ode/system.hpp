@@ -55,12 +55,22 @@ struct System {
     Expr noise{};  ///< the coefficient of its own Wiener process, if it has one
   };
 
+  /// A state as it was a fixed time ago.
+  struct Delay {
+    std::uint32_t state = 0;
+    double lag = 0;
+    std::uint32_t handle = 0;  ///< the parameter of its `Op::recall`
+  };
+
   std::shared_ptr<Graph> graph;
   std::vector<State> states{};
   std::vector<Event> events{};
   std::string time_name = "t";
   std::vector<NamedExpr> definitions{};  ///< to name the cause of a failure
+  std::vector<Delay> delays{};
 
+  /// If so, the state at an instant does not determine what follows, and a run needs `DelayLines`.
+  bool has_delays() const { return !delays.empty(); }
   Expr time() const { return graph->variable(time_bank, 0); }
   Expr state(std::size_t i) const { return graph->variable(state_bank, i); }
 

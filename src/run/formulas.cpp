@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "scenario/definitions.hpp"
 
 namespace simrun {
 namespace {
@@ -47,9 +48,9 @@ std::vector<Formula> read_formulas(Reader& reader, const Entry& measures, const 
     scope.add(results[i].name,
               {reader.graph().variable(result_bank, i), term.dimension, term.has_units, false, term.non_si});
   }
-  scope.define_in_any_order(
-      entries, reader.faults, [](const Entry& entry) { return names_in(entry["formula"]); },
-      [&](const Entry& entry) { return reader.expression(entry["formula"], scope); });
+  define_in_any_order(
+      reader, entries, scope, [](const Entry& entry) { return names_in(entry["formula"]); },
+      [&](KeyedElements& formula, std::size_t k) { return reader.expression(formula.entry(k)["formula"], scope); });
   std::vector<Formula> formulas;
   for (const Entry& entry : entries) {
     results.push_back({entry.key()});

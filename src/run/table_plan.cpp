@@ -8,24 +8,22 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "run/measure.hpp"
+#include "scenario/array_key.hpp"
 
 namespace simrun {
 namespace {
 
-std::size_t find_column(const Entry& entry, const std::string& name, const Outline& outline) {
-  const auto found = std::ranges::find(outline.columns, name, &Named::name);
-  if (found == outline.columns.end())
-    entry.fail("there is no column " + quote(name) + suggestion(name, names_of(outline.columns)));
-  return static_cast<std::size_t>(found - outline.columns.begin());
-}
-
 std::vector<std::size_t> read_columns(Reader& reader, const Entry& list, const Outline& outline) {
+  NamePicker picker(reader, names_of(outline.columns), "column");
+  std::vector<bool> is_listed(outline.columns.size());
   std::vector<std::size_t> columns;
   for (const Entry& item : list.items()) {
     reader.faults.attempt([&] {
-      const std::size_t column = find_column(item, item.text(), outline);
-      if (std::ranges::count(columns, column) > 0) item.fail(quote(item.text()) + " is listed twice");
-      columns.push_back(column);
+      for (const std::size_t column : picker.pick(item, item.text())) {
+        if (is_listed[column]) item.fail(quote(outline.columns[column].name) + " is listed twice");
+        is_listed[column] = true;
+        columns.push_back(column);
+      }
     });
   }
   std::erase(columns, 0);
@@ -33,18 +31,31 @@ std::vector<std::size_t> read_columns(Reader& reader, const Entry& list, const O
   return columns;
 }
 
-void read_column_unit(const Entry& item, const Outline& outline, TablePlan& plan) {
-  const std::size_t column = find_column(item, item.key(), outline);
-  const auto k = static_cast<std::size_t>(std::ranges::find(plan.columns, column) - plan.columns.begin());
-  if (k == plan.columns.size()) item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
-  const Unit unit = read_unit(item);
-  const auto& dimension = outline.columns[column].term.dimension;
+void set_unit(const Entry& item, const Unit& unit, const Named& column, std::size_t k, TablePlan& plan) {
+  const auto& dimension = column.term.dimension;
   if (dimension && *dimension != unit.dimension) {
-    item.fail(fmt::format("{} is {}, but {} is {}", item.key(), describe(*dimension), quote(item.text()),
+    item.fail(fmt::format("{} is {}, but {} is {}", column.name, describe(*dimension), quote(item.text()),
                           describe(unit.dimension)));
   }
   plan.units[k] = unit;
-  plan.headings[k].name += " [" + std::string(trimmed(item.text())) + "]";
+  plan.headings[k].name = column.name + " [" + std::string(trimmed(item.text())) + "]";
+}
+
+void read_column_units(Reader& reader, const Entry& map, const Outline& outline, TablePlan& plan) {
+  NamePicker picker(reader, names_of(outline.columns), "column");
+  std::vector<std::optional<std::size_t>> places(outline.columns.size());
+  for (std::size_t k = 0; k < plan.columns.size(); ++k) places[plan.columns[k]] = k;
+  for (const Entry& item : map.items()) {
+    reader.faults.attempt([&] {
+      const std::vector<std::size_t> columns = picker.pick(item, item.key());
+      if (std::ranges::none_of(columns, [&](std::size_t column) { return places[column].has_value(); }))
+        item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
+      const Unit unit = read_unit(item);
+      for (const std::size_t column : columns) {
+        if (const auto k = places[column]) set_unit(item, unit, outline.columns[column], *k, plan);
+      }
+    });
+  }
 }
 
 void read_rows(Reader& reader, const Entry& output, const Outline& outline, TablePlan& plan) {
@@ -82,7 +93,11 @@ Field output_field() {
       {
           field::value("every", std::nullopt, "The time between rows.").positive(),
           field::list("at", field::value("", std::nullopt, ""), "The times of the rows."),
-          field::list("columns", field::text("", ""), "The columns to show. The time always comes first."),
+          field::list("columns", field::text("", ""),
+                      "The columns to show, or arrays, or ranges such as T[0..9]. The time always comes first."),
+          field::list("bodies", field::whole("", "").between(0),
+                      "The ids of the bodies to show, in a model of many bodies.")
+              .between(1),
           field::map("units", field::text("", ""), "Column to unit. Other columns are in SI."),
           field::file("table", "The file for the table, in place of standard output."),
           field::file("summary", "The file for the summary."),
@@ -95,11 +110,14 @@ TablePlan read_table_plan(Reader& reader, const Entry& output, const Outline& ou
   TablePlan plan;
   plan.columns.resize(default_count);
   std::iota(plan.columns.begin(), plan.columns.end(), 0);
+  if (output["bodies"] && std::ranges::none_of(outline.columns, [](const Named& column) {
+        return column.name == "id" && !column.term.expr;
+      }))
+    reader.faults.add(output["bodies"].fault("this model has no bodies, so it would ignore this; remove it"));
   if (output["columns"]) plan.columns = read_columns(reader, output["columns"], outline);
   plan.units.resize(plan.columns.size());
   for (const std::size_t column : plan.columns) plan.headings.push_back({outline.columns[column].name});
-  for (const Entry& item : output["units"].items())
-    reader.faults.attempt([&] { read_column_unit(item, outline, plan); });
+  if (output["units"]) read_column_units(reader, output["units"], outline, plan);
   reader.faults.attempt([&] { read_rows(reader, output, outline, plan); });
   return plan;
 }

@@ -8,6 +8,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "scenario/array_key.hpp"
 
 namespace simrun {
 namespace {
@@ -25,6 +26,13 @@ const Field* child_or_null(const Field* form, const std::string& key) {
 }
 std::string joined(const std::string& path, const std::string& step) {
   return path.empty() || step.starts_with('[') ? path + step : path + "." + step;
+}
+
+/// The member `name`, or else the first whose key has that name with indices.
+const Json* find_array(const Json& map, const std::string& name) {
+  if (const Json* member = map.find(name)) return member;
+  const auto key = std::ranges::find(map.keys(), name, array_name_in);
+  return key != map.keys().end() ? map.find(*key) : nullptr;
 }
 
 void expand_shorthand(Json& json, const Field* field) {
@@ -82,6 +90,7 @@ class Overrider {
     if (json.is(Type::null)) json = empty_object_at(value);
     if (!json.is(Type::object)) fail("has no key " + quote(steps.front()) + ": it is " + describe(json));
     form = form_or_null(field, json);
+    if (names_keyed_element(json, form, steps)) return set_element(json, steps, path, std::move(value));
     const std::string key = take_key(json, form, steps);
     const Field* child = child_or_null(form, key);
     if (json.find(key) == nullptr && child != nullptr && !child->fallback.is(Type::null))
@@ -100,6 +109,26 @@ class Overrider {
     Json object = Json::object();
     object.location = place.location;
     return object;
+  }
+
+  /// True for a path such as T[3] in a map that has no list T to hold it. The element then gets a key of its own.
+  static bool names_keyed_element(const Json& json, const Field* form, Steps steps) {
+    const auto is_index = [](const std::string& step) { return step.starts_with('['); };
+    if (form == nullptr || form->kind != Kind::map || form->children.front().kind == Kind::object ||
+        steps.size() == 1 || !std::ranges::all_of(steps.subspan(1), is_index))
+      return false;
+    const Json* member = json.find(steps.front());
+    return member == nullptr || member->find("file") != nullptr;
+  }
+
+  void set_element(Json& map, Steps steps, const std::string& path, Json value) {
+    std::string key;
+    for (const std::string& step : steps) key += step;
+    if (value.is(Type::null)) return map.erase(key);
+    const Json* before = map.find(key) != nullptr ? map.find(key) : find_array(map, steps.front());
+    if (before != nullptr) warn_of_bare_numbers(*before, value, joined(path, key));
+    value.location.line = 0;  // which lets it override an element of a range
+    map.set(key, std::move(value));
   }
 
   /// The name of a result, as a key of `expect`, has dots of its own.
@@ -169,7 +198,7 @@ std::vector<std::string> split_path(const std::string& path, const Location& loc
 /// The top-level key that a short path is under.
 std::string section_of(const std::string& name, const Json& root, const Field& schema, const Location& location) {
   const Json* parameters = root.find("parameters");
-  if (parameters != nullptr && parameters->find(name) != nullptr) return "parameters";
+  if (parameters != nullptr && find_array(*parameters, name) != nullptr) return "parameters";
   const Json* model = root.find("model");
   const Field* form = model != nullptr ? schema.child("model")->form_of(*model) : nullptr;
   if (form == nullptr || form->child(name) != nullptr || name == form->shorthand) return "model";
@@ -179,7 +208,7 @@ std::string section_of(const std::string& name, const Json& root, const Field& s
   for (const Field& field : form->children) {
     known.push_back(field.name);
     const Json* given = model->find(field.name);
-    const bool inside = (given != nullptr && given->find(name) != nullptr) ||
+    const bool inside = (given != nullptr && find_array(*given, name) != nullptr) ||
                         (field.kind == Kind::object && field.child(name) != nullptr);
     if (inside && hint.empty()) hint = fmt::format("; did you mean '{}.{}'?", field.name, name);
   }

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <numbers>
 
 #include "core/text.hpp"
+#include "scenario/definitions.hpp"
 
 namespace simrun {
 namespace {
@@ -42,11 +44,23 @@ std::string as_written(const Json& json) {
   return json.is(Json::Type::number) ? exact_text(json.number()) : quote(json.text());
 }
 
+/// Of a value, a list or a matrix.
+std::vector<std::string> names_in_values(const Entry& entry) {
+  if (!entry.is(Json::Type::array)) return names_in(entry);
+  std::vector<std::string> names;
+  for (const Entry& item : entry.items()) std::ranges::move(names_in_values(item), std::back_inserter(names));
+  return names;
+}
+
 }  // namespace
 
 std::vector<std::string> names_in(const Entry& entry) {
   return entry.is(Json::Type::string) ? names_if_expression(entry.json().text()).value_or(std::vector<std::string>{})
                                       : std::vector<std::string>{};
+}
+
+Field parameters_field() {
+  return field::map("parameters", values_field(), "Named values, lists and matrices, for any value or expression.");
 }
 
 Unit read_unit(const Entry& entry) {
@@ -58,11 +72,13 @@ Unit read_unit(const Entry& entry) {
 }
 
 void Reader::read_parameters(const Entry& entry) {
-  parameters.define_in_any_order(entry.items(), faults, names_in, [&](const Entry& item) { return value(item); });
+  define_in_any_order(*this, entry.items(), parameters, names_in_values,
+                      [](KeyedElements& elements, std::size_t k) { return elements.value(k); });
 }
 
 void Reader::read_definitions(const Entry& map, Scope& scope) {
-  scope.define_in_any_order(map.items(), faults, names_in, [&](const Entry& item) { return expression(item, scope); });
+  define_in_any_order(*this, map.items(), scope, names_in,
+                      [&](KeyedElements& elements, std::size_t k) { return elements.expression(k, scope); });
 }
 
 std::optional<Quantity> Reader::as_quantity(const std::string& text) const {
@@ -175,8 +191,12 @@ Term Reader::expression(const Entry& entry, Scope& scope) const {
 
 Term Reader::expression_like(const Entry& entry, Scope& scope, const Term& like, const std::string& what) {
   const Term term = expression(entry, scope);
-  if (like.dimension && (like.has_units || term.has_units)) check_dimension(entry, term, *like.dimension, what);
+  check_like(entry, term, like, what);
   return term;
+}
+
+void Reader::check_like(const Entry& entry, const Term& term, const Term& like, const std::string& what) {
+  if (like.dimension && (like.has_units || term.has_units)) check_dimension(entry, term, *like.dimension, what);
 }
 
 Expr Reader::condition(const Entry& entry, Scope& scope) const {

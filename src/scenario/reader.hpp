@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ namespace simrun {
 /// Its functions throw `InputError`; `faults.attempt` lets reading go on to the next independent part.
 class Reader {
  public:
+  /// `entry` is declared by `parameters_field`.
   void read_parameters(const Entry& entry);
 
   /// A value, checked against its declaration's dimension and range. A number or a quantity becomes a parameter of
@@ -30,6 +32,8 @@ class Reader {
   Term expression(const Entry& entry, Scope& scope) const;
   /// An expression that must have the dimension of `like`, if both are known.
   Term expression_like(const Entry& entry, Scope& scope, const Term& like, const std::string& what);
+  /// The check that `expression_like` makes.
+  void check_like(const Entry& entry, const Term& term, const Term& like, const std::string& what);
   Expr condition(const Entry& entry, Scope& scope) const;
   /// Expressions that may refer to each other, added to `scope`.
   void read_definitions(const Entry& map, Scope& scope);
@@ -42,12 +46,16 @@ class Reader {
   Faults faults;
   std::vector<Warning> warnings;
   std::vector<std::string> data_files;
+  std::optional<double> first_date;  ///< that a data file has taken for t = 0, in seconds since 1970
 
  private:
   Term unchecked_value(const Entry& entry);
   void check_dimension(const Entry& entry, const Term& term, const Dimension& wanted, const std::string& what);
   std::optional<Quantity> as_quantity(const std::string& text) const;
 };
+
+/// The declaration of a scenario's `parameters`.
+Field parameters_field();
 
 Unit read_unit(const Entry& entry);
 /// The names in an entry's expression. None if it has a fault, which reading it will report.

@@ -10,31 +10,19 @@
 namespace simrun {
 namespace {
 
-/// The positions of `needs` with each after all that it needs. Those in a circle are passed to `on_circle`.
-std::vector<std::size_t> dependency_order(const std::vector<std::vector<std::size_t>>& needs,
-                                          const std::function<void(std::span<const std::size_t>)>& on_circle) {
-  enum class Mark : std::uint8_t { unseen, open, done };
-  std::vector<Mark> marks(needs.size(), Mark::unseen);
-  std::vector<std::size_t> next(needs.size());
-  std::vector<std::size_t> order;
-  std::vector<std::size_t> trail;
-  for (std::size_t first = 0; first < needs.size(); ++first) {
-    if (marks[first] == Mark::unseen) trail.push_back(first);
-    while (!trail.empty()) {
-      const std::size_t i = trail.back();
-      marks[i] = Mark::open;
-      if (next[i] == needs[i].size()) {
-        marks[i] = Mark::done;
-        order.push_back(i);
-        trail.pop_back();
-        continue;
-      }
-      const std::size_t needed = needs[i][next[i]++];
-      if (marks[needed] == Mark::open) on_circle({std::ranges::find(trail, needed), trail.end()});
-      if (marks[needed] == Mark::unseen) trail.push_back(needed);
-    }
-  }
-  return order;
+std::uint64_t packed(Subscripts subscripts) {
+  return std::uint64_t{static_cast<std::uint32_t>(subscripts.at[1])} << 32U |
+         static_cast<std::uint32_t>(subscripts.at[0]);
+}
+
+Subscripts unpacked(std::uint64_t bits, std::size_t rank) {
+  return {static_cast<std::uint32_t>(rank), {static_cast<std::int32_t>(bits), static_cast<std::int32_t>(bits >> 32U)}};
+}
+
+[[noreturn]] void refuse_rank(const std::string& name, std::size_t rank) {
+  throw TextError(fmt::format("{} is an array with {}, so an element is written {}{}", quote(name),
+                              rank == 1 ? "one index" : "two indices", name, rank == 1 ? "[i]" : "[i][j]"),
+                  0);
 }
 
 }  // namespace
@@ -50,10 +38,40 @@ void check_user_name(const std::string& name, const Entry& entry) {
   }
 }
 
-void Scope::add(const std::string& name, const Term& term) {
+Scope::Meaning& Scope::meaning_for(const std::string& name) {
+  if (const auto found = meanings_.find(name); found != meanings_.end()) return found->second;
   const auto [place, added] = meanings_.try_emplace(plain_symbols(name));
   if (added) order_.push_back(name);
-  place->second.term = term;
+  return place->second;
+}
+
+Scope::Slot& Scope::slot_for(Meaning& meaning, Subscripts subscripts) {
+  if (subscripts.rank == 0) return meaning.whole;
+  meaning.rank = subscripts.rank;
+  meaning.lowest = meaning.elements.empty() ? subscripts : std::min(meaning.lowest, subscripts);
+  meaning.highest = meaning.elements.empty() ? subscripts : std::max(meaning.highest, subscripts);
+  return meaning.elements[packed(subscripts)];
+}
+
+const Scope::Slot* Scope::find_slot(const Meaning& meaning, Subscripts subscripts) {
+  if (subscripts.rank == 0) return &meaning.whole;
+  const auto found = meaning.elements.find(packed(subscripts));
+  return found != meaning.elements.end() && subscripts.rank == meaning.rank ? &found->second : nullptr;
+}
+
+void Scope::add(const std::string& name, const Term& term) {
+  const auto [array, subscripts] = split_element_name(name);
+  add(std::string(array), subscripts, term);
+}
+
+void Scope::add(const std::string& name, Subscripts subscripts, const Term& term) {
+  slot_for(meaning_for(name), subscripts).term = term;
+}
+
+void Scope::declare_elements(const std::string& name, std::span<const Subscripts> elements) {
+  Meaning& meaning = meaning_for(name);
+  if (elements.size() > 1) meaning.elements.reserve(elements.size());
+  for (const Subscripts subscripts : elements) slot_for(meaning, subscripts);
 }
 
 void Scope::declare(const std::string& name, const Entry& entry) {
@@ -70,55 +88,88 @@ void Scope::declare(const std::string& name, const Entry& entry) {
   order_.push_back(name);
 }
 
-void Scope::define_in_any_order(const std::vector<Entry>& entries, Faults& faults,
-                                const std::function<std::vector<std::string>(const Entry&)>& uses,
-                                const std::function<Term(const Entry&)>& build) {
-  std::unordered_map<std::string, std::size_t> position;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (faults.attempt([&] { declare(entries[i].key(), entries[i]); })) position[plain_symbols(entries[i].key())] = i;
-  }
-  std::vector<std::vector<std::size_t>> needs(entries.size());
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (!position.contains(plain_symbols(entries[i].key()))) continue;
-    Meaning& meaning = meanings_[plain_symbols(entries[i].key())];
-    faults.attempt([&] { meaning.uses = uses(entries[i]); });
-    std::erase_if(meaning.uses, [&](const std::string& name) { return !position.contains(name); });
-    for (const std::string& name : meaning.uses) needs[i].push_back(position[name]);
-  }
-  const auto report = [&](std::span<const std::size_t> circle) {
-    std::vector<std::string> names;
-    for (const std::size_t i : circle) names.push_back(entries[i].key());
-    faults.add(entries[circle.front()].fault(
-        listed(names) + (names.size() == 1 ? " is defined by itself" : " are defined by each other, in a circle")));
-  };
-  defining_ = true;
-  for (const std::size_t i : dependency_order(needs, report)) {
-    if (position.contains(plain_symbols(entries[i].key())))
-      faults.attempt([&] { add(entries[i].key(), build(entries[i])); });
-  }
-  defining_ = false;
+void Scope::note_uses(const std::string& name, std::vector<std::string> uses) {
+  meaning_for(name).uses = std::move(uses);
 }
 
-void Scope::mark_used(Meaning& meaning) {
-  for (std::vector<Meaning*> pending{&meaning}; !pending.empty();) {
-    Meaning& next = *pending.back();
+void Scope::mark_uses(const Meaning& meaning) {
+  for (std::vector<const Meaning*> pending{&meaning}; !pending.empty();) {
+    const Meaning& next = *pending.back();
     pending.pop_back();
-    if (std::exchange(next.used, true)) continue;
-    for (const std::string& name : next.uses) pending.push_back(&meanings_[name]);
+    for (const std::string& name : next.uses) {
+      Meaning& used = meanings_[name];
+      if (!std::exchange(used.whole.used, true)) pending.push_back(&used);
+    }
   }
+}
+
+void Scope::refuse_undefined(const std::string& name, Subscripts subscripts) const {
+  if (definer) definer(name, subscripts);
+  throw InputError();
 }
 
 std::optional<Term> Scope::find(const std::string& name) {
   const auto found = meanings_.find(name);
   if (found == meanings_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
-  if (!found->second.term) throw InputError();
-  if (!defining_ && !found->second.used) mark_used(found->second);
-  return found->second.term;
+  Meaning& meaning = found->second;
+  if (!meaning.whole.term && meaning.rank > 0) refuse_rank(name, meaning.rank);
+  if (!meaning.whole.term) refuse_undefined(name, {});
+  if (!definer && !std::exchange(meaning.whole.used, true)) mark_uses(meaning);
+  return meaning.whole.term;
+}
+
+Term Scope::own_element(const std::string& name, Meaning& meaning, std::span<const Term> indices) {
+  Subscripts subscripts;
+  for (const Term& index : indices) subscripts = subscripts.then(index_from(index));
+  const auto found = meaning.elements.find(packed(subscripts));
+  if (found == meaning.elements.end()) throw MissingElement(describe_missing(name, subscripts));
+  Slot& slot = found->second;
+  if (!slot.term) refuse_undefined(name, subscripts);
+  slot.used = slot.used || !definer;
+  if (!definer && !std::exchange(meaning.has_used_element, true)) mark_uses(meaning);
+  return *slot.term;
 }
 
 Term Scope::element(const std::string& name, std::span<const Term> indices) {
-  if (indexer) return indexer(name, indices);
-  return outer_ != nullptr ? outer_->element(name, indices) : Names::element(name, indices);
+  Scope* owner = this;
+  const Scope* indexing = nullptr;
+  Meaning* meaning = nullptr;
+  for (Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (indexing == nullptr && scope->indexer) indexing = scope;
+    if (meaning != nullptr) continue;
+    owner = scope;
+    if (const auto found = scope->meanings_.find(name); found != scope->meanings_.end()) meaning = &found->second;
+  }
+  if (meaning != nullptr && meaning->rank == indices.size()) return owner->own_element(name, *meaning, indices);
+  if (meaning != nullptr && meaning->rank == 0 && !meaning->whole.term) owner->refuse_undefined(name, {});
+  if (meaning != nullptr && meaning->rank > 0 && (indexing == nullptr || indices.size() < meaning->rank))
+    refuse_rank(name, meaning->rank);
+  if (indexing != nullptr) return indexing->indexer(name, indices);
+  if (meaning == nullptr) throw TextError("unknown name " + quote(name) + suggestion(name, known()), 0);
+  return Names::element(name, indices);
+}
+
+std::size_t Scope::rank_of(const std::string& name) const {
+  const auto found = meanings_.find(name);
+  if (found != meanings_.end()) return found->second.rank;
+  return outer_ != nullptr ? outer_->rank_of(name) : 0;
+}
+
+std::vector<Subscripts> Scope::elements_of(const std::string& name) const {
+  const Meaning& meaning = meanings_.at(plain_symbols(name));
+  std::vector<Subscripts> all(meaning.rank == 0 ? 1 : 0);
+  for (const auto& element : meaning.elements) all.push_back(unpacked(element.first, meaning.rank));
+  std::ranges::sort(all);
+  return all;
+}
+
+std::string Scope::describe_missing(const std::string& name, Subscripts subscripts) const {
+  const Meaning& meaning = meanings_.at(plain_symbols(name));
+  const std::string start = "there is no " + element_name(name, subscripts);
+  if (meaning.rank == 0) return fmt::format("{}, because {} is not an array", start, name);
+  const bool in_gap = meaning.rank == 1 && meaning.lowest < subscripts && subscripts < meaning.highest;
+  return fmt::format("{}; {} runs from {} to {}{}", start, name, element_name(name, meaning.lowest),
+                     element_name(name, meaning.highest), in_gap ? ", with a gap here" : "");
 }
 
 std::vector<std::string> Scope::known() const {
@@ -128,10 +179,21 @@ std::vector<std::string> Scope::known() const {
 }
 
 Term Scope::meaning_of(const std::string& name) const {
-  const auto found = meanings_.find(plain_symbols(name));
-  const std::optional<Term> term = found != meanings_.end() ? found->second.term : std::nullopt;
+  const auto [array, subscripts] = split_element_name(name);
+  const std::optional<Term> term = meaning_of(std::string(array), subscripts);
   if (!term) throw InputError();
   return *term;
+}
+
+std::optional<Term> Scope::meaning_of(const std::string& name, Subscripts subscripts) const {
+  auto found = meanings_.find(name);
+  if (found == meanings_.end()) found = meanings_.find(plain_symbols(name));
+  if (found == meanings_.end()) return std::nullopt;
+  const Meaning& meaning = found->second;
+  if (meaning.rank == 0 && !meaning.whole.term) throw InputError();
+  const Slot* const slot = subscripts.rank == meaning.rank ? find_slot(meaning, subscripts) : nullptr;
+  if (slot != nullptr && !slot->term) throw InputError();
+  return slot != nullptr ? slot->term : std::nullopt;
 }
 
 bool Scope::owns(const std::string& name) const { return meanings_.contains(plain_symbols(name)); }
@@ -141,8 +203,13 @@ bool Scope::has(const std::string& name) const {
 }
 
 bool Scope::is_used(const std::string& name) const {
-  const auto found = meanings_.find(plain_symbols(name));
-  return found != meanings_.end() && found->second.used;
+  const auto [array, subscripts] = split_element_name(name);
+  // A key with a range stands for its whole array.
+  const auto found = meanings_.find(plain_symbols(trimmed(array.substr(0, array.find('[')))));
+  if (found == meanings_.end()) return false;
+  const Meaning& meaning = found->second;
+  const Slot* const slot = subscripts.rank < meaning.rank ? nullptr : find_slot(meaning, subscripts);
+  return meaning.whole.used || (slot != nullptr ? slot->used : meaning.has_used_element);
 }
 
 }  // namespace simrun

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -16,54 +18,83 @@ class Scope : public Names {
  public:
   explicit Scope(Scope* outer = nullptr) : outer_(outer) {}
 
-  /// A name of the model's own. It hides a name of an outer scope.
+  /// A name of the model's own. It hides a name of an outer scope. One such as "T[3]" is an element of the array T.
   void add(const std::string& name, const Term& term);
+  void add(const std::string& name, Subscripts subscripts, const Term& term);
   /// Claims the user's name `name`, written at `entry`. Refuses one that is taken, reserved or no identifier.
   /// Until it is given a meaning by `add`, using it counts as the consequence of a fault.
   void declare(const std::string& name, const Entry& entry);
+  /// Makes a declared name an array with these elements, which are yet to be added.
+  void declare_elements(const std::string& name, std::span<const Subscripts> elements);
   /// Keeps a name from users, with the reason to give them.
   void reserve(const std::string& name, std::string reason) { reserved_[name] = std::move(reason); }
 
-  /// Declares and builds entries that may refer to each other in any order. `uses` gives the names that one needs.
-  void define_in_any_order(const std::vector<Entry>& entries, Faults& faults,
-                           const std::function<std::vector<std::string>(const Entry&)>& uses,
-                           const std::function<Term(const Entry&)>& build);
+  /// Says that the definition of `name` reads these names of the same scope, which are therefore used if it is.
+  void note_uses(const std::string& name, std::vector<std::string> uses);
 
   std::optional<Term> find(const std::string& name) override;
   Term element(const std::string& name, std::span<const Term> indices) override;
   Expr draw(Draw kind) override { return drawer ? drawer(kind) : Names::draw(kind); }
+  Expr delayed(Expr subject, double lag) override {
+    return delayer ? delayer(subject, lag) : Names::delayed(subject, lag);
+  }
   std::vector<std::string> known() const override;
 
   /// Of a name as the user declared it. Throws a silent `InputError` if its definition had a fault.
   Term meaning_of(const std::string& name) const;
+  /// Nothing if there is no such element.
+  std::optional<Term> meaning_of(const std::string& name, Subscripts subscripts) const;
+  /// How many indices a name takes. Looks in the outer scopes too.
+  std::size_t rank_of(const std::string& name) const;
+  /// In order. A name that is not an array has the one element with no subscripts.
+  std::vector<Subscripts> elements_of(const std::string& name) const;
+  /// "there is no T[4]; T has T[0] to T[3]".
+  std::string describe_missing(const std::string& name, Subscripts subscripts) const;
   bool owns(const std::string& name) const;
   /// Looks in the outer scopes too.
   bool has(const std::string& name) const;
-  /// True if something other than an unused definition in this scope reads the name.
+  /// True if something other than an unused definition in this scope reads the name, which may be an element's.
   bool is_used(const std::string& name) const;
 
-  /// Gives `name[index]` a meaning.
+  /// Gives `name[index]` a meaning, where that is not an element of an array.
   std::function<Term(const std::string&, std::span<const Term>)> indexer;
   /// Set while expressions may draw random numbers.
   std::function<Expr(Draw)> drawer;
+  /// Set while expressions may use `delay`.
+  std::function<Expr(Expr, double)> delayer;
+  /// Set while this scope's definitions are read. It is told of a use of one that is not built yet, and may throw.
+  std::function<void(const std::string&, Subscripts)> definer;
   /// The path of the expression being read, which names the streams of its draws.
   std::string reading;
 
  private:
-  struct Meaning {
+  struct Slot {
     std::optional<Term> term;
-    std::string path;
-    std::vector<std::string> uses;
     bool used = false;
   };
 
-  void mark_used(Meaning& meaning);
+  struct Meaning {
+    Slot whole;  ///< of an array, this only says that a used definition may read any element
+    std::unordered_map<std::uint64_t, Slot> elements;
+    std::size_t rank = 0;
+    Subscripts lowest;
+    Subscripts highest;
+    bool has_used_element = false;
+    std::string path;
+    std::vector<std::string> uses;
+  };
+
+  Meaning& meaning_for(const std::string& name);
+  static Slot& slot_for(Meaning& meaning, Subscripts subscripts);
+  static const Slot* find_slot(const Meaning& meaning, Subscripts subscripts);
+  Term own_element(const std::string& name, Meaning& meaning, std::span<const Term> indices);
+  [[noreturn]] void refuse_undefined(const std::string& name, Subscripts subscripts) const;
+  void mark_uses(const Meaning& meaning);
 
   Scope* outer_;
   std::unordered_map<std::string, Meaning> meanings_;
   std::unordered_map<std::string, std::string> reserved_;
   std::vector<std::string> order_;
-  bool defining_ = false;
 };
 
 /// Refuses a name that is reserved everywhere, or is no identifier.

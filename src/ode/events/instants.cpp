@@ -29,10 +29,11 @@ void Instants::at_start() {
   settle();
 }
 
-void Instants::at_crossings(std::span<const Crossing> crossings) {
+void Instants::at_crossings(std::span<const Crossing> crossings, const std::function<void()>& jump) {
   fired_.clear();
   agenda_.begin_instant();
   mode_.arrive(crossings);
+  if (jump) mode_.follow(jump);
   agenda_.note_signals(mode_.signals());
   choose_sides();
   settle();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,7 +22,8 @@ class Instants {
   Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener);
 
   void at_start();
-  void at_crossings(std::span<const Crossing> crossings);
+  /// `jump`, if there is one, changes delayed values. It comes before any event.
+  void at_crossings(std::span<const Crossing> crossings, const std::function<void()>& jump = {});
   /// Applies an event's `on_zeno` at the limit of its times. Without one, the run ends.
   void at_limit_of(std::size_t event);
 

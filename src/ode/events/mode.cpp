@@ -227,9 +227,19 @@ void Mode::reconsider(Contact& contact, double rate_before, const Reset& reset, 
   contact = {contact.surface, contact.index, misled ? -heading : 0, misled};
 }
 
-void Mode::apply(const Reset& reset, std::size_t event) {
-  const std::vector<double> surfaces_before = surface_values();
+std::vector<double> Mode::note_arguments() {
   for (std::size_t i = 0; i < board().size(); ++i) now_->arguments[i] = argument(i);
+  return surface_values();
+}
+
+void Mode::follow(const std::function<void()>& jump) {
+  const std::vector<double> surfaces_before = note_arguments();
+  jump();
+  reread_changed(surfaces_before);
+}
+
+void Mode::apply(const Reset& reset, std::size_t event) {
+  const std::vector<double> surfaces_before = note_arguments();
   contact_rates_.clear();
   for (const Contact& contact : contacts_) contact_rates_.push_back(rate(contact.index));
 
@@ -242,6 +252,10 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   needs_restart_ = true;
 
   for (std::size_t k = 0; k < contacts_.size(); ++k) reconsider(contacts_[k], contact_rates_[k], reset, event);
+  reread_changed(surfaces_before);
+}
+
+void Mode::reread_changed(const std::vector<double>& surfaces_before) {
   for (std::size_t i = 0; i < board().size(); ++i) {
     const double value = argument(i);
     if (same(value, now_->arguments[i])) continue;

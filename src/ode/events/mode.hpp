@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -31,6 +32,8 @@ class Mode {
   void choose_sides();
   /// Applies an event's new values, and brings the switches up to date.
   void apply(const Reset& reset, std::size_t event);
+  /// The same for a jump in something else that the switches read.
+  void follow(const std::function<void()>& jump);
 
   /// See `Regime::signals`.
   std::span<const double> signals();
@@ -84,6 +87,9 @@ class Mode {
   void drop_contact(std::size_t i);
   void note_nested_arguments();
   void reread_nested();
+  /// Call these on either side of a jump. The first returns the values of the sliding surfaces.
+  std::vector<double> note_arguments();
+  void reread_changed(const std::vector<double>& surfaces_before);
 
   void reconsider(Contact& contact, double rate_before, const Reset& reset, std::size_t event);
   void decide(Contact& contact);

@@ -16,7 +16,7 @@ std::optional<CurveCode> find_forcing(const Tape& tape) {
   Expr sum;
   for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
     const Node& node = tape.nodes[i];
-    reads_state[i] = node.op == Op::variable && node.address().bank == state_bank;
+    reads_state[i] = node.op == Op::recall || (node.op == Op::variable && node.address().bank == state_bank);
     reads_time[i] = node.op == Op::variable && node.address().bank == time_bank;
     for (int k = 0; k < arity(node.op); ++k) {
       reads_state[i] = reads_state[i] || reads_state[node.operands[k]];
@@ -100,6 +100,7 @@ const Kernel& Regime::reset(const Reset& reset) const {
   return cache.get({&reset, 0}, [&] {
     const Exprs new_values = values(reset.values);
     std::vector<Assignment> assignments;
+    assignments.reserve(new_values.size());
     for (std::size_t k = 0; k < new_values.size(); ++k) {
       assignments.push_back(
           {reset.states[k], system_.states[reset.states[k]].nonnegative ? max(new_values[k], 0) : new_values[k]});

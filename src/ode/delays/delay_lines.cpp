@@ -1,0 +1,189 @@
+#include "ode/delays/delay_lines.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fault.hpp"
+
+namespace simrun {
+namespace {
+
+template <class Value>
+std::vector<Value> distinct(const System& system, Value System::Delay::* member) {
+  std::vector<Value> values;
+  values.reserve(system.delays.size());
+  for (const System::Delay& delay : system.delays) values.push_back(delay.*member);
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+  return values;
+}
+
+bool has_come(double moment, double time) { return moment <= time || same_instant(moment, time); }
+
+/// How far rounding may have moved time - lag.
+double blur_at(double time, double lag) { return 4 * epsilon * std::max(std::abs(time), lag); }
+
+/// Runs the nested form of `Interpolant` on a value together with its derivatives.
+double derivative_of(const Interpolant& curve, std::size_t i, double u, std::size_t derivative) {
+  std::array<double, Recallable::derivative_count> jet{};
+  const auto nest = [&](double constant, bool rises) {
+    const double factor = rises ? u : 1 - u;
+    const double slope = (rises ? 1 : -1) / curve.length();
+    for (std::size_t k = derivative; k > 0; --k) jet[k] = factor * jet[k] + static_cast<double>(k) * slope * jet[k - 1];
+    jet[0] = constant + factor * jet[0];
+  };
+  for (std::size_t k = curve.bend_count; k-- > 0;) nest(curve.bends[k * curve.size + i], k % 2 == 0);
+  nest(curve.end[i] - curve.start[i], false);
+  nest(curve.start[i], true);
+  return jet[derivative];
+}
+
+}  // namespace
+
+DelayLines::DelayLines(const System& system, std::span<const double> parameters)
+    : parameters_(parameters), past_(distinct(system, &System::Delay::state)) {
+  if (!system.has_delays()) return;
+  const auto lock = system.graph->lock();
+  own_parameters_.assign(parameters.begin(), parameters.end());
+  parameters_ = own_parameters_;
+  for (const double lag : distinct(system, &System::Delay::lag)) lines_.push_back({lag});
+  taps_.reserve(system.delays.size());
+  for (const System::Delay& delay : system.delays) {
+    const System::State& state = system.states[delay.state];
+    Line& line = *std::ranges::lower_bound(lines_, delay.lag, {}, &Line::lag);
+    line.moves = line.moves || !state.derivative.is(0) || state.noise;
+    const auto column = std::ranges::lower_bound(past_.kept(), delay.state) - past_.kept().begin();
+    own_parameters_[delay.handle] =
+        taps_.emplace_back(*this, line, static_cast<std::size_t>(column), state.nonnegative).handle();
+  }
+}
+
+DelayLines* DelayLines::of(const System& system, std::span<const double> parameters) {
+  if (!system.has_delays()) return nullptr;
+  const auto* const tap = dynamic_cast<Tap*>(Recallable::with_handle(parameters[system.delays.front().handle]));
+  if (tap == nullptr) fail_run("this kind of run cannot follow a delay");
+  return &tap->owner();
+}
+
+void DelayLines::begin(double time, const double* state, int smoothness) {
+  past_.begin(time, state);
+  // A break comes back by every sum of lags. With many lags, the smoother ones are left to the control of the error.
+  constexpr double most_echoes = 2000;
+  double echoes = 1;
+  for (smoothness_ = 0; smoothness_ < smoothness; ++smoothness_) {
+    echoes *= (static_cast<double>(lines_.size()) + smoothness_ + 1) / (smoothness_ + 1);
+    if (echoes > most_echoes) break;
+  }
+}
+
+void DelayLines::record(const Interpolant& step) {
+  past_.record(step);
+  const double longest = lines_.back().lag;
+  past_.forget_before(step.start_time - longest - 8 * blur_at(step.start_time, longest));
+}
+
+bool DelayLines::differs_from_past(double time, const double* state) const {
+  const Interpolant last = past_.piece(past_.count() - 1).curve;
+  for (std::size_t k = 0; k < last.size; ++k) {
+    if (state[past_.kept()[k]] != last.at(k, last.fraction_at(time))) return true;
+  }
+  return false;
+}
+
+void DelayLines::resume(double time, const double* state, bool changed) {
+  past_.cut(time);
+  int derivative = std::exchange(arrived_, smooth) + 1;
+  if (changed) {
+    derivative = differs_from_past(time, state) ? 0 : 1;
+    past_.guess_still(state);
+  }
+  if (derivative > smoothness_) return;
+  const std::size_t passed = std::ranges::min(lines_, {}, &Line::next_break).next_break;
+  const std::size_t dropped = 2 * passed >= breaks_.size() ? passed : 0;
+  breaks_.erase(breaks_.begin(), breaks_.begin() + static_cast<std::ptrdiff_t>(dropped));
+  breaks_.push_back({time, past_.count(), derivative});
+  for (Line& line : lines_) {
+    line.next_break -= dropped;
+    if (std::isinf(line.arrival)) aim(line);
+  }
+}
+
+void DelayLines::aim(Line& line) const {
+  while (line.next_break < breaks_.size() && !line.moves && breaks_[line.next_break].derivative > 0) ++line.next_break;
+  line.arrival = line.next_break < breaks_.size() ? Clock(breaks_[line.next_break].time, line.lag).at(1) : infinity;
+}
+
+double DelayLines::next_arrival() const { return std::ranges::min(lines_, {}, &Line::arrival).arrival; }
+
+bool DelayLines::jumps_at(double time) const {
+  for (Line line : lines_) {
+    for (; has_come(line.arrival, time); aim(line)) {
+      if (breaks_[line.next_break++].derivative == 0) return true;
+    }
+  }
+  return false;
+}
+
+void DelayLines::pass_arrivals(double time) {
+  for (Line& line : lines_) {
+    for (; has_come(line.arrival, time); aim(line)) {
+      const Break& passed = breaks_[line.next_break++];
+      line.first_piece = passed.piece;
+      arrived_ = std::min(arrived_, passed.derivative);
+    }
+  }
+}
+
+double DelayLines::horizon(double time) const {
+  constexpr std::size_t most_pieces = 8;
+  double horizon = infinity;
+  for (const Line& line : lines_) {
+    const double blur = blur_at(time, line.lag);
+    const std::size_t beyond = past_.find(time - line.lag + 256 * blur, line.hint) + most_pieces;
+    if (line.moves && beyond < past_.count()) horizon = std::min(horizon, past_.piece(beyond).from + line.lag);
+  }
+  return horizon;
+}
+
+std::size_t DelayLines::locate(Line& line, double earlier) const {
+  line.hint = past_.find(earlier, line.hint);
+  const std::size_t last = std::isinf(line.arrival) ? past_.count() : breaks_[line.next_break].piece - 1;
+  return std::max(std::min(line.hint, last), line.first_piece);
+}
+
+double DelayLines::Tap::at(double time, std::size_t derivative) {
+  const double blur = blur_at(time, line_->lag);
+  double earlier = time - line_->lag;
+  const Past::Piece piece = owner_->past_.piece(owner_->locate(*line_, earlier + blur));
+  if (earlier >= piece.to - blur) earlier = piece.to;
+  if (earlier <= piece.from + blur) earlier = piece.from;
+  if (std::isinf(piece.to) && earlier > piece.from) owner_->read_ahead_ = true;
+  const double u = piece.curve.fraction_at(earlier);
+  return derivative == 0 ? std::max(piece.curve.at(column_, u), least_)
+                         : derivative_of(piece.curve, column_, u, derivative);
+}
+
+Enclosure DelayLines::Tap::enclose(Interval times) {
+  constexpr std::size_t most_bounded = 64;
+  constexpr std::size_t most_tame = 3;
+  const double blur = blur_at(times.high, line_->lag);
+  const Interval earlier{times.low - line_->lag - blur, times.high - line_->lag + blur};
+  const std::size_t last = owner_->locate(*line_, earlier.high);
+  const std::size_t first = owner_->locate(*line_, earlier.low);
+  if (last - first >= most_bounded) return {{-infinity, infinity}, false};
+  Interval range{infinity, -infinity};
+  for (std::size_t number = first; number <= last; ++number) {
+    const Past::Piece piece = owner_->past_.piece(number);
+    // Steps are searched once they are recorded, so no more than the start of the guess is wanted.
+    const double end = std::isinf(piece.to) ? piece.from : piece.to;
+    const double from = piece.curve.fraction_at(std::clamp(earlier.low, piece.from, end));
+    const double to = piece.curve.fraction_at(std::clamp(earlier.high, piece.from, end));
+    const Interval bounds = piece.curve.bounds(column_, from, to);
+    const double noise = piece.curve.noise(column_, to);
+    range = {std::min(range.low, bounds.low - noise), std::max(range.high, bounds.high + noise)};
+  }
+  return {{std::max(range.low, least_), std::max(range.high, least_)}, last - first < most_tame};
+}
+
+}  // namespace simrun

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "expr/recall.hpp"
+#include "ode/delays/past.hpp"
+#include "ode/system.hpp"
+
+namespace simrun {
+
+/// One run's values of a system's delays.
+///
+/// A break is a time at which the states, or one of their derivatives, may jump. A line passes each break on after its
+/// lag, and that makes a smoother break in turn. The solver steps to these arrivals. Until it passes one, the line
+/// reads nothing from beyond that break, so every step sees smooth equations whatever the rounding of times.
+class DelayLines {
+ public:
+  /// For any system. The arguments must outlive this.
+  DelayLines(const System& system, std::span<const double> parameters);
+  DelayLines(const DelayLines&) = delete;
+  DelayLines& operator=(const DelayLines&) = delete;
+
+  /// The parameters that the run must use, which tell its compiled code where the lines are.
+  std::span<const double> parameters() const { return parameters_; }
+  /// The lines that such parameters came from. Null for a system with no delays.
+  static DelayLines* of(const System& system, std::span<const double> parameters);
+
+  /// Breaks are followed as far as the derivative `smoothness`, past which a method would not notice them.
+  void begin(double time, const double* state, int smoothness);
+  void record(const Interpolant& step);
+  /// The run goes on from here. `changed` says that the state or the equations are not what they were.
+  void resume(double time, const double* state, bool changed);
+
+  double next_arrival() const;
+  /// True if a delayed value itself, and not only a derivative, may jump at `time`.
+  bool jumps_at(double time) const;
+  void pass_arrivals(double time);
+
+  /// How far a step from `time` may go without reading so many earlier steps that it could pass over a feature.
+  double horizon(double time) const;
+  double shortest_lag() const { return lines_.front().lag; }
+  /// True if the guess has been read since this was last asked.
+  bool has_read_ahead() { return std::exchange(read_ahead_, false); }
+  Past& past() { return past_; }
+
+ private:
+  static constexpr int smooth = 1000;
+
+  struct Break {
+    double time = 0;
+    std::size_t piece = 0;  ///< the first after it
+    int derivative = 0;     ///< the lowest that may jump
+  };
+
+  /// The delays that have one lag.
+  struct Line {
+    double lag = 0;
+    bool moves = false;  ///< it has a state that changes between events
+    std::size_t first_piece = 0;
+    std::size_t next_break = 0;
+    double arrival = infinity;  ///< of that break
+    std::size_t hint = 0;
+  };
+
+  /// One delay.
+  class Tap final : public Recallable {
+   public:
+    Tap(DelayLines& owner, Line& line, std::size_t column, bool nonnegative)
+        : owner_(&owner), line_(&line), column_(column), least_(nonnegative ? 0 : -infinity) {}
+
+    double at(double time, std::size_t derivative) override;
+    Enclosure enclose(Interval times) override;
+    DelayLines& owner() const { return *owner_; }
+
+   private:
+    DelayLines* owner_;
+    Line* line_;
+    std::size_t column_;
+    double least_;
+  };
+
+  /// The piece that a line reads for an earlier time.
+  std::size_t locate(Line& line, double earlier) const;
+  void aim(Line& line) const;
+  bool differs_from_past(double time, const double* state) const;
+
+  std::span<const double> parameters_;
+  std::vector<double> own_parameters_;
+  Past past_;
+  std::vector<Line> lines_;  ///< by lag
+  std::vector<Tap> taps_;
+  std::vector<Break> breaks_;
+  int smoothness_ = 0;
+  int arrived_ = smooth;  ///< the lowest derivative of the breaks that have just arrived
+  bool read_ahead_ = false;
+};
+
+}  // namespace simrun

@@ -1,0 +1,138 @@
+#include "ode/delays/delayed_stepper.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "ode/methods.hpp"
+
+namespace simrun {
+namespace {
+
+/// A step that is longer than a delay needs its own solution. It first reads a guess, and is then taken again with its
+/// own interpolant as the guess, until the two agree.
+class DelayedStepper final : public Stepper {
+ public:
+  DelayedStepper(std::unique_ptr<Stepper> inner, DelayLines& lines, const StepperSetup& setup)
+      : inner_(std::move(inner)),
+        lines_(lines),
+        settings_(setup.settings),
+        stats_(setup.stats),
+        is_adaptive_(settings_.method->kind != Method::Kind::fixed_step),
+        can_repeat_(settings_.method->name != "bdf"),
+        longest_(can_repeat_ ? infinity : lines.shortest_lag()),
+        first_state_(setup.flow.size()) {}
+
+  void start(double t, const double* state, double step_size) override {
+    inner_->start(t, state, step_size);
+    step_ = inner_->last_step();
+  }
+
+  void step(double limit) override {
+    const double t = step_.end_time;
+    if (is_adaptive_) limit = shortened(limit, std::min(lines_.horizon(t), t + longest_));
+    // A polynomial says nothing of what lies far outside its own step.
+    Past& past = lines_.past();
+    if (std::min(inner_->step_size(), limit - t) > 8 * past.piece(past.count()).curve.length())
+      past.guess_still(step_.end);
+    if (attempt(limit) && can_repeat_) repeat_until_agreed();
+    if (can_repeat_) longest_ *= 1.1;
+    step_ = inner_->interpolant();
+    lines_.record(step_);
+  }
+
+  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
+  double step_size() const override { return inner_->step_size(); }
+  bool on_grid() const override { return inner_->on_grid(); }
+  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
+
+ private:
+  /// Leaves no sliver before the limit.
+  double shortened(double limit, double sooner) const {
+    const double t = step_.end_time;
+    if (sooner >= limit || same_instant(sooner, limit) || same_instant(sooner, t)) return limit;
+    return std::min(sooner, t + (limit - t) / 2);
+  }
+
+  /// True if the step read the guess.
+  bool attempt(double limit) {
+    lines_.has_read_ahead();
+    inner_->step(limit);
+    inner_->interpolant();
+    return lines_.has_read_ahead();
+  }
+
+  /// Between the step and the guess that it read, in units of the tolerance.
+  double disagreement() {
+    const Interpolant& step = inner_->interpolant();
+    const Past& past = lines_.past();
+    const Interpolant guess = past.piece(past.count()).curve;
+    const double reach = std::max(0.0, 1 - lines_.shortest_lag() / step.length());
+    const double rtol = is_adaptive_ ? settings_.rtol / 4 + 64 * epsilon : 1e-12;
+    double worst = 0;
+    for (std::size_t k = 0; k < guess.size; ++k) {
+      const std::uint32_t i = past.kept()[k];
+      const double tolerance = rtol * std::max(std::abs(step.start[i]), std::abs(step.end[i])) +
+                               (is_adaptive_ ? settings_.atol[i] / 4 : 0) + 1e-300;
+      for (const double share : {0.3, 0.65, 1.0}) {
+        const double u = share * reach;
+        worst = std::max(worst, std::abs(step.at(i, u) - guess.at(k, guess.fraction_at(step.time_at(u)))) / tolerance);
+      }
+    }
+    return worst;
+  }
+
+  void repeat_until_agreed() {
+    const double t = inner_->last_step().start_time;
+    std::copy_n(inner_->last_step().start, first_state_.size(), first_state_.begin());
+    counted_ = stats_.steps_by_method;
+    double before = infinity;
+    for (int round = 1;; ++round) {
+      const double miss = disagreement();
+      // With a fixed step, rounding may keep a state that is nearly 0 from settling.
+      if (miss <= 1 || (!is_adaptive_ && round == most_fixed_rounds && miss < 1e4)) break;
+      lines_.past().guess(inner_->interpolant());
+      double end = inner_->last_step().end_time;
+      if (is_adaptive_ && (round > most_adaptive_rounds || (round > 2 && miss > before))) {
+        longest_ = std::max((end - t) / 2, lines_.shortest_lag());
+        end = t + longest_;
+        lines_.past().guess_still(first_state_.data());
+        round = 0;
+      }
+      before = miss;
+      inner_->start(t, first_state_.data(), end - t);
+      if (round == most_fixed_rounds) throw StepFailure(StepFailure::Cause::no_convergence, end - t);
+      if (same_instant(t, end)) throw StepFailure(StepFailure::Cause::vanishing_step, end - t);
+      ++stats_.rejected;
+      if (!attempt(end)) break;
+    }
+    for (auto& [method, count] : stats_.steps_by_method) count = counted_[method];
+  }
+
+  static constexpr int most_adaptive_rounds = 10;
+  static constexpr int most_fixed_rounds = 100;
+
+  std::unique_ptr<Stepper> inner_;
+  DelayLines& lines_;
+  const IntegratorSettings& settings_;
+  Stats& stats_;
+  bool is_adaptive_;
+  bool can_repeat_;  ///< CVODE would start again from order 1, so its steps are kept within the lag
+  double longest_;
+  std::vector<double> first_state_;
+  decltype(Stats::steps_by_method) counted_;  ///< a repeated step counts once
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> with_delays(std::unique_ptr<Stepper> stepper, DelayLines& lines, const StepperSetup& setup) {
+  return std::make_unique<DelayedStepper>(std::move(stepper), lines, setup);
+}
+
+int smoothness_needed(const Method& method) {
+  if (method.kind == Method::Kind::fixed_step) return method.order - 1;
+  if (method.name == "auto") return 7;
+  return method.order > 0 ? std::min(method.order, 7) : 5;
+}
+
+}  // namespace simrun

@@ -1,0 +1,183 @@
+#include "scenario/definitions.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <iterator>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace simrun {
+namespace {
+
+enum class Mark : std::uint8_t { unseen, open, done };
+
+/// The positions of `needs`, with each after all that it needs unless they are in a circle.
+std::vector<std::size_t> dependency_order(const std::vector<std::vector<std::size_t>>& needs) {
+  std::vector<bool> seen(needs.size());
+  std::vector<std::size_t> next(needs.size());
+  std::vector<std::size_t> order;
+  std::vector<std::size_t> trail;
+  for (std::size_t first = 0; first < needs.size(); ++first) {
+    if (!seen[first]) trail.push_back(first);
+    while (!trail.empty()) {
+      const std::size_t i = trail.back();
+      seen[i] = true;
+      if (next[i] == needs[i].size()) {
+        order.push_back(i);
+        trail.pop_back();
+      } else if (const std::size_t needed = needs[i][next[i]++]; !seen[needed]) {
+        trail.push_back(needed);
+      }
+    }
+  }
+  return order;
+}
+
+/// Names are taken in an order in which most find what they need. An element that does not, as in a recursion, is put
+/// aside until that has been built. There is no nesting of calls, so a chain may be of any length.
+class Definitions {
+ public:
+  Definitions(Reader& reader, Scope& scope, const ElementBuilder& build)
+      : reader_(reader), scope_(scope), build_(build) {
+    scope_.definer = [this](const std::string& name, Subscripts subscripts) { demand(name, subscripts); };
+  }
+  Definitions(const Definitions&) = delete;
+  Definitions& operator=(const Definitions&) = delete;
+  ~Definitions() { scope_.definer = nullptr; }
+
+  void declare(std::vector<Entry> entries) {
+    const std::string name = array_name_in(entries.front().key());
+    if (!reader_.faults.attempt([&] { scope_.declare(name, entries.front()); })) return;
+    positions_[plain_symbols(name)] = definitions_.size();
+    definitions_.push_back({name, std::move(entries)});
+  }
+
+  void build_all(const NamesUsed& uses) {
+    std::vector<std::vector<std::size_t>> needs;
+    needs.reserve(definitions_.size());
+    for (const Definition& definition : definitions_) needs.push_back(note_uses(definition, uses));
+    for (const std::size_t d : dependency_order(needs)) {
+      for (std::size_t stage = 0; stage < definitions_[d].marks.size(); ++stage) finish({d, stage});
+    }
+  }
+
+ private:
+  struct Definition {
+    std::string name;
+    std::vector<Entry> entries;
+    std::optional<KeyedElements> elements{};
+    std::vector<Mark> marks{Mark::unseen};  ///< of each stage
+  };
+
+  /// Stage 0 works out a definition's keys, and stage k + 1 builds its element k.
+  struct Task {
+    bool operator==(const Task&) const = default;
+
+    std::size_t definition = 0;
+    std::size_t stage = 0;
+  };
+
+  struct Needed : std::exception {
+    explicit Needed(Task first) : task(first) {}
+    Task task;
+  };
+
+  std::vector<std::size_t> note_uses(const Definition& definition, const NamesUsed& uses) {
+    std::vector<std::string> names;
+    for (const Entry& entry : definition.entries) {
+      reader_.faults.attempt([&] { std::ranges::move(uses(entry), std::back_inserter(names)); });
+      std::ranges::move(names_in_key(entry.key()), std::back_inserter(names));
+    }
+    std::erase_if(names, [&](const std::string& name) { return !positions_.contains(name); });
+    std::vector<std::size_t> needs;
+    needs.reserve(names.size());
+    for (const std::string& name : names) needs.push_back(positions_[name]);
+    scope_.note_uses(definition.name, std::move(names));
+    return needs;
+  }
+
+  Mark& mark_of(Task task) { return definitions_[task.definition].marks[task.stage]; }
+
+  /// Returns if what is wanted has had a fault.
+  void demand(const std::string& name, Subscripts subscripts) {
+    const auto position = positions_.find(name);
+    if (position == positions_.end()) return;
+    Task task{position->second, 0};
+    if (const std::optional<KeyedElements>& elements = definitions_[task.definition].elements) {
+      const std::vector<Subscripts>& all = elements->subscripts();
+      task.stage = 1 + static_cast<std::size_t>(std::ranges::lower_bound(all, subscripts) - all.begin());
+    }
+    if (mark_of(task) != Mark::done) throw Needed(task);
+  }
+
+  void finish(Task first) {
+    if (mark_of(first) == Mark::unseen) trail_.push_back(first);
+    while (!trail_.empty()) {
+      const Task task = trail_.back();
+      mark_of(task) = Mark::open;
+      try {
+        perform(task);
+      } catch (const Needed& needed) {
+        if (mark_of(needed.task) == Mark::unseen) {
+          trail_.push_back(needed.task);
+          continue;
+        }
+        report_circle(needed.task);
+      }
+      mark_of(task) = Mark::done;
+      trail_.pop_back();
+    }
+  }
+
+  void perform(Task task) {
+    Definition& definition = definitions_[task.definition];
+    if (definition.elements) {
+      KeyedElements& elements = *definition.elements;
+      const std::size_t k = task.stage - 1;
+      elements.attempt(k, [&] { scope_.add(definition.name, elements.subscripts()[k], build_(elements, k)); });
+      return;
+    }
+    reader_.faults.attempt([&] {
+      KeyedElements elements(reader_, definition.entries);
+      elements.require_some();
+      scope_.declare_elements(definition.name, elements.subscripts());
+      definition.marks.resize(1 + elements.size(), Mark::unseen);
+      definition.elements = std::move(elements);
+    });
+  }
+
+  void report_circle(Task first) {
+    std::vector<std::string> names;
+    for (auto task = std::ranges::find(trail_, first); task != trail_.end(); ++task) {
+      const Definition& definition = definitions_[task->definition];
+      names.push_back(definition.elements ? definition.elements->name_of(task->stage - 1) : definition.name);
+    }
+    const std::string message =
+        listed(names) + (names.size() == 1 ? " is defined by itself" : " are defined by each other, in a circle");
+    Definition& definition = definitions_[first.definition];
+    if (!definition.elements) return reader_.faults.add(definition.entries.front().fault(message));
+    KeyedElements& elements = *definition.elements;
+    elements.attempt(first.stage - 1, [&] { elements.entry(first.stage - 1).fail(message); });
+  }
+
+  Reader& reader_;
+  Scope& scope_;
+  const ElementBuilder& build_;
+  std::vector<Definition> definitions_;
+  std::unordered_map<std::string, std::size_t> positions_;
+  std::vector<Task> trail_;  ///< each waits for the next
+};
+
+}  // namespace
+
+void define_in_any_order(Reader& reader, const std::vector<Entry>& entries, Scope& scope, const NamesUsed& uses,
+                         const ElementBuilder& build) {
+  Definitions definitions(reader, scope, build);
+  for (std::vector<Entry>& group : grouped_by_name(entries)) definitions.declare(std::move(group));
+  definitions.build_all(uses);
+}
+
+}  // namespace simrun
