@@ -17,6 +17,7 @@ struct Mechanics {
   std::vector<Named> columns{};  ///< for `Motion::own_column`
   std::vector<Heading> event_log{{"t"}, {"event"}};
   bool has_fixed_steps = false;  ///< so the table has every step, unless `output` says otherwise
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> links{};  ///< pairs of bodies that pictures join by a line
 };
 
 /// Adds the table, the measures and the `final` results.

@@ -1,0 +1,57 @@
+#include "models/bodies/figures.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "run/figure.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr std::size_t most_drawn = 4000;
+constexpr std::size_t most_paths = 12;
+
+}  // namespace
+
+FramePlan plan_trace(const World& world) {
+  std::vector<BodyColumn> columns = system_columns(world, {});
+  std::ranges::move(columns_of_each_body(world), std::back_inserter(columns));
+  FramePlan plan;
+  for (const std::string_view name :
+       {"t", "id", "x", "y", "radius", "charge", "kinetic_energy", "potential_energy", "energy"}) {
+    const auto column = std::ranges::find_if(columns, [&](const BodyColumn& each) { return each.label.name == name; });
+    if (column == columns.end()) continue;
+    plan.readings.push_back(column->reading);
+    plan.table.headings.push_back({.name = column->label.name, .dimension = column->label.term.dimension});
+  }
+  plan.table.units.resize(plan.readings.size());
+  mark_extents(plan, world.box);
+  plan.ids.resize(std::min(world.bodies.size(), most_drawn));
+  std::iota(plan.ids.begin(), plan.ids.end(), 0);
+  const double length = std::abs(world.span.stop - world.span.start);
+  plan.table.every = length > 0 ? length / (world.bodies.size() <= most_paths ? 2400 : 300) : 1;
+  plan.allows_gaps = true;
+  return plan;
+}
+
+void illustrate_bodies(const World& world, const Mechanics& mechanics, plot::Gallery& gallery) {
+  gallery.trace = plan_trace(world).table.headings;
+  const bool is_line = world.dimensions == 1;
+  const bool has_paths = world.bodies.size() <= most_paths;
+  const bool is_charged = std::ranges::any_of(world.bodies, [](const Body& body) { return body.charge != 0; });
+
+  plot::Sprite sprite{.x = "x", .y = is_line ? "" : "y", .group = "id", .radius = "radius"};
+  if (is_charged) sprite.colour = "charge";
+  std::ranges::copy_if(mechanics.links, std::back_inserter(sprite.links),
+                       [](const auto& link) { return std::max(link.first, link.second) < most_drawn; });
+  plot::Figure bodies{.title = "Bodies", .frame = plot::Frame::equal, .sprite = std::move(sprite)};
+  if (has_paths && !is_line) bodies.layers.push_back({.x = "x", .y = "y", .group = "id"});
+  gallery.figures.push_back(std::move(bodies));
+  if (has_paths && is_line)
+    gallery.figures.push_back({.title = "Positions", .layers = {{.x = "t", .y = "x", .group = "id"}}});
+  gallery.figures.push_back(
+      {.title = "Energy",
+       .layers = {{.x = "t", .y = "kinetic_energy"}, {.x = "t", .y = "potential_energy"}, {.x = "t", .y = "energy"}}});
+}
+
+}  // namespace simrun
