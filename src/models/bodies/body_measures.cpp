@@ -64,14 +64,14 @@ class MeasureScope final : public Scope {
   }
 
   /// A length has a corner at 0, and a periodic position jumps, so they are built from readings that are smooth.
-  Expr expression_of(const Reading& reading) {
-    if (reading.kind == Kind::time) return graph_.variable(time_bank, 0);
-    if (reading.kind == Kind::speed) return length_of(Kind::velocity, reading.body);
-    if (reading.kind == Kind::momentum) return length_of(Kind::momentum_component, std::nullopt);
-    if (reading.kind != Kind::position) return variable(reading);
-    const Expr x = variable({Kind::unwrapped_position, reading.index, reading.body});
-    const double period = world_.box.length(reading.index);
-    return world_.box.periodic[reading.index] ? x - period * floor((x - world_.box.min[reading.index]) / period) : x;
+  Expr expression_of(const Reading& wanted) {
+    if (wanted.kind == Kind::time) return graph_.variable(time_bank, 0);
+    if (wanted.kind == Kind::speed) return length_of(Kind::velocity, wanted.body);
+    if (wanted.kind == Kind::momentum) return length_of(Kind::momentum_component, std::nullopt);
+    if (wanted.kind != Kind::position) return variable(wanted);
+    const Expr x = variable({Kind::unwrapped_position, wanted.index, wanted.body});
+    const double period = world_.box.length(wanted.index);
+    return world_.box.periodic[wanted.index] ? x - period * floor((x - world_.box.min[wanted.index]) / period) : x;
   }
 
   Expr length_of(Kind component, std::optional<std::size_t> body) {
@@ -80,9 +80,9 @@ class MeasureScope final : public Scope {
     return world_.dimensions == 1 ? abs(length) : length;
   }
 
-  Expr variable(const Reading& reading) {
-    const auto place = static_cast<std::size_t>(std::ranges::find(readings_, reading) - readings_.begin());
-    if (place == readings_.size()) readings_.push_back(reading);
+  Expr variable(const Reading& wanted) {
+    const auto place = static_cast<std::size_t>(std::ranges::find(readings_, wanted) - readings_.begin());
+    if (place == readings_.size()) readings_.push_back(wanted);
     return graph_.variable(state_bank, place);
   }
 
