@@ -93,12 +93,15 @@ void FrameWriter::write_if_new(const Frame& frame) {
 
 /// However many events an instant has, there is one frame before them and one after.
 void FrameWriter::follow(const Stretch& stretch) {
+  if (stretch.is_minor && stretch.start != last_jump_ &&
+      std::abs(stretch.end - last_time_) < 1e-3 * std::abs(span_.stop - span_.start))
+    return;
   if (stretch.start != stretch.end) {
     const Frame first = frame_at(stretch.start);
     write_if_new(first);
     refine(first, frame_at(stretch.end), 0);
   }
-  if (!stretch.ends_in_jump || stretch.end == last_jump_) return;
+  if (!stretch.ends_in_jump || stretch.is_minor || stretch.end == last_jump_) return;
   last_jump_ = stretch.end;
   write_if_new(frame_at(stretch.end));
 }

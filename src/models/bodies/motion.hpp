@@ -14,7 +14,7 @@ struct Stretch {
   /// Of the polynomials that stand in for the motion and the energies when they are measured. From 1 to 8.
   std::size_t degree = 1;
   bool ends_in_jump = false;  ///< the next stretch may start from another state
-  bool is_straight = false;   ///< no body is accelerating
+  bool is_minor = false;      ///< that jump is too slight and too frequent to deserve rows of its own
 };
 
 /// Sums over all the bodies.

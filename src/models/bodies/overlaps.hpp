@@ -12,30 +12,28 @@ namespace simrun {
 /// grid, so a few large ones do not slow down the many small. The grids are hashed, so space need not be bounded.
 class OverlapFinder {
  public:
-  /// It reads `states` as they are when it is asked. Both must outlive it.
-  OverlapFinder(const World& world, const std::vector<BodyState>& states);
+  /// It starts empty, and takes each body to be larger by `margin` in radius.
+  explicit OverlapFinder(const World& world, double margin = 0);
 
   void clear();
-  /// Files a body under where it is now.
-  void insert(std::size_t id);
+  void insert(std::size_t id, const Triple& centre);
+  void remove(std::size_t id);
+  const Triple& centre(std::size_t id) const { return spheres_[id].centre; }
+  double radius(std::size_t id) const { return spheres_[id].radius; }
 
-  /// Calls `visit(id, apart)` for each filed body that is nearer than touching a ball at `centre`, where `apart` leads
+  /// Calls `visit(id, apart)` for each body in it that is nearer than touching a ball at `centre`, where `apart` leads
   /// from the centre to the body's nearest image. A body may be visited twice.
   template <class Visit>
   void visit_overlaps(const Triple& centre, double radius, const Visit& visit) const {
-    const auto test = [&](std::uint32_t id) {
-      const Triple apart = world_.box.nearest_image(states_[id].position - centre);
-      const double reach = radius + world_.bodies[id].radius;
-      if (dot(apart, apart) < reach * reach) visit(id, apart);
-    };
     for (const Grid& grid : grids_) {
-      if (grid.members.empty() || radius + grid.largest_radius <= 0) continue;
-      const Block block = block_around(grid, centre, radius + grid.largest_radius);
-      if (block.size() > static_cast<double>(grid.members.size())) {
-        std::ranges::for_each(grid.members, test);
-      } else {
-        visit_block(grid, block, test);
-      }
+      if (radius + grid.largest_radius <= 0) continue;
+      visit_buckets(grid, block_around(grid, centre, radius + grid.largest_radius), [&](std::uint32_t id) {
+        for (; id != nobody; id = spheres_[id].next) {
+          const Triple apart = box_.nearest_image(spheres_[id].centre - centre);
+          const double reach = radius + spheres_[id].radius;
+          if (dot(apart, apart) < reach * reach) visit(id, apart);
+        }
+      });
     }
   }
 
@@ -43,20 +41,25 @@ class OverlapFinder {
   using Cell = std::array<std::int64_t, 3>;
   static constexpr std::uint32_t nobody = UINT32_MAX;
 
+  struct Sphere {
+    Triple centre;
+    double radius = 0;
+    std::uint32_t next = nobody;  ///< in its bucket
+    std::uint32_t grid = 0;
+  };
+
   struct Grid {
     double largest_radius = 0;
     Triple cells_per_length;
     Cell period{};  ///< 0 along an axis that is not periodic
-    std::vector<std::uint32_t> members;
-    std::vector<std::uint32_t> firsts;  ///< of each bucket
+    std::array<std::uint64_t, 3> strides{1, 73856093, 2654435761};
+    std::vector<std::uint32_t> firsts;  ///< of each bucket; their count is a power of two
 
-    std::size_t bucket(Cell cell) const {
-      for (std::size_t k = 0; k < 3; ++k) {
-        if (period[k] > 0 && (cell[k] < 0 || cell[k] >= period[k]))
-          cell[k] = (cell[k] % period[k] + period[k]) % period[k];
-      }
-      const auto part = [&](std::size_t k) { return static_cast<std::uint64_t>(cell[k]); };
-      return (part(0) + part(1) * 73856093U + part(2) * 2654435761U) & (firsts.size() - 1);
+    /// What one index of a cell adds to the number of its bucket.
+    std::uint64_t share(std::size_t axis, std::int64_t index) const {
+      if (period[axis] > 0 && (index < 0 || index >= period[axis]))
+        index = (index % period[axis] + period[axis]) % period[axis];
+      return static_cast<std::uint64_t>(index) * strides[axis];
     }
   };
 
@@ -70,25 +73,29 @@ class OverlapFinder {
     }
   };
 
-  template <class Test>
-  void visit_block(const Grid& grid, const Block& block, const Test& test) const {
+  template <class Visit>
+  static void visit_buckets(const Grid& grid, const Block& block, const Visit& visit) {
+    if (block.size() > static_cast<double>(grid.firsts.size())) {
+      std::ranges::for_each(grid.firsts, visit);
+      return;
+    }
     for (std::int64_t z = block.low[2]; z <= block.high[2]; ++z) {
       for (std::int64_t y = block.low[1]; y <= block.high[1]; ++y) {
-        for (std::int64_t x = block.low[0]; x <= block.high[0]; ++x) {
-          for (std::uint32_t id = grid.firsts[grid.bucket({x, y, z})]; id != nobody; id = nexts_[id]) test(id);
-        }
+        const std::uint64_t row = grid.share(2, z) + grid.share(1, y);
+        for (std::int64_t x = block.low[0]; x <= block.high[0]; ++x)
+          visit(grid.firsts[(row + grid.share(0, x)) & (grid.firsts.size() - 1)]);
       }
     }
   }
 
   Block block_around(const Grid& grid, const Triple& centre, double reach) const;
   void lay_out(Grid& grid, std::size_t count, double cell_length) const;
+  std::uint32_t& first_in_bucket(const Sphere& sphere);
 
-  const World& world_;
-  const std::vector<BodyState>& states_;
+  Box box_;
+  std::size_t dimensions_;
+  std::vector<Sphere> spheres_;
   std::vector<Grid> grids_;
-  std::vector<std::uint8_t> grid_of_;
-  std::vector<std::uint32_t> nexts_;
 };
 
 }  // namespace simrun

@@ -30,11 +30,7 @@ double volume_of(double radius, std::size_t dimensions) {
 class Placer {
  public:
   Placer(const World& world, Crowd& crowd, const std::vector<Entry>& entries, Hardness hardness)
-      : world_(world),
-        crowd_(crowd),
-        entries_(entries),
-        is_hard_(hardness == Hardness::hard),
-        finder_(world, crowd.states) {}
+      : world_(world), crowd_(crowd), entries_(entries), is_hard_(hardness == Hardness::hard), finder_(world) {}
 
   void place() {
     Faults faults;
@@ -141,7 +137,7 @@ class Placer {
                                 world_.name_of(*other), rounded_text(distance, 10),
                                 rounded_text(radius + world_.bodies[*other].radius, 10)));
       }
-      finder_.insert(id);
+      finder_.insert(id, crowd_.states[id].position);
     }
   }
 
@@ -166,7 +162,7 @@ class Placer {
     for (std::size_t id = group.first; id < group.end(); ++id) {
       crowd_.states[id].position = world_.box.wrapped(sites[id - group.first]);
       check_inside(id, entry["region"]);
-      finder_.insert(id);
+      finder_.insert(id, crowd_.states[id].position);
     }
   }
 

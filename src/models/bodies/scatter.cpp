@@ -15,14 +15,14 @@ class Scatter {
   Scatter(const World& world, const std::vector<Group>& groups, RandomKey key, std::vector<BodyState>& states)
       : world_(world),
         states_(states),
-        finder_(world, states),
+        finder_(world),
         stream_(key, "bodies.position"),
         regions_(states.size()),
         is_unsettled_(states.size()) {
     for (const Group& group : groups) {
       for (std::size_t id = group.first; id < group.end(); ++id) {
         if (group.placement != Group::Placement::random) {
-          finder_.insert(id);
+          finder_.insert(id, states[id].position);
           continue;
         }
         regions_[id] = &group.region;
@@ -37,13 +37,11 @@ class Scatter {
     double best = infinity;
     for (std::size_t idle = 0; idle < patience; ++idle) {
       const double overlap = push_all_apart();
-      if (overlap == 0 && (best == infinity || all_are_clear())) return true;
-      if (overlap > 0 && overlap < 0.9 * best) {
+      if (overlap == 0) return true;
+      if (overlap < 0.9 * best) {
         best = overlap;
         idle = 0;
       }
-      finder_.clear();
-      for (std::size_t id = 0; id < states_.size(); ++id) finder_.insert(id);
     }
     return false;
   }
@@ -74,7 +72,7 @@ class Scatter {
                              [&](std::size_t, const Triple&) { is_blocked = true; });
     }
     is_unsettled_[id] = is_blocked;
-    finder_.insert(id);
+    finder_.insert(id, states_[id].position);
   }
 
   void shift(std::size_t id, const Triple& by) {
@@ -85,6 +83,8 @@ class Scatter {
       x = world_.box.wrapped(regions_[id]->periodic[axis] ? x : std::max(std::min(x, high), low), axis);
     }
     is_unsettled_[id] = true;
+    finder_.remove(id);
+    finder_.insert(id, states_[id].position);
   }
 
   /// Overshoots, which ends the overlaps in far fewer rounds, and jiggles, which frees bodies that are in line.
@@ -103,21 +103,17 @@ class Scatter {
 
   double push_all_apart() {
     double total = 0;
+    std::vector<std::size_t> overlapping;
     for (const std::size_t id : loose_) {
       if (!is_unsettled_[id]) continue;
       is_unsettled_[id] = false;
-      const Triple centre = states_[id].position;
-      finder_.visit_overlaps(centre, world_.bodies[id].radius, [&](std::size_t other, const Triple&) {
-        if (other != id) total += push_apart(id, other);
+      overlapping.clear();
+      finder_.visit_overlaps(states_[id].position, world_.bodies[id].radius, [&](std::size_t other, const Triple&) {
+        if (other != id) overlapping.push_back(other);
       });
+      for (const std::size_t other : overlapping) total += push_apart(id, other);
     }
     return total;
-  }
-
-  /// A body may have been passed as clear while a neighbour was still filed under an old place.
-  bool all_are_clear() {
-    is_unsettled_.assign(is_unsettled_.size(), true);
-    return push_all_apart() == 0;
   }
 
   const World& world_;
