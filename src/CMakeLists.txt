@@ -4,7 +4,7 @@ target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 if(asmjit_FOUND)
   simrun_module(expr AFTER core USES asmjit::asmjit WITHOUT native_absent.cpp)
 else()
-  simrun_module(expr AFTER core WITHOUT native_x86.cpp x86_registers.cpp)
+  simrun_module(expr AFTER core WITHOUT native_x86.cpp x86_registers.cpp x86_lane_functions.cpp)
 endif()
 
 simrun_module(scenario AFTER expr USES nlohmann_json::nlohmann_json)

@@ -32,6 +32,7 @@ struct Results {
   std::vector<Result> values;
   std::vector<Warning> warnings;
   std::vector<Check> checks;
+  std::vector<std::string> notes;  ///< how the values were found, where that matters
 
   /// The value of a result such as "final.x". Throws `Error` if there is no such result.
   std::optional<double> at(std::string_view name) const;

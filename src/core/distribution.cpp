@@ -52,8 +52,8 @@ WeightedChoice::WeightedChoice(const std::vector<double>& weights) : cumulative_
   std::partial_sum(weights.begin(), weights.end(), cumulative_.begin());
 }
 
-std::size_t WeightedChoice::operator()(RandomStream& stream) const {
-  return static_cast<std::size_t>(std::ranges::lower_bound(cumulative_, stream.uniform() * cumulative_.back()) -
+std::size_t WeightedChoice::at(double share) const {
+  return static_cast<std::size_t>(std::ranges::lower_bound(cumulative_, share * cumulative_.back()) -
                                   cumulative_.begin());
 }
 
@@ -131,6 +131,8 @@ void Distribution::truncate(double low, double high) {
 }
 
 double Distribution::quantile(double share) const {
+  if (family_ == Family::constant) return a_;
+  if (family_ == Family::empirical) return values_[choice_.at(share)];
   const double value = with_formulas([&](const auto& formulas) {
     const double below = tails_at(formulas, low_).first + share * kept_;
     const double above = tails_at(formulas, high_).second + (1 - share) * kept_;

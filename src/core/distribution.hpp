@@ -15,7 +15,9 @@ class WeightedChoice {
   /// The weights are not negative, and not all zero.
   explicit WeightedChoice(const std::vector<double>& weights);
 
-  std::size_t operator()(RandomStream& stream) const;
+  std::size_t operator()(RandomStream& stream) const { return at(stream.uniform()); }
+  /// The position that holds the given share of the whole weight.
+  std::size_t at(double share) const;
 
  private:
   std::vector<double> cumulative_;
@@ -42,6 +44,8 @@ class Distribution {
   double sample(RandomStream& stream) const {
     return family_ == Family::exponential && !is_truncated_ ? a_ * stream.exponential() : sample_any(stream);
   }
+  /// The value below which `share` of the distribution lies. `share` is above 0 and below 1.
+  double quantile(double share) const;
   double mean() const;
   bool is_constant() const { return family_ == Family::constant; }
 
@@ -66,8 +70,6 @@ class Distribution {
   template <class Visit>
   double with_formulas(const Visit& visit) const;
   double whole_chance_between(double low, double high) const;
-  /// The value below which `share` of the truncated distribution lies.
-  double quantile(double share) const;
 
   Family family_;
   double a_;

@@ -94,7 +94,7 @@ Expr Graph::make(Op op, Expr a, Expr b, Expr c, std::uint32_t table) {
     node.operands[k] = operands[k].id();
     node.uniform = node.uniform && operands[k].uniform();
     all_constant = all_constant && operands[k].op() == Op::constant;
-    values[k] = operands[k].value();
+    values[k] = operands[k].declared_value();
   }
   if (node.uniform && (op == Op::search || op == Op::lookup)) {
     node.value = (op == Op::search ? search_table : look_up)(tables_[table].get(), values[0]);
@@ -104,6 +104,17 @@ Expr Graph::make(Op op, Expr a, Expr b, Expr c, std::uint32_t table) {
   if (all_constant) return constant(node.value);
   const Expr shortcut = simpler(*this, op, a, b, c);
   return shortcut ? shortcut : intern(node);
+}
+
+void Graph::assume(NodeId id) {
+  if (notes_assumptions_) assumed_.push_back(id);
+}
+
+Exprs Graph::take_assumptions() {
+  notes_assumptions_ = false;
+  Exprs all;
+  for (const NodeId id : std::exchange(assumed_, {})) all.emplace_back(this, id);
+  return all;
 }
 
 Expr Graph::intern(const Node& node) {

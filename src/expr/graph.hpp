@@ -49,8 +49,12 @@ class Expr {
   Op op() const { return node().op; }
   Expr operand(std::size_t i) const { return {graph_, node().operands[i]}; }
   bool uniform() const { return node().uniform; }
-  double value() const { return node().value; }
-  bool is(double constant) const { return op() == Op::constant && value() == constant; }
+  /// Of a uniform expression, for a decision that is made while a model is read. The model is then good only for
+  /// parameters that give the same value, so a study must read it again for others. To spare that, see `holds`.
+  double value() const;
+  /// The same number for a message, on which nothing rests.
+  double declared_value() const { return node().value; }
+  bool is(double constant) const { return op() == Op::constant && declared_value() == constant; }
 
  private:
   Graph* graph_ = nullptr;
@@ -84,6 +88,11 @@ class Graph {
 
   Tape tape(std::span<const Expr> roots);
 
+  /// Notes that what is being built rests on the value of a uniform node.
+  void assume(NodeId id);
+  /// All that was assumed. Nothing more is noted after this, so that runs can share the graph.
+  Exprs take_assumptions();
+
   const Node& node(NodeId id) const { return nodes_[id]; }
   const std::vector<double>& parameters() const { return parameters_; }
   const std::shared_ptr<const Table>& table(std::uint32_t index) const { return tables_[index]; }
@@ -97,11 +106,21 @@ class Graph {
   std::vector<NodeId> index_;      ///< open addressing; holds id + 1
   std::vector<NodeId> positions_;  ///< all zero between calls of `tape`
   std::vector<double> parameters_;
+  std::vector<NodeId> assumed_;
+  bool notes_assumptions_ = true;
   std::vector<std::shared_ptr<const Table>> tables_;
   std::recursive_mutex mutex_;
 };
 
 inline const Node& Expr::node() const { return graph_->node(id_); }
+
+inline double Expr::value() const {
+  if (uniform() && op() != Op::constant) graph_->assume(id_);
+  return declared_value();
+}
+
+/// Whether a uniform condition is true. The model stays good for any parameters that give the same answer.
+inline bool holds(Expr condition) { return condition.value() != 0; }
 
 using Operands = std::array<Expr, 3>;
 
@@ -128,6 +147,18 @@ Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, bank_
 
 /// The indices of the variables of one bank that a tape reads, in order.
 std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t bank);
+
+/// For each position of a tape, whether it depends on a leaf that `is_source` picks.
+template <class Pick>
+std::vector<bool> dependents(const Tape& tape, const Pick& is_source) {
+  std::vector<bool> depends(tape.nodes.size());
+  for (std::size_t i = 0; i < depends.size(); ++i) {
+    const Node& node = tape.nodes[i];
+    depends[i] = arity(node.op) == 0 && is_source(node);
+    for (int k = 0; k < arity(node.op); ++k) depends[i] = depends[i] || depends[node.operands[k]];
+  }
+  return depends;
+}
 
 inline Tape tape_of(Expr root) { return root.graph().tape({&root, 1}); }
 

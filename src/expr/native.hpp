@@ -7,6 +7,8 @@
 
 namespace simrun {
 
+struct LaneLayout;
+
 /// A program as x86-64 machine code.
 struct NativeCode {
   using Entry = void (*)(const double*, const double*, const double*, double*, double* frame, std::size_t times);
@@ -17,6 +19,7 @@ struct NativeCode {
 };
 
 /// The entry is null where the CPU, the build or the system's policy on executable memory rules it out.
-NativeCode compile_native(const Program& program);
+/// With a layout, the code works on lanes, and `times` counts their groups.
+NativeCode compile_native(const Program& program, const LaneLayout* lanes = nullptr);
 
 }  // namespace simrun

@@ -2,6 +2,6 @@
 
 namespace simrun {
 
-NativeCode compile_native(const Program& /*program*/) { return {}; }
+NativeCode compile_native(const Program& /*program*/, const LaneLayout* /*lanes*/) { return {}; }
 
 }  // namespace simrun

@@ -5,8 +5,10 @@
 #include <unordered_map>
 #include <utility>
 
+#include "expr/lanes.hpp"
 #include "expr/native.hpp"
 #include "expr/schedule.hpp"
+#include "expr/x86_lane_functions.hpp"
 #include "expr/x86_registers.hpp"
 
 namespace simrun {
@@ -50,10 +52,20 @@ struct StorePlan {
   std::vector<NodeId> late_values;
 };
 
+asmjit::Imm scalar_function(Op op) {
+  if (op == Op::search) return asmjit::imm(&search_table);
+  return arity(op) == 1 ? asmjit::imm(unary_function(op)) : asmjit::imm(binary_function(op));
+}
+
 class Emitter {
  public:
-  Emitter(asmjit::CodeHolder& code, const Program& program)
-      : a_(&code), program_(program), plan_(program), registers_(a_, program, plan_.late_values) {}
+  /// With a layout, the code is for lanes.
+  Emitter(asmjit::CodeHolder& code, const Program& program, const LaneLayout* lanes)
+      : a_(&code),
+        program_(program),
+        lanes_(lanes),
+        plan_(program),
+        registers_(a_, program, plan_.late_values, lanes != nullptr ? lane_count : 1) {}
 
   /// Returns the size of the frame.
   std::size_t emit() {
@@ -67,7 +79,7 @@ class Emitter {
       a_.mov(kept[i], arguments[i]);
     }
     a_.push(x86::rax);  // aligns the stack for calls
-    emit_loop();
+    lanes_ != nullptr ? emit_loop_over_groups() : emit_loop();
     a_.pop(x86::rax);
     for (std::size_t i = kept.size(); i-- > 0;) a_.pop(kept[i]);
     a_.ret();
@@ -83,7 +95,7 @@ class Emitter {
     for (const Program::Store& store : plan_.late) {
       if (carried.size() == most_carried || !plan_.reader_of.contains(store.target)) continue;
       const auto reg = static_cast<std::uint32_t>(carried.size());
-      a_.vmovsd(x86::xmm(reg), X86Registers::output(store.target));
+      a_.vmovsd(x86::xmm(reg), registers_.output(store.target));
       registers_.bind(plan_.reader_of.at(store.target), reg);
       carried.push_back(store);
     }
@@ -98,11 +110,30 @@ class Emitter {
       if (now.isReg() && now.id() >= reg) {
         copy(x86::xmm(reg), now);
       } else {
-        copy(x86::xmm(reg), X86Registers::output(carried[reg].target));
+        copy(x86::xmm(reg), registers_.output(carried[reg].target));
       }
     }
     a_.dec(times_);
     a_.jnz(top);
+  }
+
+  /// The groups of lanes do not wait for each other, so the CPU overlaps them.
+  void emit_loop_over_groups() {
+    const asmjit::Label top = a_.newLabel();
+    a_.align(asmjit::AlignMode::kCode, 32);
+    a_.bind(top);
+    emit_stores(plan_.copies);
+    emit_body();
+    emit_late_stores();
+    const auto move_on = [&](const x86::Gp& pointer, std::size_t values) {
+      if (values > 0) a_.add(pointer, asmjit::imm(values * sizeof(Lanes)));
+    };
+    for (std::uint32_t bank = 0; bank < bank_count; ++bank)
+      move_on(X86Registers::bank_register(bank), lanes_->bank_sizes[bank]);
+    move_on(X86Registers::frame_register(), lanes_->shares_parameters ? 0 : registers_.frame_size());
+    a_.dec(times_);
+    a_.jnz(top);
+    a_.vzeroupper();
   }
 
   void emit_body() {
@@ -112,7 +143,7 @@ class Emitter {
       registers_.begin(i);
       emit_instruction(i);
       for (; store != plan_.early.end() && store->slot == i; ++store) {
-        a_.vmovsd(X86Registers::output(store->target), registers_.load(i));
+        copy(registers_.output(store->target), registers_.load(i));
         registers_.stored(i, store->target);
       }
       registers_.end();
@@ -131,31 +162,37 @@ class Emitter {
     for (const Program::Store& store : stores) {
       const asmjit::Operand value = registers_.source(store.slot);
       if (!value.isReg()) copy(spare_, value);
-      a_.vmovsd(X86Registers::output(store.target), value.isReg() ? value.as<x86::Xmm>() : spare_);
+      copy(registers_.output(store.target), value.isReg() ? value.as<x86::Vec>() : spare_);
     }
   }
 
   void emit_instruction(NodeId i) {
     const Node& node = program_.code[i];
     if (std::exchange(second_of_pair_, false)) return copy_high_half();
-    if (starts_pair(i)) return pair_up(node, program_.code[i + 1]);
+    if (lanes_ == nullptr && starts_pair(i)) return pair_up(node, program_.code[i + 1]);
     switch (node.op) {
-      case Op::add: return commutative(Inst::kIdVaddsd, node);
-      case Op::multiply: return commutative(Inst::kIdVmulsd, node);
-      case Op::subtract: return binary(Inst::kIdVsubsd, node.operands[0], node.operands[1]);
-      case Op::divide: return binary(Inst::kIdVdivsd, node.operands[0], node.operands[1]);
-      case Op::multiply_add: return fused(Inst::kIdVfmadd231sd, Inst::kIdVfmadd213sd, node);
-      case Op::multiply_subtract: return fused(Inst::kIdVfmsub231sd, Inst::kIdVfmsub213sd, node);
-      case Op::subtract_product: return fused(Inst::kIdVfnmadd231sd, Inst::kIdVfnmadd213sd, node);
+      case Op::add: return commutative(pick(Inst::kIdVaddsd, Inst::kIdVaddpd), node);
+      case Op::multiply: return commutative(pick(Inst::kIdVmulsd, Inst::kIdVmulpd), node);
+      case Op::subtract: return binary(pick(Inst::kIdVsubsd, Inst::kIdVsubpd), node.operands[0], node.operands[1]);
+      case Op::divide: return binary(pick(Inst::kIdVdivsd, Inst::kIdVdivpd), node.operands[0], node.operands[1]);
+      case Op::multiply_add:
+        return fused(pick(Inst::kIdVfmadd231sd, Inst::kIdVfmadd231pd), pick(Inst::kIdVfmadd213sd, Inst::kIdVfmadd213pd),
+                     node);
+      case Op::multiply_subtract:
+        return fused(pick(Inst::kIdVfmsub231sd, Inst::kIdVfmsub231pd), pick(Inst::kIdVfmsub213sd, Inst::kIdVfmsub213pd),
+                     node);
+      case Op::subtract_product:
+        return fused(pick(Inst::kIdVfnmadd231sd, Inst::kIdVfnmadd231pd),
+                     pick(Inst::kIdVfnmadd213sd, Inst::kIdVfnmadd213pd), node);
       case Op::less: return compare(is_less, node);
       case Op::less_equal: return compare(is_less_or_equal, node);
       case Op::equal: return compare(is_equal, node);
       case Op::not_equal: return compare(is_not_equal, node);
-      case Op::min: return extreme(Inst::kIdVminsd, node);
-      case Op::max: return extreme(Inst::kIdVmaxsd, node);
+      case Op::min: return extreme(pick(Inst::kIdVminsd, Inst::kIdVminpd), node);
+      case Op::max: return extreme(pick(Inst::kIdVmaxsd, Inst::kIdVmaxpd), node);
       case Op::select:
       case Op::rescue: return choose(node);
-      case Op::lookup: return lookup(node);
+      case Op::lookup: return lanes_ != nullptr ? call(i) : lookup(node);
       case Op::negate:
       case Op::abs:
       case Op::sqrt:
@@ -165,9 +202,11 @@ class Emitter {
     }
   }
 
-  void copy(const x86::Xmm& to, const asmjit::Operand& from) {
-    if (from != to) a_.emit(from.isReg() ? Inst::kIdVmovapd : Inst::kIdVmovsd, to, from);
+  asmjit::InstId pick(asmjit::InstId for_one, asmjit::InstId for_lanes) const {
+    return lanes_ != nullptr ? for_lanes : for_one;
   }
+
+  void copy(const asmjit::Operand& to, const asmjit::Operand& from) { registers_.move(to, from); }
 
   bool starts_pair(NodeId i) const {
     if (!is_slow(program_.code[i].op) || i + 1 == program_.code.size()) return false;
@@ -178,7 +217,7 @@ class Emitter {
   /// Does two slow operations as one. The second's result waits in the high half of the spare register.
   void pair_up(const Node& first, const Node& second) {
     for (int k = 0; k < arity(first.op); ++k) {
-      const x86::Xmm both = k == 0 ? spare_ : mask_;
+      const x86::Vec both = k == 0 ? spare_ : mask_;
       const asmjit::Operand low = registers_.source(first.operands[k]);
       const asmjit::Operand high = registers_.source(second.operands[k]);
       if (!low.isReg()) copy(both, low);
@@ -192,17 +231,18 @@ class Emitter {
   void copy_high_half() { a_.vunpckhpd(registers_.result(), spare_, spare_); }
 
   void unary(const Node& node) {
-    const x86::Xmm x = registers_.load(node.operands[0]);
-    const x86::Xmm y = registers_.result();
+    const x86::Vec x = registers_.load(node.operands[0]);
+    const x86::Vec y = registers_.result();
     if (node.op == Op::negate) a_.vxorpd(y, x, x86::ptr(sign_bit_));
     if (node.op == Op::abs) a_.vandpd(y, x, x86::ptr(magnitude_bits_));
-    if (node.op == Op::sqrt) a_.vsqrtsd(y, x, x);
-    if (node.op == Op::floor) a_.vroundsd(y, x, x, round_down_quietly);
+    if (node.op == Op::sqrt) lanes_ != nullptr ? a_.vsqrtpd(y, x) : a_.emit(Inst::kIdVsqrtsd, y, x, x);
+    if (node.op == Op::floor && lanes_ != nullptr) a_.emit(Inst::kIdVroundpd, y, x, round_down_quietly);
+    if (node.op == Op::floor && lanes_ == nullptr) a_.emit(Inst::kIdVroundsd, y, x, x, round_down_quietly);
     if (node.op == Op::detach) copy(y, x);
   }
 
   void binary(asmjit::InstId instruction, NodeId left, NodeId right) {
-    const x86::Xmm x = registers_.load(left);
+    const x86::Vec x = registers_.load(left);
     const asmjit::Operand y = registers_.source(right);
     a_.emit(instruction, registers_.result(), x, y);
   }
@@ -217,7 +257,7 @@ class Emitter {
     auto [x, y, addend] = node.operands;
     const auto spent = [&](NodeId value) { return registers_.in_register(value) && registers_.dies(value); };
     if (!registers_.in_register(x) || (spent(y) && !spent(x))) std::swap(x, y);
-    const x86::Xmm first = registers_.load(x);
+    const x86::Vec first = registers_.load(x);
     if (!spent(addend) && spent(x) && registers_.in_register(y)) {
       const asmjit::Operand second = registers_.source(y);
       const asmjit::Operand third = registers_.source(addend);
@@ -226,32 +266,34 @@ class Emitter {
     }
     const asmjit::Operand second = registers_.source(y);
     const asmjit::Operand third = registers_.source(addend);
-    const x86::Xmm sum = spent(addend) ? registers_.result_replacing(addend) : registers_.separate_result();
+    const x86::Vec sum = spent(addend) ? registers_.result_replacing(addend) : registers_.separate_result();
     copy(sum, third);
     a_.emit(onto_addend, sum, first, second);
   }
 
   void compare(int predicate, const Node& node) {
-    const x86::Xmm x = registers_.load(node.operands[0]);
-    a_.emit(Inst::kIdVcmpsd, mask_, x, registers_.source(node.operands[1]), asmjit::Imm(predicate));
+    const x86::Vec x = registers_.load(node.operands[0]);
+    a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, registers_.source(node.operands[1]),
+            asmjit::Imm(predicate));
     a_.vandpd(registers_.result(), mask_, x86::ptr(one_));
   }
 
   /// The instruction passes on NaN in its second operand; the blend does so for the first.
   void extreme(asmjit::InstId instruction, const Node& node) {
-    const x86::Xmm x = registers_.load(node.operands[0]);
+    const x86::Vec x = registers_.load(node.operands[0]);
     a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
-    a_.vcmpsd(mask_, x, x, is_unordered);
-    a_.vblendvpd(registers_.result(), spare_, x, mask_);
+    a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);
+    a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
   }
 
   void choose(const Node& node) {
     const bool rescues = node.op == Op::rescue;
-    const x86::Xmm tested = registers_.load(node.operands[0]);
-    const x86::Xmm chosen = registers_.load(node.operands[1]);
-    const x86::Xmm otherwise = rescues ? tested : registers_.load(node.operands[2]);
-    a_.vcmpsd(mask_, tested, x86::qword_ptr(zero_), rescues ? is_unordered : is_not_equal);
-    a_.vblendvpd(registers_.result(), otherwise, chosen, mask_);
+    const x86::Vec tested = registers_.load(node.operands[0]);
+    const x86::Vec chosen = registers_.load(node.operands[1]);
+    const x86::Vec otherwise = rescues ? tested : registers_.load(node.operands[2]);
+    a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, tested, x86::ptr(zero_),
+            rescues ? is_unordered : is_not_equal);
+    a_.emit(Inst::kIdVblendvpd, registers_.result(), otherwise, chosen, mask_);
   }
 
   /// The coefficients of a polynomial are looked up one after another, so the index is kept in rax between them.
@@ -265,22 +307,17 @@ class Emitter {
       a_.cmova(x86::rax, x86::rcx);
     }
     a_.mov(x86::rcx, asmjit::imm(table.data()));
-    a_.vmovsd(registers_.result(), x86::qword_ptr(x86::rcx, x86::rax, 3));
+    copy(registers_.result(), x86::qword_ptr(x86::rcx, x86::rax, 3));
   }
 
   void call(NodeId i) {
     const Node& node = program_.code[i];
     registers_.save_for_call();
     if (arity(node.op) == 2) copy(spare_, registers_.source(node.operands[1]));
-    copy(x86::xmm0, registers_.source(node.operands[0]));
-    if (arity(node.op) == 2) copy(x86::xmm1, spare_);
-    if (node.op == Op::search) {
-      a_.mov(x86::rdi, asmjit::imm(program_.tables[node.tag].get()));
-      a_.mov(x86::rax, asmjit::imm(&search_table));
-    } else {
-      a_.mov(x86::rax,
-             arity(node.op) == 1 ? asmjit::imm(unary_function(node.op)) : asmjit::imm(binary_function(node.op)));
-    }
+    copy(registers_.vector(0), registers_.source(node.operands[0]));
+    if (arity(node.op) == 2) copy(registers_.vector(1), spare_);
+    if (node.op == Op::search || node.op == Op::lookup) a_.mov(x86::rdi, asmjit::imm(program_.tables[node.tag].get()));
+    a_.mov(x86::rax, lanes_ != nullptr ? asmjit::imm(lane_function(node.op)) : scalar_function(node.op));
     a_.call(x86::rax);
     index_in_rax_ = {};
     registers_.forget();
@@ -289,25 +326,26 @@ class Emitter {
 
   void emit_constants() {
     const auto sign = std::bit_cast<std::uint64_t>(-0.0);
-    a_.align(asmjit::AlignMode::kData, 16);
+    a_.align(asmjit::AlignMode::kData, sizeof(Lanes));
     for (const auto& [label, bits] : {std::pair{sign_bit_, sign},
                                       {magnitude_bits_, ~sign},
                                       {one_, std::bit_cast<std::uint64_t>(1.0)},
                                       {zero_, 0}}) {
       a_.bind(label);
-      a_.embedUInt64(bits, 2);
+      a_.embedUInt64(bits, lane_count);
     }
   }
 
   x86::Assembler a_;
   const Program& program_;
+  const LaneLayout* lanes_;
   StorePlan plan_;
   X86Registers registers_;
   std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
   bool second_of_pair_ = false;
   x86::Gp times_ = x86::r15;
-  x86::Xmm spare_ = x86::xmm(X86Registers::count);
-  x86::Xmm mask_ = x86::xmm(X86Registers::count + 1);
+  x86::Vec spare_ = registers_.vector(X86Registers::count);
+  x86::Vec mask_ = registers_.vector(X86Registers::count + 1);
   asmjit::Label sign_bit_ = a_.newLabel();
   asmjit::Label magnitude_bits_ = a_.newLabel();
   asmjit::Label one_ = a_.newLabel();
@@ -323,7 +361,7 @@ struct ErrorFlag : asmjit::ErrorHandler {
 
 }  // namespace
 
-NativeCode compile_native(const Program& program) {
+NativeCode compile_native(const Program& program, const LaneLayout* lanes) {
   if (!cpu_has_avx2_and_fma()) return {};
   // Shared with the code, which may outlive this variable in a program's own static objects.
   static const auto runtime = std::make_shared<asmjit::JitRuntime>();
@@ -332,7 +370,7 @@ NativeCode compile_native(const Program& program) {
   code.init(runtime->environment());
   code.setErrorHandler(&error);
   NativeCode native;
-  native.frame_size = Emitter(code, program).emit();
+  native.frame_size = Emitter(code, program, lanes).emit();
   void* memory = nullptr;
   if (error.raised || runtime->add(&memory, &code) != asmjit::kErrorOk) return {};
   native.entry = asmjit::ptr_as_func<NativeCode::Entry>(memory);

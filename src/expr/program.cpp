@@ -3,16 +3,6 @@
 #include "expr/schedule.hpp"
 
 namespace simrun {
-namespace {
-
-inline double execute(const Program& program, const Node& node, const double* frame) {
-  const double a = frame[node.operands[0]];
-  if (node.op == Op::search) return search_table(program.tables[node.tag].get(), a);
-  if (node.op == Op::lookup) return look_up(program.tables[node.tag].get(), a);
-  return apply(node.op, a, frame[node.operands[1]], frame[node.operands[2]]);
-}
-
-}  // namespace
 
 std::vector<Assignment> in_order(std::span<const Expr> values) {
   std::vector<Assignment> assignments;
@@ -53,16 +43,13 @@ void Program::prepare(std::span<const double> parameters, double* frame) const {
     if (node.op == Op::constant) {
       frame[i] = node.value;
     } else {
-      frame[i] = node.op == Op::parameter ? parameters[node.tag] : execute(*this, node, frame);
+      frame[i] = node.op == Op::parameter ? parameters[node.tag] : execute(node, frame);
     }
   }
 }
 
 void Program::interpret(const Banks& banks, double* output, double* frame) const {
-  for (std::size_t i = uniform_count; i < code.size(); ++i) {
-    const Node& node = code[i];
-    frame[i] = node.op == Op::variable ? banks[node.address().bank][node.address().index] : execute(*this, node, frame);
-  }
+  interpret_with(frame, [&](Address address) { return banks[address.bank][address.index]; });
   for (const Store& store : stores) output[store.target] = frame[store.slot];
 }
 

@@ -36,11 +36,25 @@ struct Program {
   void prepare(std::span<const double> parameters, double* frame) const;
   /// The reference for what generated code must compute, and what runs where there is none.
   void interpret(const Banks& banks, double* output, double* frame) const;
+  /// Fills the other slots, with the variables that `read` gives, and stores nothing.
+  template <class Read>
+  void interpret_with(double* frame, const Read& read) const {
+    for (std::size_t i = uniform_count; i < code.size(); ++i)
+      frame[i] = code[i].op == Op::variable ? read(code[i].address()) : execute(code[i], frame);
+  }
 
   std::vector<Node> code;
   std::size_t uniform_count = 0;
   std::vector<Store> stores;
   std::vector<std::shared_ptr<const Table>> tables;  ///< by an instruction's tag
+
+ private:
+  double execute(const Node& node, const double* frame) const {
+    const double a = frame[node.operands[0]];
+    if (node.op == Op::search) return search_table(tables[node.tag].get(), a);
+    if (node.op == Op::lookup) return look_up(tables[node.tag].get(), a);
+    return apply(node.op, a, frame[node.operands[1]], frame[node.operands[2]]);
+  }
 };
 
 }  // namespace simrun

@@ -56,7 +56,10 @@ Term of_pure_number(Expr expr, const Term& argument, std::string_view what) {
 Term power(const Term& base, const Term& exponent) {
   const Expr expr = pow(base.expr, exponent.expr);
   of_pure_number(expr, exponent, "an exponent");
-  if (exponent.expr.uniform()) return raised(expr, base, exponent.expr.value());
+  // Only a dimension depends on the exponent's value.
+  const bool is_plain = base.dimension.value_or(dimensions::none) == dimensions::none;
+  if (exponent.expr.uniform())
+    return raised(expr, base, is_plain ? exponent.expr.declared_value() : exponent.expr.value());
   return of_pure_number(expr, base, "the base of a varying power");
 }
 

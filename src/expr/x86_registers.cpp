@@ -4,9 +4,11 @@ namespace simrun {
 
 namespace x86 = asmjit::x86;
 
-X86Registers::X86Registers(x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept)
+X86Registers::X86Registers(x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept,
+                           std::uint32_t width)
     : assembler_(assembler),
       program_(program),
+      width_(width),
       use_cursor_(program.code.size()),
       register_of_(program.code.size(), none),
       home_(program.code.size(), {none, 0}),
@@ -39,13 +41,18 @@ x86::Gp X86Registers::bank_register(std::uint32_t bank) {
   return registers[bank];
 }
 
-x86::Mem X86Registers::output(std::uint32_t index) {
-  return x86::qword_ptr(bank_register(output_bank), static_cast<std::int32_t>(index * sizeof(double)));
+x86::Mem X86Registers::place(Address address) const {
+  const std::uint32_t size = width_ * std::uint32_t{sizeof(double)};
+  return x86::ptr(bank_register(address.bank), static_cast<std::int32_t>(address.index * size), size);
 }
 
-x86::Mem X86Registers::home(NodeId value) const {
-  return x86::qword_ptr(bank_register(home_[value].bank),
-                        static_cast<std::int32_t>(home_[value].index * sizeof(double)));
+x86::Vec X86Registers::vector(std::uint32_t reg) const {
+  return width_ == 1 ? x86::Vec(x86::xmm(reg)) : x86::Vec(x86::ymm(reg));
+}
+
+void X86Registers::move(const asmjit::Operand& to, const asmjit::Operand& from) {
+  const bool is_whole_register = width_ > 1 || (to.isReg() && from.isReg());
+  if (to != from) assembler_.emit(is_whole_register ? x86::Inst::kIdVmovapd : x86::Inst::kIdVmovsd, to, from);
 }
 
 std::uint32_t X86Registers::next_use(NodeId value) const { return uses_[use_cursor_[value]]; }
@@ -85,7 +92,7 @@ void X86Registers::save(NodeId value) {
   if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint32_t>(frame_size_++));
   home_[value] = {frame_bank, free_slots_.back()};
   free_slots_.pop_back();
-  assembler_.vmovsd(home(value), x86::xmm(register_of_[value]));
+  move(home(value), vector(register_of_[value]));
 }
 
 std::uint32_t X86Registers::take_register() {
@@ -116,35 +123,35 @@ void X86Registers::move_to_frame(NodeId value) {
   pinned_ = 0;
 }
 
-x86::Xmm X86Registers::load(NodeId value) {
+x86::Vec X86Registers::load(NodeId value) {
   if (!in_register(value)) {
     const std::uint32_t reg = take_register();
-    assembler_.vmovsd(x86::xmm(reg), home(value));
+    move(vector(reg), home(value));
     bind(value, reg);
   }
   pinned_ |= 1U << register_of_[value];
-  return x86::xmm(register_of_[value]);
+  return vector(register_of_[value]);
 }
 
 asmjit::Operand X86Registers::source(NodeId value) const {
-  if (in_register(value)) return x86::xmm(register_of_[value]);
+  if (in_register(value)) return vector(register_of_[value]);
   return home(value);
 }
 
-x86::Xmm X86Registers::result_replacing(NodeId operand) {
+x86::Vec X86Registers::result_replacing(NodeId operand) {
   const std::uint32_t reg = register_of_[operand];
   register_of_[operand] = none;
   bind(current_, reg);
-  return x86::xmm(reg);
+  return vector(reg);
 }
 
-x86::Xmm X86Registers::separate_result() {
+x86::Vec X86Registers::separate_result() {
   const std::uint32_t reg = take_register();
   bind(current_, reg);
-  return x86::xmm(reg);
+  return vector(reg);
 }
 
-x86::Xmm X86Registers::result() {
+x86::Vec X86Registers::result() {
   const Node& node = program_.code[current_];
   for (int k = 0; k < arity(node.op); ++k) {
     if (in_register(node.operands[k]) && dies(node.operands[k])) return result_replacing(node.operands[k]);

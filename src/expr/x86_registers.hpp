@@ -17,19 +17,23 @@ class X86Registers {
   /// The last two registers are left to the emitter, for use within one instruction.
   static constexpr std::uint32_t count = 14;
 
-  /// `kept` values stay available after the last instruction.
-  X86Registers(asmjit::x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept);
+  /// `kept` values stay available after the last instruction. Each value is `width` doubles: one, or a lane each.
+  X86Registers(asmjit::x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept,
+               std::uint32_t width);
 
   static asmjit::x86::Gp bank_register(std::uint32_t bank);
   static asmjit::x86::Gp frame_register() { return asmjit::x86::r14; }
-  static asmjit::x86::Mem output(std::uint32_t index);
+  asmjit::x86::Mem output(std::uint32_t index) const { return place({output_bank, index}); }
+  asmjit::x86::Vec vector(std::uint32_t reg) const;
+  /// Between two registers, or a register and memory.
+  void move(const asmjit::Operand& to, const asmjit::Operand& from);
 
   /// Starts an instruction. Its operands stay where they are until `end`.
   void begin(NodeId instruction);
   /// Frees what the instruction read for the last time.
   void end();
 
-  asmjit::x86::Xmm load(NodeId value);
+  asmjit::x86::Vec load(NodeId value);
   /// A register if the value is in one, otherwise its place in memory.
   asmjit::Operand source(NodeId value) const;
   bool in_register(NodeId value) const { return register_of_[value] != none; }
@@ -37,11 +41,11 @@ class X86Registers {
   bool dies(NodeId value) const;
 
   /// A register for the current instruction's result. It may be that of an operand that dies.
-  asmjit::x86::Xmm result();
+  asmjit::x86::Vec result();
   /// The result takes over the register of an operand that dies.
-  asmjit::x86::Xmm result_replacing(NodeId operand);
+  asmjit::x86::Vec result_replacing(NodeId operand);
   /// A register for the result that holds none of the operands.
-  asmjit::x86::Xmm separate_result();
+  asmjit::x86::Vec separate_result();
   /// Records that a register holds a value.
   void bind(NodeId value, std::uint32_t reg);
   /// Records that the output bank holds a value, so that it need never be spilled.
@@ -60,13 +64,15 @@ class X86Registers {
   static constexpr std::uint32_t frame_bank = bank_count;
 
   std::uint32_t next_use(NodeId value) const;
-  asmjit::x86::Mem home(NodeId value) const;
+  asmjit::x86::Mem place(Address address) const;
+  asmjit::x86::Mem home(NodeId value) const { return place(home_[value]); }
   void save(NodeId value);
   void release(NodeId value);
   std::uint32_t take_register();
 
   asmjit::x86::Assembler& assembler_;
   const Program& program_;
+  std::uint32_t width_;
   NodeId current_ = 0;
   std::uint32_t pinned_ = 0;         ///< a bit for each register
   std::vector<std::uint32_t> uses_;  ///< the instructions that read each value in turn, each list ended by `none`

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/text.hpp"
+#include "expr/math.hpp"
 #include "models/common.hpp"
 #include "models/events.hpp"
 #include "models/models.hpp"
@@ -15,7 +16,7 @@ namespace {
 void read_nonnegative(Reader& reader, const Entry& entry, GraphModel& model) {
   for (const std::uint32_t i : states_named_by(reader, entry, model)) {
     System::State& state = model.system.states[i];
-    if (state.initial.value() < 0)
+    if (holds(state.initial < 0))
       entry.fail(fmt::format("{} starts at {}, below zero", state.name, rounded_text(state.initial.value())));
     state.nonnegative = true;
   }

@@ -61,7 +61,7 @@ Launch read_launch(Reader& reader, const Entry& section) {
   launch.wind = vector(section["wind"]);
   launch.gravity.assign(size, zero);
   launch.gravity.back() = -gravity;
-  if (launch.position.back().value() < 0)
+  if (holds(launch.position.back() < 0))
     section["position"].fail(fmt::format("is below the ground, which is at {} = 0", axis_names[size - 1]));
   if (section["wind"] && launch.linear_drag.is(0) && launch.quadratic_drag.is(0))
     section["wind"].fail("acts only through 'drag', and there is none");
@@ -116,7 +116,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
   const Launch launch = read_launch(reader, section);
   const bool exact = scenario["integrator"].form().name == "exact";
-  if (exact && launch.quadratic_drag.value() > 0)
+  if (exact && holds(0 < launch.quadratic_drag))
     section["drag"]["quadratic"].fail("has no closed form, so 'exact' cannot be used; choose auto");
   const Expr elapsed = model.system.time() - model.start_time;
   const Motion motion = exact ? closed_form(launch, elapsed) : integrated(launch, model.system);

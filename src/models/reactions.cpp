@@ -131,7 +131,7 @@ Reaction read_reaction(Reader& reader, const Entry& entry, GraphModel& model) {
     // Counts are bare numbers, so only a rate that holds none has a dimension to check.
     reaction.rate =
         reader.expression_like(entry["rate"], model.scope, {.dimension = dimensions::frequency}, "a rate").expr;
-    if (rate.expr.uniform() && rate.expr.value() < 0)
+    if (rate.expr.uniform() && holds(rate.expr < 0))
       entry["rate"].fail("must not be negative, but is " + rounded_text(rate.expr.value()));
   });
   reader.faults.attempt([&] {

@@ -96,6 +96,10 @@ std::string summary_json(const Execution& execution) {
   summary.set("units", std::move(units));
   summary.set("warnings", std::move(warnings));
   summary.set("checks", std::move(checks));
+  if (!results.notes.empty()) {
+    Json& notes = summary.set("notes", Json::array());
+    for (const std::string& note : results.notes) notes.append(Json(note));
+  }
   summary.set("stats", stats_json(execution.stats()));
   summary.set("provenance", Json::object({{"simrun", Json(version())}, {"seed", Json(execution.plan().seed)}}));
   return to_text(summary) + "\n";

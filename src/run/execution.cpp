@@ -5,7 +5,8 @@ namespace simrun {
 Execution::Execution(const Plan& plan, const Sinks& sinks)
     : plan_(plan),
       sinks_(sinks),
-      run_(plan.model->start({{static_cast<std::uint64_t>(plan.seed)}, plan.graph->parameters(), sinks, report_})) {
+      run_(plan.model->start(
+          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, plan.graph->parameters(), sinks, report_})) {
   report_.warnings = plan.warnings;
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
@@ -35,25 +36,20 @@ void Execution::end(State state) {
     if (sink != nullptr) sink->end();
   }
 
-  std::vector<double>& values = report_.results;
-  for (const Formula& formula : plan_.formulas) {
-    values.push_back(complete ? formula(values, plan_.graph->parameters()) : not_a_number);
-    if (complete && formula.has_inputs(values) && !std::isfinite(values.back())) {
-      report_.warnings.push_back({"not_finite", plan_.results[values.size() - 1].name +
-                                                    " has no value, because its formula is not a finite number"});
-    }
-  }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto& dimension = plan_.results[i].term.dimension;
-    results_.values.push_back({plan_.results[i].name,
-                               std::isfinite(values[i]) ? std::optional(values[i]) : std::nullopt,
-                               dimension && *dimension != dimensions::none ? si_unit(*dimension) : ""});
-  }
+  plan_.add_formulas(report_, plan_.graph->parameters(), complete);
+  for (std::size_t i = 0; i < report_.results.size(); ++i)
+    results_.values.push_back(plan_.result(i, report_.results[i]));
+  results_.checks = report_.checks;
   for (std::size_t i = 0; complete && i < plan_.expectations.size(); ++i) {
     results_.checks.push_back(plan_.expectations[i].check(results_.values[plan_.expectations[i].result]));
   }
   results_.stop_reason = report_.stop_reason;
   results_.warnings = report_.warnings;
+  results_.notes = report_.notes;
+  if (complete && !report_.error.empty()) {
+    state_ = State::failed;
+    results_.error = report_.error;
+  }
 }
 
 }  // namespace simrun

@@ -1,6 +1,7 @@
 #include "run/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.hpp"
 #include "ode/methods.hpp"
@@ -11,7 +12,7 @@
 namespace simrun {
 namespace {
 
-Field scenario_field(const std::vector<ModelType>& models) {
+Field scenario_field(const std::vector<ModelType>& models, const StudyType& study) {
   Fields types;
   for (const ModelType& model : models) types.push_back(model.declaration);
   Fields keys;
@@ -34,6 +35,7 @@ Field scenario_field(const std::vector<ModelType>& models) {
                      .with_default(0.0));
   keys.push_back(output_field());
   keys.push_back(measure_field());
+  if (study.read != nullptr) keys.push_back(study.declaration);
   keys.push_back(expect_field());
   return field::object("scenario", std::move(keys), "A system to simulate, and what to report of it.");
 }
@@ -53,14 +55,16 @@ void check_set_parameters(const Document& document, const Entry& parameters, Rea
 
 }  // namespace
 
-Registry::Registry(std::vector<ModelType> types) : models(std::move(types)), schema(scenario_field(models)) {}
+Registry::Registry(std::vector<ModelType> types, StudyType study_type)
+    : models(std::move(types)), study(std::move(study_type)), schema(scenario_field(models, study)) {}
 
-Plan::Plan(const Document& document, const Registry& registry)
+Plan::Plan(const Document& document, const Registry& registry, std::function<bool(const std::string&)> needs_handle)
     : warnings(document.warnings), input_files(document.files) {
   const Entry scenario(document.root, registry.schema);
   Reader reader;
   Faults& faults = reader.faults;
   graph = reader.shared_graph;
+  reader.needs_handle = std::move(needs_handle);
   validate(scenario, faults);
   // Without the parameters, every use of one would be reported as an unknown name.
   const bool parameters_lost = !faults.attempt([&] { reader.read_parameters(scenario["parameters"]); }) ||
@@ -69,7 +73,9 @@ Plan::Plan(const Document& document, const Registry& registry)
                                });
   if (parameters_lost) faults.throw_if_any();
 
+  const bool is_study = scenario["study"].given();
   faults.attempt([&] {
+    if (is_study) return registry.study.read(reader, document, registry, *this);
     const auto type = std::ranges::find(registry.models, scenario["model"].form().name,
                                         [](const ModelType& each) { return each.declaration.name; });
     model = type->read(reader, scenario);
@@ -85,13 +91,32 @@ Plan::Plan(const Document& document, const Registry& registry)
     summary_file = output_file(scenario["output"]["summary"]);
     events_file = output_file(scenario["output"]["events"]);
   });
-  if (faults.empty()) check_set_parameters(document, scenario["parameters"], reader);
+  if (faults.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
   faults.throw_if_any();
 
   for (const Warning& warning : reader.warnings) {
     if (std::ranges::count(warnings, warning.message, &Warning::message) == 0) warnings.push_back(warning);
   }
   input_files.insert(input_files.end(), reader.data_files.begin(), reader.data_files.end());
+  values = std::move(reader.values);
+  assumptions = graph->take_assumptions();
+}
+
+void Plan::add_formulas(Report& report, std::span<const double> parameters, bool complete) const {
+  std::vector<double>& found = report.results;
+  for (const Formula& formula : formulas) {
+    found.push_back(complete ? formula(found, parameters) : not_a_number);
+    if (complete && formula.has_inputs(found) && !std::isfinite(found.back())) {
+      report.warnings.push_back(
+          {"not_finite", results[found.size() - 1].name + " has no value, because its formula is not a finite number"});
+    }
+  }
+}
+
+Result Plan::result(std::size_t i, double value) const {
+  const auto& dimension = results[i].term.dimension;
+  return {results[i].name, std::isfinite(value) ? std::optional(value) : std::nullopt,
+          dimension && *dimension != dimensions::none ? si_unit(*dimension) : ""};
 }
 
 }  // namespace simrun

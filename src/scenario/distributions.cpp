@@ -63,7 +63,7 @@ void truncate(Reader& reader, const Entry& entry, Distribution& distribution) {
 
 }  // namespace
 
-Field distribution_field(std::string name, const Dimension& dimension, std::string help) {
+Field distribution_field(std::string name, std::optional<Dimension> dimension, std::string help) {
   const auto value = [&](const char* key, const char* text) { return field::value(key, dimension, text); };
   const Fields limits{value("min", "Values below this are left out."), value("max", "Values above this are left out.")};
   const Fields ends{value("min", "The least value.").required(), value("max", "The greatest value.").required()};
@@ -72,7 +72,8 @@ Field distribution_field(std::string name, const Dimension& dimension, std::stri
   const Fields shaped{field::value("shape", dimensions::none, "The shape.").between(0.01, 1e6).required(),
                       value("scale", "The scale.").positive().required()};
   const Fields rate_or_mean{
-      field::value("rate", dimensions::none / dimension, "The reciprocal of the mean.").positive(),
+      field::value("rate", dimension ? dimensions::none / *dimension : dimension, "The reciprocal of the mean.")
+          .positive(),
       value("mean", "The mean.").positive()};
   const Fields observed{field::list("values", value("", ""), "The values to draw from.").between(1),
                         field::list("weights", field::value("", dimensions::none, "").between(0),

@@ -8,7 +8,7 @@
 namespace simrun {
 
 /// A plain value, or a distribution of values with the given dimension.
-Field distribution_field(std::string name, const Dimension& dimension, std::string help);
+Field distribution_field(std::string name, std::optional<Dimension> dimension, std::string help);
 
 Distribution read_distribution(Reader& reader, const Entry& entry);
 

@@ -84,10 +84,15 @@ void Document::set(const std::string& path, const std::string& value) {
     json = Json(value);
     json.location = {std::make_shared<const std::string>(origin)};
   }
-  const bool removes = json.is(Json::Type::null);
-  const std::string full_path = set_at_path(root, *schema, path, std::move(json), warnings);
+  set(path, std::move(json));
+}
+
+std::string Document::set(const std::string& path, Json value) {
+  const bool removes = value.is(Json::Type::null);
+  std::string full_path = set_at_path(root, *schema, path, std::move(value), warnings);
   const std::string prefix = "parameters.";
   if (full_path.starts_with(prefix) && !removes) set_parameters.push_back(full_path.substr(prefix.size()));
+  return full_path;
 }
 
 }  // namespace simrun

@@ -16,6 +16,8 @@ struct Document {
   /// `value` is JSON, or else plain text. A path that does not start with a top-level key is looked up in
   /// `parameters`, then in `model`.
   void set(const std::string& path, const std::string& value);
+  /// The same for a value that is already JSON. Returns the path from the top.
+  std::string set(const std::string& path, Json value);
 
   const Field* schema = nullptr;
   Json root;

@@ -15,6 +15,8 @@ class Entry {
 
   /// A key that this entry's form does not declare is absent.
   Entry operator[](const std::string& key) const;
+  /// The same place under another declaration, such as one that knows its dimension.
+  Entry as(const Field& field) const { return {json_, field, key_, path_, location_, given_}; }
   /// The elements of a list or the members of a map. None if absent.
   std::vector<Entry> items() const;
 

@@ -107,6 +107,7 @@ const Field* Field::child(const std::string& key) const {
 bool Field::accepts_type(const Json& json) const {
   using Type = Json::Type;
   switch (kind) {
+    case Kind::anything: return true;
     case Kind::boolean: return json.is(Type::boolean);
     case Kind::text:
     case Kind::choice: return json.is(Type::string);
@@ -150,6 +151,7 @@ std::string Field::expectation() const {
       return dimension ? describe(*dimension) : "a value";
     case Kind::whole: return "a whole number";
     case Kind::expression: return "an expression";
+    case Kind::anything: return "any value";
     case Kind::boolean: return "true or false";
     case Kind::text: return "text";
     case Kind::choice: return listed(words, "or");
@@ -205,6 +207,10 @@ Field whole(std::string name, std::string help) {
 Field expression(std::string name, std::string help) {
   return make(Field::Kind::expression, std::move(name), std::move(help));
 }
+Field anything(std::string name, std::string help) {
+  return {.kind = Field::Kind::anything, .name = std::move(name), .help = std::move(help)};
+}
+
 Field boolean(std::string name, std::string help) {
   return make(Field::Kind::boolean, std::move(name), std::move(help));
 }

@@ -42,6 +42,7 @@ struct Field {
     value,       ///< a number, a quantity, or an expression in the parameters
     whole,       ///< a value that is a whole number
     expression,  ///< may also read the model's states and the time
+    anything,    ///< any JSON, which is checked where it is used
     boolean,
     text,
     choice,
@@ -102,6 +103,7 @@ Field value(std::string name, std::optional<Dimension> dimension, std::string he
 Field angle(std::string name, std::string help);
 Field whole(std::string name, std::string help);
 Field expression(std::string name, std::string help);
+Field anything(std::string name, std::string help);
 Field boolean(std::string name, std::string help);
 Field text(std::string name, std::string help);
 Field file(std::string name, std::string help);

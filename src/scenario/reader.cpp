@@ -132,8 +132,16 @@ void Reader::check_dimension(const Entry& entry, const Term& term, const Dimensi
 
 Term Reader::value(const Entry& entry) {
   const Field& field = entry.form();
+  const std::size_t parameter_count = graph().parameters().size();
   Term term = unchecked_value(entry);
-  const double number = term.expr.value();
+  const bool is_own = term.expr.op() == Op::parameter && term.expr.node().tag >= parameter_count;
+  Expr handle = is_own ? term.expr : Expr{};
+  if (!handle && needs_handle && needs_handle(entry.path())) {
+    handle = graph().parameter(0);
+    term.expr = graph().make(Op::add, term.expr, handle);
+  }
+  // A study makes the checks below again for each member, from `values`.
+  const double number = term.expr.declared_value();
   const std::string found =
       bare_number(entry.json()) ? exact_text(number) : as_written(entry.json()) + ", which is " + rounded_text(number);
   if (field.dimension) {
@@ -152,6 +160,7 @@ Term Reader::value(const Entry& entry) {
     warn("bare_number", entry,
          fmt::format("the bare angle {0} is taken in radians; for degrees, write \"{0} deg\"", number));
   }
+  values.push_back({entry.path(), term, &field, handle});
   return term;
 }
 
@@ -164,7 +173,7 @@ Expr Reader::value_or_nan(const Entry& entry) {
 Exprs Reader::vector(const Entry& entry) {
   Exprs values;
   for (const Entry& item : entry.items()) values.push_back(value_or_nan(item));
-  if (!entry || std::ranges::any_of(values, [](Expr e) { return std::isnan(e.value()); })) throw InputError();
+  if (!entry || std::ranges::any_of(values, [](Expr e) { return std::isnan(e.declared_value()); })) throw InputError();
   return values;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,15 @@
 #include "simrun/results.hpp"
 
 namespace simrun {
+
+/// A field that was read as a value.
+struct FieldValue {
+  std::string path;
+  Term term;
+  const Field* field = nullptr;
+  /// The parameter that moves this field alone: its own number, or an offset. Nothing for a plain expression.
+  Expr handle{};
+};
 
 /// Turns the entries of one scenario into nodes of one graph, and gathers what is wrong with them.
 /// Its functions throw `InputError`; `faults.attempt` lets reading go on to the next independent part.
@@ -47,6 +57,9 @@ class Reader {
   std::vector<Warning> warnings;
   std::vector<std::string> data_files;
   std::optional<double> first_date;  ///< that a data file has taken for t = 0, in seconds since 1970
+  std::vector<FieldValue> values;
+  /// True for a path whose expression is to have a parameter of 0 added, so that it too has a handle.
+  std::function<bool(const std::string&)> needs_handle;
 
  private:
   Term unchecked_value(const Entry& entry);

@@ -59,6 +59,7 @@ class SchemaWriter {
  private:
   Json shape(const Field& field) const {
     switch (field.kind) {
+      case Kind::anything: return Json::object();
       case Kind::boolean: return Json::object({{"type", text("boolean")}});
       case Kind::text: return Json::object({{"type", text("string")}});
       case Kind::choice: return names_schema(field.words);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/clock.hpp"
+#include "expr/lanes.hpp"
 #include "expr/math.hpp"
 #include "expr/random_graph.hpp"
 
@@ -22,6 +23,35 @@ std::vector<double> output_of(const Kernel& kernel, std::span<const double> para
                               std::size_t times) {
   Evaluator(kernel, parameters)(memory[0].data(), memory[1].data(), memory[2].data(), memory[3].data(), times);
   return memory[3];
+}
+
+// Runs every lane with its own memory and, unless they are shared, its own parameters.
+testing::AssertionResult lanes_agree(const Kernel& kernel, RandomGraph& random, std::size_t size, bool shares) {
+  constexpr std::size_t groups = 3;
+  const LaneKernel wide(kernel, {{size, size, size, size}, shares});
+  if (wide.is_native() != kernel.is_native()) return testing::AssertionFailure() << "no machine code for lanes";
+  std::vector<double> parameters = random.numbers(3);
+  LaneEvaluator evaluator(wide, parameters, shares ? 1 : groups);
+  std::array<std::vector<Lanes>, bank_count> banks;
+  banks.fill(std::vector<Lanes>(groups * size));
+  const auto cell = [&](std::size_t bank, std::size_t lane, std::size_t i) -> double& {
+    return banks[bank][lane / lane_count * size + i][lane % lane_count];
+  };
+  std::vector<double> expected;
+  for (std::size_t lane = 0; lane < groups * lane_count; ++lane) {
+    Memory memory;
+    for (std::vector<double>& bank : memory) bank = random.numbers(size);
+    memory[random.below(bank_count)][random.below(size)] = awkward[random.below(awkward.size())];
+    for (std::size_t k = 0; k < bank_count * size; ++k) cell(k / size, lane, k % size) = memory[k / size][k % size];
+    if (!shares) evaluator.set_parameters(lane, parameters = random.numbers(3));
+    std::ranges::copy(output_of(kernel, parameters, memory, 1), std::back_inserter(expected));
+  }
+  evaluator(banks[0].data(), banks[1].data(), banks[2].data(), banks[3].data(), groups);
+  for (std::size_t k = 0; k < expected.size(); ++k) {
+    if (!same_bits(cell(output_bank, k / size, k % size), expected[k]))
+      return testing::AssertionFailure() << "lane " << k / size << " differs in output " << k % size;
+  }
+  return testing::AssertionSuccess();
 }
 
 class BothBackends {
@@ -66,6 +96,8 @@ class NativeKernel : public testing::Test {
             {target, moves ? random.graph.variable(output_bank, random.below(bank_size)) : random.any()});
         std::swap(assignments.back(), assignments[random.below(assignments.size())]);
       }
+      const Kernel kernel(assignments, seed % 8 < 6 ? Backend::fastest : Backend::interpreter);
+      ASSERT_TRUE(lanes_agree(kernel, random, bank_size, seed % 2 == 0)) << "seed " << seed;
       const BothBackends backends(assignments);
       for (const std::size_t times : {1, 1, 2, 5}) {
         Memory memory;

@@ -29,7 +29,7 @@ Axle read_axle(Reader& reader, const Entry& car, const std::string& name) {
   const auto value = [&](const char* key) { return reader.value_or_nan(car[name + key]); };
   const Axle axle{value("_wheels"), value("_wheel_radius"), value("_wheel_inertia"), value("_axle_radius"),
                   value("_axle_friction")};
-  if (axle.radius.value() >= axle.wheel_radius.value()) {
+  if (holds(axle.wheel_radius <= axle.radius)) {
     reader.faults.add(car[name + "_axle_radius"].fault(
         fmt::format("is {} m, but the axle must be thinner than its wheel, and {}_wheel_radius is {} m",
                     rounded_text(axle.radius.value()), name, rounded_text(axle.wheel_radius.value()))));
@@ -84,17 +84,16 @@ Car read_car(Reader& reader, const Entry& entry) {
                 value("frontal_area"),
                 value("drag_coefficient"),
                 value("rolling_friction")};
-  const double wheelbase = car.wheelbase.value();
-  if (car.front_offset.value() < wheelbase) {
+  if (holds(car.front_offset < car.wheelbase)) {
     reader.faults.add(entry["front_offset"].fault(
         fmt::format("is {} m, which puts the nose behind the front axle: the wheelbase is {} m",
-                    rounded_text(car.front_offset.value()), rounded_text(wheelbase))));
+                    rounded_text(car.front_offset.value()), rounded_text(car.wheelbase.value()))));
   }
-  if (std::abs(car.axles[front].wheel_radius.value() - car.axles[rear].wheel_radius.value()) > wheelbase / 2) {
+  if (holds(car.wheelbase / 2 < abs(car.axles[front].wheel_radius - car.axles[rear].wheel_radius))) {
     reader.faults.add(
         entry["wheelbase"].fault("must be at least twice the difference of front_wheel_radius and rear_wheel_radius"));
   }
-  if (car.cg.x.value() > car.front_offset.value()) {
+  if (holds(car.front_offset < car.cg.x)) {
     reader.faults.add(cg[0].fault(fmt::format("is {} m, which is ahead of the nose: front_offset is {} m",
                                               rounded_text(car.cg.x.value()), rounded_text(car.front_offset.value()))));
   }

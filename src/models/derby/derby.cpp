@@ -37,9 +37,8 @@ Terms read_physics(const Entry& entry, const Car& car) {
     if (entry[term.name] ? entry[term.name].boolean() : full || term.is_simple) terms.push_back(&term);
   }
   const auto is_on = [&](std::string_view name) { return std::ranges::count(terms, name, &PhysicsTerm::name) > 0; };
-  const bool wheels_are_weightless =
-      car.axles[rear].wheel_inertia.value() == 0 && car.axles[front].wheel_inertia.value() == 0;
-  if (!is_on("translation") && (!is_on("wheel_spin") || wheels_are_weightless)) {
+  const Expr wheel_inertia = car.axles[rear].wheel_inertia + car.axles[front].wheel_inertia;
+  if (!is_on("translation") && (!is_on("wheel_spin") || holds(equals(wheel_inertia, 0)))) {
     entry.fail("leaves the car no inertia; switch on translation, or wheel_spin with some wheel inertia");
   }
   return terms;
@@ -47,8 +46,8 @@ Terms read_physics(const Entry& entry, const Car& car) {
 
 void check_fit(const Entry& section, const Track& track, const Car& car) {
   const double tightest = 1 / track.shape.greatest_curvature;
-  const double wheel = std::max(car.axles[rear].wheel_radius.value(), car.axles[front].wheel_radius.value());
-  if (tightest >= car.wheelbase.value() && tightest >= 4 * wheel) return;
+  const Expr wheel = max(car.axles[rear].wheel_radius, car.axles[front].wheel_radius);
+  if (holds(max(car.wheelbase, 4 * wheel) <= tightest)) return;
   section["track"].fail(
       fmt::format("bends with a radius of {} m, too tight for this car: it must be at least car.wheelbase, and four "
                   "times each wheel_radius",

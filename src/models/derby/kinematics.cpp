@@ -36,7 +36,7 @@ Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rea
   const Expr level = sqrt(car.wheelbase * car.wheelbase - rise * rise);
   Expr guess = s + level + (radius - rise / 2) * (track.angle_at(s + level) - track.angle_at(s));
   // The guess is off by about wheelbase*turn^2/24, and each step squares that.
-  const int steps = track.shape.greatest_curvature * car.wheelbase.value() < 0.15 ? 1 : 3;
+  const int steps = holds(track.shape.greatest_curvature * car.wheelbase < 0.15) ? 1 : 3;
   for (int i = 0; i < steps; ++i) guess = improved(guess, track.piece_at(guess));
   return improved(detach(guess), detach(track.piece_at(guess)));
 }

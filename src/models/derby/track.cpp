@@ -97,9 +97,9 @@ Track read_track(Reader& reader, const Entry& entry) {
   const double last = angles.joints.back();
   if (start.value() < angles.joints.front())
     entry["start"].fail("is before the track begins, at " + rounded_text(angles.joints.front()) + " m");
-  if (finish.value() > last + 1e-12 * std::abs(last))
+  if (holds(last + 1e-12 * std::abs(last) < finish))
     entry["finish"].fail("is beyond the end of the track, whose length reaches " + rounded_text(last) + " m");
-  if (finish.value() <= start.value())
+  if (holds(finish <= start))
     entry["finish"].fail("must be beyond track.start, which is " + rounded_text(start.value()) + " m");
   if (!entry["ramp_angle"] && angles(start.value()) > 1e-9) {
     entry.fail(

@@ -24,7 +24,7 @@ std::pair<std::uint32_t, int> velocity_of(const System& system, std::uint32_t po
   if (read.size() != 1 || read.front() == position) return {0, 0};
   if (rate.op() == Op::variable) return {read.front(), 3};
   const Expr factor = derivative(rate, system.state(read.front()));
-  return {read.front(), factor.uniform() && factor.value() > 0 ? 2 : 1};
+  return {read.front(), factor.uniform() && holds(0 < factor) ? 2 : 1};
 }
 
 /// The equations of the positions, and those of everything else, compiled apart.

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "expr/kernel.hpp"
+
+namespace simrun {
+
+constexpr std::size_t lane_count = 4;
+
+/// One variable of a group of independent evaluations.
+struct alignas(lane_count * sizeof(double)) Lanes : std::array<double, lane_count> {};
+
+/// In each bank, the variables of one group of lanes are followed by those of the next.
+struct LaneLayout {
+  /// How many variables a group has. With 0, all groups read the same ones.
+  std::array<std::size_t, bank_count> bank_sizes{};
+  bool shares_parameters = false;
+};
+
+/// A kernel for many evaluations side by side, with the same bits in each lane as the kernel gives alone.
+class LaneKernel {
+ public:
+  /// `scalar` must outlive it. It is machine code only if `scalar` is.
+  LaneKernel(const Kernel& scalar, const LaneLayout& layout);
+
+  bool is_native() const { return native_.entry != nullptr; }
+
+ private:
+  friend class LaneEvaluator;
+  const Program* program_;
+  LaneLayout layout_;
+  NativeCode native_;
+};
+
+/// The parameters and the working memory of some lanes. The kernel must outlive it.
+class LaneEvaluator {
+ public:
+  /// All the lanes of `groups` groups start with these parameters. If they are shared, any number of groups may run.
+  LaneEvaluator(const LaneKernel& kernel, std::span<const double> parameters, std::size_t groups = 1);
+
+  /// Lanes are counted through all the groups.
+  void set_parameters(std::size_t lane, std::span<const double> parameters);
+  /// Makes the assignments once in each lane of the first `groups` groups, of which there is at least one.
+  void operator()(const Lanes* bank0, const Lanes* bank1, const Lanes* bank2, Lanes* bank3, std::size_t groups);
+
+ private:
+  void interpret(const std::array<const Lanes*, bank_count>& banks, Lanes* output, std::size_t lane);
+
+  const LaneKernel* kernel_;
+  std::size_t frame_size_;
+  std::vector<Lanes> frames_;
+  std::vector<double> scalar_frame_;
+};
+
+}  // namespace simrun

@@ -1,0 +1,50 @@
+#include "expr/x86_lane_functions.hpp"
+
+// These are never called from C++, so their true types do not matter. sleef.h declares them only when the whole
+// program is compiled for AVX2.
+#define SIMRUN_WIDE_FUNCTIONS(F)                                                                                    \
+  F(sin, u10)                                                                                                       \
+  F(cos, u10) F(tan, u10) F(asin, u10) F(acos, u10) F(atan, u10) F(sinh, u10) F(cosh, u10) F(tanh, u10) F(exp, u10) \
+      F(log, u10) F(log10, u10) F(pow, u10) F(atan2, u10) F(hypot, u05)
+#define SIMRUN_DECLARE_WIDE(name, ulp) void Sleef_finz_##name##d4_##ulp##avx2();
+#define SIMRUN_WIDE_CASE(name, ulp) \
+  case Op::name: return Sleef_finz_##name##d4_##ulp##avx2;
+
+extern "C" {
+SIMRUN_WIDE_FUNCTIONS(SIMRUN_DECLARE_WIDE)
+}
+
+namespace simrun {
+namespace {
+
+using FourLanes = double __attribute__((vector_size(32)));
+
+template <double (*function)(const Table*, double)>
+[[gnu::target("avx2")]] FourLanes each_in_table(const Table* table, FourLanes x) {
+  return FourLanes{function(table, x[0]), function(table, x[1]), function(table, x[2]), function(table, x[3])};
+}
+
+[[gnu::target("avx2")]] FourLanes each_sign(FourLanes x) {
+  const Elementary::Unary function = unary_function(Op::sign);
+  return FourLanes{function(x[0]), function(x[1]), function(x[2]), function(x[3])};
+}
+
+[[gnu::target("avx2")]] FourLanes each_mod(FourLanes a, FourLanes b) {
+  const Elementary::Binary function = binary_function(Op::mod);
+  return FourLanes{function(a[0], b[0]), function(a[1], b[1]), function(a[2], b[2]), function(a[3], b[3])};
+}
+
+}  // namespace
+
+AnyFunction lane_function(Op op) {
+  switch (op) {
+    SIMRUN_WIDE_FUNCTIONS(SIMRUN_WIDE_CASE)
+    case Op::search: return reinterpret_cast<AnyFunction>(&each_in_table<search_table>);
+    case Op::lookup: return reinterpret_cast<AnyFunction>(&each_in_table<look_up>);
+    case Op::sign: return reinterpret_cast<AnyFunction>(&each_sign);
+    case Op::mod: return reinterpret_cast<AnyFunction>(&each_mod);
+    default: return nullptr;
+  }
+}
+
+}  // namespace simrun
