@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/boost_policy.hpp"
+#include "core/moments.hpp"
 
 namespace simrun {
 namespace {
@@ -17,6 +18,10 @@ double lagged_products(const std::vector<double>& values, std::ptrdiff_t lag) {
 }
 
 }  // namespace
+
+double student_margin(double degrees_of_freedom) {
+  return quantile(boost::math::students_t_distribution<double, BoostPolicy>(degrees_of_freedom), 0.975);
+}
 
 double Percentiles::at(double share) const {
   if (count_ == 0) return not_a_number;
@@ -48,7 +53,7 @@ Estimate ratio_by_batch_means(std::vector<double> numerators, std::vector<double
     residuals.resize(residuals.size() / 2);
   }
   const auto n = static_cast<double>(residuals.size());
-  const double t = quantile(boost::math::students_t_distribution<double, BoostPolicy>(n - 1), 0.975);
+  const double t = student_margin(n - 1);
   const double margin = t * std::sqrt(lagged_products(residuals, 0) * n / (n - 1)) / denominator;
   return {ratio, ratio - margin, ratio + margin};
 }

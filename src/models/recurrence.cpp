@@ -143,6 +143,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   if (is_driven && reader.faults.empty())
     check_all_driven(reader, states, *is_driven, "; give it an update, or make it a parameter");
   model.scope.drawer = nullptr;
+  model.is_recurrence = true;
   model.process = [chance](const ProcessSetup& setup) { return std::make_unique<Iteration>(*chance, setup); };
   return model.build();
 }

@@ -148,7 +148,7 @@ bool Solver::hop_to_crossing(const StepFailure& failure) {
   const auto place = mode_.board().search(mode_.regime().watched(), 0, 1, crossings_);
   if (!place) return false;
   const double time = line.last_step().time_at(*place);
-  if (time != time_) listener_.on_span({{&mode_.regime(), time_, start.data()}, &line, 0, *place, time, starts_row_});
+  if (time != time_) listener_.on_span({at_state(start.data()), &line, 0, *place, time, starts_row_});
   starts_row_ = false;
   time_ = time;
   line.last_step().fill(*place, state_.data());
@@ -212,7 +212,7 @@ std::optional<double> Solver::search(double from) {
 
 void Solver::deliver(double from, double to, double end_time) {
   if (to == from || span_.before(end_time, listener_.next_time_of_interest())) return;
-  const Snapshot first{&mode_.regime(), time_, from == 0 ? stepper_->last_step().start : state_.data()};
+  const Snapshot first = at_state(from == 0 ? stepper_->last_step().start : state_.data());
   const bool curved = settings_.method->kind != Method::Kind::fixed_step;
   listener_.on_span({first, stepper_, from, to, end_time, starts_row_, curved});
   starts_row_ = false;
@@ -228,9 +228,11 @@ void Solver::add_timed_crossings() {
 void Solver::settle_instant(bool at_limit) {
   if (at_limit) add_timed_crossings();
   if (at_limit && delays_ != nullptr) {
-    if (delays_->jumps_at(time_)) return instants_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
+    if (delays_->jumps_at(time_)) return listener_.on_instant(mode_.snapshot(), crossings_);
+ instants_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
     delays_->pass_arrivals(time_);
   }
+  listener_.on_instant(mode_.snapshot(), crossings_);
   instants_.at_crossings(crossings_);
 }
 
@@ -273,7 +275,7 @@ void Solver::run_to_limit(std::size_t event, double limit) {
     for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
     StraightLine shortcut({time_, limit, state_.size(), last.data(), state_.data()});
     if (delays_ != nullptr) delays_->record(shortcut.last_step());
-    listener_.on_span({{&mode_.regime(), time_, last.data()}, &shortcut, 0, 1, limit});
+    listener_.on_span({at_state(last.data()), &shortcut, 0, 1, limit});
     time_ = limit;
     mode_.read_all();
   }
@@ -286,6 +288,12 @@ void Solver::fetch_state() {
   // If a listener threw while it was told of a step, the run is still at that step's start.
   const Interpolant& step = stepper_->last_step();
   std::copy_n(step.end_time == time_ ? step.end : step.start, state_.size(), state_.begin());
+}
+
+Snapshot Solver::at_state(const double* state) const {
+  Snapshot snapshot = mode_.snapshot();
+  snapshot.state = state;
+  return snapshot;
 }
 
 Snapshot Solver::now() {

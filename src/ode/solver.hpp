@@ -56,6 +56,7 @@ class Solver {
   void settle_instant(bool at_limit);
   void run_to_limit(std::size_t event, double limit);
   void fetch_state();
+  Snapshot at_state(const double* state) const;
 
   const System& system_;
   const IntegratorSettings& settings_;

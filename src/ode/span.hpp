@@ -7,6 +7,8 @@
 
 namespace simrun {
 
+struct Crossing;
+
 /// How a model's expressions are to be read during some part of a run. By default, as they are written.
 class View {
  public:
@@ -24,6 +26,7 @@ struct Snapshot {
   const View* view = nullptr;
   double time = 0;
   const double* state = nullptr;
+  const double* pieces = nullptr;  ///< of the switches, if the view is a `Regime`
 };
 
 /// A part of one step in which no event fires.
@@ -52,6 +55,9 @@ class Listener {
   /// Spans that end before this time may be left out.
   virtual double next_time_of_interest() const = 0;
   virtual void on_span(const Span& span) = 0;
+  /// Something may happen here: switches have reached their joints, or a scheduled time has come.
+  virtual void on_instant(const Snapshot& /*before*/, const std::vector<Crossing>& /*crossings*/) {}
+  virtual void on_reset(const Reset& /*reset*/, const Snapshot& /*before*/) {}
   virtual void on_firing(const Firing& firing) = 0;
   virtual void on_warning(const std::string& code, const std::string& message) = 0;
 };

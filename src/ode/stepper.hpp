@@ -16,6 +16,7 @@
 
 namespace simrun {
 
+struct Convoy;
 struct Method;
 
 struct IntegratorSettings {
@@ -95,6 +96,10 @@ class Stepper : public StepSource {
   virtual bool on_grid() const { return true; }
   /// True while it is stability, and not accuracy, that keeps the steps short.
   virtual bool is_held_back_by_stiffness() const { return false; }
+
+  /// True if `escort` can take other runs of its flow through the whole span, in lanes.
+  virtual bool takes_convoys() const { return false; }
+  virtual void escort(Convoy& /*convoy*/) {}
 };
 
 inline bool all_finite(const double* values, std::size_t count) {

@@ -50,8 +50,7 @@ Check Expectation::check(const Result& found) const {
   if (near) wishes.push_back(fmt::format("within {} of {}", rounded_text(slack, 3), with_unit(*near)));
   if (least > -infinity) wishes.push_back("at least " + with_unit(least));
   if (most < infinity) wishes.push_back("at most " + with_unit(most));
-  const double value = found.value.value_or(not_a_number);
-  const bool passed = value >= least && value <= most && (!near || std::abs(value - *near) <= slack);
+  const bool passed = is_met_by(found.value.value_or(not_a_number));
   const std::string outcome = found.value ? "is " + with_unit(value) : "has no value";
   return {found.name, passed, fmt::format("{} {}, and should be {}", found.name, outcome, listed(wishes))};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct Expectation {
   double least = -infinity;
   double most = infinity;
 
+  bool is_met_by(double value) const {
+    return std::isfinite(value) && value >= least && value <= most && (!near || std::abs(value - *near) <= slack);
+  }
   Check check(const Result& found) const;
 };
 

@@ -10,11 +10,6 @@
 namespace simrun {
 namespace {
 
-struct Integration {
-  Dynamics dynamics;
-  IntegratorSettings settings;
-};
-
 class IntegratedProcess final : public Process {
  public:
   IntegratedProcess(const Integration& integration, const ProcessSetup& setup)
@@ -29,11 +24,6 @@ class IntegratedProcess final : public Process {
  private:
   Solver solver_;
 };
-
-ProcessMaker integrated(const System& system, const IntegratorSettings& settings) {
-  const auto integration = std::make_shared<const Integration>(Integration{{system, settings.locate_events}, settings});
-  return [integration](const ProcessSetup& setup) { return std::make_unique<IntegratedProcess>(*integration, setup); };
-}
 
 void plan_event_log(const GraphModel& draft, BuiltModel& model) {
   std::vector<NamedExpr> before = draft.logged_before;
@@ -70,6 +60,12 @@ void list_results(BuiltModel& model) {
 }
 
 }  // namespace
+
+ProcessMaker integrated(std::shared_ptr<const Integration> integration) {
+  return [shared = std::move(integration)](const ProcessSetup& setup) {
+    return std::make_unique<IntegratedProcess>(*shared, setup);
+  };
+}
 
 GraphModel::GraphModel(Reader& reader, const Entry& scenario, Time time)
     : system{reader.shared_graph},
@@ -151,9 +147,13 @@ std::unique_ptr<Model> GraphModel::build() {
   model->measures = measures_;
   model->own_measure_count = own_measure_count;
 
-  if (!process)
-    faults.attempt(
-        [&] { model->process = integrated(system, read_integrator(reader_, scenario_["integrator"], system, span)); });
+  model->is_recurrence = is_recurrence;
+  faults.attempt([&] {
+    if (process) return;
+    const IntegratorSettings settings = read_integrator(reader_, scenario_["integrator"], system, span);
+    model->integration = std::make_shared<const Integration>(Integration{{system, settings.locate_events}, settings});
+    model->process = integrated(model->integration);
+  });
   faults.attempt([&] { check_end(); });
   faults.attempt([&] { model->table = read_table_plan(reader_, scenario_["output"], model->shape, default_count_); });
 

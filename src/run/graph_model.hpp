@@ -63,6 +63,8 @@ class GraphModel {
   std::vector<Heading> event_log;
   /// For a model that is not integrated.
   ProcessMaker process;
+  /// True if that process takes each state's `derivative` as its next value.
+  bool is_recurrence = false;
   std::function<void(Ending&)> conclude;
   /// Changes or replaces the usual figures, which the gallery holds already: time series, phase plots and heat maps.
   std::function<void(plot::Gallery&)> illustrate;

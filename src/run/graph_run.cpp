@@ -15,8 +15,9 @@ namespace {
 /// Drives a process, and hands what it does to the table, the event log and the measures.
 class GraphRun final : public Run, private Listener {
  public:
-  GraphRun(const BuiltModel& model, const RunSetup& setup)
+  GraphRun(const BuiltModel& model, const RunSetup& setup, Witness* witness)
       : model_(model),
+        witness_(witness),
         span_(model.shape.span),
         parameters_(setup.parameters),
         report_(setup.report),
@@ -72,12 +73,13 @@ class GraphRun final : public Run, private Listener {
   double next_time_of_interest() const override { return interest_; }
 
   void update_interest() {
-    interest_ = checks_columns_ || trace_ ? span_.start : span_.never();
+    interest_ = checks_columns_ || trace_ || witness_ != nullptr ? span_.start : span_.never();
     if (rows_) interest_ = span_.earlier(interest_, rows_->next_time_of_interest());
     for (const auto& meter : meters_) interest_ = span_.earlier(interest_, meter->next_time_of_interest());
   }
 
   void on_span(const Span& span) override {
+    if (witness_ != nullptr) witness_->on_span(span);
     if (rows_) rows_->on_span(span);
     if (trace_) trace_->on_span(span);
     // With no states, the columns are all the equations that there are, so they are checked even without a table.
@@ -86,7 +88,16 @@ class GraphRun final : public Run, private Listener {
     update_interest();
   }
 
+  void on_instant(const Snapshot& before, const std::vector<Crossing>& crossings) override {
+    if (witness_ != nullptr) witness_->on_instant(before, crossings);
+  }
+
+  void on_reset(const Reset& reset, const Snapshot& before) override {
+    if (witness_ != nullptr) witness_->on_reset(reset, before);
+  }
+
   void on_firing(const Firing& firing) override {
+    if (witness_ != nullptr) witness_->on_firing(firing);
     if (rows_) rows_->on_jump(firing.before);
     if (trace_) trace_->on_jump(firing.before);
     for (const auto& meter : meters_) meter->on_jump(firing.before);
@@ -149,9 +160,21 @@ class GraphRun final : public Run, private Listener {
     if (model_.conclude) model_.conclude(ending);
     for (const Named& result : model_.own_results) results.push_back(ending[result.name]);
     for (std::size_t m = model_.own_measure_count; m < meters_.size(); ++m) results.push_back(result_of(m, last));
+    if (witness_ != nullptr) tell_witness(last);
+  }
+
+  void tell_witness(const Snapshot& last) const {
+    std::vector<double> measured;
+    std::vector<double> times;
+    for (const auto& meter : meters_) {
+      measured.push_back(meter->result());
+      times.push_back(meter->moment().time);
+    }
+    witness_->on_end(last, measured, times);
   }
 
   const BuiltModel& model_;
+  Witness* witness_;
   TimeSpan span_;
   std::span<const double> parameters_;
   Report& report_;
@@ -172,6 +195,8 @@ class GraphRun final : public Run, private Listener {
 
 }  // namespace
 
-std::unique_ptr<Run> BuiltModel::start(const RunSetup& setup) const { return std::make_unique<GraphRun>(*this, setup); }
+std::unique_ptr<Run> BuiltModel::start(const RunSetup& setup, Witness* witness) const {
+  return std::make_unique<GraphRun>(*this, setup, witness);
+}
 
 }  // namespace simrun

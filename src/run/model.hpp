@@ -74,6 +74,8 @@ class Model {
   virtual const Outline& outline() const = 0;
   /// The model must outlive the run.
   virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
+  /// Lines for people, in place of a list of the results, if it has a better way to tell them.
+  virtual std::string explain(const Results& /*results*/) const { return ""; }
   /// Declares its figures (see figure.hpp). It is called only when pictures are asked for.
   virtual void illustrate(plot::Gallery& /*gallery*/) const {}
 };

@@ -98,7 +98,7 @@ Plan::Plan(const Document& document, const Registry& registry, std::function<boo
     if (std::ranges::count(warnings, warning.message, &Warning::message) == 0) warnings.push_back(warning);
   }
   input_files.insert(input_files.end(), reader.data_files.begin(), reader.data_files.end());
-  values = std::move(reader.values);
+  values = std::move(reader.values_read);
   assumptions = graph->take_assumptions();
 }
 

@@ -140,7 +140,7 @@ Term Reader::value(const Entry& entry) {
     handle = graph().parameter(0);
     term.expr = graph().make(Op::add, term.expr, handle);
   }
-  // A study makes the checks below again for each member, from `values`.
+  // A study makes the checks below again for each member, from `values_read`.
   const double number = term.expr.declared_value();
   const std::string found =
       bare_number(entry.json()) ? exact_text(number) : as_written(entry.json()) + ", which is " + rounded_text(number);
@@ -160,7 +160,7 @@ Term Reader::value(const Entry& entry) {
     warn("bare_number", entry,
          fmt::format("the bare angle {0} is taken in radians; for degrees, write \"{0} deg\"", number));
   }
-  values.push_back({entry.path(), term, &field, handle});
+  values_read.push_back({entry.path(), term, &field, handle});
   return term;
 }
 

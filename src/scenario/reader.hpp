@@ -57,7 +57,7 @@ class Reader {
   std::vector<Warning> warnings;
   std::vector<std::string> data_files;
   std::optional<double> first_date;  ///< that a data file has taken for t = 0, in seconds since 1970
-  std::vector<FieldValue> values;
+  std::vector<FieldValue> values_read;
   /// True for a path whose expression is to have a parameter of 0 added, so that it too has a handle.
   std::function<bool(const std::string&)> needs_handle;
 

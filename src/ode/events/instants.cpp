@@ -80,6 +80,7 @@ void Instants::fire(std::size_t e) {
 void Instants::apply(const std::vector<Reset>& resets, std::size_t event) {
   if (resets.empty()) return;
   for (const Reset& reset : resets) {
+    listener_.on_reset(reset, mode_.snapshot());
     mode_.apply(reset, event);
     const Snapshot now = mode_.snapshot();
     for (const std::uint32_t i : reset.states) {

@@ -21,7 +21,7 @@ class Mode {
 
   const Regime& regime() const { return now_->regime; }
   Switchboard& board() { return now_->board; }
-  Snapshot snapshot() const { return {&regime(), time_, state_.data()}; }
+  Snapshot snapshot() const { return {&regime(), time_, state_.data(), now_->board.path().pieces.data()}; }
 
   /// Reads every switch from its argument, as at the start of a run.
   void read_all();

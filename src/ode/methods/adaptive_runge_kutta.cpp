@@ -1,41 +1,9 @@
-#include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/embedded_scheme.hpp"
 #include "ode/methods/steppers.hpp"
 #include "ode/methods/tableau.hpp"
 
 namespace simrun {
 namespace {
-
-struct Scheme : AdaptiveLayout {
-  /// The first slope is already there: it is the last of the step before.
-  template <class Equations, class Number>
-  void attempt(Equations& flow, Number* w) const {
-    take_stages(tableau, 1, tableau.stages, flow, n, w[t], w[h], w + start, w + slopes, w + last_stage);
-    take_stages(tableau, tableau.stages, tableau.stages + 1, flow, n, w[t], w[h], w + start, w + slopes, w + end);
-    error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
-    const auto squared = [&](const Weights& estimate) {
-      combine(n, nullptr, w[h], estimate, w + slopes, w + scratch);
-      return mean_square<Number>(n, w + scratch, w + weights);
-    };
-    const Number fine = squared(tableau.error);
-    w[squared_error] =
-        tableau.coarse_error.empty() ? fine : fine * (fine / (fine + 0.01 * squared(tableau.coarse_error) + 1e-300));
-  }
-
-  template <class Equations, class Number>
-  void interpolate(Equations& flow, Number* w) const {
-    take_stages(tableau, tableau.stages + 1, tableau.times.size(), flow, n, w[t], w[h], w + start, w + slopes,
-                w + scratch);
-    hermite_bends<Number>(n, w[h], w + start, w + end, w + slopes, w + end_slope(), w + bends);
-    for (std::size_t k = 0; k < tableau.bends.size(); ++k)
-      combine(n, nullptr, w[h], tableau.bends[k], w + slopes, w + bends + (k + 2) * n);
-  }
-
-  std::size_t end_slope() const { return slopes + n * tableau.stages; }
-
-  const Tableau& tableau;
-  std::size_t slopes = layout.take(n * tableau.times.size()), last_stage = layout.take(n);
-  std::size_t bends = layout.take(n * (2 + tableau.bends.size())), scratch = layout.take_scratch(n);
-};
 
 class AdaptiveRungeKutta final : public AdaptiveStepper {
  public:
@@ -64,20 +32,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     return step_;
   }
 
-  /// The last two stages are at the same time, so the difference of their slopes is the Jacobian times that of their
-  /// states.
-  double stiffness() override {
-    double slopes = 0;
-    double states = 0;
-    for (std::size_t i = 0; i < n_; ++i) {
-      const double weight = work(scheme_.weights)[i];
-      const double slope = weight * (work(scheme_.end_slope())[i] - work(scheme_.end_slope() - n_)[i]);
-      const double state = weight * (step_.end[i] - work(scheme_.last_stage)[i]);
-      slopes += slope * slope;
-      states += state * state;
-    }
-    return states > 0 ? std::abs(step_.length()) * std::sqrt(slopes / states) : 0;
-  }
+  double stiffness() override { return scheme_.stiffness(work(), step_.length()); }
 
   /// The interpolant is the start plus the step times a weighted sum of slopes that the stages have sampled all along
   /// the step. It would take twice the steepest of them, held throughout, to leave these bounds.
@@ -89,11 +44,19 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     return {step_.start[i] - reach, step_.start[i] + reach};
   }
 
-  bool is_held_back_by_stiffness() const override { return evidence_ >= enough_evidence; }
+  bool is_held_back_by_stiffness() const override { return watch_.is_convinced(); }
+
+  bool takes_convoys() const override { return attempt_.native_kernel() != nullptr; }
+
+  void escort(Convoy& convoy) override {
+    escort_adaptively(convoy, setup_, scheme_, *attempt_.native_kernel(), [this](NumericFlow& flow, const double* x) {
+      StepSizer sizer = sizer_;
+      sizer.restart(first_step_size(flow, setup_.span.start, x));
+      return sizer;
+    });
+  }
 
  private:
-  static constexpr int enough_evidence = 20;
-
   void begin_step(bool fresh) override {
     has_bends_ = false;
     if (fresh) {
@@ -101,16 +64,8 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
       ++setup_.stats.evaluations;
       return;
     }
-    ++steps_taken_;
-    if (steps_taken_ < 32 || evidence_ > 0 || steps_taken_ % 16 == 0) look_for_stiffness();
+    watch_.after_step(scheme_, work(), step_.length(), sizer_);
     std::copy_n(work(scheme_.end_slope()), n_, work(scheme_.slopes));
-  }
-
-  void look_for_stiffness() {
-    const double share_of_limit = stiffness() / scheme_.tableau.stability_limit;
-    evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough_evidence);
-    // At the very limit the ends of a step are still accurate, but the interpolant is not.
-    if (evidence_ > 1) cap_step_size(0.7 * std::abs(step_.length()) / share_of_limit);
   }
 
   void attempt() override {
@@ -119,12 +74,11 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     setup_.stats.evaluations += scheme_.tableau.stages;
   }
 
-  Scheme scheme_;
+  EmbeddedScheme scheme_;
   Routine attempt_;
   std::optional<Routine> interpolate_;
   bool has_bends_ = false;
-  int evidence_ = 0;
-  std::uint64_t steps_taken_ = 0;
+  StiffnessWatch watch_;
 };
 
 }  // namespace

@@ -8,17 +8,16 @@ AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& n
     : setup_(setup),
       n_(setup.flow.size()),
       flow_(setup.flow, setup.parameters, setup.pieces),
+      sizer_(error_order, setup.settings.max_step, setup.span.direction()),
       places_{n_},
       error_order_(error_order),
-      control_(error_order),
       steps_(setup.stats.steps_by_method[name]),
       probe_(3 * n_) {}
 
 void AdaptiveStepper::allocate(const AdaptiveLayout& places) {
   work_.resize(places.layout.size());
   *work(places.rtol) = setup_.settings.rtol;
-  // With no absolute tolerance at all, a state that stays at 0 would make the error 0/0.
-  std::ranges::transform(setup_.settings.atol, work(places.atol), [](double atol) { return std::max(atol, 1e-140); });
+  std::ranges::transform(setup_.settings.atol, work(places.atol), usable_atol);
   step_.size = n_;
   step_.start = work(places.start);
   step_.end = work(places.end);
@@ -27,26 +26,24 @@ void AdaptiveStepper::allocate(const AdaptiveLayout& places) {
 void AdaptiveStepper::start(double t, const double* state, double step_size) {
   std::copy_n(state, n_, work(places_.end));
   step_.end_time = t;
-  step_size_ = step_size;
+  sizer_.restart(step_size);
   fresh_ = true;
-  control_.forget();
 }
 
-/// From the sizes of the state and of its first two derivatives (Hairer, Norsett and Wanner, section II.4).
-double AdaptiveStepper::first_step_size(double t) {
-  const double* const x = work(places_.start);
+/// Hairer, Norsett and Wanner, section II.4.
+double AdaptiveStepper::first_step_size(NumericFlow& flow, double t, const double* x) {
   double* const weights = work(places_.weights);
   double* const slope = probe_.data();
   double* const ahead = slope + n_;
   double* const bend = ahead + n_;
   const auto norm = [&](const double* values) { return std::sqrt(mean_square<double>(n_, values, weights)); };
   error_weights<double>(n_, *work(places_.rtol), work(places_.atol), x, x, weights);
-  flow_.derivative(t, x, slope);
+  flow.derivative(t, x, slope);
   if (!all_finite(slope, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
   const double trial = norm(x) > 1e-5 && norm(slope) > 1e-5 ? 0.01 * norm(x) / norm(slope) : 1e-6;
   const double h = setup_.span.direction() * trial;
   for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * slope[i];
-  flow_.derivative(t + h, ahead, bend);
+  flow.derivative(t + h, ahead, bend);
   setup_.stats.evaluations += 2;
   for (std::size_t i = 0; i < n_; ++i) bend[i] = (bend[i] - slope[i]) / h;
   const double size =
@@ -56,33 +53,25 @@ double AdaptiveStepper::first_step_size(double t) {
 
 void AdaptiveStepper::step(double limit) {
   const double t = step_.end_time;
-  const double direction = setup_.span.direction();
-  const double room = direction * (limit - t);
   std::copy_n(work(places_.end), n_, work(places_.start));
   *work(places_.t) = t;
-  if (step_size_ == 0) step_size_ = first_step_size(t);
+  if (sizer_.size() == 0) sizer_.restart(first_step_size(flow_, t, step_.start));
   begin_step(std::exchange(fresh_, false));
-  const double shortest = std::max(8 * epsilon * std::abs(t), 1e-290);
-  for (step_size_ = std::max(step_size_, 4 * shortest);;) {
-    const double wanted = std::min(step_size_, setup_.settings.max_step);
-    const bool lands = room <= std::min(1.05 * wanted, setup_.settings.max_step + shortest);
-    const double end_time = lands ? limit : t + direction * wanted;
-    const double length = direction * (end_time - t);
+
+  for (sizer_.begin_step(t, limit);;) {
+    const double end_time = sizer_.next_end();
     *work(places_.h) = end_time - t;
     attempt();
     const double error = all_finite(step_.end, n_) ? *work(places_.squared_error) : not_a_number;
-    if (error <= 1 && length > 0) {
-      // A step that was cut short says little of how long the next may be.
-      if (length < wanted / 2) control_.forget();
-      if (length >= wanted / 2) step_size_ = control_.after_accepting(length, error);
+    const StepSizer::Verdict verdict = sizer_.judge(error);
+    if (verdict == StepSizer::Verdict::accepted) {
       step_.start_time = t;
       step_.end_time = end_time;
       ++steps_;
       return;
     }
     ++setup_.stats.rejected;
-    step_size_ = control_.after_rejecting(length, error);
-    if (!(step_size_ > shortest) || std::isinf(end_time)) {
+    if (verdict == StepSizer::Verdict::hopeless) {
       std::copy_n(work(places_.start), n_, work(places_.end));
       throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
                         end_time - t);

@@ -17,12 +17,15 @@ struct AdaptiveLayout {
   std::size_t start = layout.take(n), end = layout.take(n);
 };
 
+/// With no absolute tolerance at all, a state that stays at 0 would make the error 0/0.
+inline double usable_atol(double atol) { return std::max(atol, 1e-140); }
+
 /// Tries steps until one is accurate enough.
 class AdaptiveStepper : public Stepper {
  public:
   void start(double t, const double* state, double step_size) final;
   void step(double limit) final;
-  double step_size() const final { return step_size_; }
+  double step_size() const final { return sizer_.size(); }
 
   /// The last step times the size of the largest eigenvalue, roughly.
   virtual double stiffness() = 0;
@@ -39,7 +42,8 @@ class AdaptiveStepper : public Stepper {
   virtual void begin_step(bool /*fresh*/) {}
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
-  void cap_step_size(double most) { step_size_ = std::min(step_size_, most); }
+  /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
+  double first_step_size(NumericFlow& flow, double t, const double* x);
 
   /// By power iteration, with the states in units of their tolerance.
   double spectral_radius(const SparsePattern& pattern, const double* jacobian);
@@ -47,14 +51,11 @@ class AdaptiveStepper : public Stepper {
   StepperSetup setup_;
   std::size_t n_;
   NumericFlow flow_;
+  StepSizer sizer_;
 
  private:
-  double first_step_size(double t);
-
   AdaptiveLayout places_;
   int error_order_;
-  StepControl control_;
-  double step_size_ = 0;
   bool fresh_ = true;
   std::uint64_t& steps_;
   std::vector<double> work_;

@@ -37,6 +37,8 @@ class Automatic final : public Stepper {
   const Interpolant& interpolant() override { return active_->interpolant(); }
   Interval rough_bounds(std::size_t i) const override { return active_->rough_bounds(i); }
   double step_size() const override { return active_->step_size(); }
+  bool takes_convoys() const override { return explicit_->takes_convoys(); }
+  void escort(Convoy& convoy) override { explicit_->escort(convoy); }
 
  private:
   static constexpr std::size_t least_patience = 25;

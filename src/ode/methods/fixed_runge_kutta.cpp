@@ -1,3 +1,4 @@
+#include "ode/convoy.hpp"
 #include "ode/methods/fixed_stepper.hpp"
 #include "ode/methods/steppers.hpp"
 #include "ode/methods/tableau.hpp"
@@ -29,6 +30,7 @@ class FixedRungeKutta final : public FixedStepper {
  public:
   FixedRungeKutta(const StepperSetup& setup, const Tableau& tableau)
       : FixedStepper(setup, tableau.name, tableau.order),
+        setup_(setup),
         scheme_{tableau, n_},
         routine_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow), scheme_),
         work_(scheme_.layout.size()),
@@ -53,7 +55,50 @@ class FixedRungeKutta final : public FixedStepper {
     return count;
   }
 
+  bool takes_convoys() const override { return routine_.native_kernel() != nullptr; }
+
+  void escort(Convoy& convoy) override {
+    LaneWork work(setup_, *routine_.native_kernel(), scheme_.layout.kept());
+    std::uint64_t steps = 0;
+    for (std::size_t first = 0; first < convoy.count; first += Convoy::width) {
+      const std::size_t lanes = std::min(Convoy::width, convoy.count - first);
+      for (std::size_t i = 0; i < lanes; ++i) {
+        work.set_parameters(i, convoy.parameters_of(first + i));
+        work.lane(i).write(scheme_.state, convoy.state_of(first + i));
+      }
+      const std::uint64_t steps_each = run_to_stop(work, lanes, convoy);
+      for (std::size_t i = 0; i < lanes; ++i) {
+        work.lane(i).read(scheme_.state, convoy.state_of(first + i));
+        convoy.has_arrived[first + i] = all_finite(convoy.state_of(first + i).data(), n_) && convoy.accepts(first + i);
+        steps += convoy.has_arrived[first + i] ? steps_each : 0;
+      }
+    }
+    convoy.stats = {steps, 0, steps * scheme_.tableau.stages, 0, {{scheme_.tableau.name, steps}}};
+  }
+
  private:
+  /// Whole steps, and a short one if the stop time is off the grid. Returns how many.
+  std::uint64_t run_to_stop(LaneWork& work, std::size_t lanes, const Convoy& convoy) const {
+    const auto take_steps = [&](double origin, double stride, double scale, double h, std::uint64_t count) {
+      work.set(scheme_.origin, origin);
+      work.set(scheme_.stride, stride);
+      work.set(scheme_.scale, scale);
+      work.set(scheme_.h, h);
+      for (std::uint64_t k = 1; k <= count; ++k) {
+        work.run(lanes);
+        if (k % 1024 == 0) convoy.poll();
+      }
+      return count;
+    };
+    const double stop = setup_.span.stop;
+    const double last_tick = clock().tick_at_or_before(stop);
+    const double last = clock().at(last_tick);
+    work.set(scheme_.tick, 0);
+    const std::uint64_t whole = take_steps(clock().origin(), clock().stride(), clock().scale(), clock().step(),
+                                           static_cast<std::uint64_t>(last_tick));
+    return whole + take_steps(last, 0, 1, stop - last, same_instant(stop, last) && whole > 0 ? 0 : 1);
+  }
+
   void advance(double t, double h, bool whole_step) override {
     if (whole_step) {
       run(clock().origin(), clock().stride(), clock().scale(), h, 1);
@@ -72,6 +117,7 @@ class FixedRungeKutta final : public FixedStepper {
     routine_(work_.data(), count);
   }
 
+  StepperSetup setup_;
   Scheme scheme_;
   Routine routine_;
   std::vector<double> work_;

@@ -39,7 +39,8 @@ class Routine {
       : pieces_(setup.pieces) {
     constexpr std::size_t most_operations = 4000;
     if (operations <= most_operations && setup.flow.code() == nullptr) {
-      traced_.emplace(setup.flow.cache.get(key, [&] { return trace(setup.flow, layout, code); }), setup.parameters);
+      kernel_ = &setup.flow.cache.get(key, [&] { return trace(setup.flow, layout, code); });
+      traced_.emplace(*kernel_, setup.parameters);
     } else {
       direct_ = [code, flow = NumericFlow(setup.flow, setup.parameters, setup.pieces)](double* work) mutable {
         code(flow, work);
@@ -52,11 +53,15 @@ class Routine {
     for (std::size_t i = 0; i < times; ++i) direct_(work);
   }
 
+  /// Null unless it was traced into machine code.
+  const Kernel* native_kernel() const { return kernel_ != nullptr && kernel_->is_native() ? kernel_ : nullptr; }
+
  private:
   static Kernel trace(const Flow& flow, const WorkLayout& layout,
                       const std::function<void(SymbolicFlow&, Expr*)>& code);
 
   const double* pieces_;
+  const Kernel* kernel_ = nullptr;
   std::optional<Evaluator> traced_;
   std::function<void(double*)> direct_;
 };

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/clock.hpp"
+
 namespace simrun {
 
 /// Chooses the next step from the error of the last. It also follows the trend of the last two (Gustafsson), which
@@ -53,6 +55,60 @@ class StepControl {
   double last_step_ = 0;
   double last_log_error_ = 0;
   bool just_rejected_ = false;
+};
+
+/// Picks the end of each attempt at a step, and judges it.
+class StepSizer {
+ public:
+  enum class Verdict : std::uint8_t { accepted, rejected, hopeless };
+
+  StepSizer(int order, double max_step, double direction)
+      : control_(order), max_step_(max_step), direction_(direction) {}
+
+  void restart(double step_size) {
+    size_ = step_size;
+    control_.forget();
+  }
+  /// The length of the next attempt, or 0 if none is known.
+  double size() const { return size_; }
+  void cap(double most) { size_ = std::min(size_, most); }
+
+  /// Before the first attempt at a step from `t`, which may end no later than `limit`.
+  void begin_step(double t, double limit) {
+    t_ = t;
+    limit_ = limit;
+    shortest_ = std::max(8 * epsilon * std::abs(t), 1e-290);
+    size_ = std::max(size_, 4 * shortest_);
+  }
+
+  double next_end() {
+    wanted_ = std::min(size_, max_step_);
+    const bool lands = direction_ * (limit_ - t_) <= std::min(1.05 * wanted_, max_step_ + shortest_);
+    return end_ = lands ? limit_ : t_ + direction_ * wanted_;
+  }
+
+  Verdict judge(double squared_error) {
+    const double length = direction_ * (end_ - t_);
+    if (squared_error <= 1 && length > 0) {
+      // A step that was cut short says little of how long the next may be.
+      if (length < wanted_ / 2) control_.forget();
+      if (length >= wanted_ / 2) size_ = control_.after_accepting(length, squared_error);
+      return Verdict::accepted;
+    }
+    size_ = control_.after_rejecting(length, squared_error);
+    return size_ > shortest_ && !std::isinf(end_) ? Verdict::rejected : Verdict::hopeless;
+  }
+
+ private:
+  StepControl control_;
+  double max_step_;
+  double direction_;
+  double size_ = 0;
+  double t_ = 0;
+  double limit_ = 0;
+  double shortest_ = 0;
+  double wanted_ = 0;
+  double end_ = 0;
 };
 
 }  // namespace simrun

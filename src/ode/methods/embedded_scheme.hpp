@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/tableau.hpp"
+
+namespace simrun {
+
+/// An embedded Runge-Kutta pair, on a work array.
+struct EmbeddedScheme : AdaptiveLayout {
+  /// The first slope is already there: it is the last of the step before.
+  template <class Equations, class Number>
+  void attempt(Equations& flow, Number* w) const {
+    take_stages(tableau, 1, tableau.stages, flow, n, w[t], w[h], w + start, w + slopes, w + last_stage);
+    take_stages(tableau, tableau.stages, tableau.stages + 1, flow, n, w[t], w[h], w + start, w + slopes, w + end);
+    error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
+    const auto squared = [&](const Weights& estimate) {
+      combine(n, nullptr, w[h], estimate, w + slopes, w + scratch);
+      return mean_square<Number>(n, w + scratch, w + weights);
+    };
+    const Number fine = squared(tableau.error);
+    w[squared_error] =
+        tableau.coarse_error.empty() ? fine : fine * (fine / (fine + 0.01 * squared(tableau.coarse_error) + 1e-300));
+  }
+
+  template <class Equations, class Number>
+  void interpolate(Equations& flow, Number* w) const {
+    take_stages(tableau, tableau.stages + 1, tableau.times.size(), flow, n, w[t], w[h], w + start, w + slopes,
+                w + scratch);
+    hermite_bends<Number>(n, w[h], w + start, w + end, w + slopes, w + end_slope(), w + bends);
+    for (std::size_t k = 0; k < tableau.bends.size(); ++k)
+      combine(n, nullptr, w[h], tableau.bends[k], w + slopes, w + bends + (k + 2) * n);
+  }
+
+  /// The last two stages are at the same time, so the difference of their slopes is the Jacobian times that of their
+  /// states.
+  template <class Work>
+  double stiffness(const Work& w, double step_length) const {
+    double slope_gap = 0;
+    double state_gap = 0;
+    for (std::size_t i = 0; i < n; ++i) {
+      const double slope = w[weights + i] * (w[end_slope() + i] - w[end_slope() - n + i]);
+      const double state = w[weights + i] * (w[end + i] - w[last_stage + i]);
+      slope_gap += slope * slope;
+      state_gap += state * state;
+    }
+    return state_gap > 0 ? std::abs(step_length) * std::sqrt(slope_gap / state_gap) : 0;
+  }
+
+  std::size_t end_slope() const { return slopes + n * tableau.stages; }
+
+  const Tableau& tableau;
+  std::size_t slopes = layout.take(n * tableau.times.size()), last_stage = layout.take(n);
+  std::size_t bends = layout.take(n * (2 + tableau.bends.size())), scratch = layout.take_scratch(n);
+};
+
+/// Gathers evidence that it is stability that keeps an explicit method's steps short.
+class StiffnessWatch {
+ public:
+  template <class Work>
+  void after_step(const EmbeddedScheme& scheme, const Work& work, double step_length, StepSizer& sizer) {
+    if (++steps_ >= 32 && evidence_ == 0 && steps_ % 16 != 0) return;
+    const double share_of_limit = scheme.stiffness(work, step_length) / scheme.tableau.stability_limit;
+    evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
+    // At the very limit the ends of a step are still accurate, but the interpolant is not.
+    if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / share_of_limit);
+  }
+
+  bool is_convinced() const { return evidence_ >= enough; }
+
+ private:
+  static constexpr int enough = 20;
+
+  int evidence_ = 0;
+  std::uint64_t steps_ = 0;
+};
+
+/// The sizer for a run that starts from a state. Throws `StepFailure`.
+using FirstSizer = std::function<StepSizer(NumericFlow&, const double*)>;
+
+/// Takes a convoy through the span, each lane with its own time and step. `kernel` is the scheme's traced attempt.
+void escort_adaptively(Convoy& convoy, const StepperSetup& setup, const EmbeddedScheme& scheme, const Kernel& kernel,
+                       const FirstSizer& first_sizer);
+
+}  // namespace simrun
