@@ -59,6 +59,7 @@ Expr through(Expr y, int k, Expr change) {
     case Op::pow: return change * (first ? b * pow(a, b - 1) : select(equals(y, 0), zero, y * log(a)));
     case Op::atan2: return change * (first ? b : -a) / (a * a + b * b);
     case Op::hypot: return change * select(equals(y, 0), zero, own / y);
+    case Op::recall: return first ? zero : change * y.graph().make(Op::recall, a + 1, b);
     case Op::multiply_add: return k == 2 ? change : through_product();
     case Op::multiply_subtract: return k == 2 ? -change : through_product();
     case Op::subtract_product: return k == 2 ? change : -through_product();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "ode/delays/delay_lines.hpp"
 #include "ode/diagnosis.hpp"
 #include "run/meter.hpp"
 #include "run/row_sampler.hpp"
@@ -19,7 +20,8 @@ class GraphRun final : public Run, private Listener {
       : model_(model),
         witness_(witness),
         span_(model.shape.span),
-        parameters_(setup.parameters),
+        delays_(model.system, setup.parameters),
+        parameters_(delays_.parameters()),
         report_(setup.report),
         event_log_(setup.sinks.events),
         datasets_(setup.sinks.datasets),
@@ -176,6 +178,7 @@ class GraphRun final : public Run, private Listener {
   const BuiltModel& model_;
   Witness* witness_;
   TimeSpan span_;
+  DelayLines delays_;
   std::span<const double> parameters_;
   Report& report_;
   Sink* event_log_;

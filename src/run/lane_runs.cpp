@@ -23,7 +23,7 @@ bool is_smooth(const BuiltModel& model) {
   const TimeSpan& span = model.shape.span;
   if (system.states.empty() || !system.events.empty() || !std::ranges::all_of(system.states, is_plain)) return false;
   if (model.shape.results.size() != model.all_columns.size() || model.conclude) return false;
-  if (std::isinf(span.stop) || span.stop == span.start) return false;
+  if (system.has_delays() || std::isinf(span.stop) || span.stop == span.start) return false;
   const Regime& regime = model.integration->dynamics.regime({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
   return regime.switches().size() == 0 && !(is_adaptive && regime.forcing());

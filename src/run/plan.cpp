@@ -7,6 +7,7 @@
 #include "ode/methods.hpp"
 #include "run/measure.hpp"
 #include "run/table_plan.hpp"
+#include "scenario/array_key.hpp"
 #include "scenario/text_file.hpp"
 
 namespace simrun {
@@ -21,8 +22,7 @@ Field scenario_field(const std::vector<ModelType>& models, const StudyType& stud
   keys.push_back(field::text("title", "A name for people."));
   keys.push_back(field::text("description", "Notes for people."));
   keys.push_back(field::text("extends", "A scenario file that this one overrides, key by key."));
-  keys.push_back(
-      field::map("parameters", field::value("", std::nullopt, ""), "Named values, for any value or expression."));
+  keys.push_back(parameters_field());
   keys.push_back(field::tagged("model", "type", std::move(types), "What is simulated.").required());
   keys.push_back(integrator_field());
   keys.push_back(field::object(
@@ -48,7 +48,7 @@ std::string output_file(const Entry& entry) {
 
 void check_set_parameters(const Document& document, const Entry& parameters, Reader& reader) {
   for (const std::string& name : document.set_parameters) {
-    if (!parameters.has(name) || reader.parameters.is_used(name)) continue;
+    if (!reader.parameters.owns(array_name_in(name)) || reader.parameters.is_used(name)) continue;
     reader.faults.add(parameters[name].fault("nothing uses " + quote(name) + ", so setting it would change nothing"));
   }
 }
