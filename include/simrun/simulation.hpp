@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -28,6 +29,15 @@ class Simulation {
   const Results& run();
   /// Goes back to before the first step.
   void restart();
+
+  using Observer = std::function<void(const Simulation&)>;
+  enum class ObserverId : std::uint64_t {};
+  /// Calls `observer` after each step from the next one on, the last included, and before the run counts as complete.
+  /// Observers are called in the order of attaching, and outlast `restart`. They may attach and detach, but not
+  /// advance or restart.
+  ObserverId attach(Observer observer);
+  /// False if it was not attached.
+  bool detach(ObserverId id);
 
   Status status() const;
   double time() const;

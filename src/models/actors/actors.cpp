@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "models/actors/itinerary.hpp"
+#include "models/actors/scene_model.hpp"
+#include "models/models.hpp"
+#include "ode/methods.hpp"
+
+namespace simrun {
+namespace actors {
+namespace {
+
+Fields model_keys() {
+  return {actors_field(), analyses_field(),
+          field::choice("frame", {"globe", "local"},
+                        "Whether places are latitude, longitude and altitude, or x (east), y (north) and z (up).")
+              .with_default("globe")};
+}
+
+TimeSpan read_span(Reader& reader, const Entry& time) {
+  const TimeSpan span{reader.number_or(time["start"], 0), reader.number_or(time["stop"], infinity)};
+  if (span.stop < span.start) time["stop"].fail("is before time.start, and this model runs only forward");
+  return span;
+}
+
+/// Actors and analyses share one set of names, because both head results.
+class TakenNames {
+ public:
+  void claim(const Entry& owner) {
+    const Entry entry = owner["name"];
+    check_user_name(entry.text(), entry);
+    const auto [taken, is_new] = owners_.try_emplace(entry.text(), owner.path());
+    if (is_new) return;
+    entry.fail(
+        fmt::format("the name {} is repeated: {} has it too; choose another", quote(entry.text()), taken->second));
+  }
+
+ private:
+  std::unordered_map<std::string, std::string> owners_;
+};
+
+void check_column_name(const Reader& reader, const Entry& entry, Frame frame) {
+  const std::string& name = entry.text();
+  if (name == "actor" || std::ranges::count(actor_column_names(frame), name) > 0)
+    entry.fail(quote(name) + " is already a column; choose another name");
+  if (name == "finish_time" || reader.parameters.has(name))
+    entry.fail(fmt::format("{} is already a {}; choose another name", quote(name),
+                           name == "finish_time" ? "result" : "parameter"));
+}
+
+bool keeps_to_the_ground(const Actor& actor) {
+  return std::ranges::all_of(actor.legs, [](const Leg& leg) { return leg.from[2] <= 0; });
+}
+
+void read_analyses(Reader& reader, const Entry& list, TakenNames& names, Scene& scene) {
+  std::unordered_map<std::string, std::size_t> positions;
+  for (std::size_t i = 0; i < scene.actors.size(); ++i) positions.try_emplace(scene.actors[i].name, i);
+  for (const Entry& entry : list.items()) {
+    reader.faults.attempt([&] {
+      Analysis& analysis = scene.analyses.emplace_back(Analysis{entry["name"].text()});
+      read_analysis(reader, entry, scene.frame, positions, analysis);
+      names.claim(entry);
+      check_column_name(reader, entry["name"], scene.frame);
+      if (analysis.gauge == sight_margin && keeps_to_the_ground(scene.actors[analysis.first]) &&
+          keeps_to_the_ground(scene.actors[analysis.second]))
+        reader.warn("no_height", entry,
+                    "neither actor is ever above the ellipsoid, so it hides them however near they are; give the "
+                    "height of an eye or an antenna as the altitude");
+    });
+  }
+}
+
+void set_times(Scene& scene, const TimeSpan& span) {
+  scene.start = span.start;
+  scene.finish_time = -infinity;
+  for (const Actor& actor : scene.actors) {
+    if (!actor.legs.empty()) scene.finish_time = std::max(scene.finish_time, actor.finish_time());
+  }
+  const bool finishes = scene.finish_time <= span.stop || same_instant(scene.finish_time, span.stop);
+  scene.end = finishes ? std::max(scene.finish_time, span.start) : span.stop;
+  for (const Actor& actor : scene.actors) {
+    for (const Leg& leg : actor.legs) {
+      if (leg.start > scene.start && leg.start < scene.end) scene.joints.push_back(leg.start);
+    }
+  }
+  std::ranges::sort(scene.joints);
+  scene.joints.erase(std::ranges::unique(scene.joints).begin(), scene.joints.end());
+}
+
+std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+  const Entry model = scenario["model"];
+  TimeSpan span;
+  reader.faults.attempt([&] { span = read_span(reader, scenario["time"]); });
+  reader.faults.attempt([&] {
+    if (scenario["integrator"].form().name != "auto")
+      scenario["integrator"].fail("actors move in closed form, each with its own 'step'; remove the integrator");
+    refuse_integrator(scenario["integrator"], "actors");
+  });
+
+  Scene scene;
+  scene.frame = model["frame"].text() == "local" ? Frame::local : Frame::globe;
+  scene.actors = read_actors(reader, model["actors"], scene.frame, span);
+  TakenNames names;
+  for (const Entry& entry : model["actors"].items()) reader.faults.attempt([&] { names.claim(entry); });
+  // Without a name, all that refers to an actor would be faulted too.
+  if (scene.actors.empty() || std::ranges::count(scene.actors, "", &Actor::name) > 0) throw InputError();
+  read_analyses(reader, model["analyses"], names, scene);
+  if (scene.analyses.size() < model["analyses"].items().size()) throw InputError();
+  set_times(scene, span);
+  return std::make_unique<SceneModel>(reader, scenario, std::move(scene));
+}
+
+}  // namespace
+}  // namespace actors
+
+ModelType actors_model() {
+  return {field::object("actors", actors::model_keys,
+                        "Cars, ships and aircraft that follow waypoints on the globe, while analyses watch them."),
+          actors::read};
+}
+
+}  // namespace simrun

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/plane.hpp"
+#include "models/actors/route.hpp"
+#include "models/actors/waypoints.hpp"
+
+namespace simrun::actors {
+
+/// A polygon with geodesic edges, between two altitudes. Its boundary is inside, to within a millimetre.
+///
+/// It is held in the gnomonic projection about its middle, so neither a pole nor the antimeridian is special.
+/// Geodesics are all but straight there, and are cut into pieces so short that the rest does not matter.
+class Fence {
+ public:
+  /// Throws `InputError` if the corners do not fit in a hemisphere.
+  Fence(Frame frame, const Waypoints& corners, double floor, double ceiling);
+
+  bool contains(const Place& place) const;
+  /// Adds all the times between `from` and `to`, which lie in one leg, at which the actor may enter or leave.
+  void add_crossings(Traveller& actor, double from, double to, std::vector<double>& times) const;
+  const std::vector<Place>& outline() const { return outline_; }
+
+ private:
+  using Point = Vec2<double>;
+
+  /// Nothing for a place too far round the globe to be inside.
+  std::optional<Point> project(const Place& place) const;
+  void face_middle_of(const Waypoints& corners);
+  void trace(const Waypoints& corners);
+  void sort_into_strips();
+  std::size_t strip_of(double y) const;
+  void add_edge_crossings(Traveller& actor, double from, double to, std::vector<double>& times) const;
+
+  Frame frame_;
+  double floor_;
+  double ceiling_;
+  Vec3 middle_;
+  Vec3 right_;
+  Vec3 up_;
+  std::vector<Place> outline_;  ///< closed
+  std::vector<Point> points_;   ///< the same, projected
+  Point least_{infinity, infinity};
+  Point most_{-infinity, -infinity};
+  std::vector<std::vector<std::size_t>> strips_;  ///< the edges that reach into each band of y
+};
+
+}  // namespace simrun::actors

@@ -1,0 +1,105 @@
+#include "models/actors/figures.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "models/actors/fence.hpp"
+#include "run/figure.hpp"
+
+namespace simrun::actors {
+namespace {
+
+std::size_t actors_drawn(const Scene& scene) { return std::min<std::size_t>(scene.actors.size(), 1000); }
+std::size_t analyses_drawn(const Scene& scene) { return std::min<std::size_t>(scene.analyses.size(), 6); }
+
+bool changes_altitude(const Actor& actor) {
+  return std::ranges::any_of(actor.legs, [](const Leg& leg) { return leg.from[2] != leg.to[2]; });
+}
+
+Dataset fences_of(const Scene& scene, const std::vector<Heading>& coordinates) {
+  constexpr std::size_t enough_corners = 20'000;
+  Dataset fences{"fences", coordinates};
+  for (const Analysis& analysis : scene.analyses) {
+    if (!analysis.fence) continue;
+    const std::vector<Place>& outline = analysis.fence->outline();
+    for (std::size_t i = 0; i < outline.size(); i += 1 + outline.size() / enough_corners)
+      fences.cells.insert(fences.cells.end(), {outline[i][0], outline[i][1]});
+    fences.cells.insert(fences.cells.end(), {not_a_number, not_a_number});
+  }
+  return fences;
+}
+
+plot::Figure figure_of(const Analysis& analysis) {
+  const bool is_truth = analysis.kind == Analysis::Kind::truth;
+  plot::Figure figure{
+      .title = analysis.name,
+      .layers = {{.mark = is_truth ? plot::Mark::steps : plot::Mark::line, .x = "t", .y = analysis.name}}};
+  if (!is_truth && analysis.kind != Analysis::Kind::length) figure.y.unit = "deg";
+  if (is_truth || !analysis.has_condition()) return figure;
+  figure.layers.push_back({.mark = plot::Mark::rules,
+                           .y = analysis.name,
+                           .ink = plot::Ink::faint,
+                           .dashed = true,
+                           .source = analysis.name + ".threshold"});
+  return figure;
+}
+
+}  // namespace
+
+void illustrate_scene(const Scene& scene, plot::Gallery& gallery) {
+  const bool is_globe = scene.frame == Frame::globe;
+  const auto names = actor_column_names(scene.frame);
+  std::vector<Heading> coordinates{{names[0]}, {names[1]}};
+  for (Heading& heading : coordinates) heading.dimension = is_globe ? dimensions::none : dimensions::length;
+  gallery.trace = {{.name = "t", .dimension = dimensions::time},
+                   {"actor", names_of(std::span(scene.actors).first(actors_drawn(scene)))},
+                   coordinates[0],
+                   coordinates[1],
+                   {.name = names[2], .dimension = dimensions::length}};
+
+  const std::string& x = names[is_globe ? 1 : 0];
+  const std::string& y = names[is_globe ? 0 : 1];
+  plot::Figure map{.title = "Tracks",
+                   .frame = is_globe ? plot::Frame::globe : plot::Frame::equal,
+                   .sprite = plot::Sprite{.x = x, .y = y, .group = "actor"}};
+  if (Dataset fences = fences_of(scene, coordinates); !fences.cells.empty()) {
+    map.layers.push_back({.mark = plot::Mark::shapes, .x = x, .y = y, .ink = plot::Ink::faint, .source = fences.name});
+    gallery.datasets.push_back(std::move(fences));
+  }
+  map.layers.push_back({.x = x, .y = y, .group = "actor"});
+  gallery.figures.push_back(std::move(map));
+
+  for (const Analysis& analysis : std::span(scene.analyses).first(analyses_drawn(scene))) {
+    gallery.trace.push_back({.name = analysis.name, .dimension = analysis.dimension()});
+    gallery.datasets.push_back({analysis.name + ".threshold", {gallery.trace.back()}, {analysis.threshold}});
+    gallery.figures.push_back(figure_of(analysis));
+  }
+  if (std::ranges::any_of(scene.actors, changes_altitude))
+    gallery.figures.push_back({.title = "Altitude", .layers = {{.x = "t", .y = names[2], .group = "actor"}}});
+}
+
+void trace_scene(const Scene& scene, double end, std::span<const double> breaks, Sink& trace) {
+  constexpr int frames = 500;
+  constexpr std::size_t most_rows_at_breaks = 200'000;
+  std::vector<double> times;
+  for (int k = 0; k <= frames; ++k) times.push_back(std::lerp(scene.start, end, static_cast<double>(k) / frames));
+  if (breaks.size() * actors_drawn(scene) <= most_rows_at_breaks)
+    std::ranges::copy_if(breaks, std::back_inserter(times), [&](double time) { return time < end; });
+  std::ranges::sort(times);
+  times.erase(std::ranges::unique(times).begin(), times.end());
+
+  Stage stage(scene);
+  constexpr std::size_t first_analysis = 5;
+  std::vector<double> cells(first_analysis + analyses_drawn(scene));
+  for (const double time : times) {
+    cells[0] = time;
+    for (std::size_t k = 0; k < analyses_drawn(scene); ++k) cells[first_analysis + k] = stage.value(1 + k, time);
+    for (std::size_t actor = 0; actor < actors_drawn(scene); ++actor) {
+      cells[1] = static_cast<double>(actor);
+      std::ranges::copy(stage.pose(actor, time).place, cells.begin() + 2);
+      trace.row(cells);
+    }
+  }
+}
+
+}  // namespace simrun::actors

@@ -1,0 +1,172 @@
+#include "models/actors/measures.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/text.hpp"
+#include "run/meter.hpp"
+
+namespace simrun::actors {
+namespace {
+
+/// Makes a column a state when an expression first names it, since there may be very many that none does.
+class ColumnScope final : public Scope {
+ public:
+  ColumnScope(Reader& reader, const std::vector<Named>& columns, std::vector<std::size_t>& states)
+      : Scope(&reader.parameters), graph_(reader.graph()), columns_(columns), states_(states) {
+    Term time = columns.front().term;
+    time.expr = graph_.variable(time_bank, 0);
+    add("t", time);
+  }
+
+  std::optional<Term> find(const std::string& name) override {
+    const auto column = owns(name) ? columns_.end() : std::ranges::find(columns_, name, &Named::name);
+    if (column != columns_.end()) {
+      Term term = column->term;
+      term.expr = graph_.variable(state_bank, states_.size());
+      states_.push_back(static_cast<std::size_t>(column - columns_.begin()));
+      add(name, term);
+    }
+    return Scope::find(name);
+  }
+
+  std::vector<std::string> known() const override {
+    std::vector<std::string> names = names_of(columns_);
+    std::ranges::copy_if(Scope::known(), std::back_inserter(names),
+                         [&](const std::string& name) { return !owns(name); });
+    return names;
+  }
+
+ private:
+  Graph& graph_;
+  const std::vector<Named>& columns_;
+  std::vector<std::size_t>& states_;
+};
+
+using Meters = std::vector<std::unique_ptr<Meter>>;
+
+/// Hands the meters a scene as if it were the steps of an integrator.
+class CubicFitter final : private StepSource {
+ public:
+  CubicFitter(const Scene& scene, std::span<const std::size_t> columns, std::span<const double> tolerances,
+              const View& view, const Meters& meters)
+      : stage_(scene), columns_(columns), tolerances_(tolerances), view_(view), meters_(meters) {}
+
+  /// No column jumps between these times, unless it wraps round.
+  void cover(double from, double to) {
+    pieces_left_ = 100'000;
+    subdivide(from, to);
+    for (const auto& meter : meters_) meter->on_jump({&view_, to, last_.data()});
+  }
+
+  void finish(double time) {
+    read(time, last_);
+    for (const auto& meter : meters_) meter->on_end({&view_, time, last_.data()});
+  }
+
+  bool gave_up() const { return gave_up_; }
+
+ private:
+  void read(double time, std::vector<double>& values) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = stage_.value(columns_[i], time);
+  }
+
+  /// Passes a cubic through four points, and says whether it also fits between them.
+  bool fit(double from, double to) {
+    const std::size_t n = columns_.size();
+    step_ = {from, to, n, first_.data(), last_.data(), bends_.data(), 2};
+    read(from, first_);
+    read(std::nextafter(to, from), last_);
+    const auto bend = [&](std::size_t i, double u) {
+      return (stage_.value(columns_[i], step_.time_at(u)) - first_[i] - u * (last_[i] - first_[i])) / (u * (1 - u));
+    };
+    bool fits = true;
+    for (std::size_t i = 0; i < n; ++i) {
+      const double early = bend(i, 0.25);
+      const double late = bend(i, 0.75);
+      bends_[n + i] = 2 * (late - early);
+      bends_[i] = early - 0.25 * bends_[n + i];
+      const double rounding =
+          16 * epsilon * (std::abs(first_[i]) + std::abs(to / (to - from) * (last_[i] - first_[i])));
+      for (const double u : {0.1, 0.5, 0.9})
+        fits =
+            fits && std::abs(stage_.value(columns_[i], step_.time_at(u)) - step_.at(i, u)) <= tolerances_[i] + rounding;
+    }
+    return fits;
+  }
+
+  void subdivide(double from, double to) {
+    const bool is_instant = to - from <= std::max(1e-9, 1024 * epsilon * std::abs(to));
+    if (!fit(from, to)) {
+      if (!is_instant && pieces_left_ > 0) {
+        --pieces_left_;
+        subdivide(from, std::midpoint(from, to));
+        subdivide(std::midpoint(from, to), to);
+        return;
+      }
+      // A line across a jump would pass through values that the column never has.
+      gave_up_ = gave_up_ || !is_instant;
+      last_ = first_;
+      std::ranges::fill(bends_, 0);
+    }
+    for (const auto& meter : meters_) meter->on_span({{&view_, from, first_.data()}, this, 0, 1, to});
+  }
+
+  Stage stage_;
+  std::span<const std::size_t> columns_;
+  std::span<const double> tolerances_;
+  const View& view_;
+  const Meters& meters_;
+  std::vector<double> first_ = std::vector<double>(columns_.size());
+  std::vector<double> last_ = first_;
+  std::vector<double> bends_ = std::vector<double>(2 * columns_.size());
+  int pieces_left_ = 0;
+  bool gave_up_ = false;
+};
+
+/// Well above the rounding of a place on the globe, which is a few nanometres.
+double tolerance_of(const Named& column) {
+  if (!column.term.dimension) return 1e-11;  // degrees
+  return column.term.dimension == dimensions::length ? 1e-7 : 1e-8;
+}
+
+}  // namespace
+
+SceneMeasures::SceneMeasures(Reader& reader, const Entry& measures, const Outline& outline)
+    : graph_(reader.shared_graph), view_(*graph_) {
+  ColumnScope scope(reader, outline.columns, columns_);
+  reader.faults.attempt(
+      [&] { measures_ = read_measures(reader, measures, scope, outline.columns.front(), outline.span); });
+  for (const std::size_t column : columns_) tolerances_.push_back(tolerance_of(outline.columns[column]));
+}
+
+void SceneMeasures::add_results(const Scene& scene, std::span<const double> breaks, std::span<const double> parameters,
+                                Report& report) const {
+  Meters meters;
+  for (const Measure& measure : measures_)
+    meters.push_back(make_meter({measure, {scene.start, scene.end}, columns_.size(), parameters}));
+  CubicFitter fitter(scene, columns_, tolerances_, view_, meters);
+  double from = scene.start;
+  for (const double to : breaks) fitter.cover(std::exchange(from, to), to);
+  if (from < scene.end) fitter.cover(from, scene.end);
+  fitter.finish(scene.end);
+
+  for (std::size_t m = 0; m < meters.size(); ++m) {
+    const std::string& name = measures_[m].result.name;
+    const double lost_at = meters[m]->time_without_value();
+    report.results.push_back(std::isnan(lost_at) ? meters[m]->result() : not_a_number);
+    if (!std::isnan(lost_at)) {
+      report.warnings.push_back(
+          {"not_finite", fmt::format("{} has no value, because its expression is not a finite number at t = {}", name,
+                                     rounded_text(lost_at))});
+    } else if (fitter.gave_up() || meters[m]->was_cut_short()) {
+      report.warnings.push_back(
+          {"unresolved", name + " may be inexact: a column that is measured changes too wildly to follow"});
+    }
+  }
+}
+
+}  // namespace simrun::actors

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "models/actors/scene.hpp"
+#include "ode/span.hpp"
+#include "run/measure.hpp"
+
+namespace simrun::actors {
+
+/// The user's measures of a scene's columns. The meters that serve integrated models work them out, from cubics that
+/// are fitted to those columns.
+class SceneMeasures {
+ public:
+  /// `outline` has the scene's columns.
+  SceneMeasures(Reader& reader, const Entry& measures, const Outline& outline);
+
+  const std::vector<Measure>& all() const { return measures_; }
+
+  /// Adds their values, and any warnings, to the report. `breaks` has, in order, the times between the start and the
+  /// end at which a column may jump.
+  void add_results(const Scene& scene, std::span<const double> breaks, std::span<const double> parameters,
+                   Report& report) const;
+
+ private:
+  std::vector<Measure> measures_;
+  std::vector<std::size_t> columns_;  ///< those that they read, which are their states
+  std::vector<double> tolerances_;    ///< of the fit to each
+  std::shared_ptr<Graph> graph_;
+  View view_;
+};
+
+}  // namespace simrun::actors

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <GeographicLib/GeodesicLine.hpp>
+#include <string>
+#include <vector>
+
+#include "core/clock.hpp"
+#include "models/actors/geometry.hpp"
+
+namespace simrun::actors {
+
+/// A stretch of time in which an actor stands, or follows one geodesic with a steady acceleration.
+struct Leg {
+  double start = -infinity;
+  double end = infinity;
+  Place from{};
+  Place to{};
+  double azimuth = 0;  ///< at `from`, in degrees
+  double ground = 0;   ///< the length over the ground
+  double length = 0;   ///< with the climb; 0 while the actor stands
+  double speed = 0;    ///< at the start
+  double acceleration = 0;
+  double travelled = 0;  ///< before this leg
+};
+
+struct Actor {
+  std::string name;
+  double step = 0;
+  std::vector<Leg> legs{};         ///< end to end, through all time: the first and the last stand
+  std::vector<double> arrivals{};  ///< at each waypoint
+
+  double finish_time() const { return legs.back().start; }
+};
+
+struct Pose {
+  Place place{};
+  double speed = 0;
+  double heading = 0;
+  double travelled = 0;
+};
+
+/// Says where an actor is at any time, fastest if the times come in order. Where two legs meet, the later one counts.
+class Traveller {
+ public:
+  /// The actor must outlive it.
+  Traveller(Frame frame, const Actor& actor) : frame_(frame), legs_(&actor.legs), leg_(actor.legs.data()) {}
+
+  const Leg& leg_at(double time) {
+    if (time < leg_->start || time >= leg_->end) find_leg(time);
+    return *leg_;
+  }
+
+  /// Good until the next call.
+  const Pose& at(double time) {
+    if (time != time_) move_to(time);
+    return pose_;
+  }
+
+ private:
+  void find_leg(double time);
+  void move_to(double time);
+
+  Frame frame_;
+  const std::vector<Leg>* legs_;
+  const Leg* leg_;
+  double time_ = not_a_number;
+  Pose pose_;
+  /// Of `leg_`. One takes half a kilobyte, so the legs do not keep theirs.
+  GeographicLib::GeodesicLine line_;
+};
+
+}  // namespace simrun::actors

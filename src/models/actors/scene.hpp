@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "models/actors/analysis.hpp"
+#include "models/actors/route.hpp"
+
+namespace simrun::actors {
+
+/// Three coordinates, the speed and the heading.
+constexpr std::size_t columns_of_actor = 5;
+
+inline std::array<std::string, columns_of_actor> actor_column_names(Frame frame) {
+  if (frame == Frame::local) return {"x", "y", "z", "speed", "heading"};
+  return {"lat", "lon", "alt", "speed", "heading"};
+}
+
+inline double column_of(const Pose& pose, std::size_t k) {
+  if (k < pose.place.size()) return pose.place[k];
+  return k == pose.place.size() ? pose.speed : pose.heading;
+}
+
+/// All that happens in a run. Motion is in closed form, so the steps decide only when it is looked at.
+struct Scene {
+  Frame frame = Frame::globe;
+  std::vector<Actor> actors;
+  std::vector<Analysis> analyses;
+  double start = 0;
+  double end = 0;          ///< when the last actor finishes, or `time.stop` if that is sooner
+  double finish_time = 0;  ///< of the last actor
+  /// The times after the start and before the end at which any actor begins a leg, in order.
+  std::vector<double> joints;
+
+  /// The columns are the time, the analyses, and then those of each actor. A lone actor's come twice.
+  std::size_t first_actor_column() const { return 1 + analyses.size(); }
+};
+
+/// Reads a scene at any time. A position is worked out only when it is asked for.
+class Stage {
+ public:
+  /// The scene must outlive it.
+  explicit Stage(const Scene& scene) : scene_(scene) {
+    travellers_.reserve(scene.actors.size());
+    for (const Actor& actor : scene.actors) travellers_.emplace_back(scene.frame, actor);
+  }
+
+  const Pose& pose(std::size_t actor, double time) { return travellers_[actor].at(time); }
+
+  double value(std::size_t column, double time) {
+    if (column == 0) return time;
+    if (column < scene_.first_actor_column()) {
+      const Analysis& analysis = scene_.analyses[column - 1];
+      return analysis.value(scene_.frame, pose(analysis.first, time).place, pose(analysis.second, time).place);
+    }
+    const std::size_t k = column - scene_.first_actor_column();
+    return column_of(pose(k / columns_of_actor % travellers_.size(), time), k % columns_of_actor);
+  }
+
+ private:
+  const Scene& scene_;
+  std::vector<Traveller> travellers_;
+};
+
+}  // namespace simrun::actors
