@@ -3,9 +3,11 @@ set(SIMRUN_PEER_PREFIX "" CACHE PATH "Where the SUNDIALS to compare with is inst
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-add_executable(simrun_timer simrun_timer.cpp)
-simrun_configure(simrun_timer)
-target_link_libraries(simrun_timer PRIVATE simrun::simrun)
+foreach(timer simrun_timer observer_timer)
+  add_executable(${timer} ${timer}.cpp)
+  simrun_configure(${timer})
+  target_link_libraries(${timer} PRIVATE simrun::simrun)
+endforeach()
 
 # The peers get every advantage that a user could give them.
 file(GLOB peer_sources CONFIGURE_DEPENDS peers/*.cpp)
@@ -19,6 +21,7 @@ foreach(source IN LISTS peer_sources)
 endforeach()
 target_link_options(peer_empty PRIVATE LINKER:--no-as-needed)
 target_link_libraries(peer_odeint PRIVATE Boost::headers)
+target_link_libraries(peer_geodesic PRIVATE simrun_geographiclib)
 target_link_libraries(peer_gsl PRIVATE GSL::gsl)
 if(SIMRUN_PEER_PREFIX)
   target_include_directories(peer_cvode SYSTEM PRIVATE ${SIMRUN_PEER_PREFIX}/include)
@@ -28,4 +31,4 @@ else()
   target_link_libraries(peer_cvode PRIVATE simrun_cvode)
 endif()
 
-add_custom_target(benchmarks DEPENDS simrun simrun_timer ${peers})
+add_custom_target(benchmarks DEPENDS simrun simrun_timer observer_timer ${peers})

@@ -16,6 +16,7 @@ const Registry& registry() {
       random_walk_model(),
       reactions_model(),
       queue_model(),
+      actors_model(),
   });
   return all;
 }

@@ -14,5 +14,6 @@ ModelType derby_model();
 ModelType random_walk_model();
 ModelType reactions_model();
 ModelType queue_model();
+ModelType actors_model();
 
 }  // namespace simrun
