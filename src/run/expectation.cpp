@@ -51,7 +51,7 @@ Check Expectation::check(const Result& found) const {
   if (least > -infinity) wishes.push_back("at least " + with_unit(least));
   if (most < infinity) wishes.push_back("at most " + with_unit(most));
   const bool passed = is_met_by(found.value.value_or(not_a_number));
-  const std::string outcome = found.value ? "is " + with_unit(value) : "has no value";
+  const std::string outcome = found.value ? "is " + with_unit(*found.value) : "has no value";
   return {found.name, passed, fmt::format("{} {}, and should be {}", found.name, outcome, listed(wishes))};
 }
 
