@@ -1,0 +1,147 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "models/bodies/crowd.hpp"
+#include "models/particles/force.hpp"
+
+namespace simrun::particles {
+namespace {
+
+using dimensions::area;
+using dimensions::length;
+
+Field stiffness_field() {
+  return field::value("stiffness", dimensions::force / length, "The force for each metre.").positive().required();
+}
+
+Field damping_field() {
+  return field::value("damping", dimensions::force / dimensions::speed,
+                      "The force for each m/s at which the two approach or part.")
+      .between(0)
+      .with_default(0.0);
+}
+
+Field cutoff_field() {
+  return field::value("cutoff", length, "There is no force from this distance on. Without it, all pairs act.")
+      .positive();
+}
+
+Fields inverse_square_keys(const Dimension& source, double constant, const std::string& help) {
+  return {
+      field::value("constant", dimensions::force * area / source.to_the(2), help).positive().with_default(constant),
+      field::value("softening", length, "s, where sqrt(r^2 + s^2) stands for r in the potential.")
+          .between(0)
+          .with_default(0.0),
+  };
+}
+
+Fields lennard_jones_keys() {
+  return {
+      field::value("epsilon", dimensions::energy, "The depth of the well.").positive().with_default(1),
+      field::value("sigma", length, "The distance at which the potential is 0.").positive().with_default(1),
+      cutoff_field(),
+      field::boolean("shift", "Raises the potential so that it is 0 at the cutoff. The force is the same.")
+          .with_default(Json::boolean(false)),
+  };
+}
+
+Fields spring_keys() {
+  const Field pair = field::list("", field::whole("", "").between(0), "").between(2, 2);
+  const Field within = field::object(
+      "",
+      {field::value("within", length, "Joins all the bodies that start at most this far apart.").positive().required()},
+      "");
+  return {
+      field::one_of("pairs", {field::list("", pair, "").between(1), within},
+                    "The ids of the two bodies that each spring joins, counted from 0; or a distance.")
+          .required(),
+      stiffness_field(),
+      field::value("length", length, "At rest. By default, each spring's length at the start.").between(0),
+      damping_field(),
+  };
+}
+
+struct ForceType {
+  Field declaration;
+  ForcePlan (*read)(Reader&, const Entry&, const World&);
+};
+
+const std::vector<ForceType>& force_types() {
+  static const std::vector<ForceType> types{
+      {field::object("contact", {stiffness_field(), damping_field()},
+                     "A spring and a dashpot, while a body overlaps another or a wall."),
+       read_contact},
+      {field::object("gravity", inverse_square_keys(dimensions::mass, 6.6743e-11, "G."), "Masses attract."),
+       read_gravity},
+      {field::object("coulomb", inverse_square_keys(dimensions::charge, 8.9875517862e9, "1/(4 pi epsilon_0)."),
+                     "Like charges repel."),
+       read_coulomb},
+      {field::object("lennard_jones", lennard_jones_keys(), "The potential 4*epsilon*((sigma/r)^12 - (sigma/r)^6)."),
+       read_lennard_jones},
+      {field::object("springs", spring_keys(), "Hooke's law, between chosen pairs."), read_springs},
+      {field::object("pair",
+                     {field::expression("force",
+                                        "Positive when it repels. It may use r, the parameters, and the mass, charge "
+                                        "and radius of a and b, as in a.mass.")
+                          .required(),
+                      cutoff_field()},
+                     "Your own formula."),
+       read_pair_formula},
+  };
+  return types;
+}
+
+}  // namespace
+
+Field forces_field() {
+  Fields forms;
+  for (const ForceType& type : force_types()) forms.push_back(type.declaration);
+  return field::list("forces", field::tagged("", "type", std::move(forms), ""), "Forces between pairs. They add up.")
+      .with_sample(R"([{"type": "contact", "stiffness": 1000}])");
+}
+
+std::vector<ForcePlan> read_forces(Reader& reader, const Entry& forces, const World& world) {
+  std::vector<ForcePlan> plans;
+  for (const Entry& force : forces.items()) {
+    reader.faults.attempt([&] {
+      const auto is_named = [&](const ForceType& type) { return type.declaration.name == force.form().name; };
+      plans.push_back(std::ranges::find_if(force_types(), is_named)->read(reader, force, world));
+    });
+  }
+  return plans;
+}
+
+double read_cutoff(Reader& reader, const Entry& force, const World& world) {
+  const double cutoff = reader.number_or(force["cutoff"], infinity);
+  double period = infinity;
+  for (std::size_t axis = 0; axis < world.dimensions; ++axis) {
+    if (world.box.periodic[axis]) period = std::min(period, world.box.length(axis));
+  }
+  if (2 * cutoff <= period * (1 + 4 * epsilon)) return cutoff;
+  if (std::isfinite(cutoff)) {
+    force["cutoff"].fail(
+        fmt::format("is {} m, which is more than half of the periodic box, {} m, so a body could reach another on both "
+                    "sides; shorten the cutoff, or enlarge the box",
+                    rounded_text(cutoff), rounded_text(period)));
+  }
+  reader.warn("nearest_image", force,
+              "has no cutoff, but in a periodic box only the nearest image of each body acts, and the further ones are "
+              "left out");
+  return cutoff;
+}
+
+std::vector<BodyState> trial_start(const World& world) { return world.start(world.crowd->trial_key); }
+
+std::vector<double> flattened(const std::vector<BodyState>& states, std::size_t dimensions) {
+  const std::size_t half = states.size() * dimensions;
+  std::vector<double> state(2 * half);
+  for (std::size_t id = 0; id < states.size(); ++id) {
+    std::copy_n(states[id].position.parts.begin(), dimensions, &state[id * dimensions]);
+    std::copy_n(states[id].velocity.parts.begin(), dimensions, &state[half + id * dimensions]);
+  }
+  return state;
+}
+
+}  // namespace simrun::particles

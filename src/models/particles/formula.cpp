@@ -1,0 +1,169 @@
+#include "models/particles/formula.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "expr/differentiate.hpp"
+#include "expr/math.hpp"
+#include "expr/switches.hpp"
+#include "models/particles/lanes.hpp"
+
+namespace simrun::particles {
+namespace {
+
+using Inputs = Formula::Inputs;
+constexpr std::size_t property_count = Formula::properties.size();
+constexpr std::array<const char*, std::tuple_size_v<Inputs>> input_names{"r",      "a.mass",   "a.charge", "a.radius",
+                                                                         "b.mass", "b.charge", "b.radius"};
+
+Expr read_push(Reader& reader, const Entry& entry) {
+  constexpr std::array<Dimension, property_count> of_property{dimensions::mass, dimensions::charge, dimensions::length};
+  Scope scope(&reader.parameters);
+  for (std::size_t i = 0; i < input_names.size(); ++i) {
+    // Like t, they have no units of their own, so that a model without units may say 1/r^2 - r.
+    const Dimension dimension = i == 0 ? dimensions::length : of_property[(i - 1) % property_count];
+    scope.add(input_names[i], {reader.graph().variable(0, i), dimension});
+  }
+  const Term term = reader.expression_like(entry, scope, {.dimension = dimensions::force}, "the force");
+  if (term.is_condition) entry.fail("is a condition, and not a force; for a force that sets in, use if(r < 1, ..., 0)");
+  return term.expr;
+}
+
+Exprs four_of(Expr push) {
+  Exprs pushes;
+  for (std::size_t lane = 0; lane < lane_count; ++lane) {
+    Exprs inputs;
+    for (std::size_t i = 0; i < input_names.size(); ++i)
+      inputs.push_back(push.graph().variable(0, i * lane_count + lane));
+    pushes.push_back(substitute(tape_of(push), {inputs}).front());
+  }
+  return pushes;
+}
+
+Exprs joints_of(Expr push) {
+  const Expr r = push.graph().variable(0, 0);
+  Exprs joints;
+  with_fixed_pieces({&push, 1}, [&](const SwitchUse& use) {
+    const Expr argument = use.identity.argument;
+    const Tape tape = tape_of(argument);
+    const Expr slope = derivative(argument, r);
+    if (use.identity.kind == Switch::Kind::sign && variables_read(tape, 0) == std::vector<std::uint32_t>{0} &&
+        slope.uniform()) {
+      const Exprs zero{literal(0, r)};
+      joints.push_back(-substitute(tape, {zero}).front() / slope);
+    }
+    return Expr{};
+  });
+  return joints;
+}
+
+/// Looks for inputs at which the formula is lopsided: the scenario's own bodies, and made-up ones of every size.
+class SwapTest {
+ public:
+  SwapTest(const Formula& formula, std::span<const double> parameters, const World& world)
+      : formula_(formula), push_(formula.push, parameters), bodies_(world.bodies), stream_({}, "swap_test") {}
+
+  void run(const Entry& entry) {
+    constexpr int rounds = 600;
+    for (int round = 0; round < rounds; ++round) {
+      const Body& a = any_body();
+      const Body& b = any_body();
+      const double octaves = round % 3 == 0 ? 100 : 3;
+      const double near = round % 3 == 1 && a.radius + b.radius > 0 ? a.radius + b.radius : 1;
+      const double r = round == 0 ? 1 : near * any_size(octaves);
+      check(entry, formula_.inputs(r, a, b));
+      check(entry, formula_.inputs(r, made_up(a, 3), made_up(b, 3)));
+      check(entry, formula_.inputs(r, made_up({}, octaves), made_up({}, octaves)));
+    }
+  }
+
+ private:
+  const Body& any_body() {
+    return bodies_[static_cast<std::size_t>(stream_.uniform() * static_cast<double>(bodies_.size())) % bodies_.size()];
+  }
+
+  double any_size(double octaves) {
+    const auto exponent = static_cast<int>(std::floor(octaves * (2 * stream_.uniform() - 1)));
+    return std::ldexp(1 + stream_.uniform(), exponent);
+  }
+
+  Body made_up(Body body, double octaves) {
+    for (double Body::* property : Formula::properties)
+      body.*property = (body.*property != 0 ? body.*property : 1) * any_size(octaves);
+    if (stream_.uniform() < 0.5) body.charge = -body.charge;
+    return body;
+  }
+
+  double push_at(const Inputs& inputs) {
+    double push = 0;
+    push_(inputs.data(), nullptr, nullptr, &push);
+    return push;
+  }
+
+  /// How much of the value may be owed to the order of the operations.
+  double rounding_at(const Inputs& inputs) {
+    const double push = push_at(inputs);
+    double rounding = 1e-12 * std::abs(push);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      for (const double factor : {1 - 1e-12, 1 + 1e-12}) {
+        Inputs nudged = inputs;
+        nudged[i] *= factor;
+        rounding += std::abs(push_at(nudged) - push);
+      }
+    }
+    return rounding;
+  }
+
+  void check(const Entry& entry, const Inputs& inputs) {
+    Inputs swapped = inputs;
+    std::rotate(swapped.begin() + 1, swapped.begin() + 1 + property_count, swapped.end());
+    const double push = push_at(inputs);
+    const double other = push_at(swapped);
+    // Near the ends of the range of numbers, the order of a product decides whether it overflows.
+    const auto is_extreme = [](double x) { return !(std::abs(x) < 1e200); };
+    if (is_extreme(push) || is_extreme(other) || std::abs(push - other) < 1e-200) return;
+    if (!(std::abs(push - other) > rounding_at(inputs) + rounding_at(swapped))) return;
+    std::vector<std::string> values;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (i == 0 || formula_.reads[(i - 1) % property_count])
+        values.push_back(fmt::format("{} = {}", input_names[i], rounded_text(inputs[i], 4)));
+    }
+    entry.fail(fmt::format(
+        "forces must be equal and opposite, but this changes when a and b are swapped: with {} it is {}, and the other "
+        "way round it is {}; treat the two alike, as a.mass*b.mass does",
+        listed(values), rounded_text(push), rounded_text(other)));
+  }
+
+  const Formula& formula_;
+  Evaluator push_;
+  const std::vector<Body>& bodies_;
+  RandomStream stream_;
+};
+
+}  // namespace
+
+Formula Formula::read(Reader& reader, const Entry& entry, const World& world) {
+  const Expr push = read_push(reader, entry);
+  const Expr slope = finite_or_zero(derivative(push, reader.graph().variable(0, 0)));
+  Formula formula{Kernel(in_order({&push, 1})), Kernel(in_order({&slope, 1})), Kernel(in_order(four_of(push))),
+                  Kernel(in_order(joints_of(push)), Backend::interpreter)};
+  for (const std::uint32_t i : variables_read(tape_of(push), 0)) {
+    if (i > 0) formula.reads[(i - 1) % property_count] = true;
+  }
+  if (formula.reads != decltype(formula.reads){}) SwapTest(formula, reader.graph().parameters(), world).run(entry);
+  return formula;
+}
+
+Inputs Formula::inputs(double r, const Body& a, const Body& b) const {
+  Inputs values{r};
+  for (std::size_t p = 0; p < property_count; ++p) {
+    if (!reads[p]) continue;
+    values[1 + p] = a.*properties[p];
+    values[1 + property_count + p] = b.*properties[p];
+  }
+  return values;
+}
+
+}  // namespace simrun::particles

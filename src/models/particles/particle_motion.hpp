@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "models/bodies/motion.hpp"
+#include "models/particles/force.hpp"
+
+namespace simrun::particles {
+
+/// What the runs of a `particles` model share, beside the world.
+struct ParticlePlan {
+  std::vector<ForcePlan> forces;
+  System stand_in;  ///< one position and its velocity, for the parts of the solver that ask about equations
+  IntegratorSettings integrator;
+};
+
+/// Its results are the potential and the kinetic energy, and the drifts of the energy and the momentum.
+std::unique_ptr<Motion> start_particles(const ParticlePlan& plan, const World& world,
+                                        const std::vector<BodyState>& start, const RunSetup& setup);
+
+}  // namespace simrun::particles

@@ -1,0 +1,126 @@
+#include "models/particles/particle_stepper.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "ode/methods.hpp"
+
+namespace simrun::particles {
+
+bool uses_jacobian(const IntegratorSettings& settings) {
+  const std::string& name = settings.method->name;
+  if (name == "backward_euler") return settings.solve != "predictor";
+  return name == "auto" || name == "rodas5p" || name == "radau5" || name == "bdf";
+}
+
+ParticleStepper::ParticleStepper(const World& world, ParticleFlow& flow, const System& system,
+                                 const IntegratorSettings& settings, std::vector<double> start)
+    : world_(world),
+      code_(flow),
+      system_(system),
+      settings_(settings),
+      may_go_back_(settings.method->kind == Method::Kind::adaptive || uses_jacobian(settings)),
+      held_(std::move(start)),
+      last_{world.span.start, world.span.start, held_.size(), held_.data(), held_.data()} {
+  if (settings.method->kind == Method::Kind::adaptive) {
+    lookout_.emplace(world, flow.onsets(), flow.mirrors());
+    if (!lookout_->has_work()) lookout_.reset();
+  }
+}
+
+void ParticleStepper::restart(double step_size) {
+  method_.reset();
+  flow_ = std::make_unique<Flow>(graph_, code_);
+  method_ = settings_.method->make({system_, *flow_, {}, nullptr, settings_, world_.span, stats_});
+  method_->start(last_.end_time, last_.end, step_size);
+}
+
+void ParticleStepper::discard_attempt(double step_size) {
+  for (auto& [name, count] : stats_.steps_by_method) count = steps_before_[name];
+  ++stats_.rejected;
+  method_->start(last_.end_time, last_.end, step_size);
+}
+
+std::optional<double> ParticleStepper::attempt(double limit) {
+  const double t = last_.end_time;
+  const double step_size = method_->step_size();
+  std::optional<StepFailure> failure;
+  try {
+    method_->step(limit);
+  } catch (const StepFailure& thrown) {
+    failure = thrown;
+  }
+  if (code_.has_outgrown_pattern()) {
+    discard_attempt(step_size);
+    restart(step_size);
+    return limit;
+  }
+  if (failure) {
+    code_.end_step();
+    fail_run(explain(*failure));
+  }
+  const double fraction = lookout_ ? lookout_->sound_fraction(method_->interpolant()) : 1;
+  if (fraction == 1) return std::nullopt;
+  const double length = method_->last_step().length();
+  const double sooner = t + std::min(fraction, 0.95) * length;
+  discard_attempt(std::abs(length));
+  if (same_instant(t, sooner)) {
+    code_.end_step();
+    fail_run(fmt::format("just after t = {} there is an encounter too brief to tell apart from that time",
+                         rounded_text(t, 10)));
+  }
+  return sooner;
+}
+
+void ParticleStepper::step() {
+  if (may_go_back_ && last_.end != held_.data()) {
+    std::copy_n(last_.end, held_.size(), held_.begin());
+    last_.end = held_.data();
+    steps_before_ = stats_.steps_by_method;
+  }
+  last_ = {last_.end_time, last_.end_time, last_.size, last_.end, last_.end};
+  code_.begin_step(last_.end);
+  if (!method_) {
+    restart(0);
+    if (!may_go_back_) {
+      last_.start = last_.end = method_->last_step().end;
+      held_ = std::vector<double>();
+    }
+  }
+  const TimeSpan& span = world_.span;
+  std::optional<double> limit = span.stop;
+  if (lookout_ && std::isfinite(lookout_->longest_step())) {
+    const double furthest = last_.end_time + span.direction() * lookout_->longest_step();
+    if (!same_instant(furthest, span.stop) && !same_instant(furthest, last_.end_time))
+      limit = span.earlier(span.stop, furthest);
+  }
+  while (limit) limit = attempt(*limit);
+  code_.end_step();
+  last_ = method_->last_step();
+  ++stats_.steps;
+}
+
+std::string ParticleStepper::explain(const StepFailure& failure) {
+  const std::string time = rounded_text(last_.end_time, 10);
+  if (!code_.trouble().empty()) return fmt::format("just after t = {}, {}", time, code_.trouble());
+  const std::optional<Link> link = code_.strongest_link(last_.end);
+  const std::string where = link ? fmt::format(", where {} and {} are {} m apart", world_.name_of(link->a),
+                                               world_.name_of(link->b), rounded_text(norm(link->apart), 3))
+                                 : "";
+  switch (failure.cause) {
+    case StepFailure::Cause::no_convergence:
+      return fmt::format("the implicit step from t = {} does not converge{}; try a shorter step", time, where);
+    case StepFailure::Cause::vanishing_step:
+      return fmt::format(
+          "the step has shrunk to nothing at t = {}{}; if they meet at one point, give the force some softening, or "
+          "add a contact force",
+          time, where);
+    default:
+      return fmt::format("the motion is not finite just after t = {}{}; the step is probably too long for the forces",
+                         time, where);
+  }
+}
+
+}  // namespace simrun::particles

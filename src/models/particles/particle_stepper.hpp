@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/particles/lookout.hpp"
+#include "models/particles/particle_flow.hpp"
+#include "ode/stepper.hpp"
+
+namespace simrun::particles {
+
+/// Runs any method on the particles, and takes a step again if it hid an encounter or outgrew the Jacobian's pattern.
+class ParticleStepper {
+ public:
+  /// `system` only stands in for the equations. All the arguments but the last must outlive this.
+  ParticleStepper(const World& world, ParticleFlow& flow, const System& system, const IntegratorSettings& settings,
+                  std::vector<double> start);
+
+  /// Throws `Error` if it cannot, and then stays where it was.
+  void step();
+
+  /// Before the first step, and after a failure, it has no length.
+  const Interpolant& last_step() const { return last_; }
+  const Interpolant& interpolant() { return last_.length() == 0 ? last_ : method_->interpolant(); }
+  const Stepper& method() const { return *method_; }
+  const Stats& stats() const { return stats_; }
+
+ private:
+  void restart(double step_size);
+  /// Returns the time that a further attempt must stop at, or nothing if the step stands.
+  std::optional<double> attempt(double limit);
+  void discard_attempt(double step_size);
+  std::string explain(const StepFailure& failure);
+
+  const World& world_;
+  ParticleFlow& code_;
+  const System& system_;
+  const IntegratorSettings& settings_;
+  bool may_go_back_;
+  std::optional<Lookout> lookout_;
+
+  Graph graph_;
+  std::unique_ptr<Flow> flow_;
+  std::unique_ptr<Stepper> method_;
+  Stats stats_;
+  std::map<std::string, std::uint64_t> steps_before_;
+  std::vector<double> held_;  ///< the state at the start of a step that may be taken again
+  Interpolant last_;
+};
+
+/// True for a method that solves with the Jacobian, or may come to.
+bool uses_jacobian(const IntegratorSettings& settings);
+
+}  // namespace simrun::particles

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "models/particles/force.hpp"
+#include "models/particles/lanes.hpp"
+#include "models/particles/neighbour_lists.hpp"
+
+namespace simrun::particles {
+
+/// How far a force reaches, and what it reads of the bodies.
+struct Range {
+  double distance = infinity;
+  double Body::* property = nullptr;
+  bool adds_properties = false;  ///< to the distance, as the radii are for a contact
+};
+
+/// One body and four of its partners. A lane with no partner has a `squared` distance beyond `longest_squared`.
+struct Pairs {
+  static constexpr double longest_squared = far_away * far_away * 1e-10;
+
+  std::array<Lanes, 3> apart;  ///< from each partner to the body
+  Lanes squared;
+  Lanes theirs;  ///< the partners' property
+  double mine;
+  std::uint32_t body;
+  const std::uint32_t* sites;
+  const Sites* all_sites;
+
+  std::uint32_t partner(std::size_t lane) const { return all_sites->owner(sites[lane]); }
+  Triple apart_in(std::size_t lane) const { return {{apart[0][lane], apart[1][lane], apart[2][lane]}}; }
+};
+
+/// Who may act on whom under one force: everyone, or for a short range, those in Verlet's lists. The lists reach a
+/// skin further than the force, and are made afresh before any body has moved half of it, so no pair is ever missed.
+class Partners {
+ public:
+  Partners(const World& world, const Range& range);
+  Partners(const Partners&) = delete;
+  Partners& operator=(const Partners&) = delete;
+
+  /// False if the positions are not finite.
+  bool update(const Configuration& at);
+
+  std::size_t body_count() const { return sites_.body_count(); }
+  std::size_t chunk_size() const { return is_everyone_ ? 64 : NeighbourLists::chunk_size; }
+  /// Bodies are counted here in an order of their own, which `update` may change.
+  std::uint32_t id_of(std::size_t k) const { return sites_.owner(sites_.member(k)); }
+
+  /// Calls `visit(pairs)` for all the partners of the k-th body.
+  template <class Visit>
+  void for_each_four(std::size_t k, const Visit& visit) const {
+    if (is_everyone_) return visit_sites<true>(k, everyone_, visit);
+    visit_sites<false>(k, lists_.of(k), visit);
+  }
+
+  /// Calls `visit(a, b, apart)` once for each pair of partners, with a below b.
+  void for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Triple&)>& visit) const;
+
+ private:
+  using Half = double __attribute__((vector_size(2 * sizeof(double))));
+
+  /// The same two numbers of two sites.
+  [[gnu::always_inline]] static Lanes halves_of(const Site& first, const Site& second, std::size_t which) {
+    Half low;
+    Half high;
+    std::memcpy(&low, reinterpret_cast<const char*>(&first) + which * sizeof low, sizeof low);
+    std::memcpy(&high, reinterpret_cast<const char*>(&second) + which * sizeof high, sizeof high);
+    return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+  }
+
+  template <bool is_everyone, class Visit>
+  void visit_sites(std::size_t k, std::span<const std::uint32_t> list, const Visit& visit) const {
+    const Site* const sites = sites_.data();
+    const Site own = sites[sites_.member(k)];
+    const std::uint32_t id = id_of(k);
+    Lanes places{0, 1, 2, 3};
+    for (const std::uint32_t *four = list.data(), *end = four + list.size(); four != end; four += lane_count) {
+      const Lanes xy02 = halves_of(sites[four[0]], sites[four[2]], 0);
+      const Lanes xy13 = halves_of(sites[four[1]], sites[four[3]], 0);
+      const Lanes zw02 = halves_of(sites[four[0]], sites[four[2]], 1);
+      const Lanes zw13 = halves_of(sites[four[1]], sites[four[3]], 1);
+      Lanes x = own.position[0] - __builtin_shufflevector(xy02, xy13, 0, 4, 2, 6);
+      Lanes y = own.position[1] - __builtin_shufflevector(xy02, xy13, 1, 5, 3, 7);
+      Lanes z = own.position[2] - __builtin_shufflevector(zw02, zw13, 0, 4, 2, 6);
+      if (is_everyone && is_periodic_) {
+        x = nearest_image(x, 0);
+        y = nearest_image(y, 1);
+        z = nearest_image(z, 2);
+      }
+      Lanes squared = x * x + y * y + z * z;
+      if constexpr (is_everyone) {
+        const LaneMask is_other = (places != static_cast<double>(k)) & (places < static_cast<double>(body_count()));
+        squared = is_other ? squared : all_lanes(far_away * far_away);
+        places += static_cast<double>(lane_count);
+      }
+      visit(
+          Pairs{{x, y, z}, squared, __builtin_shufflevector(zw02, zw13, 1, 5, 3, 7), own.property, id, four, &sites_});
+    }
+  }
+
+  [[gnu::always_inline]] Lanes nearest_image(const Lanes& apart, std::size_t axis) const {
+    constexpr double whole = 0x1.8p52;  // adding it leaves no fraction
+    return apart - period_[axis] * ((apart * per_period_[axis] + whole) - whole);
+  }
+
+  bool is_within_skin(std::span<const double> positions) const;
+  void choose_skin();
+  bool build(std::span<const double> positions);
+
+  Range range_;
+  std::size_t dimensions_;
+  std::vector<double> properties_;
+  Sites sites_;
+  bool is_everyone_;
+  bool is_periodic_ = false;
+  Triple period_;
+  Triple per_period_;
+  std::vector<std::uint32_t> everyone_;
+
+  NeighbourLists lists_;
+  double longest_;  ///< distance at which two bodies act
+  double thinnest_skin_;
+  double thickest_skin_;
+  double skin_;
+  double mean_length_ = not_a_number;  ///< of the lists made at `reference_`
+  std::vector<double> reference_;      ///< where the steps last made lists
+  bool lists_are_of_reference_ = false;
+};
+
+}  // namespace simrun::particles
