@@ -3,8 +3,10 @@
 #include <memory>
 
 #include "cli/arguments.hpp"
+#include "cli/pacer.hpp"
 #include "output/output_file.hpp"
-#include "run/plan.hpp"
+#include "output/plot/recorder.hpp"
+#include "run/execution.hpp"
 
 namespace simrun {
 
@@ -13,16 +15,25 @@ struct Destinations {
   /// Refuses two outputs in one place, and an output that would replace an input.
   Destinations(const Arguments& arguments, const Plan& plan);
 
-  Sinks sinks() const { return {table.get(), events.get()}; }
+  Sinks sinks() const { return recorder ? recorder->sinks() : Sinks{table.get(), events.get()}; }
   /// Those that are open.
   std::vector<OutputFile*> files() const;
+  /// The plot and the report, whichever were asked for, of a run that has ended.
+  void write_pictures(const Execution& execution, const Json& scenario) const;
 
   std::unique_ptr<OutputFile> table_file;
   std::unique_ptr<OutputFile> summary_file;
   std::unique_ptr<OutputFile> events_file;
+  std::unique_ptr<OutputFile> plot_file;
+  std::unique_ptr<OutputFile> report_file;
+  std::unique_ptr<Pacer> pacer;
   std::unique_ptr<Sink> table;
   std::unique_ptr<Sink> events;
+  std::unique_ptr<plot::Recorder> recorder;
   bool streams_to_terminal = false;
+
+ private:
+  void open_table(const Arguments& arguments, const std::string& path, bool is_named);
 };
 
 }  // namespace simrun

@@ -23,6 +23,17 @@ double student_margin(double degrees_of_freedom) {
   return quantile(boost::math::students_t_distribution<double, BoostPolicy>(degrees_of_freedom), 0.975);
 }
 
+std::vector<double> Percentiles::values_and_counts() const {
+  std::vector<double> pairs{0, static_cast<double>(count_)};
+  for (const std::vector<Bucket>& octave : octaves_) {
+    for (const Bucket& bucket : octave) {
+      if (bucket.count > 0) pairs.insert(pairs.end(), {bucket.sum / bucket.count, bucket.count});
+      pairs[1] -= bucket.count;
+    }
+  }
+  return pairs;
+}
+
 double Percentiles::at(double share) const {
   if (count_ == 0) return not_a_number;
   const auto count = static_cast<double>(count_);

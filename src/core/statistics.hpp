@@ -29,6 +29,8 @@ class Percentiles {
 
   /// The least value that at least `share` of all do not exceed. NaN if there are none.
   double at(double share) const;
+  /// For a histogram: in turn a value, and how many of those that were added are about equal to it.
+  std::vector<double> values_and_counts() const;
 
  private:
   static constexpr std::size_t buckets_per_octave = 256;

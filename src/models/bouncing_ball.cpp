@@ -6,6 +6,7 @@
 #include "models/models.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
+#include "run/figure.hpp"
 
 namespace simrun {
 namespace {
@@ -96,6 +97,13 @@ class Bouncing final : public Process, private StepSource {
   Stats stats_;
 };
 
+void illustrate(plot::Gallery& gallery) {
+  gallery.figures = {plot::lines("Height", "t", {"y"}), plot::lines("Velocity", "t", {"vy"})};
+  gallery.figures.front().sprite = plot::Sprite{.x = "t", .y = "y"};
+  gallery.figures.back().layers.push_back(
+      {.mark = plot::Mark::rules, .x = "t", .group = "event", .source = plot::source::events});
+}
+
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
@@ -128,6 +136,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
     if (ending.last.state[0] == 0 && ending.last.state[1] == 0) ending["rest_time"] = rest_time;
   };
   model.process = [ball](const ProcessSetup& setup) { return std::make_unique<Bouncing>(ball, setup); };
+  model.illustrate = illustrate;
   return model.build();
 }
 

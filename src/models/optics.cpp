@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "models/models.hpp"
+#include "models/ray_diagram.hpp"
 #include "models/ray_tracing.hpp"
 #include "run/graph_model.hpp"
 
@@ -74,6 +75,16 @@ Trace trace_rays(Point source, const std::vector<double>& angles, const std::vec
   return trace;
 }
 
+/// The points that each ray passes.
+std::vector<std::vector<Point>> corners_of(const std::vector<Segment>& segments) {
+  std::vector<std::vector<Point>> rays;
+  for (const auto& [ray, x0, y0, x1, y1] : segments) {
+    if (ray == static_cast<double>(rays.size())) rays.emplace_back(1, Point{x0, y0});
+    rays.back().push_back({x1, y1});
+  }
+  return rays;
+}
+
 Point read_point(Reader& reader, const Entry& entry) {
   const Exprs values = reader.vector(entry);
   return {values[0].value(), values[1].value()};
@@ -124,6 +135,9 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
       ending["image.spread"] = image->spread;
       ending["image.virtual"] = image->is_virtual ? 1 : 0;
     }
+  };
+  model.illustrate = [trace, elements](plot::Gallery& gallery) {
+    if (!trace->segments.empty()) draw_ray_diagram(corners_of(trace->segments), elements, trace->image, gallery);
   };
   return model.build();
 }

@@ -4,6 +4,7 @@
 #include "expr/math.hpp"
 #include "models/common.hpp"
 #include "models/models.hpp"
+#include "run/figure.hpp"
 
 namespace simrun {
 namespace {
@@ -111,6 +112,15 @@ void conclude(Ending& ending) {
   for (const char* name : {"flight_time", "range", "impact_speed"}) ending[name] = not_a_number;
 }
 
+void illustrate_plane(plot::Gallery& gallery) {
+  gallery.figures = {plot::path("Path", "x", "y"), plot::lines("Velocity", "t", {"vx", "vy"})};
+}
+
+void illustrate_space(plot::Gallery& gallery) {
+  gallery.figures = {plot::path("Path from the side", "x", "z"), plot::path("Path from above", "x", "y"),
+                     plot::lines("Position", "t", {"x", "y", "z"}), plot::lines("Velocity", "t", {"vx", "vy", "vz"})};
+}
+
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
@@ -135,6 +145,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   model.add_result("max_height", Measure::Kind::max, motion.position.back(), dimensions::length);
   model.add_result("impact_speed", Measure::Kind::final_value, norm(motion.velocity), dimensions::speed);
   model.conclude = conclude;
+  model.illustrate = size == 2 ? illustrate_plane : illustrate_space;
   return model.build();
 }
 

@@ -9,6 +9,7 @@
 #include "expr/math.hpp"
 #include "models/common.hpp"
 #include "models/models.hpp"
+#include "run/figure.hpp"
 
 namespace simrun {
 namespace {
@@ -111,6 +112,14 @@ void read_moves(Reader& reader, const Entry& list, StepReader& steps, Walk& walk
   walk.rounding = 1e-6 * shortest;
 }
 
+void illustrate(std::size_t dimensions, plot::Gallery& gallery) {
+  plot::Figure position = plot::lines("Position", "n", {axis_names.begin(), axis_names.begin() + dimensions});
+  if (dimensions == 1) position.sprite = plot::Sprite{.x = "n", .y = "x"};
+  gallery.figures.clear();
+  for (std::size_t i = 1; i < dimensions; ++i) gallery.figures.push_back(plot::path("Path", "x", axis_names[i]));
+  gallery.figures.push_back(position);
+}
+
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::discrete);
@@ -139,6 +148,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
                    length ? std::optional(length->to_the(2)) : std::nullopt);
   model.add_result("returns", Measure::Kind::final_value, model.system.add_state("returns", zero), dimensions::none);
   model.process = [walk](const ProcessSetup& setup) { return std::make_unique<Walker>(*walk, setup); };
+  model.illustrate = [walk](plot::Gallery& gallery) { illustrate(walk->dimensions, gallery); };
   return model.build();
 }
 

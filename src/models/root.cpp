@@ -9,6 +9,7 @@
 #include "models/common.hpp"
 #include "models/models.hpp"
 #include "models/newton.hpp"
+#include "models/newton_figures.hpp"
 
 namespace simrun {
 namespace {
@@ -78,6 +79,10 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   model.add_result("iterations", Measure::Kind::final_value, model.system.time(), dimensions::none);
   model.add_result("residual", Measure::Kind::final_value, residual, std::nullopt);
   model.process = [problem](const ProcessSetup& setup) { return make_newton(*problem, setup); };
+  if (equations.size() == 1) model.add_drawn_column(equation_column, {equations.front()});
+  model.illustrate = [unknowns = names_of(model.system.states), equations](plot::Gallery& gallery) {
+    draw_iterates(unknowns, equations, gallery);
+  };
   return model.build();
 }
 

@@ -94,6 +94,11 @@ void OutputFile::flush() {
   }
 }
 
+void OutputFile::publish() {
+  if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) fail();
+  temporary_.clear();
+}
+
 void OutputFile::commit() {
   flush();
   if (temporary_.empty()) return;

@@ -30,6 +30,8 @@ class OutputFile {
 
   void flush();
   void commit();
+  /// Moves the file into place at once, so that others can read it as it grows.
+  void publish();
 
   /// True once the other end of a pipe has closed. What is written from then on is dropped.
   bool reader_has_left() const { return reader_has_left_; }

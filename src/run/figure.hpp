@@ -111,7 +111,23 @@ struct Figure {
   Axis y{};
   Frame frame = Frame::free;
   std::optional<Sprite> sprite{};
+  Axis value{};  ///< the colours of heat
+  /// Lines that the others would dwarf move to a figure of their own.
+  bool may_split = false;
+  bool is_only_played = false;  ///< it is left out of a still picture
 };
+
+/// A figure with a line for each of some columns.
+inline Figure lines(const std::string& title, const std::string& x, const std::vector<std::string>& columns) {
+  Figure figure{title};
+  for (const std::string& y : columns) figure.layers.push_back({.x = x, .y = y});
+  return figure;
+}
+
+/// The path of one body, to scale, with the body moving along it.
+inline Figure path(const std::string& title, const std::string& x, const std::string& y) {
+  return {.title = title, .layers = {{.x = x, .y = y}}, .frame = Frame::equal, .sprite = Sprite{.x = x, .y = y}};
+}
 
 struct Gallery {
   /// With none, each column is drawn against the first.

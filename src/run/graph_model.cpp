@@ -142,7 +142,6 @@ std::unique_ptr<Model> GraphModel::build() {
   model->conclude = conclude;
   model->own_figures = illustrate;
   model->drawn_columns = drawn_columns_;
-  model->default_count = default_count_;
   model->process = process;
   model->measures = measures_;
   model->own_measure_count = own_measure_count;

@@ -36,7 +36,6 @@ struct BuiltModel final : Model {
   TablePlan table;
   Exprs all_columns;
   Exprs table_columns;
-  std::size_t default_count = 0;  ///< of the columns that a table has unless the scenario chooses
   std::vector<Named> drawn_columns;
   Exprs trace_columns;  ///< all the columns, then those that are only drawn
   Exprs logged_before;

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
+#include "models/derby/figures.hpp"
 #include "models/derby/physics.hpp"
 #include "models/models.hpp"
 
@@ -162,6 +163,9 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   model.add_column("vx", with_dimension(pose.rolling().cg.x * speed, dimensions::speed));
   model.add_column("vy", with_dimension(pose.rolling().cg.y * speed, dimensions::speed));
   model.conclude = conclude;
+  Race race{track.shape, track.start.value(), track.finish.value(), car, pose, {}};
+  for (const PhysicsTerm* term : terms) race.energy_columns.push_back(std::string("energy.") + term->name);
+  model.illustrate = [race = std::move(race)](plot::Gallery& gallery) { illustrate(race, gallery); };
   return model.build();
 }
 

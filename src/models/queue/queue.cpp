@@ -7,6 +7,7 @@
 #include "models/models.hpp"
 #include "models/queue/floor.hpp"
 #include "ode/methods.hpp"
+#include "run/figure.hpp"
 #include "run/jump_process.hpp"
 
 namespace simrun {
@@ -143,6 +144,20 @@ void check_end(const Network& network, const Entry& scenario) {
     scenario["time"]["stop"].fail("is required, because customers at " + quote(trap->name) + " never leave");
 }
 
+void illustrate(const Network& network, plot::Gallery& gallery) {
+  constexpr std::size_t most_stations = 6;
+  gallery.figures.clear();
+  for (const Station& station : std::span(network.stations).first(std::min(network.stations.size(), most_stations))) {
+    gallery.figures.push_back({.title = "Customers at " + station.name,
+                               .layers = {{.mark = plot::Mark::steps, .x = "t", .y = station.name}},
+                               .y = {"number present"}});
+    gallery.figures.push_back(
+        {.title = "Waits at " + station.name,
+         .layers = {{.mark = plot::Mark::histogram, .x = "wait", .y = "customers", .source = station.name + ".waits"}},
+         .y = {"customers"}});
+  }
+}
+
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
   reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "queue", {"events"}); });
@@ -165,6 +180,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
                      {"station", names_of(network->stations)},
                      classes};
   model.process = [network](const ProcessSetup& setup) { return std::make_unique<Queueing>(*network, setup); };
+  model.illustrate = [network](plot::Gallery& gallery) { illustrate(*network, gallery); };
   return model.build();
 }
 

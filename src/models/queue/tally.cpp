@@ -93,6 +93,9 @@ void Cohort::report(Ending& ending, bool has_wait_target) const {
   }
   for (const auto& [name, share] : percentiles) ending[prefix + name] = waits.at(share);
   ending[prefix + "max_queue_length"] = longest_queue;
+  if (ending.datasets == nullptr) return;
+  ending.datasets->push_back(
+      {prefix + "waits", {{.name = "wait", .dimension = dimensions::time}, {"customers"}}, waits.values_and_counts()});
 }
 
 void add_cohort_results(GraphModel& model, const std::string& prefix) {

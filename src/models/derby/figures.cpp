@@ -1,0 +1,143 @@
+#include "models/derby/figures.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/elementary.hpp"
+#include "expr/kernel.hpp"
+#include "run/figure.hpp"
+
+namespace simrun::derby {
+namespace {
+
+using plot::Frame;
+using plot::Ink;
+using plot::Mark;
+using plot::Point;
+using Polygons = std::vector<std::vector<Point>>;
+
+Heading length_column(const char* name) { return {.name = name, .dimension = dimensions::length}; }
+
+/// Both sides of every joint are among its rows, so that a jump in the curvature is upright.
+Dataset track_rows(const TrackShape& track) {
+  constexpr int pieces = 600;
+  std::vector<double> places;
+  for (int i = 0; i <= pieces; ++i) places.push_back(std::lerp(track.first(), track.last(), 1.0 * i / pieces));
+  for (const double joint : track.angle.joints) places.insert(places.end(), {joint - 1e-9, joint + 1e-9});
+  std::erase_if(places, [&](double s) { return s <= track.first() || s >= track.last(); });
+  std::ranges::sort(places);
+  Dataset rows{"track",
+               {length_column("s"),
+                length_column("x"),
+                length_column("y"),
+                {"angle"},
+                {.name = "curvature", .dimension = dimensions::none / dimensions::length}}};
+  const Piecewise curvature = track.angle.derivative();
+  for (const double s : places)
+    rows.cells.insert(rows.cells.end(), {s, track.x(s), track.y(s), track.angle(s), curvature(s)});
+  return rows;
+}
+
+std::vector<Point> circle(Point centre, double radius) {
+  constexpr int corners = 32;
+  std::vector<Point> points;
+  for (int i = 0; i < corners; ++i) {
+    const double angle = 2 * std::numbers::pi * i / corners;
+    points.push_back(centre + radius * Point{elementary().cos(angle), elementary().sin(angle)});
+  }
+  return points;
+}
+
+/// About the centre of gravity, which is marked. The wheels and the nose are to scale; the wedge only joins them.
+Polygons car_outline(const Car& car) {
+  const Point axle{-car.cg.x.value(), -car.cg.y.value()};
+  const double wheel = car.axles[rear].wheel_radius.value();
+  const double nose = car.front_offset.value();
+  const double tail = std::min(-1.4 * wheel, car.cg.x.value() - 0.3 * wheel);
+  const double top = std::max(1.3 * wheel, car.cg.y.value() + 0.5 * wheel);
+  return {{axle + Point{tail, -0.25 * wheel}, axle + Point{nose, -0.25 * wheel}, axle + Point{nose, 0.2 * wheel},
+           axle + Point{tail, top}},
+          circle(axle, wheel),
+          circle(axle + Point{car.wheelbase.value(), 0}, car.axles[front].wheel_radius.value()),
+          circle({0, 0}, 0.15 * wheel)};
+}
+
+/// The arc length round which the track turns, or the start if it is straight.
+double middle_of_curve(const Race& race) {
+  constexpr int pieces = 2000;
+  double weight = 0;
+  double moment = 0;
+  for (int i = 0; i < pieces; ++i) {
+    const double from = std::lerp(race.start, race.finish, 1.0 * i / pieces);
+    const double to = std::lerp(race.start, race.finish, (i + 1.0) / pieces);
+    const double turn = race.track.angle(to) - race.track.angle(from);
+    weight += turn * turn;
+    moment += turn * turn * from;
+  }
+  return weight > 0 ? moment / weight : race.start;
+}
+
+plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::Gallery& gallery) {
+  const Pose& pose = race.pose;
+  Graph& graph = pose.cg.x.graph();
+  const auto lock = graph.lock();
+  const Kernel kernel(in_order(Exprs{pose.cg.x, pose.cg.y, pose.heading.x, pose.heading.y}), Backend::interpreter);
+  Evaluator place(kernel, graph.parameters());
+  const double spacing = 1.35 * race.car.front_offset.value();
+  const double middle = middle_of_curve(race);
+  const double from = std::max(middle - 2.5 * spacing, race.track.first());
+  const double to = std::min(middle + 2.5 * spacing, race.track.last());
+
+  Dataset cars{"cars", {length_column("x"), length_column("y")}};
+  for (int k = 0; from + (k + 0.99) * spacing <= to; ++k) {
+    const double s = from + (k + 0.2) * spacing;
+    std::array<double, 4> found{};
+    place(nullptr, &s, nullptr, found.data());
+    const Point heading{found[2], found[3]};
+    for (const std::vector<Point>& polygon : outline) {
+      for (const Point& corner : polygon) {
+        const Point point = Point{found[0], found[1]} + corner.x * heading + corner.y * heading.left();
+        cars.cells.insert(cars.cells.end(), {point.x, point.y});
+      }
+      cars.cells.insert(cars.cells.end(), 2, not_a_number);
+    }
+  }
+  Dataset curve{"curve", cars.headings};
+  for (int i = 0; i <= 100; ++i) {
+    const double s = std::lerp(from, to, i / 100.0);
+    curve.cells.insert(curve.cells.end(), {race.track.x(s), race.track.y(s)});
+  }
+  gallery.datasets.insert(gallery.datasets.end(), {cars, curve});
+  return {.title = "The car through the curve, to scale",
+          .layers = {{.x = "x", .y = "y", .ink = Ink::strong, .source = "curve"},
+                     {.mark = Mark::shapes, .x = "x", .y = "y", .source = "cars"}},
+          .frame = Frame::equal};
+}
+
+}  // namespace
+
+void illustrate(const Race& race, plot::Gallery& gallery) {
+  const TrackShape& track = race.track;
+  gallery.datasets.push_back(track_rows(track));
+  gallery.datasets.push_back(
+      {"ends",
+       {length_column("x"), length_column("y"), {"end", {"start", "finish"}}},
+       {track.x(race.start), track.y(race.start), 0, track.x(race.finish), track.y(race.finish), 1}});
+  const plot::Layer profile{.x = "x", .y = "y", .ink = Ink::strong, .source = "track"};
+  const plot::Layer ends{.mark = Mark::points, .x = "x", .y = "y", .group = "end", .source = "ends"};
+  const Polygons outline = car_outline(race.car);
+  const plot::Sprite car{
+      .x = "x", .y = "y", .angle = "pitch", .outline = outline, .close_up = 8 * race.car.front_offset.value()};
+  gallery.figures = {
+      {.title = "The race", .layers = {profile, ends}, .frame = Frame::equal, .sprite = car, .is_only_played = true},
+      {.title = "Track profile", .layers = {profile, ends}, .frame = Frame::equal},
+      through_the_curve(race, outline, gallery),
+      {.title = "Track angle", .layers = {{.x = "s", .y = "angle", .source = "track"}}, .y = {.unit = "deg"}},
+      {.title = "Track curvature", .layers = {{.x = "s", .y = "curvature", .source = "track"}}},
+      plot::lines("Speed", "t", {"speed"}),
+      plot::lines("Normal forces", "s", {"normal_force.rear", "normal_force.front"}),
+      {.title = "Energy budget", .layers = {{.mark = Mark::stack, .x = "t", .columns = race.energy_columns}}},
+  };
+}
+
+}  // namespace simrun::derby

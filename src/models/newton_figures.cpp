@@ -1,0 +1,62 @@
+#include "models/newton_figures.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "expr/kernel.hpp"
+#include "run/figure.hpp"
+
+namespace simrun {
+namespace {
+
+using plot::Ink;
+using plot::Mark;
+using plot::Seen;
+
+/// It reaches a little beyond the iterates, and is cut off where it would dwarf them, as at a pole.
+Dataset curve_of(Expr equation, const Seen& seen) {
+  constexpr int pieces = 400;
+  const auto lock = equation.graph().lock();
+  const Kernel kernel(in_order({&equation, 1}), Backend::interpreter);
+  Evaluator evaluate(kernel, equation.graph().parameters());
+  const double tallest = 3 * std::max(std::abs(seen.least.y), std::abs(seen.most.y));
+  Dataset curve{.headings = {{"x"}, {"f"}}};
+  for (int i = 0; i <= pieces; ++i) {
+    const double x = std::lerp(seen.least.x, seen.most.x, 1.2 * i / pieces - 0.1);
+    double value = 0;
+    evaluate(nullptr, &x, nullptr, &value);
+    curve.cells.insert(curve.cells.end(), {x, std::abs(value) <= tallest ? value : not_a_number});
+  }
+  return curve;
+}
+
+/// From each iterate down to the axis at the next, and up to the curve there.
+Dataset steps_between(const Seen& seen) {
+  Dataset steps{.headings = {{"x"}, {"f"}}};
+  for (const plot::Point& point : seen.points) steps.cells.insert(steps.cells.end(), {point.x, 0, point.x, point.y});
+  return steps;
+}
+
+}  // namespace
+
+void draw_iterates(const std::vector<std::string>& unknowns, const Exprs& equations, plot::Gallery& gallery) {
+  const std::string& x = unknowns.front();
+  if (unknowns.size() == 1) {
+    const auto curve = [equation = equations.front()](const Seen& seen) { return curve_of(equation, seen); };
+    gallery.datasets.push_back({"zero", {{"f"}}, {0}});
+    gallery.figures = {{.title = "Iterates on the curve",
+                        .layers = {{.mark = Mark::points, .x = x, .y = equation_column, .label = "iterates"},
+                                   {.x = "x", .y = "f", .ink = Ink::same, .dashed = true, .compute = steps_between},
+                                   {.x = "x", .y = "f", .label = "equation", .ink = Ink::strong, .compute = curve},
+                                   {.mark = Mark::rules, .y = "f", .ink = Ink::faint, .source = "zero"}}}};
+  } else if (unknowns.size() == 2) {
+    gallery.figures = {{.title = "Iterates", .layers = {{.mark = Mark::line_points, .x = x, .y = unknowns.back()}}}};
+  } else {
+    gallery.figures = {plot::lines(
+        "Iterates", "n", {unknowns.begin(), unknowns.begin() + std::min<std::ptrdiff_t>(std::ssize(unknowns), 7)})};
+  }
+  gallery.figures.push_back(
+      {.title = "Convergence", .layers = {{.mark = Mark::line_points, .x = "n", .y = "residual"}}, .y = {.log = true}});
+}
+
+}  // namespace simrun

@@ -1,0 +1,221 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "output/plot/collector.hpp"
+#include "output/plot/fitting.hpp"
+#include "output/plot/ticks.hpp"
+
+namespace simrun::plot {
+namespace {
+
+Points between(const Points& lower, const Points& upper) {
+  Points polygon = upper;
+  polygon.insert(polygon.end(), lower.rbegin(), lower.rend());
+  std::erase_if(polygon, is_gap);
+  return polygon;
+}
+
+void add_box(Points& polygons, Point from, Point to) {
+  polygons.insert(polygons.end(), {from, {from.x, to.y}, to, {to.x, from.y}, gap});
+}
+
+class Band final : public Collector {
+ public:
+  explicit Band(Binding binding) : bound_(std::move(binding)) {}
+
+  void add(std::span<const double> row) override {
+    lower_.add({bound_.x(row), bound_.low(row)}, budget());
+    upper_.add({bound_.x(row), bound_.high(row)}, budget());
+  }
+
+  void draw(Chart& chart, Palette& palette) override {
+    Item item = palette.pen(bound_.layer, Item::Kind::area);
+    item.points = between(lower_.finish(budget()), upper_.finish(budget()));
+    item.name = bound_.layer.label.empty() ? bound_.layer.low + " to " + bound_.layer.high : bound_.layer.label;
+    item.in_legend = true;
+    item.opacity = 0.25;
+    item.width = 0;
+    chart.items.push_back(std::move(item));
+  }
+
+ private:
+  std::size_t budget() const { return bound_.budget.points / 2; }
+
+  Binding bound_;
+  Thinner lower_{true};
+  Thinner upper_{true};
+};
+
+class Stack final : public Collector {
+ public:
+  explicit Stack(Binding binding)
+      : bound_(std::move(binding)),
+        budget_(bound_.budget.points / bound_.columns.size() + 16),
+        levels_(bound_.columns.size() + 1, Thinner(true)),
+        is_used_(bound_.columns.size()) {}
+
+  void add(std::span<const double> row) override {
+    Point top{bound_.x(row), 0};
+    levels_.front().add(top, budget_);
+    for (std::size_t k = 0; k < bound_.columns.size(); ++k) {
+      const double part = bound_.columns[k](row);
+      is_used_[k] = is_used_[k] || part != 0;
+      top.y += part;
+      levels_[k + 1].add(top, budget_);
+    }
+  }
+
+  void draw(Chart& chart, Palette& palette) override {
+    Points lower = levels_.front().finish(budget_);
+    const std::string prefix = chart.y.name + ".";
+    for (std::size_t k = 0; k < bound_.columns.size(); ++k) {
+      Item item = palette.pen(bound_.layer, Item::Kind::area);
+      if (!is_used_[k]) continue;
+      Points upper = levels_[k + 1].finish(budget_);
+      const std::string& name = bound_.columns[k].column->name;
+      item.points = between(lower, upper);
+      item.name = name.starts_with(prefix) ? name.substr(prefix.size()) : name;
+      item.in_legend = true;
+      item.opacity = 0.85;
+      item.width = 0;
+      chart.items.push_back(std::move(item));
+      lower = std::move(upper);
+    }
+  }
+
+ private:
+  Binding bound_;
+  std::size_t budget_;
+  std::vector<Thinner> levels_;
+  std::vector<bool> is_used_;
+};
+
+class Histogram final : public Collector {
+ public:
+  explicit Histogram(Binding binding) : bound_(std::move(binding)) {}
+
+  void add(std::span<const double> row) override {
+    const double value = bound_.x(row);
+    const double weight = bound_.y ? bound_.y(row) : 1;
+    if (std::isnan(value) || !(weight > 0)) return;
+    range_.include(value);
+    total_ += weight;
+    are_whole_ = are_whole_ && value == std::floor(value);
+    samples_.push_back({value, weight});
+    if (samples_.size() >= 4 * fine_bins) merge_neighbours();
+  }
+
+  void draw(Chart& chart, Palette& palette) override {
+    Item item = palette.pen(bound_.layer, Item::Kind::area);
+    if (chart.y.name.empty()) chart.y.name = "count";
+    if (samples_.empty()) return;
+    const double bins = std::clamp(2.5 * elementary().pow(total_, 1.0 / 3), 5.0, 60.0);
+    const double size = std::max(std::abs(range_.least), std::abs(range_.most));
+    const double spread = range_.width() > 1e-12 * size ? range_.width() / bins : std::max(size, 1e-300) / 100;
+    // The edges are round in the unit that the axis will have.
+    Scale axis{range_};
+    const double factor = bound_.x_ruler.shows_plain_seconds() ? choose_time_unit(axis) : 1;
+    are_whole_ = are_whole_ && factor == 1;
+    const double width = round_step(std::max(factor * spread, are_whole_ ? 1.0 : 0.0)) / factor;
+    // Whole numbers sit inside their bins, and not on an edge.
+    const double shift = are_whole_ ? 0.5 : 0;
+    std::map<double, double> counts;
+    for (const Sample& sample : samples_) counts[std::floor((sample.value + shift) / width + 1e-9)] += sample.weight;
+    for (const auto& [bin, count] : counts)
+      add_box(item.points, {bin * width - shift, 0}, {(bin + 1) * width - shift, count});
+    item.name = bound_.layer.label.empty() ? chart.y.name : bound_.layer.label;
+    item.in_legend = !bound_.layer.label.empty();
+    item.opacity = 0.55;
+    item.width = 0.8;
+    chart.items.push_back(std::move(item));
+  }
+
+ private:
+  static constexpr std::size_t fine_bins = 1U << 15U;
+
+  struct Sample {
+    double value;
+    double weight;
+  };
+
+  void merge_neighbours() {
+    const double width = aligned_width(range_.width() / fine_bins);
+    std::ranges::sort(samples_, {}, [](const Sample& sample) { return std::pair(sample.value, sample.weight); });
+    std::vector<Sample> merged{samples_.front()};
+    for (const Sample& sample : std::span(samples_).subspan(1)) {
+      Sample& last = merged.back();
+      if (std::floor(sample.value / width) != std::floor(last.value / width)) {
+        merged.push_back(sample);
+        continue;
+      }
+      last.weight += sample.weight;
+      last.value += (sample.value - last.value) * sample.weight / last.weight;
+    }
+    samples_ = std::move(merged);
+  }
+
+  Binding bound_;
+  std::vector<Sample> samples_;
+  Range range_;
+  double total_ = 0;
+  bool are_whole_ = true;
+};
+
+class Bars final : public Collector {
+ public:
+  explicit Bars(Binding binding) : bound_(std::move(binding)) {}
+
+  void add(std::span<const double> row) override {
+    if (bound_.x && bound_.y) keep({cell_text(*bound_.y.column, bound_.y(row)), bound_.x(row)});
+    if (!bound_.columns.empty()) bars_.clear();
+    for (const Reading& each : bound_.columns) keep({each.column->name, each(row)});
+  }
+
+  void draw(Chart& chart, Palette& palette) override {
+    Item item = palette.pen(bound_.layer, Item::Kind::area);
+    chart.y = {};
+    for (auto bar = bars_.rbegin(); bar != bars_.rend(); ++bar) {
+      const auto place = static_cast<double>(chart.y.categories.size());
+      chart.y.categories.push_back(bar->name);
+      add_box(item.points, {0, place - 0.35}, {bar->length, place + 0.35});
+    }
+    item.name = chart.x.name.empty() ? "value" : chart.x.name;
+    item.opacity = 0.85;
+    item.width = 0.8;
+    chart.items.push_back(std::move(item));
+    if (left_some_out_) add_note(chart, fmt::format("only the {} largest are drawn", most_bars));
+  }
+
+ private:
+  static constexpr std::size_t most_bars = 20;
+
+  struct Bar {
+    std::string name;
+    double length;
+  };
+
+  void keep(const Bar& bar) {
+    if (std::isnan(bar.length)) return;
+    const auto size = [](const Bar& each) { return std::abs(each.length); };
+    bars_.insert(std::ranges::upper_bound(bars_, size(bar), std::greater(), size), bar);
+    if (bars_.size() <= most_bars) return;
+    bars_.pop_back();
+    left_some_out_ = true;
+  }
+
+  Binding bound_;
+  std::vector<Bar> bars_;
+  bool left_some_out_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> collect_band(const Binding& binding) { return std::make_unique<Band>(binding); }
+std::unique_ptr<Collector> collect_stack(const Binding& binding) { return std::make_unique<Stack>(binding); }
+std::unique_ptr<Collector> collect_histogram(const Binding& binding) { return std::make_unique<Histogram>(binding); }
+std::unique_ptr<Collector> collect_bars(const Binding& binding) { return std::make_unique<Bars>(binding); }
+
+}  // namespace simrun::plot

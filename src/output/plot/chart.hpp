@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.hpp"
+#include "run/figure.hpp"
+
+/// A chart is a figure with its data filled in, reduced to the few shapes that the SVG writer and the report's script
+/// both draw. Its coordinates are in the units shown, and on a logarithmic axis are the logarithms.
+namespace simrun::plot {
+
+using Points = std::vector<Point>;
+
+/// Parts one line or polygon from the next.
+constexpr Point gap{not_a_number, not_a_number};
+inline bool is_gap(const Point& point) { return std::isnan(point.x) || std::isnan(point.y); }
+
+struct Range {
+  double least = infinity;
+  double most = -infinity;
+
+  /// Ignores what is not finite.
+  void include(double value) {
+    if (!std::isfinite(value)) return;
+    least = std::min(least, value);
+    most = std::max(most, value);
+  }
+  bool is_empty() const { return least > most; }
+  double width() const { return most - least; }
+};
+
+struct Scale : Range {
+  std::string name{};
+  std::string unit{};
+  bool log = false;
+  bool is_whole = false;                  ///< it has ticks only at whole numbers
+  std::vector<std::string> categories{};  ///< written at 0, 1, 2, ... in place of numbers
+
+  std::string label() const { return unit.empty() ? name : name + (name.empty() ? "(" : " (") + unit + ")"; }
+};
+
+struct Item {
+  enum class Kind : std::uint8_t {
+    line,
+    area,     ///< filled polygons
+    dots,     ///< a y of minus infinity is on the lower edge
+    rings,    ///< the same, round what is in doubt
+    crosses,  ///< the same, for what went wrong
+    rules,    ///< upright at each x, or level at each y where x has no value
+    text,     ///< `name`, starting at its one point
+  };
+
+  Kind kind = Kind::line;
+  Points points{};
+  std::string colour{};
+  std::string name{};  ///< of its values; one without is only a guide
+  bool in_legend = false;
+  bool dashed = false;
+  double width = 1.6;        ///< of a line, or the radius of a dot, in pixels
+  double opacity = 1;        ///< of an area, that of its inside
+  bool is_backdrop = false;  ///< it is fitted to the frame, and not the frame to it
+};
+
+struct Heat {
+  std::vector<double> x_edges;
+  std::vector<double> y_edges;
+  std::vector<double> values;  ///< row after row, from the bottom
+};
+
+struct Body {
+  std::string name;
+  std::string colour;
+  double radius = 0;
+};
+
+struct Instant {
+  double time = 0;
+  Points places;  ///< one for each body; a gap where it is absent
+  double angle = 0;
+};
+
+struct Motion {
+  Scale time;
+  std::vector<Body> bodies;
+  std::vector<Instant> instants;
+  Points outline;
+  std::vector<std::pair<std::size_t, std::size_t>> links;
+  Point period{0, 0};  ///< along each axis that wraps round
+  double close_up = 0;
+};
+
+struct Chart {
+  std::string title;
+  std::string note;  ///< what was left out
+  Scale x;
+  Scale y;
+  Scale colour;  ///< of the heat, or of many series; empty if there is no colour bar
+  bool is_equal = false;
+  std::optional<Point> map_centre;  ///< longitude and latitude; a map has a scale bar in place of axes
+  Heat heat;
+  std::vector<Item> items;
+  Motion motion;  ///< without instants if nothing moves
+  bool is_only_played = false;
+};
+
+/// Calls `visit` with each point of the items and each place of a body.
+template <class AnyChart, class Visit>
+void for_each_point(AnyChart& chart, const Visit& visit) {
+  for (auto& item : chart.items) {
+    for (auto& point : item.points) visit(point);
+  }
+  for (auto& instant : chart.motion.instants) {
+    for (auto& point : instant.places) visit(point);
+  }
+}
+
+}  // namespace simrun::plot

@@ -1,0 +1,58 @@
+#include "output/plot/collector.hpp"
+
+#include <algorithm>
+
+#include "output/plot/colours.hpp"
+
+namespace simrun::plot {
+namespace {
+
+constexpr std::size_t flag_budget = 1000;
+
+}  // namespace
+
+Item Palette::pen(const Layer& layer, Item::Kind kind) {
+  Item item{.kind = kind, .dashed = layer.dashed};
+  if (layer.ink == Ink::strong || layer.ink == Ink::faint) {
+    item.colour = layer.ink == Ink::strong ? strong_colour : faint_colour;
+    if (layer.ink == Ink::faint) item.width = 1;
+    return item;
+  }
+  if (layer.ink == Ink::series || used_ == 0) ++used_;
+  item.colour = series_colour(used_ - 1);
+  item.dashed = item.dashed || (used_ > distinct_colours && kind == Item::Kind::line);
+  return item;
+}
+
+void Flags::add(const Binding& binding, std::span<const double> row) {
+  const double label = binding.flag(row);
+  if (!(label > 0)) return;
+  auto kind = std::ranges::find(kinds_, label, &Kind::label);
+  if (kind == kinds_.end()) kind = kinds_.insert(kind, {label, cell_text(*binding.flag.column, label)});
+  const Point place{binding.x(row), binding.y(row)};
+  if (std::isnan(place.y)) return kind->without_value.add({place.x, 0}, flag_budget);
+  kind->places.add(place, flag_budget);
+}
+
+void Flags::draw(Chart& chart) {
+  std::ranges::sort(kinds_, {}, &Kind::label);
+  for (Kind& kind : kinds_) {
+    Points points = kind.places.finish(flag_budget);
+    const Points lost = kind.without_value.finish(flag_budget);
+    for (const Point& point : lost) points.push_back({point.x, -infinity});
+    // The first kind after the good one is the mildest.
+    const bool is_mild = kind.label == 1 && lost.empty();
+    chart.items.push_back({.kind = is_mild ? Item::Kind::rings : Item::Kind::crosses,
+                           .points = std::move(points),
+                           .colour = alarm_colour,
+                           .name = kind.name,
+                           .in_legend = true,
+                           .width = is_mild ? 5.5 : 4});
+  }
+}
+
+void add_note(Chart& chart, const std::string& note) {
+  if (chart.note.find(note) == std::string::npos) chart.note += (chart.note.empty() ? "" : "; ") + note;
+}
+
+}  // namespace simrun::plot

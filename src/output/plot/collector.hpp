@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "output/plot/ruler.hpp"
+#include "output/plot/thinning.hpp"
+
+namespace simrun::plot {
+
+/// How much one layer may keep, so that a whole gallery stays small.
+struct Budget {
+  std::size_t points = 0;     ///< for each share
+  std::size_t heat_side = 0;  ///< cells along each side
+  std::size_t places = 0;     ///< of all the bodies of a sprite, at all times
+};
+
+inline bool is_over_time(const Layer& layer) { return layer.x == "t" || layer.x == "n"; }
+/// A path, a scatter or a crowd of lines needs more points than one line over time.
+inline std::size_t budget_shares(const Layer& layer) {
+  return is_over_time(layer) && layer.group.empty() && layer.mark != Mark::points ? 1 : 6;
+}
+
+/// A layer with its columns found.
+struct Binding {
+  const Layer& layer;
+  Budget budget;
+  const Ruler& x_ruler;
+  const Ruler& y_ruler;
+  Reading x{}, y{}, low{}, high{}, value{}, group{}, flag{};
+  std::vector<Reading> columns{};
+  bool is_on_globe = false;
+  bool shares_axis = false;  ///< with another series in colour, so the axis alone does not name it
+};
+
+/// Hands out the colours of one chart.
+class Palette {
+ public:
+  /// An item in a layer's ink. Once the colours run out, they come again with dashes.
+  Item pen(const Layer& layer, Item::Kind kind);
+
+ private:
+  std::size_t used_ = 0;
+};
+
+/// Takes the rows of one layer as they come, and in the end draws it.
+class Collector {
+ public:
+  virtual ~Collector() = default;
+  virtual void add(std::span<const double> row) = 0;
+  /// Called once. The chart's ranges hold the layers that were drawn before.
+  virtual void draw(Chart& chart, Palette& palette) = 0;
+};
+
+/// Lines, steps, points, rules and shapes.
+std::unique_ptr<Collector> collect_series(const Binding& binding);
+std::unique_ptr<Collector> collect_heat(const Binding& binding);
+std::unique_ptr<Collector> collect_band(const Binding& binding);
+std::unique_ptr<Collector> collect_stack(const Binding& binding);
+std::unique_ptr<Collector> collect_histogram(const Binding& binding);
+std::unique_ptr<Collector> collect_bars(const Binding& binding);
+std::unique_ptr<Collector> collect_arrows(const Binding& binding);
+
+/// Marks the rows that a binding's `flag` picks out.
+class Flags {
+ public:
+  void add(const Binding& binding, std::span<const double> row);
+  void draw(Chart& chart);
+
+ private:
+  struct Kind {
+    double label = 0;
+    std::string name;
+    Thinner places{false};
+    Thinner without_value{false};
+  };
+
+  std::vector<Kind> kinds_;
+};
+
+void add_note(Chart& chart, const std::string& note);
+
+}  // namespace simrun::plot

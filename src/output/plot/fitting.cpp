@@ -1,0 +1,174 @@
+#include "output/plot/fitting.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "output/plot/ruler.hpp"
+
+namespace simrun::plot {
+namespace {
+
+/// What a chart draws along one axis.
+struct Spread {
+  Range all;
+  Range loose;  ///< of the marks that need a margin round them
+  bool is_whole = true;
+
+  void include(double value, bool needs_margin) {
+    all.include(value);
+    if (needs_margin) loose.include(value);
+    is_whole = is_whole && !(value > std::floor(value));
+  }
+};
+
+bool runs_one_way(const Points& points) {
+  bool rises = false;
+  bool falls = false;
+  for (std::size_t i = 1; i < points.size(); ++i) {
+    rises = rises || points[i].x > points[i - 1].x;
+    falls = falls || points[i].x < points[i - 1].x;
+  }
+  return !(rises && falls);
+}
+
+void include_item(const Item& item, bool is_equal, Spread& x, Spread& y) {
+  if (item.is_backdrop) return;
+  const bool is_area = item.kind == Item::Kind::area;
+  // Curves over time fill the frame from side to side, and bars stand on its edge.
+  const bool fills_width = (item.kind == Item::Kind::line && runs_one_way(item.points)) ||
+                           item.kind == Item::Kind::rules || (is_area && item.width == 0);
+  for (const Point& point : item.points) {
+    if (is_gap(point) && item.kind != Item::Kind::rules) continue;
+    x.include(point.x, is_equal || !(fills_width || (is_area && point.x == 0)));
+    y.include(point.y, is_equal || !(is_area && point.y == 0));
+  }
+}
+
+void include_motion(const Chart& chart, Spread& x, Spread& y) {
+  for (const Instant& instant : chart.motion.instants) {
+    for (std::size_t k = 0; k < instant.places.size(); ++k) {
+      for (const double side : {-1, 1}) {
+        x.include(instant.places[k].x + side * chart.motion.bodies[k].radius, true);
+        y.include(instant.places[k].y + side * chart.motion.bodies[k].radius, true);
+      }
+    }
+  }
+}
+
+/// A range of no width, or of only rounding, becomes one round its value.
+void open_up(Range& range) {
+  if (range.is_empty()) range = {0, 1};
+  const double size = std::max(std::abs(range.least), std::abs(range.most));
+  if (range.width() > std::max(1e-12 * size, 1e-290)) return;
+  const double half = size > 1e-290 ? size / 10 : 1;
+  range = {range.least - half, range.most + half};
+}
+
+void fit(Scale& scale, const Spread& spread, const Range& fixed) {
+  Range range = spread.all;
+  const double margin = scale.categories.empty() ? 0.045 * range.width() : 0.3;
+  range.include(spread.loose.least - margin);
+  range.include(spread.loose.most + margin);
+  if (!std::isnan(fixed.least)) range = {fixed.least, std::max(range.most, fixed.least)};
+  if (!std::isnan(fixed.most)) range = {std::min(range.least, fixed.most), fixed.most};
+  open_up(range);
+  static_cast<Range&>(scale) = range;
+  scale.is_whole = (scale.is_whole || spread.is_whole) && !scale.log && range.width() >= 1;
+}
+
+Range heights_of(const Item& item) {
+  Range range;
+  for (const Point& point : item.points) range.include(point.y);
+  return range;
+}
+
+/// The colours of the series that are too flat to read beside the tallest.
+std::set<std::string> dwarfed_colours(const Chart& chart) {
+  double tallest = 0;
+  for (const Item& item : chart.items) tallest = std::max(tallest, heights_of(item).width());
+  std::set<std::string> colours;
+  for (const Item& item : chart.items) {
+    const double height = heights_of(item).width();
+    if (item.kind == Item::Kind::line && height > 0 && height < 0.08 * tallest) colours.insert(item.colour);
+  }
+  for (const Item& item : chart.items) {
+    // Colours repeat when there are many series, and the tallest must stay.
+    if (heights_of(item).width() == tallest) colours.erase(item.colour);
+  }
+  return colours;
+}
+
+void name_after_series(Chart& chart) {
+  std::vector<std::string> names;
+  const auto is_series = [](const Item& item) { return item.kind == Item::Kind::line && !item.name.empty(); };
+  for (const Item& item : chart.items) {
+    if (is_series(item)) names.push_back(item.name);
+  }
+  chart.y.name = common_name(names);
+  for (Item& item : chart.items) item.in_legend = is_series(item) ? names.size() > 1 : item.in_legend;
+}
+
+}  // namespace
+
+void fit_ranges(Chart& chart, const FixedEnds& fixed) {
+  Spread x;
+  Spread y;
+  for (const Item& item : chart.items) include_item(item, chart.is_equal, x, y);
+  include_motion(chart, x, y);
+  for (const double edge : chart.heat.x_edges) x.include(edge, false);
+  for (const double edge : chart.heat.y_edges) y.include(edge, false);
+  if (!chart.heat.values.empty()) x.loose = y.loose = {};
+  fit(chart.x, x, fixed.x);
+  fit(chart.y, y, fixed.y);
+  if (!chart.colour.is_empty()) open_up(chart.colour);
+}
+
+double choose_time_unit(Scale& scale) {
+  struct Choice {
+    double from;
+    double seconds;
+    const char* name;
+  };
+  constexpr std::array<Choice, 8> choices{{{1e8, 365.25 * 86400, "yr"},
+                                           {5 * 86400, 86400, "d"},
+                                           {3 * 3600, 3600, "h"},
+                                           {600, 60, "min"},
+                                           {0.1, 1, "s"},
+                                           {1e-4, 1e-3, "ms"},
+                                           {1e-7, 1e-6, "µs"},
+                                           {1e-10, 1e-9, "ns"}}};
+  const double size = std::max(std::abs(scale.least), std::abs(scale.most));
+  for (const Choice& choice : choices) {
+    if (size < choice.from) continue;
+    scale.unit = choice.name;
+    scale.least /= choice.seconds;
+    scale.most /= choice.seconds;
+    scale.is_whole = scale.is_whole && choice.seconds == 1;
+    return 1 / choice.seconds;
+  }
+  return 1;
+}
+
+void stretch(Chart& chart, Point factor) {
+  for_each_point(chart, [&](Point& point) { point = {point.x * factor.x, point.y * factor.y}; });
+  for (double& edge : chart.heat.x_edges) edge *= factor.x;
+  for (double& edge : chart.heat.y_edges) edge *= factor.y;
+}
+
+std::vector<Chart> split_by_size(Chart chart) {
+  std::vector<Chart> charts{std::move(chart)};
+  for (auto small = dwarfed_colours(charts.back()); !small.empty(); small = dwarfed_colours(charts.back())) {
+    Chart rest = charts.back();
+    const auto is_rules = [](const Item& item) { return item.kind == Item::Kind::rules; };
+    std::erase_if(charts.back().items,
+                  [&](const Item& item) { return !is_rules(item) && small.contains(item.colour); });
+    std::erase_if(rest.items, [&](const Item& item) { return !is_rules(item) && !small.contains(item.colour); });
+    name_after_series(charts.back());
+    name_after_series(rest);
+    charts.push_back(std::move(rest));
+  }
+  return charts;
+}
+
+}  // namespace simrun::plot

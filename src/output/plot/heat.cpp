@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/text.hpp"
+#include "output/plot/collector.hpp"
+
+namespace simrun::plot {
+namespace {
+
+struct Sample {
+  Point place;
+  double value = not_a_number;
+};
+
+/// The cells along one side: one for each value if there are few, and otherwise equal ones.
+class Side {
+ public:
+  Side(const std::vector<Sample>& samples, double Point::* along, std::size_t most, bool must_be_even) {
+    Range range;
+    std::set<double> values;
+    for (const Sample& sample : samples) {
+      range.include(sample.place.*along);
+      if (values.size() <= most) values.insert(sample.place.*along);
+    }
+    const std::vector<double> centres(values.begin(), values.end());
+    is_divided_ = centres.size() > most || (must_be_even && !is_even(centres));
+    if (is_divided_) {
+      const std::size_t count = most * 4 / 5;
+      for (std::size_t i = 0; i <= count; ++i)
+        edges.push_back(std::lerp(range.least, range.most, static_cast<double>(i) / static_cast<double>(count)));
+    } else if (centres.size() == 1) {
+      const double half = std::max(0.5, std::abs(centres[0]) / 100);
+      edges = {centres[0] - half, centres[0] + half};
+    } else {
+      edges.push_back(1.5 * centres[0] - 0.5 * centres[1]);
+      for (std::size_t i = 1; i < centres.size(); ++i) edges.push_back((centres[i - 1] + centres[i]) / 2);
+      edges.push_back(2 * centres.back() - edges.back());
+    }
+  }
+
+  std::size_t size() const { return edges.size() - 1; }
+
+  std::size_t cell_of(double value) const {
+    if (!is_divided_)
+      return static_cast<std::size_t>(std::upper_bound(edges.begin() + 1, edges.end() - 1, value) - edges.begin() - 1);
+    const double share = (value - edges.front()) / (edges.back() - edges.front());
+    return std::min(static_cast<std::size_t>(share * static_cast<double>(size())), size() - 1);
+  }
+
+  std::vector<double> edges;
+
+ private:
+  static bool is_even(const std::vector<double>& centres) {
+    Range steps;
+    for (std::size_t i = 1; i + 1 < centres.size(); ++i) steps.include(centres[i] - centres[i - 1]);
+    return steps.is_empty() || steps.most < 1.5 * steps.least;
+  }
+
+  bool is_divided_ = false;
+};
+
+/// The lowest and the highest of the samples in a cell, so that no peak is averaged away.
+struct Extremes {
+  void include(const Sample& sample) {
+    if (std::isnan(lowest.value) || sample.value < lowest.value) lowest = sample;
+    if (std::isnan(highest.value) || sample.value > highest.value) highest = sample;
+  }
+  void add_to(std::vector<Sample>& samples) const {
+    if (!is_gap(lowest.place)) samples.push_back(lowest);
+    if (highest.value > lowest.value) samples.push_back(highest);
+  }
+
+  Sample lowest{gap};
+  Sample highest{gap};
+};
+
+/// Rows of an adaptive run are far apart only where a straight line joins them.
+void fill_between_rows(std::span<double> strip, std::span<const Extremes> cells) {
+  for (std::size_t from = 0, to = 1; to < strip.size(); ++to) {
+    if (is_gap(cells[to].lowest.place)) continue;
+    for (std::size_t i = from + 1; i < to; ++i)
+      strip[i] = std::lerp(strip[from], strip[to], static_cast<double>(i - from) / static_cast<double>(to - from));
+    from = to;
+  }
+}
+
+/// The index of each element, if the columns are an array's, in order.
+std::vector<double> indices_of(const std::vector<std::string>& names) {
+  std::vector<double> indices;
+  const std::string array = array_name(names.front());
+  for (const std::string& name : names) {
+    if (array.empty() || array_name(name) != array) return {};
+    const auto index = parse_number(name.substr(array.size() + 1, name.size() - array.size() - 2));
+    if (!index || (!indices.empty() && *index <= indices.back())) return {};
+    indices.push_back(*index);
+  }
+  return indices;
+}
+
+class HeatMap final : public Collector {
+ public:
+  explicit HeatMap(Binding binding) : bound_(std::move(binding)), side_(bound_.budget.heat_side) {
+    if (!bound_.columns.empty()) indices_ = indices_of(bound_.layer.columns);
+  }
+
+  void add(std::span<const double> row) override {
+    const double x = bound_.x(row);
+    if (std::isnan(x)) return;
+    if (bound_.flag) flags_.add(bound_, row);
+    if (const double y = bound_.y(row); !std::isnan(y)) samples_.push_back({{x, y}, bound_.value(row)});
+    const std::size_t count = bound_.columns.size();
+    const std::size_t block = count / (2 * side_) + 1;
+    for (std::size_t first = 0; first < count; first += block) {
+      Extremes strip;
+      for (std::size_t k = first; k < std::min(first + block, count); ++k)
+        strip.include({{x, indices_.empty() ? static_cast<double>(first) : indices_[first]}, bound_.columns[k](row)});
+      strip.add_to(samples_);
+    }
+    if (samples_.size() < 8 * side_ * side_) return;
+    const std::vector<Extremes> cells = sorted_into(across(), up());
+    samples_.clear();
+    for (const Extremes& cell : cells) cell.add_to(samples_);
+  }
+
+  void draw(Chart& chart, Palette& /*palette*/) override {
+    if (samples_.empty()) return;
+    const Side x = across();
+    const Side y = up();
+    const std::vector<Extremes> cells = sorted_into(x, y);
+    double total = 0;
+    double count = 0;
+    for (const Extremes& cell : cells) {
+      chart.colour.include(cell.lowest.value);
+      chart.colour.include(cell.highest.value);
+      if (std::isnan(cell.lowest.value)) continue;
+      total += (cell.lowest.value + cell.highest.value) / 2;
+      count += 1;
+    }
+    chart.heat = {x.edges, y.edges, {}};
+    for (const auto& [lowest, highest] : cells)
+      chart.heat.values.push_back((lowest.value + highest.value) / 2 < total / count ? lowest.value : highest.value);
+    flags_.draw(chart);
+    if (bound_.columns.empty()) return;
+    for (std::size_t first = 0; first < cells.size(); first += x.size())
+      fill_between_rows(std::span(chart.heat.values).subspan(first, x.size()), std::span(cells).subspan(first));
+    const bool is_listed = indices_.empty() && bound_.columns.size() <= 20;
+    if (is_listed) chart.y.categories = bound_.layer.columns;
+    if (!is_listed && chart.y.name.empty()) chart.y.name = indices_.empty() ? "element" : "index";
+    chart.y.is_whole = true;
+  }
+
+ private:
+  Side across() const { return {samples_, &Point::x, side_, !bound_.columns.empty()}; }
+  Side up() const { return {samples_, &Point::y, side_, false}; }
+
+  std::vector<Extremes> sorted_into(const Side& x, const Side& y) const {
+    std::vector<Extremes> cells(x.size() * y.size());
+    for (const Sample& sample : samples_)
+      cells[y.cell_of(sample.place.y) * x.size() + x.cell_of(sample.place.x)].include(sample);
+    return cells;
+  }
+
+  Binding bound_;
+  std::size_t side_;
+  std::vector<double> indices_;
+  std::vector<Sample> samples_;
+  Flags flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> collect_heat(const Binding& binding) { return std::make_unique<HeatMap>(binding); }
+
+}  // namespace simrun::plot

@@ -1,0 +1,132 @@
+#include "output/plot/recorder.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "output/plot/sketch.hpp"
+
+namespace simrun::plot {
+namespace {
+
+/// One of a run's streams of rows, on its way to the figures and to its own sink, if it has one.
+class Tap final : public Sink {
+ public:
+  Tap(Columns columns, Sink* next) : columns_(std::move(columns)), next_(next) {}
+
+  void feed(Sketch& sketch, const std::string& source) {
+    std::ranges::copy(sketch.attach(source, columns_), std::back_inserter(takers_));
+  }
+  /// What the run should write to: nothing, if nobody reads it.
+  Sink* entrance() { return takers_.empty() ? next_ : this; }
+
+  void begin(const std::vector<Heading>& headings) override {
+    if (next_ != nullptr) next_->begin(headings);
+  }
+  void row(std::span<const double> cells) override {
+    for (Collector* taker : takers_) taker->add(cells);
+    if (next_ != nullptr) next_->row(cells);
+  }
+  void label(std::size_t column, std::size_t index, std::string_view text) override {
+    std::vector<std::string>& labels = columns_.all[column].labels;
+    labels.resize(std::max(labels.size(), index + 1));
+    labels[index] = text;
+    if (next_ != nullptr) next_->label(column, index, text);
+  }
+  void end() override {
+    if (next_ != nullptr) next_->end();
+  }
+
+ private:
+  Columns columns_;
+  Sink* next_;
+  std::vector<Collector*> takers_;
+};
+
+Gallery gallery_of(const Plan& plan, const Catalogue& catalogue) {
+  if (plan.gallery) return *plan.gallery;
+  Gallery gallery;
+  plan.model->illustrate(gallery);
+  if (!gallery.figures.empty()) return gallery;
+  const Columns columns = catalogue.describe(source::trace, gallery);
+  for (std::size_t k = 1; k < columns.all.size() && gallery.figures.size() < 8; ++k) {
+    if (columns.all[k].labels.empty())
+      gallery.figures.push_back({.layers = {{.x = columns.all.front().name, .y = columns.all[k].name}}});
+  }
+  return gallery;
+}
+
+/// Shares out what fits in a report of 5 MB, at about 20 bytes for a point, 14 for a place and 9 for a cell.
+Budget budget_for(const Gallery& gallery) {
+  std::size_t shares = 0;
+  std::size_t heat_maps = 0;
+  std::size_t sprites = 0;
+  for (const Figure& figure : gallery.figures) {
+    sprites += figure.sprite ? 1 : 0;
+    for (const Layer& layer : figure.layers) {
+      heat_maps += layer.mark == Mark::heat ? 1 : 0;
+      if (layer.mark != Mark::rules) shares += budget_shares(layer);
+    }
+  }
+  const double cells = 100'000 / static_cast<double>(std::max<std::size_t>(heat_maps, 1));
+  return {std::clamp<std::size_t>(100'000 / (shares + 1), 16, 12'000),
+          std::min<std::size_t>(static_cast<std::size_t>(std::sqrt(cells)), 256),
+          140'000 / std::max<std::size_t>(sprites, 1)};
+}
+
+Dataset as_dataset(const Results& results) {
+  Dataset row{source::results};
+  for (const Result& result : results.values) {
+    row.headings.push_back({result.name});
+    row.cells.push_back(result.value.value_or(not_a_number));
+  }
+  return row;
+}
+
+}  // namespace
+
+struct Recorder::Parts {
+  Parts(const Plan& plan, const Sinks& others)
+      : catalogue(plan.model->outline(), plan.results),
+        gallery(gallery_of(plan, catalogue)),
+        trace(catalogue.describe(gallery.trace), nullptr),
+        table(catalogue.describe(source::table, gallery), others.table),
+        events(catalogue.describe(source::events, gallery), others.events) {}
+
+  Catalogue catalogue;
+  Gallery gallery;
+  Tap trace;
+  Tap table;
+  Tap events;
+  std::deque<Sketch> sketches;
+  std::vector<Dataset> datasets;
+};
+
+Recorder::Recorder(const Plan& plan, const Sinks& others) : parts_(std::make_unique<Parts>(plan, others)) {
+  Parts& parts = *parts_;
+  const Budget budget = budget_for(parts.gallery);
+  for (const Figure& figure : parts.gallery.figures) {
+    Sketch& sketch = parts.sketches.emplace_back(figure, budget, parts.catalogue);
+    (parts.gallery.trace.empty() ? parts.table : parts.trace).feed(sketch, source::trace);
+    parts.table.feed(sketch, source::table);
+    parts.events.feed(sketch, source::events);
+  }
+}
+
+Recorder::~Recorder() = default;
+
+Sinks Recorder::sinks() {
+  return {parts_->table.entrance(), parts_->events.entrance(), parts_->trace.entrance(), &parts_->datasets};
+}
+
+std::vector<Chart> Recorder::finish(const Results& results) {
+  const Dataset last = as_dataset(results);
+  std::vector<const Dataset*> datasets{&last};
+  for (const std::vector<Dataset>* list : {&parts_->gallery.datasets, &parts_->datasets}) {
+    for (const Dataset& each : *list) datasets.push_back(&each);
+  }
+  std::vector<Chart> charts;
+  for (Sketch& sketch : parts_->sketches) std::ranges::move(sketch.finish(datasets, last), std::back_inserter(charts));
+  return charts;
+}
+
+}  // namespace simrun::plot

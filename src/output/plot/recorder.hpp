@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "output/plot/chart.hpp"
+#include "run/plan.hpp"
+
+namespace simrun::plot {
+
+/// Watches a run, and keeps what its figures need in bounded memory.
+class Recorder {
+ public:
+  /// The plan must outlive it, and so must the other sinks, to which it passes their rows on.
+  Recorder(const Plan& plan, const Sinks& others);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
+
+  /// For the run, in place of the others.
+  Sinks sinks();
+  /// Called once, when the run has ended, however it did.
+  std::vector<Chart> finish(const Results& results);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace simrun::plot

@@ -1,0 +1,231 @@
+#include "run/own_plots.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.hpp"
+#include "run/figure_columns.hpp"
+
+namespace simrun {
+namespace plot {
+namespace {
+
+constexpr double most_plots = 24;
+constexpr std::size_t most_series = 32;
+
+using ColumnList = std::vector<const Column*>;
+
+/// Reads one entry of `plots`.
+class PlotReader {
+ public:
+  PlotReader(Reader& reader, const Entry& entry, const Gallery& usual, const Catalogue& catalogue)
+      : reader_(reader),
+        entry_(entry),
+        usual_(usual),
+        style_(entry["style"].text()),
+        source_(entry["rows"].text() == "run" ? source::trace : entry["rows"].text()),
+        columns_(catalogue.describe(source_, usual)) {
+    if (columns_.all.empty()) entry["rows"].fail("this run has no such rows");
+  }
+
+  Figure read() {
+    x_ = {entry_["x"] ? &column(entry_["x"]) : &usual_x()};
+    read_y();
+    if (entry_["value"]) value_ = {&column(entry_["value"])};
+    check_style();
+    figure_.title = entry_["title"] ? entry_["title"].text() : "";
+    add_layers();
+    read_scales();
+    for (const Entry& item : entry_["units"].items()) read_column_unit(item);
+    read_range(entry_["x_range"], *x_.front(), figure_.x);
+    read_range(entry_["y_range"], y_.empty() || is_strips() || style_ == "histogram" ? Column{} : *y_.front(),
+               figure_.y);
+    return figure_;
+  }
+
+ private:
+  bool is_strips() const { return style_ == "heat" && value_.empty(); }
+
+  /// The time, which in a study's table of runs comes after the member.
+  const Column& usual_x() const {
+    const Column* time = columns_.find("t");
+    return time != nullptr ? *time : columns_.all.front();
+  }
+
+  [[noreturn]] void refuse_name(const Entry& entry) const {
+    entry.fail("there is no column " + quote(entry.text()) + suggestion(entry.text(), names_of(columns_.all)));
+  }
+
+  const Column& column(const Entry& entry) const {
+    const Column* found = columns_.find(entry.text());
+    if (found == nullptr) refuse_name(entry);
+    return *found;
+  }
+
+  /// An array's name stands for all its elements.
+  void read_y() {
+    if (!entry_["y"]) return;
+    for (const Entry& item : entry_["y"].is(Json::Type::array) ? entry_["y"].items() : std::vector{entry_["y"]}) {
+      const std::size_t before = y_.size();
+      for (const Column& each : columns_.all) {
+        if (each.name == item.text() || (!item.text().empty() && array_name(each.name) == item.text()))
+          y_.push_back(&each);
+      }
+      if (y_.size() == before) refuse_name(item);
+    }
+  }
+
+  void check_style() const {
+    if (style_ == "histogram" && (entry_["y"] || !entry_["x"]))
+      entry_.fail("a histogram counts the rows at each value of one column; name it as 'x', and give no 'y'");
+    if (style_ != "histogram" && y_.empty()) entry_.fail("needs 'y', the column or columns to draw");
+    if (style_ != "heat" && entry_["value"]) entry_["value"].fail(R"(goes only with "style": "heat")");
+    if (entry_["value"] && y_.size() != 1) entry_["y"].fail("must be one column, since 'value' gives the colour");
+    if (entry_["by"] && (style_ == "heat" || style_ == "stack" || style_ == "histogram"))
+      entry_["by"].fail("does not go with the style " + quote(style_));
+    if (y_.size() > most_series && style_ != "heat") {
+      entry_["y"].fail(fmt::format(R"(has {} columns, and the limit is {}; "style": "heat" shows any number)",
+                                   y_.size(), most_series));
+    }
+  }
+
+  /// Where rows belong to bodies or members, a line should not jump from one to the next.
+  std::string group() const {
+    if (entry_["by"]) return column(entry_["by"]).name;
+    if (source_ == source::events) return "";
+    for (const char* name : {"id", "actor", "member"}) {
+      const bool is_used = std::ranges::any_of(usual_.figures, [&](const Figure& figure) {
+        return (figure.sprite && figure.sprite->group == name) ||
+               std::ranges::count(figure.layers, name, &Layer::group) > 0;
+      });
+      if (is_used && columns_.find(name) != nullptr) return name;
+    }
+    return "";
+  }
+
+  void add_layers() {
+    static const std::map<std::string, Mark> marks{
+        {"line", Mark::line},   {"steps", Mark::steps},         {"points", Mark::points}, {"both", Mark::line_points},
+        {"stack", Mark::stack}, {"histogram", Mark::histogram}, {"heat", Mark::heat}};
+    Layer layer{.mark = marks.at(style_), .x = x_.front()->name, .source = source_};
+    if (style_ == "stack" || is_strips()) {
+      for (const Column* each : y_) layer.columns.push_back(each->name);
+    }
+    if (!layer.columns.empty() || y_.empty()) return figure_.layers.push_back(layer);
+    if (style_ == "heat") layer.value = value_.front()->name;
+    if (style_ != "heat") layer.group = group();
+    for (const Column* each : y_) {
+      layer.y = each->name;
+      figure_.layers.push_back(layer);
+    }
+  }
+
+  void read_scales() {
+    const std::string log = entry_["log"] ? entry_["log"].text() : "";
+    figure_.x.log = log == "x" || log == "both";
+    figure_.y.log = log == "y" || log == "both";
+    figure_.value.log = log == "value";
+    if (figure_.value.log && style_ != "heat") entry_["log"].fail(R"('value' goes only with "style": "heat")");
+    if (figure_.y.log && (style_ == "stack" || style_ == "histogram" || is_strips()))
+      entry_["log"].fail("the y axis of the style " + quote(style_) + " cannot be logarithmic");
+    if (entry_["aspect"].text() != "equal") return;
+    if (figure_.x.log != figure_.y.log) entry_["aspect"].fail("needs both axes to be logarithmic, or neither");
+    figure_.frame = Frame::equal;
+  }
+
+  void read_column_unit(const Entry& item) {
+    const Unit unit = read_unit(item);
+    bool is_drawn = false;
+    for (const auto& [list, axis] :
+         {std::pair{&x_, &figure_.x}, {&y_, is_strips() ? &figure_.value : &figure_.y}, {&value_, &figure_.value}}) {
+      const auto found = std::ranges::find_if(
+          *list, [&](const Column* each) { return each->name == item.key() || array_name(each->name) == item.key(); });
+      if (found == list->end()) continue;
+      is_drawn = true;
+      if (const auto& dimension = (*found)->dimension; dimension && *dimension != unit.dimension) {
+        item.fail(fmt::format("{} is {}, but {} is {}", item.key(), describe(*dimension), quote(item.text()),
+                              describe(unit.dimension)));
+      }
+      if (!axis->unit.empty() && axis->unit != trimmed(item.text()))
+        item.fail("shares its axis with a column that is shown in " + quote(axis->unit) + "; give both one unit");
+      axis->unit = trimmed(item.text());
+    }
+    if (!is_drawn) item.fail(quote(item.key()) + " is not in this plot");
+  }
+
+  void read_range(const Entry& entry, const Column& like, Axis& axis) {
+    if (!entry) return;
+    const Term subject{
+        .dimension = like.dimension, .has_units = like.dimension.has_value(), .non_si = !axis.unit.empty()};
+    const double least = reader_.bound(entry.items().front(), subject, like.name);
+    const double most = reader_.bound(entry.items().back(), subject, like.name);
+    if (!(least < most)) entry.fail("the first value must be below the second");
+    if (axis.log && least <= 0) entry.fail("must be above 0, since the axis is logarithmic");
+    axis.least = least;
+    axis.most = most;
+  }
+
+  Reader& reader_;
+  Entry entry_;
+  const Gallery& usual_;
+  std::string style_;
+  std::string source_;
+  Columns columns_;
+  ColumnList x_, y_, value_;
+  Figure figure_;
+};
+
+Fields plot_keys() {
+  const Field name = field::text("", "");
+  return {
+      field::text("title", "Written above it."),
+      field::text("x", "The column along the bottom. By default the time."),
+      field::one_of("y", {name, field::list("", name, "").between(1)},
+                    "The column or columns to draw. An array's name stands for all its elements."),
+      field::choice("style", {"line", "steps", "points", "both", "stack", "histogram", "heat"},
+                    "How they are drawn; 'both' is a line with its points.")
+          .with_default("line"),
+      field::text("value", "For heat: the column that gives the colour at (x, y). Without it, each y is a strip."),
+      field::text("by", "A column for each of whose values there is a series. By default the body, actor or member."),
+      field::choice("rows", {"run", "table", "events"},
+                    "The whole run, whatever 'output' says; only the rows of the table; or the event log.")
+          .with_default("run"),
+      field::choice("log", {"x", "y", "both", "value"}, "Which axes are logarithmic."),
+      field::choice("aspect", {"free", "equal"}, "With 'equal', a unit is as long on both axes.").with_default("free"),
+      field::map("units", field::text("", ""), "Column to the unit of its axis. By default that of output.units."),
+      field::vector("x_range", std::nullopt, 2, 2, "The ends of the x axis. By default it holds all the data."),
+      field::vector("y_range", std::nullopt, 2, 2, "The ends of the y axis."),
+  };
+}
+
+}  // namespace
+}  // namespace plot
+
+Field plots_field() {
+  return field::list("plots", field::object("", plot::plot_keys, ""),
+                     "What --plot and --report draw, in place of the model's usual figures.")
+      .between(1, plot::most_plots);
+}
+
+std::shared_ptr<const plot::Gallery> read_plots(Reader& reader, const Entry& scenario, const Model& model,
+                                                const std::vector<Named>& results) {
+  const Entry plots = scenario["plots"];
+  // Plots that a study inherits were written for a single run, whose columns are not the study's.
+  if (!plots || (scenario.has("study") && scenario["study"].location().file != plots.location().file)) return nullptr;
+  auto gallery = std::make_shared<plot::Gallery>();
+  model.illustrate(*gallery);
+  const plot::Catalogue catalogue(model.outline(), results);
+  std::vector<plot::Figure> figures;
+  for (const Entry& entry : plots.items())
+    reader.faults.attempt([&] { figures.push_back(plot::PlotReader(reader, entry, *gallery, catalogue).read()); });
+  for (plot::Figure& figure : gallery->figures) {
+    figure.is_only_played = true;
+    if (figure.sprite) figures.push_back(figure);
+  }
+  gallery->figures = std::move(figures);
+  return gallery;
+}
+
+}  // namespace simrun
