@@ -20,12 +20,11 @@ foreach(script IN LISTS command_line_tests)
                        "SIMRUN=$<TARGET_FILE:simrun>;SIMRUN_SANITIZED=$<BOOL:${SIMRUN_SANITIZE}>")
 endforeach()
 
-# Every example has checks of its own. Each runs once as machine code and once interpreted.
-set(examples ${PROJECT_SOURCE_DIR}/scenarios)
-file(GLOB_RECURSE scenarios CONFIGURE_DEPENDS RELATIVE ${examples} ${examples}/*.json)
-foreach(scenario IN LISTS scenarios)
-  foreach(kind scenario interpreted)
-    add_test(NAME ${kind}.${scenario} COMMAND simrun ${examples}/${scenario} --output /dev/null)
-  endforeach()
-  set_tests_properties(interpreted.${scenario} PROPERTIES ENVIRONMENT SIMRUN_INTERPRET=1)
+# Every example has checks of its own. They run once as machine code and once interpreted.
+foreach(kind scenarios scenarios.interpreted)
+  add_test(NAME ${kind} COMMAND simrun test scenarios --timeout 300 --junit ${CMAKE_CURRENT_BINARY_DIR}/${kind}.xml
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # Nothing here may be passed over as a mere base, or as some other kind of file.
+  set_tests_properties(${kind} PROPERTIES FAIL_REGULAR_EXPRESSION "(^|\n)skip |\\(no checks\\)")
 endforeach()
+set_tests_properties(scenarios.interpreted PROPERTIES ENVIRONMENT SIMRUN_INTERPRET=1)

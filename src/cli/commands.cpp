@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "app/registry.hpp"
 #include "core/text.hpp"
@@ -25,22 +26,6 @@ std::string listing() {
   return text + "'simrun describe NAME' explains one, and 'simrun new MODEL' prints a scenario to start from.\n";
 }
 
-std::string description(const std::string& name) {
-  std::vector<std::string> known = names_of(registry().schema.children);
-  for (const char* key : {"model", "integrator"}) {
-    if (name == key) return listing();
-    if (const Field* form = top_level(key).form_of(Json(name))) return describe_field(*form);
-    std::ranges::move(names_of(top_level(key).children), std::back_inserter(known));
-  }
-  if (lowercase(name).starts_with("distribution")) {
-    return describe_field(distribution_field("distribution", dimensions::time,
-                                             "A plain value, or one of these. They are shown here for a time."));
-  }
-  if (const Field* field = registry().schema.child(lowercase(name))) return describe_field(*field);
-  throw Error(Error::Kind::invalid_input,
-              "there is no model, integrator or top-level key " + quote(name) + suggestion(name, known));
-}
-
 std::string starter(const std::string& name) {
   const Field* form = top_level("model").form_of(Json(name));
   if (form == nullptr)
@@ -52,6 +37,47 @@ std::string starter(const std::string& name) {
       "// {0}\n// 'simrun describe {1}' lists every key.\n{{\n  \"model\": {{\n    \"type\": \"{1}\",\n{2}  "
       "}},\n{3}}}\n",
       form->help, form->name, starter_members(*form, 4), stop.empty() ? "" : R"(  "time": {"stop": )" + stop + "},\n");
+}
+
+/// Each name with its unit, in wrapped lines.
+std::string names_and_units(const std::string& title, std::span<const Named> all) {
+  constexpr std::size_t width = 100;
+  std::string text;
+  for (const Named& named : all) {
+    const auto& dimension = named.term.dimension;
+    const bool has_unit = dimension && *dimension != dimensions::none;
+    const std::string item = named.name + (has_unit ? " [" + si_unit(*dimension) + "]" : "");
+    text += text.empty() ? title + ":\n " : ",";
+    if (text.size() - text.rfind('\n') + item.size() > width) text += "\n ";
+    text += " " + item;
+  }
+  return text.empty() ? text : "\n" + text + "\n";
+}
+
+/// These depend on the scenario, so they are read off the one that `new` prints.
+std::string columns_and_results(const std::string& model) {
+  const Plan plan(Document::parse(starter(model), model, registry().schema), registry());
+  std::vector<Named> results = plan.results;
+  std::erase_if(results, [](const Named& result) { return result.name.starts_with("final."); });
+  return names_and_units("Columns of 'simrun new " + model + "'", plan.model->outline().columns) +
+         names_and_units("Its results, besides the final values", results);
+}
+
+std::string description(const std::string& name) {
+  std::vector<std::string> known = names_of(registry().schema.children);
+  for (const std::string key : {"model", "integrator"}) {
+    if (name == key) return listing();
+    if (const Field* form = top_level(key).form_of(Json(name)))
+      return describe_field(*form) + (key == "model" ? columns_and_results(form->name) : "");
+    std::ranges::move(names_of(top_level(key).children), std::back_inserter(known));
+  }
+  if (lowercase(name).starts_with("distribution")) {
+    return describe_field(distribution_field("distribution", dimensions::time,
+                                             "A plain value, or one of these. They are shown here for a time."));
+  }
+  if (const Field* field = registry().schema.child(lowercase(name))) return describe_field(*field);
+  throw Error(Error::Kind::invalid_input,
+              "there is no model, integrator or top-level key " + quote(name) + suggestion(name, known));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace simrun {
 
 int run_scenario(const Arguments& arguments, Console& console);
 int check_scenarios(const Arguments& arguments, Console& console);
+int test_scenarios(const Arguments& arguments, Console& console);
 
 /// What `list`, `describe`, `new` and `schema` print.
 std::string reference_text(const Arguments& arguments);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.hpp"
 #include "ode/methods.hpp"
@@ -8,11 +9,16 @@
 namespace simrun {
 namespace {
 
+constexpr double least_rtol = 1e-15;
+
 Fields options_of(const Method& method) {
   const Method::Kind kind = method.kind;
   if (kind == Method::Kind::stepless) return {};
   Fields shared{
       field::whole("max_steps", "The run fails if it needs more steps.").between(1).with_default(1e9),
+      field::whole("tighten", "How many times to halve step and max_step, and to divide the tolerances by 32.")
+          .between(0, 20)
+          .with_default(0.0),
       field::boolean("locate_events", "If false, conditions are tested only after each step, as textbook loops do.")
           .with_default(Json::boolean(true)),
   };
@@ -22,7 +28,7 @@ Fields options_of(const Method& method) {
   const Field tolerance = field::value("", std::nullopt, "").between(0);
   return Fields{
              field::value("rtol", dimensions::none, "The relative error allowed in each step.")
-                 .between(1e-15, 1)
+                 .between(least_rtol, 1)
                  .with_default(1e-8),
              field::one_of(
                  "atol", {tolerance, field::list("", tolerance, ""), field::map("", tolerance, "")},
@@ -76,6 +82,15 @@ void allow_for_noise(const Entry& integrator, const System& system, IntegratorSe
   settings.locate_events = false;
 }
 
+/// A method of order 5 halves its steps when its tolerances are divided by 32.
+void tighten(IntegratorSettings& settings, int times) {
+  settings.step = std::ldexp(settings.step, -times);
+  settings.max_step = std::ldexp(settings.max_step, -times);
+  settings.max_steps = std::ldexp(settings.max_steps, times);
+  if (settings.rtol > 0) settings.rtol = std::max(std::ldexp(settings.rtol, -5 * times), least_rtol);
+  for (double& atol : settings.atol) atol = std::ldexp(atol, -5 * times);
+}
+
 }  // namespace
 
 Field integrator_field() {
@@ -109,6 +124,7 @@ IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, cons
   });
   read("rtol", [&](const Entry& entry) { settings.rtol = reader.number(entry); });
   read("atol", [&](const Entry& entry) { settings.atol = read_atol(reader, entry, system); });
+  read("tighten", [&](const Entry& entry) { tighten(settings, static_cast<int>(reader.number(entry))); });
   read("order", [&](const Entry& entry) { settings.order = static_cast<int>(reader.number(entry)); });
   read("solve", [&](const Entry& entry) { settings.solve = entry.text(); });
   read("locate_events", [&](const Entry& entry) { settings.locate_events = entry.boolean(); });

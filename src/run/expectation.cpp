@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.hpp"
 
@@ -29,11 +30,7 @@ Expectation read_expectation(Reader& reader, const Entry& entry, const std::vect
     expectation.near = near;
     expectation.slack = reader.number_or(entry["rel"], 0) * std::abs(near);
   }
-  if (entry["abs"]) {
-    // A margin of "0.5 degC" is a difference, so the scale's zero does not count.
-    const auto written = parse_quantity(entry["abs"].json().text());
-    expectation.slack += bound("abs") - static_cast<double>(written ? written->unit.offset : 0);
-  }
+  if (entry["abs"]) expectation.slack += read_difference(reader, entry["abs"], *result);
   if (entry["min"]) expectation.least = bound("min");
   if (entry["max"]) expectation.most = bound("max");
   if (expectation.least > expectation.most) entry["max"].fail("is below 'min', so no value could pass");
@@ -53,6 +50,16 @@ Check Expectation::check(const Result& found) const {
   const bool passed = is_met_by(found.value.value_or(not_a_number));
   const std::string outcome = found.value ? "is " + with_unit(*found.value) : "has no value";
   return {found.name, passed, fmt::format("{} {}, and should be {}", found.name, outcome, listed(wishes))};
+}
+
+double Expectation::margin(double value) const {
+  const double to_bound = std::min(std::abs(value - least), std::abs(value - most));
+  return near ? std::min({to_bound, slack, std::abs(std::abs(value - *near) - slack)}) : to_bound;
+}
+
+double read_difference(Reader& reader, const Entry& entry, const Named& subject) {
+  const auto written = parse_quantity(entry.json().text());
+  return reader.bound(entry, subject.term, subject.name) - static_cast<double>(written ? written->unit.offset : 0);
 }
 
 Field expect_field() {

@@ -20,9 +20,14 @@ struct Expectation {
     return std::isfinite(value) && value >= least && value <= most && (!near || std::abs(value - *near) <= slack);
   }
   Check check(const Result& found) const;
+  /// The least error in `value` that would make the check worthless: its slack, or the way to its nearest bound.
+  double margin(double value) const;
 };
 
 Field expect_field();
+
+/// A difference between two values of `subject`. In "0.5 degC", the scale's zero does not count.
+double read_difference(Reader& reader, const Entry& entry, const Named& subject);
 
 std::vector<Expectation> read_expectations(Reader& reader, const Entry& expect, const std::vector<Named>& results);
 

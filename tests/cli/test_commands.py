@@ -44,6 +44,54 @@ class Reference(ReferenceTest):
                 self.assertEqual(self.summary("-", "--strict", given=text)["status"], "complete")
 
 
+class EveryModel(ReferenceTest):
+    """What must hold for any model, tried on its starter."""
+
+    def for_each(self, check):
+        for model, text in self.starters().items():
+            with self.subTest(model):
+                check(model, self.save(text))
+
+    def test_output_settings_do_not_change_its_results(self):
+        def check(_, name):
+            plain = self.summary(name)
+            header, *rows = [line.split(",") for line in self.simrun(name).stdout.splitlines()]
+            end = float(rows[-1][0])
+            some = max(end // 3, 1) if header[0] == "n" else end / 7.3
+            for output in ({}, {"every": some}, {"at": [some]}, {"columns": header[-1:]}):
+                self.assertEqual(plain, self.summary(name, "--set", "output=" + json.dumps(output),
+                                                     "-o", "rows.csv", "--events", "log.csv"), output)
+        self.for_each(check)
+
+    def test_threads_and_the_interpreter_do_not_change_a_byte(self):
+        def check(_, name):
+            self.assertEqual(self.simrun(name, "--threads", "1").stdout,
+                             self.simrun(name, "--threads", "3", env={"SIMRUN_INTERPRET": "1"}).stdout)
+        self.for_each(check)
+
+    def test_it_agrees_with_its_own_baseline_and_not_with_a_changed_one(self):
+        def check(_, name):
+            exactly = ["--set", 'baseline={"file": "kept.csv", "abs": 0}']
+            self.simrun("test", name, "--update-baselines", *exactly)
+            self.save(self.read("kept.csv").rpartition(",")[0] + ",-12345\n", "kept.csv")
+            self.assertIn("-12345", self.simrun(name, *exactly, code=1).stderr)
+        self.for_each(check)
+
+    def test_it_is_verified_if_and_only_if_it_takes_an_integrator(self):
+        def check(_, name):
+            summary = self.summary(name, "--verify")
+            takes_steps = self.start("check", name, "--set", "integrator.max_steps=1e8").wait() == 0
+            self.assertEqual(summary["verification"]["estimated"], takes_steps, summary["verification"]["method"])
+        self.for_each(check)
+
+    def test_describe_names_its_columns_and_results(self):
+        def check(model, name):
+            told = self.simrun("describe", model).stdout.split("\nColumns of ")[1]
+            names = self.simrun(name).stdout.split("\n")[0].split(",") + list(self.summary(name)["results"])
+            self.assertEqual([each for each in names if each not in told and not each.startswith("final.")], [])
+        self.for_each(check)
+
+
 class Check(ReferenceTest):
     def test_it_runs_nothing(self):
         name = self.save(changed(HALVING, output={"table": "a.csv"}, expect={"final.x": {"max": 0}}))

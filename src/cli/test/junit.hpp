@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/test/outcome.hpp"
+
+namespace simrun {
+
+/// JUnit XML: a suite for each file, with a case for its run and one for each check. No two cases share a name.
+std::string junit_xml(std::span<const TestOutcome> outcomes);
+
+}  // namespace simrun

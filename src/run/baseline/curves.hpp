@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace simrun {
+
+/// Points joined by straight lines. The times never fall; a repeated one is a jump. A value may be NaN, for none.
+struct Curve {
+  std::vector<double> times;
+  std::vector<double> values;
+};
+
+/// Where a run and its baseline differ.
+struct Miss {
+  double time = 0;
+  double found = 0;
+  double expected = 0;
+  double gap = 0;  ///< what is left of their difference after the best shift in time
+};
+
+/// Infinite if only one is NaN.
+double gap_between(double a, double b);
+
+/// Those above a tolerance.
+class Misses {
+ public:
+  explicit Misses(double tolerance) : tolerance_(tolerance) {}
+
+  void consider(const Miss& miss);
+
+  std::optional<Miss> first;
+  std::optional<Miss> worst;
+
+ private:
+  double tolerance_;
+};
+
+/// Holds each point of either curve against the nearest value that the other takes within `time_slack` of it.
+/// Points further than that beyond the other's ends are passed over.
+void compare_curves(const Curve& found, const Curve& expected, double time_slack, Misses& misses);
+
+}  // namespace simrun
