@@ -18,6 +18,8 @@ endif()
 simrun_module(run AFTER ode)
 simrun_module(models AFTER run USES Eigen3::Eigen simrun_geographiclib simrun_pugixml)
 simrun_module(output AFTER run)
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+simrun_embed_report(simrun_output)
 set_source_files_properties(output/summary.cpp PROPERTIES COMPILE_DEFINITIONS SIMRUN_VERSION="${PROJECT_VERSION}")
 
 simrun_module(app AFTER output USES simrun_models)

@@ -17,6 +17,7 @@ const Registry& registry() {
       reactions_model(),
       queue_model(),
       actors_model(),
+      particles_model(),
   });
   return all;
 }

@@ -17,6 +17,16 @@ using Command = Arguments::Command;
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
 
+/// The first '=' outside brackets, since a path may hold a range such as T[i=0..9].
+std::size_t end_of_path(const std::string& setting) {
+  int depth = 0;
+  for (std::size_t i = 0; i < setting.size(); ++i) {
+    if (setting[i] == '=' && depth <= 0) return i;
+    depth += static_cast<int>(setting[i] == '[') - static_cast<int>(setting[i] == ']');
+  }
+  return setting.find('=');
+}
+
 void add_overrides(CLI::App& app, Arguments& arguments) {
   app.add_option("--set", arguments.settings, "Override a parameter or a field, such as k=3 or \"car.mass=4.9 oz\"")
       ->type_name("PATH=VALUE")
@@ -39,8 +49,31 @@ void add_run_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--summary", arguments.summary_file, "Write the results as JSON; - puts them in place of the table")
       ->type_name("FILE");
   app.add_option("--events", arguments.events_file, "Write the event log here")->type_name("FILE");
+  app.add_option("--plot", arguments.plot_file, "Draw the run as a picture")->type_name("FILE.svg");
+  app.add_option("--report", arguments.report_file, "Write a page with the results, the plots and an animation")
+      ->type_name("FILE.html");
+  app.add_option_function<std::string>(
+         "--pace",
+         [&](const std::string& text) {
+           arguments.pace = parse_number(text).value_or(0);
+           if (arguments.pace <= 0) refuse("--pace needs a number above 0, such as 1 or 0.5, but found " + quote(text));
+         },
+         "Write each row when it is due, at this many times the wall clock's speed")
+      ->type_name("FACTOR");
+  app.add_flag("--verify", arguments.verify, "Run again more tightly, and estimate the error of each result");
   add_overrides(app, arguments);
   app.add_flag("-v,--verbose", arguments.verbose, "Also print the work done and the time taken");
+}
+
+void add_test_options(CLI::App& app, Arguments& arguments) {
+  app.add_option("path", arguments.files, "Scenarios, or folders to search")->type_name("PATH")->required();
+  app.add_option("--junit", arguments.junit_file, "Write a JUnit XML report here")->type_name("FILE");
+  app.add_flag("--update-baselines", arguments.update_baselines, "First write each baseline afresh from its run");
+  app.add_flag("--verify", arguments.verify, "Also warn of checks that the error of their result could overturn");
+  app.add_option("--timeout", arguments.timeout, "Fail a scenario that takes longer than this")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1e-3, 1e9).description(""));
+  add_overrides(app, arguments);
 }
 
 void refuse_extras(const CLI::App& app) {
@@ -90,6 +123,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   check->add_option("scenario", arguments.files, "The scenarios to check")->type_name("FILE")->required();
   check->add_flag("--resolved", arguments.resolved, "Print each scenario with every default filled in");
   add_overrides(*check, arguments);
+  add_test_options(*add_command(Command::test, "test", "Run scenarios, and report on their checks"), arguments);
   add_command(Command::list, "list", "List the models and the integrators");
   add_command(Command::describe, "describe", "Explain a model, an integrator or a top-level key")
       ->add_option("name", arguments.name)
@@ -118,7 +152,7 @@ Document load_with_overrides(const std::string& file, const Arguments& arguments
   Document document = Document::load(file, registry().schema);
   Faults faults;
   for (const std::string& setting : arguments.settings) {
-    const std::size_t equals = setting.find('=');
+    const std::size_t equals = end_of_path(setting);
     if (equals == std::string::npos) refuse("--set needs PATH=VALUE, such as k=3, but found " + quote(setting));
     const std::string_view text = setting;
     faults.attempt([&] {

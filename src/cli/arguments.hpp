@@ -18,7 +18,7 @@ enum ExitCode : std::uint8_t {
 };
 
 struct Arguments {
-  enum class Command : std::uint8_t { run, check, list, describe, new_scenario, schema, print };
+  enum class Command : std::uint8_t { run, check, test, merge, list, describe, new_scenario, schema, print };
 
   Command command = Command::run;
   std::vector<std::string> files;
@@ -28,9 +28,21 @@ struct Arguments {
   std::string table_file;
   std::string summary_file;
   std::string events_file;
+  std::string plot_file;
+  std::string report_file;
+  double pace = 0;  ///< 0 for as fast as it can
+  std::string junit_file;
+  std::string best_file;
   std::string format;
+  std::vector<std::uint64_t> member;  ///< of a study, and then of the study that it is
+  std::uint64_t shard = 0;            ///< from 1; 0 for the whole study
+  std::uint64_t shards = 0;
+  double timeout = 0;       ///< in seconds, for each test; 0 for none
   std::size_t threads = 0;  ///< 0 for as many as the machine has
   bool resolved = false;
+  bool resume = false;
+  bool verify = false;
+  bool update_baselines = false;
   bool strict = false;
   bool quiet = false;
   bool verbose = false;

@@ -12,6 +12,7 @@ int dispatch(const Arguments& arguments, Console& console) {
   if (arguments.threads > 0) set_thread_count(arguments.threads);
   if (arguments.command == Arguments::Command::run) return run_scenario(arguments, console);
   if (arguments.command == Arguments::Command::check) return check_scenarios(arguments, console);
+  if (arguments.command == Arguments::Command::test) return test_scenarios(arguments, console);
   print(reference_text(arguments));
   return done;
 }

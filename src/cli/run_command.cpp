@@ -2,26 +2,17 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
+#include <optional>
 
 #include "app/registry.hpp"
 #include "cli/commands.hpp"
 #include "cli/destinations.hpp"
+#include "cli/interruption.hpp"
 #include "output/summary.hpp"
+#include "output/verification_report.hpp"
 
 namespace simrun {
 namespace {
-
-volatile std::sig_atomic_t caught_signal = 0;
-
-/// A second signal ends the process in the usual way.
-void catch_interruptions() {
-  struct sigaction action{};
-  action.sa_handler = [](int number) { caught_signal = number; };
-  action.sa_flags = SA_RESETHAND;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
 
 class Stopwatch {
  public:
@@ -69,9 +60,9 @@ class Driver {
 
   /// After `| head`, the run goes on only if something else still depends on it.
   bool must_stop() const {
-    const bool unwanted =
-        std::ranges::all_of(out_.files(), &OutputFile::reader_has_left) && execution_.plan().expectations.empty();
-    return caught_signal != 0 || unwanted;
+    const bool unwanted = std::ranges::all_of(out_.files(), &OutputFile::reader_has_left) &&
+                          execution_.plan().expectations.empty() && !execution_.plan().baseline;
+    return caught_signal() != 0 || unwanted;
   }
 
   void report() {
@@ -96,7 +87,8 @@ class Driver {
 };
 
 int exit_code(const Execution& execution, bool strict) {
-  if (execution.state() == Execution::State::interrupted) return caught_signal != 0 ? by_signal + caught_signal : done;
+  if (caught_signal() != 0) return by_signal + caught_signal();
+  if (execution.state() == Execution::State::interrupted) return done;
   if (execution.state() == Execution::State::failed) return run_failed;
   return !execution.results().checks_passed() || (strict && !execution.warnings().empty()) ? check_failed : done;
 }
@@ -105,21 +97,31 @@ int exit_code(const Execution& execution, bool strict) {
 
 int run_scenario(const Arguments& arguments, Console& console) {
   const Stopwatch clock;
-  const Plan plan(load_with_overrides(arguments.files.front(), arguments), registry());
+  const Document document = load_with_overrides(arguments.files.front(), arguments);
+  const Plan plan(document, registry());
   const double reading_time = clock.seconds();
   catch_interruptions();
   Destinations out(arguments, plan);
+  if (out.pacer) out.pacer->is_cut_short = [] { return caught_signal() != 0; };
   Execution execution(plan, out.sinks());
   Driver driver(execution, out, console);
   driver.run();
 
-  if (out.summary_file) out.summary_file->write(summary_json(execution));
+  std::optional<Verification> verified;
+  if (arguments.verify && execution.state() == Execution::State::complete) {
+    verified = verify(document, registry(), execution, [] { return caught_signal() != 0; });
+    for (const Warning& warning : verified->warnings) execution.add_warning(warning);
+  }
+  if (out.summary_file)
+    out.summary_file->write(summary_json(execution, verified ? verification_json(*verified) : Json()));
+  out.write_pictures(execution, document.root);
   // All are written out before any replaces an old file, so that a full disk leaves the old set whole.
   for (OutputFile* file : out.files()) file->flush();
   for (OutputFile* file : out.files()) file->commit();
 
   const Stats& stats = execution.stats();
   if (std::ranges::none_of(out.files(), &OutputFile::reader_has_left)) console.info(readable_summary(execution));
+  if (verified) console.info(readable_verification(*verified));
   console.detail(fmt::format(
       "{} steps, {} rejected, {} evaluations, {} Jacobians; {:.3f} ms to read, {:.3f} ms to compile and run",
       stats.steps, stats.rejected, stats.evaluations, stats.jacobians, 1e3 * reading_time,

@@ -23,6 +23,7 @@ constexpr double jumps = 1e10;
 constexpr double customers = 5e6;
 constexpr double rows = 1e10;
 constexpr std::size_t member_cells = std::size_t{1} << 24;
+constexpr std::size_t band_cells = 500'000;
 constexpr std::size_t variants = 1000;
 constexpr double members = 1e9;
 constexpr double threads = 1024;

@@ -68,11 +68,21 @@ Expr through(Expr y, int k, Expr change) {
   }
 }
 
+/// The condition under which the value of `y` depends on its operand `k`.
+Expr matters(Expr y, int k) {
+  const Expr always = literal(1, y);
+  if (y.op() == Op::select && k > 0) return k == 1 ? differs(y.operand(0), 0) : equals(y.operand(0), 0);
+  if (y.op() == Op::rescue && k == 1) return differs(y.operand(0), y.operand(0));
+  if (y.op() == Op::min) return k == 0 ? y.operand(0) < y.operand(1) : y.operand(1) <= y.operand(0);
+  if (y.op() == Op::max) return k == 0 ? y.operand(1) < y.operand(0) : y.operand(0) <= y.operand(1);
+  return y.op() == Op::multiply && y.operand(k).op() == Op::sqrt ? differs(y.operand(1 - k), 0) : always;
+}
+
 template <class Seed>
-Exprs forward(const Tape& tape, const Seed& rate_of_variable) {
+Exprs forward(const Tape& tape, const Seed& rate_of_leaf) {
   return rewrite(tape, [&](std::size_t i, const Operands& rates) {
     const Expr node = tape.originals[i];
-    if (node.op() == Op::variable) return rate_of_variable(node);
+    if (node.op() == Op::variable || node.op() == Op::parameter) return rate_of_leaf(node);
     // One select, not a sum of two: a rate that is NaN on the branch not taken must not leak.
     if (node.op() == Op::select) return select(node.operand(0), rates[1], rates[2]);
     Expr rate = literal(0, node);
@@ -87,7 +97,8 @@ Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Exp
   if (roots.empty()) return {};
   return forward(roots.front().graph().tape(roots), [&](Expr variable) {
     const Address address = variable.node().address();
-    return rates[address.bank].empty() ? literal(0, variable) : rates[address.bank][address.index];
+    return variable.uniform() || rates[address.bank].empty() ? literal(0, variable)
+                                                             : rates[address.bank][address.index];
   });
 }
 
@@ -123,6 +134,42 @@ std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t ba
   }
   std::ranges::sort(entries, {}, &std::pair<std::uint32_t, Expr>::first);
   return entries;
+}
+
+Exprs push_forward(std::span<const Expr> roots, const std::function<Expr(Expr)>& change_of) {
+  return roots.empty() ? Exprs{} : forward(roots.front().graph().tape(roots), change_of);
+}
+
+std::vector<std::pair<Expr, Expr>> pull_back(std::span<const Expr> roots, std::span<const Expr> weights,
+                                             const std::function<bool(const Node&)>& is_source) {
+  if (roots.empty()) return {};
+  const Tape tape = roots.front().graph().tape(roots);
+  const std::vector<bool> is_active = dependents(tape, is_source);
+  const Expr zero = literal(0, roots.front());
+  Exprs adjoints(tape.nodes.size(), zero);
+  Exprs is_taken(tape.nodes.size(), zero);
+  for (std::size_t r = 0; r < roots.size(); ++r) {
+    adjoints[tape.roots[r]] += weights[r];
+    is_taken[tape.roots[r]] = literal(1, zero);
+  }
+
+  std::vector<std::pair<Expr, Expr>> found;
+  for (std::size_t i = adjoints.size(); i-- > 0;) {
+    const Node& node = tape.nodes[i];
+    if (!is_active[i] || adjoints[i].is(0)) continue;
+    if (arity(node.op) == 0) found.emplace_back(tape.originals[i], adjoints[i]);
+    for (int k = 0; k < arity(node.op); ++k) {
+      const NodeId operand = node.operands[k];
+      const Expr share = is_active[operand] ? through(tape.originals[i], k, adjoints[i]) : zero;
+      if (share.is(0)) continue;
+      // On a branch that is not taken, a slope may be infinite or NaN, and an adjoint of 0 would not hide it.
+      adjoints[operand] += share == adjoints[i] ? share : select(is_taken[i], share, zero);
+      const Expr condition = matters(tape.originals[i], k);
+      const Expr by_this = condition.is(1) ? is_taken[i] : both(is_taken[i], condition);
+      is_taken[operand] = by_this == is_taken[operand] ? by_this : either(is_taken[operand], by_this);
+    }
+  }
+  return found;
 }
 
 }  // namespace simrun

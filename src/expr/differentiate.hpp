@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -18,5 +19,13 @@ Expr derivative(Expr root, Expr variable);
 
 /// The derivatives of `root` that are not identically zero, by the index of the variable in `bank`, in order.
 std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t bank);
+
+/// The change of each of `roots`, given the change of each variable and parameter.
+Exprs push_forward(std::span<const Expr> roots, const std::function<Expr(Expr)>& change_of);
+
+/// The derivatives of the weighted sum of `roots`, by each variable and parameter that `is_source` picks. They are
+/// linear in the weights.
+std::vector<std::pair<Expr, Expr>> pull_back(std::span<const Expr> roots, std::span<const Expr> weights,
+                                             const std::function<bool(const Node&)>& is_source);
 
 }  // namespace simrun

@@ -118,28 +118,54 @@ Exprs Graph::take_assumptions() {
 }
 
 Expr Graph::intern(const Node& node) {
-  if (2 * nodes_.size() >= index_.size()) grow_index();
-  const std::size_t mask = index_.size() - 1;
-  std::size_t slot = hash(node) & mask;
-  for (; index_[slot] != 0; slot = (slot + 1) & mask) {
-    if (same(nodes_[index_[slot] - 1], node)) return {this, index_[slot] - 1};
-  }
+  NodeId& place = place_of(node);
+  if (place != 0) return {this, place - 1};
   if (nodes_.size() == limits::graph_nodes) {
     fail_run("the equations and their derivatives need more than " + std::to_string(limits::graph_nodes) +
              " operations, which is the limit");
   }
   nodes_.push_back(node);
-  index_[slot] = static_cast<NodeId>(nodes_.size());
-  return {this, index_[slot] - 1};
+  place = static_cast<NodeId>(nodes_.size());
+  links_.emplace_back();
+  return {this, static_cast<NodeId>(nodes_.size() - 1)};
+}
+
+/// Where the node's id is kept, or else is to be put.
+NodeId& Graph::place_of(const Node& node) {
+  constexpr int most_listed = 6;
+  if (node.op == Op::variable) {
+    std::vector<NodeId>& ids = variables_[node.address().bank];
+    if (ids.size() <= node.address().index) ids.resize(node.address().index + 1);
+    return ids[node.address().index];
+  }
+  if (arity(node.op) == 0) return place_in_index(node);
+  NodeId newest = 0;
+  for (int k = 0; k < arity(node.op); ++k) {
+    if (nodes_[node.operands[k]].uniform == node.uniform) newest = std::max(newest, node.operands[k]);
+  }
+  NodeId* place = &links_[newest].first_user;
+  for (int listed = 0; listed < most_listed; ++listed, place = &links_[*place - 1].next) {
+    if (*place == 0 || same(nodes_[*place - 1], node)) return *place;
+  }
+  return place_in_index(node);
+}
+
+NodeId& Graph::place_in_index(const Node& node) {
+  if (2 * indexed_count_ >= index_.size()) grow_index();
+  const std::size_t mask = index_.size() - 1;
+  std::size_t slot = hash(node) & mask;
+  while (index_[slot] != 0 && !same(nodes_[index_[slot] - 1], node)) slot = (slot + 1) & mask;
+  if (index_[slot] == 0) ++indexed_count_;
+  return index_[slot];
 }
 
 void Graph::grow_index() {
-  index_.assign(std::max<std::size_t>(1024, 4 * index_.size()), 0);
-  const std::size_t mask = index_.size() - 1;
-  for (NodeId id = 0; id < nodes_.size(); ++id) {
-    std::size_t slot = hash(nodes_[id]) & mask;
-    while (index_[slot] != 0) slot = (slot + 1) & mask;
-    index_[slot] = id + 1;
+  const std::size_t size = std::max<std::size_t>(256, 4 * index_.size());
+  for (const NodeId entry : std::exchange(index_, std::vector<NodeId>(size))) {
+    if (entry == 0) continue;
+    std::size_t slot = hash(nodes_[entry - 1]) & (size - 1);
+    while (index_[slot] != 0) slot = (slot + 1) & (size - 1);
+    index_[slot] = entry;
   }
 }
 

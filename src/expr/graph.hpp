@@ -99,10 +99,21 @@ class Graph {
   std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
  private:
+  /// A node is listed under its newest operand, which is likely to be in the cache. The index takes the overflow.
+  struct Links {
+    NodeId first_user = 0;  ///< these hold id + 1
+    NodeId next = 0;
+  };
+
   Expr intern(const Node& node);
+  NodeId& place_of(const Node& node);
+  NodeId& place_in_index(const Node& node);
   void grow_index();
 
   std::vector<Node> nodes_;
+  std::vector<Links> links_;
+  std::array<std::vector<NodeId>, bank_count> variables_;  ///< id + 1
+  std::size_t indexed_count_ = 0;
   std::vector<NodeId> index_;      ///< open addressing; holds id + 1
   std::vector<NodeId> positions_;  ///< all zero between calls of `tape`
   std::vector<double> parameters_;

@@ -15,5 +15,6 @@ ModelType random_walk_model();
 ModelType reactions_model();
 ModelType queue_model();
 ModelType actors_model();
+ModelType particles_model();
 
 }  // namespace simrun

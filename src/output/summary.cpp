@@ -71,7 +71,7 @@ std::vector<Line> lines_of(std::span<const Result> results) {
 
 const char* version() { return SIMRUN_VERSION; }
 
-std::string summary_json(const Execution& execution) {
+std::string summary_json(const Execution& execution, const Json& verification) {
   const Results& results = execution.results();
   Json values = Json::object();
   Json units = Json::object();
@@ -100,6 +100,7 @@ std::string summary_json(const Execution& execution) {
     Json& notes = summary.set("notes", Json::array());
     for (const std::string& note : results.notes) notes.append(Json(note));
   }
+  if (!verification.is(Json::Type::null)) summary.set("verification", verification);
   summary.set("stats", stats_json(execution.stats()));
   summary.set("provenance", Json::object({{"simrun", Json(version())}, {"seed", Json(execution.plan().seed)}}));
   return to_text(summary) + "\n";

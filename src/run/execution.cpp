@@ -1,12 +1,21 @@
 #include "run/execution.hpp"
 
 namespace simrun {
+namespace {
+
+Sinks through(Sink* comparison, Sinks sinks) {
+  if (comparison != nullptr) sinks.table = comparison;
+  return sinks;
+}
+
+}  // namespace
 
 Execution::Execution(const Plan& plan, const Sinks& sinks)
     : plan_(plan),
-      sinks_(sinks),
+      comparison_(plan.baseline ? std::make_unique<BaselineComparison>(*plan.baseline, sinks.table) : nullptr),
+      sinks_(through(comparison_.get(), sinks)),
       run_(plan.model->start(
-          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, plan.graph->parameters(), sinks, report_})) {
+          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, plan.graph->parameters(), sinks_, report_})) {
   report_.warnings = plan.warnings;
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
@@ -28,6 +37,11 @@ void Execution::interrupt() {
   if (state_ == State::running) end(State::interrupted);
 }
 
+void Execution::add_warning(const Warning& warning) {
+  report_.warnings.push_back(warning);
+  results_.warnings.push_back(warning);
+}
+
 void Execution::end(State state) {
   state_ = state;
   const bool complete = state == State::complete;
@@ -38,11 +52,12 @@ void Execution::end(State state) {
 
   plan_.add_formulas(report_, plan_.graph->parameters(), complete);
   for (std::size_t i = 0; i < report_.results.size(); ++i)
-    results_.values.push_back(plan_.result(i, report_.results[i]));
+    results_.values.push_back(result_of(plan_.results[i], report_.results[i]));
   results_.checks = report_.checks;
   for (std::size_t i = 0; complete && i < plan_.expectations.size(); ++i) {
     results_.checks.push_back(plan_.expectations[i].check(results_.values[plan_.expectations[i].result]));
   }
+  if (complete && comparison_) comparison_->add_checks(results_.checks);
   results_.stop_reason = report_.stop_reason;
   results_.warnings = report_.warnings;
   results_.notes = report_.notes;

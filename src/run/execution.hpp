@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "run/baseline/comparison.hpp"
 #include "run/plan.hpp"
 
 namespace simrun {
@@ -21,6 +22,8 @@ class Execution {
   bool advance(std::size_t most);
   /// Ends the run where it is.
   void interrupt();
+  /// For what is learnt about a run after it has ended.
+  void add_warning(const Warning& warning);
 
   State state() const { return state_; }
   const Plan& plan() const { return plan_; }
@@ -35,6 +38,7 @@ class Execution {
   void end(State state);
 
   const Plan& plan_;
+  std::unique_ptr<BaselineComparison> comparison_;  ///< stands before the table, if there is a baseline
   Sinks sinks_;
   Report report_;
   std::unique_ptr<Run> run_;

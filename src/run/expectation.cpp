@@ -8,7 +8,6 @@
 #include "core/text.hpp"
 
 namespace simrun {
-namespace {
 
 Expectation read_expectation(Reader& reader, const Entry& entry, const std::vector<Named>& results) {
   const auto result = std::ranges::find(results, entry.key(), &Named::name);
@@ -36,8 +35,6 @@ Expectation read_expectation(Reader& reader, const Entry& entry, const std::vect
   if (expectation.least > expectation.most) entry["max"].fail("is below 'min', so no value could pass");
   return expectation;
 }
-
-}  // namespace
 
 Check Expectation::check(const Result& found) const {
   const auto with_unit = [&](double number) {

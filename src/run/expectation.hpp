@@ -29,6 +29,8 @@ Field expect_field();
 /// A difference between two values of `subject`. In "0.5 degC", the scale's zero does not count.
 double read_difference(Reader& reader, const Entry& entry, const Named& subject);
 
+/// One entry of `expect`. Throws `InputError`.
+Expectation read_expectation(Reader& reader, const Entry& entry, const std::vector<Named>& results);
 std::vector<Expectation> read_expectations(Reader& reader, const Entry& expect, const std::vector<Named>& results);
 
 }  // namespace simrun

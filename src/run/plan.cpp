@@ -5,7 +5,9 @@
 
 #include "core/text.hpp"
 #include "ode/methods.hpp"
+#include "run/baseline/baseline.hpp"
 #include "run/measure.hpp"
+#include "run/own_plots.hpp"
 #include "run/table_plan.hpp"
 #include "scenario/array_key.hpp"
 #include "scenario/text_file.hpp"
@@ -34,9 +36,11 @@ Field scenario_field(const std::vector<ModelType>& models, const StudyType& stud
                      .between(0, 0x1p53 - 1)
                      .with_default(0.0));
   keys.push_back(output_field());
+  keys.push_back(plots_field());
   keys.push_back(measure_field());
   if (study.read != nullptr) keys.push_back(study.declaration);
   keys.push_back(expect_field());
+  keys.push_back(baseline_field());
   return field::object("scenario", std::move(keys), "A system to simulate, and what to report of it.");
 }
 
@@ -49,7 +53,8 @@ std::string output_file(const Entry& entry) {
 void check_set_parameters(const Document& document, const Entry& parameters, Reader& reader) {
   for (const std::string& name : document.set_parameters) {
     if (!reader.parameters.owns(array_name_in(name)) || reader.parameters.is_used(name)) continue;
-    reader.faults.add(parameters[name].fault("nothing uses " + quote(name) + ", so setting it would change nothing"));
+    reader.faults.add(parameters[parameters.has(name) ? name : array_name_in(name)].fault(
+        "nothing uses " + quote(name) + ", so setting it would change nothing"));
   }
 }
 
@@ -92,6 +97,8 @@ Plan::Plan(const Document& document, const Registry& registry, std::function<boo
     events_file = output_file(scenario["output"]["events"]);
   });
   if (faults.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
+  if (faults.empty()) faults.attempt([&] { gallery = read_plots(reader, scenario, *model, results); });
+  if (model) faults.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });
   faults.throw_if_any();
 
   for (const Warning& warning : reader.warnings) {
@@ -99,6 +106,9 @@ Plan::Plan(const Document& document, const Registry& registry, std::function<boo
   }
   input_files.insert(input_files.end(), reader.data_files.begin(), reader.data_files.end());
   values = std::move(reader.values_read);
+  for (const Entry& parameter : scenario["parameters"].items()) {
+    if (!reader.parameters.is_used(array_name_in(parameter.key()))) unused_parameters.push_back(parameter.path());
+  }
   assumptions = graph->take_assumptions();
 }
 
@@ -113,9 +123,9 @@ void Plan::add_formulas(Report& report, std::span<const double> parameters, bool
   }
 }
 
-Result Plan::result(std::size_t i, double value) const {
-  const auto& dimension = results[i].term.dimension;
-  return {results[i].name, std::isfinite(value) ? std::optional(value) : std::nullopt,
+Result result_of(const Named& result, double value) {
+  const auto& dimension = result.term.dimension;
+  return {result.name, std::isfinite(value) ? std::optional(value) : std::nullopt,
           dimension && *dimension != dimensions::none ? si_unit(*dimension) : ""};
 }
 

@@ -12,6 +12,7 @@
 
 namespace simrun {
 
+struct Baseline;
 struct Plan;
 struct Registry;
 
@@ -39,17 +40,18 @@ struct Plan {
 
   /// Adds the formulas' values to the results of a finished run.
   void add_formulas(Report& report, std::span<const double> parameters, bool complete) const;
-  /// The value of result i, as users see it.
-  Result result(std::size_t i, double value) const;
 
   std::shared_ptr<Graph> graph;
   std::unique_ptr<Model> model;
   std::vector<Named> results;  ///< the model's, then the formulas
   std::vector<Formula> formulas;
   std::vector<Expectation> expectations;
+  std::shared_ptr<const Baseline> baseline;  ///< or null
   std::vector<Warning> warnings;
   std::vector<FieldValue> values;
-  Exprs assumptions;  ///< it is good for other parameters only if these keep their values
+  std::vector<std::string> unused_parameters;    ///< by path
+  Exprs assumptions;                             ///< it is good for other parameters only if these keep their values
+  std::shared_ptr<const plot::Gallery> gallery;  ///< null unless the scenario has plots of its own
   std::string title;
   double seed = 0;
   std::uint64_t replication = 0;
@@ -59,5 +61,8 @@ struct Plan {
   std::string summary_file;
   std::string events_file;
 };
+
+/// A result's value, as users see it.
+Result result_of(const Named& result, double value);
 
 }  // namespace simrun

@@ -96,15 +96,18 @@ const CurveCode& Regime::rate(std::size_t i) const {
   });
 }
 
+Exprs Regime::new_values(const Reset& reset) const {
+  Exprs all = values(reset.values);
+  for (std::size_t k = 0; k < all.size(); ++k) {
+    if (system_.states[reset.states[k]].nonnegative) all[k] = max(all[k], 0);
+  }
+  return all;
+}
+
 const Kernel& Regime::reset(const Reset& reset) const {
   return cache.get({&reset, 0}, [&] {
-    const Exprs new_values = values(reset.values);
-    std::vector<Assignment> assignments;
-    assignments.reserve(new_values.size());
-    for (std::size_t k = 0; k < new_values.size(); ++k) {
-      assignments.push_back(
-          {reset.states[k], system_.states[reset.states[k]].nonnegative ? max(new_values[k], 0) : new_values[k]});
-    }
+    std::vector<Assignment> assignments = in_order(new_values(reset));
+    for (std::size_t k = 0; k < assignments.size(); ++k) assignments[k].target = reset.states[k];
     return Kernel(assignments, Backend::interpreter);
   });
 }

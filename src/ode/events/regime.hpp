@@ -39,6 +39,8 @@ class Regime final : public View {
   const Kernel& surface_values() const;
   /// How fast a switch's argument changes along the flow.
   const CurveCode& rate(std::size_t i) const;
+  /// What a reset gives its states. Call it with the graph locked.
+  Exprs new_values(const Reset& reset) const;
   const Kernel& reset(const Reset& reset) const;
   /// The parts of the flow that depend on time alone, and could hold a pulse too short for a step to notice.
   const std::optional<CurveCode>& forcing() const { return forcing_; }
