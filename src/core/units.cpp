@@ -1,5 +1,6 @@
 #include "core/units.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -19,6 +20,8 @@ class UnitParser {
     const Unit unit = product(0);
     if (!rest().empty()) fail("unexpected " + quote(rest()) + " in a unit");
     if (!std::isnormal(static_cast<double>(unit.factor))) fail("this unit is too large or too small for a number");
+    if (!std::ranges::all_of(unit.dimension.powers, [](float power) { return std::isfinite(power); }))
+      fail("a power in this unit is too large, or divides by zero");
     return unit;
   }
 
@@ -104,6 +107,16 @@ long double as_written(double value) {
   return wide;
 }
 
+/// Takes "* 10^-3" from the front of `text` and gives "e-3", if a blank and a word follow. Otherwise gives nothing.
+std::string take_power_of_ten(std::string_view& text) {
+  if (!text.starts_with('*') || !trimmed(text.substr(1)).starts_with("10^")) return "";
+  const std::string_view power = trimmed(text.substr(1)).substr(3);
+  const std::size_t end = power.find_first_not_of("+-0123456789");
+  if (end == std::string_view::npos || power[end] != ' ' || trimmed(power.substr(end)).starts_with('/')) return "";
+  text = trimmed(power.substr(end));
+  return "e" + std::string(power.substr(0, end));
+}
+
 }  // namespace
 
 bool Unit::is_si() const { return std::abs(factor - 1) < 1e-15L && offset == 0; }
@@ -127,8 +140,8 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   const std::string_view whole = trimmed(plain);
   const std::size_t sign = whole.starts_with('-') || whole.starts_with('+') ? 1 : 0;
   const std::size_t length = sign + number_length(whole.substr(sign));
-  const auto number = parse_number(whole.substr(0, length));
-  const std::string_view rest = trimmed(whole.substr(length));
+  std::string_view rest = trimmed(whole.substr(length));
+  const auto number = parse_number(std::string(whole.substr(0, length)) + take_power_of_ten(rest));
   if (!number || rest.empty() || rest == "1" || rest.starts_with('(') || rest.starts_with('*')) return std::nullopt;
   if (rest.find_first_not_of("1/*^() ") == std::string_view::npos) return std::nullopt;
   try {

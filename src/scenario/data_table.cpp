@@ -19,6 +19,7 @@ namespace {
 
 /// A spreadsheet's error values, such as #N/A and #DIV/0!, start as comments do, and must not be passed over.
 bool is_comment(const std::string& cell) {
+  if (cell.starts_with("```")) return true;  // the fence of a table pasted from Markdown
   if (!cell.starts_with('#')) return false;
   const bool is_word = cell.size() > 1 && cell.find(' ') == std::string::npos && number_length(cell.substr(1)) == 0;
   return !is_word || cell.find_first_of("abcdefghijklmnopqrstuvwxyz") != std::string::npos;
@@ -31,6 +32,7 @@ std::string unbracketed(const std::string& cell) {
 }
 
 bool is_unit(const std::string& cell) {
+  if (cell == "-") return true;
   if (cell == "N/A") return false;  // more likely a gap than newtons per ampere
   try {
     parse_unit(unbracketed(cell));
@@ -46,6 +48,7 @@ std::string advice_on(const std::string& cell) {
   if (is_numerals && (count('/') == 2 || count('-') >= 2 || count('.') == 2))
     return "; write a date as year-month-day, such as 2024-01-31 or 2024-01-31 14:30";
   if (is_numerals && count(':') > 0) return "; write a time as hours:minutes:seconds, on a 24-hour clock";
+  if (is_gap(cell)) return "; fill it in, or delete the row";
   if (parse_quantity(cell)) return "; put the unit in the header, as in 'time [ms]'";
   return "";
 }
@@ -133,7 +136,7 @@ class TableParser {
   }
 
   bool is_row_of_units(const Cells& cells) const {
-    const auto is_other_text = [](const std::string& cell) { return !cell.empty() && cell != "-" && !is_unit(cell); };
+    const auto is_other_text = [](const std::string& cell) { return !cell.empty() && !is_unit(cell); };
     if (options_.keeps_text && std::ranges::any_of(cells, is_other_text)) return false;
     return !options_.whole_headers && cells.size() <= header_.size() && std::ranges::none_of(cells, is_table_value) &&
            std::ranges::any_of(cells, is_unit);
@@ -141,7 +144,7 @@ class TableParser {
 
   void take_units(const Cells& cells) {
     for (FoundColumn& column : found_) {
-      if (column.position >= cells.size() || cells[column.position].empty()) continue;
+      if (column.position >= cells.size() || cells[column.position].empty() || cells[column.position] == "-") continue;
       const std::string unit = unbracketed(cells[column.position]);
       if (!column.unit.empty() && column.unit != unit)
         fail("the column " + name_of(column) + " has one unit in its header and another here; remove one");

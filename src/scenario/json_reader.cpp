@@ -12,13 +12,22 @@ namespace simrun {
 namespace {
 
 std::size_t end_of_string(const std::string& text, std::size_t i) {
+  const std::size_t start = i;
   for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i) i += text[i] == '\\' ? 1 : 0;
+  if (i - start - 1 > limits::text_bytes)
+    throw TextError(fmt::format("this text is longer than the limit of {} bytes", limits::text_bytes), start);
   return i;
 }
 
-/// The length of the comment or no-break space at `i`, or 0.
-std::size_t ignorable_length(const std::string& text, std::size_t i) {
-  if (text.compare(i, 2, "\u00A0") == 0) return 2;
+/// Where a space or a minus sign from outside ASCII starts at `i`, puts the plain one there, padded to the same length.
+void make_plain(std::string& text, std::size_t i) {
+  const std::size_t length = text[i] == '\xC2' ? 2 : 3;
+  const std::string plain = plain_symbols(std::string_view(text).substr(i, length));
+  if (plain.empty() || plain == " " || plain == "-") text.replace(i, length, fmt::format("{:>{}}", plain, length));
+}
+
+/// The length of the comment at `i`, or 0.
+std::size_t comment_length(const std::string& text, std::size_t i) {
   if (text.compare(i, 2, "//") == 0) return std::min(text.find('\n', i), text.size()) - i;
   if (text.compare(i, 2, "/*") != 0) return 0;
   const std::size_t end = text.find("*/", i + 2);
@@ -30,17 +39,25 @@ std::size_t ignorable_length(const std::string& text, std::size_t i) {
 void blank_extensions(std::string& text) {
   std::size_t comma = std::string::npos;
   char previous = ',';
+  std::size_t values = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
+    if (static_cast<unsigned char>(text[i]) >= 0xC2) make_plain(text, i);
     const char c = text[i];
     if (c == ' ' || c == '\n' || c == '\t' || c == '\r') continue;
     if (c == '\0') throw TextError("this is not text: it holds a zero byte", i);
-    if (const std::size_t length = c == '/' || c == '\xC2' ? ignorable_length(text, i) : 0; length > 0) {
+    if (const std::size_t length = c == '/' ? comment_length(text, i) : 0; length > 0) {
       for (std::size_t k = i; k < i + length; ++k) text[k] = text[k] == '\n' ? '\n' : ' ';
       continue;
     }
     if ((c == ']' || c == '}') && comma != std::string::npos) text[comma] = ' ';
     comma = c == ',' && previous != '[' && previous != '{' ? i : std::string::npos;
     previous = c;
+    // Counted here, before any memory is spent on them.
+    values += c == ',' || c == '[' || c == '{' ? 1 : 0;
+    if (values > limits::json_values)
+      throw TextError(
+          fmt::format("there are more values than the limit of {}; put long lists in a data file", limits::json_values),
+          i);
     if (c == '"') i = end_of_string(text, i);
   }
 }
@@ -68,11 +85,13 @@ std::string explain(std::string_view library_message, std::string_view rest) {
   if (rest.starts_with("“") || rest.starts_with("”") || rest.starts_with("'"))
     return "JSON needs straight double quotes: \"";
   if (rest.starts_with("#")) return "a comment starts with //";
+  if (rest.starts_with("`")) return "this is Markdown; delete the lines that start with ```";
   const auto says = [&](std::string_view words) { return library_message.find(words) != std::string_view::npos; };
   if (says("unexpected end of input")) return "the file ends too soon; a '}' or ']' is missing";
   if (says("number overflow")) return "this number is too large";
   if (says("U+000A") && says("invalid string")) return "this text has no closing quote on its line";
   if (says("backslash")) return "a backslash in text must be doubled; in a file name, use /";
+  if (says("object key") && says("unexpected number")) return "expected a key; decimals take a point, as in 1.5";
   if (says("object key")) return "expected a key in double quotes";
   if (says("; expected '}'")) return "expected ',' or '}'; is a comma missing, or are the quotes round a value?";
   if (says("; expected ']'")) return "expected ',' or ']'; is a comma missing, or are the quotes round a value?";

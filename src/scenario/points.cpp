@@ -51,11 +51,21 @@ void convert(DataColumn& column, const PointColumn& declared, const Entry& entry
   for (double& value : column.values) value = unit->to_si(value);
 }
 
-void count_from_origin(DataTable& table, const Entry& origin) {
-  const std::optional<double> zero = parse_iso_time(origin.text());
+/// Two files that each began at t = 0 on different dates would be out of step, with nothing to show it.
+void count_from_origin(DataTable& table, Reader& reader, const Entry& entry) {
+  const Entry origin = entry["origin"];
+  const auto dated =
+      std::ranges::find_if(table.columns, [](const DataColumn& column) { return column.first_date.has_value(); });
+  if (dated == table.columns.end()) {
+    if (origin) origin.fail("applies only to a column of dates, and none is read from this file; remove it");
+    return;
+  }
+  const std::optional<double> zero = origin ? parse_iso_time(origin.text()) : dated->first_date;
   if (!zero) origin.fail("expected a date such as '2024-01-31' or '2024-01-31 14:30', found " + quote(origin.text()));
-  if (std::ranges::none_of(table.columns, [](const DataColumn& column) { return column.first_date.has_value(); }))
-    origin.fail("applies only to a column of dates, and none is read from this file; remove it");
+  if (!origin && reader.first_date && reader.first_date != zero)
+    entry.fail(
+        "this file starts on another date than the one that another file takes for t = 0; give each an 'origin'");
+  reader.first_date = zero;
   for (DataColumn& column : table.columns) {
     if (!column.first_date) continue;
     for (double& value : column.values) value += *column.first_date - *zero;
@@ -144,7 +154,8 @@ DataTable read_data_columns(Reader& reader, const Entry& entry, const std::vecto
     if (!table.columns[k].values.empty())
       convert(table.columns[k], columns.empty() ? PointColumn{} : columns[k], entry);
   }
-  if (entry["origin"]) count_from_origin(table, entry["origin"]);
+  const auto is_origin = [](const Field& field) { return field.name == "origin"; };
+  if (std::ranges::any_of(entry.form().children, is_origin)) count_from_origin(table, reader, entry);
   return table;
 }
 

@@ -1,6 +1,7 @@
 #include "scenario/text_file.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -94,15 +96,19 @@ std::string read_text_file(const std::string& path) {
                                                                std::fclose);
   std::FILE* const file = path == "-" ? stdin : opened.get();
   if (file == nullptr) fail(std::strerror(errno));
+  const std::string too_large = fmt::format("it is larger than the limit of {} MiB", limits::file_bytes >> 20U);
+  struct stat status{};
+  if (fstat(fileno(file), &status) == 0 && std::cmp_greater(status.st_size, limits::file_bytes)) fail(too_large);
   std::string bytes;
   std::array<char, 16384> block{};
   while (std::feof(file) == 0) {
-    bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file));
+    const std::size_t count = std::fread(block.data(), 1, block.size(), file);
     if (std::ferror(file) != 0) fail(std::strerror(errno));
-    if (bytes.size() > limits::file_bytes)
-      fail(fmt::format("it is larger than the limit of {} MiB", limits::file_bytes >> 20U));
+    if (bytes.size() + count > limits::file_bytes) fail(too_large);
+    bytes.append(block.data(), count);
   }
-  if (bytes.starts_with("PK\x03\x04")) fail("it is a spreadsheet or an archive, not text; save it as CSV");
+  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xD0\xCF\x11\xE0") || bytes.starts_with("\x1F\x8B"))
+    fail("it is a spreadsheet or an archive, not text; save it as CSV");
   return decode_text(bytes);
 }
 

@@ -43,6 +43,8 @@ TEST(Units, ExactDefinitionsGiveTheNearestDouble) {
                                                                   {"3 µm", 3e-6, d::length},
                                                                   {"-2.5e3 g", -2.5, d::mass},
                                                                   {"2 Kilometres", 2000, d::length},
+                                                                  {"1.5 × 10⁻³ m", 1.5e-3, d::length},
+                                                                  {"20\u00A0℃", 293.15, d::temperature},
                                                                   {"5 %", 0.05, d::none},
                                                                   {"20 degC", 293.15, d::temperature},
                                                                   {"-40 °F", 233.15, d::temperature}}) {
@@ -98,6 +100,10 @@ TEST(Units, TheSiUnitOfADimensionReadsBack) {
     EXPECT_EQ(parse_unit(si_unit(dimension)).dimension, dimension) << si_unit(dimension);
     EXPECT_TRUE(parse_unit(si_unit(dimension)).is_si()) << si_unit(dimension);
   }
+}
+
+TEST(Units, APowerMustBeFinite) {
+  for (const char* unit : {"1/s^(2/0)", "m^(0/0)", "m^1e300"}) EXPECT_THAT(fault_in(unit), HasSubstr("power")) << unit;
 }
 
 }  // namespace

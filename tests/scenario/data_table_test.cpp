@@ -36,6 +36,8 @@ TEST(DataTables, AreReadAsCommonProgramsSaveThem) {
            {"quoted decimal commas", "t,u\n0,\"1,5\"\n2,-3\n"},
            {"tabs", "t\tnote\tu\n0\t\t1.5\n2\ta b\t-3\n"},
            {"padding", "  U , TIME \n 1.5 , 0\n\n -3 , 2\n"},
+           {"a row of no units", "t,u\n-,-\n0,1.5\n2,-3\n"},
+           {"Markdown", "```csv\nt,u\n0,1.5\n2,-3\n```\n"},
            {"numpy", "# t u\n0.000e+00 1.500e+00\n2.000e+00 -3.000e+00\n"},
            {"numpy with commas", "# t,u\n0.0e+00,1.5e+00\n2.0e+00,-3.0e+00\n"},
            {"pandas", ",t,u\n0,0,1.5\n1,2,-3\n"},

@@ -26,6 +26,12 @@ TEST(JsonReader, TakesCommentsAndTrailingCommas) {
             to_text(read(R"({"a": [1, 2], "b": {"c": null}})")));
 }
 
+TEST(JsonReader, TakesPastedSpacesAndMinusSigns) {
+  EXPECT_EQ(to_text(read("[\u00A0−1.5,\u2009\u200B–2,\u3000\"−\"]")), "[-1.5, -2, \"−\"]");
+  EXPECT_THAT(fault_in(R"({"c": 0,4})"), HasSubstr("decimals take a point"));
+  EXPECT_THAT(fault_in("```json\n{}\n```"), HasSubstr("Markdown"));
+}
+
 TEST(JsonReader, LeavesTextAlone) {
   const Json json = read(R"(["a//b /* c */ ,]", "\"//", "\\", "\u03b8"])");
   EXPECT_EQ(json.items()[0].text(), "a//b /* c */ ,]");
