@@ -1,0 +1,10 @@
+#include "app/registry.hpp"
+#include "target.hpp"
+
+/// Reads and checks a scenario, as `simrun check` does. Nothing runs, and nothing is written.
+void simrun::try_input(const std::string& text) {
+  const Document document = Document::parse(text, "scenario.json", registry().schema);
+  const std::string saved = to_text(document.root);
+  require(to_text(Document::parse(saved, "scenario.json", registry().schema).root) == saved);
+  const Plan plan(document, registry());
+}

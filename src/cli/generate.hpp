@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+}  // namespace CLI
+
+namespace simrun {
+
+/// "man", and the names of the shells.
+std::vector<std::string> generated_kinds();
+/// The manual page or a shell's completion script, from the declaration of the command line.
+std::string generate(const std::string& kind, const CLI::App& app);
+
+}  // namespace simrun
