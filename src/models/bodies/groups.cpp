@@ -186,7 +186,7 @@ class GroupReader {
 
   Term term_at(const Entry& entry, Expr index) {
     Scope scope(&reader_.parameters);
-    scope.add("i", {index});
+    scope.add("i", {index, dimensions::none});
     if (entry.form().kind == Field::Kind::expression) return {reader_.condition(entry, scope)};
     return reader_.expression_like(entry, scope, {.dimension = entry.form().dimension, .has_units = true}, "this");
   }

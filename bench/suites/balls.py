@@ -1,0 +1,59 @@
+"""Hard spheres: the rate of collisions, and how cost and memory grow with their number."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+
+from measuring import SIMRUN, Row, duration, peak_megabytes, peer, ratio, require_same, scenario
+
+# Collisions a second by Smallenburg's EDMD at each packing, on a machine where odeint's Lorenz step took 17 ns.
+PEER_RATES = {0.30: 0.52e6, 0.45: 0.87e6}
+YARDSTICK_STEP = 17e-9
+
+
+def command(cells: int, packing: float, stop: float) -> list[str]:
+    settings = {"cells": cells, "packing": packing, "time.stop": stop}
+    words = [word for path, value in settings.items() for word in ("--set", f"{path}={value}")]
+    return [str(SIMRUN), scenario("hard_spheres"), "--summary", "-", "--threads", "1", *words]
+
+
+def timed_run(cells: int, packing: float, stop: float) -> tuple[float, dict[str, float]]:
+    """The seconds that the whole process takes, and its results."""
+    started = time.perf_counter()
+    done = subprocess.run(command(cells, packing, stop), capture_output=True, check=True)
+    seconds = time.perf_counter() - started
+    results: dict[str, float] = json.loads(done.stdout)["results"]
+    require_same([results["max_overlap"], results["energy_drift"]], [0, 0], 1e-10)
+    return seconds, results
+
+
+def hard_spheres() -> Iterator[Row]:
+    for (packing, peer_rate), stop in zip(PEER_RATES.items(), (30, 15)):
+        steps, runs = [], []
+        for _ in range(3):
+            steps.append(peer("odeint", "lorenz", 10**7).seconds / 10**7)
+            runs.append(timed_run(14, packing, stop))
+        results = runs[0][1]
+        carnahan_starling = (1 + packing + packing**2 - packing**3) / (1 - packing)**3
+        require_same([results["compressibility"]], [carnahan_starling], 0.02)
+        ours = min(seconds for seconds, _ in runs) / results["collisions"]
+        yield ratio(f"a collision of 10,976 spheres, packing {packing:.2f}", 1, ours,
+                    min(steps) / YARDSTICK_STEP / peer_rate, "EDMD, scaled,",
+                    f" by a Lorenz step of {duration(min(steps))}")
+
+
+def many_spheres() -> Iterator[Row]:
+    costs = []
+    for cells in (14, 29, 63):
+        rounds = 1 if cells > 50 else 3
+        setting_up = min(timed_run(cells, 0.45, 0)[0] for _ in range(rounds))
+        seconds, results = min((timed_run(cells, 0.45, 0.4) for _ in range(rounds)), key=lambda run: run[0])
+        costs.append((seconds - setting_up) / results["collisions"])
+    for name, cost in zip(("1e5", "1e6"), costs[1:]):
+        yield ratio(f"a collision among {name} spheres", 2, cost, costs[0], "among 1e4")
+    megabytes = peak_megabytes(*command(63, 0.45, 0.05))
+    yield Row("memory for each of 1e6 spheres", megabytes * 1e6 / (4 * 63**3), 1000, "", " B")
+
+
+BENCHMARKS = (hard_spheres, many_spheres)

@@ -1,0 +1,157 @@
+#include "models/balls/neighbourhoods.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/elementary.hpp"
+#include "models/balls/ball_motion.hpp"
+
+namespace simrun {
+namespace {
+
+constexpr std::size_t few_balls = 20;
+constexpr std::array<std::size_t, 3> image_strides{1, 5, 25};
+
+bool has(const std::vector<Neighbour>& list, Neighbour wanted) {
+  // Without an early exit, the compiler compares many at once.
+  unsigned matches = 0;
+  for (const Neighbour neighbour : list) matches |= static_cast<unsigned>(neighbour == wanted);
+  return matches != 0;
+}
+
+}  // namespace
+
+Neighbourhoods::Neighbourhoods(const World& world, const std::vector<BodyState>& start)
+    : world_(world),
+      least_skin_(0.15 * ball_size(world)),
+      has_inert_pairs_(std::ranges::any_of(world.bodies, [](const Body& b) { return b.fixed || b.radius == 0; })),
+      lists_(start.size()) {
+  for (std::size_t image = 0; image < Neighbour::images; ++image) {
+    bool is_usable = true;
+    for (std::size_t k = 0; k < 3; ++k) {
+      const double periods = static_cast<double>(image / image_strides[k] % 5) - 2;
+      if (world.box.periodic[k]) shifts_[image][k] = periods * world.box.length(k);
+      is_usable = is_usable && (world.box.periodic[k] || periods == 0);
+    }
+    if (is_usable) usable_images_.push_back(image);
+  }
+  for (std::size_t k = 0; k < 3; ++k) {
+    if (world.box.periodic[k]) shortest_period_ = std::min(shortest_period_, world.box.length(k));
+  }
+  most_skin_ = shortest_period_ / 5;
+
+  if (world.dimensions == 1) {
+    line_up(start);
+  } else if (start.size() <= few_balls && std::isinf(shortest_period_)) {
+    for (std::size_t id = 0; id < start.size(); ++id) {
+      for (std::size_t other = 0; other < start.size(); ++other) {
+        if (can_meet(id, other)) lists_[id].emplace_back(other, Neighbour::unshifted);
+      }
+    }
+  } else if (start.size() > 1 && std::ranges::max(world.bodies, {}, &Body::radius).radius > 0) {
+    std::vector<Triple> homes(start.size());
+    std::ranges::transform(start, homes.begin(), &BodyState::position);
+    rebuild(first_skin(start), homes);
+  }
+}
+
+bool Neighbourhoods::can_meet(std::size_t a, std::size_t b) const {
+  if (a == b || !has_inert_pairs_) return a != b;
+  const Body& first = world_.bodies[a];
+  const Body& second = world_.bodies[b];
+  return first.radius + second.radius > 0 && !(first.fixed && second.fixed);
+}
+
+void Neighbourhoods::line_up(const std::vector<BodyState>& start) {
+  std::vector<std::size_t> order(start.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t id) { return start[id].position[0]; });
+  for (const std::size_t id : order) lists_[id].assign(2, {id, Neighbour::unshifted});
+  const auto join = [&](std::size_t below, Neighbour above) {
+    lists_[below].back() = above;
+    lists_[above.id()].front() = above.view_of(below);
+  };
+  for (std::size_t k = 1; k < order.size(); ++k) join(order[k - 1], {order[k], Neighbour::unshifted});
+  if (world_.box.periodic[0]) join(order.back(), {order.front(), Neighbour::unshifted + 1});
+}
+
+/// Gives a ball about a dozen neighbours, if the balls fill their bounding box evenly.
+double Neighbourhoods::first_skin(const std::vector<BodyState>& start) const {
+  const double size = ball_size(world_);
+  double room = 1 / static_cast<double>(start.size());
+  for (std::size_t k = 0; k < world_.dimensions; ++k) {
+    const auto [low, high] = std::ranges::minmax(start, {}, [&](const BodyState& state) { return state.position[k]; });
+    room *= high.position[k] - low.position[k] + size;
+  }
+  const double reach = 1.55 * elementary().pow(room, 1 / static_cast<double>(world_.dimensions));
+  return std::min(std::max((reach - size) / 2, least_skin_), most_skin_);
+}
+
+std::optional<double> Neighbourhoods::better_skin(double looks, double looks_for_each_ball, double moves) const {
+  const bool is_flat = world_.dimensions == 2;
+  const double cost_of_moves = moves * (is_flat ? 60 : 150);
+  const double plenty = is_flat ? 10 : 20;
+  if (looks > 4 * cost_of_moves && looks_for_each_ball > plenty && skin_ > least_skin_)
+    return std::max(0.6 * skin_, least_skin_);
+  if (cost_of_moves > 4 * looks && looks_for_each_ball < plenty / 2 && skin_ < most_skin_)
+    return std::min(1.5 * skin_, most_skin_);
+  return std::nullopt;
+}
+
+void Neighbourhoods::rebuild(double skin, const std::vector<Triple>& homes) {
+  skin_ = skin;
+  // The shells are a little larger than the skin, so that no rounding takes a ball out of its own.
+  shells_.emplace(world_, 1.0001 * skin);
+  for (std::size_t id = 0; id < homes.size(); ++id) shells_->insert(id, homes[id]);
+  for (std::size_t id = 0; id < homes.size(); ++id) {
+    search(id, homes[id]);
+    lists_[id].reserve(found_.size() + 6);
+    lists_[id] = found_;
+  }
+}
+
+void Neighbourhoods::add_images(std::size_t other, const Triple& apart, double reach) {
+  const auto add = [&](std::size_t image) {
+    if (!has(found_, {other, image})) found_.emplace_back(other, image);
+  };
+  if (2 * reach < shortest_period_) {
+    std::size_t image = Neighbour::unshifted;
+    for (std::size_t k = 0; k < 3; ++k) {
+      if (!world_.box.periodic[k] || std::abs(apart[k]) < reach) continue;
+      image = apart[k] > 0 ? image - image_strides[k] : image + image_strides[k];
+    }
+    return add(image);
+  }
+  for (const std::size_t image : usable_images_) {
+    if (norm(apart + shifts_[image]) < reach) add(image);
+  }
+}
+
+void Neighbourhoods::search(std::size_t id, const Triple& home) {
+  found_.clear();
+  const double radius = shells_->radius(id);
+  shells_->visit_overlaps(home, radius, [&](std::size_t other, const Triple& /*nearest*/) {
+    if (can_meet(id, other)) add_images(other, shells_->centre(other) - home, radius + shells_->radius(other));
+  });
+}
+
+void Neighbourhoods::move_home(std::size_t id, const Triple& home) {
+  shells_->remove(id);
+  search(id, home);
+  shells_->insert(id, home);
+  std::vector<Neighbour>& list = lists_[id];
+  for (const Neighbour neighbour : list) {
+    if (has(found_, neighbour)) continue;
+    std::vector<Neighbour>& theirs = lists_[neighbour.id()];
+    const auto place = std::ranges::find(theirs, neighbour.view_of(id));
+    if (place == theirs.end()) continue;  // at the very edge, a rounding can leave one side without the other
+    *place = theirs.back();
+    theirs.pop_back();
+  }
+  for (const Neighbour neighbour : found_) {
+    if (!has(list, neighbour)) lists_[neighbour.id()].push_back(neighbour.view_of(id));
+  }
+  list = found_;
+}
+
+}  // namespace simrun

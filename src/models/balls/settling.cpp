@@ -1,0 +1,108 @@
+#include "models/balls/settling.hpp"
+
+#include <algorithm>
+
+namespace simrun {
+namespace {
+
+constexpr std::uint8_t rattling_streak = 4;
+constexpr double slow = 4;            // times the rest speed
+constexpr double burst_reach = 1e-6;  // of a ball's size
+constexpr std::uint32_t collapsing_burst = 100;
+
+/// Whether the fields can hold anything against anything else.
+bool can_press(const World& world) {
+  const Triple first = world.acceleration_of(world.bodies.front());
+  return !walls_of(world).empty() ||
+         std::ranges::any_of(world.bodies, [&](const Body& body) { return world.acceleration_of(body) != first; });
+}
+
+}  // namespace
+
+Settling::Settling(const World& world, const BallRules& rules)
+    : world_(world),
+      size_(ball_size(world)),
+      touching_gap_(burst_reach * size_),
+      jam_burst_(static_cast<std::uint32_t>(10'000 + 10 * std::min<std::size_t>(world.bodies.size(), 10'000))),
+      records_(world.bodies.size()) {
+  const double pull = can_press(world) ? strongest_acceleration(world) : 0;
+  if (pull == 0) return;
+  // The work of a rattling heap grows with its size and falls with this speed, so a few balls can afford a low one.
+  const auto moving = static_cast<double>(std::ranges::count(world.bodies, false, &Body::fixed));
+  rest_speed_ = rules.rest_speed.value_or(std::min(2e-4 * moving, 0.03) * std::sqrt(pull * size_));
+  review_interval_ = 2 * std::sqrt(size_ / pull);
+  touching_gap_ = std::clamp(rest_speed_ * review_interval_, touching_gap_, 0.1 * size_);
+}
+
+Settling::Verdict Settling::judge(std::size_t a, std::size_t b, double time, double approach, double parting,
+                                  double speed) {
+  std::uint32_t burst = 0;
+  std::uint8_t streak = rattling_streak;
+  const auto note = [&](std::size_t id) {
+    if (world_.bodies[id].fixed) return;
+    Record& record = records_[id];
+    const bool got_somewhere = (time - record.burst_start) * speed > burst_reach * size_;
+    record.burst_start = got_somewhere ? time : record.burst_start;
+    record.burst = got_somewhere ? 0 : record.burst + 1;
+    const bool is_slow = parting < slow * rest_speed_;
+    record.slow_streak = is_slow ? std::min<std::uint8_t>(record.slow_streak + 1, rattling_streak) : 0;
+    burst = std::max(burst, record.burst);
+    streak = std::min(streak, record.slow_streak);
+  };
+  note(a);
+  if (b != a) note(b);
+
+  // The least speed is one that is not lost in the rounding of their velocities.
+  Verdict verdict{std::max(parting, 16 * epsilon * speed), streak == rattling_streak, burst > jam_burst_};
+  if (burst > collapsing_burst) {
+    verdict.parting = std::max(verdict.parting, approach);
+    verdict.is_rattle = verdict.is_rattle || verdict.parting < slow * rest_speed_;
+  }
+  if (!verdict.is_rattle) return verdict;
+  verdict.parting = std::max(verdict.parting, rest_speed_);
+  if (a == b) return verdict;
+  records_[a].has_rattled = records_[b].has_rattled = true;
+  if (std::isinf(next_review_)) next_review_ = time;
+  return verdict;
+}
+
+std::vector<std::size_t> Settling::heap_of(std::size_t id, const Traffic& traffic, double time, bool asleep) {
+  std::vector<std::size_t> heap{id};
+  records_[id].is_in_heap = true;
+  for (std::size_t k = 0; k < heap.size(); ++k) {
+    for (const std::size_t other : traffic.balls_near(heap[k], time, touching_gap_)) {
+      Record& record = records_[other];
+      if (record.is_in_heap || world_.bodies[other].fixed || (asleep && !record.is_asleep)) continue;
+      record.is_in_heap = true;
+      heap.push_back(other);
+    }
+  }
+  for (const std::size_t member : heap) records_[member].is_in_heap = false;
+  return heap;
+}
+
+std::vector<std::size_t> Settling::still_balls(const Traffic& traffic, double time) {
+  const auto position = [&](std::size_t id) { return traffic.state(id, time).position + traffic.unwrapping(id); };
+  const auto is_still = [&](std::size_t id) {
+    if (traffic.state(id, time).velocity == Triple{} && traffic.acceleration(id) == Triple{}) return true;
+    return records_[id].has_rattled && norm(position(id) - anchors_[id]) < touching_gap_;
+  };
+  std::vector<std::size_t> still;
+  std::vector<bool> is_seen(records_.size());
+  for (std::size_t id = 0; id < anchors_.size(); ++id) {
+    if (is_seen[id] || !records_[id].has_rattled || world_.bodies[id].fixed) continue;
+    const std::vector<std::size_t> heap = heap_of(id, traffic, time, false);
+    for (const std::size_t member : heap) is_seen[member] = true;
+    if (std::ranges::all_of(heap, is_still)) still.insert(still.end(), heap.begin(), heap.end());
+  }
+  const bool is_quiet = std::ranges::none_of(records_, &Record::has_rattled);
+  next_review_ = is_quiet ? infinity : std::max(time + review_interval_, std::nextafter(time, infinity));
+  anchors_.resize(is_quiet ? 0 : records_.size());
+  for (std::size_t id = 0; id < anchors_.size(); ++id) {
+    anchors_[id] = position(id);
+    records_[id].has_rattled = false;
+  }
+  return still;
+}
+
+}  // namespace simrun

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "models/balls/traffic.hpp"
+
+namespace simrun {
+
+/// Keeps balls that collapse, rest or jam from needing endless collisions. docs/models/balls.md states the policy.
+class Settling {
+ public:
+  struct Verdict {
+    double parting = 0;      ///< the speed at which to part
+    bool is_rattle = false;  ///< it stands in for a lasting contact
+    bool is_jam = false;     ///< no speed of parting would get them anywhere
+  };
+
+  Settling(const World& world, const BallRules& rules);
+
+  /// Of two balls that meet at `approach`, and would part at `parting` by the rule. For a wall, name the ball twice.
+  /// `speed` is the greater of their speeds.
+  Verdict judge(std::size_t a, std::size_t b, double time, double approach, double parting, double speed);
+
+  bool is_asleep(std::size_t id) const { return records_[id].is_asleep; }
+  void set_asleep(std::size_t id, bool is_asleep) { records_[id] = {.is_asleep = is_asleep}; }
+  /// The balls that lean on one, directly or through others, itself first. `asleep` follows only those that sleep.
+  std::vector<std::size_t> heap_of(std::size_t id, const Traffic& traffic, double time, bool asleep);
+
+  /// When `still_balls` should next be called.
+  double next_review() const { return next_review_; }
+  /// The balls of the heaps that have only rattled in place since the last review.
+  std::vector<std::size_t> still_balls(const Traffic& traffic, double time);
+
+ private:
+  struct Record {
+    double burst_start = 0;
+    std::uint32_t burst = 0;  ///< collisions since then, in which it has got nowhere
+    std::uint8_t slow_streak = 0;
+    bool has_rattled = false;
+    bool is_asleep = false;
+    bool is_in_heap = false;
+  };
+
+  const World& world_;
+  double size_;
+  double rest_speed_ = 0;
+  double review_interval_ = infinity;
+  double touching_gap_;
+  std::uint32_t jam_burst_;
+  std::vector<Record> records_;
+  double next_review_ = infinity;
+  std::vector<Triple> anchors_;  ///< the positions at the last review
+};
+
+}  // namespace simrun
