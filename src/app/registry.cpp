@@ -16,8 +16,9 @@ const Registry& registry() {
       random_walk_model(),
       reactions_model(),
       queue_model(),
-      actors_model(),
+      balls_model(),
       particles_model(),
+      actors_model(),
   });
   return all;
 }

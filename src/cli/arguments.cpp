@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "app/registry.hpp"
+#include "cli/generate.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "output/summary.hpp"
@@ -113,6 +114,9 @@ Arguments parse_arguments(int count, const char* const* words) {
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", std::string("simrun ") + version());
   add_run_options(app, arguments);
+  std::string generated;
+  app.add_option("--generate", generated, "Print the man page, or a shell's completion script")
+      ->check(CLI::IsMember(generated_kinds()));
 
   std::vector<std::string> commands;
   const auto add_command = [&](Command command, const std::string& name, const std::string& help) {
@@ -144,6 +148,10 @@ Arguments parse_arguments(int count, const char* const* words) {
     refuse(std::string(error.what()) + "; see 'simrun --help'");
   }
   refuse_extras(app);
+  if (!generated.empty()) {
+    arguments.command = Command::print;
+    arguments.name = generate(generated, app);
+  }
   if (arguments.command == Command::run) check_scenario_argument(arguments, commands);
   return arguments;
 }

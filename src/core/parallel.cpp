@@ -18,6 +18,12 @@ tbb::task_arena& arena() {
   return threads;
 }
 
+/// A thread that waits for this work does not take up other work meanwhile, such as a whole member of a study.
+template <class Work>
+void run_isolated(const Work& work) {
+  arena().execute([&] { tbb::this_task_arena::isolate(work); });
+}
+
 }  // namespace
 
 std::size_t thread_count() {
@@ -31,8 +37,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
     for (std::size_t i = 0; i < count; ++i) work(i);
     return;
   }
-  // Isolated, so that a thread that waits here does not take up a whole member of a study meanwhile.
-  arena().execute([&] { tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, count, work); }); });
+  run_isolated([&] { tbb::parallel_for(std::size_t{0}, count, work); });
 }
 
 void parallel_in_order(std::size_t slots, const std::function<bool(std::size_t)>& take,
@@ -54,7 +59,7 @@ void parallel_in_order(std::size_t slots, const std::function<bool(std::size_t)>
     work(slot);
     return slot;
   };
-  arena().execute([&] {
+  run_isolated([&] {
     tbb::parallel_pipeline(slots, tbb::make_filter<void, std::size_t>(tbb::filter_mode::serial_in_order, take_next) &
                                       tbb::make_filter<std::size_t, std::size_t>(tbb::filter_mode::parallel, work_on) &
                                       tbb::make_filter<std::size_t, void>(tbb::filter_mode::serial_in_order, finish));

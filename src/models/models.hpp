@@ -14,7 +14,8 @@ ModelType derby_model();
 ModelType random_walk_model();
 ModelType reactions_model();
 ModelType queue_model();
-ModelType actors_model();
+ModelType balls_model();
 ModelType particles_model();
+ModelType actors_model();
 
 }  // namespace simrun
