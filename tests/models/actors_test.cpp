@@ -115,6 +115,9 @@ TEST(ActorSteps, AreTheTicksOfThoseUnfinishedAndTheArrivals) {
   EXPECT_THAT(once.table.column("t"), ElementsAre(0, 0.1, 0.2, 0.3));
   const Outcome still = run(flat(R"({"name": "a", "waypoints": [[1, 2, 3]]})"));
   EXPECT_THAT(still.table.rows, ElementsAre(ElementsAre(0, 0, 1, 2, 3, 0, 0)));
+  const Outcome watched = run(flat(R"({"name": "a", "waypoints": [[1, 2, 3]]})"), {"time.stop=0.25"});
+  EXPECT_THAT(watched.table.column("t"), ElementsAre(0, 0.1, 0.2, 0.25));
+  EXPECT_EQ(watched.results.stop_reason, "stop_time");
 }
 
 TEST(ActorTable, HasARowForEachActorOnlyIfItShowsTheirColumns) {
@@ -366,6 +369,22 @@ TEST_F(ActorFiles, FaultsNameTheFileAndTheLine) {
   EXPECT_THAT(of(R"({"type": "Point", "coordinates": [37, -122]})"), HasSubstr("swapped"));
   EXPECT_THAT(of(R"({"type": "LineString", "coordinates": [[1, 2], ["3", 4]]})"), HasSubstr("expected the numbers"));
   EXPECT_THAT(of("lat,lon\n0,0\n95,0\n"), HasSubstr("a.dat:3"));
+  EXPECT_THAT(of("\n"), HasSubstr("is empty"));
+}
+
+TEST_F(ActorFiles, APolygonComesFromOneRing) {
+  const auto fenced = [&](const std::string& rings) {
+    folder.write("zone.geojson",
+                 "// a comment\n"
+                 R"({"type": "Polygon", "coordinates": [)" +
+                     rings + "]}");
+    return globe(
+        R"({"name": "a", "waypoints": [[0, 0], [0, 10]], "times": [0, 10]})",
+        fmt::format(R"({{"name": "it", "type": "inside", "actor": "a", "file": "{}"}})", folder.path("zone.geojson")));
+  };
+  const std::string ring = "[[2, -1], [5, -1], [5, 1], [2, 1], [2, -1]]";
+  EXPECT_NEAR(run(fenced(ring))["it.duration"], 3, 1e-9);
+  EXPECT_THAT(refusal(fenced(ring + "," + ring)), HasSubstr("holes"));
 }
 
 TEST_F(ActorFiles, WhatIsWrittenReadsBack) {

@@ -81,7 +81,9 @@ Field analyses_field() {
   Fields file = places_file_fields("In place of polygon: the corners, as GeoJSON, GPX or a table.");
   file.front().is_required = false;
   const Fields area{name, field::text("actor", "The name of the actor that is watched.").required(),
-                    places_field("polygon", "The corners, in either order round it.")};
+                    field::list("polygon", field::vector("", std::nullopt, 2, 2, ""),
+                                "Its corners, either way round: each [latitude, longitude] or [x, y].")
+                        .between(3)};
   const Fields levels{field::value("floor", dimensions::length, "The lowest altitude that is inside."),
                       field::value("ceiling", dimensions::length, "The highest altitude that is inside.")};
   types.push_back(field::object("inside", area + file + levels, "1 while an actor is in a polygon, and else 0."));

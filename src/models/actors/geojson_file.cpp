@@ -68,25 +68,25 @@ void read_times(const Json& properties, Waypoints& points) {
 }
 
 void add_tracks(const Json& json, const Json& properties, std::vector<Track>& tracks) {
-  const std::string& type = member(json, "type").text();
-  if (type == "FeatureCollection" || type == "GeometryCollection") {
-    for (const Json& item : member(json, type == "FeatureCollection" ? "features" : "geometries").items())
+  const std::string type = lowercase(trimmed(member(json, "type").text()));
+  if (type == "featurecollection" || type == "geometrycollection") {
+    for (const Json& item : member(json, type == "featurecollection" ? "features" : "geometries").items())
       add_tracks(item, properties, tracks);
     return;
   }
-  if (type == "Feature") {
+  if (type == "feature") {
     if (!member(json, "geometry").is(Type::null))
       add_tracks(member(json, "geometry"), member(json, "properties"), tracks);
     return;
   }
   const Json& coordinates = member(json, "coordinates");
-  const bool is_area = type.ends_with("Polygon");
-  if (!coordinates.is(Type::array) || !(is_area || type.ends_with("Point") || type.ends_with("LineString")))
+  const bool is_area = type.ends_with("polygon");
+  if (!coordinates.is(Type::array) || !(is_area || type.ends_with("point") || type.ends_with("linestring")))
     fail(json, "this is not GeoJSON: expected a FeatureCollection, a Feature, or a geometry with 'coordinates'");
-  Track track{member(properties, "name").text(), type == "Point" ? Track::Kind::one_mark : Track::Kind::recorded};
+  Track track{member(properties, "name").text(), type == "point" ? Track::Kind::one_mark : Track::Kind::recorded};
   const std::vector<Json>& parts = coordinates.items();
   track.has_several_rings =
-      is_area && (parts.size() > 1 || (type != "Polygon" && !parts.empty() && parts[0].items().size() > 1));
+      is_area && (parts.size() > 1 || (type != "polygon" && !parts.empty() && parts[0].items().size() > 1));
   add_positions(coordinates, track.points);
   read_times(properties, track.points);
   tracks.push_back(std::move(track));

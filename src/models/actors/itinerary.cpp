@@ -10,7 +10,7 @@
 namespace simrun::actors {
 namespace {
 
-constexpr double most_actors = 1e6;
+constexpr double most_actors = 1e5;
 constexpr double most_steps = 1e9;
 constexpr double day = 86400;
 
@@ -128,8 +128,8 @@ class RouteBuilder {
     actor_.arrivals.push_back(time);
     if (actor_.legs.back().length > 0) add(standing());
     if (points_.waits[i] < 0) points_.fail(i, "the wait is negative");
-    now_ = tidied(now_ + points_.waits[i]);
-    if (!std::isfinite(now_)) points_.fail(i, "would never be reached at so low a speed");
+    if (!std::isfinite(time)) points_.fail(i, "would never be reached at so low a speed");
+    now_ = tidied(time + points_.waits[i]);
   }
 
   void travel_to(std::size_t i) {
@@ -229,7 +229,10 @@ Field actors_field() {
       field::value("start", dimensions::time, "When it sets off; times count from this. By default, time.start."),
       field::value("step", dimensions::time, "The longest time between its updates.").positive().with_default(0.1),
   };
-  const Fields listed{places_field("waypoints", "Where it goes. With one, it stands still.").required()};
+  const Fields listed{field::list("waypoints", field::vector("", std::nullopt, 2, 3, ""),
+                                  "Each is [latitude, longitude] or [x, y], and then the altitude if it is not 0.")
+                          .between(1)
+                          .required()};
   const Fields forms{
       field::object("", name + listed + motion, "").marked_by("waypoints"),
       field::object("", name + places_file_fields("Its waypoints: GPX, GeoJSON, or a table such as CSV.") + motion, "")
@@ -253,6 +256,11 @@ std::vector<Actor> read_actors(Reader& reader, const Entry& list, Frame frame, c
       if (itineraries[i].are_dated && !entries[i]["start"])
         earliest_date = std::min(earliest_date, itineraries[i].times.front());
     });
+  }
+  // With nobody on the move, a run that has a stop is meant to last until then.
+  const auto only_stands = [](const Waypoints& points) { return points.size() == 1 && points.waits.front() == 0; };
+  if (std::isfinite(span.stop) && std::ranges::all_of(itineraries, only_stands)) {
+    for (Waypoints& points : itineraries) points.waits.front() = infinity;
   }
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = entries[i];

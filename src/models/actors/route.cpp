@@ -7,9 +7,9 @@ namespace simrun::actors {
 
 void Traveller::find_leg(double time) {
   using GeographicLib::Geodesic;
-  leg_ = &*std::ranges::upper_bound(*legs_, time, {}, &Leg::end);
-  if (frame_ == Frame::local || leg_->ground == 0) return;
-  line_ = Geodesic::WGS84().Line(leg_->from[0], leg_->from[1], leg_->azimuth,
+  leg_ = *std::ranges::upper_bound(*legs_, time, {}, &Leg::end);
+  if (frame_ == Frame::local || leg_.ground == 0) return;
+  line_ = Geodesic::WGS84().Line(leg_.from[0], leg_.from[1], leg_.azimuth,
                                  Geodesic::LATITUDE | Geodesic::LONGITUDE | Geodesic::DISTANCE_IN);
 }
 

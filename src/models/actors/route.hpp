@@ -43,14 +43,14 @@ struct Pose {
 class Traveller {
  public:
   /// The actor must outlive it.
-  Traveller(Frame frame, const Actor& actor) : frame_(frame), legs_(&actor.legs), leg_(actor.legs.data()) {}
+  Traveller(Frame frame, const Actor& actor) : frame_(frame), legs_(&actor.legs), leg_(actor.legs.front()) {}
 
+  /// What these two give is good until the next call of either.
   const Leg& leg_at(double time) {
-    if (time < leg_->start || time >= leg_->end) find_leg(time);
-    return *leg_;
+    if (time < leg_.start || time >= leg_.end) find_leg(time);
+    return leg_;
   }
 
-  /// Good until the next call.
   const Pose& at(double time) {
     if (time != time_) move_to(time);
     return pose_;
@@ -62,7 +62,7 @@ class Traveller {
 
   Frame frame_;
   const std::vector<Leg>* legs_;
-  const Leg* leg_;
+  Leg leg_;  ///< a copy, so that moving a crowd reads memory in order
   double time_ = not_a_number;
   Pose pose_;
   /// Of `leg_`. One takes half a kilobyte, so the legs do not keep theirs.

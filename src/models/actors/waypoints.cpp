@@ -136,8 +136,10 @@ Waypoints file_places(Reader& reader, const Entry& entry, Frame frame) {
   } catch (const TextError& error) {
     entry["file"].fail(error.what());
   }
-  const bool is_xml = trimmed(text).starts_with('<');
-  if (!is_xml && !trimmed(text).starts_with('{')) {
+  if (trimmed(text).empty()) entry["file"].fail(quote(path) + " is empty");
+  const bool is_json = trimmed(text).starts_with('{') || lowercase(path).ends_with("json");
+  const bool is_xml = trimmed(text).starts_with('<') || (!is_json && lowercase(path).ends_with(".gpx"));
+  if (!is_xml && !is_json) {
     if (entry["track"]) entry["track"].fail("a table holds one track; remove this");
     return table_places(reader, entry, path, frame);
   }
@@ -169,12 +171,6 @@ void check_place(Waypoints& points, std::size_t i, Frame frame, bool is_listed) 
 void Waypoints::fail(std::size_t i, const std::string& message) const {
   throw InputError(Fault{locations[i], path.empty() ? "" : fmt::format("{}[{}]", path, i),
                          fmt::format("{} {}: {}", owner, i, message)});
-}
-
-Field places_field(std::string name, const std::string& help) {
-  return field::list(std::move(name), field::vector("", std::nullopt, 2, 3, ""),
-                     help + " Each is [latitude, longitude] or [x, y], and then the altitude if it is not 0.")
-      .between(1);
 }
 
 Fields places_file_fields(std::string help) {

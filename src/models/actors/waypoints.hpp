@@ -24,8 +24,6 @@ struct Waypoints {
   [[noreturn]] void fail(std::size_t i, const std::string& message) const;
 };
 
-/// The declaration of a list of places.
-Field places_field(std::string name, const std::string& help);
 /// The keys that name a file of places.
 Fields places_file_fields(std::string help);
 
