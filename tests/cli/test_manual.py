@@ -2,6 +2,7 @@
 
 docs/architecture.md says how to mark an example.
 """
+import json
 import os
 import re
 import shutil
@@ -123,6 +124,12 @@ class Coverage(CommandTest):
     def test_the_readme_leads_to_every_page(self):
         names = [page.relative_to(ROOT) for page in (ROOT / "docs").rglob("*.md")]
         self.assert_all_in("]({})", names, "README.md")
+
+    def test_every_top_level_key_and_every_example_folder_is_listed(self):
+        keys = json.loads(self.simrun("schema").stdout)["else"]["properties"]
+        self.assert_all_in("`{}`", list(keys), "docs/scenarios.md")
+        folders = [path.name for path in (ROOT / "scenarios").iterdir() if path.is_dir()]
+        self.assert_all_in("]({})", folders, "scenarios/README.md")
 
     def test_a_stale_table_and_a_wrong_output_are_noticed(self):
         stale = "<!-- keys: time -->\n| `stop` |\n<!-- end keys -->\n"

@@ -61,8 +61,9 @@ class Judge {
       if (!misses.first || !misses.worst || misses.first->time >= earliest) continue;
       const Miss& first = *misses.first;
       earliest = first.time;
+      const int digits = rounded_text(first.found) == rounded_text(first.expected) ? 17 : 7;
       message = fmt::format("{}{} is {} {}, and the baseline has {}", columns_[k].heading.name, of(key),
-                            cell_text(k, first.found), place(first), cell_text(k, first.expected));
+                            cell_text(k, first.found, digits), place(first), cell_text(k, first.expected, digits));
       if (columns_[k].heading.labels.empty() && std::isfinite(misses.worst->gap)) {
         message += fmt::format("; the gap reaches {} {}, and may be {}", rounded_text(misses.worst->gap, 3),
                                place(*misses.worst), rounded_text(columns_[k].tolerance, 3));
@@ -96,9 +97,9 @@ class Judge {
     return points;
   }
 
-  std::string cell_text(std::size_t k, double value) const {
+  std::string cell_text(std::size_t k, double value, int digits = 7) const {
     if (std::isnan(value)) return "none";
-    return columns_[k].heading.labels.empty() ? rounded_text(value) : quote(texts_.text_of(value));
+    return columns_[k].heading.labels.empty() ? rounded_text(value, digits) : quote(texts_.text_of(value));
   }
 
   std::string of(double key) const {
