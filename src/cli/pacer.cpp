@@ -50,7 +50,8 @@ Pacer::Pacer(double factor, const Outline& outline) : factor_(factor), start_tim
   const std::string first = outline.table.empty() ? "" : outline.table.front().name;
   const std::string name = first.substr(0, first.find(" ["));
   if (name != "t" && name != "n")
-    throw Error(Error::Kind::invalid_input, "--pace needs a table whose rows follow the time, and a study has none");
+    throw Error(Error::Kind::invalid_input,
+                "--pace needs a table whose rows follow the time, but this study has a row for each member");
 }
 
 std::unique_ptr<Sink> Pacer::paced(std::unique_ptr<Sink> sink, OutputFile& file) {

@@ -25,10 +25,24 @@ struct Strokes {
   Dataset rows;
 };
 
+/// How many times the heights must be stretched for rays that keep near the x axis to be told apart; mostly 1.
+double stretch_for(const Rays& rays, const std::optional<Image>& image) {
+  Point least = image ? image->point : rays.front().front();
+  Point most = least;
+  for (const std::vector<Point>& ray : rays) {
+    for (const Point& point : ray) {
+      least = {std::min(least.x, point.x), std::min(least.y, point.y)};
+      most = {std::max(most.x, point.x), std::max(most.y, point.y)};
+    }
+  }
+  const double flatness = (most.x - least.x) / (most.y - least.y);
+  return flatness > 15 && flatness < 1e9 ? flatness / 3 : 1;
+}
+
 /// An element without an edge is drawn a little wider than the rays that meet it.
-double half_width(const OpticalElement& element, std::size_t index, const Rays& rays) {
+double half_width(const OpticalElement& element, std::size_t index, const Rays& rays, double stretch) {
   if (std::isfinite(element.aperture)) return element.aperture / 2;
-  double half = 0.08 * length(element.point - rays.front().front());
+  double half = 0.08 * length(element.point - rays.front().front()) / stretch;
   for (const std::vector<Point>& ray : rays) {
     if (index + 2 < ray.size())
       half = std::max(half, 1.25 * std::abs(dot(ray[index + 1] - element.point, element.normal.left())));
@@ -37,18 +51,19 @@ double half_width(const OpticalElement& element, std::size_t index, const Rays& 
 }
 
 /// With the usual arrowheads: outward if it gathers rays, and inward if it spreads them.
-void draw_lens(const OpticalElement& lens, double half, Strokes& strokes) {
+void draw_lens(const OpticalElement& lens, double half, double stretch, Strokes& strokes) {
   const Point across = half * lens.normal.left();
   strokes.add({lens.point - across, lens.point + across});
   for (const double side : {-1, 1}) {
     const Point tip = lens.point + side * across;
     const Point back = tip - std::copysign(0.12, lens.power) * side * across;
-    strokes.add({back + 0.08 * half * lens.normal, tip, back - 0.08 * half * lens.normal});
+    const Point barb = 0.08 * half * stretch * lens.normal;
+    strokes.add({back + barb, tip, back - barb});
   }
 }
 
 /// Hatched on the side away from the light.
-void draw_mirror(const OpticalElement& mirror, double half, Point lit_from, Strokes& strokes) {
+void draw_mirror(const OpticalElement& mirror, double half, double stretch, Point lit_from, Strokes& strokes) {
   constexpr int pieces = 48;
   const double curvature = mirror.power / 2;
   half = std::min(half, 1 / std::abs(curvature));
@@ -59,7 +74,7 @@ void draw_mirror(const OpticalElement& mirror, double half, Point lit_from, Stro
     const double sine = curvature * aside;
     const double depth = sine * aside / (1 + std::sqrt(std::max(0.0, 1 - sine * sine)));
     face.push_back(mirror.point + aside * mirror.normal.left() + depth * mirror.normal);
-    if (i % 4 == 0) strokes.add({face.back(), face.back() + behind + behind.left()});
+    if (i % 4 == 0) strokes.add({face.back(), face.back() + stretch * behind + behind.left()});
   }
   strokes.add(face);
 }
@@ -78,13 +93,14 @@ void draw_ray_diagram(const Rays& rays, const std::vector<OpticalElement>& eleme
     light.add(ray);
     if (image && image->is_virtual) seeming.add({ray[ray.size() - 2], image->point});
   }
+  const double stretch = stretch_for(rays, image);
   Point before = rays.front().front();
   source.add({before});
   for (std::size_t k = 0; k < elements.size(); before = elements[k++].point) {
     const OpticalElement& element = elements[k];
-    const double half = half_width(element, k, rays);
-    element.kind == OpticalElement::Kind::thin_lens ? draw_lens(element, half, parts)
-                                                    : draw_mirror(element, half, before, parts);
+    const double half = half_width(element, k, rays, stretch);
+    element.kind == OpticalElement::Kind::thin_lens ? draw_lens(element, half, stretch, parts)
+                                                    : draw_mirror(element, half, stretch, before, parts);
     const auto foot_of = [&](Point point) {
       return element.point + dot(point - element.point, element.normal) * element.normal;
     };
@@ -92,14 +108,15 @@ void draw_ray_diagram(const Rays& rays, const std::vector<OpticalElement>& eleme
     axes.add({foot_of(before), element.point});
     if (image && k + 1 == elements.size()) axes.add({element.point, foot_of(image->point)});
   }
-  plot::Figure figure{.layers = {{.x = "x", .y = "y", .ink = Ink::faint, .source = "axes"},
+  plot::Figure figure{.title = stretch > 1 ? "Rays, with the heights stretched" : "",
+                      .layers = {{.x = "x", .y = "y", .ink = Ink::faint, .source = "axes"},
                                  {.x = "x", .y = "y", .label = "rays", .source = "rays"},
                                  {.x = "x", .y = "y", .ink = Ink::same, .dashed = true, .source = "virtual rays"},
                                  {.x = "x", .y = "y", .ink = Ink::strong, .source = "elements"},
                                  {.mark = Mark::points, .x = "x", .y = "y", .label = "source", .source = "source"}},
                       .x = {"x"},
                       .y = {"y"},
-                      .frame = plot::Frame::equal};
+                      .frame = stretch > 1 ? plot::Frame::free : plot::Frame::equal};
   if (image) {
     focus.add({image->point});
     const char* label = image->is_virtual ? "virtual image" : "real image";

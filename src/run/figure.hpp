@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/plane.hpp"
@@ -74,6 +76,8 @@ struct Layer {
   std::string source{};
   /// In place of `source`: rows that are worked out when the run is over, such as a curve across the figure.
   std::function<Dataset(const Seen&)> compute{};
+  /// If not 0, a line shows only this many rows, as a close-up of the start; and nothing if the run is not far longer.
+  std::size_t opening_rows = 0;
 };
 
 /// Things that move. A report plays them against the first column of the trace, and a still picture shows the end.

@@ -144,7 +144,8 @@ void add_phase_plot(const BuiltModel& model, std::vector<Figure>& figures) {
   };
   const bool is_path = moving.size() > 3 && named("x") != moving.end() && named("y") != moving.end();
   if (moving.size() > 3 && !is_path) return;
-  const StatePair pair = is_path ? StatePair{*named("x"), *named("y")} : StatePair{moving.front(), moving.back()};
+  StatePair pair{moving[0], system.states[moving.back()].name == "z" ? moving.back() : moving[1]};
+  if (is_path) pair = {*named("x"), *named("y")};
   const std::string& x = system.states[pair[0]].name;
   const std::string& y = system.states[pair[1]].name;
 

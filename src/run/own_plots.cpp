@@ -17,6 +17,33 @@ constexpr std::size_t most_series = 32;
 
 using ColumnList = std::vector<const Column*>;
 
+std::vector<Entry> one_or_many(const Entry& entry) {
+  if (!entry) return {};
+  return entry.is(Json::Type::array) ? entry.items() : std::vector{entry};
+}
+
+/// An array's name stands for all its elements.
+bool names(const std::string& name, const Column& column) {
+  return column.name == name || (!name.empty() && array_name(column.name) == name);
+}
+
+bool has_all_columns(const Entry& plot, const Columns& columns) {
+  for (const char* key : {"x", "y", "value", "by"}) {
+    for (const Entry& item : one_or_many(plot[key])) {
+      if (std::ranges::none_of(columns.all, [&](const Column& each) { return names(item.text(), each); })) return false;
+    }
+  }
+  return true;
+}
+
+/// A model with very many rows traces only some columns, and for the others the table has to serve.
+std::string source_of(const Entry& plot, const Gallery& usual, const Catalogue& catalogue) {
+  if (plot["rows"].text() != "run") return plot["rows"].text();
+  const bool needs_table = !has_all_columns(plot, catalogue.describe(source::trace, usual)) &&
+                           has_all_columns(plot, catalogue.describe(source::table, usual));
+  return needs_table ? source::table : source::trace;
+}
+
 /// Reads one entry of `plots`.
 class PlotReader {
  public:
@@ -25,7 +52,7 @@ class PlotReader {
         entry_(entry),
         usual_(usual),
         style_(entry["style"].text()),
-        source_(entry["rows"].text() == "run" ? source::trace : entry["rows"].text()),
+        source_(source_of(entry, usual, catalogue)),
         columns_(catalogue.describe(source_, usual)) {
     if (columns_.all.empty()) entry["rows"].fail("this run has no such rows");
   }
@@ -64,14 +91,11 @@ class PlotReader {
     return *found;
   }
 
-  /// An array's name stands for all its elements.
   void read_y() {
-    if (!entry_["y"]) return;
-    for (const Entry& item : entry_["y"].is(Json::Type::array) ? entry_["y"].items() : std::vector{entry_["y"]}) {
+    for (const Entry& item : one_or_many(entry_["y"])) {
       const std::size_t before = y_.size();
       for (const Column& each : columns_.all) {
-        if (each.name == item.text() || (!item.text().empty() && array_name(each.name) == item.text()))
-          y_.push_back(&each);
+        if (names(item.text(), each)) y_.push_back(&each);
       }
       if (y_.size() == before) refuse_name(item);
     }
@@ -140,8 +164,7 @@ class PlotReader {
     bool is_drawn = false;
     for (const auto& [list, axis] :
          {std::pair{&x_, &figure_.x}, {&y_, is_strips() ? &figure_.value : &figure_.y}, {&value_, &figure_.value}}) {
-      const auto found = std::ranges::find_if(
-          *list, [&](const Column* each) { return each->name == item.key() || array_name(each->name) == item.key(); });
+      const auto found = std::ranges::find_if(*list, [&](const Column* each) { return names(item.key(), *each); });
       if (found == list->end()) continue;
       is_drawn = true;
       if (const auto& dimension = (*found)->dimension; dimension && *dimension != unit.dimension) {

@@ -1,6 +1,7 @@
 #include "models/derby/figures.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 
 #include "core/elementary.hpp"
@@ -131,9 +132,9 @@ void illustrate(const Race& race, plot::Gallery& gallery) {
   gallery.figures = {
       {.title = "The race", .layers = {profile, ends}, .frame = Frame::equal, .sprite = car, .is_only_played = true},
       {.title = "Track profile", .layers = {profile, ends}, .frame = Frame::equal},
-      through_the_curve(race, outline, gallery),
       {.title = "Track angle", .layers = {{.x = "s", .y = "angle", .source = "track"}}, .y = {.unit = "deg"}},
       {.title = "Track curvature", .layers = {{.x = "s", .y = "curvature", .source = "track"}}},
+      through_the_curve(race, outline, gallery),
       plot::lines("Speed", "t", {"speed"}),
       plot::lines("Normal forces", "s", {"normal_force.rear", "normal_force.front"}),
       {.title = "Energy budget", .layers = {{.mark = Mark::stack, .x = "t", .columns = race.energy_columns}}},

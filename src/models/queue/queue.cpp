@@ -147,6 +147,7 @@ void check_end(const Network& network, const Entry& scenario) {
 void illustrate(const Network& network, plot::Gallery& gallery) {
   constexpr std::size_t most_stations = 6;
   gallery.figures.clear();
+  plot::Figure opening{.title = "The first arrivals and departures", .y = {"number present"}};
   for (const Station& station : std::span(network.stations).first(std::min(network.stations.size(), most_stations))) {
     gallery.figures.push_back({.title = "Customers at " + station.name,
                                .layers = {{.mark = plot::Mark::steps, .x = "t", .y = station.name}},
@@ -155,7 +156,9 @@ void illustrate(const Network& network, plot::Gallery& gallery) {
         {.title = "Waits at " + station.name,
          .layers = {{.mark = plot::Mark::histogram, .x = "wait", .y = "customers", .source = station.name + ".waits"}},
          .y = {"customers"}});
+    opening.layers.push_back({.mark = plot::Mark::steps, .x = "t", .y = station.name, .opening_rows = 150});
   }
+  gallery.figures.push_back(opening);
 }
 
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {

@@ -100,7 +100,7 @@ class Histogram final : public Collector {
   void add(std::span<const double> row) override {
     const double value = bound_.x(row);
     const double weight = bound_.y ? bound_.y(row) : 1;
-    if (std::isnan(value) || !(weight > 0)) return;
+    if (std::isnan(value) || !(weight > 0) || value < bound_.window.least || value > bound_.window.most) return;
     range_.include(value);
     total_ += weight;
     are_whole_ = are_whole_ && value == std::floor(value);

@@ -31,6 +31,7 @@ struct Binding {
   const Ruler& y_ruler;
   Reading x{}, y{}, low{}, high{}, value{}, group{}, flag{};
   std::vector<Reading> columns{};
+  Range window{};  ///< the ends of the x axis that the figure fixes, or NaN
   bool is_on_globe = false;
   bool shares_axis = false;  ///< with another series in colour, so the axis alone does not name it
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "core/text.hpp"
 #include "output/plot/ruler.hpp"
 
 namespace simrun::plot {
@@ -14,6 +15,7 @@ struct Spread {
   Range all;
   Range loose;  ///< of the marks that need a margin round them
   bool is_whole = true;
+  bool has_base = false;  ///< bars or areas stand on 0, which then needs no margin
 
   void include(double value, bool needs_margin) {
     all.include(value);
@@ -22,27 +24,36 @@ struct Spread {
   }
 };
 
-bool runs_one_way(const Points& points) {
-  bool rises = false;
-  bool falls = false;
-  for (std::size_t i = 1; i < points.size(); ++i) {
-    rises = rises || points[i].x > points[i - 1].x;
-    falls = falls || points[i].x < points[i - 1].x;
+void include_item(const Item& item, const Chart& chart, Spread& x, Spread& y) {
+  if (item.is_backdrop) return;
+  const bool is_rules = item.kind == Item::Kind::rules;
+  const bool is_area = item.kind == Item::Kind::area && !chart.is_equal;
+  // Curves over time fill the frame from side to side.
+  const bool fills_width = (chart.x.name == "t" || chart.x.name == "n") && (item.kind == Item::Kind::line || is_area);
+  for (const Point& point : item.points) {
+    if (is_gap(point) && !is_rules) continue;
+    x.include(point.x, !fills_width && !is_rules);
+    y.include(point.y, true);
+    x.has_base = x.has_base || (is_area && point.x == 0);
+    y.has_base = y.has_base || (is_area && point.y == 0);
   }
-  return !(rises && falls);
 }
 
-void include_item(const Item& item, bool is_equal, Spread& x, Spread& y) {
-  if (item.is_backdrop) return;
-  const bool is_area = item.kind == Item::Kind::area;
-  // Curves over time fill the frame from side to side, and bars stand on its edge.
-  const bool fills_width = (item.kind == Item::Kind::line && runs_one_way(item.points)) ||
-                           item.kind == Item::Kind::rules || (is_area && item.width == 0);
-  for (const Point& point : item.points) {
-    if (is_gap(point) && item.kind != Item::Kind::rules) continue;
-    x.include(point.x, is_equal || !(fills_width || (is_area && point.x == 0)));
-    y.include(point.y, is_equal || !(is_area && point.y == 0));
+/// In widths and heights of the frame.
+double length_of(const Points& line, const Chart& chart) {
+  double length = 0;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    const Point step = line[i] - line[i - 1];
+    if (!is_gap(step)) length += std::abs(step.x) / chart.x.width() + std::abs(step.y) / chart.y.width();
   }
+  return length;
+}
+
+bool hides(const Item& upper, const Item& lower, const Chart& chart) {
+  return lower.kind == Item::Kind::line && lower.in_legend &&
+         std::ranges::equal(upper.points, lower.points, [&](const Point& a, const Point& b) {
+           return a.x == b.x && std::abs(a.y - b.y) < 0.004 * chart.y.width();
+         });
 }
 
 void include_motion(const Chart& chart, Spread& x, Spread& y) {
@@ -70,6 +81,7 @@ void fit(Scale& scale, const Spread& spread, const Range& fixed) {
   const double margin = scale.categories.empty() ? 0.045 * range.width() : 0.3;
   range.include(spread.loose.least - margin);
   range.include(spread.loose.most + margin);
+  if (spread.has_base && spread.all.least == 0) range.least = 0;
   if (!std::isnan(fixed.least)) range = {fixed.least, std::max(range.most, fixed.least)};
   if (!std::isnan(fixed.most)) range = {std::min(range.least, fixed.most), fixed.most};
   open_up(range);
@@ -114,7 +126,7 @@ void name_after_series(Chart& chart) {
 void fit_ranges(Chart& chart, const FixedEnds& fixed) {
   Spread x;
   Spread y;
-  for (const Item& item : chart.items) include_item(item, chart.is_equal, x, y);
+  for (const Item& item : chart.items) include_item(item, chart, x, y);
   include_motion(chart, x, y);
   for (const double edge : chart.heat.x_edges) x.include(edge, false);
   for (const double edge : chart.heat.y_edges) y.include(edge, false);
@@ -122,6 +134,15 @@ void fit_ranges(Chart& chart, const FixedEnds& fixed) {
   fit(chart.x, x, fixed.x);
   fit(chart.y, y, fixed.y);
   if (!chart.colour.is_empty()) open_up(chart.colour);
+}
+
+void tune_lines(Chart& chart) {
+  for (auto item = chart.items.begin(); item != chart.items.end(); ++item) {
+    if (item->kind != Item::Kind::line) continue;
+    if (length_of(item->points, chart) > 25) item->width = std::min(item->width, 0.9);
+    const auto is_hidden = [&](const Item& lower) { return hides(*item, lower, chart); };
+    if (item->in_legend && std::any_of(chart.items.begin(), item, is_hidden)) item->dashed = true;
+  }
 }
 
 double choose_time_unit(Scale& scale) {
@@ -157,6 +178,7 @@ void stretch(Chart& chart, Point factor) {
 }
 
 std::vector<Chart> split_by_size(Chart chart) {
+  std::vector<std::string> order = names_of(chart.items);
   std::vector<Chart> charts{std::move(chart)};
   for (auto small = dwarfed_colours(charts.back()); !small.empty(); small = dwarfed_colours(charts.back())) {
     Chart rest = charts.back();
@@ -168,6 +190,10 @@ std::vector<Chart> split_by_size(Chart chart) {
     name_after_series(rest);
     charts.push_back(std::move(rest));
   }
+  std::ranges::stable_sort(charts, {}, [&](const Chart& each) {
+    const auto first = std::ranges::find(each.items, Item::Kind::line, &Item::kind);
+    return first == each.items.end() ? order.end() : std::ranges::find(order, first->name);
+  });
   return charts;
 }
 

@@ -15,6 +15,9 @@ struct FixedEnds {
 /// Sets a chart's ranges to hold what it draws, with a margin where a mark would otherwise touch the frame.
 void fit_ranges(Chart& chart, const FixedEnds& fixed);
 
+/// Draws finer a line that would fill the frame, and dashes one that would hide another.
+void tune_lines(Chart& chart);
+
 /// Shows a scale of seconds in the unit that suits its size, and returns the factor for its coordinates.
 double choose_time_unit(Scale& scale);
 void stretch(Chart& chart, Point factor);

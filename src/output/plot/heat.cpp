@@ -106,7 +106,7 @@ class HeatMap final : public Collector {
 
   void add(std::span<const double> row) override {
     const double x = bound_.x(row);
-    if (std::isnan(x)) return;
+    if (std::isnan(x) || x < bound_.window.least || x > bound_.window.most) return;
     if (bound_.flag) flags_.add(bound_, row);
     if (const double y = bound_.y(row); !std::isnan(y)) samples_.push_back({{x, y}, bound_.value(row)});
     const std::size_t count = bound_.columns.size();

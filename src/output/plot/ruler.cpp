@@ -15,6 +15,7 @@ std::string si_text(const std::optional<Dimension>& dimension) {
 
 /// "m/s^2" as "m/s²".
 std::string typeset(std::string unit) {
+  if (unit == "degC" || unit == "degF") return "°" + unit.substr(3);
   for (const auto& [plain, raised] : {std::pair{"^2", "²"}, {"^3", "³"}}) {
     for (std::size_t at = unit.find(plain); at != std::string::npos; at = unit.find(plain, at + 1)) {
       if (at + 2 == unit.size() || unit.find_first_of("0123456789.", at + 2) != at + 2) unit.replace(at, 2, raised);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "output/plot/collector.hpp"
 #include "output/plot/colours.hpp"
@@ -11,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_groups = 200;
 /// More points than this on a line would hide it.
-constexpr std::size_t most_dotted = 120;
+constexpr std::size_t most_dotted = 250;
 
 Points with_corners(const Points& points) {
   Points steps;
@@ -23,7 +24,7 @@ Points with_corners(const Points& points) {
 }
 
 double dot_radius(std::size_t count) {
-  if (count <= most_dotted) return 3;
+  if (count <= most_dotted / 2) return 3;
   return count <= 2000 ? 1.8 : 0.9;
 }
 
@@ -38,19 +39,19 @@ class Series final : public Collector {
       : bound_(binding),
         mark_(binding.layer.mark),
         period_(binding.is_on_globe ? Point{0, 0} : Point{binding.x_ruler.period(), binding.y_ruler.period()}),
+
         whole_budget_(binding.budget.points * budget_shares(binding.layer)) {
     if (mark_ == Mark::steps) whole_budget_ /= 2;
     if (mark_ == Mark::rules) whole_budget_ = 1000;
   }
 
   void add(std::span<const double> row) override {
+    if (bound_.layer.opening_rows > 0 && ++rows_ > bound_.layer.opening_rows) return;
     Group* group = group_of(row);
     if (group == nullptr) return;
     Point point{bound_.x(row), bound_.y(row)};
     if (mark_ == Mark::rules) point = {bound_.x ? point.x : 0, bound_.x ? 0 : point.y};
-    if (wraps(group->last, point)) group->points.add(gap, budget_);
-    group->last = point;
-    group->points.add(point, budget_);
+    extend(*group, point);
     if (bound_.flag) flags_.add(bound_, row);
     if (!bound_.low) return;
     for (const double end : {bound_.low(row), bound_.high(row), not_a_number})
@@ -58,6 +59,7 @@ class Series final : public Collector {
   }
 
   void draw(Chart& chart, Palette& palette) override {
+    if (rows_ < 5 * bound_.layer.opening_rows) return;
     std::ranges::sort(groups_, {}, &Group::key);
     std::vector<Points> paths;
     paths.reserve(groups_.size());
@@ -72,8 +74,7 @@ class Series final : public Collector {
     for (std::size_t i = 0; i < paths.size(); ++i) {
       Item item = is_crowd ? in_crowd(shared, groups_[i], chart) : palette.pen(bound_.layer, kind());
       item.name = is_grouped ? groups_[i].name : own_name();
-      item.in_legend =
-          !item.name.empty() && !is_crowd && (is_grouped || !bound_.layer.label.empty() || bound_.shares_axis);
+      item.in_legend = !is_crowd && (is_grouped || !bound_.layer.label.empty() || is_one_of_several());
       item.points = std::move(paths[i]);
       draw_group(std::move(item), groups_[i], chart);
     }
@@ -88,7 +89,32 @@ class Series final : public Collector {
     Thinner points;
     Thinner whiskers{true};
     Point last = gap;
+    bool left_out_last = false;
   };
+
+  /// -1 or 1 beyond an end that the figure fixes, and otherwise 0.
+  int side_of(const Point& point) const {
+    if (mark_ == Mark::shapes || !bound_.x || bound_.is_on_globe) return 0;
+    return static_cast<int>(point.x > bound_.window.most) - static_cast<int>(point.x < bound_.window.least);
+  }
+
+  /// What lies outside the frame takes none of the budget.
+  void extend(Group& group, const Point& point) const {
+    const Point last = std::exchange(group.last, point);
+    const bool is_outside = side_of(point) != 0 && (side_of(point) == side_of(last) || is_gap(last));
+    const bool resumes = std::exchange(group.left_out_last, is_outside) && !is_outside;
+    if (is_outside) return;
+    if (resumes) {
+      group.points.add(gap, budget_);
+      group.points.add(last, budget_);
+    }
+    if (wraps(last, point)) group.points.add(gap, budget_);
+    group.points.add(point, budget_);
+  }
+
+  bool is_one_of_several() const {
+    return bound_.shares_axis && bound_.layer.ink == Ink::series && !own_name().empty();
+  }
 
   bool wraps(const Point& from, const Point& to) const {
     return (period_.x > 0 && std::abs(to.x - from.x) > period_.x / 2) ||
@@ -116,7 +142,7 @@ class Series final : public Collector {
 
   std::string own_name() const {
     const Layer& layer = bound_.layer;
-    if (!layer.label.empty() || layer.ink != Ink::series || mark_ == Mark::rules || !bound_.y) return layer.label;
+    if (!layer.label.empty() || layer.ink == Ink::faint || mark_ == Mark::rules || !bound_.y) return layer.label;
     return bound_.y_ruler.legend_name(*bound_.y.column);
   }
 
@@ -132,7 +158,7 @@ class Series final : public Collector {
     if (uses_ramp()) {
       chart.colour = {{groups_.front().key, groups_.back().key}, bound_.group.column->name};
       chart.colour.is_whole = std::ranges::all_of(groups_, [](const Group& g) { return g.key == std::floor(g.key); });
-    } else if (bound_.shares_axis && !own_name().empty()) {
+    } else if (is_one_of_several() || !bound_.layer.label.empty()) {
       chart.items.push_back({.kind = kind(), .colour = item.colour, .name = own_name(), .in_legend = true});
     }
     item.width = 1;
@@ -156,16 +182,19 @@ class Series final : public Collector {
       item.width = 1;
       for (Point& point : item.points) (bound_.x ? point.y : point.x) = not_a_number;
     }
-    if (item.kind == Item::Kind::line && count > 2500) item.width = std::min(item.width, 0.9);
+
     const bool is_dotted = mark_ == Mark::line_points && count * groups_.size() <= most_dotted;
     if (is_dotted || (item.kind == Item::Kind::line && count == 1))
-      chart.items.push_back({.kind = Item::Kind::dots, .points = item.points, .colour = item.colour, .width = 2.8});
+      chart.items.push_back(
+          {.kind = Item::Kind::dots, .points = item.points, .colour = item.colour, .width = dot_radius(count)});
     chart.items.push_back(std::move(item));
   }
 
   Binding bound_;
   Mark mark_;
   Point period_;
+
+  std::size_t rows_ = 0;
   std::size_t whole_budget_;
   std::size_t budget_ = 0;  ///< of each group
   std::vector<Group> groups_;

@@ -42,8 +42,10 @@ bool is_empty(const Chart& chart) {
          });
 }
 
-bool is_marker(const Item& item) {
-  return item.kind == Item::Kind::dots || item.kind == Item::Kind::rings || item.kind == Item::Kind::crosses;
+/// Rules go under the curves, and markers over them.
+int depth_of(const Item& item) {
+  if (item.kind == Item::Kind::rules) return 0;
+  return item.kind == Item::Kind::line || item.kind == Item::Kind::area ? 1 : 2;
 }
 
 }  // namespace
@@ -81,6 +83,7 @@ Collector* Sketch::bind(std::size_t layer_index, const Columns& columns) {
     const bool is_plain = layer.mark == Mark::arrows;
     binding.columns.push_back(is_plain ? plain(name) : take(layer.mark == Mark::bars ? x_ : of_columns, name, true));
   }
+  binding.window = x_.fixed_ends();
   binding.is_on_globe = figure_.frame == Frame::globe;
   binding.shares_axis = std::ranges::count_if(figure_.layers, is_series) > 1;
   collectors_[layer_index] = collector_for(binding);
@@ -131,10 +134,10 @@ void Sketch::draw_layers(Chart& chart, const Dataset& results) {
   }
 
   std::vector<Item> items;
-  for (const bool markers : {false, true}) {
+  for (const int depth : {0, 1, 2}) {
     for (std::size_t layer = 0; layer < collectors_.size(); ++layer) {
       for (std::size_t k = 0; k < chart.items.size(); ++k) {
-        if (layer_of_item[k] == layer && is_marker(chart.items[k]) == markers) items.push_back(chart.items[k]);
+        if (layer_of_item[k] == layer && depth_of(chart.items[k]) == depth) items.push_back(chart.items[k]);
       }
     }
   }
@@ -151,6 +154,7 @@ void Sketch::take_scales(Chart& chart) const {
 void Sketch::settle_scales(Chart& chart) const {
   if (figure_.frame == Frame::globe) return make_map(chart);
   fit_ranges(chart, fixed_ends());
+  tune_lines(chart);
   if (chart.is_equal) return;
   stretch(chart, {x_.shows_plain_seconds() ? choose_time_unit(chart.x) : 1,
                   y_.shows_plain_seconds() ? choose_time_unit(chart.y) : 1});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "core/text.hpp"
 #include "output/plot/colours.hpp"
@@ -20,7 +21,14 @@ constexpr const char* centred = R"(text-anchor="middle")";
 
 /// Generous, since the reader's fonts are not known.
 constexpr double character_width = 0.62 * font_size;
-double text_width(std::string_view text) { return character_width * static_cast<double>(character_count(text)); }
+double text_width(std::string_view text) {
+  const auto among = [&](std::string_view letters) {
+    return static_cast<double>(
+        std::ranges::count_if(text, [&](char c) { return letters.find(c) != std::string_view::npos; }));
+  };
+  return character_width *
+         (static_cast<double>(character_count(text)) - 0.4 * among(" .,:()[]fijlrt") + 0.5 * among("mwMW%"));
+}
 std::string fitted(std::string_view text, double width) {
   return shortened(text, static_cast<std::size_t>(std::max(width / character_width, 2.0)));
 }
@@ -51,11 +59,13 @@ class Panel {
     svg += svg_text(24, height - 12, fitted(chart.note, 1.15 * (size.x - 40)), R"(font-size="10" fill="#666")");
   }
 
+  double frame_top() const { return view_.top; }
+
   std::string svg;
   double height = 0;
 
  private:
-  std::vector<Tick> y_ticks() const { return ticks(y_, view_.height / 42); }
+  std::vector<Tick> y_ticks() const { return ticks(y_, view_.height / 36); }
   std::vector<Tick> colour_ticks() const { return ticks(chart_.colour, std::min(view_.height / 42, 6.0)); }
 
   std::vector<Tick> x_ticks() const {
@@ -197,6 +207,26 @@ class Panel {
   Viewport view_;
 };
 
+/// A track or a trajectory that would be a sliver in one column.
+bool is_wide(const Chart& chart) { return chart.is_equal && chart.x.width() > 2.6 * chart.y.width(); }
+
+/// Draws charts side by side, with their frames level, and returns the height that they take.
+double write_row(std::span<const Chart* const> charts, std::size_t first_id, Point size, Point corner,
+                 std::string& svg) {
+  std::vector<Panel> panels;
+  double frame_top = 0;
+  for (const Chart* chart : charts)
+    frame_top = std::max(frame_top, panels.emplace_back(*chart, size, first_id++).frame_top());
+  double height = 0;
+  for (const Panel& panel : panels) {
+    const double drop = frame_top - panel.frame_top();
+    svg += fmt::format("<g transform=\"translate({} {:.0f})\">\n{}</g>\n", corner.x, corner.y + drop, panel.svg);
+    corner.x += size.x;
+    height = std::max(height, drop + panel.height);
+  }
+  return height;
+}
+
 }  // namespace
 
 std::string svg_sheet(const std::string& title, const std::vector<Chart>& charts) {
@@ -209,15 +239,18 @@ std::string svg_sheet(const std::string& title, const std::vector<Chart>& charts
   const double width = size.x * static_cast<double>(columns);
   std::string body = svg_text(width / 2, 28, fitted(printable(title), width / 1.45),
                               R"(text-anchor="middle" font-size="16" font-weight="bold")");
-  double top = title.empty() ? 4 : 36;
-  double bottom = top + 60;
-  if (shown.empty()) body += svg_text(width / 2, top + 30, "The run gave nothing to draw.", centred);
-  for (std::size_t i = 0; i < shown.size(); ++i) {
-    if (i > 0 && i % columns == 0) top = bottom;
-    const Panel panel(*shown[i], size, i);
-    body += fmt::format("<g transform=\"translate({} {:.0f})\">\n{}</g>\n", size.x * static_cast<double>(i % columns),
-                        top, panel.svg);
-    bottom = std::max(bottom, top + panel.height);
+  double bottom = title.empty() ? 4 : 36;
+  if (shown.empty()) {
+    body += svg_text(width / 2, bottom + 30, "The run gave nothing to draw.", centred);
+    bottom += 60;
+  }
+  for (std::size_t i = 0; i < shown.size();) {
+    const bool is_pair = i + 1 < shown.size() && !is_wide(*shown[i]) && !is_wide(*shown[i + 1]);
+    const std::size_t count = is_pair ? 2 : 1;
+    const Point panel{is_wide(*shown[i]) ? width : size.x, size.y};
+    const double left = is_pair ? 0 : (width - panel.x) / 2;
+    bottom += write_row(std::span(shown).subspan(i, count), i, panel, {left, bottom}, body);
+    i += count;
   }
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1:.0f}" viewBox="0 0 {0} {1:.0f}" role="img" )"

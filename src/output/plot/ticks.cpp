@@ -21,7 +21,10 @@ std::string power_of_ten(int exponent) {
 }
 
 std::vector<Tick> linear_ticks(const Range& range, double room, double least_step) {
-  const double step = round_step(std::max(range.width() / room, least_step));
+  double step = round_step(std::max(range.width() / room, least_step));
+  // One tick alone gives no scale.
+  if (std::floor(range.most / step) <= std::ceil(range.least / step))
+    step = round_step(std::max(step / 2.5, least_step));
   const double first = std::ceil(range.least / step - 1e-9);
   std::vector<Tick> found;
   for (int k = 0; k <= 2 * room && (first + k) * step <= range.most + 1e-9 * step; ++k) {

@@ -34,7 +34,8 @@ function numberLabel(value, step, largest) {
  * @param {number} leastStep
  */
 function linearTicks(span, room, leastStep) {
-  const step = roundStep(Math.max(widthOf(span) / room, leastStep));
+  let step = roundStep(Math.max(widthOf(span) / room, leastStep));
+  if (Math.floor(span.most / step) <= Math.ceil(span.least / step)) step = roundStep(Math.max(step / 2.5, leastStep));
   const first = Math.ceil(span.least / step - 1e-9);
   const largest = Math.max(Math.abs(span.least), Math.abs(span.most));
   /** @type {Tick[]} */

@@ -39,6 +39,7 @@ class Rounding {
 
   std::string operator()(double value) const {
     if (std::isinf(value)) return "-1e999";
+    if (value == std::floor(value) && std::abs(value) < 1e10) return fmt::format("{:.0f}", value);
     return std::isnan(value) ? "null" : fmt::format("{:.{}g}", value, digits_);
   }
 

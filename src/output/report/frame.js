@@ -19,7 +19,7 @@ function ticksAcross(pen, chart, view) {
  * @param {Viewport} view
  */
 function ticksUp(chart, view) {
-  return ticksOf(chart.y, view.y, view.height / 42);
+  return ticksOf(chart.y, view.y, view.height / 36);
 }
 
 /**
