@@ -81,7 +81,10 @@ std::string values(const Results& results) {
       if (result.name.starts_with("final.") == finals) ordered.push_back(&result);
     }
   }
-  return section("results", "Results", each_of(ordered, "<dl>", "</dl>", [](const Result* result) {
+  const std::string notes = each_of(results.notes, R"(<ul class="note">)", "</ul>",
+                                    [](const std::string& note) { return "<li>" + words(note, 1000) + "</li>"; });
+  return section("results", "Results",
+                 notes + each_of(ordered, "<dl>", "</dl>", [](const Result* result) {
                    return fmt::format(
                        "<div><dt>{}</dt><dd>{}</dd></div>", words(result->name),
                        result->value ? words(rounded_text(*result->value, 8) + " " + result->unit) : "none");
