@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "app/registry.hpp"
@@ -254,7 +255,7 @@ TEST(OwnPlots, CanDrawJustTheRowsOfTheTable) {
 TEST(OwnPlots, ANarrowRangeOfALongRunIsNotThinned) {
   const std::vector<Chart> charts = charts_of(R"({"plots": [{"y": "x", "x_range": [50000, 50100]}],
       "model": {"type": "random_walk", "dimensions": 1, "steps": 100000}})");
-  EXPECT_EQ(charts.at(0).items.at(0).points.size(), 103U);
+  EXPECT_EQ(std::ranges::count_if(charts.at(0).items.at(0).points, std::not_fn(is_gap)), 103);
   EXPECT_TRUE(charts.at(1).is_only_played);
 }
 

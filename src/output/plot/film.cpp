@@ -90,7 +90,15 @@ void Film::colour_bodies(Chart& chart) {
         uses_ramp ? ramp_colour(ramp_level((member.tint - range.least) / range.width()))
                   : series_colour(static_cast<std::size_t>(std::distance(tints.begin(), tints.find(member.tint))));
   }
-  if (!colour_ || tints.size() == 1) return;
+  if (!colour_) return;
+  // A body's path takes its colour, which the legend then explains in place of the names.
+  for (Item& item : chart.items) {
+    const auto owner = std::ranges::find(members_, item.name, [](const Member& each) { return each.body.name; });
+    if (owner == members_.end() || item.name.empty()) continue;
+    item.colour = owner->body.colour;
+    item.in_legend = false;
+  }
+  if (tints.size() == 1) return;
   const std::optional<Dimension>& dimension = colour_.column->dimension;
   const std::string unit = dimension && *dimension != dimensions::none ? si_unit(*dimension) : "";
   if (uses_ramp) {

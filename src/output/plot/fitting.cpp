@@ -67,6 +67,15 @@ void include_motion(const Chart& chart, Spread& x, Spread& y) {
   }
 }
 
+/// They fill the frame.
+void include_cells(const std::vector<double>& edges, Spread& spread) {
+  if (edges.empty()) return;
+  for (std::size_t i = 1; i < edges.size(); ++i) spread.include((edges[i - 1] + edges[i]) / 2, false);
+  spread.all.include(edges.front());
+  spread.all.include(edges.back());
+  spread.loose = {};
+}
+
 /// A range of no width, or of only rounding, becomes one round its value.
 void open_up(Range& range) {
   if (range.is_empty()) range = {0, 1};
@@ -86,7 +95,7 @@ void fit(Scale& scale, const Spread& spread, const Range& fixed) {
   if (!std::isnan(fixed.most)) range = {std::min(range.least, fixed.most), fixed.most};
   open_up(range);
   static_cast<Range&>(scale) = range;
-  scale.is_whole = (scale.is_whole || spread.is_whole) && !scale.log && range.width() >= 1;
+  scale.is_whole = spread.is_whole && !scale.log && range.width() >= 1;
 }
 
 Range heights_of(const Item& item) {
@@ -128,18 +137,21 @@ void fit_ranges(Chart& chart, const FixedEnds& fixed) {
   Spread y;
   for (const Item& item : chart.items) include_item(item, chart, x, y);
   include_motion(chart, x, y);
-  for (const double edge : chart.heat.x_edges) x.include(edge, false);
-  for (const double edge : chart.heat.y_edges) y.include(edge, false);
-  if (!chart.heat.values.empty()) x.loose = y.loose = {};
+  include_cells(chart.heat.x_edges, x);
+  include_cells(chart.heat.y_edges, y);
   fit(chart.x, x, fixed.x);
   fit(chart.y, y, fixed.y);
   if (!chart.colour.is_empty()) open_up(chart.colour);
 }
 
 void tune_lines(Chart& chart) {
+  const auto bodies = static_cast<double>(chart.motion.bodies.size());
   for (auto item = chart.items.begin(); item != chart.items.end(); ++item) {
     if (item->kind != Item::Kind::line) continue;
-    if (length_of(item->points, chart) > 25) item->width = std::min(item->width, 0.9);
+    const double length = length_of(item->points, chart);
+    const bool hides_bodies = bodies > 1 && length * bodies > 30;
+    if (length > 25 || hides_bodies) item->width = std::min(item->width, 0.9);
+    if (hides_bodies) item->opacity = 0.45;
     const auto is_hidden = [&](const Item& lower) { return hides(*item, lower, chart); };
     if (item->in_legend && std::any_of(chart.items.begin(), item, is_hidden)) item->dashed = true;
   }

@@ -147,7 +147,6 @@ class HeatMap final : public Collector {
     const bool is_listed = indices_.empty() && bound_.columns.size() <= 20;
     if (is_listed) chart.y.categories = bound_.layer.columns;
     if (!is_listed && chart.y.name.empty()) chart.y.name = indices_.empty() ? "element" : "index";
-    chart.y.is_whole = true;
   }
 
  private:

@@ -34,7 +34,7 @@ Reading reading_in(const Columns& columns, const Column& column, const Unit& sho
 
 void Ruler::settle(const Column& column) {
   first_ = &column;
-  extent_ = column.extent;
+  if (column.extent && (shows_walls_ || column.extent->is_periodic)) extent_ = column.extent;
   unit_text_ = axis_.unit.empty() ? column.shown_unit : axis_.unit;
   unit_ = unit_named(unit_text_);
   dimension_ = unit_text_.empty() ? column.dimension : unit_.dimension;
@@ -95,6 +95,10 @@ std::string common_name(const std::vector<std::string>& names) {
   if (!names.empty() && stem(names.front()) != "final" &&
       std::ranges::all_of(names, [&](const std::string& name) { return stem(name) == stem(names.front()); }))
     return stem(names.front());
+  const auto last_word = [](const std::string& name) { return name.substr(name.rfind('_') + 1); };
+  if (!names.empty() && last_word(names.front()).size() > 3 &&
+      std::ranges::all_of(names, [&](const std::string& name) { return last_word(name) == last_word(names.front()); }))
+    return last_word(names.front());
   std::string text;
   for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
   return character_count(text) <= 30 ? text : "";

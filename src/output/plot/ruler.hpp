@@ -37,7 +37,8 @@ struct Reading {
 /// One axis of a figure, which takes its name, unit and extent from the columns that are put on it.
 class Ruler {
  public:
-  explicit Ruler(Axis axis) : axis_(std::move(axis)) {}
+  /// With `shows_walls`, it spans its column's extent however little of that the data fills.
+  explicit Ruler(Axis axis, bool shows_walls = false) : axis_(std::move(axis)), shows_walls_(shows_walls) {}
   Ruler(const Ruler&) = delete;
   Ruler& operator=(const Ruler&) = delete;
 
@@ -67,6 +68,7 @@ class Ruler {
   bool fits(const Column& column) const { return !column.dimension || !dimension_ || *column.dimension == *dimension_; }
 
   Axis axis_;
+  bool shows_walls_;
   const Column* first_ = nullptr;
   std::vector<std::string> names_;
   std::optional<Dimension> dimension_;

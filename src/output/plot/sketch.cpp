@@ -54,8 +54,8 @@ Sketch::Sketch(const Figure& figure, const Budget& budget, const Catalogue& cata
     : figure_(figure),
       budget_(budget),
       catalogue_(catalogue),
-      x_(figure.x),
-      y_(figure.y),
+      x_(figure.x, figure.frame == Frame::equal),
+      y_(figure.y, figure.frame == Frame::equal),
       value_(figure.value),
       collectors_(figure.layers.size()) {}
 
@@ -155,6 +155,8 @@ void Sketch::settle_scales(Chart& chart) const {
   if (figure_.frame == Frame::globe) return make_map(chart);
   fit_ranges(chart, fixed_ends());
   tune_lines(chart);
+  // Bodies on a line have no height to read.
+  if (figure_.sprite && figure_.sprite->y.empty()) chart.y.categories = {""};
   if (chart.is_equal) return;
   stretch(chart, {x_.shows_plain_seconds() ? choose_time_unit(chart.x) : 1,
                   y_.shows_plain_seconds() ? choose_time_unit(chart.y) : 1});

@@ -128,7 +128,7 @@ std::string svg_heat(const Heat& heat, const Range& colours, const Viewport& vie
 std::string svg_bodies(const Motion& motion, const Viewport& view) {
   if (motion.instants.empty()) return "";
   const Instant& last = motion.instants.back();
-  const double least_radius = motion.bodies.size() > 200 ? 1.5 : 4;
+  const double dot = std::clamp(45 / std::sqrt(static_cast<double>(motion.bodies.size())), 1.5, 4.5);
   std::string svg = svg_links(motion, view);
   for (std::size_t k = 0; k < motion.bodies.size(); ++k) {
     const Body& body = motion.bodies[k];
@@ -139,7 +139,7 @@ std::string svg_bodies(const Motion& motion, const Viewport& view) {
       svg += svg_item({.kind = Item::Kind::area, .points = corners, .colour = body.colour, .opacity = 0.3}, view);
       continue;
     }
-    const double radius = body.radius > 0 ? std::max(body.radius / view.x.width() * view.width, 1.0) : least_radius;
+    const double radius = body.radius > 0 ? std::max(body.radius / view.x.width() * view.width, dot / 1.5) : dot;
     svg +=
         fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:.1f}\" fill=\"{}\"{}/>\n", view.x_at(place.x),
                     view.y_at(place.y), radius, body.colour, radius > 3 ? R"( stroke="#fff" stroke-width=".6")" : "");

@@ -75,7 +75,7 @@ class Panel {
     if (chart.heat && chart.colour) drawHeat(pen, view, chart.heat, chart.colour);
     for (const item of chart.items) {
       const liesAhead = player && player.showsTrails && item.kind === "line" && item.name;
-      drawItem(pen, view, liesAhead ? {...item, opacity: 0.25} : item);
+      drawItem(pen, view, liesAhead ? {...item, opacity: 0.3 * item.opacity} : item);
     }
     if (player) player.draw(pen, view);
   }

@@ -107,10 +107,12 @@ class Player {
    * @returns {Points}
    */
   trailOf(k) {
-    const {places, period} = this.motion;
+    const {places, period, bodies} = this.motion;
+    // The whole trails of several bodies would hide them.
+    const first = bodies.length > 1 ? Math.max(0, this.instant - Math.ceil(places.length / 20)) : 0;
     /** @type {Points} */
     const trail = [];
-    for (const all of [...places.slice(0, this.instant + 1), this.places]) {
+    for (const all of [...places.slice(first, this.instant + 1), this.places]) {
       const place = all.slice(2 * k, 2 * k + 2);
       const leaps = (/** @type {number|null} */ value, /** @type {number} */ i) =>
         period[i] > 0 && Math.abs(Number(value) - Number(trail[trail.length - 2 + i])) > period[i] / 2;
@@ -151,8 +153,8 @@ class Player {
         drawItem(pen, view, {...plain, kind: "area", colour, opacity: 0.3, points: this.outlineAt(x, y)});
         return;
       }
-      const usual = bodies.length > 200 ? 1.5 : 4.5;
-      const size = radius > 0 ? Math.max((radius / widthOf(view.x)) * view.width, 1) : usual;
+      const dot = Math.max(1.5, Math.min(45 / Math.sqrt(bodies.length), 4.5));
+      const size = radius > 0 ? Math.max((radius / widthOf(view.x)) * view.width, dot / 1.5) : dot;
       const context = pen.use(colour);
       context.arc(view.xAt(x), view.yAt(y), size, 0, 2 * Math.PI);
       context.fill();
