@@ -6,6 +6,15 @@
 namespace simrun::particles {
 namespace {
 
+/// How far a body has moved in this step, where only older contacts are damped. Otherwise nothing.
+Triple moved(const Configuration& at, std::uint32_t id) {
+  return at.damps_from != nullptr ? at.position(id) - at.triple(at.damps_from, id) : Triple{};
+}
+
+bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const Triple& apart, double touching_at) {
+  return at.damps_from == nullptr || norm(apart - (moved(at, a) - moved(at, b))) < touching_at;
+}
+
 /// A linear spring and dashpot, which act while two bodies overlap.
 struct SpringAndDashpot : WithoutJump {
   [[gnu::always_inline]] Lanes push_per_length(const Pairs& pairs, const Configuration& at) const {
@@ -17,8 +26,10 @@ struct SpringAndDashpot : WithoutJump {
     if (damping != 0) {
       std::array<double, lane_count> parting{};
       for (std::size_t lane = 0; lane < lane_count; ++lane) {
-        if (touches[lane] != 0)
-          parting[lane] = dot(pairs.apart_in(lane), at.velocity(pairs.body) - at.velocity(pairs.partner(lane)));
+        if (touches[lane] == 0) continue;
+        const std::uint32_t partner = pairs.partner(lane);
+        if (is_damped(at, pairs.body, partner, pairs.apart_in(lane), touching_at[lane]))
+          parting[lane] = dot(pairs.apart_in(lane), at.velocity(pairs.body) - at.velocity(partner));
       }
       push -= damping * load_lanes(parting.data()) / r;
     }
@@ -52,7 +63,8 @@ class Contact final : public PairForce<SpringAndDashpot> {
     PairForce::add_to(at, forces);
     for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
       const std::size_t i = id * at.dimensions + axis;
-      forces[i] += inward * law_.stiffness * overlap - law_.damping * at.velocities[i];
+      forces[i] +=
+          inward * law_.stiffness * overlap - damping_at_wall(at, id, axis, inward, overlap) * at.velocities[i];
     });
   }
 
@@ -65,15 +77,24 @@ class Contact final : public PairForce<SpringAndDashpot> {
   }
 
   void for_each_link(const Configuration& at, const LinkVisitor& visit) override {
-    PairForce::for_each_link(at, visit);
-    for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double /*overlap*/) {
+    PairForce::for_each_link(at, [&](Link link) {
+      if (!is_damped(at, link.a, link.b, link.apart, bodies_[link.a].radius + bodies_[link.b].radius))
+        link.response.damping = 0;
+      visit(link);
+    });
+    for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
       Triple normal;
       normal[axis] = inward;
-      visit({id, Link::wall, normal, {0, -law_.stiffness, law_.damping}});
+      visit({id, Link::wall, normal, {0, -law_.stiffness, damping_at_wall(at, id, axis, inward, overlap)}});
     });
   }
 
  private:
+  double damping_at_wall(const Configuration& at, std::uint32_t id, std::size_t axis, double inward,
+                         double overlap) const {
+    return overlap + inward * moved(at, id)[axis] > 0 ? law_.damping : 0;
+  }
+
   template <class Visit>
   void for_each_touched_wall(const Configuration& at, const Visit& visit) const {
     for (std::size_t axis = 0; axis < at.dimensions; ++axis) {

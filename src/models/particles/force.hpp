@@ -18,6 +18,9 @@ struct Configuration {
   const double* velocities = nullptr;
   /// It is read for a row or a measure, so it must leave no trace on later steps, not even on the order of a sum.
   bool is_aside = false;
+  /// Where the step started, if a contact is to be damped only when it was there already. A dashpot that sets in at
+  /// once leaves an implicit step with no solution: the bodies touch without it, and do not with it.
+  const double* damps_from = nullptr;
 
   Triple position(std::size_t id) const { return triple(positions.data(), id); }
   Triple velocity(std::size_t id) const { return triple(velocities, id); }

@@ -39,7 +39,7 @@ void with_widest_lanes(const Work& work) {
   work();
 }
 
-[[gnu::always_inline]] inline Lanes load_lanes(const double* values) {
+[[gnu::always_inline]] inline Lanes load_lanes(const void* values) {
   Lanes lanes;
   std::memcpy(&lanes, values, sizeof lanes);
   return lanes;

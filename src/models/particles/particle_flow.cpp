@@ -24,7 +24,8 @@ ParticleFlow::ParticleFlow(const std::vector<ForcePlan>& plans, const ForceSetup
 Configuration ParticleFlow::configuration_of(const double* state) {
   const std::size_t dimensions = world_.dimensions;
   const bool is_aside = step_start_ == nullptr;
-  if (!mirrors_.any()) return {dimensions, {state, half_}, state + half_, is_aside};
+  if (!mirrors_.any())
+    return {dimensions, {state, half_}, state + half_, is_aside, delays_dashpots_ ? step_start_ : nullptr};
   for_each_chunk(world_.bodies.size(), light_chunk, [&](const Chunk& chunk) {
     for (std::size_t axis = 0; axis < dimensions; ++axis) {
       for (std::size_t i = chunk.first * dimensions + axis; i < chunk.end * dimensions; i += dimensions) {

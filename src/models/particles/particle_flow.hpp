@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "models/particles/link_jacobian.hpp"
@@ -26,6 +27,8 @@ class ParticleFlow final : public CodedFlow {
   /// Only what happens between these two may leave a trace on the steps. `state` must stay as it is meanwhile.
   void begin_step(const double* state);
   void end_step();
+  /// For an implicit method with fixed steps: see `Configuration::damps_from`.
+  void delay_dashpots() { delays_dashpots_ = true; }
   /// True, once, if a Jacobian had no place for a pair that acts. The step must be taken again, with a new pattern.
   bool has_outgrown_pattern() { return std::exchange(is_outgrown_, false); }
 
@@ -50,6 +53,7 @@ class ParticleFlow final : public CodedFlow {
   std::size_t half_;
   Mirrors mirrors_;
   bool is_damped_;
+  bool delays_dashpots_ = false;
   std::vector<std::unique_ptr<Force>> forces_;
   std::vector<double> folded_;
   std::vector<double> signs_;

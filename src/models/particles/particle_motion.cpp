@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/sum.hpp"
 #include "core/text.hpp"
@@ -149,6 +150,12 @@ class ParticleMotion final : public Motion, private Listener {
     stepper_.step();
     const bool is_adaptive = settings_.method->kind == Method::Kind::adaptive;
     stretch_ = {stretch_.end, stepper_.last_step().end_time, is_adaptive ? 8U : 3U};
+    if (stepper_.is_split() && !std::exchange(told_of_split_, true)) {
+      on_warning("split_step",
+                 fmt::format("the implicit step from t = {} did not converge, so it was taken in parts, as "
+                             "later ones may be; a shorter step would be faster",
+                             rounded_text(stretch_.start)));
+    }
     const std::uint64_t steps = stepper_.stats().steps;
     if (steps < 4 || steps % 31 == 0) check_speed(take_account().top_speed);
     if (watchdog_.is_due(steps) && !is_over()) watchdog_.check(steps, stretch_.end, stepper_.method());
@@ -176,6 +183,7 @@ class ParticleMotion final : public Motion, private Listener {
   ParticleFlow flow_;
   ParticleStepper stepper_;
   Watchdog watchdog_;
+  bool told_of_split_ = false;
   double least_radius_ = infinity;  ///< if a fixed step could carry bodies through each other
 
   std::vector<double> between_;

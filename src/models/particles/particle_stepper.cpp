@@ -21,9 +21,11 @@ ParticleStepper::ParticleStepper(const World& world, ParticleFlow& flow, const S
       code_(flow),
       system_(system),
       settings_(settings),
-      may_go_back_(settings.method->kind == Method::Kind::adaptive || uses_jacobian(settings)),
+      may_split_(settings.method->kind == Method::Kind::fixed_step && uses_jacobian(settings)),
+      may_go_back_(settings.method->kind == Method::Kind::adaptive || may_split_),
       held_(std::move(start)),
       last_{world.span.start, world.span.start, held_.size(), held_.data(), held_.data()} {
+  if (may_split_ && settings.solve == "newton") flow.delay_dashpots();
   if (settings.method->kind == Method::Kind::adaptive) {
     lookout_.emplace(world, flow.onsets(), flow.mirrors());
     if (!lookout_->has_work()) lookout_.reset();
@@ -57,6 +59,11 @@ std::optional<double> ParticleStepper::attempt(double limit) {
     restart(step_size);
     return limit;
   }
+  if (failure && may_split_ && failure->cause == StepFailure::Cause::no_convergence &&
+      std::abs(failure->step) > settings_.step / 1024 && !same_instant(t, t + failure->step / 2)) {
+    discard_attempt(step_size);
+    return t + failure->step / 2;
+  }
   if (failure) {
     code_.end_step();
     fail_run(explain(*failure));
@@ -75,6 +82,22 @@ std::optional<double> ParticleStepper::attempt(double limit) {
 }
 
 void ParticleStepper::step() {
+  const auto is_part_way = [&] { return !method_->on_grid() && last_.end_time != world_.span.stop; };
+  take_part();
+  is_split_ = is_part_way();
+  if (!is_split_) return;
+  before_split_ = held_;
+  const Interpolant before{last_.start_time, last_.start_time, last_.size, before_split_.data(), before_split_.data()};
+  try {
+    while (is_part_way()) take_part();
+  } catch (const Error&) {
+    last_ = before;
+    throw;
+  }
+  last_ = {before.start_time, last_.end_time, last_.size, before.start, last_.end};
+}
+
+void ParticleStepper::take_part() {
   if (may_go_back_ && last_.end != held_.data()) {
     std::copy_n(last_.end, held_.size(), held_.begin());
     last_.end = held_.data();
@@ -114,8 +137,8 @@ std::string ParticleStepper::explain(const StepFailure& failure) {
       return fmt::format("the implicit step from t = {} does not converge{}; try a shorter step", time, where);
     case StepFailure::Cause::vanishing_step:
       return fmt::format(
-          "the step has shrunk to nothing at t = {}{}; if they meet at one point, give the force some softening, or "
-          "add a contact force",
+          "the step has shrunk to nothing at t = {}{}; if they meet at one point, give the force some softening or "
+          "add a contact force, and if a contact is very stiff, soften it",
           time, where);
     default:
       return fmt::format("the motion is not finite just after t = {}{}; the step is probably too long for the forces",

@@ -23,11 +23,14 @@ class ParticleStepper {
 
   /// Before the first step, and after a failure, it has no length.
   const Interpolant& last_step() const { return last_; }
-  const Interpolant& interpolant() { return last_.length() == 0 ? last_ : method_->interpolant(); }
+  const Interpolant& interpolant() { return last_.length() == 0 || is_split_ ? last_ : method_->interpolant(); }
+  /// True if the last step was an implicit one that converged only in parts.
+  bool is_split() const { return is_split_; }
   const Stepper& method() const { return *method_; }
   const Stats& stats() const { return stats_; }
 
  private:
+  void take_part();
   void restart(double step_size);
   /// Returns the time that a further attempt must stop at, or nothing if the step stands.
   std::optional<double> attempt(double limit);
@@ -38,6 +41,7 @@ class ParticleStepper {
   ParticleFlow& code_;
   const System& system_;
   const IntegratorSettings& settings_;
+  bool may_split_;
   bool may_go_back_;
   std::optional<Lookout> lookout_;
 
@@ -48,6 +52,8 @@ class ParticleStepper {
   std::map<std::string, std::uint64_t> steps_before_;
   std::vector<double> held_;  ///< the state at the start of a step that may be taken again
   Interpolant last_;
+  bool is_split_ = false;
+  std::vector<double> before_split_;
 };
 
 /// True for a method that solves with the Jacobian, or may come to.

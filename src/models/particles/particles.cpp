@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "models/bodies/body_model.hpp"
 #include "models/models.hpp"

@@ -59,15 +59,18 @@ class Partners {
   void for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Triple&)>& visit) const;
 
  private:
-  using Half = double __attribute__((vector_size(2 * sizeof(double))));
-
-  /// The same two numbers of two sites.
-  [[gnu::always_inline]] static Lanes halves_of(const Site& first, const Site& second, std::size_t which) {
-    Half low;
-    Half high;
-    std::memcpy(&low, reinterpret_cast<const char*>(&first) + which * sizeof low, sizeof low);
-    std::memcpy(&high, reinterpret_cast<const char*>(&second) + which * sizeof high, sizeof high);
-    return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+  /// The x, y, z and property of four sites.
+  [[gnu::always_inline]] static std::array<Lanes, 4> columns_of(const Site* sites, const std::uint32_t* four) {
+    const Lanes a = load_lanes(&sites[four[0]]);
+    const Lanes b = load_lanes(&sites[four[1]]);
+    const Lanes c = load_lanes(&sites[four[2]]);
+    const Lanes d = load_lanes(&sites[four[3]]);
+    const Lanes even_ab = __builtin_shufflevector(a, b, 0, 4, 2, 6);
+    const Lanes odd_ab = __builtin_shufflevector(a, b, 1, 5, 3, 7);
+    const Lanes even_cd = __builtin_shufflevector(c, d, 0, 4, 2, 6);
+    const Lanes odd_cd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
+    return {__builtin_shufflevector(even_ab, even_cd, 0, 1, 4, 5), __builtin_shufflevector(odd_ab, odd_cd, 0, 1, 4, 5),
+            __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7), __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7)};
   }
 
   template <bool is_everyone, class Visit>
@@ -77,13 +80,10 @@ class Partners {
     const std::uint32_t id = id_of(k);
     Lanes places{0, 1, 2, 3};
     for (const std::uint32_t *four = list.data(), *end = four + list.size(); four != end; four += lane_count) {
-      const Lanes xy02 = halves_of(sites[four[0]], sites[four[2]], 0);
-      const Lanes xy13 = halves_of(sites[four[1]], sites[four[3]], 0);
-      const Lanes zw02 = halves_of(sites[four[0]], sites[four[2]], 1);
-      const Lanes zw13 = halves_of(sites[four[1]], sites[four[3]], 1);
-      Lanes x = own.position[0] - __builtin_shufflevector(xy02, xy13, 0, 4, 2, 6);
-      Lanes y = own.position[1] - __builtin_shufflevector(xy02, xy13, 1, 5, 3, 7);
-      Lanes z = own.position[2] - __builtin_shufflevector(zw02, zw13, 0, 4, 2, 6);
+      const std::array<Lanes, 4> columns = columns_of(sites, four);
+      Lanes x = own.position[0] - columns[0];
+      Lanes y = own.position[1] - columns[1];
+      Lanes z = own.position[2] - columns[2];
       if (is_everyone && is_periodic_) {
         x = nearest_image(x, 0);
         y = nearest_image(y, 1);
@@ -95,8 +95,7 @@ class Partners {
         squared = is_other ? squared : all_lanes(far_away * far_away);
         places += static_cast<double>(lane_count);
       }
-      visit(
-          Pairs{{x, y, z}, squared, __builtin_shufflevector(zw02, zw13, 1, 5, 3, 7), own.property, id, four, &sites_});
+      visit(Pairs{{x, y, z}, squared, columns[3], own.property, id, four, &sites_});
     }
   }
 

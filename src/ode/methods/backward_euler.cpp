@@ -2,6 +2,7 @@
 
 #include "ode/methods/fixed_stepper.hpp"
 #include "ode/methods/iteration.hpp"
+#include "ode/methods/step_matrix.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun {
@@ -34,7 +35,7 @@ class BackwardEuler final : public FixedStepper {
       : FixedStepper(setup, "backward_euler", 1),
         linearized_(setup.settings.solve == "linearized"),
         pattern_(setup.flow.jacobian().pattern),
-        plan_(setup.flow.lu_plan()),
+        plan_(StepMatrix::of(setup.flow)),
         jacobian_(setup.flow.jacobian().entry_count()),
         lu_(plan_.entry_count()),
         residual_(n_),
@@ -93,7 +94,7 @@ class BackwardEuler final : public FixedStepper {
 
   bool linearized_;
   const SparsePattern& pattern_;
-  const LuPlan& plan_;
+  const StepMatrix& plan_;
   std::vector<double> jacobian_;
   std::vector<double> lu_;
   std::vector<double> residual_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fault.hpp"
+#include "ode/methods/step_matrix.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun {
@@ -24,7 +25,7 @@ class Bdf final : public Stepper {
       : setup_(setup),
         n_(setup.flow.size()),
         flow_(setup.flow, setup.parameters, setup.pieces),
-        plan_(setup.flow.lu_plan()),
+        plan_(StepMatrix::of(setup.flow)),
         jacobian_(setup.flow.jacobian().entry_count()),
         lu_(plan_.entry_count()),
         previous_(n_),
@@ -187,7 +188,7 @@ class Bdf final : public Stepper {
   StepperSetup setup_;
   std::size_t n_;
   NumericFlow flow_;
-  const LuPlan& plan_;
+  const StepMatrix& plan_;
   std::vector<double> jacobian_;
   std::vector<double> lu_;
   std::vector<double> previous_;

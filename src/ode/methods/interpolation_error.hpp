@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/step_matrix.hpp"
 
 namespace simrun {
 
@@ -10,7 +11,7 @@ namespace simrun {
 /// nonsense. So the interpolant is put into the equations, and its defect is turned into an error by the step's own
 /// matrix: in a stiff direction that gives the distance from the slow solution.
 template <class Equations, class Number>
-Number interpolation_error(Equations& flow, const AdaptiveLayout& places, const LuPlan& plan, double u, Number* w,
+Number interpolation_error(Equations& flow, const AdaptiveLayout& places, const StepMatrix& plan, double u, Number* w,
                            const Number* bends, std::size_t bend_count, const Number* lu, Number* scratch) {
   const std::size_t n = places.n;
   Number* const state = scratch;

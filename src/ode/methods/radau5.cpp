@@ -41,7 +41,7 @@ class Radau5 final : public AdaptiveStepper {
   explicit Radau5(const StepperSetup& setup)
       : AdaptiveStepper(setup, "radau5", 4),
         pattern_(setup.flow.jacobian().pattern),
-        plan_(setup.flow.lu_plan()),
+        plan_(StepMatrix::of(setup.flow)),
         at_{{n_}, setup.flow.jacobian().entry_count(), plan_.entry_count()},
         complex_lu_(plan_.entry_count()),
         complex_change_(n_) {
@@ -152,7 +152,7 @@ class Radau5 final : public AdaptiveStepper {
   }
 
   const SparsePattern& pattern_;
-  const LuPlan& plan_;
+  const StepMatrix& plan_;
   Places at_;
   std::vector<Complex> complex_lu_;
   std::vector<Complex> complex_change_;

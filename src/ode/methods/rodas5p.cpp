@@ -84,7 +84,7 @@ struct Scheme : AdaptiveLayout {
     plan.solve(w + lu, k);
   }
 
-  const LuPlan& plan;
+  const StepMatrix& plan;
   std::size_t entry_count;
   std::size_t jacobian = layout.take(entry_count), weakness = layout.take(), bends = layout.take(dense.size() * n);
   std::size_t lu = layout.take_scratch(plan.entry_count()), increments = layout.take_scratch(stages * n),
@@ -96,7 +96,7 @@ class Rodas5p final : public AdaptiveStepper {
   explicit Rodas5p(const StepperSetup& setup)
       : AdaptiveStepper(setup, "rodas5p", 5),
         pattern_(setup.flow.jacobian().pattern),
-        scheme_{{n_}, setup.flow.lu_plan(), setup.flow.jacobian().entry_count()},
+        scheme_{{n_}, StepMatrix::of(setup.flow), setup.flow.jacobian().entry_count()},
         attempt_(setup, {&times, 0}, scheme_.layout,
                  scheme_.plan.work() +
                      (stages + 1) * (setup.flow.tape().nodes.size() + scheme_.plan.entry_count() + 12 * n_),
