@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -86,13 +87,20 @@ struct ForceSetup {
   std::span<const double> parameters;
 };
 
+/// The scales of a potential between atoms.
+struct Well {
+  double depth = 0;
+  double width = 0;
+};
+
 /// One of a scenario's `forces`, read and checked.
 struct ForcePlan {
   std::function<std::unique_ptr<Force>(const ForceSetup&)> make;
   bool is_damped = false;
   bool joins_all_pairs = false;
-  bool has_range = false;                                        ///< so who acts on whom may change
-  bool is_contact = false;                                       ///< so the walls are soft
+  bool has_range = false;   ///< so who acts on whom may change
+  bool is_contact = false;  ///< so the walls are soft
+  std::optional<Well> well{};
   std::vector<std::pair<std::uint32_t, std::uint32_t>> drawn{};  ///< the pairs that pictures join by a line
 };
 

@@ -57,13 +57,14 @@ ForcePlan read_lennard_jones(Reader& reader, const Entry& force, const World& wo
   const double cutoff = read_cutoff(reader, force, world);
   const bool shifts = force["shift"].boolean();
   if (shifts && std::isinf(cutoff)) force["shift"].fail("there is no cutoff at which to shift the potential; give one");
-  const LennardJones law(reader.number(force["epsilon"]), reader.number(force["sigma"]), cutoff, shifts);
+  const Well well{reader.number(force["epsilon"]), reader.number(force["sigma"])};
+  const LennardJones law(well.depth, well.width, cutoff, shifts);
   const auto make = [=](const ForceSetup& setup) {
     Onsets onsets{.distances = {}, .unknown_below = cutoff};
     if (std::isfinite(cutoff)) onsets.distances = {cutoff};
     return std::make_unique<PairForce<LennardJones>>(setup.world, Range{cutoff}, law, onsets);
   };
-  return {.make = make, .joins_all_pairs = std::isinf(cutoff), .has_range = std::isfinite(cutoff)};
+  return {.make = make, .joins_all_pairs = std::isinf(cutoff), .has_range = std::isfinite(cutoff), .well = well};
 }
 
 }  // namespace simrun::particles

@@ -38,6 +38,11 @@ class Mirrors {
     return {std::clamp(position, box_.min[axis], box_.max[axis]), is_reversed ? -1.0 : 1.0};
   }
 
+  /// True for a body that lies still on a wall and is pressed against it, which would otherwise bounce without end.
+  bool holds_up(double x, double velocity, double acceleration, std::size_t axis) const {
+    return velocity == 0 && along_[axis] && x == (acceleration < 0 ? box_.min[axis] : box_.max[axis]);
+  }
+
  private:
   Box box_;
   std::array<bool, 3> along_{};

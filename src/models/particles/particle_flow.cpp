@@ -77,7 +77,10 @@ void ParticleFlow::accelerate(double /*t*/, const double* state, double* acceler
                               &ParticleFlow::divide_by_masses<3>};
   const bool is_finite = (this->*divide[world_.dimensions - 1])(accelerations);
   if (!is_finite && trouble_.empty() && all_finite(state, size())) find_trouble(at);
-  for (std::size_t i = 0; i < signs_.size(); ++i) accelerations[i] *= signs_[i];
+  for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
+    for (std::size_t i = axis; i < signs_.size(); i += world_.dimensions)
+      accelerations[i] *= mirrors_.holds_up(state[i], state[half_ + i], accelerations[i], axis) ? 0 : signs_[i];
+  }
 }
 
 void ParticleFlow::find_trouble(const Configuration& at) {

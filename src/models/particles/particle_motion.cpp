@@ -33,6 +33,7 @@ class ParticleMotion final : public Motion, private Listener {
         flow_(plan.forces, {world, start, setup.parameters}),
         stepper_(world, flow_, plan.stand_in, settings_, flattened(start, world.dimensions)),
         watchdog_(plan.stand_in, settings_, world.span, *this) {
+    if (!plan.choice.empty()) report_.notes.push_back(plan.choice);
     if (settings_.method->kind != Method::Kind::fixed_step || !flow_.onsets().at_contact) return;
     for (const Body& body : world.bodies) {
       if (body.radius > 0) least_radius_ = std::min(least_radius_, body.radius);
@@ -43,9 +44,14 @@ class ParticleMotion final : public Motion, private Listener {
     // A step of a great many bodies is long enough to keep an interrupt waiting.
     most = std::min(most, 1 + 1'000'000 / world_.bodies.size());
     std::size_t taken = 0;
-    do {
-      take_step();
-    } while (++taken < most && !is_over() && world_.span.before(stretch_.end, wanted));
+    try {
+      do {
+        take_step();
+      } while (++taken < most && !is_over() && world_.span.before(stretch_.end, wanted));
+    } catch (const Error& error) {
+      blame_walls(error);
+      throw;
+    }
     return taken;
   }
 
@@ -159,6 +165,23 @@ class ParticleMotion final : public Motion, private Listener {
     const std::uint64_t steps = stepper_.stats().steps;
     if (steps < 4 || steps % 31 == 0) check_speed(take_account().top_speed);
     if (watchdog_.is_due(steps) && !is_over()) watchdog_.check(steps, stretch_.end, stepper_.method());
+  }
+
+  /// A body that settles on a hard wall bounces ever faster, and that is what stops a method.
+  void blame_walls(const Error& error) {
+    for (std::size_t id = 0; flow_.mirrors().any() && flow_.trouble().empty() && id < world_.bodies.size(); ++id) {
+      const Triple position = body(id, stretch_.end).position;
+      for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
+        const double gap = std::min(position[axis] - world_.box.min[axis], world_.box.max[axis] - position[axis]);
+        if (world_.bodies[id].fixed || !flow_.mirrors().are_along(axis) || gap > 1e-5 * world_.box.length(axis))
+          continue;
+        fail_run(
+            fmt::format("{}; or else the cause is that {} is bouncing on a wall, which is hard; to let it come to rest "
+                        "there, give it a radius and add a "
+                        "contact force",
+                        error.what(), world_.name_of(id)));
+      }
+    }
   }
 
   void check_speed(double speed) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "models/bodies/motion.hpp"
@@ -13,7 +14,11 @@ struct ParticlePlan {
   std::vector<ForcePlan> forces;
   System stand_in;  ///< one position and its velocity, for the parts of the solver that ask about equations
   IntegratorSettings integrator;
+  std::string choice;  ///< what `auto` chose, if the user should be told
 };
+
+/// Reads `integrator` into a plan that has its forces.
+void choose_method(Reader& reader, const Entry& integrator, const World& world, ParticlePlan& plan);
 
 /// Its results are the potential and the kinetic energy, and the drifts of the energy and the momentum.
 std::unique_ptr<Motion> start_particles(const ParticlePlan& plan, const World& world,

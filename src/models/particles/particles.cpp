@@ -1,57 +1,14 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
 #include "models/bodies/body_model.hpp"
 #include "models/models.hpp"
+#include "models/particles/particle_flow.hpp"
 #include "models/particles/particle_motion.hpp"
-#include "models/particles/particle_stepper.hpp"
-#include "ode/methods.hpp"
 
 namespace simrun::particles {
 namespace {
-
-/// How many bodies a Jacobian may be factored for. Its factors fill in fastest where all pairs act, and then in a
-/// solid.
-struct JacobianLimits {
-  std::size_t chosen;     ///< by the user
-  std::size_t automatic;  ///< by `auto`
-};
-
-JacobianLimits jacobian_limits(const std::vector<ForcePlan>& forces, const World& world) {
-  if (std::ranges::any_of(forces, &ForcePlan::joins_all_pairs)) return {500, 32};
-  if (world.dimensions == 3 && std::ranges::any_of(forces, &ForcePlan::has_range)) return {20'000, 1000};
-  return {200'000, 10'000};
-}
-
-System stand_in_system() {
-  System system{std::make_shared<Graph>()};
-  const Expr position = system.add_state("position", system.graph->constant(0));
-  system.set_derivative(position, system.add_state("velocity", system.graph->constant(0)));
-  return system;
-}
-
-void read_settings(Reader& reader, const Entry& integrator, const World& world, ParticlePlan& plan) {
-  IntegratorSettings& settings = plan.integrator = read_integrator(reader, integrator, plan.stand_in, world.span);
-  if (settings.method->takes_noise) integrator.fail("particles have no noise to follow; choose verlet or auto");
-  if (!settings.locate_events) integrator["locate_events"].fail("particles would ignore this; remove it");
-  if (!settings.atol.empty()) {
-    const std::size_t half = world.bodies.size() * world.dimensions;
-    std::vector<double> atol(half, settings.atol[0]);
-    atol.resize(2 * half, settings.atol[1]);
-    settings.atol = std::move(atol);
-  }
-  const JacobianLimits limits = jacobian_limits(plan.forces, world);
-  if (settings.method->name == "auto") {
-    if (world.bodies.size() > limits.automatic)
-      settings.method = &*std::ranges::find(methods(), settings.rtol < 1e-5 ? "dop853" : "dopri5", &Method::name);
-  } else if (uses_jacobian(settings) && world.bodies.size() > limits.chosen) {
-    integrator.fail(fmt::format("with these forces {} is limited to {} bodies, and there are {}; choose verlet or auto",
-                                settings.method->name, limits.chosen, world.bodies.size()));
-  }
-}
 
 /// A run finds the same fault, but this way it is bad input. Bodies at one point are fine if no force minds.
 void refuse_coincidence(Reader& reader, const Entry& bodies, const World& world, const ParticlePlan& plan) {
@@ -72,8 +29,9 @@ void refuse_coincidence(Reader& reader, const Entry& bodies, const World& world,
 std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   const Entry model = scenario["model"];
   const std::shared_ptr<const World> world = read_world(reader, scenario, Hardness::soft);
-  const auto plan = std::make_shared<ParticlePlan>(read_forces(reader, model["forces"], *world), stand_in_system());
-  reader.faults.attempt([&] { read_settings(reader, scenario["integrator"], *world, *plan); });
+  const auto plan = std::make_shared<ParticlePlan>();
+  plan->forces = read_forces(reader, model["forces"], *world);
+  reader.faults.attempt([&] { choose_method(reader, scenario["integrator"], *world, *plan); });
   reader.faults.attempt([&] { refuse_coincidence(reader, model["bodies"], *world, *plan); });
 
   Mechanics mechanics;
@@ -82,7 +40,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   };
   mechanics.results = {named("potential_energy", dimensions::energy), named("kinetic_energy", dimensions::energy),
                        named("energy_drift", dimensions::none), named("momentum_drift", dimensions::none)};
-  mechanics.has_fixed_steps = plan->integrator.step > 0;
+  mechanics.has_fixed_steps = plan->integrator.step > 0 && plan->choice.empty();
   for (ForcePlan& force : plan->forces)
     std::ranges::copy(std::exchange(force.drawn, {}), std::back_inserter(mechanics.links));
   return build_body_model(reader, scenario, world, std::move(mechanics));
