@@ -12,6 +12,9 @@ namespace {
 using dimensions::area;
 using dimensions::length;
 
+/// One evaluation then takes about a minute.
+constexpr std::size_t most_bodies_for_all_pairs = 200'000;
+
 Field stiffness_field() {
   return field::value("stiffness", dimensions::force / length, "The force for each metre.").positive().required();
 }
@@ -108,6 +111,11 @@ std::vector<ForcePlan> read_forces(Reader& reader, const Entry& forces, const Wo
     reader.faults.attempt([&] {
       const auto is_named = [&](const ForceType& type) { return type.declaration.name == force.form().name; };
       plans.push_back(std::ranges::find_if(force_types(), is_named)->read(reader, force, world));
+      if (plans.back().joins_all_pairs && world.bodies.size() > most_bodies_for_all_pairs) {
+        force.fail(fmt::format(
+            "acts on all pairs, which is limited to {} bodies, and there are {}; use fewer, or a force with a cutoff",
+            most_bodies_for_all_pairs, world.bodies.size()));
+      }
     });
   }
   return plans;

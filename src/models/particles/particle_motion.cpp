@@ -41,8 +41,6 @@ class ParticleMotion final : public Motion, private Listener {
   }
 
   std::size_t advance(double wanted, std::size_t most) override {
-    // A step of a great many bodies is long enough to keep an interrupt waiting.
-    most = std::min(most, 1 + 1'000'000 / world_.bodies.size());
     std::size_t taken = 0;
     try {
       do {
