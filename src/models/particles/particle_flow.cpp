@@ -25,7 +25,7 @@ Configuration ParticleFlow::configuration_of(const double* state) {
   const std::size_t dimensions = world_.dimensions;
   const bool is_aside = step_start_ == nullptr;
   if (!mirrors_.any())
-    return {dimensions, {state, half_}, state + half_, is_aside, delays_dashpots_ ? step_start_ : nullptr};
+    return {dimensions, {state, half_}, state + half_, is_aside, serves_newton_ ? step_start_ : nullptr};
   for_each_chunk(world_.bodies.size(), light_chunk, [&](const Chunk& chunk) {
     for (std::size_t axis = 0; axis < dimensions; ++axis) {
       for (std::size_t i = chunk.first * dimensions + axis; i < chunk.end * dimensions; i += dimensions) {
@@ -119,6 +119,7 @@ void ParticleFlow::jacobian(double /*t*/, const double* state, double* entries) 
   });
   // After the first miss the step goes astray, so what it meets then says nothing.
   if (!fits && !std::exchange(is_outgrown_, true)) add_pairs(at, missed_);
+  if (!fits && serves_newton_) throw StepFailure(StepFailure::Cause::no_convergence, 0);
 }
 
 void ParticleFlow::begin_step(const double* state) {

@@ -27,8 +27,9 @@ class ParticleFlow final : public CodedFlow {
   /// Only what happens between these two may leave a trace on the steps. `state` must stay as it is meanwhile.
   void begin_step(const double* state);
   void end_step();
-  /// For an implicit method with fixed steps: see `Configuration::damps_from`.
-  void delay_dashpots() { delays_dashpots_ = true; }
+  /// For backward Euler with Newton's method. Dashpots wait a step (see `Configuration::damps_from`), and a Jacobian
+  /// that outgrows its pattern throws `StepFailure` at once.
+  void serve_newton() { serves_newton_ = true; }
   /// True, once, if a Jacobian had no place for a pair that acts. The step must be taken again, with a new pattern.
   bool has_outgrown_pattern() { return std::exchange(is_outgrown_, false); }
 
@@ -53,7 +54,7 @@ class ParticleFlow final : public CodedFlow {
   std::size_t half_;
   Mirrors mirrors_;
   bool is_damped_;
-  bool delays_dashpots_ = false;
+  bool serves_newton_ = false;
   std::vector<std::unique_ptr<Force>> forces_;
   std::vector<double> folded_;
   std::vector<double> signs_;

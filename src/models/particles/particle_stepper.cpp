@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/text.hpp"
 #include "ode/methods.hpp"
@@ -25,7 +26,7 @@ ParticleStepper::ParticleStepper(const World& world, ParticleFlow& flow, const S
       may_go_back_(settings.method->kind == Method::Kind::adaptive || may_split_),
       held_(std::move(start)),
       last_{world.span.start, world.span.start, held_.size(), held_.data(), held_.data()} {
-  if (may_split_ && settings.solve == "newton") flow.delay_dashpots();
+  if (may_split_ && settings.solve == "newton") flow.serve_newton();
   if (settings.method->kind == Method::Kind::adaptive) {
     lookout_.emplace(world, flow.onsets(), flow.mirrors());
     if (!lookout_->has_work()) lookout_.reset();
@@ -45,6 +46,18 @@ void ParticleStepper::discard_attempt(double step_size) {
   method_->start(last_.end_time, last_.end, step_size);
 }
 
+bool ParticleStepper::halve_part(double limit) {
+  const double t = last_.end_time;
+  const Clock clock(world_.span.start, world_.span.direction() * settings_.step);
+  const double length = world_.span.earlier(limit, clock.at(clock.tick_at_or_before(t) + 1)) - t;
+  if (std::abs(length) < settings_.step / 1000 || same_instant(t, t + length / 2)) return false;
+  longest_part_ = std::abs(length) / 2;
+  discard_attempt(0);
+  code_.begin_step(last_.end);
+  if (std::exchange(regrowths_, 0) > 0) restart(0);
+  return true;
+}
+
 std::optional<double> ParticleStepper::attempt(double limit) {
   const double t = last_.end_time;
   const double step_size = method_->step_size();
@@ -54,15 +67,14 @@ std::optional<double> ParticleStepper::attempt(double limit) {
   } catch (const StepFailure& thrown) {
     failure = thrown;
   }
-  if (code_.has_outgrown_pattern()) {
+  const bool is_outgrown = code_.has_outgrown_pattern();
+  // Newton's method meets ever more pairs only when it is lost.
+  const bool is_lost = is_outgrown ? ++regrowths_ > 3 : failure && failure->cause == StepFailure::Cause::no_convergence;
+  if (may_split_ && is_lost && halve_part(limit)) return t + world_.span.direction() * longest_part_;
+  if (is_outgrown) {
     discard_attempt(step_size);
     restart(step_size);
     return limit;
-  }
-  if (failure && may_split_ && failure->cause == StepFailure::Cause::no_convergence &&
-      std::abs(failure->step) > settings_.step / 1024 && !same_instant(t, t + failure->step / 2)) {
-    discard_attempt(step_size);
-    return t + failure->step / 2;
   }
   if (failure) {
     code_.end_step();
@@ -114,8 +126,10 @@ void ParticleStepper::take_part() {
   }
   const TimeSpan& span = world_.span;
   std::optional<double> limit = span.stop;
-  if (lookout_ && std::isfinite(lookout_->longest_step())) {
-    const double furthest = last_.end_time + span.direction() * lookout_->longest_step();
+  regrowths_ = 0;
+  longest_part_ = 2 * longest_part_ < 0.9 * settings_.step ? 2 * longest_part_ : infinity;
+  if (const double longest = lookout_ ? lookout_->longest_step() : longest_part_; std::isfinite(longest)) {
+    const double furthest = last_.end_time + span.direction() * longest;
     if (!same_instant(furthest, span.stop) && !same_instant(furthest, last_.end_time))
       limit = span.earlier(span.stop, furthest);
   }

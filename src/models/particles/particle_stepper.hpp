@@ -34,6 +34,8 @@ class ParticleStepper {
   void restart(double step_size);
   /// Returns the time that a further attempt must stop at, or nothing if the step stands.
   std::optional<double> attempt(double limit);
+  /// False if the part that failed is too short to halve.
+  bool halve_part(double limit);
   void discard_attempt(double step_size);
   std::string explain(const StepFailure& failure);
 
@@ -52,6 +54,8 @@ class ParticleStepper {
   std::map<std::string, std::uint64_t> steps_before_;
   std::vector<double> held_;  ///< the state at the start of a step that may be taken again
   Interpolant last_;
+  int regrowths_ = 0;  ///< of the pattern, for the length that is being tried
+  double longest_part_ = infinity;
   bool is_split_ = false;
   std::vector<double> before_split_;
 };

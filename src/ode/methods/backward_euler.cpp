@@ -9,6 +9,8 @@ namespace simrun {
 namespace {
 
 constexpr int most_iterations = 100;
+/// An iteration on a coded flow is dear, and its owner can try a shorter step.
+constexpr int most_coded_iterations = 25;
 
 /// x + h*f(x + h*f(x)): the implicit formula, with forward Euler's guess put in. It is not stable on stiff problems.
 class PredictedEuler final : public FixedStepper {
@@ -34,6 +36,7 @@ class BackwardEuler final : public FixedStepper {
   explicit BackwardEuler(const StepperSetup& setup)
       : FixedStepper(setup, "backward_euler", 1),
         linearized_(setup.settings.solve == "linearized"),
+        most_iterations_(setup.flow.code() != nullptr ? most_coded_iterations : most_iterations),
         pattern_(setup.flow.jacobian().pattern),
         plan_(StepMatrix::of(setup.flow)),
         jacobian_(setup.flow.jacobian().entry_count()),
@@ -46,7 +49,7 @@ class BackwardEuler final : public FixedStepper {
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
     Settling settling;
-    for (int iteration = 0; iteration < most_iterations; ++iteration) {
+    for (int iteration = 0; iteration < most_iterations_; ++iteration) {
       flow_.derivative(t + h, state(), residual_.data());
       ++stats_.evaluations;
       if (!all_finite(residual_.data(), n_)) {
@@ -93,6 +96,7 @@ class BackwardEuler final : public FixedStepper {
   }
 
   bool linearized_;
+  int most_iterations_;
   const SparsePattern& pattern_;
   const StepMatrix& plan_;
   std::vector<double> jacobian_;

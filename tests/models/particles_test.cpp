@@ -1,0 +1,489 @@
+#include <fmt/core.h>
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include "core/random.hpp"
+#include "models/bodies/world.hpp"
+#include "ode/methods/steppers.hpp"
+#include "support/scenarios.hpp"
+
+namespace simrun {
+namespace {
+
+using std::numbers::pi;
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+std::string particles(const std::string& model, const std::string& integrator, double stop) {
+  return fmt::format(R"({{"model": {{"type": "particles", {}}}, "integrator": {}, "time": {{"stop": {}}}}})", model,
+                     integrator, stop);
+}
+
+std::string fixed_step(const std::string& method, double step) {
+  return fmt::format(R"({{"method": "{}", "step": {}}})", method, step);
+}
+
+std::vector<std::string> adaptive_methods() {
+  std::vector<std::string> names{R"("auto")", R"("dopri5")", R"("dop853")", R"("rodas5p")", R"("radau5")"};
+  if (has_bdf()) names.emplace_back(R"("bdf")");
+  return names;
+}
+
+/// A force as a textbook gives it: the push and the potential, at a distance r that grows at the rate `parting`.
+struct PlainLaw {
+  std::string json;
+  std::function<std::pair<double, double>(double r, double parting, const Body&, const Body&)> at;
+};
+
+std::vector<PlainLaw> plain_laws() {
+  using Pair = std::pair<double, double>;
+  return {
+      {R"({"type": "contact", "stiffness": 30, "damping": 0.7})",
+       [](double r, double parting, const Body& a, const Body& b) {
+         const double overlap = a.radius + b.radius - r;
+         return overlap > 0 ? Pair{30 * overlap - 0.7 * parting, 15 * overlap * overlap} : Pair{};
+       }},
+      {R"({"type": "lennard_jones", "epsilon": 0.2, "sigma": 0.7, "cutoff": 1.9})",
+       [](double r, double, const Body&, const Body&) {
+         const double sixth = std::pow(0.7 / r, 6);
+         return r < 1.9 ? Pair{0.8 * (12 * sixth - 6) * sixth / r, 0.8 * sixth * (sixth - 1)} : Pair{};
+       }},
+      {R"({"type": "gravity", "constant": 0.3, "softening": 0.5})",
+       [](double r, double, const Body& a, const Body& b) {
+         const double soft = std::hypot(r, 0.5);
+         return Pair{-0.3 * a.mass * b.mass * r / std::pow(soft, 3), -0.3 * a.mass * b.mass / soft};
+       }},
+      {R"({"type": "coulomb", "constant": 0.4})",
+       [](double r, double, const Body& a, const Body& b) {
+         return Pair{0.4 * a.charge * b.charge / (r * r), 0.4 * a.charge * b.charge / r};
+       }},
+      {R"j({"type": "pair", "force": "a.mass*exp(-r)*b.mass + a.charge*b.charge", "cutoff": 1.5})j",
+       [](double r, double, const Body& a, const Body& b) {
+         const double masses = a.mass * b.mass;
+         const double charges = a.charge * b.charge;
+         if (r >= 1.5) return Pair{};
+         return Pair{masses * std::exp(-r) + charges, masses * (std::exp(-r) - std::exp(-1.5)) + charges * (1.5 - r)};
+       }},
+  };
+}
+
+/// Unlike bodies near the sites of a lattice, and loops over all their pairs.
+struct Jumble {
+  Jumble(std::size_t given_dimensions, std::size_t across, bool periodic) : dimensions(given_dimensions) {
+    RandomStream stream({.seed = dimensions * 100 + across}, "jumble");
+    const auto between = [&](double low, double high) { return low + (high - low) * stream.uniform(); };
+    const auto count = static_cast<std::size_t>(std::lround(std::pow(across, dimensions)));
+    for (std::size_t id = 0; id < count; ++id) {
+      bodies.push_back({between(1, 2), between(0.2, 0.7), between(-1, 1), id == 3});
+      BodyState& state = start.emplace_back();
+      for (std::size_t axis = 0, rest = id; axis < dimensions; ++axis, rest /= across) {
+        state.position[axis] = static_cast<double>(rest % across) + between(-1.9, -1.6);
+        state.velocity[axis] = id == 3 ? 0 : between(-1, 1) - 3;
+      }
+    }
+    for (std::size_t axis = 0; periodic && axis < dimensions; ++axis) {
+      box.min[axis] = -2;
+      box.max[axis] = static_cast<double>(across) - 2;
+      box.periodic[axis] = true;
+    }
+  }
+
+  std::string list(const Triple& x) const {
+    return fmt::format("[{}]", fmt::join(x.parts.begin(), x.parts.begin() + dimensions, ", "));
+  }
+
+  std::string json(const PlainLaw& law) const {
+    std::vector<std::string> items;
+    items.reserve(bodies.size());
+    for (std::size_t id = 0; id < bodies.size(); ++id) {
+      const Body& body = bodies[id];
+      items.push_back(fmt::format(
+          R"({{"position": {}, "velocity": {}, "mass": {}, "radius": {}, "charge": {}, "fixed": {}}})",
+          list(start[id].position), list(start[id].velocity), body.mass, body.radius, body.charge, body.fixed));
+    }
+    const std::string sides = box.exists() ? fmt::format(R"("box": {{"min": {}, "max": {}, "periodic": true}},)",
+                                                         list(box.min), list(box.max))
+                                           : "";
+    return fmt::format(R"({} "bodies": [{}], "forces": [{}])", sides, fmt::join(items, ","), law.json);
+  }
+
+  std::vector<BodyState> frame(const Rows& table, std::size_t index) const {
+    std::vector<BodyState> states(bodies.size());
+    for (std::size_t id = 0; id < bodies.size(); ++id) {
+      const std::vector<double>& row = table.rows.at(index * bodies.size() + id);
+      std::copy_n(&row[2], dimensions, states[id].position.parts.begin());
+      std::copy_n(&row[2 + dimensions], dimensions, states[id].velocity.parts.begin());
+    }
+    return states;
+  }
+
+  /// The accelerations, and the potential energy.
+  std::pair<std::vector<Triple>, double> all_pairs(const PlainLaw& law, const std::vector<BodyState>& states) const {
+    std::vector<Triple> accelerations(bodies.size());
+    double energy = 0;
+    for (std::size_t a = 0; a < bodies.size(); ++a) {
+      for (std::size_t b = 0; b < a; ++b) {
+        const Triple apart = box.nearest_image(states[a].position - states[b].position);
+        const double r = norm(apart);
+        const auto [push, potential] =
+            law.at(r, dot(apart, states[a].velocity - states[b].velocity) / r, bodies[a], bodies[b]);
+        if (!bodies[a].fixed) accelerations[a] += (push / r / bodies[a].mass) * apart;
+        if (!bodies[b].fixed) accelerations[b] -= (push / r / bodies[b].mass) * apart;
+        energy += potential;
+      }
+    }
+    return {accelerations, energy};
+  }
+
+  std::size_t dimensions;
+  Box box;
+  std::vector<Body> bodies;
+  std::vector<BodyState> start;
+};
+
+void expect_all_pairs_agree(const Jumble& jumble, const PlainLaw& law, std::size_t steps, std::size_t stride) {
+  SCOPED_TRACE(fmt::format("{} bodies, {} dimensions, {}", jumble.bodies.size(), jumble.dimensions, law.json));
+  constexpr double step = 1. / 128;
+  const Outcome outcome =
+      run(particles(jumble.json(law), fixed_step("semi_implicit_euler", step), step * static_cast<double>(steps)));
+  ASSERT_TRUE(outcome.complete);
+  for (std::size_t k = 0; k < steps; k += stride) {
+    const std::vector<BodyState> before = jumble.frame(outcome.table, k);
+    const std::vector<BodyState> after = jumble.frame(outcome.table, k + 1);
+    const std::vector<Triple> wanted = jumble.all_pairs(law, before).first;
+    for (std::size_t id = 0; id < wanted.size(); ++id) {
+      const Triple found = (1 / step) * (after[id].velocity - before[id].velocity);
+      ASSERT_LT(norm(found - wanted[id]), 1e-9 * (1 + norm(wanted[id]))) << "step " << k << ", body " << id;
+    }
+  }
+  const double energy = jumble.all_pairs(law, jumble.frame(outcome.table, steps)).second;
+  EXPECT_NEAR(outcome["potential_energy"], energy, 1e-10 * (1 + std::abs(energy)));
+}
+
+TEST(Particles, EveryForceAgreesWithALoopOverAllPairs) {
+  for (const PlainLaw& law : plain_laws()) {
+    for (const bool periodic : {false, true}) {
+      expect_all_pairs_agree(Jumble(1, 7, periodic), law, 20, 1);
+      expect_all_pairs_agree(Jumble(1, 41, periodic), law, 20, 1);
+      expect_all_pairs_agree(Jumble(2, 7, periodic), law, 40, 2);
+      expect_all_pairs_agree(Jumble(3, 4, periodic), law, 40, 3);
+    }
+  }
+}
+
+TEST(Particles, ListsOfSeveralChunksAgreeWithALoopOverAllPairs) {
+  expect_all_pairs_agree(Jumble(3, 9, true), plain_laws()[1], 20, 19);
+  expect_all_pairs_agree(Jumble(2, 24, true), plain_laws()[0], 20, 19);
+}
+
+TEST(Particles, ABodyFarFromTheRestHidesNoPair) {
+  Jumble jumble(3, 4, false);
+  jumble.start[0].position = {{-1e12, 1e9, 3e11}};
+  jumble.start[1].position = {{1e8, -1e8, 0}};
+  jumble.start[2].position = {{1e8, -1e8, 1}};
+  expect_all_pairs_agree(jumble, plain_laws()[1], 20, 4);
+}
+
+/// A linearised step solves change/h - J*change = f, and J*change is a derivative of the plain loop along the change.
+TEST(Particles, TheJacobianIsExact) {
+  constexpr double step = 0.02;
+  constexpr double nudge = 1e-5;
+  for (const PlainLaw& law : plain_laws()) {
+    for (const Jumble& jumble : {Jumble(2, 5, true), Jumble(3, 3, false)}) {
+      const Outcome outcome =
+          run(particles(jumble.json(law), fixed_step("backward_euler", step), step), {"integrator.solve=linearized"});
+      ASSERT_TRUE(outcome.complete) << law.json;
+      const std::vector<BodyState> end = jumble.frame(outcome.table, 1);
+      const auto accelerations_at = [&](double share) {
+        std::vector<BodyState> states = jumble.start;
+        for (std::size_t id = 0; id < states.size(); ++id) {
+          states[id].position += share * jumble.box.nearest_image(end[id].position - states[id].position);
+          states[id].velocity += share * (end[id].velocity - states[id].velocity);
+        }
+        return jumble.all_pairs(law, states).first;
+      };
+      const std::array around{accelerations_at(-nudge), accelerations_at(0), accelerations_at(nudge)};
+      for (std::size_t id = 0; id < end.size(); ++id) {
+        const Triple wanted = around[1][id] + (0.5 / nudge) * (around[2][id] - around[0][id]);
+        const Triple found = (1 / step) * (end[id].velocity - jumble.start[id].velocity);
+        ASSERT_LT(norm(found - wanted), 1e-6 * (1 + norm(wanted))) << law.json << ", body " << id;
+      }
+    }
+  }
+}
+
+TEST(Particles, EveryFixedStepMethodKeepsItsOrder) {
+  const std::string model = R"("bodies": [{"position": [0, 0], "fixed": true}, {"position": [1.2, 1.6], "mass": 2}],
+    "forces": [{"type": "springs", "pairs": [[0, 1]], "stiffness": 2, "length": 1.5, "damping": 0.4}])";
+  const double frequency = std::sqrt(0.99);
+  const double exact =
+      0.6 * (1.5 + 0.5 * std::exp(-0.2) * (std::cos(2 * frequency) + 0.1 / frequency * std::sin(2 * frequency)));
+  const std::vector<std::pair<std::string, double>> orders{
+      {"euler", 1},           {"heun", 2},           {"midpoint", 2}, {"rk4", 4},
+      {"adams_bashforth", 4}, {"backward_euler", 1}, {"verlet", 2},   {"semi_implicit_euler", 1},
+      {"yoshida4", 4}};
+  for (const auto& [method, order] : orders) {
+    const auto error = [&, name = method](double step) {
+      return std::abs(run(particles(model, fixed_step(name, step), 2))["final.x[1]"] - exact);
+    };
+    EXPECT_NEAR(std::log2(error(0.02) / error(0.01)), order, 0.2) << method;
+  }
+  for (const std::string& method : adaptive_methods())
+    EXPECT_NEAR(run(particles(model, method, 2))["final.x[1]"], exact, 1e-6) << method;
+}
+
+TEST(Particles, NoAdaptiveMethodStepsOverAContact) {
+  for (const std::string& method : adaptive_methods()) {
+    for (const double offset : {0.0, 0.006, 0.00999}) {
+      const std::string model = fmt::format(R"("bodies": [
+        {{"position": [-30, {}], "velocity": [1, 0], "radius": 0.005}}, {{"position": [0, 0], "radius": 0.005}}],
+        "forces": [{{"type": "contact", "stiffness": 1e13}}])",
+                                            offset);
+      const Outcome outcome = run_without_tables(particles(model, method, 1000));
+      // So stiff a contact is nearly a hard one, whose impulse is along the line of centres.
+      const double handed_over = 1 - offset * offset / 1e-4;
+      EXPECT_NEAR(outcome["final.vx[1]"], handed_over, 0.01 * handed_over) << method << ", offset " << offset;
+    }
+  }
+}
+
+TEST(Particles, NoAdaptiveMethodStepsOverAForceOfShortRange) {
+  const std::string bodies = R"("bodies": [{"position": [-1000], "velocity": [1], "radius": 0.1},
+                                           {"position": [0], "radius": 0.1}])";
+  for (const char* force :
+       {R"({"type": "lennard_jones", "sigma": 0.1, "cutoff": 0.25})", R"({"type": "lennard_jones", "sigma": 0.01})",
+        R"j({"type": "pair", "force": "1e4*max(0, a.radius + b.radius - r)"})j",
+        R"j({"type": "pair", "force": "if(r < 0.2, 1e4*(0.2 - r), 0)"})j",
+        R"j({"type": "pair", "force": "1e3*exp(-(r/0.05)^2)", "cutoff": 100})j"}) {
+    const Outcome outcome = run(particles(fmt::format(R"({}, "forces": [{}])", bodies, force), R"("auto")", 1e4));
+    EXPECT_NEAR(outcome["final.vx[1]"], 1, 1e-4) << force;
+    EXPECT_NEAR(outcome["energy_drift"], 0, 1e-4) << force;
+  }
+}
+
+TEST(Particles, AnAdaptiveGasMatchesFineFixedSteps) {
+  for (const char* periodic : {"true", "false"}) {
+    const std::string model = fmt::format(R"("box": {{"min": [0, 0], "max": [30, 30], "periodic": {}}},
+      "bodies": [{{"count": 70, "radius": 0.3, "kT": 1}}], "forces": [{{"type": "contact", "stiffness": 2000}}])",
+                                          periodic);
+    const Outcome fine = run_without_tables(particles(model, fixed_step("verlet", 2e-4), 3));
+    for (const char* method : {R"("auto")", R"("rodas5p")"}) {
+      const Outcome outcome = run_without_tables(particles(model, method, 3));
+      for (int id = 0; id < 70; ++id) {
+        const std::string name = fmt::format("final.vx[{}]", id);
+        ASSERT_NEAR(outcome[name], fine[name], 0.01) << name << ", " << method << ", " << periodic;
+      }
+    }
+  }
+}
+
+TEST(Particles, ADampedContactHasTheRestitutionOfASpringAndDashpot) {
+  const double ratio = 20 / (2 * std::sqrt(1e4 * 0.5));
+  const double restitution = std::exp(-pi * ratio / std::sqrt(1 - ratio * ratio));
+  const Outcome outcome = run(particles(R"("bodies": [{"position": [0], "velocity": [1], "radius": 0.5},
+    {"position": [2], "radius": 0.5}], "forces": [{"type": "contact", "stiffness": 1e4, "damping": 20}])",
+                                        R"("auto")", 3));
+  EXPECT_NEAR(outcome["final.vx[1]"] - outcome["final.vx[0]"], restitution, 1e-6);
+  EXPECT_NEAR(outcome["energy_drift"], (restitution * restitution - 1) / 2, 1e-6);
+  EXPECT_LT(outcome["momentum_drift"], 1e-13);
+}
+
+TEST(Particles, AStackSettlesOnASoftFloorUnderImplicitSteps) {
+  const std::string model = R"("box": {"min": [0], "max": [100]}, "fields": {"gravity": [-10]},
+    "bodies": [{"count": 20, "position": ["1 + 1.5*i"], "radius": 0.5}],
+    "forces": [{"type": "contact", "stiffness": 1e6, "damping": 1000}])";
+  for (const std::string& method :
+       {fixed_step("backward_euler", 0.01), std::string(R"({"rtol": 1e-6, "atol": 1e-8})")}) {
+    const Outcome outcome = run_without_tables(particles(model, method, 20));
+    // The contacts bear 20, 19, ... 1 weights.
+    EXPECT_NEAR(outcome["final.x[19]"], 19.5 - 210 * 10 / 1e6, 1e-6) << method;
+  }
+}
+
+TEST(Particles, AStiffChainFallsAndHangsUnderLongImplicitSteps) {
+  const Outcome outcome = run(particles(R"("fields": {"gravity": [0, -10]},
+    "bodies": [{"count": 30, "position": ["0.1*i", 0], "mass": 0.01, "fixed": "i == 0"}],
+    "forces": [{"type": "springs", "pairs": {"within": 0.1}, "stiffness": 1e6}])",
+                                        fixed_step("backward_euler", 0.5), 60));
+  EXPECT_NEAR(outcome["final.y[29]"], -2.9 - 435 * 0.1 / 1e6, 1e-7);
+}
+
+TEST(Particles, AnImplicitStepThatDoesNotConvergeIsTakenInParts) {
+  const Outcome outcome = run(particles(R"("box": {"min": [0, 0], "max": [4, 20]}, "fields": {"gravity": [0, -10]},
+    "bodies": [{"count": 30, "radius": 0.4}], "forces": [{"type": "contact", "stiffness": 1e5, "damping": 100}])",
+                                        fixed_step("backward_euler", 0.05), 10));
+  EXPECT_THAT(outcome.warning_codes(), Contains("split_step"));
+  EXPECT_EQ(outcome.table.rows.size(), 30 * 201);
+  // They lie in a pile that is between close and loose, with its centre 2.2 to 3.2 m up.
+  EXPECT_LT(outcome["kinetic_energy"], 0.1);
+  EXPECT_NEAR(outcome["potential_energy"] / 300, 2.7, 0.5);
+}
+
+TEST(Particles, WallsAreMirrorsWithoutAContactForce) {
+  const std::string model = R"("box": {"min": [0, 0], "max": [1, 10]}, "fields": {"gravity": [0, -2]},
+    "bodies": [{"position": [0.5, 1], "velocity": [1, 0]}])";
+  for (const std::string& method : adaptive_methods()) {
+    const Outcome outcome = run(particles(model, method, 4.75));
+    EXPECT_NEAR(outcome["final.x[0]"], 0.75, 1e-9) << method;
+    EXPECT_NEAR(outcome["final.vx[0]"], -1, 1e-9) << method;
+    EXPECT_NEAR(outcome["final.y[0]"], 1 - 0.75 * 0.75, 1e-5) << method;
+    EXPECT_THAT(outcome.table.column("y"), testing::Each(testing::Ge(0)));
+  }
+}
+
+TEST(Particles, ABodyLiesOnAHardFloorOnlyIfItStartsThere) {
+  const auto lying_at = [](double height) {
+    return run_without_tables(
+        particles(fmt::format(R"("box": {{"min": [0], "max": [1]}}, "fields": {{"gravity": [-10]}},
+      "bodies": [{{"position": [{0}]}}, {{"position": ["{0} + 0.4"]}}],
+      "forces": [{{"type": "springs", "pairs": [[0, 1]], "stiffness": 1000, "damping": 100}}])",
+                              height),
+                  R"({"max_steps": 20000})", 10));
+  };
+  EXPECT_NEAR(lying_at(0)["final.x[1]"], 0.39, 1e-8);
+  EXPECT_THAT(lying_at(0.001).results.error, AllOf(HasSubstr("body 0"), HasSubstr("add a contact force")));
+}
+
+TEST(Particles, AutoTakesFixedStepsForManyAtomsUnlessGivenATolerance) {
+  const std::string model = R"("box": {"min": [0, 0], "max": [10, 10], "periodic": true},
+    "bodies": [{"count": 81, "lattice": "square", "kT": 1}], "forces": [{"type": "lennard_jones", "cutoff": 2.5}])";
+  const Outcome chosen = run_without_tables(particles(model, R"("auto")", 1));
+  EXPECT_EQ(chosen.stats.steps_by_method.at("verlet"), 250);
+  EXPECT_THAT(chosen.results.notes, Contains(HasSubstr("verlet")));
+  EXPECT_LT(std::abs(chosen["energy_drift"]), 1e-3);
+  EXPECT_EQ(run_without_tables(particles(model, R"({"rtol": 1e-3})", 0.01)).stats.steps_by_method.count("verlet"), 0);
+}
+
+TEST(Particles, ABallThatJustReachesTheCeilingMeetsIt) {
+  const Outcome outcome = run(particles(R"("box": {"min": [-1000], "max": [0.9999]}, "fields": {"gravity": [-2]},
+    "bodies": [{"position": [0], "velocity": [2]}])",
+                                        R"("auto")", 10));
+  EXPECT_NEAR(outcome["final.vx[0]"], 2 - 2 * (10 + 0.02), 1e-4);
+}
+
+TEST(Particles, RowsAndMeasuresLeaveTheSolutionAlone) {
+  const std::string model = R"("box": {"min": [0, 0], "max": [9, 9], "periodic": true},
+    "bodies": [{"count": 64, "lattice": "square", "kT": 2}], "forces": [{"type": "lennard_jones", "cutoff": 2.5}])";
+  for (const std::string& method : {fixed_step("verlet", 0.005), std::string(R"({"rtol": 1e-4, "atol": 1e-4})")}) {
+    const Outcome plain = run_without_tables(particles(model, method, 1));
+    const Outcome watched = run(particles(model, method, 1), {"output.every=0.0037", R"(output.columns=["energy"])",
+                                                              R"(measure={"low": {"min": "potential_energy"}})"});
+    for (const char* name : {"final.x[5]", "final.vy[63]", "energy_drift", "momentum_drift", "potential_energy"})
+      EXPECT_EQ(watched[name], plain[name]) << name;
+  }
+}
+
+TEST(Particles, NeighboursAtExactlyTheCutoffAgreeAcrossTheEdgeOfTheBox) {
+  const Outcome outcome = run(particles(R"("box": {"min": [0.1], "max": [22.1], "periodic": true},
+    "bodies": [{"count": 20, "position": ["0.3 + 1.1*i"], "velocity": [0.7]}],
+    "forces": [{"type": "lennard_jones", "cutoff": 2.2}])",
+                                        fixed_step("verlet", 0.01), 3));
+  EXPECT_LT(outcome["momentum_drift"], 1e-14);
+}
+
+TEST(Particles, AFormulaHasAPotential) {
+  const auto potential = [](const std::string& force, double r) {
+    return run(particles(fmt::format(R"("bodies": [{{"position": [0], "mass": 2, "radius": 1}},
+      {{"position": [{}], "mass": 3, "radius": 1}}], "forces": [{{"type": "pair", "force": "{}"}}])",
+                                     r, force),
+                         R"("auto")", 0))["potential_energy"];
+  };
+  EXPECT_NEAR(potential("-a.mass*b.mass/r^2", 0.7), -6 / 0.7, 1e-11);
+  EXPECT_NEAR(potential("1/r^2", 1e11) * 1e11, 1, 1e-11);
+  EXPECT_NEAR(potential("48/r^13 - 24/r^7", 1.3), 4 * (std::pow(1.3, -12) - std::pow(1.3, -6)), 1e-11);
+  EXPECT_NEAR(potential("exp(-r/1e-10)", 2e-10) / 1e-10, std::exp(-2), 1e-11);
+  EXPECT_NEAR(potential("max(0, a.radius + b.radius - r)", 1.999), 0.5e-6, 1e-14);
+  EXPECT_NEAR(potential("if(r < 3.3, 2, 0)", 0.4), 5.8, 1e-8);
+  // These do not fall off, so they count from r = 1.
+  EXPECT_NEAR(potential("-3*r", 2), 4.5, 1e-11);
+  EXPECT_NEAR(potential("1/r", 0.1), std::log(10), 1e-11);
+}
+
+TEST(Particles, OnlyAFormulaThatTreatsBothBodiesAlikeIsAccepted) {
+  const auto verdict = [](const std::string& force) {
+    return refusal(particles(fmt::format(R"("bodies": [{{"position": [0]}}, {{"position": [2]}}],
+      "forces": [{{"type": "pair", "force": "{}"}}])",
+                                         force),
+                             R"("auto")", 1));
+  };
+  for (const char* force : {"a.mass/r", "a.charge - b.charge", "1/r^2 + 1e-20*a.radius", "if(r < 1e-6, a.mass, 1)",
+                            "a.mass*b.charge", "if(a.charge < 0, 1, 2)"})
+    EXPECT_THAT(verdict(force), HasSubstr("equal and opposite")) << force;
+  for (const char* force : {"0.3*a.mass/r*b.mass/r", "a.radius - r + b.radius", "(a.charge - b.charge)^2",
+                            "a.mass*b.charge + a.charge*b.mass", "sin(a.mass + r + b.mass)", "min(a.mass, b.mass)",
+                            "exp(a.radius/r)*exp(b.radius/r)", "1/(1/a.mass + 1/b.mass)"})
+    EXPECT_EQ(verdict(force), "accepted") << force;
+}
+
+TEST(Particles, BodiesAtOnePointAreNamed) {
+  const auto model = [](const std::string& second, const std::string& force) {
+    return fmt::format(
+        R"("bodies": [{{"position": [5, 5], "mass": 1e-9}}, {{"position": [0, 0]}}, {{{}}}], "forces": [{}])", second,
+        force);
+  };
+  const std::string gravity = R"({"type": "gravity", "constant": 1})";
+  const auto names_both = AllOf(HasSubstr("body 1"), HasSubstr("body 2"));
+  EXPECT_THAT(refusal(particles(model(R"("position": [0, 0])", gravity), R"("auto")", 1)), names_both);
+  EXPECT_EQ(
+      refusal(particles(model(R"("position": [0, 0])", R"({"type": "gravity", "softening": 1})"), R"("auto")", 1)),
+      "accepted");
+
+  const Outcome falls = run(
+      particles(R"("bodies": [{"position": [0]}, {"position": [1]}], "forces": [)" + gravity + "]", R"("auto")", 1));
+  EXPECT_THAT(falls.results.error, AllOf(HasSubstr("body 0"), HasSubstr("body 1")));
+  EXPECT_NEAR(falls["final.t"], pi / 4, 1e-6);
+  const Outcome lands = run(particles(model(R"("position": [1, 0], "velocity": [-1, 0])", R"({"type": "coulomb"})"),
+                                      fixed_step("verlet", 0.25), 2));
+  EXPECT_THAT(lands.results.error, AllOf(names_both, HasSubstr("same point")));
+}
+
+TEST(Particles, SpringsJoinWhatIsNearAndKeepTheirLengths) {
+  const Outcome outcome = run(particles(R"("box": {"min": [0], "max": [4], "periodic": true},
+    "bodies": [{"count": 4, "position": ["0.5 + 1*i"]}],
+    "forces": [{"type": "springs", "pairs": {"within": 1}, "stiffness": 2, "length": 0.5},
+               {"type": "springs", "pairs": [[0, 3], [0, 2]], "stiffness": 100}])",
+                                        R"("auto")", 1));
+  EXPECT_NEAR(outcome["potential_energy"], 4 * 0.25, 1e-12);
+  EXPECT_NEAR(outcome["kinetic_energy"], 0, 1e-20);
+}
+
+TEST(Particles, AStepTooLongForTheContactsIsPointedOut) {
+  const auto warnings = [](double speed, double step) {
+    return run(particles(
+                   fmt::format(R"("box": {{"min": [-3], "max": [3]}}, "bodies": [{{"position": [0], "velocity": [{}],
+      "radius": 0.5}}, {{"position": [2.03], "radius": 0.5}}], "forces": [{{"type": "contact", "stiffness": 1e4}}])",
+                               speed),
+                   fixed_step("verlet", step), 2))
+        .warning_codes();
+  };
+  EXPECT_THAT(warnings(1, 0.001), IsEmpty());
+  EXPECT_THAT(warnings(1, 0.05), Contains("energy_gain"));
+  EXPECT_THAT(warnings(1000, 0.001), Contains("coarse_step"));
+}
+
+TEST(Particles, RefusesWhatCannotWork) {
+  const auto verdict = [](const std::string& force, const std::string& integrator = R"("auto")") {
+    return refusal(particles(fmt::format(R"("box": {{"min": [0], "max": [4], "periodic": true}},
+      "bodies": [{{"count": 600}}], "forces": [{}])",
+                                         force),
+                             integrator, 1));
+  };
+  EXPECT_THAT(verdict(R"({"type": "lennard_jones", "cutoff": 2.5})"), HasSubstr("half of the periodic box"));
+  EXPECT_THAT(verdict(R"({"type": "lennard_jones", "shift": true})"), HasSubstr("no cutoff"));
+  EXPECT_THAT(verdict(R"({"type": "contact", "stiffness": 1})"), HasSubstr("no body has a radius"));
+  EXPECT_THAT(verdict(R"({"type": "springs", "stiffness": 1, "pairs": [[0, 600]]})"), HasSubstr("no body 600"));
+  EXPECT_THAT(verdict(R"({"type": "springs", "stiffness": 1, "pairs": [[2, 2]]})"), HasSubstr("to itself"));
+  EXPECT_THAT(verdict(R"({"type": "pair", "force": "2[kg]*r"})"), HasSubstr("must be a force"));
+  EXPECT_THAT(verdict(R"({"type": "gravity"})", R"("radau5")"), HasSubstr("limited to 500 bodies"));
+  EXPECT_THAT(verdict("", fixed_step("milstein", 0.1)), HasSubstr("no noise"));
+  EXPECT_THAT(verdict("", R"("events")"), HasSubstr("choose auto"));
+}
+
+}  // namespace
+}  // namespace simrun
