@@ -10,13 +10,32 @@ namespace simrun {
 namespace {
 
 template <class Value>
-std::vector<Value> distinct(const System& system, Value System::Delay::* member) {
+std::vector<Value> distinct(const std::vector<System::Delay>& delays, Value System::Delay::* member) {
   std::vector<Value> values;
-  values.reserve(system.delays.size());
-  for (const System::Delay& delay : system.delays) values.push_back(delay.*member);
+  values.reserve(delays.size());
+  for (const System::Delay& delay : delays) values.push_back(delay.*member);
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
   return values;
+}
+
+/// For each parameter, whether the system itself reads it.
+std::vector<bool> parameters_read(const System& system) {
+  Exprs roots;
+  for (const System::State& state : system.states) roots.insert(roots.end(), {state.derivative, state.noise});
+  for (const NamedExpr& definition : system.definitions) roots.push_back(definition.expr);
+  for (const Event& event : system.events) {
+    roots.push_back(event.guard);
+    for (const std::vector<Reset>* resets : {&event.resets, &event.on_zeno}) {
+      for (const Reset& reset : *resets) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
+    }
+  }
+  std::erase(roots, Expr{});
+  std::vector<bool> is_read(system.graph->parameters().size());
+  for (const Node& node : system.graph->tape(roots).nodes) {
+    if (node.op == Op::parameter) is_read[node.tag] = true;
+  }
+  return is_read;
 }
 
 bool has_come(double moment, double time) { return moment <= time || same_instant(moment, time); }
@@ -42,20 +61,28 @@ double derivative_of(const Interpolant& curve, std::size_t i, double u, std::siz
 }  // namespace
 
 DelayLines::DelayLines(const System& system, std::span<const double> parameters)
-    : parameters_(parameters), past_(distinct(system, &System::Delay::state)) {
+    : parameters_(parameters), past_(distinct(system.delays, &System::Delay::state)) {
   if (!system.has_delays()) return;
   const auto lock = system.graph->lock();
   own_parameters_.assign(parameters.begin(), parameters.end());
   parameters_ = own_parameters_;
-  for (const double lag : distinct(system, &System::Delay::lag)) lines_.push_back({lag});
+  const auto column_of = [&](std::uint32_t state) {
+    return static_cast<std::size_t>(std::ranges::lower_bound(past_.kept(), state) - past_.kept().begin());
+  };
+  const std::vector<bool> is_read = parameters_read(system);
+  std::vector<System::Delay> steering = system.delays;
+  std::erase_if(steering, [&](const System::Delay& delay) { return !is_read[delay.handle]; });
+  for (const double lag : distinct(steering, &System::Delay::lag)) lines_.push_back({lag});
+  for (const std::uint32_t state : distinct(steering, &System::Delay::state)) columns_.push_back(column_of(state));
   taps_.reserve(system.delays.size());
+  bystanders_.reserve(system.delays.size() - steering.size());
   for (const System::Delay& delay : system.delays) {
     const System::State& state = system.states[delay.state];
-    Line& line = *std::ranges::lower_bound(lines_, delay.lag, {}, &Line::lag);
+    Line& line = is_read[delay.handle] ? *std::ranges::lower_bound(lines_, delay.lag, {}, &Line::lag)
+                                       : bystanders_.emplace_back(Line{delay.lag});
     line.moves = line.moves || !state.derivative.is(0) || state.noise;
-    const auto column = std::ranges::lower_bound(past_.kept(), delay.state) - past_.kept().begin();
-    own_parameters_[delay.handle] =
-        taps_.emplace_back(*this, line, static_cast<std::size_t>(column), state.nonnegative).handle();
+    longest_lag_ = std::max(longest_lag_, delay.lag);
+    own_parameters_[delay.handle] = taps_.emplace_back(*this, line, column_of(delay.state), state.nonnegative).handle();
   }
 }
 
@@ -79,16 +106,13 @@ void DelayLines::begin(double time, const double* state, int smoothness) {
 
 void DelayLines::record(const Interpolant& step) {
   past_.record(step);
-  const double longest = lines_.back().lag;
-  past_.forget_before(step.start_time - longest - 8 * blur_at(step.start_time, longest));
+  past_.forget_before(step.start_time - longest_lag_ - 8 * blur_at(step.start_time, longest_lag_));
 }
 
 bool DelayLines::differs_from_past(double time, const double* state) const {
   const Interpolant last = past_.piece(past_.count() - 1).curve;
-  for (std::size_t k = 0; k < last.size; ++k) {
-    if (state[past_.kept()[k]] != last.at(k, last.fraction_at(time))) return true;
-  }
-  return false;
+  return std::ranges::any_of(
+      columns_, [&](std::size_t k) { return state[past_.kept()[k]] != last.at(k, last.fraction_at(time)); });
 }
 
 void DelayLines::resume(double time, const double* state, bool changed) {
@@ -98,7 +122,7 @@ void DelayLines::resume(double time, const double* state, bool changed) {
     derivative = differs_from_past(time, state) ? 0 : 1;
     past_.guess_still(state);
   }
-  if (derivative > smoothness_) return;
+  if (derivative > smoothness_ || lines_.empty()) return;
   const std::size_t passed = std::ranges::min(lines_, {}, &Line::next_break).next_break;
   const std::size_t dropped = 2 * passed >= breaks_.size() ? passed : 0;
   breaks_.erase(breaks_.begin(), breaks_.begin() + static_cast<std::ptrdiff_t>(dropped));
@@ -114,7 +138,9 @@ void DelayLines::aim(Line& line) const {
   line.arrival = line.next_break < breaks_.size() ? Clock(breaks_[line.next_break].time, line.lag).at(1) : infinity;
 }
 
-double DelayLines::next_arrival() const { return std::ranges::min(lines_, {}, &Line::arrival).arrival; }
+double DelayLines::next_arrival() const {
+  return lines_.empty() ? infinity : std::ranges::min(lines_, {}, &Line::arrival).arrival;
+}
 
 bool DelayLines::jumps_at(double time) const {
   for (Line line : lines_) {
@@ -173,6 +199,8 @@ Enclosure DelayLines::Tap::enclose(Interval times) {
   const std::size_t first = owner_->locate(*line_, earlier.low);
   if (last - first >= most_bounded) return {{-infinity, infinity}, false};
   Interval range{infinity, -infinity};
+  bool tame = last - first < most_tame;
+  double joint = 0;
   for (std::size_t number = first; number <= last; ++number) {
     const Past::Piece piece = owner_->past_.piece(number);
     // Steps are searched once they are recorded, so no more than the start of the guess is wanted.
@@ -182,8 +210,11 @@ Enclosure DelayLines::Tap::enclose(Interval times) {
     const Interval bounds = piece.curve.bounds(column_, from, to);
     const double noise = piece.curve.noise(column_, to);
     range = {std::min(range.low, bounds.low - noise), std::max(range.high, bounds.high + noise)};
+    // Only a bystander sees a jump inside a step.
+    tame = tame && (number == first || std::abs(piece.curve.at(column_, from) - joint) <= 1e-9 * range.width());
+    joint = piece.curve.at(column_, to);
   }
-  return {{std::max(range.low, least_), std::max(range.high, least_)}, last - first < most_tame};
+  return {{std::max(range.low, least_), std::max(range.high, least_)}, tame};
 }
 
 }  // namespace simrun

@@ -16,6 +16,8 @@ namespace simrun {
 /// A break is a time at which the states, or one of their derivatives, may jump. A line passes each break on after its
 /// lag, and that makes a smoother break in turn. The solver steps to these arrivals. Until it passes one, the line
 /// reads nothing from beyond that break, so every step sees smooth equations whatever the rounding of times.
+///
+/// A delay that only a measure reads is a bystander: it has no say in the steps, so it cannot change the solution.
 class DelayLines {
  public:
   /// For any system. The arguments must outlive this.
@@ -41,7 +43,9 @@ class DelayLines {
 
   /// How far a step from `time` may go without reading so many earlier steps that it could pass over a feature.
   double horizon(double time) const;
-  double shortest_lag() const { return lines_.front().lag; }
+  double shortest_lag() const { return lines_.empty() ? infinity : lines_.front().lag; }
+  /// The columns of the past that the lines read.
+  const std::vector<std::size_t>& columns() const { return columns_; }
   /// True if the guess has been read since this was last asked.
   bool has_read_ahead() { return std::exchange(read_ahead_, false); }
   Past& past() { return past_; }
@@ -91,6 +95,9 @@ class DelayLines {
   std::vector<double> own_parameters_;
   Past past_;
   std::vector<Line> lines_;  ///< by lag
+  std::vector<Line> bystanders_;
+  std::vector<std::size_t> columns_;
+  double longest_lag_ = 0;
   std::vector<Tap> taps_;
   std::vector<Break> breaks_;
   int smoothness_ = 0;

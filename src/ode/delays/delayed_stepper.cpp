@@ -20,12 +20,12 @@ class DelayedStepper final : public Stepper {
         stats_(setup.stats),
         is_adaptive_(settings_.method->kind != Method::Kind::fixed_step),
         can_repeat_(settings_.method->name != "bdf"),
-        longest_(can_repeat_ ? infinity : lines.shortest_lag()),
         first_state_(setup.flow.size()) {}
 
   void start(double t, const double* state, double step_size) override {
     inner_->start(t, state, step_size);
     step_ = inner_->last_step();
+    if (!can_repeat_) longest_ = std::max(lines_.shortest_lag(), 1e4 * epsilon * std::abs(t));
   }
 
   void step(double limit) override {
@@ -36,8 +36,8 @@ class DelayedStepper final : public Stepper {
     if (std::min(inner_->step_size(), limit - t) > 8 * past.piece(past.count()).curve.length())
       past.guess_still(step_.end);
     if (attempt(limit) && can_repeat_) repeat_until_agreed();
-    if (can_repeat_) longest_ *= 1.1;
     step_ = inner_->interpolant();
+    longest_ = can_repeat_ ? 1.1 * longest_ : std::max(lines_.shortest_lag(), 4 * step_.length());
     lines_.record(step_);
   }
 
@@ -70,7 +70,7 @@ class DelayedStepper final : public Stepper {
     const double reach = std::max(0.0, 1 - lines_.shortest_lag() / step.length());
     const double rtol = is_adaptive_ ? settings_.rtol / 4 + 64 * epsilon : 1e-12;
     double worst = 0;
-    for (std::size_t k = 0; k < guess.size; ++k) {
+    for (const std::size_t k : lines_.columns()) {
       const std::uint32_t i = past.kept()[k];
       const double tolerance = rtol * std::max(std::abs(step.start[i]), std::abs(step.end[i])) +
                                (is_adaptive_ ? settings_.atol[i] / 4 : 0) + 1e-300;
@@ -117,8 +117,10 @@ class DelayedStepper final : public Stepper {
   const IntegratorSettings& settings_;
   Stats& stats_;
   bool is_adaptive_;
-  bool can_repeat_;  ///< CVODE would start again from order 1, so its steps are kept within the lag
-  double longest_;
+  /// CVODE would start again from order 1. But the guess is its own predictor, whose error it controls, so it is enough
+  /// that its steps grow slowly.
+  bool can_repeat_;
+  double longest_ = infinity;
   std::vector<double> first_state_;
   decltype(Stats::steps_by_method) counted_;  ///< a repeated step counts once
 };
