@@ -1,14 +1,18 @@
-// cvode robertson|hires|van_der_pol RTOL ATOL | cvode bounces STOP | cvode version
-// The stiff problems have exact Jacobians and the dense solver.
+// cvode robertson|hires|van_der_pol RTOL ATOL | cvode rod TOLERANCE HOT WAVE | cvode bounces STOP | cvode version
+// The stiff problems have exact Jacobians, and the dense solver or, for the rod, the band solver.
 
 #include <cvode/cvode.h>
 #include <nvector/nvector_serial.h>
+#include <sunlinsol/sunlinsol_band.h>
 #include <sunlinsol/sunlinsol_dense.h>
+#include <sunmatrix/sunmatrix_band.h>
 #include <sunmatrix/sunmatrix_dense.h>
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <initializer_list>
+#include <numbers>
 #include <string_view>
 #include <vector>
 
@@ -141,6 +145,51 @@ std::vector<double> bounce(SUNContext context, double stop) {
   });
 }
 
+/// Heat in a rod of unit length, whose ends keep their temperatures.
+struct Rod {
+  static constexpr sunindextype cells = 100'000;
+  static constexpr double coupling = (cells - 1.0) * (cells - 1.0);
+
+  static int slope(double /*t*/, N_Vector state, N_Vector out, void* /*user*/) {
+    const double* const y = NV_DATA_S(state);
+    double* const rate = NV_DATA_S(out);
+    rate[0] = rate[cells - 1] = 0;
+    for (sunindextype i = 1; i < cells - 1; ++i) rate[i] = coupling * (y[i - 1] - 2 * y[i] + y[i + 1]);
+    return 0;
+  }
+  static void jacobian(SUNMatrix matrix) {
+    for (sunindextype i = 1; i < cells - 1; ++i) {
+      SM_ELEMENT_B(matrix, i, i - 1) = SM_ELEMENT_B(matrix, i, i + 1) = coupling;
+      SM_ELEMENT_B(matrix, i, i) = -2 * coupling;
+    }
+  }
+};
+
+std::vector<double> solve_rod(SUNContext context, double tolerance, double hot, double wave) {
+  std::vector<double> x(Rod::cells, hot);
+  for (std::size_t i = 1; i < x.size(); ++i)
+    x[i] = wave * std::sin(std::numbers::pi * static_cast<double>(i) / (Rod::cells - 1));
+  N_Vector state = N_VMake_Serial(Rod::cells, x.data(), context);
+  SUNMatrix matrix = SUNBandMatrix(Rod::cells, 1, 1, context);
+  SUNLinearSolver solver = SUNLinSol_Band(state, matrix, context);
+  void* cvode = CVodeCreate(CV_BDF, context);
+  CVodeInit(cvode, Rod::slope, 0, state);
+  CVodeSStolerances(cvode, tolerance, tolerance);
+  CVodeSetMaxNumSteps(cvode, -1);
+  CVodeSetLinearSolver(cvode, solver, matrix);
+  CVodeSetJacFn(cvode, [](double, N_Vector, N_Vector, SUNMatrix out, void*, N_Vector, N_Vector, N_Vector) {
+    Rod::jacobian(out);
+    return 0;
+  });
+  double t = 0;
+  CVode(cvode, 0.1, state, &t, CV_NORMAL);
+  CVodeFree(&cvode);
+  SUNLinSolFree(solver);
+  SUNMatDestroy(matrix);
+  N_VDestroy(state);
+  return x;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -155,6 +204,7 @@ int main(int argc, char** argv) {
     if (problem == "robertson") answer = solve_stiff<Robertson>(context, first, second);
     if (problem == "hires") answer = solve_stiff<Hires>(context, first, second);
     if (problem == "van_der_pol") answer = solve_stiff<VanDerPol>(context, first, second);
+    if (problem == "rod") answer = solve_rod(context, first, second, std::strtod(argv[4], nullptr));
     if (problem == "bounces") answer = bounce(context, first);
   });
   bench::report(seconds, 0, answer);

@@ -220,7 +220,8 @@ Term look_up_name(const std::string& name, Graph& graph, Names& names) {
 }
 
 Term Names::element(const std::string& name, std::span<const Term> /*indices*/) {
-  fail(quote(name) + " takes no index here; a unit in brackets must follow a number, as in 2[m]");
+  fail(quote(name) +
+       " is not an array, so it takes no index here; a unit in brackets must follow a number, as in 2[m]");
 }
 
 Expr Names::draw(Draw /*kind*/) {

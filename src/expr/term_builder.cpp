@@ -50,17 +50,20 @@ class TermBuilder {
 
   void apply(const SyntaxItem& item) {
     const std::size_t first = stack_.size() - item.operand_count;
-    Term term;
-    try {
-      const bool lacks_operand = !waiting_.empty() && waiting_.rbegin()->first >= first;
-      term = lacks_operand ? without_operand(item, first) : meaning(item, std::span(stack_).subspan(first));
-    } catch (const MissingElement& error) {
-      waiting_.try_emplace(first, error.what(), item.offset);
-    } catch (const TextError& error) {
-      throw TextError(error.what(), item.offset);
-    }
+    const Term term = result_of(item, first);
     stack_.resize(first);
     stack_.push_back(term);
+  }
+
+  /// The item's operands start at `first` in the stack.
+  Term result_of(const SyntaxItem& item, std::size_t first) try {
+    if (!waiting_.empty() && waiting_.rbegin()->first >= first) return without_operand(item, first);
+    return meaning(item, std::span(stack_).subspan(first));
+  } catch (const MissingElement& error) {
+    waiting_.try_emplace(first, error.what(), item.offset);
+    return {};
+  } catch (const TextError& error) {
+    throw TextError(error.what(), item.offset);
   }
 
   Term meaning(const SyntaxItem& item, std::span<const Term> operands) {

@@ -17,6 +17,39 @@ void for_each_entry(const SparsePattern& pattern, const Visit& visit) {
   }
 }
 
+/// For a long chain or a tree, the leaves in the order in which they are laid bare; otherwise nothing. That makes no
+/// fill, and it takes the branches by turns, so that one row of a solve need not wait for the row before.
+Indices leaves_first_order(const SparsePattern& pattern) {
+  constexpr std::size_t shortest = 200;
+  const auto n = static_cast<std::uint32_t>(pattern.size());
+  if (n < shortest || pattern.columns.size() > 3 * pattern.size()) return {};
+  const auto has_entry = [&](std::uint32_t row, std::uint32_t column) {
+    const auto columns = pattern.columns.begin();
+    return std::binary_search(columns + pattern.row_starts[row], columns + pattern.row_starts[row + 1], column);
+  };
+  Indices degrees(n);
+  Indices neighbours(n);  // all of them, combined by exclusive or, which leaves a leaf's only one
+  for_each_entry(pattern, [&](std::uint32_t row, std::uint32_t column) {
+    if (row == column || (row > column && has_entry(column, row))) return;
+    ++degrees[row];
+    ++degrees[column];
+    neighbours[row] ^= column;
+    neighbours[column] ^= row;
+  });
+  Indices order;
+  for (std::uint32_t i = 0; i < n; ++i) {
+    if (degrees[i] <= 1) order.push_back(i);
+  }
+  for (std::size_t next = 0; next < order.size(); ++next) {
+    const std::uint32_t leaf = order[next];
+    if (degrees[leaf] == 0) continue;
+    const std::uint32_t stem = neighbours[leaf];
+    neighbours[stem] ^= leaf;
+    if (--degrees[stem] == 1) order.push_back(stem);
+  }
+  return order.size() == n ? order : Indices{};
+}
+
 Indices minimum_degree_order(const SparsePattern& pattern) {
   const auto n = static_cast<int>(pattern.size());
   std::vector<Eigen::Triplet<float>> entries;
@@ -59,7 +92,8 @@ std::vector<Indices> filled_rows(const SparsePattern& pattern, const Indices& ra
 
 }  // namespace
 
-LuPlan::LuPlan(const SparsePattern& jacobian) : order_(minimum_degree_order(jacobian)), ranks_(order_.size()) {
+LuPlan::LuPlan(const SparsePattern& jacobian) : order_(leaves_first_order(jacobian)), ranks_(jacobian.size()) {
+  if (order_.empty()) order_ = minimum_degree_order(jacobian);
   for (std::uint32_t i = 0; i < size(); ++i) ranks_[order_[i]] = i;
   const std::vector<Indices> rows = filled_rows(jacobian, ranks_);
   const auto place = [&](std::uint32_t i, std::uint32_t k) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,17 +26,21 @@ std::optional<double> number_in(std::string cell) {
   return parse_number(cell);
 }
 
-bool is_number(const std::string& cell) { return number_in(cell).has_value(); }
+/// The marks for a missing number are no labels, so a row that has one is not dropped as a header.
+bool could_be_label(const std::string& cell) {
+  const auto marks = std::to_array<std::string_view>({"nan", "na", "n/a", "inf", "-inf", "null"});
+  return !number_in(cell) && !cell.starts_with('#') && std::ranges::count(marks, lowercase(cell)) == 0;
+}
 
 /// A spreadsheet's error values, such as #N/A, start as comments do.
 bool is_comment(std::string_view line) {
   return line.starts_with('#') && !(line.size() > 2 && line[1] >= 'A' && line[1] <= 'Z' && line[2] < 'a');
 }
 
-/// Going by the last row, which is no title.
+/// Going by the last row of numbers, which is no title.
 char separator_of(std::string_view text) {
   std::string_view line;
-  while (!text.empty() && (line.empty() || is_comment(line))) {
+  while (!text.empty() && (line.find_first_of("0123456789") == std::string_view::npos || is_comment(line))) {
     const std::size_t start = text.rfind('\n') + 1;
     line = trimmed(text.substr(start));
     text = text.substr(0, start == 0 ? 0 : start - 1);
@@ -110,7 +115,7 @@ class Grid {
   static bool is_header(const Cells& cells) {
     bool counts = cells.front().empty();
     for (std::size_t k = 1; k < cells.size(); ++k) counts = counts && cells[k] == std::to_string(k - 1);
-    return counts || std::ranges::none_of(cells, is_number);
+    return counts || std::ranges::all_of(cells, could_be_label);
   }
 
   void take_labels(const std::string& labels) {
@@ -124,7 +129,8 @@ class Grid {
     const std::size_t length = rows_.front().cells.size();
     const bool has_corner =
         (header_.size() == length && header_.front().empty()) || (header_.size() + 1 == length && length > 2);
-    const bool are_words = std::ranges::none_of(rows_, [](const Row& row) { return is_number(row.cells.front()); });
+    const bool are_words = std::ranges::all_of(
+        rows_, [](const Row& row) { return !row.cells.front().empty() && could_be_label(row.cells.front()); });
     first_column_ = labels == "left" || labels == "both" || (labels == "auto" && (has_corner || are_words)) ? 1 : 0;
   }
 
@@ -141,7 +147,7 @@ std::optional<Unit> unit_in(const std::string& heading) {
   if (open == std::string::npos || open == 0 || !(heading.ends_with(']') || heading.ends_with(')'))) return {};
   const std::string inside = heading.substr(open + 1, heading.size() - open - 2);
   try {
-    return is_number(inside) ? std::nullopt : std::optional(parse_unit(inside));
+    return number_in(inside) ? std::nullopt : std::optional(parse_unit(inside));
   } catch (const TextError&) {
     return std::nullopt;
   }

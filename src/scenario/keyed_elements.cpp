@@ -165,7 +165,29 @@ Term KeyedElements::build(std::size_t k, Scope& scope) {
   }
 }
 
+std::string KeyedElements::path_of(std::size_t k) const {
+  const Entry& written = entry(k);
+  if (written.key().empty()) return written.path();  // an item of a list
+  return written.path().substr(0, written.path().size() - written.key().size()) + name_of(k);
+}
+
+/// Studies find an element by its own path, though a range or a file declares it.
 Term KeyedElements::value(std::size_t k) {
+  static const Field any_value;
+  Term term = written_value(k);
+  std::string path = path_of(k);
+  if (subscripts_[k].rank == 0 || path == entry(k).path()) return term;
+  const bool is_in_file = entry(k).is(Type::object);
+  Expr handle = is_in_file ? term.expr : Expr{};
+  if (!handle && reader_->needs_handle && reader_->needs_handle(path)) {
+    handle = reader_->graph().parameter(0);
+    term.expr = reader_->graph().make(Op::add, term.expr, handle);
+  }
+  reader_->values_read.push_back({std::move(path), term, is_in_file ? &any_value : &entry(k).form(), handle});
+  return term;
+}
+
+Term KeyedElements::written_value(std::size_t k) {
   Source& source = sources_[origins_[k].source];
   if (!source.values.empty()) return source.values[source.is_whole_array ? origins_[k].place : 0];
   if (!reads_indices(source)) {
@@ -175,10 +197,10 @@ Term KeyedElements::value(std::size_t k) {
   }
   const Term term = build(k, reader_->parameters);
   const Field& field = source.entry.form();
+  const double number = term.expr.declared_value();
   const auto refuse = [&](const std::string& wish) {
-    source.entry.fail(fmt::format("{} must be {}, but is {}", name_of(k), wish, rounded_text(term.expr.value())));
+    source.entry.fail(fmt::format("{} must be {}, but is {}", name_of(k), wish, rounded_text(number)));
   };
-  const double number = term.expr.value();
   if (!std::isfinite(number)) refuse("a finite number");
   if (field.kind == Field::Kind::whole && number != std::floor(number)) refuse("a whole number");
   if (number < field.least || number > field.most) refuse(field.range_text());
@@ -189,7 +211,7 @@ Term KeyedElements::expression(std::size_t k, Scope& scope) {
   const Entry& written = entry(k);
   if (subscripts_[k].rank == 0 || written.is(Type::number)) return reader_->expression(written, scope);
   // Each element draws from streams of its own, however the ranges are split.
-  if (scope.drawer) scope.reading = written.path().substr(0, written.path().size() - written.key().size()) + name_of(k);
+  if (scope.drawer) scope.reading = path_of(k);
   return build(k, scope);
 }
 

@@ -67,7 +67,9 @@ class KeyedElements {
   void check_ranks() const;
   void order_elements();
   static bool overrides(const Source& single, const Source& other);
-  bool reads_indices(Source& source);
+  static bool reads_indices(Source& source);
+  std::string path_of(std::size_t k) const;
+  Term written_value(std::size_t k);
   Term build(std::size_t k, Scope& scope);
 
   Reader* reader_;
