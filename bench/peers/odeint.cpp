@@ -1,4 +1,4 @@
-// odeint lorenz STEPS | odeint arenstorf TOLERANCE | odeint pleiades TOLERANCE
+// odeint lorenz STEPS | odeint sweep MEMBERS | odeint arenstorf TOLERANCE | odeint pleiades TOLERANCE
 
 #include <boost/numeric/odeint/integrate/integrate_adaptive.hpp>
 #include <boost/numeric/odeint/stepper/generation.hpp>
@@ -13,19 +13,34 @@ namespace {
 
 namespace odeint = boost::numeric::odeint;
 
-void lorenz(long steps) {
-  using State = std::array<double, 3>;
-  const auto slope = [](const State& x, State& out, double /*t*/) {
-    out = {10 * (x[1] - x[0]), x[0] * (28 - x[2]) - x[1], x[0] * x[1] - 8.0 / 3 * x[2]};
+using LorenzState = std::array<double, 3>;
+
+LorenzState lorenz_after(long steps, double rho) {
+  const auto slope = [rho](const LorenzState& x, LorenzState& out, double /*t*/) {
+    out = {10 * (x[1] - x[0]), x[0] * (rho - x[2]) - x[1], x[0] * x[1] - 8.0 / 3 * x[2]};
   };
-  State answer{};
-  const double seconds = bench::best_seconds([&] {
-    State x{1, 1, 1};
-    odeint::runge_kutta4<State> stepper;
-    for (long i = 0; i < steps; ++i) stepper.do_step(slope, x, 0, 0.001);
-    answer = x;
-  });
+  LorenzState x{1, 1, 1};
+  odeint::runge_kutta4<LorenzState> stepper;
+  for (long i = 0; i < steps; ++i) stepper.do_step(slope, x, 0, 0.001);
+  return x;
+}
+
+void lorenz(long steps) {
+  LorenzState answer{};
+  const double seconds = bench::best_seconds([&] { answer = lorenz_after(steps, 28); });
   bench::report(seconds, 0, answer);
+}
+
+/// The answer is the least last x, for rho from 20 to 30.
+void sweep(long members) {
+  std::array<double, 1> least{1e9};
+  const double seconds = bench::seconds_for([&] {
+    for (long k = 0; k < members; ++k) {
+      const double rho = 20 + 10 * static_cast<double>(k) / static_cast<double>(members - 1);
+      least[0] = std::min(least[0], lorenz_after(1000, rho)[0]);
+    }
+  });
+  bench::report(seconds, 0, least);
 }
 
 template <class Problem>
@@ -46,6 +61,7 @@ void orbit(double tolerance) {
 int main(int /*argc*/, char** argv) try {
   const std::string problem = argv[1];
   if (problem == "lorenz") lorenz(std::stol(argv[2]));
+  if (problem == "sweep") sweep(std::stol(argv[2]));
   if (problem == "arenstorf") orbit<bench::Arenstorf>(std::stod(argv[2]));
   if (problem == "pleiades") orbit<bench::Pleiades>(std::stod(argv[2]));
 } catch (const std::exception&) {

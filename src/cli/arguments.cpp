@@ -1,6 +1,7 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <filesystem>
 
 #include "app/registry.hpp"
@@ -28,6 +29,11 @@ std::size_t end_of_path(const std::string& setting) {
   return setting.find('=');
 }
 
+void add_manners(CLI::App& app, Arguments& arguments) {
+  app.add_flag("--strict", arguments.strict, "Exit with 1 if there is a warning");
+  app.add_flag("-q,--quiet", arguments.quiet, "Print only errors, warnings and failed checks");
+}
+
 void add_overrides(CLI::App& app, Arguments& arguments) {
   app.add_option("--set", arguments.settings, "Override a parameter or a field, such as k=3 or \"car.mass=4.9 oz\"")
       ->type_name("PATH=VALUE")
@@ -37,22 +43,65 @@ void add_overrides(CLI::App& app, Arguments& arguments) {
       ->type_name("N")
       ->check(CLI::Range(1, static_cast<int>(limits::threads)).description(""))
       ->take_last();
-  app.add_flag("--strict", arguments.strict, "Exit with 1 if there is a warning");
-  app.add_flag("-q,--quiet", arguments.quiet, "Print only errors, warnings and failed checks");
+  add_manners(app, arguments);
 }
 
-void add_run_options(CLI::App& app, Arguments& arguments) {
-  app.add_option("scenario", arguments.files, "The scenario to run, or - for standard input")->type_name("FILE");
+void add_output_options(CLI::App& app, Arguments& arguments) {
   app.add_option("-o,--output", arguments.table_file, "Write the table here: .csv, .tsv, .json or .jsonl")
       ->type_name("FILE");
   app.add_option("--format", arguments.format, "The table's format, whatever its extension")
       ->check(CLI::IsMember(names_of(table_formats()), CLI::ignore_case));
   app.add_option("--summary", arguments.summary_file, "Write the results as JSON; - puts them in place of the table")
       ->type_name("FILE");
-  app.add_option("--events", arguments.events_file, "Write the event log here")->type_name("FILE");
   app.add_option("--plot", arguments.plot_file, "Draw the run as a picture")->type_name("FILE.svg");
   app.add_option("--report", arguments.report_file, "Write a page with the results, the plots and an animation")
       ->type_name("FILE.html");
+}
+
+/// Whole numbers, with `separator` between them. None if the text is anything else.
+std::vector<std::uint64_t> whole_numbers(std::string_view text, char separator) {
+  std::vector<std::uint64_t> numbers;
+  for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = text.find(separator, start);
+    const double number = parse_number(trimmed(text.substr(start, end - start))).value_or(-1);
+    if (number < 0 || number > limits::members || number != std::floor(number)) return {};
+    numbers.push_back(static_cast<std::uint64_t>(number));
+  }
+  return numbers;
+}
+
+void add_study_options(CLI::App& app, Arguments& arguments) {
+  const auto read_member = [&](const std::string& text) {
+    arguments.member = whole_numbers(text, ',');
+    if (arguments.member.empty()) refuse("--member needs a number from 0, such as 3, but found " + quote(text));
+  };
+  const auto read_shard = [&](const std::string& text) {
+    const std::vector<std::uint64_t> numbers = whole_numbers(text, '/');
+    if (numbers.size() != 2 || numbers[0] < 1 || numbers[0] > numbers[1])
+      refuse("--shard needs I/N with I from 1 to N, such as 2/8, but found " + quote(text));
+    arguments.shard = numbers[0];
+    arguments.shards = numbers[1];
+  };
+  app.add_option_function<std::string>("--member", read_member,
+                                       "Run one member of the study alone; K,R for its replication R")
+      ->type_name("K");
+  app.add_option_function<std::string>("--shard", read_shard, "Run part I of N of the study, for 'simrun merge'")
+      ->type_name("I/N");
+  app.add_flag("--resume", arguments.resume, "Go on with a study that was interrupted or killed");
+  app.add_option("--best", arguments.best_file, "Write the best scenario that optimize or fit finds")
+      ->type_name("FILE");
+}
+
+void add_merge_options(CLI::App& app, Arguments& arguments) {
+  app.add_option("shard", arguments.files, "What each --shard wrote")->type_name("FILE")->required();
+  add_output_options(app, arguments);
+  add_manners(app, arguments);
+}
+
+void add_run_options(CLI::App& app, Arguments& arguments) {
+  app.add_option("scenario", arguments.files, "The scenario to run, or - for standard input")->type_name("FILE");
+  add_output_options(app, arguments);
+  app.add_option("--events", arguments.events_file, "Write the event log here")->type_name("FILE");
   app.add_option_function<std::string>(
          "--pace",
          [&](const std::string& text) {
@@ -62,6 +111,7 @@ void add_run_options(CLI::App& app, Arguments& arguments) {
          "Write each row when it is due, at this many times the wall clock's speed")
       ->type_name("FACTOR");
   app.add_flag("--verify", arguments.verify, "Run again more tightly, and estimate the error of each result");
+  add_study_options(app, arguments);
   add_overrides(app, arguments);
   app.add_flag("-v,--verbose", arguments.verbose, "Also print the work done and the time taken");
 }
@@ -128,6 +178,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   check->add_flag("--resolved", arguments.resolved, "Print each scenario with every default filled in");
   add_overrides(*check, arguments);
   add_test_options(*add_command(Command::test, "test", "Run scenarios, and report on their checks"), arguments);
+  add_merge_options(*add_command(Command::merge, "merge", "Put the shards of a study together"), arguments);
   add_command(Command::list, "list", "List the models and the integrators");
   add_command(Command::describe, "describe", "Explain a model, an integrator or a top-level key")
       ->add_option("name", arguments.name)

@@ -6,7 +6,6 @@
 /// Each command returns its exit code, or throws `Error`.
 namespace simrun {
 
-int run_scenario(const Arguments& arguments, Console& console);
 int check_scenarios(const Arguments& arguments, Console& console);
 int test_scenarios(const Arguments& arguments, Console& console);
 

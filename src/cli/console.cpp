@@ -63,10 +63,10 @@ void Console::detail(const std::string& message) {
   log_->debug("{}", message);
 }
 
-void Console::show_progress(double share, double simulated_time, double seconds) {
+void Console::show_progress(double share, const std::string& position, double seconds) {
   if (!is_terminal_ || !log_->should_log(spdlog::level::info)) return;
   constexpr std::size_t width = 30;
-  std::string line = fmt::format("t = {}, {:.0f} s so far", rounded_text(simulated_time, 4), seconds);
+  std::string line = fmt::format("{}, {:.0f} s so far", position, seconds);
   if (share > 0 && share <= 1) {
     line = fmt::format("[{:<{}}] {:3.0f}%  about {} s left", std::string(static_cast<std::size_t>(share * width), '#'),
                        width, std::floor(100 * share), rounded_text(std::ceil(seconds * (1 - share) / share), 4));

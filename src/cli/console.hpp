@@ -26,7 +26,7 @@ class Console {
   void detail(const std::string& message);
 
   /// `share` is from 0 to 1, or NaN if the run has no known end.
-  void show_progress(double share, double simulated_time, double seconds);
+  void show_progress(double share, const std::string& position, double seconds);
   void clear_progress();
 
  private:

@@ -57,8 +57,8 @@ Destinations::Destinations(const Arguments& arguments, const Plan& plan) {
   const std::string summary_path = either(arguments.summary_file, plan.summary_file);
   const std::string events_path = either(arguments.events_file, plan.events_file);
   const std::string named_table_path = either(arguments.table_file, plan.table_file);
-  const bool output_is_taken =
-      summary_path == "-" || events_path == "-" || arguments.plot_file == "-" || arguments.report_file == "-";
+  const bool output_is_taken = summary_path == "-" || events_path == "-" || arguments.plot_file == "-" ||
+                               arguments.report_file == "-" || arguments.best_file == "-";
   const std::string table_path = either(named_table_path, output_is_taken ? "" : "-");
   check_extension("--plot", arguments.plot_file, {".svg"},
                   "use --report for HTML, and convert the SVG for other formats, as rsvg-convert does");
@@ -67,7 +67,8 @@ Destinations::Destinations(const Arguments& arguments, const Plan& plan) {
                   {"summary", summary_path},
                   {"event log", events_path},
                   {"plot", arguments.plot_file},
-                  {"report", arguments.report_file}},
+                  {"report", arguments.report_file},
+                  {"best scenario", arguments.best_file}},
                  plan.input_files);
   if (arguments.pace > 0) {
     if (table_path.empty() && events_path.empty())
@@ -82,6 +83,12 @@ Destinations::Destinations(const Arguments& arguments, const Plan& plan) {
   events_file = open(events_path);
   if (events_file) events = table_format(events_path == "-" ? arguments.format : "", events_path).make(*events_file);
   if (events && pacer) events = pacer->paced(std::move(events), *events_file);
+  best_file = open(arguments.best_file);
+  if (arguments.shards > 0) {
+    if (table_path.empty()) refuse("a shard needs a place to go; add -o FILE");
+    shard_file = open(table_path);
+    return;
+  }
   if (!table_path.empty()) open_table(arguments, table_path, !named_table_path.empty());
   if (plot_file || report_file) recorder = std::make_unique<plot::Recorder>(plan, sinks());
 }

@@ -26,6 +26,9 @@ struct Destinations {
   std::unique_ptr<OutputFile> events_file;
   std::unique_ptr<OutputFile> plot_file;
   std::unique_ptr<OutputFile> report_file;
+  /// These two are not among `files`: a study writes them, and they are kept only if they are whole.
+  std::unique_ptr<OutputFile> shard_file;
+  std::unique_ptr<OutputFile> best_file;
   std::unique_ptr<Pacer> pacer;
   std::unique_ptr<Sink> table;
   std::unique_ptr<Sink> events;

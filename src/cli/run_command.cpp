@@ -8,6 +8,8 @@
 #include "cli/commands.hpp"
 #include "cli/destinations.hpp"
 #include "cli/interruption.hpp"
+#include "cli/job.hpp"
+#include "core/text.hpp"
 #include "output/summary.hpp"
 #include "output/verification_report.hpp"
 
@@ -25,8 +27,8 @@ class Stopwatch {
 /// Drives a run in batches of a few milliseconds, and between them looks after signals, warnings and progress.
 class Driver {
  public:
-  Driver(Execution& execution, Destinations& out, Console& console)
-      : execution_(execution), out_(out), console_(console) {}
+  Driver(Execution& execution, Destinations& out, Console& console, bool has_checks)
+      : execution_(execution), out_(out), console_(console), has_checks_(has_checks) {}
 
   void run() {
     // One step can write any number of rows, so the writers check too.
@@ -60,8 +62,8 @@ class Driver {
 
   /// After `| head`, the run goes on only if something else still depends on it.
   bool must_stop() const {
-    const bool unwanted = std::ranges::all_of(out_.files(), &OutputFile::reader_has_left) &&
-                          execution_.plan().expectations.empty() && !execution_.plan().baseline;
+    const bool unwanted = !has_checks_ && !out_.shard_file && !out_.best_file &&
+                          std::ranges::all_of(out_.files(), &OutputFile::reader_has_left);
     return caught_signal() != 0 || unwanted;
   }
 
@@ -72,15 +74,18 @@ class Driver {
     console_.clear_progress();
     for (OutputFile* file : out_.files()) file->flush();
     tell_warnings();
-    const TimeSpan& span = execution_.plan().model->outline().span;
+    const Outline& outline = execution_.plan().model->outline();
+    const TimeSpan& span = outline.span;
     const double time = execution_.run().time();
     if (seconds >= 1 && !out_.streams_to_terminal)
-      console_.show_progress((time - span.start) / (span.stop - span.start), time, seconds);
+      console_.show_progress(execution_.run().progress().value_or((time - span.start) / (span.stop - span.start)),
+                             outline.columns.front().name + " = " + rounded_text(time, 4), seconds);
   }
 
   Execution& execution_;
   Destinations& out_;
   Console& console_;
+  bool has_checks_;
   Stopwatch clock_;
   double next_report_ = 0.1;
   std::size_t warnings_told_ = 0;
@@ -95,16 +100,18 @@ int exit_code(const Execution& execution, bool strict) {
 
 }  // namespace
 
-int run_scenario(const Arguments& arguments, Console& console) {
+int run_scenario(const Arguments& arguments, Console& console, const ExecutorMaker& make_executor) {
   const Stopwatch clock;
-  const Document document = load_with_overrides(arguments.files.front(), arguments);
-  const Plan plan(document, registry());
+  Job job(arguments);
+  const Document& document = job.document();
+  const Plan& plan = job.plan();
   const double reading_time = clock.seconds();
   catch_interruptions();
   Destinations out(arguments, plan);
   if (out.pacer) out.pacer->is_cut_short = [] { return caught_signal() != 0; };
+  job.connect(out, make_executor, console);
   Execution execution(plan, out.sinks());
-  Driver driver(execution, out, console);
+  Driver driver(execution, out, console, document.root.find("expect") != nullptr || plan.baseline);
   driver.run();
 
   std::optional<Verification> verified;
@@ -118,6 +125,8 @@ int run_scenario(const Arguments& arguments, Console& console) {
   // All are written out before any replaces an old file, so that a full disk leaves the old set whole.
   for (OutputFile* file : out.files()) file->flush();
   for (OutputFile* file : out.files()) file->commit();
+  job.write_own_files(execution, out);
+  job.tidy_up(execution, console);
 
   const Stats& stats = execution.stats();
   if (std::ranges::none_of(out.files(), &OutputFile::reader_has_left)) console.info(readable_summary(execution));

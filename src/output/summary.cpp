@@ -67,6 +67,31 @@ std::vector<Line> lines_of(std::span<const Result> results) {
   return lines;
 }
 
+/// Each line starts with a line break.
+std::string list_of_results(const Execution& execution) {
+  constexpr std::size_t most_lines = 24;
+  const Results& results = execution.results();
+  const std::size_t finals = execution.plan().model->outline().columns.size();
+  std::vector<Line> lines = execution.state() == Execution::State::complete
+                                ? lines_of(std::span(results.values).subspan(finals))
+                                : std::vector<Line>{};
+  const std::size_t all = finals + lines.size();
+  // The final values give way to the results that someone asked for by name.
+  if (all <= most_lines || lines.size() < most_lines / 2) {
+    const std::vector<Line> first =
+        lines_of(std::span(results.values).first(std::min(finals, most_lines - lines.size())));
+    lines.insert(lines.begin(), first.begin(), first.end());
+  }
+  lines.resize(std::min(lines.size(), 3 * most_lines));
+  std::size_t width = 0;
+  for (const Line& line : lines) width = std::max(width, character_count(line.name));
+  std::string text;
+  for (const Line& line : lines)
+    text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
+  if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());
+  return text;
+}
+
 }  // namespace
 
 const char* version() { return SIMRUN_VERSION; }
@@ -107,26 +132,12 @@ std::string summary_json(const Execution& execution, const Json& verification) {
 }
 
 std::string readable_summary(const Execution& execution) {
-  constexpr std::size_t most_lines = 24;
   const Results& results = execution.results();
-  const std::size_t finals = execution.plan().model->outline().columns.size();
-  std::vector<Line> lines = execution.state() == Execution::State::complete
-                                ? lines_of(std::span(results.values).subspan(finals))
-                                : std::vector<Line>{};
-  const std::size_t all = finals + lines.size();
-  // The final values give way to the results that someone asked for by name.
-  if (all <= most_lines || lines.size() < most_lines / 2) {
-    const std::vector<Line> first =
-        lines_of(std::span(results.values).first(std::min(finals, most_lines - lines.size())));
-    lines.insert(lines.begin(), first.begin(), first.end());
-  }
-  lines.resize(std::min(lines.size(), 3 * most_lines));
-  std::size_t width = 0;
-  for (const Line& line : lines) width = std::max(width, character_count(line.name));
+  const std::string explained = execution.plan().model->explain(results);
   std::string text = first_line(execution);
-  for (const Line& line : lines)
-    text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
-  if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());
+  if (explained.empty()) text += list_of_results(execution);
+  if (execution.state() != Execution::State::interrupted) text += explained;
+  for (const std::string& note : results.notes) text += "\nnote: " + printable(note);
   if (!results.checks.empty())
     text += fmt::format("\n{} of {} checks passed", std::ranges::count(results.checks, true, &Check::passed),
                         results.checks.size());

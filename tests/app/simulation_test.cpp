@@ -42,13 +42,6 @@ std::vector<std::string> history(Simulation& simulation) {
   return record;
 }
 
-Scenario sample_of(const ModelType& model) {
-  Scenario scenario = Scenario::parse(R"({"model": {"type": ")" + model.declaration.name + "\",\n" +
-                                      starter_members(model.declaration, 0) + "}}");
-  if (!model.sample_stop.empty()) scenario.set("time.stop", model.sample_stop);
-  return scenario;
-}
-
 TEST(LibrarySimulation, StartsAtTheInitialValues) {
   const Simulation simulation(halving());
   EXPECT_EQ(simulation.status(), Status::not_started);

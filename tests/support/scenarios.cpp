@@ -5,6 +5,7 @@
 
 #include "app/registry.hpp"
 #include "core/text.hpp"
+#include "scenario/reference.hpp"
 
 namespace simrun {
 namespace {
@@ -63,6 +64,13 @@ std::string refusal(const std::string& scenario, const std::vector<std::string>&
   } catch (const InputError& error) {
     return error.what();
   }
+}
+
+Scenario sample_of(const ModelType& model) {
+  Scenario scenario = Scenario::parse(R"({"model": {"type": ")" + model.declaration.name + "\",\n" +
+                                      starter_members(model.declaration, 0) + "}}");
+  if (!model.sample_stop.empty()) scenario.set("time.stop", model.sample_stop);
+  return scenario;
 }
 
 }  // namespace simrun

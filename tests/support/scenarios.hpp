@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "run/execution.hpp"
+#include "simrun/scenario.hpp"
 
 namespace simrun {
 
@@ -39,5 +40,8 @@ Outcome run_without_tables(const std::string& scenario, const std::vector<std::s
 
 /// The message with which a scenario is refused, or "accepted".
 std::string refusal(const std::string& scenario, const std::vector<std::string>& settings = {});
+
+/// What `simrun new` would print.
+Scenario sample_of(const ModelType& model);
 
 }  // namespace simrun

@@ -1,0 +1,62 @@
+"""Sweeps, and derivatives."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from measuring import (HERE, SIMRUN, Row, best_of, peak_megabytes, peer, process_seconds, ratio, require_same,
+                       scenario, simrun)
+
+ON_ONE_CORE = [shutil.which("taskset"), "--cpu-list", min(os.sched_getaffinity(0))]
+
+
+def sweep() -> Iterator[Row]:
+    command = [SIMRUN, scenario("lorenz_sweep")]
+    summary = json.loads(subprocess.check_output([str(word) for word in (*command, "--quiet", "--summary", "-")]))
+    require_same([summary["results"]["final.x.min"]], peer("odeint", "sweep", 10**5).answer, 1e-9)
+    one, two, theirs = best_of(3, partial(process_seconds, *ON_ONE_CORE, *command, "--threads", 1),
+                               partial(process_seconds, *command, "--threads", 2),
+                               lambda: peer("odeint", "sweep", 10**5).seconds)
+    yield ratio("a sweep of 1e5 Lorenz runs, on one core", 0.15, one, theirs, "a loop over odeint")
+    yield ratio("the same on two threads", round(1 / 1.8, 3), two, one, "on one")
+
+    adaptive = [*ON_ONE_CORE, *command, "--set", "integrator=auto", "--threads", 1]
+    in_lanes, alone = best_of(2, partial(process_seconds, *adaptive),
+                              partial(process_seconds, shutil.which("env"), "SIMRUN_NO_LANES=1", *adaptive))
+    yield ratio("the same with adaptive steps, in lanes", 1, in_lanes, alone, "without lanes")
+
+
+def many_members() -> Iterator[Row]:
+    study = {"replications": 1e7, "sample": {"rho": {"uniform": {"min": 20, "max": 30}}}}
+    megabytes = peak_megabytes(SIMRUN, scenario("lorenz"), "--set", "time.stop=0.01", "--set",
+                               f"study={json.dumps(study)}")
+    yield Row("peak memory for 1e7 short replications", megabytes, 200, "", " MB")
+
+
+def gradient() -> Iterator[Row]:
+    example = json.loads((HERE.parent / "scenarios" / "derby" / "sensitivities.json").read_text())
+    ours, plain = best_of(7, lambda: simrun("derby", {"study": json.dumps(example["study"])}).seconds,
+                          lambda: simrun("derby", {}).seconds)
+    yield ratio("the derby's gradient for 17 values", 4, ours, plain, "a plain run")
+
+
+def adjoint() -> Iterator[Row]:
+    size = 1000
+    chain = {"parameters": {"k": [1 + i / size for i in range(size)]}, "time": {"stop": 20},
+             "model": {"type": "equations", "states": {f"x[i=0..{size - 1}]": "sin(i)"},
+                       "derivatives": {f"x[i=0..{size - 1}]": f"k[i]*(x[mod(i + 1, {size})] - x[i]) - x[i]^3"}}}
+    with tempfile.TemporaryDirectory() as folder:
+        def seconds(count: int) -> float:
+            study = {"sensitivity": {"of": "final.x[0]", "to": [f"k[{i}]" for i in range(count)], "method": "adjoint"}}
+            (Path(folder) / "chain.json").write_text(json.dumps(chain | {"study": study}))
+            return simrun(str(Path(folder) / "chain"), {}).seconds
+        many, few = best_of(3, partial(seconds, size), partial(seconds, 10))
+    yield ratio("the adjoint by 1000 parameters", 2, many, few, "by 10")
+
+
+BENCHMARKS = (sweep, many_members, gradient, adjoint)

@@ -1,0 +1,41 @@
+#include <csignal>
+#include <new>
+
+#include "cli/commands.hpp"
+#include "cli/job.hpp"
+#include "core/parallel.hpp"
+
+namespace simrun {
+namespace {
+
+int dispatch(const Arguments& arguments, Console& console, const ExecutorMaker& make_executor) {
+  console.set_verbosity(arguments.quiet, arguments.verbose);
+  if (arguments.threads > 0) set_thread_count(arguments.threads);
+  if (arguments.command == Arguments::Command::run || arguments.command == Arguments::Command::merge)
+    return run_scenario(arguments, console, make_executor);
+  if (arguments.command == Arguments::Command::check) return check_scenarios(arguments, console);
+  if (arguments.command == Arguments::Command::test) return test_scenarios(arguments, console);
+  print(reference_text(arguments));
+  return done;
+}
+
+}  // namespace
+
+int run_command_line(int count, const char* const* words, const ExecutorMaker& make_executor) {
+  // A closed pipe and a file at its size limit are then errors of `write`, which are handled where they occur.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  Console console;
+  try {
+    return dispatch(parse_arguments(count, words), console, make_executor);
+  } catch (const Error& error) {
+    console.error(error);
+    if (error.kind() == Error::Kind::output) return cannot_write;
+    return error.kind() == Error::Kind::failed ? run_failed : bad_input;
+  } catch (const std::bad_alloc&) {
+    console.error("out of memory");
+    return run_failed;
+  }
+}
+
+}  // namespace simrun

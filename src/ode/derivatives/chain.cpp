@@ -1,0 +1,325 @@
+#include "ode/derivatives/chain.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "expr/differentiate.hpp"
+#include "expr/math.hpp"
+
+namespace simrun::exact {
+namespace {
+
+using Kind = Probe::Kind;
+
+/// What the slopes under one key are of.
+enum Role : std::uint8_t { free_subject, held_subject, subject_rate, switch_argument, role_count };
+
+/// Where a probe reads the run.
+struct Site {
+  enum class Part : std::uint8_t { before, after, along };  ///< of a stretch's opening, or of the stretch
+
+  std::size_t stretch;
+  Part part;
+  double elapsed;
+  std::size_t probe;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+class ChainBuilder {
+ public:
+  ChainBuilder(Chain& chain, Replay& replay, const std::vector<Probe>& probes)
+      : chain_(chain),
+        replay_(replay),
+        code_(replay.linearizer),
+        stretches_(replay.recording.stretches),
+        probes_(probes),
+        time_(code_.slots.time()),
+        scratch_(chain.size) {}
+
+  void build() {
+    for (std::size_t k = 0; k < probes_.size(); ++k) locate(k);
+    std::ranges::sort(sites_);
+    next_site_ = sites_.begin();
+    const Slopes& initial = code_.slopes({&code_, 0}, [&] {
+      Exprs values;
+      for (const System::State& state : code_.system.states) values.push_back(state.initial);
+      return values;
+    });
+    const std::vector<double>& values = evaluate(initial, {});
+    for (std::uint32_t i = 0; i < code_.slots.state_count; ++i) chain_.add_row(i, initial, i, values);
+    for (std::size_t s = 0; s < stretches_.size(); ++s) {
+      if (const std::optional<Instant>& opening = stretches_[s].opening) pass_instant(s, *opening);
+      pass_stretch(s);
+      if (s % 256 == 0) replay_.poll();
+    }
+  }
+
+ private:
+  const std::vector<double>& evaluate(const Slopes& slopes, const Place& place) {
+    values_.resize(slopes.kernel.program().stores.size());
+    evaluators_.try_emplace(&slopes, slopes.kernel, replay_.parameters)
+        .first->second(&place.time, place.state.data(), place.pieces.data(), values_.data());
+    return values_;
+  }
+
+  std::vector<double> flow_at(const Place& place) {
+    std::vector<double> rates(place.state.size());
+    if (rates.empty()) return rates;
+    evaluators_.try_emplace(place.regime, place.regime->flow().kernel(), replay_.parameters)
+        .first->second(&place.time, place.state.data(), place.pieces.data(), rates.data());
+    return rates;
+  }
+
+  const Slopes& slopes_of(Expr subject, const Regime* regime, Role role) const {
+    return code_.slopes({regime, std::size_t{role_count} * subject.id() + role}, [&] {
+      Exprs seen = regime != nullptr ? regime->values({&subject, 1}) : Exprs{subject};
+      if (regime != nullptr && role != free_subject) seen = {held_as_in(*regime, seen.front())};
+      const Expr one = literal(1, subject);
+      if (role != subject_rate || regime == nullptr) return seen;
+      const Exprs rate = rates_of(seen, {std::span(&one, 1), regime->flow().derivatives()});
+      if (std::ranges::count(tape_of(rate.front()).nodes, Op::detach, &Node::op) > 0)
+        throw Obstacle("the time of an extreme needs second derivatives, which this model does not have");
+      return rate;
+    });
+  }
+
+  /// The last stretch that does not start after `time`, give or take a rounding.
+  std::size_t stretch_at(double time) const {
+    const auto after = std::ranges::partition_point(stretches_, [&](const Stretch& stretch) {
+      return !replay_.span.before(time, stretch.start.time) || one_row_time(time, stretch.start.time);
+    });
+    return static_cast<std::size_t>(std::max(after, stretches_.begin() + 1) - stretches_.begin()) - 1;
+  }
+
+  /// The stretch that opens at a time which a measure has located for itself.
+  std::optional<std::size_t> instant_at(double time) const {
+    const std::size_t s = stretch_at(time);
+    const double slack = 1e-9 * stretches_[s].first_step;
+    for (std::size_t near = s; near < std::min(s + 2, stretches_.size()); ++near) {
+      const double start = stretches_[near].start.time;
+      if (stretches_[near].opening && (std::abs(time - start) <= slack || one_row_time(time, start))) return near;
+    }
+    return std::nullopt;
+  }
+
+  void add_site(std::size_t stretch, Site::Part part, std::size_t k) {
+    const double elapsed = replay_.span.direction() * (probes_[k].time - stretches_[stretch].start.time);
+    sites_.push_back({stretch, part, part == Site::Part::along ? std::max(0.0, elapsed) : 0, k});
+  }
+
+  void locate(std::size_t k) {
+    const Probe& probe = probes_[k];
+    const std::size_t last = stretches_.size() - 1;
+    if (probe.kind == Kind::first_firing || probe.kind == Kind::last_firing) return of_firings_.push_back(k);
+    if (probe.kind == Kind::constant) return;
+    if (probe.kind == Kind::at_end) return add_site(last, Site::Part::after, k);
+    const std::size_t s = stretch_at(probe.time);
+    const bool opens = stretches_[s].opening && one_row_time(probe.time, stretches_[s].start.time);
+    if (probe.kind == Kind::before_time && opens) return add_site(s, Site::Part::before, k);
+    const bool is_fixed = probe.kind == Kind::at_time || probe.kind == Kind::before_time;
+    const std::optional<std::size_t> instant = is_fixed ? std::nullopt : instant_at(probe.time);
+    if (instant)
+      return add_site(*instant, probe.kind == Kind::extreme ? side_of(*instant, probe) : Site::Part::after, k);
+    if (probe.kind == Kind::instant_time) throw Obstacle("a condition changes at a time that was not located");
+    add_site(s, s == last ? Site::Part::after : Site::Part::along, k);
+  }
+
+  /// An extreme at an instant is the value on one side of it.
+  Site::Part side_of(std::size_t s, const Probe& probe) {
+    const auto value_at = [&](const Place& place) {
+      return evaluate(slopes_of(probe.subject, place.regime, held_subject), place).front();
+    };
+    const double before = value_at(place_of(s, Site::Part::before));
+    const double after = value_at(stretches_[s].start);
+    const bool is_after = std::abs(after - probe.value) < std::abs(before - probe.value);
+    const double miss = std::abs((is_after ? after : before) - probe.value);
+    if (miss > 1e-6 * (std::abs(before) + std::abs(after)) + 1e-9)
+      throw Obstacle("an extreme lies between two events of one instant");
+    return is_after ? Site::Part::after : Site::Part::before;
+  }
+
+  const Place& place_of(std::size_t s, Site::Part part) const {
+    const Stretch& stretch = stretches_[s];
+    return part == Site::Part::before && stretch.opening ? stretch.opening->before : stretch.start;
+  }
+
+  bool is_next(std::size_t s, Site::Part part) const {
+    return next_site_ != sites_.end() && next_site_->stretch == s && next_site_->part == part;
+  }
+
+  void read(std::size_t k, const Place& place, bool at_instant) {
+    const Probe& probe = probes_[k];
+    const bool is_time = probe.kind == Kind::instant_time || probe.kind == Kind::extreme_time;
+    if (is_time && at_instant) return chain_.links.push_back({chain_.output(k), time_, 1});
+    Role role = probe.kind == Kind::extreme ? held_subject : free_subject;
+    if (is_time) role = subject_rate;
+    const Slopes& slopes = slopes_of(probe.subject, place.regime, role);
+    const std::vector<double> flow = is_time ? flow_at(place) : std::vector<double>{};
+    const std::vector<double>& values = evaluate(slopes, place);
+    // An extreme inside a stretch stays where the subject's rate is 0.
+    chain_.add_row(chain_.output(k), slopes, 0, values, is_time ? -1 / rate_along(flow, slopes, values) : 1);
+  }
+
+  double rate_along(const std::vector<double>& flow, const Slopes& slopes, const std::vector<double>& values) const {
+    double rate = 0;
+    for (std::size_t e = 0; e < slopes.slots.size(); ++e) {
+      const std::uint32_t slot = slopes.slots[e];
+      if (slot <= time_) rate += values[1 + e] * (slot == time_ ? 1 : flow[slot]);
+    }
+    return rate;
+  }
+
+  /// How the time of a switch's crossing moves, by slot.
+  std::map<std::uint32_t, double> shift_of(const Place& place, std::size_t crossed, const std::vector<double>& flow) {
+    const Slopes& slopes = code_.slopes({place.regime, role_count * crossed + switch_argument},
+                                        [&] { return Exprs{place.regime->switches()[crossed].argument}; });
+    const std::vector<double>& values = evaluate(slopes, place);
+    const double rate = rate_along(flow, slopes, values);
+    std::map<std::uint32_t, double> shift;
+    for (std::size_t e = 0; e < slopes.slots.size(); ++e) {
+      if (slopes.slots[e] != time_ && values[1 + e] != 0) shift[slopes.slots[e]] -= values[1 + e] / rate;
+    }
+    return shift;
+  }
+
+  std::map<std::uint32_t, double> shift_of(const Instant& instant, const std::vector<double>& flow) {
+    const auto is_scheduled = [&](std::size_t event) { return !code_.system.events[event].guard; };
+    std::optional<std::map<std::uint32_t, double>> agreed;
+    if (instant.crossed.empty() || std::ranges::any_of(instant.fired, is_scheduled)) agreed.emplace();
+    for (const std::size_t crossed : instant.crossed) {
+      const std::map<std::uint32_t, double> shift = shift_of(instant.before, crossed, flow);
+      const auto is_alike = [](const auto& a, const auto& b) {
+        return a.first == b.first && std::abs(a.second - b.second) <= 1e-9 * std::abs(a.second);
+      };
+      if (!agreed) agreed = shift;
+      if (!std::ranges::equal(*agreed, shift, is_alike))
+        throw Obstacle("two things happen at one instant that a small change would part, or one only grazes");
+    }
+    return agreed.value_or(std::map<std::uint32_t, double>{});
+  }
+
+  bool flow_jumps(const std::vector<double>& before, const std::vector<double>& after, double step) const {
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      const double jump = std::abs(after[i] - before[i]);
+      if (!(jump <= 1e-10 * std::abs(before[i])) && !(jump * step <= 1e-13 * replay_.recording.scales[i])) return true;
+    }
+    return false;
+  }
+
+  void move_with_instant(const std::vector<double>& flow, double sense) {
+    for (std::uint32_t i = 0; i < flow.size(); ++i) {
+      if (flow[i] != 0) chain_.links.push_back({i, time_, sense * flow[i]});
+    }
+  }
+
+  void pass_instant(std::size_t s, const Instant& instant) {
+    const bool is_last = s + 1 == stretches_.size();
+    const bool is_read = is_next(s, Site::Part::before) || is_next(s, Site::Part::after);
+    bool moves = !instant.crossed.empty() && instant.before.time != replay_.span.stop;
+    const std::vector<double> before = moves ? flow_at(instant.before) : std::vector<double>{};
+    const std::vector<double> after = moves && !is_last ? flow_at(stretches_[s].start) : before;
+    moves = moves && (is_read || !instant.fired.empty() || flow_jumps(before, after, stretches_[s].first_step));
+    if (moves) {
+      for (const auto& [slot, factor] : shift_of(instant, before)) chain_.links.push_back({time_, slot, factor});
+      move_with_instant(before, 1);
+    }
+    for (; is_next(s, Site::Part::before); ++next_site_) read(next_site_->probe, instant.before, true);
+    for (const Instant::Jump& jump : instant.jumps) pass_jump(jump);
+    for (const std::size_t event : instant.fired) note_firing(event);
+    for (; is_next(s, Site::Part::after); ++next_site_) read(next_site_->probe, stretches_[s].start, true);
+    if (!moves || is_last) return;
+    move_with_instant(after, -1);
+    chain_.links.push_back({time_, time_, 0});
+  }
+
+  void pass_jump(const Instant::Jump& jump) {
+    const Reset& reset = *jump.reset;
+    const Regime* regime = jump.before.regime;
+    const Slopes& slopes =
+        code_.slopes({&reset, reinterpret_cast<std::uintptr_t>(regime)}, [&] { return regime->new_values(reset); });
+    const std::vector<double>& values = evaluate(slopes, jump.before);
+    const auto count = static_cast<std::uint32_t>(reset.states.size());
+    chain_.size = std::max(chain_.size, scratch_ + count);
+    for (std::uint32_t k = 0; k < count; ++k) chain_.add_row(scratch_ + k, slopes, k, values);
+    for (std::uint32_t k = 0; k < count; ++k) {
+      const std::uint32_t state = reset.states[k];
+      chain_.links.insert(chain_.links.end(),
+                          {{state, state, 0}, {state, scratch_ + k, 1}, {scratch_ + k, scratch_ + k, 0}});
+    }
+  }
+
+  void note_firing(std::size_t event) {
+    for (const std::size_t k : of_firings_) {
+      const std::uint32_t output = chain_.output(k);
+      if (probes_[k].event == event) chain_.links.insert(chain_.links.end(), {{output, output, 0}, {output, time_, 1}});
+    }
+    std::erase_if(of_firings_,
+                  [&](std::size_t k) { return probes_[k].event == event && probes_[k].kind == Kind::first_firing; });
+  }
+
+  void pass_stretch(std::size_t s) {
+    double time = stretches_[s].start.time;
+    const auto go_to = [&](double end) {
+      if (replay_.span.before(time, end))
+        chain_.legs.push_back({chain_.links.size(), s, std::exchange(time, end), end});
+    };
+    for (; is_next(s, Site::Part::along); ++next_site_) {
+      go_to(probes_[next_site_->probe].time);
+      read(next_site_->probe, replay_.place_at(s, time), false);
+    }
+    go_to(stretches_[s].end_time);
+  }
+
+  Chain& chain_;
+  Replay& replay_;
+  const Linearizer& code_;
+  const std::vector<Stretch>& stretches_;
+  const std::vector<Probe>& probes_;
+  std::uint32_t time_;
+  std::uint32_t scratch_;
+  std::vector<Site> sites_;
+  std::vector<Site>::const_iterator next_site_;
+  std::vector<std::size_t> of_firings_;
+  std::map<const void*, Evaluator> evaluators_;
+  std::vector<double> values_;
+};
+
+Expr held(const Regime& regime, Expr expression, bool& is_complete) {
+  const auto piece_of = [&](const SwitchUse& use) {
+    const std::optional<std::size_t> known = regime.switches().find(use.identity);
+    is_complete = is_complete && known.has_value();
+    return known ? expression.graph().variable(piece_bank, *known) : Expr{};
+  };
+  return with_fixed_pieces({&expression, 1}, piece_of).front();
+}
+
+}  // namespace
+
+Chain::Chain(Replay& replay, const std::vector<Probe>& probes, std::size_t more)
+    : first_output(replay.linearizer.slots.end()), size(output(probes.size() + more)) {
+  ChainBuilder(*this, replay, probes).build();
+}
+
+void Chain::add_row(std::uint32_t to, const Slopes& slopes, std::size_t k, const std::vector<double>& values,
+                    double factor) {
+  const std::size_t first_slope = slopes.row_starts.size() - 1;
+  for (std::size_t e = slopes.row_starts[k]; e < slopes.row_starts[k + 1]; ++e) {
+    if (values[first_slope + e] != 0) links.push_back({to, slopes.slots[e], factor * values[first_slope + e]});
+  }
+}
+
+Expr held_as_in(const Regime& regime, Expr expression) {
+  bool unused = true;
+  return held(regime, expression, unused);
+}
+
+bool is_followed_by(const Regime& regime, Expr expression) {
+  bool is_complete = true;
+  held(regime, expression, is_complete);
+  return is_complete;
+}
+
+}  // namespace simrun::exact

@@ -1,0 +1,66 @@
+#include "ode/derivatives/replay.hpp"
+
+#include <algorithm>
+
+#include "ode/methods.hpp"
+
+namespace simrun::exact {
+namespace {
+
+Steps integrate_again(const Replay& replay, const Stretch& stretch) {
+  const Place& start = stretch.start;
+  if (start.regime->forcing()) throw Obstacle("the run is too long to keep, and its forcing may hold short pulses");
+  Stats unused;
+  const auto stepper = replay.settings.method->make({replay.linearizer.system, start.regime->flow(), replay.parameters,
+                                                     start.pieces.data(), replay.settings, replay.span, unused});
+  stepper->start(start.time, start.state.data(), stretch.first_step);
+  Steps steps;
+  for (double t = start.time; t != stretch.end_time; t = stepper->last_step().end_time) {
+    stepper->step(stretch.end_time);
+    Interpolant shape = stepper->interpolant();
+    shape.bend_count = std::min(shape.bend_count, replay.recording.most_bends);
+    steps.add(shape, t, shape.end_time);
+    if (steps.size() % 256 == 0) replay.poll();
+  }
+  return steps;
+}
+
+Steps iterate_again(const Replay& replay, const Stretch& stretch, const Place& end) {
+  Evaluator update(replay.linearizer.recurrence(), replay.parameters);
+  std::vector<double> state = stretch.start.state;
+  std::vector<double> next = state;
+  Steps steps;
+  for (double n = stretch.start.time; n != stretch.end_time; state.swap(next)) {
+    steps.add({n, n + 1, state.size(), state.data(), state.data()}, n, n + 1);
+    update(&n, state.data(), nullptr, next.data());
+    ++n;
+  }
+  if (state != end.state) throw Obstacle("the run is too long to keep, and draws random numbers");
+  return steps;
+}
+
+}  // namespace
+
+const Steps& Replay::steps_of(std::size_t stretch) {
+  const Stretch& wanted = recording.stretches[stretch];
+  if (wanted.is_kept) return wanted.steps;
+  if (retaken_stretch != stretch) {
+    retaken = {};
+    retaken = wanted.start.regime != nullptr ? integrate_again(*this, wanted)
+                                             : iterate_again(*this, wanted, recording.stretches[stretch + 1].start);
+    retaken_stretch = stretch;
+  }
+  return retaken;
+}
+
+Place Replay::place_at(std::size_t stretch, double time) {
+  Place place = recording.stretches[stretch].start;
+  if (time == place.time) return place;
+  const Steps& steps = steps_of(stretch);
+  const Interpolant shape = steps[steps.find(time, span)].shape;
+  shape.fill(shape.fraction_at(time), place.state.data());
+  place.time = time;
+  return place;
+}
+
+}  // namespace simrun::exact

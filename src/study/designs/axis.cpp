@@ -1,0 +1,176 @@
+#include "study/designs/axis.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <utility>
+
+#include "core/elementary.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "scenario/data_table.hpp"
+#include "scenario/points.hpp"
+#include "scenario/text_file.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// The short decimal that `value` is meant to be, if it misses one by no more than `slack`.
+double tidied(double value, double slack) {
+  const double short_form = parse_number(fmt::format("{:.12g}", value)).value_or(value);
+  return std::abs(short_form - value) <= slack ? short_form : value;
+}
+
+bool is_number(const Json& json) {
+  return json.is(Json::Type::number) ||
+         (json.is(Json::Type::string) &&
+          (parse_number(trimmed(plain_symbols(json.text()))) || parse_quantity(json.text())));
+}
+
+/// On one line.
+std::string label_of(const Json& json) {
+  if (json.is(Json::Type::string)) return json.text();
+  std::string label;
+  for (const char c : to_text(json)) {
+    const bool is_space = c == ' ' || c == '\n';
+    if (!is_space || !label.ends_with(' ')) label += is_space ? ' ' : c;
+  }
+  return label;
+}
+
+Axis axis_of_options(Groundwork& groundwork, std::size_t factor, const std::vector<Json>& values) {
+  Factor& varied = groundwork.factors[factor];
+  std::vector<double> positions;
+  std::unordered_map<std::string, std::size_t> known;
+  for (const Json& value : values) {
+    const auto [place, is_new] = known.try_emplace(label_of(value), varied.options.size());
+    if (is_new) varied.options.push_back({place->first, {{varied.path, value}}});
+    positions.push_back(static_cast<double>(place->second));
+  }
+  return {factor, std::move(positions)};
+}
+
+Axis read_range(Groundwork& groundwork, std::size_t factor, const Entry& entry) {
+  const double from = groundwork.read_value(factor, entry["from"]);
+  const double to = groundwork.read_value(factor, entry["to"]);
+  const auto count = static_cast<std::uint64_t>(groundwork.reader.number(entry["count"]));
+  const bool is_log = entry["log"].boolean();
+  if (is_log && (from == 0 || to == 0 || (from < 0) != (to < 0)))
+    entry["log"].fail("needs 'from' and 'to' on the same side of 0");
+  if (count == 1 && from != to) entry["count"].fail("is 1, which cannot reach from 'from' to 'to'; give 2 or more");
+  Axis axis(factor, from, to, count, is_log);
+
+  const FieldValue* known = groundwork.value_of(groundwork.factors[factor].path);
+  const bool takes_whole = known != nullptr && known->field->kind == Field::Kind::whole;
+  for (std::uint64_t i = 1; takes_whole && i < std::min<std::uint64_t>(count, 1000); ++i) {
+    if (axis.at(i) == std::floor(axis.at(i))) continue;
+    entry["count"].fail(fmt::format("gives the value {}, but {} must be a whole number; list the values instead",
+                                    rounded_text(axis.at(i)), entry.key()));
+  }
+  return axis;
+}
+
+Axis axis_of_numbers(Groundwork& groundwork, std::size_t factor, const DataColumn& column, const Entry& file) {
+  const Term kind = groundwork.factors[factor].kind;
+  if (column.unit && kind.dimension && *kind.dimension != column.unit->dimension) {
+    file.fail(fmt::format("the column {} must be {}, but its unit is {}", quote(column.name), describe(*kind.dimension),
+                          describe(column.unit->dimension)));
+  }
+  if (column.unit) groundwork.note_units(factor, {.dimension = column.unit->dimension, .has_units = true});
+  if (!column.unit && kind.non_si) {
+    groundwork.reader.warn("bare_number", file,
+                           "the column " + quote(column.name) +
+                               " is taken in SI units, though the scenario writes it in others; give its unit in the "
+                               "header or in 'units'");
+  }
+  return {factor, column.values};
+}
+
+/// A column in which some cells are words or quantities, such as rk4, true or 5 oz.
+Axis axis_of_cells(Groundwork& groundwork, std::size_t factor, const DataColumn& column, Location location,
+                   const std::vector<int>& lines) {
+  std::vector<Json> cells;
+  for (std::size_t row = 0; row < lines.size(); ++row) {
+    location.line = lines[row];
+    const std::string& text = column.texts[row];
+    const bool is_text = std::isnan(column.values[row]);
+    if (is_text && (is_gap(text) || column.unit))
+      throw InputError(
+          Fault{location, "",
+                "the column " + quote(column.name) + " needs a value in every row, but this has " + quote(text)});
+    const bool is_truth = lowercase(text) == "true" || lowercase(text) == "false";
+    cells.push_back(is_text ? Json(text) : Json(column.values[row]));
+    if (is_truth) cells.back() = Json::boolean(lowercase(text) == "true");
+    cells.back().location = location;
+  }
+  if (!std::ranges::all_of(cells, is_number)) return axis_of_options(groundwork, factor, cells);
+  static const Field any_value = field::value("", std::nullopt, "");
+  std::vector<double> values;
+  values.reserve(cells.size());
+  for (const Json& cell : cells) values.push_back(groundwork.read_value(factor, Entry(cell, any_value)));
+  return {factor, std::move(values)};
+}
+
+std::size_t add_new_factor(Groundwork& groundwork, const std::string& path, const Entry& entry) {
+  const std::size_t known = groundwork.factors.size();
+  const std::size_t factor = groundwork.add_factor(path, entry);
+  if (factor < known) entry.fail(quote(path) + " is the same field as " + quote(groundwork.factors[factor].name));
+  return factor;
+}
+
+}  // namespace
+
+Axis::Axis(std::size_t which, std::vector<double> values)
+    : factor(which), count(values.size()), listed_(std::move(values)) {
+  // Values that grow by a steady ratio are best seen on a logarithmic axis.
+  const auto [least, most] = std::ranges::minmax(listed_);
+  is_log = count > 2 && least > 0 && most >= 50 * least &&
+           std::ranges::count_if(listed_, [&, top = most](double x) { return x < top / 5; }) * 2 > std::ssize(listed_);
+}
+
+Axis::Axis(std::size_t which, double from, double to, std::uint64_t values, bool by_ratios)
+    : factor(which), count(values), is_log(by_ratios), from_(from), to_(to) {
+  const double gaps = static_cast<double>(std::max<std::uint64_t>(count - 1, 1));
+  even_ = Clock(from, tidied(to / gaps - from / gaps, 4 * epsilon * std::max(std::abs(from), std::abs(to)) / gaps));
+}
+
+double Axis::at(std::uint64_t i) const {
+  if (is_listed()) return listed_[i];
+  if (i == 0 || i + 1 == count) return i == 0 ? from_ : to_;
+  if (!is_log) return even_.at(static_cast<double>(i));
+  const double value = from_ * elementary().pow(to_ / from_, static_cast<double>(i) / static_cast<double>(count - 1));
+  return tidied(value, 64 * epsilon * std::abs(value));
+}
+
+std::uint64_t Axis::place_of_greatest() const {
+  if (is_listed()) return static_cast<std::uint64_t>(std::ranges::max_element(listed_) - listed_.begin());
+  return from_ < to_ ? count - 1 : 0;
+}
+
+Axis read_axis(Groundwork& groundwork, const Entry& entry) {
+  const std::size_t factor = add_new_factor(groundwork, entry.key(), entry);
+  if (entry.is(Json::Type::object)) return read_range(groundwork, factor, entry);
+  if (!std::ranges::all_of(entry.json().items(), is_number))
+    return axis_of_options(groundwork, factor, entry.json().items());
+  std::vector<double> values;
+  for (const Entry& item : entry.items()) values.push_back(groundwork.read_value(factor, item));
+  return {factor, std::move(values)};
+}
+
+std::vector<Axis> read_axes_from_file(Groundwork& groundwork, const Entry& entry) {
+  const DataTable table = read_data_columns(groundwork.reader, entry, {}, {.keeps_text = true});
+  const auto file =
+      std::make_shared<const std::string>(path_relative_to(entry["file"].location(), entry["file"].text()));
+  std::vector<Axis> axes;
+  for (const DataColumn& column : table.columns) {
+    const std::size_t factor = add_new_factor(groundwork, column.name, entry["file"]);
+    const bool has_text = std::ranges::any_of(column.values, [](double value) { return std::isnan(value); });
+    axes.push_back(has_text ? axis_of_cells(groundwork, factor, column, {file, 0}, table.lines)
+                            : axis_of_numbers(groundwork, factor, column, entry["file"]));
+  }
+  return axes;
+}
+
+}  // namespace simrun::study

@@ -1,0 +1,265 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "core/limits.hpp"
+#include "core/moments.hpp"
+#include "core/quantiles.hpp"
+#include "core/text.hpp"
+#include "run/figure.hpp"
+#include "scenario/distributions.hpp"
+#include "study/designs/designs.hpp"
+#include "study/designs/extremes.hpp"
+#include "study/designs/sampling.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// With fewer, a spread that happens to be small would often end the study too soon.
+constexpr std::uint64_t fewest_for_precision = 30;
+
+struct Precision {
+  std::string name;
+  std::size_t result = 0;
+  double absolute = 0;
+  double relative = 0;
+
+  double allowed(const Moments& moments) const { return absolute + relative * std::abs(moments.mean()); }
+};
+
+/// What is to be found, for the tally.
+struct Aims {
+  std::size_t width = 0;
+  std::size_t own = 0;  ///< the results after these are differences from the base variant
+  bool is_nested = false;
+  std::optional<Precision> precision;
+  std::string note;
+};
+
+class ReplicationTally final : public Tally {
+ public:
+  explicit ReplicationTally(const Aims& aims)
+      : aims_(aims),
+        moments_(aims.width),
+        extremes_(aims.own),
+        quantiles_(aims.own,
+                   Quantiles(std::clamp<std::size_t>(std::bit_floor((1U << 20U) / (aims.own + 1)), 256, 1U << 17U))) {}
+
+  void add(std::uint64_t member, Point /*point*/, std::span<const double> results) override {
+    ++count_;
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      if (k < aims_.own) extremes_[k].add(member, results[k]);
+      if (std::isnan(results[k])) continue;
+      moments_[k].add(results[k]);
+      if (k < aims_.own) quantiles_[k].add(results[k]);
+    }
+  }
+
+  /// A result that has never varied, such as a rare loss, says nothing yet of its spread.
+  bool has_enough() const override {
+    if (!aims_.precision) return false;
+    const Moments& moments = moments_[aims_.precision->result];
+    return moments.count() >= fewest_for_precision && moments.sd() > 0 &&
+           moments.margin() <= aims_.precision->allowed(moments);
+  }
+
+  void conclude(Report& report) const override {
+    std::vector<double>& found = report.results;
+    if (aims_.is_nested) found.push_back(count_);
+    for (std::size_t k = 0; k < aims_.width; ++k) {
+      const Moments& each = moments_[k];
+      const double margin = each.margin();
+      if (k < aims_.own) found.insert(found.end(), {each.mean(), each.sd()});
+      found.insert(found.end(), {each.standard_error(), each.mean() - margin, each.mean() + margin});
+      if (k >= aims_.own) continue;
+      std::ranges::copy(quantiles_[k].at({0.05, 0.5, 0.95}), std::back_inserter(found));
+      extremes_[k].conclude(!aims_.is_nested, found);
+    }
+    if (!aims_.note.empty()) report.notes.push_back(aims_.note);
+    if (aims_.precision) judge_precision(*aims_.precision, report);
+  }
+
+ private:
+  void judge_precision(const Precision& precision, Report& report) const {
+    const Moments& moments = moments_[precision.result];
+    const double margin = moments.margin();
+    if (margin <= precision.allowed(moments)) return;
+    const double needed = count_ * std::pow(margin / precision.allowed(moments), 2);
+    report.warnings.push_back(
+        {"imprecise",
+         std::isfinite(needed)
+             ? fmt::format("after all {} replications, the mean of {} is known to within {}, not {}; about {} would do",
+                           count_, precision.name, rounded_text(margin, 2), rounded_text(precision.allowed(moments), 2),
+                           rounded_text(std::ceil(needed), 2))
+             : fmt::format("after all {} replications, the mean of {} has not reached its precision", count_,
+                           precision.name)});
+  }
+
+  const Aims& aims_;
+  double count_ = 0;
+  std::vector<Moments> moments_;
+  std::vector<Extremes> extremes_;
+  std::vector<Quantiles> quantiles_;
+};
+
+Sampler::Method sampling_method(const Entry& entry) {
+  if (!entry || entry.text() == "random") return Sampler::Method::random;
+  return entry.text() == "sobol" ? Sampler::Method::sobol : Sampler::Method::latin_hypercube;
+}
+
+/// Reads a distribution with the dimension of the factor's field.
+Distribution read_sampled(Groundwork& groundwork, std::size_t factor, const Entry& entry) {
+  Reader& reader = groundwork.reader;
+  const Term kind = groundwork.factors[factor].kind;
+  const Field declaration = distribution_field("", kind.dimension, "");
+  const std::size_t known = reader.values_read.size();
+  Distribution distribution = read_distribution(reader, entry.as(declaration));
+  bool has_bare_number = false;
+  for (const FieldValue& value : std::span(reader.values_read).subspan(known)) {
+    const std::string& key = value.field->name;
+    if (key == "shape" || key == "stages" || key == "rate" || value.path.find(".weights[") != std::string::npos)
+      continue;
+    groundwork.note_units(factor, value.term);
+    has_bare_number = has_bare_number || (value.handle && !value.term.has_units && value.term.expr.value() != 0);
+  }
+  reader.values_read.resize(known);
+  if (kind.non_si && has_bare_number) {
+    reader.warn("bare_number", entry,
+                "a bare number is taken in SI units, though " + entry.key() + " is written in others; give its unit");
+  }
+  return distribution;
+}
+
+class Replications final : public Design {
+ public:
+  Replications(Groundwork& groundwork, const Entry& study) : precision_(study["precision"]) {
+    noun = "replication";
+    keys = {"replications", "sample", "sampling", "precision"};
+    count = static_cast<std::uint64_t>(groundwork.reader.number(study["replications"]));
+    const Sampler::Method method = sampling_method(study["sampling"]);
+    const std::vector<Entry> entries = study["sample"].items();
+    if (study["sampling"] && entries.empty())
+      study["sampling"].fail("has nothing to act on; add 'sample', or remove it");
+    if (method == Sampler::Method::latin_hypercube && precision_)
+      precision_.fail("cannot stop a Latin hypercube, which is balanced only when whole; choose sobol or random");
+    if (method == Sampler::Method::sobol && entries.size() > Sampler::most_sobol_dimensions)
+      study["sampling"].fail(fmt::format("sobol takes at most {} paths", Sampler::most_sobol_dimensions));
+    if (method != Sampler::Method::random)
+      aims_.note = "the intervals take the sampled values as independent; with " + study["sampling"].text() +
+                   " the means are usually much closer than that";
+    for (const Entry& entry : entries)
+      groundwork.reader.faults.attempt([&] { add_sampled(groundwork, entry, method); });
+  }
+
+  void place(std::uint64_t member, std::span<double> point, const Workshop& /*workshop*/) const override {
+    point.back() = static_cast<double>(member);
+    for (std::size_t d = 0; d < factors.size(); ++d)
+      point[factors[d]] = distributions_[d].quantile(samplers_[d].share(member));
+  }
+
+  void bind(Reader& reader, const Experiment& experiment, bool is_nested) override {
+    const std::vector<Named>& results = experiment.results;
+    const bool is_paired = results[results.size() / 2].name == results.front().name + ".change";
+    aims_.width = results.size();
+    aims_.own = is_paired ? results.size() / 2 : results.size();
+    aims_.is_nested = is_nested;
+    if (!is_nested) noun = "member";
+    if (is_nested) findings.push_back(plain_result("replications"));
+    for (std::size_t k = 0; k < aims_.own; ++k) {
+      for (const char* suffix : {".mean", ".sd", ".se", ".ci_low", ".ci_high", ".p05", ".p50", ".p95"})
+        findings.push_back({results[k].name + suffix, results[k].term});
+      Extremes::list(results[k], !is_nested, findings);
+    }
+    for (std::size_t k = 0; is_paired && k < aims_.own; ++k) {
+      for (const char* suffix : {".se", ".ci_low", ".ci_high"})
+        findings.push_back({results[k].name + ".mean.change" + suffix, results[k].term});
+    }
+    for (const Headline& each : experiment.headlines)
+      headlines.push_back({each.name + ".mean", each.name + ".ci_low", each.name + ".ci_high"});
+    if (precision_) aims_.precision = read_precision(reader, results);
+  }
+
+  std::uint64_t next_pause(std::uint64_t done) const override {
+    std::uint64_t pause = aims_.precision ? fewest_for_precision : count;
+    while (pause <= done) pause += pause / 10 + 1;
+    return std::min(pause, count);
+  }
+
+  std::unique_ptr<Tally> tally() const override { return std::make_unique<ReplicationTally>(aims_); }
+
+  Lines explain(const Experiment& experiment, const Results& results) const override {
+    Lines lines{{"", "mean", "95% interval", "sd", "least", "greatest"}};
+    for (const Headline& each : experiment.headlines) {
+      if (lines.size() > 1 && is_steady(results, each.name)) continue;
+      const auto of = [&](const char* suffix, int digits) { return shown(results, each.name + suffix, digits); };
+      const std::string low = of(".ci_low", 5);
+      lines.push_back({each.name, of(".mean", 6), low.substr(0, low.find(' ')) + " to " + of(".ci_high", 5),
+                       of(".sd", 3), of(".min", 4), of(".max", 4), missing_text(results, each.name)});
+    }
+    return lines;
+  }
+
+  void illustrate(const Experiment& experiment, const Workshop& workshop, plot::Gallery& gallery) const override {
+    for (const Headline& result : first_few(experiment.headlines))
+      gallery.figures.push_back({result.name, {{.mark = plot::Mark::histogram, .x = result.name}}});
+    for (std::size_t d = 0; d < std::min<std::size_t>(factors.size(), 4); ++d) {
+      const std::string& result = experiment.headlines.front().name;
+      const std::string& path = workshop.factors()[factors[d]].name;
+      gallery.figures.push_back(
+          {result + " against " + path, {{.mark = plot::Mark::points, .x = path, .y = result, .flag = "outcome"}}});
+    }
+  }
+
+ private:
+  void add_sampled(Groundwork& groundwork, const Entry& entry, Sampler::Method method) {
+    const std::size_t known = groundwork.factors.size();
+    const std::size_t factor = groundwork.add_factor(entry.key(), entry);
+    if (factor < known) entry.fail("is varied twice in this study; remove one of them");
+    distributions_.push_back(read_sampled(groundwork, factor, entry));
+    samplers_.emplace_back(method, static_cast<std::uint64_t>(groundwork.plan().seed), groundwork.factors[factor].path,
+                           factors.size(), count);
+    factors.push_back(factor);
+  }
+
+  Precision read_precision(Reader& reader, const std::vector<Named>& results) const {
+    std::string name = precision_["of"].text();
+    if (name.ends_with(".mean") && std::ranges::count(results, name, &Named::name) == 0) name.resize(name.size() - 5);
+    Precision precision{name, find_result(precision_["of"], name, results)};
+    if (!precision_["abs"] && !precision_["rel"]) precision_.fail("needs 'abs' or 'rel'");
+    if (precision_["abs"]) precision.absolute = reader.bound(precision_["abs"], results[precision.result].term, name);
+    precision.relative = reader.number_or(precision_["rel"], 0);
+    return precision;
+  }
+
+  Entry precision_;  ///< good only while the scenario is read
+  Aims aims_;
+  std::vector<Distribution> distributions_;
+  std::vector<Sampler> samplers_;
+};
+
+}  // namespace
+
+Fields replication_fields() {
+  const Fields precision{
+      field::text("of", "A result.").required(),
+      field::value("abs", std::nullopt, "How far the 95% interval of its mean may reach to each side.").positive(),
+      field::value("rel", dimensions::none, "The same, as a share of the mean. The two add up.").positive(),
+  };
+  return {
+      field::whole("replications", "How many runs, each with its own random numbers.").between(1, limits::members),
+      field::map("sample", distribution_field("", std::nullopt, ""), "Paths whose values each replication draws."),
+      field::choice("sampling", {"random", "latin_hypercube", "sobol"}, "How they are drawn; by default at random."),
+      field::object("precision", precision, "Stop as soon as a mean is this precise; 'replications' is then the most."),
+  };
+}
+
+std::unique_ptr<Design> read_replications(Groundwork& groundwork, const Entry& study) {
+  return std::make_unique<Replications>(groundwork, study);
+}
+
+}  // namespace simrun::study

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace simrun::study {
+
+/// For one sampled path, each replication's place from 0 to 1 in its distribution. Any replication's can be had alone.
+class Sampler {
+ public:
+  enum class Method : std::uint8_t { random, latin_hypercube, sobol };
+  static constexpr std::size_t most_sobol_dimensions = 1000;
+
+  /// `dimension` counts the sampled paths. The random numbers depend on `path` and not on that.
+  Sampler(Method method, std::uint64_t seed, const std::string& path, std::size_t dimension, std::uint64_t count);
+
+  /// Above 0 and below 1.
+  double share(std::uint64_t replication) const;
+
+ private:
+  std::uint64_t stratum(std::uint64_t replication) const;
+
+  Method method_;
+  std::uint64_t seed_;
+  std::string purpose_;
+  std::uint64_t count_;
+  std::array<std::uint64_t, 8> keys_{};
+  std::array<std::uint64_t, 32> directions_{};  ///< of the Sobol sequence, one for each bit of the replication
+};
+
+}  // namespace simrun::study

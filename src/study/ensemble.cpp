@@ -1,0 +1,104 @@
+#include "study/ensemble.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.hpp"
+#include "run/figure.hpp"
+#include "study/nested.hpp"
+
+namespace simrun::study {
+
+Ensemble::Ensemble(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
+                   std::unique_ptr<Design> design)
+    : Study(std::move(workshop), std::move(experiment), design->factors),
+      range{0, design->count},
+      design_(std::move(design)) {
+  outline_.results = design_->findings;
+  if (!design_->noun.empty())
+    outline_.results.insert(outline_.results.begin(), {plain_result("members"), plain_result("failed")});
+}
+
+void Ensemble::judge(Batch& batch) const {
+  std::vector<Remark> misses;
+  for (const Expectation& expectation : expectations) {
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      const double value = batch.results_of(i)[expectation.result];
+      if (expectation.is_met_by(value) || batch.failure_of(i) != nullptr) continue;
+      const Check check = expectation.check(result_of(experiment().results[expectation.result], value));
+      misses.push_back({batch.first + i, Remark::Kind::failed_check, check.name, check.message});
+    }
+  }
+  if (misses.empty()) return;
+  batch.remarks.insert(batch.remarks.end(), misses.begin(), misses.end());
+  batch.put_remarks_in_order();
+}
+
+void Ensemble::conduct(Stage& stage) const {
+  Report& report = stage.report;
+  const Work work{*design_, experiment(), workshop(), stage.origin, stage.halt};
+  const Roll roll =
+      carry_out(work, range, *executor, report, {[this](Batch& batch) { judge(batch); }, stage.show, &stage.datasets});
+  if (!design_->noun.empty())
+    report.results.insert(report.results.begin(),
+                          {static_cast<double>(roll.members()), static_cast<double>(roll.failed())});
+
+  const std::vector<Check> missed = std::exchange(report.checks, {});
+  const std::uint64_t judged = roll.members() - roll.failed();
+  for (const std::string& name : checked) {
+    const auto miss = std::ranges::find(missed, name, &Check::name);
+    if (miss == missed.end() && judged == 0) continue;
+    const std::string where = design_->noun.empty() ? "" : fmt::format(" in all {} members", judged);
+    report.checks.push_back(miss != missed.end() ? *miss : Check{name, true, name + " is as expected" + where});
+  }
+}
+
+std::string Ensemble::explain(const Results& results) const {
+  if (design_->noun.empty()) return aligned(design_->explain(experiment(), results));
+  const double members = results.at("members").value_or(0);
+  const double failed = results.at("failed").value_or(0);
+  const std::string count = fmt::format("\n  {} member{}{}", members, members == 1 ? "" : "s",
+                                        failed > 0 ? fmt::format(", of which {} failed", failed) : "");
+  const bool is_whole = range.end - range.first == design_->count;
+  return count + (is_whole && failed < members ? aligned(design_->explain(experiment(), results)) : "");
+}
+
+void Ensemble::illustrate(plot::Gallery& gallery) const {
+  if (table().kind != TableShape::Kind::members) return illustrate_over_time(gallery);
+  gallery.trace = table().trace();
+  design_->illustrate(experiment(), workshop(), gallery);
+}
+
+void Ensemble::illustrate_over_time(plot::Gallery& gallery) const {
+  constexpr std::size_t most_figures = 6;
+  const std::vector<Heading>& own = workshop().columns();
+  const std::string& time = own.front().name;
+  const bool has_one_factor = design_->factors.size() == 1 && design_->keys.front() != "replications";
+  const std::string group = has_one_factor ? table().headings[1].name : "member";
+  for (std::size_t k = 1; k < std::min(own.size(), 1 + most_figures); ++k) {
+    const auto band = [&](std::size_t statistic) { return table().headings[2 + 5 * (k - 1) + statistic].name; };
+    plot::Figure& figure =
+        gallery.figures.emplace_back(plot::Figure{.title = own[k].name, .y = {.label = own[k].name}});
+    if (table().kind == TableShape::Kind::trajectories) {
+      figure.layers = {{.x = time, .y = own[k].name, .group = group}};
+    } else {
+      figure.layers = {{.mark = plot::Mark::band, .x = time, .low = band(2), .high = band(4), .label = "5% to 95%"},
+                       {.x = time, .y = band(0), .label = "mean", .ink = plot::Ink::same}};
+    }
+  }
+}
+
+std::pair<Document, std::uint64_t> Ensemble::member_alone(std::uint64_t member) const {
+  std::vector<double> point = workshop().origin();
+  design_->place(member, point, workshop());
+  Document document = workshop().with_settings(for_members, point);
+  Json& study = *document.root.find("study");
+  for (const std::string& key : design_->keys) study.erase(key);
+  study.erase("table");
+  if (study.keys().empty()) document.root.erase("study");
+  return {std::move(document), static_cast<std::uint64_t>(point.back())};
+}
+
+}  // namespace simrun::study

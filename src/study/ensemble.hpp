@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "run/expectation.hpp"
+#include "study/executor.hpp"
+#include "study/study.hpp"
+
+namespace simrun::study {
+
+/// A study whose members are all known beforehand, so that they can run in any order, anywhere.
+class Ensemble final : public Study {
+ public:
+  Ensemble(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment, std::unique_ptr<Design> design);
+
+  void conduct(Stage& stage) const override;
+  std::optional<std::uint64_t> member_count() const override { return range.end - range.first; }
+  std::string explain(const Results& results) const override;
+  void illustrate(plot::Gallery& gallery) const override;
+
+  const Design& design() const { return *design_; }
+  /// One member as a scenario of its own, and the number of its replication.
+  std::pair<Document, std::uint64_t> member_alone(std::uint64_t member) const;
+
+  Range range;
+  std::shared_ptr<Executor> executor = std::make_shared<Threads>();
+  /// On results that a member has beyond those of its runs, which check themselves.
+  std::vector<Expectation> expectations;
+  /// All the results that are checked for each member.
+  std::vector<std::string> checked;
+  /// The scenario, without what is about the study as a whole.
+  Document for_members;
+
+ private:
+  void judge(Batch& batch) const;
+  void illustrate_over_time(plot::Gallery& gallery) const;
+
+  std::unique_ptr<Design> design_;
+};
+
+}  // namespace simrun::study

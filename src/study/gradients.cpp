@@ -1,0 +1,271 @@
+#include "study/gradients.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "core/text.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// The wanted numbers of a run, or nothing if it failed.
+using Readout = std::optional<std::vector<double>>;
+using Shifted = std::function<Readout(double)>;
+
+/// Which outputs have a kink, a jump or an infinite slope. Such a one bends far more between two small steps to either
+/// side than its slope explains, and ten times the steps do not bend it a hundred times as much, as they would a curve.
+std::vector<bool> find_kinks(const std::vector<double>& middle, const Readout& below, const Readout& above,
+                             const Shifted& shifted) {
+  std::vector<bool> kinks(middle.size());
+  Readout far_below;
+  Readout far_above;
+  for (std::size_t k = 0; below && above && k < middle.size(); ++k) {
+    const double bend = std::abs((*above)[k] + (*below)[k] - 2 * middle[k]);
+    kinks[k] = !std::isnan(middle[k]) && std::isnan(bend);
+    if (!(bend > 0.02 * std::abs((*above)[k] - (*below)[k]) + 1e-7 * std::abs(middle[k]) + 1e-8)) continue;
+    if (!far_below) far_below = shifted(-10);
+    if (!far_above) far_above = shifted(10);
+    if (!far_below || !far_above) break;
+    const double growth = std::abs((*far_above)[k] + (*far_below)[k] - 2 * middle[k]) / bend;
+    kinks[k] = !(growth > 40) && (!(growth < 2) || bend > 1e-3 * std::abs(middle[k]) + 1e-6);
+  }
+  return kinks;
+}
+
+}  // namespace
+
+/// The exact derivatives that one specimen offers.
+struct Gradients::Exact {
+  std::vector<std::size_t> factors;  ///< positions among those wished for
+  std::vector<Exprs> handles;
+  std::vector<std::size_t> outputs;  ///< likewise
+  std::unique_ptr<Differentiator> differentiator;
+};
+
+const Gradients::Exact& Gradients::exact_for(const Specimen& specimen) const {
+  return specimen.cache.get({this, 0}, [&] {
+    Exact exact;
+    for (std::size_t j = 0; j < wish_.factors.size() && !wish_.only_differences; ++j) {
+      Exprs handles = specimen.handles_of(workshop_.factors()[wish_.factors[j]].path);
+      if (handles.empty()) continue;
+      exact.factors.push_back(j);
+      exact.handles.push_back(std::move(handles));
+    }
+    std::vector<std::size_t> results;
+    for (std::size_t k = 0; k < wish_.results.size(); ++k) {
+      const auto own = std::ranges::find(specimen.result_places, wish_.results[k]);
+      if (own == specimen.result_places.end()) continue;
+      results.push_back(static_cast<std::size_t>(own - specimen.result_places.begin()));
+      exact.outputs.push_back(k);
+    }
+    std::vector<Reading> readings;
+    const std::vector<Named>& columns = specimen.plan.model->outline().columns;
+    for (const Wish::Cell& cell : wish_.cells) {
+      exact.outputs.push_back(wish_.results.size() + readings.size());
+      readings.push_back(
+          {static_cast<std::size_t>(std::ranges::find(columns, cell.column, &Named::name) - columns.begin()),
+           cell.time});
+    }
+    exact.differentiator = std::make_unique<Differentiator>(specimen.plan, results, std::move(readings), exact.handles);
+    return exact;
+  });
+}
+
+bool Gradients::are_exact_at(Point point) const {
+  Subject subject;
+  try {
+    workshop_.prepare(point, subject);
+  } catch (const InputError&) {
+    return false;
+  }
+  const Exact& exact = exact_for(*subject.specimen);
+  return exact.factors.size() == wish_.factors.size() && exact.differentiator->obstacle().empty();
+}
+
+/// The work at one point.
+class Gradients::Finder {
+ public:
+  Finder(const Gradients& owner, Point point, const Halt& halt)
+      : owner_(owner),
+        wish_(owner.wish_),
+        runs_(owner.runs_),
+        point_(point),
+        halt_(halt),
+        width_(wish_.factors.size()) {
+    found_.run = batch_at(point);
+    found_.slopes.assign((wish_.results.size() + wish_.cells.size()) * width_, not_a_number);
+  }
+
+  Found find() {
+    if (!runs_.prepare(found_.run, 0, subject_)) return std::move(found_);
+    for (std::size_t j = 0; j < width_; ++j) found_.values.push_back(Workshop::value_of(factor(j).path, subject_));
+    std::vector<std::string> reasons(
+        width_, wish_.only_differences ? "that was asked for" : "the model's structure depends on the value");
+    const Exact& exact = owner_.exact_for(*subject_.specimen);
+    if (exact.factors.empty()) {
+      runs_.run_alone(found_.run, 0, subject_, halt_);
+    } else {
+      const std::string obstacle = find_exactly(exact);
+      for (const std::size_t j : exact.factors) reasons[j] = obstacle;
+    }
+    if (!wish_.only_differences && !exact.differentiator->obstacle().empty())
+      std::ranges::fill(reasons, exact.differentiator->obstacle());
+    const Readout middle = read(found_.run);
+    if (!middle) return std::move(found_);
+
+    std::map<std::string, std::vector<std::string>> by_reason;
+    for (std::size_t j = 0; j < width_; ++j) {
+      if (reasons[j].empty() || std::isnan(found_.values[j])) continue;
+      by_reason[reasons[j]].push_back(factor(j).name);
+      find_by_differences(j, *middle);
+    }
+    for (const auto& [reason, names] : by_reason)
+      note("the derivatives by " + listed(names) + " are central differences, on shared random numbers, because " +
+           reason);
+    return std::move(found_);
+  }
+
+ private:
+  const Factor& factor(std::size_t j) const { return owner_.workshop_.factors()[wish_.factors[j]]; }
+  double size_of(std::size_t j) const { return found_.values[j] != 0 ? std::abs(found_.values[j]) : 1; }
+  void note(const std::string& text) { found_.run.remark(0, Remark::Kind::note, text, text); }
+
+  Batch batch_at(Point point) const {
+    Batch batch;
+    batch.reset(0, 1, point.size(), runs_.results.size());
+    std::ranges::copy(point, batch.points.begin());
+    return batch;
+  }
+
+  Readout read(const Batch& batch) const {
+    if (batch.failure_of(0) != nullptr) return std::nullopt;
+    std::vector<double> outputs;
+    for (const std::size_t result : wish_.results) outputs.push_back(batch.results[result]);
+    for (const Wish::Cell& cell : wish_.cells)
+      outputs.push_back(cell.cell < batch.rows.size() ? batch.rows[cell.cell] : not_a_number);
+    return outputs;
+  }
+
+  Readout run_at(Point point) {
+    const Batch batch = study::run_at(runs_, point, halt_);
+    add_stats(found_.run.stats, batch.stats);
+    return read(batch);
+  }
+
+  /// Makes the run at the point. Returns what stood in the way of its derivatives, or nothing.
+  std::string find_exactly(const Exact& exact) {
+    std::vector<double> sizes;
+    std::vector<std::string> names;
+    for (const std::size_t j : exact.factors) {
+      sizes.push_back(size_of(j));
+      names.push_back(factor(j).name);
+    }
+    Differentiator::Found slopes;
+    runs_.run_by(found_.run, 0, subject_, [&](const RunSetup& setup) {
+      slopes = exact.differentiator->find({setup, wish_.method, sizes,
+                                           [&](Run& run, Report& report) { run_to_end(run, report, halt_); },
+                                           [&] { halt_.check(); }});
+    });
+    if (!slopes.obstacle.empty()) return slopes.obstacle;
+    for (std::size_t e = 0; e < slopes.slopes.size(); ++e)
+      found_.slopes[exact.outputs[e / sizes.size()] * width_ + exact.factors[e % sizes.size()]] = slopes.slopes[e];
+    note(fmt::format("the derivatives{} are exact, by the {} method",
+                     sizes.size() < width_ ? " by " + listed(names) : "", slopes.by_adjoint ? "adjoint" : "forward"));
+    if (wish_.looks_for_kinks && exact.differentiator->may_have_kinks()) look_for_kinks(exact);
+    return "";
+  }
+
+  /// All the parameters move at once, each by a share of its own, so that two runs do for any number of them.
+  void look_for_kinks(const Exact& exact) {
+    const Shifted shifted = [&](double steps) {
+      Subject moved = subject_;
+      for (std::size_t e = 0; e < exact.factors.size(); ++e) {
+        const std::size_t j = exact.factors[e];
+        const Field& field = *subject_.specimen->value_of(factor(j).path)->field;
+        const bool is_at_limit = found_.values[j] == field.least || found_.values[j] == field.most;
+        const double share = 1e-4 * (1 - std::fmod(0.309 * static_cast<double>(e), 0.5));
+        for (const Expr handle : exact.handles[e])
+          moved.parameters[handle.node().tag] += is_at_limit ? 0 : steps * share * size_of(j);
+      }
+      Batch batch = batch_at(point_);
+      runs_.run_alone(batch, 0, moved, halt_);
+      add_stats(found_.run.stats, batch.stats);
+      return read(batch);
+    };
+    const Readout below = shifted(-1);
+    warn_of_kinks(find_kinks(read(found_.run).value_or(std::vector<double>{}), below, shifted(1), shifted), "");
+  }
+
+  void warn_of_kinks(const std::vector<bool>& kinks, const std::string& by) {
+    std::vector<std::string> names;
+    for (std::size_t k = 0; k < wish_.results.size(); ++k) {
+      if (kinks[k]) names.push_back(runs_.results[wish_.results[k]].name);
+    }
+    if (names.empty()) return;
+    found_.run.remark(
+        0, Remark::Kind::warning, "not_differentiable",
+        fmt::format("{} {} no derivative{} here, or one that holds only for tiny changes: there is a kink or "
+                    "a jump close by, as where an event only grazes, or the run is chaotic",
+                    listed(names), names.size() == 1 ? "has" : "have", by));
+  }
+
+  /// Results that rest on random numbers move in small jumps, and only a long step sees past them.
+  bool is_random(const std::vector<double>& middle) {
+    if (!is_random_) {
+      std::vector<double> other(point_.begin(), point_.end());
+      ++other.back();
+      const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+      is_random_ = !std::ranges::equal(run_at(other).value_or(middle), middle, is_same);
+    }
+    return *is_random_;
+  }
+
+  void find_by_differences(std::size_t j, const std::vector<double>& middle) {
+    const bool is_whole = subject_.specimen->value_of(factor(j).path)->field->kind == Field::Kind::whole;
+    const double tolerance = Workshop::value_of("integrator.rtol", subject_);
+    double share = is_random(middle) ? 1e-2 : 1e-4 * std::sqrt(std::sqrt(tolerance > 1e-8 ? tolerance / 1e-8 : 1));
+    if (wish_.step > 0) share = wish_.step;
+    const double step = is_whole ? std::max(1.0, std::round(share * size_of(j))) : share * size_of(j);
+    const Shifted shifted = [&](double steps) {
+      std::vector<double> moved(point_.begin(), point_.end());
+      moved[wish_.factors[j]] = found_.values[j] + steps * step;
+      return run_at(moved);
+    };
+    const Readout below = shifted(-1);
+    const Readout above = shifted(1);
+    const auto fill = [&](const auto& slope_of) {
+      for (std::size_t k = 0; k < middle.size(); ++k) found_.slopes[k * width_ + j] = slope_of(k) / (2 * step);
+    };
+    if (below && above) {
+      fill([&](std::size_t k) { return (*above)[k] - (*below)[k]; });
+      if (wish_.looks_for_kinks && !is_whole && !is_random(middle))
+        warn_of_kinks(find_kinks(middle, below, above, shifted), " by " + factor(j).name);
+      return;
+    }
+    // At the end of a field's range, three points on one side give the same order.
+    const double side = above ? 1 : -1;
+    const Readout& near = above ? above : below;
+    const Readout far = near ? shifted(2 * side) : std::nullopt;
+    if (near && far) return fill([&](std::size_t k) { return side * (4 * (*near)[k] - 3 * middle[k] - (*far)[k]); });
+    note("there are no derivatives by " + factor(j).name + ", because the runs on both sides of its value fail");
+  }
+
+  const Gradients& owner_;
+  const Wish& wish_;
+  const Runs& runs_;
+  Point point_;
+  const Halt& halt_;
+  std::size_t width_;
+  Subject subject_;
+  Found found_;
+  std::optional<bool> is_random_;
+};
+
+Gradients::Found Gradients::at(Point point, const Halt& halt) const { return Finder(*this, point, halt).find(); }
+
+}  // namespace simrun::study

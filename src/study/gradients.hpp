@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "run/differentiator.hpp"
+#include "study/runs.hpp"
+
+namespace simrun::study {
+
+/// Finds derivatives by some factors: exact ones where there are any, and central differences elsewhere.
+class Gradients {
+ public:
+  struct Wish {
+    std::vector<std::size_t> factors{};
+    std::vector<std::size_t> results{};
+    /// Cells of the run's table, for a fit. `cell` is a position in a member's rows.
+    struct Cell {
+      std::string column;
+      double time;
+      std::size_t cell;
+    };
+    std::vector<Cell> cells{};
+    Differentiator::Method method = Differentiator::Method::cheaper;
+    bool only_differences = false;
+    double step = 0;  ///< of the differences, as a share of each value; 0 to choose
+    bool looks_for_kinks = false;
+  };
+
+  struct Found {
+    Batch run;                     ///< at the point itself; notes and warnings on the derivatives are among its remarks
+    std::vector<double> values{};  ///< of the factors
+    std::vector<double> slopes{};  ///< for each result and then each cell, by each factor
+  };
+
+  /// The workshop must have been asked for the factors' handles.
+  Gradients(const Runs& runs, const Workshop& workshop, Wish wish)
+      : runs_(runs), workshop_(workshop), wish_(std::move(wish)) {}
+
+  Found at(Point point, const Halt& halt) const;
+  /// True if nothing that is known before a run stands in the way of exact derivatives.
+  bool are_exact_at(Point point) const;
+
+ private:
+  struct Exact;
+  class Finder;
+
+  const Exact& exact_for(const Specimen& specimen) const;
+
+  const Runs& runs_;
+  const Workshop& workshop_;
+  Wish wish_;
+};
+
+}  // namespace simrun::study

@@ -1,0 +1,121 @@
+#include "study/groundwork.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace simrun::study {
+
+Groundwork::Groundwork(Reader& study_reader, Document document, const Registry& registry,
+                       const std::vector<Setting>& opening)
+    : reader(study_reader), scratch_(std::move(document)) {
+  // What uses a parameter may have been set aside for now.
+  const auto read = [&] {
+    scratch_.set_parameters.clear();
+    specimen_ = std::make_unique<Specimen>(scratch_, registry, factors, Point(), nullptr);
+  };
+  try {
+    read();
+  } catch (const InputError&) {
+    if (opening.empty()) throw;
+    has_opened_ = true;
+    for (const Setting& setting : opening) scratch_.set(setting.path, setting.value);
+    read();
+  }
+}
+
+std::string Groundwork::full_path(const std::string& path, const Entry& entry) {
+  // This spares copying the scenario for each of many paths.
+  const std::string first_step = path.substr(0, path.find_first_of(".["));
+  const Json* parameters = scratch_.root.find("parameters");
+  std::string likely =
+      (parameters != nullptr && parameters->find(first_step) != nullptr ? "parameters." : "model.") + path;
+  if (scratch_.schema->child(first_step) != nullptr) likely = path;
+  if (value_of(likely) != nullptr) return likely;
+
+  Json placeholder(0.0);
+  placeholder.location = entry.location();
+  std::string full;
+  try {
+    full = Document(scratch_).set(path, std::move(placeholder));
+  } catch (const InputError& error) {
+    const Fault& fault = error.faults().front();
+    entry.fail((fault.path.empty() ? "" : fault.path + " ") + fault.message);
+  }
+  for (const char* section : {"study", "expect", "output"}) {
+    if (full == section || full.starts_with(section + std::string(".")))
+      entry.fail(std::string("a study cannot vary '") + section + "'");
+  }
+  return full;
+}
+
+std::vector<std::string> Groundwork::numeric_paths() const {
+  const std::vector<std::string>& unused = plan().unused_parameters;
+  std::vector<std::string> paths;
+  std::unordered_set<std::string_view> seen;
+  for (const FieldValue& value : plan().values) {
+    const std::string_view path = value.path;
+    const std::string_view section = path.substr(0, path.find('.') + 1);
+    const bool is_wanted = section == "model." || (section == "parameters." &&
+                                                   std::ranges::count(unused, path.substr(0, path.find('['))) == 0);
+    if (!is_wanted || value.field->kind == Field::Kind::whole || !seen.insert(path).second) continue;
+    // A short path is looked up at the top and among the parameters first.
+    const std::string name(path.substr(section.size()));
+    const std::string first_step = name.substr(0, name.find_first_of(".["));
+    const Json* parameters = scratch_.root.find("parameters");
+    const bool is_hidden = scratch_.schema->child(first_step) != nullptr ||
+                           (section == "model." && parameters != nullptr && parameters->find(first_step) != nullptr);
+    paths.push_back(is_hidden ? value.path : name);
+  }
+  return paths;
+}
+
+std::size_t Groundwork::add_number(const std::string& path, const Entry& entry) {
+  const std::string full = full_path(path, entry);
+  if (value_of(full) != nullptr) return add_factor(path, entry);
+  std::vector<std::string> known;
+  const std::string section = full.substr(0, full.size() - path.size());
+  for (const FieldValue& value : plan().values) {
+    if (value.path.starts_with(section)) known.push_back(value.path.substr(section.size()));
+  }
+  entry.fail(quote(path) + " is not a number in this scenario" + suggestion(path, known));
+}
+
+std::size_t Groundwork::add_factor(const std::string& path, const Entry& entry) {
+  const std::string full = full_path(path, entry);
+  const auto [place, is_new] = places_.try_emplace(full, factors.size());
+  if (!is_new) return place->second;
+  Factor& factor = factors.emplace_back(Factor{path, full, entry.location()});
+  if (const FieldValue* value = value_of(full)) factor.kind = value->term;
+  factor.kind.expr = {};
+  return place->second;
+}
+
+void Groundwork::note_units(std::size_t factor, const Term& term) {
+  if (!term.has_units) return;
+  Term& kind = factors[factor].kind;
+  kind.has_units = true;
+  if (!kind.dimension) kind.dimension = term.dimension;
+}
+
+double Groundwork::read_value(std::size_t factor, const Entry& entry, bool checks_range) {
+  static const Field any_value = field::value("", std::nullopt, "");
+  const FieldValue* known = value_of(factors[factor].path);
+  const Entry as_field = entry.as(known != nullptr && checks_range ? *known->field : any_value);
+  const double value = reader.bound(as_field, factors[factor].kind, factors[factor].name);
+  note_units(factor, reader.values_read.back().term);
+  return value;
+}
+
+std::string unit_in(const Json& json) {
+  const std::optional<Quantity> quantity = json.is(Json::Type::string) ? parse_quantity(json.text()) : std::nullopt;
+  if (!quantity || quantity->unit.is_si()) return "";
+  const std::string plain = plain_symbols(json.text());
+  const std::string_view number = std::string_view(plain).substr(plain.find_first_not_of(" +-"));
+  return std::string(trimmed(number.substr(number_length(number))));
+}
+
+}  // namespace simrun::study

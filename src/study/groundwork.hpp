@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "study/factor.hpp"
+#include "study/specimen.hpp"
+
+namespace simrun::study {
+
+/// What the parts of a study need while they are read: the scenario's own fields, and a list of factors to add to.
+class Groundwork {
+ public:
+  /// Reads `document` as it is written. If it is refused, as when a sweep gives a required field, then `opening` is
+  /// applied first. Throws `InputError`.
+  Groundwork(Reader& study_reader, Document document, const Registry& registry, const std::vector<Setting>& opening);
+
+  /// The path from the top, for one that `entry` names. Throws `InputError` if there can be no such field.
+  std::string full_path(const std::string& path, const Entry& entry);
+  /// The field as the scenario has it, or null if it is not a number there.
+  const FieldValue* value_of(const std::string& full_path) const { return specimen_->value_of(full_path); }
+  /// The short paths of the parameters that are used and of the model's numbers, but for counts.
+  std::vector<std::string> numeric_paths() const;
+  /// True if the scenario needed the opening settings.
+  bool has_opened() const { return has_opened_; }
+
+  /// Adds a factor that takes numbers, or finds the one that has this path. Returns its position.
+  std::size_t add_factor(const std::string& path, const Entry& entry);
+  /// The same for a field that must already be a number.
+  std::size_t add_number(const std::string& path, const Entry& entry);
+  /// Reads a value for a factor, and checks its dimension and, if asked, the field's range.
+  double read_value(std::size_t factor, const Entry& entry, bool checks_range = true);
+  /// Makes a factor's values come with units, if `term` has some.
+  void note_units(std::size_t factor, const Term& term);
+
+  const Plan& plan() const { return specimen_->plan; }
+
+  Reader& reader;
+  std::vector<Factor> factors;
+
+ private:
+  Document scratch_;
+  bool has_opened_ = false;
+  std::unique_ptr<Specimen> specimen_;
+  std::unordered_map<std::string, std::size_t> places_;
+};
+
+/// The unit that a quantity is written in, if it is not SI. Otherwise nothing.
+std::string unit_in(const Json& json);
+
+}  // namespace simrun::study

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/units.hpp"
+#include "study/bands.hpp"
+#include "study/experiment.hpp"
+#include "study/workshop.hpp"
+
+namespace simrun::study {
+
+/// What a study's table holds.
+struct TableShape {
+  enum class Kind : std::uint8_t { members, trajectories, bands };
+
+  /// A row for each member: `member`, the factors, `status`, the results, `warnings` and `reason`.
+  TableShape(const Workshop& workshop, std::vector<std::size_t> which_factors, const std::vector<Named>& results);
+
+  /// Applies those of `output.columns` and `output.units` that are about members. Throws `InputError`.
+  void choose(const std::vector<Entry>& chosen_columns, const std::vector<Entry>& chosen_units);
+  /// Makes it the members' own tables, one after another.
+  void use_trajectories(const std::vector<Heading>& own);
+  void use_bands(const std::vector<Heading>& own, BandGrid band_grid);
+  /// All that figures may draw: `status` becomes `outcome`, which also tells of warnings.
+  std::vector<Heading> trace() const;
+
+  Kind kind = Kind::members;
+  std::vector<std::size_t> factors;
+  std::vector<Heading> all;
+  std::vector<Heading> headings;
+  std::vector<std::size_t> shown;  ///< positions in `all`
+  std::vector<std::optional<Unit>> units;
+  std::size_t own_width = 0;  ///< of a member's own table
+  BandGrid grid;
+};
+
+/// Writes a study's table during one run.
+class MemberTable {
+ public:
+  MemberTable(const TableShape& shape, const Sinks& sinks);
+
+  /// Takes the members in order.
+  void add(const Batch& batch, std::size_t i);
+  void finish();
+
+  /// The last member's number, factors and results.
+  std::vector<double> values() const;
+
+ private:
+  void fill_in_text(std::span<const Remark> remarks);
+  std::span<const double> own_rows(const Batch& batch, std::size_t i);
+  void set_text(std::size_t column, std::size_t index, const std::string& text);
+
+  const TableShape& shape_;
+  Sinks sinks_;
+  std::size_t status_column_;
+  std::vector<double> cells_;
+  std::vector<double> row_;
+  std::size_t next_own_row_ = 0;
+  std::map<std::string, std::size_t> warning_labels_;
+  std::optional<Bands> bands_;
+};
+
+}  // namespace simrun::study

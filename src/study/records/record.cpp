@@ -1,0 +1,236 @@
+#include "study/records/record.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <unordered_map>
+
+#include "core/elementary.hpp"
+#include "core/text.hpp"
+#include "scenario/json_reader.hpp"
+#include "scenario/portable.hpp"
+
+namespace simrun::study {
+namespace {
+
+constexpr std::string_view format_start = R"({"format": "simrun members", )";
+constexpr double format_version = 1;
+constexpr std::array<const char*, 4> remark_names{"failure", "warning", "failed_check", "note"};
+constexpr std::size_t hex_width = 16;
+
+void append_hex(std::string& text, std::uint64_t bits) {
+  std::array<char, hex_width> digits{};
+  for (std::size_t k = hex_width; k-- > 0; bits >>= 4U) digits[k] = "0123456789abcdef"[bits & 15U];
+  text.append(digits.data(), digits.size());
+}
+
+/// FNV-1a, of 64 bits.
+std::string digest_of(std::string_view bytes) {
+  std::uint64_t hash = 0xCBF29CE484222325U;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3U;
+  std::string text;
+  append_hex(text, hash);
+  return text;
+}
+
+std::string digest_of_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return digest_of(std::string(std::istreambuf_iterator<char>(file), {}));
+}
+
+/// Closes an object with the digest of all that comes before.
+std::string sealed(std::string text) {
+  const std::string digest = digest_of(text);
+  return std::move(text) + R"(, "digest": ")" + digest + "\"}\n";
+}
+
+std::optional<Json> unsealed(const std::string& line) {
+  const std::size_t seal = line.rfind(R"(, "digest": ")");
+  if (seal == std::string::npos || sealed(line.substr(0, seal)) != line + "\n") return std::nullopt;
+  return parse_json(line, "", false);
+}
+
+const Json& member(const Json& object, const char* key) {
+  static const Json none;
+  const Json* found = object.find(key);
+  return found != nullptr ? *found : none;
+}
+
+std::uint64_t whole(const Json& json) { return static_cast<std::uint64_t>(std::clamp(json.number(), 0.0, 0x1p63)); }
+
+std::string text_list(const std::vector<std::string>& texts) {
+  std::vector<std::string> quoted(texts.size());
+  std::ranges::transform(texts, quoted.begin(), json_string);
+  return fmt::format("[{}]", fmt::join(quoted, ", "));
+}
+
+std::vector<std::string> texts_of(const Json& list) {
+  std::vector<std::string> texts(list.items().size());
+  std::ranges::transform(list.items(), texts.begin(), &Json::text);
+  return texts;
+}
+
+void append_numbers(std::string& text, const char* key, const std::vector<double>& numbers) {
+  text += fmt::format(R"(, "{}": ")", key);
+  for (const double number : numbers) append_hex(text, std::bit_cast<std::uint64_t>(number));
+  text += '"';
+}
+
+double number_at(const std::string& hex, std::size_t i) {
+  std::uint64_t bits = 0;
+  std::from_chars(&hex[i * hex_width], &hex[(i + 1) * hex_width], bits, 16);
+  return std::bit_cast<double>(bits);
+}
+
+std::vector<std::size_t> places_among(const std::vector<std::string>& stored, const std::vector<std::string>& wanted) {
+  std::unordered_map<std::string, std::size_t> known;
+  for (const std::string& name : wanted) known.emplace(name, known.size());
+  std::vector<std::size_t> places;
+  places.reserve(stored.size());
+  for (const std::string& name : stored) places.push_back(known.contains(name) ? known[name] : nowhere);
+  return places;
+}
+
+}  // namespace
+
+Identity Identity::of(const Document& document, const Plan& plan, const Ensemble& ensemble) {
+  Identity identity{to_text(document.root),
+                    portable_text(document),
+                    std::filesystem::absolute(document.files.front()).string(),
+                    document.warnings,
+                    {},
+                    cpu_has_avx2_and_fma() ? "fused" : "unfused",
+                    names_of(ensemble.experiment().results),
+                    names_of(ensemble.workshop().columns())};
+  for (const std::string& file : std::span(plan.input_files).subspan(document.files.size()))
+    identity.data_digests.push_back(digest_of_file(file));
+  return identity;
+}
+
+std::string Identity::line() const {
+  std::vector<std::string> told;
+  for (const Warning& warning : warnings) told.insert(told.end(), {warning.code, warning.message});
+  return sealed(fmt::format(
+      R"({}"version": {}, "shard": {}, "shards": {}, "arithmetic": "{}", "path": {}, "data": {}, "results": {}, )"
+      R"("columns": {}, "warnings": {}, "scenario": {}, "portable": {})",
+      format_start, format_version, shard, shards, arithmetic, json_string(path), text_list(data_digests),
+      text_list(results), text_list(columns), text_list(told), json_string(scenario), json_string(portable)));
+}
+
+Identity Identity::from_line(const std::string& line, const std::string& file) {
+  const auto refuse = [&](const std::string& why) { return Error(Error::Kind::invalid_input, quote(file) + why); };
+  if (!line.starts_with(format_start)) throw refuse(" was not written by --shard or kept for --resume");
+  const std::string_view rest = std::string_view(line).substr(format_start.size());
+  if (!rest.starts_with(fmt::format(R"("version": {},)", format_version)))
+    throw refuse(" is in a later format than this simrun reads; use a newer simrun");
+  const std::optional<Json> json = unsealed(line);
+  if (!json) throw refuse(" is damaged in its first line");
+  const auto text = [&](const char* key) { return member(*json, key).text(); };
+  const auto texts = [&](const char* key) { return texts_of(member(*json, key)); };
+  Identity identity{text("scenario"),
+                    text("portable"),
+                    text("path"),
+                    {},
+                    texts("data"),
+                    text("arithmetic"),
+                    texts("results"),
+                    texts("columns"),
+                    whole(member(*json, "shard")),
+                    whole(member(*json, "shards"))};
+  const std::vector<std::string> told = texts("warnings");
+  for (std::size_t i = 0; i + 1 < told.size(); i += 2) identity.warnings.push_back({told[i], told[i + 1]});
+  return identity;
+}
+
+std::string Identity::difference(const Identity& other) const {
+  // Both are printed afresh, so that it does not matter how another version laid them out.
+  if (scenario != other.scenario && to_text(parse_json(scenario, "")) != to_text(parse_json(other.scenario, "")))
+    return "another scenario, seed or --set";
+  if (data_digests != other.data_digests) return "other contents of a data file";
+  return arithmetic == other.arithmetic ? "" : "other arithmetic (only one of the CPUs has fused multiply-add)";
+}
+
+Document Identity::document(const Field& schema) const {
+  Document document = Document::parse(portable, path, schema);
+  document.warnings = warnings;
+  return document;
+}
+
+std::string record_line(const Batch& batch) {
+  const Stats& stats = batch.stats;
+  std::string text = fmt::format(R"({{"first": {}, "count": {}, "work": [{}, {}, {}, {}], "methods": {{)", batch.first,
+                                 batch.count, stats.steps, stats.rejected, stats.evaluations, stats.jacobians);
+  for (const auto& [method, steps] : stats.steps_by_method)
+    text += fmt::format("{}{}: {}", text.ends_with('{') ? "" : ", ", json_string(method), steps);
+  text += R"(}, "remarks": [)";
+  for (const Remark& remark : batch.remarks) {
+    text += fmt::format(R"({}[{}, "{}", {}, {}])", text.ends_with('[') ? "" : ", ", remark.member,
+                        remark_names[static_cast<std::size_t>(remark.kind)], json_string(remark.topic),
+                        json_string(remark.message));
+  }
+  text += ']';
+  append_numbers(text, "results", batch.results);
+  append_numbers(text, "rows", batch.rows);
+  return sealed(std::move(text));
+}
+
+RecordReader::RecordReader(const Identity& stored, const Work& work)
+    : work_(work),
+      result_places_(places_among(stored.results, names_of(work.experiment.results))),
+      column_places_(places_among(stored.columns, names_of(work.workshop.columns()))) {}
+
+bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& batch) const {
+  const std::optional<Json> json = unsealed(line);
+  if (!json || whole(member(*json, "first")) != first) return false;
+  const std::size_t count = whole(member(*json, "count"));
+  const std::string& results = member(*json, "results").text();
+  const std::vector<Json>& work = member(*json, "work").items();
+  const std::size_t width = result_places_.size();
+  if (count == 0 || count > work_.design.count - first || results.size() != count * width * hex_width ||
+      work.size() != 4)
+    return false;
+
+  work_.set_up(batch, first, count);
+  for (std::size_t k = 0; k < count * width; ++k) {
+    if (result_places_[k % width] != nowhere)
+      batch.results_of(k / width)[result_places_[k % width]] = number_at(results, k);
+  }
+  const std::string& rows = member(*json, "rows").text();
+  for (std::size_t k = 0; (k + 1 + column_places_.size()) * hex_width <= rows.size();) {
+    batch.rows.push_back(number_at(rows, k++));
+    const std::size_t start = batch.rows.size();
+    batch.rows.resize(start + work_.workshop.columns().size(), not_a_number);
+    for (const std::size_t place : column_places_) {
+      const double cell = number_at(rows, k++);
+      if (place != nowhere) batch.rows[start + place] = cell;
+    }
+  }
+  for (const Json& remark : member(*json, "remarks").items()) {
+    const std::vector<Json>& parts = remark.items();
+    const auto* kind = parts.size() == 4 ? std::ranges::find(remark_names, parts[1].text()) : remark_names.end();
+    if (kind == remark_names.end()) return false;
+    batch.remarks.push_back(
+        {whole(parts[0]), static_cast<Remark::Kind>(kind - remark_names.begin()), parts[2].text(), parts[3].text()});
+  }
+  batch.stats = {whole(work[0]), whole(work[1]), whole(work[2]), whole(work[3]), {}};
+  const Json& methods = member(*json, "methods");
+  for (std::size_t k = 0; k < methods.keys().size(); ++k)
+    batch.stats.steps_by_method[methods.keys()[k]] = whole(methods.items()[k]);
+  return true;
+}
+
+std::optional<std::string> whole_line(std::istream& stream) {
+  std::string line;
+  if (!std::getline(stream, line) || stream.eof()) return std::nullopt;
+  if (line.ends_with('\r')) line.pop_back();
+  return line;
+}
+
+}  // namespace simrun::study

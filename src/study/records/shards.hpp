@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "study/records/record.hpp"
+
+namespace simrun::study {
+
+/// The members of one shard, counted from 1. The shards are successive blocks, as equal as can be.
+Range shard_range(std::uint64_t members, std::uint64_t shard, std::uint64_t shards);
+
+/// Writes down the members that another executor runs.
+class ShardWriter final : public Executor {
+ public:
+  ShardWriter(Identity identity, std::function<void(const std::string&)> write, std::shared_ptr<Executor> inner)
+      : identity_(std::move(identity)), write_(std::move(write)), inner_(std::move(inner)) {}
+
+  void run(const Work& work, Range range, const Deliver& deliver) override;
+
+ private:
+  Identity identity_;
+  std::function<void(const std::string&)> write_;
+  std::shared_ptr<Executor> inner_;
+};
+
+/// Reads members from shards, and runs none.
+class ShardReader final : public Executor {
+ public:
+  /// Throws `Error` unless the files are all the shards of one study, each once and whole. Their order is free.
+  explicit ShardReader(const std::vector<std::string>& files);
+
+  const Identity& identity() const { return identity_; }
+  void run(const Work& work, Range range, const Deliver& deliver) override;
+
+ private:
+  Identity identity_;
+  std::vector<std::string> files_;  ///< by shard
+};
+
+}  // namespace simrun::study

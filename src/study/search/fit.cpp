@@ -1,0 +1,279 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <utility>
+
+#include "core/text.hpp"
+#include "run/figure.hpp"
+#include "run/table_plan.hpp"
+#include "study/gradients.hpp"
+#include "study/nested.hpp"
+#include "study/search/least_squares.hpp"
+#include "study/search/observations.hpp"
+#include "study/search/search.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// The columns of a fit's history: `rmse`, and then the runs' own results.
+class Misfit final : public Experiment {
+ public:
+  Misfit(std::unique_ptr<Experiment> runs, Observations observed, std::vector<double> row_times)
+      : data(std::move(observed)), times(std::move(row_times)), runs_(std::move(runs)) {
+    const auto is_like_first = [&](const Named& column) {
+      return column.term.dimension == data.columns.front().term.dimension;
+    };
+    results = runs_->results;
+    results.insert(results.begin(),
+                   {"rmse", std::ranges::all_of(data.columns, is_like_first) ? data.columns.front().term : Term{}});
+    const bool runs_back = times.front() > times.back();
+    for (const Observations::Value& value : data.values) {
+      const auto row =
+          std::ranges::partition_point(times, [&](double t) { return runs_back ? t > value.time : t < value.time; });
+      cells.push_back({data.columns[value.column].name, value.time,
+                       static_cast<std::size_t>(row - times.begin()) * row_width() + 2 + value.column});
+    }
+  }
+
+  void run(Batch& batch, const Halt& halt) const override {
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      Batch own = run_at(*runs_, batch.point(i), halt);
+      add_rmse(own);
+      std::ranges::copy(own.results, batch.results_of(i).begin());
+      adopt_remarks(own, batch, i);
+    }
+  }
+
+  /// Turns one plain run into a member of this experiment.
+  void add_rmse(Batch& run) const {
+    double sum = 0;
+    for (std::size_t k = 0; k < cells.size() && run.failure_of(0) == nullptr; ++k) {
+      const Gradients::Wish::Cell& cell = cells[k];
+      const bool is_there =
+          cell.cell < run.rows.size() && one_row_time(cell.time, run.rows[cell.cell - cell.cell % row_width() + 1]);
+      if (is_there) sum += std::pow(run.rows[cell.cell] - data.values[k].value, 2);
+      if (!is_there)
+        run.remark(0, Remark::Kind::failure, "",
+                   "the run has no single row at " + data.time.name + " = " + rounded_text(cell.time) +
+                       ", where there are data");
+    }
+    run.results.insert(run.results.begin(), run.failure_of(0) == nullptr
+                                                ? std::sqrt(sum / static_cast<double>(cells.size()))
+                                                : not_a_number);
+    ++run.width;
+  }
+
+  /// The member, the time and the columns.
+  std::size_t row_width() const { return 2 + data.columns.size(); }
+
+  Observations data;
+  std::vector<double> times;  ///< of the rows
+  std::vector<Gradients::Wish::Cell> cells;
+
+ private:
+  std::unique_ptr<Experiment> runs_;
+};
+
+Gradients::Wish wish_for(const std::vector<Variable>& variables, const Misfit& misfit) {
+  Gradients::Wish wish{.cells = misfit.cells, .method = Differentiator::Method::forward};
+  for (const Variable& variable : variables) wish.factors.push_back(variable.factor);
+  return wish;
+}
+
+class Fit final : public Search {
+ public:
+  Fit(std::unique_ptr<Workshop> workshop, std::unique_ptr<Misfit> misfit, const Runs& runs,
+      std::vector<Variable> variables, std::size_t most_trials, const Document& whole)
+      : Search(std::move(workshop), std::move(misfit), std::move(variables), whole),
+        misfit_(dynamic_cast<const Misfit&>(experiment())),
+        gradients_(runs, this->workshop(), wish_for(variables_, misfit_)),
+        most_trials_(most_trials) {
+    for (std::size_t j = 0; j < variables_.size(); ++j)
+      outline_.results.push_back({outline_.results[j].name + ".se", outline_.results[j].term});
+    std::ranges::copy(misfit_.results, std::back_inserter(outline_.results));
+  }
+
+  void conduct(Stage& stage) const override {
+    std::uint64_t trials = 0;
+    Batch last;
+    Batch best;
+    LeastSquares problem{{}, {}, most_trials_, noise(), {}, [&] { best = last; }};
+    problem.evaluate = [&](std::span<const double> x) {
+      Gradients::Found found = gradients_.at(point_at(stage, x), stage.halt);
+      last = std::move(found.run);
+      misfit_.add_rmse(last);
+      Residuals residuals = weighted(last, found.slopes);
+      add_trial(stage, trials++, last);
+      return residuals;
+    };
+    std::vector<double> start;
+    for (const Variable& variable : variables_) {
+      problem.least.push_back(variable.least);
+      problem.most.push_back(variable.most);
+      start.push_back(variable.start);
+    }
+    const Solution solution = solve(problem, start);
+    if (const std::string* failure = last.failure_of(0); solution.x.empty() && failure != nullptr) {
+      stage.report.error =
+          "the fit cannot start, because its first run fails: " + *failure + "; give other values to 'start' from";
+    } else if (!solution.has_converged) {
+      stage.report.error = fmt::format(
+          "the fit did not converge in {} trials, with an rmse of {} so far; start nearer, or raise 'max_trials'",
+          trials, rounded_text(best.results.front(), 4));
+    } else {
+      conclude(solution, best, stage);
+    }
+  }
+
+  std::string explain(const Results& results) const override {
+    if (!results.error.empty()) return "\n  no best values were found";
+    Lines lines = explain_best(results);
+    for (std::vector<std::string>& line : lines)
+      line.insert(line.begin() + 2, "± " + shown(results, line.front() + ".se", 2));
+    lines.push_back({"rmse", shown(results, "rmse", 4), fmt::format("over {} values", misfit_.cells.size())});
+    return aligned(lines);
+  }
+
+  void illustrate(plot::Gallery& gallery) const override {
+    const Observations& data = misfit_.data;
+    gallery.trace = table().trace();
+    for (std::size_t k = 0; k < std::min<std::size_t>(data.columns.size(), 6); ++k) {
+      const std::string& name = data.columns[k].name;
+      Dataset& measured = gallery.datasets.emplace_back(
+          Dataset{"measured " + name, {heading_of(data.time), heading_of(data.columns[k])}});
+      for (const Observations::Value& value : data.values) {
+        if (value.column == k) measured.cells.insert(measured.cells.end(), {value.time, value.value});
+      }
+      const plot::Layer points{.mark = plot::Mark::points,
+                               .x = data.time.name,
+                               .y = name,
+                               .label = "data",
+                               .ink = plot::Ink::strong,
+                               .source = measured.name};
+      gallery.figures.push_back({name, {{.x = data.time.name, .y = name, .label = "fit", .source = "fitted"}, points}});
+    }
+    gallery.figures.push_back({"rmse in each trial",
+                               {{.mark = plot::Mark::points, .x = "member", .y = "rmse", .flag = "outcome"}},
+                               {.label = "trial"},
+                               {.log = true}});
+  }
+
+ private:
+  static Heading heading_of(const Named& column) { return {.name = column.name, .dimension = column.term.dimension}; }
+
+  double noise() const {
+    double sum = 0;
+    for (const Observations::Value& value : misfit_.data.values) sum += value.weight * value.value * value.value;
+    return 1e-7 * std::sqrt(sum);
+  }
+
+  Residuals weighted(Batch& run, const std::vector<double>& slopes) const {
+    if (run.failure_of(0) == nullptr && !all_finite(slopes.data(), slopes.size()))
+      run.remark(0, Remark::Kind::failure, "", "its derivatives have no value");
+    if (run.failure_of(0) != nullptr) return {};
+    Residuals residuals{{}, slopes};
+    for (std::size_t k = 0; k < misfit_.cells.size(); ++k) {
+      const double root = std::sqrt(misfit_.data.values[k].weight);
+      residuals.values.push_back(root * (run.rows[misfit_.cells[k].cell] - misfit_.data.values[k].value));
+      for (double& slope : std::span(residuals.slopes).subspan(k * variables_.size(), variables_.size())) slope *= root;
+    }
+    return residuals;
+  }
+
+  void conclude(const Solution& solution, const Batch& best, Stage& stage) const {
+    Report& report = stage.report;
+    const Uncertainty uncertainty = uncertainty_of(solution);
+    for (const std::vector<double>* part : {&solution.x, &uncertainty.standard_errors, &best.results})
+      report.results.insert(report.results.end(), part->begin(), part->end());
+    pass_on_remarks(best, report);
+    for (const std::vector<std::size_t>& group : uncertainty.confounded) {
+      std::vector<std::string> names(group.size());
+      std::ranges::transform(group, names.begin(), [&](std::size_t j) { return variables_[j].name; });
+      report.warnings.push_back(
+          {"unidentifiable",
+           names.size() == 1
+               ? "the data say nothing of " + names.front() + ", which has no effect on what is matched"
+               : "the data cannot tell " + listed(names) +
+                     " apart, since other values would fit as well; fix one of them, or match another column"});
+    }
+    for (std::size_t j = 0; j < variables_.size(); ++j) {
+      if (solution.x[j] == variables_[j].least || solution.x[j] == variables_[j].most)
+        report.notes.push_back(variables_[j].name + " is at its bound, so its standard error is only a guide");
+    }
+    Dataset& fitted =
+        stage.datasets.emplace_back(Dataset{"fitted", {{"member"}, heading_of(misfit_.data.time)}, best.rows});
+    std::ranges::transform(misfit_.data.columns, std::back_inserter(fitted.headings), heading_of);
+  }
+
+  const Misfit& misfit_;
+  Gradients gradients_;
+  std::size_t most_trials_;
+};
+
+class FitPlan final : public SearchPlan {
+ public:
+  FitPlan(Groundwork& groundwork, const Entry& fit) : entry_(fit), needs_stop_(groundwork.has_opened()) {
+    variables = read_variables(groundwork, fit["over"]);
+    most_trials_ = static_cast<std::size_t>(groundwork.reader.number(fit["max_trials"]));
+    data_ = read_observations(groundwork, fit, !needs_stop_);
+    if (data_.values.size() < std::max<std::size_t>(variables.size(), 1))
+      fit["file"].fail(
+          fmt::format("has {} values to match, which are too few for {} paths", data_.values.size(), variables.size()));
+    const TimeSpan span{groundwork.plan().model->outline().span.start, data_.last_time};
+    for (const Observations::Value& value : data_.values) times_.push_back(value.time);
+    // These make the curve of the picture smooth.
+    constexpr int extra_rows = 200;
+    for (int k = 0; k < extra_rows && data_.time.name != "n"; ++k)
+      times_.push_back(std::lerp(span.start, span.stop, k / (extra_rows - 0.618)));
+    times_ = in_run_order(std::move(times_), span);
+  }
+
+  bool reads_rows() const override { return true; }
+
+  Document trial_scenario(Document run) const override {
+    Json at = Json::array();
+    for (const double time : times_) at.append(Json(time));
+    Json columns = Json::array();
+    for (const Named& column : data_.columns) columns.append(Json(column.name));
+    run.root.set("output", Json::object({{"at", std::move(at)}, {"columns", std::move(columns)}}));
+    if (needs_stop_) run.set("time.stop", Json(data_.last_time));
+    return run;
+  }
+
+  std::unique_ptr<Study> make(Reader& /*reader*/, std::unique_ptr<Workshop> workshop,
+                              std::unique_ptr<Experiment> experiment, const Runs* runs,
+                              const Document& whole) override {
+    if (std::ranges::count(runs->results, "rmse", &Named::name) > 0)
+      entry_.fail("gives the result 'rmse'; choose another name for that measure");
+    if (workshop->columns().size() != 1 + data_.columns.size())
+      entry_.fail("needs a model whose table has one row for each time");
+    Document runnable = whole;
+    if (needs_stop_) runnable.set("time.stop", Json(data_.last_time));
+    auto misfit = std::make_unique<Misfit>(std::move(experiment), data_, times_);
+    return std::make_unique<Fit>(std::move(workshop), std::move(misfit), *runs, variables, most_trials_, runnable);
+  }
+
+ private:
+  Entry entry_;
+  bool needs_stop_;
+  std::size_t most_trials_ = 0;
+  Observations data_;
+  std::vector<double> times_;
+};
+
+}  // namespace
+
+Field fit_field() {
+  const Fields search{variables_field(false),
+                      field::whole("max_trials", "The most runs.").between(1, 1e8).with_default(1000)};
+  return field::object("fit", observation_fields() + search,
+                       "Finds the values that bring columns of the model nearest to a table, by least squares.");
+}
+
+std::unique_ptr<SearchPlan> read_fit(Groundwork& groundwork, const Entry& fit) {
+  return std::make_unique<FitPlan>(groundwork, fit);
+}
+
+}  // namespace simrun::study

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace simrun::study {
+
+struct Residuals {
+  std::vector<double> values;  ///< none if the trial failed
+  std::vector<double> slopes;  ///< of each by each variable
+};
+
+struct LeastSquares {
+  std::vector<double> least;
+  std::vector<double> most;
+  std::size_t most_trials = 0;
+  /// How large the residuals may be from the model's own error alone, as a norm.
+  double noise = 0;
+  std::function<Residuals(std::span<const double> x)> evaluate;
+  /// Told when the point last evaluated is the best so far.
+  std::function<void()> on_better;
+};
+
+struct Solution {
+  bool has_converged = false;
+  std::vector<double> x{};  ///< none if the start failed
+  Residuals residuals{};
+};
+
+/// Levenberg-Marquardt within bounds. A variable that is pressed against one is left out of the step.
+Solution solve(const LeastSquares& problem, std::vector<double> start);
+
+struct Uncertainty {
+  std::vector<double> standard_errors;  ///< NaN where the data do not settle the variable
+  /// Each is some variables whose effects cancel, or one that has none.
+  std::vector<std::vector<std::size_t>> confounded;
+};
+
+/// From the scatter of the residuals, taking the model as linear near the solution.
+Uncertainty uncertainty_of(const Solution& solution);
+
+}  // namespace simrun::study

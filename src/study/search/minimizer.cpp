@@ -1,0 +1,198 @@
+#include "study/search/minimizer.hpp"
+
+#include <nlopt.h>
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "core/clock.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// How far inside a constraint the search aims, in units of its scale, so that the best point truly keeps to it.
+constexpr double margin = 1e-8;
+constexpr double equality_slack = 1e-6;
+/// The step of the last look around a minimum.
+constexpr double poll_step = 1e-3;
+
+class Minimizer {
+ public:
+  explicit Minimizer(const Problem& problem) : problem_(problem), scales_(1 + problem.is_equality.size(), 1) {}
+
+  Verdict from(std::vector<double> x) {
+    try {
+      if (trial_at(x, problem_.has_slopes).values.empty()) return Verdict::all_failed;
+      choose_scales(x);
+      bool uses_slopes = problem_.has_slopes;
+      for (double reach = 0.25;; reach = 0.02) {
+        const bool has_settled = descend(x, uses_slopes, reach);
+        if (best_.empty() && !uses_slopes) return Verdict::infeasible;
+        const bool has_ended_well = has_settled && !best_.empty() && is_near_best(x);
+        if (has_ended_well && !poll()) return Verdict::converged;
+        if (!has_ended_well && !uses_slopes && std::exchange(has_stumbled_, true)) return Verdict::not_converged;
+        uses_slopes = uses_slopes && has_ended_well;
+        if (!best_.empty()) x = best_;
+      }
+    } catch (const OutOfTrials&) {
+      return best_.empty() ? Verdict::infeasible : Verdict::not_converged;
+    }
+  }
+
+ private:
+  struct OutOfTrials : std::exception {};
+
+  const Trial& trial_at(std::span<const double> x, bool with_slopes) {
+    const bool is_known =
+        std::ranges::equal(x, last_x_) && (!with_slopes || !last_.slopes.empty() || last_.values.empty());
+    if (is_known) return last_;
+    if (++trials_ > problem_.most_trials) throw OutOfTrials();
+    last_x_.assign(x.begin(), x.end());
+    last_ = problem_.evaluate(x, with_slopes);
+    if (last_.values.empty()) return last_;
+    worst_ = std::max(worst_, last_.values.front());
+    if (is_feasible(last_) && last_.values.front() < least_) {
+      least_ = last_.values.front();
+      best_ = last_x_;
+      problem_.on_better(least_);
+    }
+    return last_;
+  }
+
+  bool is_feasible(const Trial& trial) const {
+    for (std::size_t c = 1; c < trial.values.size(); ++c) {
+      if (trial.values[c] > (problem_.is_equality[c - 1] && has_scales_ ? equality_slack * scales_[c] : 0))
+        return false;
+    }
+    return true;
+  }
+
+  /// Each function is measured by how much it changes across the cube, as seen from the start.
+  void choose_scales(const std::vector<double>& start) {
+    const Trial first = last_;
+    const std::size_t n = problem_.size;
+    std::vector<double> slopes = first.slopes;
+    slopes.resize(scales_.size() * n);
+    for (std::size_t j = 0; j < n && (first.slopes.empty() || j == 0); ++j) {
+      std::vector<double> x = start;
+      const double step = x[j] > 0.5 ? -0.1 : 0.1;
+      x[j] += step;
+      const Trial& other = trial_at(x, false);
+      for (std::size_t k = 0; k < other.values.size(); ++k)
+        slopes[k * n + j] = std::max(std::abs(slopes[k * n + j]), std::abs((other.values[k] - first.values[k]) / step));
+    }
+    for (std::size_t k = 0; k < scales_.size(); ++k) {
+      double steepest = 0;
+      for (std::size_t j = 0; j < n; ++j) steepest = std::max(steepest, std::abs(slopes[k * n + j]));
+      scales_[k] = steepest > 1e-12 * std::abs(first.values[k]) ? steepest : std::abs(first.values[k]);
+      if (scales_[k] == 0) scales_[k] = 1;
+    }
+    has_scales_ = true;
+    last_x_ = start;
+    last_ = first;
+  }
+
+  /// The objective or a constraint, scaled. A failed trial looks worse than any other, so the search steps back.
+  double scaled(std::size_t k, std::span<const double> x, double* slopes) {
+    const Trial& trial = trial_at(x, slopes != nullptr);
+    for (std::size_t j = 0; slopes != nullptr && j < x.size(); ++j)
+      slopes[j] = trial.values.empty() ? 0 : trial.slopes[k * x.size() + j] / scales_[k];
+    if (trial.values.empty()) return k == 0 ? (worst_ - origin_) / scales_[0] + 1 : 1;
+    if (k == 0) return (trial.values[0] - origin_) / scales_[0];
+    // One that is exactly met, as a count of 0 is, has no inside to aim for.
+    if (problem_.is_equality[k - 1]) return trial.values[k] / scales_[k] - equality_slack / 4;
+    return trial.values[k] == 0 ? 0 : trial.values[k] / scales_[k] + margin;
+  }
+
+  /// NLopt is C, so what is thrown waits outside it.
+  template <class Action>
+  void guarded(const Action& action) {
+    try {
+      if (!thrown_) action();
+    } catch (...) {
+      thrown_ = std::current_exception();
+      nlopt_force_stop(search_);
+    }
+  }
+
+  static double objective(unsigned n, const double* x, double* slopes, void* data) {
+    auto& self = *static_cast<Minimizer*>(data);
+    double value = 0;
+    self.guarded([&] { value = self.scaled(0, {x, n}, slopes); });
+    return value;
+  }
+
+  static void constraints(unsigned m, double* values, unsigned n, const double* x, double* slopes, void* data) {
+    auto& self = *static_cast<Minimizer*>(data);
+    for (std::size_t c = 0; c < m; ++c)
+      self.guarded([&] { values[c] = self.scaled(1 + c, {x, n}, slopes != nullptr ? slopes + c * n : nullptr); });
+  }
+
+  /// Leaves `x` where the method ended. True if it ended because it had settled.
+  bool descend(std::vector<double>& x, bool uses_slopes, double reach) {
+    const auto m = static_cast<unsigned>(problem_.is_equality.size());
+    nlopt_algorithm method = m > 0 ? NLOPT_LN_COBYLA : NLOPT_LN_SBPLX;
+    if (uses_slopes) method = NLOPT_LD_SLSQP;
+    const std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> search(
+        nlopt_create(method, static_cast<unsigned>(x.size())), nlopt_destroy);
+    search_ = search.get();
+    const std::vector<double> tolerances(m, margin);
+    nlopt_set_min_objective(search_, objective, this);
+    if (m > 0) nlopt_add_inequality_mconstraint(search_, m, constraints, this, tolerances.data());
+    nlopt_set_lower_bounds1(search_, 0);
+    nlopt_set_upper_bounds1(search_, 1);
+    nlopt_set_initial_step1(search_, reach);
+    nlopt_set_xtol_abs1(search_, uses_slopes ? 1e-9 : 1e-7);
+    // A method may ask for one point for ever, which would not count as trials.
+    nlopt_set_maxeval(search_, static_cast<int>(uses_slopes ? 200 + 20 * x.size() : 2 * problem_.most_trials));
+    origin_ = worst_;
+    double value = 0;
+    const nlopt_result result = nlopt_optimize(search_, x.data(), &value);
+    if (thrown_) std::rethrow_exception(thrown_);
+    return result == NLOPT_SUCCESS || result == NLOPT_XTOL_REACHED || result == NLOPT_FTOL_REACHED ||
+           result == NLOPT_ROUNDOFF_LIMITED;
+  }
+
+  /// The method's own answer may lie outside a constraint, and the best trial that does not may be far from it.
+  bool is_near_best(const std::vector<double>& x) {
+    const Trial& trial = trial_at(x, false);
+    return !trial.values.empty() && least_ <= trial.values.front() + 1e-6 * scales_[0];
+  }
+
+  /// True if a step along some axis is clearly better than the best point.
+  bool poll() {
+    const std::vector<double> centre = best_;
+    const double before = least_;
+    for (std::size_t k = 0; k < 2 * centre.size(); ++k) {
+      std::vector<double> x = centre;
+      x[k / 2] = std::clamp(x[k / 2] + (k % 2 == 0 ? poll_step : -poll_step), 0.0, 1.0);
+      if (x != centre) trial_at(x, false);
+    }
+    return before - least_ > 1e-9 * (scales_[0] + std::abs(before));
+  }
+
+  const Problem& problem_;
+  std::vector<double> scales_;
+  bool has_scales_ = false;
+  bool has_stumbled_ = false;
+  double origin_ = 0;
+  std::size_t trials_ = 0;
+  std::vector<double> last_x_;
+  Trial last_;
+  std::vector<double> best_;
+  double least_ = infinity;
+  double worst_ = -infinity;
+  nlopt_opt search_ = nullptr;
+  std::exception_ptr thrown_;
+};
+
+}  // namespace
+
+Verdict minimize(const Problem& problem, std::vector<double> start) {
+  return Minimizer(problem).from(std::move(start));
+}
+
+}  // namespace simrun::study

@@ -1,0 +1,267 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "core/text.hpp"
+#include "study/designs/sampling.hpp"
+#include "study/gradients.hpp"
+#include "study/search/minimizer.hpp"
+#include "study/search/search.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// sense*(result - limit) is to be made small, or must not be above 0.
+struct Aim {
+  std::size_t result;
+  double sense;
+  double limit = 0;
+  bool is_equality = false;
+};
+
+struct Settings {
+  std::vector<Aim> aims;  ///< the objective, then the constraints
+  std::size_t starts = 1;
+  std::size_t most_trials = 0;
+  std::uint64_t seed = 0;
+  bool may_use_slopes = true;
+};
+
+class Optimization final : public Search {
+ public:
+  Optimization(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment, const Runs* runs,
+               std::vector<Variable> variables, Settings settings, const Document& whole)
+      : Search(std::move(workshop), std::move(experiment), std::move(variables), whole),
+        settings_(std::move(settings)) {
+    outline_.results.push_back(plain_result("best.member"));
+    std::ranges::copy(this->experiment().results, std::back_inserter(outline_.results));
+    if (runs == nullptr || !settings_.may_use_slopes) return;
+    Gradients::Wish wish;
+    for (const Variable& variable : variables_) wish.factors.push_back(variable.factor);
+    for (const Aim& aim : settings_.aims) {
+      if (std::ranges::count(wish.results, aim.result) == 0) wish.results.push_back(aim.result);
+      rows_.push_back(static_cast<std::size_t>(std::ranges::find(wish.results, aim.result) - wish.results.begin()));
+    }
+    gradients_.emplace(*runs, this->workshop(), std::move(wish));
+  }
+
+  void conduct(Stage& stage) const override { Conduct(*this, stage).run(); }
+
+  std::string explain(const Results& results) const override {
+    if (!results.error.empty()) return "\n  no best design was found";
+    Lines lines = explain_best(results);
+    for (const Aim& aim : settings_.aims) {
+      const std::string& name = name_of(aim);
+      if (lines.back().front() != name) lines.push_back({name, shown(results, name, 8)});
+    }
+    return aligned(lines);
+  }
+
+  void illustrate(plot::Gallery& gallery) const override {
+    illustrate_history(name_of(settings_.aims.front()), gallery);
+  }
+
+ private:
+  const std::string& name_of(const Aim& aim) const { return experiment().results[aim.result].name; }
+
+  /// One run of the study.
+  class Conduct {
+   public:
+    Conduct(const Optimization& study, Stage& stage) : study_(study), settings_(study.settings_), stage_(stage) {}
+
+    void run() {
+      std::vector<double> start;
+      for (const Variable& v : study_.variables_) start.push_back((v.start - v.least) / (v.most - v.least));
+      Problem problem{start.size(),
+                      {},
+                      study_.gradients_ && study_.gradients_->are_exact_at(point_of(start)),
+                      settings_.most_trials,
+                      [this](std::span<const double> x, bool with_slopes) { return evaluate(x, with_slopes); },
+                      [this](double objective) { keep_if_best(objective); }};
+      for (const Aim& aim : std::span(settings_.aims).subspan(1)) problem.is_equality.push_back(aim.is_equality);
+      std::vector<Sampler> samplers;
+      for (const Variable& v : study_.variables_)
+        samplers.emplace_back(Sampler::Method::sobol, settings_.seed, v.name, samplers.size(), 1);
+
+      // A start whose own run fails does not count, within reason.
+      constexpr std::size_t spare_starts = 32;
+      double least_converged = infinity;
+      for (std::size_t tried = 0, counted = 0; counted < settings_.starts && tried < settings_.starts + spare_starts;
+           ++tried) {
+        const Verdict verdict = minimize(problem, start);
+        counted += verdict != Verdict::all_failed ? 1 : 0;
+        if (verdict == Verdict::converged) least_converged = std::min(least_converged, own_least_);
+        for (std::size_t j = 0; j < start.size(); ++j) start[j] = samplers[j].share(tried);
+      }
+      conclude(least_converged <= least_ + 1e-7 * std::abs(least_), problem.has_slopes);
+    }
+
+   private:
+    std::vector<double> point_of(std::span<const double> x) const {
+      std::vector<double> values;
+      for (std::size_t j = 0; j < x.size(); ++j) {
+        // A method can stop a rounding short of a bound.
+        const double share = std::abs(x[j] - std::round(x[j])) < 1e-12 ? std::round(x[j]) : x[j];
+        values.push_back(std::lerp(study_.variables_[j].least, study_.variables_[j].most, std::clamp(share, 0.0, 1.0)));
+      }
+      return study_.point_at(stage_, values);
+    }
+
+    Trial evaluate(std::span<const double> x, bool with_slopes) {
+      if (!all_finite(x.data(), x.size())) return {};
+      const std::vector<double> point = point_of(x);
+      Gradients::Found found = with_slopes && study_.gradients_
+                                   ? study_.gradients_->at(point, stage_.halt)
+                                   : Gradients::Found{run_at(study_.experiment(), point, stage_.halt)};
+      last_ = std::move(found.run);
+      Trial trial;
+      for (std::size_t k = 0; k < settings_.aims.size(); ++k) {
+        const Aim& aim = settings_.aims[k];
+        trial.values.push_back(aim.sense * (last_.results[aim.result] - aim.limit));
+        if (std::isnan(trial.values.back()) && last_.failure_of(0) == nullptr)
+          last_.remark(0, Remark::Kind::failure, "", study_.name_of(aim) + " has no value");
+        for (std::size_t j = 0; with_slopes && j < x.size(); ++j) {
+          const double slope =
+              found.slopes[study_.rows_[k] * x.size() + j] * (study_.variables_[j].most - study_.variables_[j].least);
+          trial.slopes.push_back(std::isfinite(slope) ? aim.sense * slope : 0);
+        }
+      }
+      add_trial(stage_, trials_++, last_);
+      const std::string* failure = last_.failure_of(0);
+      if (failure != nullptr && failed_++ == 0) first_failure_ = *failure;
+      if (failure == nullptr) note_nearest(trial);
+      return failure == nullptr ? trial : Trial{};
+    }
+
+    void keep_if_best(double objective) {
+      own_least_ = objective;
+      if (objective >= least_) return;
+      least_ = objective;
+      best_ = last_;
+      best_member_ = trials_ - 1;
+    }
+
+    /// For the message, if no trial keeps to the constraints.
+    void note_nearest(const Trial& trial) {
+      const auto worst = std::max_element(trial.values.begin() + 1, trial.values.end());
+      if (worst == trial.values.end() || *worst >= least_miss_) return;
+      least_miss_ = *worst;
+      const Aim& aim = settings_.aims[static_cast<std::size_t>(worst - trial.values.begin())];
+      nearest_ = fmt::format("in the nearest, member {}, {} is {} and must be at {} {}", trials_ - 1,
+                             study_.name_of(aim), rounded_text(last_.results[aim.result]),
+                             aim.sense > 0 ? "most" : "least", rounded_text(aim.limit));
+    }
+
+    void conclude(bool has_converged, bool used_slopes) {
+      Report& report = stage_.report;
+      if (failed_ == trials_) {
+        report.error = fmt::format("all {} trials failed; in the first, {}", trials_, first_failure_);
+      } else if (!best_) {
+        report.error = fmt::format(
+            "no feasible point was found in {} trials; {}; widen the bounds, or try more 'starts'", trials_, nearest_);
+      } else if (!has_converged) {
+        report.error = fmt::format(
+            "the search did not converge in {} trials; member {} is the best so far; raise 'max_trials', or start from "
+            "there",
+            trials_, best_member_);
+      }
+      if (!best_ || !report.error.empty()) return;
+      for (const Variable& variable : study_.variables_) report.results.push_back(best_->points[variable.factor]);
+      report.results.push_back(static_cast<double>(best_member_));
+      report.results.insert(report.results.end(), best_->results.begin(), best_->results.end());
+      std::erase_if(best_->remarks, [](const Remark& remark) { return remark.kind == Remark::Kind::note; });
+      pass_on_remarks(*best_, report);
+      report.notes.push_back(
+          fmt::format("this is a local optimum, found in {} trials {}{}", trials_,
+                      used_slopes ? "by SLSQP with exact gradients" : "without derivatives",
+                      failed_ > 0 ? fmt::format("; {} failed, and were stepped back from", failed_) : ""));
+    }
+
+    const Optimization& study_;
+    const Settings& settings_;
+    Stage& stage_;
+    std::uint64_t trials_ = 0;
+    std::uint64_t failed_ = 0;
+    std::string first_failure_;
+    Batch last_;
+    std::optional<Batch> best_;
+    std::uint64_t best_member_ = 0;
+    double least_ = infinity;
+    double own_least_ = infinity;  ///< from the present start
+    double least_miss_ = infinity;
+    std::string nearest_;
+  };
+
+  Settings settings_;
+  std::optional<Gradients> gradients_;
+  std::vector<std::size_t> rows_;  ///< of each aim, among the gradients' results
+};
+
+class OptimizePlan final : public SearchPlan {
+ public:
+  OptimizePlan(Groundwork& groundwork, const Entry& entry) : entry_(entry) {
+    if (entry["minimize"].given() == entry["maximize"].given()) entry.fail("needs either 'minimize' or 'maximize'");
+    variables = read_variables(groundwork, entry["over"]);
+    settings_.starts = static_cast<std::size_t>(groundwork.reader.number(entry["starts"]));
+    settings_.most_trials = static_cast<std::size_t>(
+        groundwork.reader.number_or(entry["max_trials"], 1000 * static_cast<double>(variables.size())));
+    settings_.seed = static_cast<std::uint64_t>(groundwork.plan().seed);
+    settings_.may_use_slopes = entry["method"].text() == "auto";
+  }
+
+  std::unique_ptr<Study> make(Reader& reader, std::unique_ptr<Workshop> workshop,
+                              std::unique_ptr<Experiment> experiment, const Runs* runs,
+                              const Document& whole) override {
+    const std::vector<Named>& results = experiment->results;
+    const Entry objective = entry_[entry_["minimize"] ? "minimize" : "maximize"];
+    settings_.aims = {{find_result(objective, objective.text(), results), entry_["minimize"] ? 1.0 : -1.0}};
+    for (const Entry& constraint : entry_["subject_to"].items()) {
+      const std::size_t result = find_result(constraint, constraint.key(), results);
+      const auto limit = [&](const char* key, double absent) {
+        return constraint[key] ? reader.bound(constraint[key], results[result].term, constraint.key()) : absent;
+      };
+      const double least = limit("min", -infinity);
+      const double most = limit("max", infinity);
+      if (!constraint["min"] && !constraint["max"]) constraint.fail("needs 'min' or 'max'");
+      if (least > most) constraint["max"].fail("is below 'min', so no value could keep to both");
+      if (constraint["min"]) settings_.aims.push_back({result, -1, least, least == most});
+      if (constraint["max"]) settings_.aims.push_back({result, 1, most, least == most});
+    }
+    return std::make_unique<Optimization>(std::move(workshop), std::move(experiment), runs, variables, settings_,
+                                          whole);
+  }
+
+ private:
+  Entry entry_;
+  Settings settings_;
+};
+
+}  // namespace
+
+Field optimize_field() {
+  const Fields limits{field::value("min", std::nullopt, "The least that it may be."),
+                      field::value("max", std::nullopt, "The most that it may be.")};
+  const Fields keys{
+      field::text("minimize", "The result to make small."),
+      field::text("maximize", "The result to make large."),
+      variables_field(true),
+      field::map("subject_to", field::object("", limits, ""), "Limits on other results."),
+      field::whole("starts", "How many searches; those after the first start from points spread over the bounds.")
+          .between(1, 1e4)
+          .with_default(1),
+      field::whole("max_trials", "The most runs for each start; by default 1000 for each path.").between(1, 1e8),
+      field::choice("method", {"auto", "derivative_free"}, "auto uses exact gradients where there are any.")
+          .with_default("auto"),
+  };
+  return field::object("optimize", keys, "Finds the values that make a result best.");
+}
+
+std::unique_ptr<SearchPlan> read_optimize(Groundwork& groundwork, const Entry& optimize) {
+  return std::make_unique<OptimizePlan>(groundwork, optimize);
+}
+
+}  // namespace simrun::study

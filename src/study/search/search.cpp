@@ -1,0 +1,150 @@
+#include "study/search/search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "run/figure.hpp"
+
+namespace simrun::study {
+namespace {
+
+std::vector<std::size_t> factors_of(const std::vector<Variable>& variables) {
+  std::vector<std::size_t> factors(variables.size());
+  std::ranges::transform(variables, factors.begin(), &Variable::factor);
+  return factors;
+}
+
+Variable read_variable(Groundwork& groundwork, const Entry& entry) {
+  const std::size_t known = groundwork.factors.size();
+  const std::size_t factor = groundwork.add_factor(entry.key(), entry);
+  if (factor < known) entry.fail("is varied twice in this study; remove one of them");
+  const FieldValue* field = groundwork.value_of(groundwork.factors[factor].path);
+  if (field != nullptr && field->field->kind == Field::Kind::whole)
+    entry.fail("takes only whole numbers, which a search cannot keep to; use a sweep");
+
+  // A bound may be one that the field cannot quite reach, such as a mass of 0.
+  Variable variable{factor, entry.key(), -infinity, infinity, not_a_number};
+  for (const auto& [key, bound] :
+       {std::pair{"min", &variable.least}, {"max", &variable.most}, {"start", &variable.start}}) {
+    if (!entry[key]) continue;
+    *bound = groundwork.read_value(factor, entry[key], false);
+    if (const std::string unit = unit_in(entry[key].json()); !unit.empty()) variable.unit = unit;
+  }
+  if (!(variable.least < variable.most)) entry["max"].fail("must be above 'min'");
+  if (variable.start < variable.least || variable.start > variable.most)
+    entry["start"].fail("must be from 'min' to 'max'");
+  if (field != nullptr) {
+    variable.least = std::max(variable.least, field->field->least);
+    variable.most = std::min(variable.most, field->field->most);
+    if (!(variable.least < variable.most))
+      entry.fail("has no values between its bounds, since it must be " + field->field->range_text());
+  }
+  if (!entry["start"])
+    variable.start = field != nullptr ? field->term.expr.declared_value() : (variable.least + variable.most) / 2;
+  if (!std::isfinite(variable.start)) entry.fail("has no value in the scenario to start from; give 'start'");
+  variable.start = std::clamp(variable.start, variable.least, variable.most);
+  if (field != nullptr && field->field->excludes_least && variable.least == field->field->least)
+    variable.least += 1e-9 * ((std::isinf(variable.most) ? variable.start : variable.most) - variable.least);
+  return variable;
+}
+
+}  // namespace
+
+Field variables_field(bool needs_bounds) {
+  Fields keys{field::value("min", std::nullopt, "The least value to try."),
+              field::value("max", std::nullopt, "The greatest."),
+              field::value("start", std::nullopt, "The first; by default the scenario's own.")};
+  keys[0].is_required = keys[1].is_required = needs_bounds;
+  return field::map("over", field::object("", std::move(keys), ""), "The paths to vary.").required();
+}
+
+std::vector<Variable> read_variables(Groundwork& groundwork, const Entry& over) {
+  const std::vector<Entry> entries = over.items();
+  if (entries.empty()) over.fail(R"(varies nothing; give a path and its bounds, as in {"k": {"min": 0, "max": 10}})");
+  if (static_cast<double>(entries.size()) > limits::unknowns)
+    over.fail(fmt::format("has {} paths, and the limit is {}", entries.size(), limits::unknowns));
+  std::vector<Variable> variables;
+  for (const Entry& entry : entries)
+    groundwork.reader.faults.attempt([&] { variables.push_back(read_variable(groundwork, entry)); });
+  return variables;
+}
+
+Search::Search(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
+               std::vector<Variable> variables, Document whole)
+    : Study(std::move(workshop), std::move(experiment), factors_of(variables)),
+      variables_(std::move(variables)),
+      whole_(std::move(whole)) {
+  for (const Variable& variable : variables_)
+    outline_.results.push_back({"best." + variable.name, this->workshop().factors()[variable.factor].kind});
+}
+
+std::vector<double> Search::point_at(const Stage& stage, std::span<const double> values) const {
+  std::vector<double> point = stage.origin;
+  for (std::size_t j = 0; j < variables_.size(); ++j) point[variables_[j].factor] = values[j];
+  return point;
+}
+
+void Search::add_trial(Stage& stage, std::uint64_t number, Batch trial) {
+  add_stats(stage.report.stats, trial.stats);
+  trial.first = number;
+  trial.rows.clear();
+  for (Remark& remark : trial.remarks) remark.member = number;
+  stage.show(trial);
+}
+
+void Search::pass_on_remarks(const Batch& best, Report& report) {
+  for (const Remark& remark : best.remarks) {
+    if (remark.kind == Remark::Kind::warning) report.warnings.push_back({remark.topic, remark.message});
+    if (remark.kind == Remark::Kind::note && std::ranges::count(report.notes, remark.message) == 0)
+      report.notes.push_back(remark.message);
+  }
+}
+
+Lines Search::explain_best(const Results& results) const {
+  Lines lines;
+  for (std::size_t j = 0; j < variables_.size(); ++j) {
+    const Variable& variable = variables_[j];
+    const double value = results.values[j].value.value_or(not_a_number);
+    std::string remark =
+        variable.unit.empty() ? "" : rounded_text(parse_unit(variable.unit).from_si(value)) + " " + variable.unit;
+    if (value == variable.least || value == variable.most) remark += remark.empty() ? "at its bound" : ", at its bound";
+    lines.push_back({"best." + variable.name, shown(results, "best." + variable.name, 8), remark});
+  }
+  return lines;
+}
+
+void Search::illustrate_history(const std::string& result, plot::Gallery& gallery) const {
+  gallery.trace = table().trace();
+  const plot::Layer trials{.mark = plot::Mark::points, .x = "member", .y = result, .flag = "outcome"};
+  gallery.figures.push_back({result + " in each trial", {trials}, {.label = "trial"}});
+  for (std::size_t j = 0; j < std::min<std::size_t>(variables_.size(), 4); ++j) {
+    plot::Layer against = trials;
+    against.x = workshop().factors()[variables_[j].factor].name;
+    gallery.figures.push_back({result + " against " + against.x, {against}, {.unit = variables_[j].unit}});
+  }
+}
+
+Document Search::best_scenario(const Results& results) const {
+  std::vector<double> point = workshop().origin();
+  for (std::size_t j = 0; j < variables_.size(); ++j)
+    point[variables_[j].factor] = results.values[j].value.value_or(not_a_number);
+  Document best = workshop().with_settings(whole_, point);
+  Json& study = *best.root.find("study");
+  study.erase("optimize");
+  study.erase("fit");
+  if (study.keys().empty()) best.root.erase("study");
+  if (Json* output = best.root.find("output")) {
+    for (const char* file : {"table", "summary", "events"}) output->erase(file);
+  }
+  for (const char* key : {"output", "expect"}) {
+    if (const Json* part = best.root.find(key); part != nullptr && part->keys().empty()) best.root.erase(key);
+  }
+  return best;
+}
+
+}  // namespace simrun::study

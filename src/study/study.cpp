@@ -1,0 +1,180 @@
+#include "study/study.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <iterator>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// Carries batches from the study's thread to the one that drives the run.
+class Channel {
+ public:
+  void put(Batch& batch) {
+    constexpr std::size_t room = 8;
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return batches_.size() < room || is_abandoned_; });
+    if (!is_abandoned_) batches_.push_back(std::move(batch));
+    changed_.notify_all();
+  }
+
+  /// False if none came in time, or none ever will.
+  bool take(Batch& batch, std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, patience, [&] { return !batches_.empty() || is_closed_; });
+    if (batches_.empty()) return false;
+    batch = std::move(batches_.front());
+    batches_.pop_front();
+    changed_.notify_all();
+    return true;
+  }
+
+  void close() { raise(is_closed_); }
+  void abandon() { raise(is_abandoned_); }
+  bool is_drained() {
+    const std::scoped_lock lock(mutex_);
+    return is_closed_ && batches_.empty();
+  }
+
+ private:
+  void raise(bool& flag) {
+    const std::scoped_lock lock(mutex_);
+    flag = true;
+    changed_.notify_all();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Batch> batches_;
+  bool is_closed_ = false;
+  bool is_abandoned_ = false;
+};
+
+class StudyRun final : public Run {
+ public:
+  StudyRun(const Study& study, const RunSetup& setup)
+      : study_(study),
+        report_(setup.report),
+        datasets_(setup.sinks.datasets),
+        table_(study.table(), setup.sinks),
+        stage_{study.workshop().origin(), halt_, [this](Batch& batch) { channel_.put(batch); }} {
+    stage_.origin.back() = static_cast<double>(setup.key.replication);
+  }
+  StudyRun(const StudyRun&) = delete;
+  StudyRun& operator=(const StudyRun&) = delete;
+  ~StudyRun() override { stop(); }
+
+  bool advance(std::size_t most) override {
+    if (!thread_.joinable()) thread_ = std::thread([this] { conduct(); });
+    while (next_ == batch_.count) {
+      if (channel_.take(batch_, std::chrono::milliseconds(50))) {
+        next_ = 0;
+        add_stats(stats_so_far_, batch_.stats);
+      } else if (channel_.is_drained()) {
+        if (thrown_) std::rethrow_exception(thrown_);
+        return false;
+      } else if (study_.is_impatient) {
+        return true;
+      }
+    }
+    for (; most > 0 && next_ < batch_.count; --most, ++done_) table_.add(batch_, next_++);
+    return true;
+  }
+
+  double time() override { return static_cast<double>(done_); }
+  std::optional<double> progress() override {
+    const std::optional<std::uint64_t> count = study_.member_count();
+    return count ? time() / static_cast<double>(*count) : not_a_number;
+  }
+  std::vector<double> values() override { return table_.values(); }
+
+  void finish(bool complete) override {
+    stop();
+    table_.finish();
+    report_.stats = stats_so_far_;
+    if (complete) {
+      stage_.report.warnings.insert(stage_.report.warnings.begin(), report_.warnings.begin(), report_.warnings.end());
+      report_ = std::move(stage_.report);
+      if (datasets_ != nullptr) std::ranges::move(stage_.datasets, std::back_inserter(*datasets_));
+    }
+    report_.results.resize(study_.outline().results.size(), not_a_number);
+  }
+
+ private:
+  void conduct() {
+    try {
+      study_.conduct(stage_);
+      if (stage_.report.error.empty()) stage_.report.stop_reason = "finished";
+    } catch (...) {
+      thrown_ = std::current_exception();
+    }
+    channel_.close();
+  }
+
+  void stop() {
+    halt_.request();
+    channel_.abandon();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  const Study& study_;
+  Report& report_;
+  std::vector<Dataset>* datasets_;
+  MemberTable table_;
+  Batch batch_;
+  std::size_t next_ = 0;
+  std::uint64_t done_ = 0;
+  Stats stats_so_far_;
+
+  Halt halt_;
+  Channel channel_;
+  /// These two belong to the thread until it has closed the channel.
+  Stage stage_;
+  std::exception_ptr thrown_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Study::Study(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
+             const std::vector<std::size_t>& factors)
+    : workshop_(std::move(workshop)),
+      experiment_(std::move(experiment)),
+      table_(*workshop_, factors, experiment_->results) {
+  outline_.table = table_.headings;
+  outline_.event_log = {{"member"}};
+  for (const Heading& heading : std::span(table_.all).first(table_.all.size() - 2))
+    outline_.columns.push_back({heading.name, {.dimension = heading.dimension}});
+}
+
+void Study::set_table(TableShape shape) {
+  table_ = std::move(shape);
+  outline_.table = table_.headings;
+}
+
+std::unique_ptr<Run> Study::start(const RunSetup& setup) const { return std::make_unique<StudyRun>(*this, setup); }
+
+std::string aligned(const Lines& lines) {
+  std::vector<std::size_t> widths;
+  for (const std::vector<std::string>& line : lines) {
+    widths.resize(std::max(widths.size(), line.size()));
+    for (std::size_t k = 0; k < line.size(); ++k) widths[k] = std::max(widths[k], character_count(line[k]));
+  }
+  std::string text;
+  for (const std::vector<std::string>& line : lines) {
+    text += '\n';
+    for (std::size_t k = 0; k < line.size(); ++k)
+      text += "  " + printable(line[k]) + std::string(widths[k] - character_count(line[k]), ' ');
+    while (text.ends_with(' ')) text.pop_back();
+  }
+  return text;
+}
+
+}  // namespace simrun::study

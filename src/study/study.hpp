@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "study/design.hpp"
+#include "study/member_table.hpp"
+
+namespace simrun::study {
+
+/// What a study is given while it is conducted.
+struct Stage {
+  std::vector<double> origin;
+  const Halt& halt;
+  /// Passes members on to the table. It takes the batch's contents, and may wait until there is room.
+  std::function<void(Batch&)> show;
+  Report report{};
+  std::vector<Dataset> datasets{};
+};
+
+/// Many runs, as one model. Each step of its run is one member, and its columns are those of the members' table.
+///
+/// The work goes on in a thread of its own, so that whoever drives the run can write rows and heed signals meanwhile.
+class Study : public Model {
+ public:
+  const Outline& outline() const final { return outline_; }
+  std::unique_ptr<Run> start(const RunSetup& setup) const final;
+
+  /// Does all the work, and fills in the stage's report.
+  virtual void conduct(Stage& stage) const = 0;
+  /// How many members there will be, if that is known.
+  virtual std::optional<std::uint64_t> member_count() const { return std::nullopt; }
+
+  const Workshop& workshop() const { return *workshop_; }
+  const Experiment& experiment() const { return *experiment_; }
+  const TableShape& table() const { return table_; }
+  void set_table(TableShape shape);
+
+  /// If true, `advance` comes back after a moment even if no member has finished.
+  bool is_impatient = false;
+
+ protected:
+  /// `factors` are those that the table shows.
+  Study(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
+        const std::vector<std::size_t>& factors);
+
+  Outline outline_;
+
+ private:
+  std::unique_ptr<Workshop> workshop_;
+  std::unique_ptr<Experiment> experiment_;
+  TableShape table_;
+};
+
+/// Each line starts with a line break, and the cells stand in columns.
+std::string aligned(const Lines& lines);
+
+}  // namespace simrun::study
