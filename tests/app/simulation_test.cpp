@@ -4,7 +4,7 @@
 
 #include "app/registry.hpp"
 #include "core/text.hpp"
-#include "scenario/reference.hpp"
+#include "support/scenarios.hpp"
 
 namespace simrun {
 namespace {

@@ -176,7 +176,7 @@ TEST(Slopes, AreTheSameFromCheckpointsAsFromMemory) {
     const Differentiator differentiator(plan, {1}, {{1, 3}},
                                         {{std::ranges::find(plan.values, "parameters.a", &FieldValue::path)->handle}});
     const auto slopes = [&](std::size_t budget) {
-      const auto drive = [](Run& run, Report& /*report*/) {
+      const auto drive = [](simrun::Run& run, Report& /*report*/) {
         while (run.advance(100)) {
         }
         run.finish(true);
