@@ -26,8 +26,7 @@ void Roll::add(const Batch& batch) {
 
 std::string Roll::sentence(const Theme& theme, const std::string& verb) const {
   if (noun_.empty()) return theme.first.message;
-  if (theme.count == 1)
-    return fmt::format("{} {} of {} {}: {}", noun_, theme.first.member, members_, verb, theme.first.message);
+  if (theme.count == 1) return fmt::format("{} {} {}: {}", noun_, theme.first.member, verb, theme.first.message);
   return fmt::format("{} of {} {}s {} ({}{}); in {} {}, {}", theme.count, members_, noun_, verb,
                      fmt::join(theme.first_members, ", "), theme.count > theme.first_members.size() ? ", ..." : "",
                      noun_, theme.first.member, theme.first.message);

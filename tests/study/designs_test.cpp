@@ -75,7 +75,7 @@ TEST(Sweep, GathersTheResultsOfEverySize) {
 TEST(Sweep, GoesOnPastAMemberThatFails) {
   const Outcome found = study_of(decay, R"({"sweep": {"k": [-0.5, -2, 1]}})", {"derivatives.y=-k*y^2"});
   EXPECT_FALSE(found.complete);
-  EXPECT_THAT(found.results.error, HasSubstr("member 1 of 3 failed"));
+  EXPECT_THAT(found.results.error, HasSubstr("member 1 failed"));
   EXPECT_THAT(found.table.column("status"), ElementsAre(0, 1, 0));
   EXPECT_EQ(found["failed"], 1);
   EXPECT_EQ(found["final.y.missing"], 1);
@@ -87,7 +87,7 @@ TEST(Sweep, FailsOnlyTheMembersWhoseScenarioCannotBe) {
       study_of(R"({"model": "derby"})", R"({"sweep": {"car.cg[0]": ["9 in", "1 in", "0 in", "8 in"]}})");
   EXPECT_THAT(found.table.column("status"), ElementsAre(1, 0, 0, 1));
   EXPECT_THAT(found.results.error, HasSubstr("ahead of the nose"));
-  EXPECT_THAT(found.results.warnings.at(0).message, HasSubstr("member 2 of 4"));
+  EXPECT_THAT(found.results.warnings.at(0).message, HasSubstr("member 2 warned"));
 }
 
 TEST(Sweep, ChecksEachMemberAndEachStatistic) {
