@@ -146,7 +146,7 @@ class RecipeTest(CommandTest):
         self.follow("gnuplot")
         svg = self.read("spring.svg")
         self.assertIn(">x<", svg)
-        curve = max(re.findall(r"\bd='([^']*)'", svg), key=len)
+        curve = max(re.findall(r"M[\d.,L\s]+", svg), key=len)
         self.assertEqual(curve.count("L") + 1, len(self.spring()))
 
     def test_pandas_reads_the_same_numbers(self):
