@@ -1,4 +1,4 @@
-#include <set>
+
 
 #include "models/bodies/overlaps.hpp"
 #include "ode/checks.hpp"
@@ -47,15 +47,14 @@ TEST(OverlapFinder, AgreesWithALoopOverAllBodies) {
     for (std::size_t id = 0; id < centres.size(); ++id) finder.insert(id, centres[id]);
     for (std::size_t id = 0; id < centres.size(); ++id) {
       finder.remove(id);
-      std::set<std::size_t> found;
-      std::set<std::size_t> expected;
+      std::vector<std::uint32_t> expected;
       const double radius = world.bodies[id].radius;
-      finder.visit_overlaps(centres[id], radius, [&](std::size_t other, const Triple&) { found.insert(other); });
+      const auto found = finder.overlapping(centres[id], radius);
       for (std::size_t other = id + 1; other < centres.size(); ++other) {
         if (norm(world.box.nearest_image(centres[other] - centres[id])) < radius + world.bodies[other].radius)
-          expected.insert(other);
+          expected.push_back(static_cast<std::uint32_t>(other));
       }
-      ASSERT_EQ(found, expected);
+      ASSERT_THAT(std::vector(found.begin(), found.end()), testing::UnorderedElementsAreArray(expected));
     }
   }
 }
@@ -103,7 +102,7 @@ TEST(Bodies, SitOnLattices) {
 }
 
 TEST(Bodies, StartAtExactlyTheirTemperature) {
-  const Outcome outcome = solved(in_box(R"([{"count": 2000, "kT": 3, "mass": "9 - 8*floor(i/1000)"}])"));
+  const Outcome outcome = solved(in_box(R"([{"count": 2000, "kT": 3, "mass": "9 - floor(i/1000)*8"}])"));
   EXPECT_NEAR(outcome["final.temperature"], 3, 1e-12);
   EXPECT_NEAR(outcome["final.momentum"], 0, 1e-10);
   double heavy_energy = 0;
@@ -136,7 +135,7 @@ TEST(Bodies, ThatCannotStartAreRefusedByName) {
       {R"([{"count": 4, "lattice": "fcc"}])", "use square or hex"},
       {R"([{"position": [1, 1, 1]}])", "has 3 components"},
       {R"([{"count": 3, "mass": "2 - i"}])", "must be above 0, but is 0 where i = 2"},
-      {R"([{"count": 3, "mass": "i*1[m]"}])", "must be a mass"},
+      {R"([{"count": 3, "mass": "i + 1[m]"}])", "must be a mass"},
       {R"([{"position": [1, 1], "velocity": [1, 0], "fixed": true}])", "cannot move"},
       {R"([{"radius": 1}])", "needs a 'position'"},
       {R"([{"count": 0}])", "makes no bodies"},

@@ -141,9 +141,8 @@ void BallMotion::audit_overlaps() {
   for (std::size_t id = 0; id < world_.bodies.size(); ++id) {
     const Triple centre = world_.box.wrapped(ball(id, duration_).position);
     const double radius = world_.bodies[id].radius;
-    finder.visit_overlaps(centre, radius, [&](std::size_t other, const Triple& apart) {
-      note_overlap(radius + world_.bodies[other].radius - norm(apart));
-    });
+    for (const std::size_t other : finder.overlapping(centre, radius))
+      note_overlap(radius + finder.radius(other) - norm(world_.box.nearest_image(finder.centre(other) - centre)));
     finder.insert(id, centre);
     for (const Wall& wall : walls) note_overlap(wall.outward() * (centre[wall.axis] - wall.limit(world_.box, radius)));
   }

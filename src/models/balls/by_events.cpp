@@ -147,7 +147,7 @@ class EventMotion final : public BallMotion {
   void wake_heap(std::size_t id) { set_asleep(settling_.heap_of(id, traffic_, now_, true), false); }
 
   void stop_jam(std::size_t id) {
-    std::vector<std::size_t> heap = settling_.heap_of(id, traffic_, now_, false);
+    const std::vector<std::size_t> heap = settling_.jammed_with(id, traffic_, now_);
     warn("jammed", fmt::format("{} and those that it touches ({} in all) have no room to move at t = {}, so they were "
                                "stopped; leave a gap between them",
                                world_.name_of(id), heap.size(), rounded_text(stretch_.end)));

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/text.hpp"
 #include "models/balls/ball_motion.hpp"
@@ -112,14 +113,12 @@ class SteppedMotion final : public BallMotion {
     finder_.clear();
     for (std::size_t b = 0; b < to_.size(); ++b) {
       const Triple centre = world_.box.wrapped(to_[b].position);
-      finder_.visit_overlaps(centre, finder_.radius(b), [&](std::size_t a, const Triple& /*apart*/) {
+      for (const std::size_t a : finder_.overlapping(centre, finder_.radius(b))) {
         if (!world_.bodies[a].fixed || !world_.bodies[b].fixed) pairs_.push_back({a, b});
-      });
+      }
       finder_.insert(b, centre);
     }
-    const auto ids = [](const Pair& pair) { return std::pair{pair.a, pair.b}; };
-    std::ranges::sort(pairs_, {}, ids);
-    pairs_.erase(std::ranges::unique(pairs_, {}, ids).begin(), pairs_.end());
+    std::ranges::sort(pairs_, {}, [](const Pair& pair) { return std::pair{pair.a, pair.b}; });
   }
 
   /// Notes whether they touch, and gives the depth of their overlap.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -22,22 +24,24 @@ class Earliest {
   double time() const { return time_; }
   std::size_t index() const { return rounds_.back().winners.front(); }
 
+  void prefetch(std::size_t index) const { __builtin_prefetch(&rounds_.front().tables[index / seats]); }
+
   void set(std::size_t index, double time) {
     const std::uint32_t* entrants = nullptr;
     for (Round& round : rounds_) {
       std::array<double, seats>& times = round.tables[index / seats].times;
       const double old_time = times[index % seats];
       times[index % seats] = time;
-      std::size_t seat = 0;
-      double least = times[0];
-      for (std::size_t k = 1; k < seats; ++k) {
-        seat = times[k] < least ? k : seat;
-        least = times[k] < least ? times[k] : least;
-      }
-      if (old_time > least && time > least) return;
+      // Written so as to have no branch but the one that ends the climb.
+      const double least = std::min(std::min(std::min(times[0], times[1]), std::min(times[2], times[3])),
+                                    std::min(std::min(times[4], times[5]), std::min(times[6], times[7])));
+      if (std::min(old_time, time) > least) return;
+      unsigned leaders = 0;
+#pragma GCC unroll 8
+      for (std::size_t k = 0; k < seats; ++k) leaders |= static_cast<unsigned>(times[k] <= least) << k;
       time = least;
       index /= seats;
-      seat += index * seats;
+      const std::size_t seat = index * seats + static_cast<std::size_t>(std::countr_zero(leaders));
       round.winners[index] = entrants != nullptr ? entrants[seat] : static_cast<std::uint32_t>(seat);
       entrants = round.winners.data();
     }

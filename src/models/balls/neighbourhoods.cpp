@@ -5,6 +5,7 @@
 
 #include "core/elementary.hpp"
 #include "models/balls/ball_motion.hpp"
+#include "models/bodies/huge_pages.hpp"
 
 namespace simrun {
 namespace {
@@ -12,11 +13,26 @@ namespace {
 constexpr std::size_t few_balls = 20;
 constexpr std::array<std::size_t, 3> image_strides{1, 5, 25};
 
-bool has(const std::vector<Neighbour>& list, Neighbour wanted) {
-  // Without an early exit, the compiler compares many at once.
-  unsigned matches = 0;
-  for (const Neighbour neighbour : list) matches |= static_cast<unsigned>(neighbour == wanted);
-  return matches != 0;
+/// Sets `rest` to those of `these` that are not among `those`. It has no branch that is hard to foresee.
+void subtract(std::span<const Neighbour> these, std::span<const Neighbour> those, std::vector<Neighbour>& rest) {
+  // A table in which the last to claim a slot keeps it; only one that has lost its slot needs a search.
+  constexpr std::size_t slots = 256;
+  const auto slot = [](Neighbour neighbour) { return neighbour.id() * 2654435761U >> 13U & (slots - 1); };
+  std::array<std::uint8_t, slots> claims{};
+  std::array<Neighbour, slots> claimants;
+  for (const Neighbour neighbour : those) {
+    claims[slot(neighbour)] = claims[slot(neighbour)] == 0 ? 1 : 2;
+    claimants[slot(neighbour)] = neighbour;
+  }
+  rest.resize(these.size());
+  std::size_t count = 0;
+  for (const Neighbour neighbour : these) {
+    bool is_among = claimants[slot(neighbour)] == neighbour;
+    if (claims[slot(neighbour)] > 1) is_among = std::ranges::find(those, neighbour) != those.end();
+    rest[count] = neighbour;
+    count += is_among ? 0 : 1;
+  }
+  rest.resize(count);
 }
 
 }  // namespace
@@ -25,7 +41,7 @@ Neighbourhoods::Neighbourhoods(const World& world, const std::vector<BodyState>&
     : world_(world),
       least_skin_(0.15 * ball_size(world)),
       has_inert_pairs_(std::ranges::any_of(world.bodies, [](const Body& b) { return b.fixed || b.radius == 0; })),
-      lists_(start.size()) {
+      lists_(vector_in_huge_pages<List>(start.size())) {
   for (std::size_t image = 0; image < Neighbour::images; ++image) {
     bool is_usable = true;
     for (std::size_t k = 0; k < 3; ++k) {
@@ -105,53 +121,50 @@ void Neighbourhoods::rebuild(double skin, const std::vector<Triple>& homes) {
   for (std::size_t id = 0; id < homes.size(); ++id) shells_->insert(id, homes[id]);
   for (std::size_t id = 0; id < homes.size(); ++id) {
     search(id, homes[id]);
-    lists_[id].reserve(found_.size() + 6);
-    lists_[id] = found_;
+    lists_[id].assign(found_.begin(), found_.end());
   }
 }
 
 void Neighbourhoods::add_images(std::size_t other, const Triple& apart, double reach) {
-  const auto add = [&](std::size_t image) {
-    if (!has(found_, {other, image})) found_.emplace_back(other, image);
-  };
   if (2 * reach < shortest_period_) {
     std::size_t image = Neighbour::unshifted;
     for (std::size_t k = 0; k < 3; ++k) {
-      if (!world_.box.periodic[k] || std::abs(apart[k]) < reach) continue;
+      if (2 * std::abs(apart[k]) < shortest_period_) continue;
       image = apart[k] > 0 ? image - image_strides[k] : image + image_strides[k];
     }
-    return add(image);
+    found_.emplace_back(other, image);
+    return;
   }
   for (const std::size_t image : usable_images_) {
-    if (norm(apart + shifts_[image]) < reach) add(image);
+    if (norm(apart + shifts_[image]) < reach) found_.emplace_back(other, image);
   }
 }
 
 void Neighbourhoods::search(std::size_t id, const Triple& home) {
   found_.clear();
   const double radius = shells_->radius(id);
-  shells_->visit_overlaps(home, radius, [&](std::size_t other, const Triple& /*nearest*/) {
+  for (const std::size_t other : shells_->overlapping(home, radius)) {
     if (can_meet(id, other)) add_images(other, shells_->centre(other) - home, radius + shells_->radius(other));
-  });
+  }
 }
 
 void Neighbourhoods::move_home(std::size_t id, const Triple& home) {
   shells_->remove(id);
   search(id, home);
   shells_->insert(id, home);
-  std::vector<Neighbour>& list = lists_[id];
-  for (const Neighbour neighbour : list) {
-    if (has(found_, neighbour)) continue;
-    std::vector<Neighbour>& theirs = lists_[neighbour.id()];
-    const auto place = std::ranges::find(theirs, neighbour.view_of(id));
+  subtract(of(id), found_, lost_);
+  subtract(found_, of(id), gained_);
+  for (const Neighbour neighbour : lost_) prefetch(neighbour.id());
+  for (const Neighbour neighbour : gained_) prefetch(neighbour.id());
+  lists_[id].assign(found_.begin(), found_.end());
+  for (const Neighbour neighbour : lost_) {
+    List& theirs = lists_[neighbour.id()];
+    const auto place = std::find(theirs.begin(), theirs.end(), neighbour.view_of(id));
     if (place == theirs.end()) continue;  // at the very edge, a rounding can leave one side without the other
     *place = theirs.back();
     theirs.pop_back();
   }
-  for (const Neighbour neighbour : found_) {
-    if (!has(list, neighbour)) lists_[neighbour.id()].push_back(neighbour.view_of(id));
-  }
-  list = found_;
+  for (const Neighbour neighbour : gained_) lists_[neighbour.id()].push_back(neighbour.view_of(id));
 }
 
 }  // namespace simrun

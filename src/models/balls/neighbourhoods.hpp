@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,7 +26,7 @@ class Neighbour {
   bool operator==(const Neighbour&) const = default;
 
  private:
-  std::uint32_t bits_ = 0;
+  std::uint32_t bits_ = UINT32_MAX;
 };
 
 /// Which balls each ball could meet before it, or they, move more than a `skin` from home.
@@ -37,7 +38,11 @@ class Neighbourhoods {
   double skin() const { return skin_; }
   const Triple& home(std::size_t id) const { return shells_->centre(id); }
   /// On a line, the one below comes first, and the one above last. A ball stands in for one that it lacks.
-  std::span<const Neighbour> of(std::size_t id) const { return lists_[id]; }
+  std::span<const Neighbour> of(std::size_t id) const { return {lists_[id].data(), lists_[id].size()}; }
+  void prefetch(std::size_t id) const {
+    __builtin_prefetch(&lists_[id]);
+    __builtin_prefetch(reinterpret_cast<const char*>(&lists_[id]) + 64);
+  }
   const Triple& shift(Neighbour neighbour) const { return shifts_[neighbour.image()]; }
 
   /// `home` is inside the box.
@@ -47,6 +52,9 @@ class Neighbourhoods {
   void rebuild(double skin, const std::vector<Triple>& homes);
 
  private:
+  /// Most lists fit in these two lines of the cache.
+  struct alignas(64) List : boost::container::small_vector<Neighbour, 26> {};
+
   bool can_meet(std::size_t a, std::size_t b) const;
   void line_up(const std::vector<BodyState>& start);
   double first_skin(const std::vector<BodyState>& start) const;
@@ -63,8 +71,10 @@ class Neighbourhoods {
   std::vector<std::size_t> usable_images_;
   double shortest_period_ = infinity;
   std::optional<OverlapFinder> shells_;
-  std::vector<std::vector<Neighbour>> lists_;
+  std::vector<List> lists_;
   std::vector<Neighbour> found_;
+  std::vector<Neighbour> lost_;
+  std::vector<Neighbour> gained_;
 };
 
 }  // namespace simrun

@@ -1,14 +1,16 @@
 #include "models/balls/settling.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "models/bodies/huge_pages.hpp"
 
 namespace simrun {
 namespace {
 
 constexpr std::uint8_t rattling_streak = 4;
 constexpr double slow = 4;            // times the rest speed
-constexpr double burst_reach = 1e-6;  // of a ball's size
-constexpr std::uint32_t collapsing_burst = 100;
+constexpr double null_flight = 1e-9;  // of a ball's size
 
 /// Whether the fields can hold anything against anything else.
 bool can_press(const World& world) {
@@ -22,13 +24,18 @@ bool can_press(const World& world) {
 Settling::Settling(const World& world, const BallRules& rules)
     : world_(world),
       size_(ball_size(world)),
-      touching_gap_(burst_reach * size_),
-      jam_burst_(static_cast<std::uint32_t>(10'000 + 10 * std::min<std::size_t>(world.bodies.size(), 10'000))),
-      records_(world.bodies.size()) {
+      touching_gap_(1e-6 * size_),
+      short_flight_(1e-6 * size_),
+      jamming_streak_(static_cast<std::uint32_t>(10'000 + 10 * std::min<std::size_t>(world.bodies.size(), 10'000))),
+      records_(vector_in_huge_pages<Record>(world.bodies.size())) {
   const double pull = can_press(world) ? strongest_acceleration(world) : 0;
-  if (pull == 0) return;
-  // The work of a rattling heap grows with its size and falls with this speed, so a few balls can afford a low one.
+  // The work of a cluster or a heap grows with its size, so only a few balls can afford the finest limits.
   const auto moving = static_cast<double>(std::ranges::count(world.bodies, false, &Body::fixed));
+  if (pull == 0) {
+    short_flight_ = std::min(1e-6 * moving, 1e-3) * size_;
+    collapsing_streak_ = moving > 100 ? 20 : 100;
+    return;
+  }
   rest_speed_ = rules.rest_speed.value_or(std::min(2e-4 * moving, 0.03) * std::sqrt(pull * size_));
   review_interval_ = 2 * std::sqrt(size_ / pull);
   touching_gap_ = std::clamp(rest_speed_ * review_interval_, touching_gap_, 0.1 * size_);
@@ -36,25 +43,27 @@ Settling::Settling(const World& world, const BallRules& rules)
 
 Settling::Verdict Settling::judge(std::size_t a, std::size_t b, double time, double approach, double parting,
                                   double speed) {
-  std::uint32_t burst = 0;
+  std::uint32_t short_flights = 0;
+  std::uint32_t null_flights = 0;
   std::uint8_t streak = rattling_streak;
   const auto note = [&](std::size_t id) {
     if (world_.bodies[id].fixed) return;
     Record& record = records_[id];
-    const bool got_somewhere = (time - record.burst_start) * speed > burst_reach * size_;
-    record.burst_start = got_somewhere ? time : record.burst_start;
-    record.burst = got_somewhere ? 0 : record.burst + 1;
+    const double flight = (time - std::exchange(record.last_collision, time)) * speed;
+    record.short_flights = flight < short_flight_ ? std::min(record.short_flights + 1, collapsing_streak_) : 0;
+    record.null_flights = flight < null_flight * size_ ? record.null_flights + 1 : 0;
     const bool is_slow = parting < slow * rest_speed_;
     record.slow_streak = is_slow ? std::min<std::uint8_t>(record.slow_streak + 1, rattling_streak) : 0;
-    burst = std::max(burst, record.burst);
+    short_flights = std::max(short_flights, record.short_flights);
+    null_flights = std::max(null_flights, record.null_flights);
     streak = std::min(streak, record.slow_streak);
   };
   note(a);
   if (b != a) note(b);
 
   // The least speed is one that is not lost in the rounding of their velocities.
-  Verdict verdict{std::max(parting, 16 * epsilon * speed), streak == rattling_streak, burst > jam_burst_};
-  if (burst > collapsing_burst) {
+  Verdict verdict{std::max(parting, 16 * epsilon * speed), streak == rattling_streak, null_flights > jamming_streak_};
+  if (short_flights == collapsing_streak_) {
     verdict.parting = std::max(verdict.parting, approach);
     verdict.is_rattle = verdict.is_rattle || verdict.parting < slow * rest_speed_;
   }
@@ -78,6 +87,15 @@ std::vector<std::size_t> Settling::heap_of(std::size_t id, const Traffic& traffi
     }
   }
   for (const std::size_t member : heap) records_[member].is_in_heap = false;
+  return heap;
+}
+
+std::vector<std::size_t> Settling::jammed_with(std::size_t id, const Traffic& traffic, double time) {
+  std::vector<std::size_t> heap = heap_of(id, traffic, time, false);
+  std::erase_if(heap, [&](std::size_t member) {
+    const bool is_free = records_[member].null_flights < jamming_streak_ / 100;
+    return member != id && is_free && norm(traffic.state(member, time).velocity) > slow * rest_speed_;
+  });
   return heap;
 }
 

@@ -27,6 +27,9 @@ class Settling {
   /// The balls that lean on one, directly or through others, itself first. `asleep` follows only those that sleep.
   std::vector<std::size_t> heap_of(std::size_t id, const Traffic& traffic, double time, bool asleep);
 
+  /// The balls of one's heap, itself first, but for those that are getting away from it.
+  std::vector<std::size_t> jammed_with(std::size_t id, const Traffic& traffic, double time);
+
   /// When `still_balls` should next be called.
   double next_review() const { return next_review_; }
   /// The balls of the heaps that have only rattled in place since the last review.
@@ -34,8 +37,10 @@ class Settling {
 
  private:
   struct Record {
-    double burst_start = 0;
-    std::uint32_t burst = 0;  ///< collisions since then, in which it has got nowhere
+    double last_collision = 0;
+    // Each counts its latest collisions in a row.
+    std::uint32_t short_flights = 0;
+    std::uint32_t null_flights = 0;
     std::uint8_t slow_streak = 0;
     bool has_rattled = false;
     bool is_asleep = false;
@@ -47,7 +52,9 @@ class Settling {
   double rest_speed_ = 0;
   double review_interval_ = infinity;
   double touching_gap_;
-  std::uint32_t jam_burst_;
+  double short_flight_;
+  std::uint32_t collapsing_streak_ = 100;
+  std::uint32_t jamming_streak_;
   std::vector<Record> records_;
   double next_review_ = infinity;
   std::vector<Triple> anchors_;  ///< the positions at the last review

@@ -1,18 +1,19 @@
 #include "models/balls/traffic.hpp"
 
 #include "models/balls/contact_times.hpp"
+#include "models/bodies/huge_pages.hpp"
 
 namespace simrun {
 
 Traffic::Traffic(const World& world, const std::vector<BodyState>& start)
     : world_(world),
       walls_(walls_of(world)),
-      accelerations_(strongest_acceleration(world) > 0 ? start.size() : 0),
+      flights_(vector_in_huge_pages<Flight>(start.size())),
+      accelerations_(vector_in_huge_pages<Triple>(strongest_acceleration(world) > 0 ? start.size() : 0)),
       unwrappings_(start.size()),
-      outlooks_(start.size()),
+      outlooks_(vector_in_huge_pages<Outlook>(start.size())),
       neighbourhoods_(world, start),
       calendar_(start.size()) {
-  flights_.resize(start.size());
   for (std::size_t id = 0; id < start.size(); ++id) {
     flights_[id].radius = world.bodies[id].radius;
     redirect(id, 0, start[id], world.acceleration_of(world.bodies[id]));
@@ -77,11 +78,45 @@ void Traffic::look_along_line(std::size_t id, double time, const BodyState& now,
   }
 }
 
+void Traffic::prefetch(std::size_t id) const {
+  __builtin_prefetch(&flights_[id]);
+  __builtin_prefetch(&outlooks_[id]);
+  __builtin_prefetch(&world_.bodies[id]);
+  if (std::isfinite(neighbourhoods_.skin())) __builtin_prefetch(&neighbourhoods_.home(id));
+  neighbourhoods_.prefetch(id);
+  calendar_.prefetch(id);
+}
+
+void Traffic::prefetch_neighbours(std::size_t id) const {
+  for (const Neighbour neighbour : neighbourhoods_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
+}
+
+/// Whether two balls will meet cannot be foreseen by the processor, so this has no branch on it.
+std::span<const Neighbour> Traffic::on_course(std::span<const Neighbour> neighbours, double time, const BodyState& now,
+                                              double radius) {
+  if (on_course_.size() < neighbours.size()) on_course_.resize(neighbours.size());
+  std::size_t count = 0;
+  for (const Neighbour neighbour : neighbours) {
+    const Flight& flight = flights_[neighbour.id()];
+    const Triple apart =
+        flight.position + (time - flight.since) * flight.velocity - now.position + neighbourhoods_.shift(neighbour);
+    const Triple velocity = flight.velocity - now.velocity;
+    const double closing = -dot(apart, velocity);
+    const double reach = radius + flight.radius;
+    constexpr double leniency = 1 - 1e-12;
+    const double discriminant =
+        closing * closing - dot(velocity, velocity) * (leniency * dot(apart, apart) - reach * reach);
+    on_course_[count] = neighbour;
+    count += static_cast<std::size_t>(std::min(closing, discriminant) > 0);
+  }
+  return {on_course_.data(), count};
+}
+
 void Traffic::look_around(std::size_t id, double time, const BodyState& now, double& wait) {
-  const std::span<const Neighbour> neighbours = neighbourhoods_.of(id);
+  std::span<const Neighbour> neighbours = neighbourhoods_.of(id);
   work_.neighbours_seen += neighbours.size();
-  for (const Neighbour neighbour : neighbours) __builtin_prefetch(&flights_[neighbour.id()]);
   const double radius = flights_[id].radius;
+  if (accelerations_.empty()) neighbours = on_course(neighbours, time, now, radius);
   std::size_t first = id;
   double soonest = wait;
   for (const Neighbour neighbour : neighbours) {
@@ -145,12 +180,16 @@ Traffic::Encounter Traffic::next(double limit) {
     }
     ++entries_;
     const std::size_t id = calendar_.index();
+    prefetch(id);
     const Outlook& outlook = outlooks_[id];
+    if (outlook.kind == Outlook::Kind::ball) prefetch(outlook.other);
+    prefetch_neighbours(id);
     if (outlook.kind == Outlook::Kind::wall) return {time, Encounter::Kind::wall, id, outlook.other};
     if (outlook.kind == Outlook::Kind::leaving_home) {
       ++work_.homes_moved;
       neighbourhoods_.move_home(id, rebase(id, time));
     } else if (outlook.other_course == outlooks_[outlook.other].course) {
+      prefetch_neighbours(outlook.other);
       return {time, Encounter::Kind::ball, id, outlook.other};
     }
     look_ahead(id, time);

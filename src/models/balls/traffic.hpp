@@ -83,6 +83,12 @@ class Traffic {
   void look_for_walls(std::size_t id, const BodyState& now, double& wait);
   void look_along_line(std::size_t id, double time, const BodyState& now, double& wait);
   void look_around(std::size_t id, double time, const BodyState& now, double& wait);
+  /// Leaves out most of those that a ball cannot meet, where there are no fields.
+  std::span<const Neighbour> on_course(std::span<const Neighbour> neighbours, double time, const BodyState& now,
+                                       double radius);
+  /// Asks for the memory that a ball's next encounter will need, so that the waits for it overlap.
+  void prefetch(std::size_t id) const;
+  void prefetch_neighbours(std::size_t id) const;
   void expect_ball(std::size_t id, std::size_t other);
   /// Brings a ball's flight up to a time and into the box, and gives its position.
   const Triple& rebase(std::size_t id, double time);
@@ -97,6 +103,7 @@ class Traffic {
   Neighbourhoods neighbourhoods_;
   Earliest calendar_;
   std::uint64_t entries_ = 0;
+  std::vector<Neighbour> on_course_;
 
   /// The work done since the skin was last reviewed.
   struct {

@@ -18,7 +18,7 @@ FramePlan plan_trace(const World& world) {
   std::ranges::move(columns_of_each_body(world), std::back_inserter(columns));
   FramePlan plan;
   for (const std::string_view name :
-       {"t", "id", "x", "y", "radius", "charge", "kinetic_energy", "potential_energy", "energy"}) {
+       {"t", "id", "x", "y", "z", "radius", "charge", "kinetic_energy", "potential_energy", "energy"}) {
     const auto column = std::ranges::find_if(columns, [&](const BodyColumn& each) { return each.label.name == name; });
     if (column == columns.end()) continue;
     plan.readings.push_back(column->reading);
@@ -38,15 +38,24 @@ void illustrate_bodies(const World& world, const Mechanics& mechanics, plot::Gal
   gallery.trace = plan_trace(world).table.headings;
   const bool is_line = world.dimensions == 1;
   const bool has_paths = world.bodies.size() <= most_paths;
-  const bool is_charged = std::ranges::any_of(world.bodies, [](const Body& body) { return body.charge != 0; });
-
-  plot::Sprite sprite{.x = "x", .y = is_line ? "" : "y", .group = "id", .radius = "radius"};
-  if (is_charged) sprite.colour = "charge";
+  plot::Sprite sprite{.x = "x", .group = "id", .radius = "radius"};
+  if (std::ranges::any_of(world.bodies, [](const Body& body) { return body.charge != 0; })) sprite.colour = "charge";
   std::ranges::copy_if(mechanics.links, std::back_inserter(sprite.links),
                        [](const auto& link) { return std::max(link.first, link.second) < most_drawn; });
-  plot::Figure bodies{.title = "Bodies", .frame = plot::Frame::equal, .sprite = std::move(sprite)};
-  if (has_paths && !is_line) bodies.layers.push_back({.x = "x", .y = "y", .group = "id"});
-  gallery.figures.push_back(std::move(bodies));
+  const auto add_view = [&](const char* title, const char* upward) {
+    sprite.y = upward;
+    plot::Figure view{.title = title, .frame = plot::Frame::equal, .sprite = sprite};
+    if (has_paths && !is_line) view.layers.push_back({.x = "x", .y = upward, .group = "id"});
+    gallery.figures.push_back(std::move(view));
+  };
+  if (world.dimensions < 3) {
+    add_view("Bodies", is_line ? "" : "y");
+  } else {
+    add_view("Bodies, along z", "y");
+    add_view("Bodies, along y", "z");
+    const bool z_is_up = std::abs(world.acceleration[2]) > std::abs(world.acceleration[1]);
+    if (z_is_up) std::swap(gallery.figures.back(), gallery.figures[gallery.figures.size() - 2]);
+  }
   if (has_paths && is_line)
     gallery.figures.push_back({.title = "Positions", .layers = {{.x = "t", .y = "x", .group = "id"}}});
   gallery.figures.push_back(

@@ -91,7 +91,11 @@ FramePlan read_frame_plan(Reader& reader, const Entry& output, const World& worl
   for (const Entry& item : output["columns"].items()) add_named_body_column(item, world, known);
   std::vector<BodyColumn> offered = columns_of_each_body(world);
   offered.insert(offered.begin(), known.front());
-  offered.insert(offered.end(), known.begin() + 1, known.end());
+  // Were `x[0]` on offer unasked, `x` would be taken for an array.
+  const std::vector<Entry> asked = output["columns"].items();
+  std::copy_if(known.begin() + 1, known.end(), std::back_inserter(offered), [&](const BodyColumn& column) {
+    return !column.reading.body || std::ranges::count(asked, name_of(column), &Entry::text) > 0;
+  });
   Outline outline;
   outline.span = world.span;
   for (const BodyColumn& column : offered) outline.columns.push_back(column.label);

@@ -18,8 +18,11 @@ Field velocity_field() {
   const Field component = distribution_field("", dimensions::speed, "");
   Fields forms{field::list("", component, "").between(1, 3)};
   forms.insert(forms.end(), component.children.begin(), component.children.end());
-  return field::one_of("velocity", std::move(forms),
-                       "A value or a distribution for each component, or one for them all. At rest by default.");
+  Field velocity =
+      field::one_of("velocity", std::move(forms),
+                    "A value or a distribution for each component, or one for them all. At rest by default.");
+  velocity.common_name = component.common_name;
+  return velocity;
 }
 
 Fields group_keys() {
@@ -186,7 +189,7 @@ class GroupReader {
 
   Term term_at(const Entry& entry, Expr index) {
     Scope scope(&reader_.parameters);
-    scope.add("i", {index, dimensions::none});
+    scope.add("i", {index});
     if (entry.form().kind == Field::Kind::expression) return {reader_.condition(entry, scope)};
     return reader_.expression_like(entry, scope, {.dimension = entry.form().dimension, .has_units = true}, "this");
   }
@@ -231,8 +234,10 @@ class GroupReader {
 
 Field bodies_field() {
   const Field group = field::object("", group_keys, "One body, a count of them, or a file of them.");
-  return field::one_of("bodies", {field::list("", group, "").between(1), group},
-                       "The bodies, which get their ids in this order, from 0.")
+  Field alone = group;
+  alone.common_name = "entry";
+  return field::one_of("bodies", {field::list("", group, "").between(1), alone},
+                       "A list of entries, or just one. Bodies get their ids in this order, from 0.")
       .required()
       .with_sample(R"([{"count": 7, "radius": 0.2, "velocity": {"uniform": {"min": -2, "max": 2}}}])");
 }

@@ -1,6 +1,10 @@
 #include "models/bodies/overlaps.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
+
+#include "models/bodies/huge_pages.hpp"
 
 namespace simrun {
 namespace {
@@ -12,20 +16,22 @@ constexpr double farthest_cell = 1e15;
 
 OverlapFinder::OverlapFinder(const World& world, double margin) : box_(world.box), dimensions_(world.dimensions) {
   const double largest = std::ranges::max(world.bodies, {}, &Body::radius).radius + margin;
-  std::array<std::uint32_t, size_classes + 1> grid_of_class{};
+  constexpr std::uint8_t nobody = UINT8_MAX;
+  std::array<std::uint8_t, size_classes + 1> grid_of_class{};
   grid_of_class.fill(nobody);
   std::vector<std::size_t> counts;
-  spheres_.reserve(world.bodies.size());
+  spheres_ = vector_in_huge_pages<Sphere>(world.bodies.size());
   for (const Body& body : world.bodies) {
     const double radius = body.radius + margin;
-    std::uint32_t& grid =
+    std::uint8_t& grid =
         grid_of_class[radius > 0 ? std::min(std::ilogb(largest / radius) / 2, size_classes - 1) : size_classes];
     if (grid == nobody) {
-      grid = static_cast<std::uint32_t>(grids_.size());
+      grid = static_cast<std::uint8_t>(grids_.size());
       grids_.emplace_back();
       counts.push_back(0);
     }
-    spheres_.push_back({{}, radius, nobody, grid});
+    spheres_[grid_of_.size()].radius = radius;
+    grid_of_.push_back(grid);
     grids_[grid].largest_radius = std::max(grids_[grid].largest_radius, radius);
     ++counts[grid];
   }
@@ -33,10 +39,14 @@ OverlapFinder::OverlapFinder(const World& world, double margin) : box_(world.box
     const double radius = grids_[k].largest_radius > 0 ? grids_[k].largest_radius : largest;
     lay_out(grids_[k], counts[k], radius > 0 ? 2 * radius : 1);
   }
+  for (std::size_t k = 0; k < dimensions_; ++k) {
+    if (!box_.periodic[k]) continue;
+    periods_[k] = box_.length(k);
+    frequencies_[k] = 1 / periods_[k];
+  }
 }
 
 void OverlapFinder::lay_out(Grid& grid, std::size_t count, double cell_length) const {
-  grid.firsts.assign(std::bit_ceil(2 * count), nobody);
   std::array<std::uint64_t, 3> dense_strides{};
   double all_cells = 1;
   for (std::size_t k = 0; k < dimensions_; ++k) {
@@ -47,31 +57,82 @@ void OverlapFinder::lay_out(Grid& grid, std::size_t count, double cell_length) c
     all_cells *= box_.periodic[k] ? cells : cells + 3;
   }
   // Where there is a bucket for each cell of the box, none need share one.
-  if (all_cells <= static_cast<double>(grid.firsts.size())) grid.strides = dense_strides;
+  const bool is_dense = all_cells <= static_cast<double>(std::bit_ceil(count));
+  if (is_dense) grid.strides = dense_strides;
+  grid.buckets = vector_in_huge_pages<Bucket>(std::bit_ceil(is_dense ? static_cast<std::size_t>(all_cells) : count));
 }
 
 void OverlapFinder::clear() {
-  for (Grid& grid : grids_) std::ranges::fill(grid.firsts, nobody);
+  for (Grid& grid : grids_) {
+    for (Bucket& bucket : grid.buckets) bucket.ids.clear();
+  }
 }
 
-std::uint32_t& OverlapFinder::first_in_bucket(const Sphere& sphere) {
-  Grid& grid = grids_[sphere.grid];
-  const Cell cell = block_around(grid, sphere.centre, 0).low;
+OverlapFinder::Bucket& OverlapFinder::bucket_of(std::size_t id) {
+  Grid& grid = grids_[grid_of_[id]];
+  const Cell cell = block_around(grid, spheres_[id].centre, 0).low;
   return grid
-      .firsts[(grid.share(0, cell[0]) + grid.share(1, cell[1]) + grid.share(2, cell[2])) & (grid.firsts.size() - 1)];
+      .buckets[(grid.share(0, cell[0]) + grid.share(1, cell[1]) + grid.share(2, cell[2])) & (grid.buckets.size() - 1)];
 }
 
 void OverlapFinder::insert(std::size_t id, const Triple& centre) {
   spheres_[id].centre = centre;
-  std::uint32_t& first = first_in_bucket(spheres_[id]);
-  spheres_[id].next = first;
-  first = static_cast<std::uint32_t>(id);
+  bucket_of(id).ids.push_back(static_cast<std::uint32_t>(id));
 }
 
 void OverlapFinder::remove(std::size_t id) {
-  std::uint32_t* link = &first_in_bucket(spheres_[id]);
-  while (*link != id) link = &spheres_[*link].next;
-  *link = spheres_[id].next;
+  auto& ids = bucket_of(id).ids;
+  *std::find(ids.begin(), ids.end(), id) = ids.back();
+  ids.pop_back();
+}
+
+inline void OverlapFinder::gather(Bucket& bucket) {
+  if (bucket.last_search == searches_) return;
+  bucket.last_search = searches_;
+  const std::size_t count = bucket.ids.size();
+  if (found_.size() < found_count_ + count + few) found_.resize(2 * (found_count_ + count + few));
+  // A copy of a fixed length needs no branch, and the bucket always has room for that many.
+  std::memcpy(&found_[found_count_], bucket.ids.data(), few * sizeof(std::uint32_t));
+  if (count > few) std::copy_n(bucket.ids.data(), count, &found_[found_count_]);
+  found_count_ += count;
+}
+
+void OverlapFinder::gather(Grid& grid, const Block& block) {
+  if (block.size() > static_cast<double>(grid.buckets.size())) {
+    for (Bucket& bucket : grid.buckets) gather(bucket);
+    return;
+  }
+  for (std::int64_t z = block.low[2]; z <= block.high[2]; ++z) {
+    for (std::int64_t y = block.low[1]; y <= block.high[1]; ++y) {
+      const std::uint64_t row = grid.share(2, z) + grid.share(1, y);
+      for (std::int64_t x = block.low[0]; x <= block.high[0]; ++x)
+        gather(grid.buckets[(row + grid.share(0, x)) & (grid.buckets.size() - 1)]);
+    }
+  }
+}
+
+std::span<const std::uint32_t> OverlapFinder::overlapping(const Triple& centre, double radius) {
+  ++searches_;
+  found_count_ = 0;
+  for (Grid& grid : grids_) {
+    const double reach = radius + grid.largest_radius;
+    if (reach > 0) gather(grid, block_around(grid, centre, reach));
+  }
+  const std::span candidates(found_.data(), found_count_);
+  for (const std::uint32_t id : candidates) __builtin_prefetch(&spheres_[id]);
+  const auto nearest = [&](const Sphere& sphere, std::size_t k) {
+    constexpr double rounder = 0x1.8p52;  // adding it leaves no fraction
+    const double apart = sphere.centre[k] - centre[k];
+    return apart - periods_[k] * ((apart * frequencies_[k] + rounder) - rounder);
+  };
+  std::size_t count = 0;
+  for (const std::uint32_t id : candidates) {
+    const Sphere& sphere = spheres_[id];
+    const Triple apart{{nearest(sphere, 0), nearest(sphere, 1), nearest(sphere, 2)}};
+    candidates[count] = id;
+    count += static_cast<std::size_t>(dot(apart, apart) < (radius + sphere.radius) * (radius + sphere.radius));
+  }
+  return candidates.first(count);
 }
 
 OverlapFinder::Block OverlapFinder::block_around(const Grid& grid, const Triple& centre, double reach) const {

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "models/bodies/world.hpp"
@@ -21,31 +22,21 @@ class OverlapFinder {
   const Triple& centre(std::size_t id) const { return spheres_[id].centre; }
   double radius(std::size_t id) const { return spheres_[id].radius; }
 
-  /// Calls `visit(id, apart)` for each body in it that is nearer than touching a ball at `centre`, where `apart` leads
-  /// from the centre to the body's nearest image. A body may be visited twice.
-  template <class Visit>
-  void visit_overlaps(const Triple& centre, double radius, const Visit& visit) const {
-    for (const Grid& grid : grids_) {
-      if (radius + grid.largest_radius <= 0) continue;
-      visit_buckets(grid, block_around(grid, centre, radius + grid.largest_radius), [&](std::uint32_t id) {
-        for (; id != nobody; id = spheres_[id].next) {
-          const Triple apart = box_.nearest_image(spheres_[id].centre - centre);
-          const double reach = radius + spheres_[id].radius;
-          if (dot(apart, apart) < reach * reach) visit(id, apart);
-        }
-      });
-    }
-  }
+  /// The bodies in it that are nearer than touching a ball at `centre`, or any image of it. Good until the next call.
+  std::span<const std::uint32_t> overlapping(const Triple& centre, double radius);
 
  private:
   using Cell = std::array<std::int64_t, 3>;
-  static constexpr std::uint32_t nobody = UINT32_MAX;
+  static constexpr std::size_t few = 8;
 
-  struct Sphere {
+  struct alignas(32) Sphere {
     Triple centre;
     double radius = 0;
-    std::uint32_t next = nobody;  ///< in its bucket
-    std::uint32_t grid = 0;
+  };
+
+  struct alignas(64) Bucket {
+    boost::container::small_vector<std::uint32_t, few> ids;
+    std::uint64_t last_search = 0;  ///< cells can share a bucket, and it must count once
   };
 
   struct Grid {
@@ -53,7 +44,7 @@ class OverlapFinder {
     Triple cells_per_length;
     Cell period{};  ///< 0 along an axis that is not periodic
     std::array<std::uint64_t, 3> strides{1, 73856093, 2654435761};
-    std::vector<std::uint32_t> firsts;  ///< of each bucket; their count is a power of two
+    std::vector<Bucket> buckets;  ///< their count is a power of two
 
     /// What one index of a cell adds to the number of its bucket.
     std::uint64_t share(std::size_t axis, std::int64_t index) const {
@@ -73,29 +64,22 @@ class OverlapFinder {
     }
   };
 
-  template <class Visit>
-  static void visit_buckets(const Grid& grid, const Block& block, const Visit& visit) {
-    if (block.size() > static_cast<double>(grid.firsts.size())) {
-      std::ranges::for_each(grid.firsts, visit);
-      return;
-    }
-    for (std::int64_t z = block.low[2]; z <= block.high[2]; ++z) {
-      for (std::int64_t y = block.low[1]; y <= block.high[1]; ++y) {
-        const std::uint64_t row = grid.share(2, z) + grid.share(1, y);
-        for (std::int64_t x = block.low[0]; x <= block.high[0]; ++x)
-          visit(grid.firsts[(row + grid.share(0, x)) & (grid.firsts.size() - 1)]);
-      }
-    }
-  }
-
   Block block_around(const Grid& grid, const Triple& centre, double reach) const;
   void lay_out(Grid& grid, std::size_t count, double cell_length) const;
-  std::uint32_t& first_in_bucket(const Sphere& sphere);
+  Bucket& bucket_of(std::size_t id);
+  void gather(Bucket& bucket);
+  void gather(Grid& grid, const Block& block);
 
   Box box_;
   std::size_t dimensions_;
   std::vector<Sphere> spheres_;
+  std::vector<std::uint8_t> grid_of_;
   std::vector<Grid> grids_;
+  Triple periods_;  ///< these two are 0 along an axis that is not periodic
+  Triple frequencies_;
+  std::uint64_t searches_ = 0;
+  std::vector<std::uint32_t> found_;
+  std::size_t found_count_ = 0;
 };
 
 }  // namespace simrun

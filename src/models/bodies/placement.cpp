@@ -101,12 +101,12 @@ class Placer {
     if (group.placement == Placement::random && is_hopeless) refuse_disorder(group, entry);
   }
 
-  std::optional<std::size_t> first_overlap(const Triple& centre, double radius) const {
+  std::optional<std::size_t> first_overlap(const Triple& centre, double radius) {
     std::optional<std::size_t> found;
-    finder_.visit_overlaps(centre, radius, [&](std::size_t other, const Triple& apart) {
-      if (norm(apart) < (1 - touching) * (radius + world_.bodies[other].radius))
-        found = std::min(other, found.value_or(other));
-    });
+    for (const std::size_t other : finder_.overlapping(centre, radius)) {
+      const double distance = norm(world_.box.nearest_image(finder_.centre(other) - centre));
+      if (distance < (1 - touching) * (radius + finder_.radius(other))) found = std::min(other, found.value_or(other));
+    }
     return found;
   }
 

@@ -67,9 +67,7 @@ class Scatter {
         const auto [low, high] = range(id, axis);
         states_[id].position[axis] = world_.box.wrapped(low + (high - low) * stream_.uniform(), axis);
       }
-      is_blocked = false;
-      finder_.visit_overlaps(states_[id].position, world_.bodies[id].radius,
-                             [&](std::size_t, const Triple&) { is_blocked = true; });
+      is_blocked = !finder_.overlapping(states_[id].position, finder_.radius(id)).empty();
     }
     is_unsettled_[id] = is_blocked;
     finder_.insert(id, states_[id].position);
@@ -103,15 +101,13 @@ class Scatter {
 
   double push_all_apart() {
     double total = 0;
-    std::vector<std::size_t> overlapping;
+
     for (const std::size_t id : loose_) {
       if (!is_unsettled_[id]) continue;
       is_unsettled_[id] = false;
-      overlapping.clear();
-      finder_.visit_overlaps(states_[id].position, world_.bodies[id].radius, [&](std::size_t other, const Triple&) {
-        if (other != id) overlapping.push_back(other);
-      });
-      for (const std::size_t other : overlapping) total += push_apart(id, other);
+      for (const std::size_t other : finder_.overlapping(states_[id].position, finder_.radius(id))) {
+        if (other != id) total += push_apart(id, other);
+      }
     }
     return total;
   }
