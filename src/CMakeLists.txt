@@ -3,6 +3,10 @@ target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 
 if(asmjit_FOUND)
   simrun_module(expr AFTER core USES asmjit::asmjit WITHOUT native_absent.cpp)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # Generated code passes vectors in registers. Clang expects them there only if the whole file is compiled for AVX.
+    set_source_files_properties(expr/x86_lane_functions.cpp PROPERTIES COMPILE_OPTIONS -mavx SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 else()
   simrun_module(expr AFTER core WITHOUT native_x86.cpp x86_registers.cpp x86_lane_functions.cpp)
 endif()

@@ -109,7 +109,7 @@ class TableParser {
       if (!position) continue;
       const std::string& cell = header_[*position];
       const bool is_whole = options_.whole_headers && (wanted.empty() || std::ranges::count(wanted[k], cell) > 0);
-      const Heading heading = is_whole ? Heading{cell, ""} : split_heading(cell);
+      const HeadingParts heading = is_whole ? HeadingParts{cell, ""} : split_heading(cell);
       table_.columns[k].name = heading.name;
       found_.push_back({k, *position, heading.unit, rows_.line()});
     }

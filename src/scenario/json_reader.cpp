@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -46,7 +47,7 @@ void blank_extensions(std::string& text) {
     if (c == ' ' || c == '\n' || c == '\t' || c == '\r') continue;
     if (c == '\0') throw TextError("this is not text: it holds a zero byte", i);
     if (const std::size_t length = c == '/' ? comment_length(text, i) : 0; length > 0) {
-      for (std::size_t k = i; k < i + length; ++k) text[k] = text[k] == '\n' ? '\n' : ' ';
+      std::ranges::replace_if(std::span(text).subspan(i, length), [](char inside) { return inside != '\n'; }, ' ');
       continue;
     }
     if ((c == ']' || c == '}') && comma != std::string::npos) text[comma] = ' ';

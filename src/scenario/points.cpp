@@ -68,7 +68,8 @@ void count_from_origin(DataTable& table, Reader& reader, const Entry& entry) {
   reader.first_date = zero;
   for (DataColumn& column : table.columns) {
     if (!column.first_date) continue;
-    for (double& value : column.values) value += *column.first_date - *zero;
+    const double shift = *column.first_date - *zero;
+    for (double& value : column.values) value += shift;
   }
 }
 

@@ -123,7 +123,7 @@ bool seek_words(TableRows& rows, std::size_t fewest, bool needs_values, Cells& c
 
 }  // namespace
 
-Heading split_heading(std::string_view cell) {
+HeadingParts split_heading(std::string_view cell) {
   const std::size_t open = cell.ends_with(']') ? cell.rfind('[') : cell.find('(');
   if (!(cell.ends_with(']') || cell.ends_with(')')) || open == std::string_view::npos || open == 0)
     return {std::string(cell), ""};

@@ -10,13 +10,13 @@
 
 namespace simrun {
 
-struct Heading {
+struct HeadingParts {
   std::string name;
   std::string unit;
 };
 
 /// "time [ms]" or "time (ms)" in its two parts.
-Heading split_heading(std::string_view cell);
+HeadingParts split_heading(std::string_view cell);
 /// True for a number, a date or a time, in any of the forms that tables use.
 bool is_table_value(const std::string& cell);
 
