@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "ode/methods.hpp"
+#include "scenario/array_key.hpp"
 
 namespace simrun {
 namespace {
@@ -49,10 +50,11 @@ std::vector<double> read_atol(Reader& reader, const Entry& entry, const System& 
   const std::vector<std::string> names = names_of(system.states);
   if (by_position && items.size() != n)
     entry.fail(fmt::format("has {} values, but there are {} states: {}", items.size(), n, listed(names)));
+  NamePicker picker(reader, names, "state");
   for (std::size_t k = 0; k < items.size(); ++k) {
-    const auto i = by_name ? static_cast<std::size_t>(std::ranges::find(names, items[k].key()) - names.begin()) : k;
-    if (i == n) items[k].fail(quote(items[k].key()) + " is not a state" + suggestion(items[k].key(), names));
-    atol[i] = reader.number(items[k]);
+    const std::vector<std::size_t> states = by_name ? picker.pick(items[k], items[k].key()) : std::vector{k};
+    const double tolerance = reader.number(items[k]);
+    for (const std::size_t i : states) atol[i] = tolerance;
   }
   return atol;
 }

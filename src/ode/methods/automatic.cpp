@@ -22,6 +22,7 @@ class Automatic final : public Stepper {
 
   void step(double limit) override {
     if (++steps_since_change_ > patience_ && !fresh_) reconsider();
+    if (!stiff_ && !fresh_ && is_large_and_hopeless()) change_method(step_size());
     fresh_ = false;
     try {
       active_->step(limit);
@@ -44,6 +45,12 @@ class Automatic final : public Stepper {
   static constexpr std::size_t least_patience = 25;
 
   bool is_stiff() const { return active_ == stiff_.get(); }
+
+  /// Each step of a large system is dear, so there the evidence is not waited for if millions of steps would lie ahead.
+  bool is_large_and_hopeless() {
+    if (step_.size < 1000 || steps_since_change_ > least_patience || std::isinf(setup_.span.stop)) return false;
+    return explicit_->stiffness() * std::abs((setup_.span.stop - step_.end_time) / step_.length()) > 1e7;
+  }
 
   void reconsider() {
     if (!is_stiff()) {
