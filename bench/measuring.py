@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build-bench"
 SIMRUN = BUILD / "simrun"
+ON_ONE_CORE = [shutil.which("taskset"), "--cpu-list", min(os.sched_getaffinity(0))]
 PEER_PYTHON = BUILD / "peers" / "bin" / "python"
 
 

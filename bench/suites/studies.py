@@ -1,7 +1,6 @@
 """Sweeps, and derivatives."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -9,10 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measuring import (HERE, SIMRUN, Row, best_of, peak_megabytes, peer, process_seconds, ratio, require_same,
-                       scenario, simrun)
-
-ON_ONE_CORE = [shutil.which("taskset"), "--cpu-list", min(os.sched_getaffinity(0))]
+from measuring import (HERE, ON_ONE_CORE, SIMRUN, Row, best_of, peak_megabytes, peer, process_seconds, ratio,
+                       require_same, scenario, simrun)
 
 
 def sweep() -> Iterator[Row]:

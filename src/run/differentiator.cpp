@@ -86,11 +86,11 @@ std::vector<std::size_t> results_to_probe(const Plan& plan, const std::vector<st
 
 struct Differentiator::Parts {
   Parts(const Plan& plan, std::vector<std::size_t> results, std::vector<Reading> asked,
-        const std::vector<Exprs>& handles)
+        const std::vector<Exprs>& handles, bool is_strict)
       : wanted(std::move(results)),
         readings(std::move(asked)),
         probed(results_to_probe(plan, wanted)),
-        probing(differentiable(plan), probed),
+        probing(differentiable(plan), probed, is_strict),
         linearizer(probing.model().system, motion_of(probing.model(), probing.reads_only_end() && readings.empty()),
                    handles) {}
 
@@ -167,11 +167,11 @@ Differentiator::Found Differentiator::Parts::sweep(const Plan& plan, const Job& 
 }
 
 Differentiator::Differentiator(const Plan& plan, const std::vector<std::size_t>& results, std::vector<Reading> readings,
-                               const std::vector<Exprs>& handles)
+                               const std::vector<Exprs>& handles, bool is_strict)
     : plan_(plan) {
   const auto lock = plan.graph->lock();
   try {
-    parts_ = std::make_unique<const Parts>(plan, results, std::move(readings), handles);
+    parts_ = std::make_unique<const Parts>(plan, results, std::move(readings), handles, is_strict);
     const BuiltModel& model = parts_->probing.model();
     may_have_kinks_ = model.reports_events || model.is_recurrence || model.measures.size() > model.own_measure_count;
   } catch (const Obstacle& obstacle) {

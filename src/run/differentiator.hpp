@@ -10,16 +10,16 @@
 
 namespace simrun {
 
-/// A column's value at one time.
-struct Reading {
-  std::size_t column;
-  double time;
-};
-
 /// Exact derivatives of some results and readings of one plan, by some of its parameters. Any threads can share it.
 class Differentiator {
  public:
   enum class Method : std::uint8_t { cheaper, forward, adjoint };
+
+  /// A column's value at one time.
+  struct Reading {
+    std::size_t column;
+    double time;
+  };
 
   struct Job {
     RunSetup setup;
@@ -40,8 +40,9 @@ class Differentiator {
   };
 
   /// Each element of `handles` is the graph's parameters that move as one. The plan must outlive it.
+  /// A strict one follows a run with far tighter tolerances than the plan's.
   Differentiator(const Plan& plan, const std::vector<std::size_t>& results, std::vector<Reading> readings,
-                 const std::vector<Exprs>& handles);
+                 const std::vector<Exprs>& handles, bool is_strict = false);
   ~Differentiator();
   Differentiator(const Differentiator&) = delete;
   Differentiator& operator=(const Differentiator&) = delete;

@@ -44,6 +44,14 @@ Field scenario_field(const std::vector<ModelType>& models, const StudyType& stud
   return field::object("scenario", std::move(keys), "A system to simulate, and what to report of it.");
 }
 
+/// A study may give the model or the integrator a key that they require, so those two are validated in its members.
+void validate_around_members(const Entry& scenario, Faults& faults) {
+  for (const Field& key : scenario.form().children) {
+    if (scenario[key.name].given() && key.name != "model" && key.name != "integrator")
+      validate(scenario[key.name], faults);
+  }
+}
+
 std::string output_file(const Entry& entry) {
   if (!entry) return "";
   if (entry.text().empty()) entry.fail("expected the name of a file, found empty text");
@@ -70,7 +78,8 @@ Plan::Plan(const Document& document, const Registry& registry, std::function<boo
   Faults& faults = reader.faults;
   graph = reader.shared_graph;
   reader.needs_handle = std::move(needs_handle);
-  validate(scenario, faults);
+  const bool is_study = scenario["study"].given();
+  is_study ? validate_around_members(scenario, faults) : validate(scenario, faults);
   // Without the parameters, every use of one would be reported as an unknown name.
   const bool parameters_lost = !faults.attempt([&] { reader.read_parameters(scenario["parameters"]); }) ||
                                std::ranges::any_of(document.root.keys(), [](const std::string& key) {
@@ -78,7 +87,6 @@ Plan::Plan(const Document& document, const Registry& registry, std::function<boo
                                });
   if (parameters_lost) faults.throw_if_any();
 
-  const bool is_study = scenario["study"].given();
   faults.attempt([&] {
     if (is_study) return registry.study.read(reader, document, registry, *this);
     const auto type = std::ranges::find(registry.models, scenario["model"].form().name,

@@ -11,10 +11,11 @@ namespace simrun {
 
 using exact::Probe;
 
-Probing::Probing(const BuiltModel& model, const std::vector<std::size_t>& results)
+Probing::Probing(const BuiltModel& model, const std::vector<std::size_t>& results, bool is_strict)
     : model_(model), system_(model.system) {
   for (const std::size_t result : results) recipes_.push_back(recipe_for(result));
-  if (system_.states.size() > model.system.states.size()) enlarge();
+  const bool tightens = is_strict && model.integration && model.integration->settings.rtol > 0;
+  if (tightens || system_.states.size() > model.system.states.size()) enlarge(tightens);
 }
 
 Probing::Recipe Probing::recipe_for(std::size_t result) {
@@ -72,7 +73,7 @@ void Probing::follow_switches(const Measure& measure) {
     add_integral(measure.subject, measure);
 }
 
-void Probing::enlarge() {
+void Probing::enlarge(bool is_strict) {
   larger_ = std::make_unique<BuiltModel>(system_);
   larger_->shape = model_.shape;
   larger_->all_columns = model_.all_columns;
@@ -89,6 +90,11 @@ void Probing::enlarge() {
     settings.rtol = 1e-10;
   }
   settings.atol.resize(system_.states.size(), 1e-12);
+  if (is_strict) {
+    const double share = std::clamp(1e-13 / settings.rtol, 1e-4, 1.0);
+    settings.rtol *= share;
+    for (double& atol : settings.atol) atol *= share;
+  }
   larger_->integration = std::make_shared<const Integration>(Integration{{system_, settings.locate_events}, settings});
   larger_->process = integrated(larger_->integration);
 }

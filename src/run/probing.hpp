@@ -15,7 +15,7 @@ namespace simrun {
 class Probing {
  public:
   /// `results` are positions in the model's outline. Throws `exact::Obstacle`.
-  Probing(const BuiltModel& model, const std::vector<std::size_t>& results);
+  Probing(const BuiltModel& model, const std::vector<std::size_t>& results, bool is_strict);
 
   /// The one to record: the model itself, if it needed no more states.
   const BuiltModel& model() const { return larger_ ? *larger_ : model_; }
@@ -34,7 +34,7 @@ class Probing {
   Recipe recipe_for_measure(std::size_t m);
   Expr add_integral(Expr subject, const Measure& measure);
   void follow_switches(const Measure& measure);
-  void enlarge();
+  void enlarge(bool is_strict);
 
   const BuiltModel& model_;
   System system_;

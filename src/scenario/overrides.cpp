@@ -135,6 +135,14 @@ class Overrider {
   static std::string take_key(const Json& json, const Field* form, Steps& steps) {
     std::size_t count = 1;
     std::string key = steps.front();
+    // So has a path that a study varies.
+    for (std::string whole = key; json.find(key) == nullptr && count < steps.size();) {
+      whole = joined(whole, steps[count++]);
+      if (json.find(whole) == nullptr) continue;
+      steps = steps.subspan(count);
+      return whole;
+    }
+    count = 1;
     if (form != nullptr && form->kind == Kind::map && form->children.front().kind == Kind::object) {
       const bool ends_in_field = form->children.front().child(steps.back()) != nullptr && steps.size() > 1;
       for (; json.find(key) == nullptr && count < steps.size() - (ends_in_field ? 1 : 0); ++count)

@@ -4,40 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <map>
 #include <optional>
 
 #include "core/text.hpp"
+#include "study/kinks.hpp"
 
 namespace simrun::study {
-namespace {
-
-/// The wanted numbers of a run, or nothing if it failed.
-using Readout = std::optional<std::vector<double>>;
-using Shifted = std::function<Readout(double)>;
-
-/// Which outputs have a kink, a jump or an infinite slope. Such a one bends far more between two small steps to either
-/// side than its slope explains, and ten times the steps do not bend it a hundred times as much, as they would a curve.
-std::vector<bool> find_kinks(const std::vector<double>& middle, const Readout& below, const Readout& above,
-                             const Shifted& shifted) {
-  std::vector<bool> kinks(middle.size());
-  Readout far_below;
-  Readout far_above;
-  for (std::size_t k = 0; below && above && k < middle.size(); ++k) {
-    const double bend = std::abs((*above)[k] + (*below)[k] - 2 * middle[k]);
-    kinks[k] = !std::isnan(middle[k]) && std::isnan(bend);
-    if (!(bend > 0.02 * std::abs((*above)[k] - (*below)[k]) + 1e-7 * std::abs(middle[k]) + 1e-8)) continue;
-    if (!far_below) far_below = shifted(-10);
-    if (!far_above) far_above = shifted(10);
-    if (!far_below || !far_above) break;
-    const double growth = std::abs((*far_above)[k] + (*far_below)[k] - 2 * middle[k]) / bend;
-    kinks[k] = !(growth > 40) && (!(growth < 2) || bend > 1e-3 * std::abs(middle[k]) + 1e-6);
-  }
-  return kinks;
-}
-
-}  // namespace
 
 /// The exact derivatives that one specimen offers.
 struct Gradients::Exact {
@@ -47,8 +20,8 @@ struct Gradients::Exact {
   std::unique_ptr<Differentiator> differentiator;
 };
 
-const Gradients::Exact& Gradients::exact_for(const Specimen& specimen) const {
-  return specimen.cache.get({this, 0}, [&] {
+const Gradients::Exact& Gradients::exact_for(const Specimen& specimen, bool is_strict) const {
+  return specimen.cache.get({this, is_strict ? 1 : 0}, [&] {
     Exact exact;
     for (std::size_t j = 0; j < wish_.factors.size() && !wish_.only_differences; ++j) {
       Exprs handles = specimen.handles_of(workshop_.factors()[wish_.factors[j]].path);
@@ -63,7 +36,7 @@ const Gradients::Exact& Gradients::exact_for(const Specimen& specimen) const {
       results.push_back(static_cast<std::size_t>(own - specimen.result_places.begin()));
       exact.outputs.push_back(k);
     }
-    std::vector<Reading> readings;
+    std::vector<Differentiator::Reading> readings;
     const std::vector<Named>& columns = specimen.plan.model->outline().columns;
     for (const Wish::Cell& cell : wish_.cells) {
       exact.outputs.push_back(wish_.results.size() + readings.size());
@@ -71,7 +44,8 @@ const Gradients::Exact& Gradients::exact_for(const Specimen& specimen) const {
           {static_cast<std::size_t>(std::ranges::find(columns, cell.column, &Named::name) - columns.begin()),
            cell.time});
     }
-    exact.differentiator = std::make_unique<Differentiator>(specimen.plan, results, std::move(readings), exact.handles);
+    exact.differentiator =
+        std::make_unique<Differentiator>(specimen.plan, results, std::move(readings), exact.handles, is_strict);
     return exact;
   });
 }
@@ -115,14 +89,14 @@ class Gradients::Finder {
     }
     if (!wish_.only_differences && !exact.differentiator->obstacle().empty())
       std::ranges::fill(reasons, exact.differentiator->obstacle());
+    if (exact.differentiator->obstacle().empty()) is_random_ = false;  // on shared numbers, such equations are smooth
     const Readout middle = read(found_.run);
     if (!middle) return std::move(found_);
 
     std::map<std::string, std::vector<std::string>> by_reason;
     for (std::size_t j = 0; j < width_; ++j) {
       if (reasons[j].empty() || std::isnan(found_.values[j])) continue;
-      by_reason[reasons[j]].push_back(factor(j).name);
-      find_by_differences(j, *middle);
+      if (find_by_differences(j, *middle)) by_reason[reasons[j]].push_back(factor(j).name);
     }
     for (const auto& [reason, names] : by_reason)
       note("the derivatives by " + listed(names) + " are central differences, on shared random numbers, because " +
@@ -157,40 +131,43 @@ class Gradients::Finder {
     return read(batch);
   }
 
-  /// Makes the run at the point. Returns what stood in the way of its derivatives, or nothing.
-  std::string find_exactly(const Exact& exact) {
-    std::vector<double> sizes;
-    std::vector<std::string> names;
-    for (const std::size_t j : exact.factors) {
-      sizes.push_back(size_of(j));
-      names.push_back(factor(j).name);
-    }
-    Differentiator::Found slopes;
-    runs_.run_by(found_.run, 0, subject_, [&](const RunSetup& setup) {
-      slopes = exact.differentiator->find({setup, wish_.method, sizes,
-                                           [&](Run& run, Report& report) { run_to_end(run, report, halt_); },
-                                           [&] { halt_.check(); }});
+  /// Makes the run at the point, into `run`. Keeps the slopes, unless something stands in their way.
+  Differentiator::Found differentiate(const Exact& exact, Batch& run) {
+    std::vector<double> sizes(exact.factors.size());
+    std::ranges::transform(exact.factors, sizes.begin(), [&](std::size_t j) { return size_of(j); });
+    const auto drive = [&](Run& started, Report& report) { run_to_end(started, report, halt_); };
+    Differentiator::Found found;
+    runs_.run_by(run, 0, subject_, [&](const RunSetup& setup) {
+      found = exact.differentiator->find({setup, wish_.method, sizes, drive, [&] { halt_.check(); }});
     });
-    if (!slopes.obstacle.empty()) return slopes.obstacle;
-    for (std::size_t e = 0; e < slopes.slopes.size(); ++e)
-      found_.slopes[exact.outputs[e / sizes.size()] * width_ + exact.factors[e % sizes.size()]] = slopes.slopes[e];
-    note(fmt::format("the derivatives{} are exact, by the {} method",
-                     sizes.size() < width_ ? " by " + listed(names) : "", slopes.by_adjoint ? "adjoint" : "forward"));
-    if (wish_.looks_for_kinks && exact.differentiator->may_have_kinks()) look_for_kinks(exact);
+    for (std::size_t e = 0; e < found.slopes.size(); ++e)
+      found_.slopes[exact.outputs[e / sizes.size()] * width_ + exact.factors[e % sizes.size()]] = found.slopes[e];
+    return found;
+  }
+
+  /// Returns what stood in the way, or nothing.
+  std::string find_exactly(const Exact& exact) {
+    const Differentiator::Found found = differentiate(exact, found_.run);
+    if (!found.obstacle.empty()) return found.obstacle;
+    note(fmt::format("the derivatives are exact, by the {} method{}", found.by_adjoint ? "adjoint" : "forward",
+                     exact.factors.size() < width_ ? ", but for those that other notes name" : ""));
+    if (wish_.cross_checks && exact.differentiator->may_have_kinks()) cross_check(exact);
     return "";
   }
 
   /// All the parameters move at once, each by a share of its own, so that two runs do for any number of them.
-  void look_for_kinks(const Exact& exact) {
+  double joint_step(std::size_t j) const {
+    const Field& field = *subject_.specimen->value_of(factor(j).path)->field;
+    const bool is_at_limit = found_.values[j] == field.least || found_.values[j] == field.most;
+    return is_at_limit ? 0 : 1e-4 * (1 - std::fmod(0.309 * static_cast<double>(j), 0.5)) * size_of(j);
+  }
+
+  void cross_check(const Exact& exact) {
     const Shifted shifted = [&](double steps) {
       Subject moved = subject_;
       for (std::size_t e = 0; e < exact.factors.size(); ++e) {
-        const std::size_t j = exact.factors[e];
-        const Field& field = *subject_.specimen->value_of(factor(j).path)->field;
-        const bool is_at_limit = found_.values[j] == field.least || found_.values[j] == field.most;
-        const double share = 1e-4 * (1 - std::fmod(0.309 * static_cast<double>(e), 0.5));
         for (const Expr handle : exact.handles[e])
-          moved.parameters[handle.node().tag] += is_at_limit ? 0 : steps * share * size_of(j);
+          moved.parameters[handle.node().tag] += steps * joint_step(exact.factors[e]);
       }
       Batch batch = batch_at(point_);
       runs_.run_alone(batch, 0, moved, halt_);
@@ -198,7 +175,24 @@ class Gradients::Finder {
       return read(batch);
     };
     const Readout below = shifted(-1);
-    warn_of_kinks(find_kinks(read(found_.run).value_or(std::vector<double>{}), below, shifted(1), shifted), "");
+    const Readout above = shifted(1);
+    const std::vector<bool> kinks = find_kinks(read(found_.run).value_or(std::vector<double>{}), below, above, shifted);
+    warn_of_kinks(kinks, "");
+
+    // Slopes can be far less accurate than the run, as across the jumps of a relaxation oscillator.
+    const auto disagrees = [&](std::size_t k) {
+      double miss = below && above && !kinks[k] ? ((*above)[k] - (*below)[k]) / 2 : not_a_number;
+      double reach = 0;
+      for (const std::size_t j : exact.factors) {
+        miss -= found_.slopes[k * width_ + j] * joint_step(j);
+        reach += std::abs(found_.slopes[k * width_ + j] * joint_step(j));
+      }
+      return reach > 0 && std::abs(miss) > 3e-5 * reach;
+    };
+    if (std::ranges::none_of(exact.outputs, disagrees)) return;
+    Batch again = batch_at(point_);
+    differentiate(owner_.exact_for(*subject_.specimen, true), again);
+    add_stats(found_.run.stats, again.stats);
   }
 
   void warn_of_kinks(const std::vector<bool>& kinks, const std::string& by) {
@@ -214,7 +208,7 @@ class Gradients::Finder {
                     listed(names), names.size() == 1 ? "has" : "have", by));
   }
 
-  /// Results that rest on random numbers move in small jumps, and only a long step sees past them.
+  /// Results that rest on random numbers may move in small jumps, and only a long step sees past them.
   bool is_random(const std::vector<double>& middle) {
     if (!is_random_) {
       std::vector<double> other(point_.begin(), point_.end());
@@ -225,7 +219,8 @@ class Gradients::Finder {
     return *is_random_;
   }
 
-  void find_by_differences(std::size_t j, const std::vector<double>& middle) {
+  /// False if no run beside the point works.
+  bool find_by_differences(std::size_t j, const std::vector<double>& middle) {
     const bool is_whole = subject_.specimen->value_of(factor(j).path)->field->kind == Field::Kind::whole;
     const double tolerance = Workshop::value_of("integrator.rtol", subject_);
     double share = is_random(middle) ? 1e-2 : 1e-4 * std::sqrt(std::sqrt(tolerance > 1e-8 ? tolerance / 1e-8 : 1));
@@ -243,16 +238,20 @@ class Gradients::Finder {
     };
     if (below && above) {
       fill([&](std::size_t k) { return (*above)[k] - (*below)[k]; });
-      if (wish_.looks_for_kinks && !is_whole && !is_random(middle))
+      if (wish_.cross_checks && !is_whole && !is_random(middle))
         warn_of_kinks(find_kinks(middle, below, above, shifted), " by " + factor(j).name);
-      return;
+      return true;
     }
     // At the end of a field's range, three points on one side give the same order.
     const double side = above ? 1 : -1;
     const Readout& near = above ? above : below;
     const Readout far = near ? shifted(2 * side) : std::nullopt;
-    if (near && far) return fill([&](std::size_t k) { return side * (4 * (*near)[k] - 3 * middle[k] - (*far)[k]); });
+    if (near && far) {
+      fill([&](std::size_t k) { return side * (4 * (*near)[k] - 3 * middle[k] - (*far)[k]); });
+      return true;
+    }
     note("there are no derivatives by " + factor(j).name + ", because the runs on both sides of its value fail");
+    return false;
   }
 
   const Gradients& owner_;

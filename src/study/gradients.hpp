@@ -26,7 +26,8 @@ class Gradients {
     Differentiator::Method method = Differentiator::Method::cheaper;
     bool only_differences = false;
     double step = 0;  ///< of the differences, as a share of each value; 0 to choose
-    bool looks_for_kinks = false;
+    /// Also run a little to each side, to find kinks and slopes that need a stricter run.
+    bool cross_checks = false;
   };
 
   struct Found {
@@ -47,7 +48,7 @@ class Gradients {
   struct Exact;
   class Finder;
 
-  const Exact& exact_for(const Specimen& specimen) const;
+  const Exact& exact_for(const Specimen& specimen, bool is_strict = false) const;
 
   const Runs& runs_;
   const Workshop& workshop_;

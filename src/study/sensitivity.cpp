@@ -203,7 +203,7 @@ SensitivityPlan::SensitivityPlan(Groundwork& groundwork, const Entry& scenario)
   if (method == "adjoint") wish_.method = Differentiator::Method::adjoint;
   wish_.only_differences = method == "differences";
   wish_.step = groundwork.reader.number_or(entry_["step"], 0);
-  wish_.looks_for_kinks = true;
+  wish_.cross_checks = true;
 
   const Entry to = entry_["to"];
   if (!to.is(Json::Type::string) || to.text() != "all") {

@@ -18,7 +18,8 @@ inline bool same_bits(double a, double b) {
 inline std::vector<Op> every_operation() {
   std::vector<Op> ops;
   for (int op = static_cast<int>(Op::negate); op <= static_cast<int>(Op::select); ++op) {
-    ops.push_back(static_cast<Op>(op));
+    // That one takes an address, which no random number is.
+    if (static_cast<Op>(op) != Op::recall) ops.push_back(static_cast<Op>(op));
   }
   return ops;
 }

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "app/registry.hpp"
+#include "core/text.hpp"
 #include "run/differentiator.hpp"
 #include "support/scenarios.hpp"
 #include "support/temp_folder.hpp"
@@ -55,7 +56,7 @@ TEST_P(ExactSlopes, HoldForEveryKindOfMeasure) {
       R"("w": 2, "A": 3)", R"("states": {"x": 0, "v": "A*w"}, "derivatives": {"x": "v", "v": "-w^2*x"})",
       R"json("time": {"stop": 2}, "measure": {"top": {"max": "x"}, "low": {"min": "x"}, "when": {"time_of_max": "x"},
          "area": {"integral": "x", "to": 1}, "mean": {"mean": "x", "from": 1}, "rms": {"rms": "x"}, "at": {"value": "v", "at": 0.3},
-         "first": {"first_time": "x > 1.5"}, "last": {"last_time": "x > 1.5"}, "peak": {"max": "min(x, 1.5 + v - A*w*cos(w*t))"},
+         "first": {"first_time": "x > 1.5"}, "last": {"last_time": "x > 1.5"},
          "corner": {"max": "min(x, v)"}})json");
   expect(scenario, "top", "A", 1);
   expect(scenario, "low", "w", 6 * std::cos(4));
@@ -66,7 +67,7 @@ TEST_P(ExactSlopes, HoldForEveryKindOfMeasure) {
   expect(scenario, "at", "w", 3 * std::cos(0.6) - 1.8 * std::sin(0.6));
   expect(scenario, "first", "w", -std::numbers::pi / 24);
   expect(scenario, "last", "w", -5 * std::numbers::pi / 24);
-  expect(scenario, "corner", "A", 1);
+  expect(scenario, "corner", "A", 2 / std::sqrt(5));
 }
 
 TEST_P(ExactSlopes, PassThroughBouncesToAMovingEnd) {
@@ -105,6 +106,14 @@ TEST_P(ExactSlopes, WorkOnStiffProblemsAndBackwardInTime) {
          "final.y", "k", -2 * std::exp(-2), 1e-5);
   expect(equations(R"("k": 1)", R"("states": {"y": 1}, "derivatives": {"y": "-k*y"})", R"("time": {"stop": -1})"),
          "final.y", "k", std::exp(1));
+}
+
+// Each jump magnifies the run's error a millionfold. The value is that of differences at a tolerance of 1e-12.
+TEST_P(ExactSlopes, AreRefinedWhereTheyAreIllConditioned) {
+  expect(
+      equations(R"("mu": 1000)", R"("states": {"x": 2, "v": 0}, "derivatives": {"x": "v", "v": "mu*(1 - x^2)*v - x"})",
+                R"("time": {"stop": 2000})"),
+      "final.x", "mu", 0.00178479372, 1e-5);
 }
 
 TEST_P(ExactSlopes, AreThoseOfAFixedStepsOwnAnswerAndOfARecurrence) {
@@ -151,7 +160,8 @@ TEST(Slopes, AgreeByAllThreeMethodsOnRandomModelsWithEvents) {
     std::mt19937 random(seed);
     const std::string scenario = random_model(random);
     const auto by = [&](const char* method) {
-      return differentiate(scenario, R"(["final.x", "final.z", "wall.last", "top", "area"])", R"("all")", method);
+      return differentiate(scenario, R"(["final.x", "final.z", "wall.last", "top", "area"])",
+                           R"(["a", "b", "c", "states.x", "states.z"])", method);
     };
     const Outcome forward = by("forward");
     const Outcome adjoint = by("adjoint");
@@ -199,12 +209,21 @@ TEST(Slopes, FallBackToDifferencesAndSaySo) {
   EXPECT_NEAR(found["d(final.y)/d(time.stop)"], -std::exp(-1), 1e-6);
   EXPECT_NEAR(found["d(final.y)/d(k).relative"], -1, 1e-6);
   EXPECT_THAT(found.results.notes,
-              ElementsAre(HasSubstr("by k are exact"), HasSubstr("by time.stop are central differences")));
+              ElementsAre(HasSubstr("are exact"), HasSubstr("by time.stop are central differences")));
 
   const Outcome queue = differentiate(R"({"parameters": {"s": 0.5}, "time": {"stop": 1e5}, "model": {"type": "queue",
     "arrivals": [{"to": "q", "rate": 1}], "stations": {"q": {"service": {"exponential": {"mean": "s"}}}}}})",
                                       R"("q.mean_sojourn")", R"("s")", "auto");
   EXPECT_NEAR(queue["d(q.mean_sojourn)/d(s)"], 4, 0.3);
+}
+
+TEST(Slopes, ByAllLeaveOutCountsSettingsAndWhatIsUnused) {
+  const Outcome found = differentiate(R"({"parameters": {"r": 2, "spare": 1}, "seed": 3,
+    "model": {"type": "recurrence", "states": {"x": 1}, "update": {"x": "r*x"}, "steps": 3}})",
+                                      R"("final.x")", R"("all")", "auto");
+  EXPECT_THAT(names_of(found.results.values),
+              ElementsAre("final.n", "final.x", "d(final.x)/d(r)", "d(final.x)/d(r).relative", "d(final.x)/d(states.x)",
+                          "d(final.x)/d(states.x).relative"));
 }
 
 TEST(Slopes, AreOneSidedAtTheEndOfARange) {

@@ -45,6 +45,11 @@ TEST(Sweep, CrossesItsPathsWithTheLastFastest) {
   EXPECT_EQ(found["final.y.max"], found.table.rows[0][5]);
 }
 
+TEST(Sweep, CanBeChangedByAPathThatHoldsAPath) {
+  const Outcome found = run(decay, {R"(study={"sweep": {"time.stop": [1]}})", "study.sweep.time.stop=[2, 3]"});
+  EXPECT_THAT(found.table.column("final.t"), ElementsAre(2, 3));
+}
+
 TEST(Sweep, SpacesByRatios) {
   const Outcome found = study_of(decay, R"({"sweep": {"k": {"from": 0.001, "to": 10, "count": 5, "log": true}}})");
   EXPECT_THAT(found.table.column("k"), ElementsAre(0.001, 0.01, 0.1, 1, 10));
