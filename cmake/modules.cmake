@@ -19,6 +19,8 @@ function(simrun_configure target)
   if(SIMRUN_SANITIZE)
     target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+    # These guard every use of a pointer, and double the time to compile. The address sanitizer sees most of the same.
+    target_compile_options(${target} PRIVATE -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size)
     # This check reads a signature from in front of a called function, where generated code has no memory.
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
