@@ -228,7 +228,7 @@ std::string wanderer(const std::string& name, double size, std::mt19937& random)
 }
 
 TEST(ActorAnalyses, AreNeverBeatenByCloseSampling) {
-  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(7);
   for (const double size : {0.01, 1.0, 1.0, 8.0, 8.0, 60.0}) {
     const std::string actors = wanderer("a", size, random) + wanderer("b", size, random);
     const std::string triangle = fmt::format("[[89, 179], [{0}, 179], [{0}, {1}]]", 89 - size, 179 + size);

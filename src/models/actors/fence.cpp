@@ -10,7 +10,6 @@ namespace {
 
 using Point = Vec2<double>;
 
-constexpr double margin = 1e-3;
 /// A geodesic this long is within a quarter of a millimetre of a straight line in the projection.
 constexpr double longest_piece = 2000;
 constexpr double earth_radius = 6371e3;
@@ -24,7 +23,7 @@ double side(const Point& a, const Point& b, const Point& p) {
   return (b.x - a.x) * (p.y - a.y) - (b.y - a.y) * (p.x - a.x);
 }
 
-bool touches(const Point& a, const Point& b, const Point& p) {
+bool touches(const Point& a, const Point& b, const Point& p, double margin) {
   const Vec3 edge{b.x - a.x, b.y - a.y};
   const Vec3 offset{p.x - a.x, p.y - a.y};
   const double share = dot(edge, edge) > 0 ? std::clamp(dot(offset, edge) / dot(edge, edge), 0.0, 1.0) : 0;
@@ -47,13 +46,13 @@ void add_root(const Function& f, double from, double first, double to, double la
 }  // namespace
 
 Fence::Fence(Frame frame, const Waypoints& corners, double floor, double ceiling)
-    : frame_(frame), floor_(floor), ceiling_(ceiling) {
+    : frame_(frame), margin_(frame == Frame::globe ? 1e-3 : 1e-6), floor_(floor), ceiling_(ceiling) {
   if (frame == Frame::globe) face_middle_of(corners);
   trace(corners);
   for (const Place& place : outline_) {
     const Point point = points_.emplace_back(project(place).value_or(Point{}));
-    least_ = {std::min(least_.x, point.x - margin), std::min(least_.y, point.y - margin)};
-    most_ = {std::max(most_.x, point.x + margin), std::max(most_.y, point.y + margin)};
+    least_ = {std::min(least_.x, point.x - margin_), std::min(least_.y, point.y - margin_)};
+    most_ = {std::max(most_.x, point.x + margin_), std::max(most_.y, point.y + margin_)};
   }
   sort_into_strips();
 }
@@ -101,7 +100,7 @@ void Fence::sort_into_strips() {
   strips_.resize(1 + static_cast<std::size_t>(static_cast<double>(points_.size()) * (most_.y - least_.y) / travel));
   for (std::size_t e = 0; e + 1 < points_.size(); ++e) {
     const auto [low, high] = std::minmax(points_[e].y, points_[e + 1].y);
-    for (std::size_t s = strip_of(low - margin); s <= strip_of(high + margin); ++s) strips_[s].push_back(e);
+    for (std::size_t s = strip_of(low - margin_); s <= strip_of(high + margin_); ++s) strips_[s].push_back(e);
   }
 }
 
@@ -120,13 +119,13 @@ std::optional<Point> Fence::project(const Place& place) const {
 
 bool Fence::contains(const Place& place) const {
   const std::optional<Point> p = project(place);
-  if (!p || place[2] < floor_ - margin || place[2] > ceiling_ + margin) return false;
+  if (!p || place[2] < floor_ - margin_ || place[2] > ceiling_ + margin_) return false;
   if (p->x < least_.x || p->x > most_.x || p->y < least_.y || p->y > most_.y) return false;
   bool inside = false;
   for (const std::size_t e : strips_[strip_of(p->y)]) {
     const Point& a = points_[e];
     const Point& b = points_[e + 1];
-    if (touches(a, b, *p)) return true;
+    if (touches(a, b, *p, margin_)) return true;
     if ((a.y > p->y) != (b.y > p->y) && (side(a, b, *p) > 0) == (b.y > a.y)) inside = !inside;
   }
   return inside;
@@ -153,7 +152,7 @@ void Fence::add_edge_crossings(Traveller& actor, double from, double to, std::ve
   const auto [left, right] = std::minmax(p->x, q->x);
   const auto [low, high] = std::minmax(p->y, q->y);
   if (right < least_.x || left > most_.x || high < least_.y || low > most_.y) return;
-  const double slack = margin * norm({q->x - p->x, q->y - p->y});
+  const double slack = margin_ * norm({q->x - p->x, q->y - p->y});
   for (std::size_t s = strip_of(low); s <= strip_of(high); ++s) {
     for (const std::size_t e : strips_[s]) {
       const Point& a = points_[e];

@@ -10,7 +10,7 @@
 
 namespace simrun::actors {
 
-/// A polygon with geodesic edges, between two altitudes. Its boundary is inside, to within a millimetre.
+/// A polygon with geodesic edges, between two altitudes. Its boundary is inside.
 ///
 /// It is held in the gnomonic projection about its middle, so neither a pole nor the antimeridian is special.
 /// Geodesics are all but straight there, and are cut into pieces so short that the rest does not matter.
@@ -36,6 +36,7 @@ class Fence {
   void add_edge_crossings(Traveller& actor, double from, double to, std::vector<double>& times) const;
 
   Frame frame_;
+  double margin_;  ///< in metres: this near to the boundary is on it
   double floor_;
   double ceiling_;
   Vec3 middle_;

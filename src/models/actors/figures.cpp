@@ -34,6 +34,7 @@ plot::Figure figure_of(const Analysis& analysis) {
   plot::Figure figure{
       .title = analysis.name,
       .layers = {{.mark = is_truth ? plot::Mark::steps : plot::Mark::line, .x = "t", .y = analysis.name}}};
+  if (is_truth) figure.y = {.least = -0.05, .most = 1.05};
   if (!is_truth && analysis.kind != Analysis::Kind::length) figure.y.unit = "deg";
   if (is_truth || !analysis.has_condition()) return figure;
   figure.layers.push_back({.mark = plot::Mark::rules,

@@ -77,6 +77,7 @@ class SceneRun final : public Run {
     std::vector<double> times = scene_.joints;
     for (const Findings& found : findings()) {
       times.insert(times.end(), found.changes.begin(), found.changes.end());
+      times.insert(times.end(), {found.lowest.time, found.highest.time});
       for (const Sample& approach : found.closest) times.push_back(approach.time);
     }
     std::erase_if(times, [&](double time) { return time <= scene_.start || time >= scene_.end; });
