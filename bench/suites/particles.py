@@ -13,7 +13,7 @@ from measuring import (HERE, SIMRUN, Row, Timing, best_of, duration, peak_megaby
 
 def melt_command(cells: int, steps: int, threads: int = 1) -> list[str]:
     return [str(SIMRUN), scenario("melt"), "--set", f"cells={cells}", "--set", f"steps={steps}",
-            "--threads", str(threads), "--summary", "-"]
+            "--threads", str(threads), "--summary", "-", "--quiet"]
 
 
 def lammps(skin: float) -> Timing:

@@ -16,7 +16,7 @@ using dimensions::length;
 constexpr std::size_t most_bodies_for_all_pairs = 200'000;
 
 Field stiffness_field() {
-  return field::value("stiffness", dimensions::force / length, "The force for each metre.").positive().required();
+  return field::value("stiffness", dimensions::force / length, "The force for each metre.").between(0).required();
 }
 
 Field damping_field() {
@@ -33,7 +33,7 @@ Field cutoff_field() {
 
 Fields inverse_square_keys(const Dimension& source, double constant, const std::string& help) {
   return {
-      field::value("constant", dimensions::force * area / source.to_the(2), help).positive().with_default(constant),
+      field::value("constant", dimensions::force * area / source.to_the(2), help).between(0).with_default(constant),
       field::value("softening", length, "s, where sqrt(r^2 + s^2) stands for r in the potential.")
           .between(0)
           .with_default(0.0),

@@ -66,7 +66,10 @@ double FormulaPotential::from_zero_point(const Formula::Inputs& inputs) {
   const auto push = [&](double r) { return push_at(inputs, r); };
   const auto between = [&](double near, double far) {
     double sum = 0;
-    for (double r = near; r < far; r *= 2) sum += integral(push, r, std::min(2 * r, far));
+    while (near < far) {
+      sum += integral(push, near, std::min(2 * near, far));
+      near *= 2;
+    }
     return sum;
   };
   const double r = inputs[0];

@@ -20,6 +20,8 @@ constexpr std::size_t lane_count = 4;
 using Lanes = double __attribute__((vector_size(lane_count * sizeof(double))));
 using LaneMask = decltype(Lanes{} < 0);
 
+constexpr std::size_t in_whole_lanes(std::size_t count) { return (count + lane_count - 1) / lane_count * lane_count; }
+
 /// False on a CPU without AVX2, and where SIMRUN_INTERPRET is set.
 bool has_wide_lanes();
 

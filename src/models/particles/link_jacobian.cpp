@@ -37,7 +37,7 @@ LinkJacobian::LinkJacobian(const World& world, const BodyPairs& pairs, bool read
   std::erase_if(blocks,
                 [&](auto block) { return world.bodies[block.first].fixed || world.bodies[block.second].fixed; });
   std::ranges::sort(blocks);
-  blocks.erase(std::unique(blocks.begin(), blocks.end()), blocks.end());
+  blocks.erase(std::ranges::unique(blocks).begin(), blocks.end());
   for (const auto& [id, partner] : blocks) {
     ++firsts_[id + 1];
     partners_.push_back(partner);

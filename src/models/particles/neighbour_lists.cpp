@@ -84,7 +84,7 @@ class NeighbourLists::Search {
       if (itself != next[b]) *itself = *--next[b];
       const auto length = static_cast<std::size_t>(next[b] - first);
       std::fill_n(next[b], lane_count, static_cast<std::uint32_t>(sites_.size()));
-      lists.insert(lists.end(), first, first + chunk_count(length, lane_count) * lane_count);
+      lists.insert(lists.end(), first, first + in_whole_lanes(length));
       ends[k + b] = static_cast<std::uint32_t>(lists.size());
       total_ += length;
     }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "models/particles/chunks.hpp"
-
 namespace simrun::particles {
 namespace {
 
@@ -56,7 +54,7 @@ Partners::Partners(const World& world, const Range& range)
   skin_ = thinnest_skin_;
   if (!is_everyone_) return;
   sites_.arrange_by_id(world.bodies.size());
-  everyone_.resize(chunk_count(world.bodies.size(), lane_count) * lane_count);
+  everyone_.resize(in_whole_lanes(world.bodies.size()));
   std::iota(everyone_.begin(), everyone_.end(), 0U);
 }
 

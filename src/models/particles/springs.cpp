@@ -38,7 +38,7 @@ std::vector<Ends> pairs_within(double distance, const World& world, const std::v
     }
   }
   std::ranges::sort(pairs);
-  pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
+  pairs.erase(std::ranges::unique(pairs).begin(), pairs.end());
   return pairs;
 }
 
