@@ -387,6 +387,18 @@ TEST(Particles, NeighboursAtExactlyTheCutoffAgreeAcrossTheEdgeOfTheBox) {
   EXPECT_LT(outcome["momentum_drift"], 1e-14);
 }
 
+TEST(Particles, AFormulaWithHighPowersMatchesTheBuiltInForce) {
+  const auto melt = [](const std::string& force) {
+    return run_without_tables(particles(R"("box": {"min": [0, 0, 0], "max": [7, 7, 7], "periodic": true},
+      "bodies": [{"count": 256, "lattice": "fcc", "kT": 2}], "forces": [)" +
+                                            force + "]",
+                                        fixed_step("verlet", 0.005), 0.1));
+  };
+  const Outcome built_in = melt(R"({"type": "lennard_jones", "cutoff": 3.4, "shift": true})");
+  const Outcome typed = melt(R"({"type": "pair", "force": "48*r^-13 - 24*r^9/r^16", "cutoff": 3.4})");
+  for (const char* name : {"final.vx[7]", "potential_energy"}) EXPECT_NEAR(typed[name], built_in[name], 1e-9) << name;
+}
+
 TEST(Particles, AFormulaHasAPotential) {
   const auto potential = [](const std::string& force, double r) {
     return run(particles(fmt::format(R"("bodies": [{{"position": [0], "mass": 2, "radius": 1}},

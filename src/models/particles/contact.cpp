@@ -17,12 +17,12 @@ bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const 
 
 /// A linear spring and dashpot, which act while two bodies overlap.
 struct SpringAndDashpot : WithoutJump {
-  [[gnu::always_inline]] Lanes push_per_length(const Pairs& pairs, const Configuration& at) const {
-    const Lanes touching_at = pairs.mine + pairs.theirs;
+  [[gnu::always_inline]] Four push_per_length(const Pairs& pairs, const Configuration& at) const {
+    const Four touching_at = pairs.mine + pairs.theirs;
     const LaneMask touches = pairs.squared < touching_at * touching_at;
-    if (bits_of(touches) == 0) return Lanes{};
-    const Lanes r = square_root(pairs.squared);
-    Lanes push = stiffness * (touching_at - r);
+    if (bits_of(touches) == 0) return Four{};
+    const Four r = square_root(pairs.squared);
+    Four push = stiffness * (touching_at - r);
     if (damping != 0) {
       std::array<double, lane_count> parting{};
       for (std::size_t lane = 0; lane < lane_count; ++lane) {
@@ -36,8 +36,8 @@ struct SpringAndDashpot : WithoutJump {
     return only_where(touches, push / r);
   }
 
-  [[gnu::always_inline]] Lanes energy(const Pairs& pairs) const {
-    const Lanes overlap = pairs.mine + pairs.theirs - square_root(pairs.squared);
+  [[gnu::always_inline]] Four energy(const Pairs& pairs) const {
+    const Four overlap = pairs.mine + pairs.theirs - square_root(pairs.squared);
     return only_where(overlap > 0, stiffness / 2 * overlap * overlap);
   }
 

@@ -8,7 +8,6 @@
 #include "expr/differentiate.hpp"
 #include "expr/math.hpp"
 #include "expr/switches.hpp"
-#include "models/particles/lanes.hpp"
 
 namespace simrun::particles {
 namespace {
@@ -31,15 +30,21 @@ Expr read_push(Reader& reader, const Entry& entry) {
   return term.expr;
 }
 
-Exprs four_of(Expr push) {
-  Exprs pushes;
-  for (std::size_t lane = 0; lane < lane_count; ++lane) {
-    Exprs inputs;
-    for (std::size_t i = 0; i < input_names.size(); ++i)
-      inputs.push_back(push.graph().variable(0, i * lane_count + lane));
-    pushes.push_back(substitute(tape_of(push), {inputs}).front());
-  }
-  return pushes;
+/// The graph turns only small powers into products, and potentials are fond of r^12.
+Expr with_powers_as_products(Expr push) {
+  constexpr int piece = 8;
+  const Tape tape = tape_of(push);
+  const auto rule = [&](std::size_t i, const Operands& operands) {
+    const bool is_power = tape.nodes[i].op == Op::pow && operands[1].op() == Op::constant;
+    const double exponent = is_power ? operands[1].declared_value() : 0;
+    if (std::abs(exponent) <= piece || std::abs(exponent) > 8 * piece || exponent != std::floor(exponent))
+      return rebuilt(tape.originals[i], operands);
+    const auto power = [](Expr base, int n) { return pow(base, literal(n, base)); };
+    const auto count = static_cast<int>(std::abs(exponent));
+    const Expr product = power(power(operands[0], piece), count / piece) * power(operands[0], count % piece);
+    return exponent < 0 ? 1 / product : product;
+  };
+  return rewrite(tape, rule).front();
 }
 
 Exprs joints_of(Expr push) {
@@ -145,14 +150,19 @@ class SwapTest {
 }  // namespace
 
 Formula Formula::read(Reader& reader, const Entry& entry, const World& world) {
-  const Expr push = read_push(reader, entry);
+  const Expr push = with_powers_as_products(read_push(reader, entry));
   const Expr slope = finite_or_zero(derivative(push, reader.graph().variable(0, 0)));
-  Formula formula{Kernel(in_order({&push, 1})), Kernel(in_order({&slope, 1})), Kernel(in_order(four_of(push))),
+  Formula formula{Kernel(in_order({&push, 1})), Kernel(in_order({&slope, 1})),
                   Kernel(in_order(joints_of(push)), Backend::interpreter)};
   for (const std::uint32_t i : variables_read(tape_of(push), 0)) {
     if (i > 0) formula.reads[(i - 1) % property_count] = true;
   }
-  if (formula.reads != decltype(formula.reads){}) SwapTest(formula, reader.graph().parameters(), world).run(entry);
+  if (formula.reads == decltype(formula.reads){}) return formula;
+  // The verdict rests on the parameters, so a study that changes them must ask again.
+  for (const Expr part : tape_of(push).originals) {
+    if (part.op() == Op::parameter) reader.graph().assume(part.id());
+  }
+  SwapTest(formula, reader.graph().parameters(), world).run(entry);
   return formula;
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "expr/kernel.hpp"
+#include "expr/lanes.hpp"
 #include "models/bodies/world.hpp"
 
 namespace simrun::particles {
@@ -23,7 +23,6 @@ struct Formula {
 
   Kernel push;
   Kernel slope;   ///< of the push, by r
-  Kernel four;    ///< pushes, from four of each input in turn
   Kernel joints;  ///< the distances at which it changes branch, where they are the same for all pairs
   std::array<bool, properties.size()> reads{};
 };

@@ -1,36 +1,55 @@
+#include <utility>
+
 #include "models/particles/formula.hpp"
 #include "models/particles/pair_force.hpp"
 
 namespace simrun::particles {
 namespace {
 
+constexpr std::size_t input_count = std::tuple_size_v<Formula::Inputs>;
+
+struct WideFormula {
+  explicit WideFormula(Formula given)
+      : formula(std::move(given)),
+        kernel(formula.push, {.bank_sizes = {input_count, 0, 0, 1}, .shares_parameters = true}) {}
+  WideFormula(const WideFormula&) = delete;
+  WideFormula& operator=(const WideFormula&) = delete;
+
+  Formula formula;
+  LaneKernel kernel;
+};
+
 /// Body a is always the one with the lower id, so both ends of a pair get the same bits.
 class FormulaLaw : public WithoutJump {
  public:
-  FormulaLaw(const Formula& formula, const ForceSetup& setup, double cutoff)
-      : formula_(&formula),
+  FormulaLaw(const WideFormula& wide, const ForceSetup& setup, double cutoff)
+      : formula_(&wide.formula),
         bodies_(setup.world.bodies.data()),
         cutoff_squared_(std::min(cutoff * cutoff, Pairs::longest_squared)),
-        four_(formula.four, setup.parameters),
-        push_(formula.push, setup.parameters),
-        slope_(formula.slope, setup.parameters),
-        potential_(formula, setup.parameters, cutoff) {}
+        pushes_(wide.kernel, setup.parameters),
+        push_(formula_->push, setup.parameters),
+        slope_(formula_->slope, setup.parameters),
+        potential_(*formula_, setup.parameters, cutoff) {}
 
-  [[gnu::always_inline]] Lanes push_per_length(const Pairs& pairs, const Configuration& /*at*/) {
-    const LaneMask acts = pairs.squared < cutoff_squared_;
-    const unsigned acting = bits_of(acts);
-    if (acting == 0) return Lanes{};
-    const Lanes r = square_root(acts ? pairs.squared : all_lanes(1));
-    std::memcpy(inputs_.data(), &r, sizeof r);
-    if (formula_->reads[0] || formula_->reads[1] || formula_->reads[2]) gather_properties(pairs, acting);
-    std::array<double, lane_count> pushes;  // NOLINT: the kernel writes them all
-    four_(inputs_.data(), nullptr, nullptr, pushes.data());
-    const Lanes push{pushes[0], pushes[1], pushes[2], pushes[3]};
-    return only_where(acts, push / r);
+  /// The partners are gathered in batches, for one call of the kernel each.
+  Triple force_on(std::size_t k, const Partners& partners) {
+    const bool reads_bodies = formula_->reads[0] || formula_->reads[1] || formula_->reads[2];
+    std::array<Four, 3> sums{};
+    std::size_t count = 0;
+    partners.for_each_four(k, [&](const Pairs& pairs) {
+      const LaneMask acts = pairs.squared < cutoff_squared_;
+      const Four r = square_root(acts ? pairs.squared : all_lanes(1));
+      std::memcpy(inputs_[count * input_count].data(), &r, sizeof r);
+      if (reads_bodies) gather_properties(pairs, bits_of(acts), &inputs_[count * input_count]);
+      batch_[count] = {pairs.apart, acts};
+      if (++count == batch_size) add_batch(std::exchange(count, 0), sums);
+    });
+    if (count > 0) add_batch(count, sums);
+    return {{sum_of(sums[0]), sum_of(sums[1]), sum_of(sums[2])}};
   }
 
   /// It is costly, so one end of each pair counts it for both.
-  [[gnu::always_inline]] Lanes energy(const Pairs& pairs) {
+  [[gnu::always_inline]] Four energy(const Pairs& pairs) {
     std::array<double, lane_count> energies{};
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
       if (!(pairs.squared[lane] < cutoff_squared_) || pairs.body > pairs.partner(lane)) continue;
@@ -51,7 +70,22 @@ class FormulaLaw : public WithoutJump {
   }
 
  private:
-  void gather_properties(const Pairs& pairs, unsigned acting) {
+  static constexpr std::size_t batch_size = 32;
+
+  struct alignas(sizeof(Four)) Waiting {
+    std::array<Four, 3> apart;
+    LaneMask acts;
+  };
+
+  void add_batch(std::size_t count, std::array<Four, 3>& sums) {
+    pushes_(inputs_.data(), nullptr, nullptr, outputs_.data(), count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Four push = only_where(batch_[i].acts, load_lanes(&outputs_[i]) / load_lanes(&inputs_[i * input_count]));
+      for (std::size_t axis = 0; axis < 3; ++axis) sums[axis] += push * batch_[i].apart[axis];
+    }
+  }
+
+  void gather_properties(const Pairs& pairs, unsigned acting, Lanes* inputs) const {
     constexpr std::size_t count = Formula::properties.size();
     std::array<const Body*, lane_count> a{};
     std::array<const Body*, lane_count> b{};
@@ -63,8 +97,8 @@ class FormulaLaw : public WithoutJump {
     for (std::size_t p = 0; p < count; ++p) {
       if (!formula_->reads[p]) continue;
       const auto store = [&](std::size_t input, const std::array<const Body*, lane_count>& of) {
-        const Lanes values = gather(of, [&](const Body* body) { return body->*Formula::properties[p]; });
-        std::memcpy(&inputs_[input * lane_count], &values, sizeof values);
+        const Four values = gather(of, [&](const Body* body) { return body->*Formula::properties[p]; });
+        std::memcpy(inputs[input].data(), &values, sizeof values);
       };
       store(1 + p, a);
       store(1 + count + p, b);
@@ -74,8 +108,10 @@ class FormulaLaw : public WithoutJump {
   const Formula* formula_;
   const Body* bodies_;
   double cutoff_squared_;
-  std::array<double, std::tuple_size_v<Formula::Inputs> * lane_count> inputs_{};
-  Evaluator four_;
+  std::array<Lanes, batch_size * input_count> inputs_{};
+  std::array<Lanes, batch_size> outputs_{};
+  std::array<Waiting, batch_size> batch_{};
+  LaneEvaluator pushes_;
   Evaluator push_;
   Evaluator slope_;
   FormulaPotential potential_;
@@ -91,11 +127,11 @@ Onsets onsets_of(const Formula& formula, std::span<const double> parameters, dou
 }  // namespace
 
 ForcePlan read_pair_formula(Reader& reader, const Entry& force, const World& world) {
-  const auto formula = std::make_shared<const Formula>(Formula::read(reader, force["force"], world));
+  const auto wide = std::make_shared<const WideFormula>(Formula::read(reader, force["force"], world));
   const double cutoff = read_cutoff(reader, force, world);
   const auto make = [=](const ForceSetup& setup) {
-    return std::make_unique<PairForce<FormulaLaw>>(setup.world, Range{cutoff}, FormulaLaw(*formula, setup, cutoff),
-                                                   onsets_of(*formula, setup.parameters, cutoff));
+    return std::make_unique<PairForce<FormulaLaw>>(setup.world, Range{cutoff}, FormulaLaw(*wide, setup, cutoff),
+                                                   onsets_of(wide->formula, setup.parameters, cutoff));
   };
   return {.make = make, .joins_all_pairs = std::isinf(cutoff), .has_range = std::isfinite(cutoff)};
 }

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include "expr/lanes.hpp"
+
 #if defined(__SSE2__)
 #include <emmintrin.h>
 #endif
@@ -16,9 +18,8 @@
 /// several, and nothing is fused, so the bits never differ.
 namespace simrun::particles {
 
-constexpr std::size_t lane_count = 4;
-using Lanes = double __attribute__((vector_size(lane_count * sizeof(double))));
-using LaneMask = decltype(Lanes{} < 0);
+using Four = double __attribute__((vector_size(lane_count * sizeof(double))));
+using LaneMask = decltype(Four{} < 0);
 
 constexpr std::size_t in_whole_lanes(std::size_t count) { return (count + lane_count - 1) / lane_count * lane_count; }
 
@@ -41,29 +42,29 @@ void with_widest_lanes(const Work& work) {
   work();
 }
 
-[[gnu::always_inline]] inline Lanes load_lanes(const void* values) {
-  Lanes lanes;
+[[gnu::always_inline]] inline Four load_lanes(const void* values) {
+  Four lanes;
   std::memcpy(&lanes, values, sizeof lanes);
   return lanes;
 }
 
-[[gnu::always_inline]] inline Lanes all_lanes(double value) { return Lanes{value, value, value, value}; }
+[[gnu::always_inline]] inline Four all_lanes(double value) { return Four{value, value, value, value}; }
 
 template <class Item, class Read>
-[[gnu::always_inline]] inline Lanes gather(const std::array<Item, lane_count>& items, const Read& read) {
-  return Lanes{read(items[0]), read(items[1]), read(items[2]), read(items[3])};
+[[gnu::always_inline]] inline Four gather(const std::array<Item, lane_count>& items, const Read& read) {
+  return Four{read(items[0]), read(items[1]), read(items[2]), read(items[3])};
 }
 
 /// 0 in the other lanes, whatever was there.
-[[gnu::always_inline]] inline Lanes only_where(const LaneMask& mask, const Lanes& values) {
-  return mask ? values : Lanes{};
+[[gnu::always_inline]] inline Four only_where(const LaneMask& mask, const Four& values) {
+  return mask ? values : Four{};
 }
 
-[[gnu::always_inline]] inline Lanes square_root(const Lanes& a) {
-  return Lanes{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
+[[gnu::always_inline]] inline Four square_root(const Four& a) {
+  return Four{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
 }
 
-[[gnu::always_inline]] inline double sum_of(const Lanes& a) { return (a[0] + a[2]) + (a[1] + a[3]); }
+[[gnu::always_inline]] inline double sum_of(const Four& a) { return (a[0] + a[2]) + (a[1] + a[3]); }
 
 /// Bit k is set if lane k is.
 [[gnu::always_inline]] inline unsigned bits_of(const LaneMask& mask) {

@@ -11,11 +11,12 @@ namespace simrun::particles {
 
 /// A force between every two bodies in range. `Law` has:
 ///
-///   Lanes push_per_length(const Pairs&, const Configuration&)  the same bits from both ends, and 0 out of range
-///   Lanes energy(const Pairs&)                                 continuous, and 0 out of range
-///   Lanes jump(const Pairs&)                                   see `PotentialEnergy`
+///   Four push_per_length(const Pairs&, const Configuration&)  the same bits from both ends, and 0 out of range
+///   Four energy(const Pairs&)                                 continuous, and 0 out of range
+///   Four jump(const Pairs&)                                   see `PotentialEnergy`
 ///   Response respond(double r, const Body&, const Body&)
 ///
+/// In place of the first, it may have `Triple force_on(k, const Partners&)`.
 /// Each chunk of bodies has a copy of the law, so it may keep working memory.
 template <class Law>
 class PairForce : public Force {
@@ -54,8 +55,8 @@ class PairForce : public Force {
         Sum continuous;
         Sum jumps;
         for (std::size_t k = chunk.first; k < chunk.end; ++k) {
-          Lanes energy{};
-          Lanes jump{};
+          Four energy{};
+          Four jump{};
           partners_.for_each_four(k, [&](const Pairs& pairs) {
             energy += law.energy(pairs);
             jump += law.jump(pairs);
@@ -90,16 +91,20 @@ class PairForce : public Force {
 
  private:
   Triple force_on(std::size_t k, Law& law, const Configuration& at) const {
-    Lanes x{};
-    Lanes y{};
-    Lanes z{};
-    partners_.for_each_four(k, [&](const Pairs& pairs) {
-      const Lanes push = law.push_per_length(pairs, at);
-      x += push * pairs.apart[0];
-      y += push * pairs.apart[1];
-      z += push * pairs.apart[2];
-    });
-    return {{sum_of(x), sum_of(y), sum_of(z)}};
+    if constexpr (requires { law.force_on(k, partners_); }) {
+      return law.force_on(k, partners_);
+    } else {
+      Four x{};
+      Four y{};
+      Four z{};
+      partners_.for_each_four(k, [&](const Pairs& pairs) {
+        const Four push = law.push_per_length(pairs, at);
+        x += push * pairs.apart[0];
+        y += push * pairs.apart[1];
+        z += push * pairs.apart[2];
+      });
+      return {{sum_of(x), sum_of(y), sum_of(z)}};
+    }
   }
 
   const World& world_;
@@ -111,7 +116,7 @@ class PairForce : public Force {
 
 /// For a law whose potential is 0 at its cutoff, or that has none.
 struct WithoutJump {
-  [[gnu::always_inline]] static Lanes jump(const Pairs& /*pairs*/) { return Lanes{}; }
+  [[gnu::always_inline]] static Four jump(const Pairs& /*pairs*/) { return Four{}; }
 };
 
 }  // namespace simrun::particles

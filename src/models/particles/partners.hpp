@@ -20,9 +20,9 @@ struct Range {
 struct Pairs {
   static constexpr double longest_squared = far_away * far_away * 1e-10;
 
-  std::array<Lanes, 3> apart;  ///< from each partner to the body
-  Lanes squared;
-  Lanes theirs;  ///< the partners' property
+  std::array<Four, 3> apart;  ///< from each partner to the body
+  Four squared;
+  Four theirs;  ///< the partners' property
   double mine;
   std::uint32_t body;
   const std::uint32_t* sites;
@@ -60,15 +60,15 @@ class Partners {
 
  private:
   /// The x, y, z and property of four sites.
-  [[gnu::always_inline]] static std::array<Lanes, 4> columns_of(const Site* sites, const std::uint32_t* four) {
-    const Lanes a = load_lanes(&sites[four[0]]);
-    const Lanes b = load_lanes(&sites[four[1]]);
-    const Lanes c = load_lanes(&sites[four[2]]);
-    const Lanes d = load_lanes(&sites[four[3]]);
-    const Lanes even_ab = __builtin_shufflevector(a, b, 0, 4, 2, 6);
-    const Lanes odd_ab = __builtin_shufflevector(a, b, 1, 5, 3, 7);
-    const Lanes even_cd = __builtin_shufflevector(c, d, 0, 4, 2, 6);
-    const Lanes odd_cd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
+  [[gnu::always_inline]] static std::array<Four, 4> columns_of(const Site* sites, const std::uint32_t* four) {
+    const Four a = load_lanes(&sites[four[0]]);
+    const Four b = load_lanes(&sites[four[1]]);
+    const Four c = load_lanes(&sites[four[2]]);
+    const Four d = load_lanes(&sites[four[3]]);
+    const Four even_ab = __builtin_shufflevector(a, b, 0, 4, 2, 6);
+    const Four odd_ab = __builtin_shufflevector(a, b, 1, 5, 3, 7);
+    const Four even_cd = __builtin_shufflevector(c, d, 0, 4, 2, 6);
+    const Four odd_cd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
     return {__builtin_shufflevector(even_ab, even_cd, 0, 1, 4, 5), __builtin_shufflevector(odd_ab, odd_cd, 0, 1, 4, 5),
             __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7), __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7)};
   }
@@ -78,18 +78,18 @@ class Partners {
     const Site* const sites = sites_.data();
     const Site own = sites[sites_.member(k)];
     const std::uint32_t id = id_of(k);
-    Lanes places{0, 1, 2, 3};
+    Four places{0, 1, 2, 3};
     for (const std::uint32_t *four = list.data(), *end = four + list.size(); four != end; four += lane_count) {
-      const std::array<Lanes, 4> columns = columns_of(sites, four);
-      Lanes x = own.position[0] - columns[0];
-      Lanes y = own.position[1] - columns[1];
-      Lanes z = own.position[2] - columns[2];
+      const std::array<Four, 4> columns = columns_of(sites, four);
+      Four x = own.position[0] - columns[0];
+      Four y = own.position[1] - columns[1];
+      Four z = own.position[2] - columns[2];
       if (is_everyone && is_periodic_) {
         x = nearest_image(x, 0);
         y = nearest_image(y, 1);
         z = nearest_image(z, 2);
       }
-      Lanes squared = x * x + y * y + z * z;
+      Four squared = x * x + y * y + z * z;
       if constexpr (is_everyone) {
         const LaneMask is_other = (places != static_cast<double>(k)) & (places < static_cast<double>(body_count()));
         squared = is_other ? squared : all_lanes(far_away * far_away);
@@ -99,7 +99,7 @@ class Partners {
     }
   }
 
-  [[gnu::always_inline]] Lanes nearest_image(const Lanes& apart, std::size_t axis) const {
+  [[gnu::always_inline]] Four nearest_image(const Four& apart, std::size_t axis) const {
     constexpr double whole = 0x1.8p52;  // adding it leaves no fraction
     return apart - period_[axis] * ((apart * per_period_[axis] + whole) - whole);
   }

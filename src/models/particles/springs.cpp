@@ -100,8 +100,8 @@ class Springs final : public Force {
     std::array<const Spring*, lane_count> four{};
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       four[lane] = &springs_[std::min(first + lane, springs_.size() - 1)];
-    std::array<Lanes, 3> apart{};
-    Lanes parting{};
+    std::array<Four, 3> apart{};
+    Four parting{};
     for (std::size_t axis = 0; axis < at.dimensions; ++axis) {
       const auto difference = [&](const double* values, const Spring* s) {
         return values[s->a * at.dimensions + axis] - values[s->b * at.dimensions + axis];
@@ -110,10 +110,10 @@ class Springs final : public Force {
       if (damping_ != 0)
         parting += apart[axis] * gather(four, [&](const Spring* s) { return difference(at.velocities, s); });
     }
-    const Lanes length = gather(four, [](const Spring* s) { return s->length; });
-    const Lanes r = square_root(apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
+    const Four length = gather(four, [](const Spring* s) { return s->length; });
+    const Four r = square_root(apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
     // A spring of no length has no force when its ends meet, so it needs no direction there.
-    const Lanes push = only_where(r + length != 0, (stiffness_ * (length - r) - damping_ * parting / r) / r);
+    const Four push = only_where(r + length != 0, (stiffness_ * (length - r) - damping_ * parting / r) / r);
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       pushes_[first + lane] = push[lane] * Triple{{apart[0][lane], apart[1][lane], apart[2][lane]}};
   }
