@@ -27,7 +27,10 @@ std::string_view stem_of(std::string_view name) {
 }  // namespace
 
 Columns::Columns(std::vector<Column> columns) : all(std::move(columns)) {
-  for (std::size_t i = 0; i < all.size(); ++i) positions_.emplace(all[i].name, i);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    positions_.emplace(all[i].name, i);
+    if (!all[i].cell_unit.empty()) positions_.emplace(all[i].name + " [" + all[i].cell_unit + "]", i);
+  }
 }
 
 const Column* Columns::find(const std::string& name) const {
@@ -44,7 +47,10 @@ Catalogue::Catalogue(const Outline& outline, const std::vector<Named>& results)
     for (const Named& each : *list) terms_.emplace(each.name, &each.term);
   }
   for (const Heading& heading : outline.table) {
-    if (auto parts = name_and_unit(heading.name); !parts.second.empty()) shown_units_.insert(std::move(parts));
+    const auto [name, unit] = name_and_unit(heading.name);
+    if (unit.empty()) continue;
+    shown_units_.emplace(name, unit);
+    if (name.ends_with(']')) shown_units_.emplace(array_name(name), unit);
   }
 }
 

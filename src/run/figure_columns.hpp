@@ -21,7 +21,7 @@ class Columns {
  public:
   explicit Columns(std::vector<Column> columns = {});
 
-  /// Null if there is none.
+  /// By its name, or by its heading in the table. Null if there is none.
   const Column* find(const std::string& name) const;
   std::size_t position(const Column& column) const { return static_cast<std::size_t>(&column - all.data()); }
 

@@ -66,6 +66,7 @@ class PlotReader {
     add_layers();
     read_scales();
     for (const Entry& item : entry_["units"].items()) read_column_unit(item);
+    share_unit();
     read_range(entry_["x_range"], *x_.front(), figure_.x);
     read_range(entry_["y_range"], y_.empty() || is_strips() || style_ == "histogram" ? Column{} : *y_.front(),
                figure_.y);
@@ -176,6 +177,16 @@ class PlotReader {
       axis->unit = trimmed(item.text());
     }
     if (!is_drawn) item.fail(quote(item.key()) + " is not in this plot");
+  }
+
+  /// A figure to scale has one unit, if both its axes measure the same thing.
+  void share_unit() {
+    if (figure_.frame != Frame::equal || y_.empty() || x_.front()->dimension != y_.front()->dimension) return;
+    std::string& x = figure_.x.unit;
+    std::string& y = figure_.y.unit;
+    if (!x.empty() && !y.empty() && x != y)
+      entry_["units"].fail("must give both axes one unit, since 'aspect' is equal");
+    x = y = x.empty() ? y : x;
   }
 
   void read_range(const Entry& entry, const Column& like, Axis& axis) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "core/units.hpp"
 #include "run/figure.hpp"
 #include "study/nested.hpp"
 
@@ -65,6 +66,19 @@ std::string Ensemble::explain(const Results& results) const {
   return count + (is_whole && failed < members ? aligned(design_->explain(experiment(), results)) : "");
 }
 
+namespace {
+
+/// The unit of a member's column, where its heading gives none and its final value does.
+std::string si_unit_for(const Heading& column, const std::vector<Named>& results) {
+  const auto last = std::ranges::find(results, "final." + column.name, &Named::name);
+  if (last == results.end() || !last->term.has_units) return "";
+  const Dimension dimension = last->term.dimension.value_or(dimensions::none);
+  const std::string unit = dimension == dimensions::none ? "" : si_unit(dimension);
+  return parse_quantity("1 " + unit) ? unit : "";
+}
+
+}  // namespace
+
 void Ensemble::illustrate(plot::Gallery& gallery) const {
   if (table().kind != TableShape::Kind::members) return illustrate_over_time(gallery);
   gallery.trace = table().trace();
@@ -80,7 +94,8 @@ void Ensemble::illustrate_over_time(plot::Gallery& gallery) const {
   for (std::size_t k = 1; k < std::min(own.size(), 1 + most_figures); ++k) {
     const auto band = [&](std::size_t statistic) { return table().headings[2 + 5 * (k - 1) + statistic].name; };
     plot::Figure& figure =
-        gallery.figures.emplace_back(plot::Figure{.title = own[k].name, .y = {.label = own[k].name}});
+        gallery.figures.emplace_back(plot::Figure{.y = {.unit = si_unit_for(own[k], experiment().results)}});
+    if (!figure.y.unit.empty() && time == "t") figure.x.unit = "s";
     if (table().kind == TableShape::Kind::trajectories) {
       figure.layers = {{.x = time, .y = own[k].name, .group = group}};
     } else {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <numbers>
+#include <tuple>
 
 #include "app/registry.hpp"
 #include "core/random.hpp"
@@ -226,6 +227,58 @@ TEST(Figures, AMapKeepsDistancesAcrossThePoleAndTheAntimeridian) {
     EXPECT_NEAR(std::hypot(track[1].x - track[0].x, track[1].y - track[0].y), two_degrees, 1);
     EXPECT_GE(std::ranges::count(chart.items, Kind::text, &Item::kind), 4);
   }
+}
+
+TEST(Figures, APathToScaleHasOneUnit) {
+  const Chart path = charts_of(R"({"model": {"type": "projectile", "velocity": [10, 10], "gravity": 10},
+      "output": {"units": {"x": "ft", "y": "in"}}})")
+                         .at(0);
+  EXPECT_EQ(path.y.label(), "y (ft)");
+  EXPECT_NEAR(span_of(path.items.at(0).points, &Point::y).most, 5 / 0.3048, 0.02);
+}
+
+/// x = 1/(1 - k t), which has no value at t = 1 from k = 1 on.
+std::string blowing_up(const std::string& more) {
+  return R"({"parameters": {"k": 0.5, "start": "1 m"}, "time": {"stop": 1}, "model": {"type": "equations",
+      "states": {"x": "start"}, "derivatives": {"x": "k*x^2"}}, )" +
+         more + "}";
+}
+
+TEST(StudyFigures, ASweepMarksTheMembersThatFailed) {
+  const Chart chart = charts_of(blowing_up(R"("study": {"sweep": {"k": [0.25, 0.5, 2]}})")).at(0);
+  EXPECT_NEAR(item_of(chart, Kind::line, "final.x").points.at(1).y, 2, 1e-6);
+  const Points& failed = item_of(chart, Kind::crosses, "failed").points;
+  ASSERT_EQ(failed.size(), 1U);
+  EXPECT_EQ(failed[0].x, 2);
+  EXPECT_GT(chart.x.most, 2);
+}
+
+TEST(StudyFigures, TwoPathsGiveAHeatMap) {
+  const Chart chart = charts_of(blowing_up(R"("study": {"sweep": {"k": {"from": 0, "to": 0.5, "count": 6},
+      "start": {"from": 0.2, "to": 1, "count": 5}}})"))
+                          .at(0);
+  ASSERT_EQ(chart.heat.values.size(), 30U);
+  EXPECT_NEAR(chart.heat.values.front(), 0.2, 1e-6);
+  EXPECT_NEAR(chart.heat.values.back(), 2, 1e-6);
+}
+
+TEST(StudyFigures, RunsAreOverlaidInTheirUnits) {
+  for (const auto& [units, label, last] :
+       {std::tuple{"{}", "x (m)", 2}, {R"({"x": "cm", "t": "ms"})", "x (cm)", 200}}) {
+    const Chart chart = charts_of(blowing_up(R"("study": {"table": "trajectories", "sweep": {"k": [0.25, 0.5]}},
+        "output": {"every": 0.1, "units": )" +
+                                             std::string(units) + "}"))
+                            .at(0);
+    EXPECT_EQ(chart.y.label(), label);
+    EXPECT_NEAR(item_of(chart, Kind::line, "k = 0.5").points.back().y, last, 1e-4);
+  }
+}
+
+TEST(StudyFigures, OwnPlotsNameTheStudysColumns) {
+  const Chart chart = charts_of(blowing_up(R"("study": {"sweep": {"k": [0.25, 0.5]}},
+      "plots": [{"x": "final.x", "y": "k"}])"))
+                          .at(0);
+  EXPECT_NEAR(chart.items.at(0).points.at(1).x, 2, 1e-6);
 }
 
 TEST(OwnPlots, TakeAnyColumnsUnitsAndScales) {

@@ -30,6 +30,7 @@ void Flags::add(const Binding& binding, std::span<const double> row) {
   auto kind = std::ranges::find(kinds_, label, &Kind::label);
   if (kind == kinds_.end()) kind = kinds_.insert(kind, {label, cell_text(*binding.flag.column, label)});
   const Point place{binding.x(row), binding.y(row)};
+  kind->lacks_values = kind->lacks_values || std::isnan(binding.value ? binding.value(row) : place.y);
   if (std::isnan(place.y)) return kind->without_value.add({place.x, 0}, flag_budget);
   kind->places.add(place, flag_budget);
 }
@@ -40,8 +41,7 @@ void Flags::draw(Chart& chart) {
     Points points = kind.places.finish(flag_budget);
     const Points lost = kind.without_value.finish(flag_budget);
     for (const Point& point : lost) points.push_back({point.x, -infinity});
-    // The first kind after the good one is the mildest.
-    const bool is_mild = kind.label == 1 && lost.empty();
+    const bool is_mild = !kind.lacks_values;
     chart.items.push_back({.kind = is_mild ? Item::Kind::rings : Item::Kind::crosses,
                            .points = std::move(points),
                            .colour = alarm_colour,

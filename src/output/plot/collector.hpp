@@ -76,6 +76,7 @@ class Flags {
     std::string name;
     Thinner places{false};
     Thinner without_value{false};
+    bool lacks_values = false;  ///< and so gets crosses, and not rings
   };
 
   std::vector<Kind> kinds_;

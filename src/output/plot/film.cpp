@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/text.hpp"
 #include "output/plot/colours.hpp"
 #include "output/plot/fitting.hpp"
 
@@ -108,7 +107,7 @@ void Film::colour_bodies(Chart& chart) {
   for (std::size_t index = 0; const double tint : tints) {
     chart.items.push_back({.kind = Item::Kind::dots,
                            .colour = series_colour(index++),
-                           .name = std::string(trimmed(cell_text(*colour_.column, tint) + " " + unit)),
+                           .name = cell_text(*colour_.column, tint),
                            .in_legend = true,
                            .width = 4});
   }

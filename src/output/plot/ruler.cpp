@@ -1,6 +1,7 @@
 #include "output/plot/ruler.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.hpp"
 
@@ -34,10 +35,13 @@ Reading reading_in(const Columns& columns, const Column& column, const Unit& sho
 
 void Ruler::settle(const Column& column) {
   first_ = &column;
-  if (column.extent && (shows_walls_ || column.extent->is_periodic)) extent_ = column.extent;
+  if (column.extent && (to_scale_ || column.extent->is_periodic)) extent_ = column.extent;
   unit_text_ = axis_.unit.empty() ? column.shown_unit : axis_.unit;
   unit_ = unit_named(unit_text_);
   dimension_ = unit_text_.empty() ? column.dimension : unit_.dimension;
+  if (!to_scale_ || partner_ == nullptr || !dimension_ || dimension_ != partner_->dimension_) return;
+  unit_text_ = partner_->unit_text_;
+  unit_ = partner_->unit_;
 }
 
 Reading Ruler::take(const Columns& columns, const Column* column, bool named) {
@@ -86,7 +90,11 @@ Reading plain_reading(const Columns& columns, const Column* column) {
 
 std::string cell_text(const Column& column, double cell) {
   const bool has_label = cell >= 0 && cell < static_cast<double>(column.labels.size());
-  return has_label ? column.labels[static_cast<std::size_t>(cell)] : column.name + " " + rounded_text(cell, 6);
+  if (has_label) return column.labels[static_cast<std::size_t>(cell)];
+  const double value = unit_named(column.shown_unit).from_si(cell);
+  const std::string unit = typeset(column.shown_unit.empty() ? si_text(column.dimension) : column.shown_unit);
+  return column.name + " = " + rounded_text(value, value == std::floor(value) ? 9 : 5) +
+         (unit.empty() ? "" : " " + unit);
 }
 
 std::string common_name(const std::vector<std::string>& names) {

@@ -37,8 +37,10 @@ struct Reading {
 /// One axis of a figure, which takes its name, unit and extent from the columns that are put on it.
 class Ruler {
  public:
-  /// With `shows_walls`, it spans its column's extent however little of that the data fills.
-  explicit Ruler(Axis axis, bool shows_walls = false) : axis_(std::move(axis)), shows_walls_(shows_walls) {}
+  /// One that is `to_scale` spans its column's extent, however little of that the data fills, and takes the unit of
+  /// `partner` if they measure the same thing.
+  explicit Ruler(Axis axis, bool to_scale = false, const Ruler* partner = nullptr)
+      : axis_(std::move(axis)), to_scale_(to_scale), partner_(partner) {}
   Ruler(const Ruler&) = delete;
   Ruler& operator=(const Ruler&) = delete;
 
@@ -68,7 +70,8 @@ class Ruler {
   bool fits(const Column& column) const { return !column.dimension || !dimension_ || *column.dimension == *dimension_; }
 
   Axis axis_;
-  bool shows_walls_;
+  bool to_scale_;
+  const Ruler* partner_;
   const Column* first_ = nullptr;
   std::vector<std::string> names_;
   std::optional<Dimension> dimension_;
@@ -82,7 +85,7 @@ class Ruler {
 /// Reads a column in SI, for what is on no axis. `column` may be null.
 Reading plain_reading(const Columns& columns, const Column* column);
 
-/// What a cell says: its label, or else its number.
+/// What a cell in SI says: its label, or else "k = 2 N/m".
 std::string cell_text(const Column& column, double cell);
 
 /// A name for several columns together: "x, v", or "T" for the elements of T, or nothing if that would be long.

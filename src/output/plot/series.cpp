@@ -156,12 +156,17 @@ class Series final : public Collector {
     Item item = palette.pen(bound_.layer, kind());
     if (groups_.empty()) return item;
     if (uses_ramp()) {
-      chart.colour = {{groups_.front().key, groups_.back().key}, bound_.group.column->name};
+      // The ramp's last yellows are too pale for a line.
+      const Column& column = *bound_.group.column;
+      const bool has_unit = column.dimension && *column.dimension != dimensions::none;
+      chart.colour = {{groups_.front().key, std::lerp(groups_.front().key, groups_.back().key, 1.12)},
+                      column.name,
+                      has_unit ? si_unit(*column.dimension) : ""};
       chart.colour.is_whole = std::ranges::all_of(groups_, [](const Group& g) { return g.key == std::floor(g.key); });
     } else if (is_one_of_several() || !bound_.layer.label.empty()) {
       chart.items.push_back({.kind = kind(), .colour = item.colour, .name = own_name(), .in_legend = true});
     }
-    item.width = 1;
+    item.width = groups_.size() <= 30 ? 1.4 : 1;
     return item;
   }
 

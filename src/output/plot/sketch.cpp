@@ -55,7 +55,7 @@ Sketch::Sketch(const Figure& figure, const Budget& budget, const Catalogue& cata
       budget_(budget),
       catalogue_(catalogue),
       x_(figure.x, figure.frame == Frame::equal),
-      y_(figure.y, figure.frame == Frame::equal),
+      y_(figure.y, figure.frame == Frame::equal, &x_),
       value_(figure.value),
       collectors_(figure.layers.size()) {}
 
@@ -174,6 +174,9 @@ std::vector<Chart> Sketch::finish(const std::vector<const Dataset*>& datasets, c
   chart.is_only_played = figure_.is_only_played;
   take_scales(chart);
   draw_layers(chart, results);
+  // A title that only repeats an axis says nothing.
+  if (chart.title == chart.x.name || chart.title == chart.y.name || chart.title == chart.colour.name)
+    chart.title.clear();
   if (y_.lost_values() || value_.lost_values()) add_note(chart, "values of 0 or less are not drawn");
   if (!missing_.empty()) add_note(chart, "there is no column " + listed(missing_, "or"));
   if (is_empty(chart) && chart.note.empty()) return {};

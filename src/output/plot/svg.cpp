@@ -76,7 +76,7 @@ class Panel {
         closest = std::min(closest, view_.x_at(marks[i].at) - view_.x_at(marks[i - 1].at));
       const double needed = x_.categories.empty() ? widest(marks) + 8 : std::min(widest(marks), 45.0);
       if (closest < needed && room > 2.5) continue;
-      for (Tick& tick : marks) tick.label = x_.categories.empty() ? tick.label : fitted(tick.label, closest);
+      for (Tick& tick : marks) tick.label = x_.categories.empty() ? tick.label : fitted(tick.label, 2 * closest);
       return marks;
     }
   }
@@ -157,10 +157,17 @@ class Panel {
 
   void write_axes() {
     std::string path;
-    for (const Tick& tick : x_ticks()) {
+    const std::vector<Tick> across = x_ticks();
+    // Names too long to stand side by side take two rows, the second in place of the axis's label.
+    const bool is_staggered = !x_.categories.empty() && across.size() > 1 &&
+                              widest(across) > view_.x_at(across[1].at) - view_.x_at(across[0].at);
+    for (std::size_t k = 0; k < across.size(); ++k) {
+      const Tick& tick = across[k];
+      const double drop = is_staggered && k % 2 == 1 ? 15 : 0;
       const double x = view_.x_at(tick.at);
-      path += fmt::format("M{:.1f} {:.1f}v4", x, view_.bottom());
-      svg += svg_text(std::min(x, size_.x - text_width(tick.label) / 2), view_.bottom() + 18, tick.label, centred);
+      path += fmt::format("M{:.1f} {:.1f}v{}", x, view_.bottom(), 4 + drop);
+      svg +=
+          svg_text(std::min(x, size_.x - text_width(tick.label) / 2), view_.bottom() + 18 + drop, tick.label, centred);
     }
     const std::vector<Tick> marks = y_ticks();
     for (const Tick& tick : marks) {
@@ -169,7 +176,8 @@ class Panel {
       svg += svg_text(view_.left - 7, y + 4, shortened(tick.label, longest_label), R"(text-anchor="end")");
     }
     svg += fmt::format("<path stroke=\"#666\" d=\"{}\"/>\n", path);
-    svg += svg_text(view_.left + view_.width / 2, view_.bottom() + 37, fitted(x_.label(), view_.width), centred);
+    if (!is_staggered)
+      svg += svg_text(view_.left + view_.width / 2, view_.bottom() + 37, fitted(x_.label(), view_.width), centred);
     svg += upright_text(view_.left - widest(marks) - 16, view_.top + view_.height / 2,
                         fitted(y_.label(), view_.height + 40));
     height = view_.bottom() + 52;

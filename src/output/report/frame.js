@@ -10,7 +10,9 @@ function ticksAcross(pen, chart, view) {
     const ticks = ticksOf(chart.x, view.x, room);
     const closest = Math.min(...ticks.slice(1).map((tick, i) => view.xAt(tick.at) - view.xAt(ticks[i].at)));
     if (closest >= pen.widest(ticks) + 10) return ticks;
-    if (room <= 2.5) return ticks.filter((tick, i) => i % Math.ceil((pen.widest(ticks) + 6) / closest) === 0);
+    if (room > 2.5) continue;
+    const rows = chart.x.categories.length > 0 ? 2 : 1;
+    return ticks.filter((tick, i) => i % Math.ceil((pen.widest(ticks) + 6) / closest / rows) === 0);
   }
 }
 
@@ -78,16 +80,21 @@ function writeUpright(pen, text, x, view) {
  */
 function drawAxes(pen, chart, view) {
   const edge = pen.context.canvas.clientWidth;
-  for (const {at, label} of ticksAcross(pen, chart, view)) {
-    pen.use("grid").fillRect(Math.round(view.xAt(at)), view.top, 1, view.height + 4);
-    pen.write(label, Math.min(view.xAt(at), edge - pen.widest([{at, label}]) / 2), view.bottom + 18, "center");
-  }
+  const across = ticksAcross(pen, chart, view);
+  // Names too long to stand side by side take two rows, the second in place of the axis's label.
+  const isStaggered = chart.x.categories.length > 0 && across.length > 1 &&
+    pen.widest(across) + 6 > view.xAt(across[1].at) - view.xAt(across[0].at);
+  across.forEach(({at, label}, k) => {
+    const drop = isStaggered && k % 2 === 1 ? 15 : 0;
+    pen.use("grid").fillRect(Math.round(view.xAt(at)), view.top, 1, view.height + 4 + drop);
+    pen.write(label, Math.min(view.xAt(at), edge - pen.widest([{at, label}]) / 2), view.bottom + 18 + drop, "center");
+  });
   const ticks = ticksUp(chart, view);
   for (const {at, label} of ticks) {
     pen.use("grid").fillRect(view.left - 4, Math.round(view.yAt(at)), view.width + 4, 1);
     pen.write(label, view.left - 7, view.yAt(at) + 4, "right");
   }
-  pen.write(chart.x.label, view.left + view.width / 2, view.bottom + 36, "center");
+  if (!isStaggered) pen.write(chart.x.label, view.left + view.width / 2, view.bottom + 36, "center");
   writeUpright(pen, chart.y.label, Math.max(12, view.left - Math.max(pen.widest(ticks), 26) - 18), view);
 }
 
