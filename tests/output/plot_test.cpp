@@ -82,7 +82,8 @@ TEST(Ticks, AnyRangeGetsAFewThatDiffer) {
 TEST(Thinning, ALineOverTimeKeepsEverySpike) {
   Thinner thinner(true);
   for (int i = 0; i < 300'000; ++i) {
-    const int spike = i % 9973 == 5000 ? (i % 2 == 0 ? i : -i) : 0;
+    const int height = i % 2 == 0 ? i : -i;
+    const int spike = i % 9973 == 5000 ? height : 0;
     thinner.add({1.0 * i, std::sin(i) + spike}, 1000);
   }
   const Points kept = thinner.finish(1000);

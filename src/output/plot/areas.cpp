@@ -177,10 +177,11 @@ class Bars final : public Collector {
   void draw(Chart& chart, Palette& palette) override {
     Item item = palette.pen(bound_.layer, Item::Kind::area);
     chart.y = {};
-    for (auto bar = bars_.rbegin(); bar != bars_.rend(); ++bar) {
+    std::ranges::reverse(bars_);
+    for (const Bar& bar : bars_) {
       const auto place = static_cast<double>(chart.y.categories.size());
-      chart.y.categories.push_back(bar->name);
-      add_box(item.points, {0, place - 0.35}, {bar->length, place + 0.35});
+      chart.y.categories.push_back(bar.name);
+      add_box(item.points, {0, place - 0.35}, {bar.length, place + 0.35});
     }
     item.name = chart.x.name.empty() ? "value" : chart.x.name;
     item.opacity = 0.85;

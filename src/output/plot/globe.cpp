@@ -112,7 +112,7 @@ class Graticule {
 
   static std::string name_of(double angle, double step, bool is_longitude) {
     angle = std::remainder(angle, 360);
-    const std::string digits = number_label(std::abs(angle), step, 1) + "°";
+    std::string digits = number_label(std::abs(angle), step, 1) + "°";
     if (digits == "0°" || std::abs(angle) > 180 - step / 2) return digits;
     return digits + (is_longitude ? "WE" : "SN")[angle > 0 ? 1 : 0];
   }

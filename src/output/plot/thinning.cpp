@@ -21,7 +21,8 @@ struct Bounds {
 };
 
 Points by_strips(const Points& points, std::size_t budget) {
-  const double width = aligned_width(Bounds(points).x.width() / static_cast<double>(budget / 4 + 1));
+  const std::size_t strips = budget / 4 + 1;
+  const double width = aligned_width(Bounds(points).x.width() / static_cast<double>(strips));
   Points kept;
   for (std::size_t first = 0; first < points.size();) {
     if (is_gap(points[first])) {
