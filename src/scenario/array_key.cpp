@@ -106,6 +106,8 @@ std::vector<std::size_t> NamePicker::pick(const Entry& entry, const std::string&
   const ArrayKey key(reader_, entry, text);
   std::vector<std::size_t> positions;
   if (key.rank == 0) {
+    // A table of bodies has the column x beside x[0], x[1] and so on.
+    if (array.begin()->first.rank == 0) return {array.begin()->second};
     for (const auto& element : array) positions.push_back(element.second);
     return positions;
   }
@@ -116,9 +118,9 @@ std::vector<std::size_t> NamePicker::pick(const Entry& entry, const std::string&
       continue;
     }
     const std::string extent =
-        array.begin()->first.rank == 0
+        array.rbegin()->first.rank == 0
             ? "is not an array"
-            : fmt::format("runs from {} to {}", names_[array.begin()->second], names_[array.rbegin()->second]);
+            : fmt::format("runs from {} to {}", names_[array.upper_bound({})->second], names_[array.rbegin()->second]);
     entry.fail(
         fmt::format("there is no {} {}; {} {}", noun_, quote(element_name(key.name, subscripts)), key.name, extent));
   }
