@@ -229,7 +229,10 @@ void Solver::settle_instant(bool at_limit) {
   if (at_limit) add_timed_crossings();
   listener_.on_instant(mode_.snapshot(), crossings_);
   if (at_limit && delays_ != nullptr) {
-    if (delays_->jumps_at(time_)) return instants_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
+    if (delays_->jumps_at(time_)) {
+      starts_row_ = true;
+      return instants_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
+    }
     delays_->pass_arrivals(time_);
   }
   instants_.at_crossings(crossings_);

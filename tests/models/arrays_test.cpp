@@ -160,6 +160,21 @@ TEST(Arrays, PathsReachSingleElements) {
   EXPECT_THAT(refusal(decay, {"states.x[4]=1"}), HasSubstr("nothing changes 'x[4]'"));
 }
 
+TEST(Arrays, StudiesReachSizesAndElements) {
+  const Outcome sweep = solved(decay, {"measure.last.min=x[N-1]", R"(study={"sweep": {"N": [1, 3, 2]}})"});
+  EXPECT_THAT(sweep.table.column("last"), all_near({std::exp(-1), std::exp(-3), std::exp(-2)}, 1e-8));
+  const Outcome slopes = solved(
+      decay,
+      {R"(study={"sensitivity": {"of": ["final.x[1]"], "to": ["k[1]", "k[2]", "states.x[1]"], "method": "adjoint"}})"});
+  EXPECT_NEAR(slopes["d(final.x[1])/d(k[1])"], -std::exp(-2), 1e-7);
+  EXPECT_EQ(slopes["d(final.x[1])/d(k[2])"], 0);
+  EXPECT_NEAR(slopes["d(final.x[1])/d(states.x[1])"], std::exp(-2), 1e-7);
+  const Outcome best =
+      solved(decay, {"measure.miss.formula=(final.x[1] - 0.5)^2",
+                     R"(study={"optimize": {"minimize": "miss", "over": {"k[1]": {"min": 0, "max": 3}}}})"});
+  EXPECT_NEAR(best["best.k[1]"], std::log(2), 1e-5);
+}
+
 TEST(Arrays, EventsMeasuresAndBoundsTakeElements) {
   const Outcome outcome = solved(
       equations(R"j(

@@ -90,6 +90,17 @@ TEST(Delay, JumpsArriveExactly) {
   }
 }
 
+TEST(Delay, JumpGivesTwoRows) {
+  for (const Settings& settings : {Settings{}, fixed("rk4", 0.07)}) {
+    const Outcome outcome = solved(equations(blip + "]", 1, R"("output": {"columns": ["late"]})"), settings);
+    std::vector<double> values;
+    for (const std::vector<double>& row : outcome.table.rows) {
+      if (row[0] == 0.3) values.push_back(row[1]);
+    }
+    EXPECT_THAT(values, ElementsAre(0, 1));
+  }
+}
+
 TEST(Delay, MeasuresFindJumpsInsideSteps) {
   const Outcome outcome = solved(equations(blip + "]", 50, R"j("measure": {"area": {"integral": "delay(u, 7)"},
       "top": {"max": "delay(u, 7)"}, "on": {"first_time": "delay(u, 7) > 0.5"}, "off": {"last_time": "delay(u, 7) > 0.5"}})j"));
@@ -172,6 +183,15 @@ TEST(Delay, OutputDoesNotChangeTheSolution) {
   const std::string scenario = feedback(0.03, 5);
   EXPECT_EQ(run_without_tables(scenario)["final.y"],
             solved(scenario, {"measure.m.max=delay(y, 0.0123)", "output.every=0.01"})["final.y"]);
+}
+
+TEST(Delay, StudiesVaryTheLag) {
+  const Outcome outcome = solved(
+      equations(R"j("states": {"y": 1}, "derivatives": {"y": "-k*delay(y, T)"})j", 1.5,
+                R"("parameters": {"k": 1, "T": 1}, "study": {"sensitivity": {"of": ["final.y"], "to": ["k", "T"]}})"));
+  // y = 1 - k t + k^2 (t - T)^2/2.
+  EXPECT_NEAR(outcome["d(final.y)/d(k)"], -1.25, 1e-6);
+  EXPECT_NEAR(outcome["d(final.y)/d(T)"], -0.5, 1e-6);
 }
 
 TEST(Delay, PastKeepsLittleMoreThanIsAskedFor) {

@@ -111,8 +111,13 @@ void DelayLines::record(const Interpolant& step) {
 
 bool DelayLines::differs_from_past(double time, const double* state) const {
   const Interpolant last = past_.piece(past_.count() - 1).curve;
-  return std::ranges::any_of(
-      columns_, [&](std::size_t k) { return state[past_.kept()[k]] != last.at(k, last.fraction_at(time)); });
+  return std::ranges::any_of(columns_, [&](std::size_t k) {
+    // Where a step was cut short, the time and so the state are known only to rounding.
+    const double u = last.fraction_at(time);
+    const double blur = blur_at(time, last.length()) / last.length();
+    const double rounding = last.bounds(k, u - blur, u + blur).width() + 4 * last.noise(k, u);
+    return std::abs(state[past_.kept()[k]] - last.at(k, u)) > rounding;
+  });
 }
 
 void DelayLines::resume(double time, const double* state, bool changed) {
