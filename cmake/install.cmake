@@ -29,7 +29,7 @@ simrun_install_printed(${data}/fish/vendor_completions.d simrun.fish --generate 
 get_property(modules GLOBAL PROPERTY SIMRUN_MODULES)
 list(REMOVE_ITEM modules simrun_cli simrun_mpi)
 list(TRANSFORM modules REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
-add_library(simrun_archive STATIC "$<FILTER:${objects},EXCLUDE,cmake_pch>")
+add_library(simrun_archive STATIC ${objects})
 add_dependencies(simrun_archive ${modules})
 set_target_properties(simrun_archive PROPERTIES OUTPUT_NAME simrun EXPORT_NAME simrun LINKER_LANGUAGE CXX)
 target_compile_features(simrun_archive INTERFACE cxx_std_20)
