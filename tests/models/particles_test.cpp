@@ -253,6 +253,23 @@ TEST(Particles, NoAdaptiveMethodStepsOverAContact) {
   }
 }
 
+TEST(Particles, AContactIsFoundWhereverTheStagesOfAStepFall) {
+  for (int k = 0; k < 150; ++k) {
+    const std::string model = fmt::format(R"("bodies": [{{"position": [0, 0], "velocity": [1, 0], "radius": 0.05}},
+      {{"position": [{}, 0.06], "radius": 0.05}}], "forces": [{{"type": "contact", "stiffness": 1e12}}])",
+                                          1 + 0.06 * k);
+    EXPECT_NEAR(run_without_tables(particles(model, R"("dop853")", 20))["final.vx[1]"], 0.64, 1e-3) << k;
+  }
+}
+
+TEST(Particles, StiffContactsInAThinGasDoNotStallTheSteps) {
+  const Outcome outcome = run_without_tables(particles(R"("box": {"min": [0, 0], "max": [1, 1], "periodic": true},
+    "bodies": [{"count": 90, "radius": 0.002, "kT": 1}], "forces": [{"type": "contact", "stiffness": 1e15}])",
+                                                       R"({"max_steps": 10000})", 0.1),
+                                             {"seed=4"});
+  EXPECT_TRUE(outcome.complete) << outcome.results.error;
+}
+
 TEST(Particles, NoAdaptiveMethodStepsOverAForceOfShortRange) {
   const std::string bodies = R"("bodies": [{"position": [-1000], "velocity": [1], "radius": 0.1},
                                            {"position": [0], "radius": 0.1}])";
@@ -457,7 +474,7 @@ TEST(Particles, BodiesAtOnePointAreNamed) {
 
 TEST(Particles, SpringsJoinWhatIsNearAndKeepTheirLengths) {
   const Outcome outcome = run(particles(R"("box": {"min": [0], "max": [4], "periodic": true},
-    "bodies": [{"count": 4, "position": ["0.5 + 1*i"]}],
+    "bodies": [{"count": 4, "position": ["0.5 + i"]}],
     "forces": [{"type": "springs", "pairs": {"within": 1}, "stiffness": 2, "length": 0.5},
                {"type": "springs", "pairs": [[0, 3], [0, 2]], "stiffness": 100}])",
                                         R"("auto")", 1));

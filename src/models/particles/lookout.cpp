@@ -209,7 +209,7 @@ double Lookout::fraction_for_pairs(const Interpolant& step) {
   longest_step_ = travel > 0 ? 0.7 * room * std::abs(step.length()) : infinity;
   if (room < 1) return 0.7 * room;
   const double reach = std::min(furthest_onset_ + 2 * std::ranges::max(reaches_), 0.95 * period_);
-  if (travel == 0 || !sites_.arrange(starts_, reach)) return 1;
+  if (travel < 1e-200 || !sites_.arrange(starts_, reach)) return 1;
   lists_.build(sites_, furthest_onset_, true);
   double fraction = 1;
   for (std::size_t k = 0; k < sites_.body_count(); ++k) {
@@ -228,6 +228,16 @@ double Lookout::fraction_for_pairs(const Interpolant& step) {
 }
 
 double Lookout::sound_fraction(const Interpolant& step) {
+  // The higher bends of dop853 rest on stages of their own, and are nonsense if one of those lands in an encounter.
+  if (step.bend_count > 4) {
+    Interpolant cubic = step;
+    cubic.bend_count = 2;
+    if (const double fraction = fraction_along(cubic); fraction < 1) return fraction;
+  }
+  return fraction_along(step);
+}
+
+double Lookout::fraction_along(const Interpolant& step) {
   double fraction = watches_pairs_ ? fraction_for_pairs(step) : 1;
   for (std::size_t id = 0; has_walls_ && id < world_.bodies.size(); ++id)
     fraction = std::min(fraction, fraction_at_walls(path_of(step, id), world_.bodies[id].radius));

@@ -29,6 +29,7 @@ class Lookout {
  private:
   struct Path;
 
+  double fraction_along(const Interpolant& step);
   Path path_of(const Interpolant& step, std::size_t id) const;
   double fraction_at_walls(const Path& path, double radius) const;
   double fraction_for_pair(const Path& a, const Path& b, const Triple& apart, double touching_at) const;

@@ -83,7 +83,8 @@ std::optional<double> ParticleStepper::attempt(double limit) {
   const double fraction = lookout_ ? lookout_->sound_fraction(method_->interpolant()) : 1;
   if (fraction == 1) return std::nullopt;
   const double length = method_->last_step().length();
-  const double sooner = t + std::min(fraction, 0.95) * length;
+  // The shorter step is searched too, so a cut that is too mild costs little, and one that is too deep may recur.
+  const double sooner = t + std::clamp(fraction, 0.05, 0.95) * length;
   discard_attempt(std::abs(length));
   if (same_instant(t, sooner)) {
     code_.end_step();
