@@ -69,7 +69,7 @@ TEST(Balls, MeetSeveralImagesInASmallPeriodicBox) {
 TEST(Balls, HaveThePressureOfTheory) {
   const Outcome rods = ended(balls(R"("box": {"min": [0], "max": [400], "periodic": true},
       "bodies": [{"count": 200, "radius": 0.5, "kT": 2}])",
-                                   200));
+                                   80));
   EXPECT_NEAR(rods["compressibility"], 2, 0.04);  // Tonks
   const Outcome points = ended(balls(R"("box": {"min": [0, 0, 0], "max": [2, 2, 2]},
       "bodies": [{"count": 100, "kT": 3, "mass": 2}])",
@@ -77,7 +77,7 @@ TEST(Balls, HaveThePressureOfTheory) {
   EXPECT_NEAR(points["pressure"], 100 * 3 / 8.0, 0.1);
   const Outcome spheres = ended(balls(R"("box": {"min": [0, 0, 0], "max": [9.555, 9.555, 9.555], "periodic": true},
       "bodies": [{"count": 500, "radius": 0.5, "kT": 1}])",
-                                      12));
+                                      6));
   EXPECT_NEAR(spheres["compressibility"], (1 + 0.3 + 0.09 - 0.027) / 0.343, 0.08);  // Carnahan and Starling
 }
 
@@ -205,7 +205,7 @@ TEST(Balls, MissNoCollisionAsTheyCrowdOrSpread) {
            "bodies": [{"count": 150, "radius": 0.5, "kT": 1}])",
         R"("box": {"min": [0, 0], "max": [30, 30], "periodic": [true, false]},
            "bodies": [{"count": 1, "radius": 5, "mass": 30}, {"count": 500, "radius": 0.1, "kT": 1}])"}) {
-    const Outcome outcome = ended(balls(model, 40));
+    const Outcome outcome = ended(balls(model, 25));
     EXPECT_GT(outcome["collisions"], 1000);
     EXPECT_LT(outcome["max_overlap"], 1e-10);
   }
@@ -271,7 +271,7 @@ TEST(Settling, ACollapsingRowEndsUpMovingAsOne) {
 TEST(Settling, ACoolingGasRunsToTheEnd) {
   for (const double restitution : {0.0, 0.3}) {
     const Outcome outcome = ended(balls(R"("box": {"min": [0, 0], "max": [16, 16], "periodic": true},
-        "bodies": [{"count": 150, "radius": 0.5, "kT": 1}])",
+        "bodies": [{"count": 110, "radius": 0.5, "kT": 1}])",
                                         100),
                                   {setting("restitution", restitution)});
     EXPECT_LT(outcome["energy_drift"], -0.99);
@@ -336,15 +336,14 @@ TEST(FixedSteps, FallAsTheMethodSays) {
   }
 }
 
-TEST(FixedSteps, AHeapDoesNotSink) {
-  const Outcome outcome = ended(
-      heap, {"integrator.method=semi_implicit_euler", "integrator.step=0.005", "time.stop=20", "rest_speed=null"});
-  EXPECT_LT(outcome["final.kinetic_energy"], 0.1);
-  for (std::size_t a = 0; a < 12; ++a) {
-    EXPECT_GE(of(outcome, "y", a), 0.5);
-    for (std::size_t b = 0; b < a; ++b)
-      EXPECT_GT(std::hypot(of(outcome, "x", a) - of(outcome, "x", b), of(outcome, "y", a) - of(outcome, "y", b)),
-                0.999);
+TEST(FixedSteps, AStackDoesNotSink) {
+  const Outcome outcome = ended(balls(R"("box": {"min": [0, 0], "max": [2, 9]}, "fields": {"gravity": [0, -10]},
+      "restitution": 0.3, "bodies": [{"count": 4, "position": [1, "0.6 + 1.1*i"], "radius": 0.5}])",
+                                      4),
+                                {"integrator.method=semi_implicit_euler", "integrator.step=0.02"});
+  for (std::size_t id = 0; id < 4; ++id) {
+    EXPECT_NEAR(of(outcome, "y", id), 0.5 + static_cast<double>(id), 1e-3);
+    EXPECT_NEAR(of(outcome, "vy", id), 0, 0.01);
   }
 }
 

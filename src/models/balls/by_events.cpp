@@ -94,7 +94,7 @@ class EventMotion final : public BallMotion {
     const double approach = dot(before[0].velocity - before[1].velocity, touch.normal);
     const double speed =
         std::sqrt(std::max(dot(before[0].velocity, before[0].velocity), dot(before[1].velocity, before[1].velocity)));
-    const Settling::Verdict verdict =
+    const Settler::Verdict verdict =
         settling_.judge(a, b, now_, approach, approach > 0 ? rebound(a, b, approach) : -approach, speed);
     was_rattle_ = verdict.is_rattle;
     if (verdict.is_jam) return stop_jam(a);
@@ -116,7 +116,7 @@ class EventMotion final : public BallMotion {
     const BodyState before = traffic_.state(id, now_);
     const double approach = wall.outward() * before.velocity[wall.axis];
     const double parting = approach > 0 ? rules_.restitution * approach : -approach;
-    const Settling::Verdict verdict = settling_.judge(id, id, now_, approach, parting, norm(before.velocity));
+    const Settler::Verdict verdict = settling_.judge(id, id, now_, approach, parting, norm(before.velocity));
     was_rattle_ = verdict.is_rattle;
     if (verdict.is_jam) return stop_jam(id);
     if (!verdict.is_rattle && approach > 0) count_wall_collision(stretch_.end, id, wall, approach);
@@ -184,7 +184,7 @@ class EventMotion final : public BallMotion {
   }
 
   Traffic traffic_;
-  Settling settling_;
+  Settler settling_;
   RunningTotals totals_;
   std::size_t degree_;
   double now_ = 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/clock.hpp"
@@ -18,6 +19,7 @@ class Earliest {
     do {
       count = (count + seats - 1) / seats;
       rounds_.push_back({std::vector<Table>(count), std::vector<std::uint32_t>(count)});
+      if (count > few_tables) ++late_round_;
     } while (count > 1);
   }
 
@@ -26,7 +28,9 @@ class Earliest {
 
   void prefetch(std::size_t index) const { __builtin_prefetch(&rounds_.front().tables[index / seats]); }
 
-  void set(std::size_t index, double time) {
+  /// If that brings something into the last few rounds, so that it will soon be due, it says which.
+  std::optional<std::size_t> set(std::size_t index, double time) {
+    std::optional<std::size_t> contender;
     const std::uint32_t* entrants = nullptr;
     for (Round& round : rounds_) {
       std::array<double, seats>& times = round.tables[index / seats].times;
@@ -35,21 +39,25 @@ class Earliest {
       // Written so as to have no branch but the one that ends the climb.
       const double least = std::min(std::min(std::min(times[0], times[1]), std::min(times[2], times[3])),
                                     std::min(std::min(times[4], times[5]), std::min(times[6], times[7])));
-      if (std::min(old_time, time) > least) return;
+      if (std::min(old_time, time) > least) return contender;
       unsigned leaders = 0;
 #pragma GCC unroll 8
       for (std::size_t k = 0; k < seats; ++k) leaders |= static_cast<unsigned>(times[k] <= least) << k;
       time = least;
       index /= seats;
       const std::size_t seat = index * seats + static_cast<std::size_t>(std::countr_zero(leaders));
-      round.winners[index] = entrants != nullptr ? entrants[seat] : static_cast<std::uint32_t>(seat);
+      const std::uint32_t winner = entrants != nullptr ? entrants[seat] : static_cast<std::uint32_t>(seat);
+      if (&round == &rounds_[late_round_] && winner != round.winners[index]) contender = winner;
+      round.winners[index] = winner;
       entrants = round.winners.data();
     }
     time_ = time;
+    return contender;
   }
 
  private:
   static constexpr std::size_t seats = 8;
+  static constexpr std::size_t few_tables = 64;
 
   struct alignas(64) Table {
     std::array<double, seats> times{infinity, infinity, infinity, infinity, infinity, infinity, infinity, infinity};
@@ -60,6 +68,7 @@ class Earliest {
   };
 
   std::vector<Round> rounds_;
+  std::size_t late_round_ = 0;
   double time_ = infinity;
 };
 

@@ -91,7 +91,7 @@ void Neighbourhoods::line_up(const std::vector<BodyState>& start) {
   if (world_.box.periodic[0]) join(order.back(), {order.front(), Neighbour::unshifted + 1});
 }
 
-/// Gives a ball about a dozen neighbours, if the balls fill their bounding box evenly.
+/// Gives a ball ten or twenty neighbours, if the balls fill their bounding box evenly.
 double Neighbourhoods::first_skin(const std::vector<BodyState>& start) const {
   const double size = ball_size(world_);
   double room = 1 / static_cast<double>(start.size());
@@ -99,7 +99,7 @@ double Neighbourhoods::first_skin(const std::vector<BodyState>& start) const {
     const auto [low, high] = std::ranges::minmax(start, {}, [&](const BodyState& state) { return state.position[k]; });
     room *= high.position[k] - low.position[k] + size;
   }
-  const double reach = 1.55 * elementary().pow(room, 1 / static_cast<double>(world_.dimensions));
+  const double reach = 1.65 * elementary().pow(room, 1 / static_cast<double>(world_.dimensions));
   return std::min(std::max((reach - size) / 2, least_skin_), most_skin_);
 }
 

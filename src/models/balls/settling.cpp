@@ -21,7 +21,7 @@ bool can_press(const World& world) {
 
 }  // namespace
 
-Settling::Settling(const World& world, const BallRules& rules)
+Settler::Settler(const World& world, const BallRules& rules)
     : world_(world),
       size_(ball_size(world)),
       touching_gap_(1e-6 * size_),
@@ -41,8 +41,8 @@ Settling::Settling(const World& world, const BallRules& rules)
   touching_gap_ = std::clamp(rest_speed_ * review_interval_, touching_gap_, 0.1 * size_);
 }
 
-Settling::Verdict Settling::judge(std::size_t a, std::size_t b, double time, double approach, double parting,
-                                  double speed) {
+Settler::Verdict Settler::judge(std::size_t a, std::size_t b, double time, double approach, double parting,
+                                double speed) {
   std::uint32_t short_flights = 0;
   std::uint32_t null_flights = 0;
   std::uint8_t streak = rattling_streak;
@@ -75,7 +75,7 @@ Settling::Verdict Settling::judge(std::size_t a, std::size_t b, double time, dou
   return verdict;
 }
 
-std::vector<std::size_t> Settling::heap_of(std::size_t id, const Traffic& traffic, double time, bool asleep) {
+std::vector<std::size_t> Settler::heap_of(std::size_t id, const Traffic& traffic, double time, bool asleep) {
   std::vector<std::size_t> heap{id};
   records_[id].is_in_heap = true;
   for (std::size_t k = 0; k < heap.size(); ++k) {
@@ -90,7 +90,7 @@ std::vector<std::size_t> Settling::heap_of(std::size_t id, const Traffic& traffi
   return heap;
 }
 
-std::vector<std::size_t> Settling::jammed_with(std::size_t id, const Traffic& traffic, double time) {
+std::vector<std::size_t> Settler::jammed_with(std::size_t id, const Traffic& traffic, double time) {
   std::vector<std::size_t> heap = heap_of(id, traffic, time, false);
   std::erase_if(heap, [&](std::size_t member) {
     const bool is_free = records_[member].null_flights < jamming_streak_ / 100;
@@ -99,7 +99,7 @@ std::vector<std::size_t> Settling::jammed_with(std::size_t id, const Traffic& tr
   return heap;
 }
 
-std::vector<std::size_t> Settling::still_balls(const Traffic& traffic, double time) {
+std::vector<std::size_t> Settler::still_balls(const Traffic& traffic, double time) {
   const auto position = [&](std::size_t id) { return traffic.state(id, time).position + traffic.unwrapping(id); };
   const auto is_still = [&](std::size_t id) {
     if (traffic.state(id, time).velocity == Triple{} && traffic.acceleration(id) == Triple{}) return true;

@@ -8,7 +8,7 @@
 namespace simrun {
 
 /// Keeps balls that collapse, rest or jam from needing endless collisions. docs/models/balls.md states the policy.
-class Settling {
+class Settler {
  public:
   struct Verdict {
     double parting = 0;      ///< the speed at which to part
@@ -16,7 +16,7 @@ class Settling {
     bool is_jam = false;     ///< no speed of parting would get them anywhere
   };
 
-  Settling(const World& world, const BallRules& rules);
+  Settler(const World& world, const BallRules& rules);
 
   /// Of two balls that meet at `approach`, and would part at `parting` by the rule. For a wall, name the ball twice.
   /// `speed` is the greater of their speeds.

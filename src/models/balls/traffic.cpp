@@ -1,5 +1,7 @@
 #include "models/balls/traffic.hpp"
 
+#include <utility>
+
 #include "models/balls/contact_times.hpp"
 #include "models/bodies/huge_pages.hpp"
 
@@ -91,6 +93,19 @@ void Traffic::prefetch_neighbours(std::size_t id) const {
   for (const Neighbour neighbour : neighbourhoods_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
 }
 
+/// Each stage needs what the one before asked for, so it waits for the next call.
+void Traffic::prepare_for(std::size_t id) {
+  constexpr std::size_t most_in_cache = 1000;
+  if (flights_.size() <= most_in_cache) return;
+  prefetch_neighbours(being_prepared_[1]);
+  const std::size_t earlier = std::exchange(being_prepared_[0], id);
+  const Outlook& outlook = outlooks_[earlier];
+  being_prepared_[1] = outlook.kind == Outlook::Kind::ball ? outlook.other : earlier;
+  prefetch_neighbours(earlier);
+  prefetch(being_prepared_[1]);
+  prefetch(id);
+}
+
 /// Whether two balls will meet cannot be foreseen by the processor, so this has no branch on it.
 std::span<const Neighbour> Traffic::on_course(std::span<const Neighbour> neighbours, double time, const BodyState& now,
                                               double radius) {
@@ -144,7 +159,7 @@ void Traffic::look_ahead(std::size_t id, double time) {
   double wait = time_to_leave_home(id, now);
   look_for_walls(id, now, wait);
   world_.dimensions == 1 ? look_along_line(id, time, now, wait) : look_around(id, time, now, wait);
-  calendar_.set(id, wait < infinity ? time + wait : infinity);
+  if (const auto soon = calendar_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
 }
 
 const Triple& Traffic::rebase(std::size_t id, double time) {
@@ -180,16 +195,12 @@ Traffic::Encounter Traffic::next(double limit) {
     }
     ++entries_;
     const std::size_t id = calendar_.index();
-    prefetch(id);
     const Outlook& outlook = outlooks_[id];
-    if (outlook.kind == Outlook::Kind::ball) prefetch(outlook.other);
-    prefetch_neighbours(id);
     if (outlook.kind == Outlook::Kind::wall) return {time, Encounter::Kind::wall, id, outlook.other};
     if (outlook.kind == Outlook::Kind::leaving_home) {
       ++work_.homes_moved;
       neighbourhoods_.move_home(id, rebase(id, time));
     } else if (outlook.other_course == outlooks_[outlook.other].course) {
-      prefetch_neighbours(outlook.other);
       return {time, Encounter::Kind::ball, id, outlook.other};
     }
     look_ahead(id, time);

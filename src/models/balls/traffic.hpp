@@ -86,7 +86,8 @@ class Traffic {
   /// Leaves out most of those that a ball cannot meet, where there are no fields.
   std::span<const Neighbour> on_course(std::span<const Neighbour> neighbours, double time, const BodyState& now,
                                        double radius);
-  /// Asks for the memory that a ball's next encounter will need, so that the waits for it overlap.
+  /// Asks for the memory that a ball's entry will need, a while before it is due.
+  void prepare_for(std::size_t id);
   void prefetch(std::size_t id) const;
   void prefetch_neighbours(std::size_t id) const;
   void expect_ball(std::size_t id, std::size_t other);
@@ -104,6 +105,7 @@ class Traffic {
   Earliest calendar_;
   std::uint64_t entries_ = 0;
   std::vector<Neighbour> on_course_;
+  std::array<std::size_t, 2> being_prepared_{};
 
   /// The work done since the skin was last reviewed.
   struct {

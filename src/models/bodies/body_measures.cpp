@@ -11,7 +11,7 @@
 namespace simrun {
 namespace {
 
-using Kind = Reading::Kind;
+using Kind = BodyReading::Kind;
 
 constexpr std::size_t most_bends = 7;
 using Samples = std::array<double, most_bends>;
@@ -20,7 +20,7 @@ using Samples = std::array<double, most_bends>;
 class MeasureScope final : public Scope {
  public:
   MeasureScope(Reader& reader, const World& world, const std::vector<BodyColumn>& system,
-               std::vector<Reading>& readings)
+               std::vector<BodyReading>& readings)
       : Scope(&reader.parameters),
         graph_(reader.graph()),
         world_(world),
@@ -64,7 +64,7 @@ class MeasureScope final : public Scope {
   }
 
   /// A length has a corner at 0, and a periodic position jumps, so they are built from readings that are smooth.
-  Expr expression_of(const Reading& wanted) {
+  Expr expression_of(const BodyReading& wanted) {
     if (wanted.kind == Kind::time) return graph_.variable(time_bank, 0);
     if (wanted.kind == Kind::speed) return length_of(Kind::velocity, wanted.body);
     if (wanted.kind == Kind::momentum) return length_of(Kind::momentum_component, std::nullopt);
@@ -80,7 +80,7 @@ class MeasureScope final : public Scope {
     return world_.dimensions == 1 ? abs(length) : length;
   }
 
-  Expr variable(const Reading& wanted) {
+  Expr variable(const BodyReading& wanted) {
     const auto place = static_cast<std::size_t>(std::ranges::find(readings_, wanted) - readings_.begin());
     if (place == readings_.size()) readings_.push_back(wanted);
     return graph_.variable(state_bank, place);
@@ -90,7 +90,7 @@ class MeasureScope final : public Scope {
   const World& world_;
   const std::vector<BodyColumn>& system_;
   std::vector<BodyColumn> each_;
-  std::vector<Reading>& readings_;
+  std::vector<BodyReading>& readings_;
 };
 
 /// The value at `u` of the polynomial through the first `count` samples (Neville).
@@ -131,7 +131,7 @@ double BodyMeters::next_time_of_interest() const {
 
 void BodyMeters::read_state(double time, double* state) {
   probe_.look_at(time);
-  for (const Reading& reading : measures_.readings) *state++ = probe_.read(reading);
+  for (const BodyReading& reading : measures_.readings) *state++ = probe_.read(reading);
 }
 
 void BodyMeters::on_stretch(const Stretch& stretch) {

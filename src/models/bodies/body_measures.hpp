@@ -15,7 +15,7 @@ struct BodyMeasures {
 
   std::shared_ptr<Graph> graph;
   View view;
-  std::vector<Reading> readings;  ///< which the expressions see as their state
+  std::vector<BodyReading> readings;  ///< which the expressions see as their state
   std::vector<Measure> measures;
 };
 

@@ -79,7 +79,7 @@ void plan_times(const Entry& output, const World& world, FramePlan& plan) {
 
 void mark_extents(FramePlan& plan, const Box& box) {
   for (std::size_t k = 0; box.exists() && k < plan.readings.size(); ++k) {
-    if (plan.readings[k].kind != Reading::Kind::position) continue;
+    if (plan.readings[k].kind != BodyReading::Kind::position) continue;
     const std::size_t axis = plan.readings[k].index;
     const Unit unit = plan.table.units[k].value_or(Unit{});
     plan.table.headings[k].extent = {unit.from_si(box.min[axis]), unit.from_si(box.max[axis]), box.periodic[axis]};

@@ -12,8 +12,8 @@ namespace simrun {
 /// The table of a model of many bodies. A frame is its rows at one time: one for each body that is shown, or just one.
 struct FramePlan {
   TablePlan table;
-  std::vector<Reading> readings;  ///< of each column
-  std::vector<std::size_t> ids;   ///< of each row of a frame
+  std::vector<BodyReading> readings;  ///< of each column
+  std::vector<std::size_t> ids;       ///< of each row of a frame
   bool has_fixed_steps = false;
   bool allows_gaps = false;  ///< a cell without a value does not fail the run
 };

@@ -6,7 +6,7 @@
 
 namespace simrun {
 
-using Kind = Reading::Kind;
+using Kind = BodyReading::Kind;
 
 Totals Motion::totals(double time) {
   Totals sums;
@@ -80,7 +80,7 @@ double Probe::mean_squared_displacement() {
   return sum / std::max(moving_count_, 1.0);
 }
 
-double Probe::read(const Reading& reading, std::size_t id) {
+double Probe::read(const BodyReading& reading, std::size_t id) {
   switch (reading.kind) {
     case Kind::time: return time_;
     case Kind::kinetic_energy: return totals().kinetic_energy;
@@ -96,7 +96,7 @@ double Probe::read(const Reading& reading, std::size_t id) {
   }
 }
 
-double Probe::read_body(const Reading& reading, std::size_t id) {
+double Probe::read_body(const BodyReading& reading, std::size_t id) {
   if (last_id_ != id) last_state_ = motion_.body(id, time_);
   last_id_ = id;
   switch (reading.kind) {

@@ -10,7 +10,7 @@
 namespace simrun {
 
 /// Something that can be read off the bodies at an instant.
-struct Reading {
+struct BodyReading {
   enum class Kind : std::uint8_t {
     time,
     kinetic_energy,
@@ -37,14 +37,14 @@ struct Reading {
   /// Nothing for a column that has a row for each body.
   std::optional<std::size_t> body{};
 
-  bool operator==(const Reading&) const = default;
+  bool operator==(const BodyReading&) const = default;
   bool is_of_a_body() const { return kind >= Kind::id; }
   bool is_of_each_body() const { return is_of_a_body() && !body; }
 };
 
 struct BodyColumn {
   Named label;
-  Reading reading;
+  BodyReading reading;
 
   /// The column `x[3]`, from `x`.
   BodyColumn of_body(std::size_t id) const;
@@ -63,13 +63,13 @@ class Probe {
   /// `time` is in the motion's last stretch.
   void look_at(double time);
   /// `id` is for a reading that names no body of its own.
-  double read(const Reading& reading, std::size_t id = 0);
+  double read(const BodyReading& reading, std::size_t id = 0);
 
  private:
   const Totals& totals();
   double potential_energy();
   double mean_squared_displacement();
-  double read_body(const Reading& reading, std::size_t id);
+  double read_body(const BodyReading& reading, std::size_t id);
 
   const World& world_;
   Motion& motion_;
