@@ -38,14 +38,14 @@ std::string resume_file(const Arguments& arguments, const Plan& plan) {
 
 }  // namespace
 
-Job::Job(const Arguments& arguments)
+Job::Job(const Arguments& arguments, Console& console)
     : arguments_(arguments),
       shards_(arguments.command == Arguments::Command::merge ? std::make_shared<study::ShardReader>(arguments.files)
                                                              : nullptr),
       document_(shards_ ? shards_->identity().document(registry().schema)
                         : load_with_overrides(arguments.files.front(), arguments)),
       plan_(std::make_unique<Plan>(document_, registry())) {
-  for (const std::uint64_t member : arguments.member) narrow_to(member);
+  for (const std::uint64_t member : arguments.member) narrow_to(member, console);
   refuse_idle_options();
   if (auto* any_study = dynamic_cast<study::Study*>(plan_->model.get())) any_study->is_impatient = true;
   if (shards_) {
@@ -72,10 +72,15 @@ study::Ensemble& Job::ensemble_for(const std::string& option) const {
   refuse(option + " needs a scenario with a 'study', and this is one run");
 }
 
-void Job::narrow_to(std::uint64_t member) {
+void Job::narrow_to(std::uint64_t member, Console& console) {
   const study::Ensemble& whole = ensemble_for("--member");
   if (member >= whole.design().count)
     refuse(fmt::format("there is no member {}: the study has {}, counted from 0", member, whole.design().count));
+  if (const std::string values = whole.describe_member(member); !values.empty())
+    console.info(fmt::format("member {} has {}", member, printable(values)));
+  for (const Warning& warning : plan_->warnings) {
+    if (warning.code == "overridden") console.warning(warning);
+  }
   auto [alone, replication] = whole.member_alone(member);
   // The study's own files keep what it wrote.
   if (Json* output = alone.root.find("output")) {

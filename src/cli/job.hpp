@@ -18,7 +18,7 @@ using ExecutorMaker = std::function<std::shared_ptr<study::Executor>(const study
 class Job {
  public:
   /// Throws `Error` if the scenario is bad, or the options do not suit it.
-  explicit Job(const Arguments& arguments);
+  Job(const Arguments& arguments, Console& console);
 
   const Document& document() const { return document_; }
   const Plan& plan() const { return *plan_; }
@@ -31,7 +31,7 @@ class Job {
   void tidy_up(const Execution& execution, Console& console) const;
 
  private:
-  void narrow_to(std::uint64_t member);
+  void narrow_to(std::uint64_t member, Console& console);
   void refuse_idle_options() const;
   study::Ensemble* ensemble() const { return dynamic_cast<study::Ensemble*>(plan_->model.get()); }
   study::Ensemble& ensemble_for(const std::string& option) const;

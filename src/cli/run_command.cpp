@@ -102,7 +102,7 @@ int exit_code(const Execution& execution, bool strict) {
 
 int run_scenario(const Arguments& arguments, Console& console, const ExecutorMaker& make_executor) {
   const Stopwatch clock;
-  Job job(arguments);
+  Job job(arguments, console);
   const Document& document = job.document();
   const Plan& plan = job.plan();
   const double reading_time = clock.seconds();

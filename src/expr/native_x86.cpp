@@ -99,12 +99,7 @@ class Emitter {
       registers_.bind(plan_.reader_of.at(store.target), reg);
       carried.push_back(store);
     }
-    const asmjit::Label top = a_.newLabel();
-    a_.align(asmjit::AlignMode::kCode, 32);
-    a_.bind(top);
-    emit_stores(plan_.copies);
-    emit_body();
-    emit_late_stores();
+    const asmjit::Label top = emit_pass();
     for (std::uint32_t reg = 0; reg < carried.size(); ++reg) {
       const asmjit::Operand now = registers_.source(carried[reg].slot);
       if (now.isReg() && now.id() >= reg) {
@@ -119,12 +114,7 @@ class Emitter {
 
   /// The groups of lanes do not wait for each other, so the CPU overlaps them.
   void emit_loop_over_groups() {
-    const asmjit::Label top = a_.newLabel();
-    a_.align(asmjit::AlignMode::kCode, 32);
-    a_.bind(top);
-    emit_stores(plan_.copies);
-    emit_body();
-    emit_late_stores();
+    const asmjit::Label top = emit_pass();
     const auto move_on = [&](const x86::Gp& pointer, std::size_t values) {
       if (values > 0) a_.add(pointer, asmjit::imm(values * sizeof(Lanes)));
     };
@@ -134,6 +124,17 @@ class Emitter {
     a_.dec(times_);
     a_.jnz(top);
     a_.vzeroupper();
+  }
+
+  /// Makes all the assignments once, and returns where that starts.
+  asmjit::Label emit_pass() {
+    const asmjit::Label top = a_.newLabel();
+    a_.align(asmjit::AlignMode::kCode, 32);
+    a_.bind(top);
+    emit_stores(plan_.copies);
+    emit_body();
+    emit_late_stores();
+    return top;
   }
 
   void emit_body() {

@@ -1,6 +1,7 @@
 #include "run/differentiator.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iterator>
 #include <utility>
@@ -39,6 +40,35 @@ class Recorder final : public Witness {
   std::vector<double> times;
 };
 
+/// True if a jump in these expressions depends on a leaf that `is_random` picks.
+bool jumps_by_chance(Graph& graph, const Exprs& roots, const std::function<bool(const Node&)>& is_random) {
+  constexpr std::array jumps{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::sign, Op::floor, Op::mod};
+  const Tape tape = graph.tape(roots);
+  const std::vector<bool> is_reached = dependents(tape, is_random);
+  for (std::size_t i = 0; i < is_reached.size(); ++i) {
+    if (is_reached[i] && std::ranges::count(jumps, tape.nodes[i].op) > 0) return true;
+  }
+  return false;
+}
+
+/// The derivative of one such run leaves out that the branches become more or less likely, so its mean is wrong.
+bool branches_by_chance(const BuiltModel& model) {
+  const System& system = model.system;
+  Exprs roots;
+  if (model.is_recurrence) {
+    // A draw is a state whose own update is 0.
+    if (std::ranges::none_of(system.states, [](const System::State& state) { return state.derivative.is(0); }))
+      return false;
+    for (const System::State& state : system.states) roots.push_back(state.derivative);
+  }
+  for (const Event& event : system.events) {
+    for (const Reset& reset : event.resets) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
+  }
+  const std::uint32_t bank = model.is_recurrence ? state_bank : piece_bank;
+  return jumps_by_chance(*system.graph, roots,
+                         [&](const Node& leaf) { return leaf.op == Op::variable && leaf.address().bank == bank; });
+}
+
 const BuiltModel& differentiable(const Plan& plan) {
   const auto* model = dynamic_cast<const BuiltModel*>(plan.model.get());
   if (model == nullptr || (!model->integration && !model->is_recurrence))
@@ -48,6 +78,7 @@ const BuiltModel& differentiable(const Plan& plan) {
   if (std::ranges::any_of(system.states, [](const System::State& state) { return bool(state.noise); }))
     throw Obstacle("the equations have noise");
   if (model->integration && !model->integration->settings.locate_events) throw Obstacle("events are not located");
+  if (branches_by_chance(*model)) throw Obstacle("random draws decide between branches");
   return *model;
 }
 

@@ -34,7 +34,8 @@ Distribution read_family(Reader& reader, const std::string& family, const Entry&
   }
   if (family == "normal" || family == "lognormal") {
     const double mean = number("mean");
-    return family == "normal" ? Distribution::normal(mean, number("sd")) : Distribution::lognormal(mean, number("sd"));
+    return family == "normal" ? Distribution::normal(mean, as_difference(number("sd"), entry["sd"]))
+                              : Distribution::lognormal(mean, as_difference(number("sd"), entry["sd"]));
   }
   if (family == "gamma" || family == "weibull") {
     const double shape = number("shape");
@@ -100,6 +101,11 @@ Field distribution_field(std::string name, std::optional<Dimension> dimension, s
   Field declaration = field::one_of(std::move(name), std::move(forms), std::move(help));
   declaration.common_name = "distribution";
   return declaration;
+}
+
+double as_difference(double value, const Entry& entry) {
+  const std::optional<Quantity> written = parse_quantity(entry.json().text());
+  return value - static_cast<double>(written ? written->unit.offset : 0);
 }
 
 Distribution read_distribution(Reader& reader, const Entry& entry) {

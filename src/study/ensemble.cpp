@@ -11,6 +11,15 @@
 #include "study/nested.hpp"
 
 namespace simrun::study {
+namespace {
+
+std::string gap_message(const Named& gaps, double count) {
+  const std::string name = gaps.name.substr(0, gaps.name.rfind('.'));
+  return fmt::format("{} has no value in {} runs, which its checked statistics leave out; check {} too", name, count,
+                     gaps.name);
+}
+
+}  // namespace
 
 Ensemble::Ensemble(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
                    std::unique_ptr<Design> design)
@@ -32,9 +41,24 @@ void Ensemble::judge(Batch& batch) const {
       misses.push_back({batch.first + i, Remark::Kind::failed_check, check.name, check.message});
     }
   }
+  for (const std::size_t gaps : gaps_of_members) {
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      const double count = batch.results_of(i)[gaps];
+      if (count > 0 && batch.failure_of(i) == nullptr)
+        misses.push_back(
+            {batch.first + i, Remark::Kind::warning, "missing", gap_message(experiment().results[gaps], count)});
+    }
+  }
   if (misses.empty()) return;
   batch.remarks.insert(batch.remarks.end(), misses.begin(), misses.end());
   batch.put_remarks_in_order();
+}
+
+void Ensemble::warn_of_gaps(Report& report, std::uint64_t failed) const {
+  for (const std::size_t gaps : gaps_of_study) {
+    if (report.results[gaps] > static_cast<double>(failed))
+      report.warnings.push_back({"missing", gap_message(outline_.results[gaps], report.results[gaps])});
+  }
 }
 
 void Ensemble::conduct(Stage& stage) const {
@@ -45,6 +69,8 @@ void Ensemble::conduct(Stage& stage) const {
   if (!design_->noun.empty())
     report.results.insert(report.results.begin(),
                           {static_cast<double>(roll.members()), static_cast<double>(roll.failed())});
+
+  warn_of_gaps(report, roll.failed());
 
   const std::vector<Check> missed = std::exchange(report.checks, {});
   const std::uint64_t judged = roll.members() - roll.failed();
@@ -103,6 +129,20 @@ void Ensemble::illustrate_over_time(plot::Gallery& gallery) const {
                        {.x = time, .y = band(0), .label = "mean", .ink = plot::Ink::same}};
     }
   }
+}
+
+std::string Ensemble::describe_member(std::uint64_t member) const {
+  std::vector<double> point = workshop().origin();
+  design_->place(member, point, workshop());
+  std::vector<std::string> values;
+  for (const std::size_t f : design_->factors) {
+    const Factor& factor = workshop().factors()[f];
+    const std::string number = rounded_text(point[f]) + " " + result_of({"", factor.kind}, 0).unit;
+    values.push_back(factor.name + " = " +
+                     (factor.options.empty() ? std::string(trimmed(number))
+                                             : factor.options[static_cast<std::size_t>(point[f])].label));
+  }
+  return listed(values);
 }
 
 std::pair<Document, std::uint64_t> Ensemble::member_alone(std::uint64_t member) const {

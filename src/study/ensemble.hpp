@@ -20,6 +20,8 @@ class Ensemble final : public Study {
   void illustrate(plot::Gallery& gallery) const override;
 
   const Design& design() const { return *design_; }
+  /// A member's values, as in "k = 2, m = 0.5 kg".
+  std::string describe_member(std::uint64_t member) const;
   /// One member as a scenario of its own, and the number of its replication.
   std::pair<Document, std::uint64_t> member_alone(std::uint64_t member) const;
 
@@ -29,11 +31,15 @@ class Ensemble final : public Study {
   std::vector<Expectation> expectations;
   /// All the results that are checked for each member.
   std::vector<std::string> checked;
+  /// The results NAME.missing whose statistics are checked, among those of the study and those of each member.
+  std::vector<std::size_t> gaps_of_study;
+  std::vector<std::size_t> gaps_of_members;
   /// The scenario, without what is about the study as a whole.
   Document for_members;
 
  private:
   void judge(Batch& batch) const;
+  void warn_of_gaps(Report& report, std::uint64_t failed) const;
   void illustrate_over_time(plot::Gallery& gallery) const;
 
   std::unique_ptr<Design> design_;

@@ -35,9 +35,11 @@ std::vector<Headline> choose_headlines(const std::vector<Named>& results, const 
     });
   }
   add_if([](const std::string& name) {
-    return !name.starts_with("final.") && name.find("batch_ci_") == std::string::npos;
+    const bool is_of_event = name.ends_with(".count") || name.ends_with(".first") || name.ends_with(".last");
+    return !name.starts_with("final.") && !is_of_event && name.find("batch_ci_") == std::string::npos;
   });
   add_if([&](const std::string& name) { return name != results.front().name && name.starts_with("final."); });
+  add_if([](const std::string& name) { return name.ends_with(".count") || name.ends_with(".first"); });
   if (chosen.empty()) chosen.push_back({results.front().name});
   return chosen;
 }

@@ -28,6 +28,8 @@ struct Factor {
   Term kind{};                    ///< the dimension of its values, and whether they come with units
   std::vector<Option> options{};  ///< if there are any, its value is a position among them
 
+  bool is_count = false;
+
   /// What gives the factor this value.
   std::vector<Setting> settings(double value) const;
 };

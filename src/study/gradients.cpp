@@ -128,6 +128,7 @@ class Gradients::Finder {
   Readout run_at(Point point) {
     const Batch batch = study::run_at(runs_, point, halt_);
     add_stats(found_.run.stats, batch.stats);
+    if (const std::string* failure = batch.failure_of(0)) last_failure_ = *failure;
     return read(batch);
   }
 
@@ -221,7 +222,7 @@ class Gradients::Finder {
 
   /// False if no run beside the point works.
   bool find_by_differences(std::size_t j, const std::vector<double>& middle) {
-    const bool is_whole = subject_.specimen->value_of(factor(j).path)->field->kind == Field::Kind::whole;
+    const bool is_whole = factor(j).is_count;
     const double tolerance = Workshop::value_of("integrator.rtol", subject_);
     double share = is_random(middle) ? 1e-2 : 1e-4 * std::sqrt(std::sqrt(tolerance > 1e-8 ? tolerance / 1e-8 : 1));
     if (wish_.step > 0) share = wish_.step;
@@ -250,7 +251,9 @@ class Gradients::Finder {
       fill([&](std::size_t k) { return side * (4 * (*near)[k] - 3 * middle[k] - (*far)[k]); });
       return true;
     }
-    note("there are no derivatives by " + factor(j).name + ", because the runs on both sides of its value fail");
+    found_.run.remark(0, Remark::Kind::warning, "no_derivative",
+                      "there are no derivatives by " + factor(j).name +
+                          ", because the runs on both sides of its value fail: " + last_failure_);
     return false;
   }
 
@@ -263,6 +266,7 @@ class Gradients::Finder {
   Subject subject_;
   Found found_;
   std::optional<bool> is_random_;
+  std::string last_failure_;
 };
 
 Gradients::Found Gradients::at(Point point, const Halt& halt) const { return Finder(*this, point, halt).find(); }

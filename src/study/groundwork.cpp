@@ -1,6 +1,8 @@
 #include "study/groundwork.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <unordered_set>
 #include <utility>
 
@@ -8,10 +10,28 @@
 #include "core/units.hpp"
 
 namespace simrun::study {
+namespace {
+
+Entry descend(const Entry& entry, const std::string& path) {
+  if (!entry || entry.path() == path) return entry;
+  const Field& form = entry.form();
+  std::vector<Entry> inside;
+  if (form.kind == Field::Kind::list || form.kind == Field::Kind::map) inside = entry.items();
+  for (const Field& key : form.kind == Field::Kind::object ? form.children : FieldList())
+    inside.push_back(entry[key.name]);
+  for (const Entry& each : inside) {
+    const std::string& own = each.path();
+    if (path.starts_with(own) && (path == own || path[own.size()] == '.' || path[own.size()] == '['))
+      return descend(each, path);
+  }
+  return entry;
+}
+
+}  // namespace
 
 Groundwork::Groundwork(Reader& study_reader, Document document, const Registry& registry,
                        const std::vector<Setting>& opening)
-    : reader(study_reader), scratch_(std::move(document)) {
+    : reader(study_reader), scratch_(std::move(document)), registry_(registry) {
   // What uses a parameter may have been set aside for now.
   const auto read = [&] {
     scratch_.set_parameters.clear();
@@ -61,7 +81,7 @@ std::vector<std::string> Groundwork::numeric_paths() const {
     const std::string_view section = path.substr(0, path.find('.') + 1);
     const bool is_wanted = section == "model." || (section == "parameters." &&
                                                    std::ranges::count(unused, path.substr(0, path.find('['))) == 0);
-    if (!is_wanted || value.field->kind == Field::Kind::whole || !seen.insert(path).second) continue;
+    if (!is_wanted || !seen.insert(path).second || is_count(value.path)) continue;
     // A short path is looked up at the top and among the parameters first.
     const std::string name(path.substr(section.size()));
     const std::string first_step = name.substr(0, name.find_first_of(".["));
@@ -73,9 +93,28 @@ std::vector<std::string> Groundwork::numeric_paths() const {
   return paths;
 }
 
+std::string Groundwork::path_for_header(const std::string& header) const {
+  std::vector<std::string> alike;
+  for (const FieldValue& value : plan().values) {
+    for (const std::string& path : {value.path, value.path.substr(value.path.find('.') + 1)}) {
+      if (path == header) return header;
+      if (path.size() == header.size() && lowercase(path) == lowercase(header)) alike.push_back(path);
+    }
+  }
+  const bool is_top_level = scratch_.schema->child(lowercase(header.substr(0, header.find('.')))) != nullptr;
+  if (alike.empty())
+    return is_top_level && !header.starts_with("parameters") && !header.starts_with("model") ? lowercase(header)
+                                                                                             : header;
+  return std::ranges::count(alike, alike.front()) == std::ssize(alike) ? alike.front() : header;
+}
+
 std::size_t Groundwork::add_number(const std::string& path, const Entry& entry) {
   const std::string full = full_path(path, entry);
-  if (value_of(full) != nullptr) return add_factor(path, entry);
+  if (value_of(full) != nullptr) {
+    const std::size_t factor = add_factor(path, entry);
+    factors[factor].is_count = is_count(full);
+    return factor;
+  }
   std::vector<std::string> known;
   const std::string section = full.substr(0, full.size() - path.size());
   for (const FieldValue& value : plan().values) {
@@ -92,6 +131,57 @@ std::size_t Groundwork::add_factor(const std::string& path, const Entry& entry) 
   if (const FieldValue* value = value_of(full)) factor.kind = value->term;
   factor.kind.expr = {};
   return place->second;
+}
+
+std::size_t Groundwork::add_new_factor(const std::string& path, const Entry& entry) {
+  const std::size_t known = factors.size();
+  const std::size_t factor = add_factor(path, entry);
+  if (factor < known)
+    entry.fail(quote(path) + " is the same field as " + quote(factors[factor].name) +
+               ", which the study varies already");
+  for (const Option& variant : factors.front().path.empty() ? factors.front().options : std::vector<Option>{}) {
+    if (std::ranges::count(variant.settings, factors[factor].path, &Setting::path) == 0) continue;
+    entry.fail("would undo what the variant " + quote(variant.label) +
+               " sets; vary a second parameter, such as a factor on this one");
+  }
+  return factor;
+}
+
+void Groundwork::warn_if_set(std::size_t factor, const Entry& entry) {
+  const Entry written = entry_at(factors[factor].path);
+  const Location& place = written.location();
+  const bool is_from_command_line =
+      written.given() && written.path() == factors[factor].path && place.file && place.line == 0;
+  if (is_from_command_line && !has_opened_ && entry.location().line > 0)
+    reader.warn("overridden", entry,
+                "the study gives " + factors[factor].name + " its own values, so --set has no effect on it");
+}
+
+bool Groundwork::starts_a_path(const std::string& name) const {
+  const Entry scenario(scratch_.root, *scratch_.schema);
+  const std::string first_step = name.substr(0, name.find_first_of(".["));
+  const bool is_prose = first_step == "title" || first_step == "description";
+  return !is_prose &&
+         (scenario["parameters"].has(first_step) || scenario["model"].form().child(first_step) != nullptr ||
+          scratch_.schema->child(first_step) != nullptr);
+}
+
+bool Groundwork::is_count(const std::string& full_path) const {
+  const FieldValue* value = value_of(full_path);
+  if (value == nullptr || value->field->kind == Field::Kind::whole) return value != nullptr;
+  const double number = value->term.expr.declared_value();
+  if (!full_path.starts_with("parameters.") || number != std::floor(number) || value->term.has_units ||
+      !specimen_->handles_of(full_path).empty())
+    return false;
+  return std::ranges::none_of(std::array{-0.01, 0.01}, [&](double change) {
+    Document changed = scratch_;
+    changed.set(full_path, Json(number + change));
+    return Faults().attempt([&] { const Plan trial(changed, registry_); });
+  });
+}
+
+Entry Groundwork::entry_at(const std::string& full_path) const {
+  return descend(Entry(scratch_.root, *scratch_.schema), full_path);
 }
 
 void Groundwork::note_units(std::size_t factor, const Term& term) {

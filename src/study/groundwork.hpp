@@ -24,12 +24,24 @@ class Groundwork {
   const FieldValue* value_of(const std::string& full_path) const { return specimen_->value_of(full_path); }
   /// The short paths of the parameters that are used and of the model's numbers, but for counts.
   std::vector<std::string> numeric_paths() const;
+  /// The path that a table's header stands for, in whatever letter case it is written.
+  std::string path_for_header(const std::string& header) const;
+  /// True if `name` is a parameter, a key of the model or a top-level key.
+  bool starts_a_path(const std::string& name) const;
+  /// True for a field that takes only whole numbers, or a parameter that is used as one.
+  bool is_count(const std::string& full_path) const;
+  /// The field as it is written, or the nearest one above it.
+  Entry entry_at(const std::string& full_path) const;
   /// True if the scenario needed the opening settings.
   bool has_opened() const { return has_opened_; }
 
   /// Adds a factor that takes numbers, or finds the one that has this path. Returns its position.
   std::size_t add_factor(const std::string& path, const Entry& entry);
-  /// The same for a field that must already be a number.
+  /// The same for a field that nothing else in the study may set.
+  std::size_t add_new_factor(const std::string& path, const Entry& entry);
+  /// Warns if the command line has set what the study is about to replace.
+  void warn_if_set(std::size_t factor, const Entry& entry);
+  /// Adds a factor for a field that must already be a number.
   std::size_t add_number(const std::string& path, const Entry& entry);
   /// Reads a value for a factor, and checks its dimension and, if asked, the field's range.
   double read_value(std::size_t factor, const Entry& entry, bool checks_range = true);
@@ -43,6 +55,7 @@ class Groundwork {
 
  private:
   Document scratch_;
+  const Registry& registry_;
   bool has_opened_ = false;
   std::unique_ptr<Specimen> specimen_;
   std::unordered_map<std::string, std::size_t> places_;

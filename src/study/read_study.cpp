@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "ode/methods.hpp"
+#include "run/graph_run.hpp"
 #include "study/designs/designs.hpp"
 #include "study/division.hpp"
 #include "study/ensemble.hpp"
@@ -44,6 +46,18 @@ void check_combination(const Entry& study) {
 std::vector<Setting> openings(const Entry& study) {
   if (study["fit"]) return {{"time.stop", Json(1.0)}};
   return opening_settings(study["sweep"]);
+}
+
+/// The results NAME.missing that `expect` does not check, though it checks a statistic of NAME.
+std::vector<std::size_t> unchecked_gaps(const Entry& expect, const std::vector<Named>& results) {
+  std::vector<std::size_t> gaps;
+  for (const Entry& check : expect.items()) {
+    const std::string name = check.key().substr(0, check.key().rfind('.')) + ".missing";
+    const auto place = static_cast<std::size_t>(std::ranges::find(results, name, &Named::name) - results.begin());
+    const bool is_statistic = place < results.size() && std::ranges::count(results, check.key(), &Named::name) > 0;
+    if (is_statistic && !expect.has(name) && std::ranges::count(gaps, place) == 0) gaps.push_back(place);
+  }
+  return gaps;
 }
 
 /// Reads the parts of a study, and puts each inside the one before.
@@ -161,6 +175,13 @@ class StudyReader {
   }
 
   void require_step(const Plan& plan) const {
+    const auto* equations = dynamic_cast<const BuiltModel*>(plan.model.get());
+    const bool has_noise =
+        equations != nullptr && equations->integration && equations->integration->settings.method->takes_noise;
+    if (has_noise && !study_["replications"])
+      study_["convergence"].fail(
+          "would compare different paths, since each step draws other noise; add 'replications' to compare their "
+          "means");
     if (std::ranges::count(plan.values, "integrator.step", &FieldValue::path) > 0) return;
     study_["convergence"].fail(
         R"(halves a fixed step, and this run has none; use an integrator such as {"method": "rk4", "step": 0.1}, )"
@@ -203,6 +224,8 @@ class StudyReader {
     auto ensemble =
         std::make_unique<Ensemble>(std::move(workshop_), std::move(experiment), std::move(designs_.front()));
     read_member_checks(*ensemble, division);
+    ensemble->gaps_of_study = unchecked_gaps(scenario_["expect"], ensemble->outline().results);
+    ensemble->gaps_of_members = unchecked_gaps(scenario_["expect"], ensemble->experiment().results);
     return ensemble;
   }
 

@@ -19,22 +19,6 @@ std::vector<Entry> one_or_many(const Entry& entry) {
   return entry.is(Json::Type::array) ? entry.items() : std::vector{entry};
 }
 
-/// The entry that a path names, or the nearest one above it.
-Entry entry_at(const Entry& entry, const std::string& path) {
-  if (!entry || entry.path() == path) return entry;
-  const Field& form = entry.form();
-  std::vector<Entry> inside;
-  if (form.kind == Field::Kind::list || form.kind == Field::Kind::map) inside = entry.items();
-  for (const Field& key : form.kind == Field::Kind::object ? form.children : FieldList())
-    inside.push_back(entry[key.name]);
-  for (const Entry& each : inside) {
-    const std::string& own = each.path();
-    if (path.starts_with(own) && (path == own || path[own.size()] == '.' || path[own.size()] == '['))
-      return entry_at(each, path);
-  }
-  return entry;
-}
-
 OwnUnit si_unit_of(const Term& term) {
   return {term.dimension && *term.dimension != dimensions::none ? si_unit(*term.dimension) : ""};
 }
@@ -222,7 +206,7 @@ void SensitivityPlan::add_path(Groundwork& groundwork, const std::string& path, 
   const Factor& varied = groundwork.factors[factor];
   wish_.factors.push_back(factor);
   names_.push_back(path);
-  units_.push_back(varied.kind.has_units ? unit_as_written(entry_at(scenario_, varied.path), varied.kind)
+  units_.push_back(varied.kind.has_units ? unit_as_written(groundwork.entry_at(varied.path), varied.kind)
                                          : si_unit_of(varied.kind));
 }
 

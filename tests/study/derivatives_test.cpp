@@ -283,6 +283,34 @@ TEST(Optimize, LeavesAStationaryStartAndTriesOtherStarts) {
   EXPECT_LT(optimize(wells, keys + R"(, "start": 0.96}}, "starts": 4)")["best.a"], -1);
 }
 
+TEST(Optimize, IsNotMisledByWideBoundsOrASaddle) {
+  const Outcome wide = optimize(
+      valley,
+      R"("minimize": "final.f", "over": {"a": {"min": -1e4, "max": 1e4, "start": 0}, "b": {"min": -1e4, "max": 1e4, "start": 0}})");
+  EXPECT_NEAR(wide["best.a"], 1, 1e-3) << wide.results.error;
+  const std::string saddle = equations(R"("a": 0, "b": 0)", R"("define": {"f": "a*b"})", R"("time": {"stop": 1})");
+  EXPECT_NEAR(
+      optimize(saddle,
+               R"("minimize": "final.f", "over": {"a": {"min": -1, "max": 1}, "b": {"min": -1, "max": 1}})")["final.f"],
+      -1, 1e-9);
+}
+
+TEST(Counts, HeldInParametersAreSteppedWholeAndNotSearchedOver) {
+  const std::string doubling =
+      R"({"parameters": {"N": 3}, "model": {"type": "recurrence", "states": {"x": 0}, "update": {"x": "x + 2"}, "steps": "N"}})";
+  EXPECT_EQ(differentiate(doubling, R"("final.x")", R"("N")", "auto")["d(final.x)/d(N)"], 2);
+  EXPECT_THAT(
+      refusal(doubling, {R"(study={"optimize": {"minimize": "final.x", "over": {"N": {"min": 1, "max": 9}}}})"}),
+      HasSubstr("use a sweep"));
+}
+
+TEST(Slopes, OfAMeanAllowForBranchesThatChanceDecides) {
+  const Outcome found = run(
+      R"json({"parameters": {"m": 1}, "model": {"type": "recurrence", "states": {"x": 0}, "update": {"x": "x + if(normal(m, 1) > 1, 1, 0)"}, "steps": 1000},
+    "study": {"replications": 50, "sensitivity": {"of": "final.x", "to": "m"}}})json");
+  EXPECT_NEAR(found["d(final.x)/d(m).mean"], 1000 / std::sqrt(2 * std::numbers::pi), 80);
+}
+
 TEST(Optimize, StepsBackFromATrialThatFails) {
   const std::string blowing =
       equations(R"("k": 0.1)", R"("states": {"y": 1}, "derivatives": {"y": "k*y^2"})",
@@ -329,6 +357,15 @@ TEST(Fit, HeedsWeightsAndBounds) {
   const Outcome held = fit(line, "t,y\n0,0\n1,2\n2,4\n", R"("match": {"y": "y"}, "over": {"a": {}, "b": {"max": 1}})");
   EXPECT_EQ(held["best.b"], 1);
   EXPECT_NEAR(held["best.a"], 1, 1e-7);
+}
+
+TEST(Fit, WarnsOfAPoorFitThatMoreStartsMend) {
+  const std::string wave = equations(R"("w": 1)", R"json("define": {"y": "sin(w*t)"})json", R"("time": {"stop": 10})");
+  std::string table = "t,y\n";
+  for (int k = 0; k <= 40; ++k) table += fmt::format("{},{}\n", k / 4.0, std::sin(3 * k / 4.0));
+  const std::string keys = R"("match": {"y": "y"}, "over": {"w": {"min": 0.5, "max": 4}})";
+  EXPECT_THAT(fit(wave, table, keys).warning_codes(), ElementsAre("poor_fit"));
+  EXPECT_NEAR(fit(wave, table, keys + R"(, "starts": 9)")["best.w"], 3, 1e-7);
 }
 
 TEST(Fit, WarnsOfParametersThatCannotBeToldApart) {

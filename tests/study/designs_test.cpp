@@ -64,7 +64,7 @@ TEST(Sweep, MayGiveWhatTheScenarioLacks) {
 
 TEST(Sweep, ReadsATableOfDesigns) {
   const TempFolder folder;
-  folder.write("designs.csv", "k;time.stop [ms];integrator.method\n1;500;dopri5\n2,5;1000;radau5\n");
+  folder.write("designs.csv", "K;Time.Stop [ms];Integrator.Method;Notes\n1;500;dopri5;first\n2,5;1000;radau5;second\n");
   const Outcome found = study_of(decay, R"({"sweep": {"file": ")" + folder.path("designs.csv") + "\"}}");
   EXPECT_THAT(found.table.column("final.y"),
               ElementsAre(DoubleNear(std::exp(-0.5), 1e-7), DoubleNear(std::exp(-2.5), 1e-7)));
@@ -120,6 +120,7 @@ TEST(Study, RefusesSlipsBeforeItRuns) {
        "limit"},
       {R"({"variants": {"base": {"k": 2}}})", "reserved"},
       {R"({"variants": {"a": {"states.z": 2}}})", "'z'"},
+      {R"({"variants": {"a": {"k": 2}}, "replications": 2, "sample": {"k": 1}})", "would undo"},
       {R"({"sample": {"k": 1}})", "replications"},
       {R"({"convergence": {}})", "fixed step"},
       {R"({"replications": 9, "table": "bands"})", "every"},
@@ -207,6 +208,22 @@ TEST(Replications, FailAMemberWhoseDrawIsOutOfRange) {
       R"({"model": {"type": "projectile", "speed": 1, "angle": 1}})",
       R"({"replications": 40, "sample": {"speed": {"uniform": {"min": -1, "max": 3}}}, "sampling": "latin_hypercube"})");
   EXPECT_EQ(found["failed"], 10);
+}
+
+TEST(Replications, TakeASpreadInDegreesAsADifference) {
+  const Outcome found = study_of(
+      decay,
+      R"({"replications": 256, "sampling": "sobol", "sample": {"states.y": {"normal": {"mean": "20 degC", "sd": "2 degC"}}}})",
+      {"k=0"});
+  EXPECT_NEAR(found["final.y.mean"], 293.15, 0.05);
+  EXPECT_NEAR(found["final.y.sd"], 2, 0.05);
+}
+
+TEST(Replications, WarnWhenACheckedStatisticLeavesMembersOut) {
+  const std::vector<std::string> settings{R"(measure={"up": {"first_time": "x > 1"}})",
+                                          R"(expect={"up.max": {"max": 9}})"};
+  EXPECT_THAT(study_of(walk, R"({"replications": 20})", settings).warning_codes(), ElementsAre("missing"));
+  EXPECT_THAT(study_of(walk, R"({"replications": 20})", {settings[0]}).warning_codes(), IsEmpty());
 }
 
 TEST(Sampling, PutsOnePointInEachStratum) {

@@ -113,10 +113,9 @@ Axis axis_of_cells(Groundwork& groundwork, std::size_t factor, const DataColumn&
   return {factor, std::move(values)};
 }
 
-std::size_t add_new_factor(Groundwork& groundwork, const std::string& path, const Entry& entry) {
-  const std::size_t known = groundwork.factors.size();
-  const std::size_t factor = groundwork.add_factor(path, entry);
-  if (factor < known) entry.fail(quote(path) + " is the same field as " + quote(groundwork.factors[factor].name));
+std::size_t add_swept(Groundwork& groundwork, const std::string& path, const Entry& entry) {
+  const std::size_t factor = groundwork.add_new_factor(path, entry);
+  groundwork.warn_if_set(factor, entry);
   return factor;
 }
 
@@ -150,7 +149,7 @@ std::uint64_t Axis::place_of_greatest() const {
 }
 
 Axis read_axis(Groundwork& groundwork, const Entry& entry) {
-  const std::size_t factor = add_new_factor(groundwork, entry.key(), entry);
+  const std::size_t factor = add_swept(groundwork, entry.key(), entry);
   if (entry.is(Json::Type::object)) return read_range(groundwork, factor, entry);
   if (!std::ranges::all_of(entry.json().items(), is_number))
     return axis_of_options(groundwork, factor, entry.json().items());
@@ -165,11 +164,15 @@ std::vector<Axis> read_axes_from_file(Groundwork& groundwork, const Entry& entry
       std::make_shared<const std::string>(path_relative_to(entry["file"].location(), entry["file"].text()));
   std::vector<Axis> axes;
   for (const DataColumn& column : table.columns) {
-    const std::size_t factor = add_new_factor(groundwork, column.name, entry["file"]);
     const bool has_text = std::ranges::any_of(column.values, [](double value) { return std::isnan(value); });
+    const std::string path = groundwork.path_for_header(column.name);
+    // Words under a header that is no path are labels or notes.
+    if (has_text && !groundwork.starts_a_path(path) && path.find('.') == std::string::npos) continue;
+    const std::size_t factor = add_swept(groundwork, path, entry["file"]);
     axes.push_back(has_text ? axis_of_cells(groundwork, factor, column, {file, 0}, table.lines)
                             : axis_of_numbers(groundwork, factor, column, entry["file"]));
   }
+  if (axes.empty()) entry["file"].fail("has no column whose header is a path, such as a parameter's name");
   return axes;
 }
 

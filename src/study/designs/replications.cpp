@@ -193,13 +193,14 @@ class Replications final : public Design {
   std::unique_ptr<Tally> tally() const override { return std::make_unique<ReplicationTally>(aims_); }
 
   Lines explain(const Experiment& experiment, const Results& results) const override {
-    Lines lines{{"", "mean", "95% interval", "sd", "least", "greatest"}};
+    Lines lines{{"", "mean", "95% interval", "sd", "least", "member", "greatest", "member"}};
     for (const Headline& each : experiment.headlines) {
       if (lines.size() > 1 && is_steady(results, each.name)) continue;
       const auto of = [&](const char* suffix, int digits) { return shown(results, each.name + suffix, digits); };
       const std::string low = of(".ci_low", 5);
       lines.push_back({each.name, of(".mean", 6), low.substr(0, low.find(' ')) + " to " + of(".ci_high", 5),
-                       of(".sd", 3), of(".min", 4), of(".max", 4), missing_text(results, each.name)});
+                       of(".sd", 3), of(".min", 4), of(".min_member", 10), of(".max", 4), of(".max_member", 10),
+                       missing_text(results, each.name)});
     }
     return lines;
   }
@@ -217,9 +218,8 @@ class Replications final : public Design {
 
  private:
   void add_sampled(Groundwork& groundwork, const Entry& entry, Sampler::Method method) {
-    const std::size_t known = groundwork.factors.size();
-    const std::size_t factor = groundwork.add_factor(entry.key(), entry);
-    if (factor < known) entry.fail("is varied twice in this study; remove one of them");
+    const std::size_t factor = groundwork.add_new_factor(entry.key(), entry);
+    groundwork.warn_if_set(factor, entry);
     distributions_.push_back(read_sampled(groundwork, factor, entry));
     samplers_.emplace_back(method, static_cast<std::uint64_t>(groundwork.plan().seed), groundwork.factors[factor].path,
                            factors.size(), count);
@@ -231,7 +231,9 @@ class Replications final : public Design {
     if (name.ends_with(".mean") && std::ranges::count(results, name, &Named::name) == 0) name.resize(name.size() - 5);
     Precision precision{name, find_result(precision_["of"], name, results)};
     if (!precision_["abs"] && !precision_["rel"]) precision_.fail("needs 'abs' or 'rel'");
-    if (precision_["abs"]) precision.absolute = reader.bound(precision_["abs"], results[precision.result].term, name);
+    if (precision_["abs"])
+      precision.absolute =
+          as_difference(reader.bound(precision_["abs"], results[precision.result].term, name), precision_["abs"]);
     precision.relative = reader.number_or(precision_["rel"], 0);
     return precision;
   }

@@ -85,11 +85,12 @@ Gradients::Wish wish_for(const std::vector<Variable>& variables, const Misfit& m
 class Fit final : public Search {
  public:
   Fit(std::unique_ptr<Workshop> workshop, std::unique_ptr<Misfit> misfit, const Runs& runs,
-      std::vector<Variable> variables, std::size_t most_trials, const Document& whole)
+      std::vector<Variable> variables, std::size_t most_trials, std::size_t starts, const Document& whole)
       : Search(std::move(workshop), std::move(misfit), std::move(variables), whole),
         misfit_(dynamic_cast<const Misfit&>(experiment())),
         gradients_(runs, this->workshop(), wish_for(variables_, misfit_)),
-        most_trials_(most_trials) {
+        most_trials_(most_trials),
+        starts_(starts) {
     for (std::size_t j = 0; j < variables_.size(); ++j)
       outline_.results.push_back({outline_.results[j].name + ".se", outline_.results[j].term});
     std::ranges::copy(misfit_.results, std::back_inserter(outline_.results));
@@ -114,16 +115,27 @@ class Fit final : public Search {
       problem.most.push_back(variable.most);
       start.push_back(variable.start);
     }
-    const Solution solution = solve(problem, start);
+    Solution solution = solve(problem, start);
+    Batch kept = best;
+    for (std::size_t again = 0; again + 1 < starts_; ++again) {
+      start = spread_point(start.size(), again);
+      for (std::size_t j = 0; j < start.size(); ++j) start[j] = std::lerp(problem.least[j], problem.most[j], start[j]);
+      Solution other = solve(problem, start);
+      if (!other.is_better_than(solution)) continue;
+      solution = std::move(other);
+      kept = best;
+    }
     if (const std::string* failure = last.failure_of(0); solution.x.empty() && failure != nullptr) {
       stage.report.error =
-          "the fit cannot start, because its first run fails: " + *failure + "; give other values to 'start' from";
+          "the fit cannot start, because its run fails: " + *failure + "; give other values to 'start' from";
     } else if (!solution.has_converged) {
-      stage.report.error = fmt::format(
-          "the fit did not converge in {} trials, with an rmse of {} so far; start nearer, or raise 'max_trials'",
-          trials, rounded_text(best.results.front(), 4));
+      const char* advice = trials >= most_trials_ * starts_ ? "raise 'max_trials', or start nearer"
+                                                            : "no step helps from there, so start nearer, give more "
+                                                              "'starts', or lower integrator.atol if the data are tiny";
+      stage.report.error = fmt::format("the fit did not converge in {} trials, with an rmse of {} so far; {}", trials,
+                                       rounded_text(kept.results.front(), 4), advice);
     } else {
-      conclude(solution, best, stage);
+      conclude(solution, kept, stage);
     }
   }
 
@@ -163,6 +175,19 @@ class Fit final : public Search {
  private:
   static Heading heading_of(const Named& column) { return {.name = column.name, .dimension = column.term.dimension}; }
 
+  /// The weighted sum of squares that a constant for each column would leave. Infinite if the data do not vary.
+  double cost_of_means() const {
+    std::vector<double> weights(misfit_.data.columns.size());
+    std::vector<double> means(weights.size());
+    double cost = 0;
+    for (const Observations::Value& value : misfit_.data.values) {
+      const double deviation = value.value - means[value.column];
+      means[value.column] += deviation * (value.weight / (weights[value.column] += value.weight));
+      cost += value.weight * deviation * (value.value - means[value.column]);
+    }
+    return cost > 0 ? cost : infinity;
+  }
+
   double noise() const {
     double sum = 0;
     for (const Observations::Value& value : misfit_.data.values) sum += value.weight * value.value * value.value;
@@ -188,6 +213,11 @@ class Fit final : public Search {
     for (const std::vector<double>* part : {&solution.x, &uncertainty.standard_errors, &best.results})
       report.results.insert(report.results.end(), part->begin(), part->end());
     pass_on_remarks(best, report);
+    if (solution.cost() > cost_of_means() * (1 + 1e-6) + noise() * noise()) {
+      report.warnings.push_back({"poor_fit",
+                                 "the fit is further from the data than their mean is; check their units, or start "
+                                 "nearer, or give more 'starts'"});
+    }
     for (const std::vector<std::size_t>& group : uncertainty.confounded) {
       std::vector<std::string> names(group.size());
       std::ranges::transform(group, names.begin(), [&](std::size_t j) { return variables_[j].name; });
@@ -210,6 +240,7 @@ class Fit final : public Search {
   const Misfit& misfit_;
   Gradients gradients_;
   std::size_t most_trials_;
+  std::size_t starts_;
 };
 
 class FitPlan final : public SearchPlan {
@@ -217,6 +248,9 @@ class FitPlan final : public SearchPlan {
   FitPlan(Groundwork& groundwork, const Entry& fit) : entry_(fit), needs_stop_(groundwork.has_opened()) {
     variables = read_variables(groundwork, fit["over"]);
     most_trials_ = static_cast<std::size_t>(groundwork.reader.number(fit["max_trials"]));
+    starts_ = static_cast<std::size_t>(groundwork.reader.number(fit["starts"]));
+    if (starts_ > 1 && std::ranges::any_of(variables, [](const Variable& v) { return std::isinf(v.most - v.least); }))
+      fit["starts"].fail("spreads over the bounds, so every path needs 'min' and 'max'");
     data_ = read_observations(groundwork, fit, !needs_stop_);
     if (data_.values.size() < std::max<std::size_t>(variables.size(), 1))
       fit["file"].fail(
@@ -252,13 +286,15 @@ class FitPlan final : public SearchPlan {
     Document runnable = whole;
     if (needs_stop_) runnable.set("time.stop", Json(data_.last_time));
     auto misfit = std::make_unique<Misfit>(std::move(experiment), data_, times_);
-    return std::make_unique<Fit>(std::move(workshop), std::move(misfit), *runs, variables, most_trials_, runnable);
+    return std::make_unique<Fit>(std::move(workshop), std::move(misfit), *runs, variables, most_trials_, starts_,
+                                 runnable);
   }
 
  private:
   Entry entry_;
   bool needs_stop_;
   std::size_t most_trials_ = 0;
+  std::size_t starts_ = 1;
   Observations data_;
   std::vector<double> times_;
 };
@@ -266,8 +302,8 @@ class FitPlan final : public SearchPlan {
 }  // namespace
 
 Field fit_field() {
-  const Fields search{variables_field(false),
-                      field::whole("max_trials", "The most runs.").between(1, 1e8).with_default(1000)};
+  const Fields search{variables_field(false), starts_field(),
+                      field::whole("max_trials", "The most runs for each start.").between(1, 1e8).with_default(1000)};
   return field::object("fit", observation_fields() + search,
                        "Finds the values that bring columns of the model nearest to a table, by least squares.");
 }

@@ -98,6 +98,13 @@ Normal free_equations(const LeastSquares& problem, const Solution& now, std::vec
 
 }  // namespace
 
+double Solution::cost() const { return x.empty() ? infinity : sum_of_squares(residuals.values); }
+
+bool Solution::is_better_than(const Solution& other) const {
+  const double slack = has_converged == other.has_converged ? 0 : 1e-6;
+  return cost() < other.cost() * (has_converged ? 1 + slack : 1 - slack);
+}
+
 Solution solve(const LeastSquares& problem, std::vector<double> start) {
   Solution now{.residuals = problem.evaluate(start)};
   if (now.residuals.values.empty()) return now;
@@ -107,7 +114,7 @@ Solution solve(const LeastSquares& problem, std::vector<double> start) {
   double damping = 1e-2;
   int failures = 0;
   for (std::size_t trials = 1;; ++trials) {
-    const double cost = sum_of_squares(now.residuals.values);
+    const double cost = now.cost();
     const Normal equations = free_equations(problem, now, longest);
     // What the model's own error could hide counts as converged, but is tried for as long as steps gain.
     const double hidden = problem.noise * (problem.noise + 2 * std::sqrt(cost));

@@ -24,6 +24,11 @@ struct LeastSquares {
 };
 
 struct Solution {
+  /// The sum of squares. Infinite if the start failed.
+  double cost() const;
+  /// Between two that are as good, the one that has converged is better.
+  bool is_better_than(const Solution& other) const;
+
   bool has_converged = false;
   std::vector<double> x{};  ///< none if the start failed
   Residuals residuals{};

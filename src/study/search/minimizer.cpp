@@ -3,6 +3,7 @@
 #include <nlopt.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <exception>
 #include <memory>
@@ -16,8 +17,8 @@ namespace {
 /// How far inside a constraint the search aims, in units of its scale, so that the best point truly keeps to it.
 constexpr double margin = 1e-8;
 constexpr double equality_slack = 1e-6;
-/// The step of the last look around a minimum.
-constexpr double poll_step = 1e-3;
+/// The steps of the last look around a minimum. The short ones matter where the bounds are very wide.
+constexpr std::array poll_steps{1e-3, 1e-5, 1e-7};
 
 class Minimizer {
  public:
@@ -26,16 +27,24 @@ class Minimizer {
   Verdict from(std::vector<double> x) {
     try {
       if (trial_at(x, problem_.has_slopes).values.empty()) return Verdict::all_failed;
-      choose_scales(x);
+      first_ = last_.values.front();
+      scales_ = steepness_at(x, 0.1);
+      has_scales_ = true;
       bool uses_slopes = problem_.has_slopes;
-      for (double reach = 0.25;; reach = 0.02) {
+      for (double reach = 0.25;; x = best_.empty() ? x : best_) {
         const bool has_settled = descend(x, uses_slopes, reach);
         if (best_.empty() && !uses_slopes) return Verdict::infeasible;
-        const bool has_ended_well = has_settled && !best_.empty() && is_near_best(x);
-        if (has_ended_well && !poll()) return Verdict::converged;
-        if (!has_ended_well && !uses_slopes && std::exchange(has_stumbled_, true)) return Verdict::not_converged;
-        uses_slopes = uses_slopes && has_ended_well;
-        if (!best_.empty()) x = best_;
+        if (!has_settled || best_.empty() || !is_near_best(x)) {
+          if (!uses_slopes && std::exchange(has_stumbled_, true)) return Verdict::not_converged;
+          uses_slopes = false;
+          reach = 0.02;
+          continue;
+        }
+        const double step = poll();
+        if (step == 0) return is_cut_off_ ? Verdict::not_converged : Verdict::converged;
+        // The search goes on at the scale of the step that was better.
+        reach = 20 * step;
+        scales_.front() = steepness_at(best_, step).front() / reach;
       }
     } catch (const OutOfTrials&) {
       return best_.empty() ? Verdict::infeasible : Verdict::not_converged;
@@ -70,29 +79,29 @@ class Minimizer {
     return true;
   }
 
-  /// Each function is measured by how much it changes across the cube, as seen from the start.
-  void choose_scales(const std::vector<double>& start) {
-    const Trial first = last_;
+  /// How much each function would change across the cube, as judged by its slopes and by steps of `length`.
+  std::vector<double> steepness_at(std::vector<double> start, double length) {
+    Trial first = trial_at(start, problem_.has_slopes);
     const std::size_t n = problem_.size;
     std::vector<double> slopes = first.slopes;
     slopes.resize(scales_.size() * n);
     for (std::size_t j = 0; j < n && (first.slopes.empty() || j == 0); ++j) {
       std::vector<double> x = start;
-      const double step = x[j] > 0.5 ? -0.1 : 0.1;
+      const double step = x[j] > 0.5 ? -length : length;
       x[j] += step;
       const Trial& other = trial_at(x, false);
       for (std::size_t k = 0; k < other.values.size(); ++k)
         slopes[k * n + j] = std::max(std::abs(slopes[k * n + j]), std::abs((other.values[k] - first.values[k]) / step));
     }
-    for (std::size_t k = 0; k < scales_.size(); ++k) {
-      double steepest = 0;
-      for (std::size_t j = 0; j < n; ++j) steepest = std::max(steepest, std::abs(slopes[k * n + j]));
-      scales_[k] = steepest > 1e-12 * std::abs(first.values[k]) ? steepest : std::abs(first.values[k]);
-      if (scales_[k] == 0) scales_[k] = 1;
+    std::vector<double> found(scales_.size());
+    for (std::size_t k = 0; k < first.values.size(); ++k) {
+      for (std::size_t j = 0; j < n; ++j) found[k] = std::max(found[k], std::abs(slopes[k * n + j]));
+      if (found[k] <= 1e-12 * std::abs(first.values[k])) found[k] = std::abs(first.values[k]);
     }
-    has_scales_ = true;
-    last_x_ = start;
-    last_ = first;
+    std::ranges::replace(found, 0.0, 1.0);
+    last_x_ = std::move(start);
+    last_ = std::move(first);
+    return found;
   }
 
   /// The objective or a constraint, scaled. A failed trial looks worse than any other, so the search steps back.
@@ -145,10 +154,10 @@ class Minimizer {
     nlopt_set_lower_bounds1(search_, 0);
     nlopt_set_upper_bounds1(search_, 1);
     nlopt_set_initial_step1(search_, reach);
-    nlopt_set_xtol_abs1(search_, uses_slopes ? 1e-9 : 1e-7);
+    nlopt_set_xtol_abs1(search_, reach * (uses_slopes ? 4e-9 : 4e-7));
     // A method may ask for one point for ever, which would not count as trials.
     nlopt_set_maxeval(search_, static_cast<int>(uses_slopes ? 200 + 20 * x.size() : 2 * problem_.most_trials));
-    origin_ = worst_;
+    origin_ = best_.empty() ? first_ : least_;
     double value = 0;
     const nlopt_result result = nlopt_optimize(search_, x.data(), &value);
     if (thrown_) std::rethrow_exception(thrown_);
@@ -162,22 +171,37 @@ class Minimizer {
     return !trial.values.empty() && least_ <= trial.values.front() + 1e-6 * scales_[0];
   }
 
-  /// True if a step along some axis is clearly better than the best point.
-  bool poll() {
+  /// The length of a step from the best point that is clearly better, or 0. It tries each axis, and at the longest
+  /// length the diagonals of neighbouring axes, by which a saddle is left.
+  double poll() {
     const std::vector<double> centre = best_;
-    const double before = least_;
-    for (std::size_t k = 0; k < 2 * centre.size(); ++k) {
+    const double enough = least_ - 1e-7 * std::abs(least_) - 1e-11 * std::abs(first_ - least_);
+    const auto works = [&](std::size_t j, double along, double along_next) {
       std::vector<double> x = centre;
-      x[k / 2] = std::clamp(x[k / 2] + (k % 2 == 0 ? poll_step : -poll_step), 0.0, 1.0);
-      if (x != centre) trial_at(x, false);
+      x[j] = std::clamp(x[j] + along, 0.0, 1.0);
+      if (along_next != 0) x[j + 1] = std::clamp(x[j + 1] + along_next, 0.0, 1.0);
+      return x != centre && !trial_at(x, false).values.empty();
+    };
+    is_cut_off_ = false;
+    for (const double step : poll_steps) {
+      for (std::size_t j = 0; j < centre.size(); ++j) {
+        const bool works_above = works(j, step, 0);
+        const bool works_below = works(j, -step, 0);
+        is_cut_off_ = is_cut_off_ || (step == poll_steps.back() && !works_above && !works_below);
+        for (int k = 0; k < 4 && step == poll_steps.front() && j + 1 < centre.size(); ++k)
+          works(j, k < 2 ? step : -step, k % 2 == 0 ? step : -step);
+      }
+      if (least_ < enough) return step;
     }
-    return before - least_ > 1e-9 * (scales_[0] + std::abs(before));
+    return 0;
   }
 
   const Problem& problem_;
   std::vector<double> scales_;
   bool has_scales_ = false;
   bool has_stumbled_ = false;
+  bool is_cut_off_ = false;  ///< along some axis, the trials beside the best point fail
+  double first_ = 0;
   double origin_ = 0;
   std::size_t trials_ = 0;
   std::vector<double> last_x_;

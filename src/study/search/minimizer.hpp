@@ -30,7 +30,7 @@ struct Problem {
 enum class Verdict : std::uint8_t { converged, not_converged, infeasible, all_failed };
 
 /// Looks for a local minimum from one start: by SLSQP with slopes, and otherwise by COBYLA or, with no constraints,
-/// Subplex. It has converged only if no small step along an axis is better.
+/// Subplex. It has converged only if no small step is better.
 Verdict minimize(const Problem& problem, std::vector<double> start);
 
 }  // namespace simrun::study

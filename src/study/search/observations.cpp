@@ -31,7 +31,8 @@ Named find_column(const Entry& entry, const Outline& outline) {
   if (found == outline.columns.end() || found == outline.columns.begin())
     entry.fail("the model has no column " + quote(entry.key()) + " to fit" +
                suggestion(entry.key(), names_of(outline.columns)));
-  return {found->name, {.dimension = found->term.dimension, .has_units = found->term.has_units}};
+  return {found->name,
+          {.dimension = found->term.dimension, .has_units = found->term.has_units, .non_si = found->term.non_si}};
 }
 
 }  // namespace
@@ -74,6 +75,14 @@ Observations read_observations(Groundwork& groundwork, const Entry& fit, bool ha
     return column > 0 && is_gap(cell) ? std::optional(not_a_number) : std::nullopt;
   };
   const DataTable table = read_data_columns(groundwork.reader, fit, wanted, {.special = gap});
+  for (std::size_t k = 0; k <= found.columns.size(); ++k) {
+    const Term& model = k == 0 ? outline.columns.front().term : found.columns[k - 1].term;
+    if (table.columns[k].unit || !model.non_si) continue;
+    groundwork.reader.warn(
+        "bare_number", fit["file"],
+        "the column " + quote(table.columns[k].name) +
+            " is taken in SI units, though the scenario uses others; give its unit in the header or in 'units'");
+  }
   const TimeSpan span = has_stop ? outline.span : TimeSpan{outline.span.start, infinity};
   found.last_time = span.start;
   for (std::size_t e = 0; e < table.lines.size() * weights.size(); ++e) {

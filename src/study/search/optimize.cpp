@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "study/designs/sampling.hpp"
 #include "study/gradients.hpp"
 #include "study/search/minimizer.hpp"
 #include "study/search/search.hpp"
@@ -27,7 +26,6 @@ struct Settings {
   std::vector<Aim> aims;  ///< the objective, then the constraints
   std::size_t starts = 1;
   std::size_t most_trials = 0;
-  std::uint64_t seed = 0;
   bool may_use_slopes = true;
 };
 
@@ -83,9 +81,6 @@ class Optimization final : public Search {
                       [this](std::span<const double> x, bool with_slopes) { return evaluate(x, with_slopes); },
                       [this](double objective) { keep_if_best(objective); }};
       for (const Aim& aim : std::span(settings_.aims).subspan(1)) problem.is_equality.push_back(aim.is_equality);
-      std::vector<Sampler> samplers;
-      for (const Variable& v : study_.variables_)
-        samplers.emplace_back(Sampler::Method::sobol, settings_.seed, v.name, samplers.size(), 1);
 
       // A start whose own run fails does not count, within reason.
       constexpr std::size_t spare_starts = 32;
@@ -95,7 +90,7 @@ class Optimization final : public Search {
         const Verdict verdict = minimize(problem, start);
         counted += verdict != Verdict::all_failed ? 1 : 0;
         if (verdict == Verdict::converged) least_converged = std::min(least_converged, own_least_);
-        for (std::size_t j = 0; j < start.size(); ++j) start[j] = samplers[j].share(tried);
+        start = spread_point(start.size(), tried);
       }
       conclude(least_converged <= least_ + 1e-7 * std::abs(least_), problem.has_slopes);
     }
@@ -165,9 +160,9 @@ class Optimization final : public Search {
             "no feasible point was found in {} trials; {}; widen the bounds, or try more 'starts'", trials_, nearest_);
       } else if (!has_converged) {
         report.error = fmt::format(
-            "the search did not converge in {} trials; member {} is the best so far; raise 'max_trials', or start from "
-            "there",
-            trials_, best_member_);
+            "the search did not converge in {} trials, of which {} failed; member {} is the best so far; start from "
+            "there, narrow the bounds, or raise 'max_trials'",
+            trials_, failed_, best_member_);
       }
       if (!best_ || !report.error.empty()) return;
       for (const Variable& variable : study_.variables_) report.results.push_back(best_->points[variable.factor]);
@@ -209,7 +204,6 @@ class OptimizePlan final : public SearchPlan {
     settings_.starts = static_cast<std::size_t>(groundwork.reader.number(entry["starts"]));
     settings_.most_trials = static_cast<std::size_t>(
         groundwork.reader.number_or(entry["max_trials"], 1000 * static_cast<double>(variables.size())));
-    settings_.seed = static_cast<std::uint64_t>(groundwork.plan().seed);
     settings_.may_use_slopes = entry["method"].text() == "auto";
   }
 
@@ -250,9 +244,7 @@ Field optimize_field() {
       field::text("maximize", "The result to make large."),
       variables_field(true),
       field::map("subject_to", field::object("", limits, ""), "Limits on other results."),
-      field::whole("starts", "How many searches; those after the first start from points spread over the bounds.")
-          .between(1, 1e4)
-          .with_default(1),
+      starts_field(),
       field::whole("max_trials", "The most runs for each start; by default 1000 for each path.").between(1, 1e8),
       field::choice("method", {"auto", "derivative_free"}, "auto uses exact gradients where there are any.")
           .with_default("auto"),

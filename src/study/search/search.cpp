@@ -9,6 +9,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "run/figure.hpp"
+#include "study/designs/sampling.hpp"
 
 namespace simrun::study {
 namespace {
@@ -20,11 +21,9 @@ std::vector<std::size_t> factors_of(const std::vector<Variable>& variables) {
 }
 
 Variable read_variable(Groundwork& groundwork, const Entry& entry) {
-  const std::size_t known = groundwork.factors.size();
-  const std::size_t factor = groundwork.add_factor(entry.key(), entry);
-  if (factor < known) entry.fail("is varied twice in this study; remove one of them");
+  const std::size_t factor = groundwork.add_new_factor(entry.key(), entry);
   const FieldValue* field = groundwork.value_of(groundwork.factors[factor].path);
-  if (field != nullptr && field->field->kind == Field::Kind::whole)
+  if (groundwork.is_count(groundwork.factors[factor].path))
     entry.fail("takes only whole numbers, which a search cannot keep to; use a sweep");
 
   // A bound may be one that the field cannot quite reach, such as a mass of 0.
@@ -61,6 +60,20 @@ Field variables_field(bool needs_bounds) {
               field::value("start", std::nullopt, "The first; by default the scenario's own.")};
   keys[0].is_required = keys[1].is_required = needs_bounds;
   return field::map("over", field::object("", std::move(keys), ""), "The paths to vary.").required();
+}
+
+Field starts_field() {
+  return field::whole("starts", "How many searches; those after the first start from points spread over the bounds.")
+      .between(1, 1e4)
+      .with_default(1);
+}
+
+std::vector<double> spread_point(std::size_t size, std::uint64_t number) {
+  std::vector<double> shares;
+  shares.reserve(size);
+  for (std::size_t j = 0; j < size; ++j)
+    shares.push_back(Sampler(Sampler::Method::sobol, 0, std::to_string(j), j, 1).share(number));
+  return shares;
 }
 
 std::vector<Variable> read_variables(Groundwork& groundwork, const Entry& over) {

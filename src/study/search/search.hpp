@@ -22,8 +22,12 @@ struct Variable {
 
 /// The declaration of `over`.
 Field variables_field(bool needs_bounds);
+Field starts_field();
 /// Throws `InputError`.
 std::vector<Variable> read_variables(Groundwork& groundwork, const Entry& over);
+
+/// One of a sequence of points that fill the unit cube evenly, for further starts.
+std::vector<double> spread_point(std::size_t size, std::uint64_t number);
 
 /// A study that chooses each member from what came of those before. Its table is the history of its trials, and its
 /// results start with best.PATH.
