@@ -92,6 +92,10 @@ class GraphRun final : public Run, private Listener {
 
   void on_instant(const Snapshot& before, const std::vector<Crossing>& crossings) override {
     if (witness_ != nullptr) witness_->on_instant(before, crossings);
+    // A delayed jump gives two rows, as the event that caused it did.
+    if (!delays_.jumps_at(before.time)) return;
+    if (rows_) rows_->on_jump(before);
+    if (trace_) trace_->on_jump(before);
   }
 
   void on_reset(const Reset& reset, const Snapshot& before) override {
