@@ -1,28 +1,33 @@
 #include "app/registry.hpp"
 
-#include "models/models.hpp"
 #include "study/read_study.hpp"
+
+// Each NAME has a function NAME_model in src/models. They are in the order of `simrun list`.
+// clang-format off
+#define SIMRUN_MODELS(EACH) \
+  EACH(equations) \
+  EACH(recurrence) \
+  EACH(root) \
+  EACH(optics) \
+  EACH(projectile) \
+  EACH(bouncing_ball) \
+  EACH(derby) \
+  EACH(random_walk) \
+  EACH(reactions) \
+  EACH(queue) \
+  EACH(balls) \
+  EACH(particles) \
+  EACH(actors)
+// clang-format on
+#define SIMRUN_DECLARE(name) ModelType name##_model();
+#define SIMRUN_CALL(name) name##_model(),
 
 namespace simrun {
 
+SIMRUN_MODELS(SIMRUN_DECLARE)
+
 const Registry& registry() {
-  static const Registry all(
-      {
-          equations_model(),
-          recurrence_model(),
-          root_model(),
-          optics_model(),
-          projectile_model(),
-          bouncing_ball_model(),
-          derby_model(),
-          random_walk_model(),
-          reactions_model(),
-          queue_model(),
-          balls_model(),
-          particles_model(),
-          actors_model(),
-      },
-      study::study_type());
+  static const Registry all({SIMRUN_MODELS(SIMRUN_CALL)}, study::study_type());
   return all;
 }
 

@@ -3,10 +3,10 @@
 #include "core/sum.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
-#include "models/models.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
 #include "run/figure.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

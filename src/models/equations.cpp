@@ -7,8 +7,8 @@
 #include "expr/math.hpp"
 #include "models/common.hpp"
 #include "models/events.hpp"
-#include "models/models.hpp"
 #include "ode/delays/delayer.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/text.hpp"
-#include "models/models.hpp"
 #include "models/ray_diagram.hpp"
 #include "models/ray_tracing.hpp"
 #include "run/graph_model.hpp"

@@ -8,8 +8,8 @@
 #include "core/text.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
-#include "models/models.hpp"
 #include "run/figure.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

@@ -6,10 +6,10 @@
 #include "expr/interval.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
-#include "models/models.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/methods.hpp"
 #include "run/jump_process.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

@@ -7,8 +7,8 @@
 #include "expr/differentiate.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
-#include "models/models.hpp"
 #include "ode/diagnosis.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

@@ -7,9 +7,9 @@
 #include "expr/differentiate.hpp"
 #include "expr/math.hpp"
 #include "models/common.hpp"
-#include "models/models.hpp"
 #include "models/newton.hpp"
 #include "models/newton_figures.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

@@ -1,6 +1,8 @@
 #include "ode/methods.hpp"
 
+#include <algorithm>
 #include "ode/methods/adaptive_stepper.hpp"
+
 #include "ode/methods/steppers.hpp"
 #include "ode/methods/tableau.hpp"
 
@@ -10,14 +12,10 @@ namespace {
 using Kind = Method::Kind;
 using Made = std::unique_ptr<Stepper>;
 
-template <const Tableau& (*tableau)()>
-Made fixed(const StepperSetup& setup) {
-  return make_fixed_runge_kutta(setup, tableau());
-}
-
-template <const Tableau& (*tableau)()>
-Made adaptive(const StepperSetup& setup) {
-  return make_adaptive_runge_kutta(setup, tableau());
+Made runge_kutta(const StepperSetup& setup) {
+  const Tableau& tableau = *setup.settings.method->tableau;
+  if (tableau.error.empty()) return make_fixed_runge_kutta(setup, tableau);
+  return make_adaptive_runge_kutta(setup, tableau);
 }
 
 Made symplectic(const StepperSetup& setup) {
@@ -56,7 +54,7 @@ std::string needs_event_model(const System& /*system*/) {
   return "is for models that go from one event to the next; choose auto";
 }
 
-std::vector<Method> all_methods() {
+std::vector<Method> other_methods() {
   return {
       {"auto",
        Kind::adaptive,
@@ -64,30 +62,6 @@ std::vector<Method> all_methods() {
        "Chooses for the model, and changes between explicit and stiff methods as it runs.",
        {"lsoda"},
        make_automatic},
-      {"euler",
-       Kind::fixed_step,
-       1,
-       "Forward Euler, order 1.",
-       {"forward_euler", "explicit_euler", "ode1"},
-       fixed<tableaus::euler>},
-      {"heun",
-       Kind::fixed_step,
-       2,
-       "Heun's method, the explicit trapezoid rule, order 2.",
-       {"rk2", "improved_euler", "ode2"},
-       fixed<tableaus::heun>},
-      {"midpoint",
-       Kind::fixed_step,
-       2,
-       "The explicit midpoint rule, order 2.",
-       {"explicit_midpoint"},
-       fixed<tableaus::midpoint>},
-      {"rk4",
-       Kind::fixed_step,
-       4,
-       "The classical Runge-Kutta method, order 4.",
-       {"runge_kutta", "runge_kutta4", "ode4"},
-       fixed<tableaus::rk4>},
       {"adams_bashforth",
        Kind::fixed_step,
        4,
@@ -127,18 +101,6 @@ std::vector<Method> all_methods() {
        {"yoshida"},
        symplectic,
        needs_positions},
-      {"dopri5",
-       Kind::adaptive,
-       5,
-       "Dormand and Prince's adaptive method of order 5.",
-       {"rk45", "ode45", "dp5", "dormand_prince"},
-       adaptive<tableaus::dopri5>},
-      {"dop853",
-       Kind::adaptive,
-       8,
-       "Dormand and Prince's adaptive method of order 8.",
-       {"dopri853", "dp8"},
-       adaptive<tableaus::dop853>},
       {"rodas5p", Kind::adaptive, 5, "A Rosenbrock method of order 5, for stiff problems.", {"rosenbrock"}, rodas5p},
       {"radau5",
        Kind::adaptive,
@@ -180,6 +142,20 @@ std::vector<Method> all_methods() {
        nullptr,
        needs_event_model},
   };
+}
+
+/// Each tableau comes before the other methods of its kind.
+std::vector<Method> all_methods() {
+  std::vector<Method> all = other_methods();
+  for (const Tableau& tableau : tableaus()) {
+    const Kind kind = tableau.error.empty() ? Kind::fixed_step : Kind::adaptive;
+    const auto place = std::find_if(all.begin() + 1, all.end(), [&](const Method& other) {
+      return other.kind == kind && other.tableau == nullptr;
+    });
+    all.insert(place, {tableau.name, kind, tableau.order, tableau.help, tableau.other_names, runge_kutta})->tableau =
+        &tableau;
+  }
+  return all;
 }
 
 }  // namespace

@@ -10,6 +10,8 @@
 
 namespace simrun {
 
+struct Tableau;
+
 /// An entry of the registry of integrators.
 struct Method {
   enum class Kind : std::uint8_t { fixed_step, adaptive, stepless };
@@ -24,6 +26,7 @@ struct Method {
   std::string (*refusal)(const System&) = nullptr;
   Fields own_options{};
   bool takes_noise = false;
+  const Tableau* tableau = nullptr;  ///< of an explicit Runge-Kutta method
 };
 
 const std::vector<Method>& methods();

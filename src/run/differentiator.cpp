@@ -8,7 +8,6 @@
 
 #include "ode/derivatives/sweeps.hpp"
 #include "ode/methods.hpp"
-#include "ode/methods/tableau.hpp"
 #include "run/probing.hpp"
 
 namespace simrun {
@@ -90,11 +89,8 @@ Motion motion_of(const BuiltModel& model, bool reads_only_end) {
   const Motion along_flow{Motion::Kind::flow, nullptr, model.shape.span.direction()};
   if (method.kind != Method::Kind::fixed_step) return along_flow;
   const bool is_smooth = model.integration->dynamics.regime({}).switches().size() == 0 && model.system.events.empty();
-  for (const Tableau* tableau : {&tableaus::euler(), &tableaus::heun(), &tableaus::midpoint(), &tableaus::rk4()}) {
-    if (method.name != tableau->name) continue;
-    if (is_smooth && reads_only_end) return {Motion::Kind::runge_kutta, tableau};
-    if (tableau->order >= 4) return along_flow;
-  }
+  if (method.tableau != nullptr && is_smooth && reads_only_end) return {Motion::Kind::runge_kutta, method.tableau};
+  if (method.tableau != nullptr && method.order >= 4) return along_flow;
   throw Obstacle("they would be those of the equations, and not of what " + method.name + " makes of them");
 }
 

@@ -5,8 +5,8 @@
 #include "core/text.hpp"
 #include "models/actors/itinerary.hpp"
 #include "models/actors/scene_model.hpp"
-#include "models/models.hpp"
 #include "ode/methods.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace actors {

@@ -2,8 +2,8 @@
 
 #include "models/balls/ball_motion.hpp"
 #include "models/bodies/body_model.hpp"
-#include "models/models.hpp"
 #include "ode/methods.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace {

@@ -7,7 +7,7 @@
 #include "models/common.hpp"
 #include "models/derby/figures.hpp"
 #include "models/derby/physics.hpp"
-#include "models/models.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace derby {

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "models/bodies/body_model.hpp"
-#include "models/models.hpp"
 #include "models/particles/particle_flow.hpp"
 #include "models/particles/particle_motion.hpp"
+#include "run/model.hpp"
 
 namespace simrun::particles {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "models/models.hpp"
 #include "models/queue/floor.hpp"
 #include "ode/methods.hpp"
 #include "run/figure.hpp"
 #include "run/jump_process.hpp"
+#include "run/model.hpp"
 
 namespace simrun {
 namespace queue {

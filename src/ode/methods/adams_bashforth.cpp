@@ -47,7 +47,7 @@ class AdamsBashforth final : public FixedStepper {
     stats_.evaluations += starter_.stages;
   }
 
-  const Tableau& starter_ = tableaus::rk4();
+  const Tableau& starter_ = tableau_named("rk4");
   std::size_t order_;
   std::size_t known_ = 0;
   std::vector<double> history_;

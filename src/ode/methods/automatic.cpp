@@ -10,8 +10,7 @@ class Automatic final : public Stepper {
  public:
   explicit Automatic(const StepperSetup& setup)
       : setup_(setup),
-        explicit_(
-            make_adaptive_runge_kutta(setup, setup.settings.rtol < 1e-5 ? tableaus::dop853() : tableaus::dopri5())),
+        explicit_(make_adaptive_runge_kutta(setup, tableau_named(setup.settings.rtol < 1e-5 ? "dop853" : "dopri5"))),
         active_(explicit_.get()) {}
 
   void start(double t, const double* state, double step_size) override {

@@ -1,38 +1,49 @@
 #include "ode/methods/tableau.hpp"
 
+#include <algorithm>
+
 namespace simrun {
 
 std::size_t operation_count(const Tableau& tableau, const Flow& flow) {
   return tableau.stages * (flow.tape().nodes.size() + flow.size() * (tableau.stages + 4) / 2);
 }
 
-namespace tableaus {
+namespace {
 
-const Tableau& euler() {
-  static const Tableau tableau{"euler", 1, {0}, {{1}}, 1};
-  return tableau;
+Tableau euler() {
+  return {"euler", "Forward Euler, order 1.", {"forward_euler", "explicit_euler", "ode1"}, 1, {0}, {{1}}, 1};
 }
 
-const Tableau& heun() {
-  static const Tableau tableau{"heun", 2, {0, 1}, {{1}, {0.5, 0.5}}, 2};
-  return tableau;
+Tableau heun() {
+  return {"heun",
+          "Heun's method, the explicit trapezoid rule, order 2.",
+          {"rk2", "improved_euler", "ode2"},
+          2,
+          {0, 1},
+          {{1}, {0.5, 0.5}},
+          2};
 }
 
-const Tableau& midpoint() {
-  static const Tableau tableau{"midpoint", 2, {0, 0.5}, {{0.5}, {0, 1}}, 2};
-  return tableau;
+Tableau midpoint() {
+  return {"midpoint", "The explicit midpoint rule, order 2.", {"explicit_midpoint"}, 2, {0, 0.5}, {{0.5}, {0, 1}}, 2};
 }
 
-const Tableau& rk4() {
-  static const Tableau tableau{
-      "rk4", 4, {0, 0.5, 0.5, 1}, {{0.5}, {0, 0.5}, {0, 0, 1}, {1. / 6, 1. / 3, 1. / 3, 1. / 6}}, 4};
-  return tableau;
+Tableau rk4() {
+  return {"rk4",
+          "The classical Runge-Kutta method, order 4.",
+          {"runge_kutta", "runge_kutta4", "ode4"},
+          4,
+          {0, 0.5, 0.5, 1},
+          {{0.5}, {0, 0.5}, {0, 0, 1}, {1. / 6, 1. / 3, 1. / 3, 1. / 6}},
+          4};
 }
 
 /// Dormand and Prince's pair of orders 5 and 4, with Shampine's interpolant of order 4.
-const Tableau& dopri5() {
-  static const Tableau tableau{
+Tableau dopri5() {
+  return {
       .name = "dopri5",
+      .help = "Dormand and Prince's adaptive method of order 5.",
+      .other_names = {"rk45", "ode45", "dp5", "dormand_prince"},
       .order = 5,
       .times = {0, 1. / 5, 3. / 10, 4. / 5, 8. / 9, 1, 1},
       .rows = {{1. / 5},
@@ -47,13 +58,14 @@ const Tableau& dopri5() {
                  701980252875. / 199316789632, -1453857185. / 822651844, 69997945. / 29380423}},
       .stability_limit = 3.3,
   };
-  return tableau;
 }
 
 /// Hairer's DOP853: order 8, estimates of orders 5 and 3, and an interpolant of order 7.
-const Tableau& dop853() {
-  static const Tableau tableau{
+Tableau dop853() {
+  return {
       .name = "dop853",
+      .help = "Dormand and Prince's adaptive method of order 8.",
+      .other_names = {"dopri853", "dp8"},
       .order = 8,
       .times = {0, 0.05260015195876773, 0.0789002279381516, 0.1183503419072274, 0.2816496580927726, 0.3333333333333333,
                 0.25, 0.3076923076923077, 0.6512820512820513, 0.6, 0.8571428571428571, 1.0, 1.0, 0.1, 0.2,
@@ -101,8 +113,14 @@ const Tableau& dop853() {
                  96.32455395918828, -39.17726167561544, -149.72683625798564}},
       .stability_limit = 6.1,
   };
-  return tableau;
 }
 
-}  // namespace tableaus
+}  // namespace
+
+const std::vector<Tableau>& tableaus() {
+  static const std::vector<Tableau> all{euler(), heun(), midpoint(), rk4(), dopri5(), dop853()};
+  return all;
+}
+
+const Tableau& tableau_named(std::string_view name) { return *std::ranges::find(tableaus(), name, &Tableau::name); }
 }  // namespace simrun

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "ode/methods/routine.hpp"
@@ -11,6 +13,8 @@ using Weights = std::vector<double>;
 /// An explicit Runge-Kutta method.
 struct Tableau {
   const char* name;
+  const char* help;
+  std::vector<std::string> other_names;
   int order;
   std::vector<double> times;  ///< of each stage, as a fraction of the step
   /// Row s makes the state of stage s + 1 from the slopes before it. Row `stages - 1` makes the new state. An adaptive
@@ -24,14 +28,9 @@ struct Tableau {
   double stability_limit = 0;    ///< of h times a real eigenvalue
 };
 
-namespace tableaus {
-const Tableau& euler();
-const Tableau& heun();
-const Tableau& midpoint();
-const Tableau& rk4();
-const Tableau& dopri5();
-const Tableau& dop853();
-}  // namespace tableaus
+/// Each is a method that scenarios can name.
+const std::vector<Tableau>& tableaus();
+const Tableau& tableau_named(std::string_view name);
 
 /// Fills the slopes of the stages from `first` up to `end`. The last one's state is left in `stage`.
 template <class Equations, class Number>
