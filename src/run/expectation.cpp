@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "scenario/distributions.hpp"
 
 namespace simrun {
 
@@ -55,8 +56,7 @@ double Expectation::margin(double value) const {
 }
 
 double read_difference(Reader& reader, const Entry& entry, const Named& subject) {
-  const auto written = parse_quantity(entry.json().text());
-  return reader.bound(entry, subject.term, subject.name) - static_cast<double>(written ? written->unit.offset : 0);
+  return as_difference(reader.bound(entry, subject.term, subject.name), entry);
 }
 
 Field expect_field() {

@@ -51,8 +51,12 @@ Fields model_keys() { return world_fields() + Fields{forces_field()}; }
 }  // namespace
 }  // namespace simrun::particles
 
-simrun::ModelType simrun::particles_model() {
+namespace simrun {
+
+ModelType particles_model() {
   return {field::object("particles", particles::model_keys,
                         "Bodies under forces between pairs: soft contact, gravity, springs, or your own formula."),
           particles::read, "10"};
 }
+
+}  // namespace simrun
