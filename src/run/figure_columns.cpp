@@ -49,7 +49,7 @@ Catalogue::Catalogue(const Outline& outline, const std::vector<Named>& results)
   for (const Heading& heading : outline.table) {
     const auto [name, unit] = name_and_unit(heading.name);
     if (unit.empty()) continue;
-    shown_units_.emplace(name, unit);
+    shown_units_.emplace(stem_of(name), unit);
     if (name.ends_with(']')) shown_units_.emplace(array_name(name), unit);
   }
 }

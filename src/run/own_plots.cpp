@@ -44,6 +44,17 @@ std::string source_of(const Entry& plot, const Gallery& usual, const Catalogue& 
   return needs_table ? source::table : source::trace;
 }
 
+/// True for plots that a study inherits from a single run, whose columns it does not have.
+bool are_for_one_run(const Entry& scenario, const Gallery& usual, const Catalogue& catalogue) {
+  const Entry plots = scenario["plots"];
+  const auto& file = plots.location().file;
+  if (!scenario.has("study") || file == scenario.location().file || file == scenario["study"].location().file)
+    return false;
+  return std::ranges::any_of(plots.items(), [&](const Entry& plot) {
+    return !has_all_columns(plot, catalogue.describe(source_of(plot, usual, catalogue), usual));
+  });
+}
+
 /// Reads one entry of `plots`.
 class PlotReader {
  public:
@@ -120,12 +131,14 @@ class PlotReader {
   std::string group() const {
     if (entry_["by"]) return column(entry_["by"]).name;
     if (source_ == source::events) return "";
-    for (const char* name : {"id", "actor", "member"}) {
-      const bool is_used = std::ranges::any_of(usual_.figures, [&](const Figure& figure) {
-        return (figure.sprite && figure.sprite->group == name) ||
-               std::ranges::count(figure.layers, name, &Layer::group) > 0;
-      });
-      if (is_used && columns_.find(name) != nullptr) return name;
+    const auto serves = [&](const std::string& name) {
+      return columns_.find(name) != nullptr && name != x_.front()->name;
+    };
+    for (const Figure& figure : usual_.figures) {
+      if (figure.sprite && serves(figure.sprite->group)) return figure.sprite->group;
+      for (const Layer& layer : figure.layers) {
+        if (layer.source.empty() && serves(layer.group)) return layer.group;
+      }
     }
     return "";
   }
@@ -246,11 +259,11 @@ Field plots_field() {
 std::shared_ptr<const plot::Gallery> read_plots(Reader& reader, const Entry& scenario, const Model& model,
                                                 const std::vector<Named>& results) {
   const Entry plots = scenario["plots"];
-  // Plots that a study inherits were written for a single run, whose columns are not the study's.
-  if (!plots || (scenario.has("study") && scenario["study"].location().file != plots.location().file)) return nullptr;
+  if (!plots) return nullptr;
   auto gallery = std::make_shared<plot::Gallery>();
   model.illustrate(*gallery);
   const plot::Catalogue catalogue(model.outline(), results);
+  if (plot::are_for_one_run(scenario, *gallery, catalogue)) return nullptr;
   std::vector<plot::Figure> figures;
   for (const Entry& entry : plots.items())
     reader.faults.attempt([&] { figures.push_back(plot::PlotReader(reader, entry, *gallery, catalogue).read()); });

@@ -61,6 +61,14 @@ class PlotTest(CommandTest):
         model = {**HALVING["model"], "define": {"root": "sqrt(x - 3)"}}
         self.assertIn("root", texts(self.plot(changed(HALVING, model=model, plots=[{"y": "root"}]))))
 
+    def test_plots_beside_an_inherited_study_count_and_those_of_an_inherited_run_do_not(self):
+        sweep = {"sweep": {"k": [0.5, 1]}}
+        self.save(changed(HALVING, study=sweep), "study.json")
+        self.assertIn("Mine", texts(self.plot({"extends": "study.json", "plots": [{"title": "Mine", "y": "final.x"}]})))
+        self.plot({"extends": "study.json", "plots": [{"y": "final.z"}]}, code=2)
+        self.save(changed(HALVING, plots=[{"title": "Mine", "y": "x"}]), "run.json")
+        self.assertNotIn("Mine", texts(self.plot({"extends": "run.json", "study": sweep})))
+
     def test_extreme_values_have_axes(self):
         for expression in ["0", "1e299*t", "1e308*(t - 0.75)", "1e-320*t", "1 + 1e-15*t", "1e9 + 1e-2*t"]:
             with self.subTest(expression):

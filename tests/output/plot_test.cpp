@@ -282,6 +282,21 @@ TEST(StudyFigures, OwnPlotsNameTheStudysColumns) {
   EXPECT_NEAR(chart.items.at(0).points.at(1).x, 2, 1e-6);
 }
 
+TEST(StudyFigures, OwnPlotsKeepMembersApart) {
+  const Chart chart = charts_of(blowing_up(R"("study": {"table": "trajectories", "sweep": {"k": [0.25, 0.5]}},
+      "output": {"every": 0.1}, "plots": [{"y": "x"}])"))
+                          .at(0);
+  EXPECT_EQ(item_of(chart, Kind::line, "k = 0.5").points.size(), 11U);
+}
+
+TEST(StudyFigures, AResultThatNeverVariesIsInTheMiddleOfItsBar) {
+  const Chart chart = charts_of(R"({"time": {"stop": 1}, "study": {"replications": 3},
+      "model": {"type": "equations", "define": {"y": 501}}})")
+                          .at(0);
+  EXPECT_EQ(chart.items.at(0).points.at(0).x, 500.5);
+  EXPECT_EQ(chart.items.at(0).points.at(2).x, 501.5);
+}
+
 TEST(OwnPlots, TakeAnyColumnsUnitsAndScales) {
   const std::vector<Chart> charts = charts_of(oscillator(R"("output": {"columns": ["x"]}, "plots": [
       {"title": "Orbit", "x": "v", "y": "x", "aspect": "equal", "units": {"x": "ft"}},

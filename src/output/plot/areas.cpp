@@ -114,14 +114,16 @@ class Histogram final : public Collector {
     if (samples_.empty()) return;
     const double bins = std::clamp(2.5 * elementary().pow(total_, 1.0 / 3), 5.0, 60.0);
     const double size = std::max(std::abs(range_.least), std::abs(range_.most));
-    const double spread = range_.width() > 1e-12 * size ? range_.width() / bins : std::max(size, 1e-300) / 100;
+    const bool is_constant = !(range_.width() > 1e-12 * size);
+    const double spread = is_constant ? std::max(size / 1e4, size == 0 ? 1 : 1e-300) : range_.width() / bins;
     // The edges are round in the unit that the axis will have.
     Scale axis{range_};
     const double factor = bound_.x_ruler.shows_plain_seconds() ? choose_time_unit(axis) : 1;
     are_whole_ = are_whole_ && factor == 1;
     const double width = round_step(std::max(factor * spread, are_whole_ ? 1.0 : 0.0)) / factor;
-    // Whole numbers sit inside their bins, and not on an edge.
-    const double shift = are_whole_ ? 0.5 : 0;
+    // Whole numbers sit inside their bins, and not on an edge; a value that never varies is in the middle of its bin.
+    const double usual_shift = are_whole_ ? 0.5 : 0;
+    const double shift = is_constant ? width / 2 - range_.least : usual_shift;
     std::map<double, double> counts;
     for (const Sample& sample : samples_) counts[std::floor((sample.value + shift) / width + 1e-9)] += sample.weight;
     for (const auto& [bin, count] : counts)
