@@ -47,8 +47,10 @@ def keys_of(name: str) -> list[Key]:
 
 def below(path: str, parent: str) -> str | None:
     """What is left of a path under `parent`, or None if it is not there."""
+    if not parent:
+        return path
     match = re.fullmatch(re.escape(parent) + r"(?:\[\]|\.NAME)*\.(.+)", path)
-    return path if not parent else match and match[1]
+    return match[1] if match else None
 
 
 def as_cell(text: str) -> str:

@@ -94,6 +94,20 @@ TEST_F(Baselines, MissNoSpikeOnEitherSide) {
   EXPECT_THAT(failures(ramp_table, {"events[0].set.u=7", "baseline.time=1.5"}), ElementsAre(HasSubstr("u is 7")));
 }
 
+TEST_F(Baselines, DoNotFillAnEmptyCellFromItsNeighbours) {
+  EXPECT_THAT(failures("t,x,u\n0,0,\n1,1,0\n2,2,0\n3,3,1\n4,4,1\n"),
+              ElementsAre("baseline.u: u is 0 at t = 0, and the baseline has none"));
+}
+
+TEST_F(Baselines, KeepBodiesApart) {
+  const std::string pair = R"({"model": {"type": "balls", "bodies": [
+    {"position": [0], "velocity": [0], "radius": 1}, {"position": [5], "velocity": [1], "radius": 1}]},
+    "time": {"stop": 1}, "output": {"every": 1, "columns": ["x"]}})";
+  EXPECT_THAT(failures("t,id,x\n0,1,5\n1,1,6\n0,0,0\n1,0,0\n", {}, pair), IsEmpty());
+  EXPECT_THAT(failures("t,id,x\n0,0,0\n0,1,5\n1,0,6\n1,1,0\n", {}, pair), ElementsAre(HasSubstr("x of id 0 is 0")));
+  EXPECT_THAT(failures("t,id,x\n0,0,0\n1,0,0\n", {}, pair), ElementsAre(HasSubstr("no rows of id 1")));
+}
+
 TEST_F(Baselines, FailARunThatIsShorterOrLonger) {
   for (const char* stop : {"time.stop=3", "time.stop=5"})
     EXPECT_THAT(failures(ramp_table, {stop}), ElementsAre(AllOf(HasSubstr("baseline.t"), HasSubstr("from 0 to 4"))));

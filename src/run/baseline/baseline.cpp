@@ -83,6 +83,7 @@ class BaselineReader {
     baseline_.file = path_relative_to(file.location(), file.text());
     reader_.data_files.push_back(baseline_.file);
     std::vector<std::vector<std::string>> wanted;
+    wanted.reserve(baseline_.columns.size());
     for (const Baseline::Column& column : baseline_.columns) wanted.push_back({column.heading.name});
     const TableOptions options{.special = [&](std::size_t k, const std::string& cell) { return unusual_cell(k, cell); },
                                .whole_headers = true};

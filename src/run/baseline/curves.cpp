@@ -50,7 +50,7 @@ class Window {
 
   /// On the line that ends at point i, or NaN if there is none.
   double between(std::size_t i, double time) const {
-    if (i == 0 || i == times_.size()) return not_a_number;
+    if (i == 0 || i == times_.size() || std::isnan(values_[i - 1] + values_[i])) return not_a_number;
     return std::lerp(values_[i - 1], values_[i], (time - times_[i - 1]) / (times_[i] - times_[i - 1]));
   }
 
