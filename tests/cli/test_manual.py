@@ -47,6 +47,8 @@ class Pages(CommandTest):
         shutil.copytree(ROOT / "scenarios", self.folder / "scenarios")
         (self.folder / "build").mkdir()
         (self.folder / "build/simrun").symlink_to(SIMRUN)
+        # The Python that runs the tests is the one that has their packages.
+        (self.folder / "build/python3").symlink_to(sys.executable)
 
     def shell(self, script, code):
         path = f"{self.folder / 'build'}{os.pathsep}{os.environ['PATH']}"

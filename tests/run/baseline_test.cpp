@@ -102,7 +102,7 @@ TEST_F(Baselines, DoNotFillAnEmptyCellFromItsNeighbours) {
 TEST_F(Baselines, KeepBodiesApart) {
   const std::string pair = R"({"model": {"type": "balls", "bodies": [
     {"position": [0], "velocity": [0], "radius": 1}, {"position": [5], "velocity": [1], "radius": 1}]},
-    "time": {"stop": 1}, "output": {"every": 1, "columns": ["x"]}})";
+    "time": {"stop": 1}, "output": {"every": 1}, "baseline": {"columns": ["x"]}})";
   EXPECT_THAT(failures("t,id,x\n0,1,5\n1,1,6\n0,0,0\n1,0,0\n", {}, pair), IsEmpty());
   EXPECT_THAT(failures("t,id,x\n0,0,0\n0,1,5\n1,0,6\n1,1,0\n", {}, pair), ElementsAre(HasSubstr("x of id 0 is 0")));
   EXPECT_THAT(failures("t,id,x\n0,0,0\n1,0,0\n", {}, pair), ElementsAre(HasSubstr("no rows of id 1")));
