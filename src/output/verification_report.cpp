@@ -17,7 +17,7 @@ using Line = std::array<std::string, 4>;
 /// An estimate has no more than two digits of its own.
 Json error_json(double error) { return Json(parse_number(rounded_text(error, 2)).value_or(not_a_number)); }
 
-Line line_of(const Estimate& estimate) {
+Line line_of(const ErrorEstimate& estimate) {
   const Result& result = estimate.result;
   const std::string value =
       result.value ? rounded_text(*result.value, std::max(estimate.digits + 1, 3)) + " " + result.unit : "none";
@@ -45,7 +45,7 @@ std::string aligned(const std::vector<Line>& lines) {
 
 Json verification_json(const Verification& verification) {
   Json results = Json::object();
-  for (const Estimate& estimate : verification.estimates) {
+  for (const ErrorEstimate& estimate : verification.estimates) {
     results.set(estimate.result.name, Json::object({{"error", error_json(estimate.error.value_or(not_a_number))},
                                                     {"digits", Json(static_cast<double>(estimate.digits))}}));
   }
@@ -65,14 +65,15 @@ Json verification_json(const Verification& verification) {
 std::string readable_verification(const Verification& verification) {
   std::string text = printable(verification.method);
   if (verification.estimates.empty()) return text;
-  std::vector<Estimate> shown = verification.estimates;
+  std::vector<ErrorEstimate> shown = verification.estimates;
   // The final values give way to the results that someone asked for by name.
   if (shown.size() > most_lines) {
-    std::ranges::stable_partition(shown, [](const Estimate& each) { return !each.result.name.starts_with("final."); });
+    std::ranges::stable_partition(shown,
+                                  [](const ErrorEstimate& each) { return !each.result.name.starts_with("final."); });
     shown.resize(most_lines);
   }
   std::vector<Line> lines{{"result", "value", "error", "digits"}};
-  for (const Estimate& estimate : shown) lines.push_back(line_of(estimate));
+  for (const ErrorEstimate& estimate : shown) lines.push_back(line_of(estimate));
   text += aligned(lines);
   if (const std::size_t more = verification.estimates.size() - shown.size(); more > 0)
     text += fmt::format("\n  ({} more in --summary)", more);

@@ -24,4 +24,8 @@ inline void run_to_end(Execution& execution, const StopRequest& must_stop) {
   execution.interrupt();
 }
 
+/// As `parallel_for`, for work that drives whole runs, taken in order. It has threads of its own, because a study waits
+/// for the shared ones, and would wait for ever if its drivers held them all.
+void drive_side_by_side(std::size_t count, const std::function<void(std::size_t)>& drive);
+
 }  // namespace simrun

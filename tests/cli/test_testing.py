@@ -89,6 +89,22 @@ class Finding(Testing):
         self.assertRegex(self.read("r.xml"), r'(?s)a.json: final.x"[^>]*/>.*interrupted')
 
 
+class Studies(Testing):
+    SWEEP = changed(HALVING, study={"sweep": {"k": {"from": 0.5, "to": 1, "count": 200}}},
+                    expect={"final.x": {"min": 1}})
+
+    def test_more_studies_than_threads_do_not_wait_on_each_other(self):
+        names = [self.save(changed(self.SWEEP, baseline=f"{k}.csv"), f"{k}.json") for k in range(5)]
+        self.assertEqual(self.verdicts(".", "--threads", "2", "--update-baselines", "--verify"),
+                         dict.fromkeys(names, "ok"))
+        self.assertEqual(self.verdicts(names[0], "--set", "states.x=9", code=1), {names[0]: "FAIL"})
+
+    def test_the_error_of_a_column_is_the_largest_among_the_members(self):
+        name = self.save(changed(self.SWEEP, integrator={"method": "euler", "step": 0.01}))
+        error = self.summary(name, "--verify")["verification"]["columns"]["final.x"]["error"]
+        self.assertAlmostEqual(error, 8 * (2.718281828459045 ** -1.5 - 0.99 ** 150), delta=5e-4)
+
+
 class Junit(Testing):
     def test_its_names_are_unique_and_its_counts_add_up(self):
         self.save(changed(GOOD, measure={"run": {"max": "x"}}, expect={"run": {"min": 0}}), "a/same.json")

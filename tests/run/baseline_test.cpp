@@ -149,7 +149,7 @@ TEST_F(Baselines, RefuseWhatCouldNotBeCompared) {
 }
 
 /// A point's distance from all that a curve does within the slack, by looking at every line of it.
-double plain_gap(const Curve& points, const Curve& other, double slack) {
+double plain_gap(const Polyline& points, const Polyline& other, double slack) {
   double largest = 0;
   for (std::size_t p = 0; p < points.times.size(); ++p) {
     double least = infinity;
@@ -171,7 +171,7 @@ double plain_gap(const Curve& points, const Curve& other, double slack) {
 TEST(Curves, TheMovingWindowFindsWhatAPlainSearchDoes) {
   RandomStream random({1}, "curves");
   const auto random_curve = [&] {
-    Curve curve;
+    Polyline curve;
     for (int i = 0; i < 30; ++i) {
       curve.times.push_back(i + 0.9 * random.uniform());
       curve.values.push_back(random.uniform());
@@ -179,8 +179,8 @@ TEST(Curves, TheMovingWindowFindsWhatAPlainSearchDoes) {
     return curve;
   };
   for (int trial = 0; trial < 200; ++trial) {
-    const Curve a = random_curve();
-    const Curve b = random_curve();
+    const Polyline a = random_curve();
+    const Polyline b = random_curve();
     const double slack = trial % 4 == 0 ? 0 : 4 * random.uniform();
     Misses misses(0);
     compare_curves(a, b, slack, misses);

@@ -38,18 +38,18 @@ Verification verified(const std::string& scenario, const Settings& settings = {}
   return verify(document, registry(), execution, never);
 }
 
-Estimate estimate_of(const Verification& found, const std::string& name) {
+ErrorEstimate estimate_of(const Verification& found, const std::string& name) {
   const auto estimate =
-      std::ranges::find_if(found.estimates, [&](const Estimate& each) { return each.result.name == name; });
+      std::ranges::find_if(found.estimates, [&](const ErrorEstimate& each) { return each.result.name == name; });
   if (estimate == found.estimates.end()) throw std::invalid_argument("no estimate for " + name);
   return *estimate;
 }
 
-double true_error(const Estimate& estimate, double exact) {
+double true_error(const ErrorEstimate& estimate, double exact) {
   return std::abs(estimate.result.value.value_or(not_a_number) - exact);
 }
 
-double estimated_over_true(const Estimate& estimate, double exact) {
+double estimated_over_true(const ErrorEstimate& estimate, double exact) {
   return estimate.error.value_or(not_a_number) / true_error(estimate, exact);
 }
 
@@ -96,7 +96,7 @@ TEST(Verify, EveryMethodsEstimateIsCloseToItsTrueError) {
     const Verification found = verified(spring, {{"integrator", integrator}});
     for (const auto& [name, exact] :
          {std::pair{"final.x", std::cos(10)}, {"area", std::sin(10)}, {"zero.last", 2.5 * std::numbers::pi}}) {
-      const Estimate estimate = estimate_of(found, name);
+      const ErrorEstimate estimate = estimate_of(found, name);
       // An adaptive method's errors may not shrink steadily, and the estimate then errs on the safe side.
       EXPECT_THAT(estimated_over_true(estimate, exact), AllOf(Gt(0.95), Lt(is_fixed ? 1.05 : 1.5))) << name;
       EXPECT_LT(true_error(estimate, exact), std::abs(exact) * std::pow(10, -estimate.digits)) << name;

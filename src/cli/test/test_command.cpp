@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <ranges>
 
@@ -13,6 +14,7 @@
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "output/output_file.hpp"
+#include "run/drive.hpp"
 
 namespace simrun {
 namespace {
@@ -95,7 +97,7 @@ class TestSession {
     for (std::size_t i = 0; i < files_.size(); ++i) {
       if (!baselines[i].empty()) writers[identity_of(baselines[i])].push_back(files_[i].path);
     }
-    parallel_for(files_.size(), [&](std::size_t i) {
+    drive_side_by_side(files_.size(), [&](std::size_t i) {
       if (baselines[i].empty()) return;
       try {
         if (const auto& rivals = writers.at(identity_of(baselines[i])); rivals.size() > 1)
@@ -111,26 +113,24 @@ class TestSession {
     }
   }
 
-  /// With a slot for each file, a slow one holds up the lines after it, but not the work.
+  /// A slow file holds up the lines after it, but not the work.
   void run_tests() {
-    std::vector<std::size_t> file_in(std::max<std::size_t>(files_.size(), 1));
-    std::size_t next = 0;
-    const auto take = [&](std::size_t slot) {
-      if (next == files_.size()) return false;
-      file_in[slot] = next++;
-      return true;
-    };
-    const auto work = [&](std::size_t slot) {
-      const std::size_t i = file_in[slot];
-      if (outcomes_[i].verdict == Verdict::error) return;
-      outcomes_[i] = caught_signal() == 0 ? run_test(files_[i], arguments_)
-                                          : TestOutcome{files_[i].path, Verdict::skipped, "interrupted"};
-    };
-    parallel_in_order(file_in.size(), take, work, [&](std::size_t slot) {
-      const TestOutcome& outcome = outcomes_[file_in[slot]];
-      const bool is_bad = outcome.verdict == Verdict::failed || outcome.verdict == Verdict::error;
-      if (is_bad || !outcome.warnings.empty() || !arguments_.quiet) say(report_of(outcome));
+    std::mutex mutex;
+    std::vector<bool> is_done(files_.size());
+    std::size_t told = 0;
+    drive_side_by_side(files_.size(), [&](std::size_t i) {
+      if (outcomes_[i].verdict != Verdict::error) {
+        outcomes_[i] = caught_signal() == 0 ? run_test(files_[i], arguments_)
+                                            : TestOutcome{files_[i].path, Verdict::skipped, "interrupted"};
+      }
+      const std::scoped_lock lock(mutex);
+      for (is_done[i] = true; told < files_.size() && is_done[told]; ++told) tell(outcomes_[told]);
     });
+  }
+
+  void tell(const TestOutcome& outcome) const {
+    const bool is_bad = outcome.verdict == Verdict::failed || outcome.verdict == Verdict::error;
+    if (is_bad || !outcome.warnings.empty() || !arguments_.quiet) say(report_of(outcome));
   }
 
   int conclude() {

@@ -10,6 +10,7 @@
 #include "output/table_writer.hpp"
 #include "run/verify/verification.hpp"
 #include "scenario/text_file.hpp"
+#include "study/study.hpp"
 
 namespace simrun {
 namespace {
@@ -37,6 +38,7 @@ class Allowance {
 
   /// Throws unless the run ends in time and without failing.
   void complete(Execution& execution) const {
+    if (auto* members = dynamic_cast<study::Study*>(execution.plan().model.get())) members->is_impatient = true;
     run_to_end(execution, [this] { return must_stop(); });
     if (execution.state() == Execution::State::interrupted) give_up();
     if (execution.state() == Execution::State::failed) fail_run(execution.results().error);

@@ -88,8 +88,8 @@ class Judge {
     return misses;
   }
 
-  Curve curve(const std::vector<double>& times, const std::vector<double>& values, const Rows& rows) const {
-    Curve points;
+  Polyline curve(const std::vector<double>& times, const std::vector<double>& values, const Rows& rows) const {
+    Polyline points;
     for (const std::size_t row : rows) {
       points.times.push_back(baseline_.direction * times[row]);
       points.values.push_back(values[row]);

@@ -12,7 +12,7 @@ namespace {
 /// A stretch of a curve that only moves forward, so that a whole pass takes linear time however wide it is.
 class Window {
  public:
-  explicit Window(const Curve& curve) : times_(curve.times), values_(curve.values) {}
+  explicit Window(const Polyline& curve) : times_(curve.times), values_(curve.values) {}
 
   /// Of the values from `from` to `to`, the nearest to `value`. Nothing if the curve does not reach that stretch.
   std::optional<double> nearest(double from, double to, double value) {
@@ -65,7 +65,7 @@ class Window {
 
 /// Calls `visit` with each point's time and value, the other curve's value then, and the gap.
 template <class Visit>
-void visit_gaps(const Curve& points, const Curve& other, double time_slack, const Visit& visit) {
+void visit_gaps(const Polyline& points, const Polyline& other, double time_slack, const Visit& visit) {
   Window around(other);
   Window instant(other);
   for (std::size_t i = 0; i < points.times.size(); ++i) {
@@ -89,7 +89,7 @@ void Misses::consider(const Miss& miss) {
   if (!worst || miss.gap > worst->gap) worst = miss;
 }
 
-void compare_curves(const Curve& found, const Curve& expected, double time_slack, Misses& misses) {
+void compare_curves(const Polyline& found, const Polyline& expected, double time_slack, Misses& misses) {
   visit_gaps(found, expected, time_slack,
              [&](double time, double own, double other, double gap) { misses.consider({time, own, other, gap}); });
   visit_gaps(expected, found, time_slack,

@@ -7,7 +7,7 @@
 namespace simrun {
 
 /// Points joined by straight lines. The times never fall; a repeated one is a jump. A value may be NaN, for none.
-struct Curve {
+struct Polyline {
   std::vector<double> times;
   std::vector<double> values;
 };
@@ -39,6 +39,6 @@ class Misses {
 
 /// Holds each point of either curve against the nearest value that the other takes within `time_slack` of it.
 /// Points further than that beyond the other's ends are passed over.
-void compare_curves(const Curve& found, const Curve& expected, double time_slack, Misses& misses);
+void compare_curves(const Polyline& found, const Polyline& expected, double time_slack, Misses& misses);
 
 }  // namespace simrun

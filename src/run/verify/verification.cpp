@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <unordered_map>
 
-#include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "ode/methods.hpp"
 #include "run/verify/estimate.hpp"
@@ -79,7 +78,7 @@ class Verifier {
     if (tightness_.rtol > 0 && tightness_.rtol < 1e-14)
       return not_verified("an rtol below 1e-14 leaves no room to tighten it; raise it, or compare another method");
 
-    parallel_for(reruns_.size(), [&](std::size_t i) { rerun(reruns_.size() - 1 - i, must_stop); });
+    drive_side_by_side(reruns_.size(), [&](std::size_t i) { rerun(reruns_.size() - 1 - i, must_stop); });
     for (const Results& results : reruns_) {
       if (!results.error.empty()) return not_verified("a tighter run failed: " + results.error);
     }
@@ -177,7 +176,7 @@ class Verifier {
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Trio values = values_of(i);
       if (std::isnan(values[0]) && std::isnan(values[2])) continue;
-      Estimate& estimate = found_.estimates.emplace_back(Estimate{results[i]});
+      ErrorEstimate& estimate = found_.estimates.emplace_back(ErrorEstimate{results[i]});
       const auto late = late_errors.find(results[i].name);
       const double error = std::max(error_of(values), late != late_errors.end() ? late->second : 0);
       if (std::isnan(error)) continue;
@@ -197,7 +196,7 @@ class Verifier {
       const Trio values = values_of(expectation.result);
       const std::string& name = done_.results().values[expectation.result].name;
       const auto estimate =
-          std::ranges::find_if(found_.estimates, [&](const Estimate& each) { return each.result.name == name; });
+          std::ranges::find_if(found_.estimates, [&](const ErrorEstimate& each) { return each.result.name == name; });
       const double error = estimate != found_.estimates.end() ? estimate->error.value_or(0) : 0;
       const double margin = expectation.margin(values[0]);
       if (error_of_first(values) > 0 && margin < error) {

@@ -9,7 +9,7 @@
 
 namespace simrun {
 
-struct Estimate {
+struct ErrorEstimate {
   Result result;
   std::optional<double> error{};  ///< nothing if a tighter run gives the result no value
   int digits = 0;
@@ -18,8 +18,8 @@ struct Estimate {
 /// How far a run can be trusted, judged by running it again more tightly.
 struct Verification {
   bool was_made = false;
-  std::string method{};               ///< a sentence: what was done, or why nothing could be
-  std::vector<Estimate> estimates{};  ///< of the results that have a value
+  std::string method{};                    ///< a sentence: what was done, or why nothing could be
+  std::vector<ErrorEstimate> estimates{};  ///< of the results that have a value
   TableGaps table{};
   std::vector<std::string> fragile_checks{};  ///< whose outcome the error could change
   std::vector<Warning> warnings{};
