@@ -37,8 +37,9 @@ class Earliest {
       const double old_time = times[index % seats];
       times[index % seats] = time;
       // Written so as to have no branch but the one that ends the climb.
-      const double least = std::min(std::min(std::min(times[0], times[1]), std::min(times[2], times[3])),
-                                    std::min(std::min(times[4], times[5]), std::min(times[6], times[7])));
+      const auto of_two = [&](std::size_t k) { return std::min(times[k], times[k + 1]); };
+      const auto of_four = [&](std::size_t k) { return std::min(of_two(k), of_two(k + 2)); };
+      const double least = std::min(of_four(0), of_four(4));
       if (std::min(old_time, time) > least) return contender;
       unsigned leaders = 0;
 #pragma GCC unroll 8

@@ -117,7 +117,7 @@ std::optional<double> Neighbourhoods::better_skin(double looks, double looks_for
 void Neighbourhoods::rebuild(double skin, const std::vector<Triple>& homes) {
   skin_ = skin;
   // The shells are a little larger than the skin, so that no rounding takes a ball out of its own.
-  shells_.emplace(world_, 1.0001 * skin);
+  shells_ = std::make_unique<OverlapFinder>(world_, 1.0001 * skin);
   for (std::size_t id = 0; id < homes.size(); ++id) shells_->insert(id, homes[id]);
   for (std::size_t id = 0; id < homes.size(); ++id) {
     search(id, homes[id]);
@@ -159,7 +159,7 @@ void Neighbourhoods::move_home(std::size_t id, const Triple& home) {
   lists_[id].assign(found_.begin(), found_.end());
   for (const Neighbour neighbour : lost_) {
     List& theirs = lists_[neighbour.id()];
-    const auto place = std::find(theirs.begin(), theirs.end(), neighbour.view_of(id));
+    const auto place = std::ranges::find(theirs, neighbour.view_of(id));
     if (place == theirs.end()) continue;  // at the very edge, a rounding can leave one side without the other
     *place = theirs.back();
     theirs.pop_back();

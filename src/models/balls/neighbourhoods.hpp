@@ -2,6 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -70,7 +71,7 @@ class Neighbourhoods {
   std::array<Triple, Neighbour::images> shifts_;
   std::vector<std::size_t> usable_images_;
   double shortest_period_ = infinity;
-  std::optional<OverlapFinder> shells_;
+  std::unique_ptr<OverlapFinder> shells_;  ///< null while the skin is infinite
   std::vector<List> lists_;
   std::vector<Neighbour> found_;
   std::vector<Neighbour> lost_;

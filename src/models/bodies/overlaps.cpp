@@ -82,7 +82,7 @@ void OverlapFinder::insert(std::size_t id, const Triple& centre) {
 
 void OverlapFinder::remove(std::size_t id) {
   auto& ids = bucket_of(id).ids;
-  *std::find(ids.begin(), ids.end(), id) = ids.back();
+  *std::ranges::find(ids, id) = ids.back();
   ids.pop_back();
 }
 
