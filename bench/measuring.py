@@ -49,6 +49,11 @@ def peer(name: str, *arguments: object) -> Timing:
     return timed(BUILD / "bench" / f"peer_{name}", *arguments)
 
 
+def odeint(*arguments: object) -> Timing:
+    """The faster of its two builds."""
+    return min((peer(name, *arguments) for name in ("odeint", "odeint_scalar")), key=lambda timing: timing.seconds)
+
+
 def simrun(name: str, settings: Mapping[str, object]) -> Timing:
     words = [word for pair in settings.items() for word in pair]
     return timed(BUILD / "bench" / "simrun_timer", scenario(name), *words)

@@ -1,8 +1,11 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
+#include <span>
 
 #include "app/registry.hpp"
 #include "cli/generate.hpp"
@@ -127,6 +130,45 @@ void add_test_options(CLI::App& app, Arguments& arguments) {
   add_overrides(app, arguments);
 }
 
+void add_check_options(CLI::App& app, Arguments& arguments) {
+  app.add_option("scenario", arguments.files, "The scenarios to check")->type_name("FILE")->required();
+  app.add_flag("--resolved", arguments.resolved, "Print each scenario with every default filled in");
+  add_overrides(app, arguments);
+}
+
+struct Subcommand {
+  Command command;
+  const char* name;
+  const char* help;
+  void (*add_options)(CLI::App&, Arguments&) = nullptr;
+};
+
+constexpr auto subcommands = std::to_array<Subcommand>({
+    {Command::check, "check", "Find the faults in scenarios, without running them", add_check_options},
+    {Command::test, "test", "Run scenarios, and report on their checks", add_test_options},
+    {Command::merge, "merge", "Put the shards of a study together", add_merge_options},
+    {Command::list, "list", "List the models and the integrators"},
+    {Command::describe, "describe", "Explain a model, an integrator or a top-level key",
+     [](CLI::App& app, Arguments& arguments) { app.add_option("name", arguments.name)->required(); }},
+    {Command::new_scenario, "new", "Print a scenario to start from",
+     [](CLI::App& app, Arguments& arguments) { app.add_option("model", arguments.name)->required(); }},
+    {Command::schema, "schema", "Print the JSON Schema of scenarios, for editors"},
+});
+
+/// Declaring a command takes long enough to show in a small run, so only those that may be needed are declared.
+void add_commands(CLI::App& app, Arguments& arguments, std::span<const char* const> words) {
+  for (const Subcommand& each : subcommands) {
+    const auto needs_it = [&](std::string_view word) {
+      const bool has_short_help = word.starts_with('-') && !word.starts_with("--") && word.find('h') != std::string_view::npos;
+      return word == each.name || has_short_help || word.starts_with("--help") || word.starts_with("--generate");
+    };
+    if (std::ranges::none_of(words, needs_it)) continue;
+    CLI::App* added = app.add_subcommand(each.name, each.help);
+    added->callback([&arguments, command = each.command] { arguments.command = command; });
+    if (each.add_options != nullptr) each.add_options(*added, arguments);
+  }
+}
+
 void refuse_extras(const CLI::App& app) {
   const std::vector<std::string> extras = app.remaining(true);
   if (extras.empty()) return;
@@ -168,25 +210,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   app.add_option("--generate", generated, "Print the man page, or a shell's completion script")
       ->check(CLI::IsMember(generated_kinds()));
 
-  std::vector<std::string> commands;
-  const auto add_command = [&](Command command, const std::string& name, const std::string& help) {
-    commands.push_back(name);
-    return app.add_subcommand(name, help)->callback([&arguments, command] { arguments.command = command; });
-  };
-  CLI::App* check = add_command(Command::check, "check", "Find the faults in scenarios, without running them");
-  check->add_option("scenario", arguments.files, "The scenarios to check")->type_name("FILE")->required();
-  check->add_flag("--resolved", arguments.resolved, "Print each scenario with every default filled in");
-  add_overrides(*check, arguments);
-  add_test_options(*add_command(Command::test, "test", "Run scenarios, and report on their checks"), arguments);
-  add_merge_options(*add_command(Command::merge, "merge", "Put the shards of a study together"), arguments);
-  add_command(Command::list, "list", "List the models and the integrators");
-  add_command(Command::describe, "describe", "Explain a model, an integrator or a top-level key")
-      ->add_option("name", arguments.name)
-      ->required();
-  add_command(Command::new_scenario, "new", "Print a scenario to start from")
-      ->add_option("model", arguments.name)
-      ->required();
-  add_command(Command::schema, "schema", "Print the JSON Schema of scenarios, for editors");
+  add_commands(app, arguments, std::span(words, static_cast<std::size_t>(count)));
   app.footer("Exit codes: 0 done, 1 a check failed, 2 bad input, 3 the run failed, 4 cannot write, 130 interrupted.");
 
   try {
@@ -203,7 +227,7 @@ Arguments parse_arguments(int count, const char* const* words) {
     arguments.command = Command::print;
     arguments.name = generate(generated, app);
   }
-  if (arguments.command == Command::run) check_scenario_argument(arguments, commands);
+  if (arguments.command == Command::run) check_scenario_argument(arguments, names_of(subcommands));
   return arguments;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <cmath>
 
 #include "core/text.hpp"
@@ -97,9 +98,14 @@ void tighten(IntegratorSettings& settings, int times) {
 
 Field integrator_field() {
   Fields forms;
+  forms.reserve(methods().size());
+  // Methods of one kind share one list of options, because this is built at every start.
+  std::map<std::pair<Method::Kind, bool>, FieldList> usual;
   for (const Method& method : methods()) {
-    forms.push_back(field::object(method.name, method.own_options + options_of(method), method.help)
-                        .also_named(method.other_names));
+    FieldList& options = usual[{method.kind, method.takes_noise}];
+    if (options.empty()) options = FieldList(options_of(method));
+    forms.push_back(field::object(method.name, Fields{}, method.help).also_named(method.other_names));
+    forms.back().children = method.own_options.empty() ? options : FieldList(method.own_options + options_of(method));
   }
   return field::tagged("integrator", "method", std::move(forms), "How the equations are advanced.")
       .with_default("auto");
