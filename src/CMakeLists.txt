@@ -20,7 +20,7 @@ else()
 endif()
 
 simrun_module(run AFTER ode)
-simrun_module(models AFTER run USES Eigen3::Eigen simrun_geographiclib simrun_pugixml)
+simrun_module(models AFTER run USES Boost::headers Eigen3::Eigen simrun_geographiclib simrun_pugixml)
 simrun_module(study AFTER run USES Boost::headers Eigen3::Eigen NLopt::nlopt Threads::Threads)
 simrun_module(output AFTER run)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 
-from measuring import SIMRUN, Row, duration, peak_megabytes, peer, ratio, require_same, scenario
+from measuring import SIMRUN, Row, duration, odeint, peak_megabytes, ratio, require_same, scenario
 
 # Collisions a second by Smallenburg's EDMD at each packing, on a machine where odeint's Lorenz step took 17 ns.
 PEER_RATES = {0.30: 0.52e6, 0.45: 0.87e6}
@@ -32,7 +32,7 @@ def hard_spheres() -> Iterator[Row]:
     for (packing, peer_rate), stop in zip(PEER_RATES.items(), (30, 15)):
         steps, runs = [], []
         for _ in range(3):
-            steps.append(peer("odeint", "lorenz", 10**7).seconds / 10**7)
+            steps.append(odeint("lorenz", 10**7).seconds / 10**7)
             runs.append(timed_run(14, packing, stop))
         results = runs[0][1]
         carnahan_starling = (1 + packing + packing**2 - packing**3) / (1 - packing)**3

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measuring import (BUILD, HERE, PEER_PYTHON, SIMRUN, Row, best_of, error, peak_megabytes, peer, process_seconds,
-                       race, ratio, require_same, scenario, simrun, timed)
+from measuring import (BUILD, HERE, PEER_PYTHON, SIMRUN, Row, best_of, error, odeint, peak_megabytes, peer,
+                       process_seconds, race, ratio, require_same, scenario, simrun, timed)
 
 # The reference solutions of the Test Set for IVP Solvers, and each problem's atol as a share of rtol.
 STIFF_PROBLEMS = {
@@ -21,9 +21,9 @@ STIFF_PROBLEMS = {
 
 
 def lorenz() -> Iterator[Row]:
-    require_same(simrun("lorenz", {"time.stop": 5}).answer, peer("odeint", "lorenz", 5000).answer, 1e-9)
+    require_same(simrun("lorenz", {"time.stop": 5}).answer, odeint("lorenz", 5000).answer, 1e-9)
     command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=1e5", "--summary", "-"]
-    ours, theirs = best_of(3, partial(process_seconds, *command), lambda: peer("odeint", "lorenz", 10**8).seconds)
+    ours, theirs = best_of(3, partial(process_seconds, *command), lambda: odeint("lorenz", 10**8).seconds)
     yield ratio("Lorenz, RK4, 1e8 steps", 0.9, ours, theirs, "odeint")
 
 
@@ -48,7 +48,7 @@ def orbits() -> Iterator[Row]:
         exact = peer("gsl", name, 1e-15).answer
         yield race(f"{name}, to an error of 1e-8", 0.9,
                    lambda tolerance: simrun(name, {"integrator.rtol": tolerance, "integrator.atol": tolerance}),
-                   {"odeint": partial(peer, "odeint", name), "GSL": partial(peer, "gsl", name)},
+                   {"odeint": partial(odeint, name), "GSL": partial(peer, "gsl", name)},
                    lambda timing: error(timing.answer, exact, 1) <= 1e-8)
 
 

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measuring import (HERE, ON_ONE_CORE, SIMRUN, Row, best_of, peak_megabytes, peer, process_seconds, ratio,
+from measuring import (HERE, ON_ONE_CORE, SIMRUN, Row, best_of, odeint, peak_megabytes, process_seconds, ratio,
                        require_same, scenario, simrun)
 
 
 def sweep() -> Iterator[Row]:
     command = [SIMRUN, scenario("lorenz_sweep")]
     summary = json.loads(subprocess.check_output([str(word) for word in (*command, "--quiet", "--summary", "-")]))
-    require_same([summary["results"]["final.x.min"]], peer("odeint", "sweep", 10**5).answer, 1e-9)
+    require_same([summary["results"]["final.x.min"]], odeint("sweep", 10**5).answer, 1e-9)
     one, two, theirs = best_of(3, partial(process_seconds, *ON_ONE_CORE, *command, "--threads", 1),
                                partial(process_seconds, *command, "--threads", 2),
-                               lambda: peer("odeint", "sweep", 10**5).seconds)
+                               lambda: odeint("sweep", 10**5).seconds)
     yield ratio("a sweep of 1e5 Lorenz runs, on one core", 0.15, one, theirs, "a loop over odeint")
     yield ratio("the same on two threads", round(1 / 1.8, 3), two, one, "on one")
 

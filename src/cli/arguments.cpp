@@ -159,7 +159,8 @@ constexpr auto subcommands = std::to_array<Subcommand>({
 void add_commands(CLI::App& app, Arguments& arguments, std::span<const char* const> words) {
   for (const Subcommand& each : subcommands) {
     const auto needs_it = [&](std::string_view word) {
-      const bool has_short_help = word.starts_with('-') && !word.starts_with("--") && word.find('h') != std::string_view::npos;
+      const bool has_short_help =
+          word.starts_with('-') && !word.starts_with("--") && word.find('h') != std::string_view::npos;
       return word == each.name || has_short_help || word.starts_with("--help") || word.starts_with("--generate");
     };
     if (std::ranges::none_of(words, needs_it)) continue;
