@@ -9,6 +9,7 @@ option(SIMRUN_SUNDIALS "Offer the bdf method, where SUNDIALS is found" ON)
 option(SIMRUN_MPI "Build simrun-mpi, where MPI is found" ON)
 option(SIMRUN_SANITIZE "Use the address and undefined-behaviour sanitizers" OFF)
 option(SIMRUN_FUZZ "Build the fuzzers, which need clang and SIMRUN_SANITIZE" OFF)
+option(SIMRUN_UNITY "Compile each folder as one unit, which halves a clean build" ON)
 option(SIMRUN_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)

@@ -7,8 +7,9 @@ function(simrun_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    # These two fire inside std::string and std::shared_ptr on correct code.
-    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized)
+    # These fire inside std::string and std::shared_ptr on correct code.
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds
+                                             -Wno-maybe-uninitialized)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)  # libstdc++ 12 uses what it deprecates
@@ -35,6 +36,44 @@ if(CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
+# Only the inner loops repay -O3. A release build is a fifth quicker with these folders of src/ at lower levels.
+set(SIMRUN_O1_FOLDERS app cli cli/test mpi output/plot output/report run/baseline run/verify study/records study/search)
+set(SIMRUN_O2_FOLDERS models models/actors models/bodies models/derby output run scenario study study/designs)
+
+function(simrun_set_level source folder)
+  foreach(level O1 O2)
+    if(folder IN_LIST SIMRUN_${level}_FOLDERS)
+      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-${level}>)
+    endif()
+  endforeach()
+endfunction()
+
+# The sources of a folder are compiled as one unit, so that the templates they share are instantiated once.
+# CMake's own unity build could not give a unit its level of optimisation.
+function(simrun_add_sources target)
+  set(folders)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    get_source_file_property(own_options ${source} COMPILE_OPTIONS)
+    if(SIMRUN_UNITY AND NOT own_options)
+      list(APPEND folders ${folder})
+      string(APPEND includes_of_${folder} "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"\n")
+    else()
+      target_sources(${target} PRIVATE ${source})
+      simrun_set_level(${source} ${folder})
+    endif()
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    set(unit ${CMAKE_CURRENT_BINARY_DIR}/units/${folder}.cpp)
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${includes_of_${folder}}" @ONLY)
+    target_sources(${target} PRIVATE ${unit})
+    simrun_set_level(${unit} ${folder})
+  endforeach()
+  # g++ takes an included source for a header, where a class could not hold a private type.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # The common headers have a target of their own, as g++ reuses them only where all of its macros are also defined.
 if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
@@ -49,8 +88,9 @@ function(simrun_module name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
   list(TRANSFORM MODULE_WITHOUT PREPEND ${name}/)
   list(REMOVE_ITEM sources ${MODULE_WITHOUT} "")
-  add_library(simrun_${name} STATIC ${sources})
+  add_library(simrun_${name} STATIC)
   simrun_configure(simrun_${name})
+  simrun_add_sources(simrun_${name} ${sources})
   if(TARGET simrun_precompiled)
     target_precompile_headers(simrun_${name} REUSE_FROM simrun_precompiled)
   endif()

@@ -2,8 +2,7 @@
 
 Most of clang-tidy's time goes on the headers that every file shares, so the files of a module are pasted into one
 unit. Pasting, unlike #include, keeps all of them in sight of the checks that look only at the main file. A unit can
-only acquit: a file that draws any complaint there is checked again alone, and that verdict counts. So two files may
-use the same private name.
+only acquit: a file that draws any complaint there is checked again alone, and that verdict counts.
 """
 
 import bisect

@@ -2,11 +2,11 @@ simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
 target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 
 if(asmjit_FOUND)
-  simrun_module(expr AFTER core USES asmjit::asmjit WITHOUT native_absent.cpp)
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     # Generated code passes vectors in registers. Clang expects them there only if the whole file is compiled for AVX.
     set_source_files_properties(expr/x86_lane_functions.cpp PROPERTIES COMPILE_OPTIONS -mavx SKIP_PRECOMPILE_HEADERS ON)
   endif()
+  simrun_module(expr AFTER core USES asmjit::asmjit WITHOUT native_absent.cpp)
 else()
   simrun_module(expr AFTER core WITHOUT native_x86.cpp x86_registers.cpp x86_lane_functions.cpp)
 endif()
@@ -25,7 +25,7 @@ simrun_module(study AFTER run USES Boost::headers Eigen3::Eigen NLopt::nlopt Thr
 simrun_module(output AFTER run)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 simrun_embed_report(simrun_output)
-set_source_files_properties(output/summary.cpp PROPERTIES COMPILE_DEFINITIONS SIMRUN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(simrun_output PRIVATE SIMRUN_VERSION="${PROJECT_VERSION}")
 
 simrun_module(app AFTER output USES simrun_models simrun_study)
 add_library(simrun::simrun ALIAS simrun_app)

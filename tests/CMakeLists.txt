@@ -1,9 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-add_executable(simrun_tests ${test_sources})
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+add_executable(simrun_tests)
 simrun_configure(simrun_tests)
+simrun_add_sources(simrun_tests ${test_sources})
 # The tests spend their time in the library, and optimising them would only slow the build.
 target_compile_options(simrun_tests PRIVATE -O0)
 target_include_directories(simrun_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -42,6 +42,10 @@ def their_rod(hot: float, wave: float, tolerance: float) -> Timing:
     return peer("cvode", "rod", tolerance, hot, wave)
 
 
+def with_compiling(timing: Timing) -> float:
+    return timing.seconds + timing.compiling
+
+
 def rod() -> Iterator[Row]:
     version = subprocess.check_output([BUILD / "bench" / "peer_cvode", "version"], text=True).strip()
     for name, start in STARTS.items():
@@ -49,9 +53,9 @@ def rod() -> Iterator[Row]:
         solvers = [partial(solve, *start) for solve in (our_rod, their_rod)]
         runs = [partial(solve, loosest(solve, exact)) for solve in solvers]
         rounds = [[run() for run in runs] for _ in range(3)]
-        ours, theirs = (min(column, key=lambda timing: timing.seconds + timing.compiling) for column in zip(*rounds))
-        yield ratio(f"a rod of 1e5 cells, {name}, to an error of 1e-6", 1.5, ours.seconds + ours.compiling,
-                    theirs.seconds, f"CVODE {version}",
+        ours, theirs = (min(column, key=with_compiling) for column in zip(*rounds))
+        yield ratio(f"a rod of 1e5 cells, {name}, to an error of 1e-6", 1.5, with_compiling(ours), theirs.seconds,
+                    f"CVODE {version}",
                     f"; ours includes {duration(ours.compiling)} of reading and compiling")
 
 

@@ -20,8 +20,6 @@ namespace {
 
 using Command = Arguments::Command;
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
-
 /// The first '=' outside brackets, since a path may hold a range such as T[i=0..9].
 std::size_t end_of_path(const std::string& setting) {
   int depth = 0;
@@ -199,6 +197,8 @@ void check_scenario_argument(const Arguments& arguments, const std::vector<std::
 }
 
 }  // namespace
+
+void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
 
 Arguments parse_arguments(int count, const char* const* words) {
   Arguments arguments;

@@ -48,6 +48,9 @@ struct Arguments {
   bool verbose = false;
 };
 
+/// Ends the command, as one that cannot be carried out as it was given.
+[[noreturn]] void refuse(const std::string& message);
+
 /// Throws `Error` for a bad command line.
 Arguments parse_arguments(int count, const char* const* words);
 

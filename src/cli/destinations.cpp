@@ -13,8 +13,6 @@
 namespace simrun {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
-
 /// A name without an extension may be a pipe or a device.
 void check_extension(const std::string& option, const std::string& path, const std::vector<std::string>& allowed,
                      const std::string& advice) {

@@ -14,8 +14,6 @@
 namespace simrun {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
-
 bool is_ordinary_file(const std::string& path) {
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(path, ignored);

@@ -46,7 +46,7 @@ Interval wave(Op op, Interval a) {
   return {holds_phase(a, crest + pi, 2 * pi) ? -1 : ends.low, holds_phase(a, crest, 2 * pi) ? 1 : ends.high};
 }
 
-Interval truth(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
+Interval truth_bounds(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
 
 Interval unary_range(Op op, Interval a) {
   switch (op) {
@@ -64,10 +64,10 @@ Interval binary_range(Op op, Interval a, Interval b) {
   const bool apart = a.high < b.low || b.high < a.low;
   switch (op) {
     case Op::divide: return b.contains(0.0) ? everything : at_corners(op, a, b);
-    case Op::less: return truth(a.high < b.low, a.low >= b.high);
-    case Op::less_equal: return truth(a.high <= b.low, a.low > b.high);
-    case Op::equal: return truth(false, apart);
-    case Op::not_equal: return truth(apart, false);
+    case Op::less: return truth_bounds(a.high < b.low, a.low >= b.high);
+    case Op::less_equal: return truth_bounds(a.high <= b.low, a.low > b.high);
+    case Op::equal: return truth_bounds(false, apart);
+    case Op::not_equal: return truth_bounds(apart, false);
     case Op::mod: return b.contains(0.0) ? everything : hull(b, {0, 0});
     case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
     case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);

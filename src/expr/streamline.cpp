@@ -31,16 +31,16 @@ std::pair<Expr, Expr> split_factor(Expr e) {
 }
 
 /// -(k*x) as (-k)*x, where -k is worked out once.
-Expr negated(Expr a) {
+Expr simply_negated(Expr a) {
   const auto [factor, core] = split_factor(a);
   return -factor * core;
 }
 
 /// A minus sign moves outward, where a uniform factor or a sum absorbs it.
-Expr product(Expr a, Expr b) {
+Expr simple_product(Expr a, Expr b) {
   if (is_negation(b)) std::swap(a, b);
   if (!is_negation(a)) return a * b;
-  return b.uniform() ? a.operand(0) * -b : -product(a.operand(0), b);
+  return b.uniform() ? a.operand(0) * -b : -simple_product(a.operand(0), b);
 }
 
 /// What the expressions compute more than once, up to a sign or a uniform factor. Forces between pairs are full of it:
@@ -80,11 +80,11 @@ class Repeats {
 
 Expr quotient(Expr original, Expr dividend, const Repeats& repeats) {
   const Expr divisor = original.operand(1);
-  if (divisor.uniform()) return product(dividend, 1 / divisor);
+  if (divisor.uniform()) return simple_product(dividend, 1 / divisor);
   if (!repeats.shares_divisor(original)) return dividend / divisor;
-  if (!repeats.shares_quotient(original)) return product(dividend, 1 / divisor);
+  if (!repeats.shares_quotient(original)) return simple_product(dividend, 1 / divisor);
   const auto [factor, core] = split_factor(dividend);
-  return product(product(core, 1 / divisor), factor);
+  return simple_product(simple_product(core, 1 / divisor), factor);
 }
 
 }  // namespace
@@ -101,8 +101,8 @@ Exprs streamlined(std::span<const Expr> roots) {
       case Op::add: return fused_sum(Op::add, a, b);
       case Op::subtract:
         return repeats.is_mirrored(original) ? -fused_sum(Op::subtract, b, a) : fused_sum(Op::subtract, a, b);
-      case Op::negate: return negated(a);
-      case Op::multiply: return product(a, b);
+      case Op::negate: return simply_negated(a);
+      case Op::multiply: return simple_product(a, b);
       case Op::divide: return quotient(original, a, repeats);
       case Op::select: return select(original.operand(0), b, c);
       default: return original;

@@ -2,11 +2,11 @@
 
 // These are never called from C++, so their true types do not matter. sleef.h declares them only when the whole
 // program is compiled for AVX2.
-#define SIMRUN_WIDE_FUNCTIONS(F)                                                                                    \
-  F(sin, u10)                                                                                                       \
-  F(cos, u10)                                                                                                       \
-  F(tan, u10) F(asin, u10) F(acos, u10) F(atan, u10) F(sinh, u10) F(cosh, u10) F(tanh, u10) F(exp, u10) F(log, u10) \
-      F(log10, u10) F(pow, u10) F(atan2, u10) F(hypot, u05)
+// clang-format off
+#define SIMRUN_WIDE_FUNCTIONS(F) \
+  F(sin, u10) F(cos, u10) F(tan, u10) F(asin, u10) F(acos, u10) F(atan, u10) F(sinh, u10) F(cosh, u10) F(tanh, u10) \
+  F(exp, u10) F(log, u10) F(log10, u10) F(pow, u10) F(atan2, u10) F(hypot, u05)
+// clang-format on
 #define SIMRUN_DECLARE_WIDE(name, ulp) void Sleef_finz_##name##d4_##ulp##avx2();
 #define SIMRUN_WIDE_CASE(name, ulp) \
   case Op::name: return Sleef_finz_##name##d4_##ulp##avx2;

@@ -97,14 +97,14 @@ class Bouncing final : public Process, private StepSource {
   Stats stats_;
 };
 
-void illustrate(plot::Gallery& gallery) {
+void illustrate_bounces(plot::Gallery& gallery) {
   gallery.figures = {plot::lines("Height", "t", {"y"}), plot::lines("Velocity", "t", {"vy"})};
   gallery.figures.front().sprite = plot::Sprite{.x = "t", .y = "y"};
   gallery.figures.back().layers.push_back(
       {.mark = plot::Mark::rules, .x = "t", .group = "event", .source = plot::source::events});
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_bouncing_ball(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
   reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "bouncing_ball", {"exact", "events"}); });
@@ -136,11 +136,11 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
     if (ending.last.state[0] == 0 && ending.last.state[1] == 0) ending["rest_time"] = rest_time;
   };
   model.process = [ball](const ProcessSetup& setup) { return std::make_unique<Bouncing>(ball, setup); };
-  model.illustrate = illustrate;
+  model.illustrate = illustrate_bounces;
   return model.build();
 }
 
-Fields model_keys() {
+Fields bouncing_ball_keys() {
   return {
       field::value("height", dimensions::length, "Above the floor, at the start.").between(0).with_default(1),
       field::value("velocity", dimensions::speed, "At the start; positive is up.").with_default(0.0),
@@ -157,9 +157,9 @@ Fields model_keys() {
 }  // namespace
 
 ModelType bouncing_ball_model() {
-  return {
-      field::object("bouncing_ball", model_keys, "A ball that bounces on a floor, exact from one bounce to the next."),
-      read};
+  return {field::object("bouncing_ball", bouncing_ball_keys,
+                        "A ball that bounces on a floor, exact from one bounce to the next."),
+          read_bouncing_ball};
 }
 
 }  // namespace simrun

@@ -39,7 +39,7 @@ void allow_delays(GraphModel& model) {
   };
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_typed_equations(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::needs_stop);
   if (!section["states"] && !section["define"] && !section["inputs"]) {
@@ -69,7 +69,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-Fields model_keys() {
+Fields equations_keys() {
   return {
       field::map("states", values_field(), "Each state, or a range such as T[i=0..9], and its value at the start.")
           .with_sample(R"({"x": "10 cm", "v": "0 m/s"})"),
@@ -86,9 +86,9 @@ Fields model_keys() {
 }  // namespace
 
 ModelType equations_model() {
-  return {
-      field::object("equations", model_keys, "Differential equations typed as text, with events and input signals."),
-      read, "10"};
+  return {field::object("equations", equations_keys,
+                        "Differential equations typed as text, with events and input signals."),
+          read_typed_equations, "10"};
 }
 
 }  // namespace simrun

@@ -106,7 +106,7 @@ OpticalElement read_element(Reader& reader, const Entry& entry) {
   return element;
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_optics(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::discrete);
   Point source{};
@@ -141,7 +141,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-Fields model_keys() {
+Fields optics_keys() {
   const Fields placement{
       field::vector("point", dimensions::length, 2, 2, "The element's centre, on its axis.").required(),
       field::vector("normal", std::nullopt, 2, 2, "The direction of its axis. A curved mirror faces this way.")
@@ -177,9 +177,9 @@ Fields model_keys() {
 }  // namespace
 
 ModelType optics_model() {
-  return {field::object("optics", model_keys,
+  return {field::object("optics", optics_keys,
                         "Rays in a plane, through mirrors and thin lenses, and the image that they form."),
-          read};
+          read_optics};
 }
 
 }  // namespace simrun

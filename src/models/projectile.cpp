@@ -121,7 +121,7 @@ void illustrate_space(plot::Gallery& gallery) {
                      plot::lines("Position", "t", {"x", "y", "z"}), plot::lines("Velocity", "t", {"vx", "vy", "vz"})};
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_projectile(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
   const Launch launch = read_launch(reader, section);
@@ -149,7 +149,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-Fields model_keys() {
+Fields projectile_keys() {
   Fields drag{
       field::value("linear", dimensions::force / dimensions::speed, "The force for each unit of speed through the air.")
           .between(0),
@@ -174,9 +174,9 @@ Fields model_keys() {
 }  // namespace
 
 ModelType projectile_model() {
-  return {
-      field::object("projectile", model_keys, "A thrown point mass, with drag and wind, until it reaches the ground."),
-      read};
+  return {field::object("projectile", projectile_keys,
+                        "A thrown point mass, with drag and wind, until it reaches the ground."),
+          read_projectile};
 }
 
 }  // namespace simrun

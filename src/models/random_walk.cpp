@@ -112,7 +112,7 @@ void read_moves(Reader& reader, const Entry& list, StepReader& steps, Walk& walk
   walk.rounding = 1e-6 * shortest;
 }
 
-void illustrate(std::size_t dimensions, plot::Gallery& gallery) {
+void illustrate_walk(std::size_t dimensions, plot::Gallery& gallery) {
   plot::Figure position = plot::lines("Position", "n", {axis_names.begin(), axis_names.begin() + dimensions});
   if (dimensions == 1) position.sprite = plot::Sprite{.x = "n", .y = "x"};
   gallery.figures.clear();
@@ -120,7 +120,7 @@ void illustrate(std::size_t dimensions, plot::Gallery& gallery) {
   gallery.figures.push_back(position);
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_random_walk(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::discrete);
   reader.faults.attempt([&] { model.span.stop = reader.number(section["steps"]); });
@@ -148,11 +148,11 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
                    length ? std::optional(length->to_the(2)) : std::nullopt);
   model.add_result("returns", Measure::Kind::final_value, model.system.add_state("returns", zero), dimensions::none);
   model.process = [walk](const ProcessSetup& setup) { return std::make_unique<Walker>(*walk, setup); };
-  model.illustrate = [walk](plot::Gallery& gallery) { illustrate(walk->dimensions, gallery); };
+  model.illustrate = [walk](plot::Gallery& gallery) { illustrate_walk(walk->dimensions, gallery); };
   return model.build();
 }
 
-Fields model_keys() {
+Fields random_walk_keys() {
   Fields move{
       components("step", "How far it goes along each axis.").required(),
       field::value("probability", dimensions::none, "Those of all the moves add up to 1.").between(0, 1).required()};
@@ -171,8 +171,9 @@ Fields model_keys() {
 }  // namespace
 
 ModelType random_walk_model() {
-  return {field::object("random_walk", model_keys, "A walk from the origin, on a lattice or with Gaussian steps."),
-          read};
+  return {
+      field::object("random_walk", random_walk_keys, "A walk from the origin, on a lattice or with Gaussian steps."),
+      read_random_walk};
 }
 
 }  // namespace simrun

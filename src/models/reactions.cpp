@@ -143,7 +143,7 @@ Reaction read_reaction(Reader& reader, const Entry& entry, GraphModel& model) {
   return reaction;
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_reactions(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
   reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "reactions", {"events"}); });
@@ -171,7 +171,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-Fields model_keys() {
+Fields reactions_keys() {
   Field count = field::whole("", "");
   count.dimension = std::nullopt;
   Fields reaction{
@@ -195,9 +195,9 @@ Fields model_keys() {
 }  // namespace
 
 ModelType reactions_model() {
-  return {
-      field::object("reactions", model_keys, "Births, deaths and reactions, one random event at a time (Gillespie)."),
-      read, "50"};
+  return {field::object("reactions", reactions_keys,
+                        "Births, deaths and reactions, one random event at a time (Gillespie)."),
+          read_reactions, "50"};
 }
 
 }  // namespace simrun

@@ -121,7 +121,7 @@ class History {
   std::vector<std::size_t> earlier_;  ///< the state that holds each one's last value, or 0
 };
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_recurrence(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::discrete);
   if (!section["states"] && !section["define"] && section.keys_are_known())
@@ -148,7 +148,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-Fields model_keys() {
+Fields recurrence_keys() {
   return {
       field::map("states", values_field(),
                  "Each state, or a range such as x[i=0..9], and its value at n = 0 and before.")
@@ -165,7 +165,7 @@ Fields model_keys() {
 }  // namespace
 
 ModelType recurrence_model() {
-  return {field::object("recurrence", model_keys, "Difference equations in discrete time."), read};
+  return {field::object("recurrence", recurrence_keys, "Difference equations in discrete time."), read_recurrence};
 }
 
 }  // namespace simrun

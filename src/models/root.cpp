@@ -42,7 +42,7 @@ Kernel with_jacobian(const Exprs& equations) {
   return Kernel(in_order(values), Backend::interpreter);
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
+std::unique_ptr<Model> read_root(Reader& reader, const Entry& scenario) {
   const Entry section = scenario["model"];
   GraphModel model(reader, scenario, GraphModel::Time::discrete);
   for (const char* name : {"residual", "iterations"}) model.scope.reserve(name, "a result of this model");
@@ -86,7 +86,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   return model.build();
 }
 
-Fields model_keys() {
+Fields root_keys() {
   Fields tolerance{
       field::value("f", std::nullopt, "Stop when no equation is further than this from 0.").between(0),
       field::value("x", std::nullopt, "Stop when no unknown changes by more than this.").between(0),
@@ -112,7 +112,7 @@ Fields model_keys() {
 }  // namespace
 
 ModelType root_model() {
-  return {field::object("root", model_keys, "Solves equations by Newton's method, with exact derivatives."), read};
+  return {field::object("root", root_keys, "Solves equations by Newton's method, with exact derivatives."), read_root};
 }
 
 }  // namespace simrun

@@ -41,14 +41,14 @@ std::string first_line(const Execution& execution) {
                      steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
 }
 
-struct Line {
+struct ResultLine {
   std::string name;
   std::string value;
 };
 
 /// The ends of a confidence interval follow their result, and share its line.
-std::vector<Line> lines_of(std::span<const Result> results) {
-  std::vector<Line> lines;
+std::vector<ResultLine> lines_of(std::span<const Result> results) {
+  std::vector<ResultLine> lines;
   for (const Result& result : results) {
     const bool is_low =
         result.name.ends_with("ci_low") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
@@ -72,21 +72,21 @@ std::string list_of_results(const Execution& execution) {
   constexpr std::size_t most_lines = 24;
   const Results& results = execution.results();
   const std::size_t finals = execution.plan().model->outline().columns.size();
-  std::vector<Line> lines = execution.state() == Execution::State::complete
-                                ? lines_of(std::span(results.values).subspan(finals))
-                                : std::vector<Line>{};
+  std::vector<ResultLine> lines = execution.state() == Execution::State::complete
+                                      ? lines_of(std::span(results.values).subspan(finals))
+                                      : std::vector<ResultLine>{};
   const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
   if (all <= most_lines || lines.size() < most_lines / 2) {
-    const std::vector<Line> first =
+    const std::vector<ResultLine> first =
         lines_of(std::span(results.values).first(std::min(finals, most_lines - lines.size())));
     lines.insert(lines.begin(), first.begin(), first.end());
   }
   lines.resize(std::min(lines.size(), 3 * most_lines));
   std::size_t width = 0;
-  for (const Line& line : lines) width = std::max(width, character_count(line.name));
+  for (const ResultLine& line : lines) width = std::max(width, character_count(line.name));
   std::string text;
-  for (const Line& line : lines)
+  for (const ResultLine& line : lines)
     text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
   if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());
   return text;

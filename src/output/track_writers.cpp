@@ -21,11 +21,11 @@ struct Fix {
   double alt;
 };
 
-using Line = std::vector<Fix>;
+using Polyline = std::vector<Fix>;
 
 struct Track {
   std::string name;
-  Line fixes{};
+  Polyline fixes{};
 
   bool moves() const {
     const Fix& first = fixes.front();
@@ -102,8 +102,8 @@ class TrackWriter : public Sink {
 };
 
 /// As RFC 7946 asks. Its lines are straight in latitude and longitude, so that is how the cut is placed.
-std::vector<Line> cut_at_antimeridian(const Line& whole) {
-  std::vector<Line> parts{{whole.front()}};
+std::vector<Polyline> cut_at_antimeridian(const Polyline& whole) {
+  std::vector<Polyline> parts{{whole.front()}};
   for (Fix to : std::span(whole).subspan(1)) {
     const Fix from = parts.back().back();
     const double edge = std::copysign(180, from.lon);
@@ -118,7 +118,7 @@ std::vector<Line> cut_at_antimeridian(const Line& whole) {
     }
     parts.back().push_back(to);
   }
-  std::erase_if(parts, [](const Line& part) { return part.size() < 2; });
+  std::erase_if(parts, [](const Polyline& part) { return part.size() < 2; });
   return parts;
 }
 
@@ -140,7 +140,7 @@ class GeoJsonWriter final : public TrackWriter {
 
   void write_point(const Fix& fix) { file_.write(R"(},"geometry":{"type":"Point","coordinates":)" + position(fix)); }
 
-  void write_lines(const std::vector<Line>& parts) {
+  void write_lines(const std::vector<Polyline>& parts) {
     file_.write(R"(,"coordinateProperties":{"times":)");
     write_each(parts, [](const Fix& fix) { return exact_text(fix.time); });
     file_.write(
@@ -149,9 +149,9 @@ class GeoJsonWriter final : public TrackWriter {
   }
 
   template <class Text>
-  void write_each(const std::vector<Line>& parts, const Text& text_of) {
+  void write_each(const std::vector<Polyline>& parts, const Text& text_of) {
     if (parts.size() > 1) file_.write("[");
-    for (const Line& part : parts) {
+    for (const Polyline& part : parts) {
       if (&part != parts.data()) file_.write(",");
       for (const Fix& fix : part) file_.write((&fix == part.data() ? "[" : ",") + text_of(fix));
       file_.write("]");

@@ -33,14 +33,14 @@ bool could_be_label(const std::string& cell) {
 }
 
 /// A spreadsheet's error values, such as #N/A, start as comments do.
-bool is_comment(std::string_view line) {
+bool is_comment_line(std::string_view line) {
   return line.starts_with('#') && !(line.size() > 2 && line[1] >= 'A' && line[1] <= 'Z' && line[2] < 'a');
 }
 
 /// Going by the last row of numbers, which is no title.
 char separator_of(std::string_view text) {
   std::string_view line;
-  while (!text.empty() && (line.find_first_of("0123456789") == std::string_view::npos || is_comment(line))) {
+  while (!text.empty() && (line.find_first_of("0123456789") == std::string_view::npos || is_comment_line(line))) {
     const std::size_t start = text.rfind('\n') + 1;
     line = trimmed(text.substr(start));
     text = text.substr(0, start == 0 ? 0 : start - 1);
@@ -103,7 +103,7 @@ class Grid {
     TableRows rows(text, separator_);
     double count = 0;
     for (Cells cells; rows.next(cells);) {
-      if (cells.empty() || is_comment(cells.front())) continue;
+      if (cells.empty() || is_comment_line(cells.front())) continue;
       count += static_cast<double>(cells.size());
       if (count > limits::array_elements)
         fail(rows.line(), "this has more than " + rounded_text(limits::array_elements) + " cells, which is the limit");

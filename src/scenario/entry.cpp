@@ -14,7 +14,9 @@ namespace {
 using Kind = Field::Kind;
 using Type = Json::Type;
 
-std::string joined(const std::string& path, const std::string& key) { return path.empty() ? key : path + "." + key; }
+std::string path_to_key(const std::string& path, const std::string& key) {
+  return path.empty() ? key : path + "." + key;
+}
 
 std::string no_form_fault(const Field& field, const Json& json) {
   if (field.kind == Kind::tagged) {
@@ -103,7 +105,7 @@ Entry Entry::operator[](const std::string& key) const {
   const Json* member = nullptr;
   if (child != nullptr && json_ != nullptr)
     member = is(Type::string) && key == form().shorthand ? json_ : json_->find(key);
-  return {member, child != nullptr ? *child : undeclared, key, joined(path_, key), location_, given_};
+  return {member, child != nullptr ? *child : undeclared, key, path_to_key(path_, key), location_, given_};
 }
 
 std::vector<Entry> Entry::items() const {
@@ -112,7 +114,7 @@ std::vector<Entry> Entry::items() const {
   entries.reserve(json().items().size());
   for (std::size_t i = 0; i < json().items().size(); ++i) {
     const std::string key = is(Type::object) ? json_->keys()[i] : "";
-    const std::string path = is(Type::object) ? joined(path_, key) : fmt::format("{}[{}]", path_, i);
+    const std::string path = is(Type::object) ? path_to_key(path_, key) : fmt::format("{}[{}]", path_, i);
     entries.push_back({&json_->items()[i], form().children.front(), key, path, location_, given_});
   }
   return entries;
@@ -129,8 +131,8 @@ void validate(const Entry& entry, Faults& faults) {
   for (const std::string& key : entry.json().keys()) {
     if (key == form.shorthand || form.child(key) != nullptr) continue;
     misspelt.push_back(nearest_name(key, names_of(form.children)).value_or(""));
-    faults.add(
-        {entry.json().find(key)->location, joined(entry.path(), key), unknown_key_fault(*entry.declared_, form, key)});
+    faults.add({entry.json().find(key)->location, path_to_key(entry.path(), key),
+                unknown_key_fault(*entry.declared_, form, key)});
   }
   for (const Field& field : form.children) {
     const Entry child = entry[field.name];

@@ -14,7 +14,7 @@
 namespace simrun {
 namespace {
 
-using Names = std::vector<std::string>;
+using Aliases = std::vector<std::string>;
 using Places = std::unordered_multimap<std::string, std::size_t>;
 
 std::string loose_name(const std::string& header) {
@@ -34,7 +34,7 @@ class ColumnFinder {
   }
 
   /// The first column with one of these names, and whether there is a second.
-  std::pair<std::optional<std::size_t>, bool> find(const Names& names) const {
+  std::pair<std::optional<std::size_t>, bool> find(const Aliases& names) const {
     for (const Places* places : {&exact_, &loose_}) {
       for (const std::string& name : names) {
         const auto [first, last] = places->equal_range(places == &exact_ ? name : loose_name(name));
@@ -72,11 +72,11 @@ bool data_follows(TableRows rows, std::size_t columns) {
 }
 
 /// Fills in `header.positions`. False if a required column is missing.
-bool locate_columns(TableHeader& header, const std::vector<Names>& wanted, std::size_t required,
+bool locate_columns(TableHeader& header, const std::vector<Aliases>& wanted, std::size_t required,
                     const ColumnFinder& finder, bool refuse_repeats) {
   header.positions.clear();
   std::string repeated;
-  for (const Names& names : wanted) {
+  for (const Aliases& names : wanted) {
     const auto [position, is_repeated] = finder.find(names);
     if (!position && header.positions.size() < required) return false;
     if (is_repeated) repeated = quote(names.front());
@@ -87,9 +87,9 @@ bool locate_columns(TableHeader& header, const std::vector<Names>& wanted, std::
   return std::ranges::any_of(header.positions, [](const auto& position) { return position.has_value(); });
 }
 
-std::string no_header_message(const std::vector<Names>& wanted, std::size_t required, const Cells& likeliest) {
-  Names needed;
-  for (const Names& names : wanted) {
+std::string no_header_message(const std::vector<Aliases>& wanted, std::size_t required, const Cells& likeliest) {
+  Aliases needed;
+  for (const Aliases& names : wanted) {
     if (!names.empty() && (required == 0 || needed.size() < required)) needed.push_back(quote(names.front()));
   }
   return "found no header row with the columns " + listed(needed, required == 0 ? "or" : "and") +
@@ -138,10 +138,10 @@ bool is_table_value(const std::string& cell) {
   return read_local_number(cell) || read_iso_time(cell) || parse_clock_time(cell);
 }
 
-TableHeader find_table_header(std::string_view text, const std::vector<Names>& wanted, std::size_t required,
+TableHeader find_table_header(std::string_view text, const std::vector<Aliases>& wanted, std::size_t required,
                               TableRows& rows) {
   std::unordered_set<std::string> wanted_names;
-  for (const Names& names : wanted) wanted_names.insert(names.begin(), names.end());
+  for (const Aliases& names : wanted) wanted_names.insert(names.begin(), names.end());
   TableHeader header;
   Cells likeliest;
   // Splitting at blanks is the last resort, and needs numbers to follow, since a title may well hold the same words.

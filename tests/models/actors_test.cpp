@@ -23,8 +23,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Pointwise;
 
-constexpr double radius = 6378137;
-constexpr double equator_degree = radius * pi / 180;
+constexpr double earth_radius = 6378137;
+constexpr double equator_degree = earth_radius * pi / 180;
 constexpr double quarter_meridian = 10001965.729313;
 
 std::string scene(const std::string& frame, const std::string& actors, const std::string& analyses,
@@ -163,16 +163,16 @@ TEST(ActorAnalyses, MatchTheGeometryOfTheEquator) {
   const std::string actors = R"({"name": "a", "waypoints": [[0, 0, 100]]},
                                 {"name": "b", "waypoints": [[0, -10, 9000], [0, 10, 9000]], "speed": 200, "step": 1e5})";
   const double overhead = 10 * equator_degree / 200;
-  const double low = radius + 100;
-  const double high = radius + 9000;
-  const double horizon = (std::acos(radius / low) + std::acos(radius / high)) * radius / 200;
+  const double low = earth_radius + 100;
+  const double high = earth_radius + 9000;
+  const double horizon = (std::acos(earth_radius / low) + std::acos(earth_radius / high)) * earth_radius / 200;
   const Outcome seen = run(globe(actors, between("line_of_sight")));
   EXPECT_NEAR(seen["it.enter_time"], overhead - horizon, 1e-6);
   EXPECT_NEAR(seen["it.leave_time"], overhead + horizon, 1e-6);
   EXPECT_THAT((std::vector{seen["it.min"], seen["it.max"], seen["final.it"]}), ElementsAre(0, 1, 0));
 
   const Outcome tracked = run(globe(actors, between("elevation", R"("above": 0)")));
-  EXPECT_NEAR(tracked["it.duration"], 2 * std::acos(low / high) * radius / 200, 1e-6);
+  EXPECT_NEAR(tracked["it.duration"], 2 * std::acos(low / high) * earth_radius / 200, 1e-6);
   EXPECT_NEAR(tracked["it.max"], pi / 2, 1e-9);
   EXPECT_NEAR(run(globe(actors, between("range")))["it.max"],
               std::sqrt(low * low + high * high - 2 * low * high * std::cos(pi / 18)), 1e-6);

@@ -75,10 +75,11 @@ TEST(Projectile, RefusesContradictions) {
   EXPECT_THAT(refusal(thrown, {"drag.quadratic=1", "integrator.method=exact"}), HasSubstr("closed form"));
 }
 
-const std::string dropped = R"({"model": {"type": "bouncing_ball", "height": 5, "restitution": 0.5, "gravity": 10}})";
+const std::string dropped_ball =
+    R"({"model": {"type": "bouncing_ball", "height": 5, "restitution": 0.5, "gravity": 10}})";
 
 TEST(BouncingBall, LogsEachImpactAndTheNextFlight) {
-  const Outcome outcome = solved(dropped, {"bounces=3"});
+  const Outcome outcome = solved(dropped_ball, {"bounces=3"});
   EXPECT_EQ(outcome.results.stop_reason, "finished");
   EXPECT_THAT(outcome.events.column("t"), ElementsAre(1, 2, 2.5));
   EXPECT_THAT(outcome.events.column("speed_before"), ElementsAre(10, 5, 2.5));
@@ -91,27 +92,27 @@ TEST(BouncingBall, LogsEachImpactAndTheNextFlight) {
 
 TEST(BouncingBall, RestsAtTheSumOfItsFlights) {
   for (const double e : {0.0, 0.5, 0.99}) {
-    const Outcome outcome = solved(dropped, {setting("restitution", e), "output.every=1"});
+    const Outcome outcome = solved(dropped_ball, {setting("restitution", e), "output.every=1"});
     EXPECT_NEAR(outcome["rest_time"], (1 + e) / (1 - e), 1e-11);
     EXPECT_NEAR(outcome["final.t"], (1 + e) / (1 - e), 1e-10);
   }
 }
 
 TEST(BouncingBall, RowsLieOnTheParabolasAndThenOnTheFloor) {
-  const Outcome outcome = solved(dropped, {"output.at=[0.5, 1, 1.5, 2.25, 4]", "time.stop=5"});
+  const Outcome outcome = solved(dropped_ball, {"output.at=[0.5, 1, 1.5, 2.25, 4]", "time.stop=5"});
   EXPECT_THAT(outcome.table.column("y"), all_near({3.75, 0, 1.25, 0.3125, 0}, 1e-14));
   EXPECT_THAT(outcome.table.column("vy"), all_near({-5, 5, 0, 0, 0}, 1e-14));
 }
 
 TEST(BouncingBall, StartsWithAVelocity) {
-  EXPECT_NEAR(solved(dropped, {"height=15", "velocity=10"})["bounce.first"], 3, 1e-14);
-  EXPECT_NEAR(solved(dropped, {"height=15", "velocity=-10"})["bounce.first"], 1, 1e-14);
+  EXPECT_NEAR(solved(dropped_ball, {"height=15", "velocity=10"})["bounce.first"], 3, 1e-14);
+  EXPECT_NEAR(solved(dropped_ball, {"height=15", "velocity=-10"})["bounce.first"], 1, 1e-14);
 }
 
 TEST(BouncingBall, ElasticBallKeepsTimeAndNeedsAnEnd) {
-  const Outcome outcome = run_without_tables(dropped, {"restitution=1", "height=0.05", "bounces=100000"});
+  const Outcome outcome = run_without_tables(dropped_ball, {"restitution=1", "height=0.05", "bounces=100000"});
   EXPECT_NEAR(outcome["bounce.last"], 19999.9, 1e-10);
-  EXPECT_THAT(refusal(dropped, {"restitution=1"}), HasSubstr("never comes to rest"));
+  EXPECT_THAT(refusal(dropped_ball, {"restitution=1"}), HasSubstr("never comes to rest"));
 }
 
 }  // namespace

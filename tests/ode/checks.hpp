@@ -28,6 +28,10 @@ std::string setting(const std::string& path, const Value& value) {
   return fmt::format("{}={}", path, value);
 }
 
+inline Settings fixed(const std::string& method, double step) {
+  return {setting("integrator.method", method), setting("integrator.step", step)};
+}
+
 /// An `equations` scenario with these keys in its model, and `rest` beside the model.
 inline std::string equations(const std::string& model, double stop, const std::string& rest = "") {
   return fmt::format(R"({{"model": {{"type": "equations", {}}}, "time": {{"stop": {}}}, {}}})", model, stop, rest);

@@ -24,10 +24,6 @@ double feedback_error(double lag, double stop, const Settings& settings) {
   return worst_error(solved(feedback(lag, stop), settings), "y", [&](double t) { return exact_feedback(lag, t); });
 }
 
-Settings fixed(const std::string& method, double step) {
-  return {setting("integrator.method", method), setting("integrator.step", step)};
-}
-
 TEST(Delay, AdaptiveMethodsMeetTheirToleranceForAnyLag) {
   Draws draws(5);
   for (const char* method : {"auto", "dopri5", "dop853", "rodas5p", "radau5"}) {

@@ -78,7 +78,7 @@ std::string oscillators(const std::string& force, int copies = 1) {
   return equations(R"("states": {)" + states + R"(}, "derivatives": {)" + derivatives + "}", 8);
 }
 
-constexpr const char* spring = "-x{0}";
+constexpr const char* spring_force = "-x{0}";
 constexpr const char* forced_cubic = "-x{0} - 0.1*(x{0}^3 - sin(t)^3)";
 constexpr const char* forced_damper = "-x{0} - 0.3*(v{0} - cos(t)) - 0.02*(v{0}^3 - cos(t)^3)";
 constexpr int too_many_to_trace = 600;
@@ -104,14 +104,14 @@ class Order : public testing::TestWithParam<Variant> {
   }
 };
 
-TEST_P(Order, HoldsOnASpring) { expect_order(oscillators(spring), final_error, {"output.every=8"}); }
+TEST_P(Order, HoldsOnASpring) { expect_order(oscillators(spring_force), final_error, {"output.every=8"}); }
 TEST_P(Order, HoldsWithANonlinearForce) { expect_order(oscillators(forced_cubic), final_error, {"output.every=8"}); }
 TEST_P(Order, HoldsWithAForceOfVelocity) { expect_order(oscillators(forced_damper), final_error, {"output.every=8"}); }
 
 TEST_P(Order, HoldsBetweenSteps) {
   // Radau IIA's interpolant is its collocation cubic, whose error is of order 4.
   const int order = GetParam().label == "radau5" ? 4 : GetParam().order;
-  expect_order(oscillators(spring), row_error, {"output.every=0.0137"}, order);
+  expect_order(oscillators(spring_force), row_error, {"output.every=0.0137"}, order);
 }
 
 TEST_P(Order, HoldsBackwardInTime) {

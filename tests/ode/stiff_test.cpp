@@ -51,9 +51,9 @@ TEST_P(Stiff, Hires) {
 }
 
 TEST_P(Stiff, VanDerPol) {
-  const std::string oscillator =
+  const std::string van_der_pol =
       equations(R"("states": {"y1": 2, "y2": 0}, "derivatives": {"y1": "y2", "y2": "((1 - y1^2)*y2 - y1)/1e-6"})", 2);
-  expect_final(solve(oscillator, {"integrator.rtol=1e-9"}), {1.706167732170483, -0.8928097010247975});
+  expect_final(solve(van_der_pol, {"integrator.rtol=1e-9"}), {1.706167732170483, -0.8928097010247975});
 }
 
 TEST_P(Stiff, RowsBetweenStepsFollowAForcedSolution) {

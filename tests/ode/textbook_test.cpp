@@ -3,10 +3,6 @@
 namespace simrun {
 namespace {
 
-Settings fixed(const std::string& method, double step) {
-  return {setting("integrator.method", method), setting("integrator.step", step)};
-}
-
 std::string spring(double stop) {
   return equations(R"("states": {"x": 1, "v": 0}, "derivatives": {"x": "v", "v": "-x"})", stop);
 }

@@ -3,11 +3,11 @@
 namespace simrun {
 namespace {
 
-const std::string ramp =
+const std::string rising =
     equations(R"("states": {"x": "0 m"}, "derivatives": {"x": "1[m/s]"}, "define": {"twice": "2*x"})", 1);
 const std::string drop = R"(model.events=[{"name": "drop", "at": 0.5, "set": {"x": 0}}])";
 
-std::vector<double> row_times(const Settings& settings) { return solved(ramp, settings).table.column("t"); }
+std::vector<double> row_times(const Settings& settings) { return solved(rising, settings).table.column("t"); }
 
 TEST(TableRows, EveryIsWorkedOutInDecimal) {
   const std::vector<double> times = row_times({"output.every=0.1", "time.stop=100"});
@@ -31,12 +31,12 @@ TEST(TableRows, AtGivesExactlyTheTimesReached) {
 }
 
 TEST(TableRows, ShowTheStateAfterTheEventsOfTheirInstant) {
-  EXPECT_THAT(solved(ramp, {"output.every=0.25", drop}).table.column("x"), all_near({0, 0.25, 0, 0.25, 0.5}, 1e-14));
-  EXPECT_THAT(solved(ramp, {"output.at=[0.5]", drop}).table.column("x"), ElementsAre(0));
+  EXPECT_THAT(solved(rising, {"output.every=0.25", drop}).table.column("x"), all_near({0, 0.25, 0, 0.25, 0.5}, 1e-14));
+  EXPECT_THAT(solved(rising, {"output.at=[0.5]", drop}).table.column("x"), ElementsAre(0));
 }
 
 TEST(TableRows, FixedStepGivesEveryStepAndBothSidesOfAnEvent) {
-  const Outcome outcome = solved(ramp, {"integrator.method=euler", "integrator.step=0.2", drop});
+  const Outcome outcome = solved(rising, {"integrator.method=euler", "integrator.step=0.2", drop});
   EXPECT_THAT(outcome.table.column("t"), ElementsAre(0, 0.2, 0.4, 0.5, 0.5, 0.6, 0.8, 1));
   EXPECT_THAT(outcome.table.column("x"), all_near({0, 0.2, 0.4, 0.5, 0, 0.1, 0.3, 0.5}, 1e-14));
 }
@@ -56,23 +56,23 @@ TEST(TableRows, AdaptiveRunGivesEnoughForASmoothPlot) {
 }
 
 TEST(TableColumns, AreTheStatesUnlessChosen) {
-  EXPECT_THAT(solved(ramp).table.header(), ElementsAre("t", "x"));
-  const Outcome chosen = solved(ramp, {R"(output.columns=["twice"])"});
+  EXPECT_THAT(solved(rising).table.header(), ElementsAre("t", "x"));
+  const Outcome chosen = solved(rising, {R"(output.columns=["twice"])"});
   EXPECT_THAT(chosen.table.header(), ElementsAre("t", "twice"));
   EXPECT_THAT(chosen.table.rows.back(), all_near({1, 2}, 1e-14));
   EXPECT_NEAR(chosen["final.x"], 1, 1e-14);
 }
 
 TEST(TableColumns, AreConvertedWhileResultsStayInSi) {
-  const Outcome outcome = solved(ramp, {R"(output.units={"x": "ft"})"});
+  const Outcome outcome = solved(rising, {R"(output.units={"x": "ft"})"});
   EXPECT_THAT(outcome.table.rows.back(), all_near({1, 1 / 0.3048}, 1e-13));
   EXPECT_NEAR(outcome["final.x"], 1, 1e-14);
 }
 
 TEST(TableColumns, BadRequestsAreRefused) {
-  EXPECT_THAT(refusal(ramp, {R"(output.columns=["twise"])"}), HasSubstr("twice"));
-  EXPECT_THAT(refusal(ramp, {R"(output.units={"x": "kg"})"}), HasSubstr("kg"));
-  EXPECT_THAT(refusal(ramp, {"output.every=0.1", "output.at=[1]"}), HasSubstr("does not go with"));
+  EXPECT_THAT(refusal(rising, {R"(output.columns=["twise"])"}), HasSubstr("twice"));
+  EXPECT_THAT(refusal(rising, {R"(output.units={"x": "kg"})"}), HasSubstr("kg"));
+  EXPECT_THAT(refusal(rising, {"output.every=0.1", "output.at=[1]"}), HasSubstr("does not go with"));
 }
 
 }  // namespace

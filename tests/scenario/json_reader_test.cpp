@@ -15,25 +15,25 @@ using testing::HasSubstr;
 using testing::StartsWith;
 using namespace std::string_literals;
 
-Json read(const std::string& text) { return parse_json(text, "a.json"); }
+Json json_in(const std::string& text) { return parse_json(text, "a.json"); }
 
-std::string fault_in(const std::string& text) {
-  return message_from<InputError>([&] { read(text); });
+std::string json_fault_in(const std::string& text) {
+  return message_from<InputError>([&] { json_in(text); });
 }
 
 TEST(JsonReader, TakesCommentsAndTrailingCommas) {
-  EXPECT_EQ(to_text(read("// \"a\n{/* b,\n */\"a\": [1, 2, /**/ ], // c\n \"b\": {\"c\": null,},} // end")),
-            to_text(read(R"({"a": [1, 2], "b": {"c": null}})")));
+  EXPECT_EQ(to_text(json_in("// \"a\n{/* b,\n */\"a\": [1, 2, /**/ ], // c\n \"b\": {\"c\": null,},} // end")),
+            to_text(json_in(R"({"a": [1, 2], "b": {"c": null}})")));
 }
 
 TEST(JsonReader, TakesPastedSpacesAndMinusSigns) {
-  EXPECT_EQ(to_text(read("[\u00A0−1.5,\u2009\u200B–2,\u3000\"−\"]")), "[-1.5, -2, \"−\"]");
-  EXPECT_THAT(fault_in(R"({"c": 0,4})"), HasSubstr("decimals take a point"));
-  EXPECT_THAT(fault_in("```json\n{}\n```"), HasSubstr("Markdown"));
+  EXPECT_EQ(to_text(json_in("[\u00A0−1.5,\u2009\u200B–2,\u3000\"−\"]")), "[-1.5, -2, \"−\"]");
+  EXPECT_THAT(json_fault_in(R"({"c": 0,4})"), HasSubstr("decimals take a point"));
+  EXPECT_THAT(json_fault_in("```json\n{}\n```"), HasSubstr("Markdown"));
 }
 
 TEST(JsonReader, LeavesTextAlone) {
-  const Json json = read(R"(["a//b /* c */ ,]", "\"//", "\\", "\u03b8"])");
+  const Json json = json_in(R"(["a//b /* c */ ,]", "\"//", "\\", "\u03b8"])");
   EXPECT_EQ(json.items()[0].text(), "a//b /* c */ ,]");
   EXPECT_EQ(json.items()[1].text(), "\"//");
   EXPECT_EQ(json.items()[2].text(), "\\");
@@ -41,7 +41,7 @@ TEST(JsonReader, LeavesTextAlone) {
 }
 
 TEST(JsonReader, KeepsTheOrderAndLinesOfMembers) {
-  const Json json = read("{\"z\": 1\n, /* two\nlines */ \"a\":\n[\n1\n,\n2\n]}");
+  const Json json = json_in("{\"z\": 1\n, /* two\nlines */ \"a\":\n[\n1\n,\n2\n]}");
   ASSERT_THAT(json.keys(), ElementsAre("z", "a"));
   EXPECT_EQ(json.items()[0].location.line, 1);
   EXPECT_EQ(json.items()[1].location.line, 3);
@@ -50,7 +50,7 @@ TEST(JsonReader, KeepsTheOrderAndLinesOfMembers) {
 }
 
 TEST(JsonReader, RefusesEveryRepeatedKeyWithBothLines) {
-  EXPECT_THAT(fault_in("{\"a\": 1,\n\"a\": {\"b\": 1,\n\"b\": 2}}"),
+  EXPECT_THAT(json_fault_in("{\"a\": 1,\n\"a\": {\"b\": 1,\n\"b\": 2}}"),
               AllOf(HasSubstr("a.json:2: the key 'a' is repeated; it is also on line 1"),
                     HasSubstr("a.json:3: the key 'b' is repeated; it is also on line 2")));
 }
@@ -80,22 +80,22 @@ TEST(JsonReader, ExplainsCommonSlipsOnTheirLine) {
                                                                   {"[\n,]", "expected a value"},
                                                                   {"[1,\n,]", "expected a value"},
                                                                   {"{\n\"a\": }", "expected a value"}}) {
-    EXPECT_THAT(fault_in(text), AllOf(StartsWith("a.json:2: "), HasSubstr(words))) << text;
+    EXPECT_THAT(json_fault_in(text), AllOf(StartsWith("a.json:2: "), HasSubstr(words))) << text;
   }
-  EXPECT_THAT(fault_in(" // nothing\n"), HasSubstr("empty"));
+  EXPECT_THAT(json_fault_in(" // nothing\n"), HasSubstr("empty"));
 }
 
 TEST(JsonReader, LimitsTheDepth) {
   const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
-  EXPECT_EQ(fault_in(nested(limits::json_depth)), "accepted");
-  EXPECT_THAT(fault_in(nested(limits::json_depth + 1)), HasSubstr("too deep"));
-  EXPECT_THAT(fault_in(nested(100'000)), HasSubstr("too deep"));
+  EXPECT_EQ(json_fault_in(nested(limits::json_depth)), "accepted");
+  EXPECT_THAT(json_fault_in(nested(limits::json_depth + 1)), HasSubstr("too deep"));
+  EXPECT_THAT(json_fault_in(nested(100'000)), HasSubstr("too deep"));
 }
 
 TEST(JsonReader, ReadsWhatTheWriterWrites) {
   const std::string text = "quote \" slash \\ line \n bell \a θ";
-  EXPECT_EQ(read(json_string(text)).text(), text);
-  EXPECT_EQ(read(to_text(Json(0.1 + 0.2))).number(), 0.1 + 0.2);
+  EXPECT_EQ(json_in(json_string(text)).text(), text);
+  EXPECT_EQ(json_in(to_text(Json(0.1 + 0.2))).number(), 0.1 + 0.2);
 }
 
 TEST(TextDecoding, EveryEncodingBecomesUtf8) {

@@ -7,13 +7,13 @@
 namespace simrun::derby {
 namespace {
 
-constexpr Dimension inertia = dimensions::mass * dimensions::area;
+constexpr Dimension moment_of_inertia = dimensions::mass * dimensions::area;
 
 Fields axle_fields(const std::string& axle) {
   return {
       field::whole(axle + "_wheels", "How many " + axle + " wheels touch the track.").between(1, 8).with_default(2),
       field::value(axle + "_wheel_radius", dimensions::length, "Of the tread.").positive().with_default("0.595 in"),
-      field::value(axle + "_wheel_inertia", inertia, "Of one wheel, about its axle.")
+      field::value(axle + "_wheel_inertia", moment_of_inertia, "Of one wheel, about its axle.")
           .between(0)
           .with_default("0.58 * 2.6[g] * 0.595[in]^2"),
       field::value(axle + "_axle_radius", dimensions::length, "Of the nail, where the wheel turns on it.")
@@ -54,7 +54,8 @@ Field car_field() {
       field::value("front_offset", dimensions::length, "From the rear axle to the nose.")
           .positive()
           .with_default("6.125 in"),
-      field::value("body_inertia", inertia, "In pitch, about the centre of gravity. It does not follow 'mass'.")
+      field::value("body_inertia", moment_of_inertia,
+                   "In pitch, about the centre of gravity. It does not follow 'mass'.")
           .between(0)
           .with_default("5[oz] * (7[in]^2 + 1.25[in]^2)/12"),
   };

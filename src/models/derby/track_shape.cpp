@@ -22,9 +22,9 @@ Piece about(Piece piece, double origin) {
 }
 
 /// The power series of exp(i*angle), which follows from its derivative being i*angle' times itself.
-std::vector<Complex> tangent_series(const std::vector<double>& angle, std::size_t terms) {
+std::vector<Complex> tangent_series(const std::vector<double>& angle, std::size_t term_count) {
   std::vector<Complex> series{{elementary().cos(angle[0]), elementary().sin(angle[0])}};
-  for (std::size_t n = 1; n < terms; ++n) {
+  for (std::size_t n = 1; n < term_count; ++n) {
     Complex sum = 0;
     for (std::size_t k = 1; k <= n && k < angle.size(); ++k) sum += static_cast<double>(k) * angle[k] * series[n - k];
     series.push_back(Complex(0, 1) * sum / static_cast<double>(n));

@@ -9,14 +9,13 @@
 namespace simrun::particles {
 namespace {
 
-using dimensions::area;
-using dimensions::length;
-
 /// One evaluation then takes about a minute.
 constexpr std::size_t most_bodies_for_all_pairs = 200'000;
 
 Field stiffness_field() {
-  return field::value("stiffness", dimensions::force / length, "The force for each metre.").between(0).required();
+  return field::value("stiffness", dimensions::force / dimensions::length, "The force for each metre.")
+      .between(0)
+      .required();
 }
 
 Field damping_field() {
@@ -27,14 +26,17 @@ Field damping_field() {
 }
 
 Field cutoff_field() {
-  return field::value("cutoff", length, "There is no force from this distance on. Without it, all pairs act.")
+  return field::value("cutoff", dimensions::length,
+                      "There is no force from this distance on. Without it, all pairs act.")
       .positive();
 }
 
 Fields inverse_square_keys(const Dimension& source, double constant, const std::string& help) {
   return {
-      field::value("constant", dimensions::force * area / source.to_the(2), help).between(0).with_default(constant),
-      field::value("softening", length, "s, where sqrt(r^2 + s^2) stands for r in the potential.")
+      field::value("constant", dimensions::force * dimensions::area / source.to_the(2), help)
+          .between(0)
+          .with_default(constant),
+      field::value("softening", dimensions::length, "s, where sqrt(r^2 + s^2) stands for r in the potential.")
           .between(0)
           .with_default(0.0),
   };
@@ -43,7 +45,7 @@ Fields inverse_square_keys(const Dimension& source, double constant, const std::
 Fields lennard_jones_keys() {
   return {
       field::value("epsilon", dimensions::energy, "The depth of the well.").positive().with_default(1),
-      field::value("sigma", length, "The distance at which the potential is 0.").positive().with_default(1),
+      field::value("sigma", dimensions::length, "The distance at which the potential is 0.").positive().with_default(1),
       cutoff_field(),
       field::boolean("shift", "Raises the potential so that it is 0 at the cutoff. The force is the same.")
           .with_default(Json::boolean(false)),
@@ -54,14 +56,16 @@ Fields spring_keys() {
   const Field pair = field::list("", field::whole("", "").between(0), "").between(2, 2);
   const Field within = field::object(
       "",
-      {field::value("within", length, "Joins all the bodies that start at most this far apart.").positive().required()},
+      {field::value("within", dimensions::length, "Joins all the bodies that start at most this far apart.")
+           .positive()
+           .required()},
       "");
   return {
       field::one_of("pairs", {field::list("", pair, "").between(1), within},
                     "The ids of the two bodies that each spring joins, counted from 0; or a distance.")
           .required(),
       stiffness_field(),
-      field::value("length", length, "At rest. By default, each spring's length at the start.").between(0),
+      field::value("length", dimensions::length, "At rest. By default, each spring's length at the start.").between(0),
       damping_field(),
   };
 }

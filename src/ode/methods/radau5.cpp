@@ -10,18 +10,18 @@ namespace {
 // Radau IIA with three stages (Hairer and Wanner, section IV.8). The inverse of its matrix has one real eigenvalue and
 // a complex pair, so in the basis of its eigenvectors each Newton iteration is one real and one complex solve.
 using Complex = std::complex<double>;
-using Row = std::array<double, 3>;
+using StageRow = std::array<double, 3>;
 constexpr double root6 = 2.449489742783178;
-constexpr Row times{(4 - root6) / 10, (4 + root6) / 10, 1};
-constexpr Row error_row{(-13 - 7 * root6) / 3, (-13 + 7 * root6) / 3, -1. / 3};
+constexpr StageRow collocation{(4 - root6) / 10, (4 + root6) / 10, 1};
+constexpr StageRow error_row{(-13 - 7 * root6) / 3, (-13 + 7 * root6) / 3, -1. / 3};
 constexpr double real_eigenvalue = 3.637834252744496;
 constexpr Complex complex_eigenvalue{2.6810828736277523, -3.050430199247411};
-constexpr std::array<Row, 3> from_eigenbasis{{
+constexpr std::array<StageRow, 3> from_eigenbasis{{
     {0.09443876248897524, -0.14125529502095421, 0.03002919410514742},
     {0.25021312296533332, 0.20412935229379994, -0.38294211275726192},
     {1, 1, 0},
 }};
-constexpr std::array<Row, 3> to_eigenbasis{{
+constexpr std::array<StageRow, 3> to_eigenbasis{{
     {4.17871859155190428, 0.32768282076106237, 0.52337644549944951},
     {-4.17871859155190428, -0.32768282076106237, 0.47662355450055044},
     {0.50287263494578682, -2.57192694985560522, 0.59603920482822492},
@@ -75,10 +75,12 @@ class Radau5 final : public AdaptiveStepper {
     }
     const double* const z = work(at_.stages);
     for (std::size_t i = 0; i < n_; ++i) {
-      const auto bend = [&](std::size_t s) { return (z[s * n_ + i] / times[s] - z[2 * n_ + i]) / (1 - times[s]); };
+      const auto bend = [&](std::size_t s) {
+        return (z[s * n_ + i] / collocation[s] - z[2 * n_ + i]) / (1 - collocation[s]);
+      };
       work(at_.end)[i] = step_.start[i] + z[2 * n_ + i];
-      work(at_.bends)[n_ + i] = (bend(1) - bend(0)) / (times[1] - times[0]);
-      work(at_.bends)[i] = bend(0) - times[0] * step_.bends[n_ + i];
+      work(at_.bends)[n_ + i] = (bend(1) - bend(0)) / (collocation[1] - collocation[0]);
+      work(at_.bends)[i] = bend(0) - collocation[0] * step_.bends[n_ + i];
     }
     error_weights<double>(n_, *work(at_.rtol), work(at_.atol), step_.start, step_.end, work(at_.weights));
     combine(n_, work(at_.first_slope), 1 / h, error_row, z, work(at_.change));
@@ -98,8 +100,8 @@ class Radau5 final : public AdaptiveStepper {
         std::fill_n(z, n_, 0);
         continue;
       }
-      const double u = 1 + times[s] * h / last_length_;
-      combine(n_, nullptr, u - 1, Row{1, -u, -u * u}, last, z);
+      const double u = 1 + collocation[s] * h / last_length_;
+      combine(n_, nullptr, u - 1, StageRow{1, -u, -u * u}, last, z);
     }
   }
 
@@ -124,7 +126,7 @@ class Radau5 final : public AdaptiveStepper {
     double* const rotated = work(at_.scratch);
     for (std::size_t s = 0; s < 3; ++s) {
       for (std::size_t i = 0; i < n_; ++i) work(at_.end)[i] = step_.start[i] + z[s * n_ + i];
-      flow_.derivative(*work(at_.t) + times[s] * h, step_.end, work(at_.slopes + s * n_));
+      flow_.derivative(*work(at_.t) + collocation[s] * h, step_.end, work(at_.slopes + s * n_));
     }
     setup_.stats.evaluations += 3;
     error_weights<double>(n_, *work(at_.rtol), work(at_.atol), step_.start, step_.end, work(at_.weights));

@@ -45,7 +45,7 @@ constexpr std::array<Row, 3> dense{{
      -59.78993625266729, -0.15582684282751913, 4.883087185713722},
 }};
 
-struct Scheme : AdaptiveLayout {
+struct RosenbrockScheme : AdaptiveLayout {
   template <class Equations, class Number>
   void operator()(Equations& flow, Number* w) const {
     const Number shift = 1.0 / (diagonal * w[h]);
@@ -117,7 +117,7 @@ class Rodas5p final : public AdaptiveStepper {
   }
 
   const SparsePattern& pattern_;
-  Scheme scheme_;
+  RosenbrockScheme scheme_;
   Routine attempt_;
 };
 
