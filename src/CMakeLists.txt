@@ -1,3 +1,7 @@
+# Only the inner loops repay -O3. A release build is quicker with these folders at lower levels.
+set(SIMRUN_O1_FOLDERS app cli cli/test mpi output/plot output/report run/baseline run/verify study/records study/search)
+set(SIMRUN_O2_FOLDERS models models/actors models/bodies models/derby output run scenario study study/designs)
+
 simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
 target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 

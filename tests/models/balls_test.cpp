@@ -292,6 +292,19 @@ TEST(Settling, AHeapSleeps) {
   for (std::size_t id = 0; id < 12; ++id) EXPECT_LT(of(outcome, "y", id), 4.6);
 }
 
+TEST(Settling, RowsThatWedgeBetweenTheWallsComeToRest) {
+  const std::string narrow = balls(R"("box": {"min": [0, 0], "max": [4, 12]}, "fields": {"gravity": [0, -10]},
+      "restitution": 0.5, "rest_speed": 0.05, "bodies": [{"count": 16, "radius": 0.5}])",
+                                   100);
+  for (const double seed : {0, 1, 2, 3}) {
+    const Outcome outcome = ended(narrow, {setting("seed", seed)});
+    EXPECT_EQ(outcome["final.kinetic_energy"], 0);
+    EXPECT_LT(outcome["max_overlap"], 1e-9);
+    EXPECT_LT(outcome["collisions"], 1e6);
+    for (std::size_t id = 0; id < 16; ++id) EXPECT_LT(of(outcome, "y", id), 5.5);
+  }
+}
+
 TEST(Settling, AStackFallsWhenItsFootIsKnockedAway) {
   const Outcome outcome = ended(balls(R"("box": {"min": [-100, 0], "max": [1000, 9]}, "fields": {"gravity": [0, -10]},
       "restitution": 0.8, "bodies": [{"count": 2, "position": [0, "0.5 + i"], "radius": 0.5},

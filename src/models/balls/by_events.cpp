@@ -59,7 +59,7 @@ class EventMotion final : public BallMotion {
     if (next_.kind == Encounter::Kind::ball) meet_ball();
     if (next_.kind == Encounter::Kind::wall) meet_wall();
     if (next_.kind != Encounter::Kind::none) ++encounters_;
-    if (now_ >= settling_.next_review()) stop_dead(settling_.still_balls(traffic_, now_));
+    if (now_ >= settling_.next_review()) review();
     if (traffic_.entries() >= next_checkup_) check_up();
 
     // An encounter that is a rounding after the stop belongs to it.
@@ -82,6 +82,18 @@ class EventMotion final : public BallMotion {
 
   Triple free_acceleration(std::size_t id) const { return world_.acceleration_of(world_.bodies[id]); }
 
+  bool cannot_move(std::size_t id) const { return world_.bodies[id].fixed || settling_.is_pinned(id); }
+
+  /// Starts the flight after a collision. Only what has support is pinned, so a cluster in the air never is.
+  void send_off(std::size_t id, const BodyState& before, const BodyState& after, const Triple& acceleration,
+                bool has_support) {
+    if (settling_.is_wedged(id, now_, after.position) && has_support) {
+      settling_.pin(id, now_);
+      return redirect(id, before, {after.position, {}}, {});
+    }
+    redirect(id, before, after, acceleration);
+  }
+
   void meet_ball() {
     const std::size_t a = next_.id;
     const std::size_t b = next_.other;
@@ -101,9 +113,16 @@ class EventMotion final : public BallMotion {
     if (!verdict.is_rattle && approach > 32 * epsilon * speed) count_collision(stretch_.end, a, b, approach);
 
     std::array after = before;
-    collide(a, b, after[0].velocity, after[1].velocity, touch.normal, touch.distance, verdict.parting);
-    redirect(a, before[0], after[0], free_acceleration(a));
-    if (!world_.bodies[b].fixed) redirect(b, before[1], after[1], free_acceleration(b));
+    if (settling_.is_pinned(a)) {
+      after[1].velocity += (approach + verdict.parting) * touch.normal;
+    } else if (settling_.is_pinned(b)) {
+      after[0].velocity -= (approach + verdict.parting) * touch.normal;
+    } else {
+      collide(a, b, after[0].velocity, after[1].velocity, touch.normal, touch.distance, verdict.parting);
+    }
+    const std::array is_held{cannot_move(a), cannot_move(b)};
+    if (!is_held[0]) send_off(a, before[0], after[0], free_acceleration(a), is_held[1]);
+    if (!is_held[1]) send_off(b, before[1], after[1], free_acceleration(b), is_held[0]);
     traffic_.look_ahead(a, now_);
     traffic_.look_ahead(b, now_);
   }
@@ -130,7 +149,7 @@ class EventMotion final : public BallMotion {
     const bool stays = is_wedged || parting == 0 || (is_pressed && verdict.is_rattle && parting < verdict.parting);
     if (is_wedged || (stays && is_pressed)) acceleration[wall.axis] = 0;
     bounce(id, wall, after.velocity, stays ? 0 : verdict.parting);
-    redirect(id, before, after, acceleration);
+    send_off(id, before, after, acceleration, true);
     traffic_.look_ahead(id, now_);
   }
 
@@ -145,6 +164,11 @@ class EventMotion final : public BallMotion {
 
   void stop_dead(const std::vector<std::size_t>& balls) { set_asleep(balls, true); }
   void wake_heap(std::size_t id) { set_asleep(settling_.heap_of(id, traffic_, now_, true), false); }
+
+  void review() {
+    stop_dead(settling_.still_balls(traffic_, now_));
+    set_asleep(settling_.unpin_all(), false);
+  }
 
   void stop_jam(std::size_t id) {
     const std::vector<std::size_t> heap = settling_.jammed_with(id, traffic_, now_);

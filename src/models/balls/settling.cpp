@@ -39,6 +39,9 @@ Settler::Settler(const World& world, const BallRules& rules)
   rest_speed_ = rules.rest_speed.value_or(std::min(2e-4 * moving, 0.03) * std::sqrt(pull * size_));
   review_interval_ = 2 * std::sqrt(size_ / pull);
   touching_gap_ = std::clamp(rest_speed_ * review_interval_, touching_gap_, 0.1 * size_);
+  if (rules.restitution == 1) return;  // pinning a ball takes its energy
+  const double rattles_to_carry_a_ball = review_interval_ * pull / rest_speed_;
+  wedges_ = {world.bodies.size(), {std::max(1000.0, 20 * rattles_to_carry_a_ball), review_interval_, touching_gap_}};
 }
 
 Settler::Verdict Settler::judge(std::size_t a, std::size_t b, double time, double approach, double parting,
@@ -73,6 +76,19 @@ Settler::Verdict Settler::judge(std::size_t a, std::size_t b, double time, doubl
   records_[a].has_rattled = records_[b].has_rattled = true;
   if (std::isinf(next_review_)) next_review_ = time;
   return verdict;
+}
+
+void Settler::pin(std::size_t id, double time) {
+  records_[id] = {.has_rattled = true, .is_pinned = true};
+  next_review_ = std::min(next_review_, time + review_interval_);
+}
+
+std::vector<std::size_t> Settler::unpin_all() {
+  std::vector<std::size_t> pinned;
+  for (std::size_t id = 0; id < records_.size(); ++id) {
+    if (std::exchange(records_[id].is_pinned, false)) pinned.push_back(id);
+  }
+  return pinned;
 }
 
 std::vector<std::size_t> Settler::heap_of(std::size_t id, const Traffic& traffic, double time, bool asleep) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/balls/traffic.hpp"
+#include "models/balls/wedges.hpp"
 
 namespace simrun {
 
@@ -30,6 +31,15 @@ class Settler {
   /// The balls of one's heap, itself first, but for those that are getting away from it.
   std::vector<std::size_t> jammed_with(std::size_t id, const Traffic& traffic, double time);
 
+  /// Notes a collision, and says whether the ball should be pinned, were it against something that cannot move.
+  bool is_wedged(std::size_t id, double time, const Triple& position) {
+    return wedges_.is_on() && wedges_.note(id, time, position);
+  }
+  /// Until the next review, a pinned ball stands still, and others rebound from it as from a fixed one.
+  void pin(std::size_t id, double time);
+  bool is_pinned(std::size_t id) const { return records_[id].is_pinned; }
+  std::vector<std::size_t> unpin_all();
+
   /// When `still_balls` should next be called.
   double next_review() const { return next_review_; }
   /// The balls of the heaps that have only rattled in place since the last review.
@@ -44,6 +54,7 @@ class Settler {
     std::uint8_t slow_streak = 0;
     bool has_rattled = false;
     bool is_asleep = false;
+    bool is_pinned = false;
     bool is_in_heap = false;
   };
 
@@ -56,6 +67,7 @@ class Settler {
   std::uint32_t collapsing_streak_ = 100;
   std::uint32_t jamming_streak_;
   std::vector<Record> records_;
+  WedgeWatch wedges_;
   double next_review_ = infinity;
   std::vector<Triple> anchors_;  ///< the positions at the last review
 };
