@@ -36,10 +36,7 @@ if(CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
-# Only the inner loops repay -O3. A release build is a fifth quicker with these folders of src/ at lower levels.
-set(SIMRUN_O1_FOLDERS app cli cli/test mpi output/plot output/report run/baseline run/verify study/records study/search)
-set(SIMRUN_O2_FOLDERS models models/actors models/bodies models/derby output run scenario study study/designs)
-
+# A folder is optimised less if the directory's SIMRUN_O1_FOLDERS or SIMRUN_O2_FOLDERS names it.
 function(simrun_set_level source folder)
   foreach(level O1 O2)
     if(folder IN_LIST SIMRUN_${level}_FOLDERS)

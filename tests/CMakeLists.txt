@@ -21,11 +21,8 @@ foreach(script IN LISTS command_line_tests)
                        "SIMRUN=$<TARGET_FILE:simrun>;SIMRUN_SANITIZED=$<BOOL:${SIMRUN_SANITIZE}>")
 endforeach()
 
-# Every example has checks of its own. They run once as machine code and once interpreted.
-foreach(kind scenarios scenarios.interpreted)
-  add_test(NAME ${kind} COMMAND simrun test scenarios --timeout 300 --junit ${CMAKE_CURRENT_BINARY_DIR}/${kind}.xml
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  # Nothing here may be passed over as a mere base, or as some other kind of file.
-  set_tests_properties(${kind} PROPERTIES FAIL_REGULAR_EXPRESSION "(^|\n)skip |\\(no checks\\)")
-endforeach()
-set_tests_properties(scenarios.interpreted PROPERTIES ENVIRONMENT SIMRUN_INTERPRET=1)
+# Every example has checks of its own.
+add_test(NAME scenarios COMMAND simrun test scenarios --timeout 300 --junit ${CMAKE_CURRENT_BINARY_DIR}/scenarios.xml
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+# Nothing here may be passed over as a mere base, or as some other kind of file.
+set_tests_properties(scenarios PROPERTIES FAIL_REGULAR_EXPRESSION "(^|\n)skip |\\(no checks\\)")

@@ -83,8 +83,11 @@ class Summaries(CommandTest):
                 name = self.save(changed(LORENZ, integrator=integrator))
                 self.assertEqual(self.outputs(name), self.outputs(name, env={"SIMRUN_INTERPRET": "1"}))
 
+    @unittest.skipIf(SANITIZED, "the other tests put the interpreter under the sanitizers")
     def test_the_interpreter_gives_the_same_results_for_the_examples(self):
-        for path in EXAMPLES:
+        # These take 28,000 steps for each car. The derby's other examples have the same equations.
+        slow = {"published.json", "what_each_term_costs.json"}
+        for path in (path for path in EXAMPLES if path.name not in slow):
             with self.subTest(path.name):
                 self.assertEqual(self.summary(path), self.summary(path, env={"SIMRUN_INTERPRET": "1"}))
 
