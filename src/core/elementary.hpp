@@ -2,8 +2,8 @@
 
 namespace simrun {
 
-/// The one implementation of each elementary function that expressions use. They are SLEEF's, whose scalar and
-/// vector forms give the same bits, and which do not change with the C library.
+/// The one implementation of each elementary function that expressions use. They are SLEEF's and those of sine.hpp,
+/// whose scalar and vector forms give the same bits, and which do not change with the C library.
 struct Elementary {
   using Unary = double (*)(double);
   using Binary = double (*)(double, double);

@@ -1,10 +1,12 @@
 #include "expr/x86_lane_functions.hpp"
 
+#include "core/sine.hpp"
+
 // These are never called from C++, so their true types do not matter. sleef.h declares them only when the whole
 // program is compiled for AVX2.
 // clang-format off
 #define SIMRUN_WIDE_FUNCTIONS(F) \
-  F(sin, u10) F(cos, u10) F(tan, u10) F(asin, u10) F(acos, u10) F(atan, u10) F(sinh, u10) F(cosh, u10) F(tanh, u10) \
+  F(tan, u10) F(asin, u10) F(acos, u10) F(atan, u10) F(sinh, u10) F(cosh, u10) F(tanh, u10) \
   F(exp, u10) F(log, u10) F(log10, u10) F(pow, u10) F(atan2, u10) F(hypot, u05)
 // clang-format on
 #define SIMRUN_DECLARE_WIDE(name, ulp) void Sleef_finz_##name##d4_##ulp##avx2();
@@ -18,16 +20,24 @@ SIMRUN_WIDE_FUNCTIONS(SIMRUN_DECLARE_WIDE)
 namespace simrun {
 namespace {
 
-using FourLanes = double __attribute__((vector_size(32)));
+using FourLanes = sine::Four;
+
+template <Op op>
+[[gnu::target("avx2")]] FourLanes each_alone(FourLanes x) {
+  const Elementary::Unary function = unary_function(op);
+  return FourLanes{function(x[0]), function(x[1]), function(x[2]), function(x[3])};
+}
+
+template <Op op, int quarter_turns>
+[[gnu::target("avx2,fma")]] FourLanes each_sine(FourLanes x) {
+  const auto is_in_reach = (x <= sine::largest_angle) & (x >= -sine::largest_angle);
+  const bool all_in_reach = _mm256_movemask_pd(reinterpret_cast<__m256d>(is_in_reach)) == 0b1111;
+  return all_in_reach ? sine::turned<quarter_turns>(x) : each_alone<op>(x);
+}
 
 template <double (*function)(const Table*, double)>
 [[gnu::target("avx2")]] FourLanes each_in_table(const Table* table, FourLanes x) {
   return FourLanes{function(table, x[0]), function(table, x[1]), function(table, x[2]), function(table, x[3])};
-}
-
-[[gnu::target("avx2")]] FourLanes each_sign(FourLanes x) {
-  const Elementary::Unary function = unary_function(Op::sign);
-  return FourLanes{function(x[0]), function(x[1]), function(x[2]), function(x[3])};
 }
 
 [[gnu::target("avx2")]] FourLanes each_mod(FourLanes a, FourLanes b) {
@@ -42,7 +52,9 @@ AnyFunction lane_function(Op op) {
     SIMRUN_WIDE_FUNCTIONS(SIMRUN_WIDE_CASE)
     case Op::search: return reinterpret_cast<AnyFunction>(&each_in_table<search_table>);
     case Op::lookup: return reinterpret_cast<AnyFunction>(&each_in_table<look_up>);
-    case Op::sign: return reinterpret_cast<AnyFunction>(&each_sign);
+    case Op::sign: return reinterpret_cast<AnyFunction>(&each_alone<Op::sign>);
+    case Op::sin: return reinterpret_cast<AnyFunction>(&each_sine<Op::sin, 0>);
+    case Op::cos: return reinterpret_cast<AnyFunction>(&each_sine<Op::cos, 1>);
     case Op::mod: return reinterpret_cast<AnyFunction>(&each_mod);
     default: return nullptr;
   }
