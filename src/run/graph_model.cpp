@@ -154,7 +154,8 @@ std::unique_ptr<Model> GraphModel::build() {
     model->process = integrated(model->integration);
   });
   faults.attempt([&] { check_end(); });
-  faults.attempt([&] { model->table = read_table_plan(reader_, scenario_["output"], model->shape, default_count_); });
+  const std::size_t shown = default_count_.value_or(columns_.size());
+  faults.attempt([&] { model->table = read_table_plan(reader_, scenario_["output"], model->shape, shown); });
 
   model->shape.table = model->table.headings;
   for (const Named& column : columns_) model->all_columns.push_back(column.term.expr);

@@ -38,7 +38,7 @@ class GraphModel {
 
   /// Adds a column, which measures can then name.
   void add_column(const std::string& name, const Term& term);
-  /// The columns so far are those of the table unless the scenario chooses others.
+  /// The columns so far are those of the table unless the scenario chooses others. Without this call, all are.
   void end_default_columns() { default_count_ = columns_.size(); }
   /// Adds a column that only figures can name.
   void add_drawn_column(const std::string& name, const Term& term) { drawn_columns_.push_back({name, term}); }
@@ -78,7 +78,7 @@ class GraphModel {
   Time time_;
   std::vector<Named> columns_;
   std::vector<Named> drawn_columns_;
-  std::size_t default_count_ = 0;
+  std::optional<std::size_t> default_count_;
   std::vector<Measure> measures_;
   std::vector<Named> results_;
   bool reports_events_ = false;
