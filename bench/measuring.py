@@ -121,7 +121,7 @@ Solve = Callable[[float], Timing]
 def race(work: str, target: float, ours: Solve, peers: dict[str, Solve], is_accurate: Callable[[Timing], bool]) -> Row:
     """Each side runs at the loosest tolerance at which it is accurate."""
     runs = [partial(solve, tolerance_for(solve, is_accurate)) for solve in (ours, *peers.values())]
-    rounds = [[run() for run in runs] for _ in range(7)]
+    rounds = [[run() for run in runs] for _ in range(15)]
     our_time, *times = (min(timing.seconds for timing in column) for column in zip(*rounds))
     fastest, name = min(zip(times, peers))
     compiling = min(timings[0].compiling for timings in rounds)

@@ -37,10 +37,12 @@ def hard_spheres() -> Iterator[Row]:
         results = runs[0][1]
         carnahan_starling = (1 + packing + packing**2 - packing**3) / (1 - packing)**3
         require_same([results["compressibility"]], [carnahan_starling], 0.02)
+        seconds, few = min((timed_run(6, packing, 3 * stop) for _ in range(3)), key=lambda run: run[0])
+        in_cache = seconds / few["collisions"]
         ours = min(seconds for seconds, _ in runs) / results["collisions"]
         yield ratio(f"a collision of 10,976 spheres, packing {packing:.2f}", 1, ours,
                     min(steps) / YARDSTICK_STEP / peer_rate, "EDMD, scaled,",
-                    f" by a Lorenz step of {duration(min(steps))}")
+                    f" by a Lorenz step of {duration(min(steps))}; among 864 spheres {duration(in_cache)}")
 
 
 def many_spheres() -> Iterator[Row]:

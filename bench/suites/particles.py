@@ -31,7 +31,7 @@ def melt() -> Iterator[Row]:
         return
     results = json.loads(subprocess.check_output(melt_command(20, 100)))["results"]
     require_same([results["potential_energy"] / 32000, results["kinetic_energy"] / 32000], lammps(0.3).answer, 0.02)
-    ours, on_two, *theirs = best_of(3, partial(process_seconds, *melt_command(20, 100)),
+    ours, on_two, *theirs = best_of(5, partial(process_seconds, *melt_command(20, 100)),
                                     partial(process_seconds, *melt_command(20, 100, 2)),
                                     lambda: lammps(0.3).seconds, lambda: lammps(0.5).seconds)
     yield ratio("a melt of 32,000 atoms, 100 steps, whole process", 0.5, ours, min(theirs), "LAMMPS's steps alone",

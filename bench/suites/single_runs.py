@@ -85,24 +85,27 @@ def chain() -> Iterator[Row]:
     yield Row("its memory at 1e5 states", more_megabytes / megabytes, 12, f"{more_megabytes:.0f} MB")
 
 
+def ball_at(time: float) -> list[float]:
+    flight = 2 * math.sqrt(2 / 9.8)
+    from_top = (time + flight / 2) % flight - flight / 2
+    return [1 - 4.9 * from_top**2, -9.8 * from_top]
+
+
 def events() -> Iterator[Row]:
     plain = {"integrator": "auto", "time.stop": "2000"}
     guarded = plain | {"events": '[{"name": "far", "when": "x + 2*y > 1000", "stop": true}]'}
-    ours, theirs = best_of(7, lambda: simrun("lorenz", guarded).seconds, lambda: simrun("lorenz", plain).seconds)
+    ours, theirs = best_of(20, lambda: simrun("lorenz", guarded).seconds, lambda: simrun("lorenz", plain).seconds)
     yield ratio("adaptive Lorenz with a distant guard", 1.5, ours, theirs, "without it")
 
     stop = json.loads(Path(scenario("bounces")).read_text())["time"]["stop"]
-    flight = 2 * math.sqrt(2 / 9.8)
-    from_top = (stop + flight / 2) % flight - flight / 2
-    exact = [1 - 4.9 * from_top**2, -9.8 * from_top]
-    require_same(simrun("bounces", {}).answer, exact, 1e-4)
+    require_same(simrun("bounces", {}).answer, ball_at(stop), 1e-4)
     ours = best_of(3, partial(process_seconds, SIMRUN, scenario("bounces"), "--summary", "-"))[0]
-    peers = {"CVODE": peer("cvode", "bounces", stop)}
+    peers = {"CVODE": (1, peer("cvode", "bounces", stop))}
     if PEER_PYTHON.exists():
-        peers["SciPy"] = timed(PEER_PYTHON, HERE / "peers" / "scipy_bounces.py", stop)
-    for name, timing in peers.items():
-        miss = error(timing.answer, exact, 1)
-        yield ratio("1e5 bounces", 1, ours, timing.seconds, name, f", with an error of {miss:.1g}")
+        peers["SciPy"] = (10, timed(PEER_PYTHON, HERE / "peers" / "scipy_bounces.py", stop / 10))
+    for name, (scale, timing) in peers.items():
+        miss = error(timing.answer, ball_at(stop / scale), 1)
+        yield ratio("1e5 bounces", 1, ours, scale * timing.seconds, name, f", with an error of {miss:.1g}")
 
 
 def queue() -> Iterator[Row]:

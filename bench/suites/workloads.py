@@ -11,7 +11,7 @@ from measuring import (ON_ONE_CORE, SIMRUN, Row, best_of, error, peer, process_s
 
 def pendulum() -> Iterator[Row]:
     require_same(simrun("pendulum", {}).answer, peer("workloads", "pendulum", 2 * 10**6).answer, 1e-8)
-    ours, theirs = best_of(3, lambda: simrun("pendulum", {}).seconds,
+    ours, theirs = best_of(5, lambda: simrun("pendulum", {}).seconds,
                            lambda: peer("workloads", "pendulum", 2 * 10**6).seconds)
     yield ratio("a forced pendulum, RK4, 2e6 steps", 1, ours, theirs, "odeint")
 
