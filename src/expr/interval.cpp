@@ -143,8 +143,10 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
     Interval& result = frame_[i];
     if (node.op == Op::variable) {
       result = banks[node.address().bank][node.address().index];
-    } else if (node.op == Op::add || node.op == Op::subtract) {
-      result = sum(a, node.op == Op::add ? b : negated(b));
+    } else if (node.op == Op::add) {
+      result = sum(a, b);
+    } else if (node.op == Op::subtract) {
+      result = sum(a, negated(b));
     } else if (node.op == Op::multiply) {
       result = node.operands[0] == node.operands[1] ? product(magnitude(a), magnitude(a)) : product(a, b);
     } else if (node.op == Op::search) {

@@ -60,9 +60,9 @@ Term build_term(const Syntax& syntax, Graph& graph, Names& names, std::span<cons
 /// The whole number that an index, or an end of a range, stands for. Throws `TextError`.
 std::int32_t index_from(const Term& term);
 
-/// `name(operands)`, and an operator on its operands. These throw `TextError`.
-Term call_function(const std::string& name, std::span<const Term> operands, Names& names);
-Term apply_operator(const std::string& word, std::span<const Term> operands);
+/// `name(x)`, and an operator on its operands. These throw `TextError`.
+Term call_function(const std::string& name, std::span<const Term> x, Names& names);
+Term apply_operator(const std::string& word, std::span<const Term> x);
 /// A name that is not an index variable.
 Term look_up_name(const std::string& name, Graph& graph, Names& names);
 

@@ -23,14 +23,14 @@ Indices leaves_first_order(const SparsePattern& pattern) {
   constexpr std::size_t shortest = 200;
   const auto n = static_cast<std::uint32_t>(pattern.size());
   if (n < shortest || pattern.columns.size() > 3 * pattern.size()) return {};
-  const auto has_entry = [&](std::uint32_t row, std::uint32_t column) {
+  const auto has_mirror = [&](std::uint32_t row, std::uint32_t column) {
     const auto columns = pattern.columns.begin();
-    return std::binary_search(columns + pattern.row_starts[row], columns + pattern.row_starts[row + 1], column);
+    return std::binary_search(columns + pattern.row_starts[column], columns + pattern.row_starts[column + 1], row);
   };
   Indices degrees(n);
   Indices neighbours(n);  // all of them, combined by exclusive or, which leaves a leaf's only one
   for_each_entry(pattern, [&](std::uint32_t row, std::uint32_t column) {
-    if (row == column || (row > column && has_entry(column, row))) return;
+    if (row == column || (row > column && has_mirror(row, column))) return;
     ++degrees[row];
     ++degrees[column];
     neighbours[row] ^= column;

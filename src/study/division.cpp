@@ -46,8 +46,8 @@ Document bare_run(Document document) {
   return document;
 }
 
-Division::Division(const Document& document, const Entry& scenario, const Groundwork& groundwork, bool checks_each_run)
-    : for_runs(document) {
+Division::Division(Document document, const Entry& scenario, const Groundwork& groundwork, bool checks_each_run)
+    : for_runs(std::move(document)) {
   Json& root = for_runs.root;
   erase_study_keys(root);
   for_runs.warnings.clear();

@@ -12,7 +12,7 @@ Document bare_run(Document document);
 /// Sorts what `expect` and `output` name into what is about each run, and what is about the study.
 struct Division {
   /// If the runs are only trials, as an optimiser's are, no check is about them.
-  Division(const Document& document, const Entry& scenario, const Groundwork& groundwork, bool checks_each_run);
+  Division(Document document, const Entry& scenario, const Groundwork& groundwork, bool checks_each_run);
 
   Document for_runs;
   std::vector<Entry> run_checks;

@@ -77,8 +77,9 @@ void Ensemble::conduct(Stage& stage) const {
   for (const std::string& name : checked) {
     const auto miss = std::ranges::find(missed, name, &Check::name);
     if (miss == missed.end() && judged == 0) continue;
-    const std::string where = design_->noun.empty() ? "" : fmt::format(" in all {} members", judged);
-    report.checks.push_back(miss != missed.end() ? *miss : Check{name, true, name + " is as expected" + where});
+    const std::string verdict =
+        design_->noun.empty() ? " is as expected" : fmt::format(" is as expected in all {} members", judged);
+    report.checks.push_back(miss != missed.end() ? *miss : Check{name, true, name + verdict});
   }
 }
 

@@ -119,6 +119,7 @@ class Gradients::Finder {
   Readout read(const Batch& batch) const {
     if (batch.failure_of(0) != nullptr) return std::nullopt;
     std::vector<double> outputs;
+    outputs.reserve(wish_.results.size() + wish_.cells.size());
     for (const std::size_t result : wish_.results) outputs.push_back(batch.results[result]);
     for (const Wish::Cell& cell : wish_.cells)
       outputs.push_back(cell.cell < batch.rows.size() ? batch.rows[cell.cell] : not_a_number);

@@ -76,7 +76,7 @@ void TableShape::use_trajectories(const std::vector<Heading>& own) {
 void TableShape::use_bands(const std::vector<Heading>& own, BandGrid band_grid) {
   kind = Kind::bands;
   own_width = own.size();
-  grid = std::move(band_grid);
+  grid = band_grid;
   headings = Bands::headings(own);
 }
 

@@ -73,7 +73,7 @@ std::shared_ptr<const Specimen> Workshop::find(Point point, std::vector<double>&
   Key key;
   for (int round = 0; round < 2; ++round) {
     key = key_of(point, found.get());
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const auto shelved = shelf_.find(key);
     found = shelved != shelf_.end() ? shelved->second : nullptr;
     if (!found) break;
@@ -82,7 +82,7 @@ std::shared_ptr<const Specimen> Workshop::find(Point point, std::vector<double>&
   // Reading is done without the lock, so that all threads can read at once.
   found = read_anew();
   parameters = found->plan.graph->parameters();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   shelf_weight_ += weight_of(*found);
   if (shelf_weight_ > most_weight) {
     shelf_.clear();

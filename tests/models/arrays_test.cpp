@@ -130,7 +130,7 @@ TEST(Arrays, RandomSystemEqualsOneWrittenOut) {
       derivatives += "\",";
     }
     const Outcome longhand =
-        solved(equations(R"("states": {)" + states + R"(}, "derivatives": {)" + derivatives + "}", 1));
+        solved(equations(fmt::format(R"("states": {{{}}}, "derivatives": {{{}}})", states, derivatives), 1));
     const Outcome ranged = solved(with_parameters(fmt::format(R"("N": {}, "A": [{}])", n, matrix), R"j(
         "states": {"x[i=0..N-1]": "i"},
         "derivatives": {"x[i=0..N-1]": "x[mod(i - 1, N)] + sum(j=0..N-1, A[i][j]*sin(x[j]))"})j"));

@@ -105,7 +105,7 @@ TEST_P(ExactSlopes, WorkOnStiffProblemsAndBackwardInTime) {
                    R"("time": {"stop": 2})"),
          "final.y", "k", -2 * std::exp(-2), 1e-5);
   expect(equations(R"("k": 1)", R"("states": {"y": 1}, "derivatives": {"y": "-k*y"})", R"("time": {"stop": -1})"),
-         "final.y", "k", std::exp(1));
+         "final.y", "k", std::numbers::e);
 }
 
 // Each jump magnifies the run's error a millionfold. The value is that of differences at a tolerance of 1e-12.

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -151,10 +152,11 @@ TEST(Study, GivesEachMemberTheBitsOfARunOfItsOwnInEveryModel) {
           groundwork.value_of(groundwork.full_path(path, Entry(document.root, registry().schema)))->term.expr.value();
       const std::string other = exact_text(value != 0 ? 0.97 * value : 0.01);
       const std::string text = to_text(document.root);
-      if (refusal(text, {path + "=" + other}) != "accepted") continue;
-      const Outcome alone = run_without_tables(text, {path + "=" + other});
+      const std::string change = fmt::format("{}={}", path, other);
+      if (refusal(text, {change}) != "accepted") continue;
+      const Outcome alone = run_without_tables(text, {change});
       const Outcome swept =
-          study_of(text, R"({"sweep": {")" + path + "\": [" + exact_text(value) + ", " + other + "]}}");
+          study_of(text, fmt::format(R"({{"sweep": {{"{}": [{}, {}]}}}})", path, exact_text(value), other));
       for (const Result& result : alone.results.values) {
         const double member = swept.table.column(result.name).back();
         EXPECT_TRUE(result.value ? member == *result.value : std::isnan(member))

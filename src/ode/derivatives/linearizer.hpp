@@ -68,7 +68,7 @@ struct Motion {
 class Linearizer {
  public:
   /// Each element of `handles` is the graph's parameters that move as one.
-  Linearizer(const System& system, Motion motion, const std::vector<Exprs>& handles);
+  Linearizer(const System& of, Motion how, const std::vector<Exprs>& handles);
 
   /// `make` gives the expressions, and is called once for each key. Variables of the time bank get the slots from
   /// `first_of_time_bank` on, or that of the time.

@@ -15,12 +15,14 @@ Steps integrate_again(const Replay& replay, const Stretch& stretch) {
                                                      start.pieces.data(), replay.settings, replay.span, unused});
   stepper->start(start.time, start.state.data(), stretch.first_step);
   Steps steps;
-  for (double t = start.time; t != stretch.end_time; t = stepper->last_step().end_time) {
+  double t = start.time;
+  while (t != stretch.end_time) {
     stepper->step(stretch.end_time);
     Interpolant shape = stepper->interpolant();
     shape.bend_count = std::min(shape.bend_count, replay.recording.most_bends);
     steps.add(shape, t, shape.end_time);
     if (steps.size() % 256 == 0) replay.poll();
+    t = stepper->last_step().end_time;
   }
   return steps;
 }

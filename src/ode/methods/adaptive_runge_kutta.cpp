@@ -38,8 +38,11 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   /// the step. It would take twice the steepest of them, held throughout, to leave these bounds.
   Interval rough_bounds(std::size_t i) const override {
     const double* const slopes = work(scheme_.slopes + i);
+    const auto size = [&](std::size_t stage) { return std::abs(slopes[stage * n_]); };
+    // From both ends at once, which halves the chain of comparisons.
     double steepest = 0;
-    for (std::size_t s = 0; s <= scheme_.tableau.stages; ++s) steepest = larger(std::abs(slopes[s * n_]), steepest);
+    for (std::size_t s = 0, last = scheme_.tableau.stages; 2 * s <= last; ++s)
+      steepest = larger(larger(size(s), size(last - s)), steepest);
     const double reach = 2 * std::abs(step_.length()) * steepest;
     return {step_.start[i] - reach, step_.start[i] + reach};
   }

@@ -62,7 +62,8 @@ class StiffnessWatch {
  public:
   template <class Work>
   void after_step(const EmbeddedScheme& scheme, const Work& work, double step_length, StepSizer& sizer) {
-    if (++steps_ >= 32 && evidence_ == 0 && steps_ % 16 != 0) return;
+    ++steps_;
+    if (steps_ >= 32 && evidence_ == 0 && steps_ % 16 != 0) return;
     const double share_of_limit = scheme.stiffness(work, step_length) / scheme.tableau.stability_limit;
     evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
     // At the very limit the ends of a step are still accurate, but the interpolant is not.

@@ -211,8 +211,8 @@ class Replications final : public Design {
     for (std::size_t d = 0; d < std::min<std::size_t>(factors.size(), 4); ++d) {
       const std::string& result = experiment.headlines.front().name;
       const std::string& path = workshop.factors()[factors[d]].name;
-      gallery.figures.push_back(
-          {result + " against " + path, {{.mark = plot::Mark::points, .x = path, .y = result, .flag = "outcome"}}});
+      gallery.figures.push_back({fmt::format("{} against {}", result, path),
+                                 {{.mark = plot::Mark::points, .x = path, .y = result, .flag = "outcome"}}});
     }
   }
 

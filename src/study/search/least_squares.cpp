@@ -142,7 +142,7 @@ Uncertainty uncertainty_of(const Solution& solution) {
   std::vector<double> units = columns_of(solution.residuals, n).first;
   for (double& unit : units) unit = unit > 0 ? 1 / unit : 0;
   const Normal equations(solution.residuals, units);
-  double freedom = static_cast<double>(solution.residuals.values.size());
+  auto freedom = static_cast<double>(solution.residuals.values.size());
   for (std::size_t e = 0; e < n; ++e) freedom -= equations.is_lost(e) ? 0 : 1;
   const double variance = freedom > 0 ? sum_of_squares(solution.residuals.values) / freedom : not_a_number;
 

@@ -35,6 +35,18 @@ Named find_column(const Entry& entry, const Outline& outline) {
           {.dimension = found->term.dimension, .has_units = found->term.has_units, .non_si = found->term.non_si}};
 }
 
+void warn_of_bare_columns(Reader& reader, const Entry& fit, const DataTable& table, const Term& time,
+                          const std::vector<Named>& matched) {
+  for (std::size_t k = 0; k <= matched.size(); ++k) {
+    const Term& model = k == 0 ? time : matched[k - 1].term;
+    if (table.columns[k].unit || !model.non_si) continue;
+    reader.warn(
+        "bare_number", fit["file"],
+        "the column " + quote(table.columns[k].name) +
+            " is taken in SI units, though the scenario uses others; give its unit in the header or in 'units'");
+  }
+}
+
 }  // namespace
 
 Fields observation_fields() {
@@ -68,6 +80,7 @@ Observations read_observations(Groundwork& groundwork, const Entry& fit, bool ha
       weight.fail(quote(weight.key()) + " is not in 'match'" + suggestion(weight.key(), names_of(found.columns)));
   }
   std::vector<Weight> weights;
+  weights.reserve(found.columns.size());
   for (const Named& column : found.columns)
     weights.push_back(read_weight(groundwork.reader, fit["weights"][column.name], wanted));
 
@@ -75,14 +88,7 @@ Observations read_observations(Groundwork& groundwork, const Entry& fit, bool ha
     return column > 0 && is_gap(cell) ? std::optional(not_a_number) : std::nullopt;
   };
   const DataTable table = read_data_columns(groundwork.reader, fit, wanted, {.special = gap});
-  for (std::size_t k = 0; k <= found.columns.size(); ++k) {
-    const Term& model = k == 0 ? outline.columns.front().term : found.columns[k - 1].term;
-    if (table.columns[k].unit || !model.non_si) continue;
-    groundwork.reader.warn(
-        "bare_number", fit["file"],
-        "the column " + quote(table.columns[k].name) +
-            " is taken in SI units, though the scenario uses others; give its unit in the header or in 'units'");
-  }
+  warn_of_bare_columns(groundwork.reader, fit, table, outline.columns.front().term, found.columns);
   const TimeSpan span = has_stop ? outline.span : TimeSpan{outline.span.start, infinity};
   found.last_time = span.start;
   for (std::size_t e = 0; e < table.lines.size() * weights.size(); ++e) {

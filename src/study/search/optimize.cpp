@@ -73,6 +73,7 @@ class Optimization final : public Search {
 
     void run() {
       std::vector<double> start;
+      start.reserve(study_.variables_.size());
       for (const Variable& v : study_.variables_) start.push_back((v.start - v.least) / (v.most - v.least));
       Problem problem{start.size(),
                       {},
