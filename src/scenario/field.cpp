@@ -105,18 +105,17 @@ const Field* Field::child(const std::string& key) const {
 }
 
 bool Field::accepts_type(const Json& json) const {
-  using Type = Json::Type;
   switch (kind) {
     case Kind::anything: return true;
-    case Kind::boolean: return json.is(Type::boolean);
+    case Kind::boolean: return json.is(Json::Type::boolean);
     case Kind::text:
-    case Kind::choice: return json.is(Type::string);
-    case Kind::list: return json.is(Type::array);
+    case Kind::choice: return json.is(Json::Type::string);
+    case Kind::list: return json.is(Json::Type::array);
     case Kind::map:
     case Kind::tagged:
-    case Kind::object: return json.is(Type::object) || (json.is(Type::string) && !shorthand.empty());
+    case Kind::object: return json.is(Json::Type::object) || (json.is(Json::Type::string) && !shorthand.empty());
     case Kind::one_of: return std::ranges::any_of(children, [&](const Field& form) { return form.accepts_type(json); });
-    default: return json.is(Type::number) || json.is(Type::string);
+    default: return json.is(Json::Type::number) || json.is(Json::Type::string);
   }
 }
 

@@ -5,8 +5,11 @@
 #include "models/bodies/body_model.hpp"
 
 namespace simrun {
+namespace {
 
 using Kind = BodyReading::Kind;
+
+}  // namespace
 
 Totals Motion::totals(double time) {
   Totals sums;

@@ -152,7 +152,7 @@ void BaselineComparison::row(std::span<const double> cells) {
     if (labels_[k].empty()) {
       values_[k].push_back(std::isfinite(cell) ? cell : not_a_number);
     } else {
-      values_[k].push_back(labels_[k][static_cast<std::size_t>(cell)]);
+      values_[k].push_back(std::isnan(cell) ? texts_.number_of("") : labels_[k][static_cast<std::size_t>(cell)]);
     }
   }
 }
