@@ -17,10 +17,9 @@ def sweep() -> Iterator[Row]:
     summary = json.loads(subprocess.check_output([str(word) for word in (*command, "--quiet", "--summary", "-")]))
     require_same([summary["results"]["final.x.min"]], odeint("sweep", 10**5).answer, 1e-9)
     require_same([summary["results"]["final.x.min"]], peer("lanes", 10**5).answer, 1e-9)
-    theirs = best_of(2, lambda: odeint("sweep", 10**5).seconds)[0]
-    one, two, by_hand = best_of(20, partial(process_seconds, *ON_ONE_CORE, *command, "--threads", 1),
-                                partial(process_seconds, *command, "--threads", 2),
-                                lambda: peer("lanes", 10**5).seconds)
+    one, two, theirs, by_hand = best_of(8, partial(process_seconds, *ON_ONE_CORE, *command, "--threads", 1),
+                                        partial(process_seconds, *command, "--threads", 2),
+                                        lambda: odeint("sweep", 10**5).seconds, lambda: peer("lanes", 10**5).seconds)
     yield ratio("a sweep of 1e5 Lorenz runs, on one core", 0.15, one, theirs, "a loop over odeint",
                 f"; hand-written AVX2 {duration(by_hand)}")
     yield ratio("the same on two threads", round(1 / 1.8, 3), two, one, "on one")
