@@ -59,7 +59,7 @@ class EventMotion final : public BallMotion {
     if (next_.kind == Encounter::Kind::ball) meet_ball();
     if (next_.kind == Encounter::Kind::wall) meet_wall();
     if (next_.kind != Encounter::Kind::none) ++encounters_;
-    if (now_ >= settling_.next_review()) review();
+    if (now_ >= settling_.next_review()) review_heaps();
     if (traffic_.entries() >= next_checkup_) check_up();
 
     // An encounter that is a rounding after the stop belongs to it.
@@ -87,7 +87,7 @@ class EventMotion final : public BallMotion {
   /// Starts the flight after a collision. Only what has support is pinned, so a cluster in the air never is.
   void send_off(std::size_t id, const BodyState& before, const BodyState& after, const Triple& acceleration,
                 bool has_support) {
-    if (settling_.is_wedged(id, now_, after.position) && has_support) {
+    if (settling_.watch_for_wedge(id, now_, after.position) && has_support) {
       settling_.pin(id, now_);
       return redirect(id, before, {after.position, {}}, {});
     }
@@ -165,7 +165,7 @@ class EventMotion final : public BallMotion {
   void stop_dead(const std::vector<std::size_t>& balls) { set_asleep(balls, true); }
   void wake_heap(std::size_t id) { set_asleep(settling_.heap_of(id, traffic_, now_, true), false); }
 
-  void review() {
+  void review_heaps() {
     stop_dead(settling_.still_balls(traffic_, now_));
     set_asleep(settling_.unpin_all(), false);
   }

@@ -32,9 +32,7 @@ class Settler {
   std::vector<std::size_t> jammed_with(std::size_t id, const Traffic& traffic, double time);
 
   /// Notes a collision, and says whether the ball should be pinned, were it against something that cannot move.
-  bool is_wedged(std::size_t id, double time, const Triple& position) {
-    return wedges_.is_on() && wedges_.note(id, time, position);
-  }
+  bool watch_for_wedge(std::size_t id, double time, const Triple& position) { return wedges_.note(id, time, position); }
   /// Until the next review, a pinned ball stands still, and others rebound from it as from a fixed one.
   void pin(std::size_t id, double time);
   bool is_pinned(std::size_t id) const { return records_[id].is_pinned; }

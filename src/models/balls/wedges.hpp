@@ -21,10 +21,9 @@ class WedgeWatch {
   WedgeWatch() = default;
   WedgeWatch(std::size_t balls, const Limits& limits) : limits_(limits), watches_(balls) {}
 
-  bool is_on() const { return !watches_.empty(); }
-
   /// Notes a collision, and says whether the ball is wedged.
   bool note(std::size_t id, double time, const Triple& position) {
+    if (watches_.empty()) return false;
     Watch& watch = watches_[id];
     if (time - watch.since > limits_.duration || norm(position - watch.place) > limits_.distance)
       watch = {position, time};
