@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+set(reference_sources ${test_sources})
+list(FILTER reference_sources INCLUDE REGEX ^reference/)
+list(FILTER test_sources EXCLUDE REGEX ^reference/)
 add_executable(simrun_tests)
 simrun_configure(simrun_tests)
 simrun_add_sources(simrun_tests ${test_sources})
@@ -26,3 +29,14 @@ add_test(NAME scenarios COMMAND simrun test scenarios --timeout 300 --junit ${CM
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 # Nothing here may be passed over as a mere base, or as some other kind of file.
 set_tests_properties(scenarios PROPERTIES FAIL_REGULAR_EXPRESSION "(^|\n)skip |\\(no checks\\)")
+
+# The reference test shares no code with simrun, and runs it as a program. See docs/reference-test.md.
+find_package(Threads REQUIRED)
+add_executable(reference_test)
+simrun_configure(reference_test)
+simrun_add_sources(reference_test ${reference_sources})
+target_compile_options(reference_test PRIVATE -O2)
+target_link_libraries(reference_test PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+add_test(NAME reference COMMAND reference_test --simrun $<TARGET_FILE:simrun> --max-skipped 15 --timeout 30
+                                --count $<IF:$<BOOL:${SIMRUN_SANITIZE}>,150,3000>)
+set_tests_properties(reference PROPERTIES TIMEOUT 600)

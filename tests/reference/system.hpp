@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "history.hpp"
+#include "scenario.hpp"
+#include "tape.hpp"
+
+namespace reference {
+
+// All that is known at one point of the solution.
+struct Sample {
+  Point point;
+  Vector carry = {};  // of the compensated sum, which lets a state leave a bound by less than its rounding at a time
+  Vector rate = {};
+  Evaluation values;
+  // While a state slides: the values just above and below its bound, and the Filippov weight of those above.
+  Evaluation above;
+  Evaluation below;
+  double weight = 0;
+  bool is_held = false;
+};
+
+// A scenario's equations, guards, measures and assignments on one tape, in that order.
+// It can slide on one surface at a time, where a state equals a round number.
+class System {
+ public:
+  System(const Scenario& scenario, const std::vector<Measure>& all_measures, Perturbation perturbation);
+
+  // Fills in the sample from its point. A Runge-Kutta stage needs only the nodes up to `rates_end`.
+  void evaluate_up_to(Sample& sample, std::size_t end) const;
+  void evaluate(Sample& sample) const { evaluate_up_to(sample, measures_end); }
+  bool same_branches(const Sample& a, const Sample& b, bool only_rates = false) const;
+  bool may_graze(const Sample& a, const Sample& b, const Sample& c) const;
+
+  // Starts or ends sliding, after a switch or an event. Throws Unsettled if the motion from here is not unique.
+  void update_sliding(Sample& sample);
+  void assign(Sample& sample, std::size_t state, const NodeValue& value);
+  // Whether an expression has different values on and beside the surface of sliding.
+  bool straddles(const Sample& sample, NodeRange range) const;
+  // Whether such an expression is like `sign(v)` in dry friction, and so takes the mixture of its two sides.
+  bool is_mixture(const Sample& sample, NodeRange range) const;
+  // Throws Unsettled if the manual does not say what a guard is, or how another state moves, while one slides.
+  void check_sliding(const Sample& sample) const;
+
+  History history;
+  Tape tape;
+  std::vector<NodeRange> derivatives;
+  std::vector<NodeRange> guards;  // by event; of a `crosses`, the sign of its expression
+  std::vector<NodeRange> measures;
+  std::vector<std::vector<std::vector<NodeRange>>> sets;  // by event, map and assignment
+  std::size_t rates_end = 0;
+  std::size_t measures_end = 0;
+
+ private:
+  void evaluate_sides(Sample& sample, std::size_t state, std::size_t end) const;
+  bool try_sliding(Sample& sample, std::size_t state);
+
+  Perturbation perturbation_;
+  std::optional<std::size_t> sliding_;
+};
+
+}  // namespace reference

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "random.hpp"
+#include "scenario.hpp"
+
+namespace reference {
+
+// A rewriting of a scenario that must not change its answer.
+struct Transformation {
+  enum class Kind : std::uint8_t { none, swap_arguments, respell, reorder_states, shift_time, change_units };
+
+  Kind kind = Kind::none;
+  int spelling = 0;
+  double shift = 0;  // added to each time
+  double scale = 1;  // multiplies each state
+
+  std::string name() const;
+  // Whether the rewritten numbers are exact, as they must be to keep an exact tie.
+  bool is_exact(const Scenario& scenario) const;
+  Scenario apply(Scenario scenario) const;
+};
+
+Transformation draw_transformation(const Scenario& scenario, bool has_exact_ties, Random& random);
+
+}  // namespace reference
