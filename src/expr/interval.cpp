@@ -60,15 +60,25 @@ Interval unary_range(Op op, Interval a) {
   }
 }
 
-Interval binary_range(Op op, Interval a, Interval b) {
+Interval remainders(Interval a, Interval b) {
+  const Interval quotients = at_corners(Op::divide, a, b);
+  const Interval ends = at_corners(Op::mod, a, b);
+  const bool wraps = std::floor(quotients.low) != std::floor(quotients.high) || !(ends.width() < magnitude(b).low / 2);
+  return wraps ? hull(b, {0, 0}) : ends;
+}
+
+Interval binary_range(Op op, Interval a, Interval b, bool is_sharp) {
   const bool apart = a.high < b.low || b.high < a.low;
+  const bool alike = is_sharp && a.low == b.high && a.high == b.low;
   switch (op) {
     case Op::divide: return b.contains(0.0) ? everything : at_corners(op, a, b);
     case Op::less: return truth_bounds(a.high < b.low, a.low >= b.high);
     case Op::less_equal: return truth_bounds(a.high <= b.low, a.low > b.high);
-    case Op::equal: return truth_bounds(false, apart);
-    case Op::not_equal: return truth_bounds(apart, false);
-    case Op::mod: return b.contains(0.0) ? everything : hull(b, {0, 0});
+    case Op::equal: return truth_bounds(alike, apart);
+    case Op::not_equal: return truth_bounds(apart, alike);
+    case Op::mod:
+      if (b.contains(0.0)) return everything;
+      return is_sharp ? remainders(a, b) : hull(b, {0, 0});
     case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
     case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);
     case Op::pow:
@@ -103,47 +113,54 @@ bool stays_clear_of_zero(Interval a) { return a.width() <= 3 * magnitude(a).low;
 
 bool is_tame(Op op, Interval a, Interval b) {
   constexpr double reach = 4;
+  constexpr double highest_polynomial = 8;
   switch (op) {
     case Op::sin:
     case Op::cos:
     case Op::sinh:
-    case Op::cosh: return a.width() <= reach;
-    case Op::exp: return a.width() <= reach || a.high < -50;
+    case Op::cosh:
+    case Op::exp: return a.width() <= reach;
     case Op::tanh:
     case Op::atan: return a.width() <= reach || stays_clear_of_zero(a);
     case Op::tan: return a.width() <= 1 && !holds_phase(a, pi / 2, pi);
     case Op::divide: return stays_clear_of_zero(b);
     case Op::log:
     case Op::log10: return stays_clear_of_zero(a) || a.high < 0;
-    case Op::pow: return b.width() <= reach && (b.low >= 0 || stays_clear_of_zero(a));
+    case Op::pow:
+      if (b.width() == 0 && b.low >= 0 && b.low <= highest_polynomial) return true;
+      return product(b, monotone(Op::log, magnitude(a))).width() <= reach || magnitude(a).high == 0;
     default: return true;
   }
 }
 
+bool is_negligible(Interval a) { return a.low > -negligible && a.high < negligible; }
+
 }  // namespace
 
-IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters)
-    : program_(&program), frame_(program.code.size()) {
+IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds)
+    : program_(&program), bounds_(bounds), frame_(program.code.size()) {
   std::vector<double> uniform(program.uniform_count);
   program.prepare(parameters, uniform.data());
-  for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i] = {uniform[i], uniform[i]};
+  for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i].range = {uniform[i], uniform[i]};
 }
 
-Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_count>& banks, double blur) {
-  bool tame = true;
+Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_count>& banks) {
   // Wherever NaN can arise, the bounds are infinite.
   auto may_hold_nan = [&, bounded = std::size_t{0}](std::size_t slots) mutable {
-    while (bounded < slots && std::isfinite(frame_[bounded].width())) ++bounded;
+    while (bounded < slots && std::isfinite(frame_[bounded].range.width())) ++bounded;
     return bounded < slots;
   };
   for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
     const Node& node = program_->code[i];
-    const Interval a = frame_[node.operands[0]];
-    const Interval b = frame_[node.operands[1]];
-    Interval& result = frame_[i];
     if (node.op == Op::variable) {
-      result = banks[node.address().bank][node.address().index];
-    } else if (node.op == Op::add) {
+      frame_[i].range = banks[node.address().bank][node.address().index];
+      continue;
+    }
+    const auto& [a, is_a_tame] = frame_[node.operands[0]];
+    const auto& [b, is_b_tame] = frame_[node.operands[1]];
+    Interval result;
+    bool tame = is_a_tame && (arity(node.op) == 1 || is_b_tame);
+    if (node.op == Op::add) {
       result = sum(a, b);
     } else if (node.op == Op::subtract) {
       result = sum(a, negated(b));
@@ -161,16 +178,17 @@ Enclosure IntervalEvaluator::operator()(const std::array<const Interval*, bank_c
       result = recalled.range;
       tame = tame && recalled.tame;
     } else if (arity(node.op) == 3) {
-      result = ternary_range(node.op, a, b, frame_[node.operands[2]]);
+      const auto& [c, is_c_tame] = frame_[node.operands[2]];
+      result = ternary_range(node.op, a, b, c);
+      tame = tame && is_c_tame;
+      if (node.op == Op::select && a.width() == 0) tame = a.low != 0 ? is_b_tame : is_c_tame;
     } else {
-      result = arity(node.op) == 1 ? unary_range(node.op, a) : binary_range(node.op, a, b);
-      tame = tame && is_tame(node.op, a, b);
+      result = arity(node.op) == 1 ? unary_range(node.op, a) : binary_range(node.op, a, b, bounds_ == Bounds::sharp);
+      tame = (tame && is_tame(node.op, a, b)) || is_negligible(result);
     }
-    if (blur > 0 && node.op != Op::variable && node.op != Op::search) {
-      result = {result.low - blur * std::abs(result.low), result.high + blur * std::abs(result.high)};
-    }
+    frame_[i] = {result, tame};
   }
-  return {frame_[program_->stores.front().slot], tame};
+  return result(0);
 }
 
 }  // namespace simrun

@@ -18,6 +18,9 @@ struct Interval {
   bool contains(const Interval& other) const { return low <= other.low && other.high <= high; }
 };
 
+/// No feature of a value this small can matter, whatever its units: it is the far tail of a bell curve, say.
+constexpr double negligible = 1e-100;
+
 struct Enclosure {
   Interval range;
   /// No function is taken through so much of its range (several periods of a sine, the foot of a bell curve, close
@@ -25,17 +28,24 @@ struct Enclosure {
   bool tame = true;
 };
 
-/// Runs a program of one assignment on intervals.
+/// Runs a program on intervals.
 class IntervalEvaluator {
  public:
-  IntervalEvaluator(const Program& program, std::span<const double> parameters);
+  /// `coarse` takes any test for equality as undecided unless its sides are apart, and `mod` as filling its range.
+  enum class Bounds : std::uint8_t { sharp, coarse };
 
-  /// `blur` widens every result by that share of its size: with `epsilon`, the width is the rounding noise.
-  Enclosure operator()(const std::array<const Interval*, bank_count>& banks, double blur = 0);
+  /// The program must outlive it.
+  IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds = Bounds::sharp);
+
+  /// Gives the first assignment.
+  Enclosure operator()(const std::array<const Interval*, bank_count>& banks);
+  /// Of assignment k, from the last evaluation.
+  Enclosure result(std::size_t k) const { return frame_[program_->stores[k].slot]; }
 
  private:
   const Program* program_;
-  std::vector<Interval> frame_;
+  Bounds bounds_;
+  std::vector<Enclosure> frame_;
 };
 
 }  // namespace simrun

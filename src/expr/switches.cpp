@@ -77,7 +77,14 @@ Interval Switch::extent(double piece) const {
   return {above == 0 ? -infinity : (*joints)[above - 1], above == joints->size() ? infinity : (*joints)[above]};
 }
 
+double Switch::nearest_joint(double value) const {
+  const Interval band = extent(piece_at(value));
+  const double nearer = value - band.low <= band.high - value ? band.low : band.high;
+  return std::isfinite(nearer) ? nearer : not_a_number;
+}
+
 double Switch::piece_beside(double joint, double direction) const {
+  if (direction == 0) return piece_at(joint);
   if (kind == Kind::sign) return direction > 0 ? 1 : -1;
   return direction > 0 ? piece_at(joint) : piece_at(joint) - 1;
 }

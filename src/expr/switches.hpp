@@ -29,7 +29,9 @@ struct Switch {
   double piece_at(double value) const;
   /// The values that belong to a piece, with both its joints.
   Interval extent(double piece) const;
-  /// The piece beside a joint, above it if `direction` is positive.
+  /// NaN if there is none.
+  double nearest_joint(double value) const;
+  /// The piece beside a joint, above it if `direction` is positive, and the joint's own if it is 0.
   double piece_beside(double joint, double direction) const;
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/fault.hpp"
 #include "core/text.hpp"
+#include "expr/ball_arithmetic.hpp"
 
 namespace simrun {
 namespace {
@@ -99,13 +100,10 @@ class Newton final : public DiscreteProcess {
   }
 
   bool is_zero_to_rounding(const Vector& point) {
-    std::vector<Interval> box(state_.size());
-    std::ranges::transform(point, box.begin(), [](double value) { return Interval{value, value}; });
-    const Interval step{n_, n_};
     return std::ranges::all_of(problem_.equations, [&](const Program& equation) {
-      const Interval range =
-          IntervalEvaluator(equation, setup_.parameters)({&step, box.data(), nullptr, nullptr}, epsilon).range;
-      return range.contains(0.0) && std::isfinite(range.width());
+      BallEvaluator residual(equation, setup_.parameters);
+      residual.evaluate({&n_, point.data()}, {});
+      return std::abs(residual.result().value) <= residual.result().radius && std::isfinite(residual.result().radius);
     });
   }
 

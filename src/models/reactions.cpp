@@ -39,7 +39,9 @@ class Gillespie final : public JumpProcess {
         state_bounds_(state_.size()),
         times_(setup.key, "times"),
         choices_(setup.key, "choices") {
-    if (network.varying_total) bound_total_.emplace(*network.varying_total, setup.parameters);
+    // The bound decides which numbers are drawn, so it is part of what a seed means, and must not be sharpened.
+    if (network.varying_total)
+      bound_total_.emplace(*network.varying_total, setup.parameters, IntervalEvaluator::Bounds::coarse);
   }
 
   bool advance(std::size_t most) override {

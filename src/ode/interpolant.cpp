@@ -29,4 +29,8 @@ double Interpolant::noise(std::size_t i, double u) const {
   return moving == 0 ? 0 : epsilon * (std::abs(start[i]) + 4 * u * moving);
 }
 
+double Interpolant::time_noise(double u) const {
+  return discrete ? 0 : epsilon * (std::abs(start_time) + 2 * u * std::abs(length()));
+}
+
 }  // namespace simrun

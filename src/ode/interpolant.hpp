@@ -20,11 +20,15 @@ struct Interpolant {
   const double* bends = nullptr;  ///< b0 of every state, then b1, and so on
   std::size_t bend_count = 0;
   bool discrete = false;  ///< expressions see the start time throughout
+  /// The step is too short for doubles near its times to resolve, so the true times are these remainders later.
+  bool is_compensated = false;
+  double start_remainder = 0;
+  double end_remainder = 0;
 
-  double length() const { return end_time - start_time; }
-  double time_at(double u) const { return u == 1 ? end_time : start_time + u * length(); }
+  double length() const { return (end_time - start_time) + (end_remainder - start_remainder); }
+  double time_at(double u) const { return u == 1 ? end_time : start_time + (start_remainder + u * length()); }
   double time_seen_at(double u) const { return discrete ? start_time : time_at(u); }
-  double fraction_at(double time) const { return (time - start_time) / length(); }
+  double fraction_at(double time) const { return (time - start_time - start_remainder) / length(); }
 
   double bend_at(std::size_t i, double u) const {
     double sum = 0;
@@ -42,8 +46,9 @@ struct Interpolant {
 
   /// Bounds on state i between two fractions.
   Interval bounds(std::size_t i, double from, double to) const;
-  /// How much rounding there may be in `at`.
+  /// How much rounding there may be in `at`, and in `time_seen_at`.
   double noise(std::size_t i, double u) const;
+  double time_noise(double u) const;
 };
 
 /// The bends of the cubic with the given slopes at the ends of a step of length h.

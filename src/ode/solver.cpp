@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "ode/delays/delayed_stepper.hpp"
 #include "ode/diagnosis.hpp"
+#include "ode/events/pulse_detection.hpp"
 #include "ode/methods.hpp"
 
 namespace simrun {
@@ -75,18 +76,17 @@ void Solver::begin() {
 }
 
 void Solver::restart(double step_size) {
-  engine_ = &engines_[&mode_.regime()];
-  if (!engine_->stepper) {
+  std::unique_ptr<Stepper>& stepper = steppers_[&mode_.regime()];
+  if (!stepper) {
     const StepperSetup setup{
         system_, mode_.regime().flow(), parameters_, mode_.board().path().pieces.data(), settings_, span_, stats_,
         key_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
-    engine_->stepper = (adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup);
-    if (delays_ != nullptr) engine_->stepper = with_delays(std::move(engine_->stepper), *delays_, setup);
-    const std::optional<CurveCode>& forcing = mode_.regime().forcing();
-    if (adaptive && forcing) engine_->forcing = std::make_unique<Curve>(*forcing, parameters_, mode_.board().path());
+    stepper =
+        with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);
+    if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
   }
-  stepper_ = engine_->stepper.get();
+  stepper_ = stepper.get();
   stepper_->start(time_, state_.data(), step_size);
   state_is_stale_ = false;
   is_smooth_ = mode_.regime().watched().empty() && nonnegative_.empty() && !looks_after_each_step_ && !skips_search_;
@@ -108,7 +108,7 @@ std::size_t Solver::take_steps(std::size_t most) {
     return 1;
   }
   try {
-    stepper_->step(engine_->forcing != nullptr ? tamed_limit() : limit_);
+    stepper_->step(span_.earlier(limit_, time_ + span_.direction() * dwell_));
   } catch (const StepFailure& failure) {
     if (hop_to_crossing(failure)) return 1;
     throw;
@@ -157,28 +157,11 @@ bool Solver::hop_to_crossing(const StepFailure& failure) {
   return true;
 }
 
-/// Keeps the next step from passing over a smooth but short pulse.
-double Solver::tamed_limit() {
-  Interpolant ahead{.start_time = time_};
-  mode_.board().path().step = &ahead;
-  const double wanted = stepper_->step_size() > 0 ? 1.05 * stepper_->step_size() : 1e-4;
-  double limit = limit_;
-  for (int halvings = 0; halvings < 30; ++halvings) {
-    ahead.end_time = time_ + span_.direction() * std::ldexp(wanted, -halvings);
-    if (same_instant(time_, ahead.end_time)) break;
-    if (!engine_->forcing->enclose(0, 1).tame) continue;
-    if (halvings > 0) limit = span_.earlier(limit_, ahead.end_time);
-    break;
-  }
-  mode_.board().path().step = nullptr;
-  return limit;
-}
-
 void Solver::follow_step() {
   const Interpolant& step = stepper_->last_step();
   for (double from = 0;;) {
     const std::optional<double> place = is_smooth_ || skips_search_ ? std::nullopt : search(from);
-    const double to = place && !same_instant(step.end_time, step.time_at(*place)) ? *place : 1;
+    const double to = place && (step.is_compensated || !same_instant(step.end_time, step.time_at(*place))) ? *place : 1;
     deliver(from, to, step.time_at(to));
     time_ = step.time_at(to);
     const auto is_below_zero = [&](std::uint32_t i) { return step.end[i] < 0; };
@@ -242,9 +225,11 @@ void Solver::settle_instant(bool at_limit) {
 bool Solver::handle_instant(double place, double step_length, const Interpolant* step) {
   const bool fixed_step = settings_.method->kind == Method::Kind::fixed_step;
   const bool at_limit = !span_.before(time_, limit_);
-  const bool stalls =
-      !crossings_.empty() &&
-      watchdog_.note_crossing(mode_.regime().switches()[crossings_.front().index].identity, time_, step_length);
+  const std::size_t repeats =
+      crossings_.empty()
+          ? 0
+          : watchdog_.note_crossing(mode_.regime().switches()[crossings_.front().index].identity, time_, step_length);
+  const bool stalls = repeats > 2;
   double next_step = stepper_->step_size();
   if (place < 1) next_step = std::min(next_step, std::max(4 * place, 0.5) * step_length);
   if (stalls) next_step /= 8;
@@ -258,8 +243,11 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
     const auto pile_up = instants_.stop_reason().empty() ? instants_.piling_up() : std::nullopt;
     if (pile_up) run_to_limit(pile_up->first, pile_up->second);
   }
-  // Where a fixed step is too coarse to tell which side a switch is on, one step is taken as a textbook loop would.
-  const bool was_skipping = std::exchange(skips_search_, fixed_step && stalls);
+  mode_.end_instant();
+  // Where neither rates nor steps can tell which side a switch is on, one step is taken as a textbook loop would. An
+  // adaptive method makes that step very short.
+  const bool was_skipping = std::exchange(skips_search_, fixed_step ? stalls : repeats > 5);
+  dwell_ = skips_search_ && !fixed_step ? watchdog_.dwell_time() : infinity;
   starts_row_ = starts_row_ || instants_.any_fired() || !fixed_step;
   if (!mode_.needs_restart() && !at_limit && !was_skipping && !skips_search_ && nonnegative_.empty() && !is_over())
     return false;

@@ -35,18 +35,11 @@ class Solver {
   const std::vector<EventRecord>& records() const { return instants_.records(); }
 
  private:
-  /// One run's stepper for a regime.
-  struct Engine {
-    std::unique_ptr<Stepper> stepper;
-    std::unique_ptr<Curve> forcing;
-  };
-
   bool is_over() const { return started_ && (time_ == span_.stop || !instants_.stop_reason().empty()); }
   void begin();
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
   std::size_t stride(std::size_t most);
-  double tamed_limit();
   bool hop_to_crossing(const StepFailure& failure);
   void follow_step();
   std::optional<double> search(double from);
@@ -72,8 +65,7 @@ class Solver {
   Mode mode_;
   Instants instants_;
   Watchdog watchdog_;
-  std::map<const Regime*, Engine> engines_;
-  Engine* engine_ = nullptr;
+  std::map<const Regime*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;
   double limit_ = 0;  ///< the next time at which something is known to happen
   std::vector<std::uint32_t> nonnegative_;
@@ -84,6 +76,7 @@ class Solver {
   bool looks_after_each_step_;
   bool is_smooth_ = false;  ///< nothing can happen before the limit
   bool skips_search_ = false;
+  double dwell_ = infinity;  ///< the longest that the next step may be
   bool told_of_wild_guard_ = false;
   Stats stats_;
 };

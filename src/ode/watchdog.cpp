@@ -17,18 +17,26 @@ Watchdog::Watchdog(const System& system, const IntegratorSettings& settings, Tim
       listener_(listener),
       may_end_sooner_(std::ranges::any_of(system.events, &Event::stops)) {}
 
-bool Watchdog::note_crossing(const Switch& crossed, double time, double step_length) {
-  if (!(std::abs(time - instant_) <= 1e-12 * step_length) && !same_instant(time, instant_)) crossed_at_instant_.clear();
+std::size_t Watchdog::note_crossing(const Switch& crossed, double time, double step_length) {
+  if (!(std::abs(time - instant_) <= 1e-12 * step_length + 16 * dwell_) && !same_instant(time, instant_)) {
+    crossed_at_instant_.clear();
+    first_step_ = step_length;
+    dwell_ = 0;
+  }
   instant_ = time;
-  const std::ptrdiff_t repeats = std::ranges::count(crossed_at_instant_, &crossed);
+  const auto repeats = static_cast<std::size_t>(std::ranges::count(crossed_at_instant_, &crossed));
   crossed_at_instant_.push_back(&crossed);
-  if (repeats > 40) {
+  if (repeats > 40 || dwell_ > 1e-6 * first_step_ + 1e5 * epsilon * std::abs(time)) {
     fail_run(fmt::format(
         "at t = {} a switch in the equations changes back and forth without end, and sliding along it is not "
         "possible; smooth it, as tanh(v/0.001) does for sign(v)",
         rounded_text(time, 10)));
   }
-  return repeats > 2;
+  return repeats;
+}
+
+double Watchdog::dwell_time() {
+  return dwell_ = std::max({4 * dwell_, 1e-12 * first_step_, 64 * epsilon * std::abs(instant_)});
 }
 
 double Watchdog::forecast(std::uint64_t steps, double time) {

@@ -14,8 +14,10 @@ class Watchdog {
  public:
   Watchdog(const System& system, const IntegratorSettings& settings, TimeSpan span, Listener& listener);
 
-  /// Notes that a switch crossed. True if it keeps doing so while time stands still.
-  bool note_crossing(const Switch& crossed, double time, double step_length);
+  /// Notes that a switch crossed, and returns how often it has already done so while time stood still.
+  std::size_t note_crossing(const Switch& crossed, double time, double step_length);
+  /// For a switch that has done so too often to be judged by its rates: a time for which to hold it, longer each time.
+  double dwell_time();
   void note_cut_step() { ++cuts_; }
 
   bool is_due(std::uint64_t steps) const { return steps >= next_check_; }
@@ -36,6 +38,8 @@ class Watchdog {
   std::uint64_t next_check_ = 1;
 
   double instant_ = not_a_number;
+  double first_step_ = 0;  ///< the length of the step that led to it
+  double dwell_ = 0;
   std::vector<const Switch*> crossed_at_instant_;
 
   Pace pace_;

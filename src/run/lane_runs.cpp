@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "ode/convoy.hpp"
+#include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
 #include "run/graph_run.hpp"
 
@@ -26,7 +27,7 @@ bool is_smooth(const BuiltModel& model) {
   if (system.has_delays() || std::isinf(span.stop) || span.stop == span.start) return false;
   const Regime& regime = model.integration->dynamics.regime({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
-  return regime.switches().size() == 0 && !(is_adaptive && regime.forcing());
+  return regime.switches().size() == 0 && (!is_adaptive || sharp_terms(regime.flow()).empty());
 }
 
 /// What turns parameters into a first state, and a last state into results.

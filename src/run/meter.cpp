@@ -25,7 +25,10 @@ struct SubjectCode {
 
 Meter::Track::Track(const SwitchSet& switches, const CurveCode& code, std::size_t state_count,
                     std::span<const double> parameters)
-    : board(switches, state_count, parameters), curve(code, parameters, board.path()), all_switches(switches.size()) {
+    : board(switches, state_count, parameters),
+      curve(code, parameters, board.path()),
+      all_switches(switches.size()),
+      arguments(switches.size()) {
   std::iota(all_switches.begin(), all_switches.end(), 0);
   reads_time =
       code.reads_time || std::ranges::any_of(all_switches, [&](std::size_t i) { return switches[i].code.reads_time; });
@@ -72,7 +75,7 @@ void Meter::note_no_value(double time) {
 }
 
 bool Meter::was_cut_short() const {
-  return effort_.exhausted() ||
+  return effort_.exhausted() || has_stalled_ ||
          std::ranges::any_of(tracks_, [](const auto& track) { return track.second->board.is_overwhelmed(); });
 }
 
@@ -95,22 +98,31 @@ void Meter::on_span(const Span& span) {
     return;
   }
   const Interpolant& step = span.source->interpolant();
-  const double from = span_.before(span.first.time, from_) ? step.fraction_at(from_) : span.from;
-  const double to = span_.before(to_, span.end_time) ? step.fraction_at(to_) : span.to;
+  const bool opens = span_.before(span.first.time, from_);
+  const bool closes = span_.before(to_, span.end_time);
+  const double from = opens ? step.fraction_at(from_) : span.from;
+  const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
   effort_.begin_search();
-  walk(track_for(*span.first.view), step, from, std::max(from, to));
+  walk(track_for(*span.first.view), step, opens ? from_ : span.first.time, from, to);
+  if (!closes || over_) return;
+  // A switch may change at the very end of the window, which is part of it.
+  step.fill(to, state_.data());
+  on_point({span.first.view, to_, state_.data()});
 }
 
-void Meter::walk(Track& track, const Interpolant& step, double from, double to) {
+void Meter::walk(Track& track, const Interpolant& step, double start_time, double from, double to) {
   track.board.path().step = step_ = &step;
   if (track.board.size() == 0) return take_stretch(track.curve, step, from, to);
   step.fill(from, state_.data());
-  track.board.place_all_by_value(step.time_at(from), state_.data());
+  track.board.place_all_by_value(start_time, state_.data());
   for (std::size_t stalls = 0; !over_;) {
-    const auto place = stalls < 8 + 2 * track.board.size()
-                           ? track.board.search(track.all_switches, from, to, crossings_)
-                           : std::nullopt;
-    take_stretch(track.curve, step, from, place.value_or(to));
+    const bool searches = stalls < 8 + 2 * track.board.size();
+    has_stalled_ = has_stalled_ || !searches;
+    const auto place = searches ? track.board.search(track.all_switches, from, to, crossings_) : std::nullopt;
+    // A crossing is located on its far side, where after a jump the old branch means nothing.
+    const bool jumps =
+        place && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
+    take_stretch(track.curve, step, from, jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to));
     if (!place) return;
     stalls = *place == from ? stalls + 1 : 0;
     from = *place;
@@ -121,31 +133,44 @@ void Meter::walk(Track& track, const Interpolant& step, double from, double to) 
   }
 }
 
-/// The subject is read on the joint too, because `x == 1` is true only there.
+/// Makes a change of pieces, and reads again the switches whose arguments it moves. Those no longer count as crossing.
+void Meter::move_switches(Track& track, double time, const std::function<void()>& move) {
+  Switchboard& board = track.board;
+  for (const std::size_t i : board.set().nested()) track.arguments[i] = board.value(i, time, state_.data());
+  move();
+  for (const std::size_t i : board.set().nested()) {
+    const double value = board.value(i, time, state_.data());
+    if (same_value(value, track.arguments[i])) continue;
+    const std::optional<double> joint = board.joint_at(i, value, time, state_.data());
+    if (joint || !board.fits(i, value)) board.place(i, board.set()[i].identity.piece_at(joint.value_or(value)), value);
+    for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
+  }
+}
+
+/// The subject is read on the joint too, because `x == 1` is true only there. A switch that holds another which crosses
+/// is left on its joint, and the next search shows which way it goes.
 void Meter::pass_joints(Track& track, double time) {
   Switchboard& board = track.board;
-  const auto follow_nested = [&] {
-    for (std::size_t i = 0; i < board.size(); ++i) {
-      if (board.set()[i].code.pieces.empty() || std::ranges::count(crossings_, i, &Crossing::index) > 0) continue;
-      const double value = board.value(i, time, state_.data());
-      if (!board.fits(i, value)) board.place_by_value(i, value);
-    }
+  const auto place = [&](const Crossing& crossing, double joint, double side) {
+    const double value = board.value(crossing.index, time, state_.data());
+    const Switch& identity = board.set()[crossing.index].identity;
+    board.place(crossing.index,
+                crossing.exit.heading != 0 ? identity.piece_beside(joint, side) : identity.piece_at(value), value);
   };
-  for (const bool beyond : {false, true}) {
+  // Outer switches go first, while their arguments are still those that crossed.
+  std::ranges::sort(crossings_, std::greater(), &Crossing::index);
+  move_switches(track, time, [&] {
+    for (const Crossing& crossing : crossings_) place(crossing, board.joint_of(crossing), 0);
+  });
+  take_point(time, track.curve.at(time, state_.data()));
+  move_switches(track, time, [&] {
     for (const Crossing& crossing : crossings_) {
-      const Switch& identity = board.set()[crossing.index].identity;
-      const double value = board.value(crossing.index, time, state_.data());
-      const double joint = beyond ? identity.extent(board.piece(crossing.index)).low : board.joint_of(crossing);
-      if (crossing.exit.heading == 0) {
-        board.place_by_value(crossing.index, value);
+      if (crossing.exit.touch || crossing.exit.heading == 0 || board.holds_another(crossing.index, crossings_))
         continue;
-      }
-      board.place(crossing.index,
-                  beyond ? identity.piece_beside(joint, crossing.exit.heading) : identity.piece_at(joint), value);
+      place(crossing, board.set()[crossing.index].identity.extent(board.piece(crossing.index)).low,
+            crossing.exit.heading);
     }
-    follow_nested();
-    if (!beyond) take_point(time, track.curve.at(time, state_.data()));
-  }
+  });
 }
 
 }  // namespace simrun

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -71,13 +72,15 @@ class Meter {
     Switchboard board;
     Curve curve;
     std::vector<std::size_t> all_switches;
+    std::vector<double> arguments;  ///< of the nested switches, before a change
     bool reads_time = true;
   };
 
   Track& track_for(const View& view);
   void on_point(const Snapshot& snapshot);
-  void walk(Track& track, const Interpolant& step, double from, double to);
+  void walk(Track& track, const Interpolant& step, double start_time, double from, double to);
   void pass_joints(Track& track, double time);
+  void move_switches(Track& track, double time, const std::function<void()>& move);
 
   std::span<const double> parameters_;
   std::map<const View*, std::unique_ptr<Track>> tracks_;
@@ -88,6 +91,7 @@ class Meter {
   Effort effort_;
   double time_without_value_ = not_a_number;
   bool over_ = false;
+  bool has_stalled_ = false;
 };
 
 std::unique_ptr<Meter> make_meter(const Meter::Setup& setup);

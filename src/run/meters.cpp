@@ -43,7 +43,7 @@ class Extreme final : public Meter {
       if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
       for (std::size_t k = 0; k < Sketch::size; ++k) take_point(step.time_at(sketch.place(k)), sketch.values[k]);
       if (!could_beat(sketch.range()) || sketch.monotone()) return;
-      const double noise = 4 * curve.noise(to);
+      const double noise = 4 * curve.noise(to) + negligible;
       if (sketch.variation() <= noise) return;
       if (!splittable || sketch.error() <= 1e-7 * sketch.variation() + noise) return take_peaks(curve, step, sketch);
     }
@@ -98,7 +98,7 @@ class Average final : public Meter {
       const Sketch sketch(curve, from, to);
       if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
       const double excess = sketch.error() - 1e-7 * (std::abs(sketch.coefficients[0]) + sketch.variation());
-      if (!splittable || excess <= 0 || excess <= 4 * curve.noise(to))
+      if (!splittable || excess <= negligible || excess <= 4 * curve.noise(to))
         return take_level(sketch.mean(), (to - from) * step.length());
     }
     take_stretch(curve, step, from, (from + to) / 2);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ode/events/pulse_detection.hpp"
 #include "ode/methods.hpp"
 
 namespace simrun::exact {
@@ -9,10 +10,15 @@ namespace {
 
 Steps integrate_again(const Replay& replay, const Stretch& stretch) {
   const Place& start = stretch.start;
-  if (start.regime->forcing()) throw Obstacle("the run is too long to keep, and its forcing may hold short pulses");
   Stats unused;
-  const auto stepper = replay.settings.method->make({replay.linearizer.system, start.regime->flow(), replay.parameters,
-                                                     start.pieces.data(), replay.settings, replay.span, unused});
+  const StepperSetup setup{replay.linearizer.system,
+                           start.regime->flow(),
+                           replay.parameters,
+                           start.pieces.data(),
+                           replay.settings,
+                           replay.span,
+                           unused};
+  const auto stepper = with_pulse_detection(replay.settings.method->make(setup), setup);
   stepper->start(start.time, start.state.data(), stretch.first_step);
   Steps steps;
   double t = start.time;

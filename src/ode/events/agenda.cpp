@@ -1,6 +1,7 @@
 #include "ode/events/agenda.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace simrun {
 
@@ -37,18 +38,27 @@ void Agenda::begin(std::span<const double> signals) {
 }
 
 void Agenda::begin_instant() {
-  for (Entry& entry : entries_) entry.at_zero = entry.signal == 0;
+  for (Entry& entry : entries_) {
+    entry.at_zero = entry.signal == 0;
+    entry.signal_on_joints = entry.signal;
+  }
 }
 
-void Agenda::note_signals(std::span<const double> signals) {
+void Agenda::note_signals(std::span<const double> on_joints, std::span<const double> on_sides) {
   for (std::size_t e = 0; e < entries_.size(); ++e) {
     Entry& entry = entries_[e];
-    const bool turns_true = entry.signal == 0 && signals[e] == 1;
-    // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
-    const bool leaves_side = !entry.at_zero && signals[e] * entry.signal <= 0;
-    entry.due = entry.due || (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true);
-    entry.at_zero = entry.at_zero || signals[e] == 0;
-    entry.signal = signals[e];
+    const auto take = [&](double signal) {
+      const bool turns_true = entry.signal == 0 && signal == 1;
+      // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
+      const bool leaves_side = !entry.at_zero && signal * entry.signal <= 0;
+      entry.due = entry.due || (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true);
+      entry.at_zero = entry.at_zero || signal == 0;
+      entry.signal = signal;
+    };
+    if (std::exchange(entry.signal_on_joints, on_joints[e]) != on_joints[e]) take(on_joints[e]);
+    // A condition that holds on the joints has not turned false, wherever it was heading.
+    if (events_[e].trigger == Event::Trigger::when && on_joints[e] == 1) entry.signal = 1;
+    take(on_sides[e]);
   }
 }
 

@@ -28,7 +28,9 @@ class Agenda {
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
   void begin(std::span<const double> signals);
   void begin_instant();
-  void note_signals(std::span<const double> signals);
+  /// An instant is read twice: with its switches on their joints, as the expressions are written, and then on the sides
+  /// that they go to. An event is due if its signal turns at either reading, but not again for the same turn.
+  void note_signals(std::span<const double> on_joints, std::span<const double> on_sides);
   void note_time(double time);
 
   /// Takes the first due event in list order off the agenda.
@@ -42,6 +44,7 @@ class Agenda {
     double fired = 0;  ///< by the clock
     double next_time = 0;
     double signal = 0;
+    double signal_on_joints = 0;
     bool at_zero = false;  ///< at some stage of this instant
     bool due = false;
   };

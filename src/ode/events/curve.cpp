@@ -40,16 +40,20 @@ CurveCode::CurveCode(Expr expression, const Tape& tape)
 }
 
 Curve::Curve(const CurveCode& code, std::span<const double> parameters, Path& path)
-    : code_(&code), path_(&path), evaluate_(code.kernel, parameters), bound_(code.kernel.program(), parameters) {}
+    : code_(&code),
+      parameters_(parameters),
+      path_(&path),
+      evaluate_(code.kernel, parameters),
+      bound_(code.kernel.program(), parameters) {}
 
 double Curve::at(double u) {
   for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
   return at(path_->step->time_seen_at(u), path_->state.data());
 }
 
-Enclosure Curve::enclose_given_states(Interval time, double blur) {
+Enclosure Curve::enclose_given_states(Interval time) {
   for (const std::uint32_t i : code_->pieces) path_->piece_bounds[i] = {path_->pieces[i], path_->pieces[i]};
-  return bound_({&time, path_->state_bounds.data(), path_->piece_bounds.data(), nullptr}, blur);
+  return bound_({&time, path_->state_bounds.data(), path_->piece_bounds.data(), nullptr});
 }
 
 Enclosure Curve::enclose(double from, double to) {
@@ -62,7 +66,7 @@ Enclosure Curve::enclose(double from, double to) {
   for (const std::uint32_t i : code_->states) path_->state_bounds[i] = step.bounds(i, from, to);
   const double a = step.time_seen_at(from);
   const double b = step.time_seen_at(to);
-  return enclose_given_states({std::min(a, b), std::max(a, b)}, 0);
+  return enclose_given_states({std::min(a, b), std::max(a, b)});
 }
 
 Interval Curve::enclose_roughly(const Stepper& stepper) {
@@ -72,17 +76,23 @@ Interval Curve::enclose_roughly(const Stepper& stepper) {
     if (std::isinf(path_->state_bounds[i].low)) return {-infinity, infinity};
   }
   const auto [earlier, later] = std::minmax(stepper.last_step().start_time, stepper.last_step().end_time);
-  return enclose_given_states({earlier, later}, 0).range;
+  return enclose_given_states({earlier, later}).range;
 }
 
 double Curve::noise(double u) {
-  if (code_->opaque) return 64 * epsilon * std::abs(at(u));
-  const Interpolant& step = *path_->step;
-  const auto around = [](double value, double radius) { return Interval{value - radius, value + radius}; };
-  for (const std::uint32_t i : code_->states) path_->state_bounds[i] = around(step.at(i, u), step.noise(i, u));
-  const double t = step.time_seen_at(u);
-  const double width =
-      enclose_given_states(around(t, step.discrete ? 0 : epsilon * std::abs(t)), epsilon).range.width();
+  for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
+  return noise(path_->step->time_seen_at(u), path_->state.data(), u);
+}
+
+double Curve::noise(double t, const double* state, std::optional<double> u) {
+  if (code_->opaque) return 64 * epsilon * std::abs(at(t, state));
+  const Interpolant* const step = path_->step;
+  for (const std::uint32_t i : code_->states)
+    path_->state_errors[i] = u ? step->noise(i, *u) : epsilon * std::abs(state[i]);
+  const double time_error = u ? step->time_noise(*u) : epsilon * std::abs(t);
+  if (!balls_) balls_.emplace(code_->kernel.program(), parameters_);
+  balls_->evaluate({&t, state, path_->pieces.data()}, {&time_error, path_->state_errors.data()});
+  const double width = 2 * balls_->result().radius;
   return std::isfinite(width) ? width : 0;
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "expr/ball_arithmetic.hpp"
 #include "expr/kernel.hpp"
 #include "ode/stepper.hpp"
 
@@ -27,11 +29,17 @@ struct CurveCode {
 /// A step and the pieces of the switches during it, with the working memory that curves share.
 struct Path {
   Path(std::size_t state_count, std::size_t piece_count)
-      : pieces(piece_count), state(state_count), state_bounds(state_count), piece_bounds(piece_count) {}
+      : pieces(piece_count),
+        state(state_count),
+        state_errors(state_count),
+        state_bounds(state_count),
+        piece_bounds(piece_count) {}
 
   const Interpolant* step = nullptr;
+  std::optional<double> instant;  ///< the fraction of the step at which the current instant was located
   std::vector<double> pieces;
   std::vector<double> state;
+  std::vector<double> state_errors;
   std::vector<Interval> state_bounds;
   std::vector<Interval> piece_bounds;
 };
@@ -50,18 +58,23 @@ class Curve {
   Enclosure enclose(double from, double to);
   /// Bounds over a whole step, without its interpolant.
   Interval enclose_roughly(const Stepper& stepper);
-  /// How far rounding alone may move the value at u.
+  /// A running error bound: how far rounding alone may move the value at u, or 0 if that cannot be bounded.
   double noise(double u);
+  /// The same at the path's current instant.
+  double noise(double t, const double* state) { return noise(t, state, path_->instant); }
 
   const CurveCode& code() const { return *code_; }
 
  private:
-  Enclosure enclose_given_states(Interval time, double blur);
+  Enclosure enclose_given_states(Interval time);
+  double noise(double t, const double* state, std::optional<double> u);
 
   const CurveCode* code_;
+  std::span<const double> parameters_;
   Path* path_;
   Evaluator evaluate_;
   IntervalEvaluator bound_;
+  std::optional<BallEvaluator> balls_;
 };
 
 /// A curve's values at the Chebyshev points of a stretch, and the polynomial through them. On a tame stretch the

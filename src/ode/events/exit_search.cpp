@@ -26,17 +26,17 @@ class Search {
       return between(before, sketch.place(k));
     }
     if (!may_split || !sketch.finite() || band_.contains(sketch.range()) || sketch.monotone()) return std::nullopt;
-    if (sketch.variation() <= 4 * curve_.noise(to) + slack_) return std::nullopt;
+    if (sketch.variation() <= 4 * curve_.noise(to) + slack_ + negligible) return std::nullopt;
     return halves(from, to);
   }
 
-  /// Asked once no exit is found up to the end of the step.
-  std::optional<Exit> touch_at_end(double from) {
+  /// Asked once no exit is found.
+  std::optional<Exit> touch_at_end(double from, double to) {
     if (last_value_ > band_.low && last_value_ < band_.high) return std::nullopt;
-    const double end = curve_.at(1);
+    const double end = curve_.at(to);
     const double heading = end >= band_.high ? 1 : -1;
     if (!(depth(end, heading) <= 0 && depth(curve_.at(from), heading) > 0) || band_.width() == 0) return std::nullopt;
-    return Exit{1, heading, true};
+    return Exit{to, heading, true};
   }
 
  private:
@@ -68,7 +68,13 @@ class Search {
     const double heading = outside_value > band_.high ? 1 : -1;
     if (depth(inside_value, heading) <= 0) return {inside, heading};
     const auto f = [&](double u) { return depth(curve_.at(u), heading); };
-    return {find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading)), heading};
+    const double place =
+        find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading));
+    // At a pole, a branch cut or a delayed jump, the curve passes the edge without taking its value.
+    const double miss = -f(place);
+    const bool jumps = !(miss <= 1e-6 * std::min(1e300, std::abs(outside_value - inside_value))) &&
+                       !(miss <= 4 * curve_.noise(inside));
+    return {place, jumps ? 0 : heading};
   }
 
   Curve& curve_;
@@ -87,7 +93,7 @@ std::optional<Exit> first_exit(Curve& curve, Interval band, double slack, double
   Search search(curve, band, slack, effort);
   auto exit = search.between(from, to, whole);
   if (exit && exit->place - from < 64 * epsilon && band.width() == 0) exit->place = from;  // it left at once
-  return exit || to != 1 ? exit : search.touch_at_end(from);
+  return exit ? exit : search.touch_at_end(from, to);
 }
 
 }  // namespace simrun

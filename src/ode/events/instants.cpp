@@ -34,14 +34,16 @@ void Instants::at_crossings(std::span<const Crossing> crossings, const std::func
   agenda_.begin_instant();
   mode_.arrive(crossings);
   if (jump) mode_.follow(jump);
-  agenda_.note_signals(mode_.signals());
   choose_sides();
   settle();
 }
 
 void Instants::choose_sides() {
+  const std::span<const double> on_joints = mode_.signals_on_joints();
   // What would happen just after the stop time is no part of the run.
-  if (mode_.snapshot().time != stop_time_) mode_.choose_sides();
+  if (mode_.snapshot().time == stop_time_) return agenda_.note_signals(on_joints, on_joints);
+  mode_.choose_sides();
+  agenda_.note_signals(on_joints, mode_.signals());
 }
 
 Snapshot Instants::remember_state() {
@@ -52,13 +54,13 @@ Snapshot Instants::remember_state() {
 
 void Instants::settle() {
   agenda_.note_time(mode_.snapshot().time);
-  agenda_.note_signals(mode_.signals());
   while (const auto event = agenda_.take_due()) fire(*event);
 }
 
 void Instants::fire(std::size_t e) {
   const Event& event = system_.events[e];
   const Snapshot before = remember_state();
+  const bool is_repeat = std::ranges::count(fired_, e) > 0;
   fired_.push_back(e);
   if (fired_.size() > limits::firings_at_one_instant + system_.events.size()) {
     std::vector<std::string> names;
@@ -72,7 +74,8 @@ void Instants::fire(std::size_t e) {
   }
   apply(event.resets, e);
   records_[e].add(before.time);
-  if (event.guard) histories_[e].note(before.time, {mode_.snapshot().state, before_.size()});
+  // The firings of one cascade are no pile-up.
+  if (event.guard && !is_repeat) histories_[e].note(before.time, {mode_.snapshot().state, before_.size()});
   listener_.on_firing({e, before, mode_.snapshot()});
   if (event.stops && stop_reason_.empty()) stop_reason_ = event.name;
 }
@@ -90,7 +93,6 @@ void Instants::apply(const std::vector<Reset>& resets, std::size_t event) {
     }
   }
   choose_sides();
-  agenda_.note_signals(mode_.signals());
 }
 
 std::optional<std::pair<std::size_t, double>> Instants::piling_up() const {

@@ -3,25 +3,20 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/fault.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
-
 namespace simrun {
-namespace {
-
-bool same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
-double sign_of(double x) { return std::isnan(x) ? 0 : apply(Op::sign, x, 0, 0); }
-
-}  // namespace
 
 Mode::Workspace::Workspace(const Regime& of, std::size_t state_count, std::span<const double> parameters)
     : regime(of),
       board(of.switches(), state_count, parameters),
       signals(of.signals(), parameters),
       signal_values(of.signals().program().stores.size()),
+      joint_signal_values(signal_values),
       arguments(board.size()),
-      rates(board.size()) {}
+      rates(board.size()),
+      surface_levels(of.surface_arguments().size()) {
+  surfaces.reserve(surface_levels.size());
+  for (const CurveCode& code : of.surface_arguments()) surfaces.emplace_back(code, parameters, board.path());
+}
 
 Mode::Mode(const Dynamics& dynamics, std::span<const double> parameters, RandomKey key, double direction,
            const double& time, std::vector<double>& state)
@@ -34,65 +29,97 @@ std::span<const double> Mode::signals() {
   return now_->signal_values;
 }
 
+std::span<const double> Mode::signals_on_joints() {
+  for (const Contact& contact : contacts_) {
+    const double own = contact.surface.identity.piece_at(contact.surface.joint);
+    if (board().piece(contact.index) != own) try_piece(contact.index, own);
+  }
+  if (!tried_pieces_.empty()) {
+    for (const std::size_t i : board().set().nested()) try_nested(i);
+  }
+  now_->signals(&time_, state_.data(), board().path().pieces.data(), now_->joint_signal_values.data());
+  end_trial();
+  return now_->joint_signal_values;
+}
+
 double Mode::rate(std::size_t i) {
   std::optional<Curve>& curve = now_->rates[i];
   if (!curve) curve.emplace(regime().rate(i), parameters_, board().path());
   return direction_ * curve->at(time_, state_.data());
 }
 
+Mode::Contact* Mode::contact_of(std::size_t i) {
+  const auto found = std::ranges::find(contacts_, i, &Contact::index);
+  return found != contacts_.end() ? &*found : nullptr;
+}
+
 void Mode::drop_contact(std::size_t i) {
   std::erase_if(contacts_, [&](const Contact& contact) { return contact.index == i; });
 }
 
+void Mode::place(std::size_t i, double piece, double value) {
+  needs_restart_ = needs_restart_ || (regime().steers_flow(i) && !same_value(piece, board().piece(i)));
+  board().place(i, piece, value);
+}
+
 void Mode::reread(std::size_t i, double value) {
   const Switch& identity = regime().switches()[i].identity;
-  const double before = board().piece(i);
-  board().place_by_value(i, value);
-  needs_restart_ = needs_restart_ || (regime().steers_flow(i) && !same(before, board().piece(i)));
+  place(i, identity.piece_at(value), value);
   if (std::isfinite(value) && identity.extent(board().piece(i)).low == value)
     contacts_.push_back({{identity, value}, i});
 }
 
 void Mode::read_all() {
   contacts_.clear();
+  note_surface_levels();
   for (std::size_t i = 0; i < board().size(); ++i) reread(i, argument(i));
+  leave_displaced_surfaces();
   needs_restart_ = true;
 }
 
 void Mode::note_nested_arguments() {
-  for (const std::size_t i : regime().nested()) now_->arguments[i] = argument(i);
+  for (const std::size_t i : board().set().nested()) now_->arguments[i] = argument(i);
 }
 
+/// Where an inner switch is continuous, its rounding must not carry an outer one across a joint.
 void Mode::reread_nested() {
-  for (const std::size_t i : regime().nested()) {
+  for (const std::size_t i : board().set().nested()) {
     const double value = argument(i);
-    const double before = now_->arguments[i];
-    if (same(value, before) || board().fits(i, value)) continue;
+    if (same_value(value, now_->arguments[i])) continue;
+    const std::optional<double> joint = joint_at(i, value);
+    if (const Contact* const contact = contact_of(i); contact != nullptr && joint == contact->surface.joint) {
+      place(i, board().piece(i), value);
+      continue;
+    }
     drop_contact(i);
-    reread(i, value);
+    const Switch& identity = regime().switches()[i].identity;
+    if (joint) contacts_.push_back({{identity, *joint}, i});
+    if (joint || !board().fits(i, value)) place(i, identity.piece_at(joint.value_or(value)), value);
   }
 }
 
 void Mode::move(std::size_t i, double piece) {
-  if (board().piece(i) == piece) return board().place(i, piece, argument(i));
+  if (board().piece(i) == piece) return place(i, piece, argument(i));
   note_nested_arguments();
-  board().place(i, piece, argument(i));
-  needs_restart_ = needs_restart_ || regime().steers_flow(i);
+  place(i, piece, argument(i));
   reread_nested();
 }
 
-/// Tries a piece, with the switches around it following, and puts everything back.
-double Mode::rate_on_piece(std::size_t i, double piece) {
-  note_nested_arguments();
-  tried_pieces_.assign(1, {i, std::exchange(board().piece(i), piece)});
-  for (const std::size_t j : regime().nested()) {
-    const double value = argument(j);
-    if (same(value, now_->arguments[j]) || board().fits(j, value)) continue;
-    tried_pieces_.emplace_back(j, std::exchange(board().piece(j), regime().switches()[j].identity.piece_at(value)));
-  }
-  const double result = rate(i);
-  for (const auto& [j, own_piece] : tried_pieces_) board().piece(j) = own_piece;
-  return result;
+void Mode::try_piece(std::size_t i, double piece) {
+  if (tried_pieces_.empty()) note_nested_arguments();
+  tried_pieces_.emplace_back(i, std::exchange(board().piece(i), piece));
+}
+
+void Mode::try_nested(std::size_t i) {
+  const double value = argument(i);
+  if (same_value(value, now_->arguments[i])) return;
+  const std::optional<double> joint = joint_at(i, value);
+  if (joint || !board().fits(i, value)) try_piece(i, regime().switches()[i].identity.piece_at(joint.value_or(value)));
+}
+
+void Mode::end_trial() {
+  for (; !tried_pieces_.empty(); tried_pieces_.pop_back())
+    board().piece(tried_pieces_.back().first) = tried_pieces_.back().second;
 }
 
 void Mode::snap(std::size_t i, double joint) {
@@ -110,138 +137,77 @@ void Mode::arrive(std::span<const Crossing> crossings) {
     if (crossing.exit.heading == 0) continue;
     const Switch& identity = regime().switches()[crossing.index].identity;
     const bool departs = identity.kind == Switch::Kind::sign && board().piece(crossing.index) == 0;
+    const bool seen_through = !crossing.exit.touch && !board().holds_another(crossing.index, crossings);
     contacts_.push_back(
-        {{identity, board().joint_of(crossing)}, crossing.index, crossing.exit.heading, !crossing.exit.touch, departs});
+        {{identity, board().joint_of(crossing)}, crossing.index, crossing.exit.heading, seen_through, departs});
     snap(crossing.index, contacts_.back().surface.joint);
   }
+  for (std::size_t k = 0; crossings.size() > 1 && k < contacts_.size(); ++k)
+    contacts_[k].rate = rate(contacts_[k].index);
   note_nested_arguments();
+  note_surface_levels();
   for (const Contact& contact : contacts_) {
-    const double on_joint = contact.surface.identity.piece_at(contact.surface.joint);
-    needs_restart_ =
-        needs_restart_ || (regime().steers_flow(contact.index) && on_joint != board().piece(contact.index));
-    board().place(contact.index, on_joint, argument(contact.index));
+    const double before =
+        board().set()[contact.index].code.pieces.empty() ? argument(contact.index) : now_->arguments[contact.index];
+    place(contact.index, contact.surface.identity.piece_at(contact.surface.joint), before);
   }
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) reread(crossing.index, argument(crossing.index));
   }
   reread_nested();
+  leave_displaced_surfaces();
 }
 
-/// 1 or -1 for a side, 0 to rest on the joint, or nothing to slide along it.
-std::optional<double> Mode::side_in_flow(const Contact& contact) {
-  const auto& [identity, joint] = contact.surface;
-  const double above = rate_on_piece(contact.index, identity.piece_beside(joint, 1));
-  const double below = rate_on_piece(contact.index, identity.piece_beside(joint, -1));
-  const bool has_own_formula = identity.kind == Switch::Kind::sign;
-  const double on = has_own_formula ? rate_on_piece(contact.index, 0) : above;
-  const bool pushed_in = above < 0 && below > 0;
-  const bool carries_on = contact.heading * (contact.heading > 0 ? above : below) > 0;
-
-  // The user's own formula for the joint, as in if(v == 0, ...), comes first.
-  if (has_own_formula && on == 0 && !contact.departs) {
-    if (regime().switches()[contact.index].tested_for_equality || (!pushed_in && !carries_on)) return 0;
-  }
-  if (pushed_in) return std::nullopt;
-  if (contact.seen_through || carries_on) return contact.heading;
-  if (above > 0 && below < 0) return sign_of(on);
-  if (above > 0 || below < 0) return above > 0 ? 1 : -1;
-  return sign_of(on);
+void Mode::note_surface_levels() {
+  for (std::size_t j = 0; j < now_->surfaces.size(); ++j)
+    now_->surface_levels[j] = now_->surfaces[j].at(time_, state_.data());
 }
 
-void Mode::decide(Contact& contact) {
-  contact.decided = true;
-  const Contact copy = contact;
-  std::optional<double> side = copy.heading;
-  if (regime().steers_flow(copy.index) && !regime().switches()[copy.index].code.states.empty()) {
-    side = side_in_flow(copy);
-  } else if (!copy.seen_through) {
-    side = sign_of(rate(copy.index));
+/// The solution is off a surface once the surface's argument has jumped, by an event or by a switch inside it.
+void Mode::leave_displaced_surfaces() {
+  const auto is_displaced = [&](std::size_t j) {
+    const double jump = now_->surfaces[j].at(time_, state_.data()) - now_->surface_levels[j];
+    return jump != 0 && !(std::abs(jump) <= 4 * now_->surfaces[j].noise(time_, state_.data()));
+  };
+  std::size_t first = 0;
+  while (first < now_->surfaces.size() && !is_displaced(first)) ++first;
+  if (first == now_->surfaces.size()) return;
+  std::vector<Surface> kept;
+  for (std::size_t j = 0; j < now_->surfaces.size(); ++j) {
+    if (!is_displaced(j)) kept.push_back(regime().sliding().surfaces()[j]);
   }
-  const auto& [identity, joint] = copy.surface;
-  if (side) return move(copy.index, *side == 0 ? identity.piece_at(joint) : identity.piece_beside(joint, *side));
-
-  std::vector<Surface> surfaces = regime().sliding().surfaces();
-  surfaces.push_back(copy.surface);
-  enter(surfaces);
-  if (surface_values().back() != 0) {
-    fail_run("at t = " + rounded_text(time_) +
-             " the solution is held on several switches that multiply each other, so "
-             "its motion is not defined; smooth one of them, as tanh(v/0.001) does for sign(v)");
-  }
-}
-
-bool Mode::release_a_surface() {
-  std::vector<Surface> surfaces = regime().sliding().surfaces();
-  if (surfaces.empty()) return false;
-  const std::span<const double> verdicts = signals().last(surfaces.size());
-  const auto verdict = std::ranges::find_if(verdicts, [](double value) { return value != 0; });
-  if (verdict == verdicts.end()) return false;
-  const double heading = *verdict;
-  const auto position = surfaces.begin() + (verdict - verdicts.begin());
-  const Surface released = std::move(*position);
-  surfaces.erase(position);
-  enter(surfaces);
-  if (const auto i = regime().switches().find(released.identity)) {
-    drop_contact(*i);
-    contacts_.push_back({released, *i, heading, true, true, true});
-    move(*i, released.identity.piece_beside(released.joint, heading));
-  }
-  return true;
-}
-
-void Mode::choose_sides() {
-  const std::size_t most_rounds = limits::firings_at_one_instant + 10 * board().size();
-  for (std::size_t round = 0; round < most_rounds; ++round) {
-    const auto open = std::ranges::find(contacts_, false, &Contact::decided);
-    if (open != contacts_.end()) {
-      decide(*open);
-    } else if (!release_a_surface()) {
-      return;
-    }
-  }
-  fail_run("at t = " + rounded_text(time_) +
-           " no choice of sides suits all the switches at once; smooth one of them, as "
-           "tanh(v/0.001) does for sign(v)");
-}
-
-std::vector<double> Mode::surface_values() {
-  if (regime().sliding().surfaces().empty()) return {};
-  std::vector<double> values(regime().sliding().surfaces().size() + 1);
-  Evaluator(regime().surface_values(), parameters_)(&time_, state_.data(), nullptr, values.data());
-  return values;
+  enter(kept);
 }
 
 /// A switch whose argument an event left alone is still on its joint, but may now be leaving it another way.
-void Mode::reconsider(Contact& contact, double rate_before, const Reset& reset, std::size_t event) {
+void Mode::reconsider(Contact& contact, const Reset& reset, std::size_t event) {
   const double new_rate = rate(contact.index);
   const auto& read = regime().rate(contact.index).states;
   const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
-  if (same(new_rate, rate_before) && !holds_still) return;
+  if (same_value(new_rate, contact.rate) && !holds_still) return;
   const double heading = contact.heading;
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
-  const bool misled = heading * rate_before < 0 && heading * new_rate > 0;
-  const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
-  if (turned && same(argument(contact.index), now_->arguments[contact.index]))
+  const bool misled = heading * contact.rate < 0 && heading * new_rate > 0;
+  if (heading != 0 && (heading * new_rate <= 0 || misled))
     turns_.push_back({contact.surface.identity, heading, event, time_});
-  contact = {contact.surface, contact.index, misled ? -heading : 0, misled};
+  contact = {{contact.surface.identity, contact.surface.joint}, contact.index, misled ? -heading : 0, misled};
 }
 
-std::vector<double> Mode::note_arguments() {
+void Mode::note_arguments() {
   for (std::size_t i = 0; i < board().size(); ++i) now_->arguments[i] = argument(i);
-  return surface_values();
+  note_surface_levels();
 }
 
 void Mode::follow(const std::function<void()>& jump) {
-  const std::vector<double> surfaces_before = note_arguments();
+  note_arguments();
   jump();
-  reread_changed(surfaces_before);
+  reread_changed();
 }
 
 void Mode::apply(const Reset& reset, std::size_t event) {
-  const std::vector<double> surfaces_before = note_arguments();
-  contact_rates_.clear();
-  for (const Contact& contact : contacts_) contact_rates_.push_back(rate(contact.index));
+  note_arguments();
+  for (Contact& contact : contacts_) contact.rate = rate(contact.index);
 
   auto evaluator = now_->resets.find(&reset);
   if (evaluator == now_->resets.end())
@@ -251,25 +217,26 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   evaluator->second(&time_, board().path().state.data(), draws.next().data(), state_.data());
   needs_restart_ = true;
 
-  for (std::size_t k = 0; k < contacts_.size(); ++k) reconsider(contacts_[k], contact_rates_[k], reset, event);
-  reread_changed(surfaces_before);
+  reread_changed();
+  for (Contact& contact : contacts_) {
+    if (contact.decided) reconsider(contact, reset, event);
+  }
 }
 
-void Mode::reread_changed(const std::vector<double>& surfaces_before) {
+void Mode::reread_changed() {
   for (std::size_t i = 0; i < board().size(); ++i) {
     const double value = argument(i);
-    if (same(value, now_->arguments[i])) continue;
+    if (same_value(value, now_->arguments[i])) continue;
+    // Setting a state to the bound that it has just reached only takes away the rounding of the crossing.
+    const Contact* const contact = contact_of(i);
+    if (contact != nullptr && contact->heading != 0 && joint_at(i, value) == contact->surface.joint) {
+      place(i, board().piece(i), value);
+      continue;
+    }
     drop_contact(i);
     reread(i, value);
   }
-
-  std::vector<Surface> kept;
-  const std::vector<double> surfaces_after = surface_values();
-  const std::vector<Surface>& surfaces = regime().sliding().surfaces();
-  for (std::size_t j = 0; j < surfaces.size(); ++j) {
-    if (surfaces_after[j] == surfaces_before[j]) kept.push_back(surfaces[j]);
-  }
-  if (kept.size() < surfaces.size()) enter(kept);
+  leave_displaced_surfaces();
 }
 
 /// Switches that both regimes have keep their pieces.
@@ -280,6 +247,9 @@ void Mode::enter(std::vector<Surface> surfaces) {
   Workspace* const before = std::exchange(now_, workspace.get());
   needs_restart_ = true;
   if (before == nullptr) return;
+  const std::optional<double> instant = std::exchange(before->board.path().instant, std::nullopt);
+  board().path().instant = instant;
+  board().path().step = before->board.path().step;
   std::erase_if(contacts_, [&](const Contact& contact) { return !next.switches().find(contact.surface.identity); });
   for (Contact& contact : contacts_) contact.index = next.switches().find(contact.surface.identity).value_or(0);
   for (std::size_t i = 0; i < board().size(); ++i) {
@@ -291,12 +261,25 @@ void Mode::enter(std::vector<Surface> surfaces) {
       reread(i, value);
     }
   }
+  note_surface_levels();
 }
 
 double Mode::next_joint_time(std::size_t i, double never) {
   const Interval band = regime().switches()[i].identity.extent(board().piece(i));
   const double joint = direction_ > 0 ? band.high : band.low;
   return std::isfinite(joint) ? joint - board().value(i, 0, state_.data()) : never;
+}
+
+/// True if the side that a switch is on now settles an event's signal.
+bool Mode::decides(std::size_t event, std::size_t i) {
+  const Switch& identity = regime().switches()[i].identity;
+  const auto signal_on = [&](double side) {
+    try_piece(i, identity.piece_beside(identity.nearest_joint(argument(i)), side));
+    const double signal = signals()[event];
+    end_trial();
+    return signal;
+  };
+  return signal_on(1) != signal_on(-1) || signal_on(1) != signal_on(0);
 }
 
 std::optional<std::size_t> Mode::failed_to_turn_back(std::span<const Crossing> crossings, double step_start) {
@@ -311,7 +294,7 @@ std::optional<std::size_t> Mode::failed_to_turn_back(std::span<const Crossing> c
     for (const Crossing& crossing : crossings) {
       const bool same_again =
           turn.identity == regime().switches()[crossing.index].identity && turn.heading == crossing.exit.heading;
-      if (same_again && board().hugs_joint(crossing)) return turn.event;
+      if (same_again && board().hugs_joint(crossing) && decides(turn.event, crossing.index)) return turn.event;
     }
   }
   return std::nullopt;

@@ -35,8 +35,13 @@ class Mode {
   /// The same for a jump in something else that the switches read.
   void follow(const std::function<void()>& jump);
 
+  /// The step on which the instant was located is gone.
+  void end_instant() { board().path().instant.reset(); }
+
   /// See `Regime::signals`.
   std::span<const double> signals();
+  /// The same, with each switch that is on a joint read there, and not on the side that it goes to.
+  std::span<const double> signals_on_joints();
   /// True if the flow or the state is not what it was when the instant began.
   bool needs_restart() const { return needs_restart_; }
 
@@ -56,8 +61,11 @@ class Mode {
     Switchboard board;
     Evaluator signals;
     std::vector<double> signal_values;
+    std::vector<double> joint_signal_values;
     std::vector<double> arguments;  ///< of the switches, before a change
     std::vector<std::optional<Curve>> rates;
+    std::vector<Curve> surfaces;
+    std::vector<double> surface_levels;  ///< of their arguments, as the instant began
     std::map<const Reset*, Evaluator> resets;
   };
 
@@ -69,6 +77,7 @@ class Mode {
     bool seen_through = false;  ///< the step showed it going on that way
     bool departs = false;       ///< it was resting on the joint
     bool decided = false;
+    double rate = not_a_number;  ///< of its argument, when its side was last judged
   };
 
   struct Turn {
@@ -79,24 +88,42 @@ class Mode {
   };
 
   double argument(std::size_t i) { return board().value(i, time_, state_.data()); }
+  std::optional<double> joint_at(std::size_t i, double value) {
+    return board().joint_at(i, value, time_, state_.data());
+  }
   double rate(std::size_t i);
-  double rate_on_piece(std::size_t i, double piece);
+  Contact* contact_of(std::size_t i);
   void snap(std::size_t i, double joint);
+  void place(std::size_t i, double piece, double value);
   void move(std::size_t i, double piece);
   void reread(std::size_t i, double value);
   void drop_contact(std::size_t i);
   void note_nested_arguments();
   void reread_nested();
-  /// Call these on either side of a jump. The first returns the values of the sliding surfaces.
-  std::vector<double> note_arguments();
-  void reread_changed(const std::vector<double>& surfaces_before);
-
-  void reconsider(Contact& contact, double rate_before, const Reset& reset, std::size_t event);
-  void decide(Contact& contact);
-  std::optional<double> side_in_flow(const Contact& contact);
-  bool release_a_surface();
+  /// Call these on either side of a jump.
+  void note_arguments();
+  void reread_changed();
+  void reconsider(Contact& contact, const Reset& reset, std::size_t event);
   void enter(std::vector<Surface> surfaces);
-  std::vector<double> surface_values();
+  void note_surface_levels();
+  void leave_displaced_surfaces();
+
+  /// A trial changes pieces, with the switches around them following, until `end_trial` puts them all back.
+  void try_piece(std::size_t i, double piece);
+  void try_nested(std::size_t i);
+  void end_trial();
+  bool decides(std::size_t event, std::size_t i);
+
+  // These are in side_selection.cpp.
+  std::vector<std::pair<std::uint32_t, double>> normal(std::size_t i);
+  std::optional<double> orientation(std::size_t i, std::size_t other);
+  void find_neighbours(std::size_t i);
+  double rate_on_side(std::size_t i, Surface& surface, double side);
+  std::optional<double> side_in_flow(Contact& contact);
+  void take_side(const Contact& contact, double side);
+  void decide(Contact& contact);
+  bool release_a_surface();
+  bool reopen_contacts();
 
   const Dynamics& dynamics_;
   std::span<const double> parameters_;
@@ -108,7 +135,7 @@ class Mode {
   std::map<const Regime*, std::unique_ptr<Workspace>> workspaces_;
   Workspace* now_ = nullptr;
   std::vector<Contact> contacts_;
-  std::vector<double> contact_rates_;
+  std::vector<std::size_t> neighbours_;  ///< of the switch being decided: others on a joint that read the same states
   std::vector<std::pair<std::size_t, double>> tried_pieces_;
   std::vector<Turn> turns_;
   double last_instant_ = time_;

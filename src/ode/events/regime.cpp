@@ -8,36 +8,15 @@
 #include "expr/math.hpp"
 
 namespace simrun {
-namespace {
-
-std::optional<CurveCode> find_forcing(const Tape& tape) {
-  std::vector<bool> reads_state(tape.nodes.size());
-  std::vector<bool> reads_time(tape.nodes.size());
-  Expr sum;
-  for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
-    const Node& node = tape.nodes[i];
-    reads_state[i] = node.op == Op::recall || (node.op == Op::variable && node.address().bank == state_bank);
-    reads_time[i] = node.op == Op::variable && node.address().bank == time_bank;
-    for (int k = 0; k < arity(node.op); ++k) {
-      reads_state[i] = reads_state[i] || reads_state[node.operands[k]];
-      reads_time[i] = reads_time[i] || reads_time[node.operands[k]];
-    }
-    const bool peaks = node.op == Op::exp || node.op == Op::tanh || node.op == Op::atan ||
-                       (node.op == Op::divide && reads_time[node.operands[1]]);
-    if (peaks && reads_time[i] && !reads_state[i]) sum = sum ? sum + tape.originals[i] : tape.originals[i];
-  }
-  return sum ? std::optional(CurveCode(sum)) : std::nullopt;
-}
-
-}  // namespace
 
 Regime::Regime(const System& system, std::vector<Surface> surfaces, bool locate_events)
     : View(*system.graph),
       system_(system),
       sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
-      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()),
-      flow_switch_count_(switches_.size()),
-      forcing_(find_forcing(flow_.tape())) {
+      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
+  for (const Expr argument : switches_.freeze(sliding_.arguments())) surface_arguments_.emplace_back(argument);
+  flow_switch_count_ = switches_.size();
+
   Exprs signals;
   for (const Event& event : system.events) {
     if (!event.guard) signals.push_back(system.graph->constant(0));
@@ -54,7 +33,6 @@ Regime::Regime(const System& system, std::vector<Surface> surfaces, bool locate_
     const bool exact = variable && (variable == argument || switches_[i].identity.kind == Switch::Kind::sign);
     shifted_.push_back(exact ? std::optional(variable.node().address()) : std::nullopt);
     (exact && variable == system.time() && steers_flow(i) ? timed_ : watched_).push_back(i);
-    if (!switches_[i].code.pieces.empty()) nested_.push_back(i);
   }
 }
 
@@ -80,19 +58,28 @@ Exprs Regime::bounded_derivatives() const {
   return derivatives;
 }
 
-const Kernel& Regime::surface_values() const {
-  return cache.get({&sliding_, 0}, [&] {
-    Exprs values;
-    for (const Surface& surface : sliding_.surfaces()) values.push_back(surface.identity.argument);
-    values.push_back(sliding_.ambiguous());
-    return Kernel(in_order(values), Backend::interpreter);
-  });
+const Kernel& Regime::ambiguity() const {
+  return cache.get({&sliding_, 0}, [&] { return Kernel(in_order(Exprs{sliding_.ambiguous()}), Backend::interpreter); });
 }
 
 const CurveCode& Regime::rate(std::size_t i) const {
   return cache.get({&switches_, i}, [&] {
     const Expr one = system_.graph->constant(1);
     return CurveCode(rates_of({&switches_[i].argument, 1}, {std::span(&one, 1), flow_.derivatives()}).front());
+  });
+}
+
+const SurfaceNormal& Regime::normal(std::size_t i) const {
+  return cache.get({&switches_[i].argument, 0}, [&] {
+    std::vector<std::uint32_t> variables;
+    Exprs components;
+    for (const std::uint32_t bank : {time_bank, state_bank}) {
+      for (const auto& [index, component] : gradient(switches_[i].argument, bank)) {
+        variables.push_back(bank == time_bank ? 0 : index + 1);
+        components.push_back(component);
+      }
+    }
+    return SurfaceNormal{std::move(variables), Kernel(in_order(components), Backend::interpreter)};
   });
 }
 
@@ -118,6 +105,12 @@ const Regime& Dynamics::regime(std::vector<Surface> surfaces) const {
   std::ranges::sort(surfaces, {}, key_of);
   std::vector<std::pair<NodeId, double>> key(surfaces.size());
   std::ranges::transform(surfaces, key.begin(), key_of);
+  for (const Surface& surface : surfaces) {
+    for (const CoincidentSwitch& other : surface.coincident) {
+      for (const std::optional<double>& piece : other.pieces)
+        key.emplace_back(other.identity.argument.id(), piece.value_or(infinity));
+    }
+  }
   if (regimes_.size() >= limits::sliding_regimes && !regimes_.contains(key)) {
     fail_run("the solution has slid along more than " + std::to_string(limits::sliding_regimes) +
              " different sets of switches, which is the limit; smooth them, as tanh(v/0.001) does for sign(v)");

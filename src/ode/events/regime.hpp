@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <vector>
@@ -9,6 +10,12 @@
 #include "ode/span.hpp"
 
 namespace simrun {
+
+/// The gradient of a switch's argument by the time and the states.
+struct SurfaceNormal {
+  std::vector<std::uint32_t> variables;  ///< 0 for the time, and i + 1 for state i, in order
+  Kernel components;
+};
 
 /// A system while it slides along a given set of surfaces, most often none.
 class Regime final : public View {
@@ -27,23 +34,22 @@ class Regime final : public View {
   /// The switches on the time alone, whose crossings are known ahead; and all the others.
   const std::vector<std::size_t>& timed() const { return timed_; }
   const std::vector<std::size_t>& watched() const { return watched_; }
-  /// The switches whose arguments hold others.
-  const std::vector<std::size_t>& nested() const { return nested_; }
   /// The time or state that a switch's argument is, give or take a uniform term.
   std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
 
   /// For each event, the truth of its condition or the sign of its expression. Then for each sliding surface, 1 or -1
   /// if it lets go upward or downward.
   const Kernel& signals() const { return signals_; }
-  /// The argument of each sliding surface, and then whether the sliding is ambiguous.
-  const Kernel& surface_values() const;
+  /// The argument of each sliding surface. The switches inside them steer the flow.
+  const std::deque<CurveCode>& surface_arguments() const { return surface_arguments_; }
+  /// See `Sliding::ambiguous`.
+  const Kernel& ambiguity() const;
   /// How fast a switch's argument changes along the flow.
   const CurveCode& rate(std::size_t i) const;
+  const SurfaceNormal& normal(std::size_t i) const;
   /// What a reset gives its states. Call it with the graph locked.
   Exprs new_values(const Reset& reset) const;
   const Kernel& reset(const Reset& reset) const;
-  /// The parts of the flow that depend on time alone, and could hold a pulse too short for a step to notice.
-  const std::optional<CurveCode>& forcing() const { return forcing_; }
 
  private:
   Exprs clamped(std::span<const Expr> roots) const;
@@ -53,13 +59,12 @@ class Regime final : public View {
   Sliding sliding_;
   SwitchSet switches_;
   Flow flow_;
-  std::size_t flow_switch_count_;
+  std::deque<CurveCode> surface_arguments_;
+  std::size_t flow_switch_count_ = 0;
   std::vector<std::size_t> timed_;
   std::vector<std::size_t> watched_;
-  std::vector<std::size_t> nested_;
   std::vector<std::optional<Address>> shifted_;
   Kernel signals_{{}};
-  std::optional<CurveCode> forcing_;
 };
 
 /// A system and its regimes, compiled as runs come upon them. Runs on any threads can share it.

@@ -24,10 +24,9 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
     : surfaces_(std::move(surfaces)), derivatives_(derivatives), ambiguous_(graph.constant(0)) {
   if (surfaces_.empty()) return;
   const std::size_t count = surfaces_.size();
-  const std::vector<Exprs> flows = corners(derivatives);
-  Exprs arguments;
-  for (const Surface& surface : surfaces_) arguments.push_back(surface.identity.argument);
-  arguments = on_surfaces(arguments);
+  const std::vector<Exprs> flows = corners(derivatives, Equality::by_side);
+  for (const Surface& surface : surfaces_) arguments_.push_back(surface.identity.argument);
+  arguments_ = on_surfaces(arguments_);
 
   const Expr one = graph.constant(1);
   std::vector<Exprs> rows(count);
@@ -35,24 +34,26 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
   for (std::size_t j = 0; j < count; ++j) {
     Exprs jump(derivatives.size());
     std::ranges::transform(flows[j + 1], flows.front(), jump.begin(), difference);
-    const Exprs pulls = rates_of(arguments, {std::span<const Expr>(), jump});
+    const Exprs pulls = rates_of(arguments_, {std::span<const Expr>(), jump});
     for (std::size_t i = 0; i < count; ++i) rows[i].push_back(pulls[i]);
     for (std::size_t i = 0; i < jump.size(); ++i) all_above[i] += jump[i];
   }
-  const Exprs rates_below = rates_of(arguments, {std::span(&one, 1), flows.front()});
+  const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), flows.front()});
   for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
   // Where the two sides are for an instant the same, any share will do.
   for (const Expr share : solve_linear(std::move(rows))) shares_.push_back(rescue(share, 0.5));
 
   derivatives_ = mixed(derivatives);
-  for (const Expr argument : arguments) {
+  const Exprs tangent = mixture(flows);
+  for (const std::uint32_t i : variables_read(graph.tape(arguments_), state_bank)) derivatives_[i] = tangent[i];
+  for (const Expr argument : arguments_) {
     // A stuck velocity stays exactly 0, not 0 give or take rounding.
     const Expr variable = shifted_variable(argument);
     if (variable && variable.node().address().bank == state_bank)
       derivatives_[variable.node().address().index] = graph.constant(0);
   }
 
-  const Exprs truly_above = pinned(derivatives, [](std::size_t) { return 1; });
+  const Exprs truly_above = pinned(derivatives, Equality::by_side, [](std::size_t) { return 1; });
   for (std::size_t i = 0; count > 1 && i < derivatives.size(); ++i) {
     Expr size = abs(flows.front()[i]);
     for (std::size_t j = 0; j < count; ++j) size += abs(difference(flows[j + 1][i], flows.front()[i]));
@@ -60,39 +61,43 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
   }
 }
 
-Exprs Sliding::pinned(std::span<const Expr> roots, const std::function<double(std::size_t)>& side) const {
+Exprs Sliding::pinned(std::span<const Expr> roots, Equality equality,
+                      const std::function<double(std::size_t)>& side) const {
   if (surfaces_.empty()) return {roots.begin(), roots.end()};
   return with_fixed_pieces(roots, [&](const SwitchUse& use) -> Expr {
-    const auto surface = std::ranges::find(surfaces_, use.identity, &Surface::identity);
-    if (surface == surfaces_.end()) return {};
-    // `v == 0` is true throughout, though it is false on both sides.
-    const bool tests_equality = use.op == Op::equal || use.op == Op::not_equal;
-    const double direction = tests_equality ? 0 : side(static_cast<std::size_t>(surface - surfaces_.begin()));
-    return literal(
-        direction == 0 ? use.identity.piece_at(surface->joint) : use.identity.piece_beside(surface->joint, direction),
-        use.argument);
+    const bool is_on = equality == Equality::on_surface && (use.op == Op::equal || use.op == Op::not_equal);
+    for (std::size_t j = 0; j < surfaces_.size(); ++j) {
+      const Surface& surface = surfaces_[j];
+      if (surface.identity == use.identity)
+        return literal(use.identity.piece_beside(surface.joint, is_on ? 0 : side(j)), use.argument);
+      const auto other = std::ranges::find(surface.coincident, use.identity, &CoincidentSwitch::identity);
+      if (other == surface.coincident.end()) continue;
+      // An equality that holds all over one side, as where a limiter does not limit, is as much a matter of sides.
+      const bool only_on_surface = other->piece(-1) != other->piece(0) && other->piece(1) != other->piece(0);
+      if (const auto piece = other->piece(is_on && only_on_surface ? 0 : side(j))) return literal(*piece, use.argument);
+    }
+    return {};
   });
 }
 
 Exprs Sliding::on_surfaces(std::span<const Expr> roots) const {
-  return pinned(roots, [](std::size_t) { return 0; });
+  return pinned(roots, Equality::on_surface, [](std::size_t) { return 0; });
 }
 
-std::vector<Exprs> Sliding::corners(std::span<const Expr> roots) const {
+std::vector<Exprs> Sliding::corners(std::span<const Expr> roots, Equality equality) const {
   std::vector<Exprs> all;
   for (std::size_t above = 0; above <= surfaces_.size(); ++above) {
-    all.push_back(pinned(roots, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
+    all.push_back(pinned(roots, equality, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
   }
   return all;
 }
 
-Exprs Sliding::mixed(std::span<const Expr> roots) const {
-  const std::vector<Exprs> at = corners(roots);
-  Exprs mixture = at.front();
+Exprs Sliding::mixture(const std::vector<Exprs>& at) const {
+  Exprs sum = at.front();
   for (std::size_t j = 0; j < surfaces_.size(); ++j) {
-    for (std::size_t i = 0; i < mixture.size(); ++i) mixture[i] += shares_[j] * difference(at[j + 1][i], at.front()[i]);
+    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += shares_[j] * difference(at[j + 1][i], at.front()[i]);
   }
-  return mixture;
+  return sum;
 }
 
 }  // namespace simrun

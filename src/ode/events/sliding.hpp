@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -8,12 +10,21 @@
 
 namespace simrun {
 
+/// A switch that changes on another's surface, as `clamp(u, -1, 1) == u` does on that of `u > 1`.
+struct CoincidentSwitch {
+  Switch identity;
+  /// Below the surface, on it and above it. Nothing where the surface does not settle it.
+  std::array<std::optional<double>, 3> pieces{};
+
+  std::optional<double>& piece(double side) { return pieces[static_cast<std::size_t>(side + 1)]; }
+  std::optional<double> piece(double side) const { return pieces[static_cast<std::size_t>(side + 1)]; }
+};
+
 /// One joint of a switch.
 struct Surface {
   Switch identity;
   double joint = 0;
-
-  bool operator==(const Surface&) const = default;
+  std::vector<CoincidentSwitch> coincident{};
 };
 
 /// The variable that an expression is, give or take a uniform term. Nothing for any other expression.
@@ -26,6 +37,8 @@ class Sliding {
   Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& derivatives);
 
   const std::vector<Surface>& surfaces() const { return surfaces_; }
+  /// What each surface holds at its joint.
+  const Exprs& arguments() const { return arguments_; }
   const Exprs& derivatives() const { return derivatives_; }
   /// For each surface, the share of the flow above it. The surface lets go when that leaves 0 to 1.
   const Exprs& shares() const { return shares_; }
@@ -33,17 +46,22 @@ class Sliding {
   Expr ambiguous() const { return ambiguous_; }
 
   /// Expressions as that mixture sees them: a friction force, say, takes the value that holds the body still.
-  Exprs mixed(std::span<const Expr> roots) const;
+  Exprs mixed(std::span<const Expr> roots) const { return mixture(corners(roots, Equality::on_surface)); }
   /// Expressions with each switch exactly on its surface.
   Exprs on_surfaces(std::span<const Expr> roots) const;
 
  private:
+  /// `v == 0` is true throughout a slide along v = 0, but the flows that hold it there are those on either side.
+  enum class Equality : std::uint8_t { on_surface, by_side };
+
   /// `side(j)` is 1 or -1 for the side of surface j, or 0 to be on it.
-  Exprs pinned(std::span<const Expr> roots, const std::function<double(std::size_t)>& side) const;
+  Exprs pinned(std::span<const Expr> roots, Equality equality, const std::function<double(std::size_t)>& side) const;
   /// With every surface left below, and then with each in turn above.
-  std::vector<Exprs> corners(std::span<const Expr> roots) const;
+  std::vector<Exprs> corners(std::span<const Expr> roots, Equality equality) const;
+  Exprs mixture(const std::vector<Exprs>& at) const;
 
   std::vector<Surface> surfaces_;
+  Exprs arguments_;
   Exprs shares_;
   Exprs derivatives_;
   Expr ambiguous_;

@@ -2,14 +2,47 @@
 
 #include <algorithm>
 
+#include "core/root_finding.hpp"
 #include "ode/system.hpp"
 
 namespace simrun {
+namespace {
+
+double place_of(const Crossing& crossing) { return crossing.exit.place; }
+
+/// The share of a step that the rounding of times may hide, at a fraction of it.
+double time_resolution(const Interpolant& step, double u) {
+  return 8 * epsilon * (u + (step.is_compensated ? 0 : std::abs(step.start_time / step.length())));
+}
+
+/// How much a curve changes at u when each thing that it reads is moved in the twelfth digit. The check of a search
+/// uses this, and not `Curve::noise`, so that one fault cannot deceive both.
+double sensitivity_to_rounding(Curve& curve, Path& path, double u) {
+  constexpr double nudge = 1e-12;
+  const Interpolant& step = *path.step;
+  const double value = curve.at(u);
+  const double t = step.time_seen_at(u);
+  const auto change = [&](double time) {
+    const double gap = std::abs(curve.at(time, path.state.data()) - value);
+    return std::isfinite(gap) ? gap : 0;
+  };
+  double sum = change(t - 1e3 * step.time_noise(u));
+  for (const std::uint32_t i : curve.code().states) {
+    const double kept = path.state[i];
+    path.state[i] += nudge * step.noise(i, u) / epsilon;
+    sum += change(t);
+    path.state[i] = kept;
+  }
+  return sum;
+}
+
+}  // namespace
 
 Exprs SwitchSet::freeze(std::span<const Expr> roots) {
   return with_fixed_pieces(roots, [&](const SwitchUse& use) {
     const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
     if (is_new) members_.push_back({use.identity, use.argument, CurveCode(use.argument)});
+    if (is_new && !members_.back().code.pieces.empty()) nested_.push_back(position->second);
     if (use.op == Op::equal || use.op == Op::not_equal) members_[position->second].tested_for_equality = true;
     return use.argument.graph().variable(piece_bank, position->second);
   });
@@ -47,6 +80,25 @@ bool Switchboard::fits(std::size_t i, double value) const {
   return value > band.low - slack_[i] && value < band.high + slack_[i];
 }
 
+double Switchboard::excess(std::size_t i, double value) const {
+  const Interval band = set_[i].identity.extent(path_.pieces[i]);
+  if (std::isnan(value) || std::isnan(band.low)) return std::isnan(value) == std::isnan(band.low) ? 0 : infinity;
+  return band.contains(value) ? 0 : std::max(band.low - value, value - band.high) - slack_[i];
+}
+
+std::optional<double> Switchboard::joint_at(std::size_t i, double value, double t, const double* state) {
+  const double joint = set_[i].identity.nearest_joint(value);
+  const bool is_on = value == joint || std::abs(value - joint) <= 4 * curves_[i].noise(t, state);
+  return is_on ? std::optional(joint) : std::nullopt;
+}
+
+bool Switchboard::holds_another(std::size_t i, std::span<const Crossing> crossings) const {
+  const std::vector<std::uint32_t>& inner = set_[i].code.pieces;
+  return !inner.empty() && std::ranges::any_of(crossings, [&](const Crossing& other) {
+    return std::ranges::binary_search(inner, other.index);
+  });
+}
+
 double Switchboard::joint_of(const Crossing& crossing) const {
   const Interval band = set_[crossing.index].identity.extent(path_.pieces[crossing.index]);
   return crossing.exit.heading > 0 ? band.high : band.low;
@@ -56,7 +108,8 @@ bool Switchboard::is_far_from_joints(std::span<const std::size_t> watched, const
   return std::ranges::all_of(watched, [&](std::size_t i) {
     const Interval range = curves_[i].enclose_roughly(stepper);
     const Interval band = set_[i].identity.extent(piece(i));
-    return range.low > band.low && range.high < band.high;
+    const Interpolant& step = stepper.last_step();
+    return range.low > band.low && range.high < band.high && band.contains(value(i, step.end_time, step.end));
   });
 }
 
@@ -67,23 +120,56 @@ bool Switchboard::hugs_joint(const Crossing& crossing) {
          16 * curve.noise(middle) + slack_[crossing.index];
 }
 
+/// Two crossings are one instant if their times are, or if either switch is on its joint at the other's.
+void Switchboard::keep_first_crossings(std::vector<Crossing>& crossings) {
+  if (crossings.size() < 2) return;
+  const Crossing first = std::ranges::min(crossings, {}, place_of);
+  const auto is_on_joint = [&](const Crossing& crossing, double u) {
+    Curve& curve = curves_[crossing.index];
+    return crossing.exit.heading != 0 && std::abs(curve.at(u) - joint_of(crossing)) <= 2 * curve.noise(u);
+  };
+  std::erase_if(crossings, [&](const Crossing& other) {
+    const double gap = place_of(other) - place_of(first);
+    if (gap <= time_resolution(*path_.step, place_of(first))) return false;
+    return gap > 1e-7 || !(is_on_joint(other, place_of(first)) || is_on_joint(first, place_of(other)));
+  });
+}
+
+/// If each switch's argument lies in its piece, then so do those of the switches that hold it, and the frozen
+/// expressions equal those that were written. This tests that at `to`, and finds by bisection where it stopped holding.
+std::optional<Exit> Switchboard::missed_exit(std::size_t i, double from, double to) {
+  Curve& curve = curves_[i];
+  const double last = curve.at(to);
+  if (excess(i, last) <= 0) return std::nullopt;
+  const double tolerance = sensitivity_to_rounding(curve, path_, to);
+  const auto side = [&](double u) { return excess(i, curve.at(u)) <= tolerance ? 1.0 : -1.0; };
+  if (side(to) > 0) return std::nullopt;
+  if (side(from) < 0) return Exit{from};
+  const Interval band = set_[i].identity.extent(piece(i));
+  return Exit{find_sign_change(side, from, 1, to, -1), double(last > band.high) - double(last < band.low)};
+}
+
 std::optional<double> Switchboard::search(std::span<const std::size_t> watched, double from, double to,
                                           std::vector<Crossing>& crossings) {
-  const Interpolant& step = *path_.step;
-  const auto just_after = [&](double u) {
-    return std::min(to, u + 8 * epsilon * (u + std::abs(step.start_time / step.length())));
+  const auto last_place = [&] {
+    keep_first_crossings(crossings);
+    return crossings.empty() ? to : place_of(std::ranges::max(crossings, {}, place_of));
   };
   crossings.clear();
-  double reach = to;
   for (const std::size_t i : watched) {
-    const auto exit = first_exit(curves_[i], set_[i].identity.extent(piece(i)), slack_[i], from, to, effort_);
-    if (!exit || exit->place > reach) continue;
-    crossings.push_back({i, *exit});
-    reach = std::min(reach, just_after(exit->place));
+    if (const auto exit = first_exit(curves_[i], set_[i].identity.extent(piece(i)), slack_[i], from, to, effort_))
+      crossings.push_back({i, *exit});
   }
-  if (crossings.empty()) return std::nullopt;
-  std::erase_if(crossings, [&](const Crossing& crossing) { return crossing.exit.place > reach; });
-  return std::ranges::max(crossings, {}, [](const Crossing& crossing) { return crossing.exit.place; }).exit.place;
+  const double end = last_place();
+  const std::size_t found = crossings.size();
+  for (const std::size_t i : watched) {
+    const std::span<const Crossing> known(crossings.data(), found);
+    const auto exit = std::ranges::count(known, i, &Crossing::index) > 0 ? std::nullopt : missed_exit(i, from, end);
+    if (exit) crossings.push_back({i, *exit});
+  }
+  path_.instant = crossings.size() > found ? last_place() : end;
+  if (crossings.empty()) path_.instant.reset();
+  return path_.instant;
 }
 
 }  // namespace simrun

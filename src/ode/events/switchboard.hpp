@@ -28,14 +28,20 @@ class SwitchSet {
   std::size_t size() const { return members_.size(); }
   const Member& operator[](std::size_t i) const { return members_[i]; }
   std::optional<std::size_t> find(const Switch& identity) const;
+  /// The members whose arguments hold others.
+  const std::vector<std::size_t>& nested() const { return nested_; }
 
  private:
   using Key = std::tuple<NodeId, Switch::Kind, const Table*>;
   static Key key_of(const Switch& identity) { return {identity.argument.id(), identity.kind, identity.joints.get()}; }
 
   std::deque<Member> members_;
+  std::vector<std::size_t> nested_;
   std::map<Key, std::size_t> positions_;
 };
+
+/// Equality, with NaN equal to itself.
+inline bool same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 struct Crossing {
   std::size_t index = 0;
@@ -61,13 +67,17 @@ class Switchboard {
   /// Puts a switch on a piece, and forgives the little by which `value` may miss it.
   void place(std::size_t i, double piece, double value);
   bool fits(std::size_t i, double value) const;
+  /// The joint that `value`, a switch's argument at the current instant, is on to within rounding.
+  std::optional<double> joint_at(std::size_t i, double value, double t, const double* state);
+  /// True if a switch's argument holds one of the switches that cross. A step says nothing of where it goes next.
+  bool holds_another(std::size_t i, std::span<const Crossing> crossings) const;
   /// The joint that an exit passes.
   double joint_of(const Crossing& crossing) const;
 
   /// True if none of the `watched` switches came near a joint in the last step.
   bool is_far_from_joints(std::span<const std::size_t> watched, const Stepper& stepper);
   /// The first crossings of the `watched` switches on the path's step from `from` to `to`: more than one if they are
-  /// a rounding apart. Returns their place, or nothing.
+  /// a rounding apart. Returns their place, or nothing. Up to there, every switch is then checked against its argument.
   std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
                                std::vector<Crossing>& crossings);
   /// True if any search was cut short.
@@ -76,6 +86,11 @@ class Switchboard {
   bool hugs_joint(const Crossing& crossing);
 
  private:
+  /// How far a value lies outside a switch's piece and its slack.
+  double excess(std::size_t i, double value) const;
+  void keep_first_crossings(std::vector<Crossing>& crossings);
+  std::optional<Exit> missed_exit(std::size_t i, double from, double to);
+
   const SwitchSet& set_;
   Path path_;
   std::vector<Curve> curves_;

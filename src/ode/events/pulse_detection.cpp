@@ -1,0 +1,201 @@
+#include "ode/events/pulse_detection.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "expr/math.hpp"
+#include "ode/events/exit_search.hpp"
+#include "ode/events/sharp_terms.hpp"
+#include "ode/methods.hpp"
+
+namespace simrun {
+namespace {
+
+/// How far an exponent may rise above its values at the ends of a step, and by what factor a divisor may fall.
+constexpr double exponent_margin = 3;
+constexpr double divisor_margin = 4;
+/// Below this, an exponential is 0.
+constexpr double least_exponent = -700;
+
+Expr is_flat(const SharpTerm& term) {
+  return term.kind == SharpTerm::Kind::exponential ? literal(1, term.argument)
+                                                   : term.visible_below < abs(term.argument);
+}
+
+/// Whether any term is flat at a point. It is the first test, and needs no bounds.
+Kernel compile_flatness(const std::vector<SharpTerm>& terms) {
+  Expr count = literal(0, terms.front().argument);
+  for (const SharpTerm& term : terms) count += is_flat(term);
+  return Kernel(in_order({&count, 1}), count.uniform() ? Backend::interpreter : Backend::fastest);
+}
+
+/// The second test. Its bank holds the radii of the time and of the states about a step's start, and then gets, for
+/// each term, whether those leave room for a pulse.
+struct SuspicionCode {
+  SuspicionCode(const std::vector<SharpTerm>& terms, std::size_t state_count) {
+    Graph& graph = terms.front().argument.graph();
+    Exprs arguments;
+    for (const SharpTerm& term : terms) arguments.push_back(term.argument);
+    const Tape tape = graph.tape(arguments);
+    states = variables_read(tape, state_bank);
+    const std::vector<std::uint32_t> pieces = variables_read(tape, piece_bank);
+    piece_count = pieces.empty() ? 0 : pieces.back() + 1;
+    Exprs inputs;
+    for (std::size_t i = 0; i <= state_count; ++i) inputs.push_back(graph.variable(output_bank, i));
+    const Exprs radii = radii_of(arguments, {std::span(inputs).first(1), std::span(inputs).subspan(1)});
+    std::vector<Assignment> assignments;
+    for (std::size_t k = 0; k < terms.size(); ++k) {
+      const Expr a = arguments[k];
+      const Expr is_clear = terms[k].kind == SharpTerm::Kind::exponential
+                                ? either(radii[k] <= exponent_margin, a + radii[k] < least_exponent)
+                                : either(opposite(is_flat(terms[k])), radii[k] < (1 - 1 / divisor_margin) * abs(a));
+      assignments.push_back({static_cast<std::uint32_t>(inputs.size() + k), opposite(is_clear)});
+    }
+    kernel = Kernel(assignments);
+  }
+
+  Kernel kernel{{}};
+  std::vector<std::uint32_t> states;
+  std::size_t piece_count = 0;
+};
+
+/// The values that an argument may take in a step that holds no pulse, given those at the step's ends.
+Interval quiet_band(const SharpTerm& term, double first, double last) {
+  if (term.kind == SharpTerm::Kind::exponential)
+    return {-infinity, std::max({first + exponent_margin, last + exponent_margin, least_exponent})};
+  const double nearer = std::min({std::abs(first), std::abs(last), 1e300});
+  if (!(nearer > term.visible_below)) return {-infinity, infinity};
+  const double edge = term.kind == SharpTerm::Kind::sigmoid ? 1 : nearer / divisor_margin;
+  return first > 0 ? Interval{edge, infinity} : Interval{-infinity, -edge};
+}
+
+/// A local maximum of `height` near u, by compass search.
+template <class Height>
+double climb(const Height& height, double u) {
+  double best = height(u);
+  for (double stride = 1e-9 * u; stride > 1e-12 * u;) {
+    const double start = u;
+    for (const double trial : {start + stride, start - stride}) {
+      if (const double value = trial > 0 && trial < 1 ? height(trial) : -infinity; value > best) {
+        best = value;
+        u = trial;
+        break;
+      }
+    }
+    stride *= u != start ? 2 : 0.25;
+  }
+  return u;
+}
+
+class PulseDetector final : public Stepper {
+ public:
+  PulseDetector(std::unique_ptr<Stepper> inner, const StepperSetup& setup, const std::vector<SharpTerm>& terms)
+      : inner_(std::move(inner)),
+        setup_(setup),
+        terms_(terms),
+        flatness_(setup.flow.cache.get({&terms, 0}, [&] { return compile_flatness(terms); }), setup.parameters),
+        first_state_(setup.flow.size()),
+        bank_(1 + first_state_.size() + terms.size()) {}
+
+  void start(double t, const double* state, double step_size) override {
+    inner_->start(t, state, step_size);
+    step_ = inner_->last_step();
+  }
+
+  void step(double limit) override {
+    inner_->step(limit);
+    while (const std::optional<double> peak = first_hidden_peak()) take_again(*peak);
+    step_ = inner_->last_step();
+  }
+
+  const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }
+  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
+  double step_size() const override { return inner_->step_size(); }
+  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
+
+ private:
+  void take_again(double end_time) {
+    const Interpolant& step = inner_->last_step();
+    const double t = step.start_time;
+    std::copy_n(step.start, first_state_.size(), first_state_.begin());
+    counted_ = setup_.stats.steps_by_method;
+    inner_->start(t, first_state_.data(), std::abs(end_time - t));
+    inner_->step(end_time);
+    for (auto& [method, count] : setup_.stats.steps_by_method) count = counted_[method];
+    ++setup_.stats.rejected;
+  }
+
+  /// For each term, 0 if the last step cannot have hidden a pulse of it.
+  std::span<const double> suspects() {
+    const Interpolant& step = inner_->last_step();
+    double any_flat = 0;
+    flatness_(&step.start_time, step.start, setup_.pieces, &any_flat);
+    if (any_flat == 0) return {};
+    if (!suspicion_) {
+      code_ = &setup_.flow.cache.get({&terms_, 1}, [&] { return SuspicionCode(terms_, step.size); });
+      suspicion_.emplace(code_->kernel, setup_.parameters);
+    }
+    bank_[0] = std::abs(step.length());
+    for (const std::uint32_t i : code_->states) {
+      Interval range = inner_->rough_bounds(i);
+      if (std::isinf(range.low)) range = inner_->interpolant().bounds(i, 0, 1);
+      bank_[1 + i] = std::max(range.high - step.start[i], step.start[i] - range.low);
+    }
+    (*suspicion_)(&step.start_time, step.start, setup_.pieces, bank_.data());
+    return std::span(bank_).last(terms_.size());
+  }
+
+  Curve& curve_of(std::size_t k) {
+    if (!path_) path_.emplace(first_state_.size(), code_->piece_count);
+    auto found = curves_.find(k);
+    if (found == curves_.end()) {
+      const CurveCode& code = setup_.flow.cache.get({&terms_, 2 + k}, [&] { return CurveCode(terms_[k].argument); });
+      found = curves_.try_emplace(k, code, setup_.parameters, *path_).first;
+    }
+    for (const std::uint32_t i : found->second.code().pieces) path_->pieces[i] = setup_.pieces[i];
+    path_->step = &inner_->interpolant();
+    return found->second;
+  }
+
+  std::optional<double> first_hidden_peak() {
+    const std::span<const double> is_suspect = suspects();
+    double first = 1;
+    for (std::size_t k = 0; k < is_suspect.size(); ++k) {
+      if (is_suspect[k] == 0) continue;
+      Curve& curve = curve_of(k);
+      const Interval band = quiet_band(terms_[k], curve.at(0), curve.at(1));
+      if (!(band.low > -infinity || band.high < infinity)) continue;
+      const std::optional<Exit> exit = first_exit(curve, band, 0, 0, first, effort_);
+      if (!exit) continue;
+      const bool rises = terms_[k].kind == SharpTerm::Kind::exponential;
+      const auto height = [&](double u) { return rises ? curve.at(u) : -std::abs(curve.at(u)); };
+      first = std::min(first, climb(height, exit->place));
+    }
+    const Interpolant& step = inner_->last_step();
+    const double time = step.time_at(first);
+    const auto is_near = [&](double end) { return std::abs(time - end) <= 256 * epsilon * std::abs(end); };
+    return is_near(step.start_time) || is_near(step.end_time) ? std::nullopt : std::optional(time);
+  }
+
+  std::unique_ptr<Stepper> inner_;
+  StepperSetup setup_;
+  const std::vector<SharpTerm>& terms_;
+  Evaluator flatness_;
+  const SuspicionCode* code_ = nullptr;
+  std::optional<Evaluator> suspicion_;
+  std::vector<double> first_state_;
+  std::vector<double> bank_;
+  std::optional<Path> path_;
+  std::map<std::size_t, Curve> curves_;
+  Effort effort_;
+  decltype(Stats::steps_by_method) counted_;  ///< a step that is taken again counts once
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> with_pulse_detection(std::unique_ptr<Stepper> stepper, const StepperSetup& setup) {
+  if (setup.settings.method->kind != Method::Kind::adaptive || sharp_terms(setup.flow).empty()) return stepper;
+  return std::make_unique<PulseDetector>(std::move(stepper), setup, sharp_terms(setup.flow));
+}
+
+}  // namespace simrun

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ode/flow.hpp"
+
+namespace simrun {
+
+/// A part of a flow that is nearly flat for most values of its argument, and steep for a few.
+struct SharpTerm {
+  enum class Kind : std::uint8_t {
+    exponential,  ///< it grows as exp(argument)
+    sigmoid,      ///< it is steep only while |argument| is below about 1
+    reciprocal,   ///< it grows as 1/|argument|
+  };
+
+  Kind kind;
+  Expr argument;
+  /// While |argument| is below it, the term is not flat, and the error control needs no help.
+  double visible_below = 0;
+};
+
+/// Exponentials, high powers, tanh and its kin, and sums such as w^2 + z^2 under a division, a root or a logarithm.
+const std::vector<SharpTerm>& sharp_terms(const Flow& flow);
+
+}  // namespace simrun

@@ -1,0 +1,220 @@
+// How a solution leaves a switching surface g = 0. Let a, b and c be the rates of g under the equations above the
+// surface, below it and on it. It slides if a < 0 < b (Filippov), rests if c = 0 and nothing carries it off, and
+// otherwise goes to the side whose own equations lead away. Where rates tie, the step that found the crossing decides.
+
+#include <algorithm>
+
+#include "core/fault.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "ode/events/mode.hpp"
+
+namespace simrun {
+namespace {
+
+double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign, rate, 0, 0); }
+
+}  // namespace
+
+/// The components that are not 0.
+std::vector<std::pair<std::uint32_t, double>> Mode::normal(std::size_t i) {
+  const SurfaceNormal& code = regime().normal(i);
+  std::vector<double> values(code.variables.size());
+  Evaluator(code.components, parameters_)(&time_, state_.data(), board().path().pieces.data(), values.data());
+  std::vector<std::pair<std::uint32_t, double>> components;
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    if (values[k] != 0) components.emplace_back(code.variables[k], values[k]);
+  }
+  return components;
+}
+
+/// 1 or -1 if the other switch has the same surface, facing the same way or not; 0 if its argument is flat here.
+std::optional<double> Mode::orientation(std::size_t i, std::size_t other) {
+  const auto own = normal(i);
+  const auto others = normal(other);
+  if (others.empty()) return 0;
+  if (own.empty()) return std::nullopt;
+  const double factor = others.front().second / own.front().second;
+  const auto in_proportion = [&](const auto& a, const auto& b) {
+    return a.first == b.first && std::abs(factor * a.second - b.second) <= 1e-9 * std::abs(b.second);
+  };
+  return std::ranges::equal(own, others, in_proportion) ? std::optional(direction_of(factor)) : std::nullopt;
+}
+
+void Mode::find_neighbours(std::size_t i) {
+  const SwitchSet& switches = regime().switches();
+  const std::vector<std::uint32_t>& states = switches[i].code.states;
+  const auto add = [&](std::size_t j) {
+    if (j != i && regime().steers_flow(j) &&
+        std::ranges::find_first_of(states, switches[j].code.states) != states.end())
+      neighbours_.push_back(j);
+  };
+  neighbours_.clear();
+  for (const Contact& contact : contacts_) {
+    if (!contact.decided) add(contact.index);
+  }
+  for (const std::size_t j : switches.nested()) {
+    if (j > i && switches[j].identity.kind == Switch::Kind::sign && board().piece(j) == 0) add(j);
+  }
+  std::ranges::sort(neighbours_);
+  neighbours_.erase(std::ranges::unique(neighbours_).begin(), neighbours_.end());
+}
+
+/// The rate of a switch's argument on one side of its surface. The pieces of coincident switches go into `surface`.
+double Mode::rate_on_side(std::size_t i, Surface& surface, double side) {
+  try_piece(i, surface.identity.piece_beside(surface.joint, side));
+  const std::vector<std::size_t>& nested = board().set().nested();
+  auto next_nested = std::ranges::upper_bound(nested, i);
+  for (const std::size_t j : neighbours_) {
+    for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
+    const Switch& identity = regime().switches()[j].identity;
+    const double value = argument(j);
+    const Contact* const contact = contact_of(j);
+    const bool is_unmoved = regime().switches()[j].code.pieces.empty() || same_value(value, now_->arguments[j]);
+    const auto joint = is_unmoved ? std::optional(contact != nullptr ? contact->surface.joint : 0) : joint_at(j, value);
+    const std::optional<double> facing = joint ? orientation(i, j) : std::nullopt;
+    if (!joint || !facing) continue;
+    try_piece(j, identity.piece_beside(*joint, *facing * side));
+    auto known = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
+    if (known == surface.coincident.end()) known = surface.coincident.insert(known, {identity});
+    known->piece(side) = board().piece(j);
+  }
+  for (; next_nested != nested.end(); ++next_nested) try_nested(*next_nested);
+  const double result = rate(i);
+  end_trial();
+  return result;
+}
+
+/// 1 or -1 for a side, 0 to rest on the joint, or nothing to slide along it.
+std::optional<double> Mode::side_in_flow(Contact& contact) {
+  Surface& surface = contact.surface;
+  find_neighbours(contact.index);
+  const double above = rate_on_side(contact.index, surface, 1);
+  const double below = rate_on_side(contact.index, surface, -1);
+  const double on = rate_on_side(contact.index, surface, 0);
+  std::erase_if(surface.coincident, [](const CoincidentSwitch& other) { return other.piece(-1) == other.piece(1); });
+
+  const double heading = contact.heading;
+  const double behind = heading > 0 ? below : above;
+  const bool is_stale = !contact.departs && !std::isnan(contact.rate) && contact.rate != behind;
+  const bool seen_through = contact.seen_through && !is_stale;
+  const bool carries_on = heading * (heading > 0 ? above : below) > 0;
+  // A side whose rate is 0 holds the solution too, if it has come from that side, or from neither.
+  const auto holds = [&](double side, double inward) {
+    return inward > 0 || (inward == 0 && (heading == 0 || (heading == -side && !contact.departs)));
+  };
+  const bool pushed_in = holds(1, -above) && holds(-1, below) && above < below;
+
+  // The user's own formula for the joint, as in if(v == 0, ...), comes first.
+  if (on == 0 && !contact.departs) {
+    const auto tests_equality = [&](const Switch& identity) {
+      return regime().switches()[regime().switches().find(identity).value_or(contact.index)].tested_for_equality;
+    };
+    if (tests_equality(surface.identity) ||
+        std::ranges::any_of(surface.coincident, tests_equality, &CoincidentSwitch::identity))
+      return 0;
+    const bool passes = surface.identity.kind == Switch::Kind::sign ? carries_on : seen_through;
+    if (!(above < 0 && below > 0) && !passes) return 0;
+  }
+  if (pushed_in) return std::nullopt;
+  if (seen_through || carries_on) return heading;
+  if (above > 0 && below < 0) return direction_of(on);
+  if (above > 0 || below < 0) return above > 0 ? 1 : -1;
+  return direction_of(on);
+}
+
+void Mode::take_side(const Contact& contact, double side) {
+  move(contact.index, contact.surface.identity.piece_beside(contact.surface.joint, side));
+  for (const CoincidentSwitch& other : contact.surface.coincident) {
+    const std::optional<std::size_t> j = regime().switches().find(other.identity);
+    const std::optional<double> piece = other.piece(side);
+    if (!j || !piece) continue;
+    if (contact_of(*j) == nullptr)
+      contacts_.push_back({{other.identity, other.identity.nearest_joint(argument(*j))}, *j});
+    contact_of(*j)->decided = true;
+    move(*j, *piece);
+  }
+}
+
+void Mode::decide(Contact& contact) {
+  contact.decided = true;
+  Contact copy = contact;
+  std::optional<double> side = copy.heading;
+  if (regime().steers_flow(copy.index) && !regime().switches()[copy.index].code.states.empty()) {
+    side = side_in_flow(copy);
+  } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
+    side = direction_of(rate(copy.index));
+  }
+  if (side) {
+    take_side(copy, *side);
+    Contact* const kept = contacts_.size() > 1 ? contact_of(copy.index) : nullptr;
+    if (kept != nullptr) kept->rate = rate(copy.index);
+    return leave_displaced_surfaces();
+  }
+  std::vector<Surface> surfaces = regime().sliding().surfaces();
+  surfaces.push_back(copy.surface);
+  enter(surfaces);
+  double is_ambiguous = 0;
+  Evaluator(regime().ambiguity(), parameters_)(&time_, state_.data(), nullptr, &is_ambiguous);
+  if (is_ambiguous != 0) {
+    fail_run("at t = " + rounded_text(time_) +
+             " the solution is held on several switches that multiply each other, so "
+             "its motion is not defined; smooth one of them, as tanh(v/0.001) does for sign(v)");
+  }
+}
+
+bool Mode::release_a_surface() {
+  std::vector<Surface> surfaces = regime().sliding().surfaces();
+  if (surfaces.empty()) return false;
+  const std::span<const double> verdicts = signals().last(surfaces.size());
+  const auto verdict = std::ranges::find_if(verdicts, [](double value) { return value != 0; });
+  if (verdict == verdicts.end()) return false;
+  const double heading = *verdict;
+  const auto position = surfaces.begin() + (verdict - verdicts.begin());
+  const Surface released = std::move(*position);
+  surfaces.erase(position);
+  enter(surfaces);
+  if (const auto i = regime().switches().find(released.identity)) {
+    const Contact contact{released, *i, heading, true, true, true};
+    drop_contact(*i);
+    contacts_.push_back({{released.identity, released.joint}, *i, heading, true, true, true});
+    take_side(contact, heading);
+  }
+  return true;
+}
+
+/// A later choice may have changed the flow, so that an earlier one now leads the wrong way.
+bool Mode::reopen_contacts() {
+  bool any = false;
+  for (Contact& contact : contacts_) {
+    if (std::isnan(contact.rate)) continue;
+    const double now = rate(contact.index);
+    if (direction_of(now) == direction_of(contact.rate)) continue;
+    contact = {{contact.surface.identity, contact.surface.joint}, contact.index};
+    any = true;
+  }
+  return any;
+}
+
+void Mode::choose_sides() {
+  // The time goes its way whatever the others do, and an outer switch depends on those inside it.
+  const auto rank = [&](const Contact& contact) {
+    return std::tuple(contact.decided, !regime().switches()[contact.index].code.states.empty(), contact.index);
+  };
+  const std::size_t most_rounds = limits::firings_at_one_instant + 20 * board().size();
+  int reviews_left = 3;
+  for (std::size_t round = 0; round < most_rounds; ++round) {
+    const auto next = std::ranges::min_element(contacts_, {}, rank);
+    if (next != contacts_.end() && !next->decided) {
+      decide(*next);
+    } else if (!release_a_surface() &&
+               (round == 0 || contacts_.size() < 2 || reviews_left-- == 0 || !reopen_contacts())) {
+      return;
+    }
+  }
+  fail_run("at t = " + rounded_text(time_) +
+           " no choice of sides suits all the switches at once; smooth one of them, as "
+           "tanh(v/0.001) does for sign(v)");
+}
+
+}  // namespace simrun
