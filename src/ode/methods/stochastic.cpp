@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <optional>
 
+#include "core/elementary.hpp"
 #include "expr/differentiate.hpp"
 #include "expr/math.hpp"
 #include "ode/methods/fixed_stepper.hpp"
@@ -8,17 +10,64 @@
 namespace simrun {
 namespace {
 
-/// For each noisy state, its coefficient g, and then g*g'/2 for Milstein's correction.
+/// What `noise_kernel` gives for each noisy state.
+enum NoiseTerm : std::uint8_t {
+  diffusion,            ///< the coefficient g
+  milstein_correction,  ///< g*g'/2
+  diffusion_at_zero,    ///< of a nonnegative state, g with that state at 0
+  noise_term_count
+};
+
 Kernel noise_kernel(const System& system, bool corrects) {
+  Exprs states;
+  for (std::uint32_t i = 0; i < system.states.size(); ++i) states.push_back(system.state(i));
   Exprs terms;
   for (std::uint32_t i = 0; i < system.states.size(); ++i) {
     const Expr g = system.states[i].noise;
     if (!g) continue;
+    const Expr zero = literal(0, g);
     terms.push_back(g);
-    terms.push_back(corrects ? finite_or_zero(g * derivative(g, system.state(i)) / 2) : literal(0, g));
+    terms.push_back(corrects ? finite_or_zero(g * derivative(g, system.state(i)) / 2) : zero);
+    states[i] = zero;
+    terms.push_back(system.states[i].nonnegative ? substitute(tape_of(g), {std::span<const Expr>(), states}).front()
+                                                 : zero);
+    states[i] = system.state(i);
   }
   return Kernel(in_order(terms));
 }
+
+/// Keeps a noisy state at or above 0. Clipping each step would add to the mean every time.
+///
+/// Noise that is still there at 0 is reflected, by Lepingle's scheme, which draws the lowest point within the step.
+/// Noise that vanishes at 0 gets full truncation (Lord, Koekkoek and van Dijk): the scheme's own variable may be
+/// negative, and the state is its positive part.
+class ZeroBoundary {
+ public:
+  explicit ZeroBoundary(RandomStream stream) : stream_(stream) {}
+
+  /// Where a step of length h ends, if without the boundary it would go from `from` to `to`.
+  double end_of_step(double from, double to, double h, double drift, const double* terms) {
+    // Only a drift away from 0 has a deficit to make up. Otherwise the state is at rest there, or an event moved it.
+    if (from > 0 || drift <= 0) deficit_ = 0;
+    const double uniform = stream_.uniform();  // at every step, so that runs on one seed stay in step
+    const double g = terms[diffusion];
+    const double variance = g * g * h;
+    const bool reflects = 2 * terms[diffusion_at_zero] * terms[diffusion_at_zero] >= g * g;
+    // A Brownian bridge touches 0 with probability exp(-2*from*to/variance).
+    if (reflects && from * to <= 20 * variance) {
+      const double change = to - from;
+      to = std::max(to, (change + std::sqrt(change * change - 2 * variance * elementary().log(1 - uniform))) / 2);
+    }
+    if (!std::isfinite(to)) return to;
+    to -= deficit_;
+    deficit_ = std::max(-to, 0.0);
+    return std::max(to, 0.0);
+  }
+
+ private:
+  RandomStream stream_;
+  double deficit_ = 0;  ///< how far the scheme's variable is below 0
+};
 
 /// Euler-Maruyama, and Milstein's method. Each noisy state has a Wiener process of its own, in Ito's sense.
 class Stochastic final : public FixedStepper {
@@ -31,15 +80,18 @@ class Stochastic final : public FixedStepper {
         slope_(n_) {
     for (std::size_t i = 0; i < n_; ++i) {
       const System::State& state = setup.system.states[i];
-      if (state.noise) sources_.push_back({i, RandomStream(setup.key, "noise." + state.name)});
+      if (!state.noise) continue;
+      sources_.push_back({i, RandomStream(setup.key, "noise." + state.name)});
+      if (state.nonnegative) sources_.back().boundary.emplace(RandomStream(setup.key, "reflection." + state.name));
     }
-    terms_.resize(2 * sources_.size());
+    terms_.resize(noise_term_count * sources_.size());
   }
 
  private:
   struct Source {
     std::size_t state;
     RandomStream stream;
+    std::optional<ZeroBoundary> boundary{};
   };
 
   void advance(double t, double h, bool /*whole_step*/) override {
@@ -49,8 +101,11 @@ class Stochastic final : public FixedStepper {
     ++stats_.evaluations;
     for (std::size_t i = 0; i < n_; ++i) state()[i] += h * slope_[i];
     for (std::size_t k = 0; k < sources_.size(); ++k) {
-      const double increment = std::sqrt(h) * sources_[k].stream.normal();
-      state()[sources_[k].state] += terms_[2 * k] * increment + terms_[2 * k + 1] * (increment * increment - h);
+      auto& [i, stream, boundary] = sources_[k];
+      const double* const terms = &terms_[noise_term_count * k];
+      const double increment = std::sqrt(h) * stream.normal();
+      state()[i] += terms[diffusion] * increment + terms[milstein_correction] * (increment * increment - h);
+      if (boundary) state()[i] = boundary->end_of_step(previous()[i], state()[i], h, slope_[i], terms);
     }
   }
 
