@@ -7,6 +7,7 @@
 
 #include "core/sum.hpp"
 #include "core/text.hpp"
+#include "models/particles/drift_scale.hpp"
 #include "models/particles/particle_stepper.hpp"
 #include "ode/methods.hpp"
 #include "ode/watchdog.hpp"
@@ -74,9 +75,9 @@ class ParticleMotion final : public Motion, private Listener {
     const PotentialEnergy potential = potential_at(stretch_.end);
     const double gain = last.kinetic_energy + last.field_energy + potential.continuous - first_energy_;
     // An energy that only happens to be 0 at the start is no yardstick.
-    const bool starts_at_zero = std::abs(first_energy_) <= 1e-6 * most_kinetic_energy_;
-    const double drift = gain == 0 ? 0 : gain / (starts_at_zero ? most_kinetic_energy_ : std::abs(first_energy_));
-    if (gain > 0.1 * most_kinetic_energy_ && drift > 0.1 &&
+    const bool starts_at_zero = std::abs(first_energy_) <= 1e-6 * std::max(kinetic_scale_.sustained() - std::max(gain, 0.0), 0.0);
+    const double drift = gain == 0 ? 0 : gain / (starts_at_zero ? kinetic_scale_.capped_max() : std::abs(first_energy_));
+    if (gain > 0.1 * kinetic_scale_.typical() && drift > 0.1 &&
         !(flow_.reads_velocities() && world_.span.direction() < 0)) {
       on_warning("energy_gain", fmt::format("the energy rose from {} J to {} J, which no force here can do; {}",
                                             rounded_text(first_energy_, 4), rounded_text(first_energy_ + gain, 4),
@@ -86,7 +87,7 @@ class ParticleMotion final : public Motion, private Listener {
     for (const Body& each : world_.bodies) pushed += each.mass * world_.acceleration_of(each);
     const double lost = norm(last.momentum - first_momentum_ - (stretch_.end - world_.span.start) * pushed);
     return {potential.continuous + potential.jumps + last.field_energy, last.kinetic_energy, drift,
-            lost == 0 ? 0 : lost / std::max(most_motion_, lost)};
+            lost == 0 ? 0 : lost / std::max(momentum_scale_.capped_max(), lost)};
   }
 
  private:
@@ -133,8 +134,8 @@ class ParticleMotion final : public Motion, private Listener {
     }
     account.kinetic_energy = kinetic_energy.value();
     account.field_energy = field_energy.value();
-    most_kinetic_energy_ = std::max(most_kinetic_energy_, account.kinetic_energy);
-    most_motion_ = std::max(most_motion_, account.motion);
+    kinetic_scale_.add_sample(stretch_.end, account.kinetic_energy);
+    momentum_scale_.add_sample(stretch_.end, account.motion);
     return account;
   }
 
@@ -213,8 +214,8 @@ class ParticleMotion final : public Motion, private Listener {
 
   double first_energy_ = 0;
   Triple first_momentum_;
-  double most_kinetic_energy_ = 0;
-  double most_motion_ = 0;
+  DriftScale kinetic_scale_;
+  DriftScale momentum_scale_;
 };
 
 }  // namespace
