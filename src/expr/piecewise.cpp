@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "expr/math.hpp"
 
@@ -57,6 +58,39 @@ std::vector<double> spline_slopes(const std::vector<double>& x, const std::vecto
   return slopes;
 }
 
+/// Fritsch and Butland's harmonic means inside, and Moler's three-point rule at the ends.
+std::vector<double> pchip_slopes(const std::vector<double>& x, const std::vector<double>& y) {
+  const std::size_t n = x.size();
+  if (n < 3) return spline_slopes(x, y);
+  const auto gap = [&](std::size_t i) { return x[i + 1] - x[i]; };
+  const auto chord = [&](std::size_t i) { return (y[i + 1] - y[i]) / gap(i); };
+  const auto have_one_sign = [](double a, double b) { return (a > 0 && b > 0) || (a < 0 && b < 0); };
+  std::vector<double> slopes(n);
+  for (std::size_t i = 1; i + 1 < n; ++i) {
+    if (!have_one_sign(chord(i - 1), chord(i))) continue;
+    const double before = 2 * gap(i) + gap(i - 1);
+    const double after = gap(i) + 2 * gap(i - 1);
+    slopes[i] = (before + after) / (before / chord(i - 1) + after / chord(i));
+  }
+  const auto end_slope = [&](std::size_t outer, std::size_t inner) {
+    const double slope = chord(outer) + gap(outer) * (chord(outer) - chord(inner)) / (gap(outer) + gap(inner));
+    if (!have_one_sign(slope, chord(outer))) return 0.0;
+    return std::abs(slope) > 3 * std::abs(chord(outer)) ? 3 * chord(outer) : slope;
+  };
+  slopes.front() = end_slope(0, 1);
+  slopes.back() = end_slope(n - 2, n - 3);
+  return slopes;
+}
+
+Piecewise hermite_between(const std::vector<double>& x, const std::vector<double>& y, const std::vector<double>& slope) {
+  return between(x, y, [&](std::size_t i) {
+    const double gap = x[i + 1] - x[i];
+    const double chord = (y[i + 1] - y[i]) / gap;
+    const double bend = (slope[i] + slope[i + 1] - 2 * chord) / gap;
+    return std::vector{y[i], slope[i], (chord - slope[i]) / gap - bend, bend / gap};
+  });
+}
+
 }  // namespace
 
 double Piecewise::operator()(double x) const {
@@ -101,13 +135,24 @@ Piecewise linear_between(const std::vector<double>& x, const std::vector<double>
 }
 
 Piecewise spline_between(const std::vector<double>& x, const std::vector<double>& y) {
-  const std::vector<double> slope = spline_slopes(x, y);
-  return between(x, y, [&](std::size_t i) {
-    const double gap = x[i + 1] - x[i];
-    const double chord = (y[i + 1] - y[i]) / gap;
-    const double bend = (slope[i] + slope[i + 1] - 2 * chord) / gap;
-    return std::vector{y[i], slope[i], (chord - slope[i]) / gap - bend, bend / gap};
-  });
+  return hermite_between(x, y, spline_slopes(x, y));
+}
+
+Piecewise pchip_between(const std::vector<double>& x, const std::vector<double>& y) {
+  return hermite_between(x, y, pchip_slopes(x, y));
+}
+
+Interval cubic_range(const Piecewise::Piece& cubic, double length) {
+  const std::vector<double>& c = cubic.coefficients;
+  Interval range{c[0], c[0]};
+  // The roots of the slope, in the form that does not cancel. Those that are not real fail the test below.
+  const double q = -(c[2] + std::copysign(std::sqrt(c[2] * c[2] - 3 * c[3] * c[1]), c[2]));
+  for (const double x : {length, q / (3 * c[3]), c[1] / q}) {
+    if (!(x > 0 && x <= length)) continue;
+    const double value = c[0] + x * (c[1] + x * (c[2] + x * c[3]));
+    range = {std::min(range.low, value), std::max(range.high, value)};
+  }
+  return range;
 }
 
 TableFunction::TableFunction(Graph& graph, const Piecewise& function)

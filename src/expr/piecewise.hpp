@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "expr/graph.hpp"
+#include "expr/interval.hpp"
 
 namespace simrun {
 
@@ -27,6 +28,11 @@ Piecewise held_between(const std::vector<double>& x, const std::vector<double>& 
 Piecewise linear_between(const std::vector<double>& x, const std::vector<double>& y);
 /// The not-a-knot spline: its second derivative is continuous, and it reproduces any cubic.
 Piecewise spline_between(const std::vector<double>& x, const std::vector<double>& y);
+/// The shape-preserving cubic (PCHIP): its slope is continuous, and it is monotone from each point to the next.
+Piecewise pchip_between(const std::vector<double>& x, const std::vector<double>& y);
+
+/// The values that a piece with four coefficients takes from its origin to `length` beyond it.
+Interval cubic_range(const Piecewise::Piece& cubic, double length);
 
 /// A piecewise function stored in a graph, to be applied to any expression. Its joints are switches.
 class TableFunction {

@@ -50,6 +50,24 @@ Piecewise read_ramp(Reader& reader, const Entry& entry) {
   return ramp_angles(std::max(length, bend_end), ramp_length, angle, radius, easement);
 }
 
+/// True if between two readings the spline leaves their range by more than an inclinometer could tell, or than a
+/// smooth crest or dip between them would explain.
+bool overshoots(const Piecewise& spline, const Points& readings) {
+  const std::vector<double>& y = readings.y;
+  const double tolerance = 0.005 * (std::ranges::max(y) - std::ranges::min(y));
+  for (std::size_t i = 0; i + 1 < y.size(); ++i) {
+    const double rise_before = i > 0 ? y[i] - y[i - 1] : 0;
+    const double fall_after = i + 2 < y.size() ? y[i + 1] - y[i + 2] : 0;
+    // A parabola through even readings passes them by at most an eighth of the change beside them.
+    const double crest = std::max(0.0, std::min(rise_before, fall_after)) / 6;
+    const double dip = std::max(0.0, std::min(-rise_before, -fall_after)) / 6;
+    const Interval range = cubic_range(spline.pieces[i + 1], readings.x[i + 1] - readings.x[i]);
+    if (range.high > std::max(y[i], y[i + 1]) + crest + tolerance) return true;
+    if (range.low < std::min(y[i], y[i + 1]) - dip - tolerance) return true;
+  }
+  return false;
+}
+
 Piecewise read_measured(Reader& reader, const Entry& entry) {
   const Points points = read_points(reader, entry, distance_column(), angle_column(), false);
   if (points.x.size() < 2) entry.fail("needs at least two points");
@@ -60,7 +78,8 @@ Piecewise read_measured(Reader& reader, const Entry& entry) {
                     "column's unit",
                     rounded_text(steepest)));
   }
-  return spline_between(points.x, points.y);
+  const Piecewise spline = spline_between(points.x, points.y);
+  return overshoots(spline, points) ? pchip_between(points.x, points.y) : spline;
 }
 
 }  // namespace
