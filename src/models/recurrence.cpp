@@ -133,7 +133,9 @@ std::unique_ptr<Model> read_recurrence(Reader& reader, const Entry& scenario) {
   model.scope.drawer = [&](Draw kind) {
     add_site(chance->sites, kind, model.scope.reading);
     chance->states.push_back(model.system.states.size());
-    return model.system.add_state("a draw", reader.graph().constant(kind == Draw::uniform ? 0.5 : 0));
+    const Expr draw = model.system.add_state("a draw", reader.graph().constant(kind == Draw::uniform ? 0.5 : 0));
+    model.system.states.back().is_draw = true;
+    return draw;
   };
   read_inputs_and_definitions(reader, section, model);
   const auto is_driven = read_equations(reader, section["update"], model, [&](const StateEquation& equation) {

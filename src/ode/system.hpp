@@ -53,6 +53,7 @@ struct System {
     Expr derivative;
     bool nonnegative = false;
     Expr noise{};  ///< the coefficient of its own Wiener process, if it has one
+    bool is_draw = false;  ///< in a recurrence, it holds a fresh random number at each step
   };
 
   /// A state as it was a fixed time ago.

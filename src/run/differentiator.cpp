@@ -55,9 +55,7 @@ bool branches_by_chance(const BuiltModel& model) {
   const System& system = model.system;
   Exprs roots;
   if (model.is_recurrence) {
-    // A draw is a state whose own update is 0.
-    if (std::ranges::none_of(system.states, [](const System::State& state) { return state.derivative.is(0); }))
-      return false;
+    if (std::ranges::none_of(system.states, &System::State::is_draw)) return false;
     for (const System::State& state : system.states) roots.push_back(state.derivative);
   }
   for (const Event& event : system.events) {
