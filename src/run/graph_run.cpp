@@ -28,12 +28,13 @@ class GraphRun final : public Run, private Listener {
         columns_(model.all_columns, parameters_, Backend::interpreter),
         logged_before_(model.logged_before, parameters_, Backend::interpreter),
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
-        checks_columns_(model.system.states.empty() && model.system.events.empty()) {
+        checks_columns_(model.system.states.empty() && model.system.events.empty()),
+        was_not_finite_(model.all_columns.size()) {
     const std::size_t state_count = model.system.states.size();
     if (setup.sinks.table != nullptr) {
       rows_.emplace(model.table, Gauge(model.table_columns, parameters_, Backend::fastest), span_, state_count,
                     *setup.sinks.table, [this](std::size_t k, const Snapshot& at) {
-                      fail_run(explain_column(model_.table.columns[k], at));
+                      note_empty_cell(model_.table.columns[k], at);
                     });
     }
     if (setup.sinks.trace != nullptr) {
@@ -49,7 +50,7 @@ class GraphRun final : public Run, private Listener {
 
   bool advance(std::size_t most) override {
     const bool more = process_->advance(most);
-    if (!more) require_values(process_->now());
+    if (!more && checks_columns_) check_columns(process_->now());
     return more;
   }
 
@@ -62,12 +63,13 @@ class GraphRun final : public Run, private Listener {
 
   void finish(bool complete) override {
     const Snapshot last = process_->now();
+    checks_columns_ = false;  // it is too late to fail
     report_.stats = process_->stats();
     report_.results = values();
     if (complete) add_results(last);
     report_.results.resize(model_.shape.results.size(), not_a_number);
     const auto has_value = [&](std::size_t column) { return std::isfinite(report_.results[column]); };
-    if (rows_ && std::ranges::all_of(model_.table.columns, has_value)) rows_->on_end(last);
+    if (rows_ && (complete || std::ranges::all_of(model_.table.columns, has_value))) rows_->on_end(last);
     if (trace_) trace_->on_end(last);
   }
 
@@ -85,7 +87,7 @@ class GraphRun final : public Run, private Listener {
     if (rows_) rows_->on_span(span);
     if (trace_) trace_->on_span(span);
     // With no states, the columns are all the equations that there are, so they are checked even without a table.
-    if (checks_columns_ && !rows_) require_values(span.first);
+    if (checks_columns_ && !rows_) check_columns(span.first);
     for (const auto& meter : meters_) meter->on_span(span);
     update_interest();
   }
@@ -124,10 +126,33 @@ class GraphRun final : public Run, private Listener {
                          at);
   }
 
-  void require_values(const Snapshot& at) {
-    const std::span<const double> now = columns_.read(at);
+  void warn_of_column(std::size_t column, const Snapshot& at) {
+    if (!was_not_finite_[column]) on_warning("not_finite", explain_column(column, at));
+    was_not_finite_[column] = true;
+  }
+
+  /// For a model with no states: true if a column has a value a little before or after, as sin(t)/t has at 0.
+  bool is_isolated(std::size_t column, Snapshot at) {
+    const double reach = model_.is_recurrence ? 1 : 1e-3 * std::abs(span_.stop - span_.start);
+    for (const double time : {at.time - reach, at.time + reach}) {
+      at.time = time;
+      const bool is_in_run = !span_.before(time, span_.start) && !span_.before(span_.stop, time);
+      if (is_in_run && std::isfinite(columns_.read(at)[column])) return true;
+    }
+    return false;
+  }
+
+  void note_empty_cell(std::size_t column, const Snapshot& at) {
+    if (checks_columns_ && !is_isolated(column, at)) fail_run(explain_column(column, at));
+    warn_of_column(column, at);
+  }
+
+  void check_columns(const Snapshot& at) {
+    std::span<const double> now = columns_.read(at);
     for (const std::size_t column : model_.table.columns) {
-      if (!std::isfinite(now[column])) fail_run(explain_column(column, at));
+      if (std::isfinite(now[column])) continue;
+      note_empty_cell(column, at);
+      now = columns_.read(at);
     }
   }
 
@@ -149,7 +174,7 @@ class GraphRun final : public Run, private Listener {
   void add_results(const Snapshot& last) {
     std::vector<double>& results = report_.results;
     for (std::size_t column = 0; column < results.size(); ++column) {
-      if (!std::isfinite(results[column])) on_warning("not_finite", explain_column(column, last));
+      if (!std::isfinite(results[column])) warn_of_column(column, last);
     }
     report_.stop_reason = process_->stop_reason();
     for (const EventRecord& record : model_.reports_events ? process_->records() : std::vector<EventRecord>{}) {
@@ -191,6 +216,7 @@ class GraphRun final : public Run, private Listener {
   Gauge logged_before_;
   Gauge logged_after_;
   bool checks_columns_;
+  std::vector<bool> was_not_finite_;  ///< of each column
   std::optional<RowSampler> rows_;
   TablePlan every_row_;
   std::optional<RowSampler> trace_;

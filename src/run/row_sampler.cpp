@@ -1,6 +1,7 @@
 #include "run/row_sampler.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace simrun {
 
@@ -28,17 +29,15 @@ void RowSampler::schedule_next() {
 
 std::span<double> RowSampler::read(const Snapshot& at) {
   const std::span<double> row = gauge_.read(at);
-  if (complain_ && !all_finite(row.data(), row.size())) {
-    complain_(static_cast<std::size_t>(std::ranges::find_if_not(row, [](double x) { return std::isfinite(x); }) -
-                                       row.begin()),
-              at);
+  for (std::size_t k = 0; complain_ && k < row.size(); ++k) {
+    if (!std::isfinite(row[k])) complain_(k, at);
   }
   return row;
 }
 
-std::span<double> RowSampler::read_inside(const Span& span, double place, double time) {
+Snapshot RowSampler::inside(const Span& span, double place, double time) {
   span.source->interpolant().fill(place, state_.data());
-  return read({span.first.view, time, state_.data()});
+  return {span.first.view, time, state_.data()};
 }
 
 void RowSampler::write(std::span<double> row) {
@@ -65,7 +64,7 @@ void RowSampler::on_span(const Span& span) {
   // A row at the span's end waits for the next span, which starts after any events there.
   while (span_.before(next_time_, span.end_time) && !one_row_time(next_time_, span.end_time)) {
     if (span_.before(span.first.time, next_time_)) {
-      write(read_inside(span, span.source->last_step().fraction_at(next_time_), next_time_));
+      write(read(inside(span, span.source->last_step().fraction_at(next_time_), next_time_)));
     } else {
       write(read({span.first.view, next_time_, span.first.state}));
     }
@@ -89,14 +88,15 @@ void RowSampler::on_end(const Snapshot& last) {
   // A run that broke off inside a step has rows beyond its last good state.
   if (span_.before(last.time, last_time_) || (last.time == last_time_ && held_.empty())) return;
   const std::span<double> row = read(last);
-  if (!std::ranges::equal(row, held_)) write_held_row();
+  const auto is_same_cell = [](double a, double b) { return a == b || (!std::isfinite(a) && !std::isfinite(b)); };
+  if (!std::ranges::equal(row, held_, is_same_cell)) write_held_row();
   write(row);
 }
 
 void RowSampler::write_smooth_rows(const Span& span) {
-  const std::span<double> first = read(span.first);
+  const std::span<double> first = gauge_.read(span.first);
   left_.assign(first.begin(), first.end());
-  const std::span<double> last = read_inside(span, span.to, span.end_time);
+  const std::span<double> last = gauge_.read(inside(span, span.to, span.end_time));
   rights_[0].assign(last.begin(), last.end());
   refine(span, span.from, span.to, 0);
 }
@@ -109,8 +109,13 @@ void RowSampler::refine(const Span& span, double from, double to, std::size_t de
   bool straight = true;
   for (const double share : {0.382, 0.707}) {
     const double place = from + share * (to - from);
-    const std::span<double> probe = read_inside(span, place, step.time_at(place));
+    const std::span<double> probe = gauge_.read(inside(span, place, step.time_at(place)));
     for (std::size_t k = 1; k < probe.size(); ++k) {
+      if (!std::isfinite(left_[k] + probe[k] + right[k])) {
+        // Close in on the edge of a gap in the column.
+        straight = straight && !std::isfinite(left_[k]) && !std::isfinite(probe[k]) && !std::isfinite(right[k]);
+        continue;
+      }
       Interval& range = ranges_[k];
       range = {std::min({range.low, left_[k], probe[k], right[k]}),
                std::max({range.high, left_[k], probe[k], right[k]})};
@@ -121,10 +126,10 @@ void RowSampler::refine(const Span& span, double from, double to, std::size_t de
   const double middle = (from + to) / 2;
   const double time = step.time_at(middle);
   if (straight || depth == deepest || one_row_time(time, left_.front())) return;
-  const std::span<double> row = read_inside(span, middle, time);
+  const std::span<double> row = gauge_.read(inside(span, middle, time));
   rights_[depth + 1].assign(row.begin(), row.end());
   refine(span, from, middle, depth + 1);
-  const std::span<double> again = read_inside(span, middle, time);
+  const std::span<double> again = read(inside(span, middle, time));
   left_.assign(again.begin(), again.end());
   write(again);
   rights_[depth + 1] = right;

@@ -12,8 +12,7 @@ namespace simrun {
 /// Picks the rows of the table out of the solution as it goes by.
 class RowSampler {
  public:
-  /// Called with the position of a column that has no finite value. It must throw. Without one, such a
-  /// value is written as it is.
+  /// Called with the position of each cell of a row that is not finite. Unless it throws, the cell is written as it is.
   using Complaint = std::function<void(std::size_t, const Snapshot&)>;
 
   RowSampler(const TablePlan& plan, Gauge gauge, TimeSpan span, std::size_t state_count, Sink& sink,
@@ -27,8 +26,10 @@ class RowSampler {
  private:
   bool is_scheduled() const { return plan_.every || plan_.at; }
   void schedule_next();
+  /// For a row that will be written.
   std::span<double> read(const Snapshot& at);
-  std::span<double> read_inside(const Span& span, double place, double time);
+  /// Good until the next call.
+  Snapshot inside(const Span& span, double place, double time);
   void write(std::span<double> row);
   void write_held_row();
   void write_smooth_rows(const Span& span);

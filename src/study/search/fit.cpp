@@ -54,6 +54,10 @@ class Misfit final : public Experiment {
       const bool is_there =
           cell.cell < run.rows.size() && one_row_time(cell.time, run.rows[cell.cell - cell.cell % row_width() + 1]);
       if (is_there) sum += std::pow(run.rows[cell.cell] - data.values[k].value, 2);
+      if (is_there && !std::isfinite(run.rows[cell.cell]))
+        run.remark(0, Remark::Kind::failure, "",
+                   cell.column + " is not a finite number at " + data.time.name + " = " + rounded_text(cell.time) +
+                       ", where there are data");
       if (!is_there)
         run.remark(0, Remark::Kind::failure, "",
                    "the run has no single row at " + data.time.name + " = " + rounded_text(cell.time) +
