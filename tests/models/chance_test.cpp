@@ -153,5 +153,48 @@ TEST(Noise, MethodsHaveTheirStrongOrders) {
     EXPECT_NEAR(std::log2(strong_error(method, 16) / strong_error(method, 1024)) / 6, order, 0.1) << method;
 }
 
+class NonnegativeNoise : public testing::TestWithParam<const char*> {
+ protected:
+  /// The mean of x at the end must be within four standard errors.
+  static void expect_mean(const std::string& model, double stop, double step, double mean) {
+    constexpr int runs = 20'000;
+    Settings settings = fixed(GetParam(), step);
+    settings.push_back(setting("study.replications", runs));
+    const Outcome found = solved(equations(model + R"(, "nonnegative": ["x"])", stop), settings);
+    EXPECT_NEAR(found["final.x.mean"], mean, 4 * found["final.x.sd"] / std::sqrt(runs)) << model;
+    EXPECT_GE(std::ranges::min(found.table.column("final.x")), 0);
+  }
+};
+
+TEST_P(NonnegativeNoise, SquareRootProcessKeepsItsMean) {
+  for (const char* noise : {"0.6*sqrt(x)", "0.6*sqrt(x + 1e-12)"}) {
+    expect_mean(
+        fmt::format(R"j("states": {{"x": 0.04}}, "derivatives": {{"x": "0.5*(0.04 - x)"}}, "noise": {{"x": "{}"}})j",
+                    noise),
+        2, 0.005, 0.04);
+  }
+}
+
+TEST_P(NonnegativeNoise, AdditiveNoiseIsReflected) {
+  // The first is |W|. The second settles to an exponential distribution with the mean g^2/(2|f|).
+  expect_mean(R"("states": {"x": 0}, "noise": {"x": 1})", 1, 0.1, std::sqrt(2 / half_turn));
+  expect_mean(R"("states": {"x": 1}, "derivatives": {"x": -1}, "noise": {"x": 1})", 15, 0.1, 0.5);
+}
+
+TEST_P(NonnegativeNoise, RisesAsSoonAsItsDriftTurns) {
+  expect_mean(R"j("states": {"x": 0.3}, "derivatives": {"x": "if(t < 2, -1, 0.01)"}, "noise": {"x": "0.01*sqrt(x)"})j",
+              3, 0.125, 0.01);
+}
+
+TEST_P(NonnegativeNoise, LeavesAPathFarFromZeroAlone) {
+  const std::string scenario = equations(R"("states": {"x": 50}, "noise": {"x": 1})", 1);
+  Settings settings = fixed(GetParam(), 0.01);
+  const Outcome unbounded = solved(scenario, settings);
+  settings.emplace_back(R"(model.nonnegative=["x"])");
+  EXPECT_EQ(solved(scenario, settings).table.rows, unbounded.table.rows);
+}
+
+INSTANTIATE_TEST_SUITE_P(Methods, NonnegativeNoise, testing::Values("euler_maruyama", "milstein"));
+
 }  // namespace
 }  // namespace simrun

@@ -104,7 +104,9 @@ class Stochastic final : public FixedStepper {
       auto& [i, stream, boundary] = sources_[k];
       const double* const terms = &terms_[noise_term_count * k];
       const double increment = std::sqrt(h) * stream.normal();
-      state()[i] += terms[diffusion] * increment + terms[milstein_correction] * (increment * increment - h);
+      // Below 0 the truncated g is flat, so it has no correction.
+      const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
+      state()[i] += terms[diffusion] * increment + correction * (increment * increment - h);
       if (boundary) state()[i] = boundary->end_of_step(previous()[i], state()[i], h, slope_[i], terms);
     }
   }
