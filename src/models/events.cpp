@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "expr/math.hpp"
 #include "models/common.hpp"
-#include "run/table_plan.hpp"
 
 namespace simrun {
 namespace {
@@ -39,13 +39,17 @@ std::vector<Reset> read_resets(Reader& reader, const Entry& entry, const std::st
 }
 
 void read_schedule(Reader& reader, const Entry& entry, const TimeSpan& span, Event& event) {
-  event.period = reader.number(entry["every"]);
-  event.offset = reader.number(entry["offset"]);
+  const Expr period = reader.value(entry["every"]).expr;
+  event.times = {period, reader.value(entry["offset"]).expr};
   event.most_firings = reader.number_or(entry["count"], infinity);
-  if (entry["until"]) event.until = reader.number(entry["until"]);
-  const double last = span.earlier(span.stop, event.until.value_or(span.never()));
-  const double firings = std::min(event.most_firings, std::abs(last - span.start) / event.period);
-  if ((std::isfinite(last) && firings > 1e10) || event.period < 64 * epsilon * std::abs(span.start)) {
+  Expr duration = literal(std::abs(span.stop - span.start), period);
+  if (entry["until"]) {
+    event.times.push_back(reader.value(entry["until"]).expr);
+    duration = min(duration, span.direction() * (event.times.back() - span.start));
+  }
+  const bool has_end = entry["until"] || std::isfinite(span.stop);
+  if ((has_end && event.most_firings > 1e10 && holds(1e10 * period < duration)) ||
+      holds(period < 64 * epsilon * std::abs(span.start))) {
     entry["every"].fail(
         "is too short: the event would fire more than 1e10 times, or more often than times can be told apart");
   }
@@ -63,8 +67,7 @@ void read_trigger(Reader& reader, const Entry& entry, GraphModel& model, Event& 
   }
   if (entry["at"]) {
     event.trigger = Event::Trigger::at;
-    for (const Entry& time : one_or_many(entry["at"])) event.times.push_back(reader.number(time));
-    event.times = in_run_order(event.times, model.span);
+    for (const Entry& time : one_or_many(entry["at"])) event.times.push_back(reader.value(time).expr);
   }
   if (entry["every"]) {
     event.trigger = Event::Trigger::every;

@@ -42,7 +42,7 @@ Solver::Solver(const Dynamics& dynamics, const IntegratorSettings& settings, Tim
       time_(span.start),
       state_(initial_state(system_, dynamics.regime({}), parameters)),
       mode_(dynamics, parameters, key, span.direction(), time_, state_),
-      instants_(system_, span, mode_, listener),
+      instants_(system_, span, parameters, mode_, listener),
       watchdog_(system_, settings, span, listener),
       looks_after_each_step_(!settings.locate_events && std::ranges::any_of(system_.events, [](const Event& event) {
         return bool(event.guard);

@@ -26,15 +26,14 @@ struct Reset {
 
 struct Event {
   enum class Trigger : std::uint8_t { when, crosses, at, every };
+  /// Positions in `times`, for `every`.
+  enum Periodic : std::uint8_t { period, offset, until };
 
   std::string name;
   Trigger trigger = Trigger::when;
-  Expr guard{};                 ///< the condition of `when`, or the expression of `crosses`
-  std::vector<double> times{};  ///< of `at`, in the order of the run
-  double period = 0;
-  double offset = 0;
+  Expr guard{};   ///< the condition of `when`, or the expression of `crosses`
+  Exprs times{};  ///< uniform: the times of `at` as listed; or the period, the offset and any `until` of `every`
   double most_firings = infinity;
-  std::optional<double> until{};
   std::vector<Reset> resets{};
   std::vector<Reset> on_zeno{};
   bool stops = false;
@@ -52,7 +51,7 @@ struct System {
     Expr initial;
     Expr derivative;
     bool nonnegative = false;
-    Expr noise{};  ///< the coefficient of its own Wiener process, if it has one
+    Expr noise{};          ///< the coefficient of its own Wiener process, if it has one
     bool is_draw = false;  ///< in a recurrence, it holds a fresh random number at each step
   };
 

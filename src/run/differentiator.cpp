@@ -175,6 +175,8 @@ Differentiator::Found Differentiator::Parts::sweep(const Plan& plan, const Job& 
   };
   Found found{std::vector<double>(height * width),
               job.method == Method::cheaper ? height < width : job.method == Method::adjoint};
+  found.parts_instant = chain.parts_instant;
+  found.time_scales = chain.time_scales;
   for (std::size_t j = 0; !found.by_adjoint && j < width; ++j) {
     const std::vector<double> slopes = sweeps.forward(j);
     for (std::size_t k = 0; k < height; ++k) found.slopes[k * width + j] = slopes[output_of(k)];

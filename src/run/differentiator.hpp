@@ -37,6 +37,9 @@ class Differentiator {
         slopes{};  ///< for each result and then each reading, by each parameter; NaN where it has no value
     bool by_adjoint = false;
     std::string obstacle{};  ///< why there are none, as the end of a sentence that starts "because"
+    /// For each parameter, as in `exact::Chain`.
+    std::vector<bool> parts_instant{};
+    std::vector<double> time_scales{};
   };
 
   /// Each element of `handles` is the graph's parameters that move as one. The plan must outlive it.

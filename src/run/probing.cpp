@@ -114,6 +114,7 @@ std::vector<Probe> Probing::probes(const std::vector<double>& measured, const st
     const bool is_time = probe.kind == Probe::Kind::extreme_time || probe.kind == Probe::Kind::instant_time;
     (is_time ? probe.time : probe.value) = measured[m];
     const auto is_edge = [&](std::optional<double> edge) { return edge && one_row_time(*edge, probe.time); };
+    probe.is_at_edge = probe.kind == Probe::Kind::extreme && (is_edge(measure.from) || is_edge(measure.to));
     if (std::isnan(measured[m]) || (is_time && (is_edge(measure.from) || is_edge(measure.to)))) probe = {};
   }
   return all;

@@ -6,8 +6,10 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "core/text.hpp"
+#include "study/difference_steps.hpp"
 #include "study/kinks.hpp"
 
 namespace simrun::study {
@@ -84,8 +86,7 @@ class Gradients::Finder {
     if (exact.factors.empty()) {
       runs_.run_alone(found_.run, 0, subject_, halt_);
     } else {
-      const std::string obstacle = find_exactly(exact);
-      for (const std::size_t j : exact.factors) reasons[j] = obstacle;
+      find_exactly(exact, reasons);
     }
     if (!wish_.only_differences && !exact.differentiator->obstacle().empty())
       std::ranges::fill(reasons, exact.differentiator->obstacle());
@@ -147,29 +148,47 @@ class Gradients::Finder {
     return found;
   }
 
-  /// Returns what stood in the way, or nothing.
-  std::string find_exactly(const Exact& exact) {
+  /// Leaves in `reasons` what stood in the way for each of its factors, or nothing.
+  void find_exactly(const Exact& exact, std::vector<std::string>& reasons) {
     const Differentiator::Found found = differentiate(exact, found_.run);
-    if (!found.obstacle.empty()) return found.obstacle;
+    for (std::size_t e = 0; e < exact.factors.size(); ++e) {
+      const bool parts = found.obstacle.empty() && found.parts_instant[e];
+      reasons[exact.factors[e]] =
+          parts ? "two things happen at one instant that a small change would part" : found.obstacle;
+    }
+    const auto exact_count = static_cast<std::size_t>(std::ranges::count_if(reasons, &std::string::empty));
+    if (exact_count == 0) return;
     note(fmt::format("the derivatives are exact, by the {} method{}", found.by_adjoint ? "adjoint" : "forward",
-                     exact.factors.size() < width_ ? ", but for those that other notes name" : ""));
-    if (wish_.cross_checks && exact.differentiator->may_have_kinks()) cross_check(exact);
-    return "";
+                     exact_count < width_ ? ", but for those that other notes name" : ""));
+    if (wish_.cross_checks && exact.differentiator->may_have_kinks()) cross_check(exact, joint_steps(exact, found));
   }
 
   /// All the parameters move at once, each by a share of its own, so that two runs do for any number of them.
-  double joint_step(std::size_t j) const {
-    const Field& field = *subject_.specimen->value_of(factor(j).path)->field;
-    const bool is_at_limit = found_.values[j] == field.least || found_.values[j] == field.most;
-    return is_at_limit ? 0 : 1e-4 * (1 - std::fmod(0.309 * static_cast<double>(j), 0.5)) * size_of(j);
+  std::vector<double> joint_steps(const Exact& exact, const Differentiator::Found& found) const {
+    // A parameter also has the range of any field that it is the whole of.
+    std::set<std::pair<NodeId, double>> limits;
+    for (const FieldValue& value : subject_.specimen->plan.values) {
+      for (const double limit : {value.field->least, value.field->most}) {
+        if (std::isfinite(limit)) limits.emplace(value.term.expr.id(), limit);
+      }
+    }
+    std::vector<double> steps(exact.factors.size());
+    for (std::size_t e = 0; e < steps.size(); ++e) {
+      const std::size_t j = exact.factors[e];
+      const NodeId node = subject_.specimen->value_of(factor(j).path)->term.expr.id();
+      if (found.parts_instant[e] || limits.contains({node, found_.values[j]})) continue;
+      // The size of a time says only where the clock began.
+      const double size = std::clamp(found.time_scales[e], 1e-7 * size_of(j), size_of(j));
+      steps[e] = 1e-4 * (1 - std::fmod(0.309 * static_cast<double>(j), 0.5)) * size;
+    }
+    return steps;
   }
 
-  void cross_check(const Exact& exact) {
+  void cross_check(const Exact& exact, const std::vector<double>& joint) {
     const Shifted shifted = [&](double steps) {
       Subject moved = subject_;
       for (std::size_t e = 0; e < exact.factors.size(); ++e) {
-        for (const Expr handle : exact.handles[e])
-          moved.parameters[handle.node().tag] += steps * joint_step(exact.factors[e]);
+        for (const Expr handle : exact.handles[e]) moved.parameters[handle.node().tag] += steps * joint[e];
       }
       Batch batch = batch_at(point_);
       runs_.run_alone(batch, 0, moved, halt_);
@@ -185,9 +204,10 @@ class Gradients::Finder {
     const auto disagrees = [&](std::size_t k) {
       double miss = below && above && !kinks[k] ? ((*above)[k] - (*below)[k]) / 2 : not_a_number;
       double reach = 0;
-      for (const std::size_t j : exact.factors) {
-        miss -= found_.slopes[k * width_ + j] * joint_step(j);
-        reach += std::abs(found_.slopes[k * width_ + j] * joint_step(j));
+      for (std::size_t e = 0; e < joint.size(); ++e) {
+        const double change = found_.slopes[k * width_ + exact.factors[e]] * joint[e];
+        miss -= change;
+        reach += std::abs(change);
       }
       return reach > 0 && std::abs(miss) > 3e-5 * reach;
     };
@@ -221,37 +241,72 @@ class Gradients::Finder {
     return *is_random_;
   }
 
+  double first_step(std::size_t j, const std::vector<double>& middle, double tolerance) {
+    double share = is_random(middle) ? 1e-2 : 1e-4 * std::sqrt(std::sqrt(tolerance / 1e-8));
+    if (wish_.step > 0) share = wish_.step;
+    if (factor(j).is_count) return std::max(1.0, std::round(share * size_of(j)));
+    if (wish_.step > 0) return share * size_of(j);
+    return share * std::min(size_of(j), margin_of_event_time(*subject_.specimen, factor(j).path, found_.values[j]));
+  }
+
+  bool is_time(std::size_t j) const {
+    const FieldValue* value = subject_.specimen->value_of(factor(j).path);
+    return (value != nullptr && value->term.dimension == dimensions::time) ||
+           margin_of_event_time(*subject_.specimen, factor(j).path, found_.values[j]) < infinity;
+  }
+
+  /// Each output at its own share of the step.
+  void fill_central(std::size_t j, const std::vector<double>& middle, const Shifted& shifted, double step,
+                    const std::vector<double>& shares, bool looks_for_kinks) {
+    std::vector<bool> kinks(middle.size());
+    for (const double share : std::set(shares.begin(), shares.end())) {
+      const Shifted scaled = [&](double steps) { return shifted(share * steps); };
+      const Readout below = scaled(-1);
+      const Readout above = scaled(1);
+      const std::vector<bool> found = looks_for_kinks && is_time(j) ? find_kinks(middle, below, above, scaled) : kinks;
+      for (std::size_t k = 0; below && above && k < middle.size(); ++k) {
+        if (shares[k] != share) continue;
+        found_.slopes[k * width_ + j] = ((*above)[k] - (*below)[k]) / (2 * share * step);
+        kinks[k] = found[k];
+      }
+    }
+    // For anything but a time, a derivative that needs a tiny step deserves the warning too.
+    if (looks_for_kinks && !is_time(j)) kinks = find_kinks(middle, shifted(-1), shifted(1), shifted);
+    warn_of_kinks(kinks, " by " + factor(j).name);
+  }
+
   /// False if no run beside the point works.
   bool find_by_differences(std::size_t j, const std::vector<double>& middle) {
-    const bool is_whole = factor(j).is_count;
-    const double tolerance = Workshop::value_of("integrator.rtol", subject_);
-    double share = is_random(middle) ? 1e-2 : 1e-4 * std::sqrt(std::sqrt(tolerance > 1e-8 ? tolerance / 1e-8 : 1));
-    if (wish_.step > 0) share = wish_.step;
-    const double step = is_whole ? std::max(1.0, std::round(share * size_of(j))) : share * size_of(j);
+    const double tolerance = std::fmax(Workshop::value_of("integrator.rtol", subject_), 1e-8);
+    const double step = first_step(j, middle, tolerance);
+    std::map<double, Readout> known;
     const Shifted shifted = [&](double steps) {
+      if (const auto found = known.find(steps); found != known.end()) return found->second;
       std::vector<double> moved(point_.begin(), point_.end());
       moved[wish_.factors[j]] = found_.values[j] + steps * step;
-      return run_at(moved);
+      return known[steps] = run_at(moved);
     };
     const Readout below = shifted(-1);
     const Readout above = shifted(1);
-    const auto fill = [&](const auto& slope_of) {
-      for (std::size_t k = 0; k < middle.size(); ++k) found_.slopes[k * width_ + j] = slope_of(k) / (2 * step);
-    };
     if (below && above) {
-      fill([&](std::size_t k) { return (*above)[k] - (*below)[k]; });
-      if (wish_.cross_checks && !is_whole && !is_random(middle))
-        warn_of_kinks(find_kinks(middle, below, above, shifted), " by " + factor(j).name);
+      const bool is_smooth = !factor(j).is_count && !is_random(middle);
+      // A share of a time late in the run can be far longer than what happens then.
+      const bool is_in_doubt = (wish_.cross_checks && is_time(j)) || is_curved(middle, *below, *above, tolerance);
+      const bool refines = is_smooth && wish_.step == 0 && is_in_doubt;
+      fill_central(j, middle, shifted, step,
+                   refines ? converged_shares(middle, shifted, tolerance) : std::vector<double>(middle.size(), 1),
+                   wish_.cross_checks && is_smooth);
       return true;
     }
     // At the end of a field's range, three points on one side give the same order.
     const double side = above ? 1 : -1;
     const Readout& near = above ? above : below;
     const Readout far = near ? shifted(2 * side) : std::nullopt;
-    if (near && far) {
-      fill([&](std::size_t k) { return side * (4 * (*near)[k] - 3 * middle[k] - (*far)[k]); });
-      return true;
+    for (std::size_t k = 0; k < middle.size(); ++k) {
+      found_.slopes[k * width_ + j] =
+          near && far ? side * (4 * (*near)[k] - 3 * middle[k] - (*far)[k]) / (2 * step) : not_a_number;
     }
+    if (near && far) return true;
     found_.run.remark(0, Remark::Kind::warning, "no_derivative",
                       "there are no derivatives by " + factor(j).name +
                           ", because the runs on both sides of its value fail: " + last_failure_);

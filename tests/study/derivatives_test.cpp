@@ -93,6 +93,88 @@ TEST_P(ExactSlopes, PassThroughSwitchesAndSliding) {
          "final.x", "mu", -0.5);
 }
 
+/// A decay at the rate k, which an event with this trigger tops up by 100.
+std::string dosed(const std::string& parameters, const std::string& trigger, const std::string& rest) {
+  return equations(parameters,
+                   R"("states": {"y": 0}, "derivatives": {"y": "-k*y"},
+                      "events": [{"name": "dose", "set": {"y": "y + 100"}, )" +
+                       trigger + "}]",
+                   rest);
+}
+
+const std::string late_dose =
+    dosed(R"("T": "300.9 d", "k": "1 per h")", R"("at": "T")", R"("time": {"stop": "301 d"})");
+const double late_slope = 100 * std::exp(-2.4) / 3600;
+
+TEST_P(ExactSlopes, FollowTheTimesOfAnEvent) {
+  expect(late_dose, "final.y", "T", late_slope);
+  expect(late_dose, "dose.first", "T", 1);
+  const std::string listed = dosed(R"("T": 1, "k": 1)", R"("at": ["2*T", 0.5, "T", "9*T", -1])",
+                                   R"("time": {"stop": 3}, "measure": {"area": {"integral": "y"}, "top": {"max": "y"},
+                                      "peak": {"time_of_max": "y"}})");
+  expect(listed, "final.y", "T", 200 * std::exp(-1) + 100 * std::exp(-2));
+  expect(listed, "final.y", "model.events[0].at[1]", 100 * std::exp(-2.5));
+  expect(listed, "area", "T", -200 * std::exp(-1) - 100 * std::exp(-2));
+  expect(listed, "top", "T", -100 * std::exp(-0.5));
+  expect(listed, "peak", "T", 1);
+  expect(dosed(R"("T": 2, "k": 1)", R"("at": "T", "stop": true)", R"("title": "ends by the event")"), "final.t", "T",
+         1);
+}
+
+TEST_P(ExactSlopes, FollowThePeriodAndOffsetOfAnEvent) {
+  const auto periodic = [](double offset, double stop) {
+    return dosed(fmt::format(R"("P": 1, "first": {}, "last": 2000.6, "k": 1)", offset),
+                 R"("every": "P", "offset": "first", "until": "last")", fmt::format(R"("time": {{"stop": {}}})", stop));
+  };
+  for (const auto& [offset, stop] : {std::pair(0.25, 2.5), {0.0, 2.5}, {0.25, 2002.0}, {0.25, -2.5}}) {
+    const double direction = stop > 0 ? 1 : -1;
+    double by_offset = 0;
+    double by_period = 0;
+    for (int tick = 0; offset + tick < std::min(std::abs(stop), 2000.6); ++tick) {
+      const double slope = direction * 100 * std::exp(direction * (offset + tick) - stop);
+      by_offset += slope;
+      by_period += tick * slope;
+    }
+    std::string scenario = periodic(offset, stop);
+    if (stop < 0) scenario.insert(scenario.find("2000.6"), "-");
+    expect(scenario, "final.y", "first", by_offset);
+    expect(scenario, "final.y", "P", by_period);
+    expect(scenario, "final.y", "last", 0);
+  }
+}
+
+TEST_P(ExactSlopes, LeaveToDifferencesOnlyWhatWouldPartTwoEvents) {
+  const Outcome found =
+      differentiate(dosed(R"("T": 1, "k": 1)", R"("at": "T"}, {"name": "other", "at": 1)", R"("time": {"stop": 3})"),
+                    R"("final.y")", R"(["k", "T"])", GetParam());
+  EXPECT_NEAR(found["d(final.y)/d(k)"], -200 * std::exp(-2), 1e-5);
+  EXPECT_NEAR(found["d(final.y)/d(T)"], 100 * std::exp(-2), 1e-4);
+  EXPECT_THAT(found.results.notes, ElementsAre(HasSubstr("are exact"), HasSubstr("by T are central differences")));
+}
+
+TEST_P(ExactSlopes, DoNotMoveAFixedReadingWithAnEvent) {
+  const std::string scenario = dosed(R"("T": 1, "k": 1)", R"("at": "T")", R"("time": {"stop": 3},
+      "measure": {"before": {"value": "t^2", "at": 1, "before": true}, "edge": {"max": "t^2", "to": 1}})");
+  expect(scenario, "before", "T", 0);
+  EXPECT_NEAR(differentiate(scenario, R"("edge")", R"("T")", GetParam())["d(edge)/d(T)"], 0, 1e-9);
+}
+
+TEST_P(ExactSlopes, HoldByAnExponentFromZeroAndByARateInPieces) {
+  expect(equations(R"("h": 2)", R"("states": {"c": 0, "y": 0}, "derivatives": {"c": 1, "y": "c^h"})",
+                   R"("time": {"stop": 1})"),
+         "final.y", "h", -1.0 / 9);
+  expect(equations(R"("p": [0.5, 0.5, 0.5])",
+                   R"("states": {"y": 1}, "derivatives": {"y": "if(t <= 1, p[0], if(t <= 2, p[1], p[2]))*y"})",
+                   R"("time": {"stop": 3}, "measure": {"s": {"integral": "y"}})"),
+         "s", "p[2]", 4 * std::exp(1) - 2 * std::exp(1.5));
+}
+
+TEST_P(ExactSlopes, DoNotTakeAnUpdateOfZeroForADraw) {
+  expect(R"({"parameters": {"a": 0.5}, "model": {"type": "recurrence", "states": {"x": 1, "kick": 1},
+             "update": {"x": "if(x > 0, a*x, 0) + kick", "kick": "0"}, "steps": 3}})",
+         "final.x", "a", 1.75, 1e-12);
+}
+
 TEST_P(ExactSlopes, ControlTheirOwnErrorAtAnEquilibrium) {
   expect(equations(R"("a": 0)", R"("states": {"x": "a", "v": 0}, "derivatives": {"x": "v", "v": "-x"})",
                    R"("time": {"stop": 20})"),
@@ -215,6 +297,21 @@ TEST(Slopes, FallBackToDifferencesAndSaySo) {
     "arrivals": [{"to": "q", "rate": 1}], "stations": {"q": {"service": {"exponential": {"mean": "s"}}}}}})",
                                       R"("q.mean_sojourn")", R"("s")", "auto");
   EXPECT_NEAR(queue["d(q.mean_sojourn)/d(s)"], 4, 0.3);
+}
+
+TEST(Slopes, ByALateTimeTakeAStepThatSuitsWhatHappensThen) {
+  const std::string bare = dosed(R"("T": 1e6, "k": 1)", R"("at": "T")", R"("time": {"stop": 1000002})");
+  for (const auto& [scenario, path, slope] : {std::tuple<std::string, std::string, double>(late_dose, "T", late_slope),
+                                              {late_dose, "time.stop", -late_slope},
+                                              {bare, "T", 100 * std::exp(-2)},
+                                              {bare, "time.stop", -100 * std::exp(-2)}}) {
+    const Outcome found = differentiate(scenario, R"("final.y")", '"' + path + '"', "differences");
+    EXPECT_NEAR(found["d(final.y)/d(" + path + ")"], slope, 1e-4 * std::abs(slope)) << path;
+    EXPECT_THAT(found.warning_codes(), IsEmpty()) << path;
+  }
+  const Outcome noisy = run(late_dose, {"model.noise.y=1e-9", "integrator.method=euler_maruyama", "integrator.step=36",
+                                        R"(study={"sensitivity": {"of": "final.y", "to": "T"}})"});
+  EXPECT_NEAR(noisy["d(final.y)/d(T)"], late_slope, 0.02 * late_slope);
 }
 
 TEST(Slopes, ByAllLeaveOutCountsSettingsAndWhatIsUnused) {
@@ -349,6 +446,14 @@ TEST(Fit, GivesTheStandardErrorsOfLinearRegression) {
   EXPECT_NEAR(found["best.b.se"], std::sqrt(2.7 / 2 / 5), 1e-7);
   EXPECT_NEAR(found["best.a.se"], std::sqrt(2.7 / 2 * 0.7), 1e-7);
   EXPECT_NEAR(found["rmse"], std::sqrt(2.7 / 4), 1e-7);
+}
+
+TEST(Fit, FailsWhereTheModelHasNoValueForTheData) {
+  const std::string ratio =
+      equations(R"("b": 1)", R"("states": {"y": 0}, "derivatives": {"y": "b"}, "define": {"r": "y/t"})",
+                R"("title": "no stop time")");
+  EXPECT_FALSE(fit(ratio, "t,r\n0,2\n1,2\n2,2\n", R"("match": {"r": "r"}, "over": {"b": {}})").complete);
+  EXPECT_NEAR(fit(ratio, "t,r\n1,2\n2,2\n", R"("match": {"r": "r"}, "over": {"b": {}})")["best.b"], 2, 1e-7);
 }
 
 TEST(Fit, HeedsWeightsAndBounds) {

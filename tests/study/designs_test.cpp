@@ -180,6 +180,26 @@ TEST(Workshop, ReadsAgainOnlyForAChangeOfStructure) {
   EXPECT_THROW(specimen_at(-0.1, 1), InputError);
 }
 
+TEST(Workshop, DoesNotReadAgainForTheTimesOfEvents) {
+  const std::string scenario = R"({"parameters": {"T": 1, "P": 1}, "time": {"stop": 4}, "model": {"type": "equations",
+    "states": {"sum": 0}, "events": [{"name": "listed", "at": ["T", 2], "set": {"sum": "10*sum + t"}},
+                                     {"name": "periodic", "every": "P", "offset": "P/2", "until": "T"}]}})";
+  const Document document = Document::parse(scenario, "test.json", registry().schema);
+  study::Workshop workshop(document, registry(), {{"T", "parameters.T"}, {"P", "parameters.P"}});
+  const auto specimen_at = [&](double time, double period) {
+    study::Subject subject;
+    workshop.prepare(std::vector{time, period, 0.0}, subject);
+    return subject.specimen;
+  };
+  EXPECT_EQ(specimen_at(1, 1), specimen_at(3, 0.5));
+  EXPECT_THROW(specimen_at(1, 1e-12), InputError);
+  EXPECT_THROW(specimen_at(1, -1), InputError);
+
+  const Outcome swept = study_of(scenario, R"({"sweep": {"T": [-1, 1, 2, 3]}})");
+  EXPECT_EQ(swept.table.column("final.sum"), (std::vector<double>{2, 12, 2, 23}));
+  EXPECT_EQ(swept.table.column("periodic.count"), (std::vector<double>{0, 1, 2, 3}));
+}
+
 const std::string walk = R"({"model": {"type": "random_walk", "dimensions": 1, "steps": 4, "gaussian": {"sd": 1}}})";
 
 TEST(Replications, GiveTheTextbookStatisticsOfTheirRows) {

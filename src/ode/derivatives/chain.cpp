@@ -7,6 +7,7 @@
 
 #include "expr/differentiate.hpp"
 #include "expr/math.hpp"
+#include "ode/derivatives/firing_times.hpp"
 
 namespace simrun::exact {
 namespace {
@@ -54,6 +55,11 @@ class ChainBuilder {
       if (const std::optional<Instant>& opening = stretches_[s].opening) pass_instant(s, *opening);
       pass_stretch(s);
       if (s % 256 == 0) replay_.poll();
+    }
+    for (std::size_t e = 0; e < code_.system.events.size(); ++e) {
+      if (code_.system.events[e].times.empty()) continue;
+      for (const auto& [gap, gradient] : firing_times(e).margins(stretches_.back().start.time))
+        limit_time_scales(gradient, gap);
     }
   }
 
@@ -173,32 +179,76 @@ class ChainBuilder {
   }
 
   /// How the time of a switch's crossing moves, by slot.
-  std::map<std::uint32_t, double> shift_of(const Place& place, std::size_t crossed, const std::vector<double>& flow) {
+  TimeGradient shift_of(const Place& place, std::size_t crossed, const std::vector<double>& flow) {
     const Slopes& slopes = code_.slopes({place.regime, role_count * crossed + switch_argument},
                                         [&] { return Exprs{place.regime->switches()[crossed].argument}; });
     const std::vector<double>& values = evaluate(slopes, place);
     const double rate = rate_along(flow, slopes, values);
-    std::map<std::uint32_t, double> shift;
+    TimeGradient shift;
     for (std::size_t e = 0; e < slopes.slots.size(); ++e) {
       if (slopes.slots[e] != time_ && values[1 + e] != 0) shift[slopes.slots[e]] -= values[1 + e] / rate;
     }
     return shift;
   }
 
-  std::map<std::uint32_t, double> shift_of(const Instant& instant, const std::vector<double>& flow) {
-    const auto is_scheduled = [&](std::size_t event) { return !code_.system.events[event].guard; };
-    std::optional<std::map<std::uint32_t, double>> agreed;
-    if (instant.crossed.empty() || std::ranges::any_of(instant.fired, is_scheduled)) agreed.emplace();
-    for (const std::size_t crossed : instant.crossed) {
-      const std::map<std::uint32_t, double> shift = shift_of(instant.before, crossed, flow);
-      const auto is_alike = [](const auto& a, const auto& b) {
-        return a.first == b.first && std::abs(a.second - b.second) <= 1e-9 * std::abs(a.second);
-      };
-      if (!agreed) agreed = shift;
-      if (!std::ranges::equal(*agreed, shift, is_alike))
-        throw Obstacle("two things happen at one instant that a small change would part, or one only grazes");
+  FiringTimes& firing_times(std::size_t event) {
+    return firing_times_.try_emplace(event, code_.system.events[event], replay_).first->second;
+  }
+
+  /// One for each cause of the instant that is an `at` or `every` event.
+  std::vector<TimeGradient> scheduled_shifts(const Instant& instant) {
+    std::vector<TimeGradient> shifts;
+    for (const std::size_t event : instant.fired) {
+      if (!code_.system.events[event].guard) firing_times(event).add_next(shifts);
     }
-    return agreed.value_or(std::map<std::uint32_t, double>{});
+    return shifts;
+  }
+
+  /// The shift of an instant, from those of its causes. Notes the parameters on which they differ.
+  TimeGradient agreed_shift(const std::vector<TimeGradient>& shifts) {
+    const auto check = [&](const TimeGradient& own, const TimeGradient& other) {
+      for (const auto& [slot, factor] : own) {
+        const auto same = other.find(slot);
+        if (same != other.end() && std::abs(factor - same->second) <= 1e-9 * std::abs(factor)) continue;
+        if (slot < time_ || !std::isfinite(factor))
+          throw Obstacle("two things happen at one instant that a small change would part, or one only grazes");
+        chain_.parts_instant[slot - code_.slots.parameter(0)] = true;
+      }
+    };
+    for (const TimeGradient& shift : shifts) {
+      check(shift, shifts.front());
+      check(shifts.front(), shift);
+    }
+    return shifts.front();
+  }
+
+  /// A duration within rounding of 0 is a true kink or jump, which a longer step should find.
+  void limit_time_scales(const TimeGradient& shift, double duration) {
+    const bool rests_on_states = !shift.empty() && shift.begin()->first < time_;
+    if (rests_on_states || !(duration > 64 * epsilon * std::abs(stretches_.back().start.time))) return;
+    for (const auto& [slot, factor] : shift) {
+      double& scale = chain_.time_scales[slot - code_.slots.parameter(0)];
+      scale = std::min(scale, duration / std::abs(factor));
+    }
+  }
+
+  void note_time_scale(std::size_t s, const TimeGradient& shift) {
+    for (std::size_t near = s > 0 ? s - 1 : s; near <= s; ++near)
+      limit_time_scales(shift, std::abs(stretches_[near].end_time - stretches_[near].start.time));
+    limit_time_scales(shift, 100 * stretches_[s].first_step);
+  }
+
+  /// True if something that stays put coincides with the instant: the stop time, or a reading that the start of the
+  /// run or the edge of a window brings about.
+  bool is_pinned(std::size_t s, const Instant& instant) const {
+    const Place& place = instant.before;
+    if (place.time == replay_.span.stop) return true;
+    // The first event of a run may be recorded without its pieces, and then the flow before it is not known.
+    if (place.pieces.size() < place.regime->switches().size()) return true;
+    for (auto site = next_site_; site != sites_.end() && site->stretch == s && site->elapsed == 0; ++site) {
+      if (s == 0 || probes_[site->probe].is_at_edge) return true;
+    }
+    return false;
   }
 
   bool flow_jumps(const std::vector<double>& before, const std::vector<double>& after, double step) const {
@@ -218,15 +268,35 @@ class ChainBuilder {
   void pass_instant(std::size_t s, const Instant& instant) {
     const bool is_last = s + 1 == stretches_.size();
     const bool is_read = is_next(s, Site::Part::before) || is_next(s, Site::Part::after);
-    bool moves = !instant.crossed.empty() && instant.before.time != replay_.span.stop;
+    std::vector<TimeGradient> shifts = scheduled_shifts(instant);
+    const bool is_rescheduled = !std::ranges::all_of(shifts, &TimeGradient::empty);
+    const bool stays = is_rescheduled && is_pinned(s, instant);
+    if (stays) {
+      shifts.emplace_back();
+      agreed_shift(shifts);
+      shifts.assign(1, {});
+    }
+    bool moves = (!instant.crossed.empty() || (is_rescheduled && !stays)) && instant.before.time != replay_.span.stop;
     const std::vector<double> before = moves ? flow_at(instant.before) : std::vector<double>{};
     const std::vector<double> after = moves && !is_last ? flow_at(stretches_[s].start) : before;
     moves = moves && (is_read || !instant.fired.empty() || flow_jumps(before, after, stretches_[s].first_step));
+    // A reading at a fixed time does not move with the instant.
+    const auto first_before = next_site_;
+    while (is_next(s, Site::Part::before)) ++next_site_;
+    const auto read_before = [&](bool at_fixed_time) {
+      for (auto site = first_before; site != next_site_; ++site) {
+        if ((probes_[site->probe].kind == Kind::before_time) == at_fixed_time) read(site->probe, instant.before, true);
+      }
+    };
+    read_before(true);
     if (moves) {
-      for (const auto& [slot, factor] : shift_of(instant, before)) chain_.links.push_back({time_, slot, factor});
+      for (const std::size_t crossed : instant.crossed) shifts.push_back(shift_of(instant.before, crossed, before));
+      const TimeGradient shift = agreed_shift(shifts);
+      for (const auto& [slot, factor] : shift) chain_.links.push_back({time_, slot, factor});
+      note_time_scale(s, shift);
       move_with_instant(before, 1);
     }
-    for (; is_next(s, Site::Part::before); ++next_site_) read(next_site_->probe, instant.before, true);
+    read_before(false);
     for (const Instant::Jump& jump : instant.jumps) pass_jump(jump);
     for (const std::size_t event : instant.fired) note_firing(event);
     for (; is_next(s, Site::Part::after); ++next_site_) read(next_site_->probe, stretches_[s].start, true);
@@ -284,6 +354,7 @@ class ChainBuilder {
   std::vector<Site>::const_iterator next_site_;
   std::vector<std::size_t> of_firings_;
   std::map<const void*, Evaluator> evaluators_;
+  std::map<std::size_t, FiringTimes> firing_times_;
   std::vector<double> values_;
 };
 
@@ -299,7 +370,10 @@ Expr held(const Regime& regime, Expr expression, bool& is_complete) {
 }  // namespace
 
 Chain::Chain(Replay& replay, const std::vector<Probe>& probes, std::size_t more)
-    : first_output(replay.linearizer.slots.end()), size(output(probes.size() + more)) {
+    : first_output(replay.linearizer.slots.end()),
+      size(output(probes.size() + more)),
+      parts_instant(replay.linearizer.slots.parameter_count),
+      time_scales(parts_instant.size(), infinity) {
   ChainBuilder(*this, replay, probes).build();
 }
 

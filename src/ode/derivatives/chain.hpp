@@ -26,6 +26,7 @@ struct Probe {
   double time = 0;
   double value = 0;
   std::size_t event = 0;
+  bool is_at_edge = false;  ///< an extreme lies at an end of its window
 };
 
 /// z[to] += factor*z[from], or where the two are one, z[to] = 0.
@@ -61,6 +62,11 @@ struct Chain {
   std::uint32_t size;
   std::vector<Link> links;
   std::vector<Leg> legs;
+  /// For each parameter, whether it would part two things that happen at one instant. Its derivatives are then void.
+  std::vector<bool> parts_instant;
+  /// For each parameter that moves a scheduled instant, a change that is about as long as what happens there.
+  /// Infinite for the others.
+  std::vector<double> time_scales;
 };
 
 /// An expression with the switches that a regime has held on their pieces, and any others left free.

@@ -5,31 +5,41 @@
 
 namespace simrun {
 
-Agenda::Agenda(const std::vector<Event>& events, TimeSpan span)
-    : events_(events), span_(span), entries_(events.size()), next_time_(span.never()) {
-  for (std::size_t e = 0; e < events.size(); ++e) {
-    if (events[e].trigger == Event::Trigger::every) {
-      const double first =
-          events[e].offset == 0 ? span.start : Clock(span.start, span.direction() * events[e].offset).at(1);
-      entries_[e].clock.emplace(first, span.direction() * events[e].period);
-    }
-    entries_[e].next_time = scheduled(e);
-    next_time_ = span.earlier(next_time_, entries_[e].next_time);
+EventSchedule::EventSchedule(const Event& event, const View& view, std::span<const double> parameters, TimeSpan span)
+    : span_(span), most_firings_(event.most_firings) {
+  if (event.times.empty()) return;
+  const auto compile = [&] { return Kernel(in_order(event.times), Backend::interpreter); };
+  values_ = evaluate_uniform(view.cache.get({&event.times, 0}, compile), parameters);
+  if (event.trigger == Event::Trigger::every) {
+    const double offset = span.direction() * values_[Event::offset];
+    const double first = offset == 0 ? span.start : Clock(span.start, offset).at(1);
+    clock_.emplace(first, span.direction() * values_[Event::period]);
+    if (values_.size() > Event::until)
+      most_firings_ = std::min(most_firings_, clock_->tick_at_or_before(values_[Event::until]) + 1);
+    return;
   }
+  in_run_order_ = values_;
+  std::erase_if(in_run_order_, [&](double time) { return span.before(time, span.start); });
+  std::ranges::sort(in_run_order_, [&](double a, double b) { return span.before(a, b); });
+  in_run_order_.erase(std::ranges::unique(in_run_order_).begin(), in_run_order_.end());
 }
 
-double Agenda::scheduled(std::size_t e) const {
-  const Event& event = events_[e];
-  const Entry& entry = entries_[e];
-  if (!entry.clock) {
-    const auto next = static_cast<std::size_t>(entry.fired);
-    return next < event.times.size() ? event.times[next] : span_.never();
-  }
-  const bool over =
-      entry.fired >= event.most_firings || (event.until && entry.fired > entry.clock->tick_at_or_before(*event.until));
-  if (over) return span_.never();
-  const double time = entry.clock->at(entry.fired);
+double EventSchedule::time_of(std::uint64_t k) const {
+  if (!clock_) return k < in_run_order_.size() ? in_run_order_[k] : span_.never();
+  const auto tick = static_cast<double>(k);
+  if (tick >= most_firings_) return span_.never();
+  const double time = clock_->at(tick);
   return same_instant(time, span_.stop) ? span_.stop : time;
+}
+
+Agenda::Agenda(const std::vector<Event>& events, const View& view, std::span<const double> parameters, TimeSpan span)
+    : events_(events), span_(span), next_time_(span.never()) {
+  entries_.reserve(events.size());
+  for (const Event& event : events) {
+    Entry& entry = entries_.emplace_back(Entry{EventSchedule(event, view, parameters, span)});
+    entry.next_time = entry.schedule.time_of(0);
+    next_time_ = span.earlier(next_time_, entry.next_time);
+  }
 }
 
 void Agenda::begin(std::span<const double> signals) {
@@ -66,12 +76,10 @@ void Agenda::note_time(double time) {
   const auto has_come = [&](double moment) { return !span_.before(time, moment) || same_instant(time, moment); };
   if (!has_come(next_time_)) return;
   next_time_ = span_.never();
-  for (std::size_t e = 0; e < entries_.size(); ++e) {
-    Entry& entry = entries_[e];
+  for (Entry& entry : entries_) {
     if (has_come(entry.next_time)) {
       entry.due = true;
-      ++entry.fired;
-      entry.next_time = scheduled(e);
+      entry.next_time = entry.schedule.time_of(++entry.fired);
     }
     next_time_ = span_.earlier(next_time_, entry.next_time);
   }

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "ode/span.hpp"
 #include "ode/system.hpp"
 
 namespace simrun {
@@ -20,10 +21,29 @@ struct EventRecord {
   }
 };
 
+/// When an event fires by the clock, under one run's parameters.
+class EventSchedule {
+ public:
+  /// `view` keeps the compiled times.
+  EventSchedule(const Event& event, const View& view, std::span<const double> parameters, TimeSpan span);
+
+  /// The time of firing k, counted from 0, or never.
+  double time_of(std::uint64_t k) const;
+  /// The values of the event's `times`.
+  const std::vector<double>& values() const { return values_; }
+
+ private:
+  TimeSpan span_;
+  std::vector<double> values_;
+  std::vector<double> in_run_order_;  ///< of `at`
+  std::optional<Clock> clock_;        ///< of `every`
+  double most_firings_;
+};
+
 /// Knows which events are due: by the clock, or because their signal has just turned.
 class Agenda {
  public:
-  Agenda(const std::vector<Event>& events, TimeSpan span);
+  Agenda(const std::vector<Event>& events, const View& view, std::span<const double> parameters, TimeSpan span);
 
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
   void begin(std::span<const double> signals);
@@ -40,16 +60,14 @@ class Agenda {
 
  private:
   struct Entry {
-    std::optional<Clock> clock;
-    double fired = 0;  ///< by the clock
+    EventSchedule schedule;
+    std::uint64_t fired = 0;  ///< by the clock
     double next_time = 0;
     double signal = 0;
     double signal_on_joints = 0;
     bool at_zero = false;  ///< at some stage of this instant
     bool due = false;
   };
-
-  double scheduled(std::size_t event) const;
 
   const std::vector<Event>& events_;
   TimeSpan span_;

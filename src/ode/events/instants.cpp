@@ -11,12 +11,13 @@
 
 namespace simrun {
 
-Instants::Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener)
+Instants::Instants(const System& system, TimeSpan span, std::span<const double> parameters, Mode& mode,
+                   Listener& listener)
     : system_(system),
       stop_time_(span.stop),
       mode_(mode),
       listener_(listener),
-      agenda_(system.events, span),
+      agenda_(system.events, mode.regime(), parameters, span),
       records_(system.events.size()),
       histories_(system.events.size()),
       last_limits_(system.events.size(), not_a_number),

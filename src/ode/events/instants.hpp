@@ -19,7 +19,7 @@ namespace simrun {
 /// lets the rest of the instant finish.
 class Instants {
  public:
-  Instants(const System& system, TimeSpan span, Mode& mode, Listener& listener);
+  Instants(const System& system, TimeSpan span, std::span<const double> parameters, Mode& mode, Listener& listener);
 
   void at_start();
   /// `jump`, if there is one, changes delayed values. It comes before any event.
