@@ -82,7 +82,8 @@ std::vector<double> pchip_slopes(const std::vector<double>& x, const std::vector
   return slopes;
 }
 
-Piecewise hermite_between(const std::vector<double>& x, const std::vector<double>& y, const std::vector<double>& slope) {
+Piecewise hermite_between(const std::vector<double>& x, const std::vector<double>& y,
+                          const std::vector<double>& slope) {
   return between(x, y, [&](std::size_t i) {
     const double gap = x[i + 1] - x[i];
     const double chord = (y[i + 1] - y[i]) / gap;

@@ -33,9 +33,8 @@ class GraphRun final : public Run, private Listener {
     const std::size_t state_count = model.system.states.size();
     if (setup.sinks.table != nullptr) {
       rows_.emplace(model.table, Gauge(model.table_columns, parameters_, Backend::fastest), span_, state_count,
-                    *setup.sinks.table, [this](std::size_t k, const Snapshot& at) {
-                      note_empty_cell(model_.table.columns[k], at);
-                    });
+                    *setup.sinks.table,
+                    [this](std::size_t k, const Snapshot& at) { note_empty_cell(model_.table.columns[k], at); });
     }
     if (setup.sinks.trace != nullptr) {
       every_row_.columns.resize(model.trace_columns.size());

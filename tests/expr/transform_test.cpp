@@ -198,10 +198,26 @@ TEST(PiecewiseFunction, SplineReproducesPolynomialsOnUnevenPoints) {
   }
 }
 
+TEST(PiecewiseFunction, PchipAgreesWithSciPy) {
+  const Piecewise pchip = pchip_between({0, 1, 1.5, 4, 5, 9, 9.5}, {0, 0.1, 3, 3, -1, -7, -6.9});
+  const std::vector<std::pair<double, double>> from_scipy{
+      {0.3, 0.007724050632911392}, {1.2, 1.1366582278481008}, {2, 3.0}, {4.4, 1.8223999999999982}, {6, -3.2875},
+      {9.4, -6.9352888888888895}};
+  for (const auto& [x, y] : from_scipy) EXPECT_NEAR(pchip(x), y, 1e-14) << x;
+  EXPECT_NEAR(pchip_between({0, 1, 1.1}, {0, 1, 0})(0.5), 0.875, 1e-14);
+}
+
+TEST(PiecewiseFunction, RangeOfACubicHasItsTurningPoints) {
+  const Interval range = cubic_range({0, {0, 9, -6, 1}}, 3.5);  // x*(x - 3)^2
+  EXPECT_NEAR(range.low, 0, 1e-14);
+  EXPECT_NEAR(range.high, 4, 1e-14);
+  EXPECT_EQ(cubic_range({0, {0, -2, 1, 0}}, 3).low, -1);
+}
+
 TEST(PiecewiseFunction, PassesThroughItsPointsAndHoldsItsEnds) {
   const std::vector<double> x{0, 1, 3, 4, 6};
   const std::vector<double> y{2, -1, 5, 0, 3};
-  for (const auto join : {held_between, linear_between, spline_between}) {
+  for (const auto join : {held_between, linear_between, spline_between, pchip_between}) {
     const Piecewise function = join(x, y);
     for (std::size_t i = 0; i < x.size(); ++i) EXPECT_EQ(function(x[i]), y[i]);
     EXPECT_EQ(function(-100), 2);

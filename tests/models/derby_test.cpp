@@ -179,6 +179,24 @@ TEST(DerbyPhysics, MeasuredTrackMatchesTheRampThatItSamples) {
     EXPECT_NEAR(measured[name], ramp[name], 1e-6) << name;
 }
 
+TEST(DerbyPhysics, FewReadingsKeepTheirShape) {
+  const Outcome measured = solved(race_on(R"("start": "1 ft", "finish": "30 ft", "points": [
+      ["0 ft", "-30 deg"], ["3 ft", "-30 deg"], ["6 ft", "-30 deg"], ["7 ft", "-18.5 deg"], ["8 ft", "-7.1 deg"],
+      ["8.62 ft", "0 deg"], ["32 ft", "0 deg"]])"));
+  const Outcome ramp = solved(race_on(R"("start": "1 ft", "finish": "30 ft", "length": "32 ft",
+      "ramp_length": "71.5 in", "ramp_angle": "30 deg", "radius": "5 ft")"));
+  EXPECT_NEAR(measured["finish_time"], ramp["finish_time"], 0.01);
+  // By quadrature of SciPy's PchipInterpolator.
+  EXPECT_NEAR(measured["track.start_height"], 0.9686887184, 1e-9);
+}
+
+TEST(DerbyPhysics, ASmoothCrestBetweenReadingsIsKept) {
+  // The spline reproduces the parabola -0.1 - 0.04*(s - 2.5)^2.
+  const Outcome outcome = solved(race_on(
+      R"("start": 2.5, "finish": 4, "points": [[0, -0.35], [1, -0.19], [2, -0.11], [3, -0.11], [4, -0.19], [5, -0.35]])"));
+  EXPECT_NEAR(outcome["track.ramp_angle"], 0.1, 1e-12);
+}
+
 void expect_no_finish(const Outcome& outcome, const std::string& cause) {
   ASSERT_THAT(outcome.warning_codes(), ElementsAre("did_not_finish"));
   EXPECT_THAT(outcome.results.warnings[0].message, HasSubstr(cause));

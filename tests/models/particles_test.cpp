@@ -319,5 +319,32 @@ TEST(Particles, RefusesWhatCannotWork) {
   EXPECT_THAT(verdict("", R"("events")"), HasSubstr("choose auto"));
 }
 
+TEST(ParticleDrift, IsNotHiddenByANearMiss) {
+  const Outcome binary = run_without_tables(particles(
+      R"("bodies": [{"position": [0, 0], "velocity": [0, -1e-4]}, {"position": [1, 0], "velocity": [0, 1e-4]}],
+         "forces": [{"type": "gravity", "constant": 1}])",
+      R"({"method": "dop853", "rtol": 1e-8})", 5));
+  constexpr double first_energy = 1e-8 - 1;
+  const double drift = (binary["final.energy"] - first_energy) / -first_energy;
+  ASSERT_GT(std::abs(drift), 1e-4);
+  EXPECT_NEAR(binary["energy_drift"], drift, 1e-12);
+
+  // A body that swings round a fixed one comes back with its momentum reversed.
+  const Outcome swung = run_without_tables(particles(
+      R"("bodies": [{"position": [0, 0], "fixed": true}, {"position": [1, 0], "velocity": [-2, 1e-3]}],
+         "forces": [{"type": "gravity", "constant": 1}])",
+      R"({"method": "dop853", "rtol": 1e-12})", 1));
+  EXPECT_GT(swung["momentum_drift"], 0.1);
+}
+
+TEST(ParticleDrift, StaysSmallFromAnEnergyOfZero) {
+  for (const char* model :
+       {R"j("bodies": [{"position": [0, 0], "fixed": true}, {"position": [1, 0], "velocity": [0, "sqrt(2)"]}],
+           "forces": [{"type": "gravity", "constant": 1}])j",
+        R"("bodies": [{"position": [0, 0]}, {"position": [1, 0]}],
+           "forces": [{"type": "lennard_jones", "epsilon": 1, "sigma": 1}])"})
+    EXPECT_NEAR(run_without_tables(particles(model, R"("auto")", 2))["energy_drift"], 0, 1e-6) << model;
+}
+
 }  // namespace
 }  // namespace simrun

@@ -75,5 +75,28 @@ TEST(TableColumns, BadRequestsAreRefused) {
   EXPECT_THAT(refusal(rising, {"output.every=0.1", "output.at=[1]"}), HasSubstr("does not go with"));
 }
 
+TEST(EmptyCells, WarnOnceForEachColumnAndTheRunGoesOn) {
+  const std::string scenario = equations(
+      R"j("states": {"a": 0}, "derivatives": {"a": 1}, "define": {"share": "a/(4*a)", "late": "log(0.25 - t)"})j", 1,
+      R"("output": {"columns": ["share", "late"]})");
+  for (const Settings& settings : {Settings{"output.every=0.5"}, Settings{}, fixed("rk4", 0.1)}) {
+    const Outcome outcome = solved(scenario, settings);
+    EXPECT_THAT(outcome.warning_codes(), ElementsAre("not_finite", "not_finite"));
+    const std::vector<double> shares = outcome.table.column("share");
+    EXPECT_TRUE(std::isnan(shares.front()));
+    EXPECT_THAT(std::span(shares).subspan(1), testing::Each(0.25));
+    EXPECT_THAT(outcome.table.rows.back(), ElementsAre(1, 0.25, testing::IsNan()));
+  }
+}
+
+TEST(EmptyCells, WithoutStatesAreAllowedOnlyAtIsolatedInstants) {
+  const Outcome sinc = solved(equations(R"j("define": {"y": "sin(t)/t"})j", 10));
+  EXPECT_THAT(sinc.warning_codes(), ElementsAre("not_finite"));
+  EXPECT_GT(sinc.table.rows.size(), 20);
+  EXPECT_NEAR(sinc["final.y"], std::sin(10) / 10, 1e-15);
+  EXPECT_EQ(failure(equations(R"j("define": {"y": "sin(t)/t"})j", 10)), "it completed");
+  EXPECT_THAT(failure(equations(R"j("define": {"y": "sqrt(1 - t)"})j", 2)), HasSubstr("y is not a number"));
+}
+
 }  // namespace
 }  // namespace simrun

@@ -75,8 +75,10 @@ class ParticleMotion final : public Motion, private Listener {
     const PotentialEnergy potential = potential_at(stretch_.end);
     const double gain = last.kinetic_energy + last.field_energy + potential.continuous - first_energy_;
     // An energy that only happens to be 0 at the start is no yardstick.
-    const bool starts_at_zero = std::abs(first_energy_) <= 1e-6 * std::max(kinetic_scale_.sustained() - std::max(gain, 0.0), 0.0);
-    const double drift = gain == 0 ? 0 : gain / (starts_at_zero ? kinetic_scale_.capped_max() : std::abs(first_energy_));
+    const bool starts_at_zero =
+        std::abs(first_energy_) <= 1e-6 * std::max(kinetic_scale_.sustained() - std::max(gain, 0.0), 0.0);
+    const double drift =
+        gain == 0 ? 0 : gain / (starts_at_zero ? kinetic_scale_.capped_max() : std::abs(first_energy_));
     if (gain > 0.1 * kinetic_scale_.typical() && drift > 0.1 &&
         !(flow_.reads_velocities() && world_.span.direction() < 0)) {
       on_warning("energy_gain", fmt::format("the energy rose from {} J to {} J, which no force here can do; {}",

@@ -59,6 +59,7 @@ std::vector<double> scales_of(const TableSample& table, std::span<const std::siz
     double low = infinity;
     double high = -infinity;
     for (std::size_t row = 0; row < table.rows(); ++row) {
+      if (!std::isfinite(table.at(row, column))) continue;
       low = std::min(low, table.at(row, column));
       high = std::max(high, table.at(row, column));
     }
