@@ -121,7 +121,7 @@ BallEvaluator::BallEvaluator(const Program& program, std::span<const double> par
   for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i].value = uniform[i];
 }
 
-void BallEvaluator::evaluate(const Banks& values, const Banks& radii) {
+void BallEvaluator::evaluate(const Banks& values, const Banks& radii, const RecalledRadius& recalled_radius) {
   for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
     const Node& node = program_->code[i];
     const Ball a = frame_[node.operands[0]];
@@ -134,6 +134,7 @@ void BallEvaluator::evaluate(const Banks& values, const Banks& radii) {
       frame_[i] = {(node.op == Op::search ? search_table : look_up)(program_->tables[node.tag].get(), a.value)};
     } else {
       frame_[i] = operation_on_balls(node.op, {a.value, b.value, c.value}, {a.radius, b.radius, c.radius});
+      if (node.op == Op::recall && recalled_radius) frame_[i].radius += recalled_radius(a.value, frame_[i].value);
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -25,8 +26,11 @@ class BallEvaluator {
   /// The program must outlive it.
   BallEvaluator(const Program& program, std::span<const double> parameters);
 
+  /// The radius of what an `Op::recall` reads, from its handle and its value.
+  using RecalledRadius = std::function<double(double, double)>;
+
   /// A bank whose radii are null is exact.
-  void evaluate(const Banks& values, const Banks& radii);
+  void evaluate(const Banks& values, const Banks& radii, const RecalledRadius& recalled_radius = {});
   /// Of assignment k, from the last evaluation.
   Ball result(std::size_t k = 0) const { return frame_[program_->stores[k].slot]; }
 

@@ -34,6 +34,8 @@ class Evaluator {
  public:
   Evaluator(const Kernel& kernel, std::span<const double> parameters);
 
+  const Program& program() const { return *program_; }
+
   /// Makes the assignments `times` times over, at least once.
   void operator()(const double* bank0, const double* bank1, const double* bank2, double* bank3, std::size_t times = 1) {
     if (entry_ != nullptr) {

@@ -117,7 +117,7 @@ std::string explain(const StepFailure& failure, const System& system, std::span<
     case StepFailure::Cause::vanishing_step:
       return fmt::format(
           "the step has shrunk to nothing at t = {}, where {}; the solution probably blows up or meets a singularity "
-          "there",
+          "there. If it only changes very fast, count time from nearer that point",
           time, examiner.fastest_state(at, false));
     default:
       return fmt::format(

@@ -23,8 +23,10 @@ Fields options_of(const Method& method) {
           .with_default(0.0),
       field::boolean("locate_events", "If false, conditions are tested only after each step, as textbook loops do.")
           .with_default(Json::boolean(true)),
+      field::boolean("check_defect", "Check the solution against the equations as they are written, as --verify does.")
+          .with_default(Json::boolean(false)),
   };
-  if (method.takes_noise) shared.pop_back();
+  if (method.takes_noise) shared.resize(shared.size() - 2);
   if (kind == Method::Kind::fixed_step)
     return Fields{field::value("step", dimensions::time, "The length of a step.").positive().required()} + shared;
   const Field tolerance = field::value("", std::nullopt, "").between(0);
@@ -136,6 +138,7 @@ IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, cons
   read("order", [&](const Entry& entry) { settings.order = static_cast<int>(reader.number(entry)); });
   read("solve", [&](const Entry& entry) { settings.solve = entry.text(); });
   read("locate_events", [&](const Entry& entry) { settings.locate_events = entry.boolean(); });
+  read("check_defect", [&](const Entry& entry) { settings.check_defect = entry.boolean(); });
   reader.faults.attempt([&] { allow_for_noise(integrator, system, settings); });
   return settings;
 }

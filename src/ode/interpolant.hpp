@@ -20,12 +20,18 @@ struct Interpolant {
   const double* bends = nullptr;  ///< b0 of every state, then b1, and so on
   std::size_t bend_count = 0;
   bool discrete = false;  ///< expressions see the start time throughout
-  /// The step is too short for doubles near its times to resolve, so the true times are these remainders later.
-  bool is_compensated = false;
+  /// In a step too short for doubles near its times to resolve, the true times are these remainders later.
   double start_remainder = 0;
   double end_remainder = 0;
 
   double length() const { return (end_time - start_time) + (end_remainder - start_remainder); }
+  /// Sets the times from ones that are counted from `origin`. A step that reaches `limit` ends exactly there.
+  void set_times(double origin, double from, double to, double limit) {
+    start_time = origin + from;
+    end_time = to == limit - origin ? limit : origin + to;
+    start_remainder = from - (start_time - origin);
+    end_remainder = to - (end_time - origin);
+  }
   double time_at(double u) const { return u == 1 ? end_time : start_time + (start_remainder + u * length()); }
   double time_seen_at(double u) const { return discrete ? start_time : time_at(u); }
   double fraction_at(double time) const { return (time - start_time - start_remainder) / length(); }

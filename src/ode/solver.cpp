@@ -37,13 +37,16 @@ Solver::Solver(const Dynamics& dynamics, const IntegratorSettings& settings, Tim
       span_(span),
       parameters_(parameters),
       key_(key),
-      listener_(listener),
+      monitor_(settings.check_defect ? std::make_unique<DefectMonitor>(system_, dynamics.regime({}), settings,
+                                                                       span.start, parameters, listener)
+                                     : nullptr),
+      listener_(monitor_ ? *monitor_ : listener),
       delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
       state_(initial_state(system_, dynamics.regime({}), parameters)),
-      mode_(dynamics, parameters, key, span.direction(), time_, state_),
-      instants_(system_, span, parameters, mode_, listener),
-      watchdog_(system_, settings, span, listener),
+      mode_(dynamics, parameters, key, span.direction(), time_, state_, *this),
+      instants_(system_, span, parameters, mode_, listener_),
+      watchdog_(system_, settings, span, listener_),
       looks_after_each_step_(!settings.locate_events && std::ranges::any_of(system_.events, [](const Event& event) {
         return bool(event.guard);
       })) {
@@ -69,6 +72,19 @@ bool Solver::advance(std::size_t most) {
   return !is_over();
 }
 
+/// An explicit method at the limit of its stability leaves errors of many tolerances inside a step.
+double Solver::error_bound(std::size_t i, double value) const {
+  constexpr double tolerances = 1000;
+  const double absolute = stepper_ != nullptr ? stepper_->absolute_tolerance(i) : 0;
+  return tolerances * absolute + std::min(tolerances * (settings_.rtol + epsilon), 0.01) * std::abs(value);
+}
+
+double Solver::delayed_error_bound(double handle, double value) const {
+  const auto has_handle = [&](const System::Delay& delay) { return parameters_[delay.handle] == handle; };
+  const auto delay = std::ranges::find_if(system_.delays, has_handle);
+  return delay != system_.delays.end() ? error_bound(delay->state, value) : 0;
+}
+
 void Solver::begin() {
   started_ = true;
   instants_.at_start();
@@ -76,11 +92,11 @@ void Solver::begin() {
 }
 
 void Solver::restart(double step_size) {
-  std::unique_ptr<Stepper>& stepper = steppers_[&mode_.regime()];
+  const Flow& flow = domain_failure_ ? mode_.regime().clamped_flow() : mode_.regime().flow();
+  std::unique_ptr<Stepper>& stepper = steppers_[&flow];
   if (!stepper) {
-    const StepperSetup setup{
-        system_, mode_.regime().flow(), parameters_, mode_.board().path().pieces.data(), settings_, span_, stats_,
-        key_};
+    const StepperSetup setup{system_, flow, parameters_,  mode_.board().path().pieces.data(), settings_, span_,
+                             stats_,  key_, &time_origin_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     stepper =
         with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);
@@ -100,7 +116,7 @@ void Solver::restart(double step_size) {
 }
 
 std::size_t Solver::take_steps(std::size_t most) {
-  if (const std::size_t count = most > 1 && is_smooth_ ? stride(most) : 0; count > 0) return count;
+  if (const std::size_t count = most > 1 && is_smooth_ && !domain_failure_ ? stride(most) : 0; count > 0) return count;
   if (!span_.before(time_, limit_)) {
     fetch_state();
     crossings_.clear();
@@ -110,10 +126,17 @@ std::size_t Solver::take_steps(std::size_t most) {
   try {
     stepper_->step(span_.earlier(limit_, time_ + span_.direction() * dwell_));
   } catch (const StepFailure& failure) {
-    if (hop_to_crossing(failure)) return 1;
+    if (recover(failure)) return 1;
     throw;
   }
-  if (std::isinf(stepper_->last_step().end_time)) fail_run(endless);
+  const Interpolant& step = stepper_->last_step();
+  if (std::isinf(step.end_time)) fail_run(endless);
+  if (domain_failure_ && !has_derivatives_at(mode_.snapshot().moved_to(step.end_time, step.end))) {
+    std::copy_n(step.start, state_.size(), state_.begin());
+    state_is_stale_ = false;
+    const auto& [first_failure, its_time] = *domain_failure_;
+    throw time_ == its_time ? first_failure : StepFailure(StepFailure::Cause::not_finite, step.length());
+  }
   follow_step();
   return 1;
 }
@@ -128,11 +151,57 @@ std::size_t Solver::stride(std::size_t most) {
   return count;
 }
 
+/// True if the run can go on after all.
+bool Solver::recover(const StepFailure& failure) {
+  fetch_state();
+  const bool resolves_time = std::abs(time_ - time_origin_) <= StepperSetup::origin_reach * std::abs(time_);
+  if (!resolves_time && is_fast_transient()) {
+    time_origin_ = time_;
+  } else if (hop_to_crossing(failure)) {
+    return true;
+  } else if (failure.cause != StepFailure::Cause::no_convergence && !domain_failure_ && has_derivatives_at(now()) &&
+             mode_.regime().clamped_flow().derivatives() != mode_.regime().flow().derivatives()) {
+    domain_failure_.emplace(failure, time_);
+  } else {
+    return false;
+  }
+  restart(0);
+  return true;
+}
+
+/// True unless a derivative is NaN for more than the error of the states.
+bool Solver::has_derivatives_at(const Snapshot& at) {
+  const Flow& flow = mode_.regime().flow();
+  slopes_.resize(state_.size());
+  unclamped_flows_.try_emplace(&mode_.regime(), flow, parameters_, at.pieces)
+      .first->second.derivative(at.time, at.state, slopes_.data());
+  TolerantEvaluator(flow.kernel().program(), parameters_).mend(at, slopes_);
+  return all_finite(slopes_.data(), slopes_.size());
+}
+
+/// Steps shorter than a rounding of the time can follow a fast transient, but would creep through a pole. At a pole,
+/// rounding the time or the states changes the fastest derivative greatly.
+bool Solver::is_fast_transient() {
+  if (settings_.method->kind != Method::Kind::adaptive || delays_ != nullptr || state_.empty()) return false;
+  std::vector<double> roundings(state_.size());
+  std::ranges::transform(state_, roundings.begin(), [](double x) { return epsilon * std::abs(x); });
+  const double time_rounding = epsilon * std::abs(time_);
+  BallEvaluator slopes(mode_.regime().flow().kernel().program(), parameters_);
+  slopes.evaluate({&time_, state_.data(), mode_.snapshot().pieces}, {&time_rounding, roundings.data()});
+  const auto urgency = [&](std::size_t i) {
+    return std::abs(slopes.result(i).value) / (error_bound(i, state_[i]) + 1e-300);
+  };
+  std::size_t fastest = 0;
+  for (std::size_t i = 1; i < state_.size(); ++i) fastest = urgency(i) > urgency(fastest) ? i : fastest;
+  const auto [slope, radius] = slopes.result(fastest);
+  const double least_change = stepper_->absolute_tolerance(fastest) + 1e-9 * std::abs(state_[fastest]);
+  return radius < 1e-6 * std::abs(slope) && 1e3 * time_rounding * std::abs(slope) > least_change;
+}
+
 /// A tank that drains as sqrt(h) has no equations past h = 0, so no step can show the crossing there. When steps fail,
 /// the tangent is followed for as far as the last one tried to go, in case a crossing is that near.
 bool Solver::hop_to_crossing(const StepFailure& failure) {
   if (mode_.regime().watched().empty()) return false;
-  fetch_state();
   const std::vector<double> start = state_;
   std::vector<double> end(start.size());
   const double length = std::max(std::abs(failure.step), 1e-9 * std::abs(time_));
@@ -148,7 +217,13 @@ bool Solver::hop_to_crossing(const StepFailure& failure) {
   const auto place = mode_.board().search(mode_.regime().watched(), 0, 1, crossings_);
   if (!place) return false;
   const double time = line.last_step().time_at(*place);
-  if (time != time_) listener_.on_span({at_state(start.data()), &line, 0, *place, time, starts_row_});
+  if (time != time_)
+    listener_.on_span({.first = at_state(start.data()),
+                       .source = &line,
+                       .to = *place,
+                       .end_time = time,
+                       .starts_row = starts_row_,
+                       .is_extrapolated = true});
   starts_row_ = false;
   time_ = time;
   line.last_step().fill(*place, state_.data());
@@ -157,11 +232,19 @@ bool Solver::hop_to_crossing(const StepFailure& failure) {
   return true;
 }
 
+/// True if the error control has made a step so short that a few roundings of time matter in it.
+bool Solver::is_short(const Interpolant& step) const {
+  return settings_.method->kind == Method::Kind::adaptive && step.end_time != limit_ &&
+         std::abs(step.length()) < 1e7 * epsilon * std::abs(step.end_time);
+}
+
 void Solver::follow_step() {
   const Interpolant& step = stepper_->last_step();
   for (double from = 0;;) {
     const std::optional<double> place = is_smooth_ || skips_search_ ? std::nullopt : search(from);
-    const double to = place && (step.is_compensated || !same_instant(step.end_time, step.time_at(*place))) ? *place : 1;
+    const bool is_at_end =
+        !place || (same_instant(step.end_time, step.time_at(*place)) && (*place > 1 - 1e-6 || !is_short(step)));
+    const double to = is_at_end ? 1 : *place;
     deliver(from, to, step.time_at(to));
     time_ = step.time_at(to);
     const auto is_below_zero = [&](std::uint32_t i) { return step.end[i] < 0; };
@@ -197,7 +280,8 @@ void Solver::deliver(double from, double to, double end_time) {
   if (to == from || span_.before(end_time, listener_.next_time_of_interest())) return;
   const Snapshot first = at_state(from == 0 ? stepper_->last_step().start : state_.data());
   const bool curved = settings_.method->kind != Method::Kind::fixed_step;
-  listener_.on_span({first, stepper_, from, to, end_time, starts_row_, curved});
+  listener_.on_span(
+      {first, stepper_, from, to, end_time, starts_row_, curved, to == 1 && is_short(stepper_->last_step())});
   starts_row_ = false;
 }
 
@@ -265,7 +349,8 @@ void Solver::run_to_limit(std::size_t event, double limit) {
     for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
     StraightLine shortcut({time_, limit, state_.size(), last.data(), state_.data()});
     if (delays_ != nullptr) delays_->record(shortcut.last_step());
-    listener_.on_span({at_state(last.data()), &shortcut, 0, 1, limit});
+    listener_.on_span(
+        {.first = at_state(last.data()), .source = &shortcut, .end_time = limit, .is_extrapolated = true});
     time_ = limit;
     mode_.read_all();
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ode/defect_monitor.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/events/instants.hpp"
 #include "ode/watchdog.hpp"
@@ -16,7 +17,7 @@ namespace simrun {
 std::vector<double> initial_state(const System& system, const View& view, std::span<const double> parameters);
 
 /// One run of a system: it takes steps, finds the crossings inside them, and tells a listener.
-class Solver {
+class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
   Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
@@ -36,11 +37,17 @@ class Solver {
 
  private:
   bool is_over() const { return started_ && (time_ == span_.stop || !instants_.stop_reason().empty()); }
+  double error_bound(std::size_t i, double value) const override;
+  double delayed_error_bound(double handle, double value) const override;
   void begin();
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
   std::size_t stride(std::size_t most);
+  bool recover(const StepFailure& failure);
+  bool has_derivatives_at(const Snapshot& at);
+  bool is_fast_transient();
   bool hop_to_crossing(const StepFailure& failure);
+  bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);
   void deliver(double from, double to, double end_time);
@@ -56,6 +63,7 @@ class Solver {
   TimeSpan span_;
   std::span<const double> parameters_;
   RandomKey key_;
+  std::unique_ptr<DefectMonitor> monitor_;  ///< null unless it is asked for
   Listener& listener_;
   DelayLines* delays_;  ///< null if there are none
 
@@ -65,8 +73,13 @@ class Solver {
   Mode mode_;
   Instants instants_;
   Watchdog watchdog_;
-  std::map<const Regime*, std::unique_ptr<Stepper>> steppers_;
+  std::map<const Flow*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;
+  double time_origin_ = not_a_number;  ///< see `StepperSetup`
+  /// The failure that made the run go on with `Regime::clamped_flow`, and its time.
+  std::optional<std::pair<StepFailure, double>> domain_failure_;
+  std::map<const Regime*, NumericFlow> unclamped_flows_;
+  std::vector<double> slopes_;
   double limit_ = 0;  ///< the next time at which something is known to happen
   std::vector<std::uint32_t> nonnegative_;
   std::vector<Crossing> crossings_;

@@ -22,22 +22,44 @@ class View {
   Cache cache;
 };
 
+/// How far a computed state may be from the true one.
+class StateAccuracy {
+ public:
+  virtual ~StateAccuracy() = default;
+
+  /// A generous bound, for state i near `value`.
+  virtual double error_bound(std::size_t i, double value) const = 0;
+  /// The same for the delayed state that an `Op::recall` reads.
+  virtual double delayed_error_bound(double handle, double value) const = 0;
+};
+
 struct Snapshot {
+  /// Another point of the same part of the run.
+  Snapshot moved_to(double new_time, const double* new_state) const {
+    return {view, new_time, new_state, pieces, accuracy};
+  }
+
   const View* view = nullptr;
   double time = 0;
   const double* state = nullptr;
-  const double* pieces = nullptr;  ///< of the switches, if the view is a `Regime`
+  const double* pieces = nullptr;           ///< of the switches, if the view is a `Regime`
+  const StateAccuracy* accuracy = nullptr;  ///< null where the state is exact
 };
 
 /// A part of one step in which no event fires.
 struct Span {
+  /// True if a row at `time` belongs to the span's end, and so comes after any events there.
+  bool ends_at(double time) const { return is_short ? time == end_time : one_row_time(time, end_time); }
+
   Snapshot first;  ///< after the events at its start
   StepSource* source = nullptr;
   double from = 0;  ///< fractions of the step
   double to = 1;
   double end_time = 0;
-  bool starts_row = true;  ///< a table of every step has a row at its start
-  bool curved = false;     ///< and needs more inside it to look smooth
+  bool starts_row = true;        ///< a table of every step has a row at its start
+  bool curved = false;           ///< and needs more inside it to look smooth
+  bool is_short = false;         ///< a few roundings of time are a good part of it, and no instant ends it
+  bool is_extrapolated = false;  ///< it is a straight line to a limit, and not a step of the method
 };
 
 struct Firing {

@@ -27,6 +27,7 @@ struct IntegratorSettings {
   double max_step = infinity;
   double max_steps = infinity;
   bool locate_events = true;
+  bool check_defect = false;
   int order = 0;
   std::string solve;
 };
@@ -50,6 +51,16 @@ struct StepperSetup {
   TimeSpan span;
   Stats& stats;
   RandomKey key{};
+  /// Near this time, if there is one, an adaptive method counts time from it, so that its steps can be shorter than a
+  /// rounding of the time itself. The run may move it before any `start`.
+  const double* time_origin = nullptr;
+
+  /// How near, as a share of the time.
+  static constexpr double origin_reach = 1e8 * epsilon;
+  /// What to count time from, in a step that starts at t.
+  double origin_at(double t) const {
+    return time_origin != nullptr && std::abs(t - *time_origin) <= origin_reach * std::abs(t) ? *time_origin : 0;
+  }
 };
 
 /// Thrown by a stepper that cannot get past the end of its last good step.
@@ -92,6 +103,8 @@ class Stepper : public StepSource {
 
   /// The length of the next step.
   virtual double step_size() const = 0;
+  /// The absolute error that the last step was allowed in one state, or 0 for a method with no tolerance.
+  virtual double absolute_tolerance(std::size_t /*i*/) const { return 0; }
   /// True if the last step ended at a time that the user's `step` names.
   virtual bool on_grid() const { return true; }
   /// True while it is stability, and not accuracy, that keeps the steps short.

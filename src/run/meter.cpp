@@ -42,17 +42,19 @@ Meter::Meter(const Setup& setup)
       parameters_(setup.parameters),
       state_(setup.state_count) {}
 
-Meter::Track& Meter::track_for(const View& view) {
+Meter::Track& Meter::track_for(const Snapshot& snapshot) {
+  const View& view = *snapshot.view;
   std::unique_ptr<Track>& track = tracks_[&view];
   if (!track) {
     const SubjectCode& subject = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, view); });
     track = std::make_unique<Track>(subject.switches, subject.code, state_.size(), parameters_);
   }
+  track->board.path().accuracy = snapshot.accuracy;
   return *track;
 }
 
 double Meter::value_at(const Snapshot& snapshot) {
-  Track& track = track_for(*snapshot.view);
+  Track& track = track_for(snapshot);
   step_ = nullptr;
   point_ = snapshot.state;
   track.board.place_all_by_value(snapshot.time, snapshot.state);
@@ -86,9 +88,10 @@ void Meter::on_point(const Snapshot& snapshot) {
 
 void Meter::on_span(const Span& span) {
   over_ = over_ || span_.before(to_, span.first.time);
-  if (over_ || !span_.before(from_, span.end_time)) return;
+  // A step may be shorter than a rounding of the time at which the window opens.
+  if (over_ || (!span_.before(from_, span.end_time) && !(span.is_short && span.first.time == from_))) return;
   const Interpolant& ends = span.source->last_step();
-  if (ends.discrete || (ends.start == ends.end && !track_for(*span.first.view).reads_time)) {
+  if (ends.discrete || (ends.start == ends.end && !track_for(span.first).reads_time)) {
     const double begin = span_.before(span.first.time, from_) ? from_ : span.first.time;
     const double end = span_.earlier(span.end_time, to_);
     const double value = value_at(span.first);
@@ -103,11 +106,11 @@ void Meter::on_span(const Span& span) {
   const double from = opens ? step.fraction_at(from_) : span.from;
   const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
   effort_.begin_search();
-  walk(track_for(*span.first.view), step, opens ? from_ : span.first.time, from, to);
+  walk(track_for(span.first), step, opens ? from_ : span.first.time, from, to);
   if (!closes || over_) return;
   // A switch may change at the very end of the window, which is part of it.
   step.fill(to, state_.data());
-  on_point({span.first.view, to_, state_.data()});
+  on_point(span.first.moved_to(to_, state_.data()));
 }
 
 void Meter::walk(Track& track, const Interpolant& step, double start_time, double from, double to) {
@@ -115,19 +118,23 @@ void Meter::walk(Track& track, const Interpolant& step, double start_time, doubl
   if (track.board.size() == 0) return take_stretch(track.curve, step, from, to);
   step.fill(from, state_.data());
   track.board.place_all_by_value(start_time, state_.data());
-  for (std::size_t stalls = 0; !over_;) {
+  std::size_t stalls = 0;
+  for (bool is_first = true; !over_; is_first = false) {
     const bool searches = stalls < 8 + 2 * track.board.size();
     has_stalled_ = has_stalled_ || !searches;
     const auto place = searches ? track.board.search(track.all_switches, from, to, crossings_) : std::nullopt;
     // A crossing is located on its far side, where after a jump the old branch means nothing.
     const bool jumps =
         place && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
-    take_stretch(track.curve, step, from, jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to));
+    // A switch that leaves at once the joint that another's side gave it was never on that joint.
+    const bool is_passing = !is_first && place && *place - from <= 1e-12;
+    const double end = jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to);
+    if (!is_passing) take_stretch(track.curve, step, from, end);
     if (!place) return;
     stalls = *place == from ? stalls + 1 : 0;
     from = *place;
     step.fill(from, state_.data());
-    pass_joints(track, step.time_at(from));
+    pass_joints(track, step.time_at(from), !is_passing);
     if (from == to) return;
     effort_.begin_search();
   }
@@ -149,7 +156,7 @@ void Meter::move_switches(Track& track, double time, const std::function<void()>
 
 /// The subject is read on the joint too, because `x == 1` is true only there. A switch that holds another which crosses
 /// is left on its joint, and the next search shows which way it goes.
-void Meter::pass_joints(Track& track, double time) {
+void Meter::pass_joints(Track& track, double time, bool reads_joint) {
   Switchboard& board = track.board;
   const auto place = [&](const Crossing& crossing, double joint, double side) {
     const double value = board.value(crossing.index, time, state_.data());
@@ -162,7 +169,7 @@ void Meter::pass_joints(Track& track, double time) {
   move_switches(track, time, [&] {
     for (const Crossing& crossing : crossings_) place(crossing, board.joint_of(crossing), 0);
   });
-  take_point(time, track.curve.at(time, state_.data()));
+  if (reads_joint) take_point(time, track.curve.at(time, state_.data()));
   move_switches(track, time, [&] {
     for (const Crossing& crossing : crossings_) {
       if (crossing.exit.touch || crossing.exit.heading == 0 || board.holds_another(crossing.index, crossings_))

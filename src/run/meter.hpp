@@ -55,7 +55,7 @@ class Meter {
   void keep_moment(double time);
   void note_no_value(double time);
   void declare_over() { over_ = true; }
-  bool may_split(double from, double to) { return can_split(from, to) && effort_.spend(); }
+  bool may_split(const Curve& curve, double from, double to) { return curve.can_split(from, to) && effort_.spend(); }
 
   const Measure& measure_;
   TimeSpan span_;
@@ -76,10 +76,10 @@ class Meter {
     bool reads_time = true;
   };
 
-  Track& track_for(const View& view);
+  Track& track_for(const Snapshot& snapshot);
   void on_point(const Snapshot& snapshot);
   void walk(Track& track, const Interpolant& step, double start_time, double from, double to);
-  void pass_joints(Track& track, double time);
+  void pass_joints(Track& track, double time, bool reads_joint);
   void move_switches(Track& track, double time, const std::function<void()>& move);
 
   std::span<const double> parameters_;

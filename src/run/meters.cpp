@@ -37,7 +37,7 @@ class Extreme final : public Meter {
   void take_stretch(Curve& curve, const Interpolant& step, double from, double to) override {
     const Enclosure enclosure = curve.enclose(from, to);
     if (!could_beat(enclosure.range)) return;
-    const bool splittable = may_split(from, to);
+    const bool splittable = may_split(curve, from, to);
     if (enclosure.tame || !splittable) {
       const Sketch sketch(curve, from, to);
       if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
@@ -93,7 +93,7 @@ class Average final : public Meter {
   }
 
   void take_stretch(Curve& curve, const Interpolant& step, double from, double to) override {
-    const bool splittable = may_split(from, to);
+    const bool splittable = may_split(curve, from, to);
     if (!splittable || curve.enclose(from, to).tame) {
       const Sketch sketch(curve, from, to);
       if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
@@ -140,11 +140,11 @@ class ValueAt final : public Meter {
   double result() const override { return value_; }
 
   void on_span(const Span& span) override {
-    if (done_ || !span_.before(from_, span.end_time) || one_row_time(from_, span.end_time)) return;
+    if (done_ || !span_.before(from_, span.end_time) || span.ends_at(from_)) return;
     if (!span_.before(span.first.time, from_)) return take(span.first);
     const Interpolant& step = span.source->interpolant();
     step.fill(step.fraction_at(from_), state_.data());
-    take({span.first.view, from_, state_.data()});
+    take(span.first.moved_to(from_, state_.data()));
   }
 
   void on_jump(const Snapshot& before) override {

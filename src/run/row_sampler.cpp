@@ -37,7 +37,7 @@ std::span<double> RowSampler::read(const Snapshot& at) {
 
 Snapshot RowSampler::inside(const Span& span, double place, double time) {
   span.source->interpolant().fill(place, state_.data());
-  return {span.first.view, time, state_.data()};
+  return span.first.moved_to(time, state_.data());
 }
 
 void RowSampler::write(std::span<double> row) {
@@ -62,11 +62,11 @@ void RowSampler::on_span(const Span& span) {
     return;
   }
   // A row at the span's end waits for the next span, which starts after any events there.
-  while (span_.before(next_time_, span.end_time) && !one_row_time(next_time_, span.end_time)) {
+  while (span_.before(next_time_, span.end_time) && !span.ends_at(next_time_)) {
     if (span_.before(span.first.time, next_time_)) {
       write(read(inside(span, span.source->last_step().fraction_at(next_time_), next_time_)));
     } else {
-      write(read({span.first.view, next_time_, span.first.state}));
+      write(read(span.first.moved_to(next_time_, span.first.state)));
     }
     ++written_;
     schedule_next();
@@ -82,7 +82,7 @@ void RowSampler::on_jump(const Snapshot& before) {
 
 void RowSampler::on_end(const Snapshot& last) {
   if (plan_.at) {
-    if (one_row_time(next_time_, last.time)) write(read({last.view, next_time_, last.state}));
+    if (one_row_time(next_time_, last.time)) write(read(last.moved_to(next_time_, last.state)));
     return;
   }
   // A run that broke off inside a step has rows beyond its last good state.

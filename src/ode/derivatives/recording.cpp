@@ -70,6 +70,8 @@ void Recording::add_span(const Span& span) {
   if (!obstacle.empty()) return;
   Interpolant shape = has_shapes_ ? span.source->interpolant() : span.source->last_step();
   if (!has_shapes_) shape.bend_count = 0;
+  if (shape.start_remainder != 0 || shape.end_remainder != 0)
+    obstacle = "a transient is too fast for its times to be told apart";
   // What follows an instant within a rounding belongs to it.
   const bool follows_instant = open_ || stretches.empty();
   if (follows_instant && (same_instant(span.first.time, span.end_time) || span.to - span.from < 1e-12)) return;

@@ -54,22 +54,30 @@ void Agenda::begin_instant() {
   }
 }
 
-void Agenda::note_signals(std::span<const double> on_joints, std::span<const double> on_sides) {
+void Agenda::note_signal(std::size_t e, double signal, bool by_sides) {
+  Entry& entry = entries_[e];
+  const bool turns_true = entry.signal == 0 && signal == 1;
+  // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
+  const bool leaves_side = !entry.at_zero && signal * entry.signal <= 0;
+  if (!entry.due && (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true)) {
+    entry.due = true;
+    entry.by_sides = by_sides;
+  }
+  entry.at_zero = entry.at_zero || signal == 0;
+  entry.signal = signal;
+}
+
+void Agenda::note_joints(std::span<const double> signals) {
   for (std::size_t e = 0; e < entries_.size(); ++e) {
     Entry& entry = entries_[e];
-    const auto take = [&](double signal) {
-      const bool turns_true = entry.signal == 0 && signal == 1;
-      // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
-      const bool leaves_side = !entry.at_zero && signal * entry.signal <= 0;
-      entry.due = entry.due || (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true);
-      entry.at_zero = entry.at_zero || signal == 0;
-      entry.signal = signal;
-    };
-    if (std::exchange(entry.signal_on_joints, on_joints[e]) != on_joints[e]) take(on_joints[e]);
+    if (std::exchange(entry.signal_on_joints, signals[e]) != signals[e]) note_signal(e, signals[e], false);
     // A condition that holds on the joints has not turned false, wherever it was heading.
-    if (events_[e].trigger == Event::Trigger::when && on_joints[e] == 1) entry.signal = 1;
-    take(on_sides[e]);
+    if (events_[e].trigger == Event::Trigger::when && signals[e] == 1) entry.signal = 1;
   }
+}
+
+void Agenda::note_sides(std::span<const double> signals) {
+  for (std::size_t e = 0; e < entries_.size(); ++e) note_signal(e, signals[e], true);
 }
 
 void Agenda::note_time(double time) {

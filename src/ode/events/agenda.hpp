@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -48,11 +49,15 @@ class Agenda {
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
   void begin(std::span<const double> signals);
   void begin_instant();
-  /// An instant is read twice: with its switches on their joints, as the expressions are written, and then on the sides
-  /// that they go to. An event is due if its signal turns at either reading, but not again for the same turn.
-  void note_signals(std::span<const double> on_joints, std::span<const double> on_sides);
+  /// An instant is read with its switches on their joints, as the expressions are written, and then on the sides that
+  /// they go to. An event is due if its signal turns at either reading, but not again for the same turn.
+  void note_joints(std::span<const double> signals);
+  void note_sides(std::span<const double> signals);
   void note_time(double time);
 
+  bool any_due() const { return std::ranges::any_of(entries_, &Entry::due); }
+  /// True if it was the sides, and not the joints, that made an event due.
+  bool is_due_by_sides(std::size_t event) const { return entries_[event].by_sides; }
   /// Takes the first due event in list order off the agenda.
   std::optional<std::size_t> take_due();
   /// When the next timed event is due, or never.
@@ -67,7 +72,10 @@ class Agenda {
     double signal_on_joints = 0;
     bool at_zero = false;  ///< at some stage of this instant
     bool due = false;
+    bool by_sides = false;
   };
+
+  void note_signal(std::size_t event, double signal, bool by_sides);
 
   const std::vector<Event>& events_;
   TimeSpan span_;

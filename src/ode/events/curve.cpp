@@ -44,6 +44,7 @@ Curve::Curve(const CurveCode& code, std::span<const double> parameters, Path& pa
       parameters_(parameters),
       path_(&path),
       evaluate_(code.kernel, parameters),
+      tolerant_(code.kernel.program(), parameters),
       bound_(code.kernel.program(), parameters) {}
 
 double Curve::at(double u) {
@@ -77,6 +78,11 @@ Interval Curve::enclose_roughly(const Stepper& stepper) {
   }
   const auto [earlier, later] = std::minmax(stepper.last_step().start_time, stepper.last_step().end_time);
   return enclose_given_states({earlier, later}).range;
+}
+
+bool Curve::can_split(double from, double to) const {
+  const double of_time = code_->reads_time ? 4 * path_->step->time_noise(0) / std::abs(path_->step->length()) : 0;
+  return to - from > std::max({1e-15 * to, 1e-18, of_time});
 }
 
 double Curve::noise(double u) {

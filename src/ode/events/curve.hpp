@@ -7,7 +7,7 @@
 
 #include "expr/ball_arithmetic.hpp"
 #include "expr/kernel.hpp"
-#include "ode/stepper.hpp"
+#include "ode/tolerant_evaluator.hpp"
 
 namespace simrun {
 
@@ -36,6 +36,7 @@ struct Path {
         piece_bounds(piece_count) {}
 
   const Interpolant* step = nullptr;
+  const StateAccuracy* accuracy = nullptr;
   std::optional<double> instant;  ///< the fraction of the step at which the current instant was located
   std::vector<double> pieces;
   std::vector<double> state;
@@ -52,12 +53,15 @@ class Curve {
   double at(double t, const double* state) {
     double value = 0;
     evaluate_(&t, state, path_->pieces.data(), &value);
+    tolerant_.mend({nullptr, t, state, path_->pieces.data(), path_->accuracy}, {&value, 1});
     return value;
   }
   double at(double u);
   Enclosure enclose(double from, double to);
   /// Bounds over a whole step, without its interpolant.
   Interval enclose_roughly(const Stepper& stepper);
+  /// False once two fractions are as close as doubles, or the times that it reads, usefully get.
+  bool can_split(double from, double to) const;
   /// A running error bound: how far rounding alone may move the value at u, or 0 if that cannot be bounded.
   double noise(double u);
   /// The same at the path's current instant.
@@ -73,6 +77,7 @@ class Curve {
   std::span<const double> parameters_;
   Path* path_;
   Evaluator evaluate_;
+  TolerantEvaluator tolerant_;
   IntervalEvaluator bound_;
   std::optional<BallEvaluator> balls_;
 };
@@ -104,9 +109,6 @@ struct Sketch {
   std::array<double, size> values{};
   std::array<double, size> coefficients{};
 };
-
-/// False once the two ends are as close as doubles usefully get.
-inline bool can_split(double from, double to) { return to - from > 1e-15 * to && to - from > 1e-18; }
 
 /// Caps the stretches that one search looks at, so that an expression too wild to bound slows a run but cannot hang it.
 class Effort {

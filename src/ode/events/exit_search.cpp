@@ -12,7 +12,7 @@ class Search {
 
   std::optional<Exit> between(double from, double to, const Enclosure& enclosure) {
     if (band_.contains(enclosure.range)) return std::nullopt;
-    const bool may_split = can_split(from, to) && effort_.spend();
+    const bool may_split = curve_.can_split(from, to) && effort_.spend();
     if (!enclosure.tame && may_split && !std::isnan(band_.low)) return halves(from, to);
 
     const Sketch sketch(curve_, from, to);

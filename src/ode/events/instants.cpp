@@ -35,27 +35,38 @@ void Instants::at_crossings(std::span<const Crossing> crossings, const std::func
   agenda_.begin_instant();
   mode_.arrive(crossings);
   if (jump) mode_.follow(jump);
+  has_left_joints_ = false;
   choose_sides();
+  read_sides();
   settle();
 }
 
 void Instants::choose_sides() {
-  const std::span<const double> on_joints = mode_.signals_on_joints();
+  agenda_.note_joints(has_left_joints_ ? mode_.signals() : mode_.signals_on_joints());
   // What would happen just after the stop time is no part of the run.
-  if (mode_.snapshot().time == stop_time_) return agenda_.note_signals(on_joints, on_joints);
-  mode_.choose_sides();
-  agenda_.note_signals(on_joints, mode_.signals());
+  sides_are_unread_ = mode_.snapshot().time != stop_time_;
+  if (sides_are_unread_) mode_.choose_sides();
+}
+
+void Instants::read_sides() {
+  if (std::exchange(sides_are_unread_, false)) agenda_.note_sides(mode_.signals());
 }
 
 Snapshot Instants::remember_state() {
   const Snapshot now = mode_.snapshot();
   std::copy_n(now.state, before_.size(), before_.begin());
-  return {now.view, now.time, before_.data()};
+  return {now.view, now.time, before_.data(), nullptr, now.accuracy};
 }
 
 void Instants::settle() {
   agenda_.note_time(mode_.snapshot().time);
-  while (const auto event = agenda_.take_due()) fire(*event);
+  while (true) {
+    if (!agenda_.any_due()) read_sides();
+    const std::optional<std::size_t> event = agenda_.take_due();
+    if (!event) return;
+    has_left_joints_ = has_left_joints_ || agenda_.is_due_by_sides(*event);
+    fire(*event);
+  }
 }
 
 void Instants::fire(std::size_t e) {

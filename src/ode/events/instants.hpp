@@ -12,11 +12,14 @@
 
 namespace simrun {
 
-/// Works out all that happens at one instant.
+/// Event iteration: works out all that happens at one instant.
 ///
-/// Switches go onto their joints, then to their new sides; an event is due if its signal turns at either stage. Due
-/// events fire one at a time, the first in the list first, and each may make others due. An event that stops the run
-/// lets the rest of the instant finish.
+///   put the switches that cross on their joints; read the triggers; choose their sides; read the triggers
+///   while an event is due: fire the first in the list; read the triggers on the joints; choose the sides again;
+///                          and if none is due now, read the triggers on those sides
+///
+/// The sides are read last because an event that is still due may change where the solution goes. The start of a run
+/// has no arrival, so its events come before any side. An event that stops the run lets the rest of the instant finish.
 class Instants {
  public:
   Instants(const System& system, TimeSpan span, std::span<const double> parameters, Mode& mode, Listener& listener);
@@ -40,6 +43,7 @@ class Instants {
 
  private:
   void choose_sides();
+  void read_sides();
   void settle();
   Snapshot remember_state();
   void fire(std::size_t event);
@@ -56,6 +60,8 @@ class Instants {
   std::vector<std::size_t> fired_;
   std::vector<double> before_;
   std::string stop_reason_;
+  bool sides_are_unread_ = false;
+  bool has_left_joints_ = false;  ///< an event has fired for the side that a switch took
 };
 
 }  // namespace simrun

@@ -19,8 +19,14 @@ Mode::Workspace::Workspace(const Regime& of, std::size_t state_count, std::span<
 }
 
 Mode::Mode(const Dynamics& dynamics, std::span<const double> parameters, RandomKey key, double direction,
-           const double& time, std::vector<double>& state)
-    : dynamics_(dynamics), parameters_(parameters), key_(key), direction_(direction), time_(time), state_(state) {
+           const double& time, std::vector<double>& state, const StateAccuracy& accuracy)
+    : dynamics_(dynamics),
+      parameters_(parameters),
+      key_(key),
+      direction_(direction),
+      time_(time),
+      state_(state),
+      accuracy_(accuracy) {
   enter({});
 }
 
@@ -212,9 +218,12 @@ void Mode::apply(const Reset& reset, std::size_t event) {
   auto evaluator = now_->resets.find(&reset);
   if (evaluator == now_->resets.end())
     evaluator = now_->resets.try_emplace(&reset, regime().reset(reset), parameters_).first;
-  board().path().state = state_;
   DrawStreams& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
-  evaluator->second(&time_, board().path().state.data(), draws.next().data(), state_.data());
+  const Snapshot before{nullptr, time_, state_.data(), draws.next().data(), &accuracy_};
+  new_values_.resize(reset.states.size());
+  evaluator->second(&time_, before.state, before.pieces, new_values_.data());
+  TolerantEvaluator(evaluator->second.program(), parameters_).mend(before, new_values_);
+  for (std::size_t k = 0; k < new_values_.size(); ++k) state_[reset.states[k]] = new_values_[k];
   needs_restart_ = true;
 
   reread_changed();
@@ -246,6 +255,7 @@ void Mode::enter(std::vector<Surface> surfaces) {
   if (!workspace) workspace = std::make_unique<Workspace>(next, state_.size(), parameters_);
   Workspace* const before = std::exchange(now_, workspace.get());
   needs_restart_ = true;
+  board().path().accuracy = &accuracy_;
   if (before == nullptr) return;
   const std::optional<double> instant = std::exchange(before->board.path().instant, std::nullopt);
   board().path().instant = instant;

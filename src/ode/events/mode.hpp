@@ -17,11 +17,11 @@ class Mode {
  public:
   /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
   Mode(const Dynamics& dynamics, std::span<const double> parameters, RandomKey key, double direction,
-       const double& time, std::vector<double>& state);
+       const double& time, std::vector<double>& state, const StateAccuracy& accuracy);
 
   const Regime& regime() const { return now_->regime; }
   Switchboard& board() { return now_->board; }
-  Snapshot snapshot() const { return {&regime(), time_, state_.data(), now_->board.path().pieces.data()}; }
+  Snapshot snapshot() const { return {&regime(), time_, state_.data(), now_->board.path().pieces.data(), &accuracy_}; }
 
   /// Reads every switch from its argument, as at the start of a run.
   void read_all();
@@ -132,11 +132,13 @@ class Mode {
   double direction_;
   const double& time_;
   std::vector<double>& state_;
+  const StateAccuracy& accuracy_;
   std::map<const Regime*, std::unique_ptr<Workspace>> workspaces_;
   Workspace* now_ = nullptr;
   std::vector<Contact> contacts_;
   std::vector<std::size_t> neighbours_;  ///< of the switch being decided: others on a joint that read the same states
   std::vector<std::pair<std::size_t, double>> tried_pieces_;
+  std::vector<double> new_values_;
   std::vector<Turn> turns_;
   double last_instant_ = time_;
   bool needs_restart_ = false;

@@ -110,6 +110,7 @@ class PulseDetector final : public Stepper {
 
   const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }
   Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
+  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
   double step_size() const override { return inner_->step_size(); }
   bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
 

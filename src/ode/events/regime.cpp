@@ -58,6 +58,10 @@ Exprs Regime::bounded_derivatives() const {
   return derivatives;
 }
 
+const Flow& Regime::clamped_flow() const {
+  return cache.get({&flow_, 0}, [&] { return Flow(*system_.graph, with_clamped_powers(flow_.derivatives())); });
+}
+
 const Kernel& Regime::ambiguity() const {
   return cache.get({&sliding_, 0}, [&] { return Kernel(in_order(Exprs{sliding_.ambiguous()}), Backend::interpreter); });
 }
@@ -92,11 +96,7 @@ Exprs Regime::new_values(const Reset& reset) const {
 }
 
 const Kernel& Regime::reset(const Reset& reset) const {
-  return cache.get({&reset, 0}, [&] {
-    std::vector<Assignment> assignments = in_order(new_values(reset));
-    for (std::size_t k = 0; k < assignments.size(); ++k) assignments[k].target = reset.states[k];
-    return Kernel(assignments, Backend::interpreter);
-  });
+  return cache.get({&reset, 0}, [&] { return Kernel(in_order(new_values(reset)), Backend::interpreter); });
 }
 
 const Regime& Dynamics::regime(std::vector<Surface> surfaces) const {

@@ -29,6 +29,8 @@ class Regime final : public View {
   const Sliding& sliding() const { return sliding_; }
   const SwitchSet& switches() const { return switches_; }
   const Flow& flow() const { return flow_; }
+  /// The flow with a value where a root or a power has a negative base: see `with_clamped_powers`.
+  const Flow& clamped_flow() const;
   bool steers_flow(std::size_t i) const { return i < flow_switch_count_; }
 
   /// The switches on the time alone, whose crossings are known ahead; and all the others.

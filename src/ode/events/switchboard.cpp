@@ -12,7 +12,7 @@ double place_of(const Crossing& crossing) { return crossing.exit.place; }
 
 /// The share of a step that the rounding of times may hide, at a fraction of it.
 double time_resolution(const Interpolant& step, double u) {
-  return 8 * epsilon * (u + (step.is_compensated ? 0 : std::abs(step.start_time / step.length())));
+  return std::min(8 * epsilon * (u + std::abs(step.start_time / step.length())), 1e-4);
 }
 
 /// How much a curve changes at u when each thing that it reads is moved in the twelfth digit. The check of a search

@@ -35,10 +35,14 @@ Tightness tightness_of(const Document& document) {
           !integrator["locate_events"] || integrator["locate_events"].boolean()};
 }
 
+void set_option(Document& document, const std::string& name, const Json& value) {
+  merge(document.root, Json::object({{"integrator", Json::object({{name, value}})}}), *document.schema,
+        document.warnings);
+}
+
 Document tightened(Document document, double level) {
   document.root.erase("baseline");
-  merge(document.root, Json::object({{"integrator", Json::object({{"tighten", Json(level)}})}}), *document.schema,
-        document.warnings);
+  set_option(document, "tighten", Json(level));
   return document;
 }
 
@@ -85,6 +89,7 @@ class Verifier {
     found_ = {.was_made = true, .method = method(), .table = compare_tables(tables_)};
     warn_of_table();
     estimate_results();
+    heed_defect();
     find_fragile_checks();
     return std::move(found_);
   }
@@ -103,6 +108,7 @@ class Verifier {
 
   void rerun(std::size_t i, const StopRequest& must_stop) {
     Document document = tightened(document_, tightness_.level + static_cast<double>(i));
+    if (i + 1 == reruns_.size()) set_option(document, "check_defect", Json::boolean(true));
     if (std::isfinite(end_)) document.root.set("output", rows_to_compare(outline_, end_));
     try {
       const Plan plan(document, registry_);
@@ -183,6 +189,15 @@ class Verifier {
       estimate.error = error;
       estimate.digits = digits_that_hold(values[0], error);
     }
+  }
+
+  /// The reruns share any fault of the solver, so their agreement proves nothing if they miss the equations.
+  void heed_defect() {
+    const std::vector<Warning>& warnings = reruns_.back().warnings;
+    const auto defect = std::ranges::find(warnings, "defect", &Warning::code);
+    if (defect == warnings.end()) return;
+    found_.warnings.push_back({"defect", "in the tightest run, " + defect->message});
+    for (ErrorEstimate& estimate : found_.estimates) estimate = {estimate.result};
   }
 
   void flag(const std::string& name, const std::string& why) {

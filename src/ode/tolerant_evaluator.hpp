@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "expr/ball_arithmetic.hpp"
+#include "ode/span.hpp"
+
+namespace simrun {
+
+/// Gives values where the error of the states alone has made NaN. A concentration that decays to 0 may be computed as
+/// -1e-20, and its fractional powers are then those of 0. An argument that is clearly out of range still gives NaN.
+class TolerantEvaluator {
+ public:
+  /// The program must outlive it. It takes no memory until it is needed.
+  TolerantEvaluator(const Program& program, std::span<const double> parameters)
+      : program_(&program), parameters_(parameters) {}
+
+  /// `values` is what the program gave at a snapshot. Those that are NaN are replaced.
+  void mend(const Snapshot& at, std::span<double> values) {
+    const auto is_nan = [](double value) { return std::isnan(value); };
+    if (at.accuracy != nullptr && std::ranges::any_of(values, is_nan)) evaluate(at, values);
+  }
+
+ private:
+  void evaluate(const Snapshot& at, std::span<double> values);
+
+  const Program* program_;
+  std::span<const double> parameters_;
+  std::optional<BallEvaluator> balls_;
+  std::vector<std::uint32_t> states_;  ///< that the program reads
+  std::vector<double> radii_;
+};
+
+/// Expressions in which a root or a power that would be NaN is that of 0.
+Exprs with_clamped_powers(std::span<const Expr> roots);
+
+}  // namespace simrun
