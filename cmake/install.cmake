@@ -27,7 +27,6 @@ simrun_install_printed(${data}/fish/vendor_completions.d simrun.fish --generate 
 
 # Users get one archive, so that the division into modules is no promise to them.
 get_property(modules GLOBAL PROPERTY SIMRUN_MODULES)
-list(REMOVE_ITEM modules simrun_cli simrun_mpi)
 list(TRANSFORM modules REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(simrun_archive STATIC ${objects})
 add_dependencies(simrun_archive ${modules})

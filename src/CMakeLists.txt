@@ -1,5 +1,5 @@
 # Only the inner loops repay -O3. A release build is quicker with these folders at lower levels.
-set(SIMRUN_O1_FOLDERS app cli cli/test mpi output/plot output/report run/baseline run/verify study/records study/search)
+set(SIMRUN_O1_FOLDERS app cli cli/test output/plot output/report run/baseline run/verify study/records study/search)
 set(SIMRUN_O2_FOLDERS models models/actors models/bodies models/derby output run scenario study study/designs)
 
 simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
@@ -32,18 +32,18 @@ simrun_embed_report(simrun_output)
 target_compile_definitions(simrun_output PRIVATE SIMRUN_VERSION="${PROJECT_VERSION}")
 
 simrun_module(app AFTER output USES simrun_models simrun_study)
-add_library(simrun::simrun ALIAS simrun_app)
 
 simrun_module(cli AFTER app USES CLI11::CLI11 spdlog::spdlog_header_only WITHOUT main.cpp)
+add_library(simrun::simrun ALIAS simrun_cli)
+
 add_executable(simrun cli/main.cpp)
 simrun_configure(simrun)
 target_link_libraries(simrun PRIVATE simrun_cli)
 set_target_properties(simrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(MPI_C_FOUND)
-  simrun_module(mpi AFTER cli USES MPI::MPI_C WITHOUT main.cpp)
   add_executable(simrun-mpi mpi/main.cpp)
   simrun_configure(simrun-mpi)
-  target_link_libraries(simrun-mpi PRIVATE simrun_mpi MPI::MPI_C)
+  target_link_libraries(simrun-mpi PRIVATE simrun_cli MPI::MPI_C)
   set_target_properties(simrun-mpi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

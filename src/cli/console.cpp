@@ -42,10 +42,10 @@ void Console::say_error(const std::string& label, const std::string& message) {
   log_->error("{} {}", painted(label + ":", "31"), message);
 }
 
-void Console::error(const std::exception& error) {
-  const auto* input = dynamic_cast<const InputError*>(&error);
-  if (input == nullptr) return say_error("error", printable(error.what()));
-  for (const Fault& fault : input->faults()) say_error("error", to_string(fault));
+void Console::error(const Error& error) { say_error("error", printable(error.what())); }
+
+void Console::error(const InputError& error) {
+  for (const Fault& fault : error.faults()) say_error("error", to_string(fault));
 }
 
 void Console::warning(const Warning& warning) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "core/fault.hpp"
 #include "simrun/results.hpp"
 
 namespace spdlog {
@@ -18,7 +19,8 @@ class Console {
 
   void set_verbosity(bool quiet, bool verbose);
 
-  void error(const std::exception& error);
+  void error(const Error& error);
+  void error(const InputError& error);
   void error(const std::string& message) { say_error("error", message); }
   void failed_check(const Check& check) { say_error("check failed", check.message); }
   void warning(const Warning& warning);

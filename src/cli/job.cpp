@@ -3,16 +3,14 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <tuple>
-#include <utility>
 
-#include "app/registry.hpp"
 #include "core/text.hpp"
 #include "scenario/portable.hpp"
-#include "study/search/search.hpp"
 
 namespace simrun {
 namespace {
+
+using StudyKind = PreparedRun::StudyKind;
 
 bool is_ordinary_file(const std::string& path) {
   std::error_code ignored;
@@ -38,68 +36,43 @@ std::string resume_file(const Arguments& arguments, const Plan& plan) {
 
 Job::Job(const Arguments& arguments, Console& console)
     : arguments_(arguments),
-      shards_(arguments.command == Arguments::Command::merge ? std::make_shared<study::ShardReader>(arguments.files)
-                                                             : nullptr),
-      document_(shards_ ? shards_->identity().document(registry().schema)
-                        : load_with_overrides(arguments.files.front(), arguments)),
-      plan_(std::make_unique<Plan>(document_, registry())) {
+      run_(arguments.command == Arguments::Command::merge
+               ? PreparedRun::from_shards(arguments.files)
+               : PreparedRun(load_with_overrides(arguments.files.front(), arguments))) {
   for (const std::uint64_t member : arguments.member) narrow_to(member, console);
   refuse_idle_options();
-  if (auto* any_study = dynamic_cast<study::Study*>(plan_->model.get())) any_study->is_impatient = true;
-  if (shards_) {
-    study::Ensemble& whole = ensemble_for("merge");
-    if (study::Identity::of(document_, *plan_, whole).data_digests != shards_->identity().data_digests)
-      refuse("a data file of the scenario has changed since the shards were run; restore it, or run them again");
-    whole.executor = shards_;
-    plan_->input_files.insert(plan_->input_files.end(), arguments.files.begin(), arguments.files.end());
-  }
   if (arguments.shards == 0) return;
-  study::Ensemble& part = ensemble_for("--shard");
-  part.range = study::shard_range(part.design().count, arguments.shard, arguments.shards);
-  // These are about the whole study. Shards that ran at once would also write over each other's files.
-  plan_->expectations.clear();
-  plan_->baseline = nullptr;
-  plan_->table_file = plan_->summary_file = "";
+  require_ensemble("--shard");
+  run_.select_shard(arguments.shard, arguments.shards);
 }
 
-study::Ensemble& Job::ensemble_for(const std::string& option) const {
-  if (ensemble() != nullptr) return *ensemble();
-  if (document_.root.find("study") != nullptr)
+void Job::require_ensemble(const std::string& option) const {
+  if (run_.study_kind() == StudyKind::search)
     refuse(option +
            " does not suit optimize or fit, where each run depends on those before; for the best run, use --best FILE");
-  refuse(option + " needs a scenario with a 'study', and this is one run");
+  if (run_.study_kind() == StudyKind::none) refuse(option + " needs a scenario with a 'study', and this is one run");
 }
 
 void Job::narrow_to(std::uint64_t member, Console& console) {
-  const study::Ensemble& whole = ensemble_for("--member");
-  if (member >= whole.design().count)
-    refuse(fmt::format("there is no member {}: the study has {}, counted from 0", member, whole.design().count));
-  if (const std::string values = whole.describe_member(member); !values.empty())
+  require_ensemble("--member");
+  if (member >= run_.member_count())
+    refuse(fmt::format("there is no member {}: the study has {}, counted from 0", member, run_.member_count()));
+  if (const std::string values = run_.describe_member(member); !values.empty())
     console.info(fmt::format("member {} has {}", member, printable(values)));
-  for (const Warning& warning : plan_->warnings) {
+  for (const Warning& warning : plan().warnings) {
     if (warning.code == "overridden") console.warning(warning);
   }
-  auto [alone, replication] = whole.member_alone(member);
-  // The study's own files keep what it wrote.
-  if (Json* output = alone.root.find("output")) {
-    for (const char* file : {"table", "summary"}) output->erase(file);
-  }
-  replication += plan_->replication;
-  document_ = std::move(alone);
-  const std::vector<std::string> inputs = plan_->input_files;
-  plan_ = std::make_unique<Plan>(document_, registry());
-  plan_->replication = replication;
-  plan_->input_files.insert(plan_->input_files.end(), inputs.begin(), inputs.end());
+  run_.select_member(member);
 }
 
 void Job::refuse_idle_options() const {
-  const bool is_study = document_.root.find("study") != nullptr;
-  if (is_study && !(arguments_.events_file.empty() && plan_->events_file.empty()))
+  const bool is_study = run_.study_kind() != StudyKind::none;
+  if (is_study && !(arguments_.events_file.empty() && plan().events_file.empty()))
     refuse("a study has no event log; to see that of one member, add --member K");
   if (is_study && arguments_.pace > 0) refuse("--pace follows the time of one run; to pace one member, add --member K");
-  if (!arguments_.best_file.empty() && dynamic_cast<const study::Search*>(plan_->model.get()) == nullptr)
+  if (!arguments_.best_file.empty() && run_.study_kind() != StudyKind::search)
     refuse("--best needs a scenario whose study is optimize or fit");
-  if (arguments_.resume) ensemble_for("--resume");
+  if (arguments_.resume) require_ensemble("--resume");
   const bool wants_whole = !arguments_.plot_file.empty() || !arguments_.report_file.empty() ||
                            !arguments_.format.empty() || arguments_.verify;
   if (arguments_.shards > 0 && wants_whole)
@@ -107,37 +80,28 @@ void Job::refuse_idle_options() const {
         "a shard is only for 'simrun merge'; give --plot, --report and --format to that, and --verify to a whole run");
 }
 
-void Job::connect(Destinations& out, const ExecutorMaker& make_executor, Console& console) {
-  study::Ensemble* const whole = ensemble();
-  const std::string resume_path = whole != nullptr && !shards_ ? resume_file(arguments_, *plan_) : "";
-  if (whole == nullptr || shards_ || (resume_path.empty() && !out.shard_file && !make_executor)) return;
-  study::Identity identity = study::Identity::of(document_, *plan_, *whole);
-  if (out.shard_file) std::tie(identity.shard, identity.shards) = std::pair(arguments_.shard, arguments_.shards);
-  if (make_executor) whole->executor = make_executor(identity);
-  if (!resume_path.empty()) {
-    whole->executor = journal_ =
-        std::make_shared<study::Journal>(resume_path, identity, arguments_.resume, whole->executor);
-    if (arguments_.resume)
-      console.info((journal_->has_past() ? "resuming from " : "starting afresh, since nothing was kept in ") +
-                   printable(resume_path));
-  }
-  if (!out.shard_file) return;
-  const auto write = [file = out.shard_file.get()](const std::string& line) { file->write(line); };
-  whole->executor = std::make_shared<study::ShardWriter>(identity, write, whole->executor);
+void Job::connect(Destinations& out, Communicator* ranks, Console& console) {
+  if (run_.study_kind() != StudyKind::ensemble || arguments_.command == Arguments::Command::merge) return;
+  MemberRouting routing{ranks, resume_file(arguments_, plan()), arguments_.resume};
+  if (out.shard_file)
+    routing.write_shard = [file = out.shard_file.get()](const std::string& line) { file->write(line); };
+  const bool has_past = run_.route_members(routing);
+  if (arguments_.resume)
+    console.info((has_past ? "resuming from " : "starting afresh, since nothing was kept in ") +
+                 printable(routing.checkpoint_file));
 }
 
 void Job::write_own_files(const Execution& execution, Destinations& out) const {
   if (out.shard_file && execution.state() != Execution::State::interrupted) out.shard_file->commit();
-  const auto* search = dynamic_cast<const study::Search*>(plan_->model.get());
-  if (!out.best_file || search == nullptr || execution.state() != Execution::State::complete) return;
-  out.best_file->write(portable_text(search->best_scenario(execution.results())) + "\n");
+  if (!out.best_file || execution.state() != Execution::State::complete) return;
+  out.best_file->write(portable_text(run_.best_scenario(execution.results())) + "\n");
   out.best_file->commit();
 }
 
 void Job::tidy_up(const Execution& execution, Console& console) const {
-  if (journal_ && execution.state() != Execution::State::interrupted) journal_->discard();
-  if (journal_ && execution.state() == Execution::State::interrupted)
-    console.info("to go on from here, run it again with --resume");
+  if (!run_.has_checkpoints()) return;
+  if (execution.state() != Execution::State::interrupted) return run_.discard_checkpoints();
+  console.info("to go on from here, run it again with --resume");
 }
 
 }  // namespace simrun

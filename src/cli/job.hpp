@@ -1,18 +1,13 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <string>
 
+#include "app/prepared_run.hpp"
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
-#include "study/records/journal.hpp"
-#include "study/records/shards.hpp"
 
 namespace simrun {
-
-/// Gives what runs a study's members in place of this machine's threads.
-using ExecutorMaker = std::function<std::shared_ptr<study::Executor>(const study::Identity&)>;
 
 /// What the command line asks to be run: a scenario, one member of its study, one shard, or the shards put together.
 class Job {
@@ -20,11 +15,12 @@ class Job {
   /// Throws `Error` if the scenario is bad, or the options do not suit it.
   Job(const Arguments& arguments, Console& console);
 
-  const Document& document() const { return document_; }
-  const Plan& plan() const { return *plan_; }
+  const Document& document() const { return run_.document(); }
+  const Plan& plan() const { return run_.plan(); }
+  const RunOptions& options() const { return run_.options(); }
 
-  /// Decides where a study's members are run and recorded. `make_executor` may be null.
-  void connect(Destinations& out, const ExecutorMaker& make_executor, Console& console);
+  /// Decides where a study's members are run and recorded. `ranks` may be null.
+  void connect(Destinations& out, Communicator* ranks, Console& console);
   /// Writes what only a study gives.
   void write_own_files(const Execution& execution, Destinations& out) const;
   /// Once the output is safe. A study that was interrupted keeps what it needs to resume.
@@ -33,19 +29,15 @@ class Job {
  private:
   void narrow_to(std::uint64_t member, Console& console);
   void refuse_idle_options() const;
-  study::Ensemble* ensemble() const { return dynamic_cast<study::Ensemble*>(plan_->model.get()); }
-  study::Ensemble& ensemble_for(const std::string& option) const;
+  void require_ensemble(const std::string& option) const;
 
   const Arguments& arguments_;
-  std::shared_ptr<study::ShardReader> shards_;
-  Document document_;
-  std::unique_ptr<Plan> plan_;
-  std::shared_ptr<study::Journal> journal_;
+  PreparedRun run_;
 };
 
-/// The whole program. `simrun-mpi` gives it an executor.
-int run_command_line(int count, const char* const* words, const ExecutorMaker& make_executor = nullptr);
+/// As `run_command_line`. `ranks` share a study's members, unless it is null.
+int run_program(int count, const char* const* words, Communicator* ranks);
 
-int run_scenario(const Arguments& arguments, Console& console, const ExecutorMaker& make_executor);
+int run_scenario(const Arguments& arguments, Console& console, Communicator* ranks);
 
 }  // namespace simrun

@@ -4,15 +4,16 @@
 #include "cli/commands.hpp"
 #include "cli/job.hpp"
 #include "core/parallel.hpp"
+#include "simrun/command_line.hpp"
 
 namespace simrun {
 namespace {
 
-int dispatch(const Arguments& arguments, Console& console, const ExecutorMaker& make_executor) {
+int dispatch(const Arguments& arguments, Console& console, Communicator* ranks) {
   console.set_verbosity(arguments.quiet, arguments.verbose);
   if (arguments.threads > 0) set_thread_count(arguments.threads);
   if (arguments.command == Arguments::Command::run || arguments.command == Arguments::Command::merge)
-    return run_scenario(arguments, console, make_executor);
+    return run_scenario(arguments, console, ranks);
   if (arguments.command == Arguments::Command::check) return check_scenarios(arguments, console);
   if (arguments.command == Arguments::Command::test) return test_scenarios(arguments, console);
   print(reference_text(arguments));
@@ -21,13 +22,18 @@ int dispatch(const Arguments& arguments, Console& console, const ExecutorMaker& 
 
 }  // namespace
 
-int run_command_line(int count, const char* const* words, const ExecutorMaker& make_executor) {
+int run_command_line(int count, const char* const* words) { return run_program(count, words, nullptr); }
+
+int run_program(int count, const char* const* words, Communicator* ranks) {
   // A closed pipe and a file at its size limit are then errors of `write`, which are handled where they occur.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   Console console;
   try {
-    return dispatch(parse_arguments(count, words), console, make_executor);
+    return dispatch(parse_arguments(count, words), console, ranks);
+  } catch (const InputError& error) {
+    console.error(error);
+    return bad_input;
   } catch (const Error& error) {
     console.error(error);
     if (error.kind() == Error::Kind::output) return cannot_write;

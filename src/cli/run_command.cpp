@@ -100,7 +100,7 @@ int exit_code(const Execution& execution, bool strict) {
 
 }  // namespace
 
-int run_scenario(const Arguments& arguments, Console& console, const ExecutorMaker& make_executor) {
+int run_scenario(const Arguments& arguments, Console& console, Communicator* ranks) {
   const Stopwatch clock;
   Job job(arguments, console);
   const Document& document = job.document();
@@ -109,8 +109,10 @@ int run_scenario(const Arguments& arguments, Console& console, const ExecutorMak
   catch_interruptions();
   Destinations out(arguments, plan);
   if (out.pacer) out.pacer->is_cut_short = [] { return caught_signal() != 0; };
-  job.connect(out, make_executor, console);
-  Execution execution(plan, out.sinks());
+  job.connect(out, ranks, console);
+  RunOptions options = job.options();
+  options.returns_on_timeout = true;
+  Execution execution(plan, out.sinks(), options);
   Driver driver(execution, out, console, document.root.find("expect") != nullptr || plan.baseline);
   driver.run();
 

@@ -133,7 +133,8 @@ std::string summary_json(const Execution& execution, const Json& verification) {
 
 std::string readable_summary(const Execution& execution) {
   const Results& results = execution.results();
-  const std::string explained = execution.plan().model->explain(results);
+  const Model& model = *execution.plan().model;
+  const std::string explained = execution.options().range ? model.explain_part(results) : model.explain(results);
   std::string text = first_line(execution);
   if (explained.empty()) text += list_of_results(execution);
   if (execution.state() != Execution::State::interrupted) text += explained;

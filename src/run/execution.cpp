@@ -10,13 +10,15 @@ Sinks through(Sink* comparison, Sinks sinks) {
 
 }  // namespace
 
-Execution::Execution(const Plan& plan, const Sinks& sinks)
+Execution::Execution(const Plan& plan, const Sinks& sinks, RunOptions options)
     : plan_(plan),
+      options_(std::move(options)),
+      parameters_(options_.parameters.empty() ? plan.graph->parameters() : options_.parameters),
       comparison_(plan.baseline ? std::make_unique<BaselineComparison>(*plan.baseline, sinks.table) : nullptr),
       sinks_(through(comparison_.get(), sinks)),
       run_(plan.model->start(
-          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, plan.graph->parameters(), sinks_, report_})) {
-  report_.warnings = plan.warnings;
+          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, parameters_, sinks_, report_, &options_})) {
+  report_.warnings.assign(plan.warnings.begin(), plan.warnings.end());
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
 }
@@ -24,7 +26,10 @@ Execution::Execution(const Plan& plan, const Sinks& sinks)
 bool Execution::advance(std::size_t most) {
   if (state_ != State::running) return false;
   try {
-    if (run_->advance(most)) return true;
+    if (run_->advance(most)) {
+      if (options_.stop && options_.stop()) interrupt();
+      return state_ == State::running;
+    }
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::failed) throw;
     results_.error = error.what();
@@ -50,7 +55,7 @@ void Execution::end(State state) {
     if (sink != nullptr) sink->end();
   }
 
-  plan_.add_formulas(report_, plan_.graph->parameters(), complete);
+  plan_.add_formulas(report_, parameters_, complete);
   for (std::size_t i = 0; i < report_.results.size(); ++i)
     results_.values.push_back(result_of(plan_.results[i], report_.results[i]));
   results_.checks = report_.checks;

@@ -14,11 +14,11 @@ class Execution {
   enum class State : std::uint8_t { running, complete, failed, interrupted };
 
   /// The plan and the sinks must outlive it.
-  Execution(const Plan& plan, const Sinks& sinks);
+  Execution(const Plan& plan, const Sinks& sinks, RunOptions options = {});
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
 
-  /// Takes up to `most` steps. False once the run has completed or failed. What a sink throws is passed on.
+  /// Takes up to `most` steps. False once the run has ended. What a sink throws is passed on.
   bool advance(std::size_t most);
   /// Ends the run where it is.
   void interrupt();
@@ -27,6 +27,7 @@ class Execution {
 
   State state() const { return state_; }
   const Plan& plan() const { return plan_; }
+  const RunOptions& options() const { return options_; }
   Run& run() { return *run_; }
   /// Those so far, while it runs.
   const std::vector<Warning>& warnings() const { return report_.warnings; }
@@ -38,6 +39,8 @@ class Execution {
   void end(State state);
 
   const Plan& plan_;
+  RunOptions options_;
+  std::span<const double> parameters_;
   std::unique_ptr<BaselineComparison> comparison_;  ///< stands before the table, if there is a baseline
   Sinks sinks_;
   Report report_;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "ode/stepper.hpp"
+#include "run/run_options.hpp"
 #include "run/sink.hpp"
 #include "scenario/reader.hpp"
 #include "simrun/results.hpp"
@@ -48,6 +50,7 @@ struct RunSetup {
   std::span<const double> parameters;  ///< values for the graph's parameters: its own, or a study member's
   Sinks sinks;
   Report& report;
+  const RunOptions* options = nullptr;  ///< null for a study's member
 };
 
 /// All that changes while a model runs.
@@ -76,6 +79,8 @@ class Model {
   virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
   /// Lines for people, in place of a list of the results, if it has a better way to tell them.
   virtual std::string explain(const Results& /*results*/) const { return ""; }
+  /// The same for a run that had a `RunOptions::range`.
+  virtual std::string explain_part(const Results& results) const { return explain(results); }
   /// Declares its figures (see figure.hpp). It is called only when pictures are asked for.
   virtual void illustrate(plot::Gallery& /*gallery*/) const {}
 };
@@ -84,7 +89,7 @@ class Model {
 struct ModelType {
   Field declaration;
   /// Reads `model` and whatever else of the scenario it uses. It may return anything once it has recorded a fault.
-  std::unique_ptr<Model> (*read)(Reader& reader, const Entry& scenario);
+  std::function<std::unique_ptr<Model>(Reader& reader, const Entry& scenario)> read;
   std::string sample_stop{};  ///< JSON text for `time.stop` in a new scenario, if it needs one
 };
 

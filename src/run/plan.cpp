@@ -109,7 +109,7 @@ Plan::Plan(const Document& document, const Registry& registry, std::function<boo
   if (model) faults.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });
   faults.throw_if_any();
 
-  for (const Warning& warning : reader.warnings) {
+  for (const InputWarning& warning : reader.warnings) {
     if (std::ranges::count(warnings, warning.message, &Warning::message) == 0) warnings.push_back(warning);
   }
   input_files.insert(input_files.end(), reader.data_files.begin(), reader.data_files.end());

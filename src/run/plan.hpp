@@ -47,7 +47,7 @@ struct Plan {
   std::vector<Formula> formulas;
   std::vector<Expectation> expectations;
   std::shared_ptr<const Baseline> baseline;  ///< or null
-  std::vector<Warning> warnings;
+  std::vector<InputWarning> warnings;
   std::vector<FieldValue> values;
   std::vector<std::string> unused_parameters;    ///< by path
   Exprs assumptions;                             ///< it is good for other parameters only if these keep their values

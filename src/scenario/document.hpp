@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "scenario/field.hpp"
-#include "simrun/results.hpp"
+#include "scenario/input_warning.hpp"
 
 namespace simrun {
 
@@ -23,7 +23,7 @@ struct Document {
   Json root;
   std::vector<std::string> files;           ///< that it was read from
   std::vector<std::string> set_parameters;  ///< which something must then use
-  std::vector<Warning> warnings;
+  std::vector<InputWarning> warnings;
 };
 
 }  // namespace simrun

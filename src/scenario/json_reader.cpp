@@ -82,23 +82,33 @@ struct TrackedIterator {
   const char** latest;
 };
 
-std::string explain(std::string_view library_message, std::string_view rest) {
+/// What the grammar allows at a syntax error.
+enum class Expected : std::uint8_t { value, key, colon, more_members, more_elements, end_of_text };
+
+/// `token` is the text from the start of the token at fault up to the last byte read, with which `rest` starts.
+std::string explain_token(std::string_view token, std::string_view rest) {
   if (rest.starts_with("“") || rest.starts_with("”") || rest.starts_with("'"))
     return "JSON needs straight double quotes: \"";
   if (rest.starts_with("#")) return "a comment starts with //";
   if (rest.starts_with("`")) return "this is Markdown; delete the lines that start with ```";
-  const auto says = [&](std::string_view words) { return library_message.find(words) != std::string_view::npos; };
-  if (says("unexpected end of input")) return "the file ends too soon; a '}' or ']' is missing";
-  if (says("number overflow")) return "this number is too large";
-  if (says("U+000A") && says("invalid string")) return "this text has no closing quote on its line";
-  if (says("backslash")) return "a backslash in text must be doubled; in a file name, use /";
-  if (says("object key") && says("unexpected number")) return "expected a key; decimals take a point, as in 1.5";
-  if (says("object key")) return "expected a key in double quotes";
-  if (says("; expected '}'")) return "expected ',' or '}'; is a comma missing, or are the quotes round a value?";
-  if (says("; expected ']'")) return "expected ',' or ']'; is a comma missing, or are the quotes round a value?";
-  if (says("; expected ':'")) return "expected ':' after the key";
-  if (says("expected end of input")) return "there is more after the end of the scenario";
-  return "expected a value: a number such as 0.5, text in double quotes, a list, an object, true, false or null";
+  if (token.empty()) return "the file ends too soon; a '}' or ']' is missing";
+  if (!token.starts_with('"') || token.ends_with('"')) return "";
+  if (token.ends_with('\n')) return "this text has no closing quote on its line";
+  return token[token.size() - 2] == '\\' ? "a backslash in text must be doubled; in a file name, use /" : "";
+}
+
+std::string explain(Expected expected, std::string_view token) {
+  switch (expected) {
+    case Expected::key:
+      return parse_number(token) ? "expected a key; decimals take a point, as in 1.5"
+                                 : "expected a key in double quotes";
+    case Expected::colon: return "expected ':' after the key";
+    case Expected::more_members: return "expected ',' or '}'; is a comma missing, or are the quotes round a value?";
+    case Expected::more_elements: return "expected ',' or ']'; is a comma missing, or are the quotes round a value?";
+    case Expected::end_of_text: return "there is more after the end of the scenario";
+    default:
+      return "expected a value: a number such as 0.5, text in double quotes, a list, an object, true, false or null";
+  }
 }
 
 class Builder final : public nlohmann::json_sax<nlohmann::json> {
@@ -125,11 +135,13 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
 
   bool end_array() override {
     open_.pop_back();
+    accept(after_value());
     return true;
   }
 
   bool key(string_t& key) override {
     key_ = key;
+    accept(Expected::colon);
     count_lines();
     if (const Json* earlier = open_.back()->find(key)) {
       faults_.add({here_, "",
@@ -142,10 +154,39 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
                    const nlohmann::json::exception& error) override {
     const std::size_t last_read = std::min(position, text_.size()) - 1;
     const std::size_t offset = std::min(last_read, text_.find_last_not_of(" \t\n"));
-    throw TextError(explain(error.what(), std::string_view(text_).substr(offset)), offset);
+    constexpr int number_overflow = 406;
+    if (error.id == number_overflow) throw TextError("this number is too large", offset);
+    const std::string_view token = token_at_fault(last_read);
+    const std::string message = explain_token(token, std::string_view(text_).substr(offset));
+    throw TextError(message.empty() ? explain(expected_, token) : message, offset);
   }
 
  private:
+  Expected after_value() const {
+    if (open_.empty()) return Expected::end_of_text;
+    return open_.back()->is(Json::Type::object) ? Expected::more_members : Expected::more_elements;
+  }
+
+  /// Notes the end of the token just read. To find that of a number, the parser has read one byte more.
+  void accept(Expected next, bool is_number = false) {
+    const bool has_read_ahead = is_number && (*latest_ < '0' || *latest_ > '9');
+    accepted_ = static_cast<std::size_t>(latest_ - text_.data()) + (has_read_ahead ? 0 : 1);
+    expected_ = next;
+  }
+
+  /// The parser does not report a ':' or a ',' that it has taken, so this moves `expected_` past one.
+  std::string_view token_at_fault(std::size_t last_read) {
+    constexpr const char* blank = " \t\r\n";
+    std::size_t start = text_.find_first_not_of(blank, accepted_);
+    if (start == std::string::npos) return {};
+    const bool wants_comma = expected_ == Expected::more_members || expected_ == Expected::more_elements;
+    if (wants_comma ? text_[start] == ',' : expected_ == Expected::colon && text_[start] == ':') {
+      expected_ = expected_ == Expected::more_members ? Expected::key : Expected::value;
+      start = text_.find_first_not_of(blank, start + 1);
+    }
+    return start > last_read ? std::string_view() : std::string_view(text_).substr(start, last_read + 1 - start);
+  }
+
   void count_lines() {
     if (here_.line > 0) here_.line += static_cast<int>(std::count(counted_, latest_, '\n'));
     counted_ = latest_;
@@ -162,7 +203,12 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
     } else {
       placed = is_member ? &open_.back()->set(key_, std::move(value)) : &open_.back()->append(std::move(value));
     }
-    if (placed->is(Json::Type::object) || placed->is(Json::Type::array)) open_.push_back(placed);
+    if (placed->is(Json::Type::object) || placed->is(Json::Type::array)) {
+      open_.push_back(placed);
+      accept(placed->is(Json::Type::object) ? Expected::key : Expected::value);
+    } else {
+      accept(after_value(), placed->is(Json::Type::number));
+    }
     if (open_.size() > limits::json_depth) {
       throw TextError(fmt::format("this is nested too deep; the limit is {} levels", limits::json_depth),
                       static_cast<std::size_t>(latest_ - text_.data()));
@@ -177,6 +223,8 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
   Json root_;
   std::vector<Json*> open_;
   std::string key_;
+  std::size_t accepted_ = 0;
+  Expected expected_ = Expected::value;
   Faults faults_;
 };
 

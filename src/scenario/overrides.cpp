@@ -46,7 +46,7 @@ void expand_shorthand(Json& json, const Field* field) {
 
 class Overrider {
  public:
-  explicit Overrider(std::vector<Warning>& warnings) : warnings_(warnings) {}
+  explicit Overrider(std::vector<InputWarning>& warnings) : warnings_(warnings) {}
 
   void merge(Json& base, Json over, const Field* field, const std::string& path) {
     expand_shorthand(base, field);
@@ -180,11 +180,13 @@ class Overrider {
     const std::string unit = before->unit.dimension == dimensions::none ? "as a pure number or in radians"
                                                                         : "in " + si_unit(before->unit.dimension);
     warnings_.push_back(
-        {"bare_number", fmt::format("{}: the bare number {} replaces {}, and is taken {}; give its unit", path,
-                                    exact_text(number), quote(base.text()), unit)});
+        {{"bare_number", fmt::format("{}: the bare number {} replaces {}, and is taken {}; give its unit", path,
+                                     exact_text(number), quote(base.text()), unit)},
+         path,
+         true});
   }
 
-  std::vector<Warning>& warnings_;
+  std::vector<InputWarning>& warnings_;
 };
 
 std::vector<std::string> split_path(const std::string& path, const Location& location) {
@@ -228,12 +230,12 @@ std::string section_of(const std::string& name, const Json& root, const Field& s
 
 }  // namespace
 
-void merge(Json& base, Json over, const Field& schema, std::vector<Warning>& warnings) {
+void merge(Json& base, Json over, const Field& schema, std::vector<InputWarning>& warnings) {
   Overrider(warnings).merge(base, std::move(over), &schema, "");
 }
 
 std::string set_at_path(Json& root, const Field& schema, const std::string& path, Json value,
-                        std::vector<Warning>& warnings) {
+                        std::vector<InputWarning>& warnings) {
   std::vector<std::string> steps = split_path(path, value.location);
   if (steps.front() == "extends") throw InputError(Fault{value.location, path, "can be given only in a file"});
   std::string full_path = path;

@@ -108,8 +108,7 @@ Term Reader::unchecked_value(const Entry& entry) {
     try {
       parse_unit(rest);
     } catch (const TextError& error) {
-      if (std::string_view(error.what()).find("unit") != std::string_view::npos &&
-          rest.find_first_of("*+") == std::string_view::npos) {
+      if (rest.find_first_of("*+") == std::string_view::npos) {
         fail_at(entry, TextError(error.what(), static_cast<std::size_t>(rest.data() - plain.data()) + error.offset()));
       }
     }
@@ -215,7 +214,7 @@ Expr Reader::condition(const Entry& entry, Scope& scope) const {
 }
 
 void Reader::warn(const std::string& code, const Entry& entry, const std::string& message) {
-  warnings.push_back({code, entry.path() + ": " + message});
+  warnings.push_back({{code, entry.path() + ": " + message}, entry.path()});
 }
 
 }  // namespace simrun

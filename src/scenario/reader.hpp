@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/units.hpp"
+#include "scenario/input_warning.hpp"
 #include "scenario/scope.hpp"
-#include "simrun/results.hpp"
 
 namespace simrun {
 
@@ -54,7 +54,7 @@ class Reader {
   std::shared_ptr<Graph> shared_graph = std::make_shared<Graph>();
   Scope parameters;
   Faults faults;
-  std::vector<Warning> warnings;
+  std::vector<InputWarning> warnings;
   std::vector<std::string> data_files;
   std::optional<double> first_date;  ///< that a data file has taken for t = 0, in seconds since 1970
   std::vector<FieldValue> values_read;

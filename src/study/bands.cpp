@@ -15,12 +15,14 @@ namespace simrun::study {
 std::vector<Heading> Bands::headings(const std::vector<Heading>& own) {
   std::vector<Heading> all{own.front(), {"members"}};
   for (const Heading& column : std::span(own).subspan(1)) {
-    // A unit stays at the end, as in "x.mean [ft]".
-    const std::size_t unit = std::min(column.name.find(" ["), column.name.size());
-    for (const char* suffix : {".mean", ".sd", ".p05", ".p50", ".p95"})
-      all.push_back({.name = std::string(column.name).insert(unit, suffix), .dimension = column.dimension});
+    for (const char* statistic : {"mean", "sd", "p05", "p50", "p95"})
+      all.push_back({.name = column_name(column.name, statistic), .dimension = column.dimension});
   }
   return all;
+}
+
+std::string Bands::column_name(std::string column, const std::string& statistic) {
+  return column.insert(std::min(column.find(" ["), column.size()), "." + statistic);
 }
 
 void Bands::add(std::span<const double> rows) {

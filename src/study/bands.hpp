@@ -25,6 +25,8 @@ class Bands {
 
   /// The time, `members`, and the statistics of each other column.
   static std::vector<Heading> headings(const std::vector<Heading>& own);
+  /// The name of one of them, such as "x.mean". A unit stays at the end, as in "x.mean [ft]".
+  static std::string column_name(std::string column, const std::string& statistic);
 
   /// One member's rows, each after its number.
   void add(std::span<const double> rows);

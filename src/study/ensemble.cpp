@@ -23,9 +23,7 @@ std::string gap_message(const Named& gaps, double count) {
 
 Ensemble::Ensemble(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
                    std::unique_ptr<Design> design)
-    : Study(std::move(workshop), std::move(experiment), design->factors),
-      range{0, design->count},
-      design_(std::move(design)) {
+    : Study(std::move(workshop), std::move(experiment), design->factors), design_(std::move(design)) {
   outline_.results = design_->findings;
   if (!design_->noun.empty())
     outline_.results.insert(outline_.results.begin(), {plain_result("members"), plain_result("failed")});
@@ -64,8 +62,11 @@ void Ensemble::warn_of_gaps(Report& report, std::uint64_t failed) const {
 void Ensemble::conduct(Stage& stage) const {
   Report& report = stage.report;
   const Work work{*design_, experiment(), workshop(), stage.origin, stage.halt};
+  Threads threads;
+  Executor& executor = stage.options.executor ? *stage.options.executor : threads;
+  const Range range = stage.options.range.value_or(Range{0, design_->count});
   const Roll roll =
-      carry_out(work, range, *executor, report, {[this](Batch& batch) { judge(batch); }, stage.show, &stage.datasets});
+      carry_out(work, range, executor, report, {[this](Batch& batch) { judge(batch); }, stage.show, &stage.datasets});
   if (!design_->noun.empty())
     report.results.insert(report.results.begin(),
                           {static_cast<double>(roll.members()), static_cast<double>(roll.failed())});
@@ -83,14 +84,18 @@ void Ensemble::conduct(Stage& stage) const {
   }
 }
 
-std::string Ensemble::explain(const Results& results) const {
-  if (design_->noun.empty()) return aligned(design_->explain(experiment(), results));
+std::string Ensemble::explain_part(const Results& results) const {
+  if (design_->noun.empty()) return explain(results);
   const double members = results.at("members").value_or(0);
   const double failed = results.at("failed").value_or(0);
-  const std::string count = fmt::format("\n  {} member{}{}", members, members == 1 ? "" : "s",
-                                        failed > 0 ? fmt::format(", of which {} failed", failed) : "");
-  const bool is_whole = range.end - range.first == design_->count;
-  return count + (is_whole && failed < members ? aligned(design_->explain(experiment(), results)) : "");
+  return fmt::format("\n  {} member{}{}", members, members == 1 ? "" : "s",
+                     failed > 0 ? fmt::format(", of which {} failed", failed) : "");
+}
+
+std::string Ensemble::explain(const Results& results) const {
+  if (design_->noun.empty()) return aligned(design_->explain(experiment(), results));
+  const bool has_survivors = results.at("failed").value_or(0) < results.at("members").value_or(0);
+  return explain_part(results) + (has_survivors ? aligned(design_->explain(experiment(), results)) : "");
 }
 
 namespace {
@@ -117,17 +122,18 @@ void Ensemble::illustrate_over_time(plot::Gallery& gallery) const {
   const std::vector<Heading>& own = workshop().columns();
   const std::string& time = own.front().name;
   const bool has_one_factor = design_->factors.size() == 1 && design_->keys.front() != "replications";
-  const std::string group = has_one_factor ? table().headings[1].name : "member";
+  const std::string group = has_one_factor ? table().factor_heading(design_->factors.front()).name : "member";
   for (std::size_t k = 1; k < std::min(own.size(), 1 + most_figures); ++k) {
-    const auto band = [&](std::size_t statistic) { return table().headings[2 + 5 * (k - 1) + statistic].name; };
+    const auto band = [&](const char* statistic) { return Bands::column_name(own[k].name, statistic); };
     plot::Figure& figure =
         gallery.figures.emplace_back(plot::Figure{.y = {.unit = si_unit_for(own[k], experiment().results)}});
     if (!figure.y.unit.empty() && time == "t") figure.x.unit = "s";
     if (table().kind == TableShape::Kind::trajectories) {
       figure.layers = {{.x = time, .y = own[k].name, .group = group}};
     } else {
-      figure.layers = {{.mark = plot::Mark::band, .x = time, .low = band(2), .high = band(4), .label = "5% to 95%"},
-                       {.x = time, .y = band(0), .label = "mean", .ink = plot::Ink::same}};
+      figure.layers = {
+          {.mark = plot::Mark::band, .x = time, .low = band("p05"), .high = band("p95"), .label = "5% to 95%"},
+          {.x = time, .y = band("mean"), .label = "mean", .ink = plot::Ink::same}};
     }
   }
 }

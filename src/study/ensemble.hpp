@@ -15,8 +15,9 @@ class Ensemble final : public Study {
   Ensemble(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment, std::unique_ptr<Design> design);
 
   void conduct(Stage& stage) const override;
-  std::optional<std::uint64_t> member_count() const override { return range.end - range.first; }
+  std::optional<std::uint64_t> member_count() const override { return design_->count; }
   std::string explain(const Results& results) const override;
+  std::string explain_part(const Results& results) const override;
   void illustrate(plot::Gallery& gallery) const override;
 
   const Design& design() const { return *design_; }
@@ -25,8 +26,6 @@ class Ensemble final : public Study {
   /// One member as a scenario of its own, and the number of its replication.
   std::pair<Document, std::uint64_t> member_alone(std::uint64_t member) const;
 
-  Range range;
-  std::shared_ptr<Executor> executor = std::make_shared<Threads>();
   /// On results that a member has beyond those of its runs, which check themselves.
   std::vector<Expectation> expectations;
   /// All the results that are checked for each member.

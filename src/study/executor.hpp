@@ -3,15 +3,12 @@
 #include <atomic>
 #include <functional>
 
+#include "run/run_options.hpp"
 #include "study/design.hpp"
 
 namespace simrun::study {
 
-/// The members from `first` up to `end`.
-struct Range {
-  std::uint64_t first = 0;
-  std::uint64_t end = 0;
-};
+using Range = MemberRange;
 
 /// All that is needed to run any members of a study.
 struct Work {

@@ -30,6 +30,7 @@ TableShape::TableShape(const Workshop& workshop, std::vector<std::size_t> which_
     : factors(std::move(which_factors)), all{{"member"}} {
   for (const std::size_t f : factors) {
     const Factor& factor = workshop.factors()[f];
+    factor_columns[f] = all.size();
     Heading& heading = all.emplace_back(Heading{.name = factor.name, .dimension = factor.kind.dimension});
     for (const Option& option : factor.options) heading.labels.push_back(option.label);
   }
@@ -84,6 +85,10 @@ std::vector<Heading> TableShape::trace() const {
   std::vector<Heading> drawn(all.begin(), all.end() - 2);
   drawn[1 + factors.size()] = {"outcome", {"complete", "failed", "warned"}};
   return drawn;
+}
+
+const Heading& TableShape::factor_heading(std::size_t factor) const {
+  return headings.at(static_cast<std::size_t>(std::ranges::find(shown, factor_columns.at(factor)) - shown.begin()));
 }
 
 MemberTable::MemberTable(const TableShape& shape, const Sinks& sinks)

@@ -26,9 +26,12 @@ struct TableShape {
   void use_bands(const std::vector<Heading>& own, BandGrid band_grid);
   /// All that figures may draw: `status` becomes `outcome`, which also tells of warnings.
   std::vector<Heading> trace() const;
+  /// The heading of one of `factors`, with any unit. The table must show it.
+  const Heading& factor_heading(std::size_t factor) const;
 
   Kind kind = Kind::members;
   std::vector<std::size_t> factors;
+  std::map<std::size_t, std::size_t> factor_columns;  ///< each factor's position in `all`
   std::vector<Heading> all;
   std::vector<Heading> headings;
   std::vector<std::size_t> shown;  ///< positions in `all`

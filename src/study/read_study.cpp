@@ -155,8 +155,8 @@ class StudyReader {
 
   const Plan& look_at(Point point) {
     const Plan& plan = workshop_->survey(point);
-    for (const Warning& warning : plan.warnings) {
-      if (warning.code == "bare_number" && !is_told_of(warning)) reader_.warnings.push_back(warning);
+    for (const InputWarning& warning : plan.warnings) {
+      if (warning.code == "bare_number" && !is_redundant(warning)) reader_.warnings.push_back(warning);
     }
     for (const std::string& file : plan.input_files) {
       if (std::ranges::count(document_.files, file) + std::ranges::count(reader_.data_files, file) == 0)
@@ -165,13 +165,11 @@ class StudyReader {
     return plan;
   }
 
-  /// Warnings start with their path.
-  bool is_told_of(const Warning& warning) const {
-    const std::string path = warning.message.substr(0, warning.message.find(':') + 1);
-    const bool is_varied =
-        std::ranges::any_of(groundwork_.factors, [&](const Factor& f) { return f.path + ":" == path; });
-    return (is_varied && warning.message.find("replaces") != std::string::npos) ||
-           std::ranges::any_of(reader_.warnings, [&](const Warning& told) { return told.message.starts_with(path); });
+  /// True if the field has a warning already, or if the warning is about a value that the study itself put there.
+  bool is_redundant(const InputWarning& warning) const {
+    const bool is_varied = std::ranges::count(groundwork_.factors, warning.path, &Factor::path) > 0;
+    return (is_varied && warning.is_about_override) ||
+           std::ranges::count(reader_.warnings, warning.path, &InputWarning::path) > 0;
   }
 
   void require_step(const Plan& plan) const {

@@ -94,12 +94,12 @@ void Runs::record(Batch& batch, std::size_t i, const Subject& subject, Report& r
   const bool complete = report.error.empty();
   add_stats(batch.stats, report.stats);
   if (complete) plan.add_formulas(report, subject.parameters, true);
-  for (const std::vector<Warning>* warnings : {&plan.warnings, &std::as_const(report).warnings}) {
-    for (const Warning& warning : *warnings) {
-      // Those are about how the study is written, and are given once, when it is read.
-      if (warning.code != "bare_number") batch.remark(i, Remark::Kind::warning, warning.code, warning.message);
-    }
-  }
+  const auto pass_on = [&](const Warning& warning) {
+    // Those are about how the study is written, and are given once, when it is read.
+    if (warning.code != "bare_number") batch.remark(i, Remark::Kind::warning, warning.code, warning.message);
+  };
+  std::ranges::for_each(plan.warnings, pass_on);
+  std::ranges::for_each(report.warnings, pass_on);
   for (const std::string& note : report.notes) batch.remark(i, Remark::Kind::note, note, note);
   if (!complete) return batch.remark(i, Remark::Kind::failure, "", report.error);
 

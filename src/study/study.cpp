@@ -61,10 +61,11 @@ class StudyRun final : public Run {
  public:
   StudyRun(const Study& study, const RunSetup& setup)
       : study_(study),
+        options_(setup.options != nullptr ? *setup.options : RunOptions()),
         report_(setup.report),
         datasets_(setup.sinks.datasets),
         table_(study.table(), setup.sinks),
-        stage_{study.workshop().origin(), halt_, [this](Batch& batch) { channel_.put(batch); }} {
+        stage_{study.workshop().origin(), options_, halt_, [this](Batch& batch) { channel_.put(batch); }} {
     stage_.origin.back() = static_cast<double>(setup.key.replication);
   }
   StudyRun(const StudyRun&) = delete;
@@ -80,7 +81,7 @@ class StudyRun final : public Run {
       } else if (channel_.is_drained()) {
         if (thrown_) std::rethrow_exception(thrown_);
         return false;
-      } else if (study_.is_impatient) {
+      } else if (options_.returns_on_timeout || (options_.stop && options_.stop())) {
         return true;
       }
     }
@@ -90,7 +91,8 @@ class StudyRun final : public Run {
 
   double time() override { return static_cast<double>(done_); }
   std::optional<double> progress() override {
-    const std::optional<std::uint64_t> count = study_.member_count();
+    const std::optional<std::uint64_t> count =
+        options_.range ? options_.range->end - options_.range->first : study_.member_count();
     return count ? time() / static_cast<double>(*count) : not_a_number;
   }
   std::vector<double> values() override { return table_.values(); }
@@ -125,6 +127,7 @@ class StudyRun final : public Run {
   }
 
   const Study& study_;
+  RunOptions options_;
   Report& report_;
   std::vector<Dataset>* datasets_;
   MemberTable table_;

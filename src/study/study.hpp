@@ -11,6 +11,7 @@ namespace simrun::study {
 /// What a study is given while it is conducted.
 struct Stage {
   std::vector<double> origin;
+  const RunOptions& options;
   const Halt& halt;
   /// Passes members on to the table. It takes the batch's contents, and may wait until there is room.
   std::function<void(Batch&)> show;
@@ -28,16 +29,13 @@ class Study : public Model {
 
   /// Does all the work, and fills in the stage's report.
   virtual void conduct(Stage& stage) const = 0;
-  /// How many members there will be, if that is known.
+  /// How many members the whole study has, if that is known.
   virtual std::optional<std::uint64_t> member_count() const { return std::nullopt; }
 
   const Workshop& workshop() const { return *workshop_; }
   const Experiment& experiment() const { return *experiment_; }
   const TableShape& table() const { return table_; }
   void set_table(TableShape shape);
-
-  /// If true, `advance` comes back after a moment even if no member has finished.
-  bool is_impatient = false;
 
  protected:
   /// `factors` are those that the table shows.

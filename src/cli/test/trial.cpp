@@ -10,7 +10,6 @@
 #include "output/table_writer.hpp"
 #include "run/verify/verification.hpp"
 #include "scenario/text_file.hpp"
-#include "study/study.hpp"
 
 namespace simrun {
 namespace {
@@ -32,13 +31,15 @@ class Allowance {
 
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
   bool must_stop() const { return caught_signal() != 0 || seconds() > most_; }
+  RunOptions run_options() const {
+    return {.stop = [this] { return must_stop(); }};
+  }
   [[noreturn]] void give_up() const {
     fail_run(caught_signal() != 0 ? "interrupted" : "not done within the --timeout of " + rounded_text(most_) + " s");
   }
 
   /// Throws unless the run ends in time and without failing.
   void complete(Execution& execution) const {
-    if (auto* members = dynamic_cast<study::Study*>(execution.plan().model.get())) members->is_impatient = true;
     run_to_end(execution, [this] { return must_stop(); });
     if (execution.state() == Execution::State::interrupted) give_up();
     if (execution.state() == Execution::State::failed) fail_run(execution.results().error);
@@ -54,7 +55,7 @@ void run_and_judge(const Arguments& arguments, const Allowance& allowance, TestO
   const Plan plan(document, registry());
   Discard table;
   Discard events;
-  Execution execution(plan, {&table, &events});
+  Execution execution(plan, {&table, &events}, allowance.run_options());
   allowance.complete(execution);
   outcome.checks = execution.results().checks;
   outcome.warnings = execution.results().warnings;
@@ -117,8 +118,9 @@ bool write_baseline(const TestFile& file, const std::string& baseline, const Arg
   std::filesystem::create_directories(std::filesystem::path(baseline).parent_path(), reported_on_opening);
   OutputFile out(baseline);
   const std::unique_ptr<Sink> table = format.make(out);
-  Execution execution(plan, {table.get(), nullptr});
-  Allowance(arguments.timeout).complete(execution);
+  const Allowance allowance(arguments.timeout);
+  Execution execution(plan, {table.get(), nullptr}, allowance.run_options());
+  allowance.complete(execution);
   out.commit();
   return true;
 } catch (const InputError&) {

@@ -145,7 +145,7 @@ Identity Identity::from_line(const std::string& line, const std::string& file) {
                     whole(member(*json, "shard")),
                     whole(member(*json, "shards"))};
   const std::vector<std::string> told = texts("warnings");
-  for (std::size_t i = 0; i + 1 < told.size(); i += 2) identity.warnings.push_back({told[i], told[i + 1]});
+  for (std::size_t i = 0; i + 1 < told.size(); i += 2) identity.warnings.push_back({{told[i], told[i + 1]}});
   return identity;
 }
 

@@ -25,7 +25,7 @@ struct Identity {
   std::string scenario;  ///< as written, with `extends` and overrides applied
   std::string portable;  ///< the same, with the names of its data files made absolute
   std::string path;      ///< of the scenario
-  std::vector<Warning> warnings;
+  std::vector<InputWarning> warnings;
   std::vector<std::string> data_digests;
   std::string arithmetic;
   std::vector<std::string> results;  ///< of each member, in the order of the records

@@ -1,78 +1,41 @@
-#include "mpi/ranks.hpp"
+#include "app/distributed.hpp"
 
 #include <fmt/format.h>
-#include <mpi.h>
 
 #include <chrono>
 #include <future>
 #include <map>
 #include <optional>
 #include <sstream>
-#include <thread>
+#include <utility>
 #include <vector>
 
 #include "app/registry.hpp"
 
-namespace simrun::mpi {
+namespace simrun {
 namespace {
 
 using study::Batch;
-using study::Range;
-using Clock = std::chrono::steady_clock;
 
 enum Tag : std::uint8_t { study_tag, members_tag, records_tag, error_tag, dismissal_tag };
 
-struct Message {
-  int rank;
-  int tag;
-  std::string text;
-};
-
-/// How many ranks owe rank 0 an answer.
-int unanswered = 0;
-
-int rank_count() {
-  int count = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &count);
-  return count;
-}
-
-void send(int rank, Tag tag, const std::string& text) {
-  MPI_Send(text.data(), static_cast<int>(text.size()), MPI_CHAR, rank, tag, MPI_COMM_WORLD);
-}
-
-/// MPI's own waiting keeps a core busy, which another rank may need.
-std::optional<Message> receive_if_any() {
-  int has_come = 0;
-  MPI_Status status;
-  MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &has_come, &status);
-  if (has_come == 0) {
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
-    return std::nullopt;
-  }
-  int size = 0;
-  MPI_Get_count(&status, MPI_CHAR, &size);
-  Message message{status.MPI_SOURCE, status.MPI_TAG, std::string(static_cast<std::size_t>(size), ' ')};
-  MPI_Recv(message.text.data(), size, MPI_CHAR, message.rank, message.tag, MPI_COMM_WORLD, &status);
-  return message;
-}
-
 /// One study's run on all the ranks. Rank 0 takes its own share in a second thread.
-class Round {
+class DispatchSession {
  public:
-  Round(const study::Identity& identity, const study::Work& work, Range range)
-      : work_(work),
+  DispatchSession(Communicator& ranks, const study::Identity& identity, const study::Work& work, MemberRange range)
+      : ranks_(ranks),
+        work_(work),
         reader_(identity, work),
-        tasks_(static_cast<std::size_t>(rank_count())),
+        tasks_(static_cast<std::size_t>(ranks_.size())),
         cutter_(work, range, tasks_.size(), 0.05),
         next_(range.first),
         end_(range.end) {
-    for (int rank = 1; rank < rank_count(); ++rank) send(rank, study_tag, identity.line());
+    for (int rank = 1; rank < ranks_.size(); ++rank) ranks_.send(rank, study_tag, identity.line());
   }
 
   void run(const study::Deliver& deliver) {
     bool is_wanted = true;
-    while ((is_wanted && next_ < end_) || unanswered > 0) {
+    while ((is_wanted && next_ < end_) || ranks_.pending_replies > 0) {
       work_.halt.check();
       if (is_wanted) hand_out();
       collect();
@@ -86,20 +49,20 @@ class Round {
 
  private:
   struct Task {
-    Range members;
-    Clock::time_point start;
+    MemberRange members;
+    std::chrono::steady_clock::time_point start;
   };
 
   void hand_out() {
     // While one member holds up the table, the others get only so far ahead.
     for (std::size_t rank = 0; rank < tasks_.size() && done_.size() < 8 * tasks_.size(); ++rank) {
-      const Range cut = tasks_[rank] ? Range{} : cutter_.next();
+      const MemberRange cut = tasks_[rank] ? MemberRange{} : cutter_.next();
       if (cut.first == cut.end) continue;
-      tasks_[rank] = {cut, Clock::now()};
+      tasks_[rank] = {cut, std::chrono::steady_clock::now()};
       if (rank > 0) {
-        send(static_cast<int>(rank), members_tag,
-             fmt::format("{} {} {}", cut.first, cut.end - cut.first, work_.origin.back()));
-        ++unanswered;
+        ranks_.send(static_cast<int>(rank), members_tag,
+                    fmt::format("{} {} {}", cut.first, cut.end - cut.first, work_.origin.back()));
+        ++ranks_.pending_replies;
         continue;
       }
       own_ = std::async(std::launch::async, [this, cut] {
@@ -114,9 +77,9 @@ class Round {
   void collect() {
     if (own_.valid() && own_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
       return finish(0, own_.get());
-    std::optional<Message> answer = receive_if_any();
+    std::optional<Communicator::Message> answer = ranks_.try_receive();
     if (!answer) return;
-    --unanswered;
+    --ranks_.pending_replies;
     const auto rank = static_cast<std::size_t>(answer->rank);
     if (answer->tag == error_tag)
       throw Error(Error::Kind::invalid_input, fmt::format("rank {}: {}", rank, answer->text));
@@ -128,12 +91,14 @@ class Round {
   }
 
   void finish(std::size_t rank, Batch batch) {
-    const Clock::time_point start = std::exchange(tasks_[rank], std::nullopt).value_or(Task{}).start;
-    cutter_.learn(batch, std::chrono::duration<double>(Clock::now() - start).count());
+    const std::chrono::steady_clock::time_point start =
+        std::exchange(tasks_[rank], std::nullopt).value_or(Task{}).start;
+    cutter_.learn(batch, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     const std::uint64_t first = batch.first;
     done_.emplace(first, std::move(batch));
   }
 
+  Communicator& ranks_;
   const study::Work& work_;
   study::RecordReader reader_;
   std::vector<std::optional<Task>> tasks_;
@@ -177,30 +142,44 @@ class Server {
   const study::Ensemble& ensemble_;
 };
 
+class DistributedExecutor final : public study::Executor {
+ public:
+  DistributedExecutor(Communicator& ranks, study::Identity identity) : ranks_(ranks), identity_(std::move(identity)) {}
+
+  void run(const study::Work& work, MemberRange range, const study::Deliver& deliver) override {
+    DispatchSession(ranks_, identity_, work, range).run(deliver);
+  }
+
+ private:
+  Communicator& ranks_;
+  study::Identity identity_;
+};
+
 }  // namespace
 
-void Dispatcher::run(const study::Work& work, Range range, const study::Deliver& deliver) {
-  Round(identity_, work, range).run(deliver);
+std::shared_ptr<study::Executor> distributed_executor(Communicator& ranks, study::Identity identity) {
+  return std::make_shared<DistributedExecutor>(ranks, std::move(identity));
 }
 
-void serve() {
+void serve_members(Communicator& ranks) {
   std::string header;
   std::optional<Server> server;
-  for (std::optional<Message> message; !message || message->tag != dismissal_tag; message = receive_if_any()) {
+  for (std::optional<Communicator::Message> message; !message || message->tag != dismissal_tag;
+       message = ranks.try_receive()) {
     if (message && message->tag == study_tag) header = message->text.substr(0, message->text.size() - 1);
     if (!message || message->tag != members_tag) continue;
     try {
       if (!server) server.emplace(study::Identity::from_line(header, "rank 0's study"));
-      send(0, records_tag, server->answer(message->text));
+      ranks.send(0, records_tag, server->answer(message->text));
     } catch (const std::exception& error) {
-      send(0, error_tag, error.what());
+      ranks.send(0, error_tag, error.what());
     }
   }
 }
 
-bool dismiss_all() {
-  for (int rank = 1; unanswered == 0 && rank < rank_count(); ++rank) send(rank, dismissal_tag, "");
-  return unanswered == 0;
+bool dismiss_workers(Communicator& ranks) {
+  for (int rank = 1; ranks.pending_replies == 0 && rank < ranks.size(); ++rank) ranks.send(rank, dismissal_tag, "");
+  return ranks.pending_replies == 0;
 }
 
-}  // namespace simrun::mpi
+}  // namespace simrun
