@@ -27,7 +27,9 @@ void Accumulator::add_candidate(double t, const NodeValue& value) {
   const bool wants_time = statistic == Statistic::time_of_max || statistic == Statistic::time_of_min;
   double score = statistic == Statistic::max || statistic == Statistic::time_of_max ? value.value : -value.value;
   // The tilt makes the perturbed runs choose differently among peaks of equal height.
-  if (wants_time && value.is_inexact) score += 10 * perturbation_.direction * perturbation_.size * (1 + t - start_);
+  if (wants_time && value.is_inexact)
+    score += std::max(2e-4, 10 * perturbation_.size) *
+             (std::abs(perturbation_.direction) * 4 + perturbation_.direction * (t - start_));
   if (best_ && score <= *best_) return;
   best_ = score;
   value_ = wants_time ? t : value.value;

@@ -7,6 +7,10 @@ namespace {
 
 long grid_index(double t) { return std::lround(t * grid_per_second); }
 
+bool turns(const Event& event, double before, double now) {
+  return event.trigger == Trigger::when ? before == 0 && now != 0 : before != 0 && now != before;
+}
+
 }  // namespace
 
 EventIteration::EventIteration(const Scenario& scenario, System& system, Perturbation perturbation)
@@ -16,9 +20,7 @@ void EventIteration::read_guards(const Evaluation& values) {
   for (std::size_t i = 0; i < records_.size(); ++i) {
     Record& record = records_[i];
     const double now = values[system_.guards[i].root].value;
-    const double before = record.guard.value_or(now);
-    record.is_due |=
-        scenario_.events[i].trigger == Trigger::when ? before == 0 && now != 0 : before != 0 && now != before;
+    record.is_due |= turns(scenario_.events[i], record.guard.value_or(now), now);
     record.guard = now;
   }
 }
@@ -47,6 +49,18 @@ void EventIteration::check_separation(const Sample& sample) const {
   }
 }
 
+// With x rising from exactly 0, `x > 0` fires "at once", which may be before or after the other events of the instant.
+void EventIteration::check_departures(const Sample& sample) const {
+  if (perturbation_.direction != 0) return;
+  const Evaluation ahead = system_.look_ahead(sample);
+  for (std::size_t i = 0; i < records_.size(); ++i) {
+    const NodeRange guard = system_.guards[i];
+    if (turns(scenario_.events[i], sample.values[guard.root].value, ahead[guard.root].value) &&
+        system_.tape.leaves_bound(sample.values, ahead, guard))
+      throw Unsettled("events in no certain order");
+  }
+}
+
 void EventIteration::apply(std::size_t event, Sample& sample) {
   for (std::size_t m = 0; m < system_.sets[event].size(); ++m) {
     const std::vector<NodeRange>& map = system_.sets[event][m];
@@ -68,21 +82,25 @@ void EventIteration::fire(Sample& sample, const std::function<void()>& between) 
   const std::vector<Record> at_first = records_;
   const double t = sample.point.t;
   // A state that has only just left an exact value is past it by the length of a step, which is no margin.
-  for (double& uncertainty : sample.point.uncertainty)
-    if (uncertainty > 0) uncertainty = perturbation_.size;
+  for (std::size_t i = 0; i < max_states; ++i)
+    if (sample.point.uncertainty[i] > 0)
+      sample.point.uncertainty[i] = std::max(perturbation_.size, 1e-9 * std::abs(sample.rate[i]));
   last_instant_ = t;
   for (last_firings_ = 0; any_due(); ++last_firings_) {
     if (last_firings_ > 200) throw Unsettled("a pile-up of events");
     if (last_firings_ > 0) between();
+    check_departures(sample);
     const auto i = std::size_t(std::ranges::find_if(records_, &Record::is_due) - records_.begin());
     Record& record = records_[i];
     // The event is located just past its bound, so a set onto that bound would look like a second crossing.
-    if (at_first[i].is_due && record.count > at_first[i].count) throw Unsettled("an event that sets itself off");
+    const bool is_near_bound = at_first[i].is_due || scenario_.events[i].trigger == Trigger::crosses;
+    if (is_near_bound && record.count > at_first[i].count) throw Unsettled("an event that sets itself off");
     record = {record.guard, false, record.count + 1, record.first.value_or(t), t};
     has_stopped_ |= scenario_.events[i].stops;
     apply(i, sample);
     read_guards(sample.values);
   }
+  if (has_stopped_) check_departures(sample);
 }
 
 void EventIteration::add_results(Results& results) const {

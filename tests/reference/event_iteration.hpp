@@ -20,6 +20,7 @@ class EventIteration {
   // Fires events until none is due, and calls `between` between each two.
   void fire(Sample& sample, const std::function<void()>& between);
 
+  bool fired_at(std::size_t event, double t) const { return records_[event].last == t; }
   bool has_stopped() const { return has_stopped_; }
   void add_results(Results& results) const;
 
@@ -33,6 +34,7 @@ class EventIteration {
   };
 
   void check_separation(const Sample& sample) const;
+  void check_departures(const Sample& sample) const;
   void apply(std::size_t event, Sample& sample);
 
   const Scenario& scenario_;

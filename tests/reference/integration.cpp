@@ -89,8 +89,14 @@ class Integration {
     const double t = next_.point.t;
     const Evaluation instant =
         system_.tape.evaluate_switching(next_.point, now_.values, next_.values, system_.measures_end);
+    const auto grazes = [&](NodeRange range) {
+      return perturbation_.direction == 0 && system_.tape.touches(now_.values, next_.values, range);
+    };
+    if (std::ranges::any_of(system_.guards, grazes)) throw Unsettled("a grazing contact");
     events_.read_guards(instant);
     events_.read_guards(next_.values);
+    system_.check_passage(now_, instant, next_);
+    if (events_.any_due() && !is_on_grid()) check_late_events();
     for (std::size_t i = 0; i < accumulators_.size(); ++i) {
       Accumulator& accumulator = accumulators_[i];
       const std::size_t root = system_.measures[i].root;
@@ -100,8 +106,15 @@ class Integration {
       };
       if (accumulator.is_integral() || (!jumps_to(instant) && !jumps_to(next_.values))) continue;
       const bool is_tied_to_event = events_.any_due() && !is_on_grid();
-      if (is_tied_to_event || accumulator.measure().before) doubted_.push_back(i);
+      if (is_tied_to_event || accumulator.measure().before || grazes(system_.measures[i])) doubted_.push_back(i);
     }
+  }
+
+  // An event on `t > 1` fires a tick late, when other guards and delays have already left that instant.
+  void check_late_events() const {
+    const auto leaves = [&](NodeRange guard) { return system_.tape.leaves_bound(now_.values, next_.values, guard); };
+    const auto leaving = std::ranges::count_if(system_.guards, leaves);
+    if (leaving > (has_delays_ ? 0 : 1)) throw Unsettled("events in no certain order");
   }
 
   // Fires the events of the present instant, and shows it to the measures.
@@ -155,15 +168,17 @@ class Integration {
     auto since = tied_since_.begin();
     const auto matters = [&](NodeRange range, bool at_once) {
       double& first = *since++;
-      if (system_.tape.has_inexact_tie(now_.values, range))
-        return at_once || t - first > 0.02 + std::cbrt(perturbation_.size);
-      first = t;
-      return false;
+      const bool is_tied = system_.tape.has_inexact_tie(now_.values, range);
+      const bool hovers = range.begin >= system_.rates_end && t > scenario_.start &&
+                          system_.tape.hovers(next_.values, now_.values, range);
+      if (!is_tied && !hovers) first = t;
+      return (is_tied && at_once) || t - first > 0.01 + std::cbrt(perturbation_.size);
     };
     for (const NodeRange range : system_.derivatives)
       if (matters(range, false)) throw Unsettled("a tie that rounding decides");
-    for (const NodeRange range : system_.guards)
-      if (matters(range, is_marked)) throw Unsettled("a tie that rounding decides");
+    for (std::size_t i = 0; i < system_.guards.size(); ++i)
+      if (matters(system_.guards[i], is_marked || (fires && !events_.fired_at(i, t))))
+        throw Unsettled("a tie that rounding decides");
     for (std::size_t i = 0; i < accumulators_.size(); ++i) {
       Accumulator& accumulator = accumulators_[i];
       const bool is_read = is_marked || events_.has_stopped() || accumulator.has_time_near(t, 0);
@@ -188,7 +203,7 @@ class Integration {
   std::vector<double> tied_since_;
   Sample now_;
   Sample middle_;
-  Sample next_;
+  Sample next_;  // between steps, the sample before `now_`
   std::int64_t tick_ = 0;
   int short_steps_ = 0;
   int jumps_ = 0;

@@ -16,7 +16,14 @@ void Stepper::advance(const Sample& start, double t, const Vector& rate, Sample&
 }
 
 void Stepper::euler_step(const Sample& start, double t, Sample& end) const {
-  advance(start, t, start.rate, end);
+  // The rates on a bound hold for no time at all if the solution leaves it, first by the time and then by a state.
+  Vector rate = start.rate;
+  for (const bool moves_states : {false, true}) {
+    advance(start, t, moves_states ? rate : Vector{}, end);
+    system_.evaluate_up_to(end, system_.rates_end);
+    if (system_.tape.leaves_bound(start.values, end.values, {0, system_.rates_end - 1})) rate = end.rate;
+  }
+  advance(start, t, rate, end);
   system_.evaluate(end);
 }
 

@@ -104,6 +104,24 @@ void System::check_sliding(const Sample& sample) const {
   }
 }
 
+void System::check_passage(const Sample& left, const Evaluation& instant, const Sample& right) const {
+  for (std::size_t i = 0; i < derivatives.size(); ++i) {
+    const bool flows = left.rate[i] * right.rate[i] > least_jump;
+    if (flows && instant[derivatives[i].root].value / left.rate[i] < 1e-3)
+      throw Unsettled("more than one way to leave a bound");
+  }
+}
+
+Evaluation System::look_ahead(const Sample& sample) const {
+  Sample ahead = sample;
+  for (const double h : {0.5e-5, 1e-5}) {  // the midpoint method, which sees a state that starts from rest
+    ahead.point.t = sample.point.t + h;
+    for (std::size_t i = 0; i < derivatives.size(); ++i) ahead.point.x[i] = sample.point.x[i] + h * ahead.rate[i];
+    evaluate(ahead);
+  }
+  return ahead.values;
+}
+
 bool System::try_sliding(Sample& sample, std::size_t state) {
   const double bound = std::rint(sample.point.x[state] * grid_per_second) / grid_per_second;
   const double reach = 1e-7 + 3 * std::abs(perturbation_.direction) * sample.point.uncertainty[state];

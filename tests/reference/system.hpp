@@ -44,6 +44,11 @@ class System {
   // Throws Unsettled if the manual does not say what a guard is, or how another state moves, while one slides.
   void check_sliding(const Sample& sample) const;
 
+  // Throws Unsettled if a state, on its way through a bound, could as well come to rest there: x' = (x != 1).
+  void check_passage(const Sample& left, const Evaluation& instant, const Sample& right) const;
+  // The values a moment later, if no event were to fire.
+  Evaluation look_ahead(const Sample& sample) const;
+
   History history;
   Tape tape;
   std::vector<NodeRange> derivatives;

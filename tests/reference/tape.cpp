@@ -33,7 +33,8 @@ NodeValue stepwise(Op op, const NodeValue& a, const NodeValue& b, bool on_bound)
   const double below = std::floor(argument);
   const int branch = 2 * int(std::clamp(below, -1e9, 1e9)) + int(argument != below);
   if (op == Op::mod)
-    return {b.value * (argument - below), argument, branch, !on_bound && (a.is_inexact || !is_short_binary(a.value))};
+    return {on_bound ? 0 : a.value - b.value * below, argument, branch,
+            !on_bound && (a.is_inexact || !is_short_binary(a.value))};
   return {op == Op::floor ? below : std::ceil(argument), argument, branch};
 }
 
@@ -202,16 +203,42 @@ bool Tape::may_graze(const Evaluation& a, const Evaluation& b, const Evaluation&
   });
 }
 
-bool Tape::has_inexact_tie(const Evaluation& values, NodeRange range) const {
-  for (std::size_t i = range.begin; i <= range.root; ++i) {
-    const Node& node = nodes_[i];
-    if (!jumps(node.op) || distance_to_bound(node.op, values[i].argument) > perturbation_.size) continue;
-    const auto [a, b, unused] = node.args;
-    const bool is_monotone =
-        node.op != Op::equal && node.op != Op::not_equal && nodes_[a].is_affine && nodes_[b].is_affine;
-    if (!is_monotone && (values[a].is_inexact || values[b].is_inexact)) return true;
-  }
+template <class Test>
+bool Tape::any_jump(NodeRange range, const Test& test) const {
+  for (std::size_t i = range.begin; i <= range.root; ++i)
+    if (jumps(nodes_[i].op) && test(nodes_[i], i)) return true;
   return false;
+}
+
+bool Tape::has_inexact_tie(const Evaluation& values, NodeRange range) const {
+  return any_jump(range, [&](const Node& node, std::size_t i) {
+    if (distance_to_bound(node.op, values[i].argument) > perturbation_.size) return false;
+    const std::size_t a = node.args[0];
+    const std::size_t b = node.args[1];
+    const bool is_monotone = node.op != Op::equal && node.op != Op::not_equal && node.op != Op::mod &&
+                             nodes_[a].is_affine && nodes_[b].is_affine;
+    return !is_monotone && (values[a].is_inexact || values[b].is_inexact);
+  });
+}
+
+bool Tape::touches(const Evaluation& left, const Evaluation& right, NodeRange range) const {
+  return any_jump(range, [&](const Node&, std::size_t i) {
+    return left[i].branch % 2 != 0 && left[i].branch != right[i].branch &&
+           std::abs(left[i].argument - right[i].argument) < 1e-13;
+  });
+}
+
+bool Tape::hovers(const Evaluation& earlier, const Evaluation& later, NodeRange range) const {
+  return any_jump(range, [&](const Node& node, std::size_t i) {
+    return distance_to_bound(node.op, later[i].argument) < perturbation_.size &&
+           earlier[i].argument != later[i].argument;
+  });
+}
+
+bool Tape::leaves_bound(const Evaluation& earlier, const Evaluation& later, NodeRange range) const {
+  return any_jump(range, [&](const Node&, std::size_t i) {
+    return earlier[i].branch % 2 == 0 && earlier[i].branch != later[i].branch;
+  });
 }
 
 bool Tape::has_exact_tie(const Evaluation& values, std::size_t end) const {

@@ -55,6 +55,12 @@ class Tape {
   bool may_graze(const Evaluation& a, const Evaluation& b, const Evaluation& c, std::size_t end) const;
   // Whether a jump rests on an inexact tie that perturbation would not show, as in `x == 1` or `abs(x) > 0`.
   bool has_inexact_tie(const Evaluation& values, NodeRange range) const;
+  // Whether a jump reaches its bound, between two points a tick apart, at almost no speed.
+  bool touches(const Evaluation& left, const Evaluation& right, NodeRange range) const;
+  // Whether an inexact number is moving, within its uncertainty of the bound of a jump.
+  bool hovers(const Evaluation& earlier, const Evaluation& later, NodeRange range) const;
+  // Whether a jump is exactly on its bound, and then is not.
+  bool leaves_bound(const Evaluation& earlier, const Evaluation& later, NodeRange range) const;
   bool has_exact_tie(const Evaluation& values, std::size_t end) const;
   bool depends_on_time(NodeRange range) const;
 
@@ -70,6 +76,8 @@ class Tape {
 
   std::size_t append(const Expr& expr, double lag, Random& random);
   std::size_t append_node(Node node, std::size_t arity, Random& random);
+  template <class Test>
+  bool any_jump(NodeRange range, const Test& test) const;
   NodeValue leaf(const Node& node, const Point& point) const;
   NodeValue arithmetic(const Node& node, const NodeValue& a, const NodeValue& b) const;
   NodeValue evaluate_node(const Node& node, const Point& point, const Evaluation& values, bool on_bound) const;
