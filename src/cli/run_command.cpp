@@ -12,6 +12,7 @@
 #include "core/text.hpp"
 #include "output/summary.hpp"
 #include "output/verification_report.hpp"
+#include "run/drive.hpp"
 
 namespace simrun {
 namespace {
@@ -38,12 +39,10 @@ class Driver {
       };
     }
     try {
-      for (std::size_t batch = 1; !must_stop();) {
-        const Stopwatch lap;
-        if (!execution_.advance(batch)) break;
-        batch = lap.seconds() < 0.005 ? std::min<std::size_t>(2 * batch, 1U << 20U) : (batch + 1) / 2;
+      run_loop(execution_, [this] {
         report();
-      }
+        return must_stop();
+      });
     } catch (const Stop&) {
       console_.clear_progress();
     }

@@ -7,22 +7,21 @@
 #include <array>
 #include <cstdint>
 
+#include "core/simd.hpp"
+
 #define SIMRUN_FUSED [[gnu::target("avx2,fma"), gnu::always_inline]] inline
 
 /// The sine and cosine of one number or of four, with the same bits and to an ulp. Equations use them more than any
 /// other function, and SLEEF's, which are as exact, are much slower than the C library's.
 namespace simrun::sine {
 
-using Four = double __attribute__((vector_size(32)));
-using FourWholes = std::int64_t __attribute__((vector_size(32)));
-
 /// Beyond this, the three parts of pi/2 are too few.
 constexpr double largest_angle = 0x1p30;
 
 SIMRUN_FUSED double fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
-SIMRUN_FUSED Four fused(Four a, Four b, Four c) { return _mm256_fmadd_pd(a, b, c); }
+SIMRUN_FUSED Double4 fused(Double4 a, Double4 b, Double4 c) { return _mm256_fmadd_pd(a, b, c); }
 SIMRUN_FUSED std::int64_t bits(double x) { return __builtin_bit_cast(std::int64_t, x); }
-SIMRUN_FUSED FourWholes bits(Four x) { return __builtin_bit_cast(FourWholes, x); }
+SIMRUN_FUSED LaneMask bits(Double4 x) { return __builtin_bit_cast(LaneMask, x); }
 
 /// 1/first! - z/(first + 2)! + ..., to eight terms, which is enough within an eighth of a turn.
 template <int first, class Real>

@@ -5,14 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "core/simd.hpp"
 #include "expr/kernel.hpp"
 
 namespace simrun {
-
-constexpr std::size_t lane_count = 4;
-
-/// One variable of a group of independent evaluations.
-struct alignas(lane_count * sizeof(double)) Lanes : std::array<double, lane_count> {};
 
 /// In each bank, the variables of one group of lanes are followed by those of the next.
 struct LaneLayout {

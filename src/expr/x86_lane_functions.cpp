@@ -20,29 +20,27 @@ SIMRUN_WIDE_FUNCTIONS(SIMRUN_DECLARE_WIDE)
 namespace simrun {
 namespace {
 
-using FourLanes = sine::Four;
-
 template <Op op>
-[[gnu::target("avx2")]] FourLanes each_alone(FourLanes x) {
+[[gnu::target("avx2")]] Double4 each_alone(Double4 x) {
   const Elementary::Unary function = unary_function(op);
-  return FourLanes{function(x[0]), function(x[1]), function(x[2]), function(x[3])};
+  return Double4{function(x[0]), function(x[1]), function(x[2]), function(x[3])};
 }
 
 template <Op op, int quarter_turns>
-[[gnu::target("avx2,fma")]] FourLanes each_sine(FourLanes x) {
+[[gnu::target("avx2,fma")]] Double4 each_sine(Double4 x) {
   const auto is_in_reach = (x <= sine::largest_angle) & (x >= -sine::largest_angle);
   const bool all_in_reach = _mm256_movemask_pd(reinterpret_cast<__m256d>(is_in_reach)) == 0b1111;
   return all_in_reach ? sine::turned<quarter_turns>(x) : each_alone<op>(x);
 }
 
 template <double (*function)(const Table*, double)>
-[[gnu::target("avx2")]] FourLanes each_in_table(const Table* table, FourLanes x) {
-  return FourLanes{function(table, x[0]), function(table, x[1]), function(table, x[2]), function(table, x[3])};
+[[gnu::target("avx2")]] Double4 each_in_table(const Table* table, Double4 x) {
+  return Double4{function(table, x[0]), function(table, x[1]), function(table, x[2]), function(table, x[3])};
 }
 
-[[gnu::target("avx2")]] FourLanes each_mod(FourLanes a, FourLanes b) {
+[[gnu::target("avx2")]] Double4 each_mod(Double4 a, Double4 b) {
   const Elementary::Binary function = binary_function(Op::mod);
-  return FourLanes{function(a[0], b[0]), function(a[1], b[1]), function(a[2], b[2]), function(a[3], b[3])};
+  return Double4{function(a[0], b[0]), function(a[1], b[1]), function(a[2], b[2]), function(a[3], b[3])};
 }
 
 }  // namespace

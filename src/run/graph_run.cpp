@@ -1,28 +1,35 @@
 #include "run/graph_run.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "core/text.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/diagnosis.hpp"
-#include "run/meter.hpp"
-#include "run/row_sampler.hpp"
+#include "run/gauge.hpp"
+#include "run/trajectory.hpp"
 
 namespace simrun {
 namespace {
 
-/// Drives a process, and hands what it does to the table, the event log and the measures.
-class GraphRun final : public Run, private Listener {
+class GraphFrameReader final : public FrameReader {
  public:
-  GraphRun(const BuiltModel& model, const RunSetup& setup, Witness* witness)
-      : model_(model),
+  GraphFrameReader(const Exprs& columns, std::span<const double> parameters)
+      : gauge_(columns, parameters, Backend::fastest) {}
+
+  std::span<double> read(const Snapshot& at, std::size_t /*row*/) override { return gauge_.read(at); }
+
+ private:
+  Gauge gauge_;
+};
+
+/// The trajectory of a process, whose columns are expressions in its state. It also writes the event log.
+class GraphTrajectory final : public Trajectory, private Listener {
+ public:
+  GraphTrajectory(const BuiltModel& model, const RunSetup& setup, Witness* witness)
+      : Trajectory(model.shape, setup.report),
+        model_(model),
         witness_(witness),
-        span_(model.shape.span),
         delays_(model.system, setup.parameters),
         parameters_(delays_.parameters()),
-        report_(setup.report),
         event_log_(setup.sinks.events),
         datasets_(setup.sinks.datasets),
         columns_(model.all_columns, parameters_, Backend::interpreter),
@@ -30,19 +37,15 @@ class GraphRun final : public Run, private Listener {
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
         checks_columns_(model.system.states.empty() && model.system.events.empty()),
         was_not_finite_(model.all_columns.size()) {
-    const std::size_t state_count = model.system.states.size();
     if (setup.sinks.table != nullptr) {
-      rows_.emplace(model.table, Gauge(model.table_columns, parameters_, Backend::fastest), span_, state_count,
-                    *setup.sinks.table,
-                    [this](std::size_t k, const Snapshot& at) { note_empty_cell(model_.table.columns[k], at); });
+      tables_.add_table(model.table, std::make_unique<GraphFrameReader>(model.table_columns, parameters_),
+                        *setup.sinks.table,
+                        [this](std::size_t k, const Snapshot& at) { note_empty_cell(model_.table.columns[k], at); });
     }
-    if (setup.sinks.trace != nullptr) {
-      every_row_.columns.resize(model.trace_columns.size());
-      trace_.emplace(every_row_, Gauge(model.trace_columns, parameters_, Backend::fastest), span_, state_count,
-                     *setup.sinks.trace, nullptr);
-    }
-    for (const Measure& measure : model.measures)
-      meters_.push_back(make_meter({measure, span_, state_count, parameters_}));
+    if (setup.sinks.trace != nullptr)
+      tables_.add_trace(every_row_, std::make_unique<GraphFrameReader>(model.trace_columns, parameters_),
+                        *setup.sinks.trace);
+    measures_.add(model.measures, model.system.states.size(), parameters_, "; set integrator.max_step");
     update_interest();
     process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, setup.key, event_log_});
   }
@@ -60,43 +63,27 @@ class GraphRun final : public Run, private Listener {
     return {now.begin(), now.end()};
   }
 
-  void finish(bool complete) override {
-    const Snapshot last = process_->now();
-    checks_columns_ = false;  // it is too late to fail
-    report_.stats = process_->stats();
-    report_.results = values();
-    if (complete) add_results(last);
-    report_.results.resize(model_.shape.results.size(), not_a_number);
-    const auto has_value = [&](std::size_t column) { return std::isfinite(report_.results[column]); };
-    if (rows_ && (complete || std::ranges::all_of(model_.table.columns, has_value))) rows_->on_end(last);
-    if (trace_) trace_->on_end(last);
-  }
-
  private:
+  Snapshot now() override { return process_->now(); }
+  Stats stats() const override { return process_->stats(); }
+
   double next_time_of_interest() const override { return interest_; }
 
-  void update_interest() {
-    interest_ = checks_columns_ || trace_ || witness_ != nullptr ? span_.start : span_.never();
-    if (rows_) interest_ = span_.earlier(interest_, rows_->next_time_of_interest());
-    for (const auto& meter : meters_) interest_ = span_.earlier(interest_, meter->next_time_of_interest());
-  }
+  void update_interest() { interest_ = checks_columns_ || witness_ != nullptr ? span_.start : next_output_time(); }
 
   void on_span(const Span& span) override {
     if (witness_ != nullptr) witness_->on_span(span);
-    if (rows_) rows_->on_span(span);
-    if (trace_) trace_->on_span(span);
+    tables_.on_span(span);
     // With no states, the columns are all the equations that there are, so they are checked even without a table.
-    if (checks_columns_ && !rows_) check_columns(span.first);
-    for (const auto& meter : meters_) meter->on_span(span);
+    if (checks_columns_ && tables_.table() == nullptr) check_columns(span.first);
+    measures_.on_span(span);
     update_interest();
   }
 
   void on_instant(const Snapshot& before, const std::vector<Crossing>& crossings) override {
     if (witness_ != nullptr) witness_->on_instant(before, crossings);
     // A delayed jump gives two rows, as the event that caused it did.
-    if (!delays_.jumps_at(before.time)) return;
-    if (rows_) rows_->on_jump(before);
-    if (trace_) trace_->on_jump(before);
+    if (delays_.jumps_at(before.time)) tables_.on_jump(before);
   }
 
   void on_reset(const Reset& reset, const Snapshot& before) override {
@@ -105,9 +92,8 @@ class GraphRun final : public Run, private Listener {
 
   void on_firing(const Firing& firing) override {
     if (witness_ != nullptr) witness_->on_firing(firing);
-    if (rows_) rows_->on_jump(firing.before);
-    if (trace_) trace_->on_jump(firing.before);
-    for (const auto& meter : meters_) meter->on_jump(firing.before);
+    tables_.on_jump(firing.before);
+    measures_.on_jump(firing.before);
     if (event_log_ == nullptr) return;
     log_row_.assign(
         {firing.before.time, static_cast<double>(firing.event + (firing.at_limit ? model_.system.events.size() : 0))});
@@ -155,22 +141,8 @@ class GraphRun final : public Run, private Listener {
     }
   }
 
-  double result_of(std::size_t m, const Snapshot& last) {
-    Meter& meter = *meters_[m];
-    const std::string& name = model_.measures[m].result.name;
-    meter.on_end(last);
-    if (!std::isnan(meter.time_without_value())) {
-      on_warning("not_finite", fmt::format("{} has no value, because its expression is not a finite number at t = {}",
-                                           name, rounded_text(meter.time_without_value())));
-      return not_a_number;
-    }
-    if (meter.was_cut_short())
-      on_warning("unresolved",
-                 name + " changes too wildly to follow within a step, so it may be inexact; set integrator.max_step");
-    return meter.result();
-  }
-
-  void add_results(const Snapshot& last) {
+  void conclude(const Snapshot& last) override {
+    checks_columns_ = false;  // it is too late to fail
     std::vector<double>& results = report_.results;
     for (std::size_t column = 0; column < results.size(); ++column) {
       if (!std::isfinite(results[column])) warn_of_column(column, last);
@@ -183,32 +155,29 @@ class GraphRun final : public Run, private Listener {
     for (const Named& result : model_.own_results) ending.own[result.name] = not_a_number;
     for (std::size_t m = 0; m < model_.own_measure_count; ++m) {
       const std::string& name = model_.measures[m].result.name;
-      ending[name] = result_of(m, last);
-      ending.moments[name] = meters_[m]->moment();
+      ending[name] = measures_.result(m);
+      ending.moments[name] = measures_[m].moment();
     }
     process_->conclude(ending);
     if (model_.conclude) model_.conclude(ending);
     for (const Named& result : model_.own_results) results.push_back(ending[result.name]);
-    for (std::size_t m = model_.own_measure_count; m < meters_.size(); ++m) results.push_back(result_of(m, last));
     if (witness_ != nullptr) tell_witness(last);
   }
 
   void tell_witness(const Snapshot& last) const {
     std::vector<double> measured;
     std::vector<double> times;
-    for (const auto& meter : meters_) {
-      measured.push_back(meter->result());
-      times.push_back(meter->moment().time);
+    for (std::size_t m = 0; m < measures_.size(); ++m) {
+      measured.push_back(measures_[m].result());
+      times.push_back(measures_[m].moment().time);
     }
     witness_->on_end(last, measured, times);
   }
 
   const BuiltModel& model_;
   Witness* witness_;
-  TimeSpan span_;
   DelayLines delays_;
   std::span<const double> parameters_;
-  Report& report_;
   Sink* event_log_;
   std::vector<Dataset>* datasets_;
   Gauge columns_;
@@ -216,10 +185,7 @@ class GraphRun final : public Run, private Listener {
   Gauge logged_after_;
   bool checks_columns_;
   std::vector<bool> was_not_finite_;  ///< of each column
-  std::optional<RowSampler> rows_;
   TablePlan every_row_;
-  std::optional<RowSampler> trace_;
-  std::vector<std::unique_ptr<Meter>> meters_;
   std::vector<double> log_row_;
   double interest_ = 0;
   std::unique_ptr<Process> process_;
@@ -228,7 +194,7 @@ class GraphRun final : public Run, private Listener {
 }  // namespace
 
 std::unique_ptr<Run> BuiltModel::start(const RunSetup& setup, Witness* witness) const {
-  return std::make_unique<GraphRun>(*this, setup, witness);
+  return std::make_unique<GraphTrajectory>(*this, setup, witness);
 }
 
 }  // namespace simrun

@@ -35,6 +35,7 @@ class Meter {
   }
   virtual void on_end(const Snapshot& last) { on_point(last); }
 
+  const Measure& measure() const { return measure_; }
   /// NaN where there is none.
   virtual double result() const = 0;
   /// The first time at which the subject had no finite value, or NaN.

@@ -14,6 +14,7 @@ struct TablePlan {
   std::vector<Heading> headings;
   std::optional<double> every;
   std::optional<std::vector<double>> at;  ///< in the order of the run
+  bool omits_repeats = false;             ///< an event that changes no cell has one frame, and not two
 };
 
 /// The declaration of a scenario's `output`.

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <utility>
 
 #include "core/limits.hpp"
+#include "run/drive.hpp"
 #include "run/lane_runs.hpp"
 
 namespace simrun::study {
@@ -53,16 +53,12 @@ class RowKeeper final : public Sink {
 }  // namespace
 
 void run_to_end(Run& run, Report& report, const Halt& halt) {
-  using Clock = std::chrono::steady_clock;
+  const auto throw_if_halted = [&] {
+    halt.check();
+    return false;
+  };
   try {
-    // The steps between two looks at `halt` grow for as long as they take no time to speak of.
-    Clock::time_point last;
-    for (std::size_t steps = 128; run.advance(steps);) {
-      halt.check();
-      const Clock::time_point now = Clock::now();
-      if (last == Clock::time_point() || now - last < std::chrono::milliseconds(5)) steps *= 2;
-      last = now;
-    }
+    run_loop(run, throw_if_halted, 128);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::failed) throw;
     report.error = error.what();

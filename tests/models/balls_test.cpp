@@ -100,7 +100,7 @@ class AllPairs {
   }
 
   std::string scenario(double stop) const {
-    const auto text = [&](const Triple& a) {
+    const auto text = [&](const Vec3& a) {
       std::string list = "[";
       for (std::size_t k = 0; k < dimensions_; ++k) list += fmt::format("{},", a[k]);
       return list + "]";
@@ -154,16 +154,16 @@ class AllPairs {
  private:
   struct Ball {
     double mass, radius, charge;
-    Triple x{}, v{};
+    Vec3 x{}, v{};
     std::vector<double> clear_until = std::vector<double>(60);  ///< of each earlier ball
   };
   static constexpr double fastest_approach = 20;
 
-  Triple place(const Ball& ball, double t) const {
+  Vec3 place(const Ball& ball, double t) const {
     return ball.x + t * ball.v + (t * t / 2 * ball.charge / ball.mass) * field_;
   }
-  Triple apart(const Ball& a, const Ball& b, double t) const {
-    Triple line = place(b, t) - place(a, t);
+  Vec3 apart(const Ball& a, const Ball& b, double t) const {
+    Vec3 line = place(b, t) - place(a, t);
     for (double& part : line.parts) {
       while (periodic_ && std::abs(part) > side_ / 2) part -= std::copysign(side_, part);
     }
@@ -171,7 +171,7 @@ class AllPairs {
   }
   double gap(const Ball& a, const Ball& b, double t) const { return norm(apart(a, b, t)) - a.radius - b.radius; }
   void bounce(Ball& a, Ball& b) {
-    const Triple normal = (1 / norm(apart(a, b, 0))) * apart(a, b, 0);
+    const Vec3 normal = (1 / norm(apart(a, b, 0))) * apart(a, b, 0);
     const double impulse = 1.9 * dot(a.v - b.v, normal) / (1 / a.mass + 1 / b.mass);
     a.v -= (impulse / a.mass) * normal;
     b.v += (impulse / b.mass) * normal;
@@ -181,7 +181,7 @@ class AllPairs {
   std::size_t dimensions_;
   double side_;
   bool periodic_;
-  Triple field_;
+  Vec3 field_;
   std::vector<Ball> balls_;
   int collisions_ = 0;
 };

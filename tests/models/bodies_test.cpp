@@ -1,5 +1,3 @@
-
-
 #include "models/bodies/overlaps.hpp"
 #include "ode/checks.hpp"
 #include "support/temp_folder.hpp"
@@ -20,7 +18,7 @@ double least_distance(const Outcome& outcome, std::size_t dimensions, double per
   double least = infinity;
   for (const auto& a : outcome.table.rows) {
     for (const auto* b = outcome.table.rows.data(); b != &a; ++b) {
-      Triple apart;
+      Vec3 apart;
       for (std::size_t k = 0; k < dimensions; ++k) apart[k] = std::remainder(a[2 + k] - (*b)[2 + k], period);
       least = std::min(least, norm(apart));
     }
@@ -33,9 +31,9 @@ TEST(OverlapFinder, AgreesWithALoopOverAllBodies) {
   for (std::size_t variant = 0; variant < 9; ++variant) {
     World world;
     world.dimensions = 1 + variant % 3;
-    std::vector<Triple> centres(300);
+    std::vector<Vec3> centres(300);
     for (std::size_t k = 0; k < world.dimensions; ++k) {
-      for (Triple& centre : centres) centre[k] = draws.between(-3, 7);
+      for (Vec3& centre : centres) centre[k] = draws.between(-3, 7);
       if (variant < 3) continue;
       world.box.min[k] = -3;
       world.box.max[k] = 7;
@@ -173,6 +171,14 @@ TEST(BodyTable, NeverChangesTheSolution) {
   const std::string gas = in_box(R"([{"count": 60, "radius": 0.4, "kT": 1}])");
   const Outcome watched = solved(gas, {"time.stop=20", "output.every=0.37", R"(measure={"m": {"mean": "energy"}})"});
   EXPECT_EQ(watched["final.x[7]"], run_without_tables(gas, {"time.stop=20"})["final.x[7]"]);
+}
+
+TEST(BodyTable, WarnsOnceOfAColumnThatIsNotFinite) {
+  // The square of this momentum overflows.
+  const Outcome outcome = run(pair, {"model.bodies[0].mass=1e200", R"(output.columns=["momentum", "x"])"});
+  EXPECT_TRUE(outcome.complete);
+  EXPECT_EQ(outcome.table.rows.size(), 4U);
+  EXPECT_EQ(outcome.warning_codes(), std::vector<std::string>{"not_finite"});
 }
 
 TEST(BodyMeasures, FollowTheSolution) {

@@ -71,7 +71,7 @@ struct Jumble {
     }
   }
 
-  std::string list(const Triple& x) const {
+  std::string list(const Vec3& x) const {
     return fmt::format("[{}]", fmt::join(x.parts.begin(), x.parts.begin() + dimensions, ", "));
   }
 
@@ -101,12 +101,12 @@ struct Jumble {
   }
 
   /// The accelerations, and the potential energy.
-  std::pair<std::vector<Triple>, double> all_pairs(const PlainLaw& law, const std::vector<BodyState>& states) const {
-    std::vector<Triple> accelerations(bodies.size());
+  std::pair<std::vector<Vec3>, double> all_pairs(const PlainLaw& law, const std::vector<BodyState>& states) const {
+    std::vector<Vec3> accelerations(bodies.size());
     double energy = 0;
     for (std::size_t a = 0; a < bodies.size(); ++a) {
       for (std::size_t b = 0; b < a; ++b) {
-        const Triple apart = box.nearest_image(states[a].position - states[b].position);
+        const Vec3 apart = box.nearest_image(states[a].position - states[b].position);
         const double r = norm(apart);
         const auto [push, potential] =
             law.at(r, dot(apart, states[a].velocity - states[b].velocity) / r, bodies[a], bodies[b]);
@@ -133,9 +133,9 @@ void expect_all_pairs_agree(const Jumble& jumble, const PlainLaw& law, std::size
   for (std::size_t k = 0; k < steps; k += stride) {
     const std::vector<BodyState> before = jumble.frame(outcome.table, k);
     const std::vector<BodyState> after = jumble.frame(outcome.table, k + 1);
-    const std::vector<Triple> wanted = jumble.all_pairs(law, before).first;
+    const std::vector<Vec3> wanted = jumble.all_pairs(law, before).first;
     for (std::size_t id = 0; id < wanted.size(); ++id) {
-      const Triple found = (1 / step) * (after[id].velocity - before[id].velocity);
+      const Vec3 found = (1 / step) * (after[id].velocity - before[id].velocity);
       ASSERT_LT(norm(found - wanted[id]), 1e-9 * (1 + norm(wanted[id]))) << "step " << k << ", body " << id;
     }
   }
@@ -187,8 +187,8 @@ TEST(Particles, TheJacobianIsExact) {
       };
       const std::array around{accelerations_at(-nudge), accelerations_at(0), accelerations_at(nudge)};
       for (std::size_t id = 0; id < end.size(); ++id) {
-        const Triple wanted = around[1][id] + (0.5 / nudge) * (around[2][id] - around[0][id]);
-        const Triple found = (1 / step) * (end[id].velocity - jumble.start[id].velocity);
+        const Vec3 wanted = around[1][id] + (0.5 / nudge) * (around[2][id] - around[0][id]);
+        const Vec3 found = (1 / step) * (end[id].velocity - jumble.start[id].velocity);
         ASSERT_LT(norm(found - wanted), 1e-6 * (1 + norm(wanted))) << law.json << ", body " << id;
       }
     }

@@ -63,15 +63,15 @@ void Fence::face_middle_of(const Waypoints& corners) {
   Vec3 high = low;
   for (const Place& corner : corners.places) {
     const Vec3 each = vertical(frame_, corner);
-    low = {std::min(low.x, each.x), std::min(low.y, each.y), std::min(low.z, each.z)};
-    high = {std::max(high.x, each.x), std::max(high.y, each.y), std::max(high.z, each.z)};
+    low = {std::min(low[0], each[0]), std::min(low[1], each[1]), std::min(low[2], each[2])};
+    high = {std::max(high[0], each[0]), std::max(high[1], each[1]), std::max(high[2], each[2])};
   }
   middle_ = (1 / norm(low + high)) * (low + high);
   for (std::size_t i = 0; i < corners.size(); ++i) {
     if (!(dot(vertical(frame_, corners.places[i]), middle_) >= farthest_corner))
       corners.fail(i, "is more than 80 degrees from the middle of the polygon; split the polygon in two");
   }
-  right_ = cross(std::abs(middle_.z) < 0.9 ? Vec3{0, 0, 1} : Vec3{1, 0, 0}, middle_);
+  right_ = cross(std::abs(middle_[2]) < 0.9 ? Vec3{0, 0, 1} : Vec3{1, 0, 0}, middle_);
   right_ = (1 / norm(right_)) * right_;
   up_ = cross(middle_, right_);
 }

@@ -4,12 +4,12 @@
 
 #include "core/text.hpp"
 #include "models/actors/fence.hpp"
+#include "models/actors/table.hpp"
 #include "run/figure.hpp"
 
 namespace simrun::actors {
 namespace {
 
-std::size_t actors_drawn(const Scene& scene) { return std::min<std::size_t>(scene.actors.size(), 1000); }
 std::size_t analyses_drawn(const Scene& scene) { return std::min<std::size_t>(scene.analyses.size(), 6); }
 
 bool changes_altitude(const Actor& actor) {
@@ -47,6 +47,8 @@ plot::Figure figure_of(const Analysis& analysis) {
 
 }  // namespace
 
+std::size_t actors_drawn(const Scene& scene) { return std::min<std::size_t>(scene.actors.size(), 1000); }
+
 void illustrate_scene(const Scene& scene, plot::Gallery& gallery) {
   const bool is_globe = scene.frame == Frame::globe;
   const auto names = actor_column_names(scene.frame);
@@ -79,28 +81,18 @@ void illustrate_scene(const Scene& scene, plot::Gallery& gallery) {
     gallery.figures.push_back({.title = "Altitude", .layers = {{.x = "t", .y = names[2], .group = "actor"}}});
 }
 
-void trace_scene(const Scene& scene, double end, std::span<const double> breaks, Sink& trace) {
+TablePlan plan_scene_trace(const Scene& scene, std::span<const double> breaks) {
   constexpr int frames = 500;
   constexpr std::size_t most_rows_at_breaks = 200'000;
   std::vector<double> times;
-  for (int k = 0; k <= frames; ++k) times.push_back(std::lerp(scene.start, end, static_cast<double>(k) / frames));
+  for (int k = 0; k <= frames; ++k) times.push_back(std::lerp(scene.start, scene.end, static_cast<double>(k) / frames));
   if (breaks.size() * actors_drawn(scene) <= most_rows_at_breaks)
-    std::ranges::copy_if(breaks, std::back_inserter(times), [&](double time) { return time < end; });
-  std::ranges::sort(times);
-  times.erase(std::ranges::unique(times).begin(), times.end());
-
-  Stage stage(scene);
-  constexpr std::size_t first_analysis = 5;
-  std::vector<double> cells(first_analysis + analyses_drawn(scene));
-  for (const double time : times) {
-    cells[0] = time;
-    for (std::size_t k = 0; k < analyses_drawn(scene); ++k) cells[first_analysis + k] = stage.value(1 + k, time);
-    for (std::size_t actor = 0; actor < actors_drawn(scene); ++actor) {
-      cells[1] = static_cast<double>(actor);
-      std::ranges::copy(stage.pose(actor, time).place, cells.begin() + 2);
-      trace.row(cells);
-    }
-  }
+    times.insert(times.end(), breaks.begin(), breaks.end());
+  // The end has one frame, so a break that is a rounding before it must not take that frame.
+  std::erase_if(times, [&](double time) { return time != scene.end && one_row_time(time, scene.end); });
+  TablePlan plan = plan_tracks(analyses_drawn(scene));
+  plan.at = in_run_order(std::move(times), {scene.start, scene.end});
+  return plan;
 }
 
 }  // namespace simrun::actors

@@ -3,14 +3,15 @@
 #include <span>
 
 #include "models/actors/scene.hpp"
-#include "run/model.hpp"
+#include "run/table_plan.hpp"
 
 namespace simrun::actors {
 
 /// A map with the tracks and fences, the altitudes if they change, and each analysis against time.
 void illustrate_scene(const Scene& scene, plot::Gallery& gallery);
 
-/// The rows that those figures read, up to `end`. `breaks` has the times at which a curve has a corner, in order.
-void trace_scene(const Scene& scene, double end, std::span<const double> breaks, Sink& trace);
+std::size_t actors_drawn(const Scene& scene);
+/// The rows that those figures read. `breaks` has the times at which a curve has a corner.
+TablePlan plan_scene_trace(const Scene& scene, std::span<const double> breaks);
 
 }  // namespace simrun::actors

@@ -15,7 +15,7 @@ using GeographicLib::Geodesic;
 
 /// Stretches the ellipsoid into the unit sphere, which keeps straight lines straight.
 Vec3 on_unit_sphere(const Vec3& point) {
-  return (1 / Constants::WGS84_a()) * Vec3{point.x, point.y, point.z / (1 - Constants::WGS84_f())};
+  return (1 / Constants::WGS84_a()) * Vec3{point[0], point[1], point[2] / (1 - Constants::WGS84_f())};
 }
 
 struct Lookout {
@@ -33,8 +33,6 @@ struct Lookout {
 
 }  // namespace
 
-double norm(const Vec3& a) { return std::sqrt(dot(a, a)); }
-
 Course course_between(Frame frame, const Place& from, const Place& to) {
   Course course;
   if (frame == Frame::globe) {
@@ -48,7 +46,7 @@ Course course_between(Frame frame, const Place& from, const Place& to) {
 Vec3 cartesian(Frame frame, const Place& place) {
   Vec3 point{place[0], place[1], place[2]};
   if (frame == Frame::globe)
-    GeographicLib::Geocentric::WGS84().Forward(place[0], place[1], place[2], point.x, point.y, point.z);
+    GeographicLib::Geocentric::WGS84().Forward(place[0], place[1], place[2], point[0], point[1], point[2]);
   return point;
 }
 
@@ -56,9 +54,9 @@ Vec3 vertical(Frame frame, const Place& place) {
   if (frame == Frame::local) return {0, 0, 1};
   Vec3 up;
   double level = 0;
-  GeographicLib::Math::sincosd(place[0], up.z, level);
-  GeographicLib::Math::sincosd(place[1], up.y, up.x);
-  return {level * up.x, level * up.y, up.z};
+  GeographicLib::Math::sincosd(place[0], up[2], level);
+  GeographicLib::Math::sincosd(place[1], up[1], up[0]);
+  return {level * up[0], level * up[1], up[2]};
 }
 
 double distance(Frame frame, const Place& from, const Place& to) {

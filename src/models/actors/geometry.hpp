@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <numbers>
 
+#include "core/vec3.hpp"
+
 /// Places, and how one lies from another. Angles are in radians, but for latitude and longitude.
 namespace simrun::actors {
 
@@ -17,21 +19,6 @@ enum class Frame : std::uint8_t {
 
 /// Latitude, longitude and altitude, or x, y and z.
 using Place = std::array<double, 3>;
-
-struct Vec3 {
-  double x = 0;
-  double y = 0;
-  double z = 0;
-};
-
-inline Vec3 operator+(const Vec3& a, const Vec3& b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
-inline Vec3 operator-(const Vec3& a, const Vec3& b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
-inline Vec3 operator*(double k, const Vec3& a) { return {k * a.x, k * a.y, k * a.z}; }
-inline double dot(const Vec3& a, const Vec3& b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-inline Vec3 cross(const Vec3& a, const Vec3& b) {
-  return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
-}
-double norm(const Vec3& a);
 
 /// The shortest way over the ground. Azimuths are in degrees, clockwise from north.
 struct Course {

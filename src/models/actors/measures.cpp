@@ -1,13 +1,10 @@
 #include "models/actors/measures.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "core/text.hpp"
-#include "run/meter.hpp"
 
 namespace simrun::actors {
 namespace {
@@ -46,28 +43,19 @@ class ColumnScope final : public Scope {
   std::vector<std::size_t>& states_;
 };
 
-using Meters = std::vector<std::unique_ptr<Meter>>;
-
 /// Hands the meters a scene as if it were the steps of an integrator.
 class CubicFitter final : private StepSource {
  public:
   CubicFitter(const Scene& scene, std::span<const std::size_t> columns, std::span<const double> tolerances,
-              const View& view, const Meters& meters)
-      : stage_(scene), columns_(columns), tolerances_(tolerances), view_(view), meters_(meters) {}
+              const View& view, MeasureSet& measures)
+      : stage_(scene), columns_(columns), tolerances_(tolerances), view_(view), measures_(measures) {}
 
   /// No column jumps between these times, unless it wraps round.
   void cover(double from, double to) {
     pieces_left_ = 100'000;
     subdivide(from, to);
-    for (const auto& meter : meters_) meter->on_jump({&view_, to, last_.data()});
+    measures_.on_jump({&view_, to, last_.data()});
   }
-
-  void finish(double time) {
-    read(time, last_);
-    for (const auto& meter : meters_) meter->on_end({&view_, time, last_.data()});
-  }
-
-  bool gave_up() const { return gave_up_; }
 
  private:
   void read(double time, std::vector<double>& values) {
@@ -108,23 +96,22 @@ class CubicFitter final : private StepSource {
         return;
       }
       // A line across a jump would pass through values that the column never has.
-      gave_up_ = gave_up_ || !is_instant;
+      if (!is_instant) measures_.note_unresolved();
       last_ = first_;
       std::ranges::fill(bends_, 0);
     }
-    for (const auto& meter : meters_) meter->on_span({{&view_, from, first_.data()}, this, 0, 1, to});
+    measures_.on_span({{&view_, from, first_.data()}, this, 0, 1, to});
   }
 
   Stage stage_;
   std::span<const std::size_t> columns_;
   std::span<const double> tolerances_;
   const View& view_;
-  const Meters& meters_;
+  MeasureSet& measures_;
   std::vector<double> first_ = std::vector<double>(columns_.size());
   std::vector<double> last_ = first_;
   std::vector<double> bends_ = std::vector<double>(2 * columns_.size());
   int pieces_left_ = 0;
-  bool gave_up_ = false;
 };
 
 /// Well above the rounding of a place on the globe, which is a few nanometres.
@@ -143,30 +130,17 @@ SceneMeasures::SceneMeasures(Reader& reader, const Entry& measures, const Outlin
   for (const std::size_t column : columns_) tolerances_.push_back(tolerance_of(outline.columns[column]));
 }
 
-void SceneMeasures::add_results(const Scene& scene, std::span<const double> breaks, std::span<const double> parameters,
-                                Report& report) const {
-  Meters meters;
-  for (const Measure& measure : measures_)
-    meters.push_back(make_meter({measure, {scene.start, scene.end}, columns_.size(), parameters}));
-  CubicFitter fitter(scene, columns_, tolerances_, view_, meters);
+void SceneMeasures::pass(const Scene& scene, std::span<const double> breaks, MeasureSet& measures) const {
+  CubicFitter fitter(scene, columns_, tolerances_, view_, measures);
   double from = scene.start;
   for (const double to : breaks) fitter.cover(std::exchange(from, to), to);
   if (from < scene.end) fitter.cover(from, scene.end);
-  fitter.finish(scene.end);
+}
 
-  for (std::size_t m = 0; m < meters.size(); ++m) {
-    const std::string& name = measures_[m].result.name;
-    const double lost_at = meters[m]->time_without_value();
-    report.results.push_back(std::isnan(lost_at) ? meters[m]->result() : not_a_number);
-    if (!std::isnan(lost_at)) {
-      report.warnings.push_back(
-          {"not_finite", fmt::format("{} has no value, because its expression is not a finite number at t = {}", name,
-                                     rounded_text(lost_at))});
-    } else if (fitter.gave_up() || meters[m]->was_cut_short()) {
-      report.warnings.push_back(
-          {"unresolved", name + " may be inexact: a column that is measured changes too wildly to follow"});
-    }
-  }
+Snapshot SceneMeasures::at(Stage& stage, double time, std::vector<double>& state) const {
+  state.clear();
+  for (const std::size_t column : columns_) state.push_back(stage.value(column, time));
+  return {&view_, time, state.data()};
 }
 
 }  // namespace simrun::actors

@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "models/actors/scene.hpp"
-#include "ode/span.hpp"
-#include "run/measure.hpp"
+#include "run/trajectory.hpp"
 
 namespace simrun::actors {
 
@@ -18,11 +17,13 @@ class SceneMeasures {
   SceneMeasures(Reader& reader, const Entry& measures, const Outline& outline);
 
   const std::vector<Measure>& all() const { return measures_; }
+  std::size_t state_count() const { return columns_.size(); }
 
-  /// Adds their values, and any warnings, to the report. `breaks` has, in order, the times between the start and the
-  /// end at which a column may jump.
-  void add_results(const Scene& scene, std::span<const double> breaks, std::span<const double> parameters,
-                   Report& report) const;
+  /// Passes the whole scene to `measures`. `breaks` has, in order, the times between the start and the end at which a
+  /// column may jump.
+  void pass(const Scene& scene, std::span<const double> breaks, MeasureSet& measures) const;
+  /// The snapshot points into `state`.
+  Snapshot at(Stage& stage, double time, std::vector<double>& state) const;
 
  private:
   std::vector<Measure> measures_;

@@ -11,24 +11,33 @@
 namespace simrun::actors {
 namespace {
 
-class SceneRun final : public Run {
+class SceneTrajectory final : public Trajectory {
  public:
-  SceneRun(const SceneModel& model, const RunSetup& setup)
-      : model_(model), scene_(model.scene), setup_(setup), stage_(scene_), timetable_(scene_), now_(scene_.start) {
-    if (setup.sinks.table != nullptr) rows_.emplace(scene_, model.table, stage_, *setup.sinks.table);
+  SceneTrajectory(const SceneModel& model, const RunSetup& setup)
+      : Trajectory(model.shape, setup.report),
+        model_(model),
+        scene_(model.scene),
+        sinks_(setup.sinks),
+        stage_(scene_),
+        timetable_(scene_),
+        now_(scene_.start) {
+    measures_.add(model.measures.all(), model.measures.state_count(), setup.parameters);
+    if (sinks_.table != nullptr)
+      tables_.add_table(model.table, make_frame_reader(scene_, model.table, scene_.actors.size()), *sinks_.table);
   }
 
   bool advance(std::size_t most) override {
-    if (!std::exchange(has_begun_, true)) {
-      if (setup_.sinks.events != nullptr) events_ = event_rows(scene_, findings());
-      record();
-    }
+    if (!std::exchange(has_begun_, true)) begin();
     for (; most > 0 && now_ < scene_.end; --most) {
-      now_ = timetable_.next();
-      ++setup_.report.stats.steps;
-      record();
+      const double start = std::exchange(now_, timetable_.next());
+      ++steps_;
+      tables_.on_interval(start, now_, true, false);
+      log_events();
     }
-    return now_ < scene_.end;
+    if (now_ < scene_.end) return true;
+    // The measures have segments of their own, so that they do not depend on the steps.
+    if (measures_.size() > 0) model_.measures.pass(scene_, breaks(), measures_);
+    return false;
   }
 
   double time() override { return now_; }
@@ -46,24 +55,31 @@ class SceneRun final : public Run {
     return all;
   }
 
-  void finish(bool complete) override {
-    Report& report = setup_.report;
-    report.results = values();
-    if (complete) {
-      report.stop_reason = scene_.finish_time <= scene_.end ? "finished" : "stop_time";
-      std::ranges::copy(result_values(scene_, findings()), std::back_inserter(report.results));
-      if (!model_.measures.all().empty()) model_.measures.add_results(scene_, breaks(), setup_.parameters, report);
-    }
-    report.results.resize(model_.shape.results.size(), not_a_number);
-    if (rows_) rows_->finish(now_);
-    if (setup_.sinks.trace != nullptr) trace_scene(scene_, now_, breaks(), *setup_.sinks.trace);
+ private:
+  Snapshot now() override { return model_.measures.at(stage_, now_, state_); }
+
+  Stats stats() const override {
+    Stats stats;
+    stats.steps = steps_;
+    return stats;
   }
 
- private:
-  void record() {
-    if (rows_) rows_->reach(now_);
-    for (; logged_ < events_.size() && events_[logged_][0] <= now_; ++logged_)
-      setup_.sinks.events->row(events_[logged_]);
+  void conclude(const Snapshot& /*last*/) override {
+    report_.stop_reason = scene_.finish_time <= scene_.end ? "finished" : "stop_time";
+    std::ranges::copy(result_values(scene_, findings()), std::back_inserter(report_.results));
+  }
+
+  void begin() {
+    if (sinks_.trace != nullptr) {
+      trace_ = plan_scene_trace(scene_, breaks());
+      tables_.add_trace(trace_, make_frame_reader(scene_, trace_, actors_drawn(scene_)), *sinks_.trace);
+    }
+    if (sinks_.events != nullptr) events_ = event_rows(scene_, findings());
+    log_events();
+  }
+
+  void log_events() {
+    for (; logged_ < events_.size() && events_[logged_][0] <= now_; ++logged_) sinks_.events->row(events_[logged_]);
   }
 
   const std::vector<Findings>& findings() {
@@ -88,13 +104,15 @@ class SceneRun final : public Run {
 
   const SceneModel& model_;
   const Scene& scene_;
-  RunSetup setup_;
+  Sinks sinks_;
   Stage stage_;
   Timetable timetable_;
-  std::optional<TableRows> rows_;
+  TablePlan trace_;
+  std::vector<double> state_;
   std::vector<Findings> findings_;
   std::vector<std::array<double, 3>> events_;
   std::size_t logged_ = 0;
+  std::uint64_t steps_ = 0;
   double now_;
   bool has_begun_ = false;
 };
@@ -118,7 +136,9 @@ SceneModel::SceneModel(Reader& reader, const Entry& scenario, Scene given)
   for (const Measure& measure : measures.all()) shape.results.push_back(measure.result);
 }
 
-std::unique_ptr<Run> SceneModel::start(const RunSetup& setup) const { return std::make_unique<SceneRun>(*this, setup); }
+std::unique_ptr<Run> SceneModel::start(const RunSetup& setup) const {
+  return std::make_unique<SceneTrajectory>(*this, setup);
+}
 
 void SceneModel::illustrate(plot::Gallery& gallery) const { illustrate_scene(scene, gallery); }
 

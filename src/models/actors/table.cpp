@@ -22,6 +22,43 @@ void refuse_fixed_units(const Entry& units) {
   }
 }
 
+class ActorFrameReader final : public FrameReader {
+ public:
+  ActorFrameReader(const Scene& scene, const TablePlan& plan, std::size_t actor_count)
+      : columns_(plan.columns),
+        stage_(scene),
+        rows_(std::ranges::any_of(columns_, differs_between_actors) ? actor_count : 1),
+        shared_(columns_.size()),
+        cells_(columns_.size()) {}
+
+  std::size_t rows_per_frame() const override { return rows_; }
+
+  std::span<double> read(const Snapshot& at, std::size_t actor) override {
+    cells_[0] = at.time;
+    const Pose* pose = nullptr;
+    for (std::size_t k = 1; k < columns_.size(); ++k) {
+      const std::size_t column = columns_[k];
+      if (column >= first_shared_column) {
+        if (actor == 0) shared_[k] = stage_.value(column - first_shared_column + 1, at.time);
+        cells_[k] = shared_[k];
+      } else if (column == name_column) {
+        cells_[k] = static_cast<double>(actor);
+      } else {
+        if (pose == nullptr) pose = &stage_.pose(actor, at.time);
+        cells_[k] = column_of(*pose, column - first_own_column);
+      }
+    }
+    return cells_;
+  }
+
+ private:
+  const std::vector<std::size_t>& columns_;
+  Stage stage_;
+  std::size_t rows_;
+  std::vector<double> shared_;  ///< the cells that are the same in all rows of the frame
+  std::vector<double> cells_;
+};
+
 }  // namespace
 
 TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& scene, const Outline& outline) {
@@ -47,52 +84,15 @@ TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& sce
   return plan;
 }
 
-TableRows::TableRows(const Scene& scene, const TablePlan& plan, Stage& stage, Sink& sink)
-    : plan_(plan),
-      stage_(stage),
-      sink_(sink),
-      rows_at_each_time_(std::ranges::any_of(plan.columns, differs_between_actors) ? scene.actors.size() : 1),
-      cells_(plan.columns.size()) {
-  if (plan.every) clock_.emplace(scene.start, *plan.every);
+TablePlan plan_tracks(std::size_t analysis_count) {
+  TablePlan plan;
+  plan.columns = {0, name_column, first_own_column, first_own_column + 1, first_own_column + 2};
+  for (std::size_t k = 0; k < analysis_count; ++k) plan.columns.push_back(first_shared_column + k);
+  return plan;
 }
 
-double TableRows::scheduled_time() const {
-  if (clock_) return clock_->at(static_cast<double>(scheduled_count_));
-  return plan_.at && scheduled_count_ < plan_.at->size() ? (*plan_.at)[scheduled_count_] : infinity;
-}
-
-void TableRows::reach(double now) {
-  if (!plan_.every && !plan_.at) return write(now);
-  // A row at this very instant waits for the next step, since this may be the last.
-  for (double time = scheduled_time(); time < now && !one_row_time(time, now); time = scheduled_time()) {
-    ++scheduled_count_;
-    write(time);
-  }
-}
-
-void TableRows::finish(double now) {
-  if (plan_.at ? one_row_time(scheduled_time(), now) : last_time_ != now) write(now);
-}
-
-void TableRows::write(double time) {
-  last_time_ = time;
-  const auto set = [&](std::size_t k, double value) {
-    const std::optional<Unit>& unit = plan_.units[k];
-    cells_[k] = unit ? unit->from_si(value) : value;
-  };
-  set(0, time);
-  for (std::size_t k = 1; k < cells_.size(); ++k) {
-    if (plan_.columns[k] >= first_shared_column) set(k, stage_.value(plan_.columns[k] - first_shared_column + 1, time));
-  }
-  for (std::size_t actor = 0; actor < rows_at_each_time_; ++actor) {
-    for (std::size_t k = 1; k < cells_.size(); ++k) {
-      const std::size_t column = plan_.columns[k];
-      if (!differs_between_actors(column)) continue;
-      set(k, column == name_column ? static_cast<double>(actor)
-                                   : column_of(stage_.pose(actor, time), column - first_own_column));
-    }
-    sink_.row(cells_);
-  }
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const TablePlan& plan, std::size_t actor_count) {
+  return std::make_unique<ActorFrameReader>(scene, plan, actor_count);
 }
 
 }  // namespace simrun::actors

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "models/actors/scene.hpp"
-#include "run/table_plan.hpp"
+#include "run/row_sampler.hpp"
 
 namespace simrun::actors {
 
@@ -12,29 +12,10 @@ namespace simrun::actors {
 /// `outline` has the scene's columns.
 TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& scene, const Outline& outline);
 
-/// Writes the rows of such a table as the run goes by.
-class TableRows {
- public:
-  /// All of these must outlive it.
-  TableRows(const Scene& scene, const TablePlan& plan, Stage& stage, Sink& sink);
+/// The time, the actor, its coordinates and the first `analysis_count` analyses, at no times as yet.
+TablePlan plan_tracks(std::size_t analysis_count);
 
-  /// The run has stepped to `now`.
-  void reach(double now);
-  /// Its last instant is a row, unless the rows are at listed times.
-  void finish(double now);
-
- private:
-  double scheduled_time() const;
-  void write(double time);
-
-  const TablePlan& plan_;
-  Stage& stage_;
-  Sink& sink_;
-  std::size_t rows_at_each_time_;
-  std::optional<Clock> clock_;
-  std::size_t scheduled_count_ = 0;
-  double last_time_ = not_a_number;
-  std::vector<double> cells_;
-};
+/// Reads a table of either kind, for the first `actor_count` actors. The scene and the plan must outlive it.
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const TablePlan& plan, std::size_t actor_count);
 
 }  // namespace simrun::actors

@@ -84,14 +84,14 @@ std::vector<BodyState> BallMotion::facing_forward(std::vector<BodyState> states)
 BodyState BallMotion::body(std::size_t id, double time) {
   const BodyState state = ball(id, elapsed_at(time));
   // Adding zero keeps a reversed 0 from being written as -0.
-  return {state.position, direction_ * state.velocity + Triple{}};
+  return {state.position, direction_ * state.velocity + Vec3{}};
 }
 
 double BallMotion::own_column(std::size_t index, double /*time*/) {
   return static_cast<double>(index == 0 ? collisions_ : wall_collisions_);
 }
 
-void BallMotion::collide(std::size_t a, std::size_t b, Triple& a_velocity, Triple& b_velocity, const Triple& normal,
+void BallMotion::collide(std::size_t a, std::size_t b, Vec3& a_velocity, Vec3& b_velocity, const Vec3& normal,
                          double distance, double parting) {
   const Body& first = world_.bodies[a];
   const Body& second = world_.bodies[b];
@@ -111,7 +111,7 @@ void BallMotion::collide(std::size_t a, std::size_t b, Triple& a_velocity, Tripl
   b_velocity += (b_share * change) * normal;
 }
 
-void BallMotion::bounce(std::size_t id, const Wall& wall, Triple& velocity, double parting) {
+void BallMotion::bounce(std::size_t id, const Wall& wall, Vec3& velocity, double parting) {
   wall_impulse_ += world_.bodies[id].mass * (wall.outward() * velocity[wall.axis] + parting);
   velocity[wall.axis] = -wall.outward() * parting;
 }
@@ -139,7 +139,7 @@ void BallMotion::audit_overlaps() {
   OverlapFinder finder(world_);
   const std::vector<Wall> walls = walls_of(world_);
   for (std::size_t id = 0; id < world_.bodies.size(); ++id) {
-    const Triple centre = world_.box.wrapped(ball(id, duration_).position);
+    const Vec3 centre = world_.box.wrapped(ball(id, duration_).position);
     const double radius = world_.bodies[id].radius;
     for (const std::size_t other : finder.overlapping(centre, radius))
       note_overlap(radius + finder.radius(other) - norm(world_.box.nearest_image(finder.centre(other) - centre)));

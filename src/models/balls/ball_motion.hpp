@@ -72,10 +72,10 @@ class BallMotion : public Motion {
   }
   /// Changes the velocities so that the balls part at `parting` along `normal`, which is of unit length and leads from
   /// a to b. `distance` is between their centres.
-  void collide(std::size_t a, std::size_t b, Triple& a_velocity, Triple& b_velocity, const Triple& normal,
-               double distance, double parting);
+  void collide(std::size_t a, std::size_t b, Vec3& a_velocity, Vec3& b_velocity, const Vec3& normal, double distance,
+               double parting);
   /// Sets the speed away from a wall.
-  void bounce(std::size_t id, const Wall& wall, Triple& velocity, double parting);
+  void bounce(std::size_t id, const Wall& wall, Vec3& velocity, double parting);
 
   void count_collision(double time, std::size_t a, std::size_t b, double approach);
   void count_wall_collision(double time, std::size_t id, const Wall& wall, double approach);

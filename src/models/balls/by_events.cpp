@@ -73,19 +73,19 @@ class EventMotion final : public BallMotion {
     if (is_over_) require_finite();
   }
 
-  void redirect(std::size_t id, const BodyState& before, const BodyState& after, const Triple& acceleration) {
+  void redirect(std::size_t id, const BodyState& before, const BodyState& after, const Vec3& acceleration) {
     const double mass = world_.bodies[id].mass;
     totals_.add(-mass, before.velocity, traffic_.acceleration(id));
     totals_.add(mass, after.velocity, acceleration);
     traffic_.redirect(id, now_, after, acceleration);
   }
 
-  Triple free_acceleration(std::size_t id) const { return world_.acceleration_of(world_.bodies[id]); }
+  Vec3 free_acceleration(std::size_t id) const { return world_.acceleration_of(world_.bodies[id]); }
 
   bool cannot_move(std::size_t id) const { return world_.bodies[id].fixed || settling_.is_pinned(id); }
 
   /// Starts the flight after a collision. Only what has support is pinned, so a cluster in the air never is.
-  void send_off(std::size_t id, const BodyState& before, const BodyState& after, const Triple& acceleration,
+  void send_off(std::size_t id, const BodyState& before, const BodyState& after, const Vec3& acceleration,
                 bool has_support) {
     if (settling_.watch_for_wedge(id, now_, after.position) && has_support) {
       settling_.pin(id, now_);
@@ -143,7 +143,7 @@ class EventMotion final : public BallMotion {
     BodyState after = before;
     after.position[wall.axis] = wall.limit(world_.box, radius);
     note_overlap(wall.outward() * (before.position[wall.axis] - after.position[wall.axis]));
-    Triple acceleration = traffic_.acceleration(id);
+    Vec3 acceleration = traffic_.acceleration(id);
     const bool is_pressed = wall.outward() * acceleration[wall.axis] > 0;
     const bool is_wedged = 2 * radius > world_.box.length(wall.axis) * (1 - 1e-9);
     const bool stays = is_wedged || parting == 0 || (is_pressed && verdict.is_rattle && parting < verdict.parting);
@@ -156,7 +156,7 @@ class EventMotion final : public BallMotion {
   void set_asleep(const std::vector<std::size_t>& balls, bool is_asleep) {
     for (const std::size_t id : balls) {
       const BodyState state = traffic_.state(id, now_);
-      redirect(id, state, {state.position, {}}, is_asleep ? Triple{} : free_acceleration(id));
+      redirect(id, state, {state.position, {}}, is_asleep ? Vec3{} : free_acceleration(id));
       settling_.set_asleep(id, is_asleep);
     }
     for (const std::size_t id : balls) traffic_.look_ahead(id, now_);

@@ -53,7 +53,7 @@ class SteppedMotion final : public BallMotion {
     std::size_t a = 0;
     std::size_t b = 0;
     bool touches = false;
-    Triple normal{};
+    Vec3 normal{};
     double distance = 0;
   };
 
@@ -74,8 +74,8 @@ class SteppedMotion final : public BallMotion {
     const double h = std::abs(end - stretch_.start);
     for (std::size_t id = 0; id < to_.size(); ++id) {
       const Body& body = world_.bodies[id];
-      const Triple gain = h * world_.acceleration_of(body);
-      const Triple mean_velocity = to_[id].velocity + steps_.acceleration_weight * gain;
+      const Vec3 gain = h * world_.acceleration_of(body);
+      const Vec3 mean_velocity = to_[id].velocity + steps_.acceleration_weight * gain;
       const double speed_squared = dot(mean_velocity, mean_velocity);
       if (h * h * speed_squared > 16 * body.radius * body.radius || std::isnan(speed_squared))
         note_long_move(id, h * std::sqrt(speed_squared));
@@ -112,7 +112,7 @@ class SteppedMotion final : public BallMotion {
     pairs_.clear();
     finder_.clear();
     for (std::size_t b = 0; b < to_.size(); ++b) {
-      const Triple centre = world_.box.wrapped(to_[b].position);
+      const Vec3 centre = world_.box.wrapped(to_[b].position);
       for (const std::size_t a : finder_.overlapping(centre, finder_.radius(b))) {
         if (!world_.bodies[a].fixed || !world_.bodies[b].fixed) pairs_.push_back({a, b});
       }
@@ -123,12 +123,12 @@ class SteppedMotion final : public BallMotion {
 
   /// Notes whether they touch, and gives the depth of their overlap.
   double measure(Pair& pair) {
-    const Triple apart = world_.box.nearest_image(to_[pair.b].position - to_[pair.a].position);
+    const Vec3 apart = world_.box.nearest_image(to_[pair.b].position - to_[pair.a].position);
     pair.distance = norm(apart);
-    const Triple closing = to_[pair.a].velocity - to_[pair.b].velocity;
-    const Triple line = pair.distance > 0 ? apart : closing;
+    const Vec3 closing = to_[pair.a].velocity - to_[pair.b].velocity;
+    const Vec3 line = pair.distance > 0 ? apart : closing;
     const double length = norm(line);
-    pair.normal = length > 0 ? Triple{{line[0] / length, line[1] / length, line[2] / length}} : Triple{{1, 0, 0}};
+    pair.normal = length > 0 ? Vec3{{line[0] / length, line[1] / length, line[2] / length}} : Vec3{{1, 0, 0}};
     const double depth = world_.bodies[pair.a].radius + world_.bodies[pair.b].radius - pair.distance;
     pair.touches = pair.touches || depth > 0;
     return depth;
@@ -149,8 +149,8 @@ class SteppedMotion final : public BallMotion {
 
   /// True if they were closing fast enough to matter.
   bool collide_if_closing(const Pair& pair, bool counts) {
-    Triple& a_velocity = to_[pair.a].velocity;
-    Triple& b_velocity = to_[pair.b].velocity;
+    Vec3& a_velocity = to_[pair.a].velocity;
+    Vec3& b_velocity = to_[pair.b].velocity;
     const double approach = dot(a_velocity - b_velocity, pair.normal);
     if (!pair.touches || approach <= 16 * epsilon * norm(a_velocity)) return false;
     const bool rests = approach < resting_speed_ && rules_.restitution < 1 && !rules_.exchanges;

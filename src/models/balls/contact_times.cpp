@@ -36,8 +36,7 @@ Joints sign_changes(const Function& f, const Joints& joints) {
 
 /// The squared distance is a quartic in time. The zeros of its second derivative bracket those of its first, and those
 /// bracket its own, so no graze is missed.
-double time_to_touch(const Triple& apart, const Triple& velocity, const Triple& acceleration, double reach,
-                     double horizon) {
+double time_to_touch(const Vec3& apart, const Vec3& velocity, const Vec3& acceleration, double reach, double horizon) {
   const double speed = norm(velocity);
   const double pull = norm(acceleration);
   const double distance = norm(apart);
@@ -50,7 +49,7 @@ double time_to_touch(const Triple& apart, const Triple& velocity, const Triple& 
   const bool is_near = distance < 2 * reach;
   // Near by, it keeps the digits of a small move; from afar, those of a small ball.
   const auto excess = [&](double t) {
-    const Triple move = moved(t);
+    const Vec3 move = moved(t);
     return is_near ? first_excess + dot(move, 2 * apart + move) : dot(apart + move, apart + move) - reach * reach;
   };
   const auto slope = [&](double t) { return dot(apart + moved(t), velocity + t * acceleration); };

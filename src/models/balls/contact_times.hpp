@@ -20,18 +20,17 @@ inline double time_to_close(double gap, double rate, double acceleration) {
 }
 
 /// Of two balls whose relative velocity is constant. `reach` is the sum of their radii.
-inline double time_to_touch(const Triple& apart, const Triple& velocity, double reach) {
+inline double time_to_touch(const Vec3& apart, const Vec3& velocity, double reach) {
   const double closing = -dot(apart, velocity);
   // Written with the cross product, the discriminant keeps its digits for balls that are far apart.
-  const Triple cross{{apart[1] * velocity[2] - apart[2] * velocity[1], apart[2] * velocity[0] - apart[0] * velocity[2],
-                      apart[0] * velocity[1] - apart[1] * velocity[0]}};
+  const Vec3 cross{{apart[1] * velocity[2] - apart[2] * velocity[1], apart[2] * velocity[0] - apart[0] * velocity[2],
+                    apart[0] * velocity[1] - apart[1] * velocity[0]}};
   const double discriminant = reach * reach * dot(velocity, velocity) - dot(cross, cross);
   if (!(std::min(closing, discriminant) > 0)) return infinity;
   return std::max(dot(apart, apart) - reach * reach, 0.0) / (closing + std::sqrt(discriminant));
 }
 
 /// Of two balls with a relative acceleration that is not zero. It need not look beyond `horizon`.
-double time_to_touch(const Triple& apart, const Triple& velocity, const Triple& acceleration, double reach,
-                     double horizon);
+double time_to_touch(const Vec3& apart, const Vec3& velocity, const Vec3& acceleration, double reach, double horizon);
 
 }  // namespace simrun

@@ -65,7 +65,7 @@ Neighbourhoods::Neighbourhoods(const World& world, const std::vector<BodyState>&
       }
     }
   } else if (start.size() > 1 && std::ranges::max(world.bodies, {}, &Body::radius).radius > 0) {
-    std::vector<Triple> homes(start.size());
+    std::vector<Vec3> homes(start.size());
     std::ranges::transform(start, homes.begin(), &BodyState::position);
     rebuild(first_skin(start), homes);
   }
@@ -114,7 +114,7 @@ std::optional<double> Neighbourhoods::better_skin(double looks, double looks_for
   return std::nullopt;
 }
 
-void Neighbourhoods::rebuild(double skin, const std::vector<Triple>& homes) {
+void Neighbourhoods::rebuild(double skin, const std::vector<Vec3>& homes) {
   skin_ = skin;
   // The shells are a little larger than the skin, so that no rounding takes a ball out of its own.
   shells_ = std::make_unique<OverlapFinder>(world_, 1.0001 * skin);
@@ -125,7 +125,7 @@ void Neighbourhoods::rebuild(double skin, const std::vector<Triple>& homes) {
   }
 }
 
-void Neighbourhoods::add_images(std::size_t other, const Triple& apart, double reach) {
+void Neighbourhoods::add_images(std::size_t other, const Vec3& apart, double reach) {
   if (2 * reach < shortest_period_) {
     std::size_t image = Neighbour::unshifted;
     for (std::size_t k = 0; k < 3; ++k) {
@@ -140,7 +140,7 @@ void Neighbourhoods::add_images(std::size_t other, const Triple& apart, double r
   }
 }
 
-void Neighbourhoods::search(std::size_t id, const Triple& home) {
+void Neighbourhoods::search(std::size_t id, const Vec3& home) {
   found_.clear();
   const double radius = shells_->radius(id);
   for (const std::size_t other : shells_->overlapping(home, radius)) {
@@ -148,7 +148,7 @@ void Neighbourhoods::search(std::size_t id, const Triple& home) {
   }
 }
 
-void Neighbourhoods::move_home(std::size_t id, const Triple& home) {
+void Neighbourhoods::move_home(std::size_t id, const Vec3& home) {
   shells_->remove(id);
   search(id, home);
   shells_->insert(id, home);

@@ -37,20 +37,20 @@ class Neighbourhoods {
 
   /// Infinite where the lists hold for good: on a line, for points, and for a few balls that cannot wrap round.
   double skin() const { return skin_; }
-  const Triple& home(std::size_t id) const { return shells_->centre(id); }
+  const Vec3& home(std::size_t id) const { return shells_->centre(id); }
   /// On a line, the one below comes first, and the one above last. A ball stands in for one that it lacks.
   std::span<const Neighbour> of(std::size_t id) const { return {lists_[id].data(), lists_[id].size()}; }
   void prefetch(std::size_t id) const {
     __builtin_prefetch(&lists_[id]);
     __builtin_prefetch(reinterpret_cast<const char*>(&lists_[id]) + 64);
   }
-  const Triple& shift(Neighbour neighbour) const { return shifts_[neighbour.image()]; }
+  const Vec3& shift(Neighbour neighbour) const { return shifts_[neighbour.image()]; }
 
   /// `home` is inside the box.
-  void move_home(std::size_t id, const Triple& home);
+  void move_home(std::size_t id, const Vec3& home);
   /// A skin that would suit better, if there is one, given the neighbours looked at and the homes moved of late.
   std::optional<double> better_skin(double looks, double looks_for_each_ball, double moves) const;
-  void rebuild(double skin, const std::vector<Triple>& homes);
+  void rebuild(double skin, const std::vector<Vec3>& homes);
 
  private:
   /// Most lists fit in these two lines of the cache.
@@ -60,15 +60,15 @@ class Neighbourhoods {
   void line_up(const std::vector<BodyState>& start);
   double first_skin(const std::vector<BodyState>& start) const;
   /// Fills `found_`.
-  void search(std::size_t id, const Triple& home);
-  void add_images(std::size_t other, const Triple& apart, double reach);
+  void search(std::size_t id, const Vec3& home);
+  void add_images(std::size_t other, const Vec3& apart, double reach);
 
   const World& world_;
   double least_skin_;
   double most_skin_ = infinity;
   double skin_ = infinity;
   bool has_inert_pairs_;  ///< two points or two fixed balls
-  std::array<Triple, Neighbour::images> shifts_;
+  std::array<Vec3, Neighbour::images> shifts_;
   std::vector<std::size_t> usable_images_;
   double shortest_period_ = infinity;
   std::unique_ptr<OverlapFinder> shells_;  ///< null while the skin is infinite

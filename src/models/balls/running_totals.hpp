@@ -28,7 +28,7 @@ class RunningTotals {
   }
 
   /// Adds a flight, or with a negative mass takes one away. The energy in the fields is the same on both.
-  void add(double mass, const Triple& velocity, const Triple& acceleration) {
+  void add(double mass, const Vec3& velocity, const Vec3& acceleration) {
     now_.kinetic_energy += 0.5 * mass * dot(velocity, velocity);
     now_.momentum += mass * velocity;
     force_ += mass * acceleration;
@@ -46,7 +46,7 @@ class RunningTotals {
  private:
   double time_ = 0;
   Totals now_;
-  Triple force_;
+  Vec3 force_;
   double power_ = 0;
   double power_rate_ = 0;
   double integral_ = 0;

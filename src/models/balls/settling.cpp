@@ -14,7 +14,7 @@ constexpr double null_flight = 1e-9;  // of a ball's size
 
 /// Whether the fields can hold anything against anything else.
 bool can_press(const World& world) {
-  const Triple first = world.acceleration_of(world.bodies.front());
+  const Vec3 first = world.acceleration_of(world.bodies.front());
   return !walls_of(world).empty() ||
          std::ranges::any_of(world.bodies, [&](const Body& body) { return world.acceleration_of(body) != first; });
 }
@@ -118,7 +118,7 @@ std::vector<std::size_t> Settler::jammed_with(std::size_t id, const Traffic& tra
 std::vector<std::size_t> Settler::still_balls(const Traffic& traffic, double time) {
   const auto position = [&](std::size_t id) { return traffic.state(id, time).position + traffic.unwrapping(id); };
   const auto is_still = [&](std::size_t id) {
-    if (traffic.state(id, time).velocity == Triple{} && traffic.acceleration(id) == Triple{}) return true;
+    if (traffic.state(id, time).velocity == Vec3{} && traffic.acceleration(id) == Vec3{}) return true;
     return records_[id].has_rattled && norm(position(id) - anchors_[id]) < touching_gap_;
   };
   std::vector<std::size_t> still;

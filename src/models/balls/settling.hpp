@@ -32,7 +32,7 @@ class Settler {
   std::vector<std::size_t> jammed_with(std::size_t id, const Traffic& traffic, double time);
 
   /// Notes a collision, and says whether the ball should be pinned, were it against something that cannot move.
-  bool watch_for_wedge(std::size_t id, double time, const Triple& position) { return wedges_.note(id, time, position); }
+  bool watch_for_wedge(std::size_t id, double time, const Vec3& position) { return wedges_.note(id, time, position); }
   /// Until the next review, a pinned ball stands still, and others rebound from it as from a fixed one.
   void pin(std::size_t id, double time);
   bool is_pinned(std::size_t id) const { return records_[id].is_pinned; }
@@ -67,7 +67,7 @@ class Settler {
   std::vector<Record> records_;
   WedgeWatch wedges_;
   double next_review_ = infinity;
-  std::vector<Triple> anchors_;  ///< the positions at the last review
+  std::vector<Vec3> anchors_;  ///< the positions at the last review
 };
 
 }  // namespace simrun

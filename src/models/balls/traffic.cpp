@@ -11,7 +11,7 @@ Traffic::Traffic(const World& world, const std::vector<BodyState>& start)
     : world_(world),
       walls_(walls_of(world)),
       flights_(vector_in_huge_pages<Flight>(start.size())),
-      accelerations_(vector_in_huge_pages<Triple>(strongest_acceleration(world) > 0 ? start.size() : 0)),
+      accelerations_(vector_in_huge_pages<Vec3>(strongest_acceleration(world) > 0 ? start.size() : 0)),
       unwrappings_(start.size()),
       outlooks_(vector_in_huge_pages<Outlook>(start.size())),
       neighbourhoods_(world, start),
@@ -23,7 +23,7 @@ Traffic::Traffic(const World& world, const std::vector<BodyState>& start)
   for (std::size_t id = 0; id < start.size(); ++id) look_ahead(id, 0);
 }
 
-void Traffic::redirect(std::size_t id, double time, const BodyState& state, const Triple& acceleration) {
+void Traffic::redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration) {
   flights_[id] = {state.position, state.velocity, time, flights_[id].radius};
   if (!accelerations_.empty()) accelerations_[id] = acceleration;
   ++outlooks_[id].course;
@@ -33,7 +33,7 @@ void Traffic::redirect(std::size_t id, double time, const BodyState& state, cons
 double Traffic::time_to_leave_home(std::size_t id, const BodyState& now) const {
   const double skin = neighbourhoods_.skin();
   if (std::isinf(skin)) return infinity;
-  const Triple away = now.position - neighbourhoods_.home(id);
+  const Vec3 away = now.position - neighbourhoods_.home(id);
   if (!accelerations_.empty()) return time_to_close(skin - norm(away), -norm(now.velocity), -norm(accelerations_[id]));
   const double speed_squared = dot(now.velocity, now.velocity);
   if (speed_squared == 0) return infinity;
@@ -113,9 +113,9 @@ std::span<const Neighbour> Traffic::on_course(std::span<const Neighbour> neighbo
   std::size_t count = 0;
   for (const Neighbour neighbour : neighbours) {
     const Flight& flight = flights_[neighbour.id()];
-    const Triple apart =
+    const Vec3 apart =
         flight.position + (time - flight.since) * flight.velocity - now.position + neighbourhoods_.shift(neighbour);
-    const Triple velocity = flight.velocity - now.velocity;
+    const Vec3 velocity = flight.velocity - now.velocity;
     const double closing = -dot(apart, velocity);
     const double reach = radius + flight.radius;
     constexpr double leniency = 1 - 1e-12;
@@ -137,8 +137,8 @@ void Traffic::look_around(std::size_t id, double time, const BodyState& now, dou
   for (const Neighbour neighbour : neighbours) {
     const std::size_t other = neighbour.id();
     const BodyState theirs = state(other, time);
-    const Triple apart = theirs.position - now.position + neighbourhoods_.shift(neighbour);
-    const Triple velocity = theirs.velocity - now.velocity;
+    const Vec3 apart = theirs.position - now.position + neighbourhoods_.shift(neighbour);
+    const Vec3 velocity = theirs.velocity - now.velocity;
     const double reach = radius + flights_[other].radius;
     const double found =
         accelerations_.empty() || accelerations_[other] == accelerations_[id]
@@ -162,7 +162,7 @@ void Traffic::look_ahead(std::size_t id, double time) {
   if (const auto soon = calendar_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
 }
 
-const Triple& Traffic::rebase(std::size_t id, double time) {
+const Vec3& Traffic::rebase(std::size_t id, double time) {
   const BodyState now = state(id, time);
   Flight& flight = flights_[id];
   flight = {world_.box.wrapped(now.position), now.velocity, time, flight.radius};
@@ -175,7 +175,7 @@ void Traffic::review_skin(double time) {
   const auto skin = neighbourhoods_.better_skin(seen, seen / static_cast<double>(work_.looks_ahead),
                                                 static_cast<double>(work_.homes_moved));
   if (skin) {
-    std::vector<Triple> homes(flights_.size());
+    std::vector<Vec3> homes(flights_.size());
     for (std::size_t id = 0; id < homes.size(); ++id) homes[id] = rebase(id, time);
     neighbourhoods_.rebuild(*skin, homes);
     for (std::size_t id = 0; id < homes.size(); ++id) look_ahead(id, time);
@@ -209,24 +209,24 @@ Traffic::Encounter Traffic::next(double limit) {
 }
 
 Traffic::Touch Traffic::touch(const Encounter& encounter) const {
-  const Triple apart = state(encounter.other, encounter.time).position - state(encounter.id, encounter.time).position;
+  const Vec3 apart = state(encounter.other, encounter.time).position - state(encounter.id, encounter.time).position;
   if (world_.dimensions == 1) {
     const bool is_above = outlooks_[encounter.id].other_is_above;
     const double shift = neighbourhoods_.shift(neighbourhoods_.of(encounter.id)[is_above ? 1 : 0])[0];
     const double side = is_above ? 1 : -1;
     return {{{side, 0, 0}}, side * (apart[0] + shift)};
   }
-  const Triple nearest = world_.box.nearest_image(apart);
+  const Vec3 nearest = world_.box.nearest_image(apart);
   const double distance = norm(nearest);
   return {{{nearest[0] / distance, nearest[1] / distance, nearest[2] / distance}}, distance};
 }
 
 std::vector<std::size_t> Traffic::balls_near(std::size_t id, double time, double gap) const {
   std::vector<std::size_t> near;
-  const Triple position = state(id, time).position;
+  const Vec3 position = state(id, time).position;
   for (const Neighbour neighbour : neighbourhoods_.of(id)) {
     const std::size_t other = neighbour.id();
-    const Triple apart = state(other, time).position - position + neighbourhoods_.shift(neighbour);
+    const Vec3 apart = state(other, time).position - position + neighbourhoods_.shift(neighbour);
     if (other != id && norm(apart) < flights_[id].radius + flights_[other].radius + gap) near.push_back(other);
   }
   return near;

@@ -26,7 +26,7 @@ class Traffic {
 
   /// How two balls touch.
   struct Touch {
-    Triple normal;  ///< from the first to the second
+    Vec3 normal;  ///< from the first to the second
     double distance = 0;
   };
 
@@ -43,15 +43,15 @@ class Traffic {
     const Flight& flight = flights_[id];
     const double since = time - flight.since;
     if (accelerations_.empty()) return {flight.position + since * flight.velocity, flight.velocity};
-    const Triple gain = since * accelerations_[id];
+    const Vec3 gain = since * accelerations_[id];
     return {flight.position + since * (flight.velocity + 0.5 * gain), flight.velocity + gain};
   }
   /// What to add to that position to undo all its wrapping.
-  const Triple& unwrapping(std::size_t id) const { return unwrappings_[id]; }
-  Triple acceleration(std::size_t id) const { return accelerations_.empty() ? Triple{} : accelerations_[id]; }
+  const Vec3& unwrapping(std::size_t id) const { return unwrappings_[id]; }
+  Vec3 acceleration(std::size_t id) const { return accelerations_.empty() ? Vec3{} : accelerations_[id]; }
 
   /// Starts a new flight. Once all the balls of an encounter have theirs, each must `look_ahead`.
-  void redirect(std::size_t id, double time, const BodyState& state, const Triple& acceleration);
+  void redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration);
   void look_ahead(std::size_t id, double time);
 
   /// The balls that are less than `gap` from one. The gap must be less than a tenth of a ball's size.
@@ -62,8 +62,8 @@ class Traffic {
 
  private:
   struct alignas(64) Flight {
-    Triple position;
-    Triple velocity;
+    Vec3 position;
+    Vec3 velocity;
     double since = 0;
     double radius = 0;
   };
@@ -92,14 +92,14 @@ class Traffic {
   void prefetch_neighbours(std::size_t id) const;
   void expect_ball(std::size_t id, std::size_t other);
   /// Brings a ball's flight up to a time and into the box, and gives its position.
-  const Triple& rebase(std::size_t id, double time);
+  const Vec3& rebase(std::size_t id, double time);
   void review_skin(double time);
 
   const World& world_;
   std::vector<Wall> walls_;
   std::vector<Flight> flights_;
-  std::vector<Triple> accelerations_;  ///< empty without fields
-  std::vector<Triple> unwrappings_;
+  std::vector<Vec3> accelerations_;  ///< empty without fields
+  std::vector<Vec3> unwrappings_;
   std::vector<Outlook> outlooks_;
   Neighbourhoods neighbourhoods_;
   Earliest calendar_;

@@ -22,7 +22,7 @@ class WedgeWatch {
   WedgeWatch(std::size_t balls, const Limits& limits) : limits_(limits), watches_(balls) {}
 
   /// Notes a collision, and says whether the ball is wedged.
-  bool note(std::size_t id, double time, const Triple& position) {
+  bool note(std::size_t id, double time, const Vec3& position) {
     if (watches_.empty()) return false;
     Watch& watch = watches_[id];
     if (time - watch.since > limits_.duration || norm(position - watch.place) > limits_.distance)
@@ -32,7 +32,7 @@ class WedgeWatch {
 
  private:
   struct Watch {
-    Triple place;
+    Vec3 place;
     double since = 0;
     double collisions = 0;
   };

@@ -111,46 +111,36 @@ BodyMeasures::BodyMeasures(Reader& reader, const Entry& entry, const World& worl
   reader.faults.attempt([&] { measures = read_measures(reader, entry, scope, system.front().label, world.span); });
 }
 
-BodyMeters::BodyMeters(const BodyMeasures& measures, const TimeSpan& span, std::span<const double> parameters,
-                       Probe& probe)
+ReadingInterpolator::ReadingInterpolator(const BodyMeasures& measures, Probe& probe)
     : measures_(measures),
-      span_(span),
       probe_(probe),
       start_(measures.readings.size()),
       end_(start_.size()),
-      bends_(most_bends * start_.size()) {
-  for (const Measure& measure : measures.measures)
-    meters_.push_back(make_meter({measure, span, start_.size(), parameters}));
-}
+      bends_(most_bends * start_.size()) {}
 
-double BodyMeters::next_time_of_interest() const {
-  double time = span_.never();
-  for (const auto& meter : meters_) time = span_.earlier(time, meter->next_time_of_interest());
-  return time;
-}
-
-void BodyMeters::read_state(double time, double* state) {
+void ReadingInterpolator::read_state(double time, double* state) {
   probe_.look_at(time);
   for (const BodyReading& reading : measures_.readings) *state++ = probe_.read(reading);
 }
 
-void BodyMeters::on_stretch(const Stretch& stretch) {
-  const double wanted = next_time_of_interest();
-  if (span_.before(stretch.end, wanted) && !one_row_time(wanted, stretch.end)) return;
+Snapshot ReadingInterpolator::at(double time) {
+  read_state(time, start_.data());
+  return {&measures_.view, time, start_.data()};
+}
+
+void ReadingInterpolator::pass(const Stretch& stretch, MeasureSet& measures) {
   start_.swap(end_);
   if (stretch.start != end_holds_at_) read_state(stretch.start, start_.data());
   read_state(stretch.end, end_.data());
   end_holds_at_ = stretch.ends_in_jump ? not_a_number : stretch.end;
   degree_ = stretch.degree;
   step_ = {stretch.start, stretch.end, start_.size(), start_.data(), end_.data()};
-  for (const auto& meter : meters_) {
-    if (stretch.start != stretch.end)
-      meter->on_span({{&measures_.view, stretch.start, start_.data()}, this, 0, 1, stretch.end});
-    if (stretch.ends_in_jump) meter->on_jump({&measures_.view, stretch.end, end_.data()});
-  }
+  if (stretch.start != stretch.end)
+    measures.on_span({{&measures_.view, stretch.start, start_.data()}, this, 0, 1, stretch.end});
+  if (stretch.ends_in_jump) measures.on_jump({&measures_.view, stretch.end, end_.data()});
 }
 
-const Interpolant& BodyMeters::interpolant() {
+const Interpolant& ReadingInterpolator::interpolant() {
   if (step_.bends != nullptr) return step_;
   const std::size_t size = start_.size();
   const std::size_t count = std::clamp<std::size_t>(degree_, 1, most_bends + 1) - 1;
@@ -174,24 +164,6 @@ const Interpolant& BodyMeters::interpolant() {
   step_.bends = bends_.data();
   step_.bend_count = count;
   return step_;
-}
-
-void BodyMeters::conclude(double time, Report& report) {
-  read_state(time, end_.data());
-  for (std::size_t m = 0; m < meters_.size(); ++m) {
-    Meter& meter = *meters_[m];
-    const std::string& name = measures_.measures[m].result.name;
-    meter.on_end({&measures_.view, time, end_.data()});
-    const bool has_value = std::isnan(meter.time_without_value());
-    report.results.push_back(has_value ? meter.result() : not_a_number);
-    if (!has_value) {
-      report.warnings.push_back(
-          {"not_finite", fmt::format("{} has no value, because its expression is not a finite number at t = {}", name,
-                                     rounded_text(meter.time_without_value()))});
-    } else if (meter.was_cut_short()) {
-      report.warnings.push_back({"unresolved", name + " changes too wildly to follow, so it may be inexact"});
-    }
-  }
 }
 
 }  // namespace simrun

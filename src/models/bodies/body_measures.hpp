@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/bodies/readings.hpp"
-#include "run/meter.hpp"
+#include "run/trajectory.hpp"
 
 namespace simrun {
 
@@ -19,24 +19,21 @@ struct BodyMeasures {
   std::vector<Measure> measures;
 };
 
-/// Works out the measures of one run. Over each stretch, a polynomial through each reading stands in for it.
-class BodyMeters : private StepSource {
+/// Gives the measures a motion's segments. Over each, a polynomial through each reading stands in for it.
+class ReadingInterpolator : private StepSource {
  public:
-  BodyMeters(const BodyMeasures& measures, const TimeSpan& span, std::span<const double> parameters, Probe& probe);
+  ReadingInterpolator(const BodyMeasures& measures, Probe& probe);
 
-  double next_time_of_interest() const;
-  void on_stretch(const Stretch& stretch);
-  /// Adds a result for each measure.
-  void conclude(double time, Report& report);
+  void pass(const Stretch& stretch, MeasureSet& measures);
+  /// Good until the next call of either function.
+  Snapshot at(double time);
 
  private:
   const Interpolant& interpolant() override;
   void read_state(double time, double* state);
 
   const BodyMeasures& measures_;
-  TimeSpan span_;
   Probe& probe_;
-  std::vector<std::unique_ptr<Meter>> meters_;
   std::vector<double> start_;
   std::vector<double> end_;
   double end_holds_at_ = not_a_number;  ///< the time at which the next stretch can start from `end_`

@@ -46,35 +46,37 @@ struct BodyModel final : Model {
   Outline shape;
 };
 
-/// Drives a motion, and hands what it does to the table and the measures.
-class BodyRun final : public Run {
+class BodyTrajectory final : public Trajectory {
  public:
-  BodyRun(const BodyModel& model, const RunSetup& setup, const std::vector<BodyState>& start)
-      : model_(model),
-        span_(model.world->span),
-        report_(setup.report),
+  BodyTrajectory(const BodyModel& model, const RunSetup& setup, const std::vector<BodyState>& start)
+      : Trajectory(model.shape, setup.report),
+        model_(model),
         motion_(model.mechanics.start(*model.world, start, setup)),
         probe_(*model.world, *motion_, start),
-        meters_(model.measures, span_, setup.parameters, probe_) {
-    if (setup.sinks.table != nullptr) writers_.emplace_back(model.frames, span_, probe_, *setup.sinks.table);
+        readings_(model.measures, probe_) {
+    measures_.add(model.measures.measures, model.measures.readings.size(), setup.parameters);
+    const auto reader = [&](const FramePlan& plan) {
+      return std::make_unique<BodyFrameReader>(plan, *motion_, probe_);
+    };
+    if (setup.sinks.table != nullptr) tables_.add_table(model.frames.table, reader(model.frames), *setup.sinks.table);
     if (setup.sinks.trace == nullptr) return;
     trace_ = plan_trace(*model.world);
-    writers_.emplace_back(trace_, span_, probe_, *setup.sinks.trace);
+    tables_.add_trace(trace_.table, reader(trace_), *setup.sinks.trace);
   }
 
   bool advance(std::size_t most) override {
     while (most > 0 && !motion_->is_over()) {
-      double wanted = meters_.next_time_of_interest();
-      for (const FrameWriter& frames : writers_) wanted = span_.earlier(wanted, frames.next_time_of_interest());
+      double wanted = next_output_time();
       // An event that is a rounding early belongs to the time that is wanted.
       if (std::isfinite(wanted)) wanted -= span_.direction() * 32 * epsilon * std::abs(wanted);
       most -= std::min(most, motion_->advance(wanted, most));
-      write_frames([&](FrameWriter& frames) { frames.on_stretch(motion_->stretch()); });
-      meters_.on_stretch(motion_->stretch());
+      const Stretch& stretch = motion_->stretch();
+      pass_to_tables(stretch);
+      const double measured = measures_.next_time_of_interest();
+      if (!span_.before(stretch.end, measured) || one_row_time(measured, stretch.end))
+        readings_.pass(stretch, measures_);
     }
-    if (!motion_->is_over()) return true;
-    write_last_frame();
-    return false;
+    return !motion_->is_over();
   }
 
   double time() override { return motion_->stretch().end; }
@@ -87,51 +89,37 @@ class BodyRun final : public Run {
     return now;
   }
 
-  void finish(bool complete) override {
-    report_.stats = motion_->stats();
-    report_.results = values();
-    if (complete) {
-      report_.stop_reason = "stop_time";
-      std::ranges::copy(motion_->results(), std::back_inserter(report_.results));
-      meters_.conclude(time(), report_);
-    }
-    report_.results.resize(model_.shape.results.size(), not_a_number);
-    try {
-      write_last_frame();
-    } catch (const Error& error) {
-      // A run that has failed already may have no last frame to give.
-      if (error.kind() != Error::Kind::failed) throw;
-    }
-  }
-
  private:
-  /// After a frame that could not be finished, no more are written.
-  template <class Write>
-  void write_frames(const Write& write) {
-    if (frames_are_closed_) return;
-    frames_are_closed_ = true;
-    std::ranges::for_each(writers_, write);
-    frames_are_closed_ = false;
+  Snapshot now() override { return readings_.at(time()); }
+  Stats stats() const override { return motion_->stats(); }
+
+  void conclude(const Snapshot& /*last*/) override {
+    report_.stop_reason = "stop_time";
+    std::ranges::copy(motion_->results(), std::back_inserter(report_.results));
   }
 
-  void write_last_frame() {
-    write_frames([&](FrameWriter& frames) { frames.on_end(time()); });
-    frames_are_closed_ = true;
+  void pass_to_tables(const Stretch& stretch) {
+    if (model_.mechanics.has_fixed_steps) return tables_.on_interval(stretch.start, stretch.end, true, false);
+    // Minor jumps get frames at most a thousand times in a run.
+    const bool is_shown =
+        !stretch.is_minor || stretch.start == last_jump_ || tables_.table() == nullptr ||
+        !(std::abs(stretch.end - tables_.table()->last_time()) < 1e-3 * std::abs(span_.stop - span_.start));
+    tables_.on_interval(stretch.start, stretch.end, is_shown, is_shown);
+    if (!stretch.ends_in_jump || stretch.is_minor) return;
+    last_jump_ = stretch.end;
+    tables_.on_jump({nullptr, stretch.end});
   }
 
   const BodyModel& model_;
-  TimeSpan span_;
-  Report& report_;
   std::unique_ptr<Motion> motion_;
   Probe probe_;
-  BodyMeters meters_;
+  ReadingInterpolator readings_;
   FramePlan trace_;
-  std::vector<FrameWriter> writers_;
-  bool frames_are_closed_ = false;
+  double last_jump_ = not_a_number;
 };
 
 std::unique_ptr<Run> BodyModel::start(const RunSetup& setup) const {
-  return std::make_unique<BodyRun>(*this, setup, world->start(setup.key));
+  return std::make_unique<BodyTrajectory>(*this, setup, world->start(setup.key));
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ std::vector<Entry> group_entries(const Entry& bodies);
 /// Adds an entry's bodies to a world that has its box. If the world has no dimensions yet, a file gives it some.
 void read_group(Reader& reader, const Entry& entry, World& world, Crowd& crowd);
 /// A vector, which must have as many components as the world has dimensions.
-Triple read_triple(Reader& reader, const Entry& entry, std::size_t dimensions);
+Vec3 read_triple(Reader& reader, const Entry& entry, std::size_t dimensions);
 
 /// Checks the given positions and finds the others. `entries` are those of the groups.
 void place_bodies(const World& world, Crowd& crowd, const std::vector<Entry>& entries, Hardness hardness);

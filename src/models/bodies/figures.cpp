@@ -30,7 +30,6 @@ FramePlan plan_trace(const World& world) {
   std::iota(plan.ids.begin(), plan.ids.end(), 0);
   const double length = std::abs(world.span.stop - world.span.start);
   plan.table.every = length > 0 ? length / (world.bodies.size() <= most_paths ? 2400 : 300) : 1;
-  plan.allows_gaps = true;
   return plan;
 }
 

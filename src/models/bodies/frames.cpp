@@ -3,133 +3,127 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace simrun {
+namespace {
 
-FrameWriter::FrameWriter(const FramePlan& plan, const TimeSpan& span, Probe& probe, Sink& sink)
-    : plan_(plan),
-      span_(span),
-      probe_(probe),
-      sink_(sink),
-      next_time_(span.start),
-      row_(plan.readings.size()),
-      ranges_(plan.readings.size(), {infinity, -infinity}) {
-  if (plan.table.every) clock_.emplace(span.start, span.direction() * *plan.table.every);
-  schedule_next();
+/// With more bodies than this, a frame at every collision or bend would drown the reader.
+constexpr std::size_t most_bodies_followed = 20;
+constexpr double default_intervals = 100;
+
+const std::string& name_of(const BodyColumn& column) { return column.label.name; }
+
+[[noreturn]] void refuse_id(const Entry& entry, double id, const World& world) {
+  entry.fail(fmt::format("there is no body {}; the ids are from 0 to {}", exact_text(id), world.bodies.size() - 1));
 }
 
-void FrameWriter::schedule_next() {
-  if (clock_) next_time_ = clock_->at(static_cast<double>(written_));
-  if (const auto& at = plan_.table.at) next_time_ = written_ < at->size() ? (*at)[written_] : span_.never();
+/// Adds a column such as `x[250]`, if that is what `item` names.
+void add_named_body_column(const Entry& item, const World& world, std::vector<BodyColumn>& known) {
+  const std::string& name = item.text();
+  const std::size_t open = name.find('[');
+  if (open == std::string::npos || !name.ends_with(']') || std::ranges::count(known, name, name_of) > 0) return;
+  const std::vector<BodyColumn> each = columns_of_each_body(world);
+  const auto column = std::ranges::find(each, name.substr(0, open), name_of);
+  const auto id = parse_number(name.substr(open + 1, name.size() - open - 2));
+  if (column == each.end() || !id) return;
+  if (*id < 0 || *id >= static_cast<double>(world.bodies.size())) refuse_id(item, *id, world);
+  const BodyColumn added = column->of_body(static_cast<std::size_t>(*id));
+  if (name_of(added) == name) known.push_back(added);
 }
 
-void FrameWriter::read_row(std::size_t id, double label, double* cells) {
-  cells[0] = label;
-  for (std::size_t k = 1; k < row_.size(); ++k) {
-    cells[k] = probe_.read(plan_.readings[k], id);
-    if (std::isfinite(cells[k]) || plan_.allows_gaps) continue;
-    const std::string whose = plan_.readings[k].is_of_each_body() ? fmt::format(" of body {}", id) : "";
-    fail_run(fmt::format("the column {}{} has no finite value at t = {}", plan_.table.headings[k].name, whose,
-                         rounded_text(label)));
+std::vector<std::size_t> read_ids(Reader& reader, const Entry& list, const World& world) {
+  std::vector<std::size_t> ids(list ? 0 : world.bodies.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  for (const Entry& item : list.items()) {
+    const double id = reader.number(item);
+    if (id >= static_cast<double>(world.bodies.size())) refuse_id(item, id, world);
+    ids.push_back(static_cast<std::size_t>(id));
+  }
+  std::ranges::sort(ids);
+  if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end())
+    list.fail(fmt::format("has body {} twice", *twice));
+  return ids;
+}
+
+/// Makes `id`, which is column 1 of those on offer, the second of the table.
+void put_id_second(TablePlan& table) {
+  if (std::ranges::count(table.columns, 1) == 0) {
+    table.columns.push_back(1);
+    table.units.emplace_back();
+    table.headings.push_back({"id"});
+  }
+  const auto place = std::ranges::find(table.columns, 1) - table.columns.begin();
+  const auto move = [&](auto& list) { std::rotate(list.begin() + 1, list.begin() + place, list.begin() + place + 1); };
+  move(table.columns);
+  move(table.units);
+  move(table.headings);
+}
+
+void plan_times(const Entry& output, const World& world, bool has_fixed_steps, FramePlan& plan) {
+  const double length = std::abs(world.span.stop - world.span.start);
+  TablePlan& table = plan.table;
+  const double rows = table.every ? length / *table.every * static_cast<double>(plan.ids.size()) : 0;
+  if (rows > limits::rows) {
+    output["every"].fail(fmt::format("gives {} rows for {} bodies, and the limit is {}", rounded_text(rows, 3),
+                                     plan.ids.size(), rounded_text(limits::rows)));
+  }
+  if (table.every || table.at || has_fixed_steps || world.bodies.size() <= most_bodies_followed) return;
+  // Rounding keeps the times short to read.
+  table.every = length > 0 ? parse_number(rounded_text(length / default_intervals, 12)) : 1;
+}
+
+}  // namespace
+
+void mark_extents(FramePlan& plan, const Box& box) {
+  for (std::size_t k = 0; box.exists() && k < plan.readings.size(); ++k) {
+    if (plan.readings[k].kind != BodyReading::Kind::position) continue;
+    const std::size_t axis = plan.readings[k].index;
+    const Unit unit = plan.table.units[k].value_or(Unit{});
+    plan.table.headings[k].extent = {unit.from_si(box.min[axis]), unit.from_si(box.max[axis]), box.periodic[axis]};
   }
 }
 
-void FrameWriter::write_row(const double* cells) {
-  last_time_ = cells[0];
-  for (std::size_t k = 0; k < row_.size(); ++k) {
-    const auto& unit = plan_.table.units[k];
-    row_[k] = unit ? unit->from_si(cells[k]) : cells[k];
+FramePlan read_frame_plan(Reader& reader, const Entry& output, const World& world, std::vector<BodyColumn>& known,
+                          bool has_fixed_steps) {
+  for (const Entry& item : output["columns"].items()) add_named_body_column(item, world, known);
+  std::vector<BodyColumn> offered = columns_of_each_body(world);
+  offered.insert(offered.begin(), known.front());
+  // Were `x[0]` on offer unasked, `x` would be taken for an array.
+  const std::vector<Entry> asked = output["columns"].items();
+  std::copy_if(known.begin() + 1, known.end(), std::back_inserter(offered), [&](const BodyColumn& column) {
+    return !column.reading.body || std::ranges::count(asked, name_of(column), &Entry::text) > 0;
+  });
+  Outline outline;
+  outline.span = world.span;
+  for (const BodyColumn& column : offered) outline.columns.push_back(column.label);
+
+  FramePlan plan{read_table_plan(reader, output, outline, 2 + 2 * world.dimensions), {}, {0}};
+  plan.table.omits_repeats = true;
+  if (std::ranges::any_of(plan.table.columns, [&](std::size_t k) { return offered[k].reading.is_of_each_body(); })) {
+    put_id_second(plan.table);
+    plan.ids = read_ids(reader, output["bodies"], world);
+  } else if (output["bodies"]) {
+    output["bodies"].fail("would be ignored, because no column is one that each body has; remove it, or add x");
   }
-  sink_.row(row_);
+  for (const std::size_t column : plan.table.columns) plan.readings.push_back(offered[column].reading);
+  mark_extents(plan, world.box);
+  plan_times(output, world, has_fixed_steps, plan);
+  return plan;
 }
 
-void FrameWriter::write_at(double time, double label) {
-  probe_.look_at(time);
-  for (const std::size_t id : plan_.ids) {
-    read_row(id, label, row_.data());
-    write_row(row_.data());
+std::span<double> BodyFrameReader::read(const Snapshot& at, std::size_t row) {
+  if (row == 0) {
+    // A scheduled time may be a rounding outside the segment that it belongs to.
+    const auto [low, high] = std::minmax(motion_.stretch().start, motion_.stretch().end);
+    probe_.look_at(std::clamp(at.time, low, high));
   }
-}
-
-void FrameWriter::on_stretch(const Stretch& stretch) {
-  if (clock_ || plan_.table.at) {
-    // A frame at the stretch's end waits for the next stretch, which starts after any events there.
-    while (span_.before(next_time_, stretch.end) && !one_row_time(next_time_, stretch.end)) {
-      write_at(span_.before(stretch.start, next_time_) ? next_time_ : stretch.start, next_time_);
-      ++written_;
-      schedule_next();
-    }
-  } else if (!plan_.has_fixed_steps) {
-    follow(stretch);
-  } else if (stretch.start != stretch.end) {
-    write_at(stretch.start, stretch.start);
-  }
-}
-
-void FrameWriter::on_end(double time) {
-  if (plan_.table.at) {
-    if (one_row_time(next_time_, time)) write_at(time, next_time_);
-  } else if (!clock_ && !plan_.has_fixed_steps) {
-    if (!span_.before(time, last_time_)) write_if_new(frame_at(time));
-  } else if (std::isnan(last_time_) || span_.before(last_time_, time)) {
-    write_at(time, time);
-  }
-}
-
-FrameWriter::Frame FrameWriter::frame_at(double time) {
-  probe_.look_at(time);
-  Frame frame(plan_.ids.size() * row_.size());
-  for (std::size_t k = 0; k < plan_.ids.size(); ++k) read_row(plan_.ids[k], time, &frame[k * row_.size()]);
-  return frame;
-}
-
-void FrameWriter::write_if_new(const Frame& frame) {
-  if (frame == last_frame_) return;
-  for (std::size_t k = 0; k < frame.size(); k += row_.size()) write_row(&frame[k]);
-  last_frame_ = frame;
-}
-
-/// However many events an instant has, there is one frame before them and one after.
-void FrameWriter::follow(const Stretch& stretch) {
-  if (stretch.is_minor && stretch.start != last_jump_ &&
-      std::abs(stretch.end - last_time_) < 1e-3 * std::abs(span_.stop - span_.start))
-    return;
-  if (stretch.start != stretch.end) {
-    const Frame first = frame_at(stretch.start);
-    write_if_new(first);
-    refine(first, frame_at(stretch.end), 0);
-  }
-  if (!stretch.ends_in_jump || stretch.is_minor || stretch.end == last_jump_) return;
-  last_jump_ = stretch.end;
-  write_if_new(frame_at(stretch.end));
-}
-
-/// Halves a stretch until a straight line between its ends is within a thousandth of each column's range.
-/// The probes are off centre, so that a wave whose period divides the stretch cannot look flat.
-void FrameWriter::refine(const Frame& left, const Frame& right, int depth) {
-  constexpr int deepest = 10;
-  const double middle = (left[0] + right[0]) / 2;
-  if (depth == deepest || one_row_time(middle, left[0])) return;
-  bool is_straight = true;
-  for (const double share : {0.382, 0.707}) {
-    const Frame probe = frame_at(left[0] + share * (right[0] - left[0]));
-    for (std::size_t k = 0; k < probe.size(); ++k) {
-      Interval& range = ranges_[k % row_.size()];
-      range = {std::min({range.low, left[k], probe[k], right[k]}), std::max({range.high, left[k], probe[k], right[k]})};
-    }
-    for (std::size_t k = 0; k < probe.size(); ++k) {
-      const double miss = std::abs(left[k] + share * (right[k] - left[k]) - probe[k]);
-      const double allowed = 1e-3 * ranges_[k % row_.size()].width() + 1e-6 * std::abs(probe[k]);
-      is_straight = is_straight && miss <= allowed + (depth >= 2 ? 1e-9 : 0);
-    }
-  }
-  if (is_straight) return;
-  const Frame centre = frame_at(middle);
-  refine(left, centre, depth + 1);
-  write_if_new(centre);
-  refine(centre, right, depth + 1);
+  cells_[0] = at.time;
+  for (std::size_t k = 1; k < cells_.size(); ++k) cells_[k] = probe_.read(plan_.readings[k], plan_.ids[row]);
+  return cells_;
 }
 
 }  // namespace simrun

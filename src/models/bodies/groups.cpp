@@ -117,8 +117,8 @@ class GroupReader {
   }
 
   void read_region(const Entry& entry) {
-    const Triple low = read_triple(reader_, entry["min"], world_.dimensions);
-    const Triple high = read_triple(reader_, entry["max"], world_.dimensions);
+    const Vec3 low = read_triple(reader_, entry["min"], world_.dimensions);
+    const Vec3 high = read_triple(reader_, entry["max"], world_.dimensions);
     Box& region = group_.region;
     for (std::size_t k = 0; k < world_.dimensions; ++k) {
       if (high[k] < low[k]) entry["max"].items()[k].fail("is below 'min', which is " + rounded_text(low[k]));
@@ -173,7 +173,7 @@ class GroupReader {
     const bool all_fixed = entry_["fixed"].is(Json::Type::boolean) && entry_["fixed"].boolean();
     bool would_move = group_.kT.value_or(0) > 0 || !group_.velocities.empty();
     for (std::size_t id = group_.first; id < group_.end(); ++id) {
-      would_move = would_move || crowd_.states[id].velocity != Triple{};
+      would_move = would_move || crowd_.states[id].velocity != Vec3{};
       if (world_.bodies[id].fixed) crowd_.states[id].velocity = {};
     }
     if (all_fixed && would_move) entry_["fixed"].fail("a fixed body cannot move; remove this, or its velocity");

@@ -35,7 +35,7 @@ std::size_t Lattice::allowed(std::size_t axis, std::size_t planes) const {
 }
 
 double Lattice::spacing_of(const Planes& planes) const {
-  const Triple gaps{{gap(0, planes[0]), gap(1, planes[1]), gap(2, planes[2])}};
+  const Vec3 gaps{{gap(0, planes[0]), gap(1, planes[1]), gap(2, planes[2])}};
   double least = infinity;
   for (std::size_t k = 0; k < 3; ++k) {
     const double next = gaps[(k + 1) % 3];
@@ -60,13 +60,13 @@ void Lattice::consider(const Planes& planes) {
   spacing_ = spacing;
 }
 
-std::vector<Triple> Lattice::sites() const {
+std::vector<Vec3> Lattice::sites() const {
   const auto place = [&](std::size_t axis, std::size_t plane) {
     if (axis >= dimensions_) return 0.0;
     const double first = region_.min[axis] + margin(axis, planes_[axis]);
     return plane == 0 ? first : first + static_cast<double>(plane) * gap(axis, planes_[axis]);
   };
-  std::vector<Triple> all;
+  std::vector<Vec3> all;
   for (std::size_t z = 0; z < planes_[2]; ++z) {
     for (std::size_t y = 0; y < planes_[1]; ++y) {
       for (std::size_t x = 0; x < planes_[0]; ++x) {

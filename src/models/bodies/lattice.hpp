@@ -17,7 +17,7 @@ class Lattice {
   /// The distance between the nearest two sites.
   double spacing() const { return spacing_; }
   /// x changes fastest, then y.
-  std::vector<Triple> sites() const;
+  std::vector<Vec3> sites() const;
 
  private:
   using Planes = std::array<std::size_t, 3>;

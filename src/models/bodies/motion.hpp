@@ -21,7 +21,7 @@ struct Stretch {
 struct Totals {
   double kinetic_energy = 0;
   double field_energy = 0;
-  Triple momentum;
+  Vec3 momentum;
 
   void add(const World& world, const Body& body, const BodyState& state) {
     kinetic_energy += 0.5 * body.mass * dot(state.velocity, state.velocity);

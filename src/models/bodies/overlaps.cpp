@@ -75,7 +75,7 @@ OverlapFinder::Bucket& OverlapFinder::bucket_of(std::size_t id) {
       .buckets[(grid.share(0, cell[0]) + grid.share(1, cell[1]) + grid.share(2, cell[2])) & (grid.buckets.size() - 1)];
 }
 
-void OverlapFinder::insert(std::size_t id, const Triple& centre) {
+void OverlapFinder::insert(std::size_t id, const Vec3& centre) {
   spheres_[id].centre = centre;
   bucket_of(id).ids.push_back(static_cast<std::uint32_t>(id));
 }
@@ -111,7 +111,7 @@ void OverlapFinder::gather(Grid& grid, const Block& block) {
   }
 }
 
-std::span<const std::uint32_t> OverlapFinder::overlapping(const Triple& centre, double radius) {
+std::span<const std::uint32_t> OverlapFinder::overlapping(const Vec3& centre, double radius) {
   ++searches_;
   found_count_ = 0;
   for (Grid& grid : grids_) {
@@ -128,14 +128,14 @@ std::span<const std::uint32_t> OverlapFinder::overlapping(const Triple& centre, 
   std::size_t count = 0;
   for (const std::uint32_t id : candidates) {
     const Sphere& sphere = spheres_[id];
-    const Triple apart{{nearest(sphere, 0), nearest(sphere, 1), nearest(sphere, 2)}};
+    const Vec3 apart{{nearest(sphere, 0), nearest(sphere, 1), nearest(sphere, 2)}};
     candidates[count] = id;
     count += static_cast<std::size_t>(dot(apart, apart) < (radius + sphere.radius) * (radius + sphere.radius));
   }
   return candidates.first(count);
 }
 
-OverlapFinder::Block OverlapFinder::block_around(const Grid& grid, const Triple& centre, double reach) const {
+OverlapFinder::Block OverlapFinder::block_around(const Grid& grid, const Vec3& centre, double reach) const {
   Block block;
   for (std::size_t k = 0; k < dimensions_; ++k) {
     const auto cell = [&](double x) {

@@ -17,20 +17,20 @@ class OverlapFinder {
   explicit OverlapFinder(const World& world, double margin = 0);
 
   void clear();
-  void insert(std::size_t id, const Triple& centre);
+  void insert(std::size_t id, const Vec3& centre);
   void remove(std::size_t id);
-  const Triple& centre(std::size_t id) const { return spheres_[id].centre; }
+  const Vec3& centre(std::size_t id) const { return spheres_[id].centre; }
   double radius(std::size_t id) const { return spheres_[id].radius; }
 
   /// The bodies in it that are nearer than touching a ball at `centre`, or any image of it. Good until the next call.
-  std::span<const std::uint32_t> overlapping(const Triple& centre, double radius);
+  std::span<const std::uint32_t> overlapping(const Vec3& centre, double radius);
 
  private:
   using Cell = std::array<std::int64_t, 3>;
   static constexpr std::size_t few = 8;
 
   struct alignas(32) Sphere {
-    Triple centre;
+    Vec3 centre;
     double radius = 0;
   };
 
@@ -41,7 +41,7 @@ class OverlapFinder {
 
   struct Grid {
     double largest_radius = 0;
-    Triple cells_per_length;
+    Vec3 cells_per_length;
     Cell period{};  ///< 0 along an axis that is not periodic
     std::array<std::uint64_t, 3> strides{1, 73856093, 2654435761};
     std::vector<Bucket> buckets;  ///< their count is a power of two
@@ -64,7 +64,7 @@ class OverlapFinder {
     }
   };
 
-  Block block_around(const Grid& grid, const Triple& centre, double reach) const;
+  Block block_around(const Grid& grid, const Vec3& centre, double reach) const;
   void lay_out(Grid& grid, std::size_t count, double cell_length) const;
   Bucket& bucket_of(std::size_t id);
   void gather(Bucket& bucket);
@@ -75,8 +75,8 @@ class OverlapFinder {
   std::vector<Sphere> spheres_;
   std::vector<std::uint8_t> grid_of_;
   std::vector<Grid> grids_;
-  Triple periods_;  ///< these two are 0 along an axis that is not periodic
-  Triple frequencies_;
+  Vec3 periods_;  ///< these two are 0 along an axis that is not periodic
+  Vec3 frequencies_;
   std::uint64_t searches_ = 0;
   std::vector<std::uint32_t> found_;
   std::size_t found_count_ = 0;

@@ -101,7 +101,7 @@ class Placer {
     if (group.placement == Placement::random && is_hopeless) refuse_disorder(group, entry);
   }
 
-  std::optional<std::size_t> first_overlap(const Triple& centre, double radius) {
+  std::optional<std::size_t> first_overlap(const Vec3& centre, double radius) {
     std::optional<std::size_t> found;
     for (const std::size_t other : finder_.overlapping(centre, radius)) {
       const double distance = norm(world_.box.nearest_image(finder_.centre(other) - centre));
@@ -127,7 +127,7 @@ class Placer {
   void check_given(const Group& group, const Entry& entry) {
     const Entry source = entry["file"] ? entry["file"] : entry["position"];
     for (std::size_t id = group.first; id < group.end(); ++id) {
-      Triple& position = crowd_.states[id].position;
+      Vec3& position = crowd_.states[id].position;
       position = world_.box.wrapped(position);
       check_inside(id, source);
       const double radius = world_.bodies[id].radius;
@@ -144,7 +144,7 @@ class Placer {
   /// Sites that other bodies cover are left out, and made up for by a finer lattice.
   void place_on_lattice(const Group& group, const Entry& entry) {
     const double radius = largest_radius(group);
-    std::vector<Triple> sites;
+    std::vector<Vec3> sites;
     for (std::size_t wanted = group.count; sites.size() < group.count;) {
       const Lattice lattice(group, world_.dimensions, radius, wanted);
       const bool has_room = lattice.spacing() >= 2 * radius * (1 - touching) && lattice.spacing() > 0;
@@ -156,7 +156,7 @@ class Placer {
       }
       sites = lattice.sites();
       wanted = sites.size();
-      std::erase_if(sites, [&](const Triple& site) { return first_overlap(site, radius).has_value(); });
+      std::erase_if(sites, [&](const Vec3& site) { return first_overlap(site, radius).has_value(); });
       wanted += std::max(group.count - std::min(group.count, sites.size()), wanted / 50);
     }
     for (std::size_t id = group.first; id < group.end(); ++id) {

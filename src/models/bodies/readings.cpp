@@ -77,7 +77,7 @@ double Probe::potential_energy() {
 double Probe::mean_squared_displacement() {
   double sum = 0;
   for (std::size_t id = 0; id < origins_.size(); ++id) {
-    const Triple moved = motion_.body(id, time_).position - origins_[id];
+    const Vec3 moved = motion_.body(id, time_).position - origins_[id];
     sum += dot(moved, moved);
   }
   return sum / std::max(moving_count_, 1.0);

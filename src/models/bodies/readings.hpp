@@ -73,7 +73,7 @@ class Probe {
 
   const World& world_;
   Motion& motion_;
-  std::vector<Triple> origins_;
+  std::vector<Vec3> origins_;
   double moving_count_ = 0;
   double time_ = 0;
   std::optional<Totals> totals_;

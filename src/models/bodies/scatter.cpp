@@ -73,7 +73,7 @@ class Scatter {
     finder_.insert(id, states_[id].position);
   }
 
-  void shift(std::size_t id, const Triple& by) {
+  void shift(std::size_t id, const Vec3& by) {
     for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
       const auto [low, high] = range(id, axis);
       double& x = states_[id].position[axis];
@@ -87,11 +87,11 @@ class Scatter {
 
   /// Overshoots, which ends the overlaps in far fewer rounds, and jiggles, which frees bodies that are in line.
   double push_apart(std::size_t id, std::size_t other) {
-    const Triple apart = world_.box.nearest_image(states_[other].position - states_[id].position);
+    const Vec3 apart = world_.box.nearest_image(states_[other].position - states_[id].position);
     const double reach = world_.bodies[id].radius + world_.bodies[other].radius;
     const double distance = norm(apart);
     const double overlap = std::max(reach - distance, 0.0) + 1e-4 * reach;
-    Triple push = distance > 0 ? (0.9 * overlap / distance) * apart : Triple{};
+    Vec3 push = distance > 0 ? (0.9 * overlap / distance) * apart : Vec3{};
     for (std::size_t axis = 0; axis < world_.dimensions; ++axis)
       push[axis] += 0.2 * overlap * (stream_.uniform() - 0.5);
     if (regions_[other] != nullptr) shift(other, push);

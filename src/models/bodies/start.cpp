@@ -11,13 +11,13 @@ constexpr std::size_t run_patience = 20'000;
 
 /// Maxwell's velocities, shifted to no total momentum and scaled to exactly the temperature.
 void add_heat(const World& world, const Group& group, double kT, RandomStream stream, std::vector<BodyState>& states) {
-  std::vector<std::pair<std::size_t, Triple>> drawn;
-  Triple momentum;
+  std::vector<std::pair<std::size_t, Vec3>> drawn;
+  Vec3 momentum;
   double mass = 0;
   for (std::size_t id = group.first; id < group.end(); ++id) {
     const Body& body = world.bodies[id];
     if (body.fixed) continue;
-    Triple velocity;
+    Vec3 velocity;
     for (std::size_t k = 0; k < world.dimensions; ++k) velocity[k] = stream.normal() / std::sqrt(body.mass);
     drawn.emplace_back(id, velocity);
     momentum += body.mass * velocity;

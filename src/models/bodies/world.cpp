@@ -44,8 +44,8 @@ std::size_t count_dimensions(const Entry& model) {
 }
 
 void read_box(Reader& reader, const Entry& entry, World& world) {
-  const Triple low = read_triple(reader, entry["min"], world.dimensions);
-  const Triple high = read_triple(reader, entry["max"], world.dimensions);
+  const Vec3 low = read_triple(reader, entry["min"], world.dimensions);
+  const Vec3 high = read_triple(reader, entry["max"], world.dimensions);
   const Entry periodic = entry["periodic"];
   const std::vector<Entry> flags =
       periodic.is(Json::Type::array) ? periodic.items() : std::vector<Entry>(world.dimensions, periodic);
@@ -83,13 +83,13 @@ std::string World::name_of(std::size_t id) const {
   return fmt::format("body {} ({})", id, group->path);
 }
 
-Triple read_triple(Reader& reader, const Entry& entry, std::size_t dimensions) {
+Vec3 read_triple(Reader& reader, const Entry& entry, std::size_t dimensions) {
   const Exprs values = reader.vector(entry);
   if (values.size() != dimensions) {
     entry.fail(fmt::format("has {} components, but the model's first vector has {}; give them all the same number",
                            values.size(), dimensions));
   }
-  Triple triple;
+  Vec3 triple;
   for (std::size_t k = 0; k < dimensions; ++k) triple[k] = values[k].value();
   return triple;
 }

@@ -20,8 +20,8 @@ struct Body {
 };
 
 struct BodyState {
-  Triple position;
-  Triple velocity;
+  Vec3 position;
+  Vec3 velocity;
 };
 
 struct Crowd;
@@ -30,17 +30,17 @@ struct Crowd;
 struct World {
   std::size_t dimensions = 0;
   Box box;
-  Triple acceleration;  ///< gravity and any other uniform push
-  Triple electric;
+  Vec3 acceleration;  ///< gravity and any other uniform push
+  Vec3 electric;
   std::vector<Body> bodies;  ///< by id
   TimeSpan span;
   std::shared_ptr<const Crowd> crowd;  ///< how the bodies start
 
-  Triple acceleration_of(const Body& body) const {
-    return body.fixed ? Triple{} : acceleration + (body.charge / body.mass) * electric;
+  Vec3 acceleration_of(const Body& body) const {
+    return body.fixed ? Vec3{} : acceleration + (body.charge / body.mass) * electric;
   }
   /// Of a body in the fields, 0 at the origin.
-  double field_energy(const Body& body, const Triple& position) const {
+  double field_energy(const Body& body, const Vec3& position) const {
     return -body.mass * dot(acceleration_of(body), position);
   }
   /// Where one run's bodies start, by id, inside the box. What is random is drawn from `key`.

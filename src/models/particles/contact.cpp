@@ -7,22 +7,22 @@ namespace simrun::particles {
 namespace {
 
 /// How far a body has moved in this step, where only older contacts are damped. Otherwise nothing.
-Triple moved(const Configuration& at, std::uint32_t id) {
-  return at.damps_from != nullptr ? at.position(id) - at.triple(at.damps_from, id) : Triple{};
+Vec3 moved(const Configuration& at, std::uint32_t id) {
+  return at.damps_from != nullptr ? at.position(id) - at.triple(at.damps_from, id) : Vec3{};
 }
 
-bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const Triple& apart, double touching_at) {
+bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const Vec3& apart, double touching_at) {
   return at.damps_from == nullptr || norm(apart - (moved(at, a) - moved(at, b))) < touching_at;
 }
 
 /// A linear spring and dashpot, which act while two bodies overlap.
 struct SpringAndDashpot : WithoutJump {
-  [[gnu::always_inline]] Four push_per_length(const Pairs& pairs, const Configuration& at) const {
-    const Four touching_at = pairs.mine + pairs.theirs;
+  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& at) const {
+    const Double4 touching_at = pairs.mine + pairs.theirs;
     const LaneMask touches = pairs.squared < touching_at * touching_at;
-    if (bits_of(touches) == 0) return Four{};
-    const Four r = square_root(pairs.squared);
-    Four push = stiffness * (touching_at - r);
+    if (bits_of(touches) == 0) return Double4{};
+    const Double4 r = square_root(pairs.squared);
+    Double4 push = stiffness * (touching_at - r);
     if (damping != 0) {
       std::array<double, lane_count> parting{};
       for (std::size_t lane = 0; lane < lane_count; ++lane) {
@@ -36,8 +36,8 @@ struct SpringAndDashpot : WithoutJump {
     return only_where(touches, push / r);
   }
 
-  [[gnu::always_inline]] Four energy(const Pairs& pairs) const {
-    const Four overlap = pairs.mine + pairs.theirs - square_root(pairs.squared);
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
+    const Double4 overlap = pairs.mine + pairs.theirs - square_root(pairs.squared);
     return only_where(overlap > 0, stiffness / 2 * overlap * overlap);
   }
 
@@ -83,7 +83,7 @@ class Contact final : public PairForce<SpringAndDashpot> {
       visit(link);
     });
     for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
-      Triple normal;
+      Vec3 normal;
       normal[axis] = inward;
       visit({id, Link::wall, normal, {0, -law_.stiffness, damping_at_wall(at, id, axis, inward, overlap)}});
     });

@@ -23,9 +23,9 @@ struct Configuration {
   /// once leaves an implicit step with no solution: the bodies touch without it, and do not with it.
   const double* damps_from = nullptr;
 
-  Triple position(std::size_t id) const { return triple(positions.data(), id); }
-  Triple velocity(std::size_t id) const { return triple(velocities, id); }
-  Triple triple(const double* values, std::size_t id) const {
+  Vec3 position(std::size_t id) const { return triple(positions.data(), id); }
+  Vec3 velocity(std::size_t id) const { return triple(velocities, id); }
+  Vec3 triple(const double* values, std::size_t id) const {
     const double* const v = values + id * dimensions;
     return {{v[0], dimensions > 1 ? v[1] : 0, dimensions > 2 ? v[2] : 0}};
   }
@@ -49,7 +49,7 @@ struct Link {
 
   std::uint32_t a = 0;
   std::uint32_t b = 0;  ///< or `wall`, and then `apart` is its normal
-  Triple apart;         ///< from b to a
+  Vec3 apart;           ///< from b to a
   Response response;
 };
 

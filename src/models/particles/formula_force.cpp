@@ -32,13 +32,13 @@ class FormulaLaw : public WithoutJump {
         potential_(*formula_, setup.parameters, cutoff) {}
 
   /// The partners are gathered in batches, for one call of the kernel each.
-  Triple force_on(std::size_t k, const Partners& partners) {
+  Vec3 force_on(std::size_t k, const Partners& partners) {
     const bool reads_bodies = formula_->reads[0] || formula_->reads[1] || formula_->reads[2];
-    std::array<Four, 3> sums{};
+    std::array<Double4, 3> sums{};
     std::size_t count = 0;
     partners.for_each_four(k, [&](const Pairs& pairs) {
       const LaneMask acts = pairs.squared < cutoff_squared_;
-      const Four r = square_root(acts ? pairs.squared : all_lanes(1));
+      const Double4 r = square_root(acts ? pairs.squared : all_lanes(1));
       std::memcpy(inputs_[count * input_count].data(), &r, sizeof r);
       if (reads_bodies) gather_properties(pairs, bits_of(acts), &inputs_[count * input_count]);
       batch_[count] = {pairs.apart, acts};
@@ -49,7 +49,7 @@ class FormulaLaw : public WithoutJump {
   }
 
   /// It is costly, so one end of each pair counts it for both.
-  [[gnu::always_inline]] Four energy(const Pairs& pairs) {
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) {
     std::array<double, lane_count> energies{};
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
       if (!(pairs.squared[lane] < cutoff_squared_) || pairs.body > pairs.partner(lane)) continue;
@@ -72,15 +72,15 @@ class FormulaLaw : public WithoutJump {
  private:
   static constexpr std::size_t batch_size = 32;
 
-  struct alignas(sizeof(Four)) Waiting {
-    std::array<Four, 3> apart;
+  struct alignas(sizeof(Double4)) Waiting {
+    std::array<Double4, 3> apart;
     LaneMask acts;
   };
 
-  void add_batch(std::size_t count, std::array<Four, 3>& sums) {
+  void add_batch(std::size_t count, std::array<Double4, 3>& sums) {
     pushes_(inputs_.data(), nullptr, nullptr, outputs_.data(), count);
     for (std::size_t i = 0; i < count; ++i) {
-      const Four push = only_where(batch_[i].acts, load_lanes(&outputs_[i]) / load_lanes(&inputs_[i * input_count]));
+      const Double4 push = only_where(batch_[i].acts, load_lanes(&outputs_[i]) / load_lanes(&inputs_[i * input_count]));
       for (std::size_t axis = 0; axis < 3; ++axis) sums[axis] += push * batch_[i].apart[axis];
     }
   }
@@ -97,7 +97,7 @@ class FormulaLaw : public WithoutJump {
     for (std::size_t p = 0; p < count; ++p) {
       if (!formula_->reads[p]) continue;
       const auto store = [&](std::size_t input, const std::array<const Body*, lane_count>& of) {
-        const Four values = gather(of, [&](const Body* body) { return body->*Formula::properties[p]; });
+        const Double4 values = gather(of, [&](const Body* body) { return body->*Formula::properties[p]; });
         std::memcpy(inputs[input].data(), &values, sizeof values);
       };
       store(1 + p, a);

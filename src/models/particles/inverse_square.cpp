@@ -5,13 +5,13 @@ namespace {
 
 /// The potential strength*p*q/sqrt(r^2 + softening^2), where p and q are masses or charges.
 struct InverseSquare : WithoutJump {
-  [[gnu::always_inline]] Four push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
-    const Four squared = pairs.squared + softening_squared;
+  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
+    const Double4 squared = pairs.squared + softening_squared;
     return only_where(pairs.squared < Pairs::longest_squared,
                       strength * (pairs.mine * pairs.theirs) / (squared * square_root(squared)));
   }
 
-  [[gnu::always_inline]] Four energy(const Pairs& pairs) const {
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
     return only_where(pairs.squared < Pairs::longest_squared,
                       strength * (pairs.mine * pairs.theirs) / square_root(pairs.squared + softening_squared));
   }

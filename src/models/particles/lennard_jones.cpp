@@ -14,17 +14,17 @@ class LennardJones {
         at_cutoff_(potential(sigma_squared_ / (cutoff * cutoff))),
         jump_(shifts ? 0 : at_cutoff_) {}
 
-  [[gnu::always_inline]] Four push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
-    const Four square = only_where(pairs.squared < cutoff_squared_, sigma_squared_ / pairs.squared);
-    const Four sixth = square * square * square;
+  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
+    const Double4 square = only_where(pairs.squared < cutoff_squared_, sigma_squared_ / pairs.squared);
+    const Double4 sixth = square * square * square;
     return (scale_ * square) * (sixth * (sixth - 0.5));
   }
 
-  [[gnu::always_inline]] Four energy(const Pairs& pairs) const {
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
     return only_where(pairs.squared < cutoff_squared_, potential(sigma_squared_ / pairs.squared) - at_cutoff_);
   }
 
-  [[gnu::always_inline]] Four jump(const Pairs& pairs) const {
+  [[gnu::always_inline]] Double4 jump(const Pairs& pairs) const {
     return only_where(pairs.squared < cutoff_squared_, all_lanes(jump_));
   }
 

@@ -6,7 +6,7 @@
 namespace simrun::particles {
 namespace {
 
-using Block = std::array<Triple, 3>;
+using Block = std::array<Vec3, 3>;
 
 /// The derivatives of the force on a by its position and by its velocity. With n the direction from b and w the
 /// relative velocity, that force is (push - damping*n.w)*n.
@@ -14,10 +14,10 @@ std::array<Block, 2> derivatives_of(const Link& link, const Configuration& at) {
   const Response& response = link.response;
   const double r = norm(link.apart);
   const double per_r = r > 0 ? 1 / r : 0;
-  const Triple n = per_r * link.apart;
-  const Triple w = link.b == Link::wall ? Triple{} : at.velocity(link.a) - at.velocity(link.b);
+  const Vec3 n = per_r * link.apart;
+  const Vec3 w = link.b == Link::wall ? Vec3{} : at.velocity(link.a) - at.velocity(link.b);
   const double sideways = response.push_per_length - response.damping * dot(n, w) * per_r;
-  const Triple turning = (response.damping * per_r) * (w - dot(n, w) * n);
+  const Vec3 turning = (response.damping * per_r) * (w - dot(n, w) * n);
   std::array<Block, 2> blocks{};
   for (std::size_t i = 0; i < 3; ++i) {
     blocks[0][i] = n[i] * ((response.slope - sideways) * n - turning);

@@ -23,7 +23,7 @@ class LinkJacobian {
   bool add(const Link& link, const Configuration& at, std::span<const double> signs, double* entries) const;
 
  private:
-  using Block = std::array<Triple, 3>;
+  using Block = std::array<Vec3, 3>;
 
   std::size_t row_length(std::size_t id) const { return (firsts_[id + 1] - firsts_[id]) * dimensions_ * parts_; }
   std::size_t first_entry(std::size_t id) const {

@@ -35,8 +35,8 @@ class Gap {
   }
 
  private:
-  std::optional<double> search(double from, double to, const Triple& first, const Triple& last) {
-    const Triple chord = last - first;
+  std::optional<double> search(double from, double to, const Vec3& first, const Vec3& last) {
+    const Vec3 chord = last - first;
     const double along = dot(chord, chord) > 0 ? std::clamp(-dot(first, chord) / dot(chord, chord), 0.0, 1.0) : 0.5;
     const double width = to - from;
     const double slack = curvature_ * width * width / 8 + speed_ * width / 2;
@@ -45,7 +45,7 @@ class Gap {
     // Where it cannot be told, a shorter step is the safe answer.
     if (norm(at_(nearest)) < least_ || --looks_left_ < 0) return nearest;
     const double half_way = (from + to) / 2;
-    const Triple middle = at_(half_way);
+    const Vec3 middle = at_(half_way);
     const std::optional<double> earlier = search(from, half_way, first, middle);
     return earlier ? earlier : search(half_way, to, middle, last);
   }
@@ -67,14 +67,14 @@ double least_distance(double onset, double nearer_end) {
 /// One body's coordinates over a step, as `Interpolant` has them. The factor of each bend is at most 1/4, its slope at
 /// most 1, and its second derivative at most 4.
 struct Lookout::Path {
-  Triple start;
-  Triple change;
-  std::array<Triple, 6> bends{};
+  Vec3 start;
+  Vec3 change;
+  std::array<Vec3, 6> bends{};
   std::size_t bend_count = 0;
   double bent = 0;  ///< the lengths of the bends, added up
 
-  Triple moved_at(double u) const {
-    Triple sum;
+  Vec3 moved_at(double u) const {
+    Vec3 sum;
     for (std::size_t k = bend_count; k-- > 0;) sum = bends[k] + (k % 2 == 0 ? u : 1 - u) * sum;
     return u * (change + (1 - u) * sum);
   }
@@ -125,7 +125,7 @@ double Lookout::fraction_at_walls(const Path& path, double radius) const {
       // The wall is taken as the near side of a body that is too far behind it to be reached.
       const double depth = std::abs(path.change[axis]) + path.bent + length;
       const double clear = inward * (path.start[axis] - (inward > 0 ? low : high));
-      const auto at = [&](double u) { return Triple{{depth + clear + inward * path.moved_at(u)[axis], 0, 0}}; };
+      const auto at = [&](double u) { return Vec3{{depth + clear + inward * path.moved_at(u)[axis], 0, 0}}; };
       const double least = least_distance(depth, std::min(at(0)[0], at(1)[0]));
       fraction = std::min(fraction, Gap(at, 4 * path.bent, 0).fraction_inside(least));
     }
@@ -133,10 +133,10 @@ double Lookout::fraction_at_walls(const Path& path, double radius) const {
   return fraction;
 }
 
-double Lookout::fraction_for_pair(const Path& a, const Path& b, const Triple& apart, double touching_at) const {
+double Lookout::fraction_for_pair(const Path& a, const Path& b, const Vec3& apart, double touching_at) const {
   bool may_bounce = false;
   const auto moved = [&](const Path& path, double u) {
-    Triple by = path.moved_at(u);
+    Vec3 by = path.moved_at(u);
     for (std::size_t axis = 0; axis < 3; ++axis) {
       if (!mirrors_.are_along(axis)) continue;
       const double start = path.start[axis];
@@ -167,7 +167,7 @@ double Lookout::fraction_for_pair(const Path& a, const Path& b, const Triple& ap
 double Lookout::measure_travel(const Interpolant& step) {
   const std::size_t count = world_.bodies.size();
   const std::size_t dimensions = world_.dimensions;
-  Triple common;
+  Vec3 common;
   for (std::size_t axis = 0; axis < dimensions; ++axis) {
     for (std::size_t i = axis; i < starts_.size(); i += dimensions) {
       starts_[i] = mirrors_.fold(step.start[i], axis).position;
@@ -219,7 +219,7 @@ double Lookout::fraction_for_pairs(const Interpolant& step) {
     for (const std::uint32_t site : lists_.of(k)) {
       if (site >= sites_.size() || sites_.owner(site) <= a) continue;
       const std::uint32_t b = sites_.owner(site);
-      const Triple apart = sites_.data()[sites_.member(k)].position - sites_.data()[site].position;
+      const Vec3 apart = sites_.data()[sites_.member(k)].position - sites_.data()[site].position;
       const double touching_at = world_.bodies[a].radius + world_.bodies[b].radius;
       fraction = std::min(fraction, fraction_for_pair(path, path_of(step, b), apart, touching_at));
     }

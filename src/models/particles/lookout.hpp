@@ -32,7 +32,7 @@ class Lookout {
   double fraction_along(const Interpolant& step);
   Path path_of(const Interpolant& step, std::size_t id) const;
   double fraction_at_walls(const Path& path, double radius) const;
-  double fraction_for_pair(const Path& a, const Path& b, const Triple& apart, double touching_at) const;
+  double fraction_for_pair(const Path& a, const Path& b, const Vec3& apart, double touching_at) const;
   double fraction_for_pairs(const Interpolant& step);
   /// Returns how far any body goes, beside the common motion of them all.
   double measure_travel(const Interpolant& step);

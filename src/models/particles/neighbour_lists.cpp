@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/fault.hpp"
+#include "core/simd.hpp"
 #include "core/text.hpp"
 #include "models/particles/chunks.hpp"
-#include "models/particles/lanes.hpp"
 
 namespace simrun::particles {
 namespace {
@@ -130,19 +130,19 @@ class NeighbourLists::Search {
   void look_through_windows(const std::array<Site, block>& bodies, std::array<std::uint32_t*, block>& next) const {
     const std::array<const double*, 4> columns{columns_[0].data(), columns_[1].data(), columns_[2].data(),
                                                columns_[3].data()};
-    const Four reach = all_lanes(reach_);
+    const Double4 reach = all_lanes(reach_);
     for (const Window window : std::span(windows_).first(sites_.row_offsets().size())) {
       for (std::uint32_t site = window.first; site < window.end; site += lane_count) {
         const unsigned in_window = (1U << std::min(window.end - site, std::uint32_t{lane_count})) - 1;
-        const Four x = load_lanes(columns[0] + site);
-        const Four y = load_lanes(columns[1] + site);
-        const Four z = load_lanes(columns[2] + site);
+        const Double4 x = load_lanes(columns[0] + site);
+        const Double4 y = load_lanes(columns[1] + site);
+        const Double4 z = load_lanes(columns[2] + site);
 #pragma GCC unroll 4
         for (std::size_t b = 0; b < block; ++b) {
-          const Four dx = x - bodies[b].position[0];
-          const Four dy = y - bodies[b].position[1];
-          const Four dz = z - bodies[b].position[2];
-          Four most = reach;
+          const Double4 dx = x - bodies[b].position[0];
+          const Double4 dy = y - bodies[b].position[1];
+          const Double4 dz = z - bodies[b].position[2];
+          Double4 most = reach;
           if constexpr (adds_properties) most += load_lanes(columns[3] + site) + bodies[b].property;
           const unsigned near = bits_of(dx * dx + dy * dy + dz * dz <= most * most) & in_window;
           const Indices packed = std::bit_cast<Indices>(packing.lanes[near]) + site;

@@ -11,12 +11,12 @@ namespace simrun::particles {
 
 /// A force between every two bodies in range. `Law` has:
 ///
-///   Four push_per_length(const Pairs&, const Configuration&)  the same bits from both ends, and 0 out of range
-///   Four energy(const Pairs&)                                 continuous, and 0 out of range
-///   Four jump(const Pairs&)                                   see `PotentialEnergy`
+///   Double4 push_per_length(const Pairs&, const Configuration&)  the same bits from both ends, and 0 out of range
+///   Double4 energy(const Pairs&)                                 continuous, and 0 out of range
+///   Double4 jump(const Pairs&)                                   see `PotentialEnergy`
 ///   Response respond(double r, const Body&, const Body&)
 ///
-/// In place of the first, it may have `Triple force_on(k, const Partners&)`.
+/// In place of the first, it may have `Vec3 force_on(k, const Partners&)`.
 /// Each chunk of bodies has a copy of the law, so it may keep working memory.
 template <class Law>
 class PairForce : public Force {
@@ -37,7 +37,7 @@ class PairForce : public Force {
       with_widest_lanes([&] {
         Law& law = laws_[chunk.index];
         for (std::size_t k = chunk.first; k < chunk.end; ++k) {
-          const Triple force = force_on(k, law, at);
+          const Vec3 force = force_on(k, law, at);
           double* const total = forces + partners_.id_of(k) * at.dimensions;
           for (std::size_t axis = 0; axis < 3; ++axis) {
             if (axis < at.dimensions) total[axis] += force[axis];
@@ -55,8 +55,8 @@ class PairForce : public Force {
         Sum continuous;
         Sum jumps;
         for (std::size_t k = chunk.first; k < chunk.end; ++k) {
-          Four energy{};
-          Four jump{};
+          Double4 energy{};
+          Double4 jump{};
           partners_.for_each_four(k, [&](const Pairs& pairs) {
             energy += law.energy(pairs);
             jump += law.jump(pairs);
@@ -78,7 +78,7 @@ class PairForce : public Force {
 
   void for_each_link(const Configuration& at, const LinkVisitor& visit) override {
     if (!partners_.update(at)) return;
-    partners_.for_each_pair([&](std::uint32_t a, std::uint32_t b, const Triple& apart) {
+    partners_.for_each_pair([&](std::uint32_t a, std::uint32_t b, const Vec3& apart) {
       visit({a, b, apart, laws_.front().respond(norm(apart), world_.bodies[a], world_.bodies[b])});
     });
   }
@@ -90,15 +90,15 @@ class PairForce : public Force {
   }
 
  private:
-  Triple force_on(std::size_t k, Law& law, const Configuration& at) const {
+  Vec3 force_on(std::size_t k, Law& law, const Configuration& at) const {
     if constexpr (requires { law.force_on(k, partners_); }) {
       return law.force_on(k, partners_);
     } else {
-      Four x{};
-      Four y{};
-      Four z{};
+      Double4 x{};
+      Double4 y{};
+      Double4 z{};
       partners_.for_each_four(k, [&](const Pairs& pairs) {
-        const Four push = law.push_per_length(pairs, at);
+        const Double4 push = law.push_per_length(pairs, at);
         x += push * pairs.apart[0];
         y += push * pairs.apart[1];
         z += push * pairs.apart[2];
@@ -116,7 +116,7 @@ class PairForce : public Force {
 
 /// For a law whose potential is 0 at its cutoff, or that has none.
 struct WithoutJump {
-  [[gnu::always_inline]] static Four jump(const Pairs& /*pairs*/) { return Four{}; }
+  [[gnu::always_inline]] static Double4 jump(const Pairs& /*pairs*/) { return Double4{}; }
 };
 
 }  // namespace simrun::particles

@@ -44,8 +44,8 @@ template <std::size_t dimensions>
 bool ParticleFlow::divide_by_masses(double* forces) const {
   std::atomic<bool> is_finite = true;
   for_each_chunk(world_.bodies.size(), light_chunk, [&](const Chunk& chunk) {
-    const Triple acceleration = world_.acceleration;
-    const Triple electric = world_.electric;
+    const Vec3 acceleration = world_.acceleration;
+    const Vec3 electric = world_.electric;
     double nothing = 0;
     for (std::size_t id = chunk.first; id < chunk.end; ++id) {
       const Body body = world_.bodies[id];

@@ -19,7 +19,7 @@ namespace {
 struct Account {
   double kinetic_energy = 0;
   double field_energy = 0;
-  Triple momentum;
+  Vec3 momentum;
   double motion = 0;  ///< the sizes of the bodies' momenta, added up
   double top_speed = 0;
 };
@@ -85,7 +85,7 @@ class ParticleMotion final : public Motion, private Listener {
                                             rounded_text(first_energy_, 4), rounded_text(first_energy_ + gain, 4),
                                             settings_.step > 0 ? "shorten the step" : "lower integrator.rtol"));
     }
-    Triple pushed;
+    Vec3 pushed;
     for (const Body& each : world_.bodies) pushed += each.mass * world_.acceleration_of(each);
     const double lost = norm(last.momentum - first_momentum_ - (stretch_.end - world_.span.start) * pushed);
     return {potential.continuous + potential.jumps + last.field_energy, last.kinetic_energy, drift,
@@ -171,7 +171,7 @@ class ParticleMotion final : public Motion, private Listener {
   /// A body that settles on a hard wall bounces ever faster, and that is what stops a method.
   void blame_walls(const Error& error) {
     for (std::size_t id = 0; flow_.mirrors().any() && flow_.trouble().empty() && id < world_.bodies.size(); ++id) {
-      const Triple position = body(id, stretch_.end).position;
+      const Vec3 position = body(id, stretch_.end).position;
       for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
         const double gap = std::min(position[axis] - world_.box.min[axis], world_.box.max[axis] - position[axis]);
         if (world_.bodies[id].fixed || !flow_.mirrors().are_along(axis) || gap > 1e-5 * world_.box.length(axis))
@@ -215,7 +215,7 @@ class ParticleMotion final : public Motion, private Listener {
   PotentialEnergy potential_;
 
   double first_energy_ = 0;
-  Triple first_momentum_;
+  Vec3 first_momentum_;
   DriftScale kinetic_scale_;
   DriftScale momentum_scale_;
 };

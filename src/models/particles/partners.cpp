@@ -96,7 +96,7 @@ bool Partners::update(const Configuration& at) {
   return true;
 }
 
-void Partners::for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Triple&)>& visit) const {
+void Partners::for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Vec3&)>& visit) const {
   for (std::size_t k = 0; k < body_count(); ++k) {
     for_each_four(k, [&](const Pairs& pairs) {
       for (std::size_t lane = 0; lane < lane_count; ++lane) {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/simd.hpp"
 #include "models/particles/force.hpp"
-#include "models/particles/lanes.hpp"
 #include "models/particles/neighbour_lists.hpp"
 
 namespace simrun::particles {
@@ -20,16 +20,16 @@ struct Range {
 struct Pairs {
   static constexpr double longest_squared = far_away * far_away * 1e-10;
 
-  std::array<Four, 3> apart;  ///< from each partner to the body
-  Four squared;
-  Four theirs;  ///< the partners' property
+  std::array<Double4, 3> apart;  ///< from each partner to the body
+  Double4 squared;
+  Double4 theirs;  ///< the partners' property
   double mine;
   std::uint32_t body;
   const std::uint32_t* sites;
   const Sites* all_sites;
 
   std::uint32_t partner(std::size_t lane) const { return all_sites->owner(sites[lane]); }
-  Triple apart_in(std::size_t lane) const { return {{apart[0][lane], apart[1][lane], apart[2][lane]}}; }
+  Vec3 apart_in(std::size_t lane) const { return {{apart[0][lane], apart[1][lane], apart[2][lane]}}; }
 };
 
 /// Who may act on whom under one force: everyone, or for a short range, those in Verlet's lists. The lists reach a
@@ -56,19 +56,19 @@ class Partners {
   }
 
   /// Calls `visit(a, b, apart)` once for each pair of partners, with a below b.
-  void for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Triple&)>& visit) const;
+  void for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Vec3&)>& visit) const;
 
  private:
   /// The x, y, z and property of four sites.
-  [[gnu::always_inline]] static std::array<Four, 4> columns_of(const Site* sites, const std::uint32_t* four) {
-    const Four a = load_lanes(&sites[four[0]]);
-    const Four b = load_lanes(&sites[four[1]]);
-    const Four c = load_lanes(&sites[four[2]]);
-    const Four d = load_lanes(&sites[four[3]]);
-    const Four even_ab = __builtin_shufflevector(a, b, 0, 4, 2, 6);
-    const Four odd_ab = __builtin_shufflevector(a, b, 1, 5, 3, 7);
-    const Four even_cd = __builtin_shufflevector(c, d, 0, 4, 2, 6);
-    const Four odd_cd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
+  [[gnu::always_inline]] static std::array<Double4, 4> columns_of(const Site* sites, const std::uint32_t* four) {
+    const Double4 a = load_lanes(&sites[four[0]]);
+    const Double4 b = load_lanes(&sites[four[1]]);
+    const Double4 c = load_lanes(&sites[four[2]]);
+    const Double4 d = load_lanes(&sites[four[3]]);
+    const Double4 even_ab = __builtin_shufflevector(a, b, 0, 4, 2, 6);
+    const Double4 odd_ab = __builtin_shufflevector(a, b, 1, 5, 3, 7);
+    const Double4 even_cd = __builtin_shufflevector(c, d, 0, 4, 2, 6);
+    const Double4 odd_cd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
     return {__builtin_shufflevector(even_ab, even_cd, 0, 1, 4, 5), __builtin_shufflevector(odd_ab, odd_cd, 0, 1, 4, 5),
             __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7), __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7)};
   }
@@ -78,18 +78,18 @@ class Partners {
     const Site* const sites = sites_.data();
     const Site own = sites[sites_.member(k)];
     const std::uint32_t id = id_of(k);
-    Four places{0, 1, 2, 3};
+    Double4 places{0, 1, 2, 3};
     for (const std::uint32_t *four = list.data(), *end = four + list.size(); four != end; four += lane_count) {
-      const std::array<Four, 4> columns = columns_of(sites, four);
-      Four x = own.position[0] - columns[0];
-      Four y = own.position[1] - columns[1];
-      Four z = own.position[2] - columns[2];
+      const std::array<Double4, 4> columns = columns_of(sites, four);
+      Double4 x = own.position[0] - columns[0];
+      Double4 y = own.position[1] - columns[1];
+      Double4 z = own.position[2] - columns[2];
       if (is_everyone && is_periodic_) {
         x = nearest_image(x, 0);
         y = nearest_image(y, 1);
         z = nearest_image(z, 2);
       }
-      Four squared = x * x + y * y + z * z;
+      Double4 squared = x * x + y * y + z * z;
       if constexpr (is_everyone) {
         const LaneMask is_other = (places != static_cast<double>(k)) & (places < static_cast<double>(body_count()));
         squared = is_other ? squared : all_lanes(far_away * far_away);
@@ -99,7 +99,7 @@ class Partners {
     }
   }
 
-  [[gnu::always_inline]] Four nearest_image(const Four& apart, std::size_t axis) const {
+  [[gnu::always_inline]] Double4 nearest_image(const Double4& apart, std::size_t axis) const {
     constexpr double whole = 0x1.8p52;  // adding it leaves no fraction
     return apart - period_[axis] * ((apart * per_period_[axis] + whole) - whole);
   }
@@ -114,8 +114,8 @@ class Partners {
   Sites sites_;
   bool is_everyone_;
   bool is_periodic_ = false;
-  Triple period_;
-  Triple per_period_;
+  Vec3 period_;
+  Vec3 per_period_;
   std::vector<std::uint32_t> everyone_;
 
   NeighbourLists lists_;

@@ -4,8 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "core/simd.hpp"
 #include "models/particles/chunks.hpp"
-#include "models/particles/lanes.hpp"
 
 namespace simrun::particles {
 
@@ -57,8 +57,8 @@ Sites::Sites(const Box& box, std::size_t dimensions, std::span<const double> pro
   }
 }
 
-Triple Sites::inside(const double* position, const std::array<std::int32_t, 3>& laps) const {
-  Triple x;
+Vec3 Sites::inside(const double* position, const std::array<std::int32_t, 3>& laps) const {
+  Vec3 x;
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (axis < dimensions_)
       x[axis] = ((position[axis] - centre_[axis] - laps[axis] * period_[axis]) + rounding_[axis]) - rounding_[axis];
@@ -108,7 +108,7 @@ void Sites::lay_out_cells(std::span<const double> positions, double reach) {
 }
 
 /// There are empty cells all round, so that looking sideways never wraps into another row.
-std::uint64_t Sites::key_of(const Triple& position) const {
+std::uint64_t Sites::key_of(const Vec3& position) const {
   std::uint64_t key = cells_in_reach - 1;
   for (std::size_t axis = 0; axis < dimensions_; ++axis) {
     const double cell = std::clamp((position[axis] - origin_[axis]) * cells_per_length_[axis], 0.0, last_cell_[axis]);
@@ -123,7 +123,7 @@ std::vector<Sites::Item> Sites::items_of(std::span<const double> positions, doub
   items.reserve(std::max(count, size() + size() / 16));
   for (std::uint32_t id = 0; id < count; ++id) {
     const double* const position = &positions[id * dimensions_];
-    const Triple x = inside(position, laps_of(position));
+    const Vec3 x = inside(position, laps_of(position));
     const std::size_t first = items.size();
     items.push_back({key_of(x), id, no_side});
     for (std::size_t axis = 0; axis < dimensions_; ++axis) {
@@ -134,7 +134,7 @@ std::vector<Sites::Item> Sites::items_of(std::span<const double> positions, doub
           Item image = items[k];
           image.side[axis] = static_cast<std::int8_t>(side);
           image.key =
-              key_of(x + Triple{{image.side[0] * period_[0], image.side[1] * period_[1], image.side[2] * period_[2]}});
+              key_of(x + Vec3{{image.side[0] * period_[0], image.side[1] * period_[1], image.side[2] * period_[2]}});
           items.push_back(image);
         }
       }

@@ -10,7 +10,7 @@ namespace simrun::particles {
 
 /// A body or one of its periodic images, packed for one load.
 struct alignas(32) Site {
-  Triple position;
+  Vec3 position;
   double property = 0;  ///< the mass, charge or radius that a force reads
 };
 
@@ -61,23 +61,23 @@ class Sites {
   };
   struct Item;
 
-  Triple inside(const double* position, const std::array<std::int32_t, 3>& laps) const;
+  Vec3 inside(const double* position, const std::array<std::int32_t, 3>& laps) const;
   std::array<std::int32_t, 3> laps_of(const double* position) const;
   void lay_out_cells(std::span<const double> positions, double reach);
-  std::uint64_t key_of(const Triple& position) const;
+  std::uint64_t key_of(const Vec3& position) const;
   std::vector<Item> items_of(std::span<const double> positions, double reach) const;
   void finish_arranging();
 
   Box box_;
   std::size_t dimensions_;
   std::span<const double> properties_;
-  Triple centre_;    ///< this and the next two are 0 along an axis that is not periodic
-  Triple period_;    ///< a multiple of the rounding
-  Triple rounding_;  ///< adding it and taking it away leaves a coordinate whose images are exact
+  Vec3 centre_;    ///< this and the next two are 0 along an axis that is not periodic
+  Vec3 period_;    ///< a multiple of the rounding
+  Vec3 rounding_;  ///< adding it and taking it away leaves a coordinate whose images are exact
 
-  Triple origin_;
-  Triple cells_per_length_;
-  Triple last_cell_;
+  Vec3 origin_;
+  Vec3 cells_per_length_;
+  Vec3 last_cell_;
   std::array<std::uint64_t, 3> strides_{};
   std::vector<std::uint64_t> row_offsets_;
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/simd.hpp"
 #include "core/sum.hpp"
 #include "core/text.hpp"
 #include "models/particles/chunks.hpp"
 #include "models/particles/force.hpp"
-#include "models/particles/lanes.hpp"
 #include "models/particles/neighbour_lists.hpp"
 
 namespace simrun::particles {
@@ -47,8 +47,8 @@ class Springs final : public Force {
  public:
   Springs(const SpringSet& set, const ForceSetup& setup) : stiffness_(set.stiffness), damping_(set.damping) {
     for (const auto& [a, b] : set.within > 0 ? pairs_within(set.within, setup.world, setup.start) : set.pairs) {
-      const Triple apart = setup.start[a].position - setup.start[b].position;
-      const Triple image = setup.world.box.nearest_image(apart) - apart;
+      const Vec3 apart = setup.start[a].position - setup.start[b].position;
+      const Vec3 image = setup.world.box.nearest_image(apart) - apart;
       springs_.push_back({a, b, set.length.value_or(norm(apart + image)), image});
     }
     pushes_.resize(springs_.size() + lane_count);
@@ -80,7 +80,7 @@ class Springs final : public Force {
 
   void for_each_link(const Configuration& at, const LinkVisitor& visit) override {
     for (const Spring& spring : springs_) {
-      const Triple apart = spring.apart(at);
+      const Vec3 apart = spring.apart(at);
       const double slack = spring.length > 0 ? spring.length / norm(apart) : 0;
       visit({spring.a, spring.b, apart, {stiffness_ * (slack - 1), -stiffness_, damping_}});
     }
@@ -91,17 +91,17 @@ class Springs final : public Force {
     std::uint32_t a;
     std::uint32_t b;
     double length;
-    Triple image;  ///< across a periodic box, it keeps to the image that was nearest at the start
+    Vec3 image;  ///< across a periodic box, it keeps to the image that was nearest at the start
 
-    Triple apart(const Configuration& at) const { return at.position(a) - at.position(b) + image; }
+    Vec3 apart(const Configuration& at) const { return at.position(a) - at.position(b) + image; }
   };
 
   void push_four(const Configuration& at, std::size_t first) {
     std::array<const Spring*, lane_count> four{};
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       four[lane] = &springs_[std::min(first + lane, springs_.size() - 1)];
-    std::array<Four, 3> apart{};
-    Four parting{};
+    std::array<Double4, 3> apart{};
+    Double4 parting{};
     for (std::size_t axis = 0; axis < at.dimensions; ++axis) {
       const auto difference = [&](const double* values, const Spring* s) {
         return values[s->a * at.dimensions + axis] - values[s->b * at.dimensions + axis];
@@ -110,18 +110,18 @@ class Springs final : public Force {
       if (damping_ != 0)
         parting += apart[axis] * gather(four, [&](const Spring* s) { return difference(at.velocities, s); });
     }
-    const Four length = gather(four, [](const Spring* s) { return s->length; });
-    const Four r = square_root(apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
+    const Double4 length = gather(four, [](const Spring* s) { return s->length; });
+    const Double4 r = square_root(apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
     // A spring of no length has no force when its ends meet, so it needs no direction there.
-    const Four push = only_where(r + length != 0, (stiffness_ * (length - r) - damping_ * parting / r) / r);
+    const Double4 push = only_where(r + length != 0, (stiffness_ * (length - r) - damping_ * parting / r) / r);
     for (std::size_t lane = 0; lane < lane_count; ++lane)
-      pushes_[first + lane] = push[lane] * Triple{{apart[0][lane], apart[1][lane], apart[2][lane]}};
+      pushes_[first + lane] = push[lane] * Vec3{{apart[0][lane], apart[1][lane], apart[2][lane]}};
   }
 
   double stiffness_;
   double damping_;
   std::vector<Spring> springs_;
-  std::vector<Triple> pushes_;  ///< on each spring's body a
+  std::vector<Vec3> pushes_;  ///< on each spring's body a
 };
 
 std::vector<Ends> read_pairs(Reader& reader, const Entry& list, const World& world) {

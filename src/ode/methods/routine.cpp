@@ -3,6 +3,8 @@
 #include <array>
 #include <cstring>
 
+#include "core/simd.hpp"
+
 // Neither clone fuses a multiply and an add, so both give the same bits.
 #if defined(__x86_64__) && !defined(__clang__)
 #define SIMRUN_WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
@@ -12,8 +14,6 @@
 
 namespace simrun {
 namespace {
-
-using Four = double __attribute__((vector_size(32)));
 
 /// Does `count` lanes, starting at the pointers given. Their sums stay in registers.
 template <class Lane, std::size_t count>
@@ -59,13 +59,13 @@ SIMRUN_WIDEST_VECTORS void combine(std::size_t n, const double* base, double sca
                                    const double* rows, double* out) {
   std::size_t i = 0;
   const auto base_at = [&] { return base != nullptr ? base + i : nullptr; };
-  for (; i + 16 <= n; i += 16) combine_block<Four, 4>(n, base_at(), scale, weights, rows + i, out + i);
+  for (; i + 16 <= n; i += 16) combine_block<Double4, 4>(n, base_at(), scale, weights, rows + i, out + i);
   if (n - i >= 12) {
-    combine_block<Four, 3>(n, base_at(), scale, weights, rows + i, out + i);
+    combine_block<Double4, 3>(n, base_at(), scale, weights, rows + i, out + i);
   } else if (n - i >= 8) {
-    combine_block<Four, 2>(n, base_at(), scale, weights, rows + i, out + i);
+    combine_block<Double4, 2>(n, base_at(), scale, weights, rows + i, out + i);
   } else if (n - i >= 4) {
-    combine_block<Four, 1>(n, base_at(), scale, weights, rows + i, out + i);
+    combine_block<Double4, 1>(n, base_at(), scale, weights, rows + i, out + i);
   }
   for (i = n - n % 4; i < n; ++i) combine_block<double, 1>(n, base_at(), scale, weights, rows + i, out + i);
 }

@@ -5,8 +5,6 @@
 #include <cstddef>
 #include <cstring>
 
-#include "expr/lanes.hpp"
-
 #if defined(__SSE2__)
 #include <emmintrin.h>
 #endif
@@ -14,12 +12,18 @@
 // A function that returns lanes must be `always_inline`, since a call passes them one way with AVX and another without.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
-/// Arithmetic on four pairs at once. It is the same arithmetic whether the CPU does it in one instruction or in
+/// SIMD arithmetic. It is the same arithmetic whether the CPU does it in one instruction or in
 /// several, and nothing is fused, so the bits never differ.
-namespace simrun::particles {
+namespace simrun {
 
-using Four = double __attribute__((vector_size(lane_count * sizeof(double))));
-using LaneMask = decltype(Four{} < 0);
+constexpr std::size_t lane_count = 4;
+
+/// A SIMD pack in registers.
+using Double4 = double __attribute__((vector_size(lane_count * sizeof(double))));
+using LaneMask = decltype(Double4{} < 0);
+
+/// A SIMD pack in memory, where a `Double4` would be aligned one way with AVX and another without.
+struct alignas(lane_count * sizeof(double)) Lanes : std::array<double, lane_count> {};
 
 constexpr std::size_t in_whole_lanes(std::size_t count) { return (count + lane_count - 1) / lane_count * lane_count; }
 
@@ -42,29 +46,29 @@ void with_widest_lanes(const Work& work) {
   work();
 }
 
-[[gnu::always_inline]] inline Four load_lanes(const void* values) {
-  Four lanes;
+[[gnu::always_inline]] inline Double4 load_lanes(const void* values) {
+  Double4 lanes;
   std::memcpy(&lanes, values, sizeof lanes);
   return lanes;
 }
 
-[[gnu::always_inline]] inline Four all_lanes(double value) { return Four{value, value, value, value}; }
+[[gnu::always_inline]] inline Double4 all_lanes(double value) { return Double4{value, value, value, value}; }
 
 template <class Item, class Read>
-[[gnu::always_inline]] inline Four gather(const std::array<Item, lane_count>& items, const Read& read) {
-  return Four{read(items[0]), read(items[1]), read(items[2]), read(items[3])};
+[[gnu::always_inline]] inline Double4 gather(const std::array<Item, lane_count>& items, const Read& read) {
+  return Double4{read(items[0]), read(items[1]), read(items[2]), read(items[3])};
 }
 
 /// 0 in the other lanes, whatever was there.
-[[gnu::always_inline]] inline Four only_where(const LaneMask& mask, const Four& values) {
-  return mask ? values : Four{};
+[[gnu::always_inline]] inline Double4 only_where(const LaneMask& mask, const Double4& values) {
+  return mask ? values : Double4{};
 }
 
-[[gnu::always_inline]] inline Four square_root(const Four& a) {
-  return Four{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
+[[gnu::always_inline]] inline Double4 square_root(const Double4& a) {
+  return Double4{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
 }
 
-[[gnu::always_inline]] inline double sum_of(const Four& a) { return (a[0] + a[2]) + (a[1] + a[3]); }
+[[gnu::always_inline]] inline double sum_of(const Double4& a) { return (a[0] + a[2]) + (a[1] + a[3]); }
 
 /// Bit k is set if lane k is.
 [[gnu::always_inline]] inline unsigned bits_of(const LaneMask& mask) {
@@ -77,4 +81,4 @@ template <class Item, class Read>
 #endif
 }
 
-}  // namespace simrun::particles
+}  // namespace simrun
