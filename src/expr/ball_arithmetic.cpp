@@ -105,7 +105,7 @@ Ball operation_on_balls(Op op, std::array<double, 3> x, const std::array<double,
   }
   double radius = 0;
   if (op == Op::recall) {
-    radius = enclose_recall(x[0], {x[1] - r[1], x[1] + r[1]}).range.width();
+    radius = 8 * scaled(r[1], std::abs(recall(x[0] + 1, x[1])));  // the past is read at a rounded time
   } else if (std::any_of(r.begin(), r.begin() + arity(op), [](double each) { return each != 0; })) {
     radius = radius_of(op, y, x, r);
   }

@@ -12,14 +12,24 @@ namespace {
 bool is_product(Expr e) { return e.op() == Op::multiply && !e.uniform(); }
 bool is_negation(Expr e) { return e.op() == Op::negate && !e.uniform(); }
 
-Expr fused_sum(Op op, Expr a, Expr b) {
+/// An operand of a sum.
+struct Summand {
+  Expr expr;
+  bool may_fuse;
+};
+
+Expr fused_sum(Op op, Summand first, Summand second) {
+  const Expr a = first.expr;
+  const Expr b = second.expr;
   Graph& graph = a.graph();
   const bool adds = op == Op::add;
-  if (is_negation(b)) return fused_sum(adds ? Op::subtract : Op::add, a, b.operand(0));
-  if (is_negation(a) && adds) return fused_sum(Op::subtract, b, a.operand(0));
+  if (is_negation(b)) return fused_sum(adds ? Op::subtract : Op::add, first, {b.operand(0), second.may_fuse});
+  if (is_negation(a) && adds) return fused_sum(Op::subtract, second, {a.operand(0), first.may_fuse});
   if (a.op() == Op::multiply && b.op() == Op::multiply) return graph.make(op, a, b);
-  if (is_product(a)) return graph.make(adds ? Op::multiply_add : Op::multiply_subtract, a.operand(0), a.operand(1), b);
-  if (is_product(b)) return graph.make(adds ? Op::multiply_add : Op::subtract_product, b.operand(0), b.operand(1), a);
+  if (is_product(a) && first.may_fuse)
+    return graph.make(adds ? Op::multiply_add : Op::multiply_subtract, a.operand(0), a.operand(1), b);
+  if (is_product(b) && second.may_fuse)
+    return graph.make(adds ? Op::multiply_add : Op::subtract_product, b.operand(0), b.operand(1), a);
   return graph.make(op, a, b);
 }
 
@@ -78,6 +88,31 @@ class Repeats {
   std::map<std::array<NodeId, 3>, int> quotients_;
 };
 
+/// For each position of a tape, whether its value is used only once, up to its sign. A fused product is not rounded,
+/// so it would not cancel against a rounded copy of itself.
+std::vector<bool> single_uses(const Tape& tape) {
+  const Exprs& originals = tape.originals;
+  Exprs unsigned_forms(originals.size());
+  NodeId last_id = 0;
+  for (std::size_t i = 0; i < originals.size(); ++i) {
+    const Node& node = tape.nodes[i];
+    Expr& form = unsigned_forms[i] = originals[i];
+    if (node.op == Op::negate) form = unsigned_forms[node.operands[0]];
+    if (node.op == Op::constant && node.value < 0) form = literal(-node.value, form);
+    if (node.op == Op::multiply || node.op == Op::divide)
+      form = form.graph().make(node.op, unsigned_forms[node.operands[0]], unsigned_forms[node.operands[1]]);
+    last_id = std::max(last_id, form.id());
+  }
+  std::vector<std::uint32_t> uses(last_id + 1);
+  for (const NodeId root : tape.roots) ++uses[unsigned_forms[root].id()];
+  for (const Node& node : tape.nodes) {
+    for (int k = 0; node.op != Op::negate && k < arity(node.op); ++k) ++uses[unsigned_forms[node.operands[k]].id()];
+  }
+  std::vector<bool> is_single(originals.size());
+  for (std::size_t i = 0; i < originals.size(); ++i) is_single[i] = uses[unsigned_forms[i].id()] == 1;
+  return is_single;
+}
+
 Expr quotient(Expr original, Expr dividend, const Repeats& repeats) {
   const Expr divisor = original.operand(1);
   if (divisor.uniform()) return simple_product(dividend, 1 / divisor);
@@ -93,14 +128,17 @@ Exprs streamlined(std::span<const Expr> roots) {
   if (roots.empty()) return {};
   const Tape tape = roots.front().graph().tape(roots);
   const Repeats repeats(tape);
+  const std::vector<bool> is_single = single_uses(tape);
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Expr original = tape.originals[i];
     const auto [a, b, c] = operands;
     if (original.uniform()) return original;
+    const auto term = [&](std::size_t k) { return Summand{operands[k], is_single[tape.nodes[i].operands[k]]}; };
     switch (original.op()) {
-      case Op::add: return fused_sum(Op::add, a, b);
+      case Op::add: return fused_sum(Op::add, term(0), term(1));
       case Op::subtract:
-        return repeats.is_mirrored(original) ? -fused_sum(Op::subtract, b, a) : fused_sum(Op::subtract, a, b);
+        return repeats.is_mirrored(original) ? -fused_sum(Op::subtract, term(1), term(0))
+                                             : fused_sum(Op::subtract, term(0), term(1));
       case Op::negate: return simply_negated(a);
       case Op::multiply: return simple_product(a, b);
       case Op::divide: return quotient(original, a, repeats);

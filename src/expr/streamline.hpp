@@ -10,7 +10,8 @@ namespace simrun {
 /// that is used often becomes a reciprocal.
 ///
 /// Only the outer arithmetic is touched. What a function or a switch reads keeps its bits, so that
-/// sqrt(r^2 - x^2) is still 0 at x = r. The difference of two products is not fused, so that equal ones cancel.
+/// sqrt(r^2 - x^2) is still 0 at x = r. Neither the difference of two products nor a product that is used more than
+/// once is fused, so that equal terms cancel.
 Exprs streamlined(std::span<const Expr> roots);
 
 }  // namespace simrun

@@ -49,6 +49,7 @@ class LaneWork {
    public:
     Lane(Lanes* group, std::size_t place) : group_(group), place_(place) {}
     double& operator[](std::size_t i) const { return group_[i][place_]; }
+    Lane from(std::size_t first) const { return {group_ + first, place_}; }
 
     void write(std::size_t first, std::span<const double> values) const {
       for (std::size_t i = 0; i < values.size(); ++i) (*this)[first + i] = values[i];

@@ -34,21 +34,23 @@ Fields options_of(const Method& method) {
              field::value("rtol", dimensions::none, "The relative error allowed in each step.")
                  .between(least_rtol, 1)
                  .with_default(1e-8),
-             field::one_of(
-                 "atol", {tolerance, field::list("", tolerance, ""), field::map("", tolerance, "")},
-                 "The absolute error allowed in each step: one value, or one for each state, by position or by name.")
-                 .with_default(1e-12),
+             field::one_of("atol", {tolerance, field::list("", tolerance, ""), field::map("", tolerance, "")},
+                           "The absolute error allowed in each step: one value, or one for each state, by position or "
+                           "by name. By default it follows each state's scale."),
              field::value("max_step", dimensions::time, "The longest step.").positive(),
          } +
          shared;
 }
 
-std::vector<double> read_atol(Reader& reader, const Entry& entry, const System& system) {
+void read_atol(Reader& reader, const Entry& entry, const System& system, IntegratorSettings& settings) {
   const std::size_t n = system.states.size();
   const bool by_name = entry.is(Json::Type::object);
   const bool by_position = entry.is(Json::Type::array);
-  std::vector<double> atol(n, by_name || by_position ? 1e-12 : reader.number(entry));
-  if (!by_name && !by_position) return atol;
+  if (!by_name && !by_position) {
+    settings.atol.assign(n, reader.number(entry));
+    settings.scales_atol.assign(n, false);
+    return;
+  }
   const std::vector<Entry> items = entry.items();
   const std::vector<std::string> names = names_of(system.states);
   if (by_position && items.size() != n)
@@ -57,9 +59,11 @@ std::vector<double> read_atol(Reader& reader, const Entry& entry, const System& 
   for (std::size_t k = 0; k < items.size(); ++k) {
     const std::vector<std::size_t> states = by_name ? picker.pick(items[k], items[k].key()) : std::vector{k};
     const double tolerance = reader.number(items[k]);
-    for (const std::size_t i : states) atol[i] = tolerance;
+    for (const std::size_t i : states) {
+      settings.atol[i] = tolerance;
+      settings.scales_atol[i] = false;
+    }
   }
-  return atol;
 }
 
 void check_step_count(const Entry& entry, double step, const TimeSpan& span, double max_steps) {
@@ -133,7 +137,11 @@ IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, cons
     check_step_count(entry, settings.max_step = reader.number(entry), span, settings.max_steps);
   });
   read("rtol", [&](const Entry& entry) { settings.rtol = reader.number(entry); });
-  read("atol", [&](const Entry& entry) { settings.atol = read_atol(reader, entry, system); });
+  if (settings.rtol > 0) {
+    settings.atol.assign(system.states.size(), default_atol);
+    settings.scales_atol.assign(system.states.size(), true);
+    read("atol", [&](const Entry& entry) { read_atol(reader, entry, system, settings); });
+  }
   read("tighten", [&](const Entry& entry) { tighten(settings, static_cast<int>(reader.number(entry))); });
   read("order", [&](const Entry& entry) { settings.order = static_cast<int>(reader.number(entry)); });
   read("solve", [&](const Entry& entry) { settings.solve = entry.text(); });
@@ -143,15 +151,21 @@ IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, cons
   return settings;
 }
 
+bool is_default_option(const Entry& integrator, const std::string& key) {
+  const Entry option = integrator[key];
+  if (!option.given()) return true;
+  // Stored resolved scenarios spell out `atol`.
+  return to_text(option.json()) == to_text(key == "atol" ? Json(default_atol) : option.declaration().fallback);
+}
+
 void refuse_integrator(const Entry& integrator, const std::string& model, const std::vector<std::string>& allowed) {
   const Field& method = integrator.form();
   if (method.name != "auto" && std::ranges::count(allowed, method.name) == 0) {
     integrator.fail(fmt::format("{} takes no steps, so it cannot use {}; remove the integrator", model, method.name));
   }
   for (const Field& option : method.children) {
-    const Entry entry = integrator[option.name];
-    if (entry.given() && to_text(entry.json()) != to_text(option.fallback))
-      entry.fail(model + " takes no steps, so it would ignore this; remove it");
+    if (!is_default_option(integrator, option.name))
+      integrator[option.name].fail(model + " takes no steps, so it would ignore this; remove it");
   }
 }
 

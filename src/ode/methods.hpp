@@ -37,6 +37,9 @@ Field integrator_field();
 /// Reads `integrator`, and checks it against the system and the span of time.
 IntegratorSettings read_integrator(Reader& reader, const Entry& integrator, const System& system, const TimeSpan& span);
 
+/// True if an option of `integrator` is left out, or given as its default.
+bool is_default_option(const Entry& integrator, const std::string& key);
+
 /// For a model that takes no steps: refuses any option, and any method but `auto` and those in `allowed`.
 void refuse_integrator(const Entry& integrator, const std::string& model, const std::vector<std::string>& allowed = {});
 

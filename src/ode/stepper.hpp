@@ -19,11 +19,16 @@ namespace simrun {
 struct Convoy;
 struct Method;
 
+/// The absolute tolerance of a state whose scale is 1 or more, unless the user gives one.
+constexpr double default_atol = 1e-12;
+
 struct IntegratorSettings {
   const Method* method = nullptr;
   double step = 0;
   double rtol = 0;
   std::vector<double> atol;  ///< one for each state
+  /// For each state, true if the user gave no `atol`, so that it follows the state's scale. Empty for none.
+  std::vector<bool> scales_atol;
   double max_step = infinity;
   double max_steps = infinity;
   bool locate_events = true;
@@ -87,7 +92,7 @@ class StepSource {
   Interpolant step_;
 };
 
-/// Advances one flow. It allocates nothing once it has taken a step and given an interpolant.
+/// Advances one flow. Once it has taken a step and given an interpolant, it allocates only to compile more code.
 class Stepper : public StepSource {
  public:
   /// Begins afresh, as after an event. `step_size` is the length to try next, or 0 if none is known.

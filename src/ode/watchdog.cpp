@@ -60,6 +60,9 @@ void Watchdog::check(std::uint64_t steps, double time, const Stepper& stepper) {
   if (!spent && !(forecast(steps, time) > 10 * settings_.max_steps)) return;
   std::string advice = std::isinf(span_.stop) ? "give time.stop, or raise integrator.max_steps"
                                               : "raise integrator.max_steps if that is intended";
+  const std::string& method = settings_.method->name;
+  // Stiffness can escape the estimate, and `auto` measures.
+  if (method == "dopri5" || method == "dop853") advice += "; if the problem is stiff, auto will be much faster";
   if (stiff) advice = "the problem is stiff, so use auto or rodas5p";
   if (chatters(steps) && !spent) advice = "a switch or event chatters, so smooth it, or give it some hysteresis";
   fail_run(fmt::format("too many steps: {} have reached only t = {}, and the run {} more than max_steps, {}; {}", steps,

@@ -89,7 +89,8 @@ void Probing::enlarge(bool is_strict) {
     settings.method = &methods().front();
     settings.rtol = 1e-10;
   }
-  settings.atol.resize(system_.states.size(), 1e-12);
+  settings.atol.resize(system_.states.size(), default_atol);
+  settings.scales_atol.resize(system_.states.size(), true);
   if (is_strict) {
     const double share = std::clamp(1e-13 / settings.rtol, 1e-4, 1.0);
     settings.rtol *= share;

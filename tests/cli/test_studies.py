@@ -21,6 +21,15 @@ MIXED = {
     "expect": {"final.x": {"min": 0.2}},
     "study": {"sweep": {"k": {"from": -1, "to": 3, "count": 13}, "w": [1, 2, 3, 4, 5, 6, 7]}},
 }
+# Each member has absolute tolerances of its own: `z` starts as a high power of time, and `noise` is only rounding.
+SCALED = {
+    "parameters": {"size": 1, "k": 1},
+    "model": {"type": "equations", "states": {"x": "size", "v": 0, "z": 0, "noise": 0},
+              "derivatives": {"x": "v", "v": "-x", "z": "size*t^10/(1 + t^10) - k*z",
+                              "noise": "0.3*(x + v) - 0.3*x - 0.3*v"}},
+    "time": {"stop": 60},
+    "study": {"sweep": {"size": [1e-20, 1e-15, 1e-6, 1, 1e6, 1e12], "k": [0, 1, 10, 30, 100, 1000]}},
+}
 NOISY = {
     "parameters": {"drift": 0},
     "model": {"type": "recurrence", "states": {"x": 0}, "update": {"x": "x + normal(drift, 1)"}, "steps": 5},
@@ -28,6 +37,7 @@ NOISY = {
 }
 STUDIES = {
     "adaptive": (MIXED, 3),
+    "scaled": (SCALED, 0),
     "dopri5": (changed(MIXED, integrator={"method": "dopri5", "rtol": 1e-4}), 3),
     "fixed": (changed(MIXED, integrator={"method": "rk4", "step": 0.02}), 3),
     "precision": (changed(NOISY, study={**NOISY["study"], "precision": {"of": "final.x", "abs": 1}}), 0),

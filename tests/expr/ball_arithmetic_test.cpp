@@ -16,9 +16,10 @@ Ball ball_of(Expr root, const std::vector<double>& point, const std::vector<doub
 }
 
 TEST(BallArithmetic, BoundsEveryPerturbationOfAContinuousExpression) {
-  const std::vector<Op> ops{Op::negate, Op::sqrt, Op::abs,  Op::sin, Op::cos,      Op::tan,      Op::asin,   Op::acos,
-                            Op::atan,   Op::sinh, Op::cosh, Op::tanh, Op::exp,     Op::log,      Op::log10,  Op::add,
-                            Op::min,    Op::max,  Op::pow,  Op::hypot, Op::subtract, Op::multiply, Op::divide, Op::multiply_add};
+  const std::vector<Op> ops{Op::negate, Op::sqrt,  Op::abs,      Op::sin,      Op::cos,    Op::tan,
+                            Op::asin,   Op::acos,  Op::atan,     Op::sinh,     Op::cosh,   Op::tanh,
+                            Op::exp,    Op::log,   Op::log10,    Op::add,      Op::min,    Op::max,
+                            Op::pow,    Op::hypot, Op::subtract, Op::multiply, Op::divide, Op::multiply_add};
   int checked = 0;
   for (std::uint64_t seed = 0; seed < 3000; ++seed) {
     RandomGraph random(seed, 1, 3);
@@ -42,7 +43,8 @@ TEST(BallArithmetic, BoundsEveryPerturbationOfAContinuousExpression) {
 TEST(BallArithmetic, RoundingDoesNotGrowAcrossAJump) {
   Graph graph;
   const Expr x = graph.variable(0, 0);
-  for (const Expr jump : {select(equals(x, 1), x, 50 + x), floor(x) + x, graph.make(Op::mod, 12 * x, graph.constant(7))})
+  for (const Expr jump :
+       {select(equals(x, 1), x, 50 + x), floor(x) + x, graph.make(Op::mod, 12 * x, graph.constant(7))})
     EXPECT_LT(ball_of(jump, {1}, {1e-16}).radius, 1e-14);
 }
 

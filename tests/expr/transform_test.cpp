@@ -182,6 +182,20 @@ TEST(Streamlining, KeepsExactCancellations) {
   }
 }
 
+TEST(Streamlining, EqualAndOppositeTermsCancel) {
+  Graph graph;
+  const Expr x = graph.variable(0, 0);
+  const Expr y = graph.variable(0, 1);
+  const Expr k = graph.parameter(0.3);
+  const Expr f = k * x * y;
+  const Expr b = y / k;
+  // Each is streamlined alone, so that no other root makes its products shared.
+  for (const Expr root : {-f + f - b + b, f - f + b - b, b - b - f + f, x - x + -k * x * y + f, (f - b) + (b - f),
+                          x - x + f * graph.parameter(1) - f}) {
+    EXPECT_EQ(value_at(streamlined({&root, 1}).front(), {0.7, 1e12 / 7}), 0);
+  }
+}
+
 TEST(PiecewiseFunction, SplineReproducesPolynomialsOnUnevenPoints) {
   const std::vector<double> all{-1, -0.3, 0.1, 1.5, 1.6, 4};
   for (std::ptrdiff_t count = 2; count <= std::ssize(all); ++count) {

@@ -78,7 +78,8 @@ TEST(Defect, IsNotFoundInSlidingOrStiffness) {
       "derivatives": {"x": "v", "v": "-x - sign(v)", "fast": "1e3*(cos(t) - fast)"},
       "events": [{"name": "back", "when": "v < 0"}])j",
                                          20);
-  for (Settings method : std::vector<Settings>{{}, {"integrator.method=radau5"}, fixed("backward_euler", 0.01), fixed("rk4", 0.001)}) {
+  for (Settings method :
+       std::vector<Settings>{{}, {"integrator.method=radau5"}, fixed("backward_euler", 0.01), fixed("rk4", 0.001)}) {
     method.emplace_back("integrator.check_defect=true");
     EXPECT_THAT(solved(scenario, method).warning_codes(), IsEmpty());
   }

@@ -28,9 +28,12 @@ TEST(NestedSwitches, EverySpellingOfASaturationHasOneIntegral) {
 }
 
 TEST(NestedSwitches, EventsFireOnTime) {
-  for (const auto& [condition, time] : std::vector<std::pair<std::string, double>>{
-           {"max(x, 2*x) > 3", 2.5}, {"x > if(mode == 0, 1.1, 50)", 2.1}, {"if(mode != 1, x, 0) > 5", 6},
-           {"x > mod(mode + 12, 7)", 6}, {"max(0, x) > 0", 1}, {"floor(abs(x) + 0.5) == 2", 2.5}}) {
+  for (const auto& [condition, time] : std::vector<std::pair<std::string, double>>{{"max(x, 2*x) > 3", 2.5},
+                                                                                   {"x > if(mode == 0, 1.1, 50)", 2.1},
+                                                                                   {"if(mode != 1, x, 0) > 5", 6},
+                                                                                   {"x > mod(mode + 12, 7)", 6},
+                                                                                   {"max(0, x) > 0", 1},
+                                                                                   {"floor(abs(x) + 0.5) == 2", 2.5}}) {
     for (const Settings& method : every_family) {
       const Outcome outcome = solved(ramp("0", 10, R"({"name": "e", "when": ")" + condition + "\"}"), method);
       EXPECT_NEAR(outcome["e.first"], time, 1e-10) << condition;
@@ -80,11 +83,26 @@ TEST(Rest, FrictionThatJustHoldsDoesSoFromAnyStart) {
   }
 }
 
+TEST(Rest, BodyThatStartsFromRestHasLeftAtOnce) {
+  for (const std::string thrust : {"2 - t", "t*(2 - t)"}) {
+    const Outcome outcome =
+        solved(equations(R"("states": {"y": 0, "v": 0}, "derivatives": {"y": "v", "v": ")" + thrust +
+                             R"("}, "events": [{"name": "down", "when": "y <= 0 and t > 0"}])",
+                         9));
+    EXPECT_NEAR(outcome["down.first"], thrust == "2 - t" ? 6 : 4, 1e-9);
+  }
+}
+
 TEST(Sliding, EndsWhenItsTargetJumps) {
-  const Outcome outcome = solved(one_state(0, "sign(r - x)", 6,
-                                           R"("inputs": {"r": {"points": [[0, 1], [2, -1]], "interpolate": "hold"}})"),
-                                 {"output.at=[1.5, 3, 6]"});
+  const Outcome outcome =
+      solved(one_state(0, "sign(r - x)", 6, R"("inputs": {"r": {"points": [[0, 1], [2, -1]], "interpolate": "hold"}})"),
+             {"output.at=[1.5, 3, 6]"});
   EXPECT_THAT(outcome.table.column("x"), all_near({1, 0, -1}, 1e-12));
+}
+
+TEST(Sliding, FrictionThatIsUsedUpShowsItsFullForce) {
+  const Outcome outcome = solved(one_state(-2, "1 - sign(x)", 3), {R"j(measure.impulse={"integral": "sign(x)"})j"});
+  EXPECT_NEAR(outcome["impulse"], 1, 1e-12);
 }
 
 TEST(Sliding, FrictionThatIsZeroAtRestStillHoldsAndLetsGo) {
@@ -93,10 +111,12 @@ TEST(Sliding, FrictionThatIsZeroAtRestStillHoldsAndLetsGo) {
 
 TEST(Sliding, HoldsAnIntegratorAtItsLimitInEverySpelling) {
   // e = 1 - t/4 and u = e + i. From u = 1 the integrator rises only as fast as e falls, until e = 1/4 at t = 3.
-  for (const std::string integrates : {"sat == u", "not (u > 1 and e > 0)", "abs(u) < 1", "abs(u - sat) <= 0", "2*u <= 2*sat"}) {
+  for (const std::string integrates :
+       {"sat == u", "not (u > 1 and e > 0)", "abs(u) < 1", "abs(u - sat) <= 0", "2*u <= 2*sat"}) {
     const Outcome outcome = solved(equations(R"j("states": {"i": -0.2, "y": 0},
         "define": {"e": "1 - t/4", "u": "e + i", "sat": "clamp(u, -1, 1)"},
-        "derivatives": {"y": "sat", "i": "if()j" + integrates + R"j(, e, 0)"})j",
+        "derivatives": {"y": "sat", "i": "if()j" +
+                                                 integrates + R"j(, e, 0)"})j",
                                              4, R"("output": {"at": [2, 4]})"));
     EXPECT_THAT(outcome.table.column("i"), all_near({0.5, 0.875}, 1e-8)) << integrates;
   }
@@ -122,6 +142,12 @@ TEST(Instant, FiniteCascadeIsNoPileUp) {
   EXPECT_EQ(outcome["ship.count"], 240);
 }
 
+TEST(Instant, EventsThatRearmEachOtherAreALoop) {
+  EXPECT_THAT(failure(one_state(0, "1", 10, R"("events": [{"name": "down", "when": "x > 2", "set": {"x": 1}},
+                                                         {"name": "up", "when": "x > 2", "set": {"x": 6}}])")),
+              HasSubstr("loop"));
+}
+
 TEST(Instant, EventAtTheStartComesBeforeTheMotionThatItPrevents) {
   const Outcome outcome = solved(one_state(0, "-1", 20, R"("events": [{"name": "empty", "when": "x < 0", "stop": true},
                                                                      {"name": "fill", "at": 0, "set": {"x": 10}}])"));
@@ -129,9 +155,10 @@ TEST(Instant, EventAtTheStartComesBeforeTheMotionThatItPrevents) {
 }
 
 TEST(Instant, ModeThatTurnsTheMotionIsOneCrossing) {
-  const Outcome outcome = solved(equations(R"j("states": {"x": 0, "mode": 0}, "derivatives": {"x": "if(mode == 0, 1, -1)"},
+  const Outcome outcome =
+      solved(equations(R"j("states": {"x": 0, "mode": 0}, "derivatives": {"x": "if(mode == 0, 1, -1)"},
       "events": [{"name": "turn", "crosses": "x - 1", "set": {"mode": 1}}])j",
-                                           3));
+                       3));
   EXPECT_EQ(outcome["turn.count"], 1);
 }
 

@@ -27,19 +27,21 @@ TEST(Pulses, AreFoundInEverySpelling) {
   for (const auto& [pulse, area] : areas) {
     for (const std::string clock : {"t", "s"}) {
       const std::string scenario = equations(
-          fmt::format(R"("states": {{"s": 0, "x": 1}}, "define": {{"z": "({} - 57.3)/0.01", "p": "100*({})"}},
+          fmt::format(R"("states": {{"s": 0, "x": 1}}, "define": {{"z": "({} - 57.3)/0.01", "p": "100*({})"
+    }
+  },
                          "derivatives": {{"s": 1, "x": "p"}})",
                       clock, pulse),
           100, R"("measure": {"area": {"integral": "p"}})");
-      for (const std::string& method : adaptive_methods) {
-        SCOPED_TRACE(fmt::format("{} in {} by {}", pulse, clock, method));
-        const Outcome outcome = run_without_tables(scenario, {setting("integrator.method", method)});
-        EXPECT_NEAR(outcome["final.x"], 1 + area, 1e-5) << outcome.results.error;
-        EXPECT_NEAR(outcome["area"], area, 1e-5);
-        EXPECT_THAT(outcome.warning_codes(), IsEmpty());
-      }
-    }
+  for (const std::string& method : adaptive_methods) {
+    SCOPED_TRACE(fmt::format("{} in {} by {}", pulse, clock, method));
+    const Outcome outcome = run_without_tables(scenario, {setting("integrator.method", method)});
+    EXPECT_NEAR(outcome["final.x"], 1 + area, 1e-5) << outcome.results.error;
+    EXPECT_NEAR(outcome["area"], area, 1e-5);
+    EXPECT_THAT(outcome.warning_codes(), IsEmpty());
   }
+}
+}
 }
 
 TEST(Pulses, OneThatAStateEntersTwiceInAStepIsFoundTwice) {
@@ -52,8 +54,10 @@ TEST(Pulses, OneThatAStateEntersTwiceInAStepIsFoundTwice) {
 
 std::string late_dose(const std::string& more_events = "") {
   return equations(R"("states": {"a": 0, "b": 0}, "derivatives": {"a": "-k*a", "b": "k*a"},
-      "events": [{"name": "dose", "at": "T", "set": {"a": 1}})" + more_events + "]",
-                   4e7, R"("parameters": {"k": 1e7, "T": 31536000}, "measure": {"area": {"integral": "k*a", "from": "T"},
+      "events": [{"name": "dose", "at": "T", "set": {"a": 1}})" +
+                       more_events + "]",
+                   4e7,
+                   R"("parameters": {"k": 1e7, "T": 31536000}, "measure": {"area": {"integral": "k*a", "from": "T"},
       "soon": {"value": "a", "at": "T + 2^-23"}})");
 }
 
@@ -71,7 +75,8 @@ TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {
 
 TEST(LateTransient, EventInsideItSeesTheRightState) {
   for (const double k : {1e6, 1e7, 1e12}) {
-    const Outcome outcome = solved(late_dose(R"(, {"name": "half", "when": "2*b > 1", "stop": true})"), {setting("k", k)});
+    const Outcome outcome =
+        solved(late_dose(R"(, {"name": "half", "when": "2*b > 1", "stop": true})"), {setting("k", k)});
     EXPECT_NEAR(outcome["final.a"], 0.5, 1e-8) << k;
   }
 }
@@ -111,7 +116,9 @@ TEST(DecayedState, HasFractionalPowersEverywhere) {
 
 TEST(DecayedState, OneThatIsTrulyNegativeHasNone) {
   const std::string falls = R"j("states": {"c": 1, "y": 0}, "derivatives": {"c": -1, "y": "{}"})j";
-  const auto with_slope = [&](const std::string& slope) { return std::string(falls).replace(falls.find("{}"), 2, slope); };
+  const auto with_slope = [&](const std::string& slope) {
+    return std::string(falls).replace(falls.find("{}"), 2, slope);
+  };
   EXPECT_THAT(failure(equations(with_slope("c^1.5"), 2)), HasSubstr("not a number"));
   EXPECT_THAT(failure(equations(with_slope("delay(c, 0.5)^1.5"), 2)), HasSubstr("not a number"));
   const Outcome outcome = solved(equations(with_slope("0"), 2, R"("measure": {"area": {"integral": "c^1.5"}})"));

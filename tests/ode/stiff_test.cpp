@@ -125,6 +125,52 @@ TEST(Automatic, ChangesToAStiffMethodAndBack) {
   EXPECT_THAT(whole.warning_codes(), IsEmpty());
 }
 
+/// `auto` takes about as many steps as the stiff method alone.
+Outcome solved_as_fast_as_rodas5p(const std::string& scenario, Settings settings = {}) {
+  settings.emplace_back("integrator.max_steps=1e6");
+  const Outcome outcome = solved(scenario, settings);
+  settings.emplace_back("integrator.method=rodas5p");
+  EXPECT_LT(outcome.stats.steps, 2 * solved(scenario, settings).stats.steps);
+  return outcome;
+}
+
+TEST(Automatic, FindsStiffnessInATraceSpecies) {
+  // q is 1e-12 of x, and follows it with a lag of 1e-12.
+  const Outcome outcome = solved_as_fast_as_rodas5p(
+      equations(R"("states": {"x": 1, "q": 0, "y": 0}, "derivatives": {"x": "-x", "q": "x - 1e12*q", "y": "1e12*q"})",
+                5),
+      {"integrator.rtol=1e-9", "integrator.atol=1e-20"});
+  EXPECT_NEAR(outcome["final.y"], 1 - std::exp(-5), 1e-8);
+}
+
+TEST(Automatic, FindsStiffnessInHalfOfEachCycle) {
+  const std::string cycle =
+      equations(R"j("states": {"x": 0}, "derivatives": {"x": "if(mod(t, 1) < 0.5, 1, -1e7*x)"})j", 20.25);
+  EXPECT_NEAR(solved_as_fast_as_rodas5p(cycle)["final.x"], 0.25, 1e-9);
+}
+
+TEST(Automatic, FindsStiffnessBetweenTheSwitchingsOfAConverter) {
+  const std::string buck = equations(R"j("states": {"i": 0, "v": 14.17},
+      "define": {"g": "if(mod(t*1e5, 1) < 0.4, 1e3, 1e-6)", "j": "24*g - i", "u": "j/(g + if(j < 0, 1e3, 1e-6))"},
+      "derivatives": {"i": "(u - v)/47e-6", "v": "(i - v/50)/1e-4"})j",
+                                     2e-3);
+  // In discontinuous conduction the output is 2*Vin/(1 + sqrt(1 + 4K/D^2)), with K = 2Lf/R.
+  EXPECT_NEAR(solved_as_fast_as_rodas5p(buck)["final.v"], 48 / (1 + std::sqrt(1 + 4 * 0.188 / 0.16)), 0.03);
+}
+
+TEST(Automatic, ChangesWhereStepsAreShortButFarFromUnstable) {
+  const std::string forced =
+      equations(R"j("states": {"x": 1}, "derivatives": {"x": "-100*(x - cos(t)) - sin(t)"})j", 30);
+  EXPECT_NEAR(solved_as_fast_as_rodas5p(forced, {"integrator.rtol=1e-9"})["final.x"], std::cos(30), 1e-8);
+}
+
+TEST(Automatic, SpendsLittleOnTrialsThatFail) {
+  const std::string ripple = equations(R"j("states": {"x": 300}, "derivatives": {"x": "1e-3*cos(t)"})j", 2e4);
+  Outcome outcome = solved(ripple, {"integrator.rtol=1e-11"});
+  EXPECT_GT(outcome.stats.steps_by_method["rodas5p"], 0);
+  EXPECT_LT(outcome.stats.steps_by_method["rodas5p"], outcome.stats.steps / 20);
+}
+
 TEST(StiffWarning, ComesOnlyWhenStabilityHoldsAnExplicitMethodBack) {
   const std::string spring = equations(R"("states": {"x": 1, "v": 0}, "derivatives": {"x": "v", "v": "-x"})", 2000);
   for (const char* method : {"integrator.method=dopri5", "integrator.method=dop853"}) {

@@ -33,10 +33,7 @@ System stand_in_system() {
 const Method* method_named(const std::string& name) { return &*std::ranges::find(methods(), name, &Method::name); }
 
 bool is_left_to_auto(const Entry& integrator) {
-  const auto is_default = [&](const char* key) {
-    const Entry option = integrator[key];
-    return !option.given() || to_text(option.json()) == to_text(option.declaration().fallback);
-  };
+  const auto is_default = [&](const char* key) { return is_default_option(integrator, key); };
   return integrator.form().name == "auto" && is_default("rtol") && is_default("atol") && is_default("max_step");
 }
 
@@ -72,6 +69,9 @@ void choose_method(Reader& reader, const Entry& integrator, const World& world, 
     std::vector<double> atol(half, settings.atol[0]);
     atol.resize(2 * half, settings.atol[1]);
     settings.atol = std::move(atol);
+    std::vector<bool> scales_atol(half, settings.scales_atol[0]);
+    scales_atol.resize(2 * half, settings.scales_atol[1]);
+    settings.scales_atol = std::move(scales_atol);
   }
   const JacobianLimits limits = jacobian_limits(plan.forces, world);
   if (settings.method->name == "auto") {

@@ -72,8 +72,8 @@ class DelayedStepper final : public Stepper {
     double worst = 0;
     for (const std::size_t k : lines_.columns()) {
       const std::uint32_t i = past.kept()[k];
-      const double tolerance = rtol * std::max(std::abs(step.start[i]), std::abs(step.end[i])) +
-                               (is_adaptive_ ? settings_.atol[i] / 4 : 0) + 1e-300;
+      const double tolerance =
+          rtol * std::max(std::abs(step.start[i]), std::abs(step.end[i])) + inner_->absolute_tolerance(i) / 4 + 1e-300;
       for (const double share : {0.3, 0.65, 1.0}) {
         const double u = share * reach;
         worst = std::max(worst, std::abs(step.at(i, u) - guess.at(k, guess.fraction_at(step.time_at(u)))) / tolerance);

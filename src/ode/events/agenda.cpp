@@ -63,7 +63,7 @@ void Agenda::note_signal(std::size_t e, double signal, bool by_sides) {
     entry.due = true;
     entry.by_sides = by_sides;
   }
-  entry.at_zero = entry.at_zero || signal == 0;
+  entry.at_zero = signal == 0 || (entry.at_zero && by_sides);
   entry.signal = signal;
 }
 

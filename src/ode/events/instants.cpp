@@ -42,7 +42,8 @@ void Instants::at_crossings(std::span<const Crossing> crossings, const std::func
 }
 
 void Instants::choose_sides() {
-  agenda_.note_joints(has_left_joints_ ? mode_.signals() : mode_.signals_on_joints());
+  if (has_left_joints_) agenda_.note_sides(mode_.signals());
+  if (!has_left_joints_) agenda_.note_joints(mode_.signals_on_joints());
   // What would happen just after the stop time is no part of the run.
   sides_are_unread_ = mode_.snapshot().time != stop_time_;
   if (sides_are_unread_) mode_.choose_sides();

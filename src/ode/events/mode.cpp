@@ -195,9 +195,10 @@ void Mode::reconsider(Contact& contact, const Reset& reset, std::size_t event) {
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
   const bool misled = heading * contact.rate < 0 && heading * new_rate > 0;
-  if (heading != 0 && (heading * new_rate <= 0 || misled))
-    turns_.push_back({contact.surface.identity, heading, event, time_});
+  const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
+  if (turned) turns_.push_back({contact.surface.identity, heading, event, time_});
   contact = {{contact.surface.identity, contact.surface.joint}, contact.index, misled ? -heading : 0, misled};
+  contact.was_turned = turned;
 }
 
 void Mode::note_arguments() {

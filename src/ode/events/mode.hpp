@@ -77,6 +77,7 @@ class Mode {
     bool seen_through = false;  ///< the step showed it going on that way
     bool departs = false;       ///< it was resting on the joint
     bool decided = false;
+    bool was_turned = false;     ///< by an event, so that only a step can show whether it rebounds
     double rate = not_a_number;  ///< of its argument, when its side was last judged
   };
 
@@ -120,6 +121,7 @@ class Mode {
   void find_neighbours(std::size_t i);
   double rate_on_side(std::size_t i, Surface& surface, double side);
   std::optional<double> side_in_flow(Contact& contact);
+  double side_by_higher_rates(std::size_t i);
   void take_side(const Contact& contact, double side);
   void decide(Contact& contact);
   bool release_a_surface();

@@ -66,10 +66,13 @@ const Kernel& Regime::ambiguity() const {
   return cache.get({&sliding_, 0}, [&] { return Kernel(in_order(Exprs{sliding_.ambiguous()}), Backend::interpreter); });
 }
 
-const CurveCode& Regime::rate(std::size_t i) const {
-  return cache.get({&switches_, i}, [&] {
+const CurveCode& Regime::rate(std::size_t i, std::size_t order) const {
+  return cache.get({&switches_, highest_rate * i + order - 1}, [&] {
     const Expr one = system_.graph->constant(1);
-    return CurveCode(rates_of({&switches_[i].argument, 1}, {std::span(&one, 1), flow_.derivatives()}).front());
+    Expr rate = switches_[i].argument;
+    for (std::size_t k = 0; k < order; ++k)
+      rate = rates_of({&rate, 1}, {std::span(&one, 1), flow_.derivatives()}).front();
+    return CurveCode(rate);
   });
 }
 
@@ -106,6 +109,7 @@ const Regime& Dynamics::regime(std::vector<Surface> surfaces) const {
   std::vector<std::pair<NodeId, double>> key(surfaces.size());
   std::ranges::transform(surfaces, key.begin(), key_of);
   for (const Surface& surface : surfaces) {
+    key.emplace_back(surface.identity.argument.id(), surface.resting_side);
     for (const CoincidentSwitch& other : surface.coincident) {
       for (const std::optional<double>& piece : other.pieces)
         key.emplace_back(other.identity.argument.id(), piece.value_or(infinity));

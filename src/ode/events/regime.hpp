@@ -46,8 +46,9 @@ class Regime final : public View {
   const std::deque<CurveCode>& surface_arguments() const { return surface_arguments_; }
   /// See `Sliding::ambiguous`.
   const Kernel& ambiguity() const;
-  /// How fast a switch's argument changes along the flow.
-  const CurveCode& rate(std::size_t i) const;
+  /// How fast a switch's argument changes along the flow: its Lie derivative of the given order.
+  const CurveCode& rate(std::size_t i, std::size_t order = 1) const;
+  static constexpr std::size_t highest_rate = 3;
   const SurfaceNormal& normal(std::size_t i) const;
   /// What a reset gives its states. Call it with the graph locked.
   Exprs new_values(const Reset& reset) const;

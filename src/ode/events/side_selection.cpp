@@ -117,10 +117,26 @@ std::optional<double> Mode::side_in_flow(Contact& contact) {
     if (!(above < 0 && below > 0) && !passes) return 0;
   }
   if (pushed_in) return std::nullopt;
+  if (seen_through && !contact.departs && !carries_on && heading * behind > 0 && on != 0 && above * below == 0) {
+    // The state stays exactly on the joint, where only sliding gives its columns the formula of the far side.
+    surface.resting_side = heading;
+    return std::nullopt;
+  }
   if (seen_through || carries_on) return heading;
   if (above > 0 && below < 0) return direction_of(on);
   if (above > 0 || below < 0) return above > 0 ? 1 : -1;
   return direction_of(on);
+}
+
+/// Where a switch whose rate is 0 is going, as a body that starts from rest does; 0 if no low derivative says.
+double Mode::side_by_higher_rates(std::size_t i) {
+  for (std::size_t order = 2; order <= Regime::highest_rate; ++order) {
+    const CurveCode& lower = regime().rate(i, order - 1);
+    if (lower.opaque || (lower.states.empty() && !lower.reads_time)) break;
+    const double value = Curve(regime().rate(i, order), parameters_, board().path()).at(time_, state_.data());
+    if (value != 0) return direction_of(order % 2 == 0 ? value : direction_ * value);
+  }
+  return 0;
 }
 
 void Mode::take_side(const Contact& contact, double side) {
@@ -140,10 +156,16 @@ void Mode::decide(Contact& contact) {
   contact.decided = true;
   Contact copy = contact;
   std::optional<double> side = copy.heading;
-  if (regime().steers_flow(copy.index) && !regime().switches()[copy.index].code.states.empty()) {
+  const bool steers = regime().steers_flow(copy.index) && !regime().switches()[copy.index].code.states.empty();
+  if (steers) {
     side = side_in_flow(copy);
   } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
     side = direction_of(rate(copy.index));
+  }
+  if (side == 0.0 && !copy.was_turned && rate(copy.index) == 0) {
+    const double onward = side_by_higher_rates(copy.index);
+    if (onward != 0 && (!steers || rate_on_side(copy.index, copy.surface, onward) == 0))
+      side = contact.heading = onward;
   }
   if (side) {
     take_side(copy, *side);

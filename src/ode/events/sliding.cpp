@@ -81,7 +81,7 @@ Exprs Sliding::pinned(std::span<const Expr> roots, Equality equality,
 }
 
 Exprs Sliding::on_surfaces(std::span<const Expr> roots) const {
-  return pinned(roots, Equality::on_surface, [](std::size_t) { return 0; });
+  return pinned(roots, Equality::on_surface, [&](std::size_t j) { return surfaces_[j].resting_side; });
 }
 
 std::vector<Exprs> Sliding::corners(std::span<const Expr> roots, Equality equality) const {

@@ -25,6 +25,8 @@ struct Surface {
   Switch identity;
   double joint = 0;
   std::vector<CoincidentSwitch> coincident{};
+  /// 1 or -1 if the solution has passed to that side and stopped there, so that conditions read that side; else 0.
+  double resting_side = 0;
 };
 
 /// The variable that an expression is, give or take a uniform term. Nothing for any other expression.
@@ -47,7 +49,7 @@ class Sliding {
 
   /// Expressions as that mixture sees them: a friction force, say, takes the value that holds the body still.
   Exprs mixed(std::span<const Expr> roots) const { return mixture(corners(roots, Equality::on_surface)); }
-  /// Expressions with each switch exactly on its surface.
+  /// Expressions with each switch exactly on its surface, or on its resting side.
   Exprs on_surfaces(std::span<const Expr> roots) const;
 
  private:

@@ -3,13 +3,14 @@
 #include <vector>
 
 #include "ode/convoy.hpp"
+#include "ode/methods.hpp"
 #include "ode/methods/embedded_scheme.hpp"
 
 namespace simrun {
 namespace {
 
-/// A longer run is left to the solver, whose watchdog begins to judge its pace here.
-constexpr double most_steps = 1U << 17U;
+/// A longer run is left to the solver, whose watchdog begins to judge its pace here, and where `auto` makes a trial.
+constexpr double most_steps = unprompted_stiff_trial;
 
 /// The run that a lane holds.
 struct Traveller {
@@ -20,6 +21,7 @@ struct Traveller {
   StiffnessWatch watch{};
   std::uint64_t steps = 0;
   std::uint64_t rejected = 0;
+  int rejections = 0;  ///< of this step
 };
 
 class AdaptiveConvoy {
@@ -32,9 +34,13 @@ class AdaptiveConvoy {
         first_sizer_(first_sizer),
         work_(setup, kernel, scheme.layout.kept()),
         slope_(scheme.n),
+        start_(scheme.n),
+        end_(scheme.n),
+        may_change_method_(setup.settings.method->name == "auto"),
         steps_(convoy.stats.steps_by_method[scheme.tableau.name]) {
     work_.set(scheme.rtol, setup.settings.rtol);
-    for (std::size_t i = 0; i < scheme.n; ++i) work_.set(scheme.atol + i, usable_atol(setup.settings.atol[i]));
+    tolerances_.reserve(Convoy::width);
+    while (tolerances_.size() < std::min(Convoy::width, convoy.count)) tolerances_.emplace_back(setup);
   }
 
   void run() {
@@ -42,9 +48,9 @@ class AdaptiveConvoy {
     for (std::size_t round = 1;; ++round) {
       for (std::size_t i = 0; i < lanes.size(); ++i) {
         std::optional<Traveller>& lane = lanes[i];
-        if (lane && !follow_attempt(*lane, work_.lane(i))) lane.reset();
+        if (lane && !follow_attempt(*lane, work_.lane(i), tolerances_[i])) lane.reset();
         while (!lane && next_run_ < convoy_.count) lane = board(i, next_run_++);
-        if (lane) work_.lane(i)[scheme_.h] = (lane->end_time = lane->sizer.next_end()) - lane->t;
+        if (lane) prepare_attempt(*lane, work_.lane(i), tolerances_[i]);
       }
       while (!lanes.empty() && !lanes.back()) lanes.pop_back();
       if (lanes.empty()) return;
@@ -57,8 +63,12 @@ class AdaptiveConvoy {
   std::optional<Traveller> board(std::size_t i, std::size_t run) {
     const std::span<const double> state = convoy_.state_of(run);
     NumericFlow flow(setup_.flow, convoy_.parameters_of(run), nullptr);
+    AbsoluteTolerances& tolerances = tolerances_[i];
+    tolerances.reset(convoy_.parameters_of(run));
+    tolerances.observe(state);
+    work_.lane(i).write(scheme_.atol, tolerances.values());
     try {
-      Traveller traveller{run, first_sizer_(flow, state.data()), setup_.span.start};
+      Traveller traveller{run, first_sizer_(flow, state.data(), tolerances.values().data()), setup_.span.start};
       traveller.sizer.begin_step(traveller.t, setup_.span.stop);
       flow.derivative(traveller.t, state.data(), slope_.data());
       work_.set_parameters(i, convoy_.parameters_of(run));
@@ -71,8 +81,18 @@ class AdaptiveConvoy {
     }
   }
 
+  void prepare_attempt(Traveller& traveller, LaneWork::Lane w, AbsoluteTolerances& tolerances) {
+    w[scheme_.h] = (traveller.end_time = traveller.sizer.next_end()) - traveller.t;
+    const AbsoluteTolerances::StepAttempt trial{traveller.t, w[scheme_.h], traveller.rejections, false};
+    if (tolerances.are_constant() || !tolerances.is_review_due(trial)) return;
+    w.read(scheme_.start, start_);
+    w.read(scheme_.end, end_);
+    tolerances.review(trial, start_.data(), end_.data());
+    w.write(scheme_.atol, tolerances.values());
+  }
+
   /// False once the run has left its lane.
-  bool follow_attempt(Traveller& traveller, LaneWork::Lane w) {
+  bool follow_attempt(Traveller& traveller, LaneWork::Lane w, AbsoluteTolerances& tolerances) {
     const std::size_t n = scheme_.n;
     const std::size_t end_slope = scheme_.end_slope();
     double poison = 0;  // NaN if any of these is not finite
@@ -80,9 +100,11 @@ class AdaptiveConvoy {
     const StepSizer::Verdict verdict = traveller.sizer.judge(w[scheme_.squared_error] + poison);
     if (verdict != StepSizer::Verdict::accepted) {
       ++traveller.rejected;
+      ++traveller.rejections;
       return verdict == StepSizer::Verdict::rejected;
     }
     ++traveller.steps;
+    traveller.rejections = 0;
     if (traveller.end_time == setup_.span.stop) {
       arrive(traveller, w);
       return false;
@@ -92,9 +114,10 @@ class AdaptiveConvoy {
       w[scheme_.start + i] = w[scheme_.end + i];
       w[scheme_.slopes + i] = w[end_slope + i];
     }
+    if (tolerances.observe(w.from(scheme_.start))) w.write(scheme_.atol, tolerances.values());
     w[scheme_.t] = traveller.t = traveller.end_time;
     traveller.sizer.begin_step(traveller.t, setup_.span.stop);
-    return !traveller.watch.is_convinced() &&
+    return !traveller.watch.is_convinced() && !(may_change_method_ && traveller.watch.suspects()) &&
            static_cast<double>(traveller.steps) < std::min(most_steps, setup_.settings.max_steps);
   }
 
@@ -115,6 +138,10 @@ class AdaptiveConvoy {
   const FirstSizer& first_sizer_;
   LaneWork work_;
   std::vector<double> slope_;
+  std::vector<double> start_;
+  std::vector<double> end_;
+  bool may_change_method_;
+  std::vector<AbsoluteTolerances> tolerances_;  ///< of each lane
   std::uint64_t& steps_;
   std::size_t next_run_ = 0;
 };

@@ -8,11 +8,11 @@ namespace {
 class AdaptiveRungeKutta final : public AdaptiveStepper {
  public:
   AdaptiveRungeKutta(const StepperSetup& setup, const Tableau& tableau)
-      : AdaptiveStepper(setup, tableau.name, tableau.order),
+      : AdaptiveStepper(setup, tableau.name, tableau.order, false),
         scheme_{{n_}, tableau},
         attempt_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow),
                  [s = scheme_](auto& flow, auto* w) { s.attempt(flow, w); }) {
-    allocate(scheme_);
+    allocate(scheme_, tableau.stages, tableau.stages * (tableau.stages + 4) / 2 * n_);
     step_.bends = work(scheme_.bends);
     step_.bend_count = 2 + tableau.bends.size();
   }
@@ -25,14 +25,15 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
                            [s = scheme_](auto& flow, auto* w) { s.interpolate(flow, w); });
     }
     (*interpolate_)(work());
-    // An extra stage may fall where the equations have no value. The cubic needs none.
-    if (!all_finite(step_.bends + 2 * n_, n_))
+    // An extra stage may fall where the equations have no value, or explode. The cubic needs none.
+    if (!all_finite(step_.bends + 2 * n_, n_) || has_wild_extra_stage())
       std::fill_n(work(scheme_.bends + 2 * n_), (step_.bend_count - 2) * n_, 0);
     has_bends_ = true;
     return step_;
   }
 
-  double stiffness() override { return scheme_.stiffness(work(), step_.length()); }
+  double spectral_radius() override { return scheme_.spectral_radius(work()); }
+  bool takes_short_steps() const override { return watch_.suspects(); }
 
   /// The interpolant is the start plus the step times a weighted sum of slopes that the stages have sampled all along
   /// the step. It would take twice the steepest of them, held throughout, to leave these bounds.
@@ -52,14 +53,29 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   bool takes_convoys() const override { return attempt_.native_kernel() != nullptr; }
 
   void escort(Convoy& convoy) override {
-    escort_adaptively(convoy, setup_, scheme_, *attempt_.native_kernel(), [this](NumericFlow& flow, const double* x) {
-      StepSizer sizer = sizer_;
-      sizer.restart(first_step_size(flow, setup_.span.start, x));
-      return sizer;
-    });
+    escort_adaptively(convoy, setup_, scheme_, *attempt_.native_kernel(),
+                      [this](NumericFlow& flow, const double* x, const double* atol) {
+                        StepSizer sizer = sizer_;
+                        sizer.restart(first_step_size(flow, setup_.span.start, x, atol));
+                        return sizer;
+                      });
   }
 
  private:
+  /// The error estimate does not cover the stages that only the interpolant uses.
+  bool has_wild_extra_stage() const {
+    const std::size_t last = scheme_.tableau.stages;
+    for (std::size_t extra = last + 1; extra < scheme_.tableau.times.size(); ++extra) {
+      for (std::size_t i = 0; i < n_; ++i) {
+        const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.slopes + stage * n_ + i)); };
+        std::size_t stage = 0;
+        while (stage <= last && size(extra) > 4 * size(stage)) ++stage;
+        if (stage > last && size(extra) * std::abs(step_.length()) * *work(scheme_.weights + i) > 100) return true;
+      }
+    }
+    return false;
+  }
+
   void begin_step(bool fresh) override {
     has_bends_ = false;
     if (fresh) {

@@ -4,20 +4,26 @@
 
 namespace simrun {
 
-AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order)
+AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order, bool is_implicit)
     : setup_(setup),
       n_(setup.flow.size()),
       flow_(setup.flow, setup.parameters, setup.pieces),
       sizer_(error_order, setup.settings.max_step, setup.span.direction()),
       places_{n_},
       error_order_(error_order),
+      is_implicit_(is_implicit),
+      tolerances_(std::make_shared<AbsoluteTolerances>(setup)),
       steps_(setup.stats.steps_by_method[name]),
       probe_(3 * n_) {}
 
-void AdaptiveStepper::allocate(const AdaptiveLayout& places) {
+void AdaptiveStepper::allocate(const AdaptiveLayout& places, std::size_t evaluations, std::size_t operations) {
+  constexpr std::size_t step_overhead = 300;
+  constexpr std::size_t coded_operations_per_state = 30;
+  const std::size_t evaluation =
+      setup_.flow.code() != nullptr ? coded_operations_per_state * n_ : setup_.flow.tape().nodes.size();
+  attempt_cost_ = static_cast<double>(step_overhead + evaluations * evaluation + operations);
   work_.resize(places.layout.size());
   *work(places.rtol) = setup_.settings.rtol;
-  std::ranges::transform(setup_.settings.atol, work(places.atol), usable_atol);
   step_.size = n_;
   step_.start = work(places.start);
   step_.end = work(places.end);
@@ -26,21 +32,26 @@ void AdaptiveStepper::allocate(const AdaptiveLayout& places) {
 void AdaptiveStepper::start(double t, const double* state, double step_size) {
   std::copy_n(state, n_, work(places_.end));
   step_.end_time = t;
+  step_.end_remainder = 0;
   sizer_.restart(step_size);
+  load_tolerances();
   fresh_ = true;
 }
 
 /// Hairer, Norsett and Wanner, section II.4.
-double AdaptiveStepper::first_step_size(NumericFlow& flow, double t, const double* x) {
+double AdaptiveStepper::first_step_size(NumericFlow& flow, double t, const double* x, const double* atol) {
   double* const weights = work(places_.weights);
   double* const slope = probe_.data();
   double* const ahead = slope + n_;
   double* const bend = ahead + n_;
   const auto norm = [&](const double* values) { return std::sqrt(mean_square<double>(n_, values, weights)); };
-  error_weights<double>(n_, *work(places_.rtol), work(places_.atol), x, x, weights);
+  error_weights<double>(n_, *work(places_.rtol), atol, x, x, weights);
+  // A state with no scale yet says nothing of the step.
+  for (std::size_t i = 0; i < n_; ++i) weights[i] = x[i] == 0 && atol[i] == min_atol ? 0 : weights[i];
+  const double guess = 1e-6 * std::min(1.0, std::abs(setup_.span.stop - setup_.span.start));
   flow.derivative(t, x, slope);
   if (!all_finite(slope, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
-  const double trial = norm(x) > 1e-5 && norm(slope) > 1e-5 ? 0.01 * norm(x) / norm(slope) : 1e-6;
+  const double trial = norm(x) > 1e-5 && norm(slope) > 1e-5 ? 0.01 * norm(x) / norm(slope) : guess;
   const double h = setup_.span.direction() * trial;
   for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * slope[i];
   flow.derivative(t + h, ahead, bend);
@@ -48,25 +59,34 @@ double AdaptiveStepper::first_step_size(NumericFlow& flow, double t, const doubl
   for (std::size_t i = 0; i < n_; ++i) bend[i] = (bend[i] - slope[i]) / h;
   const double size =
       std::min(100 * trial, elementary().pow(0.01 / std::max(norm(slope), norm(bend)), 1.0 / error_order_));
-  return std::max(size > 0 ? size : 1e-6, 1000 * epsilon * std::abs(t));
+  return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
 }
 
 void AdaptiveStepper::step(double limit) {
   const double t = step_.end_time;
   std::copy_n(work(places_.end), n_, work(places_.start));
   *work(places_.t) = t;
-  if (sizer_.size() == 0) sizer_.restart(first_step_size(flow_, t, step_.start));
+  if (tolerances_->observe(step_.start)) load_tolerances();
+  if (sizer_.size() == 0) sizer_.restart(first_step_size(flow_, t, step_.start, work(places_.atol)));
   begin_step(std::exchange(fresh_, false));
 
-  for (sizer_.begin_step(t, limit);;) {
-    const double end_time = sizer_.next_end();
-    *work(places_.h) = end_time - t;
+  const double origin = setup_.origin_at(t);
+  const double from = (t - origin) + (origin != 0 ? step_.end_remainder : 0);
+  sizer_.begin_step(from, limit - origin);
+  for (int rejections = 0;; ++rejections) {
+    const double to = sizer_.next_end();
+    *work(places_.h) = to - from;
+    const AbsoluteTolerances::StepAttempt trial{t, to - from, rejections, is_implicit_};
+    if (!tolerances_->are_constant() && tolerances_->is_review_due(trial)) {
+      tolerances_->review(trial, step_.start, step_.end);
+      load_tolerances();
+    }
     attempt();
+    ++attempts_;
     const double error = all_finite(step_.end, n_) ? *work(places_.squared_error) : not_a_number;
     const StepSizer::Verdict verdict = sizer_.judge(error);
     if (verdict == StepSizer::Verdict::accepted) {
-      step_.start_time = t;
-      step_.end_time = end_time;
+      step_.set_times(origin, from, to, limit);
       ++steps_;
       return;
     }
@@ -74,12 +94,12 @@ void AdaptiveStepper::step(double limit) {
     if (verdict == StepSizer::Verdict::hopeless) {
       std::copy_n(work(places_.start), n_, work(places_.end));
       throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
-                        end_time - t);
+                        to - from);
     }
   }
 }
 
-double AdaptiveStepper::spectral_radius(const SparsePattern& pattern, const double* jacobian) {
+double AdaptiveStepper::power_iteration(const SparsePattern& pattern, const double* jacobian) {
   constexpr int rounds = 8;
   const double* const weights = work(places_.weights);
   double* const vector = probe_.data();

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ode/methods/absolute_tolerances.hpp"
 #include "ode/methods/routine.hpp"
 #include "ode/methods/step_control.hpp"
 
@@ -17,8 +18,8 @@ struct AdaptiveLayout {
   std::size_t start = layout.take(n), end = layout.take(n);
 };
 
-/// With no absolute tolerance at all, a state that stays at 0 would make the error 0/0.
-inline double usable_atol(double atol) { return std::max(atol, 1e-140); }
+/// `auto` tries its stiff method after this many explicit steps, whatever the estimates of stiffness say.
+constexpr std::uint64_t unprompted_stiff_trial = 1U << 17U;
 
 /// Tries steps until one is accurate enough.
 class AdaptiveStepper : public Stepper {
@@ -26,15 +27,23 @@ class AdaptiveStepper : public Stepper {
   void start(double t, const double* state, double step_size) final;
   void step(double limit) final;
   double step_size() const final { return sizer_.size(); }
+  double absolute_tolerance(std::size_t i) const final { return tolerances_->values()[i]; }
 
-  /// The last step times the size of the largest eigenvalue, roughly.
-  virtual double stiffness() = 0;
+  /// The size of the largest eigenvalue during the last step, roughly.
+  virtual double spectral_radius() = 0;
+  /// True while the steps are much shorter than the curvature of the solution calls for.
+  virtual bool takes_short_steps() const { return false; }
+  /// The work of one attempt, in operations of compiled code.
+  double attempt_cost() const { return attempt_cost_; }
+  std::uint64_t attempts() const { return attempts_; }
+  /// For methods that take turns at one run. It takes effect at the next `start`.
+  void share_tolerances(const AdaptiveStepper& other) { tolerances_ = other.tolerances_; }
 
  protected:
-  AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order);
+  AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order, bool is_implicit);
 
-  /// Call once the method's layout is known.
-  void allocate(const AdaptiveLayout& places);
+  /// Call once the method's layout is known. An attempt takes `evaluations` of the flow, and `operations` besides.
+  void allocate(const AdaptiveLayout& places, std::size_t evaluations, std::size_t operations);
   double* work(std::size_t place = 0) { return work_.data() + place; }
   const double* work(std::size_t place) const { return work_.data() + place; }
 
@@ -43,10 +52,10 @@ class AdaptiveStepper : public Stepper {
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
   /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
-  double first_step_size(NumericFlow& flow, double t, const double* x);
+  double first_step_size(NumericFlow& flow, double t, const double* x, const double* atol);
 
   /// By power iteration, with the states in units of their tolerance.
-  double spectral_radius(const SparsePattern& pattern, const double* jacobian);
+  double power_iteration(const SparsePattern& pattern, const double* jacobian);
 
   StepperSetup setup_;
   std::size_t n_;
@@ -54,8 +63,14 @@ class AdaptiveStepper : public Stepper {
   StepSizer sizer_;
 
  private:
+  void load_tolerances() { std::ranges::copy(tolerances_->values(), work(places_.atol)); }
+
   AdaptiveLayout places_;
   int error_order_;
+  bool is_implicit_;
+  std::shared_ptr<AbsoluteTolerances> tolerances_;
+  double attempt_cost_ = 0;
+  std::uint64_t attempts_ = 0;
   bool fresh_ = true;
   std::uint64_t& steps_;
   std::vector<double> work_;

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "ode/methods/adaptive_stepper.hpp"
 #include "ode/methods/steppers.hpp"
 #include "ode/methods/tableau.hpp"
@@ -5,22 +7,30 @@
 namespace simrun {
 namespace {
 
-/// An explicit method while accuracy limits the step, and Rodas5P while stability would.
+/// An explicit method or Rodas5P, whichever covers more time for its work.
+///
+/// Estimates of stiffness only propose a trial of the other method, and a long wait proposes one without them. The
+/// trial stands if it makes more progress per operation than the steps before it did. Each one that comes to nothing
+/// doubles the wait for the next, so that trials take a shrinking share of the work.
 class Automatic final : public Stepper {
  public:
   explicit Automatic(const StepperSetup& setup)
       : setup_(setup),
-        explicit_(make_adaptive_runge_kutta(setup, tableau_named(setup.settings.rtol < 1e-5 ? "dop853" : "dopri5"))),
+        tableau_(tableau_named(setup.settings.rtol < 1e-5 ? "dop853" : "dopri5")),
+        explicit_(make_adaptive_runge_kutta(setup, tableau_)),
         active_(explicit_.get()) {}
 
   void start(double t, const double* state, double step_size) override {
+    // What an event cut off the last step was no progress.
+    if (setup_.span.before(step_.start_time, t) && setup_.span.before(t, step_.end_time))
+      window_time_ -= std::abs(step_.end_time - t);
     active_->start(t, state, step_size);
     step_ = active_->last_step();
     fresh_ = true;
   }
 
   void step(double limit) override {
-    if (++steps_since_change_ > patience_ && !fresh_) reconsider();
+    if (window_steps_ == window_length) end_window();
     if (!stiff_ && !fresh_ && is_large_and_hopeless()) change_method(step_size());
     fresh_ = false;
     try {
@@ -32,57 +42,116 @@ class Automatic final : public Stepper {
       active_->step(limit);
     }
     step_ = active_->last_step();
+    window_time_ += std::abs(step_.length());
+    ++window_steps_;
   }
 
   const Interpolant& interpolant() override { return active_->interpolant(); }
   Interval rough_bounds(std::size_t i) const override { return active_->rough_bounds(i); }
   double step_size() const override { return active_->step_size(); }
+  double absolute_tolerance(std::size_t i) const override { return active_->absolute_tolerance(i); }
   bool takes_convoys() const override { return explicit_->takes_convoys(); }
   void escort(Convoy& convoy) override { explicit_->escort(convoy); }
 
  private:
-  static constexpr std::size_t least_patience = 25;
+  /// The steps over which progress is measured.
+  static constexpr std::uint64_t window_length = 16;
+  /// The steps of Rodas5P after which the explicit method is tried whatever the estimate says.
+  static constexpr std::uint64_t unprompted_explicit_trial = 1U << 12U;
+  /// Explicit steps that end in stiffness sooner than this were mostly spent on finding that out.
+  static constexpr std::uint64_t min_useful_steps = 96;
 
   bool is_stiff() const { return active_ == stiff_.get(); }
+  double time_to_go() const { return std::abs(setup_.span.stop - step_.end_time); }
 
   /// Each step of a large system is dear, so there the evidence is not waited for if millions of steps would lie ahead.
   bool is_large_and_hopeless() {
-    if (step_.size < 1000 || steps_since_change_ > least_patience || std::isinf(setup_.span.stop)) return false;
-    return explicit_->stiffness() * std::abs((setup_.span.stop - step_.end_time) / step_.length()) > 1e7;
+    if (step_.size < 1000 || steps_ > window_length || std::isinf(setup_.span.stop)) return false;
+    return explicit_->spectral_radius() * time_to_go() > 1e7;
   }
 
-  void reconsider() {
-    if (!is_stiff()) {
-      const bool far_to_go = std::abs(setup_.span.stop - step_.end_time) > 100 * step_size();
-      if (far_to_go && explicit_->is_held_back_by_stiffness()) change_method(step_size());
-      return;
+  void end_window() {
+    const double work = active_->attempt_cost() * static_cast<double>(active_->attempts() - attempts_before_);
+    const double progress = window_time_ / work;
+    steps_ += window_length;
+    begin_window();
+    if (const double rival = std::exchange(rival_progress_, 0); progress < rival) {
+      wait_[is_stiff() ? 0 : 1] *= 2;
+      return change_method(rival_step_);
     }
-    if (steps_since_change_ % 8 != 0) return;
-    mild_looks_ = stiff_->stiffness() < 2 ? mild_looks_ + 1 : 0;
-    if (mild_looks_ == 3) change_method(step_size());
+    if (is_stiff() && steps_ == window_length) wait_[0] = 2 * window_length;
+    if (steps_ < wait_[is_stiff() ? 1 : 0]) return;
+    const std::optional<double> trial_step = is_stiff() ? propose_explicit(progress) : propose_stiff(progress);
+    if (!trial_step) return;
+    if (!is_stiff() && stiff_ran_before_) wait_[1] = steps_ < min_useful_steps ? 2 * wait_[1] : 2 * window_length;
+    rival_step_ = step_size();
+    change_method(*trial_step);
+    rival_progress_ = progress;
+  }
+
+  /// The first step of a trial, if one is called for.
+  std::optional<double> propose_stiff(double progress) {
+    if (time_to_go() <= 100 * step_size()) return std::nullopt;
+    if (!explicit_->is_held_back_by_stiffness()) {
+      // The Jacobian of a large system takes long to compile, so weaker signs must last longer.
+      const bool is_suspect = explicit_->takes_short_steps() && steps_ >= setup_.flow.tape().nodes.size() / 16;
+      const std::uint64_t unprompted = unprompted_stiff_trial * (wait_[0] / (2 * window_length));
+      if (!is_suspect && steps_ < std::max<std::uint64_t>(unprompted, 16 * setup_.flow.tape().nodes.size()))
+        return std::nullopt;
+    }
+    const double trial_cost = window_length * stiff().attempt_cost();
+    const double spent = static_cast<double>(steps_) * explicit_->attempt_cost();
+    if (4 * spent < trial_cost || time_to_go() / progress < trial_cost) return std::nullopt;
+    return step_size();
+  }
+
+  std::optional<double> propose_explicit(double progress) {
+    const double stable_step = 0.7 * tableau_.stability_limit / stiff_->spectral_radius();
+    const bool may_win = stable_step / explicit_->attempt_cost() > 2 * progress;
+    if (!may_win && steps_ < unprompted_explicit_trial * (wait_[1] / (2 * window_length))) return std::nullopt;
+    return std::min(step_size(), stable_step);
+  }
+
+  AdaptiveStepper& stiff() {
+    if (!stiff_) {
+      stiff_ = make_rodas5p(setup_);
+      stiff_->share_tolerances(*explicit_);
+    }
+    return *stiff_;
   }
 
   void change_method(double step_size) {
-    // A trial of the stiff method that ends at once was a false alarm, so the next must wait longer.
-    if (is_stiff())
-      wait_after_trial_ = steps_since_change_ < 3 * least_patience ? 2 * wait_after_trial_ : least_patience;
-    patience_ = is_stiff() ? wait_after_trial_ : least_patience;
-    if (!stiff_) stiff_ = make_rodas5p(setup_);
-    active_ = is_stiff() ? explicit_.get() : stiff_.get();
+    // Only a return to Rodas5P after it has won its place says anything of the explicit steps between.
+    if (is_stiff()) stiff_ran_before_ = steps_ > window_length;
+    active_ = is_stiff() ? explicit_.get() : &stiff();
     active_->start(step_.end_time, step_.end, step_size);
-    steps_since_change_ = 0;
-    mild_looks_ = 0;
+    steps_ = 0;
+    rival_progress_ = 0;
+    begin_window();
+  }
+
+  void begin_window() {
+    window_steps_ = 0;
+    window_time_ = 0;
+    attempts_before_ = active_->attempts();
   }
 
   StepperSetup setup_;
+  const Tableau& tableau_;
   std::unique_ptr<AdaptiveStepper> explicit_;
   std::unique_ptr<AdaptiveStepper> stiff_;
   AdaptiveStepper* active_;
   bool fresh_ = true;
-  std::size_t steps_since_change_ = 0;
-  std::size_t patience_ = least_patience;
-  std::size_t wait_after_trial_ = least_patience;
-  int mild_looks_ = 0;
+  bool stiff_ran_before_ = false;
+
+  std::uint64_t steps_ = 0;  ///< in whole windows, since the method changed
+  /// The steps that the explicit method, and Rodas5P, must take before the other is tried.
+  std::array<std::uint64_t, 2> wait_{2 * window_length, 2 * window_length};
+  std::uint64_t window_steps_ = 0;
+  std::uint64_t attempts_before_ = 0;
+  double window_time_ = 0;
+  double rival_progress_ = 0;  ///< time per operation before the trial, or 0 if this is none
+  double rival_step_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fault.hpp"
+#include "ode/methods/absolute_tolerances.hpp"
 #include "ode/methods/step_matrix.hpp"
 #include "ode/methods/steppers.hpp"
 
@@ -28,6 +29,7 @@ class Bdf final : public Stepper {
         plan_(StepMatrix::of(setup.flow)),
         jacobian_(setup.flow.jacobian().entry_count()),
         lu_(plan_.entry_count()),
+        tolerances_(setup),
         previous_(n_),
         bends_(highest_order * n_),
         steps_(setup.stats.steps_by_method["bdf"]) {
@@ -47,10 +49,14 @@ class Bdf final : public Stepper {
 #endif
     CVodeSetUserData(cvode_, this);
     CVodeSetMaxHnilWarns(cvode_, -1);
-    std::ranges::transform(setup.settings.atol, data(scratch_), [](double atol) { return std::max(atol, 1e-140); });
-    check(CVodeSVtolerances(cvode_, setup.settings.rtol, scratch_));
+    check(CVodeWFtolerances(cvode_, weigh));
     if (std::isfinite(setup.settings.max_step)) CVodeSetMaxStep(cvode_, setup.settings.max_step);
     attach_linear_solver();
+    if (setup.settings.rtol >= loose_rtol) {
+      // With an old Jacobian that is far too large, Newton's corrections are small before it has converged.
+      CVodeSetLSetupFrequency(cvode_, 1);
+      CVodeSetNonlinConvCoef(cvode_, 0.01);
+    }
     step_.size = n_;
     step_.start = previous_.data();
     step_.end = data(state_);
@@ -79,16 +85,15 @@ class Bdf final : public Stepper {
     const double t = step_.end_time;
     std::copy_n(step_.end, n_, previous_.begin());
     step_.bend_count = 0;
+    const double origin = setup_.origin_at(t);
+    fresh_ = std::exchange(origin_, origin) != origin || fresh_;
+    if (fresh_) elapsed_ = t - origin;
+    const double from = elapsed_;
     // CVODE refuses to cover a few roundings of time, and the state cannot change much in them.
-    has_bends_ = std::abs(limit - t) <= 200 * epsilon * std::abs(t);
-    double end_time = limit;
-    if (has_bends_) {
-      fresh_ = true;
-    } else {
-      end_time = advance(t, limit);
-    }
-    step_.start_time = t;
-    step_.end_time = end_time;
+    has_bends_ = std::abs(limit - origin - from) <= 200 * epsilon * std::abs(from);
+    if (has_bends_) fresh_ = true;
+    elapsed_ = has_bends_ ? limit - origin : advance_with_review(t, limit);
+    step_.set_times(origin, from, elapsed_, limit);
     ++steps_;
   }
 
@@ -101,7 +106,7 @@ class Bdf final : public Stepper {
     double factor = 1;
     for (std::size_t k = 1; k <= order; ++k) {
       factor *= -step_.length() / static_cast<double>(k);
-      CVodeGetDky(cvode_, step_.end_time, static_cast<int>(k), scratch_);
+      CVodeGetDky(cvode_, elapsed_, static_cast<int>(k), scratch_);
       for (std::size_t i = 0; i < n_; ++i) bends_[(k - 1) * n_ + i] = factor * data(scratch_)[i];
     }
     step_.bend_count = order - 1;
@@ -125,19 +130,51 @@ class Bdf final : public Stepper {
     return std::abs(size);
   }
 
+  double absolute_tolerance(std::size_t i) const override { return tolerances_.values()[i]; }
+
  private:
   static double* data(N_Vector vector) { return N_VGetArrayPointer(vector); }
 
+  /// CVODE weighs errors by the start of a step alone, so a state that leaves 0 needs a scale beforehand.
+  double advance_with_review(double t, double limit) {
+    if (tolerances_.are_constant()) return advance(elapsed_, limit - origin_);
+    constexpr int max_retries = 6;
+    const double reach = std::isinf(limit) ? 1e-6 * std::max(1.0, std::abs(t)) : 1e-3 * std::abs(limit - t);
+    const double h = setup_.span.direction() * (step_size() > 0 ? step_size() : reach);
+    tolerances_.observe(previous_);
+    if (fresh_ && std::ranges::count(tolerances_.values(), min_atol) > 0) {
+      tolerances_.review_at_rest(t, h, previous_.data());
+    } else if (const AbsoluteTolerances::StepAttempt trial{t, h, 0, true}; tolerances_.is_review_due(trial)) {
+      tolerances_.review(trial, previous_.data(), previous_.data());
+    }
+    for (int retries = 0;; ++retries) {
+      try {
+        return advance(elapsed_, limit - origin_);
+      } catch (const StepFailure&) {
+        const std::vector<double> before(tolerances_.values().begin(), tolerances_.values().end());
+        tolerances_.review_at_rest(t, h, previous_.data());
+        if (retries > 0 || std::ranges::equal(before, tolerances_.values())) tolerances_.loosen_at_rest();
+        if (retries == max_retries || std::ranges::equal(before, tolerances_.values())) throw;
+        fresh_ = true;
+      }
+    }
+  }
+
+  /// These times are counted from the origin.
   double advance(double t, double limit) {
     if (std::exchange(fresh_, false)) {
       check(CVodeReInit(cvode_, t, state_));
+      CVodeSetMinStep(cvode_, 32 * epsilon * std::abs(t));
       rejected_ = 0;
     }
     const double direction = setup_.span.direction();
     CVodeSetStopTime(cvode_, std::isinf(limit) ? direction * 1e308 : limit);
     double reached = t;
-    const int flag =
-        CVode(cvode_, std::isinf(limit) ? t + direction * (1 + std::abs(t)) : limit, state_, &reached, CV_ONE_STEP);
+    // CVODE scales its first step by the distance to this time.
+    double horizon = std::isinf(limit) ? t + direction * (1 + std::abs(t)) : limit;
+    if (origin_ != 0)
+      horizon = setup_.span.earlier(horizon, t + direction * (epsilon * std::abs(origin_) + std::abs(t)));
+    const int flag = CVode(cvode_, horizon, state_, &reached, CV_ONE_STEP);
     long rejected = 0;
     CVodeGetNumErrTestFails(cvode_, &rejected);
     setup_.stats.rejected += static_cast<std::uint64_t>(rejected - std::exchange(rejected_, rejected));
@@ -165,10 +202,17 @@ class Bdf final : public Stepper {
     check(CVodeSetLinSysFn(cvode_, factor));
   }
 
+  static int weigh(N_Vector x, N_Vector weights, void* user) {
+    const Bdf& self = *static_cast<Bdf*>(user);
+    for (std::size_t i = 0; i < self.n_; ++i)
+      data(weights)[i] = 1 / (self.setup_.settings.rtol * std::abs(data(x)[i]) + self.absolute_tolerance(i));
+    return 0;
+  }
+
   /// CVODE takes a positive answer as a reason to try a shorter step.
   static int derivative(double t, N_Vector x, N_Vector slope, void* user) {
     Bdf& self = *static_cast<Bdf*>(user);
-    self.flow_.derivative(t, data(x), data(slope));
+    self.flow_.derivative(self.origin_ + t, data(x), data(slope));
     ++self.setup_.stats.evaluations;
     return all_finite(data(slope), self.n_) ? 0 : 1;
   }
@@ -177,7 +221,7 @@ class Bdf final : public Stepper {
   static int factor(double t, N_Vector x, N_Vector /*slope*/, SUNMatrix /*matrix*/, int /*may_reuse*/, int* is_current,
                     double scale, void* user, N_Vector scratch, N_Vector /*unused*/, N_Vector /*unused*/) {
     Bdf& self = *static_cast<Bdf*>(user);
-    self.flow_.jacobian(t, data(x), self.jacobian_.data());
+    self.flow_.jacobian(self.origin_ + t, data(x), self.jacobian_.data());
     ++self.setup_.stats.jacobians;
     *is_current = 1;
     self.shift_ = 1 / scale;
@@ -191,9 +235,12 @@ class Bdf final : public Stepper {
   const StepMatrix& plan_;
   std::vector<double> jacobian_;
   std::vector<double> lu_;
+  AbsoluteTolerances tolerances_;
   std::vector<double> previous_;
   std::vector<double> bends_;
   std::uint64_t& steps_;
+  double origin_ = 0;   ///< from which CVODE counts time
+  double elapsed_ = 0;  ///< since then, at the end of the last step
   double shift_ = 0;
   long rejected_ = 0;
   bool fresh_ = true;

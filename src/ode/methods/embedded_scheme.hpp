@@ -22,8 +22,12 @@ struct EmbeddedScheme : AdaptiveLayout {
       return mean_square<Number>(n, w + scratch, w + weights);
     };
     const Number fine = squared(tableau.error);
-    w[squared_error] =
-        tableau.coarse_error.empty() ? fine : fine * (fine / (fine + 0.01 * squared(tableau.coarse_error) + 1e-300));
+    w[squared_error] = fine;
+    if (tableau.coarse_error.empty()) return;
+    // The coarse estimate tempers the fine one only so far: if it is huge, the step is outside the asymptotic regime.
+    const Number coarse = squared(tableau.coarse_error);
+    const Number tempered = fine * (fine / (fine + 0.01 * coarse + 1e-300));
+    w[squared_error] = max(tempered, coarse * w[rtol] * w[rtol]);
   }
 
   template <class Equations, class Number>
@@ -38,7 +42,7 @@ struct EmbeddedScheme : AdaptiveLayout {
   /// The last two stages are at the same time, so the difference of their slopes is the Jacobian times that of their
   /// states.
   template <class Work>
-  double stiffness(const Work& w, double step_length) const {
+  double spectral_radius(const Work& w) const {
     double slope_gap = 0;
     double state_gap = 0;
     for (std::size_t i = 0; i < n; ++i) {
@@ -47,7 +51,24 @@ struct EmbeddedScheme : AdaptiveLayout {
       slope_gap += slope * slope;
       state_gap += state * state;
     }
-    return state_gap > 0 ? std::abs(step_length) * std::sqrt(slope_gap / state_gap) : 0;
+    return state_gap > 0 ? std::sqrt(slope_gap / state_gap) : 0;
+  }
+
+  /// True if the solution curved so little during the step that a method of order 5 could take a much longer one.
+  /// With a state of R tolerances, such a method's steps leave the tangent by some multiple of R^0.6 tolerances.
+  template <class Work>
+  bool is_short(const Work& w) const {
+    double curve = 0;
+    double size = 0;
+    for (std::size_t i = 0; i < n; ++i) {
+      const double off_tangent = w[weights + i] * w[h] / 2 * (w[end_slope() + i] - w[slopes + i]);
+      const double state = w[weights + i] * w[end + i];
+      curve += off_tangent * off_tangent;
+      size += state * state;
+    }
+    curve /= static_cast<double>(n);
+    size = std::max(size / static_cast<double>(n), 1e4);
+    return curve * curve * curve * curve * curve < size * size * size;
   }
 
   std::size_t end_slope() const { return slopes + n * tableau.stages; }
@@ -57,30 +78,39 @@ struct EmbeddedScheme : AdaptiveLayout {
   std::size_t bends = layout.take(n * (2 + tableau.bends.size())), scratch = layout.take_scratch(n);
 };
 
-/// Gathers evidence that it is stability that keeps an explicit method's steps short.
+/// Gathers evidence that it is stability that keeps an explicit method's steps short, in two independent ways: from an
+/// estimate of the largest eigenvalue, and from the curvature of the solution. Restarts do not erase it.
 class StiffnessWatch {
  public:
   template <class Work>
   void after_step(const EmbeddedScheme& scheme, const Work& work, double step_length, StepSizer& sizer) {
     ++steps_;
-    if (steps_ >= 32 && evidence_ == 0 && steps_ % 16 != 0) return;
-    const double share_of_limit = scheme.stiffness(work, step_length) / scheme.tableau.stability_limit;
+    if (steps_ >= 32 && evidence_ == 0 && suspicion_ == 0 && steps_ % 16 != 0) return;
+    const double share_of_limit = std::abs(step_length) * scheme.spectral_radius(work) / scheme.tableau.stability_limit;
     evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
     // At the very limit the ends of a step are still accurate, but the interpolant is not.
     if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / share_of_limit);
+    if (sizer.is_held_near(std::abs(step_length))) {
+      suspicion_ = std::clamp(suspicion_ + (scheme.is_short(work) ? 2 : -2), 0, 2 * enough);
+    } else if (steps_ % 4 == 0) {
+      suspicion_ = std::max(suspicion_ - 1, 0);
+    }
   }
 
   bool is_convinced() const { return evidence_ >= enough; }
+  /// Enough to try a stiff method, but not to tell the user.
+  bool suspects() const { return suspicion_ >= enough; }
 
  private:
   static constexpr int enough = 20;
 
   int evidence_ = 0;
+  int suspicion_ = 0;
   std::uint64_t steps_ = 0;
 };
 
-/// The sizer for a run that starts from a state. Throws `StepFailure`.
-using FirstSizer = std::function<StepSizer(NumericFlow&, const double*)>;
+/// The sizer for a run that starts from a state, with these absolute tolerances. Throws `StepFailure`.
+using FirstSizer = std::function<StepSizer(NumericFlow&, const double*, const double*)>;
 
 /// Takes a convoy through the span, each lane with its own time and step. `kernel` is the scheme's traced attempt.
 void escort_adaptively(Convoy& convoy, const StepperSetup& setup, const EmbeddedScheme& scheme, const Kernel& kernel,

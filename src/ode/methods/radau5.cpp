@@ -39,18 +39,18 @@ struct Places : AdaptiveLayout {
 class Radau5 final : public AdaptiveStepper {
  public:
   explicit Radau5(const StepperSetup& setup)
-      : AdaptiveStepper(setup, "radau5", 4),
+      : AdaptiveStepper(setup, "radau5", 4, true),
         pattern_(setup.flow.jacobian().pattern),
         plan_(StepMatrix::of(setup.flow)),
         at_{{n_}, setup.flow.jacobian().entry_count(), plan_.entry_count()},
         complex_lu_(plan_.entry_count()),
         complex_change_(n_) {
-    allocate(at_);
+    allocate(at_, 9, 30 * plan_.work() + 80 * plan_.entry_count());
     step_.bends = work(at_.bends);
     step_.bend_count = 2;
   }
 
-  double stiffness() override { return std::abs(step_.length()) * spectral_radius(pattern_, work(at_.jacobian)); }
+  double spectral_radius() override { return power_iteration(pattern_, work(at_.jacobian)); }
 
  private:
   void begin_step(bool fresh) override {
@@ -78,11 +78,9 @@ class Radau5 final : public AdaptiveStepper {
       const auto bend = [&](std::size_t s) {
         return (z[s * n_ + i] / collocation[s] - z[2 * n_ + i]) / (1 - collocation[s]);
       };
-      work(at_.end)[i] = step_.start[i] + z[2 * n_ + i];
       work(at_.bends)[n_ + i] = (bend(1) - bend(0)) / (collocation[1] - collocation[0]);
       work(at_.bends)[i] = bend(0) - collocation[0] * step_.bends[n_ + i];
     }
-    error_weights<double>(n_, *work(at_.rtol), work(at_.atol), step_.start, step_.end, work(at_.weights));
     combine(n_, work(at_.first_slope), 1 / h, error_row, z, work(at_.change));
     plan_.solve(work(at_.lu), work(at_.change));
     const double inside = interpolation_error<NumericFlow, double>(flow_, at_, plan_, 0.85, work(), step_.bends, 2,
@@ -129,7 +127,6 @@ class Radau5 final : public AdaptiveStepper {
       flow_.derivative(*work(at_.t) + collocation[s] * h, step_.end, work(at_.slopes + s * n_));
     }
     setup_.stats.evaluations += 3;
-    error_weights<double>(n_, *work(at_.rtol), work(at_.atol), step_.start, step_.end, work(at_.weights));
     for (std::size_t s = 0; s < 3; ++s) {
       combine(n_, nullptr, 1, to_eigenbasis[s], work(at_.slopes), change + s * n_);
       combine(n_, nullptr, 1 / h, to_eigenbasis[s], z, rotated + s * n_);
@@ -145,11 +142,12 @@ class Radau5 final : public AdaptiveStepper {
       change[n_ + i] = complex_change_[i].real();
       change[2 * n_ + i] = complex_change_[i].imag();
     }
+    for (std::size_t s = 0; s < 3; ++s) combine(n_, z + s * n_, 1, from_eigenbasis[s], change, z + s * n_);
+    // The weights are those of the corrected end, since a state that starts at 0 may have no other scale.
+    for (std::size_t i = 0; i < n_; ++i) work(at_.end)[i] = step_.start[i] + z[2 * n_ + i];
+    error_weights<double>(n_, *work(at_.rtol), work(at_.atol), step_.start, step_.end, work(at_.weights));
     double sum = 0;
-    for (std::size_t s = 0; s < 3; ++s) {
-      combine(n_, z + s * n_, 1, from_eigenbasis[s], change, z + s * n_);
-      sum += mean_square<double>(n_, change + s * n_, work(at_.weights));
-    }
+    for (std::size_t s = 0; s < 3; ++s) sum += mean_square<double>(n_, change + s * n_, work(at_.weights));
     return std::sqrt(sum / 3);
   }
 

@@ -63,9 +63,26 @@ struct RosenbrockScheme : AdaptiveLayout {
     for (std::size_t i = 0; i < n; ++i) w[bends + n + i] = w[bends + n + i] - w[bends + 2 * n + i];
 
     error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
+    Number at_end = mean_square<Number>(n, last, w + weights);
+    if (checks_jacobian) at_end = at_end * squared_overdamping(w, shift);
     w[squared_error] =
-        max(mean_square<Number>(n, last, w + weights),
-            interpolation_error(flow, *this, plan, 0.25, w, w + bends, dense.size(), w + lu, w + scratch));
+        max(at_end, interpolation_error(flow, *this, plan, 0.25, w, w + bends, dense.size(), w + lu, w + scratch));
+  }
+
+  /// The error estimate is damped by the Jacobian of the start of the step. If that is far too large by the end, as
+  /// when a diode turns off, any error looks small. This is the factor by which it does: the last stage but one is
+  /// multiplied by the step's matrix, and by the matrix that the secant through the last two stages gives.
+  template <class Number>
+  Number squared_overdamping(Number* w, Number shift) const {
+    const Number* const k = w + increments + (stages - 2) * n;
+    for (std::size_t i = 0; i < n; ++i) {
+      // A stage that is lost in the rounding of the state shows no secant.
+      const Number rounding = 16 * epsilon * abs(w[end + i]);
+      w[secant + i] = abs(multiply_add(shift, k[i], w[secant + i])) +
+                      abs(w[right_side + i]) * (rounding / (rounding + abs(k[i]) + 1e-300));
+    }
+    return max(literal(1, shift), mean_square<Number>(n, w + right_side, w + weights) /
+                                      (mean_square<Number>(n, w + secant, w + weights) + 1e-300));
   }
 
   /// The stage's state is built in `end`.
@@ -76,37 +93,45 @@ struct RosenbrockScheme : AdaptiveLayout {
       combine(n, w + start, literal(1, w[h]), std::span(a[s]).first(s), w + increments, w + end);
     for (std::size_t i = 0; s >= a.size() && i < n; ++i) w[end + i] = w[end + i] + (k - n)[i];
     flow.derivative(w[t] + times[s] * w[h], s > 0 ? w + end : w + start, k);
+    for (std::size_t i = 0; checks_jacobian && s >= stages - 2 && i < n; ++i)
+      w[secant + i] = s == stages - 2 ? k[i] : w[secant + i] - k[i];
     Number* const known = w + scratch;
     const Number* const time_slope = w + jacobian + entry_count - n;
     for (std::size_t i = 0; i < n; ++i) known[i] = w[h] * by_time[s] * time_slope[i];
     if (s > 0) combine(n, known, 1.0 / w[h], std::span(c[s]).first(s), w + increments, known);
     for (std::size_t i = 0; i < n; ++i) k[i] = k[i] + known[i];
+    if (checks_jacobian && s == stages - 2) std::copy_n(k, n, w + right_side);
     plan.solve(w + lu, k);
   }
 
   const StepMatrix& plan;
   std::size_t entry_count;
+  bool checks_jacobian;
   std::size_t jacobian = layout.take(entry_count), weakness = layout.take(), bends = layout.take(dense.size() * n);
   std::size_t lu = layout.take_scratch(plan.entry_count()), increments = layout.take_scratch(stages * n),
               scratch = layout.take_scratch(3 * n);
+  std::size_t secant = layout.take_scratch(n), right_side = layout.take_scratch(n);
 };
 
 class Rodas5p final : public AdaptiveStepper {
  public:
   explicit Rodas5p(const StepperSetup& setup)
-      : AdaptiveStepper(setup, "rodas5p", 5),
+      : AdaptiveStepper(setup, "rodas5p", 5, true),
         pattern_(setup.flow.jacobian().pattern),
-        scheme_{{n_}, StepMatrix::of(setup.flow), setup.flow.jacobian().entry_count()},
-        attempt_(setup, {&times, 0}, scheme_.layout,
+        scheme_{
+            {n_}, StepMatrix::of(setup.flow), setup.flow.jacobian().entry_count(), setup.settings.rtol >= loose_rtol},
+        attempt_(setup, {&times, scheme_.checks_jacobian ? 1 : 0}, scheme_.layout,
                  scheme_.plan.work() +
                      (stages + 1) * (setup.flow.tape().nodes.size() + scheme_.plan.entry_count() + 12 * n_),
                  scheme_) {
-    allocate(scheme_);
+    // Compiled code has no loops and no indices to follow.
+    const std::size_t algebra = scheme_.plan.work() + (stages + 2) * scheme_.plan.entry_count();
+    allocate(scheme_, stages + 3, (attempt_.is_traced() ? 1 : 6) * algebra + 12 * (stages + 1) * n_);
     step_.bends = work(scheme_.bends);
     step_.bend_count = dense.size();
   }
 
-  double stiffness() override { return std::abs(step_.length()) * spectral_radius(pattern_, work(scheme_.jacobian)); }
+  double spectral_radius() override { return power_iteration(pattern_, work(scheme_.jacobian)); }
 
  private:
   void attempt() override {

@@ -53,6 +53,7 @@ class Routine {
     for (std::size_t i = 0; i < times; ++i) direct_(work);
   }
 
+  bool is_traced() const { return traced_.has_value(); }
   /// Null unless it was traced into machine code.
   const Kernel* native_kernel() const { return kernel_ != nullptr && kernel_->is_native() ? kernel_ : nullptr; }
 
@@ -73,11 +74,15 @@ void combine(std::size_t n, const double* base, double scale, std::span<const do
 void combine(std::size_t n, const Expr* base, Expr scale, std::span<const double> weights, const Expr* rows, Expr* out);
 
 /// The reciprocals of the errors that a step from `start` to `end` may make.
+///
+/// The end counts only at a tight tolerance. If one stage explodes, the end and the error estimate are both multiples
+/// of it, and their ratio can be below a loose `rtol` however wrong the step is.
 template <class Number>
 void error_weights(std::size_t n, Number rtol, const Number* atol, const Number* start, const Number* end,
                    Number* weights) {
+  const Number end_rtol = -larger(-rtol, literal(-1e-6, rtol));
   for (std::size_t i = 0; i < n; ++i)
-    weights[i] = 1.0 / multiply_add(rtol, larger(abs(start[i]), abs(end[i])), atol[i]);
+    weights[i] = 1.0 / larger(multiply_add(rtol, abs(start[i]), atol[i]), multiply_add(end_rtol, abs(end[i]), atol[i]));
 }
 
 template <class Number>

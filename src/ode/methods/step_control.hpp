@@ -71,6 +71,8 @@ class StepSizer {
   }
   /// The length of the next attempt, or 0 if none is known.
   double size() const { return size_; }
+  /// True if the error, and not a limit, keeps the next attempt from being much longer than `length`.
+  bool is_held_near(double length) const { return size_ < std::min(2 * length, max_step_); }
   void cap(double most) { size_ = std::min(size_, most); }
 
   /// Before the first attempt at a step from `t`, which may end no later than `limit`.

@@ -8,6 +8,9 @@
 
 namespace simrun {
 
+/// From this `rtol` up, the Jacobian of an exponential can change by orders of magnitude within the tolerance.
+constexpr double loose_rtol = 1e-4;
+
 /// The matrix shift*I - J that an implicit method solves with. It is used as a `LuPlan` is.
 ///
 /// A coded flow has J = [0 I; K C]. Its positions are eliminated by hand, which leaves shift*I - C - K/shift to factor,

@@ -1,0 +1,230 @@
+#include "ode/methods/absolute_tolerances.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace simrun {
+namespace {
+
+/// A state that grows by this factor in a step has not yet shown its scale.
+constexpr double steep_growth = 1e3;
+/// A tolerance covers the noise of this many steps, because error estimates amplify it.
+constexpr double noise_margin = 16;
+/// So many surges are taken for a front that passes along a chain of states.
+constexpr int front_surges = 8;
+constexpr int short_review_interval = 16;
+constexpr int usual_review_interval = 128;
+constexpr int long_review_interval = 2048;
+
+}  // namespace
+
+AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
+    : system_(setup.system),
+      flow_(setup.flow),
+      settings_(setup.settings),
+      pieces_(setup.pieces),
+      span_(setup.span),
+      direction_(setup.span.direction()),
+      values_(setup.flow.size()) {
+  const std::size_t n = values_.size();
+  if (std::ranges::count(settings_.scales_atol, true) > 0) peaks_.resize(n);
+  if (!are_constant() && is_graph()) {
+    const auto parts = {&expected_, &forecasts_, &marks_, &noise_floors_, &probe_, &slopes_};
+    storage_.resize(parts.size() * n);
+    for (std::size_t k = 0; std::span<double> * part : parts) *part = std::span(storage_).subspan(n * k++, n);
+  }
+  reset(setup.parameters);
+  if (!storage_.empty()) noise_.emplace(flow_.kernel().program(), parameters_);
+}
+
+void AbsoluteTolerances::reset(std::span<const double> parameters) {
+  parameters_ = parameters;
+  numeric_.reset();
+  noise_.reset();
+  std::ranges::fill(peaks_, 0);
+  std::ranges::fill(storage_, 0);
+  for (std::size_t i = 0; i < values_.size(); ++i)
+    values_[i] = std::max(is_scaled(i) ? 0 : settings_.atol[i], min_atol);
+  has_expectations_ = has_new_surge_ = false;
+  surges_ = 0;
+  interval_ = usual_review_interval;
+  countdown_ = is_graph() ? interval_ : 0;
+  min_length_ = 0;
+  max_length_ = forecast_end_ = infinity;
+}
+
+double AbsoluteTolerances::scaled_tolerance(std::size_t i) const {
+  const double scale = is_graph() ? std::max(peaks_[i], expected_[i]) : peaks_[i];
+  return std::max(settings_.atol[i] * std::min(scale, 1.0), min_atol);
+}
+
+bool AbsoluteTolerances::refresh(std::size_t i) {
+  if (!is_scaled(i)) return false;
+  const double value = std::max(scaled_tolerance(i), is_graph() ? noise_floors_[i] : values_[i]);
+  return std::exchange(values_[i], value) != value;
+}
+
+void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, const double* end) {
+  if (!is_graph()) return share_among_bodies(std::abs(trial.h));
+  const bool is_stuck = trial.rejections >= suspect_rejections;
+  const auto is_rising = [&](std::size_t i) {
+    return is_stuck && is_scaled(i) && peaks_[i] < 1 && !(std::abs(end[i]) <= steep_growth * peaks_[i]);
+  };
+  bool needs_estimates = expire_forecasts(trial.t) || (countdown_ <= 0 && has_expectations_);
+  if (std::exchange(has_new_surge_, false))
+    needs_estimates = forecast_pulses(trial, start) || surges_ >= front_surges || needs_estimates;
+  for (std::size_t i = 0; is_stuck && i < values_.size(); ++i) needs_estimates = needs_estimates || is_rising(i);
+  if (needs_estimates) estimate_scales(trial, start, is_rising);
+  finish_review(trial, start);
+}
+
+void AbsoluteTolerances::review_at_rest(double t, double h, const double* state) {
+  if (!is_graph()) return share_among_bodies(std::abs(h));
+  first_length_ = std::abs(h);
+  expire_forecasts(t);
+  const StepAttempt trial{t, h, suspect_rejections, true};
+  estimate_scales(trial, state, [&](std::size_t i) { return is_scaled(i) && peaks_[i] < 1; });
+  finish_review(trial, state);
+}
+
+void AbsoluteTolerances::loosen_at_rest() {
+  for (std::size_t i = 0; i < expected_.size(); ++i) {
+    if (peaks_[i] < 1) noise_floors_[i] = std::max(noise_floors_[i], settings_.atol[i] * expected_[i]);
+    refresh(i);
+  }
+}
+
+void AbsoluteTolerances::finish_review(const StepAttempt& trial, const double* state) {
+  const bool is_noisy = cover_noise(trial, state);
+  if (countdown_ <= 0) countdown_ = interval_ = std::min(2 * interval_, long_review_interval);
+  if (is_noisy) countdown_ = std::min(countdown_, usual_review_interval);
+  for (std::size_t i = 0; i < values_.size(); ++i) refresh(i);
+}
+
+/// The axes are arbitrary, so all positions have one scale, and all velocities another. An error of a velocity that
+/// moves no body by more than a few roundings is allowed, since the forces are no more exact than that.
+void AbsoluteTolerances::share_among_bodies(double length) {
+  const std::size_t half = peaks_.size() / 2;
+  const double extent = std::ranges::max(std::span(peaks_).first(half));
+  const double speed = std::ranges::max(std::span(peaks_).subspan(half));
+  countdown_ = 0;
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    if (!is_scaled(i)) continue;
+    const double atol = settings_.atol[i];
+    const double scaled = i < half ? atol * extent : std::max(atol * speed, noise_margin * epsilon * extent / length);
+    values_[i] = scaled > 0 ? std::max(std::min(scaled, atol), min_atol) : atol;
+  }
+}
+
+/// True if it did.
+bool AbsoluteTolerances::expire_forecasts(double t) {
+  if (direction_ * t < forecast_end_) return false;
+  std::ranges::fill(forecasts_, 0);
+  forecast_end_ = infinity;
+  return true;
+}
+
+void AbsoluteTolerances::note_surge(std::size_t i) {
+  if (std::exchange(marks_[i], peaks_[i]) == 0 || !is_scaled(i) || expected_[i] > steep_growth * peaks_[i]) return;
+  ++surges_;
+  has_new_surge_ = true;
+}
+
+/// Looks ahead in time alone, at doubling distances, for where the forcing of a state stops rising. True if that
+/// promises some state a much larger scale.
+bool AbsoluteTolerances::forecast_pulses(const StepAttempt& trial, const double* state) {
+  if (system_.has_delays()) return false;
+  constexpr int max_doublings = 16;
+  const double length = std::abs(trial.h);
+  const std::span<double> last = probe_;  // infinite once it has stopped rising
+  std::ranges::fill(last, 0);
+  bool has_found = false;
+  for (int k = 0; k < max_doublings; ++k) {
+    const double ahead = trial.t + std::ldexp(trial.h, k);
+    numeric().derivative(span_.earlier(ahead, span_.stop), state, slopes_.data());
+    for (std::size_t i = 0; i < last.size(); ++i) {
+      if (std::abs(slopes_[i]) > 1.01 * last[i]) {
+        last[i] = std::abs(slopes_[i]);
+        continue;
+      }
+      const double change = std::exchange(last[i], infinity) * length;
+      if (!std::isfinite(change) || peaks_[i] >= 1 || change <= steep_growth * std::max(peaks_[i], forecasts_[i]))
+        continue;
+      forecasts_[i] = change;
+      forecast_end_ = std::min(forecast_end_, direction_ * ahead);
+      has_found = true;
+    }
+    if (span_.before(span_.stop, ahead)) break;
+  }
+  return has_found;
+}
+
+NumericFlow& AbsoluteTolerances::numeric() {
+  if (!numeric_) numeric_.emplace(flow_, parameters_, pieces_);
+  return *numeric_;
+}
+
+void AbsoluteTolerances::linearize(const StepAttempt& trial, double t, const double* state) {
+  if (!coupling_) coupling_.emplace(system_, flow_);
+  const double duration = std::abs((std::isinf(span_.stop) ? trial.t : span_.stop) - span_.start);
+  coupling_->linearize(numeric(), t, state, 1 / std::max(duration, first_length_));
+}
+
+template <class Pick>
+void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double* state, const Pick& is_rising) {
+  surges_ = 0;
+  // A product or a power of states at 0 shows no coupling, so they are put at the scales that are known so far.
+  for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = peaks_[i] > 0 ? state[i] : expected_[i];
+  const double ahead = trial.t + (trial.rejections == suspect_rejections ? direction_ * first_length_ : trial.h);
+  linearize(trial, ahead, probe_.data());
+  numeric().derivative(ahead, probe_.data(), slopes_.data());
+  for (std::size_t i = 0; i < probe_.size(); ++i) {
+    const double change = std::abs(slopes_[i]) * std::min(first_length_, 1 / coupling_->rate(i));
+    if (is_rising(i) && std::isfinite(change) && change > std::max(forecasts_[i], peaks_[i])) {
+      forecasts_[i] = change;
+      forecast_end_ = std::min(forecast_end_, direction_ * trial.t + first_length_);
+    }
+    expected_[i] = std::max(peaks_[i], forecasts_[i]);
+  }
+  coupling_->propagate(probe_.data(), expected_);
+  if (!std::exchange(has_expectations_, true)) countdown_ = interval_ = short_review_interval;
+}
+
+/// True if some state needs a noise floor.
+bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* state) {
+  const double length = std::abs(trial.h);
+  // Near a singularity everything is noise, and the run must fail there.
+  if (length < 1e4 * epsilon * std::abs(trial.t)) return max_length_ < infinity;
+  std::ranges::fill(noise_floors_, 0);
+  bool is_noisy = false;
+  bool is_linearized = false;
+  if (!noise_) noise_.emplace(flow_.kernel().program(), parameters_);
+  const double t = trial.t + trial.h / 2;
+  const double time_radius = epsilon * std::abs(t);
+  // Each pass finds the states that are driven by the noisy ones of the pass before.
+  for (int pass = 0, found = 1; pass < 3 && found > 0; ++pass) {
+    for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = epsilon * std::abs(state[i]) + noise_floors_[i];
+    noise_->evaluate({&t, state, pieces_}, {&time_radius, probe_.data()});
+    found = 0;
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const auto [slope, noise] = noise_->result(i);
+      if (!is_scaled(i) || noise_floors_[i] > 0 || !(noise > 1e-11 * std::abs(slope))) continue;
+      const double min_floor = (settings_.rtol * std::abs(state[i]) + scaled_tolerance(i)) / noise_margin;
+      double floor = noise_margin * noise * length;
+      if (floor > min_floor && trial.is_implicit) {
+        if (!std::exchange(is_linearized, true)) linearize(trial, trial.t, state);
+        floor /= std::max(1.0, length * coupling_->rate(i));
+      }
+      if (!(floor > min_floor) || std::isinf(floor)) continue;
+      noise_floors_[i] = floor;
+      is_noisy = true;
+      ++found;
+    }
+  }
+  min_length_ = is_noisy ? length / 64 : 0;
+  max_length_ = is_noisy ? 4 * length : infinity;
+  return is_noisy;
+}
+
+}  // namespace simrun
