@@ -2,6 +2,7 @@
 
 #include "expr/math.hpp"
 #include "ode/checks.hpp"
+#include "ode/events/switchboard.hpp"
 #include "ode/methods.hpp"
 
 namespace simrun {

@@ -5,7 +5,7 @@
 namespace simrun {
 namespace {
 
-const std::vector<std::string> adaptive_methods{"auto", "dopri5", "dop853", "rodas5p", "radau5"};
+const std::vector<std::string> methods_with_tolerances{"auto", "dopri5", "dop853", "rodas5p", "radau5"};
 
 TEST(Pulses, AreFoundInEverySpelling) {
   const double root_pi = std::sqrt(half_turn);
@@ -27,21 +27,19 @@ TEST(Pulses, AreFoundInEverySpelling) {
   for (const auto& [pulse, area] : areas) {
     for (const std::string clock : {"t", "s"}) {
       const std::string scenario = equations(
-          fmt::format(R"("states": {{"s": 0, "x": 1}}, "define": {{"z": "({} - 57.3)/0.01", "p": "100*({})"
-    }
-  },
-                         "derivatives": {{"s": 1, "x": "p"}})",
+          fmt::format(R"j("states": {{"s": 0, "x": 1}}, "define": {{"z": "({} - 57.3)/0.01", "p": "100*({})"}},
+                         "derivatives": {{"s": 1, "x": "p"}})j",
                       clock, pulse),
           100, R"("measure": {"area": {"integral": "p"}})");
-  for (const std::string& method : adaptive_methods) {
-    SCOPED_TRACE(fmt::format("{} in {} by {}", pulse, clock, method));
-    const Outcome outcome = run_without_tables(scenario, {setting("integrator.method", method)});
-    EXPECT_NEAR(outcome["final.x"], 1 + area, 1e-5) << outcome.results.error;
-    EXPECT_NEAR(outcome["area"], area, 1e-5);
-    EXPECT_THAT(outcome.warning_codes(), IsEmpty());
+      for (const std::string& method : methods_with_tolerances) {
+        SCOPED_TRACE(fmt::format("{} in {} by {}", pulse, clock, method));
+        const Outcome outcome = run_without_tables(scenario, {setting("integrator.method", method)});
+        EXPECT_NEAR(outcome["final.x"], 1 + area, 1e-5) << outcome.results.error;
+        EXPECT_NEAR(outcome["area"], area, 1e-5);
+        EXPECT_THAT(outcome.warning_codes(), IsEmpty());
+      }
+    }
   }
-}
-}
 }
 
 TEST(Pulses, OneThatAStateEntersTwiceInAStepIsFoundTwice) {
@@ -62,7 +60,7 @@ std::string late_dose(const std::string& more_events = "") {
 }
 
 TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {
-  for (const std::string& method : adaptive_methods) {
+  for (const std::string& method : methods_with_tolerances) {
     for (const double k : {1e5, 1e6, 1e7, 1e12}) {
       SCOPED_TRACE(fmt::format("{} at {}", method, k));
       const Outcome outcome = solved(late_dose(), {setting("integrator.method", method), setting("k", k)});
@@ -96,7 +94,7 @@ TEST(LateTransient, PoleIsNotCreptThrough) {
 }
 
 TEST(DecayedState, HasFractionalPowersEverywhere) {
-  for (const std::string& method : adaptive_methods) {
+  for (const std::string& method : methods_with_tolerances) {
     SCOPED_TRACE(method);
     const Outcome outcome = solved(equations(R"j("states": {"c": 1, "T": 310, "late": 0, "kept": 1},
         "define": {"effect": "c^1.3", "flux": "(T - 300)^1.25"},
