@@ -53,6 +53,7 @@ DefectMonitor::DefectMonitor(const System& system, const View& view, const Integ
       derivatives_(derivatives_as_written(system, view), parameters),
       triggers_(triggers_as_written(system, view), parameters),
       state_(system.states.size()),
+      peaks_(state_.size()),
       box_(state_.size()),
       certain_signals_(system.events.size(), not_a_number) {}
 
@@ -64,7 +65,9 @@ void DefectMonitor::report(double time, const std::string& what) {
 
 /// A state that only events change is exact, so that a test such as mode == 1 is certain.
 double DefectMonitor::margin(const Snapshot& at, std::size_t i, double value) const {
-  return system_.states[i].derivative.is(0) ? 0 : at.accuracy->error_bound(i, value) + 1e-10 * std::abs(value);
+  return system_.states[i].derivative.is(0)
+             ? 0
+             : at.accuracy->error_bound(i, value) + 1e-10 * std::max(std::abs(value), peaks_[i]);
 }
 
 /// A fixed step has no tolerance. Its slopes are weighed from all over the step, so there the box is the step's.
@@ -116,6 +119,8 @@ void DefectMonitor::check_triggers(const Span& span, double u) {
 
 void DefectMonitor::on_span(const Span& span) {
   last_step_ = std::abs(span.source->last_step().length());
+  for (std::size_t i = 0; i < peaks_.size(); ++i)
+    peaks_[i] = std::max({peaks_[i], std::abs(span.first.state[i]), std::abs(span.source->last_step().end[i])});
   const double width = span.to - span.from;
   if (!has_reported_ && !span.is_extrapolated && width > 1e-6) {
     const bool checks_triggers = settings_.locate_events && !system_.events.empty();

@@ -40,6 +40,7 @@ class DefectMonitor final : public Listener {
   IntervalEvaluator derivatives_;
   IntervalEvaluator triggers_;
   std::vector<double> state_;
+  std::vector<double> peaks_;  ///< of each state's magnitude
   std::vector<Interval> box_;
   std::vector<double> certain_signals_;  ///< of each event when last certain, or NaN if it has fired since
   double last_step_ = 0;

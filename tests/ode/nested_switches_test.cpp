@@ -105,6 +105,18 @@ TEST(Sliding, FrictionThatIsUsedUpShowsItsFullForce) {
   EXPECT_NEAR(outcome["impulse"], 1, 1e-12);
 }
 
+TEST(Sliding, BodyThatFrictionHoldsIsTrulyAtRest) {
+  const Outcome outcome = solved(one_state(1, "0.5 - sign(x)", 10), {R"j(measure={"forward": {"integral": "x > 0"},
+      "backward": {"integral": "x < 0"}, "still": {"integral": "x == 0"}, "force": {"rms": "sign(x)", "from": 3}})j"});
+  EXPECT_THAT((std::vector{outcome["forward"], outcome["backward"], outcome["still"], outcome["force"]}),
+              all_near({2, 0, 8, 0.5}, 1e-12));
+}
+
+TEST(Sliding, RelayShowsItsDutyCycle) {
+  const Outcome outcome = solved(one_state(0, "4*(x < 0) - 1", 10), {R"j(measure.on={"mean": "x <= 0"})j"});
+  EXPECT_NEAR(outcome["on"], 0.25, 1e-12);
+}
+
 TEST(Sliding, FrictionThatIsZeroAtRestStillHoldsAndLetsGo) {
   EXPECT_NEAR(solved(one_state(0, "t - if(x == 0, 0, 2*sign(x))", 5))["final.x"], 4.5, 1e-9);
 }

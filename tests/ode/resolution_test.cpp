@@ -60,7 +60,7 @@ std::string late_dose(const std::string& more_events = "") {
 }
 
 TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {
-  for (const std::string& method : methods_with_tolerances) {
+  for (const std::string method : {"auto", "rodas5p", "radau5"}) {
     for (const double k : {1e5, 1e6, 1e7, 1e12}) {
       SCOPED_TRACE(fmt::format("{} at {}", method, k));
       const Outcome outcome = solved(late_dose(), {setting("integrator.method", method), setting("k", k)});

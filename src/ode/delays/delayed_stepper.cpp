@@ -43,6 +43,7 @@ class DelayedStepper final : public Stepper {
 
   Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
   double step_size() const override { return inner_->step_size(); }
+  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
   bool on_grid() const override { return inner_->on_grid(); }
   bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
 

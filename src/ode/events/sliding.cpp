@@ -4,11 +4,32 @@
 
 #include "expr/differentiate.hpp"
 #include "expr/math.hpp"
+#include "expr/program.hpp"
 
 namespace simrun {
 namespace {
 
 Expr difference(Expr a, Expr b) { return a == b ? literal(0, a) : a - b; }
+
+bool tests_equality(Op op) { return op == Op::equal || op == Op::not_equal; }
+
+bool is_affine_in(const Tape& tape, Expr variable) {
+  const std::vector<bool> reads =
+      dependents(tape, [&](const Node& node) { return node.op == Op::variable && node.tag == variable.node().tag; });
+  return std::ranges::all_of(tape.nodes, [&](const Node& node) {
+    const auto read = [&](int k) { return k < arity(node.op) && reads[node.operands[k]]; };
+    switch (node.op) {
+      case Op::negate:
+      case Op::add:
+      case Op::subtract:
+      case Op::rescue: return true;
+      case Op::multiply: return !read(0) || !read(1);
+      case Op::divide: return !read(1);
+      case Op::select: return !read(0);
+      default: return !read(0) && !read(1) && !read(2);
+    }
+  });
+}
 
 }  // namespace
 
@@ -24,7 +45,7 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
     : surfaces_(std::move(surfaces)), derivatives_(derivatives), ambiguous_(graph.constant(0)) {
   if (surfaces_.empty()) return;
   const std::size_t count = surfaces_.size();
-  const std::vector<Exprs> flows = corners(derivatives, Equality::by_side);
+  const std::vector<Exprs> flows = corners(derivatives, Reading::by_side);
   for (const Surface& surface : surfaces_) arguments_.push_back(surface.identity.argument);
   arguments_ = on_surfaces(arguments_);
 
@@ -43,9 +64,13 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
   // Where the two sides are for an instant the same, any share will do.
   for (const Expr share : solve_linear(std::move(rows))) shares_.push_back(rescue(share, 0.5));
 
+  const std::vector<std::uint32_t> held_states = variables_read(graph.tape(arguments_), state_bank);
+  Exprs holding;
+  for (const std::uint32_t i : held_states) holding.push_back(derivatives[i]);
+  for (std::size_t j = 0; j < count; ++j) is_held_by_sign_.push_back(is_held_by_sign(j, holding));
   derivatives_ = mixed(derivatives);
   const Exprs tangent = mixture(flows);
-  for (const std::uint32_t i : variables_read(graph.tape(arguments_), state_bank)) derivatives_[i] = tangent[i];
+  for (const std::uint32_t i : held_states) derivatives_[i] = tangent[i];
   for (const Expr argument : arguments_) {
     // A stuck velocity stays exactly 0, not 0 give or take rounding.
     const Expr variable = shifted_variable(argument);
@@ -53,7 +78,7 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
       derivatives_[variable.node().address().index] = graph.constant(0);
   }
 
-  const Exprs truly_above = pinned(derivatives, Equality::by_side, [](std::size_t) { return 1; });
+  const Exprs truly_above = pinned(derivatives, Reading::by_side, [](std::size_t) { return 1; });
   for (std::size_t i = 0; count > 1 && i < derivatives.size(); ++i) {
     Expr size = abs(flows.front()[i]);
     for (std::size_t j = 0; j < count; ++j) size += abs(difference(flows[j + 1][i], flows.front()[i]));
@@ -61,33 +86,55 @@ Sliding::Sliding(Graph& graph, std::vector<Surface> surfaces, const Exprs& deriv
   }
 }
 
-Exprs Sliding::pinned(std::span<const Expr> roots, Equality equality,
+std::optional<double> Sliding::piece_on(std::size_t j, const Switch& identity, double side) const {
+  const Surface& surface = surfaces_[j];
+  if (surface.identity == identity) return identity.piece_beside(surface.joint, side);
+  const auto other = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
+  return other != surface.coincident.end() ? other->piece(side) : std::nullopt;
+}
+
+/// True if the flows jump at the surface only by terms in proportion to a sign.
+bool Sliding::is_held_by_sign(std::size_t j, const Exprs& holding) const {
+  Graph& graph = surfaces_[j].identity.argument.graph();
+  const Expr control = graph.variable(output_bank, 0);
+  bool jumps_otherwise = false;
+  const Exprs with_control = with_fixed_pieces(holding, [&](const SwitchUse& use) {
+    if (!piece_on(j, use.identity, 1) && !piece_on(j, use.identity, -1)) return Expr{};
+    if (use.op == Op::sign) return control;
+    const bool is_continuous = use.op == Op::abs || use.op == Op::min || use.op == Op::max;
+    jumps_otherwise = jumps_otherwise || !(is_continuous || tests_equality(use.op));
+    return Expr{};
+  });
+  return !jumps_otherwise && is_affine_in(graph.tape(with_control), control);
+}
+
+Exprs Sliding::pinned(std::span<const Expr> roots, Reading reading,
                       const std::function<double(std::size_t)>& side) const {
   if (surfaces_.empty()) return {roots.begin(), roots.end()};
   return with_fixed_pieces(roots, [&](const SwitchUse& use) -> Expr {
-    const bool is_on = equality == Equality::on_surface && (use.op == Op::equal || use.op == Op::not_equal);
     for (std::size_t j = 0; j < surfaces_.size(); ++j) {
-      const Surface& surface = surfaces_[j];
-      if (surface.identity == use.identity)
-        return literal(use.identity.piece_beside(surface.joint, is_on ? 0 : side(j)), use.argument);
-      const auto other = std::ranges::find(surface.coincident, use.identity, &CoincidentSwitch::identity);
-      if (other == surface.coincident.end()) continue;
-      // An equality that holds all over one side, as where a limiter does not limit, is as much a matter of sides.
-      const bool only_on_surface = other->piece(-1) != other->piece(0) && other->piece(1) != other->piece(0);
-      if (const auto piece = other->piece(is_on && only_on_surface ? 0 : side(j))) return literal(*piece, use.argument);
+      const auto piece = [&](double at) { return piece_on(j, use.identity, at); };
+      const std::optional<double> below = piece(-1);
+      const std::optional<double> above = piece(1);
+      const bool is_at_rest = reading == Reading::value && is_held_by_sign_[j];
+      if (is_at_rest && use.op == Op::sign && below && above) return *below + (*above - *below) * shares_[j];
+      // An equality that holds all over one side, as where a limiter does not limit, is a matter of sides.
+      const bool is_on =
+          reading != Reading::by_side && tests_equality(use.op) && below != piece(0) && above != piece(0);
+      if (const auto chosen = piece(is_at_rest || is_on ? 0 : side(j))) return literal(*chosen, use.argument);
     }
     return {};
   });
 }
 
 Exprs Sliding::on_surfaces(std::span<const Expr> roots) const {
-  return pinned(roots, Equality::on_surface, [&](std::size_t j) { return surfaces_[j].resting_side; });
+  return pinned(roots, Reading::condition, [&](std::size_t j) { return surfaces_[j].resting_side; });
 }
 
-std::vector<Exprs> Sliding::corners(std::span<const Expr> roots, Equality equality) const {
+std::vector<Exprs> Sliding::corners(std::span<const Expr> roots, Reading reading) const {
   std::vector<Exprs> all;
   for (std::size_t above = 0; above <= surfaces_.size(); ++above) {
-    all.push_back(pinned(roots, equality, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
+    all.push_back(pinned(roots, reading, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
   }
   return all;
 }

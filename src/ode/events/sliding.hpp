@@ -48,22 +48,28 @@ class Sliding {
   Expr ambiguous() const { return ambiguous_; }
 
   /// Expressions as that mixture sees them: a friction force, say, takes the value that holds the body still.
-  Exprs mixed(std::span<const Expr> roots) const { return mixture(corners(roots, Equality::on_surface)); }
+  Exprs mixed(std::span<const Expr> roots) const { return mixture(corners(roots, Reading::value)); }
   /// Expressions with each switch exactly on its surface, or on its resting side.
   Exprs on_surfaces(std::span<const Expr> roots) const;
 
  private:
-  /// `v == 0` is true throughout a slide along v = 0, but the flows that hold it there are those on either side.
-  enum class Equality : std::uint8_t { on_surface, by_side };
+  /// The flows that hold the solution are those on either side. To all else, `v == 0` is true throughout a slide along
+  /// v = 0. And if it is a term in sign(v) that holds it, as dry friction does, the body is truly at rest: v > 0 is
+  /// false, and sign(v) has the one value that balances the forces (Utkin's equivalent control).
+  enum class Reading : std::uint8_t { by_side, condition, value };
 
+  /// The piece that surface j gives a switch on one side of it, or on it for a side of 0.
+  std::optional<double> piece_on(std::size_t j, const Switch& identity, double side) const;
+  bool is_held_by_sign(std::size_t j, const Exprs& holding) const;
   /// `side(j)` is 1 or -1 for the side of surface j, or 0 to be on it.
-  Exprs pinned(std::span<const Expr> roots, Equality equality, const std::function<double(std::size_t)>& side) const;
+  Exprs pinned(std::span<const Expr> roots, Reading reading, const std::function<double(std::size_t)>& side) const;
   /// With every surface left below, and then with each in turn above.
-  std::vector<Exprs> corners(std::span<const Expr> roots, Equality equality) const;
+  std::vector<Exprs> corners(std::span<const Expr> roots, Reading reading) const;
   Exprs mixture(const std::vector<Exprs>& at) const;
 
   std::vector<Surface> surfaces_;
   Exprs arguments_;
+  std::vector<bool> is_held_by_sign_;
   Exprs shares_;
   Exprs derivatives_;
   Expr ambiguous_;

@@ -200,7 +200,8 @@ bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* sta
   bool is_noisy = false;
   bool is_linearized = false;
   if (!noise_) noise_.emplace(flow_.kernel().program(), parameters_);
-  const double t = trial.t + trial.h / 2;
+  // Just clear of any jump at the start. Further on the state is out of date, and an exponential could be huge.
+  const double t = trial.t + direction_ * 64 * epsilon * std::abs(trial.t);
   const double time_radius = epsilon * std::abs(t);
   // Each pass finds the states that are driven by the noisy ones of the pass before.
   for (int pass = 0, found = 1; pass < 3 && found > 0; ++pass) {

@@ -95,8 +95,8 @@ class AdaptiveConvoy {
   bool follow_attempt(Traveller& traveller, LaneWork::Lane w, AbsoluteTolerances& tolerances) {
     const std::size_t n = scheme_.n;
     const std::size_t end_slope = scheme_.end_slope();
-    double poison = 0;  // NaN if any of these is not finite
-    for (std::size_t i = 0; i < n; ++i) poison += 0 * w[scheme_.end + i] + 0 * w[end_slope + i];
+    double poison = scheme_.has_unforeseen_end_slope(w) ? not_a_number : 0;
+    for (std::size_t i = 0; i < n; ++i) poison += 0 * w[scheme_.end + i];  // NaN if it is not finite
     const StepSizer::Verdict verdict = traveller.sizer.judge(w[scheme_.squared_error] + poison);
     if (verdict != StepSizer::Verdict::accepted) {
       ++traveller.rejected;

@@ -89,7 +89,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   void attempt() override {
     attempt_(work());
-    if (!all_finite(work(scheme_.end_slope()), n_)) *work(scheme_.squared_error) = not_a_number;
+    if (scheme_.has_unforeseen_end_slope(work())) *work(scheme_.squared_error) = not_a_number;
     setup_.stats.evaluations += scheme_.tableau.stages;
   }
 

@@ -71,6 +71,18 @@ struct EmbeddedScheme : AdaptiveLayout {
     return curve * curve * curve * curve * curve < size * size * size;
   }
 
+  /// The error estimate of dop853 leaves out the slope at the end. If an early stage has met something steep and thrown
+  /// the later ones clear of it, that slope is the only one to show it.
+  template <class Work>
+  bool has_unforeseen_end_slope(const Work& w) const {
+    for (std::size_t i = 0; i < n; ++i) {
+      const double excess =
+          std::abs(w[end_slope() + i]) - 4 * (std::abs(w[end_slope() - n + i]) + std::abs(w[slopes + i]));
+      if (!(excess * std::abs(w[h]) * w[weights + i] <= 100)) return true;
+    }
+    return false;
+  }
+
   std::size_t end_slope() const { return slopes + n * tableau.stages; }
 
   const Tableau& tableau;

@@ -77,7 +77,7 @@ struct RosenbrockScheme : AdaptiveLayout {
     const Number* const k = w + increments + (stages - 2) * n;
     for (std::size_t i = 0; i < n; ++i) {
       // A stage that is lost in the rounding of the state shows no secant.
-      const Number rounding = 16 * epsilon * abs(w[end + i]);
+      const Number rounding = 16 * epsilon * abs(w[start + i]);
       w[secant + i] = abs(multiply_add(shift, k[i], w[secant + i])) +
                       abs(w[right_side + i]) * (rounding / (rounding + abs(k[i]) + 1e-300));
     }
