@@ -3,7 +3,7 @@ set(SIMRUN_PEER_PREFIX "" CACHE PATH "Where the SUNDIALS to compare with is inst
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-foreach(timer simrun_timer observer_timer)
+foreach(timer simrun_timer observer_timer rerun_timer)
   add_executable(${timer} ${timer}.cpp)
   simrun_configure(${timer})
   target_link_libraries(${timer} PRIVATE simrun::simrun)
@@ -39,4 +39,4 @@ else()
   target_link_libraries(peer_cvode PRIVATE simrun_cvode)
 endif()
 
-add_custom_target(benchmarks DEPENDS simrun simrun_timer observer_timer ${peers})
+add_custom_target(benchmarks DEPENDS simrun simrun_timer observer_timer rerun_timer ${peers})

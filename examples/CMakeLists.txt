@@ -6,11 +6,14 @@ if(NOT TARGET simrun::simrun)
   find_package(simrun REQUIRED)
 endif()
 
-add_executable(follow_actors follow_actors.cpp)
-target_link_libraries(follow_actors PRIVATE simrun::simrun)
+foreach(example follow_actors pendulum)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE simrun::simrun)
+endforeach()
 
 if(SIMRUN_TESTS)
   simrun_configure(follow_actors)
+  simrun_configure(pendulum)  # tests/cli/test_user_model.py runs it
   add_test(NAME example.follow_actors COMMAND follow_actors)
   set_tests_properties(example.follow_actors PROPERTIES PASS_REGULAR_EXPRESSION
                        "closest: 10\\.00 m at t = 10\\.00 s.*closest: 10\\.00 m at t = 6\\.67 s")

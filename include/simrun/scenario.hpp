@@ -7,8 +7,6 @@
 
 namespace simrun {
 
-struct Document;
-
 /// A scenario as written, with `extends` merged in. A `Simulation` checks it. Copies are independent.
 class Scenario {
  public:
@@ -25,9 +23,10 @@ class Scenario {
 
  private:
   friend class Simulation;
-  explicit Scenario(Document document);
+  struct Data;
+  explicit Scenario(Data data);
 
-  std::shared_ptr<const Document> document_;
+  std::shared_ptr<Data> data_;  ///< shared by copies until one is edited
 };
 
 }  // namespace simrun

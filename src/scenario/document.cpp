@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "core/limits.hpp"
@@ -91,7 +92,9 @@ std::string Document::set(const std::string& path, Json value) {
   const bool removes = value.is(Json::Type::null);
   std::string full_path = set_at_path(root, *schema, path, std::move(value), warnings);
   const std::string prefix = "parameters.";
-  if (full_path.starts_with(prefix) && !removes) set_parameters.push_back(full_path.substr(prefix.size()));
+  if (!full_path.starts_with(prefix) || removes) return full_path;
+  const std::string name = full_path.substr(prefix.size());
+  if (std::ranges::find(set_parameters, name) == set_parameters.end()) set_parameters.push_back(name);
   return full_path;
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <numbers>
 
 #include "core/text.hpp"
 #include "scenario/definitions.hpp"
@@ -155,7 +154,7 @@ Term Reader::value(const Entry& entry) {
     entry.fail(fmt::format("must be {}{}, but is {}{}", field.range_text(), field.is_angle ? " rad" : "", found,
                            in_degrees ? fmt::format("; for degrees, write \"{} deg\"", number) : ""));
   }
-  if (field.is_angle && !term.has_units && std::abs(number) > 2 * std::numbers::pi) {
+  if (field.is_angle && !term.has_units && std::abs(number) > largest_bare_angle) {
     warn("bare_number", entry,
          fmt::format("the bare angle {0} is taken in radians; for degrees, write \"{0} deg\"", number));
   }

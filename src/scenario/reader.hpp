@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "scenario/scope.hpp"
 
 namespace simrun {
+
+/// An angle with no unit draws a warning if it is larger than this, since degrees were probably meant.
+constexpr double largest_bare_angle = 2 * std::numbers::pi;
 
 /// A field that was read as a value.
 struct FieldValue {

@@ -10,7 +10,6 @@
 #include "core/units.hpp"
 
 namespace simrun::study {
-namespace {
 
 Entry descend(const Entry& entry, const std::string& path) {
   if (!entry || entry.path() == path) return entry;
@@ -26,8 +25,6 @@ Entry descend(const Entry& entry, const std::string& path) {
   }
   return entry;
 }
-
-}  // namespace
 
 Groundwork::Groundwork(Reader& study_reader, Document document, const Registry& registry,
                        const std::vector<Setting>& opening)

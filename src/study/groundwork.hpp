@@ -64,4 +64,7 @@ class Groundwork {
 /// The unit that a quantity is written in, if it is not SI. Otherwise nothing.
 std::string unit_in(const Json& json);
 
+/// The entry with this path from the top, or else the last one that there is on the way to it.
+Entry descend(const Entry& entry, const std::string& path);
+
 }  // namespace simrun::study

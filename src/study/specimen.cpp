@@ -26,9 +26,17 @@ void add_range(const FieldValue& value, Exprs& conditions) {
 
 Specimen::Specimen(const Document& document, const Registry& registry, const std::vector<Factor>& factors, Point point,
                    const std::function<bool(const std::string&)>& needs_handle)
-    : plan(document, registry, needs_handle), point_(point.begin(), point.end()), tied_(factors.size(), true) {
+    : plan(document, registry, needs_handle) {
   for (const FieldValue& value : plan.values) values_.emplace(value.path, &value);
   find_structure();
+  set_factors(factors, point);
+}
+
+void Specimen::set_factors(const std::vector<Factor>& factors, Point point) {
+  point_.assign(point.begin(), point.end());
+  tied_.assign(factors.size(), true);
+  slots_.clear();
+  conditions_.reset();
   for (std::size_t f = 0; f < factors.size(); ++f) {
     if (std::isnan(point[f]) || !factors[f].options.empty()) continue;
     for (const Expr handle : handles_of(factors[f].path)) {

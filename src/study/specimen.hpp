@@ -19,6 +19,9 @@ class Specimen {
   Specimen(const Document& document, const Registry& registry, const std::vector<Factor>& factors, Point point,
            const std::function<bool(const std::string&)>& needs_handle);
 
+  /// Makes these the factors that points give values for. `point` has those that the scenario was read with.
+  void set_factors(const std::vector<Factor>& factors, Point point);
+
   /// True if it serves the point. It then leaves the point's parameters in `parameters`.
   bool serves(Point point, std::vector<double>& parameters) const;
   /// True if it is good for only one value of the factor.

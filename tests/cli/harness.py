@@ -43,6 +43,8 @@ def parse_scenario(text):
 
 
 class CommandTest(unittest.TestCase):
+    program = SIMRUN
+
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
@@ -63,7 +65,7 @@ class CommandTest(unittest.TestCase):
     def start(self, *arguments, env=None, **options):
         inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen([SIMRUN, *arguments], cwd=self.folder,
+        process = subprocess.Popen([self.program, *arguments], cwd=self.folder,
                                    env={**inherited, "TERM": "xterm", **(env or {})}, **{**streams, **options})
         self.enterContext(process)
         self.addCleanup(process.kill)
