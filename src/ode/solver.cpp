@@ -95,8 +95,9 @@ void Solver::restart(double step_size) {
   const Flow& flow = domain_failure_ ? mode_.regime().clamped_flow() : mode_.regime().flow();
   std::unique_ptr<Stepper>& stepper = steppers_[&flow];
   if (!stepper) {
-    const StepperSetup setup{system_, flow, parameters_,  mode_.board().path().pieces.data(), settings_, span_,
-                             stats_,  key_, &time_origin_};
+    const StepperSetup setup{system_,       flow,    parameters_, mode_.board().path().pieces.data(),
+                             settings_,     span_,   stats_,      key_,
+                             &time_origin_, stepper_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     stepper =
         with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);

@@ -18,6 +18,7 @@ namespace simrun {
 
 struct Convoy;
 struct Method;
+class Stepper;
 
 /// The absolute tolerance of a state whose scale is 1 or more, unless the user gives one.
 constexpr double default_atol = 1e-12;
@@ -59,6 +60,8 @@ struct StepperSetup {
   /// Near this time, if there is one, an adaptive method counts time from it, so that its steps can be shorter than a
   /// rounding of the time itself. The run may move it before any `start`.
   const double* time_origin = nullptr;
+  /// The stepper that the run has used so far, if any, whose scales of the states this one takes over.
+  const Stepper* predecessor = nullptr;
 
   /// How near, as a share of the time.
   static constexpr double origin_reach = 1e8 * epsilon;

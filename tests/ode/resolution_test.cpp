@@ -66,7 +66,8 @@ TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {
       const Outcome outcome = solved(late_dose(), {setting("integrator.method", method), setting("k", k)});
       EXPECT_NEAR(outcome["final.b"], 1, 1e-8);
       EXPECT_NEAR(outcome["area"], 1, 1e-6);
-      EXPECT_NEAR(outcome["soon"], std::exp(-k * 0x1p-23), 1e-6);
+      // A time that is asked for is met to half a rounding, which is 2^-29 here.
+      EXPECT_NEAR(outcome["soon"], std::exp(-k * 0x1p-23), 1e-6 + (k * 0x1p-29 * std::exp(-k * 0x1p-23)));
     }
   }
 }
@@ -110,6 +111,12 @@ TEST(DecayedState, HasFractionalPowersEverywhere) {
     EXPECT_NEAR(outcome["final.late"], 1 + (1 / 75.0), 1e-7);
     EXPECT_EQ(outcome["low.count"], 1);
   }
+}
+
+TEST(DecayedState, TankThatRunsDryStaysEmpty) {
+  const Outcome outcome = solved(equations(R"j("states": {"x": 1}, "derivatives": {"x": "-sqrt(x)"})j", 10,
+                                           R"j("measure": {"late": {"integral": "delay(x, 1)"}})j"));
+  EXPECT_NEAR(outcome["late"], 5 / 3.0, 1e-7);
 }
 
 TEST(DecayedState, OneThatIsTrulyNegativeHasNone) {

@@ -35,6 +35,12 @@ AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
     for (std::size_t k = 0; std::span<double> * part : parts) *part = std::span(storage_).subspan(n * k++, n);
   }
   reset(setup.parameters);
+  for (std::size_t i = 0; setup.predecessor != nullptr && i < peaks_.size(); ++i) {
+    const double inherited = setup.predecessor->absolute_tolerance(i);
+    if (!is_scaled(i) || inherited <= min_atol) continue;
+    peaks_[i] = std::min(inherited / settings_.atol[i], 1.0);
+    refresh(i);
+  }
   if (!storage_.empty()) noise_.emplace(flow_.kernel().program(), parameters_);
 }
 
