@@ -71,15 +71,22 @@ bool AbsoluteTolerances::refresh(std::size_t i) {
   return std::exchange(values_[i], value) != value;
 }
 
+/// The Jacobian of long equations takes longer to compile than a few more rejections do to run.
+int AbsoluteTolerances::rejections_before_estimates(const StepAttempt& trial) const {
+  const bool is_dear = !trial.is_implicit && !has_expectations_ && flow_.tape().nodes.size() > 64 * values_.size();
+  return is_dear ? 3 * suspect_rejections : suspect_rejections;
+}
+
 void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, const double* end) {
   if (!is_graph()) return share_among_bodies(std::abs(trial.h));
-  const bool is_stuck = trial.rejections >= suspect_rejections;
+  const bool is_stuck = trial.rejections >= rejections_before_estimates(trial);
   const auto is_rising = [&](std::size_t i) {
     return is_stuck && is_scaled(i) && peaks_[i] < 1 && !(std::abs(end[i]) <= steep_growth * peaks_[i]);
   };
   bool needs_estimates = expire_forecasts(trial.t) || (countdown_ <= 0 && has_expectations_);
+  const bool has_front = surges_ >= front_surges && std::ssize(values_) >= front_surges;
   if (std::exchange(has_new_surge_, false))
-    needs_estimates = forecast_pulses(trial, start) || surges_ >= front_surges || needs_estimates;
+    needs_estimates = forecast_pulses(trial, start) || has_front || needs_estimates;
   for (std::size_t i = 0; is_stuck && i < values_.size(); ++i) needs_estimates = needs_estimates || is_rising(i);
   if (needs_estimates) estimate_scales(trial, start, is_rising);
   finish_review(trial, start);
@@ -182,7 +189,7 @@ void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double*
   surges_ = 0;
   // A product or a power of states at 0 shows no coupling, so they are put at the scales that are known so far.
   for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = peaks_[i] > 0 ? state[i] : expected_[i];
-  const double ahead = trial.t + (trial.rejections == suspect_rejections ? direction_ * first_length_ : trial.h);
+  const double ahead = trial.t + (trial.rejections == rejections_before_estimates(trial) ? direction_ * first_length_ : trial.h);
   linearize(trial, ahead, probe_.data());
   numeric().derivative(ahead, probe_.data(), slopes_.data());
   for (std::size_t i = 0; i < probe_.size(); ++i) {

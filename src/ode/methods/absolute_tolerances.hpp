@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "expr/ball_arithmetic.hpp"
@@ -46,7 +47,7 @@ class AbsoluteTolerances {
     bool has_changed = false;
     for (std::size_t i = 0; i < peaks_.size(); ++i) {
       if (!(std::abs(state[i]) > peaks_[i])) continue;
-      peaks_[i] = std::abs(state[i]);
+      if (std::exchange(peaks_[i], std::abs(state[i])) >= 1) continue;
       if (peaks_[i] < 1 && is_graph() && peaks_[i] > surge_growth * marks_[i]) note_surge(i);
       has_changed = refresh(i) || has_changed;
     }
@@ -77,6 +78,7 @@ class AbsoluteTolerances {
   double scaled_tolerance(std::size_t i) const;
   bool refresh(std::size_t i);
   void share_among_bodies(double length);
+  int rejections_before_estimates(const StepAttempt& trial) const;
   bool expire_forecasts(double t);
   void note_surge(std::size_t i);
   bool forecast_pulses(const StepAttempt& trial, const double* state);

@@ -79,11 +79,11 @@ class Automatic final : public Stepper {
       wait_[is_stiff() ? 0 : 1] *= 2;
       return change_method(rival_step_);
     }
-    if (is_stiff() && steps_ == window_length) wait_[0] = 2 * window_length;
+    if (is_stiff() && steps_ == window_length) wait_[0] = window_length;
     if (steps_ < wait_[is_stiff() ? 1 : 0]) return;
     const std::optional<double> trial_step = is_stiff() ? propose_explicit(progress) : propose_stiff(progress);
     if (!trial_step) return;
-    if (!is_stiff() && stiff_ran_before_) wait_[1] = steps_ < min_useful_steps ? 2 * wait_[1] : 2 * window_length;
+    if (!is_stiff() && stiff_ran_before_) wait_[1] = steps_ < min_useful_steps ? 2 * wait_[1] : window_length;
     rival_step_ = step_size();
     change_method(*trial_step);
     rival_progress_ = progress;
@@ -95,7 +95,7 @@ class Automatic final : public Stepper {
     if (!explicit_->is_held_back_by_stiffness()) {
       // The Jacobian of a large system takes long to compile, so weaker signs must last longer.
       const bool is_suspect = explicit_->takes_short_steps() && steps_ >= setup_.flow.tape().nodes.size() / 16;
-      const std::uint64_t unprompted = unprompted_stiff_trial * (wait_[0] / (2 * window_length));
+      const std::uint64_t unprompted = unprompted_stiff_trial * (wait_[0] / window_length);
       if (!is_suspect && steps_ < std::max<std::uint64_t>(unprompted, 16 * setup_.flow.tape().nodes.size()))
         return std::nullopt;
     }
@@ -107,8 +107,8 @@ class Automatic final : public Stepper {
 
   std::optional<double> propose_explicit(double progress) {
     const double stable_step = 0.7 * tableau_.stability_limit / stiff_->spectral_radius();
-    const bool may_win = stable_step / explicit_->attempt_cost() > 2 * progress;
-    if (!may_win && steps_ < unprompted_explicit_trial * (wait_[1] / (2 * window_length))) return std::nullopt;
+    const bool may_win = stable_step / explicit_->attempt_cost() > progress;
+    if (!may_win && steps_ < unprompted_explicit_trial * (wait_[1] / window_length)) return std::nullopt;
     return std::min(step_size(), stable_step);
   }
 
@@ -146,7 +146,7 @@ class Automatic final : public Stepper {
 
   std::uint64_t steps_ = 0;  ///< in whole windows, since the method changed
   /// The steps that the explicit method, and Rodas5P, must take before the other is tried.
-  std::array<std::uint64_t, 2> wait_{2 * window_length, 2 * window_length};
+  std::array<std::uint64_t, 2> wait_{window_length, window_length};
   std::uint64_t window_steps_ = 0;
   std::uint64_t attempts_before_ = 0;
   double window_time_ = 0;

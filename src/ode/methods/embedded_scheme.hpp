@@ -66,9 +66,9 @@ struct EmbeddedScheme : AdaptiveLayout {
       curve += off_tangent * off_tangent;
       size += state * state;
     }
-    curve /= static_cast<double>(n);
-    size = std::max(size / static_cast<double>(n), 1e4);
-    return curve * curve * curve * curve * curve < size * size * size;
+    const auto count = static_cast<double>(n);
+    size = std::max(size, 1e4 * count);
+    return curve * curve * curve * curve * curve < size * size * size * count * count;
   }
 
   /// The error estimate of dop853 leaves out the slope at the end. If an early stage has met something steep and thrown
@@ -102,6 +102,7 @@ class StiffnessWatch {
     evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
     // At the very limit the ends of a step are still accurate, but the interpolant is not.
     if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / share_of_limit);
+    if (suspicion_ == 0 && steps_ % 8 != 0) return;
     if (sizer.is_held_near(std::abs(step_length))) {
       suspicion_ = std::clamp(suspicion_ + (scheme.is_short(work) ? 2 : -2), 0, 2 * enough);
     } else if (steps_ % 4 == 0) {
