@@ -26,7 +26,7 @@ class UserModel(CommandTest):
     def test_takes_the_flags_of_a_run(self):
         self.simrun(EXAMPLE, "--strict", "--set", "L=2 m", "-o", "table.csv", "--events", "events.csv",
                     "--plot", "plot.svg", "--report", "report.html")
-        self.assertIn("top_speed", json.dumps(self.summary(EXAMPLE, "--verify")["verification"]))
+        self.assertIn("top_speed", json.dumps(self.summary(EXAMPLE, "--verify", "--strict")["verification"]))
         self.assertTrue(self.read("table.csv").startswith("t,angle,rate,height\n"))
         self.assertAlmostEqual(float(self.read("events.csv").split("\n")[1].split(",")[0]), K * math.sqrt(2 / 9.81), 6)
         self.assertIn("height", self.read("plot.svg"))
