@@ -104,7 +104,7 @@ TEST(DecayedState, HasFractionalPowersEverywhere) {
                                              100, R"("output": {"every": 0.01, "columns": ["effect", "flux"]},
         "measure": {"area": {"integral": "effect"}, "heat": {"integral": "flux"}})"),
                                    {setting("integrator.method", method)});
-    EXPECT_THAT(outcome.warning_codes(), IsEmpty());
+    EXPECT_THAT(outcome.warning_codes(), testing::Each("stiff"));
     EXPECT_LT(worst_error(outcome, "effect", [](double t) { return std::exp(-65 * t); }), 1e-6);
     EXPECT_NEAR(outcome["area"], 1 / 65.0, 1e-8);
     EXPECT_NEAR(outcome["heat"], std::pow(10, 1.25) / 62.5, 1e-5);

@@ -281,8 +281,9 @@ double Mode::next_joint_time(std::size_t i, double never) {
   return std::isfinite(joint) ? joint - board().value(i, 0, state_.data()) : never;
 }
 
-/// True if the side that a switch is on now settles an event's signal.
-bool Mode::decides(std::size_t event, std::size_t i) {
+/// True if a crossing would trigger an event now.
+bool Mode::decides(std::size_t event, const Crossing& crossing) {
+  const std::size_t i = crossing.index;
   const Switch& identity = regime().switches()[i].identity;
   const auto signal_on = [&](double side) {
     try_piece(i, identity.piece_beside(identity.nearest_joint(argument(i)), side));
@@ -290,7 +291,9 @@ bool Mode::decides(std::size_t event, std::size_t i) {
     end_trial();
     return signal;
   };
-  return signal_on(1) != signal_on(-1) || signal_on(1) != signal_on(0);
+  const double heading = crossing.exit.heading;
+  if (dynamics_.system().events[event].trigger != Event::Trigger::when) return signal_on(1) != signal_on(-1);
+  return signal_on(-heading) == 0 && (signal_on(heading) == 1 || signal_on(0) == 1);
 }
 
 std::optional<std::size_t> Mode::failed_to_turn_back(std::span<const Crossing> crossings, double step_start) {
@@ -305,7 +308,7 @@ std::optional<std::size_t> Mode::failed_to_turn_back(std::span<const Crossing> c
     for (const Crossing& crossing : crossings) {
       const bool same_again =
           turn.identity == regime().switches()[crossing.index].identity && turn.heading == crossing.exit.heading;
-      if (same_again && board().hugs_joint(crossing) && decides(turn.event, crossing.index)) return turn.event;
+      if (same_again && board().hugs_joint(crossing) && decides(turn.event, crossing)) return turn.event;
     }
   }
   return std::nullopt;

@@ -113,7 +113,7 @@ class Mode {
   void try_piece(std::size_t i, double piece);
   void try_nested(std::size_t i);
   void end_trial();
-  bool decides(std::size_t event, std::size_t i);
+  bool decides(std::size_t event, const Crossing& crossing);
 
   // These are in side_selection.cpp.
   std::vector<std::pair<std::uint32_t, double>> normal(std::size_t i);

@@ -112,7 +112,7 @@ class Verifier {
     if (std::isfinite(end_)) document.root.set("output", rows_to_compare(outline_, end_));
     try {
       const Plan plan(document, registry_);
-      Execution execution(plan, {&tables_[i], nullptr});
+      Execution execution(plan, {&tables_[i], nullptr}, {.stop = must_stop});
       // The event that ended the run may have been the work of its error alone.
       const TimeSpan& span = outline_.span;
       const double too_late = std::isinf(span.stop) && end_ > span.start ? end_ + 100 * (end_ - span.start) : infinity;
