@@ -45,12 +45,25 @@ function(simrun_set_level source folder)
   endforeach()
 endfunction()
 
+# The nearest folder above a source that the directory's SIMRUN_UNITS names, or else the source's own.
+function(simrun_unit_of source result)
+  cmake_path(GET source PARENT_PATH own)
+  set(folder ${own})
+  while(folder AND NOT folder IN_LIST SIMRUN_UNITS)
+    cmake_path(GET folder PARENT_PATH folder)
+  endwhile()
+  if(NOT folder)
+    set(folder ${own})
+  endif()
+  set(${result} ${folder} PARENT_SCOPE)
+endfunction()
+
 # The sources of a folder are compiled as one unit, so that the templates they share are instantiated once.
 # CMake's own unity build could not give a unit its level of optimisation.
 function(simrun_add_sources target)
   set(folders)
   foreach(source IN LISTS ARGN)
-    cmake_path(GET source PARENT_PATH folder)
+    simrun_unit_of(${source} folder)
     get_source_file_property(own_options ${source} COMPILE_OPTIONS)
     if(SIMRUN_UNITY AND NOT own_options)
       list(APPEND folders ${folder})

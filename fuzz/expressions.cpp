@@ -1,17 +1,17 @@
-#include "expr/differentiate.hpp"
-#include "expr/term.hpp"
+#include "expr/parse/typed_expr.hpp"
+#include "expr/passes/differentiate.hpp"
 #include "target.hpp"
 
-namespace simrun {
+namespace simrun::fuzz {
 namespace {
 
 /// A length x, a time t and a bare parameter k.
-class FewNames final : public Names {
+class FewNames final : public NameResolver {
  public:
-  std::optional<Term> find(const std::string& name) override {
-    if (name == "x") return Term{.expr = graph.variable(0, 0), .dimension = dimensions::length, .has_units = true};
-    if (name == "t") return Term{.expr = graph.variable(0, 1), .dimension = dimensions::time};
-    if (name == "k") return Term{.expr = graph.parameter(2)};
+  std::optional<TypedExpr> find(const std::string& name) override {
+    if (name == "x") return TypedExpr{.expr = graph.variable(0, 0), .dimension = dimensions::length, .has_units = true};
+    if (name == "t") return TypedExpr{.expr = graph.variable(0, 1), .dimension = dimensions::time};
+    if (name == "k") return TypedExpr{.expr = graph.parameter(2)};
     return std::nullopt;
   }
   std::vector<std::string> known() const override { return {"x", "t", "k"}; }
@@ -22,11 +22,11 @@ class FewNames final : public Names {
 }  // namespace
 
 void try_input(const std::string& text) {
-  const Syntax syntax = parse_expression(text);
-  for (const SyntaxItem& item : syntax.items) require(item.offset <= syntax.text.size());
+  const ParsedExpr syntax = parse_expression(text);
+  for (const PostfixOp& item : syntax.items) require(item.offset <= syntax.text.size());
   FewNames names;
-  const Term term = build_term(syntax, names.graph, names);
+  const TypedExpr term = build_term(syntax, names.graph, names);
   require(static_cast<bool>(derivative(term.expr, names.graph.variable(0, 0))));
 }
 
-}  // namespace simrun
+}  // namespace simrun::fuzz

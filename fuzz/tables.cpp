@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "scenario/data_table.hpp"
-#include "scenario/text_file.hpp"
+#include "scenario/tables/data_table.hpp"
+#include "scenario/tables/text_file.hpp"
 #include "target.hpp"
 
 /// The parity of the length picks between named columns and all columns.
-void simrun::try_input(const std::string& text) {
+void simrun::fuzz::try_input(const std::string& text) {
   const bool reads_all = text.size() % 2 == 0;
   const DataTable table =
       reads_all ? parse_data_table(decode_text(text), "u.csv", {}, {.keeps_text = true})

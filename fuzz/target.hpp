@@ -5,9 +5,12 @@
 #include <cstdlib>
 #include <string>
 
+#include "core/namespaces.hpp"
 #include "simrun/error.hpp"
 
-namespace simrun {
+namespace simrun::fuzz {
+
+using namespace api;
 
 /// Each fuzzer defines this. It may refuse the text by throwing `Error`; any other way out is a finding.
 void try_input(const std::string& text);
@@ -16,13 +19,13 @@ inline void require(bool invariant) {
   if (!invariant) std::abort();
 }
 
-}  // namespace simrun
+}  // namespace simrun::fuzz
 
 extern "C" [[gnu::used]] inline int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
-    simrun::try_input(std::string(data, data + size));
+    simrun::fuzz::try_input(std::string(data, data + size));
   } catch (const simrun::Error& error) {
-    simrun::require(*error.what() != '\0');
+    simrun::fuzz::require(*error.what() != '\0');
   }
   return 0;
 }

@@ -1,11 +1,11 @@
-#include "core/units.hpp"
+#include "core/units/units.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "target.hpp"
 
-void simrun::try_input(const std::string& text) {
+void simrun::fuzz::try_input(const std::string& text) {
   if (const auto quantity = parse_quantity(text)) require(!std::isnan(quantity->value));
   const Unit unit = parse_unit(text);
   require(std::isnormal(static_cast<double>(unit.factor)));

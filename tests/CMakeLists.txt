@@ -24,7 +24,7 @@ foreach(script IN LISTS command_line_tests)
                        "SIMRUN=$<TARGET_FILE:simrun>;SIMRUN_SANITIZED=$<BOOL:${SIMRUN_SANITIZE}>")
 endforeach()
 
-add_subdirectory(app)
+add_subdirectory(api)
 
 # Every example has checks of its own.
 add_test(NAME scenarios COMMAND simrun test scenarios --timeout 300 --junit ${CMAKE_CURRENT_BINARY_DIR}/scenarios.xml

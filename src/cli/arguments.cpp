@@ -7,15 +7,15 @@
 #include <filesystem>
 #include <span>
 
-#include "app/registry.hpp"
-#include "cli/generate.hpp"
+#include "api/registry.hpp"
+#include "cli/man_and_completion.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "output/summary.hpp"
-#include "output/table_writer.hpp"
-#include "scenario/text_file.hpp"
+#include "output/tables/table_writer.hpp"
+#include "scenario/tables/text_file.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 using Command = Arguments::Command;
@@ -234,18 +234,18 @@ Arguments parse_arguments(int count, const char* const* words) {
 
 Document load_with_overrides(const std::string& file, const Arguments& arguments) {
   Document document = Document::load(file, registry().schema);
-  Faults faults;
+  DiagnosticList diagnostics;
   for (const std::string& setting : arguments.settings) {
     const std::size_t equals = end_of_path(setting);
     if (equals == std::string::npos) refuse("--set needs PATH=VALUE, such as k=3, but found " + quote(setting));
     const std::string_view text = setting;
-    faults.attempt([&] {
+    diagnostics.attempt([&] {
       document.set(decode_text(trimmed(text.substr(0, equals))), decode_text(trimmed(text.substr(equals + 1))));
     });
   }
-  faults.throw_if_any();
+  diagnostics.throw_if_any();
   if (!arguments.seed.empty()) document.set("seed", arguments.seed);
   return document;
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli

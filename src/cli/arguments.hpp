@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "scenario/document.hpp"
+#include "scenario/json/document.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 
 enum ExitCode : std::uint8_t {
   done = 0,
@@ -57,4 +57,4 @@ Arguments parse_arguments(int count, const char* const* words);
 /// A scenario file with `--set` and `--seed` applied.
 Document load_with_overrides(const std::string& file, const Arguments& arguments);
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -5,29 +5,29 @@
 #include <algorithm>
 #include <span>
 
-#include "app/registry.hpp"
+#include "api/registry.hpp"
 #include "core/text.hpp"
 #include "output/output_file.hpp"
-#include "scenario/distributions.hpp"
-#include "scenario/reference.hpp"
+#include "scenario/schema/distributions.hpp"
+#include "scenario/schema/schema_export.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
-const Field& top_level(const std::string& key) { return *registry().schema.child(key); }
+const FieldSchema& top_level(const std::string& key) { return *registry().schema.child(key); }
 
 std::string listing() {
   std::string text;
   for (const auto& [title, key] : {std::pair{"Models", "model"}, {"Integrators", "integrator"}}) {
     text += fmt::format("{}:\n", title);
-    for (const Field& form : top_level(key).children) text += fmt::format("  {:<21}{}\n", form.name, form.help);
+    for (const FieldSchema& form : top_level(key).children) text += fmt::format("  {:<21}{}\n", form.name, form.help);
     text += "\n";
   }
   return text + "'simrun describe NAME' explains one, and 'simrun new MODEL' prints a scenario to start from.\n";
 }
 
 std::string starter(const std::string& name) {
-  const Field* form = top_level("model").form_of(Json(name));
+  const FieldSchema* form = top_level("model").form_of(Json(name));
   if (form == nullptr)
     throw Error(Error::Kind::invalid_input,
                 "there is no model " + quote(name) + suggestion(name, names_of(top_level("model").children)));
@@ -40,10 +40,10 @@ std::string starter(const std::string& name) {
 }
 
 /// Each name with its unit, in wrapped lines.
-std::string names_and_units(const std::string& title, std::span<const Named> all) {
+std::string names_and_units(const std::string& title, std::span<const OutputVariable> all) {
   constexpr std::size_t width = 100;
   std::string text;
-  for (const Named& named : all) {
+  for (const OutputVariable& named : all) {
     const auto& dimension = named.term.dimension;
     const bool has_unit = dimension && *dimension != dimensions::none;
     const std::string item = named.name + (has_unit ? " [" + si_unit(*dimension) + "]" : "");
@@ -56,9 +56,9 @@ std::string names_and_units(const std::string& title, std::span<const Named> all
 
 /// These depend on the scenario, so they are read off the one that `new` prints.
 std::string columns_and_results(const std::string& model) {
-  const Plan plan(Document::parse(starter(model), model, registry().schema), registry());
-  std::vector<Named> results = plan.results;
-  std::erase_if(results, [](const Named& result) { return result.name.starts_with("final."); });
+  const CompiledScenario plan(Document::parse(starter(model), model, registry().schema), registry());
+  std::vector<OutputVariable> results = plan.results;
+  std::erase_if(results, [](const OutputVariable& result) { return result.name.starts_with("final."); });
   return names_and_units("Columns of 'simrun new " + model + "'", plan.model->outline().columns) +
          names_and_units("Its results, besides the final values", results);
 }
@@ -67,7 +67,7 @@ std::string description(const std::string& name) {
   std::vector<std::string> known = names_of(registry().schema.children);
   for (const std::string key : {"model", "integrator"}) {
     if (name == key) return listing();
-    if (const Field* form = top_level(key).form_of(Json(name)))
+    if (const FieldSchema* form = top_level(key).form_of(Json(name)))
       return describe_field(*form) + (key == "model" ? columns_and_results(form->name) : "");
     std::ranges::move(names_of(top_level(key).children), std::back_inserter(known));
   }
@@ -75,7 +75,7 @@ std::string description(const std::string& name) {
     return describe_field(distribution_field("distribution", dimensions::time,
                                              "A plain value, or one of these. They are shown here for a time."));
   }
-  if (const Field* field = registry().schema.child(lowercase(name))) return describe_field(*field);
+  if (const FieldSchema* field = registry().schema.child(lowercase(name))) return describe_field(*field);
   throw Error(Error::Kind::invalid_input,
               "there is no model, integrator or top-level key " + quote(name) + suggestion(name, known));
 }
@@ -103,11 +103,11 @@ int check_scenarios(const Arguments& arguments, Console& console) {
   for (const std::string& file : arguments.files) {
     try {
       const Document document = load_with_overrides(file, arguments);
-      const Plan plan(document, registry());
+      const CompiledScenario plan(document, registry());
       for (const Warning& warning : plan.warnings) console.warning(warning);
       if (arguments.strict && !plan.warnings.empty()) code = std::max<int>(code, check_failed);
       const std::string folder = file.substr(0, file.rfind('/') + 1);
-      if (arguments.resolved) print(to_text(resolved(Entry(document.root, registry().schema), folder)) + "\n");
+      if (arguments.resolved) print(to_text(resolved(ConfigNode(document.root, registry().schema), folder)) + "\n");
       if (!arguments.resolved) console.info(printable(file) + ": ok");
     } catch (const InputError& error) {
       console.error(error);
@@ -117,4 +117,4 @@ int check_scenarios(const Arguments& arguments, Console& console) {
   return code;
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -4,7 +4,7 @@
 #include "cli/console.hpp"
 
 /// Each command returns its exit code, or throws `Error`.
-namespace simrun {
+namespace simrun::cli {
 
 int check_scenarios(const Arguments& arguments, Console& console);
 int test_scenarios(const Arguments& arguments, Console& console);
@@ -14,4 +14,4 @@ std::string reference_text(const Arguments& arguments);
 
 void print(const std::string& text);
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -8,10 +8,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "core/text.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 std::string_view environment(const char* name) {
@@ -45,7 +45,7 @@ void Console::say_error(const std::string& label, const std::string& message) {
 void Console::error(const Error& error) { say_error("error", printable(error.what())); }
 
 void Console::error(const InputError& error) {
-  for (const Fault& fault : error.faults()) say_error("error", to_string(fault));
+  for (const Diagnostic& diagnostic : error.diagnostics()) say_error("error", to_string(diagnostic));
 }
 
 void Console::warning(const Warning& warning) {
@@ -79,4 +79,4 @@ void Console::clear_progress() {
   if (std::exchange(shows_progress_, false)) fmt::print(stderr, "\r{:66}\r", "");
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -3,14 +3,14 @@
 #include <memory>
 #include <string>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "simrun/results.hpp"
 
 namespace spdlog {
 class logger;
 }
 
-namespace simrun {
+namespace simrun::cli {
 
 /// Standard error: messages, and a progress bar if it is a terminal.
 class Console {
@@ -41,4 +41,4 @@ class Console {
   bool shows_progress_ = false;
 };
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <csignal>
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 std::atomic<int> caught = 0;
@@ -20,4 +20,4 @@ void catch_interruptions() {
 
 int caught_signal() { return caught; }
 
-}  // namespace simrun
+}  // namespace simrun::cli

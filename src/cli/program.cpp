@@ -2,11 +2,11 @@
 #include <new>
 
 #include "cli/commands.hpp"
-#include "cli/job.hpp"
+#include "cli/run_request.hpp"
 #include "core/parallel.hpp"
 #include "simrun/command_line.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 int dispatch(const Arguments& arguments, Console& console, Communicator* ranks) {
@@ -21,8 +21,6 @@ int dispatch(const Arguments& arguments, Console& console, Communicator* ranks) 
 }
 
 }  // namespace
-
-int run_command_line(int count, const char* const* words) { return run_program(count, words, nullptr); }
 
 int run_program(int count, const char* const* words, Communicator* ranks) {
   // A closed pipe and a file at its size limit are then errors of `write`, which are handled where they occur.
@@ -44,4 +42,6 @@ int run_program(int count, const char* const* words, Communicator* ranks) {
   }
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli
+
+int simrun::run_command_line(int count, const char* const* words) { return cli::run_program(count, words, nullptr); }

@@ -4,17 +4,17 @@
 #include <chrono>
 #include <optional>
 
-#include "app/registry.hpp"
+#include "api/registry.hpp"
+#include "api/verify/verification_summary.hpp"
 #include "cli/commands.hpp"
-#include "cli/destinations.hpp"
 #include "cli/interruption.hpp"
-#include "cli/job.hpp"
+#include "cli/output_files.hpp"
+#include "cli/run_request.hpp"
 #include "core/text.hpp"
 #include "output/summary.hpp"
-#include "output/verification_report.hpp"
-#include "run/drive.hpp"
+#include "sim/run_loop.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 class Stopwatch {
@@ -28,7 +28,7 @@ class Stopwatch {
 /// Drives a run in batches of a few milliseconds, and between them looks after signals, warnings and progress.
 class Driver {
  public:
-  Driver(Execution& execution, Destinations& out, Console& console, bool has_checks)
+  Driver(Execution& execution, OutputFiles& out, Console& console, bool has_checks)
       : execution_(execution), out_(out), console_(console), has_checks_(has_checks) {}
 
   void run() {
@@ -73,7 +73,7 @@ class Driver {
     console_.clear_progress();
     for (OutputFile* file : out_.files()) file->flush();
     tell_warnings();
-    const Outline& outline = execution_.plan().model->outline();
+    const OutputSchema& outline = execution_.plan().model->outline();
     const TimeSpan& span = outline.span;
     const double time = execution_.run().time();
     if (seconds >= 1 && !out_.streams_to_terminal)
@@ -82,7 +82,7 @@ class Driver {
   }
 
   Execution& execution_;
-  Destinations& out_;
+  OutputFiles& out_;
   Console& console_;
   bool has_checks_;
   Stopwatch clock_;
@@ -101,12 +101,12 @@ int exit_code(const Execution& execution, bool strict) {
 
 int run_scenario(const Arguments& arguments, Console& console, Communicator* ranks) {
   const Stopwatch clock;
-  Job job(arguments, console);
+  RunRequest job(arguments, console);
   const Document& document = job.document();
-  const Plan& plan = job.plan();
+  const CompiledScenario& plan = job.plan();
   const double reading_time = clock.seconds();
   catch_interruptions();
-  Destinations out(arguments, plan);
+  OutputFiles out(arguments, plan);
   if (out.pacer) out.pacer->is_cut_short = [] { return caught_signal() != 0; };
   job.connect(out, ranks, console);
   RunOptions options = job.options();
@@ -144,4 +144,4 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
   return exit_code(execution, arguments.strict);
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 
+#include "core/namespaces.hpp"
+
 /// Input past one of these is refused. docs/limits.md states them for users.
-namespace simrun::limits {
+namespace simrun::core::limits {
 
 constexpr std::size_t file_bytes = std::size_t{256} << 20;
 constexpr std::size_t json_depth = 64;
@@ -13,11 +15,14 @@ constexpr std::size_t text_bytes = 10'000'000;
 constexpr std::size_t json_values = 5'000'000;
 constexpr std::size_t table_columns = 1'000'000;
 constexpr int title_lines = 1'000;
-constexpr std::size_t faults = 50;
+constexpr std::size_t diagnostics = 50;
 constexpr std::size_t graph_nodes = 50'000'000;
+constexpr double array_elements = 2e6;  ///< of one key or one data file
+constexpr double sum_terms = 1e7;       ///< of one expression, over all the elements that it is for
+constexpr double array_index = 1e9;
 constexpr std::size_t lag = 10'000;
 constexpr std::size_t firings_at_one_instant = 1'000;
-constexpr std::size_t sliding_regimes = 10'000;
+constexpr std::size_t sliding_modes = 10'000;
 constexpr double unknowns = 1000;
 constexpr double jumps = 1e10;
 constexpr double customers = 5e6;
@@ -28,4 +33,4 @@ constexpr std::size_t variants = 1000;
 constexpr double members = 1e9;
 constexpr double threads = 1024;
 
-}  // namespace simrun::limits
+}  // namespace simrun::core::limits

@@ -6,7 +6,7 @@
 #include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
 
-namespace simrun {
+namespace simrun::core {
 namespace {
 
 std::size_t chosen_count = 0;
@@ -66,4 +66,4 @@ void parallel_in_order(std::size_t slots, const std::function<bool(std::size_t)>
   });
 }
 
-}  // namespace simrun
+}  // namespace simrun::core

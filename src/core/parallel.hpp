@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <functional>
 
-namespace simrun {
+#include "core/namespaces.hpp"
+
+namespace simrun::core {
 
 /// How many threads share the work. Unless it is set, as many as the process may use.
 std::size_t thread_count();
@@ -19,4 +21,4 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
 void parallel_in_order(std::size_t slots, const std::function<bool(std::size_t)>& take,
                        const std::function<void(std::size_t)>& work, const std::function<void(std::size_t)>& finish);
 
-}  // namespace simrun
+}  // namespace simrun::core

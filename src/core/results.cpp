@@ -7,6 +7,8 @@
 
 namespace simrun {
 
+using namespace core;
+
 std::optional<double> Results::at(std::string_view name) const {
   const auto found = std::ranges::find(values, name, &Result::name);
   if (found != values.end()) return found->value;

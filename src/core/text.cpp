@@ -9,7 +9,7 @@
 #include <numeric>
 #include <utility>
 
-namespace simrun {
+namespace simrun::core {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -59,8 +59,8 @@ constexpr auto superscripts = std::to_array<Replacement>({
     {"⁺", "+"},
 });
 
-template <class Table>
-const Replacement* replacement_at(std::string_view text, const Table& table) {
+template <class LookupTable>
+const Replacement* replacement_at(std::string_view text, const LookupTable& table) {
   if (static_cast<unsigned char>(text.front()) < 0x80) return nullptr;
   const auto found = std::ranges::find_if(table, [&](const Replacement& r) { return text.starts_with(r.first); });
   return found == table.end() ? nullptr : &*found;
@@ -192,4 +192,4 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
   return candidates.empty() ? "" : "; use " + listed(candidates, "or");
 }
 
-}  // namespace simrun
+}  // namespace simrun::core

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace simrun {
+#include "core/namespaces.hpp"
+
+namespace simrun::core {
 
 /// The most characters that `write_number` writes.
 constexpr std::size_t max_number_length = 32;
@@ -34,8 +36,8 @@ std::size_t character_count(std::string_view utf8);
 /// The offset at which the character that holds byte `offset` starts.
 std::size_t character_start(std::string_view utf8, std::size_t offset);
 
-template <class Named>
-std::vector<std::string> names_of(const Named& things) {
+template <class OutputVariable>
+std::vector<std::string> names_of(const OutputVariable& things) {
   std::vector<std::string> names;
   names.reserve(things.size());
   for (const auto& thing : things) names.emplace_back(thing.name);
@@ -49,4 +51,4 @@ std::optional<std::string> nearest_name(std::string_view word, const std::vector
 /// "; did you mean 'x'?", or the candidates when none is close. For the end of a message.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
-}  // namespace simrun
+}  // namespace simrun::core

@@ -1,14 +1,15 @@
 #include <array>
 
-#include "core/sum.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
+#include "core/statistics/compensated_sum.hpp"
+#include "expr/graph/math.hpp"
+#include "models/equation_reading.hpp"
+#include "observe/figures/figure.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
-#include "run/figure.hpp"
-#include "run/model.hpp"
+#include "sim/integrator_options.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 constexpr double most_bounces = 1e9;
@@ -20,7 +21,7 @@ struct Ball {
 };
 
 /// Each step is one flight, as its exact parabola.
-class Bouncing final : public Process, private StepSource {
+class Bouncing final : public Process, private DenseOutputSource {
  public:
   Bouncing(const Ball& ball, const ProcessSetup& setup) : ball_(ball), setup_(setup) {
     const std::vector<double> start = initial_state(setup.system, setup.view, setup.parameters);
@@ -44,7 +45,7 @@ class Bouncing final : public Process, private StepSource {
     return time_ == setup_.span.stop ? "stop_time" : "";
   }
 
-  Snapshot now() override { return {&setup_.view, time_, state_.data()}; }
+  StateView now() override { return {&setup_.view, time_, state_.data()}; }
   Stats stats() const override { return stats_; }
   std::vector<EventRecord> records() const override { return {record_}; }
 
@@ -73,23 +74,23 @@ class Bouncing final : public Process, private StepSource {
     resting_ = remaining <= 1e-14 * std::max(std::abs(time_), time_ - setup_.span.start);
     state_[1] = resting_ ? 0 : e * impact;
     record_.add(time_);
-    setup_.listener.on_firing({0, {&setup_.view, time_, before.data()}, now()});
+    setup_.observer.on_firing({0, {&setup_.view, time_, before.data()}, now()});
     if (static_cast<double>(record_.count) > most_bounces)
       fail_run("the ball has bounced 1e9 times, which is the limit; give 'bounces', or an earlier time.stop");
   }
 
   void move_to(double time, std::array<double, 2> end, double bulge) {
-    const std::array<double, 2> bends{bulge, 0};
-    step_ = {time_, time, end.size(), state_.data(), end.data(), bends.data(), 1};
-    if (time > time_ && time >= setup_.listener.next_time_of_interest())
-      setup_.listener.on_span({now(), this, 0, 1, time, true, true});
+    const std::array<double, 2> dense{bulge, 0};
+    step_ = {time_, time, end.size(), state_.data(), end.data(), dense.data(), 1};
+    if (time > time_ && time >= setup_.observer.next_time_of_interest())
+      setup_.observer.on_span({now(), this, 0, 1, time, true, true});
     time_ = time;
     state_ = end;
   }
 
   Ball ball_;
   ProcessSetup setup_;
-  Sum clock_;
+  CompensatedSum clock_;
   double time_ = 0;
   std::array<double, 2> state_{};
   bool resting_ = false;
@@ -97,17 +98,17 @@ class Bouncing final : public Process, private StepSource {
   Stats stats_;
 };
 
-void illustrate_bounces(plot::Gallery& gallery) {
-  gallery.figures = {plot::lines("Height", "t", {"y"}), plot::lines("Velocity", "t", {"vy"})};
-  gallery.figures.front().sprite = plot::Sprite{.x = "t", .y = "y"};
-  gallery.figures.back().layers.push_back(
+void illustrate_bounces(plot::FigureSet& figure_set) {
+  figure_set.figures = {plot::lines("Height", "t", {"y"}), plot::lines("Velocity", "t", {"vy"})};
+  figure_set.figures.front().sprite = plot::Sprite{.x = "t", .y = "y"};
+  figure_set.figures.back().layers.push_back(
       {.mark = plot::Mark::rules, .x = "t", .group = "event", .source = plot::source::events});
 }
 
-std::unique_ptr<Model> read_bouncing_ball(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
-  reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "bouncing_ball", {"exact", "events"}); });
+std::unique_ptr<Model> read_bouncing_ball(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
+  reader.diagnostics.attempt([&] { refuse_integrator(scenario["integrator"], "bouncing_ball", {"exact", "events"}); });
   const Expr gravity = reader.value_or_nan(section["gravity"]);
   const Expr restitution = reader.value_or_nan(section["restitution"]);
   const Expr height = reader.value_or_nan(section["height"]);
@@ -132,15 +133,15 @@ std::unique_ptr<Model> read_bouncing_ball(Reader& reader, const Entry& scenario)
   const Expr impact = sqrt(velocity * velocity + 2 * gravity * height);
   const Expr rest = model.start_time + (velocity + impact + 2 * impact * restitution / (1 - restitution)) / gravity;
   model.add_result("rest_time", dimensions::time);
-  model.conclude = [rest_time = impact.value() == 0 ? model.span.start : rest.value()](Ending& ending) {
+  model.finalize = [rest_time = impact.value() == 0 ? model.span.start : rest.value()](FinalizeContext& ending) {
     if (ending.last.state[0] == 0 && ending.last.state[1] == 0) ending["rest_time"] = rest_time;
   };
   model.process = [ball](const ProcessSetup& setup) { return std::make_unique<Bouncing>(ball, setup); };
-  model.illustrate = illustrate_bounces;
+  model.declare_figures = illustrate_bounces;
   return model.build();
 }
 
-Fields bouncing_ball_keys() {
+FieldSchemas bouncing_ball_keys() {
   return {
       field::value("height", dimensions::length, "Above the floor, at the start.").between(0).with_default(1),
       field::value("velocity", dimensions::speed, "At the start; positive is up.").with_default(0.0),
@@ -162,4 +163,4 @@ ModelType bouncing_ball_model() {
           read_bouncing_ball};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

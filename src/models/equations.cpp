@@ -4,16 +4,16 @@
 #include <functional>
 
 #include "core/text.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
-#include "models/events.hpp"
-#include "ode/delays/delayer.hpp"
-#include "run/model.hpp"
+#include "expr/graph/math.hpp"
+#include "models/equation_reading.hpp"
+#include "models/event_reading.hpp"
+#include "ode/delays/delay_builder.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
-void read_nonnegative(Reader& reader, const Entry& entry, GraphModel& model) {
+void read_nonnegative(BuildContext& reader, const ConfigNode& entry, GraphModelBuilder& model) {
   for (const std::uint32_t i : states_named_by(reader, entry, model)) {
     System::State& state = model.system.states[i];
     if (holds(state.initial < 0))
@@ -32,34 +32,36 @@ void mark_set_by_events(const System& system, std::vector<bool>& is_driven) {
   }
 }
 
-void allow_delays(GraphModel& model) {
-  model.scope.delayer = [&model, delayer = Delayer(model.system, model.start_time)](Expr subject, double lag) mutable {
+void allow_delays(GraphModelBuilder& model) {
+  model.scope.on_delay = [&model, on_delay = DelayBuilder(model.system, model.start_time)](Expr subject,
+                                                                                           double lag) mutable {
     if (model.span.direction() < 0) throw TextError("a delay cannot run backward in time", 0);
-    return delayer(subject, lag);
+    return on_delay(subject, lag);
   };
 }
 
-std::unique_ptr<Model> read_typed_equations(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::needs_stop);
+std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::needs_stop);
   if (!section["states"] && !section["define"] && !section["inputs"]) {
     if (!section.keys_are_known()) throw InputError();
     section.fail("needs 'states' with their 'derivatives', or 'define' for explicit functions of t");
   }
-  const std::vector<KeyedElements> states = read_states(reader, section["states"], model);
+  const std::vector<ArrayDeclaration> states = read_states(reader, section["states"], model);
   allow_delays(model);
   read_inputs_and_definitions(reader, section, model);
   auto is_driven = read_equations(reader, section["derivatives"], model, [&](const StateEquation& equation) {
     model.system.states[equation.state].derivative = equation.read(model, "the derivative of ", dimensions::frequency);
   });
-  for (const Entry& entry : section["nonnegative"].items())
-    reader.faults.attempt([&] { read_nonnegative(reader, entry, model); });
+  for (const ConfigNode& entry : section["nonnegative"].items())
+    reader.diagnostics.attempt([&] { read_nonnegative(reader, entry, model); });
   const auto has_noise = read_equations(reader, section["noise"], model, [&](const StateEquation& equation) {
     if (model.span.direction() < 0) equation.elements.entry(equation.element).fail("cannot run backward in time");
     model.system.states[equation.state].noise = equation.read(model, "the noise of ", dimensions::time.to_the(-0.5));
   });
   read_events(reader, section["events"], model);
-  if (is_driven && has_noise && section.keys_are_known() && (reader.faults.empty() || model.system.events.empty())) {
+  if (is_driven && has_noise && section.keys_are_known() &&
+      (reader.diagnostics.empty() || model.system.events.empty())) {
     std::transform(has_noise->begin(), has_noise->end(), is_driven->begin(), is_driven->begin(), std::logical_or{});
     mark_set_by_events(model.system, *is_driven);
     check_all_driven(reader, states, *is_driven,
@@ -69,7 +71,7 @@ std::unique_ptr<Model> read_typed_equations(Reader& reader, const Entry& scenari
   return model.build();
 }
 
-Fields equations_keys() {
+FieldSchemas equations_keys() {
   return {
       field::map("states", values_field(), "Each state, or a range such as T[i=0..9], and its value at the start.")
           .with_sample(R"({"x": "10 cm", "v": "0 m/s"})"),
@@ -91,4 +93,4 @@ ModelType equations_model() {
           read_typed_equations, "10"};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

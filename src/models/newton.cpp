@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <deque>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "core/text.hpp"
-#include "expr/ball_arithmetic.hpp"
+#include "expr/eval/ball_arithmetic.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 using Vector = Eigen::VectorXd;
@@ -178,4 +178,4 @@ std::unique_ptr<Process> make_newton(const RootProblem& problem, const ProcessSe
   return std::make_unique<Newton>(problem, setup);
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

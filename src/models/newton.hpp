@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "expr/interval.hpp"
-#include "expr/kernel.hpp"
-#include "run/process.hpp"
+#include "expr/eval/interval.hpp"
+#include "expr/eval/kernel.hpp"
+#include "sim/graph/process.hpp"
 
-namespace simrun {
+namespace simrun::models {
 
 struct RootProblem {
   Kernel code;  ///< gives the equations, then their Jacobian row by row
@@ -23,4 +23,4 @@ struct RootProblem {
 /// Each step is an iteration. The problem must outlive the process.
 std::unique_ptr<Process> make_newton(const RootProblem& problem, const ProcessSetup& setup);
 
-}  // namespace simrun
+}  // namespace simrun::models

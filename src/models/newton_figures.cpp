@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "expr/kernel.hpp"
-#include "run/figure.hpp"
+#include "expr/eval/kernel.hpp"
+#include "observe/figures/figure.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
-using plot::Ink;
+using plot::ColourRole;
+using plot::LayerContext;
 using plot::Mark;
-using plot::Seen;
 
 /// It reaches a little beyond the iterates, and is cut off where it would dwarf them, as at a pole.
-Dataset curve_of(Expr equation, const Seen& seen) {
+Dataset curve_of(Expr equation, const LayerContext& seen) {
   constexpr int pieces = 400;
   const auto lock = equation.graph().lock();
   const Kernel kernel(in_order({&equation, 1}), Backend::interpreter);
@@ -31,7 +31,7 @@ Dataset curve_of(Expr equation, const Seen& seen) {
 }
 
 /// From each iterate down to the axis at the next, and up to the curve there.
-Dataset steps_between(const Seen& seen) {
+Dataset steps_between(const LayerContext& seen) {
   Dataset steps{.headings = {{"x"}, {"f"}}};
   for (const plot::Point& point : seen.points) steps.cells.insert(steps.cells.end(), {point.x, 0, point.x, point.y});
   return steps;
@@ -39,24 +39,25 @@ Dataset steps_between(const Seen& seen) {
 
 }  // namespace
 
-void draw_iterates(const std::vector<std::string>& unknowns, const Exprs& equations, plot::Gallery& gallery) {
+void draw_iterates(const std::vector<std::string>& unknowns, const Exprs& equations, plot::FigureSet& figure_set) {
   const std::string& x = unknowns.front();
   if (unknowns.size() == 1) {
-    const auto curve = [equation = equations.front()](const Seen& seen) { return curve_of(equation, seen); };
-    gallery.datasets.push_back({"zero", {{"f"}}, {0}});
-    gallery.figures = {{.title = "Iterates on the curve",
-                        .layers = {{.mark = Mark::points, .x = x, .y = equation_column, .label = "iterates"},
-                                   {.x = "x", .y = "f", .ink = Ink::same, .dashed = true, .compute = steps_between},
-                                   {.x = "x", .y = "f", .label = "equation", .ink = Ink::strong, .compute = curve},
-                                   {.mark = Mark::rules, .y = "f", .ink = Ink::faint, .source = "zero"}}}};
+    const auto curve = [equation = equations.front()](const LayerContext& seen) { return curve_of(equation, seen); };
+    figure_set.datasets.push_back({"zero", {{"f"}}, {0}});
+    figure_set.figures = {
+        {.title = "Iterates on the curve",
+         .layers = {{.mark = Mark::points, .x = x, .y = equation_column, .label = "iterates"},
+                    {.x = "x", .y = "f", .ink = ColourRole::same, .dashed = true, .compute = steps_between},
+                    {.x = "x", .y = "f", .label = "equation", .ink = ColourRole::strong, .compute = curve},
+                    {.mark = Mark::rules, .y = "f", .ink = ColourRole::faint, .source = "zero"}}}};
   } else if (unknowns.size() == 2) {
-    gallery.figures = {{.title = "Iterates", .layers = {{.mark = Mark::line_points, .x = x, .y = unknowns.back()}}}};
+    figure_set.figures = {{.title = "Iterates", .layers = {{.mark = Mark::line_points, .x = x, .y = unknowns.back()}}}};
   } else {
-    gallery.figures = {plot::lines(
+    figure_set.figures = {plot::lines(
         "Iterates", "n", {unknowns.begin(), unknowns.begin() + std::min<std::ptrdiff_t>(std::ssize(unknowns), 7)})};
   }
-  gallery.figures.push_back(
+  figure_set.figures.push_back(
       {.title = "Convergence", .layers = {{.mark = Mark::line_points, .x = "n", .y = "residual"}}, .y = {.log = true}});
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -6,9 +6,9 @@
 #include "core/text.hpp"
 #include "models/ray_diagram.hpp"
 #include "models/ray_tracing.hpp"
-#include "run/graph_model.hpp"
+#include "sim/graph/graph_model_builder.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 using Kind = OpticalElement::Kind;
@@ -84,12 +84,12 @@ std::vector<std::vector<Point>> corners_of(const std::vector<Segment>& segments)
   return rays;
 }
 
-Point read_point(Reader& reader, const Entry& entry) {
+Point read_point(BuildContext& reader, const ConfigNode& entry) {
   const Exprs values = reader.vector(entry);
   return {values[0].value(), values[1].value()};
 }
 
-OpticalElement read_element(Reader& reader, const Entry& entry) {
+OpticalElement read_element(BuildContext& reader, const ConfigNode& entry) {
   const std::string& type = entry.form().name;
   OpticalElement element{Kind::plane_mirror, read_point(reader, entry["point"]), read_point(reader, entry["normal"])};
   if (!(length(element.normal) > 0)) entry["normal"].fail("has no direction; give one such as [1, 0]");
@@ -100,22 +100,22 @@ OpticalElement read_element(Reader& reader, const Entry& entry) {
   element.kind = type == "thin_lens" ? Kind::thin_lens : Kind::spherical_mirror;
   if (element.kind == Kind::spherical_mirror && entry["radius"].given() == entry["focal_length"].given())
     entry.fail("needs either 'radius' or 'focal_length'");
-  const Entry size = entry["radius"] ? entry["radius"] : entry["focal_length"];
+  const ConfigNode size = entry["radius"] ? entry["radius"] : entry["focal_length"];
   element.power = (entry["radius"] ? 2 : 1) / reader.number(size);
   if (!std::isfinite(element.power)) size.fail("must not be 0");
   return element;
 }
 
-std::unique_ptr<Model> read_optics(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::discrete);
+std::unique_ptr<Model> read_optics(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::discrete);
   Point source{};
   std::vector<double> angles;
   std::vector<OpticalElement> elements;
-  reader.faults.attempt([&] { source = read_point(reader, section["source"]); });
-  for (const Entry& ray : section["rays"].items()) angles.push_back(reader.value_or_nan(ray).value());
-  for (const Entry& entry : section["elements"].items())
-    reader.faults.attempt([&] { elements.push_back(read_element(reader, entry)); });
+  reader.diagnostics.attempt([&] { source = read_point(reader, section["source"]); });
+  for (const ConfigNode& ray : section["rays"].items()) angles.push_back(reader.value_or_nan(ray).value());
+  for (const ConfigNode& entry : section["elements"].items())
+    reader.diagnostics.attempt([&] { elements.push_back(read_element(reader, entry)); });
   const auto trace = std::make_shared<const Trace>(trace_rays(source, angles, elements));
 
   const Expr zero = reader.graph().constant(0);
@@ -126,7 +126,7 @@ std::unique_ptr<Model> read_optics(Reader& reader, const Entry& scenario) {
   for (const char* name : {"image.x", "image.y", "image.spread"}) model.add_result(name, dimensions::length);
   model.add_result("image.virtual", dimensions::none);
   model.process = [trace](const ProcessSetup& setup) { return std::make_unique<SegmentList>(*trace, setup); };
-  model.conclude = [trace](Ending& ending) {
+  model.finalize = [trace](FinalizeContext& ending) {
     std::ranges::copy(trace->warnings, std::back_inserter(ending.report.warnings));
     if (const auto& image = trace->image) {
       ending["image.x"] = image->point.x;
@@ -135,28 +135,28 @@ std::unique_ptr<Model> read_optics(Reader& reader, const Entry& scenario) {
       ending["image.virtual"] = image->is_virtual ? 1 : 0;
     }
   };
-  model.illustrate = [trace, elements](plot::Gallery& gallery) {
-    if (!trace->segments.empty()) draw_ray_diagram(corners_of(trace->segments), elements, trace->image, gallery);
+  model.declare_figures = [trace, elements](plot::FigureSet& figure_set) {
+    if (!trace->segments.empty()) draw_ray_diagram(corners_of(trace->segments), elements, trace->image, figure_set);
   };
   return model.build();
 }
 
-Fields optics_keys() {
-  const Fields placement{
+FieldSchemas optics_keys() {
+  const FieldSchemas placement{
       field::vector("point", dimensions::length, 2, 2, "The element's centre, on its axis.").required(),
       field::vector("normal", std::nullopt, 2, 2, "The direction of its axis. A curved mirror faces this way.")
           .required(),
       field::value("aperture", dimensions::length, "Its width. By default it has no edge.").positive(),
   };
-  const Field focal_length =
+  const FieldSchema focal_length =
       field::value("focal_length", dimensions::length, "Positive if it gathers rays, negative if it spreads them.");
-  const Field radius =
+  const FieldSchema radius =
       field::value("radius", dimensions::length, "Of the curvature, twice the focal length: positive if concave.");
-  Fields types{
+  FieldSchemas types{
       field::object("plane_mirror", placement, "A flat mirror."),
-      field::object("spherical_mirror", placement + Fields{radius, focal_length},
+      field::object("spherical_mirror", placement + FieldSchemas{radius, focal_length},
                     "A mirror that is an arc of a circle, traced exactly."),
-      field::object("thin_lens", placement + Fields{Field(focal_length).required()}, "An ideal thin lens."),
+      field::object("thin_lens", placement + FieldSchemas{FieldSchema(focal_length).required()}, "An ideal thin lens."),
   };
   return {
       field::vector("source", dimensions::length, 2, 2, "Where the rays start.")
@@ -182,4 +182,4 @@ ModelType optics_model() {
           read_optics};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
-#include "run/figure.hpp"
-#include "run/model.hpp"
+#include "expr/graph/math.hpp"
+#include "models/equation_reading.hpp"
+#include "observe/figures/figure.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 /// The last axis points up. The drag coefficients are for each unit of mass.
@@ -19,7 +19,7 @@ struct Launch {
   Expr quadratic_drag;
 };
 
-struct Motion {
+struct ProjectileMotion {
   Exprs position;
   Exprs velocity;
 };
@@ -30,7 +30,7 @@ Expr norm(std::span<const Expr> vector) {
   return size;
 }
 
-Exprs read_velocity(Reader& reader, const Entry& section) {
+Exprs read_velocity(BuildContext& reader, const ConfigNode& section) {
   if (section["velocity"] && (section["speed"] || section["angle"]))
     section["velocity"].fail("does not go with 'speed' and 'angle'; remove one or the other");
   if (section["velocity"]) return reader.vector(section["velocity"]);
@@ -40,7 +40,7 @@ Exprs read_velocity(Reader& reader, const Entry& section) {
   return {speed * cos(angle), speed * sin(angle)};
 }
 
-Launch read_launch(Reader& reader, const Entry& section) {
+Launch read_launch(BuildContext& reader, const ConfigNode& section) {
   Launch launch;
   const Expr zero = reader.graph().constant(0);
   const Expr gravity = reader.value_or_nan(section["gravity"]);
@@ -52,7 +52,7 @@ Launch read_launch(Reader& reader, const Entry& section) {
   launch.quadratic_drag = drag("quadratic");
   launch.velocity = read_velocity(reader, section);
   const std::size_t size = launch.velocity.size();
-  const auto vector = [&](const Entry& entry) {
+  const auto vector = [&](const ConfigNode& entry) {
     const Exprs values = entry ? reader.vector(entry) : Exprs(size, zero);
     if (values.size() != size)
       entry.fail(fmt::format("has {} components, but the velocity has {}", values.size(), size));
@@ -69,8 +69,8 @@ Launch read_launch(Reader& reader, const Entry& section) {
   return launch;
 }
 
-Motion integrated(const Launch& launch, System& system) {
-  Motion motion;
+ProjectileMotion integrated(const Launch& launch, System& system) {
+  ProjectileMotion motion;
   Exprs through_air;
   const std::size_t size = launch.velocity.size();
   for (std::size_t i = 0; i < size; ++i) motion.position.push_back(system.add_state(axis_names[i], launch.position[i]));
@@ -85,7 +85,7 @@ Motion integrated(const Launch& launch, System& system) {
   return motion;
 }
 
-Motion closed_form(const Launch& launch, Expr elapsed) {
+ProjectileMotion closed_form(const Launch& launch, Expr elapsed) {
   const Expr k = launch.linear_drag;
   const Expr z = k * elapsed;
   // `once` is the integral of exp(-k t), and `twice` is that of `once`. Their formulas lose digits where k t is small.
@@ -95,7 +95,7 @@ Motion closed_form(const Launch& launch, Expr elapsed) {
   const Expr twice_if_small = elapsed * elapsed / 2 * series;
   const Expr once = select(small, elapsed - k * twice_if_small, (1 - exp(-z)) / k);
   const Expr twice = select(small, twice_if_small, (elapsed - once) / k);
-  Motion motion;
+  ProjectileMotion motion;
   for (std::size_t i = 0; i < launch.velocity.size(); ++i) {
     const Expr push = launch.gravity[i] + k * launch.wind[i];
     motion.position.push_back(launch.position[i] + launch.velocity[i] * once + push * twice);
@@ -104,7 +104,7 @@ Motion closed_form(const Launch& launch, Expr elapsed) {
   return motion;
 }
 
-void conclude(Ending& ending) {
+void finalize(FinalizeContext& ending) {
   if (ending.report.stop_reason == "ground") {
     ending.report.stop_reason = "finished";
     return;
@@ -112,24 +112,25 @@ void conclude(Ending& ending) {
   for (const char* name : {"flight_time", "range", "impact_speed"}) ending[name] = not_a_number;
 }
 
-void illustrate_plane(plot::Gallery& gallery) {
-  gallery.figures = {plot::path("Path", "x", "y"), plot::lines("Velocity", "t", {"vx", "vy"})};
+void illustrate_plane(plot::FigureSet& figure_set) {
+  figure_set.figures = {plot::path("Path", "x", "y"), plot::lines("Velocity", "t", {"vx", "vy"})};
 }
 
-void illustrate_space(plot::Gallery& gallery) {
-  gallery.figures = {plot::path("Path from the side", "x", "z"), plot::path("Path from above", "x", "y"),
-                     plot::lines("Position", "t", {"x", "y", "z"}), plot::lines("Velocity", "t", {"vx", "vy", "vz"})};
+void illustrate_space(plot::FigureSet& figure_set) {
+  figure_set.figures = {plot::path("Path from the side", "x", "z"), plot::path("Path from above", "x", "y"),
+                        plot::lines("Position", "t", {"x", "y", "z"}),
+                        plot::lines("Velocity", "t", {"vx", "vy", "vz"})};
 }
 
-std::unique_ptr<Model> read_projectile(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
+std::unique_ptr<Model> read_projectile(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
   const Launch launch = read_launch(reader, section);
   const bool exact = scenario["integrator"].form().name == "exact";
   if (exact && holds(0 < launch.quadratic_drag))
     section["drag"]["quadratic"].fail("has no closed form, so 'exact' cannot be used; choose auto");
   const Expr elapsed = model.system.time() - model.start_time;
-  const Motion motion = exact ? closed_form(launch, elapsed) : integrated(launch, model.system);
+  const ProjectileMotion motion = exact ? closed_form(launch, elapsed) : integrated(launch, model.system);
   model.system.events.push_back({.name = "ground", .guard = motion.position.back() < 0, .stops = true});
 
   Exprs travelled;
@@ -144,13 +145,13 @@ std::unique_ptr<Model> read_projectile(Reader& reader, const Entry& scenario) {
   model.add_result("range", Measure::Kind::final_value, norm(travelled), dimensions::length);
   model.add_result("max_height", Measure::Kind::max, motion.position.back(), dimensions::length);
   model.add_result("impact_speed", Measure::Kind::final_value, norm(motion.velocity), dimensions::speed);
-  model.conclude = conclude;
-  model.illustrate = size == 2 ? illustrate_plane : illustrate_space;
+  model.finalize = finalize;
+  model.declare_figures = size == 2 ? illustrate_plane : illustrate_space;
   return model.build();
 }
 
-Fields projectile_keys() {
-  Fields drag{
+FieldSchemas projectile_keys() {
+  FieldSchemas drag{
       field::value("linear", dimensions::force / dimensions::speed, "The force for each unit of speed through the air.")
           .between(0),
       field::value("quadratic", dimensions::force / dimensions::speed.to_the(2),
@@ -179,4 +180,4 @@ ModelType projectile_model() {
           read_projectile};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

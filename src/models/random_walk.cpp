@@ -4,14 +4,14 @@
 #include <array>
 #include <numeric>
 
-#include "core/distribution.hpp"
+#include "core/random/distribution.hpp"
 #include "core/text.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
-#include "run/figure.hpp"
-#include "run/model.hpp"
+#include "expr/graph/math.hpp"
+#include "models/equation_reading.hpp"
+#include "observe/figures/figure.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 using Step = std::array<double, 3>;
@@ -46,41 +46,41 @@ class Walker final : public DiscreteProcess {
   RandomStream stream_;
 };
 
-Field components(std::string name, std::string help, double least = -infinity) {
-  const Field value = field::value("", std::nullopt, "").between(least);
+FieldSchema components(std::string name, std::string help, double least = -infinity) {
+  const FieldSchema value = field::value("", std::nullopt, "").between(least);
   return field::one_of(std::move(name), {value, field::list("", value, "").between(1, 3)}, std::move(help));
 }
 
 /// Reads the vectors of a walk, which must agree in dimension.
 class StepReader {
  public:
-  StepReader(Reader& reader, std::size_t dimensions) : reader_(reader), dimensions_(dimensions) {}
+  StepReader(BuildContext& reader, std::size_t dimensions) : reader_(reader), dimensions_(dimensions) {}
 
   /// A single value stands for every component.
-  Step read(const Entry& entry) {
-    const std::vector<Entry> parts = entry.is(Json::Type::array) ? entry.items() : std::vector(dimensions_, entry);
+  Step read(const ConfigNode& entry) {
+    const std::vector<ConfigNode> parts = entry.is(Json::Type::array) ? entry.items() : std::vector(dimensions_, entry);
     if (parts.size() != dimensions_)
       entry.fail(fmt::format("has {} components, but the walk has {} dimensions", parts.size(), dimensions_));
     Step step{};
     for (std::size_t i = 0; i < parts.size(); ++i) {
       step[i] = reader_.bound(parts[i], kind, "the other steps");
-      if (const Term term = reader_.value(parts[i]); term.has_units)
+      if (const TypedExpr term = reader_.value(parts[i]); term.has_units)
         kind = {.dimension = term.dimension, .has_units = true};
     }
     return step;
   }
 
-  Term kind;
+  TypedExpr kind;
 
  private:
-  Reader& reader_;
+  BuildContext& reader_;
   std::size_t dimensions_;
 };
 
-std::size_t read_dimensions(Reader& reader, const Entry& section) {
+std::size_t read_dimensions(BuildContext& reader, const ConfigNode& section) {
   if (section["dimensions"]) return static_cast<std::size_t>(reader.number(section["dimensions"]));
   if (section["moves"]) {
-    const Entry first = section["moves"].items().front()["step"];
+    const ConfigNode first = section["moves"].items().front()["step"];
     return first.is(Json::Type::array) ? first.items().size() : 1;
   }
   for (const char* key : {"drift", "sd"}) {
@@ -89,9 +89,9 @@ std::size_t read_dimensions(Reader& reader, const Entry& section) {
   return 2;
 }
 
-void read_moves(Reader& reader, const Entry& list, StepReader& steps, Walk& walk) {
+void read_moves(BuildContext& reader, const ConfigNode& list, StepReader& steps, Walk& walk) {
   std::vector<double> chances;
-  for (const Entry& move : list.items()) {
+  for (const ConfigNode& move : list.items()) {
     if (!move["step"].is(Json::Type::array) && walk.dimensions > 1)
       move["step"].fail(fmt::format("must be a list of {}", walk.dimensions));
     walk.moves.push_back(steps.read(move["step"]));
@@ -112,22 +112,22 @@ void read_moves(Reader& reader, const Entry& list, StepReader& steps, Walk& walk
   walk.rounding = 1e-6 * shortest;
 }
 
-void illustrate_walk(std::size_t dimensions, plot::Gallery& gallery) {
+void illustrate_walk(std::size_t dimensions, plot::FigureSet& figure_set) {
   plot::Figure position = plot::lines("Position", "n", {axis_names.begin(), axis_names.begin() + dimensions});
   if (dimensions == 1) position.sprite = plot::Sprite{.x = "n", .y = "x"};
-  gallery.figures.clear();
-  for (std::size_t i = 1; i < dimensions; ++i) gallery.figures.push_back(plot::path("Path", "x", axis_names[i]));
-  gallery.figures.push_back(position);
+  figure_set.figures.clear();
+  for (std::size_t i = 1; i < dimensions; ++i) figure_set.figures.push_back(plot::path("Path", "x", axis_names[i]));
+  figure_set.figures.push_back(position);
 }
 
-std::unique_ptr<Model> read_random_walk(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::discrete);
-  reader.faults.attempt([&] { model.span.stop = reader.number(section["steps"]); });
+std::unique_ptr<Model> read_random_walk(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::discrete);
+  reader.diagnostics.attempt([&] { model.span.stop = reader.number(section["steps"]); });
   auto walk = std::make_shared<Walk>();
   walk->dimensions = read_dimensions(reader, section);
   StepReader steps(reader, walk->dimensions);
-  reader.faults.attempt([&] {
+  reader.diagnostics.attempt([&] {
     if (!section["gaussian"]) return read_moves(reader, section["moves"], steps, *walk);
     if (section["moves"]) section["gaussian"].fail("does not go with 'moves'; remove one of them");
     walk->drift = steps.read(section["gaussian"]["drift"]);
@@ -137,7 +137,7 @@ std::unique_ptr<Model> read_random_walk(Reader& reader, const Entry& scenario) {
   const Expr zero = reader.graph().constant(0);
   Expr squared_distance = zero;
   for (std::size_t i = 0; i < walk->dimensions; ++i) {
-    Term position = steps.kind;
+    TypedExpr position = steps.kind;
     position.expr = model.system.add_state(axis_names[i], zero);
     model.add_column(axis_names[i], position);
     squared_distance += position.expr * position.expr;
@@ -148,16 +148,17 @@ std::unique_ptr<Model> read_random_walk(Reader& reader, const Entry& scenario) {
                    length ? std::optional(length->to_the(2)) : std::nullopt);
   model.add_result("returns", Measure::Kind::final_value, model.system.add_state("returns", zero), dimensions::none);
   model.process = [walk](const ProcessSetup& setup) { return std::make_unique<Walker>(*walk, setup); };
-  model.illustrate = [walk](plot::Gallery& gallery) { illustrate_walk(walk->dimensions, gallery); };
+  model.declare_figures = [walk](plot::FigureSet& figure_set) { illustrate_walk(walk->dimensions, figure_set); };
   return model.build();
 }
 
-Fields random_walk_keys() {
-  Fields move{
+FieldSchemas random_walk_keys() {
+  FieldSchemas move{
       components("step", "How far it goes along each axis.").required(),
       field::value("probability", dimensions::none, "Those of all the moves add up to 1.").between(0, 1).required()};
-  Fields gaussian{components("drift", "The mean of a step, on each axis or on all.").with_default(0.0),
-                  components("sd", "The standard deviation of a step, on each axis or on all.", 0).with_default(1)};
+  FieldSchemas gaussian{
+      components("drift", "The mean of a step, on each axis or on all.").with_default(0.0),
+      components("sd", "The standard deviation of a step, on each axis or on all.", 0).with_default(1)};
   return {
       steps_field(),
       field::whole("dimensions", "By default, as many as a step has, or else 2.").between(1, 3),
@@ -176,4 +177,4 @@ ModelType random_walk_model() {
       read_random_walk};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

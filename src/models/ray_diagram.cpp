@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "run/figure.hpp"
+#include "observe/figures/figure.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
-using plot::Ink;
+using plot::ColourRole;
 using plot::Mark;
 using Rays = std::vector<std::vector<Point>>;
 
 /// Lines that become one layer.
-struct Strokes {
-  explicit Strokes(const char* name)
+struct PolylineLayer {
+  explicit PolylineLayer(const char* name)
       : rows{name, {{.name = "x", .dimension = dimensions::length}, {.name = "y", .dimension = dimensions::length}}} {}
 
   void add(const std::vector<Point>& line) {
@@ -51,7 +51,7 @@ double half_width(const OpticalElement& element, std::size_t index, const Rays& 
 }
 
 /// With the usual arrowheads: outward if it gathers rays, and inward if it spreads them.
-void draw_lens(const OpticalElement& lens, double half, double stretch, Strokes& strokes) {
+void draw_lens(const OpticalElement& lens, double half, double stretch, PolylineLayer& strokes) {
   const Point across = half * lens.normal.left();
   strokes.add({lens.point - across, lens.point + across});
   for (const double side : {-1, 1}) {
@@ -63,7 +63,7 @@ void draw_lens(const OpticalElement& lens, double half, double stretch, Strokes&
 }
 
 /// Hatched on the side away from the light.
-void draw_mirror(const OpticalElement& mirror, double half, double stretch, Point lit_from, Strokes& strokes) {
+void draw_mirror(const OpticalElement& mirror, double half, double stretch, Point lit_from, PolylineLayer& strokes) {
   constexpr int pieces = 48;
   const double curvature = mirror.power / 2;
   half = std::min(half, 1 / std::abs(curvature));
@@ -82,13 +82,13 @@ void draw_mirror(const OpticalElement& mirror, double half, double stretch, Poin
 }  // namespace
 
 void draw_ray_diagram(const Rays& rays, const std::vector<OpticalElement>& elements, const std::optional<Image>& image,
-                      plot::Gallery& gallery) {
-  Strokes light("rays");
-  Strokes seeming("virtual rays");
-  Strokes parts("elements");
-  Strokes axes("axes");
-  Strokes source("source");
-  Strokes focus("image");
+                      plot::FigureSet& figure_set) {
+  PolylineLayer light("rays");
+  PolylineLayer seeming("virtual rays");
+  PolylineLayer parts("elements");
+  PolylineLayer axes("axes");
+  PolylineLayer source("source");
+  PolylineLayer focus("image");
   for (const std::vector<Point>& ray : rays) {
     light.add(ray);
     if (image && image->is_virtual) seeming.add({ray[ray.size() - 2], image->point});
@@ -108,22 +108,23 @@ void draw_ray_diagram(const Rays& rays, const std::vector<OpticalElement>& eleme
     axes.add({foot_of(before), element.point});
     if (image && k + 1 == elements.size()) axes.add({element.point, foot_of(image->point)});
   }
-  plot::Figure figure{.title = stretch > 1 ? "Rays, with the heights stretched" : "",
-                      .layers = {{.x = "x", .y = "y", .ink = Ink::faint, .source = "axes"},
-                                 {.x = "x", .y = "y", .label = "rays", .source = "rays"},
-                                 {.x = "x", .y = "y", .ink = Ink::same, .dashed = true, .source = "virtual rays"},
-                                 {.x = "x", .y = "y", .ink = Ink::strong, .source = "elements"},
-                                 {.mark = Mark::points, .x = "x", .y = "y", .label = "source", .source = "source"}},
-                      .x = {"x"},
-                      .y = {"y"},
-                      .frame = stretch > 1 ? plot::Frame::free : plot::Frame::equal};
+  plot::Figure figure{
+      .title = stretch > 1 ? "Rays, with the heights stretched" : "",
+      .layers = {{.x = "x", .y = "y", .ink = ColourRole::faint, .source = "axes"},
+                 {.x = "x", .y = "y", .label = "rays", .source = "rays"},
+                 {.x = "x", .y = "y", .ink = ColourRole::same, .dashed = true, .source = "virtual rays"},
+                 {.x = "x", .y = "y", .ink = ColourRole::strong, .source = "elements"},
+                 {.mark = Mark::points, .x = "x", .y = "y", .label = "source", .source = "source"}},
+      .x = {"x"},
+      .y = {"y"},
+      .frame = stretch > 1 ? plot::Frame::free : plot::Frame::equal};
   if (image) {
     focus.add({image->point});
     const char* label = image->is_virtual ? "virtual image" : "real image";
     figure.layers.push_back({.mark = Mark::points, .x = "x", .y = "y", .label = label, .source = "image"});
   }
-  gallery.figures = {figure};
-  gallery.datasets = {light.rows, seeming.rows, parts.rows, axes.rows, source.rows, focus.rows};
+  figure_set.figures = {figure};
+  figure_set.datasets = {light.rows, seeming.rows, parts.rows, axes.rows, source.rows, focus.rows};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "models/ray_tracing.hpp"
-#include "run/model.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 
 /// Draws rays, each given as the points that it passes from the source on, with the elements and the image.
 void draw_ray_diagram(const std::vector<std::vector<Point>>& rays, const std::vector<OpticalElement>& elements,
-                      const std::optional<Image>& image, plot::Gallery& gallery);
+                      const std::optional<Image>& image, plot::FigureSet& figure_set);
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace simrun {
+namespace simrun::models {
 
 double length(Point vector) { return std::sqrt(dot(vector, vector)); }
 
@@ -64,4 +64,4 @@ std::optional<Image> meeting_point(const std::vector<Ray>& rays) {
   return image;
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "core/plane.hpp"
+#include "core/constants.hpp"
+#include "core/math/vec2.hpp"
 
-namespace simrun {
+namespace simrun::models {
 
 using Point = Vec2<double>;
 
@@ -40,4 +40,4 @@ std::optional<Image> meeting_point(const std::vector<Ray>& rays);
 
 double length(Point vector);
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -3,15 +3,16 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "expr/interval.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
+#include "expr/eval/interval.hpp"
+#include "expr/graph/math.hpp"
+#include "models/equation_reading.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/methods.hpp"
-#include "run/jump_process.hpp"
-#include "run/model.hpp"
+#include "sim/graph/jump_process.hpp"
+#include "sim/integrator_options.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 struct Reaction {
@@ -20,7 +21,7 @@ struct Reaction {
   std::vector<std::pair<std::uint32_t, double>> changes;
 };
 
-struct Network {
+struct ReactionNetwork {
   std::vector<Reaction> reactions;
   Kernel rates;
   /// The sum of the rates, if any of them changes with time.
@@ -31,7 +32,7 @@ struct Network {
 /// shows the total cannot exceed for a while, and each is kept with the chance that makes up the difference.
 class Gillespie final : public JumpProcess {
  public:
-  Gillespie(const Network& network, const ProcessSetup& setup)
+  Gillespie(const ReactionNetwork& network, const ProcessSetup& setup)
       : JumpProcess(setup),
         network_(network),
         find_rates_(network.rates, setup.parameters),
@@ -113,7 +114,7 @@ class Gillespie final : public JumpProcess {
     setup_.event_log->row(log_row_);
   }
 
-  const Network& network_;
+  const ReactionNetwork& network_;
   Evaluator find_rates_;
   std::optional<IntervalEvaluator> bound_total_;
   std::vector<double> rates_;
@@ -125,19 +126,19 @@ class Gillespie final : public JumpProcess {
   RandomStream choices_;
 };
 
-Reaction read_reaction(Reader& reader, const Entry& entry, GraphModel& model) {
+Reaction read_reaction(BuildContext& reader, const ConfigNode& entry, GraphModelBuilder& model) {
   Reaction reaction{entry.path().substr(entry.path().find('.') + 1), reader.graph().constant(0), {}};
-  reader.faults.attempt([&] { reaction.name = entry["name"] ? entry["name"].text() : reaction.name; });
-  reader.faults.attempt([&] {
-    const Term rate = reader.expression(entry["rate"], model.scope);
+  reader.diagnostics.attempt([&] { reaction.name = entry["name"] ? entry["name"].text() : reaction.name; });
+  reader.diagnostics.attempt([&] {
+    const TypedExpr rate = reader.expression(entry["rate"], model.scope);
     // Counts are bare numbers, so only a rate that holds none has a dimension to check.
     reaction.rate =
         reader.expression_like(entry["rate"], model.scope, {.dimension = dimensions::frequency}, "a rate").expr;
     if (rate.expr.uniform() && holds(rate.expr < 0))
       entry["rate"].fail("must not be negative, but is " + rounded_text(rate.expr.value()));
   });
-  reader.faults.attempt([&] {
-    for (const Entry& change : entry["change"].items()) {
+  reader.diagnostics.attempt([&] {
+    for (const ConfigNode& change : entry["change"].items()) {
       for (const std::uint32_t species : states_named_by(reader, change, model))
         reaction.changes.emplace_back(species, reader.number(change));
     }
@@ -145,44 +146,44 @@ Reaction read_reaction(Reader& reader, const Entry& entry, GraphModel& model) {
   return reaction;
 }
 
-std::unique_ptr<Model> read_reactions(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
-  reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "reactions", {"events"}); });
+std::unique_ptr<Model> read_reactions(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
+  reader.diagnostics.attempt([&] { refuse_integrator(scenario["integrator"], "reactions", {"events"}); });
   if (!section["species"]) throw InputError();
   read_states(reader, section["species"], model);
   read_inputs_and_definitions(reader, section, model);
   std::vector<Reaction> reactions;
   Exprs rates;
   Expr total = reader.graph().constant(0);
-  for (const Entry& entry : section["reactions"].items()) {
+  for (const ConfigNode& entry : section["reactions"].items()) {
     reactions.push_back(read_reaction(reader, entry, model));
     rates.push_back(reactions.back().rate);
     total += rates.back();
   }
   const bool varies = !variables_read(tape_of(total), time_bank).empty();
   if (varies && !scenario["time"].has("stop"))
-    reader.faults.add(scenario["time"]["stop"].fault("is required where rates vary with time"));
+    reader.diagnostics.add(scenario["time"]["stop"].diagnostic("is required where rates vary with time"));
 
   model.event_log = {{"t"}, {"event", names_of(reactions)}};
   for (const System::State& species : model.system.states) model.event_log.push_back({species.name + ".after"});
-  const auto network =
-      std::make_shared<const Network>(Network{std::move(reactions), Kernel(in_order(rates)),
-                                              varies ? std::optional(Program(in_order({&total, 1}))) : std::nullopt});
+  const auto network = std::make_shared<const ReactionNetwork>(
+      ReactionNetwork{std::move(reactions), Kernel(in_order(rates)),
+                      varies ? std::optional(Program(in_order({&total, 1}))) : std::nullopt});
   model.process = [network](const ProcessSetup& setup) { return std::make_unique<Gillespie>(*network, setup); };
   return model.build();
 }
 
-Fields reactions_keys() {
-  Field count = field::whole("", "");
+FieldSchemas reactions_keys() {
+  FieldSchema count = field::whole("", "");
   count.dimension = std::nullopt;
-  Fields reaction{
+  FieldSchemas reaction{
       field::text("name", "For messages and the event log."),
-      field::map("change", Field(count).between(-1e15, 1e15), "How much it adds to each species.").required(),
+      field::map("change", FieldSchema(count).between(-1e15, 1e15), "How much it adds to each species.").required(),
       field::expression("rate", "How often it happens, for each unit of time.").required(),
   };
   return {
-      field::map("species", Field(count).between(0, 1e15), "Each species, and how many there are at the start.")
+      field::map("species", FieldSchema(count).between(0, 1e15), "Each species, and how many there are at the start.")
           .required()
           .with_sample(R"({"X": 100})"),
       field::list("reactions", field::object("", std::move(reaction), ""), "What can happen.")
@@ -202,4 +203,4 @@ ModelType reactions_model() {
           read_reactions, "50"};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -4,25 +4,25 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "expr/differentiate.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "models/equation_reading.hpp"
 #include "ode/diagnosis.hpp"
-#include "run/model.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
 /// Each draw of a step is a state, so that a definition shows the same value in the table as the update used.
-struct Chance {
+struct RandomStates {
   std::vector<DrawSite> sites;
   std::vector<std::size_t> states;
 };
 
 /// In this model a state's `derivative` is its value at the next step.
-class Iteration final : public DiscreteProcess {
+class RecurrenceProcess final : public DiscreteProcess {
  public:
-  Iteration(const Chance& chance, const ProcessSetup& setup)
+  RecurrenceProcess(const RandomStates& chance, const ProcessSetup& setup)
       : DiscreteProcess(setup),
         chance_(chance),
         draws_(chance.sites, setup.key),
@@ -55,24 +55,24 @@ class Iteration final : public DiscreteProcess {
     fail_run(explain_value({"the update of " + state.name, state.derivative}, setup_.system, setup_.parameters, now()));
   }
 
-  const Chance& chance_;
+  const RandomStates& chance_;
   DrawStreams draws_;
   Evaluator update_;
 };
 
 /// Gives x[n-k] its meaning. Earlier values of a state are further states, each passed on to the next at every step.
-class History {
+class LaggedStates {
  public:
-  explicit History(GraphModel& model)
+  explicit LaggedStates(GraphModelBuilder& model)
       : model_(model), own_state_count_(model.system.states.size()), earlier_(own_state_count_) {}
 
-  Term operator()(const std::string& name, std::span<const Term> indices) {
+  TypedExpr operator()(const std::string& name, std::span<const TypedExpr> indices) {
     const std::size_t rank = model_.scope.rank_of(name);
     const auto found = rank > 0 ? model_.scope.element(name, indices.first(rank)) : model_.scope.find(name);
     if (!found) throw TextError("unknown name " + quote(name) + suggestion(name, model_.scope.known()), 0);
     const std::size_t lag = lag_of(rank == 0 ? name : name + (rank == 1 ? "[i]" : "[i][j]"), indices.subspan(rank));
     // An earlier value of any expression is that expression in the earlier values of the states and of n.
-    Term term = *found;
+    TypedExpr term = *found;
     const Tape tape = tape_of(term.expr);
     const auto earlier = [&](std::size_t i, const Operands& operands) {
       const Expr original = tape.originals[i];
@@ -86,7 +86,7 @@ class History {
   }
 
  private:
-  std::size_t lag_of(const std::string& name, std::span<const Term> indices) const {
+  std::size_t lag_of(const std::string& name, std::span<const TypedExpr> indices) const {
     const Expr index = indices.front().expr;
     const Expr n = model_.system.time();
     const Expr zero = literal(0, n);
@@ -116,24 +116,25 @@ class History {
     return system.state(i);
   }
 
-  GraphModel& model_;
+  GraphModelBuilder& model_;
   std::size_t own_state_count_;
   std::vector<std::size_t> earlier_;  ///< the state that holds each one's last value, or 0
 };
 
-std::unique_ptr<Model> read_recurrence(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::discrete);
+std::unique_ptr<Model> read_recurrence(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::discrete);
   if (!section["states"] && !section["define"] && section.keys_are_known())
     section.fail("needs 'states' with their 'update', or 'define' for formulas in n");
-  reader.faults.attempt([&] { model.span.stop = reader.number(section["steps"]); });
-  const std::vector<KeyedElements> states = read_states(reader, section["states"], model);
-  model.scope.indexer = History(model);
-  const auto chance = std::make_shared<Chance>();
-  model.scope.drawer = [&](Draw kind) {
+  reader.diagnostics.attempt([&] { model.span.stop = reader.number(section["steps"]); });
+  const std::vector<ArrayDeclaration> states = read_states(reader, section["states"], model);
+  model.scope.on_index = LaggedStates(model);
+  const auto chance = std::make_shared<RandomStates>();
+  model.scope.on_random = [&](RandomVariateKind kind) {
     add_site(chance->sites, kind, model.scope.reading);
     chance->states.push_back(model.system.states.size());
-    const Expr draw = model.system.add_state("a draw", reader.graph().constant(kind == Draw::uniform ? 0.5 : 0));
+    const Expr draw =
+        model.system.add_state("a draw", reader.graph().constant(kind == RandomVariateKind::uniform ? 0.5 : 0));
     model.system.states.back().is_draw = true;
     return draw;
   };
@@ -142,15 +143,15 @@ std::unique_ptr<Model> read_recurrence(Reader& reader, const Entry& scenario) {
     const Expr next = equation.read(model, "the next value of ");  // which may add states
     model.system.states[equation.state].derivative = next;
   });
-  if (is_driven && reader.faults.empty())
+  if (is_driven && reader.diagnostics.empty())
     check_all_driven(reader, states, *is_driven, "; give it an update, or make it a parameter");
-  model.scope.drawer = nullptr;
+  model.scope.on_random = nullptr;
   model.is_recurrence = true;
-  model.process = [chance](const ProcessSetup& setup) { return std::make_unique<Iteration>(*chance, setup); };
+  model.process = [chance](const ProcessSetup& setup) { return std::make_unique<RecurrenceProcess>(*chance, setup); };
   return model.build();
 }
 
-Fields recurrence_keys() {
+FieldSchemas recurrence_keys() {
   return {
       field::map("states", values_field(),
                  "Each state, or a range such as x[i=0..9], and its value at n = 0 and before.")
@@ -170,4 +171,4 @@ ModelType recurrence_model() {
   return {field::object("recurrence", recurrence_keys, "Difference equations in discrete time."), read_recurrence};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -4,17 +4,17 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "expr/differentiate.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "models/equation_reading.hpp"
 #include "models/newton.hpp"
 #include "models/newton_figures.hpp"
-#include "run/model.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace {
 
-Interval read_bracket(Reader& reader, const Entry& entry, const Exprs& equations, System& system) {
+Interval read_bracket(BuildContext& reader, const ConfigNode& entry, const Exprs& equations, System& system) {
   if (equations.size() != 1) entry.fail("works only with one unknown");
   const Exprs ends = reader.vector(entry);
   const auto value_at = [&](Expr end) {
@@ -42,22 +42,22 @@ Kernel with_jacobian(const Exprs& equations) {
   return Kernel(in_order(values), Backend::interpreter);
 }
 
-std::unique_ptr<Model> read_root(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::discrete);
+std::unique_ptr<Model> read_root(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::discrete);
   for (const char* name : {"residual", "iterations"}) model.scope.reserve(name, "a result of this model");
   read_states(reader, section["unknowns"], model);
   Exprs equations;
   Expr residual = reader.graph().constant(0);
-  for (const Entry& entry : section["equations"].items()) {
-    reader.faults.attempt([&] {
-      const Term term = reader.expression(entry, model.scope);
+  for (const ConfigNode& entry : section["equations"].items()) {
+    reader.diagnostics.attempt([&] {
+      const TypedExpr term = reader.expression(entry, model.scope);
       if (term.is_condition) entry.fail("expected an expression that should be 0; write 'a - b' for a == b");
       equations.push_back(term.expr);
       residual = max(residual, abs(term.expr));
     });
   }
-  reader.faults.throw_if_any();
+  reader.diagnostics.throw_if_any();
   if (equations.size() != model.system.states.size()) {
     section["equations"].fail(fmt::format("there must be as many equations as unknowns, but there are {} and {}",
                                           equations.size(), model.system.states.size()));
@@ -80,14 +80,14 @@ std::unique_ptr<Model> read_root(Reader& reader, const Entry& scenario) {
   model.add_result("residual", Measure::Kind::final_value, residual, std::nullopt);
   model.process = [problem](const ProcessSetup& setup) { return make_newton(*problem, setup); };
   if (equations.size() == 1) model.add_drawn_column(equation_column, {equations.front()});
-  model.illustrate = [unknowns = names_of(model.system.states), equations](plot::Gallery& gallery) {
-    draw_iterates(unknowns, equations, gallery);
+  model.declare_figures = [unknowns = names_of(model.system.states), equations](plot::FigureSet& figure_set) {
+    draw_iterates(unknowns, equations, figure_set);
   };
   return model.build();
 }
 
-Fields root_keys() {
-  Fields tolerance{
+FieldSchemas root_keys() {
+  FieldSchemas tolerance{
       field::value("f", std::nullopt, "Stop when no equation is further than this from 0.").between(0),
       field::value("x", std::nullopt, "Stop when no unknown changes by more than this.").between(0),
       field::value("x_relative", dimensions::none, "Stop when no unknown changes by more than this share of itself.")
@@ -115,4 +115,4 @@ ModelType root_model() {
   return {field::object("root", root_keys, "Solves equations by Newton's method, with exact derivatives."), read_root};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -3,13 +3,13 @@
 #include <chrono>
 #include <thread>
 
-#include "app/communicator.hpp"
-#include "cli/job.hpp"
+#include "api/communicator.hpp"
+#include "cli/run_request.hpp"
 #include "core/parallel.hpp"
 
 namespace {
 
-class MpiWorld final : public simrun::Communicator {
+class MpiWorld final : public simrun::api::Communicator {
  public:
   int size() const override {
     int count = 0;
@@ -46,14 +46,14 @@ int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &granted);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  simrun::set_thread_count(1);
+  simrun::core::set_thread_count(1);
   MpiWorld world;
   int code = 0;
   if (rank == 0) {
-    code = simrun::run_program(argc, argv, &world);
-    if (!simrun::dismiss_workers(world)) MPI_Abort(MPI_COMM_WORLD, code);
+    code = simrun::cli::run_program(argc, argv, &world);
+    if (!simrun::api::dismiss_workers(world)) MPI_Abort(MPI_COMM_WORLD, code);
   } else {
-    simrun::serve_members(world);
+    simrun::api::serve_members(world);
   }
   MPI_Finalize();
   return code;

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 #include "ode/methods.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 constexpr std::array<double, 4> samples{0.07, 0.36, 0.62, 0.93};
@@ -21,7 +21,7 @@ Program compile(Exprs roots, Graph& graph) {
   return Program(in_order(roots));
 }
 
-const Program& derivatives_as_written(const System& system, const View& view) {
+const Program& derivatives_as_written(const System& system, const ExprContext& view) {
   return view.cache.get({&samples, 0}, [&] {
     Exprs roots;
     for (const System::State& state : system.states) roots.push_back(state.derivative);
@@ -29,7 +29,7 @@ const Program& derivatives_as_written(const System& system, const View& view) {
   });
 }
 
-const Program& triggers_as_written(const System& system, const View& view) {
+const Program& triggers_as_written(const System& system, const ExprContext& view) {
   return view.cache.get({&samples, 1}, [&] {
     Exprs roots;
     for (const Event& event : system.events) {
@@ -44,8 +44,8 @@ Interval widened(Interval range, double margin) { return {range.low - margin, ra
 
 }  // namespace
 
-DefectMonitor::DefectMonitor(const System& system, const View& view, const IntegratorSettings& settings, double start,
-                             std::span<const double> parameters, Listener& next)
+DefectMonitor::DefectMonitor(const System& system, const ExprContext& view, const IntegratorSettings& settings,
+                             double start, std::span<const double> parameters, SolverObserver& next)
     : system_(system),
       settings_(settings),
       next_(next),
@@ -64,14 +64,14 @@ void DefectMonitor::report(double time, const std::string& what) {
 }
 
 /// A state that only events change is exact, so that a test such as mode == 1 is certain.
-double DefectMonitor::margin(const Snapshot& at, std::size_t i, double value) const {
+double DefectMonitor::margin(const StateView& at, std::size_t i, double value) const {
   return system_.states[i].derivative.is(0)
              ? 0
              : at.accuracy->error_bound(i, value) + 1e-10 * std::max(std::abs(value), peaks_[i]);
 }
 
 /// A fixed step has no tolerance. Its slopes are weighed from all over the step, so there the box is the step's.
-void DefectMonitor::check_slopes(const Span& span, double from, double to) {
+void DefectMonitor::check_slopes(const StepSegment& span, double from, double to) {
   const Interpolant& step = span.source->interpolant();
   const bool is_fixed = settings_.method->kind == Method::Kind::fixed_step;
   const double first = is_fixed ? 0 : from;
@@ -96,14 +96,14 @@ void DefectMonitor::check_slopes(const Span& span, double from, double to) {
   }
 }
 
-void DefectMonitor::enclose_triggers(const Snapshot& at, double step_length) {
+void DefectMonitor::enclose_triggers(const StateView& at, double step_length) {
   for (std::size_t i = 0; i < box_.size(); ++i)
     box_[i] = widened({at.state[i], at.state[i]}, margin(at, i, at.state[i]));
   const Interval time = widened({at.time, at.time}, 64 * epsilon * std::abs(at.time) + 1e-9 * step_length);
   triggers_({&time, box_.data(), nullptr, nullptr});
 }
 
-void DefectMonitor::check_triggers(const Span& span, double u) {
+void DefectMonitor::check_triggers(const StepSegment& span, double u) {
   const Interpolant& step = span.source->interpolant();
   step.fill(u, state_.data());
   enclose_triggers(span.first.moved_to(step.time_at(u), state_.data()), last_step_);
@@ -117,7 +117,7 @@ void DefectMonitor::check_triggers(const Span& span, double u) {
   }
 }
 
-void DefectMonitor::on_span(const Span& span) {
+void DefectMonitor::on_span(const StepSegment& span) {
   last_step_ = std::abs(span.source->last_step().length());
   for (std::size_t i = 0; i < peaks_.size(); ++i)
     peaks_[i] = std::max({peaks_[i], std::abs(span.first.state[i]), std::abs(span.source->last_step().end[i])});
@@ -136,13 +136,13 @@ void DefectMonitor::on_span(const Span& span) {
   next_.on_span(span);
 }
 
-void DefectMonitor::on_instant(const Snapshot& before, const std::vector<Crossing>& crossings) {
+void DefectMonitor::on_instant(const StateView& before, const std::vector<Crossing>& crossings) {
   is_first_firing_ = true;
   next_.on_instant(before, crossings);
 }
 
 /// Only an instant's first firing is judged, as an event stays due though those before it undo its trigger.
-void DefectMonitor::on_firing(const Firing& firing) {
+void DefectMonitor::on_firing(const EventOccurrence& firing) {
   const Event& event = system_.events[firing.event];
   certain_signals_[firing.event] = not_a_number;
   if (std::exchange(is_first_firing_, false) && event.guard && !firing.at_limit && settings_.locate_events &&
@@ -155,4 +155,4 @@ void DefectMonitor::on_firing(const Firing& firing) {
   next_.on_firing(firing);
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

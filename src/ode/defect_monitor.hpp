@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "ode/span.hpp"
+#include "ode/observer.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// Checks a solution against the equations and triggers as they are written, with no switch frozen, and passes all
 /// that it is told on to another listener. It warns `defect` at the first place where they disagree.
@@ -13,29 +13,29 @@ namespace simrun {
 /// With B a box about the solution over a short time, the mean slope there must lie in the interval enclosure f(B).
 /// Where a switch is within B, that holds both of its sides, and so any sliding motion too. A trigger that is certainly
 /// false over one box, and certainly true over a later one, must have fired in between.
-class DefectMonitor final : public Listener {
+class DefectMonitor final : public SolverObserver {
  public:
   /// The arguments must outlive it.
-  DefectMonitor(const System& system, const View& view, const IntegratorSettings& settings, double start,
-                std::span<const double> parameters, Listener& next);
+  DefectMonitor(const System& system, const ExprContext& view, const IntegratorSettings& settings, double start,
+                std::span<const double> parameters, SolverObserver& next);
 
   double next_time_of_interest() const override { return start_; }
-  void on_span(const Span& span) override;
-  void on_instant(const Snapshot& before, const std::vector<Crossing>& crossings) override;
-  void on_reset(const Reset& reset, const Snapshot& before) override { next_.on_reset(reset, before); }
-  void on_firing(const Firing& firing) override;
+  void on_span(const StepSegment& span) override;
+  void on_instant(const StateView& before, const std::vector<Crossing>& crossings) override;
+  void on_reset(const Reset& reset, const StateView& before) override { next_.on_reset(reset, before); }
+  void on_firing(const EventOccurrence& firing) override;
   void on_warning(const std::string& code, const std::string& message) override { next_.on_warning(code, message); }
 
  private:
-  double margin(const Snapshot& at, std::size_t i, double value) const;
-  void check_slopes(const Span& span, double from, double to);
-  void enclose_triggers(const Snapshot& at, double step_length);
-  void check_triggers(const Span& span, double u);
+  double margin(const StateView& at, std::size_t i, double value) const;
+  void check_slopes(const StepSegment& span, double from, double to);
+  void enclose_triggers(const StateView& at, double step_length);
+  void check_triggers(const StepSegment& span, double u);
   void report(double time, const std::string& what);
 
   const System& system_;
   const IntegratorSettings& settings_;
-  Listener& next_;
+  SolverObserver& next_;
   double start_;
   IntervalEvaluator derivatives_;
   IntervalEvaluator triggers_;
@@ -48,4 +48,4 @@ class DefectMonitor final : public Listener {
   bool has_reported_ = false;
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -6,12 +6,12 @@
 
 #include "core/text.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
-class Examiner {
+class FailureDiagnoser {
  public:
-  Examiner(const System& system, std::span<const double> parameters, const View& view)
+  FailureDiagnoser(const System& system, std::span<const double> parameters, const ExprContext& view)
       : system_(system), parameters_(parameters), view_(view) {}
 
   std::vector<double> evaluate(const Exprs& expressions, double t, const double* state) const {
@@ -55,7 +55,7 @@ class Examiner {
   }
 
   /// The first equation with no finite value at this state, or a little way along its tangent.
-  std::string bad_equation(const Snapshot& at, double step) const {
+  std::string bad_equation(const StateView& at, double step) const {
     const std::vector<double> slope = slopes(at.time, at.state);
     std::vector<double> ahead(slope.size());
     for (const double reach : {0.0, 0.5, 1.0, 1e1, 1e2, 1e4, 1e6}) {
@@ -76,7 +76,7 @@ class Examiner {
   }
 
   /// The state that changes fastest for its size, with its value and slope.
-  std::string fastest_state(const Snapshot& at, bool by_size) const {
+  std::string fastest_state(const StateView& at, bool by_size) const {
     const std::vector<double> slope = slopes(at.time, at.state);
     const auto urgency = [&](std::size_t i) {
       return std::abs(slope[i]) / (by_size ? 1 : std::abs(at.state[i]) + 1e-6);
@@ -96,15 +96,15 @@ class Examiner {
 
   const System& system_;
   std::span<const double> parameters_;
-  const View& view_;
+  const ExprContext& view_;
 };
 
 }  // namespace
 
 std::string explain(const StepFailure& failure, const System& system, std::span<const double> parameters,
-                    const Snapshot& at) {
+                    const StateView& at) {
   const auto lock = system.graph->lock();
-  const Examiner examiner(system, parameters, *at.view);
+  const FailureDiagnoser examiner(system, parameters, *at.view);
   const std::string time = rounded_text(at.time, 10);
   const bool overflows =
       std::any_of(at.state, at.state + system.states.size(), [](double x) { return std::abs(x) > 1e100; });
@@ -127,9 +127,9 @@ std::string explain(const StepFailure& failure, const System& system, std::span<
 }
 
 std::string explain_value(const NamedExpr& subject, const System& system, std::span<const double> parameters,
-                          const Snapshot& at) {
+                          const StateView& at) {
   const auto lock = system.graph->lock();
-  return Examiner(system, parameters, *at.view).bad_value(subject, at.time, at.state);
+  return FailureDiagnoser(system, parameters, *at.view).bad_value(subject, at.time, at.state);
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "core/random.hpp"
-#include "expr/term.hpp"
+#include "core/random/random.hpp"
+#include "expr/parse/typed_expr.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// One place in an expression that draws random numbers, from a stream of its own.
 struct DrawSite {
-  Draw kind = Draw::uniform;
+  RandomVariateKind kind = RandomVariateKind::uniform;
   std::string purpose;
 };
 
@@ -23,7 +23,7 @@ class DrawStreams {
 
   const std::vector<double>& next() {
     for (std::size_t k = 0; k < values_.size(); ++k)
-      values_[k] = sites_[k].kind == Draw::normal ? streams_[k].normal() : streams_[k].uniform();
+      values_[k] = sites_[k].kind == RandomVariateKind::normal ? streams_[k].normal() : streams_[k].uniform();
     return values_;
   }
 
@@ -34,7 +34,7 @@ class DrawStreams {
 };
 
 /// Adds a site, with a purpose of its own. The sites of one expression must be added together.
-inline void add_site(std::vector<DrawSite>& sites, Draw kind, std::string purpose) {
+inline void add_site(std::vector<DrawSite>& sites, RandomVariateKind kind, std::string purpose) {
   constexpr std::size_t most_primes = 64;  // a sum may draw very many times
   if (!sites.empty() && (sites.back().purpose + "'").starts_with(purpose + "'")) {
     const std::string& last = sites.back().purpose;
@@ -44,4 +44,4 @@ inline void add_site(std::vector<DrawSite>& sites, Draw kind, std::string purpos
   sites.push_back({kind, std::move(purpose)});
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

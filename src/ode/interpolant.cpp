@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/clock.hpp"
+#include "core/constants.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 Interval Interpolant::bounds(std::size_t i, double from, double to) const {
   // The factor of every bend after the first lies between 0 and 1, and has a slope of at most 1.
   double rest = 0;
-  for (std::size_t k = 1; k < bend_count; ++k) rest += std::abs(bends[k * size + i]);
+  for (std::size_t k = 1; k < dense_count; ++k) rest += std::abs(dense[k * size + i]);
   if (from == 0 && to == 1) {
-    const double bulge = ((bend_count > 0 ? std::abs(bends[i]) : 0) + rest) / 4;
+    const double bulge = ((dense_count > 0 ? std::abs(dense[i]) : 0) + rest) / 4;
     return {std::min(start[i], end[i]) - bulge, std::max(start[i], end[i]) + bulge};
   }
   const double middle = (from + to) / 2;
   const double radius = (to - from) / 2;
-  const double bend = bend_at(i, middle);
+  const double bend = dense_at(i, middle);
   const double slope = std::abs(end[i] - start[i] + (1 - 2 * middle) * bend) + radius * std::abs(bend) + rest / 4;
   const double value = at(i, middle);
   return {value - radius * slope, value + radius * slope};
@@ -25,7 +25,7 @@ Interval Interpolant::bounds(std::size_t i, double from, double to) const {
 
 double Interpolant::noise(std::size_t i, double u) const {
   double moving = std::abs(end[i] - start[i]);
-  for (std::size_t k = 0; k < bend_count; ++k) moving += std::abs(bends[k * size + i]);
+  for (std::size_t k = 0; k < dense_count; ++k) moving += std::abs(dense[k * size + i]);
   return moving == 0 ? 0 : epsilon * (std::abs(start[i]) + 4 * u * moving);
 }
 
@@ -33,4 +33,4 @@ double Interpolant::time_noise(double u) const {
   return discrete ? 0 : epsilon * (std::abs(start_time) + 2 * u * std::abs(length()));
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "expr/interval.hpp"
+#include "expr/eval/interval.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// The solution over one step, as a polynomial in the fraction u of the step that is exact at both ends:
 ///
@@ -17,8 +17,8 @@ struct Interpolant {
   std::size_t size = 0;
   const double* start = nullptr;
   const double* end = nullptr;
-  const double* bends = nullptr;  ///< b0 of every state, then b1, and so on
-  std::size_t bend_count = 0;
+  const double* dense = nullptr;  ///< b0 of every state, then b1, and so on
+  std::size_t dense_count = 0;
   bool discrete = false;  ///< expressions see the start time throughout
   /// In a step too short for doubles near its times to resolve, the true times are these remainders later.
   double start_remainder = 0;
@@ -36,14 +36,14 @@ struct Interpolant {
   double time_seen_at(double u) const { return discrete ? start_time : time_at(u); }
   double fraction_at(double time) const { return (time - start_time - start_remainder) / length(); }
 
-  double bend_at(std::size_t i, double u) const {
+  double dense_at(std::size_t i, double u) const {
     double sum = 0;
-    for (std::size_t k = bend_count; k-- > 0;) sum = bends[k * size + i] + (k % 2 == 0 ? u : 1 - u) * sum;
+    for (std::size_t k = dense_count; k-- > 0;) sum = dense[k * size + i] + (k % 2 == 0 ? u : 1 - u) * sum;
     return sum;
   }
 
   double at(std::size_t i, double u) const {
-    return u == 1 ? end[i] : start[i] + u * ((end[i] - start[i]) + (1 - u) * bend_at(i, u));
+    return u == 1 ? end[i] : start[i] + u * ((end[i] - start[i]) + (1 - u) * dense_at(i, u));
   }
 
   void fill(double u, double* state) const {
@@ -59,13 +59,13 @@ struct Interpolant {
 
 /// The bends of the cubic with the given slopes at the ends of a step of length h.
 template <class Number>
-void hermite_bends(std::size_t n, Number h, const Number* start, const Number* end, const Number* start_slope,
-                   const Number* end_slope, Number* bends) {
+void hermite_coefficients(std::size_t n, Number h, const Number* start, const Number* end, const Number* start_slope,
+                          const Number* end_slope, Number* dense) {
   for (std::size_t i = 0; i < n; ++i) {
     const Number change = end[i] - start[i];
-    bends[i] = h * start_slope[i] - change;
-    bends[n + i] = change - h * end_slope[i] - bends[i];
+    dense[i] = h * start_slope[i] - change;
+    dense[n + i] = change - h * end_slope[i] - dense[i];
   }
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

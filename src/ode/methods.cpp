@@ -3,17 +3,17 @@
 #include <algorithm>
 #include "ode/methods/adaptive_stepper.hpp"
 
+#include "ode/methods/explicit/butcher_tableau.hpp"
 #include "ode/methods/steppers.hpp"
-#include "ode/methods/tableau.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 using Kind = Method::Kind;
 using Made = std::unique_ptr<Stepper>;
 
 Made runge_kutta(const StepperSetup& setup) {
-  const Tableau& tableau = *setup.settings.method->tableau;
+  const ButcherTableau& tableau = *setup.settings.method->tableau;
   if (tableau.error.empty()) return make_fixed_runge_kutta(setup, tableau);
   return make_adaptive_runge_kutta(setup, tableau);
 }
@@ -67,19 +67,13 @@ std::vector<Method> other_methods() {
        4,
        "The explicit multistep method of order 2 to 4, started by rk4.",
        {},
-       make_adams_bashforth,
-       nullptr,
-       {field::whole("order", "The order, and the number of slopes used.").between(2, 4).with_default(4)}},
+       make_adams_bashforth},
       {"backward_euler",
        Kind::fixed_step,
        1,
        "Implicit Euler, order 1.",
        {"implicit_euler", "ode1be"},
-       make_backward_euler,
-       nullptr,
-       {field::choice("solve", {"newton", "linearized", "predictor"},
-                      "Newton's method to convergence; one Newton step, x + (I/h - J)^-1 f; or x + h*f(x + h*f(x)).")
-            .with_default("newton")}},
+       make_backward_euler},
       {"semi_implicit_euler",
        Kind::fixed_step,
        1,
@@ -122,7 +116,6 @@ std::vector<Method> other_methods() {
        {"em"},
        stochastic,
        nullptr,
-       {},
        true},
       {"milstein",
        Kind::fixed_step,
@@ -131,7 +124,6 @@ std::vector<Method> other_methods() {
        {},
        stochastic,
        needs_separate_noise,
-       {},
        true},
       {"exact", Kind::stepless, 0, "The closed form, for a model that has one.", {}, make_exact, needs_closed_form},
       {"events",
@@ -147,7 +139,7 @@ std::vector<Method> other_methods() {
 /// Each tableau comes before the other methods of its kind.
 std::vector<Method> all_methods() {
   std::vector<Method> all = other_methods();
-  for (const Tableau& tableau : tableaus()) {
+  for (const ButcherTableau& tableau : tableaus()) {
     const Kind kind = tableau.error.empty() ? Kind::fixed_step : Kind::adaptive;
     const auto place = std::find_if(all.begin() + 1, all.end(), [&](const Method& other) {
       return other.kind == kind && other.tableau == nullptr;
@@ -165,4 +157,4 @@ const std::vector<Method>& methods() {
   return all;
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -3,25 +3,25 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "core/text.hpp"
 #include "ode/delays/delayed_stepper.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/events/pulse_detection.hpp"
 #include "ode/methods.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 constexpr const char* endless = "the time grew without bound, and nothing ended the run; give time.stop";
 
-struct StraightLine final : StepSource {
+struct StraightLine final : DenseOutputSource {
   explicit StraightLine(const Interpolant& line) { step_ = line; }
 };
 
 }  // namespace
 
-std::vector<double> initial_state(const System& system, const View& view, std::span<const double> parameters) {
+std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters) {
   const auto compile = [&] {
     Exprs values;
     for (const System::State& state : system.states) values.push_back(state.initial);
@@ -30,23 +30,23 @@ std::vector<double> initial_state(const System& system, const View& view, std::s
   return evaluate_uniform(view.cache.get({&system, 0}, compile), parameters);
 }
 
-Solver::Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
-               std::span<const double> parameters, RandomKey key, Listener& listener)
+Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
+               std::span<const double> parameters, RandomKey key, SolverObserver& observer)
     : system_(dynamics.system()),
       settings_(settings),
       span_(span),
       parameters_(parameters),
       key_(key),
-      monitor_(settings.check_defect ? std::make_unique<DefectMonitor>(system_, dynamics.regime({}), settings,
-                                                                       span.start, parameters, listener)
+      monitor_(settings.check_defect ? std::make_unique<DefectMonitor>(system_, dynamics.compiled_mode({}), settings,
+                                                                       span.start, parameters, observer)
                                      : nullptr),
-      listener_(monitor_ ? *monitor_ : listener),
+      observer_(monitor_ ? *monitor_ : observer),
       delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
-      state_(initial_state(system_, dynamics.regime({}), parameters)),
+      state_(initial_state(system_, dynamics.compiled_mode({}), parameters)),
       mode_(dynamics, parameters, key, span.direction(), time_, state_, *this),
-      instants_(system_, span, parameters, mode_, listener_),
-      watchdog_(system_, settings, span, listener_),
+      event_iteration_(system_, span, parameters, mode_, observer_),
+      progress_(system_, settings, span, observer_),
       looks_after_each_step_(!settings.locate_events && std::ranges::any_of(system_.events, [](const Event& event) {
         return bool(event.guard);
       })) {
@@ -63,7 +63,7 @@ bool Solver::advance(std::size_t most) {
       const std::size_t taken = take_steps(most);
       stats_.steps += taken;
       most -= taken;
-      if (watchdog_.is_due(stats_.steps) && !is_over()) watchdog_.check(stats_.steps, time_, *stepper_);
+      if (progress_.is_due(stats_.steps) && !is_over()) progress_.check(stats_.steps, time_, *stepper_);
     }
   } catch (const StepFailure& failure) {
     if (std::abs(time_) > 1e300) fail_run(endless);
@@ -87,12 +87,12 @@ double Solver::delayed_error_bound(double handle, double value) const {
 
 void Solver::begin() {
   started_ = true;
-  instants_.at_start();
+  event_iteration_.at_start();
   restart(0);
 }
 
 void Solver::restart(double step_size) {
-  const Flow& flow = domain_failure_ ? mode_.regime().clamped_flow() : mode_.regime().flow();
+  const Rhs& flow = domain_failure_ ? mode_.compiled_mode().clamped_flow() : mode_.compiled_mode().flow();
   std::unique_ptr<Stepper>& stepper = steppers_[&flow];
   if (!stepper) {
     const StepperSetup setup{system_,       flow,    parameters_, mode_.board().path().pieces.data(),
@@ -106,10 +106,11 @@ void Solver::restart(double step_size) {
   stepper_ = stepper.get();
   stepper_->start(time_, state_.data(), step_size);
   state_is_stale_ = false;
-  is_smooth_ = mode_.regime().watched().empty() && nonnegative_.empty() && !looks_after_each_step_ && !skips_search_;
-  limit_ = span_.earlier(span_.stop, instants_.next_time());
-  for (const std::size_t i : mode_.regime().timed())
-    limit_ = span_.earlier(limit_, mode_.next_joint_time(i, span_.never()));
+  is_smooth_ =
+      mode_.compiled_mode().watched().empty() && nonnegative_.empty() && !looks_after_each_step_ && !skips_search_;
+  limit_ = span_.earlier(span_.stop, event_iteration_.next_time());
+  for (const std::size_t i : mode_.compiled_mode().timed())
+    limit_ = span_.earlier(limit_, mode_.next_breakpoint_time(i, span_.never()));
   if (delays_ == nullptr) return;
   delays_->resume(time_, state_.data(), mode_.needs_restart());
   if (const double arrival = delays_->next_arrival(); !same_instant(arrival, limit_))
@@ -143,7 +144,7 @@ std::size_t Solver::take_steps(std::size_t most) {
 }
 
 std::size_t Solver::stride(std::size_t most) {
-  const double quiet_until = span_.earlier(limit_, listener_.next_time_of_interest());
+  const double quiet_until = span_.earlier(limit_, observer_.next_time_of_interest());
   if (!span_.before(time_, quiet_until)) return 0;
   const double allowed = std::min(static_cast<double>(most), settings_.max_steps - static_cast<double>(stats_.steps));
   const std::size_t count = stepper_->stride(quiet_until, static_cast<std::size_t>(allowed));
@@ -158,10 +159,10 @@ bool Solver::recover(const StepFailure& failure) {
   const bool resolves_time = std::abs(time_ - time_origin_) <= StepperSetup::origin_reach * std::abs(time_);
   if (!resolves_time && is_fast_transient()) {
     time_origin_ = time_;
-  } else if (hop_to_crossing(failure)) {
+  } else if (extrapolate_to_crossing(failure)) {
     return true;
   } else if (failure.cause != StepFailure::Cause::no_convergence && !domain_failure_ && has_derivatives_at(now()) &&
-             mode_.regime().clamped_flow().derivatives() != mode_.regime().flow().derivatives()) {
+             mode_.compiled_mode().clamped_flow().derivatives() != mode_.compiled_mode().flow().derivatives()) {
     domain_failure_.emplace(failure, time_);
   } else {
     return false;
@@ -171,10 +172,10 @@ bool Solver::recover(const StepFailure& failure) {
 }
 
 /// True unless a derivative is NaN for more than the error of the states.
-bool Solver::has_derivatives_at(const Snapshot& at) {
-  const Flow& flow = mode_.regime().flow();
+bool Solver::has_derivatives_at(const StateView& at) {
+  const Rhs& flow = mode_.compiled_mode().flow();
   slopes_.resize(state_.size());
-  unclamped_flows_.try_emplace(&mode_.regime(), flow, parameters_, at.pieces)
+  unclamped_flows_.try_emplace(&mode_.compiled_mode(), flow, parameters_, at.pieces)
       .first->second.derivative(at.time, at.state, slopes_.data());
   TolerantEvaluator(flow.kernel().program(), parameters_).mend(at, slopes_);
   return all_finite(slopes_.data(), slopes_.size());
@@ -187,7 +188,7 @@ bool Solver::is_fast_transient() {
   std::vector<double> roundings(state_.size());
   std::ranges::transform(state_, roundings.begin(), [](double x) { return epsilon * std::abs(x); });
   const double time_rounding = epsilon * std::abs(time_);
-  BallEvaluator slopes(mode_.regime().flow().kernel().program(), parameters_);
+  BallEvaluator slopes(mode_.compiled_mode().flow().kernel().program(), parameters_);
   slopes.evaluate({&time_, state_.data(), mode_.snapshot().pieces}, {&time_rounding, roundings.data()});
   const auto urgency = [&](std::size_t i) {
     return std::abs(slopes.result(i).value) / (error_bound(i, state_[i]) + 1e-300);
@@ -201,13 +202,13 @@ bool Solver::is_fast_transient() {
 
 /// A tank that drains as sqrt(h) has no equations past h = 0, so no step can show the crossing there. When steps fail,
 /// the tangent is followed for as far as the last one tried to go, in case a crossing is that near.
-bool Solver::hop_to_crossing(const StepFailure& failure) {
-  if (mode_.regime().watched().empty()) return false;
+bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
+  if (mode_.compiled_mode().watched().empty()) return false;
   const std::vector<double> start = state_;
   std::vector<double> end(start.size());
   const double length = std::max(std::abs(failure.step), 1e-9 * std::abs(time_));
   const double end_time = span_.earlier(limit_, time_ + span_.direction() * length);
-  NumericFlow(mode_.regime().flow(), parameters_, mode_.board().path().pieces.data())
+  RhsEvaluator(mode_.compiled_mode().flow(), parameters_, mode_.board().path().pieces.data())
       .derivative(time_, start.data(), end.data());
   for (std::size_t i = 0; i < end.size(); ++i) end[i] = start[i] + (end_time - time_) * end[i];
   if (end_time == time_ || !all_finite(end.data(), end.size())) return false;
@@ -215,11 +216,11 @@ bool Solver::hop_to_crossing(const StepFailure& failure) {
   StraightLine line({time_, end_time, end.size(), start.data(), end.data()});
   if (delays_ != nullptr) delays_->record(line.last_step());
   mode_.board().path().step = &line.last_step();
-  const auto place = mode_.board().search(mode_.regime().watched(), 0, 1, crossings_);
+  const auto place = mode_.board().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
   if (!place) return false;
   const double time = line.last_step().time_at(*place);
   if (time != time_)
-    listener_.on_span({.first = at_state(start.data()),
+    observer_.on_span({.first = at_state(start.data()),
                        .source = &line,
                        .to = *place,
                        .end_time = time,
@@ -266,11 +267,11 @@ void Solver::follow_step() {
 }
 
 std::optional<double> Solver::search(double from) {
-  if (mode_.board().is_far_from_joints(mode_.regime().watched(), *stepper_)) return std::nullopt;
+  if (mode_.board().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
   mode_.board().path().step = &stepper_->interpolant();
-  const std::optional<double> place = mode_.board().search(mode_.regime().watched(), from, 1, crossings_);
+  const std::optional<double> place = mode_.board().search(mode_.compiled_mode().watched(), from, 1, crossings_);
   if (mode_.board().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
-    listener_.on_warning("unresolved", "at t = " + rounded_text(time_) +
+    observer_.on_warning("unresolved", "at t = " + rounded_text(time_) +
                                            " a condition changes too wildly to bound over a step, so a crossing may be "
                                            "missed; set integrator.max_step");
   }
@@ -278,32 +279,33 @@ std::optional<double> Solver::search(double from) {
 }
 
 void Solver::deliver(double from, double to, double end_time) {
-  if (to == from || span_.before(end_time, listener_.next_time_of_interest())) return;
-  const Snapshot first = at_state(from == 0 ? stepper_->last_step().start : state_.data());
+  if (to == from || span_.before(end_time, observer_.next_time_of_interest())) return;
+  const StateView first = at_state(from == 0 ? stepper_->last_step().start : state_.data());
   const bool curved = settings_.method->kind != Method::Kind::fixed_step;
-  listener_.on_span(
+  observer_.on_span(
       {first, stepper_, from, to, end_time, starts_row_, curved, to == 1 && is_short(stepper_->last_step())});
   starts_row_ = false;
 }
 
 void Solver::add_timed_crossings() {
-  for (const std::size_t i : mode_.regime().timed()) {
-    const double joint = mode_.next_joint_time(i, span_.never());
-    if (!span_.before(time_, joint) || same_instant(time_, joint)) crossings_.push_back({i, {1, span_.direction()}});
+  for (const std::size_t i : mode_.compiled_mode().timed()) {
+    const double breakpoint = mode_.next_breakpoint_time(i, span_.never());
+    if (!span_.before(time_, breakpoint) || same_instant(time_, breakpoint))
+      crossings_.push_back({i, {1, span_.direction()}});
   }
 }
 
 void Solver::settle_instant(bool at_limit) {
   if (at_limit) add_timed_crossings();
-  listener_.on_instant(mode_.snapshot(), crossings_);
+  observer_.on_instant(mode_.snapshot(), crossings_);
   if (at_limit && delays_ != nullptr) {
     if (delays_->jumps_at(time_)) {
       starts_row_ = true;
-      return instants_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
+      return event_iteration_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
     }
     delays_->pass_arrivals(time_);
   }
-  instants_.at_crossings(crossings_);
+  event_iteration_.at_crossings(crossings_);
 }
 
 /// The crossings are at the fraction `place` of a step. Returns true if the rest of that step is void.
@@ -311,9 +313,9 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
   const bool fixed_step = settings_.method->kind == Method::Kind::fixed_step;
   const bool at_limit = !span_.before(time_, limit_);
   const std::size_t repeats =
-      crossings_.empty()
-          ? 0
-          : watchdog_.note_crossing(mode_.regime().switches()[crossings_.front().index].identity, time_, step_length);
+      crossings_.empty() ? 0
+                         : progress_.note_crossing(mode_.compiled_mode().switches()[crossings_.front().index].identity,
+                                                   time_, step_length);
   const bool stalls = repeats > 2;
   double next_step = stepper_->step_size();
   if (place < 1) next_step = std::min(next_step, std::max(4 * place, 0.5) * step_length);
@@ -325,18 +327,18 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
   } else {
     if (skips_search_ && crossings_.empty()) mode_.read_all();
     settle_instant(at_limit);
-    const auto pile_up = instants_.stop_reason().empty() ? instants_.piling_up() : std::nullopt;
-    if (pile_up) run_to_limit(pile_up->first, pile_up->second);
+    const auto zeno = event_iteration_.stop_reason().empty() ? event_iteration_.zeno_limit() : std::nullopt;
+    if (zeno) run_to_limit(zeno->first, zeno->second);
   }
   mode_.end_instant();
   // Where neither rates nor steps can tell which side a switch is on, one step is taken as a textbook loop would. An
   // adaptive method makes that step very short.
   const bool was_skipping = std::exchange(skips_search_, fixed_step ? stalls : repeats > 5);
-  dwell_ = skips_search_ && !fixed_step ? watchdog_.dwell_time() : infinity;
-  starts_row_ = starts_row_ || instants_.any_fired() || !fixed_step;
+  dwell_ = skips_search_ && !fixed_step ? progress_.dwell_time() : infinity;
+  starts_row_ = starts_row_ || event_iteration_.any_fired() || !fixed_step;
   if (!mode_.needs_restart() && !at_limit && !was_skipping && !skips_search_ && nonnegative_.empty() && !is_over())
     return false;
-  if (place < 1) watchdog_.note_cut_step();
+  if (place < 1) progress_.note_cut_step();
   restart(next_step);
   return true;
 }
@@ -344,19 +346,19 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
 void Solver::run_to_limit(std::size_t event, double limit) {
   if (limit != time_) {
     // Something else comes first, so the firings are simply followed.
-    if (span_.before(span_.earlier(limit_, instants_.next_time()), limit)) return;
+    if (span_.before(span_.earlier(limit_, event_iteration_.next_time()), limit)) return;
     const std::vector<double> last = state_;
-    instants_.history(event).extrapolate(state_);
+    event_iteration_.history(event).extrapolate(state_);
     for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
     StraightLine shortcut({time_, limit, state_.size(), last.data(), state_.data()});
     if (delays_ != nullptr) delays_->record(shortcut.last_step());
-    listener_.on_span(
+    observer_.on_span(
         {.first = at_state(last.data()), .source = &shortcut, .end_time = limit, .is_extrapolated = true});
     time_ = limit;
     mode_.read_all();
   }
   mode_.forget_turns();
-  instants_.at_limit_of(event);
+  event_iteration_.at_limit_of(event);
 }
 
 void Solver::fetch_state() {
@@ -366,20 +368,20 @@ void Solver::fetch_state() {
   std::copy_n(step.end_time == time_ ? step.end : step.start, state_.size(), state_.begin());
 }
 
-Snapshot Solver::at_state(const double* state) const {
-  Snapshot snapshot = mode_.snapshot();
+StateView Solver::at_state(const double* state) const {
+  StateView snapshot = mode_.snapshot();
   snapshot.state = state;
   return snapshot;
 }
 
-Snapshot Solver::now() {
+StateView Solver::now() {
   fetch_state();
   return mode_.snapshot();
 }
 
 std::string Solver::stop_reason() const {
-  if (!instants_.stop_reason().empty()) return instants_.stop_reason();
+  if (!event_iteration_.stop_reason().empty()) return event_iteration_.stop_reason();
   return is_over() ? "stop_time" : "";
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -9,19 +9,19 @@
 
 #include "ode/defect_monitor.hpp"
 #include "ode/delays/delay_lines.hpp"
-#include "ode/events/instants.hpp"
-#include "ode/watchdog.hpp"
+#include "ode/events/event_iteration.hpp"
+#include "ode/progress_monitor.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
-std::vector<double> initial_state(const System& system, const View& view, std::span<const double> parameters);
+std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
 /// One run of a system: it takes steps, finds the crossings inside them, and tells a listener.
 class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
-  Solver(const Dynamics& dynamics, const IntegratorSettings& settings, TimeSpan span,
-         std::span<const double> parameters, RandomKey key, Listener& listener);
+  Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
+         std::span<const double> parameters, RandomKey key, SolverObserver& observer);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
@@ -29,14 +29,14 @@ class Solver : private StateAccuracy {
   /// state.
   bool advance(std::size_t most);
 
-  Snapshot now();
+  StateView now();
   /// "stop_time", "zeno" or an event's name. Empty until the run is over.
   std::string stop_reason() const;
   const Stats& stats() const { return stats_; }
-  const std::vector<EventRecord>& records() const { return instants_.records(); }
+  const std::vector<EventRecord>& records() const { return event_iteration_.records(); }
 
  private:
-  bool is_over() const { return started_ && (time_ == span_.stop || !instants_.stop_reason().empty()); }
+  bool is_over() const { return started_ && (time_ == span_.stop || !event_iteration_.stop_reason().empty()); }
   double error_bound(std::size_t i, double value) const override;
   double delayed_error_bound(double handle, double value) const override;
   void begin();
@@ -44,9 +44,9 @@ class Solver : private StateAccuracy {
   std::size_t take_steps(std::size_t most);
   std::size_t stride(std::size_t most);
   bool recover(const StepFailure& failure);
-  bool has_derivatives_at(const Snapshot& at);
+  bool has_derivatives_at(const StateView& at);
   bool is_fast_transient();
-  bool hop_to_crossing(const StepFailure& failure);
+  bool extrapolate_to_crossing(const StepFailure& failure);
   bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);
@@ -56,7 +56,7 @@ class Solver : private StateAccuracy {
   void settle_instant(bool at_limit);
   void run_to_limit(std::size_t event, double limit);
   void fetch_state();
-  Snapshot at_state(const double* state) const;
+  StateView at_state(const double* state) const;
 
   const System& system_;
   const IntegratorSettings& settings_;
@@ -64,21 +64,21 @@ class Solver : private StateAccuracy {
   std::span<const double> parameters_;
   RandomKey key_;
   std::unique_ptr<DefectMonitor> monitor_;  ///< null unless it is asked for
-  Listener& listener_;
+  SolverObserver& observer_;
   DelayLines* delays_;  ///< null if there are none
 
   double time_;
   std::vector<double> state_;
   bool state_is_stale_ = false;  ///< the stepper has a newer one
-  Mode mode_;
-  Instants instants_;
-  Watchdog watchdog_;
-  std::map<const Flow*, std::unique_ptr<Stepper>> steppers_;
+  ModeState mode_;
+  EventIteration event_iteration_;
+  ProgressMonitor progress_;
+  std::map<const Rhs*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;
   double time_origin_ = not_a_number;  ///< see `StepperSetup`
-  /// The failure that made the run go on with `Regime::clamped_flow`, and its time.
+  /// The failure that made the run go on with `CompiledMode::clamped_flow`, and its time.
   std::optional<std::pair<StepFailure, double>> domain_failure_;
-  std::map<const Regime*, NumericFlow> unclamped_flows_;
+  std::map<const CompiledMode*, RhsEvaluator> unclamped_flows_;
   std::vector<double> slopes_;
   double limit_ = 0;  ///< the next time at which something is known to happen
   std::vector<std::uint32_t> nonnegative_;
@@ -94,4 +94,4 @@ class Solver : private StateAccuracy {
   Stats stats_;
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

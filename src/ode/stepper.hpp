@@ -10,13 +10,13 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "ode/flow.hpp"
+#include "core/time_span.hpp"
 #include "ode/interpolant.hpp"
+#include "ode/rhs.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
-struct Convoy;
+struct EnsembleBatch;
 struct Method;
 class Stepper;
 
@@ -50,7 +50,7 @@ struct Stats {
 /// All that a stepper works with. Everything here outlives it.
 struct StepperSetup {
   const System& system;
-  const Flow& flow;
+  const Rhs& flow;
   std::span<const double> parameters;
   const double* pieces;
   const IntegratorSettings& settings;
@@ -82,9 +82,9 @@ struct StepFailure : std::exception {
 };
 
 /// Something that has just taken a step, and can say what happened inside it.
-class StepSource {
+class DenseOutputSource {
  public:
-  virtual ~StepSource() = default;
+  virtual ~DenseOutputSource() = default;
 
   /// The times and states at the ends. The bends are not there until `interpolant` is called.
   const Interpolant& last_step() const { return step_; }
@@ -96,7 +96,7 @@ class StepSource {
 };
 
 /// Advances one flow. Once it has taken a step and given an interpolant, it allocates only to compile more code.
-class Stepper : public StepSource {
+class Stepper : public DenseOutputSource {
  public:
   /// Begins afresh, as after an event. `step_size` is the length to try next, or 0 if none is known.
   virtual void start(double t, const double* state, double step_size) = 0;
@@ -118,13 +118,13 @@ class Stepper : public StepSource {
   /// True while it is stability, and not accuracy, that keeps the steps short.
   virtual bool is_held_back_by_stiffness() const { return false; }
 
-  /// True if `escort` can take other runs of its flow through the whole span, in lanes.
-  virtual bool takes_convoys() const { return false; }
-  virtual void escort(Convoy& /*convoy*/) {}
+  /// True if `integrate_batch` can take other runs of its flow through the whole span, in lanes.
+  virtual bool supports_batches() const { return false; }
+  virtual void integrate_batch(EnsembleBatch& /*batch*/) {}
 };
 
 inline bool all_finite(const double* values, std::size_t count) {
   return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -6,16 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "expr/graph.hpp"
+#include "core/constants.hpp"
+#include "core/time_span.hpp"
+#include "expr/graph/graph.hpp"
 #include "ode/draws.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// What the banks hold in all the code of a system.
 constexpr std::uint32_t time_bank = 0;
 constexpr std::uint32_t state_bank = 1;
-constexpr std::uint32_t piece_bank = 2;  ///< the piece that each switch is held on
+constexpr std::uint32_t mode_bank = 2;  ///< the piece that each switch is held on
 
 /// New values for some states. All of them read the state from before.
 struct Reset {
@@ -59,7 +60,7 @@ struct System {
   struct Delay {
     std::uint32_t state = 0;
     double lag = 0;
-    std::uint32_t handle = 0;  ///< the parameter of its `Op::recall`
+    std::uint32_t handle = 0;  ///< the parameter of its `Op::delay_lookup`
   };
 
   std::shared_ptr<Graph> graph;
@@ -82,4 +83,4 @@ struct System {
   void set_derivative(Expr state, Expr derivative) { states[state.node().address().index].derivative = derivative; }
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

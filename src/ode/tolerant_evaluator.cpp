@@ -1,10 +1,10 @@
 #include "ode/tolerant_evaluator.hpp"
 
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
-void TolerantEvaluator::evaluate(const Snapshot& at, std::span<double> values) {
+void TolerantEvaluator::evaluate(const StateView& at, std::span<double> values) {
   if (!balls_) {
     balls_.emplace(*program_, parameters_);
     for (const Node& node : program_->code) {
@@ -25,8 +25,8 @@ Exprs with_clamped_powers(std::span<const Expr> roots) {
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Expr result = rebuilt(tape.originals[i], operands);
     if (result.uniform() || (tape.nodes[i].op != Op::sqrt && tape.nodes[i].op != Op::pow)) return result;
-    return rescue(result, rebuilt(tape.originals[i], {literal(0, result), operands[1]}));
+    return nan_fallback(result, rebuilt(tape.originals[i], {literal(0, result), operands[1]}));
   });
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

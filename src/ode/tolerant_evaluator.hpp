@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "expr/ball_arithmetic.hpp"
-#include "ode/span.hpp"
+#include "expr/eval/ball_arithmetic.hpp"
+#include "ode/observer.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// Gives values where the error of the states alone has made NaN. A concentration that decays to 0 may be computed as
 /// -1e-20, and its fractional powers are then those of 0. An argument that is clearly out of range still gives NaN.
@@ -19,13 +19,13 @@ class TolerantEvaluator {
       : program_(&program), parameters_(parameters) {}
 
   /// `values` is what the program gave at a snapshot. Those that are NaN are replaced.
-  void mend(const Snapshot& at, std::span<double> values) {
+  void mend(const StateView& at, std::span<double> values) {
     const auto is_nan = [](double value) { return std::isnan(value); };
     if (at.accuracy != nullptr && std::ranges::any_of(values, is_nan)) evaluate(at, values);
   }
 
  private:
-  void evaluate(const Snapshot& at, std::span<double> values);
+  void evaluate(const StateView& at, std::span<double> values);
 
   const Program* program_;
   std::span<const double> parameters_;
@@ -37,4 +37,4 @@ class TolerantEvaluator {
 /// Expressions in which a root or a power that would be NaN is that of 0.
 Exprs with_clamped_powers(std::span<const Expr> roots);
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -14,7 +14,7 @@
 #include "core/text.hpp"
 #include "simrun/error.hpp"
 
-namespace simrun {
+namespace simrun::output {
 namespace {
 
 constexpr std::size_t buffer_size = std::size_t{1} << 16U;
@@ -106,4 +106,4 @@ void OutputFile::commit() {
   temporary_.clear();
 }
 
-}  // namespace simrun
+}  // namespace simrun::output

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace simrun {
+#include "core/namespaces.hpp"
+
+namespace simrun::output {
 
 /// A buffered file, or standard output for "-". Its functions throw `Error` if it cannot be written.
 ///
@@ -53,4 +55,4 @@ class OutputFile {
   bool reader_has_left_ = false;
 };
 
-}  // namespace simrun
+}  // namespace simrun::output

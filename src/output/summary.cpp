@@ -6,7 +6,7 @@
 
 #include "core/text.hpp"
 
-namespace simrun {
+namespace simrun::output {
 namespace {
 
 std::string status_name(Execution::State state) {
@@ -145,4 +145,4 @@ std::string readable_summary(const Execution& execution) {
   return text;
 }
 
-}  // namespace simrun
+}  // namespace simrun::output

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "run/execution.hpp"
+#include "sim/execution.hpp"
 
-namespace simrun {
+namespace simrun::output {
 
 /// Of a run that has ended. The same input gives the same bytes.
 std::string summary_json(const Execution& execution, const Json& verification = {});
@@ -14,4 +14,4 @@ std::string readable_summary(const Execution& execution);
 
 const char* version();
 
-}  // namespace simrun
+}  // namespace simrun::output

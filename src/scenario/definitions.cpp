@@ -9,10 +9,10 @@
 
 #include "core/text.hpp"
 
-namespace simrun {
+namespace simrun::scenario {
 namespace {
 
-enum class Mark : std::uint8_t { unseen, open, done };
+enum class VisitState : std::uint8_t { unseen, open, done };
 
 /// The positions of `needs`, with each after all that it needs unless they are in a circle.
 std::vector<std::size_t> dependency_order(const std::vector<std::vector<std::size_t>>& needs) {
@@ -40,17 +40,17 @@ std::vector<std::size_t> dependency_order(const std::vector<std::vector<std::siz
 /// aside until that has been built. There is no nesting of calls, so a chain may be of any length.
 class Definitions {
  public:
-  Definitions(Reader& reader, Scope& scope, const ElementBuilder& build)
+  Definitions(BuildContext& reader, Scope& scope, const ElementBuilder& build)
       : reader_(reader), scope_(scope), build_(build) {
-    scope_.definer = [this](const std::string& name, Subscripts subscripts) { demand(name, subscripts); };
+    scope_.on_undefined = [this](const std::string& name, Subscripts subscripts) { demand(name, subscripts); };
   }
   Definitions(const Definitions&) = delete;
   Definitions& operator=(const Definitions&) = delete;
-  ~Definitions() { scope_.definer = nullptr; }
+  ~Definitions() { scope_.on_undefined = nullptr; }
 
-  void declare(std::vector<Entry> entries) {
+  void declare(std::vector<ConfigNode> entries) {
     const std::string name = array_name_in(entries.front().key());
-    if (!reader_.faults.attempt([&] { scope_.declare(name, entries.front()); })) return;
+    if (!reader_.diagnostics.attempt([&] { scope_.declare(name, entries.front()); })) return;
     positions_[plain_symbols(name)] = definitions_.size();
     definitions_.push_back({name, std::move(entries)});
   }
@@ -67,9 +67,9 @@ class Definitions {
  private:
   struct Definition {
     std::string name;
-    std::vector<Entry> entries;
-    std::optional<KeyedElements> elements{};
-    std::vector<Mark> marks{Mark::unseen};  ///< of each stage
+    std::vector<ConfigNode> entries;
+    std::optional<ArrayDeclaration> elements{};
+    std::vector<VisitState> marks{VisitState::unseen};  ///< of each stage
   };
 
   /// Stage 0 works out a definition's keys, and stage k + 1 builds its element k.
@@ -87,8 +87,8 @@ class Definitions {
 
   std::vector<std::size_t> note_uses(const Definition& definition, const NamesUsed& uses) {
     std::vector<std::string> names;
-    for (const Entry& entry : definition.entries) {
-      reader_.faults.attempt([&] { std::ranges::move(uses(entry), std::back_inserter(names)); });
+    for (const ConfigNode& entry : definition.entries) {
+      reader_.diagnostics.attempt([&] { std::ranges::move(uses(entry), std::back_inserter(names)); });
       std::ranges::move(names_in_key(entry.key()), std::back_inserter(names));
     }
     std::erase_if(names, [&](const std::string& name) { return !positions_.contains(name); });
@@ -99,35 +99,35 @@ class Definitions {
     return needs;
   }
 
-  Mark& mark_of(Task task) { return definitions_[task.definition].marks[task.stage]; }
+  VisitState& mark_of(Task task) { return definitions_[task.definition].marks[task.stage]; }
 
   /// Returns if what is wanted has had a fault.
   void demand(const std::string& name, Subscripts subscripts) {
     const auto position = positions_.find(name);
     if (position == positions_.end()) return;
     Task task{position->second, 0};
-    if (const std::optional<KeyedElements>& elements = definitions_[task.definition].elements) {
+    if (const std::optional<ArrayDeclaration>& elements = definitions_[task.definition].elements) {
       const std::vector<Subscripts>& all = elements->subscripts();
       task.stage = 1 + static_cast<std::size_t>(std::ranges::lower_bound(all, subscripts) - all.begin());
     }
-    if (mark_of(task) != Mark::done) throw Needed(task);
+    if (mark_of(task) != VisitState::done) throw Needed(task);
   }
 
   void finish(Task first) {
-    if (mark_of(first) == Mark::unseen) trail_.push_back(first);
+    if (mark_of(first) == VisitState::unseen) trail_.push_back(first);
     while (!trail_.empty()) {
       const Task task = trail_.back();
-      mark_of(task) = Mark::open;
+      mark_of(task) = VisitState::open;
       try {
         perform(task);
       } catch (const Needed& needed) {
-        if (mark_of(needed.task) == Mark::unseen) {
+        if (mark_of(needed.task) == VisitState::unseen) {
           trail_.push_back(needed.task);
           continue;
         }
         report_circle(needed.task);
       }
-      mark_of(task) = Mark::done;
+      mark_of(task) = VisitState::done;
       trail_.pop_back();
     }
   }
@@ -135,16 +135,16 @@ class Definitions {
   void perform(Task task) {
     Definition& definition = definitions_[task.definition];
     if (definition.elements) {
-      KeyedElements& elements = *definition.elements;
+      ArrayDeclaration& elements = *definition.elements;
       const std::size_t k = task.stage - 1;
       elements.attempt(k, [&] { scope_.add(definition.name, elements.subscripts()[k], build_(elements, k)); });
       return;
     }
-    reader_.faults.attempt([&] {
-      KeyedElements elements(reader_, definition.entries);
+    reader_.diagnostics.attempt([&] {
+      ArrayDeclaration elements(reader_, definition.entries);
       elements.require_some();
       scope_.declare_elements(definition.name, elements.subscripts());
-      definition.marks.resize(1 + elements.size(), Mark::unseen);
+      definition.marks.resize(1 + elements.size(), VisitState::unseen);
       definition.elements = std::move(elements);
     });
   }
@@ -158,12 +158,12 @@ class Definitions {
     const std::string message =
         listed(names) + (names.size() == 1 ? " is defined by itself" : " are defined by each other, in a circle");
     Definition& definition = definitions_[first.definition];
-    if (!definition.elements) return reader_.faults.add(definition.entries.front().fault(message));
-    KeyedElements& elements = *definition.elements;
+    if (!definition.elements) return reader_.diagnostics.add(definition.entries.front().diagnostic(message));
+    ArrayDeclaration& elements = *definition.elements;
     elements.attempt(first.stage - 1, [&] { elements.entry(first.stage - 1).fail(message); });
   }
 
-  Reader& reader_;
+  BuildContext& reader_;
   Scope& scope_;
   const ElementBuilder& build_;
   std::vector<Definition> definitions_;
@@ -173,11 +173,11 @@ class Definitions {
 
 }  // namespace
 
-void define_in_any_order(Reader& reader, const std::vector<Entry>& entries, Scope& scope, const NamesUsed& uses,
-                         const ElementBuilder& build) {
+void define_in_any_order(BuildContext& reader, const std::vector<ConfigNode>& entries, Scope& scope,
+                         const NamesUsed& uses, const ElementBuilder& build) {
   Definitions definitions(reader, scope, build);
-  for (std::vector<Entry>& group : grouped_by_name(entries)) definitions.declare(std::move(group));
+  for (std::vector<ConfigNode>& group : grouped_by_name(entries)) definitions.declare(std::move(group));
   definitions.build_all(uses);
 }
 
-}  // namespace simrun
+}  // namespace simrun::scenario

@@ -2,9 +2,10 @@
 
 #include <string>
 
+#include "core/namespaces.hpp"
 #include "simrun/results.hpp"
 
-namespace simrun {
+namespace simrun::scenario {
 
 /// A warning about how one field of a scenario is written.
 struct InputWarning : Warning {
@@ -12,4 +13,4 @@ struct InputWarning : Warning {
   bool is_about_override = false;  ///< it compares the field's value with the one that it replaced
 };
 
-}  // namespace simrun
+}  // namespace simrun::scenario

@@ -7,7 +7,7 @@
 
 #include "core/text.hpp"
 
-namespace simrun {
+namespace simrun::scenario {
 namespace {
 
 std::uint64_t packed(Subscripts subscripts) {
@@ -27,7 +27,7 @@ Subscripts unpacked(std::uint64_t bits, std::size_t rank) {
 
 }  // namespace
 
-void check_user_name(const std::string& name, const Entry& entry) {
+void check_user_name(const std::string& name, const ConfigNode& entry) {
   if (!is_identifier(name)) {
     entry.fail(quote(name) +
                " cannot be a name; use letters, digits and '_', start with a letter, and avoid 'and', 'or' and 'not'");
@@ -59,12 +59,12 @@ const Scope::Slot* Scope::find_slot(const Meaning& meaning, Subscripts subscript
   return found != meaning.elements.end() && subscripts.rank == meaning.rank ? &found->second : nullptr;
 }
 
-void Scope::add(const std::string& name, const Term& term) {
+void Scope::add(const std::string& name, const TypedExpr& term) {
   const auto [array, subscripts] = split_element_name(name);
   add(std::string(array), subscripts, term);
 }
 
-void Scope::add(const std::string& name, Subscripts subscripts, const Term& term) {
+void Scope::add(const std::string& name, Subscripts subscripts, const TypedExpr& term) {
   slot_for(meaning_for(name), subscripts).term = term;
 }
 
@@ -74,7 +74,7 @@ void Scope::declare_elements(const std::string& name, std::span<const Subscripts
   for (const Subscripts subscripts : elements) slot_for(meaning, subscripts);
 }
 
-void Scope::declare(const std::string& name, const Entry& entry) {
+void Scope::declare(const std::string& name, const ConfigNode& entry) {
   check_user_name(name, entry);
   const std::string plain = plain_symbols(name);
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
@@ -104,38 +104,38 @@ void Scope::mark_uses(const Meaning& meaning) {
 }
 
 void Scope::refuse_undefined(const std::string& name, Subscripts subscripts) const {
-  if (definer) definer(name, subscripts);
+  if (on_undefined) on_undefined(name, subscripts);
   throw InputError();
 }
 
-std::optional<Term> Scope::find(const std::string& name) {
+std::optional<TypedExpr> Scope::find(const std::string& name) {
   const auto found = meanings_.find(name);
   if (found == meanings_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
   Meaning& meaning = found->second;
   if (!meaning.whole.term && meaning.rank > 0) refuse_rank(name, meaning.rank);
   if (!meaning.whole.term) refuse_undefined(name, {});
-  if (!definer && !std::exchange(meaning.whole.used, true)) mark_uses(meaning);
+  if (!on_undefined && !std::exchange(meaning.whole.used, true)) mark_uses(meaning);
   return meaning.whole.term;
 }
 
-Term Scope::own_element(const std::string& name, Meaning& meaning, std::span<const Term> indices) {
+TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices) {
   Subscripts subscripts;
-  for (const Term& index : indices) subscripts = subscripts.then(index_from(index));
+  for (const TypedExpr& index : indices) subscripts = subscripts.then(index_from(index));
   const auto found = meaning.elements.find(packed(subscripts));
   if (found == meaning.elements.end()) throw MissingElement(describe_missing(name, subscripts));
   Slot& slot = found->second;
   if (!slot.term) refuse_undefined(name, subscripts);
-  slot.used = slot.used || !definer;
-  if (!definer && !std::exchange(meaning.has_used_element, true)) mark_uses(meaning);
+  slot.used = slot.used || !on_undefined;
+  if (!on_undefined && !std::exchange(meaning.has_used_element, true)) mark_uses(meaning);
   return *slot.term;
 }
 
-Term Scope::element(const std::string& name, std::span<const Term> indices) {
+TypedExpr Scope::element(const std::string& name, std::span<const TypedExpr> indices) {
   Scope* owner = this;
   const Scope* indexing = nullptr;
   Meaning* meaning = nullptr;
   for (Scope* scope = this; scope != nullptr; scope = scope->outer_) {
-    if (indexing == nullptr && scope->indexer) indexing = scope;
+    if (indexing == nullptr && scope->on_index) indexing = scope;
     if (meaning != nullptr) continue;
     owner = scope;
     if (const auto found = scope->meanings_.find(name); found != scope->meanings_.end()) meaning = &found->second;
@@ -144,9 +144,9 @@ Term Scope::element(const std::string& name, std::span<const Term> indices) {
   if (meaning != nullptr && meaning->rank == 0 && !meaning->whole.term) owner->refuse_undefined(name, {});
   if (meaning != nullptr && meaning->rank > 0 && (indexing == nullptr || indices.size() < meaning->rank))
     refuse_rank(name, meaning->rank);
-  if (indexing != nullptr) return indexing->indexer(name, indices);
+  if (indexing != nullptr) return indexing->on_index(name, indices);
   if (meaning == nullptr) throw TextError("unknown name " + quote(name) + suggestion(name, known()), 0);
-  return Names::element(name, indices);
+  return NameResolver::element(name, indices);
 }
 
 std::size_t Scope::rank_of(const std::string& name) const {
@@ -178,14 +178,14 @@ std::vector<std::string> Scope::known() const {
   return names;
 }
 
-Term Scope::meaning_of(const std::string& name) const {
+TypedExpr Scope::meaning_of(const std::string& name) const {
   const auto [array, subscripts] = split_element_name(name);
-  const std::optional<Term> term = meaning_of(std::string(array), subscripts);
+  const std::optional<TypedExpr> term = meaning_of(std::string(array), subscripts);
   if (!term) throw InputError();
   return *term;
 }
 
-std::optional<Term> Scope::meaning_of(const std::string& name, Subscripts subscripts) const {
+std::optional<TypedExpr> Scope::meaning_of(const std::string& name, Subscripts subscripts) const {
   auto found = meanings_.find(name);
   if (found == meanings_.end()) found = meanings_.find(plain_symbols(name));
   if (found == meanings_.end()) return std::nullopt;
@@ -212,4 +212,4 @@ bool Scope::is_used(const std::string& name) const {
   return meaning.whole.used || (slot != nullptr ? slot->used : meaning.has_used_element);
 }
 
-}  // namespace simrun
+}  // namespace simrun::scenario

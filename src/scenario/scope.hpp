@@ -8,22 +8,22 @@
 #include <unordered_map>
 #include <vector>
 
-#include "expr/term.hpp"
-#include "scenario/entry.hpp"
+#include "expr/parse/typed_expr.hpp"
+#include "scenario/schema/config_node.hpp"
 
-namespace simrun {
+namespace simrun::scenario {
 
 /// The names that expressions can use at some place in a scenario.
-class Scope : public Names {
+class Scope : public NameResolver {
  public:
   explicit Scope(Scope* outer = nullptr) : outer_(outer) {}
 
   /// A name of the model's own. It hides a name of an outer scope. One such as "T[3]" is an element of the array T.
-  void add(const std::string& name, const Term& term);
-  void add(const std::string& name, Subscripts subscripts, const Term& term);
+  void add(const std::string& name, const TypedExpr& term);
+  void add(const std::string& name, Subscripts subscripts, const TypedExpr& term);
   /// Claims the user's name `name`, written at `entry`. Refuses one that is taken, reserved or no identifier.
   /// Until it is given a meaning by `add`, using it counts as the consequence of a fault.
-  void declare(const std::string& name, const Entry& entry);
+  void declare(const std::string& name, const ConfigNode& entry);
   /// Makes a declared name an array with these elements, which are yet to be added.
   void declare_elements(const std::string& name, std::span<const Subscripts> elements);
   /// Keeps a name from users, with the reason to give them.
@@ -32,18 +32,18 @@ class Scope : public Names {
   /// Says that the definition of `name` reads these names of the same scope, which are therefore used if it is.
   void note_uses(const std::string& name, std::vector<std::string> uses);
 
-  std::optional<Term> find(const std::string& name) override;
-  Term element(const std::string& name, std::span<const Term> indices) override;
-  Expr draw(Draw kind) override { return drawer ? drawer(kind) : Names::draw(kind); }
+  std::optional<TypedExpr> find(const std::string& name) override;
+  TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override;
+  Expr draw(RandomVariateKind kind) override { return on_random ? on_random(kind) : NameResolver::draw(kind); }
   Expr delayed(Expr subject, double lag) override {
-    return delayer ? delayer(subject, lag) : Names::delayed(subject, lag);
+    return on_delay ? on_delay(subject, lag) : NameResolver::delayed(subject, lag);
   }
   std::vector<std::string> known() const override;
 
   /// Of a name as the user declared it. Throws a silent `InputError` if its definition had a fault.
-  Term meaning_of(const std::string& name) const;
+  TypedExpr meaning_of(const std::string& name) const;
   /// Nothing if there is no such element.
-  std::optional<Term> meaning_of(const std::string& name, Subscripts subscripts) const;
+  std::optional<TypedExpr> meaning_of(const std::string& name, Subscripts subscripts) const;
   /// How many indices a name takes. Looks in the outer scopes too.
   std::size_t rank_of(const std::string& name) const;
   /// In order. A name that is not an array has the one element with no subscripts.
@@ -57,19 +57,19 @@ class Scope : public Names {
   bool is_used(const std::string& name) const;
 
   /// Gives `name[index]` a meaning, where that is not an element of an array.
-  std::function<Term(const std::string&, std::span<const Term>)> indexer;
+  std::function<TypedExpr(const std::string&, std::span<const TypedExpr>)> on_index;
   /// Set while expressions may draw random numbers.
-  std::function<Expr(Draw)> drawer;
+  std::function<Expr(RandomVariateKind)> on_random;
   /// Set while expressions may use `delay`.
-  std::function<Expr(Expr, double)> delayer;
+  std::function<Expr(Expr, double)> on_delay;
   /// Set while this scope's definitions are read. It is told of a use of one that is not built yet, and may throw.
-  std::function<void(const std::string&, Subscripts)> definer;
+  std::function<void(const std::string&, Subscripts)> on_undefined;
   /// The path of the expression being read, which names the streams of its draws.
   std::string reading;
 
  private:
   struct Slot {
-    std::optional<Term> term;
+    std::optional<TypedExpr> term;
     bool used = false;
   };
 
@@ -87,7 +87,7 @@ class Scope : public Names {
   Meaning& meaning_for(const std::string& name);
   static Slot& slot_for(Meaning& meaning, Subscripts subscripts);
   static const Slot* find_slot(const Meaning& meaning, Subscripts subscripts);
-  Term own_element(const std::string& name, Meaning& meaning, std::span<const Term> indices);
+  TypedExpr own_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices);
   [[noreturn]] void refuse_undefined(const std::string& name, Subscripts subscripts) const;
   void mark_uses(const Meaning& meaning);
 
@@ -98,6 +98,6 @@ class Scope : public Names {
 };
 
 /// Refuses a name that is reserved everywhere, or is no identifier.
-void check_user_name(const std::string& name, const Entry& entry);
+void check_user_name(const std::string& name, const ConfigNode& entry);
 
-}  // namespace simrun
+}  // namespace simrun::scenario

@@ -65,7 +65,7 @@ class StudyRun final : public Run {
         report_(setup.report),
         datasets_(setup.sinks.datasets),
         table_(study.table(), setup.sinks),
-        stage_{study.workshop().origin(), options_, halt_, [this](Batch& batch) { channel_.put(batch); }} {
+        stage_{study.model_cache().origin(), options_, halt_, [this](Batch& batch) { channel_.put(batch); }} {
     stage_.origin.back() = static_cast<double>(setup.key.replication);
   }
   StudyRun(const StudyRun&) = delete;
@@ -128,7 +128,7 @@ class StudyRun final : public Run {
 
   const Study& study_;
   RunOptions options_;
-  Report& report_;
+  RunResults& report_;
   std::vector<Dataset>* datasets_;
   MemberTable table_;
   Batch batch_;
@@ -139,21 +139,21 @@ class StudyRun final : public Run {
   Halt halt_;
   Channel channel_;
   /// These two belong to the thread until it has closed the channel.
-  Stage stage_;
+  StudyContext stage_;
   std::exception_ptr thrown_;
   std::thread thread_;
 };
 
 }  // namespace
 
-Study::Study(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
+Study::Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
              const std::vector<std::size_t>& factors)
-    : workshop_(std::move(workshop)),
+    : model_cache_(std::move(model_cache)),
       experiment_(std::move(experiment)),
-      table_(*workshop_, factors, experiment_->results) {
+      table_(*model_cache_, factors, experiment_->results) {
   outline_.table = table_.headings;
   outline_.event_log = {{"member"}};
-  for (const Heading& heading : std::span(table_.all).first(table_.all.size() - 2))
+  for (const ColumnInfo& heading : std::span(table_.all).first(table_.all.size() - 2))
     outline_.columns.push_back({heading.name, {.dimension = heading.dimension}});
 }
 
@@ -164,7 +164,7 @@ void Study::set_table(TableShape shape) {
 
 std::unique_ptr<Run> Study::start(const RunSetup& setup) const { return std::make_unique<StudyRun>(*this, setup); }
 
-std::string aligned(const Lines& lines) {
+std::string aligned(const TextTable& lines) {
   std::vector<std::size_t> widths;
   for (const std::vector<std::string>& line : lines) {
     widths.resize(std::max(widths.size(), line.size()));

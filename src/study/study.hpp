@@ -3,19 +3,19 @@
 #include <functional>
 #include <memory>
 
-#include "study/design.hpp"
-#include "study/member_table.hpp"
+#include "study/designs/design.hpp"
+#include "study/execution/member_table.hpp"
 
 namespace simrun::study {
 
 /// What a study is given while it is conducted.
-struct Stage {
+struct StudyContext {
   std::vector<double> origin;
   const RunOptions& options;
   const Halt& halt;
   /// Passes members on to the table. It takes the batch's contents, and may wait until there is room.
   std::function<void(Batch&)> show;
-  Report report{};
+  RunResults report{};
   std::vector<Dataset> datasets{};
 };
 
@@ -24,33 +24,33 @@ struct Stage {
 /// The work goes on in a thread of its own, so that whoever drives the run can write rows and heed signals meanwhile.
 class Study : public Model {
  public:
-  const Outline& outline() const final { return outline_; }
+  const OutputSchema& outline() const final { return outline_; }
   std::unique_ptr<Run> start(const RunSetup& setup) const final;
 
   /// Does all the work, and fills in the stage's report.
-  virtual void conduct(Stage& stage) const = 0;
+  virtual void conduct(StudyContext& stage) const = 0;
   /// How many members the whole study has, if that is known.
   virtual std::optional<std::uint64_t> member_count() const { return std::nullopt; }
 
-  const Workshop& workshop() const { return *workshop_; }
-  const Experiment& experiment() const { return *experiment_; }
+  const ModelCache& model_cache() const { return *model_cache_; }
+  const MemberEvaluator& experiment() const { return *experiment_; }
   const TableShape& table() const { return table_; }
   void set_table(TableShape shape);
 
  protected:
   /// `factors` are those that the table shows.
-  Study(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment,
+  Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
         const std::vector<std::size_t>& factors);
 
-  Outline outline_;
+  OutputSchema outline_;
 
  private:
-  std::unique_ptr<Workshop> workshop_;
-  std::unique_ptr<Experiment> experiment_;
+  std::unique_ptr<ModelCache> model_cache_;
+  std::unique_ptr<MemberEvaluator> experiment_;
   TableShape table_;
 };
 
 /// Each line starts with a line break, and the cells stand in columns.
-std::string aligned(const Lines& lines);
+std::string aligned(const TextTable& lines);
 
 }  // namespace simrun::study

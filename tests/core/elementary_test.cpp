@@ -1,4 +1,4 @@
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,9 @@
 #include <numbers>
 #include <random>
 
-namespace simrun {
+#include "support/namespaces.hpp"
+
+namespace simrun::tests {
 namespace {
 
 double ulps_off(double found, long double exact) {
@@ -50,4 +52,4 @@ TEST(Elementary, SineAndCosineOfSpecialAngles) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -4,13 +4,14 @@
 #include <cstdlib>
 #include <numbers>
 
-#include "core/clock.hpp"
-#include "core/fault.hpp"
-#include "core/root_finding.hpp"
-#include "core/sum.hpp"
+#include "core/diagnostic.hpp"
+#include "core/math/root_finding.hpp"
+#include "core/statistics/compensated_sum.hpp"
 #include "core/text.hpp"
+#include "core/time_grid.hpp"
+#include "support/namespaces.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 double decimal(std::int64_t digits, int exponent) {
@@ -21,7 +22,7 @@ TEST(DecimalClock, TicksAreTheDoublesNearestTheirDecimals) {
   for (const int exponent : {0, -1, -3, -9}) {
     for (const std::int64_t start : {0, 7, -123, 1'000'001}) {
       for (const std::int64_t step : {1, 3, 25, -7}) {
-        const Clock clock(decimal(start, exponent), decimal(step, exponent));
+        const TimeGrid clock(decimal(start, exponent), decimal(step, exponent));
         for (std::int64_t count = 0; count < 1'000'000'000; count += 1 + count / 4) {
           const double time = decimal(start + count * step, exponent);
           const auto tick = static_cast<double>(count);
@@ -34,10 +35,10 @@ TEST(DecimalClock, TicksAreTheDoublesNearestTheirDecimals) {
   }
 }
 
-TEST(DecimalClock, AStepWithNoShortDecimalIsMultiplied) { EXPECT_EQ(Clock(0, 1.0 / 3).at(300), 100); }
+TEST(DecimalClock, AStepWithNoShortDecimalIsMultiplied) { EXPECT_EQ(TimeGrid(0, 1.0 / 3).at(300), 100); }
 
 TEST(DecimalClock, ATickOneRoundingLateStillCounts) {
-  EXPECT_EQ(Clock(0, 0.1).tick_at_or_before(std::nextafter(0.3, 0)), 3);
+  EXPECT_EQ(TimeGrid(0, 0.1).tick_at_or_before(std::nextafter(0.3, 0)), 3);
 }
 
 TEST(NumberText, ReadsBackToTheSameDouble) {
@@ -76,16 +77,16 @@ TEST(NearestName, FindsSlipsAndNothingElse) {
 }
 
 TEST(FaultText, TheCaretCountsCharactersNotBytes) {
-  const Fault fault{{std::make_shared<const std::string>("a.json"), 3}, "model.x", "bad", "θ + q", 5};
-  EXPECT_EQ(to_string(fault), "a.json:3: model.x: bad\n    θ + q\n        ^");
+  const Diagnostic diagnostic{{std::make_shared<const std::string>("a.json"), 3}, "model.x", "bad", "θ + q", 5};
+  EXPECT_EQ(to_string(diagnostic), "a.json:3: model.x: bad\n    θ + q\n        ^");
 }
 
 TEST(FaultText, HoldsNoControlCharactersFromTheInput) {
-  EXPECT_THAT(to_string(Fault{{}, "\x1B[2J", "\x1B[2J", "\x1B[2J", 0}), testing::Not(testing::HasSubstr("\x1B")));
+  EXPECT_THAT(to_string(Diagnostic{{}, "\x1B[2J", "\x1B[2J", "\x1B[2J", 0}), testing::Not(testing::HasSubstr("\x1B")));
 }
 
 TEST(CompensatedSum, KeepsSmallTermsBesideLargeOnes) {
-  Sum sum;
+  CompensatedSum sum;
   for (const double term : {1.0, 1e100, 1.0, -1e100}) sum.add(term);
   EXPECT_EQ(sum.value(), 2);
 }
@@ -99,4 +100,4 @@ TEST(SignChange, IsFoundToARoundingOnItsFarSide) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,4 +1,4 @@
-#include "core/random.hpp"
+#include "core/random/random.hpp"
 
 #include <gmock/gmock.h>
 
@@ -7,10 +7,11 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/distribution.hpp"
-#include "core/statistics.hpp"
+#include "core/random/distribution.hpp"
+#include "core/statistics/statistics.hpp"
+#include "support/namespaces.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using Cdf = std::function<double(double)>;
@@ -148,9 +149,9 @@ TEST(RandomStream, RepeatsForOneKeyAndIsIndependentOfAnyOther) {
   EXPECT_EQ(std::ranges::adjacent_find(words), words.end()) << "one stream overlaps another";
 }
 
-TEST(Percentiles, KeepTheirStatedError) {
+TEST(LogHistogram, KeepTheirStatedError) {
   std::vector<double> values = draws(Distribution::weibull(0.2, 1), 20'000, "percentiles");
-  Percentiles percentiles;
+  LogHistogram percentiles;
   for (const double value : values) percentiles.add(value);
   std::ranges::sort(values);
   for (std::size_t rank = 20; rank <= values.size(); rank += 20) {
@@ -159,8 +160,8 @@ TEST(Percentiles, KeepTheirStatedError) {
   }
 }
 
-TEST(Percentiles, GiveBackZerosAndRepeatedValues) {
-  Percentiles percentiles;
+TEST(LogHistogram, GiveBackZerosAndRepeatedValues) {
+  LogHistogram percentiles;
   EXPECT_TRUE(std::isnan(percentiles.at(0.5)));
   for (int i = 0; i < 100; ++i) percentiles.add(i < 90 ? 0 : 300);
   EXPECT_EQ(percentiles.at(0.9), 0);
@@ -189,4 +190,4 @@ TEST(TransientLength, IsTheMinimumOfTheMser5Statistic) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

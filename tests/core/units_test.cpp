@@ -1,13 +1,13 @@
-#include "core/units.hpp"
+#include "core/units/units.hpp"
 
 #include <gmock/gmock.h>
 
 #include <numbers>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "support/messages.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -107,4 +107,4 @@ TEST(Units, APowerMustBeFinite) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,11 +1,11 @@
-#include "expr/ball_arithmetic.hpp"
+#include "expr/eval/ball_arithmetic.hpp"
 
 #include <gtest/gtest.h>
 
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 #include "expr/random_graph.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 Ball ball_of(Expr root, const std::vector<double>& point, const std::vector<double>& radii) {
@@ -57,4 +57,4 @@ TEST(BallArithmetic, RoundingCoversCancellation) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,16 +1,16 @@
-#include "expr/kernel.hpp"
+#include "expr/eval/kernel.hpp"
 
 #include <gmock/gmock.h>
 
 #include <array>
 #include <numeric>
 
-#include "core/clock.hpp"
-#include "expr/lanes.hpp"
-#include "expr/math.hpp"
+#include "core/constants.hpp"
+#include "expr/eval/batch_kernel.hpp"
+#include "expr/graph/math.hpp"
 #include "expr/random_graph.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::ElementsAre;
@@ -28,12 +28,12 @@ std::vector<double> output_of(const Kernel& kernel, std::span<const double> para
 // Runs every lane with its own memory and, unless they are shared, its own parameters.
 testing::AssertionResult lanes_agree(const Kernel& kernel, RandomGraph& random, std::size_t size, bool shares) {
   constexpr std::size_t groups = 3;
-  const LaneKernel wide(kernel, {{size, size, size, size}, shares});
+  const BatchKernel wide(kernel, {{size, size, size, size}, shares});
   if (wide.is_native() != kernel.is_native()) return testing::AssertionFailure() << "no machine code for lanes";
   std::vector<double> parameters = random.numbers(3);
-  LaneEvaluator evaluator(wide, parameters, shares ? 1 : groups);
-  std::array<std::vector<Lanes>, bank_count> banks;
-  banks.fill(std::vector<Lanes>(groups * size));
+  BatchEvaluator evaluator(wide, parameters, shares ? 1 : groups);
+  std::array<std::vector<SimdPack>, bank_count> banks;
+  banks.fill(std::vector<SimdPack>(groups * size));
   const auto cell = [&](std::size_t bank, std::size_t lane, std::size_t i) -> double& {
     return banks[bank][lane / lane_count * size + i][lane % lane_count];
   };
@@ -191,4 +191,4 @@ INSTANTIATE_TEST_SUITE_P(, AnyKernel, testing::Values(Backend::fastest, Backend:
                          [](const auto& each) { return each.param == Backend::fastest ? "fastest" : "interpreter"; });
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

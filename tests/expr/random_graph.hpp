@@ -7,9 +7,10 @@
 #include <random>
 #include <vector>
 
-#include "expr/kernel.hpp"
+#include "expr/eval/kernel.hpp"
+#include "support/namespaces.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 
 inline bool same_bits(double a, double b) {
   return (std::isnan(a) && std::isnan(b)) || std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b);
@@ -19,7 +20,7 @@ inline std::vector<Op> every_operation() {
   std::vector<Op> ops;
   for (int op = static_cast<int>(Op::negate); op <= static_cast<int>(Op::select); ++op) {
     // That one takes an address, which no random number is.
-    if (static_cast<Op>(op) != Op::recall) ops.push_back(static_cast<Op>(op));
+    if (static_cast<Op>(op) != Op::delay_lookup) ops.push_back(static_cast<Op>(op));
   }
   return ops;
 }
@@ -75,4 +76,4 @@ class RandomGraph {
   std::uint32_t table_ = graph.add_table({-1.5, -0.25, 0, 1, 1.75});
 };
 
-}  // namespace simrun
+}  // namespace simrun::tests

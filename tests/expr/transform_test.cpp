@@ -2,16 +2,16 @@
 
 #include <array>
 
-#include "core/clock.hpp"
-#include "expr/differentiate.hpp"
-#include "expr/interval.hpp"
-#include "expr/math.hpp"
-#include "expr/piecewise.hpp"
+#include "core/constants.hpp"
+#include "expr/eval/interval.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/graph/piecewise.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "expr/passes/optimize.hpp"
+#include "expr/passes/switches.hpp"
 #include "expr/random_graph.hpp"
-#include "expr/streamline.hpp"
-#include "expr/switches.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 bool is_finite_throughout(Expr root, const std::vector<double>& point) {
@@ -28,7 +28,7 @@ double central_difference(Expr root, std::vector<double> point, std::size_t inde
 
 TEST(Derivative, OfEveryOperationMatchesDifferences) {
   for (const Op op : every_operation()) {
-    if (op == Op::detach) continue;
+    if (op == Op::stop_gradient) continue;
     Graph graph;
     graph.add_table({-1, 0.5, 2});
     const Expr root = graph.make(op, graph.variable(0, 0), graph.variable(0, 1), graph.variable(0, 2));
@@ -68,13 +68,13 @@ TEST(Derivative, OfAPowerIsFiniteAtZeroAndBelow) {
 
 TEST(Derivative, LeavesOutWhatIsDetachedOrUnread) {
   Graph graph;
-  const auto slopes = gradient(detach(graph.variable(0, 0)) * graph.variable(0, 2) + graph.variable(1, 1), 0);
+  const auto slopes = gradient(stop_gradient(graph.variable(0, 0)) * graph.variable(0, 2) + graph.variable(1, 1), 0);
   ASSERT_EQ(slopes.size(), 1U);
   EXPECT_EQ(slopes[0].first, 2U);
   EXPECT_EQ(value_at(slopes[0].second, {5, 6, 7}), 5);
 }
 
-Enclosure enclosure_of(Expr root, const std::vector<Interval>& box) {
+IntervalBound enclosure_of(Expr root, const std::vector<Interval>& box) {
   const Program program(in_order({&root, 1}));
   return IntervalEvaluator(program, root.graph().parameters())({box.data(), nullptr, nullptr, nullptr});
 }
@@ -115,22 +115,22 @@ TEST(IntervalBounds, AreTightForSquaresAndWaves) {
 TEST(IntervalBounds, AreNotTameOverManyPeriodsOrAPole) {
   Graph graph;
   const Expr x = graph.variable(0, 0);
-  EXPECT_TRUE(enclosure_of(sin(x) / x, {{1, 2}}).tame);
-  EXPECT_FALSE(enclosure_of(sin(x), {{0, 50}}).tame);
-  EXPECT_FALSE(enclosure_of(1 / x, {{-1, 1}}).tame);
+  EXPECT_TRUE(enclosure_of(sin(x) / x, {{1, 2}}).is_resolved);
+  EXPECT_FALSE(enclosure_of(sin(x), {{0, 50}}).is_resolved);
+  EXPECT_FALSE(enclosure_of(1 / x, {{-1, 1}}).is_resolved);
 }
 
 Expr fixed_as_at(Expr root, const std::vector<double>& point) {
   const auto piece_of = [&](const SwitchUse& use) {
     return root.graph().parameter(use.identity.piece_at(value_at(use.argument, point)));
   };
-  return with_fixed_pieces({&root, 1}, piece_of).front();
+  return with_frozen_branches({&root, 1}, piece_of).front();
 }
 
 TEST(FixedPieces, EqualTheFreeExpressionWhereTheyWereFixed) {
   const std::vector<Op> ops{Op::add,   Op::subtract, Op::multiply,  Op::negate, Op::abs,  Op::sign,
                             Op::floor, Op::search,   Op::min,       Op::max,    Op::less, Op::less_equal,
-                            Op::equal, Op::select,   Op::not_equal, Op::sqrt,   Op::sin,  Op::detach};
+                            Op::equal, Op::select,   Op::not_equal, Op::sqrt,   Op::sin,  Op::stop_gradient};
   for (std::uint64_t seed = 0; seed < 2000; ++seed) {
     RandomGraph random(seed, 1, 3);
     const Expr root = random.grow(ops, 12);
@@ -152,7 +152,7 @@ TEST(FixedPieces, SpellingsOfOneSwitchShareItsIdentity) {
   Graph graph;
   const Expr x = graph.variable(0, 0);
   std::vector<Switch> found;
-  with_fixed_pieces(Exprs{1 < x, abs(1 - x), max(x, 1)}, [&](const SwitchUse& use) {
+  with_frozen_branches(Exprs{1 < x, abs(1 - x), max(x, 1)}, [&](const SwitchUse& use) {
     found.push_back(use.identity);
     return Expr{};
   });
@@ -168,7 +168,7 @@ TEST(Streamlining, ChangesOnlyTheRounding) {
     const std::vector<double> point = random.numbers(3);
     if (!is_finite_throughout(root, point)) continue;
     const double value = value_at(root, point);
-    ASSERT_NEAR(value_at(streamlined({&root, 1}).front(), point), value, 1e-11 * (1 + std::abs(value))) << seed;
+    ASSERT_NEAR(value_at(optimized({&root, 1}).front(), point), value, 1e-11 * (1 + std::abs(value))) << seed;
   }
 }
 
@@ -177,7 +177,7 @@ TEST(Streamlining, KeepsExactCancellations) {
   const Expr x = graph.variable(0, 0);
   const Expr y = graph.variable(0, 1);
   const Expr r = graph.parameter(0.1);
-  for (const Expr root : streamlined(Exprs{sqrt(r * r - x * x), x * x - y * y})) {
+  for (const Expr root : optimized(Exprs{sqrt(r * r - x * x), x * x - y * y})) {
     EXPECT_EQ(value_at(root, {0.1, 0.1}), 0);
   }
 }
@@ -192,7 +192,7 @@ TEST(Streamlining, EqualAndOppositeTermsCancel) {
   // Each is streamlined alone, so that no other root makes its products shared.
   for (const Expr root : {-f + f - b + b, f - f + b - b, b - b - f + f, x - x + -k * x * y + f, (f - b) + (b - f),
                           x - x + f * graph.parameter(1) - f}) {
-    EXPECT_EQ(value_at(streamlined({&root, 1}).front(), {0.7, 1e12 / 7}), 0);
+    EXPECT_EQ(value_at(optimized({&root, 1}).front(), {0.7, 1e12 / 7}), 0);
   }
 }
 
@@ -246,4 +246,4 @@ TEST(PiecewiseFunction, PassesThroughItsPointsAndHoldsItsEnds) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -5,14 +5,14 @@
 #include <numbers>
 #include <random>
 
-#include "output/table_writer.hpp"
+#include "output/tables/table_writer.hpp"
 #include "simrun/simulation.hpp"
 #include "support/allocation.hpp"
 #include "support/messages.hpp"
 #include "support/scenarios.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using std::numbers::pi;
@@ -453,4 +453,4 @@ TEST(ActorSteps, DoNotAllocate) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,7 +1,7 @@
 #include "ode/checks.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::Not;
@@ -79,16 +79,16 @@ TEST(Arrays, BadDeclarationsNameTheElement) {
 }
 
 TEST(Arrays, EveryElementNeedsOneEquation) {
-  const auto fault = [](const std::string& derivatives) {
+  const auto diagnostic = [](const std::string& derivatives) {
     return refusal(equations(R"("states": {"T[i=0..3]": 0}, "derivatives": {)" + derivatives + "}", 1));
   };
-  EXPECT_THAT(fault(R"("T[i=1..2]": 1)"), HasSubstr("nothing changes 'T[0]' or 'T[3]'"));
-  EXPECT_THAT(fault(R"("T[i=0..3]": 1, "T[3]": 0)"), HasSubstr("T[3] has two equations"));
-  EXPECT_THAT(fault(R"("T[i=0..4]": 1)"), HasSubstr("there is no T[4]"));
-  EXPECT_THAT(fault(R"("T": 1)"), HasSubstr("T is an array"));
-  EXPECT_THAT(fault(R"("T[i=0..3]": "T[i+2]")"),
+  EXPECT_THAT(diagnostic(R"("T[i=1..2]": 1)"), HasSubstr("nothing changes 'T[0]' or 'T[3]'"));
+  EXPECT_THAT(diagnostic(R"("T[i=0..3]": 1, "T[3]": 0)"), HasSubstr("T[3] has two equations"));
+  EXPECT_THAT(diagnostic(R"("T[i=0..4]": 1)"), HasSubstr("there is no T[4]"));
+  EXPECT_THAT(diagnostic(R"("T": 1)"), HasSubstr("T is an array"));
+  EXPECT_THAT(diagnostic(R"("T[i=0..3]": "T[i+2]")"),
               AllOf(HasSubstr("for T[2], there is no T[4]"), Not(HasSubstr("T[5]"))));
-  EXPECT_EQ(fault(R"("T[i=0..3]": 1, "T[i=4..3]": 0)"), "accepted");
+  EXPECT_EQ(diagnostic(R"("T[i=0..3]": 1, "T[i=4..3]": 0)"), "accepted");
 }
 
 TEST(Arrays, PlateDecaysAsItsEigenvector) {
@@ -251,4 +251,4 @@ TEST_F(DataArrays, FaultsGiveTheLine) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,8 +1,8 @@
-#include "models/balls/contact_times.hpp"
-#include "models/balls/earliest.hpp"
+#include "models/nbody/balls/contact_times.hpp"
+#include "models/nbody/balls/tournament_tree.hpp"
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::string balls(const std::string& model, double stop, const std::string& rest = "") {
@@ -232,10 +232,10 @@ TEST(ContactTimes, FindAGrazeInAField) {
   EXPECT_NEAR(time(3 + 1e-10), std::sqrt(6 + 2e-10) - std::sqrt(2e-10), 1e-9);
 }
 
-TEST(Earliest, AgreesWithASearch) {
+TEST(TournamentTree, AgreesWithASearch) {
   Draws draws(1);
   for (const std::size_t count : {1, 8, 9, 700}) {
-    Earliest earliest(count);
+    TournamentTree earliest(count);
     std::vector<double> times(count, infinity);
     for (int k = 0; k < 3000; ++k) {
       const auto chosen = static_cast<std::size_t>(draws.between(0, static_cast<double>(count)));
@@ -374,4 +374,4 @@ TEST(Balls, RefuseWhatTheyWouldIgnore) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,8 +1,8 @@
-#include "models/bodies/overlaps.hpp"
+#include "models/nbody/common/placement/hierarchical_hash_grid.hpp"
 #include "ode/checks.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::string in_box(const std::string& bodies, const std::string& rest = "") {
@@ -26,7 +26,7 @@ double least_distance(const Outcome& outcome, std::size_t dimensions, double per
   return least;
 }
 
-TEST(OverlapFinder, AgreesWithALoopOverAllBodies) {
+TEST(HierarchicalHashGrid, AgreesWithALoopOverAllBodies) {
   Draws draws(3);
   for (std::size_t variant = 0; variant < 9; ++variant) {
     World world;
@@ -41,7 +41,7 @@ TEST(OverlapFinder, AgreesWithALoopOverAllBodies) {
     }
     for (std::size_t id = 0; id < centres.size(); ++id)
       world.bodies.push_back({.radius = id % 10 == 0 ? 0 : 3 * std::pow(draws.between(0, 1), 6)});
-    OverlapFinder finder(world);
+    HierarchicalHashGrid finder(world);
     for (std::size_t id = 0; id < centres.size(); ++id) finder.insert(id, centres[id]);
     for (std::size_t id = 0; id < centres.size(); ++id) {
       finder.remove(id);
@@ -201,4 +201,4 @@ TEST(BodyMeasures, FindAPeakBetweenCollisions) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

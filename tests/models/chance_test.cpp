@@ -1,9 +1,9 @@
 #include <numeric>
 
-#include "core/random.hpp"
+#include "core/random/random.hpp"
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// The sample's mean and variance must each be within five standard errors.
@@ -62,9 +62,9 @@ TEST(Reactions, DeathAtARisingRateLeavesABinomialCount) {
 }
 
 TEST(Reactions, ANegativeRateOrCountNamesTheReaction) {
-  for (const char* fault : {R"("change": {"X": -1}, "rate": 1)", R"("change": {"X": 1}, "rate": "5.5 - X")",
-                            R"("change": {"X": 1}, "rate": "1 - t")"}) {
-    EXPECT_THAT(failure(reactions(3, fmt::format(R"({{"name": "culprit", {}}})", fault), 1000)),
+  for (const char* diagnostic : {R"("change": {"X": -1}, "rate": 1)", R"("change": {"X": 1}, "rate": "5.5 - X")",
+                                 R"("change": {"X": 1}, "rate": "1 - t")"}) {
+    EXPECT_THAT(failure(reactions(3, fmt::format(R"({{"name": "culprit", {}}})", diagnostic), 1000)),
                 AllOf(HasSubstr("culprit"), HasSubstr("negative")));
   }
   EXPECT_THAT(refusal(reactions(3, R"({"change": {"X": 1}, "rate": -1})", 1)),
@@ -197,4 +197,4 @@ TEST_P(NonnegativeNoise, LeavesAPathFarFromZeroAlone) {
 INSTANTIATE_TEST_SUITE_P(Methods, NonnegativeNoise, testing::Values("euler_maruyama", "milstein"));
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 constexpr double inch = 0.0254;
@@ -224,4 +224,4 @@ TEST(DerbyEnding, WhatCannotExistIsRefusedByItsFields) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

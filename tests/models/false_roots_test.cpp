@@ -5,7 +5,7 @@
 
 #include "support/scenarios.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -44,4 +44,4 @@ TEST(AwkwardRoots, ABracketMayEndAtASingularity) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 const std::string thrown = R"({"model": {"type": "projectile", "velocity": [3, 20], "gravity": 10}})";
@@ -116,4 +116,4 @@ TEST(BouncingBall, ElasticBallKeepsTimeAndNeedsAnEnd) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

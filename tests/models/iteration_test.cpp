@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::string root_of(const std::string& equation, double guess) {
@@ -113,4 +113,4 @@ TEST(Recurrence, RefusesLaterValuesAndIntegrators) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

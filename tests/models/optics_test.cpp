@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::string bench(const std::string& source, const std::string& elements) {
@@ -86,4 +86,4 @@ TEST(Optics, RefusesAnElementThatCannotExist) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

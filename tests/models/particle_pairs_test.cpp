@@ -4,12 +4,12 @@
 #include <cmath>
 #include <functional>
 
-#include "core/random.hpp"
-#include "models/bodies/world.hpp"
+#include "core/random/random.hpp"
+#include "models/nbody/common/world.hpp"
 #include "models/particle_scenarios.hpp"
 #include "support/scenarios.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// A force as a textbook gives it: the push and the potential, at a distance r that grows at the rate `parting`.
@@ -196,4 +196,4 @@ TEST(Particles, TheJacobianIsExact) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

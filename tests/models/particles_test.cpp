@@ -8,7 +8,7 @@
 #include "ode/methods/steppers.hpp"
 #include "support/scenarios.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using std::numbers::pi;
@@ -347,4 +347,4 @@ TEST(ParticleDrift, StaysSmallFromAnEnergyOfZero) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,9 +1,9 @@
 #include <map>
 
-#include "core/random.hpp"
+#include "core/random/random.hpp"
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using Values = std::map<std::string, double>;
@@ -259,7 +259,7 @@ TEST(Queue, AutomaticWarmupDropsABacklog) {
 }
 
 TEST(Queue, RefusesWhatCannotBeMeant) {
-  const std::map<std::string, std::string> faults{
+  const std::map<std::string, std::string> diagnostics{
       {R"("service": -1)", "must not be negative"},
       {R"("service": {"normal": {"mean": 1, "sd": 1}})", "would be negative in 16%"},
       {R"("service": {"exponential": {"mean": 1, "rate": 1}})", "either 'rate' or 'mean'"},
@@ -267,7 +267,7 @@ TEST(Queue, RefusesWhatCannotBeMeant) {
       {R"("service": {"empirical": {"values": [1, 2], "weights": [1]}})", "for 2 values"},
       {R"("service": 1, "routes": {"z": 0.5})", "there is no station"},
       {R"("service": 1, "servers": {"points": [[0, 1], [5, 1.5]]})", "whole number"}};
-  for (const auto& [station, message] : faults) EXPECT_THAT(refusal(single(0.5, station)), HasSubstr(message));
+  for (const auto& [station, message] : diagnostics) EXPECT_THAT(refusal(single(0.5, station)), HasSubstr(message));
   EXPECT_THAT(refusal(single(0.5, unit_service, 100)), HasSubstr("lasts the whole run"));
   EXPECT_THAT(refusal(network(R"({"to": "s", "interval": 0})", R"("s": {"service": 1})", 9)), HasSubstr("above 0"));
 }
@@ -280,4 +280,4 @@ TEST(QueueTies, ACustomerWhoMovesOnFindsThePlaceThatComesFreeAtThatInstant) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

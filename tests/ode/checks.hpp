@@ -12,7 +12,7 @@
 
 #include "support/scenarios.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 
 using Settings = std::vector<std::string>;
 using testing::AllOf;
@@ -78,4 +78,4 @@ class Draws {
   std::mt19937_64 engine_;
 };
 
-}  // namespace simrun
+}  // namespace simrun::tests

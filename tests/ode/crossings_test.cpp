@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// x = amplitude*sin(frequency*t + phase), watched at `share` of its amplitude.
@@ -118,33 +118,33 @@ std::string block(const std::string& force, double stop) {
   return equations(R"("states": {"x": 0, "v": 0}, "derivatives": {"x": "v", "v": ")" + force + "\"}", stop);
 }
 
-TEST(Sliding, BlockStopsUnderDryFrictionAndStays) {
+TEST(FilippovDynamics, BlockStopsUnderDryFrictionAndStays) {
   const Outcome outcome = solved(block("-2*sign(v)", 100), {"states.v=3"});
   EXPECT_NEAR(outcome["final.x"], 2.25, 1e-12);
   EXPECT_NEAR(outcome["final.v"], 0, 1e-14);
   EXPECT_LT(outcome.stats.steps, 100);
 }
 
-TEST(Sliding, BlockLeavesWhenThePushExceedsFriction) {
+TEST(FilippovDynamics, BlockLeavesWhenThePushExceedsFriction) {
   for (const double way : {1, -1}) {
     const Outcome outcome = solved(block(fmt::format("{}*t - 2*sign(v)", way), 5), {"output.every=0.1"});
     EXPECT_LT(worst_error(outcome, "x", [&](double t) { return way * std::pow(std::max(t - 2, 0.0), 3) / 6; }), 1e-9);
   }
 }
 
-TEST(Sliding, RelayFollowsItsTargetUntilItIsTooFast) {
+TEST(FilippovDynamics, RelayFollowsItsTargetUntilItIsTooFast) {
   const Outcome outcome = solved(equations(R"j("states": {"x": 0.625}, "derivatives": {"x": "if(x < t^2/2, 1, -1)"})j",
                                            3, R"("output": {"every": 0.05})"));
   const auto exact = [](double t) { return t < 1 ? std::max(0.625 - t, t * t / 2) : t - 0.5; };
   EXPECT_LT(worst_error(outcome, "x", exact), 1e-9);
 }
 
-TEST(Sliding, BlockRidesABeltUntilTheSpringPullsItOff) {
+TEST(FilippovDynamics, BlockRidesABeltUntilTheSpringPullsItOff) {
   const Outcome outcome = solved(block("-x - 2*sign(v - 0.5)", 30), {"states.v=0.5", "output.every=0.1"});
   EXPECT_LT(worst_error(outcome, "x", [](double t) { return t < 4 ? t / 2 : 2 + (std::sin(t - 4) / 2); }), 1e-6);
 }
 
-TEST(Sliding, FollowsACurvedSurface) {
+TEST(FilippovDynamics, FollowsACurvedSurface) {
   const Outcome outcome = solved(equations(R"j("states": {"x": 2, "y": 0}, "define": {"u": "sign(x^2 + y^2 - 1)"},
       "derivatives": {"x": "-y - u*x", "y": "x - u*y"})j",
                                            20));
@@ -152,14 +152,14 @@ TEST(Sliding, FollowsACurvedSurface) {
   EXPECT_NEAR(outcome["final.y"], std::sin(20), 1e-6);
 }
 
-TEST(Sliding, TwoBlocksStickAtOnceAndLeaveInTurn) {
+TEST(FilippovDynamics, TwoBlocksStickAtOnceAndLeaveInTurn) {
   const Outcome outcome = solved(
       equations(R"j("states": {"a": 0, "b": 0}, "derivatives": {"a": "t - sign(a)", "b": "t - 2*sign(b)"})j", 4));
   EXPECT_NEAR(outcome["final.a"], 4.5, 1e-9);
   EXPECT_NEAR(outcome["final.b"], 2, 1e-9);
 }
 
-TEST(Sliding, StackedBlocksJoinAndThenStopTogether) {
+TEST(FilippovDynamics, StackedBlocksJoinAndThenStopTogether) {
   // They reach a common speed of 0.75 at t = 1.5, and the floor then slows both at 0.25.
   const Outcome outcome = solved(equations(R"j("states": {"top": 2.25, "low": 0},
       "derivatives": {"top": "-sign(top - low)", "low": "sign(top - low) - 0.5*sign(low)"})j",
@@ -168,7 +168,7 @@ TEST(Sliding, StackedBlocksJoinAndThenStopTogether) {
   EXPECT_THAT(outcome.table.column("low"), all_near({0.5, 0.75, 0.25, 0}, 1e-9));
 }
 
-TEST(Sliding, ColumnShowsTheForceThatHolds) {
+TEST(FilippovDynamics, ColumnShowsTheForceThatHolds) {
   const Outcome outcome = solved(
       equations(R"j("states": {"v": 0}, "define": {"friction": "-2*sign(v)"}, "derivatives": {"v": "t + friction"})j",
                 4, R"("output": {"at": [0.5, 1.5, 3], "columns": ["friction"]})"));
@@ -179,7 +179,7 @@ const std::string ball = equations(R"("states": {"y": 1, "v": 0, "g": 2}, "deriv
     "events": [{"name": "bounce", "when": "y < 0", "set": {"v": "-e*v"}}])",
                                    500, R"("parameters": {"e": 0.5}, "measure": {"lowest": {"min": "y"}})");
 
-TEST(PileUp, EndsTheRunAtItsLimit) {
+TEST(ZenoDetector, EndsTheRunAtItsLimit) {
   for (const char* method : {"auto", "dopri5", "rodas5p", "radau5"}) {
     for (const double e : {0.0, 0.1, 0.5, 0.9, 0.99}) {
       SCOPED_TRACE(fmt::format("{}, restitution {}", method, e));
@@ -192,13 +192,13 @@ TEST(PileUp, EndsTheRunAtItsLimit) {
   }
 }
 
-TEST(PileUp, IsFoundWithAFixedStep) {
+TEST(ZenoDetector, IsFoundWithAFixedStep) {
   const Outcome outcome = solved(ball, {"integrator.method=rk4", "integrator.step=0.07"});
   EXPECT_EQ(outcome.results.stop_reason, "zeno");
   EXPECT_NEAR(outcome["final.t"], 3, 1e-7);
 }
 
-TEST(PileUp, OnZenoIsAppliedAtTheLimitAndTheRunGoesOn) {
+TEST(ZenoDetector, OnZenoIsAppliedAtTheLimitAndTheRunGoesOn) {
   const Outcome outcome = solved(ball, {R"(events[0].on_zeno={"y": 0, "v": 0, "g": 0})"});
   EXPECT_EQ(outcome.results.stop_reason, "stop_time");
   EXPECT_THAT(outcome.warning_codes(), IsEmpty());
@@ -206,17 +206,17 @@ TEST(PileUp, OnZenoIsAppliedAtTheLimitAndTheRunGoesOn) {
   EXPECT_NEAR(outcome.events.column("t").back(), 3, 1e-8);
 }
 
-TEST(PileUp, OnZenoThatCuresNothingIsAnError) {
+TEST(ZenoDetector, OnZenoThatCuresNothingIsAnError) {
   EXPECT_THAT(failure(ball, {R"(events[0].on_zeno={"v": 0})"}), AllOf(HasSubstr("bounce"), HasSubstr("on_zeno")));
 }
 
-TEST(PileUp, KeepsABallThatStartsAtRestOnTheFloor) {
+TEST(ZenoDetector, KeepsABallThatStartsAtRestOnTheFloor) {
   const Outcome outcome = run(ball, {"states.y=0", "states.v=0"});
   EXPECT_EQ(outcome.results.stop_reason, "zeno");
   EXPECT_EQ(outcome["final.y"], 0);
 }
 
-TEST(PileUp, KeepsTheBallAboveTheFloorUnderMethodsTooCoarseForItsLastFlights) {
+TEST(ZenoDetector, KeepsTheBallAboveTheFloorUnderMethodsTooCoarseForItsLastFlights) {
   for (const std::string method : {"backward_euler", "semi_implicit_euler"}) {
     for (const double restitution : {0.0, 0.3, 0.5, 0.7, 0.8, 0.9}) {
       const Outcome outcome = run(ball, {"integrator.method=" + method, "integrator.step=0.001",
@@ -227,20 +227,20 @@ TEST(PileUp, KeepsTheBallAboveTheFloorUnderMethodsTooCoarseForItsLastFlights) {
   }
 }
 
-TEST(PileUp, EndsAtADeadBounceEvenUnderForwardEuler) {
+TEST(ZenoDetector, EndsAtADeadBounceEvenUnderForwardEuler) {
   const Outcome outcome =
       run(ball, {"integrator.method=euler", "integrator.step=0.01", "events[0].when=y <= 0", "e=0"});
   EXPECT_EQ(outcome.results.stop_reason, "zeno");
   EXPECT_EQ(outcome["final.y"], 0);
 }
 
-TEST(PileUp, IsNotSeenInAnElasticBall) {
+TEST(ZenoDetector, IsNotSeenInAnElasticBall) {
   const Outcome outcome = solved(ball, {"e=1"});
   EXPECT_EQ(outcome["bounce.count"], 250);
   EXPECT_NEAR(outcome["bounce.last"], 499, 1e-8);
 }
 
-TEST(PileUp, OfTwoEventsThatAlternateIsFound) {
+TEST(ZenoDetector, OfTwoEventsThatAlternateIsFound) {
   // Two tanks lose 2 in all and one hose gives 1.5, so the 2 that they hold last for 4.
   const Outcome outcome = solved(equations(R"j("states": {"a": 1, "b": 1, "hose": 0},
       "derivatives": {"a": "1.5*hose - 1", "b": "1.5*(1 - hose) - 1"},
@@ -252,4 +252,4 @@ TEST(PileUp, OfTwoEventsThatAlternateIsFound) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

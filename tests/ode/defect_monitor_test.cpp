@@ -1,22 +1,22 @@
 #include "ode/defect_monitor.hpp"
 
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 #include "ode/checks.hpp"
-#include "ode/events/switchboard.hpp"
+#include "ode/events/zero_crossing_detector.hpp"
 #include "ode/methods.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// Stands in for a faulty solver of x' = min(1, max(0, t - 1)), with an event when x > 3.
-class ForgedRun final : private Listener, private StepSource, private StateAccuracy {
+class ForgedRun final : private SolverObserver, private DenseOutputSource, private StateAccuracy {
  public:
   ForgedRun() {
     const Expr x = system_.add_state("x", system_.graph->constant(0));
     system_.set_derivative(x, min(1, max(0, system_.time() - 1)));
     system_.events.push_back({.name = "full", .guard = 3 < x});
     settings_.method = &methods().front();
-    monitor_.emplace(system_, view_, settings_, 0, std::span<const double>(), static_cast<Listener&>(*this));
+    monitor_.emplace(system_, view_, settings_, 0, std::span<const double>(), static_cast<SolverObserver&>(*this));
   }
 
   /// A straight step.
@@ -26,7 +26,7 @@ class ForgedRun final : private Listener, private StepSource, private StateAccur
   }
 
   void fire(double time, double x) {
-    const Snapshot at{&view_, time, &x, nullptr, this};
+    const StateView at{&view_, time, &x, nullptr, this};
     monitor_->on_instant(at, {});
     monitor_->on_firing({0, at, at});
   }
@@ -35,14 +35,14 @@ class ForgedRun final : private Listener, private StepSource, private StateAccur
 
  private:
   double next_time_of_interest() const override { return 0; }
-  void on_span(const Span& /*span*/) override {}
-  void on_firing(const Firing& /*firing*/) override {}
+  void on_span(const StepSegment& /*span*/) override {}
+  void on_firing(const EventOccurrence& /*firing*/) override {}
   void on_warning(const std::string& code, const std::string& message) override { warning = code + ": " + message; }
   double error_bound(std::size_t /*i*/, double /*value*/) const override { return 1e-6; }
   double delayed_error_bound(double /*handle*/, double /*value*/) const override { return 0; }
 
   System system_{std::make_shared<Graph>()};
-  View view_{*system_.graph};
+  ExprContext view_{*system_.graph};
   IntegratorSettings settings_;
   std::optional<DefectMonitor> monitor_;
 };
@@ -87,4 +87,4 @@ TEST(Defect, IsNotFoundInSlidingOrStiffness) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

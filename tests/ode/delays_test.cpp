@@ -1,7 +1,7 @@
 #include "ode/checks.hpp"
-#include "ode/delays/past.hpp"
+#include "ode/delays/history.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// y' = -delay(y, T), with y = 1 before the start.
@@ -191,7 +191,7 @@ TEST(Delay, StudiesVaryTheLag) {
 }
 
 TEST(Delay, PastKeepsLittleMoreThanIsAskedFor) {
-  Past past({0});
+  History past({0});
   const double state = 1;
   past.begin(0, &state);
   for (int k = 0; k < 10'000; ++k) {
@@ -204,18 +204,18 @@ TEST(Delay, PastKeepsLittleMoreThanIsAskedFor) {
 }
 
 TEST(Delay, WhatCannotWorkIsRefused) {
-  const auto fault = [](const std::string& rate, double stop = 1) {
+  const auto diagnostic = [](const std::string& rate, double stop = 1) {
     return refusal(equations(R"("states": {"y": 1}, "derivatives": {"y": ")" + rate + R"("})", stop));
   };
-  EXPECT_THAT(fault("delay(y, y)"), HasSubstr("must be fixed"));
-  EXPECT_THAT(fault("delay(y, -1)"), HasSubstr("not negative"));
-  EXPECT_THAT(fault("delay(y, 1[m])"), HasSubstr("must be a time"));
-  EXPECT_THAT(fault("delay(y)"), HasSubstr("2 arguments"));
-  EXPECT_THAT(fault("delay(y, 1)", -1), HasSubstr("backward"));
+  EXPECT_THAT(diagnostic("delay(y, y)"), HasSubstr("must be fixed"));
+  EXPECT_THAT(diagnostic("delay(y, -1)"), HasSubstr("not negative"));
+  EXPECT_THAT(diagnostic("delay(y, 1[m])"), HasSubstr("must be a time"));
+  EXPECT_THAT(diagnostic("delay(y)"), HasSubstr("2 arguments"));
+  EXPECT_THAT(diagnostic("delay(y, 1)", -1), HasSubstr("backward"));
   EXPECT_THAT(
       refusal(R"j({"model": {"type": "recurrence", "steps": 1, "states": {"x": 1}, "update": {"x": "delay(x, 1)"}}})j"),
       HasSubstr("x[n-1]"));
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,7 +1,7 @@
 #include "ode/checks.hpp"
 #include "ode/methods/steppers.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::vector<std::string> methods_with_error_control() {
@@ -126,4 +126,4 @@ TEST(DefaultAtol, ParticlesOfAnySize) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -3,7 +3,7 @@
 
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// x grows at a rate of 1 from 0; a and b hold their values.
@@ -165,4 +165,4 @@ TEST(Inputs, ComeFromAFileWithUnitsInItsHeader) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,10 +1,10 @@
-#include "app/registry.hpp"
+#include "api/registry.hpp"
 #include "ode/checks.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/steppers.hpp"
 #include "support/allocation.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 /// A registered method with one choice of its own options.
@@ -205,7 +205,7 @@ TEST_P(Integrator, SticksUnderDryFriction) {
 }
 
 struct Discard final : Sink {
-  void begin(const std::vector<Heading>& /*headings*/) override {}
+  void begin(const std::vector<ColumnInfo>& /*headings*/) override {}
   void row(std::span<const double> /*cells*/) override {}
   void end() override {}
 };
@@ -214,7 +214,7 @@ std::size_t allocations_after_warm_up(const std::string& scenario, const Setting
   Document document = Document::parse(scenario, "test.json", registry().schema);
   for (const std::string& each : settings)
     document.set(each.substr(0, each.find('=')), each.substr(each.find('=') + 1));
-  const Plan plan(document, registry());
+  const CompiledScenario plan(document, registry());
   Discard table;
   Execution execution(plan, {.table = &table});
   execution.advance(steps);
@@ -245,4 +245,4 @@ TEST(AllocationCount, SeesAnAllocation) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

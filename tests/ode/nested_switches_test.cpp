@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 const std::vector<Settings> every_family{
@@ -93,35 +93,35 @@ TEST(Rest, BodyThatStartsFromRestHasLeftAtOnce) {
   }
 }
 
-TEST(Sliding, EndsWhenItsTargetJumps) {
+TEST(FilippovDynamics, EndsWhenItsTargetJumps) {
   const Outcome outcome =
       solved(one_state(0, "sign(r - x)", 6, R"("inputs": {"r": {"points": [[0, 1], [2, -1]], "interpolate": "hold"}})"),
              {"output.at=[1.5, 3, 6]"});
   EXPECT_THAT(outcome.table.column("x"), all_near({1, 0, -1}, 1e-12));
 }
 
-TEST(Sliding, FrictionThatIsUsedUpShowsItsFullForce) {
+TEST(FilippovDynamics, FrictionThatIsUsedUpShowsItsFullForce) {
   const Outcome outcome = solved(one_state(-2, "1 - sign(x)", 3), {R"j(measure.impulse={"integral": "sign(x)"})j"});
   EXPECT_NEAR(outcome["impulse"], 1, 1e-12);
 }
 
-TEST(Sliding, BodyThatFrictionHoldsIsTrulyAtRest) {
+TEST(FilippovDynamics, BodyThatFrictionHoldsIsTrulyAtRest) {
   const Outcome outcome = solved(one_state(1, "0.5 - sign(x)", 10), {R"j(measure={"forward": {"integral": "x > 0"},
       "backward": {"integral": "x < 0"}, "still": {"integral": "x == 0"}, "force": {"rms": "sign(x)", "from": 3}})j"});
   EXPECT_THAT((std::vector{outcome["forward"], outcome["backward"], outcome["still"], outcome["force"]}),
               all_near({2, 0, 8, 0.5}, 1e-12));
 }
 
-TEST(Sliding, RelayShowsItsDutyCycle) {
+TEST(FilippovDynamics, RelayShowsItsDutyCycle) {
   const Outcome outcome = solved(one_state(0, "4*(x < 0) - 1", 10), {R"j(measure.on={"mean": "x <= 0"})j"});
   EXPECT_NEAR(outcome["on"], 0.25, 1e-12);
 }
 
-TEST(Sliding, FrictionThatIsZeroAtRestStillHoldsAndLetsGo) {
+TEST(FilippovDynamics, FrictionThatIsZeroAtRestStillHoldsAndLetsGo) {
   EXPECT_NEAR(solved(one_state(0, "t - if(x == 0, 0, 2*sign(x))", 5))["final.x"], 4.5, 1e-9);
 }
 
-TEST(Sliding, HoldsAnIntegratorAtItsLimitInEverySpelling) {
+TEST(FilippovDynamics, HoldsAnIntegratorAtItsLimitInEverySpelling) {
   // e = 1 - t/4 and u = e + i. From u = 1 the integrator rises only as fast as e falls, until e = 1/4 at t = 3.
   for (const std::string integrates :
        {"sat == u", "not (u > 1 and e > 0)", "abs(u) < 1", "abs(u - sat) <= 0", "2*u <= 2*sat"}) {
@@ -189,4 +189,4 @@ TEST(Instant, MeasuresSeeTheStatesBetweenEventsButNotInsideOne) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -2,7 +2,7 @@
 
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 const std::vector<std::string> methods_with_tolerances{"auto", "dopri5", "dop853", "rodas5p", "radau5"};
@@ -131,4 +131,4 @@ TEST(DecayedState, OneThatIsTrulyNegativeHasNone) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

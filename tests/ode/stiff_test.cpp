@@ -1,8 +1,8 @@
+#include "linalg/sparse_lu.hpp"
 #include "ode/checks.hpp"
 #include "ode/methods/steppers.hpp"
-#include "ode/sparse_lu.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::string robertson(double stop) {
@@ -208,7 +208,7 @@ TEST(SparseLu, SolvesRandomPatterns) {
       given.push_back(draws.between(-1, 1));
     }
     const double shift = 1 + (2 * std::sqrt(size));
-    const LuPlan plan(pattern);
+    const SymbolicLu plan(pattern);
     std::vector<double> lu(plan.entry_count());
     std::vector<double> product(size);
     std::vector<double> x = given;
@@ -228,8 +228,8 @@ TEST(SparseLu, OrdersAnArrowMatrixSoThatNothingFillsIn) {
     }
     arrow.row_starts.push_back(static_cast<std::uint32_t>(arrow.columns.size()));
   }
-  EXPECT_EQ(LuPlan(arrow).entry_count(), arrow.columns.size());
+  EXPECT_EQ(SymbolicLu(arrow).entry_count(), arrow.columns.size());
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

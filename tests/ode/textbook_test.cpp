@@ -1,6 +1,6 @@
 #include "ode/checks.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 std::string spring(double stop) {
@@ -114,4 +114,4 @@ TEST(Failure, TooManyStepsNamesTheLimit) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -7,24 +7,26 @@
 #include <numbers>
 #include <tuple>
 
-#include "app/registry.hpp"
-#include "core/random.hpp"
+#include "api/registry.hpp"
+#include "core/random/random.hpp"
+#include "output/plot/decimation.hpp"
 #include "output/plot/globe.hpp"
-#include "output/plot/markup.hpp"
 #include "output/plot/recorder.hpp"
-#include "output/plot/thinning.hpp"
+#include "output/plot/svg/markup.hpp"
 #include "output/plot/ticks.hpp"
 #include "support/scenarios.hpp"
 
-namespace simrun::plot {
+namespace simrun::tests {
 namespace {
+
+using namespace plot;
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Kind = Item::Kind;
 
 std::vector<Chart> charts_of(const std::string& scenario) {
-  const Plan plan(Document::parse(scenario, "test.json", registry().schema), registry());
+  const CompiledScenario plan(Document::parse(scenario, "test.json", registry().schema), registry());
   Recorder recorder(plan, {});
   Execution execution(plan, recorder.sinks());
   while (execution.advance(1000)) {
@@ -46,8 +48,8 @@ const Item& item_of(const Chart& chart, Kind kind, const std::string& name) {
   return *found;
 }
 
-Range span_of(const Points& points, double Point::* along) {
-  Range range;
+AxisRange span_of(const Points& points, double Point::* along) {
+  AxisRange range;
   for (const Point& point : points) range.include(point.*along);
   return range;
 }
@@ -80,7 +82,7 @@ TEST(Ticks, AnyRangeGetsAFewThatDiffer) {
 }
 
 TEST(Thinning, ALineOverTimeKeepsEverySpike) {
-  Thinner thinner(true);
+  Decimator thinner(true);
   for (int i = 0; i < 300'000; ++i) {
     const int height = i % 2 == 0 ? i : -i;
     const int spike = i % 9973 == 5000 ? height : 0;
@@ -94,7 +96,7 @@ TEST(Thinning, ALineOverTimeKeepsEverySpike) {
 }
 
 TEST(Thinning, AnOrbitGetsNoChordsAndKeepsItsExtremes) {
-  Thinner thinner(true);
+  Decimator thinner(true);
   Points all;
   for (int i = 0; i < 200'000; ++i) all.push_back((1 + 1e-6 * i) * Point{std::cos(0.01 * i), std::sin(0.01 * i)});
   for (const Point& point : all) thinner.add(point, 3000);
@@ -113,7 +115,7 @@ TEST(Thinning, AnOrbitGetsNoChordsAndKeepsItsExtremes) {
 
 TEST(Thinning, AScatterKeepsItsOutliers) {
   RandomStream random({2}, "scatter");
-  Thinner thinner(false);
+  Decimator thinner(false);
   for (int i = 0; i < 100'000; ++i) {
     thinner.add(i == 777 ? Point{3.9, -3.9} : Point{random.normal(), random.normal()}, 2000);
   }
@@ -198,7 +200,7 @@ TEST(Figures, TheDerbysEnergyStacksToAConstantAndItsCarRollsOnTheTrack) {
   const std::vector<Chart> charts = charts_of(R"({"model": "derby"})");
   const Points& top = charts.back().items.back().points;
   for (std::size_t i = 0; i < top.size() / 2; ++i) ASSERT_NEAR(top[i].y / top[0].y, 1, 1e-5);
-  const Motion& race = charts.front().motion;
+  const Animation& race = charts.front().motion;
   EXPECT_NEAR(race.instants.back().places.at(0).y + span_of(race.outline, &Point::y).least, 0, 1e-9);
 }
 
@@ -211,7 +213,7 @@ TEST(Figures, NewtonsIteratesLieOnTheCurve) {
 }
 
 TEST(Figures, ALongAnimationKeepsBothEnds) {
-  const Motion walk = charts_of(R"({"model": {"type": "random_walk", "steps": 50000}})").at(0).motion;
+  const Animation walk = charts_of(R"({"model": {"type": "random_walk", "steps": 50000}})").at(0).motion;
   EXPECT_GT(walk.instants.size(), 1000U);
   EXPECT_LE(walk.instants.size(), 2001U);
   EXPECT_EQ(walk.instants.front().time, 0);
@@ -352,4 +354,4 @@ TEST(OwnPlots, FaultsAreNamed) {
 }
 
 }  // namespace
-}  // namespace simrun::plot
+}  // namespace simrun::tests

@@ -1,19 +1,19 @@
-#include "output/table_writer.hpp"
+#include "output/tables/table_writer.hpp"
 
 #include <gmock/gmock.h>
 
-#include "core/clock.hpp"
-#include "scenario/json_reader.hpp"
+#include "core/constants.hpp"
+#include "scenario/json/json_reader.hpp"
 #include "support/messages.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 namespace fs = std::filesystem;
 using Cells = std::vector<std::vector<double>>;
 
-std::string written(const std::string& name, const std::vector<Heading>& headings, const Cells& rows,
+std::string written(const std::string& name, const std::vector<ColumnInfo>& headings, const Cells& rows,
                     bool preview = false) {
   const TempFolder folder;
   OutputFile file(folder.path(name));
@@ -33,7 +33,7 @@ Cells counting_to(int count) {
 }
 
 TEST(TableWriter, EachExtensionHasItsLayout) {
-  const std::vector<Heading> headings{{"t"}, {"x [ft]"}};
+  const std::vector<ColumnInfo> headings{{"t"}, {"x [ft]"}};
   const Cells rows{{0, 0.3}, {1e-20, not_a_number}};
   EXPECT_EQ(written("a.csv", headings, rows), "t,x [ft]\n0,0.3\n1e-20,\n");
   EXPECT_EQ(written("a.txt", headings, rows), written("a.csv", headings, rows));
@@ -43,7 +43,7 @@ TEST(TableWriter, EachExtensionHasItsLayout) {
 }
 
 TEST(TableWriter, LabelsAreQuotedAndNeverFormulas) {
-  const std::vector<Heading> headings{{"who", {"a,\"b\"", "=1"}}};
+  const std::vector<ColumnInfo> headings{{"who", {"a,\"b\"", "=1"}}};
   EXPECT_EQ(written("a.csv", headings, {{0}, {1}}), "who\n\"a,\"\"b\"\"\"\n'=1\n");
   EXPECT_EQ(written("a.jsonl", headings, {{0}}), "{\"who\":\"a,\\\"b\\\"\"}\n");
 }
@@ -55,7 +55,7 @@ TEST(TableWriter, NoHeaderOrPartOfACellStartsAFormula) {
 }
 
 TEST(TableWriter, TextWithNoValueIsEmpty) {
-  const std::vector<Heading> headings{{"n"}, {"why", {"a"}}};
+  const std::vector<ColumnInfo> headings{{"n"}, {"why", {"a"}}};
   EXPECT_EQ(written("a.csv", headings, {{1, not_a_number}}), "n,why\n1,\n");
   EXPECT_EQ(written("a.jsonl", headings, {{1, not_a_number}}), "{\"n\":1,\"why\":null}\n");
 }
@@ -83,7 +83,7 @@ TEST(TableWriter, ALabelCanChangeDuringTheRun) {
 }
 
 TEST(TrackWriter, GeoJsonHasAFeatureForEachActor) {
-  const std::vector<Heading> headings{{"t"}, {"actor", {"car", "ma\"st"}}, {"lat"}, {"lon"}};
+  const std::vector<ColumnInfo> headings{{"t"}, {"actor", {"car", "ma\"st"}}, {"lat"}, {"lon"}};
   const Json all =
       parse_json(written("a.geojson", headings, {{0, 0, 1, 2}, {0, 1, 5, 6}, {1, 0, 3, 4}, {1, 1, 5, 6}}), "");
   const std::vector<Json>& features = all.find("features")->items();
@@ -108,7 +108,7 @@ TEST(TrackWriter, GeoJsonIsCutAtTheAntimeridian) {
 }
 
 TEST(TrackWriter, GpxHasPlainDecimalsDatesAndEscapedNames) {
-  const std::vector<Heading> headings{{"t"}, {"actor", {"<a&b>"}}, {"lat"}, {"lon"}, {"alt"}};
+  const std::vector<ColumnInfo> headings{{"t"}, {"actor", {"<a&b>"}}, {"lat"}, {"lon"}, {"alt"}};
   EXPECT_THAT(written("a.gpx", headings, {{-0.25, 0, 1e-7, 180, 10}, {86400 * 59 + 61, 0, 2, 3, 0}}),
               testing::HasSubstr(R"(<trk><name>&lt;a&amp;b&gt;</name><trkseg>
 <trkpt lat="0.0000001" lon="-180"><ele>10</ele><time>1969-12-31T23:59:59.75Z</time></trkpt>
@@ -117,7 +117,7 @@ TEST(TrackWriter, GpxHasPlainDecimalsDatesAndEscapedNames) {
 }
 
 TEST(TableWriter, AFormatRefusesATableWithoutItsColumns) {
-  const auto refusal = [](const std::string& name, const std::vector<Heading>& headings) {
+  const auto refusal = [](const std::string& name, const std::vector<ColumnInfo>& headings) {
     return message_from<Error>([&] { written(name, headings, {}); });
   };
   EXPECT_THAT(refusal("a.gpx", {{"t"}, {"x"}}), testing::HasSubstr("GPX needs the column 'lat'"));
@@ -126,7 +126,7 @@ TEST(TableWriter, AFormatRefusesATableWithoutItsColumns) {
 }
 
 TEST(XyzWriter, EachInstantIsAFrameInItsBox) {
-  const std::vector<Heading> headings{
+  const std::vector<ColumnInfo> headings{
       {"t"}, {"id"}, {"x", {}, Extent{-1, 3, true}}, {"y", {}, Extent{0, 2, false}}, {"vx"}, {"vy"}, {"radius"}};
   const std::string comment = R"(Lattice="4 0 0 0 2 0 0 0 1" Origin="-1 0 -0.5" pbc="T F F" )"
                               "Properties=species:S:1:pos:R:3:velo:R:3:id:I:1:radius:R:1 Time=";
@@ -140,7 +140,7 @@ TEST(XyzWriter, EachInstantIsAFrameInItsBox) {
 TEST(TableWriter, ARowMayBeLongerThanTheBuffer) {
   constexpr std::size_t width = 10'000;
   const std::string text =
-      written("a.csv", std::vector<Heading>(width, {"x"}), Cells(2, std::vector(width, -2.2250738585072014e-308)));
+      written("a.csv", std::vector<ColumnInfo>(width, {"x"}), Cells(2, std::vector(width, -2.2250738585072014e-308)));
   EXPECT_EQ(text.size(), width * (sizeof "x" + 2 * sizeof "-2.2250738585072014e-308"));
 }
 
@@ -180,4 +180,4 @@ TEST(ReplacedFile, KeepsItsPermissionsAndLinks) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,14 +1,14 @@
-#include "scenario/data_table.hpp"
+#include "scenario/tables/data_table.hpp"
 
 #include <gmock/gmock.h>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "core/text.hpp"
-#include "scenario/iso_time.hpp"
-#include "scenario/text_file.hpp"
+#include "scenario/tables/iso_time.hpp"
+#include "scenario/tables/text_file.hpp"
 #include "support/messages.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::AllOf;
@@ -167,4 +167,4 @@ TEST(DataTables, EveryColumnCanBeReadWithoutKnowingItsName) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -1,12 +1,12 @@
-#include "scenario/json_reader.hpp"
+#include "scenario/json/json_reader.hpp"
 
 #include <gmock/gmock.h>
 
 #include "core/limits.hpp"
-#include "scenario/text_file.hpp"
+#include "scenario/tables/text_file.hpp"
 #include "support/messages.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::AllOf;
@@ -109,4 +109,4 @@ TEST(TextDecoding, EveryEncodingBecomesUtf8) {
 TEST(TextDecoding, EveryLineEndBecomesLf) { EXPECT_EQ(decode_text("a\r\nb\rc\nd\r"), "a\nb\nc\nd\n"); }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

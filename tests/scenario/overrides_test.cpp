@@ -4,7 +4,7 @@
 #include "support/scenarios.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::AllOf;
@@ -151,4 +151,4 @@ TEST_F(Extends, RefusesCirclesAndMissingFiles) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

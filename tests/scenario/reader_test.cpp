@@ -2,7 +2,7 @@
 
 #include "support/scenarios.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::AllOf;
@@ -105,4 +105,4 @@ TEST(ScenarioFaults, ADerivativeMustHaveTheDimensionOfItsStateOverTime) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

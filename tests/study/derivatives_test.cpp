@@ -5,13 +5,13 @@
 #include <numbers>
 #include <random>
 
-#include "app/registry.hpp"
+#include "api/registry.hpp"
 #include "core/text.hpp"
-#include "run/differentiator.hpp"
+#include "sim/graph/differentiator.hpp"
 #include "support/scenarios.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::Contains;
@@ -264,16 +264,16 @@ TEST(Slopes, AreTheSameFromCheckpointsAsFromMemory) {
   const std::string map =
       R"({"parameters": {"a": 0.9}, "model": {"type": "recurrence", "states": {"x": 1}, "update": {"x": "a*x + n"}, "steps": 99}})";
   for (const std::string& scenario : {random_model(random), map}) {
-    const Plan plan(Document::parse(scenario, "test.json", registry().schema), registry());
+    const CompiledScenario plan(Document::parse(scenario, "test.json", registry().schema), registry());
     const Differentiator differentiator(plan, {1}, {{1, 3}},
                                         {{std::ranges::find(plan.values, "parameters.a", &FieldValue::path)->handle}});
     const auto slopes = [&](std::size_t budget) {
-      const auto drive = [](simrun::Run& run, Report& /*report*/) {
+      const auto drive = [](sim::Run& run, RunResults& /*report*/) {
         while (run.advance(100)) {
         }
         run.finish(true);
       };
-      Report report;
+      RunResults report;
       return differentiator
           .find(
               {{{}, plan.graph->parameters(), {}, report}, Differentiator::Method::adjoint, {1}, drive, [] {}, budget})
@@ -484,4 +484,4 @@ TEST(Fit, WarnsOfParametersThatCannotBeToldApart) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -7,17 +7,17 @@
 #include <random>
 #include <set>
 
-#include "app/registry.hpp"
-#include "core/quantiles.hpp"
+#include "api/registry.hpp"
+#include "core/statistics/quantile_sketch.hpp"
 #include "core/text.hpp"
 #include "simrun/simulation.hpp"
 #include "study/designs/sampling.hpp"
-#include "study/groundwork.hpp"
-#include "study/workshop.hpp"
+#include "study/instances/model_cache.hpp"
+#include "study/read/study_build_context.hpp"
 #include "support/scenarios.hpp"
 #include "support/temp_folder.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
 using testing::DoubleNear;
@@ -143,13 +143,14 @@ TEST(Study, WarnsOnceOfBareNumbersAndOnlyOfTheUsers) {
 TEST(Study, GivesEachMemberTheBitsOfARunOfItsOwnInEveryModel) {
   for (const ModelType& type : registry().models) {
     const Document document = Document::parse(sample_of(type).json(), "new.json", registry().schema);
-    Reader reader;
-    study::Groundwork groundwork(reader, document, registry(), {});
-    const std::vector<std::string> paths = groundwork.numeric_paths();
+    BuildContext reader;
+    study::StudyBuildContext build_context(reader, document, registry(), {});
+    const std::vector<std::string> paths = build_context.numeric_paths();
     for (std::size_t k = 0; k < paths.size(); k += 1 + paths.size() / 8) {
       const std::string& path = paths[k];
       const double value =
-          groundwork.value_of(groundwork.full_path(path, Entry(document.root, registry().schema)))->term.expr.value();
+          build_context.value_of(build_context.full_path(path, ConfigNode(document.root, registry().schema)))
+              ->term.expr.value();
       const std::string other = exact_text(value != 0 ? 0.97 * value : 0.01);
       const std::string text = to_text(document.root);
       const std::string change = fmt::format("{}={}", path, other);
@@ -166,13 +167,13 @@ TEST(Study, GivesEachMemberTheBitsOfARunOfItsOwnInEveryModel) {
   }
 }
 
-TEST(Workshop, ReadsAgainOnlyForAChangeOfStructure) {
+TEST(ModelCache, ReadsAgainOnlyForAChangeOfStructure) {
   const Document document = Document::parse(R"({"model": "derby"})", "test.json", registry().schema);
-  study::Workshop workshop(document, registry(), {{"mass", "model.car.mass"}, {"stop", "time.stop"}});
+  study::ModelCache model_cache(document, registry(), {{"mass", "model.car.mass"}, {"stop", "time.stop"}});
   const auto specimen_at = [&](double mass, double stop) {
-    study::Subject subject;
-    workshop.prepare(std::vector{mass, stop, 0.0}, subject);
-    return subject.specimen;
+    study::ModelInstance subject;
+    model_cache.prepare(std::vector{mass, stop, 0.0}, subject);
+    return subject.specialized;
   };
   EXPECT_EQ(specimen_at(0.1, 1), specimen_at(0.2, 1));
   EXPECT_NE(specimen_at(0.1, 1), specimen_at(0.1, 2));
@@ -180,16 +181,16 @@ TEST(Workshop, ReadsAgainOnlyForAChangeOfStructure) {
   EXPECT_THROW(specimen_at(-0.1, 1), InputError);
 }
 
-TEST(Workshop, DoesNotReadAgainForTheTimesOfEvents) {
+TEST(ModelCache, DoesNotReadAgainForTheTimesOfEvents) {
   const std::string scenario = R"({"parameters": {"T": 1, "P": 1}, "time": {"stop": 4}, "model": {"type": "equations",
     "states": {"sum": 0}, "events": [{"name": "listed", "at": ["T", 2], "set": {"sum": "10*sum + t"}},
                                      {"name": "periodic", "every": "P", "offset": "P/2", "until": "T"}]}})";
   const Document document = Document::parse(scenario, "test.json", registry().schema);
-  study::Workshop workshop(document, registry(), {{"T", "parameters.T"}, {"P", "parameters.P"}});
+  study::ModelCache model_cache(document, registry(), {{"T", "parameters.T"}, {"P", "parameters.P"}});
   const auto specimen_at = [&](double time, double period) {
-    study::Subject subject;
-    workshop.prepare(std::vector{time, period, 0.0}, subject);
-    return subject.specimen;
+    study::ModelInstance subject;
+    model_cache.prepare(std::vector{time, period, 0.0}, subject);
+    return subject.specialized;
   };
   EXPECT_EQ(specimen_at(1, 1), specimen_at(3, 0.5));
   EXPECT_THROW(specimen_at(1, 1e-12), InputError);
@@ -291,11 +292,11 @@ TEST(Tables, HoldEveryTrajectoryOrTheirBands) {
   EXPECT_EQ(bands.table.column("x.p95").back(), bands["final.x.p95"]);
 }
 
-TEST(Quantiles, KeepTheirRankInBoundedMemory) {
+TEST(QuantileSketch, KeepTheirRankInBoundedMemory) {
   std::vector<double> values(100'000);
   std::iota(values.begin(), values.end(), 0);
   std::ranges::shuffle(values, std::mt19937(1));
-  Quantiles quantiles(512);
+  QuantileSketch quantiles(512);
   for (const double value : values) quantiles.add(value);
   const double slack = 1e5 * std::log2(1e5 / 512) / 512;
   EXPECT_THAT(quantiles.at({0.05, 0.5}), ElementsAre(DoubleNear(5000, slack), DoubleNear(50000, slack)));
@@ -312,4 +313,4 @@ TEST(Library, TakesAStudyOneMemberAtATime) {
 }
 
 }  // namespace
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -17,7 +17,7 @@ thread_local std::size_t allocations = 0;
 
 }  // namespace
 
-std::size_t simrun::allocation_count() { return allocations; }
+std::size_t simrun::tests::allocation_count() { return allocations; }
 
 #ifdef SIMRUN_ADDRESS_SANITIZER
 

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 
-namespace simrun {
+#include "support/namespaces.hpp"
+
+namespace simrun::tests {
 
 /// How many times this thread has allocated so far.
 std::size_t allocation_count();
 
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -2,7 +2,9 @@
 
 #include <string>
 
-namespace simrun {
+#include "support/namespaces.hpp"
+
+namespace simrun::tests {
 
 /// The message of the `Thrown` that `action` throws, or "accepted".
 template <class Thrown, class Action>
@@ -15,4 +17,4 @@ std::string message_from(const Action& action) {
   }
 }
 
-}  // namespace simrun
+}  // namespace simrun::tests

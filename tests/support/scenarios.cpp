@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "app/registry.hpp"
+#include "api/registry.hpp"
 #include "core/text.hpp"
-#include "scenario/reference.hpp"
+#include "scenario/schema/schema_export.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 namespace {
 
-Plan plan_of(const std::string& scenario, const std::vector<std::string>& settings) {
+CompiledScenario plan_of(const std::string& scenario, const std::vector<std::string>& settings) {
   Document document = Document::parse(scenario, "test.json", registry().schema);
   for (const std::string& setting : settings) {
     document.set(setting.substr(0, setting.find('=')), setting.substr(setting.find('=') + 1));
@@ -18,7 +18,7 @@ Plan plan_of(const std::string& scenario, const std::vector<std::string>& settin
   return {document, registry()};
 }
 
-Outcome run_plan(const Plan& plan, bool with_tables) {
+Outcome run_plan(const CompiledScenario& plan, bool with_tables) {
   Outcome outcome;
   Execution execution(plan, with_tables ? Sinks{&outcome.table, &outcome.events} : Sinks{});
   while (execution.advance(1000)) {
@@ -34,7 +34,7 @@ Outcome run_plan(const Plan& plan, bool with_tables) {
 std::vector<std::string> Rows::header() const { return names_of(headings); }
 
 std::vector<double> Rows::column(const std::string& name) const {
-  const auto k = static_cast<std::size_t>(std::ranges::find(headings, name, &Heading::name) - headings.begin());
+  const auto k = static_cast<std::size_t>(std::ranges::find(headings, name, &ColumnInfo::name) - headings.begin());
   if (k == headings.size()) throw std::invalid_argument("no column " + name);
   std::vector<double> values;
   values.reserve(rows.size());
@@ -73,4 +73,4 @@ Scenario sample_of(const ModelType& model) {
   return scenario;
 }
 
-}  // namespace simrun
+}  // namespace simrun::tests

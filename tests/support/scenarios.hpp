@@ -3,21 +3,22 @@
 #include <string>
 #include <vector>
 
-#include "run/execution.hpp"
+#include "sim/execution.hpp"
 #include "simrun/scenario.hpp"
+#include "support/namespaces.hpp"
 
-namespace simrun {
+namespace simrun::tests {
 
 /// A table, kept in memory.
 struct Rows final : Sink {
-  void begin(const std::vector<Heading>& given) override { headings = given; }
+  void begin(const std::vector<ColumnInfo>& given) override { headings = given; }
   void row(std::span<const double> cells) override { rows.emplace_back(cells.begin(), cells.end()); }
   void end() override {}
 
   std::vector<std::string> header() const;
   std::vector<double> column(const std::string& name) const;
 
-  std::vector<Heading> headings;
+  std::vector<ColumnInfo> headings;
   std::vector<std::vector<double>> rows;
 };
 
@@ -44,4 +45,4 @@ std::string refusal(const std::string& scenario, const std::vector<std::string>&
 /// What `simrun new` would print.
 Scenario sample_of(const ModelType& model);
 
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -7,7 +7,9 @@
 #include <stdexcept>
 #include <string>
 
-namespace simrun {
+#include "support/namespaces.hpp"
+
+namespace simrun::tests {
 
 /// An empty folder that is removed, with all in it, at the end of a test.
 class TempFolder {
@@ -43,4 +45,4 @@ class TempFolder {
   std::filesystem::path root_;
 };
 
-}  // namespace simrun
+}  // namespace simrun::tests

@@ -7,10 +7,10 @@
 
 #include "core/parallel.hpp"
 #include "core/text.hpp"
-#include "scenario/json_reader.hpp"
-#include "scenario/text_file.hpp"
+#include "scenario/json/json_reader.hpp"
+#include "scenario/tables/text_file.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,19 +30,19 @@ std::vector<std::string> json_files_in(const fs::path& folder) {
   return files;
 }
 
-struct Glance {
+struct FileProbe {
   bool may_be_scenario = true;
   std::string base{};
   bool has_expect = false;
   bool has_baseline = false;
   bool removes_expect = false;
 
-  bool keeps_checks_of(const Glance& other) const {
+  bool keeps_checks_of(const FileProbe& other) const {
     return !(other.has_expect && removes_expect) && !(other.has_baseline && has_baseline);
   }
 };
 
-Glance glance_at(const Json& json) {
+FileProbe glance_at(const Json& json) {
   const std::vector<std::string> marks{"model", "extends", "expect", "baseline"};
   const auto is_mark = [&](const std::string& key) { return std::ranges::count(marks, lowercase(key)) > 0; };
   const auto is_null = [](const Json& value) { return value.is(Json::Type::null); };
@@ -55,24 +55,24 @@ Glance glance_at(const Json& json) {
 }
 
 /// A file that cannot be read counts as a scenario, since a slip in one must not make its checks vanish.
-Glance glance_at(const std::string& path) {
+FileProbe glance_at(const std::string& path) {
   try {
     // A pipe can be read only once.
     if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return {};
     const std::string text = read_text_file(path);
-    return trimmed(text).starts_with('[') ? Glance{.may_be_scenario = false} : glance_at(parse_json(text, path));
+    return trimmed(text).starts_with('[') ? FileProbe{.may_be_scenario = false} : glance_at(parse_json(text, path));
   } catch (const Error&) {
     return {};
   }
 }
 
 /// Works back from the files that nothing extends, so that those in a circle do not excuse each other.
-void mark_bases(std::vector<TestFile>& files, const std::vector<Glance>& glances,
+void mark_bases(std::vector<TestFile>& files, const std::vector<FileProbe>& glances,
                 const std::map<std::string, std::size_t>& positions) {
   const std::size_t none = files.size();
   std::vector<std::size_t> bases;
   std::vector<bool> is_extended(none + 1);
-  for (const Glance& glance : glances) {
+  for (const FileProbe& glance : glances) {
     const auto base = glance.base.empty() ? positions.end() : positions.find(identity_of(glance.base));
     bases.push_back(base != positions.end() && glance.keeps_checks_of(glances[base->second]) ? base->second : none);
     is_extended[bases.back()] = true;
@@ -110,11 +110,11 @@ std::vector<TestFile> find_test_files(const std::vector<std::string>& paths) {
     }
   }
 
-  std::vector<Glance> glances(files.size());
+  std::vector<FileProbe> glances(files.size());
   parallel_for(files.size(), [&](std::size_t i) { glances[i] = glance_at(files[i].path); });
   for (std::size_t i = 0; i < files.size(); ++i) files[i].is_scenario |= glances[i].may_be_scenario;
   mark_bases(files, glances, positions);
   return files;
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli

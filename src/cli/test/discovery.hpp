@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
-namespace simrun {
+#include "core/namespaces.hpp"
+
+namespace simrun::cli {
 
 struct TestFile {
   std::string path;
@@ -19,4 +21,4 @@ std::vector<TestFile> find_test_files(const std::vector<std::string>& paths);
 /// A name for a file that is the same however it is reached.
 std::string identity_of(const std::string& path);
 
-}  // namespace simrun
+}  // namespace simrun::cli

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "scenario/text_file.hpp"
+#include "scenario/tables/text_file.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 using Verdict = TestOutcome::Verdict;
@@ -29,7 +29,7 @@ std::string escaped(const std::string& bytes) {
   return result;
 }
 
-struct Tally {
+struct SuiteTotals {
   std::size_t tests = 0;
   std::size_t failures = 0;
   std::size_t errors = 0;
@@ -98,8 +98,8 @@ class JunitWriter {
   std::set<std::string> names_;
   std::string suites_;
   std::string cases_;
-  Tally suite_;
-  Tally all_;
+  SuiteTotals suite_;
+  SuiteTotals all_;
 };
 
 }  // namespace
@@ -110,4 +110,4 @@ std::string junit_xml(std::span<const TestOutcome> outcomes) {
   return writer.text();
 }
 
-}  // namespace simrun
+}  // namespace simrun::cli

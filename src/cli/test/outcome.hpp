@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "core/namespaces.hpp"
 #include "simrun/results.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 
 /// What became of one file under `simrun test`.
 struct TestOutcome {
@@ -25,4 +26,4 @@ struct TestOutcome {
   double seconds = 0;
 };
 
-}  // namespace simrun
+}  // namespace simrun::cli

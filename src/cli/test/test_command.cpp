@@ -10,13 +10,13 @@
 #include "cli/commands.hpp"
 #include "cli/interruption.hpp"
 #include "cli/test/junit.hpp"
-#include "cli/test/trial.hpp"
+#include "cli/test/run_test.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "output/output_file.hpp"
-#include "run/drive.hpp"
+#include "sim/run_loop.hpp"
 
-namespace simrun {
+namespace simrun::cli {
 namespace {
 
 using Verdict = TestOutcome::Verdict;
@@ -70,7 +70,7 @@ class TestSession {
       junit->write(junit_xml(outcomes_));
       junit->commit();
     }
-    return conclude();
+    return finalize();
   }
 
  private:
@@ -97,7 +97,7 @@ class TestSession {
     for (std::size_t i = 0; i < files_.size(); ++i) {
       if (!baselines[i].empty()) writers[identity_of(baselines[i])].push_back(files_[i].path);
     }
-    drive_side_by_side(files_.size(), [&](std::size_t i) {
+    run_concurrently(files_.size(), [&](std::size_t i) {
       if (baselines[i].empty()) return;
       try {
         if (const auto& rivals = writers.at(identity_of(baselines[i])); rivals.size() > 1)
@@ -118,7 +118,7 @@ class TestSession {
     std::mutex mutex;
     std::vector<bool> is_done(files_.size());
     std::size_t told = 0;
-    drive_side_by_side(files_.size(), [&](std::size_t i) {
+    run_concurrently(files_.size(), [&](std::size_t i) {
       if (outcomes_[i].verdict != Verdict::error) {
         outcomes_[i] = caught_signal() == 0 ? run_test(files_[i], arguments_)
                                             : TestOutcome{files_[i].path, Verdict::skipped, "interrupted"};
@@ -133,7 +133,7 @@ class TestSession {
     if (is_bad || !outcome.warnings.empty() || !arguments_.quiet) say(report_of(outcome));
   }
 
-  int conclude() {
+  int finalize() {
     const auto count = [&](Verdict verdict) {
       return static_cast<std::size_t>(std::ranges::count(outcomes_, verdict, &TestOutcome::verdict));
     };
@@ -166,4 +166,4 @@ class TestSession {
 
 int test_scenarios(const Arguments& arguments, Console& console) { return TestSession(arguments, console).run(); }
 
-}  // namespace simrun
+}  // namespace simrun::cli

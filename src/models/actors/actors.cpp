@@ -3,23 +3,24 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "models/actors/itinerary.hpp"
+#include "models/actors/routes/route_builder.hpp"
 #include "models/actors/scene_model.hpp"
 #include "ode/methods.hpp"
-#include "run/model.hpp"
+#include "sim/integrator_options.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace actors {
 namespace {
 
-Fields model_keys() {
+FieldSchemas model_keys() {
   return {actors_field(), analyses_field(),
           field::choice("frame", {"globe", "local"},
                         "Whether places are latitude, longitude and altitude, or x (east), y (north) and z (up).")
               .with_default("globe")};
 }
 
-TimeSpan read_span(Reader& reader, const Entry& time) {
+TimeSpan read_span(BuildContext& reader, const ConfigNode& time) {
   const TimeSpan span{reader.number_or(time["start"], 0), reader.number_or(time["stop"], infinity)};
   if (span.stop < span.start) time["stop"].fail("is before time.start, and this model runs only forward");
   return span;
@@ -28,8 +29,8 @@ TimeSpan read_span(Reader& reader, const Entry& time) {
 /// Actors and analyses share one set of names, because both head results.
 class TakenNames {
  public:
-  void claim(const Entry& owner) {
-    const Entry entry = owner["name"];
+  void claim(const ConfigNode& owner) {
+    const ConfigNode entry = owner["name"];
     check_user_name(entry.text(), entry);
     const auto [taken, is_new] = owners_.try_emplace(entry.text(), owner.path());
     if (is_new) return;
@@ -41,7 +42,7 @@ class TakenNames {
   std::unordered_map<std::string, std::string> owners_;
 };
 
-void check_column_name(const Reader& reader, const Entry& entry, Frame frame) {
+void check_column_name(const BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame) {
   const std::string& name = entry.text();
   if (name == "actor" || std::ranges::count(actor_column_names(frame), name) > 0)
     entry.fail(quote(name) + " is already a column; choose another name");
@@ -51,14 +52,14 @@ void check_column_name(const Reader& reader, const Entry& entry, Frame frame) {
 }
 
 bool keeps_to_the_ground(const Actor& actor) {
-  return std::ranges::all_of(actor.legs, [](const Leg& leg) { return leg.from[2] <= 0; });
+  return std::ranges::all_of(actor.legs, [](const RouteLeg& leg) { return leg.from[2] <= 0; });
 }
 
-void read_analyses(Reader& reader, const Entry& list, TakenNames& names, Scene& scene) {
+void read_analyses(BuildContext& reader, const ConfigNode& list, TakenNames& names, Scene& scene) {
   std::unordered_map<std::string, std::size_t> positions;
   for (std::size_t i = 0; i < scene.actors.size(); ++i) positions.try_emplace(scene.actors[i].name, i);
-  for (const Entry& entry : list.items()) {
-    reader.faults.attempt([&] {
+  for (const ConfigNode& entry : list.items()) {
+    reader.diagnostics.attempt([&] {
       Analysis& analysis = scene.analyses.emplace_back(Analysis{entry["name"].text()});
       read_analysis(reader, entry, scene.frame, positions, analysis);
       names.claim(entry);
@@ -81,29 +82,29 @@ void set_times(Scene& scene, const TimeSpan& span) {
   const bool finishes = scene.finish_time <= span.stop || same_instant(scene.finish_time, span.stop);
   scene.end = finishes ? std::max(scene.finish_time, span.start) : span.stop;
   for (const Actor& actor : scene.actors) {
-    for (const Leg& leg : actor.legs) {
-      if (leg.start > scene.start && leg.start < scene.end) scene.joints.push_back(leg.start);
+    for (const RouteLeg& leg : actor.legs) {
+      if (leg.start > scene.start && leg.start < scene.end) scene.breakpoints.push_back(leg.start);
     }
   }
-  std::ranges::sort(scene.joints);
-  scene.joints.erase(std::ranges::unique(scene.joints).begin(), scene.joints.end());
+  std::ranges::sort(scene.breakpoints);
+  scene.breakpoints.erase(std::ranges::unique(scene.breakpoints).begin(), scene.breakpoints.end());
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
-  const Entry model = scenario["model"];
+std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode model = scenario["model"];
   TimeSpan span;
-  reader.faults.attempt([&] { span = read_span(reader, scenario["time"]); });
-  reader.faults.attempt([&] {
+  reader.diagnostics.attempt([&] { span = read_span(reader, scenario["time"]); });
+  reader.diagnostics.attempt([&] {
     if (scenario["integrator"].form().name != "auto")
       scenario["integrator"].fail("actors move in closed form, each with its own 'step'; remove the integrator");
     refuse_integrator(scenario["integrator"], "actors");
   });
 
   Scene scene;
-  scene.frame = model["frame"].text() == "local" ? Frame::local : Frame::globe;
+  scene.frame = model["frame"].text() == "local" ? ReferenceFrame::local : ReferenceFrame::globe;
   scene.actors = read_actors(reader, model["actors"], scene.frame, span);
   TakenNames names;
-  for (const Entry& entry : model["actors"].items()) reader.faults.attempt([&] { names.claim(entry); });
+  for (const ConfigNode& entry : model["actors"].items()) reader.diagnostics.attempt([&] { names.claim(entry); });
   // Without a name, all that refers to an actor would be faulted too.
   if (scene.actors.empty() || std::ranges::count(scene.actors, "", &Actor::name) > 0) throw InputError();
   read_analyses(reader, model["analyses"], names, scene);
@@ -121,4 +122,4 @@ ModelType actors_model() {
           actors::read};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

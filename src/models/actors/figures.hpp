@@ -3,15 +3,15 @@
 #include <span>
 
 #include "models/actors/scene.hpp"
-#include "run/table_plan.hpp"
+#include "observe/output_spec.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 
 /// A map with the tracks and fences, the altitudes if they change, and each analysis against time.
-void illustrate_scene(const Scene& scene, plot::Gallery& gallery);
+void illustrate_scene(const Scene& scene, plot::FigureSet& figure_set);
 
 std::size_t actors_drawn(const Scene& scene);
 /// The rows that those figures read. `breaks` has the times at which a curve has a corner.
-TablePlan plan_scene_trace(const Scene& scene, std::span<const double> breaks);
+OutputSpec plan_scene_trace(const Scene& scene, std::span<const double> breaks);
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 namespace {
 
 using GeographicLib::Constants;
@@ -18,10 +18,10 @@ Vec3 on_unit_sphere(const Vec3& point) {
   return (1 / Constants::WGS84_a()) * Vec3{point[0], point[1], point[2] / (1 - Constants::WGS84_f())};
 }
 
-struct Lookout {
-  explicit Lookout(const Place& place) {
-    const Vec3 foot = on_unit_sphere(cartesian(Frame::globe, {place[0], place[1], 0}));
-    const Vec3 mast = on_unit_sphere(std::max(place[2], 0.0) * vertical(Frame::globe, place));
+struct HorizonGeometry {
+  explicit HorizonGeometry(const GeodeticPosition& place) {
+    const Vec3 foot = on_unit_sphere(cartesian(ReferenceFrame::globe, {place[0], place[1], 0}));
+    const Vec3 mast = on_unit_sphere(std::max(place[2], 0.0) * vertical(ReferenceFrame::globe, place));
     top = foot + mast;
     // This is |top|^2 - 1, without the cancellation.
     horizon = elementary().atan(std::sqrt(dot(foot + top, mast)));
@@ -33,9 +33,9 @@ struct Lookout {
 
 }  // namespace
 
-Course course_between(Frame frame, const Place& from, const Place& to) {
+Course course_between(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to) {
   Course course;
-  if (frame == Frame::globe) {
+  if (frame == ReferenceFrame::globe) {
     Geodesic::WGS84().Inverse(from[0], from[1], to[0], to[1], course.length, course.first_azimuth, course.last_azimuth);
     return course;
   }
@@ -43,15 +43,15 @@ Course course_between(Frame frame, const Place& from, const Place& to) {
   return {norm({to[0] - from[0], to[1] - from[1], 0}), azimuth, azimuth};
 }
 
-Vec3 cartesian(Frame frame, const Place& place) {
+Vec3 cartesian(ReferenceFrame frame, const GeodeticPosition& place) {
   Vec3 point{place[0], place[1], place[2]};
-  if (frame == Frame::globe)
+  if (frame == ReferenceFrame::globe)
     GeographicLib::Geocentric::WGS84().Forward(place[0], place[1], place[2], point[0], point[1], point[2]);
   return point;
 }
 
-Vec3 vertical(Frame frame, const Place& place) {
-  if (frame == Frame::local) return {0, 0, 1};
+Vec3 vertical(ReferenceFrame frame, const GeodeticPosition& place) {
+  if (frame == ReferenceFrame::local) return {0, 0, 1};
   Vec3 up;
   double level = 0;
   GeographicLib::Math::sincosd(place[0], up[2], level);
@@ -59,34 +59,34 @@ Vec3 vertical(Frame frame, const Place& place) {
   return {level * up[0], level * up[1], up[2]};
 }
 
-double distance(Frame frame, const Place& from, const Place& to) {
+double distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to) {
   return norm({ground_distance(frame, from, to), 0, to[2] - from[2]});
 }
 
-double ground_distance(Frame frame, const Place& from, const Place& to) {
+double ground_distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to) {
   return course_between(frame, from, to).length;
 }
 
-double straight_distance(Frame frame, const Place& from, const Place& to) {
+double straight_distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to) {
   return norm(cartesian(frame, to) - cartesian(frame, from));
 }
 
-double bearing(Frame frame, const Place& from, const Place& to) {
+double bearing(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to) {
   const Course course = course_between(frame, from, to);
   return course.length > 0 ? as_heading(course.first_azimuth) : 0;
 }
 
-double elevation(Frame frame, const Place& from, const Place& to) {
+double elevation(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to) {
   const Vec3 offset = cartesian(frame, to) - cartesian(frame, from);
   const Vec3 up = vertical(frame, from);
   return elementary().atan2(dot(offset, up) + 0.0, norm(cross(offset, up)));
 }
 
-double sight_margin(Frame /*frame*/, const Place& from, const Place& to) {
-  const Lookout a(from);
-  const Lookout b(to);
+double sight_margin(ReferenceFrame /*frame*/, const GeodeticPosition& from, const GeodeticPosition& to) {
+  const HorizonGeometry a(from);
+  const HorizonGeometry b(to);
   constexpr double grazing = 1e-13;  // so that two actors in one place on the ground see each other
   return a.horizon + b.horizon + grazing - elementary().atan2(norm(cross(a.top, b.top)), dot(a.top, b.top));
 }
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

@@ -4,21 +4,21 @@
 #include <cstdint>
 #include <numbers>
 
-#include "core/vec3.hpp"
+#include "core/math/vec3.hpp"
 
 /// Places, and how one lies from another. Angles are in radians, but for latitude and longitude.
-namespace simrun::actors {
+namespace simrun::models::actors {
 
 constexpr double degree = std::numbers::pi / 180;
 constexpr double full_turn = 2 * std::numbers::pi;
 
-enum class Frame : std::uint8_t {
+enum class ReferenceFrame : std::uint8_t {
   globe,  ///< the WGS84 ellipsoid
   local,  ///< flat, with x to the east, y to the north and z up
 };
 
 /// Latitude, longitude and altitude, or x, y and z.
-using Place = std::array<double, 3>;
+using GeodeticPosition = std::array<double, 3>;
 
 /// The shortest way over the ground. Azimuths are in degrees, clockwise from north.
 struct Course {
@@ -27,7 +27,7 @@ struct Course {
   double last_azimuth = 0;
 };
 
-Course course_between(Frame frame, const Place& from, const Place& to);
+Course course_between(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
 /// An azimuth in degrees, as an angle from 0 up to a full turn.
 inline double as_heading(double azimuth) {
   const double angle = (azimuth < 0 ? azimuth + 360 : azimuth) * degree;
@@ -35,18 +35,18 @@ inline double as_heading(double azimuth) {
 }
 
 /// In metres; on the globe, from its centre.
-Vec3 cartesian(Frame frame, const Place& place);
+Vec3 cartesian(ReferenceFrame frame, const GeodeticPosition& place);
 /// The unit vector that points straight up.
-Vec3 vertical(Frame frame, const Place& place);
+Vec3 vertical(ReferenceFrame frame, const GeodeticPosition& place);
 
 /// Over the ground and up, by Pythagoras.
-double distance(Frame frame, const Place& from, const Place& to);
-double ground_distance(Frame frame, const Place& from, const Place& to);
-double straight_distance(Frame frame, const Place& from, const Place& to);
-double bearing(Frame frame, const Place& from, const Place& to);
-double elevation(Frame frame, const Place& from, const Place& to);
+double distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
+double ground_distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
+double straight_distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
+double bearing(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
+double elevation(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
 /// A smooth angle that is positive while the ellipsoid does not hide one place from the other. A place below the
 /// ellipsoid sees as far as one on it.
-double sight_margin(Frame frame, const Place& from, const Place& to);
+double sight_margin(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

@@ -6,23 +6,23 @@
 
 #include "core/text.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 namespace {
 
 /// Makes a column a state when an expression first names it, since there may be very many that none does.
 class ColumnScope final : public Scope {
  public:
-  ColumnScope(Reader& reader, const std::vector<Named>& columns, std::vector<std::size_t>& states)
+  ColumnScope(BuildContext& reader, const std::vector<OutputVariable>& columns, std::vector<std::size_t>& states)
       : Scope(&reader.parameters), graph_(reader.graph()), columns_(columns), states_(states) {
-    Term time = columns.front().term;
+    TypedExpr time = columns.front().term;
     time.expr = graph_.variable(time_bank, 0);
     add("t", time);
   }
 
-  std::optional<Term> find(const std::string& name) override {
-    const auto column = owns(name) ? columns_.end() : std::ranges::find(columns_, name, &Named::name);
+  std::optional<TypedExpr> find(const std::string& name) override {
+    const auto column = owns(name) ? columns_.end() : std::ranges::find(columns_, name, &OutputVariable::name);
     if (column != columns_.end()) {
-      Term term = column->term;
+      TypedExpr term = column->term;
       term.expr = graph_.variable(state_bank, states_.size());
       states_.push_back(static_cast<std::size_t>(column - columns_.begin()));
       add(name, term);
@@ -39,15 +39,15 @@ class ColumnScope final : public Scope {
 
  private:
   Graph& graph_;
-  const std::vector<Named>& columns_;
+  const std::vector<OutputVariable>& columns_;
   std::vector<std::size_t>& states_;
 };
 
 /// Hands the meters a scene as if it were the steps of an integrator.
-class CubicFitter final : private StepSource {
+class CubicFitter final : private DenseOutputSource {
  public:
   CubicFitter(const Scene& scene, std::span<const std::size_t> columns, std::span<const double> tolerances,
-              const View& view, MeasureSet& measures)
+              const ExprContext& view, MeasureSet& measures)
       : stage_(scene), columns_(columns), tolerances_(tolerances), view_(view), measures_(measures) {}
 
   /// No column jumps between these times, unless it wraps round.
@@ -65,7 +65,7 @@ class CubicFitter final : private StepSource {
   /// Passes a cubic through four points, and says whether it also fits between them.
   bool fit(double from, double to) {
     const std::size_t n = columns_.size();
-    step_ = {from, to, n, first_.data(), last_.data(), bends_.data(), 2};
+    step_ = {from, to, n, first_.data(), last_.data(), dense_.data(), 2};
     read(from, first_);
     read(std::nextafter(to, from), last_);
     const auto bend = [&](std::size_t i, double u) {
@@ -75,8 +75,8 @@ class CubicFitter final : private StepSource {
     for (std::size_t i = 0; i < n; ++i) {
       const double early = bend(i, 0.25);
       const double late = bend(i, 0.75);
-      bends_[n + i] = 2 * (late - early);
-      bends_[i] = early - 0.25 * bends_[n + i];
+      dense_[n + i] = 2 * (late - early);
+      dense_[i] = early - 0.25 * dense_[n + i];
       const double rounding =
           16 * epsilon * (std::abs(first_[i]) + std::abs(to / (to - from) * (last_[i] - first_[i])));
       for (const double u : {0.1, 0.5, 0.9})
@@ -98,34 +98,34 @@ class CubicFitter final : private StepSource {
       // A line across a jump would pass through values that the column never has.
       if (!is_instant) measures_.note_unresolved();
       last_ = first_;
-      std::ranges::fill(bends_, 0);
+      std::ranges::fill(dense_, 0);
     }
     measures_.on_span({{&view_, from, first_.data()}, this, 0, 1, to});
   }
 
-  Stage stage_;
+  SceneEvaluator stage_;
   std::span<const std::size_t> columns_;
   std::span<const double> tolerances_;
-  const View& view_;
+  const ExprContext& view_;
   MeasureSet& measures_;
   std::vector<double> first_ = std::vector<double>(columns_.size());
   std::vector<double> last_ = first_;
-  std::vector<double> bends_ = std::vector<double>(2 * columns_.size());
+  std::vector<double> dense_ = std::vector<double>(2 * columns_.size());
   int pieces_left_ = 0;
 };
 
 /// Well above the rounding of a place on the globe, which is a few nanometres.
-double tolerance_of(const Named& column) {
+double tolerance_of(const OutputVariable& column) {
   if (!column.term.dimension) return 1e-11;  // degrees
   return column.term.dimension == dimensions::length ? 1e-7 : 1e-8;
 }
 
 }  // namespace
 
-SceneMeasures::SceneMeasures(Reader& reader, const Entry& measures, const Outline& outline)
+SceneMeasures::SceneMeasures(BuildContext& reader, const ConfigNode& measures, const OutputSchema& outline)
     : graph_(reader.shared_graph), view_(*graph_) {
   ColumnScope scope(reader, outline.columns, columns_);
-  reader.faults.attempt(
+  reader.diagnostics.attempt(
       [&] { measures_ = read_measures(reader, measures, scope, outline.columns.front(), outline.span); });
   for (const std::size_t column : columns_) tolerances_.push_back(tolerance_of(outline.columns[column]));
 }
@@ -137,10 +137,10 @@ void SceneMeasures::pass(const Scene& scene, std::span<const double> breaks, Mea
   if (from < scene.end) fitter.cover(from, scene.end);
 }
 
-Snapshot SceneMeasures::at(Stage& stage, double time, std::vector<double>& state) const {
+StateView SceneMeasures::at(SceneEvaluator& stage, double time, std::vector<double>& state) const {
   state.clear();
   for (const std::size_t column : columns_) state.push_back(stage.value(column, time));
   return {&view_, time, state.data()};
 }
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

@@ -4,49 +4,49 @@
 #include <string>
 #include <vector>
 
-#include "models/actors/analysis.hpp"
-#include "models/actors/route.hpp"
+#include "models/actors/analyses/analysis.hpp"
+#include "models/actors/routes/route.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 
 /// Three coordinates, the speed and the heading.
 constexpr std::size_t columns_of_actor = 5;
 
-inline std::array<std::string, columns_of_actor> actor_column_names(Frame frame) {
-  if (frame == Frame::local) return {"x", "y", "z", "speed", "heading"};
+inline std::array<std::string, columns_of_actor> actor_column_names(ReferenceFrame frame) {
+  if (frame == ReferenceFrame::local) return {"x", "y", "z", "speed", "heading"};
   return {"lat", "lon", "alt", "speed", "heading"};
 }
 
-inline double column_of(const Pose& pose, std::size_t k) {
+inline double column_of(const ActorPose& pose, std::size_t k) {
   if (k < pose.place.size()) return pose.place[k];
   return k == pose.place.size() ? pose.speed : pose.heading;
 }
 
 /// All that happens in a run. Motion is in closed form, so the steps decide only when it is looked at.
 struct Scene {
-  Frame frame = Frame::globe;
+  ReferenceFrame frame = ReferenceFrame::globe;
   std::vector<Actor> actors;
   std::vector<Analysis> analyses;
   double start = 0;
   double end = 0;          ///< when the last actor finishes, or `time.stop` if that is sooner
   double finish_time = 0;  ///< of the last actor
   /// The times after the start and before the end at which any actor begins a leg, in order.
-  std::vector<double> joints;
+  std::vector<double> breakpoints;
 
   /// The columns are the time, the analyses, and then those of each actor. A lone actor's come twice.
   std::size_t first_actor_column() const { return 1 + analyses.size(); }
 };
 
 /// Reads a scene at any time. A position is worked out only when it is asked for.
-class Stage {
+class SceneEvaluator {
  public:
   /// The scene must outlive it.
-  explicit Stage(const Scene& scene) : scene_(scene) {
+  explicit SceneEvaluator(const Scene& scene) : scene_(scene) {
     travellers_.reserve(scene.actors.size());
     for (const Actor& actor : scene.actors) travellers_.emplace_back(scene.frame, actor);
   }
 
-  const Pose& pose(std::size_t actor, double time) { return travellers_[actor].at(time); }
+  const ActorPose& pose(std::size_t actor, double time) { return travellers_[actor].at(time); }
 
   double value(std::size_t column, double time) {
     if (column == 0) return time;
@@ -60,7 +60,7 @@ class Stage {
 
  private:
   const Scene& scene_;
-  std::vector<Traveller> travellers_;
+  std::vector<RouteCursor> travellers_;
 };
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

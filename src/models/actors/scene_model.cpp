@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/actors/analyses/report.hpp"
 #include "models/actors/figures.hpp"
-#include "models/actors/report.hpp"
 #include "models/actors/table.hpp"
-#include "models/actors/timetable.hpp"
+#include "models/actors/tick_scheduler.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 namespace {
 
 class SceneTrajectory final : public Trajectory {
@@ -48,7 +48,7 @@ class SceneTrajectory final : public Trajectory {
     for (std::size_t column = 0; column < scene_.first_actor_column(); ++column) *out++ = stage_.value(column, now_);
     while (out != all.end()) {
       for (std::size_t actor = 0; actor < scene_.actors.size(); ++actor) {
-        const Pose& pose = stage_.pose(actor, now_);
+        const ActorPose& pose = stage_.pose(actor, now_);
         for (std::size_t k = 0; k < columns_of_actor; ++k) *out++ = column_of(pose, k);
       }
     }
@@ -56,7 +56,7 @@ class SceneTrajectory final : public Trajectory {
   }
 
  private:
-  Snapshot now() override { return model_.measures.at(stage_, now_, state_); }
+  StateView now() override { return model_.measures.at(stage_, now_, state_); }
 
   Stats stats() const override {
     Stats stats;
@@ -64,7 +64,7 @@ class SceneTrajectory final : public Trajectory {
     return stats;
   }
 
-  void conclude(const Snapshot& /*last*/) override {
+  void finalize(const StateView& /*last*/) override {
     report_.stop_reason = scene_.finish_time <= scene_.end ? "finished" : "stop_time";
     std::ranges::copy(result_values(scene_, findings()), std::back_inserter(report_.results));
   }
@@ -82,7 +82,7 @@ class SceneTrajectory final : public Trajectory {
     for (; logged_ < events_.size() && events_[logged_][0] <= now_; ++logged_) sinks_.events->row(events_[logged_]);
   }
 
-  const std::vector<Findings>& findings() {
+  const std::vector<AnalysisResult>& findings() {
     while (findings_.size() < scene_.analyses.size())
       findings_.push_back(survey(scene_, scene_.analyses[findings_.size()]));
     return findings_;
@@ -90,11 +90,11 @@ class SceneTrajectory final : public Trajectory {
 
   /// The times inside the run at which a column may jump or turn sharply, in order.
   std::vector<double> breaks() {
-    std::vector<double> times = scene_.joints;
-    for (const Findings& found : findings()) {
+    std::vector<double> times = scene_.breakpoints;
+    for (const AnalysisResult& found : findings()) {
       times.insert(times.end(), found.changes.begin(), found.changes.end());
       times.insert(times.end(), {found.lowest.time, found.highest.time});
-      for (const Sample& approach : found.closest) times.push_back(approach.time);
+      for (const MetricSample& approach : found.closest) times.push_back(approach.time);
     }
     std::erase_if(times, [&](double time) { return time <= scene_.start || time >= scene_.end; });
     std::ranges::sort(times);
@@ -105,11 +105,11 @@ class SceneTrajectory final : public Trajectory {
   const SceneModel& model_;
   const Scene& scene_;
   Sinks sinks_;
-  Stage stage_;
-  Timetable timetable_;
-  TablePlan trace_;
+  SceneEvaluator stage_;
+  TickScheduler timetable_;
+  OutputSpec trace_;
   std::vector<double> state_;
-  std::vector<Findings> findings_;
+  std::vector<AnalysisResult> findings_;
   std::vector<std::array<double, 3>> events_;
   std::size_t logged_ = 0;
   std::uint64_t steps_ = 0;
@@ -117,8 +117,8 @@ class SceneTrajectory final : public Trajectory {
   bool has_begun_ = false;
 };
 
-Outline columns_and_span(const Scene& scene) {
-  Outline outline;
+OutputSchema columns_and_span(const Scene& scene) {
+  OutputSchema outline;
   outline.columns = columns_of(scene);
   outline.span = {scene.start, scene.end};
   return outline;
@@ -126,12 +126,12 @@ Outline columns_and_span(const Scene& scene) {
 
 }  // namespace
 
-SceneModel::SceneModel(Reader& reader, const Entry& scenario, Scene given)
+SceneModel::SceneModel(BuildContext& reader, const ConfigNode& scenario, Scene given)
     : scene(std::move(given)), shape(columns_and_span(scene)), measures(reader, scenario["measure"], shape) {
-  reader.faults.attempt([&] { table = read_actor_table(reader, scenario["output"], scene, shape); });
+  reader.diagnostics.attempt([&] { table = read_actor_table(reader, scenario["output"], scene, shape); });
   shape.table = table.headings;
   shape.event_log = event_headings(scene);
-  for (const Named& column : shape.columns) shape.results.push_back({"final." + column.name, column.term});
+  for (const OutputVariable& column : shape.columns) shape.results.push_back({"final." + column.name, column.term});
   std::ranges::move(result_names(scene), std::back_inserter(shape.results));
   for (const Measure& measure : measures.all()) shape.results.push_back(measure.result);
 }
@@ -140,6 +140,6 @@ std::unique_ptr<Run> SceneModel::start(const RunSetup& setup) const {
   return std::make_unique<SceneTrajectory>(*this, setup);
 }
 
-void SceneModel::illustrate(plot::Gallery& gallery) const { illustrate_scene(scene, gallery); }
+void SceneModel::declare_figures(plot::FigureSet& figure_set) const { illustrate_scene(scene, figure_set); }
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

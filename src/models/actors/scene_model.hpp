@@ -1,23 +1,24 @@
 #pragma once
 
 #include "models/actors/measures.hpp"
-#include "run/table_plan.hpp"
+#include "observe/output_spec.hpp"
+#include "sim/model.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 
 /// A scene, with what the scenario asks to be told of it.
 struct SceneModel final : Model {
   /// Reads the scenario's `measure` and `output`.
-  SceneModel(Reader& reader, const Entry& scenario, Scene given);
+  SceneModel(BuildContext& reader, const ConfigNode& scenario, Scene given);
 
-  const Outline& outline() const override { return shape; }
+  const OutputSchema& outline() const override { return shape; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
-  void illustrate(plot::Gallery& gallery) const override;
+  void declare_figures(plot::FigureSet& figure_set) const override;
 
   Scene scene;
-  Outline shape;
+  OutputSchema shape;
   SceneMeasures measures;
-  TablePlan table;
+  OutputSpec table;
 };
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 namespace {
 
 // A table chooses among the time, `actor`, the columns of that actor, and then the rest of the scene's columns.
@@ -14,8 +14,8 @@ constexpr std::size_t first_shared_column = first_own_column + columns_of_actor;
 
 bool differs_between_actors(std::size_t column) { return column >= name_column && column < first_shared_column; }
 
-void refuse_fixed_units(const Entry& units) {
-  for (const Entry& item : units.items()) {
+void refuse_fixed_units(const ConfigNode& units) {
+  for (const ConfigNode& item : units.items()) {
     const std::string column = item.key().substr(item.key().find('.') + 1);
     if (column == "lat" || column == "lon") item.fail("latitude and longitude are always in degrees; remove this");
     if (column == "actor") item.fail("is a column of names, which has no unit; remove this");
@@ -24,7 +24,7 @@ void refuse_fixed_units(const Entry& units) {
 
 class ActorFrameReader final : public FrameReader {
  public:
-  ActorFrameReader(const Scene& scene, const TablePlan& plan, std::size_t actor_count)
+  ActorFrameReader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count)
       : columns_(plan.columns),
         stage_(scene),
         rows_(std::ranges::any_of(columns_, differs_between_actors) ? actor_count : 1),
@@ -33,9 +33,9 @@ class ActorFrameReader final : public FrameReader {
 
   std::size_t rows_per_frame() const override { return rows_; }
 
-  std::span<double> read(const Snapshot& at, std::size_t actor) override {
+  std::span<double> read(const StateView& at, std::size_t actor) override {
     cells_[0] = at.time;
-    const Pose* pose = nullptr;
+    const ActorPose* pose = nullptr;
     for (std::size_t k = 1; k < columns_.size(); ++k) {
       const std::size_t column = columns_[k];
       if (column >= first_shared_column) {
@@ -53,7 +53,7 @@ class ActorFrameReader final : public FrameReader {
 
  private:
   const std::vector<std::size_t>& columns_;
-  Stage stage_;
+  SceneEvaluator stage_;
   std::size_t rows_;
   std::vector<double> shared_;  ///< the cells that are the same in all rows of the frame
   std::vector<double> cells_;
@@ -61,8 +61,9 @@ class ActorFrameReader final : public FrameReader {
 
 }  // namespace
 
-TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& scene, const Outline& outline) {
-  Outline choices;
+OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
+                            const OutputSchema& outline) {
+  OutputSchema choices;
   choices.span = {scene.start, scene.end};
   choices.columns = {outline.columns.front(), {"actor"}};
   const auto names = actor_column_names(scene.frame);
@@ -72,11 +73,11 @@ TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& sce
   std::copy_n(outline.columns.begin() + 1, shared, std::back_inserter(choices.columns));
 
   refuse_fixed_units(output["units"]);
-  TablePlan plan = read_table_plan(reader, output, choices, first_shared_column);
+  OutputSpec plan = read_table_plan(reader, output, choices, first_shared_column);
   if (std::ranges::any_of(plan.columns, differs_between_actors) && std::ranges::count(plan.columns, name_column) == 0) {
     plan.columns.insert(plan.columns.begin() + 1, name_column);
     plan.units.insert(plan.units.begin() + 1, std::nullopt);
-    plan.headings.insert(plan.headings.begin() + 1, Heading{"actor"});
+    plan.headings.insert(plan.headings.begin() + 1, ColumnInfo{"actor"});
   }
   for (std::size_t k = 0; k < plan.columns.size(); ++k) {
     if (plan.columns[k] == name_column) plan.headings[k].labels = names_of(scene.actors);
@@ -84,15 +85,15 @@ TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& sce
   return plan;
 }
 
-TablePlan plan_tracks(std::size_t analysis_count) {
-  TablePlan plan;
+OutputSpec plan_tracks(std::size_t analysis_count) {
+  OutputSpec plan;
   plan.columns = {0, name_column, first_own_column, first_own_column + 1, first_own_column + 2};
   for (std::size_t k = 0; k < analysis_count; ++k) plan.columns.push_back(first_shared_column + k);
   return plan;
 }
 
-std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const TablePlan& plan, std::size_t actor_count) {
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count) {
   return std::make_unique<ActorFrameReader>(scene, plan, actor_count);
 }
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

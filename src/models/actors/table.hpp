@@ -4,18 +4,19 @@
 #include <vector>
 
 #include "models/actors/scene.hpp"
-#include "run/row_sampler.hpp"
+#include "observe/row_sampler.hpp"
 
-namespace simrun::actors {
+namespace simrun::models::actors {
 
 /// A table has a row for each actor at each time, unless it shows no column that differs between them.
 /// `outline` has the scene's columns.
-TablePlan read_actor_table(Reader& reader, const Entry& output, const Scene& scene, const Outline& outline);
+OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
+                            const OutputSchema& outline);
 
 /// The time, the actor, its coordinates and the first `analysis_count` analyses, at no times as yet.
-TablePlan plan_tracks(std::size_t analysis_count);
+OutputSpec plan_tracks(std::size_t analysis_count);
 
 /// Reads a table of either kind, for the first `actor_count` actors. The scene and the plan must outlive it.
-std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const TablePlan& plan, std::size_t actor_count);
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count);
 
-}  // namespace simrun::actors
+}  // namespace simrun::models::actors

@@ -4,12 +4,12 @@
 
 #include "core/text.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 namespace {
 
 constexpr Dimension moment_of_inertia = dimensions::mass * dimensions::area;
 
-Fields axle_fields(const std::string& axle) {
+FieldSchemas axle_fields(const std::string& axle) {
   return {
       field::whole(axle + "_wheels", "How many " + axle + " wheels touch the track.").between(1, 8).with_default(2),
       field::value(axle + "_wheel_radius", dimensions::length, "Of the tread.").positive().with_default("0.595 in"),
@@ -25,12 +25,12 @@ Fields axle_fields(const std::string& axle) {
   };
 }
 
-Axle read_axle(Reader& reader, const Entry& car, const std::string& name) {
+Axle read_axle(BuildContext& reader, const ConfigNode& car, const std::string& name) {
   const auto value = [&](const char* key) { return reader.value_or_nan(car[name + key]); };
   const Axle axle{value("_wheels"), value("_wheel_radius"), value("_wheel_inertia"), value("_axle_radius"),
                   value("_axle_friction")};
   if (holds(axle.wheel_radius <= axle.radius)) {
-    reader.faults.add(car[name + "_axle_radius"].fault(
+    reader.diagnostics.add(car[name + "_axle_radius"].diagnostic(
         fmt::format("is {} m, but the axle must be thinner than its wheel, and {}_wheel_radius is {} m",
                     rounded_text(axle.radius.value()), name, rounded_text(axle.wheel_radius.value()))));
   }
@@ -39,11 +39,11 @@ Axle read_axle(Reader& reader, const Entry& car, const std::string& name) {
 
 }  // namespace
 
-Field car_field() {
+FieldSchema car_field() {
   Json cg = Json::array();
   cg.append(Json(std::string("1 in")));
   cg.append(Json(std::string("0.4 in")));
-  const Fields body{
+  const FieldSchemas body{
       field::value("mass", dimensions::mass, "With the wheels.").positive().with_default("5 oz"),
       field::vector("cg", dimensions::length, 2, 2,
                     "The centre of gravity: how far ahead of the rear axle, and how far above the axles.")
@@ -59,7 +59,7 @@ Field car_field() {
           .between(0)
           .with_default("5[oz] * (7[in]^2 + 1.25[in]^2)/12"),
   };
-  const Fields losses{
+  const FieldSchemas losses{
       field::value("frontal_area", dimensions::area, "Seen from the front, with the wheels.")
           .between(0)
           .with_default(0.0014),
@@ -73,9 +73,9 @@ Field car_field() {
       .with_default(Json::object());
 }
 
-Car read_car(Reader& reader, const Entry& entry) {
+Car read_car(BuildContext& reader, const ConfigNode& entry) {
   const auto value = [&](const char* key) { return reader.value_or_nan(entry[key]); };
-  const std::vector<Entry> cg = entry["cg"].items();
+  const std::vector<ConfigNode> cg = entry["cg"].items();
   const Car car{value("mass"),
                 {reader.value_or_nan(cg[0]), reader.value_or_nan(cg[1])},
                 value("wheelbase"),
@@ -86,19 +86,20 @@ Car read_car(Reader& reader, const Entry& entry) {
                 value("drag_coefficient"),
                 value("rolling_friction")};
   if (holds(car.front_offset < car.wheelbase)) {
-    reader.faults.add(entry["front_offset"].fault(
+    reader.diagnostics.add(entry["front_offset"].diagnostic(
         fmt::format("is {} m, which puts the nose behind the front axle: the wheelbase is {} m",
                     rounded_text(car.front_offset.value()), rounded_text(car.wheelbase.value()))));
   }
   if (holds(car.wheelbase / 2 < abs(car.axles[front].wheel_radius - car.axles[rear].wheel_radius))) {
-    reader.faults.add(
-        entry["wheelbase"].fault("must be at least twice the difference of front_wheel_radius and rear_wheel_radius"));
+    reader.diagnostics.add(entry["wheelbase"].diagnostic(
+        "must be at least twice the difference of front_wheel_radius and rear_wheel_radius"));
   }
   if (holds(car.front_offset < car.cg.x)) {
-    reader.faults.add(cg[0].fault(fmt::format("is {} m, which is ahead of the nose: front_offset is {} m",
-                                              rounded_text(car.cg.x.value()), rounded_text(car.front_offset.value()))));
+    reader.diagnostics.add(
+        cg[0].diagnostic(fmt::format("is {} m, which is ahead of the nose: front_offset is {} m",
+                                     rounded_text(car.cg.x.value()), rounded_text(car.front_offset.value()))));
   }
   return car;
 }
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

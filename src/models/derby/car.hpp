@@ -4,7 +4,7 @@
 
 #include "models/derby/track.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 
 constexpr std::size_t rear = 0;
 constexpr std::size_t front = 1;
@@ -30,8 +30,8 @@ struct Car {
   Expr rolling_friction;
 };
 
-Field car_field();
+FieldSchema car_field();
 /// Records what is wrong with the car, and goes on.
-Car read_car(Reader& reader, const Entry& entry);
+Car read_car(BuildContext& reader, const ConfigNode& entry);
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -3,27 +3,27 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "expr/math.hpp"
-#include "models/common.hpp"
+#include "expr/graph/math.hpp"
 #include "models/derby/figures.hpp"
 #include "models/derby/physics.hpp"
-#include "run/model.hpp"
+#include "models/equation_reading.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace derby {
 namespace {
 
 using Kind = Measure::Kind;
-using Terms = std::vector<const PhysicsTerm*>;
+using TypedExprs = std::vector<const PhysicsTerm*>;
 
 constexpr double friction_smoothing = 0.001;  // m/s
 /// The smoothed friction lets a stalled car creep for ever, at up to a few times the smoothing speed.
 constexpr double stall_speed = 5 * friction_smoothing;
 
-Field physics_field() {
-  Fields keys{field::choice("preset", {"full", "simple"},
-                            "Which terms are on unless named: all, or only gravity and translation.")
-                  .with_default("full")};
+FieldSchema physics_field() {
+  FieldSchemas keys{field::choice("preset", {"full", "simple"},
+                                  "Which terms are on unless named: all, or only gravity and translation.")
+                        .with_default("full")};
   for (const PhysicsTerm& term : physics_terms()) keys.push_back(field::boolean(term.name, term.help));
   return field::object("physics", std::move(keys),
                        R"("full", "simple", or terms switched on and off, as in {"drag": false}.)")
@@ -31,8 +31,8 @@ Field physics_field() {
       .with_default("full");
 }
 
-Terms read_physics(const Entry& entry, const Car& car) {
-  Terms terms;
+TypedExprs read_physics(const ConfigNode& entry, const Car& car) {
+  TypedExprs terms;
   const bool full = entry["preset"].text() == "full";
   for (const PhysicsTerm& term : physics_terms()) {
     if (entry[term.name] ? entry[term.name].boolean() : full || term.is_simple) terms.push_back(&term);
@@ -45,7 +45,7 @@ Terms read_physics(const Entry& entry, const Car& car) {
   return terms;
 }
 
-void check_fit(const Entry& section, const Track& track, const Car& car) {
+void check_fit(const ConfigNode& section, const Track& track, const Car& car) {
   const double tightest = 1 / track.shape.greatest_curvature;
   const Expr wheel = max(car.axles[rear].wheel_radius, car.axles[front].wheel_radius);
   if (holds(max(car.wheelbase, 4 * wheel) <= tightest)) return;
@@ -56,7 +56,7 @@ void check_fit(const Entry& section, const Track& track, const Car& car) {
 }
 
 /// Adds a column and a result for each term's energy, and returns their total.
-Expr add_energies(GraphModel& model, const Situation& now, const Terms& terms, const Unknowns& unknowns) {
+Expr add_energies(GraphModelBuilder& model, const CarState& now, const TypedExprs& terms, const Unknowns& unknowns) {
   Expr total = literal(0, now.speed);
   for (const PhysicsTerm& term : physics_terms()) {
     const std::string name = std::string("energy.") + term.name;
@@ -74,8 +74,8 @@ Expr add_energies(GraphModel& model, const Situation& now, const Terms& terms, c
   return total;
 }
 
-void add_motion(GraphModel& model, const Situation& now, Expr s, const Unknowns& unknowns) {
-  const Pose& pose = now.pose;
+void add_motion(GraphModelBuilder& model, const CarState& now, Expr s, const Unknowns& unknowns) {
+  const CarPose& pose = now.pose;
   const Vector& path = pose.rolling().cg;
   const Expr stretch = hypot(path.x, path.y);
   const Expr speed = stretch * now.speed;
@@ -96,7 +96,7 @@ void add_motion(GraphModel& model, const Situation& now, Expr s, const Unknowns&
   }
 }
 
-void add_track_results(GraphModel& model, const Track& track) {
+void add_track_results(GraphModelBuilder& model, const Track& track) {
   model.add_result("track.length", Kind::final_value, literal(track.shape.last() - track.shape.first(), track.start),
                    dimensions::length);
   model.add_result("track.racing_distance", Kind::final_value, track.finish - track.start, dimensions::length);
@@ -104,12 +104,12 @@ void add_track_results(GraphModel& model, const Track& track) {
   model.add_result("track.start_height", Kind::final_value, track.at(track.start).position.y, dimensions::length);
 }
 
-void conclude(Ending& ending) {
-  Report& report = ending.report;
+void finalize(FinalizeContext& ending) {
+  RunResults& report = ending.report;
   for (const char* axle : axle_names) {
     const std::string name = std::string("min_normal_force.") + axle;
     if (!(ending[name] < 0)) continue;
-    const Moment& worst = ending.moments.at(name);
+    const ExtremumState& worst = ending.moments.at(name);
     report.warnings.push_back({"lift_off", fmt::format("the {} wheels would lift off, so the result is not physical: "
                                                        "their normal force falls to {} N at s = {} m, t = {} s",
                                                        axle, rounded_text(ending[name], 4),
@@ -125,23 +125,23 @@ void conclude(Ending& ending) {
   if (report.stop_reason != "stop_time") report.stop_reason = "finished";
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
-  const Entry section = scenario["model"];
-  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
+std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
   const Expr gravity = reader.value_or_nan(section["gravity"]);
   const Expr air_density = reader.value_or_nan(section["air_density"]);
   const Car car = read_car(reader, section["car"]);
-  Terms terms;
-  reader.faults.attempt([&] { terms = read_physics(section["physics"], car); });
+  TypedExprs terms;
+  reader.diagnostics.attempt([&] { terms = read_physics(section["physics"], car); });
   const Track track = read_track(reader, section["track"]);
-  if (reader.faults.empty()) check_fit(section, track, car);
+  if (reader.diagnostics.empty()) check_fit(section, track, car);
 
   System& system = model.system;
   const Expr zero = reader.graph().constant(0);
   const Expr s = system.add_state("s", track.start - car.front_offset);
   const Expr speed = system.add_state("s_rate", zero);
-  const Pose pose = pose_at(track, car, s);
-  const Situation now{car, pose, speed, tanh(speed / friction_smoothing), gravity, air_density};
+  const CarPose pose = pose_at(track, car, s);
+  const CarState now{car, pose, speed, tanh(speed / friction_smoothing), gravity, air_density};
   const Unknowns unknowns = solve_motion(now, terms);
   system.set_derivative(s, speed);
   system.set_derivative(speed, unknowns[0]);
@@ -157,20 +157,20 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
   Exprs start;
   for (const System::State& state : system.states) start.push_back(state.initial);
   const Expr first_energy = substitute(tape_of(energy), {std::span<const Expr>(), start}).front();
-  model.add_result("energy_drift", Kind::final_value, rescue((energy - first_energy) / abs(first_energy), 0),
+  model.add_result("energy_drift", Kind::final_value, nan_fallback((energy - first_energy) / abs(first_energy), 0),
                    dimensions::none);
   model.end_default_columns();
   model.add_column("vx", with_dimension(pose.rolling().cg.x * speed, dimensions::speed));
   model.add_column("vy", with_dimension(pose.rolling().cg.y * speed, dimensions::speed));
-  model.conclude = conclude;
+  model.finalize = finalize;
   Race race{track.shape, track.start.value(), track.finish.value(), car, pose, {}};
   for (const PhysicsTerm* term : terms) race.energy_columns.push_back(std::string("energy.") + term->name);
-  model.illustrate = [race = std::move(race)](plot::Gallery& gallery) { illustrate(race, gallery); };
+  model.declare_figures = [race = std::move(race)](plot::FigureSet& figure_set) { declare_figures(race, figure_set); };
   return model.build();
 }
 
-Fields model_keys() {
-  Fields keys;
+FieldSchemas model_keys() {
+  FieldSchemas keys;
   keys.push_back(track_field());
   keys.push_back(car_field());
   keys.push_back(physics_field());
@@ -188,4 +188,4 @@ ModelType derby_model() {
           derby::read};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -4,27 +4,28 @@
 #include <array>
 #include <numbers>
 
-#include "core/elementary.hpp"
-#include "expr/kernel.hpp"
-#include "run/figure.hpp"
+#include "core/math/elementary.hpp"
+#include "expr/eval/kernel.hpp"
+#include "observe/figures/figure.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 namespace {
 
+using plot::ColourRole;
 using plot::Frame;
-using plot::Ink;
 using plot::Mark;
 using plot::Point;
 using Polygons = std::vector<std::vector<Point>>;
 
-Heading length_column(const char* name) { return {.name = name, .dimension = dimensions::length}; }
+ColumnInfo length_column(const char* name) { return {.name = name, .dimension = dimensions::length}; }
 
 /// Both sides of every joint are among its rows, so that a jump in the curvature is upright.
 Dataset track_rows(const TrackShape& track) {
   constexpr int pieces = 600;
   std::vector<double> places;
   for (int i = 0; i <= pieces; ++i) places.push_back(std::lerp(track.first(), track.last(), 1.0 * i / pieces));
-  for (const double joint : track.angle.joints) places.insert(places.end(), {joint - 1e-9, joint + 1e-9});
+  for (const double breakpoint : track.angle.breakpoints)
+    places.insert(places.end(), {breakpoint - 1e-9, breakpoint + 1e-9});
   std::erase_if(places, [&](double s) { return s <= track.first() || s >= track.last(); });
   std::ranges::sort(places);
   Dataset rows{"track",
@@ -78,8 +79,8 @@ double middle_of_curve(const Race& race) {
   return weight > 0 ? moment / weight : race.start;
 }
 
-plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::Gallery& gallery) {
-  const Pose& pose = race.pose;
+plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::FigureSet& figure_set) {
+  const CarPose& pose = race.pose;
   Graph& graph = pose.cg.x.graph();
   const auto lock = graph.lock();
   const Kernel kernel(in_order(Exprs{pose.cg.x, pose.cg.y, pose.heading.x, pose.heading.y}), Backend::interpreter);
@@ -108,37 +109,37 @@ plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::
     const double s = std::lerp(from, to, i / 100.0);
     curve.cells.insert(curve.cells.end(), {race.track.x(s), race.track.y(s)});
   }
-  gallery.datasets.insert(gallery.datasets.end(), {cars, curve});
+  figure_set.datasets.insert(figure_set.datasets.end(), {cars, curve});
   return {.title = "The car through the curve, to scale",
-          .layers = {{.x = "x", .y = "y", .ink = Ink::strong, .source = "curve"},
+          .layers = {{.x = "x", .y = "y", .ink = ColourRole::strong, .source = "curve"},
                      {.mark = Mark::shapes, .x = "x", .y = "y", .source = "cars"}},
           .frame = Frame::equal};
 }
 
 }  // namespace
 
-void illustrate(const Race& race, plot::Gallery& gallery) {
+void declare_figures(const Race& race, plot::FigureSet& figure_set) {
   const TrackShape& track = race.track;
-  gallery.datasets.push_back(track_rows(track));
-  gallery.datasets.push_back(
+  figure_set.datasets.push_back(track_rows(track));
+  figure_set.datasets.push_back(
       {"ends",
        {length_column("x"), length_column("y"), {"end", {"start", "finish"}}},
        {track.x(race.start), track.y(race.start), 0, track.x(race.finish), track.y(race.finish), 1}});
-  const plot::Layer profile{.x = "x", .y = "y", .ink = Ink::strong, .source = "track"};
+  const plot::Layer profile{.x = "x", .y = "y", .ink = ColourRole::strong, .source = "track"};
   const plot::Layer ends{.mark = Mark::points, .x = "x", .y = "y", .group = "end", .source = "ends"};
   const Polygons outline = car_outline(race.car);
   const plot::Sprite car{
       .x = "x", .y = "y", .angle = "pitch", .outline = outline, .close_up = 8 * race.car.front_offset.value()};
-  gallery.figures = {
+  figure_set.figures = {
       {.title = "The race", .layers = {profile, ends}, .frame = Frame::equal, .sprite = car, .is_only_played = true},
       {.title = "Track profile", .layers = {profile, ends}, .frame = Frame::equal},
       {.title = "Track angle", .layers = {{.x = "s", .y = "angle", .source = "track"}}, .y = {.unit = "deg"}},
       {.title = "Track curvature", .layers = {{.x = "s", .y = "curvature", .source = "track"}}},
-      through_the_curve(race, outline, gallery),
+      through_the_curve(race, outline, figure_set),
       plot::lines("Speed", "t", {"speed"}),
       plot::lines("Normal forces", "s", {"normal_force.rear", "normal_force.front"}),
       {.title = "Energy budget", .layers = {{.mark = Mark::stack, .x = "t", .columns = race.energy_columns}}},
   };
 }
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "models/derby/kinematics.hpp"
-#include "run/model.hpp"
+#include "sim/model.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 
 /// What the figures of a race are drawn from.
 struct Race {
@@ -14,10 +14,10 @@ struct Race {
   double start = 0;
   double finish = 0;
   Car car;
-  Pose pose;  ///< which reads the first state as the arc length
+  CarPose pose;  ///< which reads the first state as the arc length
   std::vector<std::string> energy_columns;
 };
 
-void illustrate(const Race& race, plot::Gallery& gallery);
+void declare_figures(const Race& race, plot::FigureSet& figure_set);
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -1,8 +1,8 @@
 #include "models/derby/kinematics.hpp"
 
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 namespace {
 
 /// An axle's centre, and its first two derivatives by the arc length of its contact.
@@ -38,12 +38,12 @@ Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rea
   // The guess is off by about wheelbase*turn^2/24, and each step squares that.
   const int steps = holds(track.shape.greatest_curvature * car.wheelbase < 0.15) ? 1 : 3;
   for (int i = 0; i < steps; ++i) guess = improved(guess, track.piece_at(guess));
-  return improved(detach(guess), detach(track.piece_at(guess)));
+  return improved(stop_gradient(guess), stop_gradient(track.piece_at(guess)));
 }
 
 }  // namespace
 
-Pose pose_at(const Track& track, const Car& car, Expr s) {
+CarPose pose_at(const Track& track, const Car& car, Expr s) {
   const AxlePath back(track.at(s), car.axles[rear].wheel_radius);
   const AxlePath ahead(track.at(front_contact(track, car, s, back.centre)), car.axles[front].wheel_radius);
   const Vector heading = (1 / car.wheelbase) * (ahead.centre - back.centre);
@@ -53,7 +53,7 @@ Pose pose_at(const Track& track, const Car& car, Expr s) {
 
   // The front contact slides along the track as far as it must for the wheelbase to change by `stretch`.
   const auto movement = [&](Expr rear_contact, const Vector& rear_axle, const Vector& front_lift,
-                            Expr stretch) -> Movement {
+                            Expr stretch) -> PartialVelocities {
     const Expr contact = (dot(heading, rear_axle - front_lift) + stretch) / dot(heading, ahead.slope);
     const Expr pitch = dot(heading.left(), contact * ahead.slope + front_lift - rear_axle) / car.wheelbase;
     return {rear_axle + pitch * arm.left(),
@@ -61,10 +61,10 @@ Pose pose_at(const Track& track, const Car& car, Expr s) {
             {rear_contact, contact},
             {back.spin * rear_contact, ahead.spin * contact}};
   };
-  const Movement rolling = movement(literal(1, s), back.slope, still, zero);
+  const PartialVelocities rolling = movement(literal(1, s), back.slope, still, zero);
   const Expr turning = rolling.pitch * rolling.pitch;
   const Expr front_rate = rolling.contact[front] * rolling.contact[front];
-  Movement curving = movement(zero, back.bend, front_rate * ahead.bend, -car.wheelbase * turning);
+  PartialVelocities curving = movement(zero, back.bend, front_rate * ahead.bend, -car.wheelbase * turning);
   curving.cg = curving.cg - turning * arm;
   curving.spin[rear] += back.contact.curvature_slope;
   curving.spin[front] += ahead.contact.curvature_slope * front_rate;
@@ -77,4 +77,4 @@ Pose pose_at(const Track& track, const Car& car, Expr s) {
           curving};
 }
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -4,10 +4,10 @@
 
 #include "models/derby/car.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 
 /// How the parts of the car move for each unit of one coordinate.
-struct Movement {
+struct PartialVelocities {
   Vector cg;
   Expr pitch;
   std::array<Expr, 2> contact;  ///< of each axle, along the track
@@ -15,18 +15,18 @@ struct Movement {
 };
 
 /// The car with its rear contact at arc length s.
-struct Pose {
+struct CarPose {
   Vector cg;
   Vector heading;  ///< from the rear axle to the front
   Vector nose;
   /// For the three coordinates: s, and lifting the rear and the front axle off the track.
-  std::array<Movement, 3> movements;
+  std::array<PartialVelocities, 3> movements;
   /// The derivative by s of the first movement, which gives the accelerations that go as the speed squared.
-  Movement curving;
+  PartialVelocities curving;
 
-  const Movement& rolling() const { return movements[0]; }
+  const PartialVelocities& rolling() const { return movements[0]; }
 };
 
-Pose pose_at(const Track& track, const Car& car, Expr s);
+CarPose pose_at(const Track& track, const Car& car, Expr s);
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -6,12 +6,12 @@
 
 #include "models/derby/kinematics.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 
 /// The car at one instant.
-struct Situation {
+struct CarState {
   const Car& car;
-  const Pose& pose;
+  const CarPose& pose;
   Expr speed;          ///< ds/dt
   Expr friction_sign;  ///< that of the speed, smoothed
   Expr gravity;
@@ -22,7 +22,7 @@ struct Situation {
 using Unknowns = std::array<Expr, 3>;
 
 /// The work that a term does along a movement. It is linear in the unknowns.
-struct Work {
+struct VirtualWork {
   Expr fixed;
   Unknowns per_unknown;
 
@@ -33,14 +33,14 @@ struct PhysicsTerm {
   const char* name;
   const char* help;
   bool is_simple;  ///< part of "simple" physics
-  Work (*work)(const Situation&, const Movement&);
+  VirtualWork (*work)(const CarState&, const PartialVelocities&);
   /// Null for a term that dissipates.
-  Expr (*stored_energy)(const Situation&);
+  Expr (*stored_energy)(const CarState&);
 };
 
 std::span<const PhysicsTerm> physics_terms();
 
 /// By d'Alembert's principle: along each coordinate, the terms' work and that of the normal force add up to nothing.
-Unknowns solve_motion(const Situation& situation, const std::vector<const PhysicsTerm*>& active);
+Unknowns solve_motion(const CarState& situation, const std::vector<const PhysicsTerm*>& active);
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -6,10 +6,10 @@
 #include <numbers>
 
 #include "core/text.hpp"
-#include "expr/math.hpp"
-#include "scenario/points.hpp"
+#include "expr/graph/math.hpp"
+#include "scenario/tables/signal_reader.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 namespace {
 
 constexpr double inch = 0.0254;
@@ -18,7 +18,7 @@ constexpr double quarter_turn = std::numbers::pi / 2;
 PointColumn distance_column() { return {"distance", {"s", "distance"}, dimensions::length}; }
 PointColumn angle_column() { return {"angle", {"angle", "theta", "θ"}, dimensions::none}; }
 
-Track read_preset(Reader& reader, const Entry& entry) {
+Track read_preset(BuildContext& reader, const ConfigNode& entry) {
   entry["preset"].text();
   const double length = reader.number(entry["length"]);
   for (const auto& [feet, racing_inches] : {std::pair{35, 358}, {42, 442}, {49, 526}}) {
@@ -31,7 +31,7 @@ Track read_preset(Reader& reader, const Entry& entry) {
                        rounded_text(length / (12 * inch), 4) + " ft; describe any other track as a ramp");
 }
 
-Piecewise read_ramp(Reader& reader, const Entry& entry) {
+Piecewise read_ramp(BuildContext& reader, const ConfigNode& entry) {
   const auto number = [&](const char* key) { return reader.value_or_nan(entry[key]).value(); };
   const double length = number("length");
   const double ramp_length = number("ramp_length");
@@ -68,7 +68,7 @@ bool overshoots(const Piecewise& spline, const Points& readings) {
   return false;
 }
 
-Piecewise read_measured(Reader& reader, const Entry& entry) {
+Piecewise read_measured(BuildContext& reader, const ConfigNode& entry) {
   const Points points = read_points(reader, entry, distance_column(), angle_column(), false);
   if (points.x.size() < 2) entry.fail("needs at least two points");
   const double steepest = std::ranges::max(points.y, {}, [](double angle) { return std::abs(angle); });
@@ -84,13 +84,13 @@ Piecewise read_measured(Reader& reader, const Entry& entry) {
 
 }  // namespace
 
-Field track_field() {
+FieldSchema track_field() {
   const auto length = [](const char* name, const char* help) { return field::value(name, dimensions::length, help); };
-  const Fields marks{length("start", "Where the start pin is, along the track.").required(),
-                     length("finish", "Where the finish line is, along the track.").required()};
-  const Fields preset{field::choice("preset", {"besttrack"}, "A make of track.").required(),
-                      length("length", "Of a preset: 35 ft, 42 ft or 49 ft.").with_default("42 ft")};
-  const Fields ramp{
+  const FieldSchemas marks{length("start", "Where the start pin is, along the track.").required(),
+                           length("finish", "Where the finish line is, along the track.").required()};
+  const FieldSchemas preset{field::choice("preset", {"besttrack"}, "A make of track.").required(),
+                            length("length", "Of a preset: 35 ft, 42 ft or 49 ft.").with_default("42 ft")};
+  const FieldSchemas ramp{
       length("length", "Of a ramp track: its whole length, along the track.").positive().required(),
       length("ramp_length", "Of the straight slope, from the top.").between(0).required(),
       field::angle("ramp_angle", "How steeply the slope goes down.").between(0, quarter_turn).positive().required(),
@@ -99,23 +99,23 @@ Field track_field() {
           .between(1e-6)
           .with_default("1 in"),
   };
-  const Fields forms = Fields{field::object("", preset, "").marked_by("preset").with_shorthand("preset"),
-                              field::object("", ramp + marks, "").marked_by("ramp_angle")} +
-                       points_forms(distance_column(), angle_column(), marks);
+  const FieldSchemas forms = FieldSchemas{field::object("", preset, "").marked_by("preset").with_shorthand("preset"),
+                                          field::object("", ramp + marks, "").marked_by("ramp_angle")} +
+                             points_forms(distance_column(), angle_column(), marks);
   return field::one_of("track", forms,
                        "A preset, a ramp, or a measured table of distances and angles (negative downhill).")
       .with_default(Json::object({{"preset", Json("besttrack")}}))
       .with_sample(R"({"preset": "besttrack", "length": "42 ft"})");
 }
 
-Track read_track(Reader& reader, const Entry& entry) {
+Track read_track(BuildContext& reader, const ConfigNode& entry) {
   if (entry["preset"]) return read_preset(reader, entry);
   const Piecewise angles = entry["ramp_angle"] ? read_ramp(reader, entry) : read_measured(reader, entry);
   const Expr start = reader.value(entry["start"]).expr;
   const Expr finish = reader.value(entry["finish"]).expr;
-  const double last = angles.joints.back();
-  if (start.value() < angles.joints.front())
-    entry["start"].fail("is before the track begins, at " + rounded_text(angles.joints.front()) + " m");
+  const double last = angles.breakpoints.back();
+  if (start.value() < angles.breakpoints.front())
+    entry["start"].fail("is before the track begins, at " + rounded_text(angles.breakpoints.front()) + " m");
   if (holds(last + 1e-12 * std::abs(last) < finish))
     entry["finish"].fail("is beyond the end of the track, whose length reaches " + rounded_text(last) + " m");
   if (holds(finish <= start))
@@ -129,4 +129,4 @@ Track read_track(Reader& reader, const Entry& entry) {
   return track;
 }
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/plane.hpp"
-#include "expr/math.hpp"
-#include "expr/piecewise.hpp"
-#include "scenario/reader.hpp"
+#include "core/math/vec2.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/graph/piecewise.hpp"
+#include "scenario/build_context.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 
 using Vector = Vec2<Expr>;
 
@@ -24,8 +24,8 @@ struct TrackShape {
   /// The angle must hold its end values beyond its first and last joints, which are the track's ends.
   explicit TrackShape(const Piecewise& given);
 
-  double first() const { return angle.joints.front(); }
-  double last() const { return angle.joints.back(); }
+  double first() const { return angle.breakpoints.front(); }
+  double last() const { return angle.breakpoints.back(); }
 
   /// All three have the same joints. The height is 0 at the track's end.
   Piecewise angle;
@@ -62,7 +62,7 @@ class Track {
   TableFunction tangent_y_;
 };
 
-Field track_field();
-Track read_track(Reader& reader, const Entry& entry);
+FieldSchema track_field();
+Track read_track(BuildContext& reader, const ConfigNode& entry);
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

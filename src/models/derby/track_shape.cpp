@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <complex>
 
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 #include "models/derby/track.hpp"
 
-namespace simrun::derby {
+namespace simrun::models::derby {
 namespace {
 
 using Complex = std::complex<double>;
@@ -33,9 +33,9 @@ std::vector<Complex> tangent_series(const std::vector<double>& angle, std::size_
 }
 
 /// Lays pieces end to end, halving each until its series is exact to rounding.
-class Surveyor {
+class TrackIntegrator {
  public:
-  explicit Surveyor(TrackShape& shape) : shape_(shape) {}
+  explicit TrackIntegrator(TrackShape& shape) : shape_(shape) {}
 
   void add_straight(double at, double angle) { add({at, {angle}}, tangent_series({angle}, 1), 0); }
 
@@ -51,7 +51,7 @@ class Surveyor {
       return add_stretch(angle, from + half, to);
     }
     series.resize(tangent_terms);
-    shape_.angle.joints.push_back(from);
+    shape_.angle.breakpoints.push_back(from);
     add(centred, series, half);
   }
 
@@ -84,20 +84,20 @@ class Surveyor {
 }  // namespace
 
 TrackShape::TrackShape(const Piecewise& given) {
-  Surveyor surveyor(*this);
-  surveyor.add_straight(given.joints.front(), given.pieces.front().coefficients[0]);
-  for (std::size_t i = 1; i < given.joints.size(); ++i)
-    surveyor.add_stretch(given.pieces[i], given.joints[i - 1], given.joints[i]);
-  surveyor.add_straight(given.joints.back(), given.pieces.back().coefficients[0]);
-  angle.joints.push_back(given.joints.back());
-  x.joints = y.joints = angle.joints;
+  TrackIntegrator surveyor(*this);
+  surveyor.add_straight(given.breakpoints.front(), given.pieces.front().coefficients[0]);
+  for (std::size_t i = 1; i < given.breakpoints.size(); ++i)
+    surveyor.add_stretch(given.pieces[i], given.breakpoints[i - 1], given.breakpoints[i]);
+  surveyor.add_straight(given.breakpoints.back(), given.pieces.back().coefficients[0]);
+  angle.breakpoints.push_back(given.breakpoints.back());
+  x.breakpoints = y.breakpoints = angle.breakpoints;
   for (Piece& piece : y.pieces) piece.coefficients[0] -= surveyor.height();
 
   const Piecewise curvature = angle.derivative();
-  for (std::size_t i = 1; i < angle.joints.size(); ++i) {
+  for (std::size_t i = 1; i < angle.breakpoints.size(); ++i) {
     for (const double share : {0.0, 0.25, 0.5, 0.75}) {
-      greatest_curvature =
-          std::max(greatest_curvature, std::abs(curvature(std::lerp(angle.joints[i - 1], angle.joints[i], share))));
+      greatest_curvature = std::max(
+          greatest_curvature, std::abs(curvature(std::lerp(angle.breakpoints[i - 1], angle.breakpoints[i], share))));
     }
   }
 }
@@ -119,10 +119,10 @@ Piecewise ramp_angles(double length, double ramp_length, double ramp_angle, doub
       {arc_end + easement, {0}},
       {length, {0}},
   };
-  Piecewise angles{.joints = {}, .pieces = {stretches.front()}};
+  Piecewise angles{.breakpoints = {}, .pieces = {stretches.front()}};
   for (std::size_t i = 0; i < stretches.size(); ++i) {
     if (i + 1 < stretches.size() && stretches[i + 1].origin <= stretches[i].origin) continue;
-    angles.joints.push_back(stretches[i].origin);
+    angles.breakpoints.push_back(stretches[i].origin);
     angles.pieces.push_back(stretches[i]);
   }
   return angles;
@@ -148,4 +148,4 @@ TrackPoint Track::on_piece(Expr piece, Expr s) const {
           curvature_slope_.on_piece(piece, s)};
 }
 
-}  // namespace simrun::derby
+}  // namespace simrun::models::derby

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace simrun::queue {
+namespace simrun::models::queue {
 
 Arrivals::Arrivals(const Source& source, RandomKey key, double start)
     : source_(source),
@@ -10,7 +10,7 @@ Arrivals::Arrivals(const Source& source, RandomKey key, double start)
       sizes_(key, source.purpose + " batch"),
       steady_batch_(source.batch.is_constant() ? source.batch.mean() : -1) {
   if (source.interval && source.interval->is_constant()) clock_.emplace(start, source.interval->mean());
-  if (!source.interval && source.rate.joints.empty() && source.rate(0) > 0) mean_gap_ = 1 / source.rate(0);
+  if (!source.interval && source.rate.breakpoints.empty() && source.rate(0) > 0) mean_gap_ = 1 / source.rate(0);
 }
 
 double Arrivals::next_in_general(double time) {
@@ -21,9 +21,9 @@ double Arrivals::next_in_general(double time) {
 /// On each piece of the rate, candidates come at a rate that it cannot exceed there, and some are kept.
 double Arrivals::next_by_thinning(double time) {
   const Piecewise& rate = source_.rate;
-  for (auto i = static_cast<std::size_t>(search_table(&rate.joints, time)); i < rate.pieces.size(); ++i) {
+  for (auto i = static_cast<std::size_t>(search_table(&rate.breakpoints, time)); i < rate.pieces.size(); ++i) {
     const Piecewise::Piece& piece = rate.pieces[i];
-    const double end = i < rate.joints.size() ? rate.joints[i] : infinity;
+    const double end = i < rate.breakpoints.size() ? rate.breakpoints[i] : infinity;
     double ceiling = piece.coefficients.front();
     double power = 1;
     for (std::size_t k = 1; k < piece.coefficients.size(); ++k)
@@ -36,4 +36,4 @@ double Arrivals::next_by_thinning(double time) {
   return infinity;
 }
 
-}  // namespace simrun::queue
+}  // namespace simrun::models::queue

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "core/time_grid.hpp"
 #include "models/queue/network.hpp"
 
-namespace simrun::queue {
+namespace simrun::models::queue {
 
 /// The times and sizes of one source's arrivals.
 class Arrivals {
@@ -25,8 +26,8 @@ class Arrivals {
   RandomStream sizes_;
   double mean_gap_ = 0;  ///< of a Poisson process at a steady rate
   double steady_batch_;
-  std::optional<Clock> clock_;
+  std::optional<TimeGrid> clock_;
   double ticks_ = 0;
 };
 
-}  // namespace simrun::queue
+}  // namespace simrun::models::queue

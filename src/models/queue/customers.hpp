@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <vector>
 
-namespace simrun::queue {
+#include "core/namespaces.hpp"
 
-struct Batch;
+namespace simrun::models::queue {
+
+struct BatchTotals;
 
 using CustomerId = std::uint32_t;
 constexpr CustomerId nobody = ~CustomerId{0};
@@ -15,8 +17,8 @@ struct Customer {
 
   double arrival = 0;  ///< at this station
   double service = 0;
-  double number = 0;       ///< in order of entering the network, for the log
-  Batch* batch = nullptr;  ///< in the cohort of all at the station, unless the warm-up was still on
+  double number = 0;             ///< in order of entering the network, for the log
+  BatchTotals* batch = nullptr;  ///< in the cohort of all at the station, unless the warm-up was still on
   CustomerId ahead = nobody;
   CustomerId behind = nobody;
   std::uint32_t source = 0;
@@ -56,7 +58,7 @@ class Customers {
 };
 
 /// A waiting line, linked through its customers so that anyone can leave it at once.
-struct Line {
+struct WaitingLine {
   void join(Customers& customers, CustomerId id) {
     customers[id].ahead = last;
     customers[id].behind = nobody;
@@ -74,4 +76,4 @@ struct Line {
   CustomerId last = nobody;
 };
 
-}  // namespace simrun::queue
+}  // namespace simrun::models::queue

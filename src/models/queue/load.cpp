@@ -2,9 +2,9 @@
 
 #include "models/queue/network.hpp"
 
-namespace simrun::queue {
+namespace simrun::models::queue {
 
-std::vector<double> offered_loads(const Network& network, const TimeSpan& span) {
+std::vector<double> offered_loads(const QueueNetwork& network, const TimeSpan& span) {
   const std::size_t count = network.stations.size();
   std::vector<double> from_outside(count);
   for (const Source& source : network.sources) {
@@ -34,4 +34,4 @@ std::vector<double> offered_loads(const Network& network, const TimeSpan& span) 
   return arrivals;
 }
 
-}  // namespace simrun::queue
+}  // namespace simrun::models::queue

@@ -6,29 +6,30 @@
 #include <numeric>
 
 #include "core/text.hpp"
-#include "scenario/distributions.hpp"
-#include "scenario/points.hpp"
+#include "scenario/schema/distributions.hpp"
+#include "scenario/tables/signal_reader.hpp"
 
-namespace simrun::queue {
+namespace simrun::models::queue {
 namespace {
 
 PointColumn time_column() { return {"time", {"t", "time"}, dimensions::time}; }
 PointColumn rate_column() { return {"column", {"rate"}, dimensions::frequency}; }
 PointColumn servers_column() { return {"column", {"servers"}, dimensions::none}; }
 
-Piecewise steady(double value) { return {.joints = {}, .pieces = {{0, {value}}}}; }
+Piecewise steady(double value) { return {.breakpoints = {}, .pieces = {{0, {value}}}}; }
 
-std::uint32_t station_named(const std::string& name, const Entry& entry, const std::vector<std::string>& names) {
+std::uint32_t station_named(const std::string& name, const ConfigNode& entry, const std::vector<std::string>& names) {
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) entry.fail("there is no station " + quote(name) + suggestion(name, names));
   return static_cast<std::uint32_t>(found - names.begin());
 }
 
-Piecewise read_rate(Reader& reader, const Entry& entry) {
+Piecewise read_rate(BuildContext& reader, const ConfigNode& entry) {
   const Piecewise rate = read_signal(reader, entry, time_column(), rate_column()).first;
-  for (std::size_t i = 0; i < rate.joints.size(); ++i) {
+  for (std::size_t i = 0; i < rate.breakpoints.size(); ++i) {
     for (int k = 0; k < 32; ++k) {
-      const double t = std::lerp(rate.joints[i], rate.joints[std::min(i + 1, rate.joints.size() - 1)], k / 32.0);
+      const double t =
+          std::lerp(rate.breakpoints[i], rate.breakpoints[std::min(i + 1, rate.breakpoints.size() - 1)], k / 32.0);
       if (rate(t) < 0)
         entry.fail(fmt::format("must not be negative, but is {} at t = {}", rounded_text(rate(t)), rounded_text(t)));
     }
@@ -36,7 +37,7 @@ Piecewise read_rate(Reader& reader, const Entry& entry) {
   return rate;
 }
 
-Piecewise read_servers(Reader& reader, const Entry& entry) {
+Piecewise read_servers(BuildContext& reader, const ConfigNode& entry) {
   if (!entry.is(Json::Type::object)) return steady(reader.number(entry));
   const Piecewise servers = read_signal(reader, entry, time_column(), servers_column()).first;
   for (const Piecewise::Piece& piece : servers.pieces) {
@@ -47,8 +48,9 @@ Piecewise read_servers(Reader& reader, const Entry& entry) {
   return servers;
 }
 
-void read_routes(Reader& reader, const Entry& routes, const std::vector<std::string>& names, Station& station) {
-  for (const Entry& route : routes.items()) {
+void read_routes(BuildContext& reader, const ConfigNode& routes, const std::vector<std::string>& names,
+                 Station& station) {
+  for (const ConfigNode& route : routes.items()) {
     station.next_stations.push_back(station_named(route.key(), route, names));
     station.route_chances.push_back(reader.number(route));
   }
@@ -59,29 +61,29 @@ void read_routes(Reader& reader, const Entry& routes, const std::vector<std::str
   station.route = WeightedChoice(station.route_chances);
 }
 
-Station read_station(Reader& reader, const Entry& entry, const std::vector<std::string>& names) {
+Station read_station(BuildContext& reader, const ConfigNode& entry, const std::vector<std::string>& names) {
   Station station;
   station.name = entry.key();
   const auto read = [&](const char* key, const auto& use) {
-    reader.faults.attempt([&] {
-      if (const Entry part = entry[key]) use(part);
+    reader.diagnostics.attempt([&] {
+      if (const ConfigNode part = entry[key]) use(part);
     });
   };
-  reader.faults.attempt([&] { check_user_name(station.name, entry); });
-  read("service", [&](const Entry& part) { station.service = read_nonnegative_distribution(reader, part); });
-  read("patience", [&](const Entry& part) { station.patience = read_nonnegative_distribution(reader, part); });
-  read("servers", [&](const Entry& part) { station.servers = read_servers(reader, part); });
-  read("capacity", [&](const Entry& part) { station.capacity = reader.number(part); });
-  read("wait_target", [&](const Entry& part) { station.wait_target = reader.number(part); });
-  read("discipline", [&](const Entry& part) {
+  reader.diagnostics.attempt([&] { check_user_name(station.name, entry); });
+  read("service", [&](const ConfigNode& part) { station.service = read_nonnegative_distribution(reader, part); });
+  read("patience", [&](const ConfigNode& part) { station.patience = read_nonnegative_distribution(reader, part); });
+  read("servers", [&](const ConfigNode& part) { station.servers = read_servers(reader, part); });
+  read("capacity", [&](const ConfigNode& part) { station.capacity = reader.number(part); });
+  read("wait_target", [&](const ConfigNode& part) { station.wait_target = reader.number(part); });
+  read("discipline", [&](const ConfigNode& part) {
     if (part.text() == "lifo") station.discipline = Station::Discipline::lifo;
     if (part.text() == "priority") station.discipline = Station::Discipline::priority;
   });
-  reader.faults.attempt([&] { read_routes(reader, entry["routes"], names, station); });
+  reader.diagnostics.attempt([&] { read_routes(reader, entry["routes"], names, station); });
   return station;
 }
 
-Source read_source(Reader& reader, const Entry& entry, Network& network) {
+Source read_source(BuildContext& reader, const ConfigNode& entry, QueueNetwork& network) {
   Source source;
   source.station = station_named(entry["to"].text(), entry["to"], names_of(network.stations));
   source.purpose = "arrivals." + entry["to"].text();
@@ -109,10 +111,10 @@ Source read_source(Reader& reader, const Entry& entry, Network& network) {
   return source;
 }
 
-void rank_sources(Reader& reader, const std::vector<Entry>& entries, Network& network) {
+void rank_sources(BuildContext& reader, const std::vector<ConfigNode>& entries, QueueNetwork& network) {
   std::vector<double> priorities;
   priorities.reserve(entries.size());
-  for (const Entry& entry : entries) priorities.push_back(reader.number(entry["priority"]));
+  for (const ConfigNode& entry : entries) priorities.push_back(reader.number(entry["priority"]));
   std::vector<double> levels = priorities;
   std::ranges::sort(levels);
   levels.erase(std::ranges::unique(levels).begin(), levels.end());
@@ -121,18 +123,19 @@ void rank_sources(Reader& reader, const std::vector<Entry>& entries, Network& ne
     network.sources[i].rank = static_cast<std::uint32_t>(std::ranges::find(levels, priorities[i]) - levels.begin());
 }
 
-Window read_window(Reader& reader, const Entry& entry, const Network& network, const TimeSpan& span) {
+ObservationWindow read_window(BuildContext& reader, const ConfigNode& entry, const QueueNetwork& network,
+                              const TimeSpan& span) {
   check_user_name(entry.key(), entry);
   if (std::ranges::count(network.classes, entry.key()) > 0)
     entry.fail(quote(entry.key()) + " is already a class; choose another name");
-  Window window{entry.key(), reader.number(entry["from"]), reader.number(entry["to"])};
+  ObservationWindow window{entry.key(), reader.number(entry["from"]), reader.number(entry["to"])};
   if (window.to <= window.from) entry["to"].fail("must be after 'from'");
   if (window.from >= span.stop || window.to <= span.start)
     entry.fail("lies outside the run, from time.start to time.stop");
   return window;
 }
 
-void read_warmup(Reader& reader, const Entry& entry, const TimeSpan& span, Network& network) {
+void read_warmup(BuildContext& reader, const ConfigNode& entry, const TimeSpan& span, QueueNetwork& network) {
   if (entry.is(Json::Type::string) && lowercase(entry.json().text()) == "auto") {
     if (std::isinf(span.stop)) entry.fail("\"auto\" needs time.stop");
     return;
@@ -143,16 +146,17 @@ void read_warmup(Reader& reader, const Entry& entry, const TimeSpan& span, Netwo
   network.warmup = warmup;
 }
 
-Field renamed(Field field, std::string name, std::string help) {
+FieldSchema renamed(FieldSchema field, std::string name, std::string help) {
   field.name = std::move(name);
   field.help = std::move(help);
   return field;
 }
 
-Field station_field(const Field& duration) {
-  const Fields held{
+FieldSchema station_field(const FieldSchema& duration) {
+  const FieldSchemas held{
       field::choice("interpolate", {"hold"}, "A number of servers holds until the next point.").with_default("hold")};
-  const Fields servers = Fields{field::whole("", "").between(1)} + points_forms(time_column(), servers_column(), held);
+  const FieldSchemas servers =
+      FieldSchemas{field::whole("", "").between(1)} + points_forms(time_column(), servers_column(), held);
   return field::object(
       "",
       {
@@ -174,21 +178,21 @@ Field station_field(const Field& duration) {
       "");
 }
 
-Field source_field(const Field& duration) {
-  const Fields to{field::text("to", "The station.").required()};
-  const Fields rest{
+FieldSchema source_field(const FieldSchema& duration) {
+  const FieldSchemas to{field::text("to", "The station.").required()};
+  const FieldSchemas rest{
       field::text("class", "A name, for results of its own."),
       field::value("priority", dimensions::none, "At a station whose discipline is priority, lower goes first.")
           .with_default(0.0),
       distribution_field("batch", dimensions::none, "How many arrive together. A draw is rounded.").with_default(1),
       field::value("until", dimensions::time, "The last time at which any arrive."),
   };
-  const Fields joined{
+  const FieldSchemas joined{
       field::choice("interpolate", {"linear", "hold", "cubic"}, "How the points are joined.").required()};
-  const Fields rates = Fields{field::value("", dimensions::frequency, "").between(0)} +
-                       points_forms(time_column(), rate_column(), joined);
-  const Fields rate{field::one_of("rate", rates, "Of a Poisson process: a value, or a signal.").required()};
-  const Fields interval{
+  const FieldSchemas rates = FieldSchemas{field::value("", dimensions::frequency, "").between(0)} +
+                             points_forms(time_column(), rate_column(), joined);
+  const FieldSchemas rate{field::one_of("rate", rates, "Of a Poisson process: a value, or a signal.").required()};
+  const FieldSchemas interval{
       renamed(duration, "interval", "The time between arrivals. The first comes after one.").required()};
   return field::one_of("",
                        {field::object("", to + rate + rest, "").marked_by("rate"),
@@ -198,11 +202,11 @@ Field source_field(const Field& duration) {
 
 }  // namespace
 
-Fields network_fields() {
-  const Fields window{field::value("from", dimensions::time, "Its start.").required(),
-                      field::value("to", dimensions::time, "Its end.").required()};
-  const Field duration = distribution_field("", dimensions::time, "");
-  Fields keys;
+FieldSchemas network_fields() {
+  const FieldSchemas window{field::value("from", dimensions::time, "Its start.").required(),
+                            field::value("to", dimensions::time, "Its end.").required()};
+  const FieldSchema duration = distribution_field("", dimensions::time, "");
+  FieldSchemas keys;
   keys.push_back(field::list("arrivals", source_field(duration), "The streams of customers.")
                      .between(1)
                      .required()
@@ -220,24 +224,25 @@ Fields network_fields() {
   return keys;
 }
 
-Network read_network(Reader& reader, const Entry& section, const TimeSpan& span) {
-  Network network;
-  const std::vector<Entry> stations = section["stations"].items();
+QueueNetwork read_network(BuildContext& reader, const ConfigNode& section, const TimeSpan& span) {
+  QueueNetwork network;
+  const std::vector<ConfigNode> stations = section["stations"].items();
   const std::vector<std::string>& names = section["stations"].json().keys();
-  for (const Entry& entry : stations) network.stations.push_back(read_station(reader, entry, names));
-  const std::vector<Entry> sources = section["arrivals"].items();
-  for (const Entry& entry : sources)
-    reader.faults.attempt([&] { network.sources.push_back(read_source(reader, entry, network)); });
-  if (network.sources.size() == sources.size()) reader.faults.attempt([&] { rank_sources(reader, sources, network); });
+  for (const ConfigNode& entry : stations) network.stations.push_back(read_station(reader, entry, names));
+  const std::vector<ConfigNode> sources = section["arrivals"].items();
+  for (const ConfigNode& entry : sources)
+    reader.diagnostics.attempt([&] { network.sources.push_back(read_source(reader, entry, network)); });
+  if (network.sources.size() == sources.size())
+    reader.diagnostics.attempt([&] { rank_sources(reader, sources, network); });
   if (network.rank_count > 1 &&
-      std::ranges::none_of(stations, [](const Entry& station) { return station.has("discipline"); })) {
-    reader.faults.add(section["arrivals"].fault(
+      std::ranges::none_of(stations, [](const ConfigNode& station) { return station.has("discipline"); })) {
+    reader.diagnostics.add(section["arrivals"].diagnostic(
         R"(have priorities, but no station heeds them; add "discipline": "priority" to one)"));
   }
-  for (const Entry& entry : section["windows"].items())
-    reader.faults.attempt([&] { network.windows.push_back(read_window(reader, entry, network, span)); });
-  reader.faults.attempt([&] { read_warmup(reader, section["warmup"], span, network); });
+  for (const ConfigNode& entry : section["windows"].items())
+    reader.diagnostics.attempt([&] { network.windows.push_back(read_window(reader, entry, network, span)); });
+  reader.diagnostics.attempt([&] { read_warmup(reader, section["warmup"], span, network); });
   return network;
 }
 
-}  // namespace simrun::queue
+}  // namespace simrun::models::queue

@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "core/distribution.hpp"
-#include "expr/piecewise.hpp"
-#include "scenario/reader.hpp"
+#include "core/random/distribution.hpp"
+#include "core/time_span.hpp"
+#include "expr/graph/piecewise.hpp"
+#include "scenario/build_context.hpp"
 
-namespace simrun::queue {
+namespace simrun::models::queue {
 
 struct Source {
   std::uint32_t station = 0;
@@ -37,28 +38,28 @@ struct Station {
   WeightedChoice route;
 };
 
-struct Window {
+struct ObservationWindow {
   std::string name;
   double from = 0;
   double to = 0;
 };
 
-struct Network {
+struct QueueNetwork {
   std::vector<Source> sources;
   std::vector<Station> stations;
   std::vector<std::string> classes;
   std::uint32_t rank_count = 1;
-  std::vector<Window> windows;
+  std::vector<ObservationWindow> windows;
   std::optional<double> warmup;  ///< nothing for "auto"
 };
 
-Fields network_fields();
+FieldSchemas network_fields();
 
 /// Records what is wrong, and goes on.
-Network read_network(Reader& reader, const Entry& section, const TimeSpan& span);
+QueueNetwork read_network(BuildContext& reader, const ConfigNode& section, const TimeSpan& span);
 
 /// For each station, the work sent to it over the span, as a share of what its servers can do. It leaves out that some
 /// customers are lost on the way, by blocking or abandonment.
-std::vector<double> offered_loads(const Network& network, const TimeSpan& span);
+std::vector<double> offered_loads(const QueueNetwork& network, const TimeSpan& span);
 
-}  // namespace simrun::queue
+}  // namespace simrun::models::queue

@@ -4,21 +4,22 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "models/queue/floor.hpp"
+#include "models/queue/network_simulator.hpp"
+#include "observe/figures/figure.hpp"
 #include "ode/methods.hpp"
-#include "run/figure.hpp"
-#include "run/jump_process.hpp"
-#include "run/model.hpp"
+#include "sim/graph/jump_process.hpp"
+#include "sim/integrator_options.hpp"
+#include "sim/model.hpp"
 
-namespace simrun {
+namespace simrun::models {
 namespace queue {
 namespace {
 
 /// Finds the warm-up by running the network once ahead, on the same random numbers. That costs a second run, and in
 /// return every result, percentiles too, is cut at that time exactly, in bounded memory.
-class Rehearsal {
+class WarmupPilotRun {
  public:
-  Rehearsal(const Network& network, const ProcessSetup& setup)
+  WarmupPilotRun(const QueueNetwork& network, const ProcessSetup& setup)
       : floor_(network, setup.span, setup.span.stop, setup.key, nullptr),
         span_(setup.span),
         present_(network.stations.size()) {}
@@ -49,7 +50,7 @@ class Rehearsal {
     return std::lerp(span_.start, span_.stop, static_cast<double>(slice) / slices);
   }
 
-  Floor floor_;
+  NetworkSimulator floor_;
   TimeSpan span_;
   std::vector<double> present_;
   std::vector<double> series_;
@@ -59,11 +60,11 @@ class Rehearsal {
 
 class Queueing final : public JumpProcess {
  public:
-  Queueing(const Network& network, const ProcessSetup& setup) : JumpProcess(setup), network_(network) {
+  Queueing(const QueueNetwork& network, const ProcessSetup& setup) : JumpProcess(setup), network_(network) {
     if (network.warmup) {
       open(setup.span.start + *network.warmup);
     } else {
-      rehearsal_ = std::make_unique<Rehearsal>(network, setup);
+      rehearsal_ = std::make_unique<WarmupPilotRun>(network, setup);
     }
   }
 
@@ -73,7 +74,7 @@ class Queueing final : public JumpProcess {
           most, [&] { return floor_->next_event_time(); }, [&] { floor_->handle_next_event(state_.data()); });
     if (rehearsal_->advance(most)) return true;
     if (!rehearsal_->has_settled()) {
-      setup_.listener.on_warning("unsettled",
+      setup_.observer.on_warning("unsettled",
                                  "the number present is still drifting half way through the run, where the warm-up is "
                                  "cut off; run for longer");
     }
@@ -82,7 +83,7 @@ class Queueing final : public JumpProcess {
     return true;
   }
 
-  void conclude(Ending& ending) override {
+  void finalize(FinalizeContext& ending) override {
     floor_->report(time_, ending);
     ending["warmup"] = measured_from_ - setup_.span.start;
     if (std::isfinite(setup_.span.stop)) warn_of_overload(ending);
@@ -91,10 +92,10 @@ class Queueing final : public JumpProcess {
  private:
   void open(double measured_from) {
     measured_from_ = measured_from;
-    floor_ = std::make_unique<Floor>(network_, setup_.span, measured_from, setup_.key, setup_.event_log);
+    floor_ = std::make_unique<NetworkSimulator>(network_, setup_.span, measured_from, setup_.key, setup_.event_log);
   }
 
-  void warn_of_overload(Ending& ending) const {
+  void warn_of_overload(FinalizeContext& ending) const {
     const auto is_bounded = [](const Station& station) { return std::isfinite(station.capacity) || station.patience; };
     const bool some_are_lost = std::ranges::any_of(network_.stations, is_bounded);
     const std::vector<double> loads = offered_loads(network_, setup_.span);
@@ -112,14 +113,14 @@ class Queueing final : public JumpProcess {
     }
   }
 
-  const Network& network_;
-  std::unique_ptr<Rehearsal> rehearsal_;
-  std::unique_ptr<Floor> floor_;
+  const QueueNetwork& network_;
+  std::unique_ptr<WarmupPilotRun> rehearsal_;
+  std::unique_ptr<NetworkSimulator> floor_;
   double measured_from_ = 0;
 };
 
 /// The first station from which no chain of routes leads out, or null.
-const Station* station_without_exit(const Network& network) {
+const Station* station_without_exit(const QueueNetwork& network) {
   std::vector<bool> leads_out(network.stations.size());
   for (bool changed = true; std::exchange(changed, false);) {
     for (std::size_t i = 0; i < leads_out.size(); ++i) {
@@ -135,7 +136,7 @@ const Station* station_without_exit(const Network& network) {
   return trap == leads_out.end() ? nullptr : &network.stations[static_cast<std::size_t>(trap - leads_out.begin())];
 }
 
-void check_end(const Network& network, const Entry& scenario) {
+void check_end(const QueueNetwork& network, const ConfigNode& scenario) {
   if (scenario["time"].has("stop")) return;
   if (std::ranges::any_of(network.sources, [](const Source& source) { return std::isinf(source.until); })) {
     scenario["time"]["stop"].fail("is required, unless every stream of arrivals has an 'until'");
@@ -144,38 +145,39 @@ void check_end(const Network& network, const Entry& scenario) {
     scenario["time"]["stop"].fail("is required, because customers at " + quote(trap->name) + " never leave");
 }
 
-void illustrate(const Network& network, plot::Gallery& gallery) {
+void declare_figures(const QueueNetwork& network, plot::FigureSet& figure_set) {
   constexpr std::size_t most_stations = 6;
-  gallery.figures.clear();
+  figure_set.figures.clear();
   plot::Figure opening{.title = "The first arrivals and departures", .y = {"number present"}};
   for (const Station& station : std::span(network.stations).first(std::min(network.stations.size(), most_stations))) {
-    gallery.figures.push_back({.title = "Customers at " + station.name,
-                               .layers = {{.mark = plot::Mark::steps, .x = "t", .y = station.name}},
-                               .y = {"number present"}});
-    gallery.figures.push_back(
+    figure_set.figures.push_back({.title = "Customers at " + station.name,
+                                  .layers = {{.mark = plot::Mark::steps, .x = "t", .y = station.name}},
+                                  .y = {"number present"}});
+    figure_set.figures.push_back(
         {.title = "Waits at " + station.name,
          .layers = {{.mark = plot::Mark::histogram, .x = "wait", .y = "customers", .source = station.name + ".waits"}},
          .y = {"customers"}});
     opening.layers.push_back({.mark = plot::Mark::steps, .x = "t", .y = station.name, .opening_rows = 150});
   }
-  gallery.figures.push_back(opening);
+  figure_set.figures.push_back(opening);
 }
 
-std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
-  GraphModel model(reader, scenario, GraphModel::Time::ends_by_itself);
-  reader.faults.attempt([&] { refuse_integrator(scenario["integrator"], "queue", {"events"}); });
-  const auto network = std::make_shared<const Network>(read_network(reader, scenario["model"], model.span));
-  if (reader.faults.empty()) reader.faults.attempt([&] { check_end(*network, scenario); });
+std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
+  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
+  reader.diagnostics.attempt([&] { refuse_integrator(scenario["integrator"], "queue", {"events"}); });
+  const auto network = std::make_shared<const QueueNetwork>(read_network(reader, scenario["model"], model.span));
+  if (reader.diagnostics.empty()) reader.diagnostics.attempt([&] { check_end(*network, scenario); });
 
   for (const Station& station : network->stations) {
     model.add_column(station.name, {model.system.add_state(station.name, reader.graph().constant(0))});
     add_cohort_results(model, station.name + ".");
     for (const std::string& name : network->classes) add_cohort_results(model, station.name + "." + name + ".");
-    for (const Window& window : network->windows) add_cohort_results(model, station.name + "." + window.name + ".");
+    for (const ObservationWindow& window : network->windows)
+      add_cohort_results(model, station.name + "." + window.name + ".");
   }
   model.add_result("warmup", dimensions::time);
   model.end_default_columns();
-  Heading classes{"class", network->classes};
+  ColumnInfo classes{"class", network->classes};
   classes.labels.emplace_back();
   model.event_log = {{"t"},
                      {"event", {log_events.begin(), log_events.end()}},
@@ -183,7 +185,7 @@ std::unique_ptr<Model> read(Reader& reader, const Entry& scenario) {
                      {"station", names_of(network->stations)},
                      classes};
   model.process = [network](const ProcessSetup& setup) { return std::make_unique<Queueing>(*network, setup); };
-  model.illustrate = [network](plot::Gallery& gallery) { illustrate(*network, gallery); };
+  model.declare_figures = [network](plot::FigureSet& figure_set) { declare_figures(*network, figure_set); };
   return model.build();
 }
 
@@ -195,4 +197,4 @@ ModelType queue_model() {
           queue::read, R"("100 h")"};
 }
 
-}  // namespace simrun
+}  // namespace simrun::models

@@ -4,9 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
+#include "core/time_grid.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 template <class Value>
@@ -45,14 +46,14 @@ double blur_at(double time, double lag) { return 4 * epsilon * std::max(std::abs
 
 /// Runs the nested form of `Interpolant` on a value together with its derivatives.
 double derivative_of(const Interpolant& curve, std::size_t i, double u, std::size_t derivative) {
-  std::array<double, Recallable::derivative_count> jet{};
+  std::array<double, HistoryFunction::derivative_count> jet{};
   const auto nest = [&](double constant, bool rises) {
     const double factor = rises ? u : 1 - u;
     const double slope = (rises ? 1 : -1) / curve.length();
     for (std::size_t k = derivative; k > 0; --k) jet[k] = factor * jet[k] + static_cast<double>(k) * slope * jet[k - 1];
     jet[0] = constant + factor * jet[0];
   };
-  for (std::size_t k = curve.bend_count; k-- > 0;) nest(curve.bends[k * curve.size + i], k % 2 == 0);
+  for (std::size_t k = curve.dense_count; k-- > 0;) nest(curve.dense[k * curve.size + i], k % 2 == 0);
   nest(curve.end[i] - curve.start[i], false);
   nest(curve.start[i], true);
   return jet[derivative];
@@ -88,7 +89,8 @@ DelayLines::DelayLines(const System& system, std::span<const double> parameters)
 
 DelayLines* DelayLines::of(const System& system, std::span<const double> parameters) {
   if (!system.has_delays()) return nullptr;
-  const auto* const tap = dynamic_cast<Tap*>(Recallable::with_handle(parameters[system.delays.front().handle]));
+  const auto* const tap =
+      dynamic_cast<DelayedValue*>(HistoryFunction::with_handle(parameters[system.delays.front().handle]));
   if (tap == nullptr) fail_run("this kind of run cannot follow a delay");
   return &tap->owner();
 }
@@ -140,7 +142,7 @@ void DelayLines::resume(double time, const double* state, bool changed) {
 
 void DelayLines::aim(Line& line) const {
   while (line.next_break < breaks_.size() && !line.moves && breaks_[line.next_break].derivative > 0) ++line.next_break;
-  line.arrival = line.next_break < breaks_.size() ? Clock(breaks_[line.next_break].time, line.lag).at(1) : infinity;
+  line.arrival = line.next_break < breaks_.size() ? TimeGrid(breaks_[line.next_break].time, line.lag).at(1) : infinity;
 }
 
 double DelayLines::next_arrival() const {
@@ -159,7 +161,7 @@ bool DelayLines::jumps_at(double time) const {
 void DelayLines::pass_arrivals(double time) {
   for (Line& line : lines_) {
     for (; has_come(line.arrival, time); aim(line)) {
-      const Break& passed = breaks_[line.next_break++];
+      const Breakpoint& passed = breaks_[line.next_break++];
       line.first_piece = passed.piece;
       arrived_ = std::min(arrived_, passed.derivative);
     }
@@ -183,10 +185,10 @@ std::size_t DelayLines::locate(Line& line, double earlier) const {
   return std::max(std::min(line.hint, last), line.first_piece);
 }
 
-double DelayLines::Tap::at(double time, std::size_t derivative) {
+double DelayLines::DelayedValue::at(double time, std::size_t derivative) {
   const double blur = blur_at(time, line_->lag);
   double earlier = time - line_->lag;
-  const Past::Piece piece = owner_->past_.piece(owner_->locate(*line_, earlier + blur));
+  const History::Piece piece = owner_->past_.piece(owner_->locate(*line_, earlier + blur));
   if (earlier >= piece.to - blur) earlier = piece.to;
   if (earlier <= piece.from + blur) earlier = piece.from;
   if (std::isinf(piece.to) && earlier > piece.from) owner_->read_ahead_ = true;
@@ -195,19 +197,19 @@ double DelayLines::Tap::at(double time, std::size_t derivative) {
                          : derivative_of(piece.curve, column_, u, derivative);
 }
 
-Enclosure DelayLines::Tap::enclose(Interval times) {
+IntervalBound DelayLines::DelayedValue::enclose(Interval times) {
   constexpr std::size_t most_bounded = 64;
-  constexpr std::size_t most_tame = 3;
+  constexpr std::size_t max_resolved = 3;
   const double blur = blur_at(times.high, line_->lag);
   const Interval earlier{times.low - line_->lag - blur, times.high - line_->lag + blur};
   const std::size_t last = owner_->locate(*line_, earlier.high);
   const std::size_t first = owner_->locate(*line_, earlier.low);
   if (last - first >= most_bounded) return {{-infinity, infinity}, false};
   Interval range{infinity, -infinity};
-  bool tame = last - first < most_tame;
-  double joint = 0;
+  bool is_resolved = last - first < max_resolved;
+  double breakpoint = 0;
   for (std::size_t number = first; number <= last; ++number) {
-    const Past::Piece piece = owner_->past_.piece(number);
+    const History::Piece piece = owner_->past_.piece(number);
     // Steps are searched once they are recorded, so no more than the start of the guess is wanted.
     const double end = std::isinf(piece.to) ? piece.from : piece.to;
     const double from = piece.curve.fraction_at(std::clamp(earlier.low, piece.from, end));
@@ -216,10 +218,11 @@ Enclosure DelayLines::Tap::enclose(Interval times) {
     const double noise = piece.curve.noise(column_, to);
     range = {std::min(range.low, bounds.low - noise), std::max(range.high, bounds.high + noise)};
     // Only a bystander sees a jump inside a step.
-    tame = tame && (number == first || std::abs(piece.curve.at(column_, from) - joint) <= 1e-9 * range.width());
-    joint = piece.curve.at(column_, to);
+    is_resolved = is_resolved &&
+                  (number == first || std::abs(piece.curve.at(column_, from) - breakpoint) <= 1e-9 * range.width());
+    breakpoint = piece.curve.at(column_, to);
   }
-  return {{std::max(range.low, least_), std::max(range.high, least_)}, tame};
+  return {{std::max(range.low, least_), std::max(range.high, least_)}, is_resolved};
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

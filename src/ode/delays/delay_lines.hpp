@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "expr/recall.hpp"
-#include "ode/delays/past.hpp"
+#include "expr/graph/history_function.hpp"
+#include "ode/delays/history.hpp"
 #include "ode/system.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// One run's values of a system's delays.
 ///
@@ -48,12 +48,12 @@ class DelayLines {
   const std::vector<std::size_t>& columns() const { return columns_; }
   /// True if the guess has been read since this was last asked.
   bool has_read_ahead() { return std::exchange(read_ahead_, false); }
-  Past& past() { return past_; }
+  History& past() { return past_; }
 
  private:
   static constexpr int smooth = 1000;
 
-  struct Break {
+  struct Breakpoint {
     double time = 0;
     std::size_t piece = 0;  ///< the first after it
     int derivative = 0;     ///< the lowest that may jump
@@ -70,13 +70,13 @@ class DelayLines {
   };
 
   /// One delay.
-  class Tap final : public Recallable {
+  class DelayedValue final : public HistoryFunction {
    public:
-    Tap(DelayLines& owner, Line& line, std::size_t column, bool nonnegative)
+    DelayedValue(DelayLines& owner, Line& line, std::size_t column, bool nonnegative)
         : owner_(&owner), line_(&line), column_(column), least_(nonnegative ? 0 : -infinity) {}
 
     double at(double time, std::size_t derivative) override;
-    Enclosure enclose(Interval times) override;
+    IntervalBound enclose(Interval times) override;
     DelayLines& owner() const { return *owner_; }
 
    private:
@@ -93,16 +93,16 @@ class DelayLines {
 
   std::span<const double> parameters_;
   std::vector<double> own_parameters_;
-  Past past_;
+  History past_;
   std::vector<Line> lines_;  ///< by lag
   std::vector<Line> bystanders_;
   std::vector<std::size_t> columns_;
   double longest_lag_ = 0;
-  std::vector<Tap> taps_;
-  std::vector<Break> breaks_;
+  std::vector<DelayedValue> taps_;
+  std::vector<Breakpoint> breaks_;
   int smoothness_ = 0;
   int arrived_ = smooth;  ///< the lowest derivative of the breaks that have just arrived
   bool read_ahead_ = false;
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

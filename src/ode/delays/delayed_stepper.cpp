@@ -6,7 +6,7 @@
 
 #include "ode/methods.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 /// A step that is longer than a delay needs its own solution. It first reads a guess, and is then taken again with its
@@ -32,7 +32,7 @@ class DelayedStepper final : public Stepper {
     const double t = step_.end_time;
     if (is_adaptive_) limit = shortened(limit, std::min(lines_.horizon(t), t + longest_));
     // A polynomial says nothing of what lies far outside its own step.
-    Past& past = lines_.past();
+    History& past = lines_.past();
     if (std::min(inner_->step_size(), limit - t) > 8 * past.piece(past.count()).curve.length())
       past.guess_still(step_.end);
     if (attempt(limit) && can_repeat_) repeat_until_agreed();
@@ -66,7 +66,7 @@ class DelayedStepper final : public Stepper {
   /// Between the step and the guess that it read, in units of the tolerance.
   double disagreement() {
     const Interpolant& step = inner_->interpolant();
-    const Past& past = lines_.past();
+    const History& past = lines_.past();
     const Interpolant guess = past.piece(past.count()).curve;
     const double reach = std::max(0.0, 1 - lines_.shortest_lag() / step.length());
     const double rtol = is_adaptive_ ? settings_.rtol / 4 + 64 * epsilon : 1e-12;
@@ -138,4 +138,4 @@ int smoothness_needed(const Method& method) {
   return method.order > 0 ? std::min(method.order, 7) : 5;
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

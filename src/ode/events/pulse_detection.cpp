@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "expr/math.hpp"
-#include "ode/events/exit_search.hpp"
+#include "expr/graph/math.hpp"
+#include "ode/events/root_isolation.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 /// How far an exponent may rise above its values at the ends of a step, and by what factor a divisor may fall.
@@ -38,7 +38,7 @@ struct SuspicionCode {
     for (const SharpTerm& term : terms) arguments.push_back(term.argument);
     const Tape tape = graph.tape(arguments);
     states = variables_read(tape, state_bank);
-    const std::vector<std::uint32_t> pieces = variables_read(tape, piece_bank);
+    const std::vector<std::uint32_t> pieces = variables_read(tape, mode_bank);
     piece_count = pieces.empty() ? 0 : pieces.back() + 1;
     Exprs inputs;
     for (std::size_t i = 0; i <= state_count; ++i) inputs.push_back(graph.variable(output_bank, i));
@@ -146,11 +146,12 @@ class PulseDetector final : public Stepper {
     return std::span(bank_).last(terms_.size());
   }
 
-  Curve& curve_of(std::size_t k) {
+  GuardAlongStep& curve_of(std::size_t k) {
     if (!path_) path_.emplace(first_state_.size(), code_->piece_count);
     auto found = curves_.find(k);
     if (found == curves_.end()) {
-      const CurveCode& code = setup_.flow.cache.get({&terms_, 2 + k}, [&] { return CurveCode(terms_[k].argument); });
+      const GuardKernel& code =
+          setup_.flow.cache.get({&terms_, 2 + k}, [&] { return GuardKernel(terms_[k].argument); });
       found = curves_.try_emplace(k, code, setup_.parameters, *path_).first;
     }
     for (const std::uint32_t i : found->second.code().pieces) path_->pieces[i] = setup_.pieces[i];
@@ -163,10 +164,10 @@ class PulseDetector final : public Stepper {
     double first = 1;
     for (std::size_t k = 0; k < is_suspect.size(); ++k) {
       if (is_suspect[k] == 0) continue;
-      Curve& curve = curve_of(k);
+      GuardAlongStep& curve = curve_of(k);
       const Interval band = quiet_band(terms_[k], curve.at(0), curve.at(1));
       if (!(band.low > -infinity || band.high < infinity)) continue;
-      const std::optional<Exit> exit = first_exit(curve, band, 0, 0, first, effort_);
+      const std::optional<Root> exit = first_crossing(curve, band, 0, 0, first, effort_);
       if (!exit) continue;
       const bool rises = terms_[k].kind == SharpTerm::Kind::exponential;
       const auto height = [&](double u) { return rises ? curve.at(u) : -std::abs(curve.at(u)); };
@@ -186,9 +187,9 @@ class PulseDetector final : public Stepper {
   std::optional<Evaluator> suspicion_;
   std::vector<double> first_state_;
   std::vector<double> bank_;
-  std::optional<Path> path_;
-  std::map<std::size_t, Curve> curves_;
-  Effort effort_;
+  std::optional<StepContext> path_;
+  std::map<std::size_t, GuardAlongStep> curves_;
+  SubdivisionBudget effort_;
   decltype(Stats::steps_by_method) counted_;  ///< a step that is taken again counts once
 };
 
@@ -199,4 +200,4 @@ std::unique_ptr<Stepper> with_pulse_detection(std::unique_ptr<Stepper> stepper, 
   return std::make_unique<PulseDetector>(std::move(stepper), setup, sharp_terms(setup.flow));
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -4,7 +4,7 @@
 
 #include "ode/stepper.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// Keeps an adaptive method from passing over a smooth but short pulse.
 ///
@@ -16,4 +16,4 @@ namespace simrun {
 /// Returns `stepper` itself where there is nothing to look for.
 std::unique_ptr<Stepper> with_pulse_detection(std::unique_ptr<Stepper> stepper, const StepperSetup& setup);
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "expr/math.hpp"
+#include "expr/graph/math.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 constexpr int not_polynomial = 1000;
 
 class SharpTermFinder {
  public:
-  explicit SharpTermFinder(const Flow& flow)
+  explicit SharpTermFinder(const Rhs& flow)
       : flow_(flow),
         tape_(flow.cache.graph().tape(flow.derivatives())),
         degrees_(tape_.nodes.size()),
@@ -21,7 +21,7 @@ class SharpTermFinder {
 
   std::vector<SharpTerm> find() {
     // Interval arithmetic cannot bound the result of an iteration.
-    if (std::ranges::count(tape_.nodes, Op::detach, &Node::op) > 0) return {};
+    if (std::ranges::count(tape_.nodes, Op::stop_gradient, &Node::op) > 0) return {};
     for (std::size_t i = 0; i < degrees_.size(); ++i) degrees_[i] = degree_of(tape_.nodes[i]);
     for (std::size_t i = degrees_.size(); i-- > 0;) {
       if (degrees_[i] == 0) continue;
@@ -34,7 +34,7 @@ class SharpTermFinder {
 
  private:
   bool moves(const Node& node) const {
-    if (node.op != Op::variable || node.address().bank == piece_bank) return false;
+    if (node.op != Op::variable || node.address().bank == mode_bank) return false;
     return node.address().bank == time_bank || !flow_.derivatives()[node.address().index].is(0);
   }
 
@@ -65,7 +65,7 @@ class SharpTermFinder {
     if (node.op == Op::divide) mark(1);
     if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 || node.op == Op::pow) mark(0);
     const bool passes_on = node.op == Op::multiply || node.op == Op::divide || node.op == Op::negate ||
-                           node.op == Op::select || node.op == Op::rescue;
+                           node.op == Op::select || node.op == Op::nan_fallback;
     for (int k = node.op == Op::select ? 1 : 0; is_singular_[i] && passes_on && k < arity(node.op); ++k) mark(k);
   }
 
@@ -133,7 +133,7 @@ class SharpTermFinder {
     if (!argument.uniform()) terms_.push_back({kind, argument, visible_below});
   }
 
-  const Flow& flow_;
+  const Rhs& flow_;
   Tape tape_;
   std::vector<int> degrees_;
   std::vector<bool> reads_state_;
@@ -143,8 +143,8 @@ class SharpTermFinder {
 
 }  // namespace
 
-const std::vector<SharpTerm>& sharp_terms(const Flow& flow) {
+const std::vector<SharpTerm>& sharp_terms(const Rhs& flow) {
   return flow.cache.get({&flow.derivatives(), 0}, [&] { return SharpTermFinder(flow).find(); });
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "ode/flow.hpp"
+#include "ode/rhs.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// A part of a flow that is nearly flat for most values of its argument, and steep for a few.
 struct SharpTerm {
@@ -22,6 +22,6 @@ struct SharpTerm {
 };
 
 /// Exponentials, high powers, tanh and its kin, and sums such as w^2 + z^2 under a division, a root or a logarithm.
-const std::vector<SharpTerm>& sharp_terms(const Flow& flow);
+const std::vector<SharpTerm>& sharp_terms(const Rhs& flow);
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "core/fault.hpp"
+#include "core/diagnostic.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "ode/events/mode.hpp"
+#include "ode/events/mode_state.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign, rate, 0, 0); }
@@ -17,8 +17,8 @@ double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign,
 }  // namespace
 
 /// The components that are not 0.
-std::vector<std::pair<std::uint32_t, double>> Mode::normal(std::size_t i) {
-  const SurfaceNormal& code = regime().normal(i);
+std::vector<std::pair<std::uint32_t, double>> ModeState::normal(std::size_t i) {
+  const SurfaceNormal& code = compiled_mode().normal(i);
   std::vector<double> values(code.variables.size());
   Evaluator(code.components, parameters_)(&time_, state_.data(), board().path().pieces.data(), values.data());
   std::vector<std::pair<std::uint32_t, double>> components;
@@ -29,7 +29,7 @@ std::vector<std::pair<std::uint32_t, double>> Mode::normal(std::size_t i) {
 }
 
 /// 1 or -1 if the other switch has the same surface, facing the same way or not; 0 if its argument is flat here.
-std::optional<double> Mode::orientation(std::size_t i, std::size_t other) {
+std::optional<double> ModeState::orientation(std::size_t i, std::size_t other) {
   const auto own = normal(i);
   const auto others = normal(other);
   if (others.empty()) return 0;
@@ -41,16 +41,16 @@ std::optional<double> Mode::orientation(std::size_t i, std::size_t other) {
   return std::ranges::equal(own, others, in_proportion) ? std::optional(direction_of(factor)) : std::nullopt;
 }
 
-void Mode::find_neighbours(std::size_t i) {
-  const SwitchSet& switches = regime().switches();
+void ModeState::find_neighbours(std::size_t i) {
+  const ZeroCrossingSet& switches = compiled_mode().switches();
   const std::vector<std::uint32_t>& states = switches[i].code.states;
   const auto add = [&](std::size_t j) {
-    if (j != i && regime().steers_flow(j) &&
+    if (j != i && compiled_mode().steers_flow(j) &&
         std::ranges::find_first_of(states, switches[j].code.states) != states.end())
       neighbours_.push_back(j);
   };
   neighbours_.clear();
-  for (const Contact& contact : contacts_) {
+  for (const ActiveSwitch& contact : contacts_) {
     if (!contact.decided) add(contact.index);
   }
   for (const std::size_t j : switches.nested()) {
@@ -61,20 +61,21 @@ void Mode::find_neighbours(std::size_t i) {
 }
 
 /// The rate of a switch's argument on one side of its surface. The pieces of coincident switches go into `surface`.
-double Mode::rate_on_side(std::size_t i, Surface& surface, double side) {
-  try_piece(i, surface.identity.piece_beside(surface.joint, side));
+double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double side) {
+  try_piece(i, surface.identity.piece_beside(surface.breakpoint, side));
   const std::vector<std::size_t>& nested = board().set().nested();
   auto next_nested = std::ranges::upper_bound(nested, i);
   for (const std::size_t j : neighbours_) {
     for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
-    const Switch& identity = regime().switches()[j].identity;
+    const Switch& identity = compiled_mode().switches()[j].identity;
     const double value = argument(j);
-    const Contact* const contact = contact_of(j);
-    const bool is_unmoved = regime().switches()[j].code.pieces.empty() || same_value(value, now_->arguments[j]);
-    const auto joint = is_unmoved ? std::optional(contact != nullptr ? contact->surface.joint : 0) : joint_at(j, value);
-    const std::optional<double> facing = joint ? orientation(i, j) : std::nullopt;
-    if (!joint || !facing) continue;
-    try_piece(j, identity.piece_beside(*joint, *facing * side));
+    const ActiveSwitch* const contact = contact_of(j);
+    const bool is_unmoved = compiled_mode().switches()[j].code.pieces.empty() || same_value(value, now_->arguments[j]);
+    const auto breakpoint =
+        is_unmoved ? std::optional(contact != nullptr ? contact->surface.breakpoint : 0) : breakpoint_at(j, value);
+    const std::optional<double> facing = breakpoint ? orientation(i, j) : std::nullopt;
+    if (!breakpoint || !facing) continue;
+    try_piece(j, identity.piece_beside(*breakpoint, *facing * side));
     auto known = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
     if (known == surface.coincident.end()) known = surface.coincident.insert(known, {identity});
     known->piece(side) = board().piece(j);
@@ -86,8 +87,8 @@ double Mode::rate_on_side(std::size_t i, Surface& surface, double side) {
 }
 
 /// 1 or -1 for a side, 0 to rest on the joint, or nothing to slide along it.
-std::optional<double> Mode::side_in_flow(Contact& contact) {
-  Surface& surface = contact.surface;
+std::optional<double> ModeState::side_in_flow(ActiveSwitch& contact) {
+  SwitchingSurface& surface = contact.surface;
   find_neighbours(contact.index);
   const double above = rate_on_side(contact.index, surface, 1);
   const double below = rate_on_side(contact.index, surface, -1);
@@ -108,7 +109,9 @@ std::optional<double> Mode::side_in_flow(Contact& contact) {
   // The user's own formula for the joint, as in if(v == 0, ...), comes first.
   if (on == 0 && !contact.departs) {
     const auto tests_equality = [&](const Switch& identity) {
-      return regime().switches()[regime().switches().find(identity).value_or(contact.index)].tested_for_equality;
+      return compiled_mode()
+          .switches()[compiled_mode().switches().find(identity).value_or(contact.index)]
+          .tested_for_equality;
     };
     if (tests_equality(surface.identity) ||
         std::ranges::any_of(surface.coincident, tests_equality, &CoincidentSwitch::identity))
@@ -129,34 +132,36 @@ std::optional<double> Mode::side_in_flow(Contact& contact) {
 }
 
 /// Where a switch whose rate is 0 is going, as a body that starts from rest does; 0 if no low derivative says.
-double Mode::side_by_higher_rates(std::size_t i) {
-  for (std::size_t order = 2; order <= Regime::highest_rate; ++order) {
-    const CurveCode& lower = regime().rate(i, order - 1);
+double ModeState::side_by_higher_rates(std::size_t i) {
+  for (std::size_t order = 2; order <= CompiledMode::highest_rate; ++order) {
+    const GuardKernel& lower = compiled_mode().rate(i, order - 1);
     if (lower.opaque || (lower.states.empty() && !lower.reads_time)) break;
-    const double value = Curve(regime().rate(i, order), parameters_, board().path()).at(time_, state_.data());
+    const double value =
+        GuardAlongStep(compiled_mode().rate(i, order), parameters_, board().path()).at(time_, state_.data());
     if (value != 0) return direction_of(order % 2 == 0 ? value : direction_ * value);
   }
   return 0;
 }
 
-void Mode::take_side(const Contact& contact, double side) {
-  move(contact.index, contact.surface.identity.piece_beside(contact.surface.joint, side));
+void ModeState::take_side(const ActiveSwitch& contact, double side) {
+  move(contact.index, contact.surface.identity.piece_beside(contact.surface.breakpoint, side));
   for (const CoincidentSwitch& other : contact.surface.coincident) {
-    const std::optional<std::size_t> j = regime().switches().find(other.identity);
+    const std::optional<std::size_t> j = compiled_mode().switches().find(other.identity);
     const std::optional<double> piece = other.piece(side);
     if (!j || !piece) continue;
     if (contact_of(*j) == nullptr)
-      contacts_.push_back({{other.identity, other.identity.nearest_joint(argument(*j))}, *j});
+      contacts_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
     contact_of(*j)->decided = true;
     move(*j, *piece);
   }
 }
 
-void Mode::decide(Contact& contact) {
+void ModeState::decide(ActiveSwitch& contact) {
   contact.decided = true;
-  Contact copy = contact;
+  ActiveSwitch copy = contact;
   std::optional<double> side = copy.heading;
-  const bool steers = regime().steers_flow(copy.index) && !regime().switches()[copy.index].code.states.empty();
+  const bool steers =
+      compiled_mode().steers_flow(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
   if (steers) {
     side = side_in_flow(copy);
   } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
@@ -169,15 +174,15 @@ void Mode::decide(Contact& contact) {
   }
   if (side) {
     take_side(copy, *side);
-    Contact* const kept = contacts_.size() > 1 ? contact_of(copy.index) : nullptr;
+    ActiveSwitch* const kept = contacts_.size() > 1 ? contact_of(copy.index) : nullptr;
     if (kept != nullptr) kept->rate = rate(copy.index);
     return leave_displaced_surfaces();
   }
-  std::vector<Surface> surfaces = regime().sliding().surfaces();
+  std::vector<SwitchingSurface> surfaces = compiled_mode().sliding().surfaces();
   surfaces.push_back(copy.surface);
   enter(surfaces);
   double is_ambiguous = 0;
-  Evaluator(regime().ambiguity(), parameters_)(&time_, state_.data(), nullptr, &is_ambiguous);
+  Evaluator(compiled_mode().ambiguity(), parameters_)(&time_, state_.data(), nullptr, &is_ambiguous);
   if (is_ambiguous != 0) {
     fail_run("at t = " + rounded_text(time_) +
              " the solution is held on several switches that multiply each other, so "
@@ -185,43 +190,43 @@ void Mode::decide(Contact& contact) {
   }
 }
 
-bool Mode::release_a_surface() {
-  std::vector<Surface> surfaces = regime().sliding().surfaces();
+bool ModeState::release_a_surface() {
+  std::vector<SwitchingSurface> surfaces = compiled_mode().sliding().surfaces();
   if (surfaces.empty()) return false;
   const std::span<const double> verdicts = signals().last(surfaces.size());
   const auto verdict = std::ranges::find_if(verdicts, [](double value) { return value != 0; });
   if (verdict == verdicts.end()) return false;
   const double heading = *verdict;
   const auto position = surfaces.begin() + (verdict - verdicts.begin());
-  const Surface released = std::move(*position);
+  const SwitchingSurface released = std::move(*position);
   surfaces.erase(position);
   enter(surfaces);
-  if (const auto i = regime().switches().find(released.identity)) {
-    const Contact contact{released, *i, heading, true, true, true};
+  if (const auto i = compiled_mode().switches().find(released.identity)) {
+    const ActiveSwitch contact{released, *i, heading, true, true, true};
     drop_contact(*i);
-    contacts_.push_back({{released.identity, released.joint}, *i, heading, true, true, true});
+    contacts_.push_back({{released.identity, released.breakpoint}, *i, heading, true, true, true});
     take_side(contact, heading);
   }
   return true;
 }
 
 /// A later choice may have changed the flow, so that an earlier one now leads the wrong way.
-bool Mode::reopen_contacts() {
+bool ModeState::reopen_contacts() {
   bool any = false;
-  for (Contact& contact : contacts_) {
+  for (ActiveSwitch& contact : contacts_) {
     if (std::isnan(contact.rate)) continue;
     const double now = rate(contact.index);
     if (direction_of(now) == direction_of(contact.rate)) continue;
-    contact = {{contact.surface.identity, contact.surface.joint}, contact.index};
+    contact = {{contact.surface.identity, contact.surface.breakpoint}, contact.index};
     any = true;
   }
   return any;
 }
 
-void Mode::choose_sides() {
+void ModeState::choose_sides() {
   // The time goes its way whatever the others do, and an outer switch depends on those inside it.
-  const auto rank = [&](const Contact& contact) {
-    return std::tuple(contact.decided, !regime().switches()[contact.index].code.states.empty(), contact.index);
+  const auto rank = [&](const ActiveSwitch& contact) {
+    return std::tuple(contact.decided, !compiled_mode().switches()[contact.index].code.states.empty(), contact.index);
   };
   const std::size_t most_rounds = limits::firings_at_one_instant + 20 * board().size();
   int reviews_left = 3;
@@ -239,4 +244,4 @@ void Mode::choose_sides() {
            "tanh(v/0.001) does for sign(v)");
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 /// A state that grows by this factor in a step has not yet shown its scale.
@@ -173,7 +173,7 @@ bool AbsoluteTolerances::forecast_pulses(const StepAttempt& trial, const double*
   return has_found;
 }
 
-NumericFlow& AbsoluteTolerances::numeric() {
+RhsEvaluator& AbsoluteTolerances::numeric() {
   if (!numeric_) numeric_.emplace(flow_, parameters_, pieces_);
   return *numeric_;
 }
@@ -189,7 +189,8 @@ void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double*
   surges_ = 0;
   // A product or a power of states at 0 shows no coupling, so they are put at the scales that are known so far.
   for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = peaks_[i] > 0 ? state[i] : expected_[i];
-  const double ahead = trial.t + (trial.rejections == rejections_before_estimates(trial) ? direction_ * first_length_ : trial.h);
+  const double ahead =
+      trial.t + (trial.rejections == rejections_before_estimates(trial) ? direction_ * first_length_ : trial.h);
   linearize(trial, ahead, probe_.data());
   numeric().derivative(ahead, probe_.data(), slopes_.data());
   for (std::size_t i = 0; i < probe_.size(); ++i) {
@@ -241,4 +242,4 @@ bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* sta
   return is_noisy;
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

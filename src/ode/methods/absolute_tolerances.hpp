@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "expr/ball_arithmetic.hpp"
+#include "expr/eval/ball_arithmetic.hpp"
 #include "ode/methods/state_coupling.hpp"
 #include "ode/stepper.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// With no absolute tolerance at all, a state that stays at 0 would make the error 0/0.
 constexpr double min_atol = 1e-140;
@@ -82,7 +82,7 @@ class AbsoluteTolerances {
   bool expire_forecasts(double t);
   void note_surge(std::size_t i);
   bool forecast_pulses(const StepAttempt& trial, const double* state);
-  NumericFlow& numeric();
+  RhsEvaluator& numeric();
   void linearize(const StepAttempt& trial, double t, const double* state);
   template <class Pick>
   void estimate_scales(const StepAttempt& trial, const double* state, const Pick& is_rising);
@@ -90,7 +90,7 @@ class AbsoluteTolerances {
   void finish_review(const StepAttempt& trial, const double* state);
 
   const System& system_;
-  const Flow& flow_;
+  const Rhs& flow_;
   const IntegratorSettings& settings_;
   const double* pieces_;
   TimeSpan span_;
@@ -105,7 +105,7 @@ class AbsoluteTolerances {
   std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, slopes_;
   std::optional<BallEvaluator> noise_;
   std::optional<StateCoupling> coupling_;
-  std::optional<NumericFlow> numeric_;
+  std::optional<RhsEvaluator> numeric_;
 
   bool has_expectations_ = false;
   int surges_ = 0;  ///< since scales were last estimated
@@ -118,4 +118,4 @@ class AbsoluteTolerances {
   double forecast_end_ = infinity;  ///< times the direction
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

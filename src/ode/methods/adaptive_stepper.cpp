@@ -1,8 +1,8 @@
 #include "ode/methods/adaptive_stepper.hpp"
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order, bool is_implicit)
     : setup_(setup),
@@ -39,7 +39,7 @@ void AdaptiveStepper::start(double t, const double* state, double step_size) {
 }
 
 /// Hairer, Norsett and Wanner, section II.4.
-double AdaptiveStepper::first_step_size(NumericFlow& flow, double t, const double* x, const double* atol) {
+double AdaptiveStepper::first_step_size(RhsEvaluator& flow, double t, const double* x, const double* atol) {
   double* const weights = work(places_.weights);
   double* const slope = probe_.data();
   double* const ahead = slope + n_;
@@ -84,14 +84,14 @@ void AdaptiveStepper::step(double limit) {
     attempt();
     ++attempts_;
     const double error = all_finite(step_.end, n_) ? *work(places_.squared_error) : not_a_number;
-    const StepSizer::Verdict verdict = sizer_.judge(error);
-    if (verdict == StepSizer::Verdict::accepted) {
+    const StepSizeController::Verdict verdict = sizer_.judge(error);
+    if (verdict == StepSizeController::Verdict::accepted) {
       step_.set_times(origin, from, to, limit);
       ++steps_;
       return;
     }
     ++setup_.stats.rejected;
-    if (verdict == StepSizer::Verdict::hopeless) {
+    if (verdict == StepSizeController::Verdict::hopeless) {
       std::copy_n(work(places_.start), n_, work(places_.end));
       throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
                         to - from);
@@ -118,4 +118,4 @@ double AdaptiveStepper::power_iteration(const SparsePattern& pattern, const doub
   return std::sqrt(growth * last_growth);
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

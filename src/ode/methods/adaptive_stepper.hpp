@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "ode/methods/absolute_tolerances.hpp"
-#include "ode/methods/routine.hpp"
 #include "ode/methods/step_control.hpp"
+#include "ode/methods/step_kernel.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// The places that every adaptive method has in its work array. A method's own come after them.
 struct AdaptiveLayout {
@@ -52,15 +52,15 @@ class AdaptiveStepper : public Stepper {
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
   /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
-  double first_step_size(NumericFlow& flow, double t, const double* x, const double* atol);
+  double first_step_size(RhsEvaluator& flow, double t, const double* x, const double* atol);
 
   /// By power iteration, with the states in units of their tolerance.
   double power_iteration(const SparsePattern& pattern, const double* jacobian);
 
   StepperSetup setup_;
   std::size_t n_;
-  NumericFlow flow_;
-  StepSizer sizer_;
+  RhsEvaluator flow_;
+  StepSizeController sizer_;
 
  private:
   void load_tolerances() { std::ranges::copy(tolerances_->values(), work(places_.atol)); }
@@ -77,4 +77,4 @@ class AdaptiveStepper : public Stepper {
   std::vector<double> probe_;  ///< three states
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -1,10 +1,10 @@
 #include <array>
 
 #include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/explicit/butcher_tableau.hpp"
 #include "ode/methods/steppers.hpp"
-#include "ode/methods/tableau.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 /// An explicit method or Rodas5P, whichever covers more time for its work.
@@ -50,8 +50,8 @@ class Automatic final : public Stepper {
   Interval rough_bounds(std::size_t i) const override { return active_->rough_bounds(i); }
   double step_size() const override { return active_->step_size(); }
   double absolute_tolerance(std::size_t i) const override { return active_->absolute_tolerance(i); }
-  bool takes_convoys() const override { return explicit_->takes_convoys(); }
-  void escort(Convoy& convoy) override { explicit_->escort(convoy); }
+  bool supports_batches() const override { return explicit_->supports_batches(); }
+  void integrate_batch(EnsembleBatch& batch) override { explicit_->integrate_batch(batch); }
 
  private:
   /// The steps over which progress is measured.
@@ -137,7 +137,7 @@ class Automatic final : public Stepper {
   }
 
   StepperSetup setup_;
-  const Tableau& tableau_;
+  const ButcherTableau& tableau_;
   std::unique_ptr<AdaptiveStepper> explicit_;
   std::unique_ptr<AdaptiveStepper> stiff_;
   AdaptiveStepper* active_;
@@ -161,4 +161,4 @@ std::unique_ptr<Stepper> make_automatic(const StepperSetup& setup) {
   return std::make_unique<Automatic>(setup);
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

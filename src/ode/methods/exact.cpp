@@ -1,8 +1,9 @@
 #include <algorithm>
 
+#include "core/time_grid.hpp"
 #include "ode/methods/steppers.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 namespace {
 
 /// Nothing is integrated, so the steps only portion out the time for rows, measures and the search for events.
@@ -37,7 +38,7 @@ class Exact final : public Stepper {
 
  private:
   TimeSpan span_;
-  Clock clock_;
+  TimeGrid clock_;
   double max_step_;
   std::vector<double> state_;
   std::uint64_t& steps_;
@@ -52,4 +53,4 @@ bool is_explicit_in_time(const System& system) {
 
 std::unique_ptr<Stepper> make_exact(const StepperSetup& setup) { return std::make_unique<Exact>(setup); }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace simrun {
+namespace simrun::ode {
 
 FixedStepper::FixedStepper(const StepperSetup& setup, const std::string& name, int order)
     : n_(setup.flow.size()),
@@ -14,8 +14,8 @@ FixedStepper::FixedStepper(const StepperSetup& setup, const std::string& name, i
       steps_(setup.stats.steps_by_method[name]),
       memory_(6 * n_) {
   step_.size = n_;
-  step_.bends = memory_.data() + 4 * n_;
-  step_.bend_count = cubic_ ? 2 : 0;
+  step_.dense = memory_.data() + 4 * n_;
+  step_.dense_count = cubic_ ? 2 : 0;
   use_memory(memory_.data(), memory_.data() + n_);
 }
 
@@ -48,7 +48,7 @@ void FixedStepper::step(double limit) {
   step_.end_time = end;
   tick_ += reaches_grid ? 1 : 0;
   on_grid_ = reaches_grid;
-  has_bends_ = false;
+  has_dense_ = false;
   ++steps_;
 }
 
@@ -59,15 +59,15 @@ void FixedStepper::skip_ticks(std::size_t count) {
 }
 
 const Interpolant& FixedStepper::interpolant() {
-  if (!cubic_ || has_bends_) return step_;
+  if (!cubic_ || has_dense_) return step_;
   double* const slopes = memory_.data() + 2 * n_;
-  double* const bends = slopes + 2 * n_;
+  double* const dense = slopes + 2 * n_;
   flow_.derivative(step_.start_time, previous_, slopes);
   flow_.derivative(step_.end_time, state_, slopes + n_);
-  hermite_bends<double>(n_, step_.length(), previous_, state_, slopes, slopes + n_, bends);
-  if (!all_finite(bends, 2 * n_)) std::fill_n(bends, 2 * n_, 0);  // the next step reports the cause
-  has_bends_ = true;
+  hermite_coefficients<double>(n_, step_.length(), previous_, state_, slopes, slopes + n_, dense);
+  if (!all_finite(dense, 2 * n_)) std::fill_n(dense, 2 * n_, 0);  // the next step reports the cause
+  has_dense_ = true;
   return step_;
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

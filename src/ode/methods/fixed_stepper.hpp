@@ -3,9 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "core/time_grid.hpp"
 #include "ode/stepper.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// Keeps a method's steps on the grid start + k*step. A step that an event or the stop time cuts short is followed by
 /// one to the next point of the grid.
@@ -31,24 +32,24 @@ class FixedStepper : public Stepper {
   /// Records that `count` whole steps were taken.
   void skip_ticks(std::size_t count);
 
-  const Clock& clock() const { return clock_; }
+  const TimeGrid& clock() const { return clock_; }
   double tick() const { return tick_; }
 
   std::size_t n_;
-  NumericFlow flow_;
+  RhsEvaluator flow_;
   Stats& stats_;
 
  private:
-  Clock clock_;
+  TimeGrid clock_;
   double direction_;
   double tick_ = 0;  ///< the last one reached
   bool on_grid_ = true;
   bool cubic_;
-  bool has_bends_ = false;
+  bool has_dense_ = false;
   std::uint64_t& steps_;
   std::vector<double> memory_;  ///< two states, two slopes and two bends
   double* previous_ = nullptr;
   double* state_ = nullptr;
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

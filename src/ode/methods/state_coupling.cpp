@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-namespace simrun {
+namespace simrun::ode {
 
-StateCoupling::StateCoupling(const System& system, const Flow& flow)
+StateCoupling::StateCoupling(const System& system, const Rhs& flow)
     : system_(system),
       pattern_(flow.jacobian().pattern),
       jacobian_(flow.jacobian().entry_count()),
       rates_(flow.size()) {}
 
-void StateCoupling::linearize(NumericFlow& flow, double t, const double* state, double min_rate) {
+void StateCoupling::linearize(RhsEvaluator& flow, double t, const double* state, double min_rate) {
   flow.jacobian(t, state, jacobian_.data());
   for (double& entry : jacobian_) entry = std::isfinite(entry) ? std::abs(entry) : 0;
   for (std::uint32_t i = 0; i < rates_.size(); ++i) {
@@ -61,4 +61,4 @@ bool StateCoupling::are_in_one_array(std::size_t i, std::size_t j) const {
   return bracket != std::string_view::npos && system_.states[j].name.starts_with(name.substr(0, bracket + 1));
 }
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -3,17 +3,17 @@
 #include <span>
 #include <vector>
 
-#include "ode/flow.hpp"
+#include "ode/rhs.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// What the Jacobian at one point says of how fast each state responds, and of how large the others can make it.
 class StateCoupling {
  public:
-  StateCoupling(const System& system, const Flow& flow);
+  StateCoupling(const System& system, const Rhs& flow);
 
   /// No rate is taken to be below `min_rate`.
-  void linearize(NumericFlow& flow, double t, const double* state, double min_rate);
+  void linearize(RhsEvaluator& flow, double t, const double* state, double min_rate);
   /// The rate at which a state relaxes by itself, or oscillates with another. It does not depend on their units.
   double rate(std::size_t i) const { return rates_[i]; }
   /// Raises each scale to what the states that drive it can give it, but never above the scale at the head of the
@@ -31,4 +31,4 @@ class StateCoupling {
   std::vector<double> ceilings_;
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

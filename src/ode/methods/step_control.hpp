@@ -5,16 +5,16 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/clock.hpp"
+#include "core/constants.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
 /// Chooses the next step from the error of the last. It also follows the trend of the last two (Gustafsson), which
 /// spares most of the rejections on the way into a fast passage. Errors come squared, in units of the tolerance.
-class StepControl {
+class PredictiveController {
  public:
   /// The error estimate goes as the step to the power `order`.
-  explicit StepControl(int order) : exponent_(0.5 / order) {}
+  explicit PredictiveController(int order) : exponent_(0.5 / order) {}
 
   void forget() { last_step_ = 0; }
 
@@ -58,11 +58,11 @@ class StepControl {
 };
 
 /// Picks the end of each attempt at a step, and judges it.
-class StepSizer {
+class StepSizeController {
  public:
   enum class Verdict : std::uint8_t { accepted, rejected, hopeless };
 
-  StepSizer(int order, double max_step, double direction)
+  StepSizeController(int order, double max_step, double direction)
       : control_(order), max_step_(max_step), direction_(direction) {}
 
   void restart(double step_size) {
@@ -102,7 +102,7 @@ class StepSizer {
   }
 
  private:
-  StepControl control_;
+  PredictiveController control_;
   double max_step_;
   double direction_;
   double size_ = 0;
@@ -113,4 +113,4 @@ class StepSizer {
   double end_ = 0;
 };
 
-}  // namespace simrun
+}  // namespace simrun::ode

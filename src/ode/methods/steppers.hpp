@@ -5,12 +5,12 @@
 
 #include "ode/stepper.hpp"
 
-namespace simrun {
+namespace simrun::ode {
 
-struct Tableau;
+struct ButcherTableau;
 class AdaptiveStepper;
 
-std::unique_ptr<Stepper> make_fixed_runge_kutta(const StepperSetup& setup, const Tableau& tableau);
+std::unique_ptr<Stepper> make_fixed_runge_kutta(const StepperSetup& setup, const ButcherTableau& tableau);
 std::unique_ptr<Stepper> make_adams_bashforth(const StepperSetup& setup);
 std::unique_ptr<Stepper> make_backward_euler(const StepperSetup& setup);
 
@@ -19,7 +19,7 @@ std::unique_ptr<Stepper> make_symplectic(const StepperSetup& setup, const std::s
 /// Which states are positions. None, if the system has no pair of a position and its velocity.
 std::vector<std::uint32_t> find_positions(const System& system);
 
-std::unique_ptr<AdaptiveStepper> make_adaptive_runge_kutta(const StepperSetup& setup, const Tableau& tableau);
+std::unique_ptr<AdaptiveStepper> make_adaptive_runge_kutta(const StepperSetup& setup, const ButcherTableau& tableau);
 std::unique_ptr<AdaptiveStepper> make_rodas5p(const StepperSetup& setup);
 std::unique_ptr<AdaptiveStepper> make_radau5(const StepperSetup& setup);
 std::unique_ptr<Stepper> make_automatic(const StepperSetup& setup);
@@ -35,4 +35,4 @@ std::unique_ptr<Stepper> make_bdf(const StepperSetup& setup);
 std::unique_ptr<Stepper> make_exact(const StepperSetup& setup);
 bool is_explicit_in_time(const System& system);
 
-}  // namespace simrun
+}  // namespace simrun::ode

@@ -4,8 +4,8 @@
 #include <functional>
 #include <map>
 
+#include "output/plot/autoscale.hpp"
 #include "output/plot/collector.hpp"
-#include "output/plot/fitting.hpp"
 #include "output/plot/ticks.hpp"
 
 namespace simrun::plot {
@@ -24,7 +24,7 @@ void add_box(Points& polygons, Point from, Point to) {
 
 class Band final : public Collector {
  public:
-  explicit Band(Binding binding) : bound_(std::move(binding)) {}
+  explicit Band(BoundLayer binding) : bound_(std::move(binding)) {}
 
   void add(std::span<const double> row) override {
     lower_.add({bound_.x(row), bound_.low(row)}, budget());
@@ -44,17 +44,17 @@ class Band final : public Collector {
  private:
   std::size_t budget() const { return bound_.budget.points / 2; }
 
-  Binding bound_;
-  Thinner lower_{true};
-  Thinner upper_{true};
+  BoundLayer bound_;
+  Decimator lower_{true};
+  Decimator upper_{true};
 };
 
 class Stack final : public Collector {
  public:
-  explicit Stack(Binding binding)
+  explicit Stack(BoundLayer binding)
       : bound_(std::move(binding)),
         budget_(bound_.budget.points / bound_.columns.size() + 16),
-        levels_(bound_.columns.size() + 1, Thinner(true)),
+        levels_(bound_.columns.size() + 1, Decimator(true)),
         is_used_(bound_.columns.size()) {}
 
   void add(std::span<const double> row) override {
@@ -87,15 +87,15 @@ class Stack final : public Collector {
   }
 
  private:
-  Binding bound_;
+  BoundLayer bound_;
   std::size_t budget_;
-  std::vector<Thinner> levels_;
+  std::vector<Decimator> levels_;
   std::vector<bool> is_used_;
 };
 
 class Histogram final : public Collector {
  public:
-  explicit Histogram(Binding binding) : bound_(std::move(binding)) {}
+  explicit Histogram(BoundLayer binding) : bound_(std::move(binding)) {}
 
   void add(std::span<const double> row) override {
     const double value = bound_.x(row);
@@ -125,7 +125,8 @@ class Histogram final : public Collector {
     const double usual_shift = are_whole_ ? 0.5 : 0;
     const double shift = is_constant ? width / 2 - range_.least : usual_shift;
     std::map<double, double> counts;
-    for (const Sample& sample : samples_) counts[std::floor((sample.value + shift) / width + 1e-9)] += sample.weight;
+    for (const WeightedSample& sample : samples_)
+      counts[std::floor((sample.value + shift) / width + 1e-9)] += sample.weight;
     for (const auto& [bin, count] : counts)
       add_box(item.points, {bin * width - shift, 0}, {(bin + 1) * width - shift, count});
     item.name = bound_.layer.label.empty() ? chart.y.name : bound_.layer.label;
@@ -138,17 +139,18 @@ class Histogram final : public Collector {
  private:
   static constexpr std::size_t fine_bins = 1U << 15U;
 
-  struct Sample {
+  struct WeightedSample {
     double value;
     double weight;
   };
 
   void merge_neighbours() {
     const double width = aligned_width(range_.width() / fine_bins);
-    std::ranges::sort(samples_, {}, [](const Sample& sample) { return std::pair(sample.value, sample.weight); });
-    std::vector<Sample> merged{samples_.front()};
-    for (const Sample& sample : std::span(samples_).subspan(1)) {
-      Sample& last = merged.back();
+    std::ranges::sort(samples_, {},
+                      [](const WeightedSample& sample) { return std::pair(sample.value, sample.weight); });
+    std::vector<WeightedSample> merged{samples_.front()};
+    for (const WeightedSample& sample : std::span(samples_).subspan(1)) {
+      WeightedSample& last = merged.back();
       if (std::floor(sample.value / width) != std::floor(last.value / width)) {
         merged.push_back(sample);
         continue;
@@ -159,21 +161,21 @@ class Histogram final : public Collector {
     samples_ = std::move(merged);
   }
 
-  Binding bound_;
-  std::vector<Sample> samples_;
-  Range range_;
+  BoundLayer bound_;
+  std::vector<WeightedSample> samples_;
+  AxisRange range_;
   double total_ = 0;
   bool are_whole_ = true;
 };
 
 class Bars final : public Collector {
  public:
-  explicit Bars(Binding binding) : bound_(std::move(binding)) {}
+  explicit Bars(BoundLayer binding) : bound_(std::move(binding)) {}
 
   void add(std::span<const double> row) override {
     if (bound_.x && bound_.y) keep({cell_text(*bound_.y.column, bound_.y(row)), bound_.x(row)});
     if (!bound_.columns.empty()) bars_.clear();
-    for (const Reading& each : bound_.columns) keep({each.column->name, each(row)});
+    for (const ColumnAccessor& each : bound_.columns) keep({each.column->name, each(row)});
   }
 
   void draw(Chart& chart, Palette& palette) override {
@@ -209,16 +211,16 @@ class Bars final : public Collector {
     left_some_out_ = true;
   }
 
-  Binding bound_;
+  BoundLayer bound_;
   std::vector<Bar> bars_;
   bool left_some_out_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_band(const Binding& binding) { return std::make_unique<Band>(binding); }
-std::unique_ptr<Collector> collect_stack(const Binding& binding) { return std::make_unique<Stack>(binding); }
-std::unique_ptr<Collector> collect_histogram(const Binding& binding) { return std::make_unique<Histogram>(binding); }
-std::unique_ptr<Collector> collect_bars(const Binding& binding) { return std::make_unique<Bars>(binding); }
+std::unique_ptr<Collector> collect_band(const BoundLayer& binding) { return std::make_unique<Band>(binding); }
+std::unique_ptr<Collector> collect_stack(const BoundLayer& binding) { return std::make_unique<Stack>(binding); }
+std::unique_ptr<Collector> collect_histogram(const BoundLayer& binding) { return std::make_unique<Histogram>(binding); }
+std::unique_ptr<Collector> collect_bars(const BoundLayer& binding) { return std::make_unique<Bars>(binding); }
 
 }  // namespace simrun::plot

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "run/figure.hpp"
+#include "core/constants.hpp"
+#include "observe/figures/figure.hpp"
 
 /// A chart is a figure with its data filled in, reduced to the few shapes that the SVG writer and the report's script
 /// both draw. Its coordinates are in the units shown, and on a logarithmic axis are the logarithms.
@@ -18,7 +18,7 @@ using Points = std::vector<Point>;
 constexpr Point gap{not_a_number, not_a_number};
 inline bool is_gap(const Point& point) { return std::isnan(point.x) || std::isnan(point.y); }
 
-struct Range {
+struct AxisRange {
   double least = infinity;
   double most = -infinity;
 
@@ -32,7 +32,7 @@ struct Range {
   double width() const { return most - least; }
 };
 
-struct Scale : Range {
+struct Scale : AxisRange {
   std::string name{};
   std::string unit{};
   bool log = false;
@@ -70,22 +70,22 @@ struct Heat {
   std::vector<double> values;  ///< row after row, from the bottom
 };
 
-struct Body {
+struct AnimatedBody {
   std::string name;
   std::string colour;
   double radius = 0;
 };
 
-struct Instant {
+struct AnimationFrame {
   double time = 0;
   Points places;  ///< one for each body; a gap where it is absent
   double angle = 0;
 };
 
-struct Motion {
+struct Animation {
   Scale time;
-  std::vector<Body> bodies;
-  std::vector<Instant> instants;
+  std::vector<AnimatedBody> bodies;
+  std::vector<AnimationFrame> instants;
   Points outline;
   std::vector<std::pair<std::size_t, std::size_t>> links;
   Point period{0, 0};  ///< along each axis that wraps round
@@ -102,7 +102,7 @@ struct Chart {
   std::optional<Point> map_centre;  ///< longitude and latitude; a map has a scale bar in place of axes
   Heat heat;
   std::vector<Item> items;
-  Motion motion;  ///< without instants if nothing moves
+  Animation motion;  ///< without instants if nothing moves
   bool is_only_played = false;
 };
 

@@ -13,18 +13,18 @@ constexpr std::size_t flag_budget = 1000;
 
 Item Palette::pen(const Layer& layer, Item::Kind kind) {
   Item item{.kind = kind, .dashed = layer.dashed};
-  if (layer.ink == Ink::strong || layer.ink == Ink::faint) {
-    item.colour = layer.ink == Ink::strong ? strong_colour : faint_colour;
-    if (layer.ink == Ink::faint) item.width = 1;
+  if (layer.ink == ColourRole::strong || layer.ink == ColourRole::faint) {
+    item.colour = layer.ink == ColourRole::strong ? strong_colour : faint_colour;
+    if (layer.ink == ColourRole::faint) item.width = 1;
     return item;
   }
-  if (layer.ink == Ink::series || used_ == 0) ++used_;
+  if (layer.ink == ColourRole::series || used_ == 0) ++used_;
   item.colour = series_colour(used_ - 1);
   item.dashed = item.dashed || (used_ > distinct_colours && kind == Item::Kind::line);
   return item;
 }
 
-void Flags::add(const Binding& binding, std::span<const double> row) {
+void Flags::add(const BoundLayer& binding, std::span<const double> row) {
   const double label = binding.flag(row);
   if (!(label > 0)) return;
   auto kind = std::ranges::find(kinds_, label, &Kind::label);

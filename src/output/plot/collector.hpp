@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "output/plot/ruler.hpp"
-#include "output/plot/thinning.hpp"
+#include "output/plot/axis_mapper.hpp"
+#include "output/plot/decimation.hpp"
 
 namespace simrun::plot {
 
@@ -24,14 +24,14 @@ inline std::size_t budget_shares(const Layer& layer) {
 }
 
 /// A layer with its columns found.
-struct Binding {
+struct BoundLayer {
   const Layer& layer;
   Budget budget;
-  const Ruler& x_ruler;
-  const Ruler& y_ruler;
-  Reading x{}, y{}, low{}, high{}, value{}, group{}, flag{};
-  std::vector<Reading> columns{};
-  Range window{};  ///< the ends of the x axis that the figure fixes, or NaN
+  const AxisMapper& x_ruler;
+  const AxisMapper& y_ruler;
+  ColumnAccessor x{}, y{}, low{}, high{}, value{}, group{}, flag{};
+  std::vector<ColumnAccessor> columns{};
+  AxisRange window{};  ///< the ends of the x axis that the figure fixes, or NaN
   bool is_on_globe = false;
   bool shares_axis = false;  ///< with another series in colour, so the axis alone does not name it
 };
@@ -56,26 +56,26 @@ class Collector {
 };
 
 /// Lines, steps, points, rules and shapes.
-std::unique_ptr<Collector> collect_series(const Binding& binding);
-std::unique_ptr<Collector> collect_heat(const Binding& binding);
-std::unique_ptr<Collector> collect_band(const Binding& binding);
-std::unique_ptr<Collector> collect_stack(const Binding& binding);
-std::unique_ptr<Collector> collect_histogram(const Binding& binding);
-std::unique_ptr<Collector> collect_bars(const Binding& binding);
-std::unique_ptr<Collector> collect_arrows(const Binding& binding);
+std::unique_ptr<Collector> collect_series(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_heat(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_band(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_stack(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_histogram(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_bars(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_arrows(const BoundLayer& binding);
 
 /// Marks the rows that a binding's `flag` picks out.
 class Flags {
  public:
-  void add(const Binding& binding, std::span<const double> row);
+  void add(const BoundLayer& binding, std::span<const double> row);
   void draw(Chart& chart);
 
  private:
   struct Kind {
     double label = 0;
     std::string name;
-    Thinner places{false};
-    Thinner without_value{false};
+    Decimator places{false};
+    Decimator without_value{false};
     bool lacks_values = false;  ///< and so gets crosses, and not rings
   };
 

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <string>
 
+#include "core/namespaces.hpp"
+
 namespace simrun::plot {
 
 constexpr const char* strong_colour = "#222222";

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 #include "output/plot/colours.hpp"
 #include "output/plot/ticks.hpp"
 
@@ -89,7 +89,7 @@ class Graticule {
   void draw() {
     Item lines{.colour = faint_colour, .width = 0.6, .opacity = 0.7};
     for (const bool is_meridian : {true, false}) {
-      const Range& across = is_meridian ? longitudes_ : latitudes_;
+      const AxisRange& across = is_meridian ? longitudes_ : latitudes_;
       const double step = step_for(across.width() / (is_meridian ? 5 : 6));
       const double first = std::ceil(across.least / step);
       for (int k = 0; (first + k) * step < across.most; ++k) {
@@ -124,7 +124,7 @@ class Graticule {
 
   Points line_at(double angle, bool is_meridian) const {
     constexpr int pieces = 240;
-    const Range& along = is_meridian ? latitudes_ : longitudes_;
+    const AxisRange& along = is_meridian ? latitudes_ : longitudes_;
     Points line;
     for (int i = 0; i <= pieces; ++i) {
       const double other = std::lerp(along.least, along.most, 1.0 * i / pieces);
@@ -157,8 +157,8 @@ class Graticule {
 
   Chart& chart_;
   Projection project_;
-  Range longitudes_;
-  Range latitudes_;
+  AxisRange longitudes_;
+  AxisRange latitudes_;
   std::vector<Item> labels_;
 };
 

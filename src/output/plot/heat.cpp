@@ -8,18 +8,18 @@
 namespace simrun::plot {
 namespace {
 
-struct Sample {
+struct HeatSample {
   Point place;
   double value = not_a_number;
 };
 
 /// The cells along one side: one for each value if there are few, and otherwise equal ones.
-class Side {
+class HeatAxis {
  public:
-  Side(const std::vector<Sample>& samples, double Point::* along, std::size_t most, bool must_be_even) {
-    Range range;
+  HeatAxis(const std::vector<HeatSample>& samples, double Point::* along, std::size_t most, bool must_be_even) {
+    AxisRange range;
     std::set<double> values;
-    for (const Sample& sample : samples) {
+    for (const HeatSample& sample : samples) {
       range.include(sample.place.*along);
       if (values.size() <= most) values.insert(sample.place.*along);
     }
@@ -52,7 +52,7 @@ class Side {
 
  private:
   static bool is_even(const std::vector<double>& centres) {
-    Range steps;
+    AxisRange steps;
     for (std::size_t i = 1; i + 1 < centres.size(); ++i) steps.include(centres[i] - centres[i - 1]);
     return steps.is_empty() || steps.most < 1.5 * steps.least;
   }
@@ -61,22 +61,22 @@ class Side {
 };
 
 /// The lowest and the highest of the samples in a cell, so that no peak is averaged away.
-struct Extremes {
-  void include(const Sample& sample) {
+struct CellExtremes {
+  void include(const HeatSample& sample) {
     if (std::isnan(lowest.value) || sample.value < lowest.value) lowest = sample;
     if (std::isnan(highest.value) || sample.value > highest.value) highest = sample;
   }
-  void add_to(std::vector<Sample>& samples) const {
+  void add_to(std::vector<HeatSample>& samples) const {
     if (!is_gap(lowest.place)) samples.push_back(lowest);
     if (highest.value > lowest.value) samples.push_back(highest);
   }
 
-  Sample lowest{gap};
-  Sample highest{gap};
+  HeatSample lowest{gap};
+  HeatSample highest{gap};
 };
 
 /// Rows of an adaptive run are far apart only where a straight line joins them.
-void fill_between_rows(std::span<double> strip, std::span<const Extremes> cells) {
+void fill_between_rows(std::span<double> strip, std::span<const CellExtremes> cells) {
   for (std::size_t from = 0, to = 1; to < strip.size(); ++to) {
     if (is_gap(cells[to].lowest.place)) continue;
     for (std::size_t i = from + 1; i < to; ++i)
@@ -100,7 +100,7 @@ std::vector<double> indices_of(const std::vector<std::string>& names) {
 
 class HeatMap final : public Collector {
  public:
-  explicit HeatMap(Binding binding) : bound_(std::move(binding)), side_(bound_.budget.heat_side) {
+  explicit HeatMap(BoundLayer binding) : bound_(std::move(binding)), side_(bound_.budget.heat_side) {
     if (!bound_.columns.empty()) indices_ = indices_of(bound_.layer.columns);
   }
 
@@ -112,25 +112,25 @@ class HeatMap final : public Collector {
     const std::size_t count = bound_.columns.size();
     const std::size_t block = count / (2 * side_) + 1;
     for (std::size_t first = 0; first < count; first += block) {
-      Extremes strip;
+      CellExtremes strip;
       for (std::size_t k = first; k < std::min(first + block, count); ++k)
         strip.include({{x, indices_.empty() ? static_cast<double>(first) : indices_[first]}, bound_.columns[k](row)});
       strip.add_to(samples_);
     }
     if (samples_.size() < 8 * side_ * side_) return;
-    const std::vector<Extremes> cells = sorted_into(across(), up());
+    const std::vector<CellExtremes> cells = sorted_into(across(), up());
     samples_.clear();
-    for (const Extremes& cell : cells) cell.add_to(samples_);
+    for (const CellExtremes& cell : cells) cell.add_to(samples_);
   }
 
   void draw(Chart& chart, Palette& /*palette*/) override {
     if (samples_.empty()) return;
-    const Side x = across();
-    const Side y = up();
-    const std::vector<Extremes> cells = sorted_into(x, y);
+    const HeatAxis x = across();
+    const HeatAxis y = up();
+    const std::vector<CellExtremes> cells = sorted_into(x, y);
     double total = 0;
     double count = 0;
-    for (const Extremes& cell : cells) {
+    for (const CellExtremes& cell : cells) {
       chart.colour.include(cell.lowest.value);
       chart.colour.include(cell.highest.value);
       if (std::isnan(cell.lowest.value)) continue;
@@ -150,25 +150,25 @@ class HeatMap final : public Collector {
   }
 
  private:
-  Side across() const { return {samples_, &Point::x, side_, !bound_.columns.empty()}; }
-  Side up() const { return {samples_, &Point::y, side_, false}; }
+  HeatAxis across() const { return {samples_, &Point::x, side_, !bound_.columns.empty()}; }
+  HeatAxis up() const { return {samples_, &Point::y, side_, false}; }
 
-  std::vector<Extremes> sorted_into(const Side& x, const Side& y) const {
-    std::vector<Extremes> cells(x.size() * y.size());
-    for (const Sample& sample : samples_)
+  std::vector<CellExtremes> sorted_into(const HeatAxis& x, const HeatAxis& y) const {
+    std::vector<CellExtremes> cells(x.size() * y.size());
+    for (const HeatSample& sample : samples_)
       cells[y.cell_of(sample.place.y) * x.size() + x.cell_of(sample.place.x)].include(sample);
     return cells;
   }
 
-  Binding bound_;
+  BoundLayer bound_;
   std::size_t side_;
   std::vector<double> indices_;
-  std::vector<Sample> samples_;
+  std::vector<HeatSample> samples_;
   Flags flags_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_heat(const Binding& binding) { return std::make_unique<HeatMap>(binding); }
+std::unique_ptr<Collector> collect_heat(const BoundLayer& binding) { return std::make_unique<HeatMap>(binding); }
 
 }  // namespace simrun::plot

@@ -3,23 +3,23 @@
 #include <algorithm>
 #include <deque>
 
-#include "output/plot/sketch.hpp"
+#include "output/plot/chart_builder.hpp"
 
 namespace simrun::plot {
 namespace {
 
 /// One of a run's streams of rows, on its way to the figures and to its own sink, if it has one.
-class Tap final : public Sink {
+class TeeSink final : public Sink {
  public:
-  Tap(Columns columns, Sink* next) : columns_(std::move(columns)), next_(next) {}
+  TeeSink(Columns columns, Sink* next) : columns_(std::move(columns)), next_(next) {}
 
-  void feed(Sketch& sketch, const std::string& source) {
+  void feed(ChartBuilder& sketch, const std::string& source) {
     std::ranges::copy(sketch.attach(source, columns_), std::back_inserter(takers_));
   }
   /// What the run should write to: nothing, if nobody reads it.
   Sink* entrance() { return takers_.empty() ? next_ : this; }
 
-  void begin(const std::vector<Heading>& headings) override {
+  void begin(const std::vector<ColumnInfo>& headings) override {
     if (next_ != nullptr) next_->begin(headings);
   }
   void row(std::span<const double> cells) override {
@@ -42,25 +42,25 @@ class Tap final : public Sink {
   std::vector<Collector*> takers_;
 };
 
-Gallery gallery_of(const Plan& plan, const Catalogue& catalogue) {
-  if (plan.gallery) return *plan.gallery;
-  Gallery gallery;
-  plan.model->illustrate(gallery);
-  if (!gallery.figures.empty()) return gallery;
-  const Columns columns = catalogue.describe(source::trace, gallery);
-  for (std::size_t k = 1; k < columns.all.size() && gallery.figures.size() < 8; ++k) {
+FigureSet gallery_of(const CompiledScenario& plan, const ColumnUnits& catalogue) {
+  if (plan.figure_set) return *plan.figure_set;
+  FigureSet figure_set;
+  plan.model->declare_figures(figure_set);
+  if (!figure_set.figures.empty()) return figure_set;
+  const Columns columns = catalogue.describe(source::trace, figure_set);
+  for (std::size_t k = 1; k < columns.all.size() && figure_set.figures.size() < 8; ++k) {
     if (columns.all[k].labels.empty())
-      gallery.figures.push_back({.layers = {{.x = columns.all.front().name, .y = columns.all[k].name}}});
+      figure_set.figures.push_back({.layers = {{.x = columns.all.front().name, .y = columns.all[k].name}}});
   }
-  return gallery;
+  return figure_set;
 }
 
 /// Shares out what fits in a report of 5 MB, at about 20 bytes for a point, 14 for a place and 9 for a cell.
-Budget budget_for(const Gallery& gallery) {
+Budget budget_for(const FigureSet& figure_set) {
   std::size_t shares = 0;
   std::size_t heat_maps = 0;
   std::size_t sprites = 0;
-  for (const Figure& figure : gallery.figures) {
+  for (const Figure& figure : figure_set.figures) {
     sprites += figure.sprite ? 1 : 0;
     for (const Layer& layer : figure.layers) {
       heat_maps += layer.mark == Mark::heat ? 1 : 0;
@@ -85,28 +85,28 @@ Dataset as_dataset(const Results& results) {
 }  // namespace
 
 struct Recorder::Parts {
-  Parts(const Plan& plan, const Sinks& others)
+  Parts(const CompiledScenario& plan, const Sinks& others)
       : catalogue(plan.model->outline(), plan.results),
-        gallery(gallery_of(plan, catalogue)),
-        trace(catalogue.describe(gallery.trace), nullptr),
-        table(catalogue.describe(source::table, gallery), others.table),
-        events(catalogue.describe(source::events, gallery), others.events) {}
+        figure_set(gallery_of(plan, catalogue)),
+        trace(catalogue.describe(figure_set.trace), nullptr),
+        table(catalogue.describe(source::table, figure_set), others.table),
+        events(catalogue.describe(source::events, figure_set), others.events) {}
 
-  Catalogue catalogue;
-  Gallery gallery;
-  Tap trace;
-  Tap table;
-  Tap events;
-  std::deque<Sketch> sketches;
+  ColumnUnits catalogue;
+  FigureSet figure_set;
+  TeeSink trace;
+  TeeSink table;
+  TeeSink events;
+  std::deque<ChartBuilder> sketches;
   std::vector<Dataset> datasets;
 };
 
-Recorder::Recorder(const Plan& plan, const Sinks& others) : parts_(std::make_unique<Parts>(plan, others)) {
+Recorder::Recorder(const CompiledScenario& plan, const Sinks& others) : parts_(std::make_unique<Parts>(plan, others)) {
   Parts& parts = *parts_;
-  const Budget budget = budget_for(parts.gallery);
-  for (const Figure& figure : parts.gallery.figures) {
-    Sketch& sketch = parts.sketches.emplace_back(figure, budget, parts.catalogue);
-    (parts.gallery.trace.empty() ? parts.table : parts.trace).feed(sketch, source::trace);
+  const Budget budget = budget_for(parts.figure_set);
+  for (const Figure& figure : parts.figure_set.figures) {
+    ChartBuilder& sketch = parts.sketches.emplace_back(figure, budget, parts.catalogue);
+    (parts.figure_set.trace.empty() ? parts.table : parts.trace).feed(sketch, source::trace);
     parts.table.feed(sketch, source::table);
     parts.events.feed(sketch, source::events);
   }
@@ -121,11 +121,12 @@ Sinks Recorder::sinks() {
 std::vector<Chart> Recorder::finish(const Results& results) {
   const Dataset last = as_dataset(results);
   std::vector<const Dataset*> datasets{&last};
-  for (const std::vector<Dataset>* list : {&parts_->gallery.datasets, &parts_->datasets}) {
+  for (const std::vector<Dataset>* list : {&parts_->figure_set.datasets, &parts_->datasets}) {
     for (const Dataset& each : *list) datasets.push_back(&each);
   }
   std::vector<Chart> charts;
-  for (Sketch& sketch : parts_->sketches) std::ranges::move(sketch.finish(datasets, last), std::back_inserter(charts));
+  for (ChartBuilder& sketch : parts_->sketches)
+    std::ranges::move(sketch.finish(datasets, last), std::back_inserter(charts));
   return charts;
 }
 

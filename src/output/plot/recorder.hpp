@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "output/plot/chart.hpp"
-#include "run/plan.hpp"
+#include "sim/compiled_scenario.hpp"
 
 namespace simrun::plot {
 
@@ -12,7 +12,7 @@ namespace simrun::plot {
 class Recorder {
  public:
   /// The plan must outlive it, and so must the other sinks, to which it passes their rows on.
-  Recorder(const Plan& plan, const Sinks& others);
+  Recorder(const CompiledScenario& plan, const Sinks& others);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();

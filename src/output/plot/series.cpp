@@ -35,7 +35,7 @@ bool same_points(const Points& a, const Points& b) {
 
 class Series final : public Collector {
  public:
-  explicit Series(const Binding& binding)
+  explicit Series(const BoundLayer& binding)
       : bound_(binding),
         mark_(binding.layer.mark),
         period_(binding.is_on_globe ? Point{0, 0} : Point{binding.x_ruler.period(), binding.y_ruler.period()}),
@@ -86,8 +86,8 @@ class Series final : public Collector {
   struct Group {
     double key;
     std::string name;
-    Thinner points;
-    Thinner whiskers{true};
+    Decimator points;
+    Decimator whiskers{true};
     Point last = gap;
     bool left_out_last = false;
   };
@@ -113,7 +113,7 @@ class Series final : public Collector {
   }
 
   bool is_one_of_several() const {
-    return bound_.shares_axis && bound_.layer.ink == Ink::series && !own_name().empty();
+    return bound_.shares_axis && bound_.layer.ink == ColourRole::series && !own_name().empty();
   }
 
   bool wraps(const Point& from, const Point& to) const {
@@ -129,7 +129,7 @@ class Series final : public Collector {
     if (std::isnan(key) || groups_.size() == most_groups) return nullptr;
     places_.emplace(key, latest_ = groups_.size());
     groups_.push_back({key, bound_.group ? cell_text(*bound_.group.column, key) : "",
-                       Thinner(mark_ != Mark::points && mark_ != Mark::rules)});
+                       Decimator(mark_ != Mark::points && mark_ != Mark::rules)});
     budget_ = std::max<std::size_t>(whole_budget_ / groups_.size(), 16);
     return &groups_.back();
   }
@@ -142,13 +142,13 @@ class Series final : public Collector {
 
   std::string own_name() const {
     const Layer& layer = bound_.layer;
-    if (!layer.label.empty() || layer.ink == Ink::faint || mark_ == Mark::rules || !bound_.y) return layer.label;
+    if (!layer.label.empty() || layer.ink == ColourRole::faint || mark_ == Mark::rules || !bound_.y) return layer.label;
     return bound_.y_ruler.legend_name(*bound_.y.column);
   }
 
   /// Too many series to tell apart in a legend are coloured along a ramp, unless other layers need the colours.
   bool uses_ramp() const {
-    return bound_.layer.ink == Ink::series && !bound_.shares_axis && mark_ != Mark::rules && bound_.group &&
+    return bound_.layer.ink == ColourRole::series && !bound_.shares_axis && mark_ != Mark::rules && bound_.group &&
            bound_.group.column->labels.empty();
   }
 
@@ -195,7 +195,7 @@ class Series final : public Collector {
     chart.items.push_back(std::move(item));
   }
 
-  Binding bound_;
+  BoundLayer bound_;
   Mark mark_;
   Point period_;
 
@@ -212,7 +212,7 @@ class Series final : public Collector {
 /// Arrows of one length on the page, where a frame is about half as wide again as it is high.
 class Arrows final : public Collector {
  public:
-  explicit Arrows(Binding binding) : bound_(std::move(binding)) {}
+  explicit Arrows(BoundLayer binding) : bound_(std::move(binding)) {}
 
   void add(std::span<const double> row) override {
     const Point rate{bound_.columns[0](row) * bound_.x.factor, bound_.columns[1](row) * bound_.y.factor};
@@ -238,13 +238,13 @@ class Arrows final : public Collector {
   }
 
  private:
-  Binding bound_;
+  BoundLayer bound_;
   std::vector<std::pair<Point, Point>> arrows_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_series(const Binding& binding) { return std::make_unique<Series>(binding); }
-std::unique_ptr<Collector> collect_arrows(const Binding& binding) { return std::make_unique<Arrows>(binding); }
+std::unique_ptr<Collector> collect_series(const BoundLayer& binding) { return std::make_unique<Series>(binding); }
+std::unique_ptr<Collector> collect_arrows(const BoundLayer& binding) { return std::make_unique<Arrows>(binding); }
 
 }  // namespace simrun::plot

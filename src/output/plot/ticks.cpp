@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 
 namespace simrun::plot {
 namespace {
@@ -20,7 +20,7 @@ std::string power_of_ten(int exponent) {
   return text;
 }
 
-std::vector<Tick> linear_ticks(const Range& range, double room, double least_step) {
+std::vector<Tick> linear_ticks(const AxisRange& range, double room, double least_step) {
   double step = round_step(std::max(range.width() / room, least_step));
   // One tick alone gives no scale.
   if (std::floor(range.most / step) <= std::ceil(range.least / step))
@@ -34,7 +34,7 @@ std::vector<Tick> linear_ticks(const Range& range, double room, double least_ste
   return found;
 }
 
-std::vector<Tick> log_ticks(const Range& range, double room) {
+std::vector<Tick> log_ticks(const AxisRange& range, double room) {
   std::vector<Tick> found;
   if (range.width() < 1) {
     found = linear_ticks({ten_to(range.least), ten_to(range.most)}, room * 0.8, 0);

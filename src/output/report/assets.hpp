@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "core/namespaces.hpp"
+
 namespace simrun::plot {
 
 /// The text of this folder's scripts and of its style sheet. cmake/embed.cmake writes their definitions.

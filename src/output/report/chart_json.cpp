@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 #include "core/text.hpp"
 #include "output/plot/colours.hpp"
-#include "output/plot/markup.hpp"
-#include "scenario/json.hpp"
+#include "output/plot/svg/markup.hpp"
+#include "scenario/json/json.hpp"
 
 namespace simrun::plot {
 namespace {
@@ -32,7 +32,7 @@ std::string list(const Things& things, const Write& write) {
 /// Writes numbers with `digits` significant digits, or with more if a narrow range far from 0 needs them.
 class Rounding {
  public:
-  Rounding(const Range& range, int digits) : digits_(digits) {
+  Rounding(const AxisRange& range, int digits) : digits_(digits) {
     const double narrowness = std::max(std::abs(range.least), std::abs(range.most)) / range.width();
     if (narrowness > 3) digits_ += static_cast<int>(std::min(std::ceil(elementary().log10(narrowness)), 17.0 - digits));
   }
@@ -76,10 +76,10 @@ std::string heat_json(const Chart& chart) {
 }
 
 std::string motion_json(const Chart& chart) {
-  const Motion& motion = chart.motion;
+  const Animation& motion = chart.motion;
   if (motion.instants.empty()) return "null";
   const int digits = motion.bodies.size() > 20 ? 4 : 6;
-  const auto body_json = [](const Body& body) {
+  const auto body_json = [](const AnimatedBody& body) {
     return fmt::format(R"({{"name":{},"colour":"{}","radius":{:.4g}}})", text(body.name), body.colour,
                        body.radius > 0 ? body.radius : 0);
   };
@@ -87,9 +87,9 @@ std::string motion_json(const Chart& chart) {
       R"({{"time":{},"bodies":{},"times":{},"angles":{},"places":{},"outline":{},"links":{},"period":[{},{}],)"
       R"("closeUp":{}}})",
       scale_json(motion.time), list(motion.bodies, body_json),
-      list(motion.instants, [](const Instant& each) { return exact(each.time); }),
-      list(motion.instants, [](const Instant& each) { return Rounding({-1, 1}, 5)(each.angle); }),
-      list(motion.instants, [&](const Instant& each) { return points_json(each.places, chart, digits); }),
+      list(motion.instants, [](const AnimationFrame& each) { return exact(each.time); }),
+      list(motion.instants, [](const AnimationFrame& each) { return Rounding({-1, 1}, 5)(each.angle); }),
+      list(motion.instants, [&](const AnimationFrame& each) { return points_json(each.places, chart, digits); }),
       points_json(motion.outline, chart, 4),
       list(motion.links, [](const auto& link) { return fmt::format("{},{}", link.first, link.second); }),
       exact(motion.period.x), exact(motion.period.y), exact(motion.close_up));

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "output/plot/markup.hpp"
+#include "output/plot/svg/markup.hpp"
 #include "output/report/assets.hpp"
 #include "output/report/chart_json.hpp"
 #include "output/summary.hpp"
@@ -131,7 +131,7 @@ to move; double-click to see all. By keyboard: ← → read values, ↑ ↓ choo
 }  // namespace
 
 std::string report_html(const Execution& execution, const Json& scenario, const std::vector<Chart>& charts) {
-  const Plan& plan = execution.plan();
+  const CompiledScenario& plan = execution.plan();
   const Results& results = execution.results();
   const std::string sections =
       warnings(results) + (charts.empty() ? "" : section("plots", "Plots", plots)) + checks(results) + values(results) +

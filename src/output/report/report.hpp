@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "output/plot/chart.hpp"
-#include "run/execution.hpp"
+#include "sim/execution.hpp"
 
 namespace simrun::plot {
 

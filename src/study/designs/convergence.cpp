@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 #include "core/text.hpp"
-#include "run/figure.hpp"
+#include "observe/figures/figure.hpp"
 #include "study/designs/designs.hpp"
 
 namespace simrun::study {
@@ -14,14 +14,14 @@ namespace {
 
 constexpr const char* step_path = "integrator.step";
 
-struct Limit {
+struct RichardsonEstimate {
   double order = not_a_number;
   double value = not_a_number;
   double error = not_a_number;  ///< of the finest run
 };
 
 /// Richardson's extrapolation, with the order that the last three values show.
-Limit limit_of(double coarse, double middle, double fine) {
+RichardsonEstimate limit_of(double coarse, double middle, double fine) {
   const double first = middle - coarse;
   const double second = fine - middle;
   if (std::isnan(first + second)) return {};
@@ -34,9 +34,9 @@ Limit limit_of(double coarse, double middle, double fine) {
   return {order, fine + second / (ratio - 1), std::abs(second / (ratio - 1))};
 }
 
-class ConvergenceTally final : public Tally {
+class ConvergenceAggregator final : public Aggregator {
  public:
-  ConvergenceTally(const std::vector<Named>& results, std::size_t factor, std::uint64_t count)
+  ConvergenceAggregator(const std::vector<OutputVariable>& results, std::size_t factor, std::uint64_t count)
       : results_(results),
         factor_(factor),
         steps_(count, not_a_number),
@@ -47,10 +47,10 @@ class ConvergenceTally final : public Tally {
     found_[member].assign(results.begin(), results.end());
   }
 
-  void conclude(Report& report) const override {
+  void finalize(RunResults& report) const override {
     std::vector<std::string> unsettled;
     for (std::size_t k = 0; k < results_.size(); ++k) {
-      const Limit limit = limit_for(k);
+      const RichardsonEstimate limit = limit_for(k);
       report.results.insert(report.results.end(), {limit.order, limit.value, limit.error});
       if (std::isnan(limit.value) && !std::isnan(limit.order)) unsettled.push_back(results_[k].name);
     }
@@ -63,7 +63,7 @@ class ConvergenceTally final : public Tally {
   /// Each run's distance from the extrapolated value.
   std::vector<Dataset> datasets() const override {
     Dataset errors{"errors", {{.name = step_path, .dimension = dimensions::time}}};
-    for (const Named& result : results_)
+    for (const OutputVariable& result : results_)
       errors.headings.push_back({.name = result.name, .dimension = result.term.dimension});
     for (std::size_t member = 0; member < found_.size(); ++member) {
       errors.cells.push_back(steps_[member]);
@@ -74,12 +74,12 @@ class ConvergenceTally final : public Tally {
   }
 
  private:
-  Limit limit_for(std::size_t k) const {
+  RichardsonEstimate limit_for(std::size_t k) const {
     const std::size_t last = found_.size() - 1;
     return limit_of(found_[last - 2][k], found_[last - 1][k], found_[last][k]);
   }
 
-  const std::vector<Named>& results_;
+  const std::vector<OutputVariable>& results_;
   std::size_t factor_;
   std::vector<double> steps_;
   std::vector<std::vector<double>> found_;
@@ -94,64 +94,65 @@ class Convergence final : public Design {
     count = halvings + 1;
   }
 
-  void place(std::uint64_t member, std::span<double> point, const Workshop& workshop) const override {
+  void place(std::uint64_t member, std::span<double> point, const ModelCache& model_cache) const override {
     try {
-      Subject subject;
-      workshop.prepare(point, subject);
-      point[factors.front()] = std::ldexp(Workshop::value_of(step_path, subject), -static_cast<int>(member));
+      ModelInstance subject;
+      model_cache.prepare(point, subject);
+      point[factors.front()] = std::ldexp(ModelCache::value_of(step_path, subject), -static_cast<int>(member));
     } catch (const InputError&) {
       point[factors.front()] = not_a_number;  // the member then fails, with the reason
     }
   }
 
-  void bind(Reader& /*reader*/, const Experiment& experiment, bool is_nested) override {
+  void bind(BuildContext& /*reader*/, const MemberEvaluator& experiment, bool is_nested) override {
     if (!is_nested) noun = "member";
     results_ = experiment.results;
-    for (const Named& result : experiment.results) {
+    for (const OutputVariable& result : experiment.results) {
       findings.insert(findings.end(), {plain_result(result.name + ".order"),
                                        {result.name + ".extrapolated", result.term},
                                        {result.name + ".error", result.term}});
     }
-    for (const Headline& each : experiment.headlines) {
+    for (const KeyResult& each : experiment.headlines) {
       for (const char* suffix : {".order", ".error"}) headlines.push_back({each.name + suffix});
     }
   }
 
-  std::unique_ptr<Tally> tally() const override {
-    return std::make_unique<ConvergenceTally>(results_, factors.front(), count);
+  std::unique_ptr<Aggregator> tally() const override {
+    return std::make_unique<ConvergenceAggregator>(results_, factors.front(), count);
   }
 
-  Lines explain(const Experiment& experiment, const Results& results) const override {
-    Lines lines{{"", "order", "extrapolated", "error of the last"}};
-    for (const Headline& each : experiment.headlines) {
+  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
+    TextTable lines{{"", "order", "extrapolated", "error of the last"}};
+    for (const KeyResult& each : experiment.headlines) {
       lines.push_back({each.name, shown(results, each.name + ".order", 3),
                        shown(results, each.name + ".extrapolated", 12), shown(results, each.name + ".error", 2)});
     }
     return lines;
   }
 
-  void illustrate(const Experiment& experiment, const Workshop& /*workshop*/, plot::Gallery& gallery) const override {
-    for (const Headline& each : first_few(experiment.headlines)) {
+  void declare_figures(const MemberEvaluator& experiment, const ModelCache& /*model_cache*/,
+                       plot::FigureSet& figure_set) const override {
+    for (const KeyResult& each : first_few(experiment.headlines)) {
       const plot::Layer errors{.mark = plot::Mark::line_points, .x = step_path, .y = each.name, .source = "errors"};
-      gallery.figures.push_back({"Error of " + each.name, {errors}, {.log = true}, {.label = "error", .log = true}});
+      figure_set.figures.push_back({"Error of " + each.name, {errors}, {.log = true}, {.label = "error", .log = true}});
     }
   }
 
  private:
-  std::vector<Named> results_;
+  std::vector<OutputVariable> results_;
 };
 
 }  // namespace
 
-Field convergence_field() {
+FieldSchema convergence_field() {
   return field::object("convergence",
                        {field::whole("halvings", "How many times the step is halved.").between(2, 30).with_default(3)},
                        "Runs a fixed-step method with ever shorter steps, to find its order and its error.");
 }
 
-std::unique_ptr<Design> read_convergence(Groundwork& groundwork, const Entry& convergence) {
-  const auto halvings = static_cast<std::uint64_t>(groundwork.reader.number(convergence["halvings"]));
-  return std::make_unique<Convergence>(groundwork.add_factor(step_path, convergence), halvings);
+std::unique_ptr<Design> read_convergence(StudyBuildContext& build_context, const ConfigNode& convergence) {
+  const auto halvings = static_cast<std::uint64_t>(build_context.reader.number(convergence["halvings"]));
+  return std::make_unique<Convergence>(build_context.add_factor(step_path, convergence), halvings);
 }
 
 }  // namespace simrun::study

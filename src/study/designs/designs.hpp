@@ -3,24 +3,24 @@
 #include <memory>
 #include <vector>
 
-#include "study/design.hpp"
-#include "study/groundwork.hpp"
+#include "study/designs/design.hpp"
+#include "study/read/study_build_context.hpp"
 
 /// Each design's keys in `study`, and what reads them. The readers throw `InputError`.
 namespace simrun::study {
 
-Field sweep_field();
+FieldSchema sweep_field();
 /// The first value of each path.
-std::vector<Setting> opening_settings(const Entry& sweep);
-std::unique_ptr<Design> read_sweep(Groundwork& groundwork, const Entry& sweep);
+std::vector<Setting> opening_settings(const ConfigNode& sweep);
+std::unique_ptr<Design> read_sweep(StudyBuildContext& build_context, const ConfigNode& sweep);
 
-Field variants_field();
-std::unique_ptr<Design> read_variants(Groundwork& groundwork, const Entry& variants);
+FieldSchema variants_field();
+std::unique_ptr<Design> read_variants(StudyBuildContext& build_context, const ConfigNode& variants);
 
-Fields replication_fields();
-std::unique_ptr<Design> read_replications(Groundwork& groundwork, const Entry& study);
+FieldSchemas replication_fields();
+std::unique_ptr<Design> read_replications(StudyBuildContext& build_context, const ConfigNode& study);
 
-Field convergence_field();
-std::unique_ptr<Design> read_convergence(Groundwork& groundwork, const Entry& convergence);
+FieldSchema convergence_field();
+std::unique_ptr<Design> read_convergence(StudyBuildContext& build_context, const ConfigNode& convergence);
 
 }  // namespace simrun::study

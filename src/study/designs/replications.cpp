@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "core/limits.hpp"
-#include "core/moments.hpp"
-#include "core/quantiles.hpp"
+#include "core/statistics/quantile_sketch.hpp"
+#include "core/statistics/running_moments.hpp"
 #include "core/text.hpp"
-#include "run/figure.hpp"
-#include "scenario/distributions.hpp"
+#include "observe/figures/figure.hpp"
+#include "scenario/schema/distributions.hpp"
 #include "study/designs/designs.hpp"
-#include "study/designs/extremes.hpp"
+#include "study/designs/min_max.hpp"
 #include "study/designs/sampling.hpp"
 
 namespace simrun::study {
@@ -29,11 +29,11 @@ struct Precision {
   double absolute = 0;
   double relative = 0;
 
-  double allowed(const Moments& moments) const { return absolute + relative * std::abs(moments.mean()); }
+  double allowed(const RunningMoments& moments) const { return absolute + relative * std::abs(moments.mean()); }
 };
 
 /// What is to be found, for the tally.
-struct Aims {
+struct ReplicationTargets {
   std::size_t width = 0;
   std::size_t own = 0;  ///< the results after these are differences from the base variant
   bool is_nested = false;
@@ -41,14 +41,14 @@ struct Aims {
   std::string note;
 };
 
-class ReplicationTally final : public Tally {
+class ReplicationAggregator final : public Aggregator {
  public:
-  explicit ReplicationTally(const Aims& aims)
+  explicit ReplicationAggregator(const ReplicationTargets& aims)
       : aims_(aims),
         moments_(aims.width),
         extremes_(aims.own),
-        quantiles_(aims.own,
-                   Quantiles(std::clamp<std::size_t>(std::bit_floor((1U << 20U) / (aims.own + 1)), 256, 1U << 17U))) {}
+        quantiles_(aims.own, QuantileSketch(std::clamp<std::size_t>(std::bit_floor((1U << 20U) / (aims.own + 1)), 256,
+                                                                    1U << 17U))) {}
 
   void add(std::uint64_t member, Point /*point*/, std::span<const double> results) override {
     ++count_;
@@ -63,30 +63,30 @@ class ReplicationTally final : public Tally {
   /// A result that has never varied, such as a rare loss, says nothing yet of its spread.
   bool has_enough() const override {
     if (!aims_.precision) return false;
-    const Moments& moments = moments_[aims_.precision->result];
+    const RunningMoments& moments = moments_[aims_.precision->result];
     return moments.count() >= fewest_for_precision && moments.sd() > 0 &&
            moments.margin() <= aims_.precision->allowed(moments);
   }
 
-  void conclude(Report& report) const override {
+  void finalize(RunResults& report) const override {
     std::vector<double>& found = report.results;
     if (aims_.is_nested) found.push_back(count_);
     for (std::size_t k = 0; k < aims_.width; ++k) {
-      const Moments& each = moments_[k];
+      const RunningMoments& each = moments_[k];
       const double margin = each.margin();
       if (k < aims_.own) found.insert(found.end(), {each.mean(), each.sd()});
       found.insert(found.end(), {each.standard_error(), each.mean() - margin, each.mean() + margin});
       if (k >= aims_.own) continue;
       std::ranges::copy(quantiles_[k].at({0.05, 0.5, 0.95}), std::back_inserter(found));
-      extremes_[k].conclude(!aims_.is_nested, found);
+      extremes_[k].finalize(!aims_.is_nested, found);
     }
     if (!aims_.note.empty()) report.notes.push_back(aims_.note);
     if (aims_.precision) judge_precision(*aims_.precision, report);
   }
 
  private:
-  void judge_precision(const Precision& precision, Report& report) const {
-    const Moments& moments = moments_[precision.result];
+  void judge_precision(const Precision& precision, RunResults& report) const {
+    const RunningMoments& moments = moments_[precision.result];
     const double margin = moments.margin();
     if (margin <= precision.allowed(moments)) return;
     const double needed = count_ * std::pow(margin / precision.allowed(moments), 2);
@@ -100,23 +100,23 @@ class ReplicationTally final : public Tally {
                            precision.name)});
   }
 
-  const Aims& aims_;
+  const ReplicationTargets& aims_;
   double count_ = 0;
-  std::vector<Moments> moments_;
-  std::vector<Extremes> extremes_;
-  std::vector<Quantiles> quantiles_;
+  std::vector<RunningMoments> moments_;
+  std::vector<MinMax> extremes_;
+  std::vector<QuantileSketch> quantiles_;
 };
 
-Sampler::Method sampling_method(const Entry& entry) {
+Sampler::Method sampling_method(const ConfigNode& entry) {
   if (!entry || entry.text() == "random") return Sampler::Method::random;
   return entry.text() == "sobol" ? Sampler::Method::sobol : Sampler::Method::latin_hypercube;
 }
 
 /// Reads a distribution with the dimension of the factor's field.
-Distribution read_sampled(Groundwork& groundwork, std::size_t factor, const Entry& entry) {
-  Reader& reader = groundwork.reader;
-  const Term kind = groundwork.factors[factor].kind;
-  const Field declaration = distribution_field("", kind.dimension, "");
+Distribution read_sampled(StudyBuildContext& build_context, std::size_t factor, const ConfigNode& entry) {
+  BuildContext& reader = build_context.reader;
+  const TypedExpr kind = build_context.factors[factor].kind;
+  const FieldSchema declaration = distribution_field("", kind.dimension, "");
   const std::size_t known = reader.values_read.size();
   Distribution distribution = read_distribution(reader, entry.as(declaration));
   bool has_bare_number = false;
@@ -124,7 +124,7 @@ Distribution read_sampled(Groundwork& groundwork, std::size_t factor, const Entr
     const std::string& key = value.field->name;
     if (key == "shape" || key == "stages" || key == "rate" || value.path.find(".weights[") != std::string::npos)
       continue;
-    groundwork.note_units(factor, value.term);
+    build_context.note_units(factor, value.term);
     has_bare_number = has_bare_number || (value.handle && !value.term.has_units && value.term.expr.value() != 0);
   }
   reader.values_read.resize(known);
@@ -137,12 +137,12 @@ Distribution read_sampled(Groundwork& groundwork, std::size_t factor, const Entr
 
 class Replications final : public Design {
  public:
-  Replications(Groundwork& groundwork, const Entry& study) : precision_(study["precision"]) {
+  Replications(StudyBuildContext& build_context, const ConfigNode& study) : precision_(study["precision"]) {
     noun = "replication";
     keys = {"replications", "sample", "sampling", "precision"};
-    count = static_cast<std::uint64_t>(groundwork.reader.number(study["replications"]));
+    count = static_cast<std::uint64_t>(build_context.reader.number(study["replications"]));
     const Sampler::Method method = sampling_method(study["sampling"]);
-    const std::vector<Entry> entries = study["sample"].items();
+    const std::vector<ConfigNode> entries = study["sample"].items();
     if (study["sampling"] && entries.empty())
       study["sampling"].fail("has nothing to act on; add 'sample', or remove it");
     if (method == Sampler::Method::latin_hypercube && precision_)
@@ -152,18 +152,18 @@ class Replications final : public Design {
     if (method != Sampler::Method::random)
       aims_.note = "the intervals take the sampled values as independent; with " + study["sampling"].text() +
                    " the means are usually much closer than that";
-    for (const Entry& entry : entries)
-      groundwork.reader.faults.attempt([&] { add_sampled(groundwork, entry, method); });
+    for (const ConfigNode& entry : entries)
+      build_context.reader.diagnostics.attempt([&] { add_sampled(build_context, entry, method); });
   }
 
-  void place(std::uint64_t member, std::span<double> point, const Workshop& /*workshop*/) const override {
+  void place(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     point.back() = static_cast<double>(member);
     for (std::size_t d = 0; d < factors.size(); ++d)
       point[factors[d]] = distributions_[d].quantile(samplers_[d].share(member));
   }
 
-  void bind(Reader& reader, const Experiment& experiment, bool is_nested) override {
-    const std::vector<Named>& results = experiment.results;
+  void bind(BuildContext& reader, const MemberEvaluator& experiment, bool is_nested) override {
+    const std::vector<OutputVariable>& results = experiment.results;
     const bool is_paired = results[results.size() / 2].name == results.front().name + ".change";
     aims_.width = results.size();
     aims_.own = is_paired ? results.size() / 2 : results.size();
@@ -173,13 +173,13 @@ class Replications final : public Design {
     for (std::size_t k = 0; k < aims_.own; ++k) {
       for (const char* suffix : {".mean", ".sd", ".se", ".ci_low", ".ci_high", ".p05", ".p50", ".p95"})
         findings.push_back({results[k].name + suffix, results[k].term});
-      Extremes::list(results[k], !is_nested, findings);
+      MinMax::list(results[k], !is_nested, findings);
     }
     for (std::size_t k = 0; is_paired && k < aims_.own; ++k) {
       for (const char* suffix : {".se", ".ci_low", ".ci_high"})
         findings.push_back({results[k].name + ".mean.change" + suffix, results[k].term});
     }
-    for (const Headline& each : experiment.headlines)
+    for (const KeyResult& each : experiment.headlines)
       headlines.push_back({each.name + ".mean", each.name + ".ci_low", each.name + ".ci_high"});
     if (precision_) aims_.precision = read_precision(reader, results);
   }
@@ -190,11 +190,11 @@ class Replications final : public Design {
     return std::min(pause, count);
   }
 
-  std::unique_ptr<Tally> tally() const override { return std::make_unique<ReplicationTally>(aims_); }
+  std::unique_ptr<Aggregator> tally() const override { return std::make_unique<ReplicationAggregator>(aims_); }
 
-  Lines explain(const Experiment& experiment, const Results& results) const override {
-    Lines lines{{"", "mean", "95% interval", "sd", "least", "member", "greatest", "member"}};
-    for (const Headline& each : experiment.headlines) {
+  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
+    TextTable lines{{"", "mean", "95% interval", "sd", "least", "member", "greatest", "member"}};
+    for (const KeyResult& each : experiment.headlines) {
       if (lines.size() > 1 && is_steady(results, each.name)) continue;
       const auto of = [&](const char* suffix, int digits) { return shown(results, each.name + suffix, digits); };
       const std::string low = of(".ci_low", 5);
@@ -205,30 +205,32 @@ class Replications final : public Design {
     return lines;
   }
 
-  void illustrate(const Experiment& experiment, const Workshop& workshop, plot::Gallery& gallery) const override {
-    for (const Headline& result : first_few(experiment.headlines))
-      gallery.figures.push_back({result.name, {{.mark = plot::Mark::histogram, .x = result.name}}});
+  void declare_figures(const MemberEvaluator& experiment, const ModelCache& model_cache,
+                       plot::FigureSet& figure_set) const override {
+    for (const KeyResult& result : first_few(experiment.headlines))
+      figure_set.figures.push_back({result.name, {{.mark = plot::Mark::histogram, .x = result.name}}});
     for (std::size_t d = 0; d < std::min<std::size_t>(factors.size(), 4); ++d) {
       const std::string& result = experiment.headlines.front().name;
-      const std::string& path = workshop.factors()[factors[d]].name;
-      gallery.figures.push_back({fmt::format("{} against {}", result, path),
-                                 {{.mark = plot::Mark::points, .x = path, .y = result, .flag = "outcome"}}});
+      const std::string& path = model_cache.factors()[factors[d]].name;
+      figure_set.figures.push_back({fmt::format("{} against {}", result, path),
+                                    {{.mark = plot::Mark::points, .x = path, .y = result, .flag = "outcome"}}});
     }
   }
 
  private:
-  void add_sampled(Groundwork& groundwork, const Entry& entry, Sampler::Method method) {
-    const std::size_t factor = groundwork.add_new_factor(entry.key(), entry);
-    groundwork.warn_if_set(factor, entry);
-    distributions_.push_back(read_sampled(groundwork, factor, entry));
-    samplers_.emplace_back(method, static_cast<std::uint64_t>(groundwork.plan().seed), groundwork.factors[factor].path,
-                           factors.size(), count);
+  void add_sampled(StudyBuildContext& build_context, const ConfigNode& entry, Sampler::Method method) {
+    const std::size_t factor = build_context.add_new_factor(entry.key(), entry);
+    build_context.warn_if_set(factor, entry);
+    distributions_.push_back(read_sampled(build_context, factor, entry));
+    samplers_.emplace_back(method, static_cast<std::uint64_t>(build_context.plan().seed),
+                           build_context.factors[factor].path, factors.size(), count);
     factors.push_back(factor);
   }
 
-  Precision read_precision(Reader& reader, const std::vector<Named>& results) const {
+  Precision read_precision(BuildContext& reader, const std::vector<OutputVariable>& results) const {
     std::string name = precision_["of"].text();
-    if (name.ends_with(".mean") && std::ranges::count(results, name, &Named::name) == 0) name.resize(name.size() - 5);
+    if (name.ends_with(".mean") && std::ranges::count(results, name, &OutputVariable::name) == 0)
+      name.resize(name.size() - 5);
     Precision precision{name, find_result(precision_["of"], name, results)};
     if (!precision_["abs"] && !precision_["rel"]) precision_.fail("needs 'abs' or 'rel'");
     if (precision_["abs"])
@@ -238,16 +240,16 @@ class Replications final : public Design {
     return precision;
   }
 
-  Entry precision_;  ///< good only while the scenario is read
-  Aims aims_;
+  ConfigNode precision_;  ///< good only while the scenario is read
+  ReplicationTargets aims_;
   std::vector<Distribution> distributions_;
   std::vector<Sampler> samplers_;
 };
 
 }  // namespace
 
-Fields replication_fields() {
-  const Fields precision{
+FieldSchemas replication_fields() {
+  const FieldSchemas precision{
       field::text("of", "A result.").required(),
       field::value("abs", std::nullopt, "How far the 95% interval of its mean may reach to each side.").positive(),
       field::value("rel", dimensions::none, "The same, as a share of the mean. The two add up.").positive(),
@@ -260,8 +262,8 @@ Fields replication_fields() {
   };
 }
 
-std::unique_ptr<Design> read_replications(Groundwork& groundwork, const Entry& study) {
-  return std::make_unique<Replications>(groundwork, study);
+std::unique_ptr<Design> read_replications(StudyBuildContext& build_context, const ConfigNode& study) {
+  return std::make_unique<Replications>(build_context, study);
 }
 
 }  // namespace simrun::study

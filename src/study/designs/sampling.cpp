@@ -5,7 +5,7 @@
 #include <boost/random/sobol.hpp>
 #include <utility>
 
-#include "core/random.hpp"
+#include "core/random/random.hpp"
 
 namespace simrun::study {
 namespace {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "core/namespaces.hpp"
+
 namespace simrun::study {
 
 /// For one sampled path, each replication's place from 0 to 1 in its distribution. Any replication's can be had alone.

@@ -5,7 +5,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "run/figure.hpp"
+#include "observe/figures/figure.hpp"
 #include "scenario/scope.hpp"
 #include "study/designs/designs.hpp"
 
@@ -13,18 +13,18 @@ namespace simrun::study {
 namespace {
 
 /// True for the interval of a difference, which the replications of a variant give.
-bool is_paired(const Named& result) { return result.name.find(".change.") != std::string::npos; }
+bool is_paired(const OutputVariable& result) { return result.name.find(".change.") != std::string::npos; }
 
-class VariantTally final : public Tally {
+class VariantAggregator final : public Aggregator {
  public:
-  VariantTally(const std::vector<bool>& paired, std::uint64_t count)
+  VariantAggregator(const std::vector<bool>& paired, std::uint64_t count)
       : paired_(paired), found_(count, std::vector<double>(paired.size(), not_a_number)) {}
 
   void add(std::uint64_t member, Point /*point*/, std::span<const double> results) override {
     found_[member].assign(results.begin(), results.end());
   }
 
-  void conclude(Report& report) const override {
+  void finalize(RunResults& report) const override {
     for (std::size_t v = 0; v < found_.size(); ++v) {
       for (std::size_t k = 0; k < paired_.size(); ++k) {
         if (v > 0 || !paired_[k]) report.results.push_back(found_[v][k]);
@@ -46,20 +46,20 @@ class Variants final : public Design {
     count = names_.size();
   }
 
-  void place(std::uint64_t member, std::span<double> point, const Workshop& /*workshop*/) const override {
+  void place(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     point[factors.front()] = static_cast<double>(member);
   }
 
-  std::vector<Sample> samples(Point origin, const Workshop& workshop) const override {
-    std::vector<Sample> all(count, {{origin.begin(), origin.end()}, true});
-    for (std::uint64_t member = 0; member < count; ++member) place(member, all[member].point, workshop);
+  std::vector<ProbePoint> samples(Point origin, const ModelCache& model_cache) const override {
+    std::vector<ProbePoint> all(count, {{origin.begin(), origin.end()}, true});
+    for (std::uint64_t member = 0; member < count; ++member) place(member, all[member].point, model_cache);
     return all;
   }
 
-  void bind(Reader& /*reader*/, const Experiment& experiment, bool /*is_nested*/) override {
-    for (const Named& result : experiment.results) paired_.push_back(is_paired(result));
+  void bind(BuildContext& /*reader*/, const MemberEvaluator& experiment, bool /*is_nested*/) override {
+    for (const OutputVariable& result : experiment.results) paired_.push_back(is_paired(result));
     for (std::size_t v = 0; v < count; ++v) {
-      for (const Named& result : experiment.results) {
+      for (const OutputVariable& result : experiment.results) {
         const std::string name = names_[v] + "." + result.name;
         if (v > 0 || !is_paired(result)) findings.push_back({name, result.term});
         if (v > 0 && !is_paired(result)) findings.push_back({name + ".change", result.term});
@@ -67,12 +67,12 @@ class Variants final : public Design {
     }
   }
 
-  std::unique_ptr<Tally> tally() const override { return std::make_unique<VariantTally>(paired_, count); }
+  std::unique_ptr<Aggregator> tally() const override { return std::make_unique<VariantAggregator>(paired_, count); }
 
-  Lines explain(const Experiment& experiment, const Results& results) const override {
+  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
     constexpr std::size_t most_lines = 24;
-    Lines lines;
-    for (const Headline& result : experiment.headlines) {
+    TextTable lines;
+    for (const KeyResult& result : experiment.headlines) {
       if (!lines.empty() && lines.size() + count > most_lines) break;
       for (std::size_t v = 0; v < std::min<std::size_t>(count, 2 * most_lines); ++v) {
         const std::string name = names_[v] + "." + result.name;
@@ -87,15 +87,16 @@ class Variants final : public Design {
     return lines;
   }
 
-  void illustrate(const Experiment& experiment, const Workshop& /*workshop*/, plot::Gallery& gallery) const override {
-    for (const Headline& result : first_few(experiment.headlines)) {
+  void declare_figures(const MemberEvaluator& experiment, const ModelCache& /*model_cache*/,
+                       plot::FigureSet& figure_set) const override {
+    for (const KeyResult& result : first_few(experiment.headlines)) {
       const plot::Layer points{.mark = plot::Mark::points,
                                .x = "variant",
                                .y = result.name,
                                .low = result.low,
                                .high = result.high,
                                .flag = "outcome"};
-      gallery.figures.push_back({result.name, {points}});
+      figure_set.figures.push_back({result.name, {points}});
     }
   }
 
@@ -106,30 +107,30 @@ class Variants final : public Design {
 
 }  // namespace
 
-Field variants_field() {
+FieldSchema variants_field() {
   return field::map("variants", field::map("", field::anything("", ""), "The paths that it changes, and their values."),
                     "Named changes to the scenario. Each is a member, after the unchanged 'base'.");
 }
 
-std::unique_ptr<Design> read_variants(Groundwork& groundwork, const Entry& variants) {
-  const std::vector<Entry> entries = variants.items();
+std::unique_ptr<Design> read_variants(StudyBuildContext& build_context, const ConfigNode& variants) {
+  const std::vector<ConfigNode> entries = variants.items();
   if (entries.empty()) variants.fail(R"(has none; give a name and what it changes, as in {"stiff": {"k": 100}})");
   if (entries.size() > limits::variants)
     variants.fail(fmt::format("has {}, and the limit is {}; use a sweep", entries.size(), limits::variants));
   Factor factor{.name = "variant", .options = {{"base", {}}}};
   std::vector<std::string> names{"base"};
-  for (const Entry& variant : entries) {
-    groundwork.reader.faults.attempt([&] {
+  for (const ConfigNode& variant : entries) {
+    build_context.reader.diagnostics.attempt([&] {
       check_user_name(variant.key(), variant);
-      Option option{variant.key(), {}};
-      for (const Entry& change : variant.items())
-        option.settings.push_back({groundwork.full_path(change.key(), change), change.json()});
+      FactorLevel option{variant.key(), {}};
+      for (const ConfigNode& change : variant.items())
+        option.settings.push_back({build_context.full_path(change.key(), change), change.json()});
       factor.options.push_back(std::move(option));
       names.push_back(variant.key());
     });
   }
-  groundwork.factors.push_back(std::move(factor));
-  return std::make_unique<Variants>(groundwork.factors.size() - 1, std::move(names));
+  build_context.factors.push_back(std::move(factor));
+  return std::make_unique<Variants>(build_context.factors.size() - 1, std::move(names));
 }
 
 }  // namespace simrun::study

@@ -12,10 +12,10 @@
 #include <iterator>
 #include <unordered_map>
 
-#include "core/elementary.hpp"
+#include "core/math/elementary.hpp"
 #include "core/text.hpp"
-#include "scenario/json_reader.hpp"
-#include "scenario/portable.hpp"
+#include "scenario/json/absolute_paths.hpp"
+#include "scenario/json/json_reader.hpp"
 
 namespace simrun::study {
 namespace {
@@ -100,21 +100,22 @@ std::vector<std::size_t> places_among(const std::vector<std::string>& stored, co
 
 }  // namespace
 
-Identity Identity::of(const Document& document, const Plan& plan, const Ensemble& ensemble) {
-  Identity identity{to_text(document.root),
-                    portable_text(document),
-                    std::filesystem::absolute(document.files.front()).string(),
-                    document.warnings,
-                    {},
-                    cpu_has_avx2_and_fma() ? "fused" : "unfused",
-                    names_of(ensemble.experiment().results),
-                    names_of(ensemble.workshop().columns())};
+StudyFingerprint StudyFingerprint::of(const Document& document, const CompiledScenario& plan,
+                                      const Ensemble& ensemble) {
+  StudyFingerprint identity{to_text(document.root),
+                            portable_text(document),
+                            std::filesystem::absolute(document.files.front()).string(),
+                            document.warnings,
+                            {},
+                            cpu_has_avx2_and_fma() ? "fused" : "unfused",
+                            names_of(ensemble.experiment().results),
+                            names_of(ensemble.model_cache().columns())};
   for (const std::string& file : std::span(plan.input_files).subspan(document.files.size()))
     identity.data_digests.push_back(digest_of_file(file));
   return identity;
 }
 
-std::string Identity::line() const {
+std::string StudyFingerprint::line() const {
   std::vector<std::string> told;
   for (const Warning& warning : warnings) told.insert(told.end(), {warning.code, warning.message});
   return sealed(fmt::format(
@@ -124,7 +125,7 @@ std::string Identity::line() const {
       text_list(results), text_list(columns), text_list(told), json_string(scenario), json_string(portable)));
 }
 
-Identity Identity::from_line(const std::string& line, const std::string& file) {
+StudyFingerprint StudyFingerprint::from_line(const std::string& line, const std::string& file) {
   const auto refuse = [&](const std::string& why) { return Error(Error::Kind::invalid_input, quote(file) + why); };
   if (!line.starts_with(format_start)) throw refuse(" was not written by --shard or kept for --resume");
   const std::string_view rest = std::string_view(line).substr(format_start.size());
@@ -134,22 +135,22 @@ Identity Identity::from_line(const std::string& line, const std::string& file) {
   if (!json) throw refuse(" is damaged in its first line");
   const auto text = [&](const char* key) { return member(*json, key).text(); };
   const auto texts = [&](const char* key) { return texts_of(member(*json, key)); };
-  Identity identity{text("scenario"),
-                    text("portable"),
-                    text("path"),
-                    {},
-                    texts("data"),
-                    text("arithmetic"),
-                    texts("results"),
-                    texts("columns"),
-                    whole(member(*json, "shard")),
-                    whole(member(*json, "shards"))};
+  StudyFingerprint identity{text("scenario"),
+                            text("portable"),
+                            text("path"),
+                            {},
+                            texts("data"),
+                            text("arithmetic"),
+                            texts("results"),
+                            texts("columns"),
+                            whole(member(*json, "shard")),
+                            whole(member(*json, "shards"))};
   const std::vector<std::string> told = texts("warnings");
   for (std::size_t i = 0; i + 1 < told.size(); i += 2) identity.warnings.push_back({{told[i], told[i + 1]}});
   return identity;
 }
 
-std::string Identity::difference(const Identity& other) const {
+std::string StudyFingerprint::difference(const StudyFingerprint& other) const {
   // Both are printed afresh, so that it does not matter how another version laid them out.
   if (scenario != other.scenario && to_text(parse_json(scenario, "")) != to_text(parse_json(other.scenario, "")))
     return "another scenario, seed or --set";
@@ -157,7 +158,7 @@ std::string Identity::difference(const Identity& other) const {
   return arithmetic == other.arithmetic ? "" : "other arithmetic (only one of the CPUs has fused multiply-add)";
 }
 
-Document Identity::document(const Field& schema) const {
+Document StudyFingerprint::document(const FieldSchema& schema) const {
   Document document = Document::parse(portable, path, schema);
   document.warnings = warnings;
   return document;
@@ -170,7 +171,7 @@ std::string record_line(const Batch& batch) {
   for (const auto& [method, steps] : stats.steps_by_method)
     text += fmt::format("{}{}: {}", text.ends_with('{') ? "" : ", ", json_string(method), steps);
   text += R"(}, "remarks": [)";
-  for (const Remark& remark : batch.remarks) {
+  for (const MemberMessage& remark : batch.remarks) {
     text += fmt::format(R"({}[{}, "{}", {}, {}])", text.ends_with('[') ? "" : ", ", remark.member,
                         remark_names[static_cast<std::size_t>(remark.kind)], json_string(remark.topic),
                         json_string(remark.message));
@@ -181,10 +182,10 @@ std::string record_line(const Batch& batch) {
   return sealed(std::move(text));
 }
 
-RecordReader::RecordReader(const Identity& stored, const Work& work)
+RecordReader::RecordReader(const StudyFingerprint& stored, const StudyJob& work)
     : work_(work),
       result_places_(places_among(stored.results, names_of(work.experiment.results))),
-      column_places_(places_among(stored.columns, names_of(work.workshop.columns()))) {}
+      column_places_(places_among(stored.columns, names_of(work.model_cache.columns()))) {}
 
 bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& batch) const {
   const std::optional<Json> json = unsealed(line);
@@ -206,7 +207,7 @@ bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& bat
   for (std::size_t k = 0; (k + 1 + column_places_.size()) * hex_width <= rows.size();) {
     batch.rows.push_back(number_at(rows, k++));
     const std::size_t start = batch.rows.size();
-    batch.rows.resize(start + work_.workshop.columns().size(), not_a_number);
+    batch.rows.resize(start + work_.model_cache.columns().size(), not_a_number);
     for (const std::size_t place : column_places_) {
       const double cell = number_at(rows, k++);
       if (place != nowhere) batch.rows[start + place] = cell;
@@ -216,8 +217,8 @@ bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& bat
     const std::vector<Json>& parts = remark.items();
     const auto* kind = parts.size() == 4 ? std::ranges::find(remark_names, parts[1].text()) : remark_names.end();
     if (kind == remark_names.end()) return false;
-    batch.remarks.push_back(
-        {whole(parts[0]), static_cast<Remark::Kind>(kind - remark_names.begin()), parts[2].text(), parts[3].text()});
+    batch.remarks.push_back({whole(parts[0]), static_cast<MemberMessage::Kind>(kind - remark_names.begin()),
+                             parts[2].text(), parts[3].text()});
   }
   batch.stats = {whole(work[0]), whole(work[1]), whole(work[2]), whole(work[3]), {}};
   const Json& methods = member(*json, "methods");

@@ -5,22 +5,22 @@
 #include <string>
 #include <vector>
 
-#include "study/ensemble.hpp"
+#include "study/execution/ensemble.hpp"
 
 /// Finished members as text, for shards, resume files and other machines: a line of JSON that says what study they
 /// belong to, then a line for each batch. docs/studies.md gives the format.
 namespace simrun::study {
 
 /// What tells one study from another, and is enough to read it again.
-struct Identity {
-  static Identity of(const Document& document, const Plan& plan, const Ensemble& ensemble);
+struct StudyFingerprint {
+  static StudyFingerprint of(const Document& document, const CompiledScenario& plan, const Ensemble& ensemble);
   /// Throws `Error`, naming `file`, unless the line is a header that this version can read.
-  static Identity from_line(const std::string& line, const std::string& file);
+  static StudyFingerprint from_line(const std::string& line, const std::string& file);
   std::string line() const;
 
   /// What keeps the two from being mixed, as in "the scenario", or nothing.
-  std::string difference(const Identity& other) const;
-  Document document(const Field& schema) const;
+  std::string difference(const StudyFingerprint& other) const;
+  Document document(const FieldSchema& schema) const;
 
   std::string scenario;  ///< as written, with `extends` and overrides applied
   std::string portable;  ///< the same, with the names of its data files made absolute
@@ -39,13 +39,13 @@ std::string record_line(const Batch& batch);
 /// Reads the records of one identity into the batches of a study, matching results and columns by name.
 class RecordReader {
  public:
-  RecordReader(const Identity& stored, const Work& work);
+  RecordReader(const StudyFingerprint& stored, const StudyJob& work);
 
   /// False if the line is damaged, or does not start at member `first`.
   bool read(const std::string& line, std::uint64_t first, Batch& batch) const;
 
  private:
-  const Work& work_;
+  const StudyJob& work_;
   std::vector<std::size_t> result_places_;
   std::vector<std::size_t> column_places_;
 };

@@ -17,9 +17,9 @@ constexpr std::string_view last_line = R"({"end": true})";
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(Error::Kind::invalid_input, message); }
 
-Identity read_header(std::ifstream& file, const std::string& path) {
+StudyFingerprint read_header(std::ifstream& file, const std::string& path) {
   if (!file) refuse("cannot read " + quote(path) + ": " + std::generic_category().message(errno));
-  return Identity::from_line(whole_line(file).value_or(""), path);
+  return StudyFingerprint::from_line(whole_line(file).value_or(""), path);
 }
 
 bool is_whole(std::ifstream& file) {
@@ -30,11 +30,11 @@ bool is_whole(std::ifstream& file) {
 
 }  // namespace
 
-Range shard_range(std::uint64_t members, std::uint64_t shard, std::uint64_t shards) {
+MemberRange shard_range(std::uint64_t members, std::uint64_t shard, std::uint64_t shards) {
   return {members * (shard - 1) / shards, members * shard / shards};
 }
 
-void ShardWriter::run(const Work& work, Range range, const Deliver& deliver) {
+void ShardWriter::run(const StudyJob& work, MemberRange range, const BatchConsumer& deliver) {
   write_(identity_.line());
   inner_->run(work, range, [&](Batch& batch) {
     write_(record_line(batch));
@@ -47,7 +47,7 @@ ShardReader::ShardReader(const std::vector<std::string>& files) {
   std::map<std::uint64_t, std::string> found;
   for (const std::string& path : files) {
     std::ifstream file(path, std::ios::binary);
-    const Identity own = read_header(file, path);
+    const StudyFingerprint own = read_header(file, path);
     if (found.empty()) identity_ = own;
     std::string difference = own.difference(identity_);
     if (own.shards != identity_.shards) difference = fmt::format("{} shards, not {}", own.shards, identity_.shards);
@@ -72,14 +72,14 @@ ShardReader::ShardReader(const std::vector<std::string>& files) {
                        missing.size() == 1 ? "is" : "are"));
 }
 
-void ShardReader::run(const Work& work, Range range, const Deliver& deliver) {
+void ShardReader::run(const StudyJob& work, MemberRange range, const BatchConsumer& deliver) {
   Batch batch;
   for (std::uint64_t shard = 1; shard <= files_.size(); ++shard) {
     const std::string& path = files_[shard - 1];
     std::ifstream file(path, std::ios::binary);
     const RecordReader reader(read_header(file, path), work);
     std::size_t line = 2;
-    for (Range left = shard_range(range.end, shard, files_.size()); left.first < left.end; ++line) {
+    for (MemberRange left = shard_range(range.end, shard, files_.size()); left.first < left.end; ++line) {
       work.halt.check();
       if (!reader.read(whole_line(file).value_or(""), left.first, batch))
         refuse(

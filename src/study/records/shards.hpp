@@ -10,18 +10,18 @@
 namespace simrun::study {
 
 /// The members of one shard, counted from 1. The shards are successive blocks, as equal as can be.
-Range shard_range(std::uint64_t members, std::uint64_t shard, std::uint64_t shards);
+MemberRange shard_range(std::uint64_t members, std::uint64_t shard, std::uint64_t shards);
 
 /// Writes down the members that another executor runs.
 class ShardWriter final : public Executor {
  public:
-  ShardWriter(Identity identity, std::function<void(const std::string&)> write, std::shared_ptr<Executor> inner)
+  ShardWriter(StudyFingerprint identity, std::function<void(const std::string&)> write, std::shared_ptr<Executor> inner)
       : identity_(std::move(identity)), write_(std::move(write)), inner_(std::move(inner)) {}
 
-  void run(const Work& work, Range range, const Deliver& deliver) override;
+  void run(const StudyJob& work, MemberRange range, const BatchConsumer& deliver) override;
 
  private:
-  Identity identity_;
+  StudyFingerprint identity_;
   std::function<void(const std::string&)> write_;
   std::shared_ptr<Executor> inner_;
 };
@@ -32,11 +32,11 @@ class ShardReader final : public Executor {
   /// Throws `Error` unless the files are all the shards of one study, each once and whole. Their order is free.
   explicit ShardReader(const std::vector<std::string>& files);
 
-  const Identity& identity() const { return identity_; }
-  void run(const Work& work, Range range, const Deliver& deliver) override;
+  const StudyFingerprint& identity() const { return identity_; }
+  void run(const StudyJob& work, MemberRange range, const BatchConsumer& deliver) override;
 
  private:
-  Identity identity_;
+  StudyFingerprint identity_;
   std::vector<std::string> files_;  ///< by shard
 };
 

@@ -6,28 +6,29 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "run/figure.hpp"
-#include "run/table_plan.hpp"
-#include "study/gradients.hpp"
-#include "study/nested.hpp"
+#include "observe/figures/figure.hpp"
+#include "observe/output_spec.hpp"
+#include "study/evaluators/gradients.hpp"
+#include "study/evaluators/nested.hpp"
+#include "study/search/iterative_study.hpp"
 #include "study/search/least_squares.hpp"
 #include "study/search/observations.hpp"
-#include "study/search/search.hpp"
 
 namespace simrun::study {
 namespace {
 
 /// The columns of a fit's history: `rmse`, and then the runs' own results.
-class Misfit final : public Experiment {
+class ResidualEvaluator final : public MemberEvaluator {
  public:
-  Misfit(std::unique_ptr<Experiment> runs, Observations observed, std::vector<double> row_times)
+  ResidualEvaluator(std::unique_ptr<MemberEvaluator> runs, Observations observed, std::vector<double> row_times)
       : data(std::move(observed)), times(std::move(row_times)), runs_(std::move(runs)) {
-    const auto is_like_first = [&](const Named& column) {
+    const auto is_like_first = [&](const OutputVariable& column) {
       return column.term.dimension == data.columns.front().term.dimension;
     };
     results = runs_->results;
-    results.insert(results.begin(),
-                   {"rmse", std::ranges::all_of(data.columns, is_like_first) ? data.columns.front().term : Term{}});
+    results.insert(
+        results.begin(),
+        {"rmse", std::ranges::all_of(data.columns, is_like_first) ? data.columns.front().term : TypedExpr{}});
     const bool runs_back = times.front() > times.back();
     for (const Observations::Value& value : data.values) {
       const auto row =
@@ -50,16 +51,16 @@ class Misfit final : public Experiment {
   void add_rmse(Batch& run) const {
     double sum = 0;
     for (std::size_t k = 0; k < cells.size() && run.failure_of(0) == nullptr; ++k) {
-      const Gradients::Wish::Cell& cell = cells[k];
+      const Gradients::Request::Cell& cell = cells[k];
       const bool is_there =
-          cell.cell < run.rows.size() && one_row_time(cell.time, run.rows[cell.cell - cell.cell % row_width() + 1]);
+          cell.cell < run.rows.size() && same_output_time(cell.time, run.rows[cell.cell - cell.cell % row_width() + 1]);
       if (is_there) sum += std::pow(run.rows[cell.cell] - data.values[k].value, 2);
       if (is_there && !std::isfinite(run.rows[cell.cell]))
-        run.remark(0, Remark::Kind::failure, "",
+        run.remark(0, MemberMessage::Kind::failure, "",
                    cell.column + " is not a finite number at " + data.time.name + " = " + rounded_text(cell.time) +
                        ", where there are data");
       if (!is_there)
-        run.remark(0, Remark::Kind::failure, "",
+        run.remark(0, MemberMessage::Kind::failure, "",
                    "the run has no single row at " + data.time.name + " = " + rounded_text(cell.time) +
                        ", where there are data");
     }
@@ -74,25 +75,26 @@ class Misfit final : public Experiment {
 
   Observations data;
   std::vector<double> times;  ///< of the rows
-  std::vector<Gradients::Wish::Cell> cells;
+  std::vector<Gradients::Request::Cell> cells;
 
  private:
-  std::unique_ptr<Experiment> runs_;
+  std::unique_ptr<MemberEvaluator> runs_;
 };
 
-Gradients::Wish wish_for(const std::vector<Variable>& variables, const Misfit& misfit) {
-  Gradients::Wish wish{.cells = misfit.cells, .method = Differentiator::Method::forward};
+Gradients::Request wish_for(const std::vector<Variable>& variables, const ResidualEvaluator& misfit) {
+  Gradients::Request wish{.cells = misfit.cells, .method = Differentiator::Method::forward};
   for (const Variable& variable : variables) wish.factors.push_back(variable.factor);
   return wish;
 }
 
-class Fit final : public Search {
+class Fit final : public IterativeStudy {
  public:
-  Fit(std::unique_ptr<Workshop> workshop, std::unique_ptr<Misfit> misfit, const Runs& runs,
-      std::vector<Variable> variables, std::size_t most_trials, std::size_t starts, const Document& whole)
-      : Search(std::move(workshop), std::move(misfit), std::move(variables), whole),
-        misfit_(dynamic_cast<const Misfit&>(experiment())),
-        gradients_(runs, this->workshop(), wish_for(variables_, misfit_)),
+  Fit(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<ResidualEvaluator> misfit,
+      const SingleRunEvaluator& runs, std::vector<Variable> variables, std::size_t most_trials, std::size_t starts,
+      const Document& whole)
+      : IterativeStudy(std::move(model_cache), std::move(misfit), std::move(variables), whole),
+        misfit_(dynamic_cast<const ResidualEvaluator&>(experiment())),
+        gradients_(runs, this->model_cache(), wish_for(variables_, misfit_)),
         most_trials_(most_trials),
         starts_(starts) {
     for (std::size_t j = 0; j < variables_.size(); ++j)
@@ -100,13 +102,13 @@ class Fit final : public Search {
     std::ranges::copy(misfit_.results, std::back_inserter(outline_.results));
   }
 
-  void conduct(Stage& stage) const override {
+  void conduct(StudyContext& stage) const override {
     std::uint64_t trials = 0;
     Batch last;
     Batch best;
     LeastSquares problem{{}, {}, most_trials_, noise(), {}, [&] { best = last; }};
     problem.evaluate = [&](std::span<const double> x) {
-      Gradients::Found found = gradients_.at(point_at(stage, x), stage.halt);
+      Gradients::Evaluation found = gradients_.at(point_at(stage, x), stage.halt);
       last = std::move(found.run);
       misfit_.add_rmse(last);
       Residuals residuals = weighted(last, found.slopes);
@@ -139,25 +141,25 @@ class Fit final : public Search {
       stage.report.error = fmt::format("the fit did not converge in {} trials, with an rmse of {} so far; {}", trials,
                                        rounded_text(kept.results.front(), 4), advice);
     } else {
-      conclude(solution, kept, stage);
+      finalize(solution, kept, stage);
     }
   }
 
   std::string explain(const Results& results) const override {
     if (!results.error.empty()) return "\n  no best values were found";
-    Lines lines = explain_best(results);
+    TextTable lines = explain_best(results);
     for (std::vector<std::string>& line : lines)
       line.insert(line.begin() + 2, "± " + shown(results, line.front() + ".se", 2));
     lines.push_back({"rmse", shown(results, "rmse", 4), fmt::format("over {} values", misfit_.cells.size())});
     return aligned(lines);
   }
 
-  void illustrate(plot::Gallery& gallery) const override {
+  void declare_figures(plot::FigureSet& figure_set) const override {
     const Observations& data = misfit_.data;
-    gallery.trace = table().trace();
+    figure_set.trace = table().trace();
     for (std::size_t k = 0; k < std::min<std::size_t>(data.columns.size(), 6); ++k) {
       const std::string& name = data.columns[k].name;
-      Dataset& measured = gallery.datasets.emplace_back(
+      Dataset& measured = figure_set.datasets.emplace_back(
           Dataset{"measured " + name, {heading_of(data.time), heading_of(data.columns[k])}});
       for (const Observations::Value& value : data.values) {
         if (value.column == k) measured.cells.insert(measured.cells.end(), {value.time, value.value});
@@ -166,18 +168,21 @@ class Fit final : public Search {
                                .x = data.time.name,
                                .y = name,
                                .label = "data",
-                               .ink = plot::Ink::strong,
+                               .ink = plot::ColourRole::strong,
                                .source = measured.name};
-      gallery.figures.push_back({name, {{.x = data.time.name, .y = name, .label = "fit", .source = "fitted"}, points}});
+      figure_set.figures.push_back(
+          {name, {{.x = data.time.name, .y = name, .label = "fit", .source = "fitted"}, points}});
     }
-    gallery.figures.push_back({"rmse in each trial",
-                               {{.mark = plot::Mark::points, .x = "member", .y = "rmse", .flag = "outcome"}},
-                               {.label = "trial"},
-                               {.log = true}});
+    figure_set.figures.push_back({"rmse in each trial",
+                                  {{.mark = plot::Mark::points, .x = "member", .y = "rmse", .flag = "outcome"}},
+                                  {.label = "trial"},
+                                  {.log = true}});
   }
 
  private:
-  static Heading heading_of(const Named& column) { return {.name = column.name, .dimension = column.term.dimension}; }
+  static ColumnInfo heading_of(const OutputVariable& column) {
+    return {.name = column.name, .dimension = column.term.dimension};
+  }
 
   /// The weighted sum of squares that a constant for each column would leave. Infinite if the data do not vary.
   double cost_of_means() const {
@@ -200,7 +205,7 @@ class Fit final : public Search {
 
   Residuals weighted(Batch& run, const std::vector<double>& slopes) const {
     if (run.failure_of(0) == nullptr && !all_finite(slopes.data(), slopes.size()))
-      run.remark(0, Remark::Kind::failure, "", "its derivatives have no value");
+      run.remark(0, MemberMessage::Kind::failure, "", "its derivatives have no value");
     if (run.failure_of(0) != nullptr) return {};
     Residuals residuals{{}, slopes};
     for (std::size_t k = 0; k < misfit_.cells.size(); ++k) {
@@ -211,8 +216,8 @@ class Fit final : public Search {
     return residuals;
   }
 
-  void conclude(const Solution& solution, const Batch& best, Stage& stage) const {
-    Report& report = stage.report;
+  void finalize(const Solution& solution, const Batch& best, StudyContext& stage) const {
+    RunResults& report = stage.report;
     const Uncertainty uncertainty = uncertainty_of(solution);
     for (const std::vector<double>* part : {&solution.x, &uncertainty.standard_errors, &best.results})
       report.results.insert(report.results.end(), part->begin(), part->end());
@@ -241,7 +246,7 @@ class Fit final : public Search {
     std::ranges::transform(misfit_.data.columns, std::back_inserter(fitted.headings), heading_of);
   }
 
-  const Misfit& misfit_;
+  const ResidualEvaluator& misfit_;
   Gradients gradients_;
   std::size_t most_trials_;
   std::size_t starts_;
@@ -249,17 +254,18 @@ class Fit final : public Search {
 
 class FitPlan final : public SearchPlan {
  public:
-  FitPlan(Groundwork& groundwork, const Entry& fit) : entry_(fit), needs_stop_(groundwork.has_opened()) {
-    variables = read_variables(groundwork, fit["over"]);
-    most_trials_ = static_cast<std::size_t>(groundwork.reader.number(fit["max_trials"]));
-    starts_ = static_cast<std::size_t>(groundwork.reader.number(fit["starts"]));
+  FitPlan(StudyBuildContext& build_context, const ConfigNode& fit)
+      : entry_(fit), needs_stop_(build_context.has_opened()) {
+    variables = read_variables(build_context, fit["over"]);
+    most_trials_ = static_cast<std::size_t>(build_context.reader.number(fit["max_trials"]));
+    starts_ = static_cast<std::size_t>(build_context.reader.number(fit["starts"]));
     if (starts_ > 1 && std::ranges::any_of(variables, [](const Variable& v) { return std::isinf(v.most - v.least); }))
       fit["starts"].fail("spreads over the bounds, so every path needs 'min' and 'max'");
-    data_ = read_observations(groundwork, fit, !needs_stop_);
+    data_ = read_observations(build_context, fit, !needs_stop_);
     if (data_.values.size() < std::max<std::size_t>(variables.size(), 1))
       fit["file"].fail(
           fmt::format("has {} values to match, which are too few for {} paths", data_.values.size(), variables.size()));
-    const TimeSpan span{groundwork.plan().model->outline().span.start, data_.last_time};
+    const TimeSpan span{build_context.plan().model->outline().span.start, data_.last_time};
     for (const Observations::Value& value : data_.values) times_.push_back(value.time);
     // These make the curve of the picture smooth.
     constexpr int extra_rows = 200;
@@ -274,28 +280,28 @@ class FitPlan final : public SearchPlan {
     Json at = Json::array();
     for (const double time : times_) at.append(Json(time));
     Json columns = Json::array();
-    for (const Named& column : data_.columns) columns.append(Json(column.name));
+    for (const OutputVariable& column : data_.columns) columns.append(Json(column.name));
     run.root.set("output", Json::object({{"at", std::move(at)}, {"columns", std::move(columns)}}));
     if (needs_stop_) run.set("time.stop", Json(data_.last_time));
     return run;
   }
 
-  std::unique_ptr<Study> make(Reader& /*reader*/, std::unique_ptr<Workshop> workshop,
-                              std::unique_ptr<Experiment> experiment, const Runs* runs,
+  std::unique_ptr<Study> make(BuildContext& /*reader*/, std::unique_ptr<ModelCache> model_cache,
+                              std::unique_ptr<MemberEvaluator> experiment, const SingleRunEvaluator* runs,
                               const Document& whole) override {
-    if (std::ranges::count(runs->results, "rmse", &Named::name) > 0)
+    if (std::ranges::count(runs->results, "rmse", &OutputVariable::name) > 0)
       entry_.fail("gives the result 'rmse'; choose another name for that measure");
-    if (workshop->columns().size() != 1 + data_.columns.size())
+    if (model_cache->columns().size() != 1 + data_.columns.size())
       entry_.fail("needs a model whose table has one row for each time");
     Document runnable = whole;
     if (needs_stop_) runnable.set("time.stop", Json(data_.last_time));
-    auto misfit = std::make_unique<Misfit>(std::move(experiment), data_, times_);
-    return std::make_unique<Fit>(std::move(workshop), std::move(misfit), *runs, variables, most_trials_, starts_,
+    auto misfit = std::make_unique<ResidualEvaluator>(std::move(experiment), data_, times_);
+    return std::make_unique<Fit>(std::move(model_cache), std::move(misfit), *runs, variables, most_trials_, starts_,
                                  runnable);
   }
 
  private:
-  Entry entry_;
+  ConfigNode entry_;
   bool needs_stop_;
   std::size_t most_trials_ = 0;
   std::size_t starts_ = 1;
@@ -305,15 +311,16 @@ class FitPlan final : public SearchPlan {
 
 }  // namespace
 
-Field fit_field() {
-  const Fields search{variables_field(false), starts_field(),
-                      field::whole("max_trials", "The most runs for each start.").between(1, 1e8).with_default(1000)};
+FieldSchema fit_field() {
+  const FieldSchemas search{
+      variables_field(false), starts_field(),
+      field::whole("max_trials", "The most runs for each start.").between(1, 1e8).with_default(1000)};
   return field::object("fit", observation_fields() + search,
                        "Finds the values that bring columns of the model nearest to a table, by least squares.");
 }
 
-std::unique_ptr<SearchPlan> read_fit(Groundwork& groundwork, const Entry& fit) {
-  return std::make_unique<FitPlan>(groundwork, fit);
+std::unique_ptr<SearchPlan> read_fit(StudyBuildContext& build_context, const ConfigNode& fit) {
+  return std::make_unique<FitPlan>(build_context, fit);
 }
 
 }  // namespace simrun::study

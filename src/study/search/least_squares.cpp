@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/clock.hpp"
+#include "core/constants.hpp"
 
 namespace simrun::study {
 namespace {
@@ -21,9 +21,9 @@ double sum_of_squares(const std::vector<double>& values) {
 
 /// The normal equations in their eigenvectors, with each variable measured in a unit of its own. A unit of 0 leaves it
 /// out.
-class Normal {
+class NormalEquations {
  public:
-  Normal(const Residuals& residuals, std::vector<double> units) : units_(std::move(units)) {
+  NormalEquations(const Residuals& residuals, std::vector<double> units) : units_(std::move(units)) {
     const auto n = std::ssize(units_);
     Eigen::MatrixXd matrix = Eigen::MatrixXd::Zero(n, n);
     std::vector<double> gradient(units_.size());
@@ -84,7 +84,7 @@ std::pair<std::vector<double>, std::vector<double>> columns_of(const Residuals& 
 }
 
 /// With the variables that are free to move, each in the unit that makes its longest column so far 1.
-Normal free_equations(const LeastSquares& problem, const Solution& now, std::vector<double>& longest) {
+NormalEquations free_equations(const LeastSquares& problem, const Solution& now, std::vector<double>& longest) {
   const auto [lengths, gradient] = columns_of(now.residuals, now.x.size());
   std::vector<double> units(now.x.size());
   for (std::size_t j = 0; j < units.size(); ++j) {
@@ -115,7 +115,7 @@ Solution solve(const LeastSquares& problem, std::vector<double> start) {
   int failures = 0;
   for (std::size_t trials = 1;; ++trials) {
     const double cost = now.cost();
-    const Normal equations = free_equations(problem, now, longest);
+    const NormalEquations equations = free_equations(problem, now, longest);
     // What the model's own error could hide counts as converged, but is tried for as long as steps gain.
     const double hidden = problem.noise * (problem.noise + 2 * std::sqrt(cost));
     now.has_converged = equations.promise() <= 1e-8 * cost + hidden;
@@ -141,7 +141,7 @@ Uncertainty uncertainty_of(const Solution& solution) {
   const std::size_t n = solution.x.size();
   std::vector<double> units = columns_of(solution.residuals, n).first;
   for (double& unit : units) unit = unit > 0 ? 1 / unit : 0;
-  const Normal equations(solution.residuals, units);
+  const NormalEquations equations(solution.residuals, units);
   auto freedom = static_cast<double>(solution.residuals.values.size());
   for (std::size_t e = 0; e < n; ++e) freedom -= equations.is_lost(e) ? 0 : 1;
   const double variance = freedom > 0 ? sum_of_squares(solution.residuals.values) / freedom : not_a_number;

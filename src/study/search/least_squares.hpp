@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "core/namespaces.hpp"
+
 namespace simrun::study {
 
 struct Residuals {

@@ -9,7 +9,7 @@
 #include <memory>
 #include <utility>
 
-#include "core/clock.hpp"
+#include "core/constants.hpp"
 
 namespace simrun::study {
 namespace {

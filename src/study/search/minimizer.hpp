@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "core/namespaces.hpp"
+
 namespace simrun::study {
 
 /// What one point gives: the objective, and then each constraint, which holds if it is not above 0.

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "core/text.hpp"
-#include "scenario/data_table.hpp"
-#include "scenario/points.hpp"
-#include "scenario/text_file.hpp"
+#include "scenario/tables/data_table.hpp"
+#include "scenario/tables/signal_reader.hpp"
+#include "scenario/tables/text_file.hpp"
 
 namespace simrun::study {
 namespace {
@@ -19,15 +19,15 @@ struct Weight {
   std::size_t column = 0;
 };
 
-Weight read_weight(Reader& reader, const Entry& entry, std::vector<PointColumn>& wanted) {
+Weight read_weight(BuildContext& reader, const ConfigNode& entry, std::vector<PointColumn>& wanted) {
   if (!entry) return {};
   if (entry.is(Json::Type::number)) return {reader.number(entry)};
   wanted.push_back({"", {entry.json().text()}});
   return {1, wanted.size() - 1};
 }
 
-Named find_column(const Entry& entry, const Outline& outline) {
-  const auto found = std::ranges::find(outline.columns, entry.key(), &Named::name);
+OutputVariable find_column(const ConfigNode& entry, const OutputSchema& outline) {
+  const auto found = std::ranges::find(outline.columns, entry.key(), &OutputVariable::name);
   if (found == outline.columns.end() || found == outline.columns.begin())
     entry.fail("the model has no column " + quote(entry.key()) + " to fit" +
                suggestion(entry.key(), names_of(outline.columns)));
@@ -35,10 +35,10 @@ Named find_column(const Entry& entry, const Outline& outline) {
           {.dimension = found->term.dimension, .has_units = found->term.has_units, .non_si = found->term.non_si}};
 }
 
-void warn_of_bare_columns(Reader& reader, const Entry& fit, const DataTable& table, const Term& time,
-                          const std::vector<Named>& matched) {
+void warn_of_bare_columns(BuildContext& reader, const ConfigNode& fit, const DataTable& table, const TypedExpr& time,
+                          const std::vector<OutputVariable>& matched) {
   for (std::size_t k = 0; k <= matched.size(); ++k) {
-    const Term& model = k == 0 ? time : matched[k - 1].term;
+    const TypedExpr& model = k == 0 ? time : matched[k - 1].term;
     if (table.columns[k].unit || !model.non_si) continue;
     reader.warn(
         "bare_number", fit["file"],
@@ -49,7 +49,7 @@ void warn_of_bare_columns(Reader& reader, const Entry& fit, const DataTable& tab
 
 }  // namespace
 
-Fields observation_fields() {
+FieldSchemas observation_fields() {
   return {
       field::file("file", "A table of measurements. An empty cell or NA is a gap.").required(),
       field::text("time", "The header of its column of times; by default time or t."),
@@ -63,32 +63,32 @@ Fields observation_fields() {
   };
 }
 
-Observations read_observations(Groundwork& groundwork, const Entry& fit, bool has_stop) {
-  const Outline& outline = groundwork.plan().model->outline();
+Observations read_observations(StudyBuildContext& build_context, const ConfigNode& fit, bool has_stop) {
+  const OutputSchema& outline = build_context.plan().model->outline();
   Observations found{.columns = {},
                      .time = {outline.columns.front().name, {.dimension = outline.columns.front().term.dimension}},
                      .values = {}};
   std::vector<PointColumn> wanted{{"time", {"time", found.time.name}, found.time.term.dimension}};
-  for (const Entry& match : fit["match"].items()) {
+  for (const ConfigNode& match : fit["match"].items()) {
     found.columns.push_back(find_column(match, outline));
     wanted.push_back({"", {match.text()}, found.columns.back().term.dimension});
   }
   if (found.columns.empty())
     fit["match"].fail(R"(matches nothing; name a column and its header, as in {"x": "measured"})");
-  for (const Entry& weight : fit["weights"].items()) {
+  for (const ConfigNode& weight : fit["weights"].items()) {
     if (!fit["match"].has(weight.key()))
       weight.fail(quote(weight.key()) + " is not in 'match'" + suggestion(weight.key(), names_of(found.columns)));
   }
   std::vector<Weight> weights;
   weights.reserve(found.columns.size());
-  for (const Named& column : found.columns)
-    weights.push_back(read_weight(groundwork.reader, fit["weights"][column.name], wanted));
+  for (const OutputVariable& column : found.columns)
+    weights.push_back(read_weight(build_context.reader, fit["weights"][column.name], wanted));
 
   const auto gap = [](std::size_t column, const std::string& cell) {
     return column > 0 && is_gap(cell) ? std::optional(not_a_number) : std::nullopt;
   };
-  const DataTable table = read_data_columns(groundwork.reader, fit, wanted, {.special = gap});
-  warn_of_bare_columns(groundwork.reader, fit, table, outline.columns.front().term, found.columns);
+  const DataTable table = read_data_columns(build_context.reader, fit, wanted, {.special = gap});
+  warn_of_bare_columns(build_context.reader, fit, table, outline.columns.front().term, found.columns);
   const TimeSpan span = has_stop ? outline.span : TimeSpan{outline.span.start, infinity};
   found.last_time = span.start;
   for (std::size_t e = 0; e < table.lines.size() * weights.size(); ++e) {
@@ -96,7 +96,7 @@ Observations read_observations(Groundwork& groundwork, const Entry& fit, bool ha
     const std::size_t k = e % weights.size();
     const auto refuse = [&](const std::string& message) {
       const std::string path = path_relative_to(fit["file"].location(), fit["file"].text());
-      throw InputError(Fault{{std::make_shared<const std::string>(path), table.lines[row]}, "", message});
+      throw InputError(Diagnostic{{std::make_shared<const std::string>(path), table.lines[row]}, "", message});
     };
     const double time = table.columns[0].values[row];
     const double value = table.columns[1 + k].values[row];

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "study/groundwork.hpp"
+#include "study/read/study_build_context.hpp"
 
 namespace simrun::study {
 
@@ -16,15 +16,15 @@ struct Observations {
     double weight;
   };
 
-  std::vector<Named> columns;
-  Named time;
+  std::vector<OutputVariable> columns;
+  OutputVariable time;
   std::vector<Value> values;
   double last_time = 0;  ///< in the order of the run
 };
 
 /// The keys of `fit` that say what was measured.
-Fields observation_fields();
+FieldSchemas observation_fields();
 /// Leaves out the gaps, and what has a weight of 0. Throws `InputError`.
-Observations read_observations(Groundwork& groundwork, const Entry& fit, bool has_stop);
+Observations read_observations(StudyBuildContext& build_context, const ConfigNode& fit, bool has_stop);
 
 }  // namespace simrun::study

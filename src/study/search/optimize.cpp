@@ -7,15 +7,15 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "study/gradients.hpp"
+#include "study/evaluators/gradients.hpp"
+#include "study/search/iterative_study.hpp"
 #include "study/search/minimizer.hpp"
-#include "study/search/search.hpp"
 
 namespace simrun::study {
 namespace {
 
 /// sense*(result - limit) is to be made small, or must not be above 0.
-struct Aim {
+struct Goal {
   std::size_t result;
   double sense;
   double limit = 0;
@@ -23,53 +23,55 @@ struct Aim {
 };
 
 struct Settings {
-  std::vector<Aim> aims;  ///< the objective, then the constraints
+  std::vector<Goal> aims;  ///< the objective, then the constraints
   std::size_t starts = 1;
   std::size_t most_trials = 0;
   bool may_use_slopes = true;
 };
 
-class Optimization final : public Search {
+class Optimization final : public IterativeStudy {
  public:
-  Optimization(std::unique_ptr<Workshop> workshop, std::unique_ptr<Experiment> experiment, const Runs* runs,
-               std::vector<Variable> variables, Settings settings, const Document& whole)
-      : Search(std::move(workshop), std::move(experiment), std::move(variables), whole),
+  Optimization(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+               const SingleRunEvaluator* runs, std::vector<Variable> variables, Settings settings,
+               const Document& whole)
+      : IterativeStudy(std::move(model_cache), std::move(experiment), std::move(variables), whole),
         settings_(std::move(settings)) {
     outline_.results.push_back(plain_result("best.member"));
     std::ranges::copy(this->experiment().results, std::back_inserter(outline_.results));
     if (runs == nullptr || !settings_.may_use_slopes) return;
-    Gradients::Wish wish;
+    Gradients::Request wish;
     for (const Variable& variable : variables_) wish.factors.push_back(variable.factor);
-    for (const Aim& aim : settings_.aims) {
+    for (const Goal& aim : settings_.aims) {
       if (std::ranges::count(wish.results, aim.result) == 0) wish.results.push_back(aim.result);
       rows_.push_back(static_cast<std::size_t>(std::ranges::find(wish.results, aim.result) - wish.results.begin()));
     }
-    gradients_.emplace(*runs, this->workshop(), std::move(wish));
+    gradients_.emplace(*runs, this->model_cache(), std::move(wish));
   }
 
-  void conduct(Stage& stage) const override { Conduct(*this, stage).run(); }
+  void conduct(StudyContext& stage) const override { Conduct(*this, stage).run(); }
 
   std::string explain(const Results& results) const override {
     if (!results.error.empty()) return "\n  no best design was found";
-    Lines lines = explain_best(results);
-    for (const Aim& aim : settings_.aims) {
+    TextTable lines = explain_best(results);
+    for (const Goal& aim : settings_.aims) {
       const std::string& name = name_of(aim);
       if (lines.back().front() != name) lines.push_back({name, shown(results, name, 8)});
     }
     return aligned(lines);
   }
 
-  void illustrate(plot::Gallery& gallery) const override {
-    illustrate_history(name_of(settings_.aims.front()), gallery);
+  void declare_figures(plot::FigureSet& figure_set) const override {
+    illustrate_history(name_of(settings_.aims.front()), figure_set);
   }
 
  private:
-  const std::string& name_of(const Aim& aim) const { return experiment().results[aim.result].name; }
+  const std::string& name_of(const Goal& aim) const { return experiment().results[aim.result].name; }
 
   /// One run of the study.
   class Conduct {
    public:
-    Conduct(const Optimization& study, Stage& stage) : study_(study), settings_(study.settings_), stage_(stage) {}
+    Conduct(const Optimization& study, StudyContext& stage)
+        : study_(study), settings_(study.settings_), stage_(stage) {}
 
     void run() {
       std::vector<double> start;
@@ -81,7 +83,7 @@ class Optimization final : public Search {
                       settings_.most_trials,
                       [this](std::span<const double> x, bool with_slopes) { return evaluate(x, with_slopes); },
                       [this](double objective) { keep_if_best(objective); }};
-      for (const Aim& aim : std::span(settings_.aims).subspan(1)) problem.is_equality.push_back(aim.is_equality);
+      for (const Goal& aim : std::span(settings_.aims).subspan(1)) problem.is_equality.push_back(aim.is_equality);
 
       // A start whose own run fails does not count, within reason.
       constexpr std::size_t spare_starts = 32;
@@ -93,7 +95,7 @@ class Optimization final : public Search {
         if (verdict == Verdict::converged) least_converged = std::min(least_converged, own_least_);
         start = spread_point(start.size(), tried);
       }
-      conclude(least_converged <= least_ + 1e-7 * std::abs(least_), problem.has_slopes);
+      finalize(least_converged <= least_ + 1e-7 * std::abs(least_), problem.has_slopes);
     }
 
    private:
@@ -110,16 +112,16 @@ class Optimization final : public Search {
     Trial evaluate(std::span<const double> x, bool with_slopes) {
       if (!all_finite(x.data(), x.size())) return {};
       const std::vector<double> point = point_of(x);
-      Gradients::Found found = with_slopes && study_.gradients_
-                                   ? study_.gradients_->at(point, stage_.halt)
-                                   : Gradients::Found{run_at(study_.experiment(), point, stage_.halt)};
+      Gradients::Evaluation found = with_slopes && study_.gradients_
+                                        ? study_.gradients_->at(point, stage_.halt)
+                                        : Gradients::Evaluation{run_at(study_.experiment(), point, stage_.halt)};
       last_ = std::move(found.run);
       Trial trial;
       for (std::size_t k = 0; k < settings_.aims.size(); ++k) {
-        const Aim& aim = settings_.aims[k];
+        const Goal& aim = settings_.aims[k];
         trial.values.push_back(aim.sense * (last_.results[aim.result] - aim.limit));
         if (std::isnan(trial.values.back()) && last_.failure_of(0) == nullptr)
-          last_.remark(0, Remark::Kind::failure, "", study_.name_of(aim) + " has no value");
+          last_.remark(0, MemberMessage::Kind::failure, "", study_.name_of(aim) + " has no value");
         for (std::size_t j = 0; with_slopes && j < x.size(); ++j) {
           const double slope =
               found.slopes[study_.rows_[k] * x.size() + j] * (study_.variables_[j].most - study_.variables_[j].least);
@@ -146,14 +148,14 @@ class Optimization final : public Search {
       const auto worst = std::max_element(trial.values.begin() + 1, trial.values.end());
       if (worst == trial.values.end() || *worst >= least_miss_) return;
       least_miss_ = *worst;
-      const Aim& aim = settings_.aims[static_cast<std::size_t>(worst - trial.values.begin())];
+      const Goal& aim = settings_.aims[static_cast<std::size_t>(worst - trial.values.begin())];
       nearest_ = fmt::format("in the nearest, member {}, {} is {} and must be at {} {}", trials_ - 1,
                              study_.name_of(aim), rounded_text(last_.results[aim.result]),
                              aim.sense > 0 ? "most" : "least", rounded_text(aim.limit));
     }
 
-    void conclude(bool has_converged, bool used_slopes) {
-      Report& report = stage_.report;
+    void finalize(bool has_converged, bool used_slopes) {
+      RunResults& report = stage_.report;
       if (failed_ == trials_) {
         report.error = fmt::format("all {} trials failed; in the first, {}", trials_, first_failure_);
       } else if (!best_) {
@@ -169,7 +171,8 @@ class Optimization final : public Search {
       for (const Variable& variable : study_.variables_) report.results.push_back(best_->points[variable.factor]);
       report.results.push_back(static_cast<double>(best_member_));
       report.results.insert(report.results.end(), best_->results.begin(), best_->results.end());
-      std::erase_if(best_->remarks, [](const Remark& remark) { return remark.kind == Remark::Kind::note; });
+      std::erase_if(best_->remarks,
+                    [](const MemberMessage& remark) { return remark.kind == MemberMessage::Kind::note; });
       pass_on_remarks(*best_, report);
       report.notes.push_back(
           fmt::format("this is a local optimum, found in {} trials {}{}", trials_,
@@ -179,7 +182,7 @@ class Optimization final : public Search {
 
     const Optimization& study_;
     const Settings& settings_;
-    Stage& stage_;
+    StudyContext& stage_;
     std::uint64_t trials_ = 0;
     std::uint64_t failed_ = 0;
     std::string first_failure_;
@@ -199,22 +202,22 @@ class Optimization final : public Search {
 
 class OptimizePlan final : public SearchPlan {
  public:
-  OptimizePlan(Groundwork& groundwork, const Entry& entry) : entry_(entry) {
+  OptimizePlan(StudyBuildContext& build_context, const ConfigNode& entry) : entry_(entry) {
     if (entry["minimize"].given() == entry["maximize"].given()) entry.fail("needs either 'minimize' or 'maximize'");
-    variables = read_variables(groundwork, entry["over"]);
-    settings_.starts = static_cast<std::size_t>(groundwork.reader.number(entry["starts"]));
+    variables = read_variables(build_context, entry["over"]);
+    settings_.starts = static_cast<std::size_t>(build_context.reader.number(entry["starts"]));
     settings_.most_trials = static_cast<std::size_t>(
-        groundwork.reader.number_or(entry["max_trials"], 1000 * static_cast<double>(variables.size())));
+        build_context.reader.number_or(entry["max_trials"], 1000 * static_cast<double>(variables.size())));
     settings_.may_use_slopes = entry["method"].text() == "auto";
   }
 
-  std::unique_ptr<Study> make(Reader& reader, std::unique_ptr<Workshop> workshop,
-                              std::unique_ptr<Experiment> experiment, const Runs* runs,
+  std::unique_ptr<Study> make(BuildContext& reader, std::unique_ptr<ModelCache> model_cache,
+                              std::unique_ptr<MemberEvaluator> experiment, const SingleRunEvaluator* runs,
                               const Document& whole) override {
-    const std::vector<Named>& results = experiment->results;
-    const Entry objective = entry_[entry_["minimize"] ? "minimize" : "maximize"];
+    const std::vector<OutputVariable>& results = experiment->results;
+    const ConfigNode objective = entry_[entry_["minimize"] ? "minimize" : "maximize"];
     settings_.aims = {{find_result(objective, objective.text(), results), entry_["minimize"] ? 1.0 : -1.0}};
-    for (const Entry& constraint : entry_["subject_to"].items()) {
+    for (const ConfigNode& constraint : entry_["subject_to"].items()) {
       const std::size_t result = find_result(constraint, constraint.key(), results);
       const auto limit = [&](const char* key, double absent) {
         return constraint[key] ? reader.bound(constraint[key], results[result].term, constraint.key()) : absent;
@@ -226,21 +229,21 @@ class OptimizePlan final : public SearchPlan {
       if (constraint["min"]) settings_.aims.push_back({result, -1, least, least == most});
       if (constraint["max"]) settings_.aims.push_back({result, 1, most, least == most});
     }
-    return std::make_unique<Optimization>(std::move(workshop), std::move(experiment), runs, variables, settings_,
+    return std::make_unique<Optimization>(std::move(model_cache), std::move(experiment), runs, variables, settings_,
                                           whole);
   }
 
  private:
-  Entry entry_;
+  ConfigNode entry_;
   Settings settings_;
 };
 
 }  // namespace
 
-Field optimize_field() {
-  const Fields limits{field::value("min", std::nullopt, "The least that it may be."),
-                      field::value("max", std::nullopt, "The most that it may be.")};
-  const Fields keys{
+FieldSchema optimize_field() {
+  const FieldSchemas limits{field::value("min", std::nullopt, "The least that it may be."),
+                            field::value("max", std::nullopt, "The most that it may be.")};
+  const FieldSchemas keys{
       field::text("minimize", "The result to make small."),
       field::text("maximize", "The result to make large."),
       variables_field(true),
@@ -253,8 +256,8 @@ Field optimize_field() {
   return field::object("optimize", keys, "Finds the values that make a result best.");
 }
 
-std::unique_ptr<SearchPlan> read_optimize(Groundwork& groundwork, const Entry& optimize) {
-  return std::make_unique<OptimizePlan>(groundwork, optimize);
+std::unique_ptr<SearchPlan> read_optimize(StudyBuildContext& build_context, const ConfigNode& optimize) {
+  return std::make_unique<OptimizePlan>(build_context, optimize);
 }
 
 }  // namespace simrun::study

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "cli/arguments.hpp"
+#include "cli/real_time_throttle.hpp"
+#include "output/output_file.hpp"
+#include "output/plot/recorder.hpp"
+#include "sim/execution.hpp"
+
+namespace simrun::cli {
+
+/// The open outputs of a run. The command line overrides the scenario's `output`.
+struct OutputFiles {
+  /// Refuses two outputs in one place, and an output that would replace an input.
+  OutputFiles(const Arguments& arguments, const CompiledScenario& plan);
+
+  Sinks sinks() const { return recorder ? recorder->sinks() : Sinks{table.get(), events.get()}; }
+  /// Those that are open.
+  std::vector<OutputFile*> files() const;
+  /// The plot and the report, whichever were asked for, of a run that has ended.
+  void write_pictures(const Execution& execution, const Json& scenario) const;
+
+  std::unique_ptr<OutputFile> table_file;
+  std::unique_ptr<OutputFile> summary_file;
+  std::unique_ptr<OutputFile> events_file;
+  std::unique_ptr<OutputFile> plot_file;
+  std::unique_ptr<OutputFile> report_file;
+  /// These two are not among `files`: a study writes them, and they are kept only if they are whole.
+  std::unique_ptr<OutputFile> shard_file;
+  std::unique_ptr<OutputFile> best_file;
+  std::unique_ptr<RealTimeThrottle> pacer;
+  std::unique_ptr<Sink> table;
+  std::unique_ptr<Sink> events;
+  std::unique_ptr<plot::Recorder> recorder;
+  bool streams_to_terminal = false;
+
+ private:
+  void open_table(const Arguments& arguments, const std::string& path, bool is_named);
+};
+
+}  // namespace simrun::cli

@@ -1,0 +1,130 @@
+#include "cli/test/run_test.hpp"
+
+#include <chrono>
+#include <filesystem>
+#include <new>
+
+#include "api/registry.hpp"
+#include "api/verify/verification.hpp"
+#include "cli/interruption.hpp"
+#include "core/text.hpp"
+#include "output/tables/table_writer.hpp"
+#include "scenario/tables/text_file.hpp"
+
+namespace simrun::cli {
+namespace {
+
+using Verdict = TestOutcome::Verdict;
+
+/// The rows are still worked out, so that a test fails wherever a plain run would.
+class Discard final : public Sink {
+ public:
+  void begin(const std::vector<ColumnInfo>& /*headings*/) override {}
+  void row(std::span<const double> /*cells*/) override {}
+  void end() override {}
+};
+
+/// The time that one scenario may take.
+class Deadline {
+ public:
+  explicit Deadline(double seconds) : most_(seconds > 0 ? seconds : infinity) {}
+
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+  bool must_stop() const { return caught_signal() != 0 || seconds() > most_; }
+  RunOptions run_options() const {
+    return {.stop = [this] { return must_stop(); }};
+  }
+  [[noreturn]] void give_up() const {
+    fail_run(caught_signal() != 0 ? "interrupted" : "not done within the --timeout of " + rounded_text(most_) + " s");
+  }
+
+  /// Throws unless the run ends in time and without failing.
+  void complete(Execution& execution) const {
+    run_to_end(execution, [this] { return must_stop(); });
+    if (execution.state() == Execution::State::interrupted) give_up();
+    if (execution.state() == Execution::State::failed) fail_run(execution.results().error);
+  }
+
+ private:
+  double most_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+void run_and_judge(const Arguments& arguments, const Deadline& allowance, TestOutcome& outcome) {
+  const Document document = load_with_overrides(outcome.file, arguments);
+  const CompiledScenario plan(document, registry());
+  Discard table;
+  Discard events;
+  Execution execution(plan, {&table, &events}, allowance.run_options());
+  allowance.complete(execution);
+  outcome.checks = execution.results().checks;
+  outcome.warnings = execution.results().warnings;
+  if (arguments.verify) {
+    const Verification found = verify(document, registry(), execution, [&] { return allowance.must_stop(); });
+    if (!found.was_made && allowance.must_stop()) allowance.give_up();
+    outcome.warnings.insert(outcome.warnings.end(), found.warnings.begin(), found.warnings.end());
+  }
+  if (arguments.strict && !outcome.warnings.empty()) outcome.reason = "a warning fails it under --strict";
+  outcome.verdict = execution.results().checks_passed() && outcome.reason.empty() ? Verdict::passed : Verdict::failed;
+}
+
+}  // namespace
+
+TestOutcome run_test(const TestFile& file, const Arguments& arguments) {
+  if (!file.is_scenario) return {file.path, Verdict::skipped, "not a scenario"};
+  TestOutcome outcome{file.path, Verdict::error};
+  const Deadline allowance(arguments.timeout);
+  try {
+    run_and_judge(arguments, allowance, outcome);
+  } catch (const InputError& error) {
+    outcome.reason = error.what();
+    if (!file.extended_by.empty()) outcome = {file.path, Verdict::skipped, "only a base, for " + file.extended_by};
+  } catch (const std::bad_alloc&) {
+    outcome.reason = "out of memory";
+  } catch (const std::exception& error) {
+    outcome.reason = error.what();
+  }
+  outcome.seconds = allowance.seconds();
+  return outcome;
+}
+
+std::string own_baseline(const TestFile& file, const Arguments& arguments) {
+  try {
+    if (!file.is_scenario) return "";
+    const Document document = load_with_overrides(file.path, arguments);
+    const ConfigNode baseline = ConfigNode(document.root, registry().schema)["baseline"];
+    if (!baseline) return "";
+    const ConfigNode name = baseline["file"];
+    if (!name) return "";
+    const bool is_inherited = name.location().line > 0 && *name.location().file != file.path;
+    return is_inherited ? "" : path_relative_to(name.location(), name.text());
+  } catch (const InputError&) {
+    return "";
+  }
+}
+
+bool write_baseline(const TestFile& file, const std::string& baseline, const Arguments& arguments) try {
+  Document document = load_with_overrides(file.path, arguments);
+  document.root.erase("baseline");
+  const CompiledScenario plan(document, registry());
+  const TableFormat& format = table_format("", baseline);
+  if (baseline == "-" || (format.name != "csv" && format.name != "tsv"))
+    fail_run("a baseline is a .csv or .tsv file, but this is named " + quote(baseline));
+  for (const std::string& input : plan.input_files) {
+    if (identity_of(input) == identity_of(baseline))
+      fail_run("the baseline would replace " + quote(input) + ", which the run reads; choose another name");
+  }
+  std::error_code reported_on_opening;
+  std::filesystem::create_directories(std::filesystem::path(baseline).parent_path(), reported_on_opening);
+  OutputFile out(baseline);
+  const std::unique_ptr<Sink> table = format.make(out);
+  const Deadline allowance(arguments.timeout);
+  Execution execution(plan, {table.get(), nullptr}, allowance.run_options());
+  allowance.complete(execution);
+  out.commit();
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
+}  // namespace simrun::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/namespaces.hpp"
+
+namespace simrun::core {
+
+/// The one implementation of each elementary function that expressions use. They are SLEEF's and those of sine.hpp,
+/// whose scalar and vector forms give the same bits, and which do not change with the C library.
+struct Elementary {
+  using Unary = double (*)(double);
+  using Binary = double (*)(double, double);
+
+  Unary sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, exp, log, log10;
+  Binary pow, atan2, hypot;
+};
+
+const Elementary& elementary();
+
+/// True on x86-64 with AVX2 and fused multiply-add, which generated code needs.
+bool cpu_has_avx2_and_fma();
+
+}  // namespace simrun::core

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "expr/eval/program.hpp"
+
+/// Midpoint-radius arithmetic. If each variable x may be off by r(x), then each result y is off by at most r(y), as
+/// long as every switch keeps the branch that it takes at the midpoint. So, unlike the width of an interval, a radius
+/// does not grow across a jump. Adding each operation's own rounding makes it Wilkinson's running error bound.
+namespace simrun::expr {
+
+struct Ball {
+  double value = 0;
+  double radius = 0;  ///< infinite or NaN where there is no bound
+};
+
+/// Runs a program on balls, with rounding.
+///
+/// An argument that is outside its function's domain by no more than its radius is moved to the domain's edge, so the
+/// root of -1e-20 ± 1e-12 is 0.
+class BallEvaluator {
+ public:
+  /// The program must outlive it.
+  BallEvaluator(const Program& program, std::span<const double> parameters);
+
+  /// The radius of what an `Op::delay_lookup` reads, from its handle and its value.
+  using RecalledRadius = std::function<double(double, double)>;
+
+  /// A bank whose radii are null is exact.
+  void evaluate(const Banks& values, const Banks& radii, const RecalledRadius& recalled_radius = {});
+  /// Of assignment k, from the last evaluation.
+  Ball result(std::size_t k = 0) const { return frame_[program_->stores[k].slot]; }
+
+ private:
+  const Program* program_;
+  std::vector<Ball> frame_;
+};
+
+/// The radii of `roots` as expressions, without rounding. A bank with an empty span is exact.
+Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& radii);
+
+}  // namespace simrun::expr

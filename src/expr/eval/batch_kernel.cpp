@@ -1,0 +1,59 @@
+#include "expr/eval/batch_kernel.hpp"
+
+namespace simrun::expr {
+namespace {
+
+const double* first_of(const SimdPack* bank) { return bank != nullptr ? bank->data() : nullptr; }
+
+}  // namespace
+
+BatchKernel::BatchKernel(const Kernel& scalar, const BatchLayout& layout)
+    : program_(&scalar.program()), layout_(layout) {
+  if (scalar.is_native()) native_ = compile_native(*program_, &layout_);
+}
+
+BatchEvaluator::BatchEvaluator(const BatchKernel& kernel, std::span<const double> parameters, std::size_t groups)
+    : kernel_(&kernel),
+      frame_size_(kernel.is_native() ? kernel.native_.frame_size : kernel.program_->uniform_count),
+      frames_(groups * frame_size_ + 1),
+      scalar_frame_(kernel.program_->code.size()) {
+  kernel.program_->prepare(parameters, scalar_frame_.data());
+  for (std::size_t group = 0; group < groups; ++group) {
+    for (std::size_t i = 0; i < kernel.program_->uniform_count; ++i)
+      frames_[group * frame_size_ + i].fill(scalar_frame_[i]);
+  }
+}
+
+void BatchEvaluator::set_parameters(std::size_t lane, std::span<const double> parameters) {
+  const Program& program = *kernel_->program_;
+  program.prepare(parameters, scalar_frame_.data());
+  SimdPack* const frame = &frames_[lane / lane_count * frame_size_];
+  for (std::size_t i = 0; i < program.uniform_count; ++i) frame[i][lane % lane_count] = scalar_frame_[i];
+}
+
+void BatchEvaluator::operator()(const SimdPack* bank0, const SimdPack* bank1, const SimdPack* bank2, SimdPack* bank3,
+                                std::size_t groups) {
+  if (kernel_->is_native()) {
+    kernel_->native_.entry(first_of(bank0), first_of(bank1), first_of(bank2), bank3->data(), frames_.front().data(),
+                           groups);
+    return;
+  }
+  for (std::size_t lane = 0; lane < groups * lane_count; ++lane) interpret({bank0, bank1, bank2, bank3}, bank3, lane);
+}
+
+void BatchEvaluator::interpret(const std::array<const SimdPack*, bank_count>& banks, SimdPack* output,
+                               std::size_t lane) {
+  const Program& program = *kernel_->program_;
+  const BatchLayout& layout = kernel_->layout_;
+  const std::size_t group = lane / lane_count;
+  const std::size_t place = lane % lane_count;
+  for (std::size_t i = 0; !layout.shares_parameters && i < program.uniform_count; ++i)
+    scalar_frame_[i] = frames_[group * frame_size_ + i][place];
+  program.interpret_with(scalar_frame_.data(), [&](Address address) {
+    return banks[address.bank][group * layout.bank_sizes[address.bank] + address.index][place];
+  });
+  for (const Program::Store& store : program.stores)
+    output[group * layout.bank_sizes[output_bank] + store.target][place] = scalar_frame_[store.slot];
+}
+
+}  // namespace simrun::expr

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/math/simd.hpp"
+#include "expr/eval/kernel.hpp"
+
+namespace simrun::expr {
+
+/// In each bank, the variables of one group of lanes are followed by those of the next.
+struct BatchLayout {
+  /// How many variables a group has. With 0, all groups read the same ones.
+  std::array<std::size_t, bank_count> bank_sizes{};
+  bool shares_parameters = false;
+};
+
+/// A kernel for many evaluations side by side, with the same bits in each lane as the kernel gives alone.
+class BatchKernel {
+ public:
+  /// `scalar` must outlive it. It is machine code only if `scalar` is.
+  BatchKernel(const Kernel& scalar, const BatchLayout& layout);
+
+  bool is_native() const { return native_.entry != nullptr; }
+
+ private:
+  friend class BatchEvaluator;
+  const Program* program_;
+  BatchLayout layout_;
+  NativeCode native_;
+};
+
+/// The parameters and the working memory of some lanes. The kernel must outlive it.
+class BatchEvaluator {
+ public:
+  /// All the lanes of `groups` groups start with these parameters. If they are shared, any number of groups may run.
+  BatchEvaluator(const BatchKernel& kernel, std::span<const double> parameters, std::size_t groups = 1);
+
+  /// Lanes are counted through all the groups.
+  void set_parameters(std::size_t lane, std::span<const double> parameters);
+  /// Makes the assignments once in each lane of the first `groups` groups, of which there is at least one.
+  void operator()(const SimdPack* bank0, const SimdPack* bank1, const SimdPack* bank2, SimdPack* bank3,
+                  std::size_t groups);
+
+ private:
+  void interpret(const std::array<const SimdPack*, bank_count>& banks, SimdPack* output, std::size_t lane);
+
+  const BatchKernel* kernel_;
+  std::size_t frame_size_;
+  std::vector<SimdPack> frames_;
+  std::vector<double> scalar_frame_;
+};
+
+}  // namespace simrun::expr

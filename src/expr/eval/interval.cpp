@@ -1,0 +1,194 @@
+#include "expr/eval/interval.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/constants.hpp"
+#include "expr/graph/history_function.hpp"
+
+namespace simrun::expr {
+namespace {
+
+constexpr double pi = std::numbers::pi;
+constexpr Interval everything{-infinity, infinity};
+
+Interval spanning(double a, double b) {
+  return std::isnan(a) || std::isnan(b) ? everything : Interval{std::min(a, b), std::max(a, b)};
+}
+Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+Interval negated(Interval a) { return {-a.high, -a.low}; }
+Interval sum(Interval a, Interval b) { return spanning(a.low + b.low, a.high + b.high); }
+
+Interval product(Interval a, Interval b) {
+  return hull(spanning(a.low * b.low, a.high * b.high), spanning(a.low * b.high, a.high * b.low));
+}
+
+Interval magnitude(Interval a) {
+  return {a.contains(0.0) ? 0 : std::min(std::abs(a.low), std::abs(a.high)), std::max(-a.low, a.high)};
+}
+
+Interval at_corners(Op op, Interval a, Interval b) {
+  return hull(spanning(apply(op, a.low, b.low, 0), apply(op, a.low, b.high, 0)),
+              spanning(apply(op, a.high, b.low, 0), apply(op, a.high, b.high, 0)));
+}
+
+Interval monotone(Op op, Interval a) { return spanning(apply(op, a.low, 0, 0), apply(op, a.high, 0, 0)); }
+
+/// True if the interval holds `phase` plus a whole number of periods.
+bool holds_phase(Interval a, double phase, double period) {
+  return std::ceil((a.low - phase) / period) <= std::floor((a.high - phase) / period);
+}
+
+Interval wave(Op op, Interval a) {
+  if (!(a.width() < 2 * pi)) return {-1, 1};
+  const double crest = op == Op::sin ? pi / 2 : 0;
+  const Interval ends = monotone(op, a);
+  return {holds_phase(a, crest + pi, 2 * pi) ? -1 : ends.low, holds_phase(a, crest, 2 * pi) ? 1 : ends.high};
+}
+
+Interval truth_bounds(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
+
+Interval unary_range(Op op, Interval a) {
+  switch (op) {
+    case Op::negate: return negated(a);
+    case Op::abs: return magnitude(a);
+    case Op::cosh: return monotone(op, magnitude(a));
+    case Op::sin:
+    case Op::cos: return wave(op, a);
+    case Op::tan: return holds_phase(a, pi / 2, pi) ? everything : monotone(op, a);
+    default: return monotone(op, a);
+  }
+}
+
+Interval remainders(Interval a, Interval b) {
+  const Interval quotients = at_corners(Op::divide, a, b);
+  const Interval ends = at_corners(Op::mod, a, b);
+  const bool wraps = std::floor(quotients.low) != std::floor(quotients.high) || !(ends.width() < magnitude(b).low / 2);
+  return wraps ? hull(b, {0, 0}) : ends;
+}
+
+Interval binary_range(Op op, Interval a, Interval b, bool is_sharp) {
+  const bool apart = a.high < b.low || b.high < a.low;
+  const bool alike = is_sharp && a.low == b.high && a.high == b.low;
+  switch (op) {
+    case Op::divide: return b.contains(0.0) ? everything : at_corners(op, a, b);
+    case Op::less: return truth_bounds(a.high < b.low, a.low >= b.high);
+    case Op::less_equal: return truth_bounds(a.high <= b.low, a.low > b.high);
+    case Op::equal: return truth_bounds(alike, apart);
+    case Op::not_equal: return truth_bounds(apart, alike);
+    case Op::mod:
+      if (b.contains(0.0)) return everything;
+      return is_sharp ? remainders(a, b) : hull(b, {0, 0});
+    case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
+    case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);
+    case Op::pow:
+      if (a.low >= 0) return at_corners(op, a, b);
+      if (b.width() != 0 || (b.low < 0 && a.contains(0.0))) return everything;
+      return a.contains(0.0) ? hull(at_corners(op, a, b), {0, 0}) : at_corners(op, a, b);
+    default: return at_corners(op, a, b);
+  }
+}
+
+Interval ternary_range(Op op, Interval a, Interval b, Interval c) {
+  if (op == Op::select) {
+    if (!a.contains(0.0)) return b;
+    return a.width() == 0 ? c : hull(b, c);
+  }
+  return sum(op == Op::subtract_product ? negated(product(a, b)) : product(a, b),
+             op == Op::multiply_subtract ? negated(c) : c);
+}
+
+Interval entries_between(const LookupTable& table, Interval index) {
+  constexpr double most_entries = 16;
+  if (!(index.width() <= most_entries)) return everything;
+  Interval range{infinity, -infinity};
+  for (int k = 0; k <= std::trunc(index.high) - std::trunc(index.low); ++k) {
+    const double entry = look_up(&table, std::trunc(index.low) + k);
+    range = hull(range, {entry, entry});
+  }
+  return range;
+}
+
+bool stays_clear_of_zero(Interval a) { return a.width() <= 3 * magnitude(a).low; }
+
+bool resolves(Op op, Interval a, Interval b) {
+  constexpr double reach = 4;
+  constexpr double highest_polynomial = 8;
+  switch (op) {
+    case Op::sin:
+    case Op::cos:
+    case Op::sinh:
+    case Op::cosh:
+    case Op::exp: return a.width() <= reach;
+    case Op::tanh:
+    case Op::atan: return a.width() <= reach || stays_clear_of_zero(a);
+    case Op::tan: return a.width() <= 1 && !holds_phase(a, pi / 2, pi);
+    case Op::divide: return stays_clear_of_zero(b);
+    case Op::log:
+    case Op::log10: return stays_clear_of_zero(a) || a.high < 0;
+    case Op::pow:
+      if (b.width() == 0 && b.low >= 0 && b.low <= highest_polynomial) return true;
+      return product(b, monotone(Op::log, magnitude(a))).width() <= reach || magnitude(a).high == 0;
+    default: return true;
+  }
+}
+
+bool is_negligible(Interval a) { return a.low > -negligible && a.high < negligible; }
+
+}  // namespace
+
+IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds)
+    : program_(&program), bounds_(bounds), frame_(program.code.size()) {
+  std::vector<double> uniform(program.uniform_count);
+  program.prepare(parameters, uniform.data());
+  for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i].range = {uniform[i], uniform[i]};
+}
+
+IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, bank_count>& banks) {
+  // Wherever NaN can arise, the bounds are infinite.
+  auto may_hold_nan = [&, bounded = std::size_t{0}](std::size_t slots) mutable {
+    while (bounded < slots && std::isfinite(frame_[bounded].range.width())) ++bounded;
+    return bounded < slots;
+  };
+  for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
+    const Node& node = program_->code[i];
+    if (node.op == Op::variable) {
+      frame_[i].range = banks[node.address().bank][node.address().index];
+      continue;
+    }
+    const auto& [a, is_a_resolved] = frame_[node.operands[0]];
+    const auto& [b, is_b_resolved] = frame_[node.operands[1]];
+    Interval result;
+    bool is_resolved = is_a_resolved && (arity(node.op) == 1 || is_b_resolved);
+    if (node.op == Op::add) {
+      result = sum(a, b);
+    } else if (node.op == Op::subtract) {
+      result = sum(a, negated(b));
+    } else if (node.op == Op::multiply) {
+      result = node.operands[0] == node.operands[1] ? product(magnitude(a), magnitude(a)) : product(a, b);
+    } else if (node.op == Op::search) {
+      const LookupTable* table = program_->tables[node.tag].get();
+      result = spanning(search_table(table, a.low), search_table(table, a.high));
+    } else if (node.op == Op::lookup) {
+      result = entries_between(*program_->tables[node.tag], a);
+    } else if (node.op == Op::nan_fallback) {
+      result = may_hold_nan(i) ? hull(a, b) : a;
+    } else if (node.op == Op::delay_lookup) {
+      const IntervalBound recalled = enclose_delay_lookup(a.low, b);
+      result = recalled.range;
+      is_resolved = is_resolved && recalled.is_resolved;
+    } else if (arity(node.op) == 3) {
+      const auto& [c, is_c_resolved] = frame_[node.operands[2]];
+      result = ternary_range(node.op, a, b, c);
+      is_resolved = is_resolved && is_c_resolved;
+      if (node.op == Op::select && a.width() == 0) is_resolved = a.low != 0 ? is_b_resolved : is_c_resolved;
+    } else {
+      result = arity(node.op) == 1 ? unary_range(node.op, a) : binary_range(node.op, a, b, bounds_ == Bounds::sharp);
+      is_resolved = (is_resolved && resolves(node.op, a, b)) || is_negligible(result);
+    }
+    frame_[i] = {result, is_resolved};
+  }
+  return result(0);
+}
+
+}  // namespace simrun::expr

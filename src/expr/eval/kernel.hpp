@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "expr/eval/program.hpp"
+#include "expr/jit/native.hpp"
+
+namespace simrun::expr {
+
+enum class Backend : std::uint8_t {
+  fastest,      ///< machine code where it is available, and SIMRUN_INTERPRET is not set
+  interpreter,  ///< for code that runs too seldom to repay compiling
+};
+
+/// Compiled assignments. It holds no state, so runs on any threads can share one.
+class Kernel {
+ public:
+  explicit Kernel(std::span<const Assignment> assignments, Backend backend = Backend::fastest);
+
+  const Program& program() const { return program_; }
+  bool is_native() const { return native_.entry != nullptr; }
+
+ private:
+  friend class Evaluator;
+
+  Program program_;
+  NativeCode native_;
+};
+
+/// One run's use of a kernel: its parameter values and its working memory. The kernel must outlive it.
+class Evaluator {
+ public:
+  Evaluator(const Kernel& kernel, std::span<const double> parameters);
+
+  const Program& program() const { return *program_; }
+
+  /// Makes the assignments `times` times over, at least once.
+  void operator()(const double* bank0, const double* bank1, const double* bank2, double* bank3, std::size_t times = 1) {
+    if (entry_ != nullptr) {
+      entry_(bank0, bank1, bank2, bank3, frame_.data(), times);
+    } else {
+      interpret(bank0, bank1, bank2, bank3, times);
+    }
+  }
+
+ private:
+  void interpret(const double* bank0, const double* bank1, const double* bank2, double* bank3, std::size_t times);
+
+  const Program* program_;
+  NativeCode::Entry entry_;
+  std::vector<double> frame_;
+};
+
+/// The values of uniform expressions under a run's parameters.
+std::vector<double> evaluate_uniform(const Kernel& kernel, std::span<const double> parameters);
+
+}  // namespace simrun::expr

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "expr/graph/graph.hpp"
+
+namespace simrun::expr {
+
+/// The one bank that compiled code writes. It may read it too.
+constexpr std::uint32_t output_bank = 3;
+
+struct Assignment {
+  std::uint32_t target = 0;  ///< an index into the output bank
+  Expr value;
+};
+
+/// `values` to the start of the output bank.
+std::vector<Assignment> in_order(std::span<const Expr> values);
+
+using Banks = std::array<const double*, bank_count>;
+
+/// Assignments as straight-line code, free of the graph. All of them read the banks as they were before any is made.
+/// Instruction i leaves its result in slot i of a frame. The uniform ones come first, and run once for each run.
+struct Program {
+  struct Store {
+    std::uint32_t target = 0;
+    NodeId slot = 0;
+  };
+
+  explicit Program(std::span<const Assignment> assignments);
+
+  /// Fills the uniform slots.
+  void prepare(std::span<const double> parameters, double* frame) const;
+  /// The reference for what generated code must compute, and what runs where there is none.
+  void interpret(const Banks& banks, double* output, double* frame) const;
+  /// Fills the other slots, with the variables that `read` gives, and stores nothing.
+  template <class Read>
+  void interpret_with(double* frame, const Read& read) const {
+    for (std::size_t i = uniform_count; i < code.size(); ++i)
+      frame[i] = code[i].op == Op::variable ? read(code[i].address()) : execute(code[i], frame);
+  }
+
+  std::vector<Node> code;
+  std::size_t uniform_count = 0;
+  std::vector<Store> stores;
+  std::vector<std::shared_ptr<const LookupTable>> tables;  ///< by an instruction's tag
+
+ private:
+  double execute(const Node& node, const double* frame) const {
+    const double a = frame[node.operands[0]];
+    if (node.op == Op::search) return search_table(tables[node.tag].get(), a);
+    if (node.op == Op::lookup) return look_up(tables[node.tag].get(), a);
+    return apply(node.op, a, frame[node.operands[1]], frame[node.operands[2]]);
+  }
+};
+
+}  // namespace simrun::expr

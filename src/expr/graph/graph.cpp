@@ -1,0 +1,230 @@
+#include "expr/graph/graph.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/diagnostic.hpp"
+#include "core/limits.hpp"
+
+namespace simrun::expr {
+namespace {
+
+std::uint64_t constant_bits(const Node& node) {
+  return node.op == Op::constant ? std::bit_cast<std::uint64_t>(node.value) : 0;
+}
+
+bool same(const Node& a, const Node& b) {
+  return a.op == b.op && a.operands == b.operands && a.tag == b.tag && constant_bits(a) == constant_bits(b);
+}
+
+std::size_t hash(const Node& node) {
+  auto mixed = static_cast<std::uint64_t>(node.op);
+  const auto pair = [](std::uint64_t high, std::uint64_t low) { return high << 32U | low; };
+  for (const std::uint64_t part :
+       {pair(node.operands[0], node.operands[1]), pair(node.operands[2], node.tag), constant_bits(node)}) {
+    mixed = (mixed ^ part) * 0x9E3779B97F4A7C15U;
+    mixed ^= mixed >> 32U;
+  }
+  return mixed;
+}
+
+Expr simpler_sum(Graph& graph, Op op, Expr a, Expr b) {
+  const bool adds = op == Op::add;
+  if (a.is(0)) return adds ? b : graph.make(Op::negate, b);
+  if (b.op() == Op::negate) return graph.make(adds ? Op::subtract : Op::add, a, b.operand(0));
+  if (a.op() == Op::negate && adds) return graph.make(Op::subtract, b, a.operand(0));
+  return b.is(0) ? a : Expr{};
+}
+
+Expr simpler_product(Graph& graph, Expr a, Expr b) {
+  if (a.is(0) || b.is(1)) return a;
+  if (b.is(0) || a.is(1)) return b;
+  if (a.is(-1)) return graph.make(Op::negate, b);
+  return b.is(-1) ? graph.make(Op::negate, a) : Expr{};
+}
+
+/// An equal expression that takes less work, or nothing. 0*x is 0 for any x: sparse Jacobians rest on that.
+Expr simpler(Graph& graph, Op op, Expr a, Expr b, Expr c) {
+  switch (op) {
+    case Op::negate: return a.op() == Op::negate ? a.operand(0) : Expr{};
+    case Op::add:
+    case Op::subtract: return simpler_sum(graph, op, a, b);
+    case Op::multiply: return simpler_product(graph, a, b);
+    case Op::divide: return a.is(0) || b.is(1) ? a : Expr{};
+    case Op::multiply_add:
+    case Op::subtract_product: {
+      const Expr product = simpler_product(graph, a, b);
+      if (!product && !c.is(0)) return {};
+      return graph.make(op == Op::multiply_add ? Op::add : Op::subtract, c, graph.make(Op::multiply, a, b));
+    }
+    case Op::select:
+      if (a.op() == Op::constant) return a.value() != 0 ? b : c;
+      return b == c ? b : Expr{};
+    case Op::nan_fallback: return a == b ? a : Expr{};
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Expr Graph::constant(double value) { return intern({.value = value == 0 ? 0.0 : value}); }
+
+Expr Graph::parameter(double value) {
+  parameters_.push_back(value);
+  return intern({.op = Op::parameter, .tag = static_cast<std::uint32_t>(parameters_.size() - 1), .value = value});
+}
+
+Expr Graph::variable(std::uint32_t bank, std::size_t index) {
+  return intern({.op = Op::variable, .uniform = false, .tag = static_cast<std::uint32_t>(index * bank_count + bank)});
+}
+
+std::uint32_t Graph::add_table(LookupTable entries) {
+  tables_.push_back(std::make_shared<const LookupTable>(std::move(entries)));
+  return static_cast<std::uint32_t>(tables_.size() - 1);
+}
+
+Expr Graph::make(Op op, Expr a, Expr b, Expr c, std::uint32_t table) {
+  if ((op == Op::add || op == Op::multiply) && b.id() < a.id()) std::swap(a, b);
+  const Operands operands{a, b, c};
+  Node node{.op = op, .tag = table};
+  std::array<double, 3> values{};
+  bool all_constant = true;
+  for (int k = 0; k < arity(op); ++k) {
+    node.operands[k] = operands[k].id();
+    node.uniform = node.uniform && operands[k].uniform();
+    all_constant = all_constant && operands[k].op() == Op::constant;
+    values[k] = operands[k].declared_value();
+  }
+  if (node.uniform && (op == Op::search || op == Op::lookup)) {
+    node.value = (op == Op::search ? search_table : look_up)(tables_[table].get(), values[0]);
+  } else if (node.uniform) {
+    node.value = apply(op, values[0], values[1], values[2]);
+  }
+  if (all_constant) return constant(node.value);
+  const Expr shortcut = simpler(*this, op, a, b, c);
+  return shortcut ? shortcut : intern(node);
+}
+
+void Graph::assume(NodeId id) {
+  if (notes_assumptions_) assumed_.push_back(id);
+}
+
+Exprs Graph::take_assumptions() {
+  notes_assumptions_ = false;
+  Exprs all;
+  for (const NodeId id : std::exchange(assumed_, {})) all.emplace_back(this, id);
+  return all;
+}
+
+Expr Graph::intern(const Node& node) {
+  NodeId& place = place_of(node);
+  if (place != 0) return {this, place - 1};
+  if (nodes_.size() == limits::graph_nodes) {
+    fail_run("the equations and their derivatives need more than " + std::to_string(limits::graph_nodes) +
+             " operations, which is the limit");
+  }
+  nodes_.push_back(node);
+  place = static_cast<NodeId>(nodes_.size());
+  links_.emplace_back();
+  return {this, static_cast<NodeId>(nodes_.size() - 1)};
+}
+
+/// Where the node's id is kept, or else is to be put.
+NodeId& Graph::place_of(const Node& node) {
+  constexpr int most_listed = 6;
+  if (node.op == Op::variable) {
+    std::vector<NodeId>& ids = variables_[node.address().bank];
+    if (ids.size() <= node.address().index) ids.resize(node.address().index + 1);
+    return ids[node.address().index];
+  }
+  if (arity(node.op) == 0) return place_in_index(node);
+  NodeId newest = 0;
+  for (int k = 0; k < arity(node.op); ++k) {
+    if (nodes_[node.operands[k]].uniform == node.uniform) newest = std::max(newest, node.operands[k]);
+  }
+  NodeId* place = &links_[newest].first_user;
+  for (int listed = 0; listed < most_listed; ++listed, place = &links_[*place - 1].next) {
+    if (*place == 0 || same(nodes_[*place - 1], node)) return *place;
+  }
+  return place_in_index(node);
+}
+
+NodeId& Graph::place_in_index(const Node& node) {
+  if (2 * indexed_count_ >= index_.size()) grow_index();
+  const std::size_t mask = index_.size() - 1;
+  std::size_t slot = hash(node) & mask;
+  while (index_[slot] != 0 && !same(nodes_[index_[slot] - 1], node)) slot = (slot + 1) & mask;
+  if (index_[slot] == 0) ++indexed_count_;
+  return index_[slot];
+}
+
+void Graph::grow_index() {
+  const std::size_t size = std::max<std::size_t>(256, 4 * index_.size());
+  for (const NodeId entry : std::exchange(index_, std::vector<NodeId>(size))) {
+    if (entry == 0) continue;
+    std::size_t slot = hash(nodes_[entry - 1]) & (size - 1);
+    while (index_[slot] != 0) slot = (slot + 1) & (size - 1);
+    index_[slot] = entry;
+  }
+}
+
+Tape Graph::tape(std::span<const Expr> roots) {
+  positions_.resize(nodes_.size());
+  std::vector<NodeId> found;
+  const auto visit = [&](NodeId id) {
+    if (std::exchange(positions_[id], 1) == 0) found.push_back(id);
+  };
+  for (const Expr root : roots) visit(root.id());
+  for (std::size_t next = 0; next < found.size();) {
+    const Node& node = nodes_[found[next++]];
+    for (int k = 0; k < arity(node.op); ++k) visit(node.operands[k]);
+  }
+  if (16 * found.size() < nodes_.size()) {
+    std::ranges::sort(found);
+  } else {  // with so much of the graph marked, reading the marks in order is quicker
+    found.clear();
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+      if (positions_[id] != 0) found.push_back(id);
+    }
+  }
+
+  Tape tape;
+  tape.nodes.reserve(found.size());
+  tape.originals.reserve(found.size());
+  for (const NodeId id : found) {
+    positions_[id] = static_cast<NodeId>(tape.nodes.size());
+    Node& node = tape.nodes.emplace_back(nodes_[id]);
+    for (int k = 0; k < arity(node.op); ++k) node.operands[k] = positions_[node.operands[k]];
+    tape.originals.emplace_back(this, id);
+  }
+  for (const Expr root : roots) tape.roots.push_back(positions_[root.id()]);
+  for (const NodeId id : found) positions_[id] = 0;
+  return tape;
+}
+
+Expr rebuilt(Expr original, const Operands& operands) {
+  bool changed = false;
+  for (int k = 0; k < arity(original.op()); ++k) changed = changed || operands[k] != original.operand(k);
+  if (!changed) return original;
+  return original.graph().make(original.op(), operands[0], operands[1], operands[2], original.node().tag);
+}
+
+Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, bank_count>& banks) {
+  return rewrite(tape, [&](std::size_t i, const Operands& operands) {
+    const Address address = tape.nodes[i].address();
+    const bool replaced = tape.nodes[i].op == Op::variable && !banks[address.bank].empty();
+    return replaced ? banks[address.bank][address.index] : rebuilt(tape.originals[i], operands);
+  });
+}
+
+std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t bank) {
+  std::vector<std::uint32_t> indices;
+  for (const Node& node : tape.nodes) {
+    if (node.op == Op::variable && node.address().bank == bank) indices.push_back(node.address().index);
+  }
+  std::ranges::sort(indices);
+  return indices;
+}
+
+}  // namespace simrun::expr

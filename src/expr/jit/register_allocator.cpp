@@ -1,0 +1,175 @@
+#include "expr/jit/register_allocator.hpp"
+
+namespace simrun::expr {
+
+namespace x86 = asmjit::x86;
+
+RegisterAllocator::RegisterAllocator(x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept,
+                                     std::uint32_t width)
+    : assembler_(assembler),
+      program_(program),
+      width_(width),
+      use_cursor_(program.code.size()),
+      register_of_(program.code.size(), none),
+      home_(program.code.size(), {none, 0}),
+      frame_size_(program.uniform_count) {
+  value_in_.fill(none);
+  const auto size = static_cast<NodeId>(program.code.size());
+  const auto for_each_use_backwards = [&](const auto& visit) {
+    for (const NodeId value : kept) visit(value, size);
+    for (NodeId i = size; i-- > program.uniform_count;) {
+      for (int k = 0; k < arity(program.code[i].op); ++k) visit(program.code[i].operands[k], i);
+    }
+  };
+  for_each_use_backwards([&](NodeId value, NodeId /*user*/) { ++use_cursor_[value]; });
+  std::uint32_t total = 0;
+  for (std::uint32_t& cursor : use_cursor_) {
+    cursor += total;
+    total = cursor + 1;
+  }
+  uses_.assign(total, none);
+  for_each_use_backwards([&](NodeId value, NodeId user) { uses_[--use_cursor_[value]] = user; });
+
+  for (NodeId i = 0; i < size; ++i) {
+    if (i < program.uniform_count) home_[i] = {frame_bank, i};
+    if (program.code[i].op == Op::variable) home_[i] = program.code[i].address();
+  }
+}
+
+x86::Gp RegisterAllocator::bank_register(std::uint32_t bank) {
+  const std::array<x86::Gp, bank_count + 1> registers{x86::rbx, x86::rbp, x86::r12, x86::r13, frame_register()};
+  return registers[bank];
+}
+
+x86::Mem RegisterAllocator::place(Address address) const {
+  const std::uint32_t size = width_ * std::uint32_t{sizeof(double)};
+  return x86::ptr(bank_register(address.bank), static_cast<std::int32_t>(address.index * size), size);
+}
+
+x86::Vec RegisterAllocator::vector(std::uint32_t reg) const {
+  return width_ == 1 ? x86::Vec(x86::xmm(reg)) : x86::Vec(x86::ymm(reg));
+}
+
+void RegisterAllocator::move(const asmjit::Operand& to, const asmjit::Operand& from) {
+  const bool is_whole_register = width_ > 1 || (to.isReg() && from.isReg());
+  if (to != from) assembler_.emit(is_whole_register ? x86::Inst::kIdVmovapd : x86::Inst::kIdVmovsd, to, from);
+}
+
+std::uint32_t RegisterAllocator::next_use(NodeId value) const { return uses_[use_cursor_[value]]; }
+
+bool RegisterAllocator::dies(NodeId value) const { return next_use(value) == none; }
+
+void RegisterAllocator::begin(NodeId instruction) {
+  current_ = instruction;
+  const Node& node = program_.code[instruction];
+  for (int k = 0; k < arity(node.op); ++k) {
+    const NodeId value = node.operands[k];
+    ++use_cursor_[value];
+    if (in_register(value)) pinned_ |= 1U << register_of_[value];
+  }
+}
+
+void RegisterAllocator::end() {
+  const Node& node = program_.code[current_];
+  for (int k = 0; k < arity(node.op); ++k) {
+    if (dies(node.operands[k])) release(node.operands[k]);
+  }
+  if (dies(current_)) release(current_);
+  pinned_ = 0;
+}
+
+void RegisterAllocator::release(NodeId value) {
+  if (in_register(value)) value_in_[register_of_[value]] = none;
+  register_of_[value] = none;
+  if (home_[value].bank == frame_bank && value >= program_.uniform_count) {
+    free_slots_.push_back(home_[value].index);
+    home_[value].bank = none;
+  }
+}
+
+void RegisterAllocator::save(NodeId value) {
+  if (home_[value].bank != none) return;
+  if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint32_t>(frame_size_++));
+  home_[value] = {frame_bank, free_slots_.back()};
+  free_slots_.pop_back();
+  move(home(value), vector(register_of_[value]));
+}
+
+std::uint32_t RegisterAllocator::take_register() {
+  std::uint32_t victim = none;
+  for (std::uint32_t reg = 0; reg < count; ++reg) {
+    if (value_in_[reg] == none) return reg;
+    if ((pinned_ >> reg & 1U) != 0) continue;
+    if (victim == none || next_use(value_in_[reg]) > next_use(value_in_[victim])) victim = reg;
+  }
+  save(value_in_[victim]);
+  register_of_[value_in_[victim]] = none;
+  return victim;
+}
+
+void RegisterAllocator::bind(NodeId value, std::uint32_t reg) {
+  register_of_[value] = reg;
+  value_in_[reg] = value;
+}
+
+void RegisterAllocator::stored(NodeId value, std::uint32_t index) {
+  if (home_[value].bank == none) home_[value] = {output_bank, index};
+}
+
+void RegisterAllocator::move_to_frame(NodeId value) {
+  load(value);
+  home_[value].bank = none;
+  save(value);
+  pinned_ = 0;
+}
+
+x86::Vec RegisterAllocator::load(NodeId value) {
+  if (!in_register(value)) {
+    const std::uint32_t reg = take_register();
+    move(vector(reg), home(value));
+    bind(value, reg);
+  }
+  pinned_ |= 1U << register_of_[value];
+  return vector(register_of_[value]);
+}
+
+asmjit::Operand RegisterAllocator::source(NodeId value) const {
+  if (in_register(value)) return vector(register_of_[value]);
+  return home(value);
+}
+
+x86::Vec RegisterAllocator::result_replacing(NodeId operand) {
+  const std::uint32_t reg = register_of_[operand];
+  register_of_[operand] = none;
+  bind(current_, reg);
+  return vector(reg);
+}
+
+x86::Vec RegisterAllocator::separate_result() {
+  const std::uint32_t reg = take_register();
+  bind(current_, reg);
+  return vector(reg);
+}
+
+x86::Vec RegisterAllocator::result() {
+  const Node& node = program_.code[current_];
+  for (int k = 0; k < arity(node.op); ++k) {
+    if (in_register(node.operands[k]) && dies(node.operands[k])) return result_replacing(node.operands[k]);
+  }
+  return separate_result();
+}
+
+void RegisterAllocator::save_for_call() {
+  for (const NodeId value : value_in_) {
+    if (value != none && !dies(value)) save(value);
+  }
+}
+
+void RegisterAllocator::forget() {
+  for (NodeId& value : value_in_) {
+    if (value != none) register_of_[value] = none;
+    value = none;
+  }
+}
+
+}  // namespace simrun::expr

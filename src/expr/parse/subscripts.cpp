@@ -1,0 +1,37 @@
+#include "expr/parse/subscripts.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace simrun::expr {
+
+Subscripts Subscripts::then(std::int32_t index) const {
+  Subscripts longer = *this;
+  longer.at.at(longer.rank++) = index;
+  return longer;
+}
+
+std::string element_name(std::string_view array, Subscripts subscripts) {
+  std::string name(array);
+  for (std::size_t k = 0; k < subscripts.rank; ++k)
+    name.append("[").append(std::to_string(subscripts.at[k])).append("]");
+  return name;
+}
+
+std::pair<std::string_view, Subscripts> split_element_name(std::string_view name) {
+  const std::string_view array = name.substr(0, name.find('['));
+  Subscripts subscripts;
+  for (std::string_view rest = name.substr(array.size()); !rest.empty();) {
+    const std::size_t close = rest.find(']');
+    if (rest.front() != '[' || close == std::string_view::npos || subscripts.rank == Subscripts::most)
+      return {name, {}};
+    std::int32_t index = 0;
+    const auto [end, error] = std::from_chars(&rest[1], &rest[close], index);
+    if (error != std::errc{} || end != &rest[close]) return {name, {}};
+    subscripts = subscripts.then(index);
+    rest.remove_prefix(close + 1);
+  }
+  return {array, subscripts};
+}
+
+}  // namespace simrun::expr

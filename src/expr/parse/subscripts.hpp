@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/diagnostic.hpp"
+#include "core/limits.hpp"
+
+namespace simrun::expr {
+
+/// Which element of an array: one index or two. With none, it stands for a value that is not in an array.
+struct Subscripts {
+  static constexpr std::size_t most = 2;
+
+  /// These and one more.
+  Subscripts then(std::int32_t index) const;
+  auto operator<=>(const Subscripts&) const = default;
+
+  std::uint32_t rank = 0;
+  std::array<std::int32_t, most> at{};
+};
+
+/// "T[3][4]".
+std::string element_name(std::string_view array, Subscripts subscripts);
+/// Undoes `element_name`. Any other name comes back whole, with no subscripts.
+std::pair<std::string_view, Subscripts> split_element_name(std::string_view name);
+
+/// An array has no such element. That is no fault on a branch that is never taken, as in if(i > 0, T[i-1], 0).
+class MissingElement : public TextError {
+ public:
+  explicit MissingElement(const std::string& message) : TextError(message, 0) {}
+};
+
+}  // namespace simrun::expr

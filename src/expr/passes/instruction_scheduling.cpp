@@ -1,0 +1,61 @@
+#include "expr/passes/instruction_scheduling.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace simrun::expr {
+namespace {
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Tape& tape) : nodes_(tape.nodes), placed_(nodes_.size()) { order_.reserve(nodes_.size()); }
+
+  std::vector<NodeId> order() {
+    for (NodeId i = 0; i < nodes_.size(); ++i) {
+      if (placed_[i]) continue;
+      const auto partner = is_slow(nodes_[i].op) && !nodes_[i].uniform ? partner_of(i) : std::nullopt;
+      if (partner) place_operands(*partner);
+      place(i);
+      if (partner) place(*partner);
+    }
+    return std::move(order_);
+  }
+
+ private:
+  static constexpr NodeId reach = 32;
+
+  std::optional<NodeId> partner_of(NodeId first) const {
+    std::array<bool, reach> waits{true};  // for `first`, or for another slow operation
+    for (NodeId i = first + 1; i < std::min<std::size_t>(first + reach, nodes_.size()); ++i) {
+      const Node& node = nodes_[i];
+      if (placed_[i] || node.uniform) continue;
+      bool& blocked = waits[i - first];
+      for (int k = 0; k < arity(node.op); ++k)
+        blocked = blocked || (node.operands[k] >= first && waits[node.operands[k] - first]);
+      if (node.op == nodes_[first].op && !blocked) return i;
+      blocked = blocked || is_slow(node.op);
+    }
+    return std::nullopt;
+  }
+
+  void place_operands(NodeId i) {
+    for (int k = 0; k < arity(nodes_[i].op); ++k) place(nodes_[i].operands[k]);
+  }
+
+  void place(NodeId i) {
+    if (placed_[i]) return;
+    place_operands(i);
+    placed_[i] = true;
+    order_.push_back(i);
+  }
+
+  const std::vector<Node>& nodes_;
+  std::vector<bool> placed_;
+  std::vector<NodeId> order_;
+};
+
+}  // namespace
+
+std::vector<NodeId> scheduled_order(const Tape& tape) { return Scheduler(tape).order(); }
+
+}  // namespace simrun::expr

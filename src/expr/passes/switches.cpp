@@ -1,0 +1,130 @@
+#include "expr/passes/switches.hpp"
+
+#include "core/constants.hpp"
+#include "expr/graph/math.hpp"
+
+namespace simrun::expr {
+namespace {
+
+bool compares(Op op) {
+  return op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::not_equal || op == Op::min ||
+         op == Op::max;
+}
+
+bool is_switch(Op op) {
+  return compares(op) || op == Op::abs || op == Op::sign || op == Op::floor || op == Op::mod || op == Op::search;
+}
+
+bool has_limited_domain(Op op) {
+  return op == Op::sqrt || op == Op::log || op == Op::log10 || op == Op::pow || op == Op::asin || op == Op::acos;
+}
+
+/// One spelling for a difference and its negative. Returns whether `difference` was turned round.
+bool turn_to_standard(Expr& difference) {
+  if (difference.op() == Op::negate) {
+    difference = difference.operand(0);
+    return !turn_to_standard(difference);
+  }
+  if (difference.op() != Op::subtract) return false;
+  const Expr a = difference.operand(0);
+  const Expr b = difference.operand(1);
+  if (b.uniform() || (!a.uniform() && a.id() < b.id())) return false;
+  difference = b - a;
+  return true;
+}
+
+Expr argument_of(Op op, Expr a, Expr b) {
+  if (compares(op)) return a - b;
+  return op == Op::mod ? a / b : a;
+}
+
+/// The node's formula on a given piece, or nothing if the switch is to stay free.
+Expr on_fixed_piece(Expr node, const Operands& operands, const std::function<Expr(const SwitchUse&)>& piece_of) {
+  const Op op = node.op();
+  const auto [a, b, unused] = operands;
+  SwitchUse use{{.argument = argument_of(op, node.operand(0), node.operand(1))}, argument_of(op, a, b), op};
+  if (op == Op::floor || op == Op::mod) use.identity.kind = Switch::Kind::integer;
+  if (op == Op::search)
+    use.identity = {Switch::Kind::table, use.identity.argument, node.graph().table(node.node().tag)};
+  const bool unchanged = use.argument == use.identity.argument;
+  const bool turned = use.identity.kind == Switch::Kind::sign && turn_to_standard(use.identity.argument);
+  if (turned) use.argument = unchanged ? use.identity.argument : -use.argument;
+
+  Expr piece = piece_of(use);
+  if (!piece) return {};
+  if (turned) piece = -piece;
+  switch (op) {
+    case Op::abs: return select(piece < 0, -a, a);
+    case Op::min: return select(piece < 0, a, select(equals(piece, piece), b, piece));
+    case Op::max: return select(0 < piece, a, select(equals(piece, piece), b, piece));
+    case Op::mod: return a - b * piece;
+    default: return compares(op) ? node.graph().make(op, piece, literal(0, piece)) : piece;
+  }
+}
+
+}  // namespace
+
+double Switch::piece_at(double value) const {
+  if (kind == Kind::table) return search_table(breakpoints.get(), value);
+  return apply(kind == Kind::sign ? Op::sign : Op::floor, value, 0, 0);
+}
+
+Interval Switch::extent(double piece) const {
+  if (std::isnan(piece)) return {not_a_number, not_a_number};
+  if (kind == Kind::integer) return {piece, piece + 1};
+  if (kind == Kind::sign) return {piece < 0 ? -infinity : 0, piece > 0 ? infinity : 0};
+  const auto above = static_cast<std::size_t>(piece);
+  return {above == 0 ? -infinity : (*breakpoints)[above - 1],
+          above == breakpoints->size() ? infinity : (*breakpoints)[above]};
+}
+
+double Switch::nearest_breakpoint(double value) const {
+  const Interval band = extent(piece_at(value));
+  const double nearer = value - band.low <= band.high - value ? band.low : band.high;
+  return std::isfinite(nearer) ? nearer : not_a_number;
+}
+
+double Switch::piece_beside(double breakpoint, double direction) const {
+  if (direction == 0) return piece_at(breakpoint);
+  if (kind == Kind::sign) return direction > 0 ? 1 : -1;
+  return direction > 0 ? piece_at(breakpoint) : piece_at(breakpoint) - 1;
+}
+
+Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& piece_of) {
+  if (roots.empty()) return {};
+  const Tape tape = roots.front().graph().tape(roots);
+  const std::size_t size = tape.nodes.size();
+
+  // What only a `stop_gradient` reads is not visited.
+  std::vector<bool> visible(size);
+  for (const NodeId root : tape.roots) visible[root] = true;
+  for (std::size_t i = size; i-- > 0;) {
+    const Node& node = tape.nodes[i];
+    for (int k = 0; visible[i] && node.op != Op::stop_gradient && k < arity(node.op); ++k)
+      visible[node.operands[k]] = true;
+  }
+
+  std::vector<bool> varies(size);      // even with the pieces fixed
+  std::vector<bool> may_be_nan(size);  // holds a function of limited domain
+  return rewrite(tape, [&](std::size_t i, const Operands& operands) {
+    const Node& node = tape.nodes[i];
+    const Expr original = tape.originals[i];
+    varies[i] = node.op == Op::variable || (node.op == Op::stop_gradient && !node.uniform);
+    if (node.uniform || !visible[i] || node.op == Op::stop_gradient) return original;
+    for (int k = 0; k < arity(node.op); ++k) {
+      varies[i] = varies[i] || varies[node.operands[k]];
+      may_be_nan[i] = may_be_nan[i] || may_be_nan[node.operands[k]] || has_limited_domain(node.op);
+    }
+    if (is_switch(node.op) && varies[i]) {
+      if (const Expr fixed = on_fixed_piece(original, operands, piece_of)) {
+        varies[i] = node.op == Op::abs || node.op == Op::min || node.op == Op::max || node.op == Op::mod;
+        return fixed;
+      }
+    }
+    const Expr result = rebuilt(original, operands);
+    const bool needs_rescue = has_limited_domain(node.op) || (node.op == Op::select && may_be_nan[i]);
+    return needs_rescue && varies[i] ? nan_fallback(result, original) : result;
+  });
+}
+
+}  // namespace simrun::expr

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "models/actors/analyses/analysis_search.hpp"
+#include "sim/model.hpp"
+
+/// What a run says of its scene: the names beside the values, so that the two stay in one order.
+namespace simrun::models::actors {
+
+std::vector<OutputVariable> columns_of(const Scene& scene);
+
+/// The results of the actors and the analyses. `findings` has one for each analysis.
+std::vector<OutputVariable> result_names(const Scene& scene);
+std::vector<double> result_values(const Scene& scene, std::span<const AnalysisResult> findings);
+
+/// The event log: its rows are in the order of time.
+std::vector<ColumnInfo> event_headings(const Scene& scene);
+std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> findings);
+
+}  // namespace simrun::models::actors

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "core/time_grid.hpp"
+#include "models/actors/scene.hpp"
+
+namespace simrun::models::actors {
+
+/// The times at which any actor is due: the ticks of its step until it has finished, and the ends of its legs.
+class TickScheduler {
+ public:
+  /// The scene must outlive it.
+  explicit TickScheduler(const Scene& scene);
+
+  /// The next such time, or the end of the run. Times that differ only by rounding are one.
+  double next();
+
+ private:
+  /// Serves all the actors that have one step.
+  struct TickGroup {
+    TimeGrid clock;
+    double until;
+    double tick = 1;
+    double due = clock.at(tick);
+  };
+
+  const Scene& scene_;
+  std::vector<TickGroup> beats_;  ///< a heap, with the soonest on top
+  std::size_t next_joint_ = 0;
+};
+
+}  // namespace simrun::models::actors

@@ -1,0 +1,174 @@
+#include "models/equation_reading.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "expr/graph/piecewise.hpp"
+#include "scenario/tables/signal_reader.hpp"
+
+namespace simrun::models {
+namespace {
+
+PointColumn time_column(const std::string& time_name) {
+  if (time_name == "n") return {"time", {"n", "t", "time", "step"}, dimensions::none};
+  return {"time", {"t", "time"}, dimensions::time};
+}
+
+TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time) {
+  auto [signal, term] = read_signal(reader, entry, time_column(time.name), {"column", {entry.key()}});
+  term.expr = TableFunction(reader.graph(), signal)(time.term.expr);
+  return term;
+}
+
+/// One whose definition has a fault is still a column, so that what names it is not faulted too.
+void add_as_columns(BuildContext& reader, const ConfigNode& entry, GraphModelBuilder& model) {
+  const std::string name = array_name_in(entry.key());
+  if (!model.scope.owns(name)) return model.add_column(name, {reader.graph().constant(not_a_number)});
+  for (const Subscripts subscripts : model.scope.elements_of(name)) {
+    const std::string column = element_name(name, subscripts);
+    TypedExpr term{reader.graph().constant(not_a_number)};
+    const bool is_defined = reader.diagnostics.attempt([&] { term = model.scope.meaning_of(column); });
+    if (is_defined) model.system.definitions.push_back({column, term.expr});
+    // An array whose keys have a fault has no elements, and must not pass for a single value.
+    if (subscripts.rank > 0 || name == entry.key()) model.add_column(column, term);
+  }
+}
+
+/// The meaning of an element that must be a state.
+TypedExpr state_called(const std::string& name, Subscripts subscripts, const ConfigNode& entry,
+                       const GraphModelBuilder& model) {
+  const std::optional<TypedExpr> meaning = model.scope.meaning_of(name, subscripts);
+  if (!meaning && model.scope.owns(name)) {
+    if (subscripts.rank > 0) entry.fail(model.scope.describe_missing(name, subscripts));
+    entry.fail(fmt::format("{0} is an array, so a key names its elements, as in {0}[0] or {0}[i=0..9]", name));
+  }
+  if (meaning && meaning->expr.op() == Op::variable && meaning->expr.node().address().bank == state_bank) {
+    const std::string declared(
+        split_element_name(model.system.states[meaning->expr.node().address().index].name).first);
+    if (declared == name || plain_symbols(declared) == plain_symbols(name)) return *meaning;
+  }
+  std::vector<std::string> known;
+  for (const System::State& state : model.system.states) {
+    const std::string_view array = split_element_name(state.name).first;
+    if (known.empty() || known.back() != array) known.emplace_back(array);
+  }
+  entry.fail(quote(name) + " is not a state" + suggestion(name, known));
+}
+
+}  // namespace
+
+FieldSchema gravity_field() {
+  return field::value("gravity", dimensions::acceleration, "The acceleration of gravity, downward.")
+      .positive()
+      .with_default(9.80665);
+}
+
+FieldSchema steps_field() {
+  return field::whole("steps", "How many steps to take.").between(0, 1e10).required().with_sample("50");
+}
+
+FieldSchema define_field() {
+  return field::map("define", field::expression("", ""), "Named expressions, in any order. They can be columns.");
+}
+
+FieldSchema inputs_field(const std::string& time_name) {
+  const FieldSchemas shared{
+      field::choice("interpolate", {"linear", "hold", "cubic"}, "How the points are joined.").with_default("linear")};
+  return field::map(
+      "inputs", field::one_of("", points_forms(time_column(time_name), {"column", {"the input's name"}}, shared), ""),
+      "Named signals, from points or from a file. The end values hold outside their range.");
+}
+
+std::vector<ArrayDeclaration> read_states(BuildContext& reader, const ConfigNode& map, GraphModelBuilder& model) {
+  std::vector<ArrayDeclaration> states;
+  for (const std::vector<ConfigNode>& entries : grouped_by_name(map.items())) {
+    const std::string name = array_name_in(entries.front().key());
+    reader.diagnostics.attempt([&] { model.scope.declare(name, entries.front()); });
+    const bool is_sound = reader.diagnostics.attempt([&] {
+      ArrayDeclaration elements(reader, entries);
+      elements.require_some();
+      states.push_back(std::move(elements));
+    });
+    for (std::size_t k = 0; is_sound && k < states.back().size(); ++k) {
+      TypedExpr term{reader.graph().constant(0)};
+      states.back().attempt(k, [&] { term = states.back().value(k); });
+      const std::string element = states.back().name_of(k);
+      term.expr = model.system.add_state(element, term.expr);
+      model.add_column(element, term);
+    }
+  }
+  return states;
+}
+
+std::vector<std::uint32_t> states_named_by(BuildContext& reader, const ConfigNode& entry,
+                                           const GraphModelBuilder& model) {
+  ArrayKey key(reader, entry, entry.key().empty() ? entry.text() : entry.key());
+  if (key.rank == 0 && model.scope.owns(key.name)) key.elements = model.scope.elements_of(key.name);
+  std::vector<std::uint32_t> states;
+  states.reserve(key.elements.size());
+  for (const Subscripts subscripts : key.elements)
+    states.push_back(state_called(key.name, subscripts, entry, model).expr.node().address().index);
+  return states;
+}
+
+Expr StateEquation::read(GraphModelBuilder& model, const char* what, const Dimension& factor) const {
+  TypedExpr like = meaning;
+  if (like.dimension) like.dimension = *like.dimension * factor;
+  return elements.expression_like(element, model.scope, like, what).expr;
+}
+
+std::optional<std::vector<bool>> read_equations(BuildContext& reader, const ConfigNode& map, GraphModelBuilder& model,
+                                                const std::function<void(const StateEquation&)>& use) {
+  std::vector<bool> has_equation(model.system.states.size());
+  bool keys_are_sound = true;
+  for (const std::vector<ConfigNode>& entries : grouped_by_name(map.items())) {
+    const auto read_group = [&] {
+      ArrayDeclaration elements(reader, entries);
+      for (std::size_t k = 0; k < elements.size(); ++k) {
+        const TypedExpr meaning = state_called(elements.name(), elements.subscripts()[k], elements.entry(k), model);
+        const std::uint32_t state = meaning.expr.node().address().index;
+        has_equation[state] = true;
+        elements.attempt(k, [&] { use({elements, k, state, meaning}); });
+      }
+    };
+    keys_are_sound = reader.diagnostics.attempt(read_group) && keys_are_sound;
+  }
+  return keys_are_sound ? std::optional(has_equation) : std::nullopt;
+}
+
+void check_all_driven(BuildContext& reader, const std::vector<ArrayDeclaration>& states,
+                      const std::vector<bool>& is_driven, const std::string& advice) {
+  auto first = is_driven.begin();
+  for (const ArrayDeclaration& elements : states) {
+    const auto last = first + static_cast<std::ptrdiff_t>(elements.size());
+    const auto k = static_cast<std::size_t>(std::find(first, last, false) - first);
+    std::vector<std::string> names;
+    for (std::size_t i = k; i < elements.size(); ++i) {
+      if (!first[static_cast<std::ptrdiff_t>(i)]) names.push_back(quote(elements.name_of(i)));
+    }
+    if (!names.empty())
+      reader.diagnostics.add(elements.entry(k).diagnostic("nothing changes " + listed(names, "or") + advice));
+    first = last;
+  }
+}
+
+void read_inputs_and_definitions(BuildContext& reader, const ConfigNode& section, GraphModelBuilder& model) {
+  const std::vector<ConfigNode> inputs = section["inputs"].items();
+  for (const ConfigNode& entry : inputs) {
+    reader.diagnostics.attempt([&] {
+      model.scope.declare(entry.key(), entry);
+      model.scope.add(entry.key(), read_input(reader, entry, model.time()));
+    });
+  }
+  reader.read_definitions(section["define"], model.scope);
+  model.end_default_columns();
+  for (const std::vector<ConfigNode>& entries : grouped_by_name(section["define"].items()))
+    add_as_columns(reader, entries.front(), model);
+  if (section["states"].items().empty()) model.end_default_columns();
+  for (const ConfigNode& entry : inputs) add_as_columns(reader, entry, model);
+  if (section["states"].items().empty() && section["define"].items().empty()) model.end_default_columns();
+}
+
+}  // namespace simrun::models

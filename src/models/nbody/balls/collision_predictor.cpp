@@ -1,0 +1,235 @@
+#include "models/nbody/balls/collision_predictor.hpp"
+
+#include <utility>
+
+#include "models/nbody/balls/contact_times.hpp"
+#include "models/nbody/common/huge_pages.hpp"
+
+namespace simrun::models {
+
+CollisionPredictor::CollisionPredictor(const World& world, const std::vector<BodyState>& start)
+    : world_(world),
+      walls_(walls_of(world)),
+      flights_(vector_in_huge_pages<BallisticState>(start.size())),
+      accelerations_(vector_in_huge_pages<Vec3>(strongest_acceleration(world) > 0 ? start.size() : 0)),
+      unwrappings_(start.size()),
+      outlooks_(vector_in_huge_pages<NextEvent>(start.size())),
+      neighbourhoods_(world, start),
+      calendar_(start.size()) {
+  for (std::size_t id = 0; id < start.size(); ++id) {
+    flights_[id].radius = world.bodies[id].radius;
+    redirect(id, 0, start[id], world.acceleration_of(world.bodies[id]));
+  }
+  for (std::size_t id = 0; id < start.size(); ++id) look_ahead(id, 0);
+}
+
+void CollisionPredictor::redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration) {
+  flights_[id] = {state.position, state.velocity, time, flights_[id].radius};
+  if (!accelerations_.empty()) accelerations_[id] = acceleration;
+  ++outlooks_[id].course;
+}
+
+/// In a field it may be too soon, which does no harm.
+double CollisionPredictor::time_to_leave_home(std::size_t id, const BodyState& now) const {
+  const double skin = neighbourhoods_.skin();
+  if (std::isinf(skin)) return infinity;
+  const Vec3 away = now.position - neighbourhoods_.home(id);
+  if (!accelerations_.empty()) return time_to_close(skin - norm(away), -norm(now.velocity), -norm(accelerations_[id]));
+  const double speed_squared = dot(now.velocity, now.velocity);
+  if (speed_squared == 0) return infinity;
+  const double outward = dot(away, now.velocity);
+  const double room = std::max(skin * skin - dot(away, away), 0.0);
+  return (std::sqrt(outward * outward + speed_squared * room) - outward) / speed_squared;
+}
+
+void CollisionPredictor::look_for_walls(std::size_t id, const BodyState& now, double& wait) {
+  for (std::size_t w = 0; w < walls_.size(); ++w) {
+    const Wall& wall = walls_[w];
+    const double inward = -wall.outward();
+    const double found = time_to_close(inward * (now.position[wall.axis] - wall.limit(world_.box, flights_[id].radius)),
+                                       inward * now.velocity[wall.axis], inward * acceleration(id)[wall.axis]);
+    if (!(found < wait)) continue;
+    wait = found;
+    outlooks_[id].kind = NextEvent::Kind::wall;
+    outlooks_[id].other = static_cast<std::uint32_t>(w);
+  }
+}
+
+void CollisionPredictor::expect_ball(std::size_t id, std::size_t other) {
+  NextEvent& outlook = outlooks_[id];
+  outlook.kind = NextEvent::Kind::ball;
+  outlook.other = static_cast<std::uint32_t>(other);
+  outlook.other_course = outlooks_[other].course;
+}
+
+/// Their order tells which way they meet, so even points collide.
+void CollisionPredictor::look_along_line(std::size_t id, double time, const BodyState& now, double& wait) {
+  for (const bool is_above : {false, true}) {
+    const Neighbour neighbour = neighbourhoods_.of(id)[is_above ? 1 : 0];
+    const std::size_t other = neighbour.id();
+    const BodyState theirs = state(other, time);
+    const double side = is_above ? 1 : -1;
+    const double distance = side * (theirs.position[0] - now.position[0] + neighbourhoods_.shift(neighbour)[0]);
+    const double found = time_to_close(distance - (flights_[id].radius + flights_[other].radius),
+                                       side * (theirs.velocity[0] - now.velocity[0]),
+                                       side * (acceleration(other)[0] - acceleration(id)[0]));
+    if (!(found < wait)) continue;
+    wait = found;
+    expect_ball(id, other);
+    outlooks_[id].other_is_above = is_above;
+  }
+}
+
+void CollisionPredictor::prefetch(std::size_t id) const {
+  __builtin_prefetch(&flights_[id]);
+  __builtin_prefetch(&outlooks_[id]);
+  __builtin_prefetch(&world_.bodies[id]);
+  if (std::isfinite(neighbourhoods_.skin())) __builtin_prefetch(&neighbourhoods_.home(id));
+  neighbourhoods_.prefetch(id);
+  calendar_.prefetch(id);
+}
+
+void CollisionPredictor::prefetch_neighbours(std::size_t id) const {
+  for (const Neighbour neighbour : neighbourhoods_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
+}
+
+/// Each stage needs what the one before asked for, so it waits for the next call.
+void CollisionPredictor::prepare_for(std::size_t id) {
+  constexpr std::size_t most_in_cache = 1000;
+  if (flights_.size() <= most_in_cache) return;
+  prefetch_neighbours(being_prepared_[1]);
+  const std::size_t earlier = std::exchange(being_prepared_[0], id);
+  const NextEvent& outlook = outlooks_[earlier];
+  being_prepared_[1] = outlook.kind == NextEvent::Kind::ball ? outlook.other : earlier;
+  prefetch_neighbours(earlier);
+  prefetch(being_prepared_[1]);
+  prefetch(id);
+}
+
+/// Whether two balls will meet cannot be foreseen by the processor, so this has no branch on it.
+std::span<const Neighbour> CollisionPredictor::on_course(std::span<const Neighbour> neighbours, double time,
+                                                         const BodyState& now, double radius) {
+  if (on_course_.size() < neighbours.size()) on_course_.resize(neighbours.size());
+  std::size_t count = 0;
+  for (const Neighbour neighbour : neighbours) {
+    const BallisticState& flight = flights_[neighbour.id()];
+    const Vec3 apart =
+        flight.position + (time - flight.since) * flight.velocity - now.position + neighbourhoods_.shift(neighbour);
+    const Vec3 velocity = flight.velocity - now.velocity;
+    const double closing = -dot(apart, velocity);
+    const double reach = radius + flight.radius;
+    constexpr double leniency = 1 - 1e-12;
+    const double discriminant =
+        closing * closing - dot(velocity, velocity) * (leniency * dot(apart, apart) - reach * reach);
+    on_course_[count] = neighbour;
+    count += static_cast<std::size_t>(std::min(closing, discriminant) > 0);
+  }
+  return {on_course_.data(), count};
+}
+
+void CollisionPredictor::look_around(std::size_t id, double time, const BodyState& now, double& wait) {
+  std::span<const Neighbour> neighbours = neighbourhoods_.of(id);
+  work_.neighbours_seen += neighbours.size();
+  const double radius = flights_[id].radius;
+  if (accelerations_.empty()) neighbours = on_course(neighbours, time, now, radius);
+  std::size_t first = id;
+  double soonest = wait;
+  for (const Neighbour neighbour : neighbours) {
+    const std::size_t other = neighbour.id();
+    const BodyState theirs = state(other, time);
+    const Vec3 apart = theirs.position - now.position + neighbourhoods_.shift(neighbour);
+    const Vec3 velocity = theirs.velocity - now.velocity;
+    const double reach = radius + flights_[other].radius;
+    const double found =
+        accelerations_.empty() || accelerations_[other] == accelerations_[id]
+            ? time_to_touch(apart, velocity, reach)
+            : time_to_touch(apart, velocity, accelerations_[other] - accelerations_[id], reach, soonest);
+    first = found < soonest ? other : first;
+    soonest = found < soonest ? found : soonest;
+  }
+  wait = soonest;
+  if (first != id) expect_ball(id, first);
+}
+
+void CollisionPredictor::look_ahead(std::size_t id, double time) {
+  if (world_.bodies[id].fixed) return;
+  ++work_.looks_ahead;
+  const BodyState now = state(id, time);
+  outlooks_[id].kind = NextEvent::Kind::leaving_home;
+  double wait = time_to_leave_home(id, now);
+  look_for_walls(id, now, wait);
+  world_.dimensions == 1 ? look_along_line(id, time, now, wait) : look_around(id, time, now, wait);
+  if (const auto soon = calendar_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
+}
+
+const Vec3& CollisionPredictor::rebase(std::size_t id, double time) {
+  const BodyState now = state(id, time);
+  BallisticState& flight = flights_[id];
+  flight = {world_.box.wrapped(now.position), now.velocity, time, flight.radius};
+  if (flight.position != now.position) unwrappings_[id] += now.position - flight.position;
+  return flight.position;
+}
+
+void CollisionPredictor::review_skin(double time) {
+  const auto seen = static_cast<double>(work_.neighbours_seen);
+  const auto skin = neighbourhoods_.better_skin(seen, seen / static_cast<double>(work_.looks_ahead),
+                                                static_cast<double>(work_.homes_moved));
+  if (skin) {
+    std::vector<Vec3> homes(flights_.size());
+    for (std::size_t id = 0; id < homes.size(); ++id) homes[id] = rebase(id, time);
+    neighbourhoods_.rebuild(*skin, homes);
+    for (std::size_t id = 0; id < homes.size(); ++id) look_ahead(id, time);
+  }
+  work_ = {};
+}
+
+CollisionPredictor::CollisionEvent CollisionPredictor::next(double limit) {
+  constexpr int most_entries = 1000;
+  double time = limit;
+  for (int k = 0; k < most_entries; ++k) {
+    time = calendar_.time();
+    if (time > limit) return {limit};
+    if (work_.looks_ahead > 10 * flights_.size() + 200 && std::isfinite(neighbourhoods_.skin())) {
+      review_skin(time);
+      continue;
+    }
+    ++entries_;
+    const std::size_t id = calendar_.index();
+    const NextEvent& outlook = outlooks_[id];
+    if (outlook.kind == NextEvent::Kind::wall) return {time, CollisionEvent::Kind::wall, id, outlook.other};
+    if (outlook.kind == NextEvent::Kind::leaving_home) {
+      ++work_.homes_moved;
+      neighbourhoods_.move_home(id, rebase(id, time));
+    } else if (outlook.other_course == outlooks_[outlook.other].course) {
+      return {time, CollisionEvent::Kind::ball, id, outlook.other};
+    }
+    look_ahead(id, time);
+  }
+  return {time};
+}
+
+CollisionPredictor::Touch CollisionPredictor::touch(const CollisionEvent& encounter) const {
+  const Vec3 apart = state(encounter.other, encounter.time).position - state(encounter.id, encounter.time).position;
+  if (world_.dimensions == 1) {
+    const bool is_above = outlooks_[encounter.id].other_is_above;
+    const double shift = neighbourhoods_.shift(neighbourhoods_.of(encounter.id)[is_above ? 1 : 0])[0];
+    const double side = is_above ? 1 : -1;
+    return {{{side, 0, 0}}, side * (apart[0] + shift)};
+  }
+  const Vec3 nearest = world_.box.nearest_image(apart);
+  const double distance = norm(nearest);
+  return {{{nearest[0] / distance, nearest[1] / distance, nearest[2] / distance}}, distance};
+}
+
+std::vector<std::size_t> CollisionPredictor::balls_near(std::size_t id, double time, double gap) const {
+  std::vector<std::size_t> near;
+  const Vec3 position = state(id, time).position;
+  for (const Neighbour neighbour : neighbourhoods_.of(id)) {
+    const std::size_t other = neighbour.id();
+    const Vec3 apart = state(other, time).position - position + neighbourhoods_.shift(neighbour);
+    if (other != id && norm(apart) < flights_[id].radius + flights_[other].radius + gap) near.push_back(other);
+  }
+  return near;
+}
+
+}  // namespace simrun::models

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/nbody/common/space.hpp"
+
+/// How long it is until two things meet, or infinity. Things that touch, or overlap by a rounding, meet as soon as
+/// they are closing.
+namespace simrun::models {
+
+/// Of a gap along a line, which widens at `rate`.
+inline double time_to_close(double gap, double rate, double acceleration) {
+  gap = std::max(gap, 0.0);
+  if (acceleration == 0) return rate < 0 ? gap / -rate : infinity;
+  const double discriminant = rate * rate - 2 * acceleration * gap;
+  if (acceleration > 0 && (rate >= 0 || discriminant <= 0)) return infinity;
+  if (rate >= 0) return (rate + std::sqrt(discriminant)) / -acceleration;
+  return 2 * gap / (std::sqrt(discriminant) - rate);
+}
+
+/// Of two balls whose relative velocity is constant. `reach` is the sum of their radii.
+inline double time_to_touch(const Vec3& apart, const Vec3& velocity, double reach) {
+  const double closing = -dot(apart, velocity);
+  // Written with the cross product, the discriminant keeps its digits for balls that are far apart.
+  const Vec3 cross{{apart[1] * velocity[2] - apart[2] * velocity[1], apart[2] * velocity[0] - apart[0] * velocity[2],
+                    apart[0] * velocity[1] - apart[1] * velocity[0]}};
+  const double discriminant = reach * reach * dot(velocity, velocity) - dot(cross, cross);
+  if (!(std::min(closing, discriminant) > 0)) return infinity;
+  return std::max(dot(apart, apart) - reach * reach, 0.0) / (closing + std::sqrt(discriminant));
+}
+
+/// Of two balls with a relative acceleration that is not zero. It need not look beyond `horizon`.
+double time_to_touch(const Vec3& apart, const Vec3& velocity, const Vec3& acceleration, double reach, double horizon);
+
+}  // namespace simrun::models

@@ -1,0 +1,133 @@
+#include "models/nbody/common/body_model.hpp"
+
+#include <algorithm>
+
+#include "models/nbody/common/body_measures.hpp"
+#include "models/nbody/common/figures.hpp"
+#include "models/nbody/common/frames.hpp"
+
+namespace simrun::models {
+namespace {
+
+constexpr std::size_t bodies_with_results = 100;
+
+struct BodyModel final : Model {
+  BodyModel(BuildContext& reader, const ConfigNode& scenario, std::shared_ptr<const World> given_world,
+            BodyModelSpec given_mechanics)
+      : world(std::move(given_world)),
+        mechanics(std::move(given_mechanics)),
+        columns(system_columns(*world, mechanics.columns)),
+        measures(reader, scenario["measure"], *world, columns) {
+    const std::vector<BodyColumn> each = columns_of_each_body(*world);
+    for (std::size_t id = 0; id < std::min(world->bodies.size(), bodies_with_results); ++id) {
+      for (std::size_t k = 1; k <= 2 * world->dimensions; ++k) columns.push_back(each[k].of_body(id));
+    }
+    reader.diagnostics.attempt(
+        [&] { frames = read_frame_plan(reader, scenario["output"], *world, columns, mechanics.has_fixed_steps); });
+    for (const BodyColumn& column : columns) {
+      shape.columns.push_back(column.label);
+      shape.results.push_back({"final." + column.label.name, column.label.term});
+    }
+    shape.results.insert(shape.results.end(), mechanics.results.begin(), mechanics.results.end());
+    for (const Measure& measure : measures.measures) shape.results.push_back(measure.result);
+    shape.table = frames.table.headings;
+    shape.event_log = mechanics.event_log;
+    shape.span = world->span;
+  }
+
+  const OutputSchema& outline() const override { return shape; }
+  std::unique_ptr<Run> start(const RunSetup& setup) const override;
+  void declare_figures(plot::FigureSet& figure_set) const override { illustrate_bodies(*world, mechanics, figure_set); }
+
+  std::shared_ptr<const World> world;
+  BodyModelSpec mechanics;
+  std::vector<BodyColumn> columns;  ///< those with one value at a time
+  BodyMeasures measures;
+  FramePlan frames;
+  OutputSchema shape;
+};
+
+class BodyTrajectory final : public Trajectory {
+ public:
+  BodyTrajectory(const BodyModel& model, const RunSetup& setup, const std::vector<BodyState>& start)
+      : Trajectory(model.shape, setup.report),
+        model_(model),
+        motion_(model.mechanics.start(*model.world, start, setup)),
+        probe_(*model.world, *motion_, start),
+        readings_(model.measures, probe_) {
+    measures_.add(model.measures.measures, model.measures.readings.size(), setup.parameters);
+    const auto reader = [&](const FramePlan& plan) {
+      return std::make_unique<BodyFrameReader>(plan, *motion_, probe_);
+    };
+    if (setup.sinks.table != nullptr) tables_.add_table(model.frames.table, reader(model.frames), *setup.sinks.table);
+    if (setup.sinks.trace == nullptr) return;
+    trace_ = plan_trace(*model.world);
+    tables_.add_trace(trace_.table, reader(trace_), *setup.sinks.trace);
+  }
+
+  bool advance(std::size_t most) override {
+    while (most > 0 && !motion_->is_over()) {
+      double wanted = next_output_time();
+      // An event that is a rounding early belongs to the time that is wanted.
+      if (std::isfinite(wanted)) wanted -= span_.direction() * 32 * epsilon * std::abs(wanted);
+      most -= std::min(most, motion_->advance(wanted, most));
+      const BodySegment& stretch = motion_->stretch();
+      pass_to_tables(stretch);
+      const double measured = measures_.next_time_of_interest();
+      if (!span_.before(stretch.end, measured) || same_output_time(measured, stretch.end))
+        readings_.pass(stretch, measures_);
+    }
+    return !motion_->is_over();
+  }
+
+  double time() override { return motion_->stretch().end; }
+
+  std::vector<double> values() override {
+    probe_.look_at(time());
+    std::vector<double> now;
+    now.reserve(model_.columns.size());
+    for (const BodyColumn& column : model_.columns) now.push_back(probe_.read(column.reading));
+    return now;
+  }
+
+ private:
+  StateView now() override { return readings_.at(time()); }
+  Stats stats() const override { return motion_->stats(); }
+
+  void finalize(const StateView& /*last*/) override {
+    report_.stop_reason = "stop_time";
+    std::ranges::copy(motion_->results(), std::back_inserter(report_.results));
+  }
+
+  void pass_to_tables(const BodySegment& stretch) {
+    if (model_.mechanics.has_fixed_steps) return tables_.on_interval(stretch.start, stretch.end, true, false);
+    // Minor jumps get frames at most a thousand times in a run.
+    const bool is_shown =
+        !stretch.is_minor || stretch.start == last_jump_ || tables_.table() == nullptr ||
+        !(std::abs(stretch.end - tables_.table()->last_time()) < 1e-3 * std::abs(span_.stop - span_.start));
+    tables_.on_interval(stretch.start, stretch.end, is_shown, is_shown);
+    if (!stretch.ends_in_jump || stretch.is_minor) return;
+    last_jump_ = stretch.end;
+    tables_.on_jump({nullptr, stretch.end});
+  }
+
+  const BodyModel& model_;
+  std::unique_ptr<BodyIntegrator> motion_;
+  BodyObservables probe_;
+  ReadingInterpolator readings_;
+  FramePlan trace_;
+  double last_jump_ = not_a_number;
+};
+
+std::unique_ptr<Run> BodyModel::start(const RunSetup& setup) const {
+  return std::make_unique<BodyTrajectory>(*this, setup, world->start(setup.key));
+}
+
+}  // namespace
+
+std::unique_ptr<Model> build_body_model(BuildContext& reader, const ConfigNode& scenario,
+                                        std::shared_ptr<const World> world, BodyModelSpec mechanics) {
+  return std::make_unique<BodyModel>(reader, scenario, std::move(world), std::move(mechanics));
+}
+
+}  // namespace simrun::models

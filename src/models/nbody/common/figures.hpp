@@ -1,0 +1,13 @@
+#pragma once
+
+#include "models/nbody/common/body_model.hpp"
+#include "models/nbody/common/frames.hpp"
+
+namespace simrun::models {
+
+/// The rows that the figures draw.
+FramePlan plan_trace(const World& world);
+
+void illustrate_bodies(const World& world, const BodyModelSpec& mechanics, plot::FigureSet& figure_set);
+
+}  // namespace simrun::models

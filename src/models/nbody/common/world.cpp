@@ -1,0 +1,125 @@
+#include "models/nbody/common/world.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "models/nbody/common/placement/initial_bodies.hpp"
+
+namespace simrun::models {
+namespace {
+
+FieldSchema box_field() {
+  const FieldSchema flag = field::boolean("", "");
+  return field::object("box",
+                       {field::vector("min", dimensions::length, 1, 3, "The lowest corner.").required(),
+                        field::vector("max", dimensions::length, 1, 3, "The highest corner.").required(),
+                        field::one_of("periodic", {flag, field::list("", flag, "").between(1, 3)},
+                                      "True joins opposite sides in place of walls. A list says it for each axis.")
+                            .with_default(Json::boolean(false))},
+                       "What holds the bodies. Without one, space has no ends.")
+      .with_sample(R"({"min": [-10, -10], "max": [10, 10]})");
+}
+
+FieldSchema fields_field() {
+  return field::object(
+      "fields",
+      {field::vector("gravity", dimensions::acceleration, 1, 3, "Such as [0, -9.81]. There is none by default."),
+       field::vector("acceleration", dimensions::acceleration, 1, 3, "Any other push on all alike, such as a wind's."),
+       field::vector("electric", dimensions::voltage / dimensions::length, 1, 3, "Pushes each body by its charge.")},
+      "Uniform fields.");
+}
+
+/// The length of the first vector that the model has, or 0.
+std::size_t count_dimensions(const ConfigNode& model) {
+  const auto length = [](const ConfigNode& entry) {
+    return entry.is(Json::Type::array) ? entry.json().items().size() : 0;
+  };
+  std::size_t count = length(model["box"]["min"]);
+  for (const ConfigNode& group : count == 0 ? group_entries(model["bodies"]) : std::vector<ConfigNode>{}) {
+    for (const ConfigNode& vector : {group["position"], group["region"]["min"], group["velocity"]}) {
+      if (count == 0) count = length(vector);
+    }
+  }
+  return count;
+}
+
+void read_box(BuildContext& reader, const ConfigNode& entry, World& world) {
+  const Vec3 low = read_triple(reader, entry["min"], world.dimensions);
+  const Vec3 high = read_triple(reader, entry["max"], world.dimensions);
+  const ConfigNode periodic = entry["periodic"];
+  const std::vector<ConfigNode> flags =
+      periodic.is(Json::Type::array) ? periodic.items() : std::vector<ConfigNode>(world.dimensions, periodic);
+  if (flags.size() != world.dimensions)
+    periodic.fail(fmt::format("has {} values, but the box has {} dimensions", flags.size(), world.dimensions));
+  for (std::size_t k = 0; k < world.dimensions; ++k) {
+    if (!(low[k] < high[k]) || !std::isfinite(high[k] - low[k])) {
+      entry["max"].items()[k].fail(
+          fmt::format("must be above 'min', which is {}, but is {}", rounded_text(low[k]), rounded_text(high[k])));
+    }
+    world.box.min[k] = low[k];
+    world.box.max[k] = high[k];
+    world.box.periodic[k] = flags[k].boolean();
+  }
+}
+
+void read_fields(BuildContext& reader, const ConfigNode& entry, World& world) {
+  for (const char* key : {"gravity", "acceleration"}) {
+    if (entry[key]) world.acceleration += read_triple(reader, entry[key], world.dimensions);
+  }
+  if (entry["electric"]) world.electric = read_triple(reader, entry["electric"], world.dimensions);
+}
+
+TimeSpan read_span(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode time = scenario["time"];
+  if (time["stop"]) return {reader.number(time["start"]), reader.number(time["stop"])};
+  if (!time.keys_are_known() || (!time && !scenario.keys_are_known())) throw InputError();
+  time["stop"].fail(R"(is required, because nothing else ends this run; add "time": {"stop": 10})");
+}
+
+}  // namespace
+
+std::string World::name_of(std::size_t id) const {
+  const auto group = std::ranges::upper_bound(initial_bodies->groups, id, {}, &Group::first) - 1;
+  return fmt::format("body {} ({})", id, group->path);
+}
+
+Vec3 read_triple(BuildContext& reader, const ConfigNode& entry, std::size_t dimensions) {
+  const Exprs values = reader.vector(entry);
+  if (values.size() != dimensions) {
+    entry.fail(fmt::format("has {} components, but the model's first vector has {}; give them all the same number",
+                           values.size(), dimensions));
+  }
+  Vec3 triple;
+  for (std::size_t k = 0; k < dimensions; ++k) triple[k] = values[k].value();
+  return triple;
+}
+
+FieldSchemas world_fields() { return {bodies_field(), box_field(), fields_field()}; }
+
+std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& scenario, Hardness hardness) {
+  const ConfigNode model = scenario["model"];
+  const auto world = std::make_shared<World>();
+  const auto initial_bodies = std::make_shared<InitialBodies>();
+  world->initial_bodies = initial_bodies;
+  DiagnosticList& diagnostics = reader.diagnostics;
+  bool is_sound = diagnostics.attempt([&] { world->span = read_span(reader, scenario); });
+  world->dimensions = count_dimensions(model);
+  if (model["box"]) read_box(reader, model["box"], *world);
+  // With a misspelt box, every body would seem to have nowhere to go.
+  if (!model["bodies"] || (!model["box"] && !model.keys_are_known())) throw InputError();
+
+  const std::vector<ConfigNode> entries = group_entries(model["bodies"]);
+  for (const ConfigNode& entry : entries)
+    is_sound &= diagnostics.attempt([&] { read_group(reader, entry, *world, *initial_bodies); });
+  if (world->dimensions > 0) is_sound &= diagnostics.attempt([&] { read_fields(reader, model["fields"], *world); });
+  if (!is_sound) throw InputError();
+  if (world->bodies.empty()) model["bodies"].fail("makes no bodies; give a count of at least 1");
+  diagnostics.attempt(
+      [&] { initial_bodies->trial_key.seed = static_cast<std::uint64_t>(reader.number(scenario["seed"])); });
+  place_bodies(*world, *initial_bodies, entries, hardness);
+  return world;
+}
+
+}  // namespace simrun::models

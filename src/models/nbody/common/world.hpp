@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/random/random.hpp"
+#include "core/time_span.hpp"
+#include "models/nbody/common/space.hpp"
+#include "scenario/build_context.hpp"
+
+namespace simrun::models {
+
+/// What does not change about a body.
+struct Body {
+  double mass = 1;
+  double radius = 0;
+  double charge = 0;
+  bool fixed = false;  ///< it stays where it is, at rest, whatever pushes it
+};
+
+struct BodyState {
+  Vec3 position;
+  Vec3 velocity;
+};
+
+struct InitialBodies;
+
+/// The `bodies`, `box`, `fields` and `time` of a scenario.
+struct World {
+  std::size_t dimensions = 0;
+  Box box;
+  Vec3 acceleration;  ///< gravity and any other uniform push
+  Vec3 electric;
+  std::vector<Body> bodies;  ///< by id
+  TimeSpan span;
+  std::shared_ptr<const InitialBodies> initial_bodies;  ///< how the bodies start
+
+  Vec3 acceleration_of(const Body& body) const {
+    return body.fixed ? Vec3{} : acceleration + (body.charge / body.mass) * electric;
+  }
+  /// Of a body in the fields, 0 at the origin.
+  double field_energy(const Body& body, const Vec3& position) const {
+    return -body.mass * dot(acceleration_of(body), position);
+  }
+  /// Where one run's bodies start, by id, inside the box. What is random is drawn from `key`.
+  std::vector<BodyState> start(RandomKey key) const;
+  /// "body 3 (model.bodies[1])", for messages.
+  std::string name_of(std::size_t id) const;
+};
+
+/// Soft bodies may be given positions at which they overlap each other or a wall, with their centres in the box.
+enum class Hardness : std::uint8_t { soft, hard };
+
+/// The declarations of `bodies`, `box` and `fields`.
+FieldSchemas world_fields();
+
+/// Throws `InputError` if anything is at fault, the start included.
+std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& scenario, Hardness hardness);
+
+}  // namespace simrun::models

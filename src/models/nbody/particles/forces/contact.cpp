@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "models/nbody/particles/forces/pair_force.hpp"
+
+namespace simrun::models::particles {
+namespace {
+
+/// How far a body has moved in this step, where only older contacts are damped. Otherwise nothing.
+Vec3 moved(const Configuration& at, std::uint32_t id) {
+  return at.damps_from != nullptr ? at.position(id) - at.triple(at.damps_from, id) : Vec3{};
+}
+
+bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const Vec3& apart, double touching_at) {
+  return at.damps_from == nullptr || norm(apart - (moved(at, a) - moved(at, b))) < touching_at;
+}
+
+/// A linear spring and dashpot, which act while two bodies overlap.
+struct SpringAndDashpot : WithoutJump {
+  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& at) const {
+    const Double4 touching_at = pairs.mine + pairs.theirs;
+    const LaneMask touches = pairs.squared < touching_at * touching_at;
+    if (bits_of(touches) == 0) return Double4{};
+    const Double4 r = square_root(pairs.squared);
+    Double4 push = stiffness * (touching_at - r);
+    if (damping != 0) {
+      std::array<double, lane_count> parting{};
+      for (std::size_t lane = 0; lane < lane_count; ++lane) {
+        if (touches[lane] == 0) continue;
+        const std::uint32_t partner = pairs.partner(lane);
+        if (is_damped(at, pairs.body, partner, pairs.apart_in(lane), touching_at[lane]))
+          parting[lane] = dot(pairs.apart_in(lane), at.velocity(pairs.body) - at.velocity(partner));
+      }
+      push -= damping * load_lanes(parting.data()) / r;
+    }
+    return only_where(touches, push / r);
+  }
+
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
+    const Double4 overlap = pairs.mine + pairs.theirs - square_root(pairs.squared);
+    return only_where(overlap > 0, stiffness / 2 * overlap * overlap);
+  }
+
+  PairForceTerms respond(double r, const Body& a, const Body& b) const {
+    const double overlap = a.radius + b.radius - r;
+    return overlap > 0 ? PairForceTerms{stiffness * overlap / r, -stiffness, damping} : PairForceTerms{};
+  }
+
+  double stiffness;
+  double damping;
+};
+
+/// The walls push by the same law.
+class Contact final : public PairForce<SpringAndDashpot> {
+ public:
+  Contact(const World& world, const SpringAndDashpot& law)
+      : PairForce(world, {0, &Body::radius, true}, law, {.distances = {}, .at_contact = true}),
+        bodies_(world.bodies),
+        box_(world.box),
+        law_(law) {}
+
+  void add_to(const Configuration& at, double* forces) override {
+    PairForce::add_to(at, forces);
+    for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
+      const std::size_t i = id * at.dimensions + axis;
+      forces[i] +=
+          inward * law_.stiffness * overlap - damping_at_wall(at, id, axis, inward, overlap) * at.velocities[i];
+    });
+  }
+
+  PotentialEnergy energy(const Configuration& at) override {
+    PotentialEnergy energy = PairForce::energy(at);
+    for_each_touched_wall(at, [&](std::uint32_t /*id*/, std::size_t /*axis*/, double /*inward*/, double overlap) {
+      energy.continuous += law_.stiffness / 2 * overlap * overlap;
+    });
+    return energy;
+  }
+
+  void for_each_link(const Configuration& at, const PairVisitor& visit) override {
+    PairForce::for_each_link(at, [&](PairInteraction link) {
+      if (!is_damped(at, link.a, link.b, link.apart, bodies_[link.a].radius + bodies_[link.b].radius))
+        link.response.damping = 0;
+      visit(link);
+    });
+    for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
+      Vec3 normal;
+      normal[axis] = inward;
+      visit({id, PairInteraction::wall, normal, {0, -law_.stiffness, damping_at_wall(at, id, axis, inward, overlap)}});
+    });
+  }
+
+ private:
+  double damping_at_wall(const Configuration& at, std::uint32_t id, std::size_t axis, double inward,
+                         double overlap) const {
+    return overlap + inward * moved(at, id)[axis] > 0 ? law_.damping : 0;
+  }
+
+  template <class Visit>
+  void for_each_touched_wall(const Configuration& at, const Visit& visit) const {
+    for (std::size_t axis = 0; axis < at.dimensions; ++axis) {
+      if (!box_.has_walls(axis)) continue;
+      for (std::uint32_t id = 0; id < bodies_.size(); ++id) {
+        const double x = at.positions[id * at.dimensions + axis];
+        const double radius = bodies_[id].radius;
+        if (x - box_.min[axis] < radius) visit(id, axis, 1.0, radius - (x - box_.min[axis]));
+        if (box_.max[axis] - x < radius) visit(id, axis, -1.0, radius - (box_.max[axis] - x));
+      }
+    }
+  }
+
+  const std::vector<Body>& bodies_;
+  Box box_;
+  SpringAndDashpot law_;
+};
+
+}  // namespace
+
+ForcePlan read_contact(BuildContext& reader, const ConfigNode& force, const World& world) {
+  const SpringAndDashpot law{{}, reader.number(force["stiffness"]), reader.number(force["damping"])};
+  const double radius = std::ranges::max(world.bodies, {}, &Body::radius).radius;
+  if (radius == 0) force.fail("no body has a radius, so none can touch; give the bodies a radius");
+  for (std::size_t axis = 0; axis < world.dimensions; ++axis) {
+    if (!world.box.periodic[axis] || 4 * radius <= world.box.length(axis)) continue;
+    force.fail(fmt::format(
+        "a body of radius {} m could touch another on both sides of a periodic box that is {} m long; make the box at "
+        "least 4 radii long",
+        rounded_text(radius), rounded_text(world.box.length(axis))));
+  }
+  const auto make = [=](const ForceSetup& setup) { return std::make_unique<Contact>(setup.world, law); };
+  return {.make = make, .is_damped = law.damping != 0, .has_range = true, .is_contact = true};
+}
+
+}  // namespace simrun::models::particles

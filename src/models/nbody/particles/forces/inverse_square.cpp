@@ -1,0 +1,51 @@
+#include "models/nbody/particles/forces/pair_force.hpp"
+
+namespace simrun::models::particles {
+namespace {
+
+/// The potential strength*p*q/sqrt(r^2 + softening^2), where p and q are masses or charges.
+struct InverseSquare : WithoutJump {
+  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
+    const Double4 squared = pairs.squared + softening_squared;
+    return only_where(pairs.squared < Pairs::longest_squared,
+                      strength * (pairs.mine * pairs.theirs) / (squared * square_root(squared)));
+  }
+
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
+    return only_where(pairs.squared < Pairs::longest_squared,
+                      strength * (pairs.mine * pairs.theirs) / square_root(pairs.squared + softening_squared));
+  }
+
+  PairForceTerms respond(double r, const Body& a, const Body& b) const {
+    const double squared = r * r + softening_squared;
+    const double push_per_length = strength * (a.*property * b.*property) / (squared * std::sqrt(squared));
+    return {push_per_length, push_per_length * (1 - 3 * r * r / squared)};
+  }
+
+  double strength;
+  double softening_squared;
+  double Body::* property;
+};
+
+ForcePlan read_inverse_square(BuildContext& reader, const ConfigNode& force, const World& world, double sign,
+                              double Body::* property) {
+  read_cutoff(reader, force, world);
+  const double softening = reader.number(force["softening"]);
+  const InverseSquare law{{}, sign * reader.number(force["constant"]), softening * softening, property};
+  const auto make = [=](const ForceSetup& setup) {
+    return std::make_unique<PairForce<InverseSquare>>(setup.world, Cutoff{infinity, property}, law);
+  };
+  return {.make = make, .joins_all_pairs = true};
+}
+
+}  // namespace
+
+ForcePlan read_gravity(BuildContext& reader, const ConfigNode& force, const World& world) {
+  return read_inverse_square(reader, force, world, -1, &Body::mass);
+}
+
+ForcePlan read_coulomb(BuildContext& reader, const ConfigNode& force, const World& world) {
+  return read_inverse_square(reader, force, world, 1, &Body::charge);
+}
+
+}  // namespace simrun::models::particles

@@ -1,0 +1,70 @@
+#include "models/nbody/particles/forces/pair_force.hpp"
+
+namespace simrun::models::particles {
+namespace {
+
+/// 4*epsilon*((sigma/r)^12 - (sigma/r)^6).
+class LennardJones {
+ public:
+  LennardJones(double depth, double sigma, double cutoff, bool shifts)
+      : depth_(depth),
+        sigma_squared_(sigma * sigma),
+        cutoff_squared_(std::min(cutoff * cutoff, Pairs::longest_squared)),
+        scale_(48 * depth / sigma_squared_),
+        at_cutoff_(potential(sigma_squared_ / (cutoff * cutoff))),
+        jump_(shifts ? 0 : at_cutoff_) {}
+
+  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
+    const Double4 square = only_where(pairs.squared < cutoff_squared_, sigma_squared_ / pairs.squared);
+    const Double4 sixth = square * square * square;
+    return (scale_ * square) * (sixth * (sixth - 0.5));
+  }
+
+  [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
+    return only_where(pairs.squared < cutoff_squared_, potential(sigma_squared_ / pairs.squared) - at_cutoff_);
+  }
+
+  [[gnu::always_inline]] Double4 jump(const Pairs& pairs) const {
+    return only_where(pairs.squared < cutoff_squared_, all_lanes(jump_));
+  }
+
+  PairForceTerms respond(double r, const Body& /*a*/, const Body& /*b*/) const {
+    if (r * r >= cutoff_squared_) return {};
+    const double square = sigma_squared_ / (r * r);
+    const double sixth = square * square * square;
+    return {scale_ * square * sixth * (sixth - 0.5), scale_ * square * sixth * (3.5 - 13 * sixth)};
+  }
+
+ private:
+  /// Of (sigma/r)^2.
+  template <class Number>
+  [[gnu::always_inline]] Number potential(const Number& square) const {
+    const Number sixth = square * square * square;
+    return 4 * depth_ * sixth * (sixth - 1);
+  }
+
+  double depth_;
+  double sigma_squared_;
+  double cutoff_squared_;
+  double scale_;
+  double at_cutoff_;
+  double jump_;
+};
+
+}  // namespace
+
+ForcePlan read_lennard_jones(BuildContext& reader, const ConfigNode& force, const World& world) {
+  const double cutoff = read_cutoff(reader, force, world);
+  const bool shifts = force["shift"].boolean();
+  if (shifts && std::isinf(cutoff)) force["shift"].fail("there is no cutoff at which to shift the potential; give one");
+  const PotentialScales well{reader.number(force["epsilon"]), reader.number(force["sigma"])};
+  const LennardJones law(well.depth, well.width, cutoff, shifts);
+  const auto make = [=](const ForceSetup& setup) {
+    ForceRanges onsets{.distances = {}, .unknown_below = cutoff};
+    if (std::isfinite(cutoff)) onsets.distances = {cutoff};
+    return std::make_unique<PairForce<LennardJones>>(setup.world, Cutoff{cutoff}, law, onsets);
+  };
+  return {.make = make, .joins_all_pairs = std::isinf(cutoff), .has_range = std::isfinite(cutoff), .well = well};
+}
+
+}  // namespace simrun::models::particles

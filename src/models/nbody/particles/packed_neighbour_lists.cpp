@@ -1,0 +1,197 @@
+#include "models/nbody/particles/packed_neighbour_lists.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "core/diagnostic.hpp"
+#include "core/math/simd.hpp"
+#include "core/text.hpp"
+#include "models/nbody/particles/chunks.hpp"
+
+namespace simrun::models::particles {
+namespace {
+
+constexpr std::size_t most_entries = 1'000'000'000;
+
+using Indices = std::uint32_t __attribute__((vector_size(lane_count * sizeof(std::uint32_t))));
+
+/// For each mask, the lanes that are set, packed to the front, and how many they are.
+struct Packing {
+  constexpr Packing() {
+    for (std::uint32_t mask = 0; mask < 16; ++mask) {
+      for (std::uint32_t lane = 0; lane < lane_count; ++lane) {
+        if ((mask >> lane & 1U) != 0) lanes[mask][counts[mask]++] = lane;
+      }
+    }
+  }
+
+  alignas(Indices) std::array<std::array<std::uint32_t, lane_count>, 16> lanes{};
+  std::array<std::size_t, 16> counts{};
+};
+constexpr Packing packing;
+
+/// The sites' x, y, z and properties, each as an array.
+using Columns = std::array<std::vector<double>, 4>;
+
+Columns columns_of(const CellList& sites, bool with_properties) {
+  Columns columns;
+  const std::size_t count = sites.size() + lane_count;
+  for (std::size_t k = 0; k < (with_properties ? 4U : 3U); ++k) columns[k].resize(count);
+  for (std::size_t site = 0; site < count; ++site) {
+    for (std::size_t axis = 0; axis < 3; ++axis) columns[axis][site] = sites.data()[site].position[axis];
+    if (with_properties) columns[3][site] = sites.data()[site].property;
+  }
+  return columns;
+}
+
+}  // namespace
+
+/// Makes the lists of one chunk. A few bodies that follow each other in a row look through the same windows of sites,
+/// one window in each row within reach, and the windows only ever slide forward.
+class PackedNeighbourLists::Search {
+ public:
+  Search(const CellList& sites, const Columns& columns, double reach, std::size_t first)
+      : sites_(sites), columns_(columns), keys_(sites.keys()), reach_(reach) {
+    for (std::size_t row = 0; row < sites.row_offsets().size(); ++row) {
+      const std::uint64_t key = keys_[sites.member(first)] + sites.row_offsets()[row] - CellList::cells_in_reach;
+      windows_[row].first = windows_[row].end =
+          static_cast<std::uint32_t>(std::ranges::lower_bound(keys_, key) - keys_.begin());
+    }
+  }
+
+  /// Adds the lists of the next few bodies from k on, and returns the body after them.
+  template <bool adds_properties>
+  std::size_t add_lists(std::size_t k, std::size_t end, std::vector<std::uint32_t>& lists, std::uint32_t* ends) {
+    const std::uint64_t first_key = keys_[sites_.member(k)];
+    const std::uint64_t row_end = first_key + (sites_.cells_in_row() - first_key % sites_.cells_in_row());
+    std::size_t count = 1;
+    while (count < block && k + count < end && keys_[sites_.member(k + count)] < row_end) ++count;
+    const std::size_t room = slide_windows(first_key, keys_[sites_.member(k + count - 1)]) + 2 * lane_count;
+    if (found_.size() < block * room) found_.resize(2 * block * room);
+
+    std::array<Site, block> bodies;
+    std::array<std::uint32_t*, block> next{};
+    for (std::size_t b = 0; b < block; ++b) {
+      bodies[b] = sites_.data()[sites_.member(k + std::min(b, count - 1))];
+      next[b] = &found_[b * room];
+    }
+    look_through_windows<adds_properties>(bodies, next);
+    for (std::size_t b = 0; b < count; ++b) {
+      std::uint32_t* const first = &found_[b * room];
+      std::uint32_t* const itself = std::find(first, next[b], sites_.member(k + b));
+      if (itself != next[b]) *itself = *--next[b];
+      const auto length = static_cast<std::size_t>(next[b] - first);
+      std::fill_n(next[b], lane_count, static_cast<std::uint32_t>(sites_.size()));
+      lists.insert(lists.end(), first, first + in_whole_lanes(length));
+      ends[k + b] = static_cast<std::uint32_t>(lists.size());
+      total_ += length;
+    }
+    return k + count;
+  }
+
+  std::size_t take_total() { return std::exchange(total_, 0); }
+
+ private:
+  static constexpr std::size_t block = 4;
+
+  struct CellWindow {
+    std::uint32_t first = 0;
+    std::uint32_t end = 0;
+  };
+
+  /// The first site from `site` on whose key is not below `key`. It counts several at a time, to spare branches.
+  std::uint32_t pass(std::uint32_t site, std::uint64_t key) const {
+    constexpr std::uint32_t stride = 8;
+    for (; site + stride <= keys_.size(); site += stride) {
+      std::uint32_t below = 0;
+      for (std::uint32_t k = 0; k < stride; ++k) below += keys_[site + k] < key ? 1 : 0;
+      if (below < stride) return site + below;
+    }
+    while (site < keys_.size() && keys_[site] < key) ++site;
+    return site;
+  }
+
+  /// Returns how many sites are in them.
+  std::size_t slide_windows(std::uint64_t first_key, std::uint64_t last_key) {
+    std::size_t count = 0;
+    for (std::size_t row = 0; row < sites_.row_offsets().size(); ++row) {
+      CellWindow& window = windows_[row];
+      const std::uint64_t offset = sites_.row_offsets()[row];
+      window.first = pass(window.first, first_key + offset - CellList::cells_in_reach);
+      window.end = pass(std::max(window.first, window.end), last_key + offset + CellList::cells_in_reach + 1);
+      count += window.end - window.first;
+    }
+    return count;
+  }
+
+  template <bool adds_properties>
+  void look_through_windows(const std::array<Site, block>& bodies, std::array<std::uint32_t*, block>& next) const {
+    const std::array<const double*, 4> columns{columns_[0].data(), columns_[1].data(), columns_[2].data(),
+                                               columns_[3].data()};
+    const Double4 reach = all_lanes(reach_);
+    for (const CellWindow window : std::span(windows_).first(sites_.row_offsets().size())) {
+      for (std::uint32_t site = window.first; site < window.end; site += lane_count) {
+        const unsigned in_window = (1U << std::min(window.end - site, std::uint32_t{lane_count})) - 1;
+        const Double4 x = load_lanes(columns[0] + site);
+        const Double4 y = load_lanes(columns[1] + site);
+        const Double4 z = load_lanes(columns[2] + site);
+#pragma GCC unroll 4
+        for (std::size_t b = 0; b < block; ++b) {
+          const Double4 dx = x - bodies[b].position[0];
+          const Double4 dy = y - bodies[b].position[1];
+          const Double4 dz = z - bodies[b].position[2];
+          Double4 most = reach;
+          if constexpr (adds_properties) most += load_lanes(columns[3] + site) + bodies[b].property;
+          const unsigned near = bits_of(dx * dx + dy * dy + dz * dz <= most * most) & in_window;
+          const Indices packed = std::bit_cast<Indices>(packing.lanes[near]) + site;
+          std::memcpy(next[b], &packed, sizeof packed);
+          next[b] += packing.counts[near];
+        }
+      }
+    }
+  }
+
+  const CellList& sites_;
+  const Columns& columns_;
+  std::span<const std::uint64_t> keys_;
+  double reach_;
+  std::array<CellWindow, 9> windows_{};
+  std::vector<std::uint32_t> found_;
+  std::size_t total_ = 0;
+};
+
+void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_properties) {
+  const Columns columns = columns_of(sites, adds_properties);
+  const std::size_t count = sites.body_count();
+  chunks_.resize(chunk_count(count, chunk_size));
+  ends_.resize(count);
+  std::atomic<std::size_t> total = 0;
+  for_each_chunk(count, chunk_size, [&](const Chunk& chunk) {
+    if (total > most_entries) return;
+    std::vector<std::uint32_t>& lists = chunks_[chunk.index];
+    lists.clear();
+    Search search(sites, columns, reach, chunk.first);
+    with_widest_lanes([&] {
+      for (std::size_t k = chunk.first; k < chunk.end && lists.size() <= most_entries;) {
+        k = adds_properties ? search.add_lists<true>(k, chunk.end, lists, ends_.data())
+                            : search.add_lists<false>(k, chunk.end, lists, ends_.data());
+      }
+    });
+    total += search.take_total();
+    if (lists.capacity() > lists.size() + lists.size() / 4 + 4096) {
+      std::vector<std::uint32_t> snug;
+      snug.reserve(lists.size() + lists.size() / 8);
+      snug.assign(lists.begin(), lists.end());
+      lists.swap(snug);
+    }
+  });
+  if (total > most_entries) {
+    fail_run("more than " + rounded_text(most_entries / 2.0) +
+             " pairs of bodies are within reach of each other, which is the limit; shorten the cutoff");
+  }
+  mean_length_ = static_cast<double>(total) / static_cast<double>(count);
+}
+
+}  // namespace simrun::models::particles

@@ -1,0 +1,104 @@
+#include "models/nbody/particles/pair_jacobian.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace simrun::models::particles {
+namespace {
+
+using Block = std::array<Vec3, 3>;
+
+/// The derivatives of the force on a by its position and by its velocity. With n the direction from b and w the
+/// relative velocity, that force is (push - damping*n.w)*n.
+std::array<Block, 2> derivatives_of(const PairInteraction& link, const Configuration& at) {
+  const PairForceTerms& response = link.response;
+  const double r = norm(link.apart);
+  const double per_r = r > 0 ? 1 / r : 0;
+  const Vec3 n = per_r * link.apart;
+  const Vec3 w = link.b == PairInteraction::wall ? Vec3{} : at.velocity(link.a) - at.velocity(link.b);
+  const double sideways = response.push_per_length - response.damping * dot(n, w) * per_r;
+  const Vec3 turning = (response.damping * per_r) * (w - dot(n, w) * n);
+  std::array<Block, 2> blocks{};
+  for (std::size_t i = 0; i < 3; ++i) {
+    blocks[0][i] = n[i] * ((response.slope - sideways) * n - turning);
+    blocks[0][i][i] += sideways;
+    blocks[1][i] = (-response.damping * n[i]) * n;
+  }
+  return blocks;
+}
+
+}  // namespace
+
+PairJacobian::PairJacobian(const World& world, const BodyPairs& pairs, bool reads_velocities)
+    : world_(world), dimensions_(world.dimensions), parts_(reads_velocities ? 2 : 1), firsts_(world.bodies.size() + 1) {
+  BodyPairs blocks;
+  for (std::uint32_t id = 0; id < world.bodies.size(); ++id) blocks.emplace_back(id, id);
+  for (const auto& [a, b] : pairs) blocks.insert(blocks.end(), {{a, b}, {b, a}});
+  std::erase_if(blocks,
+                [&](auto block) { return world.bodies[block.first].fixed || world.bodies[block.second].fixed; });
+  std::ranges::sort(blocks);
+  blocks.erase(std::ranges::unique(blocks).begin(), blocks.end());
+  for (const auto& [id, partner] : blocks) {
+    ++firsts_[id + 1];
+    partners_.push_back(partner);
+  }
+  std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
+}
+
+SparsePattern PairJacobian::pattern() const {
+  const std::size_t half = world_.bodies.size() * dimensions_;
+  SparsePattern pattern;
+  const auto add_column = [&](std::size_t column) { pattern.columns.push_back(static_cast<std::uint32_t>(column)); };
+  const auto end_row = [&] { pattern.row_starts.push_back(static_cast<std::uint32_t>(pattern.columns.size())); };
+  for (std::size_t i = 0; i < half; ++i) {
+    add_column(half + i);
+    end_row();
+  }
+  for (std::size_t i = 0; i < half; ++i) {
+    const std::size_t id = i / dimensions_;
+    for (std::size_t part = 0; part < parts_; ++part) {
+      for (std::size_t p = firsts_[id]; p < firsts_[id + 1]; ++p) {
+        for (std::size_t axis = 0; axis < dimensions_; ++axis)
+          add_column(part * half + partners_[p] * dimensions_ + axis);
+      }
+    }
+    end_row();
+  }
+  return pattern;
+}
+
+void PairJacobian::clear(double* entries) const {
+  const std::size_t half = world_.bodies.size() * dimensions_;
+  std::fill_n(entries, half, 1);
+  std::fill(entries + half, entries + first_entry(world_.bodies.size()) + 2 * half, 0);
+}
+
+bool PairJacobian::add(const PairInteraction& link, const Configuration& at, std::span<const double> signs,
+                       double* entries) const {
+  const std::array<Block, 2> blocks = derivatives_of(link, at);
+  const auto sign_of = [&](std::size_t id, std::size_t axis) {
+    return signs.empty() ? 1 : signs[id * dimensions_ + axis];
+  };
+  // How the acceleration of one body changes with the other's state.
+  const auto add_block = [&](std::uint32_t id, std::uint32_t other) {
+    if (world_.bodies[id].fixed || world_.bodies[other].fixed) return true;
+    const auto partners = std::span(partners_).subspan(firsts_[id], firsts_[id + 1] - firsts_[id]);
+    const auto found = std::ranges::lower_bound(partners, other);
+    if (found == partners.end() || *found != other) return false;
+    double* const corner = entries + first_entry(id) + static_cast<std::size_t>(found - partners.begin()) * dimensions_;
+    const double scale = (id == other ? 1 : -1) / world_.bodies[id].mass;
+    for (std::size_t part = 0; part < parts_; ++part) {
+      for (std::size_t i = 0; i < dimensions_; ++i) {
+        double* const row = corner + i * row_length(id) + part * partners.size() * dimensions_;
+        for (std::size_t j = 0; j < dimensions_; ++j)
+          row[j] += scale * sign_of(id, i) * sign_of(other, j) * blocks[part][i][j];
+      }
+    }
+    return true;
+  };
+  add_block(link.a, link.a);
+  return link.b == PairInteraction::wall ||
+         (add_block(link.b, link.b) && add_block(link.a, link.b) && add_block(link.b, link.a));
+}
+
+}  // namespace simrun::models::particles

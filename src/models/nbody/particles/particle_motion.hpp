@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/nbody/common/body_integrator.hpp"
+#include "models/nbody/particles/forces/force.hpp"
+
+namespace simrun::models::particles {
+
+/// What the runs of a `particles` model share, beside the world.
+struct ParticlePlan {
+  std::vector<ForcePlan> forces;
+  System stand_in;  ///< one position and its velocity, for the parts of the solver that ask about equations
+  IntegratorSettings integrator;
+  std::string choice;  ///< what `auto` chose, if the user should be told
+};
+
+/// Reads `integrator` into a plan that has its forces.
+void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticlePlan& plan);
+
+/// Its results are the potential and the kinetic energy, and the drifts of the energy and the momentum.
+std::unique_ptr<BodyIntegrator> start_particles(const ParticlePlan& plan, const World& world,
+                                                const std::vector<BodyState>& start, const RunSetup& setup);
+
+}  // namespace simrun::models::particles

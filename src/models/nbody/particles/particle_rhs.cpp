@@ -1,0 +1,164 @@
+#include "models/nbody/particles/particle_rhs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/text.hpp"
+#include "models/nbody/particles/chunks.hpp"
+#include "ode/stepper.hpp"
+
+namespace simrun::models::particles {
+
+ParticleRhs::ParticleRhs(const std::vector<ForcePlan>& plans, const ForceSetup& setup)
+    : world_(setup.world),
+      half_(world_.bodies.size() * world_.dimensions),
+      mirrors_(world_.box, std::ranges::none_of(plans, &ForcePlan::is_contact)),
+      is_damped_(std::ranges::any_of(plans, &ForcePlan::is_damped)),
+      folded_(mirrors_.any() ? (is_damped_ ? 2 : 1) * half_ : 0),
+      signs_(mirrors_.any() ? half_ : 0) {
+  for (const ForcePlan& plan : plans) forces_.push_back(plan.make(setup));
+}
+
+Configuration ParticleRhs::configuration_of(const double* state) {
+  const std::size_t dimensions = world_.dimensions;
+  const bool is_aside = step_start_ == nullptr;
+  if (!mirrors_.any())
+    return {dimensions, {state, half_}, state + half_, is_aside, serves_newton_ ? step_start_ : nullptr};
+  for_each_chunk(world_.bodies.size(), light_chunk, [&](const Chunk& chunk) {
+    for (std::size_t axis = 0; axis < dimensions; ++axis) {
+      for (std::size_t i = chunk.first * dimensions + axis; i < chunk.end * dimensions; i += dimensions) {
+        const ReflectingWalls::Fold fold = mirrors_.fold(state[i], axis);
+        folded_[i] = fold.position;
+        signs_[i] = fold.sign;
+        if (is_damped_) folded_[half_ + i] = fold.sign * state[half_ + i];
+      }
+    }
+  });
+  return {dimensions, {folded_.data(), half_}, (is_damped_ ? folded_.data() : state) + half_, is_aside};
+}
+
+/// Also adds the fields. False if a force is not finite.
+template <std::size_t dimensions>
+bool ParticleRhs::divide_by_masses(double* forces) const {
+  std::atomic<bool> is_finite = true;
+  for_each_chunk(world_.bodies.size(), light_chunk, [&](const Chunk& chunk) {
+    const Vec3 acceleration = world_.acceleration;
+    const Vec3 electric = world_.electric;
+    double nothing = 0;
+    for (std::size_t id = chunk.first; id < chunk.end; ++id) {
+      const Body body = world_.bodies[id];
+      const double per_mass = 1 / body.mass;
+      double sum = 0;
+      for (std::size_t axis = 0; axis < dimensions; ++axis) {
+        double& value = forces[id * dimensions + axis];
+        sum += value;
+        value = body.fixed ? 0 : (value + body.charge * electric[axis]) * per_mass + acceleration[axis];
+      }
+      nothing += 0 * sum;
+    }
+    if (nothing != 0) is_finite = false;
+  });
+  return is_finite;
+}
+
+void ParticleRhs::accelerate(double /*t*/, const double* state, double* accelerations) {
+  const Configuration at = configuration_of(state);
+  std::fill_n(accelerations, half_, 0);
+  try {
+    for (const auto& force : forces_) force->add_to(at, accelerations);
+  } catch (const Error& error) {
+    // A stepper knows how to back out of NaN, and an adaptive one may find that a shorter step will do.
+    trouble_ = error.what();
+    std::fill_n(accelerations, half_, not_a_number);
+  }
+  constexpr std::array divide{&ParticleRhs::divide_by_masses<1>, &ParticleRhs::divide_by_masses<2>,
+                              &ParticleRhs::divide_by_masses<3>};
+  const bool is_finite = (this->*divide[world_.dimensions - 1])(accelerations);
+  if (!is_finite && trouble_.empty() && all_finite(state, size())) find_trouble(at);
+  for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
+    for (std::size_t i = axis; i < signs_.size(); i += world_.dimensions)
+      accelerations[i] *= mirrors_.holds_up(state[i], state[half_ + i], accelerations[i], axis) ? 0 : signs_[i];
+  }
+}
+
+void ParticleRhs::find_trouble(const Configuration& at) {
+  for_each_link(at, [&](const PairInteraction& link) {
+    if (!trouble_.empty() || std::isfinite(link.response.push_per_length)) return;
+    const std::string both = world_.name_of(link.a) + " and " + world_.name_of(link.b);
+    const double r = norm(link.apart);
+    trouble_ = r == 0 ? both + " are at the same point, where the force between them has no direction"
+                      : fmt::format("the force between {} is not a finite number at r = {}", both, rounded_text(r));
+  });
+}
+
+void ParticleRhs::for_each_link(const Configuration& at, const PairVisitor& visit) {
+  for (const auto& force : forces_) force->for_each_link(at, visit);
+}
+
+void ParticleRhs::add_pairs(const Configuration& at, BodyPairs& pairs) {
+  for_each_link(at, [&](const PairInteraction& link) {
+    if (link.b != PairInteraction::wall) pairs.emplace_back(link.a, link.b);
+  });
+}
+
+SparsePattern ParticleRhs::pattern() {
+  BodyPairs pairs = missed_;
+  add_pairs(configuration_of(step_start_), pairs);
+  return jacobian_.emplace(world_, pairs, is_damped_).pattern();
+}
+
+void ParticleRhs::jacobian(double /*t*/, const double* state, double* entries) {
+  const PairJacobian& blocks = jacobian_.value();  // NOLINT(bugprone-unchecked-optional-access): `pattern` comes first
+  const Configuration at = configuration_of(state);
+  blocks.clear(entries);
+  bool fits = true;
+  for_each_link(at, [&](const PairInteraction& link) {
+    if (link.response.acts() && !blocks.add(link, at, signs_, entries)) fits = false;
+  });
+  // After the first miss the step goes astray, so what it meets then says nothing.
+  if (!fits && !std::exchange(is_outgrown_, true)) add_pairs(at, missed_);
+  if (!fits && serves_newton_) throw StepFailure(StepFailure::Cause::no_convergence, 0);
+}
+
+void ParticleRhs::begin_step(const double* state) {
+  step_start_ = state;
+  trouble_.clear();
+  missed_.clear();
+}
+
+void ParticleRhs::end_step() { step_start_ = nullptr; }
+
+std::optional<PairInteraction> ParticleRhs::strongest_link(const double* state) {
+  std::optional<PairInteraction> strongest;
+  double most = 0;
+  for_each_link(configuration_of(state), [&](const PairInteraction& link) {
+    if (link.b == PairInteraction::wall) return;
+    const double mass = std::min(world_.bodies[link.a].mass, world_.bodies[link.b].mass);
+    const double strength = std::abs(link.response.push_per_length) / mass;
+    if (!(strength > most)) return;
+    most = strength;
+    strongest = link;
+  });
+  return strongest;
+}
+
+PotentialEnergy ParticleRhs::potential_energy(const double* state) {
+  const Configuration at = configuration_of(state);
+  PotentialEnergy total;
+  for (const auto& force : forces_) {
+    const PotentialEnergy energy = force->energy(at);
+    total.continuous += energy.continuous;
+    total.jumps += energy.jumps;
+  }
+  return total;
+}
+
+ForceRanges ParticleRhs::onsets() const {
+  ForceRanges onsets;
+  for (const auto& force : forces_) force->add_onsets(onsets);
+  return onsets;
+}
+
+}  // namespace simrun::models::particles

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "models/nbody/particles/pair_jacobian.hpp"
+#include "models/nbody/particles/reflecting_walls.hpp"
+#include "ode/callback_rhs.hpp"
+
+namespace simrun::models::particles {
+
+/// Newton's second law for all the bodies of one run.
+class ParticleRhs final : public SecondOrderCallbackRhs {
+ public:
+  ParticleRhs(const std::vector<ForcePlan>& plans, const ForceSetup& setup);
+
+  std::size_t size() const override { return 2 * half_; }
+  bool reads_velocities() const override { return is_damped_; }
+  void accelerate(double t, const double* state, double* accelerations) override;
+  /// It has room for the neighbours where the step starts, and for all that `jacobian` has missed in this step.
+  SparsePattern pattern() override;
+  void jacobian(double t, const double* state, double* entries) override;
+
+  /// Only what happens between these two may leave a trace on the steps. `state` must stay as it is meanwhile.
+  void begin_step(const double* state);
+  void end_step();
+  /// For backward Euler with Newton's method. Dashpots wait a step (see `Configuration::damps_from`), and a Jacobian
+  /// that outgrows its pattern throws `StepFailure` at once.
+  void serve_newton() { serves_newton_ = true; }
+  /// True, once, if a Jacobian had no place for a pair that acts. The step must be taken again, with a new pattern.
+  bool has_outgrown_pattern() { return std::exchange(is_outgrown_, false); }
+
+  /// Why there was no finite force, the first time in this step that there was none. Empty if it is not known.
+  const std::string& trouble() const { return trouble_; }
+  /// The pair with the strongest force for their mass, if any pair acts.
+  std::optional<PairInteraction> strongest_link(const double* state);
+
+  PotentialEnergy potential_energy(const double* state);
+  ForceRanges onsets() const;
+  const ReflectingWalls& mirrors() const { return mirrors_; }
+
+ private:
+  Configuration configuration_of(const double* state);
+  void for_each_link(const Configuration& at, const PairVisitor& visit);
+  void add_pairs(const Configuration& at, BodyPairs& pairs);
+  template <std::size_t dimensions>
+  bool divide_by_masses(double* forces) const;
+  void find_trouble(const Configuration& at);
+
+  const World& world_;
+  std::size_t half_;
+  ReflectingWalls mirrors_;
+  bool is_damped_;
+  bool serves_newton_ = false;
+  std::vector<std::unique_ptr<Force>> forces_;
+  std::vector<double> folded_;
+  std::vector<double> signs_;
+
+  const double* step_start_ = nullptr;
+  std::string trouble_;
+  std::optional<PairJacobian> jacobian_;
+  BodyPairs missed_;
+  bool is_outgrown_ = false;
+};
+
+}  // namespace simrun::models::particles

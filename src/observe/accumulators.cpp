@@ -1,0 +1,200 @@
+#include <algorithm>
+
+#include "core/math/root_finding.hpp"
+#include "core/statistics/compensated_sum.hpp"
+#include "observe/measure_accumulator.hpp"
+
+namespace simrun::observe {
+namespace {
+
+using Kind = Measure::Kind;
+
+double first_without_value(const ChebyshevProxy& sketch) {
+  const auto* value = std::ranges::find_if_not(sketch.values, [](double x) { return std::isfinite(x); });
+  return sketch.place(
+      std::min<std::size_t>(static_cast<std::size_t>(value - sketch.values.begin()), ChebyshevProxy::size - 1));
+}
+
+class Extreme final : public MeasureAccumulator {
+ public:
+  explicit Extreme(const Setup& setup)
+      : MeasureAccumulator(setup), sense_(measure_.kind == Kind::max || measure_.kind == Kind::time_of_max ? 1 : -1) {}
+
+  double result() const override {
+    if (std::isinf(best_)) return not_a_number;
+    return measure_.kind == Kind::max || measure_.kind == Kind::min ? sense_ * best_ : moment_.time;
+  }
+
+ private:
+  bool could_beat(Interval range) const { return (sense_ > 0 ? range.high : -range.low) > best_; }
+
+  void take_point(double time, double value) override {
+    if (sense_ * value > best_) {
+      best_ = sense_ * value;
+      keep_moment(time);
+    }
+  }
+
+  void take_stretch(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
+    const IntervalBound enclosure = curve.enclose(from, to);
+    if (!could_beat(enclosure.range)) return;
+    const bool splittable = may_split(curve, from, to);
+    if (enclosure.is_resolved || !splittable) {
+      const ChebyshevProxy sketch(curve, from, to);
+      if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
+      for (std::size_t k = 0; k < ChebyshevProxy::size; ++k)
+        take_point(step.time_at(sketch.place(k)), sketch.values[k]);
+      if (!could_beat(sketch.range()) || sketch.monotone()) return;
+      const double noise = 4 * curve.noise(to) + negligible;
+      if (sketch.variation() <= noise) return;
+      if (!splittable || sketch.error() <= 1e-7 * sketch.variation() + noise) return take_peaks(curve, step, sketch);
+    }
+    take_stretch(curve, step, from, (from + to) / 2);
+    take_stretch(curve, step, (from + to) / 2, to);
+  }
+
+  void take_peaks(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& sketch) {
+    constexpr int parts = 16;
+    const auto rise = [&](double x) { return sense_ * sketch.slope(x); };
+    double left = rise(-1);
+    for (int k = 1; k <= parts; ++k) {
+      const double x = 2.0 * k / parts - 1;
+      const double right = rise(x);
+      if (left > 0 && right <= 0) {
+        const double peak = sketch.place_of(find_sign_change(rise, x - 2.0 / parts, left, x, right));
+        take_point(step.time_at(peak), curve.at(peak));
+      }
+      left = right;
+    }
+  }
+
+  double sense_;
+  double best_ = -infinity;
+};
+
+class Average final : public MeasureAccumulator {
+ public:
+  using MeasureAccumulator::MeasureAccumulator;
+
+  double result() const override {
+    if (!covered_) return not_a_number;
+    if (measure_.kind == Kind::integral) return area_.value();
+    const double mean = duration_.value() != 0 ? area_.value() / duration_.value() : only_value_;
+    return measure_.kind == Kind::rms ? std::sqrt(mean) : mean;
+  }
+
+ private:
+  void take_point(double /*time*/, double value) override { take_level(value, 0); }
+
+  void take_level(double value, double duration) override {
+    covered_ = true;
+    only_value_ = value;
+    if (duration == 0) return;
+    area_.add(value * duration);
+    duration_.add(duration);
+  }
+
+  void take_stretch(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
+    const bool splittable = may_split(curve, from, to);
+    if (!splittable || curve.enclose(from, to).is_resolved) {
+      const ChebyshevProxy sketch(curve, from, to);
+      if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
+      const double excess = sketch.error() - 1e-7 * (std::abs(sketch.coefficients[0]) + sketch.variation());
+      if (!splittable || excess <= negligible || excess <= 4 * curve.noise(to))
+        return take_level(sketch.mean(), (to - from) * step.length());
+    }
+    take_stretch(curve, step, from, (from + to) / 2);
+    take_stretch(curve, step, (from + to) / 2, to);
+  }
+
+  CompensatedSum area_;
+  CompensatedSum duration_;
+  double only_value_ = 0;
+  bool covered_ = false;
+};
+
+class Occurrence final : public MeasureAccumulator {
+ public:
+  using MeasureAccumulator::MeasureAccumulator;
+
+  double result() const override { return time_; }
+
+ private:
+  void take_point(double time, double value) override {
+    if (value == 0 || (measure_.kind == Kind::first_time && !std::isnan(time_))) return;
+    time_ = time;
+    if (measure_.kind == Kind::first_time) declare_over();
+  }
+
+  void take_stretch(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
+    take_point(step.time_at(measure_.kind == Kind::first_time ? from : to), curve.at(from));
+  }
+
+  double time_ = not_a_number;
+};
+
+class ValueAt final : public MeasureAccumulator {
+ public:
+  explicit ValueAt(const Setup& setup)
+      : MeasureAccumulator(setup), state_(setup.state_count), done_(span_.before(from_, span_.start)) {}
+
+  double next_time_of_interest() const override { return done_ ? span_.never() : from_; }
+  double result() const override { return value_; }
+
+  void on_span(const StepSegment& span) override {
+    if (done_ || !span_.before(from_, span.end_time) || span.ends_at(from_)) return;
+    if (!span_.before(span.first.time, from_)) return take(span.first);
+    const Interpolant& step = span.source->interpolant();
+    step.fill(step.fraction_at(from_), state_.data());
+    take(span.first.moved_to(from_, state_.data()));
+  }
+
+  void on_jump(const StateView& before) override {
+    if (measure_.before_events) on_end(before);
+  }
+
+  void on_end(const StateView& last) override {
+    if (!done_ && same_output_time(from_, last.time)) take(last);
+  }
+
+ private:
+  void take(const StateView& snapshot) {
+    value_ = value_at(snapshot);
+    done_ = true;
+  }
+
+  std::vector<double> state_;
+  bool done_;
+  double value_ = not_a_number;
+};
+
+class FinalValue final : public MeasureAccumulator {
+ public:
+  using MeasureAccumulator::MeasureAccumulator;
+
+  double next_time_of_interest() const override { return span_.never(); }
+  void on_span(const StepSegment& /*span*/) override {}
+  void on_jump(const StateView& /*before*/) override {}
+  void on_end(const StateView& last) override { value_ = value_at(last); }
+  double result() const override { return value_; }
+
+ private:
+  double value_ = not_a_number;
+};
+
+}  // namespace
+
+std::unique_ptr<MeasureAccumulator> make_accumulator(const MeasureAccumulator::Setup& setup) {
+  switch (setup.measure.kind) {
+    case Kind::integral:
+    case Kind::mean:
+    case Kind::rms: return std::make_unique<Average>(setup);
+    case Kind::first_time:
+    case Kind::last_time: return std::make_unique<Occurrence>(setup);
+    case Kind::value: return std::make_unique<ValueAt>(setup);
+    case Kind::final_value: return std::make_unique<FinalValue>(setup);
+    default: return std::make_unique<Extreme>(setup);
+  }
+}
+
+}  // namespace simrun::observe

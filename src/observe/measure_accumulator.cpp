@@ -1,0 +1,185 @@
+#include "observe/measure_accumulator.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "expr/graph/math.hpp"
+
+namespace simrun::observe {
+namespace {
+
+struct SubjectCode {
+  SubjectCode(const Measure& measure, const ExprContext& view) : code(switches.freeze(seen(measure, view)).front()) {}
+
+  static Exprs seen(const Measure& measure, const ExprContext& view) {
+    const bool is_condition = measure.kind == Measure::Kind::first_time || measure.kind == Measure::Kind::last_time;
+    const Expr subject = measure.kind == Measure::Kind::rms ? measure.subject * measure.subject : measure.subject;
+    return is_condition ? view.conditions({&subject, 1}) : view.values({&subject, 1});
+  }
+
+  ZeroCrossingSet switches;
+  GuardKernel code;
+};
+
+}  // namespace
+
+MeasureAccumulator::CompiledSubject::CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code,
+                                                     std::size_t state_count, std::span<const double> parameters)
+    : board(switches, state_count, parameters),
+      curve(code, parameters, board.path()),
+      all_switches(switches.size()),
+      arguments(switches.size()) {
+  std::iota(all_switches.begin(), all_switches.end(), 0);
+  reads_time =
+      code.reads_time || std::ranges::any_of(all_switches, [&](std::size_t i) { return switches[i].code.reads_time; });
+}
+
+MeasureAccumulator::MeasureAccumulator(const Setup& setup)
+    : measure_(setup.measure),
+      span_(setup.span),
+      from_(measure_.from.value_or(span_.start)),
+      to_(measure_.to.value_or(span_.never())),
+      parameters_(setup.parameters),
+      state_(setup.state_count) {}
+
+MeasureAccumulator::CompiledSubject& MeasureAccumulator::track_for(const StateView& snapshot) {
+  const ExprContext& view = *snapshot.view;
+  std::unique_ptr<CompiledSubject>& track = tracks_[&view];
+  if (!track) {
+    const SubjectCode& subject = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, view); });
+    track = std::make_unique<CompiledSubject>(subject.switches, subject.code, state_.size(), parameters_);
+  }
+  track->board.path().accuracy = snapshot.accuracy;
+  return *track;
+}
+
+double MeasureAccumulator::value_at(const StateView& snapshot) {
+  CompiledSubject& track = track_for(snapshot);
+  step_ = nullptr;
+  point_ = snapshot.state;
+  track.board.place_all_by_value(snapshot.time, snapshot.state);
+  const double value = track.curve.at(snapshot.time, snapshot.state);
+  if (!std::isfinite(value)) note_no_value(snapshot.time);
+  return value;
+}
+
+void MeasureAccumulator::keep_moment(double time) {
+  moment_.time = time;
+  if (!measure_.keeps_moment) return;
+  moment_.state.resize(state_.size());
+  if (step_ != nullptr) step_->fill(step_->fraction_at(time), moment_.state.data());
+  if (step_ == nullptr) std::copy_n(point_, state_.size(), moment_.state.begin());
+}
+
+void MeasureAccumulator::note_no_value(double time) {
+  if (std::isnan(time_without_value_)) time_without_value_ = time;
+  over_ = true;
+}
+
+bool MeasureAccumulator::was_cut_short() const {
+  return effort_.exhausted() || has_stalled_ ||
+         std::ranges::any_of(tracks_, [](const auto& track) { return track.second->board.is_overwhelmed(); });
+}
+
+void MeasureAccumulator::on_point(const StateView& snapshot) {
+  if (!over_ && !span_.before(snapshot.time, from_) && !span_.before(to_, snapshot.time))
+    take_point(snapshot.time, value_at(snapshot));
+}
+
+void MeasureAccumulator::on_span(const StepSegment& span) {
+  over_ = over_ || span_.before(to_, span.first.time);
+  // A step may be shorter than a rounding of the time at which the window opens.
+  if (over_ || (!span_.before(from_, span.end_time) && !(span.is_short && span.first.time == from_))) return;
+  const Interpolant& ends = span.source->last_step();
+  if (ends.discrete || (ends.start == ends.end && !track_for(span.first).reads_time)) {
+    const double begin = span_.before(span.first.time, from_) ? from_ : span.first.time;
+    const double end = span_.earlier(span.end_time, to_);
+    const double value = value_at(span.first);
+    take_point(begin, value);
+    take_level(value, end - begin);
+    if (!ends.discrete) take_point(end, value);
+    return;
+  }
+  const Interpolant& step = span.source->interpolant();
+  const bool opens = span_.before(span.first.time, from_);
+  const bool closes = span_.before(to_, span.end_time);
+  const double from = opens ? step.fraction_at(from_) : span.from;
+  const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
+  effort_.begin_search();
+  walk(track_for(span.first), step, opens ? from_ : span.first.time, from, to);
+  if (!closes || over_) return;
+  // A switch may change at the very end of the window, which is part of it.
+  step.fill(to, state_.data());
+  on_point(span.first.moved_to(to_, state_.data()));
+}
+
+void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, double start_time, double from,
+                              double to) {
+  track.board.path().step = step_ = &step;
+  if (track.board.size() == 0) return take_stretch(track.curve, step, from, to);
+  step.fill(from, state_.data());
+  track.board.place_all_by_value(start_time, state_.data());
+  std::size_t stalls = 0;
+  for (bool is_first = true; !over_; is_first = false) {
+    const bool searches = stalls < 8 + 2 * track.board.size();
+    has_stalled_ = has_stalled_ || !searches;
+    const auto place = searches ? track.board.search(track.all_switches, from, to, crossings_) : std::nullopt;
+    // A crossing is located on its far side, where after a jump the old branch means nothing.
+    const bool jumps =
+        place && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
+    // A switch that leaves at once the joint that another's side gave it was never on that joint.
+    const bool is_passing = !is_first && place && *place - from <= 1e-12;
+    const double end = jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to);
+    if (!is_passing) take_stretch(track.curve, step, from, end);
+    if (!place) return;
+    stalls = *place == from ? stalls + 1 : 0;
+    from = *place;
+    step.fill(from, state_.data());
+    pass_breakpoints(track, step.time_at(from), !is_passing);
+    if (from == to) return;
+    effort_.begin_search();
+  }
+}
+
+/// Makes a change of pieces, and reads again the switches whose arguments it moves. Those no longer count as crossing.
+void MeasureAccumulator::move_switches(CompiledSubject& track, double time, const std::function<void()>& move) {
+  ZeroCrossingDetector& board = track.board;
+  for (const std::size_t i : board.set().nested()) track.arguments[i] = board.value(i, time, state_.data());
+  move();
+  for (const std::size_t i : board.set().nested()) {
+    const double value = board.value(i, time, state_.data());
+    if (same_value(value, track.arguments[i])) continue;
+    const std::optional<double> breakpoint = board.breakpoint_at(i, value, time, state_.data());
+    if (breakpoint || !board.fits(i, value))
+      board.place(i, board.set()[i].identity.piece_at(breakpoint.value_or(value)), value);
+    for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
+  }
+}
+
+/// The subject is read on the joint too, because `x == 1` is true only there. A switch that holds another which crosses
+/// is left on its joint, and the next search shows which way it goes.
+void MeasureAccumulator::pass_breakpoints(CompiledSubject& track, double time, bool reads_breakpoint) {
+  ZeroCrossingDetector& board = track.board;
+  const auto place = [&](const Crossing& crossing, double breakpoint, double side) {
+    const double value = board.value(crossing.index, time, state_.data());
+    const Switch& identity = board.set()[crossing.index].identity;
+    board.place(crossing.index,
+                crossing.exit.heading != 0 ? identity.piece_beside(breakpoint, side) : identity.piece_at(value), value);
+  };
+  // Outer switches go first, while their arguments are still those that crossed.
+  std::ranges::sort(crossings_, std::greater(), &Crossing::index);
+  move_switches(track, time, [&] {
+    for (const Crossing& crossing : crossings_) place(crossing, board.breakpoint_of(crossing), 0);
+  });
+  if (reads_breakpoint) take_point(time, track.curve.at(time, state_.data()));
+  move_switches(track, time, [&] {
+    for (const Crossing& crossing : crossings_) {
+      if (crossing.exit.touch || crossing.exit.heading == 0 || board.holds_another(crossing.index, crossings_))
+        continue;
+      place(crossing, board.set()[crossing.index].identity.extent(board.piece(crossing.index)).low,
+            crossing.exit.heading);
+    }
+  });
+}
+
+}  // namespace simrun::observe

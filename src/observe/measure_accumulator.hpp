@@ -1,0 +1,102 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "observe/measure.hpp"
+#include "ode/events/zero_crossing_detector.hpp"
+#include "ode/observer.hpp"
+
+namespace simrun::observe {
+
+/// Works out one measure during one run.
+class MeasureAccumulator {
+ public:
+  struct Setup {
+    const Measure& measure;
+    TimeSpan span;
+    std::size_t state_count;
+    std::span<const double> parameters;
+  };
+
+  explicit MeasureAccumulator(const Setup& setup);
+  virtual ~MeasureAccumulator() = default;
+  MeasureAccumulator(const MeasureAccumulator&) = delete;
+  MeasureAccumulator& operator=(const MeasureAccumulator&) = delete;
+
+  virtual double next_time_of_interest() const { return over_ ? span_.never() : from_; }
+  virtual void on_span(const StepSegment& span);
+  /// The state just before an event. A window that opens at that instant starts after it.
+  virtual void on_jump(const StateView& before) {
+    if (before.time != measure_.from) on_point(before);
+  }
+  virtual void on_end(const StateView& last) { on_point(last); }
+
+  const Measure& measure() const { return measure_; }
+  /// NaN where there is none.
+  virtual double result() const = 0;
+  /// The first time at which the subject had no finite value, or NaN.
+  double time_without_value() const { return time_without_value_; }
+  bool was_cut_short() const;
+  const ExtremumState& moment() const { return moment_; }
+
+ protected:
+  /// The subject's value at an instant.
+  virtual void take_point(double /*time*/, double /*value*/) {}
+  /// A part of the step in which the subject keeps one formula.
+  virtual void take_stretch(GuardAlongStep& /*curve*/, const Interpolant& /*step*/, double /*from*/, double /*to*/) {}
+  /// A value that holds for a while.
+  virtual void take_level(double /*value*/, double /*duration*/) {}
+
+  double value_at(const StateView& snapshot);
+  /// Records the moment, if it is the one being looked at or lies in the current step.
+  void keep_moment(double time);
+  void note_no_value(double time);
+  void declare_over() { over_ = true; }
+  bool may_split(const GuardAlongStep& curve, double from, double to) {
+    return curve.can_split(from, to) && effort_.spend();
+  }
+
+  const Measure& measure_;
+  TimeSpan span_;
+  double from_;
+  double to_;
+  ExtremumState moment_;
+
+ private:
+  /// The subject as one view has it, with switches of its own.
+  struct CompiledSubject {
+    CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code, std::size_t state_count,
+                    std::span<const double> parameters);
+
+    ZeroCrossingDetector board;
+    GuardAlongStep curve;
+    std::vector<std::size_t> all_switches;
+    std::vector<double> arguments;  ///< of the nested switches, before a change
+    bool reads_time = true;
+  };
+
+  CompiledSubject& track_for(const StateView& snapshot);
+  void on_point(const StateView& snapshot);
+  void walk(CompiledSubject& track, const Interpolant& step, double start_time, double from, double to);
+  void pass_breakpoints(CompiledSubject& track, double time, bool reads_breakpoint);
+  void move_switches(CompiledSubject& track, double time, const std::function<void()>& move);
+
+  std::span<const double> parameters_;
+  std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> tracks_;
+  std::vector<Crossing> crossings_;
+  std::vector<double> state_;
+  const Interpolant* step_ = nullptr;  ///< being walked; otherwise the point is `point_`
+  const double* point_ = nullptr;
+  SubdivisionBudget effort_;
+  double time_without_value_ = not_a_number;
+  bool over_ = false;
+  bool has_stalled_ = false;
+};
+
+std::unique_ptr<MeasureAccumulator> make_accumulator(const MeasureAccumulator::Setup& setup);
+
+}  // namespace simrun::observe

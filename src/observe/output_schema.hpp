@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "observe/sink.hpp"
+#include "ode/stepper.hpp"
+#include "scenario/build_context.hpp"
+#include "simrun/results.hpp"
+
+namespace simrun::observe {
+
+/// A column or a result.
+struct OutputVariable {
+  std::string name;
+  TypedExpr term{};
+};
+
+/// What a model gives, known before it runs.
+struct OutputSchema {
+  std::vector<OutputVariable> columns;  ///< all that there are; the first is the time
+  std::vector<OutputVariable> results;
+  std::vector<ColumnInfo> table;
+  std::vector<ColumnInfo> event_log;
+  TimeSpan span;
+};
+
+/// What a run has found so far.
+struct RunResults {
+  std::vector<double> results;  ///< in the outline's order, NaN for no value
+  std::vector<Warning> warnings;
+  std::string stop_reason;
+  Stats stats;
+  /// Fails a run that reached its end, and keeps its results: a study in which a member failed.
+  std::string error;
+  std::vector<Check> checks;       ///< those that the run makes itself
+  std::vector<std::string> notes;  ///< how the results were found, where the user should know
+};
+
+}  // namespace simrun::observe

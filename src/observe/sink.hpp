@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/units/dimension.hpp"
+
+namespace simrun::observe {
+
+/// The range that a column of positions stays in, such as one side of a box.
+struct Extent {
+  double least = 0;
+  double most = 0;
+  bool is_periodic = false;
+};
+
+struct ColumnInfo {
+  std::string name;
+  std::vector<std::string> labels{};  ///< of a column of text, whose cells are positions in this list
+  std::optional<Extent> extent{};
+  /// For the axes of plots. Without it, they take that of the outline's column or result of this name.
+  std::optional<Dimension> dimension{};
+};
+
+/// A small table that is only for plots.
+struct Dataset {
+  std::string name{};
+  std::vector<ColumnInfo> headings{};
+  std::vector<double> cells{};  ///< row after row, in SI
+};
+
+/// Takes a table, one row at a time. It may throw to end the run.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void begin(const std::vector<ColumnInfo>& headings) = 0;
+  virtual void row(std::span<const double> cells) = 0;
+  /// Sets one label of a column that began with some, for the rows from here on. `index` may be new or in use.
+  virtual void label(std::size_t /*column*/, std::size_t /*index*/, std::string_view /*text*/) {}
+  virtual void end() = 0;
+};
+
+/// Where a run's tables go. One that is null is not computed.
+struct Sinks {
+  Sink* table = nullptr;
+  Sink* events = nullptr;
+  /// Takes the rows that the model's gallery declares. It has begun already, so a run only calls `row`.
+  Sink* trace = nullptr;
+  /// A run adds here what else its figures draw, by the time that it has finished.
+  std::vector<Dataset>* datasets = nullptr;
+};
+
+}  // namespace simrun::observe

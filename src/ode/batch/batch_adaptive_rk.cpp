@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "ode/batch/ensemble_batch.hpp"
+#include "ode/methods.hpp"
+#include "ode/methods/explicit/embedded_scheme.hpp"
+
+namespace simrun::ode {
+namespace {
+
+/// A longer run is left to the solver, whose watchdog begins to judge its pace here, and where `auto` makes a trial.
+constexpr double most_steps = unprompted_stiff_trial;
+
+/// The run that a lane holds.
+struct LaneState {
+  std::size_t run;
+  StepSizeController sizer;
+  double t;
+  double end_time = 0;
+  StiffnessDetector watch{};
+  std::uint64_t steps = 0;
+  std::uint64_t rejected = 0;
+  int rejections = 0;  ///< of this step
+};
+
+class BatchAdaptiveRk {
+ public:
+  BatchAdaptiveRk(EnsembleBatch& batch, const StepperSetup& setup, const EmbeddedScheme& scheme, const Kernel& kernel,
+                  const FirstStepChooser& first_sizer)
+      : batch_(batch),
+        setup_(setup),
+        scheme_(scheme),
+        first_sizer_(first_sizer),
+        work_(setup, kernel, scheme.layout.kept()),
+        slope_(scheme.n),
+        start_(scheme.n),
+        end_(scheme.n),
+        may_change_method_(setup.settings.method->name == "auto"),
+        steps_(batch.stats.steps_by_method[scheme.tableau.name]) {
+    work_.set(scheme.rtol, setup.settings.rtol);
+    tolerances_.reserve(EnsembleBatch::width);
+    while (tolerances_.size() < std::min(EnsembleBatch::width, batch.count)) tolerances_.emplace_back(setup);
+  }
+
+  void run() {
+    std::vector<std::optional<LaneState>> lanes(std::min(EnsembleBatch::width, batch_.count));
+    for (std::size_t round = 1;; ++round) {
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        std::optional<LaneState>& lane = lanes[i];
+        if (lane && !follow_attempt(*lane, work_.lane(i), tolerances_[i])) lane.reset();
+        while (!lane && next_run_ < batch_.count) lane = board(i, next_run_++);
+        if (lane) prepare_attempt(*lane, work_.lane(i), tolerances_[i]);
+      }
+      while (!lanes.empty() && !lanes.back()) lanes.pop_back();
+      if (lanes.empty()) return;
+      work_.run(lanes.size());
+      if (round % 256 == 0) batch_.poll();
+    }
+  }
+
+ private:
+  std::optional<LaneState> board(std::size_t i, std::size_t run) {
+    const std::span<const double> state = batch_.state_of(run);
+    RhsEvaluator flow(setup_.flow, batch_.parameters_of(run), nullptr);
+    AbsoluteTolerances& tolerances = tolerances_[i];
+    tolerances.reset(batch_.parameters_of(run));
+    tolerances.observe(state);
+    work_.lane(i).write(scheme_.atol, tolerances.values());
+    try {
+      LaneState traveller{run, first_sizer_(flow, state.data(), tolerances.values().data()), setup_.span.start};
+      traveller.sizer.begin_step(traveller.t, setup_.span.stop);
+      flow.derivative(traveller.t, state.data(), slope_.data());
+      work_.set_parameters(i, batch_.parameters_of(run));
+      work_.lane(i).write(scheme_.start, state);
+      work_.lane(i).write(scheme_.slopes, slope_);
+      work_.lane(i)[scheme_.t] = traveller.t;
+      return traveller;
+    } catch (const StepFailure&) {
+      return std::nullopt;
+    }
+  }
+
+  void prepare_attempt(LaneState& traveller, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
+    w[scheme_.h] = (traveller.end_time = traveller.sizer.next_end()) - traveller.t;
+    const AbsoluteTolerances::StepAttempt trial{traveller.t, w[scheme_.h], traveller.rejections, false};
+    if (tolerances.are_constant() || !tolerances.is_review_due(trial)) return;
+    w.read(scheme_.start, start_);
+    w.read(scheme_.end, end_);
+    tolerances.review(trial, start_.data(), end_.data());
+    w.write(scheme_.atol, tolerances.values());
+  }
+
+  /// False once the run has left its lane.
+  bool follow_attempt(LaneState& traveller, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
+    const std::size_t n = scheme_.n;
+    const std::size_t end_slope = scheme_.end_slope();
+    double poison = scheme_.has_unforeseen_end_slope(w) ? not_a_number : 0;
+    for (std::size_t i = 0; i < n; ++i) poison += 0 * w[scheme_.end + i];  // NaN if it is not finite
+    const StepSizeController::Verdict verdict = traveller.sizer.judge(w[scheme_.squared_error] + poison);
+    if (verdict != StepSizeController::Verdict::accepted) {
+      ++traveller.rejected;
+      ++traveller.rejections;
+      return verdict == StepSizeController::Verdict::rejected;
+    }
+    ++traveller.steps;
+    traveller.rejections = 0;
+    if (traveller.end_time == setup_.span.stop) {
+      arrive(traveller, w);
+      return false;
+    }
+    traveller.watch.after_step(scheme_, w, traveller.end_time - traveller.t, traveller.sizer);
+    for (std::size_t i = 0; i < n; ++i) {
+      w[scheme_.start + i] = w[scheme_.end + i];
+      w[scheme_.slopes + i] = w[end_slope + i];
+    }
+    if (tolerances.observe(w.from(scheme_.start))) w.write(scheme_.atol, tolerances.values());
+    w[scheme_.t] = traveller.t = traveller.end_time;
+    traveller.sizer.begin_step(traveller.t, setup_.span.stop);
+    return !traveller.watch.is_convinced() && !(may_change_method_ && traveller.watch.suspects()) &&
+           static_cast<double>(traveller.steps) < std::min(most_steps, setup_.settings.max_steps);
+  }
+
+  void arrive(const LaneState& traveller, BatchWorkspace::Lane w) {
+    constexpr std::uint64_t evaluations_to_start = 3;
+    w.read(scheme_.end, batch_.state_of(traveller.run));
+    if (!batch_.accepts(traveller.run)) return;
+    batch_.finished[traveller.run] = true;
+    steps_ += traveller.steps;
+    batch_.stats.steps += traveller.steps;
+    batch_.stats.rejected += traveller.rejected;
+    batch_.stats.evaluations += evaluations_to_start + (traveller.steps + traveller.rejected) * scheme_.tableau.stages;
+  }
+
+  EnsembleBatch& batch_;
+  const StepperSetup& setup_;
+  const EmbeddedScheme& scheme_;
+  const FirstStepChooser& first_sizer_;
+  BatchWorkspace work_;
+  std::vector<double> slope_;
+  std::vector<double> start_;
+  std::vector<double> end_;
+  bool may_change_method_;
+  std::vector<AbsoluteTolerances> tolerances_;  ///< of each lane
+  std::uint64_t& steps_;
+  std::size_t next_run_ = 0;
+};
+
+}  // namespace
+
+void integrate_batch_adaptively(EnsembleBatch& batch, const StepperSetup& setup, const EmbeddedScheme& scheme,
+                                const Kernel& kernel, const FirstStepChooser& first_sizer) {
+  BatchAdaptiveRk(batch, setup, scheme, kernel, first_sizer).run();
+}
+
+}  // namespace simrun::ode

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "expr/eval/batch_kernel.hpp"
+#include "ode/stepper.hpp"
+
+namespace simrun::ode {
+
+/// Runs of one smooth system that differ only in their parameters, to be taken through the whole span side by side.
+/// Each gets the bits that it would get alone.
+struct EnsembleBatch {
+  /// Enough lanes for the CPU to overlap their groups.
+  static constexpr std::size_t width = 8 * lane_count;
+
+  std::span<const double> parameters_of(std::size_t run) const {
+    return parameters.subspan(run * (parameters.size() / count), parameters.size() / count);
+  }
+  std::span<double> state_of(std::size_t run) {
+    return std::span(states).subspan(run * (states.size() / count), states.size() / count);
+  }
+
+  std::size_t count;
+  std::span<const double> parameters;
+  /// Called now and then. It may throw to end the work.
+  const std::function<void()>& poll;
+  std::vector<double> states{};  ///< the first, and then the last
+  /// Is shown each run when its last state is in place, and may turn it down.
+  std::function<bool(std::size_t)> accepts{};
+  /// A run that needs more than plain steps, as when it fails or turns stiff, is dropped, to be made alone.
+  std::vector<bool> finished = std::vector<bool>(count);
+  Stats stats{};  ///< of those that have arrived
+};
+
+/// The work array of a method, in each of a convoy's lanes.
+class BatchWorkspace {
+ public:
+  /// `kernel` is a traced routine that keeps `size` places.
+  BatchWorkspace(const StepperSetup& setup, const Kernel& kernel, std::size_t size)
+      : size_(size),
+        evaluator_(setup.flow.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
+                   setup.parameters, EnsembleBatch::width / lane_count),
+        work_(EnsembleBatch::width / lane_count * size) {}
+
+  /// One lane's places.
+  class Lane {
+   public:
+    Lane(SimdPack* group, std::size_t place) : group_(group), place_(place) {}
+    double& operator[](std::size_t i) const { return group_[i][place_]; }
+    Lane from(std::size_t first) const { return {group_ + first, place_}; }
+
+    void write(std::size_t first, std::span<const double> values) const {
+      for (std::size_t i = 0; i < values.size(); ++i) (*this)[first + i] = values[i];
+    }
+    void read(std::size_t first, std::span<double> values) const {
+      for (std::size_t i = 0; i < values.size(); ++i) values[i] = (*this)[first + i];
+    }
+
+   private:
+    SimdPack* group_;
+    std::size_t place_;
+  };
+
+  Lane lane(std::size_t i) { return {&work_[i / lane_count * size_], i % lane_count}; }
+  void set_parameters(std::size_t lane, std::span<const double> parameters) {
+    evaluator_.set_parameters(lane, parameters);
+  }
+  /// In every lane.
+  void set(std::size_t place, double value) {
+    for (std::size_t i = place; i < work_.size(); i += size_) work_[i].fill(value);
+  }
+  /// Runs the routine once in at least the first `lanes` lanes.
+  void run(std::size_t lanes) {
+    evaluator_(nullptr, nullptr, nullptr, work_.data(), (lanes + lane_count - 1) / lane_count);
+  }
+
+ private:
+  std::size_t size_;
+  BatchEvaluator evaluator_;
+  std::vector<SimdPack> work_;
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,129 @@
+#include "ode/events/compiled_mode.hpp"
+
+#include <algorithm>
+
+#include "core/diagnostic.hpp"
+#include "core/limits.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+
+namespace simrun::ode {
+
+CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events)
+    : ExprContext(*system.graph),
+      system_(system),
+      sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
+      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
+  for (const Expr argument : switches_.freeze(sliding_.arguments())) surface_arguments_.emplace_back(argument);
+  flow_switch_count_ = switches_.size();
+
+  Exprs signals;
+  for (const Event& event : system.events) {
+    if (!event.guard) signals.push_back(system.graph->constant(0));
+    if (event.guard) signals.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
+  }
+  signals = sliding_.on_surfaces(signals);
+  for (const Expr share : sliding_.shares()) signals.push_back((1 < share) - (share < 0));
+  signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
+
+  for (std::size_t i = 0; i < switches_.size(); ++i) {
+    const Expr argument = switches_[i].argument;
+    const Expr variable = shifted_variable(argument);
+    // Past a shift, only the joint at 0 is sure to be hit exactly.
+    const bool exact = variable && (variable == argument || switches_[i].identity.kind == Switch::Kind::sign);
+    shifted_.push_back(exact ? std::optional(variable.node().address()) : std::nullopt);
+    (exact && variable == system.time() && steers_flow(i) ? timed_ : watched_).push_back(i);
+  }
+}
+
+Exprs CompiledMode::clamped(std::span<const Expr> roots) const {
+  if (std::ranges::none_of(system_.states, &System::State::nonnegative)) return {roots.begin(), roots.end()};
+  Exprs states;
+  for (std::size_t i = 0; i < system_.states.size(); ++i)
+    states.push_back(system_.states[i].nonnegative ? max(system_.state(i), 0) : system_.state(i));
+  return substitute(system_.graph->tape(roots), {std::span<const Expr>(), states});
+}
+
+Exprs CompiledMode::bounded_derivatives() const {
+  Exprs derivatives;
+  derivatives.reserve(system_.states.size());
+  for (const System::State& state : system_.states) derivatives.push_back(state.derivative);
+  derivatives = clamped(derivatives);
+  for (std::size_t i = 0; i < derivatives.size(); ++i) {
+    // The inner test is made only at zero, so that it does not stop the integrator at every turn of the state.
+    const Expr positive = 0 < system_.state(i);
+    const Expr rising = 0 < select(positive, literal(1, positive), derivatives[i]);
+    if (system_.states[i].nonnegative) derivatives[i] = select(rising, derivatives[i], literal(0, positive));
+  }
+  return derivatives;
+}
+
+const Rhs& CompiledMode::clamped_flow() const {
+  return cache.get({&flow_, 0}, [&] { return Rhs(*system_.graph, with_clamped_powers(flow_.derivatives())); });
+}
+
+const Kernel& CompiledMode::ambiguity() const {
+  return cache.get({&sliding_, 0}, [&] { return Kernel(in_order(Exprs{sliding_.ambiguous()}), Backend::interpreter); });
+}
+
+const GuardKernel& CompiledMode::rate(std::size_t i, std::size_t order) const {
+  return cache.get({&switches_, highest_rate * i + order - 1}, [&] {
+    const Expr one = system_.graph->constant(1);
+    Expr rate = switches_[i].argument;
+    for (std::size_t k = 0; k < order; ++k)
+      rate = rates_of({&rate, 1}, {std::span(&one, 1), flow_.derivatives()}).front();
+    return GuardKernel(rate);
+  });
+}
+
+const SurfaceNormal& CompiledMode::normal(std::size_t i) const {
+  return cache.get({&switches_[i].argument, 0}, [&] {
+    std::vector<std::uint32_t> variables;
+    Exprs components;
+    for (const std::uint32_t bank : {time_bank, state_bank}) {
+      for (const auto& [index, component] : gradient(switches_[i].argument, bank)) {
+        variables.push_back(bank == time_bank ? 0 : index + 1);
+        components.push_back(component);
+      }
+    }
+    return SurfaceNormal{std::move(variables), Kernel(in_order(components), Backend::interpreter)};
+  });
+}
+
+Exprs CompiledMode::new_values(const Reset& reset) const {
+  Exprs all = values(reset.values);
+  for (std::size_t k = 0; k < all.size(); ++k) {
+    if (system_.states[reset.states[k]].nonnegative) all[k] = max(all[k], 0);
+  }
+  return all;
+}
+
+const Kernel& CompiledMode::reset(const Reset& reset) const {
+  return cache.get({&reset, 0}, [&] { return Kernel(in_order(new_values(reset)), Backend::interpreter); });
+}
+
+const CompiledMode& HybridSystem::compiled_mode(std::vector<SwitchingSurface> surfaces) const {
+  const auto lock = system_.graph->lock();
+  const auto key_of = [](const SwitchingSurface& surface) {
+    return std::pair(surface.identity.argument.id(), surface.breakpoint);
+  };
+  std::ranges::sort(surfaces, {}, key_of);
+  std::vector<std::pair<NodeId, double>> key(surfaces.size());
+  std::ranges::transform(surfaces, key.begin(), key_of);
+  for (const SwitchingSurface& surface : surfaces) {
+    key.emplace_back(surface.identity.argument.id(), surface.resting_side);
+    for (const CoincidentSwitch& other : surface.coincident) {
+      for (const std::optional<double>& piece : other.pieces)
+        key.emplace_back(other.identity.argument.id(), piece.value_or(infinity));
+    }
+  }
+  if (modes_.size() >= limits::sliding_modes && !modes_.contains(key)) {
+    fail_run("the solution has slid along more than " + std::to_string(limits::sliding_modes) +
+             " different sets of switches, which is the limit; smooth them, as tanh(v/0.001) does for sign(v)");
+  }
+  std::unique_ptr<CompiledMode>& compiled_mode = modes_[key];
+  if (!compiled_mode) compiled_mode = std::make_unique<CompiledMode>(system_, std::move(surfaces), locate_events_);
+  return *compiled_mode;
+}
+
+}  // namespace simrun::ode

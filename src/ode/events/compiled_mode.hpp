@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "ode/events/filippov_dynamics.hpp"
+#include "ode/events/zero_crossing_detector.hpp"
+#include "ode/observer.hpp"
+
+namespace simrun::ode {
+
+/// The gradient of a switch's argument by the time and the states.
+struct SurfaceNormal {
+  std::vector<std::uint32_t> variables;  ///< 0 for the time, and i + 1 for state i, in order
+  Kernel components;
+};
+
+/// A system while it slides along a given set of surfaces, most often none.
+class CompiledMode final : public ExprContext {
+ public:
+  /// Without `locate_events`, switches are left free, and are read wherever the equations are.
+  CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events);
+
+  Exprs values(std::span<const Expr> roots) const override { return sliding_.mixed(clamped(roots)); }
+  Exprs conditions(std::span<const Expr> roots) const override { return sliding_.on_surfaces(clamped(roots)); }
+
+  const FilippovDynamics& sliding() const { return sliding_; }
+  const ZeroCrossingSet& switches() const { return switches_; }
+  const Rhs& flow() const { return flow_; }
+  /// The flow with a value where a root or a power has a negative base: see `with_clamped_powers`.
+  const Rhs& clamped_flow() const;
+  bool steers_flow(std::size_t i) const { return i < flow_switch_count_; }
+
+  /// The switches on the time alone, whose crossings are known ahead; and all the others.
+  const std::vector<std::size_t>& timed() const { return timed_; }
+  const std::vector<std::size_t>& watched() const { return watched_; }
+  /// The time or state that a switch's argument is, give or take a uniform term.
+  std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
+
+  /// For each event, the truth of its condition or the sign of its expression. Then for each sliding surface, 1 or -1
+  /// if it lets go upward or downward.
+  const Kernel& signals() const { return signals_; }
+  /// The argument of each sliding surface. The switches inside them steer the flow.
+  const std::deque<GuardKernel>& surface_arguments() const { return surface_arguments_; }
+  /// See `FilippovDynamics::ambiguous`.
+  const Kernel& ambiguity() const;
+  /// How fast a switch's argument changes along the flow: its Lie derivative of the given order.
+  const GuardKernel& rate(std::size_t i, std::size_t order = 1) const;
+  static constexpr std::size_t highest_rate = 3;
+  const SurfaceNormal& normal(std::size_t i) const;
+  /// What a reset gives its states. Call it with the graph locked.
+  Exprs new_values(const Reset& reset) const;
+  const Kernel& reset(const Reset& reset) const;
+
+ private:
+  Exprs clamped(std::span<const Expr> roots) const;
+  Exprs bounded_derivatives() const;
+
+  const System& system_;
+  FilippovDynamics sliding_;
+  ZeroCrossingSet switches_;
+  Rhs flow_;
+  std::deque<GuardKernel> surface_arguments_;
+  std::size_t flow_switch_count_ = 0;
+  std::vector<std::size_t> timed_;
+  std::vector<std::size_t> watched_;
+  std::vector<std::optional<Address>> shifted_;
+  Kernel signals_{{}};
+};
+
+/// A system and its regimes, compiled as runs come upon them. Runs on any threads can share it.
+class HybridSystem {
+ public:
+  HybridSystem(System system, bool locate_events) : system_(std::move(system)), locate_events_(locate_events) {}
+
+  const System& system() const { return system_; }
+  const CompiledMode& compiled_mode(std::vector<SwitchingSurface> surfaces) const;
+
+ private:
+  System system_;
+  bool locate_events_;
+  mutable std::map<std::vector<std::pair<NodeId, double>>, std::unique_ptr<CompiledMode>> modes_;
+};
+
+}  // namespace simrun::ode

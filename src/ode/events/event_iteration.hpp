@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ode/events/event_scheduler.hpp"
+#include "ode/events/mode_state.hpp"
+#include "ode/events/zeno_detector.hpp"
+
+namespace simrun::ode {
+
+/// Event iteration: works out all that happens at one instant.
+///
+///   put the switches that cross on their joints; read the triggers; choose their sides; read the triggers
+///   while an event is due: fire the first in the list; read the triggers on the joints; choose the sides again;
+///                          and if none is due now, read the triggers on those sides
+///
+/// The sides are read last because an event that is still due may change where the solution goes. The start of a run
+/// has no arrival, so its events come before any side. An event that stops the run lets the rest of the instant finish.
+class EventIteration {
+ public:
+  EventIteration(const System& system, TimeSpan span, std::span<const double> parameters, ModeState& mode,
+                 SolverObserver& observer);
+
+  void at_start();
+  /// `jump`, if there is one, changes delayed values. It comes before any event.
+  void at_crossings(std::span<const Crossing> crossings, const std::function<void()>& jump = {});
+  /// Applies an event's `on_zeno` at the limit of its times. Without one, the run ends.
+  void at_limit_of(std::size_t event);
+
+  /// True if an event fired at the last instant.
+  bool any_fired() const { return !fired_.empty(); }
+  /// An event of the last instant whose times are piling up, and their limit.
+  std::optional<std::pair<std::size_t, double>> zeno_limit() const;
+  const ZenoDetector& history(std::size_t event) const { return histories_[event]; }
+
+  double next_time() const { return scheduler_.next_time(); }
+  const std::vector<EventRecord>& records() const { return records_; }
+  /// The name of the event that ended the run, "zeno", or nothing.
+  const std::string& stop_reason() const { return stop_reason_; }
+
+ private:
+  void choose_sides();
+  void read_sides();
+  void settle();
+  StateView remember_state();
+  void fire(std::size_t event);
+  void apply(const std::vector<Reset>& resets, std::size_t event);
+
+  const System& system_;
+  double stop_time_;
+  ModeState& mode_;
+  SolverObserver& observer_;
+  EventScheduler scheduler_;
+  std::vector<EventRecord> records_;
+  std::vector<ZenoDetector> histories_;
+  std::vector<double> last_limits_;
+  std::vector<std::size_t> fired_;
+  std::vector<double> before_;
+  std::string stop_reason_;
+  bool sides_are_unread_ = false;
+  bool has_left_breakpoints_ = false;  ///< an event has fired for the side that a switch took
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,106 @@
+#include "ode/events/event_scheduler.hpp"
+#include "core/time_grid.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace simrun::ode {
+
+EventSchedule::EventSchedule(const Event& event, const ExprContext& view, std::span<const double> parameters,
+                             TimeSpan span)
+    : span_(span), most_firings_(event.most_firings) {
+  if (event.times.empty()) return;
+  const auto compile = [&] { return Kernel(in_order(event.times), Backend::interpreter); };
+  values_ = evaluate_uniform(view.cache.get({&event.times, 0}, compile), parameters);
+  if (event.trigger == Event::Trigger::every) {
+    const double offset = span.direction() * values_[Event::offset];
+    const double first = offset == 0 ? span.start : TimeGrid(span.start, offset).at(1);
+    clock_.emplace(first, span.direction() * values_[Event::period]);
+    if (values_.size() > Event::until)
+      most_firings_ = std::min(most_firings_, clock_->tick_at_or_before(values_[Event::until]) + 1);
+    return;
+  }
+  in_run_order_ = values_;
+  std::erase_if(in_run_order_, [&](double time) { return span.before(time, span.start); });
+  std::ranges::sort(in_run_order_, [&](double a, double b) { return span.before(a, b); });
+  in_run_order_.erase(std::ranges::unique(in_run_order_).begin(), in_run_order_.end());
+}
+
+double EventSchedule::time_of(std::uint64_t k) const {
+  if (!clock_) return k < in_run_order_.size() ? in_run_order_[k] : span_.never();
+  const auto tick = static_cast<double>(k);
+  if (tick >= most_firings_) return span_.never();
+  const double time = clock_->at(tick);
+  return same_instant(time, span_.stop) ? span_.stop : time;
+}
+
+EventScheduler::EventScheduler(const std::vector<Event>& events, const ExprContext& view,
+                               std::span<const double> parameters, TimeSpan span)
+    : events_(events), span_(span), next_time_(span.never()) {
+  entries_.reserve(events.size());
+  for (const Event& event : events) {
+    Entry& entry = entries_.emplace_back(Entry{EventSchedule(event, view, parameters, span)});
+    entry.next_time = entry.schedule.time_of(0);
+    next_time_ = span.earlier(next_time_, entry.next_time);
+  }
+}
+
+void EventScheduler::begin(std::span<const double> signals) {
+  for (std::size_t e = 0; e < entries_.size(); ++e) entries_[e].signal = signals[e];
+  begin_instant();
+}
+
+void EventScheduler::begin_instant() {
+  for (Entry& entry : entries_) {
+    entry.at_zero = entry.signal == 0;
+    entry.signal_on_breakpoints = entry.signal;
+  }
+}
+
+void EventScheduler::note_signal(std::size_t e, double signal, bool by_sides) {
+  Entry& entry = entries_[e];
+  const bool turns_true = entry.signal == 0 && signal == 1;
+  // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
+  const bool leaves_side = !entry.at_zero && signal * entry.signal <= 0;
+  if (!entry.due && (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true)) {
+    entry.due = true;
+    entry.by_sides = by_sides;
+  }
+  entry.at_zero = signal == 0 || (entry.at_zero && by_sides);
+  entry.signal = signal;
+}
+
+void EventScheduler::note_breakpoints(std::span<const double> signals) {
+  for (std::size_t e = 0; e < entries_.size(); ++e) {
+    Entry& entry = entries_[e];
+    if (std::exchange(entry.signal_on_breakpoints, signals[e]) != signals[e]) note_signal(e, signals[e], false);
+    // A condition that holds on the joints has not turned false, wherever it was heading.
+    if (events_[e].trigger == Event::Trigger::when && signals[e] == 1) entry.signal = 1;
+  }
+}
+
+void EventScheduler::note_sides(std::span<const double> signals) {
+  for (std::size_t e = 0; e < entries_.size(); ++e) note_signal(e, signals[e], true);
+}
+
+void EventScheduler::note_time(double time) {
+  const auto has_come = [&](double moment) { return !span_.before(time, moment) || same_instant(time, moment); };
+  if (!has_come(next_time_)) return;
+  next_time_ = span_.never();
+  for (Entry& entry : entries_) {
+    if (has_come(entry.next_time)) {
+      entry.due = true;
+      entry.next_time = entry.schedule.time_of(++entry.fired);
+    }
+    next_time_ = span_.earlier(next_time_, entry.next_time);
+  }
+}
+
+std::optional<std::size_t> EventScheduler::take_due() {
+  const auto first = std::ranges::find(entries_, true, &Entry::due);
+  if (first == entries_.end()) return std::nullopt;
+  first->due = false;
+  return static_cast<std::size_t>(first - entries_.begin());
+}
+
+}  // namespace simrun::ode

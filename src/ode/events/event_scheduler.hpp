@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/time_grid.hpp"
+#include "ode/observer.hpp"
+#include "ode/system.hpp"
+
+namespace simrun::ode {
+
+struct EventRecord {
+  std::uint64_t count = 0;
+  double first = not_a_number;
+  double last = not_a_number;
+
+  void add(double time) {
+    if (count++ == 0) first = time;
+    last = time;
+  }
+};
+
+/// When an event fires by the clock, under one run's parameters.
+class EventSchedule {
+ public:
+  /// `view` keeps the compiled times.
+  EventSchedule(const Event& event, const ExprContext& view, std::span<const double> parameters, TimeSpan span);
+
+  /// The time of firing k, counted from 0, or never.
+  double time_of(std::uint64_t k) const;
+  /// The values of the event's `times`.
+  const std::vector<double>& values() const { return values_; }
+
+ private:
+  TimeSpan span_;
+  std::vector<double> values_;
+  std::vector<double> in_run_order_;  ///< of `at`
+  std::optional<TimeGrid> clock_;     ///< of `every`
+  double most_firings_;
+};
+
+/// Knows which events are due: by the clock, or because their signal has just turned.
+class EventScheduler {
+ public:
+  EventScheduler(const std::vector<Event>& events, const ExprContext& view, std::span<const double> parameters,
+                 TimeSpan span);
+
+  /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
+  void begin(std::span<const double> signals);
+  void begin_instant();
+  /// An instant is read with its switches on their joints, as the expressions are written, and then on the sides that
+  /// they go to. An event is due if its signal turns at either reading, but not again for the same turn.
+  void note_breakpoints(std::span<const double> signals);
+  void note_sides(std::span<const double> signals);
+  void note_time(double time);
+
+  bool any_due() const { return std::ranges::any_of(entries_, &Entry::due); }
+  /// True if it was the sides, and not the joints, that made an event due.
+  bool is_due_by_sides(std::size_t event) const { return entries_[event].by_sides; }
+  /// Takes the first due event in list order off the agenda.
+  std::optional<std::size_t> take_due();
+  /// When the next timed event is due, or never.
+  double next_time() const { return next_time_; }
+
+ private:
+  struct Entry {
+    EventSchedule schedule;
+    std::uint64_t fired = 0;  ///< by the clock
+    double next_time = 0;
+    double signal = 0;
+    double signal_on_breakpoints = 0;
+    bool at_zero = false;  ///< at some stage of this instant
+    bool due = false;
+    bool by_sides = false;
+  };
+
+  void note_signal(std::size_t event, double signal, bool by_sides);
+
+  const std::vector<Event>& events_;
+  TimeSpan span_;
+  std::vector<Entry> entries_;
+  double next_time_;
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "expr/passes/switches.hpp"
+#include "ode/system.hpp"
+
+namespace simrun::ode {
+
+/// A switch that changes on another's surface, as `clamp(u, -1, 1) == u` does on that of `u > 1`.
+struct CoincidentSwitch {
+  Switch identity;
+  /// Below the surface, on it and above it. Nothing where the surface does not settle it.
+  std::array<std::optional<double>, 3> pieces{};
+
+  std::optional<double>& piece(double side) { return pieces[static_cast<std::size_t>(side + 1)]; }
+  std::optional<double> piece(double side) const { return pieces[static_cast<std::size_t>(side + 1)]; }
+};
+
+/// One joint of a switch.
+struct SwitchingSurface {
+  Switch identity;
+  double breakpoint = 0;
+  std::vector<CoincidentSwitch> coincident{};
+  /// 1 or -1 if the solution has passed to that side and stopped there, so that conditions read that side; else 0.
+  double resting_side = 0;
+};
+
+/// The variable that an expression is, give or take a uniform term. Nothing for any other expression.
+Expr shifted_variable(Expr expression);
+
+/// Motion along surfaces that the flow pushes into from both sides (Filippov). It is the mixture of the flows on either
+/// side that moves along them all, stated as new equations, so that every integrator runs it like any others.
+class FilippovDynamics {
+ public:
+  FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> surfaces, const Exprs& derivatives);
+
+  const std::vector<SwitchingSurface>& surfaces() const { return surfaces_; }
+  /// What each surface holds at its joint.
+  const Exprs& arguments() const { return arguments_; }
+  const Exprs& derivatives() const { return derivatives_; }
+  /// For each surface, the share of the flow above it. The surface lets go when that leaves 0 to 1.
+  const Exprs& shares() const { return shares_; }
+  /// True where the switches multiply each other, so that no one mixture is the right one.
+  Expr ambiguous() const { return ambiguous_; }
+
+  /// Expressions as that mixture sees them: a friction force, say, takes the value that holds the body still.
+  Exprs mixed(std::span<const Expr> roots) const { return mixture(corners(roots, Reading::value)); }
+  /// Expressions with each switch exactly on its surface, or on its resting side.
+  Exprs on_surfaces(std::span<const Expr> roots) const;
+
+ private:
+  /// The flows that hold the solution are those on either side. To all else, `v == 0` is true throughout a slide along
+  /// v = 0. And if it is a term in sign(v) that holds it, as dry friction does, the body is truly at rest: v > 0 is
+  /// false, and sign(v) has the one value that balances the forces (Utkin's equivalent control).
+  enum class Reading : std::uint8_t { by_side, condition, value };
+
+  /// The piece that surface j gives a switch on one side of it, or on it for a side of 0.
+  std::optional<double> piece_on(std::size_t j, const Switch& identity, double side) const;
+  bool is_held_by_sign(std::size_t j, const Exprs& holding) const;
+  /// `side(j)` is 1 or -1 for the side of surface j, or 0 to be on it.
+  Exprs pinned(std::span<const Expr> roots, Reading reading, const std::function<double(std::size_t)>& side) const;
+  /// With every surface left below, and then with each in turn above.
+  std::vector<Exprs> corners(std::span<const Expr> roots, Reading reading) const;
+  Exprs mixture(const std::vector<Exprs>& at) const;
+
+  std::vector<SwitchingSurface> surfaces_;
+  Exprs arguments_;
+  std::vector<bool> is_held_by_sign_;
+  Exprs shares_;
+  Exprs derivatives_;
+  Expr ambiguous_;
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,150 @@
+#include "ode/events/guard_along_step.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ode/system.hpp"
+
+namespace simrun::ode {
+namespace {
+
+constexpr std::size_t degree = ChebyshevProxy::size - 1;
+
+/// cos(k*pi/8).
+constexpr double eighth_cosine(std::size_t k) {
+  constexpr std::array<double, 5> quarter{1, 0.9238795325112867, 0.7071067811865476, 0.3826834323650898, 0};
+  k %= 16;
+  k = k > 8 ? 16 - k : k;
+  return k > 4 ? -quarter[8 - k] : quarter[k];
+}
+
+/// Row k is what value k adds to each coefficient.
+constexpr auto to_coefficients = [] {
+  std::array<std::array<double, ChebyshevProxy::size>, ChebyshevProxy::size> matrix{};
+  const auto end_weight = [](std::size_t i) { return i == 0 || i == degree ? 0.5 : 1.0; };
+  for (std::size_t k = 0; k <= degree; ++k) {
+    for (std::size_t j = 0; j <= degree; ++j)
+      matrix[k][j] = 2.0 / degree * end_weight(j) * end_weight(k) * eighth_cosine(j * (degree - k));
+  }
+  return matrix;
+}();
+
+}  // namespace
+
+GuardKernel::GuardKernel(Expr expression, const Tape& tape)
+    : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::interpreter),
+      states(variables_read(tape, state_bank)),
+      pieces(variables_read(tape, mode_bank)),
+      reads_time(!variables_read(tape, time_bank).empty()),
+      opaque(std::ranges::any_of(tape.nodes,
+                                 [](const Node& node) { return node.op == Op::stop_gradient && !node.uniform; })) {}
+
+GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> parameters, StepContext& path)
+    : code_(&code),
+      parameters_(parameters),
+      path_(&path),
+      evaluate_(code.kernel, parameters),
+      tolerant_(code.kernel.program(), parameters),
+      bound_(code.kernel.program(), parameters) {}
+
+double GuardAlongStep::at(double u) {
+  for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
+  return at(path_->step->time_seen_at(u), path_->state.data());
+}
+
+IntervalBound GuardAlongStep::enclose_given_states(Interval time) {
+  for (const std::uint32_t i : code_->pieces) path_->piece_bounds[i] = {path_->pieces[i], path_->pieces[i]};
+  return bound_({&time, path_->state_bounds.data(), path_->piece_bounds.data(), nullptr});
+}
+
+IntervalBound GuardAlongStep::enclose(double from, double to) {
+  if (code_->opaque) {
+    // Such curves are smooth at the scale of a step, so a wide margin round three values serves.
+    const auto [low, high] = std::minmax({at(from), at(from + 0.45 * (to - from)), at(to)});
+    return {{low - 2 * (high - low), high + 2 * (high - low)}};
+  }
+  const Interpolant& step = *path_->step;
+  for (const std::uint32_t i : code_->states) path_->state_bounds[i] = step.bounds(i, from, to);
+  const double a = step.time_seen_at(from);
+  const double b = step.time_seen_at(to);
+  return enclose_given_states({std::min(a, b), std::max(a, b)});
+}
+
+Interval GuardAlongStep::enclose_roughly(const Stepper& stepper) {
+  if (code_->opaque) return {-infinity, infinity};
+  for (const std::uint32_t i : code_->states) {
+    path_->state_bounds[i] = stepper.rough_bounds(i);
+    if (std::isinf(path_->state_bounds[i].low)) return {-infinity, infinity};
+  }
+  const auto [earlier, later] = std::minmax(stepper.last_step().start_time, stepper.last_step().end_time);
+  return enclose_given_states({earlier, later}).range;
+}
+
+bool GuardAlongStep::can_split(double from, double to) const {
+  const double of_time = code_->reads_time ? 4 * path_->step->time_noise(0) / std::abs(path_->step->length()) : 0;
+  return to - from > std::max({1e-15 * to, 1e-18, of_time});
+}
+
+double GuardAlongStep::noise(double u) {
+  for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
+  return noise(path_->step->time_seen_at(u), path_->state.data(), u);
+}
+
+double GuardAlongStep::noise(double t, const double* state, std::optional<double> u) {
+  if (code_->opaque) return 64 * epsilon * std::abs(at(t, state));
+  const Interpolant* const step = path_->step;
+  for (const std::uint32_t i : code_->states)
+    path_->state_errors[i] = u ? step->noise(i, *u) : epsilon * std::abs(state[i]);
+  const double time_error = u ? step->time_noise(*u) : epsilon * std::abs(t);
+  if (!balls_) balls_.emplace(code_->kernel.program(), parameters_);
+  balls_->evaluate({&t, state, path_->pieces.data()}, {&time_error, path_->state_errors.data()});
+  const double width = 2 * balls_->result().radius;
+  return std::isfinite(width) ? width : 0;
+}
+
+ChebyshevProxy::ChebyshevProxy(GuardAlongStep& curve, double first, double last) : from(first), to(last) {
+  for (std::size_t k = 0; k < size; ++k) values[k] = curve.at(place(k));
+  // Taking one value off them all keeps a large constant part from rounding into the other coefficients.
+  const double middle = values[size / 2];
+  for (std::size_t k = 0; k < size; ++k) {
+    for (std::size_t j = 0; j < size; ++j) coefficients[j] += to_coefficients[k][j] * (values[k] - middle);
+  }
+  coefficients[0] += middle;
+}
+
+double ChebyshevProxy::place(std::size_t k) const { return place_of(-eighth_cosine(k)); }
+
+bool ChebyshevProxy::finite() const { return std::isfinite(coefficients[0]); }
+
+double ChebyshevProxy::variation() const {
+  double sum = error();
+  for (std::size_t j = 1; j < size; ++j) sum += std::abs(coefficients[j]);
+  return sum;
+}
+
+bool ChebyshevProxy::monotone() const {
+  // The slope of the Chebyshev polynomial of degree j is at most j^2.
+  double others = size * size * error();
+  for (std::size_t j = 2; j < size; ++j) others += static_cast<double>(j * j) * std::abs(coefficients[j]);
+  return std::abs(coefficients[1]) >= others;
+}
+
+double ChebyshevProxy::mean() const {
+  double sum = 0;
+  for (std::size_t j = size + 1; j > 0;) {
+    j -= 2;
+    sum += coefficients[j] / (1 - static_cast<double>(j * j));
+  }
+  return sum;
+}
+
+double ChebyshevProxy::slope(double x) const {
+  // Clenshaw's recurrence, on the polynomials of the second kind.
+  double next = 0;
+  double after_next = 0;
+  for (std::size_t j = degree; j > 0; --j)
+    after_next = std::exchange(next, static_cast<double>(j) * coefficients[j] + 2 * x * next - after_next);
+  return next;
+}
+
+}  // namespace simrun::ode

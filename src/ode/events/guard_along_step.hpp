@@ -1,0 +1,130 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "expr/eval/ball_arithmetic.hpp"
+#include "expr/eval/kernel.hpp"
+#include "ode/tolerant_evaluator.hpp"
+
+namespace simrun::ode {
+
+/// One expression, compiled to be followed along steps.
+struct GuardKernel {
+  explicit GuardKernel(const Expr expression) : GuardKernel(expression, tape_of(expression)) {}
+
+  Kernel kernel;
+  std::vector<std::uint32_t> states;  ///< that it reads
+  std::vector<std::uint32_t> pieces;
+  bool reads_time;
+  /// It holds the result of an iteration, which interval arithmetic cannot bound usefully.
+  bool opaque;
+
+ private:
+  GuardKernel(Expr expression, const Tape& tape);
+};
+
+/// A step and the pieces of the switches during it, with the working memory that curves share.
+struct StepContext {
+  StepContext(std::size_t state_count, std::size_t piece_count)
+      : pieces(piece_count),
+        state(state_count),
+        state_errors(state_count),
+        state_bounds(state_count),
+        piece_bounds(piece_count) {}
+
+  const Interpolant* step = nullptr;
+  const StateAccuracy* accuracy = nullptr;
+  std::optional<double> instant;  ///< the fraction of the step at which the current instant was located
+  std::vector<double> pieces;
+  std::vector<double> state;
+  std::vector<double> state_errors;
+  std::vector<Interval> state_bounds;
+  std::vector<Interval> piece_bounds;
+};
+
+/// An expression as a function of the fraction u of the path's step.
+class GuardAlongStep {
+ public:
+  GuardAlongStep(const GuardKernel& code, std::span<const double> parameters, StepContext& path);
+
+  double at(double t, const double* state) {
+    double value = 0;
+    evaluate_(&t, state, path_->pieces.data(), &value);
+    tolerant_.mend({nullptr, t, state, path_->pieces.data(), path_->accuracy}, {&value, 1});
+    return value;
+  }
+  double at(double u);
+  IntervalBound enclose(double from, double to);
+  /// Bounds over a whole step, without its interpolant.
+  Interval enclose_roughly(const Stepper& stepper);
+  /// False once two fractions are as close as doubles, or the times that it reads, usefully get.
+  bool can_split(double from, double to) const;
+  /// A running error bound: how far rounding alone may move the value at u, or 0 if that cannot be bounded.
+  double noise(double u);
+  /// The same at the path's current instant.
+  double noise(double t, const double* state) { return noise(t, state, path_->instant); }
+
+  const GuardKernel& code() const { return *code_; }
+
+ private:
+  IntervalBound enclose_given_states(Interval time);
+  double noise(double t, const double* state, std::optional<double> u);
+
+  const GuardKernel* code_;
+  std::span<const double> parameters_;
+  StepContext* path_;
+  Evaluator evaluate_;
+  TolerantEvaluator tolerant_;
+  IntervalEvaluator bound_;
+  std::optional<BallEvaluator> balls_;
+};
+
+/// A curve's values at the Chebyshev points of a stretch, and the polynomial through them. On a tame stretch the
+/// polynomial's last coefficients measure how far the curve can be from it.
+struct ChebyshevProxy {
+  static constexpr std::size_t size = 9;
+
+  ChebyshevProxy(GuardAlongStep& curve, double first, double last);
+
+  /// The fraction of the step at which value k was taken.
+  double place(std::size_t k) const;
+  /// The fraction of the step for a point of the polynomial's range, -1 to 1.
+  double place_of(double x) const { return x >= 1 ? to : from + (to - from) * (x + 1) / 2; }
+
+  bool finite() const;
+  double error() const { return 2 * (std::abs(coefficients[size - 2]) + std::abs(coefficients[size - 1])); }
+  /// The most that the curve strays from its middle value.
+  double variation() const;
+  Interval range() const { return {coefficients[0] - variation(), coefficients[0] + variation()}; }
+  bool monotone() const;
+  double mean() const;
+  /// The polynomial's slope at x, from -1 to 1.
+  double slope(double x) const;
+
+  double from;
+  double to;
+  std::array<double, size> values{};
+  std::array<double, size> coefficients{};
+};
+
+/// Caps the stretches that one search looks at, so that an expression too wild to bound slows a run but cannot hang it.
+class SubdivisionBudget {
+ public:
+  void begin_search() { left_ = exhausted_ ? 64 : 200'000; }
+  bool spend() {
+    exhausted_ = exhausted_ || left_ == 0;
+    if (left_ == 0) return false;
+    --left_;
+    return true;
+  }
+  bool exhausted() const { return exhausted_; }
+
+ private:
+  std::size_t left_ = 0;
+  bool exhausted_ = false;
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,320 @@
+#include "ode/events/mode_state.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace simrun::ode {
+
+ModeState::Workspace::Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters)
+    : compiled_mode(of),
+      board(of.switches(), state_count, parameters),
+      signals(of.signals(), parameters),
+      signal_values(of.signals().program().stores.size()),
+      breakpoint_signal_values(signal_values),
+      arguments(board.size()),
+      rates(board.size()),
+      surface_levels(of.surface_arguments().size()) {
+  surfaces.reserve(surface_levels.size());
+  for (const GuardKernel& code : of.surface_arguments()) surfaces.emplace_back(code, parameters, board.path());
+}
+
+ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> parameters, RandomKey key, double direction,
+                     const double& time, std::vector<double>& state, const StateAccuracy& accuracy)
+    : dynamics_(dynamics),
+      parameters_(parameters),
+      key_(key),
+      direction_(direction),
+      time_(time),
+      state_(state),
+      accuracy_(accuracy) {
+  enter({});
+}
+
+std::span<const double> ModeState::signals() {
+  now_->signals(&time_, state_.data(), board().path().pieces.data(), now_->signal_values.data());
+  return now_->signal_values;
+}
+
+std::span<const double> ModeState::signals_on_breakpoints() {
+  for (const ActiveSwitch& contact : contacts_) {
+    const double own = contact.surface.identity.piece_at(contact.surface.breakpoint);
+    if (board().piece(contact.index) != own) try_piece(contact.index, own);
+  }
+  if (!tried_pieces_.empty()) {
+    for (const std::size_t i : board().set().nested()) try_nested(i);
+  }
+  now_->signals(&time_, state_.data(), board().path().pieces.data(), now_->breakpoint_signal_values.data());
+  end_trial();
+  return now_->breakpoint_signal_values;
+}
+
+double ModeState::rate(std::size_t i) {
+  std::optional<GuardAlongStep>& curve = now_->rates[i];
+  if (!curve) curve.emplace(compiled_mode().rate(i), parameters_, board().path());
+  return direction_ * curve->at(time_, state_.data());
+}
+
+ModeState::ActiveSwitch* ModeState::contact_of(std::size_t i) {
+  const auto found = std::ranges::find(contacts_, i, &ActiveSwitch::index);
+  return found != contacts_.end() ? &*found : nullptr;
+}
+
+void ModeState::drop_contact(std::size_t i) {
+  std::erase_if(contacts_, [&](const ActiveSwitch& contact) { return contact.index == i; });
+}
+
+void ModeState::place(std::size_t i, double piece, double value) {
+  needs_restart_ = needs_restart_ || (compiled_mode().steers_flow(i) && !same_value(piece, board().piece(i)));
+  board().place(i, piece, value);
+}
+
+void ModeState::reread(std::size_t i, double value) {
+  const Switch& identity = compiled_mode().switches()[i].identity;
+  place(i, identity.piece_at(value), value);
+  if (std::isfinite(value) && identity.extent(board().piece(i)).low == value)
+    contacts_.push_back({{identity, value}, i});
+}
+
+void ModeState::read_all() {
+  contacts_.clear();
+  note_surface_levels();
+  for (std::size_t i = 0; i < board().size(); ++i) reread(i, argument(i));
+  leave_displaced_surfaces();
+  needs_restart_ = true;
+}
+
+void ModeState::note_nested_arguments() {
+  for (const std::size_t i : board().set().nested()) now_->arguments[i] = argument(i);
+}
+
+/// Where an inner switch is continuous, its rounding must not carry an outer one across a joint.
+void ModeState::reread_nested() {
+  for (const std::size_t i : board().set().nested()) {
+    const double value = argument(i);
+    if (same_value(value, now_->arguments[i])) continue;
+    const std::optional<double> breakpoint = breakpoint_at(i, value);
+    if (const ActiveSwitch* const contact = contact_of(i);
+        contact != nullptr && breakpoint == contact->surface.breakpoint) {
+      place(i, board().piece(i), value);
+      continue;
+    }
+    drop_contact(i);
+    const Switch& identity = compiled_mode().switches()[i].identity;
+    if (breakpoint) contacts_.push_back({{identity, *breakpoint}, i});
+    if (breakpoint || !board().fits(i, value)) place(i, identity.piece_at(breakpoint.value_or(value)), value);
+  }
+}
+
+void ModeState::move(std::size_t i, double piece) {
+  if (board().piece(i) == piece) return place(i, piece, argument(i));
+  note_nested_arguments();
+  place(i, piece, argument(i));
+  reread_nested();
+}
+
+void ModeState::try_piece(std::size_t i, double piece) {
+  if (tried_pieces_.empty()) note_nested_arguments();
+  tried_pieces_.emplace_back(i, std::exchange(board().piece(i), piece));
+}
+
+void ModeState::try_nested(std::size_t i) {
+  const double value = argument(i);
+  if (same_value(value, now_->arguments[i])) return;
+  const std::optional<double> breakpoint = breakpoint_at(i, value);
+  if (breakpoint || !board().fits(i, value))
+    try_piece(i, compiled_mode().switches()[i].identity.piece_at(breakpoint.value_or(value)));
+}
+
+void ModeState::end_trial() {
+  for (; !tried_pieces_.empty(); tried_pieces_.pop_back())
+    board().piece(tried_pieces_.back().first) = tried_pieces_.back().second;
+}
+
+void ModeState::snap(std::size_t i, double breakpoint) {
+  const auto variable = compiled_mode().shifted(i);
+  if (!variable || variable->bank != state_bank) return;
+  state_[variable->index] = 0;
+  state_[variable->index] = breakpoint - argument(i);
+}
+
+void ModeState::arrive(std::span<const Crossing> crossings) {
+  contacts_.clear();
+  needs_restart_ = false;
+  last_instant_ = time_;
+  for (const Crossing& crossing : crossings) {
+    if (crossing.exit.heading == 0) continue;
+    const Switch& identity = compiled_mode().switches()[crossing.index].identity;
+    const bool departs = identity.kind == Switch::Kind::sign && board().piece(crossing.index) == 0;
+    const bool seen_through = !crossing.exit.touch && !board().holds_another(crossing.index, crossings);
+    contacts_.push_back(
+        {{identity, board().breakpoint_of(crossing)}, crossing.index, crossing.exit.heading, seen_through, departs});
+    snap(crossing.index, contacts_.back().surface.breakpoint);
+  }
+  for (std::size_t k = 0; crossings.size() > 1 && k < contacts_.size(); ++k)
+    contacts_[k].rate = rate(contacts_[k].index);
+  note_nested_arguments();
+  note_surface_levels();
+  for (const ActiveSwitch& contact : contacts_) {
+    const double before =
+        board().set()[contact.index].code.pieces.empty() ? argument(contact.index) : now_->arguments[contact.index];
+    place(contact.index, contact.surface.identity.piece_at(contact.surface.breakpoint), before);
+  }
+  for (const Crossing& crossing : crossings) {
+    if (crossing.exit.heading == 0) reread(crossing.index, argument(crossing.index));
+  }
+  reread_nested();
+  leave_displaced_surfaces();
+}
+
+void ModeState::note_surface_levels() {
+  for (std::size_t j = 0; j < now_->surfaces.size(); ++j)
+    now_->surface_levels[j] = now_->surfaces[j].at(time_, state_.data());
+}
+
+/// The solution is off a surface once the surface's argument has jumped, by an event or by a switch inside it.
+void ModeState::leave_displaced_surfaces() {
+  const auto is_displaced = [&](std::size_t j) {
+    const double jump = now_->surfaces[j].at(time_, state_.data()) - now_->surface_levels[j];
+    return jump != 0 && !(std::abs(jump) <= 4 * now_->surfaces[j].noise(time_, state_.data()));
+  };
+  std::size_t first = 0;
+  while (first < now_->surfaces.size() && !is_displaced(first)) ++first;
+  if (first == now_->surfaces.size()) return;
+  std::vector<SwitchingSurface> kept;
+  for (std::size_t j = 0; j < now_->surfaces.size(); ++j) {
+    if (!is_displaced(j)) kept.push_back(compiled_mode().sliding().surfaces()[j]);
+  }
+  enter(kept);
+}
+
+/// A switch whose argument an event left alone is still on its joint, but may now be leaving it another way.
+void ModeState::reconsider(ActiveSwitch& contact, const Reset& reset, std::size_t event) {
+  const double new_rate = rate(contact.index);
+  const auto& read = compiled_mode().rate(contact.index).states;
+  const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
+  if (same_value(new_rate, contact.rate) && !holds_still) return;
+  const double heading = contact.heading;
+  // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
+  // send it through the floor.
+  const bool misled = heading * contact.rate < 0 && heading * new_rate > 0;
+  const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
+  if (turned) turns_.push_back({contact.surface.identity, heading, event, time_});
+  contact = {{contact.surface.identity, contact.surface.breakpoint}, contact.index, misled ? -heading : 0, misled};
+  contact.was_turned = turned;
+}
+
+void ModeState::note_arguments() {
+  for (std::size_t i = 0; i < board().size(); ++i) now_->arguments[i] = argument(i);
+  note_surface_levels();
+}
+
+void ModeState::follow(const std::function<void()>& jump) {
+  note_arguments();
+  jump();
+  reread_changed();
+}
+
+void ModeState::apply(const Reset& reset, std::size_t event) {
+  note_arguments();
+  for (ActiveSwitch& contact : contacts_) contact.rate = rate(contact.index);
+
+  auto evaluator = now_->resets.find(&reset);
+  if (evaluator == now_->resets.end())
+    evaluator = now_->resets.try_emplace(&reset, compiled_mode().reset(reset), parameters_).first;
+  DrawStreams& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
+  const StateView before{nullptr, time_, state_.data(), draws.next().data(), &accuracy_};
+  new_values_.resize(reset.states.size());
+  evaluator->second(&time_, before.state, before.pieces, new_values_.data());
+  TolerantEvaluator(evaluator->second.program(), parameters_).mend(before, new_values_);
+  for (std::size_t k = 0; k < new_values_.size(); ++k) state_[reset.states[k]] = new_values_[k];
+  needs_restart_ = true;
+
+  reread_changed();
+  for (ActiveSwitch& contact : contacts_) {
+    if (contact.decided) reconsider(contact, reset, event);
+  }
+}
+
+void ModeState::reread_changed() {
+  for (std::size_t i = 0; i < board().size(); ++i) {
+    const double value = argument(i);
+    if (same_value(value, now_->arguments[i])) continue;
+    // Setting a state to the bound that it has just reached only takes away the rounding of the crossing.
+    const ActiveSwitch* const contact = contact_of(i);
+    if (contact != nullptr && contact->heading != 0 && breakpoint_at(i, value) == contact->surface.breakpoint) {
+      place(i, board().piece(i), value);
+      continue;
+    }
+    drop_contact(i);
+    reread(i, value);
+  }
+  leave_displaced_surfaces();
+}
+
+/// Switches that both regimes have keep their pieces.
+void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
+  const CompiledMode& next = dynamics_.compiled_mode(std::move(surfaces));
+  std::unique_ptr<Workspace>& workspace = workspaces_[&next];
+  if (!workspace) workspace = std::make_unique<Workspace>(next, state_.size(), parameters_);
+  Workspace* const before = std::exchange(now_, workspace.get());
+  needs_restart_ = true;
+  board().path().accuracy = &accuracy_;
+  if (before == nullptr) return;
+  const std::optional<double> instant = std::exchange(before->board.path().instant, std::nullopt);
+  board().path().instant = instant;
+  board().path().step = before->board.path().step;
+  std::erase_if(contacts_,
+                [&](const ActiveSwitch& contact) { return !next.switches().find(contact.surface.identity); });
+  for (ActiveSwitch& contact : contacts_) contact.index = next.switches().find(contact.surface.identity).value_or(0);
+  for (std::size_t i = 0; i < board().size(); ++i) {
+    const double value = argument(i);
+    const auto old = before->compiled_mode.switches().find(next.switches()[i].identity);
+    if (old) {
+      board().place(i, before->board.piece(*old), value);
+    } else {
+      reread(i, value);
+    }
+  }
+  note_surface_levels();
+}
+
+double ModeState::next_breakpoint_time(std::size_t i, double never) {
+  const Interval band = compiled_mode().switches()[i].identity.extent(board().piece(i));
+  const double breakpoint = direction_ > 0 ? band.high : band.low;
+  return std::isfinite(breakpoint) ? breakpoint - board().value(i, 0, state_.data()) : never;
+}
+
+/// True if a crossing would trigger an event now.
+bool ModeState::decides(std::size_t event, const Crossing& crossing) {
+  const std::size_t i = crossing.index;
+  const Switch& identity = compiled_mode().switches()[i].identity;
+  const auto signal_on = [&](double side) {
+    try_piece(i, identity.piece_beside(identity.nearest_breakpoint(argument(i)), side));
+    const double signal = signals()[event];
+    end_trial();
+    return signal;
+  };
+  const double heading = crossing.exit.heading;
+  if (dynamics_.system().events[event].trigger != Event::Trigger::when) return signal_on(1) != signal_on(-1);
+  return signal_on(-heading) == 0 && (signal_on(heading) == 1 || signal_on(0) == 1);
+}
+
+std::optional<std::size_t> ModeState::failed_to_turn_back(std::span<const Crossing> crossings, double step_start) {
+  std::erase_if(turns_, [&](const Reversal& turn) {
+    // Forward Euler takes a whole step to move a body off the joint where it was stopped.
+    const auto i = compiled_mode().switches().find(turn.identity);
+    const bool still_rests =
+        turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && board().piece(*i) == 0;
+    return !same_instant(turn.time, step_start) && !still_rests;
+  });
+  for (const Reversal& turn : turns_) {
+    for (const Crossing& crossing : crossings) {
+      const bool same_again =
+          turn.identity == compiled_mode().switches()[crossing.index].identity && turn.heading == crossing.exit.heading;
+      if (same_again && board().stays_on_breakpoint(crossing) && decides(turn.event, crossing)) return turn.event;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace simrun::ode

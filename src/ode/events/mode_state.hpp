@@ -1,0 +1,151 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ode/events/compiled_mode.hpp"
+
+namespace simrun::ode {
+
+/// The discrete part of a run's state: the regime, and the piece of each switch. At an instant, it decides on which
+/// side of a joint the solution goes on, or that it slides.
+class ModeState {
+ public:
+  /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
+  ModeState(const HybridSystem& dynamics, std::span<const double> parameters, RandomKey key, double direction,
+            const double& time, std::vector<double>& state, const StateAccuracy& accuracy);
+
+  const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
+  ZeroCrossingDetector& board() { return now_->board; }
+  StateView snapshot() const {
+    return {&compiled_mode(), time_, state_.data(), now_->board.path().pieces.data(), &accuracy_};
+  }
+
+  /// Reads every switch from its argument, as at the start of a run.
+  void read_all();
+  /// Begins an instant, with the crossing switches on their joints. A state that a switch compares with a fixed value
+  /// is made exactly that value.
+  void arrive(std::span<const Crossing> crossings);
+  /// Takes each switch that is on a joint to the side that the solution goes to, and starts or ends sliding.
+  void choose_sides();
+  /// Applies an event's new values, and brings the switches up to date.
+  void apply(const Reset& reset, std::size_t event);
+  /// The same for a jump in something else that the switches read.
+  void follow(const std::function<void()>& jump);
+
+  /// The step on which the instant was located is gone.
+  void end_instant() { board().path().instant.reset(); }
+
+  /// See `CompiledMode::signals`.
+  std::span<const double> signals();
+  /// The same, with each switch that is on a joint read there, and not on the side that it goes to.
+  std::span<const double> signals_on_breakpoints();
+  /// True if the flow or the state is not what it was when the instant began.
+  bool needs_restart() const { return needs_restart_; }
+
+  /// The time at which a timed switch next changes, or `never`.
+  double next_breakpoint_time(std::size_t i, double never);
+  /// The event that stopped or turned the solution at a joint as this step began, if it now goes through that joint
+  /// after all, with no rebound to be seen.
+  std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
+  void forget_turns() { turns_.clear(); }
+
+ private:
+  /// One run's working memory for a regime.
+  struct Workspace {
+    Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters);
+
+    const CompiledMode& compiled_mode;
+    ZeroCrossingDetector board;
+    Evaluator signals;
+    std::vector<double> signal_values;
+    std::vector<double> breakpoint_signal_values;
+    std::vector<double> arguments;  ///< of the switches, before a change
+    std::vector<std::optional<GuardAlongStep>> rates;
+    std::vector<GuardAlongStep> surfaces;
+    std::vector<double> surface_levels;  ///< of their arguments, as the instant began
+    std::map<const Reset*, Evaluator> resets;
+  };
+
+  /// A switch that is on a joint at this instant.
+  struct ActiveSwitch {
+    SwitchingSurface surface;
+    std::size_t index = 0;
+    double heading = 0;         ///< the way that it arrived, or 0
+    bool seen_through = false;  ///< the step showed it going on that way
+    bool departs = false;       ///< it was resting on the joint
+    bool decided = false;
+    bool was_turned = false;     ///< by an event, so that only a step can show whether it rebounds
+    double rate = not_a_number;  ///< of its argument, when its side was last judged
+  };
+
+  struct Reversal {
+    Switch identity;
+    double heading = 0;
+    std::size_t event = 0;
+    double time = 0;
+  };
+
+  double argument(std::size_t i) { return board().value(i, time_, state_.data()); }
+  std::optional<double> breakpoint_at(std::size_t i, double value) {
+    return board().breakpoint_at(i, value, time_, state_.data());
+  }
+  double rate(std::size_t i);
+  ActiveSwitch* contact_of(std::size_t i);
+  void snap(std::size_t i, double breakpoint);
+  void place(std::size_t i, double piece, double value);
+  void move(std::size_t i, double piece);
+  void reread(std::size_t i, double value);
+  void drop_contact(std::size_t i);
+  void note_nested_arguments();
+  void reread_nested();
+  /// Call these on either side of a jump.
+  void note_arguments();
+  void reread_changed();
+  void reconsider(ActiveSwitch& contact, const Reset& reset, std::size_t event);
+  void enter(std::vector<SwitchingSurface> surfaces);
+  void note_surface_levels();
+  void leave_displaced_surfaces();
+
+  /// A trial changes pieces, with the switches around them following, until `end_trial` puts them all back.
+  void try_piece(std::size_t i, double piece);
+  void try_nested(std::size_t i);
+  void end_trial();
+  bool decides(std::size_t event, const Crossing& crossing);
+
+  // These are in side_selection.cpp.
+  std::vector<std::pair<std::uint32_t, double>> normal(std::size_t i);
+  std::optional<double> orientation(std::size_t i, std::size_t other);
+  void find_neighbours(std::size_t i);
+  double rate_on_side(std::size_t i, SwitchingSurface& surface, double side);
+  std::optional<double> side_in_flow(ActiveSwitch& contact);
+  double side_by_higher_rates(std::size_t i);
+  void take_side(const ActiveSwitch& contact, double side);
+  void decide(ActiveSwitch& contact);
+  bool release_a_surface();
+  bool reopen_contacts();
+
+  const HybridSystem& dynamics_;
+  std::span<const double> parameters_;
+  RandomKey key_;
+  std::map<const Reset*, DrawStreams> draws_;
+  double direction_;
+  const double& time_;
+  std::vector<double>& state_;
+  const StateAccuracy& accuracy_;
+  std::map<const CompiledMode*, std::unique_ptr<Workspace>> workspaces_;
+  Workspace* now_ = nullptr;
+  std::vector<ActiveSwitch> contacts_;
+  std::vector<std::size_t> neighbours_;  ///< of the switch being decided: others on a joint that read the same states
+  std::vector<std::pair<std::size_t, double>> tried_pieces_;
+  std::vector<double> new_values_;
+  std::vector<Reversal> turns_;
+  double last_instant_ = time_;
+  bool needs_restart_ = false;
+};
+
+}  // namespace simrun::ode

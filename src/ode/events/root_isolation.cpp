@@ -1,0 +1,100 @@
+#include "ode/events/root_isolation.hpp"
+
+#include "core/math/root_finding.hpp"
+
+namespace simrun::ode {
+namespace {
+
+class RootIsolator {
+ public:
+  RootIsolator(GuardAlongStep& curve, Interval band, double slack, SubdivisionBudget& effort)
+      : curve_(curve), band_(band), slack_(slack), effort_(effort) {}
+
+  std::optional<Root> between(double from, double to, const IntervalBound& enclosure) {
+    if (band_.contains(enclosure.range)) return std::nullopt;
+    const bool may_split = curve_.can_split(from, to) && effort_.spend();
+    if (!enclosure.is_resolved && may_split && !std::isnan(band_.low)) return halves(from, to);
+
+    const ChebyshevProxy sketch(curve_, from, to);
+    last_value_ = sketch.values.back();
+    for (std::size_t k = 1; k < ChebyshevProxy::size; ++k) {
+      if (!is_outside(sketch.values[k], sketch.place(k))) continue;
+      const double before = sketch.place(k - 1);
+      if (sketch.monotone() || !may_split || !sketch.finite())
+        return locate(before, sketch.values[k - 1], sketch.place(k), sketch.values[k]);
+      if (const auto earlier = k > 1 ? between(from, before) : std::nullopt) return earlier;
+      return between(before, sketch.place(k));
+    }
+    if (!may_split || !sketch.finite() || band_.contains(sketch.range()) || sketch.monotone()) return std::nullopt;
+    if (sketch.variation() <= 4 * curve_.noise(to) + slack_ + negligible) return std::nullopt;
+    return halves(from, to);
+  }
+
+  /// Asked once no exit is found.
+  std::optional<Root> touch_at_end(double from, double to) {
+    if (last_value_ > band_.low && last_value_ < band_.high) return std::nullopt;
+    const double end = curve_.at(to);
+    const double heading = end >= band_.high ? 1 : -1;
+    if (!(depth(end, heading) <= 0 && depth(curve_.at(from), heading) > 0) || band_.width() == 0) return std::nullopt;
+    return Root{to, heading, true};
+  }
+
+ private:
+  std::optional<Root> between(double from, double to) {
+    last_value_ = not_a_number;
+    return between(from, to, curve_.enclose(from, to));
+  }
+
+  std::optional<Root> halves(double from, double to) {
+    const double middle = (from + to) / 2;
+    const auto first = between(from, middle);
+    return first ? first : between(middle, to);
+  }
+
+  /// How far inside one edge of the band a value is.
+  double depth(double value, double heading) const { return heading > 0 ? band_.high - value : value - band_.low; }
+
+  bool is_outside(double value, double place) {
+    if (std::isnan(value) || std::isnan(band_.low)) return std::isnan(value) != std::isnan(band_.low);
+    const double excess = std::max(value - band_.high, band_.low - value) - slack_;
+    return excess > 0 && excess > curve_.noise(place);
+  }
+
+  Root locate(double inside, double inside_value, double outside, double outside_value) {
+    if (std::isnan(inside_value) || std::isnan(outside_value)) {
+      const auto unchanged = [&](double u) { return is_outside(curve_.at(u), u) ? -1.0 : 1.0; };
+      return {find_sign_change(unchanged, inside, 1, outside, -1)};
+    }
+    const double heading = outside_value > band_.high ? 1 : -1;
+    if (depth(inside_value, heading) <= 0) return {inside, heading};
+    const auto f = [&](double u) { return depth(curve_.at(u), heading); };
+    const double place =
+        find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading));
+    // At a pole, a branch cut or a delayed jump, the curve passes the edge without taking its value.
+    const double miss = -f(place);
+    const bool jumps = !(miss <= 1e-6 * std::min(1e300, std::abs(outside_value - inside_value))) &&
+                       !(miss <= 4 * curve_.noise(inside));
+    return {place, jumps ? 0 : heading};
+  }
+
+  GuardAlongStep& curve_;
+  Interval band_;
+  double slack_;
+  SubdivisionBudget& effort_;
+  double last_value_ = not_a_number;  ///< at the end of the last stretch, if that was sketched
+};
+
+}  // namespace
+
+std::optional<Root> first_crossing(GuardAlongStep& curve, Interval band, double slack, double from, double to,
+                                   SubdivisionBudget& effort) {
+  const IntervalBound whole = curve.enclose(from, to);
+  if (whole.range.low > band.low && whole.range.high < band.high) return std::nullopt;
+  effort.begin_search();
+  RootIsolator search(curve, band, slack, effort);
+  auto exit = search.between(from, to, whole);
+  if (exit && exit->place - from < 64 * epsilon && band.width() == 0) exit->place = from;  // it left at once
+  return exit ? exit : search.touch_at_end(from, to);
+}
+
+}  // namespace simrun::ode

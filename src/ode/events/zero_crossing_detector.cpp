@@ -1,0 +1,176 @@
+#include "ode/events/zero_crossing_detector.hpp"
+
+#include <algorithm>
+
+#include "core/math/root_finding.hpp"
+#include "ode/system.hpp"
+
+namespace simrun::ode {
+namespace {
+
+double place_of(const Crossing& crossing) { return crossing.exit.place; }
+
+/// The share of a step that the rounding of times may hide, at a fraction of it.
+double time_resolution(const Interpolant& step, double u) {
+  return std::min(8 * epsilon * (u + std::abs(step.start_time / step.length())), 1e-4);
+}
+
+/// How much a curve changes at u when each thing that it reads is moved in the twelfth digit. The check of a search
+/// uses this, and not `GuardAlongStep::noise`, so that one fault cannot deceive both.
+double sensitivity_to_rounding(GuardAlongStep& curve, StepContext& path, double u) {
+  constexpr double nudge = 1e-12;
+  const Interpolant& step = *path.step;
+  const double value = curve.at(u);
+  const double t = step.time_seen_at(u);
+  const auto change = [&](double time) {
+    const double gap = std::abs(curve.at(time, path.state.data()) - value);
+    return std::isfinite(gap) ? gap : 0;
+  };
+  double sum = change(t - 1e3 * step.time_noise(u));
+  for (const std::uint32_t i : curve.code().states) {
+    const double kept = path.state[i];
+    path.state[i] += nudge * step.noise(i, u) / epsilon;
+    sum += change(t);
+    path.state[i] = kept;
+  }
+  return sum;
+}
+
+}  // namespace
+
+Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots) {
+  return with_frozen_branches(roots, [&](const SwitchUse& use) {
+    const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
+    if (is_new) members_.push_back({use.identity, use.argument, GuardKernel(use.argument)});
+    if (is_new && !members_.back().code.pieces.empty()) nested_.push_back(position->second);
+    if (use.op == Op::equal || use.op == Op::not_equal) members_[position->second].tested_for_equality = true;
+    return use.argument.graph().variable(mode_bank, position->second);
+  });
+}
+
+std::optional<std::size_t> ZeroCrossingSet::find(const Switch& identity) const {
+  const auto found = positions_.find(key_of(identity));
+  return found == positions_.end() ? std::nullopt : std::optional(found->second);
+}
+
+ZeroCrossingDetector::ZeroCrossingDetector(const ZeroCrossingSet& set, std::size_t state_count,
+                                           std::span<const double> parameters)
+    : set_(set), path_(state_count, set.size()), slack_(set.size()) {
+  curves_.reserve(set.size());
+  for (std::size_t i = 0; i < set.size(); ++i) curves_.emplace_back(set[i].code, parameters, path_);
+}
+
+void ZeroCrossingDetector::place_by_value(std::size_t i, double value) {
+  piece(i) = set_[i].identity.piece_at(value);
+  slack_[i] = 0;
+}
+
+void ZeroCrossingDetector::place_all_by_value(double t, const double* state) {
+  for (std::size_t i = 0; i < size(); ++i) place_by_value(i, value(i, t, state));
+}
+
+void ZeroCrossingDetector::place(std::size_t i, double new_piece, double value) {
+  piece(i) = new_piece;
+  const Interval band = set_[i].identity.extent(new_piece);
+  const double miss = std::max(band.low - value, value - band.high);
+  slack_[i] = miss > 0 && std::isfinite(miss) ? miss : 0;
+}
+
+bool ZeroCrossingDetector::fits(std::size_t i, double value) const {
+  const Interval band = set_[i].identity.extent(path_.pieces[i]);
+  return value > band.low - slack_[i] && value < band.high + slack_[i];
+}
+
+double ZeroCrossingDetector::excess(std::size_t i, double value) const {
+  const Interval band = set_[i].identity.extent(path_.pieces[i]);
+  if (std::isnan(value) || std::isnan(band.low)) return std::isnan(value) == std::isnan(band.low) ? 0 : infinity;
+  return band.contains(value) ? 0 : std::max(band.low - value, value - band.high) - slack_[i];
+}
+
+std::optional<double> ZeroCrossingDetector::breakpoint_at(std::size_t i, double value, double t, const double* state) {
+  const double breakpoint = set_[i].identity.nearest_breakpoint(value);
+  const bool is_on = value == breakpoint || std::abs(value - breakpoint) <= 4 * curves_[i].noise(t, state);
+  return is_on ? std::optional(breakpoint) : std::nullopt;
+}
+
+bool ZeroCrossingDetector::holds_another(std::size_t i, std::span<const Crossing> crossings) const {
+  const std::vector<std::uint32_t>& inner = set_[i].code.pieces;
+  return !inner.empty() && std::ranges::any_of(crossings, [&](const Crossing& other) {
+    return std::ranges::binary_search(inner, other.index);
+  });
+}
+
+double ZeroCrossingDetector::breakpoint_of(const Crossing& crossing) const {
+  const Interval band = set_[crossing.index].identity.extent(path_.pieces[crossing.index]);
+  return crossing.exit.heading > 0 ? band.high : band.low;
+}
+
+bool ZeroCrossingDetector::is_far_from_breakpoints(std::span<const std::size_t> watched, const Stepper& stepper) {
+  return std::ranges::all_of(watched, [&](std::size_t i) {
+    const Interval range = curves_[i].enclose_roughly(stepper);
+    const Interval band = set_[i].identity.extent(piece(i));
+    const Interpolant& step = stepper.last_step();
+    return range.low > band.low && range.high < band.high && band.contains(value(i, step.end_time, step.end));
+  });
+}
+
+bool ZeroCrossingDetector::stays_on_breakpoint(const Crossing& crossing) {
+  const double middle = crossing.exit.place / 2;
+  GuardAlongStep& curve = curves_[crossing.index];
+  return crossing.exit.heading * (breakpoint_of(crossing) - curve.at(middle)) <=
+         16 * curve.noise(middle) + slack_[crossing.index];
+}
+
+/// Two crossings are one instant if their times are, or if either switch is on its joint at the other's.
+void ZeroCrossingDetector::keep_first_crossings(std::vector<Crossing>& crossings) {
+  if (crossings.size() < 2) return;
+  const Crossing first = std::ranges::min(crossings, {}, place_of);
+  const auto is_on_joint = [&](const Crossing& crossing, double u) {
+    GuardAlongStep& curve = curves_[crossing.index];
+    return crossing.exit.heading != 0 && std::abs(curve.at(u) - breakpoint_of(crossing)) <= 2 * curve.noise(u);
+  };
+  std::erase_if(crossings, [&](const Crossing& other) {
+    const double gap = place_of(other) - place_of(first);
+    if (gap <= time_resolution(*path_.step, place_of(first))) return false;
+    return gap > 1e-7 || !(is_on_joint(other, place_of(first)) || is_on_joint(first, place_of(other)));
+  });
+}
+
+/// If each switch's argument lies in its piece, then so do those of the switches that hold it, and the frozen
+/// expressions equal those that were written. This tests that at `to`, and finds by bisection where it stopped holding.
+std::optional<Root> ZeroCrossingDetector::missed_exit(std::size_t i, double from, double to) {
+  GuardAlongStep& curve = curves_[i];
+  const double last = curve.at(to);
+  if (excess(i, last) <= 0) return std::nullopt;
+  const double tolerance = sensitivity_to_rounding(curve, path_, to);
+  const auto side = [&](double u) { return excess(i, curve.at(u)) <= tolerance ? 1.0 : -1.0; };
+  if (side(to) > 0) return std::nullopt;
+  if (side(from) < 0) return Root{from};
+  const Interval band = set_[i].identity.extent(piece(i));
+  return Root{find_sign_change(side, from, 1, to, -1), double(last > band.high) - double(last < band.low)};
+}
+
+std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> watched, double from, double to,
+                                                   std::vector<Crossing>& crossings) {
+  const auto last_place = [&] {
+    keep_first_crossings(crossings);
+    return crossings.empty() ? to : place_of(std::ranges::max(crossings, {}, place_of));
+  };
+  crossings.clear();
+  for (const std::size_t i : watched) {
+    if (const auto exit = first_crossing(curves_[i], set_[i].identity.extent(piece(i)), slack_[i], from, to, effort_))
+      crossings.push_back({i, *exit});
+  }
+  const double end = last_place();
+  const std::size_t found = crossings.size();
+  for (const std::size_t i : watched) {
+    const std::span<const Crossing> known(crossings.data(), found);
+    const auto exit = std::ranges::count(known, i, &Crossing::index) > 0 ? std::nullopt : missed_exit(i, from, end);
+    if (exit) crossings.push_back({i, *exit});
+  }
+  path_.instant = crossings.size() > found ? last_place() : end;
+  if (crossings.empty()) path_.instant.reset();
+  return path_.instant;
+}
+
+}  // namespace simrun::ode

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "expr/passes/switches.hpp"
+#include "ode/events/root_isolation.hpp"
+
+namespace simrun::ode {
+
+/// The switches of some expressions, each compiled to be watched. One that is inside another's argument comes first.
+class ZeroCrossingSet {
+ public:
+  struct Member {
+    Switch identity;
+    Expr argument;  ///< reads the pieces of earlier members
+    GuardKernel code;
+    bool tested_for_equality = false;
+  };
+
+  /// Rewrites expressions to read the piece of each switch from the piece bank, and adds the switches that are new.
+  Exprs freeze(std::span<const Expr> roots);
+
+  std::size_t size() const { return members_.size(); }
+  const Member& operator[](std::size_t i) const { return members_[i]; }
+  std::optional<std::size_t> find(const Switch& identity) const;
+  /// The members whose arguments hold others.
+  const std::vector<std::size_t>& nested() const { return nested_; }
+
+ private:
+  using Key = std::tuple<NodeId, Switch::Kind, const LookupTable*>;
+  static Key key_of(const Switch& identity) {
+    return {identity.argument.id(), identity.kind, identity.breakpoints.get()};
+  }
+
+  std::deque<Member> members_;
+  std::vector<std::size_t> nested_;
+  std::map<Key, std::size_t> positions_;
+};
+
+/// Equality, with NaN equal to itself.
+inline bool same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+struct Crossing {
+  std::size_t index = 0;
+  Root exit;
+};
+
+/// The piece that each switch of a set is on during one run, and the search for the next that changes.
+class ZeroCrossingDetector {
+ public:
+  ZeroCrossingDetector(const ZeroCrossingSet& set, std::size_t state_count, std::span<const double> parameters);
+  ZeroCrossingDetector(const ZeroCrossingDetector&) = delete;
+  ZeroCrossingDetector& operator=(const ZeroCrossingDetector&) = delete;
+
+  const ZeroCrossingSet& set() const { return set_; }
+  std::size_t size() const { return curves_.size(); }
+  StepContext& path() { return path_; }
+  double& piece(std::size_t i) { return path_.pieces[i]; }
+  double value(std::size_t i, double t, const double* state) { return curves_[i].at(t, state); }
+
+  /// Puts a switch on the piece that holds `value`.
+  void place_by_value(std::size_t i, double value);
+  void place_all_by_value(double t, const double* state);
+  /// Puts a switch on a piece, and forgives the little by which `value` may miss it.
+  void place(std::size_t i, double piece, double value);
+  bool fits(std::size_t i, double value) const;
+  /// The joint that `value`, a switch's argument at the current instant, is on to within rounding.
+  std::optional<double> breakpoint_at(std::size_t i, double value, double t, const double* state);
+  /// True if a switch's argument holds one of the switches that cross. A step says nothing of where it goes next.
+  bool holds_another(std::size_t i, std::span<const Crossing> crossings) const;
+  /// The joint that an exit passes.
+  double breakpoint_of(const Crossing& crossing) const;
+
+  /// True if none of the `watched` switches came near a joint in the last step.
+  bool is_far_from_breakpoints(std::span<const std::size_t> watched, const Stepper& stepper);
+  /// The first crossings of the `watched` switches on the path's step from `from` to `to`: more than one if they are
+  /// a rounding apart. Returns their place, or nothing. Up to there, every switch is then checked against its argument.
+  std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
+                               std::vector<Crossing>& crossings);
+  /// True if any search was cut short.
+  bool is_overwhelmed() const { return effort_.exhausted(); }
+  /// True if, on its way to a crossing from the start of the step, a switch was never clearly off that joint.
+  bool stays_on_breakpoint(const Crossing& crossing);
+
+ private:
+  /// How far a value lies outside a switch's piece and its slack.
+  double excess(std::size_t i, double value) const;
+  void keep_first_crossings(std::vector<Crossing>& crossings);
+  std::optional<Root> missed_exit(std::size_t i, double from, double to);
+
+  const ZeroCrossingSet& set_;
+  StepContext path_;
+  std::vector<GuardAlongStep> curves_;
+  std::vector<double> slack_;
+  SubdivisionBudget effort_;
+};
+
+}  // namespace simrun::ode

@@ -1,9 +1,0 @@
-#include "ode/methods/steppers.hpp"
-
-namespace simrun {
-
-bool has_bdf() { return false; }
-
-std::unique_ptr<Stepper> make_bdf(const StepperSetup& /*setup*/) { return nullptr; }
-
-}  // namespace simrun

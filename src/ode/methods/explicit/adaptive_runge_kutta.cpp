@@ -1,0 +1,109 @@
+#include "ode/methods/explicit/butcher_tableau.hpp"
+#include "ode/methods/explicit/embedded_scheme.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::ode {
+namespace {
+
+class AdaptiveRungeKutta final : public AdaptiveStepper {
+ public:
+  AdaptiveRungeKutta(const StepperSetup& setup, const ButcherTableau& tableau)
+      : AdaptiveStepper(setup, tableau.name, tableau.order, false),
+        scheme_{{n_}, tableau},
+        attempt_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow),
+                 [s = scheme_](auto& flow, auto* w) { s.attempt(flow, w); }) {
+    allocate(scheme_, tableau.stages, tableau.stages * (tableau.stages + 4) / 2 * n_);
+    step_.dense = work(scheme_.dense);
+    step_.dense_count = 2 + tableau.dense.size();
+  }
+
+  const Interpolant& interpolant() override {
+    if (has_dense_) return step_;
+    if (!interpolate_) {
+      interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
+                           operation_count(scheme_.tableau, setup_.flow),
+                           [s = scheme_](auto& flow, auto* w) { s.interpolate(flow, w); });
+    }
+    (*interpolate_)(work());
+    // An extra stage may fall where the equations have no value, or explode. The cubic needs none.
+    if (!all_finite(step_.dense + 2 * n_, n_) || has_wild_extra_stage())
+      std::fill_n(work(scheme_.dense + 2 * n_), (step_.dense_count - 2) * n_, 0);
+    has_dense_ = true;
+    return step_;
+  }
+
+  double spectral_radius() override { return scheme_.spectral_radius(work()); }
+  bool takes_short_steps() const override { return watch_.suspects(); }
+
+  /// The interpolant is the start plus the step times a weighted sum of slopes that the stages have sampled all along
+  /// the step. It would take twice the steepest of them, held throughout, to leave these bounds.
+  Interval rough_bounds(std::size_t i) const override {
+    const double* const slopes = work(scheme_.slopes + i);
+    const auto size = [&](std::size_t stage) { return std::abs(slopes[stage * n_]); };
+    // From both ends at once, which halves the chain of comparisons.
+    double steepest = 0;
+    for (std::size_t s = 0, last = scheme_.tableau.stages; 2 * s <= last; ++s)
+      steepest = larger(larger(size(s), size(last - s)), steepest);
+    const double reach = 2 * std::abs(step_.length()) * steepest;
+    return {step_.start[i] - reach, step_.start[i] + reach};
+  }
+
+  bool is_held_back_by_stiffness() const override { return watch_.is_convinced(); }
+
+  bool supports_batches() const override { return attempt_.native_kernel() != nullptr; }
+
+  void integrate_batch(EnsembleBatch& batch) override {
+    integrate_batch_adaptively(batch, setup_, scheme_, *attempt_.native_kernel(),
+                               [this](RhsEvaluator& flow, const double* x, const double* atol) {
+                                 StepSizeController sizer = sizer_;
+                                 sizer.restart(first_step_size(flow, setup_.span.start, x, atol));
+                                 return sizer;
+                               });
+  }
+
+ private:
+  /// The error estimate does not cover the stages that only the interpolant uses.
+  bool has_wild_extra_stage() const {
+    const std::size_t last = scheme_.tableau.stages;
+    for (std::size_t extra = last + 1; extra < scheme_.tableau.times.size(); ++extra) {
+      for (std::size_t i = 0; i < n_; ++i) {
+        const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.slopes + stage * n_ + i)); };
+        std::size_t stage = 0;
+        while (stage <= last && size(extra) > 4 * size(stage)) ++stage;
+        if (stage > last && size(extra) * std::abs(step_.length()) * *work(scheme_.weights + i) > 100) return true;
+      }
+    }
+    return false;
+  }
+
+  void begin_step(bool fresh) override {
+    has_dense_ = false;
+    if (fresh) {
+      flow_.derivative(*work(scheme_.t), step_.start, work(scheme_.slopes));
+      ++setup_.stats.evaluations;
+      return;
+    }
+    watch_.after_step(scheme_, work(), step_.length(), sizer_);
+    std::copy_n(work(scheme_.end_slope()), n_, work(scheme_.slopes));
+  }
+
+  void attempt() override {
+    attempt_(work());
+    if (scheme_.has_unforeseen_end_slope(work())) *work(scheme_.squared_error) = not_a_number;
+    setup_.stats.evaluations += scheme_.tableau.stages;
+  }
+
+  EmbeddedScheme scheme_;
+  StepKernel attempt_;
+  std::optional<StepKernel> interpolate_;
+  bool has_dense_ = false;
+  StiffnessDetector watch_;
+};
+
+}  // namespace
+
+std::unique_ptr<AdaptiveStepper> make_adaptive_runge_kutta(const StepperSetup& setup, const ButcherTableau& tableau) {
+  return std::make_unique<AdaptiveRungeKutta>(setup, tableau);
+}
+
+}  // namespace simrun::ode

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/explicit/butcher_tableau.hpp"
+
+namespace simrun::ode {
+
+/// An embedded Runge-Kutta pair, on a work array.
+struct EmbeddedScheme : AdaptiveLayout {
+  /// The first slope is already there: it is the last of the step before.
+  template <class Equations, class Number>
+  void attempt(Equations& flow, Number* w) const {
+    take_stages(tableau, 1, tableau.stages, flow, n, w[t], w[h], w + start, w + slopes, w + last_stage);
+    take_stages(tableau, tableau.stages, tableau.stages + 1, flow, n, w[t], w[h], w + start, w + slopes, w + end);
+    error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
+    const auto squared = [&](const Weights& estimate) {
+      combine(n, nullptr, w[h], estimate, w + slopes, w + scratch);
+      return mean_square<Number>(n, w + scratch, w + weights);
+    };
+    const Number fine = squared(tableau.error);
+    w[squared_error] = fine;
+    if (tableau.coarse_error.empty()) return;
+    // The coarse estimate tempers the fine one only so far: if it is huge, the step is outside the asymptotic regime.
+    const Number coarse = squared(tableau.coarse_error);
+    const Number tempered = fine * (fine / (fine + 0.01 * coarse + 1e-300));
+    w[squared_error] = max(tempered, coarse * w[rtol] * w[rtol]);
+  }
+
+  template <class Equations, class Number>
+  void interpolate(Equations& flow, Number* w) const {
+    take_stages(tableau, tableau.stages + 1, tableau.times.size(), flow, n, w[t], w[h], w + start, w + slopes,
+                w + scratch);
+    hermite_coefficients<Number>(n, w[h], w + start, w + end, w + slopes, w + end_slope(), w + dense);
+    for (std::size_t k = 0; k < tableau.dense.size(); ++k)
+      combine(n, nullptr, w[h], tableau.dense[k], w + slopes, w + dense + (k + 2) * n);
+  }
+
+  /// The last two stages are at the same time, so the difference of their slopes is the Jacobian times that of their
+  /// states.
+  template <class Work>
+  double spectral_radius(const Work& w) const {
+    double slope_gap = 0;
+    double state_gap = 0;
+    for (std::size_t i = 0; i < n; ++i) {
+      const double slope = w[weights + i] * (w[end_slope() + i] - w[end_slope() - n + i]);
+      const double state = w[weights + i] * (w[end + i] - w[last_stage + i]);
+      slope_gap += slope * slope;
+      state_gap += state * state;
+    }
+    return state_gap > 0 ? std::sqrt(slope_gap / state_gap) : 0;
+  }
+
+  /// True if the solution curved so little during the step that a method of order 5 could take a much longer one.
+  /// With a state of R tolerances, such a method's steps leave the tangent by some multiple of R^0.6 tolerances.
+  template <class Work>
+  bool is_short(const Work& w) const {
+    double curve = 0;
+    double size = 0;
+    for (std::size_t i = 0; i < n; ++i) {
+      const double off_tangent = w[weights + i] * w[h] / 2 * (w[end_slope() + i] - w[slopes + i]);
+      const double state = w[weights + i] * w[end + i];
+      curve += off_tangent * off_tangent;
+      size += state * state;
+    }
+    const auto count = static_cast<double>(n);
+    size = std::max(size, 1e4 * count);
+    return curve * curve * curve * curve * curve < size * size * size * count * count;
+  }
+
+  /// The error estimate of dop853 leaves out the slope at the end. If an early stage has met something steep and thrown
+  /// the later ones clear of it, that slope is the only one to show it.
+  template <class Work>
+  bool has_unforeseen_end_slope(const Work& w) const {
+    for (std::size_t i = 0; i < n; ++i) {
+      const double excess =
+          std::abs(w[end_slope() + i]) - 4 * (std::abs(w[end_slope() - n + i]) + std::abs(w[slopes + i]));
+      if (!(excess * std::abs(w[h]) * w[weights + i] <= 100)) return true;
+    }
+    return false;
+  }
+
+  std::size_t end_slope() const { return slopes + n * tableau.stages; }
+
+  const ButcherTableau& tableau;
+  std::size_t slopes = layout.take(n * tableau.times.size()), last_stage = layout.take(n);
+  std::size_t dense = layout.take(n * (2 + tableau.dense.size())), scratch = layout.take_scratch(n);
+};
+
+/// Gathers evidence that it is stability that keeps an explicit method's steps short, in two independent ways: from an
+/// estimate of the largest eigenvalue, and from the curvature of the solution. Restarts do not erase it.
+class StiffnessDetector {
+ public:
+  template <class Work>
+  void after_step(const EmbeddedScheme& scheme, const Work& work, double step_length, StepSizeController& sizer) {
+    ++steps_;
+    if (steps_ >= 32 && evidence_ == 0 && suspicion_ == 0 && steps_ % 16 != 0) return;
+    const double share_of_limit = std::abs(step_length) * scheme.spectral_radius(work) / scheme.tableau.stability_limit;
+    evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
+    // At the very limit the ends of a step are still accurate, but the interpolant is not.
+    if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / share_of_limit);
+    if (suspicion_ == 0 && steps_ % 8 != 0) return;
+    if (sizer.is_held_near(std::abs(step_length))) {
+      suspicion_ = std::clamp(suspicion_ + (scheme.is_short(work) ? 2 : -2), 0, 2 * enough);
+    } else if (steps_ % 4 == 0) {
+      suspicion_ = std::max(suspicion_ - 1, 0);
+    }
+  }
+
+  bool is_convinced() const { return evidence_ >= enough; }
+  /// Enough to try a stiff method, but not to tell the user.
+  bool suspects() const { return suspicion_ >= enough; }
+
+ private:
+  static constexpr int enough = 20;
+
+  int evidence_ = 0;
+  int suspicion_ = 0;
+  std::uint64_t steps_ = 0;
+};
+
+/// The sizer for a run that starts from a state, with these absolute tolerances. Throws `StepFailure`.
+using FirstStepChooser = std::function<StepSizeController(RhsEvaluator&, const double*, const double*)>;
+
+/// Takes a convoy through the span, each lane with its own time and step. `kernel` is the scheme's traced attempt.
+void integrate_batch_adaptively(EnsembleBatch& batch, const StepperSetup& setup, const EmbeddedScheme& scheme,
+                                const Kernel& kernel, const FirstStepChooser& first_sizer);
+
+}  // namespace simrun::ode

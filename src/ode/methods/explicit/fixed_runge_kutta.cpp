@@ -1,0 +1,134 @@
+#include "ode/batch/ensemble_batch.hpp"
+#include "ode/methods/explicit/butcher_tableau.hpp"
+#include "ode/methods/fixed_stepper.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::ode {
+namespace {
+
+/// One step, in place. The time comes from the clock's own formula, so that many steps can run without leaving the
+/// compiled loop, and equations that do not read it cost nothing for it.
+struct Scheme {
+  template <class Equations, class Number>
+  void operator()(Equations& flow, Number* w) const {
+    const Number t = (w[origin] + w[tick] * w[stride]) / w[scale];
+    std::copy_n(w + state, n, w + previous);
+    take_stages(tableau, 0, tableau.stages, flow, n, t, w[h], w + previous, w + slopes, w + stage);
+    combine(n, w + previous, w[h], tableau.rows[tableau.stages - 1], w + slopes, w + state);
+    w[tick] = w[tick] + 1.0;
+  }
+
+  const ButcherTableau& tableau;
+  std::size_t n;
+  WorkLayout layout{};
+  std::size_t state = layout.take(n), previous = layout.take(n), h = layout.take();
+  std::size_t tick = layout.take(), origin = layout.take(), stride = layout.take(), scale = layout.take();
+  std::size_t slopes = layout.take_scratch(n * tableau.stages), stage = layout.take_scratch(n);
+};
+
+class FixedRungeKutta final : public FixedStepper {
+ public:
+  FixedRungeKutta(const StepperSetup& setup, const ButcherTableau& tableau)
+      : FixedStepper(setup, tableau.name, tableau.order),
+        setup_(setup),
+        scheme_{tableau, n_},
+        routine_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow), scheme_),
+        work_(scheme_.layout.size()),
+        checkpoint_(n_) {
+    use_memory(work_.data() + scheme_.previous, work_.data() + scheme_.state);
+  }
+
+  std::size_t stride(double limit, std::size_t most) override {
+    const double available = std::min(static_cast<double>(most), clock().tick_at_or_before(limit) - tick());
+    if (!on_grid() || available < 2 || overflows_ahead_) return 0;
+    // The last step is left to `step`, which makes it land on the limit itself.
+    const auto count = static_cast<std::size_t>(available) - 1;
+    std::copy_n(state(), n_, checkpoint_.begin());
+    run(clock().origin(), clock().stride(), clock().scale(), clock().step(), count);
+    if (!all_finite(state(), n_)) {
+      std::ranges::copy(checkpoint_, state());
+      overflows_ahead_ = true;
+      return 0;
+    }
+    stats_.evaluations += count * scheme_.tableau.stages;
+    skip_ticks(count);
+    return count;
+  }
+
+  bool supports_batches() const override { return routine_.native_kernel() != nullptr; }
+
+  void integrate_batch(EnsembleBatch& batch) override {
+    BatchWorkspace work(setup_, *routine_.native_kernel(), scheme_.layout.kept());
+    std::uint64_t steps = 0;
+    for (std::size_t first = 0; first < batch.count; first += EnsembleBatch::width) {
+      const std::size_t lanes = std::min(EnsembleBatch::width, batch.count - first);
+      for (std::size_t i = 0; i < lanes; ++i) {
+        work.set_parameters(i, batch.parameters_of(first + i));
+        work.lane(i).write(scheme_.state, batch.state_of(first + i));
+      }
+      const std::uint64_t steps_each = run_to_stop(work, lanes, batch);
+      for (std::size_t i = 0; i < lanes; ++i) {
+        work.lane(i).read(scheme_.state, batch.state_of(first + i));
+        batch.finished[first + i] = all_finite(batch.state_of(first + i).data(), n_) && batch.accepts(first + i);
+        steps += batch.finished[first + i] ? steps_each : 0;
+      }
+    }
+    batch.stats = {steps, 0, steps * scheme_.tableau.stages, 0, {{scheme_.tableau.name, steps}}};
+  }
+
+ private:
+  /// Whole steps, and a short one if the stop time is off the grid. Returns how many.
+  std::uint64_t run_to_stop(BatchWorkspace& work, std::size_t lanes, const EnsembleBatch& batch) const {
+    const auto take_steps = [&](double origin, double stride, double scale, double h, std::uint64_t count) {
+      work.set(scheme_.origin, origin);
+      work.set(scheme_.stride, stride);
+      work.set(scheme_.scale, scale);
+      work.set(scheme_.h, h);
+      for (std::uint64_t k = 1; k <= count; ++k) {
+        work.run(lanes);
+        if (k % 1024 == 0) batch.poll();
+      }
+      return count;
+    };
+    const double stop = setup_.span.stop;
+    const double last_tick = clock().tick_at_or_before(stop);
+    const double last = clock().at(last_tick);
+    work.set(scheme_.tick, 0);
+    const std::uint64_t whole = take_steps(clock().origin(), clock().stride(), clock().scale(), clock().step(),
+                                           static_cast<std::uint64_t>(last_tick));
+    return whole + take_steps(last, 0, 1, stop - last, same_instant(stop, last) && whole > 0 ? 0 : 1);
+  }
+
+  void advance(double t, double h, bool whole_step) override {
+    if (whole_step) {
+      run(clock().origin(), clock().stride(), clock().scale(), h, 1);
+    } else {
+      run(t, 0, 1, h, 1);
+    }
+    stats_.evaluations += scheme_.tableau.stages;
+  }
+
+  void run(double origin, double stride, double scale, double h, std::size_t count) {
+    work_[scheme_.origin] = origin;
+    work_[scheme_.stride] = stride;
+    work_[scheme_.scale] = scale;
+    work_[scheme_.tick] = tick();
+    work_[scheme_.h] = h;
+    routine_(work_.data(), count);
+  }
+
+  StepperSetup setup_;
+  Scheme scheme_;
+  StepKernel routine_;
+  std::vector<double> work_;
+  std::vector<double> checkpoint_;
+  bool overflows_ahead_ = false;  ///< then single steps find where
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_fixed_runge_kutta(const StepperSetup& setup, const ButcherTableau& tableau) {
+  return std::make_unique<FixedRungeKutta>(setup, tableau);
+}
+
+}  // namespace simrun::ode

@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <optional>
+
+#include "core/math/elementary.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "ode/methods/fixed_stepper.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::ode {
+namespace {
+
+/// What `noise_kernel` gives for each noisy state.
+enum NoiseTerm : std::uint8_t {
+  diffusion,            ///< the coefficient g
+  milstein_correction,  ///< g*g'/2
+  diffusion_at_zero,    ///< of a nonnegative state, g with that state at 0
+  noise_term_count
+};
+
+Kernel noise_kernel(const System& system, bool corrects) {
+  Exprs states;
+  for (std::uint32_t i = 0; i < system.states.size(); ++i) states.push_back(system.state(i));
+  Exprs terms;
+  for (std::uint32_t i = 0; i < system.states.size(); ++i) {
+    const Expr g = system.states[i].noise;
+    if (!g) continue;
+    const Expr zero = literal(0, g);
+    terms.push_back(g);
+    terms.push_back(corrects ? finite_or_zero(g * derivative(g, system.state(i)) / 2) : zero);
+    states[i] = zero;
+    terms.push_back(system.states[i].nonnegative ? substitute(tape_of(g), {std::span<const Expr>(), states}).front()
+                                                 : zero);
+    states[i] = system.state(i);
+  }
+  return Kernel(in_order(terms));
+}
+
+/// Keeps a noisy state at or above 0. Clipping each step would add to the mean every time.
+///
+/// Noise that is still there at 0 is reflected, by Lepingle's scheme, which draws the lowest point within the step.
+/// Noise that vanishes at 0 gets full truncation (Lord, Koekkoek and van Dijk): the scheme's own variable may be
+/// negative, and the state is its positive part.
+class ZeroBoundary {
+ public:
+  explicit ZeroBoundary(RandomStream stream) : stream_(stream) {}
+
+  /// Where a step of length h ends, if without the boundary it would go from `from` to `to`.
+  double end_of_step(double from, double to, double h, double drift, const double* terms) {
+    // Only a drift away from 0 has a deficit to make up. Otherwise the state is at rest there, or an event moved it.
+    if (from > 0 || drift <= 0) deficit_ = 0;
+    const double uniform = stream_.uniform();  // at every step, so that runs on one seed stay in step
+    const double g = terms[diffusion];
+    const double variance = g * g * h;
+    const bool reflects = 2 * terms[diffusion_at_zero] * terms[diffusion_at_zero] >= g * g;
+    // A Brownian bridge touches 0 with probability exp(-2*from*to/variance).
+    if (reflects && from * to <= 20 * variance) {
+      const double change = to - from;
+      to = std::max(to, (change + std::sqrt(change * change - 2 * variance * elementary().log(1 - uniform))) / 2);
+    }
+    if (!std::isfinite(to)) return to;
+    to -= deficit_;
+    deficit_ = std::max(-to, 0.0);
+    return std::max(to, 0.0);
+  }
+
+ private:
+  RandomStream stream_;
+  double deficit_ = 0;  ///< how far the scheme's variable is below 0
+};
+
+/// Euler-Maruyama, and Milstein's method. Each noisy state has a Wiener process of its own, in Ito's sense.
+class Stochastic final : public FixedStepper {
+ public:
+  Stochastic(const StepperSetup& setup, const std::string& name, bool corrects)
+      : FixedStepper(setup, name, 1),
+        noise_(setup.flow.cache.get({&setup.system.states, corrects},
+                                    [&] { return noise_kernel(setup.system, corrects); }),
+               setup.parameters),
+        slope_(n_) {
+    for (std::size_t i = 0; i < n_; ++i) {
+      const System::State& state = setup.system.states[i];
+      if (!state.noise) continue;
+      sources_.push_back({i, RandomStream(setup.key, "noise." + state.name)});
+      if (state.nonnegative) sources_.back().boundary.emplace(RandomStream(setup.key, "reflection." + state.name));
+    }
+    terms_.resize(noise_term_count * sources_.size());
+  }
+
+ private:
+  struct Source {
+    std::size_t state;
+    RandomStream stream;
+    std::optional<ZeroBoundary> boundary{};
+  };
+
+  void advance(double t, double h, bool /*whole_step*/) override {
+    std::copy_n(state(), n_, previous());
+    flow_.derivative(t, previous(), slope_.data());
+    noise_(&t, previous(), nullptr, terms_.data());
+    ++stats_.evaluations;
+    for (std::size_t i = 0; i < n_; ++i) state()[i] += h * slope_[i];
+    for (std::size_t k = 0; k < sources_.size(); ++k) {
+      auto& [i, stream, boundary] = sources_[k];
+      const double* const terms = &terms_[noise_term_count * k];
+      const double increment = std::sqrt(h) * stream.normal();
+      // Below 0 the truncated g is flat, so it has no correction.
+      const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
+      state()[i] += terms[diffusion] * increment + correction * (increment * increment - h);
+      if (boundary) state()[i] = boundary->end_of_step(previous()[i], state()[i], h, slope_[i], terms);
+    }
+  }
+
+  Evaluator noise_;
+  std::vector<double> slope_;
+  std::vector<double> terms_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_stochastic(const StepperSetup& setup, const std::string& name, bool corrects) {
+  return std::make_unique<Stochastic>(setup, name, corrects);
+}
+
+std::string coupled_noise(const System& system) {
+  const auto lock = system.graph->lock();
+  for (std::uint32_t i = 0; i < system.states.size(); ++i) {
+    if (!system.states[i].noise) continue;
+    for (const std::uint32_t j : variables_read(tape_of(system.states[i].noise), state_bank)) {
+      if (j != i && system.states[j].noise)
+        return "the noise of " + system.states[i].name + " depends on " + system.states[j].name;
+    }
+  }
+  return "";
+}
+
+}  // namespace simrun::ode

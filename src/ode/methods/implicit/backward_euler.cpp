@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include "ode/methods/fixed_stepper.hpp"
+#include "ode/methods/implicit/iteration_matrix.hpp"
+#include "ode/methods/implicit/newton_convergence.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::ode {
+namespace {
+
+constexpr int most_iterations = 100;
+/// An iteration on a coded flow is dear, and its owner can try a shorter step.
+constexpr int most_coded_iterations = 25;
+
+/// x + h*f(x + h*f(x)): the implicit formula, with forward Euler's guess put in. It is not stable on stiff problems.
+class PredictedEuler final : public FixedStepper {
+ public:
+  explicit PredictedEuler(const StepperSetup& setup) : FixedStepper(setup, "backward_euler", 1), slope_(n_) {}
+
+ private:
+  void advance(double t, double h, bool /*whole_step*/) override {
+    std::copy_n(state(), n_, previous());
+    for (const double time : {t, t + h}) {
+      flow_.derivative(time, state(), slope_.data());
+      for (std::size_t i = 0; i < n_; ++i) state()[i] = previous()[i] + h * slope_[i];
+    }
+    stats_.evaluations += 2;
+  }
+
+  std::vector<double> slope_;
+};
+
+/// Solves x1 = x0 + h*f(t + h, x1) by Newton's method from x0. The linearised form stops after one iteration.
+class BackwardEuler final : public FixedStepper {
+ public:
+  explicit BackwardEuler(const StepperSetup& setup)
+      : FixedStepper(setup, "backward_euler", 1),
+        linearized_(setup.settings.solve == "linearized"),
+        most_iterations_(setup.flow.code() != nullptr ? most_coded_iterations : most_iterations),
+        pattern_(setup.flow.jacobian().pattern),
+        plan_(IterationMatrix::of(setup.flow)),
+        jacobian_(setup.flow.jacobian().entry_count()),
+        lu_(plan_.entry_count()),
+        residual_(n_),
+        change_(n_),
+        scratch_(n_) {}
+
+ private:
+  void advance(double t, double h, bool /*whole_step*/) override {
+    std::copy_n(state(), n_, previous());
+    NewtonConvergenceTest settling;
+    for (int iteration = 0; iteration < most_iterations_; ++iteration) {
+      flow_.derivative(t + h, state(), residual_.data());
+      ++stats_.evaluations;
+      if (!all_finite(residual_.data(), n_)) {
+        if (iteration == 0) fail(StepFailure::Cause::not_finite, h);
+        for (std::size_t i = 0; i < n_; ++i) state()[i] -= change_[i] /= 2;  // back towards where f has a value
+        continue;
+      }
+      for (std::size_t i = 0; i < n_; ++i) residual_[i] -= (state()[i] - previous()[i]) / h;
+      flow_.jacobian(t + h, state(), jacobian_.data());
+      ++stats_.jacobians;
+      solve(h);
+      for (std::size_t i = 0; i < n_; ++i) {
+        state()[i] += change_[i];
+        settling.note(change_[i], std::abs(state()[i]) + std::abs(previous()[i]));
+      }
+      if (linearized_ || settling.settled()) return;
+    }
+    fail(StepFailure::Cause::no_convergence, h);
+  }
+
+  /// (I/h - J) change = residual. A weak pivot is avoided by factoring a nearby matrix, and refining the answer.
+  void solve(double h) {
+    plan_.factor(1 / h, jacobian_.data(), lu_.data(), scratch_.data());
+    if (plan_.max_inverse_pivot(lu_.data()) < 1e4 * std::abs(h)) {
+      change_ = residual_;
+      return plan_.solve(lu_.data(), change_.data());
+    }
+    plan_.factor(1.0003 / h, jacobian_.data(), lu_.data(), scratch_.data());
+    std::ranges::fill(change_, 0);
+    NewtonConvergenceTest settling;
+    for (int iteration = 0; iteration < most_iterations; ++iteration) {
+      multiply(pattern_, jacobian_.data(), change_.data(), scratch_.data());
+      for (std::size_t i = 0; i < n_; ++i) scratch_[i] += residual_[i] - change_[i] / h;
+      plan_.solve(lu_.data(), scratch_.data());
+      for (std::size_t i = 0; i < n_; ++i) settling.note(scratch_[i], std::abs(change_[i] += scratch_[i]));
+      if (settling.settled()) return;
+    }
+    fail(StepFailure::Cause::no_convergence, h);
+  }
+
+  [[noreturn]] void fail(StepFailure::Cause cause, double h) {
+    std::copy_n(previous(), n_, state());
+    throw StepFailure(cause, h);
+  }
+
+  bool linearized_;
+  int most_iterations_;
+  const SparsePattern& pattern_;
+  const IterationMatrix& plan_;
+  std::vector<double> jacobian_;
+  std::vector<double> lu_;
+  std::vector<double> residual_;
+  std::vector<double> change_;
+  std::vector<double> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_backward_euler(const StepperSetup& setup) {
+  if (setup.settings.solve == "predictor" || setup.flow.size() == 0) return std::make_unique<PredictedEuler>(setup);
+  return std::make_unique<BackwardEuler>(setup);
+}
+
+}  // namespace simrun::ode

@@ -1,0 +1,9 @@
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::ode {
+
+bool has_bdf() { return false; }
+
+std::unique_ptr<Stepper> make_bdf(const StepperSetup& /*setup*/) { return nullptr; }
+
+}  // namespace simrun::ode

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ode/rhs.hpp"
+
+namespace simrun::ode {
+
+/// From this `rtol` up, the Jacobian of an exponential can change by orders of magnitude within the tolerance.
+constexpr double loose_rtol = 1e-4;
+
+/// The matrix shift*I - J that an implicit method solves with. It is used as a `SymbolicLu` is.
+///
+/// A coded flow has J = [0 I; K C]. Its positions are eliminated by hand, which leaves shift*I - C - K/shift to factor,
+/// with half the rows and about an eighth of the work.
+class IterationMatrix {
+ public:
+  /// It is made once for each flow.
+  static const IterationMatrix& of(const Rhs& flow);
+
+  std::size_t entry_count() const { return plan().entry_count() + (condensed_ ? terms_.size() + places_ + 1 : 0); }
+  std::size_t work() const { return plan().work(); }
+
+  template <class Number, class Real>
+  void factor(Number shift, const Real* jacobian, Number* lu, Number* scratch) const {
+    if (!condensed_) return plan().factor(shift, jacobian, lu, scratch);
+    // After the factors come the entries of K/shift and C, their sums, and 1/shift.
+    Number* const terms = lu + plan().entry_count();
+    Number* const sums = terms + terms_.size();
+    const Number per_shift = sums[places_] = 1.0 / shift;
+    const Number zero = shift * 0.0;
+    for (std::size_t p = 0; p < places_; ++p) sums[p] = zero;
+    const Real* const entries = jacobian + plan().size();
+    for (std::size_t k = 0; k < terms_.size(); ++k) {
+      terms[k] = terms_[k].column < plan().size() ? entries[k] * per_shift : entries[k] + zero;
+      sums[terms_[k].place] = sums[terms_[k].place] + terms[k];
+    }
+    plan().factor(shift, static_cast<const Number*>(sums), lu, scratch);
+  }
+
+  template <class Number>
+  Number max_inverse_pivot(const Number* lu) const {
+    return plan().max_inverse_pivot(lu);
+  }
+
+  template <class Number>
+  void solve(const Number* lu, Number* x) const {
+    if (!condensed_) return plan().solve(lu, x);
+    const std::size_t half = plan().size();
+    const Number* const terms = lu + plan().entry_count();
+    for (std::size_t k = 0; k < terms_.size(); ++k) {
+      if (terms_[k].column < half) x[terms_[k].row] = x[terms_[k].row] + terms[k] * x[terms_[k].column];
+    }
+    plan().solve(lu, x + half);
+    const Number per_shift = lu[entry_count() - 1];
+    for (std::size_t i = 0; i < half; ++i) x[i] = (x[i] + x[half + i]) * per_shift;
+  }
+
+ private:
+  /// An entry of K or C.
+  struct Term {
+    std::uint32_t row;
+    std::uint32_t column;
+    std::uint32_t place;  ///< in the condensed pattern
+  };
+
+  explicit IterationMatrix(const Rhs& flow);
+  const SymbolicLu& plan() const { return condensed_ ? *condensed_ : *whole_; }
+
+  const SymbolicLu* whole_ = nullptr;
+  std::optional<SymbolicLu> condensed_;
+  std::vector<Term> terms_;
+  std::size_t places_ = 0;
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,150 @@
+#include "ode/sensitivity/linearizer.hpp"
+
+#include <algorithm>
+
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "ode/methods/explicit/butcher_tableau.hpp"
+
+namespace simrun::ode::sensitivity {
+namespace {
+
+Exprs variables(Graph& graph, std::uint32_t bank, std::size_t first, std::size_t count) {
+  Exprs all;
+  all.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) all.push_back(graph.variable(bank, first + i));
+  return all;
+}
+
+/// `Interpolant::at`, for each state of a step that is in the piece bank.
+Exprs states_at(Expr u, std::size_t first, std::size_t n, std::size_t dense) {
+  const Exprs shape = variables(u.graph(), mode_bank, first, (2 + dense) * n);
+  Exprs states;
+  for (std::size_t i = 0; i < n; ++i) {
+    Expr bend = literal(0, u);
+    for (std::size_t k = dense; k-- > 0;) bend = multiply_add(k % 2 == 0 ? u : 1 - u, bend, shape[(2 + k) * n + i]);
+    states.push_back(multiply_add(u, multiply_add(1 - u, bend, shape[n + i] - shape[i]), shape[i]));
+  }
+  return states;
+}
+
+}  // namespace
+
+Linearizer::Linearizer(const System& of, TransitionKind how, const std::vector<Exprs>& handles)
+    : system(of),
+      motion(how),
+      slots{static_cast<std::uint32_t>(of.states.size()), static_cast<std::uint32_t>(handles.size())},
+      cache_(*of.graph),
+      flows_(*of.graph) {
+  for (std::uint32_t j = 0; j < handles.size(); ++j) {
+    for (const Expr handle : handles[j]) parameters_[handle.node().tag] = j;
+  }
+}
+
+std::optional<std::uint32_t> Linearizer::parameter_of(const Node& leaf) const {
+  const auto found = leaf.op == Op::parameter ? parameters_.find(leaf.tag) : parameters_.end();
+  return found != parameters_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+SparseJacobianKernel Linearizer::differentiate(const Exprs& roots, std::uint32_t first_of_time_bank) const {
+  const auto slot_of = [&](const Node& leaf) -> std::optional<std::uint32_t> {
+    if (const auto j = parameter_of(leaf)) return slots.parameter(*j);
+    if (leaf.op != Op::variable || leaf.address().bank == mode_bank) return std::nullopt;
+    return leaf.address().index + (leaf.address().bank == time_bank ? first_of_time_bank : 0);
+  };
+  Exprs outputs = roots;
+  std::vector<std::uint32_t> row_starts{0};
+  std::vector<std::uint32_t> found;
+  const Expr one = system.graph->constant(1);
+  for (const Expr root : roots) {
+    const auto is_source = [&](const Node& leaf) { return slot_of(leaf).has_value(); };
+    for (const auto& [leaf, slope] : pull_back({&root, 1}, {&one, 1}, is_source)) {
+      found.push_back(slot_of(leaf.node()).value_or(0));
+      outputs.push_back(slope);
+    }
+    row_starts.push_back(static_cast<std::uint32_t>(found.size()));
+  }
+  return {Kernel(in_order(outputs), Backend::interpreter), std::move(row_starts), std::move(found)};
+}
+
+Exprs Linearizer::step_of(const CompiledMode* compiled_mode, Expr length) const {
+  if (motion.kind == TransitionKind::Kind::flow) return compiled_mode->flow().derivatives();
+  const std::size_t n = slots.state_count;
+  Exprs next(n);
+  if (motion.kind == TransitionKind::Kind::recurrence) {
+    std::ranges::transform(system.states, next.begin(), &System::State::derivative);
+    return next;
+  }
+  const ButcherTableau& tableau = *motion.tableau;
+  const Exprs x = variables(*system.graph, state_bank, 0, n);
+  Exprs stage_slopes(n * tableau.stages);
+  RhsTracer flow(compiled_mode->flow());
+  take_stages(tableau, 0, tableau.stages, flow, n, system.time(), length, x.data(), stage_slopes.data(), next.data());
+  combine(n, x.data(), length, tableau.rows[tableau.stages - 1], stage_slopes.data(), next.data());
+  return next;
+}
+
+/// The unknowns are in the output bank, which the equations do not use.
+Exprs Linearizer::linearized(const Exprs& roots, AdMode sweep, std::size_t direction) const {
+  Graph& graph = *system.graph;
+  const Exprs unknowns = variables(graph, output_bank, 0, slots.state_count);
+  const auto is_state = [](const Node& leaf) { return leaf.op == Op::variable && leaf.address().bank == state_bank; };
+  if (sweep == AdMode::forward) {
+    return push_forward(roots, [&](Expr leaf) {
+      if (const auto j = parameter_of(leaf.node())) return graph.variable(mode_bank, direction + *j);
+      return is_state(leaf.node()) ? unknowns[leaf.node().address().index] : graph.constant(0);
+    });
+  }
+  Exprs pulled(slots.state_count + slots.parameter_count, graph.constant(0));
+  const auto is_source = [&](const Node& leaf) { return is_state(leaf) || parameter_of(leaf).has_value(); };
+  for (const auto& [leaf, slope] : pull_back(roots, unknowns, is_source)) {
+    const auto j = parameter_of(leaf.node());
+    pulled[j ? slots.state_count + *j : leaf.node().address().index] += slope;
+  }
+  return pulled;
+}
+
+VariationalSystem Linearizer::make_linear_flow(const CompiledMode* compiled_mode, AdMode sweep,
+                                               std::size_t dense) const {
+  Graph& graph = *system.graph;
+  const std::size_t n = slots.state_count;
+  VariationalSystem made{.header = compiled_mode != nullptr ? compiled_mode->switches().size() : 0,
+                         .system = {system.graph}};
+  made.shape = made.header + VariationalSystem::header_size;
+  made.direction = made.shape + (2 + dense) * n;
+  made.piece_count = made.direction + slots.parameter_count;
+  const Exprs header = variables(graph, mode_bank, made.header, VariationalSystem::header_size);
+  const bool flows = motion.kind == TransitionKind::Kind::flow;
+
+  const Tape tape =
+      graph.tape(linearized(step_of(compiled_mode, header[VariationalSystem::length]), sweep, made.direction));
+  const Expr u = flows ? multiply_add(system.time(), header[VariationalSystem::fraction_rate],
+                                      header[VariationalSystem::first_fraction])
+                       : graph.constant(0);
+  const Expr t = multiply_add(u, header[VariationalSystem::length], header[VariationalSystem::start_time]);
+  const Exprs x = states_at(u, made.shape, n, dense);
+  Exprs rates = substitute(tape, {std::span(&t, 1), x, std::span<const Expr>(), variables(graph, state_bank, 0, n)});
+  if (!flows) {
+    for (std::size_t i = n; i < rates.size(); ++i) rates[i] += graph.variable(state_bank, i);
+    made.map.emplace(in_order(rates));
+    return made;
+  }
+  for (Expr& rate : rates) {
+    rate = motion.direction * rate;
+    made.system.states.push_back({"", graph.constant(0), rate});
+  }
+  made.flow = std::make_unique<Rhs>(graph, std::move(rates));
+  return made;
+}
+
+const VariationalSystem& Linearizer::linear_flow(const CompiledMode* compiled_mode, AdMode sweep,
+                                                 std::size_t dense) const {
+  return flows_.get({compiled_mode, 2 * dense + static_cast<std::size_t>(sweep)},
+                    [&] { return make_linear_flow(compiled_mode, sweep, dense); });
+}
+
+const Kernel& Linearizer::recurrence() const {
+  return flows_.get({this, 0}, [&] { return Kernel(in_order(step_of(nullptr, {}))); });
+}
+
+}  // namespace simrun::ode::sensitivity

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "ode/rhs.hpp"
+#include "ode/sensitivity/recorded_trajectory.hpp"
+
+namespace simrun::ode {
+struct ButcherTableau;
+}
+
+namespace simrun::ode::sensitivity {
+
+/// The places in a vector of small changes: of each state, of the time of the instant at hand, and of each parameter.
+struct TangentLayout {
+  std::uint32_t state_count;
+  std::uint32_t parameter_count;
+
+  std::uint32_t time() const { return state_count; }
+  std::uint32_t parameter(std::size_t j) const { return state_count + 1 + static_cast<std::uint32_t>(j); }
+  std::uint32_t end() const { return parameter(parameter_count); }
+};
+
+/// The partial derivatives of some expressions that are not always zero.
+struct SparseJacobianKernel {
+  Kernel kernel;  ///< gives the expressions' values, then the derivatives
+  std::vector<std::uint32_t> row_starts;
+  std::vector<std::uint32_t> slots;
+};
+
+enum class AdMode : std::uint8_t { forward, adjoint };
+
+/// How small changes move over one recorded step: as equations of their own, or in discrete time as one assignment.
+///
+/// Going forward, the states are the changes of the states. Going back, they are the slopes of one result by the
+/// states and then by the parameters. The recorded step comes in the piece bank, after the regime's own pieces.
+struct VariationalSystem {
+  /// The fraction of the step at time 0 and its rate, then the step's own start and length.
+  enum Header : std::uint8_t { first_fraction, fraction_rate, start_time, length, header_size };
+
+  std::size_t header = 0;
+  std::size_t shape = 0;      ///< the states at both ends, then the bends
+  std::size_t direction = 0;  ///< going forward, the change of each parameter
+  std::size_t piece_count = 0;
+  System system;
+  std::unique_ptr<Rhs> flow{};
+  std::optional<Kernel> map{};
+};
+
+/// How a system's states go from one recorded step to the next.
+struct TransitionKind {
+  enum class Kind : std::uint8_t {
+    flow,        ///< by the equations, whatever method followed them
+    recurrence,  ///< by each state's `derivative`, as its next value
+    runge_kutta  ///< by one step of `tableau`, so that the derivative is that of the method's own answer
+  };
+
+  Kind kind = Kind::flow;
+  const ButcherTableau* tableau = nullptr;
+  double direction = 1;
+};
+
+/// Compiles the derivatives of one system by some parameters, as runs ask for them. Any threads can share it.
+class Linearizer {
+ public:
+  /// Each element of `handles` is the graph's parameters that move as one.
+  Linearizer(const System& of, TransitionKind how, const std::vector<Exprs>& handles);
+
+  /// `make` gives the expressions, and is called once for each key. Variables of the time bank get the slots from
+  /// `first_of_time_bank` on, or that of the time.
+  template <class Make>
+  const SparseJacobianKernel& slopes(CodeCache::Key key, const Make& make,
+                                     std::optional<std::uint32_t> first_of_time_bank = {}) const {
+    return cache_.get(key, [&] { return differentiate(make(), first_of_time_bank.value_or(slots.time())); });
+  }
+  const VariationalSystem& linear_flow(const CompiledMode* compiled_mode, AdMode sweep, std::size_t dense) const;
+  /// The next state of a recurrence.
+  const Kernel& recurrence() const;
+
+  const System& system;
+  TransitionKind motion;
+  TangentLayout slots;
+
+ private:
+  /// Which parameter a leaf is, if it is one of those that move.
+  std::optional<std::uint32_t> parameter_of(const Node& leaf) const;
+  SparseJacobianKernel differentiate(const Exprs& roots, std::uint32_t first_of_time_bank) const;
+  Exprs step_of(const CompiledMode* compiled_mode, Expr length) const;
+  Exprs linearized(const Exprs& roots, AdMode sweep, std::size_t direction) const;
+  VariationalSystem make_linear_flow(const CompiledMode* compiled_mode, AdMode sweep, std::size_t dense) const;
+
+  std::unordered_map<std::uint32_t, std::uint32_t> parameters_;
+  CodeCache cache_;
+  CodeCache flows_;
+};
+
+}  // namespace simrun::ode::sensitivity

@@ -1,0 +1,119 @@
+#include "ode/sensitivity/recorded_trajectory.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace simrun::ode::sensitivity {
+namespace {
+
+constexpr std::size_t most_skeleton = std::size_t{1} << 24U;
+/// About what a place or a step takes beyond its numbers, counted in numbers.
+constexpr std::size_t place_overhead = 32;
+constexpr std::size_t step_overhead = 6;
+
+}  // namespace
+
+void Steps::add(const Interpolant& shape, double from, double to) {
+  state_count_ = shape.size;
+  heads_.push_back({from, to, shape.start_time, shape.end_time, shape.dense_count, numbers_.size()});
+  numbers_.insert(numbers_.end(), shape.start, shape.start + shape.size);
+  numbers_.insert(numbers_.end(), shape.end, shape.end + shape.size);
+  numbers_.insert(numbers_.end(), shape.dense, shape.dense + shape.size * shape.dense_count);
+}
+
+Steps::Step Steps::operator[](std::size_t i) const {
+  const Head& head = heads_[i];
+  const double* const start = numbers_.data() + head.offset;
+  const std::size_t n = state_count_;
+  return {head.from, head.to, {head.start_time, head.end_time, n, start, start + n, start + 2 * n, head.dense_count}};
+}
+
+std::size_t Steps::find(double time, const TimeSpan& span) const {
+  const auto found =
+      std::ranges::partition_point(heads_, [&](const Head& head) { return !span.before(time, head.to); });
+  return std::min(static_cast<std::size_t>(found - heads_.begin()), heads_.size() - 1);
+}
+
+RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, RandomKey key, bool is_discrete,
+                                       bool has_shapes, std::size_t budget)
+    : scales(system.states.size()),
+      span_(span),
+      key_(key),
+      is_discrete_(is_discrete),
+      has_shapes_(has_shapes),
+      budget_(budget) {}
+
+Checkpoint RecordedTrajectory::place_of(const StateView& snapshot) {
+  Checkpoint place{is_discrete_ ? nullptr : dynamic_cast<const CompiledMode*>(snapshot.view),
+                   snapshot.time,
+                   {snapshot.state, snapshot.state + scales.size()}};
+  if (place.compiled_mode != nullptr && snapshot.pieces != nullptr)
+    place.pieces.assign(snapshot.pieces, snapshot.pieces + place.compiled_mode->switches().size());
+  for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(place.state[i]));
+  skeleton_ += place.state.size() + place.pieces.size() + place_overhead;
+  if (skeleton_ > most_skeleton) obstacle = "the run has too many events and switches to keep in memory";
+  return place;
+}
+
+RecordedInstant& RecordedTrajectory::open_instant(const StateView& before) {
+  if (!open_) open_ = RecordedInstant{place_of(before)};
+  return *open_;
+}
+
+void RecordedTrajectory::begin_stretch(const StateView& first, double step, bool is_kept) {
+  if (stretches.empty()) open_instant(first);
+  stretches.push_back({std::exchange(open_, std::nullopt), place_of(first), first.time, step, is_kept});
+  in_stretch_ = 0;
+}
+
+void RecordedTrajectory::add_span(const StepSegment& span) {
+  if (!obstacle.empty()) return;
+  Interpolant shape = has_shapes_ ? span.source->interpolant() : span.source->last_step();
+  if (!has_shapes_) shape.dense_count = 0;
+  if (shape.start_remainder != 0 || shape.end_remainder != 0)
+    obstacle = "a transient is too fast for its times to be told apart";
+  // What follows an instant within a rounding belongs to it.
+  const bool follows_instant = open_ || stretches.empty();
+  if (follows_instant && (same_instant(span.first.time, span.end_time) || span.to - span.from < 1e-12)) return;
+
+  const std::size_t size = (2 + shape.dense_count) * shape.size + step_overhead;
+  const bool fits = kept_ + size <= budget_;
+  if (follows_instant || (!fits && stretches.back().is_kept) || in_stretch_ + size > budget_)
+    begin_stretch(span.first, std::abs(shape.length()), fits);
+  SmoothSegment& stretch = stretches.back();
+  if (stretch.is_kept) stretch.steps.add(shape, span.first.time, span.end_time);
+  stretch.end_time = span.end_time;
+  kept_ += size;
+  in_stretch_ += size;
+  max_dense_count = std::max(max_dense_count, shape.dense_count);
+  for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(span.first.state[i]));
+}
+
+void RecordedTrajectory::add_instant(const StateView& before, const std::vector<Crossing>& crossings) {
+  if (!obstacle.empty()) return;
+  // A crossing that follows at once is a consequence, and the start of the run does not move.
+  const bool is_cause = !open_ && !stretches.empty();
+  RecordedInstant& instant = open_instant(before);
+  for (const Crossing& crossing : crossings) {
+    if (is_cause && crossing.exit.heading != 0) instant.crossed.push_back(crossing.index);
+  }
+}
+
+void RecordedTrajectory::add_reset(const Reset& reset, const StateView& before) {
+  if (!obstacle.empty()) return;
+  Checkpoint place = place_of(before);
+  place.pieces = draws_.try_emplace(&reset, reset.draws, key_).first->second.next();
+  open_instant(before).jumps.push_back({&reset, std::move(place)});
+}
+
+void RecordedTrajectory::add_firing(const EventOccurrence& firing) {
+  if (firing.at_limit) obstacle = "an event's times pile up";
+  if (obstacle.empty()) open_instant(firing.before).fired.push_back(firing.event);
+}
+
+void RecordedTrajectory::end(const StateView& last) {
+  open_instant(last);
+  begin_stretch(last, 0, true);
+}
+
+}  // namespace simrun::ode::sensitivity

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <exception>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ode/draws.hpp"
+#include "ode/events/compiled_mode.hpp"
+
+namespace simrun::ode::sensitivity {
+
+/// Why a run has no exact derivatives, as the end of a sentence that starts "because".
+struct NotDifferentiable : std::exception {
+  explicit NotDifferentiable(std::string why) : reason(std::move(why)) {}
+  std::string reason;
+};
+
+/// A snapshot that owns its memory.
+struct Checkpoint {
+  const CompiledMode* compiled_mode = nullptr;  ///< null in discrete time
+  double time = 0;
+  std::vector<double> state{};
+  std::vector<double> pieces{};
+};
+
+/// All that happened while time stood still.
+struct RecordedInstant {
+  struct Jump {
+    const Reset* reset;
+    Checkpoint before;  ///< with the draws for pieces
+  };
+
+  Checkpoint before;
+  std::vector<std::size_t> crossed{};  ///< the switches that brought it about
+  std::vector<Jump> jumps{};
+  std::vector<std::size_t> fired{};
+};
+
+/// The parts of successive steps, with their interpolants.
+class Steps {
+ public:
+  struct Step {
+    double from;
+    double to;
+    Interpolant shape;
+  };
+
+  void add(const Interpolant& shape, double from, double to);
+  std::size_t size() const { return heads_.size(); }
+  Step operator[](std::size_t i) const;
+  /// The first that does not end before `time`, or the last.
+  std::size_t find(double time, const TimeSpan& span) const;
+
+ private:
+  struct Head {
+    double from;
+    double to;
+    double start_time;
+    double end_time;
+    std::size_t dense_count;
+    std::size_t offset;
+  };
+
+  std::size_t state_count_ = 0;
+  std::vector<Head> heads_;
+  std::vector<double> numbers_;
+};
+
+/// A part of the run with one smooth flow. Its start is a checkpoint, from which steps that were not kept can be taken
+/// again.
+struct SmoothSegment {
+  std::optional<RecordedInstant> opening;
+  Checkpoint start;
+  double end_time = 0;
+  double first_step = 0;
+  bool is_kept = true;
+  Steps steps{};
+};
+
+/// A run as derivatives need it, in bounded memory. The last stretch has no length, and opens with the last instant.
+class RecordedTrajectory {
+ public:
+  /// `budget` is how many numbers of the steps may be kept. Without `has_shapes`, only their ends are.
+  RecordedTrajectory(const System& system, TimeSpan span, RandomKey key, bool is_discrete, bool has_shapes,
+                     std::size_t budget);
+
+  /// These throw nothing: what stands in the way is left in `obstacle`.
+  void add_span(const StepSegment& span);
+  void add_instant(const StateView& before, const std::vector<Crossing>& crossings);
+  void add_reset(const Reset& reset, const StateView& before);
+  void add_firing(const EventOccurrence& firing);
+  void end(const StateView& last);
+
+  std::vector<SmoothSegment> stretches;
+  std::vector<double> scales;  ///< the greatest size that each state has had
+  std::size_t max_dense_count = 0;
+  std::string obstacle;
+
+ private:
+  Checkpoint place_of(const StateView& snapshot);
+  RecordedInstant& open_instant(const StateView& before);
+  void begin_stretch(const StateView& first, double step, bool is_kept);
+
+  TimeSpan span_;
+  RandomKey key_;
+  bool is_discrete_;
+  bool has_shapes_;
+  std::size_t budget_;
+  std::size_t kept_ = 0;
+  std::size_t in_stretch_ = 0;
+  std::size_t skeleton_ = 0;  ///< the numbers that all places hold
+  std::optional<RecordedInstant> open_;
+  std::map<const Reset*, DrawStreams> draws_;
+};
+
+}  // namespace simrun::ode::sensitivity

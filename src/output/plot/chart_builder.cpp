@@ -1,0 +1,190 @@
+#include "output/plot/chart_builder.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "output/plot/globe.hpp"
+
+namespace simrun::plot {
+namespace {
+
+std::unique_ptr<Collector> collector_for(const BoundLayer& binding) {
+  switch (binding.layer.mark) {
+    case Mark::band: return collect_band(binding);
+    case Mark::stack: return collect_stack(binding);
+    case Mark::heat: return collect_heat(binding);
+    case Mark::histogram: return collect_histogram(binding);
+    case Mark::bars: return collect_bars(binding);
+    case Mark::arrows: return collect_arrows(binding);
+    default: return collect_series(binding);
+  }
+}
+
+/// The first column that a layer names and a source lacks, or nothing.
+std::string missing_column(const Layer& layer, const Columns& columns) {
+  const auto is_missing = [&](const std::string& name) { return !name.empty() && columns.find(name) == nullptr; };
+  for (const std::string* name :
+       {&layer.x, &layer.y, &layer.low, &layer.high, &layer.value, &layer.group, &layer.flag}) {
+    if (is_missing(*name)) return *name;
+  }
+  const auto found = std::ranges::find_if(layer.columns, is_missing);
+  return found == layer.columns.end() ? "" : *found;
+}
+
+bool is_series(const Layer& layer) {
+  return layer.ink == ColourRole::series && layer.mark != Mark::rules && layer.source != source::events;
+}
+
+bool is_empty(const Chart& chart) {
+  return chart.heat.values.empty() && chart.motion.instants.empty() &&
+         std::ranges::all_of(chart.items, [](const Item& item) {
+           return std::ranges::all_of(item.points, [](const Point& point) { return std::isnan(point.x); });
+         });
+}
+
+/// Rules go under the curves, and markers over them.
+int depth_of(const Item& item) {
+  if (item.kind == Item::Kind::rules) return 0;
+  return item.kind == Item::Kind::line || item.kind == Item::Kind::area ? 1 : 2;
+}
+
+}  // namespace
+
+ChartBuilder::ChartBuilder(const Figure& figure, const Budget& budget, const ColumnUnits& catalogue)
+    : figure_(figure),
+      budget_(budget),
+      catalogue_(catalogue),
+      x_(figure.x, figure.frame == Frame::equal),
+      y_(figure.y, figure.frame == Frame::equal, &x_),
+      value_(figure.value),
+      collectors_(figure.layers.size()) {}
+
+Collector* ChartBuilder::bind(std::size_t layer_index, const Columns& columns) {
+  const Layer& layer = figure_.layers[layer_index];
+  if (const std::string name = missing_column(layer, columns); !name.empty()) {
+    missing_.push_back(quote(name));
+    return nullptr;
+  }
+  // An axis is named after the first layer that is put on it, and after the other series.
+  const auto take = [&](AxisMapper& ruler, const std::string& name, bool may_add_name) {
+    return ruler.take(columns, columns.find(name), !ruler.is_named() || (may_add_name && is_series(layer)));
+  };
+  const auto plain = [&](const std::string& name) { return plain_reading(columns, columns.find(name)); };
+  BoundLayer binding{layer, budget_, x_, y_};
+  binding.x = take(x_, layer.x, false);
+  binding.y = layer.mark == Mark::histogram ? plain(layer.y) : take(y_, layer.y, true);
+  binding.low = take(y_, layer.low, layer.mark == Mark::band);
+  binding.high = take(y_, layer.high, layer.mark == Mark::band);
+  binding.value = take(value_, layer.value, true);
+  binding.group = plain(layer.group);
+  binding.flag = plain(layer.flag);
+  AxisMapper& of_columns = layer.mark == Mark::heat ? value_ : y_;
+  for (const std::string& name : layer.columns) {
+    const bool is_plain = layer.mark == Mark::arrows;
+    binding.columns.push_back(is_plain ? plain(name) : take(layer.mark == Mark::bars ? x_ : of_columns, name, true));
+  }
+  binding.window = x_.fixed_ends();
+  binding.is_on_globe = figure_.frame == Frame::globe;
+  binding.shares_axis = std::ranges::count_if(figure_.layers, is_series) > 1;
+  collectors_[layer_index] = collector_for(binding);
+  return collectors_[layer_index].get();
+}
+
+std::vector<Collector*> ChartBuilder::attach(const std::string& source, const Columns& columns) {
+  std::vector<Collector*> takers;
+  for (std::size_t i = 0; i < figure_.layers.size(); ++i) {
+    if (figure_.layers[i].source == source && !figure_.layers[i].compute) takers.push_back(bind(i, columns));
+  }
+  if (source == source::trace && figure_.sprite) {
+    film_ = std::make_unique<AnimationRecorder>(*figure_.sprite, columns, x_, y_, budget_.places);
+    takers.push_back(film_.get());
+  }
+  std::erase(takers, nullptr);
+  return takers;
+}
+
+void ChartBuilder::read(std::size_t layer, const Dataset& dataset) {
+  Collector* collector = bind(layer, dataset_columns_.emplace_back(catalogue_.describe(dataset.headings)));
+  const std::size_t width = dataset.headings.size();
+  for (std::size_t first = 0; collector != nullptr && width > 0 && first + width <= dataset.cells.size();
+       first += width)
+    collector->add(std::span(dataset.cells).subspan(first, width));
+}
+
+/// The computed layers come last, since they go by the others, but they keep their place in the order of drawing.
+void ChartBuilder::draw_layers(Chart& chart, const Dataset& results) {
+  Palette palette;
+  std::vector<std::size_t> layer_of_item;
+  const auto draw = [&](std::size_t layer) {
+    if (collectors_[layer]) collectors_[layer]->draw(chart, palette);
+    layer_of_item.resize(chart.items.size(), layer);
+  };
+  for (std::size_t i = 0; i < collectors_.size(); ++i) draw(i);
+  fit_ranges(chart, fixed_ends());
+  const auto in_si = [&](const Point& point) { return Point{x_.to_si(point.x), y_.to_si(point.y)}; };
+  Points first_series;
+  if (!chart.items.empty()) std::ranges::transform(chart.items.front().points, std::back_inserter(first_series), in_si);
+  const LayerContext seen{in_si({chart.x.least, chart.y.least}), in_si({chart.x.most, chart.y.most}), first_series,
+                          results};
+  const bool all_are_computed = std::ranges::all_of(collectors_, [](const auto& each) { return each == nullptr; });
+  for (std::size_t i = 0; i < collectors_.size(); ++i) {
+    if (!figure_.layers[i].compute) continue;
+    read(i, figure_.layers[i].compute(seen));
+    if (all_are_computed && chart.items.empty()) take_scales(chart);
+    draw(i);
+  }
+
+  std::vector<Item> items;
+  for (const int depth : {0, 1, 2}) {
+    for (std::size_t layer = 0; layer < collectors_.size(); ++layer) {
+      for (std::size_t k = 0; k < chart.items.size(); ++k) {
+        if (layer_of_item[k] == layer && depth_of(chart.items[k]) == depth) items.push_back(chart.items[k]);
+      }
+    }
+  }
+  chart.items = std::move(items);
+  if (film_) film_->draw(chart, palette);
+}
+
+void ChartBuilder::take_scales(Chart& chart) const {
+  chart.x = x_.scale();
+  chart.y = y_.scale();
+  chart.colour = value_.scale();
+}
+
+void ChartBuilder::settle_scales(Chart& chart) const {
+  if (figure_.frame == Frame::globe) return make_map(chart);
+  fit_ranges(chart, fixed_ends());
+  tune_lines(chart);
+  // Bodies on a line have no height to read.
+  if (figure_.sprite && figure_.sprite->y.empty()) chart.y.categories = {""};
+  if (chart.is_equal) return;
+  stretch(chart, {x_.shows_plain_seconds() ? choose_time_unit(chart.x) : 1,
+                  y_.shows_plain_seconds() ? choose_time_unit(chart.y) : 1});
+}
+
+std::vector<Chart> ChartBuilder::finish(const std::vector<const Dataset*>& datasets, const Dataset& results) {
+  for (std::size_t i = 0; i < figure_.layers.size(); ++i) {
+    const Layer& layer = figure_.layers[i];
+    const auto found = std::ranges::find(datasets, layer.source, &Dataset::name);
+    if (found != datasets.end() && !layer.compute && !collectors_[i]) read(i, **found);
+  }
+  Chart chart;
+  chart.title = figure_.title;
+  chart.is_equal = figure_.frame != Frame::free;
+  chart.is_only_played = figure_.is_only_played;
+  take_scales(chart);
+  draw_layers(chart, results);
+  // A title that only repeats an axis says nothing.
+  if (chart.title == chart.x.name || chart.title == chart.y.name || chart.title == chart.colour.name)
+    chart.title.clear();
+  if (y_.lost_values() || value_.lost_values()) add_note(chart, "values of 0 or less are not drawn");
+  if (!missing_.empty()) add_note(chart, "there is no column " + listed(missing_, "or"));
+  if (is_empty(chart) && chart.note.empty()) return {};
+
+  std::vector<Chart> charts = figure_.may_split ? split_by_size(std::move(chart)) : std::vector{std::move(chart)};
+  for (Chart& each : charts) settle_scales(each);
+  return charts;
+}
+
+}  // namespace simrun::plot

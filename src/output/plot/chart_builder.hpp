@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "output/plot/animation_recorder.hpp"
+#include "output/plot/autoscale.hpp"
+
+namespace simrun::plot {
+
+/// One figure on its way to being a chart.
+class ChartBuilder {
+ public:
+  /// The figure and the catalogue must outlive it.
+  ChartBuilder(const Figure& figure, const Budget& budget, const ColumnUnits& catalogue);
+
+  /// Readies the layers that read a source, and returns what takes its rows. The columns must outlive the sketch.
+  std::vector<Collector*> attach(const std::string& source, const Columns& columns);
+  /// Called once. It gives no chart if there is nothing to draw, and several if the figure is split.
+  std::vector<Chart> finish(const std::vector<const Dataset*>& datasets, const Dataset& results);
+
+ private:
+  Collector* bind(std::size_t layer_index, const Columns& columns);
+  void read(std::size_t layer, const Dataset& dataset);
+  void draw_layers(Chart& chart, const Dataset& results);
+  FixedEnds fixed_ends() const { return {x_.fixed_ends(), y_.fixed_ends()}; }
+  void take_scales(Chart& chart) const;
+  void settle_scales(Chart& chart) const;
+
+  const Figure& figure_;
+  Budget budget_;
+  const ColumnUnits& catalogue_;
+  AxisMapper x_, y_, value_;
+  std::vector<std::unique_ptr<Collector>> collectors_;  ///< one for each layer; null until it has its columns
+  std::unique_ptr<AnimationRecorder> film_;
+  std::deque<Columns> dataset_columns_;
+  std::vector<std::string> missing_;
+};
+
+}  // namespace simrun::plot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/namespaces.hpp"
+
+namespace simrun::plot {
+
+/// Text that XML and HTML show as it is, in an element or in an attribute. What XML forbids becomes a space.
+std::string escaped(std::string_view text);
+
+/// Cut to `most` characters, with an ellipsis.
+std::string shortened(std::string_view text, std::size_t most);
+
+}  // namespace simrun::plot

@@ -1,0 +1,240 @@
+#include "output/tables/table_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/text.hpp"
+#include "output/tables/track_writers.hpp"
+#include "output/tables/xyz_writer.hpp"
+#include "scenario/json/json.hpp"
+
+namespace simrun::output {
+namespace {
+
+/// Writes each row as its cells, each after a fixed piece of text.
+class RowWriter : public Sink {
+ public:
+  void row(std::span<const double> cells) final {
+    char* out = file_.reserve(longest_row_);
+    if (!std::exchange(first_row_, false)) out = append(out, between_rows_);
+    for (std::size_t k = 0; k < cells.size(); ++k) {
+      const Cell& cell = cells_[k];
+      out = append(out, cell.lead);
+      if (!std::isfinite(cells[k])) {
+        out = append(out, no_value_);
+      } else if (cell.labels.empty()) {
+        out = write_number(out, cells[k]);
+      } else {
+        out = append(out, cell.labels[static_cast<std::size_t>(cells[k])]);
+      }
+    }
+    file_.wrote(append(out, row_end_));
+  }
+
+  void label(std::size_t column, std::size_t index, std::string_view text) final {
+    Cell& cell = cells_[column];
+    if (index >= cell.labels.size()) cell.labels.resize(index + 1, no_value_);
+    cell.labels[index] = as_cell(text);
+    const std::size_t longest = std::max(cell.longest, cell.labels[index].size());
+    longest_row_ += longest - std::exchange(cell.longest, longest);
+  }
+
+  void end() override {}
+
+ protected:
+  RowWriter(OutputFile& file, std::string between_rows, std::string row_end, std::string no_value)
+      : file_(file),
+        between_rows_(std::move(between_rows)),
+        row_end_(std::move(row_end)),
+        no_value_(std::move(no_value)) {}
+
+  virtual std::string as_cell(std::string_view text) const = 0;
+
+  void add_cell(std::string lead, const ColumnInfo& heading) {
+    longest_row_ += lead.size() + max_number_length;
+    cells_.push_back({std::move(lead)});
+    for (std::size_t i = 0; i < heading.labels.size(); ++i) label(cells_.size() - 1, i, heading.labels[i]);
+  }
+
+  OutputFile& file_;
+
+ private:
+  struct Cell {
+    std::string lead;
+    std::vector<std::string> labels{};
+    std::size_t longest = max_number_length;
+  };
+
+  static char* append(char* out, const std::string& text) {
+    if (text.size() == 1) *out = text.front();  // the usual case, without a call
+    if (text.size() > 1) std::ranges::copy(text, out);
+    return out + text.size();
+  }
+
+  std::string between_rows_;
+  std::string row_end_;
+  std::string no_value_;
+  std::vector<Cell> cells_;
+  std::size_t longest_row_ = between_rows_.size() + row_end_.size();
+  bool first_row_ = true;
+};
+
+bool starts_formula(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \"")));
+  const auto signs = {"=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠"};
+  return std::ranges::any_of(signs, [&](const char* sign) { return text.starts_with(sign); });
+}
+
+/// Puts an apostrophe before whatever a spreadsheet could take for a formula. One that expects another separator than
+/// the file's starts cells in the middle of the text, so those places are guarded too.
+std::string without_formulas(std::string_view text) {
+  if (parse_number(text)) return std::string(text);
+  std::string safe;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool may_start_cell = i == 0 || std::string_view(",;\t\r\n").find(text[i - 1]) != std::string_view::npos;
+    if (may_start_cell && (i == 0 || text[i] != ' ') && starts_formula(text.substr(i))) safe += '\'';
+    safe += text[i];
+  }
+  return safe;
+}
+
+class SeparatedWriter final : public RowWriter {
+ public:
+  SeparatedWriter(OutputFile& file, char separator) : RowWriter(file, "", "\n", ""), separator_(1, separator) {}
+
+  void begin(const std::vector<ColumnInfo>& headings) override {
+    std::string header;
+    for (const ColumnInfo& heading : headings) {
+      const std::string lead = &heading == headings.data() ? "" : separator_;
+      header += lead + as_cell(heading.name);
+      add_cell(lead, heading);
+    }
+    file_.write(header + "\n");
+  }
+
+ private:
+  std::string as_cell(std::string_view given) const override {
+    std::string text = without_formulas(given);
+    if (text.find_first_of(separator_ + "\"\r\n") == std::string::npos) return text;
+    std::string quoted = "\"";
+    for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+    return quoted + '"';
+  }
+
+  std::string separator_;
+};
+
+/// An object for each row: in one array, or one on each line.
+class JsonWriter final : public RowWriter {
+ public:
+  JsonWriter(OutputFile& file, bool as_array)
+      : RowWriter(file, as_array ? ",\n" : "", as_array ? "}" : "}\n", "null"), as_array_(as_array) {}
+
+  void begin(const std::vector<ColumnInfo>& headings) override {
+    for (const ColumnInfo& heading : headings)
+      add_cell((&heading == headings.data() ? "{" : ",") + json_string(heading.name) + ":", heading);
+    if (as_array_) file_.write("[\n");
+  }
+
+  void end() override {
+    if (as_array_) file_.write("\n]\n");
+  }
+
+ private:
+  std::string as_cell(std::string_view text) const override { return json_string(text); }
+
+  bool as_array_;
+};
+
+class Preview final : public Sink {
+ public:
+  Preview(std::unique_ptr<Sink> whole, OutputFile& file) : whole_(std::move(whole)), file_(file) {}
+
+  void begin(const std::vector<ColumnInfo>& headings) override { whole_->begin(headings); }
+
+  void row(std::span<const double> cells) override {
+    if (++count_ <= edge) return whole_->row(cells);
+    HeldRow& held = held_[count_ % held_.size()];
+    pass_on(held.labels);
+    held.labels.swap(new_labels_);
+    held.cells.assign(cells.begin(), cells.end());
+  }
+
+  void label(std::size_t column, std::size_t index, std::string_view text) override {
+    if (count_ < edge) return whole_->label(column, index, text);
+    new_labels_.push_back({column, index, std::string(text)});
+  }
+
+  void end() override {
+    const bool cut = count_ > edge + held_.size();
+    if (cut)
+      file_.write(
+          fmt::format("... {} more rows; '-o -' shows them all, and '-o FILE' saves them ...\n", count_ - 2 * edge));
+    for (std::size_t i = cut ? count_ - held_.size() : edge; i < count_; ++i) {
+      HeldRow& held = held_[(i + 1) % held_.size()];
+      pass_on(held.labels);
+      if (!cut || i >= count_ - edge) whole_->row(held.cells);
+    }
+    whole_->end();
+  }
+
+ private:
+  static constexpr std::size_t edge = 8;
+
+  struct Label {
+    std::size_t column;
+    std::size_t index;
+    std::string text;
+  };
+
+  struct HeldRow {
+    std::vector<Label> labels;  ///< set just before it
+    std::vector<double> cells;
+  };
+
+  void pass_on(std::vector<Label>& labels) {
+    for (const Label& each : labels) whole_->label(each.column, each.index, each.text);
+    labels.clear();
+  }
+
+  std::unique_ptr<Sink> whole_;
+  OutputFile& file_;
+  std::size_t count_ = 0;
+  std::vector<HeldRow> held_ = std::vector<HeldRow>(4 * edge);
+  std::vector<Label> new_labels_;
+};
+
+template <class Writer, auto option>
+std::unique_ptr<Sink> make(OutputFile& file) {
+  return std::make_unique<Writer>(file, option);
+}
+
+}  // namespace
+
+const std::vector<TableFormat>& table_formats() {
+  static const std::vector<TableFormat> formats{
+      {"csv", {".csv"}, make<SeparatedWriter, ','>},  {"tsv", {".tsv", ".tab"}, make<SeparatedWriter, '\t'>},
+      {"json", {".json"}, make<JsonWriter, true>},    {"jsonl", {".jsonl", ".ndjson"}, make<JsonWriter, false>},
+      {"geojson", {".geojson"}, make_geojson_writer}, {"gpx", {".gpx"}, make_gpx_writer},
+      {"xyz", {".xyz", ".extxyz"}, make_xyz_writer},
+  };
+  return formats;
+}
+
+const TableFormat& table_format(const std::string& name, const std::string& path) {
+  const auto is_its_extension = [&](const std::string& extension) { return lowercase(path).ends_with(extension); };
+  for (const TableFormat& format : table_formats()) {
+    if (name.empty() ? std::ranges::any_of(format.extensions, is_its_extension) : format.name == lowercase(name))
+      return format;
+  }
+  return table_formats().front();
+}
+
+std::unique_ptr<Sink> make_preview(std::unique_ptr<Sink> whole, OutputFile& file) {
+  return std::make_unique<Preview>(std::move(whole), file);
+}
+
+}  // namespace simrun::output

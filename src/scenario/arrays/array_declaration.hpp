@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scenario/arrays/array_key.hpp"
+
+namespace simrun::scenario {
+
+/// The members of a map, gathered by the name that their keys start with, in the order in which the names first appear.
+std::vector<std::vector<ConfigNode>> grouped_by_name(const std::vector<ConfigNode>& entries);
+
+/// The declaration of a value, a list, a matrix, or a data file that holds one of the last two.
+FieldSchema values_field();
+
+/// The elements that the keys of one name stand for in a map, in order, each with what is written for it.
+/// A name that is not an array has one element.
+///
+/// No two keys may stand for one element, except that a key for a single element overrides another key if these are
+/// values and not equations, or if it was added by `extends`, `--set` or a study.
+class ArrayDeclaration {
+ public:
+  /// `entries` is one of `grouped_by_name`. Throws `InputError`.
+  ArrayDeclaration(BuildContext& reader, const std::vector<ConfigNode>& entries);
+
+  const std::string& name() const { return sources_.front().key.name; }
+  std::size_t size() const { return subscripts_.size(); }
+  const std::vector<Subscripts>& subscripts() const { return subscripts_; }
+  std::string name_of(std::size_t k) const { return element_name(name(), subscripts_[k]); }
+  const ConfigNode& entry(std::size_t k) const { return sources_[origins_[k].source].entry; }
+  /// Refuses an array with no elements. An equation's range may be empty, but that of a declaration may not.
+  void require_some() const;
+
+  /// As the functions of `BuildContext` are, for element k. `what` is followed by the element's name.
+  TypedExpr value(std::size_t k);
+  TypedExpr expression(std::size_t k, Scope& scope);
+  TypedExpr expression_like(std::size_t k, Scope& scope, const TypedExpr& like, const char* what);
+
+  /// As `DiagnosticList::attempt`, but a key that has had a fault is passed over, so that its range does not repeat it.
+  template <class Action>
+  bool attempt(std::size_t k, const Action& action) {
+    bool& has_fault = sources_[origins_[k].source].has_fault;
+    if (!has_fault && !reader_->diagnostics.attempt(action)) has_fault = true;
+    return !has_fault;
+  }
+
+ private:
+  /// A key, or an item of a list.
+  struct Source {
+    ConfigNode entry;
+    ArrayKey key;
+    bool is_whole_array = false;         ///< a list or a file
+    std::optional<ParsedExpr> syntax{};  ///< parsed once for all its elements
+    std::vector<TypedExpr> values{};     ///< of a file's elements, or the one that all the elements of a range share
+    bool has_fault = false;
+  };
+  struct Origin {
+    std::uint32_t source = 0;
+    std::uint32_t place = 0;  ///< among the elements of its key
+  };
+
+  void add_source(const ConfigNode& entry);
+  void add_list(const ConfigNode& list, ArrayKey key);
+  void add_file(const ConfigNode& entry, ArrayKey key);
+  void check_ranks() const;
+  void order_elements();
+  static bool overrides(const Source& single, const Source& other);
+  static bool reads_indices(Source& source);
+  std::string path_of(std::size_t k) const;
+  TypedExpr written_value(std::size_t k);
+  TypedExpr build(std::size_t k, Scope& scope);
+
+  BuildContext* reader_;
+  std::vector<Source> sources_;
+  std::vector<Subscripts> subscripts_;
+  std::vector<Origin> origins_;
+};
+
+}  // namespace simrun::scenario

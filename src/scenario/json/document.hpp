@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenario/input_warning.hpp"
+#include "scenario/schema/field_schema.hpp"
+
+namespace simrun::scenario {
+
+/// A scenario's JSON, with `extends` merged in and overrides applied. It has not been validated.
+struct Document {
+  /// `schema` must outlive the document. All three throw `InputError`.
+  static Document load(const std::string& path, const FieldSchema& schema);
+  static Document parse(const std::string& text, const std::string& name, const FieldSchema& schema);
+  /// `value` is JSON, or else plain text. A path that does not start with a top-level key is looked up in
+  /// `parameters`, then in `model`.
+  void set(const std::string& path, const std::string& value);
+  /// The same for a value that is already JSON. Returns the path from the top.
+  std::string set(const std::string& path, Json value);
+
+  const FieldSchema* schema = nullptr;
+  Json root;
+  std::vector<std::string> files;           ///< that it was read from
+  std::vector<std::string> set_parameters;  ///< which something must then use
+  std::vector<InputWarning> warnings;
+};
+
+}  // namespace simrun::scenario

@@ -1,0 +1,70 @@
+#include "scenario/tables/number_locale.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "core/text.hpp"
+
+namespace simrun::scenario {
+namespace {
+
+/// True for "12,345,678" and its like, where `mark` is the comma.
+bool is_grouped(std::string_view text, char mark) {
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  if (text.size() < 5 || text.front() == '0' || text.front() == mark) return false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_due = (text.size() - i) % 4 == 0;
+    if (is_due ? text[i] != mark : text[i] < '0' || text[i] > '9') return false;
+  }
+  return true;
+}
+
+char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
+
+}  // namespace
+
+std::optional<LocalNumber> read_local_number(std::string_view text) {
+  std::string plain(text);
+  for (std::size_t at = 0; at < plain.size() && at < max_number_length; ++at) {
+    if (plain.compare(at, 3, "’") == 0) plain.replace(at, 3, "'");
+  }
+  LocalNumber number;
+  const std::size_t first = plain.find_first_of(".,' ");
+  const std::size_t last = plain.find_last_of(".,' ");
+  if (first != std::string::npos) {
+    const char mark = plain[last];
+    const bool may_be_decimal = (mark == '.' || mark == ',') && (first == last || plain[first] != mark);
+    if (may_be_decimal) (is_grouped(plain, mark) ? number.doubtful_mark : number.decimal_mark) = mark;
+    if (first != last || !may_be_decimal) {
+      number.group_mark = plain[first];
+      if (!is_grouped(std::string_view(plain).substr(0, may_be_decimal ? last : plain.size()), number.group_mark))
+        return std::nullopt;
+      std::erase(plain, number.group_mark);
+    }
+    std::ranges::replace(plain, ',', '.');
+  }
+  const std::optional<double> value = parse_number(plain);
+  if (!value) return std::nullopt;
+  number.value = *value;
+  return number;
+}
+
+bool NumberLocale::learn(const LocalNumber& number) {
+  char decimal_mark = number.decimal_mark;
+  if (number.group_mark == '.' || number.group_mark == ',') decimal_mark = other_mark(number.group_mark);
+  if (number.group_mark != 0) group_mark_ = number.group_mark;
+  if (decimal_mark_ == 0) decimal_mark_ = decimal_mark;
+  return decimal_mark == 0 || decimal_mark == decimal_mark_;
+}
+
+std::optional<double> NumberLocale::scale_of(char mark) const {
+  if (mark == decimal_mark_) return 1;
+  if (mark == group_mark_) return 1000;
+  // Semicolons are the sign of a locale with decimal commas.
+  const char likely_decimal_mark = separator_ == ';' ? ',' : '.';
+  if (decimal_mark_ == 0 && mark == likely_decimal_mark) return 1;
+  if (decimal_mark_ == '.' && separator_ == ',') return 1000;
+  return std::nullopt;
+}
+
+}  // namespace simrun::scenario

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/constants.hpp"
+
+namespace simrun::sim {
+
+/// Things to happen, in order of time. At one time the lower `kind` goes first, and within a kind, the one that was
+/// scheduled first.
+template <class Kind>
+class EventQueue {
+ public:
+  struct Entry {
+    double time = 0;
+    std::uint64_t order = 0;  ///< the kind, then a serial number
+    std::uint32_t subject = 0;
+    std::uint32_t cancellable = 0;  ///< as wide as `subject`, so that an entry is copied in whole words
+
+    Kind kind() const { return static_cast<Kind>(order >> serial_bits); }
+    bool operator<(const Entry& other) const {
+      // Ties are rare, so this branch is foreseen, and the usual comparison needs none.
+      if (time == other.time) [[unlikely]]
+        return order < other.order;
+      return time < other.time;
+    }
+  };
+
+  void schedule(double time, Kind kind, std::uint32_t subject) { push({time, order_of(kind), subject}); }
+
+  /// A subject may have one such entry at a time. Subjects should be small numbers, since they index a table.
+  void schedule_cancellable(double time, Kind kind, std::uint32_t subject) {
+    if (subject >= places_.size()) places_.resize(subject + std::size_t{1});
+    push({time, order_of(kind), subject, 1});
+  }
+  /// The subject must have a cancellable entry that is still to come.
+  void cancel(std::uint32_t subject) { remove(places_[subject]); }
+
+  double next_time() const { return heap_.empty() ? infinity : heap_.front().time; }
+  std::size_t size() const { return heap_.size(); }
+
+  Entry take_next() {
+    // Field by field, as they were written: a wider load would wait for the stores to drain.
+    const Entry next{heap_.front().time, heap_.front().order, heap_.front().subject};
+    remove(0);
+    return next;
+  }
+
+ private:
+  static constexpr unsigned serial_bits = 56;
+
+  std::uint64_t order_of(Kind kind) { return static_cast<std::uint64_t>(kind) << serial_bits | serial_++; }
+
+  void put(std::size_t place, const Entry& entry) {
+    heap_[place] = entry;
+    if (entry.cancellable != 0) places_[entry.subject] = place;
+  }
+
+  void push(const Entry& entry) {
+    heap_.emplace_back();
+    rise(heap_.size() - 1, entry);
+  }
+
+  void rise(std::size_t place, const Entry& entry) {
+    for (; place > 0 && entry < heap_[(place - 1) / 2]; place = (place - 1) / 2) put(place, heap_[(place - 1) / 2]);
+    put(place, entry);
+  }
+
+  /// The gap sinks to the bottom of the heap, and the last entry rises from there.
+  void remove(std::size_t place) {
+    const Entry last = heap_.back();
+    heap_.pop_back();
+    if (place == heap_.size()) return;
+    for (std::size_t child = 2 * place + 1; child < heap_.size(); child = 2 * place + 1) {
+      if (child + 1 < heap_.size()) child += static_cast<std::size_t>(heap_[child + 1] < heap_[child]);
+      put(place, heap_[child]);
+      place = child;
+    }
+    rise(place, last);
+  }
+
+  std::vector<Entry> heap_;
+  std::vector<std::size_t> places_;
+  std::uint64_t serial_ = 0;
+};
+
+}  // namespace simrun::sim

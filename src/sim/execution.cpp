@@ -1,0 +1,75 @@
+#include "sim/execution.hpp"
+
+namespace simrun::sim {
+namespace {
+
+Sinks through(Sink* comparison, Sinks sinks) {
+  if (comparison != nullptr) sinks.table = comparison;
+  return sinks;
+}
+
+}  // namespace
+
+Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOptions options)
+    : plan_(plan),
+      options_(std::move(options)),
+      parameters_(options_.parameters.empty() ? plan.graph->parameters() : options_.parameters),
+      comparison_(plan.baseline ? std::make_unique<BaselineComparison>(*plan.baseline, sinks.table) : nullptr),
+      sinks_(through(comparison_.get(), sinks)),
+      run_(plan.model->start(
+          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, parameters_, sinks_, report_, &options_})) {
+  report_.warnings.assign(plan.warnings.begin(), plan.warnings.end());
+  if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
+  if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
+}
+
+bool Execution::advance(std::size_t most) {
+  if (state_ != State::running) return false;
+  try {
+    if (run_->advance(most)) {
+      if (options_.stop && options_.stop()) interrupt();
+      return state_ == State::running;
+    }
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed) throw;
+    results_.error = error.what();
+  }
+  end(results_.error.empty() ? State::complete : State::failed);
+  return false;
+}
+
+void Execution::interrupt() {
+  if (state_ == State::running) end(State::interrupted);
+}
+
+void Execution::add_warning(const Warning& warning) {
+  report_.warnings.push_back(warning);
+  results_.warnings.push_back(warning);
+}
+
+void Execution::end(State state) {
+  state_ = state;
+  const bool complete = state == State::complete;
+  run_->finish(complete);
+  for (Sink* sink : {sinks_.table, sinks_.events}) {
+    if (sink != nullptr) sink->end();
+  }
+
+  plan_.add_formulas(report_, parameters_, complete);
+  for (std::size_t i = 0; i < report_.results.size(); ++i)
+    results_.values.push_back(result_of(plan_.results[i], report_.results[i]));
+  results_.checks = report_.checks;
+  for (std::size_t i = 0; complete && i < plan_.expectations.size(); ++i) {
+    results_.checks.push_back(plan_.expectations[i].check(results_.values[plan_.expectations[i].result]));
+  }
+  if (complete && comparison_) comparison_->add_checks(results_.checks);
+  results_.stop_reason = report_.stop_reason;
+  results_.warnings = report_.warnings;
+  results_.notes = report_.notes;
+  if (complete && !report_.error.empty()) {
+    state_ = State::failed;
+    results_.error = report_.error;
+  }
+}
+
+}  // namespace simrun::sim

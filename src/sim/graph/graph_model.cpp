@@ -1,0 +1,202 @@
+#include "sim/graph/graph_model.hpp"
+
+#include <algorithm>
+
+#include "observe/output_evaluator.hpp"
+#include "ode/delays/delay_lines.hpp"
+#include "ode/diagnosis.hpp"
+#include "sim/trajectory.hpp"
+
+namespace simrun::sim {
+namespace {
+
+class GraphFrameReader final : public FrameReader {
+ public:
+  GraphFrameReader(const Exprs& columns, std::span<const double> parameters)
+      : gauge_(columns, parameters, Backend::fastest) {}
+
+  std::span<double> read(const StateView& at, std::size_t /*row*/) override { return gauge_.read(at); }
+
+ private:
+  OutputEvaluator gauge_;
+};
+
+/// The trajectory of a process, whose columns are expressions in its state. It also writes the event log.
+class GraphTrajectory final : public Trajectory, private SolverObserver {
+ public:
+  GraphTrajectory(const GraphModel& model, const RunSetup& setup, TrajectoryObserver* trajectory_observer)
+      : Trajectory(model.shape, setup.report),
+        model_(model),
+        trajectory_observer_(trajectory_observer),
+        delays_(model.system, setup.parameters),
+        parameters_(delays_.parameters()),
+        event_log_(setup.sinks.events),
+        datasets_(setup.sinks.datasets),
+        columns_(model.all_columns, parameters_, Backend::interpreter),
+        logged_before_(model.logged_before, parameters_, Backend::interpreter),
+        logged_after_(model.logged_after, parameters_, Backend::interpreter),
+        checks_columns_(model.system.states.empty() && model.system.events.empty()),
+        was_not_finite_(model.all_columns.size()) {
+    if (setup.sinks.table != nullptr) {
+      tables_.add_table(model.table, std::make_unique<GraphFrameReader>(model.table_columns, parameters_),
+                        *setup.sinks.table,
+                        [this](std::size_t k, const StateView& at) { note_empty_cell(model_.table.columns[k], at); });
+    }
+    if (setup.sinks.trace != nullptr)
+      tables_.add_trace(every_row_, std::make_unique<GraphFrameReader>(model.trace_columns, parameters_),
+                        *setup.sinks.trace);
+    measures_.add(model.measures, model.system.states.size(), parameters_, "; set integrator.max_step");
+    update_interest();
+    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, setup.key, event_log_});
+  }
+
+  bool advance(std::size_t most) override {
+    const bool more = process_->advance(most);
+    if (!more && checks_columns_) check_columns(process_->now());
+    return more;
+  }
+
+  double time() override { return process_->now().time; }
+
+  std::vector<double> values() override {
+    const std::span<const double> now = columns_.read(process_->now());
+    return {now.begin(), now.end()};
+  }
+
+ private:
+  StateView now() override { return process_->now(); }
+  Stats stats() const override { return process_->stats(); }
+
+  double next_time_of_interest() const override { return interest_; }
+
+  void update_interest() {
+    interest_ = checks_columns_ || trajectory_observer_ != nullptr ? span_.start : next_output_time();
+  }
+
+  void on_span(const StepSegment& span) override {
+    if (trajectory_observer_ != nullptr) trajectory_observer_->on_span(span);
+    tables_.on_span(span);
+    // With no states, the columns are all the equations that there are, so they are checked even without a table.
+    if (checks_columns_ && tables_.table() == nullptr) check_columns(span.first);
+    measures_.on_span(span);
+    update_interest();
+  }
+
+  void on_instant(const StateView& before, const std::vector<Crossing>& crossings) override {
+    if (trajectory_observer_ != nullptr) trajectory_observer_->on_instant(before, crossings);
+    // A delayed jump gives two rows, as the event that caused it did.
+    if (delays_.jumps_at(before.time)) tables_.on_jump(before);
+  }
+
+  void on_reset(const Reset& reset, const StateView& before) override {
+    if (trajectory_observer_ != nullptr) trajectory_observer_->on_reset(reset, before);
+  }
+
+  void on_firing(const EventOccurrence& firing) override {
+    if (trajectory_observer_ != nullptr) trajectory_observer_->on_firing(firing);
+    tables_.on_jump(firing.before);
+    measures_.on_jump(firing.before);
+    if (event_log_ == nullptr) return;
+    log_row_.assign(
+        {firing.before.time, static_cast<double>(firing.event + (firing.at_limit ? model_.system.events.size() : 0))});
+    std::ranges::copy(logged_before_.read(firing.before), std::back_inserter(log_row_));
+    std::ranges::copy(logged_after_.read(firing.after), std::back_inserter(log_row_));
+    event_log_->row(log_row_);
+  }
+
+  void on_warning(const std::string& code, const std::string& message) override {
+    report_.warnings.push_back({code, message});
+  }
+
+  std::string explain_column(std::size_t column, const StateView& at) const {
+    return explain_value({model_.shape.columns[column].name, model_.all_columns[column]}, model_.system, parameters_,
+                         at);
+  }
+
+  void warn_of_column(std::size_t column, const StateView& at) {
+    if (!was_not_finite_[column]) on_warning("not_finite", explain_column(column, at));
+    was_not_finite_[column] = true;
+  }
+
+  /// For a model with no states: true if a column has a value a little before or after, as sin(t)/t has at 0.
+  bool is_isolated(std::size_t column, StateView at) {
+    const double reach = model_.is_recurrence ? 1 : 1e-3 * std::abs(span_.stop - span_.start);
+    for (const double time : {at.time - reach, at.time + reach}) {
+      at.time = time;
+      const bool is_in_run = !span_.before(time, span_.start) && !span_.before(span_.stop, time);
+      if (is_in_run && std::isfinite(columns_.read(at)[column])) return true;
+    }
+    return false;
+  }
+
+  void note_empty_cell(std::size_t column, const StateView& at) {
+    if (checks_columns_ && !is_isolated(column, at)) fail_run(explain_column(column, at));
+    warn_of_column(column, at);
+  }
+
+  void check_columns(const StateView& at) {
+    std::span<const double> now = columns_.read(at);
+    for (const std::size_t column : model_.table.columns) {
+      if (std::isfinite(now[column])) continue;
+      note_empty_cell(column, at);
+      now = columns_.read(at);
+    }
+  }
+
+  void finalize(const StateView& last) override {
+    checks_columns_ = false;  // it is too late to fail
+    std::vector<double>& results = report_.results;
+    for (std::size_t column = 0; column < results.size(); ++column) {
+      if (!std::isfinite(results[column])) warn_of_column(column, last);
+    }
+    report_.stop_reason = process_->stop_reason();
+    for (const EventRecord& record : model_.reports_events ? process_->records() : std::vector<EventRecord>{}) {
+      results.insert(results.end(), {static_cast<double>(record.count), record.first, record.last});
+    }
+    FinalizeContext ending{report_, last, {}, {}, datasets_};
+    for (const OutputVariable& result : model_.own_results) ending.own[result.name] = not_a_number;
+    for (std::size_t m = 0; m < model_.own_measure_count; ++m) {
+      const std::string& name = model_.measures[m].result.name;
+      ending[name] = measures_.result(m);
+      ending.moments[name] = measures_[m].moment();
+    }
+    process_->finalize(ending);
+    if (model_.finalize) model_.finalize(ending);
+    for (const OutputVariable& result : model_.own_results) results.push_back(ending[result.name]);
+    if (trajectory_observer_ != nullptr) tell_witness(last);
+  }
+
+  void tell_witness(const StateView& last) const {
+    std::vector<double> measured;
+    std::vector<double> times;
+    for (std::size_t m = 0; m < measures_.size(); ++m) {
+      measured.push_back(measures_[m].result());
+      times.push_back(measures_[m].moment().time);
+    }
+    trajectory_observer_->on_end(last, measured, times);
+  }
+
+  const GraphModel& model_;
+  TrajectoryObserver* trajectory_observer_;
+  DelayLines delays_;
+  std::span<const double> parameters_;
+  Sink* event_log_;
+  std::vector<Dataset>* datasets_;
+  OutputEvaluator columns_;
+  OutputEvaluator logged_before_;
+  OutputEvaluator logged_after_;
+  bool checks_columns_;
+  std::vector<bool> was_not_finite_;  ///< of each column
+  OutputSpec every_row_;
+  std::vector<double> log_row_;
+  double interest_ = 0;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace
+
+std::unique_ptr<Run> GraphModel::start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const {
+  return std::make_unique<GraphTrajectory>(*this, setup, trajectory_observer);
+}
+
+}  // namespace simrun::sim

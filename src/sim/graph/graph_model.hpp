@@ -1,0 +1,54 @@
+#pragma once
+
+#include "observe/output_spec.hpp"
+#include "ode/events/compiled_mode.hpp"
+#include "sim/graph/graph_model_builder.hpp"
+
+namespace simrun::sim {
+
+struct Integration {
+  HybridSystem dynamics;
+  IntegratorSettings settings;
+};
+
+ProcessMaker integrated(std::shared_ptr<const Integration> integration);
+
+/// Is told all of a run, as a listener is, and then how it ended.
+class TrajectoryObserver : public SolverObserver {
+ public:
+  /// For each of the model's measures, its value, and the time of its extreme if it has one.
+  virtual void on_end(const StateView& last, const std::vector<double>& measured, const std::vector<double>& times) = 0;
+};
+
+/// What `GraphModelBuilder` builds.
+struct GraphModel final : Model {
+  explicit GraphModel(System equations) : system(std::move(equations)), plain_view(*system.graph) {}
+
+  const OutputSchema& outline() const override { return shape; }
+  std::unique_ptr<Run> start(const RunSetup& setup) const override { return start(setup, nullptr); }
+  std::unique_ptr<Run> start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const;
+  void declare_figures(plot::FigureSet& figure_set) const override;
+
+  System system;
+  ExprContext plain_view;
+  /// Its results are the final columns, the events' results if reported, the model's own, and the user's measures.
+  OutputSchema shape;
+  OutputSpec table;
+  Exprs all_columns;
+  Exprs table_columns;
+  std::vector<OutputVariable> drawn_columns;
+  Exprs trace_columns;  ///< all the columns, then those that are only drawn
+  Exprs logged_before;
+  Exprs logged_after;
+  std::vector<Measure> measures;  ///< the model's own, then the user's
+  std::size_t own_measure_count = 0;
+  std::vector<OutputVariable> own_results;
+  bool reports_events = false;
+  ProcessMaker process;
+  std::shared_ptr<const Integration> integration;  ///< null if the process is the model's own
+  bool is_recurrence = false;
+  std::function<void(FinalizeContext&)> finalize;
+  std::function<void(plot::FigureSet&)> own_figures;
+};
+
+}  // namespace simrun::sim

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "observe/output_schema.hpp"
+#include "observe/sink.hpp"
+#include "scenario/build_context.hpp"
+#include "sim/run_options.hpp"
+#include "simrun/results.hpp"
+
+namespace simrun::plot {
+struct FigureSet;
+}  // namespace simrun::plot
+
+namespace simrun::sim {
+
+/// What one run of a model is given. All that it refers to must outlive the run.
+struct RunSetup {
+  RandomKey key;
+  std::span<const double> parameters;  ///< values for the graph's parameters: its own, or a study member's
+  Sinks sinks;
+  RunResults& report;
+  const RunOptions* options = nullptr;  ///< null for a study's member
+};
+
+/// All that changes while a model runs.
+class Run {
+ public:
+  virtual ~Run() = default;
+
+  /// Takes up to `most` steps. False once the run is over. Throws `Error` if it fails.
+  virtual bool advance(std::size_t most) = 0;
+  virtual double time() = 0;
+  /// The share of the work that is done, if the time does not tell.
+  virtual std::optional<double> progress() { return std::nullopt; }
+  /// The outline's columns, now.
+  virtual std::vector<double> values() = 0;
+  /// Writes the last row and fills in the report. If the run is not `complete`, only the `final` results have values.
+  virtual void finish(bool complete) = 0;
+};
+
+/// A scenario, read and checked. It never changes, so runs on any threads can share it.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual const OutputSchema& outline() const = 0;
+  /// The model must outlive the run.
+  virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
+  /// Lines for people, in place of a list of the results, if it has a better way to tell them.
+  virtual std::string explain(const Results& /*results*/) const { return ""; }
+  /// The same for a run that had a `RunOptions::range`.
+  virtual std::string explain_part(const Results& results) const { return explain(results); }
+  /// Declares its figures (see figure.hpp). It is called only when pictures are asked for.
+  virtual void declare_figures(plot::FigureSet& /*figure_set*/) const {}
+};
+
+/// An entry of the registry of models.
+struct ModelType {
+  FieldSchema declaration;
+  /// Reads `model` and whatever else of the scenario it uses. It may return anything once it has recorded a fault.
+  std::function<std::unique_ptr<Model>(BuildContext& reader, const ConfigNode& scenario)> read;
+  std::string sample_stop{};  ///< JSON text for `time.stop` in a new scenario, if it needs one
+};
+
+}  // namespace simrun::sim

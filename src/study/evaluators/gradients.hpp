@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sim/graph/differentiator.hpp"
+#include "study/evaluators/single_run_evaluator.hpp"
+
+namespace simrun::study {
+
+/// Finds derivatives by some factors: exact ones where there are any, and central differences elsewhere.
+class Gradients {
+ public:
+  struct Request {
+    std::vector<std::size_t> factors{};
+    std::vector<std::size_t> results{};
+    /// Cells of the run's table, for a fit. `cell` is a position in a member's rows.
+    struct Cell {
+      std::string column;
+      double time;
+      std::size_t cell;
+    };
+    std::vector<Cell> cells{};
+    Differentiator::Method method = Differentiator::Method::cheaper;
+    bool only_differences = false;
+    double step = 0;  ///< of the differences, as a share of each value; 0 to choose
+    /// Also run a little to each side, to find kinks and slopes that need a stricter run.
+    bool cross_checks = false;
+  };
+
+  struct Evaluation {
+    Batch run;                     ///< at the point itself; notes and warnings on the derivatives are among its remarks
+    std::vector<double> values{};  ///< of the factors
+    std::vector<double> slopes{};  ///< for each result and then each cell, by each factor
+  };
+
+  /// The workshop must have been asked for the factors' handles.
+  Gradients(const SingleRunEvaluator& runs, const ModelCache& model_cache, Request wish)
+      : runs_(runs), model_cache_(model_cache), wish_(std::move(wish)) {}
+
+  Evaluation at(Point point, const Halt& halt) const;
+  /// True if nothing that is known before a run stands in the way of exact derivatives.
+  bool are_exact_at(Point point) const;
+
+ private:
+  struct Exact;
+  class Evaluator;
+
+  const Exact& exact_for(const SpecializedModel& specialized, bool is_strict = false) const;
+
+  const SingleRunEvaluator& runs_;
+  const ModelCache& model_cache_;
+  Request wish_;
+};
+
+}  // namespace simrun::study

@@ -1,0 +1,65 @@
+#include "study/evaluators/member_evaluator.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/text.hpp"
+
+namespace simrun::study {
+
+std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario) {
+  constexpr std::size_t most = 12;
+  std::vector<std::string> mentions;
+  const Json* output = scenario.find("output");
+  if (const Json* columns = output != nullptr ? output->find("columns") : nullptr)
+    std::ranges::transform(columns->items(), std::back_inserter(mentions), &Json::text);
+  for (const char* key : {"measure", "expect"}) {
+    if (const Json* part = scenario.find(key)) std::ranges::copy(part->keys(), std::back_inserter(mentions));
+  }
+  mentions.resize(std::min(mentions.size(), 4 * most));
+
+  std::vector<KeyResult> chosen;
+  const auto add_if = [&](const auto& is_wanted) {
+    for (const OutputVariable& result : results) {
+      if (chosen.size() < most && is_wanted(result.name) &&
+          std::ranges::count(chosen, result.name, &KeyResult::name) == 0)
+        chosen.push_back({result.name});
+    }
+  };
+  // A mention may be of a variant's result, or of a statistic.
+  for (const std::string& mention : mentions) {
+    const std::string dotted = "." + mention + ".";
+    add_if([&](const std::string& name) {
+      return dotted.starts_with("." + name + ".") ||
+             (name.find('.') != std::string::npos && dotted.find("." + name + ".") != std::string::npos);
+    });
+  }
+  add_if([](const std::string& name) {
+    const bool is_of_event = name.ends_with(".count") || name.ends_with(".first") || name.ends_with(".last");
+    return !name.starts_with("final.") && !is_of_event && name.find("batch_ci_") == std::string::npos;
+  });
+  add_if([&](const std::string& name) { return name != results.front().name && name.starts_with("final."); });
+  add_if([](const std::string& name) { return name.ends_with(".count") || name.ends_with(".first"); });
+  if (chosen.empty()) chosen.push_back({results.front().name});
+  return chosen;
+}
+
+Batch run_at(const MemberEvaluator& experiment, Point point, const Halt& halt) {
+  Batch batch;
+  batch.reset(0, 1, point.size(), experiment.results.size());
+  std::ranges::copy(point, batch.points.begin());
+  experiment.run(batch, halt);
+  return batch;
+}
+
+std::size_t find_result(const ConfigNode& entry, const std::string& name, const std::vector<OutputVariable>& results) {
+  const auto found = std::ranges::find(results, name, &OutputVariable::name);
+  if (found != results.end()) return static_cast<std::size_t>(found - results.begin());
+  std::string likely = name;
+  for (const std::string& other : {"final." + name, name + ".mean", "final." + name + ".mean"}) {
+    if (std::ranges::count(results, other, &OutputVariable::name) > 0) likely = other;
+  }
+  entry.fail("there is no result " + quote(name) + suggestion(likely, names_of(results)));
+}
+
+}  // namespace simrun::study

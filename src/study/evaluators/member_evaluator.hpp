@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/model.hpp"
+#include "study/execution/batch.hpp"
+
+namespace simrun::study {
+
+/// A result that is worth showing unasked, with the results that bound it, if it has an interval.
+struct KeyResult {
+  std::string name;
+  std::string low{};
+  std::string high{};
+};
+
+/// Lines of cells, for people.
+using TextTable = std::vector<std::vector<std::string>>;
+
+/// What is done for each member of a study: one run, or a run with its derivatives, or a whole study of its own.
+/// It never changes, so any threads can share it.
+class MemberEvaluator {
+ public:
+  virtual ~MemberEvaluator() = default;
+
+  /// Fills in all that came of the batch's points, with the remarks in order. A member's failure is a remark.
+  virtual void run(Batch& batch, const Halt& halt) const = 0;
+  /// How many members it takes to keep one thread busy.
+  virtual std::size_t grain() const { return 1; }
+  /// For a study that is this experiment alone, with its results.
+  virtual TextTable explain(const Results& /*found*/) const { return {}; }
+  virtual void declare_figures(plot::FigureSet& /*figure_set*/) const {}
+
+  std::vector<OutputVariable> results;
+  std::vector<KeyResult> headlines;
+};
+
+/// What the scenario names, in `measure`, `output` or `expect`, comes first, and the final values last.
+std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario);
+
+/// Runs one member.
+Batch run_at(const MemberEvaluator& experiment, Point point, const Halt& halt);
+
+/// The position of the result that `entry` names. Throws `InputError`.
+std::size_t find_result(const ConfigNode& entry, const std::string& name, const std::vector<OutputVariable>& results);
+
+/// A result that is a count or a pure number.
+inline OutputVariable plain_result(std::string name) { return {std::move(name), {.dimension = dimensions::none}}; }
+
+}  // namespace simrun::study

@@ -1,0 +1,182 @@
+#include "study/evaluators/single_run_evaluator.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/limits.hpp"
+#include "sim/graph/batch_runner.hpp"
+#include "sim/run_loop.hpp"
+
+namespace simrun::study {
+namespace {
+
+/// Keeps a member's table in its batch, with the columns of the whole study.
+class RowKeeper final : public Sink {
+ public:
+  RowKeeper(Batch& batch, std::size_t i, const std::vector<std::size_t>& places, std::size_t column_count)
+      : rows_(batch.rows),
+        member_(static_cast<double>(batch.first + i)),
+        places_(places),
+        column_count_(column_count),
+        start_(rows_.size()) {}
+
+  void begin(const std::vector<ColumnInfo>& /*headings*/) override {}
+  void end() override {}
+  void row(std::span<const double> cells) override {
+    if (rows_.size() - start_ > limits::member_cells) {
+      is_full_ = true;
+      rows_.resize(start_);
+      fail_run(fmt::format("its table has more than {} cells, which is the limit for one member; give output.every",
+                           limits::member_cells));
+    }
+    if (is_full_) return;
+    rows_.push_back(member_);
+    const std::size_t first = rows_.size();
+    rows_.resize(first + column_count_, not_a_number);
+    for (std::size_t k = 0; k < cells.size(); ++k) {
+      if (places_[k] != nowhere) rows_[first + places_[k]] = cells[k];
+    }
+  }
+
+ private:
+  std::vector<double>& rows_;
+  double member_;
+  const std::vector<std::size_t>& places_;
+  std::size_t column_count_;
+  std::size_t start_;
+  bool is_full_ = false;
+};
+
+}  // namespace
+
+void run_to_end(Run& run, RunResults& report, const Halt& halt) {
+  const auto throw_if_halted = [&] {
+    halt.check();
+    return false;
+  };
+  try {
+    run_loop(run, throw_if_halted, 128);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed) throw;
+    report.error = error.what();
+  }
+  run.finish(report.error.empty());
+}
+
+SingleRunEvaluator::SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows)
+    : model_cache_(model_cache),
+      keeps_rows_(keeps_rows),
+      grain_(!keeps_rows && suits_lanes(*sample.model) ? lane_grain : 1) {
+  results = model_cache.results();
+}
+
+bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& subject) const {
+  try {
+    model_cache_.prepare(batch.point(i), subject);
+    return true;
+  } catch (const InputError& error) {
+    // The file's name is left out, so that a shard's records do not depend on where it ran.
+    std::string reason;
+    for (const Diagnostic& diagnostic : error.diagnostics())
+      reason +=
+          (reason.empty() ? "" : "; ") + diagnostic.path + (diagnostic.path.empty() ? "" : ": ") + diagnostic.message;
+    batch.remark(i, MemberMessage::Kind::failure, "", reason);
+    return false;
+  }
+}
+
+void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance& subject, RunResults& report) {
+  const CompiledScenario& plan = subject.specialized->plan;
+  const bool complete = report.error.empty();
+  add_stats(batch.stats, report.stats);
+  if (complete) plan.add_formulas(report, subject.parameters, true);
+  const auto pass_on = [&](const Warning& warning) {
+    // Those are about how the study is written, and are given once, when it is read.
+    if (warning.code != "bare_number") batch.remark(i, MemberMessage::Kind::warning, warning.code, warning.message);
+  };
+  std::ranges::for_each(plan.warnings, pass_on);
+  std::ranges::for_each(report.warnings, pass_on);
+  for (const std::string& note : report.notes) batch.remark(i, MemberMessage::Kind::note, note, note);
+  if (!complete) return batch.remark(i, MemberMessage::Kind::failure, "", report.error);
+
+  const std::span<double> found = batch.results_of(i);
+  for (std::size_t k = 0; k < report.results.size(); ++k) {
+    const std::size_t place = subject.specialized->result_places[k];
+    if (place != nowhere && std::isfinite(report.results[k])) found[place] = report.results[k];
+  }
+  for (const Expectation& expectation : plan.expectations) {
+    const double value = report.results[expectation.result];
+    if (expectation.is_met_by(value)) continue;
+    const Check check = expectation.check(result_of(plan.results[expectation.result], value));
+    batch.remark(i, MemberMessage::Kind::failed_check, check.name, check.message);
+  }
+}
+
+void SingleRunEvaluator::run_by(Batch& batch, std::size_t i, const ModelInstance& subject,
+                                const std::function<void(const RunSetup&)>& make_run) const {
+  RowKeeper keeper(batch, i, subject.specialized->column_places, model_cache_.columns().size());
+  RunResults report;
+  make_run({subject.key, subject.parameters, {.table = keeps_rows_ ? &keeper : nullptr}, report});
+  record(batch, i, subject, report);
+}
+
+void SingleRunEvaluator::run_alone(Batch& batch, std::size_t i, const ModelInstance& subject, const Halt& halt) const {
+  run_by(batch, i, subject, [&](const RunSetup& setup) {
+    run_to_end(*subject.specialized->plan.model->start(setup), setup.report, halt);
+  });
+}
+
+std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelInstance& subject,
+                                             const Halt& halt) const {
+  const std::size_t size = subject.parameters.size();
+  std::vector<double> parameters;
+  std::size_t end = i;
+  // The cap keeps the parameters of a large batch in the cache.
+  while (end < batch.count && end - i < 16 * lane_grain &&
+         subject.specialized->serves(batch.point(end), subject.parameters)) {
+    parameters.insert(parameters.end(), subject.parameters.begin(), subject.parameters.end());
+    ++end;
+  }
+  if (end - i < 3) {
+    model_cache_.prepare(batch.point(i), subject);
+    run_alone(batch, i, subject, halt);
+    return i + 1;
+  }
+  const Model& model = *subject.specialized->plan.model;
+  const LaneResults found = sim::run_in_lanes(model, parameters, end - i, [&] { halt.check(); });
+  add_stats(batch.stats, found.stats);
+  const std::size_t width = model.outline().results.size();
+  RunResults report;
+  for (std::size_t k = 0; k < end - i; ++k) {
+    std::ranges::copy(std::span(parameters).subspan(k * size, size), subject.parameters.begin());
+    if (!found.is_done[k]) {
+      subject.key.replication = static_cast<std::uint64_t>(batch.point(i + k).back());
+      run_alone(batch, i + k, subject, halt);
+      continue;
+    }
+    const std::span<const double> values = std::span(found.results).subspan(k * width, width);
+    report.results.assign(values.begin(), values.end());
+    report.warnings.clear();
+    record(batch, i + k, subject, report);
+  }
+  return end;
+}
+
+void SingleRunEvaluator::run(Batch& batch, const Halt& halt) const {
+  ModelInstance subject;
+  for (std::size_t i = 0; i < batch.count;) {
+    halt.check();
+    if (!prepare(batch, i, subject)) {
+      ++i;
+    } else if (grain_ > 1 && batch.count - i >= 3 && suits_lanes(*subject.specialized->plan.model)) {
+      i = run_in_lanes(batch, i, subject, halt);
+    } else {
+      run_alone(batch, i++, subject, halt);
+    }
+  }
+}
+
+}  // namespace simrun::study

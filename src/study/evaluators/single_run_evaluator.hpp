@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "study/evaluators/member_evaluator.hpp"
+#include "study/instances/model_cache.hpp"
+
+namespace simrun::study {
+
+/// One run for each member.
+class SingleRunEvaluator final : public MemberEvaluator {
+ public:
+  /// `sample` is any of the members' plans.
+  SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows);
+
+  void run(Batch& batch, const Halt& halt) const override;
+  std::size_t grain() const override { return grain_; }
+
+  /// Prepares member i, or records why its scenario is refused and gives false.
+  bool prepare(Batch& batch, std::size_t i, ModelInstance& subject) const;
+  void run_alone(Batch& batch, std::size_t i, const ModelInstance& subject, const Halt& halt) const;
+  /// The same, where `make_run` takes the run from its setup to its end.
+  void run_by(Batch& batch, std::size_t i, const ModelInstance& subject,
+              const std::function<void(const RunSetup&)>& make_run) const;
+
+ private:
+  /// Records what came of member i: the results of its report, with formulas, warnings and checks.
+  static void record(Batch& batch, std::size_t i, const ModelInstance& subject, RunResults& report);
+  /// Runs the members from i on that share the subject's model, and returns the first that does not.
+  std::size_t run_in_lanes(Batch& batch, std::size_t i, ModelInstance& subject, const Halt& halt) const;
+
+  const ModelCache& model_cache_;
+  bool keeps_rows_;
+  std::size_t grain_;
+};
+
+/// Takes a run to its end, and finishes it. If it fails, the reason is left in the report.
+void run_to_end(Run& run, RunResults& report, const Halt& halt);
+
+}  // namespace simrun::study

@@ -1,0 +1,41 @@
+#include "study/execution/batch.hpp"
+
+#include <algorithm>
+
+namespace simrun::study {
+
+void Batch::reset(std::uint64_t first_member, std::size_t members, std::size_t point_size, std::size_t result_count) {
+  first = first_member;
+  count = members;
+  point_width = point_size;
+  width = result_count;
+  points.resize(count * point_width);
+  results.assign(count * width, not_a_number);
+  remarks.clear();
+  rows.clear();
+  stats = {};
+}
+
+std::span<const MemberMessage> Batch::remarks_of(std::size_t i) const {
+  const auto found = std::ranges::equal_range(remarks, first + i, {}, &MemberMessage::member);
+  return {found.begin(), found.end()};
+}
+
+const std::string* Batch::failure_of(std::size_t i) const {
+  for (const MemberMessage& remark : remarks_of(i)) {
+    if (remark.kind == MemberMessage::Kind::failure) return &remark.message;
+  }
+  return nullptr;
+}
+
+void Batch::put_remarks_in_order() { std::ranges::stable_sort(remarks, {}, &MemberMessage::member); }
+
+void add_stats(Stats& total, const Stats& more) {
+  total.steps += more.steps;
+  total.rejected += more.rejected;
+  total.evaluations += more.evaluations;
+  total.jacobians += more.jacobians;
+  for (const auto& [method, steps] : more.steps_by_method) total.steps_by_method[method] += steps;
+}
+
+}  // namespace simrun::study

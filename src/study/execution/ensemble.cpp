@@ -1,0 +1,166 @@
+#include "study/execution/ensemble.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.hpp"
+#include "core/units/units.hpp"
+#include "observe/figures/figure.hpp"
+#include "study/evaluators/nested.hpp"
+
+namespace simrun::study {
+namespace {
+
+std::string gap_message(const OutputVariable& gaps, double count) {
+  const std::string name = gaps.name.substr(0, gaps.name.rfind('.'));
+  return fmt::format("{} has no value in {} runs, which its checked statistics leave out; check {} too", name, count,
+                     gaps.name);
+}
+
+}  // namespace
+
+Ensemble::Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+                   std::unique_ptr<Design> design)
+    : Study(std::move(model_cache), std::move(experiment), design->factors), design_(std::move(design)) {
+  outline_.results = design_->findings;
+  if (!design_->noun.empty())
+    outline_.results.insert(outline_.results.begin(), {plain_result("members"), plain_result("failed")});
+}
+
+void Ensemble::judge(Batch& batch) const {
+  std::vector<MemberMessage> misses;
+  for (const Expectation& expectation : expectations) {
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      const double value = batch.results_of(i)[expectation.result];
+      if (expectation.is_met_by(value) || batch.failure_of(i) != nullptr) continue;
+      const Check check = expectation.check(result_of(experiment().results[expectation.result], value));
+      misses.push_back({batch.first + i, MemberMessage::Kind::failed_check, check.name, check.message});
+    }
+  }
+  for (const std::size_t gaps : gaps_of_members) {
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      const double count = batch.results_of(i)[gaps];
+      if (count > 0 && batch.failure_of(i) == nullptr)
+        misses.push_back(
+            {batch.first + i, MemberMessage::Kind::warning, "missing", gap_message(experiment().results[gaps], count)});
+    }
+  }
+  if (misses.empty()) return;
+  batch.remarks.insert(batch.remarks.end(), misses.begin(), misses.end());
+  batch.put_remarks_in_order();
+}
+
+void Ensemble::warn_of_gaps(RunResults& report, std::uint64_t failed) const {
+  for (const std::size_t gaps : gaps_of_study) {
+    if (report.results[gaps] > static_cast<double>(failed))
+      report.warnings.push_back({"missing", gap_message(outline_.results[gaps], report.results[gaps])});
+  }
+}
+
+void Ensemble::conduct(StudyContext& stage) const {
+  RunResults& report = stage.report;
+  const StudyJob work{*design_, experiment(), model_cache(), stage.origin, stage.halt};
+  ThreadExecutor threads;
+  Executor& executor = stage.options.executor ? *stage.options.executor : threads;
+  const MemberRange range = stage.options.range.value_or(MemberRange{0, design_->count});
+  const MemberLog roll =
+      run_design(work, range, executor, report, {[this](Batch& batch) { judge(batch); }, stage.show, &stage.datasets});
+  if (!design_->noun.empty())
+    report.results.insert(report.results.begin(),
+                          {static_cast<double>(roll.members()), static_cast<double>(roll.failed())});
+
+  warn_of_gaps(report, roll.failed());
+
+  const std::vector<Check> missed = std::exchange(report.checks, {});
+  const std::uint64_t judged = roll.members() - roll.failed();
+  for (const std::string& name : checked) {
+    const auto miss = std::ranges::find(missed, name, &Check::name);
+    if (miss == missed.end() && judged == 0) continue;
+    const std::string verdict =
+        design_->noun.empty() ? " is as expected" : fmt::format(" is as expected in all {} members", judged);
+    report.checks.push_back(miss != missed.end() ? *miss : Check{name, true, name + verdict});
+  }
+}
+
+std::string Ensemble::explain_part(const Results& results) const {
+  if (design_->noun.empty()) return explain(results);
+  const double members = results.at("members").value_or(0);
+  const double failed = results.at("failed").value_or(0);
+  return fmt::format("\n  {} member{}{}", members, members == 1 ? "" : "s",
+                     failed > 0 ? fmt::format(", of which {} failed", failed) : "");
+}
+
+std::string Ensemble::explain(const Results& results) const {
+  if (design_->noun.empty()) return aligned(design_->explain(experiment(), results));
+  const bool has_survivors = results.at("failed").value_or(0) < results.at("members").value_or(0);
+  return explain_part(results) + (has_survivors ? aligned(design_->explain(experiment(), results)) : "");
+}
+
+namespace {
+
+/// The unit of a member's column, where its heading gives none and its final value does.
+std::string si_unit_for(const ColumnInfo& column, const std::vector<OutputVariable>& results) {
+  const auto last = std::ranges::find(results, "final." + column.name, &OutputVariable::name);
+  if (last == results.end() || !last->term.has_units) return "";
+  const Dimension dimension = last->term.dimension.value_or(dimensions::none);
+  const std::string unit = dimension == dimensions::none ? "" : si_unit(dimension);
+  return parse_quantity("1 " + unit) ? unit : "";
+}
+
+}  // namespace
+
+void Ensemble::declare_figures(plot::FigureSet& figure_set) const {
+  if (table().kind != TableShape::Kind::members) return illustrate_over_time(figure_set);
+  figure_set.trace = table().trace();
+  design_->declare_figures(experiment(), model_cache(), figure_set);
+}
+
+void Ensemble::illustrate_over_time(plot::FigureSet& figure_set) const {
+  constexpr std::size_t most_figures = 6;
+  const std::vector<ColumnInfo>& own = model_cache().columns();
+  const std::string& time = own.front().name;
+  const bool has_one_factor = design_->factors.size() == 1 && design_->keys.front() != "replications";
+  const std::string group = has_one_factor ? table().factor_heading(design_->factors.front()).name : "member";
+  for (std::size_t k = 1; k < std::min(own.size(), 1 + most_figures); ++k) {
+    const auto band = [&](const char* statistic) { return Bands::column_name(own[k].name, statistic); };
+    plot::Figure& figure =
+        figure_set.figures.emplace_back(plot::Figure{.y = {.unit = si_unit_for(own[k], experiment().results)}});
+    if (!figure.y.unit.empty() && time == "t") figure.x.unit = "s";
+    if (table().kind == TableShape::Kind::trajectories) {
+      figure.layers = {{.x = time, .y = own[k].name, .group = group}};
+    } else {
+      figure.layers = {
+          {.mark = plot::Mark::band, .x = time, .low = band("p05"), .high = band("p95"), .label = "5% to 95%"},
+          {.x = time, .y = band("mean"), .label = "mean", .ink = plot::ColourRole::same}};
+    }
+  }
+}
+
+std::string Ensemble::describe_member(std::uint64_t member) const {
+  std::vector<double> point = model_cache().origin();
+  design_->place(member, point, model_cache());
+  std::vector<std::string> values;
+  for (const std::size_t f : design_->factors) {
+    const Factor& factor = model_cache().factors()[f];
+    const std::string number = rounded_text(point[f]) + " " + result_of({"", factor.kind}, 0).unit;
+    values.push_back(factor.name + " = " +
+                     (factor.options.empty() ? std::string(trimmed(number))
+                                             : factor.options[static_cast<std::size_t>(point[f])].label));
+  }
+  return listed(values);
+}
+
+std::pair<Document, std::uint64_t> Ensemble::member_alone(std::uint64_t member) const {
+  std::vector<double> point = model_cache().origin();
+  design_->place(member, point, model_cache());
+  Document document = model_cache().with_settings(for_members, point);
+  Json& study = *document.root.find("study");
+  for (const std::string& key : design_->keys) study.erase(key);
+  study.erase("table");
+  if (study.keys().empty()) document.root.erase("study");
+  return {std::move(document), static_cast<std::uint64_t>(point.back())};
+}
+
+}  // namespace simrun::study

@@ -1,0 +1,308 @@
+#include "study/read/read_study.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/text.hpp"
+#include "ode/methods.hpp"
+#include "sim/graph/graph_model.hpp"
+#include "study/designs/designs.hpp"
+#include "study/designs/sensitivity.hpp"
+#include "study/evaluators/nested.hpp"
+#include "study/evaluators/single_run_evaluator.hpp"
+#include "study/execution/ensemble.hpp"
+#include "study/read/scenario_split.hpp"
+#include "study/search/iterative_study.hpp"
+
+namespace simrun::study {
+namespace {
+
+FieldSchemas study_keys() {
+  return FieldSchemas{sweep_field(), variants_field()} + replication_fields() +
+         FieldSchemas{convergence_field(), sensitivity_field(), optimize_field(), fit_field(),
+                      field::choice("table", {"members", "trajectories", "bands"},
+                                    "A row for each member, by default; all their tables in one; or the mean and the "
+                                    "percentiles at each time.")};
+}
+
+void check_combination(const ConfigNode& study) {
+  const auto refuse_pair = [&](const char* key, std::initializer_list<const char*> others) {
+    for (const char* other : others) {
+      if (study[key] && study[other]) study[key].fail("does not go with " + quote(other) + "; remove one of them");
+    }
+  };
+  refuse_pair("variants", {"sweep"});
+  refuse_pair("optimize", {"sweep", "variants", "convergence", "sensitivity", "fit", "table", "precision"});
+  refuse_pair("fit", {"sweep", "variants", "convergence", "sensitivity", "replications", "table"});
+  for (const char* key : {"sample", "sampling", "precision"}) {
+    if (study[key] && !study["replications"]) study[key].fail(R"(needs a count of runs; add "replications": 100)");
+  }
+  if (study.json().keys().size() == (study["table"] ? 1U : 0U))
+    study.fail("needs one of sweep, variants, replications, convergence, sensitivity, optimize and fit");
+}
+
+/// What a scenario may leave to its study.
+std::vector<Setting> openings(const ConfigNode& study) {
+  if (study["fit"]) return {{"time.stop", Json(1.0)}};
+  return opening_settings(study["sweep"]);
+}
+
+/// The results NAME.missing that `expect` does not check, though it checks a statistic of NAME.
+std::vector<std::size_t> unchecked_gaps(const ConfigNode& expect, const std::vector<OutputVariable>& results) {
+  std::vector<std::size_t> gaps;
+  for (const ConfigNode& check : expect.items()) {
+    const std::string name = check.key().substr(0, check.key().rfind('.')) + ".missing";
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(results, name, &OutputVariable::name) - results.begin());
+    const bool is_statistic =
+        place < results.size() && std::ranges::count(results, check.key(), &OutputVariable::name) > 0;
+    if (is_statistic && !expect.has(name) && std::ranges::count(gaps, place) == 0) gaps.push_back(place);
+  }
+  return gaps;
+}
+
+/// Reads the parts of a study, and puts each inside the one before.
+class StudyReader {
+ public:
+  StudyReader(BuildContext& reader, const Document& document, const Registry& registry)
+      : reader_(reader),
+        document_(document),
+        registry_(registry),
+        scenario_(document.root, registry.schema),
+        study_(scenario_["study"]),
+        build_context_(reader, bare_run(document), registry, openings(study_)) {}
+
+  void read(CompiledScenario& plan) {
+    read_parts();
+    reader_.diagnostics.throw_if_any();
+    const ScenarioSplit division(document_, scenario_, build_context_, !search_);
+    name_factors_apart();
+    model_cache_ = std::make_unique<ModelCache>(
+        search_ ? search_->trial_scenario(division.for_runs) : division.for_runs, registry_, build_context_.factors);
+    if (sensitivity_) sensitivity_->ask_for_handles(*model_cache_);
+    const CompiledScenario& sample = survey();
+    const bool keeps_rows = study_["table"] && study_["table"].text() != "members";
+    if (keeps_rows && (designs_.size() != 1 || sensitivity_))
+      study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
+
+    auto runs =
+        std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows || (search_ && search_->reads_rows()));
+    runs->headlines = choose_headlines(runs->results, document_.root);
+    std::unique_ptr<Study> model =
+        search_ ? make_search(std::move(runs), division) : make_ensemble(std::move(runs), division);
+    shape_table(*model, division, sample);
+    plan.results = model->outline().results;
+    for (const ConfigNode& check : division.study_checks) {
+      if (std::ranges::count(of_members_, check.key()) > 0) continue;
+      reader_.diagnostics.attempt([&] { plan.expectations.push_back(read_expectation(reader_, check, plan.results)); });
+    }
+    plan.model = std::move(model);
+    reader_.values_read.clear();
+  }
+
+ private:
+  void read_parts() {
+    const auto add = [&](const char* key, const ConfigNode& entry, const auto& read_design) {
+      if (study_[key]) reader_.diagnostics.attempt([&] { designs_.push_back(read_design(build_context_, entry)); });
+    };
+    add("sweep", study_["sweep"], read_sweep);
+    add("variants", study_["variants"], read_variants);
+    if (study_["optimize"])
+      reader_.diagnostics.attempt([&] { search_ = read_optimize(build_context_, study_["optimize"]); });
+    if (study_["fit"]) reader_.diagnostics.attempt([&] { search_ = read_fit(build_context_, study_["fit"]); });
+    add("convergence", study_["convergence"], read_convergence);
+    add("replications", study_, read_replications);
+    if (study_["sensitivity"]) reader_.diagnostics.attempt([&] { sensitivity_.emplace(build_context_, scenario_); });
+  }
+
+  /// A path such as `speed` may also be the name of a column or a result.
+  void name_factors_apart() {
+    const CompiledScenario& plan = build_context_.plan();
+    for (Factor& factor : build_context_.factors) {
+      const bool clashes = std::ranges::count(plan.results, factor.name, &OutputVariable::name) > 0 ||
+                           std::ranges::count(plan.model->outline().columns, factor.name, &OutputVariable::name) > 0 ||
+                           factor.name == "reason" || factor.name == "warnings";
+      if (clashes) factor.name = factor.path;
+    }
+  }
+
+  /// Each design's samples are taken at the first good point of those around it. Returns a member's plan.
+  const CompiledScenario& survey() {
+    std::vector<double> origin = model_cache_->origin();
+    for (std::size_t j = 0; search_ && j < search_->variables.size(); ++j)
+      origin[search_->variables[j].factor] = search_->variables[j].start;
+    for (const auto& design : designs_) {
+      const std::vector<ProbePoint> samples = design->samples(origin, *model_cache_);
+      const bool halves_steps = study_["convergence"] && design->keys.front() != "replications";
+      origin = survey_samples(samples, halves_steps);
+    }
+    return look_at(origin);
+  }
+
+  std::vector<double> survey_samples(const std::vector<ProbePoint>& samples, bool halves_steps) {
+    std::vector<double> first_good;
+    std::vector<Diagnostic> first_faults;
+    for (const ProbePoint& sample : samples) {
+      try {
+        const CompiledScenario& plan = look_at(sample.point);
+        if (halves_steps) require_step(plan);
+        if (first_good.empty()) first_good = sample.point;
+      } catch (const InputError& error) {
+        if (sample.must_be_valid) throw;
+        if (first_faults.empty()) first_faults = error.diagnostics();
+      }
+    }
+    if (first_good.empty()) throw InputError(first_faults);
+    return first_good;
+  }
+
+  const CompiledScenario& look_at(Point point) {
+    const CompiledScenario& plan = model_cache_->survey(point);
+    for (const InputWarning& warning : plan.warnings) {
+      if (warning.code == "bare_number" && !is_redundant(warning)) reader_.warnings.push_back(warning);
+    }
+    for (const std::string& file : plan.input_files) {
+      if (std::ranges::count(document_.files, file) + std::ranges::count(reader_.data_files, file) == 0)
+        reader_.data_files.push_back(file);
+    }
+    return plan;
+  }
+
+  /// True if the field has a warning already, or if the warning is about a value that the study itself put there.
+  bool is_redundant(const InputWarning& warning) const {
+    const bool is_varied = std::ranges::count(build_context_.factors, warning.path, &Factor::path) > 0;
+    return (is_varied && warning.is_about_override) ||
+           std::ranges::count(reader_.warnings, warning.path, &InputWarning::path) > 0;
+  }
+
+  void require_step(const CompiledScenario& plan) const {
+    const auto* equations = dynamic_cast<const GraphModel*>(plan.model.get());
+    const bool has_noise =
+        equations != nullptr && equations->integration && equations->integration->settings.method->takes_noise;
+    if (has_noise && !study_["replications"])
+      study_["convergence"].fail(
+          "would compare different paths, since each step draws other noise; add 'replications' to compare their "
+          "means");
+    if (std::ranges::count(plan.values, "integrator.step", &FieldValue::path) > 0) return;
+    study_["convergence"].fail(
+        R"(halves a fixed step, and this run has none; use an integrator such as {"method": "rk4", "step": 0.1}, )"
+        "or --verify for an adaptive one");
+  }
+
+  /// Puts the designs from `first` on inside each other, around the experiment.
+  std::unique_ptr<MemberEvaluator> nest(std::unique_ptr<MemberEvaluator> experiment, std::size_t first) {
+    for (; designs_.size() > first; designs_.pop_back()) {
+      if (study_["variants"] && designs_.back()->keys.front() == "replications")
+        experiment = paired(std::move(experiment), designs_.front()->factors.front());
+      designs_.back()->bind(reader_, *experiment, true);
+      experiment = nested(std::move(designs_.back()), std::move(experiment), *model_cache_);
+    }
+    return experiment;
+  }
+
+  std::unique_ptr<Study> make_search(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& division) {
+    Document whole = division.for_runs;
+    whole.root.set("study", study_.json());
+    for (const ConfigNode& check : division.study_checks) {
+      if (!check.key().starts_with("best.") && check.key() != "rmse")
+        whole.root.find("expect")->set(check.key(), check.json());
+    }
+    const SingleRunEvaluator* plain = designs_.empty() ? runs.get() : nullptr;
+    std::unique_ptr<MemberEvaluator> experiment = nest(std::move(runs), 0);
+    return search_->make(reader_, std::move(model_cache_), std::move(experiment), plain, whole);
+  }
+
+  std::unique_ptr<Study> make_ensemble(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& division) {
+    std::unique_ptr<MemberEvaluator> experiment;
+    if (sensitivity_) {
+      experiment = sensitivity_->around(std::move(runs), *model_cache_);
+    } else {
+      experiment = std::move(runs);
+    }
+    if (designs_.empty()) designs_.push_back(lone_member());
+    experiment = nest(std::move(experiment), 1);
+    designs_.front()->bind(reader_, *experiment, false);
+    auto ensemble =
+        std::make_unique<Ensemble>(std::move(model_cache_), std::move(experiment), std::move(designs_.front()));
+    read_member_checks(*ensemble, division);
+    ensemble->gaps_of_study = unchecked_gaps(scenario_["expect"], ensemble->outline().results);
+    ensemble->gaps_of_members = unchecked_gaps(scenario_["expect"], ensemble->experiment().results);
+    return ensemble;
+  }
+
+  void read_member_checks(Ensemble& ensemble, const ScenarioSplit& division) {
+    ensemble.for_members = division.for_runs;
+    Json& root = ensemble.for_members.root;
+    root.set("study", study_.json());
+    for (const ConfigNode& check : division.run_checks) ensemble.checked.push_back(check.key());
+    const std::vector<OutputVariable>& results = ensemble.experiment().results;
+    for (const ConfigNode& check : division.study_checks) {
+      const bool is_of_whole = std::ranges::count(ensemble.outline().results, check.key(), &OutputVariable::name) > 0;
+      if (is_of_whole || std::ranges::count(results, check.key(), &OutputVariable::name) == 0) continue;
+      of_members_.push_back(check.key());
+      ensemble.checked.push_back(check.key());
+      reader_.diagnostics.attempt([&] { ensemble.expectations.push_back(read_expectation(reader_, check, results)); });
+      const bool is_only_in_study = check.key() == "replications" || check.key().find(".change.") != std::string::npos;
+      if (!is_only_in_study) root.find("expect")->set(check.key(), check.json());
+    }
+  }
+
+  void shape_table(Study& model, const ScenarioSplit& division, const CompiledScenario& sample) {
+    TableShape shape = model.table();
+    for (const char* name : {"variant", "warnings", "reason"}) {
+      if (std::ranges::count(shape.all, name, &ColumnInfo::name) > 1)
+        scenario_["measure"][name].fail(quote(name) + " is a column of the study's table; choose another name");
+    }
+    const std::string kind = study_["table"] ? study_["table"].text() : "members";
+    if (kind != "members" && !division.study_columns.empty())
+      division.study_columns.front().fail("is a column of the table of members, and study.table asks for " + kind);
+    shape.choose(division.study_columns, division.study_units);
+    if (kind == "trajectories") shape.use_trajectories(model.model_cache().columns());
+    if (kind == "bands") shape.use_bands(model.model_cache().columns(), band_grid(sample));
+    model.set_table(std::move(shape));
+  }
+
+  BandGrid band_grid(const CompiledScenario& sample) const {
+    const OutputSchema& outline = sample.model->outline();
+    const ConfigNode output = scenario_["output"];
+    if (!output["every"] && !output["at"] && outline.columns.front().name != "n")
+      study_["table"].fail(R"(needs rows at the same times in every member; add "output": {"every": ...})");
+    if (std::ranges::any_of(outline.table, [](const ColumnInfo& heading) { return !heading.labels.empty(); }))
+      study_["table"].fail("cannot average a column of text; choose trajectories");
+    const ConfigNode unit = output["units"][outline.columns.front().name];
+    const auto in_table = [&](double time) { return unit ? read_unit(unit).from_si(time) : time; };
+    BandGrid grid{{in_table(outline.span.start), in_table(outline.span.stop)}};
+    if (output["every"]) grid.every.emplace(grid.span.start, in_table(reader_.number(output["every"])));
+    return grid;
+  }
+
+  BuildContext& reader_;
+  const Document& document_;
+  const Registry& registry_;
+  ConfigNode scenario_;
+  ConfigNode study_;
+  StudyBuildContext build_context_;
+  std::vector<std::unique_ptr<Design>> designs_;  ///< the outermost first
+  std::optional<SensitivityPlan> sensitivity_;
+  std::unique_ptr<SearchPlan> search_;
+  std::unique_ptr<ModelCache> model_cache_;
+  std::vector<std::string> of_members_;  ///< the keys of `expect` that are checked on each member's row
+};
+
+void read_study(BuildContext& reader, const Document& document, const Registry& registry, CompiledScenario& plan) {
+  // The members' scenarios would repeat any fault that has been found so far.
+  if (!reader.diagnostics.empty()) return;
+  check_combination(ConfigNode(document.root, registry.schema)["study"]);
+  try {
+    StudyReader(reader, document, registry).read(plan);
+  } catch (const InputError&) {
+    if (reader.diagnostics.empty()) throw;
+  }
+}
+
+}  // namespace
+
+StudyType study_type() { return {field::object("study", study_keys, "Many runs in place of one."), read_study}; }
+
+}  // namespace simrun::study

@@ -1,0 +1,80 @@
+#include "study/read/scenario_split.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace simrun::study {
+namespace {
+
+void erase_study_keys(Json& root) {
+  for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
+}
+
+/// Knows the names that can only be columns of the study's table.
+class StudyColumns {
+ public:
+  explicit StudyColumns(const StudyBuildContext& build_context)
+      : names_{"member", "variant", "status", "warnings", "reason", "replications"} {
+    for (const Factor& factor : build_context.factors) names_.insert({factor.name, factor.path});
+    for (const OutputVariable& result : build_context.plan().results) names_.insert(result.name);
+    for (const OutputVariable& column : build_context.plan().model->outline().columns) of_runs_.insert(column.name);
+  }
+
+  bool has(std::string name) const {
+    if (of_runs_.contains(name)) return false;
+    if (name.starts_with("d(")) return true;
+    for (; !names_.contains(name); name.resize(name.rfind('.'))) {
+      if (name.find('.') == std::string::npos) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::unordered_set<std::string> names_;
+  std::unordered_set<std::string> of_runs_;
+};
+
+}  // namespace
+
+Document bare_run(Document document) {
+  erase_study_keys(document.root);
+  document.root.erase("expect");
+  if (Json* output = document.root.find("output")) {
+    output->erase("columns");
+    output->erase("units");
+  }
+  return document;
+}
+
+ScenarioSplit::ScenarioSplit(Document document, const ConfigNode& scenario, const StudyBuildContext& build_context,
+                             bool checks_each_run)
+    : for_runs(std::move(document)) {
+  Json& root = for_runs.root;
+  erase_study_keys(root);
+  for_runs.warnings.clear();
+  for (const ConfigNode& check : scenario["expect"].items()) {
+    const bool is_of_run =
+        checks_each_run && std::ranges::count(build_context.plan().results, check.key(), &OutputVariable::name) > 0;
+    (is_of_run ? run_checks : study_checks).push_back(check);
+    if (!is_of_run) root.find("expect")->erase(check.key());
+  }
+
+  const StudyColumns of_study(build_context);
+  Json kept = Json::array();
+  for (const ConfigNode& column : scenario["output"]["columns"].items()) {
+    if (of_study.has(column.text())) {
+      study_columns.push_back(column);
+    } else {
+      kept.append(column.json());
+    }
+  }
+  if (!study_columns.empty()) root.find("output")->erase("columns");
+  if (!kept.items().empty()) root.find("output")->set("columns", std::move(kept));
+  for (const ConfigNode& unit : scenario["output"]["units"].items()) {
+    if (!of_study.has(unit.key())) continue;
+    study_units.push_back(unit);
+    root.find("output")->find("units")->erase(unit.key());
+  }
+}
+
+}  // namespace simrun::study

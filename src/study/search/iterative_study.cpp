@@ -1,0 +1,163 @@
+#include "study/search/iterative_study.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "observe/figures/figure.hpp"
+#include "study/designs/sampling.hpp"
+
+namespace simrun::study {
+namespace {
+
+std::vector<std::size_t> factors_of(const std::vector<Variable>& variables) {
+  std::vector<std::size_t> factors(variables.size());
+  std::ranges::transform(variables, factors.begin(), &Variable::factor);
+  return factors;
+}
+
+Variable read_variable(StudyBuildContext& build_context, const ConfigNode& entry) {
+  const std::size_t factor = build_context.add_new_factor(entry.key(), entry);
+  const FieldValue* field = build_context.value_of(build_context.factors[factor].path);
+  if (build_context.is_count(build_context.factors[factor].path))
+    entry.fail("takes only whole numbers, which a search cannot keep to; use a sweep");
+
+  // A bound may be one that the field cannot quite reach, such as a mass of 0.
+  Variable variable{factor, entry.key(), -infinity, infinity, not_a_number};
+  for (const auto& [key, bound] :
+       {std::pair{"min", &variable.least}, {"max", &variable.most}, {"start", &variable.start}}) {
+    if (!entry[key]) continue;
+    *bound = build_context.read_value(factor, entry[key], false);
+    if (const std::string unit = unit_in(entry[key].json()); !unit.empty()) variable.unit = unit;
+  }
+  if (!(variable.least < variable.most)) entry["max"].fail("must be above 'min'");
+  if (variable.start < variable.least || variable.start > variable.most)
+    entry["start"].fail("must be from 'min' to 'max'");
+  if (field != nullptr) {
+    variable.least = std::max(variable.least, field->field->least);
+    variable.most = std::min(variable.most, field->field->most);
+    if (!(variable.least < variable.most))
+      entry.fail("has no values between its bounds, since it must be " + field->field->range_text());
+  }
+  if (!entry["start"])
+    variable.start = field != nullptr ? field->term.expr.declared_value() : (variable.least + variable.most) / 2;
+  if (!std::isfinite(variable.start)) entry.fail("has no value in the scenario to start from; give 'start'");
+  variable.start = std::clamp(variable.start, variable.least, variable.most);
+  if (field != nullptr && field->field->excludes_least && variable.least == field->field->least)
+    variable.least += 1e-9 * ((std::isinf(variable.most) ? variable.start : variable.most) - variable.least);
+  return variable;
+}
+
+}  // namespace
+
+FieldSchema variables_field(bool needs_bounds) {
+  FieldSchemas keys{field::value("min", std::nullopt, "The least value to try."),
+                    field::value("max", std::nullopt, "The greatest."),
+                    field::value("start", std::nullopt, "The first; by default the scenario's own.")};
+  keys[0].is_required = keys[1].is_required = needs_bounds;
+  return field::map("over", field::object("", std::move(keys), ""), "The paths to vary.").required();
+}
+
+FieldSchema starts_field() {
+  return field::whole("starts", "How many searches; those after the first start from points spread over the bounds.")
+      .between(1, 1e4)
+      .with_default(1);
+}
+
+std::vector<double> spread_point(std::size_t size, std::uint64_t number) {
+  std::vector<double> shares;
+  shares.reserve(size);
+  for (std::size_t j = 0; j < size; ++j)
+    shares.push_back(Sampler(Sampler::Method::sobol, 0, std::to_string(j), j, 1).share(number));
+  return shares;
+}
+
+std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over) {
+  const std::vector<ConfigNode> entries = over.items();
+  if (entries.empty()) over.fail(R"(varies nothing; give a path and its bounds, as in {"k": {"min": 0, "max": 10}})");
+  if (static_cast<double>(entries.size()) > limits::unknowns)
+    over.fail(fmt::format("has {} paths, and the limit is {}", entries.size(), limits::unknowns));
+  std::vector<Variable> variables;
+  for (const ConfigNode& entry : entries)
+    build_context.reader.diagnostics.attempt([&] { variables.push_back(read_variable(build_context, entry)); });
+  return variables;
+}
+
+IterativeStudy::IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+                               std::vector<Variable> variables, Document whole)
+    : Study(std::move(model_cache), std::move(experiment), factors_of(variables)),
+      variables_(std::move(variables)),
+      whole_(std::move(whole)) {
+  for (const Variable& variable : variables_)
+    outline_.results.push_back({"best." + variable.name, this->model_cache().factors()[variable.factor].kind});
+}
+
+std::vector<double> IterativeStudy::point_at(const StudyContext& stage, std::span<const double> values) const {
+  std::vector<double> point = stage.origin;
+  for (std::size_t j = 0; j < variables_.size(); ++j) point[variables_[j].factor] = values[j];
+  return point;
+}
+
+void IterativeStudy::add_trial(StudyContext& stage, std::uint64_t number, Batch trial) {
+  add_stats(stage.report.stats, trial.stats);
+  trial.first = number;
+  trial.rows.clear();
+  for (MemberMessage& remark : trial.remarks) remark.member = number;
+  stage.show(trial);
+}
+
+void IterativeStudy::pass_on_remarks(const Batch& best, RunResults& report) {
+  for (const MemberMessage& remark : best.remarks) {
+    if (remark.kind == MemberMessage::Kind::warning) report.warnings.push_back({remark.topic, remark.message});
+    if (remark.kind == MemberMessage::Kind::note && std::ranges::count(report.notes, remark.message) == 0)
+      report.notes.push_back(remark.message);
+  }
+}
+
+TextTable IterativeStudy::explain_best(const Results& results) const {
+  TextTable lines;
+  for (std::size_t j = 0; j < variables_.size(); ++j) {
+    const Variable& variable = variables_[j];
+    const double value = results.values[j].value.value_or(not_a_number);
+    std::string remark =
+        variable.unit.empty() ? "" : rounded_text(parse_unit(variable.unit).from_si(value)) + " " + variable.unit;
+    if (value == variable.least || value == variable.most) remark += remark.empty() ? "at its bound" : ", at its bound";
+    lines.push_back({"best." + variable.name, shown(results, "best." + variable.name, 8), remark});
+  }
+  return lines;
+}
+
+void IterativeStudy::illustrate_history(const std::string& result, plot::FigureSet& figure_set) const {
+  figure_set.trace = table().trace();
+  const plot::Layer trials{.mark = plot::Mark::points, .x = "member", .y = result, .flag = "outcome"};
+  figure_set.figures.push_back({result + " in each trial", {trials}, {.label = "trial"}});
+  for (std::size_t j = 0; j < std::min<std::size_t>(variables_.size(), 4); ++j) {
+    plot::Layer against = trials;
+    against.x = model_cache().factors()[variables_[j].factor].name;
+    figure_set.figures.push_back({result + " against " + against.x, {against}, {.unit = variables_[j].unit}});
+  }
+}
+
+Document IterativeStudy::best_scenario(const Results& results) const {
+  std::vector<double> point = model_cache().origin();
+  for (std::size_t j = 0; j < variables_.size(); ++j)
+    point[variables_[j].factor] = results.values[j].value.value_or(not_a_number);
+  Document best = model_cache().with_settings(whole_, point);
+  Json& study = *best.root.find("study");
+  study.erase("optimize");
+  study.erase("fit");
+  if (study.keys().empty()) best.root.erase("study");
+  if (Json* output = best.root.find("output")) {
+    for (const char* file : {"table", "summary", "events"}) output->erase(file);
+  }
+  for (const char* key : {"output", "expect"}) {
+    if (const Json* part = best.root.find(key); part != nullptr && part->keys().empty()) best.root.erase(key);
+  }
+  return best;
+}
+
+}  // namespace simrun::study

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "study/evaluators/single_run_evaluator.hpp"
+#include "study/read/study_build_context.hpp"
+#include "study/study.hpp"
+
+namespace simrun::study {
+
+/// A factor whose best value is looked for.
+struct Variable {
+  std::size_t factor;
+  std::string name;
+  double least;
+  double most;
+  double start;
+  std::string unit{};  ///< that its bounds are written in, if that is not SI
+};
+
+/// The declaration of `over`.
+FieldSchema variables_field(bool needs_bounds);
+FieldSchema starts_field();
+/// Throws `InputError`.
+std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over);
+
+/// One of a sequence of points that fill the unit cube evenly, for further starts.
+std::vector<double> spread_point(std::size_t size, std::uint64_t number);
+
+/// A study that chooses each member from what came of those before. Its table is the history of its trials, and its
+/// results start with best.PATH.
+class IterativeStudy : public Study {
+ public:
+  /// The scenario without its study, and with the best values that `results` hold.
+  Document best_scenario(const Results& results) const;
+
+ protected:
+  IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+                 std::vector<Variable> variables, Document whole);
+
+  std::vector<double> point_at(const StudyContext& stage, std::span<const double> values) const;
+  /// Adds a trial to the table and to the count of work.
+  static void add_trial(StudyContext& stage, std::uint64_t number, Batch trial);
+  /// Gives the report the warnings and notes of the best trial.
+  static void pass_on_remarks(const Batch& best, RunResults& report);
+  /// A line for each variable's best value, also in the unit that its bounds are written in.
+  TextTable explain_best(const Results& results) const;
+  void illustrate_history(const std::string& result, plot::FigureSet& figure_set) const;
+
+  std::vector<Variable> variables_;
+
+ private:
+  Document whole_;
+};
+
+/// A study's `optimize` or `fit`, while the scenario is read.
+class SearchPlan {
+ public:
+  virtual ~SearchPlan() = default;
+
+  /// What a trial runs, given the scenario of one run.
+  virtual Document trial_scenario(Document run) const { return run; }
+  virtual bool reads_rows() const { return false; }
+  /// `runs` is the experiment itself, or null if a trial is more than one run. Throws `InputError`.
+  virtual std::unique_ptr<Study> make(BuildContext& reader, std::unique_ptr<ModelCache> model_cache,
+                                      std::unique_ptr<MemberEvaluator> experiment, const SingleRunEvaluator* runs,
+                                      const Document& whole) = 0;
+
+  std::vector<Variable> variables;
+};
+
+FieldSchema optimize_field();
+std::unique_ptr<SearchPlan> read_optimize(StudyBuildContext& build_context, const ConfigNode& optimize);
+
+FieldSchema fit_field();
+std::unique_ptr<SearchPlan> read_fit(StudyBuildContext& build_context, const ConfigNode& fit);
+
+}  // namespace simrun::study
