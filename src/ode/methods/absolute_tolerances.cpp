@@ -178,10 +178,11 @@ RhsEvaluator& AbsoluteTolerances::numeric() {
   return *numeric_;
 }
 
-void AbsoluteTolerances::linearize(const StepAttempt& trial, double t, const double* state) {
-  if (!coupling_) coupling_.emplace(system_, flow_);
+StateCoupling& AbsoluteTolerances::linearize(const StepAttempt& trial, double t, const double* state) {
+  StateCoupling& coupling = coupling_ ? *coupling_ : coupling_.emplace(system_, flow_);
   const double duration = std::abs((std::isinf(span_.stop) ? trial.t : span_.stop) - span_.start);
-  coupling_->linearize(numeric(), t, state, 1 / std::max(duration, first_length_));
+  coupling.linearize(numeric(), t, state, 1 / std::max(duration, first_length_));
+  return coupling;
 }
 
 template <class Pick>
@@ -191,17 +192,17 @@ void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double*
   for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = peaks_[i] > 0 ? state[i] : expected_[i];
   const double ahead =
       trial.t + (trial.rejections == rejections_before_estimates(trial) ? direction_ * first_length_ : trial.h);
-  linearize(trial, ahead, probe_.data());
+  StateCoupling& coupling = linearize(trial, ahead, probe_.data());
   numeric().derivative(ahead, probe_.data(), slopes_.data());
   for (std::size_t i = 0; i < probe_.size(); ++i) {
-    const double change = std::abs(slopes_[i]) * std::min(first_length_, 1 / coupling_->rate(i));
+    const double change = std::abs(slopes_[i]) * std::min(first_length_, 1 / coupling.rate(i));
     if (is_rising(i) && std::isfinite(change) && change > std::max(forecasts_[i], peaks_[i])) {
       forecasts_[i] = change;
       forecast_end_ = std::min(forecast_end_, direction_ * trial.t + first_length_);
     }
     expected_[i] = std::max(peaks_[i], forecasts_[i]);
   }
-  coupling_->propagate(probe_.data(), expected_);
+  coupling.propagate(probe_.data(), expected_);
   if (!std::exchange(has_expectations_, true)) countdown_ = interval_ = short_review_interval;
 }
 
@@ -212,24 +213,24 @@ bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* sta
   if (length < 1e4 * epsilon * std::abs(trial.t)) return max_length_ < infinity;
   std::ranges::fill(noise_floors_, 0);
   bool is_noisy = false;
-  bool is_linearized = false;
-  if (!noise_) noise_.emplace(flow_.kernel().program(), parameters_);
+  const StateCoupling* coupling = nullptr;
+  BallEvaluator& slopes = noise_ ? *noise_ : noise_.emplace(flow_.kernel().program(), parameters_);
   // Just clear of any jump at the start. Further on the state is out of date, and an exponential could be huge.
   const double t = trial.t + direction_ * 64 * epsilon * std::abs(trial.t);
   const double time_radius = epsilon * std::abs(t);
   // Each pass finds the states that are driven by the noisy ones of the pass before.
   for (int pass = 0, found = 1; pass < 3 && found > 0; ++pass) {
     for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = epsilon * std::abs(state[i]) + noise_floors_[i];
-    noise_->evaluate({&t, state, pieces_}, {&time_radius, probe_.data()});
+    slopes.evaluate({&t, state, pieces_}, {&time_radius, probe_.data()});
     found = 0;
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      const auto [slope, noise] = noise_->result(i);
+      const auto [slope, noise] = slopes.result(i);
       if (!is_scaled(i) || noise_floors_[i] > 0 || !(noise > 1e-11 * std::abs(slope))) continue;
       const double min_floor = (settings_.rtol * std::abs(state[i]) + scaled_tolerance(i)) / noise_margin;
       double floor = noise_margin * noise * length;
       if (floor > min_floor && trial.is_implicit) {
-        if (!std::exchange(is_linearized, true)) linearize(trial, trial.t, state);
-        floor /= std::max(1.0, length * coupling_->rate(i));
+        if (coupling == nullptr) coupling = &linearize(trial, trial.t, state);
+        floor /= std::max(1.0, length * coupling->rate(i));
       }
       if (!(floor > min_floor) || std::isinf(floor)) continue;
       noise_floors_[i] = floor;

@@ -83,7 +83,7 @@ class AbsoluteTolerances {
   void note_surge(std::size_t i);
   bool forecast_pulses(const StepAttempt& trial, const double* state);
   RhsEvaluator& numeric();
-  void linearize(const StepAttempt& trial, double t, const double* state);
+  StateCoupling& linearize(const StepAttempt& trial, double t, const double* state);
   template <class Pick>
   void estimate_scales(const StepAttempt& trial, const double* state, const Pick& is_rising);
   bool cover_noise(const StepAttempt& trial, const double* state);

@@ -63,7 +63,7 @@ struct RosenbrockScheme : AdaptiveLayout {
     for (std::size_t i = 0; i < n; ++i) w[dense + n + i] = w[dense + n + i] - w[dense + 2 * n + i];
 
     error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
-    Number at_end = mean_square<Number>(n, last, w + weights);
+    auto at_end = mean_square<Number>(n, last, w + weights);
     if (checks_jacobian) at_end = at_end * squared_overdamping(w, shift);
     w[squared_error] = max(
         at_end, interpolation_error(flow, *this, plan, 0.25, w, w + dense, dense_weights.size(), w + lu, w + scratch));
