@@ -25,6 +25,9 @@ class ExprContext {
 /// How far a computed state may be from the true one.
 class StateAccuracy {
  public:
+  /// A bound is this many of the integrator's tolerances.
+  static constexpr double tolerances = 1000;
+
   virtual ~StateAccuracy() = default;
 
   /// A generous bound, for state i near `value`.

@@ -74,7 +74,6 @@ bool Solver::advance(std::size_t most) {
 
 /// An explicit method at the limit of its stability leaves errors of many tolerances inside a step.
 double Solver::error_bound(std::size_t i, double value) const {
-  constexpr double tolerances = 1000;
   const double absolute = stepper_ != nullptr ? stepper_->absolute_tolerance(i) : 0;
   return tolerances * absolute + std::min(tolerances * (settings_.rtol + epsilon), 0.01) * std::abs(value);
 }
@@ -363,7 +362,7 @@ void Solver::run_to_limit(std::size_t event, double limit) {
 
 void Solver::fetch_state() {
   if (!std::exchange(state_is_stale_, false)) return;
-  // If a listener threw while it was told of a step, the run is still at that step's start.
+  // If a observer threw while it was told of a step, the run is still at that step's start.
   const Interpolant& step = stepper_->last_step();
   std::copy_n(step.end_time == time_ ? step.end : step.start, state_.size(), state_.begin());
 }

@@ -16,7 +16,7 @@ namespace simrun::ode {
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
-/// One run of a system: it takes steps, finds the crossings inside them, and tells a listener.
+/// One run of a system: it takes steps, finds the crossings inside them, and tells a observer.
 class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.

@@ -83,6 +83,15 @@ TEST(Rest, FrictionThatJustHoldsDoesSoFromAnyStart) {
   }
 }
 
+TEST(Rest, TangentThatLeavesAStepIsNotTakenForACrossing) {
+  for (const Settings& method : every_family) {
+    EXPECT_NEAR(solved(one_state(0.25, "if(0 <= abs(sin(x^2)), 1, -1)", 3), method)["final.x"], 3.25, 1e-9);
+    Settings late = method;
+    late.emplace_back("time.start=10");
+    EXPECT_EQ(solved(one_state(0, "t - 10", 12, R"("events": [{"name": "e", "crosses": "x"}])"), late)["e.count"], 0);
+  }
+}
+
 TEST(Rest, BodyThatStartsFromRestHasLeftAtOnce) {
   for (const std::string thrust : {"2 - t", "t*(2 - t)"}) {
     const Outcome outcome =

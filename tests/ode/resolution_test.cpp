@@ -113,6 +113,13 @@ TEST(DecayedState, HasFractionalPowersEverywhere) {
   }
 }
 
+TEST(DecayedState, DoesNotCoarsenTheRowsOfTheOthers) {
+  const Outcome outcome =
+      solved(equations(R"j("states": {"x": 0, "fast": 3}, "derivatives": {"x": "5*cos(5*t)", "fast": "-200*fast"})j", 3,
+                       R"("output": {"every": 0.003})"));
+  EXPECT_LT(worst_error(outcome, "x", [](double t) { return std::sin(5 * t); }), 1e-6);
+}
+
 TEST(DecayedState, TankThatRunsDryStaysEmpty) {
   const Outcome outcome = solved(equations(R"j("states": {"x": 1}, "derivatives": {"x": "-sqrt(x)"})j", 10,
                                            R"j("measure": {"late": {"integral": "delay(x, 1)"}})j"));

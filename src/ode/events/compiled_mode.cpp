@@ -23,13 +23,13 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
     if (event.guard) signals.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
   }
   signals = sliding_.on_surfaces(signals);
-  for (const Expr share : sliding_.shares()) signals.push_back((1 < share) - (share < 0));
+  for (const Expr share : sliding_.weights()) signals.push_back((1 < share) - (share < 0));
   signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {
     const Expr argument = switches_[i].argument;
     const Expr variable = shifted_variable(argument);
-    // Past a shift, only the joint at 0 is sure to be hit exactly.
+    // Past a shift, only the breakpoint at 0 is sure to be hit exactly.
     const bool exact = variable && (variable == argument || switches_[i].identity.kind == Switch::Kind::sign);
     shifted_.push_back(exact ? std::optional(variable.node().address()) : std::nullopt);
     (exact && variable == system.time() && steers_flow(i) ? timed_ : watched_).push_back(i);

@@ -29,7 +29,7 @@ class CompiledMode final : public ExprContext {
   const FilippovDynamics& sliding() const { return sliding_; }
   const ZeroCrossingSet& switches() const { return switches_; }
   const Rhs& flow() const { return flow_; }
-  /// The flow with a value where a root or a power has a negative base: see `with_clamped_powers`.
+  /// The right-hand side with a value where a root or a power has a negative base: see `with_clamped_powers`.
   const Rhs& clamped_flow() const;
   bool steers_flow(std::size_t i) const { return i < flow_switch_count_; }
 
@@ -42,11 +42,11 @@ class CompiledMode final : public ExprContext {
   /// For each event, the truth of its condition or the sign of its expression. Then for each sliding surface, 1 or -1
   /// if it lets go upward or downward.
   const Kernel& signals() const { return signals_; }
-  /// The argument of each sliding surface. The switches inside them steer the flow.
+  /// The argument of each sliding surface. The switches inside them steer the right-hand side.
   const std::deque<GuardKernel>& surface_arguments() const { return surface_arguments_; }
   /// See `FilippovDynamics::ambiguous`.
   const Kernel& ambiguity() const;
-  /// How fast a switch's argument changes along the flow: its Lie derivative of the given order.
+  /// How fast a switch's argument changes along the right-hand side: its Lie derivative of the given order.
   const GuardKernel& rate(std::size_t i, std::size_t order = 1) const;
   static constexpr std::size_t highest_rate = 3;
   const SurfaceNormal& normal(std::size_t i) const;
@@ -70,7 +70,7 @@ class CompiledMode final : public ExprContext {
   Kernel signals_{{}};
 };
 
-/// A system and its regimes, compiled as runs come upon them. Runs on any threads can share it.
+/// A system and its modes, compiled as runs come upon them. Runs on any threads can share it.
 class HybridSystem {
  public:
   HybridSystem(System system, bool locate_events) : system_(std::move(system)), locate_events_(locate_events) {}

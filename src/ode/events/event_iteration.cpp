@@ -19,7 +19,7 @@ EventIteration::EventIteration(const System& system, TimeSpan span, std::span<co
       observer_(observer),
       scheduler_(system.events, mode.compiled_mode(), parameters, span),
       records_(system.events.size()),
-      histories_(system.events.size()),
+      zeno_detectors_(system.events.size()),
       last_limits_(system.events.size(), not_a_number),
       before_(system.states.size()) {}
 
@@ -88,7 +88,7 @@ void EventIteration::fire(std::size_t e) {
   apply(event.resets, e);
   records_[e].add(before.time);
   // The firings of one cascade are no pile-up.
-  if (event.guard && !is_repeat) histories_[e].note(before.time, {mode_.snapshot().state, before_.size()});
+  if (event.guard && !is_repeat) zeno_detectors_[e].note(before.time, {mode_.snapshot().state, before_.size()});
   observer_.on_firing({e, before, mode_.snapshot()});
   if (event.stops && stop_reason_.empty()) stop_reason_ = event.name;
 }
@@ -112,8 +112,8 @@ void EventIteration::apply(const std::vector<Reset>& resets, std::size_t event) 
 
 std::optional<std::pair<std::size_t, double>> EventIteration::zeno_limit() const {
   for (const std::size_t e : fired_) {
-    if (const auto limit = histories_[e].limit()) return std::pair(e, *limit);
-    if (histories_[e].stalled()) return std::pair(e, mode_.snapshot().time);
+    if (const auto limit = zeno_detectors_[e].limit()) return std::pair(e, *limit);
+    if (zeno_detectors_[e].stalled()) return std::pair(e, mode_.snapshot().time);
   }
   return std::nullopt;
 }
@@ -124,7 +124,7 @@ void EventIteration::at_limit_of(std::size_t e) {
   const std::string what =
       fmt::format("the times of the event {} pile up at t = {}", quote(event.name), rounded_text(time, 10));
   fired_.clear();
-  for (ZenoDetector& history : histories_) history.forget();
+  for (ZenoDetector& history : zeno_detectors_) history.forget();
   if (event.on_zeno.empty()) {
     stop_reason_ = "zeno";
     return observer_.on_warning("zeno", what + ", so the run ends there; to go on, give the event an on_zeno");

@@ -14,8 +14,8 @@ namespace simrun::ode {
 
 /// Event iteration: works out all that happens at one instant.
 ///
-///   put the switches that cross on their joints; read the triggers; choose their sides; read the triggers
-///   while an event is due: fire the first in the list; read the triggers on the joints; choose the sides again;
+///   put the switches that cross on their breakpoints; read the triggers; choose their sides; read the triggers
+///   while an event is due: fire the first in the list; read the triggers on the breakpoints; choose the sides again;
 ///                          and if none is due now, read the triggers on those sides
 ///
 /// The sides are read last because an event that is still due may change where the solution goes. The start of a run
@@ -35,7 +35,7 @@ class EventIteration {
   bool any_fired() const { return !fired_.empty(); }
   /// An event of the last instant whose times are piling up, and their limit.
   std::optional<std::pair<std::size_t, double>> zeno_limit() const;
-  const ZenoDetector& history(std::size_t event) const { return histories_[event]; }
+  const ZenoDetector& history(std::size_t event) const { return zeno_detectors_[event]; }
 
   double next_time() const { return scheduler_.next_time(); }
   const std::vector<EventRecord>& records() const { return records_; }
@@ -56,7 +56,7 @@ class EventIteration {
   SolverObserver& observer_;
   EventScheduler scheduler_;
   std::vector<EventRecord> records_;
-  std::vector<ZenoDetector> histories_;
+  std::vector<ZenoDetector> zeno_detectors_;
   std::vector<double> last_limits_;
   std::vector<std::size_t> fired_;
   std::vector<double> before_;

@@ -74,7 +74,7 @@ void EventScheduler::note_breakpoints(std::span<const double> signals) {
   for (std::size_t e = 0; e < entries_.size(); ++e) {
     Entry& entry = entries_[e];
     if (std::exchange(entry.signal_on_breakpoints, signals[e]) != signals[e]) note_signal(e, signals[e], false);
-    // A condition that holds on the joints has not turned false, wherever it was heading.
+    // A condition that holds on the breakpoints has not turned false, wherever it was heading.
     if (events_[e].trigger == Event::Trigger::when && signals[e] == 1) entry.signal = 1;
   }
 }

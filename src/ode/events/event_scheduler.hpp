@@ -51,16 +51,16 @@ class EventScheduler {
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
   void begin(std::span<const double> signals);
   void begin_instant();
-  /// An instant is read with its switches on their joints, as the expressions are written, and then on the sides that
-  /// they go to. An event is due if its signal turns at either reading, but not again for the same turn.
+  /// An instant is read with its switches on their breakpoints, as the expressions are written, and then on the sides
+  /// that they go to. An event is due if its signal turns at either reading, but not again for the same turn.
   void note_breakpoints(std::span<const double> signals);
   void note_sides(std::span<const double> signals);
   void note_time(double time);
 
   bool any_due() const { return std::ranges::any_of(entries_, &Entry::due); }
-  /// True if it was the sides, and not the joints, that made an event due.
+  /// True if it was the sides, and not the breakpoints, that made an event due.
   bool is_due_by_sides(std::size_t event) const { return entries_[event].by_sides; }
-  /// Takes the first due event in list order off the agenda.
+  /// Takes the first due event in list order off the list.
   std::optional<std::size_t> take_due();
   /// When the next timed event is due, or never.
   double next_time() const { return next_time_; }

@@ -61,8 +61,8 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
   }
   const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), flows.front()});
   for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
-  // Where the two sides are for an instant the same, any share will do.
-  for (const Expr share : solve_linear(std::move(rows))) shares_.push_back(nan_fallback(share, 0.5));
+  // Where the two sides are for an instant the same, any weight will do.
+  for (const Expr share : solve_linear(std::move(rows))) weights_.push_back(nan_fallback(share, 0.5));
 
   const std::vector<std::uint32_t> held_states = variables_read(graph.tape(arguments_), state_bank);
   Exprs holding;
@@ -78,7 +78,7 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
       derivatives_[variable.node().address().index] = graph.constant(0);
   }
 
-  const Exprs truly_above = pinned(derivatives, Reading::by_side, [](std::size_t) { return 1; });
+  const Exprs truly_above = frozen(derivatives, Reading::by_side, [](std::size_t) { return 1; });
   for (std::size_t i = 0; count > 1 && i < derivatives.size(); ++i) {
     Expr size = abs(flows.front()[i]);
     for (std::size_t j = 0; j < count; ++j) size += abs(difference(flows[j + 1][i], flows.front()[i]));
@@ -93,7 +93,7 @@ std::optional<double> FilippovDynamics::piece_on(std::size_t j, const Switch& id
   return other != surface.coincident.end() ? other->piece(side) : std::nullopt;
 }
 
-/// True if the flows jump at the surface only by terms in proportion to a sign.
+/// True if the right-hand sides jump at the surface only by terms in proportion to a sign.
 bool FilippovDynamics::is_held_by_sign(std::size_t j, const Exprs& holding) const {
   Graph& graph = surfaces_[j].identity.argument.graph();
   const Expr control = graph.variable(output_bank, 0);
@@ -108,7 +108,7 @@ bool FilippovDynamics::is_held_by_sign(std::size_t j, const Exprs& holding) cons
   return !jumps_otherwise && is_affine_in(graph.tape(with_control), control);
 }
 
-Exprs FilippovDynamics::pinned(std::span<const Expr> roots, Reading reading,
+Exprs FilippovDynamics::frozen(std::span<const Expr> roots, Reading reading,
                                const std::function<double(std::size_t)>& side) const {
   if (surfaces_.empty()) return {roots.begin(), roots.end()};
   return with_frozen_branches(roots, [&](const SwitchUse& use) -> Expr {
@@ -117,7 +117,7 @@ Exprs FilippovDynamics::pinned(std::span<const Expr> roots, Reading reading,
       const std::optional<double> below = piece(-1);
       const std::optional<double> above = piece(1);
       const bool is_at_rest = reading == Reading::value && is_held_by_sign_[j];
-      if (is_at_rest && use.op == Op::sign && below && above) return *below + (*above - *below) * shares_[j];
+      if (is_at_rest && use.op == Op::sign && below && above) return *below + (*above - *below) * weights_[j];
       // An equality that holds all over one side, as where a limiter does not limit, is a matter of sides.
       const bool is_on =
           reading != Reading::by_side && tests_equality(use.op) && below != piece(0) && above != piece(0);
@@ -128,13 +128,13 @@ Exprs FilippovDynamics::pinned(std::span<const Expr> roots, Reading reading,
 }
 
 Exprs FilippovDynamics::on_surfaces(std::span<const Expr> roots) const {
-  return pinned(roots, Reading::condition, [&](std::size_t j) { return surfaces_[j].resting_side; });
+  return frozen(roots, Reading::condition, [&](std::size_t j) { return surfaces_[j].resting_side; });
 }
 
 std::vector<Exprs> FilippovDynamics::corners(std::span<const Expr> roots, Reading reading) const {
   std::vector<Exprs> all;
   for (std::size_t above = 0; above <= surfaces_.size(); ++above) {
-    all.push_back(pinned(roots, reading, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
+    all.push_back(frozen(roots, reading, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
   }
   return all;
 }
@@ -142,7 +142,7 @@ std::vector<Exprs> FilippovDynamics::corners(std::span<const Expr> roots, Readin
 Exprs FilippovDynamics::mixture(const std::vector<Exprs>& at) const {
   Exprs sum = at.front();
   for (std::size_t j = 0; j < surfaces_.size(); ++j) {
-    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += shares_[j] * difference(at[j + 1][i], at.front()[i]);
+    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += weights_[j] * difference(at[j + 1][i], at.front()[i]);
   }
   return sum;
 }

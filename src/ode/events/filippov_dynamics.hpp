@@ -20,7 +20,7 @@ struct CoincidentSwitch {
   std::optional<double> piece(double side) const { return pieces[static_cast<std::size_t>(side + 1)]; }
 };
 
-/// One joint of a switch.
+/// One breakpoint of a switch.
 struct SwitchingSurface {
   Switch identity;
   double breakpoint = 0;
@@ -32,18 +32,22 @@ struct SwitchingSurface {
 /// The variable that an expression is, give or take a uniform term. Nothing for any other expression.
 Expr shifted_variable(Expr expression);
 
-/// Motion along surfaces that the flow pushes into from both sides (Filippov). It is the mixture of the flows on either
-/// side that moves along them all, stated as new equations, so that every integrator runs it like any others.
+/// Sliding along surfaces g_j = 0 that the right-hand side points into from both sides (Filippov). With f_0 the
+/// equations below them all, and f_j those with surface j above,
+///
+///   x' = f_0 + sum_j a_j (f_j - f_0),   where the weights a solve   dg_i/dt + grad g_i . x' = 0   for every i.
+///
+/// Surface j lets go when a_j leaves [0, 1]. These are stated as new equations, so no integrator knows of sliding.
 class FilippovDynamics {
  public:
   FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> surfaces, const Exprs& derivatives);
 
   const std::vector<SwitchingSurface>& surfaces() const { return surfaces_; }
-  /// What each surface holds at its joint.
+  /// What each surface holds at its breakpoint.
   const Exprs& arguments() const { return arguments_; }
   const Exprs& derivatives() const { return derivatives_; }
-  /// For each surface, the share of the flow above it. The surface lets go when that leaves 0 to 1.
-  const Exprs& shares() const { return shares_; }
+  /// For each surface, the weight of the right-hand side above it. The surface lets go when that leaves 0 to 1.
+  const Exprs& weights() const { return weights_; }
   /// True where the switches multiply each other, so that no one mixture is the right one.
   Expr ambiguous() const { return ambiguous_; }
 
@@ -53,16 +57,16 @@ class FilippovDynamics {
   Exprs on_surfaces(std::span<const Expr> roots) const;
 
  private:
-  /// The flows that hold the solution are those on either side. To all else, `v == 0` is true throughout a slide along
-  /// v = 0. And if it is a term in sign(v) that holds it, as dry friction does, the body is truly at rest: v > 0 is
-  /// false, and sign(v) has the one value that balances the forces (Utkin's equivalent control).
+  /// The right-hand sides that hold the solution are those on either side. To all else, `v == 0` is true throughout a
+  /// slide along v = 0. And if it is a term in sign(v) that holds it, as dry friction does, the body is truly at rest:
+  /// v > 0 is false, and sign(v) has the one value that balances the forces (Utkin's equivalent control).
   enum class Reading : std::uint8_t { by_side, condition, value };
 
-  /// The piece that surface j gives a switch on one side of it, or on it for a side of 0.
+  /// The branch that surface j gives a switch on one side of it, or on it for a side of 0.
   std::optional<double> piece_on(std::size_t j, const Switch& identity, double side) const;
   bool is_held_by_sign(std::size_t j, const Exprs& holding) const;
   /// `side(j)` is 1 or -1 for the side of surface j, or 0 to be on it.
-  Exprs pinned(std::span<const Expr> roots, Reading reading, const std::function<double(std::size_t)>& side) const;
+  Exprs frozen(std::span<const Expr> roots, Reading reading, const std::function<double(std::size_t)>& side) const;
   /// With every surface left below, and then with each in turn above.
   std::vector<Exprs> corners(std::span<const Expr> roots, Reading reading) const;
   Exprs mixture(const std::vector<Exprs>& at) const;
@@ -70,7 +74,7 @@ class FilippovDynamics {
   std::vector<SwitchingSurface> surfaces_;
   Exprs arguments_;
   std::vector<bool> is_held_by_sign_;
-  Exprs shares_;
+  Exprs weights_;
   Exprs derivatives_;
   Expr ambiguous_;
 };

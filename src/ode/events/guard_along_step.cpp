@@ -59,7 +59,7 @@ IntervalBound GuardAlongStep::enclose_given_states(Interval time) {
 
 IntervalBound GuardAlongStep::enclose(double from, double to) {
   if (code_->opaque) {
-    // Such curves are smooth at the scale of a step, so a wide margin round three values serves.
+    // Such guards are smooth at the scale of a step, so a wide margin round three values serves.
     const auto [low, high] = std::minmax({at(from), at(from + 0.45 * (to - from)), at(to)});
     return {{low - 2 * (high - low), high + 2 * (high - low)}};
   }

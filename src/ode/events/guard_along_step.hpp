@@ -26,7 +26,7 @@ struct GuardKernel {
   GuardKernel(Expr expression, const Tape& tape);
 };
 
-/// A step and the pieces of the switches during it, with the working memory that curves share.
+/// A step and the branches of the switches during it, with the working memory that guards share.
 struct StepContext {
   StepContext(std::size_t state_count, std::size_t piece_count)
       : pieces(piece_count),
@@ -82,8 +82,8 @@ class GuardAlongStep {
   std::optional<BallEvaluator> balls_;
 };
 
-/// A curve's values at the Chebyshev points of a stretch, and the polynomial through them. On a tame stretch the
-/// polynomial's last coefficients measure how far the curve can be from it.
+/// A guard's values at the Chebyshev points of a segment, and the polynomial through them. On a resolved segment the
+/// polynomial's last coefficients measure how far the guard can be from it.
 struct ChebyshevProxy {
   static constexpr std::size_t size = 9;
 
@@ -96,7 +96,7 @@ struct ChebyshevProxy {
 
   bool finite() const;
   double error() const { return 2 * (std::abs(coefficients[size - 2]) + std::abs(coefficients[size - 1])); }
-  /// The most that the curve strays from its middle value.
+  /// The most that the guard strays from its middle value.
   double variation() const;
   Interval range() const { return {coefficients[0] - variation(), coefficients[0] + variation()}; }
   bool monotone() const;
@@ -110,7 +110,7 @@ struct ChebyshevProxy {
   std::array<double, size> coefficients{};
 };
 
-/// Caps the stretches that one search looks at, so that an expression too wild to bound slows a run but cannot hang it.
+/// Caps the segments that one search looks at, so that an expression too wild to bound slows a run but cannot hang it.
 class SubdivisionBudget {
  public:
   void begin_search() { left_ = exhausted_ ? 64 : 200'000; }

@@ -36,9 +36,9 @@ std::span<const double> ModeState::signals() {
 }
 
 std::span<const double> ModeState::signals_on_breakpoints() {
-  for (const ActiveSwitch& contact : contacts_) {
-    const double own = contact.surface.identity.piece_at(contact.surface.breakpoint);
-    if (board().piece(contact.index) != own) try_piece(contact.index, own);
+  for (const ActiveSwitch& active : active_) {
+    const double own = active.surface.identity.piece_at(active.surface.breakpoint);
+    if (board().piece(active.index) != own) try_piece(active.index, own);
   }
   if (!tried_pieces_.empty()) {
     for (const std::size_t i : board().set().nested()) try_nested(i);
@@ -54,13 +54,13 @@ double ModeState::rate(std::size_t i) {
   return direction_ * curve->at(time_, state_.data());
 }
 
-ModeState::ActiveSwitch* ModeState::contact_of(std::size_t i) {
-  const auto found = std::ranges::find(contacts_, i, &ActiveSwitch::index);
-  return found != contacts_.end() ? &*found : nullptr;
+ModeState::ActiveSwitch* ModeState::active_switch(std::size_t i) {
+  const auto found = std::ranges::find(active_, i, &ActiveSwitch::index);
+  return found != active_.end() ? &*found : nullptr;
 }
 
-void ModeState::drop_contact(std::size_t i) {
-  std::erase_if(contacts_, [&](const ActiveSwitch& contact) { return contact.index == i; });
+void ModeState::deactivate(std::size_t i) {
+  std::erase_if(active_, [&](const ActiveSwitch& active) { return active.index == i; });
 }
 
 void ModeState::place(std::size_t i, double piece, double value) {
@@ -71,12 +71,11 @@ void ModeState::place(std::size_t i, double piece, double value) {
 void ModeState::reread(std::size_t i, double value) {
   const Switch& identity = compiled_mode().switches()[i].identity;
   place(i, identity.piece_at(value), value);
-  if (std::isfinite(value) && identity.extent(board().piece(i)).low == value)
-    contacts_.push_back({{identity, value}, i});
+  if (std::isfinite(value) && identity.extent(board().piece(i)).low == value) active_.push_back({{identity, value}, i});
 }
 
 void ModeState::read_all() {
-  contacts_.clear();
+  active_.clear();
   note_surface_levels();
   for (std::size_t i = 0; i < board().size(); ++i) reread(i, argument(i));
   leave_displaced_surfaces();
@@ -87,20 +86,20 @@ void ModeState::note_nested_arguments() {
   for (const std::size_t i : board().set().nested()) now_->arguments[i] = argument(i);
 }
 
-/// Where an inner switch is continuous, its rounding must not carry an outer one across a joint.
+/// Where an inner switch is continuous, its rounding must not carry an outer one across a breakpoint.
 void ModeState::reread_nested() {
   for (const std::size_t i : board().set().nested()) {
     const double value = argument(i);
     if (same_value(value, now_->arguments[i])) continue;
     const std::optional<double> breakpoint = breakpoint_at(i, value);
-    if (const ActiveSwitch* const contact = contact_of(i);
-        contact != nullptr && breakpoint == contact->surface.breakpoint) {
+    if (const ActiveSwitch* const active = active_switch(i);
+        active != nullptr && breakpoint == active->surface.breakpoint) {
       place(i, board().piece(i), value);
       continue;
     }
-    drop_contact(i);
+    deactivate(i);
     const Switch& identity = compiled_mode().switches()[i].identity;
-    if (breakpoint) contacts_.push_back({{identity, *breakpoint}, i});
+    if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
     if (breakpoint || !board().fits(i, value)) place(i, identity.piece_at(breakpoint.value_or(value)), value);
   }
 }
@@ -138,26 +137,25 @@ void ModeState::snap(std::size_t i, double breakpoint) {
 }
 
 void ModeState::arrive(std::span<const Crossing> crossings) {
-  contacts_.clear();
+  active_.clear();
   needs_restart_ = false;
   last_instant_ = time_;
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) continue;
     const Switch& identity = compiled_mode().switches()[crossing.index].identity;
     const bool departs = identity.kind == Switch::Kind::sign && board().piece(crossing.index) == 0;
-    const bool seen_through = !crossing.exit.touch && !board().holds_another(crossing.index, crossings);
-    contacts_.push_back(
-        {{identity, board().breakpoint_of(crossing)}, crossing.index, crossing.exit.heading, seen_through, departs});
-    snap(crossing.index, contacts_.back().surface.breakpoint);
+    const double heading = board().holds_another(crossing.index, crossings) ? 0 : crossing.exit.heading;
+    const bool seen_through = !crossing.exit.touch && heading != 0;
+    active_.push_back({{identity, board().breakpoint_of(crossing)}, crossing.index, heading, seen_through, departs});
+    snap(crossing.index, active_.back().surface.breakpoint);
   }
-  for (std::size_t k = 0; crossings.size() > 1 && k < contacts_.size(); ++k)
-    contacts_[k].rate = rate(contacts_[k].index);
+  for (std::size_t k = 0; crossings.size() > 1 && k < active_.size(); ++k) active_[k].rate = rate(active_[k].index);
   note_nested_arguments();
   note_surface_levels();
-  for (const ActiveSwitch& contact : contacts_) {
+  for (const ActiveSwitch& active : active_) {
     const double before =
-        board().set()[contact.index].code.pieces.empty() ? argument(contact.index) : now_->arguments[contact.index];
-    place(contact.index, contact.surface.identity.piece_at(contact.surface.breakpoint), before);
+        board().set()[active.index].code.pieces.empty() ? argument(active.index) : now_->arguments[active.index];
+    place(active.index, active.surface.identity.piece_at(active.surface.breakpoint), before);
   }
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) reread(crossing.index, argument(crossing.index));
@@ -187,20 +185,20 @@ void ModeState::leave_displaced_surfaces() {
   enter(kept);
 }
 
-/// A switch whose argument an event left alone is still on its joint, but may now be leaving it another way.
-void ModeState::reconsider(ActiveSwitch& contact, const Reset& reset, std::size_t event) {
-  const double new_rate = rate(contact.index);
-  const auto& read = compiled_mode().rate(contact.index).states;
+/// A switch whose argument an event left alone is still on its breakpoint, but may now be leaving it another way.
+void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t event) {
+  const double new_rate = rate(active.index);
+  const auto& read = compiled_mode().rate(active.index).states;
   const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
-  if (same_value(new_rate, contact.rate) && !holds_still) return;
-  const double heading = contact.heading;
+  if (same_value(new_rate, active.rate) && !holds_still) return;
+  const double heading = active.heading;
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
-  const bool misled = heading * contact.rate < 0 && heading * new_rate > 0;
+  const bool misled = heading * active.rate < 0 && heading * new_rate > 0;
   const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
-  if (turned) turns_.push_back({contact.surface.identity, heading, event, time_});
-  contact = {{contact.surface.identity, contact.surface.breakpoint}, contact.index, misled ? -heading : 0, misled};
-  contact.was_turned = turned;
+  if (turned) turns_.push_back({active.surface.identity, heading, event, time_});
+  active = {{active.surface.identity, active.surface.breakpoint}, active.index, misled ? -heading : 0, misled};
+  active.was_turned = turned;
 }
 
 void ModeState::note_arguments() {
@@ -216,7 +214,7 @@ void ModeState::follow(const std::function<void()>& jump) {
 
 void ModeState::apply(const Reset& reset, std::size_t event) {
   note_arguments();
-  for (ActiveSwitch& contact : contacts_) contact.rate = rate(contact.index);
+  for (ActiveSwitch& active : active_) active.rate = rate(active.index);
 
   auto evaluator = now_->resets.find(&reset);
   if (evaluator == now_->resets.end())
@@ -230,8 +228,8 @@ void ModeState::apply(const Reset& reset, std::size_t event) {
   needs_restart_ = true;
 
   reread_changed();
-  for (ActiveSwitch& contact : contacts_) {
-    if (contact.decided) reconsider(contact, reset, event);
+  for (ActiveSwitch& active : active_) {
+    if (active.decided) reconsider(active, reset, event);
   }
 }
 
@@ -240,18 +238,18 @@ void ModeState::reread_changed() {
     const double value = argument(i);
     if (same_value(value, now_->arguments[i])) continue;
     // Setting a state to the bound that it has just reached only takes away the rounding of the crossing.
-    const ActiveSwitch* const contact = contact_of(i);
-    if (contact != nullptr && contact->heading != 0 && breakpoint_at(i, value) == contact->surface.breakpoint) {
+    const ActiveSwitch* const active = active_switch(i);
+    if (active != nullptr && active->heading != 0 && breakpoint_at(i, value) == active->surface.breakpoint) {
       place(i, board().piece(i), value);
       continue;
     }
-    drop_contact(i);
+    deactivate(i);
     reread(i, value);
   }
   leave_displaced_surfaces();
 }
 
-/// Switches that both regimes have keep their pieces.
+/// Switches that both modes have keep their branches.
 void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
   const CompiledMode& next = dynamics_.compiled_mode(std::move(surfaces));
   std::unique_ptr<Workspace>& workspace = workspaces_[&next];
@@ -263,9 +261,8 @@ void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
   const std::optional<double> instant = std::exchange(before->board.path().instant, std::nullopt);
   board().path().instant = instant;
   board().path().step = before->board.path().step;
-  std::erase_if(contacts_,
-                [&](const ActiveSwitch& contact) { return !next.switches().find(contact.surface.identity); });
-  for (ActiveSwitch& contact : contacts_) contact.index = next.switches().find(contact.surface.identity).value_or(0);
+  std::erase_if(active_, [&](const ActiveSwitch& active) { return !next.switches().find(active.surface.identity); });
+  for (ActiveSwitch& active : active_) active.index = next.switches().find(active.surface.identity).value_or(0);
   for (std::size_t i = 0; i < board().size(); ++i) {
     const double value = argument(i);
     const auto old = before->compiled_mode.switches().find(next.switches()[i].identity);
@@ -301,7 +298,7 @@ bool ModeState::decides(std::size_t event, const Crossing& crossing) {
 
 std::optional<std::size_t> ModeState::failed_to_turn_back(std::span<const Crossing> crossings, double step_start) {
   std::erase_if(turns_, [&](const Reversal& turn) {
-    // Forward Euler takes a whole step to move a body off the joint where it was stopped.
+    // Forward Euler takes a whole step to move a body off the breakpoint where it was stopped.
     const auto i = compiled_mode().switches().find(turn.identity);
     const bool still_rests =
         turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && board().piece(*i) == 0;

@@ -11,8 +11,8 @@
 
 namespace simrun::ode {
 
-/// The discrete part of a run's state: the regime, and the piece of each switch. At an instant, it decides on which
-/// side of a joint the solution goes on, or that it slides.
+/// The discrete part of a run's state: the mode, and the branch of each switch. At an instant, it decides on which
+/// side of a breakpoint the solution goes on, or that it slides.
 class ModeState {
  public:
   /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
@@ -27,10 +27,10 @@ class ModeState {
 
   /// Reads every switch from its argument, as at the start of a run.
   void read_all();
-  /// Begins an instant, with the crossing switches on their joints. A state that a switch compares with a fixed value
-  /// is made exactly that value.
+  /// Begins an instant, with the crossing switches on their breakpoints. A state that a switch compares with a fixed
+  /// value is made exactly that value.
   void arrive(std::span<const Crossing> crossings);
-  /// Takes each switch that is on a joint to the side that the solution goes to, and starts or ends sliding.
+  /// Takes each switch that is on a breakpoint to the side that the solution goes to, and starts or ends sliding.
   void choose_sides();
   /// Applies an event's new values, and brings the switches up to date.
   void apply(const Reset& reset, std::size_t event);
@@ -42,20 +42,20 @@ class ModeState {
 
   /// See `CompiledMode::signals`.
   std::span<const double> signals();
-  /// The same, with each switch that is on a joint read there, and not on the side that it goes to.
+  /// The same, with each switch that is on a breakpoint read there, and not on the side that it goes to.
   std::span<const double> signals_on_breakpoints();
-  /// True if the flow or the state is not what it was when the instant began.
+  /// True if the right-hand side or the state is not what it was when the instant began.
   bool needs_restart() const { return needs_restart_; }
 
   /// The time at which a timed switch next changes, or `never`.
   double next_breakpoint_time(std::size_t i, double never);
-  /// The event that stopped or turned the solution at a joint as this step began, if it now goes through that joint
-  /// after all, with no rebound to be seen.
+  /// The event that stopped or turned the solution at a breakpoint as this step began, if it now goes through that
+  /// breakpoint after all, with no rebound to be seen.
   std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
   void forget_turns() { turns_.clear(); }
 
  private:
-  /// One run's working memory for a regime.
+  /// One run's working memory for a mode.
   struct Workspace {
     Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters);
 
@@ -71,13 +71,13 @@ class ModeState {
     std::map<const Reset*, Evaluator> resets;
   };
 
-  /// A switch that is on a joint at this instant.
+  /// A switch that is on a breakpoint at this instant.
   struct ActiveSwitch {
     SwitchingSurface surface;
     std::size_t index = 0;
     double heading = 0;         ///< the way that it arrived, or 0
     bool seen_through = false;  ///< the step showed it going on that way
-    bool departs = false;       ///< it was resting on the joint
+    bool departs = false;       ///< it was resting on the breakpoint
     bool decided = false;
     bool was_turned = false;     ///< by an event, so that only a step can show whether it rebounds
     double rate = not_a_number;  ///< of its argument, when its side was last judged
@@ -95,23 +95,23 @@ class ModeState {
     return board().breakpoint_at(i, value, time_, state_.data());
   }
   double rate(std::size_t i);
-  ActiveSwitch* contact_of(std::size_t i);
+  ActiveSwitch* active_switch(std::size_t i);
   void snap(std::size_t i, double breakpoint);
   void place(std::size_t i, double piece, double value);
   void move(std::size_t i, double piece);
   void reread(std::size_t i, double value);
-  void drop_contact(std::size_t i);
+  void deactivate(std::size_t i);
   void note_nested_arguments();
   void reread_nested();
   /// Call these on either side of a jump.
   void note_arguments();
   void reread_changed();
-  void reconsider(ActiveSwitch& contact, const Reset& reset, std::size_t event);
+  void reconsider(ActiveSwitch& active, const Reset& reset, std::size_t event);
   void enter(std::vector<SwitchingSurface> surfaces);
   void note_surface_levels();
   void leave_displaced_surfaces();
 
-  /// A trial changes pieces, with the switches around them following, until `end_trial` puts them all back.
+  /// A trial changes branches, with the switches around them following, until `end_trial` puts them all back.
   void try_piece(std::size_t i, double piece);
   void try_nested(std::size_t i);
   void end_trial();
@@ -122,12 +122,12 @@ class ModeState {
   std::optional<double> orientation(std::size_t i, std::size_t other);
   void find_neighbours(std::size_t i);
   double rate_on_side(std::size_t i, SwitchingSurface& surface, double side);
-  std::optional<double> side_in_flow(ActiveSwitch& contact);
-  double side_by_higher_rates(std::size_t i);
-  void take_side(const ActiveSwitch& contact, double side);
-  void decide(ActiveSwitch& contact);
+  std::optional<double> side_in_flow(ActiveSwitch& active);
+  double drift_by_higher_rates(std::size_t i);
+  void take_side(const ActiveSwitch& active, double side);
+  void decide(ActiveSwitch& active);
   bool release_a_surface();
-  bool reopen_contacts();
+  bool reopen_active_switches();
 
   const HybridSystem& dynamics_;
   std::span<const double> parameters_;
@@ -139,8 +139,9 @@ class ModeState {
   const StateAccuracy& accuracy_;
   std::map<const CompiledMode*, std::unique_ptr<Workspace>> workspaces_;
   Workspace* now_ = nullptr;
-  std::vector<ActiveSwitch> contacts_;
-  std::vector<std::size_t> neighbours_;  ///< of the switch being decided: others on a joint that read the same states
+  std::vector<ActiveSwitch> active_;
+  std::vector<std::size_t>
+      neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states
   std::vector<std::pair<std::size_t, double>> tried_pieces_;
   std::vector<double> new_values_;
   std::vector<Reversal> turns_;

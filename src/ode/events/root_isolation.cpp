@@ -15,18 +15,18 @@ class RootIsolator {
     const bool may_split = curve_.can_split(from, to) && effort_.spend();
     if (!enclosure.is_resolved && may_split && !std::isnan(band_.low)) return halves(from, to);
 
-    const ChebyshevProxy sketch(curve_, from, to);
-    last_value_ = sketch.values.back();
+    const ChebyshevProxy proxy(curve_, from, to);
+    last_value_ = proxy.values.back();
     for (std::size_t k = 1; k < ChebyshevProxy::size; ++k) {
-      if (!is_outside(sketch.values[k], sketch.place(k))) continue;
-      const double before = sketch.place(k - 1);
-      if (sketch.monotone() || !may_split || !sketch.finite())
-        return locate(before, sketch.values[k - 1], sketch.place(k), sketch.values[k]);
+      if (!is_outside(proxy.values[k], proxy.place(k))) continue;
+      const double before = proxy.place(k - 1);
+      if (proxy.monotone() || !may_split || !proxy.finite())
+        return locate(before, proxy.values[k - 1], proxy.place(k), proxy.values[k]);
       if (const auto earlier = k > 1 ? between(from, before) : std::nullopt) return earlier;
-      return between(before, sketch.place(k));
+      return between(before, proxy.place(k));
     }
-    if (!may_split || !sketch.finite() || band_.contains(sketch.range()) || sketch.monotone()) return std::nullopt;
-    if (sketch.variation() <= 4 * curve_.noise(to) + slack_ + negligible) return std::nullopt;
+    if (!may_split || !proxy.finite() || band_.contains(proxy.range()) || proxy.monotone()) return std::nullopt;
+    if (proxy.variation() <= 4 * curve_.noise(to) + slack_ + negligible) return std::nullopt;
     return halves(from, to);
   }
 
@@ -70,7 +70,7 @@ class RootIsolator {
     const auto f = [&](double u) { return depth(curve_.at(u), heading); };
     const double place =
         find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading));
-    // At a pole, a branch cut or a delayed jump, the curve passes the edge without taking its value.
+    // At a pole, a branch cut or a delayed jump, the guard passes the edge without taking its value.
     const double miss = -f(place);
     const bool jumps = !(miss <= 1e-6 * std::min(1e300, std::abs(outside_value - inside_value))) &&
                        !(miss <= 4 * curve_.noise(inside));
@@ -81,7 +81,7 @@ class RootIsolator {
   Interval band_;
   double slack_;
   SubdivisionBudget& effort_;
-  double last_value_ = not_a_number;  ///< at the end of the last stretch, if that was sketched
+  double last_value_ = not_a_number;  ///< at the end of the last segment, if that was sampled
 };
 
 }  // namespace

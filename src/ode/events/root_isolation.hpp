@@ -9,15 +9,20 @@ namespace simrun::ode {
 struct Root {
   double place = 0;    ///< a fraction of the step
   double heading = 0;  ///< 1 through the top, -1 through the bottom, 0 by a jump, or to or from NaN
-  /// The curve has come to the edge at the very end of the search, and may or may not go on through it.
+  /// The guard has come to the edge at the very end of the search, and may or may not go on through it.
   bool touch = false;
 };
 
-/// The first place between two fractions of the step where a curve leaves `band`.
+/// Root isolation: the least u between two fractions of the step at which g(u) leaves `band`.
 ///
-/// The whole stretch is covered, not only some points of it. A part is cleared by interval arithmetic or, if it is
-/// tame, by the bounds of its sketch; otherwise it is halved. An excursion no larger than `slack` plus rounding is no
-/// exit. A band of NaN stands for the places where the curve has no value.
+///   isolate(I):  none, if the interval bound g(I) lies in the band;
+///                else, if g is resolved on I, with a Chebyshev proxy p and its error e:
+///                  the root in the first gap of p's points that leaves the band, if p is monotone;
+///                  none, if p(I) ± e lies in the band;
+///                else isolate(first half of I), then isolate(second half).
+///
+/// So the whole segment is covered, and not only some points of it. An excursion no larger than `slack` plus rounding
+/// is no root. A band of NaN stands for where g has no value.
 std::optional<Root> first_crossing(GuardAlongStep& curve, Interval band, double slack, double from, double to,
                                    SubdivisionBudget& effort);
 

@@ -58,7 +58,7 @@ class SharpTermFinder {
     }
   }
 
-  /// An operand is singular if the flow, or a slope of it, has a pole where that operand is 0.
+  /// An operand is singular if the right-hand side, or a slope of it, has a pole where that operand is 0.
   void mark_singular_operands(std::size_t i) {
     const Node& node = tape_.nodes[i];
     const auto mark = [&](int k) { is_singular_[node.operands[k]] = true; };

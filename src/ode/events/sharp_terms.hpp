@@ -7,7 +7,7 @@
 
 namespace simrun::ode {
 
-/// A part of a flow that is nearly flat for most values of its argument, and steep for a few.
+/// A part of a right-hand side that is nearly flat for most values of its argument, and steep for a few.
 struct SharpTerm {
   enum class Kind : std::uint8_t {
     exponential,  ///< it grows as exp(argument)

@@ -50,8 +50,8 @@ void ModeState::find_neighbours(std::size_t i) {
       neighbours_.push_back(j);
   };
   neighbours_.clear();
-  for (const ActiveSwitch& contact : contacts_) {
-    if (!contact.decided) add(contact.index);
+  for (const ActiveSwitch& active : active_) {
+    if (!active.decided) add(active.index);
   }
   for (const std::size_t j : switches.nested()) {
     if (j > i && switches[j].identity.kind == Switch::Kind::sign && board().piece(j) == 0) add(j);
@@ -60,7 +60,7 @@ void ModeState::find_neighbours(std::size_t i) {
   neighbours_.erase(std::ranges::unique(neighbours_).begin(), neighbours_.end());
 }
 
-/// The rate of a switch's argument on one side of its surface. The pieces of coincident switches go into `surface`.
+/// The rate of a switch's argument on one side of its surface. The branches of coincident switches go into `surface`.
 double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double side) {
   try_piece(i, surface.identity.piece_beside(surface.breakpoint, side));
   const std::vector<std::size_t>& nested = board().set().nested();
@@ -69,10 +69,10 @@ double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double 
     for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
     const Switch& identity = compiled_mode().switches()[j].identity;
     const double value = argument(j);
-    const ActiveSwitch* const contact = contact_of(j);
+    const ActiveSwitch* const active = active_switch(j);
     const bool is_unmoved = compiled_mode().switches()[j].code.pieces.empty() || same_value(value, now_->arguments[j]);
     const auto breakpoint =
-        is_unmoved ? std::optional(contact != nullptr ? contact->surface.breakpoint : 0) : breakpoint_at(j, value);
+        is_unmoved ? std::optional(active != nullptr ? active->surface.breakpoint : 0) : breakpoint_at(j, value);
     const std::optional<double> facing = breakpoint ? orientation(i, j) : std::nullopt;
     if (!breakpoint || !facing) continue;
     try_piece(j, identity.piece_beside(*breakpoint, *facing * side));
@@ -86,31 +86,31 @@ double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double 
   return result;
 }
 
-/// 1 or -1 for a side, 0 to rest on the joint, or nothing to slide along it.
-std::optional<double> ModeState::side_in_flow(ActiveSwitch& contact) {
-  SwitchingSurface& surface = contact.surface;
-  find_neighbours(contact.index);
-  const double above = rate_on_side(contact.index, surface, 1);
-  const double below = rate_on_side(contact.index, surface, -1);
-  const double on = rate_on_side(contact.index, surface, 0);
+/// 1 or -1 for a side, 0 to rest on the breakpoint, or nothing to slide along it.
+std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
+  SwitchingSurface& surface = active.surface;
+  find_neighbours(active.index);
+  const double above = rate_on_side(active.index, surface, 1);
+  const double below = rate_on_side(active.index, surface, -1);
+  const double on = rate_on_side(active.index, surface, 0);
   std::erase_if(surface.coincident, [](const CoincidentSwitch& other) { return other.piece(-1) == other.piece(1); });
 
-  const double heading = contact.heading;
+  const double heading = active.heading;
   const double behind = heading > 0 ? below : above;
-  const bool is_stale = !contact.departs && !std::isnan(contact.rate) && contact.rate != behind;
-  const bool seen_through = contact.seen_through && !is_stale;
+  const bool is_stale = !active.departs && !std::isnan(active.rate) && active.rate != behind;
+  const bool seen_through = active.seen_through && !is_stale;
   const bool carries_on = heading * (heading > 0 ? above : below) > 0;
   // A side whose rate is 0 holds the solution too, if it has come from that side, or from neither.
   const auto holds = [&](double side, double inward) {
-    return inward > 0 || (inward == 0 && (heading == 0 || (heading == -side && !contact.departs)));
+    return inward > 0 || (inward == 0 && (heading == 0 || (heading == -side && !active.departs)));
   };
   const bool pushed_in = holds(1, -above) && holds(-1, below) && above < below;
 
-  // The user's own formula for the joint, as in if(v == 0, ...), comes first.
-  if (on == 0 && !contact.departs) {
+  // The user's own formula for the breakpoint, as in if(v == 0, ...), comes first.
+  if (on == 0 && !active.departs) {
     const auto tests_equality = [&](const Switch& identity) {
       return compiled_mode()
-          .switches()[compiled_mode().switches().find(identity).value_or(contact.index)]
+          .switches()[compiled_mode().switches().find(identity).value_or(active.index)]
           .tested_for_equality;
     };
     if (tests_equality(surface.identity) ||
@@ -120,8 +120,8 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& contact) {
     if (!(above < 0 && below > 0) && !passes) return 0;
   }
   if (pushed_in) return std::nullopt;
-  if (seen_through && !contact.departs && !carries_on && heading * behind > 0 && on != 0 && above * below == 0) {
-    // The state stays exactly on the joint, where only sliding gives its columns the formula of the far side.
+  if (seen_through && !active.departs && !carries_on && heading * behind > 0 && on != 0 && above * below == 0) {
+    // The state stays exactly on the breakpoint, where only sliding gives its columns the formula of the far side.
     surface.resting_side = heading;
     return std::nullopt;
   }
@@ -131,34 +131,36 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& contact) {
   return direction_of(on);
 }
 
-/// Where a switch whose rate is 0 is going, as a body that starts from rest does; 0 if no low derivative says.
-double ModeState::side_by_higher_rates(std::size_t i) {
+/// Where a switch whose rate is 0 is going, as a body that starts from rest does; 0 if no low derivative says. The size
+/// is how far the rounding of times could take the computed solution the other way.
+double ModeState::drift_by_higher_rates(std::size_t i) {
   for (std::size_t order = 2; order <= CompiledMode::highest_rate; ++order) {
     const GuardKernel& lower = compiled_mode().rate(i, order - 1);
     if (lower.opaque || (lower.states.empty() && !lower.reads_time)) break;
     const double value =
         GuardAlongStep(compiled_mode().rate(i, order), parameters_, board().path()).at(time_, state_.data());
-    if (value != 0) return direction_of(order % 2 == 0 ? value : direction_ * value);
+    const double blur = direction_ * (1e4 * epsilon * std::abs(time_) + 1e-30);
+    if (value != 0) return value * blur * blur * (order == 2 ? 1 : blur);
   }
   return 0;
 }
 
-void ModeState::take_side(const ActiveSwitch& contact, double side) {
-  move(contact.index, contact.surface.identity.piece_beside(contact.surface.breakpoint, side));
-  for (const CoincidentSwitch& other : contact.surface.coincident) {
+void ModeState::take_side(const ActiveSwitch& active, double side) {
+  move(active.index, active.surface.identity.piece_beside(active.surface.breakpoint, side));
+  for (const CoincidentSwitch& other : active.surface.coincident) {
     const std::optional<std::size_t> j = compiled_mode().switches().find(other.identity);
     const std::optional<double> piece = other.piece(side);
     if (!j || !piece) continue;
-    if (contact_of(*j) == nullptr)
-      contacts_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
-    contact_of(*j)->decided = true;
+    if (active_switch(*j) == nullptr)
+      active_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
+    active_switch(*j)->decided = true;
     move(*j, *piece);
   }
 }
 
-void ModeState::decide(ActiveSwitch& contact) {
-  contact.decided = true;
-  ActiveSwitch copy = contact;
+void ModeState::decide(ActiveSwitch& active) {
+  active.decided = true;
+  ActiveSwitch copy = active;
   std::optional<double> side = copy.heading;
   const bool steers =
       compiled_mode().steers_flow(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
@@ -167,14 +169,17 @@ void ModeState::decide(ActiveSwitch& contact) {
   } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
     side = direction_of(rate(copy.index));
   }
+  double drift = 0;
   if (side == 0.0 && !copy.was_turned && rate(copy.index) == 0) {
-    const double onward = side_by_higher_rates(copy.index);
-    if (onward != 0 && (!steers || rate_on_side(copy.index, copy.surface, onward) == 0))
-      side = contact.heading = onward;
+    drift = drift_by_higher_rates(copy.index);
+    if (drift != 0 && steers && rate_on_side(copy.index, copy.surface, direction_of(drift)) != 0) drift = 0;
+    if (drift != 0) side = active.heading = direction_of(drift);
   }
   if (side) {
     take_side(copy, *side);
-    ActiveSwitch* const kept = contacts_.size() > 1 ? contact_of(copy.index) : nullptr;
+    // A solution that leaves along a tangent may at first dip back by its own error.
+    if (drift != 0) board().allow_error(copy.index, std::abs(drift), time_, state_.data());
+    ActiveSwitch* const kept = active_.size() > 1 ? active_switch(copy.index) : nullptr;
     if (kept != nullptr) kept->rate = rate(copy.index);
     return leave_displaced_surfaces();
   }
@@ -202,22 +207,22 @@ bool ModeState::release_a_surface() {
   surfaces.erase(position);
   enter(surfaces);
   if (const auto i = compiled_mode().switches().find(released.identity)) {
-    const ActiveSwitch contact{released, *i, heading, true, true, true};
-    drop_contact(*i);
-    contacts_.push_back({{released.identity, released.breakpoint}, *i, heading, true, true, true});
-    take_side(contact, heading);
+    const ActiveSwitch active{released, *i, heading, true, true, true};
+    deactivate(*i);
+    active_.push_back({{released.identity, released.breakpoint}, *i, heading, true, true, true});
+    take_side(active, heading);
   }
   return true;
 }
 
-/// A later choice may have changed the flow, so that an earlier one now leads the wrong way.
-bool ModeState::reopen_contacts() {
+/// A later choice may have changed the right-hand side, so that an earlier one now leads the wrong way.
+bool ModeState::reopen_active_switches() {
   bool any = false;
-  for (ActiveSwitch& contact : contacts_) {
-    if (std::isnan(contact.rate)) continue;
-    const double now = rate(contact.index);
-    if (direction_of(now) == direction_of(contact.rate)) continue;
-    contact = {{contact.surface.identity, contact.surface.breakpoint}, contact.index};
+  for (ActiveSwitch& active : active_) {
+    if (std::isnan(active.rate)) continue;
+    const double now = rate(active.index);
+    if (direction_of(now) == direction_of(active.rate)) continue;
+    active = {{active.surface.identity, active.surface.breakpoint}, active.index};
     any = true;
   }
   return any;
@@ -225,17 +230,17 @@ bool ModeState::reopen_contacts() {
 
 void ModeState::choose_sides() {
   // The time goes its way whatever the others do, and an outer switch depends on those inside it.
-  const auto rank = [&](const ActiveSwitch& contact) {
-    return std::tuple(contact.decided, !compiled_mode().switches()[contact.index].code.states.empty(), contact.index);
+  const auto rank = [&](const ActiveSwitch& active) {
+    return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(), active.index);
   };
   const std::size_t most_rounds = limits::firings_at_one_instant + 20 * board().size();
   int reviews_left = 3;
   for (std::size_t round = 0; round < most_rounds; ++round) {
-    const auto next = std::ranges::min_element(contacts_, {}, rank);
-    if (next != contacts_.end() && !next->decided) {
+    const auto next = std::ranges::min_element(active_, {}, rank);
+    if (next != active_.end() && !next->decided) {
       decide(*next);
     } else if (!release_a_surface() &&
-               (round == 0 || contacts_.size() < 2 || reviews_left-- == 0 || !reopen_contacts())) {
+               (round == 0 || active_.size() < 2 || reviews_left-- == 0 || !reopen_active_switches())) {
       return;
     }
   }

@@ -10,12 +10,12 @@ namespace {
 
 double place_of(const Crossing& crossing) { return crossing.exit.place; }
 
-/// The share of a step that the rounding of times may hide, at a fraction of it.
+/// The fraction of a step that the rounding of times may hide, at a fraction of it.
 double time_resolution(const Interpolant& step, double u) {
   return std::min(8 * epsilon * (u + std::abs(step.start_time / step.length())), 1e-4);
 }
 
-/// How much a curve changes at u when each thing that it reads is moved in the twelfth digit. The check of a search
+/// How much a guard changes at u when each thing that it reads is moved in the twelfth digit. The check of a search
 /// uses this, and not `GuardAlongStep::noise`, so that one fault cannot deceive both.
 double sensitivity_to_rounding(GuardAlongStep& curve, StepContext& path, double u) {
   constexpr double nudge = 1e-12;
@@ -76,6 +76,18 @@ void ZeroCrossingDetector::place(std::size_t i, double new_piece, double value) 
   slack_[i] = miss > 0 && std::isfinite(miss) ? miss : 0;
 }
 
+void ZeroCrossingDetector::allow_error(std::size_t i, double margin, double t, const double* state) {
+  const double exact = value(i, t, state);
+  for (const std::uint32_t k : set_[i].code.states) path_.state[k] = state[k];
+  for (const std::uint32_t k : set_[i].code.states) {
+    path_.state[k] += path_.accuracy->error_bound(k, state[k]) / StateAccuracy::tolerances;
+    const double change = std::abs(value(i, t, path_.state.data()) - exact);
+    if (std::isfinite(change)) margin += change;
+    path_.state[k] = state[k];
+  }
+  slack_[i] += margin;
+}
+
 bool ZeroCrossingDetector::fits(std::size_t i, double value) const {
   const Interval band = set_[i].identity.extent(path_.pieces[i]);
   return value > band.low - slack_[i] && value < band.high + slack_[i];
@@ -121,7 +133,7 @@ bool ZeroCrossingDetector::stays_on_breakpoint(const Crossing& crossing) {
          16 * curve.noise(middle) + slack_[crossing.index];
 }
 
-/// Two crossings are one instant if their times are, or if either switch is on its joint at the other's.
+/// Two crossings are one instant if their times are, or if either switch is on its breakpoint at the other's.
 void ZeroCrossingDetector::keep_first_crossings(std::vector<Crossing>& crossings) {
   if (crossings.size() < 2) return;
   const Crossing first = std::ranges::min(crossings, {}, place_of);
@@ -136,7 +148,7 @@ void ZeroCrossingDetector::keep_first_crossings(std::vector<Crossing>& crossings
   });
 }
 
-/// If each switch's argument lies in its piece, then so do those of the switches that hold it, and the frozen
+/// If each switch's argument lies in its branch, then so do those of the switches that hold it, and the frozen
 /// expressions equal those that were written. This tests that at `to`, and finds by bisection where it stopped holding.
 std::optional<Root> ZeroCrossingDetector::missed_exit(std::size_t i, double from, double to) {
   GuardAlongStep& curve = curves_[i];

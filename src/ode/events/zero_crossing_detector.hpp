@@ -17,12 +17,12 @@ class ZeroCrossingSet {
  public:
   struct Member {
     Switch identity;
-    Expr argument;  ///< reads the pieces of earlier members
+    Expr argument;  ///< reads the branches of earlier members
     GuardKernel code;
     bool tested_for_equality = false;
   };
 
-  /// Rewrites expressions to read the piece of each switch from the piece bank, and adds the switches that are new.
+  /// Rewrites expressions to read the branch of each switch from the mode vector, and adds the switches that are new.
   Exprs freeze(std::span<const Expr> roots);
 
   std::size_t size() const { return members_.size(); }
@@ -50,7 +50,7 @@ struct Crossing {
   Root exit;
 };
 
-/// The piece that each switch of a set is on during one run, and the search for the next that changes.
+/// The branch that each switch of a set is on during one run, and the search for the next that changes.
 class ZeroCrossingDetector {
  public:
   ZeroCrossingDetector(const ZeroCrossingSet& set, std::size_t state_count, std::span<const double> parameters);
@@ -63,32 +63,35 @@ class ZeroCrossingDetector {
   double& piece(std::size_t i) { return path_.pieces[i]; }
   double value(std::size_t i, double t, const double* state) { return curves_[i].at(t, state); }
 
-  /// Puts a switch on the piece that holds `value`.
+  /// Puts a switch on the branch that holds `value`.
   void place_by_value(std::size_t i, double value);
   void place_all_by_value(double t, const double* state);
-  /// Puts a switch on a piece, and forgives the little by which `value` may miss it.
+  /// Puts a switch on a branch, and forgives the little by which `value` may miss it.
   void place(std::size_t i, double piece, double value);
+  /// Also forgives `margin`, and what one tolerance in each state would do to the argument.
+  void allow_error(std::size_t i, double margin, double t, const double* state);
   bool fits(std::size_t i, double value) const;
-  /// The joint that `value`, a switch's argument at the current instant, is on to within rounding.
+  /// The breakpoint that `value`, a switch's argument at the current instant, is on to within rounding.
   std::optional<double> breakpoint_at(std::size_t i, double value, double t, const double* state);
   /// True if a switch's argument holds one of the switches that cross. A step says nothing of where it goes next.
   bool holds_another(std::size_t i, std::span<const Crossing> crossings) const;
-  /// The joint that an exit passes.
+  /// The breakpoint that an exit passes.
   double breakpoint_of(const Crossing& crossing) const;
 
-  /// True if none of the `watched` switches came near a joint in the last step.
+  /// True if none of the `watched` switches came near a breakpoint in the last step.
   bool is_far_from_breakpoints(std::span<const std::size_t> watched, const Stepper& stepper);
   /// The first crossings of the `watched` switches on the path's step from `from` to `to`: more than one if they are
-  /// a rounding apart. Returns their place, or nothing. Up to there, every switch is then checked against its argument.
+  /// a rounding apart. Returns their fraction of the step, or nothing. Up to there, every switch is then checked
+  /// against its argument.
   std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
                                std::vector<Crossing>& crossings);
   /// True if any search was cut short.
   bool is_overwhelmed() const { return effort_.exhausted(); }
-  /// True if, on its way to a crossing from the start of the step, a switch was never clearly off that joint.
+  /// True if, on its way to a crossing from the start of the step, a switch was never clearly off that breakpoint.
   bool stays_on_breakpoint(const Crossing& crossing);
 
  private:
-  /// How far a value lies outside a switch's piece and its slack.
+  /// How far a value lies outside a switch's branch and its slack.
   double excess(std::size_t i, double value) const;
   void keep_first_crossings(std::vector<Crossing>& crossings);
   std::optional<Root> missed_exit(std::size_t i, double from, double to);

@@ -25,9 +25,15 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
                            [s = scheme_](auto& flow, auto* w) { s.interpolate(flow, w); });
     }
     (*interpolate_)(work());
-    // An extra stage may fall where the equations have no value, or explode. The cubic needs none.
-    if (!all_finite(step_.dense + 2 * n_, n_) || has_wild_extra_stage())
-      std::fill_n(work(scheme_.dense + 2 * n_), (step_.dense_count - 2) * n_, 0);
+    // An extra stage may fall where the equations have no value, or explode. The cubic needs none, but is less exact,
+    // so the other states are left alone unless the explosion is large enough to have reached them.
+    bool spoils_all = !all_finite(step_.dense + 2 * n_, n_);
+    for (std::size_t i = 0; i < n_ && !spoils_all; ++i) {
+      const double excursion = extra_stage_excursion(i);
+      spoils_all = excursion > 1e8;
+      for (std::size_t k = 2; excursion > 100 && k < step_.dense_count; ++k) *work(scheme_.dense + k * n_ + i) = 0;
+    }
+    if (spoils_all) std::fill_n(work(scheme_.dense + 2 * n_), (step_.dense_count - 2) * n_, 0);
     has_dense_ = true;
     return step_;
   }
@@ -62,18 +68,18 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   }
 
  private:
-  /// The error estimate does not cover the stages that only the interpolant uses.
-  bool has_wild_extra_stage() const {
+  /// The error estimate does not cover the stages that only the interpolant uses. This is how far one that is much
+  /// steeper than all the others would move a state, in tolerances, or 0 if none is.
+  double extra_stage_excursion(std::size_t i) const {
     const std::size_t last = scheme_.tableau.stages;
-    for (std::size_t extra = last + 1; extra < scheme_.tableau.times.size(); ++extra) {
-      for (std::size_t i = 0; i < n_; ++i) {
-        const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.slopes + stage * n_ + i)); };
-        std::size_t stage = 0;
-        while (stage <= last && size(extra) > 4 * size(stage)) ++stage;
-        if (stage > last && size(extra) * std::abs(step_.length()) * *work(scheme_.weights + i) > 100) return true;
-      }
+    const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.slopes + stage * n_ + i)); };
+    double steepest = 0;
+    for (std::size_t extra = last + 1; extra < scheme_.tableau.times.size(); ++extra)
+      steepest = std::max(steepest, size(extra));
+    for (std::size_t stage = 0; stage <= last; ++stage) {
+      if (steepest <= 4 * size(stage)) return 0;
     }
-    return false;
+    return steepest * std::abs(step_.length()) * *work(scheme_.weights + i);
   }
 
   void begin_step(bool fresh) override {
