@@ -12,7 +12,7 @@
 namespace simrun::models {
 namespace {
 
-constexpr double most_bounces = 1e9;
+constexpr double max_bounces = 1e9;
 
 struct Ball {
   double gravity = 0;
@@ -31,8 +31,8 @@ class Bouncing final : public Process, private DenseOutputSource {
     resting_ = start[0] == 0 && start[1] == 0;
   }
 
-  bool advance(std::size_t most) override {
-    for (; most > 0 && stop_reason().empty(); --most) {
+  bool advance(std::size_t max_steps) override {
+    for (; max_steps > 0 && stop_reason().empty(); --max_steps) {
       resting_ ? rest() : fly();
       ++stats_.steps;
     }
@@ -75,7 +75,7 @@ class Bouncing final : public Process, private DenseOutputSource {
     state_[1] = resting_ ? 0 : e * impact;
     record_.add(time_);
     setup_.observer.on_firing({0, {&setup_.view, time_, before.data()}, now()});
-    if (static_cast<double>(record_.count) > most_bounces)
+    if (static_cast<double>(record_.count) > max_bounces)
       fail_run("the ball has bounced 1e9 times, which is the limit; give 'bounces', or an earlier time.stop");
   }
 
@@ -151,7 +151,7 @@ FieldSchemas bouncing_ball_keys() {
       gravity_field(),
       field::whole("bounces",
                    "End the run at this bounce. By default it goes on until the ball rests, or to time.stop.")
-          .between(1, most_bounces),
+          .between(1, max_bounces),
   };
 }
 

@@ -22,7 +22,7 @@ TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const Output
   return term;
 }
 
-/// One whose definition has a fault is still a column, so that what names it is not faulted too.
+/// One whose definition has an error is still a column, so that what names it gets no second error.
 void add_as_columns(BuildContext& reader, const ConfigNode& entry, GraphModelBuilder& model) {
   const std::string name = array_name_in(entry.key());
   if (!model.scope.owns(name)) return model.add_column(name, {reader.graph().constant(not_a_number)});
@@ -31,7 +31,7 @@ void add_as_columns(BuildContext& reader, const ConfigNode& entry, GraphModelBui
     TypedExpr term{reader.graph().constant(not_a_number)};
     const bool is_defined = reader.diagnostics.attempt([&] { term = model.scope.meaning_of(column); });
     if (is_defined) model.system.definitions.push_back({column, term.expr});
-    // An array whose keys have a fault has no elements, and must not pass for a single value.
+    // An array whose keys have an error has no elements, and must not pass for a single value.
     if (subscripts.rank > 0 || name == entry.key()) model.add_column(column, term);
   }
 }

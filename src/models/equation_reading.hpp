@@ -9,7 +9,7 @@
 #include "scenario/arrays/array_declaration.hpp"
 #include "sim/graph/graph_model_builder.hpp"
 
-/// The parts that several models have.
+/// Reading of the states, equations, inputs and definitions that several models have.
 namespace simrun::models {
 
 constexpr std::array<const char*, 3> axis_names{"x", "y", "z"};
@@ -37,8 +37,8 @@ struct StateEquation {
   TypedExpr meaning;  ///< of the state
 };
 
-/// Passes each equation of `map` to `use`, and records faults. Returns which states have one, or nothing if a key has
-/// a fault, so that a state may only seem to have none.
+/// Passes each equation of `map` to `use`, and records diagnostics. Returns which states have one, or nothing if a key
+/// is invalid, since a state may then only seem to have none.
 std::optional<std::vector<bool>> read_equations(BuildContext& reader, const ConfigNode& map, GraphModelBuilder& model,
                                                 const std::function<void(const StateEquation&)>& use);
 /// A state that nothing changes is most likely a forgotten equation. `states` is from `read_states`.

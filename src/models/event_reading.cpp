@@ -122,7 +122,7 @@ void read_events(BuildContext& reader, const ConfigNode& list, GraphModelBuilder
     reader.diagnostics.attempt([&] { read_name(entry["name"], model.system.events, event); });
     reader.diagnostics.attempt([&] { read_trigger(reader, entry, model, event); });
     reader.diagnostics.attempt([&] {
-      event.stops = entry.has("stop");  // if the entry has a fault, this keeps time.stop from being asked for as well
+      event.stops = entry.has("stop");  // if the entry has an error, this keeps time.stop from being asked for as well
       event.stops = entry["stop"].boolean();
       event.resets = read_resets(reader, entry["set"], event.name, model);
       event.on_zeno = read_resets(reader, entry["on_zeno"], event.name, model);

@@ -91,7 +91,9 @@ class Newton final : public DiscreteProcess {
   }
 
   bool has_settled(const Vector& move, const Vector& point) {
-    const auto within = [&](double share) { return (move.array() <= share * point.array().abs()).all(); };
+    const auto within = [&](double tolerance_fraction) {
+      return (move.array() <= tolerance_fraction * point.array().abs()).all();
+    };
     if (has_default_tolerance())
       return is_zero_to_rounding(point) || (within(1e-14) && is_in_a_dip(point, 1e-10 * point.cwiseAbs()));
     const bool is_small = move.maxCoeff() <= problem_.x_tolerance.value_or(-1) ||

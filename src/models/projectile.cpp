@@ -97,9 +97,9 @@ ProjectileMotion closed_form(const Launch& launch, Expr elapsed) {
   const Expr twice = select(small, twice_if_small, (elapsed - once) / k);
   ProjectileMotion motion;
   for (std::size_t i = 0; i < launch.velocity.size(); ++i) {
-    const Expr push = launch.gravity[i] + k * launch.wind[i];
-    motion.position.push_back(launch.position[i] + launch.velocity[i] * once + push * twice);
-    motion.velocity.push_back(launch.velocity[i] * exp(-z) + push * once);
+    const Expr forcing = launch.gravity[i] + k * launch.wind[i];
+    motion.position.push_back(launch.position[i] + launch.velocity[i] * once + forcing * twice);
+    motion.velocity.push_back(launch.velocity[i] * exp(-z) + forcing * once);
   }
   return motion;
 }

@@ -46,8 +46,8 @@ class Walker final : public DiscreteProcess {
   RandomStream stream_;
 };
 
-FieldSchema components(std::string name, std::string help, double least = -infinity) {
-  const FieldSchema value = field::value("", std::nullopt, "").between(least);
+FieldSchema components(std::string name, std::string help, double lower_bound = -infinity) {
+  const FieldSchema value = field::value("", std::nullopt, "").between(lower_bound);
   return field::one_of(std::move(name), {value, field::list("", value, "").between(1, 3)}, std::move(help));
 }
 

@@ -27,15 +27,15 @@ struct PolylineLayer {
 
 /// How many times the heights must be stretched for rays that keep near the x axis to be told apart; mostly 1.
 double stretch_for(const Rays& rays, const std::optional<Image>& image) {
-  Point least = image ? image->point : rays.front().front();
-  Point most = least;
+  Point lower = image ? image->point : rays.front().front();
+  Point upper = lower;
   for (const std::vector<Point>& ray : rays) {
     for (const Point& point : ray) {
-      least = {std::min(least.x, point.x), std::min(least.y, point.y)};
-      most = {std::max(most.x, point.x), std::max(most.y, point.y)};
+      lower = {std::min(lower.x, point.x), std::min(lower.y, point.y)};
+      upper = {std::max(upper.x, point.x), std::max(upper.y, point.y)};
     }
   }
-  const double flatness = (most.x - least.x) / (most.y - least.y);
+  const double flatness = (upper.x - lower.x) / (upper.y - lower.y);
   return flatness > 15 && flatness < 1e9 ? flatness / 3 : 1;
 }
 
@@ -51,32 +51,32 @@ double half_width(const OpticalElement& element, std::size_t index, const Rays& 
 }
 
 /// With the usual arrowheads: outward if it gathers rays, and inward if it spreads them.
-void draw_lens(const OpticalElement& lens, double half, double stretch, PolylineLayer& strokes) {
+void draw_lens(const OpticalElement& lens, double half, double stretch, PolylineLayer& polylines) {
   const Point across = half * lens.normal.left();
-  strokes.add({lens.point - across, lens.point + across});
+  polylines.add({lens.point - across, lens.point + across});
   for (const double side : {-1, 1}) {
     const Point tip = lens.point + side * across;
     const Point back = tip - std::copysign(0.12, lens.power) * side * across;
     const Point barb = 0.08 * half * stretch * lens.normal;
-    strokes.add({back + barb, tip, back - barb});
+    polylines.add({back + barb, tip, back - barb});
   }
 }
 
 /// Hatched on the side away from the light.
-void draw_mirror(const OpticalElement& mirror, double half, double stretch, Point lit_from, PolylineLayer& strokes) {
+void draw_mirror(const OpticalElement& mirror, double half, double stretch, Point lit_from, PolylineLayer& polylines) {
   constexpr int pieces = 48;
   const double curvature = mirror.power / 2;
   half = std::min(half, 1 / std::abs(curvature));
   const Point behind = std::copysign(0.07 * half, dot(mirror.point - lit_from, mirror.normal)) * mirror.normal;
   std::vector<Point> face;
   for (int i = 0; i <= pieces; ++i) {
-    const double aside = half * (2.0 * i / pieces - 1);
-    const double sine = curvature * aside;
-    const double depth = sine * aside / (1 + std::sqrt(std::max(0.0, 1 - sine * sine)));
-    face.push_back(mirror.point + aside * mirror.normal.left() + depth * mirror.normal);
-    if (i % 4 == 0) strokes.add({face.back(), face.back() + stretch * behind + behind.left()});
+    const double lateral = half * (2.0 * i / pieces - 1);
+    const double sine = curvature * lateral;
+    const double depth = sine * lateral / (1 + std::sqrt(std::max(0.0, 1 - sine * sine)));
+    face.push_back(mirror.point + lateral * mirror.normal.left() + depth * mirror.normal);
+    if (i % 4 == 0) polylines.add({face.back(), face.back() + stretch * behind + behind.left()});
   }
-  strokes.add(face);
+  polylines.add(face);
 }
 
 }  // namespace

@@ -45,8 +45,8 @@ class Gillespie final : public JumpProcess {
       bound_total_.emplace(*network.varying_total, setup.parameters, IntervalEvaluator::Bounds::coarse);
   }
 
-  bool advance(std::size_t most) override {
-    return take_events(most, [&] { return next_event_time(); }, [&] { handle_event(); });
+  bool advance(std::size_t max_steps) override {
+    return take_events(max_steps, [&] { return next_event_time(); }, [&] { handle_event(); });
   }
 
  private:

@@ -64,7 +64,7 @@ void read_analyses(BuildContext& reader, const ConfigNode& list, TakenNames& nam
       read_analysis(reader, entry, scene.frame, positions, analysis);
       names.claim(entry);
       check_column_name(reader, entry["name"], scene.frame);
-      if (analysis.gauge == sight_margin && keeps_to_the_ground(scene.actors[analysis.first]) &&
+      if (analysis.metric == sight_margin && keeps_to_the_ground(scene.actors[analysis.first]) &&
           keeps_to_the_ground(scene.actors[analysis.second]))
         reader.warn("no_height", entry,
                     "neither actor is ever above the ellipsoid, so it hides them however near they are; give the "

@@ -49,7 +49,7 @@ plot::Figure figure_of(const Analysis& analysis) {
 
 std::size_t actors_drawn(const Scene& scene) { return std::min<std::size_t>(scene.actors.size(), 1000); }
 
-void illustrate_scene(const Scene& scene, plot::FigureSet& figure_set) {
+void declare_scene_figures(const Scene& scene, plot::FigureSet& figure_set) {
   const bool is_globe = scene.frame == ReferenceFrame::globe;
   const auto names = actor_column_names(scene.frame);
   std::vector<ColumnInfo> coordinates{{names[0]}, {names[1]}};
@@ -84,10 +84,10 @@ void illustrate_scene(const Scene& scene, plot::FigureSet& figure_set) {
 
 OutputSpec plan_scene_trace(const Scene& scene, std::span<const double> breaks) {
   constexpr int frames = 500;
-  constexpr std::size_t most_rows_at_breaks = 200'000;
+  constexpr std::size_t max_rows_at_breaks = 200'000;
   std::vector<double> times;
   for (int k = 0; k <= frames; ++k) times.push_back(std::lerp(scene.start, scene.end, static_cast<double>(k) / frames));
-  if (breaks.size() * actors_drawn(scene) <= most_rows_at_breaks)
+  if (breaks.size() * actors_drawn(scene) <= max_rows_at_breaks)
     times.insert(times.end(), breaks.begin(), breaks.end());
   // The end has one frame, so a break that is a rounding before it must not take that frame.
   std::erase_if(times, [&](double time) { return time != scene.end && same_output_time(time, scene.end); });

@@ -8,7 +8,7 @@
 namespace simrun::models::actors {
 
 /// A map with the tracks and fences, the altitudes if they change, and each analysis against time.
-void illustrate_scene(const Scene& scene, plot::FigureSet& figure_set);
+void declare_scene_figures(const Scene& scene, plot::FigureSet& figure_set);
 
 std::size_t actors_drawn(const Scene& scene);
 /// The rows that those figures read. `breaks` has the times at which a curve has a corner.

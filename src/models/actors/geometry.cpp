@@ -19,16 +19,16 @@ Vec3 on_unit_sphere(const Vec3& point) {
 }
 
 struct HorizonGeometry {
-  explicit HorizonGeometry(const GeodeticPosition& place) {
-    const Vec3 foot = on_unit_sphere(cartesian(ReferenceFrame::globe, {place[0], place[1], 0}));
-    const Vec3 mast = on_unit_sphere(std::max(place[2], 0.0) * vertical(ReferenceFrame::globe, place));
+  explicit HorizonGeometry(const GeodeticPosition& position) {
+    const Vec3 foot = on_unit_sphere(cartesian(ReferenceFrame::globe, {position[0], position[1], 0}));
+    const Vec3 mast = on_unit_sphere(std::max(position[2], 0.0) * vertical(ReferenceFrame::globe, position));
     top = foot + mast;
     // This is |top|^2 - 1, without the cancellation.
     horizon = elementary().atan(std::sqrt(dot(foot + top, mast)));
   }
 
   Vec3 top;
-  double horizon;  ///< the angle at the centre, from the place to its horizon
+  double horizon;  ///< the angle at the centre, from the position to its horizon
 };
 
 }  // namespace
@@ -43,19 +43,19 @@ Course course_between(ReferenceFrame frame, const GeodeticPosition& from, const 
   return {norm({to[0] - from[0], to[1] - from[1], 0}), azimuth, azimuth};
 }
 
-Vec3 cartesian(ReferenceFrame frame, const GeodeticPosition& place) {
-  Vec3 point{place[0], place[1], place[2]};
+Vec3 cartesian(ReferenceFrame frame, const GeodeticPosition& position) {
+  Vec3 point{position[0], position[1], position[2]};
   if (frame == ReferenceFrame::globe)
-    GeographicLib::Geocentric::WGS84().Forward(place[0], place[1], place[2], point[0], point[1], point[2]);
+    GeographicLib::Geocentric::WGS84().Forward(position[0], position[1], position[2], point[0], point[1], point[2]);
   return point;
 }
 
-Vec3 vertical(ReferenceFrame frame, const GeodeticPosition& place) {
+Vec3 vertical(ReferenceFrame frame, const GeodeticPosition& position) {
   if (frame == ReferenceFrame::local) return {0, 0, 1};
   Vec3 up;
   double level = 0;
-  GeographicLib::Math::sincosd(place[0], up[2], level);
-  GeographicLib::Math::sincosd(place[1], up[1], up[0]);
+  GeographicLib::Math::sincosd(position[0], up[2], level);
+  GeographicLib::Math::sincosd(position[1], up[1], up[0]);
   return {level * up[0], level * up[1], up[2]};
 }
 
@@ -85,7 +85,7 @@ double elevation(ReferenceFrame frame, const GeodeticPosition& from, const Geode
 double sight_margin(ReferenceFrame /*frame*/, const GeodeticPosition& from, const GeodeticPosition& to) {
   const HorizonGeometry a(from);
   const HorizonGeometry b(to);
-  constexpr double grazing = 1e-13;  // so that two actors in one place on the ground see each other
+  constexpr double grazing = 1e-13;  // so that two actors in one position on the ground see each other
   return a.horizon + b.horizon + grazing - elementary().atan2(norm(cross(a.top, b.top)), dot(a.top, b.top));
 }
 

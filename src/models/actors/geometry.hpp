@@ -6,7 +6,8 @@
 
 #include "core/math/vec3.hpp"
 
-/// Places, and how one lies from another. Angles are in radians, but for latitude and longitude.
+/// Geodetic positions, and the distances and directions between them. Angles are in radians, except latitude and
+/// longitude.
 namespace simrun::models::actors {
 
 constexpr double degree = std::numbers::pi / 180;
@@ -35,9 +36,9 @@ inline double as_heading(double azimuth) {
 }
 
 /// In metres; on the globe, from its centre.
-Vec3 cartesian(ReferenceFrame frame, const GeodeticPosition& place);
+Vec3 cartesian(ReferenceFrame frame, const GeodeticPosition& position);
 /// The unit vector that points straight up.
-Vec3 vertical(ReferenceFrame frame, const GeodeticPosition& place);
+Vec3 vertical(ReferenceFrame frame, const GeodeticPosition& position);
 
 /// Over the ground and up, by Pythagoras.
 double distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
@@ -45,7 +46,7 @@ double ground_distance(ReferenceFrame frame, const GeodeticPosition& from, const
 double straight_distance(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
 double bearing(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
 double elevation(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
-/// A smooth angle that is positive while the ellipsoid does not hide one place from the other. A place below the
+/// A smooth angle that is positive while the ellipsoid does not hide one position from the other. A position below the
 /// ellipsoid sees as far as one on it.
 double sight_margin(ReferenceFrame frame, const GeodeticPosition& from, const GeodeticPosition& to);
 

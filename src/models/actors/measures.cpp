@@ -43,12 +43,12 @@ class ColumnScope final : public Scope {
   std::vector<std::size_t>& states_;
 };
 
-/// Hands the meters a scene as if it were the steps of an integrator.
+/// Hands the measure accumulators a scene as if it were the steps of an integrator.
 class CubicFitter final : private DenseOutputSource {
  public:
   CubicFitter(const Scene& scene, std::span<const std::size_t> columns, std::span<const double> tolerances,
               const ExprContext& view, MeasureSet& measures)
-      : stage_(scene), columns_(columns), tolerances_(tolerances), view_(view), measures_(measures) {}
+      : evaluator_(scene), columns_(columns), tolerances_(tolerances), view_(view), measures_(measures) {}
 
   /// No column jumps between these times, unless it wraps round.
   void cover(double from, double to) {
@@ -59,7 +59,7 @@ class CubicFitter final : private DenseOutputSource {
 
  private:
   void read(double time, std::vector<double>& values) {
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = stage_.value(columns_[i], time);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = evaluator_.value(columns_[i], time);
   }
 
   /// Passes a cubic through four points, and says whether it also fits between them.
@@ -68,20 +68,20 @@ class CubicFitter final : private DenseOutputSource {
     step_ = {from, to, n, first_.data(), last_.data(), dense_.data(), 2};
     read(from, first_);
     read(std::nextafter(to, from), last_);
-    const auto bend = [&](std::size_t i, double u) {
-      return (stage_.value(columns_[i], step_.time_at(u)) - first_[i] - u * (last_[i] - first_[i])) / (u * (1 - u));
+    const auto coefficient = [&](std::size_t i, double u) {
+      return (evaluator_.value(columns_[i], step_.time_at(u)) - first_[i] - u * (last_[i] - first_[i])) / (u * (1 - u));
     };
     bool fits = true;
     for (std::size_t i = 0; i < n; ++i) {
-      const double early = bend(i, 0.25);
-      const double late = bend(i, 0.75);
+      const double early = coefficient(i, 0.25);
+      const double late = coefficient(i, 0.75);
       dense_[n + i] = 2 * (late - early);
       dense_[i] = early - 0.25 * dense_[n + i];
       const double rounding =
           16 * epsilon * (std::abs(first_[i]) + std::abs(to / (to - from) * (last_[i] - first_[i])));
       for (const double u : {0.1, 0.5, 0.9})
-        fits =
-            fits && std::abs(stage_.value(columns_[i], step_.time_at(u)) - step_.at(i, u)) <= tolerances_[i] + rounding;
+        fits = fits &&
+               std::abs(evaluator_.value(columns_[i], step_.time_at(u)) - step_.at(i, u)) <= tolerances_[i] + rounding;
     }
     return fits;
   }
@@ -103,7 +103,7 @@ class CubicFitter final : private DenseOutputSource {
     measures_.on_span({{&view_, from, first_.data()}, this, 0, 1, to});
   }
 
-  SceneEvaluator stage_;
+  SceneEvaluator evaluator_;
   std::span<const std::size_t> columns_;
   std::span<const double> tolerances_;
   const ExprContext& view_;
@@ -114,7 +114,7 @@ class CubicFitter final : private DenseOutputSource {
   int pieces_left_ = 0;
 };
 
-/// Well above the rounding of a place on the globe, which is a few nanometres.
+/// Well above the rounding of a position on the globe, which is a few nanometres.
 double tolerance_of(const OutputVariable& column) {
   if (!column.term.dimension) return 1e-11;  // degrees
   return column.term.dimension == dimensions::length ? 1e-7 : 1e-8;
@@ -137,9 +137,9 @@ void SceneMeasures::pass(const Scene& scene, std::span<const double> breaks, Mea
   if (from < scene.end) fitter.cover(from, scene.end);
 }
 
-StateView SceneMeasures::at(SceneEvaluator& stage, double time, std::vector<double>& state) const {
+StateView SceneMeasures::at(SceneEvaluator& evaluator, double time, std::vector<double>& state) const {
   state.clear();
-  for (const std::size_t column : columns_) state.push_back(stage.value(column, time));
+  for (const std::size_t column : columns_) state.push_back(evaluator.value(column, time));
   return {&view_, time, state.data()};
 }
 

@@ -9,8 +9,8 @@
 
 namespace simrun::models::actors {
 
-/// The user's measures of a scene's columns. The meters that serve integrated models work them out, from cubics that
-/// are fitted to those columns.
+/// The user's measures of a scene's columns. Cubics are fitted to the columns, and passed to the accumulators that
+/// integrated models use.
 class SceneMeasures {
  public:
   /// `outline` has the scene's columns.
@@ -22,8 +22,8 @@ class SceneMeasures {
   /// Passes the whole scene to `measures`. `breaks` has, in order, the times between the start and the end at which a
   /// column may jump.
   void pass(const Scene& scene, std::span<const double> breaks, MeasureSet& measures) const;
-  /// The snapshot points into `state`.
-  StateView at(SceneEvaluator& stage, double time, std::vector<double>& state) const;
+  /// The measured columns at a time. The view points into `state`.
+  StateView at(SceneEvaluator& evaluator, double time, std::vector<double>& state) const;
 
  private:
   std::vector<Measure> measures_;

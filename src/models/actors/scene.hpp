@@ -18,8 +18,8 @@ inline std::array<std::string, columns_of_actor> actor_column_names(ReferenceFra
 }
 
 inline double column_of(const ActorPose& pose, std::size_t k) {
-  if (k < pose.place.size()) return pose.place[k];
-  return k == pose.place.size() ? pose.speed : pose.heading;
+  if (k < pose.position.size()) return pose.position[k];
+  return k == pose.position.size() ? pose.speed : pose.heading;
 }
 
 /// All that happens in a run. Motion is in closed form, so the steps decide only when it is looked at.
@@ -42,25 +42,25 @@ class SceneEvaluator {
  public:
   /// The scene must outlive it.
   explicit SceneEvaluator(const Scene& scene) : scene_(scene) {
-    travellers_.reserve(scene.actors.size());
-    for (const Actor& actor : scene.actors) travellers_.emplace_back(scene.frame, actor);
+    cursors_.reserve(scene.actors.size());
+    for (const Actor& actor : scene.actors) cursors_.emplace_back(scene.frame, actor);
   }
 
-  const ActorPose& pose(std::size_t actor, double time) { return travellers_[actor].at(time); }
+  const ActorPose& pose(std::size_t actor, double time) { return cursors_[actor].at(time); }
 
   double value(std::size_t column, double time) {
     if (column == 0) return time;
     if (column < scene_.first_actor_column()) {
       const Analysis& analysis = scene_.analyses[column - 1];
-      return analysis.value(scene_.frame, pose(analysis.first, time).place, pose(analysis.second, time).place);
+      return analysis.value(scene_.frame, pose(analysis.first, time).position, pose(analysis.second, time).position);
     }
     const std::size_t k = column - scene_.first_actor_column();
-    return column_of(pose(k / columns_of_actor % travellers_.size(), time), k % columns_of_actor);
+    return column_of(pose(k / columns_of_actor % cursors_.size(), time), k % columns_of_actor);
   }
 
  private:
   const Scene& scene_;
-  std::vector<RouteCursor> travellers_;
+  std::vector<RouteCursor> cursors_;
 };
 
 }  // namespace simrun::models::actors

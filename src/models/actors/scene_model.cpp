@@ -18,18 +18,18 @@ class SceneTrajectory final : public Trajectory {
         model_(model),
         scene_(model.scene),
         sinks_(setup.sinks),
-        stage_(scene_),
-        timetable_(scene_),
+        evaluator_(scene_),
+        scheduler_(scene_),
         now_(scene_.start) {
     measures_.add(model.measures.all(), model.measures.state_count(), setup.parameters);
     if (sinks_.table != nullptr)
       tables_.add_table(model.table, make_frame_reader(scene_, model.table, scene_.actors.size()), *sinks_.table);
   }
 
-  bool advance(std::size_t most) override {
+  bool advance(std::size_t max_steps) override {
     if (!std::exchange(has_begun_, true)) begin();
-    for (; most > 0 && now_ < scene_.end; --most) {
-      const double start = std::exchange(now_, timetable_.next());
+    for (; max_steps > 0 && now_ < scene_.end; --max_steps) {
+      const double start = std::exchange(now_, scheduler_.next());
       ++steps_;
       tables_.on_interval(start, now_, true, false);
       log_events();
@@ -45,10 +45,11 @@ class SceneTrajectory final : public Trajectory {
   std::vector<double> values() override {
     std::vector<double> all(model_.shape.columns.size());
     auto out = all.begin();
-    for (std::size_t column = 0; column < scene_.first_actor_column(); ++column) *out++ = stage_.value(column, now_);
+    for (std::size_t column = 0; column < scene_.first_actor_column(); ++column)
+      *out++ = evaluator_.value(column, now_);
     while (out != all.end()) {
       for (std::size_t actor = 0; actor < scene_.actors.size(); ++actor) {
-        const ActorPose& pose = stage_.pose(actor, now_);
+        const ActorPose& pose = evaluator_.pose(actor, now_);
         for (std::size_t k = 0; k < columns_of_actor; ++k) *out++ = column_of(pose, k);
       }
     }
@@ -56,7 +57,7 @@ class SceneTrajectory final : public Trajectory {
   }
 
  private:
-  StateView now() override { return model_.measures.at(stage_, now_, state_); }
+  StateView now() override { return model_.measures.at(evaluator_, now_, state_); }
 
   Stats stats() const override {
     Stats stats;
@@ -66,7 +67,7 @@ class SceneTrajectory final : public Trajectory {
 
   void finalize(const StateView& /*last*/) override {
     report_.stop_reason = scene_.finish_time <= scene_.end ? "finished" : "stop_time";
-    std::ranges::copy(result_values(scene_, findings()), std::back_inserter(report_.results));
+    std::ranges::copy(result_values(scene_, analysis_results()), std::back_inserter(report_.results));
   }
 
   void begin() {
@@ -74,7 +75,7 @@ class SceneTrajectory final : public Trajectory {
       trace_ = plan_scene_trace(scene_, breaks());
       tables_.add_trace(trace_, make_frame_reader(scene_, trace_, actors_drawn(scene_)), *sinks_.trace);
     }
-    if (sinks_.events != nullptr) events_ = event_rows(scene_, findings());
+    if (sinks_.events != nullptr) events_ = event_rows(scene_, analysis_results());
     log_events();
   }
 
@@ -82,16 +83,16 @@ class SceneTrajectory final : public Trajectory {
     for (; logged_ < events_.size() && events_[logged_][0] <= now_; ++logged_) sinks_.events->row(events_[logged_]);
   }
 
-  const std::vector<AnalysisResult>& findings() {
-    while (findings_.size() < scene_.analyses.size())
-      findings_.push_back(survey(scene_, scene_.analyses[findings_.size()]));
-    return findings_;
+  const std::vector<AnalysisResult>& analysis_results() {
+    while (analysis_results_.size() < scene_.analyses.size())
+      analysis_results_.push_back(search_analysis(scene_, scene_.analyses[analysis_results_.size()]));
+    return analysis_results_;
   }
 
   /// The times inside the run at which a column may jump or turn sharply, in order.
   std::vector<double> breaks() {
     std::vector<double> times = scene_.breakpoints;
-    for (const AnalysisResult& found : findings()) {
+    for (const AnalysisResult& found : analysis_results()) {
       times.insert(times.end(), found.changes.begin(), found.changes.end());
       times.insert(times.end(), {found.lowest.time, found.highest.time});
       for (const MetricSample& approach : found.closest) times.push_back(approach.time);
@@ -105,11 +106,11 @@ class SceneTrajectory final : public Trajectory {
   const SceneModel& model_;
   const Scene& scene_;
   Sinks sinks_;
-  SceneEvaluator stage_;
-  TickScheduler timetable_;
+  SceneEvaluator evaluator_;
+  TickScheduler scheduler_;
   OutputSpec trace_;
   std::vector<double> state_;
-  std::vector<AnalysisResult> findings_;
+  std::vector<AnalysisResult> analysis_results_;
   std::vector<std::array<double, 3>> events_;
   std::size_t logged_ = 0;
   std::uint64_t steps_ = 0;
@@ -140,6 +141,6 @@ std::unique_ptr<Run> SceneModel::start(const RunSetup& setup) const {
   return std::make_unique<SceneTrajectory>(*this, setup);
 }
 
-void SceneModel::declare_figures(plot::FigureSet& figure_set) const { illustrate_scene(scene, figure_set); }
+void SceneModel::declare_figures(plot::FigureSet& figure_set) const { declare_scene_figures(scene, figure_set); }
 
 }  // namespace simrun::models::actors

@@ -26,7 +26,7 @@ class ActorFrameReader final : public FrameReader {
  public:
   ActorFrameReader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count)
       : columns_(plan.columns),
-        stage_(scene),
+        evaluator_(scene),
         rows_(std::ranges::any_of(columns_, differs_between_actors) ? actor_count : 1),
         shared_(columns_.size()),
         cells_(columns_.size()) {}
@@ -39,12 +39,12 @@ class ActorFrameReader final : public FrameReader {
     for (std::size_t k = 1; k < columns_.size(); ++k) {
       const std::size_t column = columns_[k];
       if (column >= first_shared_column) {
-        if (actor == 0) shared_[k] = stage_.value(column - first_shared_column + 1, at.time);
+        if (actor == 0) shared_[k] = evaluator_.value(column - first_shared_column + 1, at.time);
         cells_[k] = shared_[k];
       } else if (column == name_column) {
         cells_[k] = static_cast<double>(actor);
       } else {
-        if (pose == nullptr) pose = &stage_.pose(actor, at.time);
+        if (pose == nullptr) pose = &evaluator_.pose(actor, at.time);
         cells_[k] = column_of(*pose, column - first_own_column);
       }
     }
@@ -53,7 +53,7 @@ class ActorFrameReader final : public FrameReader {
 
  private:
   const std::vector<std::size_t>& columns_;
-  SceneEvaluator stage_;
+  SceneEvaluator evaluator_;
   std::size_t rows_;
   std::vector<double> shared_;  ///< the cells that are the same in all rows of the frame
   std::vector<double> cells_;

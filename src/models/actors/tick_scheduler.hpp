@@ -17,7 +17,7 @@ class TickScheduler {
   double next();
 
  private:
-  /// Serves all the actors that have one step.
+  /// The ticks of all the actors that have the same step.
   struct TickGroup {
     TimeGrid clock;
     double until;
@@ -26,8 +26,8 @@ class TickScheduler {
   };
 
   const Scene& scene_;
-  std::vector<TickGroup> beats_;  ///< a heap, with the soonest on top
-  std::size_t next_joint_ = 0;
+  std::vector<TickGroup> groups_;  ///< a heap, with the soonest on top
+  std::size_t next_breakpoint_ = 0;
 };
 
 }  // namespace simrun::models::actors

@@ -31,7 +31,7 @@ struct Car {
 };
 
 FieldSchema car_field();
-/// Records what is wrong with the car, and goes on.
+/// Reads the car. Errors are recorded as diagnostics, and reading continues.
 Car read_car(BuildContext& reader, const ConfigNode& entry);
 
 }  // namespace simrun::models::derby

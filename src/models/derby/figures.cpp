@@ -19,15 +19,15 @@ using Polygons = std::vector<std::vector<Point>>;
 
 ColumnInfo length_column(const char* name) { return {.name = name, .dimension = dimensions::length}; }
 
-/// Both sides of every joint are among its rows, so that a jump in the curvature is upright.
+/// Both sides of every breakpoint are among its rows, so that a jump in the curvature is upright.
 Dataset track_rows(const TrackShape& track) {
   constexpr int pieces = 600;
-  std::vector<double> places;
-  for (int i = 0; i <= pieces; ++i) places.push_back(std::lerp(track.first(), track.last(), 1.0 * i / pieces));
+  std::vector<double> arc_lengths;
+  for (int i = 0; i <= pieces; ++i) arc_lengths.push_back(std::lerp(track.first(), track.last(), 1.0 * i / pieces));
   for (const double breakpoint : track.angle.breakpoints)
-    places.insert(places.end(), {breakpoint - 1e-9, breakpoint + 1e-9});
-  std::erase_if(places, [&](double s) { return s <= track.first() || s >= track.last(); });
-  std::ranges::sort(places);
+    arc_lengths.insert(arc_lengths.end(), {breakpoint - 1e-9, breakpoint + 1e-9});
+  std::erase_if(arc_lengths, [&](double s) { return s <= track.first() || s >= track.last(); });
+  std::ranges::sort(arc_lengths);
   Dataset rows{"track",
                {length_column("s"),
                 length_column("x"),
@@ -35,7 +35,7 @@ Dataset track_rows(const TrackShape& track) {
                 {"angle"},
                 {.name = "curvature", .dimension = dimensions::none / dimensions::length}}};
   const Piecewise curvature = track.angle.derivative();
-  for (const double s : places)
+  for (const double s : arc_lengths)
     rows.cells.insert(rows.cells.end(), {s, track.x(s), track.y(s), track.angle(s), curvature(s)});
   return rows;
 }
@@ -84,7 +84,7 @@ plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::
   Graph& graph = pose.cg.x.graph();
   const auto lock = graph.lock();
   const Kernel kernel(in_order(Exprs{pose.cg.x, pose.cg.y, pose.heading.x, pose.heading.y}), Backend::interpreter);
-  Evaluator place(kernel, graph.parameters());
+  Evaluator evaluate_pose(kernel, graph.parameters());
   const double spacing = 1.35 * race.car.front_offset.value();
   const double middle = middle_of_curve(race);
   const double from = std::max(middle - 2.5 * spacing, race.track.first());
@@ -94,7 +94,7 @@ plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::
   for (int k = 0; from + (k + 0.99) * spacing <= to; ++k) {
     const double s = from + (k + 0.2) * spacing;
     std::array<double, 4> found{};
-    place(nullptr, &s, nullptr, found.data());
+    evaluate_pose(nullptr, &s, nullptr, found.data());
     const Point heading{found[2], found[3]};
     for (const std::vector<Point>& polygon : outline) {
       for (const Point& corner : polygon) {

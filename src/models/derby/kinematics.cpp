@@ -10,14 +10,14 @@ struct AxlePath {
   AxlePath(const TrackPoint& point, Expr radius)
       : contact(point),
         centre(point.position + radius * point.normal()),
-        slope((1 - point.curvature * radius) * point.tangent),
-        bend(point.curvature * slope.left() - (point.curvature_slope * radius) * point.tangent),
+        first_derivative((1 - point.curvature * radius) * point.tangent),
+        second_derivative(point.curvature * first_derivative.left() - (point.curvature_slope * radius) * point.tangent),
         spin(point.curvature - 1 / radius) {}
 
   TrackPoint contact;
   Vector centre;
-  Vector slope;
-  Vector bend;
+  Vector first_derivative;
+  Vector second_derivative;
   Expr spin;
 };
 
@@ -30,7 +30,7 @@ Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rea
   const auto improved = [&](Expr guess, Expr piece) {
     const AxlePath path(track.on_piece(piece, guess), radius);
     const Vector span = path.centre - rear_centre;
-    return guess - (dot(span, span) - car.wheelbase * car.wheelbase) / (2 * dot(span, path.slope));
+    return guess - (dot(span, span) - car.wheelbase * car.wheelbase) / (2 * dot(span, path.first_derivative));
   };
   const Expr rise = radius - car.axles[rear].wheel_radius;
   const Expr level = sqrt(car.wheelbase * car.wheelbase - rise * rise);
@@ -51,20 +51,21 @@ CarPose pose_at(const Track& track, const Car& car, Expr s) {
   const Expr zero = literal(0, s);
   const Vector still{zero, zero};
 
-  // The front contact slides along the track as far as it must for the wheelbase to change by `stretch`.
-  const auto movement = [&](Expr rear_contact, const Vector& rear_axle, const Vector& front_lift,
-                            Expr stretch) -> PartialVelocities {
-    const Expr contact = (dot(heading, rear_axle - front_lift) + stretch) / dot(heading, ahead.slope);
-    const Expr pitch = dot(heading.left(), contact * ahead.slope + front_lift - rear_axle) / car.wheelbase;
+  // The front contact slides along the track as far as it must for the wheelbase to change by `elongation`.
+  const auto partial_velocity = [&](Expr rear_contact, const Vector& rear_axle, const Vector& front_lift,
+                                    Expr elongation) -> PartialVelocities {
+    const Expr contact = (dot(heading, rear_axle - front_lift) + elongation) / dot(heading, ahead.first_derivative);
+    const Expr pitch = dot(heading.left(), contact * ahead.first_derivative + front_lift - rear_axle) / car.wheelbase;
     return {rear_axle + pitch * arm.left(),
             pitch,
             {rear_contact, contact},
             {back.spin * rear_contact, ahead.spin * contact}};
   };
-  const PartialVelocities rolling = movement(literal(1, s), back.slope, still, zero);
+  const PartialVelocities rolling = partial_velocity(literal(1, s), back.first_derivative, still, zero);
   const Expr turning = rolling.pitch * rolling.pitch;
   const Expr front_rate = rolling.contact[front] * rolling.contact[front];
-  PartialVelocities curving = movement(zero, back.bend, front_rate * ahead.bend, -car.wheelbase * turning);
+  PartialVelocities curving =
+      partial_velocity(zero, back.second_derivative, front_rate * ahead.second_derivative, -car.wheelbase * turning);
   curving.cg = curving.cg - turning * arm;
   curving.spin[rear] += back.contact.curvature_slope;
   curving.spin[front] += ahead.contact.curvature_slope * front_rate;
@@ -72,8 +73,8 @@ CarPose pose_at(const Track& track, const Car& car, Expr s) {
   return {back.centre + arm,
           heading,
           back.centre + car.front_offset * heading,
-          {rolling, movement(zero, back.contact.normal(), still, zero),
-           movement(zero, still, ahead.contact.normal(), zero)},
+          {rolling, partial_velocity(zero, back.contact.normal(), still, zero),
+           partial_velocity(zero, still, ahead.contact.normal(), zero)},
           curving};
 }
 

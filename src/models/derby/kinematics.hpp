@@ -6,7 +6,7 @@
 
 namespace simrun::models::derby {
 
-/// How the parts of the car move for each unit of one coordinate.
+/// Kane's partial velocities: how the parts of the car move per unit of one generalized coordinate.
 struct PartialVelocities {
   Vector cg;
   Expr pitch;
@@ -20,11 +20,11 @@ struct CarPose {
   Vector heading;  ///< from the rear axle to the front
   Vector nose;
   /// For the three coordinates: s, and lifting the rear and the front axle off the track.
-  std::array<PartialVelocities, 3> movements;
-  /// The derivative by s of the first movement, which gives the accelerations that go as the speed squared.
+  std::array<PartialVelocities, 3> partial_velocities;
+  /// The derivative by s of `rolling()`, which gives the accelerations that go as the speed squared.
   PartialVelocities curving;
 
-  const PartialVelocities& rolling() const { return movements[0]; }
+  const PartialVelocities& rolling() const { return partial_velocities[0]; }
 };
 
 CarPose pose_at(const Track& track, const Car& car, Expr s);

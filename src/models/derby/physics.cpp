@@ -11,7 +11,7 @@ VirtualWork known(Expr work) {
 }
 
 /// The work of inertia, for a part whose acceleration is rolling*d2s/dt2 + curving*(ds/dt)^2. Both come already
-/// multiplied by the part's inertia and its movement.
+/// multiplied by the part's inertia and its partial velocity.
 VirtualWork inertial(const CarState& now, Expr rolling, Expr curving) {
   VirtualWork work = known(-curving * now.speed * now.speed);
   work.per_unknown[0] = -rolling;
@@ -93,13 +93,13 @@ Expr VirtualWork::given(const Unknowns& unknowns) const {
 
 std::span<const PhysicsTerm> physics_terms() { return terms; }
 
-Unknowns solve_motion(const CarState& situation, const std::vector<const PhysicsTerm*>& active) {
+Unknowns solve_motion(const CarState& car_state, const std::vector<const PhysicsTerm*>& active) {
   std::vector<Exprs> rows;
   for (std::size_t coordinate = 0; coordinate < 3; ++coordinate) {
-    Exprs& row = rows.emplace_back(4, literal(0, situation.speed));
-    if (coordinate > 0) row[coordinate] = literal(1, situation.speed);
+    Exprs& row = rows.emplace_back(4, literal(0, car_state.speed));
+    if (coordinate > 0) row[coordinate] = literal(1, car_state.speed);
     for (const PhysicsTerm* term : active) {
-      const VirtualWork work = term->work(situation, situation.pose.movements[coordinate]);
+      const VirtualWork work = term->work(car_state, car_state.pose.partial_velocities[coordinate]);
       for (std::size_t k = 0; k < 3; ++k) row[k] += work.per_unknown[k];
       row[3] -= work.fixed;
     }

@@ -21,7 +21,7 @@ struct CarState {
 /// d2s/dt2, and the normal forces on the rear and front axles.
 using Unknowns = std::array<Expr, 3>;
 
-/// The work that a term does along a movement. It is linear in the unknowns.
+/// The virtual work of a term along one coordinate. It is linear in the unknowns.
 struct VirtualWork {
   Expr fixed;
   Unknowns per_unknown;
@@ -41,6 +41,6 @@ struct PhysicsTerm {
 std::span<const PhysicsTerm> physics_terms();
 
 /// By d'Alembert's principle: along each coordinate, the terms' work and that of the normal force add up to nothing.
-Unknowns solve_motion(const CarState& situation, const std::vector<const PhysicsTerm*>& active);
+Unknowns solve_motion(const CarState& car_state, const std::vector<const PhysicsTerm*>& active);
 
 }  // namespace simrun::models::derby

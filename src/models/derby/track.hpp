@@ -21,13 +21,13 @@ struct TrackPoint {
 
 /// A track as its angle along its length, and the positions that follow from that.
 struct TrackShape {
-  /// The angle must hold its end values beyond its first and last joints, which are the track's ends.
+  /// The angle must hold its end values beyond its first and last breakpoints, which are the track's ends.
   explicit TrackShape(const Piecewise& given);
 
   double first() const { return angle.breakpoints.front(); }
   double last() const { return angle.breakpoints.back(); }
 
-  /// All three have the same joints. The height is 0 at the track's end.
+  /// All three have the same breakpoints. The height is 0 at the track's end.
   Piecewise angle;
   Piecewise x;
   Piecewise y;

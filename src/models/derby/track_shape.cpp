@@ -39,7 +39,7 @@ class TrackIntegrator {
 
   void add_straight(double at, double angle) { add({at, {angle}}, tangent_series({angle}, 1), 0); }
 
-  void add_stretch(const Piece& angle, double from, double to) {
+  void add_segment(const Piece& angle, double from, double to) {
     const double half = (to - from) / 2;
     const Piece centred = about(angle, from + half);
     std::vector<Complex> series = tangent_series(centred.coefficients, 3 * tangent_terms);
@@ -47,8 +47,8 @@ class TrackIntegrator {
     for (std::size_t n = series.size(); n-- > 0;)
       dropped = dropped * half + (n >= tangent_terms ? std::abs(series[n].real()) + std::abs(series[n].imag()) : 0);
     if (dropped > 1e-15 && half > 1e-9 * std::abs(to)) {
-      add_stretch(angle, from, from + half);
-      return add_stretch(angle, from + half, to);
+      add_segment(angle, from, from + half);
+      return add_segment(angle, from + half, to);
     }
     series.resize(tangent_terms);
     shape_.angle.breakpoints.push_back(from);
@@ -84,20 +84,20 @@ class TrackIntegrator {
 }  // namespace
 
 TrackShape::TrackShape(const Piecewise& given) {
-  TrackIntegrator surveyor(*this);
-  surveyor.add_straight(given.breakpoints.front(), given.pieces.front().coefficients[0]);
+  TrackIntegrator integrator(*this);
+  integrator.add_straight(given.breakpoints.front(), given.pieces.front().coefficients[0]);
   for (std::size_t i = 1; i < given.breakpoints.size(); ++i)
-    surveyor.add_stretch(given.pieces[i], given.breakpoints[i - 1], given.breakpoints[i]);
-  surveyor.add_straight(given.breakpoints.back(), given.pieces.back().coefficients[0]);
+    integrator.add_segment(given.pieces[i], given.breakpoints[i - 1], given.breakpoints[i]);
+  integrator.add_straight(given.breakpoints.back(), given.pieces.back().coefficients[0]);
   angle.breakpoints.push_back(given.breakpoints.back());
   x.breakpoints = y.breakpoints = angle.breakpoints;
-  for (Piece& piece : y.pieces) piece.coefficients[0] -= surveyor.height();
+  for (Piece& piece : y.pieces) piece.coefficients[0] -= integrator.height();
 
   const Piecewise curvature = angle.derivative();
   for (std::size_t i = 1; i < angle.breakpoints.size(); ++i) {
-    for (const double share : {0.0, 0.25, 0.5, 0.75}) {
+    for (const double fraction : {0.0, 0.25, 0.5, 0.75}) {
       greatest_curvature = std::max(
-          greatest_curvature, std::abs(curvature(std::lerp(angle.breakpoints[i - 1], angle.breakpoints[i], share))));
+          greatest_curvature, std::abs(curvature(std::lerp(angle.breakpoints[i - 1], angle.breakpoints[i], fraction))));
     }
   }
 }
@@ -111,7 +111,7 @@ Piecewise ramp_angles(double length, double ramp_length, double ramp_angle, doub
   const double eased = easement / (2 * radius);
   const double arc_start = ramp_length + easement;
   const double arc_end = ramp_length + radius * ramp_angle;
-  const std::vector<Piece> stretches{
+  const std::vector<Piece> segments{
       {0, {-ramp_angle}},
       {ramp_length, {-ramp_angle, 0, 0, 0, c4, c5, c6}},
       {arc_start, {eased - ramp_angle, 1 / radius}},
@@ -119,11 +119,11 @@ Piecewise ramp_angles(double length, double ramp_length, double ramp_angle, doub
       {arc_end + easement, {0}},
       {length, {0}},
   };
-  Piecewise angles{.breakpoints = {}, .pieces = {stretches.front()}};
-  for (std::size_t i = 0; i < stretches.size(); ++i) {
-    if (i + 1 < stretches.size() && stretches[i + 1].origin <= stretches[i].origin) continue;
-    angles.breakpoints.push_back(stretches[i].origin);
-    angles.pieces.push_back(stretches[i]);
+  Piecewise angles{.breakpoints = {}, .pieces = {segments.front()}};
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    if (i + 1 < segments.size() && segments[i + 1].origin <= segments[i].origin) continue;
+    angles.breakpoints.push_back(segments[i].origin);
+    angles.pieces.push_back(segments[i]);
   }
   return angles;
 }

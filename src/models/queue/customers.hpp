@@ -18,7 +18,7 @@ struct Customer {
   double arrival = 0;  ///< at this station
   double service = 0;
   double number = 0;             ///< in order of entering the network, for the log
-  BatchTotals* batch = nullptr;  ///< in the cohort of all at the station, unless the warm-up was still on
+  BatchTotals* batch = nullptr;  ///< in the station's all-customers group; null during the warm-up
   CustomerId ahead = nobody;
   CustomerId behind = nobody;
   std::uint32_t source = 0;
@@ -26,7 +26,7 @@ struct Customer {
   State state = State::gone;
 };
 
-/// Everyone in the network. The places of those who have left are used again.
+/// A pool of the customers in the network. A free list reuses the slots of those who have left.
 class Customers {
  public:
   Customer& operator[](CustomerId id) { return all_[id]; }
@@ -57,7 +57,7 @@ class Customers {
   std::size_t count_ = 0;
 };
 
-/// A waiting line, linked through its customers so that anyone can leave it at once.
+/// A waiting line, as an intrusive doubly linked list, so that any customer can leave in constant time.
 struct WaitingLine {
   void join(Customers& customers, CustomerId id) {
     customers[id].ahead = last;

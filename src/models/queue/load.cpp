@@ -25,7 +25,7 @@ std::vector<double> offered_loads(const QueueNetwork& network, const TimeSpan& s
     for (std::size_t i = 0; i < count; ++i) {
       const Station& station = network.stations[i];
       for (std::size_t k = 0; k < station.next_stations.size(); ++k)
-        next[station.next_stations[k]] += std::min(arrivals[i], can_serve[i]) * station.route_chances[k];
+        next[station.next_stations[k]] += std::min(arrivals[i], can_serve[i]) * station.route_probabilities[k];
     }
     if (next == arrivals) break;
     arrivals = std::move(next);

@@ -52,13 +52,13 @@ void read_routes(BuildContext& reader, const ConfigNode& routes, const std::vect
                  Station& station) {
   for (const ConfigNode& route : routes.items()) {
     station.next_stations.push_back(station_named(route.key(), route, names));
-    station.route_chances.push_back(reader.number(route));
+    station.route_probabilities.push_back(reader.number(route));
   }
-  const double total = std::accumulate(station.route_chances.begin(), station.route_chances.end(), 0.0);
+  const double total = std::accumulate(station.route_probabilities.begin(), station.route_probabilities.end(), 0.0);
   if (total > 1 + 1e-9)
     routes.fail("the probabilities add up to " + rounded_text(total, 10) + ", which is more than 1");
-  station.route_chances.push_back(total < 1 - 1e-9 ? 1 - total : 0);
-  station.route = WeightedChoice(station.route_chances);
+  station.route_probabilities.push_back(total < 1 - 1e-9 ? 1 - total : 0);
+  station.route = WeightedChoice(station.route_probabilities);
 }
 
 Station read_station(BuildContext& reader, const ConfigNode& entry, const std::vector<std::string>& names) {

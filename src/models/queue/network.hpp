@@ -15,7 +15,7 @@ namespace simrun::models::queue {
 struct Source {
   std::uint32_t station = 0;
   std::optional<std::uint32_t> customer_class;
-  std::uint32_t rank = 0;  ///< its priority's place among all the priorities, from the most urgent
+  std::uint32_t rank = 0;  ///< the index of its priority among all priorities, most urgent first
   std::optional<Distribution> interval;
   Piecewise rate;  ///< of a Poisson process, if there is no `interval`
   Distribution batch = Distribution::constant(1);
@@ -34,7 +34,7 @@ struct Station {
   Discipline discipline = Discipline::fifo;
   double wait_target = not_a_number;
   std::vector<std::uint32_t> next_stations;
-  std::vector<double> route_chances;  ///< of each of those, and then of leaving
+  std::vector<double> route_probabilities;  ///< of each of `next_stations`, and then of leaving
   WeightedChoice route;
 };
 
@@ -55,11 +55,11 @@ struct QueueNetwork {
 
 FieldSchemas network_fields();
 
-/// Records what is wrong, and goes on.
+/// Reads the network. Errors are recorded as diagnostics, and reading continues.
 QueueNetwork read_network(BuildContext& reader, const ConfigNode& section, const TimeSpan& span);
 
-/// For each station, the work sent to it over the span, as a share of what its servers can do. It leaves out that some
-/// customers are lost on the way, by blocking or abandonment.
+/// For each station, the work sent to it over the span, as a fraction of what its servers can do. It leaves out that
+/// some customers are lost on the way, by blocking or abandonment.
 std::vector<double> offered_loads(const QueueNetwork& network, const TimeSpan& span);
 
 }  // namespace simrun::models::queue

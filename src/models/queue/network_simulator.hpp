@@ -12,7 +12,7 @@ namespace simrun::models::queue {
 /// The event log's names for what happens to a customer.
 constexpr std::array<const char*, 5> log_events{"arrival", "start", "departure", "blocked", "abandoned"};
 
-/// A network at work: who is where, what happens next, and the tallies.
+/// Discrete-event simulation of a queueing network: its state, its event queue and its statistics.
 class NetworkSimulator {
  public:
   /// Results count from the time `measured_from`. `log` may be null.
@@ -20,19 +20,19 @@ class NetworkSimulator {
 
   /// Infinity once nothing more will happen to any customer.
   double next_event_time() const {
-    return customers_.count() == 0 && sources_left_ == 0 ? infinity : calendar_.next_time();
+    return customers_.count() == 0 && sources_left_ == 0 ? infinity : event_queue_.next_time();
   }
-  /// Writes the number present at any station that it changes into `present`.
+  /// Handles one event, and updates `present[station]` for each station whose count it changes.
   void handle_next_event(double* present);
 
   /// The integral, up to `time`, of the number in the whole network.
   double customer_time(double time);
-  /// Closes the tallies at `time`, and gives the results.
-  void report(double time, FinalizeContext& ending);
+  /// Closes the statistics at `time`, and writes the results.
+  void report(double time, FinalizeContext& context);
 
  private:
-  /// In the order in which they happen at one instant. So a customer who arrives as another leaves finds the place
-  /// free, and one whose patience ends as a server comes free is served.
+  /// Event kinds, in their order at equal times. So a customer who arrives as another leaves finds room, and one whose
+  /// patience ends as a server comes free is served.
   enum class Kind : std::uint8_t { shift_change, departure, abandonment, transfer, arrival };
   enum class Logged : std::uint8_t { arrival, start, departure, blocked, abandoned };
 
@@ -45,29 +45,29 @@ class NetworkSimulator {
     std::vector<WaitingLine> lines{};  ///< one for each rank, or just one
     Occupancy occupancy{};
     std::vector<Occupancy> by_class{};
-    std::vector<StatisticsGroup> cohorts{};
+    std::vector<StatisticsGroup> groups{};
   };
 
-  void open_desk(const Station& station, double measured_from, RandomKey key);
+  void add_station(const Station& station, double measured_from, RandomKey key);
   void schedule_arrival(std::uint32_t source);
   void schedule_shift_change(std::uint32_t station);
   double after(double duration, const Distribution& drawn_from) const;
 
-  [[noreturn]] void refuse_crowd() const;
+  [[noreturn]] void fail_too_many_customers() const;
   void arrive(std::uint32_t source);
   void enter(CustomerId id, std::uint32_t station);
-  void start_service(StationState& desk, CustomerId id);
-  void serve_waiting(StationState& desk);
+  void start_service(StationState& node, CustomerId id);
+  void serve_waiting(StationState& node);
   void depart(CustomerId id);
   void abandon(CustomerId id);
   void change_shift(std::uint32_t station);
-  void pass_edges_until(double time);
-  void pass_edge(StationState& desk, StatisticsGroup& cohort) const;
+  void pass_boundaries_until(double time);
+  void pass_boundary(StationState& node, StatisticsGroup& group) const;
 
-  WaitingLine& line_of(StationState& desk, const Customer& customer) const;
-  void count(StationState& desk, const Customer& customer, double present, double waiting, double departures = 0);
+  WaitingLine& line_of(StationState& node, const Customer& customer) const;
+  void count(StationState& node, const Customer& customer, double present, double waiting, double departures = 0);
   template <class Add>
-  void tally(StationState& desk, const Customer& customer, const Add& add);
+  void tally(StationState& node, const Customer& customer, const Add& add);
   void log(Logged what, const Customer& customer);
 
   const QueueNetwork& network_;
@@ -75,13 +75,13 @@ class NetworkSimulator {
   Sink* log_;
   double now_;
   double* present_ = nullptr;
-  EventQueue<Kind> calendar_;
-  EventQueue<int> edges_;  ///< of the cohorts' batches, kept apart so that they do not slow the events
+  EventQueue<Kind> event_queue_;
+  EventQueue<int> boundaries_;  ///< of batches; a separate queue keeps the main one short
   Customers customers_;
   double entered_ = 0;
   std::vector<Arrivals> arrivals_;
   std::size_t sources_left_;
-  std::vector<StationState> desks_;
+  std::vector<StationState> stations_;
 };
 
 }  // namespace simrun::models::queue

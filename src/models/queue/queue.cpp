@@ -20,37 +20,37 @@ namespace {
 class WarmupPilotRun {
  public:
   WarmupPilotRun(const QueueNetwork& network, const ProcessSetup& setup)
-      : floor_(network, setup.span, setup.span.stop, setup.key, nullptr),
+      : simulator_(network, setup.span, setup.span.stop, setup.key, nullptr),
         span_(setup.span),
         present_(network.stations.size()) {}
 
   /// False once it is over.
-  bool advance(std::size_t most) {
-    for (; most > 0 && series_.size() < slices; --most) {
-      const double edge = edge_at(series_.size() + 1);
-      if (floor_.next_event_time() <= edge) {
-        floor_.handle_next_event(present_.data());
+  bool advance(std::size_t max_steps) {
+    for (; max_steps > 0 && series_.size() < slices; --max_steps) {
+      const double boundary = boundary_at(series_.size() + 1);
+      if (simulator_.next_event_time() <= boundary) {
+        simulator_.handle_next_event(present_.data());
         if (static_cast<double>(++events_) > limits::jumps)
           fail_run("too many events: the limit is " + rounded_text(limits::jumps) + "; give an earlier time.stop");
       } else {
-        const double total = floor_.customer_time(edge);
+        const double total = simulator_.customer_time(boundary);
         series_.push_back(total - std::exchange(total_, total));
       }
     }
     return series_.size() < slices;
   }
 
-  double end_of_warmup() const { return edge_at(transient_length(series_)); }
+  double end_of_warmup() const { return boundary_at(transient_length(series_)); }
   bool has_settled() const { return transient_length(series_) < slices / 2; }
 
  private:
   static constexpr std::size_t slices = 5000;
 
-  double edge_at(std::size_t slice) const {
+  double boundary_at(std::size_t slice) const {
     return std::lerp(span_.start, span_.stop, static_cast<double>(slice) / slices);
   }
 
-  NetworkSimulator floor_;
+  NetworkSimulator simulator_;
   TimeSpan span_;
   std::vector<double> present_;
   std::vector<double> series_;
@@ -64,38 +64,39 @@ class Queueing final : public JumpProcess {
     if (network.warmup) {
       open(setup.span.start + *network.warmup);
     } else {
-      rehearsal_ = std::make_unique<WarmupPilotRun>(network, setup);
+      pilot_run_ = std::make_unique<WarmupPilotRun>(network, setup);
     }
   }
 
-  bool advance(std::size_t most) override {
-    if (!rehearsal_)
+  bool advance(std::size_t max_steps) override {
+    if (!pilot_run_)
       return take_events(
-          most, [&] { return floor_->next_event_time(); }, [&] { floor_->handle_next_event(state_.data()); });
-    if (rehearsal_->advance(most)) return true;
-    if (!rehearsal_->has_settled()) {
+          max_steps, [&] { return simulator_->next_event_time(); },
+          [&] { simulator_->handle_next_event(state_.data()); });
+    if (pilot_run_->advance(max_steps)) return true;
+    if (!pilot_run_->has_settled()) {
       setup_.observer.on_warning("unsettled",
                                  "the number present is still drifting half way through the run, where the warm-up is "
                                  "cut off; run for longer");
     }
-    open(rehearsal_->end_of_warmup());
-    rehearsal_.reset();
+    open(pilot_run_->end_of_warmup());
+    pilot_run_.reset();
     return true;
   }
 
-  void finalize(FinalizeContext& ending) override {
-    floor_->report(time_, ending);
-    ending["warmup"] = measured_from_ - setup_.span.start;
-    if (std::isfinite(setup_.span.stop)) warn_of_overload(ending);
+  void finalize(FinalizeContext& context) override {
+    simulator_->report(time_, context);
+    context["warmup"] = measured_from_ - setup_.span.start;
+    if (std::isfinite(setup_.span.stop)) warn_of_overload(context);
   }
 
  private:
   void open(double measured_from) {
     measured_from_ = measured_from;
-    floor_ = std::make_unique<NetworkSimulator>(network_, setup_.span, measured_from, setup_.key, setup_.event_log);
+    simulator_ = std::make_unique<NetworkSimulator>(network_, setup_.span, measured_from, setup_.key, setup_.event_log);
   }
 
-  void warn_of_overload(FinalizeContext& ending) const {
+  void warn_of_overload(FinalizeContext& context) const {
     const auto is_bounded = [](const Station& station) { return std::isfinite(station.capacity) || station.patience; };
     const bool some_are_lost = std::ranges::any_of(network_.stations, is_bounded);
     const std::vector<double> loads = offered_loads(network_, setup_.span);
@@ -103,9 +104,9 @@ class Queueing final : public JumpProcess {
       const Station& station = network_.stations[i];
       // Losses upstream may relieve it, and then it is seen to have time to spare.
       if (is_bounded(station) || !(loads[i] >= 1 - 1e-9) ||
-          (some_are_lost && ending[station.name + ".utilization"] < 0.97))
+          (some_are_lost && context[station.name + ".utilization"] < 0.97))
         continue;
-      ending.report.warnings.push_back(
+      context.report.warnings.push_back(
           {"unstable",
            fmt::format("{} is sent {} times the work that its servers can do, so nothing holds its queue down, and its "
                        "means depend on the length of the run; add servers, or give it a capacity or patience",
@@ -114,8 +115,8 @@ class Queueing final : public JumpProcess {
   }
 
   const QueueNetwork& network_;
-  std::unique_ptr<WarmupPilotRun> rehearsal_;
-  std::unique_ptr<NetworkSimulator> floor_;
+  std::unique_ptr<WarmupPilotRun> pilot_run_;
+  std::unique_ptr<NetworkSimulator> simulator_;
   double measured_from_ = 0;
 };
 
@@ -125,9 +126,9 @@ const Station* station_without_exit(const QueueNetwork& network) {
   for (bool changed = true; std::exchange(changed, false);) {
     for (std::size_t i = 0; i < leads_out.size(); ++i) {
       const Station& station = network.stations[i];
-      bool found = station.route_chances.back() > 0;
+      bool found = station.route_probabilities.back() > 0;
       for (std::size_t k = 0; k < station.next_stations.size(); ++k)
-        found = found || (station.route_chances[k] > 0 && leads_out[station.next_stations[k]]);
+        found = found || (station.route_probabilities[k] > 0 && leads_out[station.next_stations[k]]);
       changed = changed || found != leads_out[i];
       leads_out[i] = found;
     }
@@ -146,10 +147,10 @@ void check_end(const QueueNetwork& network, const ConfigNode& scenario) {
 }
 
 void declare_figures(const QueueNetwork& network, plot::FigureSet& figure_set) {
-  constexpr std::size_t most_stations = 6;
+  constexpr std::size_t max_stations = 6;
   figure_set.figures.clear();
   plot::Figure opening{.title = "The first arrivals and departures", .y = {"number present"}};
-  for (const Station& station : std::span(network.stations).first(std::min(network.stations.size(), most_stations))) {
+  for (const Station& station : std::span(network.stations).first(std::min(network.stations.size(), max_stations))) {
     figure_set.figures.push_back({.title = "Customers at " + station.name,
                                   .layers = {{.mark = plot::Mark::steps, .x = "t", .y = station.name}},
                                   .y = {"number present"}});
@@ -170,10 +171,10 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
 
   for (const Station& station : network->stations) {
     model.add_column(station.name, {model.system.add_state(station.name, reader.graph().constant(0))});
-    add_cohort_results(model, station.name + ".");
-    for (const std::string& name : network->classes) add_cohort_results(model, station.name + "." + name + ".");
+    add_group_results(model, station.name + ".");
+    for (const std::string& name : network->classes) add_group_results(model, station.name + "." + name + ".");
     for (const ObservationWindow& window : network->windows)
-      add_cohort_results(model, station.name + "." + window.name + ".");
+      add_group_results(model, station.name + "." + window.name + ".");
   }
   model.add_result("warmup", dimensions::time);
   model.end_default_columns();

@@ -15,7 +15,7 @@ struct Ratio {
   Dimension dimension;
   Total numerator;
   Total denominator;
-  double most = infinity;
+  double upper_bound = infinity;
 };
 
 constexpr auto ratios = std::to_array<Ratio>({
@@ -52,12 +52,14 @@ StatisticsGroup::StatisticsGroup(std::string result_prefix, double start, double
       batches_per_time(horizon > start ? batch_count / (horizon - start) : 1),
       customer_class(only_class) {}
 
-double StatisticsGroup::next_edge() const {
-  if (edges_passed > batch_count) return infinity;
-  return edges_passed == batch_count ? to : std::min(to, from + static_cast<double>(edges_passed) / batches_per_time);
+double StatisticsGroup::next_boundary() const {
+  if (boundaries_passed > batch_count) return infinity;
+  return boundaries_passed == batch_count
+             ? to
+             : std::min(to, from + static_cast<double>(boundaries_passed) / batches_per_time);
 }
 
-void StatisticsGroup::pass_edge(const Occupancy& own, const Occupancy& station) {
+void StatisticsGroup::pass_boundary(const Occupancy& own, const Occupancy& station) {
   const BatchTotals totals{.duration = own.time,
                            .departures = own.departures,
                            .customer_time = own.customer_time,
@@ -66,15 +68,15 @@ void StatisticsGroup::pass_edge(const Occupancy& own, const Occupancy& station) 
   if (is_open()) {
     for (const auto member : {&BatchTotals::duration, &BatchTotals::departures, &BatchTotals::customer_time,
                               &BatchTotals::waiting_time, &BatchTotals::server_time}) {
-      batches[edges_passed - 1].*member = totals.*member - totals_at_edge.*member;
+      batches[boundaries_passed - 1].*member = totals.*member - totals_at_boundary.*member;
     }
   }
   longest_queue = std::max(longest_queue, own.waiting);
-  totals_at_edge = totals;
-  ++edges_passed;
+  totals_at_boundary = totals;
+  ++boundaries_passed;
 }
 
-void StatisticsGroup::report(FinalizeContext& ending, bool has_wait_target) const {
+void StatisticsGroup::report(FinalizeContext& context, bool has_wait_target) const {
   const auto each = [&](Total total) {
     std::vector<double> values(batch_count);
     std::ranges::transform(batches, values.begin(), total);
@@ -83,22 +85,22 @@ void StatisticsGroup::report(FinalizeContext& ending, bool has_wait_target) cons
   for (const Ratio& ratio : ratios) {
     if (ratio.numerator == of<&BatchTotals::in_time> && !has_wait_target) continue;
     const ConfidenceInterval estimate = ratio_by_batch_means(each(ratio.numerator), each(ratio.denominator));
-    ending[prefix + ratio.name] = std::clamp(estimate.value, 0.0, ratio.most);
-    ending[prefix + ratio.name + ".batch_ci_low"] = std::clamp(estimate.low, 0.0, ratio.most);
-    ending[prefix + ratio.name + ".batch_ci_high"] = std::clamp(estimate.high, 0.0, ratio.most);
+    context[prefix + ratio.name] = std::clamp(estimate.value, 0.0, ratio.upper_bound);
+    context[prefix + ratio.name + ".batch_ci_low"] = std::clamp(estimate.low, 0.0, ratio.upper_bound);
+    context[prefix + ratio.name + ".batch_ci_high"] = std::clamp(estimate.high, 0.0, ratio.upper_bound);
   }
   for (const auto& [name, member] : counts) {
-    double& total = ending[prefix + name] = 0;
+    double& total = context[prefix + name] = 0;
     for (const BatchTotals& batch : batches) total += batch.*member;
   }
-  for (const auto& [name, share] : percentiles) ending[prefix + name] = waits.at(share);
-  ending[prefix + "max_queue_length"] = longest_queue;
-  if (ending.datasets == nullptr) return;
-  ending.datasets->push_back(
+  for (const auto& [name, probability] : percentiles) context[prefix + name] = waits.at(probability);
+  context[prefix + "max_queue_length"] = longest_queue;
+  if (context.datasets == nullptr) return;
+  context.datasets->push_back(
       {prefix + "waits", {{.name = "wait", .dimension = dimensions::time}, {"customers"}}, waits.values_and_counts()});
 }
 
-void add_cohort_results(GraphModelBuilder& model, const std::string& prefix) {
+void add_group_results(GraphModelBuilder& model, const std::string& prefix) {
   for (const Ratio& ratio : ratios) {
     for (const char* suffix : {"", ".batch_ci_low", ".batch_ci_high"})
       model.add_result(prefix + ratio.name + suffix, ratio.dimension);

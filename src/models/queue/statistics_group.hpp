@@ -12,7 +12,7 @@
 
 namespace simrun::models::queue {
 
-/// The totals of one stretch of time.
+/// The totals of one time interval, for the method of batch means.
 struct BatchTotals {
   // Of the customers who arrived in it.
   double arrived = 0, blocked = 0, abandoned = 0, started = 0, served = 0, remaining = 0;
@@ -24,7 +24,7 @@ struct BatchTotals {
   double customer_time = 0, waiting_time = 0, server_time = 0;
 };
 
-/// How many are at a station, and the totals of that over time.
+/// The counts at a station, and their integrals over time.
 struct Occupancy {
   void bring_to(double now) {
     const double elapsed = now - time;
@@ -53,12 +53,12 @@ struct StatisticsGroup {
         static_cast<int>(std::min((arrival - from) * batches_per_time, batch_count - 1.0)))];
   }
 
-  bool is_open() const { return edges_passed > 0 && edges_passed <= batch_count; }
-  double next_edge() const;
+  bool is_open() const { return boundaries_passed > 0 && boundaries_passed <= batch_count; }
+  double next_boundary() const;
   /// Ends a batch and begins the next, with totals brought up to the present. Servers are shared by all classes.
-  void pass_edge(const Occupancy& own, const Occupancy& station);
+  void pass_boundary(const Occupancy& own, const Occupancy& station);
 
-  void report(FinalizeContext& ending, bool has_wait_target) const;
+  void report(FinalizeContext& context, bool has_wait_target) const;
 
   std::string prefix;
   double from;
@@ -68,11 +68,11 @@ struct StatisticsGroup {
   std::array<BatchTotals, batch_count> batches{};
   LogHistogram waits;
   double longest_queue = 0;
-  std::size_t edges_passed = 0;
-  BatchTotals totals_at_edge;
+  std::size_t boundaries_passed = 0;
+  BatchTotals totals_at_boundary;
 };
 
-/// Declares the results of a cohort.
-void add_cohort_results(GraphModelBuilder& model, const std::string& prefix);
+/// Declares the results of a `StatisticsGroup`.
+void add_group_results(GraphModelBuilder& model, const std::string& prefix);
 
 }  // namespace simrun::models::queue

@@ -14,7 +14,7 @@ using Kind = Analysis::Kind;
 struct PairType {
   const char* name;
   Kind kind;
-  double (*gauge)(ReferenceFrame, const GeodeticPosition&, const GeodeticPosition&);
+  double (*metric)(ReferenceFrame, const GeodeticPosition&, const GeodeticPosition&);
   const char* help;
 };
 
@@ -50,7 +50,7 @@ std::shared_ptr<const Geofence> read_fence(BuildContext& reader, const ConfigNod
   if (!entry["polygon"] && !entry["file"]) entry.fail("needs 'polygon', a list of corners, or a 'file' of them");
   const Waypoints corners =
       read_waypoints(reader, entry, "polygon", frame, "analysis " + quote(entry["name"].text()) + ", corner");
-  if (corners.size() < (corners.places.front() == corners.places.back() ? 4 : 3))
+  if (corners.size() < (corners.positions.front() == corners.positions.back() ? 4 : 3))
     entry[entry["file"] ? "file" : "polygon"].fail("a polygon needs at least three corners");
   const double floor = reader.number_or(entry["floor"], -infinity);
   const double ceiling = reader.number_or(entry["ceiling"], infinity);
@@ -63,9 +63,9 @@ std::shared_ptr<const Geofence> read_fence(BuildContext& reader, const ConfigNod
 double Analysis::value(ReferenceFrame frame, const GeodeticPosition& of_first,
                        const GeodeticPosition& of_second) const {
   if (fence) return fence->contains(of_first) ? 1 : 0;
-  const double gauged = gauge(frame, of_first, of_second);
-  if (kind != Kind::truth) return gauged;
-  return gauged > 0 ? 1 : 0;
+  const double metric_value = metric(frame, of_first, of_second);
+  if (kind != Kind::truth) return metric_value;
+  return metric_value > 0 ? 1 : 0;
 }
 
 FieldSchema analyses_field() {
@@ -79,7 +79,7 @@ FieldSchema analyses_field() {
       keys = keys + FieldSchemas{threshold_field(type.kind, "below"), threshold_field(type.kind, "above")};
     types.push_back(field::object(type.name, keys, type.help));
   }
-  FieldSchemas file = places_file_fields("In place of polygon: the corners, as GeoJSON, GPX or a table.");
+  FieldSchemas file = positions_file_fields("In place of polygon: the corners, as GeoJSON, GPX or a table.");
   file.front().is_required = false;
   const FieldSchemas area{name, field::text("actor", "The name of the actor that is watched.").required(),
                           field::list("polygon", field::vector("", std::nullopt, 2, 2, ""),
@@ -101,7 +101,7 @@ void read_analysis(BuildContext& reader, const ConfigNode& entry, ReferenceFrame
     return;
   }
   analysis.kind = type->kind;
-  analysis.gauge = type->gauge;
+  analysis.metric = type->metric;
   if (type->kind == Kind::truth || entry["above"]) analysis.sense = 1;
   if (entry["below"]) analysis.sense = -1;
   if (entry["below"] && entry["above"])

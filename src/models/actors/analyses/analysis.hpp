@@ -12,7 +12,7 @@ namespace simrun::models::actors {
 
 class Geofence;
 
-/// Something that is watched about two actors, or about one and a fence.
+/// A quantity or condition that is tracked for two actors, or for one and a geofence.
 struct Analysis {
   enum class Kind : std::uint8_t {
     length,
@@ -26,9 +26,9 @@ struct Analysis {
   std::size_t first = 0;
   std::size_t second = 0;
   /// Varies smoothly while both actors keep to one leg. Null if there is a fence.
-  double (*gauge)(ReferenceFrame, const GeodeticPosition&, const GeodeticPosition&) = nullptr;
+  double (*metric)(ReferenceFrame, const GeodeticPosition&, const GeodeticPosition&) = nullptr;
   std::shared_ptr<const Geofence> fence{};
-  /// The condition is that sense*(gauge - threshold) is positive. The sense is 0 if there is none.
+  /// The condition is that sense*(metric - threshold) is positive. The sense is 0 if there is none.
   double sense = 0;
   double threshold = 0;
 

@@ -11,23 +11,23 @@ namespace {
 
 using Kind = Analysis::Kind;
 
-bool holds(const AnalysisResult& findings) { return findings.changes.size() % 2 == 1; }
+bool holds(const AnalysisResult& analysis_results) { return analysis_results.changes.size() % 2 == 1; }
 
 /// The extremes of a value that is 1 while the condition holds.
-void set_truth_extremes(AnalysisResult& findings, double start) {
-  const std::vector<double>& changes = findings.changes;
-  findings.highest = changes.empty() ? MetricSample{start, 0} : MetricSample{changes.front(), 1};
-  findings.lowest = {start, 0};
+void set_truth_extremes(AnalysisResult& analysis_results, double start) {
+  const std::vector<double>& changes = analysis_results.changes;
+  analysis_results.highest = changes.empty() ? MetricSample{start, 0} : MetricSample{changes.front(), 1};
+  analysis_results.lowest = {start, 0};
   if (!changes.empty() && changes.front() == start)
-    findings.lowest = changes.size() > 1 ? MetricSample{changes[1], 0} : MetricSample{start, 1};
+    analysis_results.lowest = changes.size() > 1 ? MetricSample{changes[1], 0} : MetricSample{start, 1};
 }
 
-AnalysisResult survey_fence(const Scene& scene, const Analysis& analysis) {
+AnalysisResult search_geofence(const Scene& scene, const Analysis& analysis) {
   RouteCursor actor(scene.frame, scene.actors[analysis.first]);
-  AnalysisResult findings;
+  AnalysisResult analysis_results;
   const auto look = [&](double from, double to) {
-    const bool inside = analysis.fence->contains(actor.at(std::midpoint(from, to)).place);
-    if (inside != holds(findings)) findings.changes.push_back(from);
+    const bool inside = analysis.fence->contains(actor.at(std::midpoint(from, to)).position);
+    if (inside != holds(analysis_results)) analysis_results.changes.push_back(from);
   };
   std::vector<double> cuts;
   for (double from = scene.start; from < scene.end;) {
@@ -40,14 +40,14 @@ AnalysisResult survey_fence(const Scene& scene, const Analysis& analysis) {
     }
   }
   look(scene.end, scene.end);
-  return findings;
+  return analysis_results;
 }
 
-/// Cuts the run into stretches over which the gauge only rises or only falls. Their ends are then all its extremes, and
+/// Cuts the run into segments over which the metric only rises or only falls. Their ends are then all its extremes, and
 /// each holds at most one crossing of the threshold.
 ///
-/// A gauge can change no faster than the view from one actor to the other does. So each leg is halved until that view
-/// changes little in each part, and the turning points in a part are the roots of the gauge's slope.
+/// A metric can change no faster than the view from one actor to the other does. So each leg is halved until that view
+/// changes little in each part, and the turning points in a part are the roots of the metric's slope.
 class PairSearch {
  public:
   PairSearch(const Scene& scene, const Analysis& analysis)
@@ -58,20 +58,20 @@ class PairSearch {
         noise_(analysis.kind == Kind::length ? 3e-8 : 1e-14) {}
 
   AnalysisResult run() {
-    last_ = dip_ = findings_.lowest = findings_.highest = sample(scene_.start);
-    if (margin(last_) > noise_) findings_.changes.push_back(scene_.start);
+    last_ = dip_ = analysis_results_.lowest = analysis_results_.highest = sample(scene_.start);
+    if (margin(last_) > noise_) analysis_results_.changes.push_back(scene_.start);
     for (double from = scene_.start; from < scene_.end;) {
       const double to = std::min({first_.leg_at(from).end, second_.leg_at(from).end, scene_.end});
       if (first_.leg_at(from).length > 0 || second_.leg_at(from).length > 0) search(view_at(from), view_at(to));
       last_.time = from = to;
     }
-    if (is_closing_ && analysis_.kind == Kind::length) findings_.closest.push_back(dip_);
-    return std::move(findings_);
+    if (is_closing_ && analysis_.kind == Kind::length) analysis_results_.closest.push_back(dip_);
+    return std::move(analysis_results_);
   }
 
  private:
   /// A length must rise by this much for the dip before it to count as an approach.
-  static constexpr double least_retreat = 1e-3;
+  static constexpr double min_retreat = 1e-3;
 
   struct PairGeometry {
     double time;
@@ -80,23 +80,23 @@ class PairSearch {
   };
 
   PairGeometry view_at(double time) {
-    GeodeticPosition from = first_.at(time).place;
-    GeodeticPosition to = second_.at(time).place;
-    if (analysis_.gauge == ground_distance || analysis_.gauge == bearing) from[2] = to[2] = 0;
+    GeodeticPosition from = first_.at(time).position;
+    GeodeticPosition to = second_.at(time).position;
+    if (analysis_.metric == ground_distance || analysis_.metric == bearing) from[2] = to[2] = 0;
     const Vec3 origin = cartesian(scene_.frame, from);
     return {time, origin, cartesian(scene_.frame, to) - origin};
   }
 
   bool are_alike(const PairGeometry& a, const PairGeometry& b) const {
-    constexpr double share = 0.125;
+    constexpr double fraction = 0.125;
     constexpr double nearly_flat = 50e3;
     const double shift = norm(b.offset - a.offset);
     const double travel = scene_.frame == ReferenceFrame::globe ? shift + norm(b.origin - a.origin) : 0;
-    return shift <= share * std::max(std::min(norm(a.offset), norm(b.offset)), least_retreat) && travel <= nearly_flat;
+    return shift <= fraction * std::max(std::min(norm(a.offset), norm(b.offset)), min_retreat) && travel <= nearly_flat;
   }
 
   MetricSample sample(double time) {
-    return {time, analysis_.gauge(scene_.frame, first_.at(time).place, second_.at(time).place)};
+    return {time, analysis_.metric(scene_.frame, first_.at(time).position, second_.at(time).position)};
   }
 
   double margin(const MetricSample& at) const { return analysis_.sense * (at.value - analysis_.threshold); }
@@ -133,21 +133,21 @@ class PairSearch {
                             sign * b.value);
   }
 
-  /// The gauge is monotone from the last sample to this one.
+  /// The metric is monotone from the last sample to this one.
   void visit(const MetricSample& next) {
     if (analysis_.kind == Kind::direction && std::abs(next.value - last_.value) > 0.6 * full_turn) pass_north(next);
     if (analysis_.kind == Kind::length) follow_approach(next);
-    if ((margin(next) > noise_) != holds(findings_)) findings_.changes.push_back(crossing_before(next));
+    if ((margin(next) > noise_) != holds(analysis_results_)) analysis_results_.changes.push_back(crossing_before(next));
     note_extremes(next);
     last_ = next;
   }
 
   /// A later time takes over only if it is better by more than rounding.
   void note_extremes(const MetricSample& at) {
-    if (at.value < findings_.lowest.value - noise_) findings_.lowest.time = at.time;
-    if (at.value > findings_.highest.value + noise_) findings_.highest.time = at.time;
-    findings_.lowest.value = std::min(findings_.lowest.value, at.value);
-    findings_.highest.value = std::max(findings_.highest.value, at.value);
+    if (at.value < analysis_results_.lowest.value - noise_) analysis_results_.lowest.time = at.time;
+    if (at.value > analysis_results_.highest.value + noise_) analysis_results_.highest.time = at.time;
+    analysis_results_.lowest.value = std::min(analysis_results_.lowest.value, at.value);
+    analysis_results_.highest.value = std::max(analysis_results_.highest.value, at.value);
   }
 
   void pass_north(const MetricSample& next) {
@@ -167,12 +167,12 @@ class PairSearch {
   }
 
   void follow_approach(const MetricSample& next) {
-    if (is_closing_ && next.value > dip_.value + least_retreat) {
-      findings_.closest.push_back(dip_);
+    if (is_closing_ && next.value > dip_.value + min_retreat) {
+      analysis_results_.closest.push_back(dip_);
       is_closing_ = false;
       peak_ = next.value;
     }
-    if (next.value < (is_closing_ ? dip_.value - noise_ : peak_ - least_retreat)) {
+    if (next.value < (is_closing_ ? dip_.value - noise_ : peak_ - min_retreat)) {
       dip_ = next;
       is_closing_ = true;
     }
@@ -184,7 +184,7 @@ class PairSearch {
   RouteCursor first_;
   RouteCursor second_;
   double noise_;
-  AnalysisResult findings_;
+  AnalysisResult analysis_results_;
   MetricSample last_;
   MetricSample dip_;
   double peak_ = 0;
@@ -193,10 +193,11 @@ class PairSearch {
 
 }  // namespace
 
-AnalysisResult survey(const Scene& scene, const Analysis& analysis) {
-  AnalysisResult findings = analysis.fence ? survey_fence(scene, analysis) : PairSearch(scene, analysis).run();
-  if (analysis.kind == Kind::truth) set_truth_extremes(findings, scene.start);
-  return findings;
+AnalysisResult search_analysis(const Scene& scene, const Analysis& analysis) {
+  AnalysisResult analysis_results =
+      analysis.fence ? search_geofence(scene, analysis) : PairSearch(scene, analysis).run();
+  if (analysis.kind == Kind::truth) set_truth_extremes(analysis_results, scene.start);
+  return analysis_results;
 }
 
 }  // namespace simrun::models::actors

@@ -19,7 +19,7 @@ struct AnalysisResult {
   std::vector<MetricSample> closest;  ///< each approach, if it is a length
 };
 
-/// Searches the motion itself, so the findings do not depend on any step.
-AnalysisResult survey(const Scene& scene, const Analysis& analysis);
+/// Finds an analysis's extremes and crossings on the closed-form motion, so they do not depend on any step.
+AnalysisResult search_analysis(const Scene& scene, const Analysis& analysis);
 
 }  // namespace simrun::models::actors

@@ -15,8 +15,8 @@ constexpr double longest_piece = 2000;
 constexpr double earth_radius = 6371e3;
 /// Cosines of the angle from the middle.
 constexpr double farthest_corner = 0.17;
-constexpr double farthest_place = 0.1;
-constexpr std::size_t most_pieces = 2'000'000;
+constexpr double farthest_position = 0.1;
+constexpr std::size_t max_pieces = 2'000'000;
 
 /// Positive if `p` is to the left of the line from `a` to `b`.
 double side(const Point& a, const Point& b, const Point& p) {
@@ -26,8 +26,8 @@ double side(const Point& a, const Point& b, const Point& p) {
 bool touches(const Point& a, const Point& b, const Point& p, double margin) {
   const Vec3 edge{b.x - a.x, b.y - a.y};
   const Vec3 offset{p.x - a.x, p.y - a.y};
-  const double share = dot(edge, edge) > 0 ? std::clamp(dot(offset, edge) / dot(edge, edge), 0.0, 1.0) : 0;
-  const Vec3 gap = offset - share * edge;
+  const double fraction = dot(edge, edge) > 0 ? std::clamp(dot(offset, edge) / dot(edge, edge), 0.0, 1.0) : 0;
+  const Vec3 gap = offset - fraction * edge;
   return dot(gap, gap) <= margin * margin;
 }
 
@@ -49,26 +49,26 @@ Geofence::Geofence(ReferenceFrame frame, const Waypoints& corners, double floor,
     : frame_(frame), margin_(frame == ReferenceFrame::globe ? 1e-3 : 1e-6), floor_(floor), ceiling_(ceiling) {
   if (frame == ReferenceFrame::globe) face_middle_of(corners);
   trace(corners);
-  for (const GeodeticPosition& place : outline_) {
-    const Point point = points_.emplace_back(project(place).value_or(Point{}));
-    least_ = {std::min(least_.x, point.x - margin_), std::min(least_.y, point.y - margin_)};
-    most_ = {std::max(most_.x, point.x + margin_), std::max(most_.y, point.y + margin_)};
+  for (const GeodeticPosition& position : outline_) {
+    const Point point = points_.emplace_back(project(position).value_or(Point{}));
+    lower_ = {std::min(lower_.x, point.x - margin_), std::min(lower_.y, point.y - margin_)};
+    upper_ = {std::max(upper_.x, point.x + margin_), std::max(upper_.y, point.y + margin_)};
   }
   sort_into_strips();
 }
 
 /// The middle of the corners' bounding box, which a crowd of corners on one side does not pull over.
 void Geofence::face_middle_of(const Waypoints& corners) {
-  Vec3 low = vertical(frame_, corners.places.front());
+  Vec3 low = vertical(frame_, corners.positions.front());
   Vec3 high = low;
-  for (const GeodeticPosition& corner : corners.places) {
+  for (const GeodeticPosition& corner : corners.positions) {
     const Vec3 each = vertical(frame_, corner);
     low = {std::min(low[0], each[0]), std::min(low[1], each[1]), std::min(low[2], each[2])};
     high = {std::max(high[0], each[0]), std::max(high[1], each[1]), std::max(high[2], each[2])};
   }
   middle_ = (1 / norm(low + high)) * (low + high);
   for (std::size_t i = 0; i < corners.size(); ++i) {
-    if (!(dot(vertical(frame_, corners.places[i]), middle_) >= farthest_corner))
+    if (!(dot(vertical(frame_, corners.positions[i]), middle_) >= farthest_corner))
       corners.fail(i, "is more than 80 degrees from the middle of the polygon; split the polygon in two");
   }
   right_ = cross(std::abs(middle_[2]) < 0.9 ? Vec3{0, 0, 1} : Vec3{1, 0, 0}, middle_);
@@ -78,26 +78,27 @@ void Geofence::face_middle_of(const Waypoints& corners) {
 
 void Geofence::trace(const Waypoints& corners) {
   for (std::size_t i = 0; i < corners.size(); ++i) {
-    const GeodeticPosition& from = corners.places[i];
-    const Course course = course_between(frame_, from, corners.places[(i + 1) % corners.size()]);
+    const GeodeticPosition& from = corners.positions[i];
+    const Course course = course_between(frame_, from, corners.positions[(i + 1) % corners.size()]);
     const std::size_t pieces = pieces_in(frame_, course.length);
-    if (outline_.size() + pieces > most_pieces)
+    if (outline_.size() + pieces > max_pieces)
       corners.fail(i, "the polygon passes the limit of 2 million corners, counting one for each 2 km of edge");
     outline_.push_back(from);
     for (std::size_t k = 1; k < pieces; ++k) {
-      GeodeticPosition& place = outline_.emplace_back();
+      GeodeticPosition& position = outline_.emplace_back();
       const double covered = course.length * static_cast<double>(k) / static_cast<double>(pieces);
-      GeographicLib::Geodesic::WGS84().Direct(from[0], from[1], course.first_azimuth, covered, place[0], place[1]);
+      GeographicLib::Geodesic::WGS84().Direct(from[0], from[1], course.first_azimuth, covered, position[0],
+                                              position[1]);
     }
   }
-  outline_.push_back(corners.places.front());
+  outline_.push_back(corners.positions.front());
 }
 
 /// There are as many strips as keep each edge in about two of them.
 void Geofence::sort_into_strips() {
-  double travel = most_.y - least_.y;
+  double travel = upper_.y - lower_.y;
   for (std::size_t e = 1; e < points_.size(); ++e) travel += std::abs(points_[e].y - points_[e - 1].y);
-  strips_.resize(1 + static_cast<std::size_t>(static_cast<double>(points_.size()) * (most_.y - least_.y) / travel));
+  strips_.resize(1 + static_cast<std::size_t>(static_cast<double>(points_.size()) * (upper_.y - lower_.y) / travel));
   for (std::size_t e = 0; e + 1 < points_.size(); ++e) {
     const auto [low, high] = std::minmax(points_[e].y, points_[e + 1].y);
     for (std::size_t s = strip_of(low - margin_); s <= strip_of(high + margin_); ++s) strips_[s].push_back(e);
@@ -106,21 +107,21 @@ void Geofence::sort_into_strips() {
 
 std::size_t Geofence::strip_of(double y) const {
   const auto count = static_cast<double>(strips_.size());
-  return static_cast<std::size_t>(std::clamp(count * (y - least_.y) / (most_.y - least_.y), 0.0, count - 1));
+  return static_cast<std::size_t>(std::clamp(count * (y - lower_.y) / (upper_.y - lower_.y), 0.0, count - 1));
 }
 
-std::optional<Point> Geofence::project(const GeodeticPosition& place) const {
-  if (frame_ == ReferenceFrame::local) return Point{place[0], place[1]};
-  const Vec3 direction = vertical(frame_, place);
+std::optional<Point> Geofence::project(const GeodeticPosition& position) const {
+  if (frame_ == ReferenceFrame::local) return Point{position[0], position[1]};
+  const Vec3 direction = vertical(frame_, position);
   const double depth = dot(direction, middle_);
-  if (depth < farthest_place) return std::nullopt;
+  if (depth < farthest_position) return std::nullopt;
   return Point{earth_radius * dot(direction, right_) / depth, earth_radius * dot(direction, up_) / depth};
 }
 
-bool Geofence::contains(const GeodeticPosition& place) const {
-  const std::optional<Point> p = project(place);
-  if (!p || place[2] < floor_ - margin_ || place[2] > ceiling_ + margin_) return false;
-  if (p->x < least_.x || p->x > most_.x || p->y < least_.y || p->y > most_.y) return false;
+bool Geofence::contains(const GeodeticPosition& position) const {
+  const std::optional<Point> p = project(position);
+  if (!p || position[2] < floor_ - margin_ || position[2] > ceiling_ + margin_) return false;
+  if (p->x < lower_.x || p->x > upper_.x || p->y < lower_.y || p->y > upper_.y) return false;
   bool inside = false;
   for (const std::size_t e : strips_[strip_of(p->y)]) {
     const Point& a = points_[e];
@@ -133,7 +134,7 @@ bool Geofence::contains(const GeodeticPosition& place) const {
 
 void Geofence::add_crossings(RouteCursor& actor, double from, double to, std::vector<double>& times) const {
   for (const double level : {floor_, ceiling_}) {
-    const auto height = [&](double time) { return actor.at(time).place[2] - level; };
+    const auto height = [&](double time) { return actor.at(time).position[2] - level; };
     add_root(height, from, height(from), to, height(to), times);
   }
   const double ground = actor.leg_at(from).ground;
@@ -146,20 +147,20 @@ void Geofence::add_crossings(RouteCursor& actor, double from, double to, std::ve
 }
 
 void Geofence::add_edge_crossings(RouteCursor& actor, double from, double to, std::vector<double>& times) const {
-  const std::optional<Point> p = project(actor.at(from).place);
-  const std::optional<Point> q = project(actor.at(to).place);
+  const std::optional<Point> p = project(actor.at(from).position);
+  const std::optional<Point> q = project(actor.at(to).position);
   if (!p || !q) return;
   const auto [left, right] = std::minmax(p->x, q->x);
   const auto [low, high] = std::minmax(p->y, q->y);
-  if (right < least_.x || left > most_.x || high < least_.y || low > most_.y) return;
+  if (right < lower_.x || left > upper_.x || high < lower_.y || low > upper_.y) return;
   const double slack = margin_ * norm({q->x - p->x, q->y - p->y});
   for (std::size_t s = strip_of(low); s <= strip_of(high); ++s) {
     for (const std::size_t e : strips_[s]) {
       const Point& a = points_[e];
       const Point& b = points_[e + 1];
-      const auto [least_side, most_side] = std::minmax({side(*p, *q, a), side(*p, *q, b)});
-      if (least_side > slack || most_side < -slack) continue;
-      const auto offset = [&](double time) { return side(a, b, project(actor.at(time).place).value_or(*q)); };
+      const auto [min_side, max_side] = std::minmax({side(*p, *q, a), side(*p, *q, b)});
+      if (min_side > slack || max_side < -slack) continue;
+      const auto offset = [&](double time) { return side(a, b, project(actor.at(time).position).value_or(*q)); };
       add_root(offset, from, side(a, b, *p), to, side(a, b, *q), times);
     }
   }

@@ -19,7 +19,7 @@ class Geofence {
   /// Throws `InputError` if the corners do not fit in a hemisphere.
   Geofence(ReferenceFrame frame, const Waypoints& corners, double floor, double ceiling);
 
-  bool contains(const GeodeticPosition& place) const;
+  bool contains(const GeodeticPosition& position) const;
   /// Adds all the times between `from` and `to`, which lie in one leg, at which the actor may enter or leave.
   void add_crossings(RouteCursor& actor, double from, double to, std::vector<double>& times) const;
   const std::vector<GeodeticPosition>& outline() const { return outline_; }
@@ -27,8 +27,8 @@ class Geofence {
  private:
   using Point = Vec2<double>;
 
-  /// Nothing for a place too far round the globe to be inside.
-  std::optional<Point> project(const GeodeticPosition& place) const;
+  /// Nothing for a position too far round the globe to be inside.
+  std::optional<Point> project(const GeodeticPosition& position) const;
   void face_middle_of(const Waypoints& corners);
   void trace(const Waypoints& corners);
   void sort_into_strips();
@@ -44,8 +44,8 @@ class Geofence {
   Vec3 up_;
   std::vector<GeodeticPosition> outline_;  ///< closed
   std::vector<Point> points_;              ///< the same, projected
-  Point least_{infinity, infinity};
-  Point most_{-infinity, -infinity};
+  Point lower_{infinity, infinity};
+  Point upper_{-infinity, -infinity};
   std::vector<std::vector<std::size_t>> strips_;  ///< the edges that reach into each band of y
 };
 

@@ -59,19 +59,19 @@ std::vector<OutputVariable> result_names(const Scene& scene) {
   return results;
 }
 
-std::vector<double> result_values(const Scene& scene, std::span<const AnalysisResult> findings) {
+std::vector<double> result_values(const Scene& scene, std::span<const AnalysisResult> analysis_results) {
   const auto if_reached = [&](double time) { return time <= scene.end ? time : not_a_number; };
   std::vector<double> values{if_reached(scene.finish_time)};
-  for (std::size_t i = 0; i < findings.size(); ++i) {
-    const AnalysisResult& found = findings[i];
+  for (std::size_t i = 0; i < analysis_results.size(); ++i) {
+    const AnalysisResult& found = analysis_results[i];
     values.insert(values.end(), {found.lowest.value, found.lowest.time, found.highest.value, found.highest.time});
     if (scene.analyses[i].has_condition())
       std::ranges::copy(spells_of(found.changes, scene.end), std::back_inserter(values));
   }
   for (const Actor& actor : scene.actors) {
-    RouteCursor traveller(scene.frame, actor);
-    const double before = traveller.at(scene.start).travelled;
-    values.insert(values.end(), {if_reached(actor.finish_time()), traveller.at(scene.end).travelled - before});
+    RouteCursor cursor(scene.frame, actor);
+    const double before = cursor.at(scene.start).travelled;
+    values.insert(values.end(), {if_reached(actor.finish_time()), cursor.at(scene.end).travelled - before});
   }
   return values;
 }
@@ -85,7 +85,7 @@ std::vector<ColumnInfo> event_headings(const Scene& scene) {
   return {{"t"}, event, {"value"}};
 }
 
-std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> findings) {
+std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> analysis_results) {
   std::vector<std::array<double, 3>> rows;
   double label = 0;
   for (const Actor& actor : scene.actors) {
@@ -94,16 +94,17 @@ std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<cons
     }
     ++label;
   }
-  SceneEvaluator stage(scene);
-  for (std::size_t i = 0; i < findings.size(); ++i, label += analysis_events.size()) {
+  SceneEvaluator evaluator(scene);
+  for (std::size_t i = 0; i < analysis_results.size(); ++i, label += analysis_events.size()) {
     const Analysis& analysis = scene.analyses[i];
-    for (std::size_t k = 0; k < findings[i].changes.size(); ++k) {
-      const double time = findings[i].changes[k];
+    for (std::size_t k = 0; k < analysis_results[i].changes.size(); ++k) {
+      const double time = analysis_results[i].changes[k];
       const double leaves = k % 2 == 0 ? 0 : 1;
-      const double gauged = time == scene.start ? stage.value(1 + i, time) : analysis.threshold;
-      rows.push_back({time, label + leaves, analysis.kind == Analysis::Kind::truth ? 1 - leaves : gauged});
+      const double metric_value = time == scene.start ? evaluator.value(1 + i, time) : analysis.threshold;
+      rows.push_back({time, label + leaves, analysis.kind == Analysis::Kind::truth ? 1 - leaves : metric_value});
     }
-    for (const MetricSample& approach : findings[i].closest) rows.push_back({approach.time, label + 2, approach.value});
+    for (const MetricSample& approach : analysis_results[i].closest)
+      rows.push_back({approach.time, label + 2, approach.value});
   }
   std::ranges::stable_sort(rows, {}, [](const std::array<double, 3>& row) { return row[0]; });
   return rows;

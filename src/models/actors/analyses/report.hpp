@@ -11,12 +11,12 @@ namespace simrun::models::actors {
 
 std::vector<OutputVariable> columns_of(const Scene& scene);
 
-/// The results of the actors and the analyses. `findings` has one for each analysis.
+/// The results of the actors and the analyses. `analysis_results` has one for each analysis.
 std::vector<OutputVariable> result_names(const Scene& scene);
-std::vector<double> result_values(const Scene& scene, std::span<const AnalysisResult> findings);
+std::vector<double> result_values(const Scene& scene, std::span<const AnalysisResult> analysis_results);
 
 /// The event log: its rows are in the order of time.
 std::vector<ColumnInfo> event_headings(const Scene& scene);
-std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> findings);
+std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> analysis_results);
 
 }  // namespace simrun::models::actors

@@ -35,7 +35,7 @@ void add_positions(const Json& json, Waypoints& points) {
       (items.size() > 2 && !is_number(2) && !items[2].is(Type::null)))
     fail(json,
          "expected the numbers [longitude, latitude] or [longitude, latitude, altitude], found " + describe(json));
-  points.places.push_back({items[1].number(), items[0].number(), is_number(2) ? items[2].number() : not_a_number});
+  points.positions.push_back({items[1].number(), items[0].number(), is_number(2) ? items[2].number() : not_a_number});
   points.locations.push_back(json.location);
 }
 

@@ -75,9 +75,9 @@ class GpxParser {
   void add_point(const pugi::xml_node& node, MapTrack& track) {
     go_to(node.offset_debug());
     const std::string_view height = text_of_child(node, "ele");
-    track.points.places.push_back({number(trimmed(node.attribute("lat").value()), "lat"),
-                                   number(trimmed(node.attribute("lon").value()), "lon"),
-                                   height.empty() ? not_a_number : number(height, "ele")});
+    track.points.positions.push_back({number(trimmed(node.attribute("lat").value()), "lat"),
+                                      number(trimmed(node.attribute("lon").value()), "lon"),
+                                      height.empty() ? not_a_number : number(height, "ele")});
     track.points.locations.push_back(location_);
     const std::string_view written = text_of_child(node, "time");
     const auto time = written.empty() ? not_a_number : parse_iso_time(written);

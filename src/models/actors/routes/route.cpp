@@ -25,13 +25,13 @@ void RouteCursor::move_to(double time) {
   const auto along = [&](std::size_t k) { return leg.from[k] + covered * ((leg.to[k] - leg.from[k]) / leg.length); };
   pose_.travelled += covered;
   if (frame_ == ReferenceFrame::local) {
-    pose_.place = {along(0), along(1), along(2)};
+    pose_.position = {along(0), along(1), along(2)};
     return;
   }
-  pose_.place[2] = along(2);
+  pose_.position[2] = along(2);
   if (leg.ground == 0) return;
   double azimuth = 0;
-  line_.Position(covered * (leg.ground / leg.length), pose_.place[0], pose_.place[1], azimuth);
+  line_.Position(covered * (leg.ground / leg.length), pose_.position[0], pose_.position[1], azimuth);
   pose_.heading = as_heading(azimuth);
 }
 

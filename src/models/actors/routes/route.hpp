@@ -9,7 +9,7 @@
 
 namespace simrun::models::actors {
 
-/// A stretch of time in which an actor stands, or follows one geodesic with a steady acceleration.
+/// A time interval in which an actor stands, or follows one geodesic with a constant acceleration.
 struct RouteLeg {
   double start = -infinity;
   double end = infinity;
@@ -33,7 +33,7 @@ struct Actor {
 };
 
 struct ActorPose {
-  GeodeticPosition place{};
+  GeodeticPosition position{};
   double speed = 0;
   double heading = 0;
   double travelled = 0;
@@ -62,7 +62,7 @@ class RouteCursor {
 
   ReferenceFrame frame_;
   const std::vector<RouteLeg>* legs_;
-  RouteLeg leg_;  ///< a copy, so that moving a crowd reads memory in order
+  RouteLeg leg_;  ///< a copy, so that moving many actors reads memory in order
   double time_ = not_a_number;
   ActorPose pose_;
   /// Of `leg_`. One takes half a kilobyte, so the legs do not keep theirs.

@@ -10,8 +10,8 @@
 namespace simrun::models::actors {
 namespace {
 
-constexpr double most_actors = 1e5;
-constexpr double most_steps = 1e9;
+constexpr double max_actors = 1e5;
+constexpr double max_ticks = 1e9;
 constexpr double day = 86400;
 
 FieldSchema one_or_each(const std::string& name, const Dimension& dimension, std::string help) {
@@ -39,15 +39,15 @@ void drop_repeated_dates(BuildContext& reader, const ConfigNode& entry, Waypoint
   std::size_t lost = 0;
   for (std::size_t i = 1; i < points.size(); ++i) {
     if (points.times[i] == points.times[kept - 1]) {
-      lost += points.places[i] != points.places[kept - 1] ? 1 : 0;
+      lost += points.positions[i] != points.positions[kept - 1] ? 1 : 0;
       continue;
     }
-    points.places[kept] = points.places[i];
+    points.positions[kept] = points.positions[i];
     points.locations[kept] = points.locations[i];
     points.times[kept] = points.times[i];
     points.waits[kept++] = points.waits[i];
   }
-  points.places.resize(kept);
+  points.positions.resize(kept);
   points.times.resize(kept);
   if (lost > 0)
     reader.warn("repeated_time", entry["file"],
@@ -55,7 +55,7 @@ void drop_repeated_dates(BuildContext& reader, const ConfigNode& entry, Waypoint
 }
 
 /// The waypoints, with their waits and with either times or speeds. The scenario overrides the file.
-Waypoints read_itinerary(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame, const TimeSpan& span) {
+Waypoints read_route(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame, const TimeSpan& span) {
   const std::string& name = entry["name"].text();
   Waypoints points = read_waypoints(reader, entry, "waypoints", frame, "actor " + quote(name) + ", waypoint");
   const bool has_unix_times = !points.times.empty() && points.times.front() >= 1e9 && points.times.front() < 1e10;
@@ -104,7 +104,7 @@ class RouteBuilder {
       : frame_(frame), points_(points), offset_(offset), actor_(actor) {}
 
   void build() {
-    actor_.legs.push_back({.from = points_.places.front(), .to = points_.places.front()});
+    actor_.legs.push_back({.from = points_.positions.front(), .to = points_.positions.front()});
     arrive(0, points_.times.empty() ? offset_ : timetabled(0));
     for (std::size_t i = 1; i < points_.size(); ++i) travel_to(i);
     if (actor_.legs.size() == 1 || actor_.legs.back().start < now_) add(standing());
@@ -135,7 +135,7 @@ class RouteBuilder {
 
   void travel_to(std::size_t i) {
     RouteLeg leg = standing();
-    leg.to = points_.places[i];
+    leg.to = points_.positions[i];
     const Course course = course_between(frame_, leg.from, leg.to);
     leg.ground = course.length;
     leg.length = norm({leg.ground, 0, leg.to[2] - leg.from[2]});
@@ -206,12 +206,12 @@ void count_from(double date, Waypoints& points) {
 
 void check_step(const ConfigNode& entry, const Actor& actor, const TimeSpan& span) {
   const double end = std::min(span.stop, actor.finish_time());
-  if ((end - span.start) / actor.step > most_steps) {
+  if ((end - span.start) / actor.step > max_ticks) {
     entry["step"].fail(
         fmt::format("actor {} would take {} steps to reach t = {} s, and the limit is {}; give it a longer "
                     "step, or check its speed or times",
                     quote(actor.name), rounded_text((end - span.start) / actor.step, 3), rounded_text(end),
-                    rounded_text(most_steps)));
+                    rounded_text(max_ticks)));
   }
   if (actor.step < 256 * epsilon * std::abs(span.start))
     entry["step"].fail("is lost in the rounding of times this large; count time from 0");
@@ -237,10 +237,11 @@ FieldSchema actors_field() {
           .required()};
   const FieldSchemas forms{
       field::object("", name + listed + motion, "").marked_by("waypoints"),
-      field::object("", name + places_file_fields("Its waypoints: GPX, GeoJSON, or a table such as CSV.") + motion, "")
+      field::object("", name + positions_file_fields("Its waypoints: GPX, GeoJSON, or a table such as CSV.") + motion,
+                    "")
           .marked_by("file")};
   return field::list("actors", field::one_of("", forms, ""), "The cars, ships, aircraft and stations.")
-      .between(1, most_actors)
+      .between(1, max_actors)
       .required()
       .with_sample(
           R"([{"name": "car", "waypoints": [[48.8584, 2.2945], [48.8606, 2.3376]], "speed": "30 km/h", "step": 10}])");
@@ -255,7 +256,7 @@ std::vector<Actor> read_actors(BuildContext& reader, const ConfigNode& list, Ref
   for (std::size_t i = 0; i < entries.size(); ++i) {
     reader.diagnostics.attempt([&] {
       actors[i].name = entries[i]["name"].text();
-      itineraries[i] = read_itinerary(reader, entries[i], frame, span);
+      itineraries[i] = read_route(reader, entries[i], frame, span);
       if (itineraries[i].are_dated && !entries[i]["start"])
         earliest_date = std::min(earliest_date, itineraries[i].times.front());
     });

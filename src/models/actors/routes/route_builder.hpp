@@ -11,7 +11,7 @@ namespace simrun::models::actors {
 /// The declaration of the list of actors.
 FieldSchema actors_field();
 
-/// Works out when each actor is where. One with a fault keeps its name, and has no legs.
+/// Reads the actors and builds their legs. An invalid one keeps its name, and has no legs.
 std::vector<Actor> read_actors(BuildContext& reader, const ConfigNode& list, ReferenceFrame frame,
                                const TimeSpan& span);
 

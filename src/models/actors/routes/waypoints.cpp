@@ -31,16 +31,17 @@ double read_degrees(BuildContext& reader, const ConfigNode& entry) {
   return in_degrees(reader.number(entry));
 }
 
-Waypoints listed_places(BuildContext& reader, const ConfigNode& list, ReferenceFrame frame) {
+Waypoints listed_positions(BuildContext& reader, const ConfigNode& list, ReferenceFrame frame) {
   Waypoints points;
   points.path = list.path();
   for (const ConfigNode& item : list.items()) {
     const std::vector<ConfigNode> numbers = item.items();
-    GeodeticPosition& place = points.places.emplace_back();
+    GeodeticPosition& position = points.positions.emplace_back();
     for (std::size_t k = 0; k < numbers.size(); ++k) {
-      place[k] = frame == ReferenceFrame::globe && k < 2
-                     ? read_degrees(reader, numbers[k])
-                     : reader.bound(numbers[k], {.dimension = dimensions::length}, k < 2 ? "x and y" : "an altitude");
+      position[k] =
+          frame == ReferenceFrame::globe && k < 2
+              ? read_degrees(reader, numbers[k])
+              : reader.bound(numbers[k], {.dimension = dimensions::length}, k < 2 ? "x and y" : "an altitude");
     }
     points.locations.push_back(item.location());
   }
@@ -59,7 +60,8 @@ std::vector<PointColumn> table_columns(ReferenceFrame frame) {
       {"", {"wait"}, dimensions::time}};
 }
 
-Waypoints table_places(BuildContext& reader, const ConfigNode& entry, const std::string& path, ReferenceFrame frame) {
+Waypoints table_positions(BuildContext& reader, const ConfigNode& entry, const std::string& path,
+                          ReferenceFrame frame) {
   constexpr std::size_t wait_column = 5;
   const auto blank = [](std::size_t column, const std::string& cell) -> std::optional<double> {
     if (!cell.empty() || column < 2) return std::nullopt;
@@ -69,11 +71,11 @@ Waypoints table_places(BuildContext& reader, const ConfigNode& entry, const std:
   Waypoints points;
   const auto file = std::make_shared<const std::string>(path);
   for (std::size_t row = 0; row < table.lines.size(); ++row) {
-    GeodeticPosition& place = points.places.emplace_back();
-    for (std::size_t k = 0; k < place.size(); ++k) {
+    GeodeticPosition& position = points.positions.emplace_back();
+    for (std::size_t k = 0; k < position.size(); ++k) {
       const DataColumn& column = table.columns[k];
       if (column.values.empty()) continue;
-      place[k] =
+      position[k] =
           frame == ReferenceFrame::globe && k < 2 && column.unit ? in_degrees(column.values[row]) : column.values[row];
     }
     points.locations.push_back({file, table.lines[row]});
@@ -92,7 +94,7 @@ void join_marks(std::vector<MapTrack>& tracks) {
   MapTrack joined{"", MapTrack::Kind::all_marks};
   for (const MapTrack& track : tracks) {
     if (track.kind != MapTrack::Kind::one_mark) continue;
-    joined.points.places.push_back(track.points.places.front());
+    joined.points.positions.push_back(track.points.positions.front());
     joined.points.locations.push_back(track.points.locations.front());
     joined.points.times.push_back(track.points.times.front());
     joined.points.are_dated = joined.points.are_dated || track.points.are_dated;
@@ -111,9 +113,9 @@ MapTrack chosen_track(std::vector<MapTrack> tracks, const ConfigNode& entry) {
 
   const auto count = std::ranges::count(tracks, tracks.front().kind, &MapTrack::kind);
   if (!entry["track"] && count == 1) return std::move(tracks.front());
-  const double position = parse_number(wanted).value_or(-1);
-  if (position >= 0 && position < static_cast<double>(count) && position == std::floor(position))
-    return std::move(tracks[static_cast<std::size_t>(position)]);
+  const double index = parse_number(wanted).value_or(-1);
+  if (index >= 0 && index < static_cast<double>(count) && index == std::floor(index))
+    return std::move(tracks[static_cast<std::size_t>(index)]);
   std::vector<std::string> names = names_of(tracks);
   std::erase(names, "");
   if (entry["track"]) entry["track"].fail("the file has no track " + quote(wanted) + suggestion(wanted, names));
@@ -122,13 +124,14 @@ MapTrack chosen_track(std::vector<MapTrack> tracks, const ConfigNode& entry) {
 }
 
 /// A logger leaves out the altitude now and then. The last that is known stands in, or else the first.
-void fill_in_altitudes(std::vector<GeodeticPosition>& places) {
-  const auto first = std::ranges::find_if(places, [](const GeodeticPosition& place) { return !std::isnan(place[2]); });
-  double known = first != places.end() ? (*first)[2] : 0;
-  for (GeodeticPosition& place : places) known = place[2] = std::isnan(place[2]) ? known : place[2];
+void fill_in_altitudes(std::vector<GeodeticPosition>& positions) {
+  const auto first =
+      std::ranges::find_if(positions, [](const GeodeticPosition& position) { return !std::isnan(position[2]); });
+  double known = first != positions.end() ? (*first)[2] : 0;
+  for (GeodeticPosition& position : positions) known = position[2] = std::isnan(position[2]) ? known : position[2];
 }
 
-Waypoints file_places(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame) {
+Waypoints file_positions(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame) {
   const std::string path = path_relative_to(entry["file"].location(), entry["file"].text());
   if (path == "-") entry["file"].fail("cannot be standard input; name a file");
   std::string text;
@@ -142,7 +145,7 @@ Waypoints file_places(BuildContext& reader, const ConfigNode& entry, ReferenceFr
   const bool is_xml = trimmed(text).starts_with('<') || (!is_json && lowercase(path).ends_with(".gpx"));
   if (!is_xml && !is_json) {
     if (entry["track"]) entry["track"].fail("a table holds one track; remove this");
-    return table_places(reader, entry, path, frame);
+    return table_positions(reader, entry, path, frame);
   }
   reader.data_files.push_back(path);
   if (frame == ReferenceFrame::local) entry["file"].fail("holds latitudes and longitudes, but the frame is local");
@@ -152,19 +155,19 @@ Waypoints file_places(BuildContext& reader, const ConfigNode& entry, ReferenceFr
   return std::move(track.points);
 }
 
-void check_place(Waypoints& points, std::size_t i, ReferenceFrame frame, bool is_listed) {
+void check_position(Waypoints& points, std::size_t i, ReferenceFrame frame, bool is_listed) {
   constexpr double farthest = 1e12;
-  GeodeticPosition& place = points.places[i];
-  if (std::ranges::any_of(place, [](double x) { return std::abs(x) > farthest; }))
+  GeodeticPosition& position = points.positions[i];
+  if (std::ranges::any_of(position, [](double x) { return std::abs(x) > farthest; }))
     points.fail(i, "a coordinate is past the limit of " + rounded_text(farthest));
   if (frame == ReferenceFrame::local) return;
-  if (std::abs(place[0]) > 90) {
+  if (std::abs(position[0]) > 90) {
     points.fail(i, fmt::format("the latitude must be from -90 to 90, but is {}; are latitude and longitude swapped?{}",
-                               rounded_text(place[0]), is_listed ? " The order is [latitude, longitude]" : ""));
+                               rounded_text(position[0]), is_listed ? " The order is [latitude, longitude]" : ""));
   }
-  if (place[1] < -180 || place[1] > 360)
-    points.fail(i, "the longitude must be from -180 to 360, but is " + rounded_text(place[1]));
-  if (place[1] > 180) place[1] -= 360;
+  if (position[1] < -180 || position[1] > 360)
+    points.fail(i, "the longitude must be from -180 to 360, but is " + rounded_text(position[1]));
+  if (position[1] > 180) position[1] -= 360;
 }
 
 }  // namespace
@@ -174,7 +177,7 @@ void Waypoints::fail(std::size_t i, const std::string& message) const {
                               fmt::format("{} {}: {}", owner, i, message)});
 }
 
-FieldSchemas places_file_fields(std::string help) {
+FieldSchemas positions_file_fields(std::string help) {
   return {field::file("file", std::move(help)).required(),
           field::text("track", "Which track of the file, if it has several: a name, or a position from \"0\"."),
           units_field()};
@@ -185,10 +188,10 @@ Waypoints read_waypoints(BuildContext& reader, const ConfigNode& entry, const st
   for (const char* option : {"track", "units"}) {
     if (entry[option] && !entry["file"]) entry[option].fail("goes only with 'file'; remove it");
   }
-  Waypoints points = entry["file"] ? file_places(reader, entry, frame) : listed_places(reader, entry[key], frame);
+  Waypoints points = entry["file"] ? file_positions(reader, entry, frame) : listed_positions(reader, entry[key], frame);
   points.owner = std::move(owner);
-  fill_in_altitudes(points.places);
-  for (std::size_t i = 0; i < points.size(); ++i) check_place(points, i, frame, !entry["file"]);
+  fill_in_altitudes(points.positions);
+  for (std::size_t i = 0; i < points.size(); ++i) check_position(points, i, frame, !entry["file"]);
   return points;
 }
 

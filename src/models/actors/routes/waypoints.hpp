@@ -8,11 +8,11 @@
 
 namespace simrun::models::actors {
 
-/// Places as they were written, in the scenario or in a file, with what else the file says of them.
+/// Positions as they were written, in the scenario or in a file, with what else the file says of them.
 struct Waypoints {
-  std::vector<GeodeticPosition> places;
+  std::vector<GeodeticPosition> positions;
   std::vector<Location> locations;
-  /// Each is empty, or has a value for each place. A time is NaN where only that one is missing.
+  /// Each is empty, or has a value for each position. A time is NaN where only that one is missing.
   std::vector<double> times;
   std::vector<double> speeds;
   std::vector<double> waits;
@@ -20,14 +20,14 @@ struct Waypoints {
   std::string path;        ///< of the list, if it is in the scenario
   std::string owner;       ///< "actor 'a', waypoint", for messages
 
-  std::size_t size() const { return places.size(); }
+  std::size_t size() const { return positions.size(); }
   [[noreturn]] void fail(std::size_t i, const std::string& message) const;
 };
 
-/// The keys that name a file of places.
-FieldSchemas places_file_fields(std::string help);
+/// The keys that name a file of positions.
+FieldSchemas positions_file_fields(std::string help);
 
-/// Reads the entry's `file`, or else its list `key`, and checks that the places exist. Of the tracks in a file, it
+/// Reads the entry's `file`, or else its list `key`, and checks that the positions exist. Of the tracks in a file, it
 /// takes the one that `track` names, or the only one, or the one called `name`.
 Waypoints read_waypoints(BuildContext& reader, const ConfigNode& entry, const std::string& key, ReferenceFrame frame,
                          std::string owner);

@@ -95,20 +95,20 @@ void BallMotion::collide(std::size_t a, std::size_t b, Vec3& a_velocity, Vec3& b
                          double distance, double parting) {
   const Body& first = world_.bodies[a];
   const Body& second = world_.bodies[b];
-  // The share of the change in their relative velocity that each takes.
-  double a_share = second.mass / (first.mass + second.mass);
-  double b_share = first.mass / (first.mass + second.mass);
+  // The fraction of the change in their relative velocity that each takes.
+  double a_fraction = second.mass / (first.mass + second.mass);
+  double b_fraction = first.mass / (first.mass + second.mass);
   if (first.fixed || second.fixed) {
-    a_share = first.fixed ? 0 : 1;
-    b_share = 1 - a_share;
+    a_fraction = first.fixed ? 0 : 1;
+    b_fraction = 1 - a_fraction;
   }
   const double approach = dot(a_velocity - b_velocity, normal);
-  virial_ += (first.fixed ? second.mass : a_share * first.mass) * (approach + parting) * distance;
+  virial_ += (first.fixed ? second.mass : a_fraction * first.mass) * (approach + parting) * distance;
   const bool is_swap = swaps(a, b) && approach > 0;
   if (is_swap) std::swap(a_velocity, b_velocity);
   const double change = is_swap ? parting - approach : parting + approach;
-  a_velocity -= (a_share * change) * normal;
-  b_velocity += (b_share * change) * normal;
+  a_velocity -= (a_fraction * change) * normal;
+  b_velocity += (b_fraction * change) * normal;
 }
 
 void BallMotion::bounce(std::size_t id, const Wall& wall, Vec3& velocity, double parting) {

@@ -15,7 +15,7 @@ struct BallRules {
   std::optional<double> rest_speed;
 };
 
-/// The textbook loop.
+/// The settings of time-stepped motion.
 struct FixedSteps {
   std::string method;
   double step = 0;
@@ -28,7 +28,7 @@ struct Wall {
   bool is_upper = false;
 
   double outward() const { return is_upper ? 1 : -1; }
-  /// Where the centre of a ball is as it touches.
+  /// The coordinate of a ball's centre when it touches this wall.
   double limit(const Box& box, double radius) const {
     return is_upper ? box.max[axis] - radius : box.min[axis] + radius;
   }
@@ -39,8 +39,8 @@ std::vector<Wall> walls_of(const World& world);
 double ball_size(const World& world);
 double strongest_acceleration(const World& world);
 
-/// What both ways of moving balls share: the rule of a collision, the counts, the event log and the results.
-/// They work in the time elapsed since the start, so a run backward is one forward with the velocities reversed.
+/// The base of event-driven and time-stepped motion: the collision rule, the counts, the event log and the results.
+/// Both work in time elapsed since the start, so a backward run is a forward one with the velocities reversed.
 class BallMotion : public BodyIntegrator {
  public:
   static std::vector<OutputVariable> result_names(std::size_t dimension_count);
@@ -55,7 +55,7 @@ class BallMotion : public BodyIntegrator {
  protected:
   BallMotion(const World& world, const BallRules& rules, const std::vector<BodyState>& start, const RunSetup& setup);
 
-  /// Not wrapped into a periodic box.
+  /// A ball's state, not wrapped into a periodic box.
   virtual BodyState ball(std::size_t id, double elapsed) const = 0;
   /// The integral of the kinetic energy over the run.
   virtual double kinetic_energy_integral() const = 0;
@@ -66,7 +66,7 @@ class BallMotion : public BodyIntegrator {
   }
   double elapsed_at(double time) const { return direction_ * (time - world_.span.start); }
 
-  /// How fast two balls part by the rule, if they meet at `approach`.
+  /// The separation speed that the collision rule gives for the closing speed `approach`.
   double rebound(std::size_t a, std::size_t b, double approach) const {
     return swaps(a, b) ? approach : rules_.restitution * approach;
   }
@@ -80,7 +80,7 @@ class BallMotion : public BodyIntegrator {
   void count_collision(double time, std::size_t a, std::size_t b, double approach);
   void count_wall_collision(double time, std::size_t id, const Wall& wall, double approach);
   void note_overlap(double depth) { max_overlap_ = std::max(max_overlap_, depth); }
-  /// Only the first with each code is kept.
+  /// Adds a warning, unless there is one with that code already.
   void warn(const std::string& code, const std::string& message);
 
   const BallRules& rules_;
@@ -105,9 +105,9 @@ class BallMotion : public BodyIntegrator {
   double wall_impulse_ = 0;
 };
 
-std::unique_ptr<BodyIntegrator> move_by_events(const World& world, const BallRules& rules,
-                                               const std::vector<BodyState>& start, const RunSetup& setup);
-std::unique_ptr<BodyIntegrator> move_by_steps(const World& world, const BallRules& rules, const FixedSteps& steps,
-                                              const std::vector<BodyState>& start, const RunSetup& setup);
+std::unique_ptr<BodyIntegrator> start_event_driven(const World& world, const BallRules& rules,
+                                                   const std::vector<BodyState>& start, const RunSetup& setup);
+std::unique_ptr<BodyIntegrator> start_time_stepped(const World& world, const BallRules& rules, const FixedSteps& steps,
+                                                   const std::vector<BodyState>& start, const RunSetup& setup);
 
 }  // namespace simrun::models

@@ -68,16 +68,16 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   reader.diagnostics.attempt([&] { steps = read_steps(reader, scenario["integrator"], world->span); });
   reader.diagnostics.attempt([&] { check_rules(scenario, *world, rules, steps.has_value()); });
 
-  BodyModelSpec mechanics;
-  mechanics.start = [rules, steps](const World& its_world, const std::vector<BodyState>& start, const RunSetup& setup) {
-    return steps ? move_by_steps(its_world, rules, *steps, start, setup)
-                 : move_by_events(its_world, rules, start, setup);
+  BodyModelSpec spec;
+  spec.start = [rules, steps](const World& its_world, const std::vector<BodyState>& start, const RunSetup& setup) {
+    return steps ? start_time_stepped(its_world, rules, *steps, start, setup)
+                 : start_event_driven(its_world, rules, start, setup);
   };
-  mechanics.results = BallMotion::result_names(world->dimensions);
-  mechanics.columns = BallMotion::column_names();
-  mechanics.event_log = BallMotion::event_log_headings();
-  mechanics.has_fixed_steps = steps.has_value();
-  return build_body_model(reader, scenario, world, std::move(mechanics));
+  spec.results = BallMotion::result_names(world->dimensions);
+  spec.columns = BallMotion::column_names();
+  spec.event_log = BallMotion::event_log_headings();
+  spec.has_fixed_steps = steps.has_value();
+  return build_body_model(reader, scenario, world, std::move(spec));
 }
 
 }  // namespace

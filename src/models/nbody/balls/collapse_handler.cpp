@@ -29,7 +29,7 @@ CollapseHandler::CollapseHandler(const World& world, const BallRules& rules)
       jamming_streak_(static_cast<std::uint32_t>(10'000 + 10 * std::min<std::size_t>(world.bodies.size(), 10'000))),
       records_(vector_in_huge_pages<Record>(world.bodies.size())) {
   const double pull = can_press(world) ? strongest_acceleration(world) : 0;
-  // The work of a cluster or a heap grows with its size, so only a few balls can afford the finest limits.
+  // The work of a cluster or an island grows with its size, so only a few balls can afford the finest limits.
   const auto moving = static_cast<double>(std::ranges::count(world.bodies, false, &Body::fixed));
   if (pull == 0) {
     short_flight_ = std::min(1e-6 * moving, 1e-3) * size_;
@@ -40,8 +40,9 @@ CollapseHandler::CollapseHandler(const World& world, const BallRules& rules)
   review_interval_ = 2 * std::sqrt(size_ / pull);
   touching_gap_ = std::clamp(rest_speed_ * review_interval_, touching_gap_, 0.1 * size_);
   if (rules.restitution == 1) return;  // pinning a ball takes its energy
-  const double rattles_to_carry_a_ball = review_interval_ * pull / rest_speed_;
-  wedges_ = {world.bodies.size(), {std::max(1000.0, 20 * rattles_to_carry_a_ball), review_interval_, touching_gap_}};
+  const double micro_collisions_to_carry_a_ball = review_interval_ * pull / rest_speed_;
+  jam_detector_ = {world.bodies.size(),
+                   {std::max(1000.0, 20 * micro_collisions_to_carry_a_ball), review_interval_, touching_gap_}};
 }
 
 CollapseHandler::Verdict CollapseHandler::judge(std::size_t a, std::size_t b, double time, double approach,
@@ -68,18 +69,18 @@ CollapseHandler::Verdict CollapseHandler::judge(std::size_t a, std::size_t b, do
   Verdict verdict{std::max(parting, 16 * epsilon * speed), streak == rattling_streak, null_flights > jamming_streak_};
   if (short_flights == collapsing_streak_) {
     verdict.parting = std::max(verdict.parting, approach);
-    verdict.is_rattle = verdict.is_rattle || verdict.parting < slow * rest_speed_;
+    verdict.is_micro_collision = verdict.is_micro_collision || verdict.parting < slow * rest_speed_;
   }
-  if (!verdict.is_rattle) return verdict;
+  if (!verdict.is_micro_collision) return verdict;
   verdict.parting = std::max(verdict.parting, rest_speed_);
   if (a == b) return verdict;
-  records_[a].has_rattled = records_[b].has_rattled = true;
+  records_[a].had_micro_collision = records_[b].had_micro_collision = true;
   if (std::isinf(next_review_)) next_review_ = time;
   return verdict;
 }
 
 void CollapseHandler::pin(std::size_t id, double time) {
-  records_[id] = {.has_rattled = true, .is_pinned = true};
+  records_[id] = {.had_micro_collision = true, .is_pinned = true};
   next_review_ = std::min(next_review_, time + review_interval_);
 }
 
@@ -91,51 +92,52 @@ std::vector<std::size_t> CollapseHandler::unpin_all() {
   return pinned;
 }
 
-std::vector<std::size_t> CollapseHandler::heap_of(std::size_t id, const CollisionPredictor& traffic, double time,
-                                                  bool asleep) {
-  std::vector<std::size_t> heap{id};
-  records_[id].is_in_heap = true;
-  for (std::size_t k = 0; k < heap.size(); ++k) {
-    for (const std::size_t other : traffic.balls_near(heap[k], time, touching_gap_)) {
+std::vector<std::size_t> CollapseHandler::island_of(std::size_t id, const CollisionPredictor& predictor, double time,
+                                                    bool asleep) {
+  std::vector<std::size_t> island{id};
+  records_[id].is_in_island = true;
+  for (std::size_t k = 0; k < island.size(); ++k) {
+    for (const std::size_t other : predictor.balls_near(island[k], time, touching_gap_)) {
       Record& record = records_[other];
-      if (record.is_in_heap || world_.bodies[other].fixed || (asleep && !record.is_asleep)) continue;
-      record.is_in_heap = true;
-      heap.push_back(other);
+      if (record.is_in_island || world_.bodies[other].fixed || (asleep && !record.is_asleep)) continue;
+      record.is_in_island = true;
+      island.push_back(other);
     }
   }
-  for (const std::size_t member : heap) records_[member].is_in_heap = false;
-  return heap;
+  for (const std::size_t member : island) records_[member].is_in_island = false;
+  return island;
 }
 
-std::vector<std::size_t> CollapseHandler::jammed_with(std::size_t id, const CollisionPredictor& traffic, double time) {
-  std::vector<std::size_t> heap = heap_of(id, traffic, time, false);
-  std::erase_if(heap, [&](std::size_t member) {
+std::vector<std::size_t> CollapseHandler::jammed_with(std::size_t id, const CollisionPredictor& predictor,
+                                                      double time) {
+  std::vector<std::size_t> island = island_of(id, predictor, time, false);
+  std::erase_if(island, [&](std::size_t member) {
     const bool is_free = records_[member].null_flights < jamming_streak_ / 100;
-    return member != id && is_free && norm(traffic.state(member, time).velocity) > slow * rest_speed_;
+    return member != id && is_free && norm(predictor.state(member, time).velocity) > slow * rest_speed_;
   });
-  return heap;
+  return island;
 }
 
-std::vector<std::size_t> CollapseHandler::still_balls(const CollisionPredictor& traffic, double time) {
-  const auto position = [&](std::size_t id) { return traffic.state(id, time).position + traffic.unwrapping(id); };
+std::vector<std::size_t> CollapseHandler::still_balls(const CollisionPredictor& predictor, double time) {
+  const auto position = [&](std::size_t id) { return predictor.state(id, time).position + predictor.unwrapping(id); };
   const auto is_still = [&](std::size_t id) {
-    if (traffic.state(id, time).velocity == Vec3{} && traffic.acceleration(id) == Vec3{}) return true;
-    return records_[id].has_rattled && norm(position(id) - anchors_[id]) < touching_gap_;
+    if (predictor.state(id, time).velocity == Vec3{} && predictor.acceleration(id) == Vec3{}) return true;
+    return records_[id].had_micro_collision && norm(position(id) - anchors_[id]) < touching_gap_;
   };
   std::vector<std::size_t> still;
   std::vector<bool> is_seen(records_.size());
   for (std::size_t id = 0; id < anchors_.size(); ++id) {
-    if (is_seen[id] || !records_[id].has_rattled || world_.bodies[id].fixed) continue;
-    const std::vector<std::size_t> heap = heap_of(id, traffic, time, false);
-    for (const std::size_t member : heap) is_seen[member] = true;
-    if (std::ranges::all_of(heap, is_still)) still.insert(still.end(), heap.begin(), heap.end());
+    if (is_seen[id] || !records_[id].had_micro_collision || world_.bodies[id].fixed) continue;
+    const std::vector<std::size_t> island = island_of(id, predictor, time, false);
+    for (const std::size_t member : island) is_seen[member] = true;
+    if (std::ranges::all_of(island, is_still)) still.insert(still.end(), island.begin(), island.end());
   }
-  const bool is_quiet = std::ranges::none_of(records_, &Record::has_rattled);
+  const bool is_quiet = std::ranges::none_of(records_, &Record::had_micro_collision);
   next_review_ = is_quiet ? infinity : std::max(time + review_interval_, std::nextafter(time, infinity));
   anchors_.resize(is_quiet ? 0 : records_.size());
   for (std::size_t id = 0; id < anchors_.size(); ++id) {
     anchors_[id] = position(id);
-    records_[id].has_rattled = false;
+    records_[id].had_micro_collision = false;
   }
   return still;
 }

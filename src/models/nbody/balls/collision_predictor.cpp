@@ -13,27 +13,27 @@ CollisionPredictor::CollisionPredictor(const World& world, const std::vector<Bod
       flights_(vector_in_huge_pages<BallisticState>(start.size())),
       accelerations_(vector_in_huge_pages<Vec3>(strongest_acceleration(world) > 0 ? start.size() : 0)),
       unwrappings_(start.size()),
-      outlooks_(vector_in_huge_pages<NextEvent>(start.size())),
-      neighbourhoods_(world, start),
-      calendar_(start.size()) {
+      next_events_(vector_in_huge_pages<NextEvent>(start.size())),
+      neighbour_lists_(world, start),
+      event_queue_(start.size()) {
   for (std::size_t id = 0; id < start.size(); ++id) {
     flights_[id].radius = world.bodies[id].radius;
     redirect(id, 0, start[id], world.acceleration_of(world.bodies[id]));
   }
-  for (std::size_t id = 0; id < start.size(); ++id) look_ahead(id, 0);
+  for (std::size_t id = 0; id < start.size(); ++id) predict(id, 0);
 }
 
 void CollisionPredictor::redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration) {
   flights_[id] = {state.position, state.velocity, time, flights_[id].radius};
   if (!accelerations_.empty()) accelerations_[id] = acceleration;
-  ++outlooks_[id].course;
+  ++next_events_[id].version;
 }
 
 /// In a field it may be too soon, which does no harm.
-double CollisionPredictor::time_to_leave_home(std::size_t id, const BodyState& now) const {
-  const double skin = neighbourhoods_.skin();
+double CollisionPredictor::time_to_leave_skin(std::size_t id, const BodyState& now) const {
+  const double skin = neighbour_lists_.skin();
   if (std::isinf(skin)) return infinity;
-  const Vec3 away = now.position - neighbourhoods_.home(id);
+  const Vec3 away = now.position - neighbour_lists_.reference_position(id);
   if (!accelerations_.empty()) return time_to_close(skin - norm(away), -norm(now.velocity), -norm(accelerations_[id]));
   const double speed_squared = dot(now.velocity, now.velocity);
   if (speed_squared == 0) return infinity;
@@ -42,7 +42,7 @@ double CollisionPredictor::time_to_leave_home(std::size_t id, const BodyState& n
   return (std::sqrt(outward * outward + speed_squared * room) - outward) / speed_squared;
 }
 
-void CollisionPredictor::look_for_walls(std::size_t id, const BodyState& now, double& wait) {
+void CollisionPredictor::predict_walls(std::size_t id, const BodyState& now, double& wait) {
   for (std::size_t w = 0; w < walls_.size(); ++w) {
     const Wall& wall = walls_[w];
     const double inward = -wall.outward();
@@ -50,57 +50,57 @@ void CollisionPredictor::look_for_walls(std::size_t id, const BodyState& now, do
                                        inward * now.velocity[wall.axis], inward * acceleration(id)[wall.axis]);
     if (!(found < wait)) continue;
     wait = found;
-    outlooks_[id].kind = NextEvent::Kind::wall;
-    outlooks_[id].other = static_cast<std::uint32_t>(w);
+    next_events_[id].kind = NextEvent::Kind::wall;
+    next_events_[id].other = static_cast<std::uint32_t>(w);
   }
 }
 
 void CollisionPredictor::expect_ball(std::size_t id, std::size_t other) {
-  NextEvent& outlook = outlooks_[id];
-  outlook.kind = NextEvent::Kind::ball;
-  outlook.other = static_cast<std::uint32_t>(other);
-  outlook.other_course = outlooks_[other].course;
+  NextEvent& next_event = next_events_[id];
+  next_event.kind = NextEvent::Kind::ball;
+  next_event.other = static_cast<std::uint32_t>(other);
+  next_event.other_version = next_events_[other].version;
 }
 
 /// Their order tells which way they meet, so even points collide.
-void CollisionPredictor::look_along_line(std::size_t id, double time, const BodyState& now, double& wait) {
+void CollisionPredictor::predict_on_line(std::size_t id, double time, const BodyState& now, double& wait) {
   for (const bool is_above : {false, true}) {
-    const Neighbour neighbour = neighbourhoods_.of(id)[is_above ? 1 : 0];
+    const Neighbour neighbour = neighbour_lists_.of(id)[is_above ? 1 : 0];
     const std::size_t other = neighbour.id();
     const BodyState theirs = state(other, time);
     const double side = is_above ? 1 : -1;
-    const double distance = side * (theirs.position[0] - now.position[0] + neighbourhoods_.shift(neighbour)[0]);
+    const double distance = side * (theirs.position[0] - now.position[0] + neighbour_lists_.shift(neighbour)[0]);
     const double found = time_to_close(distance - (flights_[id].radius + flights_[other].radius),
                                        side * (theirs.velocity[0] - now.velocity[0]),
                                        side * (acceleration(other)[0] - acceleration(id)[0]));
     if (!(found < wait)) continue;
     wait = found;
     expect_ball(id, other);
-    outlooks_[id].other_is_above = is_above;
+    next_events_[id].other_is_above = is_above;
   }
 }
 
 void CollisionPredictor::prefetch(std::size_t id) const {
   __builtin_prefetch(&flights_[id]);
-  __builtin_prefetch(&outlooks_[id]);
+  __builtin_prefetch(&next_events_[id]);
   __builtin_prefetch(&world_.bodies[id]);
-  if (std::isfinite(neighbourhoods_.skin())) __builtin_prefetch(&neighbourhoods_.home(id));
-  neighbourhoods_.prefetch(id);
-  calendar_.prefetch(id);
+  if (std::isfinite(neighbour_lists_.skin())) __builtin_prefetch(&neighbour_lists_.reference_position(id));
+  neighbour_lists_.prefetch(id);
+  event_queue_.prefetch(id);
 }
 
 void CollisionPredictor::prefetch_neighbours(std::size_t id) const {
-  for (const Neighbour neighbour : neighbourhoods_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
+  for (const Neighbour neighbour : neighbour_lists_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
 }
 
-/// Each stage needs what the one before asked for, so it waits for the next call.
+/// A software pipeline: each prefetch needs the data of the one before, so it waits for the next call.
 void CollisionPredictor::prepare_for(std::size_t id) {
-  constexpr std::size_t most_in_cache = 1000;
-  if (flights_.size() <= most_in_cache) return;
+  constexpr std::size_t max_in_cache = 1000;
+  if (flights_.size() <= max_in_cache) return;
   prefetch_neighbours(being_prepared_[1]);
   const std::size_t earlier = std::exchange(being_prepared_[0], id);
-  const NextEvent& outlook = outlooks_[earlier];
-  being_prepared_[1] = outlook.kind == NextEvent::Kind::ball ? outlook.other : earlier;
+  const NextEvent& next_event = next_events_[earlier];
+  being_prepared_[1] = next_event.kind == NextEvent::Kind::ball ? next_event.other : earlier;
   prefetch_neighbours(earlier);
   prefetch(being_prepared_[1]);
   prefetch(id);
@@ -114,7 +114,7 @@ std::span<const Neighbour> CollisionPredictor::on_course(std::span<const Neighbo
   for (const Neighbour neighbour : neighbours) {
     const BallisticState& flight = flights_[neighbour.id()];
     const Vec3 apart =
-        flight.position + (time - flight.since) * flight.velocity - now.position + neighbourhoods_.shift(neighbour);
+        flight.position + (time - flight.since) * flight.velocity - now.position + neighbour_lists_.shift(neighbour);
     const Vec3 velocity = flight.velocity - now.velocity;
     const double closing = -dot(apart, velocity);
     const double reach = radius + flight.radius;
@@ -127,8 +127,8 @@ std::span<const Neighbour> CollisionPredictor::on_course(std::span<const Neighbo
   return {on_course_.data(), count};
 }
 
-void CollisionPredictor::look_around(std::size_t id, double time, const BodyState& now, double& wait) {
-  std::span<const Neighbour> neighbours = neighbourhoods_.of(id);
+void CollisionPredictor::predict_neighbours(std::size_t id, double time, const BodyState& now, double& wait) {
+  std::span<const Neighbour> neighbours = neighbour_lists_.of(id);
   work_.neighbours_seen += neighbours.size();
   const double radius = flights_[id].radius;
   if (accelerations_.empty()) neighbours = on_course(neighbours, time, now, radius);
@@ -137,7 +137,7 @@ void CollisionPredictor::look_around(std::size_t id, double time, const BodyStat
   for (const Neighbour neighbour : neighbours) {
     const std::size_t other = neighbour.id();
     const BodyState theirs = state(other, time);
-    const Vec3 apart = theirs.position - now.position + neighbourhoods_.shift(neighbour);
+    const Vec3 apart = theirs.position - now.position + neighbour_lists_.shift(neighbour);
     const Vec3 velocity = theirs.velocity - now.velocity;
     const double reach = radius + flights_[other].radius;
     const double found =
@@ -151,15 +151,15 @@ void CollisionPredictor::look_around(std::size_t id, double time, const BodyStat
   if (first != id) expect_ball(id, first);
 }
 
-void CollisionPredictor::look_ahead(std::size_t id, double time) {
+void CollisionPredictor::predict(std::size_t id, double time) {
   if (world_.bodies[id].fixed) return;
-  ++work_.looks_ahead;
+  ++work_.predictions;
   const BodyState now = state(id, time);
-  outlooks_[id].kind = NextEvent::Kind::leaving_home;
-  double wait = time_to_leave_home(id, now);
-  look_for_walls(id, now, wait);
-  world_.dimensions == 1 ? look_along_line(id, time, now, wait) : look_around(id, time, now, wait);
-  if (const auto soon = calendar_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
+  next_events_[id].kind = NextEvent::Kind::leaving_skin;
+  double wait = time_to_leave_skin(id, now);
+  predict_walls(id, now, wait);
+  world_.dimensions == 1 ? predict_on_line(id, time, now, wait) : predict_neighbours(id, time, now, wait);
+  if (const auto soon = event_queue_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
 }
 
 const Vec3& CollisionPredictor::rebase(std::size_t id, double time) {
@@ -172,47 +172,47 @@ const Vec3& CollisionPredictor::rebase(std::size_t id, double time) {
 
 void CollisionPredictor::review_skin(double time) {
   const auto seen = static_cast<double>(work_.neighbours_seen);
-  const auto skin = neighbourhoods_.better_skin(seen, seen / static_cast<double>(work_.looks_ahead),
-                                                static_cast<double>(work_.homes_moved));
+  const auto skin = neighbour_lists_.better_skin(seen, seen / static_cast<double>(work_.predictions),
+                                                 static_cast<double>(work_.list_updates));
   if (skin) {
-    std::vector<Vec3> homes(flights_.size());
-    for (std::size_t id = 0; id < homes.size(); ++id) homes[id] = rebase(id, time);
-    neighbourhoods_.rebuild(*skin, homes);
-    for (std::size_t id = 0; id < homes.size(); ++id) look_ahead(id, time);
+    std::vector<Vec3> reference_positions(flights_.size());
+    for (std::size_t id = 0; id < reference_positions.size(); ++id) reference_positions[id] = rebase(id, time);
+    neighbour_lists_.rebuild(*skin, reference_positions);
+    for (std::size_t id = 0; id < reference_positions.size(); ++id) predict(id, time);
   }
   work_ = {};
 }
 
 CollisionPredictor::CollisionEvent CollisionPredictor::next(double limit) {
-  constexpr int most_entries = 1000;
+  constexpr int max_entries = 1000;
   double time = limit;
-  for (int k = 0; k < most_entries; ++k) {
-    time = calendar_.time();
+  for (int k = 0; k < max_entries; ++k) {
+    time = event_queue_.time();
     if (time > limit) return {limit};
-    if (work_.looks_ahead > 10 * flights_.size() + 200 && std::isfinite(neighbourhoods_.skin())) {
+    if (work_.predictions > 10 * flights_.size() + 200 && std::isfinite(neighbour_lists_.skin())) {
       review_skin(time);
       continue;
     }
     ++entries_;
-    const std::size_t id = calendar_.index();
-    const NextEvent& outlook = outlooks_[id];
-    if (outlook.kind == NextEvent::Kind::wall) return {time, CollisionEvent::Kind::wall, id, outlook.other};
-    if (outlook.kind == NextEvent::Kind::leaving_home) {
-      ++work_.homes_moved;
-      neighbourhoods_.move_home(id, rebase(id, time));
-    } else if (outlook.other_course == outlooks_[outlook.other].course) {
-      return {time, CollisionEvent::Kind::ball, id, outlook.other};
+    const std::size_t id = event_queue_.index();
+    const NextEvent& next_event = next_events_[id];
+    if (next_event.kind == NextEvent::Kind::wall) return {time, CollisionEvent::Kind::wall, id, next_event.other};
+    if (next_event.kind == NextEvent::Kind::leaving_skin) {
+      ++work_.list_updates;
+      neighbour_lists_.update_list(id, rebase(id, time));
+    } else if (next_event.other_version == next_events_[next_event.other].version) {
+      return {time, CollisionEvent::Kind::ball, id, next_event.other};
     }
-    look_ahead(id, time);
+    predict(id, time);
   }
   return {time};
 }
 
-CollisionPredictor::Touch CollisionPredictor::touch(const CollisionEvent& encounter) const {
-  const Vec3 apart = state(encounter.other, encounter.time).position - state(encounter.id, encounter.time).position;
+CollisionPredictor::Touch CollisionPredictor::touch(const CollisionEvent& collision) const {
+  const Vec3 apart = state(collision.other, collision.time).position - state(collision.id, collision.time).position;
   if (world_.dimensions == 1) {
-    const bool is_above = outlooks_[encounter.id].other_is_above;
-    const double shift = neighbourhoods_.shift(neighbourhoods_.of(encounter.id)[is_above ? 1 : 0])[0];
+    const bool is_above = next_events_[collision.id].other_is_above;
+    const double shift = neighbour_lists_.shift(neighbour_lists_.of(collision.id)[is_above ? 1 : 0])[0];
     const double side = is_above ? 1 : -1;
     return {{{side, 0, 0}}, side * (apart[0] + shift)};
   }
@@ -224,9 +224,9 @@ CollisionPredictor::Touch CollisionPredictor::touch(const CollisionEvent& encoun
 std::vector<std::size_t> CollisionPredictor::balls_near(std::size_t id, double time, double gap) const {
   std::vector<std::size_t> near;
   const Vec3 position = state(id, time).position;
-  for (const Neighbour neighbour : neighbourhoods_.of(id)) {
+  for (const Neighbour neighbour : neighbour_lists_.of(id)) {
     const std::size_t other = neighbour.id();
-    const Vec3 apart = state(other, time).position - position + neighbourhoods_.shift(neighbour);
+    const Vec3 apart = state(other, time).position - position + neighbour_lists_.shift(neighbour);
     if (other != id && norm(apart) < flights_[id].radius + flights_[other].radius + gap) near.push_back(other);
   }
   return near;

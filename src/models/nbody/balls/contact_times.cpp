@@ -13,7 +13,7 @@ struct MonotoneIntervals {
   std::size_t count = 0;
 };
 
-/// The ends of `breakpoints`, and between them the places where f changes sign.
+/// The ends of `breakpoints`, and between them the times at which f changes sign.
 template <class Function>
 MonotoneIntervals sign_changes(const Function& f, const MonotoneIntervals& breakpoints) {
   MonotoneIntervals found;

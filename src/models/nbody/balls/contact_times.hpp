@@ -5,11 +5,11 @@
 
 #include "models/nbody/common/space.hpp"
 
-/// How long it is until two things meet, or infinity. Things that touch, or overlap by a rounding, meet as soon as
-/// they are closing.
+/// Times to contact, or infinity if there is none. Things that touch, or overlap by a rounding error, collide as soon
+/// as they are closing.
 namespace simrun::models {
 
-/// Of a gap along a line, which widens at `rate`.
+/// The time until a one-dimensional gap closes. `rate` is positive while it widens.
 inline double time_to_close(double gap, double rate, double acceleration) {
   gap = std::max(gap, 0.0);
   if (acceleration == 0) return rate < 0 ? gap / -rate : infinity;
@@ -19,7 +19,7 @@ inline double time_to_close(double gap, double rate, double acceleration) {
   return 2 * gap / (std::sqrt(discriminant) - rate);
 }
 
-/// Of two balls whose relative velocity is constant. `reach` is the sum of their radii.
+/// The time to contact of two balls with a constant relative velocity. `reach` is the sum of their radii.
 inline double time_to_touch(const Vec3& apart, const Vec3& velocity, double reach) {
   const double closing = -dot(apart, velocity);
   // Written with the cross product, the discriminant keeps its digits for balls that are far apart.
@@ -30,7 +30,7 @@ inline double time_to_touch(const Vec3& apart, const Vec3& velocity, double reac
   return std::max(dot(apart, apart) - reach * reach, 0.0) / (closing + std::sqrt(discriminant));
 }
 
-/// Of two balls with a relative acceleration that is not zero. It need not look beyond `horizon`.
+/// The same with a nonzero relative acceleration. A contact beyond `horizon` may be left out.
 double time_to_touch(const Vec3& apart, const Vec3& velocity, const Vec3& acceleration, double reach, double horizon);
 
 }  // namespace simrun::models

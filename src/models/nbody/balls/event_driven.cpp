@@ -11,22 +11,22 @@ namespace {
 
 using CollisionEvent = CollisionPredictor::CollisionEvent;
 
-/// Goes from one collision to the next. A stretch ends just before one, and the next begins by carrying it out.
+/// Event-driven motion. A segment ends just before a collision, and the next begins by resolving it.
 class EventMotion final : public BallMotion {
  public:
   EventMotion(const World& world, const BallRules& rules, const std::vector<BodyState>& start, const RunSetup& setup)
       : BallMotion(world, rules, start, setup),
-        traffic_(world, facing_forward(start)),
+        predictor_(world, facing_forward(start)),
         settling_(world, rules),
         degree_(strongest_acceleration(world) > 0 ? 4 : 2) {
     recount();
   }
 
-  std::size_t advance(double wanted, std::size_t most) override {
+  std::size_t advance(double wanted, std::size_t max_steps) override {
     std::size_t steps = 0;
     do {
       step();
-    } while (++steps < most && !is_over_ && world_.span.before(stretch_.end, wanted));
+    } while (++steps < max_steps && !is_over_ && world_.span.before(segment_.end, wanted));
     return steps;
   }
 
@@ -40,44 +40,44 @@ class EventMotion final : public BallMotion {
 
   Stats stats() const override {
     Stats stats;
-    stats.steps = stats.steps_by_method["events"] = encounters_;
-    stats.evaluations = traffic_.entries();
+    stats.steps = stats.steps_by_method["events"] = events_handled_;
+    stats.evaluations = predictor_.entries();
     return stats;
   }
 
  private:
   BodyState ball(std::size_t id, double elapsed) const override {
-    const BodyState state = traffic_.state(id, elapsed);
-    return {state.position + traffic_.unwrapping(id), state.velocity};
+    const BodyState state = predictor_.state(id, elapsed);
+    return {state.position + predictor_.unwrapping(id), state.velocity};
   }
 
   double kinetic_energy_integral() const override { return totals_.kinetic_energy_integral(duration_); }
 
   void step() {
-    stretch_.start = stretch_.end;
+    segment_.start = segment_.end;
     totals_.move_to(now_);
     if (next_.kind == CollisionEvent::Kind::ball) meet_ball();
     if (next_.kind == CollisionEvent::Kind::wall) meet_wall();
-    if (next_.kind != CollisionEvent::Kind::none) ++encounters_;
-    if (now_ >= settling_.next_review()) review_heaps();
-    if (traffic_.entries() >= next_checkup_) check_up();
+    if (next_.kind != CollisionEvent::Kind::none) ++events_handled_;
+    if (now_ >= settling_.next_review()) review_islands();
+    if (predictor_.entries() >= next_checkup_) check_up();
 
     // An encounter that is a rounding after the stop belongs to it.
     const double review = settling_.next_review();
-    next_ = traffic_.next(std::min(review, duration_ * (1 + 8 * epsilon)));
+    next_ = predictor_.next(std::min(review, duration_ * (1 + 8 * epsilon)));
     now_ = next_.time;
     const bool meets = next_.kind != CollisionEvent::Kind::none;
     is_over_ = !meets && now_ >= duration_ && now_ < review;
-    const bool is_rattling = was_rattle_ && now_ - elapsed_at(stretch_.start) < 1e-3 * duration_;
-    stretch_ = {stretch_.start, time_at(now_), degree_, meets || now_ >= review, !meets || is_rattling};
+    const bool is_rattling = was_micro_collision_ && now_ - elapsed_at(segment_.start) < 1e-3 * duration_;
+    segment_ = {segment_.start, time_at(now_), degree_, meets || now_ >= review, !meets || is_rattling};
     if (is_over_) require_finite();
   }
 
   void redirect(std::size_t id, const BodyState& before, const BodyState& after, const Vec3& acceleration) {
     const double mass = world_.bodies[id].mass;
-    totals_.add(-mass, before.velocity, traffic_.acceleration(id));
+    totals_.add(-mass, before.velocity, predictor_.acceleration(id));
     totals_.add(mass, after.velocity, acceleration);
-    traffic_.redirect(id, now_, after, acceleration);
+    predictor_.redirect(id, now_, after, acceleration);
   }
 
   Vec3 free_acceleration(std::size_t id) const { return world_.acceleration_of(world_.bodies[id]); }
@@ -87,7 +87,7 @@ class EventMotion final : public BallMotion {
   /// Starts the flight after a collision. Only what has support is pinned, so a cluster in the air never is.
   void send_off(std::size_t id, const BodyState& before, const BodyState& after, const Vec3& acceleration,
                 bool has_support) {
-    if (settling_.watch_for_wedge(id, now_, after.position) && has_support) {
+    if (settling_.detect_jam(id, now_, after.position) && has_support) {
       settling_.pin(id, now_);
       return redirect(id, before, {after.position, {}}, {});
     }
@@ -97,20 +97,20 @@ class EventMotion final : public BallMotion {
   void meet_ball() {
     const std::size_t a = next_.id;
     const std::size_t b = next_.other;
-    const CollisionPredictor::Touch touch = traffic_.touch(next_);
+    const CollisionPredictor::Touch touch = predictor_.touch(next_);
     note_overlap(world_.bodies[a].radius + world_.bodies[b].radius - touch.distance);
     for (const std::size_t id : {a, b}) {
-      if (settling_.is_asleep(id)) wake_heap(id);
+      if (settling_.is_asleep(id)) wake_island(id);
     }
-    const std::array before{traffic_.state(a, now_), traffic_.state(b, now_)};
+    const std::array before{predictor_.state(a, now_), predictor_.state(b, now_)};
     const double approach = dot(before[0].velocity - before[1].velocity, touch.normal);
     const double speed =
         std::sqrt(std::max(dot(before[0].velocity, before[0].velocity), dot(before[1].velocity, before[1].velocity)));
     const CollapseHandler::Verdict verdict =
         settling_.judge(a, b, now_, approach, approach > 0 ? rebound(a, b, approach) : -approach, speed);
-    was_rattle_ = verdict.is_rattle;
+    was_micro_collision_ = verdict.is_micro_collision;
     if (verdict.is_jam) return stop_jam(a);
-    if (!verdict.is_rattle && approach > 32 * epsilon * speed) count_collision(stretch_.end, a, b, approach);
+    if (!verdict.is_micro_collision && approach > 32 * epsilon * speed) count_collision(segment_.end, a, b, approach);
 
     std::array after = before;
     if (settling_.is_pinned(a)) {
@@ -120,62 +120,63 @@ class EventMotion final : public BallMotion {
     } else {
       collide(a, b, after[0].velocity, after[1].velocity, touch.normal, touch.distance, verdict.parting);
     }
-    const std::array is_held{cannot_move(a), cannot_move(b)};
-    if (!is_held[0]) send_off(a, before[0], after[0], free_acceleration(a), is_held[1]);
-    if (!is_held[1]) send_off(b, before[1], after[1], free_acceleration(b), is_held[0]);
-    traffic_.look_ahead(a, now_);
-    traffic_.look_ahead(b, now_);
+    const std::array is_immovable{cannot_move(a), cannot_move(b)};
+    if (!is_immovable[0]) send_off(a, before[0], after[0], free_acceleration(a), is_immovable[1]);
+    if (!is_immovable[1]) send_off(b, before[1], after[1], free_acceleration(b), is_immovable[0]);
+    predictor_.predict(a, now_);
+    predictor_.predict(b, now_);
   }
 
   /// A ball that is pressed to a wall and has no bounce left slides along it, until another ball touches it.
   void meet_wall() {
     const std::size_t id = next_.id;
-    const Wall& wall = traffic_.walls()[next_.other];
+    const Wall& wall = predictor_.walls()[next_.other];
     const double radius = world_.bodies[id].radius;
-    const BodyState before = traffic_.state(id, now_);
+    const BodyState before = predictor_.state(id, now_);
     const double approach = wall.outward() * before.velocity[wall.axis];
     const double parting = approach > 0 ? rules_.restitution * approach : -approach;
     const CollapseHandler::Verdict verdict = settling_.judge(id, id, now_, approach, parting, norm(before.velocity));
-    was_rattle_ = verdict.is_rattle;
+    was_micro_collision_ = verdict.is_micro_collision;
     if (verdict.is_jam) return stop_jam(id);
-    if (!verdict.is_rattle && approach > 0) count_wall_collision(stretch_.end, id, wall, approach);
+    if (!verdict.is_micro_collision && approach > 0) count_wall_collision(segment_.end, id, wall, approach);
 
     BodyState after = before;
     after.position[wall.axis] = wall.limit(world_.box, radius);
     note_overlap(wall.outward() * (before.position[wall.axis] - after.position[wall.axis]));
-    Vec3 acceleration = traffic_.acceleration(id);
+    Vec3 acceleration = predictor_.acceleration(id);
     const bool is_pressed = wall.outward() * acceleration[wall.axis] > 0;
-    const bool is_wedged = 2 * radius > world_.box.length(wall.axis) * (1 - 1e-9);
-    const bool stays = is_wedged || parting == 0 || (is_pressed && verdict.is_rattle && parting < verdict.parting);
-    if (is_wedged || (stays && is_pressed)) acceleration[wall.axis] = 0;
+    const bool is_jammed = 2 * radius > world_.box.length(wall.axis) * (1 - 1e-9);
+    const bool stays =
+        is_jammed || parting == 0 || (is_pressed && verdict.is_micro_collision && parting < verdict.parting);
+    if (is_jammed || (stays && is_pressed)) acceleration[wall.axis] = 0;
     bounce(id, wall, after.velocity, stays ? 0 : verdict.parting);
     send_off(id, before, after, acceleration, true);
-    traffic_.look_ahead(id, now_);
+    predictor_.predict(id, now_);
   }
 
   void set_asleep(const std::vector<std::size_t>& balls, bool is_asleep) {
     for (const std::size_t id : balls) {
-      const BodyState state = traffic_.state(id, now_);
+      const BodyState state = predictor_.state(id, now_);
       redirect(id, state, {state.position, {}}, is_asleep ? Vec3{} : free_acceleration(id));
       settling_.set_asleep(id, is_asleep);
     }
-    for (const std::size_t id : balls) traffic_.look_ahead(id, now_);
+    for (const std::size_t id : balls) predictor_.predict(id, now_);
   }
 
   void stop_dead(const std::vector<std::size_t>& balls) { set_asleep(balls, true); }
-  void wake_heap(std::size_t id) { set_asleep(settling_.heap_of(id, traffic_, now_, true), false); }
+  void wake_island(std::size_t id) { set_asleep(settling_.island_of(id, predictor_, now_, true), false); }
 
-  void review_heaps() {
-    stop_dead(settling_.still_balls(traffic_, now_));
+  void review_islands() {
+    stop_dead(settling_.still_balls(predictor_, now_));
     set_asleep(settling_.unpin_all(), false);
   }
 
   void stop_jam(std::size_t id) {
-    const std::vector<std::size_t> heap = settling_.jammed_with(id, traffic_, now_);
+    const std::vector<std::size_t> island = settling_.jammed_with(id, predictor_, now_);
     warn("jammed", fmt::format("{} and those that it touches ({} in all) have no room to move at t = {}, so they were "
                                "stopped; leave a gap between them",
-                               world_.name_of(id), heap.size(), rounded_text(stretch_.end)));
-    stop_dead(heap);
+                               world_.name_of(id), island.size(), rounded_text(segment_.end)));
+    stop_dead(island);
   }
 
   void recount() {
@@ -184,19 +185,19 @@ class EventMotion final : public BallMotion {
       field_energy += world_.field_energy(world_.bodies[id], ball(id, now_).position);
     totals_.restart(field_energy);
     for (std::size_t id = 0; id < world_.bodies.size(); ++id)
-      totals_.add(world_.bodies[id].mass, traffic_.state(id, now_).velocity, traffic_.acceleration(id));
+      totals_.add(world_.bodies[id].mass, predictor_.state(id, now_).velocity, predictor_.acceleration(id));
   }
 
   void check_up() {
-    const std::uint64_t entries = traffic_.entries();
+    const std::uint64_t entries = predictor_.entries();
     next_checkup_ = entries + 4 * world_.bodies.size() + 64;
     recount();
     const bool is_hopeless = pace_.look(entries, now_, duration_).steps > 100 * limits::jumps && entries >= 1U << 24U;
-    if (!is_hopeless && static_cast<double>(encounters_) <= limits::jumps) return;
+    if (!is_hopeless && static_cast<double>(events_handled_) <= limits::jumps) return;
     fail_run(
         fmt::format("too many collisions: {} have reached only t = {}, and the limit is {}; give an earlier "
                     "time.stop, or the balls more room",
-                    encounters_, rounded_text(stretch_.end), rounded_text(limits::jumps)));
+                    events_handled_, rounded_text(segment_.end), rounded_text(limits::jumps)));
   }
 
   void require_finite() const {
@@ -207,22 +208,22 @@ class EventMotion final : public BallMotion {
     }
   }
 
-  CollisionPredictor traffic_;
+  CollisionPredictor predictor_;
   CollapseHandler settling_;
   RunningTotals totals_;
   std::size_t degree_;
   double now_ = 0;
   CollisionEvent next_;
-  bool was_rattle_ = false;
-  std::uint64_t encounters_ = 0;
+  bool was_micro_collision_ = false;
+  std::uint64_t events_handled_ = 0;
   std::uint64_t next_checkup_ = 64;
   StepCountForecast pace_;
 };
 
 }  // namespace
 
-std::unique_ptr<BodyIntegrator> move_by_events(const World& world, const BallRules& rules,
-                                               const std::vector<BodyState>& start, const RunSetup& setup) {
+std::unique_ptr<BodyIntegrator> start_event_driven(const World& world, const BallRules& rules,
+                                                   const std::vector<BodyState>& start, const RunSetup& setup) {
   return std::make_unique<EventMotion>(world, rules, start, setup);
 }
 

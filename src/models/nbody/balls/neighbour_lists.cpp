@@ -39,7 +39,7 @@ void subtract(std::span<const Neighbour> these, std::span<const Neighbour> those
 
 NeighbourLists::NeighbourLists(const World& world, const std::vector<BodyState>& start)
     : world_(world),
-      least_skin_(0.15 * ball_size(world)),
+      min_skin_(0.15 * ball_size(world)),
       has_inert_pairs_(std::ranges::any_of(world.bodies, [](const Body& b) { return b.fixed || b.radius == 0; })),
       lists_(vector_in_huge_pages<List>(start.size())) {
   for (std::size_t image = 0; image < Neighbour::images; ++image) {
@@ -54,7 +54,7 @@ NeighbourLists::NeighbourLists(const World& world, const std::vector<BodyState>&
   for (std::size_t k = 0; k < 3; ++k) {
     if (world.box.periodic[k]) shortest_period_ = std::min(shortest_period_, world.box.length(k));
   }
-  most_skin_ = shortest_period_ / 5;
+  max_skin_ = shortest_period_ / 5;
 
   if (world.dimensions == 1) {
     line_up(start);
@@ -65,9 +65,9 @@ NeighbourLists::NeighbourLists(const World& world, const std::vector<BodyState>&
       }
     }
   } else if (start.size() > 1 && std::ranges::max(world.bodies, {}, &Body::radius).radius > 0) {
-    std::vector<Vec3> homes(start.size());
-    std::ranges::transform(start, homes.begin(), &BodyState::position);
-    rebuild(first_skin(start), homes);
+    std::vector<Vec3> reference_positions(start.size());
+    std::ranges::transform(start, reference_positions.begin(), &BodyState::position);
+    rebuild(first_skin(start), reference_positions);
   }
 }
 
@@ -100,27 +100,27 @@ double NeighbourLists::first_skin(const std::vector<BodyState>& start) const {
     room *= high.position[k] - low.position[k] + size;
   }
   const double reach = 1.65 * elementary().pow(room, 1 / static_cast<double>(world_.dimensions));
-  return std::min(std::max((reach - size) / 2, least_skin_), most_skin_);
+  return std::min(std::max((reach - size) / 2, min_skin_), max_skin_);
 }
 
 std::optional<double> NeighbourLists::better_skin(double looks, double looks_for_each_ball, double moves) const {
   const bool is_flat = world_.dimensions == 2;
   const double cost_of_moves = moves * (is_flat ? 60 : 150);
   const double plenty = is_flat ? 10 : 20;
-  if (looks > 4 * cost_of_moves && looks_for_each_ball > plenty && skin_ > least_skin_)
-    return std::max(0.6 * skin_, least_skin_);
-  if (cost_of_moves > 4 * looks && looks_for_each_ball < plenty / 2 && skin_ < most_skin_)
-    return std::min(1.5 * skin_, most_skin_);
+  if (looks > 4 * cost_of_moves && looks_for_each_ball > plenty && skin_ > min_skin_)
+    return std::max(0.6 * skin_, min_skin_);
+  if (cost_of_moves > 4 * looks && looks_for_each_ball < plenty / 2 && skin_ < max_skin_)
+    return std::min(1.5 * skin_, max_skin_);
   return std::nullopt;
 }
 
-void NeighbourLists::rebuild(double skin, const std::vector<Vec3>& homes) {
+void NeighbourLists::rebuild(double skin, const std::vector<Vec3>& reference_positions) {
   skin_ = skin;
   // The shells are a little larger than the skin, so that no rounding takes a ball out of its own.
   shells_ = std::make_unique<HierarchicalHashGrid>(world_, 1.0001 * skin);
-  for (std::size_t id = 0; id < homes.size(); ++id) shells_->insert(id, homes[id]);
-  for (std::size_t id = 0; id < homes.size(); ++id) {
-    search(id, homes[id]);
+  for (std::size_t id = 0; id < reference_positions.size(); ++id) shells_->insert(id, reference_positions[id]);
+  for (std::size_t id = 0; id < reference_positions.size(); ++id) {
+    search(id, reference_positions[id]);
     lists_[id].assign(found_.begin(), found_.end());
   }
 }
@@ -140,18 +140,19 @@ void NeighbourLists::add_images(std::size_t other, const Vec3& apart, double rea
   }
 }
 
-void NeighbourLists::search(std::size_t id, const Vec3& home) {
+void NeighbourLists::search(std::size_t id, const Vec3& reference_position) {
   found_.clear();
   const double radius = shells_->radius(id);
-  for (const std::size_t other : shells_->overlapping(home, radius)) {
-    if (can_meet(id, other)) add_images(other, shells_->centre(other) - home, radius + shells_->radius(other));
+  for (const std::size_t other : shells_->overlapping(reference_position, radius)) {
+    if (can_meet(id, other))
+      add_images(other, shells_->centre(other) - reference_position, radius + shells_->radius(other));
   }
 }
 
-void NeighbourLists::move_home(std::size_t id, const Vec3& home) {
+void NeighbourLists::update_list(std::size_t id, const Vec3& reference_position) {
   shells_->remove(id);
-  search(id, home);
-  shells_->insert(id, home);
+  search(id, reference_position);
+  shells_->insert(id, reference_position);
   subtract(of(id), found_, lost_);
   subtract(found_, of(id), gained_);
   for (const Neighbour neighbour : lost_) prefetch(neighbour.id());
@@ -159,9 +160,9 @@ void NeighbourLists::move_home(std::size_t id, const Vec3& home) {
   lists_[id].assign(found_.begin(), found_.end());
   for (const Neighbour neighbour : lost_) {
     List& theirs = lists_[neighbour.id()];
-    const auto place = std::ranges::find(theirs, neighbour.view_of(id));
-    if (place == theirs.end()) continue;  // at the very edge, a rounding can leave one side without the other
-    *place = theirs.back();
+    const auto entry = std::ranges::find(theirs, neighbour.view_of(id));
+    if (entry == theirs.end()) continue;  // at the very edge, a rounding can leave one side without the other
+    *entry = theirs.back();
     theirs.pop_back();
   }
   for (const Neighbour neighbour : gained_) lists_[neighbour.id()].push_back(neighbour.view_of(id));

@@ -22,7 +22,7 @@ class Neighbour {
 
   std::size_t id() const { return bits_ >> 7U; }
   std::size_t image() const { return bits_ & 127U; }
-  /// How this one sees the ball whose neighbour it is.
+  /// The reverse entry: `owner`, as it appears in this neighbour's list.
   Neighbour view_of(std::size_t owner) const { return {owner, images - 1 - image()}; }
   bool operator==(const Neighbour&) const = default;
 
@@ -30,15 +30,15 @@ class Neighbour {
   std::uint32_t bits_ = UINT32_MAX;
 };
 
-/// Which balls each ball could meet before it, or they, move more than a `skin` from home.
+/// Verlet lists: the balls that each ball can hit while all stay within `skin` of their reference positions.
 class NeighbourLists {
  public:
   NeighbourLists(const World& world, const std::vector<BodyState>& start);
 
-  /// Infinite where the lists hold for good: on a line, for points, and for a few balls that cannot wrap round.
+  /// The skin is infinite where the lists never change: on a line, for points, and for a few balls that cannot wrap.
   double skin() const { return skin_; }
-  const Vec3& home(std::size_t id) const { return shells_->centre(id); }
-  /// On a line, the one below comes first, and the one above last. A ball stands in for one that it lacks.
+  const Vec3& reference_position(std::size_t id) const { return shells_->centre(id); }
+  /// A ball's neighbours. On a line, the one below is first and the one above last; a missing one is the ball itself.
   std::span<const Neighbour> of(std::size_t id) const { return {lists_[id].data(), lists_[id].size()}; }
   void prefetch(std::size_t id) const {
     __builtin_prefetch(&lists_[id]);
@@ -46,26 +46,26 @@ class NeighbourLists {
   }
   const Vec3& shift(Neighbour neighbour) const { return shifts_[neighbour.image()]; }
 
-  /// `home` is inside the box.
-  void move_home(std::size_t id, const Vec3& home);
-  /// A skin that would suit better, if there is one, given the neighbours looked at and the homes moved of late.
+  /// Sets a ball's reference position, which must be inside the box, and updates the lists that this affects.
+  void update_list(std::size_t id, const Vec3& reference_position);
+  /// A cheaper skin, if there is one, given the recent counts of neighbours examined and of list updates.
   std::optional<double> better_skin(double looks, double looks_for_each_ball, double moves) const;
-  void rebuild(double skin, const std::vector<Vec3>& homes);
+  void rebuild(double skin, const std::vector<Vec3>& reference_positions);
 
  private:
-  /// Most lists fit in these two lines of the cache.
+  /// Most lists fit in two cache lines.
   struct alignas(64) List : boost::container::small_vector<Neighbour, 26> {};
 
   bool can_meet(std::size_t a, std::size_t b) const;
   void line_up(const std::vector<BodyState>& start);
   double first_skin(const std::vector<BodyState>& start) const;
   /// Fills `found_`.
-  void search(std::size_t id, const Vec3& home);
+  void search(std::size_t id, const Vec3& reference_position);
   void add_images(std::size_t other, const Vec3& apart, double reach);
 
   const World& world_;
-  double least_skin_;
-  double most_skin_ = infinity;
+  double min_skin_;
+  double max_skin_ = infinity;
   double skin_ = infinity;
   bool has_inert_pairs_;  ///< two points or two fixed balls
   std::array<Vec3, Neighbour::images> shifts_;

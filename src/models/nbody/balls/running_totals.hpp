@@ -36,7 +36,7 @@ class RunningTotals {
     power_rate_ += mass * dot(acceleration, acceleration);
   }
 
-  /// Forgets all the flights, and the rounding that has built up.
+  /// Clears the sums, and with them the accumulated rounding error.
   void restart(double field_energy) {
     now_ = {0, field_energy, {}};
     force_ = {};

@@ -13,7 +13,7 @@ namespace {
 
 /// The textbook loop: find overlaps, change velocities, move, keep inside the walls.
 ///
-/// That alone would let a heap sink into itself. So where a field presses balls together, or they lose speed as they
+/// That alone would let an island sink into itself. So where a field presses balls together, or they lose speed as they
 /// collide, those that overlap are also moved apart, and velocities are changed until none are closing.
 class SteppedMotion final : public BallMotion {
  public:
@@ -24,20 +24,20 @@ class SteppedMotion final : public BallMotion {
         clock_(world.span.start, direction_ * steps.step),
         walls_(walls_of(world)),
         resting_speed_(2 * strongest_acceleration(world) * steps.step),
-        can_heap_(resting_speed_ > 0 || (rules.restitution < 1 && !rules.exchanges)),
-        finder_(world, can_heap_ ? 0.1 * ball_size(world) : 0),
+        can_form_islands_(resting_speed_ > 0 || (rules.restitution < 1 && !rules.exchanges)),
+        finder_(world, can_form_islands_ ? 0.1 * ball_size(world) : 0),
         from_(facing_forward(start)),
         to_(from_) {}
 
-  std::size_t advance(double wanted, std::size_t most) override {
+  std::size_t advance(double wanted, std::size_t max_steps) override {
     std::size_t steps = 0;
     do {
-      stretch_ = {stretch_.end, stretch_.end, 2};
+      segment_ = {segment_.end, segment_.end, 2};
       change_velocities();
       from_ = to_;
-      is_over_ = stretch_.end == world_.span.stop;
+      is_over_ = segment_.end == world_.span.stop;
       if (!is_over_) move();
-    } while (++steps < most && !is_over_ && world_.span.before(stretch_.end, wanted));
+    } while (++steps < max_steps && !is_over_ && world_.span.before(segment_.end, wanted));
     return steps;
   }
 
@@ -48,7 +48,7 @@ class SteppedMotion final : public BallMotion {
   }
 
  private:
-  static constexpr int most_passes = 100;
+  static constexpr int max_passes = 100;
 
   struct Pair {
     std::size_t a = 0;
@@ -59,12 +59,12 @@ class SteppedMotion final : public BallMotion {
   };
 
   BodyState ball(std::size_t id, double elapsed) const override {
-    const double first = elapsed_at(stretch_.start);
-    const double last = elapsed_at(stretch_.end);
+    const double first = elapsed_at(segment_.start);
+    const double last = elapsed_at(segment_.end);
     if (elapsed >= last) return to_[id];
-    const double share = (elapsed - first) / (last - first);
-    return {from_[id].position + share * (to_[id].position - from_[id].position),
-            from_[id].velocity + share * (to_[id].velocity - from_[id].velocity)};
+    const double theta = (elapsed - first) / (last - first);
+    return {from_[id].position + theta * (to_[id].position - from_[id].position),
+            from_[id].velocity + theta * (to_[id].velocity - from_[id].velocity)};
   }
 
   double kinetic_energy_integral() const override { return kinetic_energy_integral_; }
@@ -72,7 +72,7 @@ class SteppedMotion final : public BallMotion {
   void move() {
     double end = clock_.at(static_cast<double>(taken_ + 1));
     if (!world_.span.before(end, world_.span.stop) || same_instant(end, world_.span.stop)) end = world_.span.stop;
-    const double h = std::abs(end - stretch_.start);
+    const double h = std::abs(end - segment_.start);
     for (std::size_t id = 0; id < to_.size(); ++id) {
       const Body& body = world_.bodies[id];
       const Vec3 gain = h * world_.acceleration_of(body);
@@ -85,8 +85,8 @@ class SteppedMotion final : public BallMotion {
       keep_inside(id);
     }
     ++taken_;
-    stretch_.end = end;
-    stretch_.ends_in_jump = true;
+    segment_.end = end;
+    segment_.ends_in_jump = true;
   }
 
   void note_long_move(std::size_t id, double length) {
@@ -98,7 +98,7 @@ class SteppedMotion final : public BallMotion {
     if (!can_collide || std::exchange(has_warned_, true)) return;
     warn("long_step", fmt::format("{} moves {} in the step at t = {}, which is over twice its diameter, so it may pass "
                                   "through others; shorten the step, or remove the integrator",
-                                  world_.name_of(id), rounded_text(length, 3), rounded_text(stretch_.start)));
+                                  world_.name_of(id), rounded_text(length, 3), rounded_text(segment_.start)));
   }
 
   void keep_inside(std::size_t id) {
@@ -140,9 +140,9 @@ class SteppedMotion final : public BallMotion {
     const double depth = measure(pair);
     if (depth <= 0) return false;
     const auto lightness = [&](std::size_t id) { return world_.bodies[id].fixed ? 0 : 1 / world_.bodies[id].mass; };
-    const double a_share = lightness(pair.a) / (lightness(pair.a) + lightness(pair.b));
-    to_[pair.a].position -= (a_share * depth) * pair.normal;
-    to_[pair.b].position += ((1 - a_share) * depth) * pair.normal;
+    const double a_fraction = lightness(pair.a) / (lightness(pair.a) + lightness(pair.b));
+    to_[pair.a].position -= (a_fraction * depth) * pair.normal;
+    to_[pair.b].position += ((1 - a_fraction) * depth) * pair.normal;
     keep_inside(pair.a);
     keep_inside(pair.b);
     return depth > 1e-5 * pair.distance;
@@ -155,7 +155,7 @@ class SteppedMotion final : public BallMotion {
     const double approach = dot(a_velocity - b_velocity, pair.normal);
     if (!pair.touches || approach <= 16 * epsilon * norm(a_velocity)) return false;
     const bool rests = approach < resting_speed_ && rules_.restitution < 1 && !rules_.exchanges;
-    if (counts && approach > resting_speed_) count_collision(stretch_.start, pair.a, pair.b, approach);
+    if (counts && approach > resting_speed_) count_collision(segment_.start, pair.a, pair.b, approach);
     const double reach = world_.bodies[pair.a].radius + world_.bodies[pair.b].radius;
     collide(pair.a, pair.b, a_velocity, b_velocity, pair.normal, reach, rests ? 0 : rebound(pair.a, pair.b, approach));
     return approach > 1e-3 * resting_speed_;
@@ -169,7 +169,7 @@ class SteppedMotion final : public BallMotion {
       if (gap > 0 || approach <= 0) continue;
       const double pull = wall.outward() * world_.acceleration_of(world_.bodies[id])[wall.axis];
       const bool rests = approach < 2 * pull * steps_.step;
-      if (counts && !rests) count_wall_collision(stretch_.start, id, wall, approach);
+      if (counts && !rests) count_wall_collision(segment_.start, id, wall, approach);
       bounce(id, wall, to_[id].velocity, rests ? 0 : rules_.restitution * approach);
     }
   }
@@ -179,7 +179,7 @@ class SteppedMotion final : public BallMotion {
     find_pairs();
     for (Pair& pair : pairs_) note_overlap(measure(pair));
     for (const Pair& pair : pairs_) collide_if_closing(pair, true);
-    if (!can_heap_) return;
+    if (!can_form_islands_) return;
     repeat_over_pairs([&](Pair& pair) { return separate(pair); });
     repeat_over_pairs([&](const Pair& pair) {
       if (!pair.touches) return false;
@@ -193,7 +193,7 @@ class SteppedMotion final : public BallMotion {
   template <class Action>
   void repeat_over_pairs(const Action& action) {
     bool mattered = true;
-    for (int pass = 0; pass < most_passes && mattered; ++pass) {
+    for (int pass = 0; pass < max_passes && mattered; ++pass) {
       mattered = false;
       for (Pair& pair : pairs_) mattered = action(pair) || mattered;
     }
@@ -203,7 +203,7 @@ class SteppedMotion final : public BallMotion {
   TimeGrid clock_;
   std::vector<Wall> walls_;
   double resting_speed_;  ///< what a field can give to a ball that it holds against another
-  bool can_heap_;
+  bool can_form_islands_;
   HierarchicalHashGrid finder_;
   std::vector<BodyState> from_;
   std::vector<BodyState> to_;
@@ -215,8 +215,8 @@ class SteppedMotion final : public BallMotion {
 
 }  // namespace
 
-std::unique_ptr<BodyIntegrator> move_by_steps(const World& world, const BallRules& rules, const FixedSteps& steps,
-                                              const std::vector<BodyState>& start, const RunSetup& setup) {
+std::unique_ptr<BodyIntegrator> start_time_stepped(const World& world, const BallRules& rules, const FixedSteps& steps,
+                                                   const std::vector<BodyState>& start, const RunSetup& setup) {
   return std::make_unique<SteppedMotion>(world, rules, steps, start, setup);
 }
 

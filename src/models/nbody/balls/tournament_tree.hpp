@@ -11,65 +11,65 @@
 
 namespace simrun::models {
 
-/// One time for each of a fixed number of things, and which is the earliest; of equals, the first.
-/// It is a tournament of eight at a table, so that a round reads one line of the cache.
+/// A priority queue with one time for each index; ties go to the lowest index. It is an 8-ary tournament tree, in which
+/// a node is one cache line.
 class TournamentTree {
  public:
   explicit TournamentTree(std::size_t count) {
     do {
-      count = (count + seats - 1) / seats;
-      rounds_.push_back({std::vector<Node>(count), std::vector<std::uint32_t>(count)});
-      if (count > few_tables) ++late_round_;
+      count = (count + arity - 1) / arity;
+      levels_.push_back({std::vector<Node>(count), std::vector<std::uint32_t>(count)});
+      if (count > few_nodes) ++notify_level_;
     } while (count > 1);
   }
 
   double time() const { return time_; }
-  std::size_t index() const { return rounds_.back().winners.front(); }
+  std::size_t index() const { return levels_.back().winners.front(); }
 
-  void prefetch(std::size_t index) const { __builtin_prefetch(&rounds_.front().tables[index / seats]); }
+  void prefetch(std::size_t index) const { __builtin_prefetch(&levels_.front().nodes[index / arity]); }
 
-  /// If that brings something into the last few rounds, so that it will soon be due, it says which.
+  /// Sets an index's time. If that brings a new winner into the top levels, returns it, as it will soon be due.
   std::optional<std::size_t> set(std::size_t index, double time) {
     std::optional<std::size_t> contender;
-    const std::uint32_t* entrants = nullptr;
-    for (Level& round : rounds_) {
-      std::array<double, seats>& times = round.tables[index / seats].times;
-      const double old_time = times[index % seats];
-      times[index % seats] = time;
+    const std::uint32_t* child_winners = nullptr;
+    for (Level& level : levels_) {
+      std::array<double, arity>& times = level.nodes[index / arity].times;
+      const double old_time = times[index % arity];
+      times[index % arity] = time;
       // Written so as to have no branch but the one that ends the climb.
       const auto of_two = [&](std::size_t k) { return std::min(times[k], times[k + 1]); };
       const auto of_four = [&](std::size_t k) { return std::min(of_two(k), of_two(k + 2)); };
-      const double least = std::min(of_four(0), of_four(4));
-      if (std::min(old_time, time) > least) return contender;
-      unsigned leaders = 0;
+      const double min_time = std::min(of_four(0), of_four(4));
+      if (std::min(old_time, time) > min_time) return contender;
+      unsigned min_mask = 0;
 #pragma GCC unroll 8
-      for (std::size_t k = 0; k < seats; ++k) leaders |= static_cast<unsigned>(times[k] <= least) << k;
-      time = least;
-      index /= seats;
-      const std::size_t seat = index * seats + static_cast<std::size_t>(std::countr_zero(leaders));
-      const std::uint32_t winner = entrants != nullptr ? entrants[seat] : static_cast<std::uint32_t>(seat);
-      if (&round == &rounds_[late_round_] && winner != round.winners[index]) contender = winner;
-      round.winners[index] = winner;
-      entrants = round.winners.data();
+      for (std::size_t k = 0; k < arity; ++k) min_mask |= static_cast<unsigned>(times[k] <= min_time) << k;
+      time = min_time;
+      index /= arity;
+      const std::size_t child = index * arity + static_cast<std::size_t>(std::countr_zero(min_mask));
+      const std::uint32_t winner = child_winners != nullptr ? child_winners[child] : static_cast<std::uint32_t>(child);
+      if (&level == &levels_[notify_level_] && winner != level.winners[index]) contender = winner;
+      level.winners[index] = winner;
+      child_winners = level.winners.data();
     }
     time_ = time;
     return contender;
   }
 
  private:
-  static constexpr std::size_t seats = 8;
-  static constexpr std::size_t few_tables = 64;
+  static constexpr std::size_t arity = 8;
+  static constexpr std::size_t few_nodes = 64;
 
   struct alignas(64) Node {
-    std::array<double, seats> times{infinity, infinity, infinity, infinity, infinity, infinity, infinity, infinity};
+    std::array<double, arity> times{infinity, infinity, infinity, infinity, infinity, infinity, infinity, infinity};
   };
   struct Level {
-    std::vector<Node> tables;
-    std::vector<std::uint32_t> winners;  ///< of each table
+    std::vector<Node> nodes;
+    std::vector<std::uint32_t> winners;  ///< of each node
   };
 
-  std::vector<Level> rounds_;
-  std::size_t late_round_ = 0;
+  std::vector<Level> levels_;
+  std::size_t notify_level_ = 0;
   double time_ = infinity;
 };
 

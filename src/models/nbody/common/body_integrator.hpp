@@ -11,9 +11,9 @@ namespace simrun::models {
 struct BodySegment {
   double start = 0;
   double end = 0;
-  /// Of the polynomials that stand in for the motion and the energies when they are measured. From 1 to 8.
+  /// The degree, from 1 to 8, of the polynomials that interpolate the motion and the energies for measures.
   std::size_t degree = 1;
-  bool ends_in_jump = false;  ///< the next stretch may start from another state
+  bool ends_in_jump = false;  ///< the next segment may start from another state
   bool is_minor = false;      ///< that jump is too slight and too frequent to deserve rows of its own
 };
 
@@ -30,18 +30,18 @@ struct Totals {
   }
 };
 
-/// What moves the bodies of one run. It is read at times within its last stretch, ends included, and reading it never
-/// changes what follows. Until the first step, and after a failure, that stretch need only be an instant.
+/// Integrates the bodies of one run. It may be read at any time in its last segment, ends included, and reading never
+/// changes later steps. Before the first step, and after a failure, that segment may have zero length.
 class BodyIntegrator {
  public:
-  explicit BodyIntegrator(const World& world) : world_(world), stretch_{world.span.start, world.span.start} {}
+  explicit BodyIntegrator(const World& world) : world_(world), segment_{world.span.start, world.span.start} {}
   virtual ~BodyIntegrator() = default;
 
-  /// Takes from 1 to `most` steps, and returns how many. It goes no further than the first that ends at `wanted` or
-  /// beyond, which must not shorten that step. Throws `Error` if it fails.
-  virtual std::size_t advance(double wanted, std::size_t most) = 0;
-  virtual bool is_over() const { return stretch_.end == world_.span.stop; }
-  const BodySegment& stretch() const { return stretch_; }
+  /// Takes from 1 to `max_steps` steps, and returns how many. It goes no further than the first that ends at `wanted`
+  /// or beyond, which must not shorten that step. Throws `Error` if it fails.
+  virtual std::size_t advance(double wanted, std::size_t max_steps) = 0;
+  virtual bool is_over() const { return segment_.end == world_.span.stop; }
+  const BodySegment& segment() const { return segment_; }
 
   /// The position is not wrapped into a periodic box: it is continuous from the start of the run.
   virtual BodyState body(std::size_t id, double time) = 0;
@@ -58,7 +58,7 @@ class BodyIntegrator {
 
  protected:
   const World& world_;
-  BodySegment stretch_;
+  BodySegment segment_;
 };
 
 }  // namespace simrun::models

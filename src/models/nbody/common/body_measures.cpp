@@ -94,10 +94,10 @@ class MeasureScope final : public Scope {
 };
 
 /// The value at `u` of the polynomial through the first `count` samples (Neville).
-double extrapolate(const Samples& places, Samples values, std::size_t count, double u) {
+double extrapolate(const Samples& thetas, Samples values, std::size_t count, double u) {
   for (std::size_t width = 1; width < count; ++width) {
     for (std::size_t j = 0; j + width < count; ++j)
-      values[j] += (values[j + 1] - values[j]) * (u - places[j]) / (places[j + width] - places[j]);
+      values[j] += (values[j + 1] - values[j]) * (u - thetas[j]) / (thetas[j + width] - thetas[j]);
   }
   return values[0];
 }
@@ -111,16 +111,16 @@ BodyMeasures::BodyMeasures(BuildContext& reader, const ConfigNode& entry, const 
   reader.diagnostics.attempt([&] { measures = read_measures(reader, entry, scope, system.front().label, world.span); });
 }
 
-ReadingInterpolator::ReadingInterpolator(const BodyMeasures& measures, BodyObservables& probe)
+ReadingInterpolator::ReadingInterpolator(const BodyMeasures& measures, BodyObservables& observables)
     : measures_(measures),
-      probe_(probe),
+      observables_(observables),
       start_(measures.readings.size()),
       end_(start_.size()),
       dense_(max_dense_count * start_.size()) {}
 
 void ReadingInterpolator::read_state(double time, double* state) {
-  probe_.look_at(time);
-  for (const BodyReading& reading : measures_.readings) *state++ = probe_.read(reading);
+  observables_.look_at(time);
+  for (const BodyReading& reading : measures_.readings) *state++ = observables_.read(reading);
 }
 
 StateView ReadingInterpolator::at(double time) {
@@ -128,37 +128,38 @@ StateView ReadingInterpolator::at(double time) {
   return {&measures_.view, time, start_.data()};
 }
 
-void ReadingInterpolator::pass(const BodySegment& stretch, MeasureSet& measures) {
+void ReadingInterpolator::pass(const BodySegment& segment, MeasureSet& measures) {
   start_.swap(end_);
-  if (stretch.start != end_holds_at_) read_state(stretch.start, start_.data());
-  read_state(stretch.end, end_.data());
-  end_holds_at_ = stretch.ends_in_jump ? not_a_number : stretch.end;
-  degree_ = stretch.degree;
-  step_ = {stretch.start, stretch.end, start_.size(), start_.data(), end_.data()};
-  if (stretch.start != stretch.end)
-    measures.on_span({{&measures_.view, stretch.start, start_.data()}, this, 0, 1, stretch.end});
-  if (stretch.ends_in_jump) measures.on_jump({&measures_.view, stretch.end, end_.data()});
+  if (segment.start != end_holds_at_) read_state(segment.start, start_.data());
+  read_state(segment.end, end_.data());
+  end_holds_at_ = segment.ends_in_jump ? not_a_number : segment.end;
+  degree_ = segment.degree;
+  step_ = {segment.start, segment.end, start_.size(), start_.data(), end_.data()};
+  if (segment.start != segment.end)
+    measures.on_span({{&measures_.view, segment.start, start_.data()}, this, 0, 1, segment.end});
+  if (segment.ends_in_jump) measures.on_jump({&measures_.view, segment.end, end_.data()});
 }
 
 const Interpolant& ReadingInterpolator::interpolant() {
   if (step_.dense != nullptr) return step_;
   const std::size_t size = start_.size();
   const std::size_t count = std::clamp<std::size_t>(degree_, 1, max_dense_count + 1) - 1;
-  Samples places{};
+  Samples thetas{};
   for (std::size_t j = 0; j < count; ++j) {
-    // Crowding the places toward the ends keeps the polynomial close to a reading that is not one.
+    // Crowding the sample points toward the ends keeps the polynomial close to a reading that is not one.
     const double even = static_cast<double>(j + 1) / static_cast<double>(count + 1);
-    places[j] = even * even * (3 - 2 * even);
-    read_state(step_.time_at(places[j]), dense_.data() + j * size);
+    thetas[j] = even * even * (3 - 2 * even);
+    read_state(step_.time_at(thetas[j]), dense_.data() + j * size);
   }
   for (std::size_t i = 0; i < size; ++i) {
     Samples rest{};
     for (std::size_t j = 0; j < count; ++j)
-      rest[j] = ((dense_[j * size + i] - start_[i]) / places[j] - (end_[i] - start_[i])) / (1 - places[j]);
-    // Each bend is what is left of the polynomial at one end or the other; see `Interpolant`.
+      rest[j] = ((dense_[j * size + i] - start_[i]) / thetas[j] - (end_[i] - start_[i])) / (1 - thetas[j]);
+    // Each dense-output coefficient is what is left of the polynomial at one end or the other; see `Interpolant`.
     for (std::size_t k = 0; k < count; ++k) {
-      const double bend = dense_[k * size + i] = extrapolate(places, rest, count - k, k % 2 == 0 ? 0 : 1);
-      for (std::size_t j = 0; j < count - k; ++j) rest[j] = (rest[j] - bend) / (k % 2 == 0 ? places[j] : 1 - places[j]);
+      const double coefficient = dense_[k * size + i] = extrapolate(thetas, rest, count - k, k % 2 == 0 ? 0 : 1);
+      for (std::size_t j = 0; j < count - k; ++j)
+        rest[j] = (rest[j] - coefficient) / (k % 2 == 0 ? thetas[j] : 1 - thetas[j]);
     }
   }
   step_.dense = dense_.data();

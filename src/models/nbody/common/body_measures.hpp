@@ -20,13 +20,13 @@ struct BodyMeasures {
   std::vector<Measure> measures;
 };
 
-/// Gives the measures a motion's segments. Over each, a polynomial through each reading stands in for it.
+/// Passes a motion's segments to the measures, with a polynomial interpolant of each reading as dense output.
 class ReadingInterpolator : private DenseOutputSource {
  public:
-  ReadingInterpolator(const BodyMeasures& measures, BodyObservables& probe);
+  ReadingInterpolator(const BodyMeasures& measures, BodyObservables& observables);
 
-  void pass(const BodySegment& stretch, MeasureSet& measures);
-  /// Good until the next call of either function.
+  void pass(const BodySegment& segment, MeasureSet& measures);
+  /// The readings at a time. The view is valid until the next call of `pass` or `at`.
   StateView at(double time);
 
  private:
@@ -34,10 +34,10 @@ class ReadingInterpolator : private DenseOutputSource {
   void read_state(double time, double* state);
 
   const BodyMeasures& measures_;
-  BodyObservables& probe_;
+  BodyObservables& observables_;
   std::vector<double> start_;
   std::vector<double> end_;
-  double end_holds_at_ = not_a_number;  ///< the time at which the next stretch can start from `end_`
+  double end_holds_at_ = not_a_number;  ///< the time at which the next segment can start from `end_`
   std::size_t degree_ = 1;
   std::vector<double> dense_;
 };

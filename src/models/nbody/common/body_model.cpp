@@ -13,34 +13,34 @@ constexpr std::size_t bodies_with_results = 100;
 
 struct BodyModel final : Model {
   BodyModel(BuildContext& reader, const ConfigNode& scenario, std::shared_ptr<const World> given_world,
-            BodyModelSpec given_mechanics)
+            BodyModelSpec given_spec)
       : world(std::move(given_world)),
-        mechanics(std::move(given_mechanics)),
-        columns(system_columns(*world, mechanics.columns)),
+        spec(std::move(given_spec)),
+        columns(system_columns(*world, spec.columns)),
         measures(reader, scenario["measure"], *world, columns) {
     const std::vector<BodyColumn> each = columns_of_each_body(*world);
     for (std::size_t id = 0; id < std::min(world->bodies.size(), bodies_with_results); ++id) {
       for (std::size_t k = 1; k <= 2 * world->dimensions; ++k) columns.push_back(each[k].of_body(id));
     }
     reader.diagnostics.attempt(
-        [&] { frames = read_frame_plan(reader, scenario["output"], *world, columns, mechanics.has_fixed_steps); });
+        [&] { frames = read_frame_plan(reader, scenario["output"], *world, columns, spec.has_fixed_steps); });
     for (const BodyColumn& column : columns) {
       shape.columns.push_back(column.label);
       shape.results.push_back({"final." + column.label.name, column.label.term});
     }
-    shape.results.insert(shape.results.end(), mechanics.results.begin(), mechanics.results.end());
+    shape.results.insert(shape.results.end(), spec.results.begin(), spec.results.end());
     for (const Measure& measure : measures.measures) shape.results.push_back(measure.result);
     shape.table = frames.table.headings;
-    shape.event_log = mechanics.event_log;
+    shape.event_log = spec.event_log;
     shape.span = world->span;
   }
 
   const OutputSchema& outline() const override { return shape; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
-  void declare_figures(plot::FigureSet& figure_set) const override { illustrate_bodies(*world, mechanics, figure_set); }
+  void declare_figures(plot::FigureSet& figure_set) const override { declare_body_figures(*world, spec, figure_set); }
 
   std::shared_ptr<const World> world;
-  BodyModelSpec mechanics;
+  BodyModelSpec spec;
   std::vector<BodyColumn> columns;  ///< those with one value at a time
   BodyMeasures measures;
   FramePlan frames;
@@ -52,12 +52,12 @@ class BodyTrajectory final : public Trajectory {
   BodyTrajectory(const BodyModel& model, const RunSetup& setup, const std::vector<BodyState>& start)
       : Trajectory(model.shape, setup.report),
         model_(model),
-        motion_(model.mechanics.start(*model.world, start, setup)),
-        probe_(*model.world, *motion_, start),
-        readings_(model.measures, probe_) {
+        motion_(model.spec.start(*model.world, start, setup)),
+        observables_(*model.world, *motion_, start),
+        readings_(model.measures, observables_) {
     measures_.add(model.measures.measures, model.measures.readings.size(), setup.parameters);
     const auto reader = [&](const FramePlan& plan) {
-      return std::make_unique<BodyFrameReader>(plan, *motion_, probe_);
+      return std::make_unique<BodyFrameReader>(plan, *motion_, observables_);
     };
     if (setup.sinks.table != nullptr) tables_.add_table(model.frames.table, reader(model.frames), *setup.sinks.table);
     if (setup.sinks.trace == nullptr) return;
@@ -65,28 +65,28 @@ class BodyTrajectory final : public Trajectory {
     tables_.add_trace(trace_.table, reader(trace_), *setup.sinks.trace);
   }
 
-  bool advance(std::size_t most) override {
-    while (most > 0 && !motion_->is_over()) {
+  bool advance(std::size_t max_steps) override {
+    while (max_steps > 0 && !motion_->is_over()) {
       double wanted = next_output_time();
       // An event that is a rounding early belongs to the time that is wanted.
       if (std::isfinite(wanted)) wanted -= span_.direction() * 32 * epsilon * std::abs(wanted);
-      most -= std::min(most, motion_->advance(wanted, most));
-      const BodySegment& stretch = motion_->stretch();
-      pass_to_tables(stretch);
+      max_steps -= std::min(max_steps, motion_->advance(wanted, max_steps));
+      const BodySegment& segment = motion_->segment();
+      pass_to_tables(segment);
       const double measured = measures_.next_time_of_interest();
-      if (!span_.before(stretch.end, measured) || same_output_time(measured, stretch.end))
-        readings_.pass(stretch, measures_);
+      if (!span_.before(segment.end, measured) || same_output_time(measured, segment.end))
+        readings_.pass(segment, measures_);
     }
     return !motion_->is_over();
   }
 
-  double time() override { return motion_->stretch().end; }
+  double time() override { return motion_->segment().end; }
 
   std::vector<double> values() override {
-    probe_.look_at(time());
+    observables_.look_at(time());
     std::vector<double> now;
     now.reserve(model_.columns.size());
-    for (const BodyColumn& column : model_.columns) now.push_back(probe_.read(column.reading));
+    for (const BodyColumn& column : model_.columns) now.push_back(observables_.read(column.reading));
     return now;
   }
 
@@ -99,21 +99,21 @@ class BodyTrajectory final : public Trajectory {
     std::ranges::copy(motion_->results(), std::back_inserter(report_.results));
   }
 
-  void pass_to_tables(const BodySegment& stretch) {
-    if (model_.mechanics.has_fixed_steps) return tables_.on_interval(stretch.start, stretch.end, true, false);
+  void pass_to_tables(const BodySegment& segment) {
+    if (model_.spec.has_fixed_steps) return tables_.on_interval(segment.start, segment.end, true, false);
     // Minor jumps get frames at most a thousand times in a run.
     const bool is_shown =
-        !stretch.is_minor || stretch.start == last_jump_ || tables_.table() == nullptr ||
-        !(std::abs(stretch.end - tables_.table()->last_time()) < 1e-3 * std::abs(span_.stop - span_.start));
-    tables_.on_interval(stretch.start, stretch.end, is_shown, is_shown);
-    if (!stretch.ends_in_jump || stretch.is_minor) return;
-    last_jump_ = stretch.end;
-    tables_.on_jump({nullptr, stretch.end});
+        !segment.is_minor || segment.start == last_jump_ || tables_.table() == nullptr ||
+        !(std::abs(segment.end - tables_.table()->last_time()) < 1e-3 * std::abs(span_.stop - span_.start));
+    tables_.on_interval(segment.start, segment.end, is_shown, is_shown);
+    if (!segment.ends_in_jump || segment.is_minor) return;
+    last_jump_ = segment.end;
+    tables_.on_jump({nullptr, segment.end});
   }
 
   const BodyModel& model_;
   std::unique_ptr<BodyIntegrator> motion_;
-  BodyObservables probe_;
+  BodyObservables observables_;
   ReadingInterpolator readings_;
   FramePlan trace_;
   double last_jump_ = not_a_number;
@@ -126,8 +126,8 @@ std::unique_ptr<Run> BodyModel::start(const RunSetup& setup) const {
 }  // namespace
 
 std::unique_ptr<Model> build_body_model(BuildContext& reader, const ConfigNode& scenario,
-                                        std::shared_ptr<const World> world, BodyModelSpec mechanics) {
-  return std::make_unique<BodyModel>(reader, scenario, std::move(world), std::move(mechanics));
+                                        std::shared_ptr<const World> world, BodyModelSpec spec) {
+  return std::make_unique<BodyModel>(reader, scenario, std::move(world), std::move(spec));
 }
 
 }  // namespace simrun::models

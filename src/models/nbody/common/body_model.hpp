@@ -18,12 +18,12 @@ struct BodyModelSpec {
   std::vector<OutputVariable> columns{};  ///< for `BodyIntegrator::own_column`
   std::vector<ColumnInfo> event_log{{"t"}, {"event"}};
   bool has_fixed_steps = false;  ///< so the table has every step, unless `output` says otherwise
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> links{};  ///< pairs of bodies that pictures join by a line
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> drawn_pairs{};  ///< pairs of bodies that pictures join by a line
 };
 
 /// Adds the table, the measures and the `final` results.
 std::unique_ptr<Model> build_body_model(BuildContext& reader, const ConfigNode& scenario,
-                                        std::shared_ptr<const World> world, BodyModelSpec mechanics);
+                                        std::shared_ptr<const World> world, BodyModelSpec spec);
 
 /// A column or result whose dimension is known.
 inline OutputVariable named(std::string name, const Dimension& dimension) {

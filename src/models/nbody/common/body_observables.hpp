@@ -9,7 +9,7 @@
 
 namespace simrun::models {
 
-/// Something that can be read off the bodies at an instant.
+/// Names one observable of the bodies at an instant.
 struct BodyReading {
   enum class Kind : std::uint8_t {
     time,
@@ -55,12 +55,12 @@ std::vector<BodyColumn> system_columns(const World& world, const std::vector<Out
 /// The id, the position and the velocity, and then the other columns that each body has.
 std::vector<BodyColumn> columns_of_each_body(const World& world);
 
-/// Takes readings of one run. What several need, it works out once for each instant.
+/// Evaluates the observables of one run. Sums that several need are cached for each instant.
 class BodyObservables {
  public:
   BodyObservables(const World& world, BodyIntegrator& motion, const std::vector<BodyState>& start);
 
-  /// `time` is in the motion's last stretch.
+  /// `time` is in the motion's last segment.
   void look_at(double time);
   /// `id` is for a reading that names no body of its own.
   double read(const BodyReading& reading, std::size_t id = 0);

@@ -8,8 +8,8 @@
 namespace simrun::models {
 namespace {
 
-constexpr std::size_t most_drawn = 4000;
-constexpr std::size_t most_paths = 12;
+constexpr std::size_t max_drawn = 4000;
+constexpr std::size_t max_paths = 12;
 
 }  // namespace
 
@@ -26,21 +26,21 @@ FramePlan plan_trace(const World& world) {
   }
   plan.table.units.resize(plan.readings.size());
   mark_extents(plan, world.box);
-  plan.ids.resize(std::min(world.bodies.size(), most_drawn));
+  plan.ids.resize(std::min(world.bodies.size(), max_drawn));
   std::iota(plan.ids.begin(), plan.ids.end(), 0);
   const double length = std::abs(world.span.stop - world.span.start);
-  plan.table.every = length > 0 ? length / (world.bodies.size() <= most_paths ? 2400 : 300) : 1;
+  plan.table.every = length > 0 ? length / (world.bodies.size() <= max_paths ? 2400 : 300) : 1;
   return plan;
 }
 
-void illustrate_bodies(const World& world, const BodyModelSpec& mechanics, plot::FigureSet& figure_set) {
+void declare_body_figures(const World& world, const BodyModelSpec& spec, plot::FigureSet& figure_set) {
   figure_set.trace = plan_trace(world).table.headings;
   const bool is_line = world.dimensions == 1;
-  const bool has_paths = world.bodies.size() <= most_paths;
+  const bool has_paths = world.bodies.size() <= max_paths;
   plot::Sprite sprite{.x = "x", .group = "id", .radius = "radius"};
   if (std::ranges::any_of(world.bodies, [](const Body& body) { return body.charge != 0; })) sprite.colour = "charge";
-  std::ranges::copy_if(mechanics.links, std::back_inserter(sprite.links),
-                       [](const auto& link) { return std::max(link.first, link.second) < most_drawn; });
+  std::ranges::copy_if(spec.drawn_pairs, std::back_inserter(sprite.links),
+                       [](const auto& drawn_pair) { return std::max(pair.first, pair.second) < max_drawn; });
   const auto add_view = [&](const char* title, const char* upward) {
     sprite.y = upward;
     plot::Figure view{.title = title, .frame = plot::Frame::equal, .sprite = sprite};

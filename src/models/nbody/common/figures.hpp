@@ -8,6 +8,6 @@ namespace simrun::models {
 /// The rows that the figures draw.
 FramePlan plan_trace(const World& world);
 
-void illustrate_bodies(const World& world, const BodyModelSpec& mechanics, plot::FigureSet& figure_set);
+void declare_body_figures(const World& world, const BodyModelSpec& spec, plot::FigureSet& figure_set);
 
 }  // namespace simrun::models

@@ -11,8 +11,8 @@
 namespace simrun::models {
 namespace {
 
-/// With more bodies than this, a frame at every collision or bend would drown the reader.
-constexpr std::size_t most_bodies_followed = 20;
+/// With more bodies than this, a frame at every collision or corner would drown the reader.
+constexpr std::size_t max_bodies_followed = 20;
 constexpr double default_intervals = 100;
 
 const std::string& name_of(const BodyColumn& column) { return column.label.name; }
@@ -71,7 +71,7 @@ void plan_times(const ConfigNode& output, const World& world, bool has_fixed_ste
     output["every"].fail(fmt::format("gives {} rows for {} bodies, and the limit is {}", rounded_text(rows, 3),
                                      plan.ids.size(), rounded_text(limits::rows)));
   }
-  if (table.every || table.at || has_fixed_steps || world.bodies.size() <= most_bodies_followed) return;
+  if (table.every || table.at || has_fixed_steps || world.bodies.size() <= max_bodies_followed) return;
   // Rounding keeps the times short to read.
   table.every = length > 0 ? parse_number(rounded_text(length / default_intervals, 12)) : 1;
 }
@@ -118,11 +118,11 @@ FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const 
 std::span<double> BodyFrameReader::read(const StateView& at, std::size_t row) {
   if (row == 0) {
     // A scheduled time may be a rounding outside the segment that it belongs to.
-    const auto [low, high] = std::minmax(motion_.stretch().start, motion_.stretch().end);
-    probe_.look_at(std::clamp(at.time, low, high));
+    const auto [low, high] = std::minmax(motion_.segment().start, motion_.segment().end);
+    observables_.look_at(std::clamp(at.time, low, high));
   }
   cells_[0] = at.time;
-  for (std::size_t k = 1; k < cells_.size(); ++k) cells_[k] = probe_.read(plan_.readings[k], plan_.ids[row]);
+  for (std::size_t k = 1; k < cells_.size(); ++k) cells_[k] = observables_.read(plan_.readings[k], plan_.ids[row]);
   return cells_;
 }
 

@@ -14,7 +14,7 @@ struct FramePlan {
   std::vector<std::size_t> ids;       ///< of each row of a frame
 };
 
-/// Gives the headings of positions the sides of the box.
+/// Sets the plot extents of the position columns to the sides of the box.
 void mark_extents(FramePlan& plan, const Box& box);
 
 /// Reads `output`. `known` are the columns with one value at a time, and it adds any `x[i]` that the table needs.
@@ -23,8 +23,8 @@ FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const 
 
 class BodyFrameReader final : public FrameReader {
  public:
-  BodyFrameReader(const FramePlan& plan, const BodyIntegrator& motion, BodyObservables& probe)
-      : plan_(plan), motion_(motion), probe_(probe), cells_(plan.readings.size()) {}
+  BodyFrameReader(const FramePlan& plan, const BodyIntegrator& motion, BodyObservables& observables)
+      : plan_(plan), motion_(motion), observables_(observables), cells_(plan.readings.size()) {}
 
   std::size_t rows_per_frame() const override { return plan_.ids.size(); }
   std::span<double> read(const StateView& at, std::size_t row) override;
@@ -32,7 +32,7 @@ class BodyFrameReader final : public FrameReader {
  private:
   const FramePlan& plan_;
   const BodyIntegrator& motion_;
-  BodyObservables& probe_;
+  BodyObservables& observables_;
   std::vector<double> cells_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace simrun::models {
 
-/// A vector that will be read all over. If it is large, the system is asked for huge pages, which are quicker to find.
+/// A vector for random access. If it is large, it asks for huge pages, to reduce TLB misses.
 template <class Element>
 std::vector<Element> vector_in_huge_pages(std::size_t count) {
   std::vector<Element> elements;

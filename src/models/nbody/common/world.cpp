@@ -46,8 +46,8 @@ std::size_t count_dimensions(const ConfigNode& model) {
 }
 
 void read_box(BuildContext& reader, const ConfigNode& entry, World& world) {
-  const Vec3 low = read_triple(reader, entry["min"], world.dimensions);
-  const Vec3 high = read_triple(reader, entry["max"], world.dimensions);
+  const Vec3 low = read_vec3(reader, entry["min"], world.dimensions);
+  const Vec3 high = read_vec3(reader, entry["max"], world.dimensions);
   const ConfigNode periodic = entry["periodic"];
   const std::vector<ConfigNode> flags =
       periodic.is(Json::Type::array) ? periodic.items() : std::vector<ConfigNode>(world.dimensions, periodic);
@@ -66,9 +66,9 @@ void read_box(BuildContext& reader, const ConfigNode& entry, World& world) {
 
 void read_fields(BuildContext& reader, const ConfigNode& entry, World& world) {
   for (const char* key : {"gravity", "acceleration"}) {
-    if (entry[key]) world.acceleration += read_triple(reader, entry[key], world.dimensions);
+    if (entry[key]) world.acceleration += read_vec3(reader, entry[key], world.dimensions);
   }
-  if (entry["electric"]) world.electric = read_triple(reader, entry["electric"], world.dimensions);
+  if (entry["electric"]) world.electric = read_vec3(reader, entry["electric"], world.dimensions);
 }
 
 TimeSpan read_span(BuildContext& reader, const ConfigNode& scenario) {
@@ -85,15 +85,15 @@ std::string World::name_of(std::size_t id) const {
   return fmt::format("body {} ({})", id, group->path);
 }
 
-Vec3 read_triple(BuildContext& reader, const ConfigNode& entry, std::size_t dimensions) {
+Vec3 read_vec3(BuildContext& reader, const ConfigNode& entry, std::size_t dimensions) {
   const Exprs values = reader.vector(entry);
   if (values.size() != dimensions) {
     entry.fail(fmt::format("has {} components, but the model's first vector has {}; give them all the same number",
                            values.size(), dimensions));
   }
-  Vec3 triple;
-  for (std::size_t k = 0; k < dimensions; ++k) triple[k] = values[k].value();
-  return triple;
+  Vec3 components;
+  for (std::size_t k = 0; k < dimensions; ++k) components[k] = values[k].value();
+  return components;
 }
 
 FieldSchemas world_fields() { return {bodies_field(), box_field(), fields_field()}; }

@@ -31,7 +31,7 @@ struct InitialBodies;
 struct World {
   std::size_t dimensions = 0;
   Box box;
-  Vec3 acceleration;  ///< gravity and any other uniform push
+  Vec3 acceleration;  ///< gravity and any other uniform acceleration
   Vec3 electric;
   std::vector<Body> bodies;  ///< by id
   TimeSpan span;
@@ -56,7 +56,7 @@ enum class Hardness : std::uint8_t { soft, hard };
 /// The declarations of `bodies`, `box` and `fields`.
 FieldSchemas world_fields();
 
-/// Throws `InputError` if anything is at fault, the start included.
+/// Reads the world. Throws `InputError` if anything is invalid, the initial state included.
 std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& scenario, Hardness hardness);
 
 }  // namespace simrun::models

@@ -26,12 +26,12 @@ void sort_by_key(std::vector<Item>& items) {
   const unsigned digit = items.size() < 1000 ? 6 : 11;
   const std::uint64_t mask = (std::uint64_t{1} << digit) - 1;
   std::vector<Item> sorted(items.size());
-  std::vector<std::uint32_t> places;
+  std::vector<std::uint32_t> offsets;
   for (unsigned shift = 0; shift < bits; shift += digit) {
-    places.assign(mask + 1, 0);
-    for (const Item& item : items) ++places[item.key >> shift & mask];
-    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
-    for (const Item& item : items) sorted[places[item.key >> shift & mask]++] = item;
+    offsets.assign(mask + 1, 0);
+    for (const Item& item : items) ++offsets[item.key >> shift & mask];
+    std::exclusive_scan(offsets.begin(), offsets.end(), offsets.begin(), 0U);
+    for (const Item& item : items) sorted[offsets[item.key >> shift & mask]++] = item;
     items.swap(sorted);
   }
 }
@@ -77,7 +77,7 @@ std::array<std::int32_t, 3> CellList::laps_of(const double* position) const {
 }
 
 void CellList::lay_out_cells(std::span<const double> positions, double reach) {
-  const double most_cells = std::ldexp(1, dimensions_ == 3 ? 20 : 30);
+  const double max_cells = std::ldexp(1, dimensions_ == 3 ? 20 : 30);
   std::uint64_t stride = 1;
   row_offsets_ = {0};
   for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -94,13 +94,13 @@ void CellList::lay_out_cells(std::span<const double> positions, double reach) {
         high = std::max(high, positions[i]);
       }
       // Stragglers beyond the cells that keys can count share the outermost ones.
-      const double widest = most_cells / cells_per_length_[axis];
+      const double widest = max_cells / cells_per_length_[axis];
       if (high - low > widest) low = std::max(low, median_along(positions, dimensions_, axis) - widest / 2);
     } else {
-      cells_per_length_[axis] = std::min(cells_per_length_[axis], most_cells / (high - low));
+      cells_per_length_[axis] = std::min(cells_per_length_[axis], max_cells / (high - low));
     }
     origin_[axis] = low;
-    last_cell_[axis] = std::min(std::floor((high - low) * cells_per_length_[axis]), most_cells);
+    last_cell_[axis] = std::min(std::floor((high - low) * cells_per_length_[axis]), max_cells);
     for (std::size_t k = 0, count = row_offsets_.size(); axis > 0 && k < count; ++k)
       row_offsets_.insert(row_offsets_.end(), {row_offsets_[k] - stride, row_offsets_[k] + stride});
     stride *= static_cast<std::uint64_t>(last_cell_[axis]) + 1 + 2 * margin;
@@ -145,9 +145,9 @@ std::vector<CellList::Item> CellList::items_of(std::span<const double> positions
 
 bool CellList::arrange(std::span<const double> positions, double reach) {
   for (std::size_t axis = 0; axis < dimensions_; ++axis) {
-    const double most = box_.periodic[axis] ? 1e9 * period_[axis] : far_away * 1e-10;
+    const double bound = box_.periodic[axis] ? 1e9 * period_[axis] : far_away * 1e-10;
     for (std::size_t i = axis; i < positions.size(); i += dimensions_) {
-      if (!(std::abs(positions[i] - centre_[axis]) < most)) return false;
+      if (!(std::abs(positions[i] - centre_[axis]) < bound)) return false;
     }
   }
   lay_out_cells(positions, reach);

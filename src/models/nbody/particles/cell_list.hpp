@@ -14,12 +14,12 @@ struct alignas(32) Site {
   double property = 0;  ///< the mass, charge or radius that a force reads
 };
 
-/// Further than any force reaches. The site that fills up a list is there.
+/// Further than any force reaches. The padding sites of a list are at this distance.
 constexpr double far_away = 1e100;
 
-/// The bodies, and those of their images that are within some reach of the box, in an order that keeps neighbours
-/// together. Space is cut into rows along x, as wide as the reach, and the rows into short cells. Only the occupied
-/// cells exist, as sorted keys, so a body that flies far off costs nothing.
+/// A cell list: the bodies, and their periodic images within `reach` of the box, sorted by cell. Space is cut into rows
+/// along x, as wide as the reach, and the rows into short cells. Only occupied cells exist, as sorted keys, so a body
+/// that flies far off costs nothing.
 class CellList {
  public:
   static constexpr std::uint64_t cells_in_reach = 8;
@@ -34,7 +34,7 @@ class CellList {
   /// Moves the sites, and keeps their order.
   void move_to(const double* positions);
 
-  /// There are more after the last, far away, so that whole lanes can be read.
+  /// The sites, padded with far-away ones so that whole SIMD packs can be read.
   const Site* data() const { return sites_.data(); }
   std::size_t size() const { return owners_.size(); }
   /// The id of the body at a site.
@@ -43,7 +43,7 @@ class CellList {
   /// The site of the k-th body in this order, as opposed to those of its images.
   std::uint32_t member(std::size_t k) const { return members_[k].site; }
 
-  /// Of each site's cell, rising.
+  /// The cell key of each site, in ascending order.
   std::span<const std::uint64_t> keys() const { return keys_; }
   std::uint64_t cells_in_row() const { return strides_[1]; }
   /// What to add to a key for each row that is within reach. The first is its own.
@@ -52,7 +52,7 @@ class CellList {
  private:
   struct Member {
     std::uint32_t site;
-    std::array<std::int32_t, 3> laps;  ///< the lengths of the box that bring the body into it
+    std::array<std::int32_t, 3> laps;  ///< the whole periods that wrap the body into the box
   };
   struct Image {
     std::uint32_t site;

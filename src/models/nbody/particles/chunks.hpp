@@ -8,7 +8,7 @@
 
 namespace simrun::models::particles {
 
-/// A piece of a loop. Its bounds never depend on the threads, so neither does a sum that is made piece by piece.
+/// A range of a parallel loop. Its bounds never depend on the thread count, so neither does a sum made chunk by chunk.
 struct Chunk {
   std::size_t index;
   std::size_t first;

@@ -40,16 +40,16 @@ bool is_left_to_auto(const ConfigNode& integrator) {
 
 /// The force jumps whenever a pair crosses the cutoff, and an adaptive method would stop to resolve each jump.
 bool is_fluid_of_atoms(const std::vector<ForcePlan>& forces, const World& world) {
-  return world.bodies.size() > 64 && forces.size() == 1 && forces.front().well && forces.front().has_range;
+  return world.bodies.size() > 64 && forces.size() == 1 && forces.front().potential_scales && forces.front().has_range;
 }
 
 /// The usual step of molecular dynamics, or a shorter one for fast atoms.
 void choose_verlet(int halvings, const World& world, ParticlePlan& plan) {
-  const PotentialScales well = plan.forces.front().well.value_or(PotentialScales{});
+  const PotentialScales potential_scales = plan.forces.front().potential_scales.value_or(PotentialScales{});
   const double mass = std::ranges::min(world.bodies, {}, &Body::mass).mass;
-  double speed = 10 * std::sqrt(well.depth / mass);
+  double speed = 10 * std::sqrt(potential_scales.depth / mass);
   for (const BodyState& state : trial_start(world)) speed = std::max(speed, norm(state.velocity));
-  const double rounded = parse_number(rounded_text(0.04 * well.width / speed, 1)).value_or(infinity);
+  const double rounded = parse_number(rounded_text(0.04 * potential_scales.width / speed, 1)).value_or(infinity);
   plan.integrator.method = method_named("verlet");
   plan.integrator.step = std::ldexp(rounded, -halvings);
   plan.choice = fmt::format("auto chose verlet with a step of {} s, as suits many atoms; energy_drift shows its error",
@@ -59,8 +59,8 @@ void choose_verlet(int halvings, const World& world, ParticlePlan& plan) {
 }  // namespace
 
 void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticlePlan& plan) {
-  plan.stand_in = stand_in_system();
-  IntegratorSettings& settings = plan.integrator = read_integrator(reader, integrator, plan.stand_in, world.span);
+  plan.dummy_system = stand_in_system();
+  IntegratorSettings& settings = plan.integrator = read_integrator(reader, integrator, plan.dummy_system, world.span);
   if (settings.method->takes_noise) integrator.fail("particles have no noise to follow; choose verlet or auto");
   if (!settings.locate_events) integrator["locate_events"].fail("particles would ignore this; remove it");
   if (is_left_to_auto(integrator) && is_fluid_of_atoms(plan.forces, world))

@@ -13,7 +13,7 @@
 namespace simrun::models::particles {
 namespace {
 
-constexpr std::size_t most_entries = 1'000'000'000;
+constexpr std::size_t max_entries = 1'000'000'000;
 
 using Indices = std::uint32_t __attribute__((vector_size(lane_count * sizeof(std::uint32_t))));
 
@@ -142,9 +142,9 @@ class PackedNeighbourLists::Search {
           const Double4 dx = x - bodies[b].position[0];
           const Double4 dy = y - bodies[b].position[1];
           const Double4 dz = z - bodies[b].position[2];
-          Double4 most = reach;
-          if constexpr (adds_properties) most += load_lanes(columns[3] + site) + bodies[b].property;
-          const unsigned near = bits_of(dx * dx + dy * dy + dz * dz <= most * most) & in_window;
+          Double4 max_count = reach;
+          if constexpr (adds_properties) max_count += load_lanes(columns[3] + site) + bodies[b].property;
+          const unsigned near = bits_of(dx * dx + dy * dy + dz * dz <= max_count * max_count) & in_window;
           const Indices packed = std::bit_cast<Indices>(packing.lanes[near]) + site;
           std::memcpy(next[b], &packed, sizeof packed);
           next[b] += packing.counts[near];
@@ -169,12 +169,12 @@ void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_
   ends_.resize(count);
   std::atomic<std::size_t> total = 0;
   for_each_chunk(count, chunk_size, [&](const Chunk& chunk) {
-    if (total > most_entries) return;
+    if (total > max_entries) return;
     std::vector<std::uint32_t>& lists = chunks_[chunk.index];
     lists.clear();
     Search search(sites, columns, reach, chunk.first);
     with_widest_lanes([&] {
-      for (std::size_t k = chunk.first; k < chunk.end && lists.size() <= most_entries;) {
+      for (std::size_t k = chunk.first; k < chunk.end && lists.size() <= max_entries;) {
         k = adds_properties ? search.add_lists<true>(k, chunk.end, lists, ends_.data())
                             : search.add_lists<false>(k, chunk.end, lists, ends_.data());
       }
@@ -187,8 +187,8 @@ void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_
       lists.swap(snug);
     }
   });
-  if (total > most_entries) {
-    fail_run("more than " + rounded_text(most_entries / 2.0) +
+  if (total > max_entries) {
+    fail_run("more than " + rounded_text(max_entries / 2.0) +
              " pairs of bodies are within reach of each other, which is the limit; shorten the cutoff");
   }
   mean_length_ = static_cast<double>(total) / static_cast<double>(count);

@@ -8,8 +8,8 @@
 
 namespace simrun::models::particles {
 
-/// For each body, all the sites that are within a distance of it. A pair is in the lists of both its bodies. That
-/// doubles the arithmetic, but each body then adds up its own force in a fixed order, on any thread.
+/// Full neighbour lists: for each body, all sites within a distance. A pair is in the lists of both its bodies. That
+/// doubles the arithmetic, but each body then sums its own force in a fixed order, on any thread.
 class PackedNeighbourLists {
  public:
   static constexpr std::size_t chunk_size = 512;
@@ -18,7 +18,7 @@ class PackedNeighbourLists {
   /// Throws `Error` if there are more pairs than memory should hold.
   void build(const CellList& sites, double reach, bool adds_properties);
 
-  /// Of the k-th body in the sites' order. It is filled up to whole lanes with the site that is far away.
+  /// The list of the k-th body in cell order, padded to whole SIMD packs with the far-away site.
   std::span<const std::uint32_t> of(std::size_t k) const {
     const std::uint32_t first = k % chunk_size == 0 ? 0 : ends_[k - 1];
     return {chunks_[k / chunk_size].data() + first, ends_[k] - first};

@@ -9,20 +9,21 @@ namespace {
 using Block = std::array<Vec3, 3>;
 
 /// The derivatives of the force on a by its position and by its velocity. With n the direction from b and w the
-/// relative velocity, that force is (push - damping*n.w)*n.
-std::array<Block, 2> derivatives_of(const PairInteraction& link, const Configuration& at) {
-  const PairForceTerms& response = link.response;
-  const double r = norm(link.apart);
+/// relative velocity, that force is (radial force - damping*n.w)*n.
+std::array<Block, 2> derivatives_of(const PairInteraction& interaction, const Configuration& at) {
+  const PairForceTerms& terms = interaction.terms;
+  const double r = norm(interaction.apart);
   const double per_r = r > 0 ? 1 / r : 0;
-  const Vec3 n = per_r * link.apart;
-  const Vec3 w = link.b == PairInteraction::wall ? Vec3{} : at.velocity(link.a) - at.velocity(link.b);
-  const double sideways = response.push_per_length - response.damping * dot(n, w) * per_r;
-  const Vec3 turning = (response.damping * per_r) * (w - dot(n, w) * n);
+  const Vec3 n = per_r * interaction.apart;
+  const Vec3 w =
+      interaction.b == PairInteraction::wall ? Vec3{} : at.velocity(interaction.a) - at.velocity(interaction.b);
+  const double sideways = terms.force_over_r - terms.damping * dot(n, w) * per_r;
+  const Vec3 turning = (terms.damping * per_r) * (w - dot(n, w) * n);
   std::array<Block, 2> blocks{};
   for (std::size_t i = 0; i < 3; ++i) {
-    blocks[0][i] = n[i] * ((response.slope - sideways) * n - turning);
+    blocks[0][i] = n[i] * ((terms.force_derivative - sideways) * n - turning);
     blocks[0][i][i] += sideways;
-    blocks[1][i] = (-response.damping * n[i]) * n;
+    blocks[1][i] = (-terms.damping * n[i]) * n;
   }
   return blocks;
 }
@@ -38,9 +39,9 @@ PairJacobian::PairJacobian(const World& world, const BodyPairs& pairs, bool read
                 [&](auto block) { return world.bodies[block.first].fixed || world.bodies[block.second].fixed; });
   std::ranges::sort(blocks);
   blocks.erase(std::ranges::unique(blocks).begin(), blocks.end());
-  for (const auto& [id, partner] : blocks) {
+  for (const auto& [id, neighbour] : blocks) {
     ++firsts_[id + 1];
-    partners_.push_back(partner);
+    neighbours_.push_back(neighbour);
   }
   std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
 }
@@ -59,7 +60,7 @@ SparsePattern PairJacobian::pattern() const {
     for (std::size_t part = 0; part < parts_; ++part) {
       for (std::size_t p = firsts_[id]; p < firsts_[id + 1]; ++p) {
         for (std::size_t axis = 0; axis < dimensions_; ++axis)
-          add_column(part * half + partners_[p] * dimensions_ + axis);
+          add_column(part * half + neighbours_[p] * dimensions_ + axis);
       }
     }
     end_row();
@@ -73,32 +74,34 @@ void PairJacobian::clear(double* entries) const {
   std::fill(entries + half, entries + first_entry(world_.bodies.size()) + 2 * half, 0);
 }
 
-bool PairJacobian::add(const PairInteraction& link, const Configuration& at, std::span<const double> signs,
+bool PairJacobian::add(const PairInteraction& interaction, const Configuration& at, std::span<const double> signs,
                        double* entries) const {
-  const std::array<Block, 2> blocks = derivatives_of(link, at);
+  const std::array<Block, 2> blocks = derivatives_of(interaction, at);
   const auto sign_of = [&](std::size_t id, std::size_t axis) {
     return signs.empty() ? 1 : signs[id * dimensions_ + axis];
   };
   // How the acceleration of one body changes with the other's state.
   const auto add_block = [&](std::uint32_t id, std::uint32_t other) {
     if (world_.bodies[id].fixed || world_.bodies[other].fixed) return true;
-    const auto partners = std::span(partners_).subspan(firsts_[id], firsts_[id + 1] - firsts_[id]);
-    const auto found = std::ranges::lower_bound(partners, other);
-    if (found == partners.end() || *found != other) return false;
-    double* const corner = entries + first_entry(id) + static_cast<std::size_t>(found - partners.begin()) * dimensions_;
+    const auto neighbours = std::span(neighbours_).subspan(firsts_[id], firsts_[id + 1] - firsts_[id]);
+    const auto found = std::ranges::lower_bound(neighbours, other);
+    if (found == neighbours.end() || *found != other) return false;
+    double* const corner =
+        entries + first_entry(id) + static_cast<std::size_t>(found - neighbours.begin()) * dimensions_;
     const double scale = (id == other ? 1 : -1) / world_.bodies[id].mass;
     for (std::size_t part = 0; part < parts_; ++part) {
       for (std::size_t i = 0; i < dimensions_; ++i) {
-        double* const row = corner + i * row_length(id) + part * partners.size() * dimensions_;
+        double* const row = corner + i * row_length(id) + part * neighbours.size() * dimensions_;
         for (std::size_t j = 0; j < dimensions_; ++j)
           row[j] += scale * sign_of(id, i) * sign_of(other, j) * blocks[part][i][j];
       }
     }
     return true;
   };
-  add_block(link.a, link.a);
-  return link.b == PairInteraction::wall ||
-         (add_block(link.b, link.b) && add_block(link.a, link.b) && add_block(link.b, link.a));
+  add_block(interaction.a, interaction.a);
+  return interaction.b == PairInteraction::wall ||
+         (add_block(interaction.b, interaction.b) && add_block(interaction.a, interaction.b) &&
+          add_block(interaction.b, interaction.a));
 }
 
 }  // namespace simrun::models::particles

@@ -17,10 +17,12 @@ class PairJacobian {
   PairJacobian(const World& world, const BodyPairs& pairs, bool reads_velocities);
 
   SparsePattern pattern() const;
-  /// Writes what is there without any force.
+  /// Writes the Jacobian of force-free motion.
   void clear(double* entries) const;
-  /// False if the link has no block. `signs` are those of the mirrors, one for each coordinate, or none.
-  bool add(const PairInteraction& link, const Configuration& at, std::span<const double> signs, double* entries) const;
+  /// Adds a pair's terms. False if the pattern has no block for it. `signs` are those of `ReflectingWalls::fold`, one
+  /// for each coordinate, or none.
+  bool add(const PairInteraction& interaction, const Configuration& at, std::span<const double> signs,
+           double* entries) const;
 
  private:
   using Block = std::array<Vec3, 3>;
@@ -33,9 +35,9 @@ class PairJacobian {
   const World& world_;
   std::size_t dimensions_;
   std::size_t parts_;  ///< 2 if accelerations depend on velocities as well as on positions
-  /// For each body that moves, itself and its partners that move, in order.
+  /// For each body that moves, itself and its neighbours that move, in order.
   std::vector<std::size_t> firsts_;
-  std::vector<std::uint32_t> partners_;
+  std::vector<std::uint32_t> neighbours_;
 };
 
 }  // namespace simrun::models::particles

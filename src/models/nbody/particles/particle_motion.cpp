@@ -32,21 +32,21 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
         settings_(plan.integrator),
         report_(setup.report),
         flow_(plan.forces, {world, start, setup.parameters}),
-        stepper_(world, flow_, plan.stand_in, settings_, flattened(start, world.dimensions)),
-        progress_(plan.stand_in, settings_, world.span, *this) {
+        stepper_(world, flow_, plan.dummy_system, settings_, flattened(start, world.dimensions)),
+        progress_(plan.dummy_system, settings_, world.span, *this) {
     if (!plan.choice.empty()) report_.notes.push_back(plan.choice);
-    if (settings_.method->kind != Method::Kind::fixed_step || !flow_.onsets().at_contact) return;
+    if (settings_.method->kind != Method::Kind::fixed_step || !flow_.force_ranges().at_contact) return;
     for (const Body& body : world.bodies) {
-      if (body.radius > 0) least_radius_ = std::min(least_radius_, body.radius);
+      if (body.radius > 0) min_radius_ = std::min(min_radius_, body.radius);
     }
   }
 
-  std::size_t advance(double wanted, std::size_t most) override {
+  std::size_t advance(double wanted, std::size_t max_steps) override {
     std::size_t taken = 0;
     try {
       do {
         take_step();
-      } while (++taken < most && !is_over() && world_.span.before(stretch_.end, wanted));
+      } while (++taken < max_steps && !is_over() && world_.span.before(segment_.end, wanted));
     } catch (const Error& error) {
       blame_walls(error);
       throw;
@@ -70,9 +70,9 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
   Stats stats() const override { return stepper_.stats(); }
 
   std::vector<double> results() override {
-    if (stepper_.stats().steps == 0) open_accounts();
-    const ConservedTotals last = take_account();
-    const PotentialEnergy potential = potential_at(stretch_.end);
+    if (stepper_.stats().steps == 0) record_initial_totals();
+    const ConservedTotals last = conserved_totals();
+    const PotentialEnergy potential = potential_at(segment_.end);
     const double gain = last.kinetic_energy + last.field_energy + potential.continuous - first_energy_;
     // An energy that only happens to be 0 at the start is no yardstick.
     const bool starts_at_zero =
@@ -85,9 +85,9 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
                                             rounded_text(first_energy_, 4), rounded_text(first_energy_ + gain, 4),
                                             settings_.step > 0 ? "shorten the step" : "lower integrator.rtol"));
     }
-    Vec3 pushed;
-    for (const Body& each : world_.bodies) pushed += each.mass * world_.acceleration_of(each);
-    const double lost = norm(last.momentum - first_momentum_ - (stretch_.end - world_.span.start) * pushed);
+    Vec3 external_force;
+    for (const Body& each : world_.bodies) external_force += each.mass * world_.acceleration_of(each);
+    const double lost = norm(last.momentum - first_momentum_ - (segment_.end - world_.span.start) * external_force);
     return {potential.continuous + potential.jumps + last.field_energy, last.kinetic_energy, drift,
             lost == 0 ? 0 : lost / std::max(momentum_scale_.capped_max(), lost)};
   }
@@ -98,7 +98,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
     BodyState state;
     for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
       const std::size_t i = id * world_.dimensions + axis;
-      const ReflectingWalls::Fold fold = flow_.mirrors().fold(read(i), axis);
+      const ReflectingWalls::Fold fold = flow_.reflecting_walls().fold(read(i), axis);
       state.position[axis] = fold.position;
       state.velocity[axis] = fold.sign * read(flow_.size() / 2 + i) + 0.0;
     }
@@ -120,29 +120,29 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
     return potential_;
   }
 
-  ConservedTotals take_account() {
-    ConservedTotals account;
+  ConservedTotals conserved_totals() {
+    ConservedTotals conserved;
     CompensatedSum kinetic_energy;
     CompensatedSum field_energy;
     for (std::size_t id = 0; id < world_.bodies.size(); ++id) {
       const Body& each = world_.bodies[id];
-      const BodyState state = body(id, stretch_.end);
+      const BodyState state = body(id, segment_.end);
       const double speed = norm(state.velocity);
       kinetic_energy.add(each.mass / 2 * dot(state.velocity, state.velocity));
       field_energy.add(world_.field_energy(each, state.position));
-      account.momentum += each.mass * state.velocity;
-      account.motion += each.mass * speed;
-      account.top_speed = std::max(account.top_speed, speed);
+      conserved.momentum += each.mass * state.velocity;
+      conserved.motion += each.mass * speed;
+      conserved.top_speed = std::max(conserved.top_speed, speed);
     }
-    account.kinetic_energy = kinetic_energy.value();
-    account.field_energy = field_energy.value();
-    kinetic_scale_.add_sample(stretch_.end, account.kinetic_energy);
-    momentum_scale_.add_sample(stretch_.end, account.motion);
-    return account;
+    conserved.kinetic_energy = kinetic_energy.value();
+    conserved.field_energy = field_energy.value();
+    kinetic_scale_.add_sample(segment_.end, conserved.kinetic_energy);
+    momentum_scale_.add_sample(segment_.end, conserved.motion);
+    return conserved;
   }
 
-  void open_accounts() {
-    const ConservedTotals first = take_account();
+  void record_initial_totals() {
+    const ConservedTotals first = conserved_totals();
     const double* const state = stepper_.last_step().end;
     // The first step needs the same neighbours.
     flow_.begin_step(state);
@@ -152,29 +152,31 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
   }
 
   void take_step() {
-    if (stepper_.stats().steps == 0) open_accounts();
-    stretch_ = {stretch_.end, stretch_.end};
+    if (stepper_.stats().steps == 0) record_initial_totals();
+    segment_ = {segment_.end, segment_.end};
     stepper_.step();
     const bool is_adaptive = settings_.method->kind == Method::Kind::adaptive;
-    stretch_ = {stretch_.end, stepper_.last_step().end_time, is_adaptive ? 8U : 3U};
+    segment_ = {segment_.end, stepper_.last_step().end_time, is_adaptive ? 8U : 3U};
     if (stepper_.is_split() && !std::exchange(told_of_split_, true)) {
       on_warning("split_step",
                  fmt::format("the implicit step from t = {} did not converge, so it was taken in parts, as "
                              "later ones may be; a shorter step would be faster",
-                             rounded_text(stretch_.start)));
+                             rounded_text(segment_.start)));
     }
     const std::uint64_t steps = stepper_.stats().steps;
-    if (steps < 4 || steps % 31 == 0) check_speed(take_account().top_speed);
-    if (progress_.is_due(steps) && !is_over()) progress_.check(steps, stretch_.end, stepper_.method());
+    if (steps < 4 || steps % 31 == 0) check_speed(conserved_totals().top_speed);
+    if (progress_.is_due(steps) && !is_over()) progress_.check(steps, segment_.end, stepper_.method());
   }
 
   /// A body that settles on a hard wall bounces ever faster, and that is what stops a method.
   void blame_walls(const Error& error) {
-    for (std::size_t id = 0; flow_.mirrors().any() && flow_.trouble().empty() && id < world_.bodies.size(); ++id) {
-      const Vec3 position = body(id, stretch_.end).position;
+    for (std::size_t id = 0;
+         flow_.reflecting_walls().any() && flow_.failure_reason().empty() && id < world_.bodies.size(); ++id) {
+      const Vec3 position = body(id, segment_.end).position;
       for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
         const double gap = std::min(position[axis] - world_.box.min[axis], world_.box.max[axis] - position[axis]);
-        if (world_.bodies[id].fixed || !flow_.mirrors().are_along(axis) || gap > 1e-5 * world_.box.length(axis))
+        if (world_.bodies[id].fixed || !flow_.reflecting_walls().are_along(axis) ||
+            gap > 1e-5 * world_.box.length(axis))
           continue;
         fail_run(
             fmt::format("{}; or else the cause is that {} is bouncing on a wall, which is hard; to let it come to rest "
@@ -186,13 +188,13 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
   }
 
   void check_speed(double speed) {
-    if (!(speed * settings_.step > least_radius_)) return;
-    on_warning("coarse_step",
-               fmt::format("at t = {} a body moves {} m in one step, and the smallest radius is {} m, so contacts may "
-                           "be missed; shorten the step, or use auto",
-                           rounded_text(stretch_.end), rounded_text(speed * settings_.step, 3),
-                           rounded_text(least_radius_, 3)));
-    least_radius_ = infinity;
+    if (!(speed * settings_.step > min_radius_)) return;
+    on_warning(
+        "coarse_step",
+        fmt::format("at t = {} a body moves {} m in one step, and the smallest radius is {} m, so contacts may "
+                    "be missed; shorten the step, or use auto",
+                    rounded_text(segment_.end), rounded_text(speed * settings_.step, 3), rounded_text(min_radius_, 3)));
+    min_radius_ = infinity;
   }
 
   double next_time_of_interest() const override { return world_.span.never(); }
@@ -208,7 +210,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
   ParticleStepper stepper_;
   ProgressMonitor progress_;
   bool told_of_split_ = false;
-  double least_radius_ = infinity;  ///< if a fixed step could carry bodies through each other
+  double min_radius_ = infinity;  ///< if a fixed step could carry bodies through each other
 
   std::vector<double> between_;
   double potential_time_ = not_a_number;

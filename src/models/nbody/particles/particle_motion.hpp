@@ -12,7 +12,7 @@ namespace simrun::models::particles {
 /// What the runs of a `particles` model share, beside the world.
 struct ParticlePlan {
   std::vector<ForcePlan> forces;
-  System stand_in;  ///< one position and its velocity, for the parts of the solver that ask about equations
+  System dummy_system;  ///< one position and its velocity, for solver code that needs a `System`
   IntegratorSettings integrator;
   std::string choice;  ///< what `auto` chose, if the user should be told
 };

@@ -14,29 +14,29 @@ namespace simrun::models::particles {
 ParticleRhs::ParticleRhs(const std::vector<ForcePlan>& plans, const ForceSetup& setup)
     : world_(setup.world),
       half_(world_.bodies.size() * world_.dimensions),
-      mirrors_(world_.box, std::ranges::none_of(plans, &ForcePlan::is_contact)),
+      reflecting_walls_(world_.box, std::ranges::none_of(plans, &ForcePlan::is_contact)),
       is_damped_(std::ranges::any_of(plans, &ForcePlan::is_damped)),
-      folded_(mirrors_.any() ? (is_damped_ ? 2 : 1) * half_ : 0),
-      signs_(mirrors_.any() ? half_ : 0) {
+      folded_(reflecting_walls_.any() ? (is_damped_ ? 2 : 1) * half_ : 0),
+      signs_(reflecting_walls_.any() ? half_ : 0) {
   for (const ForcePlan& plan : plans) forces_.push_back(plan.make(setup));
 }
 
 Configuration ParticleRhs::configuration_of(const double* state) {
   const std::size_t dimensions = world_.dimensions;
-  const bool is_aside = step_start_ == nullptr;
-  if (!mirrors_.any())
-    return {dimensions, {state, half_}, state + half_, is_aside, serves_newton_ ? step_start_ : nullptr};
+  const bool is_output_query = step_start_ == nullptr;
+  if (!reflecting_walls_.any())
+    return {dimensions, {state, half_}, state + half_, is_output_query, serves_newton_ ? step_start_ : nullptr};
   for_each_chunk(world_.bodies.size(), light_chunk, [&](const Chunk& chunk) {
     for (std::size_t axis = 0; axis < dimensions; ++axis) {
       for (std::size_t i = chunk.first * dimensions + axis; i < chunk.end * dimensions; i += dimensions) {
-        const ReflectingWalls::Fold fold = mirrors_.fold(state[i], axis);
+        const ReflectingWalls::Fold fold = reflecting_walls_.fold(state[i], axis);
         folded_[i] = fold.position;
         signs_[i] = fold.sign;
         if (is_damped_) folded_[half_ + i] = fold.sign * state[half_ + i];
       }
     }
   });
-  return {dimensions, {folded_.data(), half_}, (is_damped_ ? folded_.data() : state) + half_, is_aside};
+  return {dimensions, {folded_.data(), half_}, (is_damped_ ? folded_.data() : state) + half_, is_output_query};
 }
 
 /// Also adds the fields. False if a force is not finite.
@@ -70,36 +70,38 @@ void ParticleRhs::accelerate(double /*t*/, const double* state, double* accelera
     for (const auto& force : forces_) force->add_to(at, accelerations);
   } catch (const Error& error) {
     // A stepper knows how to back out of NaN, and an adaptive one may find that a shorter step will do.
-    trouble_ = error.what();
+    failure_reason_ = error.what();
     std::fill_n(accelerations, half_, not_a_number);
   }
   constexpr std::array divide{&ParticleRhs::divide_by_masses<1>, &ParticleRhs::divide_by_masses<2>,
                               &ParticleRhs::divide_by_masses<3>};
   const bool is_finite = (this->*divide[world_.dimensions - 1])(accelerations);
-  if (!is_finite && trouble_.empty() && all_finite(state, size())) find_trouble(at);
+  if (!is_finite && failure_reason_.empty() && all_finite(state, size())) find_failure_reason(at);
   for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
     for (std::size_t i = axis; i < signs_.size(); i += world_.dimensions)
-      accelerations[i] *= mirrors_.holds_up(state[i], state[half_ + i], accelerations[i], axis) ? 0 : signs_[i];
+      accelerations[i] *=
+          reflecting_walls_.holds_up(state[i], state[half_ + i], accelerations[i], axis) ? 0 : signs_[i];
   }
 }
 
-void ParticleRhs::find_trouble(const Configuration& at) {
-  for_each_link(at, [&](const PairInteraction& link) {
-    if (!trouble_.empty() || std::isfinite(link.response.push_per_length)) return;
-    const std::string both = world_.name_of(link.a) + " and " + world_.name_of(link.b);
-    const double r = norm(link.apart);
-    trouble_ = r == 0 ? both + " are at the same point, where the force between them has no direction"
-                      : fmt::format("the force between {} is not a finite number at r = {}", both, rounded_text(r));
+void ParticleRhs::find_failure_reason(const Configuration& at) {
+  for_each_interaction(at, [&](const PairInteraction& interaction) {
+    if (!failure_reason_.empty() || std::isfinite(interaction.terms.force_over_r)) return;
+    const std::string both = world_.name_of(interaction.a) + " and " + world_.name_of(interaction.b);
+    const double r = norm(interaction.apart);
+    failure_reason_ = r == 0
+                          ? both + " are at the same point, where the force between them has no direction"
+                          : fmt::format("the force between {} is not a finite number at r = {}", both, rounded_text(r));
   });
 }
 
-void ParticleRhs::for_each_link(const Configuration& at, const PairVisitor& visit) {
-  for (const auto& force : forces_) force->for_each_link(at, visit);
+void ParticleRhs::for_each_interaction(const Configuration& at, const PairVisitor& visit) {
+  for (const auto& force : forces_) force->for_each_interaction(at, visit);
 }
 
 void ParticleRhs::add_pairs(const Configuration& at, BodyPairs& pairs) {
-  for_each_link(at, [&](const PairInteraction& link) {
-    if (link.b != PairInteraction::wall) pairs.emplace_back(link.a, link.b);
+  for_each_interaction(at, [&](const PairInteraction& interaction) {
+    if (interaction.b != PairInteraction::wall) pairs.emplace_back(interaction.a, interaction.b);
   });
 }
 
@@ -114,8 +116,8 @@ void ParticleRhs::jacobian(double /*t*/, const double* state, double* entries) {
   const Configuration at = configuration_of(state);
   blocks.clear(entries);
   bool fits = true;
-  for_each_link(at, [&](const PairInteraction& link) {
-    if (link.response.acts() && !blocks.add(link, at, signs_, entries)) fits = false;
+  for_each_interaction(at, [&](const PairInteraction& interaction) {
+    if (interaction.terms.acts() && !blocks.add(interaction, at, signs_, entries)) fits = false;
   });
   // After the first miss the step goes astray, so what it meets then says nothing.
   if (!fits && !std::exchange(is_outgrown_, true)) add_pairs(at, missed_);
@@ -124,22 +126,22 @@ void ParticleRhs::jacobian(double /*t*/, const double* state, double* entries) {
 
 void ParticleRhs::begin_step(const double* state) {
   step_start_ = state;
-  trouble_.clear();
+  failure_reason_.clear();
   missed_.clear();
 }
 
 void ParticleRhs::end_step() { step_start_ = nullptr; }
 
-std::optional<PairInteraction> ParticleRhs::strongest_link(const double* state) {
+std::optional<PairInteraction> ParticleRhs::strongest_interaction(const double* state) {
   std::optional<PairInteraction> strongest;
   double most = 0;
-  for_each_link(configuration_of(state), [&](const PairInteraction& link) {
-    if (link.b == PairInteraction::wall) return;
-    const double mass = std::min(world_.bodies[link.a].mass, world_.bodies[link.b].mass);
-    const double strength = std::abs(link.response.push_per_length) / mass;
+  for_each_interaction(configuration_of(state), [&](const PairInteraction& interaction) {
+    if (interaction.b == PairInteraction::wall) return;
+    const double mass = std::min(world_.bodies[interaction.a].mass, world_.bodies[interaction.b].mass);
+    const double strength = std::abs(interaction.terms.force_over_r) / mass;
     if (!(strength > most)) return;
     most = strength;
-    strongest = link;
+    strongest = interaction;
   });
   return strongest;
 }
@@ -155,10 +157,10 @@ PotentialEnergy ParticleRhs::potential_energy(const double* state) {
   return total;
 }
 
-ForceRanges ParticleRhs::onsets() const {
-  ForceRanges onsets;
-  for (const auto& force : forces_) force->add_onsets(onsets);
-  return onsets;
+ForceRanges ParticleRhs::force_ranges() const {
+  ForceRanges force_ranges;
+  for (const auto& force : forces_) force->add_ranges(force_ranges);
+  return force_ranges;
 }
 
 }  // namespace simrun::models::particles

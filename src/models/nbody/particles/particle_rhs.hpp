@@ -20,39 +20,39 @@ class ParticleRhs final : public SecondOrderCallbackRhs {
   std::size_t size() const override { return 2 * half_; }
   bool reads_velocities() const override { return is_damped_; }
   void accelerate(double t, const double* state, double* accelerations) override;
-  /// It has room for the neighbours where the step starts, and for all that `jacobian` has missed in this step.
+  /// The sparsity pattern: the neighbours at the step's start, and all pairs that `jacobian` has missed in this step.
   SparsePattern pattern() override;
   void jacobian(double t, const double* state, double* entries) override;
 
-  /// Only what happens between these two may leave a trace on the steps. `state` must stay as it is meanwhile.
+  /// Only evaluations between these two calls may affect later steps. `state` must stay unchanged meanwhile.
   void begin_step(const double* state);
   void end_step();
   /// For backward Euler with Newton's method. Dashpots wait a step (see `Configuration::damps_from`), and a Jacobian
   /// that outgrows its pattern throws `StepFailure` at once.
   void serve_newton() { serves_newton_ = true; }
-  /// True, once, if a Jacobian had no place for a pair that acts. The step must be taken again, with a new pattern.
+  /// True, once, if the pattern lacked an interacting pair. The step must be retried with a new pattern.
   bool has_outgrown_pattern() { return std::exchange(is_outgrown_, false); }
 
-  /// Why there was no finite force, the first time in this step that there was none. Empty if it is not known.
-  const std::string& trouble() const { return trouble_; }
+  /// The cause of the first non-finite force in this step. Empty if it is not known.
+  const std::string& failure_reason() const { return failure_reason_; }
   /// The pair with the strongest force for their mass, if any pair acts.
-  std::optional<PairInteraction> strongest_link(const double* state);
+  std::optional<PairInteraction> strongest_interaction(const double* state);
 
   PotentialEnergy potential_energy(const double* state);
-  ForceRanges onsets() const;
-  const ReflectingWalls& mirrors() const { return mirrors_; }
+  ForceRanges force_ranges() const;
+  const ReflectingWalls& reflecting_walls() const { return reflecting_walls_; }
 
  private:
   Configuration configuration_of(const double* state);
-  void for_each_link(const Configuration& at, const PairVisitor& visit);
+  void for_each_interaction(const Configuration& at, const PairVisitor& visit);
   void add_pairs(const Configuration& at, BodyPairs& pairs);
   template <std::size_t dimensions>
   bool divide_by_masses(double* forces) const;
-  void find_trouble(const Configuration& at);
+  void find_failure_reason(const Configuration& at);
 
   const World& world_;
   std::size_t half_;
-  ReflectingWalls mirrors_;
+  ReflectingWalls reflecting_walls_;
   bool is_damped_;
   bool serves_newton_ = false;
   std::vector<std::unique_ptr<Force>> forces_;
@@ -60,7 +60,7 @@ class ParticleRhs final : public SecondOrderCallbackRhs {
   std::vector<double> signs_;
 
   const double* step_start_ = nullptr;
-  std::string trouble_;
+  std::string failure_reason_;
   std::optional<PairJacobian> jacobian_;
   BodyPairs missed_;
   bool is_outgrown_ = false;

@@ -25,12 +25,12 @@ ParticleStepper::ParticleStepper(const World& world, ParticleRhs& flow, const Sy
       settings_(settings),
       may_split_(settings.method->kind == Method::Kind::fixed_step && uses_jacobian(settings)),
       may_go_back_(settings.method->kind == Method::Kind::adaptive || may_split_),
-      held_(std::move(start)),
-      last_{world.span.start, world.span.start, held_.size(), held_.data(), held_.data()} {
+      saved_state_(std::move(start)),
+      last_{world.span.start, world.span.start, saved_state_.size(), saved_state_.data(), saved_state_.data()} {
   if (may_split_ && settings.solve == "newton") flow.serve_newton();
   if (settings.method->kind == Method::Kind::adaptive) {
-    lookout_.emplace(world, flow.onsets(), flow.mirrors());
-    if (!lookout_->has_work()) lookout_.reset();
+    tunnelling_check_.emplace(world, flow.force_ranges(), flow.reflecting_walls());
+    if (!tunnelling_check_->has_work()) tunnelling_check_.reset();
   }
 }
 
@@ -81,7 +81,7 @@ std::optional<double> ParticleStepper::attempt(double limit) {
     code_.end_step();
     fail_run(explain(*failure));
   }
-  const double fraction = lookout_ ? lookout_->sound_fraction(method_->interpolant()) : 1;
+  const double fraction = tunnelling_check_ ? tunnelling_check_->safe_fraction(method_->interpolant()) : 1;
   if (fraction == 1) return std::nullopt;
   const double length = method_->last_step().length();
   // The shorter step is searched too, so a cut that is too mild costs little, and one that is too deep may recur.
@@ -100,7 +100,7 @@ void ParticleStepper::step() {
   take_part();
   is_split_ = is_part_way();
   if (!is_split_) return;
-  before_split_ = held_;
+  before_split_ = saved_state_;
   const Interpolant before{last_.start_time, last_.start_time, last_.size, before_split_.data(), before_split_.data()};
   try {
     while (is_part_way()) take_part();
@@ -112,9 +112,9 @@ void ParticleStepper::step() {
 }
 
 void ParticleStepper::take_part() {
-  if (may_go_back_ && last_.end != held_.data()) {
-    std::copy_n(last_.end, held_.size(), held_.begin());
-    last_.end = held_.data();
+  if (may_go_back_ && last_.end != saved_state_.data()) {
+    std::copy_n(last_.end, saved_state_.size(), saved_state_.begin());
+    last_.end = saved_state_.data();
     steps_before_ = stats_.steps_by_method;
   }
   last_ = {last_.end_time, last_.end_time, last_.size, last_.end, last_.end};
@@ -123,14 +123,15 @@ void ParticleStepper::take_part() {
     restart(0);
     if (!may_go_back_) {
       last_.start = last_.end = method_->last_step().end;
-      held_ = std::vector<double>();
+      saved_state_ = std::vector<double>();
     }
   }
   const TimeSpan& span = world_.span;
   std::optional<double> limit = span.stop;
   regrowths_ = 0;
   longest_part_ = 2 * longest_part_ < 0.9 * settings_.step ? 2 * longest_part_ : infinity;
-  if (const double longest = lookout_ ? lookout_->longest_step() : longest_part_; std::isfinite(longest)) {
+  if (const double longest = tunnelling_check_ ? tunnelling_check_->longest_step() : longest_part_;
+      std::isfinite(longest)) {
     const double furthest = last_.end_time + span.direction() * longest;
     if (!same_instant(furthest, span.stop) && !same_instant(furthest, last_.end_time))
       limit = span.earlier(span.stop, furthest);
@@ -143,11 +144,12 @@ void ParticleStepper::take_part() {
 
 std::string ParticleStepper::explain(const StepFailure& failure) {
   const std::string time = rounded_text(last_.end_time, 10);
-  if (!code_.trouble().empty()) return fmt::format("just after t = {}, {}", time, code_.trouble());
-  const std::optional<PairInteraction> link = code_.strongest_link(last_.end);
-  const std::string where = link ? fmt::format(", where {} and {} are {} m apart", world_.name_of(link->a),
-                                               world_.name_of(link->b), rounded_text(norm(link->apart), 3))
-                                 : "";
+  if (!code_.failure_reason().empty()) return fmt::format("just after t = {}, {}", time, code_.failure_reason());
+  const std::optional<PairInteraction> interaction = code_.strongest_interaction(last_.end);
+  const std::string where = interaction
+                                ? fmt::format(", where {} and {} are {} m apart", world_.name_of(interaction->a),
+                                              world_.name_of(interaction->b), rounded_text(norm(interaction->apart), 3))
+                                : "";
   switch (failure.cause) {
     case StepFailure::Cause::no_convergence:
       return fmt::format("the implicit step from t = {} does not converge{}; try a shorter step", time, where);

@@ -11,17 +11,18 @@
 
 namespace simrun::models::particles {
 
-/// Runs any method on the particles, and takes a step again if it hid an encounter or outgrew the Jacobian's pattern.
+/// Steps the particles with any method. Retries a step that tunnelled through an encounter or outgrew the Jacobian's
+/// pattern.
 class ParticleStepper {
  public:
-  /// `system` only stands in for the equations. All the arguments but the last must outlive this.
+  /// `system` is a dummy; `flow` has the equations. All the arguments but the last must outlive this.
   ParticleStepper(const World& world, ParticleRhs& flow, const System& system, const IntegratorSettings& settings,
                   std::vector<double> start);
 
-  /// Throws `Error` if it cannot, and then stays where it was.
+  /// Takes one step. On failure, throws `Error` and leaves the state unchanged.
   void step();
 
-  /// Before the first step, and after a failure, it has no length.
+  /// The last step. It has zero length before the first step and after a failure.
   const Interpolant& last_step() const { return last_; }
   const Interpolant& interpolant() { return last_.length() == 0 || is_split_ ? last_ : method_->interpolant(); }
   /// True if the last step was an implicit one that converged only in parts.
@@ -32,7 +33,7 @@ class ParticleStepper {
  private:
   void take_part();
   void restart(double step_size);
-  /// Returns the time that a further attempt must stop at, or nothing if the step stands.
+  /// Returns the time that a further attempt must stop at, or nothing if the step is accepted.
   std::optional<double> attempt(double limit);
   /// False if the part that failed is too short to halve.
   bool halve_part(double limit);
@@ -45,16 +46,16 @@ class ParticleStepper {
   const IntegratorSettings& settings_;
   bool may_split_;
   bool may_go_back_;
-  std::optional<TunnellingCheck> lookout_;
+  std::optional<TunnellingCheck> tunnelling_check_;
 
   Graph graph_;
   std::unique_ptr<Rhs> flow_;
   std::unique_ptr<Stepper> method_;
   Stats stats_;
   std::map<std::string, std::uint64_t> steps_before_;
-  std::vector<double> held_;  ///< the state at the start of a step that may be taken again
+  std::vector<double> saved_state_;  ///< the state at the start of a step that may be taken again
   Interpolant last_;
-  int regrowths_ = 0;  ///< of the pattern, for the length that is being tried
+  int regrowths_ = 0;  ///< of the sparsity pattern, at the step size being tried
   double longest_part_ = infinity;
   bool is_split_ = false;
   std::vector<double> before_split_;

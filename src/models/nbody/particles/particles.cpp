@@ -10,7 +10,7 @@
 namespace simrun::models::particles {
 namespace {
 
-/// A run finds the same fault, but this way it is bad input. Bodies at one point are fine if no force minds.
+/// A run finds the same error, but this way it is bad input. Bodies at one point are fine if no force minds.
 void refuse_coincidence(BuildContext& reader, const ConfigNode& bodies, const World& world, const ParticlePlan& plan) {
   if (plan.forces.empty() || world.bodies.size() > 100'000) return;
   const std::vector<BodyState> start = trial_start(world);
@@ -23,7 +23,7 @@ void refuse_coincidence(BuildContext& reader, const ConfigNode& bodies, const Wo
   const std::vector<double> state = flattened(start, world.dimensions);
   std::vector<double> accelerations(state.size() / 2);
   flow.accelerate(world.span.start, state.data(), accelerations.data());
-  if (!flow.trouble().empty()) bodies.fail(flow.trouble() + "; move one of them");
+  if (!flow.failure_reason().empty()) bodies.fail(flow.failure_reason() + "; move one of them");
 }
 
 std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
@@ -34,16 +34,16 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   reader.diagnostics.attempt([&] { choose_method(reader, scenario["integrator"], *world, *plan); });
   reader.diagnostics.attempt([&] { refuse_coincidence(reader, model["bodies"], *world, *plan); });
 
-  BodyModelSpec mechanics;
-  mechanics.start = [plan](const World& shared, const std::vector<BodyState>& start, const RunSetup& setup) {
+  BodyModelSpec spec;
+  spec.start = [plan](const World& shared, const std::vector<BodyState>& start, const RunSetup& setup) {
     return start_particles(*plan, shared, start, setup);
   };
-  mechanics.results = {named("potential_energy", dimensions::energy), named("kinetic_energy", dimensions::energy),
-                       named("energy_drift", dimensions::none), named("momentum_drift", dimensions::none)};
-  mechanics.has_fixed_steps = plan->integrator.step > 0 && plan->choice.empty();
+  spec.results = {named("potential_energy", dimensions::energy), named("kinetic_energy", dimensions::energy),
+                  named("energy_drift", dimensions::none), named("momentum_drift", dimensions::none)};
+  spec.has_fixed_steps = plan->integrator.step > 0 && plan->choice.empty();
   for (ForcePlan& force : plan->forces)
-    std::ranges::copy(std::exchange(force.drawn, {}), std::back_inserter(mechanics.links));
-  return build_body_model(reader, scenario, world, std::move(mechanics));
+    std::ranges::copy(std::exchange(force.drawn, {}), std::back_inserter(spec.drawn_pairs));
+  return build_body_model(reader, scenario, world, std::move(spec));
 }
 
 FieldSchemas model_keys() { return world_fields() + FieldSchemas{forces_field()}; }

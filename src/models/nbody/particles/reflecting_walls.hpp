@@ -7,8 +7,8 @@
 
 namespace simrun::models::particles {
 
-/// Hard walls. The integrators' state runs straight on through a wall into the box's mirror image, and is folded back
-/// whenever it is read. So a bounce is exact, needs no event, and works under every method.
+/// Hard walls, by the method of images. The integrated state runs straight through a wall into the box's mirror image,
+/// and is folded back whenever it is read. So a bounce is exact, needs no event, and works under every method.
 class ReflectingWalls {
  public:
   struct Fold {

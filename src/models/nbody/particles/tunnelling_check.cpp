@@ -8,7 +8,7 @@
 namespace simrun::models::particles {
 namespace {
 
-/// Overlaps shallower than this share of the onset's distance are let pass.
+/// Overlaps shallower than this fraction of the force's range are let pass.
 constexpr double negligible = 1e-9;
 
 /// A vector that changes along a step, such as that from one body to another, and how unlike a straight line it may be.
@@ -18,13 +18,13 @@ class SeparationBound {
   /// `curvature` bounds the second derivative. If the first can jump, `speed` bounds that.
   SeparationBound(const Function& at, double curvature, double speed) : at_(at), curvature_(curvature), speed_(speed) {}
 
-  /// 1 if it is never shorter than `least`. Otherwise a fraction at which it is well on the way in.
-  double fraction_inside(double least) {
-    least_ = least;
+  /// 1 if it is never shorter than `threshold`. Otherwise a fraction at which it is well on the way in.
+  double fraction_inside(double threshold) {
+    threshold_ = threshold;
     const std::optional<double> found = search(0, 1, at_(0), at_(1));
     if (!found) return 1;
     // The deepest point may be where two centres meet.
-    const double level = (least + norm(at_(*found))) / 2;
+    const double level = (threshold + norm(at_(*found))) / 2;
     double outside = 0;
     double inside = *found;
     for (int round = 0; round < 60; ++round) {
@@ -40,10 +40,10 @@ class SeparationBound {
     const double along = dot(chord, chord) > 0 ? std::clamp(-dot(first, chord) / dot(chord, chord), 0.0, 1.0) : 0.5;
     const double width = to - from;
     const double slack = curvature_ * width * width / 8 + speed_ * width / 2;
-    if (!(norm(first + along * chord) - slack < least_) || width < epsilon) return std::nullopt;
+    if (!(norm(first + along * chord) - slack < threshold_) || width < epsilon) return std::nullopt;
     const double nearest = from + along * width;
     // Where it cannot be told, a shorter step is the safe answer.
-    if (norm(at_(nearest)) < least_ || --looks_left_ < 0) return nearest;
+    if (norm(at_(nearest)) < threshold_ || --looks_left_ < 0) return nearest;
     const double half_way = (from + to) / 2;
     const Vec3 middle = at_(half_way);
     const std::optional<double> earlier = search(from, half_way, first, middle);
@@ -53,53 +53,53 @@ class SeparationBound {
   const Function& at_;
   double curvature_;
   double speed_;
-  double least_ = 0;
+  double threshold_ = 0;
   int looks_left_ = 1000;
 };
 
 /// The least distance that a step may hide, given those at its ends.
-double least_distance(double onset, double nearer_end) {
-  return onset * (1 - negligible) - 2 * std::max(onset - nearer_end, 0.0);
+double min_distance(double force_range, double nearer_end) {
+  return force_range * (1 - negligible) - 2 * std::max(force_range - nearer_end, 0.0);
 }
 
 }  // namespace
 
-/// One body's coordinates over a step, as `Interpolant` has them. The factor of each bend is at most 1/4, its slope at
-/// most 1, and its second derivative at most 4.
-struct TunnellingCheck::StepContext {
+/// One body's coordinates over a step, as `Interpolant` has them. The factor of each dense-output coefficient is at
+/// most 1/4, its slope at most 1, and its second derivative at most 4.
+struct TunnellingCheck::BodyPath {
   Vec3 start;
   Vec3 change;
   std::array<Vec3, 6> dense{};
   std::size_t dense_count = 0;
-  double bent = 0;  ///< the lengths of the bends, added up
+  double coefficient_norm = 0;  ///< the lengths of the dense-output coefficients, added up
 
   Vec3 moved_at(double u) const {
     Vec3 sum;
     for (std::size_t k = dense_count; k-- > 0;) sum = dense[k] + (k % 2 == 0 ? u : 1 - u) * sum;
     return u * (change + (1 - u) * sum);
   }
-  double lowest(std::size_t axis) const { return start[axis] + std::min(change[axis], 0.0) - bent / 4; }
-  double highest(std::size_t axis) const { return start[axis] + std::max(change[axis], 0.0) + bent / 4; }
+  double lowest(std::size_t axis) const { return start[axis] + std::min(change[axis], 0.0) - coefficient_norm / 4; }
+  double highest(std::size_t axis) const { return start[axis] + std::max(change[axis], 0.0) + coefficient_norm / 4; }
 };
 
-TunnellingCheck::TunnellingCheck(const World& world, ForceRanges onsets, const ReflectingWalls& mirrors)
+TunnellingCheck::TunnellingCheck(const World& world, ForceRanges force_ranges, const ReflectingWalls& reflecting_walls)
     : world_(world),
-      onsets_(std::move(onsets)),
-      mirrors_(mirrors),
+      force_ranges_(std::move(force_ranges)),
+      reflecting_walls_(reflecting_walls),
       watches_pairs_(world.bodies.size() > 1 &&
-                     (onsets_.at_contact || onsets_.unknown_below > 0 || !onsets_.distances.empty())),
+                     (force_ranges_.at_contact || force_ranges_.unknown_below > 0 || !force_ranges_.distances.empty())),
       starts_(world.bodies.size() * world.dimensions),
       reaches_(world.bodies.size()),
-      sites_(world.box, world.dimensions, reaches_) {
-  for (const double distance : onsets_.distances) furthest_onset_ = std::max(furthest_onset_, distance);
+      cell_list_(world.box, world.dimensions, reaches_) {
+  for (const double distance : force_ranges_.distances) max_range_ = std::max(max_range_, distance);
   for (std::size_t axis = 0; axis < world.dimensions; ++axis) {
     has_walls_ = has_walls_ || world.box.has_walls(axis);
     if (world.box.periodic[axis]) period_ = std::min(period_, world.box.length(axis));
   }
 }
 
-TunnellingCheck::StepContext TunnellingCheck::path_of(const Interpolant& step, std::size_t id) const {
-  StepContext path;
+TunnellingCheck::BodyPath TunnellingCheck::path_of(const Interpolant& step, std::size_t id) const {
+  BodyPath path;
   path.dense_count = std::min(step.dense_count, path.dense.size());
   for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
     const std::size_t i = id * world_.dimensions + axis;
@@ -107,62 +107,66 @@ TunnellingCheck::StepContext TunnellingCheck::path_of(const Interpolant& step, s
     path.change[axis] = step.end[i] - step.start[i];
     for (std::size_t k = 0; k < path.dense_count; ++k) path.dense[k][axis] = step.dense[k * step.size + i];
   }
-  for (std::size_t k = 0; k < path.dense_count; ++k) path.bent += norm(path.dense[k]);
+  for (std::size_t k = 0; k < path.dense_count; ++k) path.coefficient_norm += norm(path.dense[k]);
   return path;
 }
 
-double TunnellingCheck::fraction_at_walls(const StepContext& path, double radius) const {
+double TunnellingCheck::fraction_at_walls(const BodyPath& path, double radius) const {
   double fraction = 1;
   for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
     if (!world_.box.has_walls(axis)) continue;
     const double length = world_.box.length(axis);
-    const double shift = mirrors_.image_at(path.start[axis], axis) * length;
-    const double margin = mirrors_.are_along(axis) ? 0 : radius;
+    const double shift = reflecting_walls_.image_at(path.start[axis], axis) * length;
+    const double margin = reflecting_walls_.are_along(axis) ? 0 : radius;
     const double low = world_.box.min[axis] + shift + margin;
     const double high = world_.box.max[axis] + shift - margin;
     for (const double inward : {1.0, -1.0}) {
       if (inward > 0 ? path.lowest(axis) >= low : path.highest(axis) <= high) continue;
       // The wall is taken as the near side of a body that is too far behind it to be reached.
-      const double depth = std::abs(path.change[axis]) + path.bent + length;
+      const double depth = std::abs(path.change[axis]) + path.coefficient_norm + length;
       const double clear = inward * (path.start[axis] - (inward > 0 ? low : high));
       const auto at = [&](double u) { return Vec3{{depth + clear + inward * path.moved_at(u)[axis], 0, 0}}; };
-      const double least = least_distance(depth, std::min(at(0)[0], at(1)[0]));
-      fraction = std::min(fraction, SeparationBound(at, 4 * path.bent, 0).fraction_inside(least));
+      const double threshold = min_distance(depth, std::min(at(0)[0], at(1)[0]));
+      fraction = std::min(fraction, SeparationBound(at, 4 * path.coefficient_norm, 0).fraction_inside(threshold));
     }
   }
   return fraction;
 }
 
-double TunnellingCheck::fraction_for_pair(const StepContext& a, const StepContext& b, const Vec3& apart,
+double TunnellingCheck::fraction_for_pair(const BodyPath& a, const BodyPath& b, const Vec3& apart,
                                           double touching_at) const {
   bool may_bounce = false;
-  const auto moved = [&](const StepContext& path, double u) {
+  const auto moved = [&](const BodyPath& path, double u) {
     Vec3 by = path.moved_at(u);
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      if (!mirrors_.are_along(axis)) continue;
+      if (!reflecting_walls_.are_along(axis)) continue;
       const double start = path.start[axis];
-      by[axis] = mirrors_.fold(start + by[axis], axis).position - mirrors_.fold(start, axis).position;
+      by[axis] = reflecting_walls_.fold(start + by[axis], axis).position - reflecting_walls_.fold(start, axis).position;
     }
     return by;
   };
   const auto at = [&](double u) { return apart + (moved(a, u) - moved(b, u)); };
-  double bent = a.bent + b.bent;
-  if (mirrors_.any()) {
+  double coefficient_norm = a.coefficient_norm + b.coefficient_norm;
+  if (reflecting_walls_.any()) {
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      for (const StepContext* path : {&a, &b})
-        may_bounce |= mirrors_.image_at(path->lowest(axis), axis) != mirrors_.image_at(path->highest(axis), axis);
+      for (const BodyPath* path : {&a, &b})
+        may_bounce |= reflecting_walls_.image_at(path->lowest(axis), axis) !=
+                      reflecting_walls_.image_at(path->highest(axis), axis);
     }
   } else {
-    bent = 0;
-    for (std::size_t k = 0; k < a.dense_count; ++k) bent += norm(a.dense[k] - b.dense[k]);
+    coefficient_norm = 0;
+    for (std::size_t k = 0; k < a.dense_count; ++k) coefficient_norm += norm(a.dense[k] - b.dense[k]);
   }
-  const double speed = norm(a.change) + norm(b.change) + a.bent + b.bent;
+  const double speed = norm(a.change) + norm(b.change) + a.coefficient_norm + b.coefficient_norm;
   const double nearer_end = std::min(norm(apart), norm(at(1)));
-  double least = onsets_.at_contact ? least_distance(touching_at, nearer_end) : 0;
-  for (const double distance : onsets_.distances) least = std::max(least, least_distance(distance, nearer_end));
+  double threshold = force_ranges_.at_contact ? min_distance(touching_at, nearer_end) : 0;
+  for (const double distance : force_ranges_.distances)
+    threshold = std::max(threshold, min_distance(distance, nearer_end));
   // A force whose scale is not known is closed in on by halves.
-  if (nearer_end > negligible * speed) least = std::max(least, std::min(nearer_end, onsets_.unknown_below) / 2);
-  return least > 0 ? SeparationBound(at, 4 * bent, may_bounce ? speed : 0).fraction_inside(least) : 1;
+  if (nearer_end > negligible * speed)
+    threshold = std::max(threshold, std::min(nearer_end, force_ranges_.unknown_below) / 2);
+  return threshold > 0 ? SeparationBound(at, 4 * coefficient_norm, may_bounce ? speed : 0).fraction_inside(threshold)
+                       : 1;
 }
 
 double TunnellingCheck::measure_travel(const Interpolant& step) {
@@ -171,23 +175,25 @@ double TunnellingCheck::measure_travel(const Interpolant& step) {
   Vec3 common;
   for (std::size_t axis = 0; axis < dimensions; ++axis) {
     for (std::size_t i = axis; i < starts_.size(); i += dimensions) {
-      starts_[i] = mirrors_.fold(step.start[i], axis).position;
-      if (!mirrors_.are_along(axis)) common[axis] += (step.end[i] - step.start[i]) / static_cast<double>(count);
+      starts_[i] = reflecting_walls_.fold(step.start[i], axis).position;
+      if (!reflecting_walls_.are_along(axis))
+        common[axis] += (step.end[i] - step.start[i]) / static_cast<double>(count);
     }
   }
-  const double factor = onsets_.unknown_below > 0 ? 2 : 1;
-  double most = 0;
+  const double factor = force_ranges_.unknown_below > 0 ? 2 : 1;
+  double longest = 0;
   for (std::size_t id = 0; id < count; ++id) {
-    const StepContext path = path_of(step, id);
-    const double travel = factor * (norm(path.change - common) + path.bent / 4);
-    reaches_[id] = travel + (onsets_.at_contact ? world_.bodies[id].radius : 0);
-    most = std::max(most, travel);
+    const BodyPath path = path_of(step, id);
+    const double travel = factor * (norm(path.change - common) + path.coefficient_norm / 4);
+    reaches_[id] = travel + (force_ranges_.at_contact ? world_.bodies[id].radius : 0);
+    longest = std::max(longest, travel);
   }
-  return most;
+  return longest;
 }
 
-/// Further, a body could meet an image that has no site; and in a crowd, there would be too many pairs to look at.
-double TunnellingCheck::most_travel() const {
+/// Further, a body could meet an image that has no site; and with many bodies, there would be too many pairs to look
+/// at.
+double TunnellingCheck::max_travel() const {
   const std::size_t count = world_.bodies.size();
   if (count <= 64) return 0.2 * period_;
   double extent = 0;
@@ -206,21 +212,21 @@ double TunnellingCheck::most_travel() const {
 
 double TunnellingCheck::fraction_for_pairs(const Interpolant& step) {
   const double travel = measure_travel(step);
-  const double room = most_travel() / travel;
+  const double room = max_travel() / travel;
   longest_step_ = travel > 0 ? 0.7 * room * std::abs(step.length()) : infinity;
   if (room < 1) return 0.7 * room;
-  const double reach = std::min(furthest_onset_ + 2 * std::ranges::max(reaches_), 0.95 * period_);
-  if (travel < 1e-200 || !sites_.arrange(starts_, reach)) return 1;
-  lists_.build(sites_, furthest_onset_, true);
+  const double reach = std::min(max_range_ + 2 * std::ranges::max(reaches_), 0.95 * period_);
+  if (travel < 1e-200 || !cell_list_.arrange(starts_, reach)) return 1;
+  lists_.build(cell_list_, max_range_, true);
   double fraction = 1;
-  for (std::size_t k = 0; k < sites_.body_count(); ++k) {
+  for (std::size_t k = 0; k < cell_list_.body_count(); ++k) {
     if (lists_.of(k).empty()) continue;
-    const std::uint32_t a = sites_.owner(sites_.member(k));
-    const StepContext path = path_of(step, a);
+    const std::uint32_t a = cell_list_.owner(cell_list_.member(k));
+    const BodyPath path = path_of(step, a);
     for (const std::uint32_t site : lists_.of(k)) {
-      if (site >= sites_.size() || sites_.owner(site) <= a) continue;
-      const std::uint32_t b = sites_.owner(site);
-      const Vec3 apart = sites_.data()[sites_.member(k)].position - sites_.data()[site].position;
+      if (site >= cell_list_.size() || cell_list_.owner(site) <= a) continue;
+      const std::uint32_t b = cell_list_.owner(site);
+      const Vec3 apart = cell_list_.data()[cell_list_.member(k)].position - cell_list_.data()[site].position;
       const double touching_at = world_.bodies[a].radius + world_.bodies[b].radius;
       fraction = std::min(fraction, fraction_for_pair(path, path_of(step, b), apart, touching_at));
     }
@@ -228,8 +234,9 @@ double TunnellingCheck::fraction_for_pairs(const Interpolant& step) {
   return fraction;
 }
 
-double TunnellingCheck::sound_fraction(const Interpolant& step) {
-  // The higher bends of dop853 rest on stages of their own, and are nonsense if one of those lands in an encounter.
+double TunnellingCheck::safe_fraction(const Interpolant& step) {
+  // The higher dense-output coefficients of dop853 rest on stages of their own, and are nonsense if one of those lands
+  // in an encounter.
   if (step.dense_count > 4) {
     Interpolant cubic = step;
     cubic.dense_count = 2;

@@ -29,13 +29,13 @@ bool any_has_moved(std::span<const double> from, const double* to, double distan
 
 }  // namespace
 
-VerletList::VerletList(const World& world, const Cutoff& range)
-    : range_(range),
+VerletList::VerletList(const World& world, const Cutoff& cutoff)
+    : cutoff_(cutoff),
       dimensions_(world.dimensions),
-      properties_(properties_of(world, range.property)),
-      sites_(world.box, world.dimensions, properties_),
-      is_everyone_(std::isinf(range.distance) || world.bodies.size() < fewest_listed),
-      longest_(range.distance + (range.adds_properties ? 2 * std::ranges::max(properties_) : 0)),
+      properties_(properties_of(world, cutoff.property)),
+      cell_list_(world.box, world.dimensions, properties_),
+      is_all_pairs_(std::isinf(cutoff.distance) || world.bodies.size() < fewest_listed),
+      longest_(cutoff.distance + (cutoff.adds_properties ? 2 * std::ranges::max(properties_) : 0)),
       thinnest_skin_(0.12 * longest_),
       thickest_skin_(64 * longest_) {
   for (std::size_t axis = 0; axis < dimensions_; ++axis) {
@@ -46,16 +46,16 @@ VerletList::VerletList(const World& world, const Cutoff& range)
     thickest_skin_ = std::min(thickest_skin_, 0.4 * period_[axis]);
   }
   // Among bodies of many sizes, the skin should suit the many and not the largest.
-  if (range.adds_properties) {
+  if (cutoff.adds_properties) {
     const double mean =
         std::accumulate(properties_.begin(), properties_.end(), 0.0) / static_cast<double>(properties_.size());
-    thinnest_skin_ = 0.12 * (range.distance + 2 * mean);
+    thinnest_skin_ = 0.12 * (cutoff.distance + 2 * mean);
   }
   skin_ = thinnest_skin_;
-  if (!is_everyone_) return;
-  sites_.arrange_by_id(world.bodies.size());
-  everyone_.resize(in_whole_lanes(world.bodies.size()));
-  std::iota(everyone_.begin(), everyone_.end(), 0U);
+  if (!is_all_pairs_) return;
+  cell_list_.arrange_by_id(world.bodies.size());
+  all_indices_.resize(in_whole_lanes(world.bodies.size()));
+  std::iota(all_indices_.begin(), all_indices_.end(), 0U);
 }
 
 bool VerletList::is_within_skin(std::span<const double> positions) const {
@@ -74,19 +74,20 @@ void VerletList::choose_skin() {
 
 bool VerletList::build(std::span<const double> positions) {
   lists_are_of_reference_ = false;
-  if (!sites_.arrange(positions, longest_ + skin_)) return false;
-  lists_.build(sites_, range_.distance + skin_, range_.adds_properties);
+  if (!cell_list_.arrange(positions, longest_ + skin_)) return false;
+  lists_.build(cell_list_, cutoff_.distance + skin_, cutoff_.adds_properties);
   return true;
 }
 
 bool VerletList::update(const Configuration& at) {
-  if (is_everyone_ || is_within_skin(at.positions)) {
-    // Lists depend on nothing but where they are made, so those that a look aside displaced can be made again.
-    if (!is_everyone_ && !lists_are_of_reference_) lists_are_of_reference_ = build(reference_);
-    sites_.move_to(at.positions.data());
+  if (is_all_pairs_ || is_within_skin(at.positions)) {
+    // Lists depend only on the positions at which they are built, so those that an output query replaced can be
+    // restored.
+    if (!is_all_pairs_ && !lists_are_of_reference_) lists_are_of_reference_ = build(reference_);
+    cell_list_.move_to(at.positions.data());
     return true;
   }
-  if (at.is_aside) return build(at.positions);
+  if (at.is_output_query) return build(at.positions);
   reference_.clear();
   choose_skin();
   if (!build(at.positions)) return false;
@@ -100,8 +101,8 @@ void VerletList::for_each_pair(const std::function<void(std::uint32_t, std::uint
   for (std::size_t k = 0; k < body_count(); ++k) {
     for_each_four(k, [&](const Pairs& pairs) {
       for (std::size_t lane = 0; lane < lane_count; ++lane) {
-        if (pairs.squared[lane] < Pairs::longest_squared && pairs.body < pairs.partner(lane))
-          visit(pairs.body, pairs.partner(lane), pairs.apart_in(lane));
+        if (pairs.squared[lane] < Pairs::longest_squared && pairs.body < pairs.neighbour(lane))
+          visit(pairs.body, pairs.neighbour(lane), pairs.apart_in(lane));
       }
     });
   }

@@ -16,46 +16,46 @@ struct Cutoff {
   bool adds_properties = false;  ///< to the distance, as the radii are for a contact
 };
 
-/// One body and four of its partners. A lane with no partner has a `squared` distance beyond `longest_squared`.
+/// One body and four of its neighbours. A lane with no neighbour has a `squared` distance beyond `longest_squared`.
 struct Pairs {
   static constexpr double longest_squared = far_away * far_away * 1e-10;
 
-  std::array<Double4, 3> apart;  ///< from each partner to the body
+  std::array<Double4, 3> apart;  ///< from each neighbour to the body
   Double4 squared;
-  Double4 theirs;  ///< the partners' property
+  Double4 theirs;  ///< the neighbours' property
   double mine;
   std::uint32_t body;
   const std::uint32_t* sites;
-  const CellList* all_sites;
+  const CellList* cell_list;
 
-  std::uint32_t partner(std::size_t lane) const { return all_sites->owner(sites[lane]); }
+  std::uint32_t neighbour(std::size_t lane) const { return cell_list->owner(sites[lane]); }
   Vec3 apart_in(std::size_t lane) const { return {{apart[0][lane], apart[1][lane], apart[2][lane]}}; }
 };
 
-/// Who may act on whom under one force: everyone, or for a short range, those in Verlet's lists. The lists reach a
-/// skin further than the force, and are made afresh before any body has moved half of it, so no pair is ever missed.
+/// The candidate pairs of one force: all pairs, or Verlet lists for a short range. The lists reach a skin beyond the
+/// cutoff, and are rebuilt before any body has moved half of it, so no pair is missed.
 class VerletList {
  public:
-  VerletList(const World& world, const Cutoff& range);
+  VerletList(const World& world, const Cutoff& cutoff);
   VerletList(const VerletList&) = delete;
   VerletList& operator=(const VerletList&) = delete;
 
-  /// False if the positions are not finite.
+  /// Moves the bodies, and rebuilds the lists if needed. False if the positions are not finite.
   bool update(const Configuration& at);
 
-  std::size_t body_count() const { return sites_.body_count(); }
-  std::size_t chunk_size() const { return is_everyone_ ? 64 : PackedNeighbourLists::chunk_size; }
+  std::size_t body_count() const { return cell_list_.body_count(); }
+  std::size_t chunk_size() const { return is_all_pairs_ ? 64 : PackedNeighbourLists::chunk_size; }
   /// Bodies are counted here in an order of their own, which `update` may change.
-  std::uint32_t id_of(std::size_t k) const { return sites_.owner(sites_.member(k)); }
+  std::uint32_t id_of(std::size_t k) const { return cell_list_.owner(cell_list_.member(k)); }
 
-  /// Calls `visit(pairs)` for all the partners of the k-th body.
+  /// Calls `visit(pairs)` for all the neighbours of the k-th body.
   template <class Visit>
   void for_each_four(std::size_t k, const Visit& visit) const {
-    if (is_everyone_) return visit_sites<true>(k, everyone_, visit);
+    if (is_all_pairs_) return visit_sites<true>(k, all_indices_, visit);
     visit_sites<false>(k, lists_.of(k), visit);
   }
 
-  /// Calls `visit(a, b, apart)` once for each pair of partners, with a below b.
+  /// Calls `visit(a, b, apart)` once for each pair of neighbours, with a below b.
   void for_each_pair(const std::function<void(std::uint32_t, std::uint32_t, const Vec3&)>& visit) const;
 
  private:
@@ -73,29 +73,29 @@ class VerletList {
             __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7), __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7)};
   }
 
-  template <bool is_everyone, class Visit>
+  template <bool is_all_pairs, class Visit>
   void visit_sites(std::size_t k, std::span<const std::uint32_t> list, const Visit& visit) const {
-    const Site* const sites = sites_.data();
-    const Site own = sites[sites_.member(k)];
+    const Site* const sites = cell_list_.data();
+    const Site own = sites[cell_list_.member(k)];
     const std::uint32_t id = id_of(k);
-    Double4 places{0, 1, 2, 3};
+    Double4 indices{0, 1, 2, 3};
     for (const std::uint32_t *four = list.data(), *end = four + list.size(); four != end; four += lane_count) {
       const std::array<Double4, 4> columns = columns_of(sites, four);
       Double4 x = own.position[0] - columns[0];
       Double4 y = own.position[1] - columns[1];
       Double4 z = own.position[2] - columns[2];
-      if (is_everyone && is_periodic_) {
+      if (is_all_pairs && is_periodic_) {
         x = nearest_image(x, 0);
         y = nearest_image(y, 1);
         z = nearest_image(z, 2);
       }
       Double4 squared = x * x + y * y + z * z;
-      if constexpr (is_everyone) {
-        const LaneMask is_other = (places != static_cast<double>(k)) & (places < static_cast<double>(body_count()));
+      if constexpr (is_all_pairs) {
+        const LaneMask is_other = (indices != static_cast<double>(k)) & (indices < static_cast<double>(body_count()));
         squared = is_other ? squared : all_lanes(far_away * far_away);
-        places += static_cast<double>(lane_count);
+        indices += static_cast<double>(lane_count);
       }
-      visit(Pairs{{x, y, z}, squared, columns[3], own.property, id, four, &sites_});
+      visit(Pairs{{x, y, z}, squared, columns[3], own.property, id, four, &cell_list_});
     }
   }
 
@@ -108,15 +108,15 @@ class VerletList {
   void choose_skin();
   bool build(std::span<const double> positions);
 
-  Cutoff range_;
+  Cutoff cutoff_;
   std::size_t dimensions_;
   std::vector<double> properties_;
-  CellList sites_;
-  bool is_everyone_;
+  CellList cell_list_;
+  bool is_all_pairs_;
   bool is_periodic_ = false;
   Vec3 period_;
   Vec3 per_period_;
-  std::vector<std::uint32_t> everyone_;
+  std::vector<std::uint32_t> all_indices_;
 
   PackedNeighbourLists lists_;
   double longest_;  ///< distance at which two bodies act
@@ -124,7 +124,7 @@ class VerletList {
   double thickest_skin_;
   double skin_;
   double mean_length_ = not_a_number;  ///< of the lists made at `reference_`
-  std::vector<double> reference_;      ///< where the steps last made lists
+  std::vector<double> reference_;      ///< the positions at the last rebuild by a step
   bool lists_are_of_reference_ = false;
 };
 

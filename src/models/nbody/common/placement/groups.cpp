@@ -37,8 +37,7 @@ FieldSchemas group_keys() {
       field::one_of("fixed", {field::boolean("", ""), field::expression("", "")},
                     "True, or a condition in i: the body never moves.")
           .with_default(Json::boolean(false)),
-      field::whole("count", "Makes this many bodies, whose values may use the index i, from 0.")
-          .between(0, most_bodies),
+      field::whole("count", "Makes this many bodies, whose values may use the index i, from 0.").between(0, max_bodies),
       field::object("region", corners, "Where they are placed; the whole box by default."),
       field::choice("lattice", {"square", "hex", "fcc"}, "Places them on a lattice, and not at random."),
       field::value("kT", dimensions::energy, "Adds thermal velocities, with kT/2 of energy for each component.")
@@ -64,8 +63,8 @@ class GroupReader {
     const std::optional<BodyFile> file = entry_["file"] ? std::optional(BodyFile(reader_, entry_)) : std::nullopt;
     if (file && world_.dimensions == 0) world_.dimensions = file->dimensions();
     group_.count = file ? file->count() : static_cast<std::size_t>(reader_.number_or(entry_["count"], 1));
-    if (static_cast<double>(group_.end()) > most_bodies)
-      entry_.fail(fmt::format("brings the count to {} bodies, and the limit is {}", group_.end(), most_bodies));
+    if (static_cast<double>(group_.end()) > max_bodies)
+      entry_.fail(fmt::format("brings the count to {} bodies, and the limit is {}", group_.end(), max_bodies));
     if (!file) read_placement();
     world_.bodies.resize(group_.end());
     initial_bodies_.states.resize(group_.end());
@@ -121,8 +120,8 @@ class GroupReader {
   }
 
   void read_region(const ConfigNode& entry) {
-    const Vec3 low = read_triple(reader_, entry["min"], world_.dimensions);
-    const Vec3 high = read_triple(reader_, entry["max"], world_.dimensions);
+    const Vec3 low = read_vec3(reader_, entry["min"], world_.dimensions);
+    const Vec3 high = read_vec3(reader_, entry["max"], world_.dimensions);
     Box& region = group_.region;
     for (std::size_t k = 0; k < world_.dimensions; ++k) {
       if (high[k] < low[k]) entry["max"].items()[k].fail("is below 'min', which is " + rounded_text(low[k]));

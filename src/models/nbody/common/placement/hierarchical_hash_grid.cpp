@@ -72,8 +72,8 @@ void HierarchicalHashGrid::clear() {
 HierarchicalHashGrid::Bucket& HierarchicalHashGrid::bucket_of(std::size_t id) {
   HashGrid& grid = grids_[grid_of_[id]];
   const Cell cell = block_around(grid, spheres_[id].centre, 0).low;
-  return grid
-      .buckets[(grid.share(0, cell[0]) + grid.share(1, cell[1]) + grid.share(2, cell[2])) & (grid.buckets.size() - 1)];
+  return grid.buckets[(grid.hash_term(0, cell[0]) + grid.hash_term(1, cell[1]) + grid.hash_term(2, cell[2])) &
+                      (grid.buckets.size() - 1)];
 }
 
 void HierarchicalHashGrid::insert(std::size_t id, const Vec3& centre) {
@@ -105,9 +105,9 @@ void HierarchicalHashGrid::gather(HashGrid& grid, const Block& block) {
   }
   for (std::int64_t z = block.low[2]; z <= block.high[2]; ++z) {
     for (std::int64_t y = block.low[1]; y <= block.high[1]; ++y) {
-      const std::uint64_t row = grid.share(2, z) + grid.share(1, y);
+      const std::uint64_t row = grid.hash_term(2, z) + grid.hash_term(1, y);
       for (std::int64_t x = block.low[0]; x <= block.high[0]; ++x)
-        gather(grid.buckets[(row + grid.share(0, x)) & (grid.buckets.size() - 1)]);
+        gather(grid.buckets[(row + grid.hash_term(0, x)) & (grid.buckets.size() - 1)]);
     }
   }
 }

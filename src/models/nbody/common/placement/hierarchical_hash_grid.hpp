@@ -46,8 +46,8 @@ class HierarchicalHashGrid {
     std::array<std::uint64_t, 3> strides{1, 73856093, 2654435761};
     std::vector<Bucket> buckets;  ///< their count is a power of two
 
-    /// What one index of a cell adds to the number of its bucket.
-    std::uint64_t share(std::size_t axis, std::int64_t index) const {
+    /// One axis's term in the hash of a cell.
+    std::uint64_t hash_term(std::size_t axis, std::int64_t index) const {
       if (period[axis] > 0 && (index < 0 || index >= period[axis]))
         index = (index % period[axis] + period[axis]) % period[axis];
       return static_cast<std::uint64_t>(index) * strides[axis];

@@ -9,7 +9,7 @@
 
 namespace simrun::models {
 
-constexpr double most_bodies = 1e7;
+constexpr double max_bodies = 1e7;
 
 /// The bodies that one entry of `bodies` makes.
 struct Group {
@@ -40,7 +40,7 @@ std::vector<ConfigNode> group_entries(const ConfigNode& bodies);
 /// Adds an entry's bodies to a world that has its box. If the world has no dimensions yet, a file gives it some.
 void read_group(BuildContext& reader, const ConfigNode& entry, World& world, InitialBodies& initial_bodies);
 /// A vector, which must have as many components as the world has dimensions.
-Vec3 read_triple(BuildContext& reader, const ConfigNode& entry, std::size_t dimensions);
+Vec3 read_vec3(BuildContext& reader, const ConfigNode& entry, std::size_t dimensions);
 
 /// Checks the given positions and finds the others. `entries` are those of the groups.
 void place_bodies(const World& world, InitialBodies& initial_bodies, const std::vector<ConfigNode>& entries,

@@ -11,10 +11,10 @@ Lattice::Lattice(const Group& group, std::size_t dimensions, double radius, std:
       is_chequered_(group.placement != Group::Placement::square) {
   const std::size_t crossings = is_chequered_ ? 2 * count - 1 : count;
   const auto planes_for = [&](std::size_t others) { return (crossings + others - 1) / others; };
-  const std::size_t most_z = dimensions > 2 ? allowed(2, crossings) : 1;
-  for (std::size_t z = allowed(2, 1); z <= most_z && !is_too_fine(2, z); z = allowed(2, z + 1)) {
-    const std::size_t most_y = dimensions > 1 ? allowed(1, planes_for(z)) : 1;
-    for (std::size_t y = allowed(1, 1); y <= most_y && !is_too_fine(1, y); y = allowed(1, y + 1))
+  const std::size_t max_z = dimensions > 2 ? allowed(2, crossings) : 1;
+  for (std::size_t z = allowed(2, 1); z <= max_z && !is_too_fine(2, z); z = allowed(2, z + 1)) {
+    const std::size_t max_y = dimensions > 1 ? allowed(1, planes_for(z)) : 1;
+    for (std::size_t y = allowed(1, 1); y <= max_y && !is_too_fine(1, y); y = allowed(1, y + 1))
       consider({allowed(0, planes_for(y * z)), y, z});
   }
 }

@@ -15,10 +15,10 @@ namespace {
 
 using Placement = Group::Placement;
 
-/// Bodies that overlap by less than this share of their size are touching: their positions were rounded.
+/// Bodies that overlap by less than this fraction of their size are touching: their positions were rounded.
 constexpr double touching = 1e-9;
 constexpr std::size_t trial_patience = 200;
-/// The shares of space that equal balls can fill in 1, 2 and 3 dimensions: at best, and in disorder.
+/// The fractions of space that equal balls can fill in 1, 2 and 3 dimensions: at best, and in disorder.
 constexpr std::array densest_packing{1.0, 0.90690, 0.74049};
 constexpr std::array densest_disorder{1.0, 0.84, 0.64};
 
@@ -50,7 +50,8 @@ class Placer {
     for_groups([](Placement how) { return how != Placement::given; }, &Placer::check_room);
     for_groups([](Placement how) { return how == Placement::given; }, &Placer::check_given);
     for_groups([](Placement how) { return how > Placement::random; }, &Placer::place_on_lattice);
-    if (scatter(world_, initial_bodies_.groups, initial_bodies_.trial_key, trial_patience, initial_bodies_.states))
+    if (pack_randomly(world_, initial_bodies_.groups, initial_bodies_.trial_key, trial_patience,
+                      initial_bodies_.states))
       return;
     const auto most = std::ranges::max_element(initial_bodies_.groups, {}, [&](const Group& group) {
       return group.placement == Placement::random ? packing_of(group) : -1;
@@ -65,12 +66,12 @@ class Placer {
   }
 
   double packing_of(const Group& group) const {
-    double share = 0;
+    double fraction = 0;
     for (std::size_t id = group.first; id < group.end(); ++id)
-      share += volume_of(world_.bodies[id].radius, world_.dimensions);
-    for (std::size_t k = 0; share > 0 && k < world_.dimensions; ++k)
-      share /= std::max(group.region.length(k), 2 * largest_radius(group));
-    return share;
+      fraction += volume_of(world_.bodies[id].radius, world_.dimensions);
+    for (std::size_t k = 0; fraction > 0 && k < world_.dimensions; ++k)
+      fraction /= std::max(group.region.length(k), 2 * largest_radius(group));
+    return fraction;
   }
 
   void check_size(const Group& group, const ConfigNode& entry) {

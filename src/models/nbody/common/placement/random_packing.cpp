@@ -123,8 +123,8 @@ class Scatter {
 
 }  // namespace
 
-bool scatter(const World& world, const std::vector<Group>& groups, RandomKey key, std::size_t patience,
-             std::vector<BodyState>& states) {
+bool pack_randomly(const World& world, const std::vector<Group>& groups, RandomKey key, std::size_t patience,
+                   std::vector<BodyState>& states) {
   if (std::ranges::count(groups, Group::Placement::random, &Group::placement) == 0) return true;
   return Scatter(world, groups, key, states).run(patience);
 }

@@ -38,7 +38,7 @@ std::vector<BodyState> World::start(RandomKey key) const {
   std::vector<BodyState> states = initial_bodies->states;
   const bool is_trial =
       key.seed == initial_bodies->trial_key.seed && key.replication == initial_bodies->trial_key.replication;
-  if (!is_trial && !scatter(*this, initial_bodies->groups, key, run_patience, states))
+  if (!is_trial && !pack_randomly(*this, initial_bodies->groups, key, run_patience, states))
     fail_run("found no way to place the bodies at random without overlap; lower their count, or use a lattice");
   for (std::size_t g = 0; g < initial_bodies->groups.size(); ++g) {
     const Group& group = initial_bodies->groups[g];

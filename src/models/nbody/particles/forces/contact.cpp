@@ -8,7 +8,7 @@ namespace {
 
 /// How far a body has moved in this step, where only older contacts are damped. Otherwise nothing.
 Vec3 moved(const Configuration& at, std::uint32_t id) {
-  return at.damps_from != nullptr ? at.position(id) - at.triple(at.damps_from, id) : Vec3{};
+  return at.damps_from != nullptr ? at.position(id) - at.vec3_of(at.damps_from, id) : Vec3{};
 }
 
 bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const Vec3& apart, double touching_at) {
@@ -17,23 +17,23 @@ bool is_damped(const Configuration& at, std::uint32_t a, std::uint32_t b, const 
 
 /// A linear spring and dashpot, which act while two bodies overlap.
 struct SpringAndDashpot : WithoutJump {
-  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& at) const {
+  [[gnu::always_inline]] Double4 force_over_r(const Pairs& pairs, const Configuration& at) const {
     const Double4 touching_at = pairs.mine + pairs.theirs;
     const LaneMask touches = pairs.squared < touching_at * touching_at;
     if (bits_of(touches) == 0) return Double4{};
     const Double4 r = square_root(pairs.squared);
-    Double4 push = stiffness * (touching_at - r);
+    Double4 radial_force = stiffness * (touching_at - r);
     if (damping != 0) {
       std::array<double, lane_count> parting{};
       for (std::size_t lane = 0; lane < lane_count; ++lane) {
         if (touches[lane] == 0) continue;
-        const std::uint32_t partner = pairs.partner(lane);
-        if (is_damped(at, pairs.body, partner, pairs.apart_in(lane), touching_at[lane]))
-          parting[lane] = dot(pairs.apart_in(lane), at.velocity(pairs.body) - at.velocity(partner));
+        const std::uint32_t neighbour = pairs.neighbour(lane);
+        if (is_damped(at, pairs.body, neighbour, pairs.apart_in(lane), touching_at[lane]))
+          parting[lane] = dot(pairs.apart_in(lane), at.velocity(pairs.body) - at.velocity(neighbour));
       }
-      push -= damping * load_lanes(parting.data()) / r;
+      radial_force -= damping * load_lanes(parting.data()) / r;
     }
-    return only_where(touches, push / r);
+    return only_where(touches, radial_force / r);
   }
 
   [[gnu::always_inline]] Double4 energy(const Pairs& pairs) const {
@@ -41,7 +41,7 @@ struct SpringAndDashpot : WithoutJump {
     return only_where(overlap > 0, stiffness / 2 * overlap * overlap);
   }
 
-  PairForceTerms respond(double r, const Body& a, const Body& b) const {
+  PairForceTerms force_terms(double r, const Body& a, const Body& b) const {
     const double overlap = a.radius + b.radius - r;
     return overlap > 0 ? PairForceTerms{stiffness * overlap / r, -stiffness, damping} : PairForceTerms{};
   }
@@ -76,11 +76,12 @@ class Contact final : public PairForce<SpringAndDashpot> {
     return energy;
   }
 
-  void for_each_link(const Configuration& at, const PairVisitor& visit) override {
-    PairForce::for_each_link(at, [&](PairInteraction link) {
-      if (!is_damped(at, link.a, link.b, link.apart, bodies_[link.a].radius + bodies_[link.b].radius))
-        link.response.damping = 0;
-      visit(link);
+  void for_each_interaction(const Configuration& at, const PairVisitor& visit) override {
+    PairForce::for_each_interaction(at, [&](PairInteraction interaction) {
+      if (!is_damped(at, interaction.a, interaction.b, interaction.apart,
+                     bodies_[interaction.a].radius + bodies_[interaction.b].radius))
+        interaction.terms.damping = 0;
+      visit(interaction);
     });
     for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
       Vec3 normal;

@@ -17,15 +17,15 @@ struct Configuration {
   std::size_t dimensions = 0;
   std::span<const double> positions;  ///< not wrapped into a periodic box
   const double* velocities = nullptr;
-  /// It is read for a row or a measure, so it must leave no trace on later steps, not even on the order of a sum.
-  bool is_aside = false;
+  /// True when evaluated for output, which must not affect later steps, not even the order of a sum.
+  bool is_output_query = false;
   /// Where the step started, if a contact is to be damped only when it was there already. A dashpot that sets in at
   /// once leaves an implicit step with no solution: the bodies touch without it, and do not with it.
   const double* damps_from = nullptr;
 
-  Vec3 position(std::size_t id) const { return triple(positions.data(), id); }
-  Vec3 velocity(std::size_t id) const { return triple(velocities, id); }
-  Vec3 triple(const double* values, std::size_t id) const {
+  Vec3 position(std::size_t id) const { return vec3_of(positions.data(), id); }
+  Vec3 velocity(std::size_t id) const { return vec3_of(velocities, id); }
+  Vec3 vec3_of(const double* values, std::size_t id) const {
     const double* const v = values + id * dimensions;
     return {{v[0], dimensions > 1 ? v[1] : 0, dimensions > 2 ? v[2] : 0}};
   }
@@ -34,13 +34,13 @@ struct Configuration {
 /// The state that integrators advance: all the positions, and then all the velocities.
 std::vector<double> flattened(const std::vector<BodyState>& states, std::size_t dimensions);
 
-/// A force along the line between two bodies, at one distance r. A positive push repels.
+/// A central force between two bodies at distance r. A positive radial force repels.
 struct PairForceTerms {
-  double push_per_length = 0;  ///< the push over r, without damping
-  double slope = 0;            ///< of the push, by r
-  double damping = 0;          ///< the push for each m/s at which they approach
+  double force_over_r = 0;      ///< the radial force over r, without damping
+  double force_derivative = 0;  ///< of the radial force, by r
+  double damping = 0;           ///< the radial force per unit of closing speed
 
-  bool acts() const { return push_per_length != 0 || slope != 0 || damping != 0; }
+  bool acts() const { return force_over_r != 0 || force_derivative != 0 || damping != 0; }
 };
 
 /// Two bodies that act on each other, or may soon.
@@ -50,7 +50,7 @@ struct PairInteraction {
   std::uint32_t a = 0;
   std::uint32_t b = 0;  ///< or `wall`, and then `apart` is its normal
   Vec3 apart;           ///< from b to a
-  PairForceTerms response;
+  PairForceTerms terms;
 };
 
 using PairVisitor = std::function<void(const PairInteraction&)>;
@@ -60,7 +60,7 @@ struct PotentialEnergy {
   double jumps = 0;       ///< what a potential that is not 0 at its cutoff adds
 };
 
-/// The distances at which a force sets in. An adaptive step must not carry a pair in and out of them unseen.
+/// The distances at which a force begins to act. An adaptive step must not carry a pair in and out of them unseen.
 struct ForceRanges {
   std::vector<double> distances;
   bool at_contact = false;
@@ -76,8 +76,8 @@ class Force {
   virtual void add_to(const Configuration& at, double* forces) = 0;
   virtual PotentialEnergy energy(const Configuration& at) = 0;
   /// Visits each pair once. It is slow, and serves Jacobians and messages.
-  virtual void for_each_link(const Configuration& at, const PairVisitor& visit) = 0;
-  virtual void add_onsets(ForceRanges& /*onsets*/) const {}
+  virtual void for_each_interaction(const Configuration& at, const PairVisitor& visit) = 0;
+  virtual void add_ranges(ForceRanges& /*force_ranges*/) const {}
 };
 
 /// What a run gives its forces. The world and the parameters outlive them.
@@ -98,15 +98,15 @@ struct ForcePlan {
   std::function<std::unique_ptr<Force>(const ForceSetup&)> make;
   bool is_damped = false;
   bool joins_all_pairs = false;
-  bool has_range = false;   ///< so who acts on whom may change
+  bool has_range = false;   ///< so the interacting pairs may change
   bool is_contact = false;  ///< so the walls are soft
-  std::optional<PotentialScales> well{};
+  std::optional<PotentialScales> potential_scales{};
   std::vector<std::pair<std::uint32_t, std::uint32_t>> drawn{};  ///< the pairs that pictures join by a line
 };
 
 /// The declaration of `forces`.
 FieldSchema forces_field();
-/// Records faults in the reader.
+/// Reads `forces`, and records diagnostics in the reader.
 std::vector<ForcePlan> read_forces(BuildContext& reader, const ConfigNode& forces, const World& world);
 
 /// Where the bodies start under the scenario's own seed, for checks made before any run.

@@ -10,7 +10,7 @@ namespace simrun::models::particles {
 namespace {
 
 /// One evaluation then takes about a minute.
-constexpr std::size_t most_bodies_for_all_pairs = 200'000;
+constexpr std::size_t max_bodies_for_all_pairs = 200'000;
 
 FieldSchema stiffness_field() {
   return field::value("stiffness", dimensions::force / dimensions::length, "The force for each metre.")
@@ -115,10 +115,10 @@ std::vector<ForcePlan> read_forces(BuildContext& reader, const ConfigNode& force
     reader.diagnostics.attempt([&] {
       const auto is_named = [&](const ForceType& type) { return type.declaration.name == force.form().name; };
       plans.push_back(std::ranges::find_if(force_types(), is_named)->read(reader, force, world));
-      if (plans.back().joins_all_pairs && world.bodies.size() > most_bodies_for_all_pairs) {
+      if (plans.back().joins_all_pairs && world.bodies.size() > max_bodies_for_all_pairs) {
         force.fail(fmt::format(
             "acts on all pairs, which is limited to {} bodies, and there are {}; use fewer, or a force with a cutoff",
-            most_bodies_for_all_pairs, world.bodies.size()));
+            max_bodies_for_all_pairs, world.bodies.size()));
       }
     });
   }

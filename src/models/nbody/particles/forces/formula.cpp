@@ -17,7 +17,7 @@ constexpr std::size_t property_count = ForceFormula::properties.size();
 constexpr std::array<const char*, std::tuple_size_v<Inputs>> input_names{"r",      "a.mass",   "a.charge", "a.radius",
                                                                          "b.mass", "b.charge", "b.radius"};
 
-Expr read_push(BuildContext& reader, const ConfigNode& entry) {
+Expr read_radial_force(BuildContext& reader, const ConfigNode& entry) {
   constexpr std::array<Dimension, property_count> of_property{dimensions::mass, dimensions::charge, dimensions::length};
   Scope scope(&reader.parameters);
   for (std::size_t i = 0; i < input_names.size(); ++i) {
@@ -31,9 +31,9 @@ Expr read_push(BuildContext& reader, const ConfigNode& entry) {
 }
 
 /// The graph turns only small powers into products, and potentials are fond of r^12.
-Expr with_powers_as_products(Expr push) {
+Expr with_powers_as_products(Expr radial_force) {
   constexpr int piece = 8;
-  const Tape tape = tape_of(push);
+  const Tape tape = tape_of(radial_force);
   const auto rule = [&](std::size_t i, const Operands& operands) {
     const bool is_power = tape.nodes[i].op == Op::pow && operands[1].op() == Op::constant;
     const double exponent = is_power ? operands[1].declared_value() : 0;
@@ -47,17 +47,17 @@ Expr with_powers_as_products(Expr push) {
   return rewrite(tape, rule).front();
 }
 
-Exprs joints_of(Expr push) {
-  const Expr r = push.graph().variable(0, 0);
+Exprs breakpoints_of(Expr radial_force) {
+  const Expr r = radial_force.graph().variable(0, 0);
   Exprs breakpoints;
-  with_frozen_branches({&push, 1}, [&](const SwitchUse& use) {
+  with_frozen_branches({&radial_force, 1}, [&](const SwitchUse& use) {
     const Expr argument = use.identity.argument;
     const Tape tape = tape_of(argument);
-    const Expr slope = derivative(argument, r);
+    const Expr by_r = derivative(argument, r);
     if (use.identity.kind == Switch::Kind::sign && variables_read(tape, 0) == std::vector<std::uint32_t>{0} &&
-        slope.uniform()) {
+        by_r.uniform()) {
       const Exprs zero{literal(0, r)};
-      breakpoints.push_back(-substitute(tape, {zero}).front() / slope);
+      breakpoints.push_back(-substitute(tape, {zero}).front() / by_r);
     }
     return Expr{};
   });
@@ -68,7 +68,10 @@ Exprs joints_of(Expr push) {
 class SwapTest {
  public:
   SwapTest(const ForceFormula& formula, std::span<const double> parameters, const World& world)
-      : formula_(formula), push_(formula.push, parameters), bodies_(world.bodies), stream_({}, "swap_test") {}
+      : formula_(formula),
+        radial_force_(formula.radial_force, parameters),
+        bodies_(world.bodies),
+        stream_({}, "swap_test") {}
 
   void run(const ConfigNode& entry) {
     constexpr int rounds = 600;
@@ -101,21 +104,21 @@ class SwapTest {
     return body;
   }
 
-  double push_at(const Inputs& inputs) {
-    double push = 0;
-    push_(inputs.data(), nullptr, nullptr, &push);
-    return push;
+  double radial_force_at(const Inputs& inputs) {
+    double radial_force = 0;
+    radial_force_(inputs.data(), nullptr, nullptr, &radial_force);
+    return radial_force;
   }
 
   /// How much of the value may be owed to the order of the operations.
   double rounding_at(const Inputs& inputs) {
-    const double push = push_at(inputs);
-    double rounding = 1e-12 * std::abs(push);
+    const double radial_force = radial_force_at(inputs);
+    double rounding = 1e-12 * std::abs(radial_force);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       for (const double factor : {1 - 1e-12, 1 + 1e-12}) {
         Inputs nudged = inputs;
         nudged[i] *= factor;
-        rounding += std::abs(push_at(nudged) - push);
+        rounding += std::abs(radial_force_at(nudged) - radial_force);
       }
     }
     return rounding;
@@ -124,12 +127,12 @@ class SwapTest {
   void check(const ConfigNode& entry, const Inputs& inputs) {
     Inputs swapped = inputs;
     std::rotate(swapped.begin() + 1, swapped.begin() + 1 + property_count, swapped.end());
-    const double push = push_at(inputs);
-    const double other = push_at(swapped);
+    const double radial_force = radial_force_at(inputs);
+    const double other = radial_force_at(swapped);
     // Near the ends of the range of numbers, the order of a product decides whether it overflows.
     const auto is_extreme = [](double x) { return !(std::abs(x) < 1e200); };
-    if (is_extreme(push) || is_extreme(other) || std::abs(push - other) < 1e-200) return;
-    if (!(std::abs(push - other) > rounding_at(inputs) + rounding_at(swapped))) return;
+    if (is_extreme(radial_force) || is_extreme(other) || std::abs(radial_force - other) < 1e-200) return;
+    if (!(std::abs(radial_force - other) > rounding_at(inputs) + rounding_at(swapped))) return;
     std::vector<std::string> values;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (i == 0 || formula_.reads[(i - 1) % property_count])
@@ -138,11 +141,11 @@ class SwapTest {
     entry.fail(fmt::format(
         "forces must be equal and opposite, but this changes when a and b are swapped: with {} it is {}, and the other "
         "way round it is {}; treat the two alike, as a.mass*b.mass does",
-        listed(values), rounded_text(push), rounded_text(other)));
+        listed(values), rounded_text(radial_force), rounded_text(other)));
   }
 
   const ForceFormula& formula_;
-  Evaluator push_;
+  Evaluator radial_force_;
   const std::vector<Body>& bodies_;
   RandomStream stream_;
 };
@@ -150,16 +153,16 @@ class SwapTest {
 }  // namespace
 
 ForceFormula ForceFormula::read(BuildContext& reader, const ConfigNode& entry, const World& world) {
-  const Expr push = with_powers_as_products(read_push(reader, entry));
-  const Expr slope = finite_or_zero(derivative(push, reader.graph().variable(0, 0)));
-  ForceFormula formula{Kernel(in_order({&push, 1})), Kernel(in_order({&slope, 1})),
-                       Kernel(in_order(joints_of(push)), Backend::interpreter)};
-  for (const std::uint32_t i : variables_read(tape_of(push), 0)) {
+  const Expr radial_force = with_powers_as_products(read_radial_force(reader, entry));
+  const Expr by_r = finite_or_zero(derivative(radial_force, reader.graph().variable(0, 0)));
+  ForceFormula formula{Kernel(in_order({&radial_force, 1})), Kernel(in_order({&by_r, 1})),
+                       Kernel(in_order(breakpoints_of(radial_force)), Backend::interpreter)};
+  for (const std::uint32_t i : variables_read(tape_of(radial_force), 0)) {
     if (i > 0) formula.reads[(i - 1) % property_count] = true;
   }
   if (formula.reads == decltype(formula.reads){}) return formula;
   // The verdict rests on the parameters, so a study that changes them must ask again.
-  for (const Expr part : tape_of(push).originals) {
+  for (const Expr part : tape_of(radial_force).originals) {
     if (part.op() == Op::parameter) reader.graph().assume(part.id());
   }
   SwapTest(formula, reader.graph().parameters(), world).run(entry);

@@ -18,12 +18,12 @@ struct ForceFormula {
   /// Throws `InputError` if it changes when a and b are swapped.
   static ForceFormula read(BuildContext& reader, const ConfigNode& entry, const World& world);
 
-  /// Those that it does not read are 0.
+  /// The formula's inputs for a pair. Properties that it does not read are 0.
   Inputs inputs(double r, const Body& a, const Body& b) const;
 
-  Kernel push;
-  Kernel slope;        ///< of the push, by r
-  Kernel breakpoints;  ///< the distances at which it changes branch, where they are the same for all pairs
+  Kernel radial_force;
+  Kernel force_derivative;  ///< of the radial force, by r
+  Kernel breakpoints;       ///< the distances at which it changes branch, where they are the same for all pairs
   std::array<bool, properties.size()> reads{};
 };
 
@@ -41,10 +41,10 @@ class FormulaPotential {
     double potential = 0;
   };
 
-  double push_at(ForceFormula::Inputs inputs, double r);
+  double radial_force_at(ForceFormula::Inputs inputs, double r);
   double from_zero_point(const ForceFormula::Inputs& inputs);
 
-  Evaluator push_;
+  Evaluator radial_force_;
   double cutoff_;
   std::vector<Knot> knots_;  ///< the potential at some round distances, to spare most of the work
 };

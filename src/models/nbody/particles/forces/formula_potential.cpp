@@ -17,14 +17,14 @@ class Quadrature {
 
  private:
   double refine(double from, double to, double first, double last, double allowed) {
-    constexpr std::array<double, 7> places{
+    constexpr std::array<double, 7> nodes{
         -1, -0.816496580927726, -0.4472135954999579, 0, 0.4472135954999579, 0.816496580927726, 1};
     const double half = (to - from) / 2;
     std::array<double, 7> x{from, 0, 0, 0, 0, 0, to};
     std::array<double, 7> y{first, 0, 0, 0, 0, 0, last};
     double largest = std::max(std::abs(first), std::abs(last));
     for (std::size_t k = 1; k < 6; ++k) {
-      x[k] = from + half * (1 + places[k]);
+      x[k] = from + half * (1 + nodes[k]);
       y[k] = f_(x[k]);
       largest = std::max(largest, std::abs(y[k]));
     }
@@ -52,22 +52,22 @@ double integral(const Function& f, double from, double to) {
 }  // namespace
 
 FormulaPotential::FormulaPotential(const ForceFormula& formula, std::span<const double> parameters, double cutoff)
-    : push_(formula.push, parameters), cutoff_(cutoff) {}
+    : radial_force_(formula.radial_force, parameters), cutoff_(cutoff) {}
 
-double FormulaPotential::push_at(ForceFormula::Inputs inputs, double r) {
-  double push = 0;
+double FormulaPotential::radial_force_at(ForceFormula::Inputs inputs, double r) {
+  double radial_force = 0;
   inputs[0] = r;
-  push_(inputs.data(), nullptr, nullptr, &push);
-  return push;
+  radial_force_(inputs.data(), nullptr, nullptr, &radial_force);
+  return radial_force;
 }
 
 /// In octaves of r, so that a force of any scale is resolved.
 double FormulaPotential::from_zero_point(const ForceFormula::Inputs& inputs) {
-  const auto push = [&](double r) { return push_at(inputs, r); };
+  const auto radial_force = [&](double r) { return radial_force_at(inputs, r); };
   const auto between = [&](double near, double far) {
     double sum = 0;
     while (near < far) {
-      sum += integral(push, near, std::min(2 * near, far));
+      sum += integral(radial_force, near, std::min(2 * near, far));
       near *= 2;
     }
     return sum;
@@ -75,13 +75,13 @@ double FormulaPotential::from_zero_point(const ForceFormula::Inputs& inputs) {
   const double r = inputs[0];
   if (std::isfinite(cutoff_)) return between(r, std::nextafter(cutoff_, 0.0));
   constexpr double remote = 1e40;
-  const double tail = std::abs(remote * push(remote));
-  if (tail > 0 && !(tail < 0.5 * std::abs(1e30 * push(1e30)))) return r < 1 ? between(r, 1) : -between(1, r);
+  const double tail = std::abs(remote * radial_force(remote));
+  if (tail > 0 && !(tail < 0.5 * std::abs(1e30 * radial_force(1e30)))) return r < 1 ? between(r, 1) : -between(1, r);
   // The rest is put on a finite interval by r = far/u^4, where it fades as u^3 for an inverse square.
   const double far = 4 * r;
   const auto mapped = [&](double u) {
     const double stretched = far / (u * u * u * u);
-    const double value = u > 0 ? 4 * push(stretched) * stretched / u : 0;
+    const double value = u > 0 ? 4 * radial_force(stretched) * stretched / u : 0;
     return std::isfinite(value) ? value : 0;
   };
   return between(r, far) + integral(mapped, 0, 1);
@@ -99,7 +99,7 @@ double FormulaPotential::at(const ForceFormula::Inputs& inputs) {
   knots_.resize(512);
   Knot& knot = knots_[(place + (hash >> 55U)) % knots_.size()];
   if (knot.inputs != rounded) knot = {rounded, from_zero_point(rounded)};
-  return knot.potential + integral([&](double r) { return push_at(inputs, r); }, inputs[0], rounded[0]);
+  return knot.potential + integral([&](double r) { return radial_force_at(inputs, r); }, inputs[0], rounded[0]);
 }
 
 }  // namespace simrun::models::particles

@@ -5,7 +5,7 @@ namespace {
 
 /// The potential strength*p*q/sqrt(r^2 + softening^2), where p and q are masses or charges.
 struct InverseSquare : WithoutJump {
-  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
+  [[gnu::always_inline]] Double4 force_over_r(const Pairs& pairs, const Configuration& /*at*/) const {
     const Double4 squared = pairs.squared + softening_squared;
     return only_where(pairs.squared < Pairs::longest_squared,
                       strength * (pairs.mine * pairs.theirs) / (squared * square_root(squared)));
@@ -16,10 +16,10 @@ struct InverseSquare : WithoutJump {
                       strength * (pairs.mine * pairs.theirs) / square_root(pairs.squared + softening_squared));
   }
 
-  PairForceTerms respond(double r, const Body& a, const Body& b) const {
+  PairForceTerms force_terms(double r, const Body& a, const Body& b) const {
     const double squared = r * r + softening_squared;
-    const double push_per_length = strength * (a.*property * b.*property) / (squared * std::sqrt(squared));
-    return {push_per_length, push_per_length * (1 - 3 * r * r / squared)};
+    const double force_over_r = strength * (a.*property * b.*property) / (squared * std::sqrt(squared));
+    return {force_over_r, force_over_r * (1 - 3 * r * r / squared)};
   }
 
   double strength;

@@ -14,7 +14,7 @@ class LennardJones {
         at_cutoff_(potential(sigma_squared_ / (cutoff * cutoff))),
         jump_(shifts ? 0 : at_cutoff_) {}
 
-  [[gnu::always_inline]] Double4 push_per_length(const Pairs& pairs, const Configuration& /*at*/) const {
+  [[gnu::always_inline]] Double4 force_over_r(const Pairs& pairs, const Configuration& /*at*/) const {
     const Double4 square = only_where(pairs.squared < cutoff_squared_, sigma_squared_ / pairs.squared);
     const Double4 sixth = square * square * square;
     return (scale_ * square) * (sixth * (sixth - 0.5));
@@ -28,7 +28,7 @@ class LennardJones {
     return only_where(pairs.squared < cutoff_squared_, all_lanes(jump_));
   }
 
-  PairForceTerms respond(double r, const Body& /*a*/, const Body& /*b*/) const {
+  PairForceTerms force_terms(double r, const Body& /*a*/, const Body& /*b*/) const {
     if (r * r >= cutoff_squared_) return {};
     const double square = sigma_squared_ / (r * r);
     const double sixth = square * square * square;
@@ -57,14 +57,17 @@ ForcePlan read_lennard_jones(BuildContext& reader, const ConfigNode& force, cons
   const double cutoff = read_cutoff(reader, force, world);
   const bool shifts = force["shift"].boolean();
   if (shifts && std::isinf(cutoff)) force["shift"].fail("there is no cutoff at which to shift the potential; give one");
-  const PotentialScales well{reader.number(force["epsilon"]), reader.number(force["sigma"])};
-  const LennardJones law(well.depth, well.width, cutoff, shifts);
+  const PotentialScales potential_scales{reader.number(force["epsilon"]), reader.number(force["sigma"])};
+  const LennardJones law(potential_scales.depth, potential_scales.width, cutoff, shifts);
   const auto make = [=](const ForceSetup& setup) {
-    ForceRanges onsets{.distances = {}, .unknown_below = cutoff};
-    if (std::isfinite(cutoff)) onsets.distances = {cutoff};
-    return std::make_unique<PairForce<LennardJones>>(setup.world, Cutoff{cutoff}, law, onsets);
+    ForceRanges force_ranges{.distances = {}, .unknown_below = cutoff};
+    if (std::isfinite(cutoff)) force_ranges.distances = {cutoff};
+    return std::make_unique<PairForce<LennardJones>>(setup.world, Cutoff{cutoff}, law, force_ranges);
   };
-  return {.make = make, .joins_all_pairs = std::isinf(cutoff), .has_range = std::isfinite(cutoff), .well = well};
+  return {.make = make,
+          .joins_all_pairs = std::isinf(cutoff),
+          .has_range = std::isfinite(cutoff),
+          .potential_scales = potential_scales};
 }
 
 }  // namespace simrun::models::particles

@@ -51,20 +51,20 @@ class Springs final : public Force {
       const Vec3 image = setup.world.box.nearest_image(apart) - apart;
       springs_.push_back({a, b, set.length.value_or(norm(apart + image)), image});
     }
-    pushes_.resize(springs_.size() + lane_count);
+    pair_forces_.resize(springs_.size() + lane_count);
   }
 
   void add_to(const Configuration& at, double* forces) override {
     for_each_chunk(springs_.size(), light_chunk, [&](const Chunk& chunk) {
       with_widest_lanes([&] {
-        for (std::size_t s = chunk.first; s < chunk.end; s += lane_count) push_four(at, s);
+        for (std::size_t s = chunk.first; s < chunk.end; s += lane_count) compute_four_forces(at, s);
       });
     });
     for (std::size_t s = 0; s < springs_.size(); ++s) {
       for (std::size_t axis = 0; axis < 3; ++axis) {
         if (axis >= at.dimensions) break;
-        forces[springs_[s].a * at.dimensions + axis] += pushes_[s][axis];
-        forces[springs_[s].b * at.dimensions + axis] -= pushes_[s][axis];
+        forces[springs_[s].a * at.dimensions + axis] += pair_forces_[s][axis];
+        forces[springs_[s].b * at.dimensions + axis] -= pair_forces_[s][axis];
       }
     }
   }
@@ -78,7 +78,7 @@ class Springs final : public Force {
     return {sum.value()};
   }
 
-  void for_each_link(const Configuration& at, const PairVisitor& visit) override {
+  void for_each_interaction(const Configuration& at, const PairVisitor& visit) override {
     for (const Spring& spring : springs_) {
       const Vec3 apart = spring.apart(at);
       const double slack = spring.length > 0 ? spring.length / norm(apart) : 0;
@@ -96,7 +96,7 @@ class Springs final : public Force {
     Vec3 apart(const Configuration& at) const { return at.position(a) - at.position(b) + image; }
   };
 
-  void push_four(const Configuration& at, std::size_t first) {
+  void compute_four_forces(const Configuration& at, std::size_t first) {
     std::array<const Spring*, lane_count> four{};
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       four[lane] = &springs_[std::min(first + lane, springs_.size() - 1)];
@@ -113,15 +113,15 @@ class Springs final : public Force {
     const Double4 length = gather(four, [](const Spring* s) { return s->length; });
     const Double4 r = square_root(apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
     // A spring of no length has no force when its ends meet, so it needs no direction there.
-    const Double4 push = only_where(r + length != 0, (stiffness_ * (length - r) - damping_ * parting / r) / r);
+    const Double4 radial_force = only_where(r + length != 0, (stiffness_ * (length - r) - damping_ * parting / r) / r);
     for (std::size_t lane = 0; lane < lane_count; ++lane)
-      pushes_[first + lane] = push[lane] * Vec3{{apart[0][lane], apart[1][lane], apart[2][lane]}};
+      pair_forces_[first + lane] = radial_force[lane] * Vec3{{apart[0][lane], apart[1][lane], apart[2][lane]}};
   }
 
   double stiffness_;
   double damping_;
   std::vector<Spring> springs_;
-  std::vector<Vec3> pushes_;  ///< on each spring's body a
+  std::vector<Vec3> pair_forces_;  ///< on each spring's body a
 };
 
 std::vector<Ends> read_pairs(BuildContext& reader, const ConfigNode& list, const World& world) {
