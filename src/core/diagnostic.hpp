@@ -10,7 +10,7 @@
 
 namespace simrun::core {
 
-/// A place in a user's file. `line` counts from 1, and is 0 where there are no lines, as in `--set`.
+/// A position in a user's file. `line` counts from 1, and is 0 where there are no lines, as in `--set`.
 struct Location {
   std::shared_ptr<const std::string> file;
   int line = 0;
@@ -28,7 +28,7 @@ struct Diagnostic {
 /// "file:line: path: message", then the excerpt and a caret.
 std::string to_string(const Diagnostic& diagnostic);
 
-/// Bad input. One with no faults stands for the consequence of a fault that is already recorded.
+/// Bad input. One with no diagnostics stands for the consequence of an error that is already recorded.
 class InputError : public Error {
  public:
   explicit InputError(std::vector<Diagnostic> diagnostics = {});
@@ -40,7 +40,7 @@ class InputError : public Error {
   std::vector<Diagnostic> diagnostics_;
 };
 
-/// A fault in a piece of text, thrown by code that does not know where the text came from.
+/// An error in a piece of text, thrown by code that does not know where the text came from.
 class TextError : public Error {
  public:
   TextError(const std::string& message, std::size_t offset) : Error(Kind::invalid_input, message), offset_(offset) {}
@@ -51,13 +51,13 @@ class TextError : public Error {
   std::size_t offset_;
 };
 
-/// Gathers independent faults, so that the user hears of them all at once.
+/// Gathers independent diagnostics, so that the user hears of them all at once.
 class DiagnosticList {
  public:
   /// Throws once there are more than anyone would read.
   void add(Diagnostic diagnostic);
 
-  /// Runs `action`, and keeps the faults that it throws. True if it threw none.
+  /// Runs `action`, and keeps the diagnostics that it throws. True if it threw none.
   template <class Action>
   bool attempt(const Action& action) {
     try {

@@ -17,7 +17,7 @@ inline bool same_output_time(double wanted, double found) {
   return std::abs(wanted - found) <= 32 * epsilon * std::abs(found);
 }
 
-/// The stretch of time that a run covers. `stop` is infinite where only the model can end the run.
+/// The interval of time that a run covers. `stop` is infinite where only the model can end the run.
 struct TimeSpan {
   double start = 0;
   double stop = infinity;

@@ -96,18 +96,18 @@ SymbolicLu::SymbolicLu(const SparsePattern& jacobian) : order_(leaves_first_orde
   if (order_.empty()) order_ = minimum_degree_order(jacobian);
   for (std::uint32_t i = 0; i < size(); ++i) ranks_[order_[i]] = i;
   const std::vector<Indices> rows = filled_rows(jacobian, ranks_);
-  const auto place = [&](std::uint32_t i, std::uint32_t k) {
+  const auto index_of = [&](std::uint32_t i, std::uint32_t k) {
     return first(i) + static_cast<std::uint32_t>(std::ranges::lower_bound(rows[i], k) - rows[i].begin());
   };
   for (std::uint32_t i = 0; i < size(); ++i) {
     for (const std::uint32_t k : rows[i]) filled_.columns.push_back(order_[k]);
     filled_.row_starts.push_back(static_cast<std::uint32_t>(filled_.columns.size()));
-    diagonals_.push_back(place(i, i));
+    diagonals_.push_back(index_of(i, i));
     const std::size_t above = first(i + 1) - diagonals_[i];
     work_ += above * above;
   }
   for_each_entry(jacobian, [&](std::uint32_t row, std::uint32_t column) {
-    places_.push_back(place(ranks_[row], ranks_[column]));
+    entry_indices_.push_back(index_of(ranks_[row], ranks_[column]));
   });
 }
 

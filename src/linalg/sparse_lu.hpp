@@ -38,7 +38,7 @@ class SymbolicLu {
   void factor(Number shift, const Real* jacobian, Number* lu, Number* scratch) const {
     const Number zero = shift * 0.0;
     for (std::size_t p = 0; p < entry_count(); ++p) lu[p] = zero;
-    for (std::size_t k = 0; k < places_.size(); ++k) lu[places_[k]] = zero - jacobian[k];
+    for (std::size_t k = 0; k < entry_indices_.size(); ++k) lu[entry_indices_[k]] = zero - jacobian[k];
     for (std::size_t i = 0; i < size(); ++i) {
       const std::uint32_t row = order_[i];
       for (std::uint32_t p = first(i); p < first(i + 1); ++p) scratch[column(p)] = lu[p];
@@ -82,11 +82,11 @@ class SymbolicLu {
   std::uint32_t first(std::size_t i) const { return filled_.row_starts[i]; }
   std::uint32_t column(std::uint32_t p) const { return filled_.columns[p]; }
 
-  std::vector<std::uint32_t> order_;      ///< the state of each pivot
-  std::vector<std::uint32_t> ranks_;      ///< the pivot of each state
-  SparsePattern filled_;                  ///< rows in pivot order; columns are states, sorted by their pivots
-  std::vector<std::uint32_t> diagonals_;  ///< which hold the reciprocals of the pivots
-  std::vector<std::uint32_t> places_;     ///< of the Jacobian's entries
+  std::vector<std::uint32_t> order_;          ///< the state of each pivot
+  std::vector<std::uint32_t> ranks_;          ///< the pivot of each state
+  SparsePattern filled_;                      ///< rows in pivot order; columns are states, sorted by their pivots
+  std::vector<std::uint32_t> diagonals_;      ///< which hold the reciprocals of the pivots
+  std::vector<std::uint32_t> entry_indices_;  ///< of the Jacobian's entries
   std::size_t work_ = 0;
 };
 

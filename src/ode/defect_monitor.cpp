@@ -71,7 +71,7 @@ double DefectMonitor::margin(const StateView& at, std::size_t i, double value) c
 }
 
 /// A fixed step has no tolerance. Its slopes are weighed from all over the step, so there the box is the step's.
-void DefectMonitor::check_slopes(const StepSegment& span, double from, double to) {
+void DefectMonitor::check_derivatives(const StepSegment& span, double from, double to) {
   const Interpolant& step = span.source->interpolant();
   const bool is_fixed = settings_.method->kind == Method::Kind::fixed_step;
   const double first = is_fixed ? 0 : from;
@@ -124,11 +124,11 @@ void DefectMonitor::on_span(const StepSegment& span) {
   const double width = span.to - span.from;
   if (!has_reported_ && !span.is_extrapolated && width > 1e-6) {
     const bool checks_triggers = settings_.locate_events && !system_.events.empty();
-    if (settings_.method->kind == Method::Kind::fixed_step) check_slopes(span, span.from, span.to);
+    if (settings_.method->kind == Method::Kind::fixed_step) check_derivatives(span, span.from, span.to);
     for (const double sample : samples) {
       const double u = span.from + sample * width;
       if (settings_.method->kind != Method::Kind::fixed_step)
-        check_slopes(span, u - sample_radius * width, u + sample_radius * width);
+        check_derivatives(span, u - sample_radius * width, u + sample_radius * width);
       if (checks_triggers) check_triggers(span, u);
     }
     if (checks_triggers) check_triggers(span, span.to - sample_radius * width);

@@ -7,8 +7,8 @@
 
 namespace simrun::ode {
 
-/// Checks a solution against the equations and triggers as they are written, with no switch frozen, and passes all
-/// that it is told on to another listener. It warns `defect` at the first place where they disagree.
+/// Checks a solution against the equations and triggers as they are written, with no switch frozen, and forwards every
+/// call to another observer. It warns `defect` at the first time when they disagree.
 ///
 /// With B a box about the solution over a short time, the mean slope there must lie in the interval enclosure f(B).
 /// Where a switch is within B, that holds both of its sides, and so any sliding motion too. A trigger that is certainly
@@ -28,7 +28,7 @@ class DefectMonitor final : public SolverObserver {
 
  private:
   double margin(const StateView& at, std::size_t i, double value) const;
-  void check_slopes(const StepSegment& span, double from, double to);
+  void check_derivatives(const StepSegment& span, double from, double to);
   void enclose_triggers(const StateView& at, double step_length);
   void check_triggers(const StepSegment& span, double u);
   void report(double time, const std::string& what);

@@ -8,7 +8,7 @@
 
 namespace simrun::ode {
 
-/// One place in an expression that draws random numbers, from a stream of its own.
+/// One call in an expression that draws random numbers, from a stream of its own.
 struct DrawSite {
   RandomVariateKind kind = RandomVariateKind::uniform;
   std::string purpose;

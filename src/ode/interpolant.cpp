@@ -8,7 +8,7 @@
 namespace simrun::ode {
 
 Interval Interpolant::bounds(std::size_t i, double from, double to) const {
-  // The factor of every bend after the first lies between 0 and 1, and has a slope of at most 1.
+  // The factor of every dense-output coefficient after the first lies between 0 and 1, and has a slope of at most 1.
   double rest = 0;
   for (std::size_t k = 1; k < dense_count; ++k) rest += std::abs(dense[k * size + i]);
   if (from == 0 && to == 1) {
@@ -17,8 +17,9 @@ Interval Interpolant::bounds(std::size_t i, double from, double to) const {
   }
   const double middle = (from + to) / 2;
   const double radius = (to - from) / 2;
-  const double bend = dense_at(i, middle);
-  const double slope = std::abs(end[i] - start[i] + (1 - 2 * middle) * bend) + radius * std::abs(bend) + rest / 4;
+  const double dense_term = dense_at(i, middle);
+  const double slope =
+      std::abs(end[i] - start[i] + (1 - 2 * middle) * dense_term) + radius * std::abs(dense_term) + rest / 4;
   const double value = at(i, middle);
   return {value - radius * slope, value + radius * slope};
 }

@@ -6,7 +6,7 @@
 
 namespace simrun::ode {
 
-/// The solution over one step, as a polynomial in the fraction u of the step that is exact at both ends:
+/// Dense output: the solution over one step, as a polynomial in the fraction u of the step that is exact at both ends:
 ///
 ///   x(u) = start + u*((end - start) + (1 - u)*(b0 + u*(b1 + (1 - u)*(b2 + u*(...)))))
 ///
@@ -57,14 +57,15 @@ struct Interpolant {
   double time_noise(double u) const;
 };
 
-/// The bends of the cubic with the given slopes at the ends of a step of length h.
+/// The dense-output coefficients of the cubic Hermite interpolant with the given slopes at the ends of a step of length
+/// h.
 template <class Number>
-void hermite_coefficients(std::size_t n, Number h, const Number* start, const Number* end, const Number* start_slope,
-                          const Number* end_slope, Number* dense) {
+void hermite_coefficients(std::size_t n, Number h, const Number* start, const Number* end,
+                          const Number* start_derivative, const Number* end_derivative, Number* dense) {
   for (std::size_t i = 0; i < n; ++i) {
     const Number change = end[i] - start[i];
-    dense[i] = h * start_slope[i] - change;
-    dense[n + i] = change - h * end_slope[i] - dense[i];
+    dense[i] = h * start_derivative[i] - change;
+    dense[n + i] = change - h * end_derivative[i] - dense[i];
   }
 }
 

@@ -141,10 +141,10 @@ std::vector<Method> all_methods() {
   std::vector<Method> all = other_methods();
   for (const ButcherTableau& tableau : tableaus()) {
     const Kind kind = tableau.error.empty() ? Kind::fixed_step : Kind::adaptive;
-    const auto place = std::find_if(all.begin() + 1, all.end(), [&](const Method& other) {
+    const auto position = std::find_if(all.begin() + 1, all.end(), [&](const Method& other) {
       return other.kind == kind && other.tableau == nullptr;
     });
-    all.insert(place, {tableau.name, kind, tableau.order, tableau.help, tableau.other_names, runge_kutta})->tableau =
+    all.insert(position, {tableau.name, kind, tableau.order, tableau.help, tableau.other_names, runge_kutta})->tableau =
         &tableau;
   }
   return all;

@@ -9,7 +9,7 @@ namespace simrun::ode {
 
 struct Crossing;
 
-/// How a model's expressions are to be read during some part of a run. By default, as they are written.
+/// Rewrites output expressions for the active mode (Filippov mixing, clamping). By default it changes nothing.
 class ExprContext {
  public:
   explicit ExprContext(Graph& graph) : cache(graph) {}
@@ -42,13 +42,13 @@ struct StateView {
   const ExprContext* view = nullptr;
   double time = 0;
   const double* state = nullptr;
-  const double* pieces = nullptr;           ///< of the switches, if the view is a `CompiledMode`
+  const double* pieces = nullptr;           ///< the mode vector, if the view is a `CompiledMode`
   const StateAccuracy* accuracy = nullptr;  ///< null where the state is exact
 };
 
 /// A part of one step in which no event fires.
 struct StepSegment {
-  /// True if a row at `time` belongs to the span's end, and so comes after any events there.
+  /// True if a row at `time` belongs to the segment's end, and so comes after any events there.
   bool ends_at(double time) const { return is_short ? time == end_time : same_output_time(time, end_time); }
 
   StateView first;  ///< after the events at its start
@@ -69,15 +69,15 @@ struct EventOccurrence {
   bool at_limit = false;  ///< it is the event's `on_zeno`
 };
 
-/// Is told the solution, in order. It cannot change it.
+/// Receives the solution in time order, and cannot change it.
 class SolverObserver {
  public:
   virtual ~SolverObserver() = default;
 
-  /// Spans that end before this time may be left out.
+  /// Segments that end before this time may be left out.
   virtual double next_time_of_interest() const = 0;
   virtual void on_span(const StepSegment& span) = 0;
-  /// Something may happen here: switches have reached their joints, or a scheduled time has come.
+  /// Events may fire here: guards have reached their switching surfaces, or a scheduled time has come.
   virtual void on_instant(const StateView& /*before*/, const std::vector<Crossing>& /*crossings*/) {}
   virtual void on_reset(const Reset& /*reset*/, const StateView& /*before*/) {}
   virtual void on_firing(const EventOccurrence& firing) = 0;

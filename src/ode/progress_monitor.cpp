@@ -41,7 +41,7 @@ double ProgressMonitor::dwell_time() {
 }
 
 double ProgressMonitor::forecast(std::uint64_t steps, double time) {
-  const StepCountForecast::Forecast forecast = pace_.look(steps, time, span_.stop);
+  const StepCountForecast::Forecast forecast = step_forecast_.look(steps, time, span_.stop);
   if (forecast.is_exponential) return steps >= 1U << 17U ? forecast.steps : 0;
   return steps >= 1U << (chatters(steps) ? 16U : 21U) && !may_end_sooner_ ? forecast.steps : 0;
 }

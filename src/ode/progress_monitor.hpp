@@ -16,7 +16,8 @@ class ProgressMonitor {
 
   /// Notes that a switch crossed, and returns how often it has already done so while time stood still.
   std::size_t note_crossing(const Switch& crossed, double time, double step_length);
-  /// For a switch that has done so too often to be judged by its rates: a time for which to hold it, longer each time.
+  /// For a switch that has done so too often to be judged by its rates: a time for which to freeze it, longer each
+  /// time.
   double dwell_time();
   void note_cut_step() { ++cuts_; }
 
@@ -42,7 +43,7 @@ class ProgressMonitor {
   double dwell_ = 0;
   std::vector<const Switch*> crossed_at_instant_;
 
-  StepCountForecast pace_;
+  StepCountForecast step_forecast_;
 };
 
 }  // namespace simrun::ode

@@ -11,7 +11,7 @@ namespace {
 
 enum Part : std::uint8_t { derivative_code, jacobian_graph, jacobian_code, lu };
 
-bool may_have_infinite_slope(const Node& node, const Tape& tape) {
+bool may_have_infinite_derivative(const Node& node, const Tape& tape) {
   if (node.uniform) return false;
   return node.op == Op::sqrt || node.op == Op::pow || node.op == Op::asin || node.op == Op::acos ||
          node.op == Op::atan2 || node.op == Op::exp || (node.op == Op::divide && !tape.nodes[node.operands[1]].uniform);
@@ -24,7 +24,7 @@ Jacobian differentiate(Graph& graph, const Exprs& derivatives) {
   std::vector<bool> guarded(tape.nodes.size());
   for (std::size_t i = 0; i < guarded.size(); ++i) {
     const Node& node = tape.nodes[i];
-    guarded[i] = may_have_infinite_slope(node, tape);
+    guarded[i] = may_have_infinite_derivative(node, tape);
     for (int k = 0; k < arity(node.op); ++k) guarded[i] = guarded[i] || guarded[node.operands[k]];
   }
   Jacobian jacobian;
@@ -75,13 +75,13 @@ const SymbolicLu& Rhs::lu_plan() const {
 }
 
 void RhsEvaluator::coded_derivative(double t, const double* x, double* out) const {
-  const std::size_t half = flow_.size() / 2;
+  const std::size_t half = rhs_.size() / 2;
   std::copy_n(x + half, half, out);
-  flow_.code()->accelerate(t, x, out + half);
+  rhs_.code()->accelerate(t, x, out + half);
 }
 
 void RhsTracer::copy(const Tape& tape, Expr t, const Expr* x, Expr* out) const {
-  std::ranges::copy(substitute(tape, {std::span(&t, 1), std::span(x, flow_.size())}), out);
+  std::ranges::copy(substitute(tape, {std::span(&t, 1), std::span(x, rhs_.size())}), out);
 }
 
 }  // namespace simrun::ode

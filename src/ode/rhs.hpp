@@ -18,11 +18,11 @@ struct Jacobian {
   /// as that of sqrt(h) at 0, counts as 0 there: the error control of the method copes with the rest.
   Exprs entries;
 
-  /// How many numbers evaluating it gives. A coded flow has no `entries` to count.
+  /// How many numbers evaluating it gives. A callback right-hand side has no `entries` to count.
   std::size_t entry_count() const { return pattern.columns.size() + pattern.size(); }
 };
 
-/// A smooth right-hand side, with its switches held, and all that is compiled from it.
+/// A smooth right-hand side, with its switches frozen, and all that is compiled from it.
 class Rhs {
  public:
   Rhs(Graph& graph, Exprs derivatives);
@@ -30,7 +30,7 @@ class Rhs {
   Rhs(Graph& graph, SecondOrderCallbackRhs& code) : cache(graph), code_(&code) {}
 
   std::size_t size() const { return code_ != nullptr ? code_->size() : derivatives_.size(); }
-  /// Null for a flow that is a graph.
+  /// Null if the right-hand side is an expression graph.
   SecondOrderCallbackRhs* code() const { return code_; }
   const Exprs& derivatives() const { return derivatives_; }
   /// The derivatives as steppers evaluate them.
@@ -49,46 +49,46 @@ class Rhs {
   SecondOrderCallbackRhs* code_ = nullptr;
 };
 
-/// Evaluates a flow on numbers.
+/// Evaluates a right-hand side on numbers.
 class RhsEvaluator {
  public:
-  RhsEvaluator(const Rhs& flow, std::span<const double> parameters, const double* pieces)
-      : flow_(flow), parameters_(parameters), pieces_(pieces) {}
+  RhsEvaluator(const Rhs& rhs, std::span<const double> parameters, const double* pieces)
+      : rhs_(rhs), parameters_(parameters), pieces_(pieces) {}
 
   void derivative(double t, const double* x, double* out) {
-    if (flow_.code() != nullptr) return coded_derivative(t, x, out);
-    if (!derivative_) derivative_.emplace(flow_.kernel(), parameters_);
+    if (rhs_.code() != nullptr) return coded_derivative(t, x, out);
+    if (!derivative_) derivative_.emplace(rhs_.kernel(), parameters_);
     (*derivative_)(&t, x, pieces_, out);
   }
 
   void jacobian(double t, const double* x, double* out) {
-    if (flow_.code() != nullptr) return flow_.code()->jacobian(t, x, out);
-    if (!jacobian_) jacobian_.emplace(flow_.jacobian_kernel(), parameters_);
+    if (rhs_.code() != nullptr) return rhs_.code()->jacobian(t, x, out);
+    if (!jacobian_) jacobian_.emplace(rhs_.jacobian_kernel(), parameters_);
     (*jacobian_)(&t, x, pieces_, out);
   }
 
  private:
   void coded_derivative(double t, const double* x, double* out) const;
 
-  const Rhs& flow_;
+  const Rhs& rhs_;
   std::span<const double> parameters_;
   const double* pieces_;
   std::optional<Evaluator> derivative_;
   std::optional<Evaluator> jacobian_;
 };
 
-/// Evaluates a flow on expressions, by copying it into the graph of a step.
+/// Evaluates a right-hand side on expressions, by copying it into the graph of a step.
 class RhsTracer {
  public:
-  explicit RhsTracer(const Rhs& flow) : flow_(flow) {}
+  explicit RhsTracer(const Rhs& rhs) : rhs_(rhs) {}
 
-  void derivative(Expr t, const Expr* x, Expr* out) const { copy(flow_.tape(), t, x, out); }
-  void jacobian(Expr t, const Expr* x, Expr* out) const { copy(t.graph().tape(flow_.jacobian().entries), t, x, out); }
+  void derivative(Expr t, const Expr* x, Expr* out) const { copy(rhs_.tape(), t, x, out); }
+  void jacobian(Expr t, const Expr* x, Expr* out) const { copy(t.graph().tape(rhs_.jacobian().entries), t, x, out); }
 
  private:
   void copy(const Tape& tape, Expr t, const Expr* x, Expr* out) const;
 
-  const Rhs& flow_;
+  const Rhs& rhs_;
 };
 
 }  // namespace simrun::ode

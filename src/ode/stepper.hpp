@@ -63,7 +63,7 @@ struct StepperSetup {
   /// The stepper that the run has used so far, if any, whose scales of the states this one takes over.
   const Stepper* predecessor = nullptr;
 
-  /// How near, as a share of the time.
+  /// The relative distance within which `time_origin` applies.
   static constexpr double origin_reach = 1e8 * epsilon;
   /// What to count time from, in a step that starts at t.
   double origin_at(double t) const {
@@ -81,12 +81,12 @@ struct StepFailure : std::exception {
   double step;
 };
 
-/// Something that has just taken a step, and can say what happened inside it.
+/// Provides the dense output (continuous extension) of the last step.
 class DenseOutputSource {
  public:
   virtual ~DenseOutputSource() = default;
 
-  /// The times and states at the ends. The bends are not there until `interpolant` is called.
+  /// The times and states at the ends. The dense-output coefficients are not there until `interpolant` is called.
   const Interpolant& last_step() const { return step_; }
   /// Asking for it never changes the steps that follow.
   virtual const Interpolant& interpolant() { return step_; }
@@ -95,7 +95,8 @@ class DenseOutputSource {
   Interpolant step_;
 };
 
-/// Advances one flow. Once it has taken a step and given an interpolant, it allocates only to compile more code.
+/// Integrates one smooth right-hand side. Once it has taken a step and given an interpolant, it allocates only to
+/// compile more code.
 class Stepper : public DenseOutputSource {
  public:
   /// Begins afresh, as after an event. `step_size` is the length to try next, or 0 if none is known.
@@ -118,7 +119,7 @@ class Stepper : public DenseOutputSource {
   /// True while it is stability, and not accuracy, that keeps the steps short.
   virtual bool is_held_back_by_stiffness() const { return false; }
 
-  /// True if `integrate_batch` can take other runs of its flow through the whole span, in lanes.
+  /// True if `integrate_batch` can integrate other runs of the same system in SIMD lanes.
   virtual bool supports_batches() const { return false; }
   virtual void integrate_batch(EnsembleBatch& /*batch*/) {}
 };

@@ -13,16 +13,16 @@
 
 namespace simrun::ode {
 
-/// What the banks hold in all the code of a system.
+/// The argument buffers (banks) of a system's compiled code.
 constexpr std::uint32_t time_bank = 0;
 constexpr std::uint32_t state_bank = 1;
-constexpr std::uint32_t mode_bank = 2;  ///< the piece that each switch is held on
+constexpr std::uint32_t mode_bank = 2;  ///< the mode vector: the frozen branch index of each switch
 
 /// New values for some states. All of them read the state from before.
 struct Reset {
   std::vector<std::uint32_t> states;
   Exprs values;
-  std::vector<DrawSite> draws{};  ///< which the values read from the piece bank
+  std::vector<DrawSite> draws{};  ///< which the values read from the mode bank
 };
 
 struct Event {
@@ -33,7 +33,7 @@ struct Event {
   std::string name;
   Trigger trigger = Trigger::when;
   Expr guard{};   ///< the condition of `when`, or the expression of `crosses`
-  Exprs times{};  ///< uniform: the times of `at` as listed; or the period, the offset and any `until` of `every`
+  Exprs times{};  ///< run-constant: the times of `at` as listed; or the period, the offset and any `until` of `every`
   double most_firings = infinity;
   std::vector<Reset> resets{};
   std::vector<Reset> on_zeno{};

@@ -38,7 +38,7 @@ class BuildContext {
   double number(const ConfigNode& entry) { return value(entry).expr.value(); }
   double number_or(const ConfigNode& entry, double absent) { return entry ? number(entry) : absent; }
   Exprs vector(const ConfigNode& entry);
-  /// `value`, for reading on after a fault: it records the fault and gives NaN, which fails no comparison.
+  /// `value`, for reading on after an error: it records the error and gives NaN, which fails no comparison.
   Expr value_or_nan(const ConfigNode& entry);
   /// A value that is compared with `subject`, and so must have its dimension.
   double bound(const ConfigNode& entry, const TypedExpr& subject, const std::string& subject_name);
@@ -76,7 +76,7 @@ class BuildContext {
 FieldSchema parameters_field();
 
 Unit read_unit(const ConfigNode& entry);
-/// The names in an entry's expression. None if it has a fault, which reading it will report.
+/// The names in an entry's expression. None if it has an error, which reading it will report.
 std::vector<std::string> names_in(const ConfigNode& entry);
 
 }  // namespace simrun::scenario

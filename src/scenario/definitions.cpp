@@ -101,7 +101,7 @@ class Definitions {
 
   VisitState& mark_of(Task task) { return definitions_[task.definition].marks[task.stage]; }
 
-  /// Returns if what is wanted has had a fault.
+  /// Returns if what is wanted has had an error.
   void demand(const std::string& name, Subscripts subscripts) {
     const auto position = positions_.find(name);
     if (position == positions_.end()) return;

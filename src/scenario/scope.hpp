@@ -22,7 +22,7 @@ class Scope : public NameResolver {
   void add(const std::string& name, const TypedExpr& term);
   void add(const std::string& name, Subscripts subscripts, const TypedExpr& term);
   /// Claims the user's name `name`, written at `entry`. Refuses one that is taken, reserved or no identifier.
-  /// Until it is given a meaning by `add`, using it counts as the consequence of a fault.
+  /// Until it is given a meaning by `add`, using it counts as the consequence of an error.
   void declare(const std::string& name, const ConfigNode& entry);
   /// Makes a declared name an array with these elements, which are yet to be added.
   void declare_elements(const std::string& name, std::span<const Subscripts> elements);
@@ -40,7 +40,7 @@ class Scope : public NameResolver {
   }
   std::vector<std::string> known() const override;
 
-  /// Of a name as the user declared it. Throws a silent `InputError` if its definition had a fault.
+  /// Of a name as the user declared it. Throws a silent `InputError` if its definition had an error.
   TypedExpr meaning_of(const std::string& name) const;
   /// Nothing if there is no such element.
   std::optional<TypedExpr> meaning_of(const std::string& name, Subscripts subscripts) const;

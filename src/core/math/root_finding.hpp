@@ -19,16 +19,17 @@ double find_sign_change(const Function& f, double near, double near_value, doubl
   double width_before = infinity;
   for (int round = 0; far_value != 0; ++round) {
     const double width = std::abs(far - near);
-    const double least_move = std::max(epsilon * std::max(std::abs(near), std::abs(far)), floor);
-    if (width <= 2 * least_move) break;
-    double share = near_value / (near_value - far_value);
-    if (!(share >= 0 && share <= 1) || (round % 4 == 0 && width > std::exchange(width_before, width) / 4)) share = 0.5;
-    const double x = near + std::clamp(share, least_move / width, 1 - least_move / width) * (far - near);
+    const double min_move = std::max(epsilon * std::max(std::abs(near), std::abs(far)), floor);
+    if (width <= 2 * min_move) break;
+    double fraction = near_value / (near_value - far_value);
+    if (!(fraction >= 0 && fraction <= 1) || (round % 4 == 0 && width > std::exchange(width_before, width) / 4))
+      fraction = 0.5;
+    const double x = near + std::clamp(fraction, min_move / width, 1 - min_move / width) * (far - near);
     const double value = f(x);
-    const auto move = [&](int side, double& place, double& moved_value, double& other_value) {
+    const auto move = [&](int side, double& endpoint, double& moved_value, double& other_value) {
       const double weight = 1 - value / moved_value;
       if (std::exchange(last_moved, side) == side) other_value *= weight > 0 ? weight : 0.5;
-      place = x;
+      endpoint = x;
       moved_value = value;
     };
     value > 0 ? move(-1, near, near_value, far_value) : move(1, far, far_value, near_value);

@@ -52,8 +52,8 @@ WeightedChoice::WeightedChoice(const std::vector<double>& weights) : cumulative_
   std::partial_sum(weights.begin(), weights.end(), cumulative_.begin());
 }
 
-std::size_t WeightedChoice::at(double share) const {
-  return static_cast<std::size_t>(std::ranges::lower_bound(cumulative_, share * cumulative_.back()) -
+std::size_t WeightedChoice::at(double probability) const {
+  return static_cast<std::size_t>(std::ranges::lower_bound(cumulative_, probability * cumulative_.back()) -
                                   cumulative_.begin());
 }
 
@@ -130,12 +130,12 @@ void Distribution::truncate(double low, double high) {
   kept_ = whole_chance_between(low_, high_);
 }
 
-double Distribution::quantile(double share) const {
+double Distribution::quantile(double probability) const {
   if (family_ == Family::constant) return a_;
-  if (family_ == Family::empirical) return values_[choice_.at(share)];
+  if (family_ == Family::empirical) return values_[choice_.at(probability)];
   const double value = with_formulas([&](const auto& formulas) {
-    const double below = tails_at(formulas, low_).first + share * kept_;
-    const double above = tails_at(formulas, high_).second + (1 - share) * kept_;
+    const double below = tails_at(formulas, low_).first + probability * kept_;
+    const double above = tails_at(formulas, high_).second + (1 - probability) * kept_;
     return below < 0.5 ? boost::math::quantile(formulas, below) : boost::math::quantile(complement(formulas, above));
   });
   return std::clamp(value, low_, high_);

@@ -16,8 +16,8 @@ class WeightedChoice {
   explicit WeightedChoice(const std::vector<double>& weights);
 
   std::size_t operator()(RandomStream& stream) const { return at(stream.uniform()); }
-  /// The position that holds the given share of the whole weight.
-  std::size_t at(double share) const;
+  /// The index at which the cumulative weight reaches the given fraction of the total.
+  std::size_t at(double probability) const;
 
  private:
   std::vector<double> cumulative_;
@@ -44,8 +44,8 @@ class Distribution {
   double sample(RandomStream& stream) const {
     return family_ == Family::exponential && !is_truncated_ ? a_ * stream.exponential() : sample_any(stream);
   }
-  /// The value below which `share` of the distribution lies. `share` is above 0 and below 1.
-  double quantile(double share) const;
+  /// The inverse distribution function. `probability` is above 0 and below 1.
+  double quantile(double probability) const;
   double mean() const;
   bool is_constant() const { return family_ == Family::constant; }
 

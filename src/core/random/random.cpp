@@ -33,8 +33,8 @@ struct Ziggurat {
     heights[layers] = 1;
   }
 
-  bool is_under_curve(std::size_t layer, double x, double share) const {
-    return heights[layer] + share * (heights[layer + 1] - heights[layer]) < density(x);
+  bool is_under_curve(std::size_t layer, double x, double fraction) const {
+    return heights[layer] + fraction * (heights[layer + 1] - heights[layer]) < density(x);
   }
 
   Function density;

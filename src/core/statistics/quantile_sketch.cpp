@@ -21,7 +21,7 @@ void QuantileSketch::promote(std::size_t level) {
   values.clear();
 }
 
-std::vector<double> QuantileSketch::at(const std::vector<double>& shares) const {
+std::vector<double> QuantileSketch::at(const std::vector<double>& probabilities) const {
   std::vector<std::pair<double, double>> ranked;  // a value, and its weight or then the count up to it
   for (std::size_t level = 0; level < levels_.size(); ++level) {
     for (const double value : levels_[level].values)
@@ -33,9 +33,9 @@ std::vector<double> QuantileSketch::at(const std::vector<double>& shares) const 
   const auto of_rank = [&](double rank) {
     return std::ranges::upper_bound(ranked, rank, {}, &std::pair<double, double>::second)->first;
   };
-  std::vector<double> found(shares.size(), not_a_number);
-  for (std::size_t i = 0; count > 0 && i < shares.size(); ++i) {
-    const double rank = shares[i] * (count - 1);
+  std::vector<double> found(probabilities.size(), not_a_number);
+  for (std::size_t i = 0; count > 0 && i < probabilities.size(); ++i) {
+    const double rank = probabilities[i] * (count - 1);
     found[i] = std::lerp(of_rank(std::floor(rank)), of_rank(std::ceil(rank)), rank - std::floor(rank));
   }
   return found;

@@ -20,8 +20,9 @@ class QuantileSketch {
     if (levels_.front().values.size() == capacity_) promote(0);
     levels_.front().values.push_back(value);
   }
-  /// For each share from 0 to 1, interpolated between ranks as R and numpy do. NaN if there are no values.
-  std::vector<double> at(const std::vector<double>& shares) const;
+  /// The quantile for each probability from 0 to 1, interpolated between ranks as R and numpy do. NaN if there are no
+  /// values.
+  std::vector<double> at(const std::vector<double>& probabilities) const;
 
  private:
   struct Level {

@@ -34,10 +34,10 @@ std::vector<double> LogHistogram::values_and_counts() const {
   return pairs;
 }
 
-double LogHistogram::at(double share) const {
+double LogHistogram::at(double probability) const {
   if (count_ == 0) return not_a_number;
   const auto count = static_cast<double>(count_);
-  double may_exceed = count - std::max(1.0, std::ceil(share * count * (1 - 2 * epsilon)));
+  double may_exceed = count - std::max(1.0, std::ceil(probability * count * (1 - 2 * epsilon)));
   for (std::size_t octave = octaves_.size(); octave-- > 0;) {
     for (std::size_t k = octaves_[octave].size(); k-- > 0;) {
       const Bucket& bucket = octaves_[octave][k];

@@ -27,8 +27,8 @@ class LogHistogram {
     bucket.sum += value;
   }
 
-  /// The least value that at least `share` of all do not exceed. NaN if there are none.
-  double at(double share) const;
+  /// The smallest value whose empirical distribution function is at least `probability`. NaN if there are none.
+  double at(double probability) const;
   /// For a histogram: in turn a value, and how many of those that were added are about equal to it.
   std::vector<double> values_and_counts() const;
 

@@ -46,14 +46,14 @@ void BatchEvaluator::interpret(const std::array<const SimdPack*, bank_count>& ba
   const Program& program = *kernel_->program_;
   const BatchLayout& layout = kernel_->layout_;
   const std::size_t group = lane / lane_count;
-  const std::size_t place = lane % lane_count;
+  const std::size_t lane_in_group = lane % lane_count;
   for (std::size_t i = 0; !layout.shares_parameters && i < program.uniform_count; ++i)
-    scalar_frame_[i] = frames_[group * frame_size_ + i][place];
+    scalar_frame_[i] = frames_[group * frame_size_ + i][lane_in_group];
   program.interpret_with(scalar_frame_.data(), [&](Address address) {
-    return banks[address.bank][group * layout.bank_sizes[address.bank] + address.index][place];
+    return banks[address.bank][group * layout.bank_sizes[address.bank] + address.index][lane_in_group];
   });
   for (const Program::Store& store : program.stores)
-    output[group * layout.bank_sizes[output_bank] + store.target][place] = scalar_frame_[store.slot];
+    output[group * layout.bank_sizes[output_bank] + store.target][lane_in_group] = scalar_frame_[store.slot];
 }
 
 }  // namespace simrun::expr

@@ -53,7 +53,7 @@ class Evaluator {
   std::vector<double> frame_;
 };
 
-/// The values of uniform expressions under a run's parameters.
+/// The values of run-constant expressions under a run's parameters.
 std::vector<double> evaluate_uniform(const Kernel& kernel, std::span<const double> parameters);
 
 }  // namespace simrun::expr

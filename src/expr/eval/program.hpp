@@ -23,7 +23,7 @@ std::vector<Assignment> in_order(std::span<const Expr> values);
 using Banks = std::array<const double*, bank_count>;
 
 /// Assignments as straight-line code, free of the graph. All of them read the banks as they were before any is made.
-/// Instruction i leaves its result in slot i of a frame. The uniform ones come first, and run once for each run.
+/// Instruction i leaves its result in slot i of a frame. The run-constant ones come first, and run once for each run.
 struct Program {
   struct Store {
     std::uint32_t target = 0;
@@ -32,7 +32,7 @@ struct Program {
 
   explicit Program(std::span<const Assignment> assignments);
 
-  /// Fills the uniform slots.
+  /// Fills the run-constant slots.
   void prepare(std::span<const double> parameters, double* frame) const;
   /// The reference for what generated code must compute, and what runs where there is none.
   void interpret(const Banks& banks, double* output, double* frame) const;

@@ -118,39 +118,39 @@ Exprs Graph::take_assumptions() {
 }
 
 Expr Graph::intern(const Node& node) {
-  NodeId& place = place_of(node);
-  if (place != 0) return {this, place - 1};
+  NodeId& bucket = bucket_of(node);
+  if (bucket != 0) return {this, bucket - 1};
   if (nodes_.size() == limits::graph_nodes) {
     fail_run("the equations and their derivatives need more than " + std::to_string(limits::graph_nodes) +
              " operations, which is the limit");
   }
   nodes_.push_back(node);
-  place = static_cast<NodeId>(nodes_.size());
+  bucket = static_cast<NodeId>(nodes_.size());
   links_.emplace_back();
   return {this, static_cast<NodeId>(nodes_.size() - 1)};
 }
 
 /// Where the node's id is kept, or else is to be put.
-NodeId& Graph::place_of(const Node& node) {
-  constexpr int most_listed = 6;
+NodeId& Graph::bucket_of(const Node& node) {
+  constexpr int max_listed = 6;
   if (node.op == Op::variable) {
     std::vector<NodeId>& ids = variables_[node.address().bank];
     if (ids.size() <= node.address().index) ids.resize(node.address().index + 1);
     return ids[node.address().index];
   }
-  if (arity(node.op) == 0) return place_in_index(node);
+  if (arity(node.op) == 0) return bucket_in_index(node);
   NodeId newest = 0;
   for (int k = 0; k < arity(node.op); ++k) {
     if (nodes_[node.operands[k]].uniform == node.uniform) newest = std::max(newest, node.operands[k]);
   }
-  NodeId* place = &links_[newest].first_user;
-  for (int listed = 0; listed < most_listed; ++listed, place = &links_[*place - 1].next) {
-    if (*place == 0 || same(nodes_[*place - 1], node)) return *place;
+  NodeId* bucket = &links_[newest].first_user;
+  for (int listed = 0; listed < max_listed; ++listed, bucket = &links_[*bucket - 1].next) {
+    if (*bucket == 0 || same(nodes_[*bucket - 1], node)) return *bucket;
   }
-  return place_in_index(node);
+  return bucket_in_index(node);
 }
 
-NodeId& Graph::place_in_index(const Node& node) {
+NodeId& Graph::bucket_in_index(const Node& node) {
   if (2 * indexed_count_ >= index_.size()) grow_index();
   const std::size_t mask = index_.size() - 1;
   std::size_t slot = hash(node) & mask;

@@ -14,7 +14,7 @@ namespace simrun::expr {
 
 using NodeId = std::uint32_t;
 
-/// Compiled code reads and writes four arrays, the banks. What each holds is the caller's convention.
+/// Compiled code reads and writes four argument buffers, called banks. What each holds is the caller's convention.
 constexpr std::size_t bank_count = 4;
 
 struct Address {
@@ -24,10 +24,10 @@ struct Address {
 
 struct Node {
   Op op = Op::constant;
-  bool uniform = true;  ///< depends on constants and parameters alone
+  bool uniform = true;  ///< run-constant: depends on constants and parameters alone
   std::array<NodeId, 3> operands{};
   std::uint32_t tag = 0;  ///< which parameter, variable or table
-  double value = 0;       ///< of a uniform node, with the parameters as they were declared
+  double value = 0;       ///< of a run-constant node, with the parameters as they were declared
 
   Address address() const { return {tag % std::uint32_t{bank_count}, tag / std::uint32_t{bank_count}}; }
 };
@@ -49,7 +49,7 @@ class Expr {
   Op op() const { return node().op; }
   Expr operand(std::size_t i) const { return {graph_, node().operands[i]}; }
   bool uniform() const { return node().uniform; }
-  /// Of a uniform expression, for a decision that is made while a model is read. The model is then good only for
+  /// Of a run-constant expression, for a decision that is made while a model is read. The model is then good only for
   /// parameters that give the same value, so a study must read it again for others. To spare that, see `holds`.
   double value() const;
   /// The same number for a message, on which nothing rests.
@@ -88,7 +88,7 @@ class Graph {
 
   Tape tape(std::span<const Expr> roots);
 
-  /// Notes that what is being built rests on the value of a uniform node.
+  /// Notes that what is being built rests on the value of a run-constant node.
   void assume(NodeId id);
   /// All that was assumed. Nothing more is noted after this, so that runs can share the graph.
   Exprs take_assumptions();
@@ -106,8 +106,8 @@ class Graph {
   };
 
   Expr intern(const Node& node);
-  NodeId& place_of(const Node& node);
-  NodeId& place_in_index(const Node& node);
+  NodeId& bucket_of(const Node& node);
+  NodeId& bucket_in_index(const Node& node);
   void grow_index();
 
   std::vector<Node> nodes_;
@@ -130,7 +130,7 @@ inline double Expr::value() const {
   return declared_value();
 }
 
-/// Whether a uniform condition is true. The model stays good for any parameters that give the same answer.
+/// Whether a run-constant condition is true. The model stays good for any parameters that give the same answer.
 inline bool holds(Expr condition) { return condition.value() != 0; }
 
 using Operands = std::array<Expr, 3>;

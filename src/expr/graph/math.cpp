@@ -12,9 +12,9 @@ Expr whole_power(Expr base, int exponent) {
 }  // namespace
 
 Expr pow(Expr base, Expr exponent) {
-  constexpr double most_halves = 16;
+  constexpr double max_halves = 16;
   const double halves = std::abs(2 * exponent.declared_value());
-  if (exponent.op() != Op::constant || base.op() == Op::constant || halves > most_halves ||
+  if (exponent.op() != Op::constant || base.op() == Op::constant || halves > max_halves ||
       halves != std::floor(halves)) {
     return base.graph().make(Op::pow, base, exponent);
   }

@@ -87,8 +87,8 @@ Piecewise hermite_between(const std::vector<double>& x, const std::vector<double
   return between(x, y, [&](std::size_t i) {
     const double gap = x[i + 1] - x[i];
     const double chord = (y[i + 1] - y[i]) / gap;
-    const double bend = (slope[i] + slope[i + 1] - 2 * chord) / gap;
-    return std::vector{y[i], slope[i], (chord - slope[i]) / gap - bend, bend / gap};
+    const double cubic_term = (slope[i] + slope[i + 1] - 2 * chord) / gap;
+    return std::vector{y[i], slope[i], (chord - slope[i]) / gap - cubic_term, cubic_term / gap};
   });
 }
 

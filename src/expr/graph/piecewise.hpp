@@ -8,7 +8,8 @@
 
 namespace simrun::expr {
 
-/// A function made of polynomials. Piece 0 lies below the first joint, and the last piece above the last joint.
+/// A function made of polynomials. Piece 0 lies below the first breakpoint, and the last piece above the last
+/// breakpoint.
 struct Piecewise {
   struct Piece {
     double origin = 0;
@@ -16,7 +17,7 @@ struct Piecewise {
   };
 
   std::vector<double> breakpoints;
-  std::vector<Piece> pieces;  ///< one more than there are joints
+  std::vector<Piece> pieces;  ///< one more than there are breakpoints
 
   double operator()(double x) const;
   Piecewise derivative() const;
@@ -34,11 +35,11 @@ Piecewise pchip_between(const std::vector<double>& x, const std::vector<double>&
 /// The values that a piece with four coefficients takes from its origin to `length` beyond it.
 Interval cubic_range(const Piecewise::Piece& cubic, double length);
 
-/// A piecewise function stored in a graph, to be applied to any expression. Its joints are switches.
+/// A piecewise function stored in a graph, to be applied to any expression. Its breakpoints are switches.
 class TableFunction {
  public:
   TableFunction(Graph& graph, const Piecewise& function);
-  /// One whose joints are those of `sibling`, so that the two switch as one.
+  /// One whose breakpoints are those of `sibling`, so that the two switch as one.
   TableFunction(Graph& graph, const Piecewise& function, const TableFunction& sibling);
 
   Expr operator()(Expr x) const { return on_piece(piece_at(x), x); }

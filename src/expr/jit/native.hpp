@@ -14,7 +14,7 @@ struct NativeCode {
   using Entry = void (*)(const double*, const double*, const double*, double*, double* frame, std::size_t times);
 
   Entry entry = nullptr;
-  std::size_t frame_size = 0;  ///< the program's uniform slots, then room for values that leave the registers
+  std::size_t frame_size = 0;  ///< the program's run-constant slots, then room for values that leave the registers
   std::shared_ptr<void> memory;
 };
 

@@ -41,7 +41,7 @@ x86::Gp RegisterAllocator::bank_register(std::uint32_t bank) {
   return registers[bank];
 }
 
-x86::Mem RegisterAllocator::place(Address address) const {
+x86::Mem RegisterAllocator::memory_operand(Address address) const {
   const std::uint32_t size = width_ * std::uint32_t{sizeof(double)};
   return x86::ptr(bank_register(address.bank), static_cast<std::int32_t>(address.index * size), size);
 }

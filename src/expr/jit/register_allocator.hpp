@@ -23,7 +23,7 @@ class RegisterAllocator {
 
   static asmjit::x86::Gp bank_register(std::uint32_t bank);
   static asmjit::x86::Gp frame_register() { return asmjit::x86::r14; }
-  asmjit::x86::Mem output(std::uint32_t index) const { return place({output_bank, index}); }
+  asmjit::x86::Mem output(std::uint32_t index) const { return memory_operand({output_bank, index}); }
   asmjit::x86::Vec vector(std::uint32_t reg) const;
   /// Between two registers, or a register and memory.
   void move(const asmjit::Operand& to, const asmjit::Operand& from);
@@ -64,8 +64,8 @@ class RegisterAllocator {
   static constexpr std::uint32_t frame_bank = bank_count;
 
   std::uint32_t next_use(NodeId value) const;
-  asmjit::x86::Mem place(Address address) const;
-  asmjit::x86::Mem home(NodeId value) const { return place(home_[value]); }
+  asmjit::x86::Mem memory_operand(Address address) const;
+  asmjit::x86::Mem home(NodeId value) const { return memory_operand(home_[value]); }
   void save(NodeId value);
   void release(NodeId value);
   std::uint32_t take_register();

@@ -90,10 +90,10 @@ class Emitter {
  private:
   /// A value that one pass writes and the next reads stays in a register, and skips the trip through memory.
   void emit_loop() {
-    constexpr std::size_t most_carried = 8;
+    constexpr std::size_t max_carried = 8;
     std::vector<Program::Store> carried;
     for (const Program::Store& store : plan_.late) {
-      if (carried.size() == most_carried || !plan_.reader_of.contains(store.target)) continue;
+      if (carried.size() == max_carried || !plan_.reader_of.contains(store.target)) continue;
       const auto reg = static_cast<std::uint32_t>(carried.size());
       a_.vmovsd(x86::xmm(reg), registers_.output(store.target));
       registers_.bind(plan_.reader_of.at(store.target), reg);

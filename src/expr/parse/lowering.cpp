@@ -22,7 +22,7 @@ std::optional<bool> settled(Expr condition) {
   return condition.uniform() ? std::optional(condition.value() != 0) : std::nullopt;
 }
 
-/// Works through an expression's items with a stack. A term that needs a missing element is empty, and its fault waits
+/// Works through an expression's items with a stack. A term that needs a missing element is empty, and its error waits
 /// beside it, in case a fixed condition discards that term.
 class ExprLowering {
  public:
@@ -141,7 +141,7 @@ class ExprLowering {
   NameResolver& names_;
   std::vector<IndexValue> indices_;
   std::vector<TypedExpr> stack_;
-  std::map<std::size_t, TextError> waiting_;  ///< by place in the stack
+  std::map<std::size_t, TextError> waiting_;  ///< by index in the stack
 };
 
 }  // namespace

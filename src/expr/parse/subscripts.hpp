@@ -30,7 +30,7 @@ std::string element_name(std::string_view array, Subscripts subscripts);
 /// Undoes `element_name`. Any other name comes back whole, with no subscripts.
 std::pair<std::string_view, Subscripts> split_element_name(std::string_view name);
 
-/// An array has no such element. That is no fault on a branch that is never taken, as in if(i > 0, T[i-1], 0).
+/// An array has no such element. That is no error on a branch that is never taken, as in if(i > 0, T[i-1], 0).
 class MissingElement : public TextError {
  public:
   explicit MissingElement(const std::string& message) : TextError(message, 0) {}

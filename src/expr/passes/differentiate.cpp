@@ -49,7 +49,7 @@ Expr through(Expr y, int k, Expr change) {
     case Op::add: return change;
     case Op::subtract: return first ? change : -change;
     case Op::multiply:
-      // x^1.5 is stored as x*sqrt(x). At 0 the root's slope is infinite, and the product's is not.
+      // x^1.5 is stored as x*sqrt(x). At 0 the root's derivative is infinite, and the product's is not.
       return own.op() == Op::sqrt ? select(other, through_product(), zero) : through_product();
     case Op::divide: return first ? change / b : -(change * (y / b));
     case Op::min: return branch(a < b, first);
@@ -162,7 +162,7 @@ std::vector<std::pair<Expr, Expr>> pull_back(std::span<const Expr> roots, std::s
       const NodeId operand = node.operands[k];
       const Expr share = is_active[operand] ? through(tape.originals[i], k, adjoints[i]) : zero;
       if (share.is(0)) continue;
-      // On a branch that is not taken, a slope may be infinite or NaN, and an adjoint of 0 would not hide it.
+      // On a branch that is not taken, a derivative may be infinite or NaN, and an adjoint of 0 would not hide it.
       adjoints[operand] += share == adjoints[i] ? share : select(is_taken[i], share, zero);
       const Expr condition = matters(tape.originals[i], k);
       const Expr by_this = condition.is(1) ? is_taken[i] : both(is_taken[i], condition);

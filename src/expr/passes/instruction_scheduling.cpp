@@ -14,9 +14,9 @@ class Scheduler {
     for (NodeId i = 0; i < nodes_.size(); ++i) {
       if (placed_[i]) continue;
       const auto partner = is_slow(nodes_[i].op) && !nodes_[i].uniform ? partner_of(i) : std::nullopt;
-      if (partner) place_operands(*partner);
-      place(i);
-      if (partner) place(*partner);
+      if (partner) emit_operands(*partner);
+      emit(i);
+      if (partner) emit(*partner);
     }
     return std::move(order_);
   }
@@ -38,13 +38,13 @@ class Scheduler {
     return std::nullopt;
   }
 
-  void place_operands(NodeId i) {
-    for (int k = 0; k < arity(nodes_[i].op); ++k) place(nodes_[i].operands[k]);
+  void emit_operands(NodeId i) {
+    for (int k = 0; k < arity(nodes_[i].op); ++k) emit(nodes_[i].operands[k]);
   }
 
-  void place(NodeId i) {
+  void emit(NodeId i) {
     if (placed_[i]) return;
-    place_operands(i);
+    emit_operands(i);
     placed_[i] = true;
     order_.push_back(i);
   }

@@ -33,7 +33,7 @@ Expr fused_sum(Op op, Summand first, Summand second) {
   return graph.make(op, a, b);
 }
 
-/// k*x as k and x, for a uniform k, which is 1 if there is none.
+/// k*x as k and x, for a run-constant k, which is 1 if there is none.
 std::pair<Expr, Expr> split_factor(Expr e) {
   if (is_product(e) && e.operand(0).uniform()) return {e.operand(0), e.operand(1)};
   if (is_product(e) && e.operand(1).uniform()) return {e.operand(1), e.operand(0)};
@@ -46,15 +46,15 @@ Expr simply_negated(Expr a) {
   return -factor * core;
 }
 
-/// A minus sign moves outward, where a uniform factor or a sum absorbs it.
+/// A minus sign moves outward, where a run-constant factor or a sum absorbs it.
 Expr simple_product(Expr a, Expr b) {
   if (is_negation(b)) std::swap(a, b);
   if (!is_negation(a)) return a * b;
   return b.uniform() ? a.operand(0) * -b : -simple_product(a.operand(0), b);
 }
 
-/// What the expressions compute more than once, up to a sign or a uniform factor. Forces between pairs are full of it:
-/// m2*(x2 - x1)/d and m1*(x1 - x2)/d share a difference and a quotient.
+/// What the expressions compute more than once, up to a sign or a run-constant factor. Forces between pairs are full of
+/// it: m2*(x2 - x1)/d and m1*(x1 - x2)/d share a difference and a quotient.
 class CommonSubexpressions {
  public:
   explicit CommonSubexpressions(const Tape& tape) {

@@ -38,8 +38,8 @@ Expr argument_of(Op op, Expr a, Expr b) {
   return op == Op::mod ? a / b : a;
 }
 
-/// The node's formula on a given piece, or nothing if the switch is to stay free.
-Expr on_fixed_piece(Expr node, const Operands& operands, const std::function<Expr(const SwitchUse&)>& piece_of) {
+/// The node's formula on a given branch, or nothing if the switch is to stay free.
+Expr on_frozen_branch(Expr node, const Operands& operands, const std::function<Expr(const SwitchUse&)>& branch_of) {
   const Op op = node.op();
   const auto [a, b, unused] = operands;
   SwitchUse use{{.argument = argument_of(op, node.operand(0), node.operand(1))}, argument_of(op, a, b), op};
@@ -50,7 +50,7 @@ Expr on_fixed_piece(Expr node, const Operands& operands, const std::function<Exp
   const bool turned = use.identity.kind == Switch::Kind::sign && turn_to_standard(use.identity.argument);
   if (turned) use.argument = unchanged ? use.identity.argument : -use.argument;
 
-  Expr piece = piece_of(use);
+  Expr piece = branch_of(use);
   if (!piece) return {};
   if (turned) piece = -piece;
   switch (op) {
@@ -90,7 +90,7 @@ double Switch::piece_beside(double breakpoint, double direction) const {
   return direction > 0 ? piece_at(breakpoint) : piece_at(breakpoint) - 1;
 }
 
-Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& piece_of) {
+Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& branch_of) {
   if (roots.empty()) return {};
   const Tape tape = roots.front().graph().tape(roots);
   const std::size_t size = tape.nodes.size();
@@ -104,7 +104,7 @@ Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr
       visible[node.operands[k]] = true;
   }
 
-  std::vector<bool> varies(size);      // even with the pieces fixed
+  std::vector<bool> varies(size);      // even with the branches frozen
   std::vector<bool> may_be_nan(size);  // holds a function of limited domain
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Node& node = tape.nodes[i];
@@ -116,7 +116,7 @@ Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr
       may_be_nan[i] = may_be_nan[i] || may_be_nan[node.operands[k]] || has_limited_domain(node.op);
     }
     if (is_switch(node.op) && varies[i]) {
-      if (const Expr fixed = on_fixed_piece(original, operands, piece_of)) {
+      if (const Expr fixed = on_frozen_branch(original, operands, branch_of)) {
         varies[i] = node.op == Op::abs || node.op == Op::min || node.op == Op::max || node.op == Op::mod;
         return fixed;
       }

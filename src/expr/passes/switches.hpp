@@ -10,13 +10,13 @@
 
 namespace simrun::expr {
 
-/// A place where expressions change their formula: the joints that one argument passes. Between joints the switch
-/// is on one numbered piece. `x > 1`, `abs(1 - x)` and `max(x, 1)` are all the same switch.
+/// A discontinuity: the breakpoints of one argument at which expressions change their formula. Between breakpoints the
+/// switch is on one numbered branch (`piece`). `x > 1`, `abs(1 - x)` and `max(x, 1)` are all the same switch.
 struct Switch {
   enum class Kind : std::uint8_t {
-    sign,     ///< piece -1 below zero, 1 above, and 0 on it
-    integer,  ///< piece k from k up to k + 1
-    table,    ///< piece k above k joints
+    sign,     ///< branch -1 below zero, 1 above, and 0 on it
+    integer,  ///< branch k from k up to k + 1
+    table,    ///< branch k above k breakpoints
   };
 
   Kind kind = Kind::sign;
@@ -27,25 +27,25 @@ struct Switch {
 
   /// NaN for NaN.
   double piece_at(double value) const;
-  /// The values that belong to a piece, with both its joints.
+  /// The values that belong to a branch, with both its breakpoints.
   Interval extent(double piece) const;
   /// NaN if there is none.
   double nearest_breakpoint(double value) const;
-  /// The piece beside a joint, above it if `direction` is positive, and the joint's own if it is 0.
+  /// The branch beside a breakpoint, above it if `direction` is positive, and the breakpoint's own if it is 0.
   double piece_beside(double breakpoint, double direction) const;
 };
 
 /// One node's use of a switch.
 struct SwitchUse {
   Switch identity;  ///< in terms of the expressions as given
-  Expr argument;    ///< with the switches inside it already fixed
+  Expr argument;    ///< with the switches inside it already frozen
   Op op = Op::sign;
 };
 
-/// Rewrites expressions so that each switch stays on the piece that `piece_of` gives, whatever its argument does.
+/// Rewrites expressions so that each switch is frozen on the branch that `branch_of` gives, whatever its argument does.
 /// An empty answer leaves that switch alone. Inner switches are asked for first.
 ///
-/// Past its joint a formula may have no value, as in sqrt(max(h, 0)); the free expression stands in there.
-Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& piece_of);
+/// Past its breakpoint a formula may have no value, as in sqrt(max(h, 0)); the free expression stands in there.
+Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& branch_of);
 
 }  // namespace simrun::expr

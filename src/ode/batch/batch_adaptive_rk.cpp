@@ -9,8 +9,9 @@
 namespace simrun::ode {
 namespace {
 
-/// A longer run is left to the solver, whose watchdog begins to judge its pace here, and where `auto` makes a trial.
-constexpr double most_steps = unprompted_stiff_trial;
+/// A longer run is left to the solver, whose `ProgressMonitor` begins to forecast the step count here, and where `auto`
+/// makes a trial.
+constexpr double max_lane_steps = unprompted_stiff_trial;
 
 /// The run that a lane holds.
 struct LaneState {
@@ -18,7 +19,7 @@ struct LaneState {
   StepSizeController sizer;
   double t;
   double end_time = 0;
-  StiffnessDetector watch{};
+  StiffnessDetector stiffness{};
   std::uint64_t steps = 0;
   std::uint64_t rejected = 0;
   int rejections = 0;  ///< of this step
@@ -33,7 +34,7 @@ class BatchAdaptiveRk {
         scheme_(scheme),
         first_sizer_(first_sizer),
         work_(setup, kernel, scheme.layout.kept()),
-        slope_(scheme.n),
+        derivative_(scheme.n),
         start_(scheme.n),
         end_(scheme.n),
         may_change_method_(setup.settings.method->name == "auto"),
@@ -49,7 +50,7 @@ class BatchAdaptiveRk {
       for (std::size_t i = 0; i < lanes.size(); ++i) {
         std::optional<LaneState>& lane = lanes[i];
         if (lane && !follow_attempt(*lane, work_.lane(i), tolerances_[i])) lane.reset();
-        while (!lane && next_run_ < batch_.count) lane = board(i, next_run_++);
+        while (!lane && next_run_ < batch_.count) lane = load_lane(i, next_run_++);
         if (lane) prepare_attempt(*lane, work_.lane(i), tolerances_[i]);
       }
       while (!lanes.empty() && !lanes.back()) lanes.pop_back();
@@ -60,30 +61,30 @@ class BatchAdaptiveRk {
   }
 
  private:
-  std::optional<LaneState> board(std::size_t i, std::size_t run) {
+  std::optional<LaneState> load_lane(std::size_t i, std::size_t run) {
     const std::span<const double> state = batch_.state_of(run);
-    RhsEvaluator flow(setup_.flow, batch_.parameters_of(run), nullptr);
+    RhsEvaluator rhs(setup_.flow, batch_.parameters_of(run), nullptr);
     AbsoluteTolerances& tolerances = tolerances_[i];
     tolerances.reset(batch_.parameters_of(run));
     tolerances.observe(state);
     work_.lane(i).write(scheme_.atol, tolerances.values());
     try {
-      LaneState traveller{run, first_sizer_(flow, state.data(), tolerances.values().data()), setup_.span.start};
-      traveller.sizer.begin_step(traveller.t, setup_.span.stop);
-      flow.derivative(traveller.t, state.data(), slope_.data());
+      LaneState lane_state{run, first_sizer_(rhs, state.data(), tolerances.values().data()), setup_.span.start};
+      lane_state.sizer.begin_step(lane_state.t, setup_.span.stop);
+      rhs.derivative(lane_state.t, state.data(), derivative_.data());
       work_.set_parameters(i, batch_.parameters_of(run));
       work_.lane(i).write(scheme_.start, state);
-      work_.lane(i).write(scheme_.slopes, slope_);
-      work_.lane(i)[scheme_.t] = traveller.t;
-      return traveller;
+      work_.lane(i).write(scheme_.stage_derivatives, derivative_);
+      work_.lane(i)[scheme_.t] = lane_state.t;
+      return lane_state;
     } catch (const StepFailure&) {
       return std::nullopt;
     }
   }
 
-  void prepare_attempt(LaneState& traveller, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
-    w[scheme_.h] = (traveller.end_time = traveller.sizer.next_end()) - traveller.t;
-    const AbsoluteTolerances::StepAttempt trial{traveller.t, w[scheme_.h], traveller.rejections, false};
+  void prepare_attempt(LaneState& lane_state, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
+    w[scheme_.h] = (lane_state.end_time = lane_state.sizer.next_end()) - lane_state.t;
+    const AbsoluteTolerances::StepAttempt trial{lane_state.t, w[scheme_.h], lane_state.rejections, false};
     if (tolerances.are_constant() || !tolerances.is_review_due(trial)) return;
     w.read(scheme_.start, start_);
     w.read(scheme_.end, end_);
@@ -92,44 +93,45 @@ class BatchAdaptiveRk {
   }
 
   /// False once the run has left its lane.
-  bool follow_attempt(LaneState& traveller, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
+  bool follow_attempt(LaneState& lane_state, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
     const std::size_t n = scheme_.n;
-    const std::size_t end_slope = scheme_.end_slope();
-    double poison = scheme_.has_unforeseen_end_slope(w) ? not_a_number : 0;
+    const std::size_t end_derivative = scheme_.end_derivative();
+    double poison = scheme_.has_unforeseen_end_derivative(w) ? not_a_number : 0;
     for (std::size_t i = 0; i < n; ++i) poison += 0 * w[scheme_.end + i];  // NaN if it is not finite
-    const StepSizeController::Verdict verdict = traveller.sizer.judge(w[scheme_.squared_error] + poison);
+    const StepSizeController::Verdict verdict = lane_state.sizer.judge(w[scheme_.squared_error] + poison);
     if (verdict != StepSizeController::Verdict::accepted) {
-      ++traveller.rejected;
-      ++traveller.rejections;
+      ++lane_state.rejected;
+      ++lane_state.rejections;
       return verdict == StepSizeController::Verdict::rejected;
     }
-    ++traveller.steps;
-    traveller.rejections = 0;
-    if (traveller.end_time == setup_.span.stop) {
-      arrive(traveller, w);
+    ++lane_state.steps;
+    lane_state.rejections = 0;
+    if (lane_state.end_time == setup_.span.stop) {
+      retire_lane(lane_state, w);
       return false;
     }
-    traveller.watch.after_step(scheme_, w, traveller.end_time - traveller.t, traveller.sizer);
+    lane_state.stiffness.after_step(scheme_, w, lane_state.end_time - lane_state.t, lane_state.sizer);
     for (std::size_t i = 0; i < n; ++i) {
       w[scheme_.start + i] = w[scheme_.end + i];
-      w[scheme_.slopes + i] = w[end_slope + i];
+      w[scheme_.stage_derivatives + i] = w[end_derivative + i];
     }
     if (tolerances.observe(w.from(scheme_.start))) w.write(scheme_.atol, tolerances.values());
-    w[scheme_.t] = traveller.t = traveller.end_time;
-    traveller.sizer.begin_step(traveller.t, setup_.span.stop);
-    return !traveller.watch.is_convinced() && !(may_change_method_ && traveller.watch.suspects()) &&
-           static_cast<double>(traveller.steps) < std::min(most_steps, setup_.settings.max_steps);
+    w[scheme_.t] = lane_state.t = lane_state.end_time;
+    lane_state.sizer.begin_step(lane_state.t, setup_.span.stop);
+    return !lane_state.stiffness.is_convinced() && !(may_change_method_ && lane_state.stiffness.suspects()) &&
+           static_cast<double>(lane_state.steps) < std::min(max_lane_steps, setup_.settings.max_steps);
   }
 
-  void arrive(const LaneState& traveller, BatchWorkspace::Lane w) {
+  void retire_lane(const LaneState& lane_state, BatchWorkspace::Lane w) {
     constexpr std::uint64_t evaluations_to_start = 3;
-    w.read(scheme_.end, batch_.state_of(traveller.run));
-    if (!batch_.accepts(traveller.run)) return;
-    batch_.finished[traveller.run] = true;
-    steps_ += traveller.steps;
-    batch_.stats.steps += traveller.steps;
-    batch_.stats.rejected += traveller.rejected;
-    batch_.stats.evaluations += evaluations_to_start + (traveller.steps + traveller.rejected) * scheme_.tableau.stages;
+    w.read(scheme_.end, batch_.state_of(lane_state.run));
+    if (!batch_.accepts(lane_state.run)) return;
+    batch_.finished[lane_state.run] = true;
+    steps_ += lane_state.steps;
+    batch_.stats.steps += lane_state.steps;
+    batch_.stats.rejected += lane_state.rejected;
+    batch_.stats.evaluations +=
+        evaluations_to_start + (lane_state.steps + lane_state.rejected) * scheme_.tableau.stages;
   }
 
   EnsembleBatch& batch_;
@@ -137,7 +139,7 @@ class BatchAdaptiveRk {
   const EmbeddedScheme& scheme_;
   const FirstStepChooser& first_sizer_;
   BatchWorkspace work_;
-  std::vector<double> slope_;
+  std::vector<double> derivative_;
   std::vector<double> start_;
   std::vector<double> end_;
   bool may_change_method_;

@@ -9,7 +9,7 @@
 
 namespace simrun::ode {
 
-/// Runs of one smooth system that differ only in their parameters, to be taken through the whole span side by side.
+/// Runs of one smooth system that differ only in their parameters, integrated together in SIMD lanes.
 /// Each gets the bits that it would get alone.
 struct EnsembleBatch {
   /// Enough lanes for the CPU to overlap their groups.
@@ -26,30 +26,30 @@ struct EnsembleBatch {
   std::span<const double> parameters;
   /// Called now and then. It may throw to end the work.
   const std::function<void()>& poll;
-  std::vector<double> states{};  ///< the first, and then the last
-  /// Is shown each run when its last state is in place, and may turn it down.
+  std::vector<double> states{};  ///< initial on entry, final on return
+  /// Called for each run once its final state is stored. False rejects the run.
   std::function<bool(std::size_t)> accepts{};
   /// A run that needs more than plain steps, as when it fails or turns stiff, is dropped, to be made alone.
   std::vector<bool> finished = std::vector<bool>(count);
-  Stats stats{};  ///< of those that have arrived
+  Stats stats{};  ///< of the finished runs
 };
 
-/// The work array of a method, in each of a convoy's lanes.
+/// The work array of a method, in each SIMD lane of a batch.
 class BatchWorkspace {
  public:
-  /// `kernel` is a traced routine that keeps `size` places.
+  /// `kernel` is a traced `StepKernel` with `size` persistent work elements.
   BatchWorkspace(const StepperSetup& setup, const Kernel& kernel, std::size_t size)
       : size_(size),
         evaluator_(setup.flow.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
                    setup.parameters, EnsembleBatch::width / lane_count),
         work_(EnsembleBatch::width / lane_count * size) {}
 
-  /// One lane's places.
+  /// One lane's view of the work array.
   class Lane {
    public:
-    Lane(SimdPack* group, std::size_t place) : group_(group), place_(place) {}
-    double& operator[](std::size_t i) const { return group_[i][place_]; }
-    Lane from(std::size_t first) const { return {group_ + first, place_}; }
+    Lane(SimdPack* group, std::size_t lane) : group_(group), lane_(lane) {}
+    double& operator[](std::size_t i) const { return group_[i][lane_]; }
+    Lane from(std::size_t first) const { return {group_ + first, lane_}; }
 
     void write(std::size_t first, std::span<const double> values) const {
       for (std::size_t i = 0; i < values.size(); ++i) (*this)[first + i] = values[i];
@@ -60,7 +60,7 @@ class BatchWorkspace {
 
    private:
     SimdPack* group_;
-    std::size_t place_;
+    std::size_t lane_;
   };
 
   Lane lane(std::size_t i) { return {&work_[i / lane_count * size_], i % lane_count}; }
@@ -68,10 +68,10 @@ class BatchWorkspace {
     evaluator_.set_parameters(lane, parameters);
   }
   /// In every lane.
-  void set(std::size_t place, double value) {
-    for (std::size_t i = place; i < work_.size(); i += size_) work_[i].fill(value);
+  void set(std::size_t offset, double value) {
+    for (std::size_t i = offset; i < work_.size(); i += size_) work_[i].fill(value);
   }
-  /// Runs the routine once in at least the first `lanes` lanes.
+  /// Runs the kernel once in at least the first `lanes` lanes.
   void run(std::size_t lanes) {
     evaluator_(nullptr, nullptr, nullptr, work_.data(), (lanes + lane_count - 1) / lane_count);
   }

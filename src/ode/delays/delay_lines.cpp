@@ -62,28 +62,29 @@ double derivative_of(const Interpolant& curve, std::size_t i, double u, std::siz
 }  // namespace
 
 DelayLines::DelayLines(const System& system, std::span<const double> parameters)
-    : parameters_(parameters), past_(distinct(system.delays, &System::Delay::state)) {
+    : parameters_(parameters), history_(distinct(system.delays, &System::Delay::state)) {
   if (!system.has_delays()) return;
   const auto lock = system.graph->lock();
   own_parameters_.assign(parameters.begin(), parameters.end());
   parameters_ = own_parameters_;
   const auto column_of = [&](std::uint32_t state) {
-    return static_cast<std::size_t>(std::ranges::lower_bound(past_.kept(), state) - past_.kept().begin());
+    return static_cast<std::size_t>(std::ranges::lower_bound(history_.kept(), state) - history_.kept().begin());
   };
   const std::vector<bool> is_read = parameters_read(system);
   std::vector<System::Delay> steering = system.delays;
   std::erase_if(steering, [&](const System::Delay& delay) { return !is_read[delay.handle]; });
   for (const double lag : distinct(steering, &System::Delay::lag)) lines_.push_back({lag});
   for (const std::uint32_t state : distinct(steering, &System::Delay::state)) columns_.push_back(column_of(state));
-  taps_.reserve(system.delays.size());
-  bystanders_.reserve(system.delays.size() - steering.size());
+  delayed_values_.reserve(system.delays.size());
+  output_only_lines_.reserve(system.delays.size() - steering.size());
   for (const System::Delay& delay : system.delays) {
     const System::State& state = system.states[delay.state];
     Line& line = is_read[delay.handle] ? *std::ranges::lower_bound(lines_, delay.lag, {}, &Line::lag)
-                                       : bystanders_.emplace_back(Line{delay.lag});
+                                       : output_only_lines_.emplace_back(Line{delay.lag});
     line.moves = line.moves || !state.derivative.is(0) || state.noise;
     longest_lag_ = std::max(longest_lag_, delay.lag);
-    own_parameters_[delay.handle] = taps_.emplace_back(*this, line, column_of(delay.state), state.nonnegative).handle();
+    own_parameters_[delay.handle] =
+        delayed_values_.emplace_back(*this, line, column_of(delay.state), state.nonnegative).handle();
   }
 }
 
@@ -96,53 +97,56 @@ DelayLines* DelayLines::of(const System& system, std::span<const double> paramet
 }
 
 void DelayLines::begin(double time, const double* state, int smoothness) {
-  past_.begin(time, state);
+  history_.begin(time, state);
   // A break comes back by every sum of lags. With many lags, the smoother ones are left to the control of the error.
-  constexpr double most_echoes = 2000;
+  constexpr double max_echoes = 2000;
   double echoes = 1;
   for (smoothness_ = 0; smoothness_ < smoothness; ++smoothness_) {
     echoes *= (static_cast<double>(lines_.size()) + smoothness_ + 1) / (smoothness_ + 1);
-    if (echoes > most_echoes) break;
+    if (echoes > max_echoes) break;
   }
 }
 
 void DelayLines::record(const Interpolant& step) {
-  past_.record(step);
-  past_.forget_before(step.start_time - longest_lag_ - 8 * blur_at(step.start_time, longest_lag_));
+  history_.record(step);
+  history_.forget_before(step.start_time - longest_lag_ - 8 * blur_at(step.start_time, longest_lag_));
 }
 
 bool DelayLines::differs_from_past(double time, const double* state) const {
-  const Interpolant last = past_.piece(past_.count() - 1).curve;
+  const Interpolant last = history_.piece(history_.count() - 1).curve;
   return std::ranges::any_of(columns_, [&](std::size_t k) {
     // Where a step was cut short, the time and so the state are known only to rounding.
     const double u = last.fraction_at(time);
     const double blur = blur_at(time, last.length()) / last.length();
     const double rounding = last.bounds(k, u - blur, u + blur).width() + 4 * last.noise(k, u);
-    return std::abs(state[past_.kept()[k]] - last.at(k, u)) > rounding;
+    return std::abs(state[history_.kept()[k]] - last.at(k, u)) > rounding;
   });
 }
 
 void DelayLines::resume(double time, const double* state, bool changed) {
-  past_.cut(time);
+  history_.cut(time);
   int derivative = std::exchange(arrived_, smooth) + 1;
   if (changed) {
     derivative = differs_from_past(time, state) ? 0 : 1;
-    past_.guess_still(state);
+    history_.guess_still(state);
   }
   if (derivative > smoothness_ || lines_.empty()) return;
-  const std::size_t passed = std::ranges::min(lines_, {}, &Line::next_break).next_break;
-  const std::size_t dropped = 2 * passed >= breaks_.size() ? passed : 0;
-  breaks_.erase(breaks_.begin(), breaks_.begin() + static_cast<std::ptrdiff_t>(dropped));
-  breaks_.push_back({time, past_.count(), derivative});
+  const std::size_t passed = std::ranges::min(lines_, {}, &Line::next_breakpoint).next_breakpoint;
+  const std::size_t dropped = 2 * passed >= breakpoints_.size() ? passed : 0;
+  breakpoints_.erase(breakpoints_.begin(), breakpoints_.begin() + static_cast<std::ptrdiff_t>(dropped));
+  breakpoints_.push_back({time, history_.count(), derivative});
   for (Line& line : lines_) {
-    line.next_break -= dropped;
+    line.next_breakpoint -= dropped;
     if (std::isinf(line.arrival)) aim(line);
   }
 }
 
 void DelayLines::aim(Line& line) const {
-  while (line.next_break < breaks_.size() && !line.moves && breaks_[line.next_break].derivative > 0) ++line.next_break;
-  line.arrival = line.next_break < breaks_.size() ? TimeGrid(breaks_[line.next_break].time, line.lag).at(1) : infinity;
+  while (line.next_breakpoint < breakpoints_.size() && !line.moves && breakpoints_[line.next_breakpoint].derivative > 0)
+    ++line.next_breakpoint;
+  line.arrival = line.next_breakpoint < breakpoints_.size()
+                     ? TimeGrid(breakpoints_[line.next_breakpoint].time, line.lag).at(1)
+                     : infinity;
 }
 
 double DelayLines::next_arrival() const {
@@ -152,7 +156,7 @@ double DelayLines::next_arrival() const {
 bool DelayLines::jumps_at(double time) const {
   for (Line line : lines_) {
     for (; has_come(line.arrival, time); aim(line)) {
-      if (breaks_[line.next_break++].derivative == 0) return true;
+      if (breakpoints_[line.next_breakpoint++].derivative == 0) return true;
     }
   }
   return false;
@@ -161,7 +165,7 @@ bool DelayLines::jumps_at(double time) const {
 void DelayLines::pass_arrivals(double time) {
   for (Line& line : lines_) {
     for (; has_come(line.arrival, time); aim(line)) {
-      const Breakpoint& passed = breaks_[line.next_break++];
+      const Breakpoint& passed = breakpoints_[line.next_breakpoint++];
       line.first_piece = passed.piece;
       arrived_ = std::min(arrived_, passed.derivative);
     }
@@ -169,47 +173,47 @@ void DelayLines::pass_arrivals(double time) {
 }
 
 double DelayLines::horizon(double time) const {
-  constexpr std::size_t most_pieces = 8;
+  constexpr std::size_t max_pieces = 8;
   double horizon = infinity;
   for (const Line& line : lines_) {
     const double blur = blur_at(time, line.lag);
-    const std::size_t beyond = past_.find(time - line.lag + 256 * blur, line.hint) + most_pieces;
-    if (line.moves && beyond < past_.count()) horizon = std::min(horizon, past_.piece(beyond).from + line.lag);
+    const std::size_t beyond = history_.find(time - line.lag + 256 * blur, line.hint) + max_pieces;
+    if (line.moves && beyond < history_.count()) horizon = std::min(horizon, history_.piece(beyond).from + line.lag);
   }
   return horizon;
 }
 
 std::size_t DelayLines::locate(Line& line, double earlier) const {
-  line.hint = past_.find(earlier, line.hint);
-  const std::size_t last = std::isinf(line.arrival) ? past_.count() : breaks_[line.next_break].piece - 1;
+  line.hint = history_.find(earlier, line.hint);
+  const std::size_t last = std::isinf(line.arrival) ? history_.count() : breakpoints_[line.next_breakpoint].piece - 1;
   return std::max(std::min(line.hint, last), line.first_piece);
 }
 
 double DelayLines::DelayedValue::at(double time, std::size_t derivative) {
   const double blur = blur_at(time, line_->lag);
   double earlier = time - line_->lag;
-  const History::Piece piece = owner_->past_.piece(owner_->locate(*line_, earlier + blur));
+  const History::Piece piece = owner_->history_.piece(owner_->locate(*line_, earlier + blur));
   if (earlier >= piece.to - blur) earlier = piece.to;
   if (earlier <= piece.from + blur) earlier = piece.from;
   if (std::isinf(piece.to) && earlier > piece.from) owner_->read_ahead_ = true;
   const double u = piece.curve.fraction_at(earlier);
-  return derivative == 0 ? std::max(piece.curve.at(column_, u), least_)
+  return derivative == 0 ? std::max(piece.curve.at(column_, u), lower_bound_)
                          : derivative_of(piece.curve, column_, u, derivative);
 }
 
 IntervalBound DelayLines::DelayedValue::enclose(Interval times) {
-  constexpr std::size_t most_bounded = 64;
+  constexpr std::size_t max_bounded = 64;
   constexpr std::size_t max_resolved = 3;
   const double blur = blur_at(times.high, line_->lag);
   const Interval earlier{times.low - line_->lag - blur, times.high - line_->lag + blur};
   const std::size_t last = owner_->locate(*line_, earlier.high);
   const std::size_t first = owner_->locate(*line_, earlier.low);
-  if (last - first >= most_bounded) return {{-infinity, infinity}, false};
+  if (last - first >= max_bounded) return {{-infinity, infinity}, false};
   Interval range{infinity, -infinity};
   bool is_resolved = last - first < max_resolved;
   double breakpoint = 0;
   for (std::size_t number = first; number <= last; ++number) {
-    const History::Piece piece = owner_->past_.piece(number);
+    const History::Piece piece = owner_->history_.piece(number);
     // Steps are searched once they are recorded, so no more than the start of the guess is wanted.
     const double end = std::isinf(piece.to) ? piece.from : piece.to;
     const double from = piece.curve.fraction_at(std::clamp(earlier.low, piece.from, end));
@@ -222,7 +226,7 @@ IntervalBound DelayLines::DelayedValue::enclose(Interval times) {
                   (number == first || std::abs(piece.curve.at(column_, from) - breakpoint) <= 1e-9 * range.width());
     breakpoint = piece.curve.at(column_, to);
   }
-  return {{std::max(range.low, least_), std::max(range.high, least_)}, is_resolved};
+  return {{std::max(range.low, lower_bound_), std::max(range.high, lower_bound_)}, is_resolved};
 }
 
 }  // namespace simrun::ode

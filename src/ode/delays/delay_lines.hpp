@@ -13,11 +13,11 @@ namespace simrun::ode {
 
 /// One run's values of a system's delays.
 ///
-/// A break is a time at which the states, or one of their derivatives, may jump. A line passes each break on after its
-/// lag, and that makes a smoother break in turn. The solver steps to these arrivals. Until it passes one, the line
-/// reads nothing from beyond that break, so every step sees smooth equations whatever the rounding of times.
+/// A breakpoint is a time at which the states, or one of their derivatives, may jump. A line passes each one on after
+/// its lag, and that makes a smoother breakpoint in turn. The solver steps to these arrivals. Until it passes one, the
+/// line reads nothing from beyond that breakpoint, so every step sees smooth equations whatever the rounding of times.
 ///
-/// A delay that only a measure reads is a bystander: it has no say in the steps, so it cannot change the solution.
+/// A delay that only a measure reads is output-only: it does not affect the steps, so it cannot change the solution.
 class DelayLines {
  public:
   /// For any system. The arguments must outlive this.
@@ -30,7 +30,7 @@ class DelayLines {
   /// The lines that such parameters came from. Null for a system with no delays.
   static DelayLines* of(const System& system, std::span<const double> parameters);
 
-  /// Breaks are followed as far as the derivative `smoothness`, past which a method would not notice them.
+  /// Breakpoints are followed as far as the derivative `smoothness`, past which a method would not notice them.
   void begin(double time, const double* state, int smoothness);
   void record(const Interpolant& step);
   /// The run goes on from here. `changed` says that the state or the equations are not what they were.
@@ -44,11 +44,11 @@ class DelayLines {
   /// How far a step from `time` may go without reading so many earlier steps that it could pass over a feature.
   double horizon(double time) const;
   double shortest_lag() const { return lines_.empty() ? infinity : lines_.front().lag; }
-  /// The columns of the past that the lines read.
+  /// The columns of the history that the lines read.
   const std::vector<std::size_t>& columns() const { return columns_; }
   /// True if the guess has been read since this was last asked.
   bool has_read_ahead() { return std::exchange(read_ahead_, false); }
-  History& past() { return past_; }
+  History& past() { return history_; }
 
  private:
   static constexpr int smooth = 1000;
@@ -64,8 +64,8 @@ class DelayLines {
     double lag = 0;
     bool moves = false;  ///< it has a state that changes between events
     std::size_t first_piece = 0;
-    std::size_t next_break = 0;
-    double arrival = infinity;  ///< of that break
+    std::size_t next_breakpoint = 0;
+    double arrival = infinity;  ///< of that breakpoint
     std::size_t hint = 0;
   };
 
@@ -73,7 +73,7 @@ class DelayLines {
   class DelayedValue final : public HistoryFunction {
    public:
     DelayedValue(DelayLines& owner, Line& line, std::size_t column, bool nonnegative)
-        : owner_(&owner), line_(&line), column_(column), least_(nonnegative ? 0 : -infinity) {}
+        : owner_(&owner), line_(&line), column_(column), lower_bound_(nonnegative ? 0 : -infinity) {}
 
     double at(double time, std::size_t derivative) override;
     IntervalBound enclose(Interval times) override;
@@ -83,7 +83,7 @@ class DelayLines {
     DelayLines* owner_;
     Line* line_;
     std::size_t column_;
-    double least_;
+    double lower_bound_;
   };
 
   /// The piece that a line reads for an earlier time.
@@ -93,15 +93,15 @@ class DelayLines {
 
   std::span<const double> parameters_;
   std::vector<double> own_parameters_;
-  History past_;
+  History history_;
   std::vector<Line> lines_;  ///< by lag
-  std::vector<Line> bystanders_;
+  std::vector<Line> output_only_lines_;
   std::vector<std::size_t> columns_;
   double longest_lag_ = 0;
-  std::vector<DelayedValue> taps_;
-  std::vector<Breakpoint> breaks_;
+  std::vector<DelayedValue> delayed_values_;
+  std::vector<Breakpoint> breakpoints_;
   int smoothness_ = 0;
-  int arrived_ = smooth;  ///< the lowest derivative of the breaks that have just arrived
+  int arrived_ = smooth;  ///< the lowest derivative of the breakpoints that have just arrived
   bool read_ahead_ = false;
 };
 

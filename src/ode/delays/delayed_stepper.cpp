@@ -75,8 +75,8 @@ class DelayedStepper final : public Stepper {
       const std::uint32_t i = past.kept()[k];
       const double tolerance =
           rtol * std::max(std::abs(step.start[i]), std::abs(step.end[i])) + inner_->absolute_tolerance(i) / 4 + 1e-300;
-      for (const double share : {0.3, 0.65, 1.0}) {
-        const double u = share * reach;
+      for (const double fraction : {0.3, 0.65, 1.0}) {
+        const double u = fraction * reach;
         worst = std::max(worst, std::abs(step.at(i, u) - guess.at(k, guess.fraction_at(step.time_at(u)))) / tolerance);
       }
     }
@@ -91,10 +91,10 @@ class DelayedStepper final : public Stepper {
     for (int round = 1;; ++round) {
       const double miss = disagreement();
       // With a fixed step, rounding may keep a state that is nearly 0 from settling.
-      if (miss <= 1 || (!is_adaptive_ && round == most_fixed_rounds && miss < 1e4)) break;
+      if (miss <= 1 || (!is_adaptive_ && round == max_fixed_rounds && miss < 1e4)) break;
       lines_.past().guess(inner_->interpolant());
       double end = inner_->last_step().end_time;
-      if (is_adaptive_ && (round > most_adaptive_rounds || (round > 2 && miss > before))) {
+      if (is_adaptive_ && (round > max_adaptive_rounds || (round > 2 && miss > before))) {
         longest_ = std::max((end - t) / 2, lines_.shortest_lag());
         end = t + longest_;
         lines_.past().guess_still(first_state_.data());
@@ -102,7 +102,7 @@ class DelayedStepper final : public Stepper {
       }
       before = miss;
       inner_->start(t, first_state_.data(), end - t);
-      if (round == most_fixed_rounds) throw StepFailure(StepFailure::Cause::no_convergence, end - t);
+      if (round == max_fixed_rounds) throw StepFailure(StepFailure::Cause::no_convergence, end - t);
       if (same_instant(t, end)) throw StepFailure(StepFailure::Cause::vanishing_step, end - t);
       ++stats_.rejected;
       if (!attempt(end)) break;
@@ -110,8 +110,8 @@ class DelayedStepper final : public Stepper {
     for (auto& [method, count] : stats_.steps_by_method) count = counted_[method];
   }
 
-  static constexpr int most_adaptive_rounds = 10;
-  static constexpr int most_fixed_rounds = 100;
+  static constexpr int max_adaptive_rounds = 10;
+  static constexpr int max_fixed_rounds = 100;
 
   std::unique_ptr<Stepper> inner_;
   DelayLines& lines_;

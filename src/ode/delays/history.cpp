@@ -10,7 +10,7 @@
 namespace simrun::ode {
 namespace {
 
-constexpr std::size_t most_bytes = std::size_t{1} << 30;
+constexpr std::size_t max_bytes = std::size_t{1} << 30;
 
 Interpolant still(const double* state) { return {.start_time = 0, .end_time = 1, .start = state, .end = state}; }
 
@@ -34,7 +34,7 @@ void History::record(const Interpolant& step) {
   cut(step.start_time);
   guess(step);
   append(step.end_time, step);
-  if (values_.size() * sizeof(double) + entries_.size() * sizeof(Entry) > most_bytes) {
+  if (values_.size() * sizeof(double) + entries_.size() * sizeof(Entry) > max_bytes) {
     fail_run("at t = " + rounded_text(step.end_time) +
              " the steps that a delay looks back over fill 1 GiB, which is the limit; take longer steps");
   }

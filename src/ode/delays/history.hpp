@@ -16,7 +16,7 @@ class History {
   struct Piece {
     double from = 0;  ///< the times that it stands for
     double to = 0;
-    Interpolant curve;  ///< of the kept states alone; good until the past is next changed
+    Interpolant curve;  ///< of the kept states alone; good until the history is next changed
   };
 
   /// `kept` lists the states to keep.

@@ -9,28 +9,28 @@ AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& n
       n_(setup.flow.size()),
       flow_(setup.flow, setup.parameters, setup.pieces),
       sizer_(error_order, setup.settings.max_step, setup.span.direction()),
-      places_{n_},
+      offsets_{n_},
       error_order_(error_order),
       is_implicit_(is_implicit),
       tolerances_(std::make_shared<AbsoluteTolerances>(setup)),
       steps_(setup.stats.steps_by_method[name]),
       probe_(3 * n_) {}
 
-void AdaptiveStepper::allocate(const AdaptiveLayout& places, std::size_t evaluations, std::size_t operations) {
+void AdaptiveStepper::allocate(const AdaptiveLayout& offsets, std::size_t evaluations, std::size_t operations) {
   constexpr std::size_t step_overhead = 300;
   constexpr std::size_t coded_operations_per_state = 30;
   const std::size_t evaluation =
       setup_.flow.code() != nullptr ? coded_operations_per_state * n_ : setup_.flow.tape().nodes.size();
   attempt_cost_ = static_cast<double>(step_overhead + evaluations * evaluation + operations);
-  work_.resize(places.layout.size());
-  *work(places.rtol) = setup_.settings.rtol;
+  work_.resize(offsets.layout.size());
+  *work(offsets.rtol) = setup_.settings.rtol;
   step_.size = n_;
-  step_.start = work(places.start);
-  step_.end = work(places.end);
+  step_.start = work(offsets.start);
+  step_.end = work(offsets.end);
 }
 
 void AdaptiveStepper::start(double t, const double* state, double step_size) {
-  std::copy_n(state, n_, work(places_.end));
+  std::copy_n(state, n_, work(offsets_.end));
   step_.end_time = t;
   step_.end_remainder = 0;
   sizer_.restart(step_size);
@@ -39,35 +39,35 @@ void AdaptiveStepper::start(double t, const double* state, double step_size) {
 }
 
 /// Hairer, Norsett and Wanner, section II.4.
-double AdaptiveStepper::first_step_size(RhsEvaluator& flow, double t, const double* x, const double* atol) {
-  double* const weights = work(places_.weights);
+double AdaptiveStepper::first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol) {
+  double* const weights = work(offsets_.weights);
   double* const slope = probe_.data();
   double* const ahead = slope + n_;
-  double* const bend = ahead + n_;
+  double* const second_derivative = ahead + n_;
   const auto norm = [&](const double* values) { return std::sqrt(mean_square<double>(n_, values, weights)); };
-  error_weights<double>(n_, *work(places_.rtol), atol, x, x, weights);
+  error_weights<double>(n_, *work(offsets_.rtol), atol, x, x, weights);
   // A state with no scale yet says nothing of the step.
   for (std::size_t i = 0; i < n_; ++i) weights[i] = x[i] == 0 && atol[i] == min_atol ? 0 : weights[i];
   const double guess = 1e-6 * std::min(1.0, std::abs(setup_.span.stop - setup_.span.start));
-  flow.derivative(t, x, slope);
+  rhs.derivative(t, x, slope);
   if (!all_finite(slope, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
   const double trial = norm(x) > 1e-5 && norm(slope) > 1e-5 ? 0.01 * norm(x) / norm(slope) : guess;
   const double h = setup_.span.direction() * trial;
   for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * slope[i];
-  flow.derivative(t + h, ahead, bend);
+  rhs.derivative(t + h, ahead, second_derivative);
   setup_.stats.evaluations += 2;
-  for (std::size_t i = 0; i < n_; ++i) bend[i] = (bend[i] - slope[i]) / h;
-  const double size =
-      std::min(100 * trial, elementary().pow(0.01 / std::max(norm(slope), norm(bend)), 1.0 / error_order_));
+  for (std::size_t i = 0; i < n_; ++i) second_derivative[i] = (second_derivative[i] - slope[i]) / h;
+  const double size = std::min(
+      100 * trial, elementary().pow(0.01 / std::max(norm(slope), norm(second_derivative)), 1.0 / error_order_));
   return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
 }
 
 void AdaptiveStepper::step(double limit) {
   const double t = step_.end_time;
-  std::copy_n(work(places_.end), n_, work(places_.start));
-  *work(places_.t) = t;
+  std::copy_n(work(offsets_.end), n_, work(offsets_.start));
+  *work(offsets_.t) = t;
   if (tolerances_->observe(step_.start)) load_tolerances();
-  if (sizer_.size() == 0) sizer_.restart(first_step_size(flow_, t, step_.start, work(places_.atol)));
+  if (sizer_.size() == 0) sizer_.restart(first_step_size(flow_, t, step_.start, work(offsets_.atol)));
   begin_step(std::exchange(fresh_, false));
 
   const double origin = setup_.origin_at(t);
@@ -75,7 +75,7 @@ void AdaptiveStepper::step(double limit) {
   sizer_.begin_step(from, limit - origin);
   for (int rejections = 0;; ++rejections) {
     const double to = sizer_.next_end();
-    *work(places_.h) = to - from;
+    *work(offsets_.h) = to - from;
     const AbsoluteTolerances::StepAttempt trial{t, to - from, rejections, is_implicit_};
     if (!tolerances_->are_constant() && tolerances_->is_review_due(trial)) {
       tolerances_->review(trial, step_.start, step_.end);
@@ -83,7 +83,7 @@ void AdaptiveStepper::step(double limit) {
     }
     attempt();
     ++attempts_;
-    const double error = all_finite(step_.end, n_) ? *work(places_.squared_error) : not_a_number;
+    const double error = all_finite(step_.end, n_) ? *work(offsets_.squared_error) : not_a_number;
     const StepSizeController::Verdict verdict = sizer_.judge(error);
     if (verdict == StepSizeController::Verdict::accepted) {
       step_.set_times(origin, from, to, limit);
@@ -92,7 +92,7 @@ void AdaptiveStepper::step(double limit) {
     }
     ++setup_.stats.rejected;
     if (verdict == StepSizeController::Verdict::hopeless) {
-      std::copy_n(work(places_.start), n_, work(places_.end));
+      std::copy_n(work(offsets_.start), n_, work(offsets_.end));
       throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
                         to - from);
     }
@@ -101,7 +101,7 @@ void AdaptiveStepper::step(double limit) {
 
 double AdaptiveStepper::power_iteration(const SparsePattern& pattern, const double* jacobian) {
   constexpr int rounds = 8;
-  const double* const weights = work(places_.weights);
+  const double* const weights = work(offsets_.weights);
   double* const vector = probe_.data();
   double* const image = vector + n_;
   for (std::size_t i = 0; i < n_; ++i)

@@ -9,7 +9,7 @@
 
 namespace simrun::ode {
 
-/// The places that every adaptive method has in its work array. A method's own come after them.
+/// The offsets that every adaptive method has in its work array. A method's own come after them.
 struct AdaptiveLayout {
   std::size_t n;
   WorkLayout layout{};
@@ -42,17 +42,18 @@ class AdaptiveStepper : public Stepper {
  protected:
   AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order, bool is_implicit);
 
-  /// Call once the method's layout is known. An attempt takes `evaluations` of the flow, and `operations` besides.
-  void allocate(const AdaptiveLayout& places, std::size_t evaluations, std::size_t operations);
-  double* work(std::size_t place = 0) { return work_.data() + place; }
-  const double* work(std::size_t place) const { return work_.data() + place; }
+  /// Call once the method's layout is known. An attempt takes `evaluations` of the right-hand side, and `operations`
+  /// besides.
+  void allocate(const AdaptiveLayout& offsets, std::size_t evaluations, std::size_t operations);
+  double* work(std::size_t offset = 0) { return work_.data() + offset; }
+  const double* work(std::size_t offset) const { return work_.data() + offset; }
 
   /// Called before the first attempt at each step, with `t` and `start` in place. `fresh` is true after `start`.
   virtual void begin_step(bool /*fresh*/) {}
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
   /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
-  double first_step_size(RhsEvaluator& flow, double t, const double* x, const double* atol);
+  double first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol);
 
   /// By power iteration, with the states in units of their tolerance.
   double power_iteration(const SparsePattern& pattern, const double* jacobian);
@@ -63,9 +64,9 @@ class AdaptiveStepper : public Stepper {
   StepSizeController sizer_;
 
  private:
-  void load_tolerances() { std::ranges::copy(tolerances_->values(), work(places_.atol)); }
+  void load_tolerances() { std::ranges::copy(tolerances_->values(), work(offsets_.atol)); }
 
-  AdaptiveLayout places_;
+  AdaptiveLayout offsets_;
   int error_order_;
   bool is_implicit_;
   std::shared_ptr<AbsoluteTolerances> tolerances_;

@@ -11,7 +11,7 @@ namespace {
 ///
 /// Estimates of stiffness only propose a trial of the other method, and a long wait proposes one without them. The
 /// trial stands if it makes more progress per operation than the steps before it did. Each one that comes to nothing
-/// doubles the wait for the next, so that trials take a shrinking share of the work.
+/// doubles the wait for the next, so that trials take a shrinking fraction of the work.
 class Automatic final : public Stepper {
  public:
   explicit Automatic(const StepperSetup& setup)

@@ -47,7 +47,7 @@ class FixedStepper : public Stepper {
   bool cubic_;
   bool has_dense_ = false;
   std::uint64_t& steps_;
-  std::vector<double> memory_;  ///< two states, two slopes and two bends
+  std::vector<double> memory_;  ///< two states, two derivatives and two dense-output coefficients
   double* previous_ = nullptr;
   double* state_ = nullptr;
 };

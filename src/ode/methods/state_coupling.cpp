@@ -5,14 +5,11 @@
 
 namespace simrun::ode {
 
-StateCoupling::StateCoupling(const System& system, const Rhs& flow)
-    : system_(system),
-      pattern_(flow.jacobian().pattern),
-      jacobian_(flow.jacobian().entry_count()),
-      rates_(flow.size()) {}
+StateCoupling::StateCoupling(const System& system, const Rhs& rhs)
+    : system_(system), pattern_(rhs.jacobian().pattern), jacobian_(rhs.jacobian().entry_count()), rates_(rhs.size()) {}
 
-void StateCoupling::linearize(RhsEvaluator& flow, double t, const double* state, double min_rate) {
-  flow.jacobian(t, state, jacobian_.data());
+void StateCoupling::linearize(RhsEvaluator& rhs, double t, const double* state, double min_rate) {
+  rhs.jacobian(t, state, jacobian_.data());
   for (double& entry : jacobian_) entry = std::isfinite(entry) ? std::abs(entry) : 0;
   for (std::uint32_t i = 0; i < rates_.size(); ++i) {
     rates_[i] = min_rate;

@@ -10,10 +10,10 @@ namespace simrun::ode {
 /// What the Jacobian at one point says of how fast each state responds, and of how large the others can make it.
 class StateCoupling {
  public:
-  StateCoupling(const System& system, const Rhs& flow);
+  StateCoupling(const System& system, const Rhs& rhs);
 
   /// No rate is taken to be below `min_rate`.
-  void linearize(RhsEvaluator& flow, double t, const double* state, double min_rate);
+  void linearize(RhsEvaluator& rhs, double t, const double* state, double min_rate);
   /// The rate at which a state relaxes by itself, or oscillates with another. It does not depend on their units.
   double rate(std::size_t i) const { return rates_[i]; }
   /// Raises each scale to what the states that drive it can give it, but never above the scale at the head of the

@@ -23,23 +23,23 @@ class PredictiveController {
     double log_factor = log_safety - exponent_ * log_error;
     if (last_step_ > 0)
       log_factor += std::min(0.0, rough_log2(step / last_step_) + exponent_ * (last_log_error_ - log_error));
-    const double ceiling = just_rejected_ ? 0 : log_most_growth;
+    const double ceiling = just_rejected_ ? 0 : log_max_growth;
     just_rejected_ = false;
     last_step_ = step;
     last_log_error_ = std::max(log_error, -13.0);  // a tiny error says little of the trend
-    return step * rough_exp2(std::clamp(log_factor, log_most_shrinking, ceiling));
+    return step * rough_exp2(std::clamp(log_factor, log_max_shrinking, ceiling));
   }
 
   double after_rejecting(double step, double squared_error) {
     just_rejected_ = true;
     if (!std::isfinite(squared_error)) return step / 4;
-    return step * rough_exp2(std::max(log_safety - exponent_ * rough_log2(squared_error), log_most_shrinking));
+    return step * rough_exp2(std::max(log_safety - exponent_ * rough_log2(squared_error), log_max_shrinking));
   }
 
  private:
   static constexpr double log_safety = -0.4;  // bolder steps lose more to rejections than they gain
-  static constexpr double log_most_growth = 2.6;
-  static constexpr double log_most_shrinking = -2.3;
+  static constexpr double log_max_growth = 2.6;
+  static constexpr double log_max_shrinking = -2.3;
   static constexpr double mantissa_unit = 0x1p52;
   static constexpr std::int64_t bits_of_one = std::bit_cast<std::int64_t>(1.0);
 

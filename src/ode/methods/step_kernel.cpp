@@ -41,12 +41,11 @@ template <class Lane, std::size_t count>
 
 }  // namespace
 
-Kernel StepKernel::trace(const Rhs& flow, const WorkLayout& layout,
-                         const std::function<void(RhsTracer&, Expr*)>& code) {
+Kernel StepKernel::trace(const Rhs& rhs, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code) {
   Exprs before;
-  for (std::size_t i = 0; i < layout.size(); ++i) before.push_back(flow.cache.graph().variable(output_bank, i));
+  for (std::size_t i = 0; i < layout.size(); ++i) before.push_back(rhs.cache.graph().variable(output_bank, i));
   Exprs after = before;
-  RhsTracer symbolic(flow);
+  RhsTracer symbolic(rhs);
   code(symbolic, after.data());
   std::vector<Assignment> changes;
   for (std::uint32_t i = 0; i < layout.kept(); ++i) {

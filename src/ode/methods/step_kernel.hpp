@@ -9,7 +9,7 @@
 
 namespace simrun::ode {
 
-/// Hands out the places in a work array.
+/// Allocates offsets in a work array.
 class WorkLayout {
  public:
   std::size_t take(std::size_t count = 1) { return std::exchange(size_, size_ + count); }
@@ -27,7 +27,7 @@ class WorkLayout {
   std::size_t kept_ = SIZE_MAX;
 };
 
-/// A piece of a method, written once as `code(flow, work)` for any kind of number.
+/// A part of a method, written once as `code(rhs, work)` for any kind of number.
 ///
 /// For a small system it is run on expressions, which traces it and the equations into one graph, and that graph is
 /// compiled. For a large one, that would be slow to compile and no faster, so it runs as it is and calls the equations.
@@ -38,13 +38,13 @@ class StepKernel {
   StepKernel(const StepperSetup& setup, CodeCache::Key key, const WorkLayout& layout, std::size_t operations,
              const Code& code)
       : pieces_(setup.pieces) {
-    constexpr std::size_t most_operations = 4000;
-    if (operations <= most_operations && setup.flow.code() == nullptr) {
+    constexpr std::size_t max_operations = 4000;
+    if (operations <= max_operations && setup.flow.code() == nullptr) {
       kernel_ = &setup.flow.cache.get(key, [&] { return trace(setup.flow, layout, code); });
       traced_.emplace(*kernel_, setup.parameters);
     } else {
-      direct_ = [code, flow = RhsEvaluator(setup.flow, setup.parameters, setup.pieces)](double* work) mutable {
-        code(flow, work);
+      direct_ = [code, rhs = RhsEvaluator(setup.flow, setup.parameters, setup.pieces)](double* work) mutable {
+        code(rhs, work);
       };
     }
   }
@@ -59,7 +59,7 @@ class StepKernel {
   const Kernel* native_kernel() const { return kernel_ != nullptr && kernel_->is_native() ? kernel_ : nullptr; }
 
  private:
-  static Kernel trace(const Rhs& flow, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code);
+  static Kernel trace(const Rhs& rhs, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code);
 
   const double* pieces_;
   const Kernel* kernel_ = nullptr;

@@ -8,8 +8,8 @@
 namespace simrun::ode::sensitivity {
 namespace {
 
-Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& stretch) {
-  const Checkpoint& start = stretch.start;
+Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& segment) {
+  const Checkpoint& start = segment.start;
   Stats unused;
   const StepperSetup setup{replay.linearizer.system,
                            start.compiled_mode->flow(),
@@ -19,11 +19,11 @@ Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& stret
                            replay.span,
                            unused};
   const auto stepper = with_pulse_detection(replay.settings.method->make(setup), setup);
-  stepper->start(start.time, start.state.data(), stretch.first_step);
+  stepper->start(start.time, start.state.data(), segment.first_step);
   Steps steps;
   double t = start.time;
-  while (t != stretch.end_time) {
-    stepper->step(stretch.end_time);
+  while (t != segment.end_time) {
+    stepper->step(segment.end_time);
     Interpolant shape = stepper->interpolant();
     shape.dense_count = std::min(shape.dense_count, replay.recording.max_dense_count);
     steps.add(shape, t, shape.end_time);
@@ -33,12 +33,12 @@ Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& stret
   return steps;
 }
 
-Steps iterate_again(const CheckpointReplay& replay, const SmoothSegment& stretch, const Checkpoint& end) {
+Steps iterate_again(const CheckpointReplay& replay, const SmoothSegment& segment, const Checkpoint& end) {
   Evaluator update(replay.linearizer.recurrence(), replay.parameters);
-  std::vector<double> state = stretch.start.state;
+  std::vector<double> state = segment.start.state;
   std::vector<double> next = state;
   Steps steps;
-  for (double n = stretch.start.time; n != stretch.end_time; state.swap(next)) {
+  for (double n = segment.start.time; n != segment.end_time; state.swap(next)) {
     steps.add({n, n + 1, state.size(), state.data(), state.data()}, n, n + 1);
     update(&n, state.data(), nullptr, next.data());
     ++n;
@@ -49,27 +49,27 @@ Steps iterate_again(const CheckpointReplay& replay, const SmoothSegment& stretch
 
 }  // namespace
 
-const Steps& CheckpointReplay::steps_of(std::size_t stretch) {
-  const SmoothSegment& wanted = recording.stretches[stretch];
+const Steps& CheckpointReplay::steps_of(std::size_t segment) {
+  const SmoothSegment& wanted = recording.segments[segment];
   if (wanted.is_kept) return wanted.steps;
-  if (retaken_stretch != stretch) {
+  if (retaken_segment != segment) {
     retaken = {};
     retaken = wanted.start.compiled_mode != nullptr
                   ? integrate_again(*this, wanted)
-                  : iterate_again(*this, wanted, recording.stretches[stretch + 1].start);
-    retaken_stretch = stretch;
+                  : iterate_again(*this, wanted, recording.segments[segment + 1].start);
+    retaken_segment = segment;
   }
   return retaken;
 }
 
-Checkpoint CheckpointReplay::place_at(std::size_t stretch, double time) {
-  Checkpoint place = recording.stretches[stretch].start;
-  if (time == place.time) return place;
-  const Steps& steps = steps_of(stretch);
+Checkpoint CheckpointReplay::checkpoint_at(std::size_t segment, double time) {
+  Checkpoint checkpoint = recording.segments[segment].start;
+  if (time == checkpoint.time) return checkpoint;
+  const Steps& steps = steps_of(segment);
   const Interpolant shape = steps[steps.find(time, span)].shape;
-  shape.fill(shape.fraction_at(time), place.state.data());
-  place.time = time;
-  return place;
+  shape.fill(shape.fraction_at(time), checkpoint.state.data());
+  checkpoint.time = time;
+  return checkpoint;
 }
 
 }  // namespace simrun::ode::sensitivity

@@ -6,11 +6,11 @@
 
 namespace simrun::ode::sensitivity {
 
-/// One recorded run, with all that is needed to go over it again.
+/// A recorded run, with what is needed to integrate it again from its checkpoints.
 struct CheckpointReplay {
-  /// Those that were kept, or else new ones from the stretch's checkpoint. Good until the next call.
-  const Steps& steps_of(std::size_t stretch);
-  Checkpoint place_at(std::size_t stretch, double time);
+  /// A segment's stored steps, or else steps recomputed from the segment's checkpoint. Good until the next call.
+  const Steps& steps_of(std::size_t segment);
+  Checkpoint checkpoint_at(std::size_t segment, double time);
 
   const RecordedTrajectory& recording;
   const Linearizer& linearizer;
@@ -21,7 +21,7 @@ struct CheckpointReplay {
   const std::function<void()>& poll;
 
   Steps retaken{};
-  std::size_t retaken_stretch = SIZE_MAX;
+  std::size_t retaken_segment = SIZE_MAX;
 };
 
 }  // namespace simrun::ode::sensitivity

@@ -7,16 +7,16 @@ namespace simrun::ode::sensitivity {
 FiringTimes::FiringTimes(const Event& event, const CheckpointReplay& replay)
     : event_(event),
       span_(replay.span),
-      schedule_(event, *replay.recording.stretches.front().start.compiled_mode, replay.parameters, replay.span),
-      slopes_(replay.linearizer.slopes({&event.times, 0}, [&] { return event.times; })),
-      values_(evaluate_uniform(slopes_.kernel, replay.parameters)) {
+      schedule_(event, *replay.recording.segments.front().start.compiled_mode, replay.parameters, replay.span),
+      jacobian_(replay.linearizer.slopes({&event.times, 0}, [&] { return event.times; })),
+      values_(evaluate_uniform(jacobian_.kernel, replay.parameters)) {
   if (event.trigger != Event::Trigger::at) return;
   for (std::size_t row = 0; row < event.times.size(); ++row) listed_.emplace(schedule_.values()[row], row);
 }
 
 void FiringTimes::accumulate(std::size_t row, double weight, TimeGradient& sum) const {
-  for (std::size_t e = slopes_.row_starts[row]; e < slopes_.row_starts[row + 1]; ++e) {
-    const std::uint32_t slot = slopes_.slots[e];
+  for (std::size_t e = jacobian_.row_starts[row]; e < jacobian_.row_starts[row + 1]; ++e) {
+    const std::uint32_t slot = jacobian_.slots[e];
     sum[slot] += weight * values_[event_.times.size() + e];
     if (sum[slot] == 0) sum.erase(slot);
   }

@@ -31,8 +31,8 @@ class FiringTimes {
   const Event& event_;
   TimeSpan span_;
   EventSchedule schedule_;
-  const SparseJacobianKernel& slopes_;
-  std::vector<double> values_;                 ///< of the slopes' kernel
+  const SparseJacobianKernel& jacobian_;
+  std::vector<double> values_;                 ///< of the Jacobian's kernel
   std::multimap<double, std::size_t> listed_;  ///< each time of `at`, and its row
   std::uint64_t fired_ = 0;
 };

@@ -16,7 +16,7 @@ Exprs variables(Graph& graph, std::uint32_t bank, std::size_t first, std::size_t
   return all;
 }
 
-/// `Interpolant::at`, for each state of a step that is in the piece bank.
+/// `Interpolant::at`, for each state of a step that is in the mode bank.
 Exprs states_at(Expr u, std::size_t first, std::size_t n, std::size_t dense) {
   const Exprs shape = variables(u.graph(), mode_bank, first, (2 + dense) * n);
   Exprs states;
@@ -35,7 +35,7 @@ Linearizer::Linearizer(const System& of, TransitionKind how, const std::vector<E
       motion(how),
       slots{static_cast<std::uint32_t>(of.states.size()), static_cast<std::uint32_t>(handles.size())},
       cache_(*of.graph),
-      flows_(*of.graph) {
+      systems_(*of.graph) {
   for (std::uint32_t j = 0; j < handles.size(); ++j) {
     for (const Expr handle : handles[j]) parameters_[handle.node().tag] = j;
   }
@@ -58,9 +58,9 @@ SparseJacobianKernel Linearizer::differentiate(const Exprs& roots, std::uint32_t
   const Expr one = system.graph->constant(1);
   for (const Expr root : roots) {
     const auto is_source = [&](const Node& leaf) { return slot_of(leaf).has_value(); };
-    for (const auto& [leaf, slope] : pull_back({&root, 1}, {&one, 1}, is_source)) {
+    for (const auto& [leaf, partial] : pull_back({&root, 1}, {&one, 1}, is_source)) {
       found.push_back(slot_of(leaf.node()).value_or(0));
-      outputs.push_back(slope);
+      outputs.push_back(partial);
     }
     row_starts.push_back(static_cast<std::uint32_t>(found.size()));
   }
@@ -77,19 +77,20 @@ Exprs Linearizer::step_of(const CompiledMode* compiled_mode, Expr length) const 
   }
   const ButcherTableau& tableau = *motion.tableau;
   const Exprs x = variables(*system.graph, state_bank, 0, n);
-  Exprs stage_slopes(n * tableau.stages);
-  RhsTracer flow(compiled_mode->flow());
-  take_stages(tableau, 0, tableau.stages, flow, n, system.time(), length, x.data(), stage_slopes.data(), next.data());
-  combine(n, x.data(), length, tableau.rows[tableau.stages - 1], stage_slopes.data(), next.data());
+  Exprs stage_derivatives(n * tableau.stages);
+  RhsTracer rhs(compiled_mode->flow());
+  take_stages(tableau, 0, tableau.stages, rhs, n, system.time(), length, x.data(), stage_derivatives.data(),
+              next.data());
+  combine(n, x.data(), length, tableau.a[tableau.stages - 1], stage_derivatives.data(), next.data());
   return next;
 }
 
 /// The unknowns are in the output bank, which the equations do not use.
-Exprs Linearizer::linearized(const Exprs& roots, AdMode sweep, std::size_t direction) const {
+Exprs Linearizer::linearized(const Exprs& roots, AdMode ad_mode, std::size_t direction) const {
   Graph& graph = *system.graph;
   const Exprs unknowns = variables(graph, output_bank, 0, slots.state_count);
   const auto is_state = [](const Node& leaf) { return leaf.op == Op::variable && leaf.address().bank == state_bank; };
-  if (sweep == AdMode::forward) {
+  if (ad_mode == AdMode::forward) {
     return push_forward(roots, [&](Expr leaf) {
       if (const auto j = parameter_of(leaf.node())) return graph.variable(mode_bank, direction + *j);
       return is_state(leaf.node()) ? unknowns[leaf.node().address().index] : graph.constant(0);
@@ -97,34 +98,34 @@ Exprs Linearizer::linearized(const Exprs& roots, AdMode sweep, std::size_t direc
   }
   Exprs pulled(slots.state_count + slots.parameter_count, graph.constant(0));
   const auto is_source = [&](const Node& leaf) { return is_state(leaf) || parameter_of(leaf).has_value(); };
-  for (const auto& [leaf, slope] : pull_back(roots, unknowns, is_source)) {
+  for (const auto& [leaf, partial] : pull_back(roots, unknowns, is_source)) {
     const auto j = parameter_of(leaf.node());
-    pulled[j ? slots.state_count + *j : leaf.node().address().index] += slope;
+    pulled[j ? slots.state_count + *j : leaf.node().address().index] += partial;
   }
   return pulled;
 }
 
-VariationalSystem Linearizer::make_linear_flow(const CompiledMode* compiled_mode, AdMode sweep,
-                                               std::size_t dense) const {
+VariationalSystem Linearizer::make_variational_system(const CompiledMode* compiled_mode, AdMode ad_mode,
+                                                      std::size_t dense) const {
   Graph& graph = *system.graph;
   const std::size_t n = slots.state_count;
   VariationalSystem made{.header = compiled_mode != nullptr ? compiled_mode->switches().size() : 0,
                          .system = {system.graph}};
   made.shape = made.header + VariationalSystem::header_size;
   made.direction = made.shape + (2 + dense) * n;
-  made.piece_count = made.direction + slots.parameter_count;
+  made.mode_bank_size = made.direction + slots.parameter_count;
   const Exprs header = variables(graph, mode_bank, made.header, VariationalSystem::header_size);
-  const bool flows = motion.kind == TransitionKind::Kind::flow;
+  const bool is_continuous = motion.kind == TransitionKind::Kind::flow;
 
   const Tape tape =
-      graph.tape(linearized(step_of(compiled_mode, header[VariationalSystem::length]), sweep, made.direction));
-  const Expr u = flows ? multiply_add(system.time(), header[VariationalSystem::fraction_rate],
-                                      header[VariationalSystem::first_fraction])
-                       : graph.constant(0);
+      graph.tape(linearized(step_of(compiled_mode, header[VariationalSystem::length]), ad_mode, made.direction));
+  const Expr u = is_continuous ? multiply_add(system.time(), header[VariationalSystem::fraction_rate],
+                                              header[VariationalSystem::first_fraction])
+                               : graph.constant(0);
   const Expr t = multiply_add(u, header[VariationalSystem::length], header[VariationalSystem::start_time]);
   const Exprs x = states_at(u, made.shape, n, dense);
   Exprs rates = substitute(tape, {std::span(&t, 1), x, std::span<const Expr>(), variables(graph, state_bank, 0, n)});
-  if (!flows) {
+  if (!is_continuous) {
     for (std::size_t i = n; i < rates.size(); ++i) rates[i] += graph.variable(state_bank, i);
     made.map.emplace(in_order(rates));
     return made;
@@ -137,14 +138,14 @@ VariationalSystem Linearizer::make_linear_flow(const CompiledMode* compiled_mode
   return made;
 }
 
-const VariationalSystem& Linearizer::linear_flow(const CompiledMode* compiled_mode, AdMode sweep,
-                                                 std::size_t dense) const {
-  return flows_.get({compiled_mode, 2 * dense + static_cast<std::size_t>(sweep)},
-                    [&] { return make_linear_flow(compiled_mode, sweep, dense); });
+const VariationalSystem& Linearizer::variational_system(const CompiledMode* compiled_mode, AdMode ad_mode,
+                                                        std::size_t dense) const {
+  return systems_.get({compiled_mode, 2 * dense + static_cast<std::size_t>(ad_mode)},
+                      [&] { return make_variational_system(compiled_mode, ad_mode, dense); });
 }
 
 const Kernel& Linearizer::recurrence() const {
-  return flows_.get({this, 0}, [&] { return Kernel(in_order(step_of(nullptr, {}))); });
+  return systems_.get({this, 0}, [&] { return Kernel(in_order(step_of(nullptr, {}))); });
 }
 
 }  // namespace simrun::ode::sensitivity

@@ -15,7 +15,7 @@ struct ButcherTableau;
 
 namespace simrun::ode::sensitivity {
 
-/// The places in a vector of small changes: of each state, of the time of the instant at hand, and of each parameter.
+/// Indices into a tangent vector: the states, the time of the current event, then the parameters.
 struct TangentLayout {
   std::uint32_t state_count;
   std::uint32_t parameter_count;
@@ -25,7 +25,7 @@ struct TangentLayout {
   std::uint32_t end() const { return parameter(parameter_count); }
 };
 
-/// The partial derivatives of some expressions that are not always zero.
+/// The structurally nonzero entries of a Jacobian, in compressed sparse rows.
 struct SparseJacobianKernel {
   Kernel kernel;  ///< gives the expressions' values, then the derivatives
   std::vector<std::uint32_t> row_starts;
@@ -34,18 +34,18 @@ struct SparseJacobianKernel {
 
 enum class AdMode : std::uint8_t { forward, adjoint };
 
-/// How small changes move over one recorded step: as equations of their own, or in discrete time as one assignment.
+/// The variational or adjoint equations over one recorded step: an ODE, or in discrete time a linear map.
 ///
-/// Going forward, the states are the changes of the states. Going back, they are the slopes of one result by the
-/// states and then by the parameters. The recorded step comes in the piece bank, after the regime's own pieces.
+/// The unknowns are s in forward mode, and lambda then mu in adjoint mode (see linear_tape.hpp). The recorded step is
+/// passed in `mode_bank`, after the mode's own branch indices.
 struct VariationalSystem {
   /// The fraction of the step at time 0 and its rate, then the step's own start and length.
   enum Header : std::uint8_t { first_fraction, fraction_rate, start_time, length, header_size };
 
   std::size_t header = 0;
-  std::size_t shape = 0;      ///< the states at both ends, then the bends
+  std::size_t shape = 0;      ///< the states at both ends, then the dense-output coefficients
   std::size_t direction = 0;  ///< going forward, the change of each parameter
-  std::size_t piece_count = 0;
+  std::size_t mode_bank_size = 0;
   System system;
   std::unique_ptr<Rhs> flow{};
   std::optional<Kernel> map{};
@@ -77,7 +77,8 @@ class Linearizer {
                                      std::optional<std::uint32_t> first_of_time_bank = {}) const {
     return cache_.get(key, [&] { return differentiate(make(), first_of_time_bank.value_or(slots.time())); });
   }
-  const VariationalSystem& linear_flow(const CompiledMode* compiled_mode, AdMode sweep, std::size_t dense) const;
+  const VariationalSystem& variational_system(const CompiledMode* compiled_mode, AdMode ad_mode,
+                                              std::size_t dense) const;
   /// The next state of a recurrence.
   const Kernel& recurrence() const;
 
@@ -90,12 +91,12 @@ class Linearizer {
   std::optional<std::uint32_t> parameter_of(const Node& leaf) const;
   SparseJacobianKernel differentiate(const Exprs& roots, std::uint32_t first_of_time_bank) const;
   Exprs step_of(const CompiledMode* compiled_mode, Expr length) const;
-  Exprs linearized(const Exprs& roots, AdMode sweep, std::size_t direction) const;
-  VariationalSystem make_linear_flow(const CompiledMode* compiled_mode, AdMode sweep, std::size_t dense) const;
+  Exprs linearized(const Exprs& roots, AdMode ad_mode, std::size_t direction) const;
+  VariationalSystem make_variational_system(const CompiledMode* compiled_mode, AdMode ad_mode, std::size_t dense) const;
 
   std::unordered_map<std::uint32_t, std::uint32_t> parameters_;
   CodeCache cache_;
-  CodeCache flows_;
+  CodeCache systems_;
 };
 
 }  // namespace simrun::ode::sensitivity

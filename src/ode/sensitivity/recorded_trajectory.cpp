@@ -6,9 +6,9 @@
 namespace simrun::ode::sensitivity {
 namespace {
 
-constexpr std::size_t most_skeleton = std::size_t{1} << 24U;
-/// About what a place or a step takes beyond its numbers, counted in numbers.
-constexpr std::size_t place_overhead = 32;
+constexpr std::size_t max_skeleton = std::size_t{1} << 24U;
+/// About what a checkpoint or a step takes beyond its numbers, counted in numbers.
+constexpr std::size_t checkpoint_overhead = 32;
 constexpr std::size_t step_overhead = 6;
 
 }  // namespace
@@ -43,27 +43,27 @@ RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, Rand
       has_shapes_(has_shapes),
       budget_(budget) {}
 
-Checkpoint RecordedTrajectory::place_of(const StateView& snapshot) {
-  Checkpoint place{is_discrete_ ? nullptr : dynamic_cast<const CompiledMode*>(snapshot.view),
-                   snapshot.time,
-                   {snapshot.state, snapshot.state + scales.size()}};
-  if (place.compiled_mode != nullptr && snapshot.pieces != nullptr)
-    place.pieces.assign(snapshot.pieces, snapshot.pieces + place.compiled_mode->switches().size());
-  for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(place.state[i]));
-  skeleton_ += place.state.size() + place.pieces.size() + place_overhead;
-  if (skeleton_ > most_skeleton) obstacle = "the run has too many events and switches to keep in memory";
-  return place;
+Checkpoint RecordedTrajectory::checkpoint_of(const StateView& snapshot) {
+  Checkpoint checkpoint{is_discrete_ ? nullptr : dynamic_cast<const CompiledMode*>(snapshot.view),
+                        snapshot.time,
+                        {snapshot.state, snapshot.state + scales.size()}};
+  if (checkpoint.compiled_mode != nullptr && snapshot.pieces != nullptr)
+    checkpoint.pieces.assign(snapshot.pieces, snapshot.pieces + checkpoint.compiled_mode->switches().size());
+  for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(checkpoint.state[i]));
+  skeleton_ += checkpoint.state.size() + checkpoint.pieces.size() + checkpoint_overhead;
+  if (skeleton_ > max_skeleton) obstacle = "the run has too many events and switches to keep in memory";
+  return checkpoint;
 }
 
 RecordedInstant& RecordedTrajectory::open_instant(const StateView& before) {
-  if (!open_) open_ = RecordedInstant{place_of(before)};
+  if (!open_) open_ = RecordedInstant{checkpoint_of(before)};
   return *open_;
 }
 
-void RecordedTrajectory::begin_stretch(const StateView& first, double step, bool is_kept) {
-  if (stretches.empty()) open_instant(first);
-  stretches.push_back({std::exchange(open_, std::nullopt), place_of(first), first.time, step, is_kept});
-  in_stretch_ = 0;
+void RecordedTrajectory::begin_segment(const StateView& first, double step, bool is_kept) {
+  if (segments.empty()) open_instant(first);
+  segments.push_back({std::exchange(open_, std::nullopt), checkpoint_of(first), first.time, step, is_kept});
+  in_segment_ = 0;
 }
 
 void RecordedTrajectory::add_span(const StepSegment& span) {
@@ -73,18 +73,18 @@ void RecordedTrajectory::add_span(const StepSegment& span) {
   if (shape.start_remainder != 0 || shape.end_remainder != 0)
     obstacle = "a transient is too fast for its times to be told apart";
   // What follows an instant within a rounding belongs to it.
-  const bool follows_instant = open_ || stretches.empty();
+  const bool follows_instant = open_ || segments.empty();
   if (follows_instant && (same_instant(span.first.time, span.end_time) || span.to - span.from < 1e-12)) return;
 
   const std::size_t size = (2 + shape.dense_count) * shape.size + step_overhead;
   const bool fits = kept_ + size <= budget_;
-  if (follows_instant || (!fits && stretches.back().is_kept) || in_stretch_ + size > budget_)
-    begin_stretch(span.first, std::abs(shape.length()), fits);
-  SmoothSegment& stretch = stretches.back();
-  if (stretch.is_kept) stretch.steps.add(shape, span.first.time, span.end_time);
-  stretch.end_time = span.end_time;
+  if (follows_instant || (!fits && segments.back().is_kept) || in_segment_ + size > budget_)
+    begin_segment(span.first, std::abs(shape.length()), fits);
+  SmoothSegment& segment = segments.back();
+  if (segment.is_kept) segment.steps.add(shape, span.first.time, span.end_time);
+  segment.end_time = span.end_time;
   kept_ += size;
-  in_stretch_ += size;
+  in_segment_ += size;
   max_dense_count = std::max(max_dense_count, shape.dense_count);
   for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(span.first.state[i]));
 }
@@ -92,7 +92,7 @@ void RecordedTrajectory::add_span(const StepSegment& span) {
 void RecordedTrajectory::add_instant(const StateView& before, const std::vector<Crossing>& crossings) {
   if (!obstacle.empty()) return;
   // A crossing that follows at once is a consequence, and the start of the run does not move.
-  const bool is_cause = !open_ && !stretches.empty();
+  const bool is_cause = !open_ && !segments.empty();
   RecordedInstant& instant = open_instant(before);
   for (const Crossing& crossing : crossings) {
     if (is_cause && crossing.exit.heading != 0) instant.crossed.push_back(crossing.index);
@@ -101,9 +101,9 @@ void RecordedTrajectory::add_instant(const StateView& before, const std::vector<
 
 void RecordedTrajectory::add_reset(const Reset& reset, const StateView& before) {
   if (!obstacle.empty()) return;
-  Checkpoint place = place_of(before);
-  place.pieces = draws_.try_emplace(&reset, reset.draws, key_).first->second.next();
-  open_instant(before).jumps.push_back({&reset, std::move(place)});
+  Checkpoint checkpoint = checkpoint_of(before);
+  checkpoint.pieces = draws_.try_emplace(&reset, reset.draws, key_).first->second.next();
+  open_instant(before).jumps.push_back({&reset, std::move(checkpoint)});
 }
 
 void RecordedTrajectory::add_firing(const EventOccurrence& firing) {
@@ -113,7 +113,7 @@ void RecordedTrajectory::add_firing(const EventOccurrence& firing) {
 
 void RecordedTrajectory::end(const StateView& last) {
   open_instant(last);
-  begin_stretch(last, 0, true);
+  begin_segment(last, 0, true);
 }
 
 }  // namespace simrun::ode::sensitivity

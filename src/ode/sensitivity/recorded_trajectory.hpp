@@ -18,7 +18,7 @@ struct NotDifferentiable : std::exception {
   std::string reason;
 };
 
-/// A snapshot that owns its memory.
+/// A copy of a `StateView` that owns its memory.
 struct Checkpoint {
   const CompiledMode* compiled_mode = nullptr;  ///< null in discrete time
   double time = 0;
@@ -26,11 +26,11 @@ struct Checkpoint {
   std::vector<double> pieces{};
 };
 
-/// All that happened while time stood still.
+/// The zero crossings, resets and events at one time.
 struct RecordedInstant {
   struct Jump {
     const Reset* reset;
-    Checkpoint before;  ///< with the draws for pieces
+    Checkpoint before;  ///< its `pieces` hold the random draws
   };
 
   Checkpoint before;
@@ -69,8 +69,8 @@ class Steps {
   std::vector<double> numbers_;
 };
 
-/// A part of the run with one smooth flow. Its start is a checkpoint, from which steps that were not kept can be taken
-/// again.
+/// A part of the run with one smooth right-hand side. Its start is a checkpoint, from which steps that were not kept
+/// can be taken again.
 struct SmoothSegment {
   std::optional<RecordedInstant> opening;
   Checkpoint start;
@@ -80,29 +80,29 @@ struct SmoothSegment {
   Steps steps{};
 };
 
-/// A run as derivatives need it, in bounded memory. The last stretch has no length, and opens with the last instant.
+/// A run as derivatives need it, in bounded memory. The last segment has no length, and opens with the last instant.
 class RecordedTrajectory {
  public:
   /// `budget` is how many numbers of the steps may be kept. Without `has_shapes`, only their ends are.
   RecordedTrajectory(const System& system, TimeSpan span, RandomKey key, bool is_discrete, bool has_shapes,
                      std::size_t budget);
 
-  /// These throw nothing: what stands in the way is left in `obstacle`.
+  /// These throw nothing: the reason why the run cannot be differentiated is left in `obstacle`.
   void add_span(const StepSegment& span);
   void add_instant(const StateView& before, const std::vector<Crossing>& crossings);
   void add_reset(const Reset& reset, const StateView& before);
   void add_firing(const EventOccurrence& firing);
   void end(const StateView& last);
 
-  std::vector<SmoothSegment> stretches;
+  std::vector<SmoothSegment> segments;
   std::vector<double> scales;  ///< the greatest size that each state has had
   std::size_t max_dense_count = 0;
   std::string obstacle;
 
  private:
-  Checkpoint place_of(const StateView& snapshot);
+  Checkpoint checkpoint_of(const StateView& snapshot);
   RecordedInstant& open_instant(const StateView& before);
-  void begin_stretch(const StateView& first, double step, bool is_kept);
+  void begin_segment(const StateView& first, double step, bool is_kept);
 
   TimeSpan span_;
   RandomKey key_;
@@ -110,8 +110,8 @@ class RecordedTrajectory {
   bool has_shapes_;
   std::size_t budget_;
   std::size_t kept_ = 0;
-  std::size_t in_stretch_ = 0;
-  std::size_t skeleton_ = 0;  ///< the numbers that all places hold
+  std::size_t in_segment_ = 0;
+  std::size_t skeleton_ = 0;  ///< the numbers that all checkpoints hold
   std::optional<RecordedInstant> open_;
   std::map<const Reset*, DrawStreams> draws_;
 };

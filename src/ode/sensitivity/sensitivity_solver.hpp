@@ -6,12 +6,13 @@
 
 namespace simrun::ode::sensitivity {
 
-/// The derivatives of a chain's outputs. Each function takes one pass over the run, and throws `NotDifferentiable`.
+/// Forward and adjoint sensitivities of a `LinearTape`'s outputs. Each function takes one pass over the run, and throws
+/// `NotDifferentiable`.
 class SensitivitySolver {
  public:
   /// `sizes` has a typical size for each parameter. `is_stiff` tells that the run took a stiff method.
-  SensitivitySolver(const LinearTape& chain, CheckpointReplay& replay, std::vector<double> sizes, bool is_stiff)
-      : chain_(chain), replay_(replay), sizes_(std::move(sizes)), is_stiff_(is_stiff) {}
+  SensitivitySolver(const LinearTape& tape, CheckpointReplay& replay, std::vector<double> sizes, bool is_stiff)
+      : tape_(tape), replay_(replay), sizes_(std::move(sizes)), is_stiff_(is_stiff) {}
 
   /// Of every output, by one parameter.
   std::vector<double> forward(std::size_t parameter);
@@ -21,10 +22,10 @@ class SensitivitySolver {
   Stats stats;
 
  private:
-  IntegratorSettings settings_with(std::vector<double> sizes_of_unknowns, double share) const;
+  IntegratorSettings settings_with(std::vector<double> sizes_of_unknowns, double fraction) const;
   std::vector<double> adjoint_sizes(const std::vector<double>& z, double value) const;
 
-  const LinearTape& chain_;
+  const LinearTape& tape_;
   CheckpointReplay& replay_;
   std::vector<double> sizes_;
   bool is_stiff_;

@@ -38,12 +38,13 @@ class ArrayDeclaration {
   TypedExpr expression(std::size_t k, Scope& scope);
   TypedExpr expression_like(std::size_t k, Scope& scope, const TypedExpr& like, const char* what);
 
-  /// As `DiagnosticList::attempt`, but a key that has had a fault is passed over, so that its range does not repeat it.
+  /// As `DiagnosticList::attempt`, but a key that has had an error is passed over, so that its range does not repeat
+  /// it.
   template <class Action>
   bool attempt(std::size_t k, const Action& action) {
-    bool& has_fault = sources_[origins_[k].source].has_fault;
-    if (!has_fault && !reader_->diagnostics.attempt(action)) has_fault = true;
-    return !has_fault;
+    bool& has_error = sources_[origins_[k].source].has_error;
+    if (!has_error && !reader_->diagnostics.attempt(action)) has_error = true;
+    return !has_error;
   }
 
  private:
@@ -54,7 +55,7 @@ class ArrayDeclaration {
     bool is_whole_array = false;         ///< a list or a file
     std::optional<ParsedExpr> syntax{};  ///< parsed once for all its elements
     std::vector<TypedExpr> values{};     ///< of a file's elements, or the one that all the elements of a range share
-    bool has_fault = false;
+    bool has_error = false;
   };
   struct Origin {
     std::uint32_t source = 0;

@@ -14,7 +14,7 @@ std::string array_name_in(const std::string& key);
 
 /// A key with its indices worked out: a plain name, one element such as T[N-1], or ranges such as T[i=1..N-2].
 struct ArrayKey {
-  /// The ends of ranges can use the parameters. Faults are reported at `entry`.
+  /// The ends of ranges can use the parameters. Errors are reported at `entry`.
   ArrayKey(BuildContext& reader, const ConfigNode& entry, const std::string& text);
 
   /// The values of the index variables at one element. They refer to this key.

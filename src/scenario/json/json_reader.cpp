@@ -157,7 +157,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
     const std::size_t offset = std::min(last_read, text_.find_last_not_of(" \t\n"));
     constexpr int number_overflow = 406;
     if (error.id == number_overflow) throw TextError("this number is too large", offset);
-    const std::string_view token = token_at_fault(last_read);
+    const std::string_view token = offending_token(last_read);
     const std::string message = explain_token(token, std::string_view(text_).substr(offset));
     throw TextError(message.empty() ? explain(expected_, token) : message, offset);
   }
@@ -176,7 +176,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   /// The parser does not report a ':' or a ',' that it has taken, so this moves `expected_` past one.
-  std::string_view token_at_fault(std::size_t last_read) {
+  std::string_view offending_token(std::size_t last_read) {
     constexpr const char* blank = " \t\r\n";
     std::size_t start = text_.find_first_not_of(blank, accepted_);
     if (start == std::string::npos) return {};

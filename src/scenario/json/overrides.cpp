@@ -105,9 +105,9 @@ class Overrider {
   }
 
  private:
-  static Json empty_object_at(const Json& place) {
+  static Json empty_object_at(const Json& origin) {
     Json object = Json::object();
-    object.location = place.location;
+    object.location = origin.location;
     return object;
   }
 

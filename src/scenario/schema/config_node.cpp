@@ -18,7 +18,7 @@ std::string path_to_key(const std::string& path, const std::string& key) {
   return path.empty() ? key : path + "." + key;
 }
 
-std::string no_form_fault(const FieldSchema& field, const Json& json) {
+std::string no_form_diagnostic(const FieldSchema& field, const Json& json) {
   if (field.kind == Kind::tagged) {
     const Json* tag = json.is(Type::object) ? json.find(field.shorthand) : &json;
     const std::vector<std::string> names = names_of(field.children);
@@ -39,7 +39,7 @@ std::string no_form_fault(const FieldSchema& field, const Json& json) {
   return "needs one of the keys " + listed(markers, "or");
 }
 
-std::string unknown_key_fault(const FieldSchema& declared, const FieldSchema& form, const std::string& key) {
+std::string unknown_key_diagnostic(const FieldSchema& declared, const FieldSchema& form, const std::string& key) {
   std::vector<std::string> takers;
   for (const FieldSchema& other : declared.children) {
     if (&declared != &form && other.kind == Kind::object && other.child(key) != nullptr) {
@@ -63,16 +63,16 @@ ConfigNode::ConfigNode(const Json* json, const FieldSchema& field, std::string k
       path_(std::move(path)),
       location_(json != nullptr && json->location.file ? json->location : parent),
       given_(given && json != nullptr) {
-  if (json_ != nullptr && shape_fault().empty()) form_ = field.form_of(*json_);
+  if (json_ != nullptr && shape_diagnostic().empty()) form_ = field.form_of(*json_);
 }
 
-std::string ConfigNode::shape_fault() const {
+std::string ConfigNode::shape_diagnostic() const {
   const auto mismatch = [&](const FieldSchema& field) {
     return "expected " + field.expectation() + ", found " + describe(*json_);
   };
   if (!declared_->accepts_type(*json_)) return mismatch(*declared_);
   const FieldSchema* form = declared_->form_of(*json_);
-  if (form == nullptr) return no_form_fault(*declared_, *json_);
+  if (form == nullptr) return no_form_diagnostic(*declared_, *json_);
   if (form->kind == Kind::choice && form->choice_named(json_->text()) == nullptr) {
     return "unknown choice " + quote(json_->text()) + suggestion(json_->text(), form->words);
   }
@@ -121,7 +121,7 @@ std::vector<ConfigNode> ConfigNode::items() const {
 }
 
 void validate(const ConfigNode& entry, DiagnosticList& diagnostics) {
-  if (entry.form_ == nullptr) return diagnostics.add(entry.diagnostic(entry.shape_fault()));
+  if (entry.form_ == nullptr) return diagnostics.add(entry.diagnostic(entry.shape_diagnostic()));
   const FieldSchema& form = entry.form();
   if (form.kind == Kind::list || form.kind == Kind::map) {
     for (const ConfigNode& item : entry.items()) validate(item, diagnostics);
@@ -132,7 +132,7 @@ void validate(const ConfigNode& entry, DiagnosticList& diagnostics) {
     if (key == form.shorthand || form.child(key) != nullptr) continue;
     misspelt.push_back(nearest_name(key, names_of(form.children)).value_or(""));
     diagnostics.add({entry.json().find(key)->location, path_to_key(entry.path(), key),
-                     unknown_key_fault(*entry.declared_, form, key)});
+                     unknown_key_diagnostic(*entry.declared_, form, key)});
   }
   for (const FieldSchema& field : form.children) {
     const ConfigNode child = entry[field.name];

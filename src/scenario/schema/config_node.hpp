@@ -7,8 +7,8 @@
 
 namespace simrun::scenario {
 
-/// A place in a scenario, with its declaration. An absent key stands at its default.
-/// Reading an entry that `validate` found fault with throws an `InputError` that adds no second message.
+/// A JSON node of a scenario, with its schema. An absent key stands at its default.
+/// Reading a node that `validate` rejected throws an `InputError` that adds no second message.
 class ConfigNode {
  public:
   ConfigNode(const Json& document, const FieldSchema& field)
@@ -16,7 +16,7 @@ class ConfigNode {
 
   /// A key that this entry's form does not declare is absent.
   ConfigNode operator[](const std::string& key) const;
-  /// The same place under another declaration, such as one that knows its dimension.
+  /// The same node under another schema, such as one that knows its dimension.
   ConfigNode as(const FieldSchema& field) const { return {json_, field, key_, path_, location_, given_}; }
   /// The elements of a list or the members of a map. None if absent.
   std::vector<ConfigNode> items() const;
@@ -52,7 +52,7 @@ class ConfigNode {
   ConfigNode(const Json* json, const FieldSchema& field, std::string key, std::string path, const Location& parent,
              bool given);
   /// What is wrong with this entry itself, leaving aside what is inside it.
-  std::string shape_fault() const;
+  std::string shape_diagnostic() const;
 
   const Json* json_;
   const FieldSchema* declared_;

@@ -22,8 +22,8 @@ class DateScanner {
 
   void require(bool condition) { is_sound_ = is_sound_ && condition; }
 
-  int whole(std::size_t fewest_digits, std::size_t most_digits, int largest) {
-    const std::string_view digits = take_digits(most_digits);
+  int whole(std::size_t fewest_digits, std::size_t max_digits, int largest) {
+    const std::string_view digits = take_digits(max_digits);
     int value = 0;
     for (const char digit : digits) value = 10 * value + (digit - '0');
     require(digits.size() >= fewest_digits && value <= largest);

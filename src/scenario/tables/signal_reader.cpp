@@ -12,7 +12,8 @@ namespace simrun::scenario {
 namespace {
 
 /// Why `x` cannot follow the points so far, or nothing.
-std::string order_fault(const std::vector<double>& earlier, double x, const PointColumn& column, bool allow_jumps) {
+std::string order_diagnostic(const std::vector<double>& earlier, double x, const PointColumn& column,
+                             bool allow_jumps) {
   if (earlier.empty() || x > earlier.back() || (allow_jumps && x == earlier.back())) return "";
   return fmt::format("{} must increase, but {} follows {}", column.key, rounded_text(x), rounded_text(earlier.back()));
 }
@@ -24,7 +25,7 @@ Points listed_points(BuildContext& reader, const ConfigNode& list, const PointCo
   for (const ConfigNode& point : list.items()) {
     const std::vector<ConfigNode> pair = point.items();
     const double at = reader.bound(pair[0], {.dimension = x.dimension}, x.key);
-    if (const std::string diagnostic = order_fault(points.x, at, x, allow_jumps); !diagnostic.empty())
+    if (const std::string diagnostic = order_diagnostic(points.x, at, x, allow_jumps); !diagnostic.empty())
       point.fail(diagnostic);
     points.x.push_back(at);
     points.y.push_back(reader.bound(pair[1], points.y_kind, "the other values"));
@@ -109,7 +110,7 @@ Points file_points(BuildContext& reader, const ConfigNode& entry, const PointCol
     points.y_kind = {.dimension = unit->dimension, .has_units = true, .non_si = !unit->is_si()};
   }
   for (std::size_t row = 0; row < table.lines.size(); ++row) {
-    const std::string diagnostic = order_fault(points.x, table.columns[0].values[row], x, allow_jumps);
+    const std::string diagnostic = order_diagnostic(points.x, table.columns[0].values[row], x, allow_jumps);
     if (!diagnostic.empty())
       throw InputError(
           Diagnostic{{std::make_shared<const std::string>(path_of(entry)), table.lines[row]}, "", diagnostic});

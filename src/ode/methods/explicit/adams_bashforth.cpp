@@ -7,7 +7,7 @@
 namespace simrun::ode {
 namespace {
 
-/// For orders 2, 3 and 4, from the newest slope to the oldest.
+/// For orders 2, 3 and 4, from the newest derivative to the oldest.
 constexpr std::array<std::array<double, 4>, 3> weights_by_order{{
     {3. / 2, -1. / 2},
     {23. / 12, -16. / 12, 5. / 12},
@@ -21,7 +21,7 @@ class AdamsBashforth final : public FixedStepper {
       : FixedStepper(setup, "adams_bashforth", setup.settings.order),
         order_(static_cast<std::size_t>(setup.settings.order)),
         history_(order_ * n_),
-        slopes_(starter_.stages * n_),
+        derivatives_(starter_.stages * n_),
         stage_(n_) {}
 
   void start(double t, const double* state, double step_size) override {
@@ -40,10 +40,10 @@ class AdamsBashforth final : public FixedStepper {
       ++stats_.evaluations;
       return;
     }
-    std::copy_n(history_.begin(), n_, slopes_.begin());
-    take_stages<RhsEvaluator, double>(starter_, 1, starter_.stages, flow_, n_, t, h, previous(), slopes_.data(),
+    std::copy_n(history_.begin(), n_, derivatives_.begin());
+    take_stages<RhsEvaluator, double>(starter_, 1, starter_.stages, flow_, n_, t, h, previous(), derivatives_.data(),
                                       stage_.data());
-    combine(n_, previous(), h, starter_.rows.back(), slopes_.data(), state());
+    combine(n_, previous(), h, starter_.a.back(), derivatives_.data(), state());
     stats_.evaluations += starter_.stages;
   }
 
@@ -51,7 +51,7 @@ class AdamsBashforth final : public FixedStepper {
   std::size_t order_;
   std::size_t known_ = 0;
   std::vector<double> history_;
-  std::vector<double> slopes_;
+  std::vector<double> derivatives_;
   std::vector<double> stage_;
 };
 

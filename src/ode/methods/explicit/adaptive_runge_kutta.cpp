@@ -11,7 +11,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
       : AdaptiveStepper(setup, tableau.name, tableau.order, false),
         scheme_{{n_}, tableau},
         attempt_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow),
-                 [s = scheme_](auto& flow, auto* w) { s.attempt(flow, w); }) {
+                 [s = scheme_](auto& rhs, auto* w) { s.attempt(rhs, w); }) {
     allocate(scheme_, tableau.stages, tableau.stages * (tableau.stages + 4) / 2 * n_);
     step_.dense = work(scheme_.dense);
     step_.dense_count = 2 + tableau.dense.size();
@@ -22,7 +22,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     if (!interpolate_) {
       interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
                            operation_count(scheme_.tableau, setup_.flow),
-                           [s = scheme_](auto& flow, auto* w) { s.interpolate(flow, w); });
+                           [s = scheme_](auto& rhs, auto* w) { s.interpolate(rhs, w); });
     }
     (*interpolate_)(work());
     // An extra stage may fall where the equations have no value, or explode. The cubic needs none.
@@ -35,11 +35,11 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   double spectral_radius() override { return scheme_.spectral_radius(work()); }
   bool takes_short_steps() const override { return watch_.suspects(); }
 
-  /// The interpolant is the start plus the step times a weighted sum of slopes that the stages have sampled all along
-  /// the step. It would take twice the steepest of them, held throughout, to leave these bounds.
+  /// The interpolant is the start plus the step times a weighted sum of derivatives that the stages have sampled all
+  /// along the step. It would take twice the steepest of them, held throughout, to leave these bounds.
   Interval rough_bounds(std::size_t i) const override {
-    const double* const slopes = work(scheme_.slopes + i);
-    const auto size = [&](std::size_t stage) { return std::abs(slopes[stage * n_]); };
+    const double* const stage_derivatives = work(scheme_.stage_derivatives + i);
+    const auto size = [&](std::size_t stage) { return std::abs(stage_derivatives[stage * n_]); };
     // From both ends at once, which halves the chain of comparisons.
     double steepest = 0;
     for (std::size_t s = 0, last = scheme_.tableau.stages; 2 * s <= last; ++s)
@@ -54,9 +54,9 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   void integrate_batch(EnsembleBatch& batch) override {
     integrate_batch_adaptively(batch, setup_, scheme_, *attempt_.native_kernel(),
-                               [this](RhsEvaluator& flow, const double* x, const double* atol) {
+                               [this](RhsEvaluator& rhs, const double* x, const double* atol) {
                                  StepSizeController sizer = sizer_;
-                                 sizer.restart(first_step_size(flow, setup_.span.start, x, atol));
+                                 sizer.restart(first_step_size(rhs, setup_.span.start, x, atol));
                                  return sizer;
                                });
   }
@@ -65,9 +65,11 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   /// The error estimate does not cover the stages that only the interpolant uses.
   bool has_wild_extra_stage() const {
     const std::size_t last = scheme_.tableau.stages;
-    for (std::size_t extra = last + 1; extra < scheme_.tableau.times.size(); ++extra) {
+    for (std::size_t extra = last + 1; extra < scheme_.tableau.c.size(); ++extra) {
       for (std::size_t i = 0; i < n_; ++i) {
-        const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.slopes + stage * n_ + i)); };
+        const auto size = [&](std::size_t stage) {
+          return std::abs(*work(scheme_.stage_derivatives + stage * n_ + i));
+        };
         std::size_t stage = 0;
         while (stage <= last && size(extra) > 4 * size(stage)) ++stage;
         if (stage > last && size(extra) * std::abs(step_.length()) * *work(scheme_.weights + i) > 100) return true;
@@ -79,17 +81,17 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   void begin_step(bool fresh) override {
     has_dense_ = false;
     if (fresh) {
-      flow_.derivative(*work(scheme_.t), step_.start, work(scheme_.slopes));
+      flow_.derivative(*work(scheme_.t), step_.start, work(scheme_.stage_derivatives));
       ++setup_.stats.evaluations;
       return;
     }
     watch_.after_step(scheme_, work(), step_.length(), sizer_);
-    std::copy_n(work(scheme_.end_slope()), n_, work(scheme_.slopes));
+    std::copy_n(work(scheme_.end_derivative()), n_, work(scheme_.stage_derivatives));
   }
 
   void attempt() override {
     attempt_(work());
-    if (scheme_.has_unforeseen_end_slope(work())) *work(scheme_.squared_error) = not_a_number;
+    if (scheme_.has_unforeseen_end_derivative(work())) *work(scheme_.squared_error) = not_a_number;
     setup_.stats.evaluations += scheme_.tableau.stages;
   }
 

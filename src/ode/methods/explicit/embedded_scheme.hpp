@@ -11,14 +11,15 @@ namespace simrun::ode {
 
 /// An embedded Runge-Kutta pair, on a work array.
 struct EmbeddedScheme : AdaptiveLayout {
-  /// The first slope is already there: it is the last of the step before.
+  /// First same as last (FSAL): the first stage derivative is the last of the previous step.
   template <class Equations, class Number>
-  void attempt(Equations& flow, Number* w) const {
-    take_stages(tableau, 1, tableau.stages, flow, n, w[t], w[h], w + start, w + slopes, w + last_stage);
-    take_stages(tableau, tableau.stages, tableau.stages + 1, flow, n, w[t], w[h], w + start, w + slopes, w + end);
+  void attempt(Equations& rhs, Number* w) const {
+    take_stages(tableau, 1, tableau.stages, rhs, n, w[t], w[h], w + start, w + stage_derivatives, w + last_stage);
+    take_stages(tableau, tableau.stages, tableau.stages + 1, rhs, n, w[t], w[h], w + start, w + stage_derivatives,
+                w + end);
     error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
     const auto squared = [&](const Weights& estimate) {
-      combine(n, nullptr, w[h], estimate, w + slopes, w + scratch);
+      combine(n, nullptr, w[h], estimate, w + stage_derivatives, w + scratch);
       return mean_square<Number>(n, w + scratch, w + weights);
     };
     const Number fine = squared(tableau.error);
@@ -31,27 +32,27 @@ struct EmbeddedScheme : AdaptiveLayout {
   }
 
   template <class Equations, class Number>
-  void interpolate(Equations& flow, Number* w) const {
-    take_stages(tableau, tableau.stages + 1, tableau.times.size(), flow, n, w[t], w[h], w + start, w + slopes,
+  void interpolate(Equations& rhs, Number* w) const {
+    take_stages(tableau, tableau.stages + 1, tableau.c.size(), rhs, n, w[t], w[h], w + start, w + stage_derivatives,
                 w + scratch);
-    hermite_coefficients<Number>(n, w[h], w + start, w + end, w + slopes, w + end_slope(), w + dense);
+    hermite_coefficients<Number>(n, w[h], w + start, w + end, w + stage_derivatives, w + end_derivative(), w + dense);
     for (std::size_t k = 0; k < tableau.dense.size(); ++k)
-      combine(n, nullptr, w[h], tableau.dense[k], w + slopes, w + dense + (k + 2) * n);
+      combine(n, nullptr, w[h], tableau.dense[k], w + stage_derivatives, w + dense + (k + 2) * n);
   }
 
-  /// The last two stages are at the same time, so the difference of their slopes is the Jacobian times that of their
-  /// states.
+  /// The last two stages are at the same time, so the difference of their derivatives is the Jacobian times that of
+  /// their states.
   template <class Work>
   double spectral_radius(const Work& w) const {
-    double slope_gap = 0;
+    double derivative_gap = 0;
     double state_gap = 0;
     for (std::size_t i = 0; i < n; ++i) {
-      const double slope = w[weights + i] * (w[end_slope() + i] - w[end_slope() - n + i]);
+      const double slope = w[weights + i] * (w[end_derivative() + i] - w[end_derivative() - n + i]);
       const double state = w[weights + i] * (w[end + i] - w[last_stage + i]);
-      slope_gap += slope * slope;
+      derivative_gap += slope * slope;
       state_gap += state * state;
     }
-    return state_gap > 0 ? std::sqrt(slope_gap / state_gap) : 0;
+    return state_gap > 0 ? std::sqrt(derivative_gap / state_gap) : 0;
   }
 
   /// True if the solution curved so little during the step that a method of order 5 could take a much longer one.
@@ -61,7 +62,7 @@ struct EmbeddedScheme : AdaptiveLayout {
     double curve = 0;
     double size = 0;
     for (std::size_t i = 0; i < n; ++i) {
-      const double off_tangent = w[weights + i] * w[h] / 2 * (w[end_slope() + i] - w[slopes + i]);
+      const double off_tangent = w[weights + i] * w[h] / 2 * (w[end_derivative() + i] - w[stage_derivatives + i]);
       const double state = w[weights + i] * w[end + i];
       curve += off_tangent * off_tangent;
       size += state * state;
@@ -71,22 +72,22 @@ struct EmbeddedScheme : AdaptiveLayout {
     return curve * curve * curve * curve * curve < size * size * size * count * count;
   }
 
-  /// The error estimate of dop853 leaves out the slope at the end. If an early stage has met something steep and thrown
-  /// the later ones clear of it, that slope is the only one to show it.
+  /// The error estimate of dop853 leaves out the derivative at the end. If an early stage has met something steep and
+  /// thrown the later ones clear of it, that derivative is the only one to show it.
   template <class Work>
-  bool has_unforeseen_end_slope(const Work& w) const {
+  bool has_unforeseen_end_derivative(const Work& w) const {
     for (std::size_t i = 0; i < n; ++i) {
-      const double excess =
-          std::abs(w[end_slope() + i]) - 4 * (std::abs(w[end_slope() - n + i]) + std::abs(w[slopes + i]));
+      const double excess = std::abs(w[end_derivative() + i]) -
+                            4 * (std::abs(w[end_derivative() - n + i]) + std::abs(w[stage_derivatives + i]));
       if (!(excess * std::abs(w[h]) * w[weights + i] <= 100)) return true;
     }
     return false;
   }
 
-  std::size_t end_slope() const { return slopes + n * tableau.stages; }
+  std::size_t end_derivative() const { return stage_derivatives + n * tableau.stages; }
 
   const ButcherTableau& tableau;
-  std::size_t slopes = layout.take(n * tableau.times.size()), last_stage = layout.take(n);
+  std::size_t stage_derivatives = layout.take(n * tableau.c.size()), last_stage = layout.take(n);
   std::size_t dense = layout.take(n * (2 + tableau.dense.size())), scratch = layout.take_scratch(n);
 };
 
@@ -98,10 +99,11 @@ class StiffnessDetector {
   void after_step(const EmbeddedScheme& scheme, const Work& work, double step_length, StepSizeController& sizer) {
     ++steps_;
     if (steps_ >= 32 && evidence_ == 0 && suspicion_ == 0 && steps_ % 16 != 0) return;
-    const double share_of_limit = std::abs(step_length) * scheme.spectral_radius(work) / scheme.tableau.stability_limit;
-    evidence_ = std::clamp(evidence_ + (share_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
+    const double fraction_of_limit =
+        std::abs(step_length) * scheme.spectral_radius(work) / scheme.tableau.stability_limit;
+    evidence_ = std::clamp(evidence_ + (fraction_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
     // At the very limit the ends of a step are still accurate, but the interpolant is not.
-    if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / share_of_limit);
+    if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / fraction_of_limit);
     if (suspicion_ == 0 && steps_ % 8 != 0) return;
     if (sizer.is_held_near(std::abs(step_length))) {
       suspicion_ = std::clamp(suspicion_ + (scheme.is_short(work) ? 2 : -2), 0, 2 * enough);
@@ -122,10 +124,10 @@ class StiffnessDetector {
   std::uint64_t steps_ = 0;
 };
 
-/// The sizer for a run that starts from a state, with these absolute tolerances. Throws `StepFailure`.
+/// The step-size controller for a run that starts from a state, with these absolute tolerances. Throws `StepFailure`.
 using FirstStepChooser = std::function<StepSizeController(RhsEvaluator&, const double*, const double*)>;
 
-/// Takes a convoy through the span, each lane with its own time and step. `kernel` is the scheme's traced attempt.
+/// Integrates an ensemble in SIMD lanes, each with its own time and step. `kernel` is the scheme's traced attempt.
 void integrate_batch_adaptively(EnsembleBatch& batch, const StepperSetup& setup, const EmbeddedScheme& scheme,
                                 const Kernel& kernel, const FirstStepChooser& first_sizer);
 

@@ -6,15 +6,15 @@
 namespace simrun::ode {
 namespace {
 
-/// One step, in place. The time comes from the clock's own formula, so that many steps can run without leaving the
+/// One step, in place. The time comes from the time grid's own formula, so that many steps can run without leaving the
 /// compiled loop, and equations that do not read it cost nothing for it.
 struct Scheme {
   template <class Equations, class Number>
-  void operator()(Equations& flow, Number* w) const {
+  void operator()(Equations& rhs, Number* w) const {
     const Number t = (w[origin] + w[tick] * w[stride]) / w[scale];
     std::copy_n(w + state, n, w + previous);
-    take_stages(tableau, 0, tableau.stages, flow, n, t, w[h], w + previous, w + slopes, w + stage);
-    combine(n, w + previous, w[h], tableau.rows[tableau.stages - 1], w + slopes, w + state);
+    take_stages(tableau, 0, tableau.stages, rhs, n, t, w[h], w + previous, w + stage_derivatives, w + stage);
+    combine(n, w + previous, w[h], tableau.a[tableau.stages - 1], w + stage_derivatives, w + state);
     w[tick] = w[tick] + 1.0;
   }
 
@@ -23,7 +23,7 @@ struct Scheme {
   WorkLayout layout{};
   std::size_t state = layout.take(n), previous = layout.take(n), h = layout.take();
   std::size_t tick = layout.take(), origin = layout.take(), stride = layout.take(), scale = layout.take();
-  std::size_t slopes = layout.take_scratch(n * tableau.stages), stage = layout.take_scratch(n);
+  std::size_t stage_derivatives = layout.take_scratch(n * tableau.stages), stage = layout.take_scratch(n);
 };
 
 class FixedRungeKutta final : public FixedStepper {
@@ -32,7 +32,7 @@ class FixedRungeKutta final : public FixedStepper {
       : FixedStepper(setup, tableau.name, tableau.order),
         setup_(setup),
         scheme_{tableau, n_},
-        routine_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow), scheme_),
+        step_kernel_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow), scheme_),
         work_(scheme_.layout.size()),
         checkpoint_(n_) {
     use_memory(work_.data() + scheme_.previous, work_.data() + scheme_.state);
@@ -55,10 +55,10 @@ class FixedRungeKutta final : public FixedStepper {
     return count;
   }
 
-  bool supports_batches() const override { return routine_.native_kernel() != nullptr; }
+  bool supports_batches() const override { return step_kernel_.native_kernel() != nullptr; }
 
   void integrate_batch(EnsembleBatch& batch) override {
-    BatchWorkspace work(setup_, *routine_.native_kernel(), scheme_.layout.kept());
+    BatchWorkspace work(setup_, *step_kernel_.native_kernel(), scheme_.layout.kept());
     std::uint64_t steps = 0;
     for (std::size_t first = 0; first < batch.count; first += EnsembleBatch::width) {
       const std::size_t lanes = std::min(EnsembleBatch::width, batch.count - first);
@@ -114,12 +114,12 @@ class FixedRungeKutta final : public FixedStepper {
     work_[scheme_.scale] = scale;
     work_[scheme_.tick] = tick();
     work_[scheme_.h] = h;
-    routine_(work_.data(), count);
+    step_kernel_(work_.data(), count);
   }
 
   StepperSetup setup_;
   Scheme scheme_;
-  StepKernel routine_;
+  StepKernel step_kernel_;
   std::vector<double> work_;
   std::vector<double> checkpoint_;
   bool overflows_ahead_ = false;  ///< then single steps find where

@@ -77,7 +77,7 @@ class Stochastic final : public FixedStepper {
         noise_(setup.flow.cache.get({&setup.system.states, corrects},
                                     [&] { return noise_kernel(setup.system, corrects); }),
                setup.parameters),
-        slope_(n_) {
+        derivative_(n_) {
     for (std::size_t i = 0; i < n_; ++i) {
       const System::State& state = setup.system.states[i];
       if (!state.noise) continue;
@@ -96,10 +96,10 @@ class Stochastic final : public FixedStepper {
 
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
-    flow_.derivative(t, previous(), slope_.data());
+    flow_.derivative(t, previous(), derivative_.data());
     noise_(&t, previous(), nullptr, terms_.data());
     ++stats_.evaluations;
-    for (std::size_t i = 0; i < n_; ++i) state()[i] += h * slope_[i];
+    for (std::size_t i = 0; i < n_; ++i) state()[i] += h * derivative_[i];
     for (std::size_t k = 0; k < sources_.size(); ++k) {
       auto& [i, stream, boundary] = sources_[k];
       const double* const terms = &terms_[noise_term_count * k];
@@ -107,12 +107,12 @@ class Stochastic final : public FixedStepper {
       // Below 0 the truncated g is flat, so it has no correction.
       const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
       state()[i] += terms[diffusion] * increment + correction * (increment * increment - h);
-      if (boundary) state()[i] = boundary->end_of_step(previous()[i], state()[i], h, slope_[i], terms);
+      if (boundary) state()[i] = boundary->end_of_step(previous()[i], state()[i], h, derivative_[i], terms);
     }
   }
 
   Evaluator noise_;
-  std::vector<double> slope_;
+  std::vector<double> derivative_;
   std::vector<double> terms_;
   std::vector<Source> sources_;
 };

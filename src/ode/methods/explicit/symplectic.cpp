@@ -36,12 +36,12 @@ struct Split {
   bool forces_read_velocities;
 };
 
-Split split(const System& system, const Rhs& flow) {
+Split split(const System& system, const Rhs& rhs) {
   const Indices positions = find_positions(system);
   Indices velocities;
   std::vector<Assignment> drift;
   std::vector<Assignment> kick;
-  const Exprs rates = optimized(flow.derivatives());
+  const Exprs rates = optimized(rhs.derivatives());
   for (std::uint32_t i = 0; i < rates.size(); ++i) {
     const bool is_position = std::ranges::binary_search(positions, i);
     (is_position ? drift : kick).push_back({i, rates[i]});
@@ -55,7 +55,7 @@ Split split(const System& system, const Rhs& flow) {
   return {positions, velocities, Kernel(drift), Kernel(kick), reads_velocities};
 }
 
-/// The two halves of a flow that is a graph.
+/// The two halves of a right-hand side that is a graph.
 class GraphKickDrift {
  public:
   explicit GraphKickDrift(const StepperSetup& setup)
@@ -88,7 +88,7 @@ class GraphKickDrift {
   std::vector<double> rates_;
 };
 
-/// The same for a coded flow.
+/// The same for a callback right-hand side.
 class CallbackKickDrift {
  public:
   explicit CallbackKickDrift(const StepperSetup& setup) : code_(*setup.flow.code()), accelerations_(code_.size() / 2) {}

@@ -8,26 +8,26 @@
 namespace simrun::ode {
 namespace {
 
-constexpr int most_iterations = 100;
-/// An iteration on a coded flow is dear, and its owner can try a shorter step.
-constexpr int most_coded_iterations = 25;
+constexpr int max_iterations = 100;
+/// An iteration on a callback right-hand side is dear, and its owner can try a shorter step.
+constexpr int max_coded_iterations = 25;
 
 /// x + h*f(x + h*f(x)): the implicit formula, with forward Euler's guess put in. It is not stable on stiff problems.
 class PredictedEuler final : public FixedStepper {
  public:
-  explicit PredictedEuler(const StepperSetup& setup) : FixedStepper(setup, "backward_euler", 1), slope_(n_) {}
+  explicit PredictedEuler(const StepperSetup& setup) : FixedStepper(setup, "backward_euler", 1), derivative_(n_) {}
 
  private:
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
     for (const double time : {t, t + h}) {
-      flow_.derivative(time, state(), slope_.data());
-      for (std::size_t i = 0; i < n_; ++i) state()[i] = previous()[i] + h * slope_[i];
+      flow_.derivative(time, state(), derivative_.data());
+      for (std::size_t i = 0; i < n_; ++i) state()[i] = previous()[i] + h * derivative_[i];
     }
     stats_.evaluations += 2;
   }
 
-  std::vector<double> slope_;
+  std::vector<double> derivative_;
 };
 
 /// Solves x1 = x0 + h*f(t + h, x1) by Newton's method from x0. The linearised form stops after one iteration.
@@ -36,7 +36,7 @@ class BackwardEuler final : public FixedStepper {
   explicit BackwardEuler(const StepperSetup& setup)
       : FixedStepper(setup, "backward_euler", 1),
         linearized_(setup.settings.solve == "linearized"),
-        most_iterations_(setup.flow.code() != nullptr ? most_coded_iterations : most_iterations),
+        max_iterations_(setup.flow.code() != nullptr ? max_coded_iterations : max_iterations),
         pattern_(setup.flow.jacobian().pattern),
         plan_(IterationMatrix::of(setup.flow)),
         jacobian_(setup.flow.jacobian().entry_count()),
@@ -49,7 +49,7 @@ class BackwardEuler final : public FixedStepper {
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
     NewtonConvergenceTest settling;
-    for (int iteration = 0; iteration < most_iterations_; ++iteration) {
+    for (int iteration = 0; iteration < max_iterations_; ++iteration) {
       flow_.derivative(t + h, state(), residual_.data());
       ++stats_.evaluations;
       if (!all_finite(residual_.data(), n_)) {
@@ -80,7 +80,7 @@ class BackwardEuler final : public FixedStepper {
     plan_.factor(1.0003 / h, jacobian_.data(), lu_.data(), scratch_.data());
     std::ranges::fill(change_, 0);
     NewtonConvergenceTest settling;
-    for (int iteration = 0; iteration < most_iterations; ++iteration) {
+    for (int iteration = 0; iteration < max_iterations; ++iteration) {
       multiply(pattern_, jacobian_.data(), change_.data(), scratch_.data());
       for (std::size_t i = 0; i < n_; ++i) scratch_[i] += residual_[i] - change_[i] / h;
       plan_.solve(lu_.data(), scratch_.data());
@@ -96,7 +96,7 @@ class BackwardEuler final : public FixedStepper {
   }
 
   bool linearized_;
-  int most_iterations_;
+  int max_iterations_;
   const SparsePattern& pattern_;
   const IterationMatrix& plan_;
   std::vector<double> jacobian_;

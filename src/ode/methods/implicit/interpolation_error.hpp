@@ -11,16 +11,16 @@ namespace simrun::ode {
 /// nonsense. So the interpolant is put into the equations, and its defect is turned into an error by the step's own
 /// matrix: in a stiff direction that gives the distance from the slow solution.
 template <class Equations, class Number>
-Number interpolation_error(Equations& flow, const AdaptiveLayout& places, const IterationMatrix& plan, double u,
+Number interpolation_error(Equations& rhs, const AdaptiveLayout& offsets, const IterationMatrix& plan, double u,
                            Number* w, const Number* dense, std::size_t dense_count, const Number* lu, Number* scratch) {
-  const std::size_t n = places.n;
+  const std::size_t n = offsets.n;
   Number* const state = scratch;
   Number* const slope = scratch + n;
   Number* const defect = scratch + 2 * n;
-  const Number per_time = 1.0 / w[places.h];
+  const Number per_time = 1.0 / w[offsets.h];
   for (std::size_t i = 0; i < n; ++i) {
-    const Number change = w[places.end + i] - w[places.start + i];
-    state[i] = multiply_add(u, change, w[places.start + i]);
+    const Number change = w[offsets.end + i] - w[offsets.start + i];
+    state[i] = multiply_add(u, change, w[offsets.start + i]);
     slope[i] = change;
     double factor = u;
     double factor_slope = 1;
@@ -31,10 +31,10 @@ Number interpolation_error(Equations& flow, const AdaptiveLayout& places, const 
       slope[i] = multiply_add(factor_slope, dense[k * n + i], slope[i]);
     }
   }
-  flow.derivative(w[places.t] + u * w[places.h], state, defect);
+  rhs.derivative(w[offsets.t] + u * w[offsets.h], state, defect);
   for (std::size_t i = 0; i < n; ++i) defect[i] = subtract_product(per_time, slope[i], defect[i]);
   plan.solve(lu, defect);
-  return mean_square<Number>(n, defect, w + places.weights);
+  return mean_square<Number>(n, defect, w + offsets.weights);
 }
 
 }  // namespace simrun::ode

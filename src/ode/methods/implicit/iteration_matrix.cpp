@@ -2,33 +2,33 @@
 
 namespace simrun::ode {
 
-const IterationMatrix& IterationMatrix::of(const Rhs& flow) {
+const IterationMatrix& IterationMatrix::of(const Rhs& rhs) {
   static constexpr char key = 0;
-  return flow.cache.get({&key, 0}, [&] { return IterationMatrix(flow); });
+  return rhs.cache.get({&key, 0}, [&] { return IterationMatrix(rhs); });
 }
 
-IterationMatrix::IterationMatrix(const Rhs& flow) {
-  if (flow.code() == nullptr) {
-    whole_ = &flow.lu_plan();
+IterationMatrix::IterationMatrix(const Rhs& rhs) {
+  if (rhs.code() == nullptr) {
+    whole_ = &rhs.lu_plan();
     return;
   }
-  const SparsePattern& jacobian = flow.jacobian().pattern;
+  const SparsePattern& jacobian = rhs.jacobian().pattern;
   const auto half = static_cast<std::uint32_t>(jacobian.size() / 2);
   SparsePattern pattern;
-  std::vector<std::uint32_t> place_of(half, UINT32_MAX);
+  std::vector<std::uint32_t> index_of_column(half, UINT32_MAX);
   for (std::uint32_t row = half; row < 2 * half; ++row) {
     for (std::uint32_t p = jacobian.row_starts[row]; p < jacobian.row_starts[row + 1]; ++p) {
       const std::uint32_t column = jacobian.columns[p];
-      std::uint32_t& place = place_of[column % half];
-      if (place == UINT32_MAX || place < pattern.row_starts.back()) {
-        place = static_cast<std::uint32_t>(pattern.columns.size());
+      std::uint32_t& entry_index = index_of_column[column % half];
+      if (entry_index == UINT32_MAX || entry_index < pattern.row_starts.back()) {
+        entry_index = static_cast<std::uint32_t>(pattern.columns.size());
         pattern.columns.push_back(column % half);
       }
-      terms_.push_back({row, column, place});
+      terms_.push_back({row, column, entry_index});
     }
     pattern.row_starts.push_back(static_cast<std::uint32_t>(pattern.columns.size()));
   }
-  places_ = pattern.columns.size();
+  condensed_count_ = pattern.columns.size();
   condensed_.emplace(pattern);
 }
 

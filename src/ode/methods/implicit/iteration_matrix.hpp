@@ -13,14 +13,16 @@ constexpr double loose_rtol = 1e-4;
 
 /// The matrix shift*I - J that an implicit method solves with. It is used as a `SymbolicLu` is.
 ///
-/// A coded flow has J = [0 I; K C]. Its positions are eliminated by hand, which leaves shift*I - C - K/shift to factor,
-/// with half the rows and about an eighth of the work.
+/// A callback right-hand side has J = [0 I; K C]. Its positions are eliminated by hand, which leaves
+/// shift*I - C - K/shift to factor, with half the rows and about an eighth of the work.
 class IterationMatrix {
  public:
-  /// It is made once for each flow.
-  static const IterationMatrix& of(const Rhs& flow);
+  /// It is made once for each right-hand side.
+  static const IterationMatrix& of(const Rhs& rhs);
 
-  std::size_t entry_count() const { return plan().entry_count() + (condensed_ ? terms_.size() + places_ + 1 : 0); }
+  std::size_t entry_count() const {
+    return plan().entry_count() + (condensed_ ? terms_.size() + condensed_count_ + 1 : 0);
+  }
   std::size_t work() const { return plan().work(); }
 
   template <class Number, class Real>
@@ -29,13 +31,13 @@ class IterationMatrix {
     // After the factors come the entries of K/shift and C, their sums, and 1/shift.
     Number* const terms = lu + plan().entry_count();
     Number* const sums = terms + terms_.size();
-    const Number per_shift = sums[places_] = 1.0 / shift;
+    const Number per_shift = sums[condensed_count_] = 1.0 / shift;
     const Number zero = shift * 0.0;
-    for (std::size_t p = 0; p < places_; ++p) sums[p] = zero;
+    for (std::size_t p = 0; p < condensed_count_; ++p) sums[p] = zero;
     const Real* const entries = jacobian + plan().size();
     for (std::size_t k = 0; k < terms_.size(); ++k) {
       terms[k] = terms_[k].column < plan().size() ? entries[k] * per_shift : entries[k] + zero;
-      sums[terms_[k].place] = sums[terms_[k].place] + terms[k];
+      sums[terms_[k].entry_index] = sums[terms_[k].entry_index] + terms[k];
     }
     plan().factor(shift, static_cast<const Number*>(sums), lu, scratch);
   }
@@ -63,16 +65,16 @@ class IterationMatrix {
   struct Term {
     std::uint32_t row;
     std::uint32_t column;
-    std::uint32_t place;  ///< in the condensed pattern
+    std::uint32_t entry_index;  ///< in the condensed pattern
   };
 
-  explicit IterationMatrix(const Rhs& flow);
+  explicit IterationMatrix(const Rhs& rhs);
   const SymbolicLu& plan() const { return condensed_ ? *condensed_ : *whole_; }
 
   const SymbolicLu* whole_ = nullptr;
   std::optional<SymbolicLu> condensed_;
   std::vector<Term> terms_;
-  std::size_t places_ = 0;
+  std::size_t condensed_count_ = 0;
 };
 
 }  // namespace simrun::ode

@@ -75,11 +75,11 @@ class Radau5 final : public AdaptiveStepper {
     }
     const double* const z = work(at_.stages);
     for (std::size_t i = 0; i < n_; ++i) {
-      const auto bend = [&](std::size_t s) {
+      const auto dense_at_node = [&](std::size_t s) {
         return (z[s * n_ + i] / collocation[s] - z[2 * n_ + i]) / (1 - collocation[s]);
       };
-      work(at_.dense)[n_ + i] = (bend(1) - bend(0)) / (collocation[1] - collocation[0]);
-      work(at_.dense)[i] = bend(0) - collocation[0] * step_.dense[n_ + i];
+      work(at_.dense)[n_ + i] = (dense_at_node(1) - dense_at_node(0)) / (collocation[1] - collocation[0]);
+      work(at_.dense)[i] = dense_at_node(0) - collocation[0] * step_.dense[n_ + i];
     }
     combine(n_, work(at_.first_slope), 1 / h, error_row, z, work(at_.change));
     plan_.solve(work(at_.lu), work(at_.change));
