@@ -40,7 +40,7 @@ void declare_body_figures(const World& world, const BodyModelSpec& spec, plot::F
   plot::Sprite sprite{.x = "x", .group = "id", .radius = "radius"};
   if (std::ranges::any_of(world.bodies, [](const Body& body) { return body.charge != 0; })) sprite.colour = "charge";
   std::ranges::copy_if(spec.drawn_pairs, std::back_inserter(sprite.links),
-                       [](const auto& drawn_pair) { return std::max(pair.first, pair.second) < max_drawn; });
+                       [](const auto& pair) { return std::max(pair.first, pair.second) < max_drawn; });
   const auto add_view = [&](const char* title, const char* upward) {
     sprite.y = upward;
     plot::Figure view{.title = title, .frame = plot::Frame::equal, .sprite = sprite};
