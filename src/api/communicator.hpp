@@ -27,7 +27,7 @@ class Communicator {
   int pending_replies = 0;  ///< how many ranks owe rank 0 an answer
 };
 
-/// What the other ranks do, until they are dismissed.
+/// The worker loop of the other ranks, until rank 0 dismisses them.
 void serve_members(Communicator& ranks);
 
 /// Ends the other ranks' service. False if some are still at work, as after a signal.

@@ -28,7 +28,7 @@ class DispatchSession {
         work_(work),
         reader_(identity, work),
         tasks_(static_cast<std::size_t>(ranks_.size())),
-        cutter_(work, range, tasks_.size(), 0.05),
+        partitioner_(work, range, tasks_.size(), 0.05),
         next_(range.first),
         end_(range.end) {
     for (int rank = 1; rank < ranks_.size(); ++rank) ranks_.send(rank, study_tag, identity.line());
@@ -37,7 +37,7 @@ class DispatchSession {
   void run(const study::BatchConsumer& deliver) {
     bool is_wanted = true;
     while ((is_wanted && next_ < end_) || ranks_.pending_replies > 0) {
-      work_.halt.check();
+      work_.stop_token.check();
       if (is_wanted) hand_out();
       collect();
       for (auto ready = done_.find(next_); is_wanted && ready != done_.end(); ready = done_.find(next_)) {
@@ -57,7 +57,7 @@ class DispatchSession {
   void hand_out() {
     // While one member holds up the table, the others get only so far ahead.
     for (std::size_t rank = 0; rank < tasks_.size() && done_.size() < 8 * tasks_.size(); ++rank) {
-      const MemberRange cut = tasks_[rank] ? MemberRange{} : cutter_.next();
+      const MemberRange cut = tasks_[rank] ? MemberRange{} : partitioner_.next();
       if (cut.first == cut.end) continue;
       tasks_[rank] = {cut, std::chrono::steady_clock::now()};
       if (rank > 0) {
@@ -69,7 +69,7 @@ class DispatchSession {
       own_ = std::async(std::launch::async, [this, cut] {
         Batch batch;
         work_.set_up(batch, cut.first, cut.end - cut.first);
-        work_.experiment.run(batch, work_.halt);
+        work_.evaluator.run(batch, work_.stop_token);
         return batch;
       });
     }
@@ -94,7 +94,7 @@ class DispatchSession {
   void finish(std::size_t rank, Batch batch) {
     const std::chrono::steady_clock::time_point start =
         std::exchange(tasks_[rank], std::nullopt).value_or(Task{}).start;
-    cutter_.learn(batch, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    partitioner_.learn(batch, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     const std::uint64_t first = batch.first;
     done_.emplace(first, std::move(batch));
   }
@@ -103,7 +103,7 @@ class DispatchSession {
   const study::StudyJob& work_;
   study::RecordReader reader_;
   std::vector<std::optional<Task>> tasks_;
-  study::BatchPartitioner cutter_;
+  study::BatchPartitioner partitioner_;
   std::uint64_t next_;
   std::uint64_t end_;
   std::map<std::uint64_t, Batch> done_;
@@ -129,11 +129,11 @@ class Server {
     std::size_t count = 0;
     std::vector<double> origin = ensemble_.model_cache().origin();
     std::istringstream(request) >> first >> count >> origin.back();
-    const study::Halt never;
-    const study::StudyJob work{ensemble_.design(), ensemble_.experiment(), ensemble_.model_cache(), origin, never};
+    const study::StopToken never;
+    const study::StudyJob work{ensemble_.design(), ensemble_.evaluator(), ensemble_.model_cache(), origin, never};
     Batch batch;
     work.set_up(batch, first, count);
-    work.experiment.run(batch, never);
+    work.evaluator.run(batch, never);
     return study::record_line(batch);
   }
 

@@ -31,7 +31,7 @@ TypedExpr replay(const RecordedOp& op, Graph& graph, std::span<const TypedExpr> 
 
 namespace simrun {
 
-/// The steps of one model. Each is tried at once with the parameters' defaults, so that a fault is thrown by the call
+/// The steps of one model. Each is tried at once with the parameters' defaults, so that an error is thrown by the call
 /// that made it.
 struct Expression::Recording : std::enable_shared_from_this<Recording> {
   /// Both throw `Error`.

@@ -46,7 +46,7 @@ class PreparedRun {
   bool route_members(const MemberRouting& routing);
 
   bool has_checkpoints() const { return static_cast<bool>(discard_checkpoints_); }
-  /// For when the study's own output is safe.
+  /// Call it once the study's own output has been committed.
   void discard_checkpoints() const { discard_checkpoints_(); }
 
   /// Of a search: the scenario without its study, and with the best values that `results` hold.

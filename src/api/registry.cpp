@@ -38,7 +38,7 @@ namespace {
 
 std::mutex registry_mutex;
 
-/// The newest is last. The others are kept, because documents and plans point into their schemas.
+/// The newest is last. The others are kept, because documents and compiled scenarios point into their schemas.
 std::deque<Registry>& registry_versions() {
   static std::deque<Registry> versions;
   if (versions.empty()) versions.emplace_back(std::vector{SIMRUN_MODELS(SIMRUN_CALL)}, study::study_type());

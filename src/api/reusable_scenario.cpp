@@ -86,7 +86,7 @@ bool ReusableScenario::update() {
     }
   }
   if (std::exchange(has_new_factors_, false)) specialized_.set_factors(factors_, point_);
-  return specialized_.serves(point_, parameters_);
+  return specialized_.is_valid_for(point_, parameters_);
 }
 
 }  // namespace simrun::api

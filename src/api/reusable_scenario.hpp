@@ -10,9 +10,10 @@
 
 namespace simrun::api {
 
-/// A plan that outlasts edits to the run-time values of its scenario, as it does among the members of a sweep.
+/// A compiled scenario that survives edits to the run-time values of its scenario, as it does among the members of a
+/// sweep.
 ///
-/// It takes an edit only where reading the edited scenario would give the same plan with other parameters: one number
+/// It takes an edit only where reading the edited scenario would give the same model with other parameters: one number
 /// replaces another in the same unit, nothing structural depends on it, and every decision made in reading still holds.
 class ReusableScenario {
  public:

@@ -63,13 +63,14 @@ void Console::detail(const std::string& message) {
   log_->debug("{}", message);
 }
 
-void Console::show_progress(double share, const std::string& position, double seconds) {
+void Console::show_progress(double fraction, const std::string& position, double seconds) {
   if (!is_terminal_ || !log_->should_log(spdlog::level::info)) return;
   constexpr std::size_t width = 30;
   std::string line = fmt::format("{}, {:.0f} s so far", position, seconds);
-  if (share > 0 && share <= 1) {
-    line = fmt::format("[{:<{}}] {:3.0f}%  about {} s left", std::string(static_cast<std::size_t>(share * width), '#'),
-                       width, std::floor(100 * share), rounded_text(std::ceil(seconds * (1 - share) / share), 4));
+  if (fraction > 0 && fraction <= 1) {
+    line =
+        fmt::format("[{:<{}}] {:3.0f}%  about {} s left", std::string(static_cast<std::size_t>(fraction * width), '#'),
+                    width, std::floor(100 * fraction), rounded_text(std::ceil(seconds * (1 - fraction) / fraction), 4));
   }
   fmt::print(stderr, "\r{:<66}", line);
   shows_progress_ = true;

@@ -27,8 +27,8 @@ class Console {
   void info(const std::string& message);
   void detail(const std::string& message);
 
-  /// `share` is from 0 to 1, or NaN if the run has no known end.
-  void show_progress(double share, const std::string& position, double seconds);
+  /// `fraction` is from 0 to 1, or NaN if the run has no known end.
+  void show_progress(double fraction, const std::string& position, double seconds);
   void clear_progress();
 
  private:

@@ -21,7 +21,7 @@ void check_extension(const std::string& option, const std::string& path, const s
   refuse(option + " needs a name that ends in " + allowed.front() + ", but found " + quote(path) + "; " + advice);
 }
 
-bool same_place(const std::string& a, const std::string& b) {
+bool same_destination(const std::string& a, const std::string& b) {
   namespace fs = std::filesystem;
   if (a == "-" || b == "-") return a == b;
   std::error_code error;
@@ -35,11 +35,11 @@ void refuse_clashes(const std::vector<std::pair<std::string, std::string>>& outp
     const auto& [what, path] = *output;
     if (path.empty()) continue;
     for (const std::string& input : inputs) {
-      if (same_place(path, input))
+      if (same_destination(path, input))
         refuse("the " + what + " would replace " + quote(input) + ", which the run reads; choose another name");
     }
     for (auto other = outputs.begin(); other != output; ++other) {
-      if (other->second.empty() || !same_place(path, other->second)) continue;
+      if (other->second.empty() || !same_destination(path, other->second)) continue;
       refuse("the " + other->first + " and the " + what + " would both go to " +
              (path == "-" ? "standard output" : quote(path)) + "; give each its own file");
     }
@@ -71,7 +71,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   if (arguments.pace > 0) {
     if (table_path.empty() && events_path.empty())
       refuse("--pace paces the rows of a table, and none is written; add -o");
-    pacer = std::make_unique<RealTimeThrottle>(arguments.pace, plan.model->outline());
+    throttle = std::make_unique<RealTimeThrottle>(arguments.pace, plan.model->outline());
   }
 
   const auto open = [](const std::string& path) { return path.empty() ? nullptr : std::make_unique<OutputFile>(path); };
@@ -80,7 +80,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   report_file = open(arguments.report_file);
   events_file = open(events_path);
   if (events_file) events = table_format(events_path == "-" ? arguments.format : "", events_path).make(*events_file);
-  if (events && pacer) events = pacer->paced(std::move(events), *events_file);
+  if (events && throttle) events = throttle->paced(std::move(events), *events_file);
   best_file = open(arguments.best_file);
   if (arguments.shards > 0) {
     if (table_path.empty()) refuse("a shard needs a place to go; add -o FILE");
@@ -95,9 +95,9 @@ void OutputFiles::open_table(const Arguments& arguments, const std::string& path
   table_file = std::make_unique<OutputFile>(path);
   table = table_format(arguments.format, path).make(*table_file);
   const bool to_terminal = path == "-" && isatty(STDOUT_FILENO) != 0;
-  streams_to_terminal = to_terminal && (is_named || pacer);
+  streams_to_terminal = to_terminal && (is_named || throttle);
   if (to_terminal && !streams_to_terminal) table = make_preview(std::move(table), *table_file);
-  if (pacer) table = pacer->paced(std::move(table), *table_file);
+  if (throttle) table = throttle->paced(std::move(table), *table_file);
 }
 
 std::vector<OutputFile*> OutputFiles::files() const {

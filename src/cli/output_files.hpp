@@ -29,7 +29,7 @@ struct OutputFiles {
   /// These two are not among `files`: a study writes them, and they are kept only if they are whole.
   std::unique_ptr<OutputFile> shard_file;
   std::unique_ptr<OutputFile> best_file;
-  std::unique_ptr<RealTimeThrottle> pacer;
+  std::unique_ptr<RealTimeThrottle> throttle;
   std::unique_ptr<Sink> table;
   std::unique_ptr<Sink> events;
   std::unique_ptr<plot::Recorder> recorder;

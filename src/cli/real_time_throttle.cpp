@@ -17,8 +17,8 @@ Unit unit_of(const std::string& heading) {
 
 class PacedSink final : public Sink {
  public:
-  PacedSink(RealTimeThrottle& pacer, std::unique_ptr<Sink> sink, OutputFile& file)
-      : pacer_(pacer), sink_(std::move(sink)), file_(file) {}
+  PacedSink(RealTimeThrottle& throttle, std::unique_ptr<Sink> sink, OutputFile& file)
+      : throttle_(throttle), sink_(std::move(sink)), file_(file) {}
 
   void begin(const std::vector<ColumnInfo>& headings) override {
     if (!headings.empty()) time_unit_ = unit_of(headings.front().name);
@@ -27,7 +27,7 @@ class PacedSink final : public Sink {
     file_.publish();
   }
   void row(std::span<const double> cells) override {
-    pacer_.wait_for(time_unit_.to_si(cells.front()));
+    throttle_.wait_for(time_unit_.to_si(cells.front()));
     sink_->row(cells);
     file_.flush();
     if (file_.on_flush) file_.on_flush();
@@ -38,7 +38,7 @@ class PacedSink final : public Sink {
   void end() override { sink_->end(); }
 
  private:
-  RealTimeThrottle& pacer_;
+  RealTimeThrottle& throttle_;
   std::unique_ptr<Sink> sink_;
   OutputFile& file_;
   Unit time_unit_;

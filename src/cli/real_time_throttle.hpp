@@ -16,7 +16,7 @@ class RealTimeThrottle {
   /// `factor` is the run's time for each second. Refuses a table whose first column is not the time.
   RealTimeThrottle(double factor, const OutputSchema& outline);
 
-  /// A sink that paces the rows on their way to `sink`. The pacer and the file must outlive it.
+  /// A sink that paces the rows on their way to `sink`. The throttle and the file must outlive it.
   std::unique_ptr<Sink> paced(std::unique_ptr<Sink> sink, OutputFile& file);
   void wait_for(double time);
 

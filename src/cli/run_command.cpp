@@ -107,7 +107,7 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
   const double reading_time = clock.seconds();
   catch_interruptions();
   OutputFiles out(arguments, plan);
-  if (out.pacer) out.pacer->is_cut_short = [] { return caught_signal() != 0; };
+  if (out.throttle) out.throttle->is_cut_short = [] { return caught_signal() != 0; };
   job.connect(out, ranks, console);
   RunOptions options = job.options();
   options.returns_on_timeout = true;

@@ -9,10 +9,10 @@ namespace {
 
 using Kind = Measure::Kind;
 
-double first_without_value(const ChebyshevProxy& sketch) {
-  const auto* value = std::ranges::find_if_not(sketch.values, [](double x) { return std::isfinite(x); });
-  return sketch.place(
-      std::min<std::size_t>(static_cast<std::size_t>(value - sketch.values.begin()), ChebyshevProxy::size - 1));
+double first_without_value(const ChebyshevProxy& proxy) {
+  const auto* value = std::ranges::find_if_not(proxy.values, [](double x) { return std::isfinite(x); });
+  return proxy.place(
+      std::min<std::size_t>(static_cast<std::size_t>(value - proxy.values.begin()), ChebyshevProxy::size - 1));
 }
 
 class Extreme final : public MeasureAccumulator {
@@ -35,33 +35,32 @@ class Extreme final : public MeasureAccumulator {
     }
   }
 
-  void take_stretch(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
+  void take_segment(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
     const IntervalBound enclosure = curve.enclose(from, to);
     if (!could_beat(enclosure.range)) return;
     const bool splittable = may_split(curve, from, to);
     if (enclosure.is_resolved || !splittable) {
-      const ChebyshevProxy sketch(curve, from, to);
-      if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
-      for (std::size_t k = 0; k < ChebyshevProxy::size; ++k)
-        take_point(step.time_at(sketch.place(k)), sketch.values[k]);
-      if (!could_beat(sketch.range()) || sketch.monotone()) return;
+      const ChebyshevProxy proxy(curve, from, to);
+      if (!proxy.finite()) return note_no_value(step.time_at(first_without_value(proxy)));
+      for (std::size_t k = 0; k < ChebyshevProxy::size; ++k) take_point(step.time_at(proxy.place(k)), proxy.values[k]);
+      if (!could_beat(proxy.range()) || proxy.monotone()) return;
       const double noise = 4 * curve.noise(to) + negligible;
-      if (sketch.variation() <= noise) return;
-      if (!splittable || sketch.error() <= 1e-7 * sketch.variation() + noise) return take_peaks(curve, step, sketch);
+      if (proxy.variation() <= noise) return;
+      if (!splittable || proxy.error() <= 1e-7 * proxy.variation() + noise) return take_peaks(curve, step, proxy);
     }
-    take_stretch(curve, step, from, (from + to) / 2);
-    take_stretch(curve, step, (from + to) / 2, to);
+    take_segment(curve, step, from, (from + to) / 2);
+    take_segment(curve, step, (from + to) / 2, to);
   }
 
-  void take_peaks(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& sketch) {
+  void take_peaks(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& proxy) {
     constexpr int parts = 16;
-    const auto rise = [&](double x) { return sense_ * sketch.slope(x); };
+    const auto rise = [&](double x) { return sense_ * proxy.slope(x); };
     double left = rise(-1);
     for (int k = 1; k <= parts; ++k) {
       const double x = 2.0 * k / parts - 1;
       const double right = rise(x);
       if (left > 0 && right <= 0) {
-        const double peak = sketch.place_of(find_sign_change(rise, x - 2.0 / parts, left, x, right));
+        const double peak = proxy.place_of(find_sign_change(rise, x - 2.0 / parts, left, x, right));
         take_point(step.time_at(peak), curve.at(peak));
       }
       left = right;
@@ -94,17 +93,17 @@ class Average final : public MeasureAccumulator {
     duration_.add(duration);
   }
 
-  void take_stretch(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
+  void take_segment(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
     const bool splittable = may_split(curve, from, to);
     if (!splittable || curve.enclose(from, to).is_resolved) {
-      const ChebyshevProxy sketch(curve, from, to);
-      if (!sketch.finite()) return note_no_value(step.time_at(first_without_value(sketch)));
-      const double excess = sketch.error() - 1e-7 * (std::abs(sketch.coefficients[0]) + sketch.variation());
+      const ChebyshevProxy proxy(curve, from, to);
+      if (!proxy.finite()) return note_no_value(step.time_at(first_without_value(proxy)));
+      const double excess = proxy.error() - 1e-7 * (std::abs(proxy.coefficients[0]) + proxy.variation());
       if (!splittable || excess <= negligible || excess <= 4 * curve.noise(to))
-        return take_level(sketch.mean(), (to - from) * step.length());
+        return take_level(proxy.mean(), (to - from) * step.length());
     }
-    take_stretch(curve, step, from, (from + to) / 2);
-    take_stretch(curve, step, (from + to) / 2, to);
+    take_segment(curve, step, from, (from + to) / 2);
+    take_segment(curve, step, (from + to) / 2, to);
   }
 
   CompensatedSum area_;
@@ -126,7 +125,7 @@ class Occurrence final : public MeasureAccumulator {
     if (measure_.kind == Kind::first_time) declare_over();
   }
 
-  void take_stretch(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
+  void take_segment(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
     take_point(step.time_at(measure_.kind == Kind::first_time ? from : to), curve.at(from));
   }
 

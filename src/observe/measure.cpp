@@ -91,7 +91,7 @@ std::vector<Measure> read_measures(BuildContext& reader, const ConfigNode& measu
                                    const OutputVariable& time, const TimeSpan& span) {
   std::vector<Measure> all;
   for (const ConfigNode& entry : measures.items()) {
-    // One with a fault still has a name, so that what refers to it is not faulted too.
+    // An invalid one still has a name, so that references to it cause no further diagnostics.
     Measure measure{{entry.key()}, Kind::max, {}};
     if (entry.has("formula")) continue;
     reader.diagnostics.attempt([&] { measure = read_measure(reader, entry, scope, time, span); });

@@ -116,7 +116,7 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
 void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, double start_time, double from,
                               double to) {
   track.board.path().step = step_ = &step;
-  if (track.board.size() == 0) return take_stretch(track.curve, step, from, to);
+  if (track.board.size() == 0) return take_segment(track.curve, step, from, to);
   step.fill(from, state_.data());
   track.board.place_all_by_value(start_time, state_.data());
   std::size_t stalls = 0;
@@ -127,10 +127,10 @@ void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, d
     // A crossing is located on its far side, where after a jump the old branch means nothing.
     const bool jumps =
         place && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
-    // A switch that leaves at once the joint that another's side gave it was never on that joint.
+    // A switch that at once leaves the breakpoint where another's branch put it was never on that breakpoint.
     const bool is_passing = !is_first && place && *place - from <= 1e-12;
     const double end = jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to);
-    if (!is_passing) take_stretch(track.curve, step, from, end);
+    if (!is_passing) take_segment(track.curve, step, from, end);
     if (!place) return;
     stalls = *place == from ? stalls + 1 : 0;
     from = *place;
@@ -156,8 +156,8 @@ void MeasureAccumulator::move_switches(CompiledSubject& track, double time, cons
   }
 }
 
-/// The subject is read on the joint too, because `x == 1` is true only there. A switch that holds another which crosses
-/// is left on its joint, and the next search shows which way it goes.
+/// The subject is read at the breakpoint too, because `x == 1` is true only there. A switch that holds another which
+/// crosses is left at its breakpoint, and the next search shows which way it goes.
 void MeasureAccumulator::pass_breakpoints(CompiledSubject& track, double time, bool reads_breakpoint) {
   ZeroCrossingDetector& board = track.board;
   const auto place = [&](const Crossing& crossing, double breakpoint, double side) {

@@ -12,7 +12,7 @@
 
 namespace simrun::observe {
 
-/// Works out one measure during one run.
+/// Accumulates one measure during one run. Its subject is the expression that is measured.
 class MeasureAccumulator {
  public:
   struct Setup {
@@ -47,8 +47,8 @@ class MeasureAccumulator {
   /// The subject's value at an instant.
   virtual void take_point(double /*time*/, double /*value*/) {}
   /// A part of the step in which the subject keeps one formula.
-  virtual void take_stretch(GuardAlongStep& /*curve*/, const Interpolant& /*step*/, double /*from*/, double /*to*/) {}
-  /// A value that holds for a while.
+  virtual void take_segment(GuardAlongStep& /*curve*/, const Interpolant& /*step*/, double /*from*/, double /*to*/) {}
+  /// A value that is constant over an interval.
   virtual void take_level(double /*value*/, double /*duration*/) {}
 
   double value_at(const StateView& snapshot);
@@ -67,7 +67,7 @@ class MeasureAccumulator {
   ExtremumState moment_;
 
  private:
-  /// The subject as one view has it, with switches of its own.
+  /// The subject compiled for one `ExprContext`, with its own zero-crossing functions.
   struct CompiledSubject {
     CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code, std::size_t state_count,
                     std::span<const double> parameters);

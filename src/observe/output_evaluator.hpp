@@ -9,14 +9,14 @@
 
 namespace simrun::observe {
 
-/// Reads some expressions at any snapshot, compiling them once for each view.
+/// Evaluates expressions at any `StateView`, compiling them once for each `ExprContext`.
 class OutputEvaluator {
  public:
   /// `expressions` must belong to the model, since its address names the compiled code.
   OutputEvaluator(const Exprs& expressions, std::span<const double> parameters, Backend backend)
       : expressions_(expressions), parameters_(parameters), backend_(backend), values_(expressions.size()) {}
 
-  /// Good until the next reading.
+  /// Valid until the next evaluation.
   std::span<double> read(const StateView& at) {
     if (at.view != view_) use(*at.view);
     code_->evaluate(&at.time, at.state, nullptr, values_.data());

@@ -16,7 +16,7 @@ struct OutputVariable {
   TypedExpr term{};
 };
 
-/// What a model gives, known before it runs.
+/// The columns and results of a model, known before it runs.
 struct OutputSchema {
   std::vector<OutputVariable> columns;  ///< all that there are; the first is the time
   std::vector<OutputVariable> results;
@@ -25,9 +25,9 @@ struct OutputSchema {
   TimeSpan span;
 };
 
-/// What a run has found so far.
+/// The results, warnings and statistics of a run so far.
 struct RunResults {
-  std::vector<double> results;  ///< in the outline's order, NaN for no value
+  std::vector<double> results;  ///< in the output schema's order, NaN for no value
   std::vector<Warning> warnings;
   std::string stop_reason;
   Stats stats;

@@ -43,16 +43,16 @@ void set_unit(const ConfigNode& item, const Unit& unit, const OutputVariable& co
 
 void read_column_units(BuildContext& reader, const ConfigNode& map, const OutputSchema& outline, OutputSpec& plan) {
   NameSelector picker(reader, names_of(outline.columns), "column");
-  std::vector<std::optional<std::size_t>> places(outline.columns.size());
-  for (std::size_t k = 0; k < plan.columns.size(); ++k) places[plan.columns[k]] = k;
+  std::vector<std::optional<std::size_t>> positions(outline.columns.size());
+  for (std::size_t k = 0; k < plan.columns.size(); ++k) positions[plan.columns[k]] = k;
   for (const ConfigNode& item : map.items()) {
     reader.diagnostics.attempt([&] {
       const std::vector<std::size_t> columns = picker.pick(item, item.key());
-      if (std::ranges::none_of(columns, [&](std::size_t column) { return places[column].has_value(); }))
+      if (std::ranges::none_of(columns, [&](std::size_t column) { return positions[column].has_value(); }))
         item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
       const Unit unit = read_unit(item);
       for (const std::size_t column : columns) {
-        if (const auto k = places[column]) set_unit(item, unit, outline.columns[column], *k, plan);
+        if (const auto k = positions[column]) set_unit(item, unit, outline.columns[column], *k, plan);
       }
     });
   }

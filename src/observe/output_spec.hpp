@@ -9,7 +9,7 @@ namespace simrun::observe {
 
 /// Which rows and columns the table has.
 struct OutputSpec {
-  std::vector<std::size_t> columns;  ///< positions in the outline; the first is the time
+  std::vector<std::size_t> columns;  ///< indices in the output schema; the first is the time
   std::vector<std::optional<Unit>> units;
   std::vector<ColumnInfo> headings;
   std::optional<double> every;
@@ -20,7 +20,7 @@ struct OutputSpec {
 /// The declaration of a scenario's `output`.
 FieldSchema output_field();
 
-/// The first `default_count` of the outline's columns are shown unless `output` says otherwise.
+/// The first `default_count` of the output schema's columns are shown unless `output` says otherwise.
 OutputSpec read_table_plan(BuildContext& reader, const ConfigNode& output, const OutputSchema& outline,
                            std::size_t default_count);
 

@@ -21,7 +21,7 @@ struct ColumnInfo {
   std::string name;
   std::vector<std::string> labels{};  ///< of a column of text, whose cells are positions in this list
   std::optional<Extent> extent{};
-  /// For the axes of plots. Without it, they take that of the outline's column or result of this name.
+  /// For the axes of plots. Without it, they take that of the output schema's column or result of this name.
   std::optional<Dimension> dimension{};
 };
 
@@ -47,7 +47,7 @@ class Sink {
 struct Sinks {
   Sink* table = nullptr;
   Sink* events = nullptr;
-  /// Takes the rows that the model's gallery declares. It has begun already, so a run only calls `row`.
+  /// Takes the rows that the model's figure set declares. It has begun already, so a run only calls `row`.
   Sink* trace = nullptr;
   /// A run adds here what else its figures draw, by the time that it has finished.
   std::vector<Dataset>* datasets = nullptr;

@@ -69,7 +69,7 @@ std::vector<ResultLine> lines_of(std::span<const Result> results) {
 
 /// Each line starts with a line break.
 std::string list_of_results(const Execution& execution) {
-  constexpr std::size_t most_lines = 24;
+  constexpr std::size_t max_lines = 24;
   const Results& results = execution.results();
   const std::size_t finals = execution.plan().model->outline().columns.size();
   std::vector<ResultLine> lines = execution.state() == Execution::State::complete
@@ -77,12 +77,12 @@ std::string list_of_results(const Execution& execution) {
                                       : std::vector<ResultLine>{};
   const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
-  if (all <= most_lines || lines.size() < most_lines / 2) {
+  if (all <= max_lines || lines.size() < max_lines / 2) {
     const std::vector<ResultLine> first =
-        lines_of(std::span(results.values).first(std::min(finals, most_lines - lines.size())));
+        lines_of(std::span(results.values).first(std::min(finals, max_lines - lines.size())));
     lines.insert(lines.begin(), first.begin(), first.end());
   }
-  lines.resize(std::min(lines.size(), 3 * most_lines));
+  lines.resize(std::min(lines.size(), 3 * max_lines));
   std::size_t width = 0;
   for (const ResultLine& line : lines) width = std::max(width, character_count(line.name));
   std::string text;

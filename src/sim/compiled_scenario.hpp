@@ -20,7 +20,7 @@ struct Registry;
 /// What turns a scenario that has a `study` into a model, whose one run is the whole study.
 struct StudyType {
   FieldSchema declaration{};
-  /// Fills in the plan's model, results and expectations.
+  /// Fills in the compiled scenario's model, results and expectations.
   void (*read)(BuildContext& reader, const Document& document, const Registry& registry,
                CompiledScenario& plan) = nullptr;
 };
@@ -36,7 +36,7 @@ struct Registry {
 
 /// A scenario that has passed every check, ready to run any number of times.
 struct CompiledScenario {
-  /// Throws `InputError`, with all the independent faults.
+  /// Throws `InputError`, with all the independent diagnostics.
   CompiledScenario(const Document& document, const Registry& registry,
                    std::function<bool(const std::string&)> needs_parameter_slot = nullptr);
 

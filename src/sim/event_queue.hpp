@@ -8,8 +8,8 @@
 
 namespace simrun::sim {
 
-/// Things to happen, in order of time. At one time the lower `kind` goes first, and within a kind, the one that was
-/// scheduled first.
+/// The future event list, as a binary heap ordered by time. At one time the lower `kind` goes first, and within a kind,
+/// the one that was scheduled first.
 template <class Kind>
 class EventQueue {
  public:
@@ -21,7 +21,7 @@ class EventQueue {
 
     Kind kind() const { return static_cast<Kind>(order >> serial_bits); }
     bool operator<(const Entry& other) const {
-      // Ties are rare, so this branch is foreseen, and the usual comparison needs none.
+      // Ties are rare, so this branch is well predicted, and the usual comparison needs none.
       if (time == other.time) [[unlikely]]
         return order < other.order;
       return time < other.time;
@@ -32,11 +32,11 @@ class EventQueue {
 
   /// A subject may have one such entry at a time. Subjects should be small numbers, since they index a table.
   void schedule_cancellable(double time, Kind kind, std::uint32_t subject) {
-    if (subject >= places_.size()) places_.resize(subject + std::size_t{1});
+    if (subject >= heap_index_.size()) heap_index_.resize(subject + std::size_t{1});
     push({time, order_of(kind), subject, 1});
   }
   /// The subject must have a cancellable entry that is still to come.
-  void cancel(std::uint32_t subject) { remove(places_[subject]); }
+  void cancel(std::uint32_t subject) { remove(heap_index_[subject]); }
 
   double next_time() const { return heap_.empty() ? infinity : heap_.front().time; }
   std::size_t size() const { return heap_.size(); }
@@ -53,9 +53,9 @@ class EventQueue {
 
   std::uint64_t order_of(Kind kind) { return static_cast<std::uint64_t>(kind) << serial_bits | serial_++; }
 
-  void put(std::size_t place, const Entry& entry) {
-    heap_[place] = entry;
-    if (entry.cancellable != 0) places_[entry.subject] = place;
+  void put(std::size_t index, const Entry& entry) {
+    heap_[index] = entry;
+    if (entry.cancellable != 0) heap_index_[entry.subject] = index;
   }
 
   void push(const Entry& entry) {
@@ -63,26 +63,26 @@ class EventQueue {
     rise(heap_.size() - 1, entry);
   }
 
-  void rise(std::size_t place, const Entry& entry) {
-    for (; place > 0 && entry < heap_[(place - 1) / 2]; place = (place - 1) / 2) put(place, heap_[(place - 1) / 2]);
-    put(place, entry);
+  void rise(std::size_t index, const Entry& entry) {
+    for (; index > 0 && entry < heap_[(index - 1) / 2]; index = (index - 1) / 2) put(index, heap_[(index - 1) / 2]);
+    put(index, entry);
   }
 
   /// The gap sinks to the bottom of the heap, and the last entry rises from there.
-  void remove(std::size_t place) {
+  void remove(std::size_t index) {
     const Entry last = heap_.back();
     heap_.pop_back();
-    if (place == heap_.size()) return;
-    for (std::size_t child = 2 * place + 1; child < heap_.size(); child = 2 * place + 1) {
+    if (index == heap_.size()) return;
+    for (std::size_t child = 2 * index + 1; child < heap_.size(); child = 2 * index + 1) {
       if (child + 1 < heap_.size()) child += static_cast<std::size_t>(heap_[child + 1] < heap_[child]);
-      put(place, heap_[child]);
-      place = child;
+      put(index, heap_[child]);
+      index = child;
     }
-    rise(place, last);
+    rise(index, last);
   }
 
   std::vector<Entry> heap_;
-  std::vector<std::size_t> places_;
+  std::vector<std::size_t> heap_index_;
   std::uint64_t serial_ = 0;
 };
 

@@ -23,10 +23,10 @@ Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOption
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
 }
 
-bool Execution::advance(std::size_t most) {
+bool Execution::advance(std::size_t max_steps) {
   if (state_ != State::running) return false;
   try {
-    if (run_->advance(most)) {
+    if (run_->advance(max_steps)) {
       if (options_.stop && options_.stop()) interrupt();
       return state_ == State::running;
     }

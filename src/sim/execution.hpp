@@ -8,18 +8,18 @@
 
 namespace simrun::sim {
 
-/// One run of a plan, from its first row to its checks.
+/// One run of a compiled scenario, from its first row to its checks.
 class Execution {
  public:
   enum class State : std::uint8_t { running, complete, failed, interrupted };
 
-  /// The plan and the sinks must outlive it.
+  /// `plan` and the sinks must outlive it.
   Execution(const CompiledScenario& plan, const Sinks& sinks, RunOptions options = {});
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
 
-  /// Takes up to `most` steps. False once the run has ended. What a sink throws is passed on.
-  bool advance(std::size_t most);
+  /// Takes up to `max_steps` steps. False once the run has ended. What a sink throws is passed on.
+  bool advance(std::size_t max_steps);
   /// Ends the run where it is.
   void interrupt();
   /// For what is learnt about a run after it has ended.

@@ -12,7 +12,7 @@
 namespace simrun::sim {
 namespace {
 
-constexpr double least_rtol = 1e-15;
+constexpr double min_rtol = 1e-15;
 
 FieldSchemas own_options_of(const Method& method) {
   if (method.name == "adams_bashforth")
@@ -42,7 +42,7 @@ FieldSchemas options_of(const Method& method) {
   const FieldSchema tolerance = field::value("", std::nullopt, "").between(0);
   return FieldSchemas{
              field::value("rtol", dimensions::none, "The relative error allowed in each step.")
-                 .between(least_rtol, 1)
+                 .between(min_rtol, 1)
                  .with_default(1e-8),
              field::one_of("atol", {tolerance, field::list("", tolerance, ""), field::map("", tolerance, "")},
                            "The absolute error allowed in each step: one value, or one for each state, by position or "
@@ -106,7 +106,7 @@ void tighten(IntegratorSettings& settings, int times) {
   settings.step = std::ldexp(settings.step, -times);
   settings.max_step = std::ldexp(settings.max_step, -times);
   settings.max_steps = std::ldexp(settings.max_steps, times);
-  if (settings.rtol > 0) settings.rtol = std::max(std::ldexp(settings.rtol, -5 * times), least_rtol);
+  if (settings.rtol > 0) settings.rtol = std::max(std::ldexp(settings.rtol, -5 * times), min_rtol);
   for (double& atol : settings.atol) atol = std::ldexp(atol, -5 * times);
 }
 
@@ -132,7 +132,7 @@ IntegratorSettings read_integrator(BuildContext& reader, const ConfigNode& integ
                                    const TimeSpan& span) {
   IntegratorSettings settings;
   settings.method = &*std::ranges::find(methods(), integrator.form().name, &Method::name);
-  // After a fault in the model, the system may be incomplete, and a refusal would only mislead.
+  // After an input error in the model, the system may be incomplete, and a refusal would only mislead.
   if (settings.method->refusal != nullptr && reader.diagnostics.empty()) {
     const std::string refusal = settings.method->refusal(system);
     if (!refusal.empty()) reader.diagnostics.add(integrator.diagnostic(settings.method->name + " " + refusal));

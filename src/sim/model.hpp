@@ -17,7 +17,7 @@ struct FigureSet;
 
 namespace simrun::sim {
 
-/// What one run of a model is given. All that it refers to must outlive the run.
+/// The inputs of one run of a model. All that it refers to must outlive the run.
 struct RunSetup {
   RandomKey key;
   std::span<const double> parameters;  ///< values for the graph's parameters: its own, or a study member's
@@ -26,17 +26,17 @@ struct RunSetup {
   const RunOptions* options = nullptr;  ///< null for a study's member
 };
 
-/// All that changes while a model runs.
+/// One run of a model, which holds all the mutable state.
 class Run {
  public:
   virtual ~Run() = default;
 
-  /// Takes up to `most` steps. False once the run is over. Throws `Error` if it fails.
-  virtual bool advance(std::size_t most) = 0;
+  /// Takes up to `max_steps` steps. False once the run is over. Throws `Error` if it fails.
+  virtual bool advance(std::size_t max_steps) = 0;
   virtual double time() = 0;
-  /// The share of the work that is done, if the time does not tell.
+  /// The fraction of the work that is done, if the time does not tell.
   virtual std::optional<double> progress() { return std::nullopt; }
-  /// The outline's columns, now.
+  /// The current values of the output schema's columns.
   virtual std::vector<double> values() = 0;
   /// Writes the last row and fills in the report. If the run is not `complete`, only the `final` results have values.
   virtual void finish(bool complete) = 0;
@@ -50,7 +50,7 @@ class Model {
   virtual const OutputSchema& outline() const = 0;
   /// The model must outlive the run.
   virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
-  /// Lines for people, in place of a list of the results, if it has a better way to tell them.
+  /// The model's own text summary, if it has one, which replaces the plain list of results.
   virtual std::string explain(const Results& /*results*/) const { return ""; }
   /// The same for a run that had a `RunOptions::range`.
   virtual std::string explain_part(const Results& results) const { return explain(results); }
@@ -61,7 +61,7 @@ class Model {
 /// An entry of the registry of models.
 struct ModelType {
   FieldSchema declaration;
-  /// Reads `model` and whatever else of the scenario it uses. It may return anything once it has recorded a fault.
+  /// Reads `model` and whatever else of the scenario it uses. It may return anything once it has recorded a diagnostic.
   std::function<std::unique_ptr<Model>(BuildContext& reader, const ConfigNode& scenario)> read;
   std::string sample_stop{};  ///< JSON text for `time.stop` in a new scenario, if it needs one
 };

@@ -9,7 +9,8 @@
 
 namespace simrun::sim {
 
-/// Is asked every few milliseconds, perhaps from several threads at once.
+/// A predicate that interrupts a run once true. It is polled every few milliseconds, perhaps from several threads at
+/// once.
 using StopRequest = std::function<bool()>;
 
 /// Advances a `Run` or an `Execution` in batches of steps that take a few milliseconds. True once it has ended, and

@@ -20,7 +20,7 @@ struct MemberRange {
   std::uint64_t end = 0;
 };
 
-/// How one run of a plan is made. The plan itself stays constant.
+/// Options for one run of a compiled scenario, which itself stays constant.
 struct RunOptions {
   /// Values for the graph's parameters in place of its own, unless empty. They must outlive the run.
   std::span<const double> parameters{};

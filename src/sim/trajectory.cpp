@@ -53,42 +53,42 @@ void TableSet::on_end(const StateView& last, bool complete) {
 void MeasureSet::add(std::span<const Measure> measures, std::size_t state_count, std::span<const double> parameters,
                      std::string_view remedy) {
   for (const Measure& measure : measures)
-    meters_.push_back(make_accumulator({measure, span_, state_count, parameters}));
+    accumulators_.push_back(make_accumulator({measure, span_, state_count, parameters}));
   remedy_ = remedy;
 }
 
 double MeasureSet::next_time_of_interest() const {
   double time = span_.never();
-  for (const auto& meter : meters_) time = span_.earlier(time, meter->next_time_of_interest());
+  for (const auto& accumulator : accumulators_) time = span_.earlier(time, accumulator->next_time_of_interest());
   return time;
 }
 
 void MeasureSet::on_span(const StepSegment& span) {
-  for (const auto& meter : meters_) meter->on_span(span);
+  for (const auto& accumulator : accumulators_) accumulator->on_span(span);
 }
 
 void MeasureSet::on_jump(const StateView& before) {
-  for (const auto& meter : meters_) meter->on_jump(before);
+  for (const auto& accumulator : accumulators_) accumulator->on_jump(before);
 }
 
 void MeasureSet::on_end(const StateView& last) {
-  for (const auto& meter : meters_) meter->on_end(last);
+  for (const auto& accumulator : accumulators_) accumulator->on_end(last);
 }
 
 double MeasureSet::result(std::size_t m) {
-  const MeasureAccumulator& meter = *meters_[m];
-  const std::string& name = meter.measure().result.name;
-  if (!std::isnan(meter.time_without_value())) {
+  const MeasureAccumulator& accumulator = *accumulators_[m];
+  const std::string& name = accumulator.measure().result.name;
+  if (!std::isnan(accumulator.time_without_value())) {
     report_.warnings.push_back(
         {"not_finite", fmt::format("{} has no value, because its expression is not a finite number at t = {}", name,
-                                   rounded_text(meter.time_without_value()))});
+                                   rounded_text(accumulator.time_without_value()))});
     return not_a_number;
   }
-  if (is_unresolved_ || meter.was_cut_short()) {
+  if (is_unresolved_ || accumulator.was_cut_short()) {
     report_.warnings.push_back(
         {"unresolved", fmt::format("{} changes too wildly to follow, so it may be inexact{}", name, remedy_)});
   }
-  return meter.result();
+  return accumulator.result();
 }
 
 void Trajectory::finish(bool complete) {

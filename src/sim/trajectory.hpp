@@ -46,8 +46,8 @@ class MeasureSet {
   void add(std::span<const Measure> measures, std::size_t state_count, std::span<const double> parameters,
            std::string_view remedy = "");
 
-  std::size_t size() const { return meters_.size(); }
-  const MeasureAccumulator& operator[](std::size_t m) const { return *meters_[m]; }
+  std::size_t size() const { return accumulators_.size(); }
+  const MeasureAccumulator& operator[](std::size_t m) const { return *accumulators_[m]; }
   /// Segments that end before this time may be left out.
   double next_time_of_interest() const;
 
@@ -63,7 +63,7 @@ class MeasureSet {
  private:
   TimeSpan span_;
   RunResults& report_;
-  std::vector<std::unique_ptr<MeasureAccumulator>> meters_;
+  std::vector<std::unique_ptr<MeasureAccumulator>> accumulators_;
   std::string_view remedy_;
   bool is_unresolved_ = false;
 };

@@ -11,8 +11,8 @@
 namespace simrun::plot {
 namespace {
 
-constexpr double most_plots = 24;
-constexpr std::size_t most_series = 32;
+constexpr double max_plots = 24;
+constexpr std::size_t max_series = 32;
 
 using ColumnList = std::vector<const Column*>;
 
@@ -36,34 +36,34 @@ bool has_all_columns(const ConfigNode& plot, const Columns& columns) {
 }
 
 /// A model with very many rows traces only some columns, and for the others the table has to serve.
-std::string source_of(const ConfigNode& plot, const FigureSet& usual, const ColumnUnits& catalogue) {
+std::string source_of(const ConfigNode& plot, const FigureSet& usual, const ColumnUnits& column_units) {
   if (plot["rows"].text() != "run") return plot["rows"].text();
-  const bool needs_table = !has_all_columns(plot, catalogue.describe(source::trace, usual)) &&
-                           has_all_columns(plot, catalogue.describe(source::table, usual));
+  const bool needs_table = !has_all_columns(plot, column_units.describe(source::trace, usual)) &&
+                           has_all_columns(plot, column_units.describe(source::table, usual));
   return needs_table ? source::table : source::trace;
 }
 
 /// True for plots that a study inherits from a single run, whose columns it does not have.
-bool are_for_one_run(const ConfigNode& scenario, const FigureSet& usual, const ColumnUnits& catalogue) {
+bool are_for_one_run(const ConfigNode& scenario, const FigureSet& usual, const ColumnUnits& column_units) {
   const ConfigNode plots = scenario["plots"];
   const auto& file = plots.location().file;
   if (!scenario.has("study") || file == scenario.location().file || file == scenario["study"].location().file)
     return false;
   return std::ranges::any_of(plots.items(), [&](const ConfigNode& plot) {
-    return !has_all_columns(plot, catalogue.describe(source_of(plot, usual, catalogue), usual));
+    return !has_all_columns(plot, column_units.describe(source_of(plot, usual, column_units), usual));
   });
 }
 
 /// Reads one entry of `plots`.
 class PlotReader {
  public:
-  PlotReader(BuildContext& reader, const ConfigNode& entry, const FigureSet& usual, const ColumnUnits& catalogue)
+  PlotReader(BuildContext& reader, const ConfigNode& entry, const FigureSet& usual, const ColumnUnits& column_units)
       : reader_(reader),
         entry_(entry),
         usual_(usual),
         style_(entry["style"].text()),
-        source_(source_of(entry, usual, catalogue)),
-        columns_(catalogue.describe(source_, usual)) {
+        source_(source_of(entry, usual, column_units)),
+        columns_(column_units.describe(source_, usual)) {
     if (columns_.all.empty()) entry["rows"].fail("this run has no such rows");
   }
 
@@ -120,9 +120,9 @@ class PlotReader {
     if (entry_["value"] && y_.size() != 1) entry_["y"].fail("must be one column, since 'value' gives the colour");
     if (entry_["by"] && (style_ == "heat" || style_ == "stack" || style_ == "histogram"))
       entry_["by"].fail("does not go with the style " + quote(style_));
-    if (y_.size() > most_series && style_ != "heat") {
+    if (y_.size() > max_series && style_ != "heat") {
       entry_["y"].fail(fmt::format(R"(has {} columns, and the limit is {}; "style": "heat" shows any number)",
-                                   y_.size(), most_series));
+                                   y_.size(), max_series));
     }
   }
 
@@ -205,12 +205,12 @@ class PlotReader {
     if (!entry) return;
     const TypedExpr subject{
         .dimension = like.dimension, .has_units = like.dimension.has_value(), .non_si = !axis.unit.empty()};
-    const double least = reader_.bound(entry.items().front(), subject, like.name);
-    const double most = reader_.bound(entry.items().back(), subject, like.name);
-    if (!(least < most)) entry.fail("the first value must be below the second");
-    if (axis.log && least <= 0) entry.fail("must be above 0, since the axis is logarithmic");
-    axis.least = least;
-    axis.most = most;
+    const double lower = reader_.bound(entry.items().front(), subject, like.name);
+    const double upper = reader_.bound(entry.items().back(), subject, like.name);
+    if (!(lower < upper)) entry.fail("the first value must be below the second");
+    if (axis.log && lower <= 0) entry.fail("must be above 0, since the axis is logarithmic");
+    axis.least = lower;
+    axis.most = upper;
   }
 
   BuildContext& reader_;
@@ -254,7 +254,7 @@ namespace simrun::sim {
 FieldSchema plots_field() {
   return field::list("plots", field::object("", plot::plot_keys, ""),
                      "What --plot and --report draw, in place of the model's usual figures.")
-      .between(1, plot::most_plots);
+      .between(1, plot::max_plots);
 }
 
 std::shared_ptr<const plot::FigureSet> read_plots(BuildContext& reader, const ConfigNode& scenario, const Model& model,
@@ -263,12 +263,12 @@ std::shared_ptr<const plot::FigureSet> read_plots(BuildContext& reader, const Co
   if (!plots) return nullptr;
   auto figure_set = std::make_shared<plot::FigureSet>();
   model.declare_figures(*figure_set);
-  const plot::ColumnUnits catalogue(model.outline(), results);
-  if (plot::are_for_one_run(scenario, *figure_set, catalogue)) return nullptr;
+  const plot::ColumnUnits column_units(model.outline(), results);
+  if (plot::are_for_one_run(scenario, *figure_set, column_units)) return nullptr;
   std::vector<plot::Figure> figures;
   for (const ConfigNode& entry : plots.items())
     reader.diagnostics.attempt(
-        [&] { figures.push_back(plot::PlotReader(reader, entry, *figure_set, catalogue).read()); });
+        [&] { figures.push_back(plot::PlotReader(reader, entry, *figure_set, column_units).read()); });
   for (plot::Figure& figure : figure_set->figures) {
     figure.is_only_played = true;
     if (figure.sprite) figures.push_back(figure);

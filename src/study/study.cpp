@@ -65,15 +65,15 @@ class StudyRun final : public Run {
         report_(setup.report),
         datasets_(setup.sinks.datasets),
         table_(study.table(), setup.sinks),
-        stage_{study.model_cache().origin(), options_, halt_, [this](Batch& batch) { channel_.put(batch); }} {
-    stage_.origin.back() = static_cast<double>(setup.key.replication);
+        context_{study.model_cache().origin(), options_, stop_token_, [this](Batch& batch) { channel_.put(batch); }} {
+    context_.origin.back() = static_cast<double>(setup.key.replication);
   }
   StudyRun(const StudyRun&) = delete;
   StudyRun& operator=(const StudyRun&) = delete;
   ~StudyRun() override { stop(); }
 
-  bool advance(std::size_t most) override {
-    if (!thread_.joinable()) thread_ = std::thread([this] { conduct(); });
+  bool advance(std::size_t max_steps) override {
+    if (!thread_.joinable()) thread_ = std::thread([this] { run_study(); });
     while (next_ == batch_.count) {
       if (channel_.take(batch_, std::chrono::milliseconds(50))) {
         next_ = 0;
@@ -85,7 +85,7 @@ class StudyRun final : public Run {
         return true;
       }
     }
-    for (; most > 0 && next_ < batch_.count; --most, ++done_) table_.add(batch_, next_++);
+    for (; max_steps > 0 && next_ < batch_.count; --max_steps, ++done_) table_.add(batch_, next_++);
     return true;
   }
 
@@ -102,18 +102,19 @@ class StudyRun final : public Run {
     table_.finish();
     report_.stats = stats_so_far_;
     if (complete) {
-      stage_.report.warnings.insert(stage_.report.warnings.begin(), report_.warnings.begin(), report_.warnings.end());
-      report_ = std::move(stage_.report);
-      if (datasets_ != nullptr) std::ranges::move(stage_.datasets, std::back_inserter(*datasets_));
+      context_.report.warnings.insert(context_.report.warnings.begin(), report_.warnings.begin(),
+                                      report_.warnings.end());
+      report_ = std::move(context_.report);
+      if (datasets_ != nullptr) std::ranges::move(context_.datasets, std::back_inserter(*datasets_));
     }
     report_.results.resize(study_.outline().results.size(), not_a_number);
   }
 
  private:
-  void conduct() {
+  void run_study() {
     try {
-      study_.conduct(stage_);
-      if (stage_.report.error.empty()) stage_.report.stop_reason = "finished";
+      study_.run_study(context_);
+      if (context_.report.error.empty()) context_.report.stop_reason = "finished";
     } catch (...) {
       thrown_ = std::current_exception();
     }
@@ -121,7 +122,7 @@ class StudyRun final : public Run {
   }
 
   void stop() {
-    halt_.request();
+    stop_token_.request();
     channel_.abandon();
     if (thread_.joinable()) thread_.join();
   }
@@ -136,21 +137,21 @@ class StudyRun final : public Run {
   std::uint64_t done_ = 0;
   Stats stats_so_far_;
 
-  Halt halt_;
+  StopToken stop_token_;
   Channel channel_;
   /// These two belong to the thread until it has closed the channel.
-  StudyContext stage_;
+  StudyContext context_;
   std::exception_ptr thrown_;
   std::thread thread_;
 };
 
 }  // namespace
 
-Study::Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+Study::Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
              const std::vector<std::size_t>& factors)
     : model_cache_(std::move(model_cache)),
-      experiment_(std::move(experiment)),
-      table_(*model_cache_, factors, experiment_->results) {
+      evaluator_(std::move(evaluator)),
+      table_(*model_cache_, factors, evaluator_->results) {
   outline_.table = table_.headings;
   outline_.event_log = {{"member"}};
   for (const ColumnInfo& heading : std::span(table_.all).first(table_.all.size() - 2))

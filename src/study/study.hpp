@@ -8,11 +8,11 @@
 
 namespace simrun::study {
 
-/// What a study is given while it is conducted.
+/// The inputs and outputs of one execution of a study.
 struct StudyContext {
   std::vector<double> origin;
   const RunOptions& options;
-  const Halt& halt;
+  const StopToken& stop_token;
   /// Passes members on to the table. It takes the batch's contents, and may wait until there is room.
   std::function<void(Batch&)> show;
   RunResults report{};
@@ -27,26 +27,26 @@ class Study : public Model {
   const OutputSchema& outline() const final { return outline_; }
   std::unique_ptr<Run> start(const RunSetup& setup) const final;
 
-  /// Does all the work, and fills in the stage's report.
-  virtual void conduct(StudyContext& stage) const = 0;
+  /// Does all the work, and fills in the context's report.
+  virtual void run_study(StudyContext& context) const = 0;
   /// How many members the whole study has, if that is known.
   virtual std::optional<std::uint64_t> member_count() const { return std::nullopt; }
 
   const ModelCache& model_cache() const { return *model_cache_; }
-  const MemberEvaluator& experiment() const { return *experiment_; }
+  const MemberEvaluator& evaluator() const { return *evaluator_; }
   const TableShape& table() const { return table_; }
   void set_table(TableShape shape);
 
  protected:
   /// `factors` are those that the table shows.
-  Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+  Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
         const std::vector<std::size_t>& factors);
 
   OutputSchema outline_;
 
  private:
   std::unique_ptr<ModelCache> model_cache_;
-  std::unique_ptr<MemberEvaluator> experiment_;
+  std::unique_ptr<MemberEvaluator> evaluator_;
   TableShape table_;
 };
 

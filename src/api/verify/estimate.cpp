@@ -15,9 +15,9 @@ double error_of_first(const RefinementTriple& values) {
 }
 
 int digits_that_hold(double value, double error) {
-  constexpr int most = 15;
+  constexpr int max_digits = 15;
   int digits = 0;
-  for (double bound = std::abs(value) / 20; digits < most && error <= bound; bound /= 10) ++digits;
+  for (double bound = std::abs(value) / 20; digits < max_digits && error <= bound; bound /= 10) ++digits;
   return digits;
 }
 

@@ -6,10 +6,10 @@
 
 namespace simrun::api {
 
-/// One number from three runs: as it was asked for, tighter, and tighter again by the same factor.
+/// One number from three runs: as specified, refined, and refined again by the same factor.
 using RefinementTriple = std::array<double, 3>;
 
-/// How far the first is from the limit of them all. NaN if any is.
+/// The estimated error of the first, against the limit of the three. NaN if any is.
 double error_of_first(const RefinementTriple& values);
 
 /// How many significant digits are right to within half a unit, from 0 to 15.

@@ -11,7 +11,7 @@ namespace {
 
 using Tables = std::array<TableSample, 3>;
 
-/// Shares of a column's range.
+/// Fractions of a column's range.
 constexpr double visible_gap = 0.01;
 constexpr double gross_gap = 0.1;
 
@@ -70,7 +70,7 @@ std::vector<double> scales_of(const TableSample& table, std::span<const std::siz
   return scales;
 }
 
-/// The largest gaps at one time, as shares of their columns' ranges.
+/// The largest errors at one time, as fractions of their columns' ranges.
 struct SampledRow {
   double time = 0;
   double first_to_last = 0;
@@ -108,9 +108,9 @@ std::optional<double> lasting_gap(std::span<const SampledRow> instants, double S
 }  // namespace
 
 void TableSample::row(std::span<const double> cells) {
-  constexpr std::size_t most_at_instant = 2000;
+  constexpr std::size_t max_at_instant = 2000;
   if (rows() == 0 || cells.front() != at(rows() - 1, 0)) cells_at_instant_ = 0;
-  if (cells_at_instant_ >= most_at_instant || cells_.size() >= most_cells) return;
+  if (cells_at_instant_ >= max_at_instant || cells_.size() >= max_cells) return;
   cells_at_instant_ += cells.size();
   cells_.insert(cells_.end(), cells.begin(), cells.end());
 }

@@ -14,7 +14,7 @@ namespace simrun::api {
 /// Keeps as much of a table as is needed to compare it with another: of many bodies, only the first.
 class TableSample final : public Sink {
  public:
-  static constexpr std::size_t most_cells = 4'000'000;
+  static constexpr std::size_t max_cells = 4'000'000;
 
   void begin(const std::vector<ColumnInfo>& headings) override { headings_ = headings; }
   void row(std::span<const double> cells) override;
@@ -36,10 +36,10 @@ struct ColumnError {
   double late_error = 0;  ///< the same over the last tenth of the rows
 };
 
-/// How the tables of three ever tighter runs differ.
+/// The differences among the tables of three successively refined runs.
 struct TableErrors {
   std::vector<ColumnError> columns;
-  /// When the first run leaves the last, if it goes on to differ grossly from it.
+  /// The time at which the first run diverges from the finest, if it ends up grossly different.
   std::optional<double> wrong_from;
   /// False if the last two differ grossly too.
   bool settles = true;

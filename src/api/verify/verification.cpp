@@ -48,11 +48,11 @@ Document tightened(Document document, double level) {
 
 /// Evenly spaced, but off the round times at which a jump in one run and not yet in another is likely.
 Json rows_to_compare(const OutputSchema& outline, double end) {
-  const std::size_t count = std::clamp<std::size_t>(TableSample::most_cells / outline.columns.size(), 40, 500);
+  const std::size_t count = std::clamp<std::size_t>(TableSample::max_cells / outline.columns.size(), 40, 500);
   Json times = Json::array();
   for (std::size_t k = 0; k < count; ++k) {
-    const double share = (static_cast<double>(k) + 0.6180339887) / static_cast<double>(count);
-    times.append(Json(outline.span.start + share * (end - outline.span.start)));
+    const double fraction = (static_cast<double>(k) + 0.6180339887) / static_cast<double>(count);
+    times.append(Json(outline.span.start + fraction * (end - outline.span.start)));
   }
   return Json::object({{"at", std::move(times)}});
 }
@@ -160,7 +160,7 @@ class Verifier {
   }
 
   /// Where events and not tolerances set the steps, the runs agree more closely than any of them is right.
-  double least_relative_error() const {
+  double min_relative_error() const {
     const bool took_more_steps = 2 * steps_[2] > 3 * steps_[0];
     return std::max(took_more_steps ? 0 : tightness_.rtol / 1024, 4 * epsilon);
   }
@@ -169,7 +169,7 @@ class Verifier {
   double error_of(const RefinementTriple& values) const {
     const double error = error_of_first(values);
     if (error == 0 && parse_number(rounded_text(values[0])) == values[0]) return 0;
-    return std::max(error, std::abs(values[0]) * least_relative_error());
+    return std::max(error, std::abs(values[0]) * min_relative_error());
   }
 
   void estimate_results() {
@@ -191,7 +191,7 @@ class Verifier {
     }
   }
 
-  /// The reruns share any fault of the solver, so their agreement proves nothing if they miss the equations.
+  /// The reruns share any defect of the solver, so their agreement proves nothing if they miss the equations.
   void heed_defect() {
     const std::vector<Warning>& warnings = reruns_.back().warnings;
     const auto defect = std::ranges::find(warnings, "defect", &Warning::code);

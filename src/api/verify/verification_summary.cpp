@@ -10,7 +10,7 @@
 namespace simrun::api {
 namespace {
 
-constexpr std::size_t most_lines = 24;
+constexpr std::size_t max_lines = 24;
 
 using Line = std::array<std::string, 4>;
 
@@ -67,10 +67,10 @@ std::string readable_verification(const Verification& verification) {
   if (verification.estimates.empty()) return text;
   std::vector<ErrorEstimate> shown = verification.estimates;
   // The final values give way to the results that someone asked for by name.
-  if (shown.size() > most_lines) {
+  if (shown.size() > max_lines) {
     std::ranges::stable_partition(shown,
                                   [](const ErrorEstimate& each) { return !each.result.name.starts_with("final."); });
-    shown.resize(most_lines);
+    shown.resize(max_lines);
   }
   std::vector<Line> lines{{"result", "value", "error", "digits"}};
   for (const ErrorEstimate& estimate : shown) lines.push_back(line_of(estimate));

@@ -42,7 +42,7 @@ struct FileProbe {
   }
 };
 
-FileProbe glance_at(const Json& json) {
+FileProbe probe_file(const Json& json) {
   const std::vector<std::string> marks{"model", "extends", "expect", "baseline"};
   const auto is_mark = [&](const std::string& key) { return std::ranges::count(marks, lowercase(key)) > 0; };
   const auto is_null = [](const Json& value) { return value.is(Json::Type::null); };
@@ -55,26 +55,26 @@ FileProbe glance_at(const Json& json) {
 }
 
 /// A file that cannot be read counts as a scenario, since a slip in one must not make its checks vanish.
-FileProbe glance_at(const std::string& path) {
+FileProbe probe_file(const std::string& path) {
   try {
     // A pipe can be read only once.
     if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return {};
     const std::string text = read_text_file(path);
-    return trimmed(text).starts_with('[') ? FileProbe{.may_be_scenario = false} : glance_at(parse_json(text, path));
+    return trimmed(text).starts_with('[') ? FileProbe{.may_be_scenario = false} : probe_file(parse_json(text, path));
   } catch (const Error&) {
     return {};
   }
 }
 
 /// Works back from the files that nothing extends, so that those in a circle do not excuse each other.
-void mark_bases(std::vector<TestFile>& files, const std::vector<FileProbe>& glances,
+void mark_bases(std::vector<TestFile>& files, const std::vector<FileProbe>& probes,
                 const std::map<std::string, std::size_t>& positions) {
   const std::size_t none = files.size();
   std::vector<std::size_t> bases;
   std::vector<bool> is_extended(none + 1);
-  for (const FileProbe& glance : glances) {
-    const auto base = glance.base.empty() ? positions.end() : positions.find(identity_of(glance.base));
-    bases.push_back(base != positions.end() && glance.keeps_checks_of(glances[base->second]) ? base->second : none);
+  for (const FileProbe& probe : probes) {
+    const auto base = probe.base.empty() ? positions.end() : positions.find(identity_of(probe.base));
+    bases.push_back(base != positions.end() && probe.keeps_checks_of(probes[base->second]) ? base->second : none);
     is_extended[bases.back()] = true;
   }
   for (std::size_t last = 0; last < files.size(); ++last) {
@@ -110,10 +110,10 @@ std::vector<TestFile> find_test_files(const std::vector<std::string>& paths) {
     }
   }
 
-  std::vector<FileProbe> glances(files.size());
-  parallel_for(files.size(), [&](std::size_t i) { glances[i] = glance_at(files[i].path); });
-  for (std::size_t i = 0; i < files.size(); ++i) files[i].is_scenario |= glances[i].may_be_scenario;
-  mark_bases(files, glances, positions);
+  std::vector<FileProbe> probes(files.size());
+  parallel_for(files.size(), [&](std::size_t i) { probes[i] = probe_file(files[i].path); });
+  for (std::size_t i = 0; i < files.size(); ++i) files[i].is_scenario |= probes[i].may_be_scenario;
+  mark_bases(files, probes, positions);
   return files;
 }
 

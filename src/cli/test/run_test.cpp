@@ -27,15 +27,16 @@ class Discard final : public Sink {
 /// The time that one scenario may take.
 class Deadline {
  public:
-  explicit Deadline(double seconds) : most_(seconds > 0 ? seconds : infinity) {}
+  explicit Deadline(double seconds) : max_seconds_(seconds > 0 ? seconds : infinity) {}
 
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-  bool must_stop() const { return caught_signal() != 0 || seconds() > most_; }
+  bool must_stop() const { return caught_signal() != 0 || seconds() > max_seconds_; }
   RunOptions run_options() const {
     return {.stop = [this] { return must_stop(); }};
   }
   [[noreturn]] void give_up() const {
-    fail_run(caught_signal() != 0 ? "interrupted" : "not done within the --timeout of " + rounded_text(most_) + " s");
+    fail_run(caught_signal() != 0 ? "interrupted"
+                                  : "not done within the --timeout of " + rounded_text(max_seconds_) + " s");
   }
 
   /// Throws unless the run ends in time and without failing.
@@ -46,22 +47,22 @@ class Deadline {
   }
 
  private:
-  double most_;
+  double max_seconds_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-void run_and_judge(const Arguments& arguments, const Deadline& allowance, TestOutcome& outcome) {
+void run_and_check(const Arguments& arguments, const Deadline& deadline, TestOutcome& outcome) {
   const Document document = load_with_overrides(outcome.file, arguments);
   const CompiledScenario plan(document, registry());
   Discard table;
   Discard events;
-  Execution execution(plan, {&table, &events}, allowance.run_options());
-  allowance.complete(execution);
+  Execution execution(plan, {&table, &events}, deadline.run_options());
+  deadline.complete(execution);
   outcome.checks = execution.results().checks;
   outcome.warnings = execution.results().warnings;
   if (arguments.verify) {
-    const Verification found = verify(document, registry(), execution, [&] { return allowance.must_stop(); });
-    if (!found.was_made && allowance.must_stop()) allowance.give_up();
+    const Verification found = verify(document, registry(), execution, [&] { return deadline.must_stop(); });
+    if (!found.was_made && deadline.must_stop()) deadline.give_up();
     outcome.warnings.insert(outcome.warnings.end(), found.warnings.begin(), found.warnings.end());
   }
   if (arguments.strict && !outcome.warnings.empty()) outcome.reason = "a warning fails it under --strict";
@@ -73,9 +74,9 @@ void run_and_judge(const Arguments& arguments, const Deadline& allowance, TestOu
 TestOutcome run_test(const TestFile& file, const Arguments& arguments) {
   if (!file.is_scenario) return {file.path, Verdict::skipped, "not a scenario"};
   TestOutcome outcome{file.path, Verdict::error};
-  const Deadline allowance(arguments.timeout);
+  const Deadline deadline(arguments.timeout);
   try {
-    run_and_judge(arguments, allowance, outcome);
+    run_and_check(arguments, deadline, outcome);
   } catch (const InputError& error) {
     outcome.reason = error.what();
     if (!file.extended_by.empty()) outcome = {file.path, Verdict::skipped, "only a base, for " + file.extended_by};
@@ -84,7 +85,7 @@ TestOutcome run_test(const TestFile& file, const Arguments& arguments) {
   } catch (const std::exception& error) {
     outcome.reason = error.what();
   }
-  outcome.seconds = allowance.seconds();
+  outcome.seconds = deadline.seconds();
   return outcome;
 }
 
@@ -118,9 +119,9 @@ bool write_baseline(const TestFile& file, const std::string& baseline, const Arg
   std::filesystem::create_directories(std::filesystem::path(baseline).parent_path(), reported_on_opening);
   OutputFile out(baseline);
   const std::unique_ptr<Sink> table = format.make(out);
-  const Deadline allowance(arguments.timeout);
-  Execution execution(plan, {table.get(), nullptr}, allowance.run_options());
-  allowance.complete(execution);
+  const Deadline deadline(arguments.timeout);
+  Execution execution(plan, {table.get(), nullptr}, deadline.run_options());
+  deadline.complete(execution);
   out.commit();
   return true;
 } catch (const InputError&) {

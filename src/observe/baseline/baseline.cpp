@@ -200,7 +200,7 @@ FieldSchema baseline_field() {
 
 std::shared_ptr<const Baseline> read_baseline(BuildContext& reader, const ConfigNode& entry,
                                               const OutputSchema& outline) {
-  // After a fault, the table's columns may be incomplete.
+  // After an input error, the table's columns may be incomplete.
   if (!entry || !reader.diagnostics.empty()) return nullptr;
   return std::make_shared<const Baseline>(BaselineReader(reader, entry, outline).read());
 }

@@ -57,16 +57,17 @@ class TableComparer {
     std::string message;
     double earliest = infinity;
     for (const auto& [key, rows] : series_) {
-      const MismatchTracker misses = compare(k, rows);
-      if (!misses.first || !misses.worst || misses.first->time >= earliest) continue;
-      const Mismatch& first = *misses.first;
+      const MismatchTracker mismatches = compare(k, rows);
+      if (!mismatches.first || !mismatches.worst || mismatches.first->time >= earliest) continue;
+      const Mismatch& first = *mismatches.first;
       earliest = first.time;
       const int digits = rounded_text(first.found) == rounded_text(first.expected) ? 17 : 7;
-      message = fmt::format("{}{} is {} {}, and the baseline has {}", columns_[k].heading.name, of(key),
-                            cell_text(k, first.found, digits), place(first), cell_text(k, first.expected, digits));
-      if (columns_[k].heading.labels.empty() && std::isfinite(misses.worst->gap)) {
-        message += fmt::format("; the gap reaches {} {}, and may be {}", rounded_text(misses.worst->gap, 3),
-                               place(*misses.worst), rounded_text(columns_[k].tolerance, 3));
+      message =
+          fmt::format("{}{} is {} {}, and the baseline has {}", columns_[k].heading.name, of(key),
+                      cell_text(k, first.found, digits), location_text(first), cell_text(k, first.expected, digits));
+      if (columns_[k].heading.labels.empty() && std::isfinite(mismatches.worst->gap)) {
+        message += fmt::format("; the gap reaches {} {}, and may be {}", rounded_text(mismatches.worst->gap, 3),
+                               location_text(*mismatches.worst), rounded_text(columns_[k].tolerance, 3));
       }
     }
     return message;
@@ -74,18 +75,18 @@ class TableComparer {
 
  private:
   MismatchTracker compare(std::size_t k, const ComparedColumn& rows) const {
-    MismatchTracker misses(columns_[k].tolerance);
+    MismatchTracker mismatches(columns_[k].tolerance);
     if (baseline_.is_in_time) {
       compare_curves(curve(found_[0], found_[k], rows.found),
-                     curve(columns_[0].values, columns_[k].values, rows.expected), baseline_.time_slack, misses);
-      return misses;
+                     curve(columns_[0].values, columns_[k].values, rows.expected), baseline_.time_slack, mismatches);
+      return mismatches;
     }
     for (std::size_t row = 0; row < std::min(rows.found.size(), rows.expected.size()); ++row) {
       const double found = found_[k][row];
       const double expected = columns_[k].values[row];
-      misses.consider({static_cast<double>(row), found, expected, gap_between(found, expected)});
+      mismatches.consider({static_cast<double>(row), found, expected, gap_between(found, expected)});
     }
-    return misses;
+    return mismatches;
   }
 
   Polyline curve(const std::vector<double>& times, const std::vector<double>& values, const Rows& rows) const {
@@ -106,9 +107,9 @@ class TableComparer {
     return baseline_.series ? " of " + columns_[*baseline_.series].name + " " + cell_text(*baseline_.series, key) : "";
   }
 
-  std::string place(const Mismatch& miss) const {
+  std::string location_text(const Mismatch& mismatch) const {
     const double first_cell =
-        baseline_.is_in_time ? baseline_.direction * miss.time : found_[0][static_cast<std::size_t>(miss.time)];
+        baseline_.is_in_time ? baseline_.direction * mismatch.time : found_[0][static_cast<std::size_t>(mismatch.time)];
     return "at " + columns_[0].heading.name + " = " + cell_text(0, first_cell);
   }
 
@@ -170,10 +171,10 @@ void BaselineComparison::add_checks(std::vector<Check>& checks) const {
     return add(baseline_.columns[0], fmt::format("the table has {} rows, too many to compare with the baseline's {}",
                                                  rows_, baseline_.columns[0].values.size()));
   }
-  const TableComparer judge(baseline_, values_, texts_);
-  add(baseline_.columns[0], judge.mismatch_of_rows());
+  const TableComparer comparer(baseline_, values_, texts_);
+  add(baseline_.columns[0], comparer.mismatch_of_rows());
   for (std::size_t k = 1; k < values_.size(); ++k) {
-    if (k != baseline_.series) add(baseline_.columns[k], judge.mismatch_of_column(k));
+    if (k != baseline_.series) add(baseline_.columns[k], comparer.mismatch_of_column(k));
   }
 }
 

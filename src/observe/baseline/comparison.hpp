@@ -6,7 +6,7 @@
 
 namespace simrun::observe {
 
-/// Holds a run's table against its baseline, and passes it on.
+/// A sink that compares a run's table with its baseline, and forwards the rows.
 class BaselineComparison final : public Sink {
  public:
   /// Both must outlive it. `next` may be null.

@@ -9,12 +9,12 @@
 namespace simrun::observe {
 namespace {
 
-/// A stretch of a curve that only moves forward, so that a whole pass takes linear time however wide it is.
+/// A sliding window on a curve. It only moves forward, so that a whole pass takes linear time however wide it is.
 class TimeWindow {
  public:
   explicit TimeWindow(const Polyline& curve) : times_(curve.times), values_(curve.values) {}
 
-  /// Of the values from `from` to `to`, the nearest to `value`. Nothing if the curve does not reach that stretch.
+  /// Of the values from `from` to `to`, the nearest to `value`. Nothing if the curve does not reach that interval.
   std::optional<double> nearest(double from, double to, double value) {
     move(from, to);
     if (begin_ == times_.size() || end_ == 0) return std::nullopt;
@@ -83,17 +83,17 @@ double gap_between(double a, double b) {
   return std::abs(a - b);
 }
 
-void MismatchTracker::consider(const Mismatch& miss) {
-  if (miss.gap <= tolerance_) return;
-  if (!first || miss.time < first->time) first = miss;
-  if (!worst || miss.gap > worst->gap) worst = miss;
+void MismatchTracker::consider(const Mismatch& mismatch) {
+  if (mismatch.gap <= tolerance_) return;
+  if (!first || mismatch.time < first->time) first = mismatch;
+  if (!worst || mismatch.gap > worst->gap) worst = mismatch;
 }
 
-void compare_curves(const Polyline& found, const Polyline& expected, double time_slack, MismatchTracker& misses) {
+void compare_curves(const Polyline& found, const Polyline& expected, double time_slack, MismatchTracker& mismatches) {
   visit_gaps(found, expected, time_slack,
-             [&](double time, double own, double other, double gap) { misses.consider({time, own, other, gap}); });
+             [&](double time, double own, double other, double gap) { mismatches.consider({time, own, other, gap}); });
   visit_gaps(expected, found, time_slack,
-             [&](double time, double own, double other, double gap) { misses.consider({time, other, own, gap}); });
+             [&](double time, double own, double other, double gap) { mismatches.consider({time, other, own, gap}); });
 }
 
 }  // namespace simrun::observe

@@ -25,12 +25,12 @@ struct Mismatch {
 /// Infinite if only one is NaN.
 double gap_between(double a, double b);
 
-/// Those above a tolerance.
+/// The first and worst mismatches above a tolerance.
 class MismatchTracker {
  public:
   explicit MismatchTracker(double tolerance) : tolerance_(tolerance) {}
 
-  void consider(const Mismatch& miss);
+  void consider(const Mismatch& mismatch);
 
   std::optional<Mismatch> first;
   std::optional<Mismatch> worst;
@@ -39,8 +39,8 @@ class MismatchTracker {
   double tolerance_;
 };
 
-/// Holds each point of either curve against the nearest value that the other takes within `time_slack` of it.
+/// Compares each point of either curve with the nearest value that the other takes within `time_slack` of it.
 /// Points further than that beyond the other's ends are passed over.
-void compare_curves(const Polyline& found, const Polyline& expected, double time_slack, MismatchTracker& misses);
+void compare_curves(const Polyline& found, const Polyline& expected, double time_slack, MismatchTracker& mismatches);
 
 }  // namespace simrun::observe

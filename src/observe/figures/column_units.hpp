@@ -31,7 +31,7 @@ class Columns {
   std::unordered_map<std::string, std::size_t> positions_;
 };
 
-/// What an outline says of the dimensions and units of names. The outline and the results must outlive it.
+/// Looks up the dimensions and units of columns by name. The output schema and the results must outlive it.
 class ColumnUnits {
  public:
   ColumnUnits(const OutputSchema& outline, const std::vector<OutputVariable>& results);

@@ -20,7 +20,7 @@ using Point = Vec2<double>;
 
 /// The sources that every run has. Any other name is that of a `Dataset`.
 namespace source {
-/// The rows sent to `Sinks::trace`, or those of the table if the gallery declares no trace.
+/// The rows sent to `Sinks::trace`, or those of the table if the figure set declares no trace.
 constexpr const char* trace = "";
 constexpr const char* table = "table";
 constexpr const char* events = "events";
@@ -50,7 +50,7 @@ enum class ColourRole : std::uint8_t {
   faint,   ///< grey, for what is only a guide
 };
 
-/// What a computed layer may go by.
+/// The inputs of `Layer::compute`.
 struct LayerContext {
   Point least;  ///< the corners of the figure, in SI, as the layers that are not computed set them
   Point most;
@@ -70,7 +70,7 @@ struct Layer {
   std::string group{};
   /// A text column. A point or a cell of heat whose label is not the first is marked with it, even if it has no value.
   std::string flag{};
-  std::string label{};  ///< for the legend; by default the name of y, or nothing in a guide's ink
+  std::string label{};  ///< for the legend; by default the name of y, or nothing in a guide's colour role
   ColourRole ink = ColourRole::series;
   bool dashed = false;
   std::string source{};
@@ -80,7 +80,7 @@ struct Layer {
   std::size_t opening_rows = 0;
 };
 
-/// Things that move. A report plays them against the first column of the trace, and a still picture shows the end.
+/// Animated bodies. A report plays them against the first column of the trace, and a still picture shows the end.
 struct Sprite {
   std::string x{};  ///< without it, 0
   std::string y{};

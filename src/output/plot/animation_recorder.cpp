@@ -11,16 +11,16 @@
 namespace simrun::plot {
 namespace {
 
-constexpr std::size_t most_bodies = 4096;
+constexpr std::size_t max_bodies = 4096;
 
 }  // namespace
 
 AnimationRecorder::AnimationRecorder(const Sprite& sprite, const Columns& columns, AxisMapper& x, AxisMapper& y,
                                      std::size_t budget)
     : sprite_(sprite),
-      x_ruler_(x),
-      y_ruler_(y),
-      time_(time_ruler_.take(columns, &columns.all.front(), true)),
+      x_mapper_(x),
+      y_mapper_(y),
+      time_(time_mapper_.take(columns, &columns.all.front(), true)),
       x_(x.take(columns, columns.find(sprite.x), true)),
       y_(y.take(columns, columns.find(sprite.y), true)),
       group_(plain_reading(columns, columns.find(sprite.group))),
@@ -29,7 +29,7 @@ AnimationRecorder::AnimationRecorder(const Sprite& sprite, const Columns& column
       angle_(plain_reading(columns, columns.find(sprite.angle))),
       budget_(budget) {}
 
-std::size_t AnimationRecorder::most_instants() const {
+std::size_t AnimationRecorder::max_instants() const {
   return std::clamp<std::size_t>(budget_ / (members_.size() + 1), 4, 2000);
 }
 
@@ -37,45 +37,45 @@ void AnimationRecorder::add(std::span<const double> row) {
   const double time = time_(row);
   const double key = group_ ? group_(row) : 0;
   if (std::isnan(time + key)) return;
-  if (event_iteration_.empty() || time != event_iteration_.back().time) start_instant(time);
-  auto found = places_.find(key);
-  if (found == places_.end()) {
-    left_some_out_ = members_.size() == most_bodies;
+  if (frames_.empty() || time != frames_.back().time) start_instant(time);
+  auto found = index_by_key_.find(key);
+  if (found == index_by_key_.end()) {
+    left_some_out_ = members_.size() == max_bodies;
     if (left_some_out_) return;
-    found = places_.emplace(key, members_.size()).first;
+    found = index_by_key_.emplace(key, members_.size()).first;
     members_.push_back({key,
                         colour_(row),
                         {group_ ? cell_text(*group_.column, key) : "", "", radius_ ? radius_(row) * x_.factor : 0}});
   }
-  AnimationFrame& now = event_iteration_.back();
+  AnimationFrame& now = frames_.back();
   now.places.resize(members_.size(), gap);
   now.places[found->second] = {x_ ? x_(row) : 0, y_ ? y_(row) : 0};
   if (angle_) now.angle = angle_(row);
 }
 
 void AnimationRecorder::start_instant(double time) {
-  const std::size_t count = event_iteration_.size();
-  if (count >= 2 && std::abs(event_iteration_[count - 1].time - event_iteration_[count - 2].time) < interval_) {
-    event_iteration_.back().time = time;
-    std::ranges::fill(event_iteration_.back().places, gap);
+  const std::size_t count = frames_.size();
+  if (count >= 2 && std::abs(frames_[count - 1].time - frames_[count - 2].time) < interval_) {
+    frames_.back().time = time;
+    std::ranges::fill(frames_.back().places, gap);
     return;
   }
-  if (count >= 8 * most_instants()) thin(4 * most_instants());
-  event_iteration_.emplace_back().time = time;
+  if (count >= 8 * max_instants()) thin(4 * max_instants());
+  frames_.emplace_back().time = time;
 }
 
-/// Keeps the first of each of `most` equal stretches of time.
-void AnimationRecorder::thin(std::size_t most) {
-  const double start = event_iteration_.front().time;
-  interval_ = std::abs(event_iteration_.back().time - start) / static_cast<double>(most - 1);
+/// Keeps the first of each of `max_frames` equal stretches of time.
+void AnimationRecorder::thin(std::size_t max_frames) {
+  const double start = frames_.front().time;
+  interval_ = std::abs(frames_.back().time - start) / static_cast<double>(max_frames - 1);
   std::vector<AnimationFrame> kept;
-  double last_stretch = -1;
-  for (AnimationFrame& instant : event_iteration_) {
-    const double stretch = std::floor(std::abs(instant.time - start) / interval_);
-    if (stretch > last_stretch || &instant == &event_iteration_.back()) kept.push_back(std::move(instant));
-    last_stretch = stretch;
+  double last_interval_index = -1;
+  for (AnimationFrame& instant : frames_) {
+    const double interval_index = std::floor(std::abs(instant.time - start) / interval_);
+    if (interval_index > last_interval_index || &instant == &frames_.back()) kept.push_back(std::move(instant));
+    last_interval_index = interval_index;
   }
-  event_iteration_ = std::move(kept);
+  frames_ = std::move(kept);
 }
 
 void AnimationRecorder::colour_bodies(Chart& chart) {
@@ -118,16 +118,16 @@ void AnimationRecorder::colour_bodies(Chart& chart) {
 
 void AnimationRecorder::draw(Chart& chart, Palette& /*palette*/) {
   if (members_.empty()) return;
-  if (event_iteration_.size() > most_instants()) thin(most_instants());
+  if (frames_.size() > max_instants()) thin(max_instants());
   colour_bodies(chart);
   Animation& motion = chart.motion;
-  motion.time = time_ruler_.scale();
-  motion.instants = std::move(event_iteration_);
+  motion.time = time_mapper_.scale();
+  motion.instants = std::move(frames_);
   for (AnimationFrame& instant : motion.instants) {
     instant.places.resize(members_.size(), gap);
     motion.time.include(instant.time);
   }
-  if (time_ruler_.shows_plain_seconds()) {
+  if (time_mapper_.shows_plain_seconds()) {
     const double factor = choose_time_unit(motion.time);
     for (AnimationFrame& instant : motion.instants) instant.time *= factor;
   }
@@ -137,18 +137,18 @@ void AnimationRecorder::draw(Chart& chart, Palette& /*palette*/) {
     motion.outline.push_back(gap);
   }
   for (const auto& [a, b] : sprite_.links) {
-    if (places_.contains(a) && places_.contains(b) && motion.links.size() < 4 * most_bodies)
-      motion.links.emplace_back(places_[a], places_[b]);
+    if (index_by_key_.contains(a) && index_by_key_.contains(b) && motion.links.size() < 4 * max_bodies)
+      motion.links.emplace_back(index_by_key_[a], index_by_key_[b]);
   }
-  motion.period = {x_ruler_.period(), y_ruler_.period()};
+  motion.period = {x_mapper_.period(), y_mapper_.period()};
   motion.close_up = sprite_.close_up * x_.factor;
-  if (left_some_out_) add_note(chart, fmt::format("only the first {} bodies are drawn", most_bodies));
+  if (left_some_out_) add_note(chart, fmt::format("only the first {} bodies are drawn", max_bodies));
 }
 
-Points placed(const Points& outline, Point place, double angle) {
+Points placed(const Points& outline, Point position, double angle) {
   const Point along{elementary().cos(angle), elementary().sin(angle)};
   Points corners;
-  for (const Point& corner : outline) corners.push_back(place + corner.x * along + corner.y * along.left());
+  for (const Point& corner : outline) corners.push_back(position + corner.x * along + corner.y * along.left());
   return corners;
 }
 

@@ -11,7 +11,8 @@ namespace simrun::plot {
 /// Keeps where a sprite's bodies are, at fewer and fewer of the times as a run goes on. The last time is always kept.
 class AnimationRecorder final : public Collector {
  public:
-  /// The sprite, the columns and the rulers must outlive it. `budget` is for the places of all the bodies together.
+  /// The sprite, the columns and the axis mappers must outlive it. `budget` is for the positions of all the bodies
+  /// together.
   AnimationRecorder(const Sprite& sprite, const Columns& columns, AxisMapper& x, AxisMapper& y, std::size_t budget);
 
   void add(std::span<const double> row) override;
@@ -25,24 +26,24 @@ class AnimationRecorder final : public Collector {
   };
 
   void start_instant(double time);
-  void thin(std::size_t most);
-  std::size_t most_instants() const;
+  void thin(std::size_t max_frames);
+  std::size_t max_instants() const;
   void colour_bodies(Chart& chart);
 
   const Sprite& sprite_;
-  const AxisMapper& x_ruler_;
-  const AxisMapper& y_ruler_;
-  AxisMapper time_ruler_{{}};
+  const AxisMapper& x_mapper_;
+  const AxisMapper& y_mapper_;
+  AxisMapper time_mapper_{{}};
   ColumnAccessor time_, x_, y_, group_, radius_, colour_, angle_;
   std::size_t budget_;
   std::vector<Member> members_;
-  std::unordered_map<double, std::size_t> places_;
-  std::vector<AnimationFrame> event_iteration_;
+  std::unordered_map<double, std::size_t> index_by_key_;
+  std::vector<AnimationFrame> frames_;
   double interval_ = 0;
   bool left_some_out_ = false;
 };
 
-/// The outline of a body at a place, turned by an angle.
-Points placed(const Points& outline, Point place, double angle);
+/// The outline of a body at a position, rotated by an angle.
+Points placed(const Points& outline, Point position, double angle);
 
 }  // namespace simrun::plot

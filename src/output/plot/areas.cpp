@@ -118,7 +118,7 @@ class Histogram final : public Collector {
     const double spread = is_constant ? std::max(size / 1e4, size == 0 ? 1 : 1e-300) : range_.width() / bins;
     // The edges are round in the unit that the axis will have.
     Scale axis{range_};
-    const double factor = bound_.x_ruler.shows_plain_seconds() ? choose_time_unit(axis) : 1;
+    const double factor = bound_.x_mapper.shows_plain_seconds() ? choose_time_unit(axis) : 1;
     are_whole_ = are_whole_ && factor == 1;
     const double width = round_step(std::max(factor * spread, are_whole_ ? 1.0 : 0.0)) / factor;
     // Whole numbers sit inside their bins, and not on an edge; a value that never varies is in the middle of its bin.
@@ -183,19 +183,19 @@ class Bars final : public Collector {
     chart.y = {};
     std::ranges::reverse(bars_);
     for (const Bar& bar : bars_) {
-      const auto place = static_cast<double>(chart.y.categories.size());
+      const auto position = static_cast<double>(chart.y.categories.size());
       chart.y.categories.push_back(bar.name);
-      add_box(item.points, {0, place - 0.35}, {bar.length, place + 0.35});
+      add_box(item.points, {0, position - 0.35}, {bar.length, position + 0.35});
     }
     item.name = chart.x.name.empty() ? "value" : chart.x.name;
     item.opacity = 0.85;
     item.width = 0.8;
     chart.items.push_back(std::move(item));
-    if (left_some_out_) add_note(chart, fmt::format("only the {} largest are drawn", most_bars));
+    if (left_some_out_) add_note(chart, fmt::format("only the {} largest are drawn", max_bars));
   }
 
  private:
-  static constexpr std::size_t most_bars = 20;
+  static constexpr std::size_t max_bars = 20;
 
   struct Bar {
     std::string name;
@@ -206,7 +206,7 @@ class Bars final : public Collector {
     if (std::isnan(bar.length)) return;
     const auto size = [](const Bar& each) { return std::abs(each.length); };
     bars_.insert(std::ranges::upper_bound(bars_, size(bar), std::greater(), size), bar);
-    if (bars_.size() <= most_bars) return;
+    if (bars_.size() <= max_bars) return;
     bars_.pop_back();
     left_some_out_ = true;
   }

@@ -183,7 +183,7 @@ double choose_time_unit(Scale& scale) {
   return 1;
 }
 
-void stretch(Chart& chart, Point factor) {
+void rescale(Chart& chart, Point factor) {
   for_each_point(chart, [&](Point& point) { point = {point.x * factor.x, point.y * factor.y}; });
   for (double& edge : chart.heat.x_edges) edge *= factor.x;
   for (double& edge : chart.heat.y_edges) edge *= factor.y;

@@ -20,7 +20,7 @@ void tune_lines(Chart& chart);
 
 /// Shows a scale of seconds in the unit that suits its size, and returns the factor for its coordinates.
 double choose_time_unit(Scale& scale);
-void stretch(Chart& chart, Point factor);
+void rescale(Chart& chart, Point factor);
 
 /// Moves the lines that others dwarf to a chart of their own, as often as it takes. The ranges must be fitted again.
 std::vector<Chart> split_by_size(Chart chart);

@@ -106,7 +106,7 @@ struct Chart {
   bool is_only_played = false;
 };
 
-/// Calls `visit` with each point of the items and each place of a body.
+/// Calls `visit` with each point of the items and each position of a body.
 template <class AnyChart, class Visit>
 void for_each_point(AnyChart& chart, const Visit& visit) {
   for (auto& item : chart.items) {

@@ -50,10 +50,10 @@ int depth_of(const Item& item) {
 
 }  // namespace
 
-ChartBuilder::ChartBuilder(const Figure& figure, const Budget& budget, const ColumnUnits& catalogue)
+ChartBuilder::ChartBuilder(const Figure& figure, const Budget& budget, const ColumnUnits& column_units)
     : figure_(figure),
       budget_(budget),
-      catalogue_(catalogue),
+      column_units_(column_units),
       x_(figure.x, figure.frame == Frame::equal),
       y_(figure.y, figure.frame == Frame::equal, &x_),
       value_(figure.value),
@@ -66,8 +66,8 @@ Collector* ChartBuilder::bind(std::size_t layer_index, const Columns& columns) {
     return nullptr;
   }
   // An axis is named after the first layer that is put on it, and after the other series.
-  const auto take = [&](AxisMapper& ruler, const std::string& name, bool may_add_name) {
-    return ruler.take(columns, columns.find(name), !ruler.is_named() || (may_add_name && is_series(layer)));
+  const auto take = [&](AxisMapper& mapper, const std::string& name, bool may_add_name) {
+    return mapper.take(columns, columns.find(name), !mapper.is_named() || (may_add_name && is_series(layer)));
   };
   const auto plain = [&](const std::string& name) { return plain_reading(columns, columns.find(name)); };
   BoundLayer binding{layer, budget_, x_, y_};
@@ -96,15 +96,15 @@ std::vector<Collector*> ChartBuilder::attach(const std::string& source, const Co
     if (figure_.layers[i].source == source && !figure_.layers[i].compute) takers.push_back(bind(i, columns));
   }
   if (source == source::trace && figure_.sprite) {
-    film_ = std::make_unique<AnimationRecorder>(*figure_.sprite, columns, x_, y_, budget_.places);
-    takers.push_back(film_.get());
+    animation_ = std::make_unique<AnimationRecorder>(*figure_.sprite, columns, x_, y_, budget_.places);
+    takers.push_back(animation_.get());
   }
   std::erase(takers, nullptr);
   return takers;
 }
 
 void ChartBuilder::read(std::size_t layer, const Dataset& dataset) {
-  Collector* collector = bind(layer, dataset_columns_.emplace_back(catalogue_.describe(dataset.headings)));
+  Collector* collector = bind(layer, dataset_columns_.emplace_back(column_units_.describe(dataset.headings)));
   const std::size_t width = dataset.headings.size();
   for (std::size_t first = 0; collector != nullptr && width > 0 && first + width <= dataset.cells.size();
        first += width)
@@ -143,7 +143,7 @@ void ChartBuilder::draw_layers(Chart& chart, const Dataset& results) {
     }
   }
   chart.items = std::move(items);
-  if (film_) film_->draw(chart, palette);
+  if (animation_) animation_->draw(chart, palette);
 }
 
 void ChartBuilder::take_scales(Chart& chart) const {
@@ -159,7 +159,7 @@ void ChartBuilder::settle_scales(Chart& chart) const {
   // Bodies on a line have no height to read.
   if (figure_.sprite && figure_.sprite->y.empty()) chart.y.categories = {""};
   if (chart.is_equal) return;
-  stretch(chart, {x_.shows_plain_seconds() ? choose_time_unit(chart.x) : 1,
+  rescale(chart, {x_.shows_plain_seconds() ? choose_time_unit(chart.x) : 1,
                   y_.shows_plain_seconds() ? choose_time_unit(chart.y) : 1});
 }
 

@@ -10,13 +10,13 @@
 
 namespace simrun::plot {
 
-/// One figure on its way to being a chart.
+/// Builds the charts of one figure from the rows of a run.
 class ChartBuilder {
  public:
-  /// The figure and the catalogue must outlive it.
-  ChartBuilder(const Figure& figure, const Budget& budget, const ColumnUnits& catalogue);
+  /// The figure and the column units must outlive it.
+  ChartBuilder(const Figure& figure, const Budget& budget, const ColumnUnits& column_units);
 
-  /// Readies the layers that read a source, and returns what takes its rows. The columns must outlive the sketch.
+  /// Readies the layers that read a source, and returns what takes its rows. The columns must outlive the builder.
   std::vector<Collector*> attach(const std::string& source, const Columns& columns);
   /// Called once. It gives no chart if there is nothing to draw, and several if the figure is split.
   std::vector<Chart> finish(const std::vector<const Dataset*>& datasets, const Dataset& results);
@@ -31,10 +31,10 @@ class ChartBuilder {
 
   const Figure& figure_;
   Budget budget_;
-  const ColumnUnits& catalogue_;
+  const ColumnUnits& column_units_;
   AxisMapper x_, y_, value_;
   std::vector<std::unique_ptr<Collector>> collectors_;  ///< one for each layer; null until it has its columns
-  std::unique_ptr<AnimationRecorder> film_;
+  std::unique_ptr<AnimationRecorder> animation_;
   std::deque<Columns> dataset_columns_;
   std::vector<std::string> missing_;
 };

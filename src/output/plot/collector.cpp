@@ -29,10 +29,10 @@ void Flags::add(const BoundLayer& binding, std::span<const double> row) {
   if (!(label > 0)) return;
   auto kind = std::ranges::find(kinds_, label, &Kind::label);
   if (kind == kinds_.end()) kind = kinds_.insert(kind, {label, cell_text(*binding.flag.column, label)});
-  const Point place{binding.x(row), binding.y(row)};
-  kind->lacks_values = kind->lacks_values || std::isnan(binding.value ? binding.value(row) : place.y);
-  if (std::isnan(place.y)) return kind->without_value.add({place.x, 0}, flag_budget);
-  kind->places.add(place, flag_budget);
+  const Point position{binding.x(row), binding.y(row)};
+  kind->lacks_values = kind->lacks_values || std::isnan(binding.value ? binding.value(row) : position.y);
+  if (std::isnan(position.y)) return kind->without_value.add({position.x, 0}, flag_budget);
+  kind->places.add(position, flag_budget);
 }
 
 void Flags::draw(Chart& chart) {

@@ -10,16 +10,16 @@
 
 namespace simrun::plot {
 
-/// How much one layer may keep, so that a whole gallery stays small.
+/// How much one layer may keep, so that a whole figure set stays small.
 struct Budget {
-  std::size_t points = 0;     ///< for each share
+  std::size_t points = 0;     ///< for each unit of `budget_weight`
   std::size_t heat_side = 0;  ///< cells along each side
   std::size_t places = 0;     ///< of all the bodies of a sprite, at all times
 };
 
 inline bool is_over_time(const Layer& layer) { return layer.x == "t" || layer.x == "n"; }
 /// A path, a scatter or a crowd of lines needs more points than one line over time.
-inline std::size_t budget_shares(const Layer& layer) {
+inline std::size_t budget_weight(const Layer& layer) {
   return is_over_time(layer) && layer.group.empty() && layer.mark != Mark::points ? 1 : 6;
 }
 
@@ -27,8 +27,8 @@ inline std::size_t budget_shares(const Layer& layer) {
 struct BoundLayer {
   const Layer& layer;
   Budget budget;
-  const AxisMapper& x_ruler;
-  const AxisMapper& y_ruler;
+  const AxisMapper& x_mapper;
+  const AxisMapper& y_mapper;
   ColumnAccessor x{}, y{}, low{}, high{}, value{}, group{}, flag{};
   std::vector<ColumnAccessor> columns{};
   AxisRange window{};  ///< the ends of the x axis that the figure fixes, or NaN
@@ -39,7 +39,7 @@ struct BoundLayer {
 /// Hands out the colours of one chart.
 class Palette {
  public:
-  /// An item in a layer's ink. Once the colours run out, they come again with dashes.
+  /// An item in a layer's colour role. Once the colours run out, they come again with dashes.
   Item pen(const Layer& layer, Item::Kind kind);
 
  private:

@@ -18,7 +18,7 @@ std::string series_colour(std::size_t index);
 constexpr std::size_t ramp_levels = 64;
 /// From dark to light, through the colours of viridis, so the order shows in grey too.
 std::string ramp_colour(std::size_t level);
-/// The level for a share from 0 to 1.
-std::size_t ramp_level(double share);
+/// The level for a fraction from 0 to 1.
+std::size_t ramp_level(double fraction);
 
 }  // namespace simrun::plot

@@ -6,8 +6,8 @@
 
 namespace simrun::plot {
 
-/// Keeps what can be seen of any number of points, in bounded memory. Those that it keeps are points that it was given,
-/// and the outermost on every side are among them.
+/// Decimates any number of points to those that are visible, in bounded memory. Those that it keeps are points that it
+/// was given, and the outermost on every side are among them.
 ///
 /// Of a line that runs one way along x, it keeps the first, lowest, highest and last point in each narrow strip. Of any
 /// other line it keeps the segments, and of loose points the points, that reach a new cell of a fine grid.

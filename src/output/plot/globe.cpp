@@ -21,17 +21,17 @@ double angle_of(double y, double x) { return elementary().atan2(y, x) / degree; 
 
 /// Between longitude and latitude, and metres east and north of a centre.
 struct Projection {
-  Point operator()(const Point& place) const {
-    const double turn = place.x - centre.x;
-    const Point way{cosine(place.y) * sine(turn),
-                    cosine(centre.y) * sine(place.y) - sine(centre.y) * cosine(place.y) * cosine(turn)};
+  Point operator()(const Point& location) const {
+    const double turn = location.x - centre.x;
+    const Point way{cosine(location.y) * sine(turn),
+                    cosine(centre.y) * sine(location.y) - sine(centre.y) * cosine(location.y) * cosine(turn)};
     const double aside = elementary().hypot(way.x, way.y);
-    const double ahead = sine(centre.y) * sine(place.y) + cosine(centre.y) * cosine(place.y) * cosine(turn);
+    const double ahead = sine(centre.y) * sine(location.y) + cosine(centre.y) * cosine(location.y) * cosine(turn);
     return aside == 0 ? way : (earth_radius * elementary().atan2(aside, ahead) / aside) * way;
   }
 
   /// The longitude is within half a turn of the centre's.
-  Point place_at(const Point& point) const {
+  Point unproject(const Point& point) const {
     const double distance = std::max(elementary().hypot(point.x, point.y), 1e-9);
     const double arc = std::min(distance / earth_radius / degree, 180.0);
     const Point way = (sine(arc) / distance) * point;
@@ -46,10 +46,10 @@ struct Projection {
 Point middle_of(const Chart& chart) {
   Point equatorial{0, 0};
   double polar = 0;
-  for_each_point(chart, [&](const Point& place) {
-    if (is_gap(place)) return;
-    equatorial = equatorial + cosine(place.y) * Point{cosine(place.x), sine(place.x)};
-    polar += sine(place.y);
+  for_each_point(chart, [&](const Point& location) {
+    if (is_gap(location)) return;
+    equatorial = equatorial + cosine(location.y) * Point{cosine(location.x), sine(location.x)};
+    polar += sine(location.y);
   });
   return {angle_of(equatorial.y, equatorial.x), angle_of(polar, elementary().hypot(equatorial.x, equatorial.y))};
 }
@@ -73,10 +73,10 @@ class Graticule {
   Graticule(Chart& chart, const Projection& projection) : chart_(chart), project_(projection) {
     for (int i = 0; i <= samples; ++i) {
       for (int j = 0; j <= samples; ++j) {
-        const Point place = project_.place_at({std::lerp(chart.x.least, chart.x.most, 1.0 * i / samples),
-                                               std::lerp(chart.y.least, chart.y.most, 1.0 * j / samples)});
-        longitudes_.include(place.x);
-        latitudes_.include(place.y);
+        const Point location = project_.unproject({std::lerp(chart.x.least, chart.x.most, 1.0 * i / samples),
+                                                   std::lerp(chart.y.least, chart.y.most, 1.0 * j / samples)});
+        longitudes_.include(location.x);
+        latitudes_.include(location.y);
       }
     }
     for (const double pole : {-90, 90}) {
@@ -105,9 +105,9 @@ class Graticule {
  private:
   static constexpr int samples = 40;
 
-  static double step_for(double least) {
-    if (least <= 10) return round_step(least);
-    return least <= 15 ? 15 : 30;
+  static double step_for(double min_step) {
+    if (min_step <= 10) return round_step(min_step);
+    return min_step <= 15 ? 15 : 30;
   }
 
   static std::string name_of(double angle, double step, bool is_longitude) {
@@ -150,9 +150,9 @@ class Graticule {
     if (is_meridian && latitudes_.least == -90 && latitudes_.most < 90) std::ranges::reverse(line);
     std::erase_if(line, [&](const Point& point) { return !shows(point); });
     if (is_meridian) line.resize(line.size() / 5);
-    const auto place = std::ranges::find_if(line, has_room);
-    if (place != line.end())
-      labels_.push_back({.kind = Item::Kind::text, .points = {*place}, .colour = series_colour(6), .name = name});
+    const auto location = std::ranges::find_if(line, has_room);
+    if (location != line.end())
+      labels_.push_back({.kind = Item::Kind::text, .points = {*location}, .colour = series_colour(6), .name = name});
   }
 
   Chart& chart_;

@@ -9,24 +9,24 @@ namespace simrun::plot {
 namespace {
 
 struct HeatSample {
-  Point place;
+  Point position;
   double value = not_a_number;
 };
 
 /// The cells along one side: one for each value if there are few, and otherwise equal ones.
 class HeatAxis {
  public:
-  HeatAxis(const std::vector<HeatSample>& samples, double Point::* along, std::size_t most, bool must_be_even) {
+  HeatAxis(const std::vector<HeatSample>& samples, double Point::* along, std::size_t max_cells, bool must_be_even) {
     AxisRange range;
     std::set<double> values;
     for (const HeatSample& sample : samples) {
-      range.include(sample.place.*along);
-      if (values.size() <= most) values.insert(sample.place.*along);
+      range.include(sample.position.*along);
+      if (values.size() <= max_cells) values.insert(sample.position.*along);
     }
     const std::vector<double> centres(values.begin(), values.end());
-    is_divided_ = centres.size() > most || (must_be_even && !is_even(centres));
+    is_divided_ = centres.size() > max_cells || (must_be_even && !is_even(centres));
     if (is_divided_) {
-      const std::size_t count = most * 4 / 5;
+      const std::size_t count = max_cells * 4 / 5;
       for (std::size_t i = 0; i <= count; ++i)
         edges.push_back(std::lerp(range.least, range.most, static_cast<double>(i) / static_cast<double>(count)));
     } else if (centres.size() == 1) {
@@ -44,8 +44,8 @@ class HeatAxis {
   std::size_t cell_of(double value) const {
     if (!is_divided_)
       return static_cast<std::size_t>(std::upper_bound(edges.begin() + 1, edges.end() - 1, value) - edges.begin() - 1);
-    const double share = (value - edges.front()) / (edges.back() - edges.front());
-    return std::min(static_cast<std::size_t>(share * static_cast<double>(size())), size() - 1);
+    const double fraction = (value - edges.front()) / (edges.back() - edges.front());
+    return std::min(static_cast<std::size_t>(fraction * static_cast<double>(size())), size() - 1);
   }
 
   std::vector<double> edges;
@@ -67,7 +67,7 @@ struct CellExtremes {
     if (std::isnan(highest.value) || sample.value > highest.value) highest = sample;
   }
   void add_to(std::vector<HeatSample>& samples) const {
-    if (!is_gap(lowest.place)) samples.push_back(lowest);
+    if (!is_gap(lowest.position)) samples.push_back(lowest);
     if (highest.value > lowest.value) samples.push_back(highest);
   }
 
@@ -78,7 +78,7 @@ struct CellExtremes {
 /// Rows of an adaptive run are far apart only where a straight line joins them.
 void fill_between_rows(std::span<double> strip, std::span<const CellExtremes> cells) {
   for (std::size_t from = 0, to = 1; to < strip.size(); ++to) {
-    if (is_gap(cells[to].lowest.place)) continue;
+    if (is_gap(cells[to].lowest.position)) continue;
     for (std::size_t i = from + 1; i < to; ++i)
       strip[i] = std::lerp(strip[from], strip[to], static_cast<double>(i - from) / static_cast<double>(to - from));
     from = to;
@@ -156,7 +156,7 @@ class HeatMap final : public Collector {
   std::vector<CellExtremes> sorted_into(const HeatAxis& x, const HeatAxis& y) const {
     std::vector<CellExtremes> cells(x.size() * y.size());
     for (const HeatSample& sample : samples_)
-      cells[y.cell_of(sample.place.y) * x.size() + x.cell_of(sample.place.x)].include(sample);
+      cells[y.cell_of(sample.position.y) * x.size() + x.cell_of(sample.position.x)].include(sample);
     return cells;
   }
 

@@ -13,8 +13,8 @@ class TeeSink final : public Sink {
  public:
   TeeSink(Columns columns, Sink* next) : columns_(std::move(columns)), next_(next) {}
 
-  void feed(ChartBuilder& sketch, const std::string& source) {
-    std::ranges::copy(sketch.attach(source, columns_), std::back_inserter(takers_));
+  void feed(ChartBuilder& builder, const std::string& source) {
+    std::ranges::copy(builder.attach(source, columns_), std::back_inserter(takers_));
   }
   /// What the run should write to: nothing, if nobody reads it.
   Sink* entrance() { return takers_.empty() ? next_ : this; }
@@ -42,12 +42,12 @@ class TeeSink final : public Sink {
   std::vector<Collector*> takers_;
 };
 
-FigureSet gallery_of(const CompiledScenario& plan, const ColumnUnits& catalogue) {
+FigureSet figure_set_of(const CompiledScenario& plan, const ColumnUnits& column_units) {
   if (plan.figure_set) return *plan.figure_set;
   FigureSet figure_set;
   plan.model->declare_figures(figure_set);
   if (!figure_set.figures.empty()) return figure_set;
-  const Columns columns = catalogue.describe(source::trace, figure_set);
+  const Columns columns = column_units.describe(source::trace, figure_set);
   for (std::size_t k = 1; k < columns.all.size() && figure_set.figures.size() < 8; ++k) {
     if (columns.all[k].labels.empty())
       figure_set.figures.push_back({.layers = {{.x = columns.all.front().name, .y = columns.all[k].name}}});
@@ -55,20 +55,20 @@ FigureSet gallery_of(const CompiledScenario& plan, const ColumnUnits& catalogue)
   return figure_set;
 }
 
-/// Shares out what fits in a report of 5 MB, at about 20 bytes for a point, 14 for a place and 9 for a cell.
+/// Shares out what fits in a report of 5 MB, at about 20 bytes for a point, 14 for a position and 9 for a cell.
 Budget budget_for(const FigureSet& figure_set) {
-  std::size_t shares = 0;
+  std::size_t total_weight = 0;
   std::size_t heat_maps = 0;
   std::size_t sprites = 0;
   for (const Figure& figure : figure_set.figures) {
     sprites += figure.sprite ? 1 : 0;
     for (const Layer& layer : figure.layers) {
       heat_maps += layer.mark == Mark::heat ? 1 : 0;
-      if (layer.mark != Mark::rules) shares += budget_shares(layer);
+      if (layer.mark != Mark::rules) total_weight += budget_weight(layer);
     }
   }
   const double cells = 100'000 / static_cast<double>(std::max<std::size_t>(heat_maps, 1));
-  return {std::clamp<std::size_t>(100'000 / (shares + 1), 16, 12'000),
+  return {std::clamp<std::size_t>(100'000 / (total_weight + 1), 16, 12'000),
           std::min<std::size_t>(static_cast<std::size_t>(std::sqrt(cells)), 256),
           140'000 / std::max<std::size_t>(sprites, 1)};
 }
@@ -86,18 +86,18 @@ Dataset as_dataset(const Results& results) {
 
 struct Recorder::Parts {
   Parts(const CompiledScenario& plan, const Sinks& others)
-      : catalogue(plan.model->outline(), plan.results),
-        figure_set(gallery_of(plan, catalogue)),
-        trace(catalogue.describe(figure_set.trace), nullptr),
-        table(catalogue.describe(source::table, figure_set), others.table),
-        events(catalogue.describe(source::events, figure_set), others.events) {}
+      : column_units(plan.model->outline(), plan.results),
+        figure_set(figure_set_of(plan, column_units)),
+        trace(column_units.describe(figure_set.trace), nullptr),
+        table(column_units.describe(source::table, figure_set), others.table),
+        events(column_units.describe(source::events, figure_set), others.events) {}
 
-  ColumnUnits catalogue;
+  ColumnUnits column_units;
   FigureSet figure_set;
   TeeSink trace;
   TeeSink table;
   TeeSink events;
-  std::deque<ChartBuilder> sketches;
+  std::deque<ChartBuilder> builders;
   std::vector<Dataset> datasets;
 };
 
@@ -105,10 +105,10 @@ Recorder::Recorder(const CompiledScenario& plan, const Sinks& others) : parts_(s
   Parts& parts = *parts_;
   const Budget budget = budget_for(parts.figure_set);
   for (const Figure& figure : parts.figure_set.figures) {
-    ChartBuilder& sketch = parts.sketches.emplace_back(figure, budget, parts.catalogue);
-    (parts.figure_set.trace.empty() ? parts.table : parts.trace).feed(sketch, source::trace);
-    parts.table.feed(sketch, source::table);
-    parts.events.feed(sketch, source::events);
+    ChartBuilder& builder = parts.builders.emplace_back(figure, budget, parts.column_units);
+    (parts.figure_set.trace.empty() ? parts.table : parts.trace).feed(builder, source::trace);
+    parts.table.feed(builder, source::table);
+    parts.events.feed(builder, source::events);
   }
 }
 
@@ -125,8 +125,8 @@ std::vector<Chart> Recorder::finish(const Results& results) {
     for (const Dataset& each : *list) datasets.push_back(&each);
   }
   std::vector<Chart> charts;
-  for (ChartBuilder& sketch : parts_->sketches)
-    std::ranges::move(sketch.finish(datasets, last), std::back_inserter(charts));
+  for (ChartBuilder& builder : parts_->builders)
+    std::ranges::move(builder.finish(datasets, last), std::back_inserter(charts));
   return charts;
 }
 

@@ -11,7 +11,7 @@ namespace simrun::plot {
 /// Watches a run, and keeps what its figures need in bounded memory.
 class Recorder {
  public:
-  /// The plan must outlive it, and so must the other sinks, to which it passes their rows on.
+  /// `plan` must outlive it, and so must the other sinks, to which it passes their rows on.
   Recorder(const CompiledScenario& plan, const Sinks& others);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;

@@ -10,9 +10,9 @@
 namespace simrun::plot {
 namespace {
 
-constexpr std::size_t most_groups = 200;
+constexpr std::size_t max_groups = 200;
 /// More points than this on a line would hide it.
-constexpr std::size_t most_dotted = 250;
+constexpr std::size_t max_dotted = 250;
 
 Points with_corners(const Points& points) {
   Points steps;
@@ -24,7 +24,7 @@ Points with_corners(const Points& points) {
 }
 
 double dot_radius(std::size_t count) {
-  if (count <= most_dotted / 2) return 3;
+  if (count <= max_dotted / 2) return 3;
   return count <= 2000 ? 1.8 : 0.9;
 }
 
@@ -38,9 +38,9 @@ class Series final : public Collector {
   explicit Series(const BoundLayer& binding)
       : bound_(binding),
         mark_(binding.layer.mark),
-        period_(binding.is_on_globe ? Point{0, 0} : Point{binding.x_ruler.period(), binding.y_ruler.period()}),
+        period_(binding.is_on_globe ? Point{0, 0} : Point{binding.x_mapper.period(), binding.y_mapper.period()}),
 
-        whole_budget_(binding.budget.points * budget_shares(binding.layer)) {
+        whole_budget_(binding.budget.points * budget_weight(binding.layer)) {
     if (mark_ == Mark::steps) whole_budget_ /= 2;
     if (mark_ == Mark::rules) whole_budget_ = 1000;
   }
@@ -79,7 +79,7 @@ class Series final : public Collector {
       draw_group(std::move(item), groups_[i], chart);
     }
     flags_.draw(chart);
-    if (left_some_out_ && !all_alike) add_note(chart, fmt::format("only the first {} series are drawn", most_groups));
+    if (left_some_out_ && !all_alike) add_note(chart, fmt::format("only the first {} series are drawn", max_groups));
   }
 
  private:
@@ -124,10 +124,11 @@ class Series final : public Collector {
   Group* group_of(std::span<const double> row) {
     const double key = bound_.group ? bound_.group(row) : 0;
     if (!groups_.empty() && groups_[latest_].key == key) return &groups_[latest_];
-    if (const auto found = places_.find(key); found != places_.end()) return &groups_[latest_ = found->second];
-    left_some_out_ = left_some_out_ || groups_.size() == most_groups;
-    if (std::isnan(key) || groups_.size() == most_groups) return nullptr;
-    places_.emplace(key, latest_ = groups_.size());
+    if (const auto found = index_by_key_.find(key); found != index_by_key_.end())
+      return &groups_[latest_ = found->second];
+    left_some_out_ = left_some_out_ || groups_.size() == max_groups;
+    if (std::isnan(key) || groups_.size() == max_groups) return nullptr;
+    index_by_key_.emplace(key, latest_ = groups_.size());
     groups_.push_back({key, bound_.group ? cell_text(*bound_.group.column, key) : "",
                        Decimator(mark_ != Mark::points && mark_ != Mark::rules)});
     budget_ = std::max<std::size_t>(whole_budget_ / groups_.size(), 16);
@@ -143,7 +144,7 @@ class Series final : public Collector {
   std::string own_name() const {
     const Layer& layer = bound_.layer;
     if (!layer.label.empty() || layer.ink == ColourRole::faint || mark_ == Mark::rules || !bound_.y) return layer.label;
-    return bound_.y_ruler.legend_name(*bound_.y.column);
+    return bound_.y_mapper.legend_name(*bound_.y.column);
   }
 
   /// Too many series to tell apart in a legend are coloured along a ramp, unless other layers need the colours.
@@ -188,7 +189,7 @@ class Series final : public Collector {
       for (Point& point : item.points) (bound_.x ? point.y : point.x) = not_a_number;
     }
 
-    const bool is_dotted = mark_ == Mark::line_points && count * groups_.size() <= most_dotted;
+    const bool is_dotted = mark_ == Mark::line_points && count * groups_.size() <= max_dotted;
     if (is_dotted || (item.kind == Item::Kind::line && count == 1))
       chart.items.push_back(
           {.kind = Item::Kind::dots, .points = item.points, .colour = item.colour, .width = dot_radius(count)});
@@ -203,7 +204,7 @@ class Series final : public Collector {
   std::size_t whole_budget_;
   std::size_t budget_ = 0;  ///< of each group
   std::vector<Group> groups_;
-  std::unordered_map<double, std::size_t> places_;
+  std::unordered_map<double, std::size_t> index_by_key_;
   std::size_t latest_ = 0;
   bool left_some_out_ = false;
   Flags flags_;
@@ -222,11 +223,11 @@ class Arrows final : public Collector {
   void draw(Chart& chart, Palette& palette) override {
     Item item = palette.pen(bound_.layer, Item::Kind::line);
     const Point unit{chart.x.width() / 1.5, chart.y.width()};
-    for (const auto& [place, rate] : arrows_) {
+    for (const auto& [position, rate] : arrows_) {
       const Point on_page{rate.x / unit.x, rate.y / unit.y};
       const Point half = (0.024 / elementary().hypot(on_page.x, on_page.y)) * on_page;
       if (!std::isfinite(half.x + half.y)) continue;
-      const auto at = [&, centre = place](double along, double aside) {
+      const auto at = [&, centre = position](double along, double aside) {
         const Point shift = along * half + aside * half.left();
         return centre + Point{shift.x * unit.x, shift.y * unit.y};
       };

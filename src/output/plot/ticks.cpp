@@ -57,10 +57,10 @@ std::vector<Tick> log_ticks(const AxisRange& range, double room) {
 
 }  // namespace
 
-double round_step(double least) {
-  const double decade = ten_to(exponent_of(least));
+double round_step(double min_step) {
+  const double decade = ten_to(exponent_of(min_step));
   for (const double digit : {1, 2, 5}) {
-    if (digit * decade >= least * (1 - 1e-9)) return digit * decade;
+    if (digit * decade >= min_step * (1 - 1e-9)) return digit * decade;
   }
   return 10 * decade;
 }

@@ -12,8 +12,8 @@ struct Tick {
   std::string label;
 };
 
-/// The least of 1, 2 and 5 times a power of ten that is not below `least`.
-double round_step(double least);
+/// The smallest of 1, 2 and 5 times a power of ten that is not below `min_step`.
+double round_step(double min_step);
 
 /// A multiple of `step`, with just the digits that tell it from the next. `largest` picks the notation for a whole
 /// axis.

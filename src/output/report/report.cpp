@@ -13,19 +13,19 @@
 namespace simrun::plot {
 namespace {
 
-constexpr std::size_t most_entries = 400;
+constexpr std::size_t max_entries = 400;
 constexpr std::size_t longest_scenario = 100'000;
 
-std::string words(std::string_view text, std::size_t most = 400) { return escaped(shortened(text, most)); }
+std::string words(std::string_view text, std::size_t max_length = 400) { return escaped(shortened(text, max_length)); }
 
 /// Each thing as markup, and a line that counts those left out.
 template <class Things, class Write>
 std::string each_of(const Things& things, const char* open, const char* close, const Write& write) {
   std::string html = open;
-  for (std::size_t i = 0; i < std::min(things.size(), most_entries); ++i) html += write(things[i]) + "\n";
+  for (std::size_t i = 0; i < std::min(things.size(), max_entries); ++i) html += write(things[i]) + "\n";
   html += close;
-  if (things.size() > most_entries)
-    html += fmt::format(R"(<p class="note">{} more are in the summary.</p>)", things.size() - most_entries);
+  if (things.size() > max_entries)
+    html += fmt::format(R"(<p class="note">{} more are in the summary.</p>)", things.size() - max_entries);
   return html;
 }
 

@@ -157,10 +157,10 @@ class Preview final : public Sink {
 
   void row(std::span<const double> cells) override {
     if (++count_ <= edge) return whole_->row(cells);
-    HeldRow& held = held_[count_ % held_.size()];
-    pass_on(held.labels);
-    held.labels.swap(new_labels_);
-    held.cells.assign(cells.begin(), cells.end());
+    BufferedRow& buffered = buffered_[count_ % buffered_.size()];
+    pass_on(buffered.labels);
+    buffered.labels.swap(new_labels_);
+    buffered.cells.assign(cells.begin(), cells.end());
   }
 
   void label(std::size_t column, std::size_t index, std::string_view text) override {
@@ -169,14 +169,14 @@ class Preview final : public Sink {
   }
 
   void end() override {
-    const bool cut = count_ > edge + held_.size();
+    const bool cut = count_ > edge + buffered_.size();
     if (cut)
       file_.write(
           fmt::format("... {} more rows; '-o -' shows them all, and '-o FILE' saves them ...\n", count_ - 2 * edge));
-    for (std::size_t i = cut ? count_ - held_.size() : edge; i < count_; ++i) {
-      HeldRow& held = held_[(i + 1) % held_.size()];
-      pass_on(held.labels);
-      if (!cut || i >= count_ - edge) whole_->row(held.cells);
+    for (std::size_t i = cut ? count_ - buffered_.size() : edge; i < count_; ++i) {
+      BufferedRow& buffered = buffered_[(i + 1) % buffered_.size()];
+      pass_on(buffered.labels);
+      if (!cut || i >= count_ - edge) whole_->row(buffered.cells);
     }
     whole_->end();
   }
@@ -190,7 +190,7 @@ class Preview final : public Sink {
     std::string text;
   };
 
-  struct HeldRow {
+  struct BufferedRow {
     std::vector<Label> labels;  ///< set just before it
     std::vector<double> cells;
   };
@@ -203,7 +203,7 @@ class Preview final : public Sink {
   std::unique_ptr<Sink> whole_;
   OutputFile& file_;
   std::size_t count_ = 0;
-  std::vector<HeldRow> held_ = std::vector<HeldRow>(4 * edge);
+  std::vector<BufferedRow> buffered_ = std::vector<BufferedRow>(4 * edge);
   std::vector<Label> new_labels_;
 };
 

@@ -67,8 +67,8 @@ class TrackWriter : public Sink {
     const double actor = actor_ ? cells[*actor_] : 0;
     if (!std::isfinite(fix.time + fix.lat + fix.lon + fix.alt + actor)) return;
     if (std::abs(fix.lat) > 90) fail("cannot hold the latitude " + rounded_text(fix.lat));
-    if (++count_ > most_points)
-      fail(fmt::format("is limited to {} points; ask for fewer with output.every", most_points));
+    if (++count_ > max_points)
+      fail(fmt::format("is limited to {} points; ask for fewer with output.every", max_points));
     tracks_[static_cast<std::size_t>(actor)].fixes.push_back(fix);
   }
 
@@ -86,7 +86,7 @@ class TrackWriter : public Sink {
   OutputFile& file_;
 
  private:
-  static constexpr std::size_t most_points = 20'000'000;
+  static constexpr std::size_t max_points = 20'000'000;
 
   [[noreturn]] void fail(const std::string& message) const {
     throw Error(Error::Kind::output, format_ + " " + message);
@@ -110,10 +110,10 @@ std::vector<Polyline> cut_at_antimeridian(const Polyline& whole) {
     const double edge = std::copysign(180, from.lon);
     if (std::abs(to.lon) == 180) to.lon = edge;
     if (std::abs(to.lon - from.lon) > 180) {
-      const double share = (edge - from.lon) / (to.lon + 2 * edge - from.lon);
-      TrackPoint cut{std::lerp(from.time, to.time, share), std::lerp(from.lat, to.lat, share), edge,
-                     std::lerp(from.alt, to.alt, share)};
-      if (share > 0) parts.back().push_back(cut);
+      const double fraction = (edge - from.lon) / (to.lon + 2 * edge - from.lon);
+      TrackPoint cut{std::lerp(from.time, to.time, fraction), std::lerp(from.lat, to.lat, fraction), edge,
+                     std::lerp(from.alt, to.alt, fraction)};
+      if (fraction > 0) parts.back().push_back(cut);
       cut.lon = -edge;
       parts.push_back({cut});
     }
@@ -188,7 +188,9 @@ std::string without_last_zeros(std::string decimal) {
 }
 
 /// XML's decimals have no exponent.
-std::string xml_decimal(double value, int places) { return without_last_zeros(fmt::format("{:.{}f}", value, places)); }
+std::string xml_decimal(double value, int decimals) {
+  return without_last_zeros(fmt::format("{:.{}f}", value, decimals));
+}
 
 /// Counts from the start of 1970. Nothing for a time whose year would not have four digits.
 std::string time_element(double seconds) {

@@ -8,11 +8,11 @@
 
 namespace simrun::sim {
 
-/// The fewest runs that make good use of the lanes.
+/// The fewest runs that make good use of the SIMD lanes.
 constexpr std::size_t lane_grain = 32;
 
 struct LaneResults {
-  std::vector<double> results;  ///< the outline's, for each run in turn
+  std::vector<double> results;  ///< those of the output schema, for each run in turn
   std::vector<bool> is_done;    ///< the others must be run alone
   Stats stats;
 };

@@ -118,9 +118,9 @@ struct Differentiator::Parts {
       : wanted(std::move(results)),
         readings(std::move(asked)),
         probed(results_to_probe(plan, wanted)),
-        probing(differentiable(plan), probed, is_strict),
-        linearizer(probing.model().system, motion_of(probing.model(), probing.reads_only_end() && readings.empty()),
-                   handles) {}
+        functionals(differentiable(plan), probed, is_strict),
+        linearizer(functionals.model().system,
+                   motion_of(functionals.model(), functionals.reads_only_end() && readings.empty()), handles) {}
 
   /// Links an output for each wanted result to the probes, after those of the readings.
   void link_results(const CompiledScenario& plan, const std::vector<double>& values,
@@ -152,20 +152,20 @@ struct Differentiator::Parts {
   std::vector<std::size_t> wanted;
   std::vector<Reading> readings;
   std::vector<std::size_t> probed;
-  OutputFunctionals probing;
+  OutputFunctionals functionals;
   sensitivity::Linearizer linearizer;
 };
 
 Differentiator::Evaluation Differentiator::Parts::sweep(const CompiledScenario& plan, const Request& job,
                                                         const RunRecorder& recorder, const Stats& work) const {
   static const IntegratorSettings no_settings;
-  const GraphModel& model = probing.model();
+  const GraphModel& model = functionals.model();
   RunResults with_formulas = job.setup.report;
   plan.add_formulas(with_formulas, job.setup.parameters, true);
   sensitivity::CheckpointReplay replay{
       recorder.recording, linearizer,           model.integration ? model.integration->settings : no_settings,
       model.shape.span,   job.setup.parameters, job.poll};
-  std::vector<sensitivity::OutputFunctional> probes = probing.probes(recorder.measured, recorder.times);
+  std::vector<sensitivity::OutputFunctional> probes = functionals.probes(recorder.measured, recorder.times);
   for (const Reading& reading : readings)
     probes.push_back({sensitivity::OutputFunctional::Kind::at_time, model.all_columns[reading.column], reading.time});
   sensitivity::LinearTape chain(replay, probes, wanted.size());
@@ -203,7 +203,7 @@ Differentiator::Differentiator(const CompiledScenario& plan, const std::vector<s
   const auto lock = plan.graph->lock();
   try {
     parts_ = std::make_unique<const Parts>(plan, results, std::move(readings), handles, is_strict);
-    const GraphModel& model = parts_->probing.model();
+    const GraphModel& model = parts_->functionals.model();
     may_have_kinks_ = model.reports_events || model.is_recurrence || model.measures.size() > model.own_measure_count;
   } catch (const NotDifferentiable& obstacle) {
     obstacle_ = obstacle.reason;
@@ -218,7 +218,7 @@ Differentiator::Evaluation Differentiator::find(const Request& job) const {
     job.drive(*plan_.model->start(job.setup), report);
     return {.obstacle = obstacle_};
   }
-  const GraphModel& model = parts_->probing.model();
+  const GraphModel& model = parts_->functionals.model();
   const TransitionKind::Kind motion = parts_->linearizer.motion.kind;
   RunRecorder recorder({model.system, model.shape.span, job.setup.key, model.is_recurrence,
                         motion == TransitionKind::Kind::flow, job.budget});

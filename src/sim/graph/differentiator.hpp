@@ -10,7 +10,8 @@
 
 namespace simrun::sim {
 
-/// Exact derivatives of some results and readings of one plan, by some of its parameters. Any threads can share it.
+/// Exact derivatives of some results and readings of one compiled scenario, by some of its parameters. Any threads can
+/// share it.
 class Differentiator {
  public:
   enum class Method : std::uint8_t { cheaper, forward, adjoint };
@@ -42,8 +43,8 @@ class Differentiator {
     std::vector<double> time_scales{};
   };
 
-  /// Each element of `handles` is the graph's parameters that move as one. The plan must outlive it.
-  /// A strict one follows a run with far tighter tolerances than the plan's.
+  /// Each element of `handles` is the graph's parameters that move as one. `plan` must outlive it.
+  /// A strict one follows a run with far tighter tolerances than the scenario's.
   Differentiator(const CompiledScenario& plan, const std::vector<std::size_t>& results, std::vector<Reading> readings,
                  const std::vector<Exprs>& handles, bool is_strict = false);
   ~Differentiator();
@@ -54,7 +55,7 @@ class Differentiator {
   const std::string& obstacle() const { return obstacle_; }
   /// True if the user's own switches, events or measures could put a kink or a jump into a result.
   bool may_have_kinks() const { return may_have_kinks_; }
-  /// Makes the plan's run, as the job's setup asks, and finds the derivatives.
+  /// Runs the scenario, as the job's setup asks, and finds the derivatives.
   Evaluation find(const Request& job) const;
 
  private:

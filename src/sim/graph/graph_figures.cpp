@@ -9,8 +9,8 @@
 namespace simrun::plot {
 namespace {
 
-constexpr std::size_t most_lines = 7;
-constexpr std::size_t most_figures = 8;
+constexpr std::size_t max_lines = 7;
+constexpr std::size_t max_figures = 8;
 
 /// Columns that belong on one axis: the elements of an array, or others of one dimension.
 struct AxisGroup {
@@ -27,9 +27,9 @@ std::vector<AxisGroup> families_of(const GraphModel& model) {
     const AxisGroup wanted{array_name(name), term.has_units ? term.dimension : std::nullopt};
     auto family = std::ranges::find_if(families, [&](const AxisGroup& each) {
       return each.array == wanted.array &&
-             (!each.array.empty() || (each.dimension == wanted.dimension && each.columns.size() < most_lines));
+             (!each.array.empty() || (each.dimension == wanted.dimension && each.columns.size() < max_lines));
     });
-    if (family == families.end() && families.size() == most_figures) continue;
+    if (family == families.end() && families.size() == max_figures) continue;
     if (family == families.end()) family = families.insert(family, wanted);
     family->columns.push_back(name);
   }
@@ -75,7 +75,7 @@ void add_time_series(const GraphModel& model, std::vector<Figure>& figures) {
   const std::string& time = model.shape.columns.front().name;
   const Mark mark = mark_over_time(model);
   for (const AxisGroup& family : families_of(model)) {
-    if (family.columns.size() > most_lines) {
+    if (family.columns.size() > max_lines) {
       add_array_figures(family, time, figures);
       continue;
     }

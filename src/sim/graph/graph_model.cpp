@@ -13,12 +13,12 @@ namespace {
 class GraphFrameReader final : public FrameReader {
  public:
   GraphFrameReader(const Exprs& columns, std::span<const double> parameters)
-      : gauge_(columns, parameters, Backend::fastest) {}
+      : evaluator_(columns, parameters, Backend::fastest) {}
 
-  std::span<double> read(const StateView& at, std::size_t /*row*/) override { return gauge_.read(at); }
+  std::span<double> read(const StateView& at, std::size_t /*row*/) override { return evaluator_.read(at); }
 
  private:
-  OutputEvaluator gauge_;
+  OutputEvaluator evaluator_;
 };
 
 /// The trajectory of a process, whose columns are expressions in its state. It also writes the event log.
@@ -50,8 +50,8 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, setup.key, event_log_});
   }
 
-  bool advance(std::size_t most) override {
-    const bool more = process_->advance(most);
+  bool advance(std::size_t max_steps) override {
+    const bool more = process_->advance(max_steps);
     if (!more && checks_columns_) check_columns(process_->now());
     return more;
   }
@@ -163,10 +163,10 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     process_->finalize(ending);
     if (model_.finalize) model_.finalize(ending);
     for (const OutputVariable& result : model_.own_results) results.push_back(ending[result.name]);
-    if (trajectory_observer_ != nullptr) tell_witness(last);
+    if (trajectory_observer_ != nullptr) notify_observer(last);
   }
 
-  void tell_witness(const StateView& last) const {
+  void notify_observer(const StateView& last) const {
     std::vector<double> measured;
     std::vector<double> times;
     for (std::size_t m = 0; m < measures_.size(); ++m) {

@@ -13,7 +13,7 @@ struct Integration {
 
 ProcessMaker integrated(std::shared_ptr<const Integration> integration);
 
-/// Is told all of a run, as a listener is, and then how it ended.
+/// A `SolverObserver` that is also given the run's final measures.
 class TrajectoryObserver : public SolverObserver {
  public:
   /// For each of the model's measures, its value, and the time of its extreme if it has one.

@@ -16,7 +16,7 @@ class IntegratedProcess final : public Process {
   IntegratedProcess(const Integration& integration, const ProcessSetup& setup)
       : solver_(integration.dynamics, integration.settings, setup.span, setup.parameters, setup.key, setup.observer) {}
 
-  bool advance(std::size_t most) override { return solver_.advance(most); }
+  bool advance(std::size_t max_steps) override { return solver_.advance(max_steps); }
   StateView now() override { return solver_.now(); }
   std::string stop_reason() const override { return solver_.stop_reason(); }
   Stats stats() const override { return solver_.stats(); }

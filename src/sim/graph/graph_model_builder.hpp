@@ -11,7 +11,7 @@
 
 namespace simrun::sim {
 
-/// A finished run, for a model to draw its conclusions from.
+/// A finished run, from which a model computes its own results.
 struct FinalizeContext {
   /// One of the model's own results or measures.
   double& operator[](const std::string& name) { return own.at(name); }
@@ -23,8 +23,8 @@ struct FinalizeContext {
   std::vector<Dataset>* datasets = nullptr;      ///< for its figures; null if there will be none
 };
 
-/// A model whose columns are expressions in a state. It says what the system is, and `build` adds the rest: the
-/// integrator, the table, the event log and the measures.
+/// Builds a model whose columns are expressions in a state. The caller defines the system, and `build` adds the rest:
+/// the integrator, the table, the event log and the measures.
 class GraphModelBuilder {
  public:
   enum class Time : std::uint8_t {
@@ -67,7 +67,7 @@ class GraphModelBuilder {
   /// True if that process takes each state's `derivative` as its next value.
   bool is_recurrence = false;
   std::function<void(FinalizeContext&)> finalize;
-  /// Changes or replaces the usual figures, which the gallery holds already: time series, phase plots and heat maps.
+  /// Changes or replaces the usual figures, which the figure set holds already: time series, phase plots and heat maps.
   std::function<void(plot::FigureSet&)> declare_figures;
 
  private:
@@ -85,7 +85,7 @@ class GraphModelBuilder {
   bool reports_events_ = false;
 };
 
-/// A term whose dimension is known.
+/// An expression whose dimension is known.
 inline TypedExpr with_dimension(Expr expr, const Dimension& dimension) { return {expr, dimension, true}; }
 
 }  // namespace simrun::sim

@@ -21,8 +21,8 @@ class JumpProcess : public Process, private DenseOutputSource {
   /// The body of `advance`. `next_event_time()` gives infinity if there will be none, and `handle_event()` carries the
   /// event out, at `time_`. An event can take less time than two virtual calls, so they are not virtual.
   template <class Next, class Handle>
-  bool take_events(std::size_t most, const Next& next_event_time, const Handle& handle_event) {
-    for (; most > 0 && !is_over_; --most) {
+  bool take_events(std::size_t max_steps, const Next& next_event_time, const Handle& handle_event) {
+    for (; max_steps > 0 && !is_over_; --max_steps) {
       const double next = next_event_time();
       is_over_ = next > setup_.span.stop || std::isinf(next);
       const double end = is_over_ ? setup_.span.stop : next;

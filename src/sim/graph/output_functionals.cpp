@@ -94,9 +94,9 @@ void OutputFunctionals::enlarge(bool is_strict) {
   settings.atol.resize(system_.states.size(), default_atol);
   settings.scales_atol.resize(system_.states.size(), true);
   if (is_strict) {
-    const double share = std::clamp(1e-13 / settings.rtol, 1e-4, 1.0);
-    settings.rtol *= share;
-    for (double& atol : settings.atol) atol *= share;
+    const double factor = std::clamp(1e-13 / settings.rtol, 1e-4, 1.0);
+    settings.rtol *= factor;
+    for (double& atol : settings.atol) atol *= factor;
   }
   larger_->integration = std::make_shared<const Integration>(Integration{{system_, settings.locate_events}, settings});
   larger_->process = integrated(larger_->integration);

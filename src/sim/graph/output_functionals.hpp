@@ -8,13 +8,13 @@
 
 namespace simrun::sim {
 
-/// How each of some results of a model is read off a recorded run.
+/// Expresses some results of a model as functionals of a recorded trajectory, for differentiation.
 ///
-/// Integrals become states of a larger system. So do subjects with switches of their own, so that the solver locates
-/// those too, and everything that moves in time is an instant.
+/// Integrals become states of a larger system. So do measured expressions with switches of their own, so that the
+/// solver locates those too, and everything that moves in time is an instant.
 class OutputFunctionals {
  public:
-  /// `results` are positions in the model's outline. Throws `sensitivity::NotDifferentiable`.
+  /// `results` are indices in the model's output schema. Throws `sensitivity::NotDifferentiable`.
   OutputFunctionals(const GraphModel& model, const std::vector<std::size_t>& results, bool is_strict);
 
   /// The one to record: the model itself, if it needed no more states.

@@ -7,8 +7,8 @@ namespace simrun::sim {
 DiscreteProcess::DiscreteProcess(const ProcessSetup& setup)
     : setup_(setup), state_(initial_state(setup.system, setup.view, setup.parameters)), next_(state_) {}
 
-bool DiscreteProcess::advance(std::size_t most) {
-  for (; most > 0 && !is_done(); --most) {
+bool DiscreteProcess::advance(std::size_t max_steps) {
+  for (; max_steps > 0 && !is_done(); --max_steps) {
     next_ = state_;
     find_next(next_);
     if (n_ + 1 >= setup_.observer.next_time_of_interest()) {

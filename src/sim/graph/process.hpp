@@ -14,13 +14,13 @@ namespace simrun::sim {
 
 struct FinalizeContext;
 
-/// What moves a model's state on, and tells a listener.
+/// Advances a model's state, and reports each step to a `SolverObserver`.
 class Process {
  public:
   virtual ~Process() = default;
 
-  /// Takes up to `most` steps. False once it is over. Throws `Error` if it fails.
-  virtual bool advance(std::size_t most) = 0;
+  /// Takes up to `max_steps` steps. False once it is over. Throws `Error` if it fails.
+  virtual bool advance(std::size_t max_steps) = 0;
   virtual StateView now() = 0;
   virtual std::string stop_reason() const = 0;
   virtual Stats stats() const = 0;
@@ -45,7 +45,7 @@ using ProcessMaker = std::function<std::unique_ptr<Process>(const ProcessSetup&)
 /// A process in discrete time, n = 0, 1, 2, ...
 class DiscreteProcess : public Process, private DenseOutputSource {
  public:
-  bool advance(std::size_t most) final;
+  bool advance(std::size_t max_steps) final;
   StateView now() final { return {&setup_.view, n_, state_.data()}; }
   std::string stop_reason() const final { return "finished"; }
   Stats stats() const final;

@@ -94,45 +94,45 @@ class Convergence final : public Design {
     count = halvings + 1;
   }
 
-  void place(std::uint64_t member, std::span<double> point, const ModelCache& model_cache) const override {
+  void set_point(std::uint64_t member, std::span<double> point, const ModelCache& model_cache) const override {
     try {
-      ModelInstance subject;
-      model_cache.prepare(point, subject);
-      point[factors.front()] = std::ldexp(ModelCache::value_of(step_path, subject), -static_cast<int>(member));
+      ModelInstance instance;
+      model_cache.prepare(point, instance);
+      point[factors.front()] = std::ldexp(ModelCache::value_of(step_path, instance), -static_cast<int>(member));
     } catch (const InputError&) {
       point[factors.front()] = not_a_number;  // the member then fails, with the reason
     }
   }
 
-  void bind(BuildContext& /*reader*/, const MemberEvaluator& experiment, bool is_nested) override {
+  void bind(BuildContext& /*reader*/, const MemberEvaluator& evaluator, bool is_nested) override {
     if (!is_nested) noun = "member";
-    results_ = experiment.results;
-    for (const OutputVariable& result : experiment.results) {
-      findings.insert(findings.end(), {plain_result(result.name + ".order"),
-                                       {result.name + ".extrapolated", result.term},
-                                       {result.name + ".error", result.term}});
+    results_ = evaluator.results;
+    for (const OutputVariable& result : evaluator.results) {
+      statistics.insert(statistics.end(), {plain_result(result.name + ".order"),
+                                           {result.name + ".extrapolated", result.term},
+                                           {result.name + ".error", result.term}});
     }
-    for (const KeyResult& each : experiment.headlines) {
-      for (const char* suffix : {".order", ".error"}) headlines.push_back({each.name + suffix});
+    for (const KeyResult& each : evaluator.key_results) {
+      for (const char* suffix : {".order", ".error"}) key_results.push_back({each.name + suffix});
     }
   }
 
-  std::unique_ptr<Aggregator> tally() const override {
+  std::unique_ptr<Aggregator> make_aggregator() const override {
     return std::make_unique<ConvergenceAggregator>(results_, factors.front(), count);
   }
 
-  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
+  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
     TextTable lines{{"", "order", "extrapolated", "error of the last"}};
-    for (const KeyResult& each : experiment.headlines) {
+    for (const KeyResult& each : evaluator.key_results) {
       lines.push_back({each.name, shown(results, each.name + ".order", 3),
                        shown(results, each.name + ".extrapolated", 12), shown(results, each.name + ".error", 2)});
     }
     return lines;
   }
 
-  void declare_figures(const MemberEvaluator& experiment, const ModelCache& /*model_cache*/,
+  void declare_figures(const MemberEvaluator& evaluator, const ModelCache& /*model_cache*/,
                        plot::FigureSet& figure_set) const override {
-    for (const KeyResult& each : first_few(experiment.headlines)) {
+    for (const KeyResult& each : first_few(evaluator.key_results)) {
       const plot::Layer errors{.mark = plot::Mark::line_points, .x = step_path, .y = each.name, .source = "errors"};
       figure_set.figures.push_back({"Error of " + each.name, {errors}, {.log = true}, {.label = "error", .log = true}});
     }

@@ -10,7 +10,7 @@ std::vector<ProbePoint> Design::samples(Point origin, const ModelCache& model_ca
   std::vector<ProbePoint> all;
   for (std::uint64_t member = 0; member < std::min<std::uint64_t>(count, 16); ++member) {
     all.push_back({{origin.begin(), origin.end()}});
-    place(member, all.back().point, model_cache);
+    set_point(member, all.back().point, model_cache);
   }
   return all;
 }
@@ -21,8 +21,8 @@ std::string shown(const Results& results, const std::string& name, int digits) {
   return std::string(trimmed(rounded_text(found->value.value_or(0), digits) + " " + found->unit));
 }
 
-std::span<const KeyResult> first_few(const std::vector<KeyResult>& headlines) {
-  return std::span(headlines).first(std::min<std::size_t>(headlines.size(), 4));
+std::span<const KeyResult> first_few(const std::vector<KeyResult>& key_results) {
+  return std::span(key_results).first(std::min<std::size_t>(key_results.size(), 4));
 }
 
 }  // namespace simrun::study

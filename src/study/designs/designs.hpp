@@ -11,7 +11,7 @@ namespace simrun::study {
 
 FieldSchema sweep_field();
 /// The first value of each path.
-std::vector<Setting> opening_settings(const ConfigNode& sweep);
+std::vector<Setting> initial_overrides_of(const ConfigNode& sweep);
 std::unique_ptr<Design> read_sweep(StudyBuildContext& build_context, const ConfigNode& sweep);
 
 FieldSchema variants_field();

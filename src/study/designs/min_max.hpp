@@ -7,7 +7,7 @@
 
 namespace simrun::study {
 
-/// The least and the greatest value of one result over the members, and the first member that has each.
+/// The minimum and maximum of one result over the members, and the first member that has each.
 class MinMax {
  public:
   void add(std::uint64_t member, double value) {
@@ -15,35 +15,35 @@ class MinMax {
       ++missing_;
       return;
     }
-    if (!(value >= least_)) {
-      least_ = value;
-      least_member_ = static_cast<double>(member);
+    if (!(value >= min_)) {
+      min_ = value;
+      argmin_ = static_cast<double>(member);
     }
-    if (!(value <= most_)) {
-      most_ = value;
-      most_member_ = static_cast<double>(member);
+    if (!(value <= max_)) {
+      max_ = value;
+      argmax_ = static_cast<double>(member);
     }
   }
 
-  static void list(const OutputVariable& result, bool with_members, std::vector<OutputVariable>& findings) {
-    for (const char* suffix : {".min", ".max"}) findings.push_back({result.name + suffix, result.term});
-    if (with_members) findings.push_back(plain_result(result.name + ".min_member"));
-    if (with_members) findings.push_back(plain_result(result.name + ".max_member"));
-    findings.push_back(plain_result(result.name + ".missing"));
+  static void list(const OutputVariable& result, bool with_members, std::vector<OutputVariable>& statistics) {
+    for (const char* suffix : {".min", ".max"}) statistics.push_back({result.name + suffix, result.term});
+    if (with_members) statistics.push_back(plain_result(result.name + ".min_member"));
+    if (with_members) statistics.push_back(plain_result(result.name + ".max_member"));
+    statistics.push_back(plain_result(result.name + ".missing"));
   }
 
   /// In the order of `list`.
-  void finalize(bool with_members, std::vector<double>& findings) const {
-    findings.insert(findings.end(), {least_, most_});
-    if (with_members) findings.insert(findings.end(), {least_member_, most_member_});
-    findings.push_back(missing_);
+  void finalize(bool with_members, std::vector<double>& statistics) const {
+    statistics.insert(statistics.end(), {min_, max_});
+    if (with_members) statistics.insert(statistics.end(), {argmin_, argmax_});
+    statistics.push_back(missing_);
   }
 
  private:
-  double least_ = not_a_number;
-  double most_ = not_a_number;
-  double least_member_ = not_a_number;
-  double most_member_ = not_a_number;
+  double min_ = not_a_number;
+  double max_ = not_a_number;
+  double argmin_ = not_a_number;
+  double argmax_ = not_a_number;
   double missing_ = 0;
 };
 

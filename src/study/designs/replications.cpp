@@ -32,7 +32,7 @@ struct Precision {
   double allowed(const RunningMoments& moments) const { return absolute + relative * std::abs(moments.mean()); }
 };
 
-/// What is to be found, for the tally.
+/// What the aggregator must estimate.
 struct ReplicationTargets {
   std::size_t width = 0;
   std::size_t own = 0;  ///< the results after these are differences from the base variant
@@ -43,49 +43,49 @@ struct ReplicationTargets {
 
 class ReplicationAggregator final : public Aggregator {
  public:
-  explicit ReplicationAggregator(const ReplicationTargets& aims)
-      : aims_(aims),
-        moments_(aims.width),
-        extremes_(aims.own),
-        quantiles_(aims.own, QuantileSketch(std::clamp<std::size_t>(std::bit_floor((1U << 20U) / (aims.own + 1)), 256,
-                                                                    1U << 17U))) {}
+  explicit ReplicationAggregator(const ReplicationTargets& targets)
+      : targets_(targets),
+        moments_(targets.width),
+        extremes_(targets.own),
+        quantiles_(targets.own, QuantileSketch(std::clamp<std::size_t>(std::bit_floor((1U << 20U) / (targets.own + 1)),
+                                                                       256, 1U << 17U))) {}
 
   void add(std::uint64_t member, Point /*point*/, std::span<const double> results) override {
     ++count_;
     for (std::size_t k = 0; k < results.size(); ++k) {
-      if (k < aims_.own) extremes_[k].add(member, results[k]);
+      if (k < targets_.own) extremes_[k].add(member, results[k]);
       if (std::isnan(results[k])) continue;
       moments_[k].add(results[k]);
-      if (k < aims_.own) quantiles_[k].add(results[k]);
+      if (k < targets_.own) quantiles_[k].add(results[k]);
     }
   }
 
   /// A result that has never varied, such as a rare loss, says nothing yet of its spread.
   bool has_enough() const override {
-    if (!aims_.precision) return false;
-    const RunningMoments& moments = moments_[aims_.precision->result];
+    if (!targets_.precision) return false;
+    const RunningMoments& moments = moments_[targets_.precision->result];
     return moments.count() >= fewest_for_precision && moments.sd() > 0 &&
-           moments.margin() <= aims_.precision->allowed(moments);
+           moments.margin() <= targets_.precision->allowed(moments);
   }
 
   void finalize(RunResults& report) const override {
     std::vector<double>& found = report.results;
-    if (aims_.is_nested) found.push_back(count_);
-    for (std::size_t k = 0; k < aims_.width; ++k) {
+    if (targets_.is_nested) found.push_back(count_);
+    for (std::size_t k = 0; k < targets_.width; ++k) {
       const RunningMoments& each = moments_[k];
       const double margin = each.margin();
-      if (k < aims_.own) found.insert(found.end(), {each.mean(), each.sd()});
+      if (k < targets_.own) found.insert(found.end(), {each.mean(), each.sd()});
       found.insert(found.end(), {each.standard_error(), each.mean() - margin, each.mean() + margin});
-      if (k >= aims_.own) continue;
+      if (k >= targets_.own) continue;
       std::ranges::copy(quantiles_[k].at({0.05, 0.5, 0.95}), std::back_inserter(found));
-      extremes_[k].finalize(!aims_.is_nested, found);
+      extremes_[k].finalize(!targets_.is_nested, found);
     }
-    if (!aims_.note.empty()) report.notes.push_back(aims_.note);
-    if (aims_.precision) judge_precision(*aims_.precision, report);
+    if (!targets_.note.empty()) report.notes.push_back(targets_.note);
+    if (targets_.precision) check_precision(*targets_.precision, report);
   }
 
  private:
-  void judge_precision(const Precision& precision, RunResults& report) const {
+  void check_precision(const Precision& precision, RunResults& report) const {
     const RunningMoments& moments = moments_[precision.result];
     const double margin = moments.margin();
     if (margin <= precision.allowed(moments)) return;
@@ -100,7 +100,7 @@ class ReplicationAggregator final : public Aggregator {
                            precision.name)});
   }
 
-  const ReplicationTargets& aims_;
+  const ReplicationTargets& targets_;
   double count_ = 0;
   std::vector<RunningMoments> moments_;
   std::vector<MinMax> extremes_;
@@ -150,51 +150,53 @@ class Replications final : public Design {
     if (method == Sampler::Method::sobol && entries.size() > Sampler::most_sobol_dimensions)
       study["sampling"].fail(fmt::format("sobol takes at most {} paths", Sampler::most_sobol_dimensions));
     if (method != Sampler::Method::random)
-      aims_.note = "the intervals take the sampled values as independent; with " + study["sampling"].text() +
-                   " the means are usually much closer than that";
+      targets_.note = "the intervals take the sampled values as independent; with " + study["sampling"].text() +
+                      " the means are usually much closer than that";
     for (const ConfigNode& entry : entries)
       build_context.reader.diagnostics.attempt([&] { add_sampled(build_context, entry, method); });
   }
 
-  void place(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
+  void set_point(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     point.back() = static_cast<double>(member);
     for (std::size_t d = 0; d < factors.size(); ++d)
       point[factors[d]] = distributions_[d].quantile(samplers_[d].share(member));
   }
 
-  void bind(BuildContext& reader, const MemberEvaluator& experiment, bool is_nested) override {
-    const std::vector<OutputVariable>& results = experiment.results;
+  void bind(BuildContext& reader, const MemberEvaluator& evaluator, bool is_nested) override {
+    const std::vector<OutputVariable>& results = evaluator.results;
     const bool is_paired = results[results.size() / 2].name == results.front().name + ".change";
-    aims_.width = results.size();
-    aims_.own = is_paired ? results.size() / 2 : results.size();
-    aims_.is_nested = is_nested;
+    targets_.width = results.size();
+    targets_.own = is_paired ? results.size() / 2 : results.size();
+    targets_.is_nested = is_nested;
     if (!is_nested) noun = "member";
-    if (is_nested) findings.push_back(plain_result("replications"));
-    for (std::size_t k = 0; k < aims_.own; ++k) {
+    if (is_nested) statistics.push_back(plain_result("replications"));
+    for (std::size_t k = 0; k < targets_.own; ++k) {
       for (const char* suffix : {".mean", ".sd", ".se", ".ci_low", ".ci_high", ".p05", ".p50", ".p95"})
-        findings.push_back({results[k].name + suffix, results[k].term});
-      MinMax::list(results[k], !is_nested, findings);
+        statistics.push_back({results[k].name + suffix, results[k].term});
+      MinMax::list(results[k], !is_nested, statistics);
     }
-    for (std::size_t k = 0; is_paired && k < aims_.own; ++k) {
+    for (std::size_t k = 0; is_paired && k < targets_.own; ++k) {
       for (const char* suffix : {".se", ".ci_low", ".ci_high"})
-        findings.push_back({results[k].name + ".mean.change" + suffix, results[k].term});
+        statistics.push_back({results[k].name + ".mean.change" + suffix, results[k].term});
     }
-    for (const KeyResult& each : experiment.headlines)
-      headlines.push_back({each.name + ".mean", each.name + ".ci_low", each.name + ".ci_high"});
-    if (precision_) aims_.precision = read_precision(reader, results);
+    for (const KeyResult& each : evaluator.key_results)
+      key_results.push_back({each.name + ".mean", each.name + ".ci_low", each.name + ".ci_high"});
+    if (precision_) targets_.precision = read_precision(reader, results);
   }
 
   std::uint64_t next_pause(std::uint64_t done) const override {
-    std::uint64_t pause = aims_.precision ? fewest_for_precision : count;
+    std::uint64_t pause = targets_.precision ? fewest_for_precision : count;
     while (pause <= done) pause += pause / 10 + 1;
     return std::min(pause, count);
   }
 
-  std::unique_ptr<Aggregator> tally() const override { return std::make_unique<ReplicationAggregator>(aims_); }
+  std::unique_ptr<Aggregator> make_aggregator() const override {
+    return std::make_unique<ReplicationAggregator>(targets_);
+  }
 
-  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
+  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
     TextTable lines{{"", "mean", "95% interval", "sd", "least", "member", "greatest", "member"}};
-    for (const KeyResult& each : experiment.headlines) {
+    for (const KeyResult& each : evaluator.key_results) {
       if (lines.size() > 1 && is_steady(results, each.name)) continue;
       const auto of = [&](const char* suffix, int digits) { return shown(results, each.name + suffix, digits); };
       const std::string low = of(".ci_low", 5);
@@ -205,12 +207,12 @@ class Replications final : public Design {
     return lines;
   }
 
-  void declare_figures(const MemberEvaluator& experiment, const ModelCache& model_cache,
+  void declare_figures(const MemberEvaluator& evaluator, const ModelCache& model_cache,
                        plot::FigureSet& figure_set) const override {
-    for (const KeyResult& result : first_few(experiment.headlines))
+    for (const KeyResult& result : first_few(evaluator.key_results))
       figure_set.figures.push_back({result.name, {{.mark = plot::Mark::histogram, .x = result.name}}});
     for (std::size_t d = 0; d < std::min<std::size_t>(factors.size(), 4); ++d) {
-      const std::string& result = experiment.headlines.front().name;
+      const std::string& result = evaluator.key_results.front().name;
       const std::string& path = model_cache.factors()[factors[d]].name;
       figure_set.figures.push_back({fmt::format("{} against {}", result, path),
                                     {{.mark = plot::Mark::points, .x = path, .y = result, .flag = "outcome"}}});
@@ -241,7 +243,7 @@ class Replications final : public Design {
   }
 
   ConfigNode precision_;  ///< good only while the scenario is read
-  ReplicationTargets aims_;
+  ReplicationTargets targets_;
   std::vector<Distribution> distributions_;
   std::vector<Sampler> samplers_;
 };

@@ -36,14 +36,14 @@ Sampler::Sampler(Method method, std::uint64_t seed, const std::string& path, std
 std::uint64_t Sampler::stratum(std::uint64_t replication) const {
   const auto half = std::max<std::uint64_t>(3, (std::bit_width(count_) + 1) / 2);
   const std::uint64_t mask = (std::uint64_t{1} << half) - 1;
-  std::uint64_t place = replication;
+  std::uint64_t permuted = replication;
   do {
-    std::uint64_t high = place >> half;
-    std::uint64_t low = place & mask;
+    std::uint64_t high = permuted >> half;
+    std::uint64_t low = permuted & mask;
     for (const std::uint64_t key : keys_) high = std::exchange(low, high ^ (mixed(low + key) & mask));
-    place = high << half | low;
-  } while (place >= count_);
-  return place;
+    permuted = high << half | low;
+  } while (permuted >= count_);
+  return permuted;
 }
 
 double Sampler::share(std::uint64_t replication) const {

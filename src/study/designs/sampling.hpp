@@ -8,7 +8,7 @@
 
 namespace simrun::study {
 
-/// For one sampled path, each replication's place from 0 to 1 in its distribution. Any replication's can be had alone.
+/// The uniform variate in (0, 1) of each replication for one sampled path, with random access by replication.
 class Sampler {
  public:
   enum class Method : std::uint8_t { random, latin_hypercube, sobol };

@@ -29,8 +29,8 @@ OwnUnit unit_as_written(const ConfigNode& entry, const TypedExpr& term) {
 }
 
 /// "17.7 ms per in". A small number in a simple unit gets a prefix.
-std::string in_own_units(double slope, OwnUnit of, const OwnUnit& by) {
-  double number = slope * by.factor / of.factor;
+std::string in_own_units(double derivative, OwnUnit of, const OwnUnit& by) {
+  double number = derivative * by.factor / of.factor;
   const bool takes_prefix = of.name.size() == 1 && std::string_view("smNJWVA").find(of.name) != std::string_view::npos;
   for (const char* prefix : {"m", "µ"}) {
     if (!takes_prefix || number == 0 || std::abs(number) >= 1) break;
@@ -40,7 +40,7 @@ std::string in_own_units(double slope, OwnUnit of, const OwnUnit& by) {
   return rounded_text(number, 4) + (of.name.empty() ? "" : " " + of.name) + (by.name.empty() ? "" : " per " + by.name);
 }
 
-std::string slope_name(const std::string& of, const std::string& by) { return "d(" + of + ")/d(" + by + ")"; }
+std::string derivative_name(const std::string& of, const std::string& by) { return "d(" + of + ")/d(" + by + ")"; }
 
 class Differentiated final : public MemberEvaluator {
  public:
@@ -52,45 +52,45 @@ class Differentiated final : public MemberEvaluator {
   };
 
   Differentiated(std::unique_ptr<SingleRunEvaluator> runs, const ModelCache& model_cache,
-                 const Gradients::Request& wish, Labels labels)
+                 const Gradients::Request& request, Labels labels)
       : runs_(std::move(runs)),
-        gradients_(*runs_, model_cache, wish),
-        wanted_(wish.results),
+        gradients_(*runs_, model_cache, request),
+        wanted_(request.results),
         labels_(std::move(labels)) {
     results = runs_->results;
     for (const std::size_t result : wanted_) {
       const OutputVariable& of = runs_->results[result];
-      for (std::size_t j = 0; j < wish.factors.size(); ++j) {
-        const auto& by = model_cache.factors()[wish.factors[j]].kind.dimension;
-        const std::string name = slope_name(of.name, labels_.by[j]);
+      for (std::size_t j = 0; j < request.factors.size(); ++j) {
+        const auto& by = model_cache.factors()[request.factors[j]].kind.dimension;
+        const std::string name = derivative_name(of.name, labels_.by[j]);
         results.push_back(
             {name, {.dimension = of.term.dimension && by ? std::optional(*of.term.dimension / *by) : std::nullopt}});
         results.push_back(plain_result(name + ".relative"));
-        if (headlines.size() < 24) headlines.push_back({name});
+        if (key_results.size() < 24) key_results.push_back({name});
       }
     }
   }
 
-  void run(Batch& batch, const Halt& halt) const override {
+  void run(Batch& batch, const StopToken& stop_token) const override {
     for (std::size_t i = 0; i < batch.count; ++i) {
-      const Gradients::Evaluation found = gradients_.at(batch.point(i), halt);
-      adopt_remarks(found.run, batch, i);
+      const Gradients::Evaluation found = gradients_.at(batch.point(i), stop_token);
+      adopt_messages(found.run, batch, i);
       add_stats(batch.stats, found.run.stats);
       auto next = std::ranges::copy(found.run.results, batch.results_of(i).begin()).out;
-      for (std::size_t e = 0; !found.values.empty() && e < found.slopes.size(); ++e) {
+      for (std::size_t e = 0; !found.values.empty() && e < found.jacobian.size(); ++e) {
         const double value = found.run.results[wanted_[e / found.values.size()]];
-        const double relative = found.slopes[e] * found.values[e % found.values.size()] / value;
+        const double relative = found.jacobian[e] * found.values[e % found.values.size()] / value;
         // Adding 0 turns -0 into 0.
-        *next++ = found.slopes[e] + 0.0;
+        *next++ = found.jacobian[e] + 0.0;
         *next++ = std::isfinite(relative) ? relative + 0.0 : not_a_number;
       }
     }
   }
 
   TextTable explain(const Results& found) const override {
-    constexpr std::size_t most_ranked = 24;
+    constexpr std::size_t max_ranked = 24;
     TextTable lines;
-    for (std::size_t k = 0; k < std::min(wanted_.size(), most_ranked); ++k) {
+    for (std::size_t k = 0; k < std::min(wanted_.size(), max_ranked); ++k) {
       const auto value = [&](std::size_t j, std::size_t which) {
         return found.values[runs_->results.size() + 2 * (k * labels_.by.size() + j) + which].value.value_or(
             not_a_number);
@@ -100,14 +100,14 @@ class Differentiated final : public MemberEvaluator {
       std::ranges::stable_sort(order, std::greater(),
                                [&](std::size_t j) { return std::isnan(value(j, 1)) ? -1 : std::abs(value(j, 1)); });
       lines.push_back({labels_.of[k] + " = " + shown(found, labels_.of[k], 8), "changes by", "for 1% more"});
-      for (const std::size_t j : std::span(order).first(std::min(order.size(), most_ranked))) {
+      for (const std::size_t j : std::span(order).first(std::min(order.size(), max_ranked))) {
         lines.push_back(
             {"  " + labels_.by[j],
              std::isnan(value(j, 0)) ? "none" : in_own_units(value(j, 0), labels_.of_units[k], labels_.by_units[j]),
              std::isnan(value(j, 1)) ? "" : (value(j, 1) > 0 ? "+" : "") + rounded_text(value(j, 1), 3) + "%"});
       }
-      if (order.size() > most_ranked)
-        lines.push_back({fmt::format("  ({} more in --summary)", order.size() - most_ranked)});
+      if (order.size() > max_ranked)
+        lines.push_back({fmt::format("  ({} more in --summary)", order.size() - max_ranked)});
     }
     return lines;
   }
@@ -141,17 +141,18 @@ class SinglePointDesign final : public Design {
     keys = {"sensitivity"};
   }
 
-  void place(std::uint64_t /*member*/, std::span<double> /*point*/, const ModelCache& /*model_cache*/) const override {}
-  void bind(BuildContext& /*reader*/, const MemberEvaluator& experiment, bool /*is_nested*/) override {
-    findings = experiment.results;
+  void set_point(std::uint64_t /*member*/, std::span<double> /*point*/,
+                 const ModelCache& /*model_cache*/) const override {}
+  void bind(BuildContext& /*reader*/, const MemberEvaluator& evaluator, bool /*is_nested*/) override {
+    statistics = evaluator.results;
   }
-  std::unique_ptr<Aggregator> tally() const override { return std::make_unique<PassOn>(); }
-  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
-    return experiment.explain(results);
+  std::unique_ptr<Aggregator> make_aggregator() const override { return std::make_unique<PassOn>(); }
+  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+    return evaluator.explain(results);
   }
-  void declare_figures(const MemberEvaluator& experiment, const ModelCache& /*model_cache*/,
+  void declare_figures(const MemberEvaluator& evaluator, const ModelCache& /*model_cache*/,
                        plot::FigureSet& figure_set) const override {
-    experiment.declare_figures(figure_set);
+    evaluator.declare_figures(figure_set);
   }
 
  private:
@@ -188,11 +189,11 @@ FieldSchema sensitivity_field() {
 SensitivityPlan::SensitivityPlan(StudyBuildContext& build_context, const ConfigNode& scenario)
     : scenario_(scenario), entry_(scenario["study"]["sensitivity"]) {
   const std::string& method = entry_["method"].text();
-  if (method == "forward") wish_.method = Differentiator::Method::forward;
-  if (method == "adjoint") wish_.method = Differentiator::Method::adjoint;
-  wish_.only_differences = method == "differences";
-  wish_.step = build_context.reader.number_or(entry_["step"], 0);
-  wish_.cross_checks = true;
+  if (method == "forward") request_.method = Differentiator::Method::forward;
+  if (method == "adjoint") request_.method = Differentiator::Method::adjoint;
+  request_.only_differences = method == "differences";
+  request_.step = build_context.reader.number_or(entry_["step"], 0);
+  request_.cross_checks = true;
 
   const ConfigNode to = entry_["to"];
   if (!to.is(Json::Type::string) || to.text() != "all") {
@@ -207,33 +208,34 @@ SensitivityPlan::SensitivityPlan(StudyBuildContext& build_context, const ConfigN
 
 void SensitivityPlan::add_path(StudyBuildContext& build_context, const std::string& path, const ConfigNode& entry) {
   const std::size_t factor = build_context.add_number(path, entry);
-  if (std::ranges::count(wish_.factors, factor) > 0) entry.fail(quote(path) + " is listed twice");
+  if (std::ranges::count(request_.factors, factor) > 0) entry.fail(quote(path) + " is listed twice");
   const Factor& varied = build_context.factors[factor];
-  wish_.factors.push_back(factor);
+  request_.factors.push_back(factor);
   names_.push_back(path);
   units_.push_back(varied.kind.has_units ? unit_as_written(build_context.entry_at(varied.path), varied.kind)
                                          : si_unit_of(varied.kind));
 }
 
 void SensitivityPlan::ask_for_handles(ModelCache& model_cache) const {
-  for (const std::size_t factor : wish_.factors) model_cache.give_handle(model_cache.factors()[factor].path);
+  for (const std::size_t factor : request_.factors)
+    model_cache.request_parameter_slot(model_cache.factors()[factor].path);
 }
 
 std::unique_ptr<MemberEvaluator> SensitivityPlan::around(std::unique_ptr<SingleRunEvaluator> runs,
                                                          const ModelCache& model_cache) const {
-  Gradients::Request wish = wish_;
+  Gradients::Request request = request_;
   Differentiated::Labels labels{.of = {}, .of_units = {}, .by = names_, .by_units = units_};
   for (const ConfigNode& name : one_or_many(entry_["of"])) {
     if (std::ranges::count(labels.of, name.text()) > 0) name.fail(quote(name.text()) + " is listed twice");
-    wish.results.push_back(find_result(name, name.text(), runs->results));
+    request.results.push_back(find_result(name, name.text(), runs->results));
     labels.of.push_back(name.text());
     const ConfigNode units = scenario_["output"]["units"];
     const ConfigNode unit =
         units[units.has(name.text()) || !name.text().starts_with("final.") ? name.text() : name.text().substr(6)];
     labels.of_units.push_back(unit ? OwnUnit{unit.text(), static_cast<double>(read_unit(unit).factor)}
-                                   : si_unit_of(runs->results[wish.results.back()].term));
+                                   : si_unit_of(runs->results[request.results.back()].term));
   }
-  return std::make_unique<Differentiated>(std::move(runs), model_cache, wish, std::move(labels));
+  return std::make_unique<Differentiated>(std::move(runs), model_cache, request, std::move(labels));
 }
 
 std::unique_ptr<Design> lone_member() { return std::make_unique<SinglePointDesign>(); }

@@ -34,7 +34,7 @@ class SensitivityPlan {
 
   ConfigNode scenario_;
   ConfigNode entry_;
-  Gradients::Request wish_;
+  Gradients::Request request_;
   std::vector<std::string> names_;
   std::vector<OwnUnit> units_;
 };

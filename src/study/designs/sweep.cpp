@@ -41,7 +41,7 @@ class Sweep final : public Design {
     }
   }
 
-  void place(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
+  void set_point(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     for (std::size_t a = axes_.size(); a-- > 0;) {
       point[axes_[a].factor] = axes_[a].at(member % axes_[a].count);
       if (is_grid_) member /= axes_[a].count;
@@ -51,20 +51,20 @@ class Sweep final : public Design {
   /// Each axis in turn goes through its values, or to its ends. A faulty number fails only its member, but a faulty
   /// name is a slip in the study.
   std::vector<ProbePoint> samples(Point origin, const ModelCache& model_cache) const override {
-    constexpr std::uint64_t most_numbers = 16;
-    constexpr std::uint64_t most_options = 256;
+    constexpr std::uint64_t max_numbers = 16;
+    constexpr std::uint64_t max_options = 256;
     std::vector<ProbePoint> all;
     const auto add = [&](std::uint64_t member, bool must_be_valid) {
       all.push_back({{origin.begin(), origin.end()}, must_be_valid});
-      place(member, all.back().point, model_cache);
+      set_point(member, all.back().point, model_cache);
     };
     std::uint64_t stride = 1;
     for (std::size_t a = axes_.size(); a-- > 0;) {
       const bool has_options = !model_cache.factors()[axes_[a].factor].options.empty();
-      const std::uint64_t leading = std::min(axes_[a].count - 1, has_options ? most_options : most_numbers);
+      const std::uint64_t leading = std::min(axes_[a].count - 1, has_options ? max_options : max_numbers);
       for (std::uint64_t i = 0; axes_[a].is_listed() && i < leading; ++i) add(i * stride, has_options);
       if (all.empty()) add(0, false);
-      add(axes_[a].place_of_greatest() * stride, has_options);
+      add(axes_[a].index_of_max() * stride, has_options);
       add((axes_[a].count - 1) * stride, has_options);
       if (is_grid_) stride *= axes_[a].count;
     }
@@ -72,16 +72,16 @@ class Sweep final : public Design {
     return all;
   }
 
-  void bind(BuildContext& /*reader*/, const MemberEvaluator& experiment, bool /*is_nested*/) override {
-    width_ = experiment.results.size();
-    for (const OutputVariable& result : experiment.results) MinMax::list(result, true, findings);
+  void bind(BuildContext& /*reader*/, const MemberEvaluator& evaluator, bool /*is_nested*/) override {
+    width_ = evaluator.results.size();
+    for (const OutputVariable& result : evaluator.results) MinMax::list(result, true, statistics);
   }
 
-  std::unique_ptr<Aggregator> tally() const override { return std::make_unique<SweepAggregator>(width_); }
+  std::unique_ptr<Aggregator> make_aggregator() const override { return std::make_unique<SweepAggregator>(width_); }
 
-  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
+  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
     TextTable lines{{"", "least", "member", "greatest", "member"}};
-    for (const KeyResult& each : experiment.headlines) {
+    for (const KeyResult& each : evaluator.key_results) {
       const std::string& name = each.name;
       if (lines.size() > 1 && is_steady(results, name)) continue;
       lines.push_back({name, shown(results, name + ".min"), shown(results, name + ".min_member", 10),
@@ -91,9 +91,9 @@ class Sweep final : public Design {
     return lines;
   }
 
-  void declare_figures(const MemberEvaluator& experiment, const ModelCache& model_cache,
+  void declare_figures(const MemberEvaluator& evaluator, const ModelCache& model_cache,
                        plot::FigureSet& figure_set) const override {
-    for (const KeyResult& result : first_few(experiment.headlines))
+    for (const KeyResult& result : first_few(evaluator.key_results))
       figure_set.figures.push_back(figure_of(result, model_cache));
   }
 
@@ -145,7 +145,7 @@ FieldSchema sweep_field() {
                        "Paths and their values. Every combination is a member, and the last path varies fastest.");
 }
 
-std::vector<Setting> opening_settings(const ConfigNode& sweep) {
+std::vector<Setting> initial_overrides_of(const ConfigNode& sweep) {
   std::vector<Setting> settings;
   for (const ConfigNode& axis : sweep.has("file") ? std::vector<ConfigNode>{} : sweep.items())
     settings.push_back({axis.key(), axis.is(Json::Type::array) ? axis.json().items().front() : axis["from"].json()});

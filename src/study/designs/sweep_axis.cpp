@@ -46,9 +46,9 @@ SweepAxis axis_of_options(StudyBuildContext& build_context, std::size_t factor, 
   std::vector<double> positions;
   std::unordered_map<std::string, std::size_t> known;
   for (const Json& value : values) {
-    const auto [place, is_new] = known.try_emplace(label_of(value), varied.options.size());
-    if (is_new) varied.options.push_back({place->first, {{varied.path, value}}});
-    positions.push_back(static_cast<double>(place->second));
+    const auto [slot, is_new] = known.try_emplace(label_of(value), varied.options.size());
+    if (is_new) varied.options.push_back({slot->first, {{varied.path, value}}});
+    positions.push_back(static_cast<double>(slot->second));
   }
   return {factor, std::move(positions)};
 }
@@ -127,9 +127,10 @@ std::size_t add_swept(StudyBuildContext& build_context, const std::string& path,
 SweepAxis::SweepAxis(std::size_t which, std::vector<double> values)
     : factor(which), count(values.size()), listed_(std::move(values)) {
   // Values that grow by a steady ratio are best seen on a logarithmic axis.
-  const auto [least, most] = std::ranges::minmax(listed_);
-  is_log = count > 2 && least > 0 && most >= 50 * least &&
-           std::ranges::count_if(listed_, [&, top = most](double x) { return x < top / 5; }) * 2 > std::ssize(listed_);
+  const auto [lowest, highest] = std::ranges::minmax(listed_);
+  is_log =
+      count > 2 && lowest > 0 && highest >= 50 * lowest &&
+      std::ranges::count_if(listed_, [&, top = highest](double x) { return x < top / 5; }) * 2 > std::ssize(listed_);
 }
 
 SweepAxis::SweepAxis(std::size_t which, double from, double to, std::uint64_t values, bool by_ratios)
@@ -146,7 +147,7 @@ double SweepAxis::at(std::uint64_t i) const {
   return tidied(value, 64 * epsilon * std::abs(value));
 }
 
-std::uint64_t SweepAxis::place_of_greatest() const {
+std::uint64_t SweepAxis::index_of_max() const {
   if (is_listed()) return static_cast<std::uint64_t>(std::ranges::max_element(listed_) - listed_.begin());
   return from_ < to_ ? count - 1 : 0;
 }

@@ -16,7 +16,7 @@ class SweepAxis {
   SweepAxis(std::size_t which, double from, double to, std::uint64_t values, bool by_ratios);
 
   double at(std::uint64_t i) const;
-  std::uint64_t place_of_greatest() const;
+  std::uint64_t index_of_max() const;
   bool is_listed() const { return !listed_.empty(); }
 
   std::size_t factor;

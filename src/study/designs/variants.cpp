@@ -46,35 +46,37 @@ class Variants final : public Design {
     count = names_.size();
   }
 
-  void place(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
+  void set_point(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     point[factors.front()] = static_cast<double>(member);
   }
 
   std::vector<ProbePoint> samples(Point origin, const ModelCache& model_cache) const override {
     std::vector<ProbePoint> all(count, {{origin.begin(), origin.end()}, true});
-    for (std::uint64_t member = 0; member < count; ++member) place(member, all[member].point, model_cache);
+    for (std::uint64_t member = 0; member < count; ++member) set_point(member, all[member].point, model_cache);
     return all;
   }
 
-  void bind(BuildContext& /*reader*/, const MemberEvaluator& experiment, bool /*is_nested*/) override {
-    for (const OutputVariable& result : experiment.results) paired_.push_back(is_paired(result));
+  void bind(BuildContext& /*reader*/, const MemberEvaluator& evaluator, bool /*is_nested*/) override {
+    for (const OutputVariable& result : evaluator.results) paired_.push_back(is_paired(result));
     for (std::size_t v = 0; v < count; ++v) {
-      for (const OutputVariable& result : experiment.results) {
+      for (const OutputVariable& result : evaluator.results) {
         const std::string name = names_[v] + "." + result.name;
-        if (v > 0 || !is_paired(result)) findings.push_back({name, result.term});
-        if (v > 0 && !is_paired(result)) findings.push_back({name + ".change", result.term});
+        if (v > 0 || !is_paired(result)) statistics.push_back({name, result.term});
+        if (v > 0 && !is_paired(result)) statistics.push_back({name + ".change", result.term});
       }
     }
   }
 
-  std::unique_ptr<Aggregator> tally() const override { return std::make_unique<VariantAggregator>(paired_, count); }
+  std::unique_ptr<Aggregator> make_aggregator() const override {
+    return std::make_unique<VariantAggregator>(paired_, count);
+  }
 
-  TextTable explain(const MemberEvaluator& experiment, const Results& results) const override {
-    constexpr std::size_t most_lines = 24;
+  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+    constexpr std::size_t max_lines = 24;
     TextTable lines;
-    for (const KeyResult& result : experiment.headlines) {
-      if (!lines.empty() && lines.size() + count > most_lines) break;
-      for (std::size_t v = 0; v < std::min<std::size_t>(count, 2 * most_lines); ++v) {
+    for (const KeyResult& result : evaluator.key_results) {
+      if (!lines.empty() && lines.size() + count > max_lines) break;
+      for (std::size_t v = 0; v < std::min<std::size_t>(count, 2 * max_lines); ++v) {
         const std::string name = names_[v] + "." + result.name;
         lines.push_back({v == 0 ? result.name : "", names_[v], shown(results, name)});
         if (v == 0) continue;
@@ -87,9 +89,9 @@ class Variants final : public Design {
     return lines;
   }
 
-  void declare_figures(const MemberEvaluator& experiment, const ModelCache& /*model_cache*/,
+  void declare_figures(const MemberEvaluator& evaluator, const ModelCache& /*model_cache*/,
                        plot::FigureSet& figure_set) const override {
-    for (const KeyResult& result : first_few(experiment.headlines)) {
+    for (const KeyResult& result : first_few(evaluator.key_results)) {
       const plot::Layer points{.mark = plot::Mark::points,
                                .x = "variant",
                                .y = result.name,

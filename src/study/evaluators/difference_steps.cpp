@@ -16,23 +16,24 @@ bool is_curved(const std::vector<double>& middle, const std::vector<double>& bel
   return false;
 }
 
-std::vector<double> converged_shares(const std::vector<double>& middle, const PerturbedRun& shifted, double noise) {
-  constexpr int most_levels = 6;
+std::vector<double> converged_step_fractions(const std::vector<double>& middle, const PerturbedRun& shifted,
+                                             double noise) {
+  constexpr int max_levels = 6;
   constexpr double unconverged = 1e-2;
   constexpr double enough = 1e-5;
-  std::vector<double> shares(middle.size(), 1);
+  std::vector<double> fractions(middle.size(), 1);
   // The least relative change so far from one level to the next. Noise raises it again, and a jump keeps it near 1.
-  std::vector<double> least_changes(middle.size(), unconverged);
+  std::vector<double> min_changes(middle.size(), unconverged);
   const auto has_converged = [](double change) { return change <= enough; };
-  for (int level = 0; level < most_levels && !std::ranges::all_of(least_changes, has_converged); ++level) {
-    const double share = std::ldexp(1, -3 * level);
-    const Outputs below = shifted(-share);
-    const Outputs above = shifted(share);
-    const Outputs near_below = shifted(-share / 8);
-    const Outputs near_above = shifted(share / 8);
+  for (int level = 0; level < max_levels && !std::ranges::all_of(min_changes, has_converged); ++level) {
+    const double fraction = std::ldexp(1, -3 * level);
+    const Outputs below = shifted(-fraction);
+    const Outputs above = shifted(fraction);
+    const Outputs near_below = shifted(-fraction / 8);
+    const Outputs near_above = shifted(fraction / 8);
     if (!below || !above || !near_below || !near_above) break;
     for (std::size_t k = 0; k < middle.size(); ++k) {
-      if (has_converged(least_changes[k])) continue;
+      if (has_converged(min_changes[k])) continue;
       // Both pairs may lie beyond a narrow feature, and then they agree on nothing.
       const double near_bend = std::abs((*near_above)[k] + (*near_below)[k] - 2 * middle[k]);
       const double bend = std::abs((*above)[k] + (*below)[k] - 2 * middle[k]);
@@ -42,16 +43,16 @@ std::vector<double> converged_shares(const std::vector<double>& middle, const Pe
       const double miss = std::abs(coarse - fine);
       const bool is_lost_in_noise = !(miss > noise * std::abs(middle[k]));
       const double change = miss / std::max(std::abs(coarse), std::abs(fine));
-      if (change < least_changes[k]) {
-        least_changes[k] = change;
-        shares[k] = share;
-      } else if (is_lost_in_noise && least_changes[k] == unconverged) {
-        shares[k] = share;
+      if (change < min_changes[k]) {
+        min_changes[k] = change;
+        fractions[k] = fraction;
+      } else if (is_lost_in_noise && min_changes[k] == unconverged) {
+        fractions[k] = fraction;
       }
-      if (is_lost_in_noise) least_changes[k] = 0;
+      if (is_lost_in_noise) min_changes[k] = 0;
     }
   }
-  return shares;
+  return fractions;
 }
 
 double margin_of_event_time(const SpecializedModel& specialized, const std::string& path, double value) {

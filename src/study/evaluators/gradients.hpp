@@ -25,22 +25,22 @@ class Gradients {
     std::vector<Cell> cells{};
     Differentiator::Method method = Differentiator::Method::cheaper;
     bool only_differences = false;
-    double step = 0;  ///< of the differences, as a share of each value; 0 to choose
-    /// Also run a little to each side, to find kinks and slopes that need a stricter run.
+    double step = 0;  ///< of the differences, relative to each value; 0 to choose
+    /// Also run a little to each side, to detect nonsmoothness, and derivatives that need tighter tolerances.
     bool cross_checks = false;
   };
 
   struct Evaluation {
-    Batch run;                     ///< at the point itself; notes and warnings on the derivatives are among its remarks
-    std::vector<double> values{};  ///< of the factors
-    std::vector<double> slopes{};  ///< for each result and then each cell, by each factor
+    Batch run;  ///< at the point itself; notes and warnings on the derivatives are among its messages
+    std::vector<double> values{};    ///< of the factors
+    std::vector<double> jacobian{};  ///< for each result and then each cell, by each factor
   };
 
-  /// The workshop must have been asked for the factors' handles.
-  Gradients(const SingleRunEvaluator& runs, const ModelCache& model_cache, Request wish)
-      : runs_(runs), model_cache_(model_cache), wish_(std::move(wish)) {}
+  /// `ModelCache::request_parameter_slot` must have been called for each factor.
+  Gradients(const SingleRunEvaluator& runs, const ModelCache& model_cache, Request request)
+      : runs_(runs), model_cache_(model_cache), request_(std::move(request)) {}
 
-  Evaluation at(Point point, const Halt& halt) const;
+  Evaluation at(Point point, const StopToken& stop_token) const;
   /// True if nothing that is known before a run stands in the way of exact derivatives.
   bool are_exact_at(Point point) const;
 
@@ -52,7 +52,7 @@ class Gradients {
 
   const SingleRunEvaluator& runs_;
   const ModelCache& model_cache_;
-  Request wish_;
+  Request request_;
 };
 
 }  // namespace simrun::study

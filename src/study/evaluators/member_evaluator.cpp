@@ -8,7 +8,7 @@
 namespace simrun::study {
 
 std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario) {
-  constexpr std::size_t most = 12;
+  constexpr std::size_t max_results = 12;
   std::vector<std::string> mentions;
   const Json* output = scenario.find("output");
   if (const Json* columns = output != nullptr ? output->find("columns") : nullptr)
@@ -16,12 +16,12 @@ std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& resul
   for (const char* key : {"measure", "expect"}) {
     if (const Json* part = scenario.find(key)) std::ranges::copy(part->keys(), std::back_inserter(mentions));
   }
-  mentions.resize(std::min(mentions.size(), 4 * most));
+  mentions.resize(std::min(mentions.size(), 4 * max_results));
 
   std::vector<KeyResult> chosen;
   const auto add_if = [&](const auto& is_wanted) {
     for (const OutputVariable& result : results) {
-      if (chosen.size() < most && is_wanted(result.name) &&
+      if (chosen.size() < max_results && is_wanted(result.name) &&
           std::ranges::count(chosen, result.name, &KeyResult::name) == 0)
         chosen.push_back({result.name});
     }
@@ -44,11 +44,11 @@ std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& resul
   return chosen;
 }
 
-Batch run_at(const MemberEvaluator& experiment, Point point, const Halt& halt) {
+Batch run_at(const MemberEvaluator& evaluator, Point point, const StopToken& stop_token) {
   Batch batch;
-  batch.reset(0, 1, point.size(), experiment.results.size());
+  batch.reset(0, 1, point.size(), evaluator.results.size());
   std::ranges::copy(point, batch.points.begin());
-  experiment.run(batch, halt);
+  evaluator.run(batch, stop_token);
   return batch;
 }
 

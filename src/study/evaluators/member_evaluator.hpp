@@ -15,32 +15,32 @@ struct KeyResult {
   std::string high{};
 };
 
-/// Lines of cells, for people.
+/// A table of text for the readable summary.
 using TextTable = std::vector<std::vector<std::string>>;
 
-/// What is done for each member of a study: one run, or a run with its derivatives, or a whole study of its own.
+/// Evaluates the members of a study. Each is one run, or a run with its derivatives, or a whole study of its own.
 /// It never changes, so any threads can share it.
 class MemberEvaluator {
  public:
   virtual ~MemberEvaluator() = default;
 
-  /// Fills in all that came of the batch's points, with the remarks in order. A member's failure is a remark.
-  virtual void run(Batch& batch, const Halt& halt) const = 0;
+  /// Fills in the batch's results and messages, in member order. A member's failure is a message, not an exception.
+  virtual void run(Batch& batch, const StopToken& stop_token) const = 0;
   /// How many members it takes to keep one thread busy.
   virtual std::size_t grain() const { return 1; }
-  /// For a study that is this experiment alone, with its results.
+  /// For a study that is this evaluator alone, with its results.
   virtual TextTable explain(const Results& /*found*/) const { return {}; }
   virtual void declare_figures(plot::FigureSet& /*figure_set*/) const {}
 
   std::vector<OutputVariable> results;
-  std::vector<KeyResult> headlines;
+  std::vector<KeyResult> key_results;
 };
 
 /// What the scenario names, in `measure`, `output` or `expect`, comes first, and the final values last.
 std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario);
 
 /// Runs one member.
-Batch run_at(const MemberEvaluator& experiment, Point point, const Halt& halt);
+Batch run_at(const MemberEvaluator& evaluator, Point point, const StopToken& stop_token);
 
 /// The position of the result that `entry` names. Throws `InputError`.
 std::size_t find_result(const ConfigNode& entry, const std::string& name, const std::vector<OutputVariable>& results);

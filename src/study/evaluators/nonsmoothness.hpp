@@ -8,14 +8,14 @@
 
 namespace simrun::study {
 
-/// The wanted numbers of a run, or nothing if it failed.
+/// The requested outputs of a run, or nothing if it failed.
 using Outputs = std::optional<std::vector<double>>;
-/// The readout some steps to one side.
+/// The outputs at x + steps * h.
 using PerturbedRun = std::function<Outputs(double)>;
 
-/// Which outputs have a kink, a jump or an infinite slope. Such a one bends far more between two small steps to either
-/// side than its slope explains, and ten times the steps do not bend it a hundred times as much, as they would a curve.
-std::vector<bool> find_kinks(const std::vector<double>& middle, const Outputs& below, const Outputs& above,
-                             const PerturbedRun& shifted);
+/// Flags the outputs with a kink, a jump or an infinite derivative. There the second difference is large beside the
+/// first, and does not grow a hundredfold with ten times the step, as it does for a smooth function.
+std::vector<bool> find_nonsmooth(const std::vector<double>& middle, const Outputs& below, const Outputs& above,
+                                 const PerturbedRun& shifted);
 
 }  // namespace simrun::study

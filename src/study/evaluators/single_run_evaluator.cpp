@@ -16,10 +16,10 @@ namespace {
 /// Keeps a member's table in its batch, with the columns of the whole study.
 class RowKeeper final : public Sink {
  public:
-  RowKeeper(Batch& batch, std::size_t i, const std::vector<std::size_t>& places, std::size_t column_count)
+  RowKeeper(Batch& batch, std::size_t i, const std::vector<std::size_t>& indices, std::size_t column_count)
       : rows_(batch.rows),
         member_(static_cast<double>(batch.first + i)),
-        places_(places),
+        indices_(indices),
         column_count_(column_count),
         start_(rows_.size()) {}
 
@@ -37,14 +37,14 @@ class RowKeeper final : public Sink {
     const std::size_t first = rows_.size();
     rows_.resize(first + column_count_, not_a_number);
     for (std::size_t k = 0; k < cells.size(); ++k) {
-      if (places_[k] != nowhere) rows_[first + places_[k]] = cells[k];
+      if (indices_[k] != nowhere) rows_[first + indices_[k]] = cells[k];
     }
   }
 
  private:
   std::vector<double>& rows_;
   double member_;
-  const std::vector<std::size_t>& places_;
+  const std::vector<std::size_t>& indices_;
   std::size_t column_count_;
   std::size_t start_;
   bool is_full_ = false;
@@ -52,9 +52,9 @@ class RowKeeper final : public Sink {
 
 }  // namespace
 
-void run_to_end(Run& run, RunResults& report, const Halt& halt) {
+void run_to_end(Run& run, RunResults& report, const StopToken& stop_token) {
   const auto throw_if_halted = [&] {
-    halt.check();
+    stop_token.check();
     return false;
   };
   try {
@@ -73,9 +73,9 @@ SingleRunEvaluator::SingleRunEvaluator(const ModelCache& model_cache, const Comp
   results = model_cache.results();
 }
 
-bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& subject) const {
+bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& instance) const {
   try {
-    model_cache_.prepare(batch.point(i), subject);
+    model_cache_.prepare(batch.point(i), instance);
     return true;
   } catch (const InputError& error) {
     // The file's name is left out, so that a shard's records do not depend on where it ran.
@@ -83,98 +83,100 @@ bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& sub
     for (const Diagnostic& diagnostic : error.diagnostics())
       reason +=
           (reason.empty() ? "" : "; ") + diagnostic.path + (diagnostic.path.empty() ? "" : ": ") + diagnostic.message;
-    batch.remark(i, MemberMessage::Kind::failure, "", reason);
+    batch.add_message(i, MemberMessage::Kind::failure, "", reason);
     return false;
   }
 }
 
-void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance& subject, RunResults& report) {
-  const CompiledScenario& plan = subject.specialized->plan;
+void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report) {
+  const CompiledScenario& plan = instance.specialized->plan;
   const bool complete = report.error.empty();
   add_stats(batch.stats, report.stats);
-  if (complete) plan.add_formulas(report, subject.parameters, true);
+  if (complete) plan.add_formulas(report, instance.parameters, true);
   const auto pass_on = [&](const Warning& warning) {
     // Those are about how the study is written, and are given once, when it is read.
-    if (warning.code != "bare_number") batch.remark(i, MemberMessage::Kind::warning, warning.code, warning.message);
+    if (warning.code != "bare_number")
+      batch.add_message(i, MemberMessage::Kind::warning, warning.code, warning.message);
   };
   std::ranges::for_each(plan.warnings, pass_on);
   std::ranges::for_each(report.warnings, pass_on);
-  for (const std::string& note : report.notes) batch.remark(i, MemberMessage::Kind::note, note, note);
-  if (!complete) return batch.remark(i, MemberMessage::Kind::failure, "", report.error);
+  for (const std::string& note : report.notes) batch.add_message(i, MemberMessage::Kind::note, note, note);
+  if (!complete) return batch.add_message(i, MemberMessage::Kind::failure, "", report.error);
 
   const std::span<double> found = batch.results_of(i);
   for (std::size_t k = 0; k < report.results.size(); ++k) {
-    const std::size_t place = subject.specialized->result_places[k];
-    if (place != nowhere && std::isfinite(report.results[k])) found[place] = report.results[k];
+    const std::size_t index = instance.specialized->result_indices[k];
+    if (index != nowhere && std::isfinite(report.results[k])) found[index] = report.results[k];
   }
   for (const Expectation& expectation : plan.expectations) {
     const double value = report.results[expectation.result];
     if (expectation.is_met_by(value)) continue;
     const Check check = expectation.check(result_of(plan.results[expectation.result], value));
-    batch.remark(i, MemberMessage::Kind::failed_check, check.name, check.message);
+    batch.add_message(i, MemberMessage::Kind::failed_check, check.name, check.message);
   }
 }
 
-void SingleRunEvaluator::run_by(Batch& batch, std::size_t i, const ModelInstance& subject,
+void SingleRunEvaluator::run_by(Batch& batch, std::size_t i, const ModelInstance& instance,
                                 const std::function<void(const RunSetup&)>& make_run) const {
-  RowKeeper keeper(batch, i, subject.specialized->column_places, model_cache_.columns().size());
+  RowKeeper keeper(batch, i, instance.specialized->column_indices, model_cache_.columns().size());
   RunResults report;
-  make_run({subject.key, subject.parameters, {.table = keeps_rows_ ? &keeper : nullptr}, report});
-  record(batch, i, subject, report);
+  make_run({instance.key, instance.parameters, {.table = keeps_rows_ ? &keeper : nullptr}, report});
+  record(batch, i, instance, report);
 }
 
-void SingleRunEvaluator::run_alone(Batch& batch, std::size_t i, const ModelInstance& subject, const Halt& halt) const {
-  run_by(batch, i, subject, [&](const RunSetup& setup) {
-    run_to_end(*subject.specialized->plan.model->start(setup), setup.report, halt);
+void SingleRunEvaluator::run_alone(Batch& batch, std::size_t i, const ModelInstance& instance,
+                                   const StopToken& stop_token) const {
+  run_by(batch, i, instance, [&](const RunSetup& setup) {
+    run_to_end(*instance.specialized->plan.model->start(setup), setup.report, stop_token);
   });
 }
 
-std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelInstance& subject,
-                                             const Halt& halt) const {
-  const std::size_t size = subject.parameters.size();
+std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance,
+                                             const StopToken& stop_token) const {
+  const std::size_t size = instance.parameters.size();
   std::vector<double> parameters;
   std::size_t end = i;
   // The cap keeps the parameters of a large batch in the cache.
   while (end < batch.count && end - i < 16 * lane_grain &&
-         subject.specialized->serves(batch.point(end), subject.parameters)) {
-    parameters.insert(parameters.end(), subject.parameters.begin(), subject.parameters.end());
+         instance.specialized->is_valid_for(batch.point(end), instance.parameters)) {
+    parameters.insert(parameters.end(), instance.parameters.begin(), instance.parameters.end());
     ++end;
   }
   if (end - i < 3) {
-    model_cache_.prepare(batch.point(i), subject);
-    run_alone(batch, i, subject, halt);
+    model_cache_.prepare(batch.point(i), instance);
+    run_alone(batch, i, instance, stop_token);
     return i + 1;
   }
-  const Model& model = *subject.specialized->plan.model;
-  const LaneResults found = sim::run_in_lanes(model, parameters, end - i, [&] { halt.check(); });
+  const Model& model = *instance.specialized->plan.model;
+  const LaneResults found = sim::run_in_lanes(model, parameters, end - i, [&] { stop_token.check(); });
   add_stats(batch.stats, found.stats);
   const std::size_t width = model.outline().results.size();
   RunResults report;
   for (std::size_t k = 0; k < end - i; ++k) {
-    std::ranges::copy(std::span(parameters).subspan(k * size, size), subject.parameters.begin());
+    std::ranges::copy(std::span(parameters).subspan(k * size, size), instance.parameters.begin());
     if (!found.is_done[k]) {
-      subject.key.replication = static_cast<std::uint64_t>(batch.point(i + k).back());
-      run_alone(batch, i + k, subject, halt);
+      instance.key.replication = static_cast<std::uint64_t>(batch.point(i + k).back());
+      run_alone(batch, i + k, instance, stop_token);
       continue;
     }
     const std::span<const double> values = std::span(found.results).subspan(k * width, width);
     report.results.assign(values.begin(), values.end());
     report.warnings.clear();
-    record(batch, i + k, subject, report);
+    record(batch, i + k, instance, report);
   }
   return end;
 }
 
-void SingleRunEvaluator::run(Batch& batch, const Halt& halt) const {
-  ModelInstance subject;
+void SingleRunEvaluator::run(Batch& batch, const StopToken& stop_token) const {
+  ModelInstance instance;
   for (std::size_t i = 0; i < batch.count;) {
-    halt.check();
-    if (!prepare(batch, i, subject)) {
+    stop_token.check();
+    if (!prepare(batch, i, instance)) {
       ++i;
-    } else if (grain_ > 1 && batch.count - i >= 3 && suits_lanes(*subject.specialized->plan.model)) {
-      i = run_in_lanes(batch, i, subject, halt);
+    } else if (grain_ > 1 && batch.count - i >= 3 && suits_lanes(*instance.specialized->plan.model)) {
+      i = run_in_lanes(batch, i, instance, stop_token);
     } else {
-      run_alone(batch, i++, subject, halt);
+      run_alone(batch, i++, instance, stop_token);
     }
   }
 }

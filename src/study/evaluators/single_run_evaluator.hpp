@@ -10,24 +10,24 @@ namespace simrun::study {
 /// One run for each member.
 class SingleRunEvaluator final : public MemberEvaluator {
  public:
-  /// `sample` is any of the members' plans.
+  /// `sample` is the compiled scenario of any member.
   SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows);
 
-  void run(Batch& batch, const Halt& halt) const override;
+  void run(Batch& batch, const StopToken& stop_token) const override;
   std::size_t grain() const override { return grain_; }
 
   /// Prepares member i, or records why its scenario is refused and gives false.
-  bool prepare(Batch& batch, std::size_t i, ModelInstance& subject) const;
-  void run_alone(Batch& batch, std::size_t i, const ModelInstance& subject, const Halt& halt) const;
+  bool prepare(Batch& batch, std::size_t i, ModelInstance& instance) const;
+  void run_alone(Batch& batch, std::size_t i, const ModelInstance& instance, const StopToken& stop_token) const;
   /// The same, where `make_run` takes the run from its setup to its end.
-  void run_by(Batch& batch, std::size_t i, const ModelInstance& subject,
+  void run_by(Batch& batch, std::size_t i, const ModelInstance& instance,
               const std::function<void(const RunSetup&)>& make_run) const;
 
  private:
-  /// Records what came of member i: the results of its report, with formulas, warnings and checks.
-  static void record(Batch& batch, std::size_t i, const ModelInstance& subject, RunResults& report);
-  /// Runs the members from i on that share the subject's model, and returns the first that does not.
-  std::size_t run_in_lanes(Batch& batch, std::size_t i, ModelInstance& subject, const Halt& halt) const;
+  /// Records the outcome of member i: the results of its report, with formulas, warnings and checks.
+  static void record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report);
+  /// Runs the members from i on that share the instance's model, and returns the first that does not.
+  std::size_t run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance, const StopToken& stop_token) const;
 
   const ModelCache& model_cache_;
   bool keeps_rows_;
@@ -35,6 +35,6 @@ class SingleRunEvaluator final : public MemberEvaluator {
 };
 
 /// Takes a run to its end, and finishes it. If it fails, the reason is left in the report.
-void run_to_end(Run& run, RunResults& report, const Halt& halt);
+void run_to_end(Run& run, RunResults& report, const StopToken& stop_token);
 
 }  // namespace simrun::study

@@ -11,24 +11,24 @@ void Batch::reset(std::uint64_t first_member, std::size_t members, std::size_t p
   width = result_count;
   points.resize(count * point_width);
   results.assign(count * width, not_a_number);
-  remarks.clear();
+  messages.clear();
   rows.clear();
   stats = {};
 }
 
-std::span<const MemberMessage> Batch::remarks_of(std::size_t i) const {
-  const auto found = std::ranges::equal_range(remarks, first + i, {}, &MemberMessage::member);
+std::span<const MemberMessage> Batch::messages_of(std::size_t i) const {
+  const auto found = std::ranges::equal_range(messages, first + i, {}, &MemberMessage::member);
   return {found.begin(), found.end()};
 }
 
 const std::string* Batch::failure_of(std::size_t i) const {
-  for (const MemberMessage& remark : remarks_of(i)) {
-    if (remark.kind == MemberMessage::Kind::failure) return &remark.message;
+  for (const MemberMessage& entry : messages_of(i)) {
+    if (entry.kind == MemberMessage::Kind::failure) return &entry.message;
   }
   return nullptr;
 }
 
-void Batch::put_remarks_in_order() { std::ranges::stable_sort(remarks, {}, &MemberMessage::member); }
+void Batch::sort_messages() { std::ranges::stable_sort(messages, {}, &MemberMessage::member); }
 
 void add_stats(Stats& total, const Stats& more) {
   total.steps += more.steps;

@@ -12,7 +12,7 @@
 
 namespace simrun::study {
 
-/// Something that a member has to say, besides its numbers.
+/// A failure, warning, failed check or note of one member.
 struct MemberMessage {
   enum class Kind : std::uint8_t { failure, warning, failed_check, note };
 
@@ -22,7 +22,7 @@ struct MemberMessage {
   std::string message;
 };
 
-/// Some successive members, and what came of them. How members are cut into batches never changes a result.
+/// Consecutive members, with their points and outcomes. How members are cut into batches never changes a result.
 struct Batch {
   /// Empties it for other members. All their results are NaN until they have run.
   void reset(std::uint64_t first_member, std::size_t members, std::size_t point_size, std::size_t result_count);
@@ -31,14 +31,14 @@ struct Batch {
   Point point(std::size_t i) const { return std::span(points).subspan(i * point_width, point_width); }
   std::span<double> results_of(std::size_t i) { return std::span(results).subspan(i * width, width); }
   std::span<const double> results_of(std::size_t i) const { return std::span(results).subspan(i * width, width); }
-  void remark(std::size_t i, MemberMessage::Kind kind, std::string topic, std::string message) {
-    remarks.push_back({first + i, kind, std::move(topic), std::move(message)});
+  void add_message(std::size_t i, MemberMessage::Kind kind, std::string topic, std::string message) {
+    messages.push_back({first + i, kind, std::move(topic), std::move(message)});
   }
-  /// Valid once the remarks are in order.
-  std::span<const MemberMessage> remarks_of(std::size_t i) const;
+  /// Valid once the messages are sorted.
+  std::span<const MemberMessage> messages_of(std::size_t i) const;
   /// The reason, or null.
   const std::string* failure_of(std::size_t i) const;
-  void put_remarks_in_order();
+  void sort_messages();
 
   std::uint64_t first = 0;
   std::size_t count = 0;
@@ -46,15 +46,16 @@ struct Batch {
   std::size_t width = 0;
   std::vector<double> points;
   std::vector<double> results;
-  std::vector<MemberMessage> remarks;
+  std::vector<MemberMessage> messages;
   std::vector<double> rows;  ///< of the members' own tables, if they are kept; each starts with its member
   Stats stats;
 };
 
 void add_stats(Stats& total, const Stats& more);
 
-/// Lets another thread end a study. Work calls `check` often, and is unwound by what that throws.
-class Halt {
+/// Cooperative cancellation of a study from another thread. Workers call `check` often, and are unwound by what that
+/// throws.
+class StopToken {
  public:
   struct Requested : std::exception {};
 

@@ -21,21 +21,21 @@ std::string gap_message(const OutputVariable& gaps, double count) {
 
 }  // namespace
 
-Ensemble::Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+Ensemble::Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
                    std::unique_ptr<Design> design)
-    : Study(std::move(model_cache), std::move(experiment), design->factors), design_(std::move(design)) {
-  outline_.results = design_->findings;
+    : Study(std::move(model_cache), std::move(evaluator), design->factors), design_(std::move(design)) {
+  outline_.results = design_->statistics;
   if (!design_->noun.empty())
     outline_.results.insert(outline_.results.begin(), {plain_result("members"), plain_result("failed")});
 }
 
-void Ensemble::judge(Batch& batch) const {
+void Ensemble::check_members(Batch& batch) const {
   std::vector<MemberMessage> misses;
   for (const Expectation& expectation : expectations) {
     for (std::size_t i = 0; i < batch.count; ++i) {
       const double value = batch.results_of(i)[expectation.result];
       if (expectation.is_met_by(value) || batch.failure_of(i) != nullptr) continue;
-      const Check check = expectation.check(result_of(experiment().results[expectation.result], value));
+      const Check check = expectation.check(result_of(evaluator().results[expectation.result], value));
       misses.push_back({batch.first + i, MemberMessage::Kind::failed_check, check.name, check.message});
     }
   }
@@ -44,12 +44,12 @@ void Ensemble::judge(Batch& batch) const {
       const double count = batch.results_of(i)[gaps];
       if (count > 0 && batch.failure_of(i) == nullptr)
         misses.push_back(
-            {batch.first + i, MemberMessage::Kind::warning, "missing", gap_message(experiment().results[gaps], count)});
+            {batch.first + i, MemberMessage::Kind::warning, "missing", gap_message(evaluator().results[gaps], count)});
     }
   }
   if (misses.empty()) return;
-  batch.remarks.insert(batch.remarks.end(), misses.begin(), misses.end());
-  batch.put_remarks_in_order();
+  batch.messages.insert(batch.messages.end(), misses.begin(), misses.end());
+  batch.sort_messages();
 }
 
 void Ensemble::warn_of_gaps(RunResults& report, std::uint64_t failed) const {
@@ -59,22 +59,22 @@ void Ensemble::warn_of_gaps(RunResults& report, std::uint64_t failed) const {
   }
 }
 
-void Ensemble::conduct(StudyContext& stage) const {
-  RunResults& report = stage.report;
-  const StudyJob work{*design_, experiment(), model_cache(), stage.origin, stage.halt};
+void Ensemble::run_study(StudyContext& context) const {
+  RunResults& report = context.report;
+  const StudyJob work{*design_, evaluator(), model_cache(), context.origin, context.stop_token};
   ThreadExecutor threads;
-  Executor& executor = stage.options.executor ? *stage.options.executor : threads;
-  const MemberRange range = stage.options.range.value_or(MemberRange{0, design_->count});
-  const MemberLog roll =
-      run_design(work, range, executor, report, {[this](Batch& batch) { judge(batch); }, stage.show, &stage.datasets});
+  Executor& executor = context.options.executor ? *context.options.executor : threads;
+  const MemberRange range = context.options.range.value_or(MemberRange{0, design_->count});
+  const MemberLog member_log = run_design(
+      work, range, executor, report, {[this](Batch& batch) { check_members(batch); }, context.show, &context.datasets});
   if (!design_->noun.empty())
     report.results.insert(report.results.begin(),
-                          {static_cast<double>(roll.members()), static_cast<double>(roll.failed())});
+                          {static_cast<double>(member_log.members()), static_cast<double>(member_log.failed())});
 
-  warn_of_gaps(report, roll.failed());
+  warn_of_gaps(report, member_log.failed());
 
   const std::vector<Check> missed = std::exchange(report.checks, {});
-  const std::uint64_t judged = roll.members() - roll.failed();
+  const std::uint64_t judged = member_log.members() - member_log.failed();
   for (const std::string& name : checked) {
     const auto miss = std::ranges::find(missed, name, &Check::name);
     if (miss == missed.end() && judged == 0) continue;
@@ -93,9 +93,9 @@ std::string Ensemble::explain_part(const Results& results) const {
 }
 
 std::string Ensemble::explain(const Results& results) const {
-  if (design_->noun.empty()) return aligned(design_->explain(experiment(), results));
+  if (design_->noun.empty()) return aligned(design_->explain(evaluator(), results));
   const bool has_survivors = results.at("failed").value_or(0) < results.at("members").value_or(0);
-  return explain_part(results) + (has_survivors ? aligned(design_->explain(experiment(), results)) : "");
+  return explain_part(results) + (has_survivors ? aligned(design_->explain(evaluator(), results)) : "");
 }
 
 namespace {
@@ -114,19 +114,19 @@ std::string si_unit_for(const ColumnInfo& column, const std::vector<OutputVariab
 void Ensemble::declare_figures(plot::FigureSet& figure_set) const {
   if (table().kind != TableShape::Kind::members) return illustrate_over_time(figure_set);
   figure_set.trace = table().trace();
-  design_->declare_figures(experiment(), model_cache(), figure_set);
+  design_->declare_figures(evaluator(), model_cache(), figure_set);
 }
 
 void Ensemble::illustrate_over_time(plot::FigureSet& figure_set) const {
-  constexpr std::size_t most_figures = 6;
+  constexpr std::size_t max_figures = 6;
   const std::vector<ColumnInfo>& own = model_cache().columns();
   const std::string& time = own.front().name;
   const bool has_one_factor = design_->factors.size() == 1 && design_->keys.front() != "replications";
   const std::string group = has_one_factor ? table().factor_heading(design_->factors.front()).name : "member";
-  for (std::size_t k = 1; k < std::min(own.size(), 1 + most_figures); ++k) {
+  for (std::size_t k = 1; k < std::min(own.size(), 1 + max_figures); ++k) {
     const auto band = [&](const char* statistic) { return Bands::column_name(own[k].name, statistic); };
     plot::Figure& figure =
-        figure_set.figures.emplace_back(plot::Figure{.y = {.unit = si_unit_for(own[k], experiment().results)}});
+        figure_set.figures.emplace_back(plot::Figure{.y = {.unit = si_unit_for(own[k], evaluator().results)}});
     if (!figure.y.unit.empty() && time == "t") figure.x.unit = "s";
     if (table().kind == TableShape::Kind::trajectories) {
       figure.layers = {{.x = time, .y = own[k].name, .group = group}};
@@ -140,7 +140,7 @@ void Ensemble::illustrate_over_time(plot::FigureSet& figure_set) const {
 
 std::string Ensemble::describe_member(std::uint64_t member) const {
   std::vector<double> point = model_cache().origin();
-  design_->place(member, point, model_cache());
+  design_->set_point(member, point, model_cache());
   std::vector<std::string> values;
   for (const std::size_t f : design_->factors) {
     const Factor& factor = model_cache().factors()[f];
@@ -154,7 +154,7 @@ std::string Ensemble::describe_member(std::uint64_t member) const {
 
 std::pair<Document, std::uint64_t> Ensemble::member_alone(std::uint64_t member) const {
   std::vector<double> point = model_cache().origin();
-  design_->place(member, point, model_cache());
+  design_->set_point(member, point, model_cache());
   Document document = model_cache().with_settings(for_members, point);
   Json& study = *document.root.find("study");
   for (const std::string& key : design_->keys) study.erase(key);

@@ -12,10 +12,10 @@ namespace simrun::study {
 /// A study whose members are all known beforehand, so that they can run in any order, anywhere.
 class Ensemble final : public Study {
  public:
-  Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+  Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
            std::unique_ptr<Design> design);
 
-  void conduct(StudyContext& stage) const override;
+  void run_study(StudyContext& context) const override;
   std::optional<std::uint64_t> member_count() const override { return design_->count; }
   std::string explain(const Results& results) const override;
   std::string explain_part(const Results& results) const override;
@@ -38,7 +38,7 @@ class Ensemble final : public Study {
   Document for_members;
 
  private:
-  void judge(Batch& batch) const;
+  void check_members(Batch& batch) const;
   void warn_of_gaps(RunResults& report, std::uint64_t failed) const;
   void illustrate_over_time(plot::FigureSet& figure_set) const;
 

@@ -16,16 +16,16 @@ struct StudyJob {
   void set_up(Batch& batch, std::uint64_t first, std::size_t count) const;
 
   const Design& design;
-  const MemberEvaluator& experiment;
+  const MemberEvaluator& evaluator;
   const ModelCache& model_cache;
   Point origin;
-  const Halt& halt;
+  const StopToken& stop_token;
 };
 
 /// Takes finished batches in order. False once it wants no more.
 using BatchConsumer = std::function<bool(Batch&)>;
 
-/// Gets members run: on threads, on other machines, or by reading what was found before.
+/// Evaluates a range of members: on threads, on other machines, or from stored records.
 class Executor {
  public:
   virtual ~Executor() = default;

@@ -6,44 +6,44 @@
 namespace simrun::study {
 
 void MemberLog::add(const Batch& batch) {
-  constexpr std::size_t most_named = 10;
-  constexpr std::size_t most_notes = 100;
+  constexpr std::size_t max_named = 10;
+  constexpr std::size_t max_notes = 100;
   members_ += batch.count;
   add_stats(stats_, batch.stats);
-  for (const MemberMessage& remark : batch.remarks) {
-    if (remark.kind == MemberMessage::Kind::note && themes_.size() > most_notes) continue;
-    const auto [place, is_new] = places_.try_emplace({remark.kind, remark.topic}, themes_.size());
-    if (is_new) themes_.push_back({remark});
-    MessageGroup& theme = themes_[place->second];
-    const bool is_repeat = !is_new && theme.last_member == remark.member;
-    if (is_repeat && noun_.empty()) themes_.push_back({remark, 1});
+  for (const MemberMessage& message : batch.messages) {
+    if (message.kind == MemberMessage::Kind::note && groups_.size() > max_notes) continue;
+    const auto [slot, is_new] = index_by_topic_.try_emplace({message.kind, message.topic}, groups_.size());
+    if (is_new) groups_.push_back({message});
+    MessageGroup& group = groups_[slot->second];
+    const bool is_repeat = !is_new && group.last_member == message.member;
+    if (is_repeat && noun_.empty()) groups_.push_back({message, 1});
     if (is_repeat) continue;
-    theme.last_member = remark.member;
-    if (++theme.count <= most_named) theme.first_members.push_back(remark.member);
-    if (remark.kind == MemberMessage::Kind::failure) ++failed_;
+    group.last_member = message.member;
+    if (++group.count <= max_named) group.first_members.push_back(message.member);
+    if (message.kind == MemberMessage::Kind::failure) ++failed_;
   }
 }
 
-std::string MemberLog::sentence(const MessageGroup& theme, const std::string& verb) const {
-  if (noun_.empty()) return theme.first.message;
-  if (theme.count == 1) return fmt::format("{} {} {}: {}", noun_, theme.first.member, verb, theme.first.message);
-  return fmt::format("{} of {} {}s {} ({}{}); in {} {}, {}", theme.count, members_, noun_, verb,
-                     fmt::join(theme.first_members, ", "), theme.count > theme.first_members.size() ? ", ..." : "",
-                     noun_, theme.first.member, theme.first.message);
+std::string MemberLog::sentence(const MessageGroup& group, const std::string& verb) const {
+  if (noun_.empty()) return group.first.message;
+  if (group.count == 1) return fmt::format("{} {} {}: {}", noun_, group.first.member, verb, group.first.message);
+  return fmt::format("{} of {} {}s {} ({}{}); in {} {}, {}", group.count, members_, noun_, verb,
+                     fmt::join(group.first_members, ", "), group.count > group.first_members.size() ? ", ..." : "",
+                     noun_, group.first.member, group.first.message);
 }
 
 void MemberLog::finalize(RunResults& report) const {
   add_stats(report.stats, stats_);
-  for (const MessageGroup& theme : themes_) {
-    switch (theme.first.kind) {
-      case MemberMessage::Kind::failure: report.error = sentence(theme, "failed"); break;
+  for (const MessageGroup& group : groups_) {
+    switch (group.first.kind) {
+      case MemberMessage::Kind::failure: report.error = sentence(group, "failed"); break;
       case MemberMessage::Kind::warning:
-        report.warnings.push_back({theme.first.topic, sentence(theme, "warned")});
+        report.warnings.push_back({group.first.topic, sentence(group, "warned")});
         break;
       case MemberMessage::Kind::failed_check:
-        report.checks.push_back({theme.first.topic, false, sentence(theme, "missed")});
+        report.checks.push_back({group.first.topic, false, sentence(group, "missed")});
         break;
-      case MemberMessage::Kind::note: report.notes.push_back(theme.first.message); break;
+      case MemberMessage::Kind::note: report.notes.push_back(group.first.message); break;
     }
   }
 }

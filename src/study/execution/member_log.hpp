@@ -9,10 +9,10 @@
 
 namespace simrun::study {
 
-/// Counts the members, and what they had to say, in bounded memory.
+/// Counts the members and groups their messages, in bounded memory.
 class MemberLog {
  public:
-  /// `noun` is what the members are called. With none, there is only one, whose remarks are passed on as they are.
+  /// `noun` is what the members are called. With none, there is only one, whose messages are passed on as they are.
   explicit MemberLog(std::string noun) : noun_(std::move(noun)) {}
 
   void add(const Batch& batch);
@@ -23,7 +23,7 @@ class MemberLog {
   std::uint64_t failed() const { return failed_; }
 
  private:
-  /// All the remarks of one kind on one topic.
+  /// All the messages of one kind on one topic.
   struct MessageGroup {
     MemberMessage first;
     std::uint64_t count = 0;
@@ -31,13 +31,13 @@ class MemberLog {
     std::vector<std::uint64_t> first_members{};
   };
 
-  std::string sentence(const MessageGroup& theme, const std::string& verb) const;
+  std::string sentence(const MessageGroup& group, const std::string& verb) const;
 
   std::string noun_;
   std::uint64_t members_ = 0;
   std::uint64_t failed_ = 0;
-  std::vector<MessageGroup> themes_;
-  std::map<std::pair<MemberMessage::Kind, std::string>, std::size_t> places_;
+  std::vector<MessageGroup> groups_;
+  std::map<std::pair<MemberMessage::Kind, std::string>, std::size_t> index_by_topic_;
   Stats stats_;
 };
 

@@ -19,8 +19,8 @@ std::size_t find_column(const ConfigNode& entry, const std::string& name, const 
   return static_cast<std::size_t>(found - all.begin());
 }
 
-bool has_kind(std::span<const MemberMessage> remarks, MemberMessage::Kind kind) {
-  return std::ranges::find(remarks, kind, &MemberMessage::kind) != remarks.end();
+bool has_kind(std::span<const MemberMessage> messages, MemberMessage::Kind kind) {
+  return std::ranges::find(messages, kind, &MemberMessage::kind) != messages.end();
 }
 
 }  // namespace
@@ -97,13 +97,13 @@ MemberTable::MemberTable(const TableShape& shape, const Sinks& sinks)
 }
 
 void MemberTable::add(const Batch& batch, std::size_t i) {
-  const std::span<const MemberMessage> remarks = batch.remarks_of(i);
-  const bool failed = has_kind(remarks, MemberMessage::Kind::failure);
+  const std::span<const MemberMessage> messages = batch.messages_of(i);
+  const bool failed = has_kind(messages, MemberMessage::Kind::failure);
   cells_[0] = static_cast<double>(batch.first + i);
   for (std::size_t k = 0; k < shape_.factors.size(); ++k) cells_[1 + k] = batch.point(i)[shape_.factors[k]];
   std::ranges::copy(batch.results_of(i), &cells_[status_column_ + 1]);
   if (sinks_.trace != nullptr && shape_.kind == TableShape::Kind::members) {
-    cells_[status_column_] = has_kind(remarks, MemberMessage::Kind::warning) ? 2 : 0;
+    cells_[status_column_] = has_kind(messages, MemberMessage::Kind::warning) ? 2 : 0;
     if (failed) cells_[status_column_] = 1;
     sinks_.trace->row(std::span(cells_).first(cells_.size() - 2));
   }
@@ -112,7 +112,7 @@ void MemberTable::add(const Batch& batch, std::size_t i) {
   if (bands_) return bands_->add(own_rows(batch, i));
 
   row_.resize(shape_.headings.size());
-  if (shape_.kind == TableShape::Kind::members) fill_in_text(remarks);
+  if (shape_.kind == TableShape::Kind::members) fill_in_text(messages);
   for (std::size_t k = 0; k < shape_.shown.size(); ++k) {
     const std::optional<Unit>& unit = shape_.units[k];
     row_[k] = unit ? unit->from_si(cells_[shape_.shown[k]]) : cells_[shape_.shown[k]];
@@ -132,15 +132,15 @@ std::span<const double> MemberTable::own_rows(const Batch& batch, std::size_t i)
   return std::span(batch.rows).subspan(first, next_own_row_ - first);
 }
 
-void MemberTable::fill_in_text(std::span<const MemberMessage> remarks) {
+void MemberTable::fill_in_text(std::span<const MemberMessage> messages) {
   const std::size_t reason_column = cells_.size() - 1;
   const std::size_t warnings_column = cells_.size() - 2;
   cells_[reason_column] = cells_[warnings_column] = not_a_number;
   std::vector<std::string> codes;
-  for (const MemberMessage& remark : remarks) {
-    if (remark.kind == MemberMessage::Kind::failure) set_text(reason_column, 0, remark.message);
-    if (remark.kind == MemberMessage::Kind::warning && std::ranges::count(codes, remark.topic) == 0)
-      codes.push_back(remark.topic);
+  for (const MemberMessage& entry : messages) {
+    if (entry.kind == MemberMessage::Kind::failure) set_text(reason_column, 0, entry.message);
+    if (entry.kind == MemberMessage::Kind::warning && std::ranges::count(codes, entry.topic) == 0)
+      codes.push_back(entry.topic);
   }
   if (codes.empty()) return;
   const std::string text = fmt::format("{}", fmt::join(codes, " "));
@@ -149,9 +149,9 @@ void MemberTable::fill_in_text(std::span<const MemberMessage> remarks) {
 
 void MemberTable::set_text(std::size_t column, std::size_t index, const std::string& text) {
   cells_[column] = static_cast<double>(index);
-  const auto place = std::ranges::find(shape_.shown, column);
-  if (place != shape_.shown.end())
-    sinks_.table->label(static_cast<std::size_t>(place - shape_.shown.begin()), index, text);
+  const auto position = std::ranges::find(shape_.shown, column);
+  if (position != shape_.shown.end())
+    sinks_.table->label(static_cast<std::size_t>(position - shape_.shown.begin()), index, text);
 }
 
 void MemberTable::finish() {

@@ -54,7 +54,7 @@ class MemberTable {
   std::vector<double> values() const;
 
  private:
-  void fill_in_text(std::span<const MemberMessage> remarks);
+  void fill_in_text(std::span<const MemberMessage> messages);
   std::span<const double> own_rows(const Batch& batch, std::size_t i);
   void set_text(std::size_t column, std::size_t index, const std::string& text);
 

@@ -8,20 +8,20 @@
 namespace simrun::study {
 namespace {
 
-/// The shelf is emptied when its specimens weigh this much: some hundreds of small models, or two large ones.
-constexpr std::size_t most_weight = 50'000;
+/// The cache is emptied when its models weigh this much: some hundreds of small models, or two large ones.
+constexpr std::size_t max_weight = 50'000;
 
 std::size_t weight_of(const SpecializedModel& specialized) {
-  return std::min(most_weight / 2, 100 + specialized.plan.results.size() + specialized.plan.values.size());
+  return std::min(max_weight / 2, 100 + specialized.plan.results.size() + specialized.plan.values.size());
 }
 
 template <class Things>
-std::vector<std::size_t> places_of(const Things& things, const std::unordered_map<std::string, std::size_t>& places) {
+std::vector<std::size_t> indices_of(const Things& things, const std::unordered_map<std::string, std::size_t>& indices) {
   std::vector<std::size_t> found;
   found.reserve(things.size());
   for (const auto& thing : things) {
-    const auto place = places.find(thing.name);
-    found.push_back(place == places.end() ? nowhere : place->second);
+    const auto index = indices.find(thing.name);
+    found.push_back(index == indices.end() ? nowhere : index->second);
   }
   return found;
 }
@@ -47,12 +47,12 @@ Document ModelCache::with_settings(Document document, Point point) const {
 
 std::shared_ptr<SpecializedModel> ModelCache::read(Point point) const {
   return std::make_shared<SpecializedModel>(with_settings(document_, point), registry_, factors_, point,
-                                            [this](const std::string& path) { return with_handles_.contains(path); });
+                                            [this](const std::string& path) { return slot_paths_.contains(path); });
 }
 
-void ModelCache::find_places(SpecializedModel& specialized) const {
-  specialized.result_places = places_of(specialized.plan.results, result_places_);
-  specialized.column_places = places_of(specialized.plan.model->outline().table, column_places_);
+void ModelCache::map_outputs(SpecializedModel& specialized) const {
+  specialized.result_indices = indices_of(specialized.plan.results, result_indices_);
+  specialized.column_indices = indices_of(specialized.plan.model->outline().table, column_indices_);
 }
 
 ModelCache::Key ModelCache::key_of(Point point, const SpecializedModel* like) const {
@@ -65,7 +65,7 @@ ModelCache::Key ModelCache::key_of(Point point, const SpecializedModel* like) co
   return key;
 }
 
-/// The first specimen for a point's options tells which numbers are structure, and those name the second.
+/// Two lookups: by categorical levels, to learn which factors are structural; then by those factors' values.
 template <class Read>
 std::shared_ptr<const SpecializedModel> ModelCache::find(Point point, std::vector<double>& parameters,
                                                          const Read& read_anew) const {
@@ -74,57 +74,58 @@ std::shared_ptr<const SpecializedModel> ModelCache::find(Point point, std::vecto
   for (int round = 0; round < 2; ++round) {
     key = key_of(point, found.get());
     const std::scoped_lock lock(mutex_);
-    const auto shelved = entries_.find(key);
-    found = shelved != entries_.end() ? shelved->second : nullptr;
+    const auto cached = entries_.find(key);
+    found = cached != entries_.end() ? cached->second : nullptr;
     if (!found) break;
-    if (found->serves(point, parameters)) return found;
+    if (found->is_valid_for(point, parameters)) return found;
   }
   // Reading is done without the lock, so that all threads can read at once.
   found = read_anew();
   parameters = found->plan.graph->parameters();
   const std::scoped_lock lock(mutex_);
-  shelf_weight_ += weight_of(*found);
-  if (shelf_weight_ > most_weight) {
+  total_weight_ += weight_of(*found);
+  if (total_weight_ > max_weight) {
     entries_.clear();
-    shelf_weight_ = weight_of(*found);
+    total_weight_ = weight_of(*found);
   }
   return entries_[key] = found;
 }
 
-const CompiledScenario& ModelCache::survey(Point point) {
+const CompiledScenario& ModelCache::discover_outputs(Point point) {
   std::vector<double> parameters;
-  last_surveyed_ = find(point, parameters, [&] {
+  last_discovered_ = find(point, parameters, [&] {
     std::shared_ptr<SpecializedModel> specialized = read(point);
     for (OutputVariable result : specialized->plan.results) {
       result.term.expr = {};
-      if (result_places_.try_emplace(result.name, results_.size()).second) results_.push_back(std::move(result));
+      if (result_indices_.try_emplace(result.name, results_.size()).second) results_.push_back(std::move(result));
     }
     for (const ColumnInfo& heading : specialized->plan.model->outline().table) {
-      if (column_places_.try_emplace(heading.name, columns_.size()).second) columns_.push_back(heading);
+      if (column_indices_.try_emplace(heading.name, columns_.size()).second) columns_.push_back(heading);
     }
-    find_places(*specialized);
+    map_outputs(*specialized);
     return specialized;
   });
-  return last_surveyed_->plan;
+  return last_discovered_->plan;
 }
 
-void ModelCache::prepare(Point point, ModelInstance& subject) const {
-  if (!subject.specialized || !subject.specialized->serves(point, subject.parameters)) {
-    subject.specialized = find(point, subject.parameters, [&] {
+void ModelCache::prepare(Point point, ModelInstance& instance) const {
+  if (!instance.specialized || !instance.specialized->is_valid_for(point, instance.parameters)) {
+    instance.specialized = find(point, instance.parameters, [&] {
       std::shared_ptr<SpecializedModel> specialized = read(point);
-      find_places(*specialized);
+      map_outputs(*specialized);
       return specialized;
     });
   }
-  subject.key = {static_cast<std::uint64_t>(subject.specialized->plan.seed), static_cast<std::uint64_t>(point.back())};
+  instance.key = {static_cast<std::uint64_t>(instance.specialized->plan.seed),
+                  static_cast<std::uint64_t>(point.back())};
 }
 
-double ModelCache::value_of(const std::string& path, const ModelInstance& subject) {
-  const FieldValue* value = subject.specialized->value_of(path);
+double ModelCache::value_of(const std::string& path, const ModelInstance& instance) {
+  const FieldValue* value = instance.specialized->value_of(path);
   if (value == nullptr) return not_a_number;
-  const auto lock = subject.specialized->plan.graph->lock();
+  const auto lock = instance.specialized->plan.graph->lock();
   const Kernel kernel(in_order({&value->term.expr, 1}), Backend::interpreter);
-  return evaluate_uniform(kernel, subject.parameters).front();
+  return evaluate_uniform(kernel, instance.parameters).front();
 }
 
 }  // namespace simrun::study

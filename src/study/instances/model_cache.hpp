@@ -18,25 +18,25 @@ struct ModelInstance {
   RandomKey key;
 };
 
-/// The place of a result or a column that the study does not have.
+/// The index of a result or a column that the study does not have.
 constexpr std::size_t nowhere = SIZE_MAX;
 
-/// Turns points into models, and reads the scenario again only when a point changes its structure.
-/// Once it has been surveyed, any threads may use it.
+/// A cache of specialised models, keyed by the values of the structural factors (see specialized_model.hpp).
+/// It is thread-safe after the last call of `discover_outputs`.
 class ModelCache {
  public:
   /// `document` is the scenario of one run.
   ModelCache(Document document, const Registry& registry, std::vector<Factor> factors);
 
-  /// Asks for a handle on the field even where it is an expression, for derivatives. Call it before `survey`.
-  void give_handle(const std::string& path) { with_handles_.insert(path); }
+  /// Gives the field a parameter slot even if it is an expression, for derivatives. Call it before `discover_outputs`.
+  void request_parameter_slot(const std::string& path) { slot_paths_.insert(path); }
   /// Reads the scenario for a point, and adds the results and columns that are new. Throws `InputError`.
-  const CompiledScenario& survey(Point point);
+  const CompiledScenario& discover_outputs(Point point);
 
-  /// Quickest when `subject` was last used for a point like this one. Throws `InputError`.
-  void prepare(Point point, ModelInstance& subject) const;
-  /// The number that a field has for a subject. NaN if the field is not a number there.
-  static double value_of(const std::string& path, const ModelInstance& subject);
+  /// Sets `instance` to the point, with no lookup if its model is still valid there. Throws `InputError`.
+  void prepare(Point point, ModelInstance& instance) const;
+  /// The value of a field in an instance. NaN if the field is not a number there.
+  static double value_of(const std::string& path, const ModelInstance& instance);
   /// `document` with the settings of a point.
   Document with_settings(Document document, Point point) const;
 
@@ -50,8 +50,8 @@ class ModelCache {
   using Key = std::vector<std::uint64_t>;
 
   std::shared_ptr<SpecializedModel> read(Point point) const;
-  void find_places(SpecializedModel& specialized) const;
-  /// With no `like`, all numbers count as run-time values.
+  void map_outputs(SpecializedModel& specialized) const;
+  /// The categorical levels, and the values of the factors that are structural in `like`, if it is not null.
   Key key_of(Point point, const SpecializedModel* like) const;
   template <class Read>
   std::shared_ptr<const SpecializedModel> find(Point point, std::vector<double>& parameters,
@@ -60,15 +60,15 @@ class ModelCache {
   Document document_;
   const Registry& registry_;
   std::vector<Factor> factors_;
-  std::unordered_set<std::string> with_handles_;
+  std::unordered_set<std::string> slot_paths_;
   std::vector<OutputVariable> results_;
   std::vector<ColumnInfo> columns_;
-  std::unordered_map<std::string, std::size_t> result_places_;
-  std::unordered_map<std::string, std::size_t> column_places_;
-  std::shared_ptr<const SpecializedModel> last_surveyed_;
+  std::unordered_map<std::string, std::size_t> result_indices_;
+  std::unordered_map<std::string, std::size_t> column_indices_;
+  std::shared_ptr<const SpecializedModel> last_discovered_;
   mutable std::mutex mutex_;
   mutable std::map<Key, std::shared_ptr<const SpecializedModel>> entries_;
-  mutable std::size_t shelf_weight_ = 0;
+  mutable std::size_t total_weight_ = 0;
 };
 
 }  // namespace simrun::study

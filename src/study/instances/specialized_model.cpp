@@ -35,14 +35,14 @@ SpecializedModel::SpecializedModel(const Document& document, const Registry& reg
 
 void SpecializedModel::set_factors(const std::vector<Factor>& factors, Point point) {
   point_.assign(point.begin(), point.end());
-  tied_.assign(factors.size(), true);
+  is_structural_.assign(factors.size(), true);
   slots_.clear();
   conditions_.reset();
   for (std::size_t f = 0; f < factors.size(); ++f) {
     if (std::isnan(point[f]) || !factors[f].options.empty()) continue;
     for (const Expr handle : handles_of(factors[f].path)) {
       slots_.push_back({f, handle.node().tag});
-      tied_[f] = false;
+      is_structural_[f] = false;
     }
   }
   compile_conditions();
@@ -51,9 +51,9 @@ void SpecializedModel::set_factors(const std::vector<Factor>& factors, Point poi
 void SpecializedModel::find_structure() {
   Exprs looked_at = plan.assumptions;
   std::erase_if(looked_at, is_comparison);
-  is_structure_.resize(plan.graph->parameters().size());
+  is_structural_parameter_.resize(plan.graph->parameters().size());
   for (const Node& node : plan.graph->tape(looked_at).nodes) {
-    if (node.op == Op::parameter) is_structure_[node.tag] = true;
+    if (node.op == Op::parameter) is_structural_parameter_[node.tag] = true;
   }
 }
 
@@ -61,7 +61,7 @@ void SpecializedModel::compile_conditions() {
   if (slots_.empty()) return;
   Exprs roots = plan.assumptions;
   for (const FieldValue& value : plan.values) roots.push_back(value.term.expr);
-  std::vector<bool> is_set(is_structure_.size());
+  std::vector<bool> is_set(is_structural_parameter_.size());
   for (const Slot& slot : slots_) is_set[slot.parameter] = true;
   const Tape tape = plan.graph->tape(roots);
   const std::vector<bool> moves =
@@ -89,16 +89,16 @@ Exprs SpecializedModel::handles_of(const std::string& path) const {
   const auto [first, end] = values_.equal_range(path);
   for (auto each = first; each != end; ++each) {
     const Expr handle = each->second->handle;
-    if (!handle || is_structure_[handle.node().tag]) return {};
+    if (!handle || is_structural_parameter_[handle.node().tag]) return {};
     handles.push_back(handle);
   }
   std::ranges::sort(handles, {}, &Expr::id);
   return handles;
 }
 
-bool SpecializedModel::serves(Point point, std::vector<double>& parameters) const {
-  for (std::size_t f = 0; f < tied_.size(); ++f) {
-    const bool agrees = std::isnan(point[f]) ? std::isnan(point_[f]) : !tied_[f] || point[f] == point_[f];
+bool SpecializedModel::is_valid_for(Point point, std::vector<double>& parameters) const {
+  for (std::size_t f = 0; f < is_structural_.size(); ++f) {
+    const bool agrees = std::isnan(point[f]) ? std::isnan(point_[f]) : !is_structural_[f] || point[f] == point_[f];
     if (!agrees) return false;
   }
   parameters = plan.graph->parameters();

@@ -14,7 +14,7 @@ struct Setting {
   Json value;
 };
 
-/// One value of a factor that is not a number: a method's name, a list, a whole variant.
+/// One level of a categorical factor: a method's name, a list, a whole variant.
 struct FactorLevel {
   std::string label;
   std::vector<Setting> settings;
@@ -30,11 +30,11 @@ struct Factor {
 
   bool is_count = false;
 
-  /// What gives the factor this value.
+  /// The scenario overrides that give the factor this value.
   std::vector<Setting> settings(double value) const;
 };
 
-/// What tells one run from another: a value for each factor, in SI, and then the number of the replication.
+/// A point of the design: a value for each factor, in SI, and then the number of the replication.
 /// NaN leaves a factor as the scenario has it.
 using Point = std::span<const double>;
 

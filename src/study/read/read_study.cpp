@@ -45,7 +45,7 @@ void check_combination(const ConfigNode& study) {
 /// What a scenario may leave to its study.
 std::vector<Setting> openings(const ConfigNode& study) {
   if (study["fit"]) return {{"time.stop", Json(1.0)}};
-  return opening_settings(study["sweep"]);
+  return initial_overrides_of(study["sweep"]);
 }
 
 /// The results NAME.missing that `expect` does not check, though it checks a statistic of NAME.
@@ -53,11 +53,11 @@ std::vector<std::size_t> unchecked_gaps(const ConfigNode& expect, const std::vec
   std::vector<std::size_t> gaps;
   for (const ConfigNode& check : expect.items()) {
     const std::string name = check.key().substr(0, check.key().rfind('.')) + ".missing";
-    const auto place =
+    const auto index =
         static_cast<std::size_t>(std::ranges::find(results, name, &OutputVariable::name) - results.begin());
     const bool is_statistic =
-        place < results.size() && std::ranges::count(results, check.key(), &OutputVariable::name) > 0;
-    if (is_statistic && !expect.has(name) && std::ranges::count(gaps, place) == 0) gaps.push_back(place);
+        index < results.size() && std::ranges::count(results, check.key(), &OutputVariable::name) > 0;
+    if (is_statistic && !expect.has(name) && std::ranges::count(gaps, index) == 0) gaps.push_back(index);
   }
   return gaps;
 }
@@ -76,24 +76,24 @@ class StudyReader {
   void read(CompiledScenario& plan) {
     read_parts();
     reader_.diagnostics.throw_if_any();
-    const ScenarioSplit division(document_, scenario_, build_context_, !search_);
+    const ScenarioSplit split(document_, scenario_, build_context_, !search_);
     name_factors_apart();
-    model_cache_ = std::make_unique<ModelCache>(
-        search_ ? search_->trial_scenario(division.for_runs) : division.for_runs, registry_, build_context_.factors);
+    model_cache_ = std::make_unique<ModelCache>(search_ ? search_->trial_scenario(split.for_runs) : split.for_runs,
+                                                registry_, build_context_.factors);
     if (sensitivity_) sensitivity_->ask_for_handles(*model_cache_);
-    const CompiledScenario& sample = survey();
+    const CompiledScenario& sample = discover_outputs();
     const bool keeps_rows = study_["table"] && study_["table"].text() != "members";
     if (keeps_rows && (designs_.size() != 1 || sensitivity_))
       study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
 
     auto runs =
         std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows || (search_ && search_->reads_rows()));
-    runs->headlines = choose_headlines(runs->results, document_.root);
+    runs->key_results = choose_headlines(runs->results, document_.root);
     std::unique_ptr<Study> model =
-        search_ ? make_search(std::move(runs), division) : make_ensemble(std::move(runs), division);
-    shape_table(*model, division, sample);
+        search_ ? make_search(std::move(runs), split) : make_ensemble(std::move(runs), split);
+    shape_table(*model, split, sample);
     plan.results = model->outline().results;
-    for (const ConfigNode& check : division.study_checks) {
+    for (const ConfigNode& check : split.study_checks) {
       if (std::ranges::count(of_members_, check.key()) > 0) continue;
       reader_.diagnostics.attempt([&] { plan.expectations.push_back(read_expectation(reader_, check, plan.results)); });
     }
@@ -127,22 +127,22 @@ class StudyReader {
     }
   }
 
-  /// Each design's samples are taken at the first good point of those around it. Returns a member's plan.
-  const CompiledScenario& survey() {
+  /// Each design's samples are taken at the first good point of those around it. Returns a member's compiled scenario.
+  const CompiledScenario& discover_outputs() {
     std::vector<double> origin = model_cache_->origin();
     for (std::size_t j = 0; search_ && j < search_->variables.size(); ++j)
       origin[search_->variables[j].factor] = search_->variables[j].start;
     for (const auto& design : designs_) {
       const std::vector<ProbePoint> samples = design->samples(origin, *model_cache_);
       const bool halves_steps = study_["convergence"] && design->keys.front() != "replications";
-      origin = survey_samples(samples, halves_steps);
+      origin = probe_designs(samples, halves_steps);
     }
     return look_at(origin);
   }
 
-  std::vector<double> survey_samples(const std::vector<ProbePoint>& samples, bool halves_steps) {
+  std::vector<double> probe_designs(const std::vector<ProbePoint>& samples, bool halves_steps) {
     std::vector<double> first_good;
-    std::vector<Diagnostic> first_faults;
+    std::vector<Diagnostic> first_diagnostics;
     for (const ProbePoint& sample : samples) {
       try {
         const CompiledScenario& plan = look_at(sample.point);
@@ -150,15 +150,15 @@ class StudyReader {
         if (first_good.empty()) first_good = sample.point;
       } catch (const InputError& error) {
         if (sample.must_be_valid) throw;
-        if (first_faults.empty()) first_faults = error.diagnostics();
+        if (first_diagnostics.empty()) first_diagnostics = error.diagnostics();
       }
     }
-    if (first_good.empty()) throw InputError(first_faults);
+    if (first_good.empty()) throw InputError(first_diagnostics);
     return first_good;
   }
 
   const CompiledScenario& look_at(Point point) {
-    const CompiledScenario& plan = model_cache_->survey(point);
+    const CompiledScenario& plan = model_cache_->discover_outputs(point);
     for (const InputWarning& warning : plan.warnings) {
       if (warning.code == "bare_number" && !is_redundant(warning)) reader_.warnings.push_back(warning);
     }
@@ -190,54 +190,54 @@ class StudyReader {
         "or --verify for an adaptive one");
   }
 
-  /// Puts the designs from `first` on inside each other, around the experiment.
-  std::unique_ptr<MemberEvaluator> nest(std::unique_ptr<MemberEvaluator> experiment, std::size_t first) {
+  /// Puts the designs from `first` on inside each other, around the evaluator.
+  std::unique_ptr<MemberEvaluator> nest(std::unique_ptr<MemberEvaluator> evaluator, std::size_t first) {
     for (; designs_.size() > first; designs_.pop_back()) {
       if (study_["variants"] && designs_.back()->keys.front() == "replications")
-        experiment = paired(std::move(experiment), designs_.front()->factors.front());
-      designs_.back()->bind(reader_, *experiment, true);
-      experiment = nested(std::move(designs_.back()), std::move(experiment), *model_cache_);
+        evaluator = paired(std::move(evaluator), designs_.front()->factors.front());
+      designs_.back()->bind(reader_, *evaluator, true);
+      evaluator = nested(std::move(designs_.back()), std::move(evaluator), *model_cache_);
     }
-    return experiment;
+    return evaluator;
   }
 
-  std::unique_ptr<Study> make_search(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& division) {
-    Document whole = division.for_runs;
+  std::unique_ptr<Study> make_search(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& split) {
+    Document whole = split.for_runs;
     whole.root.set("study", study_.json());
-    for (const ConfigNode& check : division.study_checks) {
+    for (const ConfigNode& check : split.study_checks) {
       if (!check.key().starts_with("best.") && check.key() != "rmse")
         whole.root.find("expect")->set(check.key(), check.json());
     }
     const SingleRunEvaluator* plain = designs_.empty() ? runs.get() : nullptr;
-    std::unique_ptr<MemberEvaluator> experiment = nest(std::move(runs), 0);
-    return search_->make(reader_, std::move(model_cache_), std::move(experiment), plain, whole);
+    std::unique_ptr<MemberEvaluator> evaluator = nest(std::move(runs), 0);
+    return search_->make(reader_, std::move(model_cache_), std::move(evaluator), plain, whole);
   }
 
-  std::unique_ptr<Study> make_ensemble(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& division) {
-    std::unique_ptr<MemberEvaluator> experiment;
+  std::unique_ptr<Study> make_ensemble(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& split) {
+    std::unique_ptr<MemberEvaluator> evaluator;
     if (sensitivity_) {
-      experiment = sensitivity_->around(std::move(runs), *model_cache_);
+      evaluator = sensitivity_->around(std::move(runs), *model_cache_);
     } else {
-      experiment = std::move(runs);
+      evaluator = std::move(runs);
     }
     if (designs_.empty()) designs_.push_back(lone_member());
-    experiment = nest(std::move(experiment), 1);
-    designs_.front()->bind(reader_, *experiment, false);
+    evaluator = nest(std::move(evaluator), 1);
+    designs_.front()->bind(reader_, *evaluator, false);
     auto ensemble =
-        std::make_unique<Ensemble>(std::move(model_cache_), std::move(experiment), std::move(designs_.front()));
-    read_member_checks(*ensemble, division);
+        std::make_unique<Ensemble>(std::move(model_cache_), std::move(evaluator), std::move(designs_.front()));
+    read_member_checks(*ensemble, split);
     ensemble->gaps_of_study = unchecked_gaps(scenario_["expect"], ensemble->outline().results);
-    ensemble->gaps_of_members = unchecked_gaps(scenario_["expect"], ensemble->experiment().results);
+    ensemble->gaps_of_members = unchecked_gaps(scenario_["expect"], ensemble->evaluator().results);
     return ensemble;
   }
 
-  void read_member_checks(Ensemble& ensemble, const ScenarioSplit& division) {
-    ensemble.for_members = division.for_runs;
+  void read_member_checks(Ensemble& ensemble, const ScenarioSplit& split) {
+    ensemble.for_members = split.for_runs;
     Json& root = ensemble.for_members.root;
     root.set("study", study_.json());
-    for (const ConfigNode& check : division.run_checks) ensemble.checked.push_back(check.key());
-    const std::vector<OutputVariable>& results = ensemble.experiment().results;
-    for (const ConfigNode& check : division.study_checks) {
+    for (const ConfigNode& check : split.run_checks) ensemble.checked.push_back(check.key());
+    const std::vector<OutputVariable>& results = ensemble.evaluator().results;
+    for (const ConfigNode& check : split.study_checks) {
       const bool is_of_whole = std::ranges::count(ensemble.outline().results, check.key(), &OutputVariable::name) > 0;
       if (is_of_whole || std::ranges::count(results, check.key(), &OutputVariable::name) == 0) continue;
       of_members_.push_back(check.key());
@@ -248,16 +248,16 @@ class StudyReader {
     }
   }
 
-  void shape_table(Study& model, const ScenarioSplit& division, const CompiledScenario& sample) {
+  void shape_table(Study& model, const ScenarioSplit& split, const CompiledScenario& sample) {
     TableShape shape = model.table();
     for (const char* name : {"variant", "warnings", "reason"}) {
       if (std::ranges::count(shape.all, name, &ColumnInfo::name) > 1)
         scenario_["measure"][name].fail(quote(name) + " is a column of the study's table; choose another name");
     }
     const std::string kind = study_["table"] ? study_["table"].text() : "members";
-    if (kind != "members" && !division.study_columns.empty())
-      division.study_columns.front().fail("is a column of the table of members, and study.table asks for " + kind);
-    shape.choose(division.study_columns, division.study_units);
+    if (kind != "members" && !split.study_columns.empty())
+      split.study_columns.front().fail("is a column of the table of members, and study.table asks for " + kind);
+    shape.choose(split.study_columns, split.study_units);
     if (kind == "trajectories") shape.use_trajectories(model.model_cache().columns());
     if (kind == "bands") shape.use_bands(model.model_cache().columns(), band_grid(sample));
     model.set_table(std::move(shape));
@@ -291,7 +291,7 @@ class StudyReader {
 };
 
 void read_study(BuildContext& reader, const Document& document, const Registry& registry, CompiledScenario& plan) {
-  // The members' scenarios would repeat any fault that has been found so far.
+  // The members' scenarios would repeat any input error that has been found so far.
   if (!reader.diagnostics.empty()) return;
   check_combination(ConfigNode(document.root, registry.schema)["study"]);
   try {

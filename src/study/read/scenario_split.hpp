@@ -9,7 +9,7 @@ namespace simrun::study {
 /// The scenario of one run, with no `expect` and no choice of columns: enough to learn what a run gives.
 Document bare_run(Document document);
 
-/// Sorts what `expect` and `output` name into what is about each run, and what is about the study.
+/// Splits `expect` and `output` into the entries for each run and those for the whole study.
 struct ScenarioSplit {
   /// If the runs are only trials, as an optimiser's are, no check is about them.
   ScenarioSplit(Document document, const ConfigNode& scenario, const StudyBuildContext& build_context,

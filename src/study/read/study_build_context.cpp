@@ -27,7 +27,7 @@ ConfigNode descend(const ConfigNode& entry, const std::string& path) {
 }
 
 StudyBuildContext::StudyBuildContext(BuildContext& study_reader, Document document, const Registry& registry,
-                                     const std::vector<Setting>& opening)
+                                     const std::vector<Setting>& initial_overrides)
     : reader(study_reader), scratch_(std::move(document)), registry_(registry) {
   // What uses a parameter may have been set aside for now.
   const auto read = [&] {
@@ -37,9 +37,9 @@ StudyBuildContext::StudyBuildContext(BuildContext& study_reader, Document docume
   try {
     read();
   } catch (const InputError&) {
-    if (opening.empty()) throw;
+    if (initial_overrides.empty()) throw;
     has_opened_ = true;
-    for (const Setting& setting : opening) scratch_.set(setting.path, setting.value);
+    for (const Setting& setting : initial_overrides) scratch_.set(setting.path, setting.value);
     read();
   }
 }
@@ -122,12 +122,12 @@ std::size_t StudyBuildContext::add_number(const std::string& path, const ConfigN
 
 std::size_t StudyBuildContext::add_factor(const std::string& path, const ConfigNode& entry) {
   const std::string full = full_path(path, entry);
-  const auto [place, is_new] = places_.try_emplace(full, factors.size());
-  if (!is_new) return place->second;
+  const auto [where, is_new] = index_by_path_.try_emplace(full, factors.size());
+  if (!is_new) return where->second;
   Factor& factor = factors.emplace_back(Factor{path, full, entry.location()});
   if (const FieldValue* value = value_of(full)) factor.kind = value->term;
   factor.kind.expr = {};
-  return place->second;
+  return where->second;
 }
 
 std::size_t StudyBuildContext::add_new_factor(const std::string& path, const ConfigNode& entry) {
@@ -147,9 +147,9 @@ std::size_t StudyBuildContext::add_new_factor(const std::string& path, const Con
 
 void StudyBuildContext::warn_if_set(std::size_t factor, const ConfigNode& entry) {
   const ConfigNode written = entry_at(factors[factor].path);
-  const Location& place = written.location();
+  const Location& where = written.location();
   const bool is_from_command_line =
-      written.given() && written.path() == factors[factor].path && place.file && place.line == 0;
+      written.given() && written.path() == factors[factor].path && where.file && where.line == 0;
   if (is_from_command_line && !has_opened_ && entry.location().line > 0)
     reader.warn("overridden", entry,
                 "the study gives " + factors[factor].name + " its own values, so --set has no effect on it");

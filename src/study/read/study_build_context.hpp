@@ -14,10 +14,10 @@ namespace simrun::study {
 /// What the parts of a study need while they are read: the scenario's own fields, and a list of factors to add to.
 class StudyBuildContext {
  public:
-  /// Reads `document` as it is written. If it is refused, as when a sweep gives a required field, then `opening` is
-  /// applied first. Throws `InputError`.
+  /// Reads `document` as it is written. If it is refused, as when a sweep gives a required field, then
+  /// `initial_overrides` is applied first. Throws `InputError`.
   StudyBuildContext(BuildContext& study_reader, Document document, const Registry& registry,
-                    const std::vector<Setting>& opening);
+                    const std::vector<Setting>& initial_overrides);
 
   /// The path from the top, for one that `entry` names. Throws `InputError` if there can be no such field.
   std::string full_path(const std::string& path, const ConfigNode& entry);
@@ -33,7 +33,7 @@ class StudyBuildContext {
   bool is_count(const std::string& full_path) const;
   /// The field as it is written, or the nearest one above it.
   ConfigNode entry_at(const std::string& full_path) const;
-  /// True if the scenario needed the opening settings.
+  /// True if the scenario needed the initial overrides.
   bool has_opened() const { return has_opened_; }
 
   /// Adds a factor that takes numbers, or finds the one that has this path. Returns its position.
@@ -59,7 +59,7 @@ class StudyBuildContext {
   const Registry& registry_;
   bool has_opened_ = false;
   std::unique_ptr<SpecializedModel> specialized_;
-  std::unordered_map<std::string, std::size_t> places_;
+  std::unordered_map<std::string, std::size_t> index_by_path_;
 };
 
 /// The unit that a quantity is written in, if it is not SI. Otherwise nothing.

@@ -34,7 +34,7 @@ void CheckpointLog::run(const StudyJob& work, MemberRange range, const BatchCons
     Batch batch;
     sound = past_.tellg();
     for (auto line = whole_line(past_); line && reader.read(*line, range.first, batch); line = whole_line(past_)) {
-      work.halt.check();
+      work.stop_token.check();
       sound = past_.tellg();
       range.first += batch.count;
       if (!deliver(batch)) return;

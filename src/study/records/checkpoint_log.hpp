@@ -20,7 +20,7 @@ class CheckpointLog final : public Executor {
   /// False if there was nothing to resume.
   bool has_past() const { return stored_.has_value(); }
   const std::string& path() const { return path_; }
-  /// For when the study's own output is safe.
+  /// Call it once the study's own output has been committed.
   void discard() const;
 
  private:

@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::string_view format_start = R"({"format": "simrun members", )";
 constexpr double format_version = 1;
-constexpr std::array<const char*, 4> remark_names{"failure", "warning", "failed_check", "note"};
+constexpr std::array<const char*, 4> message_kind_names{"failure", "warning", "failed_check", "note"};
 constexpr std::size_t hex_width = 16;
 
 void append_hex(std::string& text, std::uint64_t bits) {
@@ -89,13 +89,13 @@ double number_at(const std::string& hex, std::size_t i) {
   return std::bit_cast<double>(bits);
 }
 
-std::vector<std::size_t> places_among(const std::vector<std::string>& stored, const std::vector<std::string>& wanted) {
+std::vector<std::size_t> indices_among(const std::vector<std::string>& stored, const std::vector<std::string>& wanted) {
   std::unordered_map<std::string, std::size_t> known;
   for (const std::string& name : wanted) known.emplace(name, known.size());
-  std::vector<std::size_t> places;
-  places.reserve(stored.size());
-  for (const std::string& name : stored) places.push_back(known.contains(name) ? known[name] : nowhere);
-  return places;
+  std::vector<std::size_t> indices;
+  indices.reserve(stored.size());
+  for (const std::string& name : stored) indices.push_back(known.contains(name) ? known[name] : nowhere);
+  return indices;
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ StudyFingerprint StudyFingerprint::of(const Document& document, const CompiledSc
                             document.warnings,
                             {},
                             cpu_has_avx2_and_fma() ? "fused" : "unfused",
-                            names_of(ensemble.experiment().results),
+                            names_of(ensemble.evaluator().results),
                             names_of(ensemble.model_cache().columns())};
   for (const std::string& file : std::span(plan.input_files).subspan(document.files.size()))
     identity.data_digests.push_back(digest_of_file(file));
@@ -171,10 +171,10 @@ std::string record_line(const Batch& batch) {
   for (const auto& [method, steps] : stats.steps_by_method)
     text += fmt::format("{}{}: {}", text.ends_with('{') ? "" : ", ", json_string(method), steps);
   text += R"(}, "remarks": [)";
-  for (const MemberMessage& remark : batch.remarks) {
-    text += fmt::format(R"({}[{}, "{}", {}, {}])", text.ends_with('[') ? "" : ", ", remark.member,
-                        remark_names[static_cast<std::size_t>(remark.kind)], json_string(remark.topic),
-                        json_string(remark.message));
+  for (const MemberMessage& entry : batch.messages) {
+    text += fmt::format(R"({}[{}, "{}", {}, {}])", text.ends_with('[') ? "" : ", ", entry.member,
+                        message_kind_names[static_cast<std::size_t>(entry.kind)], json_string(entry.topic),
+                        json_string(entry.message));
   }
   text += ']';
   append_numbers(text, "results", batch.results);
@@ -184,8 +184,8 @@ std::string record_line(const Batch& batch) {
 
 RecordReader::RecordReader(const StudyFingerprint& stored, const StudyJob& work)
     : work_(work),
-      result_places_(places_among(stored.results, names_of(work.experiment.results))),
-      column_places_(places_among(stored.columns, names_of(work.model_cache.columns()))) {}
+      result_indices_(indices_among(stored.results, names_of(work.evaluator.results))),
+      column_indices_(indices_among(stored.columns, names_of(work.model_cache.columns()))) {}
 
 bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& batch) const {
   const std::optional<Json> json = unsealed(line);
@@ -193,32 +193,33 @@ bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& bat
   const std::size_t count = whole(member(*json, "count"));
   const std::string& results = member(*json, "results").text();
   const std::vector<Json>& work = member(*json, "work").items();
-  const std::size_t width = result_places_.size();
+  const std::size_t width = result_indices_.size();
   if (count == 0 || count > work_.design.count - first || results.size() != count * width * hex_width ||
       work.size() != 4)
     return false;
 
   work_.set_up(batch, first, count);
   for (std::size_t k = 0; k < count * width; ++k) {
-    if (result_places_[k % width] != nowhere)
-      batch.results_of(k / width)[result_places_[k % width]] = number_at(results, k);
+    if (result_indices_[k % width] != nowhere)
+      batch.results_of(k / width)[result_indices_[k % width]] = number_at(results, k);
   }
   const std::string& rows = member(*json, "rows").text();
-  for (std::size_t k = 0; (k + 1 + column_places_.size()) * hex_width <= rows.size();) {
+  for (std::size_t k = 0; (k + 1 + column_indices_.size()) * hex_width <= rows.size();) {
     batch.rows.push_back(number_at(rows, k++));
     const std::size_t start = batch.rows.size();
     batch.rows.resize(start + work_.model_cache.columns().size(), not_a_number);
-    for (const std::size_t place : column_places_) {
+    for (const std::size_t index : column_indices_) {
       const double cell = number_at(rows, k++);
-      if (place != nowhere) batch.rows[start + place] = cell;
+      if (index != nowhere) batch.rows[start + index] = cell;
     }
   }
-  for (const Json& remark : member(*json, "remarks").items()) {
-    const std::vector<Json>& parts = remark.items();
-    const auto* kind = parts.size() == 4 ? std::ranges::find(remark_names, parts[1].text()) : remark_names.end();
-    if (kind == remark_names.end()) return false;
-    batch.remarks.push_back({whole(parts[0]), static_cast<MemberMessage::Kind>(kind - remark_names.begin()),
-                             parts[2].text(), parts[3].text()});
+  for (const Json& message : member(*json, "remarks").items()) {
+    const std::vector<Json>& parts = message.items();
+    const auto* kind =
+        parts.size() == 4 ? std::ranges::find(message_kind_names, parts[1].text()) : message_kind_names.end();
+    if (kind == message_kind_names.end()) return false;
+    batch.messages.push_back({whole(parts[0]), static_cast<MemberMessage::Kind>(kind - message_kind_names.begin()),
+                              parts[2].text(), parts[3].text()});
   }
   batch.stats = {whole(work[0]), whole(work[1]), whole(work[2]), whole(work[3]), {}};
   const Json& methods = member(*json, "methods");

@@ -11,14 +11,14 @@
 /// belong to, then a line for each batch. docs/studies.md gives the format.
 namespace simrun::study {
 
-/// What tells one study from another, and is enough to read it again.
+/// Identifies a study, and holds enough to read its scenario again.
 struct StudyFingerprint {
   static StudyFingerprint of(const Document& document, const CompiledScenario& plan, const Ensemble& ensemble);
   /// Throws `Error`, naming `file`, unless the line is a header that this version can read.
   static StudyFingerprint from_line(const std::string& line, const std::string& file);
   std::string line() const;
 
-  /// What keeps the two from being mixed, as in "the scenario", or nothing.
+  /// The part in which the two differ, such as "the scenario". Empty if they are compatible.
   std::string difference(const StudyFingerprint& other) const;
   Document document(const FieldSchema& schema) const;
 
@@ -36,7 +36,7 @@ struct StudyFingerprint {
 
 std::string record_line(const Batch& batch);
 
-/// Reads the records of one identity into the batches of a study, matching results and columns by name.
+/// Reads the records of one fingerprint into the batches of a study, matching results and columns by name.
 class RecordReader {
  public:
   RecordReader(const StudyFingerprint& stored, const StudyJob& work);
@@ -46,8 +46,8 @@ class RecordReader {
 
  private:
   const StudyJob& work_;
-  std::vector<std::size_t> result_places_;
-  std::vector<std::size_t> column_places_;
+  std::vector<std::size_t> result_indices_;
+  std::vector<std::size_t> column_indices_;
 };
 
 /// The next line, if it is there up to its line break.

@@ -80,7 +80,7 @@ void ShardReader::run(const StudyJob& work, MemberRange range, const BatchConsum
     const RecordReader reader(read_header(file, path), work);
     std::size_t line = 2;
     for (MemberRange left = shard_range(range.end, shard, files_.size()); left.first < left.end; ++line) {
-      work.halt.check();
+      work.stop_token.check();
       if (!reader.read(whole_line(file).value_or(""), left.first, batch))
         refuse(
             fmt::format("{} is damaged in line {}; run --shard {}/{} again", quote(path), line, shard, files_.size()));

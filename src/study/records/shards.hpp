@@ -12,7 +12,7 @@ namespace simrun::study {
 /// The members of one shard, counted from 1. The shards are successive blocks, as equal as can be.
 MemberRange shard_range(std::uint64_t members, std::uint64_t shard, std::uint64_t shards);
 
-/// Writes down the members that another executor runs.
+/// An executor that records to a shard file the members that another executor runs.
 class ShardWriter final : public Executor {
  public:
   ShardWriter(StudyFingerprint identity, std::function<void(const std::string&)> write, std::shared_ptr<Executor> inner)

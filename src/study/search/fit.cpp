@@ -38,16 +38,16 @@ class ResidualEvaluator final : public MemberEvaluator {
     }
   }
 
-  void run(Batch& batch, const Halt& halt) const override {
+  void run(Batch& batch, const StopToken& stop_token) const override {
     for (std::size_t i = 0; i < batch.count; ++i) {
-      Batch own = run_at(*runs_, batch.point(i), halt);
+      Batch own = run_at(*runs_, batch.point(i), stop_token);
       add_rmse(own);
       std::ranges::copy(own.results, batch.results_of(i).begin());
-      adopt_remarks(own, batch, i);
+      adopt_messages(own, batch, i);
     }
   }
 
-  /// Turns one plain run into a member of this experiment.
+  /// Turns one plain run into a member of this evaluator.
   void add_rmse(Batch& run) const {
     double sum = 0;
     for (std::size_t k = 0; k < cells.size() && run.failure_of(0) == nullptr; ++k) {
@@ -56,13 +56,13 @@ class ResidualEvaluator final : public MemberEvaluator {
           cell.cell < run.rows.size() && same_output_time(cell.time, run.rows[cell.cell - cell.cell % row_width() + 1]);
       if (is_there) sum += std::pow(run.rows[cell.cell] - data.values[k].value, 2);
       if (is_there && !std::isfinite(run.rows[cell.cell]))
-        run.remark(0, MemberMessage::Kind::failure, "",
-                   cell.column + " is not a finite number at " + data.time.name + " = " + rounded_text(cell.time) +
-                       ", where there are data");
+        run.add_message(0, MemberMessage::Kind::failure, "",
+                        cell.column + " is not a finite number at " + data.time.name + " = " + rounded_text(cell.time) +
+                            ", where there are data");
       if (!is_there)
-        run.remark(0, MemberMessage::Kind::failure, "",
-                   "the run has no single row at " + data.time.name + " = " + rounded_text(cell.time) +
-                       ", where there are data");
+        run.add_message(0, MemberMessage::Kind::failure, "",
+                        "the run has no single row at " + data.time.name + " = " + rounded_text(cell.time) +
+                            ", where there are data");
     }
     run.results.insert(run.results.begin(), run.failure_of(0) == nullptr
                                                 ? std::sqrt(sum / static_cast<double>(cells.size()))
@@ -81,67 +81,67 @@ class ResidualEvaluator final : public MemberEvaluator {
   std::unique_ptr<MemberEvaluator> runs_;
 };
 
-Gradients::Request wish_for(const std::vector<Variable>& variables, const ResidualEvaluator& misfit) {
-  Gradients::Request wish{.cells = misfit.cells, .method = Differentiator::Method::forward};
-  for (const Variable& variable : variables) wish.factors.push_back(variable.factor);
-  return wish;
+Gradients::Request request_for(const std::vector<Variable>& variables, const ResidualEvaluator& residual_evaluator) {
+  Gradients::Request request{.cells = residual_evaluator.cells, .method = Differentiator::Method::forward};
+  for (const Variable& variable : variables) request.factors.push_back(variable.factor);
+  return request;
 }
 
 class Fit final : public IterativeStudy {
  public:
-  Fit(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<ResidualEvaluator> misfit,
-      const SingleRunEvaluator& runs, std::vector<Variable> variables, std::size_t most_trials, std::size_t starts,
+  Fit(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<ResidualEvaluator> residual_evaluator,
+      const SingleRunEvaluator& runs, std::vector<Variable> variables, std::size_t max_trials, std::size_t starts,
       const Document& whole)
-      : IterativeStudy(std::move(model_cache), std::move(misfit), std::move(variables), whole),
-        misfit_(dynamic_cast<const ResidualEvaluator&>(experiment())),
-        gradients_(runs, this->model_cache(), wish_for(variables_, misfit_)),
-        most_trials_(most_trials),
+      : IterativeStudy(std::move(model_cache), std::move(residual_evaluator), std::move(variables), whole),
+        residual_evaluator_(dynamic_cast<const ResidualEvaluator&>(evaluator())),
+        gradients_(runs, this->model_cache(), request_for(variables_, residual_evaluator_)),
+        max_trials_(max_trials),
         starts_(starts) {
     for (std::size_t j = 0; j < variables_.size(); ++j)
       outline_.results.push_back({outline_.results[j].name + ".se", outline_.results[j].term});
-    std::ranges::copy(misfit_.results, std::back_inserter(outline_.results));
+    std::ranges::copy(residual_evaluator_.results, std::back_inserter(outline_.results));
   }
 
-  void conduct(StudyContext& stage) const override {
+  void run_study(StudyContext& context) const override {
     std::uint64_t trials = 0;
     Batch last;
     Batch best;
-    LeastSquares problem{{}, {}, most_trials_, noise(), {}, [&] { best = last; }};
+    LeastSquares problem{{}, {}, max_trials_, noise(), {}, [&] { best = last; }};
     problem.evaluate = [&](std::span<const double> x) {
-      Gradients::Evaluation found = gradients_.at(point_at(stage, x), stage.halt);
+      Gradients::Evaluation found = gradients_.at(point_at(context, x), context.stop_token);
       last = std::move(found.run);
-      misfit_.add_rmse(last);
-      Residuals residuals = weighted(last, found.slopes);
-      add_trial(stage, trials++, last);
+      residual_evaluator_.add_rmse(last);
+      Residuals residuals = weighted(last, found.jacobian);
+      add_trial(context, trials++, last);
       return residuals;
     };
     std::vector<double> start;
     for (const Variable& variable : variables_) {
-      problem.least.push_back(variable.least);
-      problem.most.push_back(variable.most);
+      problem.lower.push_back(variable.lower);
+      problem.upper.push_back(variable.upper);
       start.push_back(variable.start);
     }
     Solution solution = solve(problem, start);
     Batch kept = best;
     for (std::size_t again = 0; again + 1 < starts_; ++again) {
       start = spread_point(start.size(), again);
-      for (std::size_t j = 0; j < start.size(); ++j) start[j] = std::lerp(problem.least[j], problem.most[j], start[j]);
+      for (std::size_t j = 0; j < start.size(); ++j) start[j] = std::lerp(problem.lower[j], problem.upper[j], start[j]);
       Solution other = solve(problem, start);
       if (!other.is_better_than(solution)) continue;
       solution = std::move(other);
       kept = best;
     }
     if (const std::string* failure = last.failure_of(0); solution.x.empty() && failure != nullptr) {
-      stage.report.error =
+      context.report.error =
           "the fit cannot start, because its run fails: " + *failure + "; give other values to 'start' from";
     } else if (!solution.has_converged) {
-      const char* advice = trials >= most_trials_ * starts_ ? "raise 'max_trials', or start nearer"
-                                                            : "no step helps from there, so start nearer, give more "
-                                                              "'starts', or lower integrator.atol if the data are tiny";
-      stage.report.error = fmt::format("the fit did not converge in {} trials, with an rmse of {} so far; {}", trials,
-                                       rounded_text(kept.results.front(), 4), advice);
+      const char* advice = trials >= max_trials_ * starts_ ? "raise 'max_trials', or start nearer"
+                                                           : "no step helps from there, so start nearer, give more "
+                                                             "'starts', or lower integrator.atol if the data are tiny";
+      context.report.error = fmt::format("the fit did not converge in {} trials, with an rmse of {} so far; {}", trials,
+                                         rounded_text(kept.results.front(), 4), advice);
     } else {
-      finalize(solution, kept, stage);
+      finalize(solution, kept, context);
     }
   }
 
@@ -150,12 +150,13 @@ class Fit final : public IterativeStudy {
     TextTable lines = explain_best(results);
     for (std::vector<std::string>& line : lines)
       line.insert(line.begin() + 2, "± " + shown(results, line.front() + ".se", 2));
-    lines.push_back({"rmse", shown(results, "rmse", 4), fmt::format("over {} values", misfit_.cells.size())});
+    lines.push_back(
+        {"rmse", shown(results, "rmse", 4), fmt::format("over {} values", residual_evaluator_.cells.size())});
     return aligned(lines);
   }
 
   void declare_figures(plot::FigureSet& figure_set) const override {
-    const Observations& data = misfit_.data;
+    const Observations& data = residual_evaluator_.data;
     figure_set.trace = table().trace();
     for (std::size_t k = 0; k < std::min<std::size_t>(data.columns.size(), 6); ++k) {
       const std::string& name = data.columns[k].name;
@@ -186,10 +187,10 @@ class Fit final : public IterativeStudy {
 
   /// The weighted sum of squares that a constant for each column would leave. Infinite if the data do not vary.
   double cost_of_means() const {
-    std::vector<double> weights(misfit_.data.columns.size());
+    std::vector<double> weights(residual_evaluator_.data.columns.size());
     std::vector<double> means(weights.size());
     double cost = 0;
-    for (const Observations::Value& value : misfit_.data.values) {
+    for (const Observations::Value& value : residual_evaluator_.data.values) {
       const double deviation = value.value - means[value.column];
       means[value.column] += deviation * (value.weight / (weights[value.column] += value.weight));
       cost += value.weight * deviation * (value.value - means[value.column]);
@@ -199,29 +200,32 @@ class Fit final : public IterativeStudy {
 
   double noise() const {
     double sum = 0;
-    for (const Observations::Value& value : misfit_.data.values) sum += value.weight * value.value * value.value;
+    for (const Observations::Value& value : residual_evaluator_.data.values)
+      sum += value.weight * value.value * value.value;
     return 1e-7 * std::sqrt(sum);
   }
 
-  Residuals weighted(Batch& run, const std::vector<double>& slopes) const {
-    if (run.failure_of(0) == nullptr && !all_finite(slopes.data(), slopes.size()))
-      run.remark(0, MemberMessage::Kind::failure, "", "its derivatives have no value");
+  Residuals weighted(Batch& run, const std::vector<double>& jacobian) const {
+    if (run.failure_of(0) == nullptr && !all_finite(jacobian.data(), jacobian.size()))
+      run.add_message(0, MemberMessage::Kind::failure, "", "its derivatives have no value");
     if (run.failure_of(0) != nullptr) return {};
-    Residuals residuals{{}, slopes};
-    for (std::size_t k = 0; k < misfit_.cells.size(); ++k) {
-      const double root = std::sqrt(misfit_.data.values[k].weight);
-      residuals.values.push_back(root * (run.rows[misfit_.cells[k].cell] - misfit_.data.values[k].value));
-      for (double& slope : std::span(residuals.slopes).subspan(k * variables_.size(), variables_.size())) slope *= root;
+    Residuals residuals{{}, jacobian};
+    for (std::size_t k = 0; k < residual_evaluator_.cells.size(); ++k) {
+      const double root = std::sqrt(residual_evaluator_.data.values[k].weight);
+      residuals.values.push_back(
+          root * (run.rows[residual_evaluator_.cells[k].cell] - residual_evaluator_.data.values[k].value));
+      for (double& derivative : std::span(residuals.jacobian).subspan(k * variables_.size(), variables_.size()))
+        derivative *= root;
     }
     return residuals;
   }
 
-  void finalize(const Solution& solution, const Batch& best, StudyContext& stage) const {
-    RunResults& report = stage.report;
+  void finalize(const Solution& solution, const Batch& best, StudyContext& context) const {
+    RunResults& report = context.report;
     const Uncertainty uncertainty = uncertainty_of(solution);
     for (const std::vector<double>* part : {&solution.x, &uncertainty.standard_errors, &best.results})
       report.results.insert(report.results.end(), part->begin(), part->end());
-    pass_on_remarks(best, report);
+    pass_on_messages(best, report);
     if (solution.cost() > cost_of_means() * (1 + 1e-6) + noise() * noise()) {
       report.warnings.push_back({"poor_fit",
                                  "the fit is further from the data than their mean is; check their units, or start "
@@ -238,17 +242,17 @@ class Fit final : public IterativeStudy {
                      " apart, since other values would fit as well; fix one of them, or match another column"});
     }
     for (std::size_t j = 0; j < variables_.size(); ++j) {
-      if (solution.x[j] == variables_[j].least || solution.x[j] == variables_[j].most)
+      if (solution.x[j] == variables_[j].lower || solution.x[j] == variables_[j].upper)
         report.notes.push_back(variables_[j].name + " is at its bound, so its standard error is only a guide");
     }
-    Dataset& fitted =
-        stage.datasets.emplace_back(Dataset{"fitted", {{"member"}, heading_of(misfit_.data.time)}, best.rows});
-    std::ranges::transform(misfit_.data.columns, std::back_inserter(fitted.headings), heading_of);
+    Dataset& fitted = context.datasets.emplace_back(
+        Dataset{"fitted", {{"member"}, heading_of(residual_evaluator_.data.time)}, best.rows});
+    std::ranges::transform(residual_evaluator_.data.columns, std::back_inserter(fitted.headings), heading_of);
   }
 
-  const ResidualEvaluator& misfit_;
+  const ResidualEvaluator& residual_evaluator_;
   Gradients gradients_;
-  std::size_t most_trials_;
+  std::size_t max_trials_;
   std::size_t starts_;
 };
 
@@ -257,9 +261,9 @@ class FitPlan final : public SearchPlan {
   FitPlan(StudyBuildContext& build_context, const ConfigNode& fit)
       : entry_(fit), needs_stop_(build_context.has_opened()) {
     variables = read_variables(build_context, fit["over"]);
-    most_trials_ = static_cast<std::size_t>(build_context.reader.number(fit["max_trials"]));
+    max_trials_ = static_cast<std::size_t>(build_context.reader.number(fit["max_trials"]));
     starts_ = static_cast<std::size_t>(build_context.reader.number(fit["starts"]));
-    if (starts_ > 1 && std::ranges::any_of(variables, [](const Variable& v) { return std::isinf(v.most - v.least); }))
+    if (starts_ > 1 && std::ranges::any_of(variables, [](const Variable& v) { return std::isinf(v.upper - v.lower); }))
       fit["starts"].fail("spreads over the bounds, so every path needs 'min' and 'max'");
     data_ = read_observations(build_context, fit, !needs_stop_);
     if (data_.values.size() < std::max<std::size_t>(variables.size(), 1))
@@ -287,7 +291,7 @@ class FitPlan final : public SearchPlan {
   }
 
   std::unique_ptr<Study> make(BuildContext& /*reader*/, std::unique_ptr<ModelCache> model_cache,
-                              std::unique_ptr<MemberEvaluator> experiment, const SingleRunEvaluator* runs,
+                              std::unique_ptr<MemberEvaluator> evaluator, const SingleRunEvaluator* runs,
                               const Document& whole) override {
     if (std::ranges::count(runs->results, "rmse", &OutputVariable::name) > 0)
       entry_.fail("gives the result 'rmse'; choose another name for that measure");
@@ -295,15 +299,15 @@ class FitPlan final : public SearchPlan {
       entry_.fail("needs a model whose table has one row for each time");
     Document runnable = whole;
     if (needs_stop_) runnable.set("time.stop", Json(data_.last_time));
-    auto misfit = std::make_unique<ResidualEvaluator>(std::move(experiment), data_, times_);
-    return std::make_unique<Fit>(std::move(model_cache), std::move(misfit), *runs, variables, most_trials_, starts_,
-                                 runnable);
+    auto residual_evaluator = std::make_unique<ResidualEvaluator>(std::move(evaluator), data_, times_);
+    return std::make_unique<Fit>(std::move(model_cache), std::move(residual_evaluator), *runs, variables, max_trials_,
+                                 starts_, runnable);
   }
 
  private:
   ConfigNode entry_;
   bool needs_stop_;
-  std::size_t most_trials_ = 0;
+  std::size_t max_trials_ = 0;
   std::size_t starts_ = 1;
   Observations data_;
   std::vector<double> times_;

@@ -29,26 +29,26 @@ Variable read_variable(StudyBuildContext& build_context, const ConfigNode& entry
   // A bound may be one that the field cannot quite reach, such as a mass of 0.
   Variable variable{factor, entry.key(), -infinity, infinity, not_a_number};
   for (const auto& [key, bound] :
-       {std::pair{"min", &variable.least}, {"max", &variable.most}, {"start", &variable.start}}) {
+       {std::pair{"min", &variable.lower}, {"max", &variable.upper}, {"start", &variable.start}}) {
     if (!entry[key]) continue;
     *bound = build_context.read_value(factor, entry[key], false);
     if (const std::string unit = unit_in(entry[key].json()); !unit.empty()) variable.unit = unit;
   }
-  if (!(variable.least < variable.most)) entry["max"].fail("must be above 'min'");
-  if (variable.start < variable.least || variable.start > variable.most)
+  if (!(variable.lower < variable.upper)) entry["max"].fail("must be above 'min'");
+  if (variable.start < variable.lower || variable.start > variable.upper)
     entry["start"].fail("must be from 'min' to 'max'");
   if (field != nullptr) {
-    variable.least = std::max(variable.least, field->field->least);
-    variable.most = std::min(variable.most, field->field->most);
-    if (!(variable.least < variable.most))
+    variable.lower = std::max(variable.lower, field->field->least);
+    variable.upper = std::min(variable.upper, field->field->most);
+    if (!(variable.lower < variable.upper))
       entry.fail("has no values between its bounds, since it must be " + field->field->range_text());
   }
   if (!entry["start"])
-    variable.start = field != nullptr ? field->term.expr.declared_value() : (variable.least + variable.most) / 2;
+    variable.start = field != nullptr ? field->term.expr.declared_value() : (variable.lower + variable.upper) / 2;
   if (!std::isfinite(variable.start)) entry.fail("has no value in the scenario to start from; give 'start'");
-  variable.start = std::clamp(variable.start, variable.least, variable.most);
-  if (field != nullptr && field->field->excludes_least && variable.least == field->field->least)
-    variable.least += 1e-9 * ((std::isinf(variable.most) ? variable.start : variable.most) - variable.least);
+  variable.start = std::clamp(variable.start, variable.lower, variable.upper);
+  if (field != nullptr && field->field->excludes_least && variable.lower == field->field->least)
+    variable.lower += 1e-9 * ((std::isinf(variable.upper) ? variable.start : variable.upper) - variable.lower);
   return variable;
 }
 
@@ -69,11 +69,11 @@ FieldSchema starts_field() {
 }
 
 std::vector<double> spread_point(std::size_t size, std::uint64_t number) {
-  std::vector<double> shares;
-  shares.reserve(size);
+  std::vector<double> coordinates;
+  coordinates.reserve(size);
   for (std::size_t j = 0; j < size; ++j)
-    shares.push_back(Sampler(Sampler::Method::sobol, 0, std::to_string(j), j, 1).share(number));
-  return shares;
+    coordinates.push_back(Sampler(Sampler::Method::sobol, 0, std::to_string(j), j, 1).share(number));
+  return coordinates;
 }
 
 std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over) {
@@ -87,31 +87,31 @@ std::vector<Variable> read_variables(StudyBuildContext& build_context, const Con
   return variables;
 }
 
-IterativeStudy::IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+IterativeStudy::IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
                                std::vector<Variable> variables, Document whole)
-    : Study(std::move(model_cache), std::move(experiment), factors_of(variables)),
+    : Study(std::move(model_cache), std::move(evaluator), factors_of(variables)),
       variables_(std::move(variables)),
       whole_(std::move(whole)) {
   for (const Variable& variable : variables_)
     outline_.results.push_back({"best." + variable.name, this->model_cache().factors()[variable.factor].kind});
 }
 
-std::vector<double> IterativeStudy::point_at(const StudyContext& stage, std::span<const double> values) const {
-  std::vector<double> point = stage.origin;
+std::vector<double> IterativeStudy::point_at(const StudyContext& context, std::span<const double> values) const {
+  std::vector<double> point = context.origin;
   for (std::size_t j = 0; j < variables_.size(); ++j) point[variables_[j].factor] = values[j];
   return point;
 }
 
-void IterativeStudy::add_trial(StudyContext& stage, std::uint64_t number, Batch trial) {
-  add_stats(stage.report.stats, trial.stats);
+void IterativeStudy::add_trial(StudyContext& context, std::uint64_t number, Batch trial) {
+  add_stats(context.report.stats, trial.stats);
   trial.first = number;
   trial.rows.clear();
-  for (MemberMessage& remark : trial.remarks) remark.member = number;
-  stage.show(trial);
+  for (MemberMessage& remark : trial.messages) remark.member = number;
+  context.show(trial);
 }
 
-void IterativeStudy::pass_on_remarks(const Batch& best, RunResults& report) {
-  for (const MemberMessage& remark : best.remarks) {
+void IterativeStudy::pass_on_messages(const Batch& best, RunResults& report) {
+  for (const MemberMessage& remark : best.messages) {
     if (remark.kind == MemberMessage::Kind::warning) report.warnings.push_back({remark.topic, remark.message});
     if (remark.kind == MemberMessage::Kind::note && std::ranges::count(report.notes, remark.message) == 0)
       report.notes.push_back(remark.message);
@@ -125,13 +125,14 @@ TextTable IterativeStudy::explain_best(const Results& results) const {
     const double value = results.values[j].value.value_or(not_a_number);
     std::string remark =
         variable.unit.empty() ? "" : rounded_text(parse_unit(variable.unit).from_si(value)) + " " + variable.unit;
-    if (value == variable.least || value == variable.most) remark += remark.empty() ? "at its bound" : ", at its bound";
+    if (value == variable.lower || value == variable.upper)
+      remark += remark.empty() ? "at its bound" : ", at its bound";
     lines.push_back({"best." + variable.name, shown(results, "best." + variable.name, 8), remark});
   }
   return lines;
 }
 
-void IterativeStudy::illustrate_history(const std::string& result, plot::FigureSet& figure_set) const {
+void IterativeStudy::declare_history_figure(const std::string& result, plot::FigureSet& figure_set) const {
   figure_set.trace = table().trace();
   const plot::Layer trials{.mark = plot::Mark::points, .x = "member", .y = result, .flag = "outcome"};
   figure_set.figures.push_back({result + " in each trial", {trials}, {.label = "trial"}});

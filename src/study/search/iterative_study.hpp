@@ -10,12 +10,12 @@
 
 namespace simrun::study {
 
-/// A factor whose best value is looked for.
+/// A decision variable: a factor that is optimised or fitted.
 struct Variable {
   std::size_t factor;
   std::string name;
-  double least;
-  double most;
+  double lower;
+  double upper;
   double start;
   std::string unit{};  ///< that its bounds are written in, if that is not SI
 };
@@ -26,10 +26,10 @@ FieldSchema starts_field();
 /// Throws `InputError`.
 std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over);
 
-/// One of a sequence of points that fill the unit cube evenly, for further starts.
+/// A point of the Sobol sequence in the unit cube, for multistart.
 std::vector<double> spread_point(std::size_t size, std::uint64_t number);
 
-/// A study that chooses each member from what came of those before. Its table is the history of its trials, and its
+/// A study that chooses each member from the results of those before. Its table is the history of its trials, and its
 /// results start with best.PATH.
 class IterativeStudy : public Study {
  public:
@@ -37,17 +37,17 @@ class IterativeStudy : public Study {
   Document best_scenario(const Results& results) const;
 
  protected:
-  IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> experiment,
+  IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
                  std::vector<Variable> variables, Document whole);
 
-  std::vector<double> point_at(const StudyContext& stage, std::span<const double> values) const;
+  std::vector<double> point_at(const StudyContext& context, std::span<const double> values) const;
   /// Adds a trial to the table and to the count of work.
-  static void add_trial(StudyContext& stage, std::uint64_t number, Batch trial);
+  static void add_trial(StudyContext& context, std::uint64_t number, Batch trial);
   /// Gives the report the warnings and notes of the best trial.
-  static void pass_on_remarks(const Batch& best, RunResults& report);
+  static void pass_on_messages(const Batch& best, RunResults& report);
   /// A line for each variable's best value, also in the unit that its bounds are written in.
   TextTable explain_best(const Results& results) const;
-  void illustrate_history(const std::string& result, plot::FigureSet& figure_set) const;
+  void declare_history_figure(const std::string& result, plot::FigureSet& figure_set) const;
 
   std::vector<Variable> variables_;
 
@@ -63,9 +63,9 @@ class SearchPlan {
   /// What a trial runs, given the scenario of one run.
   virtual Document trial_scenario(Document run) const { return run; }
   virtual bool reads_rows() const { return false; }
-  /// `runs` is the experiment itself, or null if a trial is more than one run. Throws `InputError`.
+  /// `runs` is the evaluator itself, or null if a trial is more than one run. Throws `InputError`.
   virtual std::unique_ptr<Study> make(BuildContext& reader, std::unique_ptr<ModelCache> model_cache,
-                                      std::unique_ptr<MemberEvaluator> experiment, const SingleRunEvaluator* runs,
+                                      std::unique_ptr<MemberEvaluator> evaluator, const SingleRunEvaluator* runs,
                                       const Document& whole) = 0;
 
   std::vector<Variable> variables;

@@ -10,8 +10,8 @@
 namespace simrun::study {
 namespace {
 
-/// Below this share of the greatest, an eigenvalue of the normal matrix is lost in the error of the slopes.
-constexpr double least_eigenvalue = 1e-12;
+/// Below this fraction of the largest, an eigenvalue of the normal matrix is lost in the error of the Jacobian.
+constexpr double min_eigenvalue = 1e-12;
 
 double sum_of_squares(const std::vector<double>& values) {
   double sum = 0;
@@ -28,30 +28,30 @@ class NormalEquations {
     Eigen::MatrixXd matrix = Eigen::MatrixXd::Zero(n, n);
     std::vector<double> gradient(units_.size());
     for (std::size_t i = 0; i < residuals.values.size(); ++i) {
-      const auto slope = [&](std::size_t j) { return residuals.slopes[i * units_.size() + j] * units_[j]; };
+      const auto partial = [&](std::size_t j) { return residuals.jacobian[i * units_.size() + j] * units_[j]; };
       for (std::size_t j = 0; j < units_.size(); ++j) {
-        gradient[j] += slope(j) * residuals.values[i];
+        gradient[j] += partial(j) * residuals.values[i];
         for (std::size_t k = 0; k <= j; ++k)
-          matrix(static_cast<Eigen::Index>(j), static_cast<Eigen::Index>(k)) += slope(j) * slope(k);
+          matrix(static_cast<Eigen::Index>(j), static_cast<Eigen::Index>(k)) += partial(j) * partial(k);
       }
     }
     const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(matrix);
     eigenvalues.assign(solver.eigenvalues().data(), solver.eigenvalues().data() + n);
     vectors_.assign(solver.eigenvectors().data(), solver.eigenvectors().data() + n * n);
-    pulls_.resize(units_.size());
+    gradient_.resize(units_.size());
     for (std::size_t e = 0; e < units_.size(); ++e) {
-      for (std::size_t j = 0; j < units_.size(); ++j) pulls_[e] += component(e, j) * gradient[j];
+      for (std::size_t j = 0; j < units_.size(); ++j) gradient_[e] += component(e, j) * gradient[j];
     }
   }
 
   double component(std::size_t e, std::size_t j) const { return vectors_[e * units_.size() + j]; }
-  bool is_lost(std::size_t e) const { return !(eigenvalues[e] > least_eigenvalue * eigenvalues.back()); }
+  bool is_lost(std::size_t e) const { return !(eigenvalues[e] > min_eigenvalue * eigenvalues.back()); }
 
   std::vector<double> step(double damping) const {
     std::vector<double> change(units_.size());
     for (std::size_t e = 0; e < units_.size(); ++e) {
       for (std::size_t j = 0; j < units_.size() && !is_lost(e); ++j)
-        change[j] -= units_[j] * component(e, j) * pulls_[e] / (eigenvalues[e] + damping);
+        change[j] -= units_[j] * component(e, j) * gradient_[e] / (eigenvalues[e] + damping);
     }
     return change;
   }
@@ -59,7 +59,8 @@ class NormalEquations {
   /// By how much an undamped step would lower the sum of squares, if the model were linear.
   double promise() const {
     double sum = 0;
-    for (std::size_t e = 0; e < units_.size(); ++e) sum += is_lost(e) ? 0 : pulls_[e] * pulls_[e] / eigenvalues[e];
+    for (std::size_t e = 0; e < units_.size(); ++e)
+      sum += is_lost(e) ? 0 : gradient_[e] * gradient_[e] / eigenvalues[e];
     return sum;
   }
 
@@ -68,16 +69,16 @@ class NormalEquations {
  private:
   std::vector<double> units_;
   std::vector<double> vectors_;
-  std::vector<double> pulls_;
+  std::vector<double> gradient_;
 };
 
-/// The length of each variable's column of slopes, and its product with the residuals.
+/// The norm of each column of the Jacobian J, and the gradient J^T r.
 std::pair<std::vector<double>, std::vector<double>> columns_of(const Residuals& residuals, std::size_t n) {
   std::vector<double> lengths(n);
   std::vector<double> gradient(n);
-  for (std::size_t e = 0; e < residuals.slopes.size(); ++e) {
-    lengths[e % n] += residuals.slopes[e] * residuals.slopes[e];
-    gradient[e % n] += residuals.slopes[e] * residuals.values[e / n];
+  for (std::size_t e = 0; e < residuals.jacobian.size(); ++e) {
+    lengths[e % n] += residuals.jacobian[e] * residuals.jacobian[e];
+    gradient[e % n] += residuals.jacobian[e] * residuals.values[e / n];
   }
   for (double& length : lengths) length = std::sqrt(length);
   return {lengths, gradient};
@@ -90,7 +91,7 @@ NormalEquations free_equations(const LeastSquares& problem, const Solution& now,
   for (std::size_t j = 0; j < units.size(); ++j) {
     longest[j] = std::clamp(longest[j], lengths[j], 1e3 * lengths[j]);
     const bool is_pressed =
-        (now.x[j] == problem.least[j] && gradient[j] > 0) || (now.x[j] == problem.most[j] && gradient[j] < 0);
+        (now.x[j] == problem.lower[j] && gradient[j] > 0) || (now.x[j] == problem.upper[j] && gradient[j] < 0);
     units[j] = is_pressed || longest[j] == 0 ? 0 : 1 / longest[j];
   }
   return {now.residuals, std::move(units)};
@@ -120,10 +121,10 @@ Solution solve(const LeastSquares& problem, std::vector<double> start) {
     const double hidden = problem.noise * (problem.noise + 2 * std::sqrt(cost));
     now.has_converged = equations.promise() <= 1e-8 * cost + hidden;
     const bool is_done = equations.promise() <= 1e-16 * cost + 1e-10 * problem.noise * problem.noise;
-    if (is_done || trials >= problem.most_trials || failures > (now.has_converged ? 1 : 20)) return now;
+    if (is_done || trials >= problem.max_trials || failures > (now.has_converged ? 1 : 20)) return now;
 
     std::vector<double> x = equations.step(damping);
-    for (std::size_t j = 0; j < x.size(); ++j) x[j] = std::clamp(now.x[j] + x[j], problem.least[j], problem.most[j]);
+    for (std::size_t j = 0; j < x.size(); ++j) x[j] = std::clamp(now.x[j] + x[j], problem.lower[j], problem.upper[j]);
     Residuals residuals = problem.evaluate(x);
     if (residuals.values.empty() || !(sum_of_squares(residuals.values) < cost)) {
       damping = std::max(damping, 1e-3 * equations.eigenvalues.front()) * std::ldexp(2.0, std::min(++failures, 4));
@@ -152,11 +153,11 @@ Uncertainty uncertainty_of(const Solution& solution) {
     bool swamps_a_value = false;
     for (std::size_t j = 0; j < n; ++j) {
       const double part = equations.component(e, j);
-      const double share =
+      const double contribution =
           equations.is_lost(e) ? 0 : variance * std::pow(units[j] * part, 2) / equations.eigenvalues[e];
-      found.standard_errors[j] += equations.is_lost(e) && std::abs(part) > 1e-3 ? not_a_number : share;
+      found.standard_errors[j] += equations.is_lost(e) && std::abs(part) > 1e-3 ? not_a_number : contribution;
       if (std::abs(part) > 0.1) involved.push_back(j);
-      swamps_a_value = swamps_a_value || share > solution.x[j] * solution.x[j];
+      swamps_a_value = swamps_a_value || contribution > solution.x[j] * solution.x[j];
     }
     // An eigenvalue of 1e-3 is a correlation of 0.999.
     if (equations.is_lost(e) || (equations.eigenvalues[e] < 1e-3 && swamps_a_value))

@@ -10,18 +10,18 @@
 namespace simrun::study {
 
 struct Residuals {
-  std::vector<double> values;  ///< none if the trial failed
-  std::vector<double> slopes;  ///< of each by each variable
+  std::vector<double> values;    ///< none if the trial failed
+  std::vector<double> jacobian;  ///< d values / d x, row-major
 };
 
 struct LeastSquares {
-  std::vector<double> least;
-  std::vector<double> most;
-  std::size_t most_trials = 0;
+  std::vector<double> lower;
+  std::vector<double> upper;
+  std::size_t max_trials = 0;
   /// How large the residuals may be from the model's own error alone, as a norm.
   double noise = 0;
   std::function<Residuals(std::span<const double> x)> evaluate;
-  /// Told when the point last evaluated is the best so far.
+  /// Called when the point last evaluated is the best so far.
   std::function<void()> on_better;
 };
 
@@ -36,16 +36,16 @@ struct Solution {
   Residuals residuals{};
 };
 
-/// Levenberg-Marquardt within bounds. A variable that is pressed against one is left out of the step.
+/// Levenberg-Marquardt within bounds. A variable whose bound is active is left out of the step.
 Solution solve(const LeastSquares& problem, std::vector<double> start);
 
 struct Uncertainty {
-  std::vector<double> standard_errors;  ///< NaN where the data do not settle the variable
-  /// Each is some variables whose effects cancel, or one that has none.
+  std::vector<double> standard_errors;  ///< NaN where the variable is not identifiable
+  /// Unidentifiable groups: variables whose effects cancel, or a single one that has no effect.
   std::vector<std::vector<std::size_t>> confounded;
 };
 
-/// From the scatter of the residuals, taking the model as linear near the solution.
+/// From the linearised covariance s^2 (J^T J)^-1, where s^2 is the variance of the residuals.
 Uncertainty uncertainty_of(const Solution& solution);
 
 }  // namespace simrun::study

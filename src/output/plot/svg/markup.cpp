@@ -20,10 +20,10 @@ std::string escaped(std::string_view text) {
   return safe;
 }
 
-std::string shortened(std::string_view text, std::size_t most) {
-  if (character_count(text) <= most) return std::string(text);
+std::string shortened(std::string_view text, std::size_t max_length) {
+  if (character_count(text) <= max_length) return std::string(text);
   std::size_t end = 0;
-  for (std::size_t count = 1; count < most; ++count) {
+  for (std::size_t count = 1; count < max_length; ++count) {
     for (++end; character_start(text, end) != end;) ++end;
   }
   return std::string(text.substr(0, end)) + "…";

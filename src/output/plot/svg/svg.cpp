@@ -48,8 +48,8 @@ class Panel {
  public:
   Panel(const Chart& chart, Point size, std::size_t id) : chart_(chart), size_(size), x_(chart.x), y_(chart.y) {
     // The margin depends on the labels, and with equal scales the labels depend on the margin.
-    place_frame(64);
-    place_frame(chart.map_centre ? 24 : widest(y_ticks()) + (y_.label().empty() ? 20 : 40));
+    position_frame(64);
+    position_frame(chart.map_centre ? 24 : widest(y_ticks()) + (y_.label().empty() ? 20 : 40));
     write_heading();
     if (!chart.map_centre) write_grid();
     write_data(id);
@@ -81,7 +81,7 @@ class Panel {
     }
   }
 
-  void place_frame(double left) {
+  void position_frame(double left) {
     view_ = {left, 0, 0, size_.y, chart_.x, chart_.y};
     const double right = chart_.colour.is_empty() ? 28 : widest(colour_ticks()) + 66;
     view_.width = size_.x - left - right;

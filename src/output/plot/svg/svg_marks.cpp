@@ -15,7 +15,7 @@ namespace {
 /// Renderers lose their way with coordinates far beyond this.
 constexpr double far = 1e6;
 /// More rules than this would hide the curves, so they shrink to ticks along the top.
-constexpr std::size_t most_rules = 30;
+constexpr std::size_t max_rules = 30;
 
 std::string outline_path(const Item& item, const Viewport& view) {
   const char* close = item.kind == Item::Kind::area ? "z" : "";
@@ -47,7 +47,7 @@ std::string marker_path(const Item& item, const Viewport& view) {
 }
 
 std::string rules_path(const Item& item, const Viewport& view) {
-  const double length = item.points.size() > most_rules ? 8 : view.height;
+  const double length = item.points.size() > max_rules ? 8 : view.height;
   std::string path;
   for (const Point& point : item.points) {
     if (!std::isnan(point.x)) path += fmt::format("M{:.1f} {:.1f}v{:.1f}", view.x_at(point.x), view.top, length);
@@ -93,7 +93,7 @@ std::string svg_item(const Item& item, const Viewport& view) {
     case Item::Kind::dots: return stroked(marker_path(item, view), item, 2 * item.width, faded);
     case Item::Kind::rules:
       return stroked(rules_path(item, view), item, item.width,
-                     item.points.size() > most_rules ? "" : R"( stroke-dasharray="2 3")");
+                     item.points.size() > max_rules ? "" : R"( stroke-dasharray="2 3")");
     case Item::Kind::text:
       return svg_text(view.x_at(item.points.front().x) + 3, view.y_at(item.points.front().y) - 3, item.name,
                       fmt::format(R"(font-size="10" fill="{}")", item.colour));
@@ -132,17 +132,17 @@ std::string svg_bodies(const Animation& motion, const Viewport& view) {
   std::string svg = svg_links(motion, view);
   for (std::size_t k = 0; k < motion.bodies.size(); ++k) {
     const AnimatedBody& body = motion.bodies[k];
-    const Point& place = last.places[k];
-    if (is_gap(place)) continue;
+    const Point& position = last.places[k];
+    if (is_gap(position)) continue;
     if (!motion.outline.empty()) {
-      const Points corners = placed(motion.outline, place, last.angle);
+      const Points corners = placed(motion.outline, position, last.angle);
       svg += svg_item({.kind = Item::Kind::area, .points = corners, .colour = body.colour, .opacity = 0.3}, view);
       continue;
     }
     const double radius = body.radius > 0 ? std::max(body.radius / view.x.width() * view.width, dot / 1.5) : dot;
-    svg +=
-        fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:.1f}\" fill=\"{}\"{}/>\n", view.x_at(place.x),
-                    view.y_at(place.y), radius, body.colour, radius > 3 ? R"( stroke="#fff" stroke-width=".6")" : "");
+    svg += fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:.1f}\" fill=\"{}\"{}/>\n", view.x_at(position.x),
+                       view.y_at(position.y), radius, body.colour,
+                       radius > 3 ? R"( stroke="#fff" stroke-width=".6")" : "");
   }
   return svg;
 }
