@@ -48,7 +48,8 @@ void add_overrides(CLI::App& app, Arguments& arguments) {
 }
 
 void add_output_options(CLI::App& app, Arguments& arguments) {
-  app.add_option("-o,--output", arguments.table_file, "Write the table here: .csv, .tsv, .json or .jsonl")
+  app.add_option("-o,--output", arguments.table_file,
+                 "Write the table here: .csv, .tsv, .json, .jsonl, .geojson, .gpx or .xyz")
       ->type_name("FILE");
   app.add_option("--format", arguments.format, "The table's format, whatever its extension")
       ->check(CLI::IsMember(names_of(table_formats()), CLI::ignore_case));
