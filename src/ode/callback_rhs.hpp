@@ -8,6 +8,7 @@ namespace simrun::ode {
 
 /// Equations of motion that are C++ code, for a system too large or too changeable to be a graph. The first half of the
 /// state is positions, and the second half is their velocities. It belongs to one run.
+/// It lets particles use the ordinary steppers, so that no integrator is written twice.
 class SecondOrderCallbackRhs {
  public:
   virtual ~SecondOrderCallbackRhs() = default;

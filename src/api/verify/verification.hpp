@@ -26,6 +26,8 @@ struct Verification {
 };
 
 /// `done` is a complete run of `document`. The reruns take about seven times its work.
+/// The reruns set `integrator.tighten`, which reaches every model that reads an integrator and every member of a study;
+/// a model that refuses it has nothing to tighten.
 Verification verify(const Document& document, const Registry& registry, Execution& done, const StopRequest& must_stop);
 
 }  // namespace simrun::api

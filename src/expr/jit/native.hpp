@@ -20,6 +20,8 @@ struct NativeCode {
 
 /// The entry is null where the CPU, the build or the system's policy on executable memory rules it out.
 /// With a layout, the code works on lanes, and `times` counts their groups.
+/// It uses asmjit's assembler and our own register allocator, because most runs take less time than loading a general
+/// compiler would.
 NativeCode compile_native(const Program& program, const BatchLayout* lanes = nullptr);
 
 }  // namespace simrun::expr

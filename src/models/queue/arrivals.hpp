@@ -6,6 +6,8 @@
 namespace simrun::models::queue {
 
 /// The times and sizes of one source's arrivals.
+/// A rate that varies with time is thinned against an upper bound, so arrival times are exact and there is no step to
+/// choose.
 class Arrivals {
  public:
   Arrivals(const Source& source, RandomKey key, double start);

@@ -39,6 +39,7 @@ struct Occupancy {
 };
 
 /// The customers of one station who share a set of results: all, a class, or those who arrive in a window.
+/// It keeps only batch totals and a histogram, so memory does not grow with the run.
 struct StatisticsGroup {
   static constexpr std::size_t batch_count = 32;
 

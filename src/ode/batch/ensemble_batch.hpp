@@ -11,6 +11,8 @@ namespace simrun::ode {
 
 /// Runs of one smooth system that differ only in their parameters, integrated together in SIMD lanes.
 /// Each gets the bits that it would get alone.
+/// The lanes run the same traced step and step control as scalar code; a member that fails or turns stiff drops out,
+/// and runs alone.
 struct EnsembleBatch {
   /// Enough lanes for the CPU to overlap their groups.
   static constexpr std::size_t width = 8 * lane_count;

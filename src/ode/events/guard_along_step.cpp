@@ -47,6 +47,12 @@ GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> 
       tolerant_(code.kernel.program(), parameters),
       bound_(code.kernel.program(), parameters) {}
 
+double GuardAlongStep::tolerant_value(double t, const double* state) {
+  double value = not_a_number;
+  tolerant_.mend({nullptr, t, state, path_->pieces.data(), path_->accuracy}, {&value, 1});
+  return value;
+}
+
 double GuardAlongStep::at(double u) {
   for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
   return at(path_->step->time_seen_at(u), path_->state.data());

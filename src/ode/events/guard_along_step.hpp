@@ -53,8 +53,7 @@ class GuardAlongStep {
   double at(double t, const double* state) {
     double value = 0;
     evaluate_(&t, state, path_->pieces.data(), &value);
-    tolerant_.mend({nullptr, t, state, path_->pieces.data(), path_->accuracy}, {&value, 1});
-    return value;
+    return std::isnan(value) ? tolerant_value(t, state) : value;
   }
   double at(double u);
   IntervalBound enclose(double from, double to);
@@ -70,6 +69,7 @@ class GuardAlongStep {
   const GuardKernel& code() const { return *code_; }
 
  private:
+  double tolerant_value(double t, const double* state);
   IntervalBound enclose_given_states(Interval time);
   double noise(double t, const double* state, std::optional<double> u);
 

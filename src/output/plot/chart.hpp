@@ -92,6 +92,7 @@ struct Animation {
   double close_up = 0;
 };
 
+/// Ticks and frames are left to the SVG writer and the report, because a report is laid out again at each zoom.
 struct Chart {
   std::string title;
   std::string note;  ///< what was left out

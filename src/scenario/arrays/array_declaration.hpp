@@ -20,6 +20,8 @@ FieldSchema values_field();
 ///
 /// No two keys may stand for one element, except that a key for a single element overrides another key if these are
 /// values and not equations, or if it was added by `extends`, `--set` or a study.
+/// An array is unrolled into ordinary states and nodes, so events, measures and derivatives need no case for it, at the
+/// price of compiling in proportion to its elements.
 class ArrayDeclaration {
  public:
   /// `entries` is one of `grouped_by_name`. Throws `InputError`.

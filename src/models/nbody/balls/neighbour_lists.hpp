@@ -31,6 +31,7 @@ class Neighbour {
 };
 
 /// Verlet lists: the balls that each ball can hit while all stay within `skin` of their reference positions.
+/// They spare a collision any search over all the balls.
 class NeighbourLists {
  public:
   NeighbourLists(const World& world, const std::vector<BodyState>& start);

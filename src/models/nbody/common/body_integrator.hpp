@@ -32,6 +32,8 @@ struct Totals {
 
 /// Integrates the bodies of one run. It may be read at any time in its last segment, ends included, and reading never
 /// changes later steps. Before the first step, and after a failure, that segment may have zero length.
+/// It is all that a model of many bodies supplies; this folder adds reading, placement, the table, measures and
+/// figures.
 class BodyIntegrator {
  public:
   explicit BodyIntegrator(const World& world) : world_(world), segment_{world.span.start, world.span.start} {}

@@ -34,6 +34,8 @@ struct Pairs {
 
 /// The candidate pairs of one force: all pairs, or Verlet lists for a short range. The lists reach a skin beyond the
 /// cutoff, and are rebuilt before any body has moved half of it, so no pair is missed.
+/// Each body sums its own full list, with no fused multiply-add: that doubles the arithmetic, but needs no locks, and
+/// the bits do not depend on threads or AVX2.
 class VerletList {
  public:
   VerletList(const World& world, const Cutoff& cutoff);

@@ -99,7 +99,8 @@ class StiffnessDetector {
   void after_step(const EmbeddedScheme& scheme, const Work& work, double step_length, StepSizeController& sizer) {
     ++steps_;
     if (evidence_ == 0 && suspicion_ == 0 && (steps_ & (steps_ < 32 ? 3U : 15U)) != 0) return;
-    const double fraction_of_limit = std::abs(step_length) * scheme.spectral_radius(work) / scheme.tableau.stability_limit;
+    const double fraction_of_limit =
+        std::abs(step_length) * scheme.spectral_radius(work) / scheme.tableau.stability_limit;
     evidence_ = std::clamp(evidence_ + (fraction_of_limit > 0.5 ? 1 : -2), 0, 2 * enough);
     // At the very limit the ends of a step are still accurate, but the interpolant is not.
     if (evidence_ > 1) sizer.cap(0.7 * std::abs(step_length) / fraction_of_limit);
