@@ -102,6 +102,14 @@ TEST(Rest, BodyThatStartsFromRestHasLeftAtOnce) {
   }
 }
 
+TEST(NestedSwitches, LimitThatIsNeverTakenHoldsNothingBack) {
+  EXPECT_NEAR(solved(one_state(1, "if(1 <= mod(x, 1), 0, -1)", 2.5))["final.x"], -1.5, 1e-12);
+}
+
+TEST(FilippovDynamics, EndsWhenACoincidentSwitchJumpsAway) {
+  EXPECT_NEAR(solved(one_state(0.25, "if(sign(0.5 - t) < clamp(x, 1, 3), -0.5, 3)", 2))["final.x"], 0.25, 1e-12);
+}
+
 TEST(FilippovDynamics, EndsWhenItsTargetJumps) {
   const Outcome outcome =
       solved(one_state(0, "sign(r - x)", 6, R"("inputs": {"r": {"points": [[0, 1], [2, -1]], "interpolate": "hold"}})"),

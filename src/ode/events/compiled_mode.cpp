@@ -14,7 +14,14 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
       system_(system),
       sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
       flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
-  for (const Expr argument : switches_.freeze(sliding_.arguments())) surface_arguments_.emplace_back(argument);
+  // A jump in the argument of a coincident switch ends the slide too, and shows in the sum, which is weighted so
+  // that opposite jumps do not cancel.
+  Exprs levels = sliding_.arguments();
+  for (std::size_t j = 0; j < levels.size(); ++j) {
+    for (const CoincidentSwitch& other : sliding_.surfaces()[j].coincident)
+      levels[j] += 0.618 * sliding_.on_surfaces({&other.identity.argument, 1}).front();
+  }
+  for (const Expr argument : switches_.freeze(levels)) surface_arguments_.emplace_back(argument);
   flow_switch_count_ = switches_.size();
 
   Exprs signals;

@@ -11,6 +11,7 @@ namespace {
 
 Expr difference(Expr a, Expr b) { return a == b ? literal(0, a) : a - b; }
 
+bool is_continuous(Op op) { return op == Op::abs || op == Op::min || op == Op::max; }
 bool tests_equality(Op op) { return op == Op::equal || op == Op::not_equal; }
 
 bool is_affine_in(const Tape& tape, Expr variable) {
@@ -101,8 +102,7 @@ bool FilippovDynamics::is_held_by_sign(std::size_t j, const Exprs& holding) cons
   const Exprs with_control = with_frozen_branches(holding, [&](const SwitchUse& use) {
     if (!piece_on(j, use.identity, 1) && !piece_on(j, use.identity, -1)) return Expr{};
     if (use.op == Op::sign) return control;
-    const bool is_continuous = use.op == Op::abs || use.op == Op::min || use.op == Op::max;
-    jumps_otherwise = jumps_otherwise || !(is_continuous || tests_equality(use.op));
+    jumps_otherwise = jumps_otherwise || !(is_continuous(use.op) || tests_equality(use.op));
     return Expr{};
   });
   return !jumps_otherwise && is_affine_in(graph.tape(with_control), control);
@@ -118,6 +118,8 @@ Exprs FilippovDynamics::frozen(std::span<const Expr> roots, Reading reading,
       const std::optional<double> above = piece(1);
       const bool is_at_rest = reading == Reading::value && is_held_by_sign_[j];
       if (is_at_rest && use.op == Op::sign && below && above) return *below + (*above - *below) * weights_[j];
+      if (is_at_rest && is_continuous(use.op) && surfaces_[j].identity != use.identity)
+        continue;  // it may read that sign
       // An equality that holds all over one side, as where a limiter does not limit, is a matter of sides.
       const bool is_on =
           reading != Reading::by_side && tests_equality(use.op) && below != piece(0) && above != piece(0);

@@ -54,7 +54,7 @@ void ModeState::find_neighbours(std::size_t i) {
     if (!active.decided) add(active.index);
   }
   for (const std::size_t j : switches.nested()) {
-    if (j > i && switches[j].identity.kind == Switch::Kind::sign && board().piece(j) == 0) add(j);
+    if (j > i) add(j);
   }
   std::ranges::sort(neighbours_);
   neighbours_.erase(std::ranges::unique(neighbours_).begin(), neighbours_.end());
@@ -66,15 +66,18 @@ double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double 
   const std::vector<std::size_t>& nested = board().set().nested();
   auto next_nested = std::ranges::upper_bound(nested, i);
   for (const std::size_t j : neighbours_) {
+    const double former_piece = board().piece(j);
     for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
     const Switch& identity = compiled_mode().switches()[j].identity;
     const double value = argument(j);
     const ActiveSwitch* const active = active_switch(j);
+    const bool was_on = active != nullptr || (identity.kind == Switch::Kind::sign && former_piece == 0);
     const bool is_unmoved = compiled_mode().switches()[j].code.pieces.empty() || same_value(value, now_->arguments[j]);
+    if (is_unmoved && !was_on) continue;
     const auto breakpoint =
         is_unmoved ? std::optional(active != nullptr ? active->surface.breakpoint : 0) : breakpoint_at(j, value);
     const std::optional<double> facing = breakpoint ? orientation(i, j) : std::nullopt;
-    if (!breakpoint || !facing) continue;
+    if (!breakpoint || !facing || (*facing == 0 && !was_on)) continue;
     try_piece(j, identity.piece_beside(*breakpoint, *facing * side));
     auto known = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
     if (known == surface.coincident.end()) known = surface.coincident.insert(known, {identity});
@@ -120,7 +123,7 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
     if (!(above < 0 && below > 0) && !passes) return 0;
   }
   if (pushed_in) return std::nullopt;
-  if (seen_through && !active.departs && !carries_on && heading * behind > 0 && on != 0 && above * below == 0) {
+  if (!active.departs && !carries_on && heading * behind > 0 && on != 0 && above * below == 0) {
     // The state stays exactly on the breakpoint, where only sliding gives its columns the formula of the far side.
     surface.resting_side = heading;
     return std::nullopt;
