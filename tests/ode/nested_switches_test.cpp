@@ -177,6 +177,13 @@ TEST(Instant, EventsThatRearmEachOtherAreALoop) {
               HasSubstr("loop"));
 }
 
+TEST(Instant, MapsThatUndoEachOtherFireNothing) {
+  const Outcome outcome = solved(equations(R"("states": {"level": 1, "n": 0},
+      "events": [{"name": "e", "when": "t > level", "set": [{"level": 5}, {"level": 1, "n": "n + 1"}]}])",
+                                           2));
+  EXPECT_EQ(outcome["final.n"], 1);
+}
+
 TEST(Instant, EventAtTheStartComesBeforeTheMotionThatItPrevents) {
   const Outcome outcome = solved(one_state(0, "-1", 20, R"("events": [{"name": "empty", "when": "x < 0", "stop": true},
                                                                      {"name": "fill", "at": 0, "set": {"x": 10}}])"));

@@ -97,7 +97,16 @@ void EventIteration::fire(Sample& sample, const std::function<void()>& between) 
     if (is_near_bound && record.count > at_first[i].count) throw Unsettled("an event that sets itself off");
     record = {record.guard, false, record.count + 1, record.first.value_or(t), t};
     has_stopped_ |= scenario_.events[i].stops;
+    const Sample before = sample;
     apply(i, sample);
+    // The manual takes a body that an event stops dead on its own bound, and that then moves on, for a pile-up.
+    const bool has_guard =
+        scenario_.events[i].trigger == Trigger::when || scenario_.events[i].trigger == Trigger::crosses;
+    for (std::size_t k = 0; has_guard && k < scenario_.states.size(); ++k) {
+      if (before.rate[k] != 0 && sample.rate[k] == 0 && scenario_.states[k].derivative.op == Op::state &&
+          system_.tape.reads_state(system_.guards[i], k))
+        throw Unsettled("a pile-up of events");
+    }
     read_guards(sample.values);
   }
   if (has_stopped_) check_departures(sample);

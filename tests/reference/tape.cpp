@@ -252,4 +252,10 @@ bool Tape::depends_on_time(NodeRange range) const {
   return false;
 }
 
+bool Tape::reads_state(NodeRange range, std::size_t state) const {
+  for (std::size_t i = range.begin; i <= range.root; ++i)
+    if (nodes_[i].op == Op::state && nodes_[i].index == state) return true;
+  return false;
+}
+
 }  // namespace reference

@@ -63,6 +63,7 @@ class Tape {
   bool leaves_bound(const Evaluation& earlier, const Evaluation& later, NodeRange range) const;
   bool has_exact_tie(const Evaluation& values, std::size_t end) const;
   bool depends_on_time(NodeRange range) const;
+  bool reads_state(NodeRange range, std::size_t state) const;
 
  private:
   struct Node {

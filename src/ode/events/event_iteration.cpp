@@ -105,8 +105,6 @@ void EventIteration::apply(const std::vector<Reset>& resets, std::size_t event) 
                            quote(system_.events[event].name), system_.states[i].name, rounded_text(now.state[i])));
     }
   }
-  // Maps that undo each other have not put any trigger back on its bound.
-  if (resets.size() > 1 && std::equal(before_.begin(), before_.end(), mode_.snapshot().state)) mode_.choose_sides();
   choose_sides();
 }
 

@@ -212,9 +212,15 @@ void ModeState::follow(const std::function<void()>& jump) {
   reread_changed();
 }
 
+/// The switches see an event's maps as one jump, so that maps which undo each other put no trigger back on its bound.
 void ModeState::apply(const Reset& reset, std::size_t event) {
-  note_arguments();
-  for (ActiveSwitch& active : active_) active.rate = rate(active.index);
+  const Event& owner = dynamics_.system().events[event];
+  const bool is_at_limit = std::ranges::any_of(owner.on_zeno, [&](const Reset& each) { return &each == &reset; });
+  const std::vector<Reset>& maps = is_at_limit ? owner.on_zeno : owner.resets;
+  if (&reset == &maps.front()) {
+    note_arguments();
+    for (ActiveSwitch& active : active_) active.rate = rate(active.index);
+  }
 
   auto evaluator = now_->resets.find(&reset);
   if (evaluator == now_->resets.end())
@@ -226,6 +232,7 @@ void ModeState::apply(const Reset& reset, std::size_t event) {
   TolerantEvaluator(evaluator->second.program(), parameters_).mend(before, new_values_);
   for (std::size_t k = 0; k < new_values_.size(); ++k) state_[reset.states[k]] = new_values_[k];
   needs_restart_ = true;
+  if (&reset != &maps.back()) return;
 
   reread_changed();
   for (ActiveSwitch& active : active_) {
