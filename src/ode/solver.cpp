@@ -132,10 +132,11 @@ std::size_t Solver::take_steps(std::size_t most) {
   }
   const Interpolant& step = stepper_->last_step();
   if (std::isinf(step.end_time)) fail_run(endless);
-  if (domain_failure_ && !has_derivatives_at(mode_.snapshot().moved_to(step.end_time, step.end))) {
+  if (const auto earlier = domain_failure_;
+      earlier && !has_derivatives_at(mode_.snapshot().moved_to(step.end_time, step.end))) {
     std::copy_n(step.start, state_.size(), state_.begin());
     state_is_stale_ = false;
-    const auto& [first_failure, its_time] = *domain_failure_;
+    const auto& [first_failure, its_time] = *earlier;
     throw time_ == its_time ? first_failure : StepFailure(StepFailure::Cause::not_finite, step.length());
   }
   follow_step();

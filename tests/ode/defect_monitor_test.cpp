@@ -16,7 +16,8 @@ class ForgedRun final : private SolverObserver, private DenseOutputSource, priva
     system_.set_derivative(x, min(1, max(0, system_.time() - 1)));
     system_.events.push_back({.name = "full", .guard = 3 < x});
     settings_.method = &methods().front();
-    monitor_.emplace(system_, view_, settings_, 0, std::span<const double>(), static_cast<SolverObserver&>(*this));
+    monitor_ = std::make_unique<DefectMonitor>(system_, view_, settings_, 0, std::span<const double>(),
+                                               static_cast<SolverObserver&>(*this));
   }
 
   /// A straight step.
@@ -44,7 +45,7 @@ class ForgedRun final : private SolverObserver, private DenseOutputSource, priva
   System system_{std::make_shared<Graph>()};
   ExprContext view_{*system_.graph};
   IntegratorSettings settings_;
-  std::optional<DefectMonitor> monitor_;
+  std::unique_ptr<DefectMonitor> monitor_;
 };
 
 TEST(Defect, IsNotFoundInTheTrueSolution) {

@@ -166,7 +166,7 @@ TEST_P(ExactSlopes, HoldByAnExponentFromZeroAndByARateInPieces) {
   expect(equations(R"("p": [0.5, 0.5, 0.5])",
                    R"("states": {"y": 1}, "derivatives": {"y": "if(t <= 1, p[0], if(t <= 2, p[1], p[2]))*y"})",
                    R"("time": {"stop": 3}, "measure": {"s": {"integral": "y"}})"),
-         "s", "p[2]", 4 * std::exp(1) - 2 * std::exp(1.5));
+         "s", "p[2]", 4 * std::numbers::e - 2 * std::exp(1.5));
 }
 
 TEST_P(ExactSlopes, DoNotTakeAnUpdateOfZeroForADraw) {

@@ -135,6 +135,16 @@ bool resolves(Op op, Interval a, Interval b) {
 
 bool is_negligible(Interval a) { return a.low > -negligible && a.high < negligible; }
 
+IntervalBound function_bound(Op op, const IntervalBound& a, const IntervalBound& b, const IntervalBound& c,
+                             bool is_sharp) {
+  if (op == Op::select && a.range.width() == 0) return a.range.low != 0 ? b : c;
+  if (arity(op) == 3)
+    return {ternary_range(op, a.range, b.range, c.range), a.is_resolved && b.is_resolved && c.is_resolved};
+  const Interval range = arity(op) == 1 ? unary_range(op, a.range) : binary_range(op, a.range, b.range, is_sharp);
+  const bool are_resolved = a.is_resolved && (arity(op) == 1 || b.is_resolved);
+  return {range, (are_resolved && resolves(op, a.range, b.range)) || is_negligible(range)};
+}
+
 }  // namespace
 
 IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds)
@@ -159,7 +169,7 @@ IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, ba
     const auto& [a, is_a_resolved] = frame_[node.operands[0]];
     const auto& [b, is_b_resolved] = frame_[node.operands[1]];
     Interval result;
-    bool is_resolved = is_a_resolved && (arity(node.op) == 1 || is_b_resolved);
+    bool is_resolved = is_a_resolved && (is_b_resolved || arity(node.op) == 1);
     if (node.op == Op::add) {
       result = sum(a, b);
     } else if (node.op == Op::subtract) {
@@ -177,14 +187,11 @@ IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, ba
       const IntervalBound recalled = enclose_delay_lookup(a.low, b);
       result = recalled.range;
       is_resolved = is_resolved && recalled.is_resolved;
-    } else if (arity(node.op) == 3) {
-      const auto& [c, is_c_resolved] = frame_[node.operands[2]];
-      result = ternary_range(node.op, a, b, c);
-      is_resolved = is_resolved && is_c_resolved;
-      if (node.op == Op::select && a.width() == 0) is_resolved = a.low != 0 ? is_b_resolved : is_c_resolved;
     } else {
-      result = arity(node.op) == 1 ? unary_range(node.op, a) : binary_range(node.op, a, b, bounds_ == Bounds::sharp);
-      is_resolved = (is_resolved && resolves(node.op, a, b)) || is_negligible(result);
+      const IntervalBound bound = function_bound(node.op, {a, is_a_resolved}, {b, is_b_resolved},
+                                                 frame_[node.operands[2]], bounds_ == Bounds::sharp);
+      result = bound.range;
+      is_resolved = bound.is_resolved;
     }
     frame_[i] = {result, is_resolved};
   }

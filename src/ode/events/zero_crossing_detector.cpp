@@ -121,8 +121,10 @@ bool ZeroCrossingDetector::is_far_from_breakpoints(std::span<const std::size_t> 
   return std::ranges::all_of(watched, [&](std::size_t i) {
     const Interval range = curves_[i].enclose_roughly(stepper);
     const Interval band = set_[i].identity.extent(piece(i));
+    const double clearance = std::min(range.low - band.low, band.high - range.high);
     const Interpolant& step = stepper.last_step();
-    return range.low > band.low && range.high < band.high && band.contains(value(i, step.end_time, step.end));
+    // The bounds are checked against the argument itself, unless they would have to be wrong many times over.
+    return clearance > 8 * range.width() || (clearance > 0 && band.contains(value(i, step.end_time, step.end)));
   });
 }
 

@@ -1,6 +1,7 @@
 #include "output/report/chart_json.hpp"
 
 #include <fmt/core.h>
+#include <cmath>
 
 #include <algorithm>
 #include <array>
