@@ -176,13 +176,17 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
       crossings.push_back({i, *exit});
   }
   const double end = last_place();
-  const std::size_t found = crossings.size();
+  bool has_missed = false;
   for (const std::size_t i : watched) {
-    const std::span<const Crossing> known(crossings.data(), found);
-    const auto exit = std::ranges::count(known, i, &Crossing::index) > 0 ? std::nullopt : missed_exit(i, from, end);
-    if (exit) crossings.push_back({i, *exit});
+    // A touch is checked too, as it may be the end of an excursion that was dismissed.
+    const auto known = std::ranges::find(crossings, i, &Crossing::index);
+    const auto exit = known == crossings.end() || known->exit.touch ? missed_exit(i, from, end) : std::nullopt;
+    if (!exit) continue;
+    has_missed = true;
+    if (known != crossings.end()) crossings.erase(known);
+    crossings.push_back({i, *exit});
   }
-  path_.instant = crossings.size() > found ? last_place() : end;
+  path_.instant = has_missed ? last_place() : end;
   if (crossings.empty()) path_.instant.reset();
   return path_.instant;
 }
