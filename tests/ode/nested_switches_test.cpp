@@ -104,6 +104,9 @@ TEST(Rest, BodyThatStartsFromRestHasLeftAtOnce) {
 
 TEST(NestedSwitches, LimitThatIsNeverTakenHoldsNothingBack) {
   EXPECT_NEAR(solved(one_state(1, "if(1 <= mod(x, 1), 0, -1)", 2.5))["final.x"], -1.5, 1e-12);
+  const std::string held =
+      R"j("states": {"x": 1, "top": 1}, "derivatives": {"x": "(top <= mod(x, 1)) - 1", "top": 0})j";
+  EXPECT_NEAR(solved(equations(held, 2.5))["final.x"], -1.5, 1e-12);
 }
 
 TEST(FilippovDynamics, EndsWhenACoincidentSwitchJumpsAway) {

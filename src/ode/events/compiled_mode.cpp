@@ -89,6 +89,7 @@ const SurfaceNormal& CompiledMode::normal(std::size_t i) const {
     Exprs components;
     for (const std::uint32_t bank : {time_bank, state_bank}) {
       for (const auto& [index, component] : gradient(switches_[i].argument, bank)) {
+        if (bank == state_bank && system_.states[index].derivative.is(0)) continue;  // no motion crosses that way
         variables.push_back(bank == time_bank ? 0 : index + 1);
         components.push_back(component);
       }
