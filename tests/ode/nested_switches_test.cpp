@@ -1,4 +1,5 @@
 #include "ode/checks.hpp"
+#include "ode/methods/steppers.hpp"
 
 namespace simrun::tests {
 namespace {
@@ -99,6 +100,18 @@ TEST(Rest, BodyThatStartsFromRestHasLeftAtOnce) {
                              R"("}, "events": [{"name": "down", "when": "y <= 0 and t > 0"}])",
                          9));
     EXPECT_NEAR(outcome["down.first"], thrust == "2 - t" ? 6 : 4, 1e-9);
+  }
+}
+
+TEST(NestedSwitches, WrapIsACrossingWhereverTheStepsFall) {
+  const std::string scenario = equations(R"j("states": {"x": -0.4, "y": 0.3, "z": 1},
+      "derivatives": {"x": "0.5 - x", "y": "if(z > x - abs(z), 0.1, 0) - 1", "z": "abs(z)"},
+      "events": [{"name": "wrap", "crosses": "mod(x, 0.5)"}, {"name": "flip", "at": 0.5, "set": {"z": -0.4}}])j",
+                                         3);
+  for (int k = 1; k <= 40; ++k) {
+    const Outcome outcome = solved(
+        scenario, {setting("integrator.method", has_bdf() ? "bdf" : "auto"), setting("integrator.rtol", k * 1e-11)});
+    EXPECT_NEAR(outcome["wrap.first"], std::log(1.8), 1e-7) << k;
   }
 }
 

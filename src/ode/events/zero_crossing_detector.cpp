@@ -101,7 +101,15 @@ double ZeroCrossingDetector::excess(std::size_t i, double value) const {
 
 std::optional<double> ZeroCrossingDetector::breakpoint_at(std::size_t i, double value, double t, const double* state) {
   const double breakpoint = set_[i].identity.nearest_breakpoint(value);
-  const bool is_on = value == breakpoint || std::abs(value - breakpoint) <= 4 * curves_[i].noise(t, state);
+  GuardAlongStep& guard = curves_[i];
+  // The instant itself is placed only to a few roundings of the time, and the argument moves meanwhile.
+  const auto motion = [&](double u) {
+    const double nearby = std::abs(guard.at(u) - guard.at(u - time_resolution(*path_.step, u)));
+    return std::min(nearby, 1e-9 * std::abs(guard.at(1) - guard.at(0)));
+  };
+  const double miss = std::abs(value - breakpoint);
+  const bool is_on =
+      miss == 0 || miss <= 4 * guard.noise(t, state) || (path_.instant && miss <= motion(*path_.instant));
   return is_on ? std::optional(breakpoint) : std::nullopt;
 }
 
