@@ -3,6 +3,7 @@
 #include <span>
 
 #include "models/actors/scene.hpp"
+#include "observe/figures/figure.hpp"
 #include "observe/output_spec.hpp"
 
 namespace simrun::models::actors {
