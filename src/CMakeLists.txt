@@ -15,9 +15,9 @@ if(asmjit_FOUND)
     # Generated code passes vectors in registers. Clang expects them there only if the whole file is compiled for AVX.
     set_source_files_properties(expr/jit/x86_lane_functions.cpp PROPERTIES COMPILE_OPTIONS -mavx SKIP_PRECOMPILE_HEADERS ON)
   endif()
-  simrun_module(expr AFTER core USES asmjit::asmjit WITHOUT jit/native_absent.cpp)
+  simrun_module(expr AFTER core USES TBB::tbb asmjit::asmjit WITHOUT jit/native_absent.cpp)
 else()
-  simrun_module(expr AFTER core WITHOUT jit/x86_emitter.cpp jit/register_allocator.cpp jit/x86_lane_functions.cpp)
+  simrun_module(expr AFTER core USES TBB::tbb WITHOUT jit/x86_emitter.cpp jit/register_allocator.cpp jit/x86_lane_functions.cpp)
 endif()
 
 simrun_module(linalg AFTER expr USES Eigen3::Eigen)

@@ -113,8 +113,8 @@ std::unique_ptr<Model> read_bouncing_ball(BuildContext& reader, const ConfigNode
   const Expr restitution = reader.value_or_nan(section["restitution"]);
   const Expr height = reader.value_or_nan(section["height"]);
   const Expr velocity = reader.value_or_nan(section["velocity"]);
-  const Ball ball{gravity.value(), restitution.value(),
-                  section["bounces"] ? reader.value_or_nan(section["bounces"]).value() : infinity};
+  const Ball ball{gravity.specialize(), restitution.specialize(),
+                  section["bounces"] ? reader.value_or_nan(section["bounces"]).specialize() : infinity};
   if (ball.restitution == 1 && !section["bounces"] && !scenario["time"].has("stop")) {
     section["restitution"].fail("is 1, so the ball never comes to rest; give 'bounces' or time.stop");
   }
@@ -133,7 +133,8 @@ std::unique_ptr<Model> read_bouncing_ball(BuildContext& reader, const ConfigNode
   const Expr impact = sqrt(velocity * velocity + 2 * gravity * height);
   const Expr rest = model.start_time + (velocity + impact + 2 * impact * restitution / (1 - restitution)) / gravity;
   model.add_result("rest_time", dimensions::time);
-  model.finalize = [rest_time = impact.value() == 0 ? model.span.start : rest.value()](FinalizeContext& ending) {
+  model.finalize = [rest_time =
+                        impact.specialize() == 0 ? model.span.start : rest.specialize()](FinalizeContext& ending) {
     if (ending.last.state[0] == 0 && ending.last.state[1] == 0) ending["rest_time"] = rest_time;
   };
   model.process = [ball](const ProcessSetup& setup) { return std::make_unique<Bouncing>(ball, setup); };

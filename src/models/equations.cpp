@@ -17,7 +17,7 @@ void read_nonnegative(BuildContext& reader, const ConfigNode& entry, GraphModelB
   for (const std::uint32_t i : states_named_by(reader, entry, model)) {
     System::State& state = model.system.states[i];
     if (holds(state.initial < 0))
-      entry.fail(fmt::format("{} starts at {}, below zero", state.name, rounded_text(state.initial.value())));
+      entry.fail(fmt::format("{} starts at {}, below zero", state.name, rounded_text(state.initial.declared_value())));
     state.nonnegative = true;
   }
 }

@@ -86,7 +86,7 @@ std::vector<std::vector<Point>> corners_of(const std::vector<Segment>& segments)
 
 Point read_point(BuildContext& reader, const ConfigNode& entry) {
   const Exprs values = reader.vector(entry);
-  return {values[0].value(), values[1].value()};
+  return {values[0].specialize(), values[1].specialize()};
 }
 
 OpticalElement read_element(BuildContext& reader, const ConfigNode& entry) {
@@ -113,7 +113,7 @@ std::unique_ptr<Model> read_optics(BuildContext& reader, const ConfigNode& scena
   std::vector<double> angles;
   std::vector<OpticalElement> elements;
   reader.diagnostics.attempt([&] { source = read_point(reader, section["source"]); });
-  for (const ConfigNode& ray : section["rays"].items()) angles.push_back(reader.value_or_nan(ray).value());
+  for (const ConfigNode& ray : section["rays"].items()) angles.push_back(reader.value_or_nan(ray).specialize());
   for (const ConfigNode& entry : section["elements"].items())
     reader.diagnostics.attempt([&] { elements.push_back(read_element(reader, entry)); });
   const auto trace = std::make_shared<const Trace>(trace_rays(source, angles, elements));

@@ -135,7 +135,7 @@ Reaction read_reaction(BuildContext& reader, const ConfigNode& entry, GraphModel
     reaction.rate =
         reader.expression_like(entry["rate"], model.scope, {.dimension = dimensions::frequency}, "a rate").expr;
     if (rate.expr.uniform() && holds(rate.expr < 0))
-      entry["rate"].fail("must not be negative, but is " + rounded_text(rate.expr.value()));
+      entry["rate"].fail("must not be negative, but is " + rounded_text(rate.expr.declared_value()));
   });
   reader.diagnostics.attempt([&] {
     for (const ConfigNode& change : entry["change"].items()) {

@@ -91,7 +91,8 @@ class LaggedStates {
     const Expr n = model_.system.time();
     const Expr zero = literal(0, n);
     const Expr offset = substitute(tape_of(index), {std::span(&zero, 1)}).front();
-    const double lag = offset.uniform() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.value() : -1;
+    const double lag =
+        offset.uniform() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.specialize() : -1;
     if (!(lag >= 0) || lag != std::floor(lag))
       throw TextError(fmt::format("an earlier value is written {0}[n-1], {0}[n-2] and so on", name), 0);
     if (lag > static_cast<double>(limits::lag))
@@ -146,7 +147,7 @@ std::unique_ptr<Model> read_recurrence(BuildContext& reader, const ConfigNode& s
   if (is_driven && reader.diagnostics.empty())
     check_all_driven(reader, states, *is_driven, "; give it an update, or make it a parameter");
   model.scope.on_random = nullptr;
-  model.is_recurrence = true;
+  model.system.kind = System::Kind::recurrence;
   model.process = [chance](const ProcessSetup& setup) { return std::make_unique<RecurrenceProcess>(*chance, setup); };
   return model.build();
 }

@@ -18,9 +18,10 @@ Interval read_bracket(BuildContext& reader, const ConfigNode& entry, const Exprs
   if (equations.size() != 1) entry.fail("works only with one unknown");
   const Exprs ends = reader.vector(entry);
   const auto value_at = [&](Expr end) {
-    return substitute(tape_of(equations.front()), {std::span<const Expr>(), std::span(&end, 1)}).front().value();
+    return substitute(tape_of(equations.front()), {std::span<const Expr>(), std::span(&end, 1)}).front().specialize();
   };
-  const Interval bracket{std::min(ends[0].value(), ends[1].value()), std::max(ends[0].value(), ends[1].value())};
+  const Interval bracket{std::min(ends[0].specialize(), ends[1].specialize()),
+                         std::max(ends[0].specialize(), ends[1].specialize())};
   const double a = value_at(ends[0]);
   const double b = value_at(ends[1]);
   if (!((a <= 0 && b >= 0) || (a >= 0 && b <= 0))) {
@@ -28,7 +29,7 @@ Interval read_bracket(BuildContext& reader, const ConfigNode& entry, const Exprs
                            rounded_text(b)));
   }
   Expr& start = system.states.front().initial;
-  if (!bracket.contains(start.value())) start = (ends[0] + ends[1]) / 2;
+  if (!bracket.contains(start.specialize())) start = (ends[0] + ends[1]) / 2;
   return bracket;
 }
 

@@ -47,6 +47,11 @@ struct NamedExpr {
 
 /// Ordinary differential equations with events, as a model states them.
 struct System {
+  enum class Kind : std::uint8_t {
+    differential,
+    recurrence,  ///< a state's `derivative` is its next value
+  };
+
   struct State {
     std::string name;
     Expr initial;
@@ -69,7 +74,9 @@ struct System {
   std::string time_name = "t";
   std::vector<NamedExpr> definitions{};  ///< to name the cause of a failure
   std::vector<Delay> delays{};
+  Kind kind = Kind::differential;
 
+  bool is_recurrence() const { return kind == Kind::recurrence; }
   /// If so, the state at an instant does not determine what follows, and a run needs `DelayLines`.
   bool has_delays() const { return !delays.empty(); }
   Expr time() const { return graph->variable(time_bank, 0); }

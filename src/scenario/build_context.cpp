@@ -182,9 +182,9 @@ double BuildContext::bound(const ConfigNode& entry, const TypedExpr& subject, co
   if (subject.non_si && bare_number(entry.json()).value_or(0) != 0) {
     warn("bare_number", entry,
          fmt::format("the bare number {} is taken in SI units, though {} is written in others; give its unit",
-                     exact_text(term.expr.value()), subject_name));
+                     exact_text(term.expr.specialize()), subject_name));
   }
-  return term.expr.value();
+  return term.expr.specialize();
 }
 
 TypedExpr BuildContext::expression(const ConfigNode& entry, Scope& scope) const {

@@ -35,7 +35,7 @@ class BuildContext {
   /// A value, checked against its declaration's dimension and range. A number or a quantity becomes a parameter of
   /// the graph, so that it can change without compiling again.
   TypedExpr value(const ConfigNode& entry);
-  double number(const ConfigNode& entry) { return value(entry).expr.value(); }
+  double number(const ConfigNode& entry) { return value(entry).expr.specialize(); }
   double number_or(const ConfigNode& entry, double absent) { return entry ? number(entry) : absent; }
   Exprs vector(const ConfigNode& entry);
   /// `value`, for reading on after an error: it records the error and gives NaN, which fails no comparison.

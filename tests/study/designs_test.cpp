@@ -150,7 +150,7 @@ TEST(Study, GivesEachMemberTheBitsOfARunOfItsOwnInEveryModel) {
       const std::string& path = paths[k];
       const double value =
           build_context.value_of(build_context.full_path(path, ConfigNode(document.root, registry().schema)))
-              ->term.expr.value();
+              ->term.expr.declared_value();
       const std::string other = exact_text(value != 0 ? 0.97 * value : 0.01);
       const std::string text = to_text(document.root);
       const std::string change = fmt::format("{}={}", path, other);

@@ -6,6 +6,7 @@
 
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
+#include "simrun/error.hpp"
 
 namespace simrun::expr {
 namespace {
@@ -59,7 +60,7 @@ Expr simpler(Graph& graph, Op op, Expr a, Expr b, Expr c) {
       return graph.make(op == Op::multiply_add ? Op::add : Op::subtract, c, graph.make(Op::multiply, a, b));
     }
     case Op::select:
-      if (a.op() == Op::constant) return a.value() != 0 ? b : c;
+      if (a.op() == Op::constant) return a.declared_value() != 0 ? b : c;
       return b == c ? b : Expr{};
     case Op::nan_fallback: return a == b ? a : Expr{};
     default: return {};
@@ -106,12 +107,19 @@ Expr Graph::make(Op op, Expr a, Expr b, Expr c, std::uint32_t table) {
   return shortcut ? shortcut : intern(node);
 }
 
+double Expr::specialize() const {
+  if (op() != Op::constant) graph_->assume(id_);
+  return declared_value();
+}
+
 void Graph::assume(NodeId id) {
-  if (notes_assumptions_) assumed_.push_back(id);
+  if (!node(id).uniform) throw Error(Error::Kind::misuse, "an expression that varies during a run has no one value");
+  if (is_built_) throw Error(Error::Kind::misuse, "a model cannot be specialised once it is built");
+  assumed_.push_back(id);
 }
 
 Exprs Graph::take_assumptions() {
-  notes_assumptions_ = false;
+  is_built_ = true;
   Exprs all;
   for (const NodeId id : std::exchange(assumed_, {})) all.emplace_back(this, id);
   return all;

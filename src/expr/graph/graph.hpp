@@ -49,9 +49,10 @@ class Expr {
   Op op() const { return node().op; }
   Expr operand(std::size_t i) const { return {graph_, node().operands[i]}; }
   bool uniform() const { return node().uniform; }
-  /// Of a run-constant expression, for a decision that is made while a model is read. The model is then good only for
-  /// parameters that give the same value, so a study must read it again for others. To spare that, see `holds`.
-  double value() const;
+  /// The value of a run-constant expression, for a decision that is made while a model is read. The model is then
+  /// good only for parameters that give the same value, so a study must read it again for others; `holds` spares that.
+  /// Throws if the expression varies during a run, or if the model is already built.
+  double specialize() const;
   /// The same number for a message, on which nothing rests.
   double declared_value() const { return node().value; }
   bool is(double constant) const { return op() == Op::constant && declared_value() == constant; }
@@ -90,7 +91,7 @@ class Graph {
 
   /// Notes that what is being built rests on the value of a run-constant node.
   void assume(NodeId id);
-  /// All that was assumed. Nothing more is noted after this, so that runs can share the graph.
+  /// All that was assumed. Nothing more can be assumed after this, so that runs can share the graph.
   Exprs take_assumptions();
 
   const Node& node(NodeId id) const { return nodes_[id]; }
@@ -118,20 +119,15 @@ class Graph {
   std::vector<NodeId> positions_;  ///< all zero between calls of `tape`
   std::vector<double> parameters_;
   std::vector<NodeId> assumed_;
-  bool notes_assumptions_ = true;
+  bool is_built_ = false;
   std::vector<std::shared_ptr<const LookupTable>> tables_;
   std::recursive_mutex mutex_;
 };
 
 inline const Node& Expr::node() const { return graph_->node(id_); }
 
-inline double Expr::value() const {
-  if (uniform() && op() != Op::constant) graph_->assume(id_);
-  return declared_value();
-}
-
 /// Whether a run-constant condition is true. The model stays good for any parameters that give the same answer.
-inline bool holds(Expr condition) { return condition.value() != 0; }
+inline bool holds(Expr condition) { return condition.specialize() != 0; }
 
 using Operands = std::array<Expr, 3>;
 

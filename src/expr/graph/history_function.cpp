@@ -1,24 +1,63 @@
 #include "expr/graph/history_function.hpp"
 
-#include <bit>
-#include <cstdint>
+#include <tbb/concurrent_vector.h>
+
+#include <mutex>
+#include <vector>
 
 #include "core/constants.hpp"
 
 namespace simrun::expr {
 namespace {
 
+/// The history functions of all runs. Reading takes no lock, since a run reads only its own slots.
+class HistoryTable {
+ public:
+  std::size_t add(HistoryFunction* function) {
+    const std::scoped_lock lock(mutex_);
+    if (free_slots_.empty()) {
+      functions_.push_back(function);
+      return functions_.size() - 1;
+    }
+    const std::size_t slot = free_slots_.back();
+    free_slots_.pop_back();
+    functions_[slot] = function;
+    return slot;
+  }
+
+  void remove(std::size_t slot) {
+    const std::scoped_lock lock(mutex_);
+    functions_[slot] = nullptr;
+    free_slots_.push_back(slot);
+  }
+
+  HistoryFunction* operator[](std::size_t slot) const { return functions_[slot]; }
+
+ private:
+  tbb::concurrent_vector<HistoryFunction*> functions_;
+  std::vector<std::size_t> free_slots_;
+  std::mutex mutex_;
+};
+
+/// It is never destroyed, as a program's own static objects may hold runs.
+HistoryTable& history_table() {
+  static auto* const table = new HistoryTable;
+  return *table;
+}
+
 std::size_t derivative_in(double handle) {
-  return static_cast<std::uintptr_t>(handle) % HistoryFunction::derivative_count;
+  return static_cast<std::size_t>(handle) % HistoryFunction::derivative_count;
 }
 
 }  // namespace
 
-// A program's addresses are far below 2^53, so a double holds one exactly.
-double HistoryFunction::handle() { return static_cast<double>(std::bit_cast<std::uintptr_t>(this)); }
+HistoryFunction::HistoryFunction() : slot_(history_table().add(this)) {}
+
+HistoryFunction::~HistoryFunction() { history_table().remove(slot_); }
 
 HistoryFunction* HistoryFunction::with_handle(double handle) {
-  return std::bit_cast<HistoryFunction*>(static_cast<std::uintptr_t>(handle) - derivative_in(handle));
+  const std::size_t number = static_cast<std::size_t>(handle) / derivative_count;
+  return number > 0 ? history_table()[number - 1] : nullptr;
 }
 
 double delay_lookup(double handle, double time) {

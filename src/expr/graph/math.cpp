@@ -20,7 +20,7 @@ Expr pow(Expr base, Expr exponent) {
   }
   const int count = static_cast<int>(halves);
   const Expr product = count % 2 == 0 ? whole_power(base, count / 2) : whole_power(base, count / 2) * sqrt(base);
-  return exponent.value() < 0 ? 1 / product : product;
+  return exponent.declared_value() < 0 ? 1 / product : product;
 }
 
 Exprs solve_linear(std::vector<Exprs> rows) {

@@ -18,8 +18,8 @@ using Items = std::span<const PostfixOp>;
 std::optional<bool> settled(Expr condition) {
   if (!condition) return std::nullopt;
   while (condition.op() == Op::select && condition.operand(0).uniform())
-    condition = condition.operand(condition.operand(0).value() != 0 ? 1 : 2);
-  return condition.uniform() ? std::optional(condition.value() != 0) : std::nullopt;
+    condition = condition.operand(condition.operand(0).specialize() != 0 ? 1 : 2);
+  return condition.uniform() ? std::optional(condition.specialize() != 0) : std::nullopt;
 }
 
 /// Works through an expression's items with a stack. A term that needs a missing element is empty, and its error waits
@@ -156,7 +156,7 @@ std::int32_t index_from(const TypedExpr& term) {
   if (!term.expr.uniform()) fail("fixed: it can use parameters and other indices, but not the time or a state");
   if (term.has_units && term.dimension && *term.dimension != dimensions::none)
     fail("a pure number, but this is " + describe(*term.dimension));
-  const double value = term.expr.value();
+  const double value = term.expr.specialize();
   const double whole = std::round(value);
   // A size such as L/dx is whole only to rounding.
   if (!(std::abs(value - whole) <= 1e-12 * std::max(1.0, std::abs(whole))))

@@ -107,31 +107,11 @@ Expr derivative(Expr root, Expr variable) {
 }
 
 std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t bank) {
-  const Tape tape = tape_of(root);
   const auto in_bank = [&](const Node& node) { return node.op == Op::variable && node.address().bank == bank; };
-  std::vector<bool> active(tape.nodes.size());
-  bool branches = false;
-  for (std::size_t i = 0; i < active.size(); ++i) {
-    const Node& node = tape.nodes[i];
-    active[i] = in_bank(node);
-    for (int k = 0; k < arity(node.op); ++k) active[i] = active[i] || active[node.operands[k]];
-    branches = branches || node.op == Op::select || node.op == Op::nan_fallback;
-  }
-
+  const Expr one = literal(1, root);
   std::vector<std::pair<std::uint32_t, Expr>> entries;
-  Exprs adjoints(tape.nodes.size(), literal(0, root));
-  adjoints.back() = literal(1, root);
-  for (std::size_t i = adjoints.size(); i-- > 0;) {
-    const Node& node = tape.nodes[i];
-    if (in_bank(node) && !adjoints[i].is(0)) entries.emplace_back(node.address().index, adjoints[i]);
-    for (int k = 0; k < arity(node.op); ++k) {
-      if (!active[node.operands[k]]) continue;
-      const Expr share = through(tape.originals[i], k, adjoints[i]);
-      // An adjoint of 0, as on a branch not taken, must hide a partial derivative that is infinite or NaN.
-      const bool guard = (branches || node.op == Op::sqrt) && share != adjoints[i] && !share.uniform();
-      adjoints[node.operands[k]] += guard ? select(adjoints[i], share, literal(0, root)) : share;
-    }
-  }
+  for (const auto& [variable, partial] : pull_back({&root, 1}, {&one, 1}, in_bank))
+    entries.emplace_back(variable.node().address().index, partial);
   std::ranges::sort(entries, {}, &std::pair<std::uint32_t, Expr>::first);
   return entries;
 }
@@ -147,6 +127,7 @@ std::vector<std::pair<Expr, Expr>> pull_back(std::span<const Expr> roots, std::s
   const std::vector<bool> is_active = dependents(tape, is_source);
   const Expr zero = literal(0, roots.front());
   Exprs adjoints(tape.nodes.size(), zero);
+  const bool has_fixed_weights = std::ranges::all_of(weights, &Expr::uniform);
   Exprs is_taken(tape.nodes.size(), zero);
   for (std::size_t r = 0; r < roots.size(); ++r) {
     adjoints[tape.roots[r]] += weights[r];
@@ -160,8 +141,10 @@ std::vector<std::pair<Expr, Expr>> pull_back(std::span<const Expr> roots, std::s
     if (arity(node.op) == 0) found.emplace_back(tape.originals[i], adjoints[i]);
     for (int k = 0; k < arity(node.op); ++k) {
       const NodeId operand = node.operands[k];
-      const Expr share = is_active[operand] ? through(tape.originals[i], k, adjoints[i]) : zero;
+      Expr share = is_active[operand] ? through(tape.originals[i], k, adjoints[i]) : zero;
       if (share.is(0)) continue;
+      // A root's derivative is infinite at 0, where its factor often vanishes too. The test is not linear in weights.
+      if (node.op == Op::sqrt && has_fixed_weights) share = select(adjoints[i], share, zero);
       // On a branch that is not taken, a derivative may be infinite or NaN, and an adjoint of 0 would not hide it.
       adjoints[operand] += share == adjoints[i] ? share : select(is_taken[i], share, zero);
       const Expr condition = matters(tape.originals[i], k);

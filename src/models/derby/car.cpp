@@ -30,9 +30,9 @@ Axle read_axle(BuildContext& reader, const ConfigNode& car, const std::string& n
   const Axle axle{value("_wheels"), value("_wheel_radius"), value("_wheel_inertia"), value("_axle_radius"),
                   value("_axle_friction")};
   if (holds(axle.wheel_radius <= axle.radius)) {
-    reader.diagnostics.add(car[name + "_axle_radius"].diagnostic(
-        fmt::format("is {} m, but the axle must be thinner than its wheel, and {}_wheel_radius is {} m",
-                    rounded_text(axle.radius.value()), name, rounded_text(axle.wheel_radius.value()))));
+    reader.diagnostics.add(car[name + "_axle_radius"].diagnostic(fmt::format(
+        "is {} m, but the axle must be thinner than its wheel, and {}_wheel_radius is {} m",
+        rounded_text(axle.radius.declared_value()), name, rounded_text(axle.wheel_radius.declared_value()))));
   }
   return axle;
 }
@@ -88,16 +88,16 @@ Car read_car(BuildContext& reader, const ConfigNode& entry) {
   if (holds(car.front_offset < car.wheelbase)) {
     reader.diagnostics.add(entry["front_offset"].diagnostic(
         fmt::format("is {} m, which puts the nose behind the front axle: the wheelbase is {} m",
-                    rounded_text(car.front_offset.value()), rounded_text(car.wheelbase.value()))));
+                    rounded_text(car.front_offset.declared_value()), rounded_text(car.wheelbase.declared_value()))));
   }
   if (holds(car.wheelbase / 2 < abs(car.axles[front].wheel_radius - car.axles[rear].wheel_radius))) {
     reader.diagnostics.add(entry["wheelbase"].diagnostic(
         "must be at least twice the difference of front_wheel_radius and rear_wheel_radius"));
   }
   if (holds(car.front_offset < car.cg.x)) {
-    reader.diagnostics.add(
-        cg[0].diagnostic(fmt::format("is {} m, which is ahead of the nose: front_offset is {} m",
-                                     rounded_text(car.cg.x.value()), rounded_text(car.front_offset.value()))));
+    reader.diagnostics.add(cg[0].diagnostic(fmt::format("is {} m, which is ahead of the nose: front_offset is {} m",
+                                                        rounded_text(car.cg.x.declared_value()),
+                                                        rounded_text(car.front_offset.declared_value()))));
   }
   return car;
 }

@@ -163,7 +163,7 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   model.add_column("vx", with_dimension(pose.rolling().cg.x * speed, dimensions::speed));
   model.add_column("vy", with_dimension(pose.rolling().cg.y * speed, dimensions::speed));
   model.finalize = finalize;
-  Race race{track.shape, track.start.value(), track.finish.value(), car, pose, {}};
+  Race race{track.shape, track.start.specialize(), track.finish.specialize(), car, pose, {}};
   for (const PhysicsTerm* term : terms) race.energy_columns.push_back(std::string("energy.") + term->name);
   model.declare_figures = [race = std::move(race)](plot::FigureSet& figure_set) { declare_figures(race, figure_set); };
   return model.build();

@@ -52,15 +52,15 @@ std::vector<Point> circle(Point centre, double radius) {
 
 /// About the centre of gravity, which is marked. The wheels and the nose are to scale; the wedge only joins them.
 Polygons car_outline(const Car& car) {
-  const Point axle{-car.cg.x.value(), -car.cg.y.value()};
-  const double wheel = car.axles[rear].wheel_radius.value();
-  const double nose = car.front_offset.value();
-  const double tail = std::min(-1.4 * wheel, car.cg.x.value() - 0.3 * wheel);
-  const double top = std::max(1.3 * wheel, car.cg.y.value() + 0.5 * wheel);
+  const Point axle{-car.cg.x.declared_value(), -car.cg.y.declared_value()};
+  const double wheel = car.axles[rear].wheel_radius.declared_value();
+  const double nose = car.front_offset.declared_value();
+  const double tail = std::min(-1.4 * wheel, car.cg.x.declared_value() - 0.3 * wheel);
+  const double top = std::max(1.3 * wheel, car.cg.y.declared_value() + 0.5 * wheel);
   return {{axle + Point{tail, -0.25 * wheel}, axle + Point{nose, -0.25 * wheel}, axle + Point{nose, 0.2 * wheel},
            axle + Point{tail, top}},
           circle(axle, wheel),
-          circle(axle + Point{car.wheelbase.value(), 0}, car.axles[front].wheel_radius.value()),
+          circle(axle + Point{car.wheelbase.declared_value(), 0}, car.axles[front].wheel_radius.declared_value()),
           circle({0, 0}, 0.15 * wheel)};
 }
 
@@ -85,7 +85,7 @@ plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::
   const auto lock = graph.lock();
   const Kernel kernel(in_order(Exprs{pose.cg.x, pose.cg.y, pose.heading.x, pose.heading.y}), Backend::interpreter);
   Evaluator evaluate_pose(kernel, graph.parameters());
-  const double spacing = 1.35 * race.car.front_offset.value();
+  const double spacing = 1.35 * race.car.front_offset.declared_value();
   const double middle = middle_of_curve(race);
   const double from = std::max(middle - 2.5 * spacing, race.track.first());
   const double to = std::min(middle + 2.5 * spacing, race.track.last());
@@ -129,7 +129,7 @@ void declare_figures(const Race& race, plot::FigureSet& figure_set) {
   const plot::Layer ends{.mark = Mark::points, .x = "x", .y = "y", .group = "end", .source = "ends"};
   const Polygons outline = car_outline(race.car);
   const plot::Sprite car{
-      .x = "x", .y = "y", .angle = "pitch", .outline = outline, .close_up = 8 * race.car.front_offset.value()};
+      .x = "x", .y = "y", .angle = "pitch", .outline = outline, .close_up = 8 * race.car.front_offset.declared_value()};
   figure_set.figures = {
       {.title = "The race", .layers = {profile, ends}, .frame = Frame::equal, .sprite = car, .is_only_played = true},
       {.title = "Track profile", .layers = {profile, ends}, .frame = Frame::equal},

@@ -32,7 +32,7 @@ Track read_preset(BuildContext& reader, const ConfigNode& entry) {
 }
 
 Piecewise read_ramp(BuildContext& reader, const ConfigNode& entry) {
-  const auto number = [&](const char* key) { return reader.value_or_nan(entry[key]).value(); };
+  const auto number = [&](const char* key) { return reader.value_or_nan(entry[key]).specialize(); };
   const double length = number("length");
   const double ramp_length = number("ramp_length");
   const double angle = number("ramp_angle");
@@ -114,13 +114,13 @@ Track read_track(BuildContext& reader, const ConfigNode& entry) {
   const Expr start = reader.value(entry["start"]).expr;
   const Expr finish = reader.value(entry["finish"]).expr;
   const double last = angles.breakpoints.back();
-  if (start.value() < angles.breakpoints.front())
+  if (start.specialize() < angles.breakpoints.front())
     entry["start"].fail("is before the track begins, at " + rounded_text(angles.breakpoints.front()) + " m");
   if (holds(last + 1e-12 * std::abs(last) < finish))
     entry["finish"].fail("is beyond the end of the track, whose length reaches " + rounded_text(last) + " m");
   if (holds(finish <= start))
-    entry["finish"].fail("must be beyond track.start, which is " + rounded_text(start.value()) + " m");
-  if (!entry["ramp_angle"] && angles(start.value()) > 1e-9) {
+    entry["finish"].fail("must be beyond track.start, which is " + rounded_text(start.specialize()) + " m");
+  if (!entry["ramp_angle"] && angles(start.specialize()) > 1e-9) {
     entry.fail(
         "starts uphill; in a measured track the angle is negative downhill, unlike ramp_angle, so change the signs");
   }

@@ -132,7 +132,7 @@ Track::Track(Graph& graph, TrackShape track_shape, Expr start_pin, Expr finish_l
     : shape(std::move(track_shape)),
       start(start_pin),
       finish(finish_line),
-      ramp_angle(graph.constant(-shape.angle(start.value()))),
+      ramp_angle(graph.constant(-shape.angle(start.specialize()))),
       angle_(graph, shape.angle),
       curvature_(graph, shape.angle.derivative(), angle_),
       curvature_slope_(graph, shape.angle.derivative().derivative(), angle_),

@@ -75,7 +75,6 @@ DelayLines::DelayLines(const System& system, std::span<const double> parameters)
   std::erase_if(steering, [&](const System::Delay& delay) { return !is_read[delay.handle]; });
   for (const double lag : distinct(steering, &System::Delay::lag)) lines_.push_back({lag});
   for (const std::uint32_t state : distinct(steering, &System::Delay::state)) columns_.push_back(column_of(state));
-  delayed_values_.reserve(system.delays.size());
   output_only_lines_.reserve(system.delays.size() - steering.size());
   for (const System::Delay& delay : system.delays) {
     const System::State& state = system.states[delay.state];
@@ -192,7 +191,7 @@ std::size_t DelayLines::locate(Line& line, double earlier) const {
 double DelayLines::DelayedValue::at(double time, std::size_t derivative) {
   const double blur = blur_at(time, line_->lag);
   double earlier = time - line_->lag;
-  const History::Piece piece = owner_->history_.piece(owner_->locate(*line_, earlier + blur));
+  const DenseOutput::Piece piece = owner_->history_.piece(owner_->locate(*line_, earlier + blur));
   if (earlier >= piece.to - blur) earlier = piece.to;
   if (earlier <= piece.from + blur) earlier = piece.from;
   if (std::isinf(piece.to) && earlier > piece.from) owner_->read_ahead_ = true;
@@ -213,7 +212,7 @@ IntervalBound DelayLines::DelayedValue::enclose(Interval times) {
   bool is_resolved = last - first < max_resolved;
   double breakpoint = 0;
   for (std::size_t number = first; number <= last; ++number) {
-    const History::Piece piece = owner_->history_.piece(number);
+    const DenseOutput::Piece piece = owner_->history_.piece(number);
     // Steps are searched once they are recorded, so no more than the start of the guess is wanted.
     const double end = std::isinf(piece.to) ? piece.from : piece.to;
     const double from = piece.curve.fraction_at(std::clamp(earlier.low, piece.from, end));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <span>
 #include <utility>
 #include <vector>
@@ -98,7 +99,7 @@ class DelayLines {
   std::vector<Line> output_only_lines_;
   std::vector<std::size_t> columns_;
   double longest_lag_ = 0;
-  std::vector<DelayedValue> delayed_values_;
+  std::deque<DelayedValue> delayed_values_;
   std::vector<Breakpoint> breakpoints_;
   int smoothness_ = 0;
   int arrived_ = smooth;  ///< the lowest derivative of the breakpoints that have just arrived

@@ -8,7 +8,7 @@
 namespace simrun::ode::sensitivity {
 namespace {
 
-Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& segment) {
+DenseOutput integrate_again(const CheckpointReplay& replay, const SmoothSegment& segment) {
   const Checkpoint& start = segment.start;
   Stats unused;
   const StepperSetup setup{replay.linearizer.system,
@@ -20,7 +20,7 @@ Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& segme
                            unused};
   const auto stepper = with_pulse_detection(replay.settings.method->make(setup), setup);
   stepper->start(start.time, start.state.data(), segment.first_step);
-  Steps steps;
+  DenseOutput steps;
   double t = start.time;
   while (t != segment.end_time) {
     stepper->step(segment.end_time);
@@ -33,11 +33,11 @@ Steps integrate_again(const CheckpointReplay& replay, const SmoothSegment& segme
   return steps;
 }
 
-Steps iterate_again(const CheckpointReplay& replay, const SmoothSegment& segment, const Checkpoint& end) {
+DenseOutput iterate_again(const CheckpointReplay& replay, const SmoothSegment& segment, const Checkpoint& end) {
   Evaluator update(replay.linearizer.recurrence(), replay.parameters);
   std::vector<double> state = segment.start.state;
   std::vector<double> next = state;
-  Steps steps;
+  DenseOutput steps;
   for (double n = segment.start.time; n != segment.end_time; state.swap(next)) {
     steps.add({n, n + 1, state.size(), state.data(), state.data()}, n, n + 1);
     update(&n, state.data(), nullptr, next.data());
@@ -49,7 +49,7 @@ Steps iterate_again(const CheckpointReplay& replay, const SmoothSegment& segment
 
 }  // namespace
 
-const Steps& CheckpointReplay::steps_of(std::size_t segment) {
+const DenseOutput& CheckpointReplay::steps_of(std::size_t segment) {
   const SmoothSegment& wanted = recording.segments[segment];
   if (wanted.is_kept) return wanted.steps;
   if (retaken_segment != segment) {
@@ -65,8 +65,8 @@ const Steps& CheckpointReplay::steps_of(std::size_t segment) {
 Checkpoint CheckpointReplay::checkpoint_at(std::size_t segment, double time) {
   Checkpoint checkpoint = recording.segments[segment].start;
   if (time == checkpoint.time) return checkpoint;
-  const Steps& steps = steps_of(segment);
-  const Interpolant shape = steps[steps.find(time, span)].shape;
+  const DenseOutput& steps = steps_of(segment);
+  const Interpolant shape = steps[steps.find(time, span)].curve;
   shape.fill(shape.fraction_at(time), checkpoint.state.data());
   checkpoint.time = time;
   return checkpoint;

@@ -9,7 +9,7 @@ namespace simrun::ode::sensitivity {
 /// A recorded run, with what is needed to integrate it again from its checkpoints.
 struct CheckpointReplay {
   /// A segment's stored steps, or else steps recomputed from the segment's checkpoint. Good until the next call.
-  const Steps& steps_of(std::size_t segment);
+  const DenseOutput& steps_of(std::size_t segment);
   Checkpoint checkpoint_at(std::size_t segment, double time);
 
   const RecordedTrajectory& recording;
@@ -20,7 +20,7 @@ struct CheckpointReplay {
   /// Called now and then. It may throw to end the work.
   const std::function<void()>& poll;
 
-  Steps retaken{};
+  DenseOutput retaken{};
   std::size_t retaken_segment = SIZE_MAX;
 };
 

@@ -13,27 +13,6 @@ constexpr std::size_t step_overhead = 6;
 
 }  // namespace
 
-void Steps::add(const Interpolant& shape, double from, double to) {
-  state_count_ = shape.size;
-  heads_.push_back({from, to, shape.start_time, shape.end_time, shape.dense_count, numbers_.size()});
-  numbers_.insert(numbers_.end(), shape.start, shape.start + shape.size);
-  numbers_.insert(numbers_.end(), shape.end, shape.end + shape.size);
-  numbers_.insert(numbers_.end(), shape.dense, shape.dense + shape.size * shape.dense_count);
-}
-
-Steps::Step Steps::operator[](std::size_t i) const {
-  const Head& head = heads_[i];
-  const double* const start = numbers_.data() + head.offset;
-  const std::size_t n = state_count_;
-  return {head.from, head.to, {head.start_time, head.end_time, n, start, start + n, start + 2 * n, head.dense_count}};
-}
-
-std::size_t Steps::find(double time, const TimeSpan& span) const {
-  const auto found =
-      std::ranges::partition_point(heads_, [&](const Head& head) { return !span.before(time, head.to); });
-  return std::min(static_cast<std::size_t>(found - heads_.begin()), heads_.size() - 1);
-}
-
 RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, RandomKey key, bool is_discrete,
                                        bool has_shapes, std::size_t budget)
     : scales(system.states.size()),

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "ode/dense_output.hpp"
 #include "ode/draws.hpp"
 #include "ode/events/compiled_mode.hpp"
 
@@ -39,36 +40,6 @@ struct RecordedInstant {
   std::vector<std::size_t> fired{};
 };
 
-/// The parts of successive steps, with their interpolants.
-class Steps {
- public:
-  struct Step {
-    double from;
-    double to;
-    Interpolant shape;
-  };
-
-  void add(const Interpolant& shape, double from, double to);
-  std::size_t size() const { return heads_.size(); }
-  Step operator[](std::size_t i) const;
-  /// The first that does not end before `time`, or the last.
-  std::size_t find(double time, const TimeSpan& span) const;
-
- private:
-  struct Head {
-    double from;
-    double to;
-    double start_time;
-    double end_time;
-    std::size_t dense_count;
-    std::size_t offset;
-  };
-
-  std::size_t state_count_ = 0;
-  std::vector<Head> heads_;
-  std::vector<double> numbers_;
-};
-
 /// A part of the run with one smooth right-hand side. Its start is a checkpoint, from which steps that were not kept
 /// can be taken again.
 struct SmoothSegment {
@@ -77,7 +48,7 @@ struct SmoothSegment {
   double end_time = 0;
   double first_step = 0;
   bool is_kept = true;
-  Steps steps{};
+  DenseOutput steps{};
 };
 
 /// A run as derivatives need it, in bounded memory. The last segment has no length, and opens with the last instant.

@@ -25,16 +25,16 @@ class VariationalIntegrator {
     const Checkpoint& start = replay_.recording.segments[interval.segment].start;
     ModeStepper& mode_stepper = stepper_for(start.compiled_mode);
     std::ranges::copy(start.pieces, mode_stepper.pieces.begin());
-    const Steps& steps = replay_.steps_of(interval.segment);
+    const DenseOutput& steps = replay_.steps_of(interval.segment);
     const TimeSpan& span = replay_.span;
     const std::size_t first = steps.find(interval.from, span);
     const std::size_t count = steps.find(interval.to, span) + 1 - first;
     for (std::size_t k = 0; k < count; ++k) {
-      const Steps::Step step = steps[first + (ad_mode_ == AdMode::forward ? k : count - 1 - k)];
+      const DenseOutput::Piece step = steps[first + (ad_mode_ == AdMode::forward ? k : count - 1 - k)];
       const double from = span.before(step.from, interval.from) ? interval.from : step.from;
       const double to = span.earlier(step.to, interval.to);
       if (!span.before(from, to)) continue;
-      load(mode_stepper, step.shape, ad_mode_ == AdMode::forward ? from : to);
+      load(mode_stepper, step.curve, ad_mode_ == AdMode::forward ? from : to);
       mode_stepper.map ? assign(mode_stepper, unknowns) : integrate(mode_stepper, std::abs(to - from), unknowns);
       if (++steps_ % 256 == 0) replay_.poll();
     }

@@ -51,24 +51,23 @@ bool jumps_by_chance(Graph& graph, const Exprs& roots, const std::function<bool(
 }
 
 /// The derivative of one such run leaves out that the branches become more or less likely, so its mean is wrong.
-bool branches_by_chance(const GraphModel& model) {
-  const System& system = model.system;
+bool branches_by_chance(const System& system) {
   Exprs roots;
-  if (model.is_recurrence) {
+  if (system.is_recurrence()) {
     if (std::ranges::none_of(system.states, &System::State::is_draw)) return false;
     for (const System::State& state : system.states) roots.push_back(state.derivative);
   }
   for (const Event& event : system.events) {
     for (const Reset& reset : event.resets) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
   }
-  const std::uint32_t bank = model.is_recurrence ? state_bank : mode_bank;
+  const std::uint32_t bank = system.is_recurrence() ? state_bank : mode_bank;
   return jumps_by_chance(*system.graph, roots,
                          [&](const Node& leaf) { return leaf.op == Op::variable && leaf.address().bank == bank; });
 }
 
 const GraphModel& differentiable(const CompiledScenario& plan) {
   const auto* model = dynamic_cast<const GraphModel*>(plan.model.get());
-  if (model == nullptr || (!model->integration && !model->is_recurrence))
+  if (model == nullptr || (!model->integration && !model->system.is_recurrence()))
     throw NotDifferentiable("this model is not a set of equations that are integrated or iterated");
   const System& system = model->system;
   if (system.has_delays()) throw NotDifferentiable("the equations have a delay");
@@ -76,14 +75,14 @@ const GraphModel& differentiable(const CompiledScenario& plan) {
     throw NotDifferentiable("the equations have noise");
   if (model->integration && !model->integration->settings.locate_events)
     throw NotDifferentiable("events are not located");
-  if (branches_by_chance(*model)) throw NotDifferentiable("random draws decide between branches");
+  if (branches_by_chance(system)) throw NotDifferentiable("random draws decide between branches");
   return *model;
 }
 
 /// The derivative should be that of the number which the run reports. A method of low order is far enough from its
 /// equations for theirs not to do.
 TransitionKind motion_of(const GraphModel& model, bool reads_only_end) {
-  if (model.is_recurrence) return {TransitionKind::Kind::recurrence};
+  if (model.system.is_recurrence()) return {TransitionKind::Kind::recurrence};
   const Method& method = *model.integration->settings.method;
   const TransitionKind along_flow{TransitionKind::Kind::flow, nullptr, model.shape.span.direction()};
   if (method.kind != Method::Kind::fixed_step) return along_flow;
@@ -204,7 +203,8 @@ Differentiator::Differentiator(const CompiledScenario& plan, const std::vector<s
   try {
     parts_ = std::make_unique<const Parts>(plan, results, std::move(readings), handles, is_strict);
     const GraphModel& model = parts_->functionals.model();
-    may_have_kinks_ = model.reports_events || model.is_recurrence || model.measures.size() > model.own_measure_count;
+    may_have_kinks_ =
+        model.reports_events || model.system.is_recurrence() || model.measures.size() > model.own_measure_count;
   } catch (const NotDifferentiable& obstacle) {
     obstacle_ = obstacle.reason;
   }
@@ -220,7 +220,7 @@ Differentiator::Evaluation Differentiator::find(const Request& job) const {
   }
   const GraphModel& model = parts_->functionals.model();
   const TransitionKind::Kind motion = parts_->linearizer.motion.kind;
-  RunRecorder recorder({model.system, model.shape.span, job.setup.key, model.is_recurrence,
+  RunRecorder recorder({model.system, model.shape.span, job.setup.key, model.system.is_recurrence(),
                         motion == TransitionKind::Kind::flow, job.budget});
   RunResults larger;
   if (&model == plan_.model.get()) {

@@ -120,7 +120,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
 
   /// For a model with no states: true if a column has a value a little before or after, as sin(t)/t has at 0.
   bool is_isolated(std::size_t column, StateView at) {
-    const double reach = model_.is_recurrence ? 1 : 1e-3 * std::abs(span_.stop - span_.start);
+    const double reach = model_.system.is_recurrence() ? 1 : 1e-3 * std::abs(span_.stop - span_.start);
     for (const double time : {at.time - reach, at.time + reach}) {
       at.time = time;
       const bool is_in_run = !span_.before(time, span_.start) && !span_.before(span_.stop, time);

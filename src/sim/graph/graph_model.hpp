@@ -46,7 +46,6 @@ struct GraphModel final : Model {
   bool reports_events = false;
   ProcessMaker process;
   std::shared_ptr<const Integration> integration;  ///< null if the process is the model's own
-  bool is_recurrence = false;
   std::function<void(FinalizeContext&)> finalize;
   std::function<void(plot::FigureSet&)> own_figures;
 };

@@ -94,10 +94,10 @@ GraphModelBuilder::GraphModelBuilder(BuildContext& reader, const ConfigNode& sce
 void GraphModelBuilder::read_span() {
   const ConfigNode time = scenario_["time"];
   start_time = time["start"] ? reader_.value(time["start"]).expr : start_time;
-  span.start = start_time.value();
+  span.start = start_time.specialize();
   if (!time["stop"]) return;
   const TypedExpr stop = reader_.value(time["stop"]);
-  span.stop = stop.expr.value();
+  span.stop = stop.expr.specialize();
   columns_.front().term.non_si = stop.non_si;
   if (time_ == Time::ends_by_itself && span.stop < span.start)
     time["stop"].fail("is before time.start, and this model runs only forward");
@@ -147,7 +147,6 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   model->measures = measures_;
   model->own_measure_count = own_measure_count;
 
-  model->is_recurrence = is_recurrence;
   diagnostics.attempt([&] {
     if (process) return;
     const IntegratorSettings settings = read_integrator(reader_, scenario_["integrator"], system, span);

@@ -64,8 +64,6 @@ class GraphModelBuilder {
   std::vector<ColumnInfo> event_log;
   /// For a model that is not integrated.
   ProcessMaker process;
-  /// True if that process takes each state's `derivative` as its next value.
-  bool is_recurrence = false;
   std::function<void(FinalizeContext&)> finalize;
   /// Changes or replaces the usual figures, which the figure set holds already: time series, phase plots and heat maps.
   std::function<void(plot::FigureSet&)> declare_figures;

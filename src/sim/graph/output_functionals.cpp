@@ -51,7 +51,7 @@ OutputFunctionals::Recipe OutputFunctionals::recipe_for_measure(std::size_t m) {
   follow_switches(measure);
   if (measure.kind == Measure::Kind::max || measure.kind == Measure::Kind::min)
     return {{OutputFunctional::Kind::extreme, subject}, m};
-  if (model_.is_recurrence) return {};
+  if (model_.system.is_recurrence()) return {};
   const bool is_of_extreme = measure.kind == Measure::Kind::time_of_max || measure.kind == Measure::Kind::time_of_min;
   return {{is_of_extreme ? OutputFunctional::Kind::extreme_time : OutputFunctional::Kind::instant_time, subject}, m};
 }
@@ -64,12 +64,12 @@ Expr OutputFunctionals::add_integral(Expr subject, const Measure& measure) {
   if (measure.from) rate = select(direction > 0 ? *measure.from <= t : t <= *measure.from, rate, zero);
   if (measure.to) rate = select(direction > 0 ? t < *measure.to : *measure.to < t, rate, zero);
   const Expr integral = system_.add_state("the integral for " + measure.result.name, zero);
-  system_.set_derivative(integral, model_.is_recurrence ? integral + rate : rate);
+  system_.set_derivative(integral, model_.system.is_recurrence() ? integral + rate : rate);
   return integral;
 }
 
 void OutputFunctionals::follow_switches(const Measure& measure) {
-  if (model_.is_recurrence) return;
+  if (model_.system.is_recurrence()) return;
   const CompiledMode& compiled_mode = model_.integration->dynamics.compiled_mode({});
   if (!sensitivity::is_followed_by(compiled_mode, compiled_mode.values({&measure.subject, 1}).front()))
     add_integral(measure.subject, measure);
@@ -83,7 +83,6 @@ void OutputFunctionals::enlarge(bool is_strict) {
   larger_->own_measure_count = model_.own_measure_count;
   larger_->own_results = model_.own_results;
   larger_->reports_events = model_.reports_events;
-  larger_->is_recurrence = model_.is_recurrence;
   larger_->process = model_.process;
   if (!model_.integration) return;
   IntegratorSettings settings = model_.integration->settings;

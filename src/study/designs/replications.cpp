@@ -125,7 +125,8 @@ Distribution read_sampled(StudyBuildContext& build_context, std::size_t factor, 
     if (key == "shape" || key == "stages" || key == "rate" || value.path.find(".weights[") != std::string::npos)
       continue;
     build_context.note_units(factor, value.term);
-    has_bare_number = has_bare_number || (value.handle && !value.term.has_units && value.term.expr.value() != 0);
+    has_bare_number =
+        has_bare_number || (value.handle && !value.term.has_units && value.term.expr.declared_value() != 0);
   }
   reader.values_read.resize(known);
   if (kind.non_si && has_bare_number) {

@@ -92,7 +92,7 @@ Vec3 read_vec3(BuildContext& reader, const ConfigNode& entry, std::size_t dimens
                            values.size(), dimensions));
   }
   Vec3 components;
-  for (std::size_t k = 0; k < dimensions; ++k) components[k] = values[k].value();
+  for (std::size_t k = 0; k < dimensions; ++k) components[k] = values[k].specialize();
   return components;
 }
 

@@ -203,7 +203,7 @@ class GroupReader {
     if (!names_in(entry).empty() && std::ranges::any_of(parse_expression(entry.json().text()).items, is_element)) {
       for (std::size_t i = 0; i < group_.count; ++i) {
         const Expr index = reader_.graph().constant(static_cast<double>(i));
-        store(group_.first + i, checked(entry, i, term_at(entry, index).expr.value()));
+        store(group_.first + i, checked(entry, i, term_at(entry, index).expr.specialize()));
       }
       return;
     }
