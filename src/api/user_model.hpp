@@ -8,6 +8,7 @@
 #include "api/expression_tape.hpp"
 #include "observe/measure.hpp"
 #include "ode/system.hpp"
+#include "sim/model.hpp"
 
 namespace simrun::api {
 
