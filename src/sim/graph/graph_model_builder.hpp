@@ -50,6 +50,8 @@ class GraphModelBuilder {
   /// Adds EVENT.count, EVENT.first and EVENT.last for each event.
   void report_events() { reports_events_ = true; }
 
+  const std::vector<OutputVariable>& columns() const { return columns_; }
+  std::size_t default_count() const { return default_count_.value_or(columns_.size()); }
   const OutputVariable& time() const { return columns_.front(); }
   std::unique_ptr<Model> build();
 
