@@ -7,6 +7,7 @@
 #include "expr/graph/math.hpp"
 #include "models/equation_reading.hpp"
 #include "models/event_reading.hpp"
+#include "models/noise_reading.hpp"
 #include "ode/delays/delay_builder.hpp"
 #include "sim/model.hpp"
 
@@ -55,10 +56,7 @@ std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNo
   });
   for (const ConfigNode& entry : section["nonnegative"].items())
     reader.diagnostics.attempt([&] { read_nonnegative(reader, entry, model); });
-  const auto has_noise = read_equations(reader, section["noise"], model, [&](const StateEquation& equation) {
-    if (model.span.direction() < 0) equation.elements.entry(equation.element).fail("cannot run backward in time");
-    model.system.states[equation.state].noise = equation.read(model, "the noise of ", dimensions::time.to_the(-0.5));
-  });
+  const auto has_noise = read_noise(reader, section["noise"], model);
   read_events(reader, section["events"], model);
   if (is_driven && has_noise && section.keys_are_known() &&
       (reader.diagnostics.empty() || model.system.events.empty())) {
@@ -80,7 +78,7 @@ FieldSchemas equations_keys() {
       define_field(),
       inputs_field("t"),
       events_field(),
-      field::map("noise", field::expression("", ""), "State to the coefficient of its own Wiener process (Ito)."),
+      noise_field(),
       field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
   };
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "expr/graph/domain_check.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -35,7 +36,22 @@ class FailureDiagnoser {
            (values.empty() ? "" : ", where " + listed(values));
   }
 
+  /// The first table or index inside `subject` whose argument is out of range, or nothing.
+  std::string broken_rule(Expr subject, double t, const double* state) const {
+    const std::vector<DomainCheck> checks = domain_checks({&subject, 1});
+    Exprs expressions;
+    for (const DomainCheck& check : checks) expressions.insert(expressions.end(), {check.fails, check.argument});
+    const std::vector<double> values = evaluate(expressions, t, state);
+    for (std::size_t k = 0; k < checks.size(); ++k) {
+      if (values[2 * k] == 0 || std::isnan(values[2 * k + 1])) continue;
+      return fmt::format("{}, but is {} {}", checks[k].rule, rounded_text(values[2 * k + 1], 12),
+                         where(checks[k].argument, t, state));
+    }
+    return "";
+  }
+
   std::string bad_value(const NamedExpr& subject, double t, const double* state) const {
+    if (std::string broken = broken_rule(subject.expr, t, state); !broken.empty()) return broken;
     const Exprs inside = tape_of(subject.expr).originals;
     std::vector<NamedExpr> parts;
     for (const NamedExpr& definition : system_.definitions) {

@@ -36,9 +36,7 @@ Made stochastic(const StepperSetup& setup) {
 
 std::string needs_separate_noise(const System& system) {
   const std::string coupling = coupled_noise(system);
-  return coupling.empty()
-             ? ""
-             : "would not keep its order, because " + coupling + ", which has noise of its own; choose euler_maruyama";
+  return coupling.empty() ? "" : "would not keep its order, because " + coupling + "; choose euler_maruyama";
 }
 
 std::string needs_sundials(const System& /*system*/) {

@@ -1,7 +1,6 @@
 #include "scenario/definitions.hpp"
 
 #include <algorithm>
-#include <exception>
 #include <iterator>
 #include <optional>
 #include <unordered_map>
@@ -80,7 +79,7 @@ class Definitions {
     std::size_t stage = 0;
   };
 
-  struct Needed : std::exception {
+  struct Needed : PendingDefinition {
     explicit Needed(Task first) : task(first) {}
     Task task;
   };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "scenario/array_lookup.hpp"
 
 namespace simrun::scenario {
 namespace {
@@ -28,7 +29,8 @@ Subscripts unpacked(std::uint64_t bits, std::size_t rank) {
 }  // namespace
 
 void check_user_name(const std::string& name, const ConfigNode& entry) {
-  if (!is_identifier(name)) {
+  const bool is_qualified = name.find('.') != std::string::npos && entry.json().is_in_part;
+  if (!is_identifier(name) && !is_qualified) {
     entry.fail(quote(name) +
                " cannot be a name; use letters, digits and '_', start with a letter, and avoid 'and', 'or' and 'not'");
   }
@@ -108,7 +110,24 @@ void Scope::refuse_undefined(const std::string& name, Subscripts subscripts) con
   throw InputError();
 }
 
+void Scope::mark_used(const std::string& name) {
+  const auto found = meanings_.find(name);
+  if (found != meanings_.end() && !std::exchange(found->second.whole.used, true)) mark_uses(found->second);
+}
+
+std::optional<TypedExpr> Scope::call(const std::string& name, std::span<const TypedExpr> x) {
+  if (const auto term = outer_ != nullptr ? outer_->call(name, x) : std::nullopt) return term;
+  return on_call ? on_call(name, x) : std::nullopt;
+}
+
+std::vector<std::string> Scope::known_functions() const {
+  std::vector<std::string> names = function_names;
+  if (outer_ != nullptr) std::ranges::move(outer_->known_functions(), std::back_inserter(names));
+  return names;
+}
+
 std::optional<TypedExpr> Scope::find(const std::string& name) {
+  if (const auto term = on_name ? on_name(name) : std::nullopt) return term;
   const auto found = meanings_.find(name);
   if (found == meanings_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
   Meaning& meaning = found->second;
@@ -119,8 +138,27 @@ std::optional<TypedExpr> Scope::find(const std::string& name) {
 }
 
 TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices) {
+  if (std::ranges::any_of(indices, [](const TypedExpr& index) { return !index.expr.uniform(); }))
+    return varying_element(name, meaning, indices);
   Subscripts subscripts;
   for (const TypedExpr& index : indices) subscripts = subscripts.then(index_from(index));
+  return own_element(name, meaning, subscripts);
+}
+
+TypedExpr Scope::varying_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices) {
+  const IndexPattern pattern(indices);
+  std::shared_ptr<const ArrayLookup>& lookup = meaning.lookups[pattern.text()];
+  if (!lookup) {
+    ArrayLookup::Elements elements;
+    for (const Subscripts subscripts : elements_of(name)) {
+      if (pattern.matches(subscripts)) elements.emplace_back(subscripts, own_element(name, meaning, subscripts));
+    }
+    lookup = std::make_shared<const ArrayLookup>(name, pattern, elements);
+  }
+  return (*lookup)(indices);
+}
+
+TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, Subscripts subscripts) {
   const auto found = meaning.elements.find(packed(subscripts));
   if (found == meaning.elements.end()) throw MissingElement(describe_missing(name, subscripts));
   Slot& slot = found->second;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +13,8 @@
 #include "scenario/schema/config_node.hpp"
 
 namespace simrun::scenario {
+
+class ArrayLookup;
 
 /// The names that expressions can use at some place in a scenario.
 class Scope : public NameResolver {
@@ -32,8 +35,13 @@ class Scope : public NameResolver {
   /// Says that the definition of `name` reads these names of the same scope, which are therefore used if it is.
   void note_uses(const std::string& name, std::vector<std::string> uses);
 
+  /// Counts a name as used, as if an expression had read it.
+  void mark_used(const std::string& name);
+
   std::optional<TypedExpr> find(const std::string& name) override;
   TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override;
+  std::optional<TypedExpr> call(const std::string& name, std::span<const TypedExpr> x) override;
+  std::vector<std::string> known_functions() const override;
   Expr draw(RandomVariateKind kind) override { return on_random ? on_random(kind) : NameResolver::draw(kind); }
   Expr delayed(Expr subject, double lag) override {
     return on_delay ? on_delay(subject, lag) : NameResolver::delayed(subject, lag);
@@ -56,6 +64,11 @@ class Scope : public NameResolver {
   /// True if something other than an unused definition in this scope reads the name, which may be an element's.
   bool is_used(const std::string& name) const;
 
+  /// Asked first about any name. If it gives a term, that is the meaning.
+  std::function<std::optional<TypedExpr>(const std::string&)> on_name;
+  /// Gives `name(x)` a meaning, or nothing. The outer scopes are asked first, so the user's functions come before any.
+  std::function<std::optional<TypedExpr>(const std::string&, std::span<const TypedExpr>)> on_call;
+  std::vector<std::string> function_names;  ///< that `on_call` knows
   /// Gives `name[index]` a meaning, where that is not an element of an array.
   std::function<TypedExpr(const std::string&, std::span<const TypedExpr>)> on_index;
   /// Set while expressions may draw random numbers.
@@ -82,12 +95,15 @@ class Scope : public NameResolver {
     bool has_used_element = false;
     std::string path;
     std::vector<std::string> uses;
+    std::unordered_map<std::string, std::shared_ptr<const ArrayLookup>> lookups;  ///< by the indices that are fixed
   };
 
   Meaning& meaning_for(const std::string& name);
   static Slot& slot_for(Meaning& meaning, Subscripts subscripts);
   static const Slot* find_slot(const Meaning& meaning, Subscripts subscripts);
   TypedExpr own_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices);
+  TypedExpr own_element(const std::string& name, Meaning& meaning, Subscripts subscripts);
+  TypedExpr varying_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices);
   [[noreturn]] void refuse_undefined(const std::string& name, Subscripts subscripts) const;
   void mark_uses(const Meaning& meaning);
 

@@ -62,6 +62,11 @@ struct CompiledScenario {
   std::string table_file;
   std::string summary_file;
   std::string events_file;
+
+ private:
+  /// The document has no parts.
+  void read(const Document& document, const Registry& registry,
+            std::function<bool(const std::string&)> needs_parameter_slot);
 };
 
 /// A result's value, as users see it.

@@ -11,10 +11,15 @@ struct Elementary {
   using Binary = double (*)(double, double);
 
   Unary sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, exp, log, log10;
+  Unary asinh, acosh, atanh, expm1, log1p, log2, erf, erfc, tgamma;
   Binary pow, atan2, hypot;
 };
 
 const Elementary& elementary();
+
+/// The derivative of log(gamma(x)) of order n + 1. It serves only the derivatives of gamma, so it is 0 below -200,
+/// where they all underflow.
+double polygamma(double n, double x);
 
 /// True on x86-64 with AVX2 and fused multiply-add, which generated code needs.
 bool cpu_has_avx2_and_fma();

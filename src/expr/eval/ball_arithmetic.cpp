@@ -11,6 +11,8 @@ namespace {
 
 double call(Op op, double a) { return apply(op, a, 0, 0); }
 Expr call(Op op, Expr a) { return a.graph().make(op, a); }
+double call(Op op, double a, double b) { return apply(op, a, b, 0); }
+Expr call(Op op, Expr a, Expr b) { return a.graph().make(op, a, b); }
 
 double chosen(double condition, double a, double b) { return condition != 0 ? a : b; }
 Expr chosen(Expr condition, Expr a, Expr b) { return select(condition, a, b); }
@@ -32,6 +34,14 @@ Number mignitude(Number value, Number radius) {
   return max(abs(value) - radius, 0.0);
 }
 
+/// At a distance d from the nearest pole, the slope of log|gamma(x)| is at most 1/d + log(2 + |x|).
+template <class Number>
+Number gamma_radius(Number y, Number a, Number r) {
+  const Number from_pole = a + max(-call(Op::floor, a + 0.5), 0.0);
+  const Number of_logarithm = r * (1 / mignitude(from_pole, r) + call(Op::log, 2 + abs(a) + r));
+  return abs(y) * call(Op::expm1, of_logarithm);
+}
+
 template <class Number>
 Number unary_radius(Op op, Number y, Number a, Number r) {
   switch (op) {
@@ -48,9 +58,18 @@ Number unary_radius(Op op, Number y, Number a, Number r) {
     case Op::tanh: return r / (1 + mignitude(a, r) * mignitude(a, r));
     case Op::sinh:
     case Op::cosh: return r * call(Op::cosh, abs(a) + r);
+    case Op::expm1:
     case Op::exp: return call(Op::exp, a + r) * tighter(r, literal(1, y));
     case Op::log:
     case Op::log10: return r / mignitude(a, r);
+    case Op::log2: return 1.45 * r / mignitude(a, r);
+    case Op::log1p: return r / mignitude(1 + a, r);
+    case Op::asinh: return r / max(mignitude(a, r), 1.0);
+    case Op::acosh: return tighter(r / call(Op::sqrt, (a - r - 1) * (a - r + 1)), 1.42 * call(Op::sqrt, r));
+    case Op::atanh: return r / max(1 - (abs(a) + r) * (abs(a) + r), 0.0);
+    case Op::erf:
+    case Op::erfc: return 1.13 * r * call(Op::exp, -(mignitude(a, r) * mignitude(a, r)));
+    case Op::tgamma: return gamma_radius(y, a, r);
     default: return literal(0, y);
   }
 }
@@ -76,6 +95,7 @@ Number radius_of(Op op, Number y, const std::array<Number, 3>& x, const std::arr
           scaled(r[0], (abs(b) + r[1]) / mignitude(a, r[0])) + scaled(r[1], abs(call(Op::log, abs(a))));
       return abs(y) * of_logarithm * call(Op::exp, of_logarithm);
     }
+    case Op::polygamma: return r[1] * (abs(call(op, a + 1, b - r[1])) + abs(call(op, a + 1, b + r[1])));
     case Op::atan2:
       return (scaled(r[0], abs(b)) + scaled(r[1], abs(a))) /
              (mignitude(a, r[0]) * mignitude(a, r[0]) + mignitude(b, r[1]) * mignitude(b, r[1]));
@@ -94,6 +114,7 @@ bool rounds(Op op) {
 
 double nearest_in_domain(Op op, double a) {
   if (op == Op::asin || op == Op::acos) return std::clamp(a, -1.0, 1.0);
+  if (op == Op::acosh) return std::max(a, 1.0);
   return op == Op::sqrt || op == Op::pow ? std::max(a, 0.0) : a;
 }
 

@@ -46,6 +46,16 @@ Interval wave(Op op, Interval a) {
   return {holds_phase(a, crest + pi, 2 * pi) ? -1 : ends.low, holds_phase(a, crest, 2 * pi) ? 1 : ends.high};
 }
 
+/// Between two poles log|gamma| is convex, so it lies above its tangent and below its chord.
+Interval gamma_range(Interval a) {
+  if (a.low <= 0 && std::ceil(a.low) <= a.high) return everything;
+  const Interval ends = monotone(Op::tgamma, a);
+  const double slope = polygamma(0, a.low);
+  if (!(slope < 0 && polygamma(0, a.high) > 0)) return ends;
+  const double nearest_zero = elementary().tgamma(a.low) * elementary().exp(slope * a.width());
+  return hull(ends, {nearest_zero, nearest_zero});
+}
+
 Interval truth_bounds(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
 
 Interval unary_range(Op op, Interval a) {
@@ -56,6 +66,7 @@ Interval unary_range(Op op, Interval a) {
     case Op::sin:
     case Op::cos: return wave(op, a);
     case Op::tan: return holds_phase(a, pi / 2, pi) ? everything : monotone(op, a);
+    case Op::tgamma: return gamma_range(a);
     default: return monotone(op, a);
   }
 }
@@ -79,6 +90,7 @@ Interval binary_range(Op op, Interval a, Interval b, bool is_sharp) {
     case Op::mod:
       if (b.contains(0.0)) return everything;
       return is_sharp ? remainders(a, b) : hull(b, {0, 0});
+    case Op::polygamma: return b.low > 0 ? at_corners(op, a, b) : everything;
     case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
     case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);
     case Op::pow:
@@ -119,12 +131,19 @@ bool resolves(Op op, Interval a, Interval b) {
     case Op::cos:
     case Op::sinh:
     case Op::cosh:
+    case Op::expm1:
     case Op::exp: return a.width() <= reach;
     case Op::tanh:
+    case Op::erf:
+    case Op::erfc:
+    case Op::asinh:
     case Op::atan: return a.width() <= reach || stays_clear_of_zero(a);
     case Op::tan: return a.width() <= 1 && !holds_phase(a, pi / 2, pi);
     case Op::divide: return stays_clear_of_zero(b);
+    case Op::tgamma: return a.width() <= 1 && std::isfinite(gamma_range(a).width());
+    case Op::log1p: return resolves(Op::log, sum(a, {1, 1}), b);
     case Op::log:
+    case Op::log2:
     case Op::log10: return stays_clear_of_zero(a) || a.high < 0;
     case Op::pow:
       if (b.width() == 0 && b.low >= 0 && b.low <= highest_polynomial) return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <string_view>
 #include <utility>
 
 #include "core/diagnostic.hpp"
@@ -83,6 +84,30 @@ Expr Graph::variable(std::uint32_t bank, std::size_t index) {
 std::uint32_t Graph::add_table(LookupTable entries) {
   tables_.push_back(std::make_shared<const LookupTable>(std::move(entries)));
   return static_cast<std::uint32_t>(tables_.size() - 1);
+}
+
+std::uint32_t Graph::shared_table(LookupTable entries) {
+  const std::size_t key =
+      std::hash<std::string_view>{}({reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(double)});
+  for (auto [each, end] = tables_by_hash_.equal_range(key); each != end; ++each) {
+    if (*tables_[each->second] == entries) return each->second;
+  }
+  return tables_by_hash_.emplace(key, add_table(std::move(entries)))->second;
+}
+
+Expr Graph::failure(std::string rule) {
+  constexpr std::uint64_t quiet_nan = 0x7FF8000000000000;
+  const auto [place, is_new] = failures_.try_emplace(std::move(rule));
+  if (is_new) {
+    place->second = constant(std::bit_cast<double>(quiet_nan + failures_.size())).id();
+    rules_[place->second] = &place->first;
+  }
+  return {this, place->second};
+}
+
+const std::string* Graph::rule_of(Expr failure) const {
+  const auto found = rules_.find(failure.id());
+  return found != rules_.end() ? found->second : nullptr;
 }
 
 Expr Graph::make(Op op, Expr a, Expr b, Expr c, std::uint32_t table) {

@@ -6,6 +6,8 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "expr/graph/op.hpp"
@@ -83,6 +85,13 @@ class Graph {
   Expr parameter(double value);
   Expr variable(std::uint32_t bank, std::size_t index);
   std::uint32_t add_table(LookupTable entries);
+  /// The same, but equal tables are stored once, so that searches of them for one argument are one switch.
+  std::uint32_t shared_table(LookupTable entries);
+  /// A NaN that stands for a broken rule, such as "an index must be from 0 to 3": see domain_check.hpp.
+  Expr failure(std::string rule);
+  /// Null for any other node.
+  const std::string* rule_of(Expr failure) const;
+  bool has_failures() const { return !rules_.empty(); }
 
   /// Folds constants, and drops trivial work such as x + 0 and x*1.
   Expr make(Op op, Expr a, Expr b = {}, Expr c = {}, std::uint32_t table = 0);
@@ -121,6 +130,9 @@ class Graph {
   std::vector<NodeId> assumed_;
   bool is_built_ = false;
   std::vector<std::shared_ptr<const LookupTable>> tables_;
+  std::unordered_multimap<std::size_t, std::uint32_t> tables_by_hash_;
+  std::unordered_map<std::string, NodeId> failures_;
+  std::unordered_map<NodeId, const std::string*> rules_;  ///< the inverse of `failures_`
   std::recursive_mutex mutex_;
 };
 

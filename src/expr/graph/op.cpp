@@ -44,6 +44,15 @@ Elementary::Unary unary_function(Op op) {
     case Op::exp: return f.exp;
     case Op::log: return f.log;
     case Op::log10: return f.log10;
+    case Op::asinh: return f.asinh;
+    case Op::acosh: return f.acosh;
+    case Op::atanh: return f.atanh;
+    case Op::expm1: return f.expm1;
+    case Op::log1p: return f.log1p;
+    case Op::log2: return f.log2;
+    case Op::erf: return f.erf;
+    case Op::erfc: return f.erfc;
+    case Op::tgamma: return f.tgamma;
     default: return nullptr;
   }
 }
@@ -54,6 +63,7 @@ Elementary::Binary binary_function(Op op) {
     case Op::pow: return elementary().pow;
     case Op::atan2: return elementary().atan2;
     case Op::hypot: return elementary().hypot;
+    case Op::polygamma: return polygamma;
     case Op::delay_lookup: return delay_lookup;
     default: return nullptr;
   }

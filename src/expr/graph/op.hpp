@@ -35,6 +35,15 @@ enum class Op : std::uint8_t {
   exp,
   log,
   log10,
+  asinh,
+  acosh,
+  atanh,
+  expm1,
+  log1p,
+  log2,
+  erf,
+  erfc,
+  tgamma,
   // Two operands.
   add,
   subtract,
@@ -51,6 +60,7 @@ enum class Op : std::uint8_t {
   pow,
   atan2,
   hypot,
+  polygamma,     ///< of a constant order, at the second operand
   delay_lookup,  ///< a function that the run supplies, at a time: see delay_lookup.hpp
   // Three operands.
   multiply_add,       ///< a*b + c, rounded once

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <exception>
 #include <map>
 
 #include "core/text.hpp"
@@ -22,8 +23,8 @@ std::optional<bool> settled(Expr condition) {
   return condition.uniform() ? std::optional(condition.specialize() != 0) : std::nullopt;
 }
 
-/// Works through an expression's items with a stack. A term that needs a missing element is empty, and its error waits
-/// beside it, in case a fixed condition discards that term.
+/// Works through an expression's items with a stack. A term that needs a missing element or a pending definition is
+/// empty, and its error waits beside it, in case a fixed condition discards that term.
 class ExprLowering {
  public:
   ExprLowering(Graph& graph, NameResolver& names, std::span<const IndexValue> indices)
@@ -58,9 +59,14 @@ class ExprLowering {
   /// The item's operands start at `first` in the stack.
   TypedExpr result_of(const PostfixOp& item, std::size_t first) try {
     if (!waiting_.empty() && waiting_.rbegin()->first >= first) return without_operand(item, first);
+    if (item.kind == Kind::indexed && item.word.find('[') != std::string::npos)
+      return member(item, std::span(stack_).subspan(first));
     return meaning(item, std::span(stack_).subspan(first));
   } catch (const MissingElement& error) {
-    waiting_.try_emplace(first, error.what(), item.offset);
+    waiting_.try_emplace(first, std::make_exception_ptr(MissingElement(error.what(), item.offset)));
+    return {};
+  } catch (const PendingDefinition&) {
+    waiting_.try_emplace(first, std::current_exception());
     return {};
   } catch (const TextError& error) {
     throw TextError(error.what(), item.offset);
@@ -78,6 +84,14 @@ class ExprLowering {
     return index != indices_.end() ? TypedExpr{graph_.constant(index->value)} : look_up_name(item.word, graph_, names_);
   }
 
+  /// A name with indices inside it, such as spike[3].count.
+  TypedExpr member(const PostfixOp& item, std::span<const TypedExpr> indices) {
+    const std::size_t gap = item.word.find("[]");
+    std::string name = item.word.substr(0, gap);
+    for (const TypedExpr& index : indices) name += fmt::format("[{}]", index_from(index));
+    return look_up_name(name + item.word.substr(gap + 2), graph_, names_);
+  }
+
   TypedExpr without_operand(const PostfixOp& item, std::size_t first) {
     const bool chooses = item.kind == Kind::call && item.word == "if" && item.operand_count == 3;
     const bool joins = item.kind == Kind::operation && (item.word == "and" || item.word == "or");
@@ -91,15 +105,15 @@ class ExprLowering {
     } else if (truth && *truth == (item.word == "or")) {
       term = {.expr = graph_.constant(*truth ? 1 : 0), .is_condition = true};
     }
-    const std::optional<TextError> diagnostic = term.expr ? std::nullopt : std::optional(cause->second);
+    const std::exception_ptr error = term.expr ? nullptr : cause->second;
     waiting_.erase(waiting_.lower_bound(first), waiting_.end());
-    if (diagnostic) waiting_.emplace(first, *diagnostic);
+    if (error) waiting_.emplace(first, error);
     return term;
   }
 
   void throw_if_waiting(std::size_t first) const {
-    const auto diagnostic = waiting_.lower_bound(first);
-    if (diagnostic != waiting_.end()) throw TextError(diagnostic->second);
+    const auto error = waiting_.lower_bound(first);
+    if (error != waiting_.end()) std::rethrow_exception(error->second);
   }
 
   /// Takes the ends of a sum's range off the stack.
@@ -141,7 +155,7 @@ class ExprLowering {
   NameResolver& names_;
   std::vector<IndexValue> indices_;
   std::vector<TypedExpr> stack_;
-  std::map<std::size_t, TextError> waiting_;  ///< by index in the stack
+  std::map<std::size_t, std::exception_ptr> waiting_;  ///< by index in the stack
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,7 +34,10 @@ std::pair<std::string_view, Subscripts> split_element_name(std::string_view name
 /// An array has no such element. That is no error on a branch that is never taken, as in if(i > 0, T[i-1], 0).
 class MissingElement : public TextError {
  public:
-  explicit MissingElement(const std::string& message) : TextError(message, 0) {}
+  explicit MissingElement(const std::string& message, std::size_t offset = 0) : TextError(message, offset) {}
 };
+
+/// A name is not defined yet. Like a missing element, that does not matter on a branch that is never taken.
+class PendingDefinition : public std::exception {};
 
 }  // namespace simrun::expr

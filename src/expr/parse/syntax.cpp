@@ -177,7 +177,11 @@ class Parser {
       nested(&Parser::disjunction);
       close_subscript(opened_at);
     }
-    add(indices > 0 ? Kind::indexed : Kind::name, word, indices, start);
+    const std::string_view after = std::string_view(syntax_.text).substr(at_);
+    const std::size_t member_length = indices > 0 && after.starts_with('.') ? name_length(after.substr(1)) : 0;
+    if (member_length == 0) return add(indices > 0 ? Kind::indexed : Kind::name, word, indices, start);
+    add(Kind::indexed, fmt::format("{}[]{}", word, after.substr(0, member_length + 1)), indices, start);
+    at_ += member_length + 1;
   }
 
   void close_subscript(std::size_t opened_at) {

@@ -16,7 +16,7 @@ struct PostfixOp {
   enum class Kind : std::uint8_t {
     number,
     name,
-    indexed,
+    indexed,  ///< an element; or a name such as spike[3].count, whose `word` is "spike[].count"
     operation,
     call,
     sum,  ///< takes the ends of a range, and adds up the `term_length` items after it for each value of `word`

@@ -27,6 +27,15 @@ Expr through_unary(Expr y, Expr change) {
     case Op::exp: return change * y;
     case Op::log: return change / x;
     case Op::log10: return change / (x * std::numbers::ln10);
+    case Op::asinh: return change / hypot(x, 1);
+    case Op::acosh: return change / sqrt((x - 1) * (x + 1));
+    case Op::atanh: return change / ((1 - x) * (1 + x));
+    case Op::expm1: return change * exp(x);
+    case Op::log1p: return change / (1 + x);
+    case Op::log2: return change / (x * std::numbers::ln2);
+    case Op::erf: return change * (2 * std::numbers::inv_sqrtpi * exp(-(x * x)));
+    case Op::erfc: return change * (-2 * std::numbers::inv_sqrtpi * exp(-(x * x)));
+    case Op::tgamma: return change * (y * y.graph().make(Op::polygamma, literal(0, y), x));
     default: return literal(0, y);
   }
 }
@@ -59,7 +68,8 @@ Expr through(Expr y, int k, Expr change) {
     case Op::pow: return change * (first ? b * pow(a, b - 1) : select(equals(y, 0), zero, y * log(a)));
     case Op::atan2: return change * (first ? b : -a) / (a * a + b * b);
     case Op::hypot: return change * select(equals(y, 0), zero, own / y);
-    case Op::delay_lookup: return first ? zero : change * y.graph().make(Op::delay_lookup, a + 1, b);
+    case Op::polygamma:
+    case Op::delay_lookup: return first ? zero : change * y.graph().make(y.op(), a + 1, b);
     case Op::multiply_add: return k == 2 ? change : through_product();
     case Op::multiply_subtract: return k == 2 ? -change : through_product();
     case Op::subtract_product: return k == 2 ? change : -through_product();

@@ -16,7 +16,8 @@ bool is_switch(Op op) {
 }
 
 bool has_limited_domain(Op op) {
-  return op == Op::sqrt || op == Op::log || op == Op::log10 || op == Op::pow || op == Op::asin || op == Op::acos;
+  return op == Op::sqrt || op == Op::log || op == Op::log10 || op == Op::pow || op == Op::asin || op == Op::acos ||
+         op == Op::acosh || op == Op::atanh || op == Op::log1p || op == Op::log2;
 }
 
 /// One spelling for a difference and its negative. Returns whether `difference` was turned round.

@@ -42,6 +42,8 @@ class Json {
   Json& append(Json value) { return items_.emplace_back(std::move(value)); }
 
   Location location;
+  /// Copied from a part of the model, with its names qualified by the part's.
+  bool is_in_part = false;
 
  private:
   std::size_t position(const std::string& key) const;

@@ -4,6 +4,7 @@
 #include "core/math/elementary.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
+#include "ode/methods/explicit/shared_noise.hpp"
 #include "ode/methods/fixed_stepper.hpp"
 #include "ode/methods/steppers.hpp"
 
@@ -27,7 +28,9 @@ Kernel noise_kernel(const System& system, bool corrects) {
     if (!g) continue;
     const Expr zero = literal(0, g);
     terms.push_back(g);
-    terms.push_back(corrects ? finite_or_zero(g * derivative(g, system.state(i)) / 2) : zero);
+    terms.push_back(corrects && system.states[i].shared_noise.empty()
+                        ? finite_or_zero(g * derivative(g, system.state(i)) / 2)
+                        : zero);
     states[i] = zero;
     terms.push_back(system.states[i].nonnegative ? substitute(tape_of(g), {std::span<const Expr>(), states}).front()
                                                  : zero);
@@ -69,7 +72,7 @@ class ZeroBoundary {
   double deficit_ = 0;  ///< how far the scheme's variable is below 0
 };
 
-/// Euler-Maruyama, and Milstein's method. Each noisy state has a Wiener process of its own, in Ito's sense.
+/// Euler-Maruyama, and Milstein's method. The Wiener processes, a state's own or shared, are in Ito's sense.
 class Stochastic final : public FixedStepper {
  public:
   Stochastic(const StepperSetup& setup, const std::string& name, bool corrects)
@@ -77,11 +80,14 @@ class Stochastic final : public FixedStepper {
         noise_(setup.flow.cache.get({&setup.system.states, corrects},
                                     [&] { return noise_kernel(setup.system, corrects); }),
                setup.parameters),
+        shared_noise_(setup.flow.cache.get({&setup.system.states, corrects},
+                                           [&] { return SharedNoiseTerms(setup.system, corrects); }),
+                      setup.system, setup.parameters, setup.key),
         derivative_(n_) {
     for (std::size_t i = 0; i < n_; ++i) {
       const System::State& state = setup.system.states[i];
       if (!state.noise) continue;
-      sources_.push_back({i, RandomStream(setup.key, "noise." + state.name)});
+      sources_.push_back({i, RandomStream(setup.key, "noise." + state.name), state.shared_noise.empty()});
       if (state.nonnegative) sources_.back().boundary.emplace(RandomStream(setup.key, "reflection." + state.name));
     }
     terms_.resize(noise_term_count * sources_.size());
@@ -91,6 +97,7 @@ class Stochastic final : public FixedStepper {
   struct Source {
     std::size_t state;
     RandomStream stream;
+    bool has_own_process;
     std::optional<ZeroBoundary> boundary{};
   };
 
@@ -100,10 +107,11 @@ class Stochastic final : public FixedStepper {
     noise_(&t, previous(), nullptr, terms_.data());
     ++stats_.evaluations;
     for (std::size_t i = 0; i < n_; ++i) state()[i] += h * derivative_[i];
+    shared_noise_.add_to(state(), t, previous(), h);
     for (std::size_t k = 0; k < sources_.size(); ++k) {
-      auto& [i, stream, boundary] = sources_[k];
+      auto& [i, stream, has_own_process, boundary] = sources_[k];
       const double* const terms = &terms_[noise_term_count * k];
-      const double increment = std::sqrt(h) * stream.normal();
+      const double increment = has_own_process ? std::sqrt(h) * stream.normal() : 0;
       // Below 0 the truncated g is flat, so it has no correction.
       const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
       state()[i] += terms[diffusion] * increment + correction * (increment * increment - h);
@@ -112,6 +120,7 @@ class Stochastic final : public FixedStepper {
   }
 
   Evaluator noise_;
+  SharedNoise shared_noise_;
   std::vector<double> derivative_;
   std::vector<double> terms_;
   std::vector<Source> sources_;
@@ -128,11 +137,13 @@ std::string coupled_noise(const System& system) {
   for (std::uint32_t i = 0; i < system.states.size(); ++i) {
     if (!system.states[i].noise) continue;
     for (const std::uint32_t j : variables_read(tape_of(system.states[i].noise), state_bank)) {
-      if (j != i && system.states[j].noise)
-        return "the noise of " + system.states[i].name + " depends on " + system.states[j].name;
+      const bool both_share = !system.states[i].shared_noise.empty() && !system.states[j].shared_noise.empty();
+      if (j != i && system.states[j].noise && !both_share)
+        return "the noise of " + system.states[i].name + " depends on " + system.states[j].name +
+               ", which has noise of its own";
     }
   }
-  return "";
+  return noncommuting_noise(system);
 }
 
 }  // namespace simrun::ode
