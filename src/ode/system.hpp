@@ -60,8 +60,9 @@ struct System {
     Expr initial;
     Expr derivative;
     bool nonnegative = false;
-    Expr noise{};          ///< the coefficient of its own Wiener process, if it has one
+    Expr noise{};          ///< the coefficient of its own Wiener process, or the norm of `shared_noise`
     bool is_draw = false;  ///< in a recurrence, it holds a fresh random number at each step
+    std::vector<NamedExpr> shared_noise{};  ///< the coefficient of each named Wiener process
   };
 
   /// A state as it was a fixed time ago.

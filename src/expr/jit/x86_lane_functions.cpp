@@ -7,7 +7,9 @@
 // clang-format off
 #define SIMRUN_WIDE_FUNCTIONS(F) \
   F(tan, u10) F(asin, u10) F(acos, u10) F(atan, u10) F(sinh, u10) F(cosh, u10) F(tanh, u10) \
-  F(exp, u10) F(log, u10) F(log10, u10) F(pow, u10) F(atan2, u10) F(hypot, u05)
+  F(exp, u10) F(log, u10) F(log10, u10) F(pow, u10) F(atan2, u10) F(hypot, u05) \
+  F(asinh, u10) F(acosh, u10) F(atanh, u10) F(expm1, u10) F(log1p, u10) F(log2, u10) F(erf, u10) F(erfc, u15) \
+  F(tgamma, u10)
 // clang-format on
 #define SIMRUN_DECLARE_WIDE(name, ulp) void Sleef_finz_##name##d4_##ulp##avx2();
 #define SIMRUN_WIDE_CASE(name, ulp) \
@@ -38,8 +40,9 @@ template <double (*function)(const LookupTable*, double)>
   return Double4{function(table, x[0]), function(table, x[1]), function(table, x[2]), function(table, x[3])};
 }
 
-[[gnu::target("avx2")]] Double4 each_mod(Double4 a, Double4 b) {
-  const Elementary::Binary function = binary_function(Op::mod);
+template <Op op>
+[[gnu::target("avx2")]] Double4 each_pair(Double4 a, Double4 b) {
+  const Elementary::Binary function = binary_function(op);
   return Double4{function(a[0], b[0]), function(a[1], b[1]), function(a[2], b[2]), function(a[3], b[3])};
 }
 
@@ -53,7 +56,8 @@ AnyFunction lane_function(Op op) {
     case Op::sign: return reinterpret_cast<AnyFunction>(&each_alone<Op::sign>);
     case Op::sin: return reinterpret_cast<AnyFunction>(&each_sine<Op::sin, 0>);
     case Op::cos: return reinterpret_cast<AnyFunction>(&each_sine<Op::cos, 1>);
-    case Op::mod: return reinterpret_cast<AnyFunction>(&each_mod);
+    case Op::mod: return reinterpret_cast<AnyFunction>(&each_pair<Op::mod>);
+    case Op::polygamma: return reinterpret_cast<AnyFunction>(&each_pair<Op::polygamma>);
     default: return nullptr;
   }
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <numbers>
 
 #include "core/diagnostic.hpp"
@@ -108,6 +109,17 @@ TypedExpr choice(TypedExprs x) {
   return result;
 }
 
+/// Halves go away from zero. Adding 0.5 itself would carry the double just below a half up to 1.
+Expr nearest_whole(Expr x) {
+  const Expr magnitude = floor(abs(x) + std::nextafter(0.5, 0.0));
+  return select(x < 0, -magnitude, magnitude);
+}
+
+Expr whole_part(Expr x) {
+  const Expr magnitude = floor(abs(x));
+  return select(x < 0, -magnitude, magnitude);
+}
+
 struct Function {
   std::string_view name;
   std::size_t operand_count;
@@ -125,9 +137,18 @@ constexpr auto functions = std::to_array<Function>({
     {"sinh", 1, transcendental<Op::sinh>},
     {"cosh", 1, transcendental<Op::cosh>},
     {"tanh", 1, transcendental<Op::tanh>},
+    {"asinh", 1, transcendental<Op::asinh>},
+    {"acosh", 1, transcendental<Op::acosh>},
+    {"atanh", 1, transcendental<Op::atanh>},
+    {"expm1", 1, transcendental<Op::expm1>},
+    {"log1p", 1, transcendental<Op::log1p>},
+    {"erf", 1, transcendental<Op::erf>},
+    {"erfc", 1, transcendental<Op::erfc>},
+    {"gamma", 1, transcendental<Op::tgamma>},
     {"exp", 1, transcendental<Op::exp>},
     {"log", 1, of_anything<Op::log>},
     {"log10", 1, of_anything<Op::log10>},
+    {"log2", 1, of_anything<Op::log2>},
     {"sign", 1, of_anything<Op::sign>},
     {"atan2", 2, of_anything<Op::atan2>},
     {"abs", 1, keeping_dimension<Op::abs>},
@@ -138,9 +159,15 @@ constexpr auto functions = std::to_array<Function>({
     {"hypot", 2, keeping_dimension<Op::hypot>, true},
     {"sqrt", 1, [](TypedExprs x) { return raised(sqrt(x[0].expr), x[0], 0.5); }},
     {"ceil", 1, [](TypedExprs x) { return alike(-floor(-x[0].expr), x, "round"); }},
+    {"round", 1, [](TypedExprs x) { return alike(nearest_whole(x[0].expr), x, "round"); }},
+    {"trunc", 1, [](TypedExprs x) { return alike(whole_part(x[0].expr), x, "round"); }},
     {"clamp", 3, [](TypedExprs x) { return alike(min(max(x[0].expr, x[1].expr), x[2].expr), x, "combine"); }},
     {"if", 3, choice},
 });
+
+bool is_random_function(const std::string& name) {
+  return name == "uniform" || name == "normal" || name == "bernoulli";
+}
 
 TypedExpr random_value(const std::string& name, TypedExprs x, NameResolver& names) {
   const std::size_t count = name == "bernoulli" ? 1 : 2;
@@ -190,16 +217,20 @@ TypedExpr apply_operator(const std::string& word, TypedExprs x) {
 }
 
 TypedExpr call_function(const std::string& name, TypedExprs x, NameResolver& names) {
-  if (name == "uniform" || name == "normal" || name == "bernoulli") return random_value(name, x, names);
+  if (const auto own = names.call(name, x)) return *own;
+  if (is_random_function(name)) return random_value(name, x, names);
   if (name == "delay") return delay(x, names);
   const auto* function = std::ranges::find(functions, name, &Function::name);
-  if (function == functions.end()) {
+  // Beside a rate called gamma, gamma(1 - x) is far more likely to be a product that lacks its '*'.
+  if (function == functions.end() || (name == "gamma" && names.find(name))) {
     if (name == "ln") fail("unknown function 'ln'; the natural logarithm is 'log'");
     if (name == "pow") fail("unknown function 'pow'; write a^b");
     if (std::ranges::count(names.known(), name) > 0) {
       fail(fmt::format("{} is not a function; write {} alone, or {}*(...) to multiply", quote(name), name, name));
     }
-    const auto nearest = nearest_name(name, names_of(functions));
+    std::vector<std::string> known = names.known_functions();
+    std::ranges::move(names_of(functions), std::back_inserter(known));
+    const auto nearest = nearest_name(name, known);
     fail("unknown function " + quote(name) +
          (nearest ? "; did you mean " + quote(*nearest) + "?" : "; docs/expressions.md lists the functions"));
   }
@@ -210,11 +241,15 @@ TypedExpr call_function(const std::string& name, TypedExprs x, NameResolver& nam
   return function->build(x);
 }
 
+bool is_built_in_function(const std::string& name) {
+  return is_random_function(name) || name == "delay" || std::ranges::count(functions, name, &Function::name) > 0;
+}
+
 TypedExpr look_up_name(const std::string& name, Graph& graph, NameResolver& names) {
   if (const auto term = names.find(name)) return *term;
   if (name == "pi" || name == "π") return {.expr = graph.constant(std::numbers::pi)};
   if (name == "e") fail("unknown name 'e'; for e^x write exp(x)");
-  if (std::ranges::count(functions, name, &Function::name) > 0)
+  if (std::ranges::count(functions, name, &Function::name) > 0 || std::ranges::count(names.known_functions(), name) > 0)
     fail(fmt::format("{0} is a function; write {0}(...)", name));
   fail("unknown name " + quote(name) + suggestion(name, names.known()));
 }

@@ -38,6 +38,12 @@ class NameResolver {
   virtual std::optional<TypedExpr> find(const std::string& name) = 0;
   /// The meaning of `name[index]`. May throw `MissingElement`.
   virtual TypedExpr element(const std::string& name, std::span<const TypedExpr> indices);
+  /// The meaning of `name(x)`, if that is not a built-in function. May throw `TextError`.
+  virtual std::optional<TypedExpr> call(const std::string& /*name*/, std::span<const TypedExpr> /*x*/) {
+    return std::nullopt;
+  }
+  /// The names that `call` knows, for suggestions.
+  virtual std::vector<std::string> known_functions() const { return {}; }
   /// Something that is drawn afresh each time the expression is worked out.
   virtual Expr draw(RandomVariateKind kind);
   /// What `subject` was a time `lag` ago.
@@ -52,7 +58,7 @@ struct IndexValue {
   double value = 0;
 };
 
-/// Adds an expression to a graph, and checks its dimensions. Throws `TextError`.
+/// Adds an expression to a graph, and checks its dimensions. Throws `TextError`, which may be a `MissingElement`.
 /// `repeats` is how many elements it will be built for, which counts against the limit on the terms of sums.
 TypedExpr build_term(const ParsedExpr& syntax, Graph& graph, NameResolver& names,
                      std::span<const IndexValue> indices = {}, std::size_t repeats = 1);
@@ -63,6 +69,7 @@ std::int32_t index_from(const TypedExpr& term);
 /// `name(x)`, and an operator on its operands. These throw `TextError`.
 TypedExpr call_function(const std::string& name, std::span<const TypedExpr> x, NameResolver& names);
 TypedExpr apply_operator(const std::string& word, std::span<const TypedExpr> x);
+bool is_built_in_function(const std::string& name);
 /// A name that is not an index variable.
 TypedExpr look_up_name(const std::string& name, Graph& graph, NameResolver& names);
 
