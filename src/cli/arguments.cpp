@@ -39,7 +39,11 @@ void add_overrides(CLI::App& app, Arguments& arguments) {
   app.add_option("--set", arguments.settings, "Override a parameter or a field, such as k=3 or \"car.mass=4.9 oz\"")
       ->type_name("PATH=VALUE")
       ->allow_extra_args(false);
-  app.add_option("--seed", arguments.seed, "Override the seed")->type_name("N")->take_last();
+  const auto read_seed = [&](const std::string& text) {
+    if (trimmed(text).empty()) refuse("--seed needs a whole number, such as 7, but found empty text");
+    arguments.seed = text;
+  };
+  app.add_option_function<std::string>("--seed", read_seed, "Override the seed")->type_name("N")->take_last();
   app.add_option("--threads", arguments.threads, "How many threads to use; the results do not depend on it")
       ->type_name("N")
       ->check(CLI::Range(1, static_cast<int>(limits::threads)).description(""))
@@ -182,6 +186,28 @@ void refuse_extras(const CLI::App& app) {
                                : "unexpected argument " + quote(extras.front()));
 }
 
+/// The words with the command moved to the front, where it takes the options that stood before it. None if it need not
+/// move.
+std::vector<const char*> with_command_first(const CLI::App& app, std::span<const char* const> words) {
+  if (app.get_subcommands().empty()) return {};
+  const CLI::App& command = *app.get_subcommands().front();
+  const auto matters = [&](const CLI::Option* option) {
+    const bool is_manner =
+        option->check_lname("quiet") || option->check_lname("verbose") || option->check_lname("strict");
+    return option->count() > 0 && (!is_manner || command.get_option_no_throw(option->get_name()) != nullptr);
+  };
+  if (app.get_options(matters).empty()) return {};
+  std::vector<const char*> moved(words.begin(), words.end());
+  for (auto word = moved.begin() + 1; word != moved.end(); ++word) {
+    const CLI::Option* before = word[-1][0] == '-' ? app.get_option_no_throw(word[-1]) : nullptr;
+    if (*word != command.get_name() || (before != nullptr && before->get_expected_min() > 0)) continue;
+    if (word == moved.begin() + 1) break;
+    std::rotate(moved.begin() + 1, word, word + 1);
+    return moved;
+  }
+  return {};
+}
+
 void check_scenario_argument(const Arguments& arguments, const std::vector<std::string>& commands) {
   if (arguments.files.empty())
     refuse(
@@ -224,6 +250,8 @@ Arguments parse_arguments(int count, const char* const* words) {
   } catch (const CLI::ParseError& error) {
     refuse(std::string(error.what()) + "; see 'simrun --help'");
   }
+  if (const auto moved = with_command_first(app, {words, static_cast<std::size_t>(count)}); !moved.empty())
+    return parse_arguments(count, moved.data());
   refuse_extras(app);
   if (!generated.empty()) {
     arguments.command = Command::print;

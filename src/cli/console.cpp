@@ -7,7 +7,9 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
+#include "core/control_characters.hpp"
 #include "core/diagnostic.hpp"
 #include "core/text.hpp"
 
@@ -17,6 +19,11 @@ namespace {
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::string harmless(std::string text) {
+  blank_control_characters(text);
+  return text;
 }
 
 }  // namespace
@@ -39,7 +46,7 @@ std::string Console::painted(const std::string& text, const char* colour) const 
 
 void Console::say_error(const std::string& label, const std::string& message) {
   clear_progress();
-  log_->error("{} {}", painted(label + ":", "31"), message);
+  log_->error("{} {}", painted(label + ":", "31"), harmless(message));
 }
 
 void Console::error(const Error& error) { say_error("error", printable(error.what())); }
@@ -55,12 +62,12 @@ void Console::warning(const Warning& warning) {
 
 void Console::info(const std::string& message) {
   clear_progress();
-  log_->info("{}", message);
+  log_->info("{}", harmless(message));
 }
 
 void Console::detail(const std::string& message) {
   clear_progress();
-  log_->debug("{}", message);
+  log_->debug("{}", harmless(message));
 }
 
 void Console::show_progress(double fraction, const std::string& position, double seconds) {
@@ -72,12 +79,13 @@ void Console::show_progress(double fraction, const std::string& position, double
         fmt::format("[{:<{}}] {:3.0f}%  about {} s left", std::string(static_cast<std::size_t>(fraction * width), '#'),
                     width, std::floor(100 * fraction), rounded_text(std::ceil(seconds * (1 - fraction) / fraction), 4));
   }
-  fmt::print(stderr, "\r{:<66}", line);
+  // fmt::print would throw once the terminal has hung up.
+  std::fputs(fmt::format("\r{:<66}", line).c_str(), stderr);
   shows_progress_ = true;
 }
 
 void Console::clear_progress() {
-  if (std::exchange(shows_progress_, false)) fmt::print(stderr, "\r{:66}\r", "");
+  if (std::exchange(shows_progress_, false)) std::fputs(fmt::format("\r{:66}\r", "").c_str(), stderr);
 }
 
 }  // namespace simrun::cli

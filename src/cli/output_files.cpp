@@ -23,7 +23,8 @@ void check_extension(const std::string& option, const std::string& path, const s
 
 bool same_destination(const std::string& a, const std::string& b) {
   namespace fs = std::filesystem;
-  if (a == "-" || b == "-") return a == b;
+  if (a == "-" && b == "-") return true;
+  if (a == "-" || b == "-") return same_destination("/dev/stdout", a == "-" ? b : a);
   std::error_code error;
   if (fs::exists(a, error)) return fs::is_regular_file(a, error) && fs::equivalent(a, b, error);
   return fs::weakly_canonical(fs::absolute(a, error), error) == fs::weakly_canonical(fs::absolute(b, error), error);
@@ -35,8 +36,9 @@ void refuse_clashes(const std::vector<std::pair<std::string, std::string>>& outp
     const auto& [what, path] = *output;
     if (path.empty()) continue;
     for (const std::string& input : inputs) {
-      if (same_destination(path, input))
-        refuse("the " + what + " would replace " + quote(input) + ", which the run reads; choose another name");
+      if (same_destination(path, input == "-" ? "/dev/stdin" : input))
+        refuse("the " + what + " would replace " + (input == "-" ? "standard input" : quote(input)) +
+               ", which the run reads; choose another name");
     }
     for (auto other = outputs.begin(); other != output; ++other) {
       if (other->second.empty() || !same_destination(path, other->second)) continue;
@@ -48,7 +50,7 @@ void refuse_clashes(const std::vector<std::pair<std::string, std::string>>& outp
 
 }  // namespace
 
-OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& plan) {
+OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& plan, bool may_shorten) {
   const auto either = [](const std::string& first, const std::string& second) {
     return first.empty() ? second : first;
   };
@@ -61,13 +63,15 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   check_extension("--plot", arguments.plot_file, {".svg"},
                   "use --report for HTML, and convert the SVG for other formats, as rsvg-convert does");
   check_extension("--report", arguments.report_file, {".html", ".htm"}, "use --plot for SVG, and --summary for JSON");
+  std::vector<std::string> inputs = plan.input_files;
+  if (std::ranges::count(arguments.files, "-") > 0) inputs.emplace_back("-");
   refuse_clashes({{"table", table_path},
                   {"summary", summary_path},
                   {"event log", events_path},
                   {"plot", arguments.plot_file},
                   {"report", arguments.report_file},
                   {"best scenario", arguments.best_file}},
-                 plan.input_files);
+                 inputs);
   if (arguments.pace > 0) {
     if (table_path.empty() && events_path.empty())
       refuse("--pace paces the rows of a table, and none is written; add -o");
@@ -79,6 +83,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   plot_file = open(arguments.plot_file);
   report_file = open(arguments.report_file);
   events_file = open(events_path);
+  check_format(events_path);
   if (events_file) events = table_format(events_path == "-" ? arguments.format : "", events_path).make(*events_file);
   if (events && throttle) events = throttle->paced(std::move(events), *events_file);
   best_file = open(arguments.best_file);
@@ -87,15 +92,29 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
     shard_file = open(table_path);
     return;
   }
-  if (!table_path.empty()) open_table(arguments, table_path, !named_table_path.empty());
+  if (!table_path.empty()) open_table(arguments, table_path, !named_table_path.empty() || !may_shorten);
   if (plot_file || report_file) recorder = std::make_unique<plot::Recorder>(plan, sinks());
 }
 
-void OutputFiles::open_table(const Arguments& arguments, const std::string& path, bool is_named) {
+void OutputFiles::check_format(const std::string& path) {
+  const std::string extension = lowercase(std::filesystem::path(path).extension().string());
+  const std::vector<std::string> for_any_text{"", ".txt", ".dat", ".out", ".log", ".tmp"};
+  const bool is_numbered = extension.find_first_not_of(".0123456789") == std::string::npos;
+  if (is_numbered ||
+      std::ranges::count(for_any_text, extension) + std::ranges::count(table_format("", path).extensions, extension) >
+          0)
+    return;
+  warnings.push_back(
+      {"unknown_format", quote(path) + " is written as CSV, since its extension names no format; the formats are " +
+                             listed(names_of(table_formats()))});
+}
+
+void OutputFiles::open_table(const Arguments& arguments, const std::string& path, bool shows_all) {
+  if (arguments.format.empty()) check_format(path);
   table_file = std::make_unique<OutputFile>(path);
   table = table_format(arguments.format, path).make(*table_file);
   const bool to_terminal = path == "-" && isatty(STDOUT_FILENO) != 0;
-  streams_to_terminal = to_terminal && (is_named || throttle);
+  streams_to_terminal = to_terminal && (shows_all || throttle);
   if (to_terminal && !streams_to_terminal) table = make_preview(std::move(table), *table_file);
   if (throttle) table = throttle->paced(std::move(table), *table_file);
 }

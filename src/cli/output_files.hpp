@@ -13,7 +13,8 @@ namespace simrun::cli {
 /// The open outputs of a run. The command line overrides the scenario's `output`.
 struct OutputFiles {
   /// Refuses two outputs in one place, and an output that would replace an input.
-  OutputFiles(const Arguments& arguments, const CompiledScenario& plan);
+  /// With `may_shorten`, a terminal is shown only the ends of a long table.
+  OutputFiles(const Arguments& arguments, const CompiledScenario& plan, bool may_shorten);
 
   Sinks sinks() const { return recorder ? recorder->sinks() : Sinks{table.get(), events.get()}; }
   /// Those that are open.
@@ -34,9 +35,11 @@ struct OutputFiles {
   std::unique_ptr<Sink> events;
   std::unique_ptr<plot::Recorder> recorder;
   bool streams_to_terminal = false;
+  std::vector<Warning> warnings;
 
  private:
-  void open_table(const Arguments& arguments, const std::string& path, bool is_named);
+  void open_table(const Arguments& arguments, const std::string& path, bool shows_all);
+  void check_format(const std::string& path);
 };
 
 }  // namespace simrun::cli

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <new>
 
@@ -8,6 +11,14 @@
 
 namespace simrun::cli {
 namespace {
+
+/// Otherwise the next file that is opened would take the number of a closed stream, and receive what is meant for it.
+/// Each is opened the wrong way round, so that using it still fails.
+void hold_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 int dispatch(const Arguments& arguments, Console& console, Communicator* ranks) {
   console.set_verbosity(arguments.quiet, arguments.verbose);
@@ -26,6 +37,7 @@ int run_program(int count, const char* const* words, Communicator* ranks) {
   // A closed pipe and a file at its size limit are then errors of `write`, which are handled where they occur.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  hold_closed_streams();
   Console console;
   try {
     return dispatch(parse_arguments(count, words), console, ranks);

@@ -11,6 +11,7 @@
 #include "cli/output_files.hpp"
 #include "cli/run_request.hpp"
 #include "core/text.hpp"
+#include "expr/eval/kernel.hpp"
 #include "output/summary.hpp"
 #include "sim/run_loop.hpp"
 
@@ -35,17 +36,13 @@ class Driver {
     // One step can write any number of rows, so the writers check too.
     for (OutputFile* file : out_.files()) {
       file->on_flush = [this] {
-        if (execution_.state() == Execution::State::running && must_stop()) throw Stop();
+        if (execution_.state() == Execution::State::running && must_stop()) throw Stopped();
       };
     }
-    try {
-      run_loop(execution_, [this] {
-        report();
-        return must_stop();
-      });
-    } catch (const Stop&) {
-      console_.clear_progress();
-    }
+    run_loop(execution_, [this] {
+      report();
+      return must_stop();
+    });
     for (OutputFile* file : out_.files()) file->on_flush = nullptr;
     execution_.interrupt();
     console_.clear_progress();
@@ -57,8 +54,6 @@ class Driver {
   }
 
  private:
-  struct Stop : std::exception {};
-
   /// After `| head`, the run goes on only if something else still depends on it.
   bool must_stop() const {
     const bool unwanted = !has_checks_ && !out_.shard_file && !out_.best_file &&
@@ -90,11 +85,18 @@ class Driver {
   std::size_t warnings_told_ = 0;
 };
 
-int exit_code(const Execution& execution, bool strict) {
+bool generates_machine_code() {
+  Graph graph;
+  const Assignment copy{0, graph.variable(0, 0)};
+  return Kernel({&copy, 1}).is_native();
+}
+
+int exit_code(const Execution& execution, bool strict, const OutputFiles& out) {
   if (caught_signal() != 0) return by_signal + caught_signal();
   if (execution.state() == Execution::State::interrupted) return done;
   if (execution.state() == Execution::State::failed) return run_failed;
-  return !execution.results().checks_passed() || (strict && !execution.warnings().empty()) ? check_failed : done;
+  const bool has_warnings = !execution.warnings().empty() || !out.warnings.empty();
+  return !execution.results().checks_passed() || (strict && has_warnings) ? check_failed : done;
 }
 
 }  // namespace
@@ -106,7 +108,9 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
   const CompiledScenario& plan = job.plan();
   const double reading_time = clock.seconds();
   catch_interruptions();
-  OutputFiles out(arguments, plan);
+  // mpirun makes standard output look like a terminal, wherever it goes.
+  OutputFiles out(arguments, plan, ranks == nullptr);
+  for (const Warning& warning : out.warnings) console.warning(warning);
   if (out.throttle) out.throttle->is_cut_short = [] { return caught_signal() != 0; };
   job.connect(out, ranks, console);
   RunOptions options = job.options();
@@ -136,12 +140,14 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
       "{} steps, {} rejected, {} evaluations, {} Jacobians; {:.3f} ms to read, {:.3f} ms to compile and run",
       stats.steps, stats.rejected, stats.evaluations, stats.jacobians, 1e3 * reading_time,
       1e3 * (clock.seconds() - reading_time)));
+  if (arguments.verbose)
+    console.detail(generates_machine_code() ? "back end: machine code" : "back end: the interpreter");
   driver.tell_warnings();
   for (const Check& check : execution.results().checks) {
     if (!check.passed) console.failed_check(check);
   }
   if (!execution.results().error.empty()) console.error(execution.results().error);
-  return exit_code(execution, arguments.strict);
+  return exit_code(execution, arguments.strict, out);
 }
 
 }  // namespace simrun::cli

@@ -1,6 +1,7 @@
 #include "cli/run_request.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -24,7 +25,8 @@ bool is_ordinary_file(const std::string& path) {
 std::string resume_file(const Arguments& arguments, const CompiledScenario& plan) {
   for (const std::string& path : {arguments.table_file.empty() ? plan.table_file : arguments.table_file,
                                   arguments.summary_file.empty() ? plan.summary_file : arguments.summary_file}) {
-    if (is_ordinary_file(path)) return path + ".resume";
+    const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
+    if (is_ordinary_file(path) && (arguments.resume || access(folder.c_str(), W_OK) == 0)) return path + ".resume";
   }
   if (!arguments.resume) return "";
   const std::string& scenario = arguments.files.front();

@@ -6,15 +6,26 @@
 #include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <algorithm>
+
+#include "core/parallel_limits.hpp"
+
 namespace simrun::core {
 namespace {
 
 std::size_t chosen_count = 0;
 
+/// oneTBB aborts if the system refuses it a thread. So where threads are scarce, it gets only half of those to be had.
+std::size_t arena_size() {
+  const std::size_t started = startable_threads(thread_count());
+  return started == thread_count() ? started : 1 + started / 2;
+}
+
 /// Made on first use, so that a run with no parallel work starts no threads.
 tbb::task_arena& arena() {
-  static const tbb::global_control ceiling(tbb::global_control::max_allowed_parallelism, thread_count());
-  static tbb::task_arena threads(static_cast<int>(thread_count()));
+  static const std::size_t size = arena_size();
+  static const tbb::global_control ceiling(tbb::global_control::max_allowed_parallelism, size);
+  static tbb::task_arena threads(static_cast<int>(size));
   return threads;
 }
 
@@ -27,7 +38,10 @@ void run_isolated(const Work& work) {
 }  // namespace
 
 std::size_t thread_count() {
-  return chosen_count > 0 ? chosen_count : static_cast<std::size_t>(tbb::info::default_concurrency());
+  if (chosen_count > 0) return chosen_count;
+  static const std::size_t allowed =
+      std::min(static_cast<std::size_t>(tbb::info::default_concurrency()), cpu_quota().value_or(SIZE_MAX));
+  return allowed;
 }
 
 void set_thread_count(std::size_t count) { chosen_count = count; }

@@ -9,6 +9,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/control_characters.hpp"
+
 namespace simrun::core {
 namespace {
 
@@ -140,7 +142,8 @@ std::string plain_symbols(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string result(text);
-  std::ranges::replace_if(result, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7F'; }, ' ');
+  blank_control_characters(result);
+  std::ranges::replace_if(result, [](char c) { return c == '\n' || c == '\t'; }, ' ');
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/stop_check.hpp"
 #include "expr/graph/math.hpp"
 
 namespace simrun::observe {
@@ -137,6 +138,7 @@ void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, d
     step.fill(from, state_.data());
     pass_breakpoints(track, step.time_at(from), !is_passing);
     if (from == to) return;
+    check_for_stop();
     effort_.begin_search();
   }
 }

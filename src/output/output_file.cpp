@@ -6,11 +6,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <utility>
 
+#include "core/control_characters.hpp"
 #include "core/text.hpp"
 #include "simrun/error.hpp"
 
@@ -28,7 +32,52 @@ std::filesystem::path link_target(std::filesystem::path path) {
   return path;
 }
 
+/// The names of the temporary files. A run has only a few.
+std::array<std::atomic<const char*>, 16> unfinished_files{};
+
+void replace_entry(const char* old_name, const char* new_name) {
+  for (std::atomic<const char*>& entry : unfinished_files) {
+    if (const char* expected = old_name; entry.compare_exchange_strong(expected, new_name)) return;
+  }
+}
+
+/// A new file in `folder`, whose name it gives back. Negative if there can be none.
+int create_temporary(const std::filesystem::path& folder, mode_t mode, std::string& name) {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const std::string tried = folder / (".simrun-" + std::to_string(getpid()) + "-" + std::to_string(attempt));
+    const int descriptor = open(tried.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0) name = tried;
+    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+  }
+  return -1;
+}
+
+/// Only root may give a file away, but a member of its group may keep that.
+bool keep_owner(int descriptor, const struct stat& old) {
+  return fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
+}
+
+/// Some file systems have nothing to synchronise.
+bool reaches_disk(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP; }
+
+bool copy_content(int from, int to) {
+  std::vector<char> block(buffer_size);
+  for (off_t done = 0;;) {
+    const ssize_t count = pread(from, block.data(), block.size(), done);
+    if (count <= 0) return count == 0 && ftruncate(to, done) == 0;
+    const ssize_t written = write(to, block.data(), static_cast<std::size_t>(count));
+    if (written < 0) return false;
+    done += written;
+  }
+}
+
 }  // namespace
+
+void remove_unfinished_files() {
+  for (const std::atomic<const char*>& entry : unfinished_files) {
+    if (const char* name = entry) unlink(name);
+  }
+}
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), buffer_(buffer_size) {
   struct stat status{};
@@ -41,6 +90,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), buffer_(buffe
     open_replacement();
   }
   if (descriptor_ < 0) fail();
+  is_terminal_ = temporary_.empty() && isatty(descriptor_) != 0;
 }
 
 void OutputFile::open_replacement() {
@@ -49,19 +99,28 @@ void OutputFile::open_replacement() {
   struct stat old{};
   const bool exists = stat(target_.c_str(), &old) == 0;
   if (exists && access(target_.c_str(), W_OK) != 0) return;
-  for (int attempt = 0; attempt < 100 && descriptor_ < 0; ++attempt) {
-    const std::string name =
-        target.parent_path() / (".simrun-" + std::to_string(getpid()) + "-" + std::to_string(attempt));
-    descriptor_ = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ >= 0) temporary_ = name;
-    if (descriptor_ < 0 && errno != EEXIST) return;
+  descriptor_ = create_temporary(target.parent_path(), 0666, temporary_);
+  if (exists && descriptor_ >= 0) {
+    keep_owner(descriptor_, old);
+    fchmod(descriptor_, old.st_mode & 0777U);
+  } else if (exists && (errno == EACCES || errno == EPERM || errno == EROFS)) {
+    std::error_code error;
+    const std::filesystem::path elsewhere = std::filesystem::temp_directory_path(error);
+    if (!error) descriptor_ = create_temporary(elsewhere, 0600, temporary_);
   }
-  if (exists && descriptor_ >= 0) fchmod(descriptor_, old.st_mode & 0777U);
+  if (descriptor_ >= 0) replace_entry(nullptr, temporary_.c_str());
 }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0 && path_ != "-") close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (temporary_.empty()) return;
+  unlink(temporary_.c_str());
+  forget_temporary();
+}
+
+void OutputFile::forget_temporary() {
+  replace_entry(temporary_.c_str(), nullptr);
+  temporary_.clear();
 }
 
 void OutputFile::fail() const {
@@ -79,11 +138,12 @@ void OutputFile::make_room(std::size_t size) {
 
 void OutputFile::flush() {
   const std::size_t size = std::exchange(used_, 0);
+  if (is_terminal_) blank_control_characters({buffer_.data(), size});
   for (std::size_t done = 0; done < size && !reader_has_left_;) {
     const ssize_t count = ::write(descriptor_, buffer_.data() + done, size - done);
     if (count >= 0) {
       done += static_cast<std::size_t>(count);
-    } else if (errno == EPIPE) {
+    } else if (errno == EPIPE || (errno == EIO && is_terminal_)) {
       reader_has_left_ = true;
     } else if (errno == EAGAIN) {
       pollfd waiting{descriptor_, POLLOUT, 0};
@@ -94,16 +154,34 @@ void OutputFile::flush() {
   }
 }
 
+/// Later writes go to the target itself.
+void OutputFile::overwrite_target() {
+  const int target = open(target_.c_str(), O_WRONLY | O_CLOEXEC);
+  if (target < 0) fail();
+  const int source = std::exchange(descriptor_, target);
+  const bool is_copied = copy_content(source, target) && reaches_disk(target);
+  close(source);
+  if (!is_copied) fail();
+  unlink(temporary_.c_str());
+}
+
+void OutputFile::move_into_place() {
+  if (!reaches_disk(descriptor_)) fail();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) {
+    // The folder is read-only or sticky, or the file is a mount point, as a container's often is.
+    if (errno != EACCES && errno != EPERM && errno != EROFS && errno != EXDEV && errno != EBUSY) fail();
+    overwrite_target();
+  }
+  forget_temporary();
+}
+
 void OutputFile::publish() {
-  if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) fail();
-  temporary_.clear();
+  if (!temporary_.empty()) move_into_place();
 }
 
 void OutputFile::commit() {
   flush();
-  if (temporary_.empty()) return;
-  if (close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail();
-  temporary_.clear();
+  publish();
 }
 
 }  // namespace simrun::output

@@ -13,7 +13,8 @@ namespace simrun::output {
 /// A buffered file, or standard output for "-". Its functions throw `Error` if it cannot be written.
 ///
 /// An ordinary file is written under another name and moved into place by `commit`, so whatever happens, the name
-/// holds either the old content or all of the new. A pipe or a device is written directly.
+/// holds either the old content or all of the new. A pipe or a device is written directly. A file that may be written
+/// but not replaced, as in a read-only folder, is overwritten by `commit`.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
@@ -43,6 +44,9 @@ class OutputFile {
 
  private:
   void open_replacement();
+  void move_into_place();
+  void overwrite_target();
+  void forget_temporary();
   void make_room(std::size_t size);
   [[noreturn]] void fail() const;
 
@@ -53,6 +57,10 @@ class OutputFile {
   std::vector<char> buffer_;
   std::size_t used_ = 0;
   bool reader_has_left_ = false;
+  bool is_terminal_ = false;
 };
+
+/// Removes the temporary files of all that are open. It is safe in a signal handler, and is for a process about to end.
+void remove_unfinished_files();
 
 }  // namespace simrun::output

@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "scenario/definitions.hpp"
+#include "scenario/unit_checks.hpp"
 
 namespace simrun::scenario {
 namespace {
@@ -93,12 +94,8 @@ std::optional<Quantity> BuildContext::as_quantity(const std::string& text) const
 TypedExpr BuildContext::unchecked_value(const ConfigNode& entry) {
   if (const auto number = bare_number(entry.json())) return {.expr = graph().parameter(*number)};
   const std::string& text = entry.json().text();
-  if (const auto quantity = as_quantity(text)) {
-    return {.expr = graph().parameter(quantity->value),
-            .dimension = quantity->unit.dimension,
-            .has_units = true,
-            .non_si = !quantity->unit.is_si()};
-  }
+  if (const auto quantity = as_quantity(text))
+    return term_in(quantity->unit, graph().parameter(quantity->value), quantity->value);
   // In "5 kgg" the trouble is the unit, not a missing '*'.
   const std::string plain = plain_symbols(text);
   const std::string_view rest = after_number(plain);
@@ -143,6 +140,7 @@ TypedExpr BuildContext::value(const ConfigNode& entry) {
   const double number = term.expr.declared_value();
   const std::string found =
       bare_number(entry.json()) ? exact_text(number) : as_written(entry.json()) + ", which is " + rounded_text(number);
+  if (!is_own) check_suits(*this, entry, term, {.dimension = field.dimension});
   if (field.dimension) {
     check_dimension(entry, term, *field.dimension, "this");
     term.dimension = field.dimension;
@@ -179,6 +177,7 @@ Exprs BuildContext::vector(const ConfigNode& entry) {
 double BuildContext::bound(const ConfigNode& entry, const TypedExpr& subject, const std::string& subject_name) {
   const TypedExpr term = value(entry);
   if (subject.dimension) check_dimension(entry, term, *subject.dimension, "like " + subject_name + ", this");
+  if (subject.dimension) check_suits(*this, entry, term, subject);
   if (subject.non_si && bare_number(entry.json()).value_or(0) != 0) {
     warn("bare_number", entry,
          fmt::format("the bare number {} is taken in SI units, though {} is written in others; give its unit",
@@ -207,6 +206,7 @@ TypedExpr BuildContext::expression_like(const ConfigNode& entry, Scope& scope, c
 void BuildContext::check_like(const ConfigNode& entry, const TypedExpr& term, const TypedExpr& like,
                               const std::string& what) {
   if (like.dimension && (like.has_units || term.has_units)) check_dimension(entry, term, *like.dimension, what);
+  if (like.has_units) check_suits(*this, entry, term, like);
 }
 
 Expr BuildContext::condition(const ConfigNode& entry, Scope& scope) const {

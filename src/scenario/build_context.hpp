@@ -59,6 +59,7 @@ class BuildContext {
   Scope parameters;
   DiagnosticList diagnostics;
   std::vector<InputWarning> warnings;
+  std::vector<std::string> notes;  ///< what the readers of data files had to guess
   std::vector<std::string> data_files;
   std::optional<double> first_date;  ///< that a data file has taken for t = 0, in seconds since 1970
   std::vector<FieldValue> values_read;

@@ -111,6 +111,8 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
   if (model) diagnostics.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });
   diagnostics.throw_if_any();
 
+  reader.warnings.insert(reader.warnings.end(), reader.parameters.warnings.begin(), reader.parameters.warnings.end());
+  notes = std::move(reader.notes);
   for (const InputWarning& warning : reader.warnings) {
     if (std::ranges::count(warnings, warning.message, &Warning::message) == 0) warnings.push_back(warning);
   }

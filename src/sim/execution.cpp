@@ -19,6 +19,7 @@ Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOption
       run_(plan.model->start(
           {{static_cast<std::uint64_t>(plan.seed), plan.replication}, parameters_, sinks_, report_, &options_})) {
   report_.warnings.assign(plan.warnings.begin(), plan.warnings.end());
+  report_.notes.insert(report_.notes.begin(), plan.notes.begin(), plan.notes.end());
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
 }

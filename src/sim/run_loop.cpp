@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/parallel.hpp"
+#include "core/parallel_limits.hpp"
 
 namespace simrun::sim {
 
@@ -14,8 +15,10 @@ void run_concurrently(std::size_t count, const std::function<void(std::size_t)>&
     for (std::size_t i = next++; i < count; i = next++) drive(i);
   };
   std::vector<std::future<void>> others;
-  while (others.size() + 1 < std::min(count, thread_count()))
-    others.push_back(std::async(std::launch::async, take_turns));
+  // Threads may be refused. Some are left for the studies that these will drive.
+  const std::size_t wanted = std::max<std::size_t>(1, std::min(count, thread_count())) - 1;
+  for (std::size_t left = startable_threads(3 * wanted) / 3; left > 0; --left)
+    others.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
   take_turns();
   for (std::future<void>& other : others) other.get();
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 
+#include "core/stop_check.hpp"
 #include "sim/execution.hpp"
 
 namespace simrun::sim {
@@ -14,9 +15,11 @@ namespace simrun::sim {
 using StopRequest = std::function<bool()>;
 
 /// Advances a `Run` or an `Execution` in batches of steps that take a few milliseconds. True once it has ended, and
-/// false if `must_stop()` held before a batch. The clock sizes only the batches, which no result depends on.
+/// false if `must_stop()` held before a batch, or at a `check_for_stop` within one. The clock sizes only the batches,
+/// which no result depends on.
 template <class Steppable, class Predicate>
-bool run_loop(Steppable& run, const Predicate& must_stop, std::size_t batch = 1) {
+bool run_loop(Steppable& run, const Predicate& must_stop, std::size_t batch = 1) try {
+  const StopCheck check(must_stop);
   using Timer = std::chrono::steady_clock;
   // The first batch is not timed, so that a study's short runs never read the clock.
   for (Timer::time_point last; !must_stop();) {
@@ -26,6 +29,8 @@ bool run_loop(Steppable& run, const Predicate& must_stop, std::size_t batch = 1)
     batch = was_quick ? std::min<std::size_t>(2 * batch, 1U << 20U) : (batch + 1) / 2;
     last = now;
   }
+  return false;
+} catch (const Stopped&) {
   return false;
 }
 

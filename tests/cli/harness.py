@@ -74,7 +74,8 @@ class CommandTest(unittest.TestCase):
     def finish(self, process, code=0, given=None):
         """Waits for the process, checks its exit code, and returns what it printed."""
         out, err = ((data or b"").decode() for data in process.communicate(given, timeout=120))
-        self.assertEqual(process.returncode, code, err)
+        # An interrupted run ends by its signal, which a shell shows as 128 more than the number.
+        self.assertEqual(process.returncode, 128 - code if code > 128 else code, err)
         return subprocess.CompletedProcess(process.args, code, out, err)
 
     def simrun(self, *arguments, code=0, given="", **options):

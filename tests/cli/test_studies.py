@@ -157,7 +157,7 @@ class Resuming(StudyTest):
         self.assertEqual(sum(json.loads(line)["count"] for line in after.splitlines()[1:]), 24)
 
     def test_refuses_after_a_change(self):
-        self.assertEqual(self.stop_midway(signal.SIGINT), 130)
+        self.assertEqual(self.stop_midway(signal.SIGINT), -signal.SIGINT)
         self.assertEqual(json.loads(self.read("summary.json"))["status"], "interrupted")
         self.assertIn("scenario", self.simrun("scenario.json", *OUTPUTS, "--resume", "--seed", "2", code=2).stderr)
         self.save("t,u\n0,1\n1,3\n", "u.csv")

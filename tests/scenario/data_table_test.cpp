@@ -116,7 +116,7 @@ TEST(DataTables, DatesAreSecondsSinceTheFirstRow) {
 TEST(DataTables, DatesThatCouldBeMisreadAreRefused) {
   for (const char* cell : {"01/02/2024", "1.2.2024", "2023-02-29", "01-02-2024 10:00"})
     EXPECT_THAT(fault_in(std::string("t,u\n") + cell + ",1"), HasSubstr("year-month-day")) << cell;
-  EXPECT_THAT(fault_in("t,u\n10:15,1"), HasSubstr("hours:minutes:seconds"));
+  EXPECT_THAT(fault_in("t,u\n40:15,1"), HasSubstr("hours:minutes:seconds"));
   EXPECT_THAT(fault_in("t,u\n2024-01-01,1\n45293,2"), AllOf(StartsWith("u.csv:3"), HasSubstr("only dates")));
   EXPECT_THAT(fault_in("t,u\n2024-01-01T00:00Z,1\n2024-01-01T05:00,2"), HasSubstr("time zone"));
 }
@@ -125,7 +125,7 @@ TEST(IsoTimes, MatchKnownUnixTimes) {
   EXPECT_EQ(parse_iso_time("2001-09-09T01:46:40Z"), 1e9);
   EXPECT_EQ(parse_iso_time("2038-01-18 22:14:07.5-0500"), 2147483647.5);
   EXPECT_EQ(parse_iso_time("1969-12-31"), -86400);
-  for (const char* text : {"", "2024", "2024-13-01", "2024-01/01", "2024-01-01T25:00", "2024-01-01 1:00 PM"})
+  for (const char* text : {"", "2024", "2024-13-01", "2024-01/01", "2024-01-01T25:00", "2024-01-01 13:00 PM"})
     EXPECT_EQ(parse_iso_time(text), std::nullopt) << text;
 }
 

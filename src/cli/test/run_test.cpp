@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <filesystem>
+#include <mutex>
 #include <new>
+#include <shared_mutex>
 
 #include "api/registry.hpp"
 #include "api/verify/verification.hpp"
@@ -19,9 +21,19 @@ using Verdict = TestOutcome::Verdict;
 /// The rows are still worked out, so that a test fails wherever a plain run would.
 class Discard final : public Sink {
  public:
+  /// Null until the run is made. Its last rows are written after it has ended, and are not interrupted.
+  const Execution* execution = nullptr;
+
   void begin(const std::vector<ColumnInfo>& /*headings*/) override {}
-  void row(std::span<const double> /*cells*/) override {}
+  void row(std::span<const double> /*cells*/) override {
+    // One step can give any number of rows.
+    if (++count_ % 1024 == 0 && execution != nullptr && execution->state() == Execution::State::running)
+      check_for_stop();
+  }
   void end() override {}
+
+ private:
+  std::size_t count_ = 0;
 };
 
 /// The time that one scenario may take.
@@ -51,12 +63,33 @@ class Deadline {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-void run_and_check(const Arguments& arguments, const Deadline& deadline, TestOutcome& outcome) {
+/// A study takes all the threads. Under a timeout it therefore runs alone, and no test's clock runs while it waits.
+class Turn {
+ public:
+  Turn(const Document& document, const Arguments& arguments) {
+    static std::shared_mutex threads;
+    if (arguments.timeout == 0) return;
+    if (document.root.find("study") != nullptr) {
+      alone_ = std::unique_lock(threads);
+    } else {
+      shared_ = std::shared_lock(threads);
+    }
+  }
+
+ private:
+  std::unique_lock<std::shared_mutex> alone_;
+  std::shared_lock<std::shared_mutex> shared_;
+};
+
+void run_and_check(const Arguments& arguments, Deadline& deadline, TestOutcome& outcome) {
   const Document document = load_with_overrides(outcome.file, arguments);
+  const Turn turn(document, arguments);
+  deadline = Deadline(arguments.timeout);
   const CompiledScenario plan(document, registry());
   Discard table;
   Discard events;
   Execution execution(plan, {&table, &events}, deadline.run_options());
+  table.execution = &execution;
   deadline.complete(execution);
   outcome.checks = execution.results().checks;
   outcome.warnings = execution.results().warnings;
@@ -74,7 +107,7 @@ void run_and_check(const Arguments& arguments, const Deadline& deadline, TestOut
 TestOutcome run_test(const TestFile& file, const Arguments& arguments) {
   if (!file.is_scenario) return {file.path, Verdict::skipped, "not a scenario"};
   TestOutcome outcome{file.path, Verdict::error};
-  const Deadline deadline(arguments.timeout);
+  Deadline deadline(arguments.timeout);
   try {
     run_and_check(arguments, deadline, outcome);
   } catch (const InputError& error) {
@@ -119,8 +152,12 @@ bool write_baseline(const TestFile& file, const std::string& baseline, const Arg
   std::filesystem::create_directories(std::filesystem::path(baseline).parent_path(), reported_on_opening);
   OutputFile out(baseline);
   const std::unique_ptr<Sink> table = format.make(out);
+  const Turn turn(document, arguments);
   const Deadline deadline(arguments.timeout);
   Execution execution(plan, {table.get(), nullptr}, deadline.run_options());
+  out.on_flush = [&] {
+    if (execution.state() == Execution::State::running) check_for_stop();
+  };
   deadline.complete(execution);
   out.commit();
   return true;

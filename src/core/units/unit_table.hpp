@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "core/units/units.hpp"
 
@@ -11,7 +10,7 @@ namespace simrun::core {
 
 /// One word, such as "km", "oz" or "hours".
 std::optional<Unit> find_unit(std::string_view word);
-/// Every unit's symbols and names, without prefixes.
-std::vector<std::string> unit_names();
+/// "; did you mean 'N m'?", for the end of a message about an unknown word. Nothing if no unit is clearly meant.
+std::string unit_suggestion(std::string_view word);
 
 }  // namespace simrun::core

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/units/dimension.hpp"
+#include "core/units/quantity_kind.hpp"
 
 namespace simrun::core {
 
@@ -12,11 +13,14 @@ struct Unit {
   long double factor = 1;
   Dimension dimension{};
   long double offset = 0;  ///< of °C and °F, when they stand alone
+  QuantityKind kind = QuantityKind::unknown;
 
   /// True if a bare number would mean the same.
   bool is_si() const;
   double to_si(double value) const;
   double from_si(double value) const;
+  /// The kind of a value, given in SI, that was written in this unit.
+  QuantityKind kind_of(double value) const;
 };
 
 /// "m/s^2", "N m", "per hour", "kg/(m s)". Throws `TextError`.
@@ -27,7 +31,8 @@ struct Quantity {
   Unit unit;
 };
 
-/// A number and then a unit. Nothing if the text has another form, or the unit is unknown.
+/// A number or a fraction and then a unit, or a clock time such as "09:00".
+/// Nothing if the text has another form, or the unit is unknown.
 std::optional<Quantity> parse_quantity(std::string_view text);
 
 }  // namespace simrun::core

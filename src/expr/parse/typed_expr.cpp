@@ -54,8 +54,15 @@ TypedExpr of_pure_number(Expr expr, const TypedExpr& argument, std::string_view 
   return {expr, dimensions::none, true};
 }
 
+/// 10^-5 is 1e-5, which `pow` may miss by a rounding.
+std::optional<double> power_of_ten(Expr base, Expr exponent) {
+  if (!base.is(10) || exponent.op() != Op::constant) return std::nullopt;
+  return parse_number("1e" + exact_text(exponent.declared_value()));
+}
+
 TypedExpr power(const TypedExpr& base, const TypedExpr& exponent) {
-  const Expr expr = pow(base.expr, exponent.expr);
+  const std::optional<double> decimal = power_of_ten(base.expr, exponent.expr);
+  const Expr expr = decimal ? literal(*decimal, base.expr) : pow(base.expr, exponent.expr);
   of_pure_number(expr, exponent, "an exponent");
   // Only a dimension depends on the exponent's value.
   const bool is_plain = base.dimension.value_or(dimensions::none) == dimensions::none;
@@ -200,6 +207,14 @@ TypedExpr delay(TypedExprs x, NameResolver& names) {
 }
 
 }  // namespace
+
+TypedExpr term_in(const Unit& unit, Expr expr, double value) {
+  return {.expr = expr,
+          .dimension = unit.dimension,
+          .has_units = true,
+          .non_si = !unit.is_si(),
+          .kind = unit.kind_of(value)};
+}
 
 TypedExpr apply_operator(const std::string& word, TypedExprs x) {
   const Expr a = x[0].expr;

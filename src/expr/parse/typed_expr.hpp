@@ -25,7 +25,15 @@ struct TypedExpr {
   bool is_condition = false;
   /// Written in a unit in which a bare number would mean something else.
   bool non_si = false;
+  QuantityKind kind = QuantityKind::unknown;
+  /// A number over a quantity, as in 3/4[in], which is often meant as a fraction of the unit.
+  bool resembles_fraction = false;
+  /// Of a product that holds bare numbers: its dimension if they are pure numbers.
+  std::optional<Dimension> presumed_dimension{};
 };
+
+/// `expr`, which was written in `unit` and has about this `value` in SI.
+TypedExpr term_in(const Unit& unit, Expr expr, double value);
 
 /// A random number that an expression is built from: uniform from 0 to 1, or standard normal.
 enum class RandomVariateKind : std::uint8_t { uniform, normal };
@@ -50,6 +58,8 @@ class NameResolver {
   virtual Expr delayed(Expr subject, double lag);
   /// For suggestions.
   virtual std::vector<std::string> known() const = 0;
+  /// Told of what is allowed in an expression, but is probably not what was meant.
+  virtual void warn(const std::string& /*code*/, const std::string& /*message*/) {}
 };
 
 /// The value of an index variable. It hides any other meaning of the name.

@@ -157,10 +157,13 @@ class Overrider {
     const FieldSchema* before = form_or_null(field, base);
     if (field == nullptr || (field->kind == Kind::tagged && over.find(field->shorthand) == nullptr)) return before;
     const FieldSchema* after = field->form_of(over);
+    const auto is_known = [&](const std::string& key) { return before->child(key) != nullptr; };
+    // A distribution is replaced whole, even by one that does not exist.
+    if (after == nullptr && before != nullptr && field->common_name == "distribution" && !over.keys().empty() &&
+        std::ranges::none_of(over.keys(), is_known))
+      base = empty_object_at(over);
     if (after == nullptr || after == before) return before;
-    if (field->kind == Kind::one_of && before != nullptr &&
-        std::ranges::all_of(over.keys(), [&](const std::string& key) { return before->child(key) != nullptr; }))
-      return before;
+    if (field->kind == Kind::one_of && before != nullptr && std::ranges::all_of(over.keys(), is_known)) return before;
     for (const std::string& key : std::vector(base.keys())) {
       const Location& written = base.find(key)->location;
       const bool inherited = !written.file || written.line > 0;

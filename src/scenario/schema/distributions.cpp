@@ -12,8 +12,8 @@ namespace {
 
 Distribution read_empirical(BuildContext& reader, const ConfigNode& entry) {
   if (entry["values"].given() == entry["file"].given()) entry.fail("needs either 'values', or 'file' with 'column'");
-  if (entry["file"].given() != entry["column"].given() || (entry["units"] && !entry["file"]))
-    entry.fail("'file' needs 'column'; 'column' and 'units' need 'file'");
+  if (entry["file"].given() != entry["column"].given() || ((entry["units"] || entry["where"]) && !entry["file"]))
+    entry.fail("'file' needs 'column'; 'column', 'units' and 'where' need 'file'");
   std::vector<double> values;
   for (const ConfigNode& item : entry["values"].items()) values.push_back(reader.number(item));
   if (entry["file"]) values = read_data_column(reader, entry, {"column", {}, entry["min"].declaration().dimension});
@@ -81,7 +81,9 @@ FieldSchema distribution_field(std::string name, std::optional<Dimension> dimens
                               field::list("weights", field::value("", dimensions::none, "").between(0),
                                           "One for each value; equal by default."),
                               field::file("file", "A table that holds the values."),
-                              field::text("column", "The header of their column."), units_field()};
+                              column_field("column", "The header of their column, or its position from 1."),
+                              units_field(),
+                              where_field()};
   const FieldSchemas families{
       field::object("exponential", rate_or_mean + limits, "Exponential, by its rate or its mean."),
       field::object("uniform", ends, "Even between two values."),

@@ -155,6 +155,8 @@ void describe_keys(const FieldSchema& field, const std::string& path, std::vecto
 Json json_schema(const FieldSchema& root) {
   return Json::object({{"$schema", text("http://json-schema.org/draft-07/schema#")},
                        {"title", text("simrun scenario")},
+                       {"allowComments", Json::boolean(true)},
+                       {"allowTrailingCommas", Json::boolean(true)},
                        {"type", text("object")},
                        {"if", Json::object({{"required", texts({"extends"})}})},
                        {"then", SchemaWriter(true).write(root)},

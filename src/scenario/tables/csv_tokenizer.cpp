@@ -18,6 +18,7 @@ bool continues(const std::string& before, const std::string& cell) {
     return before.starts_with(bracket) || before.find(std::string{' ', bracket}) != std::string::npos;
   };
   if (cell.starts_with('[') || cell.starts_with('(')) return !has_unit('[') && !has_unit('(');
+  if (cell == "AM" || cell == "PM") return before.find(':') != std::string::npos;
   return cell.find(':') != std::string::npos && read_iso_time(before + " " + cell);
 }
 
@@ -40,7 +41,9 @@ bool CsvTokenizer::next(Cells& cells) {
     more = !text_.empty() && text_.front() != '\n';
     if (!text_.empty()) text_.remove_prefix(1);
   }
+  width_ = cells.size();
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  if (separator_ == ' ') width_ = cells.size();
   return true;
 }
 

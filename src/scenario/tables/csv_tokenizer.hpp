@@ -19,6 +19,8 @@ class CsvTokenizer {
   bool next(Cells& cells);
 
   int line() const { return line_; }
+  /// How many cells the row had, with the empty ones at its end.
+  std::size_t width() const { return width_; }
   bool starts_quoted() const { return starts_quoted_; }
   char separator() const { return separator_; }
 
@@ -28,6 +30,7 @@ class CsvTokenizer {
   std::string_view text_;
   char separator_;
   bool starts_quoted_ = false;
+  std::size_t width_ = 0;
   int line_ = 0;
   int next_line_ = 1;
 };

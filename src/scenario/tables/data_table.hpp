@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "core/units/units.hpp"
+#include "scenario/tables/row_filter.hpp"
+#include "simrun/results.hpp"
 
 namespace simrun::scenario {
 
@@ -17,11 +19,20 @@ struct DataColumn {
   std::vector<double> values;          ///< as written; dates as seconds since the first; none if the column is absent
   std::optional<double> first_date{};  ///< in seconds since 1970, if the column holds dates
   std::vector<std::string> texts{};    ///< under `keeps_text`: each cell whose value is NaN, and nothing for the others
+  std::size_t position = 0;            ///< in the file, from 1, if it was asked for by that
 };
 
 struct DataTable {
   std::vector<DataColumn> columns;
-  std::vector<int> lines;  ///< of each row
+  std::vector<int> lines;            ///< of each row
+  std::vector<std::string> notes{};  ///< each guess that was made in reading it
+  std::vector<Warning> warnings{};   ///< the guesses that may well be wrong
+};
+
+struct ColumnOptions {
+  std::size_t position = 0;          ///< from 1, for a column that has no names
+  std::size_t default_position = 0;  ///< for one with names, in a file with no header
+  bool is_text = false;              ///< every cell goes in `texts`, and one that is no number has the value NaN
 };
 
 struct TableOptions {
@@ -30,6 +41,8 @@ struct TableOptions {
   std::function<std::optional<double>(std::size_t column, const std::string& cell)> special{};
   bool whole_headers = false;  ///< a header that is exactly a wanted name, brackets and all, gives no unit
   bool keeps_text = false;     ///< a cell that is no number, an empty one too, has the value NaN and goes in `texts`
+  std::vector<ColumnOptions> columns{};  ///< for each wanted column, or none
+  std::vector<RowCondition> where{};
 };
 
 /// Reads some columns of a table, as spreadsheets, numpy and R save one. Each element of `wanted` lists the headers

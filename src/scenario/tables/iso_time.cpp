@@ -1,6 +1,7 @@
 #include "scenario/tables/iso_time.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <string>
 
@@ -37,6 +38,30 @@ class DateScanner {
     return parse_number("0." + std::string(digits)).value_or(0);
   }
 
+  /// The number of a month, by its English name or its first three letters.
+  std::optional<int> month_name() {
+    constexpr auto names =
+        std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july", "august",
+                                         "september", "october", "november", "december"});
+    const std::string word = lowercase(text_.substr(0, text_.find_first_of(" -/.,0123456789")));
+    const auto* found =
+        std::ranges::find_if(names, [&](std::string_view name) { return word.size() >= 3 && name.starts_with(word); });
+    if (found == names.end()) return std::nullopt;
+    text_.remove_prefix(word.size());
+    return static_cast<int>(found - names.begin()) + 1;
+  }
+
+  /// Takes AM or PM if it comes next, and puts `seconds` on the 24-hour clock.
+  bool half_of_day(double& seconds) {
+    const std::string word = lowercase(trimmed(text_).substr(0, 2));
+    if (word != "am" && word != "pm") return false;
+    text_ = trimmed(text_).substr(2);
+    require(seconds >= 3600 && seconds < 13 * 3600);
+    seconds += 12 * 3600 * ((word == "pm" ? 1 : 0) - (seconds >= 12 * 3600 ? 1 : 0));
+    return true;
+  }
+
+  std::size_t digits_ahead() const { return std::min(text_.size(), text_.find_first_not_of("0123456789")); }
   bool at_end() const { return text_.empty(); }
   bool read_all() const { return is_sound_ && at_end(); }
 
@@ -51,13 +76,42 @@ class DateScanner {
   bool is_sound_ = true;
 };
 
-std::int64_t days_since_1970(DateScanner& scanner) {
-  const std::chrono::year year(scanner.whole(4, 4, 9999));
+struct CalendarDate {
+  int year = 0;
+  int month = 0;
+  int day = 0;
+};
+
+/// "1 May 2024", "01-May-2024" or "May 1, 2024".
+CalendarDate date_with_month_name(DateScanner& scanner) {
+  const auto skip_mark = [&] {
+    scanner.require(scanner.accept(", ") || scanner.accept(" ") || scanner.accept("-") || scanner.accept("/"));
+  };
+  std::optional<int> month = scanner.month_name();
+  if (month) skip_mark();
+  const int day = scanner.whole(1, 2, 31);
+  skip_mark();
+  if (!month) {
+    month = scanner.month_name();
+    skip_mark();
+  }
+  return {scanner.whole(4, 4, 9999), month.value_or(0), day};
+}
+
+CalendarDate date_with_year_first(DateScanner& scanner, bool is_basic) {
+  CalendarDate date{scanner.whole(4, 4, 9999)};
   const std::string_view separator = scanner.accept("/") ? "/" : "-";
-  scanner.require(separator == "/" || scanner.accept("-"));
-  const std::chrono::month month(static_cast<unsigned>(scanner.whole(1, 2, 12)));
-  scanner.require(scanner.accept(separator));
-  const std::chrono::year_month_day date = year / month / scanner.whole(1, 2, 31);
+  scanner.require(is_basic || separator == "/" || scanner.accept("-"));
+  date.month = scanner.whole(1, 2, 12);
+  scanner.require(is_basic || scanner.accept(separator));
+  date.day = scanner.whole(1, 2, 31);
+  return date;
+}
+
+std::int64_t days_since_1970(DateScanner& scanner, bool is_basic) {
+  const CalendarDate written =
+      scanner.digits_ahead() < 4 ? date_with_month_name(scanner) : date_with_year_first(scanner, is_basic);
+  const std::chrono::year_month_day date = std::chrono::year(written.year) / written.month / written.day;
   scanner.require(date.ok());
   return date.ok() ? std::chrono::sys_days(date).time_since_epoch().count() : 0;
 }
@@ -81,19 +135,25 @@ double IsoTime::since(const IsoTime& earlier) const {
 
 std::optional<IsoTime> read_iso_time(std::string_view text) {
   DateScanner scanner(trimmed(text));
-  IsoTime time{.seconds = 86400 * days_since_1970(scanner)};
-  if (scanner.accept("T") || scanner.accept("t") || scanner.accept(" ")) {
-    int seconds = 3600 * scanner.whole(1, 2, 24);
-    scanner.require(scanner.accept(":"));
+  const bool is_basic = scanner.digits_ahead() == 8;
+  IsoTime time{.seconds = 86400 * days_since_1970(scanner, is_basic)};
+  // Eight digits are a date only before a T: alone they are a number, and before a blank a cell of their own.
+  const bool has_t = scanner.accept("T") || scanner.accept("t");
+  scanner.require(has_t || !is_basic);
+  if (has_t || scanner.accept(" ") || scanner.accept(", ")) {
+    const bool has_colons = scanner.digits_ahead() < 4;
+    double seconds = 3600 * scanner.whole(1, 2, 24);
+    scanner.require(has_colons ? scanner.accept(":") : has_t);
     seconds += 60 * scanner.whole(2, 2, 59);
-    if (scanner.accept(":")) {
+    if (has_colons ? scanner.accept(":") : scanner.digits_ahead() > 0) {
       seconds += scanner.whole(2, 2, 60);
       time.fraction = scanner.fraction();
     }
+    scanner.half_of_day(seconds);
     scanner.require(seconds <= 86400);
     const std::optional<int> offset = zone_offset(scanner);
     time.has_zone = offset.has_value();
-    time.seconds += seconds - offset.value_or(0);
+    time.seconds += static_cast<int>(seconds) - offset.value_or(0);
   }
   return scanner.read_all() ? std::optional(time) : std::nullopt;
 }
@@ -105,13 +165,25 @@ std::optional<double> parse_iso_time(std::string_view text) {
 
 std::optional<double> parse_clock_time(std::string_view text) {
   DateScanner scanner(text);
-  double seconds = scanner.whole(1, 6, 999999);
-  for (int part = 0; part < 2; ++part) {
-    scanner.require(scanner.accept(":"));
-    seconds = 60 * seconds + scanner.whole(2, 2, 59);
+  double seconds = 3600.0 * scanner.whole(1, 6, 999999);
+  scanner.require(scanner.accept(":"));
+  seconds += 60 * scanner.whole(2, 2, 59);
+  const bool has_seconds = scanner.accept(":");
+  if (has_seconds) {
+    seconds += scanner.whole(2, 2, 59);
+    seconds += scanner.fraction();
   }
-  seconds += scanner.fraction();
+  scanner.require(scanner.half_of_day(seconds) || has_seconds);
   return scanner.read_all() ? std::optional(seconds) : std::nullopt;
+}
+
+std::optional<double> parse_two_part_time(std::string_view text) {
+  DateScanner scanner(text);
+  double count = 60.0 * scanner.whole(1, 6, 999999);
+  scanner.require(scanner.accept(":"));
+  count += scanner.whole(2, 2, 59);
+  count += scanner.fraction();
+  return scanner.read_all() ? std::optional(count) : std::nullopt;
 }
 
 }  // namespace simrun::scenario

@@ -1,8 +1,12 @@
 #include "scenario/tables/number_locale.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <string>
 
+#include "core/diagnostic.hpp"
 #include "core/text.hpp"
 
 namespace simrun::scenario {
@@ -49,6 +53,13 @@ std::optional<LocalNumber> read_local_number(std::string_view text) {
   return number;
 }
 
+std::string doubt_about(const LocalNumber& number) {
+  std::string cell = fmt::format("{:.3f}", number.value);
+  std::ranges::replace(cell, '.', number.doubtful_mark);
+  return fmt::format("the '{}' in {} may be a decimal mark or separate thousands; write {:.4f} or {:.0f}",
+                     number.doubtful_mark, quote(cell), number.value, 1000 * number.value);
+}
+
 bool NumberLocale::learn(const LocalNumber& number) {
   char decimal_mark = number.decimal_mark;
   if (number.group_mark == '.' || number.group_mark == ',') decimal_mark = other_mark(number.group_mark);
@@ -65,6 +76,23 @@ std::optional<double> NumberLocale::scale_of(char mark) const {
   if (decimal_mark_ == 0 && mark == likely_decimal_mark) return 1;
   if (decimal_mark_ == '.' && separator_ == ',') return 1000;
   return std::nullopt;
+}
+
+double NumberLocale::settle(const LocalNumber& number) {
+  if (number.doubtful_mark == 0) return number.value;
+  const std::optional<double> scale = scale_of(number.doubtful_mark);
+  if (!scale) throw TextError(doubt_about(number), 0);
+  (*scale == 1 ? settled_decimal_mark_ : settled_group_mark_) = number.doubtful_mark;
+  return *scale == 1 ? number.value : std::round(number.value * *scale);
+}
+
+std::vector<std::string> NumberLocale::notes() const {
+  std::vector<std::string> notes;
+  if (decimal_mark_ == ',' || settled_decimal_mark_ == ',')
+    notes.emplace_back("the comma is taken as the decimal mark");
+  const char group_mark = group_mark_ != 0 ? group_mark_ : settled_group_mark_;
+  if (group_mark != 0) notes.push_back(fmt::format("'{}' is taken to separate thousands", group_mark));
+  return notes;
 }
 
 }  // namespace simrun::scenario

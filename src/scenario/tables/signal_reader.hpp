@@ -4,17 +4,9 @@
 #include <vector>
 
 #include "expr/graph/piecewise.hpp"
-#include "scenario/build_context.hpp"
-#include "scenario/tables/data_table.hpp"
+#include "scenario/tables/data_file.hpp"
 
 namespace simrun::scenario {
-
-/// One column of a list of points, as a model declares it.
-struct PointColumn {
-  std::string key;                   ///< that names the column of a file
-  std::vector<std::string> headers;  ///< to look for when that key is absent
-  std::optional<Dimension> dimension{};
-};
 
 /// y against x, in SI.
 struct Points {
@@ -34,15 +26,13 @@ Points read_points(BuildContext& reader, const ConfigNode& entry, const PointCol
 std::pair<Piecewise, TypedExpr> read_signal(BuildContext& reader, const ConfigNode& entry, const PointColumn& x,
                                             const PointColumn& y);
 
-/// The `units` that may stand beside a `file`.
-FieldSchema units_field();
-/// The `origin` that may stand beside a `file` with a column of times.
-FieldSchema origin_field();
-/// Some columns of the entry's `file`, in SI, each with the unit that it was converted from. Dates are seconds since
-/// the entry's `origin`, or else since the first row. With no `columns`, it reads all.
-DataTable read_data_columns(BuildContext& reader, const ConfigNode& entry, const std::vector<PointColumn>& columns,
-                            const TableOptions& options = {});
-/// One column of the entry's `file`, in SI.
-std::vector<double> read_data_column(BuildContext& reader, const ConfigNode& entry, const PointColumn& column);
+/// The `repeat` that may be among the keys of a signal.
+FieldSchema repeat_field(std::optional<Dimension> dimension = dimensions::time);
+/// The period P of a signal whose points gave `cycle`, or 0 if it does not repeat. With x0 at the first point, the
+/// signal is then cycle(x0 + mod(x - x0, P)) for every x.
+double read_period(BuildContext& reader, const ConfigNode& entry, const Piecewise& cycle);
+/// A signal as an expression in `x`, repeated if it says so.
+TypedExpr read_signal_at(BuildContext& reader, const ConfigNode& entry, const PointColumn& x_column,
+                         const PointColumn& y_column, Expr x);
 
 }  // namespace simrun::scenario

@@ -1,8 +1,10 @@
 #include "scenario/tables/table_header.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
@@ -51,11 +53,24 @@ class ColumnFinder {
   Places loose_;
 };
 
-/// Undoes what numpy does to a header.
-void drop_comment_sign(Cells& cells, char separator) {
-  if (cells.empty() || !cells.front().starts_with('#')) return;
-  cells.front() = std::string(trimmed(std::string_view(cells.front()).substr(1)));
-  if (separator == ' ' && cells.front().empty()) cells.erase(cells.begin());
+/// How many cells the first row of values below has, looking past a row of units.
+std::size_t width_of_data(CsvTokenizer rows) {
+  int rows_seen = 0;
+  for (Cells cells; rows_seen < 3 && rows.next(cells); rows_seen += cells.empty() ? 0 : 1) {
+    if (std::ranges::any_of(cells, is_table_value) && !cells.front().starts_with('#')) return rows.width();
+  }
+  return SIZE_MAX;
+}
+
+/// Of "columns: t", where blanks do not separate the cells. Any other word before a colon may be a part of the name.
+std::string take_label_in_cell(std::string& cell) {
+  constexpr auto labels = std::to_array<std::string_view>(
+      {"columns", "cols", "column names", "data", "fields", "format", "header", "names", "variables"});
+  const std::size_t colon = cell.find(':');
+  if (colon >= cell.size() - 1 || std::ranges::count(labels, lowercase(cell.substr(0, colon))) == 0) return "";
+  const std::string label = cell.substr(0, colon + 1);
+  cell = std::string(trimmed(std::string_view(cell).substr(colon + 1)));
+  return label;
 }
 
 bool is_data(const Cells& cells) { return std::ranges::count_if(cells, is_table_value) > 1; }
@@ -78,7 +93,7 @@ bool locate_columns(TableHeader& header, const std::vector<Aliases>& wanted, std
   std::string repeated;
   for (const Aliases& names : wanted) {
     const auto [position, is_repeated] = finder.find(names);
-    if (!position && header.positions.size() < required) return false;
+    if (!position && !names.empty() && header.positions.size() < required) return false;
     if (is_repeated) repeated = quote(names.front());
     header.positions.push_back(position);
   }
@@ -93,29 +108,34 @@ std::string no_header_message(const std::vector<Aliases>& wanted, std::size_t re
     if (!names.empty() && (required == 0 || needed.size() < required)) needed.push_back(quote(names.front()));
   }
   return "found no header row with the columns " + listed(needed, required == 0 ? "or" : "and") +
-         (likeliest.empty() ? "; add one" : "; its columns seem to be " + listed(likeliest));
+         (likeliest.empty() ? "; add one, or name the columns by their positions, from 1"
+                            : "; its columns seem to be " + listed(likeliest));
 }
 
-Cells next_filled(CsvTokenizer rows) {
-  Cells cells;
-  while (rows.next(cells) && cells.empty()) {
-  }
-  return cells;
+/// `header.cells` is the row that `rows` has just read.
+void read_as_header(TableHeader& header, const CsvTokenizer& rows) {
+  const std::size_t unnamed = rows.width() - header.cells.size();
+  header.label = strip_label(header.cells, rows);
+  header.width = header.cells.size() + unnamed;
 }
 
 /// Moves `rows` to just after the first row of `fewest` or more words that can head the row below it.
-bool seek_words(CsvTokenizer& rows, std::size_t fewest, bool needs_values, Cells& cells) {
+bool seek_words(CsvTokenizer& rows, std::size_t fewest, bool needs_values, TableHeader& header) {
+  Cells& cells = header.cells;
   while (rows.next(cells) && rows.line() <= limits::title_lines + 1) {
     const bool is_comment = !cells.empty() && cells.front().starts_with('#');
-    drop_comment_sign(cells, rows.separator());
+    read_as_header(header, rows);
     if (cells.size() < fewest) continue;
     if (std::ranges::any_of(cells, is_table_value)) return false;
-    const Cells below = next_filled(rows);
+    const Cells below = next_filled_row(rows);
     const bool has_values = std::ranges::any_of(below, is_table_value);
     const bool has_row_name = rows.starts_quoted() && below.size() == cells.size() + 1 && has_values;
     const bool ends_in_gaps =
         rows.separator() != ' ' && below.size() < cells.size() && (has_values || below.size() > 1);
-    if ((below.size() == cells.size() || has_row_name || ends_in_gaps) && (has_values || !(needs_values || is_comment)))
+    const bool ends_unnamed =
+        below.size() > cells.size() && below.size() <= header.width && has_values && cells.size() > 1;
+    if ((below.size() == cells.size() || has_row_name || ends_in_gaps || ends_unnamed) &&
+        (has_values || !(needs_values || is_comment)))
       return true;
   }
   return false;
@@ -135,7 +155,54 @@ HeadingParts split_heading(std::string_view cell) {
 bool same_header(const std::string& a, const std::string& b) { return loose_name(a) == loose_name(b); }
 
 bool is_table_value(const std::string& cell) {
-  return read_local_number(cell) || read_iso_time(cell) || parse_clock_time(cell);
+  return read_local_number(cell) || read_iso_time(cell) || parse_clock_time(cell) || parse_two_part_time(cell);
+}
+
+std::string unbracketed(const std::string& cell) {
+  const bool is_bracketed =
+      (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
+  return is_bracketed ? cell.substr(1, cell.size() - 2) : cell;
+}
+
+bool is_unit_cell(const std::string& cell) {
+  if (cell == "-") return true;
+  if (cell == "N/A") return false;  // more likely a gap than newtons per ampere
+  try {
+    parse_unit(unbracketed(cell));
+    return true;
+  } catch (const TextError&) {
+    return false;
+  }
+}
+
+Cells next_filled_row(CsvTokenizer rows) {
+  Cells cells;
+  while (rows.next(cells) && cells.empty()) {
+  }
+  return cells;
+}
+
+std::string strip_label(Cells& cells, const CsvTokenizer& rows) {
+  if (cells.empty()) return "";
+  const bool is_comment = cells.front().starts_with('#');
+  if (is_comment) cells.front() = std::string(trimmed(std::string_view(cells.front()).substr(1)));
+  if (is_comment && cells.front().empty() && (rows.separator() == ' ' || width_of_data(rows) < cells.size()))
+    cells.erase(cells.begin());
+  if (cells.size() < 2) return "";
+  const auto ends_label = [](const std::string& cell) {
+    return cell.ends_with(':') || (!cell.empty() && cell.find_first_not_of("#%/!;*=") == std::string::npos);
+  };
+  const auto last = std::find_if(cells.rbegin() + 1, cells.rend(), ends_label).base();
+  if (last == cells.begin() || std::cmp_greater(width_of_data(rows), cells.end() - last))
+    return is_comment && rows.separator() != ' ' ? take_label_in_cell(cells.front()) : "";
+  std::string label;
+  for (auto cell = cells.begin(); cell != last; ++cell) label += (label.empty() ? "" : " ") + *cell;
+  cells.erase(cells.begin(), last);
+  return label;
+}
+
+std::optional<std::size_t> find_heading(const Cells& cells, const Aliases& names) {
+  return ColumnFinder(cells, {}).find(names).first;
 }
 
 TableHeader find_table_header(std::string_view text, const std::vector<Aliases>& wanted, std::size_t required,
@@ -150,7 +217,7 @@ TableHeader find_table_header(std::string_view text, const std::vector<Aliases>&
     Cells previous;
     while (rows.next(header.cells) && rows.line() <= limits::title_lines + 1) {
       if (likeliest.empty() && is_data(header.cells) && !is_data(previous)) likeliest = previous;
-      drop_comment_sign(header.cells, separator);
+      read_as_header(header, rows);
       if (locate_columns(header, wanted, required, ColumnFinder(header.cells, wanted_names), separator != ' ') &&
           (separator != ' ' || data_follows(rows, header.cells.size())))
         return header;
@@ -165,7 +232,7 @@ TableHeader guess_table_header(std::string_view text, CsvTokenizer& rows) {
   TableHeader header;
   const auto seek = [&](char separator, std::size_t fewest, bool needs_values) {
     rows = CsvTokenizer(text, separator);
-    return seek_words(rows, fewest, needs_values, header.cells);
+    return seek_words(rows, fewest, needs_values, header);
   };
   // The comma comes late, as it may be a decimal mark. The last two tries are for a single column.
   if (!seek(';', 2, false) && !seek('\t', 2, false) && !seek('|', 2, false) && !seek(',', 2, false) &&

@@ -1,14 +1,17 @@
 #include "scenario/tables/text_file.hpp"
 
 #include <fmt/core.h>
+#include <iconv.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "core/limits.hpp"
@@ -17,67 +20,43 @@
 namespace simrun::scenario {
 namespace {
 
-unsigned byte_at(std::string_view bytes, std::size_t i) { return static_cast<unsigned char>(bytes[i]); }
-
-void append_utf8(std::string& text, unsigned code) {
-  constexpr std::array<unsigned, 4> lead{0x00, 0xC0, 0xE0, 0xF0};
-  constexpr std::array<unsigned, 3> starts{0x80, 0x800, 0x10000};
-  auto more = static_cast<unsigned>(std::ranges::upper_bound(starts, code) - starts.begin());
-  text += static_cast<char>(lead[more] | code >> (6 * more));
-  while (more-- > 0) text += static_cast<char>(0x80U | (code >> (6 * more) & 0x3FU));
-}
-
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-  const auto unit = [&](std::size_t i) {
-    return byte_at(bytes, i + (little_endian ? 1 : 0)) << 8U | byte_at(bytes, i + (little_endian ? 0 : 1));
-  };
+/// Nothing if `bytes` are not valid in that encoding, unless `bad_length` says how many of them one '?' may replace.
+std::optional<std::string> converted(std::string_view bytes, const std::string& encoding, std::size_t bad_length) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1)
+    throw TextError("this system's iconv cannot decode " + encoding, 0);
+  const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened, iconv_close);
   std::string text;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    unsigned code = unit(i);
-    if (code >> 10U == 0x36 && i + 3 < bytes.size() && unit(i + 2) >> 10U == 0x37) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U | (unit(i) & 0x3FFU));
-    }
-    append_utf8(text, code);
+  std::array<char, 16384> block{};
+  char* in = const_cast<char*>(bytes.data());  // iconv does not write to it
+  for (std::size_t in_left = bytes.size(); in_left > 0;) {
+    char* out = block.data();
+    std::size_t out_left = block.size();
+    const bool is_bad = iconv(opened, &in, &in_left, &out, &out_left) == SIZE_MAX && errno != E2BIG;
+    text.append(block.data(), out);
+    if (!is_bad) continue;
+    if (bad_length == 0) return std::nullopt;
+    if (in_left < bad_length) break;
+    text += '?';
+    in += bad_length;
+    in_left -= bad_length;
   }
   return text;
 }
 
-bool is_utf8(std::string_view bytes) {
-  for (std::size_t i = 0; i < bytes.size();) {
-    const unsigned lead = byte_at(bytes, i++);
-    if (lead < 0x80) continue;
-    if (lead < 0xC2 || lead > 0xF4) return false;
-    for (unsigned bit = 0x40; (lead & bit) != 0; bit >>= 1U) {
-      if (i == bytes.size() || byte_at(bytes, i) >> 6U != 2) return false;
-      ++i;
-    }
-  }
-  return true;
+DecodedText to_utf8(std::string_view bytes) {
+  const bool is_little = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0);
+  const bool is_big = bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0);
+  if (is_little || is_big) return {converted(bytes, is_little ? "UTF-16LE" : "UTF-16BE", 2).value_or(""), "UTF-16"};
+  // Opening a converter takes longer than many whole runs.
+  const bool is_ascii = std::ranges::all_of(bytes, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
+  if (auto text = is_ascii ? std::string(bytes) : converted(bytes, "UTF-8", 0)) return {std::move(*text), "UTF-8"};
+  return {converted(bytes, "CP1252", 1).value_or(""), "Windows-1252"};
 }
 
-std::string from_windows_1252(std::string_view bytes) {
-  constexpr std::u16string_view from_0x80 = u"€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-  std::string text;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    const unsigned code = byte_at(bytes, i);
-    append_utf8(text, code >= 0x80 && code < 0xA0 ? from_0x80[code - 0x80] : code);
-  }
-  return text;
-}
-
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != 0 && bytes[1] == 0))
-    return from_utf16(bytes, true);
-  if (bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == 0 && bytes[1] != 0))
-    return from_utf16(bytes, false);
-  return is_utf8(bytes) ? std::string(bytes) : from_windows_1252(bytes);
-}
-
-}  // namespace
-
-std::string decode_text(std::string_view bytes) {
-  std::string text = to_utf8(bytes);
+DecodedText decoded(std::string_view bytes) {
+  DecodedText result = to_utf8(bytes);
+  std::string& text = result.text;
   std::size_t from = 0;
   while (text.compare(from, 3, "\xEF\xBB\xBF") == 0) from += 3;
   std::size_t to = 0;
@@ -85,10 +64,16 @@ std::string decode_text(std::string_view bytes) {
     if (text[from] != '\r' || text[from + 1] != '\n') text[to++] = text[from] == '\r' ? '\n' : text[from];
   }
   text.resize(to);
-  return text;
+  return result;
 }
 
-std::string read_text_file(const std::string& path) {
+}  // namespace
+
+std::string decode_text(std::string_view bytes) { return decoded(bytes).text; }
+
+std::string read_text_file(const std::string& path) { return read_and_decode(path).text; }
+
+DecodedText read_and_decode(const std::string& path) {
   const auto fail = [&](const std::string& reason) {
     throw TextError("cannot read " + quote(path) + ": " + reason, 0);
   };
@@ -109,7 +94,7 @@ std::string read_text_file(const std::string& path) {
   }
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xD0\xCF\x11\xE0") || bytes.starts_with("\x1F\x8B"))
     fail("it is a spreadsheet or an archive, not text; save it as CSV");
-  return decode_text(bytes);
+  return decoded(bytes);
 }
 
 std::string path_relative_to(const Location& where, const std::string& name) {
