@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "expr/graph/piecewise.hpp"
 #include "scenario/tables/signal_reader.hpp"
 
 namespace simrun::models {
@@ -17,9 +16,7 @@ PointColumn time_column(const std::string& time_name) {
 }
 
 TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time) {
-  auto [signal, term] = read_signal(reader, entry, time_column(time.name), {"column", {entry.key()}});
-  term.expr = TableFunction(reader.graph(), signal)(time.term.expr);
-  return term;
+  return read_signal_at(reader, entry, time_column(time.name), {"column", {entry.key()}}, time.term.expr);
 }
 
 /// One whose definition has an error is still a column, so that what names it gets no second error.
@@ -75,7 +72,9 @@ FieldSchema define_field() {
 
 FieldSchema inputs_field(const std::string& time_name) {
   const FieldSchemas shared{
-      field::choice("interpolate", {"linear", "hold", "cubic"}, "How the points are joined.").with_default("linear")};
+      field::choice("interpolate", {"linear", "hold", "cubic", "monotone"}, "How the points are joined.")
+          .with_default("linear"),
+      repeat_field(time_column(time_name).dimension)};
   return field::map(
       "inputs", field::one_of("", points_forms(time_column(time_name), {"column", {"the input's name"}}, shared), ""),
       "Named signals, from points or from a file. The end values hold outside their range.");

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "observe/measure.hpp"
 #include "scenario/arrays/array_key.hpp"
+#include "scenario/unit_checks.hpp"
 
 namespace simrun::observe {
 namespace {
@@ -52,7 +53,9 @@ void read_column_units(BuildContext& reader, const ConfigNode& map, const Output
         item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
       const Unit unit = read_unit(item);
       for (const std::size_t column : columns) {
-        if (const auto k = positions[column]) set_unit(item, unit, outline.columns[column], *k, plan);
+        if (const auto k = positions[column])
+          set_unit(item, shown_unit(reader, item, outline.columns[column].term, unit), outline.columns[column], *k,
+                   plan);
       }
     });
   }

@@ -234,6 +234,13 @@ std::optional<TypedExpr> Scope::meaning_of(const std::string& name, Subscripts s
   return slot != nullptr ? slot->term : std::nullopt;
 }
 
+void Scope::warn(const std::string& code, const std::string& message) {
+  Scope* outermost = this;
+  while (outermost->outer_ != nullptr) outermost = outermost->outer_;
+  if (std::ranges::count(outermost->warnings, reading, &InputWarning::path) == 0)
+    outermost->warnings.push_back({{code, reading.empty() ? message : reading + ": " + message}, reading});
+}
+
 bool Scope::owns(const std::string& name) const { return meanings_.contains(plain_symbols(name)); }
 
 bool Scope::has(const std::string& name) const {

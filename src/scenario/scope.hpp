@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "expr/parse/typed_expr.hpp"
+#include "scenario/input_warning.hpp"
 #include "scenario/schema/config_node.hpp"
 
 namespace simrun::scenario {
@@ -47,6 +48,7 @@ class Scope : public NameResolver {
     return on_delay ? on_delay(subject, lag) : NameResolver::delayed(subject, lag);
   }
   std::vector<std::string> known() const override;
+  void warn(const std::string& code, const std::string& message) override;
 
   /// Of a name as the user declared it. Throws a silent `InputError` if its definition had an error.
   TypedExpr meaning_of(const std::string& name) const;
@@ -79,6 +81,8 @@ class Scope : public NameResolver {
   std::function<void(const std::string&, Subscripts)> on_undefined;
   /// The path of the expression being read, which names the streams of its draws.
   std::string reading;
+  /// About expressions. The outermost scope gathers those of all.
+  std::vector<InputWarning> warnings;
 
  private:
   struct Slot {

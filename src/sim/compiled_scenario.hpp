@@ -50,6 +50,7 @@ struct CompiledScenario {
   std::vector<Expectation> expectations;
   std::shared_ptr<const Baseline> baseline;  ///< or null
   std::vector<InputWarning> warnings;
+  std::vector<std::string> notes;
   std::vector<FieldValue> values;
   std::vector<std::string> unused_parameters;  ///< by path
   Exprs assumptions;                           ///< it is good for other parameters only if these keep their values

@@ -6,9 +6,11 @@
 #include <deque>
 #include <iterator>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 
+#include "core/stop_check.hpp"
 #include "core/text.hpp"
 
 namespace simrun::study {
@@ -65,7 +67,7 @@ class StudyRun final : public Run {
         report_(setup.report),
         datasets_(setup.sinks.datasets),
         table_(study.table(), setup.sinks),
-        context_{study.model_cache().origin(), options_, stop_token_, [this](Batch& batch) { channel_.put(batch); }} {
+        context_{study.model_cache().origin(), options_, stop_token_, [this](Batch& batch) { deliver(batch); }} {
     context_.origin.back() = static_cast<double>(setup.key.replication);
   }
   StudyRun(const StudyRun&) = delete;
@@ -73,7 +75,7 @@ class StudyRun final : public Run {
   ~StudyRun() override { stop(); }
 
   bool advance(std::size_t max_steps) override {
-    if (!thread_.joinable()) thread_ = std::thread([this] { run_study(); });
+    if (!thread_.joinable() && !is_threadless_) start();
     while (next_ == batch_.count) {
       if (channel_.take(batch_, std::chrono::milliseconds(50))) {
         next_ = 0;
@@ -104,6 +106,7 @@ class StudyRun final : public Run {
     if (complete) {
       context_.report.warnings.insert(context_.report.warnings.begin(), report_.warnings.begin(),
                                       report_.warnings.end());
+      context_.report.notes.insert(context_.report.notes.begin(), report_.notes.begin(), report_.notes.end());
       report_ = std::move(context_.report);
       if (datasets_ != nullptr) std::ranges::move(context_.datasets, std::back_inserter(*datasets_));
     }
@@ -111,6 +114,23 @@ class StudyRun final : public Run {
   }
 
  private:
+  /// If the system refuses a thread, the whole study runs on this one.
+  void start() {
+    try {
+      thread_ = std::thread([this] { run_study(); });
+    } catch (const std::system_error&) {
+      is_threadless_ = true;
+      run_study();
+    }
+  }
+
+  void deliver(Batch& batch) {
+    if (!is_threadless_) return channel_.put(batch);
+    add_stats(stats_so_far_, batch.stats);
+    for (std::size_t i = 0; i < batch.count; ++i, ++done_) table_.add(batch, i);
+    check_for_stop();
+  }
+
   void run_study() {
     try {
       study_.run_study(context_);
@@ -136,6 +156,7 @@ class StudyRun final : public Run {
   std::size_t next_ = 0;
   std::uint64_t done_ = 0;
   Stats stats_so_far_;
+  bool is_threadless_ = false;
 
   StopToken stop_token_;
   Channel channel_;

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "core/text.hpp"
-#include "expr/parse/typed_expr.hpp"
+#include "expr/parse/typed_expr_checks.hpp"
 
 namespace simrun::expr {
 namespace {
@@ -74,10 +74,14 @@ class ExprLowering {
 
   TypedExpr meaning(const PostfixOp& item, std::span<const TypedExpr> operands) {
     switch (item.kind) {
-      case Kind::number: return {graph_.constant(item.number), item.dimension, item.dimension.has_value()};
+      case Kind::number:
+        return {.expr = graph_.constant(item.number),
+                .dimension = item.dimension,
+                .has_units = item.dimension.has_value(),
+                .kind = item.quantity_kind};
       case Kind::indexed: return names_.element(item.word, operands);
-      case Kind::operation: return apply_operator(item.word, operands);
-      case Kind::call: return call_function(item.word, operands, names_);
+      case Kind::operation: return with_kind_checked(apply_operator(item.word, operands), item, operands, names_);
+      case Kind::call: return with_kind_checked(call_function(item.word, operands, names_), item, operands, names_);
       default: break;
     }
     const auto index = std::ranges::find(indices_, item.word, &IndexValue::name);

@@ -252,10 +252,14 @@ class Parser {
       const Unit unit = bracketed_unit();
       item.number = unit.offset != 0 && negates_number(item.offset) ? -unit.to_si(-*value) : unit.to_si(*value);
       item.dimension = unit.dimension;
+      item.quantity_kind = unit.kind_of(item.number);
     }
     const std::string_view word = rest().substr(0, name_length(rest()));
     if (!word.empty() && !is_keyword(word) && !item.dimension) {
-      const std::string as_unit = find_unit(word) ? fmt::format(", or {}[{}] for the unit", digits, word) : "";
+      const bool is_denominator = std::string_view(syntax_.text).substr(0, item.offset).ends_with('/') &&
+                                  syntax_.items.back().kind == Kind::number;
+      const std::string as_unit =
+          find_unit(word) ? fmt::format(", or {}{}[{}] for the unit", digits, is_denominator ? "*1" : "", word) : "";
       fail(fmt::format("a number cannot stand next to {}; write {}*{} to multiply{}", quote(word), digits, word,
                        as_unit));
     }

@@ -29,6 +29,7 @@ struct PostfixOp {
   double number = 0;       ///< in SI
   std::optional<Dimension> dimension{};
   std::size_t term_length = 0;
+  QuantityKind quantity_kind = QuantityKind::unknown;
 };
 
 /// A parsed expression. The order is flat, so that a sum of a million terms needs no recursion.

@@ -9,6 +9,7 @@
 
 #include "core/text.hpp"
 #include "scenario/arrays/data_array.hpp"
+#include "scenario/unit_checks.hpp"
 
 namespace simrun::scenario {
 namespace {
@@ -156,6 +157,7 @@ TypedExpr ArrayDeclaration::build(std::size_t k, Scope& scope) {
   const auto indices = source.key.indices_at(subscripts_[k]);
   std::string context;
   try {
+    if (!source.syntax && !scope.on_random) scope.reading = source.entry.path();
     if (!source.syntax) source.syntax = parse_expression(text);
     return build_term(*source.syntax, reader_->graph(), scope, indices, source.key.elements.size());
   } catch (const TextError& error) {
@@ -218,6 +220,7 @@ TypedExpr ArrayDeclaration::expression(std::size_t k, Scope& scope) {
 TypedExpr ArrayDeclaration::expression_like(std::size_t k, Scope& scope, const TypedExpr& like, const char* what) {
   const TypedExpr term = expression(k, scope);
   if (term.dimension && term.dimension != like.dimension) reader_->check_like(entry(k), term, like, what + name_of(k));
+  if (like.has_units) check_suits(*reader_, entry(k), term, like);
   return term;
 }
 

@@ -6,30 +6,25 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/text.hpp"
 #include "scenario/tables/csv_tokenizer.hpp"
-#include "scenario/tables/signal_reader.hpp"
+#include "scenario/tables/data_file.hpp"
 #include "scenario/tables/text_file.hpp"
 
 namespace simrun::scenario {
 namespace {
 
 TypedExpr data_value(Graph& graph, double in_si, const std::optional<Unit>& unit) {
-  if (!unit) return {graph.parameter(in_si)};
-  return {.expr = graph.parameter(in_si), .dimension = unit->dimension, .has_units = true, .non_si = !unit->is_si()};
-}
-
-std::optional<double> number_in(std::string cell) {
-  std::ranges::replace(cell, ',', '.');
-  return parse_number(cell);
+  return unit ? term_in(*unit, graph.parameter(in_si), in_si) : TypedExpr{graph.parameter(in_si)};
 }
 
 /// The marks for a missing number are no labels, so a row that has one is not dropped as a header.
 bool could_be_label(const std::string& cell) {
-  const auto marks = std::to_array<std::string_view>({"nan", "na", "n/a", "inf", "-inf", "null"});
-  return !number_in(cell) && !cell.starts_with('#') && std::ranges::count(marks, lowercase(cell)) == 0;
+  const auto marks = std::to_array<std::string_view>({".", "nan", "na", "n/a", "inf", "-inf", "null"});
+  return !read_local_number(cell) && !cell.starts_with('#') && std::ranges::count(marks, lowercase(cell)) == 0;
 }
 
 /// A spreadsheet's error values, such as #N/A, start as comments do.
@@ -59,6 +54,10 @@ class CellMatrix {
     split(text);
     take_labels(labels);
     if (rows_.empty() || width() == 0) fail(1, "there are no numbers in this file");
+    for (const Row& row : rows_) {
+      for (const std::string& cell : std::span(row.cells).subspan(first_column_))
+        locale_.learn(read_local_number(cell).value_or(LocalNumber{}));
+    }
   }
 
   std::size_t height() const { return rows_.size(); }
@@ -75,18 +74,25 @@ class CellMatrix {
                                     i, rows_[i].cells.size() - first_column_, width()));
   }
 
-  double number(std::size_t i, std::size_t column) const {
+  double number(std::size_t i, std::size_t column) {
     const std::string& cell = rows_[i].cells[first_column_ + column];
-    const std::optional<double> value = number_in(cell);
+    const std::optional<LocalNumber> value = read_local_number(cell);
     if (!value) {
       fail(rows_[i].line,
            fmt::format("cell {} {} where a plain number should be{}", first_column_ + column + 1,
                        cell.empty() ? "is empty" : "has " + quote(cell),
                        i == 0 || column == 0 ? "; if it is a label, say where those are with 'labels'" : ""));
     }
-    if (cell.size() > 4 && cell[cell.size() - 4] == ',' && separator_ != ';' && std::abs(*value) >= 1)
-      fail(rows_[i].line, "the comma in " + quote(cell) + " may mark decimals or thousands; write it with a point");
-    return *value;
+    if (value->doubtful_mark != 0 && !locale_.scale_of(value->doubtful_mark)) fail(rows_[i].line, doubt_about(*value));
+    return locale_.settle(*value);
+  }
+
+  std::vector<std::string> notes() const {
+    std::vector<std::string> notes = locale_.notes();
+    if (!header_.empty())
+      notes.push_back(fmt::format("the lines before line {} are taken as labels", rows_.front().line));
+    if (first_column_ > 0) notes.emplace_back("the first column is taken as labels");
+    return notes;
   }
 
  private:
@@ -103,7 +109,7 @@ class CellMatrix {
     CsvTokenizer rows(text, separator_);
     double count = 0;
     for (Cells cells; rows.next(cells);) {
-      if (cells.empty() || is_comment_line(cells.front())) continue;
+      if (cells.empty() || (is_comment_line(cells.front()) && !rows.starts_quoted())) continue;
       count += static_cast<double>(cells.size());
       if (count > limits::array_elements)
         fail(rows.line(), "this has more than " + rounded_text(limits::array_elements) + " cells, which is the limit");
@@ -136,6 +142,7 @@ class CellMatrix {
 
   std::shared_ptr<const std::string> file_;
   char separator_;
+  NumberLocale locale_{separator_};
   std::vector<Row> rows_;
   Cells header_;
   std::size_t first_column_ = 0;
@@ -147,7 +154,7 @@ std::optional<Unit> unit_in(const std::string& heading) {
   if (open == std::string::npos || open == 0 || !(heading.ends_with(']') || heading.ends_with(')'))) return {};
   const std::string inside = heading.substr(open + 1, heading.size() - open - 2);
   try {
-    return number_in(inside) ? std::nullopt : std::optional(parse_unit(inside));
+    return read_local_number(inside) ? std::nullopt : std::optional(parse_unit(inside));
   } catch (const TextError&) {
     return std::nullopt;
   }
@@ -171,11 +178,11 @@ DataArray whole_file(BuildContext& reader, const ConfigNode& entry) {
   const std::string path = path_relative_to(entry["file"].location(), entry["file"].text());
   std::optional<CellMatrix> grid;
   try {
-    grid.emplace(read_text_file(path), path, entry["labels"] ? entry["labels"].text() : "auto");
+    grid.emplace(read_data_file(reader, entry["file"]), path, entry["labels"] ? entry["labels"].text() : "auto");
   } catch (const TextError& error) {
     entry["file"].fail(error.what());
   }
-  reader.data_files.push_back(path);
+  if (entry["where"]) entry["where"].fail("needs 'column'");
   const std::vector<std::optional<Unit>> units = column_units(*grid, entry);
   DataArray array{{}, grid->height() > 1 && grid->width() > 1 ? grid->width() : 0};
   for (std::size_t i = 0; i < grid->height(); ++i) {
@@ -186,6 +193,7 @@ DataArray whole_file(BuildContext& reader, const ConfigNode& entry) {
       array.values.push_back(data_value(reader.graph(), unit ? unit->to_si(number) : number, unit));
     }
   }
+  for (const std::string& note : grid->notes()) note_on_file(reader, entry["file"], note);
   return array;
 }
 
@@ -206,11 +214,12 @@ DataArray one_column(BuildContext& reader, const ConfigNode& entry) {
 FieldSchema data_array_field() {
   const FieldSchemas keys{
       field::file("file", "A table, such as a CSV file, that holds a list or a matrix.").required(),
-      field::text("column", "The header of the one column to read. Without it, all the numbers are read."),
+      column_field("column", "The header or position of the one column to read. Without it, all the numbers are read."),
       field::choice("labels", {"auto", "none", "top", "left", "both"},
                     "Where a matrix has labels. By default, those that are not numbers are found."),
       field::text("unit", "The unit of all the numbers."),
       units_field(),
+      where_field(),
   };
   return field::object("", keys, "").marked_by("file");
 }

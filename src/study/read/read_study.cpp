@@ -162,6 +162,9 @@ class StudyReader {
     for (const InputWarning& warning : plan.warnings) {
       if (warning.code == "bare_number" && !is_redundant(warning)) reader_.warnings.push_back(warning);
     }
+    for (const std::string& note : plan.notes) {
+      if (std::ranges::count(reader_.notes, note) == 0) reader_.notes.push_back(note);
+    }
     for (const std::string& file : plan.input_files) {
       if (std::ranges::count(document_.files, file) + std::ranges::count(reader_.data_files, file) == 0)
         reader_.data_files.push_back(file);
@@ -184,6 +187,16 @@ class StudyReader {
       study_["convergence"].fail(
           "would compare different paths, since each step draws other noise; add 'replications' to compare their "
           "means");
+    if (equations != nullptr && equations->integration && equations->integration->settings.step > 0) {
+      const auto& settings = equations->integration->settings;
+      const TimeSpan& span = plan.model->outline().span;
+      const ConfigNode halvings = study_["convergence"]["halvings"];
+      const double steps =
+          std::ldexp(std::abs(span.stop - span.start) / settings.step, static_cast<int>(reader_.number(halvings)));
+      if (std::isfinite(steps) && steps > settings.max_steps)
+        halvings.fail("makes the last run take " + rounded_text(steps, 3) + " steps, and max_steps is " +
+                      rounded_text(settings.max_steps) + "; halve fewer times, or raise integrator.max_steps");
+    }
     if (std::ranges::count(plan.values, "integrator.step", &FieldValue::path) > 0) return;
     study_["convergence"].fail(
         R"(halves a fixed step, and this run has none; use an integrator such as {"method": "rk4", "step": 0.1}, )"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "models/actors/routes/waypoints.hpp"
+#include "models/actors/routes/logged_times.hpp"
 
 namespace simrun::models::actors {
 namespace {
@@ -33,27 +33,6 @@ std::vector<double> read_each(BuildContext& reader, const ConfigNode& entry, con
   return values;
 }
 
-/// Loggers round their clocks, so two fixes may share a timestamp. The first is kept.
-void drop_repeated_dates(BuildContext& reader, const ConfigNode& entry, Waypoints& points) {
-  std::size_t kept = 1;
-  std::size_t lost = 0;
-  for (std::size_t i = 1; i < points.size(); ++i) {
-    if (points.times[i] == points.times[kept - 1]) {
-      lost += points.positions[i] != points.positions[kept - 1] ? 1 : 0;
-      continue;
-    }
-    points.positions[kept] = points.positions[i];
-    points.locations[kept] = points.locations[i];
-    points.times[kept] = points.times[i];
-    points.waits[kept++] = points.waits[i];
-  }
-  points.positions.resize(kept);
-  points.times.resize(kept);
-  if (lost > 0)
-    reader.warn("repeated_time", entry["file"],
-                fmt::format("points that have the timestamp of the one before are left out: {} of them", lost));
-}
-
 /// The waypoints, with their waits and with either times or speeds. The scenario overrides the file.
 Waypoints read_route(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame, const TimeSpan& span) {
   const std::string& name = entry["name"].text();
@@ -78,10 +57,10 @@ Waypoints read_route(BuildContext& reader, const ConfigNode& entry, ReferenceFra
     points.are_dated = false;
   }
   if (entry["speed"]) points.speeds = read_each(reader, entry["speed"], points, name);
+  if (points.are_dated) mend_logged_times(reader, entry["file"], frame, points);
   if (const auto gap = std::ranges::find_if(points.times, is_missing); gap != points.times.end())
     points.fail(static_cast<std::size_t>(gap - points.times.begin()),
                 "has no time, though others have; add one, or give the actor a 'speed'");
-  if (points.are_dated) drop_repeated_dates(reader, entry, points);
   if (points.size() > 1 && points.times.empty() && points.speeds.empty()) {
     if (!entry.keys_are_known()) throw InputError();
     entry.fail(fmt::format("actor {} needs 'speed' or 'times'{}", quote(name),

@@ -64,7 +64,7 @@ Waypoints table_positions(BuildContext& reader, const ConfigNode& entry, const s
                           ReferenceFrame frame) {
   constexpr std::size_t wait_column = 5;
   const auto blank = [](std::size_t column, const std::string& cell) -> std::optional<double> {
-    if (!cell.empty() || column < 2) return std::nullopt;
+    if (!is_gap(cell) || column < 2) return std::nullopt;
     return column == wait_column ? 0 : not_a_number;
   };
   DataTable table = read_data_columns(reader, entry, table_columns(frame), {.required = 2, .special = blank});
@@ -150,6 +150,7 @@ Waypoints file_positions(BuildContext& reader, const ConfigNode& entry, Referenc
   reader.data_files.push_back(path);
   if (frame == ReferenceFrame::local) entry["file"].fail("holds latitudes and longitudes, but the frame is local");
   if (entry["units"]) entry["units"].fail("GPX and GeoJSON have units of their own; remove this");
+  if (entry["where"]) entry["where"].fail("picks the rows of a table; pick a track with 'track'");
   MapTrack track = chosen_track(is_xml ? parse_gpx(text, path) : parse_geojson(text, path), entry);
   if (track.has_several_rings) entry["file"].fail("its polygon has holes or several parts; give one ring");
   return std::move(track.points);
@@ -180,12 +181,12 @@ void Waypoints::fail(std::size_t i, const std::string& message) const {
 FieldSchemas positions_file_fields(std::string help) {
   return {field::file("file", std::move(help)).required(),
           field::text("track", "Which track of the file, if it has several: a name, or a position from \"0\"."),
-          units_field()};
+          units_field(), where_field()};
 }
 
 Waypoints read_waypoints(BuildContext& reader, const ConfigNode& entry, const std::string& key, ReferenceFrame frame,
                          std::string owner) {
-  for (const char* option : {"track", "units"}) {
+  for (const char* option : {"track", "units", "where"}) {
     if (entry[option] && !entry["file"]) entry[option].fail("goes only with 'file'; remove it");
   }
   Waypoints points = entry["file"] ? file_positions(reader, entry, frame) : listed_positions(reader, entry[key], frame);

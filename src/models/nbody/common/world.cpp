@@ -111,6 +111,12 @@ std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& 
   if (!model["bodies"] || (!model["box"] && !model.keys_are_known())) throw InputError();
 
   const std::vector<ConfigNode> entries = group_entries(model["bodies"]);
+  double count = 0;
+  for (const ConfigNode& entry : entries) {
+    if (entries.size() > 1) diagnostics.attempt([&] { count += reader.number_or(entry["count"], 0); });
+    if (count > max_bodies)
+      entry.fail(fmt::format("brings the count to {} bodies, and the limit is {}", count, max_bodies));
+  }
   for (const ConfigNode& entry : entries)
     is_sound &= diagnostics.attempt([&] { read_group(reader, entry, *world, *initial_bodies); });
   if (world->dimensions > 0) is_sound &= diagnostics.attempt([&] { read_fields(reader, model["fields"], *world); });
