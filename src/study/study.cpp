@@ -68,6 +68,7 @@ class StudyRun final : public Run {
         datasets_(setup.sinks.datasets),
         table_(study.table(), setup.sinks),
         context_{study.model_cache().origin(), options_, stop_token_, [this](Batch& batch) { deliver(batch); }} {
+    context_.has_figures = datasets_ != nullptr;
     context_.origin.back() = static_cast<double>(setup.key.replication);
   }
   StudyRun(const StudyRun&) = delete;

@@ -15,6 +15,7 @@ struct StudyContext {
   const StopToken& stop_token;
   /// Passes members on to the table. It takes the batch's contents, and may wait until there is room.
   std::function<void(Batch&)> show;
+  bool has_figures = false;  ///< if not, nothing reads `datasets`
   RunResults report{};
   std::vector<Dataset> datasets{};
 };

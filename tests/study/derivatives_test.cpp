@@ -392,13 +392,11 @@ TEST(Optimize, IsNotMisledByWideBoundsOrASaddle) {
       -1, 1e-9);
 }
 
-TEST(Counts, HeldInParametersAreSteppedWholeAndNotSearchedOver) {
+TEST(Counts, HeldInParametersAreSteppedAndSearchedWhole) {
   const std::string doubling =
       R"({"parameters": {"N": 3}, "model": {"type": "recurrence", "states": {"x": 0}, "update": {"x": "x + 2"}, "steps": "N"}})";
   EXPECT_EQ(differentiate(doubling, R"("final.x")", R"("N")", "auto")["d(final.x)/d(N)"], 2);
-  EXPECT_THAT(
-      refusal(doubling, {R"(study={"optimize": {"minimize": "final.x", "over": {"N": {"min": 1, "max": 9}}}})"}),
-      HasSubstr("use a sweep"));
+  EXPECT_EQ(optimize(doubling, R"("maximize": "final.x", "over": {"N": {"min": 1, "max": 9.5}})")["best.N"], 9);
 }
 
 TEST(Slopes, OfAMeanAllowForBranchesThatChanceDecides) {

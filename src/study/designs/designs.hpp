@@ -17,6 +17,12 @@ std::unique_ptr<Design> read_sweep(StudyBuildContext& build_context, const Confi
 FieldSchema variants_field();
 std::unique_ptr<Design> read_variants(StudyBuildContext& build_context, const ConfigNode& variants);
 
+/// The study's sweep, once for each of its variants.
+std::unique_ptr<Design> read_swept_variants(StudyBuildContext& build_context, const ConfigNode& study);
+
+FieldSchema sobol_indices_field();
+std::unique_ptr<Design> read_sobol_indices(StudyBuildContext& build_context, const ConfigNode& study);
+
 FieldSchemas replication_fields();
 std::unique_ptr<Design> read_replications(StudyBuildContext& build_context, const ConfigNode& study);
 

@@ -12,10 +12,9 @@
 #include "core/statistics/running_moments.hpp"
 #include "core/text.hpp"
 #include "observe/figures/figure.hpp"
-#include "scenario/schema/distributions.hpp"
 #include "study/designs/designs.hpp"
 #include "study/designs/min_max.hpp"
-#include "study/designs/sampling.hpp"
+#include "study/designs/sampled_path.hpp"
 
 namespace simrun::study {
 namespace {
@@ -107,42 +106,14 @@ class ReplicationAggregator final : public Aggregator {
   std::vector<QuantileSketch> quantiles_;
 };
 
-Sampler::Method sampling_method(const ConfigNode& entry) {
-  if (!entry || entry.text() == "random") return Sampler::Method::random;
-  return entry.text() == "sobol" ? Sampler::Method::sobol : Sampler::Method::latin_hypercube;
-}
-
-/// Reads a distribution with the dimension of the factor's field.
-Distribution read_sampled(StudyBuildContext& build_context, std::size_t factor, const ConfigNode& entry) {
-  BuildContext& reader = build_context.reader;
-  const TypedExpr kind = build_context.factors[factor].kind;
-  const FieldSchema declaration = distribution_field("", kind.dimension, "");
-  const std::size_t known = reader.values_read.size();
-  Distribution distribution = read_distribution(reader, entry.as(declaration));
-  bool has_bare_number = false;
-  for (const FieldValue& value : std::span(reader.values_read).subspan(known)) {
-    const std::string& key = value.field->name;
-    if (key == "shape" || key == "stages" || key == "rate" || value.path.find(".weights[") != std::string::npos)
-      continue;
-    build_context.note_units(factor, value.term);
-    has_bare_number =
-        has_bare_number || (value.handle && !value.term.has_units && value.term.expr.declared_value() != 0);
-  }
-  reader.values_read.resize(known);
-  if (kind.non_si && has_bare_number) {
-    reader.warn("bare_number", entry,
-                "a bare number is taken in SI units, though " + entry.key() + " is written in others; give its unit");
-  }
-  return distribution;
-}
-
 class Replications final : public Design {
  public:
   Replications(StudyBuildContext& build_context, const ConfigNode& study) : precision_(study["precision"]) {
     noun = "replication";
     keys = {"replications", "sample", "sampling", "precision"};
     count = static_cast<std::uint64_t>(build_context.reader.number(study["replications"]));
-    const Sampler::Method method = sampling_method(study["sampling"]);
+    if (study["sobol_indices"]) return;  // which has the sampled paths
+    const Sampler::Method method = sampling_method(study["sampling"], Sampler::Method::random);
     const std::vector<ConfigNode> entries = study["sample"].items();
     if (study["sampling"] && entries.empty())
       study["sampling"].fail("has nothing to act on; add 'sample', or remove it");
@@ -222,9 +193,8 @@ class Replications final : public Design {
 
  private:
   void add_sampled(StudyBuildContext& build_context, const ConfigNode& entry, Sampler::Method method) {
-    const std::size_t factor = build_context.add_new_factor(entry.key(), entry);
-    build_context.warn_if_set(factor, entry);
-    distributions_.push_back(read_sampled(build_context, factor, entry));
+    auto [factor, distribution] = read_sampled_path(build_context, entry);
+    distributions_.push_back(std::move(distribution));
     samplers_.emplace_back(method, static_cast<std::uint64_t>(build_context.plan().seed),
                            build_context.factors[factor].path, factors.size(), count);
     factors.push_back(factor);
@@ -259,8 +229,10 @@ FieldSchemas replication_fields() {
   };
   return {
       field::whole("replications", "How many runs, each with its own random numbers.").between(1, limits::members),
-      field::map("sample", distribution_field("", std::nullopt, ""), "Paths whose values each replication draws."),
-      field::choice("sampling", {"random", "latin_hypercube", "sobol"}, "How they are drawn; by default at random."),
+      field::map("sample", distribution_field("", std::nullopt, ""),
+                 "Paths whose values each replication or sample draws."),
+      field::choice("sampling", {"random", "latin_hypercube", "sobol"},
+                    "How they are drawn; by default at random, or for sobol_indices by sobol."),
       field::object("precision", precision, "Stop as soon as a mean is this precise; 'replications' is then the most."),
   };
 }

@@ -11,13 +11,10 @@
 #include "core/units/units.hpp"
 #include "observe/figures/figure.hpp"
 #include "study/evaluators/nested.hpp"
+#include "study/read/names.hpp"
 
 namespace simrun::study {
 namespace {
-
-std::vector<ConfigNode> one_or_many(const ConfigNode& entry) {
-  return entry.is(Json::Type::array) ? entry.items() : std::vector{entry};
-}
 
 OwnUnit si_unit_of(const TypedExpr& term) {
   return {term.dimension && *term.dimension != dimensions::none ? si_unit(*term.dimension) : ""};
@@ -169,13 +166,9 @@ class SinglePointDesign final : public Design {
 }  // namespace
 
 FieldSchema sensitivity_field() {
-  const auto names = [](const char* key, const char* help) {
-    return field::one_of(key, {field::text("", ""), field::list("", field::text("", ""), "").between(1)}, help)
-        .required();
-  };
   const FieldSchemas keys{
-      names("of", "The results."),
-      names("to", R"(The paths, or "all" for every parameter and every number of the model.)"),
+      names_field("of", "The results.").required(),
+      names_field("to", R"(The paths, or "all" for every parameter and every number of the model.)").required(),
       field::choice("method", {"auto", "forward", "adjoint", "differences"},
                     "Forward takes a pass for each path, and adjoint one for each result; auto takes the fewer.")
           .with_default("auto"),

@@ -18,14 +18,17 @@ class Nested final : public MemberEvaluator {
     for (std::size_t i = 0; i < batch.count; ++i) {
       RunResults report;
       ThreadExecutor threads;
-      run_design({*design_, *inner_, model_cache_, batch.point(i), stop_token}, {0, design_->count}, threads, report);
+      const MemberLog member_log = run_design({*design_, *inner_, model_cache_, batch.point(i), stop_token},
+                                              {0, design_->count}, threads, report);
       std::ranges::copy(report.results, batch.results_of(i).begin());
       add_stats(batch.stats, report.stats);
       if (!report.error.empty()) batch.add_message(i, MemberMessage::Kind::failure, "", report.error);
       for (const Warning& warning : report.warnings)
         batch.add_message(i, MemberMessage::Kind::warning, warning.code, warning.message);
-      for (const Check& check : report.checks)
+      for (const Check& check : report.checks) {
         batch.add_message(i, MemberMessage::Kind::failed_check, check.name, check.message);
+        batch.messages.back().excess = member_log.worst_excess(check.name);
+      }
       for (const std::string& note : report.notes) batch.add_message(i, MemberMessage::Kind::note, note, note);
     }
   }
@@ -106,7 +109,7 @@ std::unique_ptr<MemberEvaluator> paired(std::unique_ptr<MemberEvaluator> inner, 
 }
 
 void adopt_messages(const Batch& from, Batch& to, std::size_t i) {
-  for (const MemberMessage& entry : from.messages) to.add_message(i, entry.kind, entry.topic, entry.message);
+  for (const MemberMessage& entry : from.messages) to.messages.emplace_back(entry).member = to.first + i;
 }
 
 }  // namespace simrun::study

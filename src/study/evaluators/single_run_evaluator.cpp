@@ -110,9 +110,7 @@ void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance
   }
   for (const Expectation& expectation : plan.expectations) {
     const double value = report.results[expectation.result];
-    if (expectation.is_met_by(value)) continue;
-    const Check check = expectation.check(result_of(plan.results[expectation.result], value));
-    batch.add_message(i, MemberMessage::Kind::failed_check, check.name, check.message);
+    if (!expectation.is_met_by(value)) batch.add_miss(i, expectation, plan.results[expectation.result], value);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "observe/expectation.hpp"
 #include "ode/stepper.hpp"
 #include "study/read/factor.hpp"
 
@@ -20,6 +21,7 @@ struct MemberMessage {
   Kind kind = Kind::failure;
   std::string topic;  ///< a warning's code, or the result that was checked
   std::string message;
+  double excess = 0;  ///< of a failed check: how far the result is from passing
 };
 
 /// Consecutive members, with their points and outcomes. How members are cut into batches never changes a result.
@@ -34,6 +36,8 @@ struct Batch {
   void add_message(std::size_t i, MemberMessage::Kind kind, std::string topic, std::string message) {
     messages.push_back({first + i, kind, std::move(topic), std::move(message)});
   }
+  /// Records that a result of member i misses an expectation.
+  void add_miss(std::size_t i, const Expectation& expectation, const OutputVariable& result, double value);
   /// Valid once the messages are sorted.
   std::span<const MemberMessage> messages_of(std::size_t i) const;
   /// The reason, or null.

@@ -30,25 +30,24 @@ Ensemble::Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<Memb
 }
 
 void Ensemble::check_members(Batch& batch) const {
-  std::vector<MemberMessage> misses;
+  Batch misses;
+  misses.first = batch.first;
   for (const Expectation& expectation : expectations) {
     for (std::size_t i = 0; i < batch.count; ++i) {
       const double value = batch.results_of(i)[expectation.result];
       if (expectation.is_met_by(value) || batch.failure_of(i) != nullptr) continue;
-      const Check check = expectation.check(result_of(evaluator().results[expectation.result], value));
-      misses.push_back({batch.first + i, MemberMessage::Kind::failed_check, check.name, check.message});
+      misses.add_miss(i, expectation, evaluator().results[expectation.result], value);
     }
   }
   for (const std::size_t gaps : gaps_of_members) {
     for (std::size_t i = 0; i < batch.count; ++i) {
       const double count = batch.results_of(i)[gaps];
       if (count > 0 && batch.failure_of(i) == nullptr)
-        misses.push_back(
-            {batch.first + i, MemberMessage::Kind::warning, "missing", gap_message(evaluator().results[gaps], count)});
+        misses.add_message(i, MemberMessage::Kind::warning, "missing", gap_message(evaluator().results[gaps], count));
     }
   }
-  if (misses.empty()) return;
-  batch.messages.insert(batch.messages.end(), misses.begin(), misses.end());
+  if (misses.messages.empty()) return;
+  batch.messages.insert(batch.messages.end(), misses.messages.begin(), misses.messages.end());
   batch.sort_messages();
 }
 
@@ -121,7 +120,7 @@ void Ensemble::illustrate_over_time(plot::FigureSet& figure_set) const {
   constexpr std::size_t max_figures = 6;
   const std::vector<ColumnInfo>& own = model_cache().columns();
   const std::string& time = own.front().name;
-  const bool has_one_factor = design_->factors.size() == 1 && design_->keys.front() != "replications";
+  const bool has_one_factor = design_->factors.size() == 1 && std::ranges::count(design_->keys, "sample") == 0;
   const std::string group = has_one_factor ? table().factor_heading(design_->factors.front()).name : "member";
   for (std::size_t k = 1; k < std::min(own.size(), 1 + max_figures); ++k) {
     const auto band = [&](const char* statistic) { return Bands::column_name(own[k].name, statistic); };

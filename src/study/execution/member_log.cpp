@@ -19,31 +19,38 @@ void MemberLog::add(const Batch& batch) {
     if (is_repeat && noun_.empty()) groups_.push_back({message, 1});
     if (is_repeat) continue;
     group.last_member = message.member;
+    if (message.excess > group.quoted.excess) group.quoted = message;
     if (++group.count <= max_named) group.first_members.push_back(message.member);
     if (message.kind == MemberMessage::Kind::failure) ++failed_;
   }
 }
 
 std::string MemberLog::sentence(const MessageGroup& group, const std::string& verb) const {
-  if (noun_.empty()) return group.first.message;
-  if (group.count == 1) return fmt::format("{} {} {}: {}", noun_, group.first.member, verb, group.first.message);
-  return fmt::format("{} of {} {}s {} ({}{}); in {} {}, {}", group.count, members_, noun_, verb,
+  if (noun_.empty()) return group.quoted.message;
+  if (group.count == 1) return fmt::format("{} {} {}: {}", noun_, group.quoted.member, verb, group.quoted.message);
+  return fmt::format("{} of {} {}s {} ({}{}); {}in {} {}, {}", group.count, members_, noun_, verb,
                      fmt::join(group.first_members, ", "), group.count > group.first_members.size() ? ", ..." : "",
-                     noun_, group.first.member, group.first.message);
+                     group.quoted.kind == MemberMessage::Kind::failed_check ? "at worst, " : "", noun_,
+                     group.quoted.member, group.quoted.message);
+}
+
+double MemberLog::worst_excess(const std::string& check) const {
+  const auto found = index_by_topic_.find({MemberMessage::Kind::failed_check, check});
+  return found == index_by_topic_.end() ? 0 : groups_[found->second].quoted.excess;
 }
 
 void MemberLog::finalize(RunResults& report) const {
   add_stats(report.stats, stats_);
   for (const MessageGroup& group : groups_) {
-    switch (group.first.kind) {
+    switch (group.quoted.kind) {
       case MemberMessage::Kind::failure: report.error = sentence(group, "failed"); break;
       case MemberMessage::Kind::warning:
-        report.warnings.push_back({group.first.topic, sentence(group, "warned")});
+        report.warnings.push_back({group.quoted.topic, sentence(group, "warned")});
         break;
       case MemberMessage::Kind::failed_check:
-        report.checks.push_back({group.first.topic, false, sentence(group, "missed")});
+        report.checks.push_back({group.quoted.topic, false, sentence(group, "missed")});
         break;
-      case MemberMessage::Kind::note: report.notes.push_back(group.first.message); break;
+      case MemberMessage::Kind::note: report.notes.push_back(group.quoted.message); break;
     }
   }
 }

@@ -21,11 +21,13 @@ class MemberLog {
 
   std::uint64_t members() const { return members_; }
   std::uint64_t failed() const { return failed_; }
+  /// Of the member that missed this check by the most.
+  double worst_excess(const std::string& check) const;
 
  private:
   /// All the messages of one kind on one topic.
   struct MessageGroup {
-    MemberMessage first;
+    MemberMessage quoted;  ///< the first, or of a failed check the worst
     std::uint64_t count = 0;
     std::uint64_t last_member = 0;
     std::vector<std::uint64_t> first_members{};

@@ -28,10 +28,17 @@ class ModelCache {
   /// `document` is the scenario of one run.
   ModelCache(Document document, const Registry& registry, std::vector<Factor> factors);
 
+  /// An empty cache with the same factors, for another scenario.
+  std::unique_ptr<ModelCache> for_scenario(Document document) const {
+    return std::make_unique<ModelCache>(std::move(document), registry_, factors_);
+  }
+
   /// Gives the field a parameter slot even if it is an expression, for derivatives. Call it before `discover_outputs`.
   void request_parameter_slot(const std::string& path) { slot_paths_.insert(path); }
   /// Reads the scenario for a point, and adds the results and columns that are new. Throws `InputError`.
   const CompiledScenario& discover_outputs(Point point);
+  /// What that last gave.
+  const CompiledScenario& last_discovered() const { return last_discovered_->plan; }
 
   /// Sets `instance` to the point, with no lookup if its model is still valid there. Throws `InputError`.
   void prepare(Point point, ModelInstance& instance) const;

@@ -20,7 +20,11 @@ namespace {
 
 FieldSchemas study_keys() {
   return FieldSchemas{sweep_field(), variants_field()} + replication_fields() +
-         FieldSchemas{convergence_field(), sensitivity_field(), optimize_field(), fit_field(),
+         FieldSchemas{sobol_indices_field(),
+                      convergence_field(),
+                      sensitivity_field(),
+                      optimize_field(),
+                      fit_field(),
                       field::choice("table", {"members", "trajectories", "bands"},
                                     "A row for each member, by default; all their tables in one; or the mean and the "
                                     "percentiles at each time.")};
@@ -32,14 +36,16 @@ void check_combination(const ConfigNode& study) {
       if (study[key] && study[other]) study[key].fail("does not go with " + quote(other) + "; remove one of them");
     }
   };
-  refuse_pair("variants", {"sweep"});
+  refuse_pair("sobol_indices", {"convergence", "fit"});
   refuse_pair("optimize", {"sweep", "variants", "convergence", "sensitivity", "fit", "table", "precision"});
   refuse_pair("fit", {"sweep", "variants", "convergence", "sensitivity", "replications", "table"});
   for (const char* key : {"sample", "sampling", "precision"}) {
-    if (study[key] && !study["replications"]) study[key].fail(R"(needs a count of runs; add "replications": 100)");
+    const bool is_of_indices = study["sobol_indices"] && std::string_view(key) != "precision";
+    if (study[key] && !study["replications"] && !is_of_indices)
+      study[key].fail(R"(needs a count of runs; add "replications": 100)");
   }
   if (study.json().keys().size() == (study["table"] ? 1U : 0U))
-    study.fail("needs one of sweep, variants, replications, convergence, sensitivity, optimize and fit");
+    study.fail("needs one of sweep, variants, replications, sobol_indices, convergence, sensitivity, optimize and fit");
 }
 
 /// What a scenario may leave to its study.
@@ -86,8 +92,7 @@ class StudyReader {
     if (keeps_rows && (designs_.size() != 1 || sensitivity_))
       study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
 
-    auto runs =
-        std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows || (search_ && search_->reads_rows()));
+    auto runs = std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows);
     runs->key_results = choose_headlines(runs->results, document_.root);
     std::unique_ptr<Study> model =
         search_ ? make_search(std::move(runs), split) : make_ensemble(std::move(runs), split);
@@ -106,12 +111,17 @@ class StudyReader {
     const auto add = [&](const char* key, const ConfigNode& entry, const auto& read_design) {
       if (study_[key]) reader_.diagnostics.attempt([&] { designs_.push_back(read_design(build_context_, entry)); });
     };
-    add("sweep", study_["sweep"], read_sweep);
-    add("variants", study_["variants"], read_variants);
+    if (study_["variants"] && study_["sweep"]) {
+      add("sweep", study_, read_swept_variants);
+    } else {
+      add("sweep", study_["sweep"], read_sweep);
+      add("variants", study_["variants"], read_variants);
+    }
     if (study_["optimize"])
       reader_.diagnostics.attempt([&] { search_ = read_optimize(build_context_, study_["optimize"]); });
     if (study_["fit"]) reader_.diagnostics.attempt([&] { search_ = read_fit(build_context_, study_["fit"]); });
     add("convergence", study_["convergence"], read_convergence);
+    add("sobol_indices", study_, read_sobol_indices);
     add("replications", study_, read_replications);
     if (study_["sensitivity"]) reader_.diagnostics.attempt([&] { sensitivity_.emplace(build_context_, scenario_); });
   }
@@ -130,8 +140,10 @@ class StudyReader {
   /// Each design's samples are taken at the first good point of those around it. Returns a member's compiled scenario.
   const CompiledScenario& discover_outputs() {
     std::vector<double> origin = model_cache_->origin();
-    for (std::size_t j = 0; search_ && j < search_->variables.size(); ++j)
-      origin[search_->variables[j].factor] = search_->variables[j].start;
+    if (search_) {
+      for (const Variable& variable : search_->variables) origin[variable.factor] = variable.start;
+      for (const auto& [factor, value] : search_->fixed) origin[factor] = value;
+    }
     for (const auto& design : designs_) {
       const std::vector<ProbePoint> samples = design->samples(origin, *model_cache_);
       const bool halves_steps = study_["convergence"] && design->keys.front() != "replications";
@@ -217,12 +229,12 @@ class StudyReader {
   std::unique_ptr<Study> make_search(std::unique_ptr<SingleRunEvaluator> runs, const ScenarioSplit& split) {
     Document whole = split.for_runs;
     whole.root.set("study", study_.json());
-    for (const ConfigNode& check : split.study_checks) {
-      if (!check.key().starts_with("best.") && check.key() != "rmse")
-        whole.root.find("expect")->set(check.key(), check.json());
-    }
     const SingleRunEvaluator* plain = designs_.empty() ? runs.get() : nullptr;
     std::unique_ptr<MemberEvaluator> evaluator = nest(std::move(runs), 0);
+    for (const ConfigNode& check : split.study_checks) {
+      if (std::ranges::count(evaluator->results, check.key(), &OutputVariable::name) > 0)
+        whole.root.find("expect")->set(check.key(), check.json());
+    }
     return search_->make(reader_, std::move(model_cache_), std::move(evaluator), plain, whole);
   }
 

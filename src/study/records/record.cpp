@@ -177,6 +177,10 @@ std::string record_line(const Batch& batch) {
                         json_string(entry.message));
   }
   text += ']';
+  std::vector<double> excesses(batch.messages.size());
+  std::ranges::transform(batch.messages, excesses.begin(), &MemberMessage::excess);
+  if (std::ranges::any_of(excesses, [](double excess) { return excess > 0; }))
+    append_numbers(text, "excesses", excesses);
   append_numbers(text, "results", batch.results);
   append_numbers(text, "rows", batch.rows);
   return sealed(std::move(text));
@@ -221,6 +225,9 @@ bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& bat
     batch.messages.push_back({whole(parts[0]), static_cast<MemberMessage::Kind>(kind - message_kind_names.begin()),
                               parts[2].text(), parts[3].text()});
   }
+  const std::string& excesses = member(*json, "excesses").text();
+  for (std::size_t k = 0; k < std::min(batch.messages.size(), excesses.size() / hex_width); ++k)
+    batch.messages[k].excess = number_at(excesses, k);
   batch.stats = {whole(work[0]), whole(work[1]), whole(work[2]), whole(work[3]), {}};
   const Json& methods = member(*json, "methods");
   for (std::size_t k = 0; k < methods.keys().size(); ++k)

@@ -15,19 +15,32 @@ namespace simrun::study {
 namespace {
 
 std::vector<std::size_t> factors_of(const std::vector<Variable>& variables) {
-  std::vector<std::size_t> factors(variables.size());
-  std::ranges::transform(variables, factors.begin(), &Variable::factor);
+  std::vector<std::size_t> factors;
+  for (const Variable& variable : variables) {
+    if (!variable.group) factors.push_back(variable.factor);
+  }
   return factors;
 }
 
-Variable read_variable(StudyBuildContext& build_context, const ConfigNode& entry) {
-  const std::size_t factor = build_context.add_new_factor(entry.key(), entry);
+void keep_to_whole_numbers(Variable& variable, const ConfigNode& entry) {
+  if (!variable.unit.empty())
+    entry.fail("takes whole numbers, so its bounds cannot be in " + variable.unit +
+               "; vary a parameter with no unit, and multiply by the unit where it is used");
+  variable.is_whole = true;
+  variable.lower = std::ceil(variable.lower);
+  variable.upper = std::floor(variable.upper);
+  if (variable.lower > variable.upper) entry.fail("has no whole number between its bounds");
+  if (std::max(-variable.lower, variable.upper) > 1e15) entry.fail("takes whole numbers only up to 1e15");
+  if (entry["start"] && variable.start != std::floor(variable.start)) entry["start"].fail("must be a whole number");
+  variable.start = std::clamp(std::round(variable.start), variable.lower, variable.upper);
+}
+
+Variable read_variable(StudyBuildContext& build_context, const std::string& path, const ConfigNode& entry) {
+  const std::size_t factor = build_context.add_new_factor(path, entry);
   const FieldValue* field = build_context.value_of(build_context.factors[factor].path);
-  if (build_context.is_count(build_context.factors[factor].path))
-    entry.fail("takes only whole numbers, which a search cannot keep to; use a sweep");
 
   // A bound may be one that the field cannot quite reach, such as a mass of 0.
-  Variable variable{factor, entry.key(), -infinity, infinity, not_a_number};
+  Variable variable{factor, path, -infinity, infinity, not_a_number};
   for (const auto& [key, bound] :
        {std::pair{"min", &variable.lower}, {"max", &variable.upper}, {"start", &variable.start}}) {
     if (!entry[key]) continue;
@@ -52,14 +65,25 @@ Variable read_variable(StudyBuildContext& build_context, const ConfigNode& entry
   return variable;
 }
 
+void check_for_count(StudyBuildContext& build_context, Variable& variable, const ConfigNode& entry, bool takes_whole) {
+  const bool is_asked = entry["whole"] && entry["whole"].boolean();
+  if (!is_asked && !build_context.is_count(build_context.factors[variable.factor].path)) return;
+  if (!takes_whole) entry.fail("takes only whole numbers, which a fit cannot keep to; use optimize, or a sweep");
+  if (entry["whole"] && !is_asked) entry["whole"].fail("cannot be false, since this is a count");
+  keep_to_whole_numbers(variable, entry);
+}
+
 }  // namespace
 
-FieldSchema variables_field(bool needs_bounds) {
+FieldSchema variables_field(bool is_of_optimize) {
   FieldSchemas keys{field::value("min", std::nullopt, "The least value to try."),
                     field::value("max", std::nullopt, "The greatest."),
                     field::value("start", std::nullopt, "The first; by default the scenario's own.")};
-  keys[0].is_required = keys[1].is_required = needs_bounds;
-  return field::map("over", field::object("", std::move(keys), ""), "The paths to vary.").required();
+  keys[0].is_required = keys[1].is_required = is_of_optimize;
+  if (is_of_optimize) keys.push_back(field::boolean("whole", "Only whole numbers. That is implied for a count."));
+  return field::map("over", field::object("", std::move(keys), ""),
+                    "The paths to vary, or ranges of them such as k[0..9].")
+      .required();
 }
 
 FieldSchema starts_field() {
@@ -76,14 +100,27 @@ std::vector<double> spread_point(std::size_t size, std::uint64_t number) {
   return coordinates;
 }
 
-std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over) {
+std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over, bool takes_whole) {
   const std::vector<ConfigNode> entries = over.items();
   if (entries.empty()) over.fail(R"(varies nothing; give a path and its bounds, as in {"k": {"min": 0, "max": 10}})");
-  if (static_cast<double>(entries.size()) > limits::unknowns)
-    over.fail(fmt::format("has {} paths, and the limit is {}", entries.size(), limits::unknowns));
+  std::vector<std::pair<std::string, ConfigNode>> paths;
+  for (const ConfigNode& entry : entries) {
+    for (std::string& path : paths_in_range(build_context.reader, entry, entry.key()))
+      paths.emplace_back(std::move(path), entry);
+    if (static_cast<double>(paths.size()) > limits::unknowns)
+      over.fail(fmt::format("has more than {} paths, which is the limit", limits::unknowns));
+  }
   std::vector<Variable> variables;
-  for (const ConfigNode& entry : entries)
-    build_context.reader.diagnostics.attempt([&] { variables.push_back(read_variable(build_context, entry)); });
+  std::string faulty;  // one error is enough for a range
+  for (const auto& path : paths) {
+    const ConfigNode& entry = path.second;
+    const auto read = [&] {
+      Variable variable = read_variable(build_context, path.first, entry);
+      check_for_count(build_context, variable, entry, takes_whole);
+      variables.push_back(std::move(variable));
+    };
+    if (entry.path() != faulty && !build_context.reader.diagnostics.attempt(read)) faulty = entry.path();
+  }
   return variables;
 }
 
@@ -96,13 +133,7 @@ IterativeStudy::IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::uni
     outline_.results.push_back({"best." + variable.name, this->model_cache().factors()[variable.factor].kind});
 }
 
-std::vector<double> IterativeStudy::point_at(const StudyContext& context, std::span<const double> values) const {
-  std::vector<double> point = context.origin;
-  for (std::size_t j = 0; j < variables_.size(); ++j) point[variables_[j].factor] = values[j];
-  return point;
-}
-
-void IterativeStudy::add_trial(StudyContext& context, std::uint64_t number, Batch trial) {
+void add_trial(StudyContext& context, std::uint64_t number, Batch trial) {
   add_stats(context.report.stats, trial.stats);
   trial.first = number;
   trial.rows.clear();
@@ -110,7 +141,7 @@ void IterativeStudy::add_trial(StudyContext& context, std::uint64_t number, Batc
   context.show(trial);
 }
 
-void IterativeStudy::pass_on_messages(const Batch& best, RunResults& report) {
+void pass_on_messages(const Batch& best, RunResults& report) {
   for (const MemberMessage& remark : best.messages) {
     if (remark.kind == MemberMessage::Kind::warning) report.warnings.push_back({remark.topic, remark.message});
     if (remark.kind == MemberMessage::Kind::note && std::ranges::count(report.notes, remark.message) == 0)
@@ -145,7 +176,7 @@ void IterativeStudy::declare_history_figure(const std::string& result, plot::Fig
 
 Document IterativeStudy::best_scenario(const Results& results) const {
   std::vector<double> point = model_cache().origin();
-  for (std::size_t j = 0; j < variables_.size(); ++j)
+  for (std::size_t j = variables_.size(); j-- > 0;)
     point[variables_[j].factor] = results.values[j].value.value_or(not_a_number);
   Document best = model_cache().with_settings(whole_, point);
   Json& study = *best.root.find("study");

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "study/evaluators/single_run_evaluator.hpp"
+#include "study/read/names.hpp"
 #include "study/read/study_build_context.hpp"
 #include "study/study.hpp"
 
@@ -18,33 +21,36 @@ struct Variable {
   double upper;
   double start;
   std::string unit{};  ///< that its bounds are written in, if that is not SI
+  bool is_whole = false;
+  std::optional<std::size_t> group{};  ///< of a fit's experiments, if it is fitted for that one alone
 };
 
-/// The declaration of `over`.
-FieldSchema variables_field(bool needs_bounds);
+/// The declaration of `over`. That of `optimize` needs bounds, and takes whole numbers.
+FieldSchema variables_field(bool is_of_optimize);
 FieldSchema starts_field();
 /// Throws `InputError`.
-std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over);
+std::vector<Variable> read_variables(StudyBuildContext& build_context, const ConfigNode& over, bool takes_whole);
 
 /// A point of the Sobol sequence in the unit cube, for multistart.
 std::vector<double> spread_point(std::size_t size, std::uint64_t number);
+
+/// Adds a trial to the table and to the count of work.
+void add_trial(StudyContext& context, std::uint64_t number, Batch trial);
+/// Gives the report the warnings and notes of the best trial.
+void pass_on_messages(const Batch& best, RunResults& report);
 
 /// A study that chooses each member from the results of those before. Its table is the history of its trials, and its
 /// results start with best.PATH.
 class IterativeStudy : public Study {
  public:
-  /// The scenario without its study, and with the best values that `results` hold.
+  /// The scenario without its study, and with the best values that `results` hold. Of those that are fitted for each
+  /// experiment, it has the first's.
   Document best_scenario(const Results& results) const;
 
  protected:
   IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
                  std::vector<Variable> variables, Document whole);
 
-  std::vector<double> point_at(const StudyContext& context, std::span<const double> values) const;
-  /// Adds a trial to the table and to the count of work.
-  static void add_trial(StudyContext& context, std::uint64_t number, Batch trial);
-  /// Gives the report the warnings and notes of the best trial.
-  static void pass_on_messages(const Batch& best, RunResults& report);
   /// A line for each variable's best value, also in the unit that its bounds are written in.
   TextTable explain_best(const Results& results) const;
   void declare_history_figure(const std::string& result, plot::FigureSet& figure_set) const;
@@ -61,14 +67,15 @@ class SearchPlan {
   virtual ~SearchPlan() = default;
 
   /// What a trial runs, given the scenario of one run.
-  virtual Document trial_scenario(Document run) const { return run; }
-  virtual bool reads_rows() const { return false; }
+  virtual Document trial_scenario(Document run) { return run; }
   /// `runs` is the evaluator itself, or null if a trial is more than one run. Throws `InputError`.
   virtual std::unique_ptr<Study> make(BuildContext& reader, std::unique_ptr<ModelCache> model_cache,
                                       std::unique_ptr<MemberEvaluator> evaluator, const SingleRunEvaluator* runs,
                                       const Document& whole) = 0;
 
   std::vector<Variable> variables;
+  /// Other factors that the first trial sets, and their values.
+  std::vector<std::pair<std::size_t, double>> fixed;
 };
 
 FieldSchema optimize_field();

@@ -31,8 +31,9 @@ struct Problem {
 
 enum class Verdict : std::uint8_t { converged, not_converged, infeasible, all_failed };
 
-/// Looks for a local minimum from one start: by SLSQP with gradients, and otherwise by COBYLA or, with no constraints,
-/// Subplex. It has converged only if no small step is better.
+/// Looks for a local minimum from one start: by SLSQP, on differences if there are constraints but no gradients, and
+/// otherwise by Subplex. It has converged only if no small step is better. Both methods evaluate in every iteration, so
+/// `max_trials` bounds the work; NLopt's COBYLA does not, and can loop for ever.
 Verdict minimize(const Problem& problem, std::vector<double> start);
 
 }  // namespace simrun::study
