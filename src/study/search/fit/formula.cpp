@@ -110,7 +110,7 @@ bool is_formula(const Model& model) {
   const auto* equations = dynamic_cast<const GraphModel*>(&model);
   if (equations == nullptr || !equations->integration) return false;
   const System& system = equations->system;
-  return system.states.empty() && system.events.empty() && !system.has_delays();
+  return system.states.empty() && system.events.empty() && !system.has_delays() && !system.constraints;
 }
 
 bool has_measures(const Model& model) {

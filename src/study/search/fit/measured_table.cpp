@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include <map>
 
 #include "core/text.hpp"
 #include "scenario/tables/text_file.hpp"
@@ -19,6 +19,18 @@ std::string label_in(const std::string& cell) {
   return number && !is_code ? fmt::format("{}", *number) : std::string(text);
 }
 
+/// Gives each row the position of its label among all that there are.
+void number_labels(DataColumn& column, std::vector<std::string>& labels) {
+  std::map<std::string, std::size_t> positions;
+  for (std::size_t row = 0; row < column.texts.size(); ++row) {
+    column.values[row] = not_a_number;
+    if (is_gap(column.texts[row])) continue;
+    const auto [label, is_new] = positions.try_emplace(label_in(column.texts[row]), labels.size());
+    if (is_new) labels.push_back(label->first);
+    column.values[row] = static_cast<double>(label->second);
+  }
+}
+
 }  // namespace
 
 MeasuredTable::MeasuredTable(const ConfigNode& fit)
@@ -26,13 +38,14 @@ MeasuredTable::MeasuredTable(const ConfigNode& fit)
       path_(std::make_shared<const std::string>(path_relative_to(fit["file"].location(), fit["file"].text()))) {}
 
 std::size_t MeasuredTable::add_numbers(const ConfigNode& entry, std::optional<Dimension> dimension) {
-  wanted_.push_back({"", {entry.json().text()}, dimension});
+  wanted_.push_back(column_named_by(entry, dimension));
   return wanted_.size() - 1;
 }
 
 std::size_t MeasuredTable::add_labels(const ConfigNode& entry) {
-  labels_.try_emplace(wanted_.size());
-  return add_numbers(entry, std::nullopt);
+  const std::size_t k = add_numbers(entry, std::nullopt);
+  wanted_[k].is_text = true;
+  return k;
 }
 
 std::size_t MeasuredTable::add_times(const OutputVariable& time) {
@@ -41,25 +54,18 @@ std::size_t MeasuredTable::add_times(const OutputVariable& time) {
 }
 
 void MeasuredTable::read(BuildContext& reader) {
-  const auto special = [&](std::size_t k, const std::string& cell) -> std::optional<double> {
-    const auto found = labels_.find(k);
-    if (is_gap(cell) && wanted_[k].key.empty()) return not_a_number;
-    if (found == labels_.end()) return std::nullopt;
-    Labels& labels = found->second;
-    const auto [label, is_new] = labels.positions.try_emplace(label_in(cell), labels.texts.size());
-    if (is_new) labels.texts.push_back(label->first);
-    return static_cast<double>(label->second);
+  const auto gap = [&](std::size_t k, const std::string& cell) {
+    return wanted_[k].key.empty() && !wanted_[k].is_text && is_gap(cell) ? std::optional(not_a_number) : std::nullopt;
   };
-  table_ = read_data_columns(reader, fit_, wanted_, {.special = special});
-  // A unit in the header of a column of labels has been applied to their positions.
-  for (const auto& labelled : labels_) {
-    DataColumn& column = table_.columns[labelled.first];
-    for (double& value : column.values) value = column.unit ? std::round(column.unit->from_si(value)) : value;
+  table_ = read_data_columns(reader, fit_, wanted_, {.special = gap});
+  labels_.resize(wanted_.size());
+  for (std::size_t k = 0; k < wanted_.size(); ++k) {
+    if (wanted_[k].is_text) number_labels(table_.columns[k], labels_[k]);
   }
 }
 
 std::string MeasuredTable::text_at(std::size_t k, std::size_t row) const {
-  if (labels_.contains(k)) return quote(labels(k)[static_cast<std::size_t>(at(k, row))]);
+  if (wanted_[k].is_text) return quote(labels(k)[static_cast<std::size_t>(at(k, row))]);
   const std::optional<Unit>& unit = column(k).unit;
   return rounded_text(unit ? unit->from_si(at(k, row)) : at(k, row), 12);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "scenario/tables/signal_reader.hpp"
+#include "scenario/tables/data_file.hpp"
 
 namespace simrun::study {
 
@@ -24,7 +24,7 @@ class MeasuredTable {
   const DataColumn& column(std::size_t k) const { return table_.columns[k]; }
   /// Of a column of labels, it is a position in `labels(k)`.
   double at(std::size_t k, std::size_t row) const { return table_.columns[k].values[row]; }
-  const std::vector<std::string>& labels(std::size_t k) const { return labels_.at(k).texts; }
+  const std::vector<std::string>& labels(std::size_t k) const { return labels_[k]; }
   /// A cell, for a message.
   std::string text_at(std::size_t k, std::size_t row) const;
 
@@ -32,15 +32,10 @@ class MeasuredTable {
   [[noreturn]] void refuse(std::size_t row, const std::string& message) const;
 
  private:
-  struct Labels {
-    std::vector<std::string> texts;
-    std::map<std::string, std::size_t> positions;
-  };
-
   ConfigNode fit_;
   std::shared_ptr<const std::string> path_;
   std::vector<PointColumn> wanted_;
-  std::map<std::size_t, Labels> labels_;
+  std::vector<std::vector<std::string>> labels_;  ///< of each column
   DataTable table_;
 };
 

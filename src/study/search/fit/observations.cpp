@@ -74,9 +74,10 @@ class ObservationReader {
     }
     if (found_.outputs.empty())
       fit_["match"].fail(R"(matches nothing; name a column and its header, as in {"x": "measured"})");
-    if (found_.are_results && fit_["time"])
-      fit_["time"].fail(
-          R"(has no use where results are matched; to end each run there, use "set": {"time.stop": ...})");
+    for (const char* key : {"time", "sample_interval"}) {
+      if (found_.are_results && fit_[key])
+        fit_[key].fail(R"(has no use where results are matched; to end each run there, use "set": {"time.stop": ...})");
+    }
   }
 
   void ask_for_matches() {
@@ -303,13 +304,15 @@ std::string Observations::name_of(const Experiment& experiment) const {
 FieldSchemas observation_fields() {
   return {
       field::file("file", "A table of measurements. An empty cell or NA is a gap.").required(),
-      field::text("time", "The header of its column of times; by default time or t."),
+      column_field("time", "Its column of times; by default time or t."),
+      sample_interval_field(std::nullopt),
+      where_field(),
       field::map(
-          "match", field::text("", ""),
+          "match", column_field("", ""),
           "Columns of the model, and the file's column for each. With results in their place, each row is a run.")
           .required(),
-      field::text("by", "A column of the file. Each of its values is an experiment, with its own run."),
-      field::map("set", field::text("", ""), "Paths, and the file's column that has each experiment's value of them."),
+      column_field("by", "A column of the file. Each of its values is an experiment, with its own run."),
+      field::map("set", column_field("", ""), "Paths, and the file's column that has each experiment's value of them."),
       field::choice(
           "error", {"constant", "relative", "log"},
           "What is squared: the difference, the difference over the measured value, or that of the logarithms.")
