@@ -29,10 +29,14 @@ class Extreme final : public MeasureAccumulator {
   bool could_beat(Interval range) const { return (sense_ > 0 ? range.high : -range.low) > best_; }
 
   void take_point(double time, double value) override {
-    if (sense_ * value > best_) {
-      best_ = sense_ * value;
-      keep_moment(time);
-    }
+    if (!(sense_ * value > best_)) return;
+    best_ = sense_ * value;
+    // A level that is held, or reached again, keeps its first time, although rounding may better it later.
+    const double gain = best_ - best_at_moment_;
+    const bool gives_time = measure_.kind == Kind::time_of_max || measure_.kind == Kind::time_of_min;
+    if (gives_time && gain < 1e-9 * (1 + std::abs(value)) && gain <= 4 * rounding_at(time)) return;
+    best_at_moment_ = best_;
+    keep_moment(time);
   }
 
   void take_segment(GuardAlongStep& curve, const Interpolant& step, double from, double to) override {
@@ -69,6 +73,7 @@ class Extreme final : public MeasureAccumulator {
 
   double sense_;
   double best_ = -infinity;
+  double best_at_moment_ = -infinity;
 };
 
 class Average final : public MeasureAccumulator {

@@ -51,6 +51,7 @@ MeasureAccumulator::CompiledSubject& MeasureAccumulator::track_for(const StateVi
     track = std::make_unique<CompiledSubject>(subject.switches, subject.code, state_.size(), parameters_);
   }
   track->board.path().accuracy = snapshot.accuracy;
+  curve_ = &track->curve;
   return *track;
 }
 
@@ -70,6 +71,10 @@ void MeasureAccumulator::keep_moment(double time) {
   moment_.state.resize(state_.size());
   if (step_ != nullptr) step_->fill(step_->fraction_at(time), moment_.state.data());
   if (step_ == nullptr) std::copy_n(point_, state_.size(), moment_.state.begin());
+}
+
+double MeasureAccumulator::rounding_at(double time) {
+  return step_ != nullptr ? curve_->noise(step_->fraction_at(time)) : 0;
 }
 
 void MeasureAccumulator::note_no_value(double time) {
@@ -152,8 +157,7 @@ void MeasureAccumulator::move_switches(CompiledSubject& track, double time, cons
     const double value = board.value(i, time, state_.data());
     if (same_value(value, track.arguments[i])) continue;
     const std::optional<double> breakpoint = board.breakpoint_at(i, value, time, state_.data());
-    if (breakpoint || !board.fits(i, value))
-      board.place(i, board.set()[i].identity.piece_at(breakpoint.value_or(value)), value);
+    if (const auto piece = board.piece_after_move(i, value, breakpoint)) board.place(i, *piece, value);
     for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
   }
 }

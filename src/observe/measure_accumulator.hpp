@@ -54,6 +54,8 @@ class MeasureAccumulator {
   double value_at(const StateView& snapshot);
   /// Records the moment, if it is the one being looked at or lies in the current step.
   void keep_moment(double time);
+  /// How far rounding alone may have moved the subject's value at such a moment.
+  double rounding_at(double time);
   void note_no_value(double time);
   void declare_over() { over_ = true; }
   bool may_split(const GuardAlongStep& curve, double from, double to) {
@@ -91,6 +93,7 @@ class MeasureAccumulator {
   std::vector<double> state_;
   const Interpolant* step_ = nullptr;  ///< being walked; otherwise the point is `point_`
   const double* point_ = nullptr;
+  GuardAlongStep* curve_ = nullptr;  ///< of the subject, in the context last seen
   SubdivisionBudget effort_;
   double time_without_value_ = not_a_number;
   bool over_ = false;

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
+#include "ode/events/compiled_mode.hpp"
 #include "ode/methods.hpp"
 
 namespace simrun::ode {
@@ -30,14 +31,7 @@ const Program& derivatives_as_written(const System& system, const ExprContext& v
 }
 
 const Program& triggers_as_written(const System& system, const ExprContext& view) {
-  return view.cache.get({&samples, 1}, [&] {
-    Exprs roots;
-    for (const Event& event : system.events) {
-      if (!event.guard) roots.push_back(system.graph->constant(0));
-      if (event.guard) roots.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
-    }
-    return compile(roots, *system.graph);
-  });
+  return view.cache.get({&samples, 1}, [&] { return compile(event_signals(system), *system.graph); });
 }
 
 Interval widened(Interval range, double margin) { return {range.low - margin, range.high + margin}; }

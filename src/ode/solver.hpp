@@ -16,7 +16,7 @@ namespace simrun::ode {
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
-/// One run of a system: it takes steps, finds the crossings inside them, and tells a observer.
+/// One run of a system: it takes steps, finds the crossings inside them, and tells an observer.
 class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
@@ -43,10 +43,6 @@ class Solver : private StateAccuracy {
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
   std::size_t stride(std::size_t most);
-  bool recover(const StepFailure& failure);
-  bool has_derivatives_at(const StateView& at);
-  bool is_fast_transient();
-  bool extrapolate_to_crossing(const StepFailure& failure);
   bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);
@@ -54,9 +50,15 @@ class Solver : private StateAccuracy {
   bool handle_instant(double place, double step_length, const Interpolant* step);
   void add_timed_crossings();
   void settle_instant(bool at_limit);
-  void run_to_limit(std::size_t event, double limit);
   void fetch_state();
   StateView at_state(const double* state) const;
+
+  // These are in solver_recovery.cpp.
+  bool recover(const StepFailure& failure);
+  bool has_derivatives_at(const StateView& at);
+  bool is_fast_transient();
+  bool extrapolate_to_crossing(const StepFailure& failure);
+  void run_to_limit(std::size_t event, double limit);
 
   const System& system_;
   const IntegratorSettings& settings_;

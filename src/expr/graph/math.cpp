@@ -27,13 +27,16 @@ Exprs solve_linear(std::vector<Exprs> rows) {
   const std::size_t n = rows.size();
   for (std::size_t k = 0; k < n; ++k) {
     for (std::size_t i = k + 1; i < n; ++i) {
+      if (rows[i][k].is(0)) continue;
       const Expr factor = rows[i][k] / rows[k][k];
-      for (std::size_t j = k + 1; j <= n && !factor.is(0); ++j) rows[i][j] -= factor * rows[k][j];
+      for (std::size_t j = k + 1; j <= n; ++j) rows[i][j] -= factor * rows[k][j];
     }
   }
   Exprs solution(n);
   for (std::size_t i = n; i-- > 0;) {
-    for (std::size_t j = i + 1; j < n; ++j) rows[i][n] -= rows[i][j] * solution[j];
+    for (std::size_t j = i + 1; j < n; ++j) {
+      if (!rows[i][j].is(0)) rows[i][n] -= rows[i][j] * solution[j];
+    }
     solution[i] = rows[i][n] / rows[i][i];
   }
   return solution;

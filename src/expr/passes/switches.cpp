@@ -43,7 +43,7 @@ Expr argument_of(Op op, Expr a, Expr b) {
 Expr on_frozen_branch(Expr node, const Operands& operands, const std::function<Expr(const SwitchUse&)>& branch_of) {
   const Op op = node.op();
   const auto [a, b, unused] = operands;
-  SwitchUse use{{.argument = argument_of(op, node.operand(0), node.operand(1))}, argument_of(op, a, b), op};
+  SwitchUse use{{.argument = argument_of(op, node.operand(0), node.operand(1))}, argument_of(op, a, b), node};
   if (op == Op::floor || op == Op::mod) use.identity.kind = Switch::Kind::integer;
   if (op == Op::search)
     use.identity = {Switch::Kind::table, use.identity.argument, node.graph().table(node.node().tag)};

@@ -39,7 +39,7 @@ struct Switch {
 struct SwitchUse {
   Switch identity;  ///< in terms of the expressions as given
   Expr argument;    ///< with the switches inside it already frozen
-  Op op = Op::sign;
+  Expr node;        ///< as given
 };
 
 /// Rewrites expressions so that each switch is frozen on the branch that `branch_of` gives, whatever its argument does.

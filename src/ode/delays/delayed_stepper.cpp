@@ -5,26 +5,24 @@
 #include <utility>
 
 #include "ode/methods.hpp"
+#include "ode/methods/repeating_stepper.hpp"
 
 namespace simrun::ode {
 namespace {
 
 /// A step that is longer than a delay needs its own solution. It first reads a guess, and is then taken again with its
 /// own interpolant as the guess, until the two agree.
-class DelayedStepper final : public Stepper {
+class DelayedStepper final : public RepeatingStepper {
  public:
   DelayedStepper(std::unique_ptr<Stepper> inner, DelayLines& lines, const StepperSetup& setup)
-      : inner_(std::move(inner)),
+      : RepeatingStepper(std::move(inner), setup),
         lines_(lines),
         settings_(setup.settings),
-        stats_(setup.stats),
         is_adaptive_(settings_.method->kind != Method::Kind::fixed_step),
-        can_repeat_(settings_.method->name != "bdf"),
-        first_state_(setup.flow.size()) {}
+        can_repeat_(settings_.method->name != "bdf") {}
 
   void start(double t, const double* state, double step_size) override {
-    inner_->start(t, state, step_size);
-    step_ = inner_->last_step();
+    RepeatingStepper::start(t, state, step_size);
     if (!can_repeat_) longest_ = std::max(lines_.shortest_lag(), 1e4 * epsilon * std::abs(t));
   }
 
@@ -35,17 +33,13 @@ class DelayedStepper final : public Stepper {
     History& past = lines_.past();
     if (std::min(inner_->step_size(), limit - t) > 8 * past.piece(past.count()).curve.length())
       past.guess_still(step_.end);
-    if (attempt(limit) && can_repeat_) repeat_until_agreed();
+    lines_.has_read_ahead();
+    inner_->step(limit);
+    if (has_read_guess() && can_repeat_) repeat_until_agreed();
     step_ = inner_->interpolant();
     longest_ = can_repeat_ ? 1.1 * longest_ : std::max(lines_.shortest_lag(), 4 * step_.length());
     lines_.record(step_);
   }
-
-  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
-  double step_size() const override { return inner_->step_size(); }
-  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
-  bool on_grid() const override { return inner_->on_grid(); }
-  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
 
  private:
   /// Leaves no sliver before the limit.
@@ -55,10 +49,8 @@ class DelayedStepper final : public Stepper {
     return std::min(sooner, t + (limit - t) / 2);
   }
 
-  /// True if the step read the guess.
-  bool attempt(double limit) {
-    lines_.has_read_ahead();
-    inner_->step(limit);
+  /// True if the last step read the guess.
+  bool has_read_guess() {
     inner_->interpolant();
     return lines_.has_read_ahead();
   }
@@ -85,8 +77,6 @@ class DelayedStepper final : public Stepper {
 
   void repeat_until_agreed() {
     const double t = inner_->last_step().start_time;
-    std::copy_n(inner_->last_step().start, first_state_.size(), first_state_.begin());
-    counted_ = stats_.steps_by_method;
     double before = infinity;
     for (int round = 1;; ++round) {
       const double miss = disagreement();
@@ -97,33 +87,29 @@ class DelayedStepper final : public Stepper {
       if (is_adaptive_ && (round > max_adaptive_rounds || (round > 2 && miss > before))) {
         longest_ = std::max((end - t) / 2, lines_.shortest_lag());
         end = t + longest_;
-        lines_.past().guess_still(first_state_.data());
+        lines_.past().guess_still(inner_->last_step().start);
         round = 0;
       }
       before = miss;
-      inner_->start(t, first_state_.data(), end - t);
+      rewind(end - t);
       if (round == max_fixed_rounds) throw StepFailure(StepFailure::Cause::no_convergence, end - t);
       if (same_instant(t, end)) throw StepFailure(StepFailure::Cause::vanishing_step, end - t);
-      ++stats_.rejected;
-      if (!attempt(end)) break;
+      lines_.has_read_ahead();
+      step_again(end);
+      if (!has_read_guess()) break;
     }
-    for (auto& [method, count] : stats_.steps_by_method) count = counted_[method];
   }
 
   static constexpr int max_adaptive_rounds = 10;
   static constexpr int max_fixed_rounds = 100;
 
-  std::unique_ptr<Stepper> inner_;
   DelayLines& lines_;
   const IntegratorSettings& settings_;
-  Stats& stats_;
   bool is_adaptive_;
   /// CVODE would start again from order 1. But the guess is its own predictor, whose error it controls, so it is enough
   /// that its steps grow slowly.
   bool can_repeat_;
   double longest_ = infinity;
-  std::vector<double> first_state_;
-  decltype(Stats::steps_by_method) counted_;  ///< a repeated step counts once
 };
 
 }  // namespace

@@ -9,27 +9,33 @@
 
 namespace simrun::ode {
 
-CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events)
-    : ExprContext(*system.graph),
-      system_(system),
-      sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
-      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
-  // A jump in the argument of a coincident switch ends the slide too, and shows in the sum, which is weighted so
-  // that opposite jumps do not cancel.
-  Exprs levels = sliding_.arguments();
-  for (std::size_t j = 0; j < levels.size(); ++j) {
-    for (const CoincidentSwitch& other : sliding_.surfaces()[j].coincident)
-      levels[j] += 0.618 * sliding_.on_surfaces({&other.identity.argument, 1}).front();
-  }
-  for (const Expr argument : switches_.freeze(levels)) surface_arguments_.emplace_back(argument);
-  flow_switch_count_ = switches_.size();
-
+Exprs event_signals(const System& system) {
   Exprs signals;
   for (const Event& event : system.events) {
     if (!event.guard) signals.push_back(system.graph->constant(0));
     if (event.guard) signals.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
   }
-  signals = sliding_.on_surfaces(signals);
+  return signals;
+}
+
+CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events)
+    : ExprContext(*system.graph),
+      system_(system),
+      sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
+      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
+  // A jump in the argument of a coincident switch ends the slide too.
+  Exprs arguments;
+  for (std::size_t j = 0; j < sliding_.surfaces().size(); ++j) {
+    const SwitchingSurface& surface = sliding_.surfaces()[j];
+    arguments.push_back(surface.identity.argument);
+    for (const CoincidentSwitch& other : surface.coincident) arguments.push_back(other.identity.argument);
+    surface_of_argument_.resize(arguments.size(), j);
+  }
+  for (const Expr argument : switches_.freeze(sliding_.on_surfaces(arguments)))
+    surface_arguments_.emplace_back(argument);
+  flow_switch_count_ = switches_.size();
+
+  Exprs signals = sliding_.on_surfaces(event_signals(system));
   for (const Expr share : sliding_.weights()) signals.push_back((1 < share) - (share < 0));
   signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
 

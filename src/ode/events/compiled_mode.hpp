@@ -17,6 +17,9 @@ struct SurfaceNormal {
   Kernel components;
 };
 
+/// For each event, the truth of its condition or the sign of its expression; 0 for one that is timed.
+Exprs event_signals(const System& system);
+
 /// A system while it slides along a given set of surfaces, most often none.
 class CompiledMode final : public ExprContext {
  public:
@@ -39,11 +42,11 @@ class CompiledMode final : public ExprContext {
   /// The time or state that a switch's argument is, give or take a uniform term.
   std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
 
-  /// For each event, the truth of its condition or the sign of its expression. Then for each sliding surface, 1 or -1
-  /// if it lets go upward or downward.
+  /// The `event_signals`. Then for each sliding surface, 1 or -1 if it lets go upward or downward.
   const Kernel& signals() const { return signals_; }
-  /// The argument of each sliding surface. The switches inside them steer the right-hand side.
+  /// The arguments of the sliding surfaces' switches. The switches inside them steer the right-hand side.
   const std::deque<GuardKernel>& surface_arguments() const { return surface_arguments_; }
+  std::size_t surface_of_argument(std::size_t k) const { return surface_of_argument_[k]; }
   /// See `FilippovDynamics::ambiguous`.
   const Kernel& ambiguity() const;
   /// How fast a switch's argument changes along the right-hand side: its Lie derivative of the given order.
@@ -63,6 +66,7 @@ class CompiledMode final : public ExprContext {
   ZeroCrossingSet switches_;
   Rhs flow_;
   std::deque<GuardKernel> surface_arguments_;
+  std::vector<std::size_t> surface_of_argument_;
   std::size_t flow_switch_count_ = 0;
   std::vector<std::size_t> timed_;
   std::vector<std::size_t> watched_;

@@ -1,6 +1,7 @@
 #include "ode/events/filippov_dynamics.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "expr/eval/program.hpp"
 #include "expr/graph/math.hpp"
@@ -45,30 +46,24 @@ Expr shifted_variable(Expr expression) {
 FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> surfaces, const Exprs& derivatives)
     : surfaces_(std::move(surfaces)), derivatives_(derivatives), ambiguous_(graph.constant(0)) {
   if (surfaces_.empty()) return;
-  const std::size_t count = surfaces_.size();
-  const std::vector<Exprs> flows = corners(derivatives, Reading::by_side);
-  for (const SwitchingSurface& surface : surfaces_) arguments_.push_back(surface.identity.argument);
-  arguments_ = on_surfaces(arguments_);
-
-  const Expr one = graph.constant(1);
-  std::vector<Exprs> rows(count);
-  Exprs all_above = flows.front();
-  for (std::size_t j = 0; j < count; ++j) {
-    Exprs jump(derivatives.size());
-    std::ranges::transform(flows[j + 1], flows.front(), jump.begin(), difference);
-    const Exprs pulls = rates_of(arguments_, {std::span<const Expr>(), jump});
-    for (std::size_t i = 0; i < count; ++i) rows[i].push_back(pulls[i]);
-    for (std::size_t i = 0; i < jump.size(); ++i) all_above[i] += jump[i];
+  for (std::size_t j = 0; j < surfaces_.size(); ++j) {
+    arguments_.push_back(surfaces_[j].identity.argument);
+    surfaces_by_argument_[arguments_.back().id()].push_back(j);
+    for (const CoincidentSwitch& other : surfaces_[j].coincident)
+      surfaces_by_argument_[other.identity.argument.id()].push_back(j);
   }
-  const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), flows.front()});
-  for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
-  // Where the two sides are for an instant the same, any weight will do.
-  for (const Expr share : solve_linear(std::move(rows))) weights_.push_back(nan_fallback(share, 0.5));
+  arguments_ = on_surfaces(arguments_);
+  const Corners flows = corners(derivatives, Reading::by_side);
+  weights_ = solve_weights(flows);
 
   const std::vector<std::uint32_t> held_states = variables_read(graph.tape(arguments_), state_bank);
-  Exprs holding;
-  for (const std::uint32_t i : held_states) holding.push_back(derivatives[i]);
-  for (std::size_t j = 0; j < count; ++j) is_held_by_sign_.push_back(is_held_by_sign(j, holding));
+  for (std::size_t j = 0; j < surfaces_.size(); ++j) {
+    Exprs holding;
+    for (const std::size_t i : flows.above[j].positions) {
+      if (std::ranges::binary_search(held_states, i)) holding.push_back(derivatives[i]);
+    }
+    is_held_by_sign_.push_back(is_held_by_sign(j, holding));
+  }
   derivatives_ = mixed(derivatives);
   const Exprs tangent = mixture(flows);
   for (const std::uint32_t i : held_states) derivatives_[i] = tangent[i];
@@ -78,13 +73,89 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
     if (variable && variable.node().address().bank == state_bank)
       derivatives_[variable.node().address().index] = graph.constant(0);
   }
+  if (surfaces_.size() > 1) ambiguous_ = ambiguity(derivatives, flows);
+}
 
-  const Exprs truly_above = frozen(derivatives, Reading::by_side, [](std::size_t) { return 1; });
-  for (std::size_t i = 0; count > 1 && i < derivatives.size(); ++i) {
-    Expr size = abs(flows.front()[i]);
-    for (std::size_t j = 0; j < count; ++j) size += abs(difference(flows[j + 1][i], flows.front()[i]));
-    ambiguous_ = either(ambiguous_, 1e-9 * size < abs(difference(all_above[i], truly_above[i])));
+Exprs FilippovDynamics::solve_weights(const Corners& flows) const {
+  const std::size_t count = surfaces_.size();
+  const Expr zero = literal(0, arguments_.front());
+  const Expr one = literal(1, zero);
+  std::vector<std::vector<std::size_t>> arguments_reading(flows.below.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    for (const std::uint32_t state : variables_read(tape_of(arguments_[i]), state_bank))
+      arguments_reading[state].push_back(i);
   }
+
+  std::vector<Exprs> rows(count, Exprs(count, zero));
+  Exprs jump(flows.below.size(), zero);
+  for (std::size_t j = 0; j < count; ++j) {
+    const auto& [states, above] = flows.above[j];
+    std::set<std::size_t> pulled;
+    for (std::size_t k = 0; k < states.size(); ++k) {
+      jump[states[k]] = difference(above[k], flows.below[states[k]]);
+      pulled.insert(arguments_reading[states[k]].begin(), arguments_reading[states[k]].end());
+    }
+    for (const std::size_t i : pulled)
+      rows[i][j] = rates_of({&arguments_[i], 1}, {std::span<const Expr>(), jump}).front();
+    for (const std::size_t state : states) jump[state] = zero;
+  }
+  const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), flows.below});
+  for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
+  Exprs weights = solve_linear(std::move(rows));
+  // Where the two sides are for an instant the same, any weight will do.
+  for (Expr& weight : weights) weight = nan_fallback(weight, 0.5);
+  return weights;
+}
+
+/// The jumps add up to the equations above all the surfaces, unless switches multiply each other.
+Expr FilippovDynamics::ambiguity(const Exprs& derivatives, const Corners& flows) const {
+  std::vector<Exprs> jumps(derivatives.size());
+  for (const auto& [states, above] : flows.above) {
+    for (std::size_t k = 0; k < states.size(); ++k)
+      jumps[states[k]].push_back(difference(above[k], flows.below[states[k]]));
+  }
+  const Exprs all_above = frozen(derivatives, Reading::by_side, [](std::size_t) { return 1; });
+  Expr any = literal(0, derivatives.front());
+  for (std::size_t i = 0; i < derivatives.size(); ++i) {
+    if (jumps[i].size() < 2) continue;
+    Expr sum = flows.below[i];
+    Expr size = abs(sum);
+    for (const Expr jump : jumps[i]) {
+      sum += jump;
+      size += abs(jump);
+    }
+    any = either(any, 1e-9 * size < abs(difference(sum, all_above[i])));
+  }
+  return any;
+}
+
+std::span<const std::size_t> FilippovDynamics::surfaces_of(const Switch& identity) const {
+  const auto found = surfaces_by_argument_.find(identity.argument.id());
+  return found != surfaces_by_argument_.end() ? std::span(found->second) : std::span<const std::size_t>();
+}
+
+std::vector<std::vector<std::size_t>> FilippovDynamics::readers(std::span<const Expr> roots) const {
+  std::vector<std::vector<std::size_t>> positions(surfaces_.size());
+  if (roots.empty() || surfaces_.empty()) return positions;
+  std::map<NodeId, std::span<const std::size_t>> of_node;
+  with_frozen_branches(roots, [&](const SwitchUse& use) {
+    of_node[use.node.id()] = surfaces_of(use.identity);
+    return Expr{};
+  });
+  const Tape tape = roots.front().graph().tape(roots);
+  std::vector<std::set<std::size_t>> read(tape.nodes.size());
+  for (std::size_t i = 0; i < read.size(); ++i) {
+    if (const auto own = of_node.find(tape.originals[i].id()); own != of_node.end())
+      read[i].insert(own->second.begin(), own->second.end());
+    for (int k = 0; k < arity(tape.nodes[i].op); ++k) {
+      const std::set<std::size_t>& inner = read[tape.nodes[i].operands[k]];
+      read[i].insert(inner.begin(), inner.end());
+    }
+  }
+  for (std::size_t r = 0; r < roots.size(); ++r) {
+    for (const std::size_t j : read[tape.roots[r]]) positions[j].push_back(r);
+  }
+  return positions;
 }
 
 std::optional<double> FilippovDynamics::piece_on(std::size_t j, const Switch& identity, double side) const {
@@ -101,8 +172,8 @@ bool FilippovDynamics::is_held_by_sign(std::size_t j, const Exprs& holding) cons
   bool jumps_otherwise = false;
   const Exprs with_control = with_frozen_branches(holding, [&](const SwitchUse& use) {
     if (!piece_on(j, use.identity, 1) && !piece_on(j, use.identity, -1)) return Expr{};
-    if (use.op == Op::sign) return control;
-    jumps_otherwise = jumps_otherwise || !(is_continuous(use.op) || tests_equality(use.op));
+    if (use.node.op() == Op::sign) return control;
+    jumps_otherwise = jumps_otherwise || !(is_continuous(use.node.op()) || tests_equality(use.node.op()));
     return Expr{};
   });
   return !jumps_otherwise && is_affine_in(graph.tape(with_control), control);
@@ -112,17 +183,17 @@ Exprs FilippovDynamics::frozen(std::span<const Expr> roots, Reading reading,
                                const std::function<double(std::size_t)>& side) const {
   if (surfaces_.empty()) return {roots.begin(), roots.end()};
   return with_frozen_branches(roots, [&](const SwitchUse& use) -> Expr {
-    for (std::size_t j = 0; j < surfaces_.size(); ++j) {
+    for (const std::size_t j : surfaces_of(use.identity)) {
       const auto piece = [&](double at) { return piece_on(j, use.identity, at); };
       const std::optional<double> below = piece(-1);
       const std::optional<double> above = piece(1);
       const bool is_at_rest = reading == Reading::value && is_held_by_sign_[j];
-      if (is_at_rest && use.op == Op::sign && below && above) return *below + (*above - *below) * weights_[j];
-      if (is_at_rest && is_continuous(use.op) && surfaces_[j].identity != use.identity)
+      if (is_at_rest && use.node.op() == Op::sign && below && above) return *below + (*above - *below) * weights_[j];
+      if (is_at_rest && is_continuous(use.node.op()) && surfaces_[j].identity != use.identity)
         continue;  // it may read that sign
       // An equality that holds all over one side, as where a limiter does not limit, is a matter of sides.
       const bool is_on =
-          reading != Reading::by_side && tests_equality(use.op) && below != piece(0) && above != piece(0);
+          reading != Reading::by_side && tests_equality(use.node.op()) && below != piece(0) && above != piece(0);
       if (const auto chosen = piece(is_at_rest || is_on ? 0 : side(j))) return literal(*chosen, use.argument);
     }
     return {};
@@ -133,18 +204,23 @@ Exprs FilippovDynamics::on_surfaces(std::span<const Expr> roots) const {
   return frozen(roots, Reading::condition, [&](std::size_t j) { return surfaces_[j].resting_side; });
 }
 
-std::vector<Exprs> FilippovDynamics::corners(std::span<const Expr> roots, Reading reading) const {
-  std::vector<Exprs> all;
-  for (std::size_t above = 0; above <= surfaces_.size(); ++above) {
-    all.push_back(frozen(roots, reading, [&](std::size_t j) { return j + 1 == above ? 1 : -1; }));
+FilippovDynamics::Corners FilippovDynamics::corners(std::span<const Expr> roots, Reading reading) const {
+  Corners at{frozen(roots, reading, [](std::size_t) { return -1; }), {}};
+  for (std::vector<std::size_t>& positions : readers(roots)) {
+    Exprs changing;
+    for (const std::size_t r : positions) changing.push_back(roots[r]);
+    changing = frozen(changing, reading, [&](std::size_t j) { return j == at.above.size() ? 1 : -1; });
+    at.above.push_back({std::move(positions), std::move(changing)});
   }
-  return all;
+  return at;
 }
 
-Exprs FilippovDynamics::mixture(const std::vector<Exprs>& at) const {
-  Exprs sum = at.front();
+Exprs FilippovDynamics::mixture(const Corners& at) const {
+  Exprs sum = at.below;
   for (std::size_t j = 0; j < surfaces_.size(); ++j) {
-    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += weights_[j] * difference(at[j + 1][i], at.front()[i]);
+    const auto& [positions, above] = at.above[j];
+    for (std::size_t k = 0; k < positions.size(); ++k)
+      sum[positions[k]] += weights_[j] * difference(above[k], at.below[positions[k]]);
   }
   return sum;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -62,16 +64,33 @@ class FilippovDynamics {
   /// v > 0 is false, and sign(v) has the one value that balances the forces (Utkin's equivalent control).
   enum class Reading : std::uint8_t { by_side, condition, value };
 
+  /// Some expressions with every surface left below, and then, for each surface, those that change with it above.
+  /// Leaving the rest out keeps the cost of many independent surfaces in proportion to their number.
+  struct Corners {
+    struct Above {
+      std::vector<std::size_t> positions;
+      Exprs values;
+    };
+    Exprs below;
+    std::vector<Above> above;
+  };
+
+  /// The surfaces on which a switch with this argument may change, in order.
+  std::span<const std::size_t> surfaces_of(const Switch& identity) const;
+  /// For each surface, the positions of the roots that hold one of its switches.
+  std::vector<std::vector<std::size_t>> readers(std::span<const Expr> roots) const;
+  Exprs solve_weights(const Corners& flows) const;
+  Expr ambiguity(const Exprs& derivatives, const Corners& flows) const;
   /// The branch that surface j gives a switch on one side of it, or on it for a side of 0.
   std::optional<double> piece_on(std::size_t j, const Switch& identity, double side) const;
   bool is_held_by_sign(std::size_t j, const Exprs& holding) const;
   /// `side(j)` is 1 or -1 for the side of surface j, or 0 to be on it.
   Exprs frozen(std::span<const Expr> roots, Reading reading, const std::function<double(std::size_t)>& side) const;
-  /// With every surface left below, and then with each in turn above.
-  std::vector<Exprs> corners(std::span<const Expr> roots, Reading reading) const;
-  Exprs mixture(const std::vector<Exprs>& at) const;
+  Corners corners(std::span<const Expr> roots, Reading reading) const;
+  Exprs mixture(const Corners& at) const;
 
   std::vector<SwitchingSurface> surfaces_;
+  std::map<NodeId, std::vector<std::size_t>> surfaces_by_argument_;
   Exprs arguments_;
   std::vector<bool> is_held_by_sign_;
   Exprs weights_;

@@ -1,6 +1,7 @@
 #include "ode/events/mode_state.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace simrun::ode {
@@ -86,7 +87,6 @@ void ModeState::note_nested_arguments() {
   for (const std::size_t i : board().set().nested()) now_->arguments[i] = argument(i);
 }
 
-/// Where an inner switch is continuous, its rounding must not carry an outer one across a breakpoint.
 void ModeState::reread_nested() {
   for (const std::size_t i : board().set().nested()) {
     const double value = argument(i);
@@ -100,7 +100,7 @@ void ModeState::reread_nested() {
     deactivate(i);
     const Switch& identity = compiled_mode().switches()[i].identity;
     if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
-    if (breakpoint || !board().fits(i, value)) place(i, identity.piece_at(breakpoint.value_or(value)), value);
+    if (const auto piece = board().piece_after_move(i, value, breakpoint)) place(i, *piece, value);
   }
 }
 
@@ -119,9 +119,7 @@ void ModeState::try_piece(std::size_t i, double piece) {
 void ModeState::try_nested(std::size_t i) {
   const double value = argument(i);
   if (same_value(value, now_->arguments[i])) return;
-  const std::optional<double> breakpoint = breakpoint_at(i, value);
-  if (breakpoint || !board().fits(i, value))
-    try_piece(i, compiled_mode().switches()[i].identity.piece_at(breakpoint.value_or(value)));
+  if (const auto piece = board().piece_after_move(i, value, breakpoint_at(i, value))) try_piece(i, *piece);
 }
 
 void ModeState::end_trial() {
@@ -171,16 +169,17 @@ void ModeState::note_surface_levels() {
 
 /// The solution is off a surface once the surface's argument has jumped, by an event or by a switch inside it.
 void ModeState::leave_displaced_surfaces() {
-  const auto is_displaced = [&](std::size_t j) {
-    const double jump = now_->surfaces[j].at(time_, state_.data()) - now_->surface_levels[j];
-    return jump != 0 && !(std::abs(jump) <= 4 * now_->surfaces[j].noise(time_, state_.data()));
-  };
-  std::size_t first = 0;
-  while (first < now_->surfaces.size() && !is_displaced(first)) ++first;
-  if (first == now_->surfaces.size()) return;
+  std::set<std::size_t> displaced;
+  for (std::size_t k = 0; k < now_->surfaces.size(); ++k) {
+    const double jump = now_->surfaces[k].at(time_, state_.data()) - now_->surface_levels[k];
+    if (jump != 0 && !(std::abs(jump) <= 4 * now_->surfaces[k].noise(time_, state_.data())))
+      displaced.insert(compiled_mode().surface_of_argument(k));
+  }
+  if (displaced.empty()) return;
+  const std::vector<SwitchingSurface>& surfaces = compiled_mode().sliding().surfaces();
   std::vector<SwitchingSurface> kept;
-  for (std::size_t j = 0; j < now_->surfaces.size(); ++j) {
-    if (!is_displaced(j)) kept.push_back(compiled_mode().sliding().surfaces()[j]);
+  for (std::size_t j = 0; j < surfaces.size(); ++j) {
+    if (!displaced.contains(j)) kept.push_back(surfaces[j]);
   }
   enter(kept);
 }
@@ -195,7 +194,8 @@ void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
   const bool misled = heading * active.rate < 0 && heading * new_rate > 0;
-  const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
+  const bool could_turn = active.rate != 0 || dynamics_.system().events[event].guard;
+  const bool turned = could_turn && heading != 0 && (heading * new_rate <= 0 || misled);
   if (turned) turns_.push_back({active.surface.identity, heading, event, time_});
   active = {{active.surface.identity, active.surface.breakpoint}, active.index, misled ? -heading : 0, misled};
   active.was_turned = turned;

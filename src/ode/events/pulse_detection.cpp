@@ -7,6 +7,7 @@
 #include "ode/events/root_isolation.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
+#include "ode/methods/repeating_stepper.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -87,45 +88,27 @@ double climb(const Height& height, double u) {
   return u;
 }
 
-class PulseDetector final : public Stepper {
+class PulseDetector final : public RepeatingStepper {
  public:
   PulseDetector(std::unique_ptr<Stepper> inner, const StepperSetup& setup, const std::vector<SharpTerm>& terms)
-      : inner_(std::move(inner)),
+      : RepeatingStepper(std::move(inner), setup),
         setup_(setup),
         terms_(terms),
         flatness_(setup.flow.cache.get({&terms, 0}, [&] { return compile_flatness(terms); }), setup.parameters),
-        first_state_(setup.flow.size()),
-        bank_(1 + first_state_.size() + terms.size()) {}
-
-  void start(double t, const double* state, double step_size) override {
-    inner_->start(t, state, step_size);
-    step_ = inner_->last_step();
-  }
+        bank_(1 + setup.flow.size() + terms.size()) {}
 
   void step(double limit) override {
     inner_->step(limit);
-    while (const std::optional<double> peak = first_hidden_peak()) take_again(*peak);
+    while (const std::optional<double> peak = first_hidden_peak()) {
+      rewind(std::abs(*peak - inner_->last_step().start_time));
+      step_again(*peak);
+    }
     step_ = inner_->last_step();
   }
 
   const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }
-  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
-  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
-  double step_size() const override { return inner_->step_size(); }
-  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
 
  private:
-  void take_again(double end_time) {
-    const Interpolant& step = inner_->last_step();
-    const double t = step.start_time;
-    std::copy_n(step.start, first_state_.size(), first_state_.begin());
-    counted_ = setup_.stats.steps_by_method;
-    inner_->start(t, first_state_.data(), std::abs(end_time - t));
-    inner_->step(end_time);
-    for (auto& [method, count] : setup_.stats.steps_by_method) count = counted_[method];
-    ++setup_.stats.rejected;
-  }
-
   /// For each term, 0 if the last step cannot have hidden a pulse of it.
   std::span<const double> suspects() {
     const Interpolant& step = inner_->last_step();
@@ -147,7 +130,7 @@ class PulseDetector final : public Stepper {
   }
 
   GuardAlongStep& curve_of(std::size_t k) {
-    if (!path_) path_.emplace(first_state_.size(), code_->piece_count);
+    if (!path_) path_.emplace(setup_.flow.size(), code_->piece_count);
     auto found = curves_.find(k);
     if (found == curves_.end()) {
       const GuardKernel& code =
@@ -179,18 +162,15 @@ class PulseDetector final : public Stepper {
     return is_near(step.start_time) || is_near(step.end_time) ? std::nullopt : std::optional(time);
   }
 
-  std::unique_ptr<Stepper> inner_;
   StepperSetup setup_;
   const std::vector<SharpTerm>& terms_;
   Evaluator flatness_;
   const SuspicionCode* code_ = nullptr;
   std::optional<Evaluator> suspicion_;
-  std::vector<double> first_state_;
   std::vector<double> bank_;
   std::optional<StepContext> path_;
   std::map<std::size_t, GuardAlongStep> curves_;
   SubdivisionBudget effort_;
-  decltype(Stats::steps_by_method) counted_;  ///< a step that is taken again counts once
 };
 
 }  // namespace

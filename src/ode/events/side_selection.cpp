@@ -180,8 +180,7 @@ void ModeState::decide(ActiveSwitch& active) {
   }
   if (side) {
     take_side(copy, *side);
-    // A solution that leaves along a tangent may at first dip back by its own error.
-    if (drift != 0) board().allow_error(copy.index, std::abs(drift), time_, state_.data());
+    if (drift != 0) board().allow_dip(copy.index, std::abs(drift));
     ActiveSwitch* const kept = active_.size() > 1 ? active_switch(copy.index) : nullptr;
     if (kept != nullptr) kept->rate = rate(copy.index);
     return leave_displaced_surfaces();

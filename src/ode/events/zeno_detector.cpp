@@ -26,6 +26,7 @@ void ZenoDetector::note(double time, std::span<const double> state) {
   time_ = time;
   gap_ = gap;
   ratio_ = ratio;
+  if (!(gap < 0.999 * first_gap_)) return;  // only firings that draw closer are extrapolated
   std::ranges::rotate(states_, states_.end() - 1);
   states_[0].assign(state.begin(), state.end());
 }

@@ -1,6 +1,7 @@
 #include "ode/events/zero_crossing_detector.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/math/root_finding.hpp"
 #include "ode/system.hpp"
@@ -43,7 +44,8 @@ Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots) {
     const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
     if (is_new) members_.push_back({use.identity, use.argument, GuardKernel(use.argument)});
     if (is_new && !members_.back().code.pieces.empty()) nested_.push_back(position->second);
-    if (use.op == Op::equal || use.op == Op::not_equal) members_[position->second].tested_for_equality = true;
+    if (use.node.op() == Op::equal || use.node.op() == Op::not_equal)
+      members_[position->second].tested_for_equality = true;
     return use.argument.graph().variable(mode_bank, position->second);
   });
 }
@@ -71,26 +73,33 @@ void ZeroCrossingDetector::place_all_by_value(double t, const double* state) {
 
 void ZeroCrossingDetector::place(std::size_t i, double new_piece, double value) {
   piece(i) = new_piece;
+  std::erase(tangents_, i);
   const Interval band = set_[i].identity.extent(new_piece);
   const double miss = std::max(band.low - value, value - band.high);
   slack_[i] = miss > 0 && std::isfinite(miss) ? miss : 0;
 }
 
-void ZeroCrossingDetector::allow_error(std::size_t i, double margin, double t, const double* state) {
+void ZeroCrossingDetector::allow_dip(std::size_t i, double margin) {
+  slack_[i] += margin;
+  tangents_.push_back(i);
+}
+
+void ZeroCrossingDetector::allow_error(std::size_t i, double t, const double* state) {
   const double exact = value(i, t, state);
   for (const std::uint32_t k : set_[i].code.states) path_.state[k] = state[k];
   for (const std::uint32_t k : set_[i].code.states) {
     path_.state[k] += path_.accuracy->error_bound(k, state[k]) / StateAccuracy::tolerances;
     const double change = std::abs(value(i, t, path_.state.data()) - exact);
-    if (std::isfinite(change)) margin += change;
+    if (std::isfinite(change)) slack_[i] += 4 * change;
     path_.state[k] = state[k];
   }
-  slack_[i] += margin;
 }
 
-bool ZeroCrossingDetector::fits(std::size_t i, double value) const {
+std::optional<double> ZeroCrossingDetector::piece_after_move(std::size_t i, double value,
+                                                             std::optional<double> breakpoint) const {
   const Interval band = set_[i].identity.extent(path_.pieces[i]);
-  return value > band.low - slack_[i] && value < band.high + slack_[i];
+  if (!breakpoint && value > band.low - slack_[i] && value < band.high + slack_[i]) return std::nullopt;
+  return set_[i].identity.piece_at(breakpoint.value_or(value));
 }
 
 double ZeroCrossingDetector::excess(std::size_t i, double value) const {
@@ -179,6 +188,7 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
     return crossings.empty() ? to : place_of(std::ranges::max(crossings, {}, place_of));
   };
   crossings.clear();
+  for (const std::size_t i : std::exchange(tangents_, {})) allow_error(i, path_.step->end_time, path_.step->end);
   for (const std::size_t i : watched) {
     if (const auto exit = first_crossing(curves_[i], set_[i].identity.extent(piece(i)), slack_[i], from, to, effort_))
       crossings.push_back({i, *exit});

@@ -68,11 +68,14 @@ class ZeroCrossingDetector {
   void place_all_by_value(double t, const double* state);
   /// Puts a switch on a branch, and forgives the little by which `value` may miss it.
   void place(std::size_t i, double piece, double value);
-  /// Also forgives `margin`, and what one tolerance in each state would do to the argument.
-  void allow_error(std::size_t i, double margin, double t, const double* state);
-  bool fits(std::size_t i, double value) const;
+  /// For a solution that leaves a breakpoint along a tangent, and so may at first dip back by its own error. Forgives
+  /// `margin`, and what the tolerances of the next step would do to the argument.
+  void allow_dip(std::size_t i, double margin);
   /// The breakpoint that `value`, a switch's argument at the current instant, is on to within rounding.
   std::optional<double> breakpoint_at(std::size_t i, double value, double t, const double* state);
+  /// The branch that a switch must take now that one inside it has moved its argument to `value`, or nothing if it can
+  /// stay. Where the inner switch is continuous, its rounding must not carry the outer one across a breakpoint.
+  std::optional<double> piece_after_move(std::size_t i, double value, std::optional<double> breakpoint) const;
   /// True if a switch's argument holds one of the switches that cross. A step says nothing of where it goes next.
   bool holds_another(std::size_t i, std::span<const Crossing> crossings) const;
   /// The breakpoint that an exit passes.
@@ -93,6 +96,7 @@ class ZeroCrossingDetector {
  private:
   /// How far a value lies outside a switch's branch and its slack.
   double excess(std::size_t i, double value) const;
+  void allow_error(std::size_t i, double t, const double* state);
   void keep_first_crossings(std::vector<Crossing>& crossings);
   std::optional<Root> missed_exit(std::size_t i, double from, double to);
 
@@ -100,6 +104,7 @@ class ZeroCrossingDetector {
   StepContext path_;
   std::vector<GuardAlongStep> curves_;
   std::vector<double> slack_;
+  std::vector<std::size_t> tangents_;  ///< the switches that `allow_dip` has named since the last search
   SubdivisionBudget effort_;
 };
 

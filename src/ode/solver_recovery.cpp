@@ -1,0 +1,116 @@
+// How a run goes on where no step can: a transient too fast for the time to resolve, the edge of the equations'
+// domain, and the limit of a pile-up.
+
+#include <algorithm>
+
+#include "ode/solver.hpp"
+
+namespace simrun::ode {
+namespace {
+
+struct StraightLine final : DenseOutputSource {
+  explicit StraightLine(const Interpolant& line) { step_ = line; }
+};
+
+}  // namespace
+
+/// True if the run can go on after all.
+bool Solver::recover(const StepFailure& failure) {
+  fetch_state();
+  const bool resolves_time = std::abs(time_ - time_origin_) <= StepperSetup::origin_reach * std::abs(time_);
+  if (!resolves_time && is_fast_transient()) {
+    time_origin_ = time_;
+  } else if (extrapolate_to_crossing(failure)) {
+    return true;
+  } else if (failure.cause != StepFailure::Cause::no_convergence && !domain_failure_ && has_derivatives_at(now()) &&
+             mode_.compiled_mode().clamped_flow().derivatives() != mode_.compiled_mode().flow().derivatives()) {
+    domain_failure_.emplace(failure, time_);
+  } else {
+    return false;
+  }
+  restart(0);
+  return true;
+}
+
+/// True unless a derivative is NaN for more than the error of the states.
+bool Solver::has_derivatives_at(const StateView& at) {
+  const Rhs& flow = mode_.compiled_mode().flow();
+  slopes_.resize(state_.size());
+  unclamped_flows_.try_emplace(&mode_.compiled_mode(), flow, parameters_, at.pieces)
+      .first->second.derivative(at.time, at.state, slopes_.data());
+  TolerantEvaluator(flow.kernel().program(), parameters_).mend(at, slopes_);
+  return all_finite(slopes_.data(), slopes_.size());
+}
+
+/// Steps shorter than a rounding of the time can follow a fast transient, but would creep through a pole. At a pole,
+/// rounding the time or the states changes the fastest derivative greatly.
+bool Solver::is_fast_transient() {
+  if (settings_.method->kind != Method::Kind::adaptive || delays_ != nullptr || state_.empty()) return false;
+  std::vector<double> roundings(state_.size());
+  std::ranges::transform(state_, roundings.begin(), [](double x) { return epsilon * std::abs(x); });
+  const double time_rounding = epsilon * std::abs(time_);
+  BallEvaluator slopes(mode_.compiled_mode().flow().kernel().program(), parameters_);
+  slopes.evaluate({&time_, state_.data(), mode_.snapshot().pieces}, {&time_rounding, roundings.data()});
+  const auto urgency = [&](std::size_t i) {
+    return std::abs(slopes.result(i).value) / (error_bound(i, state_[i]) + 1e-300);
+  };
+  std::size_t fastest = 0;
+  for (std::size_t i = 1; i < state_.size(); ++i) fastest = urgency(i) > urgency(fastest) ? i : fastest;
+  const auto [slope, radius] = slopes.result(fastest);
+  const double least_change = stepper_->absolute_tolerance(fastest) + 1e-9 * std::abs(state_[fastest]);
+  return radius < 1e-6 * std::abs(slope) && 1e3 * time_rounding * std::abs(slope) > least_change;
+}
+
+/// A tank that drains as sqrt(h) has no equations past h = 0, so no step can show the crossing there. When steps fail,
+/// the tangent is followed for as far as the last one tried to go, in case a crossing is that near.
+bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
+  if (mode_.compiled_mode().watched().empty()) return false;
+  const std::vector<double> start = state_;
+  std::vector<double> end(start.size());
+  const double length = std::max(std::abs(failure.step), 1e-9 * std::abs(time_));
+  const double end_time = span_.earlier(limit_, time_ + span_.direction() * length);
+  RhsEvaluator(mode_.compiled_mode().flow(), parameters_, mode_.board().path().pieces.data())
+      .derivative(time_, start.data(), end.data());
+  for (std::size_t i = 0; i < end.size(); ++i) end[i] = start[i] + (end_time - time_) * end[i];
+  if (end_time == time_ || !all_finite(end.data(), end.size())) return false;
+
+  StraightLine line({time_, end_time, end.size(), start.data(), end.data()});
+  if (delays_ != nullptr) delays_->record(line.last_step());
+  mode_.board().path().step = &line.last_step();
+  const auto place = mode_.board().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
+  if (!place) return false;
+  const double time = line.last_step().time_at(*place);
+  if (time != time_)
+    observer_.on_span({.first = at_state(start.data()),
+                       .source = &line,
+                       .to = *place,
+                       .end_time = time,
+                       .starts_row = starts_row_,
+                       .is_extrapolated = true});
+  starts_row_ = false;
+  time_ = time;
+  line.last_step().fill(*place, state_.data());
+  handle_instant(*place, length, nullptr);
+  restart(0);
+  return true;
+}
+
+void Solver::run_to_limit(std::size_t event, double limit) {
+  if (limit != time_) {
+    // Something else comes first, so the firings are simply followed.
+    if (span_.before(span_.earlier(limit_, event_iteration_.next_time()), limit)) return;
+    const std::vector<double> last = state_;
+    event_iteration_.history(event).extrapolate(state_);
+    for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
+    StraightLine shortcut({time_, limit, state_.size(), last.data(), state_.data()});
+    if (delays_ != nullptr) delays_->record(shortcut.last_step());
+    observer_.on_span(
+        {.first = at_state(last.data()), .source = &shortcut, .end_time = limit, .is_extrapolated = true});
+    time_ = limit;
+    mode_.read_all();
+  }
+  mode_.forget_turns();
+  event_iteration_.at_limit_of(event);
+}
+
+}  // namespace simrun::ode

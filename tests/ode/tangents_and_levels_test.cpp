@@ -1,0 +1,48 @@
+#include "ode/checks.hpp"
+
+namespace simrun::tests {
+namespace {
+
+const std::vector<Settings> tight_methods{{"integrator.method=dopri5", "integrator.rtol=1e-9"},
+                                          {"integrator.method=dop853", "integrator.rtol=1e-9"},
+                                          {"integrator.method=radau5", "integrator.rtol=1e-9"},
+                                          {"integrator.method=rodas5p", "integrator.rtol=1e-9"}};
+
+double time_of(const std::string& model, const std::string& measure, const Settings& method) {
+  return solved(equations(model, 3.125, R"("measure": {"m": {)" + measure + "}}"), method)["m"];
+}
+
+TEST(LevelExtreme, HasItsFirstTime) {
+  const std::string rises = R"("states": {"x": 1}, "derivatives": {"x": 1})";
+  const std::string sticks = R"j("states": {"x": 0.25}, "derivatives": {"x": "-sign(x)"})j";
+  const std::string steps = R"("states": {"x": 1}, "events": [{"name": "e", "at": 1.25, "set": {"x": 2}}])";
+  for (const Settings& method : tight_methods) {
+    EXPECT_EQ(time_of(rises, R"j("time_of_max": "min(1, delay(x, 0.75))")j", method), 0);
+    EXPECT_EQ(time_of(rises, R"j("time_of_max": "min(0, max(0, sin(3*t)))")j", method), 0);
+    EXPECT_NEAR(time_of(sticks, R"j("time_of_min": "delay(x, 0.125)")j", method), 0.375, 1e-7);
+    EXPECT_NEAR(time_of(steps, R"j("time_of_max": "floor(delay(x, 0.125))")j", method), 1.375, 1e-9);
+  }
+}
+
+TEST(TangentStart, FiresNoEventByTheMethodsOwnError) {
+  const std::string cubic =
+      R"("states": {"z": 0}, "derivatives": {"z": "t*t - z"}, "events": [{"name": "e", "when": "z == 0"}])";
+  const std::string reset = R"j("states": {"x": 0, "z": -2}, "derivatives": {"x": "(t - 10)*z", "z": 1},
+      "events": [{"name": "hold", "every": 0.1, "set": {"z": -0.9}}, {"name": "e", "crosses": "x"}])j";
+  for (Settings method : tight_methods) {
+    EXPECT_EQ(solved(equations(cubic, 2), method)["e.count"], 0);
+    method.emplace_back("time.start=10");
+    EXPECT_EQ(solved(equations(reset, 12), method)["e.count"], 0);
+  }
+}
+
+TEST(ManySurfaces, EachBlockSticksWhenItsTimeComes) {
+  const Outcome outcome = solved(equations(
+      R"j("states": {"x[i=1..60]": "i/60", "y": 0}, "derivatives": {"x[i=1..60]": "-sign(x[i])", "y": "x[60] + x[30]"})j",
+      2));
+  for (int i = 1; i <= 60; ++i) EXPECT_EQ(outcome[fmt::format("final.x[{}]", i)], 0);
+  EXPECT_NEAR(outcome["final.y"], 0.5 + 0.125, 1e-10);
+}
+
+}  // namespace
+}  // namespace simrun::tests
