@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/stop_check.hpp"
 #include "expr/graph/math.hpp"
@@ -109,10 +110,15 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   const Interpolant& step = span.source->interpolant();
   const bool opens = span_.before(span.first.time, from_);
   const bool closes = span_.before(to_, span.end_time);
-  const double from = opens ? step.fraction_at(from_) : span.from;
+  double from = opens ? step.fraction_at(from_) : span.from;
   const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
-  effort_.begin_search();
-  walk(track_for(span.first), step, opens ? from_ : span.first.time, from, to);
+  double start_time = opens ? from_ : span.first.time;
+  for (const double time : span.breakpoints) {
+    const double u = step.fraction_at(time);
+    if (from < u && u < to && !over_)
+      walk(track_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), u);
+  }
+  if (!over_) walk(track_for(span.first), step, start_time, from, to);
   if (!closes || over_) return;
   // A switch may change at the very end of the window, which is part of it.
   step.fill(to, state_.data());
@@ -121,6 +127,7 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
 
 void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, double start_time, double from,
                               double to) {
+  effort_.begin_search();
   track.board.path().step = step_ = &step;
   if (track.board.size() == 0) return take_segment(track.curve, step, from, to);
   step.fill(from, state_.data());

@@ -39,6 +39,11 @@ std::string needs_separate_noise(const System& system) {
   return coupling.empty() ? "" : "would not keep its order, because " + coupling + "; choose euler_maruyama";
 }
 
+std::string needs_series(const System& system) {
+  const std::string obstacle = taylor_obstacle(system);
+  return obstacle.empty() ? "" : obstacle + "; choose dop853 or auto";
+}
+
 std::string needs_sundials(const System& /*system*/) {
   if (has_bdf()) return "";
   return "is not in this build; install SUNDIALS (on Debian, libsundials-dev) and build again, or choose rodas5p";
@@ -93,6 +98,13 @@ std::vector<Method> other_methods() {
        {"yoshida"},
        symplectic,
        needs_positions},
+      {"taylor",
+       Kind::adaptive,
+       0,
+       "The equations' own Taylor series, of an order that suits rtol; for high accuracy.",
+       {},
+       make_taylor,
+       needs_series},
       {"rodas5p", Kind::adaptive, 5, "A Rosenbrock method of order 5, for stiff problems.", {"rosenbrock"}, rodas5p},
       {"radau5",
        Kind::adaptive,

@@ -59,10 +59,11 @@ struct StepSegment {
   double from = 0;  ///< fractions of the step
   double to = 1;
   double end_time = 0;
-  bool starts_row = true;        ///< a table of every step has a row at its start
-  bool curved = false;           ///< and needs more inside it to look smooth
-  bool is_short = false;         ///< a few roundings of time are a good part of it, and no instant ends it
-  bool is_extrapolated = false;  ///< it is a straight line to a limit, and not a step of the method
+  bool starts_row = true;                 ///< a table of every step has a row at its start
+  bool curved = false;                    ///< and needs more inside it to look smooth
+  bool is_short = false;                  ///< a few roundings of time are a good part of it, and no instant ends it
+  bool is_extrapolated = false;           ///< it is a straight line to a limit, and not a step of the method
+  std::span<const double> breakpoints{};  ///< the times within it at which an output-only delay is not smooth
 };
 
 struct EventOccurrence {

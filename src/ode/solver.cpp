@@ -197,8 +197,10 @@ void Solver::deliver(double from, double to, double end_time) {
   if (to == from || span_.before(end_time, observer_.next_time_of_interest())) return;
   const StateView first = at_state(from == 0 ? stepper_->last_step().start : state_.data());
   const bool curved = settings_.method->kind != Method::Kind::fixed_step;
-  observer_.on_span(
-      {first, stepper_, from, to, end_time, starts_row_, curved, to == 1 && is_short(stepper_->last_step())});
+  StepSegment segment{first,    stepper_,    from,   to,
+                      end_time, starts_row_, curved, to == 1 && is_short(stepper_->last_step())};
+  if (delays_ != nullptr) segment.breakpoints = delays_->output_only_arrivals(first.time, end_time);
+  observer_.on_span(segment);
   starts_row_ = false;
 }
 

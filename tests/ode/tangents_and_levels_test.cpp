@@ -21,6 +21,7 @@ TEST(LevelExtreme, HasItsFirstTime) {
     EXPECT_EQ(time_of(rises, R"j("time_of_max": "min(0, max(0, sin(3*t)))")j", method), 0);
     EXPECT_NEAR(time_of(sticks, R"j("time_of_min": "delay(x, 0.125)")j", method), 0.375, 1e-7);
     EXPECT_NEAR(time_of(steps, R"j("time_of_max": "floor(delay(x, 0.125))")j", method), 1.375, 1e-9);
+    EXPECT_NEAR(time_of(sticks, R"j("first_time": "delay(x, 0.25) == 0")j", method), 0.5, 1e-9);
   }
 }
 
@@ -33,6 +34,13 @@ TEST(TangentStart, FiresNoEventByTheMethodsOwnError) {
     EXPECT_EQ(solved(equations(cubic, 2), method)["e.count"], 0);
     method.emplace_back("time.start=10");
     EXPECT_EQ(solved(equations(reset, 12), method)["e.count"], 0);
+  }
+}
+
+TEST(TangentStart, FloorOfARemainderNeverReadsItsLimit) {
+  for (const Settings& method : tight_methods) {
+    const std::string falls = R"j("states": {"x": 1}, "derivatives": {"x": "floor(mod(x, 1)) - 1"})j";
+    EXPECT_NEAR(solved(equations(falls, 2.5), method)["final.x"], -1.5, 1e-9);
   }
 }
 

@@ -43,6 +43,7 @@ MethodGroup draw_methods(const Scenario& scenario, bool has_bdf, Random& random)
   }
   MethodGroup fine = {{1e-7, 1e-5}, {{{"method", "auto"}}}};
   add_methods(fine, {"auto", "dopri5", "dop853", "rodas5p", "radau5"}, "rtol", 1e-9);
+  if (!scenario.contains([](Op op) { return op == Op::delay; })) add_methods(fine, {"taylor"}, "rtol", 1e-10);
   add_methods(fine, {has_bdf ? "bdf" : "radau5"}, "rtol", 1e-10);
   if (takes_fixed_steps) add_methods(fine, {random.pick({"rk4", "adams_bashforth"})}, "step", 1e-3);
   if (takes_symplectic) add_methods(fine, {"yoshida4", "yoshida4"}, "step", 1e-3);

@@ -112,6 +112,8 @@ Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Exp
   });
 }
 
+Expr partial_derivative(Expr node, int k) { return through(node, k, literal(1, node)); }
+
 Expr derivative(Expr root, Expr variable) {
   return forward(tape_of(root), [&](Expr other) { return literal(other == variable ? 1 : 0, root); }).front();
 }

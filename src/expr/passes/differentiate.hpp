@@ -14,6 +14,9 @@ namespace simrun::expr {
 /// The rate at which each of `roots` changes, given the rates of the variables. A bank with an empty span is still.
 Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& rates);
 
+/// The derivative of a node by its own operand k.
+Expr partial_derivative(Expr node, int k);
+
 /// d(root)/d(variable), for a variable's node.
 Expr derivative(Expr root, Expr variable);
 

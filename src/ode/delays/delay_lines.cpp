@@ -124,6 +124,10 @@ bool DelayLines::differs_from_past(double time, const double* state) const {
 
 void DelayLines::resume(double time, const double* state, bool changed) {
   history_.cut(time);
+  if (!output_only_lines_.empty()) {
+    restarts_.push_back(time);
+    while (restarts_.front() < time - longest_lag_) restarts_.pop_front();
+  }
   int derivative = std::exchange(arrived_, smooth) + 1;
   if (changed) {
     derivative = differs_from_past(time, state) ? 0 : 1;
@@ -169,6 +173,19 @@ void DelayLines::pass_arrivals(double time) {
       arrived_ = std::min(arrived_, passed.derivative);
     }
   }
+}
+
+std::span<const double> DelayLines::output_only_arrivals(double from, double to) {
+  output_only_arrivals_.clear();
+  for (const Line& line : output_only_lines_) {
+    for (auto restart = std::ranges::upper_bound(restarts_, from - line.lag);
+         restart != restarts_.end() && *restart + line.lag < to; ++restart) {
+      const double arrival = TimeGrid(*restart, line.lag).at(1);
+      if (!same_instant(arrival, from) && !same_instant(arrival, to)) output_only_arrivals_.push_back(arrival);
+    }
+  }
+  std::ranges::sort(output_only_arrivals_);
+  return output_only_arrivals_;
 }
 
 double DelayLines::horizon(double time) const {

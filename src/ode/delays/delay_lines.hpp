@@ -42,6 +42,9 @@ class DelayLines {
   bool jumps_at(double time) const;
   void pass_arrivals(double time);
 
+  /// The times between two others at which an output-only delay may jump or bend, in order. Good until the next call.
+  std::span<const double> output_only_arrivals(double from, double to);
+
   /// How far a step from `time` may go without reading so many earlier steps that it could pass over a feature.
   double horizon(double time) const;
   double shortest_lag() const { return lines_.empty() ? infinity : lines_.front().lag; }
@@ -101,6 +104,8 @@ class DelayLines {
   double longest_lag_ = 0;
   std::deque<DelayedValue> delayed_values_;
   std::vector<Breakpoint> breakpoints_;
+  std::deque<double> restarts_;  ///< of the run, which the output-only lines have yet to pass on
+  std::vector<double> output_only_arrivals_;
   int smoothness_ = 0;
   int arrived_ = smooth;  ///< the lowest derivative of the breakpoints that have just arrived
   bool read_ahead_ = false;

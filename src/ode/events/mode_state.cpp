@@ -194,7 +194,7 @@ void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
   const bool misled = heading * active.rate < 0 && heading * new_rate > 0;
-  const bool could_turn = active.rate != 0 || dynamics_.system().events[event].guard;
+  const bool could_turn = bool(dynamics_.system().events[event].guard);  // a timed event cannot pile up
   const bool turned = could_turn && heading != 0 && (heading * new_rate <= 0 || misled);
   if (turned) turns_.push_back({active.surface.identity, heading, event, time_});
   active = {{active.surface.identity, active.surface.breakpoint}, active.index, misled ? -heading : 0, misled};

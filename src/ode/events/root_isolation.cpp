@@ -36,14 +36,6 @@ class RootIsolator {
     const double end = curve_.at(to);
     const double heading = end >= band_.high ? 1 : -1;
     if (!(depth(end, heading) <= 0 && depth(curve_.at(from), heading) > 0) || band_.width() == 0) return std::nullopt;
-    // A delayed value can jump onto the edge, and rest there.
-    const auto side = [&](double u) { return depth(curve_.at(u), heading) == 0 ? -1.0 : 1.0; };
-    const double earlier = to - 1e-3 * (to - from);
-    if (side(to) < 0 && side(earlier) < 0) {
-      const double arrival = find_sign_change(side, from, 1, earlier, -1);
-      if (depth(curve_.at(arrival - 1e-9 * (to - from)), heading) > 1e-6 * depth(curve_.at(from), heading))
-        return Root{arrival};
-    }
     return Root{to, heading, true};
   }
 

@@ -24,6 +24,10 @@ std::unique_ptr<AdaptiveStepper> make_rodas5p(const StepperSetup& setup);
 std::unique_ptr<AdaptiveStepper> make_radau5(const StepperSetup& setup);
 std::unique_ptr<Stepper> make_automatic(const StepperSetup& setup);
 
+std::unique_ptr<Stepper> make_taylor(const StepperSetup& setup);
+/// What keeps Taylor's method from a system, or nothing.
+std::string taylor_obstacle(const System& system);
+
 std::unique_ptr<Stepper> make_stochastic(const StepperSetup& setup, const std::string& name, bool corrects);
 /// How one state's noise depends on another noisy state, or nothing.
 std::string coupled_noise(const System& system);

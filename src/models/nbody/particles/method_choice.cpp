@@ -61,6 +61,7 @@ void choose_verlet(int halvings, const World& world, ParticlePlan& plan) {
 void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticlePlan& plan) {
   plan.dummy_system = stand_in_system();
   IntegratorSettings& settings = plan.integrator = read_integrator(reader, integrator, plan.dummy_system, world.span);
+  if (settings.method->name == "taylor") integrator.fail("taylor cannot expand the forces of particles; choose dop853");
   if (settings.method->takes_noise) integrator.fail("particles have no noise to follow; choose verlet or auto");
   if (!settings.locate_events) integrator["locate_events"].fail("particles would ignore this; remove it");
   if (is_left_to_auto(integrator) && is_fluid_of_atoms(plan.forces, world))

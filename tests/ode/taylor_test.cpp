@@ -1,0 +1,73 @@
+#include "ode/checks.hpp"
+
+namespace simrun::tests {
+namespace {
+
+const Settings taylor_at_rounding{"integrator.method=taylor", "integrator.rtol=1e-15"};
+const Settings taylor_by_default{"integrator.method=taylor"};
+
+std::string quadrature(const std::string& slope, double stop) {
+  return equations(fmt::format(R"("states": {{"y": 0}}, "derivatives": {{"y": "{}"}})", slope), stop);
+}
+
+TEST(Taylor, KeepsAnOrbitToRounding) {
+  const Outcome outcome = solved(equations(R"j("states": {"x": 0.5, "y": 0, "u": 0, "v": "sqrt(3)"},
+      "derivatives": {"x": "u", "y": "v", "u": "-x*(x^2 + y^2)^-1.5", "v": "-y/sqrt(x^2 + y^2)^3"})j",
+                                           40 * half_turn),
+                                 taylor_at_rounding);
+  EXPECT_NEAR(outcome["final.x"], 0.5, 1e-13);
+  EXPECT_NEAR(outcome["final.y"], 0, 2e-12);
+  EXPECT_LT(outcome.stats.steps, 20 * 50);
+}
+
+TEST(Taylor, IntegratesEachFunctionAsItsClosedFormSays) {
+  using std::exp, std::log, std::sqrt;
+  const double t = 0.8;
+  for (const auto& [slope, area] : std::vector<std::pair<std::string, double>>{
+           {"sin(t)*cos(t)", std::sin(t) * std::sin(t) / 2},
+           {"tan(t)", -log(std::cos(t))},
+           {"asin(t) + 2*acos(t)", half_turn * t - t * std::asin(t) - sqrt(1 - t * t) + 1},
+           {"atan(t) + atan2(t, 1)", 2 * t * std::atan(t) - log(1 + t * t)},
+           {"sinh(t) + cosh(t) + tanh(t)", exp(t) - 1 + log(std::cosh(t))},
+           {"log(1 + t)/(1 + t)", log(1 + t) * log(1 + t) / 2},
+           {"(1 + t)^0.3 + (1 + t)^-9", (std::pow(1 + t, 1.3) - 1) / 1.3 + (1 - std::pow(1 + t, -8)) / 8},
+           {"(1 + t)^(1 + t)*(1 + log(1 + t))", std::pow(1 + t, 1 + t) - 1},
+           {"t/hypot(t, 2)", std::hypot(t, 2) - 2},
+           {"erf(t)", t * std::erf(t) + (exp(-t * t) - 1) / sqrt(half_turn)},
+           {"abs(t - 0.5) + mod(t, 0.5)", 2 * (0.125 + 0.045)}}) {
+    const Outcome outcome = solved(quadrature(slope, t), taylor_at_rounding);
+    EXPECT_NEAR(outcome["final.y"], area, 1e-12) << slope;
+    EXPECT_LT(outcome.stats.steps, 50) << slope;
+  }
+}
+
+TEST(Taylor, IsNotFooledByTermsThatVanish) {
+  EXPECT_NEAR(solved(quadrature("31*t^30", 1), taylor_by_default)["final.y"], 1, 1e-7);
+  // Wallis: the mean of sin^40 is C(40, 20)/2^40.
+  EXPECT_NEAR(solved(quadrature("1 + sin(pi*t)^40", 1), taylor_by_default)["final.y"], 1 + 137846528820 / 0x1p40, 1e-7);
+  EXPECT_NEAR(solved(quadrature("1.5*sqrt(t)", 4), taylor_by_default)["final.y"], 8, 1e-7);
+}
+
+TEST(Taylor, ItsPolynomialServesRowsEventsAndMeasures) {
+  const Outcome outcome = solved(equations(R"("states": {"x": 0, "v": 1}, "derivatives": {"x": "v", "v": "-x"},
+                          "events": [{"name": "e", "when": "x > 0.5"}])",
+                                           6, R"("output": {"every": 0.01}, "measure": {"top": {"time_of_max": "x"}})"),
+                                 taylor_at_rounding);
+  EXPECT_LT(worst_error(outcome, "x", [](double t) { return std::sin(t); }), 1e-13);
+  EXPECT_NEAR(outcome["e.first"], half_turn / 6, 1e-13);
+  EXPECT_NEAR(outcome["top"], half_turn / 2, 1e-7);
+}
+
+TEST(Taylor, SuitsAnyScaleOfTime) {
+  for (const double rate : {1e-18, 1e18}) {
+    const std::string decay = fmt::format(R"("states": {{"y": 1}}, "derivatives": {{"y": "-{}*y^2"}})", rate);
+    EXPECT_NEAR(solved(equations(decay, 3 / rate), taylor_at_rounding)["final.y"], 0.25, 1e-12) << rate;
+  }
+}
+
+TEST(Taylor, SaysWhatItCannotTake) {
+  EXPECT_THAT(refusal(quadrature("delay(y, 1)", 1), taylor_by_default), AllOf(HasSubstr("delay"), HasSubstr("dop853")));
+}
+
+}  // namespace
+}  // namespace simrun::tests
