@@ -115,8 +115,10 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   double start_time = opens ? from_ : span.first.time;
   for (const double time : span.breakpoints) {
     const double u = step.fraction_at(time);
-    if (from < u && u < to && !over_)
-      walk(track_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), u);
+    // A delay is read as arrived within a few roundings of that time.
+    const double before = u - 32 * step.time_noise(u) / step.length();
+    if (!(from < before && u < to) || over_) continue;
+    walk(track_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), before);
   }
   if (!over_) walk(track_for(span.first), step, start_time, from, to);
   if (!closes || over_) return;

@@ -215,14 +215,10 @@ void Solver::add_timed_crossings() {
 void Solver::settle_instant(bool at_limit) {
   if (at_limit) add_timed_crossings();
   observer_.on_instant(mode_.snapshot(), crossings_);
-  if (at_limit && delays_ != nullptr) {
-    if (delays_->jumps_at(time_)) {
-      starts_row_ = true;
-      return event_iteration_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
-    }
-    delays_->pass_arrivals(time_);
-  }
-  event_iteration_.at_crossings(crossings_);
+  if (!at_limit || delays_ == nullptr) return event_iteration_.at_crossings(crossings_);
+  // Even where a delayed value is continuous, it may come to rest exactly on a breakpoint that it had all but reached.
+  starts_row_ = starts_row_ || delays_->jumps_at(time_);
+  event_iteration_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
 }
 
 /// The crossings are at the fraction `place` of a step. Returns true if the rest of that step is void.

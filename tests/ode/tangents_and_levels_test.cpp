@@ -44,6 +44,37 @@ TEST(TangentStart, FloorOfARemainderNeverReadsItsLimit) {
   }
 }
 
+TEST(TangentStart, FollowsTheFormulaForTheBoundAfterATimedStop) {
+  const std::string stopped = R"j("states": {"x": 0, "v": -2}, "derivatives": {"x": "v", "v": "if(x >= 0, 1, -0.5)"},
+                                  "events": [{"name": "stop", "at": 0, "set": {"v": 0}}])j";
+  for (const Settings& method : tight_methods) EXPECT_NEAR(solved(equations(stopped, 2), method)["final.x"], 2, 1e-9);
+}
+
+TEST(LevelExtreme, ADelayedValueThatComesToRestOnABoundReachesIt) {
+  const std::string sticks = R"j("states": {"x": -1, "y": 0},
+                                 "derivatives": {"x": "t - 3*sign(x)", "y": "delay(x, 1) < 0"})j";
+  for (const Settings& method : tight_methods)
+    EXPECT_NEAR(solved(equations(sticks, 2.5), method)["final.y"], std::sqrt(11.0) - 2, 1e-8);
+}
+
+TEST(SteepPulse, IsFoundFromItsFootAfterEachReset) {
+  const std::string passes =
+      R"j("states": {"x": 0.5, "y": 0}, "derivatives": {"x": 1, "y": "(1 + ((x - 0.55)/0.01)^2)^-3"},
+                                 "events": [{"name": "back", "when": "x > 1", "set": {"x": 0.5}}])j";
+  const Outcome outcome = solved(equations(passes, 2.4), {"integrator.method=dopri5", "integrator.rtol=1e-6"});
+  EXPECT_NEAR(outcome["final.y"], 5 * 0.01 * 3 * half_turn / 8, 1e-5);
+}
+
+TEST(ManySurfaces, AStateThatNoSwitchSteersIsNeverHeld) {
+  for (const Settings& method : tight_methods) {
+    const Outcome outcome =
+        solved(equations(R"j("states": {"x": 0, "y": 0.4}, "derivatives": {"x": 2, "y": "sign(0.5 - max(y, x))"})j", 1),
+               method);
+    EXPECT_NEAR(outcome["final.x"], 2, 1e-9);
+    EXPECT_NEAR(outcome["final.y"], -0.25, 1e-9);
+  }
+}
+
 TEST(ManySurfaces, EachBlockSticksWhenItsTimeComes) {
   const Outcome outcome = solved(equations(
       R"j("states": {"x[i=1..60]": "i/60", "y": 0}, "derivatives": {"x[i=1..60]": "-sign(x[i])", "y": "x[60] + x[30]"})j",

@@ -3,7 +3,7 @@
 namespace simrun::tests {
 namespace {
 
-const Settings taylor_at_rounding{"integrator.method=taylor", "integrator.rtol=1e-15"};
+const Settings taylor_at_rounding{"integrator.method=taylor", "integrator.rtol=1e-15", "integrator.atol=1e-15"};
 const Settings taylor_by_default{"integrator.method=taylor"};
 
 std::string quadrature(const std::string& slope, double stop) {

@@ -101,9 +101,19 @@ Exprs FilippovDynamics::solve_weights(const Corners& flows) const {
   }
   const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), flows.below});
   for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
-  Exprs weights = solve_linear(std::move(rows));
-  // Where the two sides are for an instant the same, any weight will do.
-  for (Expr& weight : weights) weight = nan_fallback(weight, 0.5);
+  Exprs weights = solve_linear(rows);
+  for (std::size_t i = 0; i < count; ++i) {
+    // Where the two sides are for an instant the same, any weight will do.
+    Expr fallback = literal(0.5, zero);
+    if (count > 1 && !rows[i][i].uniform()) {
+      // Where no weights hold all the surfaces, each lets go the way that the mean flow leads, if it leads off.
+      Expr rate = rates_below[i];
+      for (std::size_t j = 0; j < count; ++j) rate += 0.5 * rows[i][j];
+      fallback += rate / hypot(rate, 1e-300);
+      weights[i] += weights[i] - weights[i];  // NaN for infinity
+    }
+    weights[i] = nan_fallback(weights[i], fallback);
+  }
   return weights;
 }
 

@@ -17,7 +17,7 @@ class SharpTermFinder {
         degrees_(tape_.nodes.size()),
         reads_state_(
             dependents(tape_, [&](const Node& node) { return moves(node) && node.address().bank == state_bank; })),
-        is_singular_(tape_.nodes.size()) {}
+        pole_orders_(tape_.nodes.size()) {}
 
   std::vector<SharpTerm> find() {
     // Interval arithmetic cannot bound the result of an iteration.
@@ -27,7 +27,7 @@ class SharpTermFinder {
       if (degrees_[i] == 0) continue;
       mark_singular_operands(i);
       add_function(i);
-      if (is_singular_[i] && degrees_[i] > 1) add_sum(i);
+      if (pole_orders_[i] > 0 && degrees_[i] > 1) add_sum(i);
     }
     return std::move(terms_);
   }
@@ -58,15 +58,17 @@ class SharpTermFinder {
     }
   }
 
-  /// An operand is singular if the right-hand side, or a slope of it, has a pole where that operand is 0.
+  /// An operand is singular if the right-hand side, or a slope of it, has a pole where that operand is 0. The orders of
+  /// its uses are added, which may overstate that of the pole.
   void mark_singular_operands(std::size_t i) {
     const Node& node = tape_.nodes[i];
-    const auto mark = [&](int k) { is_singular_[node.operands[k]] = true; };
-    if (node.op == Op::divide) mark(1);
-    if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 || node.op == Op::pow) mark(0);
+    const auto mark = [&](int k, double order) { pole_orders_[node.operands[k]] += order; };
+    if (node.op == Op::divide) mark(1, 1);
+    if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10) mark(0, 0.5);
+    if (node.op == Op::pow) mark(0, std::max(0.5, std::abs(tape_.nodes[node.operands[1]].value)));
     const bool passes_on = node.op == Op::multiply || node.op == Op::divide || node.op == Op::negate ||
                            node.op == Op::select || node.op == Op::nan_fallback;
-    for (int k = node.op == Op::select ? 1 : 0; is_singular_[i] && passes_on && k < arity(node.op); ++k) mark(k);
+    for (int k = node.op == Op::select ? 1 : 0; passes_on && k < arity(node.op); ++k) mark(k, pole_orders_[i]);
   }
 
   void add_function(std::size_t i) {
@@ -125,7 +127,7 @@ class SharpTermFinder {
     if (steady.is(0) && reads_state_[i]) return;
     if (moving.size() > 1 || steady.is(0)) return add(SharpTerm::Kind::reciprocal, sum, 0);
     if (moving.front().op() == Op::exp) return;  // its own terms serve
-    add(SharpTerm::Kind::reciprocal, sum / steady, 100);
+    add(SharpTerm::Kind::reciprocal, sum / steady, elementary().pow(100, 1 / std::max(1.0, pole_orders_[i])));
     if (degrees_[i] > 2) add(SharpTerm::Kind::sigmoid, steady / moving.front(), 100);
   }
 
@@ -137,7 +139,7 @@ class SharpTermFinder {
   Tape tape_;
   std::vector<int> degrees_;
   std::vector<bool> reads_state_;
-  std::vector<bool> is_singular_;
+  std::vector<double> pole_orders_;
   std::vector<SharpTerm> terms_;
 };
 

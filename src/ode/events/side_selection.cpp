@@ -178,9 +178,12 @@ void ModeState::decide(ActiveSwitch& active) {
   }
   double drift = 0;
   if (side == 0.0 && !copy.was_turned && rate(copy.index) == 0) {
+    move(copy.index, copy.surface.identity.piece_at(copy.surface.breakpoint));
     drift = drift_by_higher_rates(copy.index);
     if (drift != 0 && steers && rate_on_side(copy.index, copy.surface, direction_of(drift)) != 0) drift = 0;
-    if (drift != 0) side = active.heading = direction_of(drift);
+    if (drift != 0) side = direction_of(drift);
+    if (ActiveSwitch* const own = active_switch(copy.index); own != nullptr && drift != 0)
+      own->heading = direction_of(drift);
   }
   if (side) {
     take_side(copy, *side);
