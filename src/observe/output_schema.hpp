@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "simrun/results.hpp"
 
 namespace simrun::observe {
+
+struct ResultTable;
 
 /// A column or a result.
 struct OutputVariable {
@@ -23,6 +26,10 @@ struct OutputSchema {
   std::vector<ColumnInfo> table;
   std::vector<ColumnInfo> event_log;
   TimeSpan span;
+  std::vector<ColumnInfo> customer_log{};  ///< empty for a model without customers
+  /// The results that a study shows and draws first, unless its scenario mentions others.
+  std::vector<std::string> key_results{};
+  std::shared_ptr<const ResultTable> result_table{};  ///< for the readable summary; null for a plain list
 };
 
 /// The results, warnings and statistics of a run so far.

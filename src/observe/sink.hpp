@@ -51,6 +51,8 @@ struct Sinks {
   Sink* trace = nullptr;
   /// A run adds here what else its figures draw, by the time that it has finished.
   std::vector<Dataset>* datasets = nullptr;
+  /// Takes a row for each visit of a customer to a station.
+  Sink* customers = nullptr;
 };
 
 }  // namespace simrun::observe

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/constants.hpp"
@@ -10,6 +11,8 @@ namespace simrun::sim {
 
 /// The future event list, as a binary heap ordered by time. At one time the lower `kind` goes first, and within a kind,
 /// the one that was scheduled first.
+///
+/// Most events schedule another, so taking one leaves the root vacant, and the next entry sinks from there.
 template <class Kind>
 class EventQueue {
  public:
@@ -36,16 +39,27 @@ class EventQueue {
     push({time, order_of(kind), subject, 1});
   }
   /// The subject must have a cancellable entry that is still to come.
-  void cancel(std::uint32_t subject) { remove(heap_index_[subject]); }
+  void cancel(std::uint32_t subject) {
+    fill_root();
+    remove(heap_index_[subject]);
+  }
 
-  double next_time() const { return heap_.empty() ? infinity : heap_.front().time; }
-  std::size_t size() const { return heap_.size(); }
+  double next_time() const {
+    const Entry* next = peek();
+    return next != nullptr ? next->time : infinity;
+  }
+  /// True if the next entry is at `time`, and of a kind before `kind`.
+  bool has_earlier_kind(double time, Kind kind) const {
+    const Entry* next = peek();
+    return next != nullptr && next->time == time && next->kind() < kind;
+  }
+  std::size_t size() const { return heap_.size() - static_cast<std::size_t>(is_root_vacant_); }
 
   Entry take_next() {
+    fill_root();
+    is_root_vacant_ = true;
     // Field by field, as they were written: a wider load would wait for the stores to drain.
-    const Entry next{heap_.front().time, heap_.front().order, heap_.front().subject};
-    remove(0);
-    return next;
+    return {heap_.front().time, heap_.front().order, heap_.front().subject};
   }
 
  private:
@@ -58,9 +72,34 @@ class EventQueue {
     if (entry.cancellable != 0) heap_index_[entry.subject] = index;
   }
 
+  const Entry* peek() const {
+    if (!is_root_vacant_) return heap_.empty() ? nullptr : heap_.data();
+    return heap_.size() > 1 ? &heap_[earlier_of_pair(1)] : nullptr;
+  }
+
+  std::size_t earlier_of_pair(std::size_t child) const {
+    return child + 1 < heap_.size() ? child + static_cast<std::size_t>(heap_[child + 1] < heap_[child]) : child;
+  }
+
+  void fill_root() {
+    if (std::exchange(is_root_vacant_, false)) remove(0);
+  }
+
   void push(const Entry& entry) {
+    if (std::exchange(is_root_vacant_, false)) return sink_from_root(entry);
     heap_.emplace_back();
     rise(heap_.size() - 1, entry);
+  }
+
+  void sink_from_root(const Entry& entry) {
+    std::size_t index = 0;
+    while (2 * index + 1 < heap_.size()) {
+      const std::size_t child = earlier_of_pair(2 * index + 1);
+      if (entry < heap_[child]) break;
+      put(index, heap_[child]);
+      index = child;
+    }
+    put(index, entry);
   }
 
   void rise(std::size_t index, const Entry& entry) {
@@ -74,7 +113,7 @@ class EventQueue {
     heap_.pop_back();
     if (index == heap_.size()) return;
     for (std::size_t child = 2 * index + 1; child < heap_.size(); child = 2 * index + 1) {
-      if (child + 1 < heap_.size()) child += static_cast<std::size_t>(heap_[child + 1] < heap_[child]);
+      child = earlier_of_pair(child);
       put(index, heap_[child]);
       index = child;
     }
@@ -84,6 +123,7 @@ class EventQueue {
   std::vector<Entry> heap_;
   std::vector<std::size_t> heap_index_;
   std::uint64_t serial_ = 0;
+  bool is_root_vacant_ = false;
 };
 
 }  // namespace simrun::sim

@@ -14,12 +14,19 @@ namespace simrun::core {
 /// 0.4% of itself (or 1e-12), and a value that occurs again and again comes back as it is.
 class LogHistogram {
  public:
+  static constexpr std::size_t buckets_per_octave = 256;
+  static constexpr std::size_t octave_count = 128;
+  static constexpr double least = 0x1p-40;  ///< smaller values count as 0, and have no bucket
+
+  /// The exponent and the first bits of the fraction name a bucket.
+  static std::size_t bucket_of(double value) {
+    return (std::bit_cast<std::uint64_t>(std::min(value, 0x1p87)) - std::bit_cast<std::uint64_t>(least)) >> 44U;
+  }
+
   void add(double value) {
     ++count_;
-    if (value < 0x1p-40) return;
-    // The exponent and the first bits of the fraction name a bucket.
-    const std::uint64_t key =
-        (std::bit_cast<std::uint64_t>(std::min(value, 0x1p87)) - std::bit_cast<std::uint64_t>(0x1p-40)) >> 44U;
+    if (value < least) return;
+    const std::size_t key = bucket_of(value);
     std::vector<Bucket>& octave = octaves_[key / buckets_per_octave];
     if (octave.empty()) octave.resize(buckets_per_octave);
     Bucket& bucket = octave[key % buckets_per_octave];
@@ -33,13 +40,12 @@ class LogHistogram {
   std::vector<double> values_and_counts() const;
 
  private:
-  static constexpr std::size_t buckets_per_octave = 256;
   struct Bucket {
     double count = 0;
     double sum = 0;
   };
 
-  std::array<std::vector<Bucket>, 128> octaves_;
+  std::array<std::vector<Bucket>, octave_count> octaves_;
   std::uint64_t count_ = 0;
 };
 

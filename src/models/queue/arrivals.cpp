@@ -4,32 +4,40 @@
 
 namespace simrun::models::queue {
 
-Arrivals::Arrivals(const Source& source, RandomKey key, double start)
+Arrivals::Arrivals(const Source& source, RandomKey key, TimeSpan span)
     : source_(source),
       times_(key, source.purpose),
       sizes_(key, source.purpose + " batch"),
-      steady_batch_(source.batch.is_constant() ? source.batch.mean() : -1) {
-  if (source.interval && source.interval->is_constant()) clock_.emplace(start, source.interval->mean());
-  if (!source.interval && source.rate.breakpoints.empty() && source.rate(0) > 0) mean_gap_ = 1 / source.rate(0);
+      steady_batch_(source.batch.is_constant() ? source.batch.mean() : -1),
+      horizon_(std::min(source.until, span.stop)),
+      next_row_(std::ranges::lower_bound(source.log, span.start, {}, &LoggedArrival::time)) {
+  if (source.interval && source.interval->is_constant()) clock_.emplace(span.start, source.interval->mean());
+  const Piecewise& rate = source.rate.function;
+  if (rate.breakpoints.empty() && rate(0) > 0) mean_gap_ = 1 / rate(0);
 }
 
-double Arrivals::next_in_general(double time) {
+[[gnu::noinline]] double Arrivals::next_in_general(double time) {
   if (clock_) return clock_->at(++ticks_);
-  return source_.interval ? time + source_.interval->sample(times_) : next_by_thinning(time);
+  if (source_.interval) return time + source_.interval->sample(times_);
+  if (source_.log.empty()) return next_by_thinning(time);
+  if (next_row_ == source_.log.end()) return infinity;
+  row_ = &*next_row_++;
+  return row_->time;
 }
 
 /// On each piece of the rate, candidates come at a rate that it cannot exceed there, and some are kept.
 double Arrivals::next_by_thinning(double time) {
-  const Piecewise& rate = source_.rate;
-  for (auto i = static_cast<std::size_t>(search_table(&rate.breakpoints, time)); i < rate.pieces.size(); ++i) {
-    const Piecewise::Piece& piece = rate.pieces[i];
-    const double end = i < rate.breakpoints.size() ? rate.breakpoints[i] : infinity;
+  const Signal& rate = source_.rate;
+  for (Signal::Position at = rate.position_at(time); time < horizon_; at = rate.after(at)) {
+    const Piecewise::Piece& piece = rate.function.pieces[at.piece];
+    const double end = rate.end_of(at);
+    const double shift = at.cycle * rate.period;
     double ceiling = piece.coefficients.front();
     double power = 1;
     for (std::size_t k = 1; k < piece.coefficients.size(); ++k)
-      ceiling += std::max(piece.coefficients[k], 0.0) * (power *= end - piece.origin);
+      ceiling += std::max(piece.coefficients[k], 0.0) * (power *= end - shift - piece.origin);
     while (ceiling > 0 && (time += times_.exponential() / ceiling) < end) {
-      if (times_.uniform() * ceiling < rate(time)) return time;
+      if (times_.uniform() * ceiling < rate.function(time - shift)) return time;
     }
     time = end;
   }

@@ -10,7 +10,7 @@ namespace simrun::models::queue {
 /// choose.
 class Arrivals {
  public:
-  Arrivals(const Source& source, RandomKey key, double start);
+  Arrivals(const Source& source, RandomKey key, TimeSpan span);
 
   /// The time of the arrival after the one at `time`, or infinity.
   double next_after(double time) {
@@ -18,6 +18,8 @@ class Arrivals {
     return next <= source_.until ? next : infinity;
   }
   double batch_size() { return steady_batch_ >= 0 ? steady_batch_ : std::round(source_.batch.sample(sizes_)); }
+  /// The row of the log whose time `next_after` last gave. Null if the source has no log.
+  const LoggedArrival* row() const { return row_; }
 
  private:
   double next_in_general(double time);
@@ -28,8 +30,11 @@ class Arrivals {
   RandomStream sizes_;
   double mean_gap_ = 0;  ///< of a Poisson process at a steady rate
   double steady_batch_;
+  double horizon_;
   std::optional<TimeGrid> clock_;
   double ticks_ = 0;
+  std::vector<LoggedArrival>::const_iterator next_row_;
+  const LoggedArrival* row_ = nullptr;
 };
 
 }  // namespace simrun::models::queue

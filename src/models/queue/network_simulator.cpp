@@ -6,49 +6,89 @@
 #include "core/text.hpp"
 
 namespace simrun::models::queue {
+namespace {
+
+template <class Value>
+std::vector<RandomStream> streams_for(const ByClass<Value>& values, const QueueNetwork& network, RandomKey key,
+                                      const std::string& purpose) {
+  const std::string dotted = purpose + ".";
+  std::vector<RandomStream> streams;
+  streams.reserve(values.values.size());
+  for (std::size_t k = 0; k + 1 < values.values.size(); ++k) streams.emplace_back(key, dotted + network.classes[k]);
+  streams.emplace_back(key, purpose);
+  return streams;
+}
+
+/// A time for one visit. It is fixed if it was written down, and not drawn.
+struct Duration {
+  double length = infinity;
+  bool is_fixed = false;
+};
+
+Duration duration_for(double own, const ByClass<std::optional<Distribution>>& distributions,
+                      std::vector<RandomStream>& streams, ClassId customer_class) {
+  if (!std::isnan(own)) return {own, true};
+  const std::size_t index = distributions.index_of(customer_class);
+  const std::optional<Distribution>& distribution = distributions.values[index];
+  return distribution ? Duration{distribution->sample(streams[index]), distribution->is_constant()} : Duration{};
+}
+
+}  // namespace
 
 NetworkSimulator::NetworkSimulator(const QueueNetwork& network, TimeSpan span, double measured_from, RandomKey key,
-                                   Sink* log)
-    : network_(network), span_(span), log_(log), now_(span.start), sources_left_(network.sources.size()) {
-  stations_.reserve(network.stations.size());
+                                   QueueLogs logs)
+    : network_(network),
+      span_(span),
+      logs_(logs),
+      station_count_(network.stations.size()),
+      now_(span.start),
+      sources_left_(network.sources.size()),
+      door_to_door_(network, span, measured_from),
+      times_(door_to_door_.groups.size()),
+      may_deadlock_(has_loop_of_holding()) {
+  for (std::uint32_t k = 0; k < door_to_door_.groups.size(); ++k)
+    boundaries_.schedule(door_to_door_.groups[k].next_boundary(), 0, k);
+  for (std::uint32_t i = 0; i < network.resources.size(); ++i) {
+    resources_.push_back({{network, span, measured_from}});
+    has_endless_events_ = has_endless_events_ || network.resources[i].count.period > 0;
+    change_resource(i);
+  }
+  stations_.reserve(station_count_);
   for (const Station& station : network.stations) add_station(station, measured_from, key);
+  for (std::uint32_t i = 0; i < network.destinations.size(); ++i) {
+    std::string purpose = "shortest";
+    for (const std::uint32_t station : network.destinations[i].stations) {
+      purpose += "." + network.stations[station].name;
+      stations_[station].destinations.push_back(i);
+    }
+    destinations_.push_back({{key, purpose}});
+  }
   for (std::uint32_t i = 0; i < network.sources.size(); ++i) {
-    arrivals_.emplace_back(network.sources[i], key, span.start);
+    arrivals_.emplace_back(network.sources[i], key, span);
     schedule_arrival(i);
   }
 }
 
 void NetworkSimulator::add_station(const Station& station, double measured_from, RandomKey key) {
   const auto index = static_cast<std::uint32_t>(stations_.size());
-  const auto stream = [&](const char* purpose) { return RandomStream(key, purpose + station.name); };
-  StationState& node = stations_.emplace_back(
-      StationState{station, stream("service."), stream("patience."), stream("routes."), station.servers(now_)});
+  StationState& node = stations_.emplace_back(StationState{
+      station,
+      index,
+      {network_, span_, measured_from},
+      streams_for(station.service, network_, key, "service." + station.name),
+      streams_for(station.patience, network_, key, "patience." + station.name),
+      streams_for(station.routes, network_, key, "routes." + station.name),
+  });
   node.lines.resize(station.discipline == Station::Discipline::priority ? network_.rank_count : 1);
-  node.occupancy = {.on_duty = node.servers, .time = now_};
-  node.by_class.resize(network_.classes.size(), {.time = now_});
-  schedule_shift_change(index);
-
-  const double horizon =
-      std::isinf(span_.stop) ? std::ranges::max(network_.sources, {}, &Source::until).until : span_.stop;
-  const std::string prefix = station.name + ".";
-  node.groups.emplace_back(prefix, measured_from, infinity, horizon, std::nullopt);
-  for (std::uint32_t k = 0; k < network_.classes.size(); ++k)
-    node.groups.emplace_back(prefix + network_.classes[k] + ".", measured_from, infinity, horizon, k);
-  for (const ObservationWindow& window : network_.windows) {
-    node.groups.emplace_back(prefix + window.name + ".", std::max(window.from, span_.start), window.to,
-                             std::min(window.to, span_.stop), std::nullopt);
-  }
-  for (std::size_t c = 0; c < node.groups.size(); ++c) {
-    boundaries_.schedule(node.groups[c].next_boundary(), 0, static_cast<std::uint32_t>(index * node.groups.size() + c));
-  }
+  for (const Need& need : station.needs) resources_[need.resource].users.push_back(index);
+  if (station.failures) add_breakdowns(node, *station.failures, key);
+  has_endless_events_ = has_endless_events_ || station.failures || station.servers.period > 0;
+  change_shift(index);
 }
 
 /// A fixed duration is added in decimal, so that a service of 0.1 ends just as the arrival at 0.3 comes.
-double NetworkSimulator::after(double duration, const Distribution& drawn_from) const {
-  const double time = now_ + duration;
-  if (!drawn_from.is_constant()) return time;
-  const double decimal = std::rint(time * 1e9) / 1e9;
-  return same_instant(time, decimal) ? std::max(decimal, now_) : time;
+double NetworkSimulator::after(double duration, bool is_fixed) const {
+  return is_fixed ? std::max(in_decimal(now_ + duration), now_) : now_ + duration;
 }
 
 void NetworkSimulator::schedule_arrival(std::uint32_t source) {
@@ -60,113 +100,14 @@ void NetworkSimulator::schedule_arrival(std::uint32_t source) {
   }
 }
 
-void NetworkSimulator::schedule_shift_change(std::uint32_t station) {
-  const std::vector<double>& changes = stations_[station].station.servers.breakpoints;
-  const auto next = std::ranges::upper_bound(changes, now_);
-  if (next != changes.end()) event_queue_.schedule(*next, Kind::shift_change, station);
-}
-
-WaitingLine& NetworkSimulator::line_of(StationState& node, const Customer& customer) const {
-  return node.lines[node.lines.size() > 1 ? network_.sources[customer.source].rank : 0];
-}
-
-void NetworkSimulator::count(StationState& node, const Customer& customer, double present, double waiting,
-                             double departures) {
-  const auto change = [&](Occupancy& occupancy) {
-    occupancy.bring_to(now_);
-    occupancy.present += present;
-    occupancy.waiting += waiting;
-    occupancy.departures += departures;
-  };
-  change(node.occupancy);
-  node.occupancy.on_duty = std::max(node.servers, node.occupancy.present - node.occupancy.waiting);
-  if (const auto& customer_class = network_.sources[customer.source].customer_class)
-    change(node.by_class[*customer_class]);
-  present_[customer.station] = node.occupancy.present;
-}
-
-template <class Add>
-void NetworkSimulator::tally(StationState& node, const Customer& customer, const Add& add) {
-  if (customer.batch != nullptr) add(*customer.batch, node.groups.front());
-  for (StatisticsGroup& group : std::span(node.groups).subspan(1)) {
-    if (BatchTotals* batch = group.batch_of(customer.arrival, network_.sources[customer.source].customer_class))
-      add(*batch, group);
-  }
-}
-
-void NetworkSimulator::log(Logged what, const Customer& customer) {
-  if (log_ == nullptr) return;
-  const std::size_t customer_class = network_.sources[customer.source].customer_class.value_or(network_.classes.size());
-  log_->row(std::array{now_, static_cast<double>(what), customer.number, static_cast<double>(customer.station),
-                       static_cast<double>(customer_class)});
-}
-
-void NetworkSimulator::start_service(StationState& node, CustomerId id) {
-  Customer& customer = customers_[id];
-  customer.state = Customer::State::in_service;
-  const double wait = now_ - customer.arrival;
-  const bool in_time = wait <= node.station.wait_target + 4 * epsilon * std::abs(now_);
-  tally(node, customer, [&](BatchTotals& batch, StatisticsGroup& group) {
-    batch.started += 1;
-    batch.judged += 1;
-    batch.in_time += static_cast<double>(in_time);
-    batch.waited += wait;
-    group.waits.add(wait);
-  });
-  log(Logged::start, customer);
-  event_queue_.schedule(after(customer.service, node.station.service), Kind::departure, id);
-}
-
-/// Service and patience are drawn for everyone on arrival, so each customer has the same ones whatever the staffing.
-void NetworkSimulator::enter(CustomerId id, std::uint32_t station) {
-  StationState& node = stations_[station];
-  Customer& customer = customers_[id];
-  customer.arrival = now_;
-  customer.station = station;
-  customer.batch = node.groups.front().batch_of(now_, std::nullopt);
-  customer.service = node.station.service.sample(node.services);
-  const std::optional<Distribution>& patience = node.station.patience;
-  const double gives_up = patience ? after(patience->sample(node.patiences), *patience) : infinity;
-  tally(node, customer, [](BatchTotals& batch, StatisticsGroup&) { batch.arrived += 1; });
-  log(Logged::arrival, customer);
-
-  if (node.occupancy.present >= node.station.capacity) {
-    tally(node, customer, [](BatchTotals& batch, StatisticsGroup&) {
-      batch.blocked += 1;
-      batch.judged += 1;
-    });
-    log(Logged::blocked, customer);
-    customers_.remove(id);
-  } else if (node.occupancy.present < node.servers) {
-    count(node, customer, 1, 0);
-    start_service(node, id);
-  } else {
-    count(node, customer, 1, 1);
-    customer.state = Customer::State::waiting;
-    line_of(node, customer).join(customers_, id);
-    if (patience) event_queue_.schedule_cancellable(gives_up, Kind::abandonment, id);
-    for (StatisticsGroup& group : node.groups) {
-      const Occupancy& own = group.customer_class ? node.by_class[*group.customer_class] : node.occupancy;
-      if (group.is_open()) group.longest_queue = std::max(group.longest_queue, own.waiting);
-    }
-  }
-}
-
-void NetworkSimulator::serve_waiting(StationState& node) {
-  while (node.occupancy.waiting > 0 && node.occupancy.present - node.occupancy.waiting < node.servers) {
-    WaitingLine* line = node.lines.data();
-    while (line->first == nobody) ++line;
-    const CustomerId id = node.station.discipline == Station::Discipline::lifo ? line->last : line->first;
-    line->leave(customers_, id);
-    if (node.station.patience) event_queue_.cancel(id);
-    count(node, customers_[id], 0, -1);
-    start_service(node, id);
-  }
+void NetworkSimulator::schedule_change(const Signal& roster, Kind kind, std::uint32_t subject) {
+  const double time = roster.next_change(now_);
+  if (std::isfinite(time)) event_queue_.schedule(time, kind, subject);
 }
 
 [[gnu::noinline]] void NetworkSimulator::fail_too_many_customers() const {
-  const auto fullest =
-      std::ranges::max_element(stations_, {}, [](const StationState& node) { return node.occupancy.present; });
+  const auto fullest = std::ranges::max_element(
+      stations_, {}, [](const StationState& node) { return node.statistics.occupancy.present; });
   fail_run(
       fmt::format("at t = {} more than {} customers would be present, which is the limit: the queue at {} grows "
                   "without end; add servers, or give it a capacity",
@@ -174,122 +115,189 @@ void NetworkSimulator::serve_waiting(StationState& node) {
 }
 
 void NetworkSimulator::arrive(std::uint32_t source) {
+  const Source& stream = network_.sources[source];
+  const LoggedArrival* row = arrivals_[source].row();
   const double size = arrivals_[source].batch_size();
-  const std::uint32_t station = network_.sources[source].station;
   if (static_cast<double>(customers_.count()) + size > limits::customers) fail_too_many_customers();
   for (auto left = static_cast<std::int64_t>(size); left > 0; --left) {
     const CustomerId id = customers_.add();
-    customers_[id].source = source;
-    customers_[id].number = ++entered_;
-    enter(id, station);
+    Customer& customer = customers_[id];
+    customer.number = ++entered_;
+    customer.entered = now_;
+    customer.entry_batch = static_cast<std::int16_t>(door_to_door_.groups.front().batch_at(now_));
+    customer.total_wait = 0;
+    customer.customer_class = row != nullptr ? row->customer_class : stream.customer_class;
+    customer.rank = row != nullptr ? row->rank : stream.rank;
+    enter(id, station_for(stream.destination), row);
   }
   schedule_arrival(source);
 }
 
-void NetworkSimulator::depart(CustomerId id) {
+/// A customer who is `leaving` a station is not counted there, and does not enter a full one that holds customers back.
+/// If that leaves no station, this gives `none`.
+std::uint32_t NetworkSimulator::station_for(std::uint32_t destination, std::uint32_t leaving) {
+  return destination < station_count_ && leaving == none ? destination : shortest_of(destination, leaving);
+}
+
+[[gnu::noinline]] std::uint32_t NetworkSimulator::shortest_of(std::uint32_t destination, std::uint32_t leaving) {
+  std::uint32_t chosen = none;
+  double fewest = infinity;
+  double ties = 0;
+  for (const std::uint32_t station : network_.destinations[destination].stations) {
+    const StationState& node = stations_[station];
+    const double present = node.statistics.occupancy.present - (station == leaving ? 1 : 0);
+    if (present > fewest || (leaving != none && node.station.holds_back && present >= node.station.capacity)) continue;
+    ties = present < fewest ? 1 : ties + 1;
+    fewest = present;
+    if (ties == 1 || destinations_[destination].ties.uniform() * ties < 1) chosen = station;
+  }
+  return chosen;
+}
+
+/// Service and patience are drawn for everyone on arrival, so each customer has the same ones whatever the staffing.
+void NetworkSimulator::enter(CustomerId id, std::uint32_t station, const LoggedArrival* row) {
+  StationState& node = stations_[station];
+  Customer& customer = customers_[id];
+  const Duration service = duration_for(row != nullptr ? row->service : not_a_number, node.station.service,
+                                        node.services, customer.customer_class);
+  const Duration patience = duration_for(row != nullptr ? row->patience : not_a_number, node.station.patience,
+                                         node.patiences, customer.customer_class);
+  customer.arrival = customer.since = now_;
+  customer.start = not_a_number;
+  customer.wait = 0;
+  customer.station = station;
+  customer.service = service.length;
+  customer.has_fixed_service = service.is_fixed;
+  customer.arrival_batch = customer.entered == now_
+                               ? customer.entry_batch
+                               : static_cast<std::int16_t>(door_to_door_.groups.front().batch_at(now_));
+  tally(node, customer, [](BatchTotals& batch, std::size_t, std::size_t) { batch.arrived += 1; });
+  log(Logged::arrival, customer);
+
+  if (is_full(node)) return lose(node, id, Outcome::blocked);
+  if (node.station.is_plain && node.engaged < node.servers) {
+    count(node, customer, 1, 0);
+    return start_plain_service(node, id);
+  }
+  count(node, customer, 1, 1);
+  customer.state = Customer::State::waiting;
+  line_of(node, customer).join(customers_, id);
+  if (patience.length < infinity) {
+    customer.may_abandon = true;
+    ++node.impatient;
+    event_queue_.schedule_cancellable(after(patience.length, patience.is_fixed), Kind::abandonment, id);
+  }
+  node.station.is_plain ? node.statistics.note_queue_lengths() : unsettle(node);
+}
+
+/// For a customer whose service is to begin. The station's own integrals have been brought up to now.
+void NetworkSimulator::leave_line(StationState& node, CustomerId id) {
+  Customer& customer = customers_[id];
+  line_of(node, customer).leave(customers_, id);
+  node.statistics.occupancy.waiting -= 1;
+  if (Occupancy* own = node.statistics.of_class(customer.customer_class)) {
+    own->bring_to(now_);
+    own->waiting -= 1;
+  }
+  if (!customer.may_abandon) return;
+  customer.may_abandon = false;
+  --node.impatient;
+  event_queue_.cancel(id);
+}
+
+void NetworkSimulator::start_plain_service(StationState& node, CustomerId id) {
+  Customer& customer = customers_[id];
+  node.engaged += 1;
+  record_start(node, customer);
+  event_queue_.schedule(after(customer.service, customer.has_fixed_service), Kind::end_of_service, id);
+}
+
+void NetworkSimulator::serve_waiting(StationState& node) {
+  while (node.statistics.occupancy.waiting > 0 && node.engaged < node.servers) {
+    const CustomerId id = next_in_line(node);
+    leave_line(node, id);
+    start_plain_service(node, id);
+  }
+}
+
+/// `none` for a customer who leaves the network.
+std::uint32_t NetworkSimulator::draw_destination(StationState& node, const Customer& customer) {
+  const std::size_t index = node.station.routes.index_of(customer.customer_class);
+  const Routes& routes = node.station.routes.values[index];
+  if (routes.destinations.empty()) return none;
+  const std::size_t route = routes.choice(node.routes[index]);
+  return route < routes.destinations.size() ? routes.destinations[route] : none;
+}
+
+void NetworkSimulator::end_service(CustomerId id) {
   Customer& customer = customers_[id];
   StationState& node = stations_[customer.station];
-  count(node, customer, -1, 0, 1);
-  tally(node, customer, [&](BatchTotals& batch, StatisticsGroup&) {
-    batch.served += 1;
-    batch.stayed += now_ - customer.arrival;
-  });
-  log(Logged::departure, customer);
+  if (!node.station.is_plain) return release_server(node, customer.server);
+  record_departure(node, customer);
+  node.engaged -= 1;
+  update_duty(node);
   serve_waiting(node);
-  const std::vector<std::uint32_t>& next = node.station.next_stations;
-  const std::size_t route = next.empty() ? 0 : node.station.route(node.routes);
-  if (route == next.size()) return customers_.remove(id);
-  if (event_queue_.next_time() > now_) return enter(id, next[route]);
-  customer.station = next[route];
+  customer.destination = draw_destination(node, customer);
+  if (customer.destination == none) return complete(node, id);
+  if (event_queue_.next_time() > now_ && unsettled_.empty()) return enter(id, station_for(customer.destination));
   event_queue_.schedule(now_, Kind::transfer, id);
 }
 
 void NetworkSimulator::abandon(CustomerId id) {
-  const Customer& customer = customers_[id];
+  Customer& customer = customers_[id];
   StationState& node = stations_[customer.station];
   line_of(node, customer).leave(customers_, id);
+  customer.may_abandon = false;
+  --node.impatient;
   count(node, customer, -1, -1);
-  tally(node, customer, [](BatchTotals& batch, StatisticsGroup&) {
-    batch.abandoned += 1;
-    batch.judged += 1;
-  });
-  log(Logged::abandoned, customer);
-  customers_.remove(id);
+  lose(node, id, Outcome::abandoned);
+  if (node.station.is_plain) return;
+  unsettle(node);
+  note_room(node);
+  admit_held();
 }
 
-void NetworkSimulator::change_shift(std::uint32_t station) {
+[[gnu::noinline]] void NetworkSimulator::change_shift(std::uint32_t station) {
   StationState& node = stations_[station];
-  node.occupancy.bring_to(now_);
-  node.servers = node.station.servers(now_);
-  node.occupancy.on_duty = std::max(node.servers, node.occupancy.present - node.occupancy.waiting);
-  serve_waiting(node);
-  schedule_shift_change(station);
+  node.statistics.occupancy.bring_to(now_);
+  node.servers = node.station.servers.level_at(now_);
+  update_duty(node);
+  if (node.station.failures) count_servers_up(node);
+  node.station.is_plain ? serve_waiting(node) : unsettle(node);
+  schedule_change(node.station.servers, Kind::shift_change, station);
 }
 
-void NetworkSimulator::pass_boundary(StationState& node, StatisticsGroup& group) const {
-  Occupancy& own = group.customer_class ? node.by_class[*group.customer_class] : node.occupancy;
-  own.bring_to(now_);
-  node.occupancy.bring_to(now_);
-  group.pass_boundary(own, node.occupancy);
-}
-
-[[gnu::flatten]] void NetworkSimulator::handle_next_event(double* present) {
+[[gnu::flatten]] void NetworkSimulator::handle_next_event() {
   const auto event = event_queue_.take_next();
   if (boundaries_.next_time() <= event.time) pass_boundaries_until(event.time);
   now_ = event.time;
-  present_ = present;
   switch (event.kind()) {
-    case Kind::arrival: return arrive(event.subject);
-    case Kind::departure: return depart(event.subject);
-    case Kind::abandonment: return abandon(event.subject);
-    case Kind::shift_change: return change_shift(event.subject);
-    case Kind::transfer: return enter(event.subject, customers_[event.subject].station);
+    case Kind::arrival: arrive(event.subject); break;
+    case Kind::end_of_service: end_service(event.subject); break;
+    case Kind::abandonment: abandon(event.subject); break;
+    case Kind::transfer: enter(event.subject, station_for(customers_[event.subject].destination)); break;
+    case Kind::shift_change: change_shift(event.subject); break;
+    case Kind::resource_change: change_resource(event.subject); break;
+    case Kind::breakdown: break_or_repair(event.subject); break;
+    case Kind::batch_due: expire_batch_waits(event.subject); break;
   }
+  if (!unsettled_.empty() && !event_queue_.has_earlier_kind(now_, Kind::abandonment)) allocate();
 }
 
-[[gnu::noinline]] void NetworkSimulator::pass_boundaries_until(double time) {
-  const std::size_t groups = stations_.front().groups.size();
-  while (boundaries_.next_time() <= time) {
-    const auto boundary = boundaries_.take_next();
-    now_ = boundary.time;
-    StationState& node = stations_[boundary.subject / groups];
-    StatisticsGroup& group = node.groups[boundary.subject % groups];
-    pass_boundary(node, group);
-    boundaries_.schedule(group.next_boundary(), 0, boundary.subject);
-  }
+/// True if nothing will happen at a station unless a customer comes to it, or one that it holds is let go.
+bool NetworkSimulator::is_stalled(const StationState& node) const {
+  const Occupancy& occupancy = node.statistics.occupancy;
+  if (node.engaged > occupancy.holding.value() || node.impatient > 0) return false;
+  const bool lacks_batch = occupancy.waiting < node.station.batch_size && std::isinf(node.station.max_batch_wait);
+  return occupancy.waiting == 0 || lacks_batch || !is_ever_staffed(network_, node.station, now_, node.engaged);
 }
 
-double NetworkSimulator::customer_time(double time) {
-  double total = 0;
-  for (StationState& node : stations_) {
-    node.occupancy.bring_to(time);
-    total += node.occupancy.customer_time;
-  }
-  return total;
-}
-
-void NetworkSimulator::report(double time, FinalizeContext& context) {
-  // Once the last customer has gone, only shifts are left to go by.
-  for (std::vector<double> present(stations_.size()); event_queue_.next_time() <= time;)
-    handle_next_event(present.data());
-  pass_boundaries_until(time);
-  now_ = time;
-  for (const Customer& customer : customers_.all()) {
-    if (customer.state == Customer::State::gone) continue;
-    StationState& node = stations_[customer.station];
-    const bool already_late =
-        customer.state == Customer::State::waiting && now_ - customer.arrival > node.station.wait_target;
-    tally(node, customer, [&](BatchTotals& batch, StatisticsGroup&) {
-      batch.remaining += 1;
-      batch.judged += already_late ? 1 : 0;
-    });
-  }
-  for (StationState& node : stations_) {
-    for (StatisticsGroup& group : node.groups) {
-      if (group.is_open()) pass_boundary(node, group);
-      group.report(context, !std::isnan(node.station.wait_target));
-    }
-  }
+/// After the last arrival. Breakdowns and repeated shifts go on until the stop time, but cannot prolong a run with
+/// none.
+[[gnu::noinline]] bool NetworkSimulator::is_over() const {
+  if (!has_endless_events_) return customers_.count() == 0;
+  if (std::isfinite(span_.stop) || event_queue_.next_time() == now_) return false;
+  return std::ranges::all_of(stations_, [&](const StationState& node) { return is_stalled(node); });
 }
 
 }  // namespace simrun::models::queue

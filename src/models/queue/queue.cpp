@@ -4,9 +4,12 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "models/queue/load.hpp"
 #include "models/queue/network_simulator.hpp"
-#include "observe/figures/figure.hpp"
+#include "models/queue/presentation.hpp"
+#include "models/queue/read/reading.hpp"
 #include "ode/methods.hpp"
+#include "sim/graph/graph_model.hpp"
 #include "sim/graph/jump_process.hpp"
 #include "sim/integrator_options.hpp"
 #include "sim/model.hpp"
@@ -20,16 +23,14 @@ namespace {
 class WarmupPilotRun {
  public:
   WarmupPilotRun(const QueueNetwork& network, const ProcessSetup& setup)
-      : simulator_(network, setup.span, setup.span.stop, setup.key, nullptr),
-        span_(setup.span),
-        present_(network.stations.size()) {}
+      : simulator_(network, setup.span, setup.span.stop, setup.key, {}), span_(setup.span) {}
 
   /// False once it is over.
   bool advance(std::size_t max_steps) {
     for (; max_steps > 0 && series_.size() < slices; --max_steps) {
       const double boundary = boundary_at(series_.size() + 1);
       if (simulator_.next_event_time() <= boundary) {
-        simulator_.handle_next_event(present_.data());
+        simulator_.handle_next_event();
         if (static_cast<double>(++events_) > limits::jumps)
           fail_run("too many events: the limit is " + rounded_text(limits::jumps) + "; give an earlier time.stop");
       } else {
@@ -52,7 +53,6 @@ class WarmupPilotRun {
 
   NetworkSimulator simulator_;
   TimeSpan span_;
-  std::vector<double> present_;
   std::vector<double> series_;
   double total_ = 0;
   std::uint64_t events_ = 0;
@@ -60,7 +60,9 @@ class WarmupPilotRun {
 
 class Queueing final : public JumpProcess {
  public:
-  Queueing(const QueueNetwork& network, const ProcessSetup& setup) : JumpProcess(setup), network_(network) {
+  Queueing(const QueueNetwork& network, const ProcessSetup& setup, bool shows_all_columns)
+      : JumpProcess(setup), network_(network) {
+    if (!shows_all_columns) row_states_ = network.stations.size();
     if (network.warmup) {
       open(setup.span.start + *network.warmup);
     } else {
@@ -71,8 +73,7 @@ class Queueing final : public JumpProcess {
   bool advance(std::size_t max_steps) override {
     if (!pilot_run_)
       return take_events(
-          max_steps, [&] { return simulator_->next_event_time(); },
-          [&] { simulator_->handle_next_event(state_.data()); });
+          max_steps, [&] { return simulator_->next_event_time(); }, [&] { simulator_->handle_next_event(); });
     if (pilot_run_->advance(max_steps)) return true;
     if (!pilot_run_->has_settled()) {
       setup_.observer.on_warning("unsettled",
@@ -91,26 +92,52 @@ class Queueing final : public JumpProcess {
   }
 
  private:
+  void update_state() override {
+    if (simulator_) simulator_->write_columns(state_);
+  }
+
   void open(double measured_from) {
     measured_from_ = measured_from;
-    simulator_ = std::make_unique<NetworkSimulator>(network_, setup_.span, measured_from, setup_.key, setup_.event_log);
+    simulator_ = std::make_unique<NetworkSimulator>(network_, setup_.span, measured_from, setup_.key,
+                                                    QueueLogs{setup_.event_log, setup_.customer_log});
+  }
+
+  /// The traffic equations may overstate what comes to a station, so then the run must bear them out.
+  bool is_borne_out(std::size_t station, FinalizeContext& context) const {
+    const auto is_simple = [](const Station& each) {
+      return each.is_plain && !each.service.varies() && !each.routes.varies();
+    };
+    const std::vector<Station>& stations = network_.stations;
+    if (stations.size() == 1 && !stations.front().routes.varies()) return true;
+    if (!std::ranges::all_of(stations, is_simple) || network_.destinations.size() > stations.size())
+      return simulator_->has_grown(station);
+    // Losses upstream may relieve it, and then it is seen to have time to spare.
+    return std::ranges::none_of(stations, is_bounded) || !(context[stations[station].name + ".utilization"] < 0.97);
   }
 
   void warn_of_overload(FinalizeContext& context) const {
-    const auto is_bounded = [](const Station& station) { return std::isfinite(station.capacity) || station.patience; };
-    const bool some_are_lost = std::ranges::any_of(network_.stations, is_bounded);
-    const std::vector<double> loads = offered_loads(network_, setup_.span);
-    for (std::size_t i = 0; i < loads.size(); ++i) {
+    const OfferedLoads loads = offered_loads(network_, setup_.span);
+    std::vector<bool> is_told(network_.resources.size());
+    for (std::size_t i = 0; i < network_.stations.size(); ++i) {
       const Station& station = network_.stations[i];
-      // Losses upstream may relieve it, and then it is seen to have time to spare.
-      if (is_bounded(station) || !(loads[i] >= 1 - 1e-9) ||
-          (some_are_lost && context[station.name + ".utilization"] < 0.97))
-        continue;
+      if (is_bounded(station) || !is_borne_out(i, context)) continue;
+      const auto scarce = std::ranges::find_if(
+          station.needs, [&](const Need& need) { return loads.of_resources[need.resource] >= 1 - 1e-9; });
+      if (scarce != station.needs.end() && !is_told[scarce->resource]) {
+        is_told[scarce->resource] = true;
+        context.report.warnings.push_back(
+            {"unstable",
+             fmt::format("the resource {} is sent {} times the work that it can do, so nothing holds down the "
+                         "queue at {}, and the means depend on the length of the run; add to it",
+                         quote(network_.resources[scarce->resource].name),
+                         rounded_text(loads.of_resources[scarce->resource], 3), quote(station.name))});
+      }
+      if (scarce != station.needs.end() || !(loads.of_stations[i] >= 1 - 1e-9)) continue;
       context.report.warnings.push_back(
           {"unstable",
            fmt::format("{} is sent {} times the work that its servers can do, so nothing holds its queue down, and its "
                        "means depend on the length of the run; add servers, or give it a capacity or patience",
-                       quote(station.name), rounded_text(loads[i], 3))});
+                       quote(station.name), rounded_text(loads.of_stations[i], 3))});
     }
   }
 
@@ -120,64 +147,42 @@ class Queueing final : public JumpProcess {
   double measured_from_ = 0;
 };
 
-/// The first station from which no chain of routes leads out, or null.
-const Station* station_without_exit(const QueueNetwork& network) {
-  std::vector<bool> leads_out(network.stations.size());
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (std::size_t i = 0; i < leads_out.size(); ++i) {
-      const Station& station = network.stations[i];
-      bool found = station.route_probabilities.back() > 0;
-      for (std::size_t k = 0; k < station.next_stations.size(); ++k)
-        found = found || (station.route_probabilities[k] > 0 && leads_out[station.next_stations[k]]);
-      changed = changed || found != leads_out[i];
-      leads_out[i] = found;
-    }
-  }
-  const auto trap = std::ranges::find(leads_out, false);
-  return trap == leads_out.end() ? nullptr : &network.stations[static_cast<std::size_t>(trap - leads_out.begin())];
+/// In the order of `NetworkSimulator::write_columns`.
+void declare_columns(const QueueNetwork& network, BuildContext& reader, GraphModelBuilder& model) {
+  const auto add = [&](const std::string& name) {
+    model.add_column(name, {model.system.add_state(name, reader.graph().constant(0))});
+  };
+  for (const Station& station : network.stations) add(station.name);
+  model.end_default_columns();
+  for (const Station& station : network.stations) add(station.name + ".waiting");
+  for (const Station& station : network.stations) add(station.name + ".busy");
+  for (const Resource& resource : network.resources) add(resource.name + ".busy");
 }
 
-void check_end(const QueueNetwork& network, const ConfigNode& scenario) {
-  if (scenario["time"].has("stop")) return;
-  if (std::ranges::any_of(network.sources, [](const Source& source) { return std::isinf(source.until); })) {
-    scenario["time"]["stop"].fail("is required, unless every stream of arrivals has an 'until'");
-  }
-  if (const Station* trap = station_without_exit(network))
-    scenario["time"]["stop"].fail("is required, because customers at " + quote(trap->name) + " never leave");
+/// True if the table or a plot may show a column that is not among the default ones.
+bool shows_further_columns(const ConfigNode& scenario) {
+  return std::ranges::any_of(std::array{scenario["output"]["columns"], scenario["plots"]}, [](const ConfigNode& entry) {
+    const std::string text = entry.given() ? to_text(entry.json()) : "";
+    return text.find(".waiting") != std::string::npos || text.find(".busy") != std::string::npos;
+  });
 }
 
-void declare_figures(const QueueNetwork& network, plot::FigureSet& figure_set) {
-  constexpr std::size_t max_stations = 6;
-  figure_set.figures.clear();
-  plot::Figure opening{.title = "The first arrivals and departures", .y = {"number present"}};
-  for (const Station& station : std::span(network.stations).first(std::min(network.stations.size(), max_stations))) {
-    figure_set.figures.push_back({.title = "Customers at " + station.name,
-                                  .layers = {{.mark = plot::Mark::steps, .x = "t", .y = station.name}},
-                                  .y = {"number present"}});
-    figure_set.figures.push_back(
-        {.title = "Waits at " + station.name,
-         .layers = {{.mark = plot::Mark::histogram, .x = "wait", .y = "customers", .source = station.name + ".waits"}},
-         .y = {"customers"}});
-    opening.layers.push_back({.mark = plot::Mark::steps, .x = "t", .y = station.name, .opening_rows = 150});
-  }
-  figure_set.figures.push_back(opening);
+void declare_presentation(const QueueNetwork& network, const ColumnInfo& classes, GraphModel& model) {
+  model.shape.customer_log = {{"customer"}, classes,   {"station", names_of(network.stations)},
+                              {"arrival"},  {"start"}, {"end"},
+                              {"wait"},     {"held"},  {"outcome", {outcomes.begin(), outcomes.end()}}};
+  model.shape.key_results = key_results_of(network);
+  ResultTable table = result_table_of(network);
+  table.result_count = model.shape.columns.size() + model.own_results.size();
+  model.shape.result_table = std::make_shared<const ResultTable>(std::move(table));
 }
 
 std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
   reader.diagnostics.attempt([&] { refuse_integrator(scenario["integrator"], "queue", {"events"}); });
-  const auto network = std::make_shared<const QueueNetwork>(read_network(reader, scenario["model"], model.span));
-  if (reader.diagnostics.empty()) reader.diagnostics.attempt([&] { check_end(*network, scenario); });
-
-  for (const Station& station : network->stations) {
-    model.add_column(station.name, {model.system.add_state(station.name, reader.graph().constant(0))});
-    add_group_results(model, station.name + ".");
-    for (const std::string& name : network->classes) add_group_results(model, station.name + "." + name + ".");
-    for (const ObservationWindow& window : network->windows)
-      add_group_results(model, station.name + "." + window.name + ".");
-  }
-  model.add_result("warmup", dimensions::time);
-  model.end_default_columns();
+  const auto network = std::make_shared<const QueueNetwork>(read_network(reader, scenario, model.span));
+  declare_columns(*network, reader, model);
+  declare_results(*network, model);
   ColumnInfo classes{"class", network->classes};
   classes.labels.emplace_back();
   model.event_log = {{"t"},
@@ -185,9 +190,13 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
                      {"customer"},
                      {"station", names_of(network->stations)},
                      classes};
-  model.process = [network](const ProcessSetup& setup) { return std::make_unique<Queueing>(*network, setup); };
+  model.process = [network, shows_all = shows_further_columns(scenario)](const ProcessSetup& setup) {
+    return std::make_unique<Queueing>(*network, setup, shows_all);
+  };
   model.declare_figures = [network](plot::FigureSet& figure_set) { declare_figures(*network, figure_set); };
-  return model.build();
+  std::unique_ptr<Model> built = model.build();
+  declare_presentation(*network, classes, dynamic_cast<GraphModel&>(*built));
+  return built;
 }
 
 }  // namespace

@@ -1,56 +1,6 @@
 #include "models/queue/statistics_group.hpp"
 
 namespace simrun::models::queue {
-namespace {
-
-using Total = double (*)(const BatchTotals&);
-
-template <double BatchTotals::* member>
-double of(const BatchTotals& batch) {
-  return batch.*member;
-}
-
-struct Ratio {
-  const char* name;
-  Dimension dimension;
-  Total numerator;
-  Total denominator;
-  double upper_bound = infinity;
-};
-
-constexpr auto ratios = std::to_array<Ratio>({
-    {"mean_in_system", dimensions::none, of<&BatchTotals::customer_time>, of<&BatchTotals::duration>},
-    {"mean_queue_length", dimensions::none, of<&BatchTotals::waiting_time>, of<&BatchTotals::duration>},
-    {"mean_wait", dimensions::time, of<&BatchTotals::waited>, of<&BatchTotals::started>},
-    {"mean_sojourn", dimensions::time, of<&BatchTotals::stayed>, of<&BatchTotals::served>},
-    {"utilization", dimensions::none, [](const BatchTotals& b) { return b.customer_time - b.waiting_time; },
-     of<&BatchTotals::server_time>, 1},
-    {"throughput", dimensions::frequency, of<&BatchTotals::departures>, of<&BatchTotals::duration>},
-    {"service_level", dimensions::none, of<&BatchTotals::in_time>, of<&BatchTotals::judged>, 1},
-    {"blocked_fraction", dimensions::none, of<&BatchTotals::blocked>, of<&BatchTotals::arrived>, 1},
-    {"abandoned_fraction", dimensions::none, of<&BatchTotals::abandoned>, of<&BatchTotals::arrived>, 1},
-});
-
-constexpr auto counts = std::to_array<std::pair<const char*, double BatchTotals::*>>({
-    {"arrived", &BatchTotals::arrived},
-    {"served", &BatchTotals::served},
-    {"remaining", &BatchTotals::remaining},
-    {"blocked", &BatchTotals::blocked},
-    {"abandoned", &BatchTotals::abandoned},
-});
-
-constexpr auto percentiles = std::to_array<std::pair<const char*, double>>(
-    {{"p50_wait", 0.5}, {"p90_wait", 0.9}, {"p95_wait", 0.95}, {"p99_wait", 0.99}});
-
-}  // namespace
-
-StatisticsGroup::StatisticsGroup(std::string result_prefix, double start, double end, double horizon,
-                                 std::optional<std::uint32_t> only_class)
-    : prefix(std::move(result_prefix)),
-      from(start),
-      to(end),
-      batches_per_time(horizon > start ? batch_count / (horizon - start) : 1),
-      customer_class(only_class) {}
 
 double StatisticsGroup::next_boundary() const {
   if (boundaries_passed > batch_count) return infinity;
@@ -59,55 +9,55 @@ double StatisticsGroup::next_boundary() const {
              : std::min(to, from + static_cast<double>(boundaries_passed) / batches_per_time);
 }
 
-void StatisticsGroup::pass_boundary(const Occupancy& own, const Occupancy& station) {
+void StatisticsGroup::pass_boundary(const Occupancy& own, const Occupancy& station, bool is_plain) {
   const BatchTotals totals{.duration = own.time,
                            .departures = own.departures,
+                           .completions = own.completions,
                            .customer_time = own.customer_time,
                            .waiting_time = own.waiting_time,
-                           .server_time = station.server_time};
+                           .server_time = station.server_time,
+                           .busy_time = own.busy.total_at(own.time),
+                           .held_time = station.holding.total_at(own.time),
+                           .up_time = station.up.total_at(own.time),
+                           .rostered_time = station.rostered.total_at(own.time)};
   if (is_open()) {
-    for (const auto member : {&BatchTotals::duration, &BatchTotals::departures, &BatchTotals::customer_time,
-                              &BatchTotals::waiting_time, &BatchTotals::server_time}) {
-      batches[boundaries_passed - 1].*member = totals.*member - totals_at_boundary.*member;
+    BatchTotals& batch = batches[boundaries_passed - 1];
+    for (const auto member :
+         {&BatchTotals::duration, &BatchTotals::departures, &BatchTotals::completions, &BatchTotals::customer_time,
+          &BatchTotals::waiting_time, &BatchTotals::server_time, &BatchTotals::busy_time, &BatchTotals::held_time,
+          &BatchTotals::up_time, &BatchTotals::rostered_time}) {
+      batch.*member = totals.*member - totals_at_boundary.*member;
     }
+    if (is_plain) batch.busy_time = batch.customer_time - batch.waiting_time;
   }
   longest_queue = std::max(longest_queue, own.waiting);
   totals_at_boundary = totals;
   ++boundaries_passed;
 }
 
-void StatisticsGroup::report(FinalizeContext& context, bool has_wait_target) const {
-  const auto each = [&](Total total) {
-    std::vector<double> values(batch_count);
-    std::ranges::transform(batches, values.begin(), total);
-    return values;
+StatisticsGroups::StatisticsGroups(const QueueNetwork& network, TimeSpan span, double measured_from)
+    : occupancy{.time = span.start},
+      classes_(network.classes.size()),
+      has_one_group_(network.classes.empty() && network.windows.empty()),
+      by_class_(classes_, occupancy) {
+  // Batches divide the time up to the horizon equally. The last one goes on to the end.
+  const auto add_group = [&](double from, double to, double horizon) {
+    groups.push_back({from, to, horizon > from ? batch_count / (horizon - from) : 1});
   };
-  for (const Ratio& ratio : ratios) {
-    if (ratio.numerator == of<&BatchTotals::in_time> && !has_wait_target) continue;
-    const ConfidenceInterval estimate = ratio_by_batch_means(each(ratio.numerator), each(ratio.denominator));
-    context[prefix + ratio.name] = std::clamp(estimate.value, 0.0, ratio.upper_bound);
-    context[prefix + ratio.name + ".batch_ci_low"] = std::clamp(estimate.low, 0.0, ratio.upper_bound);
-    context[prefix + ratio.name + ".batch_ci_high"] = std::clamp(estimate.high, 0.0, ratio.upper_bound);
-  }
-  for (const auto& [name, member] : counts) {
-    double& total = context[prefix + name] = 0;
-    for (const BatchTotals& batch : batches) total += batch.*member;
-  }
-  for (const auto& [name, probability] : percentiles) context[prefix + name] = waits.at(probability);
-  context[prefix + "max_queue_length"] = longest_queue;
-  if (context.datasets == nullptr) return;
-  context.datasets->push_back(
-      {prefix + "waits", {{.name = "wait", .dimension = dimensions::time}, {"customers"}}, waits.values_and_counts()});
+  double last_arrival = -infinity;
+  for (const Source& source : network.sources) last_arrival = std::max(last_arrival, source.until);
+  groups.reserve(1 + classes_ + network.windows.size());
+  while (groups.size() <= classes_)
+    add_group(measured_from, infinity, std::isinf(span.stop) ? last_arrival : span.stop);
+  for (const ObservationWindow& window : network.windows)
+    add_group(std::max(window.from, span.start), window.to, std::min(window.to, span.stop));
 }
 
-void add_group_results(GraphModelBuilder& model, const std::string& prefix) {
-  for (const Ratio& ratio : ratios) {
-    for (const char* suffix : {"", ".batch_ci_low", ".batch_ci_high"})
-      model.add_result(prefix + ratio.name + suffix, ratio.dimension);
-  }
-  for (const auto& percentile : percentiles) model.add_result(prefix + percentile.first, dimensions::time);
-  model.add_result(prefix + "max_queue_length", dimensions::none);
-  for (const auto& count : counts) model.add_result(prefix + count.first, dimensions::none);
+void StatisticsGroups::pass_boundary(std::size_t group, double now, bool is_plain) {
+  Occupancy& own = occupancy_of(group);
+  own.bring_to(now);
+  occupancy.bring_to(now);
+  groups[group].pass_boundary(own, occupancy, is_plain);
 }
 
 }  // namespace simrun::models::queue

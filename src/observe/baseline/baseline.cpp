@@ -86,7 +86,10 @@ class BaselineReader {
     std::vector<std::vector<std::string>> wanted;
     wanted.reserve(baseline_.columns.size());
     for (const Baseline::Column& column : baseline_.columns) wanted.push_back({column.heading.name});
-    const TableOptions options{.special = [&](std::size_t k, const std::string& cell) { return unusual_cell(k, cell); },
+    // A study's table has a column for every result, and a later version may have more results.
+    const bool may_lack_columns = outline_.table.front().name == "member" && !entry_["columns"];
+    const TableOptions options{.required = may_lack_columns ? 1 : SIZE_MAX,
+                               .special = [&](std::size_t k, const std::string& cell) { return unusual_cell(k, cell); },
                                .whole_headers = true};
     try {
       return parse_data_table(read_text_file(baseline_.file), baseline_.file, wanted, options);
@@ -97,13 +100,26 @@ class BaselineReader {
     }
   }
 
+  void drop_absent_columns() {
+    const auto is_absent = [](const Baseline::Column& column) { return column.values.empty(); };
+    std::vector<std::string> names;
+    for (const Baseline::Column& column : baseline_.columns) {
+      if (is_absent(column)) names.push_back(column.name);
+    }
+    if (!names.empty())
+      reader_.notes.push_back("these columns are not in the baseline, and go unchecked: " + listed(names));
+    std::erase_if(baseline_.columns, is_absent);
+  }
+
   void read_file() {
     DataTable table = load();
     for (std::size_t k = 0; k < baseline_.columns.size(); ++k) {
       Baseline::Column& column = baseline_.columns[k];
       column.values = std::move(table.columns[k].values);
+      if (column.values.empty()) continue;
       if (table.columns[k].name != column.heading.name || table.columns[k].unit) convert(column, table.columns[k].unit);
     }
+    drop_absent_columns();
     if (!baseline_.is_in_time) return;
     std::unordered_map<double, double> latest;
     for (std::size_t row = 0; row < table.lines.size(); ++row) {

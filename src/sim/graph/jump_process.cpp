@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -18,7 +20,10 @@ JumpProcess::JumpProcess(const ProcessSetup& setup)
 
 void JumpProcess::tell_of_span(double end) {
   step_ = {time_, end, state_.size(), state_.data(), state_.data()};
-  setup_.observer.on_span({now(), this, 0, 1, end, state_ != last_row_});
+  const StateView start = now();
+  const bool has_changed =
+      !std::ranges::equal(std::span(state_).first(row_states_), std::span(last_row_).first(row_states_));
+  setup_.observer.on_span({start, this, 0, 1, end, has_changed});
   last_row_ = state_;
   next_time_of_interest_ = setup_.observer.next_time_of_interest();
 }

@@ -38,6 +38,7 @@ struct ProcessSetup {
   SolverObserver& observer;
   RandomKey key;
   Sink* event_log;  ///< for a model that writes its own; null if none is wanted
+  Sink* customer_log = nullptr;
 };
 
 using ProcessMaker = std::function<std::unique_ptr<Process>(const ProcessSetup&)>;
