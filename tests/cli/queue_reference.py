@@ -84,7 +84,8 @@ class Reference:
             entry[3](*entry[4])
             if not any(time == self.now and phase < ABANDON for time, phase, *_ in self.agenda):
                 self.allocate()
-        self.advance(stop)
+        if not until_empty:
+            self.advance(stop)
 
     def advance(self, time):
         elapsed, self.now = time - self.now, time

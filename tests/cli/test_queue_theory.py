@@ -95,7 +95,8 @@ class Theory(CommandTest):
     def test_a_shared_resource_goes_by_priority_as_in_cobhams_formula(self):
         station = {"service": exponential(1), "servers": 5, "needs": {"nurse": 1}}
         self.expect(two_classes(0.2, 0.4, "ab"), {"a": station, "b": station},
-                    {"a.mean_wait": 0.75, "b.mean_wait": 1.875, "nurse.utilization": 0.6}, resources={"nurse": 1})
+                    {"a.mean_wait": 0.75, "b.mean_wait": 1.875, "nurse.utilization": 0.6}, 12_000,
+                    resources={"nurse": 1})
 
     def test_services_that_need_two_of_five_make_an_erlang_c_queue(self):
         self.expect([{"to": "s", "rate": 1}], {"s": {"service": exponential(1), "servers": 9, "needs": {"crew": 2}}},
@@ -139,8 +140,8 @@ class Theory(CommandTest):
         rate = {"points": [[0, 0], [5, 0.8], [10, 0]], "interpolate": "linear", "repeat": 10}
         self.expect([{"to": "s", "rate": rate}],
                     {"s": {"service": 0, "servers": {"points": [[5, 1], [10, 0]], "repeat": 10}}},
-                    {"s.throughput": 0.4, "s.mean_wait": 5 / 6, "s.late.arrived": 10.5},
-                    windows={"late": {"from": 5000, "to": 5025 + 5 * (1 - math.sqrt(0.75))}})
+                    {"s.throughput": 0.4, "s.mean_wait": 5 / 6, "s.late.arrived": 1602},
+                    windows={"late": {"from": 1000, "to": 5005}})
 
     def test_intervals_from_door_to_door_cover_the_truth_about_nineteen_times_in_twenty(self):
         # The time in an M/M/1 queue is exponential, here with a mean of 2.
