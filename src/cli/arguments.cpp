@@ -108,6 +108,8 @@ void add_run_options(CLI::App& app, Arguments& arguments) {
   app.add_option("scenario", arguments.files, "The scenario to run, or - for standard input")->type_name("FILE");
   add_output_options(app, arguments);
   app.add_option("--events", arguments.events_file, "Write the event log here")->type_name("FILE");
+  app.add_option("--customers", arguments.customers_file, "Write a row here for each visit to a queue's station")
+      ->type_name("FILE");
   app.add_option_function<std::string>(
          "--pace",
          [&](const std::string& text) {

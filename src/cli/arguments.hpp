@@ -28,6 +28,7 @@ struct Arguments {
   std::string table_file;
   std::string summary_file;
   std::string events_file;
+  std::string customers_file;
   std::string plot_file;
   std::string report_file;
   double pace = 0;  ///< 0 for as fast as it can

@@ -58,7 +58,8 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   const std::string events_path = either(arguments.events_file, plan.events_file);
   const std::string named_table_path = either(arguments.table_file, plan.table_file);
   const bool output_is_taken = summary_path == "-" || events_path == "-" || arguments.plot_file == "-" ||
-                               arguments.report_file == "-" || arguments.best_file == "-";
+                               arguments.report_file == "-" || arguments.best_file == "-" ||
+                               arguments.customers_file == "-";
   const std::string table_path = either(named_table_path, output_is_taken ? "" : "-");
   check_extension("--plot", arguments.plot_file, {".svg"},
                   "use --report for HTML, and convert the SVG for other formats, as rsvg-convert does");
@@ -68,6 +69,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   refuse_clashes({{"table", table_path},
                   {"summary", summary_path},
                   {"event log", events_path},
+                  {"customer log", arguments.customers_file},
                   {"plot", arguments.plot_file},
                   {"report", arguments.report_file},
                   {"best scenario", arguments.best_file}},
@@ -86,6 +88,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   check_format(events_path);
   if (events_file) events = table_format(events_path == "-" ? arguments.format : "", events_path).make(*events_file);
   if (events && throttle) events = throttle->paced(std::move(events), *events_file);
+  if (!arguments.customers_file.empty()) open_customers(arguments);
   best_file = open(arguments.best_file);
   if (arguments.shards > 0) {
     if (table_path.empty()) refuse("a shard needs a place to go; add -o FILE");
@@ -119,9 +122,16 @@ void OutputFiles::open_table(const Arguments& arguments, const std::string& path
   if (throttle) table = throttle->paced(std::move(table), *table_file);
 }
 
+void OutputFiles::open_customers(const Arguments& arguments) {
+  const std::string& path = arguments.customers_file;
+  check_format(path);
+  customers_file = std::make_unique<OutputFile>(path);
+  customers = table_format(path == "-" ? arguments.format : "", path).make(*customers_file);
+}
+
 std::vector<OutputFile*> OutputFiles::files() const {
-  std::vector<OutputFile*> open{table_file.get(), events_file.get(), summary_file.get(), plot_file.get(),
-                                report_file.get()};
+  std::vector<OutputFile*> open{table_file.get(),   events_file.get(), customers_file.get(),
+                                summary_file.get(), plot_file.get(),   report_file.get()};
   std::erase(open, nullptr);
   return open;
 }

@@ -16,7 +16,11 @@ struct OutputFiles {
   /// With `may_shorten`, a terminal is shown only the ends of a long table.
   OutputFiles(const Arguments& arguments, const CompiledScenario& plan, bool may_shorten);
 
-  Sinks sinks() const { return recorder ? recorder->sinks() : Sinks{table.get(), events.get()}; }
+  Sinks sinks() const {
+    Sinks all = recorder ? recorder->sinks() : Sinks{table.get(), events.get()};
+    all.customers = customers.get();
+    return all;
+  }
   /// Those that are open.
   std::vector<OutputFile*> files() const;
   /// The plot and the report, whichever were asked for, of a run that has ended.
@@ -25,6 +29,7 @@ struct OutputFiles {
   std::unique_ptr<OutputFile> table_file;
   std::unique_ptr<OutputFile> summary_file;
   std::unique_ptr<OutputFile> events_file;
+  std::unique_ptr<OutputFile> customers_file;
   std::unique_ptr<OutputFile> plot_file;
   std::unique_ptr<OutputFile> report_file;
   /// These two are not among `files`: a study writes them, and they are kept only if they are whole.
@@ -33,6 +38,7 @@ struct OutputFiles {
   std::unique_ptr<RealTimeThrottle> throttle;
   std::unique_ptr<Sink> table;
   std::unique_ptr<Sink> events;
+  std::unique_ptr<Sink> customers;
   std::unique_ptr<plot::Recorder> recorder;
   bool streams_to_terminal = false;
   std::vector<Warning> warnings;
@@ -40,6 +46,7 @@ struct OutputFiles {
  private:
   void open_table(const Arguments& arguments, const std::string& path, bool shows_all);
   void check_format(const std::string& path);
+  void open_customers(const Arguments& arguments);
 };
 
 }  // namespace simrun::cli

@@ -71,6 +71,9 @@ void RunRequest::refuse_idle_options() const {
   const bool is_study = run_.study_kind() != StudyKind::none;
   if (is_study && !(arguments_.events_file.empty() && plan().events_file.empty()))
     refuse("a study has no event log; to see that of one member, add --member K");
+  if (!arguments_.customers_file.empty() && plan().model->outline().customer_log.empty())
+    refuse(is_study ? "a study has no log of customers; to see that of one member, add --member K"
+                    : "--customers needs a model of the type 'queue'");
   if (is_study && arguments_.pace > 0) refuse("--pace follows the time of one run; to pace one member, add --member K");
   if (!arguments_.best_file.empty() && run_.study_kind() != StudyKind::search)
     refuse("--best needs a scenario whose study is optimize or fit");

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "output/result_table_text.hpp"
 
 namespace simrun::output {
 namespace {
@@ -71,10 +72,13 @@ std::vector<ResultLine> lines_of(std::span<const Result> results) {
 std::string list_of_results(const Execution& execution) {
   constexpr std::size_t max_lines = 24;
   const Results& results = execution.results();
-  const std::size_t finals = execution.plan().model->outline().columns.size();
-  std::vector<ResultLine> lines = execution.state() == Execution::State::complete
-                                      ? lines_of(std::span(results.values).subspan(finals))
-                                      : std::vector<ResultLine>{};
+  const OutputSchema& outline = execution.plan().model->outline();
+  const ResultTable* table = execution.state() == Execution::State::complete ? outline.result_table.get() : nullptr;
+  const std::size_t finals = table != nullptr ? 0 : outline.columns.size();
+  std::vector<ResultLine> lines =
+      execution.state() == Execution::State::complete
+          ? lines_of(std::span(results.values).subspan(table != nullptr ? table->result_count : finals))
+          : std::vector<ResultLine>{};
   const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
   if (all <= max_lines || lines.size() < max_lines / 2) {
@@ -85,7 +89,7 @@ std::string list_of_results(const Execution& execution) {
   lines.resize(std::min(lines.size(), 3 * max_lines));
   std::size_t width = 0;
   for (const ResultLine& line : lines) width = std::max(width, character_count(line.name));
-  std::string text;
+  std::string text = table != nullptr ? result_table_text(*table, results) : "";
   for (const ResultLine& line : lines)
     text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
   if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());

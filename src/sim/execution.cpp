@@ -22,6 +22,7 @@ Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOption
   report_.notes.insert(report_.notes.begin(), plan.notes.begin(), plan.notes.end());
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
+  if (sinks.customers != nullptr) sinks.customers->begin(plan.model->outline().customer_log);
 }
 
 bool Execution::advance(std::size_t max_steps) {
@@ -52,7 +53,7 @@ void Execution::end(State state) {
   state_ = state;
   const bool complete = state == State::complete;
   run_->finish(complete);
-  for (Sink* sink : {sinks_.table, sinks_.events}) {
+  for (Sink* sink : {sinks_.table, sinks_.events, sinks_.customers}) {
     if (sink != nullptr) sink->end();
   }
 

@@ -47,7 +47,8 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
                         *setup.sinks.trace);
     measures_.add(model.measures, model.system.states.size(), parameters_, "; set integrator.max_step");
     update_interest();
-    process_ = model.process({model.system, model.plain_view, span_, parameters_, *this, setup.key, event_log_});
+    process_ = model.process(
+        {model.system, model.plain_view, span_, parameters_, *this, setup.key, event_log_, setup.sinks.customers});
   }
 
   bool advance(std::size_t max_steps) override {

@@ -11,12 +11,18 @@ namespace simrun::sim {
 /// A process in continuous time whose state changes only by jumps. Each event is a step.
 class JumpProcess : public Process, private DenseOutputSource {
  public:
-  StateView now() final { return {&setup_.view, time_, state_.data()}; }
+  StateView now() final {
+    update_state();
+    return {&setup_.view, time_, state_.data()};
+  }
   std::string stop_reason() const final;
   Stats stats() const final;
 
  protected:
   explicit JumpProcess(const ProcessSetup& setup);
+
+  /// For a process that fills in `state_` only when it is read.
+  virtual void update_state() {}
 
   /// The body of `advance`. `next_event_time()` gives infinity if there will be none, and `handle_event()` carries the
   /// event out, at `time_`. An event can take less time than two virtual calls, so they are not virtual.
@@ -39,6 +45,7 @@ class JumpProcess : public Process, private DenseOutputSource {
   ProcessSetup setup_;
   double time_;
   std::vector<double> state_;
+  std::size_t row_states_ = state_.size();  ///< a change in one of this many leading states starts a row
 
  private:
   void tell_of_span(double end);

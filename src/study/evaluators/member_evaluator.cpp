@@ -7,7 +7,8 @@
 
 namespace simrun::study {
 
-std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario) {
+std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario,
+                                        const std::vector<std::string>& suggested) {
   constexpr std::size_t max_results = 12;
   std::vector<std::string> mentions;
   const Json* output = scenario.find("output");
@@ -34,6 +35,7 @@ std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& resul
              (name.find('.') != std::string::npos && dotted.find("." + name + ".") != std::string::npos);
     });
   }
+  for (const std::string& each : suggested) add_if([&](const std::string& name) { return name == each; });
   add_if([](const std::string& name) {
     const bool is_of_event = name.ends_with(".count") || name.ends_with(".first") || name.ends_with(".last");
     return !name.starts_with("final.") && !is_of_event && name.find("batch_ci_") == std::string::npos;

@@ -37,7 +37,8 @@ class MemberEvaluator {
 };
 
 /// What the scenario names, in `measure`, `output` or `expect`, comes first, and the final values last.
-std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario);
+std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario,
+                                        const std::vector<std::string>& suggested);
 
 /// Runs one member.
 Batch run_at(const MemberEvaluator& evaluator, Point point, const StopToken& stop_token);

@@ -88,7 +88,7 @@ class StudyReader {
 
     auto runs =
         std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows || (search_ && search_->reads_rows()));
-    runs->key_results = choose_headlines(runs->results, document_.root);
+    runs->key_results = choose_headlines(runs->results, document_.root, sample.model->outline().key_results);
     std::unique_ptr<Study> model =
         search_ ? make_search(std::move(runs), split) : make_ensemble(std::move(runs), split);
     shape_table(*model, split, sample);
