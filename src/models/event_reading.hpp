@@ -1,10 +1,13 @@
 #pragma once
 
+#include <vector>
+
 #include "sim/graph/graph_model_builder.hpp"
 
 namespace simrun::models {
 
-FieldSchema events_field();
+/// Without `pile_ups`, the events take no `on_zeno`.
+FieldSchema events_field(bool pile_ups = true);
 
 /// Reads a scenario's own events into the model's system.
 void read_events(BuildContext& reader, const ConfigNode& list, GraphModelBuilder& model);

@@ -106,6 +106,8 @@ FieldSchema output_field() {
           field::file("table", "The file for the table, in place of standard output."),
           field::file("summary", "The file for the summary."),
           field::file("events", "The file for the event log."),
+          field::choice("log", {"states", "changes"},
+                        "What the event log holds: all the states, or only those that changed."),
       },
       "The table's rows and columns, and where things are written.");
 }

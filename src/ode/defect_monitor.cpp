@@ -29,12 +29,15 @@ const Program& derivatives_as_written(const System& system, const ExprContext& v
   });
 }
 
+bool fires_on_guard(const Event& event) { return event.guard && !event.after; }
+
 const Program& triggers_as_written(const System& system, const ExprContext& view) {
   return view.cache.get({&samples, 1}, [&] {
     Exprs roots;
     for (const Event& event : system.events) {
-      if (!event.guard) roots.push_back(system.graph->constant(0));
-      if (event.guard) roots.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
+      if (!fires_on_guard(event)) roots.push_back(system.graph->constant(0));
+      if (fires_on_guard(event))
+        roots.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
     }
     return compile(roots, *system.graph);
   });
@@ -145,7 +148,7 @@ void DefectMonitor::on_instant(const StateView& before, const std::vector<Crossi
 void DefectMonitor::on_firing(const EventOccurrence& firing) {
   const Event& event = system_.events[firing.event];
   certain_signals_[firing.event] = not_a_number;
-  if (std::exchange(is_first_firing_, false) && event.guard && !firing.at_limit && settings_.locate_events &&
+  if (std::exchange(is_first_firing_, false) && fires_on_guard(event) && !firing.at_limit && settings_.locate_events &&
       !system_.has_delays()) {
     enclose_triggers(firing.before, last_step_);
     const Interval signal = triggers_.result(firing.event).range;

@@ -22,7 +22,10 @@ class DefectMonitor final : public SolverObserver {
   double next_time_of_interest() const override { return start_; }
   void on_span(const StepSegment& span) override;
   void on_instant(const StateView& before, const std::vector<Crossing>& crossings) override;
-  void on_reset(const Reset& reset, const StateView& before) override { next_.on_reset(reset, before); }
+  void on_trigger(const DelayedTrigger& trigger) override { next_.on_trigger(trigger); }
+  void on_reset(const Reset& reset, const StateView& before, std::span<const double> inputs) override {
+    next_.on_reset(reset, before, inputs);
+  }
   void on_firing(const EventOccurrence& firing) override;
   void on_warning(const std::string& code, const std::string& message) override { next_.on_warning(code, message); }
 

@@ -69,7 +69,17 @@ struct EventOccurrence {
   std::size_t event = 0;
   StateView before;
   StateView after;
-  bool at_limit = false;  ///< it is the event's `on_zeno`
+  bool at_limit = false;        ///< it is the event's `on_zeno`
+  std::uint64_t trigger = 0;    ///< the serial number of its trigger
+  bool has_old_values = false;  ///< it set values that were held from an earlier state
+};
+
+/// The trigger of an event that has an `after`.
+struct DelayedTrigger {
+  std::size_t event = 0;
+  std::uint64_t serial = 0;
+  StateView at;
+  std::span<const double> inputs;  ///< the mode bank, as `after` read it
 };
 
 /// Receives the solution in time order, and cannot change it.
@@ -82,7 +92,9 @@ class SolverObserver {
   virtual void on_span(const StepSegment& span) = 0;
   /// Events may fire here: guards have reached their switching surfaces, or a scheduled time has come.
   virtual void on_instant(const StateView& /*before*/, const std::vector<Crossing>& /*crossings*/) {}
-  virtual void on_reset(const Reset& /*reset*/, const StateView& /*before*/) {}
+  virtual void on_trigger(const DelayedTrigger& /*trigger*/) {}
+  /// `inputs` is the mode bank as the reset read it: its row and its draws.
+  virtual void on_reset(const Reset& /*reset*/, const StateView& /*before*/, std::span<const double> /*inputs*/) {}
   virtual void on_firing(const EventOccurrence& firing) = 0;
   virtual void on_warning(const std::string& code, const std::string& message) = 0;
 };

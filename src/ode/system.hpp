@@ -22,7 +22,9 @@ constexpr std::uint32_t mode_bank = 2;  ///< the mode vector: the frozen branch 
 struct Reset {
   std::vector<std::uint32_t> states;
   Exprs values;
-  std::vector<DrawSite> draws{};  ///< which the values read from the mode bank
+  std::vector<DrawSite> draws{};  ///< which the values read from the mode bank, after their event's row if it has one
+  /// None, or a factor of each value that is read at the action even where the rest is held from the trigger.
+  Exprs late_factors{};
 };
 
 struct Event {
@@ -38,6 +40,15 @@ struct Event {
   std::vector<Reset> resets{};
   std::vector<Reset> on_zeno{};
   bool stops = false;
+  /// Each of the `times` is a row of a table, and fires even if another has the same time. `after`, `priority` and the
+  /// resets read the row's number at the start of the mode bank.
+  bool has_rows = false;
+  Expr after{};                  ///< how long the action waits; read at the trigger
+  Expr priority{};               ///< read whenever one of several due events is chosen
+  bool is_persistent = true;     ///< if not, a condition that turns false again cancels the action
+  bool fires_at_start = false;   ///< if its condition is true there
+  bool holds_values = false;     ///< the resets are evaluated at the trigger, and not at the action
+  bool follows_pile_up = false;  ///< its firings are followed until rounding ends them, and the run goes on
 };
 
 struct NamedExpr {

@@ -26,7 +26,7 @@ std::vector<bool> parameters_read(const System& system) {
   for (const System::State& state : system.states) roots.insert(roots.end(), {state.derivative, state.noise});
   for (const NamedExpr& definition : system.definitions) roots.push_back(definition.expr);
   for (const Event& event : system.events) {
-    roots.push_back(event.guard);
+    roots.insert(roots.end(), {event.guard, event.after, event.priority});
     for (const std::vector<Reset>* resets : {&event.resets, &event.on_zeno}) {
       for (const Reset& reset : *resets) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
     }

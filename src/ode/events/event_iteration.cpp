@@ -6,19 +6,18 @@
 #include <utility>
 
 #include "core/diagnostic.hpp"
-#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace simrun::ode {
 
-EventIteration::EventIteration(const System& system, TimeSpan span, std::span<const double> parameters, ModeState& mode,
-                               SolverObserver& observer)
+EventIteration::EventIteration(const System& system, TimeSpan span, std::span<const double> parameters, RandomKey key,
+                               ModeState& mode, SolverObserver& observer)
     : system_(system),
-      stop_time_(span.stop),
+      span_(span),
       mode_(mode),
       observer_(observer),
       scheduler_(system.events, mode.compiled_mode(), parameters, span),
-      records_(system.events.size()),
+      agenda_(system, span, parameters, key, observer),
       zeno_detectors_(system.events.size()),
       last_limits_(system.events.size(), not_a_number),
       before_(system.states.size()) {}
@@ -33,6 +32,7 @@ void EventIteration::at_start() {
 void EventIteration::at_crossings(std::span<const Crossing> crossings, const std::function<void()>& jump) {
   fired_.clear();
   scheduler_.begin_instant();
+  agenda_.begin_instant();
   mode_.arrive(crossings);
   if (jump) mode_.follow(jump);
   has_left_breakpoints_ = false;
@@ -45,12 +45,32 @@ void EventIteration::choose_sides() {
   if (has_left_breakpoints_) scheduler_.note_sides(mode_.signals());
   if (!has_left_breakpoints_) scheduler_.note_breakpoints(mode_.signals_on_breakpoints());
   // What would happen just after the stop time is no part of the run.
-  sides_are_unread_ = mode_.snapshot().time != stop_time_;
+  sides_are_unread_ = mode_.snapshot().time != span_.stop;
   if (sides_are_unread_) mode_.choose_sides();
+  admit_triggers();
+  cancel_lapsed(false);
 }
 
 void EventIteration::read_sides() {
   if (std::exchange(sides_are_unread_, false)) scheduler_.note_sides(mode_.signals());
+  admit_triggers();
+}
+
+void EventIteration::admit_triggers() {
+  for (const EventTrigger& trigger : scheduler_.triggers()) {
+    // The solver must learn of the new time to stop at.
+    if (system_.events[trigger.event].after) mode_.request_restart();
+    agenda_.admit(trigger, mode_.snapshot());
+  }
+  scheduler_.clear_triggers();
+}
+
+/// While the instant lasts, a condition on its bound is still true if either reading says so.
+void EventIteration::cancel_lapsed(bool instant_is_over) {
+  if (!agenda_.may_cancel()) return;
+  const std::span<const double> sides = mode_.signals();
+  const std::span<const double> breakpoints = instant_is_over ? sides : mode_.signals_on_breakpoints();
+  agenda_.cancel_if([&](std::size_t e) { return sides[e] == 0 && breakpoints[e] == 0; });
 }
 
 StateView EventIteration::remember_state() {
@@ -60,51 +80,35 @@ StateView EventIteration::remember_state() {
 }
 
 void EventIteration::settle() {
+  agenda_.note_time(mode_.snapshot().time);
   scheduler_.note_time(mode_.snapshot().time);
+  admit_triggers();
   while (true) {
-    if (!scheduler_.any_due()) read_sides();
-    const std::optional<std::size_t> event = scheduler_.take_due();
-    if (!event) return;
-    has_left_breakpoints_ = has_left_breakpoints_ || scheduler_.is_due_by_sides(*event);
-    fire(*event);
+    if (!agenda_.any_due()) read_sides();
+    if (!agenda_.any_due()) return cancel_lapsed(true);
+    const Firing firing = agenda_.take_due(mode_.snapshot());
+    has_left_breakpoints_ = has_left_breakpoints_ || firing.by_sides;
+    fire(firing);
   }
 }
 
-void EventIteration::fire(std::size_t e) {
+void EventIteration::fire(const Firing& firing) {
+  const std::size_t e = firing.event;
   const Event& event = system_.events[e];
   const StateView before = remember_state();
-  const bool is_repeat = std::ranges::count(fired_, e) > 0;
   fired_.push_back(e);
-  if (fired_.size() > limits::firings_at_one_instant + system_.events.size()) {
-    std::vector<std::string> names;
-    for (std::size_t k = 0; k < system_.events.size(); ++k) {
-      if (std::ranges::count(fired_, k) > 2) names.push_back(quote(system_.events[k].name));
-    }
-    fail_run(
-        fmt::format("at t = {} there is a loop of events that trigger each other without end: {}; leave a gap between "
-                    "their conditions",
-                    rounded_text(before.time), listed(names)));
-  }
-  apply(event.resets, e);
-  records_[e].add(before.time);
-  // The firings of one cascade are no pile-up.
-  if (event.guard && !is_repeat) zeno_detectors_[e].note(before.time, {mode_.snapshot().state, before_.size()});
-  observer_.on_firing({e, before, mode_.snapshot()});
+  apply(event.resets, firing);
+  // The firings of one cascade are no pile-up, and actions that have waited do not cause one.
+  if (event.guard && agenda_.firings_now(e) == 1 && !firing.has_waited && !event.follows_pile_up)
+    zeno_detectors_[e].note(before.time, {mode_.snapshot().state, before_.size()});
+  observer_.on_firing({e, before, mode_.snapshot(), false, firing.serial, firing.has_old_values});
   if (event.stops && stop_reason_.empty()) stop_reason_ = event.name;
 }
 
-void EventIteration::apply(const std::vector<Reset>& resets, std::size_t event) {
+void EventIteration::apply(const std::vector<Reset>& resets, const Firing& firing) {
   if (resets.empty()) return;
-  for (const Reset& reset : resets) {
-    observer_.on_reset(reset, mode_.snapshot());
-    mode_.apply(reset, event);
-    const StateView now = mode_.snapshot();
-    for (const std::uint32_t i : reset.states) {
-      if (std::isfinite(now.state[i])) continue;
-      fail_run(fmt::format("at t = {} the event {} sets {} to {}", rounded_text(now.time),
-                           quote(system_.events[event].name), system_.states[i].name, rounded_text(now.state[i])));
-    }
-  }
+  for (std::size_t k = 0; k < resets.size(); ++k)
+    mode_.apply(resets[k], firing.event, agenda_.new_values(firing, resets, k, mode_.snapshot()));
   choose_sides();
 }
 
@@ -122,7 +126,10 @@ void EventIteration::at_limit_of(std::size_t e) {
   const std::string what =
       fmt::format("the times of the event {} pile up at t = {}", quote(event.name), rounded_text(time, 10));
   fired_.clear();
+  agenda_.begin_instant();
   for (ZenoDetector& history : zeno_detectors_) history.forget();
+  if (event.follows_pile_up)
+    return observer_.on_warning("zeno", what + ", and the run goes on with its condition true");
   if (event.on_zeno.empty()) {
     stop_reason_ = "zeno";
     return observer_.on_warning("zeno", what + ", so the run ends there; to go on, give the event an on_zeno");
@@ -131,7 +138,7 @@ void EventIteration::at_limit_of(std::size_t e) {
     fail_run(what + " even after its on_zeno, which must also take away what drives them, such as gravity");
   }
   const StateView before = remember_state();
-  apply(event.on_zeno, e);
+  apply(event.on_zeno, {.event = e});
   observer_.on_firing({e, before, mode_.snapshot(), true});
   settle();
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ode/events/event_scheduler.hpp"
+#include "ode/events/event_agenda.hpp"
 #include "ode/events/mode_state.hpp"
 #include "ode/events/zeno_detector.hpp"
 
@@ -15,15 +15,15 @@ namespace simrun::ode {
 /// Event iteration: works out all that happens at one instant.
 ///
 ///   put the switches that cross on their breakpoints; read the triggers; choose their sides; read the triggers
-///   while an event is due: fire the first in the list; read the triggers on the breakpoints; choose the sides again;
+///   while an event is due: fire the agenda's choice; read the triggers on the breakpoints; choose the sides again;
 ///                          and if none is due now, read the triggers on those sides
 ///
 /// The sides are read last because an event that is still due may change where the solution goes. The start of a run
 /// has no arrival, so its events come before any side. An event that stops the run lets the rest of the instant finish.
 class EventIteration {
  public:
-  EventIteration(const System& system, TimeSpan span, std::span<const double> parameters, ModeState& mode,
-                 SolverObserver& observer);
+  EventIteration(const System& system, TimeSpan span, std::span<const double> parameters, RandomKey key,
+                 ModeState& mode, SolverObserver& observer);
 
   void at_start();
   /// `jump`, if there is one, changes delayed values. It comes before any event.
@@ -37,8 +37,8 @@ class EventIteration {
   std::optional<std::pair<std::size_t, double>> zeno_limit() const;
   const ZenoDetector& history(std::size_t event) const { return zeno_detectors_[event]; }
 
-  double next_time() const { return scheduler_.next_time(); }
-  const std::vector<EventRecord>& records() const { return records_; }
+  double next_time() const { return span_.earlier(scheduler_.next_time(), agenda_.next_time()); }
+  const std::vector<EventRecord>& records() const { return agenda_.records(); }
   /// The name of the event that ended the run, "zeno", or nothing.
   const std::string& stop_reason() const { return stop_reason_; }
 
@@ -47,15 +47,17 @@ class EventIteration {
   void read_sides();
   void settle();
   StateView remember_state();
-  void fire(std::size_t event);
-  void apply(const std::vector<Reset>& resets, std::size_t event);
+  void admit_triggers();
+  void cancel_lapsed(bool instant_is_over);
+  void fire(const Firing& firing);
+  void apply(const std::vector<Reset>& resets, const Firing& firing);
 
   const System& system_;
-  double stop_time_;
+  TimeSpan span_;
   ModeState& mode_;
   SolverObserver& observer_;
   EventScheduler scheduler_;
-  std::vector<EventRecord> records_;
+  EventAgenda agenda_;
   std::vector<ZenoDetector> zeno_detectors_;
   std::vector<double> last_limits_;
   std::vector<std::size_t> fired_;

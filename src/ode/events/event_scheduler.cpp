@@ -20,14 +20,17 @@ EventSchedule::EventSchedule(const Event& event, const ExprContext& view, std::s
       most_firings_ = std::min(most_firings_, clock_->tick_at_or_before(values_[Event::until]) + 1);
     return;
   }
-  in_run_order_ = values_;
-  std::erase_if(in_run_order_, [&](double time) { return span.before(time, span.start); });
-  std::ranges::sort(in_run_order_, [&](double a, double b) { return span.before(a, b); });
-  in_run_order_.erase(std::ranges::unique(in_run_order_).begin(), in_run_order_.end());
+  for (std::size_t row = 0; row < values_.size(); ++row) {
+    if (!span.before(values_[row], span.start)) in_run_order_.push_back(row);
+  }
+  const auto time_of_row = [&](std::size_t row) { return span.direction() * values_[row]; };
+  std::ranges::stable_sort(in_run_order_, {}, time_of_row);
+  if (!event.has_rows)
+    in_run_order_.erase(std::ranges::unique(in_run_order_, {}, time_of_row).begin(), in_run_order_.end());
 }
 
 double EventSchedule::time_of(std::uint64_t k) const {
-  if (!clock_) return k < in_run_order_.size() ? in_run_order_[k] : span_.never();
+  if (!clock_) return k < in_run_order_.size() ? values_[in_run_order_[k]] : span_.never();
   const auto tick = static_cast<double>(k);
   if (tick >= most_firings_) return span_.never();
   const double time = clock_->at(tick);
@@ -46,7 +49,7 @@ EventScheduler::EventScheduler(const std::vector<Event>& events, const ExprConte
 }
 
 void EventScheduler::begin(std::span<const double> signals) {
-  for (std::size_t e = 0; e < entries_.size(); ++e) entries_[e].signal = signals[e];
+  for (std::size_t e = 0; e < entries_.size(); ++e) entries_[e].signal = events_[e].fires_at_start ? 0 : signals[e];
   begin_instant();
 }
 
@@ -62,10 +65,7 @@ void EventScheduler::note_signal(std::size_t e, double signal, bool by_sides) {
   const bool turns_true = entry.signal == 0 && signal == 1;
   // A crossing counts on leaving a side. Going on from the zero, or being turned back from it, is not a second one.
   const bool leaves_side = !entry.at_zero && signal * entry.signal <= 0;
-  if (!entry.due && (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true)) {
-    entry.due = true;
-    entry.by_sides = by_sides;
-  }
+  if (events_[e].trigger == Event::Trigger::crosses ? leaves_side : turns_true) triggers_.push_back({e, 0, by_sides});
   entry.at_zero = signal == 0 || (entry.at_zero && by_sides);
   entry.signal = signal;
 }
@@ -87,20 +87,14 @@ void EventScheduler::note_time(double time) {
   const auto has_come = [&](double moment) { return !span_.before(time, moment) || same_instant(time, moment); };
   if (!has_come(next_time_)) return;
   next_time_ = span_.never();
-  for (Entry& entry : entries_) {
-    if (has_come(entry.next_time)) {
-      entry.due = true;
+  for (std::size_t e = 0; e < entries_.size(); ++e) {
+    Entry& entry = entries_[e];
+    for (bool more = has_come(entry.next_time); more; more = events_[e].has_rows && has_come(entry.next_time)) {
+      triggers_.push_back({e, entry.schedule.row_of(entry.fired)});
       entry.next_time = entry.schedule.time_of(++entry.fired);
     }
     next_time_ = span_.earlier(next_time_, entry.next_time);
   }
-}
-
-std::optional<std::size_t> EventScheduler::take_due() {
-  const auto first = std::ranges::find(entries_, true, &Entry::due);
-  if (first == entries_.end()) return std::nullopt;
-  first->due = false;
-  return static_cast<std::size_t>(first - entries_.begin());
 }
 
 }  // namespace simrun::ode

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -31,37 +30,44 @@ class EventSchedule {
 
   /// The time of firing k, counted from 0, or never.
   double time_of(std::uint64_t k) const;
+  /// The position in `times` of firing k of an `at` event.
+  std::size_t row_of(std::uint64_t k) const { return clock_ ? 0 : in_run_order_[k]; }
   /// The values of the event's `times`.
   const std::vector<double>& values() const { return values_; }
 
  private:
   TimeSpan span_;
   std::vector<double> values_;
-  std::vector<double> in_run_order_;  ///< of `at`
-  std::optional<TimeGrid> clock_;     ///< of `every`
+  std::vector<std::size_t> in_run_order_;  ///< the rows of `at`
+  std::optional<TimeGrid> clock_;          ///< of `every`
   double most_firings_;
 };
 
-/// Knows which events are due: by the clock, or because their signal has just turned.
+struct EventTrigger {
+  std::size_t event = 0;
+  std::size_t row = 0;
+  bool by_sides = false;  ///< it was the sides, and not the breakpoints, that turned the signal
+};
+
+/// Knows which events are triggered: by the clock, or because their signal has just turned.
 class EventScheduler {
  public:
   EventScheduler(const std::vector<Event>& events, const ExprContext& view, std::span<const double> parameters,
                  TimeSpan span);
 
-  /// Takes the signals as they are, so that a condition that is true at the start does not fire there.
+  /// Takes the signals as they are, so that a condition that is true at the start does not fire there unless it is
+  /// meant to.
   void begin(std::span<const double> signals);
   void begin_instant();
   /// An instant is read with its switches on their breakpoints, as the expressions are written, and then on the sides
-  /// that they go to. An event is due if its signal turns at either reading, but not again for the same turn.
+  /// that they go to. An event is triggered if its signal turns at either reading, but not again for the same turn.
   void note_breakpoints(std::span<const double> signals);
   void note_sides(std::span<const double> signals);
   void note_time(double time);
 
-  bool any_due() const { return std::ranges::any_of(entries_, &Entry::due); }
-  /// True if it was the sides, and not the breakpoints, that made an event due.
-  bool is_due_by_sides(std::size_t event) const { return entries_[event].by_sides; }
-  /// Takes the first due event in list order off the list.
-  std::optional<std::size_t> take_due();
+  /// Those that were noted since the last `clear_triggers`.
+  const std::vector<EventTrigger>& triggers() const { return triggers_; }
+  void clear_triggers() { triggers_.clear(); }
   /// When the next timed event is due, or never.
   double next_time() const { return next_time_; }
 
@@ -73,8 +79,6 @@ class EventScheduler {
     double signal = 0;
     double signal_on_breakpoints = 0;
     bool at_zero = false;  ///< at some stage of this instant
-    bool due = false;
-    bool by_sides = false;
   };
 
   void note_signal(std::size_t event, double signal, bool by_sides);
@@ -82,6 +86,7 @@ class EventScheduler {
   const std::vector<Event>& events_;
   TimeSpan span_;
   std::vector<Entry> entries_;
+  std::vector<EventTrigger> triggers_;
   double next_time_;
 };
 

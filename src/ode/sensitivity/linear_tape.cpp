@@ -199,13 +199,51 @@ class LinearTapeBuilder {
     return firing_times_.try_emplace(event, code_.system.events[event], replay_).first->second;
   }
 
-  /// One for each cause of the instant that is an `at` or `every` event.
+  /// One for each cause of the instant that is an `at` or `every` event, or the end of a delay.
   std::vector<TimeGradient> scheduled_shifts(const RecordedInstant& instant) {
     std::vector<TimeGradient> shifts;
     for (const std::size_t event : instant.fired) {
-      if (!code_.system.events[event].guard) firing_times(event).add_next(shifts);
+      if (!code_.system.events[event].guard && !code_.system.events[event].after) firing_times(event).add_next(shifts);
     }
+    for (const RecordedInstant::Trigger& trigger : instant.triggers) {
+      if (!code_.system.events[trigger.event].guard) firing_times(trigger.event).add_next(shifts);
+    }
+    for (const std::uint64_t serial : instant.delayed_actions)
+      shifts.push_back(action_shifts_.extract(serial).mapped());
     return shifts;
+  }
+
+  bool is_parameter(std::uint32_t slot) const { return slot > time_ && slot < code_.slots.end(); }
+
+  bool rests_on_states(const TimeGradient& shift) const {
+    return !shift.empty() && !(is_parameter(shift.begin()->first) && is_parameter(shift.rbegin()->first));
+  }
+
+  /// An action moves as its trigger does, and by the change in its delay. Where that rests on states, which move on,
+  /// a slot of its own keeps it.
+  void pass_trigger(const RecordedInstant::Trigger& trigger, TimeGradient shift) {
+    const SparseJacobianKernel& jacobian =
+        jacobian_of(code_.system.events[trigger.event].after, trigger.at.compiled_mode, free_subject);
+    const std::vector<double>& values = evaluate(jacobian, trigger.at);
+    if (rests_on_states(shift)) shift = {{time_, 1}};
+    for (std::size_t e = 0; e < jacobian.slots.size(); ++e) {
+      if (values[1 + e] != 0) shift[jacobian.slots[e]] += replay_.span.direction() * values[1 + e];
+    }
+    if (rests_on_states(shift)) {
+      const std::uint32_t kept = scratch_++;
+      tape_.size = std::max(tape_.size, scratch_);
+      for (const auto& [slot, factor] : shift) tape_.links.push_back({kept, slot, factor});
+      shift = {{kept, 1}};
+    }
+    action_shifts_[trigger.serial] = std::move(shift);
+  }
+
+  void pass_jumps_and_triggers(const RecordedInstant& instant, const TimeGradient& shift) {
+    auto trigger = instant.triggers.begin();
+    for (std::size_t k = 0; k <= instant.jumps.size(); ++k) {
+      for (; trigger != instant.triggers.end() && trigger->jumps_before == k; ++trigger) pass_trigger(*trigger, shift);
+      if (k < instant.jumps.size()) pass_jump(instant.jumps[k]);
+    }
   }
 
   /// The shift of an instant, from those of its causes. Notes the parameters on which they differ.
@@ -214,7 +252,7 @@ class LinearTapeBuilder {
       for (const auto& [slot, factor] : own) {
         const auto same = other.find(slot);
         if (same != other.end() && std::abs(factor - same->second) <= 1e-9 * std::abs(factor)) continue;
-        if (slot < time_ || !std::isfinite(factor))
+        if (!is_parameter(slot) || !std::isfinite(factor))
           throw NotDifferentiable(
               "two things happen at one instant that a small change would part, or one only grazes");
         tape_.parts_instant[slot - code_.slots.parameter(0)] = true;
@@ -229,8 +267,7 @@ class LinearTapeBuilder {
 
   /// A duration within rounding of 0 is a true kink or jump, which a longer step should find.
   void limit_time_scales(const TimeGradient& shift, double duration) {
-    const bool rests_on_states = !shift.empty() && shift.begin()->first < time_;
-    if (rests_on_states || !(duration > 64 * epsilon * std::abs(segments_.back().start.time))) return;
+    if (rests_on_states(shift) || !(duration > 64 * epsilon * std::abs(segments_.back().start.time))) return;
     for (const auto& [slot, factor] : shift) {
       double& scale = tape_.time_scales[slot - code_.slots.parameter(0)];
       scale = std::min(scale, duration / std::abs(factor));
@@ -285,7 +322,8 @@ class LinearTapeBuilder {
     bool moves = (!instant.crossed.empty() || (is_rescheduled && !stays)) && instant.before.time != replay_.span.stop;
     const std::vector<double> before = moves ? rhs_at(instant.before) : std::vector<double>{};
     const std::vector<double> after = moves && !is_last ? rhs_at(segments_[s].start) : before;
-    moves = moves && (is_read || !instant.fired.empty() || rhs_jumps(before, after, segments_[s].first_step));
+    moves = moves && (is_read || !instant.fired.empty() || !instant.triggers.empty() ||
+                      rhs_jumps(before, after, segments_[s].first_step));
     // A reading at a fixed time does not move with the instant.
     const auto first_before = next_point_;
     while (is_next(s, EvaluationPoint::Part::before)) ++next_point_;
@@ -296,15 +334,16 @@ class LinearTapeBuilder {
       }
     };
     read_before(true);
+    TimeGradient shift;
     if (moves) {
       for (const std::size_t crossed : instant.crossed) shifts.push_back(shift_of(instant.before, crossed, before));
-      const TimeGradient shift = agreed_shift(shifts);
+      shift = agreed_shift(shifts);
       for (const auto& [slot, factor] : shift) tape_.links.push_back({time_, slot, factor});
       note_time_scale(s, shift);
       move_with_instant(before, 1);
     }
     read_before(false);
-    for (const RecordedInstant::Jump& jump : instant.jumps) pass_jump(jump);
+    pass_jumps_and_triggers(instant, shift);
     for (const std::size_t event : instant.fired) note_firing(event);
     for (; is_next(s, EvaluationPoint::Part::after); ++next_point_)
       read(next_point_->functional, segments_[s].start, true);
@@ -365,6 +404,7 @@ class LinearTapeBuilder {
   std::vector<std::size_t> of_firings_;
   std::map<const void*, Evaluator> evaluators_;
   std::map<std::size_t, FiringTimes> firing_times_;
+  std::map<std::uint64_t, TimeGradient> action_shifts_;  ///< of pending actions, by the serial number of their trigger
   std::vector<double> values_;
 };
 

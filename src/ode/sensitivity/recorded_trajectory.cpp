@@ -13,11 +13,11 @@ constexpr std::size_t step_overhead = 6;
 
 }  // namespace
 
-RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, RandomKey key, bool is_discrete,
-                                       bool has_shapes, std::size_t budget)
+RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, bool is_discrete, bool has_shapes,
+                                       std::size_t budget)
     : scales(system.states.size()),
+      system_(system),
       span_(span),
-      key_(key),
       is_discrete_(is_discrete),
       has_shapes_(has_shapes),
       budget_(budget) {}
@@ -78,16 +78,31 @@ void RecordedTrajectory::add_instant(const StateView& before, const std::vector<
   }
 }
 
-void RecordedTrajectory::add_reset(const Reset& reset, const StateView& before) {
+void RecordedTrajectory::add_trigger(const DelayedTrigger& trigger) {
+  if (!obstacle.empty()) return;
+  Checkpoint checkpoint = checkpoint_of(trigger.at);
+  checkpoint.pieces.assign(trigger.inputs.begin(), trigger.inputs.end());
+  RecordedInstant& instant = open_instant(trigger.at);
+  instant.triggers.push_back({trigger.event, trigger.serial, instant.jumps.size(), std::move(checkpoint)});
+}
+
+void RecordedTrajectory::add_reset(const Reset& reset, const StateView& before, std::span<const double> inputs) {
   if (!obstacle.empty()) return;
   Checkpoint checkpoint = checkpoint_of(before);
-  checkpoint.pieces = draws_.try_emplace(&reset, reset.draws, key_).first->second.next();
+  checkpoint.pieces.assign(inputs.begin(), inputs.end());
   open_instant(before).jumps.push_back({&reset, std::move(checkpoint)});
 }
 
 void RecordedTrajectory::add_firing(const EventOccurrence& firing) {
   if (firing.at_limit) obstacle = "an event's times pile up";
-  if (obstacle.empty()) open_instant(firing.before).fired.push_back(firing.event);
+  if (firing.has_old_values) obstacle = "an event sets values from the time of its trigger";
+  if (!obstacle.empty()) return;
+  RecordedInstant& instant = open_instant(firing.before);
+  instant.fired.push_back(firing.event);
+  if (!system_.events[firing.event].after) return;
+  instant.delayed_actions.push_back(firing.trigger);
+  if (std::ranges::count(instant.triggers, firing.trigger, &RecordedInstant::Trigger::serial) > 0)
+    obstacle = "an event's delay is 0, and so can change only one way";
 }
 
 void RecordedTrajectory::end(const StateView& last) {

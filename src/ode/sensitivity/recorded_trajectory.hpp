@@ -1,14 +1,12 @@
 #pragma once
 
 #include <exception>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ode/dense_output.hpp"
-#include "ode/draws.hpp"
 #include "ode/events/compiled_mode.hpp"
 
 namespace simrun::ode::sensitivity {
@@ -31,13 +29,23 @@ struct Checkpoint {
 struct RecordedInstant {
   struct Jump {
     const Reset* reset;
-    Checkpoint before;  ///< its `pieces` hold the random draws
+    Checkpoint before;  ///< its `pieces` hold the row and the random draws
+  };
+
+  /// Of an event that has an `after`.
+  struct Trigger {
+    std::size_t event;
+    std::uint64_t serial;
+    std::size_t jumps_before;
+    Checkpoint at;  ///< its `pieces` hold the row
   };
 
   Checkpoint before;
   std::vector<std::size_t> crossed{};  ///< the switches that brought it about
   std::vector<Jump> jumps{};
   std::vector<std::size_t> fired{};
+  std::vector<Trigger> triggers{};
+  std::vector<std::uint64_t> delayed_actions{};  ///< the serial numbers of their triggers
 };
 
 /// A part of the run with one smooth right-hand side. Its start is a checkpoint, from which steps that were not kept
@@ -55,13 +63,13 @@ struct SmoothSegment {
 class RecordedTrajectory {
  public:
   /// `budget` is how many numbers of the steps may be kept. Without `has_shapes`, only their ends are.
-  RecordedTrajectory(const System& system, TimeSpan span, RandomKey key, bool is_discrete, bool has_shapes,
-                     std::size_t budget);
+  RecordedTrajectory(const System& system, TimeSpan span, bool is_discrete, bool has_shapes, std::size_t budget);
 
   /// These throw nothing: the reason why the run cannot be differentiated is left in `obstacle`.
   void add_span(const StepSegment& span);
   void add_instant(const StateView& before, const std::vector<Crossing>& crossings);
-  void add_reset(const Reset& reset, const StateView& before);
+  void add_trigger(const DelayedTrigger& trigger);
+  void add_reset(const Reset& reset, const StateView& before, std::span<const double> inputs);
   void add_firing(const EventOccurrence& firing);
   void end(const StateView& last);
 
@@ -75,8 +83,8 @@ class RecordedTrajectory {
   RecordedInstant& open_instant(const StateView& before);
   void begin_segment(const StateView& first, double step, bool is_kept);
 
+  const System& system_;
   TimeSpan span_;
-  RandomKey key_;
   bool is_discrete_;
   bool has_shapes_;
   std::size_t budget_;
@@ -84,7 +92,6 @@ class RecordedTrajectory {
   std::size_t in_segment_ = 0;
   std::size_t skeleton_ = 0;  ///< the numbers that all checkpoints hold
   std::optional<RecordedInstant> open_;
-  std::map<const Reset*, DrawStreams> draws_;
 };
 
 }  // namespace simrun::ode::sensitivity

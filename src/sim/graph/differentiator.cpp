@@ -25,7 +25,10 @@ class RunRecorder final : public TrajectoryObserver {
   void on_instant(const StateView& before, const std::vector<Crossing>& crossings) override {
     recording.add_instant(before, crossings);
   }
-  void on_reset(const Reset& reset, const StateView& before) override { recording.add_reset(reset, before); }
+  void on_trigger(const DelayedTrigger& trigger) override { recording.add_trigger(trigger); }
+  void on_reset(const Reset& reset, const StateView& before, std::span<const double> inputs) override {
+    recording.add_reset(reset, before, inputs);
+  }
   void on_firing(const EventOccurrence& firing) override { recording.add_firing(firing); }
   void on_warning(const std::string& /*code*/, const std::string& /*message*/) override {}
   void on_end(const StateView& last, const std::vector<double>& values, const std::vector<double>& when) override {
@@ -58,7 +61,9 @@ bool branches_by_chance(const System& system) {
     for (const System::State& state : system.states) roots.push_back(state.derivative);
   }
   for (const Event& event : system.events) {
-    for (const Reset& reset : event.resets) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
+    for (const Reset& reset : event.resets) {
+      if (!reset.draws.empty()) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
+    }
   }
   const std::uint32_t bank = system.is_recurrence() ? state_bank : mode_bank;
   return jumps_by_chance(*system.graph, roots,
@@ -220,8 +225,8 @@ Differentiator::Evaluation Differentiator::find(const Request& job) const {
   }
   const GraphModel& model = parts_->functionals.model();
   const TransitionKind::Kind motion = parts_->linearizer.motion.kind;
-  RunRecorder recorder({model.system, model.shape.span, job.setup.key, model.system.is_recurrence(),
-                        motion == TransitionKind::Kind::flow, job.budget});
+  RunRecorder recorder(
+      {model.system, model.shape.span, model.system.is_recurrence(), motion == TransitionKind::Kind::flow, job.budget});
   RunResults larger;
   if (&model == plan_.model.get()) {
     job.drive(*model.start(job.setup, &recorder), report);

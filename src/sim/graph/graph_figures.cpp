@@ -160,7 +160,8 @@ void add_phase_plot(const GraphModel& model, std::vector<Figure>& figures) {
          .compute = [&system, pair](const LayerContext& seen) { return vector_field(system, pair, seen); }});
   }
   figure.layers.push_back({.mark = mark == Mark::line_points ? Mark::points : Mark::line, .x = x, .y = y});
-  if (model.reports_events && !system.events.empty()) {
+  if (model.reports_events && !system.events.empty() && model.logged_before.size() == system.states.size() &&
+      !model.logs_changes) {
     figure.layers.push_back(
         {.mark = Mark::points, .x = x + ".before", .y = y + ".before", .group = "event", .source = source::events});
   }

@@ -5,6 +5,7 @@
 #include "observe/output_evaluator.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/diagnosis.hpp"
+#include "sim/graph/event_output.hpp"
 #include "sim/trajectory.hpp"
 
 namespace simrun::sim {
@@ -35,7 +36,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
         columns_(model.all_columns, parameters_, Backend::interpreter),
         logged_before_(model.logged_before, parameters_, Backend::interpreter),
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
-        checks_columns_(model.system.states.empty() && model.system.events.empty()),
+        checks_columns_(model.system.states.empty() && model.system.events.empty() && !model.allows_non_finite),
         was_not_finite_(model.all_columns.size()) {
     if (setup.sinks.table != nullptr) {
       tables_.add_table(model.table, std::make_unique<GraphFrameReader>(model.table_columns, parameters_),
@@ -88,8 +89,12 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     if (delays_.jumps_at(before.time)) tables_.on_jump(before);
   }
 
-  void on_reset(const Reset& reset, const StateView& before) override {
-    if (trajectory_observer_ != nullptr) trajectory_observer_->on_reset(reset, before);
+  void on_trigger(const DelayedTrigger& trigger) override {
+    if (trajectory_observer_ != nullptr) trajectory_observer_->on_trigger(trigger);
+  }
+
+  void on_reset(const Reset& reset, const StateView& before, std::span<const double> inputs) override {
+    if (trajectory_observer_ != nullptr) trajectory_observer_->on_reset(reset, before, inputs);
   }
 
   void on_firing(const EventOccurrence& firing) override {
@@ -97,6 +102,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     tables_.on_jump(firing.before);
     measures_.on_jump(firing.before);
     if (event_log_ == nullptr) return;
+    if (model_.logs_changes) return log_changes(model_.system, firing, *event_log_);
     log_row_.assign(
         {firing.before.time, static_cast<double>(firing.event + (firing.at_limit ? model_.system.events.size() : 0))});
     std::ranges::copy(logged_before_.read(firing.before), std::back_inserter(log_row_));
@@ -150,9 +156,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
       if (!std::isfinite(results[column])) warn_of_column(column, last);
     }
     report_.stop_reason = process_->stop_reason();
-    for (const EventRecord& record : model_.reports_events ? process_->records() : std::vector<EventRecord>{}) {
-      results.insert(results.end(), {static_cast<double>(record.count), record.first, record.last});
-    }
+    if (model_.reports_events) add_event_values(model_.system, process_->records(), span_, results);
     FinalizeContext ending{report_, last, {}, {}, datasets_};
     for (const OutputVariable& result : model_.own_results) ending.own[result.name] = not_a_number;
     for (std::size_t m = 0; m < model_.own_measure_count; ++m) {

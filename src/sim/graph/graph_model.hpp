@@ -44,6 +44,8 @@ struct GraphModel final : Model {
   std::size_t own_measure_count = 0;
   std::vector<OutputVariable> own_results;
   bool reports_events = false;
+  bool allows_non_finite = false;  ///< a column with no value is only a warning, even where there are no states
+  bool logs_changes = false;       ///< the event log has a row for each state that a firing changed
   ProcessMaker process;
   std::shared_ptr<const Integration> integration;  ///< null if the process is the model's own
   std::function<void(FinalizeContext&)> finalize;

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
+#include "sim/graph/event_output.hpp"
 #include "sim/graph/graph_model.hpp"
 #include "sim/integrator_options.hpp"
 
@@ -48,13 +49,7 @@ void plan_event_log(const GraphModelBuilder& draft, GraphModel& model) {
 void list_results(GraphModel& model) {
   std::vector<OutputVariable>& results = model.shape.results;
   for (const OutputVariable& column : model.shape.columns) results.push_back({"final." + column.name, column.term});
-  const TypedExpr& time = model.shape.columns.front().term;
-  for (std::size_t e = 0; model.reports_events && e < model.system.events.size(); ++e) {
-    const std::string& name = model.system.events[e].name;
-    results.insert(
-        results.end(),
-        {{name + ".count", {.dimension = dimensions::none}}, {name + ".first", time}, {name + ".last", time}});
-  }
+  if (model.reports_events) add_event_results(model.system, model.shape.columns.front().term, results);
   results.insert(results.end(), model.own_results.begin(), model.own_results.end());
   for (std::size_t m = model.own_measure_count; m < model.measures.size(); ++m)
     results.push_back(model.measures[m].result);
@@ -164,6 +159,12 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   for (const OutputVariable& column : drawn_columns_) model->trace_columns.push_back(column.term.expr);
   model->shape.event_log = event_log;
   if (event_log.empty()) plan_event_log(*this, *model);
+  for (std::size_t k = 0; !event_log.empty() && k < logged_after.size(); ++k)
+    model->logged_after.push_back(logged_after[k].expr);
+  diagnostics.attempt([&] { model->logs_changes = asks_for_changes(scenario_["output"]); });
+  if (model->logs_changes && !reports_events_)
+    diagnostics.add(scenario_["output"]["log"].diagnostic("this model's log has one layout only; remove this"));
+  if (model->logs_changes) model->shape.event_log = headings_of_changes(system, model->shape.event_log);
   list_results(*model);
   return model;
 }

@@ -47,6 +47,11 @@ class GraphModelBuilder {
   void add_result(const std::string& name, Measure::Kind kind, Expr subject, std::optional<Dimension> dimension);
   /// Adds a result that `finalize` gives a value.
   void add_result(const std::string& name, std::optional<Dimension> dimension);
+  /// For a model that has a `t` of its own.
+  void rename_time(const std::string& name) {
+    columns_.front().name = name;
+    scope.add(name, columns_.front().term);
+  }
   /// Adds EVENT.count, EVENT.first and EVENT.last for each event.
   void report_events() { reports_events_ = true; }
 

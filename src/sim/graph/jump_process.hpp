@@ -12,7 +12,7 @@ namespace simrun::sim {
 class JumpProcess : public Process, private DenseOutputSource {
  public:
   StateView now() final { return {&setup_.view, time_, state_.data()}; }
-  std::string stop_reason() const final;
+  std::string stop_reason() const override;
   Stats stats() const final;
 
  protected:
@@ -35,6 +35,9 @@ class JumpProcess : public Process, private DenseOutputSource {
     }
     return !is_over_;
   }
+
+  /// Ends the run at the event that is being handled.
+  void end_run() { is_over_ = true; }
 
   ProcessSetup setup_;
   double time_;

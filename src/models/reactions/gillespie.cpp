@@ -1,3 +1,5 @@
+#include "models/reactions/gillespie.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,31 +7,26 @@
 #include "core/text.hpp"
 #include "expr/eval/interval.hpp"
 #include "expr/graph/math.hpp"
-#include "models/equation_reading.hpp"
 #include "ode/diagnosis.hpp"
-#include "ode/methods.hpp"
+#include "sim/graph/event_output.hpp"
+#include "sim/graph/jump_events.hpp"
 #include "sim/graph/jump_process.hpp"
-#include "sim/integrator_options.hpp"
-#include "sim/model.hpp"
 
 namespace simrun::models {
 namespace {
-
-struct Reaction {
-  std::string name;
-  Expr rate;
-  std::vector<std::pair<std::uint32_t, double>> changes;
-};
 
 struct ReactionNetwork {
   std::vector<Reaction> reactions;
   Kernel rates;
   /// The sum of the rates, if any of them changes with time.
   std::optional<Program> varying_total;
+  std::vector<bool> is_count;  ///< of each state: a reaction changes it
+  bool logs_changes = false;
 };
 
 /// Gillespie's direct method. Rates that vary with time are thinned: candidates come at a rate that interval arithmetic
 /// shows the total cannot exceed for a while, and each is kept with the chance that makes up the difference.
+/// Waiting times have no memory, so when an event comes first, the reaction that was drawn is dropped without bias.
 class Gillespie final : public JumpProcess {
  public:
   Gillespie(const ReactionNetwork& network, const ProcessSetup& setup)
@@ -43,24 +40,51 @@ class Gillespie final : public JumpProcess {
     // The bound decides which numbers are drawn, so it is part of what a seed means, and must not be sharpened.
     if (network.varying_total)
       bound_total_.emplace(*network.varying_total, setup.parameters, IntervalEvaluator::Bounds::coarse);
+    if (!setup.system.events.empty()) events_.emplace(setup_, state_, network.is_count);
   }
 
   bool advance(std::size_t max_steps) override {
-    return take_events(max_steps, [&] { return next_event_time(); }, [&] { handle_event(); });
+    if (events_) return advance_among(*events_, max_steps);
+    return take_events(max_steps, [&] { return next_reaction_time(setup_.span.stop); }, [&] { react(); });
+  }
+
+  std::string stop_reason() const override {
+    return events_ && !events_->stop_reason().empty() ? events_->stop_reason() : JumpProcess::stop_reason();
+  }
+  std::vector<EventRecord> records() const override {
+    return events_ ? events_->records() : std::vector<EventRecord>{};
   }
 
  private:
-  double next_event_time() {
-    if (bound_total_) return next_by_thinning(*bound_total_);
+  bool advance_among(JumpEvents& events, std::size_t max_steps) {
+    bool reacts = false;
+    const auto next_time = [&] {
+      const double scheduled = events.next_scheduled_time();
+      const double horizon = std::min(scheduled, setup_.span.stop);
+      const double reaction = horizon > time_ ? next_reaction_time(horizon) : infinity;
+      const double event = std::min(scheduled, events.next_turn(time_, std::min(reaction, horizon)));
+      reacts = reaction < event;
+      return reacts ? reaction : event;
+    };
+    return take_events(max_steps, next_time, [&] {
+      if (reacts) react();
+      events.settle(time_);
+      if (!events.stop_reason().empty()) end_run();
+    });
+  }
+
+  /// It may be infinity for one that comes after `horizon`.
+  double next_reaction_time(double horizon) {
+    if (bound_total_) return next_by_thinning(*bound_total_, horizon);
     total_ = total_at(time_);
     return total_ > 0 ? time_ + times_.exponential() / total_ : infinity;
   }
 
-  double next_by_thinning(IntervalEvaluator& bound_total) {
+  double next_by_thinning(IntervalEvaluator& bound_total, double horizon) {
     std::ranges::transform(state_, state_bounds_.begin(), [](double count) { return Interval{count, count}; });
-    for (double t = time_; t < setup_.span.stop;) {
+    for (double t = time_; t < horizon;) {
       const double shortest = 64 * epsilon * std::max(std::abs(t), std::abs(setup_.span.stop));
-      const Interval window{t, std::min(t + std::max(look_ahead_, shortest), setup_.span.stop)};
+      const Interval window{t, std::min(t + std::max(look_ahead_, shortest), horizon)};
       double ceiling = bound_total({&window, state_bounds_.data(), nullptr, nullptr}).range.high;
       if (!(ceiling * window.width() <= 8) && look_ahead_ > shortest) {
         look_ahead_ = window.width() / 4;
@@ -95,7 +119,7 @@ class Gillespie final : public JumpProcess {
              (rates_[r] < 0 ? "; a rate cannot be negative" : ""));
   }
 
-  void handle_event() {
+  void react() {
     std::size_t chosen = 0;
     const double target = choices_.uniform() * total_;
     double reached = rates_[0];
@@ -108,8 +132,18 @@ class Gillespie final : public JumpProcess {
           rounded_text(time_), reaction.name, setup_.system.states[species].name, state_[species]));
     }
     for (const auto& [species, change] : reaction.changes) state_[species] += change;
-    if (setup_.event_log == nullptr) return;
-    log_row_.assign({time_, static_cast<double>(chosen)});
+    if (setup_.event_log != nullptr) log(chosen);
+  }
+
+  void log(std::size_t reaction) {
+    const auto label = static_cast<double>(setup_.system.events.size() + reaction);
+    if (network_.logs_changes) {
+      for (const auto& [species, change] : network_.reactions[reaction].changes)
+        setup_.event_log->row(
+            std::array{time_, label, static_cast<double>(species), state_[species] - change, state_[species]});
+      return;
+    }
+    log_row_.assign({time_, label});
     log_row_.insert(log_row_.end(), state_.begin(), state_.end());
     setup_.event_log->row(log_row_);
   }
@@ -117,6 +151,7 @@ class Gillespie final : public JumpProcess {
   const ReactionNetwork& network_;
   Evaluator find_rates_;
   std::optional<IntervalEvaluator> bound_total_;
+  std::optional<JumpEvents> events_;
   std::vector<double> rates_;
   std::vector<Interval> state_bounds_;
   std::vector<double> log_row_;
@@ -126,81 +161,52 @@ class Gillespie final : public JumpProcess {
   RandomStream choices_;
 };
 
-Reaction read_reaction(BuildContext& reader, const ConfigNode& entry, GraphModelBuilder& model) {
-  Reaction reaction{entry.path().substr(entry.path().find('.') + 1), reader.graph().constant(0), {}};
-  reader.diagnostics.attempt([&] { reaction.name = entry["name"] ? entry["name"].text() : reaction.name; });
-  reader.diagnostics.attempt([&] {
-    const TypedExpr rate = reader.expression(entry["rate"], model.scope);
-    // Counts are bare numbers, so only a rate that holds none has a dimension to check.
-    reaction.rate =
-        reader.expression_like(entry["rate"], model.scope, {.dimension = dimensions::frequency}, "a rate").expr;
-    if (rate.expr.uniform() && holds(rate.expr < 0))
-      entry["rate"].fail("must not be negative, but is " + rounded_text(rate.expr.declared_value()));
-  });
-  reader.diagnostics.attempt([&] {
-    for (const ConfigNode& change : entry["change"].items()) {
-      for (const std::uint32_t species : states_named_by(reader, change, model))
-        reaction.changes.emplace_back(species, reader.number(change));
-    }
-  });
-  return reaction;
-}
+bool varies_with_time(Expr expression) { return !variables_read(tape_of(expression), time_bank).empty(); }
 
-std::unique_ptr<Model> read_reactions(BuildContext& reader, const ConfigNode& scenario) {
-  const ConfigNode section = scenario["model"];
-  GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::ends_by_itself);
-  reader.diagnostics.attempt([&] { refuse_integrator(scenario["integrator"], "reactions", {"events"}); });
-  if (!section["species"]) throw InputError();
-  read_states(reader, section["species"], model);
-  read_inputs_and_definitions(reader, section, model);
-  std::vector<Reaction> reactions;
-  Exprs rates;
-  Expr total = reader.graph().constant(0);
-  for (const ConfigNode& entry : section["reactions"].items()) {
-    reactions.push_back(read_reaction(reader, entry, model));
-    rates.push_back(reactions.back().rate);
-    total += rates.back();
+void check_reactions_end(BuildContext& reader, const ConfigNode& time, const System& system, bool rates_vary) {
+  if (time.has("stop")) return;
+  const auto watches_time = [](const Event& event) { return event.guard && varies_with_time(event.guard); };
+  const auto is_endless = [](const Event& event) {
+    return event.trigger == Event::Trigger::every && event.times.size() <= Event::until &&
+           std::isinf(event.most_firings);
+  };
+  if (rates_vary) {
+    reader.diagnostics.add(time["stop"].diagnostic("is required where rates vary with time"));
+  } else if (std::ranges::any_of(system.events, watches_time) || std::ranges::any_of(system.events, is_endless)) {
+    reader.diagnostics.add(
+        time["stop"].diagnostic("is required where an event watches the time or repeats without end"));
   }
-  const bool varies = !variables_read(tape_of(total), time_bank).empty();
-  if (varies && !scenario["time"].has("stop"))
-    reader.diagnostics.add(scenario["time"]["stop"].diagnostic("is required where rates vary with time"));
-
-  model.event_log = {{"t"}, {"event", names_of(reactions)}};
-  for (const System::State& species : model.system.states) model.event_log.push_back({species.name + ".after"});
-  const auto network = std::make_shared<const ReactionNetwork>(
-      ReactionNetwork{std::move(reactions), Kernel(in_order(rates)),
-                      varies ? std::optional(Program(in_order({&total, 1}))) : std::nullopt});
-  model.process = [network](const ProcessSetup& setup) { return std::make_unique<Gillespie>(*network, setup); };
-  return model.build();
-}
-
-FieldSchemas reactions_keys() {
-  FieldSchema count = field::whole("", "");
-  count.dimension = std::nullopt;
-  FieldSchemas reaction{
-      field::text("name", "For messages and the event log."),
-      field::map("change", FieldSchema(count).between(-1e15, 1e15), "How much it adds to each species.").required(),
-      field::expression("rate", "How often it happens, for each unit of time.").required(),
-  };
-  return {
-      field::map("species", FieldSchema(count).between(0, 1e15), "Each species, and how many there are at the start.")
-          .required()
-          .with_sample(R"({"X": 100})"),
-      field::list("reactions", field::object("", std::move(reaction), ""), "What can happen.")
-          .between(1)
-          .required()
-          .with_sample(R"([{"change": {"X": 1}, "rate": "0.1*X"}, {"change": {"X": -1}, "rate": "0.11*X"}])"),
-      define_field(),
-      inputs_field("t"),
-  };
 }
 
 }  // namespace
 
-ModelType reactions_model() {
-  return {field::object("reactions", reactions_keys,
-                        "Births, deaths and reactions, one random event at a time (Gillespie)."),
-          read_reactions, "50"};
+void simulate_exactly(BuildContext& reader, const ConfigNode& scenario, std::vector<Reaction> reactions,
+                      GraphModelBuilder& model) {
+  const System& system = model.system;
+  Exprs rates;
+  Expr total = reader.graph().constant(0);
+  std::vector<bool> is_count(system.states.size());
+  ColumnInfo labels{"event", names_of(system.events)};
+  for (const Reaction& reaction : reactions) {
+    rates.push_back(reaction.rate);
+    total += reaction.rate;
+    labels.labels.push_back(reaction.name);
+    for (const auto& change : reaction.changes) is_count[change.first] = true;
+  }
+  const bool varies = varies_with_time(total);
+  check_reactions_end(reader, scenario["time"], system, varies);
+
+  model.event_log = {{"t"}, labels};
+  for (std::size_t i = 0; i < system.states.size(); ++i) {
+    model.event_log.push_back({system.states[i].name + ".after"});
+    model.logged_after.push_back({model.event_log.back().name, system.state(i)});
+  }
+  model.report_events();
+  const auto network = std::make_shared<const ReactionNetwork>(
+      ReactionNetwork{std::move(reactions), Kernel(in_order(rates)),
+                      varies ? std::optional(Program(in_order({&total, 1}))) : std::nullopt, std::move(is_count),
+                      asks_for_changes(scenario["output"])});
+  model.process = [network](const ProcessSetup& setup) { return std::make_unique<Gillespie>(*network, setup); };
 }
 
 }  // namespace simrun::models
