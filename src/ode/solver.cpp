@@ -44,8 +44,8 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
       delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
       state_(initial_state(system_, dynamics.compiled_mode({}), parameters)),
-      mode_(dynamics, parameters, key, span.direction(), time_, state_, *this),
-      event_iteration_(system_, span, parameters, mode_, observer_),
+      mode_(dynamics, parameters, span.direction(), time_, state_, *this),
+      event_iteration_(system_, span, parameters, key, mode_, observer_),
       progress_(system_, settings, span, observer_),
       looks_after_each_step_(!settings.locate_events && std::ranges::any_of(system_.events, [](const Event& event) {
         return bool(event.guard);

@@ -106,10 +106,6 @@ Exprs CompiledMode::new_values(const Reset& reset) const {
   return all;
 }
 
-const Kernel& CompiledMode::reset(const Reset& reset) const {
-  return cache.get({&reset, 0}, [&] { return Kernel(in_order(new_values(reset)), Backend::interpreter); });
-}
-
 const CompiledMode& HybridSystem::compiled_mode(std::vector<SwitchingSurface> surfaces) const {
   const auto lock = system_.graph->lock();
   const auto key_of = [](const SwitchingSurface& surface) {

@@ -52,7 +52,6 @@ class CompiledMode final : public ExprContext {
   const SurfaceNormal& normal(std::size_t i) const;
   /// What a reset gives its states. Call it with the graph locked.
   Exprs new_values(const Reset& reset) const;
-  const Kernel& reset(const Reset& reset) const;
 
  private:
   Exprs clamped(std::span<const Expr> roots) const;

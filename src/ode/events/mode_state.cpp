@@ -18,11 +18,10 @@ ModeState::Workspace::Workspace(const CompiledMode& of, std::size_t state_count,
   for (const GuardKernel& code : of.surface_arguments()) surfaces.emplace_back(code, parameters, board.path());
 }
 
-ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> parameters, RandomKey key, double direction,
+ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> parameters, double direction,
                      const double& time, std::vector<double>& state, const StateAccuracy& accuracy)
     : dynamics_(dynamics),
       parameters_(parameters),
-      key_(key),
       direction_(direction),
       time_(time),
       state_(state),
@@ -213,7 +212,7 @@ void ModeState::follow(const std::function<void()>& jump) {
 }
 
 /// The switches see an event's maps as one jump, so that maps which undo each other put no trigger back on its bound.
-void ModeState::apply(const Reset& reset, std::size_t event) {
+void ModeState::apply(const Reset& reset, std::size_t event, std::span<const double> new_values) {
   const Event& owner = dynamics_.system().events[event];
   const bool is_at_limit = std::ranges::any_of(owner.on_zeno, [&](const Reset& each) { return &each == &reset; });
   const std::vector<Reset>& maps = is_at_limit ? owner.on_zeno : owner.resets;
@@ -222,15 +221,7 @@ void ModeState::apply(const Reset& reset, std::size_t event) {
     for (ActiveSwitch& active : active_) active.rate = rate(active.index);
   }
 
-  auto evaluator = now_->resets.find(&reset);
-  if (evaluator == now_->resets.end())
-    evaluator = now_->resets.try_emplace(&reset, compiled_mode().reset(reset), parameters_).first;
-  DrawStreams& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
-  const StateView before{nullptr, time_, state_.data(), draws.next().data(), &accuracy_};
-  new_values_.resize(reset.states.size());
-  evaluator->second(&time_, before.state, before.pieces, new_values_.data());
-  TolerantEvaluator(evaluator->second.program(), parameters_).mend(before, new_values_);
-  for (std::size_t k = 0; k < new_values_.size(); ++k) state_[reset.states[k]] = new_values_[k];
+  for (std::size_t k = 0; k < new_values.size(); ++k) state_[reset.states[k]] = new_values[k];
   needs_restart_ = true;
   if (&reset != &maps.back()) return;
 

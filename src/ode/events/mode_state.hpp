@@ -16,8 +16,8 @@ namespace simrun::ode {
 class ModeState {
  public:
   /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
-  ModeState(const HybridSystem& dynamics, std::span<const double> parameters, RandomKey key, double direction,
-            const double& time, std::vector<double>& state, const StateAccuracy& accuracy);
+  ModeState(const HybridSystem& dynamics, std::span<const double> parameters, double direction, const double& time,
+            std::vector<double>& state, const StateAccuracy& accuracy);
 
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
   ZeroCrossingDetector& board() { return now_->board; }
@@ -33,7 +33,7 @@ class ModeState {
   /// Takes each switch that is on a breakpoint to the side that the solution goes to, and starts or ends sliding.
   void choose_sides();
   /// Applies an event's new values, and brings the switches up to date.
-  void apply(const Reset& reset, std::size_t event);
+  void apply(const Reset& reset, std::size_t event, std::span<const double> new_values);
   /// The same for a jump in something else that the switches read.
   void follow(const std::function<void()>& jump);
 
@@ -46,6 +46,7 @@ class ModeState {
   std::span<const double> signals_on_breakpoints();
   /// True if the right-hand side or the state is not what it was when the instant began.
   bool needs_restart() const { return needs_restart_; }
+  void request_restart() { needs_restart_ = true; }
 
   /// The time at which a timed switch next changes, or `never`.
   double next_breakpoint_time(std::size_t i, double never);
@@ -68,7 +69,6 @@ class ModeState {
     std::vector<std::optional<GuardAlongStep>> rates;
     std::vector<GuardAlongStep> surfaces;
     std::vector<double> surface_levels;  ///< of their arguments, as the instant began
-    std::map<const Reset*, Evaluator> resets;
   };
 
   /// A switch that is on a breakpoint at this instant.
@@ -131,8 +131,6 @@ class ModeState {
 
   const HybridSystem& dynamics_;
   std::span<const double> parameters_;
-  RandomKey key_;
-  std::map<const Reset*, DrawStreams> draws_;
   double direction_;
   const double& time_;
   std::vector<double>& state_;
@@ -143,7 +141,6 @@ class ModeState {
   std::vector<std::size_t>
       neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states
   std::vector<std::pair<std::size_t, double>> tried_pieces_;
-  std::vector<double> new_values_;
   std::vector<Reversal> turns_;
   double last_instant_ = time_;
   bool needs_restart_ = false;
