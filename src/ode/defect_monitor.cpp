@@ -30,8 +30,16 @@ const Program& derivatives_as_written(const System& system, const ExprContext& v
   });
 }
 
+bool fires_on_guard(const Event& event) { return event.guard && !event.after; }
+
 const Program& triggers_as_written(const System& system, const ExprContext& view) {
-  return view.cache.get({&samples, 1}, [&] { return compile(event_signals(system), *system.graph); });
+  return view.cache.get({&samples, 1}, [&] {
+    Exprs signals = event_signals(system);
+    for (std::size_t e = 0; e < signals.size(); ++e) {
+      if (!fires_on_guard(system.events[e])) signals[e] = system.graph->constant(0);
+    }
+    return compile(signals, *system.graph);
+  });
 }
 
 Interval widened(Interval range, double margin) { return {range.low - margin, range.high + margin}; }
@@ -139,7 +147,7 @@ void DefectMonitor::on_instant(const StateView& before, const std::vector<Crossi
 void DefectMonitor::on_firing(const EventOccurrence& firing) {
   const Event& event = system_.events[firing.event];
   certain_signals_[firing.event] = not_a_number;
-  if (std::exchange(is_first_firing_, false) && event.guard && !firing.at_limit && settings_.locate_events &&
+  if (std::exchange(is_first_firing_, false) && fires_on_guard(event) && !firing.at_limit && settings_.locate_events &&
       !system_.has_delays()) {
     enclose_triggers(firing.before, last_step_);
     const Interval signal = triggers_.result(firing.event).range;
