@@ -9,6 +9,7 @@
 #include "models/event_reading.hpp"
 #include "models/noise_reading.hpp"
 #include "ode/delays/delay_builder.hpp"
+#include "scenario/parts/part_files.hpp"
 #include "sim/model.hpp"
 
 namespace simrun::models {
@@ -69,6 +70,8 @@ std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNo
   return model.build();
 }
 
+FieldSchemas keys_of_part();
+
 FieldSchemas equations_keys() {
   return {
       field::map("states", values_field(), "Each state, or a range such as T[i=0..9], and its value at the start.")
@@ -80,8 +83,11 @@ FieldSchemas equations_keys() {
       events_field(),
       noise_field(),
       field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
+      parts_field(keys_of_part),
   };
 }
+
+FieldSchemas keys_of_part() { return part_scenario_keys(field::object("equations", equations_keys, "")); }
 
 }  // namespace
 

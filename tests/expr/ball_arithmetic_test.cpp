@@ -16,10 +16,11 @@ Ball ball_of(Expr root, const std::vector<double>& point, const std::vector<doub
 }
 
 TEST(BallArithmetic, BoundsEveryPerturbationOfAContinuousExpression) {
-  const std::vector<Op> ops{Op::negate, Op::sqrt,  Op::abs,      Op::sin,      Op::cos,    Op::tan,
-                            Op::asin,   Op::acos,  Op::atan,     Op::sinh,     Op::cosh,   Op::tanh,
-                            Op::exp,    Op::log,   Op::log10,    Op::add,      Op::min,    Op::max,
-                            Op::pow,    Op::hypot, Op::subtract, Op::multiply, Op::divide, Op::multiply_add};
+  const std::vector<Op> ops{Op::negate,   Op::sqrt,   Op::abs,          Op::sin,   Op::cos,   Op::tan,   Op::asin,
+                            Op::acos,     Op::atan,   Op::sinh,         Op::cosh,  Op::tanh,  Op::exp,   Op::log,
+                            Op::log10,    Op::add,    Op::min,          Op::max,   Op::pow,   Op::hypot, Op::subtract,
+                            Op::multiply, Op::divide, Op::multiply_add, Op::asinh, Op::acosh, Op::atanh, Op::expm1,
+                            Op::log1p,    Op::log2,   Op::erf,          Op::erfc,  Op::tgamma};
   int checked = 0;
   for (std::uint64_t seed = 0; seed < 3000; ++seed) {
     RandomGraph random(seed, 1, 3);

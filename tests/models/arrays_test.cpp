@@ -58,7 +58,7 @@ TEST(Arrays, BadExpressionsSayWhatToDo) {
   EXPECT_THAT(fault_in("a[0, 1]"), HasSubstr("C[i][j]"));
   EXPECT_THAT(fault_in("a[-1]"), HasSubstr("there is no a[-1]; a runs from a[0] to a[2]"));
   EXPECT_THAT(fault_in("a[1/2]"), HasSubstr("whole number, but this is 0.5"));
-  EXPECT_THAT(fault_in("a[t]"), HasSubstr("must be fixed"));
+  EXPECT_THAT(fault_in("sum(i=0..t, a[i])"), HasSubstr("must be fixed"));
   EXPECT_THAT(fault_in("a[1[m]]"), HasSubstr("pure number"));
   EXPECT_THAT(fault_in("sum(a)"), HasSubstr("sum(j=first..last, term)"));
   EXPECT_THAT(fault_in("sum(i=0..1, sum(i=0..1, i))"), HasSubstr("already an index"));

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "spellings.hpp"
 #include "subprocess.hpp"
 
 namespace reference {
@@ -41,7 +42,10 @@ Results transformed(Results results, const Transformation& transformation) {
     *result.value *= transformation.scale;
     result.tolerance *= transformation.scale;
   }
-  return results;
+  if (transformation.kind != Transformation::Kind::as_part) return results;
+  Results renamed;
+  for (const auto& [name, result] : results) renamed.emplace(result_name_in_part(name), result);
+  return renamed;
 }
 
 std::optional<Disagreement> compare(const Program& simrun, const Trial& trial, const Results& expected) {

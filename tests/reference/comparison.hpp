@@ -21,7 +21,7 @@ struct Trial {
   Transformation transformation;
   Accuracy accuracy;
 
-  Json to_run() const { return to_json(transformation.apply(scenario), integrator); }
+  Json to_run() const { return transformation.written(scenario, integrator); }
 };
 
 struct Disagreement {

@@ -69,4 +69,11 @@ void for_each_node(Tree& expr, const Visitor& visit) {
   for (auto& arg : expr.args) for_each_node(arg, visit);
 }
 
+// Calls `rule` on each node, parents last, so that it may replace the node.
+template <class Rule>
+void rewrite_upward(Expr& expr, const Rule& rule) {
+  for (Expr& arg : expr.args) rewrite_upward(arg, rule);
+  rule(expr);
+}
+
 }  // namespace reference

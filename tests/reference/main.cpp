@@ -97,6 +97,9 @@ class TestRun {
     trial.integrator = random.pick(methods.integrators);
     trial.transformation = draw_transformation(scenario, expectation.solution.has_exact_ties, random);
     if (options_.replays) fmt::print("{}\n", trial.to_run().dump());
+    if (!agrees(seed, trial, expected) || !random.percent(30)) return;
+    trial.transformation = draw_spelling(expectation.solution.has_exact_ties, random);
+    if (options_.replays) fmt::print("{}\n", trial.to_run().dump());
     agrees(seed, trial, expected);
   }
 

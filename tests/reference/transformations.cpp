@@ -5,14 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "spellings.hpp"
+
 namespace reference {
 namespace {
-
-template <class Rule>
-void rewrite_upward(Expr& expr, const Rule& rule) {
-  for (Expr& arg : expr.args) rewrite_upward(arg, rule);
-  rule(expr);
-}
 
 void swap_arguments(Expr& expr) {
   switch (expr.op) {
@@ -137,6 +133,9 @@ std::string Transformation::name() const {
     case Kind::reorder_states: return "reordered";
     case Kind::shift_time: return fmt::format("shifted({})", shift);
     case Kind::change_units: return fmt::format("scaled({:.3g})", scale);
+    case Kind::with_functions: return "functions";
+    case Kind::with_tables: return "tables";
+    case Kind::as_part: return "part";
     default: return "plain";
   }
 }
@@ -144,7 +143,7 @@ std::string Transformation::name() const {
 bool Transformation::is_exact(const Scenario& scenario) const {
   int exponent = 0;
   const auto has_decimal_period = [](const Event& event) { return std::fmod(event.period, 0.125) != 0; };
-  return std::frexp(scale, &exponent) == 0.5 &&
+  return kind != Kind::with_tables && std::frexp(scale, &exponent) == 0.5 &&
          (shift == 0 || std::ranges::none_of(scenario.events, has_decimal_period));
 }
 
@@ -162,9 +161,24 @@ Scenario Transformation::apply(Scenario scenario) const {
       break;
     case Kind::shift_time: shift_times(scenario, shift); break;
     case Kind::change_units: change_units(scenario, scale); break;
-    case Kind::none: break;
+    default: break;
   }
   return scenario;
+}
+
+Json Transformation::written(const Scenario& scenario, const Json& integrator) const {
+  switch (kind) {
+    case Kind::with_functions: return written_with_functions(scenario, integrator);
+    case Kind::with_tables: return written_with_tables(scenario, integrator);
+    case Kind::as_part: return written_as_part(scenario, integrator);
+    default: return to_json(apply(scenario), integrator);
+  }
+}
+
+Transformation draw_spelling(bool has_exact_ties, Random& random) {
+  using Kind = Transformation::Kind;
+  return {has_exact_ties || random.percent(40) ? random.pick({Kind::with_functions, Kind::as_part})
+                                               : Kind::with_tables};
 }
 
 Transformation draw_transformation(const Scenario& scenario, bool has_exact_ties, Random& random) {

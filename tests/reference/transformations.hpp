@@ -10,7 +10,17 @@ namespace reference {
 
 // A rewriting of a scenario that must not change its answer.
 struct Transformation {
-  enum class Kind : std::uint8_t { none, swap_arguments, respell, reorder_states, shift_time, change_units };
+  enum class Kind : std::uint8_t {
+    none,
+    swap_arguments,
+    respell,
+    reorder_states,
+    shift_time,
+    change_units,
+    with_functions,
+    with_tables,
+    as_part
+  };
 
   Kind kind = Kind::none;
   int spelling = 0;
@@ -21,8 +31,11 @@ struct Transformation {
   // Whether the rewritten numbers are exact, as they must be to keep an exact tie.
   bool is_exact(const Scenario& scenario) const;
   Scenario apply(Scenario scenario) const;
+  Json written(const Scenario& scenario, const Json& integrator) const;
 };
 
 Transformation draw_transformation(const Scenario& scenario, bool has_exact_ties, Random& random);
+// One of those in spellings.hpp.
+Transformation draw_spelling(bool has_exact_ties, Random& random);
 
 }  // namespace reference

@@ -11,6 +11,7 @@
 #include "api/verify/estimate.hpp"
 #include "core/text.hpp"
 #include "ode/methods.hpp"
+#include "scenario/functions/user_functions.hpp"
 #include "scenario/json/overrides.hpp"
 
 namespace simrun::api {
@@ -28,7 +29,7 @@ RefinementLevel tightness_of(const Document& document) {
   const ConfigNode scenario(document.root, *document.schema);
   const ConfigNode integrator = scenario["integrator"];
   BuildContext reader;
-  reader.read_parameters(scenario["parameters"]);
+  read_parameters_and_functions(reader, scenario);
   const double level = reader.number_or(integrator["tighten"], 0);
   return {&*std::ranges::find(methods(), integrator.form().name, &Method::name), level,
           std::ldexp(reader.number_or(integrator["rtol"], 0), -5 * static_cast<int>(level)),

@@ -72,6 +72,7 @@ const Elementary& elementary() {
 /// with -log(x) as the first term for n = 0.
 double polygamma(double n, double x) {
   constexpr std::array bernoulli{1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6};
+  if (!(n >= 0 && n <= 32 && n == std::floor(n))) return std::nan("");
   if (x < -200) return 0;
   const auto scaled_power = [n](double at) {  // n!/at^(n+1)
     double term = 1 / at;

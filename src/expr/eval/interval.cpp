@@ -90,7 +90,7 @@ Interval binary_range(Op op, Interval a, Interval b, bool is_sharp) {
     case Op::mod:
       if (b.contains(0.0)) return everything;
       return is_sharp ? remainders(a, b) : hull(b, {0, 0});
-    case Op::polygamma: return b.low > 0 ? at_corners(op, a, b) : everything;
+    case Op::polygamma: return b.low > 0 && a.width() == 0 ? at_corners(op, a, b) : everything;
     case Op::hypot: return at_corners(op, magnitude(a), magnitude(b));
     case Op::atan2: return a.contains(0.0) && b.low <= 0 ? Interval{-pi, pi} : at_corners(op, a, b);
     case Op::pow:

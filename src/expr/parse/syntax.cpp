@@ -34,6 +34,15 @@ std::size_t name_length(std::string_view text) {
   return length;
 }
 
+/// The length of the name of a species' concentration, such as [S1] or final.[S1], that `text` starts with; or 0.
+std::size_t concentration_length(std::string_view text) {
+  const std::size_t qualifier = name_length(text);
+  if (!text.substr(qualifier).starts_with(qualifier > 0 ? ".[" : "[")) return 0;
+  const std::size_t first = qualifier > 0 ? qualifier + 2 : 1;
+  const std::size_t end = first + name_length(text.substr(first));
+  return end > first && text.substr(end).starts_with(']') ? end + 1 : 0;
+}
+
 /// Recursive descent, one function for each level of precedence, from the loosest.
 class Parser {
  public:
@@ -163,6 +172,10 @@ class Parser {
     if (!accept({"("}).empty()) {
       nested(&Parser::disjunction);
       return expect(")", start);
+    }
+    if (const std::size_t length = concentration_length(text); length > 0) {
+      at_ += length;
+      return add(Kind::name, text.substr(0, length), 0, start);
     }
     const std::string_view word = text.substr(0, name_length(text));
     if (word.empty() || is_keyword(word)) {

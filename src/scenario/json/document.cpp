@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "scenario/json/json_reader.hpp"
 #include "scenario/json/overrides.hpp"
+#include "scenario/parts/part_files.hpp"
 #include "scenario/tables/text_file.hpp"
 
 namespace simrun::scenario {
@@ -70,10 +71,20 @@ Document Document::load(const std::string& path, const FieldSchema& schema) {
 }
 
 Document Document::parse(const std::string& text, const std::string& name, const FieldSchema& schema) {
+  Document document = with_extends(parse_json(decode_text(text), name), schema, {name});
+  load_parts(document);
+  return document;
+}
+
+Document Document::load_without_parts(const std::string& path, const FieldSchema& schema) {
+  return with_extends(parse_json(read_text_file(path), path), schema, {path});
+}
+
+Document Document::with_extends(Json json, const FieldSchema& schema, std::vector<std::string> files) {
   Document document;
   document.schema = &schema;
-  document.files.push_back(name);
-  document.root = with_bases(parse_json(decode_text(text), name), document);
+  document.files = std::move(files);
+  document.root = with_bases(std::move(json), document);
   return document;
 }
 
@@ -92,7 +103,9 @@ void Document::set(const std::string& path, const std::string& value) {
 
 std::string Document::set(const std::string& path, Json value) {
   const bool removes = value.is(Json::Type::null);
-  std::string full_path = set_at_path(root, *schema, path, std::move(value), warnings);
+  const std::string long_path = path_into_parts(*this, path, value.location);
+  std::string full_path = set_at_path(root, *schema, long_path, std::move(value), warnings);
+  load_parts(*this);
   const std::string prefix = "parameters.";
   if (!full_path.starts_with(prefix) || removes) return full_path;
   const std::string name = full_path.substr(prefix.size());

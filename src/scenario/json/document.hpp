@@ -8,11 +8,15 @@
 
 namespace simrun::scenario {
 
-/// A scenario's JSON, with `extends` merged in and overrides applied. It has not been validated.
+/// A scenario's JSON, with `extends` merged in, the files of parts loaded and overrides applied. It has not been
+/// validated.
 struct Document {
   /// `schema` must outlive the document. All three throw `InputError`.
   static Document load(const std::string& path, const FieldSchema& schema);
   static Document parse(const std::string& text, const std::string& name, const FieldSchema& schema);
+  /// The first stages of `load`, for a part. The first throws `TextError` if the file cannot be read.
+  static Document load_without_parts(const std::string& path, const FieldSchema& schema);
+  static Document with_extends(Json json, const FieldSchema& schema, std::vector<std::string> files = {});
   /// `value` is JSON, or else plain text. A path that does not start with a top-level key is looked up in
   /// `parameters`, then in `model`.
   void set(const std::string& path, const std::string& value);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "scenario.hpp"
+
+// The same scenario, written with functions, with tables or as a part. The reference need know nothing of these.
+namespace reference {
+
+// Every operation is a function that calls another.
+Json written_with_functions(Scenario scenario, const Json& integrator);
+// Inputs, products, and the kinks that have fixed bounds are tables. Their values are right only to rounding.
+Json written_with_tables(Scenario scenario, const Json& integrator);
+// The model is a part of a part, and its inputs are bound from outside.
+Json written_as_part(Scenario scenario, const Json& integrator);
+std::string result_name_in_part(const std::string& name);
+
+}  // namespace reference
