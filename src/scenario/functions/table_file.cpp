@@ -11,7 +11,6 @@
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "scenario/tables/data_table.hpp"
 #include "scenario/tables/number_locale.hpp"
 #include "scenario/tables/table_header.hpp"
 
@@ -68,33 +67,79 @@ std::string cell_name(std::size_t column, int line) {
   return letters + std::to_string(line);
 }
 
+using FileName = std::shared_ptr<const std::string>;
+
+[[noreturn]] void fail_in(const FileName& file, int line, const std::string& message) {
+  throw InputError(Diagnostic{{file, line}, "", message});
+}
+
+/// The units that the scenario gives, of the axes and then of the values.
+std::vector<std::optional<Unit>> given_units(const TableUnits& given, std::size_t axis_count, const FileName& file) {
+  std::vector<std::optional<Unit>> units = given.of_axes;
+  if (!units.empty() && units.size() != axis_count)
+    fail_in(file, 0,
+            fmt::format("'axis_units' has {} entries, but this table has {} ax{}s", units.size(), axis_count,
+                        axis_count == 1 ? 'i' : 'e'));
+  units.resize(axis_count);
+  units.push_back(given.of_values);
+  return units;
+}
+
+/// Finds the axes of points that come in any order.
+void fill_grid(const DataTable& rows, const FileName& file, TableFile& table) {
+  std::vector<double> point(table.axes.size());
+  std::map<std::vector<double>, double> values;
+  for (std::size_t i = 0; i < rows.lines.size(); ++i) {
+    for (std::size_t k = 0; k < point.size(); ++k) point[k] = rows.columns[k].values[i];
+    if (!values.try_emplace(point, rows.columns.back().values[i]).second)
+      fail_in(file, rows.lines[i], "an earlier row has the same point of the grid; remove one of them");
+  }
+  for (std::vector<double>& axis : table.axes) {
+    std::ranges::sort(axis);
+    axis.erase(std::ranges::unique(axis).begin(), axis.end());
+  }
+  for (;;) {
+    std::size_t rest = table.values.size();
+    for (std::size_t k = point.size(); k-- > 0; rest /= table.axes[k].size())
+      point[k] = table.axes[k][rest % table.axes[k].size()];
+    if (rest > 0) return;
+    const auto found = values.find(point);
+    if (found == values.end()) break;
+    table.values.push_back(found->second);
+  }
+  std::vector<std::string> coordinates(point.size());
+  for (std::size_t k = 0; k < point.size(); ++k)
+    coordinates[k] = rounded_text(table.units[k].value_or(Unit{}).from_si(point[k]));
+  fail_in(file, 0,
+          fmt::format("no row is for the point at {}, and a table can have no holes; if the first {} columns are not "
+                      "all axes, give 'columns'",
+                      listed(coordinates), point.size()));
+}
+
 class TableFileParser {
  public:
-  TableFileParser(const std::string& path, const TableFileOptions& options)
-      : file_(std::make_shared<const std::string>(path)), options_(options) {}
+  TableFileParser(const std::string& path, const TableUnits& units)
+      : file_(std::make_shared<const std::string>(path)), given_(units) {}
 
   TableFile parse(const std::string& text) {
     split(text);
-    const auto first = std::ranges::find_if(
-        rows_, [&](const Row& row) { return row.cells.size() > margin_ + 1 && is_number_cell(row.cells[margin_]); });
-    if (first == rows_.end()) fail(1, "found no table here; it needs two columns of numbers, or a grid");
+    const auto first = first_row_of_numbers();
     titles_.assign(rows_.begin(), first);
     rows_.erase(rows_.begin(), first);
     std::erase_if(rows_, is_remark);
-    for (const Row& row : rows_) learn(row, margin_);
-    if (!options_.columns.empty()) return from_columns(named_columns());
-    if (!titles_.empty() && is_top_axis(titles_.back())) return from_grid(titles_.back(), rows_);
-    const std::size_t width = std::max(rows_[0].cells.size(), rows_[rows_.size() > 1 ? 1 : 0].cells.size()) - margin_;
+    for (const Row& row : rows_) learn(row);
+    const std::size_t width =
+        std::max({margin_, rows_[0].cells.size(), rows_[rows_.size() > 1 ? 1 : 0].cells.size()}) - margin_;
+    if (width < 2) fail(rows_[0].line, "found no table here; it needs two columns of numbers, or a grid");
     const Row* const header = header_row();
-    if (width > 2 && (header == nullptr || header->cells.size() != margin_ + width))
-      return from_grid(rows_.front(), std::span(rows_).subspan(1));
+    const bool has_named_columns = header != nullptr && header->cells.size() == margin_ + width &&
+                                   !header->cells[margin_].empty() && starts_with_number(rows_[0]);
+    if (width > 2 && !has_named_columns) return from_grid(rows_.front(), std::span(rows_).subspan(1));
     if (width > 4)
       fail(rows_[0].line,
            fmt::format("there are {} columns; say which are the axes and the values, with 'columns'", width));
-    std::vector<std::size_t> columns(width);
-    for (std::size_t k = 0; k < width; ++k) columns[k] = margin_ + k;
     for (const Row& row : rows_) refuse_more_cells(row, margin_ + width);
-    return from_columns(columns);
+    return from_columns(width);
   }
 
  private:
@@ -103,9 +148,7 @@ class TableFileParser {
     Cells cells;
   };
 
-  [[noreturn]] void fail(int line, const std::string& message) const {
-    throw InputError(Diagnostic{{file_, line}, "", message});
-  }
+  [[noreturn]] void fail(int line, const std::string& message) const { fail_in(file_, line, message); }
 
   /// A spreadsheet's error values, such as #N/A, start as comments do.
   static bool is_remark(const Row& row) {
@@ -130,8 +173,8 @@ class TableFileParser {
     fail(0, error.what());
   }
 
-  void learn(const Row& row, std::size_t first) {
-    for (std::size_t k = first; k < row.cells.size(); ++k) {
+  void learn(const Row& row) {
+    for (std::size_t k = 0; k < row.cells.size(); ++k) {
       const auto cell = number_cell(row.cells[k]);
       if (cell && !locale_.learn(cell->number))
         fail(row.line, fmt::format("cell {} has {}, but other numbers here have another decimal mark",
@@ -139,8 +182,20 @@ class TableFileParser {
     }
   }
 
-  static bool is_top_axis(const Row& row) {
-    return !is_remark(row) && std::ranges::count_if(row.cells, is_number_cell) > 1;
+  bool starts_with_number(const Row& row) const {
+    return row.cells.size() > margin_ && is_number_cell(row.cells[margin_]);
+  }
+
+  /// A title may hold one number, but not just above the table, where it is more likely a row with a hole.
+  std::vector<Row>::iterator first_row_of_numbers() {
+    const auto count = [](const Row& row) {
+      return is_remark(row) ? 0 : std::ranges::count_if(row.cells, is_number_cell);
+    };
+    const auto first =
+        std::ranges::find_if(rows_, [&](const Row& row) { return count(row) > (starts_with_number(row) ? 0 : 1); });
+    if (first == rows_.end()) fail(1, "found no table here; it needs two columns of numbers, or a grid");
+    const bool follows_hole = first != rows_.begin() && starts_with_number(*first) && count(first[-1]) > 0;
+    return follows_hole ? first - 1 : first;
   }
 
   bool is_row_of_units(const Row& row) const {
@@ -154,51 +209,17 @@ class TableFileParser {
     return &titles_[titles_.size() - (is_row_of_units(titles_.back()) ? 2 : 1)];
   }
 
-  std::vector<std::size_t> named_columns() const {
+  std::optional<Unit> unit_in_header(std::size_t column, bool has_other) const {
     const Row* const header = header_row();
-    Cells names = header != nullptr ? header->cells : Cells{};
-    if (!names.empty() && is_remark(*header)) names.front().erase(0, 1);
-    std::vector<std::size_t> columns;
-    for (const std::string& name : options_.columns) {
-      auto found =
-          std::ranges::find_if(names, [&](const std::string& cell) { return split_heading(cell).name == name; });
-      if (found == names.end())
-        found = std::ranges::find_if(names, [&](const std::string& cell) { return same_header(cell, name); });
-      const double position =
-          found != names.end() ? static_cast<double>(found - names.begin() + 1) : parse_number(name).value_or(0);
-      if (position < 1 || position > limits::array_elements || position != std::floor(position))
-        fail(header != nullptr ? header->line : 1, "no column is headed " + quote(name) + suggestion(name, names));
-      columns.push_back(static_cast<std::size_t>(position) - 1);
-    }
-    return columns;
-  }
-
-  /// The units that the scenario gives, of the axes and then of the values.
-  std::vector<std::optional<Unit>> given_units(std::size_t axis_count) const {
-    std::vector<std::optional<Unit>> units = options_.axis_units;
-    if (!units.empty() && units.size() != axis_count)
-      fail(0, fmt::format("'axis_units' has {} entries, but this table has {} ax{}s", units.size(), axis_count,
-                          axis_count == 1 ? 'i' : 'e'));
-    units.resize(axis_count);
-    units.push_back(options_.unit);
-    return units;
-  }
-
-  void take_unit_from_header(std::size_t column, std::optional<Unit>& unit) const {
-    const Row* const header = header_row();
-    if (header == nullptr || column >= header->cells.size()) return;
+    if (header == nullptr || column >= header->cells.size()) return std::nullopt;
     const Cells& units = titles_.back().cells;
     const bool has_own_row = header != &titles_.back() && column < units.size();
     const std::string text = has_own_row ? units[column] : split_heading(header->cells[column]).unit;
     const std::optional<Unit> written = unit_named(text);
-    if (!written && !unit && !text.empty() && text != "-" && header->cells[column].ends_with(']'))
+    if (!written && !has_other && !text.empty() && text != "-" && header->cells[column].ends_with(']'))
       fail(header->line, "the unit of " + quote(header->cells[column]) +
                              " is not known; correct it, or give 'axis_units' and 'unit'");
-    if (written && unit &&
-        (written->dimension != unit->dimension || std::abs(written->factor / unit->factor - 1) > 1e-12L))
-      fail(header->line,
-           "the unit of " + quote(header->cells[column]) + " differs from the one in the scenario; remove one of them");
-    if (written) unit = written;
+    return written;
   }
 
   /// In SI. `unit` is for a bare number. A cell's own unit must agree with `found`, and is left there.
@@ -240,16 +261,15 @@ class TableFileParser {
                                  cell_name(row.cells.size() - 1, row.line)));
   }
 
-  TableFile from_grid(const Row& top, std::span<const Row> rows) {
-    const std::vector<std::optional<Unit>> given = given_units(2);
+  TableFile from_grid(const Row& top, std::span<const Row> rows) const {
+    const std::vector<std::optional<Unit>> given = given_units(given_, 2, file_);
     TableFile table{{{}, {}}, {}, given};
-    learn(top, margin_);
     // R leaves the corner out, and so does any file with blanks between its cells.
-    const bool lacks_corner = is_number_cell(top.cells[margin_]) && std::ranges::all_of(rows, [&](const Row& row) {
+    const bool lacks_corner = starts_with_number(top) && std::ranges::all_of(rows, [&](const Row& row) {
                                 return row.cells.size() == top.cells.size() + 1;
                               });
-    const std::string& corner = top.cells[margin_];
-    if (unit_named(split_heading(corner).unit) && options_.axis_units.empty() && !options_.unit)
+    const std::string& corner = top.cells[std::min(margin_, top.cells.size() - 1)];
+    if (unit_named(split_heading(corner).unit) && given_.of_axes.empty() && !given_.of_values)
       fail(top.line, "it is not clear what the unit in " + quote(corner) + " belongs to; give 'axis_units' and 'unit'");
     for (std::size_t k = margin_ + (lacks_corner ? 0 : 1); k < top.cells.size(); ++k)
       append_to_axis(table.axes[1], number_at(top, k, given[1], table.units[1]), top, k);
@@ -263,57 +283,23 @@ class TableFileParser {
     return table;
   }
 
-  TableFile from_columns(const std::vector<std::size_t>& columns) const {
-    const std::size_t axis_count = columns.size() - 1;
-    std::vector<std::optional<Unit>> given = given_units(axis_count);
-    for (std::size_t k = 0; k < columns.size(); ++k) take_unit_from_header(columns[k], given[k]);
-    TableFile table{std::vector<std::vector<double>>(axis_count), {}, given};
-    std::map<std::vector<double>, double> points;
-    for (const Row& row : rows_) {
-      std::vector<double> point(axis_count);
-      for (std::size_t k = 0; k < axis_count; ++k) point[k] = number_at(row, columns[k], given[k], table.units[k]);
-      const double value = number_at(row, columns.back(), given.back(), table.units.back());
-      if (axis_count == 1) {
-        append_to_axis(table.axes[0], point[0], row, columns[0]);
-        table.values.push_back(value);
-      } else if (!points.try_emplace(std::move(point), value).second) {
-        fail(row.line, "an earlier row has the same point of the grid; remove one of them");
-      }
+  TableFile from_columns(std::size_t count) const {
+    const std::vector<std::optional<Unit>> given = given_units(given_, count - 1, file_);
+    DataTable table{std::vector<DataColumn>(count), {}};
+    for (std::size_t k = 0; k < count; ++k) {
+      std::optional<Unit> unit = unit_in_header(margin_ + k, given[k].has_value());
+      if (!unit) unit = given[k];
+      table.columns[k].unit = unit;
+      for (const Row& row : rows_)
+        table.columns[k].values.push_back(number_at(row, margin_ + k, unit, table.columns[k].unit));
+      table.columns[k].position = margin_ + k + 1;
     }
-    if (axis_count > 1) fill_grid(points, table);
-    return table;
+    for (const Row& row : rows_) table.lines.push_back(row.line);
+    return table_from_columns(std::move(table), *file_, given_);
   }
 
-  void fill_grid(const std::map<std::vector<double>, double>& points, TableFile& table) const {
-    for (std::size_t k = 0; k < table.axes.size(); ++k) {
-      std::vector<double>& axis = table.axes[k];
-      for (const auto& point : points) axis.push_back(point.first[k]);
-      std::ranges::sort(axis);
-      axis.erase(std::ranges::unique(axis).begin(), axis.end());
-    }
-    std::vector<double> point(table.axes.size());
-    for (std::size_t position = 0;; ++position) {
-      std::size_t rest = position;
-      for (std::size_t k = point.size(); k-- > 0; rest /= table.axes[k].size())
-        point[k] = table.axes[k][rest % table.axes[k].size()];
-      if (rest > 0) return;
-      const auto found = points.find(point);
-      if (found == points.end()) refuse_hole(point, table);
-      table.values.push_back(found->second);
-    }
-  }
-
-  [[noreturn]] void refuse_hole(const std::vector<double>& point, const TableFile& table) const {
-    std::vector<std::string> coordinates;
-    for (std::size_t k = 0; k < point.size(); ++k)
-      coordinates.push_back(rounded_text(table.units[k].value_or(Unit{}).from_si(point[k])));
-    fail(0, fmt::format("no row is for the point at {}, and a table can have no holes; if the first {} columns are not "
-                        "all axes, give 'columns'",
-                        listed(coordinates), point.size()));
-  }
-
-  std::shared_ptr<const std::string> file_;
-  const TableFileOptions& options_;
+  FileName file_;
+  const TableUnits& given_;
   NumberLocale locale_{','};
   std::size_t margin_ = limits::table_columns;  ///< the empty columns to the left of the table
   std::vector<Row> titles_;                     ///< all that is above the first row of numbers
@@ -322,8 +308,39 @@ class TableFileParser {
 
 }  // namespace
 
-TableFile parse_table_file(const std::string& text, const std::string& path, const TableFileOptions& options) {
-  return TableFileParser(path, options).parse(text);
+TableFile table_from_columns(DataTable rows, const std::string& path, const TableUnits& units) {
+  const auto file = std::make_shared<const std::string>(path);
+  TableFile table{{}, {}, given_units(units, rows.columns.size() - 1, file)};
+  for (std::size_t k = 0; k < rows.columns.size(); ++k) {
+    DataColumn& column = rows.columns[k];
+    const std::optional<Unit> given = table.units[k];
+    if (given && column.unit &&
+        (given->dimension != column.unit->dimension || std::abs(given->factor / column.unit->factor - 1) > 1e-12L))
+      fail_in(file, 0,
+              fmt::format("the unit that the scenario gives to {} differs from the file's; remove one of them",
+                          k + 1 < rows.columns.size() ? "an axis" : "the values"));
+    for (double& value : column.values) value = given && !column.unit ? given->to_si(value) : value;
+    if (column.unit) table.units[k] = column.unit;
+    if (k + 1 < rows.columns.size()) table.axes.push_back(column.values);
+  }
+  if (table.axes.size() > 1) {
+    fill_grid(rows, file, table);
+    return table;
+  }
+  const DataColumn& axis = rows.columns.front();
+  for (std::size_t i = 1; i < axis.values.size(); ++i) {
+    if (axis.values[i] > axis.values[i - 1]) continue;
+    fail_in(file, rows.lines[i],
+            fmt::format("an axis must increase, but {} has {}, which is not above the one before",
+                        axis.position > 0 ? "cell " + cell_name(axis.position - 1, rows.lines[i]) : quote(axis.name),
+                        rounded_text(table.units[0].value_or(Unit{}).from_si(axis.values[i]))));
+  }
+  table.values = std::move(rows.columns.back().values);
+  return table;
+}
+
+TableFile parse_table_file(const std::string& text, const std::string& path, const TableUnits& units) {
+  return TableFileParser(path, units).parse(text);
 }
 
 }  // namespace simrun::scenario

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/units/units.hpp"
+#include "scenario/tables/data_table.hpp"
 
 namespace simrun::scenario {
 
@@ -15,14 +15,16 @@ struct TableFile {
   std::vector<std::optional<Unit>> units;  ///< of each axis, and then of the values
 };
 
-struct TableFileOptions {
-  std::vector<std::string> columns;  ///< headers or positions: the axes, and then the values
-  std::vector<std::optional<Unit>> axis_units;
-  std::optional<Unit> unit;
+/// As the scenario gives them.
+struct TableUnits {
+  std::vector<std::optional<Unit>> of_axes;
+  std::optional<Unit> of_values;
 };
 
 /// Reads a grid, with one axis down the left and one along the top; or else columns, with a row for each point.
 /// Throws `InputError`, naming `path`, the line and the cell.
-TableFile parse_table_file(const std::string& text, const std::string& path, const TableFileOptions& options);
+TableFile parse_table_file(const std::string& text, const std::string& path, const TableUnits& units);
+/// The same from columns that have been read: the axes, and then the values. Those with a unit are in SI.
+TableFile table_from_columns(DataTable rows, const std::string& path, const TableUnits& units);
 
 }  // namespace simrun::scenario

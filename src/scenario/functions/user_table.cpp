@@ -9,6 +9,7 @@
 #include "expr/graph/domain_check.hpp"
 #include "expr/graph/math.hpp"
 #include "scenario/functions/table_file.hpp"
+#include "scenario/tables/data_file.hpp"
 #include "scenario/tables/text_file.hpp"
 
 namespace simrun::scenario {
@@ -26,9 +27,7 @@ std::optional<Unit> unit_at(const ConfigNode& entry) {
   return entry && !trimmed(entry.text()).empty() ? std::optional(read_unit(entry)) : std::nullopt;
 }
 
-TypedExpr kind_in(const std::optional<Unit>& unit) {
-  return unit ? TypedExpr{.dimension = unit->dimension, .has_units = true, .non_si = !unit->is_si()} : TypedExpr{};
-}
+TypedExpr kind_in(const std::optional<Unit>& unit) { return unit ? term_in(*unit, {}, unit->to_si(1)) : TypedExpr{}; }
 
 /// Fills in a grid, and the dimensions of its axes and values.
 class GridReader {
@@ -36,8 +35,8 @@ class GridReader {
   GridReader(BuildContext& reader, const ConfigNode& entry) : reader_(reader), entry_(entry) {
     grid.interpolation = choice_at<Grid::Interpolation>(entry["interpolate"], interpolation_names);
     grid.outside = choice_at<Grid::Outside>(entry["outside"], outside_names);
-    for (const ConfigNode& item : entry["axis_units"].items()) options_.axis_units.push_back(unit_at(item));
-    options_.unit = unit_at(entry["unit"]);
+    for (const ConfigNode& item : entry["axis_units"].items()) units_.of_axes.push_back(unit_at(item));
+    units_.of_values = unit_at(entry["unit"]);
     entry["file"] ? read_file() : read_listed();
   }
 
@@ -55,16 +54,13 @@ class GridReader {
 
   void read_file() {
     const ConfigNode file = entry_["file"];
-    for (const ConfigNode& item : entry_["columns"].items())
-      options_.columns.push_back(item.is(Json::Type::number) ? exact_text(item.json().number()) : item.text());
     const std::string path = path_relative_to(file.location(), file.text());
-    TableFile table;
-    try {
-      table = parse_table_file(read_text_file(path), path, options_);
-    } catch (const TextError& error) {
-      file.fail(error.what());
-    }
-    reader_.data_files.push_back(path);
+    std::vector<PointColumn> columns;
+    for (const ConfigNode& item : entry_["columns"].items()) columns.push_back(column_named_by(item));
+    if (columns.empty() && entry_["where"])
+      entry_["where"].fail("needs 'columns', to say which are the axes and the values");
+    TableFile table = columns.empty() ? parse_table_file(read_data_file(reader_, file), path, units_)
+                                      : table_from_columns(read_data_columns(reader_, entry_, columns), path, units_);
     for (const std::vector<double>& axis : table.axes) require_two_points(axis, file);
     for (const std::optional<Unit>& unit : table.units) kinds.push_back(kind_in(unit));
     grid.axes = std::move(table.axes);
@@ -78,11 +74,11 @@ class GridReader {
   void read_listed() {
     const std::vector<ConfigNode> axes = entry_["axes"].items();
     if (axes.empty() || !entry_["values"]) throw InputError();
-    if (entry_["axis_units"] && options_.axis_units.size() != axes.size())
+    if (entry_["axis_units"] && units_.of_axes.size() != axes.size())
       entry_["axis_units"].fail(
-          fmt::format("needs a unit for each axis, but there are {} and {}", options_.axis_units.size(), axes.size()));
-    options_.axis_units.resize(axes.size());
-    for (std::size_t k = 0; k < axes.size(); ++k) read_axis(axes[k], options_.axis_units[k]);
+          fmt::format("needs a unit for each axis, but there are {} and {}", units_.of_axes.size(), axes.size()));
+    units_.of_axes.resize(axes.size());
+    for (std::size_t k = 0; k < axes.size(); ++k) read_axis(axes[k], units_.of_axes[k]);
     read_values(entry_["values"]);
   }
 
@@ -125,7 +121,7 @@ class GridReader {
       if (kind.dimension && kind.dimension != cell.term.dimension)
         cell.entry.fail(fmt::format("{} is {}, but must be {}, like the others", cell.name,
                                     describe(*cell.term.dimension), describe(*kind.dimension)));
-      kind = {.dimension = cell.term.dimension, .has_units = true, .non_si = kind.non_si || cell.term.non_si};
+      if (!kind.dimension) kind = cell.term;
     }
     kinds.push_back(kind);
   }
@@ -191,7 +187,7 @@ class GridReader {
   /// A few values that a study may vary stay parameters, which gives exact derivatives and spares compiling again.
   void read_values(const ConfigNode& entry) {
     const std::vector<Cell> cells = value_cells(entry);
-    add_kind(cells, options_.unit);
+    add_kind(cells, units_.of_values);
     const bool is_small = cells.size() <= IndexedValues::most_parameters;
     const auto& needs_slot = reader_.needs_parameter_slot;
     const auto may_vary = [&](const Cell& cell) {
@@ -202,7 +198,7 @@ class GridReader {
     const bool keeps_parameters = count > 0 && count <= IndexedValues::most_parameters &&
                                   (is_small || grid.interpolation != Grid::Interpolation::cubic);
     for (const Cell& cell : cells) {
-      const Unit unit = options_.unit && takes_unit(cell) ? *options_.unit : Unit{};
+      const Unit unit = units_.of_values && takes_unit(cell) ? *units_.of_values : Unit{};
       const Expr value = cell.term.expr * static_cast<double>(unit.factor) + unit.to_si(0);
       if (!keeps_parameters) grid.numbers.push_back(value.specialize());
       if (keeps_parameters) grid.terms.push_back(may_vary(cell) ? value : literal(value.specialize(), value));
@@ -211,7 +207,7 @@ class GridReader {
 
   BuildContext& reader_;
   ConfigNode entry_;
-  TableFileOptions options_;
+  TableUnits units_;
 };
 
 }  // namespace
@@ -238,9 +234,10 @@ FieldSchema tables_field() {
   };
   const FieldSchemas in_file{
       field::file("file", "A CSV file that holds a grid, or a column for each axis and one for the values.").required(),
-      field::list("columns", field::one_of("", {field::text("", ""), field::whole("", "").between(1)}, ""),
+      field::list("columns", column_field("", ""),
                   "The headers or positions of the axes, and then of the values, in a file that has other columns too.")
           .between(2, 4),
+      where_field(),
   };
   const FieldSchemas forms{field::object("", listed + shared, "").marked_by("axes"),
                            field::object("", in_file + shared, "").marked_by("file")};

@@ -142,30 +142,30 @@ Json PartNames::qualified_object(const ConfigNode& entry, std::vector<std::strin
 }
 
 Json PartNames::qualified(const ConfigNode& entry, std::vector<std::string> bound, bool is_name) {
-  using Kind = FieldSchema::Kind;
-  const Kind kind = entry.form().kind;
+  const FieldSchema::Kind kind = entry.form().kind;
   Json json(entry.json().type());
-  if (entry.is(Json::Type::string) && (kind == Kind::value || kind == Kind::whole || kind == Kind::expression)) {
+  if (entry.is(Json::Type::string) &&
+      (kind == FieldSchema::Kind::value || kind == FieldSchema::Kind::whole || kind == FieldSchema::Kind::expression)) {
     json = Json(qualified_text(entry, bound));
   } else if (is_name) {
     json = Json(qualified_key(entry, entry.text(), prefix_, bound));
-  } else if (kind == Kind::list) {
+  } else if (kind == FieldSchema::Kind::list) {
     for (const ConfigNode& item : entry.items()) json.append(qualified(item, bound));
-  } else if (kind == Kind::map && entry.key() == "where") {
+  } else if (kind == FieldSchema::Kind::map && entry.key() == "where") {
     // Its keys are headers, and a value that is no parameter is a word of the file.
     for (const ConfigNode& item : entry.items()) {
       const std::string& word = item.json().text();
       const bool is_parameter = parameters_.contains(array_name_in(word));
       json.set(item.key(), is_parameter ? in_part_at(Json(qualified_text(item, bound)), item.location()) : item.json());
     }
-  } else if (kind == Kind::map && entry.key() != "units") {
+  } else if (kind == FieldSchema::Kind::map && entry.key() != "units") {
     for (const ConfigNode& item : entry.items()) {
       auto [key, value] = member(item, prefix_, bound);
       json.set(key, std::move(value));
     }
   } else {
-    json =
-        kind == Kind::object && entry.is(Json::Type::object) ? qualified_object(entry, std::move(bound)) : entry.json();
+    json = kind == FieldSchema::Kind::object && entry.is(Json::Type::object) ? qualified_object(entry, std::move(bound))
+                                                                             : entry.json();
   }
   return in_part_at(std::move(json), entry.location());
 }
