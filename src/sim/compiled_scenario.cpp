@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "core/text.hpp"
 #include "observe/baseline/baseline.hpp"
@@ -9,6 +10,9 @@
 #include "observe/output_spec.hpp"
 #include "ode/methods.hpp"
 #include "scenario/arrays/array_key.hpp"
+#include "scenario/functions/user_functions.hpp"
+#include "scenario/functions/user_table.hpp"
+#include "scenario/parts/flat_scenario.hpp"
 #include "scenario/tables/text_file.hpp"
 #include "sim/integrator_options.hpp"
 #include "sim/user_plots.hpp"
@@ -26,6 +30,8 @@ FieldSchema scenario_field(const std::vector<ModelType>& models, const StudyType
   keys.push_back(field::text("description", "Notes for people."));
   keys.push_back(field::text("extends", "A scenario file that this one overrides, key by key."));
   keys.push_back(parameters_field());
+  keys.push_back(functions_field());
+  keys.push_back(tables_field());
   keys.push_back(field::tagged("model", "type", std::move(types), "What is simulated.").required());
   keys.push_back(integrator_field());
   keys.push_back(field::object(
@@ -75,6 +81,28 @@ Registry::Registry(std::vector<ModelType> types, StudyType study_type)
 CompiledScenario::CompiledScenario(const Document& document, const Registry& registry,
                                    std::function<bool(const std::string&)> needs_parameter_slot)
     : warnings(document.warnings), input_files(document.files) {
+  if (!FlatScenario::has_parts(document)) {
+    read(document, registry, std::move(needs_parameter_slot));
+    return;
+  }
+  const FlatScenario flat(document);
+  const auto needs_slot = [&](const std::string& path) { return needs_parameter_slot(flat.written_path(path)); };
+  try {
+    read(flat.document(), registry, needs_parameter_slot ? std::function(needs_slot) : nullptr);
+  } catch (const InputError& error) {
+    throw flat.as_written(error);
+  }
+  for (FieldValue& value : values) value.path = flat.written_path(value.path);
+  for (std::string& path : unused_parameters) path = flat.written_path(path);
+  for (InputWarning& warning : warnings) warning = flat.as_written(warning);
+  std::unordered_map<std::string, TypedExpr> terms;
+  for (const FieldValue& value : values) terms.emplace(value.path, value.term);
+  for (const OutputVariable& column : model->outline().columns) terms.emplace(column.name, column.term);
+  flat.check_bindings(terms);
+}
+
+void CompiledScenario::read(const Document& document, const Registry& registry,
+                            std::function<bool(const std::string&)> needs_parameter_slot) {
   const ConfigNode scenario(document.root, registry.schema);
   BuildContext reader;
   DiagnosticList& diagnostics = reader.diagnostics;
@@ -83,7 +111,7 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
   const bool is_study = scenario["study"].given();
   is_study ? validate_around_members(scenario, diagnostics) : validate(scenario, diagnostics);
   // Without the parameters, every use of one would be reported as an unknown name.
-  const bool parameters_lost = !diagnostics.attempt([&] { reader.read_parameters(scenario["parameters"]); }) ||
+  const bool parameters_lost = !diagnostics.attempt([&] { read_parameters_and_functions(reader, scenario); }) ||
                                std::ranges::any_of(document.root.keys(), [](const std::string& key) {
                                  return key != "parameters" && nearest_name(key, {"parameters"});
                                });

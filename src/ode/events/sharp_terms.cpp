@@ -63,7 +63,8 @@ class SharpTermFinder {
     const Node& node = tape_.nodes[i];
     const auto mark = [&](int k) { is_singular_[node.operands[k]] = true; };
     if (node.op == Op::divide) mark(1);
-    if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 || node.op == Op::pow) mark(0);
+    if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 || node.op == Op::log2 || node.op == Op::pow)
+      mark(0);
     const bool passes_on = node.op == Op::multiply || node.op == Op::divide || node.op == Op::negate ||
                            node.op == Op::select || node.op == Op::nan_fallback;
     for (int k = node.op == Op::select ? 1 : 0; is_singular_[i] && passes_on && k < arity(node.op); ++k) mark(k);
@@ -76,11 +77,15 @@ class SharpTermFinder {
     const bool is_monotone = degrees_[node.operands[0]] == 1 && !reads_state_[node.operands[0]];
     switch (node.op) {
       case Op::exp:
+      case Op::expm1:
         if (!is_monotone) add(SharpTerm::Kind::exponential, a, 0);
         return add(SharpTerm::Kind::sigmoid, a, 3);
       case Op::sinh:
       case Op::cosh:
+      case Op::erf:
+      case Op::erfc:
       case Op::tanh: return add(SharpTerm::Kind::sigmoid, a, 3);
+      case Op::asinh:
       case Op::atan: return add(SharpTerm::Kind::reciprocal, a, 100);
       case Op::atan2: return add(SharpTerm::Kind::reciprocal, hypot(a, b), 0);
       case Op::hypot:

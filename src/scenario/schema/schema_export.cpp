@@ -58,6 +58,9 @@ class SchemaWriter {
 
  private:
   Json shape(const FieldSchema& field) const {
+    if (field.common_name == "scenario")  // a part, which may hold others
+      return any_of({shape(field.children.front()),
+                     partial_ ? Json::object({{"type", text("object")}}) : Json::object({{"$ref", text("#")}})});
     switch (field.kind) {
       case Kind::anything: return Json::object();
       case Kind::boolean: return Json::object({{"type", text("boolean")}});

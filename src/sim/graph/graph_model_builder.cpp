@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "ode/domain_checks.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
 #include "sim/graph/graph_model.hpp"
@@ -134,6 +135,10 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   diagnostics.attempt([&] {
     std::ranges::move(read_measures(reader_, scenario_["measure"], scope, time(), span), std::back_inserter(measures_));
   });
+
+  Exprs measured;
+  for (const Measure& measure : measures_) measured.push_back(measure.from || measure.to ? Expr{} : measure.subject);
+  if (!process || system.is_recurrence()) enforce_domain_checks(system, measured);
 
   auto model = std::make_unique<GraphModel>(system);
   model->shape.columns = columns_;
