@@ -64,7 +64,7 @@ class SharpTermFinder {
     const Node& node = tape_.nodes[i];
     const auto mark = [&](int k, double order) { pole_orders_[node.operands[k]] += order; };
     if (node.op == Op::divide) mark(1, 1);
-    if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10) mark(0, 0.5);
+    if (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 || node.op == Op::log2) mark(0, 0.5);
     if (node.op == Op::pow) mark(0, std::max(0.5, std::abs(tape_.nodes[node.operands[1]].value)));
     const bool passes_on = node.op == Op::multiply || node.op == Op::divide || node.op == Op::negate ||
                            node.op == Op::select || node.op == Op::nan_fallback;
@@ -78,11 +78,15 @@ class SharpTermFinder {
     const bool is_monotone = degrees_[node.operands[0]] == 1 && !reads_state_[node.operands[0]];
     switch (node.op) {
       case Op::exp:
+      case Op::expm1:
         if (!is_monotone) add(SharpTerm::Kind::exponential, a, 0);
         return add(SharpTerm::Kind::sigmoid, a, 3);
       case Op::sinh:
       case Op::cosh:
+      case Op::erf:
+      case Op::erfc:
       case Op::tanh: return add(SharpTerm::Kind::sigmoid, a, 3);
+      case Op::asinh:
       case Op::atan: return add(SharpTerm::Kind::reciprocal, a, 100);
       case Op::atan2: return add(SharpTerm::Kind::reciprocal, hypot(a, b), 0);
       case Op::hypot:
