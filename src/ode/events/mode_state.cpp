@@ -1,6 +1,7 @@
 #include "ode/events/mode_state.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace simrun::ode {
@@ -18,11 +19,10 @@ ModeState::Workspace::Workspace(const CompiledMode& of, std::size_t state_count,
   for (const GuardKernel& code : of.surface_arguments()) surfaces.emplace_back(code, parameters, board.path());
 }
 
-ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> parameters, RandomKey key, double direction,
+ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> parameters, double direction,
                      const double& time, std::vector<double>& state, const StateAccuracy& accuracy)
     : dynamics_(dynamics),
       parameters_(parameters),
-      key_(key),
       direction_(direction),
       time_(time),
       state_(state),
@@ -86,7 +86,6 @@ void ModeState::note_nested_arguments() {
   for (const std::size_t i : board().set().nested()) now_->arguments[i] = argument(i);
 }
 
-/// Where an inner switch is continuous, its rounding must not carry an outer one across a breakpoint.
 void ModeState::reread_nested() {
   for (const std::size_t i : board().set().nested()) {
     const double value = argument(i);
@@ -100,7 +99,7 @@ void ModeState::reread_nested() {
     deactivate(i);
     const Switch& identity = compiled_mode().switches()[i].identity;
     if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
-    if (breakpoint || !board().fits(i, value)) place(i, identity.piece_at(breakpoint.value_or(value)), value);
+    if (const auto piece = board().piece_after_move(i, value, breakpoint)) place(i, *piece, value);
   }
 }
 
@@ -119,9 +118,7 @@ void ModeState::try_piece(std::size_t i, double piece) {
 void ModeState::try_nested(std::size_t i) {
   const double value = argument(i);
   if (same_value(value, now_->arguments[i])) return;
-  const std::optional<double> breakpoint = breakpoint_at(i, value);
-  if (breakpoint || !board().fits(i, value))
-    try_piece(i, compiled_mode().switches()[i].identity.piece_at(breakpoint.value_or(value)));
+  if (const auto piece = board().piece_after_move(i, value, breakpoint_at(i, value))) try_piece(i, *piece);
 }
 
 void ModeState::end_trial() {
@@ -171,16 +168,17 @@ void ModeState::note_surface_levels() {
 
 /// The solution is off a surface once the surface's argument has jumped, by an event or by a switch inside it.
 void ModeState::leave_displaced_surfaces() {
-  const auto is_displaced = [&](std::size_t j) {
-    const double jump = now_->surfaces[j].at(time_, state_.data()) - now_->surface_levels[j];
-    return jump != 0 && !(std::abs(jump) <= 4 * now_->surfaces[j].noise(time_, state_.data()));
-  };
-  std::size_t first = 0;
-  while (first < now_->surfaces.size() && !is_displaced(first)) ++first;
-  if (first == now_->surfaces.size()) return;
+  std::set<std::size_t> displaced;
+  for (std::size_t k = 0; k < now_->surfaces.size(); ++k) {
+    const double jump = now_->surfaces[k].at(time_, state_.data()) - now_->surface_levels[k];
+    if (jump != 0 && !(std::abs(jump) <= 4 * now_->surfaces[k].noise(time_, state_.data())))
+      displaced.insert(compiled_mode().surface_of_argument(k));
+  }
+  if (displaced.empty()) return;
+  const std::vector<SwitchingSurface>& surfaces = compiled_mode().sliding().surfaces();
   std::vector<SwitchingSurface> kept;
-  for (std::size_t j = 0; j < now_->surfaces.size(); ++j) {
-    if (!is_displaced(j)) kept.push_back(compiled_mode().sliding().surfaces()[j]);
+  for (std::size_t j = 0; j < surfaces.size(); ++j) {
+    if (!displaced.contains(j)) kept.push_back(surfaces[j]);
   }
   enter(kept);
 }
@@ -195,7 +193,8 @@ void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
   const bool misled = heading * active.rate < 0 && heading * new_rate > 0;
-  const bool turned = heading != 0 && (heading * new_rate <= 0 || misled);
+  const bool could_turn = bool(dynamics_.system().events[event].guard);  // a timed event cannot pile up
+  const bool turned = could_turn && heading != 0 && (heading * new_rate <= 0 || misled);
   if (turned) turns_.push_back({active.surface.identity, heading, event, time_});
   active = {{active.surface.identity, active.surface.breakpoint}, active.index, misled ? -heading : 0, misled};
   active.was_turned = turned;
@@ -213,7 +212,7 @@ void ModeState::follow(const std::function<void()>& jump) {
 }
 
 /// The switches see an event's maps as one jump, so that maps which undo each other put no trigger back on its bound.
-void ModeState::apply(const Reset& reset, std::size_t event) {
+void ModeState::apply(const Reset& reset, std::size_t event, std::span<const double> new_values) {
   const Event& owner = dynamics_.system().events[event];
   const bool is_at_limit = std::ranges::any_of(owner.on_zeno, [&](const Reset& each) { return &each == &reset; });
   const std::vector<Reset>& maps = is_at_limit ? owner.on_zeno : owner.resets;
@@ -222,15 +221,7 @@ void ModeState::apply(const Reset& reset, std::size_t event) {
     for (ActiveSwitch& active : active_) active.rate = rate(active.index);
   }
 
-  auto evaluator = now_->resets.find(&reset);
-  if (evaluator == now_->resets.end())
-    evaluator = now_->resets.try_emplace(&reset, compiled_mode().reset(reset), parameters_).first;
-  DrawStreams& draws = draws_.try_emplace(&reset, reset.draws, key_).first->second;
-  const StateView before{nullptr, time_, state_.data(), draws.next().data(), &accuracy_};
-  new_values_.resize(reset.states.size());
-  evaluator->second(&time_, before.state, before.pieces, new_values_.data());
-  TolerantEvaluator(evaluator->second.program(), parameters_).mend(before, new_values_);
-  for (std::size_t k = 0; k < new_values_.size(); ++k) state_[reset.states[k]] = new_values_[k];
+  for (std::size_t k = 0; k < new_values.size(); ++k) state_[reset.states[k]] = new_values[k];
   needs_restart_ = true;
   if (&reset != &maps.back()) return;
 

@@ -96,7 +96,11 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
   const double above = rate_on_side(active.index, surface, 1);
   const double below = rate_on_side(active.index, surface, -1);
   const double on = rate_on_side(active.index, surface, 0);
-  std::erase_if(surface.coincident, [](const CoincidentSwitch& other) { return other.piece(-1) == other.piece(1); });
+  // In floor(mod(x, 1)), the outer switch has one branch on both sides, but would lose it by reading its argument's
+  // limit.
+  std::erase_if(surface.coincident, [](const CoincidentSwitch& other) {
+    return other.piece(-1) == other.piece(1) && (other.identity.kind != Switch::Kind::integer || !other.piece(1));
+  });
 
   const double heading = active.heading;
   const double behind = heading > 0 ? below : above;
@@ -174,14 +178,16 @@ void ModeState::decide(ActiveSwitch& active) {
   }
   double drift = 0;
   if (side == 0.0 && !copy.was_turned && rate(copy.index) == 0) {
+    move(copy.index, copy.surface.identity.piece_at(copy.surface.breakpoint));
     drift = drift_by_higher_rates(copy.index);
     if (drift != 0 && steers && rate_on_side(copy.index, copy.surface, direction_of(drift)) != 0) drift = 0;
-    if (drift != 0) side = active.heading = direction_of(drift);
+    if (drift != 0) side = direction_of(drift);
+    if (ActiveSwitch* const own = active_switch(copy.index); own != nullptr && drift != 0)
+      own->heading = direction_of(drift);
   }
   if (side) {
     take_side(copy, *side);
-    // A solution that leaves along a tangent may at first dip back by its own error.
-    if (drift != 0) board().allow_error(copy.index, std::abs(drift), time_, state_.data());
+    if (drift != 0) board().allow_dip(copy.index, std::abs(drift));
     ActiveSwitch* const kept = active_.size() > 1 ? active_switch(copy.index) : nullptr;
     if (kept != nullptr) kept->rate = rate(copy.index);
     return leave_displaced_surfaces();

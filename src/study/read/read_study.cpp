@@ -93,7 +93,7 @@ class StudyReader {
       study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
 
     auto runs = std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows);
-    runs->key_results = choose_headlines(runs->results, document_.root);
+    runs->key_results = choose_headlines(runs->results, document_.root, sample.model->outline().key_results);
     std::unique_ptr<Study> model =
         search_ ? make_search(std::move(runs), split) : make_ensemble(std::move(runs), split);
     shape_table(*model, split, sample);
