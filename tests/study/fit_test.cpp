@@ -162,6 +162,22 @@ TEST(Fit, GivesEachExperimentItsOwnSettingsAndValues) {
   EXPECT_EQ(found.table.column("k.7").front(), 0.1);
 }
 
+TEST(Fit, PicksEachSubjectsDosesFromAnotherFile) {
+  const TempFolder folder;
+  folder.write("doses.csv", "ID,time,amount\n1,0,10\n2,0,30\n1,3,20\n");
+  const auto left = [](double amount, double time) { return amount * std::exp(-0.3 * time); };
+  const Fitting dosed(fmt::format(R"({{"parameters": {{"id": 1, "k": 1}}, "model": {{"type": "equations",
+    "states": {{"a": 0}}, "derivatives": {{"a": "-k*a"}},
+    "events": [{{"name": "dose", "at": {{"file": "{}", "where": {{"ID": "id"}}}}, "set": {{"a": "a + row.amount"}}}}]}}}})",
+                                  folder.path("doses.csv")),
+                      fmt::format("ID,kind,time,a\n1,blood,2,{}\n1,blood,4,{}\n1,urine,4,99\n2,blood,4,{}\n",
+                                  left(10, 2), left(10, 4) + left(20, 1), left(30, 4)));
+  const Outcome found =
+      dosed.with(R"("by": 1, "set": {"id": 1}, "where": {"kind": "blood"}, "match": {"a": 4}, "over": {"k": {}})");
+  EXPECT_NEAR(found["best.k"], 0.3, 1e-7) << found.results.error;
+  EXPECT_LT(found["rmse"], 1e-6);
+}
+
 TEST(Fit, NamesTheLineOfFaultyData) {
   const auto refused = [](const std::string& rows, const std::string& keys = "") {
     return Fitting(eliminated, "ID,dose,time,conc\n1,1,1,2\n1,1,2,1\n" + rows).refusal_of(by_subject + keys);
