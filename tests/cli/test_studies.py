@@ -43,6 +43,10 @@ STUDIES = {
     "precision": (changed(NOISY, study={**NOISY["study"], "precision": {"of": "final.x", "abs": 1}}), 0),
     "bands": (changed(NOISY, study={**NOISY["study"], "table": "bands"}), 0),
     "paired": (changed(NOISY, study={"variants": {"up": {"drift": 1}, "long": {"steps": 9}}, "replications": 20}), 0),
+    "indices": (changed(NOISY, study={"sample": NOISY["study"]["sample"],
+                                      "sobol_indices": {"of": "final.x", "samples": 50}}), 0),
+    "worst": (changed(NOISY, study={"variants": {"long": {"steps": 9}}, "sweep": {"drift": [3, 9, 0, 5]}},
+                      expect={"final.x": {"max": 10}}), 1),
 }
 OUTPUTS = ("-o", "table.csv", "--summary", "summary.json")
 
