@@ -1,4 +1,4 @@
-"""scipy_fit.py FOLDER: a two-compartment model of oral doses, fitted to many subjects by least_squares over solve_ivp."""
+"""scipy_fit.py FOLDER: two compartments with oral doses, fitted to many subjects by least_squares over solve_ivp."""
 
 import csv
 import math
@@ -51,7 +51,8 @@ def main() -> None:
         return [math.log(fitted / measured) for subject, rows in samples.items() for fitted, (_, measured)
                 in zip(concentrations(values, doses[subject], [when for when, _ in rows]), rows)]
 
-    best = least_squares(residuals, START, bounds=(0.01, math.inf), x_scale="jac")
+    # The default step for differences is lost in the error of solve_ivp, and ends 0.1% short of the optimum.
+    best = least_squares(residuals, START, bounds=(0.01, math.inf), x_scale="jac", diff_step=1e-5, ftol=1e-10)
     print(time.perf_counter() - started, 0, *best.x)
 
 

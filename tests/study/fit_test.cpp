@@ -75,6 +75,20 @@ TEST(Fit, RecoversACubicInCalendarYears) {
   EXPECT_NEAR(found["best.c[3]"], 1.0 / 32, 1e-8);
   EXPECT_LT(found["rmse"], 1e-6);
   EXPECT_THAT(found.warning_codes(), IsEmpty());
+
+  const Fitting integrated(
+      R"j({"parameters": {"c": [1, 1, 1, 1]}, "time": {"start": 2000}, "model": {"type": "equations",
+    "states": {"y": "c[0]"}, "derivatives": {"y": "c[1] + 2*c[2]*t + 3*c[3]*t^2"}}})j",
+      table_of_y(2000, 1, values));
+  EXPECT_NEAR(integrated.with(R"("match": {"y": "y"}, "over": {"c[0..3]": {}})")["best.c[3]"], 1.0 / 32, 1e-6);
+}
+
+TEST(Fit, FollowsAValleyAcrossOrdersOfMagnitude) {
+  std::vector<double> values;
+  for (double year = 1990; year <= 2020; year += 3) values.push_back(1e-17 * std::exp(0.02 * year));
+  const Outcome found = Fitting(formula_of(R"("a": 1e-17, "b": 0.034)", "a*exp(b*t)"), table_of_y(1990, 3, values))
+                            .with(R"("match": {"y": "y"}, "over": {"a": {}, "b": {}}, "max_trials": 200)");
+  EXPECT_NEAR(found["best.b"], 0.02, 1e-12) << found.results.error;
 }
 
 TEST(Fit, ReadsAFormulaOnlyWhereThereAreData) {

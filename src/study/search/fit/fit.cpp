@@ -47,6 +47,16 @@ double cost_of_means(const Observations& data) {
   return cost > 0 ? cost : infinity;
 }
 
+/// With enough digits to tell its ends apart. Nothing if it has none.
+std::string interval_text(const Results& results, const std::string& name) {
+  const std::optional<double> low = results.at(name + ".ci_low");
+  const std::optional<double> high = results.at(name + ".ci_high");
+  if (!low || !high) return "";
+  int digits = 4;
+  while (digits < 10 && rounded_text(*low, digits - 1) == rounded_text(*high, digits - 1)) ++digits;
+  return fmt::format("(95%: {} to {})", rounded_text(*low, digits), shown(results, name + ".ci_high", digits));
+}
+
 class Fit final : public IterativeStudy {
  public:
   Fit(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<ResidualEvaluator> residual_evaluator,
@@ -116,15 +126,11 @@ class Fit final : public IterativeStudy {
     TextTable lines = explain_best(results);
     for (std::vector<std::string>& line : lines) {
       const std::string name = line.front();
-      const std::string low = shown(results, name + ".ci_low", 5);
-      const std::string interval =
-          fmt::format("(95%: {} to {})", low.substr(0, low.find(' ')), shown(results, name + ".ci_high", 5));
-      line.insert(line.begin() + 2, {"± " + shown(results, name + ".se", 2), low == "none" ? "" : interval});
+      line.insert(line.begin() + 2, {"± " + shown(results, name + ".se", 2), interval_text(results, name)});
     }
     const std::size_t runs = data_.experiments.size();
-    const TextTable rest{{"rmse", shown(results, "rmse", 4), fmt::format("over {} values", data_.value_count()),
-                          runs > 1 ? fmt::format("of {} experiments", runs) : ""}};
-    lines.push_back(rest.front());
+    lines.push_back({"rmse", shown(results, "rmse", 4), fmt::format("over {} values", data_.value_count()),
+                     runs > 1 ? fmt::format("of {} experiments", runs) : ""});
     return aligned(lines) + aligned(explain_correlations(results));
   }
 

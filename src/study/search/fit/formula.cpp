@@ -7,6 +7,7 @@
 
 #include "expr/passes/differentiate.hpp"
 #include "sim/graph/graph_model.hpp"
+#include "study/search/fit/linearization.hpp"
 
 namespace simrun::study {
 namespace {
@@ -16,7 +17,8 @@ class FormulaPredictor final : public Predictor {
   using Predictor::Predictor;
 
   Prediction at(Point point, bool with_jacobian, const StopToken& stop_token) const override {
-    Prediction found{.run = run_at(runs_, point, stop_token), .accuracy = 256 * epsilon, .rank_tolerance = 1e-13};
+    Prediction found{
+        .run = run_at(runs_, point, stop_token), .accuracy = 256 * epsilon, .rank_tolerance = least_rank_tolerance};
     ModelInstance instance;
     try {
       model_cache().prepare(point, instance);

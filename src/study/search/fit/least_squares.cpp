@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/constants.hpp"
+#include "core/math/elementary.hpp"
 #include "study/search/fit/uncertainty.hpp"
 
 namespace simrun::study {
@@ -14,6 +15,10 @@ namespace {
 constexpr double max_bend = 0.5;
 /// A step that gains this share of what was predicted needs no correction.
 constexpr double good_gain = 0.9;
+constexpr double least_gain = 1e-4;
+constexpr int max_corrections = 5;
+/// A fit that takes more moves than this is crawling, and `step_by_ratio` is worth its trial.
+constexpr std::size_t plain_moves = 10;
 
 double cost_of(const Residuals& residuals) {
   return residuals.values.empty() ? infinity : sum_of_squares(residuals.values);
@@ -49,6 +54,17 @@ class LevenbergMarquardt {
     }
   }
 
+  /// A fall in the sum of squares that the model's error cannot account for.
+  double clear_gain() const { return 1e-6 * now_.cost() + cost_noise(); }
+
+  /// True if the directions that were left out as lost in the Jacobian's error promise a clear gain.
+  bool may_gain_beyond_rank() const {
+    if (now_.residuals.rank_tolerance <= least_rank_tolerance) return false;
+    Residuals trusted = now_.residuals;
+    trusted.rank_tolerance = least_rank_tolerance;
+    return Linearization(trusted, norms_, scales_).promise() > clear_gain();
+  }
+
  private:
   /// A step that keeps to the bounds.
   struct Step {
@@ -57,6 +73,16 @@ class LevenbergMarquardt {
     double gain = 0;                ///< the fall in the sum of squares, by the linear model
     double damping = 0;
     std::optional<Linearization> reduced{};  ///< without the variables that reached a bound, if any did
+  };
+
+  /// A trial at the end of a step, or near it.
+  struct Probe {
+    double miss() const { return missed.empty() ? infinity : std::sqrt(sum_of_squares(missed)); }
+
+    std::vector<double> x;
+    Residuals residuals;
+    std::vector<double> missed;  ///< e, or nothing if the trial failed
+    double ratio;                ///< of the gain to the step's predicted one
   };
 
   bool has_trials() const { return trials_ < problem_.max_trials; }
@@ -94,14 +120,14 @@ class LevenbergMarquardt {
     now_.residuals = std::move(residuals);
     norms_ = free_norms(now_.x, now_.residuals);
     for (std::size_t j = 0; j < norms_.size(); ++j) scales_[j] = std::max(scales_[j], norms_[j]);
+    ++moves_;
     problem_.on_better();
   }
 
   void forget_scales() {
     scales_ = column_norms(now_.residuals);
     radius_ = scaled_length(now_.x);
-    // A start near 0 tells nothing of how far to go.
-    if (radius_ < 1e-3 * std::sqrt(now_.cost()) && (radius_ == 0 || trials_ > 1)) radius_ = std::sqrt(now_.cost());
+    if (radius_ == 0) radius_ = std::sqrt(now_.cost());
   }
 
   double scaled_length(std::vector<double> v) const {
@@ -174,32 +200,62 @@ class LevenbergMarquardt {
     return false;
   }
 
-  /// Moves if the step or its correction gains, and sets the radius by how well the gain was predicted.
-  bool try_step(const Linearization& model, const Step& step, double length) {
-    std::vector<double> x = step.x;
-    Residuals found = trial_at(x, was_predicted_);
-    const auto gain_ratio = [&] { return (now_.cost() - cost_of(found)) / step.gain; };
-    was_predicted_ = gain_ratio() >= good_gain;
-    std::vector<double> missed = found.values;
+  Probe probe(std::vector<double> x, const Step& step, bool with_jacobian) {
+    Residuals residuals = trial_at(x, with_jacobian);
+    std::vector<double> missed = residuals.values;
     for (std::size_t i = 0; i < missed.size(); ++i) missed[i] -= step.predicted[i];
-    const std::vector<double> correction = missed.empty() ? missed : model.step(missed, step.damping);
-    const double bend = missed.empty() ? infinity : scaled_length(correction) / length;
-    if (bend <= max_bend && !was_predicted_ && has_trials()) {
-      std::vector<double> corrected = within_bounds(x, correction);
-      if (Residuals other = trial_at(corrected, false); cost_of(other) < cost_of(found)) {
-        x = std::move(corrected);
-        found = std::move(other);
-      }
-      found.jacobian.clear();  // so that the point which is kept is the last to be evaluated
+    const double ratio = (now_.cost() - cost_of(residuals)) / step.gain;
+    return {std::move(x), std::move(residuals), std::move(missed), ratio};
+  }
+
+  /// Along the valley of a*exp(b*t), a changes by ratios. So the variable that changes most for its size is tried at
+  /// x exp(v/x) in place of x + v, and kept there if the linear model then misses far less.
+  void step_by_ratio(const Step& step, Probe& found) {
+    std::size_t chosen = 0;
+    double largest = 0;
+    for (std::size_t j = 0; j < step.x.size(); ++j) {
+      const double share = now_.x[j] != 0 ? step.x[j] / now_.x[j] - 1 : 0;
+      if (std::abs(share) <= std::abs(largest)) continue;
+      largest = share;
+      chosen = j;
     }
-    double ratio = bend <= max_bend ? gain_ratio() : -1;
-    if (ratio > 1e-4 && found.jacobian.empty()) found = problem_.evaluate(x, true);
-    if (found.values.empty()) ratio = -1;
+    std::vector<double> x = step.x;
+    x[chosen] = std::clamp(now_.x[chosen] * elementary().exp(largest), problem_.lower[chosen], problem_.upper[chosen]);
+    if (largest == 0 || !std::isfinite(x[chosen]) || !has_trials()) return;
+    Probe other = probe(std::move(x), step, false);
+    if (other.miss() < found.miss() / 2) found = std::move(other);
+  }
+
+  /// Corrects again for as long as each correction halves what the gain falls short by.
+  void correct(const Linearization& model, const Step& step, Probe& found) {
+    for (int round = 0; round < max_corrections && has_trials(); ++round) {
+      Probe other = probe(within_bounds(found.x, model.step(found.missed, step.damping)), step, false);
+      if (!(other.ratio > found.ratio)) return;
+      const bool is_slow = 1 - other.ratio > (1 - found.ratio) / 2;
+      found = std::move(other);
+      if (is_slow || found.ratio > 0.75) return;
+    }
+  }
+
+  /// Moves if the step or a correction of it gains, and sets the radius by how well the gain was predicted.
+  bool try_step(const Linearization& model, const Step& step, double length) {
+    Probe found = probe(step.x, step, was_predicted_);
+    was_predicted_ = found.ratio >= good_gain;
+    if (!was_predicted_ && moves_ > plain_moves) step_by_ratio(step, found);
+    const double bend =
+        found.missed.empty() ? infinity : scaled_length(model.step(found.missed, step.damping)) / length;
+    if (bend <= max_bend && found.ratio < good_gain) correct(model, step, found);
+    double ratio = bend <= max_bend ? found.ratio : -1;
+    if (ratio > least_gain) {
+      // The point that is kept must be the last to be evaluated.
+      if (!was_predicted_ || found.residuals.jacobian.empty()) found.residuals = problem_.evaluate(found.x, true);
+      if (found.residuals.values.empty()) ratio = -1;
+    }
 
     if (ratio > 0.75) radius_ = std::max(radius_, (bend < 1e-3 ? 16 : 2) * length);
     if (!(ratio > 0.25)) radius_ = length / (bend < 4 * max_bend ? 2 : 4);
-    if (!(ratio > 1e-4)) return false;
-    move_to(std::move(x), std::move(found));
+    if (!(ratio > least_gain)) return false;
+    move_to(std::move(found.x), std::move(found.residuals));
     return true;
   }
 
@@ -235,6 +291,7 @@ class LevenbergMarquardt {
   std::vector<double> scales_;  ///< D
   double radius_ = 0;
   std::size_t trials_ = 0;
+  std::size_t moves_ = 0;
   bool was_predicted_ = false;  ///< the last step needed no correction, so the next is run with its Jacobian at once
   bool may_polish_ = true;
 };
@@ -249,7 +306,21 @@ bool Solution::is_better_than(const Solution& other) const {
 }
 
 Solution solve(const LeastSquares& problem, std::vector<double> start) {
-  return LevenbergMarquardt(problem).from(std::move(start));
+  LevenbergMarquardt search(problem);
+  Solution solution = search.from(std::move(start));
+  if (!solution.has_converged || !search.may_gain_beyond_rank()) return solution;
+  // The Jacobian's error is only an estimate. A direction that it seemed to swamp is real if following it gains.
+  LeastSquares finer = problem;
+  finer.evaluate = [&](std::span<const double> x, bool with_jacobian) {
+    Residuals residuals = problem.evaluate(x, with_jacobian);
+    residuals.rank_tolerance = least_rank_tolerance;
+    return residuals;
+  };
+  Solution other = LevenbergMarquardt(finer).from(solution.x);
+  if (other.cost() < solution.cost() - search.clear_gain()) return other;
+  problem.evaluate(solution.x, true);
+  problem.on_better();
+  return solution;
 }
 
 }  // namespace simrun::study

@@ -8,6 +8,9 @@
 
 namespace simrun::study {
 
+/// The `rank_tolerance` of a Jacobian whose only error is rounding.
+constexpr double least_rank_tolerance = 1e-13;
+
 struct Residuals {
   std::vector<double> values{};    ///< none if the trial failed
   std::vector<double> jacobian{};  ///< d values / d x, row-major, if it was asked for
