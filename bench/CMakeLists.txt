@@ -31,6 +31,8 @@ target_link_libraries(peer_odeint PRIVATE Boost::headers)
 target_link_libraries(peer_geodesic PRIVATE simrun_geographiclib)
 target_link_libraries(peer_workloads PRIVATE Boost::headers)
 target_link_libraries(peer_gsl PRIVATE GSL::gsl)
+find_library(SUNDIALS_IDA NAMES libsundials_ida.a sundials_ida REQUIRED)
+target_link_libraries(peer_ida PRIVATE ${SUNDIALS_IDA} simrun_cvode)
 if(SIMRUN_PEER_PREFIX)
   target_include_directories(peer_cvode SYSTEM PRIVATE ${SIMRUN_PEER_PREFIX}/include)
   target_link_libraries(peer_cvode PRIVATE ${SIMRUN_PEER_PREFIX}/lib/libsundials_cvode.so

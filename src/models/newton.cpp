@@ -23,7 +23,8 @@ class Newton final : public DiscreteProcess {
         problem_(problem),
         size_(std::ssize(state_)),
         evaluate_(problem.code, setup.parameters),
-        values_(state_.size() * (state_.size() + 1)) {
+        rounding_(problem.equations, setup.parameters),
+        values_(state_.size() + problem.places.size() + 1) {
     if (problem.bracket) {
       bracket_ = *problem.bracket;
       const double at_high = value_at(bracket_.high);
@@ -37,6 +38,7 @@ class Newton final : public DiscreteProcess {
  private:
   Eigen::Map<const Vector> f() const { return {values_.data(), size_}; }
   Eigen::Map<const Vector> x() const { return {state_.data(), size_}; }
+  Eigen::Map<const Vector> slopes() const { return {values_.data() + size_, std::ssize(problem_.places)}; }
   double residual() const { return f().cwiseAbs().maxCoeff<Eigen::PropagateNaN>(); }
   void look_at(const double* point) { evaluate_(&n_, point, nullptr, values_.data()); }
 
@@ -102,11 +104,12 @@ class Newton final : public DiscreteProcess {
   }
 
   bool is_zero_to_rounding(const Vector& point) {
-    return std::ranges::all_of(problem_.equations, [&](const Program& equation) {
-      BallEvaluator residual(equation, setup_.parameters);
-      residual.evaluate({&n_, point.data()}, {});
-      return std::abs(residual.result().value) <= residual.result().radius && std::isfinite(residual.result().radius);
-    });
+    rounding_.evaluate({&n_, point.data()}, {});
+    for (std::size_t i = 0; i < state_.size(); ++i) {
+      const auto [value, radius] = rounding_.result(i);
+      if (!(std::abs(value) <= radius && std::isfinite(radius))) return false;
+    }
+    return true;
   }
 
   /// A small step also comes of a pole or a jump. Only at a root is the residual larger a little way off.
@@ -121,16 +124,28 @@ class Newton final : public DiscreteProcess {
   /// The slope of a sine at 90 degrees is not quite 0, and would throw the next point out to 1e16.
   void refuse_leap(const Vector& point) {
     if ((point - x()).norm() < 1e12 * (1 + x().norm())) return;
-    const Vector slopes = Eigen::Map<const Vector>(values_.data() + size_, size_ * size_);
+    const Vector before = slopes();
     residual_at(x().array() * (1 + 1e-9) + 1e-9);
-    const double change = (Eigen::Map<const Vector>(values_.data() + size_, size_ * size_) - slopes).norm();
+    const double change = (slopes() - before).norm();
     look_at(state_.data());
-    if (change > 100 * slopes.norm()) fail("the derivative is zero, to rounding,");
+    if (change > 100 * before.norm()) fail("the derivative is zero, to rounding,");
+  }
+
+  Vector sparse_step(const MatrixEntries& entries) const {
+    const std::vector<double> step =
+        PivotedLu<double>(state_.size(), entries).solve({values_.begin(), values_.begin() + size_});
+    if (!all_finite(step.data(), step.size())) fail("the Jacobian is singular (a zero derivative)");
+    return Eigen::Map<const Vector>(step.data(), size_);
   }
 
   Vector newton_step() const {
-    const Eigen::Map<const Matrix> jacobian(values_.data() + size_, size_, size_);
-    if (!jacobian.allFinite()) fail("the derivative is not a finite number");
+    constexpr Eigen::Index max_dense_size = 40;
+    if (!slopes().allFinite()) fail("the derivative is not a finite number");
+    MatrixEntries entries = problem_.places;
+    for (std::size_t k = 0; k < entries.size(); ++k) entries[k].value = values_[state_.size() + k];
+    if (size_ > max_dense_size) return sparse_step(entries);
+    Matrix jacobian = Matrix::Zero(size_, size_);
+    for (const auto& [row, column, value] : entries) jacobian(row, column) = value;
     // Scaling the rows and columns keeps a mixture of units from passing for a singular matrix.
     const Vector rows = jacobian.cwiseAbs().rowwise().maxCoeff().cwiseMax(1e-300).cwiseInverse();
     const Matrix scaled = rows.asDiagonal() * jacobian;
@@ -165,7 +180,8 @@ class Newton final : public DiscreteProcess {
   const RootProblem& problem_;
   Eigen::Index size_;
   Evaluator evaluate_;
-  std::vector<double> values_;
+  BallEvaluator rounding_;
+  std::vector<double> values_;  ///< what the code gives, then a 0 for an equation that has no slope
   Interval bracket_;
   bool rises_ = true;
   double last_move_ = 0;

@@ -6,13 +6,15 @@
 
 #include "expr/eval/interval.hpp"
 #include "expr/eval/kernel.hpp"
+#include "models/analysis/matrices/matrices.hpp"
 #include "sim/graph/process.hpp"
 
 namespace simrun::models {
 
 struct RootProblem {
-  Kernel code;  ///< gives the equations, then their Jacobian row by row
-  std::vector<Program> equations{};
+  Kernel code;           ///< gives the equations, then their Jacobian's entries
+  MatrixEntries places;  ///< of those entries
+  Program equations;
   std::optional<double> f_tolerance{};
   std::optional<double> x_tolerance{};
   std::optional<double> relative_tolerance{};

@@ -9,6 +9,7 @@
 #include "models/equation_reading.hpp"
 #include "models/newton.hpp"
 #include "models/newton_figures.hpp"
+#include "models/newton_globalized.hpp"
 #include "sim/model.hpp"
 
 namespace simrun::models {
@@ -33,14 +34,43 @@ Interval read_bracket(BuildContext& reader, const ConfigNode& entry, const Exprs
   return bracket;
 }
 
-Kernel with_jacobian(const Exprs& equations) {
-  const std::size_t n = equations.size();
+RootProblem with_jacobian(const Exprs& equations) {
   Exprs values = equations;
-  values.resize(n * (n + 1), literal(0, equations.front()));
-  for (std::size_t row = 0; row < n; ++row) {
-    for (const auto& [column, entry] : gradient(equations[row], state_bank)) values[n * (row + 1) + column] = entry;
+  MatrixEntries places;
+  for (std::uint32_t row = 0; row < equations.size(); ++row) {
+    for (const auto& [column, entry] : gradient(equations[row], state_bank)) {
+      places.push_back({row, column, 0});
+      values.push_back(entry);
+    }
   }
-  return Kernel(in_order(values), Backend::interpreter);
+  return {Kernel(in_order(values), Backend::interpreter), std::move(places), Program(in_order(equations))};
+}
+
+ProcessMaker read_newton(BuildContext& reader, const ConfigNode& section, const Exprs& equations, System& system) {
+  if (section["method"].text() == "globalized") {
+    for (const char* key : {"tolerance", "bracket"}) {
+      if (section[key].given()) section[key].fail("does not go with the globalized method, which would ignore it");
+    }
+    return globalized_newton(system, equations);
+  }
+  auto problem = std::make_shared<RootProblem>(with_jacobian(equations));
+  const auto tolerance = [&](const char* key) {
+    return section["tolerance"][key] ? std::optional(reader.number(section["tolerance"][key])) : std::nullopt;
+  };
+  problem->f_tolerance = tolerance("f");
+  problem->x_tolerance = tolerance("x");
+  problem->relative_tolerance = tolerance("x_relative");
+  problem->max_iterations = reader.number(section["max_iterations"]);
+  if (section["bracket"]) problem->bracket = read_bracket(reader, section["bracket"], equations, system);
+  return [problem](const ProcessSetup& setup) { return make_newton(*problem, setup); };
+}
+
+void add_definition_columns(const ConfigNode& map, GraphModelBuilder& model) {
+  for (const std::vector<ConfigNode>& entries : grouped_by_name(map.items())) {
+    const std::string name = array_name_in(entries.front().key());
+    for (const Subscripts subscripts : model.scope.elements_of(name))
+      model.add_column(element_name(name, subscripts), model.scope.meaning_of(element_name(name, subscripts)));
+  }
 }
 
 std::unique_ptr<Model> read_root(BuildContext& reader, const ConfigNode& scenario) {
@@ -48,6 +78,7 @@ std::unique_ptr<Model> read_root(BuildContext& reader, const ConfigNode& scenari
   GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::discrete);
   for (const char* name : {"residual", "iterations"}) model.scope.reserve(name, "a result of this model");
   read_states(reader, section["unknowns"], model);
+  reader.read_definitions(section["define"], model.scope);
   Exprs equations;
   Expr residual = reader.graph().constant(0);
   for (const ConfigNode& entry : section["equations"].items()) {
@@ -64,22 +95,15 @@ std::unique_ptr<Model> read_root(BuildContext& reader, const ConfigNode& scenari
                                           equations.size(), model.system.states.size()));
   }
 
-  auto problem = std::make_shared<RootProblem>(RootProblem{with_jacobian(equations)});
-  const auto tolerance = [&](const char* key) {
-    return section["tolerance"][key] ? std::optional(reader.number(section["tolerance"][key])) : std::nullopt;
-  };
-  for (const Expr& equation : equations) problem->equations.emplace_back(in_order({&equation, 1}));
-  problem->f_tolerance = tolerance("f");
-  problem->x_tolerance = tolerance("x");
-  problem->relative_tolerance = tolerance("x_relative");
-  problem->max_iterations = reader.number(section["max_iterations"]);
-  if (section["bracket"]) problem->bracket = read_bracket(reader, section["bracket"], equations, model.system);
+  model.process = read_newton(reader, section, equations, model.system);
 
+  // Nothing moves between iterates, so its switches need not be compiled, each with all those before it.
+  residual = stop_gradient(residual);
   model.add_column("residual", {residual});
   model.end_default_columns();
+  add_definition_columns(section["define"], model);
   model.add_result("iterations", Measure::Kind::final_value, model.system.time(), dimensions::none);
   model.add_result("residual", Measure::Kind::final_value, residual, std::nullopt);
-  model.process = [problem](const ProcessSetup& setup) { return make_newton(*problem, setup); };
   if (equations.size() == 1) model.add_drawn_column(equation_column, {equations.front()});
   model.declare_figures = [unknowns = names_of(model.system.states), equations](plot::FigureSet& figure_set) {
     draw_iterates(unknowns, equations, figure_set);
@@ -102,9 +126,14 @@ FieldSchemas root_keys() {
           .between(1, limits::unknowns)
           .required()
           .with_sample(R"(["x^2 - 2"])"),
+      define_field(),
+      field::choice("method", {"newton", "globalized"},
+                    "Newton's method as in a textbook; or with a line search and then pseudo-transient continuation, "
+                    "for rough guesses.")
+          .with_default("newton"),
       field::object("tolerance", std::move(tolerance),
                     "The first of these to be met ends the run. With none, it goes on to full precision."),
-      field::whole("max_iterations", "The run fails if it needs more.").between(0, 1e6).with_default(200),
+      field::whole("max_iterations", "Plain Newton fails if it needs more.").between(0, 1e6).with_default(200),
       field::vector("bracket", std::nullopt, 2, 2,
                     "For one unknown: two values between which the equation changes sign. The search stays inside."),
   };

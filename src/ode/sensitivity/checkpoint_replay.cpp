@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ode/constraints/projection.hpp"
 #include "ode/events/pulse_detection.hpp"
 #include "ode/methods.hpp"
 
@@ -18,7 +19,8 @@ DenseOutput integrate_again(const CheckpointReplay& replay, const SmoothSegment&
                            replay.settings,
                            replay.span,
                            unused};
-  const auto stepper = with_pulse_detection(replay.settings.method->make(setup), setup);
+  const auto stepper = with_projection(with_pulse_detection(replay.settings.method->make(setup), setup), setup,
+                                       *start.compiled_mode, nullptr);
   stepper->start(start.time, start.state.data(), segment.first_step);
   DenseOutput steps;
   double t = start.time;

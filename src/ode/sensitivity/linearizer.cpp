@@ -34,6 +34,7 @@ Linearizer::Linearizer(const System& of, TransitionKind how, const std::vector<E
     : system(of),
       motion(how),
       slots{static_cast<std::uint32_t>(of.states.size()), static_cast<std::uint32_t>(handles.size())},
+      parameter_handles(handles),
       cache_(*of.graph),
       systems_(*of.graph) {
   for (std::uint32_t j = 0; j < handles.size(); ++j) {

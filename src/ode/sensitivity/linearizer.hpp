@@ -85,6 +85,7 @@ class Linearizer {
   const System& system;
   TransitionKind motion;
   TangentLayout slots;
+  std::vector<Exprs> parameter_handles;
 
  private:
   /// Which parameter a leaf is, if it is one of those that move.

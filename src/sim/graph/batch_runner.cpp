@@ -24,7 +24,7 @@ bool is_smooth(const GraphModel& model) {
   const TimeSpan& span = model.shape.span;
   if (system.states.empty() || !system.events.empty() || !std::ranges::all_of(system.states, is_plain)) return false;
   if (model.shape.results.size() != model.all_columns.size() || model.finalize) return false;
-  if (system.has_delays() || std::isinf(span.stop) || span.stop == span.start) return false;
+  if (system.has_delays() || system.constraints || std::isinf(span.stop) || span.stop == span.start) return false;
   const CompiledMode& compiled_mode = model.integration->dynamics.compiled_mode({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
   return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.flow()).empty());

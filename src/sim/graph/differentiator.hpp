@@ -63,6 +63,7 @@ class Differentiator {
   const CompiledScenario& plan_;
   std::unique_ptr<const Parts> parts_;
   std::string obstacle_;
+  std::function<Evaluation(const Request&)> of_analysis_;
   bool may_have_kinks_ = false;
 };
 
