@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
+#include "models/constraints/constraint_reading.hpp"
 #include "models/equation_reading.hpp"
 #include "models/event_reading.hpp"
 #include "models/noise_reading.hpp"
@@ -44,21 +45,24 @@ void allow_delays(GraphModelBuilder& model) {
 std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNode& scenario) {
   const ConfigNode section = scenario["model"];
   GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::needs_stop);
-  if (!section["states"] && !section["define"] && !section["inputs"]) {
+  if (!section["states"] && !section["define"] && !section["inputs"] && !section["unknowns"]) {
     if (!section.keys_are_known()) throw InputError();
     section.fail("needs 'states' with their 'derivatives', or 'define' for explicit functions of t");
   }
   const std::vector<ArrayDeclaration> states = read_states(reader, section["states"], model);
   allow_delays(model);
+  ConstraintBuilder constraints(reader, scenario, model);
+  read_unknowns(reader, section, model, constraints);
   read_inputs_and_definitions(reader, section, model);
   auto is_driven = read_equations(reader, section["derivatives"], model, [&](const StateEquation& equation) {
     model.system.states[equation.state].derivative = equation.read(model, "the derivative of ", dimensions::frequency);
   });
+  read_constraints(reader, section, is_driven.value_or(std::vector<bool>{}), model, constraints);
   for (const ConfigNode& entry : section["nonnegative"].items())
     reader.diagnostics.attempt([&] { read_nonnegative(reader, entry, model); });
   const auto has_noise = read_noise(reader, section["noise"], model);
   read_events(reader, section["events"], model);
-  if (is_driven && has_noise && section.keys_are_known() &&
+  if (is_driven && has_noise && !constraints.has_constraints() && section.keys_are_known() &&
       (reader.diagnostics.empty() || model.system.events.empty())) {
     std::transform(has_noise->begin(), has_noise->end(), is_driven->begin(), is_driven->begin(), std::logical_or{});
     mark_set_by_events(model.system, *is_driven);
@@ -66,21 +70,23 @@ std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNo
                      "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
   }
   model.report_events();
-  return model.build();
+  return constraints.build();
 }
 
 FieldSchemas equations_keys() {
-  return {
-      field::map("states", values_field(), "Each state, or a range such as T[i=0..9], and its value at the start.")
-          .with_sample(R"({"x": "10 cm", "v": "0 m/s"})"),
-      field::map("derivatives", field::expression("", ""), "Each state's rate of change.")
-          .with_sample(R"({"x": "v", "v": "-25*x - 0.2*v"})"),
-      define_field(),
-      inputs_field("t"),
-      events_field(),
-      noise_field(),
-      field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
-  };
+  return FieldSchemas{
+             field::map("states", values_field(),
+                        "Each state, or a range such as T[i=0..9], and its value at the start.")
+                 .with_sample(R"({"x": "10 cm", "v": "0 m/s"})"),
+             field::map("derivatives", field::expression("", ""), "Each state's rate of change.")
+                 .with_sample(R"({"x": "v", "v": "-25*x - 0.2*v"})"),
+             define_field(),
+             inputs_field("t"),
+             events_field(),
+             noise_field(),
+             field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
+         } +
+         constraint_keys();
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "core/diagnostic.hpp"
 #include "core/text.hpp"
+#include "ode/constraints/projection.hpp"
 #include "ode/delays/delayed_stepper.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/events/pulse_detection.hpp"
@@ -53,6 +54,7 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
   for (std::uint32_t i = 0; i < state_.size(); ++i) {
     if (system_.states[i].nonnegative) nonnegative_.push_back(i);
   }
+  if (system_.constraints) consistency_.emplace(system_, parameters, state_, mode_, observer_);
   if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
 }
 
@@ -67,7 +69,8 @@ bool Solver::advance(std::size_t most) {
     }
   } catch (const StepFailure& failure) {
     if (std::abs(time_) > 1e300) fail_run(endless);
-    fail_run(explain(failure, system_, parameters_, now()));
+    const std::string singularity = explain_singularity(failure, system_, parameters_, now());
+    fail_run(singularity.empty() ? explain(failure, system_, parameters_, now()) : singularity);
   }
   return !is_over();
 }
@@ -100,6 +103,7 @@ void Solver::restart(double step_size) {
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     stepper =
         with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);
+    stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
     if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
   }
   stepper_ = stepper.get();

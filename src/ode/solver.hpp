@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ode/constraints/consistency.hpp"
 #include "ode/defect_monitor.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/events/event_iteration.hpp"
@@ -72,6 +73,7 @@ class Solver : private StateAccuracy {
   bool state_is_stale_ = false;  ///< the stepper has a newer one
   ModeState mode_;
   EventIteration event_iteration_;
+  std::optional<ConsistencyKeeper> consistency_;
   ProgressMonitor progress_;
   std::map<const Rhs*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;

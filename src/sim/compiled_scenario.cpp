@@ -10,6 +10,7 @@
 #include "ode/methods.hpp"
 #include "scenario/arrays/array_key.hpp"
 #include "scenario/tables/text_file.hpp"
+#include "sim/analysis.hpp"
 #include "sim/integrator_options.hpp"
 #include "sim/user_plots.hpp"
 
@@ -27,6 +28,7 @@ FieldSchema scenario_field(const std::vector<ModelType>& models, const StudyType
   keys.push_back(field::text("extends", "A scenario file that this one overrides, key by key."));
   keys.push_back(parameters_field());
   keys.push_back(field::tagged("model", "type", std::move(types), "What is simulated.").required());
+  keys.push_back(analysis_field());
   keys.push_back(integrator_field());
   keys.push_back(field::object(
       "time",
@@ -80,6 +82,7 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
   DiagnosticList& diagnostics = reader.diagnostics;
   graph = reader.shared_graph;
   reader.needs_parameter_slot = std::move(needs_parameter_slot);
+  prepare_analysis(reader, scenario);
   const bool is_study = scenario["study"].given();
   is_study ? validate_around_members(scenario, diagnostics) : validate(scenario, diagnostics);
   // Without the parameters, every use of one would be reported as an unknown name.
@@ -94,6 +97,7 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
     const auto type = std::ranges::find(registry.models, scenario["model"].form().name,
                                         [](const ModelType& each) { return each.declaration.name; });
     model = type->read(reader, scenario);
+    check_analysis(scenario, *model);
     results = model->outline().results;
     formulas = read_formulas(reader, scenario["measure"], model->outline(), results);
     expectations = read_expectations(reader, scenario["expect"], results);

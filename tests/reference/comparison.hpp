@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "constraints.hpp"
 #include "settling.hpp"
 #include "transformations.hpp"
 
@@ -20,8 +21,11 @@ struct Trial {
   Json integrator;
   Transformation transformation;
   Accuracy accuracy;
+  bool is_implicit = false;
 
-  Json to_run() const { return to_json(transformation.apply(scenario), integrator); }
+  Json to_run() const {
+    return is_implicit ? to_implicit_json(scenario, integrator) : to_json(transformation.apply(scenario), integrator);
+  }
 };
 
 struct Disagreement {

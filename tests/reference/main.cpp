@@ -94,6 +94,12 @@ class TestRun {
         fmt::print("{} = {} within {:.2g}\n", name, result.value ? fmt::to_string(*result.value) : "null",
                    result.tolerance);
     if (!agrees(seed, trial, expected)) return;
+    if (seed % 4 == 0 && takes_constraints(trial.integrator) && !expectation.solution.has_exact_ties) {
+      Trial implicit = trial;
+      implicit.is_implicit = true;
+      if (options_.replays) fmt::print("{}\n", implicit.to_run().dump());
+      if (!agrees(seed, implicit, expected)) return;
+    }
     trial.integrator = random.pick(methods.integrators);
     trial.transformation = draw_transformation(scenario, expectation.solution.has_exact_ties, random);
     if (options_.replays) fmt::print("{}\n", trial.to_run().dump());

@@ -6,6 +6,7 @@
 #include "core/limits.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
+#include "ode/constraints/constraints.hpp"
 
 namespace simrun::ode {
 
@@ -22,6 +23,7 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
       levels[j] += 0.618 * sliding_.on_surfaces({&other.identity.argument, 1}).front();
   }
   for (const Expr argument : switches_.freeze(levels)) surface_arguments_.emplace_back(argument);
+  if (system.constraints) switches_.freeze(values(system.constraints->watched()));
   flow_switch_count_ = switches_.size();
 
   Exprs signals;
@@ -43,8 +45,9 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
   }
 }
 
-Exprs CompiledMode::clamped(std::span<const Expr> roots) const {
-  if (std::ranges::none_of(system_.states, &System::State::nonnegative)) return {roots.begin(), roots.end()};
+Exprs CompiledMode::clamped(std::span<const Expr> written) const {
+  Exprs roots = system_.constraints ? system_.constraints->resolved(written) : Exprs(written.begin(), written.end());
+  if (std::ranges::none_of(system_.states, &System::State::nonnegative)) return roots;
   Exprs states;
   for (std::size_t i = 0; i < system_.states.size(); ++i)
     states.push_back(system_.states[i].nonnegative ? max(system_.state(i), 0) : system_.state(i));

@@ -55,7 +55,7 @@ class CompiledMode final : public ExprContext {
   const Kernel& reset(const Reset& reset) const;
 
  private:
-  Exprs clamped(std::span<const Expr> roots) const;
+  Exprs clamped(std::span<const Expr> written) const;
   Exprs bounded_derivatives() const;
 
   const System& system_;

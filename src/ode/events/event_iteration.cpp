@@ -47,6 +47,7 @@ void EventIteration::choose_sides() {
   // What would happen just after the stop time is no part of the run.
   sides_are_unread_ = mode_.snapshot().time != stop_time_;
   if (sides_are_unread_) mode_.choose_sides();
+  if (mode_.after_switching) mode_.after_switching(sides_are_unread_);
 }
 
 void EventIteration::read_sides() {

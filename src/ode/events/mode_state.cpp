@@ -231,6 +231,7 @@ void ModeState::apply(const Reset& reset, std::size_t event) {
   evaluator->second(&time_, before.state, before.pieces, new_values_.data());
   TolerantEvaluator(evaluator->second.program(), parameters_).mend(before, new_values_);
   for (std::size_t k = 0; k < new_values_.size(); ++k) state_[reset.states[k]] = new_values_[k];
+  if (after_reset) after_reset(reset);
   needs_restart_ = true;
   if (&reset != &maps.back()) return;
 

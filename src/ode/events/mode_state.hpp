@@ -53,6 +53,11 @@ class ModeState {
   /// breakpoint after all, with no rebound to be seen.
   std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
   void forget_turns() { turns_.clear(); }
+  void require_restart() { needs_restart_ = true; }
+
+  /// For constraints: called once a reset has changed the state, and once the switches have their branches.
+  std::function<void(const Reset&)> after_reset;
+  std::function<void(bool chooses_sides)> after_switching;
 
  private:
   /// One run's working memory for a mode.

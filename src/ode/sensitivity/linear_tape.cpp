@@ -8,6 +8,7 @@
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "ode/sensitivity/firing_times.hpp"
+#include "ode/sensitivity/steady_start_links.hpp"
 
 namespace simrun::ode::sensitivity {
 namespace {
@@ -51,6 +52,7 @@ class LinearTapeBuilder {
     });
     const std::vector<double>& values = evaluate(initial, {});
     for (std::uint32_t i = 0; i < code_.slots.state_count; ++i) tape_.add_row(i, initial, i, values);
+    link_steady_start(replay_, tape_);
     for (std::size_t s = 0; s < segments_.size(); ++s) {
       if (const std::optional<RecordedInstant>& opening = segments_[s].opening) pass_instant(s, *opening);
       pass_segment(s);

@@ -81,7 +81,7 @@ void RecordedTrajectory::add_instant(const StateView& before, const std::vector<
 void RecordedTrajectory::add_reset(const Reset& reset, const StateView& before) {
   if (!obstacle.empty()) return;
   Checkpoint checkpoint = checkpoint_of(before);
-  checkpoint.pieces = draws_.try_emplace(&reset, reset.draws, key_).first->second.next();
+  if (!reset.draws.empty()) checkpoint.pieces = draws_.try_emplace(&reset, reset.draws, key_).first->second.next();
   open_instant(before).jumps.push_back({&reset, std::move(checkpoint)});
 }
 

@@ -8,6 +8,7 @@
 
 #include "ode/methods.hpp"
 #include "ode/sensitivity/sensitivity_solver.hpp"
+#include "sim/graph/analysis_derivatives.hpp"
 #include "sim/graph/output_functionals.hpp"
 
 namespace simrun::sim {
@@ -200,6 +201,8 @@ Differentiator::Differentiator(const CompiledScenario& plan, const std::vector<s
                                std::vector<Reading> readings, const std::vector<Exprs>& handles, bool is_strict)
     : plan_(plan) {
   const auto lock = plan.graph->lock();
+  of_analysis_ = analysis_differentiator(plan, results, !readings.empty(), handles, obstacle_);
+  if (of_analysis_) return;
   try {
     parts_ = std::make_unique<const Parts>(plan, results, std::move(readings), handles, is_strict);
     const GraphModel& model = parts_->functionals.model();
@@ -213,6 +216,7 @@ Differentiator::Differentiator(const CompiledScenario& plan, const std::vector<s
 Differentiator::~Differentiator() = default;
 
 Differentiator::Evaluation Differentiator::find(const Request& job) const {
+  if (of_analysis_) return of_analysis_(job);
   RunResults& report = job.setup.report;
   if (!parts_) {
     job.drive(*plan_.model->start(job.setup), report);
