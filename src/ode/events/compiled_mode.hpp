@@ -57,7 +57,7 @@ class CompiledMode final : public ExprContext {
   Exprs new_values(const Reset& reset) const;
 
  private:
-  Exprs clamped(std::span<const Expr> roots) const;
+  Exprs clamped(std::span<const Expr> written) const;
   Exprs bounded_derivatives() const;
 
   const System& system_;

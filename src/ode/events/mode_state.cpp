@@ -222,6 +222,7 @@ void ModeState::apply(const Reset& reset, std::size_t event, std::span<const dou
   }
 
   for (std::size_t k = 0; k < new_values.size(); ++k) state_[reset.states[k]] = new_values[k];
+  if (after_reset) after_reset(reset);
   needs_restart_ = true;
   if (&reset != &maps.back()) return;
 
