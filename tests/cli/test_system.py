@@ -70,8 +70,7 @@ class Streams(CommandTest):
             self.simrun("scenario.json", "--summary", "both", stdout=both, code=2)
 
     def test_control_characters_do_not_reach_a_terminal(self):
-        name = "a\x1b[2J\x9b2J"
-        named = changed(HALVING, title=name, study={"variants": {name: {"k": 2}, "plain": {"k": 3}}})
+        named = changed(HALVING, title="a\x1b[2J", study={"variants": {"a\x9b2J": {"k": 2}, "plain": {"k": 3}}})
         process, screen = self.start_on_terminal("stdout", self.save(named))
         shown = os.read(screen, 4096).decode() + self.finish(process).stderr
         self.assertIn("2J", shown)

@@ -134,6 +134,9 @@ TEST(TableDialects, APositionNeedsNoHeaderButUsesOne) {
   for (const char* text :
        {"5,1\n6,2\n", "Run 7 of 9\n5 1\n6 2\n", "x-axis,1\nsecond,Volt\n5,1\n6,2\n", "a;b\nx;1,0\ny;2,0\n"})
     EXPECT_THAT(parse_data_table(text, "", {{}}, second).columns[0].values, ElementsAre(1, 2)) << text;
+  EXPECT_THAT(message_from<InputError>([&] { parse_data_table("5,about 1\n6,2\n", "", {{}}, second); }),
+              HasSubstr("'about 1'"));
+  EXPECT_EQ(parse_data_table("five,1\n6,2\n", "", {{}, {}}, {.columns = {{1}, {2}}}).warnings.size(), 1);
   EXPECT_EQ(parse_data_table("a,b [ms]\n5,1\n", "", {{}}, second).columns[0].unit.value_or(Unit{}).to_si(1), 0.001);
   EXPECT_THAT(message_from<InputError>([&] { parse_data_table("1\n2\n", "", {{}}, second); }), HasSubstr("column 2"));
 }

@@ -185,8 +185,13 @@ class TableParser {
       note(title_lines == 1 ? "line 1 is skipped as a title"
                             : fmt::format("lines 1 to {} are skipped as a title", title_lines));
     if (!label.empty()) note(quote(label) + " is taken as a label, and not as the name of a column");
-    if (!header_.empty() && !required_positions(options_.columns.size(), false).empty())
-      note(fmt::format("line {} is taken as the header", rows_.line()));
+    if (header_.empty() || required_positions(options_.columns.size(), false).empty()) return;
+    note(fmt::format("line {} is taken as the header", rows_.line()));
+    if (std::ranges::any_of(header_, is_table_value) && std::ranges::any_of(next_filled_row(rows_), is_table_value)) {
+      table_.warnings.push_back(
+          {"skipped_row",
+           fmt::format("line {} holds numbers, but is skipped as a header; correct it or delete it", rows_.line())});
+    }
   }
 
   /// Text in quotes is a cell, unless it is a remark that a spreadsheet has quoted for its commas.

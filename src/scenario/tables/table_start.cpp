@@ -63,6 +63,15 @@ bool is_row_of_values(const Cells& cells, const std::vector<std::size_t>& positi
   return std::ranges::any_of(positions, holds_value) && std::ranges::none_of(positions, holds_word);
 }
 
+/// A row with a faulty cell, which must be reported and not skipped. A title may be a name and a value, as in
+/// "Rate,100".
+bool is_faulty_row(const Cells& cells, const std::vector<std::size_t>& positions) {
+  const auto holds_value = [&](std::size_t k) { return is_table_value(cells[k - 1]); };
+  if (cells.size() < std::ranges::max(positions)) return false;
+  return is_table_value(cells.front()) ||
+         (positions.size() > 1 && std::ranges::min(positions) > 1 && std::ranges::any_of(positions, holds_value));
+}
+
 bool gives_units(const Cells& cells, const std::vector<std::size_t>& positions) {
   return !is_row_of_values(cells, positions) &&
          std::ranges::any_of(positions, [&](std::size_t k) { return k <= cells.size() && is_unit_cell(cells[k - 1]); });
@@ -91,7 +100,9 @@ TableHeader find_table_start(std::string_view text, const std::vector<std::size_
     if (cells.empty()) continue;
     const bool is_comment = cells.front().starts_with('#') && !ahead.starts_quoted();
     // An oscilloscope heads its channels 1 and 2, above their units.
-    if (!is_comment && is_row_of_values(cells, positions) && !gives_units(next_filled_row(ahead), positions))
+    const bool is_data = is_row_of_values(cells, positions) ||
+                         (is_faulty_row(cells, positions) && cells.size() == next_filled_row(ahead).size());
+    if (!is_comment && is_data && !gives_units(next_filled_row(ahead), positions))
       return header_among(std::move(above), {cells, ahead}, positions, rows);
     strip_label(cells, ahead);
     above.push_back({cells, ahead});
