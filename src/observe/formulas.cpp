@@ -47,7 +47,7 @@ std::vector<ResultFormula> read_formulas(BuildContext& reader, const ConfigNode&
   for (std::size_t i = 0; i < results.size(); ++i) {
     const TypedExpr& term = results[i].term;
     scope.add(results[i].name,
-              {reader.graph().variable(result_bank, i), term.dimension, term.has_units, false, term.non_si});
+              {reader.graph().variable(result_bank, i), term.dimension, term.has_units, false, term.non_si, term.kind});
   }
   define_in_any_order(
       reader, entries, scope, [](const ConfigNode& entry) { return names_in(entry["formula"]); },

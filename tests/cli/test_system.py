@@ -1,9 +1,11 @@
 """Shell habits, and systems that refuse things."""
+import ctypes
 import json
 import os
 import resource
 import shutil
 import signal
+import sys
 import time
 import unittest
 
@@ -69,6 +71,14 @@ class Streams(CommandTest):
         with open(self.folder / "both", "w") as both:
             self.simrun("scenario.json", "--summary", "both", stdout=both, code=2)
 
+    @unittest.skipUnless(os.path.exists(SIMRUN + "-mpi") and not SANITIZED, "needs simrun-mpi, which leaks")
+    def test_mpirun_is_not_taken_for_a_terminal(self):
+        wanted = self.simrun(self.save(SWEEP)).stdout
+        self.program = "mpirun"
+        done = self.simrun("--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "3",
+                           SIMRUN + "-mpi", "scenario.json")
+        self.assertEqual(done.stdout, wanted)
+
     def test_control_characters_do_not_reach_a_terminal(self):
         named = changed(HALVING, title="a\x1b[2J", study={"variants": {"a\x9b2J": {"k": 2}, "plain": {"k": 3}}})
         process, screen = self.start_on_terminal("stdout", self.save(named))
@@ -127,6 +137,17 @@ class Restrictions(CommandTest):
         self.simrun(self.save(HALVING), "-o", "a.csv")
         status = (self.folder / "a.csv").stat()
         self.assertEqual((status.st_uid, status.st_gid, self.read("a.csv")), (1234, 4321, HALVING_CSV))
+
+    @unittest.skipUnless(sys.platform == "linux", "uses prctl")
+    def test_the_back_end_is_the_same_where_writable_code_is_refused(self):
+        prctl, set_mdwe, get_mdwe = ctypes.CDLL(None).prctl, 65, 66
+        if prctl(get_mdwe, 0, 0, 0, 0) < 0:
+            self.skipTest("needs Linux 6.3")
+        usual = self.simrun(self.save(HALVING), "-v")
+        hardened = self.simrun("scenario.json", "-v", preexec_fn=lambda: prctl(set_mdwe, 1, 0, 0, 0))
+        self.assertEqual(hardened.stdout, HALVING_CSV)
+        self.assertIn("back end", usual.stderr.splitlines()[-1])
+        self.assertEqual(hardened.stderr.splitlines()[-1], usual.stderr.splitlines()[-1])
 
     @unittest.skipIf(SANITIZED, "the leak checker needs a thread")
     def test_a_study_goes_on_with_the_threads_that_it_is_given(self):

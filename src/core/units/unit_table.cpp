@@ -205,6 +205,7 @@ std::vector<std::string> units_meant_by(const std::string& word) {
   std::erase_if(found, [&](const std::string& symbol) { return lowercase(symbol) != lowercase(word); });
   if (!found.empty() || word.size() < 3) return found;
   if (stem.ends_with(word.back()) && find_unit(stem)) return {stem};
+  if (word.size() == 3) return {};
   std::vector<std::string> names = all_spellings(&Entry::names, &Prefix::name);
   std::erase_if(names, [&](const std::string& name) { return name.size() < 4 || name[0] != lowercase(word)[0]; });
   if (const auto nearest = nearest_name(word, names)) found.push_back(*nearest);

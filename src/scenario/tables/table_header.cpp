@@ -125,7 +125,10 @@ bool seek_words(CsvTokenizer& rows, std::size_t fewest, bool needs_values, Table
   while (rows.next(cells) && rows.line() <= limits::title_lines + 1) {
     const bool is_comment = !cells.empty() && cells.front().starts_with('#');
     read_as_header(header, rows);
-    if (cells.size() < fewest) continue;
+    // With the wrong separator, a row of quoted numbers is cut within its quotes.
+    const bool is_cut = rows.starts_quoted() && !cells.empty() && std::ranges::count(cells.front(), '"') % 2 == 1 &&
+                        cells.front().find(" \"") != std::string::npos;
+    if (cells.size() < fewest || is_cut) continue;
     if (std::ranges::any_of(cells, is_table_value)) return false;
     const Cells below = next_filled_row(rows);
     const bool has_values = std::ranges::any_of(below, is_table_value);

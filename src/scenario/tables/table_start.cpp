@@ -77,6 +77,17 @@ bool gives_units(const Cells& cells, const std::vector<std::size_t>& positions) 
          std::ranges::any_of(positions, [&](std::size_t k) { return k <= cells.size() && is_unit_cell(cells[k - 1]); });
 }
 
+/// `rows` has just read `cells`.
+bool starts_data(const Cells& cells, const CsvTokenizer& rows, const std::vector<std::size_t>& positions) {
+  if (cells.front().starts_with('#') && !rows.starts_quoted()) return false;
+  const Cells below = next_filled_row(rows);
+  // An oscilloscope heads its channels 1 and 2, above their units.
+  if (gives_units(below, positions)) return false;
+  const bool is_like_below = below.empty() || below.size() == cells.size();
+  const bool is_sentence = rows.separator() == ' ' && !is_like_below && !is_table_value(cells.front());
+  return is_row_of_values(cells, positions) ? !is_sentence : is_like_below && is_faulty_row(cells, positions);
+}
+
 /// `above` are the rows before the first of values, which is `width` cells wide.
 TableHeader header_among(std::vector<PlacedRow> above, const PlacedRow& first,
                          const std::vector<std::size_t>& positions, CsvTokenizer& rows) {
@@ -98,12 +109,7 @@ TableHeader find_table_start(std::string_view text, const std::vector<std::size_
   CsvTokenizer ahead = rows;
   for (Cells cells; ahead.next(cells) && ahead.line() <= limits::title_lines + 1; rows = ahead) {
     if (cells.empty()) continue;
-    const bool is_comment = cells.front().starts_with('#') && !ahead.starts_quoted();
-    // An oscilloscope heads its channels 1 and 2, above their units.
-    const bool is_data = is_row_of_values(cells, positions) ||
-                         (is_faulty_row(cells, positions) && cells.size() == next_filled_row(ahead).size());
-    if (!is_comment && is_data && !gives_units(next_filled_row(ahead), positions))
-      return header_among(std::move(above), {cells, ahead}, positions, rows);
+    if (starts_data(cells, ahead, positions)) return header_among(std::move(above), {cells, ahead}, positions, rows);
     strip_label(cells, ahead);
     above.push_back({cells, ahead});
   }
