@@ -1,6 +1,7 @@
 #include "cli/man_and_completion.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/App.hpp>
 #include <algorithm>
