@@ -33,7 +33,7 @@ add_dependencies(simrun_archive ${modules})
 set_target_properties(simrun_archive PROPERTIES OUTPUT_NAME simrun EXPORT_NAME simrun LINKER_LANGUAGE CXX)
 target_compile_features(simrun_archive INTERFACE cxx_std_20)
 target_link_libraries(simrun_archive PRIVATE fmt::fmt TBB::tbb NLopt::nlopt ${SLEEF_LINK_LIBRARIES}
-                                             ${GeographicLib_LIBRARY} ${pugixml_LIBRARY})
+                                             ${GeographicLib_LIBRARY} ${pugixml_LIBRARY} ${Iconv_LIBRARIES})
 set(found_packages fmt TBB NLopt)
 set(debian_packages libfmt-dev libtbb-dev libnlopt-dev libsleef-dev libgeographiclib-dev libpugixml-dev)
 if(asmjit_FOUND)

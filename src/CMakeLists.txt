@@ -28,7 +28,7 @@ else()
   simrun_module(ode AFTER linalg WITHOUT methods/implicit/bdf_cvode.cpp)
 endif()
 
-simrun_module(scenario AFTER ode USES nlohmann_json::nlohmann_json)
+simrun_module(scenario AFTER ode USES nlohmann_json::nlohmann_json Iconv::Iconv)
 simrun_module(observe AFTER scenario)
 simrun_module(sim AFTER observe)
 simrun_module(models AFTER sim USES Boost::headers Eigen3::Eigen simrun_geographiclib simrun_pugixml)

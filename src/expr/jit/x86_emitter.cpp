@@ -360,12 +360,26 @@ struct ErrorFlag : asmjit::ErrorHandler {
   bool raised = false;
 };
 
+/// Where memory may not be writable and executable at once, the code is mapped twice, once for each. That is slower to
+/// set up.
+std::shared_ptr<asmjit::JitRuntime> make_runtime() {
+  void* probe = nullptr;
+  const std::size_t size = asmjit::VirtMem::info().pageSize;
+  asmjit::JitAllocator::CreateParams settings{};
+  if (asmjit::VirtMem::alloc(&probe, size, asmjit::VirtMem::MemoryFlags::kAccessRWX) == asmjit::kErrorOk) {
+    asmjit::VirtMem::release(probe, size);
+  } else {
+    settings.options = asmjit::JitAllocatorOptions::kUseDualMapping;
+  }
+  return std::make_shared<asmjit::JitRuntime>(&settings);
+}
+
 }  // namespace
 
 NativeCode compile_native(const Program& program, const BatchLayout* lanes) {
   if (!cpu_has_avx2_and_fma()) return {};
   // Shared with the code, which may outlive this variable in a program's own static objects.
-  static const auto runtime = std::make_shared<asmjit::JitRuntime>();
+  static const auto runtime = make_runtime();
   ErrorFlag error;
   asmjit::CodeHolder code;
   code.init(runtime->environment());
