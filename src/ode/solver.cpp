@@ -5,6 +5,7 @@
 
 #include "core/diagnostic.hpp"
 #include "core/text.hpp"
+#include "ode/constraints/projection.hpp"
 #include "ode/delays/delayed_stepper.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/events/pulse_detection.hpp"
@@ -40,8 +41,8 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
       delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
       state_(initial_state(system_, dynamics.compiled_mode({}), parameters)),
-      mode_(dynamics, parameters, key, span.direction(), time_, state_, *this),
-      event_iteration_(system_, span, parameters, mode_, observer_),
+      mode_(dynamics, parameters, span.direction(), time_, state_, *this),
+      event_iteration_(system_, span, parameters, key, mode_, observer_),
       progress_(system_, settings, span, observer_),
       looks_after_each_step_(!settings.locate_events && std::ranges::any_of(system_.events, [](const Event& event) {
         return bool(event.guard);
@@ -49,6 +50,7 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
   for (std::uint32_t i = 0; i < state_.size(); ++i) {
     if (system_.states[i].nonnegative) nonnegative_.push_back(i);
   }
+  if (system_.constraints) consistency_.emplace(system_, parameters, state_, mode_, observer_);
   if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
 }
 
@@ -63,7 +65,8 @@ bool Solver::advance(std::size_t most) {
     }
   } catch (const StepFailure& failure) {
     if (std::abs(time_) > 1e300) fail_run(endless);
-    fail_run(explain(failure, system_, parameters_, now()));
+    const std::string singularity = explain_singularity(failure, system_, parameters_, now());
+    fail_run(singularity.empty() ? explain(failure, system_, parameters_, now()) : singularity);
   }
   return !is_over();
 }
@@ -96,6 +99,7 @@ void Solver::restart(double step_size) {
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
     stepper =
         with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);
+    stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
     if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
   }
   stepper_ = stepper.get();
