@@ -57,6 +57,7 @@ struct NamedExpr {
 };
 
 struct Constraints;
+class SteadyStart;
 
 /// Ordinary differential equations with events, as a model states them.
 struct System {
@@ -89,7 +90,8 @@ struct System {
   std::vector<NamedExpr> definitions{};  ///< to name the cause of a failure
   std::vector<Delay> delays{};
   Kind kind = Kind::differential;
-  std::shared_ptr<const Constraints> constraints{};  ///< null if there are none
+  std::shared_ptr<const Constraints> constraints{};   ///< null if there are none
+  std::shared_ptr<const SteadyStart> steady_start{};  ///< null unless the run starts from a steady state
 
   bool is_recurrence() const { return kind == Kind::recurrence; }
   /// If so, the state at an instant does not determine what follows, and a run needs `DelayLines`.
