@@ -28,6 +28,27 @@ def array_elements(n: int, _: Path) -> Scenario:
     return equations(states={f"x[i=0..{n - 1}]": 1}, derivatives={f"x[i=0..{n - 1}]": f"x[mod(i+1, {n})] - 2*x[i]"})
 
 
+def crossing_elements(n: int, _: Path) -> Scenario:
+    return equations(states={f"x[i=1..{n}]": f"i/{n + 1}"}, derivatives={f"x[i=1..{n}]": "-1 - 0.1*abs(x[i])"})
+
+
+def sticking_blocks(n: int, _: Path) -> Scenario:
+    return equations(states={f"x[i=1..{n}]": f"0.9*i/{n}"}, derivatives={f"x[i=1..{n}]": "-sign(x[i])"})
+
+
+def distinct_delays(n: int, _: Path) -> Scenario:
+    return equations(5, states={f"x[i=1..{n}]": 1}, derivatives={f"x[i=1..{n}]": f"-delay(x[i], 1 + sqrt(i/{n}))"})
+
+
+def unknowns(n: int, _: Path) -> Scenario:
+    return {"model": {"type": "root", "unknowns": {f"x[i=1..{n}]": 1}, "equations": [f"x[{i + 1}]^2 - 2" for i in range(n)]}}
+
+
+def lag(n: int, _: Path) -> Scenario:
+    return {"model": {"type": "recurrence", "steps": 2 * n, "states": {"x[i=1..1000]": "i"},
+                      "update": {"x[i=1..1000]": f"x[i][n-{n}]/2 + 1"}}, "output": {"at": [2 * n]}}
+
+
 def parameters(n: int, _: Path) -> Scenario:
     chain = {f"p{i}": f"p{i + 1} + 0.001" for i in range(n)}
     return {**equations(derivatives={"x": "-x/p0"}), "parameters": {**chain, f"p{n}": "1"}}
@@ -78,6 +99,7 @@ def particles(n: int, _: Path) -> Scenario:
 USUAL_SIZES: dict[Callable[[int, Path], Scenario], int] = {
     states: 2_000, array_elements: 5_000, parameters: 5_000, terms: 5_000, events: 200, firings: 20_000,
     data_rows: 50_000, steps_and_rows: 500_000, members: 10_000, balls: 2_000, particles: 2_000,
+    crossing_elements: 100, sticking_blocks: 20, distinct_delays: 100, unknowns: 100, lag: 1_000,
 }
 
 

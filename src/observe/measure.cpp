@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "scenario/arrays/array_declaration.hpp"
 
 namespace simrun::observe {
 namespace {
@@ -39,19 +40,40 @@ TypedExpr kind_of_result(Kind kind, const TypedExpr& subject, const TypedExpr& t
   return is_time ? time : subject;
 }
 
-Measure read_measure(BuildContext& reader, const ConfigNode& entry, Scope& scope, const OutputVariable& time,
-                     const TimeSpan& span) {
+double checked_time(const ConfigNode& entry, double value, const OutputVariable& time) {
+  if (time.name == "n" && value != std::floor(value))
+    entry.fail("counts steps, so it must be a whole number, but is " + exact_text(value));
+  return value;
+}
+
+/// Element k of the measures of one name.
+Measure read_measure(BuildContext& reader, ArrayDeclaration& elements, std::size_t k, Scope& scope,
+                     const OutputVariable& time, const TimeSpan& span) {
+  const ConfigNode& entry = elements.entry(k);
   const Form& form = *std::ranges::find(forms, entry.form().marker, &Form::key);
-  const bool needs_condition = form.kind == Kind::first_time || form.kind == Kind::last_time;
-  const TypedExpr subject =
-      needs_condition ? TypedExpr{reader.condition(entry[form.key], scope)} : reader.expression(entry[form.key], scope);
-  Measure measure{{entry.key(), kind_of_result(form.kind, subject, time.term)}, form.kind, subject.expr};
+  TypedExpr subject = elements.expression_in(k, entry[form.key], scope);
+  if (form.kind == Kind::first_time || form.kind == Kind::last_time) {
+    if (!subject.is_condition)
+      entry[form.key].fail("expected a condition, such as 'x > 0', found " + (entry[form.key].is(Json::Type::number)
+                                                                                  ? to_text(entry[form.key].json())
+                                                                                  : quote(entry[form.key].text())));
+    subject = {subject.expr};
+  }
+  const auto time_in = [&](const ConfigNode& part) {
+    if (!elements.uses_indices(k, part)) return read_time(reader, part, time);
+    const TypedExpr term = elements.expression_in(k, part, reader.parameters);
+    reader.check_like(part, term, {.dimension = time.term.dimension}, "like " + time.name + ", this");
+    if (!std::isfinite(term.expr.specialize()))
+      part.fail("must be a finite number, but is not for " + elements.name_of(k));
+    return checked_time(part, term.expr.specialize(), time);
+  };
+  Measure measure{{elements.name_of(k), kind_of_result(form.kind, subject, time.term)}, form.kind, subject.expr};
   if (form.kind == Kind::value) {
-    measure.from = read_time(reader, entry["at"], time);
+    measure.from = time_in(entry["at"]);
     measure.before_events = entry["before"].boolean();
   }
-  if (entry["from"]) measure.from = read_time(reader, entry["from"], time);
-  if (entry["to"]) measure.to = read_time(reader, entry["to"], time);
+  if (entry["from"]) measure.from = time_in(entry["from"]);
+  if (entry["to"]) measure.to = time_in(entry["to"]);
   if (measure.from && measure.to && span.before(*measure.to, *measure.from)) {
     if (span.direction() > 0) entry["to"].fail("is before 'from', which is " + rounded_text(*measure.from));
     std::swap(measure.from, measure.to);
@@ -77,25 +99,29 @@ FieldSchema measure_field() {
                     "")
           .marked_by("formula"));
   return field::map("measure", field::one_of("", all, ""),
-                    "Results of your own, computed on the solution and not on the rows.");
+                    "Results of your own, computed on the solution and not on the rows. A key may have a range.");
 }
 
 double read_time(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time) {
-  const double value = reader.bound(entry, {.dimension = time.term.dimension}, time.name);
-  if (time.name == "n" && value != std::floor(value))
-    entry.fail("counts steps, so it must be a whole number, but is " + exact_text(value));
-  return value;
+  return checked_time(entry, reader.bound(entry, {.dimension = time.term.dimension}, time.name), time);
 }
 
 std::vector<Measure> read_measures(BuildContext& reader, const ConfigNode& measures, Scope& scope,
                                    const OutputVariable& time, const TimeSpan& span) {
+  std::vector<ConfigNode> entries = measures.items();
+  std::erase_if(entries, [](const ConfigNode& entry) { return entry.has("formula"); });
   std::vector<Measure> all;
-  for (const ConfigNode& entry : measures.items()) {
+  for (const std::vector<ConfigNode>& group : grouped_by_name(entries)) {
     // An invalid one still has a name, so that references to it cause no further diagnostics.
-    Measure measure{{entry.key()}, Kind::max, {}};
-    if (entry.has("formula")) continue;
-    reader.diagnostics.attempt([&] { measure = read_measure(reader, entry, scope, time, span); });
-    all.push_back(measure);
+    const bool has_elements = reader.diagnostics.attempt([&] {
+      ArrayDeclaration elements(reader, group);
+      elements.require_some();
+      for (std::size_t k = 0; k < elements.size(); ++k) {
+        all.push_back({{elements.name_of(k)}, Kind::max, {}});
+        elements.attempt(k, [&] { all.back() = read_measure(reader, elements, k, scope, time, span); });
+      }
+    });
+    if (!has_elements) all.push_back({{group.front().key()}, Kind::max, {}});
   }
   return all;
 }

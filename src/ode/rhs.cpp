@@ -74,12 +74,6 @@ const SymbolicLu& Rhs::lu_plan() const {
   return cache.get({this, lu}, [&] { return SymbolicLu(jacobian().pattern); });
 }
 
-void RhsEvaluator::coded_derivative(double t, const double* x, double* out) const {
-  const std::size_t half = rhs_.size() / 2;
-  std::copy_n(x + half, half, out);
-  rhs_.code()->accelerate(t, x, out + half);
-}
-
 void RhsTracer::copy(const Tape& tape, Expr t, const Expr* x, Expr* out) const {
   std::ranges::copy(substitute(tape, {std::span(&t, 1), std::span(x, rhs_.size())}), out);
 }

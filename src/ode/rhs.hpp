@@ -27,11 +27,11 @@ class Rhs {
  public:
   Rhs(Graph& graph, Exprs derivatives);
   /// It has no expressions and no kernels, so only `RhsEvaluator` can evaluate it. `code` must outlive it.
-  Rhs(Graph& graph, SecondOrderCallbackRhs& code) : cache(graph), code_(&code) {}
+  Rhs(Graph& graph, CallbackRhs& code) : cache(graph), code_(&code) {}
 
   std::size_t size() const { return code_ != nullptr ? code_->size() : derivatives_.size(); }
   /// Null if the right-hand side is an expression graph.
-  SecondOrderCallbackRhs* code() const { return code_; }
+  CallbackRhs* code() const { return code_; }
   const Exprs& derivatives() const { return derivatives_; }
   /// The derivatives as steppers evaluate them.
   const Tape& tape() const { return tape_; }
@@ -46,7 +46,7 @@ class Rhs {
  private:
   Exprs derivatives_;
   Tape tape_;
-  SecondOrderCallbackRhs* code_ = nullptr;
+  CallbackRhs* code_ = nullptr;
 };
 
 /// Evaluates a right-hand side on numbers.
@@ -56,7 +56,7 @@ class RhsEvaluator {
       : rhs_(rhs), parameters_(parameters), pieces_(pieces) {}
 
   void derivative(double t, const double* x, double* out) {
-    if (rhs_.code() != nullptr) return coded_derivative(t, x, out);
+    if (rhs_.code() != nullptr) return rhs_.code()->derivative(t, x, out);
     if (!derivative_) derivative_.emplace(rhs_.kernel(), parameters_);
     (*derivative_)(&t, x, pieces_, out);
   }
@@ -68,8 +68,6 @@ class RhsEvaluator {
   }
 
  private:
-  void coded_derivative(double t, const double* x, double* out) const;
-
   const Rhs& rhs_;
   std::span<const double> parameters_;
   const double* pieces_;

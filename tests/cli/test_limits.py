@@ -64,7 +64,7 @@ class Refusals(CommandTest):
         self.assert_refused("33.json", "limit of 32")
 
     def test_many_states(self):
-        self.assert_refused(equations(states={"x[i=0..2000000]": 1}, derivatives={"x[i=0..2000000]": 0}), "limit")
+        self.assert_refused(equations(states={"x[i=0..50000000]": 1}, derivatives={"x[i=0..50000000]": 0}), "limit")
 
     def test_a_long_sum(self):
         self.assert_refused(equations(derivatives={"x": "sum(j=0..100000000, j*x)"}), "limit")

@@ -1,7 +1,10 @@
+#include "expr/eval/loop_kernel.hpp"
 #include "expr/jit/native.hpp"
 
 namespace simrun::expr {
 
 NativeCode compile_native(const Program& /*program*/, const BatchLayout* /*lanes*/) { return {}; }
+
+NativeLoop compile_native_loop(const Program& /*program*/, const LoopLayout& /*layout*/) { return {}; }
 
 }  // namespace simrun::expr

@@ -42,6 +42,7 @@ x86::Gp RegisterAllocator::bank_register(std::uint32_t bank) {
 }
 
 x86::Mem RegisterAllocator::memory_operand(Address address) const {
+  if (address_of_ && address.bank != frame_bank) return address_of_(address);
   const std::uint32_t size = width_ * std::uint32_t{sizeof(double)};
   return x86::ptr(bank_register(address.bank), static_cast<std::int32_t>(address.index * size), size);
 }
@@ -52,7 +53,12 @@ x86::Vec RegisterAllocator::vector(std::uint32_t reg) const {
 
 void RegisterAllocator::move(const asmjit::Operand& to, const asmjit::Operand& from) {
   const bool is_whole_register = width_ > 1 || (to.isReg() && from.isReg());
-  if (to != from) assembler_.emit(is_whole_register ? x86::Inst::kIdVmovapd : x86::Inst::kIdVmovsd, to, from);
+  if (to != from) assembler_.emit(is_whole_register ? x86::Inst::kIdVmovupd : x86::Inst::kIdVmovsd, to, from);
+}
+
+void RegisterAllocator::hold(NodeId value) {
+  move(reserve(), home(value));
+  register_of_[value] = usable_;
 }
 
 std::uint32_t RegisterAllocator::next_use(NodeId value) const { return uses_[use_cursor_[value]]; }
@@ -97,7 +103,7 @@ void RegisterAllocator::save(NodeId value) {
 
 std::uint32_t RegisterAllocator::take_register() {
   std::uint32_t victim = none;
-  for (std::uint32_t reg = 0; reg < count; ++reg) {
+  for (std::uint32_t reg = 0; reg < usable_; ++reg) {
     if (value_in_[reg] == none) return reg;
     if ((pinned_ >> reg & 1U) != 0) continue;
     if (victim == none || next_use(value_in_[reg]) > next_use(value_in_[victim])) victim = reg;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "expr/eval/program.hpp"
@@ -27,6 +28,14 @@ class RegisterAllocator {
   asmjit::x86::Vec vector(std::uint32_t reg) const;
   /// Between two registers, or a register and memory.
   void move(const asmjit::Operand& to, const asmjit::Operand& from);
+
+  /// Makes `address_of` say where variables and outputs are. It may emit code, and a caller holds two answers at most.
+  void use_addresses(std::function<asmjit::x86::Mem(Address)> address_of) { address_of_ = std::move(address_of); }
+  bool has_own_addresses() const { return bool(address_of_); }
+  /// Takes a register out of use, before the first instruction.
+  asmjit::x86::Vec reserve() { return vector(--usable_); }
+  /// Loads a run-constant value that is `kept` into a reserved register, for good. The code must make no calls.
+  void hold(NodeId value);
 
   /// Starts an instruction. Its operands stay where they are until `end`.
   void begin(NodeId instruction);
@@ -73,6 +82,8 @@ class RegisterAllocator {
   asmjit::x86::Assembler& assembler_;
   const Program& program_;
   std::uint32_t width_;
+  std::function<asmjit::x86::Mem(Address)> address_of_;
+  std::uint32_t usable_ = count;
   NodeId current_ = 0;
   std::uint32_t pinned_ = 0;         ///< a bit for each register
   std::vector<std::uint32_t> uses_;  ///< the instructions that read each value in turn, each list ended by `none`

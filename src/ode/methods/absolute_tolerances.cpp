@@ -78,7 +78,7 @@ int AbsoluteTolerances::rejections_before_estimates(const StepAttempt& trial) co
 }
 
 void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, const double* end) {
-  if (!is_graph()) return share_among_bodies(std::abs(trial.h));
+  if (!is_graph()) return share_scales(trial, start);
   const bool is_stuck = trial.rejections >= rejections_before_estimates(trial);
   const auto is_rising = [&](std::size_t i) {
     return is_stuck && is_scaled(i) && peaks_[i] < 1 && !(std::abs(end[i]) <= steep_growth * peaks_[i]);
@@ -93,7 +93,7 @@ void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, c
 }
 
 void AbsoluteTolerances::review_at_rest(double t, double h, const double* state) {
-  if (!is_graph()) return share_among_bodies(std::abs(h));
+  if (!is_graph()) return share_scales({t, h, suspect_rejections, true}, state);
   first_length_ = std::abs(h);
   expire_forecasts(t);
   const StepAttempt trial{t, h, suspect_rejections, true};
@@ -115,13 +115,46 @@ void AbsoluteTolerances::finish_review(const StepAttempt& trial, const double* s
   for (std::size_t i = 0; i < values_.size(); ++i) refresh(i);
 }
 
+void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* state) {
+  countdown_ = 0;
+  if (flow_.code()->is_second_order()) return share_among_bodies(std::abs(trial.h));
+  const std::span<const std::size_t> ends = flow_.code()->array_ends();
+  array_values_.resize(ends.size());
+  array_noise_.resize(ends.size());
+  const bool is_due = trial.rejections >= suspect_rejections || ++interval_ % usual_review_interval == 0;
+  bool knows_noise = false;
+  for (std::size_t a = 0, first = 0; a < ends.size(); first = ends[a++]) {
+    const double atol = settings_.atol[first];
+    double peak = 0;
+    for (std::size_t i = first; i < ends[a] && peak < 1; ++i) peak = larger(peak, peaks_[i]);
+    if (is_due && peak < 1e-4 && !std::exchange(knows_noise, true)) estimate_array_noise(trial.t, state);
+    // An array that is not much more than the rounding of its derivative has no scale of its own.
+    const double floor = noise_margin * array_noise_[a] * std::abs(trial.h);
+    const double scaled = peak > 1e6 * floor ? atol * peak : std::max(atol * peak, floor);
+    const double value = std::max(peak > 0 ? std::min(scaled, atol) : atol, min_atol);
+    if (std::exchange(array_values_[a], value) != value)
+      std::fill(values_.data() + first, values_.data() + ends[a], value);
+  }
+}
+
+void AbsoluteTolerances::estimate_array_noise(double t, const double* state) {
+  const std::size_t n = values_.size();
+  std::vector<double> memory(3 * n);
+  for (std::size_t i = 0; i < n; ++i) memory[i] = state[i] * (i % 3 == 0 ? 1 + epsilon : 1 - epsilon);
+  numeric().derivative(t, memory.data(), &memory[n]);
+  numeric().derivative(t, state, &memory[2 * n]);
+  for (std::size_t a = 0, i = 0; a < array_noise_.size(); ++a) {
+    for (array_noise_[a] = 0; i < flow_.code()->array_ends()[a]; ++i)
+      array_noise_[a] = larger(std::abs(memory[n + i] - memory[2 * n + i]), array_noise_[a]);
+  }
+}
+
 /// The axes are arbitrary, so all positions have one scale, and all velocities another. An error of a velocity that
 /// moves no body by more than a few roundings is allowed, since the forces are no more exact than that.
 void AbsoluteTolerances::share_among_bodies(double length) {
   const std::size_t half = peaks_.size() / 2;
   const double extent = std::ranges::max(std::span(peaks_).first(half));
   const double speed = std::ranges::max(std::span(peaks_).subspan(half));
-  countdown_ = 0;
   for (std::size_t i = 0; i < values_.size(); ++i) {
     if (!is_scaled(i)) continue;
     const double atol = settings_.atol[i];

@@ -77,6 +77,9 @@ class AbsoluteTolerances {
   bool is_scaled(std::size_t i) const { return i < settings_.scales_atol.size() && settings_.scales_atol[i]; }
   double scaled_tolerance(std::size_t i) const;
   bool refresh(std::size_t i);
+  /// For a callback: the elements of an array have one scale, the largest of theirs.
+  void share_scales(const StepAttempt& trial, const double* state);
+  void estimate_array_noise(double t, const double* state);
   void share_among_bodies(double length);
   int rejections_before_estimates(const StepAttempt& trial) const;
   bool expire_forecasts(double t);
@@ -103,6 +106,7 @@ class AbsoluteTolerances {
   /// Parts of the storage. `expected_` holds the scales that coupling and forecasts give, and
   /// `marks_` the peaks from which surges are counted.
   std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, slopes_;
+  std::vector<double> array_values_, array_noise_;  ///< of each array of a callback, and of its derivative
   std::optional<BallEvaluator> noise_;
   std::optional<StateCoupling> coupling_;
   std::optional<RhsEvaluator> numeric_;

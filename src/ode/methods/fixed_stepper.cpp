@@ -11,12 +11,9 @@ FixedStepper::FixedStepper(const StepperSetup& setup, const std::string& name, i
       clock_(setup.span.start, setup.span.direction() * setup.settings.step),
       direction_(setup.span.direction()),
       cubic_(order > 1 && n_ > 0),
-      steps_(setup.stats.steps_by_method[name]),
-      memory_(6 * n_) {
+      steps_(setup.stats.steps_by_method[name]) {
   step_.size = n_;
-  step_.dense = memory_.data() + 4 * n_;
   step_.dense_count = cubic_ ? 2 : 0;
-  use_memory(memory_.data(), memory_.data() + n_);
 }
 
 void FixedStepper::use_memory(double* previous, double* state) {
@@ -25,6 +22,10 @@ void FixedStepper::use_memory(double* previous, double* state) {
 }
 
 void FixedStepper::start(double t, const double* state, double /*step_size*/) {
+  if (state_ == nullptr) {
+    states_.resize(2 * n_);
+    use_memory(states_.data(), states_.data() + n_);
+  }
   std::copy_n(state, n_, state_);
   step_.end_time = t;
   tick_ = clock_.tick_at_or_before(t);
@@ -40,7 +41,7 @@ void FixedStepper::step(double limit) {
   const bool whole_step = on_grid_ && reaches_grid;
   const double h = whole_step ? clock_.step() : end - t;
   advance(t, h, whole_step);
-  if (!all_finite(state_, n_)) {
+  if (!is_finite()) {
     std::copy_n(previous_, n_, state_);
     throw StepFailure(StepFailure::Cause::not_finite, h);
   }
@@ -60,8 +61,10 @@ void FixedStepper::skip_ticks(std::size_t count) {
 
 const Interpolant& FixedStepper::interpolant() {
   if (!cubic_ || has_dense_) return step_;
-  double* const slopes = memory_.data() + 2 * n_;
+  cubics_.resize(4 * n_);
+  double* const slopes = cubics_.data();
   double* const dense = slopes + 2 * n_;
+  step_.dense = dense;
   flow_.derivative(step_.start_time, previous_, slopes);
   flow_.derivative(step_.end_time, state_, slopes + n_);
   hermite_coefficients<double>(n_, step_.length(), previous_, state_, slopes, slopes + n_, dense);

@@ -24,6 +24,8 @@ class FixedStepper : public Stepper {
 
   /// Moves `state()` on by h from time t, and leaves what it was in `previous()`.
   virtual void advance(double t, double h, bool whole_step) = 0;
+  /// Of the state after `advance`.
+  virtual bool is_finite() { return all_finite(state_, n_); }
 
   /// For a method that keeps the two states in memory of its own.
   void use_memory(double* previous, double* state);
@@ -47,7 +49,8 @@ class FixedStepper : public Stepper {
   bool cubic_;
   bool has_dense_ = false;
   std::uint64_t& steps_;
-  std::vector<double> memory_;  ///< two states, two derivatives and two dense-output coefficients
+  std::vector<double> states_;  ///< two, unless the method has its own
+  std::vector<double> cubics_;  ///< two derivatives and two dense-output coefficients, once they are asked for
   double* previous_ = nullptr;
   double* state_ = nullptr;
 };

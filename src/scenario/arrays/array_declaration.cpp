@@ -36,6 +36,12 @@ std::vector<std::vector<ConfigNode>> grouped_by_name(const std::vector<ConfigNod
   return groups;
 }
 
+/// What `--set` and studies add has no line.
+bool single_key_overrides(const ConfigNode& single, const ConfigNode& other, bool other_is_many, bool is_later) {
+  const bool is_added = is_later && (single.location().line == 0 || single.location().file != other.location().file);
+  return is_added || (!is_equation(single) && other_is_many);
+}
+
 FieldSchema values_field() {
   const FieldSchema value = field::value("", std::nullopt, "");
   const FieldSchema item = field::one_of("", {value, field::list("", value, "").between(1)}, "");
@@ -90,22 +96,17 @@ void ArrayDeclaration::add_file(const ConfigNode& entry, ArrayKey key) {
 }
 
 void ArrayDeclaration::check_ranks() const {
-  const std::array<const char*, 3> counts{"no index", "one index", "two indices"};
   const Source& first = sources_.front();
   for (const Source& source : sources_) {
     if (source.key.rank == first.key.rank) continue;
-    source.entry.fail(fmt::format("{} has {} here, but {} at {}", quote(name()), counts.at(source.key.rank),
-                                  counts.at(first.key.rank), first.entry.path()));
+    source.entry.fail(fmt::format("{} has {} here, but {} at {}", quote(name()), index_count_text(source.key.rank),
+                                  index_count_text(first.key.rank), first.entry.path()));
   }
 }
 
-/// What `--set` and studies add has no line.
 bool ArrayDeclaration::overrides(const Source& single, const Source& other) {
-  if (single.key.has_range || single.is_whole_array) return false;
-  const Location& here = single.entry.location();
-  const Location& there = other.entry.location();
-  const bool is_added = &other < &single && (here.line == 0 || here.file != there.file);
-  return is_added || (!is_equation(single.entry) && (other.key.has_range || other.is_whole_array));
+  return !single.key.has_range && !single.is_whole_array &&
+         single_key_overrides(single.entry, other.entry, other.key.has_range || other.is_whole_array, &other < &single);
 }
 
 void ArrayDeclaration::order_elements() {
@@ -161,6 +162,24 @@ TypedExpr ArrayDeclaration::build(std::size_t k, Scope& scope) {
   } catch (const TextError& error) {
     if (source.syntax && source.key.has_range) context = "for " + name_of(k) + ", ";
     throw InputError(Diagnostic{source.entry.location(), source.entry.path(), context + error.what(),
+                                plain_symbols(text), error.offset()});
+  }
+}
+
+bool ArrayDeclaration::uses_indices(std::size_t k, const ConfigNode& part) const {
+  const auto& variables = sources_[origins_[k].source].key.variables;
+  return std::ranges::any_of(names_in(part), [&](const auto& word) { return std::ranges::count(variables, word) > 0; });
+}
+
+TypedExpr ArrayDeclaration::expression_in(std::size_t k, const ConfigNode& part, Scope& scope) {
+  if (!uses_indices(k, part)) return reader_->expression(part, scope);
+  const ArrayKey& key = sources_[origins_[k].source].key;
+  const std::string& text = part.json().text();
+  try {
+    return build_term(parse_expression(text), reader_->graph(), scope, key.indices_at(subscripts_[k]),
+                      key.elements.size());
+  } catch (const TextError& error) {
+    throw InputError(Diagnostic{part.location(), part.path(), "for " + name_of(k) + ", " + error.what(),
                                 plain_symbols(text), error.offset()});
   }
 }

@@ -12,6 +12,9 @@ namespace simrun::scenario {
 /// The members of a map, gathered by the name that their keys start with, in the order in which the names first appear.
 std::vector<std::vector<ConfigNode>> grouped_by_name(const std::vector<ConfigNode>& entries);
 
+/// Whether the key of one element takes it from another key of the same map.
+bool single_key_overrides(const ConfigNode& single, const ConfigNode& other, bool other_is_many, bool is_later);
+
 /// The declaration of a value, a list, a matrix, or a data file that holds one of the last two.
 FieldSchema values_field();
 
@@ -39,6 +42,9 @@ class ArrayDeclaration {
   TypedExpr value(std::size_t k);
   TypedExpr expression(std::size_t k, Scope& scope);
   TypedExpr expression_like(std::size_t k, Scope& scope, const TypedExpr& like, const char* what);
+  /// For an entry that is an object: one of the expressions in it, and whether that reads the key's indices.
+  TypedExpr expression_in(std::size_t k, const ConfigNode& part, Scope& scope);
+  bool uses_indices(std::size_t k, const ConfigNode& part) const;
 
   /// As `DiagnosticList::attempt`, but a key that has had an error is passed over, so that its range does not repeat
   /// it.

@@ -23,7 +23,7 @@ void add_subscript(BuildContext& reader, const ParsedKey::Subscript& subscript, 
   };
   const std::size_t offset = subscript.first.items.front().offset;
   if (!subscript.variable.empty() && std::ranges::count(key.variables, subscript.variable) > 0)
-    throw TextError(quote(subscript.variable) + " is already the first index; choose another name", offset);
+    throw TextError(quote(subscript.variable) + " is already an index here; choose another name", offset);
   std::vector<Subscripts> longer;
   for (const Subscripts outer : key.elements) {
     const std::int32_t first = bound(subscript.first, outer);
@@ -50,7 +50,7 @@ std::string array_name_in(const std::string& key) {
 
 ArrayKey::ArrayKey(BuildContext& reader, const ConfigNode& entry, const std::string& text)
     : name(array_name_in(text)), elements(1) {
-  if (text.find('[') == std::string::npos) return;
+  if (name == text) return;  // which may start with a bracket, as a concentration does
   try {
     for (const ParsedKey::Subscript& subscript : parse_key(text).subscripts) add_subscript(reader, subscript, *this);
   } catch (const TextError& error) {

@@ -91,7 +91,8 @@ class GraphKickDrift {
 /// The same for a callback right-hand side.
 class CallbackKickDrift {
  public:
-  explicit CallbackKickDrift(const StepperSetup& setup) : code_(*setup.flow.code()), accelerations_(code_.size() / 2) {}
+  explicit CallbackKickDrift(const StepperSetup& setup)
+      : code_(dynamic_cast<SecondOrderCallbackRhs&>(*setup.flow.code())), accelerations_(code_.size() / 2) {}
 
   bool forces_read_velocities() const { return code_.reads_velocities(); }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ode/methods/fixed_stepper.hpp"
-#include "ode/methods/implicit/iteration_matrix.hpp"
+#include "ode/methods/implicit/iteration_solver.hpp"
 #include "ode/methods/implicit/newton_convergence.hpp"
 #include "ode/methods/steppers.hpp"
 
@@ -9,7 +9,7 @@ namespace simrun::ode {
 namespace {
 
 constexpr int max_iterations = 100;
-/// An iteration on a callback right-hand side is dear, and its owner can try a shorter step.
+/// An iteration on equations of motion in code is dear, and its owner can try a shorter step.
 constexpr int max_coded_iterations = 25;
 
 /// x + h*f(x + h*f(x)): the implicit formula, with forward Euler's guess put in. It is not stable on stiff problems.
@@ -36,11 +36,12 @@ class BackwardEuler final : public FixedStepper {
   explicit BackwardEuler(const StepperSetup& setup)
       : FixedStepper(setup, "backward_euler", 1),
         linearized_(setup.settings.solve == "linearized"),
-        max_iterations_(setup.flow.code() != nullptr ? max_coded_iterations : max_iterations),
+        max_iterations_(setup.flow.code() != nullptr && setup.flow.code()->is_second_order() ? max_coded_iterations
+                                                                                             : max_iterations),
         pattern_(setup.flow.jacobian().pattern),
-        plan_(IterationMatrix::of(setup.flow)),
+        plan_(setup.flow),
         jacobian_(setup.flow.jacobian().entry_count()),
-        lu_(plan_.entry_count()),
+        lu_(plan_.storage()),
         residual_(n_),
         change_(n_),
         scratch_(n_) {}
@@ -78,6 +79,7 @@ class BackwardEuler final : public FixedStepper {
       return plan_.solve(lu_.data(), change_.data());
     }
     plan_.factor(1.0003 / h, jacobian_.data(), lu_.data(), scratch_.data());
+    if (std::isinf(plan_.max_inverse_pivot(lu_.data()))) fail(StepFailure::Cause::no_convergence, h);
     std::ranges::fill(change_, 0);
     NewtonConvergenceTest settling;
     for (int iteration = 0; iteration < max_iterations; ++iteration) {
@@ -98,7 +100,7 @@ class BackwardEuler final : public FixedStepper {
   bool linearized_;
   int max_iterations_;
   const SparsePattern& pattern_;
-  const IterationMatrix& plan_;
+  IterationSolver plan_;
   std::vector<double> jacobian_;
   std::vector<double> lu_;
   std::vector<double> residual_;

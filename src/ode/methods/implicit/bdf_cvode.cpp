@@ -1,5 +1,6 @@
 #include <cvode/cvode.h>
 #include <nvector/nvector_serial.h>
+#include <sunlinsol/sunlinsol_spgmr.h>
 
 #include <algorithm>
 #include <array>
@@ -7,7 +8,9 @@
 
 #include "core/diagnostic.hpp"
 #include "ode/methods/absolute_tolerances.hpp"
+#include "ode/methods/implicit/bdf.hpp"
 #include "ode/methods/implicit/iteration_matrix.hpp"
+#include "ode/methods/implicit/newton_algebra.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun::ode {
@@ -19,16 +22,14 @@ void check(int flag) {
   if (flag < 0) fail_run("CVODE refused to start, with the flag " + std::to_string(flag));
 }
 
-/// SUNDIALS' CVODE, given the exact Jacobian and the same sparse LU as the other implicit methods.
-class Bdf final : public Stepper {
+/// SUNDIALS' CVODE, given the exact Jacobian and our own linear algebra.
+class Bdf final : public CountedStepper {
  public:
   explicit Bdf(const StepperSetup& setup)
       : setup_(setup),
         n_(setup.flow.size()),
         flow_(setup.flow, setup.parameters, setup.pieces),
-        plan_(IterationMatrix::of(setup.flow)),
-        jacobian_(setup.flow.jacobian().entry_count()),
-        lu_(plan_.entry_count()),
+        algebra_(setup),
         tolerances_(setup),
         previous_(n_),
         dense_(highest_order * n_),
@@ -51,7 +52,7 @@ class Bdf final : public Stepper {
     CVodeSetMaxHnilWarns(cvode_, -1);
     check(CVodeWFtolerances(cvode_, weigh));
     if (std::isfinite(setup.settings.max_step)) CVodeSetMaxStep(cvode_, setup.settings.max_step);
-    attach_linear_solver();
+    algebra_.needs_krylov() ? attach_krylov_solver() : attach_direct_solver();
     if (setup.settings.rtol >= loose_rtol) {
       // With an old Jacobian that is far too large, Newton's corrections are small before it has converged.
       CVodeSetLSetupFrequency(cvode_, 1);
@@ -68,7 +69,11 @@ class Bdf final : public Stepper {
 
   ~Bdf() override {
     CVodeFree(&cvode_);
-    SUNLinSolFreeEmpty(solver_);
+    if (algebra_.needs_krylov()) {
+      SUNLinSolFree(solver_);
+    } else {
+      SUNLinSolFreeEmpty(solver_);
+    }
     SUNMatFreeEmpty(matrix_);
     N_VDestroy(scratch_);
     N_VDestroy(state_);
@@ -95,6 +100,7 @@ class Bdf final : public Stepper {
     elapsed_ = has_dense_ ? limit - origin : advance_with_review(t, limit);
     step_.set_times(origin, from, elapsed_, limit);
     ++steps_;
+    algebra_.review();
   }
 
   /// Expands CVODE's polynomial about the end of the step, in v = 1 - u, and divides out v and u by turns.
@@ -131,6 +137,7 @@ class Bdf final : public Stepper {
   }
 
   double absolute_tolerance(std::size_t i) const override { return tolerances_.values()[i]; }
+  double work() const override { return algebra_.work() + 250 * static_cast<double>(steps_ * n_); }
 
  private:
   static double* data(N_Vector vector) { return N_VGetArrayPointer(vector); }
@@ -186,16 +193,31 @@ class Bdf final : public Stepper {
                       direction * step_size());
   }
 
-  void attach_linear_solver() {
+  /// CVODE gives GMRES the Jacobian's products by differences, which see the couplings that the pattern leaves out.
+  /// On the left, the preconditioner would shrink the residual of a slow mode by the stiffness, and hide its error.
+  void attach_krylov_solver() {
+    constexpr int most_vectors = 30;
+    solver_ = SUNLinSol_SPGMR(state_, SUN_PREC_RIGHT, most_vectors, context_);
+    check(SUNLinSol_SPGMRSetMaxRestarts(solver_, 2));
+    check(CVodeSetLinearSolver(cvode_, solver_, nullptr));
+    const auto prepare = [](double t, N_Vector x, N_Vector, int, int* is_current, double scale, void* user) {
+      return factor(t, x, nullptr, nullptr, 0, is_current, scale, user, nullptr, nullptr, nullptr);
+    };
+    const auto solve = [](double, N_Vector, N_Vector, N_Vector b, N_Vector x, double, double, int, void* user) {
+      static_cast<Bdf*>(user)->algebra_.solve(data(b), data(x));
+      return 0;
+    };
+    check(CVodeSetPreconditioner(cvode_, prepare, solve));
+  }
+
+  void attach_direct_solver() {
     matrix_ = SUNMatNewEmpty(context_);
     matrix_->ops->getid = [](SUNMatrix) { return SUNMATRIX_CUSTOM; };
     solver_ = SUNLinSolNewEmpty(context_);
     solver_->content = this;
     solver_->ops->gettype = [](SUNLinearSolver) { return SUNLINEARSOLVER_DIRECT; };
     solver_->ops->solve = [](SUNLinearSolver solver, SUNMatrix, N_Vector x, N_Vector b, double) {
-      const Bdf& self = *static_cast<Bdf*>(solver->content);
-      N_VScale(self.shift_, b, x);
-      self.plan_.solve(self.lu_.data(), data(x));
+      static_cast<Bdf*>(solver->content)->algebra_.solve(data(b), data(x));
       return 0;
     };
     check(CVodeSetLinearSolver(cvode_, solver_, matrix_));
@@ -204,8 +226,9 @@ class Bdf final : public Stepper {
 
   static int weigh(N_Vector x, N_Vector weights, void* user) {
     const Bdf& self = *static_cast<Bdf*>(user);
-    for (std::size_t i = 0; i < self.n_; ++i)
-      data(weights)[i] = 1 / (self.setup_.settings.rtol * std::abs(data(x)[i]) + self.absolute_tolerance(i));
+    std::ranges::transform(
+        std::span(data(x), self.n_), self.tolerances_.values(), data(weights),
+        [rtol = self.setup_.settings.rtol](double value, double atol) { return 1 / (rtol * std::abs(value) + atol); });
     return 0;
   }
 
@@ -219,29 +242,22 @@ class Bdf final : public Stepper {
 
   /// CVODE's matrix is I - scale*J.
   static int factor(double t, N_Vector x, N_Vector /*slope*/, SUNMatrix /*matrix*/, int /*may_reuse*/, int* is_current,
-                    double scale, void* user, N_Vector scratch, N_Vector /*unused*/, N_Vector /*unused*/) {
+                    double scale, void* user, N_Vector /*unused*/, N_Vector /*unused*/, N_Vector /*unused*/) {
     Bdf& self = *static_cast<Bdf*>(user);
-    self.flow_.jacobian(self.origin_ + t, data(x), self.jacobian_.data());
-    ++self.setup_.stats.jacobians;
     *is_current = 1;
-    self.shift_ = 1 / scale;
-    self.plan_.factor(self.shift_, self.jacobian_.data(), self.lu_.data(), data(scratch));
-    return self.plan_.max_inverse_pivot(self.lu_.data()) < SymbolicLu::inverse_pivot_limit * std::abs(scale) ? 0 : 1;
+    return self.algebra_.prepare(self.origin_ + t, data(x), scale) ? 0 : 1;
   }
 
   StepperSetup setup_;
   std::size_t n_;
   RhsEvaluator flow_;
-  const IterationMatrix& plan_;
-  std::vector<double> jacobian_;
-  std::vector<double> lu_;
+  NewtonAlgebra algebra_;
   AbsoluteTolerances tolerances_;
   std::vector<double> previous_;
   std::vector<double> dense_;
   std::uint64_t& steps_;
   double origin_ = 0;   ///< from which CVODE counts time
   double elapsed_ = 0;  ///< since then, at the end of the last step
-  double shift_ = 0;
   long rejected_ = 0;
   bool fresh_ = true;
   bool has_dense_ = false;
@@ -257,6 +273,8 @@ class Bdf final : public Stepper {
 }  // namespace
 
 bool has_bdf() { return true; }
+
+std::unique_ptr<CountedStepper> make_counted_bdf(const StepperSetup& setup) { return std::make_unique<Bdf>(setup); }
 
 std::unique_ptr<Stepper> make_bdf(const StepperSetup& setup) { return std::make_unique<Bdf>(setup); }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ode/methods/adaptive_stepper.hpp"
-#include "ode/methods/implicit/iteration_matrix.hpp"
+#include "ode/methods/implicit/iteration_solver.hpp"
 
 namespace simrun::ode {
 
@@ -11,7 +11,7 @@ namespace simrun::ode {
 /// nonsense. So the interpolant is put into the equations, and its defect is turned into an error by the step's own
 /// matrix: in a stiff direction that gives the distance from the slow solution.
 template <class Equations, class Number>
-Number interpolation_error(Equations& rhs, const AdaptiveLayout& offsets, const IterationMatrix& plan, double u,
+Number interpolation_error(Equations& rhs, const AdaptiveLayout& offsets, const IterationSolver& plan, double u,
                            Number* w, const Number* dense, std::size_t dense_count, const Number* lu, Number* scratch) {
   const std::size_t n = offsets.n;
   Number* const state = scratch;

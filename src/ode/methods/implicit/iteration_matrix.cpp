@@ -8,7 +8,7 @@ const IterationMatrix& IterationMatrix::of(const Rhs& rhs) {
 }
 
 IterationMatrix::IterationMatrix(const Rhs& rhs) {
-  if (rhs.code() == nullptr) {
+  if (rhs.code() == nullptr || !rhs.code()->is_second_order()) {
     whole_ = &rhs.lu_plan();
     return;
   }

@@ -13,8 +13,8 @@ constexpr double loose_rtol = 1e-4;
 
 /// The matrix shift*I - J that an implicit method solves with. It is used as a `SymbolicLu` is.
 ///
-/// A callback right-hand side has J = [0 I; K C]. Its positions are eliminated by hand, which leaves
-/// shift*I - C - K/shift to factor, with half the rows and about an eighth of the work.
+/// A callback right-hand side of the second order has J = [0 I; K C]. Its positions are eliminated by hand, which
+/// leaves shift*I - C - K/shift to factor, with half the rows and about an eighth of the work.
 class IterationMatrix {
  public:
   /// It is made once for each right-hand side.

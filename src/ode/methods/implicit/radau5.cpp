@@ -41,9 +41,9 @@ class Radau5 final : public AdaptiveStepper {
   explicit Radau5(const StepperSetup& setup)
       : AdaptiveStepper(setup, "radau5", 4, true),
         pattern_(setup.flow.jacobian().pattern),
-        plan_(IterationMatrix::of(setup.flow)),
-        at_{{n_}, setup.flow.jacobian().entry_count(), plan_.entry_count()},
-        complex_lu_(plan_.entry_count()),
+        plan_(setup.flow),
+        at_{{n_}, setup.flow.jacobian().entry_count(), plan_.storage()},
+        complex_lu_(plan_.storage()),
         complex_change_(n_) {
     allocate(at_, 9, 30 * plan_.work() + 80 * plan_.entry_count());
     step_.dense = work(at_.dense);
@@ -152,7 +152,7 @@ class Radau5 final : public AdaptiveStepper {
   }
 
   const SparsePattern& pattern_;
-  const IterationMatrix& plan_;
+  IterationSolver plan_;
   RadauLayout at_;
   std::vector<Complex> complex_lu_;
   std::vector<Complex> complex_change_;

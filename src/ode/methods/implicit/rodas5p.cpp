@@ -104,12 +104,12 @@ struct RosenbrockScheme : AdaptiveLayout {
     plan.solve(w + lu, k);
   }
 
-  const IterationMatrix& plan;
+  IterationSolver& plan;
   std::size_t entry_count;
   bool checks_jacobian;
   std::size_t jacobian = layout.take(entry_count), max_inverse_pivot = layout.take(),
               dense = layout.take(dense_weights.size() * n);
-  std::size_t lu = layout.take_scratch(plan.entry_count()), increments = layout.take_scratch(stages * n),
+  std::size_t lu = layout.take_scratch(plan.storage()), increments = layout.take_scratch(stages * n),
               scratch = layout.take_scratch(3 * n);
   std::size_t secant = layout.take_scratch(n), right_side = layout.take_scratch(n);
 };
@@ -119,10 +119,8 @@ class Rodas5p final : public AdaptiveStepper {
   explicit Rodas5p(const StepperSetup& setup)
       : AdaptiveStepper(setup, "rodas5p", 5, true),
         pattern_(setup.flow.jacobian().pattern),
-        scheme_{{n_},
-                IterationMatrix::of(setup.flow),
-                setup.flow.jacobian().entry_count(),
-                setup.settings.rtol >= loose_rtol},
+        solver_(setup.flow),
+        scheme_{{n_}, solver_, setup.flow.jacobian().entry_count(), setup.settings.rtol >= loose_rtol},
         attempt_(setup, {&times, scheme_.checks_jacobian ? 1 : 0}, scheme_.layout,
                  scheme_.plan.work() +
                      (stages + 1) * (setup.flow.tape().nodes.size() + scheme_.plan.entry_count() + 12 * n_),
@@ -145,6 +143,7 @@ class Rodas5p final : public AdaptiveStepper {
   }
 
   const SparsePattern& pattern_;
+  IterationSolver solver_;
   RosenbrockScheme scheme_;
   StepKernel attempt_;
 };

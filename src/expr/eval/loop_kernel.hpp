@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/math/simd.hpp"
+#include "expr/eval/kernel.hpp"
+
+namespace simrun::expr {
+
+/// The start of the current row of some arrays that move together, and the bytes from one row to the next.
+struct RowPointer {
+  double* start = nullptr;
+  std::ptrdiff_t step = 0;
+};
+
+/// Where a loop's body finds element e of a row: at pointers[pointer].start[offset + e].
+struct LoopLayout {
+  struct Place {
+    std::uint32_t pointer = 0;
+    std::int32_t offset = 0;
+    bool is_shared = false;  ///< the whole row reads its element 0
+  };
+
+  std::vector<Place> inputs;   ///< of the variables of bank 0
+  std::vector<Place> outputs;  ///< by target; the target after the last is added to the total, and not stored
+  std::size_t pointer_count = 0;
+  bool is_wide = false;  ///< it takes a register of lanes at a time; otherwise a row has one element
+};
+
+struct NativeLoop {
+  using Entry = void (*)(RowPointer* pointers, double* frame, std::size_t rows, std::size_t length);
+
+  Entry entry = nullptr;
+  std::size_t frame_size = 0;
+  std::shared_ptr<void> memory;
+};
+
+/// The entry is null as that of `compile_native` is. It leaves the total's lanes in the pack before the frame, and
+/// needs one more pack before that for each input.
+NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout);
+
+/// Assignments that are made for each element of some rows, with the bits that a `Kernel` gives for each.
+///
+/// A wide row has at least one register of elements, and some may be worked out twice, so no output may be an input.
+/// The total counts each element once only if there are no outputs and the rows are whole registers.
+class LoopKernel {
+ public:
+  LoopKernel(std::span<const Assignment> assignments, LoopLayout layout);
+
+  std::size_t operation_count() const { return program_.code.size() - program_.uniform_count; }
+
+ private:
+  friend class LoopEvaluator;
+
+  Program program_;
+  LoopLayout layout_;
+  NativeLoop native_;
+};
+
+/// One thread's use of a loop kernel, which must outlive it.
+class LoopEvaluator {
+ public:
+  explicit LoopEvaluator(const LoopKernel& kernel);
+
+  /// Call it before the first evaluation.
+  void set_parameters(std::span<const double> parameters);
+  /// Moves the pointers on by `rows`, which is at least 1, and returns the total.
+  double operator()(RowPointer* pointers, std::size_t rows, std::size_t length);
+
+ private:
+  double interpret(RowPointer* pointers, std::size_t rows, std::size_t length);
+
+  const LoopKernel* kernel_;
+  std::size_t frame_start_;
+  std::vector<SimdPack> packs_;
+  std::vector<double> scalar_frame_;
+};
+
+}  // namespace simrun::expr

@@ -1,0 +1,229 @@
+#include "expr/jit/instruction_emitter.hpp"
+
+#include <bit>
+
+#include "core/math/simd.hpp"
+#include "expr/jit/x86_lane_functions.hpp"
+#include "expr/passes/instruction_scheduling.hpp"
+
+namespace simrun::expr {
+
+namespace x86 = asmjit::x86;
+namespace Inst = x86::Inst;
+
+namespace {
+
+// The predicates of vcmpsd.
+constexpr int is_equal = 0;
+constexpr int is_less = 1;
+constexpr int is_less_or_equal = 2;
+constexpr int is_unordered = 3;
+constexpr int is_not_equal = 4;
+constexpr int round_down_quietly = 9;
+
+asmjit::Imm scalar_function(Op op) {
+  if (op == Op::search) return asmjit::imm(&search_table);
+  if (op == Op::lookup) return asmjit::imm(&look_up);
+  return arity(op) == 1 ? asmjit::imm(unary_function(op)) : asmjit::imm(binary_function(op));
+}
+
+struct ErrorFlag : asmjit::ErrorHandler {
+  void handleError(asmjit::Error /*error*/, const char* /*message*/, asmjit::BaseEmitter* /*origin*/) override {
+    raised = true;
+  }
+  bool raised = false;
+};
+
+}  // namespace
+
+std::shared_ptr<void> assemble(const std::function<void(asmjit::CodeHolder&)>& emit) {
+  if (!cpu_has_avx2_and_fma()) return nullptr;
+  // Shared with the code, which may outlive this variable in a program's own static objects.
+  static const auto runtime = std::make_shared<asmjit::JitRuntime>();
+  ErrorFlag error;
+  asmjit::CodeHolder code;
+  code.init(runtime->environment());
+  code.setErrorHandler(&error);
+  emit(code);
+  void* memory = nullptr;
+  if (error.raised || runtime->add(&memory, &code) != asmjit::kErrorOk) return nullptr;
+  return {memory, [owner = runtime](void* block) { owner->release(block); }};
+}
+
+InstructionEmitter::InstructionEmitter(asmjit::CodeHolder& code, const Program& program,
+                                       const std::vector<NodeId>& kept, bool is_wide)
+    : a_(&code), program_(program), is_wide_(is_wide), registers_(a_, program, kept, is_wide ? lane_count : 1) {}
+
+bool InstructionEmitter::is_call(Op op) {
+  return op == Op::search || op == Op::lookup || unary_function(op) != nullptr || binary_function(op) != nullptr;
+}
+
+void InstructionEmitter::emit_instruction(NodeId i) {
+  const Node& node = program_.code[i];
+  if (std::exchange(second_of_pair_, false)) return copy_high_half();
+  if (!is_wide_ && starts_pair(i)) return pair_up(node, program_.code[i + 1]);
+  switch (node.op) {
+    case Op::add: return commutative(pick(Inst::kIdVaddsd, Inst::kIdVaddpd), node);
+    case Op::multiply: return commutative(pick(Inst::kIdVmulsd, Inst::kIdVmulpd), node);
+    case Op::subtract: return binary(pick(Inst::kIdVsubsd, Inst::kIdVsubpd), node.operands[0], node.operands[1]);
+    case Op::divide: return binary(pick(Inst::kIdVdivsd, Inst::kIdVdivpd), node.operands[0], node.operands[1]);
+    case Op::multiply_add:
+      return fused(pick(Inst::kIdVfmadd231sd, Inst::kIdVfmadd231pd), pick(Inst::kIdVfmadd213sd, Inst::kIdVfmadd213pd),
+                   node);
+    case Op::multiply_subtract:
+      return fused(pick(Inst::kIdVfmsub231sd, Inst::kIdVfmsub231pd), pick(Inst::kIdVfmsub213sd, Inst::kIdVfmsub213pd),
+                   node);
+    case Op::subtract_product:
+      return fused(pick(Inst::kIdVfnmadd231sd, Inst::kIdVfnmadd231pd),
+                   pick(Inst::kIdVfnmadd213sd, Inst::kIdVfnmadd213pd), node);
+    case Op::less: return compare(is_less, node);
+    case Op::less_equal: return compare(is_less_or_equal, node);
+    case Op::equal: return compare(is_equal, node);
+    case Op::not_equal: return compare(is_not_equal, node);
+    case Op::min: return extreme(pick(Inst::kIdVminsd, Inst::kIdVminpd), node);
+    case Op::max: return extreme(pick(Inst::kIdVmaxsd, Inst::kIdVmaxpd), node);
+    case Op::select:
+    case Op::nan_fallback: return choose(node);
+    case Op::lookup: return is_wide_ || registers_.has_own_addresses() ? call(i) : lookup(node);
+    case Op::negate:
+    case Op::abs:
+    case Op::sqrt:
+    case Op::floor:
+    case Op::stop_gradient: return unary(node);
+    default: return call(i);
+  }
+}
+
+asmjit::InstId InstructionEmitter::pick(asmjit::InstId for_one, asmjit::InstId for_lanes) const {
+  return is_wide_ ? for_lanes : for_one;
+}
+
+void InstructionEmitter::copy(const asmjit::Operand& to, const asmjit::Operand& from) { registers_.move(to, from); }
+
+bool InstructionEmitter::starts_pair(NodeId i) const {
+  if (!is_slow(program_.code[i].op) || i + 1 == program_.code.size()) return false;
+  const Node& next = program_.code[i + 1];
+  return next.op == program_.code[i].op && next.operands[0] != i && (next.op == Op::sqrt || next.operands[1] != i);
+}
+
+/// Does two slow operations as one. The second's result waits in the high half of the spare register.
+void InstructionEmitter::pair_up(const Node& first, const Node& second) {
+  for (int k = 0; k < arity(first.op); ++k) {
+    const x86::Vec both = k == 0 ? spare_ : mask_;
+    const asmjit::Operand low = registers_.source(first.operands[k]);
+    const asmjit::Operand high = registers_.source(second.operands[k]);
+    if (!low.isReg()) copy(both, low);
+    a_.emit(high.isReg() ? Inst::kIdVunpcklpd : Inst::kIdVmovhpd, both, low.isReg() ? low : both, high);
+  }
+  first.op == Op::sqrt ? a_.vsqrtpd(spare_, spare_) : a_.vdivpd(spare_, spare_, mask_);
+  copy(registers_.result(), spare_);
+  second_of_pair_ = true;
+}
+
+void InstructionEmitter::copy_high_half() { a_.vunpckhpd(registers_.result(), spare_, spare_); }
+
+void InstructionEmitter::unary(const Node& node) {
+  const x86::Vec x = registers_.load(node.operands[0]);
+  const x86::Vec y = registers_.result();
+  if (node.op == Op::negate) a_.vxorpd(y, x, x86::ptr(sign_bit_));
+  if (node.op == Op::abs) a_.vandpd(y, x, x86::ptr(magnitude_bits_));
+  if (node.op == Op::sqrt) is_wide_ ? a_.vsqrtpd(y, x) : a_.emit(Inst::kIdVsqrtsd, y, x, x);
+  if (node.op == Op::floor && is_wide_) a_.emit(Inst::kIdVroundpd, y, x, round_down_quietly);
+  if (node.op == Op::floor && !is_wide_) a_.emit(Inst::kIdVroundsd, y, x, x, round_down_quietly);
+  if (node.op == Op::stop_gradient) copy(y, x);
+}
+
+void InstructionEmitter::binary(asmjit::InstId instruction, NodeId left, NodeId right) {
+  const x86::Vec x = registers_.load(left);
+  const asmjit::Operand y = registers_.source(right);
+  a_.emit(instruction, registers_.result(), x, y);
+}
+
+void InstructionEmitter::commutative(asmjit::InstId instruction, const Node& node) {
+  const bool swap = !registers_.in_register(node.operands[0]);
+  binary(instruction, node.operands[swap ? 1 : 0], node.operands[swap ? 0 : 1]);
+}
+
+/// These instructions overwrite an operand: the addend in one form, a factor in the other.
+void InstructionEmitter::fused(asmjit::InstId onto_addend, asmjit::InstId onto_factor, const Node& node) {
+  auto [x, y, addend] = node.operands;
+  const auto spent = [&](NodeId value) { return registers_.in_register(value) && registers_.dies(value); };
+  if (!registers_.in_register(x) || (spent(y) && !spent(x))) std::swap(x, y);
+  const x86::Vec first = registers_.load(x);
+  if (!spent(addend) && spent(x) && registers_.in_register(y)) {
+    const asmjit::Operand second = registers_.source(y);
+    const asmjit::Operand third = registers_.source(addend);
+    a_.emit(onto_factor, registers_.result_replacing(x), second, third);
+    return;
+  }
+  const asmjit::Operand second = registers_.source(y);
+  const asmjit::Operand third = registers_.source(addend);
+  const x86::Vec sum = spent(addend) ? registers_.result_replacing(addend) : registers_.separate_result();
+  copy(sum, third);
+  a_.emit(onto_addend, sum, first, second);
+}
+
+void InstructionEmitter::compare(int predicate, const Node& node) {
+  const x86::Vec x = registers_.load(node.operands[0]);
+  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, registers_.source(node.operands[1]),
+          asmjit::Imm(predicate));
+  a_.vandpd(registers_.result(), mask_, x86::ptr(one_));
+}
+
+/// The instruction passes on NaN in its second operand; the blend does so for the first.
+void InstructionEmitter::extreme(asmjit::InstId instruction, const Node& node) {
+  const x86::Vec x = registers_.load(node.operands[0]);
+  a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
+  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);
+  a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
+}
+
+void InstructionEmitter::choose(const Node& node) {
+  const bool rescues = node.op == Op::nan_fallback;
+  const x86::Vec tested = registers_.load(node.operands[0]);
+  const x86::Vec chosen = registers_.load(node.operands[1]);
+  const x86::Vec otherwise = rescues ? tested : registers_.load(node.operands[2]);
+  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, tested, x86::ptr(zero_),
+          rescues ? is_unordered : is_not_equal);
+  a_.emit(Inst::kIdVblendvpd, registers_.result(), otherwise, chosen, mask_);
+}
+
+/// The coefficients of a polynomial are looked up one after another, so the index is kept in rax between them.
+void InstructionEmitter::lookup(const Node& node) {
+  const LookupTable& table = *program_.tables[node.tag];
+  const std::pair index(node.operands[0], table.size());
+  if (std::exchange(index_in_rax_, index) != index) {
+    a_.emit(Inst::kIdVcvttsd2si, x86::rax, registers_.source(node.operands[0]));
+    a_.mov(x86::rcx, asmjit::imm(table.size() - 1));
+    a_.cmp(x86::rax, x86::rcx);
+    a_.cmova(x86::rax, x86::rcx);
+  }
+  a_.mov(x86::rcx, asmjit::imm(table.data()));
+  copy(registers_.result(), x86::qword_ptr(x86::rcx, x86::rax, 3));
+}
+
+void InstructionEmitter::call(NodeId i) {
+  const Node& node = program_.code[i];
+  registers_.save_for_call();
+  if (arity(node.op) == 2) copy(spare_, registers_.source(node.operands[1]));
+  copy(registers_.vector(0), registers_.source(node.operands[0]));
+  if (arity(node.op) == 2) copy(registers_.vector(1), spare_);
+  if (node.op == Op::search || node.op == Op::lookup) a_.mov(x86::rdi, asmjit::imm(program_.tables[node.tag].get()));
+  a_.mov(x86::rax, is_wide_ ? asmjit::imm(lane_function(node.op)) : scalar_function(node.op));
+  a_.call(x86::rax);
+  index_in_rax_ = {};
+  registers_.forget();
+  registers_.bind(i, 0);
+}
+
+void InstructionEmitter::emit_constants() {
+  const auto sign = std::bit_cast<std::uint64_t>(-0.0);
+  a_.align(asmjit::AlignMode::kData, sizeof(SimdPack));
+  for (const auto& [label, bits] :
+       {std::pair{sign_bit_, sign}, {magnitude_bits_, ~sign}, {one_, std::bit_cast<std::uint64_t>(1.0)}, {zero_, 0}}) {
+    a_.bind(label);
+    a_.embedUInt64(bits, lane_count);
+  }
+}
+
+}  // namespace simrun::expr

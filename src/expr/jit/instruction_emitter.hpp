@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "expr/jit/register_allocator.hpp"
+
+namespace simrun::expr {
+
+/// Executable memory with what `emit` wrote, or null where the CPU or the system's policy rules that out.
+std::shared_ptr<void> assemble(const std::function<void(asmjit::CodeHolder&)>& emit);
+
+/// Writes the x86-64 code of a program's instructions, for one value or for a register of lanes. A subclass puts its
+/// loop and its stores around them.
+class InstructionEmitter {
+ public:
+  /// True for an operation whose code may destroy every register that the callee need not keep.
+  static bool is_call(Op op);
+
+ protected:
+  /// `kept` values stay available after the last instruction.
+  InstructionEmitter(asmjit::CodeHolder& code, const Program& program, const std::vector<NodeId>& kept, bool is_wide);
+
+  void emit_instruction(NodeId i);
+  asmjit::InstId pick(asmjit::InstId for_one, asmjit::InstId for_lanes) const;
+  void copy(const asmjit::Operand& to, const asmjit::Operand& from);
+  void emit_constants();
+
+  asmjit::x86::Assembler a_;
+  const Program& program_;
+  bool is_wide_;
+  RegisterAllocator registers_;
+  asmjit::x86::Vec spare_ = registers_.vector(RegisterAllocator::count);
+
+ private:
+  bool starts_pair(NodeId i) const;
+  void pair_up(const Node& first, const Node& second);
+  void copy_high_half();
+  void unary(const Node& node);
+  void binary(asmjit::InstId instruction, NodeId left, NodeId right);
+  void commutative(asmjit::InstId instruction, const Node& node);
+  void fused(asmjit::InstId onto_addend, asmjit::InstId onto_factor, const Node& node);
+  void compare(int predicate, const Node& node);
+  void extreme(asmjit::InstId instruction, const Node& node);
+  void choose(const Node& node);
+  void lookup(const Node& node);
+  void call(NodeId i);
+
+  std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
+  bool second_of_pair_ = false;
+  asmjit::x86::Vec mask_ = registers_.vector(RegisterAllocator::count + 1);
+  asmjit::Label sign_bit_ = a_.newLabel();
+  asmjit::Label magnitude_bits_ = a_.newLabel();
+  asmjit::Label one_ = a_.newLabel();
+  asmjit::Label zero_ = a_.newLabel();
+};
+
+}  // namespace simrun::expr

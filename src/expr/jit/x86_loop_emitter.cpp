@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <numeric>
+
+#include "expr/eval/loop_kernel.hpp"
+#include "expr/jit/instruction_emitter.hpp"
+
+namespace simrun::expr {
+
+namespace x86 = asmjit::x86;
+
+namespace {
+
+constexpr int pack_bytes = sizeof(SimdPack);
+
+bool makes_calls(const Program& program) {
+  return std::ranges::any_of(std::span(program.code).subspan(program.uniform_count),
+                             [](const Node& node) { return InstructionEmitter::is_call(node.op); });
+}
+
+/// The run-constant values that stay in registers: the most used, and as many as the body leaves room for.
+std::vector<NodeId> held_constants(const Program& program) {
+  if (makes_calls(program)) return {};
+  std::vector<int> uses(program.code.size());
+  const std::span body = std::span(program.code).subspan(program.uniform_count);
+  for (const Node& node : body) {
+    for (int k = 0; k < arity(node.op); ++k) ++uses[node.operands[k]];
+  }
+  std::vector<int> uses_left = uses;
+  int live = 0;
+  int most_live = 0;
+  for (std::size_t i = program.uniform_count; i < program.code.size(); ++i) {
+    const Node& node = program.code[i];
+    if (node.op != Op::variable && uses[i] > 0) most_live = std::max(most_live, ++live);
+    for (int k = 0; k < arity(node.op); ++k) {
+      const Node& operand = program.code[node.operands[k]];
+      if (--uses_left[node.operands[k]] == 0 && !operand.uniform && operand.op != Op::variable) --live;
+    }
+  }
+  std::vector<NodeId> held(program.uniform_count);
+  std::iota(held.begin(), held.end(), 0);
+  std::erase_if(held, [&](NodeId value) { return uses[value] == 0; });
+  std::ranges::stable_sort(held, std::greater(), [&](NodeId value) { return uses[value]; });
+  // One register is for the total, and a few are for inputs.
+  const int room = static_cast<int>(RegisterAllocator::count) - 1 - std::max(most_live + 2, 5);
+  held.resize(static_cast<std::size_t>(std::clamp(room, 0, static_cast<int>(held.size()))));
+  return held;
+}
+
+/// The loop over rows, and within a wide row over registers of lanes. After a row's first register, the stores are
+/// aligned; its last register ends with the row. Both may overlap their neighbours, so there is no scalar remainder.
+class LoopEmitter : InstructionEmitter {
+ public:
+  LoopEmitter(asmjit::CodeHolder& code, const Program& program, const LoopLayout& layout, std::vector<NodeId> held)
+      : InstructionEmitter(code, program, held, layout.is_wide), layout_(layout), held_(std::move(held)) {
+    if (!calls_)
+      pointer_registers_.insert(pointer_registers_.end(), {x86::rsi, x86::rdi, x86::r8, x86::r9, x86::r10, x86::r11});
+    pointer_registers_.resize(std::min(pointer_registers_.size(), layout.pointer_count));
+    registers_.use_addresses([this](Address address) { return address_of(address); });
+  }
+
+  /// Returns the size of the frame.
+  std::size_t emit() {
+    const std::array<x86::Gp, 6> saved{x86::rbx, x86::rbp, x86::r12, x86::r13, x86::r14, x86::r15};
+    for (const x86::Gp& reg : saved) a_.push(reg);
+    a_.push(x86::rdx);  // the count of rows, which also aligns the stack for calls
+    a_.mov(pointers_, x86::rdi);
+    a_.mov(RegisterAllocator::frame_register(), x86::rsi);
+    a_.imul(last_, x86::rcx, sizeof(double));
+    a_.sub(last_, pack_bytes);
+    a_.xor_(offset_, offset_);
+    a_.vxorpd(total_, total_, total_);
+    a_.vmovupd(total_slot(), total_.ymm());
+    for (const NodeId value : held_) registers_.hold(value);
+    emit_rows();
+    if (!calls_) a_.vmovupd(total_slot(), total_.ymm());
+    a_.vzeroupper();
+    a_.pop(x86::rdx);
+    for (std::size_t i = saved.size(); i-- > 0;) a_.pop(saved[i]);
+    a_.ret();
+    emit_constants();
+    return registers_.frame_size();
+  }
+
+ private:
+  static x86::Mem pack_before_frame(std::size_t k) {
+    return x86::ptr(RegisterAllocator::frame_register(), -pack_bytes * static_cast<int>(k + 1));
+  }
+  static x86::Mem total_slot() { return pack_before_frame(0); }
+  x86::Mem start_of(std::size_t pointer) const {
+    return x86::qword_ptr(pointers_, static_cast<std::int32_t>(pointer * sizeof(RowPointer)));
+  }
+
+  x86::Gp pointer_register(std::size_t pointer) {
+    if (pointer < pointer_registers_.size()) return pointer_registers_[pointer];
+    const x86::Gp reg = std::array<x86::Gp, 3>{x86::rax, x86::rcx, x86::rdx}[turn_++ % 3];
+    a_.mov(reg, start_of(pointer));
+    return reg;
+  }
+
+  x86::Mem address_of(Address address) {
+    const LoopLayout::Place& place = (address.bank == output_bank ? layout_.outputs : layout_.inputs)[address.index];
+    if (is_wide_ && place.is_shared) return pack_before_frame(1 + address.index);
+    const x86::Gp base = pointer_register(place.pointer);
+    const std::int32_t bytes = place.offset * std::int32_t{sizeof(double)};
+    return is_wide_ ? x86::ptr(base, offset_, 0, bytes) : x86::qword_ptr(base, bytes);
+  }
+
+  void emit_rows() {
+    const asmjit::Label row = a_.newLabel();
+    a_.bind(row);
+    for (std::size_t k = 0; k < pointer_registers_.size(); ++k) a_.mov(pointer_registers_[k], start_of(k));
+    is_wide_ ? emit_wide_row() : emit_body();
+    for (std::size_t k = 0; k < layout_.pointer_count; ++k) {
+      a_.mov(x86::rax, start_of(k).cloneAdjusted(offsetof(RowPointer, step)));
+      a_.add(start_of(k), x86::rax);
+    }
+    a_.dec(x86::qword_ptr(x86::rsp));
+    a_.jnz(row);
+  }
+
+  void emit_wide_row() {
+    for (std::size_t k = 0; k < layout_.inputs.size(); ++k) {
+      const LoopLayout::Place& place = layout_.inputs[k];
+      if (!place.is_shared) continue;
+      a_.vbroadcastsd(spare_.ymm(), x86::qword_ptr(pointer_register(place.pointer), place.offset * 8));
+      copy(pack_before_frame(1 + k), spare_);
+    }
+    a_.xor_(offset_, offset_);
+    a_.mov(next_, pack_bytes);
+    if (!layout_.outputs.empty()) {
+      a_.lea(x86::rax, address_of({output_bank, 0}));
+      a_.and_(x86::rax, pack_bytes - 1);
+      a_.sub(next_, x86::rax);
+    }
+    const asmjit::Label top = a_.newLabel();
+    const asmjit::Label done = a_.newLabel();
+    a_.align(asmjit::AlignMode::kCode, 32);
+    a_.bind(top);
+    emit_body();
+    a_.mov(offset_, next_);
+    a_.add(next_, pack_bytes);
+    a_.cmp(offset_, last_);
+    a_.jle(top);
+    a_.lea(next_, x86::ptr(last_, pack_bytes));
+    a_.cmp(offset_, next_);
+    a_.je(done);
+    a_.mov(offset_, last_);
+    a_.jmp(top);
+    a_.bind(done);
+  }
+
+  void emit_body() {
+    std::vector<Program::Store> stores = program_.stores;
+    std::ranges::stable_sort(stores, {}, &Program::Store::slot);
+    const auto is_in_memory = [&](NodeId i) { return program_.code[i].uniform || program_.code[i].op == Op::variable; };
+    for (const Program::Store& store : stores) {
+      if (!is_in_memory(store.slot)) continue;
+      copy(spare_, registers_.source(store.slot));
+      emit_store(store.target, spare_);
+    }
+    std::erase_if(stores, [&](const Program::Store& store) { return is_in_memory(store.slot); });
+    auto store = stores.begin();
+    for (auto i = static_cast<NodeId>(program_.uniform_count); i < program_.code.size(); ++i) {
+      if (is_in_memory(i)) continue;
+      registers_.begin(i);
+      emit_instruction(i);
+      for (; store != stores.end() && store->slot == i; ++store) emit_store(store->target, registers_.load(i));
+      registers_.end();
+    }
+  }
+
+  /// A call would destroy the total's register, so there the total is in memory.
+  void emit_store(std::uint32_t target, const x86::Vec& value) {
+    if (target < layout_.outputs.size()) return copy(registers_.output(target), value);
+    if (calls_) copy(total_, total_slot());
+    a_.emit(pick(x86::Inst::kIdVaddsd, x86::Inst::kIdVaddpd), total_, total_, value);
+    if (calls_) copy(total_slot(), total_);
+  }
+
+  const LoopLayout& layout_;
+  std::vector<NodeId> held_;
+  bool calls_ = makes_calls(program_);
+  std::vector<x86::Gp> pointer_registers_{x86::rbp};  ///< of the first pointers; the others are loaded at each use
+  std::size_t turn_ = 0;
+  x86::Gp pointers_ = x86::r13;
+  x86::Gp offset_ = x86::r15;  ///< these three count bytes along a row
+  x86::Gp next_ = x86::r12;
+  x86::Gp last_ = x86::rbx;
+  x86::Vec total_ = registers_.reserve();
+};
+
+}  // namespace
+
+NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout) {
+  NativeLoop native;
+  native.memory = assemble([&](asmjit::CodeHolder& code) {
+    native.frame_size = LoopEmitter(code, program, layout, held_constants(program)).emit();
+  });
+  native.entry = asmjit::ptr_as_func<NativeLoop::Entry>(native.memory.get());
+  return native;
+}
+
+}  // namespace simrun::expr

@@ -1,0 +1,31 @@
+#include "linalg/linear_solver.hpp"
+
+namespace simrun::linalg {
+namespace {
+
+class IncompleteLu final : public LinearSolver<double> {
+ public:
+  explicit IncompleteLu(const SparsePattern& jacobian)
+      : plan_(SymbolicLu::incomplete(jacobian)), lu_(plan_.entry_count()), scratch_(plan_.size()) {}
+
+  bool factor(double shift, const double* jacobian) override {
+    plan_.factor(shift, jacobian, lu_.data(), scratch_.data());
+    return plan_.max_inverse_pivot(lu_.data()) * std::abs(shift) < SymbolicLu::inverse_pivot_limit;
+  }
+  void solve(double* x) override { plan_.solve(lu_.data(), x); }
+  double factor_work() const override { return static_cast<double>(plan_.work() + plan_.entry_count()); }
+  double solve_work() const override { return static_cast<double>(plan_.entry_count()); }
+
+ private:
+  SymbolicLu plan_;
+  std::vector<double> lu_;
+  std::vector<double> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<LinearSolver<double>> make_incomplete_lu(const SparsePattern& jacobian) {
+  return std::make_unique<IncompleteLu>(jacobian);
+}
+
+}  // namespace simrun::linalg

@@ -1,0 +1,112 @@
+#include <klu.h>
+
+#include <algorithm>
+
+#include "core/diagnostic.hpp"
+#include "linalg/linear_solver.hpp"
+
+namespace simrun::linalg {
+namespace {
+
+/// KLU takes columns, and our rows serve as those of the transpose. The pivots of one factoring are used again for as
+/// long as they keep the factors small.
+template <class Number>
+class Klu final : public LinearSolver<Number> {
+ public:
+  explicit Klu(const SparsePattern& jacobian) {
+    for (std::uint32_t row = 0; row < jacobian.size(); ++row) {
+      diagonals_.push_back(SIZE_MAX);
+      for (std::uint32_t p = jacobian.row_starts[row]; p < jacobian.row_starts[row + 1]; ++p) {
+        if (jacobian.columns[p] == row) diagonals_.back() = indices_.size();
+        places_.push_back(static_cast<std::uint32_t>(indices_.size()));
+        indices_.push_back(static_cast<int>(jacobian.columns[p]));
+      }
+      if (diagonals_.back() == SIZE_MAX) {
+        diagonals_.back() = indices_.size();
+        indices_.push_back(static_cast<int>(row));
+      }
+      starts_.push_back(static_cast<int>(indices_.size()));
+    }
+    entries_.resize(indices_.size());
+    klu_defaults(&common_);
+    symbolic_ = klu_analyze(size(), starts_.data(), indices_.data(), &common_);
+    if (symbolic_ == nullptr) refuse_size();
+  }
+
+  Klu(const Klu&) = delete;
+  Klu& operator=(const Klu&) = delete;
+  ~Klu() override {
+    free_factors();
+    klu_free_symbolic(&symbolic_, &common_);
+  }
+
+  bool factor(Number shift, const double* jacobian) override {
+    std::ranges::fill(entries_, Number{});
+    for (std::size_t k = 0; k < places_.size(); ++k) entries_[places_[k]] = -jacobian[k];
+    for (const std::size_t place : diagonals_) entries_[place] += shift;
+    if (numeric_ != nullptr && refactor()) return true;
+    free_factors();
+    numeric_ = (is_real ? klu_factor : klu_z_factor)(starts_.data(), indices_.data(), values(), symbolic_, &common_);
+    if (common_.status == KLU_OUT_OF_MEMORY || common_.status == KLU_TOO_LARGE) refuse_size();
+    if (numeric_ != nullptr) first_growth_ = inverse_growth();
+    return numeric_ != nullptr;
+  }
+
+  void solve(Number* x) override {
+    if (numeric_ == nullptr) return;
+    if constexpr (is_real) {
+      klu_tsolve(symbolic_, numeric_, size(), 1, x, &common_);
+    } else {
+      klu_z_tsolve(symbolic_, numeric_, size(), 1, reinterpret_cast<double*>(x), 0, &common_);
+    }
+  }
+
+  double factor_work() const override { return symbolic_->est_flops / 2 + solve_work(); }
+  double solve_work() const override { return symbolic_->lnz + symbolic_->unz + symbolic_->nzoff; }
+
+ private:
+  static constexpr bool is_real = std::is_same_v<Number, double>;
+
+  [[noreturn]] static void refuse_size() {
+    fail_run("the LU factors of this system do not fit in memory; bdf can do without them");
+  }
+
+  int size() const { return static_cast<int>(diagonals_.size()); }
+  double* values() { return reinterpret_cast<double*>(entries_.data()); }
+  void free_factors() { (is_real ? klu_free_numeric : klu_z_free_numeric)(&numeric_, &common_); }
+
+  double inverse_growth() {
+    (is_real ? klu_rgrowth : klu_z_rgrowth)(starts_.data(), indices_.data(), values(), symbolic_, numeric_, &common_);
+    return common_.rgrowth;
+  }
+
+  bool refactor() {
+    const auto function = is_real ? klu_refactor : klu_z_refactor;
+    return function(starts_.data(), indices_.data(), values(), symbolic_, numeric_, &common_) != 0 &&
+           inverse_growth() > 1e-3 * first_growth_;
+  }
+
+  std::vector<int> starts_{0};
+  std::vector<int> indices_;
+  std::vector<Number> entries_;
+  std::vector<std::uint32_t> places_;  ///< of the Jacobian's entries
+  std::vector<std::size_t> diagonals_;
+  double first_growth_ = 0;  ///< its reciprocal, when the pivots were chosen
+  klu_common common_{};
+  klu_symbolic* symbolic_ = nullptr;
+  klu_numeric* numeric_ = nullptr;
+};
+
+}  // namespace
+
+bool has_pivoting_lu() { return true; }
+
+template <class Number>
+std::unique_ptr<LinearSolver<Number>> make_pivoting_lu(const SparsePattern& jacobian) {
+  return std::make_unique<Klu<Number>>(jacobian);
+}
+
+template std::unique_ptr<LinearSolver<double>> make_pivoting_lu(const SparsePattern&);
+template std::unique_ptr<LinearSolver<std::complex<double>>> make_pivoting_lu(const SparsePattern&);
+
+}  // namespace simrun::linalg

@@ -1,0 +1,291 @@
+#include "models/loops/loop_bodies.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "ode/system.hpp"
+
+namespace simrun::models::loops {
+namespace {
+
+/// No name that a user can write starts so.
+constexpr char sum_mark = '#';
+
+std::vector<NodeId> ids_of(const Exprs& exprs) {
+  std::vector<NodeId> ids;
+  for (const Expr expr : exprs) ids.push_back(expr.id());
+  return ids;
+}
+
+}  // namespace
+
+/// The names in one body. A sum is turned into an element, whose indices are its ends, so that it too is looked up
+/// here.
+class LoopBodies::BodyScope final : public Scope {
+ public:
+  BodyScope(LoopBodies& bodies, std::size_t depth, bool is_value)
+      : Scope(is_value ? &bodies.reader_.parameters : &bodies.outer_),
+        bodies_(bodies),
+        depth_(depth),
+        is_value_(is_value) {}
+
+  void bind(const std::string& name, Expr index) { indices_.emplace_back(name, index); }
+
+  TypedExpr build(const ParsedExpr& syntax) { return build_term(without_sums(syntax), bodies_.graph(), *this); }
+
+  std::optional<TypedExpr> find(const std::string& name) override {
+    for (const auto& [variable, index] : indices_) {
+      if (variable == name) return TypedExpr{index};
+    }
+    const NamedArray* const array = is_value_ ? nullptr : bodies_.find(name);
+    return array != nullptr && array->rank == 0 ? element_of(*array, {}) : Scope::find(name);
+  }
+
+  TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override {
+    if (name.front() == sum_mark) return add_up(sums_.at(name), indices[0], indices[1]);
+    const bool is_one_element =
+        std::ranges::all_of(indices, [](const TypedExpr& index) { return index.expr.uniform(); });
+    const NamedArray* array = is_value_ ? nullptr : bodies_.find(name);
+    if (array == nullptr && !is_one_element && bodies_.reader_.parameters.rank_of(name) == indices.size())
+      array = &bodies_.parameter_array(name);
+    if (array == nullptr) return Scope::element(name, indices);
+    if (array->rank != indices.size()) throw TextError(quote(name) + " has " + index_count_text(array->rank), 0);
+    Exprs exprs;
+    for (const TypedExpr& index : indices) exprs.push_back(checked_index(index));
+    return element_of(*array, exprs);
+  }
+
+  Expr delayed(Expr /*subject*/, double /*lag*/) override { throw Unsupported("delays"); }
+
+ private:
+  struct Sum {
+    std::string variable;
+    ParsedExpr term;
+  };
+
+  ParsedExpr without_sums(const ParsedExpr& syntax) {
+    ParsedExpr flat = syntax;
+    flat.items.clear();
+    for (auto item = syntax.items.begin(); item != syntax.items.end(); ++item) {
+      PostfixOp& copy = flat.items.emplace_back(*item);
+      if (item->kind != PostfixOp::Kind::sum) continue;
+      copy = {.kind = PostfixOp::Kind::indexed, .operand_count = 2, .offset = item->offset};
+      copy.word = sum_mark + std::to_string(item->offset);
+      Sum sum{item->word, syntax};
+      const auto length = static_cast<std::ptrdiff_t>(item->term_length);
+      sum.term.items.assign(item + 1, item + 1 + length);
+      sums_.try_emplace(copy.word, std::move(sum));
+      item += length;
+    }
+    return flat;
+  }
+
+  Expr checked_index(const TypedExpr& index) const {
+    if (index.expr.uniform()) return bodies_.graph().constant(index_from(index));
+    if (!bodies_.dependence(index.expr).is_fixed()) throw Unsupported("an index that varies during the run");
+    TypedExpr same_type = index;
+    same_type.expr = bodies_.graph().constant(0);
+    index_from(same_type);
+    return index.expr;
+  }
+
+  TypedExpr element_of(const NamedArray& array, const Exprs& indices) const {
+    if (array.kind == NamedArray::Kind::definition) return bodies_.definition_at(array, indices, depth_);
+    TypedExpr term = array.type;
+    term.expr = bodies_.element(array, indices);
+    return term;
+  }
+
+  /// The ends may move with an index, as in j=i-2..i+2, if they move together.
+  std::int64_t length_between(Expr first, Expr last) const {
+    Graph& graph = bodies_.graph();
+    const Tape tape = tape_of(last - first);
+    for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
+      const Node& node = tape.nodes[i];
+      const bool is_linear =
+          node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
+          (node.op == Op::multiply && (tape.nodes[node.operands[0]].uniform || tape.nodes[node.operands[1]].uniform));
+      const bool is_axis = node.op == Op::variable && node.address().bank == axis_bank;
+      const Expr slope = is_axis ? derivative(last - first, tape.originals[i]) : graph.constant(0);
+      if (!(node.uniform || is_linear || is_axis) || !slope.is(0))
+        throw Unsupported("a sum whose length depends on an index");
+    }
+    const Exprs origin(max_axes, graph.constant(0));
+    return 1 + index_from({substitute(tape, {std::span<const Expr>(), {}, origin}).front()});
+  }
+
+  TypedExpr term_at(const Sum& sum, Expr index) {
+    bind(sum.variable, index);
+    try {
+      const TypedExpr term = build(sum.term);
+      indices_.pop_back();
+      return term;
+    } catch (const TextError& error) {
+      throw Unsupported(std::string("this sum: ") + error.what());
+    }
+  }
+
+  TypedExpr add_up(const Sum& sum, const TypedExpr& low, const TypedExpr& high) {
+    constexpr std::int64_t longest_written_out = 16;
+    if (std::ranges::count(indices_, sum.variable, &std::pair<std::string, Expr>::first) > 0)
+      throw TextError(quote(sum.variable) + " is already an index here; give the sum another", 0);
+    const Expr first = checked_index(low);
+    const std::int64_t length = length_between(first, checked_index(high));
+    TypedExpr total{bodies_.graph().constant(0)};
+    if (length <= longest_written_out) {
+      for (std::int64_t k = 0; k < length; ++k)
+        total = apply_operator("+", std::array{total, term_at(sum, first + static_cast<double>(k))});
+      return total;
+    }
+    const std::size_t axis = Subscripts::most + depth_++;
+    if (axis == max_axes) throw Unsupported("more than three long sums inside each other");
+    total = apply_operator("+", std::array{total, term_at(sum, first + bodies_.graph().variable(axis_bank, axis))});
+    --depth_;
+    total.expr = bodies_.intern({.term = total.expr, .axis = axis, .length = length},
+                                {total.expr.id(), static_cast<NodeId>(axis), static_cast<NodeId>(length)});
+    return total;
+  }
+
+  LoopBodies& bodies_;
+  std::size_t depth_;  ///< how many long sums are around
+  bool is_value_;
+  std::vector<std::pair<std::string, Expr>> indices_;
+  std::map<std::string, Sum> sums_;
+};
+
+void merge_type(NamedArray& array, const TypedExpr& element) {
+  if (array.type.dimension && element.dimension && *array.type.dimension != *element.dimension)
+    throw Unsupported("an array whose elements differ in dimension, such as " + quote(array.name));
+  if (!array.type.expr || (!array.type.dimension && element.dimension)) array.type = element;
+}
+
+NamedArray& LoopBodies::add(NamedArray array) {
+  NamedArray& kept = arrays_.emplace_back(std::move(array));
+  by_name_[plain_symbols(kept.name)] = &kept;
+  return kept;
+}
+
+NamedArray* LoopBodies::find(const std::string& name) {
+  const auto found = by_name_.find(plain_symbols(name));
+  return found != by_name_.end() && found->second->kind != NamedArray::Kind::parameter ? found->second : nullptr;
+}
+
+NamedArray& LoopBodies::parameter_array(const std::string& name) {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  const std::vector<Subscripts> elements = reader_.parameters.elements_of(name);
+  NamedArray& array =
+      add({NamedArray::Kind::parameter, name, reader_.parameters.rank_of(name), box_of(name, elements)});
+  std::vector<TypedExpr> indices(array.rank);
+  for (const Subscripts subscripts : elements) {
+    for (std::size_t k = 0; k < array.rank; ++k) indices[k].expr = graph().constant(subscripts.at[k]);
+    const TypedExpr value = reader_.parameters.element(name, indices);
+    merge_type(array, value);
+    array.listed.push_back(value.expr);
+  }
+  return array;
+}
+
+Exprs LoopBodies::indices_in(const IndexBox& box, std::size_t rank) const {
+  Exprs indices;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    indices.push_back(box.counts[axis] == 1 ? graph().constant(static_cast<double>(box.first[axis]))
+                                            : graph().variable(axis_bank, axis));
+  }
+  return indices;
+}
+
+TypedExpr LoopBodies::read(const RangeKey& key, const IndexBox& box, bool is_value) {
+  return read_at(key, indices_in(box, key.rank), 0, is_value);
+}
+
+TypedExpr LoopBodies::read_at(const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value) {
+  if (key.entry.is(Json::Type::number)) return {graph().constant(key.entry.json().number())};
+  BodyScope scope(*this, depth, is_value);
+  for (std::size_t k = 0; k < key.rank; ++k) scope.bind(key.variables[k], indices[k]);
+  try {
+    return scope.build(parse_expression(key.entry.json().text()));
+  } catch (const TextError& error) {
+    fail_in_text(key.entry, key.entry.json().text(), error);
+  }
+}
+
+/// A choice between the definition's pieces, by conditions on the indices, which the planner then peels off.
+TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indices, std::size_t depth) {
+  constexpr std::size_t max_depth = 50;
+  std::pair identity(&array, ids_of(indices));
+  identity.second.push_back(static_cast<NodeId>(depth));
+  if (const auto found = definitions_.find(identity); found != definitions_.end()) return found->second;
+  if (!array.keys || std::ranges::count(open_definitions_, &array) > 0 || open_definitions_.size() > max_depth)
+    throw Unsupported("a definition that refers to itself, or a long chain of them, as " + quote(array.name) + " does");
+  open_definitions_.push_back(&array);
+  NamedArray typed{.name = array.name};
+  Expr value = element(array, indices);
+  for (const RangeDeclaration::Piece& piece : array.keys->pieces) {
+    Expr is_inside = graph().constant(1);
+    Exprs own = indices;
+    for (std::size_t k = 0; k < array.rank; ++k) {
+      const auto first = static_cast<double>(piece.box.first[k]);
+      is_inside = both(is_inside, both(first <= indices[k], indices[k] <= static_cast<double>(piece.box.last(k))));
+      if (piece.box.counts[k] == 1) own[k] = graph().constant(first);
+    }
+    if (is_inside.is(0)) continue;
+    const TypedExpr term = read_at(array.keys->keys[piece.key], own, depth, false);
+    merge_type(typed, term);
+    value = select(is_inside, term.expr, value);
+  }
+  open_definitions_.pop_back();
+  typed.type.expr = value;
+  return definitions_[identity] = typed.type;
+}
+
+Expr LoopBodies::element(const NamedArray& array, Exprs indices) {
+  std::vector<NodeId> identity = ids_of(indices);
+  return intern({&array, std::move(indices)}, std::move(identity));
+}
+
+Expr LoopBodies::intern(BodyOperand operand, std::vector<NodeId> identity) {
+  constexpr std::size_t max_operands = 200'000;
+  Expr& variable = interned_[{operand.array, std::move(identity)}];
+  if (variable) return variable;
+  if (operands_.size() == max_operands) throw Unsupported("equations this long");
+  operands_.push_back(std::move(operand));
+  return variable = graph().variable(operand_bank, operands_.size() - 1);
+}
+
+Dependence LoopBodies::dependence_of_leaf(const Node& node) const {
+  const auto [bank, index] = node.address();
+  if (bank == time_bank) return {.on_time = true};
+  if (bank == axis_bank && index < max_axes) return {.axes = static_cast<std::uint8_t>(1U << index)};
+  if (bank != operand_bank || index >= operands_.size()) return {.on_state = true};
+  const BodyOperand& operand = operands_[index];
+  Dependence all;
+  if (operand.array == nullptr) {
+    all = dependences_[operand.term.id()];
+    all.axes &= static_cast<std::uint8_t>(~(1U << operand.axis));
+  } else if (operand.array->kind == NamedArray::Kind::state) {
+    all = {.on_state = true, .on_moving_state = operand.array->moves};
+  }
+  for (const Expr subscript : operand.indices) all.axes |= dependences_[subscript.id()].axes;
+  all.on_operand = true;
+  return all;
+}
+
+/// A node's operands are older than it is, and so are those of a `BodyOperand`.
+Dependence LoopBodies::dependence(Expr expr) {
+  while (dependences_.size() <= expr.id()) {
+    const Node& node = graph().node(static_cast<NodeId>(dependences_.size()));
+    Dependence all = node.op == Op::variable ? dependence_of_leaf(node) : Dependence{};
+    for (int k = 0; k < arity(node.op); ++k) {
+      const Dependence& part = dependences_[node.operands[k]];
+      all = {static_cast<std::uint8_t>(all.axes | part.axes), all.on_time || part.on_time,
+             all.on_state || part.on_state, all.on_moving_state || part.on_moving_state,
+             all.on_operand || part.on_operand};
+    }
+    dependences_.push_back(all);
+  }
+  return dependences_[expr.id()];
+}
+
+}  // namespace simrun::models::loops

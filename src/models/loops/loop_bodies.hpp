@@ -1,0 +1,96 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "models/loops/range_declaration.hpp"
+
+namespace simrun::models::loops {
+
+/// A body is an expression of the model's graph, read once for a whole range. It has two kinds of variable of its own.
+constexpr std::uint32_t axis_bank = 2;     ///< the index on an axis
+constexpr std::uint32_t operand_bank = 3;  ///< a `BodyOperand`
+
+/// A name that bodies can index. A single value is an array of rank 0.
+struct NamedArray {
+  enum class Kind : std::uint8_t { state, parameter, definition };
+
+  Kind kind = Kind::state;
+  std::string name;
+  std::size_t rank = 0;
+  IndexBox box{};
+  TypedExpr type{};                        ///< all but its expression
+  std::int64_t start = 0;                  ///< in the state or the table buffer
+  bool moves = true;                       ///< false for a state that only events change
+  std::optional<RangeDeclaration> keys{};  ///< unless it is listed
+  Exprs listed{};                          ///< the elements of parameters, or the initial values from a list or a file
+};
+
+/// An element of an array, or a long sum. An element of a definition stands for one that is missing.
+struct BodyOperand {
+  const NamedArray* array = nullptr;  ///< null for a sum
+  Exprs indices{};
+  Expr term{};  ///< of a sum, whose index runs from 0 on `axis`
+  std::size_t axis = 0;
+  std::int64_t length = 0;
+};
+
+/// What an expression reads.
+struct Dependence {
+  bool is_fixed() const { return !on_time && !on_state; }
+  bool has_axis(std::size_t axis) const { return (axes >> axis & 1U) != 0; }
+
+  std::uint8_t axes = 0;  ///< a bit for each
+  bool on_time = false;
+  bool on_state = false;
+  bool on_moving_state = false;
+  bool on_operand = false;
+};
+
+/// Reads bodies, with the parser and the dimension check of every other expression. Definitions are written into the
+/// bodies that use them, and so are short sums.
+class LoopBodies {
+ public:
+  /// `outer` has the names that are no array of states or definitions.
+  LoopBodies(BuildContext& reader, Scope& outer) : reader_(reader), outer_(outer) {}
+
+  NamedArray& add(NamedArray array);
+  /// Of the states and definitions. Null if there is none.
+  NamedArray* find(const std::string& name);
+  const std::deque<NamedArray>& arrays() const { return arrays_; }
+
+  /// The key's expression, whose index is a constant on any axis where `box` has just one. Throws `InputError`.
+  /// A `value` can name only parameters.
+  TypedExpr read(const RangeKey& key, const IndexBox& box, bool is_value = false);
+  /// For each axis below `rank`, the index variable or that constant.
+  Exprs indices_in(const IndexBox& box, std::size_t rank) const;
+
+  Expr element(const NamedArray& array, Exprs indices);
+  const BodyOperand& operand(Expr variable) const { return operands_[variable.node().address().index]; }
+  Dependence dependence(Expr expr);
+  Graph& graph() const { return reader_.graph(); }
+
+ private:
+  class BodyScope;
+
+  TypedExpr read_at(const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value);
+  TypedExpr definition_at(const NamedArray& array, const Exprs& indices, std::size_t depth);
+  NamedArray& parameter_array(const std::string& name);
+  Expr intern(BodyOperand operand, std::vector<NodeId> identity);
+  Dependence dependence_of_leaf(const Node& node) const;
+
+  BuildContext& reader_;
+  Scope& outer_;
+  std::deque<NamedArray> arrays_;
+  std::map<std::string, NamedArray*> by_name_;
+  std::deque<BodyOperand> operands_;
+  std::map<std::pair<const NamedArray*, std::vector<NodeId>>, Expr> interned_;
+  std::map<std::pair<const NamedArray*, std::vector<NodeId>>, TypedExpr> definitions_;
+  std::vector<const NamedArray*> open_definitions_;
+  std::vector<Dependence> dependences_;  ///< by node
+};
+
+/// The one type of an array's elements. Throws `Unsupported` if there is none.
+void merge_type(NamedArray& array, const TypedExpr& element);
+
+}  // namespace simrun::models::loops

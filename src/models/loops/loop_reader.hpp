@@ -1,0 +1,20 @@
+#pragma once
+
+#include "sim/model.hpp"
+
+namespace simrun::models::loops {
+
+/// Smaller models stay unrolled. One with kinks or roots does for longer, since loops neither locate nor guard them.
+constexpr double least_elements = 2'000;
+constexpr double least_rough_elements = 20'000;
+
+/// What decides whether loops are worth their differences from the unrolled model.
+struct LoopPolicy {
+  double elements = 0;       ///< of the states
+  bool is_required = false;  ///< by the scenario, or by its size
+};
+
+/// Reads an `equations` model into loops. Throws `Unsupported`; errors are thrown or recorded.
+std::unique_ptr<Model> read_as_loops(BuildContext& reader, const ConfigNode& scenario, const LoopPolicy& policy);
+
+}  // namespace simrun::models::loops

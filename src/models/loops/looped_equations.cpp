@@ -1,0 +1,126 @@
+#include "models/loops/looped_equations.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "models/loops/loop_reader.hpp"
+#include "models/loops/range_declaration.hpp"
+#include "ode/methods.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::models {
+namespace {
+
+using loops::Unsupported;
+
+/// With long sums, fewer elements can be worth loops. This spares other models a trial reading.
+bool may_be_large(const ConfigNode& section, double elements) {
+  constexpr double least_with_sums = 300;
+  if (elements >= loops::least_elements || elements < least_with_sums) return elements >= least_with_sums;
+  const auto has_sum = [](const ConfigNode& entry) { return entry.json().text().find("sum") != std::string::npos; };
+  return std::ranges::any_of(section["derivatives"].items(), has_sum) ||
+         std::ranges::any_of(section["define"].items(), has_sum);
+}
+
+/// How many elements the keys of a map stand for, as far as can be told without listing them.
+double count_elements(BuildContext& reader, const ConfigNode& map) {
+  double count = 0;
+  if (!map.is(Json::Type::object)) return count;
+  for (const ConfigNode& entry : map.items()) {
+    if (entry.key().find("..") == std::string::npos) continue;
+    try {
+      count += loops::RangeKey(reader, entry).box.size();
+    } catch (const Unsupported&) {
+      return count;
+    } catch (const InputError&) {
+      return count;
+    }
+  }
+  return count;
+}
+
+void check_keys(const ConfigNode& scenario) {
+  const auto known =
+      std::to_array<std::string_view>({"type", "states", "derivatives", "define", "inputs", "events", "ranges"});
+  for (const std::string& key : scenario["model"].json().keys()) {
+    if (std::ranges::count(known, key) == 0) throw Unsupported(quote(key));
+  }
+  if (scenario.has("analysis")) throw Unsupported("an analysis");
+}
+
+void check_integrator(const ConfigNode& integrator) {
+  const Method& method = *std::ranges::find(methods(), integrator.form().name, &Method::name);
+  const auto others =
+      std::to_array<std::string_view>({"auto", "bdf", "rodas5p", "radau5", "backward_euler", "adams_bashforth"});
+  if (method.tableau == nullptr && std::ranges::count(others, method.name) == 0)
+    throw Unsupported("the method " + method.name);
+  if (method.name == "auto" && !has_bdf()) throw Unsupported("auto, in a build without SUNDIALS");
+  if (integrator["atol"].is(Json::Type::object) || integrator["atol"].is(Json::Type::array))
+    throw Unsupported("an atol for each state; give one for all");
+  if (integrator["check_defect"].boolean()) throw Unsupported("check_defect, which --verify sets");
+}
+
+/// What reading adds to the context, so that it can be taken back.
+struct ReaderMark {
+  explicit ReaderMark(const BuildContext& reader)
+      : warnings(reader.warnings.size()), files(reader.data_files.size()), values(reader.values_read.size()) {}
+
+  void restore(BuildContext& reader) const {
+    reader.diagnostics = {};
+    reader.warnings.resize(warnings);
+    reader.data_files.resize(files);
+    reader.values_read.resize(values);
+  }
+
+  std::size_t warnings;
+  std::size_t files;
+  std::size_t values;
+};
+
+}  // namespace
+
+FieldSchema ranges_field() {
+  return field::choice("ranges", {"auto", "loops", "unrolled"},
+                       "How ranges are compiled. By default, large ones are loops where the model allows it.");
+}
+
+std::unique_ptr<Model> read_looped_equations(BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode section = scenario["model"];
+  const std::string choice = section["ranges"] ? section["ranges"].text() : "auto";
+  const double declared = count_elements(reader, section["states"]);
+  const double elements = std::max(declared, count_elements(reader, section["derivatives"]));
+  const ConfigNode cause = section[declared == elements ? "states" : "derivatives"];
+  if (elements > limits::loop_elements) {
+    cause.fail(fmt::format("these ranges have {} elements, and the limit is {}", rounded_text(elements, 9),
+                           rounded_text(limits::loop_elements)));
+  }
+  const bool is_too_large = elements > limits::array_elements;
+  const loops::LoopPolicy policy{elements, choice == "loops" || is_too_large};
+  if (choice == "unrolled" ||
+      (!policy.is_required && (!reader.diagnostics.empty() || !may_be_large(section, elements))))
+    return nullptr;
+  if (!reader.diagnostics.empty()) throw InputError();
+
+  const ReaderMark mark(reader);
+  try {
+    check_keys(scenario);
+    check_integrator(scenario["integrator"]);
+    std::unique_ptr<Model> model = loops::read_as_loops(reader, scenario, policy);
+    if (policy.is_required || reader.diagnostics.empty()) return model;
+  } catch (const Unsupported& reason) {
+    if (is_too_large) {
+      cause.fail(fmt::format("{} elements are past the limit of {} for unrolling, and loops do not take {}",
+                             rounded_text(elements, 9), rounded_text(limits::array_elements), reason.what()));
+    }
+    if (policy.is_required) section["ranges"].fail(std::string("loops do not take ") + reason.what());
+  } catch (const InputError& error) {
+    if (policy.is_required && (!error.diagnostics().empty() || !reader.diagnostics.empty())) throw;
+    if (policy.is_required) cause.fail("a single value is given an index somewhere in this model");
+  }
+  mark.restore(reader);
+  return nullptr;
+}
+
+}  // namespace simrun::models

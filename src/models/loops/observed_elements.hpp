@@ -1,0 +1,59 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "models/loops/loop_bodies.hpp"
+#include "ode/loops/loop_integrator.hpp"
+#include "sim/graph/graph_model_builder.hpp"
+
+namespace simrun::models::loops {
+
+/// Makes the elements of large arrays known to the rest of a model, one by one as they are named. A state's element
+/// becomes a state of the small system; a definition's is read as an ordinary expression.
+class ObservedElements {
+ public:
+  ObservedElements(BuildContext& reader, GraphModelBuilder& model, ProjectedSystem& projected);
+
+  /// For a name that the model's scope has declared. The array must outlive this.
+  void offer(const NamedArray& array);
+  /// Throws `InputError`.
+  std::optional<TypedExpr> element(const NamedArray& array, Subscripts subscripts);
+  /// A key's expression for one element.
+  TypedExpr unrolled(const RangeKey& key, Subscripts subscripts);
+  /// The element that a state of the small system is.
+  std::pair<const NamedArray*, Subscripts> origin_of(std::uint32_t state) const { return origins_[state]; }
+
+ private:
+  BuildContext& reader_;
+  GraphModelBuilder& model_;
+  ProjectedSystem& projected_;
+  Expr unknown_rate_;
+  std::map<const NamedArray*, std::unordered_map<std::int64_t, TypedExpr>> made_;
+  std::map<const RangeKey*, ParsedExpr> parsed_;
+  std::vector<std::pair<const NamedArray*, Subscripts>> origins_;
+};
+
+/// The elements that must be columns, because the table shows them or a scenario may read their final values.
+/// That is all of them, unless `output.results` says otherwise.
+class WantedColumns {
+ public:
+  /// With `all_are_too_many`, only those that are named are wanted.
+  WantedColumns(BuildContext& reader, const ConfigNode& scenario, LoopBodies& bodies, bool all_are_too_many);
+
+  /// In order.
+  std::vector<Subscripts> of(const NamedArray& array) const;
+
+ private:
+  void note(const ConfigNode& entry, std::string text);
+  void note_formulas(const ConfigNode& measures);
+
+  BuildContext& reader_;
+  LoopBodies& bodies_;
+  bool wants_all_;
+  bool wants_states_;
+  std::set<const NamedArray*> whole_;
+  std::map<const NamedArray*, std::set<Subscripts>> named_;
+};
+
+}  // namespace simrun::models::loops

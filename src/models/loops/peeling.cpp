@@ -1,0 +1,214 @@
+#include "models/loops/peeling.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "expr/graph/math.hpp"
+
+namespace simrun::models::loops {
+namespace {
+
+bool is_whole(double value) { return value == std::floor(value) && std::abs(value) < 1e15; }
+
+Affine scaled_sum(const Affine& a, double factor, const Affine& b) {
+  Affine sum{a.constant + factor * b.constant};
+  for (std::size_t axis = 0; axis < max_axes; ++axis) sum.slopes[axis] = a.slopes[axis] + factor * b.slopes[axis];
+  return sum;
+}
+
+}  // namespace
+
+Expr Peeler::peeled(Expr body) {
+  constexpr std::size_t max_depth = 1000;
+  if (body.uniform()) return body;
+  if (const auto found = done_.find(body.id()); found != done_.end()) return found->second;
+  if (++depth_ > max_depth) throw Unsupported("equations this long");
+  const Expr result = peel_node(body);
+  --depth_;
+  return done_[body.id()] = result;
+}
+
+Expr Peeler::peel_node(Expr expr) {
+  const Dependence reads = bodies_.dependence(expr);
+  if (reads.axes == 0 && !reads.on_operand) return expr;
+  if (expr.op() == Op::variable) return peel_variable(expr);
+  Operands operands{peeled(expr.operand(0))};
+  if (expr.op() == Op::select && operands[0].uniform())
+    return peeled(expr.operand(holds(differs(operands[0], 0)) ? 1 : 2));
+  for (int k = 1; k < arity(expr.op()); ++k) operands[k] = peeled(expr.operand(k));
+  const Expr result = rebuilt(expr, operands);
+  return !result.uniform() && reads.is_fixed() ? settle(result) : result;
+}
+
+Expr Peeler::peel_variable(Expr variable) {
+  const auto [bank, index] = variable.node().address();
+  if (bank == axis_bank)
+    return box_.counts[index] == 1 ? literal(static_cast<double>(box_.first[index]), variable) : variable;
+  const BodyOperand operand = bodies_.operand(variable);
+  if (operand.array == nullptr) return variable;
+  const NamedArray& array = *operand.array;
+  Exprs indices;
+  for (const Expr subscript : operand.indices) {
+    const Expr own = peeled(subscript);
+    indices.push_back(own.uniform() ? literal(index_from({own}), own) : own);
+  }
+  if (array.kind == NamedArray::Kind::definition) close_in_on_missing(array, indices);
+  Subscripts element;
+  for (std::size_t k = 0; k < array.rank; ++k) {
+    const std::optional<Affine> form = affine(indices[k]);
+    const auto side = [&](double value) -> double {
+      return static_cast<int>(value > static_cast<double>(array.box.last(k))) -
+             static_cast<int>(value < static_cast<double>(array.box.first[k]));
+    };
+    if (form && class_of(*form, side) != 0) close_in_on_missing(array, indices);
+    if (indices[k].uniform()) element = element.then(index_from({indices[k]}));
+  }
+  if (array.kind == NamedArray::Kind::parameter && element.rank == array.rank)
+    return array.listed[static_cast<std::size_t>(array.box.place_of(element))];
+  return bodies_.element(array, indices);
+}
+
+/// A condition that could not be settled for the box may still rule the element out at each point of it.
+void Peeler::close_in_on_missing(const NamedArray& array, const Exprs& indices) const {
+  const auto longest = static_cast<std::size_t>(std::ranges::max_element(box_.counts) - box_.counts.begin());
+  if (box_.counts[longest] > 1) throw Cut(longest, box_.first[longest] + box_.counts[longest] / 2);
+  if (!std::ranges::all_of(indices, &Expr::uniform)) throw Unsupported("a long sum in an index");
+  Subscripts element;
+  for (const Expr index : indices) element = element.then(index_from({index}));
+  throw MissingElement(fmt::format("there is no {}; {} runs from {} to {}", element_name(array.name, element),
+                                   array.name, element_name(array.name, array.box.lowest(array.rank)),
+                                   element_name(array.name, array.box.highest(array.rank))));
+}
+
+Expr Peeler::settle(Expr expr) const {
+  const Op op = expr.op();
+  if (arity(op) == 0) return expr;
+  const Expr a = expr.operand(0);
+  const Expr b = arity(op) > 1 ? expr.operand(1) : literal(0, a);
+  if (op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::not_equal) {
+    const std::optional<double> truth = settle_comparison(op, a, b);
+    return truth ? literal(*truth, a) : expr;
+  }
+  if (op == Op::min || op == Op::max || op == Op::abs) {
+    const std::optional<double> is_less = settle_comparison(Op::less, a, b);
+    if (!is_less) return expr;
+    if (op == Op::abs) return *is_less != 0 ? -a : a;
+    return (*is_less != 0) == (op == Op::min) ? a : b;
+  }
+  const std::optional<Affine> form = op == Op::mod && b.uniform() ? affine(a) : std::nullopt;
+  if (!form) return expr;
+  constexpr double most_periods = 3;
+  const double period = b.specialize();
+  const auto [low, high] = range_of(*form);
+  if (!is_whole(period) || period < 1 || high - low > most_periods * period) return expr;
+  const std::optional<double> turns = class_of(*form, [&](double value) { return std::floor(value / period); });
+  return turns ? a - *turns * period : expr;
+}
+
+std::optional<double> Peeler::settle_comparison(Op op, Expr a, Expr b) const {
+  std::optional<Affine> form = affine(a.uniform() ? b : a);
+  if (!form) return std::nullopt;
+  double level = 0;
+  if (a.uniform() || b.uniform()) {
+    level = (a.uniform() ? a : b).specialize();
+  } else if (const std::optional<Affine> other = affine(b)) {
+    form = scaled_sum(*form, -1, *other);
+  } else {
+    return std::nullopt;
+  }
+  const auto truth = [&](double value) {
+    return a.uniform() ? apply(op, level, value, 0) : apply(op, value, level, 0);
+  };
+  const auto side = [&](double value) { return apply(Op::sign, value - level, 0, 0); };
+  const bool is_monotone = op == Op::less || op == Op::less_equal;
+  const bool is_settled = std::isnan(level) || (is_monotone ? class_of(*form, truth) : class_of(*form, side));
+  return is_settled ? std::optional(truth(form->constant)) : std::nullopt;
+}
+
+std::array<double, 2> Peeler::range_of(const Affine& form) const {
+  std::array range{form.constant, form.constant};
+  for (std::size_t axis = 0; axis < max_axes; ++axis)
+    range[form.slopes[axis] > 0 ? 1 : 0] += form.slopes[axis] * static_cast<double>(box_.counts[axis] - 1);
+  return range;
+}
+
+/// The class of all the form's values, for a monotone `classify`. If there are several, the box is cut where the first
+/// ends; or, if that is not along one axis, there is no answer.
+std::optional<double> Peeler::class_of(const Affine& form, const std::function<double(double)>& classify) const {
+  const auto [low, high] = range_of(form);
+  if (classify(low) == classify(high)) return classify(low);
+  const auto is_sloped = [](double slope) { return slope != 0; };
+  if (std::ranges::count_if(form.slopes, is_sloped) > 1) return std::nullopt;
+  const auto axis = static_cast<std::size_t>(std::ranges::find_if(form.slopes, is_sloped) - form.slopes.begin());
+  std::int64_t same = 0;
+  std::int64_t other = box_.counts[axis] - 1;
+  while (other - same > 1) {
+    const std::int64_t middle = (same + other) / 2;
+    const double value = form.constant + form.slopes[axis] * static_cast<double>(middle);
+    (classify(value) == classify(form.constant) ? same : other) = middle;
+  }
+  throw Cut(axis, box_.first[axis] + other);
+}
+
+std::optional<Affine> Peeler::affine(Expr expr) const {
+  if (expr.uniform()) return is_whole(expr.specialize()) ? std::optional(Affine{expr.specialize()}) : std::nullopt;
+  const Op op = expr.op();
+  if (op == Op::variable && expr.node().address().bank == axis_bank) {
+    Affine form{static_cast<double>(box_.first[expr.node().address().index])};
+    form.slopes[expr.node().address().index] = 1;
+    return form;
+  }
+  if (op != Op::negate && op != Op::add && op != Op::subtract && op != Op::multiply) return std::nullopt;
+  const bool swaps = op == Op::multiply && !expr.operand(1).uniform();
+  const std::optional<Affine> a = affine(expr.operand(swaps ? 1 : 0));
+  if (!a || (swaps && !expr.operand(0).uniform())) return std::nullopt;
+  if (op == Op::negate) return scaled_sum({}, -1, *a);
+  const std::optional<Affine> b = affine(expr.operand(swaps ? 0 : 1));
+  if (!b) return std::nullopt;
+  return op == Op::multiply ? scaled_sum({}, b->constant, *a) : scaled_sum(*a, op == Op::add ? 1 : -1, *b);
+}
+
+IndexEvaluator::IndexEvaluator(LoopBodies& bodies, Expr expr)
+    : program_(in_order({&expr, 1})), frame_(program_.code.size()) {
+  program_.prepare(bodies.graph().parameters(), frame_.data());
+  for (const Expr node : tape_of(expr).originals) {
+    if (node.uniform()) node.specialize();
+    if (node.op() != Op::variable || node.node().address().bank != operand_bank) continue;
+    const BodyOperand& operand = bodies.operand(node);
+    if (operand.array == nullptr) throw Unsupported("a long sum in an index");
+    for (const Expr element : operand.array->listed) element.specialize();
+    element_of_operand_[node.node().address().index] = arrays_.size();
+    arrays_.push_back(operand.array);
+    std::vector<IndexEvaluator>& subscripts = subscripts_.emplace_back();
+    for (const Expr index : operand.indices) subscripts.emplace_back(bodies, index);
+  }
+}
+
+double IndexEvaluator::operator()(const AxisNumbers& indices) {
+  program_.interpret_with(frame_.data(), [&](Address address) {
+    if (address.bank == axis_bank) return static_cast<double>(indices[address.index]);
+    const std::size_t k = element_of_operand_.at(address.index);
+    return arrays_[k]
+        ->listed[static_cast<std::size_t>(place_at(*arrays_[k], subscripts_[k], indices))]
+        .declared_value();
+  });
+  return frame_[program_.stores.front().slot];
+}
+
+std::int64_t place_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices) {
+  std::int64_t place = 0;
+  for (std::size_t k = 0; k < array.rank; ++k) {
+    const double value = subscripts[k](indices);
+    const double whole = std::round(value);
+    const double along = whole - static_cast<double>(array.box.first[k]);
+    if (!(std::abs(value - whole) <= 1e-12 * std::max(1.0, std::abs(whole)) && along >= 0 &&
+          along < static_cast<double>(array.box.counts[k])))
+      throw Unsupported(fmt::format("the index {}, which {} does not have", rounded_text(value), quote(array.name)));
+    place = place * array.box.counts[k] + static_cast<std::int64_t>(along);
+  }
+  return place;
+}
+
+}  // namespace simrun::models::loops

@@ -1,0 +1,167 @@
+#include "models/loops/range_declaration.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "scenario/arrays/array_declaration.hpp"
+
+namespace simrun::models::loops {
+namespace {
+
+Subscripts corner_at(const AxisNumbers& indices, std::size_t rank) {
+  Subscripts corner;
+  for (std::size_t axis = 0; axis < rank; ++axis) corner = corner.then(static_cast<std::int32_t>(indices[axis]));
+  return corner;
+}
+
+IndexBox enclosing(const IndexBox& a, const IndexBox& b) {
+  IndexBox both;
+  for (std::size_t axis = 0; axis < max_axes; ++axis) {
+    both.first[axis] = std::min(a.first[axis], b.first[axis]);
+    both.counts[axis] = std::max(a.last(axis), b.last(axis)) + 1 - both.first[axis];
+  }
+  return both;
+}
+
+IndexBox box_around(Subscripts element) {
+  IndexBox box;
+  std::ranges::copy(element.at, box.first.begin());
+  return box;
+}
+
+[[noreturn]] void refuse_gaps(const std::string& name) {
+  throw Unsupported("an array with gaps or with rows of different lengths, such as " + quote(name));
+}
+
+}  // namespace
+
+bool IndexBox::empty() const { return std::ranges::min(counts) <= 0; }
+
+double IndexBox::size() const {
+  double product = 1;
+  for (const std::int64_t count : counts) product *= static_cast<double>(std::max<std::int64_t>(count, 0));
+  return product;
+}
+
+bool IndexBox::contains(Subscripts subscripts) const { return !intersection(*this, box_around(subscripts)).empty(); }
+
+std::int64_t IndexBox::place_of(Subscripts subscripts) const {
+  std::int64_t place = 0;
+  for (std::size_t axis = 0; axis < subscripts.rank; ++axis)
+    place = place * counts[axis] + subscripts.at[axis] - first[axis];
+  return place;
+}
+
+Subscripts IndexBox::lowest(std::size_t rank) const { return corner_at(first, rank); }
+Subscripts IndexBox::highest(std::size_t rank) const { return corner_at({last(0), last(1), last(2)}, rank); }
+
+std::array<IndexBox, 2> IndexBox::split(std::size_t axis, std::int64_t index) const {
+  std::array parts{*this, *this};
+  parts[0].counts[axis] = index - first[axis];
+  parts[1].first[axis] = index;
+  parts[1].counts[axis] -= parts[0].counts[axis];
+  return parts;
+}
+
+IndexBox intersection(const IndexBox& a, const IndexBox& b) {
+  IndexBox common;
+  for (std::size_t axis = 0; axis < max_axes; ++axis) {
+    common.first[axis] = std::max(a.first[axis], b.first[axis]);
+    common.counts[axis] = std::min(a.last(axis), b.last(axis)) + 1 - common.first[axis];
+  }
+  return common;
+}
+
+std::vector<IndexBox> without(const std::vector<IndexBox>& boxes, const IndexBox& hole) {
+  std::vector<IndexBox> left;
+  for (IndexBox box : boxes) {
+    const IndexBox common = intersection(box, hole);
+    if (common.empty()) left.push_back(box);
+    for (std::size_t axis = 0; axis < max_axes && !common.empty(); ++axis) {
+      const auto [before, rest] = box.split(axis, common.first[axis]);
+      const auto [middle, after] = rest.split(axis, common.last(axis) + 1);
+      left.insert(left.end(), {before, after});
+      box = middle;
+    }
+  }
+  std::erase_if(left, [](const IndexBox& box) { return box.empty(); });
+  return left;
+}
+
+IndexBox box_of(const std::string& name, std::span<const Subscripts> elements) {
+  if (elements.empty()) refuse_gaps(name);
+  IndexBox box = box_around(elements.front());
+  for (const Subscripts element : elements) box = enclosing(box, box_around(element));
+  if (box.size() != static_cast<double>(elements.size())) refuse_gaps(name);
+  return box;
+}
+
+void fail_in_text(const ConfigNode& entry, const std::string& text, const TextError& error) {
+  throw InputError(Diagnostic{entry.location(), entry.path(), error.what(), plain_symbols(text), error.offset()});
+}
+
+RangeKey::RangeKey(BuildContext& reader, ConfigNode source) : entry(std::move(source)) {
+  if (entry.key().find('[') == std::string::npos) return;
+  const auto bound = [&](const ParsedExpr& syntax) {
+    for (const PostfixOp& item : syntax.items) {
+      if (item.kind == PostfixOp::Kind::name && std::ranges::count(variables, item.word) > 0)
+        throw Unsupported("a range whose ends depend on an index, as in " + quote(entry.key()));
+    }
+    return index_from(build_term(syntax, reader.graph(), reader.parameters));
+  };
+  try {
+    for (const ParsedKey::Subscript& subscript : parse_key(entry.key()).subscripts) {
+      if (!subscript.variable.empty() && std::ranges::count(variables, subscript.variable) > 0)
+        throw TextError(quote(subscript.variable) + " is already an index here; choose another name", 0);
+      box.first[rank] = bound(subscript.first);
+      if (subscript.last) box.counts[rank] = bound(*subscript.last) + 1 - box.first[rank];
+      has_range = has_range || subscript.last.has_value();
+      variables.at(rank++) = subscript.variable;
+    }
+  } catch (const TextError& error) {
+    fail_in_text(entry, entry.key(), error);
+  }
+}
+
+RangeDeclaration::RangeDeclaration(BuildContext& reader, const std::vector<ConfigNode>& entries)
+    : name(array_name_in(entries.front().key())) {
+  constexpr std::size_t max_keys = 1000;
+  if (entries.size() > max_keys) throw Unsupported("more than 1000 keys for one array");
+  for (const ConfigNode& entry : entries) keys.emplace_back(reader, entry);
+  rank = keys.front().rank;
+  const auto overrides = [&](std::size_t k, std::size_t other) {
+    return !keys[k].has_range &&
+           single_key_overrides(keys[k].entry, keys[other].entry, keys[other].has_range, k > other);
+  };
+  for (std::size_t k = 0; k < keys.size(); ++k) {
+    if (keys[k].rank != rank)
+      keys[k].entry.fail(quote(name) + " has another number of indices at " + entries.front().path());
+    std::vector<IndexBox> own(keys[k].box.empty() ? 0 : 1, keys[k].box);
+    for (std::size_t other = 0; other < keys.size(); ++other) {
+      const IndexBox common = intersection(keys[k].box, keys[other].box);
+      if (other == k || common.empty() || overrides(k, other)) continue;
+      if (!overrides(other, k)) {
+        keys[k].entry.fail(element_name(name, common.lowest(rank)) + " is also given by " + keys[other].entry.path() +
+                           "; narrow a range, or remove one of them");
+      }
+      own = without(own, common);
+    }
+    for (const IndexBox& box : own) {
+      bounds = pieces.empty() ? box : enclosing(bounds, box);
+      pieces.push_back({k, box});
+    }
+  }
+}
+
+void RangeDeclaration::require_full() const {
+  double size = 0;
+  for (const Piece& piece : pieces) size += piece.box.size();
+  if (size != bounds.size()) refuse_gaps(name);
+}
+
+const RangeKey* RangeDeclaration::key_of(Subscripts subscripts) const {
+  const auto piece = std::ranges::find_if(pieces, [&](const Piece& each) { return each.box.contains(subscripts); });
+  return piece != pieces.end() ? &keys[piece->key] : nullptr;
+}
+
+}  // namespace simrun::models::loops

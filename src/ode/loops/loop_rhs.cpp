@@ -1,0 +1,147 @@
+#include "ode/loops/loop_rhs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/constants.hpp"
+#include "core/text.hpp"
+#include "ode/loops/loop_jacobian.hpp"
+
+namespace simrun::ode {
+namespace {
+
+using LoopBuffers = std::array<double*, first_free_buffer>;
+
+const std::deque<CompiledLoop>& compiled_once(const LoopSystem& system, const std::vector<Loop>& loops) {
+  return system.cache.get({&loops, 0}, [&] { return compile_loops(loops); });
+}
+
+std::vector<double> values_in_run(const LoopSystem& system, const Exprs& sources, std::span<const double> parameters) {
+  if (sources.empty()) return {};
+  const auto compile = [&] {
+    const auto lock = sources.front().graph().lock();
+    return Kernel(in_order(sources), Backend::interpreter);
+  };
+  return evaluate_uniform(system.cache.get({&sources, 0}, compile), parameters);
+}
+
+}  // namespace
+
+std::string LoopSystem::name_of(std::size_t state) const {
+  const Array& array = *std::prev(std::ranges::upper_bound(arrays, state, {}, &Array::start));
+  Subscripts subscripts = array.lowest;
+  auto rest = static_cast<std::int64_t>(state - array.start);
+  for (std::size_t k = subscripts.rank; k-- > 0; rest /= array.counts[k])
+    subscripts.at[k] += static_cast<std::int32_t>(rest % array.counts[k]);
+  return element_name(array.name, subscripts);
+}
+
+LoopRhs::LoopRhs(const LoopSystem& system, std::span<const double> parameters)
+    : system_(system),
+      parameters_(system.graph->parameters().size()),
+      tables_(system.table_size),
+      sums_(system.sum_size),
+      sum_runner_(compiled_once(system, system.sums), false),
+      signal_values_(2 * system.signals.size()) {
+  const std::vector<double> constants = values_in_run(system, system.constant_sources, parameters);
+  for (const LoopSystem::List& list : system.lists)
+    std::ranges::copy(values_in_run(system, list.values, parameters), tables_.data() + list.start);
+  const auto lock = system.graph->lock();
+  for (std::size_t k = 0; k < constants.size(); ++k) parameters_[system.constants[k].node().tag] = constants[k];
+  for (const LoopSystem::Array& array : system.arrays)
+    array_ends_.push_back(array.start + static_cast<std::size_t>(point_count(array.counts)));
+  step_slot_ = system.step.node().tag;
+  for (const LoopSystem::Signal& signal : system.signals) signal_slots_.push_back(signal.value.node().tag);
+  for (const LoopSystem::Signal& signal : system.signals) signal_slots_.push_back(signal.rate.node().tag);
+}
+
+void LoopRhs::use_signals(Evaluator& signals, const double* pieces) {
+  signals_ = &signals;
+  pieces_ = pieces;
+}
+
+std::vector<double> LoopRhs::initial_state() {
+  std::vector<double> state(size());
+  const LoopBuffers buffers{nullptr, nullptr, tables_.data(), nullptr, state.data()};
+  LoopRunner(compiled_once(system_, system_.tables), false)(buffers, parameters_);
+  LoopRunner(compiled_once(system_, system_.initial), true)(buffers, parameters_);
+  return state;
+}
+
+double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers) {
+  if (!signal_slots_.empty()) (*signals_)(&t, nullptr, pieces_, signal_values_.data());
+  for (std::size_t k = 0; k < signal_slots_.size(); ++k) parameters_[signal_slots_[k]] = signal_values_[k];
+  buffers[state_buffer] = const_cast<double*>(state);  // no loop writes it
+  buffers[table_buffer] = tables_.data();
+  buffers[sum_buffer] = sums_.data();
+  std::ranges::fill(sums_, 0);
+  sum_runner_(buffers, parameters_);
+  return loops(buffers, parameters_);
+}
+
+void LoopRhs::derivative(double t, const double* state, double* out) {
+  if (!derivative_runner_) derivative_runner_.emplace(compiled_once(system_, system_.derivatives), true);
+  LoopBuffers buffers{};
+  buffers[result_buffer] = out;
+  run(*derivative_runner_, t, state, buffers);
+}
+
+const LoopJacobian& LoopRhs::sparse_jacobian() const {
+  return system_.cache.get({&system_.derivatives, 1}, [&] { return LoopJacobian(system_); });
+}
+
+SparsePattern LoopRhs::pattern() {
+  if (!is_dense()) return sparse_jacobian().pattern;
+  SparsePattern full;
+  for (std::size_t row = 0; row < size(); ++row) {
+    for (std::uint32_t column = 0; column < size(); ++column) full.columns.push_back(column);
+    full.row_starts.push_back(static_cast<std::uint32_t>(full.columns.size()));
+  }
+  return full;
+}
+
+void LoopRhs::jacobian(double t, const double* state, double* entries) {
+  if (is_dense()) return dense_jacobian(t, state, entries);
+  const LoopJacobian& code = sparse_jacobian();
+  if (!jacobian_runner_) jacobian_runner_.emplace(code.loops, true);
+  partials_.resize(code.entry_of_partial.size());
+  LoopBuffers buffers{};
+  buffers[result_buffer] = partials_.data();
+  run(*jacobian_runner_, t, state, buffers);
+  std::fill_n(entries, code.pattern.columns.size() + size(), 0);
+  for (std::size_t k = 0; k < partials_.size(); ++k) entries[code.entry_of_partial[k]] += partials_[k];
+}
+
+/// The derivatives by time are left at 0: the one method that reads them is not given sums.
+void LoopRhs::dense_jacobian(double t, const double* state, double* entries) {
+  const std::size_t n = size();
+  std::vector<double> moved(state, state + n);
+  std::vector<double> slopes(2 * n);
+  derivative(t, state, slopes.data());
+  for (std::size_t column = 0; const std::size_t end : array_ends_) {
+    double scale = 0;
+    for (std::size_t i = column; i < end; ++i) scale = std::max(scale, std::abs(state[i]));
+    for (; column < end; ++column) {
+      moved[column] += 1e-8 * (std::abs(state[column]) + (scale > 0 ? 1e-2 * scale : 1));
+      derivative(t, moved.data(), slopes.data() + n);
+      for (std::size_t row = 0; row < n; ++row) {
+        const double entry = (slopes[n + row] - slopes[row]) / (moved[column] - state[column]);
+        entries[row * n + column] = std::isfinite(entry) ? entry : 0;
+      }
+      moved[column] = state[column];
+    }
+  }
+  std::fill_n(entries + n * n, n, 0);
+}
+
+std::string LoopRhs::describe_worst_state(double t, const double* state) {
+  std::vector<double> slopes(size());
+  derivative(t, state, slopes.data());
+  const auto badness = [](double slope) { return std::isnan(slope) ? infinity : std::abs(slope); };
+  const auto worst = static_cast<std::size_t>(std::ranges::max_element(slopes, {}, badness) - slopes.begin());
+  return fmt::format("{} = {} and its derivative is {}", system_.name_of(worst), rounded_text(state[worst]),
+                     std::isnan(slopes[worst]) ? "not a number" : rounded_text(slopes[worst]));
+}
+
+}  // namespace simrun::ode

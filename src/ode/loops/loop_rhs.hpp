@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "ode/callback_rhs.hpp"
+#include "ode/loops/loop_runner.hpp"
+#include "ode/loops/loop_system.hpp"
+
+namespace simrun::ode {
+
+struct LoopJacobian;
+
+/// The right-hand side of a `LoopSystem` during one run.
+class LoopRhs final : public CallbackRhs {
+ public:
+  /// `parameters` are those of the model's graph. The system must outlive this.
+  LoopRhs(const LoopSystem& system, std::span<const double> parameters);
+
+  /// `signals` gives the values of the system's signals, then their rates, from the time and the mode vector.
+  void use_signals(Evaluator& signals, const double* pieces);
+  /// Call it once, and first: it also fills the tables.
+  std::vector<double> initial_state();
+
+  std::size_t size() const override { return system_.size; }
+  void derivative(double t, const double* state, double* out) override;
+  SparsePattern pattern() override;
+  void jacobian(double t, const double* state, double* entries) override;
+  bool has_whole_jacobian() const override { return system_.sums.empty() || is_dense(); }
+  std::span<const std::size_t> array_ends() const override { return array_ends_; }
+
+  const LoopSystem& system() const { return system_; }
+  void set_step(double h) { parameters_[step_slot_] = h; }
+  /// Runs loops that are made from the derivatives', at a time and a state. It sets the buffers below `result_buffer`.
+  double run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers);
+
+  /// Why a run cannot go on from here, in terms of the state whose derivative is worst.
+  std::string describe_worst_state(double t, const double* state);
+
+ private:
+  /// A sum couples all its terms. In a small system, differences find that.
+  bool is_dense() const { return !system_.sums.empty() && size() <= 2000; }
+  const LoopJacobian& sparse_jacobian() const;
+  void dense_jacobian(double t, const double* state, double* entries);
+
+  const LoopSystem& system_;
+  std::vector<double> parameters_;
+  std::vector<double> tables_;
+  std::vector<double> sums_;
+  std::vector<std::size_t> array_ends_;
+  LoopRunner sum_runner_;
+  std::optional<LoopRunner> derivative_runner_;
+  std::optional<LoopRunner> jacobian_runner_;
+  std::vector<double> partials_;
+  Evaluator* signals_ = nullptr;
+  const double* pieces_ = nullptr;
+  std::vector<double> signal_values_;
+  std::vector<std::uint32_t> signal_slots_;  ///< among the parameters
+  std::uint32_t step_slot_ = 0;
+};
+
+}  // namespace simrun::ode

@@ -1,0 +1,228 @@
+#include "ode/loops/loop_runner.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/parallel.hpp"
+
+namespace simrun::ode {
+namespace {
+
+constexpr std::int64_t tile_points = 8192;
+constexpr std::int64_t gathered_points = 512;
+/// Fewer operations than this do not repay waking a thread.
+constexpr double operations_per_share = 4e5;
+constexpr auto lanes_in_register = static_cast<std::int64_t>(lane_count);
+
+void choose_axes(CompiledLoop& code) {
+  const Loop& loop = code.loop;
+  for (std::size_t axis = 0; axis < max_axes; ++axis) {
+    if (loop.counts[axis] == 1) continue;
+    if (loop.counts[code.line_axis] > 1 && axis > 0) code.row_axis = code.line_axis;
+    code.line_axis = axis;
+  }
+  const auto is_contiguous = [&](const Access& output) { return output.strides[code.line_axis] == 1; };
+  if (loop.summed_axis) code.line_axis = *loop.summed_axis;
+  code.is_wide = loop.counts[code.line_axis] >= lanes_in_register &&
+                 (loop.summed_axis || std::ranges::all_of(loop.outputs, is_contiguous));
+  if (!code.is_wide || loop.summed_axis) code.row_axis.reset();
+  if (!code.is_wide && !loop.summed_axis)
+    code.line_axis = static_cast<std::size_t>(std::ranges::max_element(loop.counts) - loop.counts.begin());
+}
+
+/// Accesses that move together share a pointer.
+LoopLayout::Place place_of(const Access& access, std::vector<Access>& pointers) {
+  constexpr std::int64_t reach = 1 << 27;
+  auto pointer = std::ranges::find_if(pointers, [&](const Access& other) {
+    return other.buffer == access.buffer && other.strides == access.strides &&
+           std::abs(other.offset - access.offset) < reach;
+  });
+  if (pointer == pointers.end()) pointer = pointers.insert(pointer, access);
+  return {static_cast<std::uint32_t>(pointer - pointers.begin()),
+          static_cast<std::int32_t>(access.offset - pointer->offset)};
+}
+
+LoopLayout lay_out(CompiledLoop& code) {
+  const Loop& loop = code.loop;
+  LoopLayout layout;
+  for (const Access& output : loop.summed_axis ? std::span<const Access>() : loop.outputs)
+    layout.outputs.push_back(place_of(output, code.pointers));
+  layout.inputs.resize(loop.inputs.size());
+  for (std::size_t k = 0; k < loop.inputs.size(); ++k) {
+    const Access& input = loop.inputs[k];
+    const std::int64_t stride = input.strides[code.line_axis];
+    if (input.buffer == index_buffer || input.addresses || (code.is_wide && stride != 0 && stride != 1)) {
+      code.gathered.push_back(k);
+    } else {
+      layout.inputs[k] = place_of(input, code.pointers);
+      layout.inputs[k].is_shared = stride == 0;
+    }
+  }
+  for (std::size_t g = 0; g < code.gathered.size(); ++g) {
+    layout.inputs[code.gathered[g]] = {static_cast<std::uint32_t>(code.pointers.size()),
+                                       static_cast<std::int32_t>(g * 2 * gathered_points)};
+  }
+  layout.pointer_count = code.pointers.size() + (code.gathered.empty() ? 0 : 1);
+  return layout;
+}
+
+void cut_into_tiles(CompiledLoop& code) {
+  const AxisNumbers& counts = code.loop.counts;
+  code.tile.fill(1);
+  code.tile[code.line_axis] = code.gathered.empty() ? tile_points : gathered_points;
+  if (!code.gathered.empty()) code.row_axis.reset();
+  if (code.row_axis) code.tile[*code.row_axis] = std::max<std::int64_t>(1, tile_points / counts[code.line_axis]);
+  for (std::size_t axis = 0; axis < max_axes; ++axis)
+    code.tiles[axis] = std::max<std::int64_t>(1, counts[axis] / code.tile[axis]);
+}
+
+double operations_of(const CompiledLoop& code) {
+  const std::size_t each = code.loop.inputs.size() + (code.wide ? code.wide->operation_count() : 4);
+  return static_cast<double>(point_count(code.loop.counts)) * static_cast<double>(each);
+}
+
+}  // namespace
+
+Expr Loop::read(Graph& graph, const Access& access) {
+  auto input = std::ranges::find(inputs, access);
+  if (input == inputs.end()) input = inputs.insert(input, access);
+  return graph.variable(0, static_cast<std::size_t>(input - inputs.begin()));
+}
+
+CompiledLoop::CompiledLoop(Loop source) : loop(std::move(source)) {
+  choose_axes(*this);
+  LoopLayout layout = lay_out(*this);
+  cut_into_tiles(*this);
+  Exprs values = loop.values;
+  if (loop.checked) values.push_back(loop.checked);
+  if (!is_wide || loop.summed_axis) narrow.emplace(in_order(values), layout);
+  layout.is_wide = true;
+  if (is_wide) wide.emplace(in_order(values), std::move(layout));
+}
+
+std::deque<CompiledLoop> compile_loops(std::vector<Loop> loops) {
+  std::deque<CompiledLoop> compiled;
+  for (Loop& loop : loops) compiled.emplace_back(std::move(loop));
+  return compiled;
+}
+
+LoopRunner::Worker::Worker(const CompiledLoop& loop)
+    : code(&loop), pointers(loop.pointers.size() + 1), scratch(loop.gathered.size() * 2 * gathered_points) {
+  if (loop.wide) wide.emplace(*loop.wide);
+  if (loop.narrow) narrow.emplace(*loop.narrow);
+}
+
+void LoopRunner::Worker::gather(const AxisNumbers& start, std::int64_t length, std::span<double* const> buffers) {
+  double* out = scratch.data();
+  for (const std::size_t k : code->gathered) {
+    const Access& input = code->loop.inputs[k];
+    const double* const from = buffers[input.buffer];
+    const std::int64_t first = input.position(start);
+    const std::int64_t stride = input.strides[code->line_axis];
+    if (input.buffer == index_buffer) {
+      for (std::int64_t e = 0; e < length; ++e) out[e] = static_cast<double>(first + e * stride);
+    } else {
+      for (std::int64_t e = 0; e < length; ++e) out[e] = from[input.address_at(first + e * stride)];
+    }
+    out += 2 * gathered_points;
+  }
+}
+
+void LoopRunner::Worker::aim(const AxisNumbers& start, std::optional<std::size_t> row_axis,
+                             std::span<double* const> buffers) {
+  constexpr std::ptrdiff_t bytes = sizeof(double);
+  for (std::size_t p = 0; p < code->pointers.size(); ++p) {
+    const Access& access = code->pointers[p];
+    pointers[p] = {buffers[access.buffer] + access.position(start), row_axis ? bytes * access.strides[*row_axis] : 0};
+  }
+  pointers.back() = {scratch.data(), bytes};
+}
+
+double LoopRunner::Worker::run_tile(const AxisNumbers& place, std::span<double* const> buffers) {
+  const Loop& loop = code->loop;
+  AxisNumbers start{};
+  for (std::size_t axis = 0; axis < max_axes; ++axis) start[axis] = place[axis] * code->tile[axis];
+  const auto extent = [&](std::size_t axis) {
+    return place[axis] + 1 == code->tiles[axis] ? loop.counts[axis] - start[axis] : code->tile[axis];
+  };
+  const std::int64_t length = extent(code->line_axis);
+  gather(start, length, buffers);
+  double total = 0;
+  std::int64_t done = 0;
+  if (wide) {
+    done = loop.summed_axis ? length - length % lanes_in_register : length;
+    const std::optional<std::size_t> row_axis = code->row_axis;
+    aim(start, row_axis, buffers);
+    total = (*wide)(pointers.data(), static_cast<std::size_t>(row_axis ? extent(*row_axis) : 1),
+                    static_cast<std::size_t>(done));
+  }
+  if (narrow && done < length) {
+    start[code->line_axis] += done;
+    aim(start, code->line_axis, buffers);
+    pointers.back().start += code->gathered.empty() ? 0 : done;
+    total += (*narrow)(pointers.data(), static_cast<std::size_t>(length - done), 1);
+  }
+  if (!loop.summed_axis) return total;
+  buffers[loop.outputs.front().buffer][loop.outputs.front().position(start)] += total;
+  return 0;
+}
+
+LoopRunner::LoopRunner(const std::deque<CompiledLoop>& loops, bool independent)
+    : loops_(loops), workers_(loops.size()) {
+  double operations = 0;
+  for (std::size_t k = 0, first = 0; k < loops.size(); ++k) {
+    operations += operations_of(loops[k]);
+    if (independent && k + 1 < loops.size()) continue;
+    const auto most = static_cast<std::size_t>(std::exchange(operations, 0) / operations_per_share);
+    const std::size_t shares = most < 2 ? 1 : std::min(most, thread_count());
+    phase_ends_.push_back(k + 1);
+    phase_shares_.push_back(shares);
+    totals_.resize(std::max(totals_.size(), shares));
+    for (; first <= k; ++first) workers_[first].assign(shares, Worker(loops[first]));
+  }
+}
+
+/// The tiles of one sum stay in one share, and in order.
+double LoopRunner::run_share(std::size_t loop, std::size_t share, std::size_t shares,
+                             std::span<double* const> buffers) {
+  const CompiledLoop& code = loops_[loop];
+  const std::int64_t together = code.loop.summed_axis ? code.tiles[code.line_axis] : 1;
+  const auto start_of = [&](std::size_t s) {
+    return point_count(code.tiles) / together * static_cast<std::int64_t>(s) / static_cast<std::int64_t>(shares) *
+           together;
+  };
+  const std::int64_t first = start_of(share);
+  const std::int64_t end = start_of(share + 1);
+  if (first == end) return 0;
+  Worker& worker = workers_[loop][share];
+  if (std::exchange(worker.version, version_) != version_) {
+    if (worker.wide) worker.wide->set_parameters(parameters_);
+    if (worker.narrow) worker.narrow->set_parameters(parameters_);
+  }
+  AxisNumbers place{};
+  std::int64_t rest = first;
+  for (std::size_t axis = max_axes; rest > 0 && axis-- > 0; rest /= code.tiles[axis])
+    place[axis] = rest % code.tiles[axis];
+  double total = 0;
+  for (std::int64_t k = first; k < end; ++k, next_point(place, code.tiles)) total += worker.run_tile(place, buffers);
+  return total;
+}
+
+double LoopRunner::operator()(std::span<double* const> buffers, std::span<const double> parameters) {
+  if (!std::ranges::equal(std::as_bytes(parameters), std::as_bytes(std::span(parameters_)))) {
+    parameters_.assign(parameters.begin(), parameters.end());
+    ++version_;
+  }
+  std::ranges::fill(totals_, 0);
+  for (std::size_t phase = 0; phase < phase_ends_.size(); ++phase) {
+    const auto work = [&](std::size_t share) {
+      for (std::size_t k = phase == 0 ? 0 : phase_ends_[phase - 1]; k < phase_ends_[phase]; ++k)
+        totals_[share] += run_share(k, share, phase_shares_[phase], buffers);
+    };
+    parallel_for(phase_shares_[phase], std::cref(work));
+  }
+  return std::accumulate(totals_.begin(), totals_.end(), 0.0);
+}
+
+}  // namespace simrun::ode

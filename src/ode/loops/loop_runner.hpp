@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <span>
+
+#include "expr/eval/loop_kernel.hpp"
+#include "ode/loops/loop.hpp"
+
+namespace simrun::ode {
+
+/// A loop, cut into tiles that fit the cache, with the kernel for a tile.
+///
+/// The kernel runs along the line axis, a register at a time where the outputs are contiguous there. An input that is
+/// then neither contiguous nor the same along the line is first gathered into scratch memory.
+struct CompiledLoop {
+  explicit CompiledLoop(Loop source);
+
+  Loop loop;
+  std::size_t line_axis = 0;
+  std::optional<std::size_t> row_axis;  ///< along which a wide kernel repeats
+  bool is_wide = false;
+  AxisNumbers tile{};                 ///< the size of a tile; the last along each axis takes the remainder too
+  AxisNumbers tiles{};                ///< how many there are
+  std::vector<Access> pointers;       ///< the kernel's; if anything is gathered, one more follows them
+  std::vector<std::size_t> gathered;  ///< inputs
+  std::optional<LoopKernel> wide;
+  std::optional<LoopKernel> narrow;  ///< for a wide loop, the last terms of its sums
+};
+
+/// Runs some loops, for one run. Threads share the tiles, and their number changes no bit.
+class LoopRunner {
+ public:
+  /// Loops that are `independent` neither read nor write each other's outputs; others run in order.
+  LoopRunner(const std::deque<CompiledLoop>& loops, bool independent);
+
+  /// `buffers` is indexed by `LoopBuffer`. The result is not finite if a loop's `checked` is not.
+  double operator()(std::span<double* const> buffers, std::span<const double> parameters);
+
+ private:
+  /// What one thread needs for one loop.
+  struct Worker {
+    explicit Worker(const CompiledLoop& loop);
+    double run_tile(const AxisNumbers& place, std::span<double* const> buffers);
+    void gather(const AxisNumbers& start, std::int64_t length, std::span<double* const> buffers);
+    void aim(const AxisNumbers& start, std::optional<std::size_t> row_axis, std::span<double* const> buffers);
+
+    const CompiledLoop* code;
+    std::optional<LoopEvaluator> wide;
+    std::optional<LoopEvaluator> narrow;
+    std::vector<RowPointer> pointers;
+    std::vector<double> scratch;
+    std::uint64_t version = 0;  ///< of the parameters that it has
+  };
+
+  double run_share(std::size_t loop, std::size_t share, std::size_t shares, std::span<double* const> buffers);
+
+  const std::deque<CompiledLoop>& loops_;
+  std::vector<std::size_t> phase_ends_;
+  std::vector<std::size_t> phase_shares_;
+  std::vector<std::vector<Worker>> workers_;  ///< by loop, then by share
+  std::vector<double> totals_;
+  std::vector<double> parameters_;
+  std::uint64_t version_ = 1;
+};
+
+std::deque<CompiledLoop> compile_loops(std::vector<Loop> loops);
+
+}  // namespace simrun::ode

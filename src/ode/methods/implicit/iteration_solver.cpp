@@ -1,0 +1,69 @@
+#include "ode/methods/implicit/iteration_solver.hpp"
+
+#include "core/constants.hpp"
+
+namespace simrun::ode {
+namespace {
+
+class DirectSolver final : public LinearSolver<double> {
+ public:
+  explicit DirectSolver(const Rhs& rhs) : solver_(rhs), lu_(solver_.storage()), scratch_(rhs.size()) {}
+
+  bool factor(double shift, const double* jacobian) override {
+    solver_.factor(shift, jacobian, lu_.data(), scratch_.data());
+    return solver_.max_inverse_pivot(lu_.data()) * std::abs(shift) < SymbolicLu::inverse_pivot_limit;
+  }
+  void solve(double* x) override { solver_.solve(lu_.data(), x); }
+  double factor_work() const override { return static_cast<double>(solver_.work()); }
+  double solve_work() const override { return static_cast<double>(solver_.entry_count()); }
+
+ private:
+  IterationSolver solver_;
+  std::vector<double> lu_;
+  std::vector<double> scratch_;
+};
+
+}  // namespace
+
+IterationSolver::IterationSolver(const Rhs& rhs)
+    : pattern_(rhs.jacobian().pattern),
+      may_pivot_(has_pivoting_lu() && (rhs.code() == nullptr || !rhs.code()->is_second_order())) {
+  constexpr std::size_t least_large = 500;
+  if (may_pivot_ && rhs.size() >= least_large && !SymbolicLu::is_forest(pattern_)) {
+    real_ = make_pivoting_lu<double>(pattern_);
+  } else {
+    plan_ = &IterationMatrix::of(rhs);
+  }
+}
+
+std::size_t IterationSolver::entry_count() const {
+  return plan_ != nullptr ? plan_->entry_count() : static_cast<std::size_t>(real_->solve_work());
+}
+
+std::size_t IterationSolver::work() const {
+  return plan_ != nullptr ? plan_->work() : static_cast<std::size_t>(real_->factor_work());
+}
+
+void IterationSolver::factor(double shift, const double* jacobian, double* lu, double* scratch) {
+  constexpr double weak = 1e4;
+  pivots_ = plan_ == nullptr;
+  if (plan_ != nullptr) {
+    plan_->factor(shift, jacobian, lu, scratch);
+    max_inverse_pivot_ = plan_->max_inverse_pivot(lu);
+    pivots_ = may_pivot_ && !(max_inverse_pivot_ * std::abs(shift) < weak);
+  }
+  if (!pivots_) return;
+  if (!real_) real_ = make_pivoting_lu<double>(pattern_);
+  max_inverse_pivot_ = real_->factor(shift, jacobian) ? 0 : infinity;
+}
+
+void IterationSolver::factor(std::complex<double> shift, const double* jacobian, std::complex<double>* lu,
+                             std::complex<double>* scratch) {
+  if (!pivots_) return plan_->factor(shift, jacobian, lu, scratch);
+  if (!complex_) complex_ = make_pivoting_lu<std::complex<double>>(pattern_);
+  if (!complex_->factor(shift, jacobian)) max_inverse_pivot_ = infinity;
+}
+
+std::unique_ptr<LinearSolver<double>> make_direct_solver(const Rhs& rhs) { return std::make_unique<DirectSolver>(rhs); }
+
+}  // namespace simrun::ode
