@@ -1,6 +1,7 @@
 #include "cli/run_request.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -24,7 +25,8 @@ bool is_ordinary_file(const std::string& path) {
 std::string resume_file(const Arguments& arguments, const CompiledScenario& plan) {
   for (const std::string& path : {arguments.table_file.empty() ? plan.table_file : arguments.table_file,
                                   arguments.summary_file.empty() ? plan.summary_file : arguments.summary_file}) {
-    if (is_ordinary_file(path)) return path + ".resume";
+    const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
+    if (is_ordinary_file(path) && (arguments.resume || access(folder.c_str(), W_OK) == 0)) return path + ".resume";
   }
   if (!arguments.resume) return "";
   const std::string& scenario = arguments.files.front();
@@ -69,6 +71,9 @@ void RunRequest::refuse_idle_options() const {
   const bool is_study = run_.study_kind() != StudyKind::none;
   if (is_study && !(arguments_.events_file.empty() && plan().events_file.empty()))
     refuse("a study has no event log; to see that of one member, add --member K");
+  if (!arguments_.customers_file.empty() && plan().model->outline().customer_log.empty())
+    refuse(is_study ? "a study has no log of customers; to see that of one member, add --member K"
+                    : "--customers needs a model of the type 'queue'");
   if (is_study && arguments_.pace > 0) refuse("--pace follows the time of one run; to pace one member, add --member K");
   if (!arguments_.best_file.empty() && run_.study_kind() != StudyKind::search)
     refuse("--best needs a scenario whose study is optimize or fit");

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "core/stop_check.hpp"
 #include "expr/graph/math.hpp"
 
 namespace simrun::observe {
@@ -50,6 +52,7 @@ MeasureAccumulator::CompiledSubject& MeasureAccumulator::track_for(const StateVi
     track = std::make_unique<CompiledSubject>(subject.switches, subject.code, state_.size(), parameters_);
   }
   track->board.path().accuracy = snapshot.accuracy;
+  curve_ = &track->curve;
   return *track;
 }
 
@@ -69,6 +72,10 @@ void MeasureAccumulator::keep_moment(double time) {
   moment_.state.resize(state_.size());
   if (step_ != nullptr) step_->fill(step_->fraction_at(time), moment_.state.data());
   if (step_ == nullptr) std::copy_n(point_, state_.size(), moment_.state.begin());
+}
+
+double MeasureAccumulator::rounding_at(double time) {
+  return step_ != nullptr ? curve_->noise(step_->fraction_at(time)) : 0;
 }
 
 void MeasureAccumulator::note_no_value(double time) {
@@ -103,10 +110,17 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   const Interpolant& step = span.source->interpolant();
   const bool opens = span_.before(span.first.time, from_);
   const bool closes = span_.before(to_, span.end_time);
-  const double from = opens ? step.fraction_at(from_) : span.from;
+  double from = opens ? step.fraction_at(from_) : span.from;
   const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
-  effort_.begin_search();
-  walk(track_for(span.first), step, opens ? from_ : span.first.time, from, to);
+  double start_time = opens ? from_ : span.first.time;
+  for (const double time : span.breakpoints) {
+    const double u = step.fraction_at(time);
+    // A delay is read as arrived within a few roundings of that time.
+    const double before = u - 32 * step.time_noise(u) / step.length();
+    if (!(from < before && u < to) || over_) continue;
+    walk(track_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), before);
+  }
+  if (!over_) walk(track_for(span.first), step, start_time, from, to);
   if (!closes || over_) return;
   // A switch may change at the very end of the window, which is part of it.
   step.fill(to, state_.data());
@@ -115,6 +129,7 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
 
 void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, double start_time, double from,
                               double to) {
+  effort_.begin_search();
   track.board.path().step = step_ = &step;
   if (track.board.size() == 0) return take_segment(track.curve, step, from, to);
   step.fill(from, state_.data());
@@ -137,6 +152,7 @@ void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, d
     step.fill(from, state_.data());
     pass_breakpoints(track, step.time_at(from), !is_passing);
     if (from == to) return;
+    check_for_stop();
     effort_.begin_search();
   }
 }
@@ -150,8 +166,7 @@ void MeasureAccumulator::move_switches(CompiledSubject& track, double time, cons
     const double value = board.value(i, time, state_.data());
     if (same_value(value, track.arguments[i])) continue;
     const std::optional<double> breakpoint = board.breakpoint_at(i, value, time, state_.data());
-    if (breakpoint || !board.fits(i, value))
-      board.place(i, board.set()[i].identity.piece_at(breakpoint.value_or(value)), value);
+    if (const auto piece = board.piece_after_move(i, value, breakpoint)) board.place(i, *piece, value);
     for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
   }
 }

@@ -19,8 +19,10 @@ Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOption
       run_(plan.model->start(
           {{static_cast<std::uint64_t>(plan.seed), plan.replication}, parameters_, sinks_, report_, &options_})) {
   report_.warnings.assign(plan.warnings.begin(), plan.warnings.end());
+  report_.notes.insert(report_.notes.begin(), plan.notes.begin(), plan.notes.end());
   if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
   if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
+  if (sinks.customers != nullptr) sinks.customers->begin(plan.model->outline().customer_log);
 }
 
 bool Execution::advance(std::size_t max_steps) {
@@ -51,7 +53,7 @@ void Execution::end(State state) {
   state_ = state;
   const bool complete = state == State::complete;
   run_->finish(complete);
-  for (Sink* sink : {sinks_.table, sinks_.events}) {
+  for (Sink* sink : {sinks_.table, sinks_.events, sinks_.customers}) {
     if (sink != nullptr) sink->end();
   }
 

@@ -43,6 +43,10 @@ STUDIES = {
     "precision": (changed(NOISY, study={**NOISY["study"], "precision": {"of": "final.x", "abs": 1}}), 0),
     "bands": (changed(NOISY, study={**NOISY["study"], "table": "bands"}), 0),
     "paired": (changed(NOISY, study={"variants": {"up": {"drift": 1}, "long": {"steps": 9}}, "replications": 20}), 0),
+    "indices": (changed(NOISY, study={"sample": NOISY["study"]["sample"],
+                                      "sobol_indices": {"of": "final.x", "samples": 50}}), 0),
+    "worst": (changed(NOISY, study={"variants": {"long": {"steps": 9}}, "sweep": {"drift": [3, 9, 0, 5]}},
+                      expect={"final.x": {"max": 10}}), 1),
 }
 OUTPUTS = ("-o", "table.csv", "--summary", "summary.json")
 
@@ -157,7 +161,7 @@ class Resuming(StudyTest):
         self.assertEqual(sum(json.loads(line)["count"] for line in after.splitlines()[1:]), 24)
 
     def test_refuses_after_a_change(self):
-        self.assertEqual(self.stop_midway(signal.SIGINT), 130)
+        self.assertEqual(self.stop_midway(signal.SIGINT), -signal.SIGINT)
         self.assertEqual(json.loads(self.read("summary.json"))["status"], "interrupted")
         self.assertIn("scenario", self.simrun("scenario.json", *OUTPUTS, "--resume", "--seed", "2", code=2).stderr)
         self.save("t,u\n0,1\n1,3\n", "u.csv")

@@ -58,6 +58,9 @@ class SchemaWriter {
 
  private:
   Json shape(const FieldSchema& field) const {
+    if (field.common_name == "scenario")  // a part, which may hold others
+      return any_of({shape(field.children.front()),
+                     partial_ ? Json::object({{"type", text("object")}}) : Json::object({{"$ref", text("#")}})});
     switch (field.kind) {
       case Kind::anything: return Json::object();
       case Kind::boolean: return Json::object({{"type", text("boolean")}});
@@ -155,6 +158,8 @@ void describe_keys(const FieldSchema& field, const std::string& path, std::vecto
 Json json_schema(const FieldSchema& root) {
   return Json::object({{"$schema", text("http://json-schema.org/draft-07/schema#")},
                        {"title", text("simrun scenario")},
+                       {"allowComments", Json::boolean(true)},
+                       {"allowTrailingCommas", Json::boolean(true)},
                        {"type", text("object")},
                        {"if", Json::object({{"required", texts({"extends"})}})},
                        {"then", SchemaWriter(true).write(root)},
