@@ -203,6 +203,7 @@ TypedExpr LoopBodies::read(const RangeKey& key, const IndexBox& box, bool is_val
 TypedExpr LoopBodies::read_at(const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value) {
   if (key.entry.is(Json::Type::number)) return {graph().constant(key.entry.json().number())};
   BodyScope scope(*this, depth, is_value);
+  scope.reading = key.entry.path();
   for (std::size_t k = 0; k < key.rank; ++k) scope.bind(key.variables[k], indices[k]);
   try {
     return scope.build(parse_expression(key.entry.json().text()));

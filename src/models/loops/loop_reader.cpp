@@ -314,6 +314,7 @@ class LoopReader {
     }
     model_.report_events();
     std::unique_ptr<Model> built = model_.build();
+    if (reader_.graph().has_failures()) throw Unsupported("tables that fail outside their range, or indices that vary");
     auto& model = dynamic_cast<GraphModel&>(*built);
     projected_->elements.resize(model.system.states.size(), ProjectedSystem::no_element);
     // Without its `integration`, nothing takes the small system for the whole.

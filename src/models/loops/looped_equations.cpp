@@ -65,18 +65,23 @@ void check_integrator(const ConfigNode& integrator) {
 /// What reading adds to the context, so that it can be taken back.
 struct ReaderMark {
   explicit ReaderMark(const BuildContext& reader)
-      : warnings(reader.warnings.size()), files(reader.data_files.size()), values(reader.values_read.size()) {}
+      : warnings(reader.warnings.size()),
+        files(reader.data_files.size()),
+        values(reader.values_read.size()),
+        notes(reader.notes.size()) {}
 
   void restore(BuildContext& reader) const {
     reader.diagnostics = {};
     reader.warnings.resize(warnings);
     reader.data_files.resize(files);
     reader.values_read.resize(values);
+    reader.notes.resize(notes);
   }
 
   std::size_t warnings;
   std::size_t files;
   std::size_t values;
+  std::size_t notes;
 };
 
 }  // namespace
