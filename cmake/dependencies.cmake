@@ -49,6 +49,17 @@ if(NOT SIMRUN_HAS_CVODE)
   message(STATUS "simrun: without SUNDIALS, the bdf method is left out")
 endif()
 
+# KLU is under the LGPL, so it is linked as a shared library.
+find_path(KLU_INCLUDE_DIR klu.h PATH_SUFFIXES suitesparse)
+find_library(KLU_LIBRARY klu)
+if(KLU_INCLUDE_DIR AND KLU_LIBRARY)
+  add_library(simrun_klu INTERFACE)
+  target_include_directories(simrun_klu SYSTEM INTERFACE ${KLU_INCLUDE_DIR})
+  target_link_libraries(simrun_klu INTERFACE ${KLU_LIBRARY})
+else()
+  message(STATUS "simrun: without KLU, sparse LU factors will have no pivoting")
+endif()
+
 if(SIMRUN_MPI)
   find_package(MPI QUIET COMPONENTS C)
 endif()

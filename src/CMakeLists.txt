@@ -4,7 +4,7 @@ set(SIMRUN_UNITS core expr scenario ode ode/delays ode/events ode/methods ode/se
     output output/plot output/report)
 # Only the inner loops repay -O3. A release build is quicker with these units at lower levels.
 set(SIMRUN_O1_FOLDERS api api/verify cli cli/test observe/baseline output/plot output/report study/records study/search)
-set(SIMRUN_O2_FOLDERS models models/actors models/derby models/nbody/common observe output scenario sim study
+set(SIMRUN_O2_FOLDERS models models/actors models/derby models/loops models/nbody/common observe output scenario sim study
     study/designs)
 
 simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
@@ -17,10 +17,15 @@ if(asmjit_FOUND)
   endif()
   simrun_module(expr AFTER core USES TBB::tbb asmjit::asmjit WITHOUT jit/native_absent.cpp)
 else()
-  simrun_module(expr AFTER core USES TBB::tbb WITHOUT jit/x86_emitter.cpp jit/register_allocator.cpp jit/x86_lane_functions.cpp)
+  simrun_module(expr AFTER core USES TBB::tbb WITHOUT jit/instruction_emitter.cpp jit/register_allocator.cpp jit/x86_emitter.cpp
+                jit/x86_lane_functions.cpp jit/x86_loop_emitter.cpp)
 endif()
 
-simrun_module(linalg AFTER expr USES Eigen3::Eigen)
+if(TARGET simrun_klu)
+  simrun_module(linalg AFTER expr USES Eigen3::Eigen simrun_klu WITHOUT pivoting_lu_absent.cpp)
+else()
+  simrun_module(linalg AFTER expr USES Eigen3::Eigen WITHOUT pivoting_lu_klu.cpp)
+endif()
 
 if(SIMRUN_HAS_CVODE)
   simrun_module(ode AFTER linalg USES simrun_cvode WITHOUT methods/implicit/bdf_absent.cpp)

@@ -15,10 +15,6 @@ PointColumn time_column(const std::string& time_name) {
   return {"time", {"t", "time"}, dimensions::time};
 }
 
-TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time) {
-  return read_signal_at(reader, entry, time_column(time.name), {"column", {entry.key()}}, time.term.expr);
-}
-
 /// One whose definition has an error is still a column, so that what names it gets no second error.
 void add_as_columns(BuildContext& reader, const ConfigNode& entry, GraphModelBuilder& model) {
   const std::string name = array_name_in(entry.key());
@@ -55,6 +51,10 @@ TypedExpr state_called(const std::string& name, Subscripts subscripts, const Con
 }
 
 }  // namespace
+
+TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time) {
+  return read_signal_at(reader, entry, time_column(time.name), {"column", {entry.key()}}, time.term.expr);
+}
 
 FieldSchema gravity_field() {
   return field::value("gravity", dimensions::acceleration, "The acceleration of gravity, downward.")

@@ -20,6 +20,8 @@ FieldSchema define_field();
 /// `time_name` is "t" or "n".
 FieldSchema inputs_field(const std::string& time_name);
 
+TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time);
+
 /// Adds each element of `map` as a state and a column, with its value at the start. Returns them in that order.
 std::vector<ArrayDeclaration> read_states(BuildContext& reader, const ConfigNode& map, GraphModelBuilder& model);
 /// The positions of the states that an entry's key, or else its text, names: a state, an array, or a key's elements.

@@ -8,6 +8,7 @@
 #include "models/constraints/constraint_reading.hpp"
 #include "models/equation_reading.hpp"
 #include "models/event_reading.hpp"
+#include "models/loops/looped_equations.hpp"
 #include "models/noise_reading.hpp"
 #include "ode/delays/delay_builder.hpp"
 #include "scenario/parts/part_files.hpp"
@@ -44,6 +45,7 @@ void allow_delays(GraphModelBuilder& model) {
 }
 
 std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNode& scenario) {
+  if (std::unique_ptr<Model> looped = read_looped_equations(reader, scenario)) return looped;
   const ConfigNode section = scenario["model"];
   GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::needs_stop);
   if (!section["states"] && !section["define"] && !section["inputs"] && !section["unknowns"]) {
@@ -88,6 +90,7 @@ FieldSchemas equations_keys() {
              events_field(),
              noise_field(),
              field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
+             ranges_field(),
              parts_field(keys_of_part),
          } +
          constraint_keys();

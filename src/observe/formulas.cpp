@@ -11,12 +11,21 @@ namespace {
 constexpr std::uint32_t result_bank = 0;
 
 void check_name(const ConfigNode& entry, const OutputSchema& outline) {
-  check_user_name(entry.key(), entry);
-  if (std::ranges::count(outline.columns, entry.key(), &OutputVariable::name) > 0)
-    entry.fail(quote(entry.key()) + " is already a column; choose another name");
-  if (std::ranges::count(outline.results, entry.key(), &OutputVariable::name) > (entry.has("formula") ? 0 : 1)) {
-    entry.fail(quote(entry.key()) + " is already a result; choose another name");
+  const std::string name = array_name_in(entry.key());
+  check_user_name(name, entry);
+  const bool is_array = name != entry.key();
+  const auto is_same = [&](const OutputVariable& other) {
+    return other.name == name || (is_array && split_element_name(other.name).first == name);
+  };
+  if (std::ranges::any_of(outline.columns, is_same))
+    entry.fail(quote(name) + " is already a column; choose another name");
+  std::vector<std::string_view> taken;
+  for (const OutputVariable& result : outline.results) {
+    if (is_same(result)) taken.emplace_back(result.name);
   }
+  std::ranges::sort(taken);
+  if (entry.has("formula") ? !taken.empty() : std::ranges::adjacent_find(taken) != taken.end())
+    entry.fail(quote(name) + " is already a result; choose another name");
 }
 
 }  // namespace
@@ -51,14 +60,19 @@ std::vector<ResultFormula> read_formulas(BuildContext& reader, const ConfigNode&
   }
   define_in_any_order(
       reader, entries, scope, [](const ConfigNode& entry) { return names_in(entry["formula"]); },
-      [&](ArrayDeclaration& formula, std::size_t k) { return reader.expression(formula.entry(k)["formula"], scope); });
+      [&](ArrayDeclaration& formula, std::size_t k) {
+        return formula.expression_in(k, formula.entry(k)["formula"], scope);
+      });
   std::vector<ResultFormula> formulas;
-  for (const ConfigNode& entry : entries) {
-    results.push_back({entry.key()});
-    reader.diagnostics.attempt([&] {
-      results.back().term = scope.meaning_of(entry.key());
-      formulas.emplace_back(results.back().term.expr);
-    });
+  for (const std::vector<ConfigNode>& group : grouped_by_name(entries)) {
+    const std::string name = array_name_in(group.front().key());
+    for (const Subscripts subscripts : scope.owns(name) ? scope.elements_of(name) : std::vector<Subscripts>(1)) {
+      results.push_back({element_name(name, subscripts)});
+      reader.diagnostics.attempt([&] {
+        results.back().term = scope.meaning_of(results.back().name);
+        formulas.emplace_back(results.back().term.expr);
+      });
+    }
   }
   return formulas;
 }

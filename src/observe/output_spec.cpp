@@ -99,6 +99,8 @@ FieldSchema output_field() {
           field::list("at", field::value("", std::nullopt, ""), "The times of the rows."),
           field::list("columns", field::text("", ""),
                       "The columns to show, or arrays, or ranges such as T[0..9]. The time always comes first."),
+          field::list("results", field::text("", ""),
+                      "The results that the summary keeps, or arrays or ranges of them. By default, all."),
           field::list("bodies", field::whole("", "").between(0),
                       "The ids of the bodies to show, in a model of many bodies.")
               .between(1),

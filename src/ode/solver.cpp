@@ -28,7 +28,8 @@ std::vector<double> initial_state(const System& system, const ExprContext& view,
 }
 
 Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
-               std::span<const double> parameters, RandomKey key, SolverObserver& observer)
+               std::span<const double> parameters, RandomKey key, SolverObserver& observer,
+               ExternalIntegration external)
     : system_(dynamics.system()),
       settings_(settings),
       span_(span),
@@ -38,9 +39,11 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
                                                                        span.start, parameters, observer)
                                      : nullptr),
       observer_(monitor_ ? *monitor_ : observer),
+      external_(std::move(external)),
       delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
-      state_(initial_state(system_, dynamics.compiled_mode({}), parameters)),
+      state_(external_.make_stepper ? external_.initial_state
+                                    : initial_state(system_, dynamics.compiled_mode({}), parameters)),
       mode_(dynamics, parameters, span.direction(), time_, state_, *this),
       event_iteration_(system_, span, parameters, key, mode_, observer_),
       progress_(system_, settings, span, observer_),
@@ -97,8 +100,8 @@ void Solver::restart(double step_size) {
                              settings_,     span_,   stats_,      key_,
                              &time_origin_, stepper_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
-    stepper =
-        with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);
+    const Method& method = adaptive && state_.empty() ? methods().front() : *settings_.method;
+    stepper = with_pulse_detection(external_.make_stepper ? external_.make_stepper(setup) : method.make(setup), setup);
     stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
     if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
   }

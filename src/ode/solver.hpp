@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,12 +18,19 @@ namespace simrun::ode {
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
+/// For a system that stands in for a larger one, which has a start and a method of its own.
+struct ExternalIntegration {
+  std::vector<double> initial_state;
+  std::function<std::unique_ptr<Stepper>(const StepperSetup&)> make_stepper;
+};
+
 /// One run of a system: it takes steps, finds the crossings inside them, and tells an observer.
 class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
   Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
-         std::span<const double> parameters, RandomKey key, SolverObserver& observer);
+         std::span<const double> parameters, RandomKey key, SolverObserver& observer,
+         ExternalIntegration external = {});
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
@@ -68,6 +76,7 @@ class Solver : private StateAccuracy {
   RandomKey key_;
   std::unique_ptr<DefectMonitor> monitor_;  ///< null unless it is asked for
   SolverObserver& observer_;
+  ExternalIntegration external_;
   DelayLines* delays_;  ///< null if there are none
 
   double time_;

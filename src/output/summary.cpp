@@ -68,28 +68,37 @@ std::vector<ResultLine> lines_of(std::span<const Result> results) {
   return lines;
 }
 
+std::vector<Result> kept_results(const Execution& execution, const std::vector<std::size_t>& positions) {
+  std::vector<Result> kept;
+  for (const std::size_t position : positions) {
+    if (position < execution.results().values.size()) kept.push_back(execution.results().values[position]);
+  }
+  return kept;
+}
+
 /// Each line starts with a line break.
 std::string list_of_results(const Execution& execution) {
   constexpr std::size_t max_lines = 24;
-  const Results& results = execution.results();
+  const auto& kept = execution.plan().kept_results;
+  const std::vector<Result>& values = kept ? kept_results(execution, *kept) : execution.results().values;
   const OutputSchema& outline = execution.plan().model->outline();
-  const ResultTable* table = execution.state() == Execution::State::complete ? outline.result_table.get() : nullptr;
-  const std::size_t finals = table != nullptr ? 0 : outline.columns.size();
+  const ResultTable* table =
+      execution.state() == Execution::State::complete && !kept ? outline.result_table.get() : nullptr;
+  const std::size_t finals = table != nullptr || kept ? 0 : outline.columns.size();
   std::vector<ResultLine> lines =
       execution.state() == Execution::State::complete
-          ? lines_of(std::span(results.values).subspan(table != nullptr ? table->result_count : finals))
+          ? lines_of(std::span(values).subspan(table != nullptr ? table->result_count : finals))
           : std::vector<ResultLine>{};
   const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
   if (all <= max_lines || lines.size() < max_lines / 2) {
-    const std::vector<ResultLine> first =
-        lines_of(std::span(results.values).first(std::min(finals, max_lines - lines.size())));
+    const std::vector<ResultLine> first = lines_of(std::span(values).first(std::min(finals, max_lines - lines.size())));
     lines.insert(lines.begin(), first.begin(), first.end());
   }
   lines.resize(std::min(lines.size(), 3 * max_lines));
   std::size_t width = 0;
   for (const ResultLine& line : lines) width = std::max(width, character_count(line.name));
-  std::string text = table != nullptr ? result_table_text(*table, results) : "";
+  std::string text = table != nullptr ? result_table_text(*table, execution.results()) : "";
   for (const ResultLine& line : lines)
     text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
   if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());
@@ -104,7 +113,8 @@ std::string summary_json(const Execution& execution, const Json& verification) {
   const Results& results = execution.results();
   Json values = Json::object();
   Json units = Json::object();
-  for (const Result& result : results.values) {
+  const auto& kept = execution.plan().kept_results;
+  for (const Result& result : kept ? kept_results(execution, *kept) : results.values) {
     values.set(result.name, Json(result.value.value_or(not_a_number)));
     if (!result.unit.empty()) units.set(result.name, Json(result.unit));
   }

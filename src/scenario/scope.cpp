@@ -11,18 +11,9 @@
 namespace simrun::scenario {
 namespace {
 
-std::uint64_t packed(Subscripts subscripts) {
-  return std::uint64_t{static_cast<std::uint32_t>(subscripts.at[1])} << 32U |
-         static_cast<std::uint32_t>(subscripts.at[0]);
-}
-
-Subscripts unpacked(std::uint64_t bits, std::size_t rank) {
-  return {static_cast<std::uint32_t>(rank), {static_cast<std::int32_t>(bits), static_cast<std::int32_t>(bits >> 32U)}};
-}
-
 [[noreturn]] void refuse_rank(const std::string& name, std::size_t rank) {
   throw TextError(fmt::format("{} is an array with {}, so an element is written {}{}", quote(name),
-                              rank == 1 ? "one index" : "two indices", name, rank == 1 ? "[i]" : "[i][j]"),
+                              index_count_text(rank), name, std::string("[i][j][k]", 3 * rank)),
                   0);
 }
 
@@ -49,15 +40,16 @@ Scope::Meaning& Scope::meaning_for(const std::string& name) {
 
 Scope::Slot& Scope::slot_for(Meaning& meaning, Subscripts subscripts) {
   if (subscripts.rank == 0) return meaning.whole;
+  if (meaning.make_element) return meaning.elements[subscripts];
   meaning.rank = subscripts.rank;
   meaning.lowest = meaning.elements.empty() ? subscripts : std::min(meaning.lowest, subscripts);
   meaning.highest = meaning.elements.empty() ? subscripts : std::max(meaning.highest, subscripts);
-  return meaning.elements[packed(subscripts)];
+  return meaning.elements[subscripts];
 }
 
 const Scope::Slot* Scope::find_slot(const Meaning& meaning, Subscripts subscripts) {
   if (subscripts.rank == 0) return &meaning.whole;
-  const auto found = meaning.elements.find(packed(subscripts));
+  const auto found = meaning.elements.find(subscripts);
   return found != meaning.elements.end() && subscripts.rank == meaning.rank ? &found->second : nullptr;
 }
 
@@ -74,6 +66,14 @@ void Scope::declare_elements(const std::string& name, std::span<const Subscripts
   Meaning& meaning = meaning_for(name);
   if (elements.size() > 1) meaning.elements.reserve(elements.size());
   for (const Subscripts subscripts : elements) slot_for(meaning, subscripts);
+}
+
+void Scope::declare_on_demand(const std::string& name, Subscripts lowest, Subscripts highest, ElementMaker make) {
+  Meaning& meaning = meaning_for(name);
+  meaning.rank = lowest.rank;
+  meaning.lowest = lowest;
+  meaning.highest = highest;
+  meaning.make_element = std::move(make);
 }
 
 void Scope::declare(const std::string& name, const ConfigNode& entry) {
@@ -132,6 +132,7 @@ std::optional<TypedExpr> Scope::find(const std::string& name) {
   if (found == meanings_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
   Meaning& meaning = found->second;
   if (!meaning.whole.term && meaning.rank > 0) refuse_rank(name, meaning.rank);
+  if (meaning.make_element) return meaning.make_element({});
   if (!meaning.whole.term) refuse_undefined(name, {});
   if (!on_undefined && !std::exchange(meaning.whole.used, true)) mark_uses(meaning);
   return meaning.whole.term;
@@ -146,6 +147,7 @@ TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, std::spa
 }
 
 TypedExpr Scope::varying_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices) {
+  if (meaning.make_element) throw TextError("an index into an array that runs as a loop must be fixed", 0);
   const IndexPattern pattern(indices);
   std::shared_ptr<const ArrayLookup>& lookup = meaning.lookups[pattern.text()];
   if (!lookup) {
@@ -159,7 +161,8 @@ TypedExpr Scope::varying_element(const std::string& name, Meaning& meaning, std:
 }
 
 TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, Subscripts subscripts) {
-  const auto found = meaning.elements.find(packed(subscripts));
+  if (const auto made = meaning.make_element ? meaning.make_element(subscripts) : std::nullopt) return *made;
+  const auto found = meaning.elements.find(subscripts);
   if (found == meaning.elements.end()) throw MissingElement(describe_missing(name, subscripts));
   Slot& slot = found->second;
   if (!slot.term) refuse_undefined(name, subscripts);
@@ -196,7 +199,7 @@ std::size_t Scope::rank_of(const std::string& name) const {
 std::vector<Subscripts> Scope::elements_of(const std::string& name) const {
   const Meaning& meaning = meanings_.at(plain_symbols(name));
   std::vector<Subscripts> all(meaning.rank == 0 ? 1 : 0);
-  for (const auto& element : meaning.elements) all.push_back(unpacked(element.first, meaning.rank));
+  for (const auto& element : meaning.elements) all.push_back(element.first);
   std::ranges::sort(all);
   return all;
 }
@@ -228,6 +231,7 @@ std::optional<TypedExpr> Scope::meaning_of(const std::string& name, Subscripts s
   if (found == meanings_.end()) found = meanings_.find(plain_symbols(name));
   if (found == meanings_.end()) return std::nullopt;
   const Meaning& meaning = found->second;
+  if (meaning.make_element && subscripts.rank == meaning.rank) return meaning.make_element(subscripts);
   if (meaning.rank == 0 && !meaning.whole.term) throw InputError();
   const Slot* const slot = subscripts.rank == meaning.rank ? find_slot(meaning, subscripts) : nullptr;
   if (slot != nullptr && !slot->term) throw InputError();

@@ -20,6 +20,9 @@ class ArrayLookup;
 /// The names that expressions can use at some place in a scenario.
 class Scope : public NameResolver {
  public:
+  /// Gives nothing for an element that the array does not have.
+  using ElementMaker = std::function<std::optional<TypedExpr>(Subscripts)>;
+
   explicit Scope(Scope* outer = nullptr) : outer_(outer) {}
 
   /// A name of the model's own. It hides a name of an outer scope. One such as "T[3]" is an element of the array T.
@@ -30,6 +33,8 @@ class Scope : public NameResolver {
   void declare(const std::string& name, const ConfigNode& entry);
   /// Makes a declared name an array with these elements, which are yet to be added.
   void declare_elements(const std::string& name, std::span<const Subscripts> elements);
+  /// Makes a declared name an array, or a single value, that costs nothing until an element is asked for.
+  void declare_on_demand(const std::string& name, Subscripts lowest, Subscripts highest, ElementMaker make);
   /// Keeps a name from users, with the reason to give them.
   void reserve(const std::string& name, std::string reason) { reserved_[name] = std::move(reason); }
 
@@ -92,7 +97,8 @@ class Scope : public NameResolver {
 
   struct Meaning {
     Slot whole;  ///< of an array, this only says that a used definition may read any element
-    std::unordered_map<std::uint64_t, Slot> elements;
+    std::unordered_map<Subscripts, Slot, SubscriptsHash> elements;
+    ElementMaker make_element;
     std::size_t rank = 0;
     Subscripts lowest;
     Subscripts highest;

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "observe/baseline/baseline.hpp"
+#include "observe/kept_results.hpp"
 #include "observe/measure.hpp"
 #include "observe/output_spec.hpp"
 #include "ode/methods.hpp"
@@ -138,6 +139,7 @@ void CompiledScenario::read(const Document& document, const Registry& registry,
     summary_file = output_file(scenario["output"]["summary"]);
     events_file = output_file(scenario["output"]["events"]);
   });
+  if (diagnostics.empty()) kept_results = read_kept_results(reader, scenario["output"]["results"], results);
   if (diagnostics.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
   if (diagnostics.empty()) diagnostics.attempt([&] { figure_set = read_plots(reader, scenario, *model, results); });
   if (model) diagnostics.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });

@@ -45,7 +45,8 @@ struct CompiledScenario {
 
   std::shared_ptr<Graph> graph;
   std::unique_ptr<Model> model;
-  std::vector<OutputVariable> results;  ///< the model's, then the formulas
+  std::vector<OutputVariable> results;                   ///< the model's, then the formulas
+  std::optional<std::vector<std::size_t>> kept_results;  ///< by `output.results`, in order
   std::vector<ResultFormula> formulas;
   std::vector<Expectation> expectations;
   std::shared_ptr<const Baseline> baseline;  ///< or null

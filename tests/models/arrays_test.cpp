@@ -73,7 +73,7 @@ TEST(Arrays, BadDeclarationsNameTheElement) {
   EXPECT_THAT(fault_in("1", R"("a[i=0..3]": "1/i")"), HasSubstr("a[0] must be a finite number"));
   EXPECT_THAT(fault_in("1", R"("a[i=3..0]": 1)"), HasSubstr("has no elements"));
   EXPECT_THAT(fault_in("1", R"("a[0]": 1, "a[0][0]": 1)"), HasSubstr("two indices here"));
-  EXPECT_THAT(fault_in("1", R"("a[0][0][0]": 1)"), HasSubstr("one index or two"));
+  EXPECT_THAT(fault_in("1", R"("a[0][0][0][0]": 1)"), HasSubstr("at most three indices"));
   EXPECT_THAT(fault_in("1", R"("a[i=0..1e8]": 1)"), HasSubstr("the limit"));
   EXPECT_THAT(fault_in("1", R"("a[i=0..1]": [1, 2])"), HasSubstr("its key is 'a' alone"));
 }

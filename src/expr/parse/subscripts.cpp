@@ -11,6 +11,17 @@ Subscripts Subscripts::then(std::int32_t index) const {
   return longer;
 }
 
+std::size_t SubscriptsHash::operator()(Subscripts subscripts) const {
+  std::size_t hash = 0;
+  for (std::size_t k = 0; k < subscripts.rank; ++k)
+    hash = hash * 1'000'003 + static_cast<std::uint32_t>(subscripts.at[k]);
+  return hash;
+}
+
+const char* index_count_text(std::size_t rank) {
+  return std::array{"no index", "one index", "two indices", "three indices"}.at(rank);
+}
+
 std::string element_name(std::string_view array, Subscripts subscripts) {
   std::string name(array);
   for (std::size_t k = 0; k < subscripts.rank; ++k)

@@ -14,9 +14,9 @@
 
 namespace simrun::expr {
 
-/// Which element of an array: one index or two. With none, it stands for a value that is not in an array.
+/// Which element of an array: up to three indices. With none, it stands for a value that is not in an array.
 struct Subscripts {
-  static constexpr std::size_t most = 2;
+  static constexpr std::size_t most = 3;
 
   /// These and one more.
   Subscripts then(std::int32_t index) const;
@@ -25,6 +25,13 @@ struct Subscripts {
   std::uint32_t rank = 0;
   std::array<std::int32_t, most> at{};
 };
+
+struct SubscriptsHash {
+  std::size_t operator()(Subscripts subscripts) const;
+};
+
+/// "no index", "one index", and so on.
+const char* index_count_text(std::size_t rank);
 
 /// "T[3][4]".
 std::string element_name(std::string_view array, Subscripts subscripts);

@@ -6,8 +6,21 @@
 namespace simrun::study {
 namespace {
 
+/// Only an unrolled model has exact derivatives.
+void unroll_for_derivatives(Json& root) {
+  const Json* study = root.find("study");
+  Json* model = root.find("model");
+  const Json* type = model != nullptr ? model->find("type") : nullptr;
+  if (study == nullptr || type == nullptr || type->text() != "equations" || model->find("ranges") != nullptr) return;
+  for (const char* key : {"sensitivity", "optimize", "fit"}) {
+    if (study->find(key) != nullptr) model->set("ranges", Json(std::string("unrolled")));
+  }
+}
+
 void erase_study_keys(Json& root) {
+  unroll_for_derivatives(root);
   for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
+  if (Json* output = root.find("output")) output->erase("results");
 }
 
 /// Knows the names that can only be columns of the study's table.
