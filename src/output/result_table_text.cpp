@@ -10,6 +10,7 @@
 
 #include "core/constants.hpp"
 #include "core/text.hpp"
+#include "core/units/units.hpp"
 
 namespace simrun::output {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using ColumnKind = ResultTable::Kind;
 
 struct EverydayUnit {
-  const char* name;
+  std::string_view name;
   double size;
   double used_from;  ///< in SI
 };
@@ -45,7 +46,8 @@ struct TableCell {
 
 class ResultTableWriter {
  public:
-  ResultTableWriter(const ResultTable& table, const Results& results) : table_(table) {
+  ResultTableWriter(const ResultTable& table, const Results& results, const ChosenUnit& chosen_unit)
+      : table_(table), chosen_unit_(chosen_unit) {
     for (const Result& result : results.values) values_.emplace(result.name, result.value.value_or(not_a_number));
     constexpr std::size_t max_rows = 60;
     choose_rows(true);
@@ -103,17 +105,29 @@ class ResultTableWriter {
     return largest;
   }
 
+  std::string unit_chosen_in(std::size_t k) const {
+    for (const ResultTable::Row* row : rows_) {
+      if (!chosen_unit_ || k >= row->cells.size() || row->cells[k].empty()) continue;
+      if (std::string unit = chosen_unit_(row->cells[k].front()); !unit.empty()) return unit;
+    }
+    return "";
+  }
+
   void add_column(std::vector<std::string>& lines, std::size_t k) const {
     const ResultTable::Column& column = table_.columns[k];
     const double largest = largest_of(column.kind);
-    const EverydayUnit unit = everyday_unit(column.kind, largest);
+    const std::string chosen = unit_chosen_in(k);
+    const EverydayUnit unit = chosen.empty() ? everyday_unit(column.kind, largest)
+                                             : EverydayUnit{chosen, static_cast<double>(parse_unit(chosen).factor), 0};
     int decimals = largest / unit.size < 30 ? 2 : 1;
-    if (column.kind == ColumnKind::share) decimals = 1;
+    if (largest > 0 && largest / unit.size < 1)
+      decimals = 2 - static_cast<int>(std::floor(std::log10(largest / unit.size)));
+    if (column.kind == ColumnKind::share && chosen.empty()) decimals = 1;
     if (column.kind == ColumnKind::count) decimals = 0;
     const auto number = [&](double value) {
       return std::isnan(value) ? "" : fmt::format("{:.{}f}", value / unit.size, decimals);
     };
-    std::vector<std::string> values{column.heading, unit.name};
+    std::vector<std::string> values{column.heading, printable(unit.name)};
     std::vector<std::string> margins{"", ""};
     bool is_shown = k == 0;
     for (const ResultTable::Row* row : rows_) {
@@ -138,6 +152,7 @@ class ResultTableWriter {
   }
 
   const ResultTable& table_;
+  const ChosenUnit& chosen_unit_;
   std::unordered_map<std::string_view, double> values_;
   std::vector<const ResultTable::Row*> rows_;
   std::size_t rows_left_out_ = 0;
@@ -145,8 +160,8 @@ class ResultTableWriter {
 
 }  // namespace
 
-std::string result_table_text(const ResultTable& table, const Results& results) {
-  return ResultTableWriter(table, results).text();
+std::string result_table_text(const ResultTable& table, const Results& results, const ChosenUnit& chosen_unit) {
+  return ResultTableWriter(table, results, chosen_unit).text();
 }
 
 }  // namespace simrun::output

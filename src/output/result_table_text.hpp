@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "observe/result_table.hpp"
@@ -7,7 +8,11 @@
 
 namespace simrun::output {
 
-/// Each line starts with a line break.
-std::string result_table_text(const ResultTable& table, const Results& results);
+/// The unit that the scenario chose for a result, or empty text.
+using ChosenUnit = std::function<std::string(const std::string& result)>;
+
+/// Each line starts with a line break. A unit that is chosen for one result goes for its whole column.
+std::string result_table_text(const ResultTable& table, const Results& results,
+                              const ChosenUnit& chosen_unit = nullptr);
 
 }  // namespace simrun::output

@@ -35,11 +35,37 @@ class Logs(CommandTest):
         for times in (["2024-03-04 09:01:00", "2024-03-04 09:00:00", "2024-03-04 09:00:30"],
                       ["2024-03-04T09:01:00+01:00", "2024-03-04T08:00:00Z", "2024-03-04T09:00:30+01:00"],
                       ["4 Mar 2024 9:01 AM", "4 Mar 2024 9:00 AM", "4 Mar 2024 9:00:30 AM"],
+                      ["3/4/24 9:01 AM", "3/4/24 9:00 AM", "3/4/24 9:00:30 AM"],
+                      ["04.03.2024 09:01", "04.03.2024 09:00", "04.03.2024 09:00:30"],
                       ["1709542860", "1709542800", "1709542830"]):
             rows = zip(times, ["Tech support", "Sales", "Sales"], ["0:00:10", "0:01:40", "0:00:20"])
             log = "Started;Skill;Talk\r\n" + "".join(";".join(row) + "\r\n" for row in rows)
             results = self.results(log, {"time": "Started", "class": "Skill", "service": "Talk"})
             self.assertEqual([results["desk.Sales.mean_wait"], results["desk.Tech support.mean_wait"]], [35, 60], times)
+
+    def test_the_order_of_day_and_month_is_shown_or_stated_but_not_guessed(self):
+        def days(first, second, **source):
+            return self.results(f"time\n{first} 12:00\n{second} 12:00\n", source, {"service": 0})["final.t"] / 86400
+        self.assertEqual([days("12/03/2024", "13/03/2024"), days("3/12/2024", "3/13/2024")], [1, 1])
+        self.assertEqual(days("03/04/2024", "04/04/2024", date_order="month_first"), 31)
+        self.assertEqual(days("03/04/2024", "04/04/2024", date_order="day_first", origin="2024-04-01"), 3.5)
+        for log, message in {"time\n03/04/2024\n04/04/2024\n": "calls.csv:3: '04/04/2024' may have the day or the",
+                             "time\n13/04/2024\n04/14/2024\n": "csv:3: the column 'time' has '04/14/2024'"}.items():
+            self.assertIn(message, self.replay(log, {}, {"service": 0}, code=2).stderr)
+
+    def test_days_and_times_of_day_in_two_columns_run_past_midnight(self):
+        for first, second in (("2024-03-31", "2024-04-01"), ("3/31/2024", "4/1/2024")):
+            results = self.results(f"Date,Time,service\n{first},23:59:00,90\n{second},00:00:10,60\n")
+            self.assertEqual([results["desk.mean_wait"], results["final.t"]], [10, 150])
+
+    def test_two_dated_logs_share_one_origin(self):
+        self.save("time\n2024-03-04 09:00\n", "early.csv")
+        self.save("time\n2024-03-04 09:05\n", "late.csv")
+        early, late = ({"to": "s", "file": name} for name in ("early.csv", "late.csv"))
+        results = self.summary(self.save(network([early, late], {"s": {"service": 1}})))["results"]
+        self.assertEqual(results["final.t"], 301)
+        refused = self.simrun(self.save(network([late, early], {"s": {"service": 1}})), code=2)
+        self.assertIn("give each an 'origin'", refused.stderr)
 
     def test_a_roster_in_clock_times_counts_from_midnight(self):
         station = {"servers": shift("09:00", "17:00")}
@@ -75,6 +101,7 @@ class Refusals(CommandTest):
             ({"routes": {"by_class": {"green": {}}}}, "routes.by_class: misses the class 'red'"),
             ({"routes": {"shortest": ["s", "z"]}}, "there is no station 'z'"),
             ({"routes": {"shortst": ["s"]}}, "did you mean 'shortest'?"),
+            ({"routes": {"s": 1, "shortest": ["s"]}}, "gets nobody"),
             ({"needs": {"nurses": 1}}, "there is no resource 'nurses'"),
             ({"needs": {"nurse": 3}}, "can never be met"),
             ({"needs": {"porter": 1}, "servers": shift("09:00", "17:00")}, "never on duty at one time"),
@@ -162,10 +189,10 @@ class Outputs(CommandTest):
     def test_the_summary_is_one_table_and_then_the_users_own_results(self):
         printed = self.simrun(self.save(changed(FOUR, measure={"most": {"max": "desk.waiting"}})), "-o", "t.csv").stderr
         lines = [" ".join(word for word in line.split() if "±" not in word) for line in printed.splitlines()]
-        self.assertEqual(lines[1:5], ["arrived lost served busy wait p90 wait on target time p90 time",
+        self.assertEqual(lines[1:5], ["arrived lost remain served busy wait p90 wait on target time p90 time",
                                       "per hour % min min % min min",
-                                      "desk 4 1 15.00 87.5 1.17 2.00 25.0 3.25",
-                                      "walk_in 4 1 15.00 87.5 1.17 2.00 25.0 3.25"])
+                                      "desk 4 1 1 15.00 87.5 1.17 2.00 25.0 3.25",
+                                      "walk_in 4 1 1 15.00 87.5 1.17 2.00 25.0 3.25"])
         self.assertEqual(lines[-1], "most 1")
 
     def test_further_columns_follow_a_change_of_shift_that_the_default_table_passes_over(self):

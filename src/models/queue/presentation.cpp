@@ -55,6 +55,7 @@ ResultTable result_table_of(const QueueNetwork& network) {
   using Kind = ResultTable::Kind;
   ResultTable table{.columns = {{"arrived", Kind::count},
                                 {"lost", Kind::count},
+                                {"remain", Kind::count},
                                 {"served", Kind::rate},
                                 {"busy", Kind::share},
                                 {"held", Kind::share},
@@ -68,6 +69,7 @@ ResultTable result_table_of(const QueueNetwork& network) {
     add_table_rows(network, station.name,
                    {{"arrived"},
                     {"blocked", "abandoned"},
+                    {"remaining"},
                     {"throughput"},
                     {"utilization"},
                     {"held_fraction"},
@@ -80,10 +82,21 @@ ResultTable result_table_of(const QueueNetwork& network) {
                    table);
   }
   for (const Resource& resource : network.resources)
-    add_table_rows(network, resource.name, {{}, {}, {}, {"utilization"}}, table);
-  add_table_rows(
-      network, network.name,
-      {{"arrived"}, {"lost"}, {"throughput"}, {}, {}, {}, {"mean_wait"}, {}, {}, {"mean_time"}, {"p90_time"}}, table);
+    add_table_rows(network, resource.name, {{}, {}, {}, {}, {"utilization"}}, table);
+  add_table_rows(network, network.name,
+                 {{"arrived"},
+                  {"lost"},
+                  {"remaining"},
+                  {"throughput"},
+                  {},
+                  {},
+                  {},
+                  {"mean_wait"},
+                  {},
+                  {},
+                  {"mean_time"},
+                  {"p90_time"}},
+                 table);
   return table;
 }
 

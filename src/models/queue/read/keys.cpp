@@ -77,15 +77,18 @@ FieldSchema station_field(const FieldSchema& duration) {
 }
 
 FieldSchemas log_fields() {
-  return {field::file("file", "A log with a row for each customer, such as a CSV file.").required(),
-          column_field("time", "With 'file', the column of times or dates; by default t or time."),
-          column_field("class", "With 'file', the column of classes; by default class."),
-          column_field("priority", "With 'file', the column of priorities; by default priority."),
-          column_field("service", "With 'file', the column of service times at the first station; by default service."),
-          column_field("patience", "With 'file', the column of patience at the first station; by default patience."),
-          units_field(),
-          where_field(),
-          field::text("origin", "With 'file', the date and time that is t = 0.")};
+  return {
+      field::file("file", "A log with a row for each customer, such as a CSV file.").required(),
+      column_field("time", "With 'file', the column of times or dates; by default t or time."),
+      column_field("date", "With 'file', the column of days, beside times of day; by default date."),
+      field::choice("date_order", {"day_first", "month_first"}, "With 'file', how to read a date such as 03/04/2024."),
+      column_field("class", "With 'file', the column of classes; by default class."),
+      column_field("priority", "With 'file', the column of priorities; by default priority."),
+      column_field("service", "With 'file', the column of service times at the first station; by default service."),
+      column_field("patience", "With 'file', the column of patience at the first station; by default patience."),
+      units_field(),
+      where_field(),
+      field::text("origin", "With 'file', the date and time that is t = 0.")};
 }
 
 FieldSchema source_field(const FieldSchema& duration) {

@@ -221,6 +221,9 @@ class NetworkReader {
       entry.fail("the probabilities add up to " + rounded_text(total, 10) + ", which is more than 1");
     routes.probabilities.push_back(total < 1 - 1e-9 ? 1 - total : 0);
     if (for_the_rest) {
+      if (routes.probabilities.back() == 0)
+        entry["shortest"].fail(
+            "gets nobody, since the probabilities beside it add up to 1; lower them, or set them to null");
       routes.destinations.push_back(*for_the_rest);
       routes.probabilities.push_back(0);
     }
