@@ -46,7 +46,6 @@ class EventEntryReader {
 
   void read(Subscripts subscripts, Event& event) {
     subscripts_ = subscripts;
-    const LocalNames in_keys(reader_.parameters, [this](const std::string& name) { return index_called(name); });
     const LocalNames in_expressions(model_.scope, [this](const std::string& name) {
       const std::optional<TypedExpr> index = index_called(name);
       return index || !table_ ? index : table_->cell(name);
@@ -69,6 +68,17 @@ class EventEntryReader {
     return std::nullopt;
   }
 
+  /// For keys, which see the parameters alone. So do the bodies of functions, from which the index must be kept.
+  LocalNames index_among_parameters() const {
+    return {reader_.parameters, [this](const std::string& name) { return index_called(name); }};
+  }
+
+  Expr fixed_expression(const ConfigNode& entry, const TypedExpr& like) const {
+    Scope scope(&reader_.parameters);
+    scope.on_name = [this](const std::string& name) { return index_called(name); };
+    return reader_.expression_like(entry, scope, like, "this").expr;
+  }
+
   bool is_indexed(const ConfigNode& entry) const {
     return std::ranges::any_of(names_in(entry),
                                [&](const std::string& name) { return index_called(name).has_value(); });
@@ -80,7 +90,7 @@ class EventEntryReader {
       Expr& shared = shared_values_[entry.path()];
       return shared ? shared : shared = reader_.value(entry).expr;
     }
-    const Expr time = reader_.expression_like(entry, reader_.parameters, model_.time().term, "this").expr;
+    const Expr time = fixed_expression(entry, model_.time().term);
     const FieldSchema& field = entry.form();
     if (!holds(both(field.excludes_least ? field.least < time : field.least <= time, abs(time) < infinity))) {
       entry.fail("for " + element_name(key_.name, subscripts_) + ", this is " + rounded_text(time.declared_value()) +
@@ -122,8 +132,7 @@ class EventEntryReader {
     if (!table_)
       table_.emplace(reader_, at, undeclared_names(), [&](const ConfigNode& entry) { return is_indexed(entry); });
     event.has_rows = true;
-    event.times = table_->select(
-        [&](const ConfigNode& entry) { return reader_.expression(entry, reader_.parameters).expr.specialize(); });
+    event.times = table_->select([&](const ConfigNode& entry) { return fixed_expression(entry, {}).specialize(); });
   }
 
   /// `entry` may name a list, or a row of a matrix, and then stands for all its elements.
@@ -135,11 +144,12 @@ class EventEntryReader {
     const bool is_whole = rank == 1 && name == text;
     const bool is_row = rank == 2 && text.ends_with(']') && std::ranges::count(text, '[') == 1;
     if (!is_whole && !is_row) return event.times.push_back(time_value(entry));
+    const LocalNames in_key = index_among_parameters();
     const ArrayKey rows(reader_, entry, text);
     for (const Subscripts subscripts : parameters.elements_of(name)) {
       if (is_row && std::ranges::count(rows.elements, Subscripts{}.then(subscripts.at[0])) == 0) continue;
-      std::vector<TypedExpr> indices;
-      for (std::size_t k = 0; k < rank; ++k) indices.push_back({reader_.graph().constant(subscripts.at[k])});
+      std::vector<TypedExpr> indices(rank);
+      for (std::size_t k = 0; k < rank; ++k) indices[k].expr = reader_.graph().constant(subscripts.at[k]);
       const TypedExpr time = parameters.element(name, indices);
       reader_.check_like(entry, time, model_.time().term, "each time");
       event.times.push_back(time.expr);
@@ -197,7 +207,9 @@ class EventEntryReader {
         return reader_.graph().variable(mode_bank, reset.draws.size() - (event.has_rows ? 0 : 1));
       };
       reader_.diagnostics.attempt([&] {
+        const LocalNames in_keys = index_among_parameters();
         read_equations(reader_, map, model_, [&](const StateEquation& equation) {
+          const LocalNames in_functions(reader_.parameters, nullptr);
           reset.values.push_back(equation.read(model_, "the new value of "));
           reset.states.push_back(equation.state);
         });

@@ -160,6 +160,7 @@ TEST_F(EventFiles, GiveEachEventOfARangeItsOwnRows) {
 TEST_F(EventFiles, KeepTheRowsOfAParameterAndNameAMissingColumn) {
   const std::string event = R"({"name": "e", "set": {"a": "a + row.amt"}, )" + at(R"("where": {"id": "who"})") + "}";
   EXPECT_EQ(solved(clock_with(event, 200, R"("parameters": {"who": 2})"))["final.a"], 7);
+  EXPECT_THAT(solved(clock_with(event, 200, R"("parameters": {"who": 3})")).warning_codes(), ElementsAre("no_rows"));
   EXPECT_THAT(refusal(clock_with(R"({"name": "e", "set": {"a": "row.dose"}, )" + at() + "}")), HasSubstr("dose"));
 }
 

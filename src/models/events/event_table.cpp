@@ -33,7 +33,14 @@ EventTable::EventTable(BuildContext& reader, const ConfigNode& at, const std::ve
     columns.push_back({prefix + entry.key(), {entry.key()}});
     shared.find("where")->erase(entry.key());
   }
-  table_ = read_data_columns(reader, indexed_.empty() ? at : ConfigNode(shared, at.form()), columns);
+  // A patient who is picked by a parameter may have no doses. A word or a number that matches nothing is a slip.
+  const auto is_parameter = [&](const std::string& name) { return reader.parameters.has(name); };
+  const bool may_be_empty = std::ranges::any_of(at["where"].items(), [&](const ConfigNode& entry) {
+    return !is_indexed(entry) && std::ranges::any_of(names_in(entry), is_parameter);
+  });
+  table_ = read_data_columns(reader, indexed_.empty() ? at : ConfigNode(shared, at.form()), columns,
+                             {.may_match_nothing = may_be_empty});
+  if (table_.lines.empty()) reader.warn("no_rows", at["where"], "no row of the file matches, so the event never fires");
   std::vector<double> key(indexed_.size());
   for (std::size_t row = 0; row < table_.lines.size(); ++row) {
     for (std::size_t k = 0; k < key.size(); ++k) key[k] = table_.columns[1 + names_.size() + k].values[row];

@@ -24,7 +24,7 @@ class RowWriter : public Sink {
       const Cell& cell = cells_[k];
       out = append(out, cell.lead);
       if (!std::isfinite(cells[k])) {
-        out = append(out, no_value_);
+        out = append(out, cell.shows_infinity && std::isinf(cells[k]) ? exact_text(cells[k]) : no_value_);
       } else if (cell.labels.empty()) {
         out = write_number(out, cells[k]);
       } else {
@@ -53,9 +53,9 @@ class RowWriter : public Sink {
 
   virtual std::string as_cell(std::string_view text) const = 0;
 
-  void add_cell(std::string lead, const ColumnInfo& heading) {
+  void add_cell(std::string lead, const ColumnInfo& heading, bool shows_infinity = false) {
     longest_row_ += lead.size() + max_number_length;
-    cells_.push_back({std::move(lead)});
+    cells_.push_back({std::move(lead), shows_infinity});
     for (std::size_t i = 0; i < heading.labels.size(); ++i) label(cells_.size() - 1, i, heading.labels[i]);
   }
 
@@ -64,6 +64,7 @@ class RowWriter : public Sink {
  private:
   struct Cell {
     std::string lead;
+    bool shows_infinity = false;
     std::vector<std::string> labels{};
     std::size_t longest = max_number_length;
   };
@@ -110,7 +111,7 @@ class SeparatedWriter final : public RowWriter {
     for (const ColumnInfo& heading : headings) {
       const std::string lead = &heading == headings.data() ? "" : separator_;
       header += lead + as_cell(heading.name);
-      add_cell(lead, heading);
+      add_cell(lead, heading, heading.extent && std::isinf(heading.extent->most));
     }
     file_.write(header + "\n");
   }

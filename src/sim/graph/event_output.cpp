@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "core/text.hpp"
 
@@ -15,12 +16,13 @@ struct EventRange {
 
 std::vector<EventRange> event_ranges(const System& system) {
   std::vector<EventRange> ranges;
+  std::map<std::string_view, std::size_t> places;
   for (std::size_t e = 0; e < system.events.size(); ++e) {
     const auto [array, subscripts] = split_element_name(system.events[e].name);
     if (subscripts.rank == 0) continue;
-    auto range = std::find_if(ranges.rbegin(), ranges.rend(),
-                              [name = array](const EventRange& each) { return each.name == name; });
-    (range != ranges.rend() ? *range : ranges.emplace_back(EventRange{std::string(array), {}})).members.push_back(e);
+    const auto [place, is_new] = places.try_emplace(array, ranges.size());
+    if (is_new) ranges.push_back({std::string(array), {}});
+    ranges[place->second].members.push_back(e);
   }
   return ranges;
 }
