@@ -17,6 +17,7 @@ find_package(NLopt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_path(SBML_INCLUDE_DIR sbml/SBMLTypes.h REQUIRED)  # the library itself is loaded when a model needs it
 
 # The static library comes first, because every shared one adds to the time to start.
 function(simrun_find_static target library header)

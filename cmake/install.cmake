@@ -33,9 +33,11 @@ add_dependencies(simrun_archive ${modules})
 set_target_properties(simrun_archive PROPERTIES OUTPUT_NAME simrun EXPORT_NAME simrun LINKER_LANGUAGE CXX)
 target_compile_features(simrun_archive INTERFACE cxx_std_20)
 target_link_libraries(simrun_archive PRIVATE fmt::fmt TBB::tbb NLopt::nlopt ${SLEEF_LINK_LIBRARIES}
-                                             ${GeographicLib_LIBRARY} ${pugixml_LIBRARY} ${Iconv_LIBRARIES})
+                                             ${GeographicLib_LIBRARY} ${pugixml_LIBRARY} ${Iconv_LIBRARIES}
+                                             ${CMAKE_DL_LIBS})
 set(found_packages fmt TBB NLopt)
-set(debian_packages libfmt-dev libtbb-dev libnlopt-dev libsleef-dev libgeographiclib-dev libpugixml-dev)
+set(debian_packages libfmt-dev libtbb-dev libnlopt-dev libsleef-dev libgeographiclib-dev libpugixml-dev
+                    libsbml5-dev)
 if(asmjit_FOUND)
   target_link_libraries(simrun_archive PRIVATE asmjit::asmjit)
   list(APPEND found_packages asmjit)
@@ -75,6 +77,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME simrun)
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS libsbml5)  # it is loaded on demand, so dpkg-shlibdeps does not see it
 set(CPACK_DEBIAN_PROGRAM_DESCRIPTION "The command, with its manual, examples, schema and shell completion.")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libsimrun-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
@@ -82,5 +85,5 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The static C++ library and its headers, fo
 list(JOIN debian_packages ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_MPI_PACKAGE_NAME simrun-mpi)
 set(CPACK_DEBIAN_MPI_DESCRIPTION "The command that shares a study among MPI ranks.")
-set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "openmpi-bin, libsbml5")
 include(CPack)

@@ -18,6 +18,7 @@
   EACH(derby) \
   EACH(random_walk) \
   EACH(reactions) \
+  EACH(sbml) \
   EACH(queue) \
   EACH(balls) \
   EACH(particles) \

@@ -153,7 +153,7 @@ constexpr auto subcommands = std::to_array<Subcommand>({
     {Command::test, "test", "Run scenarios, and report on their checks", add_test_options},
     {Command::merge, "merge", "Put the shards of a study together", add_merge_options},
     {Command::list, "list", "List the models and the integrators"},
-    {Command::describe, "describe", "Explain a model, an integrator or a top-level key",
+    {Command::describe, "describe", "Explain a model, an integrator, a top-level key or an SBML file",
      [](CLI::App& app, Arguments& arguments) { app.add_option("name", arguments.name)->required(); }},
     {Command::new_scenario, "new", "Print a scenario to start from",
      [](CLI::App& app, Arguments& arguments) { app.add_option("model", arguments.name)->required(); }},

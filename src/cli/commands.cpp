@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "api/model_file.hpp"
 #include "api/registry.hpp"
 #include "core/text.hpp"
 #include "output/output_file.hpp"
@@ -76,6 +77,7 @@ std::string description(const std::string& name) {
                                              "A plain value, or one of these. They are shown here for a time."));
   }
   if (const FieldSchema* field = registry().schema.child(lowercase(name))) return describe_field(*field);
+  if (name.find_first_of("./") != std::string::npos) return describe_model_file(name);
   throw Error(Error::Kind::invalid_input,
               "there is no model, integrator or top-level key " + quote(name) + suggestion(name, known));
 }

@@ -64,10 +64,19 @@ Json with_bases(Json json, Document& document) {
   return base;
 }
 
+/// A scenario that runs an SBML model as it stands.
+std::string scenario_for_sbml(const std::string& text, const std::string& path) {
+  const bool is_file = std::filesystem::is_regular_file(path) && path != "-";
+  return fmt::format(R"({{"model": {{"type": "sbml", "{}": {}}}}})", is_file ? "file" : "xml",
+                     json_string(is_file ? std::filesystem::path(path).filename().string() : text));
+}
+
 }  // namespace
 
 Document Document::load(const std::string& path, const FieldSchema& schema) {
-  return parse(read_or_fail(path, {}, ""), path == "-" ? "<stdin>" : path, schema);
+  const std::string text = read_or_fail(path, {}, "");
+  const bool is_sbml = trimmed(text).starts_with('<') && text.find("sbml") != std::string::npos;
+  return parse(is_sbml ? scenario_for_sbml(text, path) : text, path == "-" ? "<stdin>" : path, schema);
 }
 
 Document Document::parse(const std::string& text, const std::string& name, const FieldSchema& schema) {

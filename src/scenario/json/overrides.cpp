@@ -231,6 +231,24 @@ std::string section_of(const std::string& name, const Json& root, const FieldSch
                                   (hint.empty() ? suggestion(name, known) : hint)});
 }
 
+/// A model whose names are in a file of its own, as SBML's are, takes them in a map `values`. This is the key there
+/// that a path stands for, which may have dots and brackets, or nothing.
+std::string key_in_values(std::string path, const Json& root, const FieldSchema& schema) {
+  const Json* model = root.find("model");
+  const FieldSchema* form = model != nullptr ? schema.child("model")->form_of(*model) : nullptr;
+  const FieldSchema* values = child_or_null(form, "values");
+  if (values == nullptr || values->kind != Kind::map) return "";
+  const auto head = [&] { return path.substr(0, path.find_first_of(".[")); };
+  const Json* parameters = root.find("parameters");
+  if (path.starts_with("model.")) {
+    path.erase(0, path.find('.') + 1);
+  } else if (schema.child(head()) != nullptr || (parameters != nullptr && find_array(*parameters, head()) != nullptr)) {
+    return "";
+  }
+  if (path.starts_with("values.")) return path.substr(path.find('.') + 1);
+  return form->child(head()) != nullptr || path == form->shorthand ? "" : path;
+}
+
 }  // namespace
 
 void merge(Json& base, Json over, const FieldSchema& schema, std::vector<InputWarning>& warnings) {
@@ -239,6 +257,13 @@ void merge(Json& base, Json over, const FieldSchema& schema, std::vector<InputWa
 
 std::string set_at_path(Json& root, const FieldSchema& schema, const std::string& path, Json value,
                         std::vector<InputWarning>& warnings) {
+  if (const std::string key = key_in_values(path, root, schema); !key.empty()) {
+    Json values = Json::object();
+    values.location = value.location;
+    values.set(key, std::move(value));
+    Overrider(warnings).set(root, &schema, std::vector<std::string>{"model", "values"}, "", std::move(values));
+    return "model.values." + key;
+  }
   std::vector<std::string> steps = split_path(path, value.location);
   if (steps.front() == "extends") throw InputError(Diagnostic{value.location, path, "can be given only in a file"});
   std::string full_path = path;

@@ -223,7 +223,8 @@ class TableParser {
         if (passes_filters(cells)) add_row(cells);
       }
     }
-    if (table_.lines.empty()) refuse_empty_table();
+    const bool may_be_empty = options_.may_match_nothing && !filters_.empty() && !filters_.front().seen.empty();
+    if (table_.lines.empty() && !may_be_empty) refuse_empty_table();
     if (has_row_names.value_or(false))
       note("the rows have one cell more than the header, so the first is skipped as a row's name");
     if (!skipped.empty()) note("skipped as a comment or a repeated header: line " + listed(skipped));

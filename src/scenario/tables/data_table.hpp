@@ -43,6 +43,7 @@ struct TableOptions {
   bool keeps_text = false;     ///< a cell that is no number, an empty one too, has the value NaN and goes in `texts`
   std::vector<ColumnOptions> columns{};  ///< for each wanted column, or none
   std::vector<RowCondition> where{};
+  bool may_match_nothing = false;  ///< it is no error if the table has rows, but none that `where` keeps
 };
 
 /// Reads some columns of a table, as spreadsheets, numpy and R save one. Each element of `wanted` lists the headers

@@ -130,8 +130,12 @@ class StudyReader {
   void name_factors_apart() {
     const CompiledScenario& plan = build_context_.plan();
     for (Factor& factor : build_context_.factors) {
-      const bool clashes = std::ranges::count(plan.results, factor.name, &OutputVariable::name) > 0 ||
-                           std::ranges::count(plan.model->outline().columns, factor.name, &OutputVariable::name) > 0 ||
+      // Every id of an SBML model is both a path and a column, so there only those of the table count.
+      const OutputSchema& outline = plan.model->outline();
+      const bool is_column = factor.path.starts_with("model.values.")
+                                 ? std::ranges::count(outline.table, factor.name, &ColumnInfo::name) > 0
+                                 : std::ranges::count(outline.columns, factor.name, &OutputVariable::name) > 0;
+      const bool clashes = std::ranges::count(plan.results, factor.name, &OutputVariable::name) > 0 || is_column ||
                            factor.name == "reason" || factor.name == "warnings";
       if (clashes) factor.name = factor.path;
     }
