@@ -2,10 +2,13 @@
 
 import json
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
-from measuring import SIMRUN, Row, duration, odeint, peak_megabytes, ratio, require_same, scenario
+from measuring import (SIMRUN, Row, best_of, duration, odeint, peak_megabytes, process_seconds, ratio, require_same,
+                       scenario)
 
 # Collisions a second by Smallenburg's EDMD at each packing, on a machine where odeint's Lorenz step took 17 ns.
 PEER_RATES = {0.30: 0.52e6, 0.45: 0.87e6}
@@ -58,4 +61,16 @@ def many_spheres() -> Iterator[Row]:
     yield Row("memory for each of 1e6 spheres", megabytes * 1e6 / (4 * 63**3), 1000, "", " B")
 
 
-BENCHMARKS = (hard_spheres, many_spheres)
+def plotting() -> Iterator[Row]:
+    gas = {"type": "balls", "box": {"min": [0, 0], "max": [100, 100]},
+           "bodies": {"count": 5000, "radius": 0.4, "kT": 1}}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "gas.json"
+        path.write_text(json.dumps({"model": gas, "time": {"stop": 20}}))
+        plain = (SIMRUN, path, "--summary", "-")
+        drawn, alone = best_of(5, lambda: process_seconds(*plain, "--plot", Path(folder) / "gas.svg"),
+                               lambda: process_seconds(*plain))
+    yield ratio("5,000 discs with --plot", 1.2, drawn, alone, "without it")
+
+
+BENCHMARKS = (hard_spheres, many_spheres, plotting)

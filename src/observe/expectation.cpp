@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "observe/written_unit.hpp"
 #include "scenario/schema/distributions.hpp"
 
 namespace simrun::observe {
@@ -34,16 +35,23 @@ Expectation read_expectation(BuildContext& reader, const ConfigNode& entry,
   if (entry["abs"]) expectation.slack += read_difference(reader, entry["abs"], *result);
   if (entry["min"]) expectation.least = bound("min");
   if (entry["max"]) expectation.most = bound("max");
+  for (const char* key : {"max", "min", "near"}) {
+    if (const std::string unit = entry[key] ? written_unit(entry[key].json()) : ""; !unit.empty())
+      expectation.unit = unit;
+  }
   if (expectation.least > expectation.most) entry["max"].fail("is below 'min', so no value could pass");
   return expectation;
 }
 
 Check Expectation::check(const Result& found) const {
   const auto with_unit = [&](double number) {
+    // The last digits are those of the conversion.
+    if (!unit.empty()) return rounded_text(in_unit(number, unit), 14) + " " + unit;
     return exact_text(number) + (found.unit.empty() ? "" : " " + found.unit);
   };
   std::vector<std::string> wishes;
-  if (near) wishes.push_back(fmt::format("within {} of {}", rounded_text(slack, 3), with_unit(*near)));
+  if (near)
+    wishes.push_back(fmt::format("within {} of {}", rounded_text(in_unit(slack, unit, true), 3), with_unit(*near)));
   if (least > -infinity) wishes.push_back("at least " + with_unit(least));
   if (most < infinity) wishes.push_back("at most " + with_unit(most));
   const bool passed = is_met_by(found.value.value_or(not_a_number));

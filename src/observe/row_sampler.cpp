@@ -47,7 +47,8 @@ bool RowSampler::repeats_jump(const StateView& at) {
 }
 
 void RowSampler::write(const StateView& at) {
-  for (std::size_t r = 0; r < rows_per_frame_; ++r) {
+  const std::size_t rows = reader_->rows_at(at.time);
+  for (std::size_t r = 0; r < rows; ++r) {
     const std::span<double> row = reader_->read(at, r);
     for (std::size_t k = 0; k < row.size(); ++k) {
       if (!std::isfinite(row[k]) && on_non_finite_) on_non_finite_(k, at);
@@ -56,8 +57,8 @@ void RowSampler::write(const StateView& at) {
       if (const auto& unit = plan_.units[k]) row[k] = unit->from_si(row[k]);
     }
     last_time_ = at.time;
-    is_mid_frame_ = r + 1 < rows_per_frame_;
-    sink_.row(row);
+    is_mid_frame_ = r + 1 < rows;
+    if (!row.empty()) sink_.row(row);
   }
 }
 

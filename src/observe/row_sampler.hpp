@@ -17,7 +17,10 @@ class FrameReader {
   virtual ~FrameReader() = default;
 
   virtual std::size_t rows_per_frame() const { return 1; }
+  /// Fewer, where a scheduled frame needs only its first rows.
+  virtual std::size_t rows_at(double /*time*/) const { return rows_per_frame(); }
   /// A row in SI, with `at.time` first, good until the next call. A frame's rows are read in order, from row 0.
+  /// One that is empty is left out.
   virtual std::span<double> read(const StateView& at, std::size_t row) = 0;
 };
 

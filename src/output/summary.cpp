@@ -41,45 +41,19 @@ std::string first_line(const Execution& execution) {
                      steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
 }
 
-struct ResultLine {
-  std::string name;
-  std::string value;
-};
-
-/// The ends of a confidence interval follow their result, and share its line.
-std::vector<ResultLine> lines_of(std::span<const Result> results) {
-  std::vector<ResultLine> lines;
-  for (const Result& result : results) {
-    const bool is_low =
-        result.name.ends_with("ci_low") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
-    const bool is_high =
-        result.name.ends_with("ci_high") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
-    if (is_low || is_high) {
-      if (result.value)
-        lines.back().value +=
-            fmt::format(fmt::runtime(is_low ? "  (95%: {}" : " to {})"), rounded_text(*result.value, 4));
-    } else {
-      lines.push_back({result.name, result.value
-                                        ? std::string(trimmed(rounded_text(*result.value, 8) + " " + result.unit))
-                                        : "none"});
-    }
-  }
-  return lines;
-}
-
 /// Each line starts with a line break.
 std::string list_of_results(const Execution& execution) {
   constexpr std::size_t max_lines = 24;
   const Results& results = execution.results();
   const std::size_t finals = execution.plan().model->outline().columns.size();
   std::vector<ResultLine> lines = execution.state() == Execution::State::complete
-                                      ? lines_of(std::span(results.values).subspan(finals))
+                                      ? result_lines(execution.plan(), std::span(results.values).subspan(finals))
                                       : std::vector<ResultLine>{};
   const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
   if (all <= max_lines || lines.size() < max_lines / 2) {
     const std::vector<ResultLine> first =
-        lines_of(std::span(results.values).first(std::min(finals, max_lines - lines.size())));
+        result_lines(execution.plan(), std::span(results.values).first(std::min(finals, max_lines - lines.size())));
     lines.insert(lines.begin(), first.begin(), first.end());
   }
   lines.resize(std::min(lines.size(), 3 * max_lines));
@@ -131,10 +105,40 @@ std::string summary_json(const Execution& execution, const Json& verification) {
   return to_text(summary) + "\n";
 }
 
+std::vector<ResultLine> result_lines(const CompiledScenario& plan, std::span<const Result> results) {
+  std::vector<ResultLine> lines;
+  for (const Result& in_si : results) {
+    const Result result = plan.presentation.shown(in_si);
+    const bool is_low =
+        result.name.ends_with("ci_low") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
+    const bool is_high =
+        result.name.ends_with("ci_high") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
+    if (is_low || is_high) {
+      if (result.value)
+        lines.back().value +=
+            fmt::format(fmt::runtime(is_low ? "  (95%: {}" : " to {})"), rounded_text(*result.value, 4));
+    } else {
+      lines.push_back({result.name, result.value
+                                        ? std::string(trimmed(rounded_text(*result.value, 8) + " " + result.unit))
+                                        : "none"});
+    }
+  }
+  return lines;
+}
+
+std::string explanation(const Execution& execution) {
+  const CompiledScenario& plan = execution.plan();
+  Results results = execution.results();
+  // A search compares its best values with their bounds, and gives them in both units itself.
+  for (Result& result : results.values) {
+    if (!result.name.starts_with("best.")) result = plan.presentation.shown(std::move(result));
+  }
+  return execution.options().range ? plan.model->explain_part(results) : plan.model->explain(results);
+}
+
 std::string readable_summary(const Execution& execution) {
   const Results& results = execution.results();
-  const Model& model = *execution.plan().model;
-  const std::string explained = execution.options().range ? model.explain_part(results) : model.explain(results);
+  const std::string explained = explanation(execution);
   std::string text = first_line(execution);
   if (explained.empty()) text += list_of_results(execution);
   if (execution.state() != Execution::State::interrupted) text += explained;

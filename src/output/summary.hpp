@@ -1,6 +1,8 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include "sim/execution.hpp"
 
@@ -9,7 +11,18 @@ namespace simrun::output {
 /// Of a run that has ended. The same input gives the same bytes.
 std::string summary_json(const Execution& execution, const Json& verification = {});
 
-/// The same in a few lines, for a person. It leaves out the warnings, the failed checks and the error.
+/// A result for a person, in the unit that the scenario wrote.
+struct ResultLine {
+  std::string name;
+  std::string value;
+};
+
+/// The ends of a confidence interval follow their result, and share its line.
+std::vector<ResultLine> result_lines(const CompiledScenario& plan, std::span<const Result> results);
+/// The model's own account of its results, in those units. Each line starts with a line break. It may be empty.
+std::string explanation(const Execution& execution);
+
+/// The summary in a few lines, for a person. It leaves out the warnings, the failed checks and the error.
 std::string readable_summary(const Execution& execution);
 
 const char* version();

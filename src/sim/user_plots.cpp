@@ -104,6 +104,10 @@ class PlotReader {
 
   void read_y() {
     for (const ConfigNode& item : one_or_many(entry_["y"])) {
+      if (const Column* exact = columns_.find(item.text())) {
+        y_.push_back(exact);
+        continue;
+      }
       const std::size_t before = y_.size();
       for (const Column& each : columns_.all) {
         if (names(item.text(), each)) y_.push_back(&each);
@@ -120,6 +124,7 @@ class PlotReader {
     if (entry_["value"] && y_.size() != 1) entry_["y"].fail("must be one column, since 'value' gives the colour");
     if (entry_["by"] && (style_ == "heat" || style_ == "stack" || style_ == "histogram"))
       entry_["by"].fail("does not go with the style " + quote(style_));
+    if (entry_["starts"] && style_ != "phase") entry_["starts"].fail(R"(goes only with "style": "phase")");
     if (y_.size() > max_series && style_ != "heat") {
       entry_["y"].fail(fmt::format(R"(has {} columns, and the limit is {}; "style": "heat" shows any number)",
                                    y_.size(), max_series));
@@ -129,7 +134,7 @@ class PlotReader {
   /// Where rows belong to bodies or members, a line should not jump from one to the next.
   std::string group() const {
     if (entry_["by"]) return column(entry_["by"]).name;
-    if (source_ == source::events) return "";
+    if (source_ == source::events || (x_.front()->is_shared && std::ranges::all_of(y_, &Column::is_shared))) return "";
     const auto serves = [&](const std::string& name) {
       return columns_.find(name) != nullptr && name != x_.front()->name;
     };
@@ -142,7 +147,27 @@ class PlotReader {
     return "";
   }
 
+  void add_phase_portrait() {
+    if (y_.size() != 1 || !entry_["x"] || source_ != source::trace || !usual_.phase_portrait || entry_["by"] ||
+        entry_["log"])
+      entry_["style"].fail(
+          "needs one state as 'x' and another as 'y', of a single run of equations, and no 'by', 'rows' or 'log'");
+    std::vector<Point> starts;
+    for (const ConfigNode& start : entry_["starts"].items()) {
+      const auto coordinate = [&](const ConfigNode& item, const Column& like) {
+        return reader_.bound(item, {.dimension = like.dimension, .has_units = like.dimension.has_value()}, like.name);
+      };
+      starts.push_back({coordinate(start.items().front(), *x_.front()), coordinate(start.items().back(), *y_.front())});
+    }
+    try {
+      figure_.layers = usual_.phase_portrait(x_.front()->name, y_.front()->name, starts);
+    } catch (const TextError& error) {
+      entry_.fail(error.what());
+    }
+  }
+
   void add_layers() {
+    if (style_ == "phase") return add_phase_portrait();
     static const std::map<std::string, Mark> marks{
         {"line", Mark::line},   {"steps", Mark::steps},         {"points", Mark::points}, {"both", Mark::line_points},
         {"stack", Mark::stack}, {"histogram", Mark::histogram}, {"heat", Mark::heat}};
@@ -153,6 +178,9 @@ class PlotReader {
     if (!layer.columns.empty() || y_.empty()) return figure_.layers.push_back(layer);
     if (style_ == "heat") layer.value = value_.front()->name;
     if (style_ != "heat") layer.group = group();
+    for (const Figure& usual : usual_.figures) {
+      if (usual.sprite && usual.sprite->group == layer.group && y_.size() == 1) figure_.colours = usual.colours;
+    }
     for (const Column* each : y_) {
       layer.y = each->name;
       figure_.layers.push_back(layer);
@@ -230,10 +258,13 @@ FieldSchemas plot_keys() {
       field::text("x", "The column along the bottom. By default the time."),
       field::one_of("y", {name, field::list("", name, "").between(1)},
                     "The column or columns to draw. An array's name stands for all its elements."),
-      field::choice("style", {"line", "steps", "points", "both", "stack", "histogram", "heat"},
-                    "How they are drawn; 'both' is a line with its points.")
+      field::choice("style", {"line", "steps", "points", "both", "stack", "histogram", "heat", "phase"},
+                    "How they are drawn; 'both' is a line with its points, and 'phase' one over the vector field.")
           .with_default("line"),
       field::text("value", "For heat: the column that gives the colour at (x, y). Without it, each y is a strip."),
+      field::list("starts", field::vector("", std::nullopt, 2, 2, ""),
+                  "For phase: each [x, y] from which another integral curve is drawn.")
+          .between(1, 50),
       field::text("by", "A column for each of whose values there is a series. By default the body, actor or member."),
       field::choice("rows", {"run", "table", "events"},
                     "The whole run, whatever 'output' says; only the rows of the table; or the event log.")
@@ -250,6 +281,16 @@ FieldSchemas plot_keys() {
 }  // namespace simrun::plot
 
 namespace simrun::sim {
+
+std::vector<ConfigNode> plotted_names(const ConfigNode& plots) {
+  std::vector<ConfigNode> names;
+  for (const ConfigNode& entry : plots.items()) {
+    if (entry["rows"].text() != "run") continue;
+    for (const char* key : {"x", "y", "value", "by"})
+      std::ranges::copy(plot::one_or_many(entry[key]), std::back_inserter(names));
+  }
+  return names;
+}
 
 FieldSchema plots_field() {
   return field::list("plots", field::object("", plot::plot_keys, ""),

@@ -24,8 +24,10 @@ def agree(found, stored, tolerance):
 
 
 class Version01(CommandTest):
-    def assert_same_table(self, found, stored, tolerance):
+    def assert_same_table(self, found, stored, tolerance, added=()):
         found, stored = rows_of(found), rows_of(stored.read_text())
+        self.assertEqual(found[0][len(stored[0]):], list(added))
+        found = [row[:len(row) - len(added)] for row in found]
         self.assertEqual(found[0], stored[0])
         self.assertEqual(len(found), len(stored))
         for new, old in zip(found[1:], stored[1:]):
@@ -57,7 +59,8 @@ class Version01(CommandTest):
                 self.assert_same_table(self.read("table.csv"), scenario.with_suffix(".csv"), tolerance)
                 self.assert_keeps_summary(summary, scenario.with_suffix(".summary"), tolerance)
                 if log.exists():
-                    self.assert_same_table(self.read("log.csv"), log, tolerance)
+                    added = ["lat", "lon", "alt"] if scenario.stem == "actors" else []
+                    self.assert_same_table(self.read("log.csv"), log, tolerance, added)
 
     def test_each_model_keeps_its_keys_columns_and_results(self):
         """A better solver may move the last digits."""

@@ -372,7 +372,7 @@ TEST_F(ActorFiles, FaultsNameTheFileAndTheLine) {
   EXPECT_THAT(of("\n"), HasSubstr("is empty"));
 }
 
-TEST_F(ActorFiles, APolygonComesFromOneRing) {
+TEST_F(ActorFiles, APolygonMayHaveHoles) {
   const auto fenced = [&](const std::string& rings) {
     folder.write("zone.geojson",
                  "// a comment\n"
@@ -384,7 +384,68 @@ TEST_F(ActorFiles, APolygonComesFromOneRing) {
   };
   const std::string ring = "[[2, -1], [5, -1], [5, 1], [2, 1], [2, -1]]";
   EXPECT_NEAR(run(fenced(ring))["it.duration"], 3, 1e-9);
-  EXPECT_THAT(refusal(fenced(ring + "," + ring)), HasSubstr("holes"));
+  const Outcome holed = run(fenced(ring + ", [[3, -0.5], [3.5, -0.5], [3.5, 0.5], [3, 0.5], [3, -0.5]]"));
+  EXPECT_NEAR(holed["it.duration"], 2.5, 1e-9);
+  EXPECT_EQ(holed["it.count"], 2);
+  EXPECT_THAT(holed.events.column("lon"), Pointwise(DoubleNear(1e-9), {2.0, 3.0, 3.5, 5.0, 10.0}));
+  EXPECT_THAT(refusal(fenced(ring + ", [[3, 0], [4, 0], [3, 0]]")), HasSubstr("three corners"));
+}
+
+TEST_F(ActorFiles, AGeoJsonEdgeIsAParallel) {
+  const auto fenced = [&](const std::string& parts, const std::string& waypoints) {
+    folder.write("zone.geojson", R"({"type": "MultiPolygon", "coordinates": [)" + parts + "]}");
+    return run(globe(
+        fmt::format(R"({{"name": "a", "waypoints": [{}], "times": [0, 10], "step": 10}})", waypoints),
+        fmt::format(R"({{"name": "it", "type": "inside", "actor": "a", "file": "{}"}})", folder.path("zone.geojson"))));
+  };
+  // The geodesic bulges to the north of the box, and comes back.
+  const Outcome bulge = fenced("[[[-60, 40], [60, 40], [60, 51], [-60, 51], [-60, 40]]]", "[50, -30], [50, 30]");
+  EXPECT_EQ(bulge["it.count"], 2);
+  EXPECT_NEAR(bulge.events.column("lat")[1], 51, 1e-9);
+  const std::string halves =
+      "[[[178, -1], [180, -1], [180, 1], [178, 1]]], [[[-180, -1], [-177, -1], [-177, 1], [-180, 1]]]";
+  for (const std::string& parts : {halves, std::string("[[[178, -1], [183, -1], [183, 1], [178, 1]]]")}) {
+    const Outcome across = fenced(parts, "[0, 175], [0, -175]");
+    EXPECT_NEAR(across["it.duration"], 5, 1e-8);
+    EXPECT_EQ(across["it.count"], 1);
+  }
+  const Outcome polar = fenced("[[[-180, 89], [180, 89], [180, 90], [-180, 90]]]", "[88, 10], [88, -170]");
+  EXPECT_NEAR(polar["it.duration"], 5, 1e-3);
+  EXPECT_EQ(polar["it.count"], 1);
+}
+
+TEST(Actors, ACircleIsCrossedAlongItsChord) {
+  const std::string circle =
+      R"({"name": "it", "type": "inside", "actor": "a", "circle": {"center": [0, 0], "radius": "5 km"}})";
+  const Outcome level =
+      run(flat(R"({"name": "a", "waypoints": [[-1e6, 3000], [9000, 3000]], "speed": 1, "step": 1e6})", circle));
+  EXPECT_NEAR(level["it.enter_time"], 996'000, 1e-6);
+  EXPECT_NEAR(level["it.duration"], 8000, 1e-6);
+  EXPECT_NEAR(
+      run(globe(R"({"name": "a", "waypoints": [[0, -1], [0, 1]], "speed": 10, "step": 1e6})", circle))["it.duration"],
+      1000, 1e-6);
+}
+
+TEST(Actors, OneThatHasFinishedMayBeAbsent) {
+  const std::string scenario = flat(R"({"name": "a", "waypoints": [[0, 0], [10, 0]], "times": [0, 10], "step": 5},
+      {"name": "b", "waypoints": [[10, -5], [10, 5]], "times": [100, 110], "step": 5})",
+                                    between("distance", R"("below": 6)"));
+  EXPECT_THAT(run(scenario).warning_codes(), ElementsAre("finished_actor"));
+  EXPECT_THAT(run(scenario, {"actors[0].present=always"}).warning_codes(), IsEmpty());
+
+  const Outcome apart = run(scenario, {"actors[0].present=while_moving", "actors[1].present=while_moving"});
+  EXPECT_THAT(apart.table.column("t"), ElementsAre(0, 5, 10, 100, 105, 110));
+  EXPECT_TRUE(std::isnan(apart["it.min"]));
+  EXPECT_EQ(apart["it.count"], 0);
+  EXPECT_THAT(apart.warning_codes(), IsEmpty());
+
+  // b waits at (10, -5), and a is within 6 of it for its last sqrt(11).
+  const Outcome waiting =
+      run(scenario, {"actors[0].present=while_moving", R"(measure={"m": {"min": "it", "to": 10}})"});
+  EXPECT_NEAR(waiting["it.duration"], std::sqrt(11), 1e-9);
+  EXPECT_EQ(waiting["it.leave_time"], 10);
+  EXPECT_NEAR(waiting["it.min"], 5, 1e-9);
+  EXPECT_NEAR(waiting["m"], 5, 1e-6);
 }
 
 TEST_F(ActorFiles, WhatIsWrittenReadsBack) {

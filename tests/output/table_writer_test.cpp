@@ -137,6 +137,13 @@ TEST(XyzWriter, EachInstantIsAFrameInItsBox) {
           "0\nX 1 2 0 -3 4 0 0 0.5\n" + "1\n" + comment + "2\nX 1 1 0 0 0 0 1 0.25\n");
 }
 
+TEST(XyzWriter, GivesMassesAndMomenta) {
+  const ColumnInfo id{.name = "id", .mass_of = [](std::size_t body) { return body == 0 ? 2.0 : 5.0; }};
+  EXPECT_EQ(
+      written("a.xyz", {{"t"}, id, {"x"}, {"vx"}}, {{0, 1, 7, 3}}),
+      "1\nProperties=species:S:1:pos:R:3:velo:R:3:id:I:1:masses:R:1:momenta:R:3 Time=0\nX 7 0 0 3 0 0 1 5 15 0 0\n");
+}
+
 TEST(TableWriter, ARowMayBeLongerThanTheBuffer) {
   constexpr std::size_t width = 10'000;
   const std::string text =

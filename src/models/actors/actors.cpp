@@ -85,6 +85,7 @@ void set_times(Scene& scene, const TimeSpan& span) {
     for (const RouteLeg& leg : actor.legs) {
       if (leg.start > scene.start && leg.start < scene.end) scene.breakpoints.push_back(leg.start);
     }
+    if (actor.appears > scene.start && actor.appears < scene.end) scene.breakpoints.push_back(actor.appears);
   }
   std::ranges::sort(scene.breakpoints);
   scene.breakpoints.erase(std::ranges::unique(scene.breakpoints).begin(), scene.breakpoints.end());

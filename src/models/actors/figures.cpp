@@ -6,6 +6,7 @@
 #include "models/actors/analyses/geofence.hpp"
 #include "models/actors/table.hpp"
 #include "observe/figures/figure.hpp"
+#include "sim/user_plots.hpp"
 
 namespace simrun::models::actors {
 namespace {
@@ -21,10 +22,14 @@ Dataset fences_of(const Scene& scene, const std::vector<ColumnInfo>& coordinates
   Dataset fences{"fences", coordinates};
   for (const Analysis& analysis : scene.analyses) {
     if (!analysis.fence) continue;
-    const std::vector<GeodeticPosition>& outline = analysis.fence->outline();
-    for (std::size_t i = 0; i < outline.size(); i += 1 + outline.size() / enough_corners)
-      fences.cells.insert(fences.cells.end(), {outline[i][0], outline[i][1]});
-    fences.cells.insert(fences.cells.end(), {not_a_number, not_a_number});
+    const std::vector<Geofence::Ring>& rings = analysis.fence->outline();
+    std::size_t corners = 0;
+    for (const Geofence::Ring& ring : rings) corners += ring.size();
+    for (const Geofence::Ring& ring : rings) {
+      for (std::size_t i = 0; i < ring.size(); i += 1 + corners / enough_corners)
+        fences.cells.insert(fences.cells.end(), {ring[i][0], ring[i][1]});
+      fences.cells.insert(fences.cells.end(), {not_a_number, not_a_number});
+    }
   }
   return fences;
 }
@@ -49,17 +54,12 @@ plot::Figure figure_of(const Analysis& analysis) {
 
 std::size_t actors_drawn(const Scene& scene) { return std::min<std::size_t>(scene.actors.size(), 1000); }
 
-void declare_scene_figures(const Scene& scene, plot::FigureSet& figure_set) {
+void declare_scene_figures(const Scene& scene, const OutputSpec& trace, plot::FigureSet& figure_set) {
   const bool is_globe = scene.frame == ReferenceFrame::globe;
   const auto names = actor_column_names(scene.frame);
   std::vector<ColumnInfo> coordinates{{names[0]}, {names[1]}};
   for (ColumnInfo& heading : coordinates) heading.dimension = is_globe ? dimensions::none : dimensions::length;
-  figure_set.trace = {{.name = "t", .dimension = dimensions::time},
-                      {"actor", names_of(std::span(scene.actors).first(actors_drawn(scene)))},
-                      coordinates[0],
-                      coordinates[1],
-                      {.name = names[2], .dimension = dimensions::length}};
-
+  figure_set.trace = trace.headings;
   const std::string& x = names[is_globe ? 1 : 0];
   const std::string& y = names[is_globe ? 0 : 1];
   plot::Figure map{.title = "Tracks",
@@ -74,15 +74,23 @@ void declare_scene_figures(const Scene& scene, plot::FigureSet& figure_set) {
   figure_set.figures.push_back(std::move(map));
 
   for (const Analysis& analysis : std::span(scene.analyses).first(analyses_drawn(scene))) {
-    figure_set.trace.push_back({.name = analysis.name, .dimension = analysis.dimension()});
-    figure_set.datasets.push_back({analysis.name + ".threshold", {figure_set.trace.back()}, {analysis.threshold}});
+    const ColumnInfo heading{.name = analysis.name, .dimension = analysis.dimension()};
+    figure_set.datasets.push_back({analysis.name + ".threshold", {heading}, {analysis.threshold}});
     figure_set.figures.push_back(figure_of(analysis));
   }
   if (std::ranges::any_of(scene.actors, changes_altitude))
     figure_set.figures.push_back({.title = "Altitude", .layers = {{.x = "t", .y = names[2], .group = "actor"}}});
 }
 
-OutputSpec plan_scene_trace(const Scene& scene, std::span<const double> breaks) {
+OutputSpec plan_scene_trace(const ConfigNode& plots, const Scene& scene, const OutputSchema& outline) {
+  std::vector<std::string> names = names_of(std::span(scene.analyses).first(analyses_drawn(scene)));
+  for (const ConfigNode& item : plotted_names(plots)) names.push_back(item.text());
+  OutputSpec plan = plan_tracks(scene, outline, names);
+  plan.headings[1].labels = names_of(std::span(scene.actors).first(actors_drawn(scene)));
+  return plan;
+}
+
+std::vector<double> trace_times(const Scene& scene, std::span<const double> breaks) {
   constexpr int frames = 500;
   constexpr std::size_t max_rows_at_breaks = 200'000;
   std::vector<double> times;
@@ -91,9 +99,7 @@ OutputSpec plan_scene_trace(const Scene& scene, std::span<const double> breaks) 
     times.insert(times.end(), breaks.begin(), breaks.end());
   // The end has one frame, so a break that is a rounding before it must not take that frame.
   std::erase_if(times, [&](double time) { return time != scene.end && same_output_time(time, scene.end); });
-  OutputSpec plan = plan_tracks(analyses_drawn(scene));
-  plan.at = in_run_order(std::move(times), {scene.start, scene.end});
-  return plan;
+  return in_run_order(std::move(times), {scene.start, scene.end});
 }
 
 }  // namespace simrun::models::actors

@@ -9,10 +9,12 @@
 namespace simrun::models::actors {
 
 /// A map with the tracks and fences, the altitudes if they change, and each analysis against time.
-void declare_scene_figures(const Scene& scene, plot::FigureSet& figure_set);
+void declare_scene_figures(const Scene& scene, const OutputSpec& trace, plot::FigureSet& figure_set);
 
 std::size_t actors_drawn(const Scene& scene);
-/// The rows that those figures read. `breaks` has the times at which a curve has a corner.
-OutputSpec plan_scene_trace(const Scene& scene, std::span<const double> breaks);
+/// The columns that those figures and the scenario's own plots read.
+OutputSpec plan_scene_trace(const ConfigNode& plots, const Scene& scene, const OutputSchema& outline);
+/// The times of their rows. `breaks` has those at which a curve has a corner.
+std::vector<double> trace_times(const Scene& scene, std::span<const double> breaks);
 
 }  // namespace simrun::models::actors

@@ -79,6 +79,8 @@ class CubicFitter final : private DenseOutputSource {
       dense_[i] = early - 0.25 * dense_[n + i];
       const double rounding =
           16 * epsilon * (std::abs(first_[i]) + std::abs(to / (to - from) * (last_[i] - first_[i])));
+      // An analysis has no value while one of its actors is absent.
+      if (std::isnan(early) && std::isnan(late) && std::isnan(first_[i]) && std::isnan(last_[i])) continue;
       for (const double u : {0.1, 0.5, 0.9})
         fits = fits &&
                std::abs(evaluator_.value(columns_[i], step_.time_at(u)) - step_.at(i, u)) <= tolerances_[i] + rounding;

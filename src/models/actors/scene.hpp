@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
+#include "core/time_span.hpp"
 #include "models/actors/analyses/analysis.hpp"
 #include "models/actors/routes/route.hpp"
 
@@ -35,6 +37,13 @@ struct Scene {
 
   /// The columns are the time, the analyses, and then those of each actor. A lone actor's come twice.
   std::size_t first_actor_column() const { return 1 + analyses.size(); }
+
+  /// The part of the run in which an analysis's actors are present. It stops before it starts if there is none.
+  TimeSpan span_of(const Analysis& analysis) const {
+    const Actor& a = actors[analysis.first];
+    const Actor& b = actors[analysis.second];
+    return {std::max({start, a.appears, b.appears}), std::min({end, a.disappears, b.disappears})};
+  }
 };
 
 /// Reads a scene at any time. A position is worked out only when it is asked for.
@@ -52,6 +61,8 @@ class SceneEvaluator {
     if (column == 0) return time;
     if (column < scene_.first_actor_column()) {
       const Analysis& analysis = scene_.analyses[column - 1];
+      if (!scene_.actors[analysis.first].is_present(time) || !scene_.actors[analysis.second].is_present(time))
+        return not_a_number;
       return analysis.value(scene_.frame, pose(analysis.first, time).position, pose(analysis.second, time).position);
     }
     const std::size_t k = column - scene_.first_actor_column();

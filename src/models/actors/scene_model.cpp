@@ -22,8 +22,10 @@ class SceneTrajectory final : public Trajectory {
         scheduler_(scene_),
         now_(scene_.start) {
     measures_.add(model.measures.all(), model.measures.state_count(), setup.parameters);
+    // A cell is empty only while an actor is absent, which needs no warning.
     if (sinks_.table != nullptr)
-      tables_.add_table(model.table, make_frame_reader(scene_, model.table, scene_.actors.size()), *sinks_.table);
+      tables_.add_table(model.table, make_frame_reader(scene_, model.table, scene_.actors.size()), *sinks_.table,
+                        [](std::size_t, const StateView&) {});
   }
 
   bool advance(std::size_t max_steps) override {
@@ -68,11 +70,13 @@ class SceneTrajectory final : public Trajectory {
   void finalize(const StateView& /*last*/) override {
     report_.stop_reason = scene_.finish_time <= scene_.end ? "finished" : "stop_time";
     std::ranges::copy(result_values(scene_, analysis_results()), std::back_inserter(report_.results));
+    std::ranges::move(presence_warnings(scene_, analysis_results()), std::back_inserter(report_.warnings));
   }
 
   void begin() {
     if (sinks_.trace != nullptr) {
-      trace_ = plan_scene_trace(scene_, breaks());
+      trace_ = model_.trace;
+      trace_.at = trace_times(scene_, breaks());
       tables_.add_trace(trace_, make_frame_reader(scene_, trace_, actors_drawn(scene_)), *sinks_.trace);
     }
     if (sinks_.events != nullptr) events_ = event_rows(scene_, analysis_results());
@@ -97,7 +101,7 @@ class SceneTrajectory final : public Trajectory {
       times.insert(times.end(), {found.lowest.time, found.highest.time});
       for (const MetricSample& approach : found.closest) times.push_back(approach.time);
     }
-    std::erase_if(times, [&](double time) { return time <= scene_.start || time >= scene_.end; });
+    std::erase_if(times, [&](double time) { return !(time > scene_.start && time < scene_.end); });
     std::ranges::sort(times);
     times.erase(std::ranges::unique(times).begin(), times.end());
     return times;
@@ -111,7 +115,7 @@ class SceneTrajectory final : public Trajectory {
   OutputSpec trace_;
   std::vector<double> state_;
   std::vector<AnalysisResult> analysis_results_;
-  std::vector<std::array<double, 3>> events_;
+  std::vector<EventRow> events_;
   std::size_t logged_ = 0;
   std::uint64_t steps_ = 0;
   double now_;
@@ -131,6 +135,7 @@ SceneModel::SceneModel(BuildContext& reader, const ConfigNode& scenario, Scene g
     : scene(std::move(given)), shape(columns_and_span(scene)), measures(reader, scenario["measure"], shape) {
   reader.diagnostics.attempt([&] { table = read_actor_table(reader, scenario["output"], scene, shape); });
   shape.table = table.headings;
+  reader.diagnostics.attempt([&] { trace = plan_scene_trace(scenario["plots"], scene, shape); });
   shape.event_log = event_headings(scene);
   for (const OutputVariable& column : shape.columns) shape.results.push_back({"final." + column.name, column.term});
   std::ranges::move(result_names(scene), std::back_inserter(shape.results));
@@ -141,6 +146,6 @@ std::unique_ptr<Run> SceneModel::start(const RunSetup& setup) const {
   return std::make_unique<SceneTrajectory>(*this, setup);
 }
 
-void SceneModel::declare_figures(plot::FigureSet& figure_set) const { declare_scene_figures(scene, figure_set); }
+void SceneModel::declare_figures(plot::FigureSet& figure_set) const { declare_scene_figures(scene, trace, figure_set); }
 
 }  // namespace simrun::models::actors

@@ -19,6 +19,7 @@ struct SceneModel final : Model {
   OutputSchema shape;
   SceneMeasures measures;
   OutputSpec table;
+  OutputSpec trace;  ///< without its times
 };
 
 }  // namespace simrun::models::actors

@@ -25,9 +25,11 @@ void refuse_fixed_units(const ConfigNode& units) {
 class ActorFrameReader final : public FrameReader {
  public:
   ActorFrameReader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count)
-      : columns_(plan.columns),
+      : scene_(scene),
+        columns_(plan.columns),
         evaluator_(scene),
-        rows_(std::ranges::any_of(columns_, differs_between_actors) ? actor_count : 1),
+        is_of_actors_(std::ranges::any_of(columns_, differs_between_actors)),
+        rows_(is_of_actors_ ? actor_count : 1),
         shared_(columns_.size()),
         cells_(columns_.size()) {}
 
@@ -39,7 +41,7 @@ class ActorFrameReader final : public FrameReader {
     for (std::size_t k = 1; k < columns_.size(); ++k) {
       const std::size_t column = columns_[k];
       if (column >= first_shared_column) {
-        if (actor == 0) shared_[k] = evaluator_.value(column - first_shared_column + 1, at.time);
+        if (actor == 0) shared_[k] = shared_value(column - first_shared_column + 1, at.time);
         cells_[k] = shared_[k];
       } else if (column == name_column) {
         cells_[k] = static_cast<double>(actor);
@@ -48,21 +50,26 @@ class ActorFrameReader final : public FrameReader {
         cells_[k] = column_of(*pose, column - first_own_column);
       }
     }
-    return cells_;
+    return !is_of_actors_ || scene_.actors[actor].is_present(at.time) ? cells_ : std::span<double>();
   }
 
  private:
+  double shared_value(std::size_t column, double time) {
+    const std::size_t first = scene_.first_actor_column();
+    const bool is_absent = column >= first && !scene_.actors[(column - first) / columns_of_actor].is_present(time);
+    return is_absent ? not_a_number : evaluator_.value(column, time);
+  }
+
+  const Scene& scene_;
   const std::vector<std::size_t>& columns_;
   SceneEvaluator evaluator_;
+  bool is_of_actors_;
   std::size_t rows_;
   std::vector<double> shared_;  ///< the cells that are the same in all rows of the frame
   std::vector<double> cells_;
 };
 
-}  // namespace
-
-OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
-                            const OutputSchema& outline) {
+OutputSchema table_choices(const Scene& scene, const OutputSchema& outline) {
   OutputSchema choices;
   choices.span = {scene.start, scene.end};
   choices.columns = {outline.columns.front(), {"actor"}};
@@ -72,8 +79,15 @@ OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, cons
   const std::size_t shared = scene.analyses.size() + columns_of_actor * scene.actors.size();
   std::copy_n(outline.columns.begin() + 1, shared, std::back_inserter(choices.columns));
 
+  return choices;
+}
+
+}  // namespace
+
+OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
+                            const OutputSchema& outline) {
   refuse_fixed_units(output["units"]);
-  OutputSpec plan = read_table_plan(reader, output, choices, first_shared_column);
+  OutputSpec plan = read_table_plan(reader, output, table_choices(scene, outline), first_shared_column);
   if (std::ranges::any_of(plan.columns, differs_between_actors) && std::ranges::count(plan.columns, name_column) == 0) {
     plan.columns.insert(plan.columns.begin() + 1, name_column);
     plan.units.insert(plan.units.begin() + 1, std::nullopt);
@@ -85,10 +99,19 @@ OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, cons
   return plan;
 }
 
-OutputSpec plan_tracks(std::size_t analysis_count) {
+OutputSpec plan_tracks(const Scene& scene, const OutputSchema& outline, const std::vector<std::string>& names) {
+  const std::vector<OutputVariable> choices = table_choices(scene, outline).columns;
   OutputSpec plan;
   plan.columns = {0, name_column, first_own_column, first_own_column + 1, first_own_column + 2};
-  for (std::size_t k = 0; k < analysis_count; ++k) plan.columns.push_back(first_shared_column + k);
+  for (const std::string& name : names) {
+    const auto column =
+        static_cast<std::size_t>(std::ranges::find(choices, name, &OutputVariable::name) - choices.begin());
+    if (column < choices.size() && std::ranges::count(plan.columns, column) == 0) plan.columns.push_back(column);
+  }
+  for (const std::size_t column : plan.columns)
+    plan.headings.push_back({.name = choices[column].name,
+                             .dimension = choices[column].term.dimension.value_or(dimensions::none),
+                             .is_shared = !differs_between_actors(column)});
   return plan;
 }
 

@@ -13,8 +13,8 @@ namespace simrun::models::actors {
 OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
                             const OutputSchema& outline);
 
-/// The time, the actor, its coordinates and the first `analysis_count` analyses, at no times as yet.
-OutputSpec plan_tracks(std::size_t analysis_count);
+/// The time, the actor, its coordinates, and those of `names` that are columns, at no times as yet.
+OutputSpec plan_tracks(const Scene& scene, const OutputSchema& outline, const std::vector<std::string>& names);
 
 /// Reads a table of either kind, for the first `actor_count` actors. The scene and the plan must outlive it.
 std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count);

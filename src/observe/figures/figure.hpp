@@ -41,6 +41,7 @@ enum class Mark : std::uint8_t {
   rules,        ///< across the figure, at each x or else at each y
   arrows,       ///< at (x, y), in the direction of (`columns[0]`, `columns[1]`); all of one length
   shapes,       ///< filled polygons through (x, y), parted by rows without a value
+  field,        ///< `columns`, which are the elements of an array with two indices, as a heat map that plays
 };
 
 enum class ColourRole : std::uint8_t {
@@ -78,6 +79,8 @@ struct Layer {
   std::function<Dataset(const LayerContext&)> compute{};
   /// If not 0, a line shows only this many rows, as a close-up of the start; and nothing if the run is not far longer.
   std::size_t opening_rows = 0;
+  bool is_guide = false;     ///< it has no name, and no values to read: a wall
+  bool is_backdrop = false;  ///< it is computed to fill the frame, and does not widen it
 };
 
 /// Animated bodies. A report plays them against the first column of the trace, and a still picture shows the end.
@@ -92,6 +95,8 @@ struct Sprite {
   /// Pairs of values of `group` that are joined by a line, as by a spring.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> links{};
   double close_up = 0;  ///< the width of a view that follows the first body, if the whole figure is too wide to see it
+  std::string depth{};  ///< a column along the line of sight, by which nearer bodies are drawn in front
+  double toward_viewer = 1;  ///< -1 if a greater depth is further away
 };
 
 struct Axis {
@@ -119,6 +124,8 @@ struct Figure {
   /// Lines that the others would dwarf move to a figure of their own.
   bool may_split = false;
   bool is_only_played = false;  ///< it is left out of a still picture
+  /// The CSS colour of the series or body with each value of `group`. Where it is missing or empty, one is chosen.
+  std::vector<std::string> colours{};
 };
 
 /// A figure with a line for each of some columns.
@@ -141,6 +148,10 @@ struct FigureSet {
   std::vector<ColumnInfo> trace;
   /// Rows that are known before the run: walls, a track, measured data.
   std::vector<Dataset> datasets;
+  /// Of a model whose states have rates: the layers of a phase portrait in two of them, with an integral curve from
+  /// each start. Throws `TextError` if it has none for these columns.
+  std::function<std::vector<Layer>(const std::string& x, const std::string& y, const std::vector<Point>& starts)>
+      phase_portrait;
 };
 
 }  // namespace simrun::plot

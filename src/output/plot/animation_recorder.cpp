@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <set>
 
 #include "output/plot/autoscale.hpp"
@@ -15,22 +17,24 @@ constexpr std::size_t max_bodies = 4096;
 
 }  // namespace
 
-AnimationRecorder::AnimationRecorder(const Sprite& sprite, const Columns& columns, AxisMapper& x, AxisMapper& y,
-                                     std::size_t budget)
+AnimationRecorder::AnimationRecorder(const Sprite& sprite, std::span<const std::string> colours, const Columns& columns,
+                                     AxisMapper& x, AxisMapper& y, std::size_t budget)
     : sprite_(sprite),
+      colours_(colours),
       x_mapper_(x),
       y_mapper_(y),
-      time_(time_mapper_.take(columns, &columns.all.front(), true)),
+      time_(plain_reading(columns, &columns.all.front())),
       x_(x.take(columns, columns.find(sprite.x), true)),
       y_(y.take(columns, columns.find(sprite.y), true)),
       group_(plain_reading(columns, columns.find(sprite.group))),
       radius_(plain_reading(columns, columns.find(sprite.radius))),
       colour_(plain_reading(columns, columns.find(sprite.colour))),
       angle_(plain_reading(columns, columns.find(sprite.angle))),
+      depth_(plain_reading(columns, columns.find(sprite.depth))),
       budget_(budget) {}
 
 std::size_t AnimationRecorder::max_instants() const {
-  return std::clamp<std::size_t>(budget_ / (members_.size() + 1), 4, 2000);
+  return std::clamp<std::size_t>(budget_ / (members_.size() + 1), 4, 2401);
 }
 
 void AnimationRecorder::add(std::span<const double> row) {
@@ -51,6 +55,9 @@ void AnimationRecorder::add(std::span<const double> row) {
   now.places.resize(members_.size(), gap);
   now.places[found->second] = {x_ ? x_(row) : 0, y_ ? y_(row) : 0};
   if (angle_) now.angle = angle_(row);
+  if (!depth_) return;
+  now.depths.resize(members_.size());
+  now.depths[found->second] = static_cast<float>(std::clamp(sprite_.toward_viewer * depth_(row), -1e38, 1e38));
 }
 
 void AnimationRecorder::start_instant(double time) {
@@ -60,76 +67,59 @@ void AnimationRecorder::start_instant(double time) {
     std::ranges::fill(frames_.back().places, gap);
     return;
   }
-  if (count >= 8 * max_instants()) thin(4 * max_instants());
+  if (count >= 8 * max_instants()) interval_ = thin_frames(frames_, 4 * max_instants());
   frames_.emplace_back().time = time;
 }
 
-/// Keeps the first of each of `max_frames` equal stretches of time.
-void AnimationRecorder::thin(std::size_t max_frames) {
-  const double start = frames_.front().time;
-  interval_ = std::abs(frames_.back().time - start) / static_cast<double>(max_frames - 1);
-  std::vector<AnimationFrame> kept;
-  double last_interval_index = -1;
-  for (AnimationFrame& instant : frames_) {
-    const double interval_index = std::floor(std::abs(instant.time - start) / interval_);
-    if (interval_index > last_interval_index || &instant == &frames_.back()) kept.push_back(std::move(instant));
-    last_interval_index = interval_index;
+void AnimationRecorder::add_legend(Chart& chart) const {
+  std::map<double, std::string> colours;
+  for (std::size_t k = 0; k < members_.size(); ++k) colours.emplace(members_[k].tint, chart.motion.bodies[k].colour);
+  for (const auto& [tint, colour] : colours) {
+    const std::string name = cell_text(*colour_.column, tint);
+    if (!name.empty() && colours.size() <= 2 * distinct_colours)
+      chart.items.push_back({.kind = Item::Kind::dots, .colour = colour, .name = name, .in_legend = true, .width = 4});
   }
-  frames_ = std::move(kept);
 }
 
-void AnimationRecorder::colour_bodies(Chart& chart) {
+void AnimationRecorder::draw(Chart& chart, Palette& /*palette*/) {
+  if (members_.empty()) return;
   std::set<double> tints;
   for (Member& member : members_) {
     const double own = members_.size() <= distinct_colours ? member.key : 0;
     member.tint = std::isnan(member.tint) ? own : member.tint;
     tints.insert(member.tint);
   }
-  const bool uses_ramp = tints.size() > distinct_colours;
+  const bool uses_ramp = tints.size() > distinct_colours && colour_.column->labels.empty();
   const AxisRange range{*tints.begin(), *tints.rbegin()};
-  for (Member& member : members_) {
-    member.body.colour =
+  for (std::size_t k = 0; k < members_.size(); ++k) {
+    const Member& member = members_[k];
+    const std::string usual =
         uses_ramp ? ramp_colour(ramp_level((member.tint - range.least) / range.width()))
                   : series_colour(static_cast<std::size_t>(std::distance(tints.begin(), tints.find(member.tint))));
+    chart.motion.bodies[k].colour = chosen_colour(colours_, member.key, usual);
   }
   if (!colour_) return;
   // A body's path takes its colour, which the legend then explains in place of the names.
   for (Item& item : chart.items) {
-    const auto owner = std::ranges::find(members_, item.name, [](const Member& each) { return each.body.name; });
-    if (owner == members_.end() || item.name.empty()) continue;
-    item.colour = owner->body.colour;
+    const auto owner = std::ranges::find(chart.motion.bodies, item.name, &AnimatedBody::name);
+    if (owner == chart.motion.bodies.end() || item.name.empty()) continue;
+    item.colour = owner->colour;
     item.in_legend = false;
   }
   if (tints.size() == 1) return;
+  if (!uses_ramp) return add_legend(chart);
   const std::optional<Dimension>& dimension = colour_.column->dimension;
-  const std::string unit = dimension && *dimension != dimensions::none ? si_unit(*dimension) : "";
-  if (uses_ramp) {
-    chart.colour = {range, colour_.column->name, unit};
-    return;
-  }
-  for (std::size_t index = 0; const double tint : tints) {
-    chart.items.push_back({.kind = Item::Kind::dots,
-                           .colour = series_colour(index++),
-                           .name = cell_text(*colour_.column, tint),
-                           .in_legend = true,
-                           .width = 4});
-  }
+  chart.colour = {range, colour_.column->name, dimension && *dimension != dimensions::none ? si_unit(*dimension) : ""};
 }
 
-void AnimationRecorder::draw(Chart& chart, Palette& /*palette*/) {
+void AnimationRecorder::place_bodies(Chart& chart) {
   if (members_.empty()) return;
-  if (frames_.size() > max_instants()) thin(max_instants());
-  colour_bodies(chart);
+  if (frames_.size() > max_instants()) thin_frames(frames_, max_instants());
   Animation& motion = chart.motion;
-  motion.time = time_mapper_.scale();
   motion.instants = std::move(frames_);
   for (AnimationFrame& instant : motion.instants) {
     instant.places.resize(members_.size(), gap);
-    motion.time.include(instant.time);
-  }
-  if (time_mapper_.shows_plain_seconds()) {
-    const double factor = choose_time_unit(motion.time);
-    for (AnimationFrame& instant : motion.instants) instant.time *= factor;
+    if (depth_) instant.depths.resize(members_.size());
   }
   for (const Member& member : members_) motion.bodies.push_back(member.body);
   for (const Points& polygon : sprite_.outline) {
@@ -143,6 +133,13 @@ void AnimationRecorder::draw(Chart& chart, Palette& /*palette*/) {
   motion.period = {x_mapper_.period(), y_mapper_.period()};
   motion.close_up = sprite_.close_up * x_.factor;
   if (left_some_out_) add_note(chart, fmt::format("only the first {} bodies are drawn", max_bodies));
+}
+
+std::vector<std::size_t> drawing_order(const AnimationFrame& frame) {
+  std::vector<std::size_t> order(frame.places.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (!frame.depths.empty()) std::ranges::stable_sort(order, {}, [&](std::size_t k) { return frame.depths[k]; });
+  return order;
 }
 
 Points placed(const Points& outline, Point position, double angle) {

@@ -18,8 +18,20 @@ Points between(const Points& lower, const Points& upper) {
   return polygon;
 }
 
-void add_box(Points& polygons, Point from, Point to) {
-  polygons.insert(polygons.end(), {from, {from.x, to.y}, to, {to.x, from.y}, gap});
+/// Each runs from a point to its tag.
+void add_cells(Item& item, Item::Reading reading, const Points& points, const Decimator& source) {
+  const std::vector<double> tags = source.tags();
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    if (!is_gap(points[i]) && !std::isnan(tags[i])) item.cells.push_back({points[i], {points[i].x, tags[i]}});
+  }
+  item.reading = reading;
+  item.is_thinned = source.is_thinned();
+}
+
+void add_box(Item& item, Item::Reading reading, Point from, Point to) {
+  item.points.insert(item.points.end(), {from, {from.x, to.y}, to, {to.x, from.y}, gap});
+  item.cells.push_back({from, to});
+  item.reading = reading;
 }
 
 class Band final : public Collector {
@@ -27,13 +39,15 @@ class Band final : public Collector {
   explicit Band(BoundLayer binding) : bound_(std::move(binding)) {}
 
   void add(std::span<const double> row) override {
-    lower_.add({bound_.x(row), bound_.low(row)}, budget());
+    lower_.add({bound_.x(row), bound_.low(row)}, budget(), bound_.high(row));
     upper_.add({bound_.x(row), bound_.high(row)}, budget());
   }
 
   void draw(Chart& chart, Palette& palette) override {
     Item item = palette.pen(bound_.layer, Item::Kind::area);
-    item.points = between(lower_.finish(budget()), upper_.finish(budget()));
+    const Points lower = lower_.finish(budget());
+    item.points = between(lower, upper_.finish(budget()));
+    add_cells(item, Item::Reading::range, lower, lower_);
     item.name = bound_.layer.label.empty() ? bound_.layer.low + " to " + bound_.layer.high : bound_.layer.label;
     item.in_legend = true;
     item.opacity = 0.25;
@@ -64,7 +78,7 @@ class Stack final : public Collector {
       const double part = bound_.columns[k](row);
       is_used_[k] = is_used_[k] || part != 0;
       top.y += part;
-      levels_[k + 1].add(top, budget_);
+      levels_[k + 1].add(top, budget_, part);
     }
   }
 
@@ -77,6 +91,7 @@ class Stack final : public Collector {
       Points upper = levels_[k + 1].finish(budget_);
       const std::string& name = bound_.columns[k].column->name;
       item.points = between(lower, upper);
+      add_cells(item, Item::Reading::layer, upper, levels_[k + 1]);
       item.name = name.starts_with(prefix) ? name.substr(prefix.size()) : name;
       item.in_legend = true;
       item.opacity = 0.85;
@@ -128,7 +143,8 @@ class Histogram final : public Collector {
     for (const WeightedSample& sample : samples_)
       counts[std::floor((sample.value + shift) / width + 1e-9)] += sample.weight;
     for (const auto& [bin, count] : counts)
-      add_box(item.points, {bin * width - shift, 0}, {(bin + 1) * width - shift, count});
+      add_box(item, Item::Reading::bin, {bin * width - shift, 0}, {(bin + 1) * width - shift, count});
+    item.is_thinned = has_merged_ && !are_whole_;
     item.name = bound_.layer.label.empty() ? chart.y.name : bound_.layer.label;
     item.in_legend = !bound_.layer.label.empty();
     item.opacity = 0.55;
@@ -159,6 +175,7 @@ class Histogram final : public Collector {
       last.value += (sample.value - last.value) * sample.weight / last.weight;
     }
     samples_ = std::move(merged);
+    has_merged_ = true;
   }
 
   BoundLayer bound_;
@@ -166,6 +183,7 @@ class Histogram final : public Collector {
   AxisRange range_;
   double total_ = 0;
   bool are_whole_ = true;
+  bool has_merged_ = false;
 };
 
 class Bars final : public Collector {
@@ -185,7 +203,7 @@ class Bars final : public Collector {
     for (const Bar& bar : bars_) {
       const auto position = static_cast<double>(chart.y.categories.size());
       chart.y.categories.push_back(bar.name);
-      add_box(item.points, {0, position - 0.35}, {bar.length, position + 0.35});
+      add_box(item, Item::Reading::bar, {0, position - 0.35}, {bar.length, position + 0.35});
     }
     item.name = chart.x.name.empty() ? "value" : chart.x.name;
     item.opacity = 0.85;

@@ -147,11 +147,11 @@ void fit_ranges(Chart& chart, const FixedEnds& fixed) {
 void tune_lines(Chart& chart) {
   const auto bodies = static_cast<double>(chart.motion.bodies.size());
   for (auto item = chart.items.begin(); item != chart.items.end(); ++item) {
-    if (item->kind != Item::Kind::line) continue;
+    if (item->kind != Item::Kind::line || item->is_backdrop) continue;
     const double length = length_of(item->points, chart);
-    const bool hides_bodies = bodies > 1 && length * bodies > 30;
+    const bool hides_bodies = bodies > 1 && length * bodies > 30 && !item->name.empty();
     if (length > 25 || hides_bodies) item->width = std::min(item->width, 0.9);
-    if (hides_bodies) item->opacity = 0.45;
+    if (hides_bodies) item->opacity = std::clamp(std::round(1200 / (length * bodies)) / 100, 0.15, 0.4);
     const auto is_hidden = [&](const Item& lower) { return hides(*item, lower, chart); };
     if (item->in_legend && std::any_of(chart.items.begin(), item, is_hidden)) item->dashed = true;
   }
@@ -185,6 +185,15 @@ double choose_time_unit(Scale& scale) {
 
 void rescale(Chart& chart, Point factor) {
   for_each_point(chart, [&](Point& point) { point = {point.x * factor.x, point.y * factor.y}; });
+  for (Item& item : chart.items) {
+    for (auto& [from, to] : item.cells) {
+      from = {from.x * factor.x, from.y * factor.y};
+      to = {to.x * factor.x, to.y * factor.y};
+    }
+  }
+  chart.time_factor *= factor.x;
+  for (double& centre : chart.heat.x_centres) centre *= factor.x;
+  for (double& centre : chart.heat.y_centres) centre *= factor.y;
   for (double& edge : chart.heat.x_edges) edge *= factor.x;
   for (double& edge : chart.heat.y_edges) edge *= factor.y;
 }

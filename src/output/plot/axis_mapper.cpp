@@ -14,7 +14,14 @@ std::string si_text(const std::optional<Dimension>& dimension) {
   return dimension && *dimension != dimensions::none ? si_unit(*dimension) : "";
 }
 
-/// "m/s^2" as "m/s²".
+ColumnAccessor reading_in(const Columns& columns, const Column& column, const Unit& shown) {
+  const Unit given = unit_named(column.cell_unit);
+  const double offset = shown.from_si(given.to_si(0));
+  return {&column, columns.position(column), static_cast<double>(given.factor / shown.factor), offset};
+}
+
+}  // namespace
+
 std::string typeset(std::string unit) {
   if (unit == "degC" || unit == "degF") return "°" + unit.substr(3);
   for (const auto& [plain, raised] : {std::pair{"^2", "²"}, {"^3", "³"}}) {
@@ -24,14 +31,6 @@ std::string typeset(std::string unit) {
   }
   return unit;
 }
-
-ColumnAccessor reading_in(const Columns& columns, const Column& column, const Unit& shown) {
-  const Unit given = unit_named(column.cell_unit);
-  const double offset = shown.from_si(given.to_si(0));
-  return {&column, columns.position(column), static_cast<double>(given.factor / shown.factor), offset};
-}
-
-}  // namespace
 
 void AxisMapper::settle(const Column& column) {
   first_ = &column;

@@ -62,6 +62,7 @@ class AxisMapper {
   bool shows_plain_seconds() const {
     return unit_text_.empty() && !is_mixed_ && !axis_.log && dimension_ == dimensions::time;
   }
+  bool is_mixed() const { return is_mixed_; }
   bool lost_values() const { return lost_values_; }
   bool is_named() const { return !names_.empty(); }
 
@@ -81,6 +82,9 @@ class AxisMapper {
   bool is_mixed_ = false;
   bool lost_values_ = false;
 };
+
+/// "m/s^2" as "m/s²".
+std::string typeset(std::string unit);
 
 /// Reads a column in SI, for what is on no axis. `column` may be null.
 ColumnAccessor plain_reading(const Columns& columns, const Column* column);

@@ -43,6 +43,12 @@ struct Scale : AxisRange {
   std::string label() const { return unit.empty() ? name : name + (name.empty() ? "(" : " (") + unit + ")"; }
 };
 
+/// A part of an area that stands for one value.
+struct AreaCell {
+  Point from;
+  Point to;
+};
+
 struct Item {
   enum class Kind : std::uint8_t {
     line,
@@ -54,6 +60,16 @@ struct Item {
     text,     ///< `name`, starting at its one point
   };
 
+  /// How a report reads its values.
+  enum class Reading : std::uint8_t {
+    points,
+    steps,  ///< at the points, but for the corners between them
+    range,  ///< of each cell, from its bottom to its top
+    layer,  ///< each cell starts at the top of the stack so far, and `to.y` is the layer's own value
+    bin,    ///< each cell is a range of x, and its top a count
+    bar,    ///< each cell ends at its value of x
+  };
+
   Kind kind = Kind::line;
   Points points{};
   std::string colour{};
@@ -63,12 +79,35 @@ struct Item {
   double width = 1.6;        ///< of a line, or the radius of a dot, in pixels
   double opacity = 1;        ///< of an area, that of its inside
   bool is_backdrop = false;  ///< it is fitted to the frame, and not the frame to it
+  Reading reading = Reading::points;
+  std::vector<AreaCell> cells{};
+  /// Of the row that each point comes from, or empty. A time is in SI, and is left out where x tells it.
+  std::vector<double> times{};
+  std::vector<double> members{};
+  bool is_thinned = false;  ///< some rows were left out, or in a histogram merged
 };
 
 struct Heat {
   std::vector<double> x_edges;
   std::vector<double> y_edges;
   std::vector<double> values;  ///< row after row, from the bottom
+  /// The one coordinate of each column or row of cells. Empty where a cell covers a range.
+  std::vector<double> x_centres{};
+  std::vector<double> y_centres{};
+  /// What each value is: '=' its cell's only one, '<' the lowest, '>' the highest, or '~' one between two rows.
+  std::string kinds{};
+  /// Of a map that plays: its values at each of some times, in SI.
+  std::vector<double> times{};
+  std::vector<std::vector<double>> frames{};
+};
+
+/// The time that a report plays, which is the same for all its charts.
+struct Clock {
+  std::string name;  ///< empty if there is none
+  std::string unit{};
+  double factor = 1;  ///< from SI to that unit
+  double first = 0;
+  double last = 0;
 };
 
 struct AnimatedBody {
@@ -78,13 +117,13 @@ struct AnimatedBody {
 };
 
 struct AnimationFrame {
-  double time = 0;
-  Points places;  ///< one for each body; a gap where it is absent
+  double time = 0;  ///< in SI
+  Points places;    ///< one for each body; a gap where it is absent
   double angle = 0;
+  std::vector<float> depths{};  ///< of each body, toward the viewer; empty in a flat scene
 };
 
 struct Animation {
-  Scale time;
   std::vector<AnimatedBody> bodies;
   std::vector<AnimationFrame> instants;
   Points outline;
@@ -106,6 +145,8 @@ struct Chart {
   std::vector<Item> items;
   Animation motion;  ///< without instants if nothing moves
   bool is_only_played = false;
+  Clock clock;
+  double time_factor = 0;  ///< if x is the time: from SI to its unit
 };
 
 /// Calls `visit` with each point of the items and each position of a body.

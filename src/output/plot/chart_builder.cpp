@@ -1,8 +1,11 @@
 #include "output/plot/chart_builder.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "core/text.hpp"
+#include "output/plot/colours.hpp"
 #include "output/plot/globe.hpp"
 
 namespace simrun::plot {
@@ -13,11 +16,35 @@ std::unique_ptr<Collector> collector_for(const BoundLayer& binding) {
     case Mark::band: return collect_band(binding);
     case Mark::stack: return collect_stack(binding);
     case Mark::heat: return collect_heat(binding);
+    case Mark::field: return collect_field(binding);
     case Mark::histogram: return collect_histogram(binding);
     case Mark::bars: return collect_bars(binding);
     case Mark::arrows: return collect_arrows(binding);
     default: return collect_series(binding);
   }
+}
+
+/// Passes on one row of each time, for a layer whose columns are the same in all the rows of a frame.
+class FirstRowOfFrame final : public Collector {
+ public:
+  explicit FirstRowOfFrame(std::unique_ptr<Collector> next) : next_(std::move(next)) {}
+
+  void add(std::span<const double> row) override {
+    if (std::exchange(time_, row.front()) != row.front()) next_->add(row);
+  }
+  void draw(Chart& chart, Palette& palette) override { next_->draw(chart, palette); }
+
+ private:
+  std::unique_ptr<Collector> next_;
+  double time_ = not_a_number;
+};
+
+bool reads_only_shared(const BoundLayer& binding) {
+  const auto is_shared = [](const ColumnAccessor& each) { return !each || each.column->is_shared; };
+  return std::ranges::all_of(binding.columns, is_shared) &&
+         std::ranges::all_of(
+             std::array{binding.x, binding.y, binding.low, binding.high, binding.value, binding.group, binding.flag},
+             is_shared);
 }
 
 /// The first column that a layer names and a source lacks, or nothing.
@@ -67,7 +94,8 @@ Collector* ChartBuilder::bind(std::size_t layer_index, const Columns& columns) {
   }
   // An axis is named after the first layer that is put on it, and after the other series.
   const auto take = [&](AxisMapper& mapper, const std::string& name, bool may_add_name) {
-    return mapper.take(columns, columns.find(name), !mapper.is_named() || (may_add_name && is_series(layer)));
+    return mapper.take(columns, columns.find(name),
+                       !layer.is_guide && (!mapper.is_named() || (may_add_name && is_series(layer))));
   };
   const auto plain = [&](const std::string& name) { return plain_reading(columns, columns.find(name)); };
   BoundLayer binding{layer, budget_, x_, y_};
@@ -78,7 +106,7 @@ Collector* ChartBuilder::bind(std::size_t layer_index, const Columns& columns) {
   binding.value = take(value_, layer.value, true);
   binding.group = plain(layer.group);
   binding.flag = plain(layer.flag);
-  AxisMapper& of_columns = layer.mark == Mark::heat ? value_ : y_;
+  AxisMapper& of_columns = layer.mark == Mark::heat || layer.mark == Mark::field ? value_ : y_;
   for (const std::string& name : layer.columns) {
     const bool is_plain = layer.mark == Mark::arrows;
     binding.columns.push_back(is_plain ? plain(name) : take(layer.mark == Mark::bars ? x_ : of_columns, name, true));
@@ -86,7 +114,16 @@ Collector* ChartBuilder::bind(std::size_t layer_index, const Columns& columns) {
   binding.window = x_.fixed_ends();
   binding.is_on_globe = figure_.frame == Frame::globe;
   binding.shares_axis = std::ranges::count_if(figure_.layers, is_series) > 1;
+  const Column* time = time_column(columns);
+  const bool x_tells_time =
+      time != nullptr && binding.x.column == time && !figure_.x.log && layer.mark != Mark::histogram;
+  x_is_time_ = x_is_time_ || x_tells_time;
+  if (!x_tells_time && !layer.is_guide)
+    binding.key = plain_reading(columns, time != nullptr ? time : columns.find("member"));
+  binding.colours = figure_.colours;
   collectors_[layer_index] = collector_for(binding);
+  if (reads_only_shared(binding))
+    collectors_[layer_index] = std::make_unique<FirstRowOfFrame>(std::move(collectors_[layer_index]));
   return collectors_[layer_index].get();
 }
 
@@ -96,7 +133,7 @@ std::vector<Collector*> ChartBuilder::attach(const std::string& source, const Co
     if (figure_.layers[i].source == source && !figure_.layers[i].compute) takers.push_back(bind(i, columns));
   }
   if (source == source::trace && figure_.sprite) {
-    animation_ = std::make_unique<AnimationRecorder>(*figure_.sprite, columns, x_, y_, budget_.places);
+    animation_ = std::make_unique<AnimationRecorder>(*figure_.sprite, figure_.colours, columns, x_, y_, budget_.places);
     takers.push_back(animation_.get());
   }
   std::erase(takers, nullptr);
@@ -111,6 +148,37 @@ void ChartBuilder::read(std::size_t layer, const Dataset& dataset) {
     collector->add(std::span(dataset.cells).subspan(first, width));
 }
 
+LayerContext ChartBuilder::context_of(Chart& chart, const Points& first_series, const Dataset& results) const {
+  fit_ranges(chart, fixed_ends());
+  return {{x_.to_si(chart.x.least), y_.to_si(chart.y.least)},
+          {x_.to_si(chart.x.most), y_.to_si(chart.y.most)},
+          first_series,
+          results};
+}
+
+/// A limit that is far from the data would flatten it, and is left out.
+void ChartBuilder::draw_limit(Chart& chart, const LimitLine& limit) const {
+  const auto counts = [&](const Layer& layer) { return layer.mark == Mark::histogram && layer.x == limit.column; };
+  const auto shows = [&](const Layer& layer) {
+    return layer.y == limit.column && is_series(layer) && layer.mark != Mark::heat && layer.mark != Mark::histogram &&
+           (layer.source.empty() || layer.source == source::table);
+  };
+  const bool is_upright = std::ranges::any_of(figure_.layers, counts);
+  if (figure_.sprite || (!is_upright && (y_.is_mixed() || std::ranges::none_of(figure_.layers, shows)))) return;
+  if (figure_.may_split && std::ranges::count(chart.items, limit.column, &Item::name) == 0) return;
+  fit_ranges(chart, fixed_ends());
+  const Scale& scale = is_upright ? chart.x : chart.y;
+  const double at = (is_upright ? x_ : y_).from_si(limit.value);
+  const double room = (limit.is_met ? 2 : 20) * scale.width();
+  if (!(at > scale.least - room && at < scale.most + room)) return;
+  chart.items.push_back({.kind = Item::Kind::rules,
+                         .points = {is_upright ? Point{at, not_a_number} : Point{not_a_number, at}},
+                         .colour = limit.is_met ? strong_colour : alarm_colour,
+                         .name = limit.label,
+                         .in_legend = true,
+                         .width = 1.4});
+}
+
 /// The computed layers come last, since they go by the others, but they keep their place in the order of drawing.
 void ChartBuilder::draw_layers(Chart& chart, const Dataset& results) {
   Palette palette;
@@ -120,20 +188,21 @@ void ChartBuilder::draw_layers(Chart& chart, const Dataset& results) {
     layer_of_item.resize(chart.items.size(), layer);
   };
   for (std::size_t i = 0; i < collectors_.size(); ++i) draw(i);
-  fit_ranges(chart, fixed_ends());
-  const auto in_si = [&](const Point& point) { return Point{x_.to_si(point.x), y_.to_si(point.y)}; };
-  Points first_series;
-  if (!chart.items.empty()) std::ranges::transform(chart.items.front().points, std::back_inserter(first_series), in_si);
-  const LayerContext seen{in_si({chart.x.least, chart.y.least}), in_si({chart.x.most, chart.y.most}), first_series,
-                          results};
-  const bool all_are_computed = std::ranges::all_of(collectors_, [](const auto& each) { return each == nullptr; });
-  for (std::size_t i = 0; i < collectors_.size(); ++i) {
-    if (!figure_.layers[i].compute) continue;
-    read(i, figure_.layers[i].compute(seen));
-    if (all_are_computed && chart.items.empty()) take_scales(chart);
-    draw(i);
+  if (animation_) animation_->place_bodies(chart);
+  Points first_series = chart.items.empty() ? Points{} : chart.items.front().points;
+  for (Point& point : first_series) point = {x_.to_si(point.x), y_.to_si(point.y)};
+  const bool all_are_computed =
+      !animation_ && std::ranges::all_of(collectors_, [](const auto& each) { return each == nullptr; });
+  // Backdrops fill the frame that all the others have set.
+  for (const bool backdrops : {false, true}) {
+    const LayerContext seen = context_of(chart, first_series, results);
+    for (std::size_t i = 0; i < collectors_.size(); ++i) {
+      if (!figure_.layers[i].compute || figure_.layers[i].is_backdrop != backdrops) continue;
+      read(i, figure_.layers[i].compute(seen));
+      if (all_are_computed && chart.items.empty()) take_scales(chart);
+      draw(i);
+    }
   }
-
   std::vector<Item> items;
   for (const int depth : {0, 1, 2}) {
     for (std::size_t layer = 0; layer < collectors_.size(); ++layer) {
@@ -163,7 +232,8 @@ void ChartBuilder::settle_scales(Chart& chart) const {
                   y_.shows_plain_seconds() ? choose_time_unit(chart.y) : 1});
 }
 
-std::vector<Chart> ChartBuilder::finish(const std::vector<const Dataset*>& datasets, const Dataset& results) {
+std::vector<Chart> ChartBuilder::finish(const std::vector<const Dataset*>& datasets, const Dataset& results,
+                                        const std::vector<LimitLine>& limits) {
   for (std::size_t i = 0; i < figure_.layers.size(); ++i) {
     const Layer& layer = figure_.layers[i];
     const auto found = std::ranges::find(datasets, layer.source, &Dataset::name);
@@ -175,6 +245,7 @@ std::vector<Chart> ChartBuilder::finish(const std::vector<const Dataset*>& datas
   chart.is_only_played = figure_.is_only_played;
   take_scales(chart);
   draw_layers(chart, results);
+  if (x_is_time_) chart.time_factor = x_.from_si(1);
   // A title that only repeats an axis says nothing.
   if (chart.title == chart.x.name || chart.title == chart.y.name || chart.title == chart.colour.name)
     chart.title.clear();
@@ -183,7 +254,10 @@ std::vector<Chart> ChartBuilder::finish(const std::vector<const Dataset*>& datas
   if (is_empty(chart) && chart.note.empty()) return {};
 
   std::vector<Chart> charts = figure_.may_split ? split_by_size(std::move(chart)) : std::vector{std::move(chart)};
-  for (Chart& each : charts) settle_scales(each);
+  for (Chart& each : charts) {
+    for (const LimitLine& limit : limits) draw_limit(each, limit);
+    settle_scales(each);
+  }
   return charts;
 }
 

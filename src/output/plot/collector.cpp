@@ -11,6 +11,25 @@ constexpr std::size_t flag_budget = 1000;
 
 }  // namespace
 
+const Column* time_column(const Columns& columns) {
+  if (columns.all.empty()) return nullptr;
+  const Column& first = columns.all.front();
+  if (first.name == "t" || first.name == "n") return &first;
+  // A study's table of runs has the time after the member.
+  return first.name == "member" && columns.find("outcome") == nullptr && columns.find("status") == nullptr
+             ? columns.find("t")
+             : nullptr;
+}
+
+std::string chosen_colour(std::span<const std::string> colours, double key, const std::string& usual) {
+  const bool is_listed = key >= 0 && key < static_cast<double>(colours.size());
+  return is_listed && !colours[static_cast<std::size_t>(key)].empty() ? colours[static_cast<std::size_t>(key)] : usual;
+}
+
+void set_keys(Item& item, const ColumnAccessor& key, std::vector<double> values) {
+  if (key) (key.column->name == "member" ? item.members : item.times) = std::move(values);
+}
+
 Item Palette::pen(const Layer& layer, Item::Kind kind) {
   Item item{.kind = kind, .dashed = layer.dashed};
   if (layer.ink == ColourRole::strong || layer.ink == ColourRole::faint) {
@@ -31,8 +50,9 @@ void Flags::add(const BoundLayer& binding, std::span<const double> row) {
   if (kind == kinds_.end()) kind = kinds_.insert(kind, {label, cell_text(*binding.flag.column, label)});
   const Point position{binding.x(row), binding.y(row)};
   kind->lacks_values = kind->lacks_values || std::isnan(binding.value ? binding.value(row) : position.y);
-  if (std::isnan(position.y)) return kind->without_value.add({position.x, 0}, flag_budget);
-  kind->places.add(position, flag_budget);
+  key_ = binding.key;
+  if (std::isnan(position.y)) return kind->without_value.add({position.x, 0}, flag_budget, key_(row));
+  kind->places.add(position, flag_budget, key_(row));
 }
 
 void Flags::draw(Chart& chart) {
@@ -48,6 +68,9 @@ void Flags::draw(Chart& chart) {
                            .name = kind.name,
                            .in_legend = true,
                            .width = is_mild ? 5.5 : 4});
+    std::vector<double> keys = kind.places.tags();
+    std::ranges::copy(kind.without_value.tags(), std::back_inserter(keys));
+    set_keys(chart.items.back(), key_, std::move(keys));
   }
 }
 

@@ -31,10 +31,19 @@ struct BoundLayer {
   const AxisMapper& y_mapper;
   ColumnAccessor x{}, y{}, low{}, high{}, value{}, group{}, flag{};
   std::vector<ColumnAccessor> columns{};
-  AxisRange window{};  ///< the ends of the x axis that the figure fixes, or NaN
+  ColumnAccessor key{};                    ///< the time or the member that a row belongs to, unless x tells the time
+  std::span<const std::string> colours{};  ///< see `Figure::colours`
+  AxisRange window{};                      ///< the ends of the x axis that the figure fixes, or NaN
   bool is_on_globe = false;
   bool shares_axis = false;  ///< with another series in colour, so the axis alone does not name it
 };
+
+/// The column of the time, if a source's rows have one.
+const Column* time_column(const Columns& columns);
+/// The colour that the scenario chose for a value of `group`, or else `usual`.
+std::string chosen_colour(std::span<const std::string> colours, double key, const std::string& usual);
+/// Gives an item the times or the members of its points.
+void set_keys(Item& item, const ColumnAccessor& key, std::vector<double> values);
 
 /// Hands out the colours of one chart.
 class Palette {
@@ -58,6 +67,7 @@ class Collector {
 /// Lines, steps, points, rules and shapes.
 std::unique_ptr<Collector> collect_series(const BoundLayer& binding);
 std::unique_ptr<Collector> collect_heat(const BoundLayer& binding);
+std::unique_ptr<Collector> collect_field(const BoundLayer& binding);
 std::unique_ptr<Collector> collect_band(const BoundLayer& binding);
 std::unique_ptr<Collector> collect_stack(const BoundLayer& binding);
 std::unique_ptr<Collector> collect_histogram(const BoundLayer& binding);
@@ -80,6 +90,7 @@ class Flags {
   };
 
   std::vector<Kind> kinds_;
+  ColumnAccessor key_;
 };
 
 void add_note(Chart& chart, const std::string& note);

@@ -8,7 +8,7 @@ namespace simrun::plot {
 namespace {
 
 struct Bounds {
-  explicit Bounds(const Points& points) {
+  explicit Bounds(const TaggedPoints& points) {
     for (const Point& point : points) {
       if (is_gap(point)) continue;
       x.include(point.x);
@@ -20,10 +20,10 @@ struct Bounds {
   AxisRange y;
 };
 
-Points by_strips(const Points& points, std::size_t budget) {
+TaggedPoints by_strips(const TaggedPoints& points, std::size_t budget) {
   const std::size_t strips = budget / 4 + 1;
   const double width = aligned_width(Bounds(points).x.width() / static_cast<double>(strips));
-  Points kept;
+  TaggedPoints kept;
   for (std::size_t first = 0; first < points.size();) {
     if (is_gap(points[first])) {
       kept.push_back(points[first++]);
@@ -53,7 +53,7 @@ Points by_strips(const Points& points, std::size_t budget) {
 /// Remembers which cells of a grid over some points have been drawn in.
 class OccupancyGrid {
  public:
-  OccupancyGrid(const Points& points, double across)
+  OccupancyGrid(const TaggedPoints& points, double across)
       : bounds_(points),
         size_{aligned_width(bounds_.x.width() / across), aligned_width(bounds_.y.width() / across)},
         side_(static_cast<std::size_t>(across) + 2),
@@ -95,9 +95,9 @@ class OccupancyGrid {
   std::array<bool, 4> reached_{};
 };
 
-Points loose_by_cells(const Points& points, OccupancyGrid grid) {
-  Points kept;
-  for (const Point& point : points) {
+TaggedPoints loose_by_cells(const TaggedPoints& points, OccupancyGrid grid) {
+  TaggedPoints kept;
+  for (const TaggedPoint& point : points) {
     if (is_gap(point)) continue;
     const bool is_outermost = grid.reaches_side(point);
     if (grid.visit(grid.cell_of(point)) || is_outermost) kept.push_back(point);
@@ -105,15 +105,15 @@ Points loose_by_cells(const Points& points, OccupancyGrid grid) {
   return kept;
 }
 
-Points line_by_cells(const Points& points, OccupancyGrid grid) {
-  Points kept;
-  Point from = gap;
+TaggedPoints line_by_cells(const TaggedPoints& points, OccupancyGrid grid) {
+  TaggedPoints kept;
+  TaggedPoint from{gap};
   bool from_is_new = false;
   bool pen_is_down = false;
   for (std::size_t i = 0; i < points.size(); ++i) {
-    const Point& to = points[i];
+    const TaggedPoint& to = points[i];
     if (is_gap(to)) {
-      from = gap;
+      from = {gap};
       from_is_new = pen_is_down = false;
       continue;
     }
@@ -124,7 +124,7 @@ Points line_by_cells(const Points& points, OccupancyGrid grid) {
     const bool is_new = grid.visit(cell);
     const bool is_drawn = must_stay || is_new || from_is_new;
     if (is_drawn && !pen_is_down) {
-      if (!kept.empty()) kept.push_back(gap);
+      if (!kept.empty()) kept.push_back({gap});
       if (!is_gap(from)) kept.push_back(from);
     }
     if (is_drawn) kept.push_back(to);
@@ -132,7 +132,7 @@ Points line_by_cells(const Points& points, OccupancyGrid grid) {
     from = to;
     from_is_new = is_new;
   }
-  if (is_gap(points.back())) kept.push_back(gap);
+  if (is_gap(points.back())) kept.push_back({gap});
   return kept;
 }
 
@@ -146,6 +146,7 @@ double aligned_width(double width) {
 }
 
 void Decimator::thin(std::size_t budget) {
+  is_thinned_ = true;
   if (is_line_ && !(rises_ && falls_)) {
     points_ = by_strips(points_, budget);
     return;
@@ -159,7 +160,13 @@ void Decimator::thin(std::size_t budget) {
 
 Points Decimator::finish(std::size_t budget) {
   if (points_.size() > budget) thin(budget);
-  return std::move(points_);
+  return {points_.begin(), points_.end()};
+}
+
+std::vector<double> Decimator::tags() const {
+  std::vector<double> found(points_.size());
+  std::ranges::transform(points_, found.begin(), &TaggedPoint::tag);
+  return found;
 }
 
 }  // namespace simrun::plot

@@ -87,7 +87,7 @@ class Graticule {
   }
 
   void draw() {
-    Item lines{.colour = faint_colour, .width = 0.6, .opacity = 0.7};
+    Item lines{.colour = faint_colour, .width = 0.6, .opacity = 0.7, .is_backdrop = true};
     for (const bool is_meridian : {true, false}) {
       const AxisRange& across = is_meridian ? longitudes_ : latitudes_;
       const double step = step_for(across.width() / (is_meridian ? 5 : 6));
@@ -152,7 +152,11 @@ class Graticule {
     if (is_meridian) line.resize(line.size() / 5);
     const auto location = std::ranges::find_if(line, has_room);
     if (location != line.end())
-      labels_.push_back({.kind = Item::Kind::text, .points = {*location}, .colour = series_colour(6), .name = name});
+      labels_.push_back({.kind = Item::Kind::text,
+                         .points = {*location},
+                         .colour = series_colour(6),
+                         .name = name,
+                         .is_backdrop = true});
   }
 
   Chart& chart_;

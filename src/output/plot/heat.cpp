@@ -13,19 +13,27 @@ struct HeatSample {
   double value = not_a_number;
 };
 
+enum class Spacing : std::uint8_t {
+  any,
+  even,    ///< values that are far from evenly spaced get equal cells
+  ranges,  ///< each value stands for a range already
+};
+
 /// The cells along one side: one for each value if there are few, and otherwise equal ones.
 class HeatAxis {
  public:
-  HeatAxis(const std::vector<HeatSample>& samples, double Point::* along, std::size_t max_cells, bool must_be_even) {
+  HeatAxis(const std::vector<HeatSample>& samples, double Point::* along, std::size_t max_cells, Spacing spacing) {
     AxisRange range;
     std::set<double> values;
     for (const HeatSample& sample : samples) {
       range.include(sample.position.*along);
       if (values.size() <= max_cells) values.insert(sample.position.*along);
     }
-    const std::vector<double> centres(values.begin(), values.end());
-    is_divided_ = centres.size() > max_cells || (must_be_even && !is_even(centres));
+    centres.assign(values.begin(), values.end());
+    is_divided_ =
+        centres.size() > max_cells || spacing == Spacing::ranges || (spacing == Spacing::even && !is_even(centres));
     if (is_divided_) {
+      centres.clear();
       const std::size_t count = max_cells * 4 / 5;
       for (std::size_t i = 0; i <= count; ++i)
         edges.push_back(std::lerp(range.least, range.most, static_cast<double>(i) / static_cast<double>(count)));
@@ -49,6 +57,7 @@ class HeatAxis {
   }
 
   std::vector<double> edges;
+  std::vector<double> centres;  ///< empty if the cells are ranges
 
  private:
   static bool is_even(const std::vector<double>& centres) {
@@ -110,11 +119,11 @@ class HeatMap final : public Collector {
     if (bound_.flag) flags_.add(bound_, row);
     if (const double y = bound_.y(row); !std::isnan(y)) samples_.push_back({{x, y}, bound_.value(row)});
     const std::size_t count = bound_.columns.size();
-    const std::size_t block = count / (2 * side_) + 1;
+    const std::size_t block = block_size();
     for (std::size_t first = 0; first < count; first += block) {
       CellExtremes strip;
       for (std::size_t k = first; k < std::min(first + block, count); ++k)
-        strip.include({{x, indices_.empty() ? static_cast<double>(first) : indices_[first]}, bound_.columns[k](row)});
+        strip.include({{x, indices_.empty() ? static_cast<double>(k) : indices_[k]}, bound_.columns[k](row)});
       strip.add_to(samples_);
     }
     if (samples_.size() < 8 * side_ * side_) return;
@@ -137,9 +146,14 @@ class HeatMap final : public Collector {
       total += (cell.lowest.value + cell.highest.value) / 2;
       count += 1;
     }
-    chart.heat = {x.edges, y.edges, {}};
-    for (const auto& [lowest, highest] : cells)
-      chart.heat.values.push_back((lowest.value + highest.value) / 2 < total / count ? lowest.value : highest.value);
+    chart.heat = {x.edges, y.edges, {}, x.centres, y.centres};
+    for (const auto& [lowest, highest] : cells) {
+      const bool shows_lowest = (lowest.value + highest.value) / 2 < total / count;
+      const char extreme = shows_lowest ? '<' : '>';
+      const char single = is_gap(lowest.position) ? '~' : '=';
+      chart.heat.values.push_back(shows_lowest ? lowest.value : highest.value);
+      chart.heat.kinds += lowest.value < highest.value ? extreme : single;
+    }
     flags_.draw(chart);
     if (bound_.columns.empty()) return;
     for (std::size_t first = 0; first < cells.size(); first += x.size())
@@ -150,8 +164,12 @@ class HeatMap final : public Collector {
   }
 
  private:
-  HeatAxis across() const { return {samples_, &Point::x, side_, !bound_.columns.empty()}; }
-  HeatAxis up() const { return {samples_, &Point::y, side_, false}; }
+  /// How many of the columns are read together.
+  std::size_t block_size() const { return bound_.columns.size() / (2 * side_) + 1; }
+  HeatAxis across() const {
+    return {samples_, &Point::x, side_, bound_.columns.empty() ? Spacing::any : Spacing::even};
+  }
+  HeatAxis up() const { return {samples_, &Point::y, side_, block_size() > 1 ? Spacing::ranges : Spacing::any}; }
 
   std::vector<CellExtremes> sorted_into(const HeatAxis& x, const HeatAxis& y) const {
     std::vector<CellExtremes> cells(x.size() * y.size());

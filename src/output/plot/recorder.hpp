@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "output/plot/chart.hpp"
+#include "output/plot/study/member_list.hpp"
 #include "sim/compiled_scenario.hpp"
 
 namespace simrun::plot {
@@ -11,7 +12,8 @@ namespace simrun::plot {
 /// Watches a run, and keeps what its figures need in bounded memory.
 class Recorder {
  public:
-  /// `plan` must outlive it, and so must the other sinks, to which it passes their rows on.
+  /// `plan` must outlive it, and so must the other sinks, to which it passes their rows on. For still pictures alone,
+  /// `others.is_played` may be false.
   Recorder(const CompiledScenario& plan, const Sinks& others);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -21,6 +23,8 @@ class Recorder {
   Sinks sinks();
   /// Called once, when the run has ended, however it did.
   std::vector<Chart> finish(const Results& results);
+  /// After `finish`. Empty unless the run was a study with a table of members.
+  const MemberList& members() const;
 
  private:
   struct Parts;

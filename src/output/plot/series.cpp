@@ -14,13 +14,19 @@ constexpr std::size_t max_groups = 200;
 /// More points than this on a line would hide it.
 constexpr std::size_t max_dotted = 250;
 
-Points with_corners(const Points& points) {
+void add_corners(Item& item) {
   Points steps;
-  for (const Point& point : points) {
+  std::vector<double> times;
+  for (std::size_t i = 0; i < item.points.size(); ++i) {
+    const Point& point = item.points[i];
     if (!steps.empty() && !is_gap(point) && !is_gap(steps.back())) steps.push_back({point.x, steps.back().y});
     steps.push_back(point);
+    if (!item.times.empty()) times.resize(steps.size(), item.times[i]);
   }
-  return steps;
+  item.points = std::move(steps);
+  item.times = std::move(times);
+  item.members.clear();
+  item.reading = Item::Reading::steps;
 }
 
 double dot_radius(std::size_t count) {
@@ -38,7 +44,9 @@ class Series final : public Collector {
   explicit Series(const BoundLayer& binding)
       : bound_(binding),
         mark_(binding.layer.mark),
-        period_(binding.is_on_globe ? Point{0, 0} : Point{binding.x_mapper.period(), binding.y_mapper.period()}),
+        period_(binding.is_on_globe || binding.layer.is_guide
+                    ? Point{0, 0}
+                    : Point{binding.x_mapper.period(), binding.y_mapper.period()}),
 
         whole_budget_(binding.budget.points * budget_weight(binding.layer)) {
     if (mark_ == Mark::steps) whole_budget_ /= 2;
@@ -51,7 +59,7 @@ class Series final : public Collector {
     if (group == nullptr) return;
     Point point{bound_.x(row), bound_.y(row)};
     if (mark_ == Mark::rules) point = {bound_.x ? point.x : 0, bound_.x ? 0 : point.y};
-    extend(*group, point);
+    extend(*group, point, bound_.key(row));
     if (bound_.flag) flags_.add(bound_, row);
     if (!bound_.low) return;
     for (const double end : {bound_.low(row), bound_.high(row), not_a_number})
@@ -69,13 +77,20 @@ class Series final : public Collector {
                            std::ranges::all_of(paths, [&](const Points& each) { return same_points(each, paths[0]); });
     if (all_alike) paths.resize(1);
     const bool is_grouped = bound_.group && !all_alike;
-    const bool is_crowd = paths.size() > distinct_colours;
+    const bool has_own_colours =
+        std::ranges::any_of(bound_.colours, [](const std::string& colour) { return !colour.empty(); });
+    const bool is_crowd = paths.size() > (has_own_colours ? 2 : 1) * distinct_colours;
     const Item shared = is_crowd || paths.empty() ? crowd_pen(chart, palette) : Item{};
     for (std::size_t i = 0; i < paths.size(); ++i) {
       Item item = is_crowd ? in_crowd(shared, groups_[i], chart) : palette.pen(bound_.layer, kind());
       item.name = is_grouped ? groups_[i].name : own_name();
       item.in_legend = !is_crowd && (is_grouped || !bound_.layer.label.empty() || is_one_of_several());
       item.points = std::move(paths[i]);
+      if (is_grouped) item.colour = chosen_colour(bound_.colours, groups_[i].key, item.colour);
+      item.dashed = item.dashed && (bound_.layer.dashed || !has_own_colours);
+      item.is_thinned = groups_[i].points.is_thinned();
+      item.is_backdrop = bound_.layer.is_backdrop;
+      if (mark_ != Mark::rules) set_keys(item, bound_.key, groups_[i].points.tags());
       draw_group(std::move(item), groups_[i], chart);
     }
     flags_.draw(chart);
@@ -88,7 +103,7 @@ class Series final : public Collector {
     std::string name;
     Decimator points;
     Decimator whiskers{true};
-    Point last = gap;
+    TaggedPoint last{gap};
     bool left_out_last = false;
   };
 
@@ -99,17 +114,17 @@ class Series final : public Collector {
   }
 
   /// What lies outside the frame takes none of the budget.
-  void extend(Group& group, const Point& point) const {
-    const Point last = std::exchange(group.last, point);
+  void extend(Group& group, const Point& point, double key) const {
+    const TaggedPoint last = std::exchange(group.last, {point, key});
     const bool is_outside = side_of(point) != 0 && (side_of(point) == side_of(last) || is_gap(last));
     const bool resumes = std::exchange(group.left_out_last, is_outside) && !is_outside;
     if (is_outside) return;
     if (resumes) {
       group.points.add(gap, budget_);
-      group.points.add(last, budget_);
+      group.points.add(last, budget_, last.tag);
     }
     if (wraps(last, point)) group.points.add(gap, budget_);
-    group.points.add(point, budget_);
+    group.points.add(point, budget_, key);
   }
 
   bool is_one_of_several() const {
@@ -143,7 +158,8 @@ class Series final : public Collector {
 
   std::string own_name() const {
     const Layer& layer = bound_.layer;
-    if (!layer.label.empty() || layer.ink == ColourRole::faint || mark_ == Mark::rules || !bound_.y) return layer.label;
+    if (!layer.label.empty() || layer.ink == ColourRole::faint || layer.is_guide || mark_ == Mark::rules || !bound_.y)
+      return layer.label;
     return bound_.y_mapper.legend_name(*bound_.y.column);
   }
 
@@ -181,7 +197,7 @@ class Series final : public Collector {
     const std::size_t count = item.points.size();
     if (bound_.low)
       chart.items.push_back({.points = group.whiskers.finish(budget_), .colour = item.colour, .width = 1});
-    if (mark_ == Mark::steps) item.points = with_corners(item.points);
+    if (mark_ == Mark::steps) add_corners(item);
     if (mark_ == Mark::points) item.width = dot_radius(count * groups_.size());
     if (mark_ == Mark::shapes) item.opacity = 0.3;
     if (mark_ == Mark::rules) {

@@ -100,6 +100,15 @@ function valueText(scale, at) {
   return `${isExtreme ? value.toExponential() : value} ${scale.unit}`.trim();
 }
 
+/**
+ * A time in SI, as the page's clock writes it.
+ * @param {number} time
+ */
+function timeText(time) {
+  const {name, unit, factor} = data.clock || {name: "t", unit: "", factor: 1};
+  return `${name} = ${Number((time * factor).toPrecision(7))} ${unit}`.trim();
+}
+
 /** A frame on a canvas, and the region of a chart that it shows. */
 class Viewport {
   /**

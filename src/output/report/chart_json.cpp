@@ -8,6 +8,7 @@
 
 #include "core/math/elementary.hpp"
 #include "core/text.hpp"
+#include "output/plot/animation_recorder.hpp"
 #include "output/plot/colours.hpp"
 #include "output/plot/svg/markup.hpp"
 #include "scenario/json/json.hpp"
@@ -62,18 +63,37 @@ std::string scale_json(const Scale& scale) {
                      scale.log, scale.is_whole, list(scale.categories, text));
 }
 
+std::string times_json(const std::vector<double>& times, const Chart& chart) {
+  const auto [first, last] = std::minmax(chart.clock.first, chart.clock.last);
+  return list(times, Rounding({first, last}, 6));
+}
+
 std::string item_json(const Item& item, const Chart& chart) {
   constexpr std::array kinds{"line", "area", "dots", "rings", "crosses", "rules", "text"};
+  constexpr std::array readings{"points", "steps", "range", "layer", "bin", "bar"};
+  Points corners;
+  for (const AreaCell& cell : item.cells) corners.insert(corners.end(), {cell.from, cell.to});
   return fmt::format(
-      R"({{"kind":"{}","colour":"{}","name":{},"inLegend":{},"dashed":{},"width":{},"opacity":{},"points":{}}})",
+      R"({{"kind":"{}","colour":"{}","name":{},"inLegend":{},"dashed":{},"width":{},"opacity":{},"points":{},)"
+      R"("backdrop":{},"reading":"{}","cells":{},"times":{},"members":{},"thinned":{}}})",
       kinds[static_cast<std::size_t>(item.kind)], item.colour, text(item.name), item.in_legend, item.dashed, item.width,
-      item.opacity, points_json(item.points, chart, 6));
+      item.opacity, points_json(item.points, chart, 6), item.is_backdrop,
+      readings[static_cast<std::size_t>(item.reading)], points_json(corners, chart, 6), times_json(item.times, chart),
+      list(item.members, exact), item.is_thinned);
 }
 
 std::string heat_json(const Chart& chart) {
-  if (chart.heat.values.empty()) return "null";
-  return fmt::format(R"({{"xEdges":{},"yEdges":{},"values":{}}})", list(chart.heat.x_edges, exact),
-                     list(chart.heat.y_edges, exact), list(chart.heat.values, Rounding(chart.colour, 4)));
+  const Heat& heat = chart.heat;
+  if (heat.values.empty()) return "null";
+  const auto values_json = [&](const std::vector<double>& values) { return list(values, Rounding(chart.colour, 4)); };
+  return fmt::format(
+      R"({{"xEdges":{},"yEdges":{},"values":{},"xCentres":{},"yCentres":{},"kinds":"{}","times":{},"frames":{}}})",
+      list(heat.x_edges, exact), list(heat.y_edges, exact), values_json(heat.values), list(heat.x_centres, exact),
+      list(heat.y_centres, exact), heat.kinds, list(heat.times, exact), list(heat.frames, values_json));
+}
+
+std::string order_json(const AnimationFrame& frame) {
+  return frame.depths.empty() ? "[]" : list(drawing_order(frame), [](std::size_t k) { return std::to_string(k); });
 }
 
 std::string motion_json(const Chart& chart) {
@@ -85,9 +105,9 @@ std::string motion_json(const Chart& chart) {
                        body.radius > 0 ? body.radius : 0);
   };
   return fmt::format(
-      R"({{"time":{},"bodies":{},"times":{},"angles":{},"places":{},"outline":{},"links":{},"period":[{},{}],)"
+      R"({{"orders":{},"bodies":{},"times":{},"angles":{},"places":{},"outline":{},"links":{},"period":[{},{}],)"
       R"("closeUp":{}}})",
-      scale_json(motion.time), list(motion.bodies, body_json),
+      list(motion.instants, order_json), list(motion.bodies, body_json),
       list(motion.instants, [](const AnimationFrame& each) { return exact(each.time); }),
       list(motion.instants, [](const AnimationFrame& each) { return Rounding({-1, 1}, 5)(each.angle); }),
       list(motion.instants, [&](const AnimationFrame& each) { return points_json(each.places, chart, digits); }),
@@ -99,10 +119,18 @@ std::string motion_json(const Chart& chart) {
 std::string chart_json(const Chart& chart) {
   const auto& centre = chart.map_centre;
   return fmt::format(
-      R"({{"title":{},"note":{},"x":{},"y":{},"colour":{},"equal":{},"mapCentre":{},"heat":{},"items":{},"motion":{}}})",
+      R"({{"title":{},"note":{},"x":{},"y":{},"colour":{},"equal":{},"mapCentre":{},"heat":{},"items":{},)"
+      R"("motion":{},"timeFactor":{}}})",
       text(chart.title), text(chart.note), scale_json(chart.x), scale_json(chart.y), scale_json(chart.colour),
       chart.is_equal, centre ? list(std::array{centre->x, centre->y}, exact) : "null", heat_json(chart),
-      list(chart.items, [&](const Item& item) { return item_json(item, chart); }), motion_json(chart));
+      list(chart.items, [&](const Item& item) { return item_json(item, chart); }), motion_json(chart),
+      exact(chart.time_factor));
+}
+
+std::string clock_json(const Clock& clock) {
+  if (clock.name.empty()) return "null";
+  return fmt::format(R"({{"name":{},"unit":{},"factor":{},"first":{},"last":{}}})", text(clock.name), text(clock.unit),
+                     exact(clock.factor), exact(clock.first), exact(clock.last));
 }
 
 }  // namespace
@@ -111,7 +139,8 @@ std::string charts_json(const std::vector<Chart>& charts) {
   std::vector<std::string> ramp;
   ramp.reserve(ramp_levels);
   for (std::size_t level = 0; level < ramp_levels; ++level) ramp.push_back(ramp_colour(level));
-  return fmt::format(R"({{"ramp":{},"charts":{}}})", list(ramp, text), list(charts, chart_json));
+  return fmt::format(R"({{"ramp":{},"clock":{},"charts":{}}})", list(ramp, text),
+                     charts.empty() ? "null" : clock_json(charts.front().clock), list(charts, chart_json));
 }
 
 }  // namespace simrun::plot

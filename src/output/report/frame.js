@@ -79,7 +79,7 @@ function writeUpright(pen, text, x, view) {
  * @param {Viewport} view
  */
 function drawAxes(pen, chart, view) {
-  const edge = pen.context.canvas.clientWidth;
+  const edge = pen.width;
   const across = ticksAcross(pen, chart, view);
   // Names too long to stand side by side take two rows, the second in place of the axis's label.
   const isStaggered = chart.x.categories.length > 0 && across.length > 1 &&

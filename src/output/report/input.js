@@ -12,8 +12,8 @@ function listenToKeys(panel) {
     "0": () => panel.show(null),
     Escape: () => panel.show(null),
   };
-  const {player} = panel;
-  if (player) actions[" "] = () => player.toggle();
+  const {clock} = panel;
+  if (clock) actions[" "] = () => clock.toggle();
   panel.canvas.addEventListener("keydown", (event) => {
     const arrow = arrows[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey || !(arrow || actions[event.key])) return;
@@ -57,10 +57,10 @@ function listenToPointers(panel) {
     }
   });
   const release = (/** @type {PointerEvent} */ event) => {
-    const [from, to] = panel.box;
+    const [from, to] = panel.draggedBox();
     pressed.delete(event.pointerId);
     panel.box = [];
-    if (to && Math.abs(to.x - from.x) > 5 && Math.abs(to.y - from.y) > 5) panel.showBetween(from, to);
+    if (to) panel.showBetween(from, to);
     else panel.draw();
   };
   canvas.addEventListener("pointerup", release);
@@ -77,7 +77,21 @@ function listenToPointers(panel) {
 function start() {
   const parent = document.getElementById("charts");
   if (!parent) return;
-  const panels = data.charts.map((chart) => new Panel(chart, parent));
+  const isTimed = (/** @type {Chart} */ {motion, timeFactor, heat, items}) => motion || timeFactor !== 0 ||
+    (heat && heat.times.length > 0) || items.some((item) => item.times.length > 0);
+  // While it plays, only what is in sight is drawn.
+  const catchUp = () => panels.forEach((panel) => {
+    if (panel.isStale && (panel.isInSight || !(clock && clock.isPlaying))) panel.draw();
+  });
+  const onChange = () => {
+    panels.forEach((panel) => panel.follow());
+    catchUp();
+  };
+  /** @type {Clock|null} */
+  const clock = data.clock && data.charts.some(isTimed) ? new Clock(data.clock, parent, onChange) : null;
+  const grid = addElement(parent, "div", {class: "grid"});
+  /** @type {Panel[]} */
+  const panels = data.charts.map((chart) => new Panel(chart, grid, clock));
   const drawAll = () => panels.forEach((panel) => panel.draw());
   for (const panel of panels) {
     listenToKeys(panel);

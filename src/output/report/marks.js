@@ -1,20 +1,32 @@
 // Draws the data of a chart.
 
 const MOST_RULES = 30;
+const PLAIN_LINE = {kind: "line", name: "", inLegend: false, dashed: false, width: 1, opacity: 1};
 
-/** A canvas, with the colours of the page's light or dark scheme. */
+/** What draws on a canvas, with the colours of the page's light or dark scheme. */
 class Pen {
   /**
+   * Clears a canvas, and gives it a size.
    * @param {HTMLCanvasElement} canvas
    * @param {number} width
    * @param {number} height
    */
-  constructor(canvas, width, height) {
+  static on(canvas, width, height) {
     const ratio = window.devicePixelRatio;
     canvas.width = Math.round(width * ratio);
     canvas.height = Math.round(height * ratio);
-    this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    this.context.scale(ratio, ratio);
+    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    context.scale(ratio, ratio);
+    return new Pen(context, width);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} width
+   */
+  constructor(context, width) {
+    this.context = context;
+    this.width = width;
     this.context.font = "12px system-ui, sans-serif";
     this.context.lineCap = this.context.lineJoin = "round";
     this.style = getComputedStyle(document.documentElement);
@@ -57,7 +69,7 @@ class Pen {
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Viewport} view
- * @param {Item} item
+ * @param {Drawing} item
  */
 function traceOutline(context, view, item) {
   let last = -2;
@@ -76,7 +88,7 @@ function traceOutline(context, view, item) {
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Viewport} view
- * @param {Item} item
+ * @param {Drawing} item
  */
 function traceMarkers(context, view, item) {
   const r = item.width;
@@ -97,7 +109,7 @@ function traceMarkers(context, view, item) {
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Viewport} view
- * @param {Item} item
+ * @param {Drawing} item
  */
 function traceRules(context, view, item) {
   const upright = item.points.filter((x, i) => i % 2 === 0 && x !== null && x >= view.x.least && x <= view.x.most);
@@ -116,7 +128,7 @@ function traceRules(context, view, item) {
 /**
  * @param {Pen} pen
  * @param {Viewport} view
- * @param {Item} item
+ * @param {Drawing} item
  */
 function drawItem(pen, view, item) {
   if (item.kind === "text") {
@@ -135,7 +147,7 @@ function drawItem(pen, view, item) {
 /**
  * @param {Pen} pen
  * @param {Viewport} view
- * @param {Heat} heat
+ * @param {Cells} heat
  * @param {Span} colours
  */
 function drawHeat(pen, view, heat, colours) {
@@ -157,18 +169,18 @@ function drawHeat(pen, view, heat, colours) {
 
 /**
  * The sample of an item that stands in a legend.
- * @param {HTMLCanvasElement} canvas
- * @param {Item} item
+ * @param {Pen} pen
+ * @param {Drawing} item
  */
-function drawSwatch(canvas, item) {
-  /** @type {Record<string, Partial<Item>>} */
+function drawSwatch(pen, item, left = 2, top = 1) {
+  /** @type {Record<string, Partial<Drawing>>} */
   const samples = {
     line: {points: [0, 0.5, 1, 0.5], width: 2},
     area: {points: [0.2, 0, 1, 0, 1, 1, 0.2, 1]},
-    rules: {points: [0.8, null]},
+    rules: {points: item.points[0] === null ? [null, 0.5] : [0.8, null]},
     dots: {width: 3.5},
   };
   const unit = {least: 0, most: 1};
-  const view = new Viewport({x: unit, y: unit}, {left: 2, top: 1, width: 18, height: 12});
-  drawItem(new Pen(canvas, 22, 14), view, {...item, points: [0.5, 0.5], ...samples[item.kind]});
+  const view = new Viewport({x: unit, y: unit}, {left, top, width: 18, height: 12});
+  drawItem(pen, view, {...item, points: [0.5, 0.5], ...samples[item.kind]});
 }

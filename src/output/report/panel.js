@@ -4,9 +4,18 @@ class Panel {
   /**
    * @param {Chart} chart
    * @param {HTMLElement} parent
+   * @param {Clock|null} clock
    */
-  constructor(chart, parent) {
+  constructor(chart, parent, clock) {
     this.chart = chart;
+    this.clock = clock;
+    this.player = chart.motion && new Player(chart, chart.motion);
+    /** @type {Set<Item>} the entries of the legend that are switched off */
+    this.hidden = new Set();
+    /** @type {Series[]|null} */
+    this.stillSeries = null;
+    /** The clock has moved while it was out of sight. */
+    this.isStale = false;
     /** @type {Region|null} */
     this.zoomed = null;
     /** @type {Reading|null} */
@@ -20,9 +29,15 @@ class Panel {
     if (chart.title) addElement(figure, "figcaption", {}, chart.title);
     const legend = addElement(figure, "ul", {class: "legend"});
     this.swatches = chart.items.filter((item) => item.inLegend).map((item) => {
-      const entry = addElement(legend, "li");
+      const entry = addElement(addElement(legend, "li"), "button", {"aria-pressed": "true"});
       const canvas = addElement(entry, "canvas", {"aria-hidden": "true"});
       entry.append(item.name);
+      entry.addEventListener("click", () => {
+        if (!this.hidden.delete(item)) this.hidden.add(item);
+        entry.setAttribute("aria-pressed", String(!this.hidden.has(item)));
+        this.stillSeries = null;
+        this.tell(null);
+      });
       return {canvas, item};
     });
     const subject = chart.mapCentre ? "a map" : `${chart.y.label || "values"} against ${chart.x.label}`;
@@ -33,67 +48,199 @@ class Panel {
       "aria-label": (chart.title ? `${chart.title}: ` : "Plot: ") + subject,
       "aria-describedby": "help",
     });
-    this.player = chart.motion && new Player(chart.motion, figure, () => this.tell(null));
-    const row = addElement(figure, "div", {class: "controls"});
-    this.output = addElement(row, "output", {class: "reading"});
-    addElement(row, "button", {"aria-label": "Zoom in"}, "+").addEventListener("click", () => this.zoomBy(0.5));
-    addElement(row, "button", {"aria-label": "Zoom out"}, "−").addEventListener("click", () => this.zoomBy(2));
-    addElement(row, "button", {"aria-label": "Show all"}, "All").addEventListener("click", () => this.show(null));
-    if (chart.note) addElement(figure, "p", {class: "note"}, chart.note);
-    this.stillSeries = chart.motion ? null : seriesOf(chart, []);
+    this.addButtons(addElement(figure, "div", {class: "controls"}));
+    this.output = addElement(figure, "output", {class: "reading"});
+    const notes = [chart.note, chart.items.some((item) => item.thinned) && "thinned: only some rows are kept",
+      this.player && this.player.keepsToInstants && `bodies are shown at ${this.player.motion.times.length} instants`];
+    if (notes.some(Boolean)) addElement(figure, "p", {class: "note"}, notes.filter(Boolean).join("; "));
+  }
+
+  /** @param {HTMLElement} row */
+  addButtons(row) {
+    const name = (this.chart.title || this.chart.y.name).replace(/[^\p{L}\p{N}]+/gu, "_") || "plot";
+    /** @type {[string, string, () => void][]} */
+    const buttons = [
+      ["+", "Zoom in", () => this.zoomBy(0.5)],
+      ["−", "Zoom out", () => this.zoomBy(2)],
+      ["All", "Show all", () => this.show(null)],
+      ["SVG", "Save as SVG", () => download(name + ".svg", "image/svg+xml", svgOf(this))],
+      ["CSV", "Save the data as CSV", () => download(name + ".csv", "text/csv", csvOf(this))],
+    ];
+    for (const [text, label, action] of buttons) {
+      addElement(row, "button", {"aria-label": label}, text).addEventListener("click", action);
+    }
+  }
+
+  /**
+   * An entry of the legend stands for what has its name, and for what has only its colour, such as whiskers.
+   * @param {{name: string, colour: string}} thing an item or a body
+   */
+  isShown({name, colour}) {
+    return ![...this.hidden].some((entry) => entry.name === name ||
+      (entry.colour === colour && entry.kind !== "rules" && (name === "" || entry.points.length === 0)));
+  }
+
+  get items() {
+    return this.chart.items.filter((item) => item.backdrop || this.isShown(item));
+  }
+
+  get heat() {
+    return this.chart.heat && heatAt(this.chart.heat, this.clock ? this.clock.time : 0);
   }
 
   get series() {
-    return this.stillSeries || seriesOf(this.chart, this.player ? this.player.places : []);
+    const still = this.stillSeries || (this.stillSeries = seriesOf(this.chart, this.items, this.heat));
+    return this.player ? [...still, this.player.series((body) => this.isShown(body))] : still;
+  }
+
+  get width() {
+    return this.canvas.clientWidth;
+  }
+
+  get height() {
+    return frameHeight(this.chart, this.width) + (this.chart.mapCentre ? 34 : 50);
+  }
+
+  /**
+   * All of the chart, or with some series hidden, all of the others.
+   * @returns {Region}
+   */
+  get whole() {
+    const {chart} = this;
+    const y = {least: Infinity, most: -Infinity};
+    for (const item of this.hidden.size > 0 && !chart.equal ? this.items.filter(hasValues) : []) {
+      forEachPoint(item.points, (_, at) => {
+        if (at > -Infinity) Object.assign(y, {least: Math.min(y.least, at), most: Math.max(y.most, at)});
+      });
+    }
+    const margin = 0.045 * widthOf(y);
+    return margin > 0 ? {x: chart.x, y: {least: y.least - margin, most: y.most + margin}} : chart;
+  }
+
+  /** Moves the bodies to the clock's time. A zoomed view of one body goes with it. */
+  follow() {
+    const {player, clock, view} = this;
+    if (this.chart.heat && this.chart.heat.times.length > 0) this.stillSeries = null;
+    this.reading = null;
+    this.isStale = true;
+    if (!player || !clock) return;
+    const before = player.places;
+    player.seek(clock.time);
+    if (!this.zoomed || before.length !== 2 || player.places.includes(null)) return;
+    const [x, y] = [view.x, view.y].map((span, k) => {
+      const was = Number(before[k]);
+      const isSeen = before[k] !== null && was >= span.least && was <= span.most;
+      const shift = Number(player.places[k]) - (isSeen ? was : (span.least + span.most) / 2);
+      return {least: span.least + shift, most: span.most + shift};
+    });
+    this.zoomed = {x, y};
+    Object.assign(view, this.zoomed);
+  }
+
+  get isInSight() {
+    const {top, bottom} = this.canvas.getBoundingClientRect();
+    return bottom > -100 && top < window.innerHeight;
+  }
+
+  /** The lines and areas at the clock's time, once it has been used. */
+  get clockReadings() {
+    const {chart, clock} = this;
+    const follows = (/** @type {Item} */ item) => hasValues(item) && (item.kind === "line" || item.cells.length > 0);
+    const items = clock && clock.isUsed && !this.player ? this.items.filter(follows) : [];
+    return items.flatMap((item) => (clock && readingAtTime(chart, item, clock.time)) || []);
+  }
+
+  /** @param {Reading[]} readings */
+  clockText(readings) {
+    const {player, clock, heat} = this;
+    if (!clock || !clock.isUsed) return "";
+    const texts = readings.map(({text}) => text);
+    if (player && player.motion.bodies.length <= 4) {
+      forEachPoint(player.places, (x, y, k) => texts.push(player.bodyText(k, x, y)));
+    }
+    const frameTime = player ? player.time : heat && heat.times[0];
+    if (typeof frameTime !== "number" && texts.length === 0) return "";
+    const listed = texts.length > 8 ? [...texts.slice(0, 8), `${texts.length - 8} more`] : texts;
+    return [timeText(typeof frameTime === "number" ? frameTime : clock.time), ...listed].join("; ");
   }
 
   draw() {
-    const {chart, canvas, player} = this;
-    const width = canvas.clientWidth;
-    const height = frameHeight(chart, width) + (chart.mapCentre ? 34 : 50);
-    canvas.style.height = `${height}px`;
-    const pen = new Pen(canvas, width, height);
-    const view = layOut(pen, chart, this.zoomed || (player && player.closeUp()) || chart, width);
+    this.isStale = false;
+    this.canvas.style.height = `${this.height}px`;
+    const readings = this.paint(Pen.on(this.canvas, this.width, this.height), true);
+    this.output.setAttribute("aria-live", this.reading ? "polite" : "off");
+    this.output.textContent = this.reading ? this.reading.text : this.clockText(readings);
+    for (const {canvas, item} of this.swatches) drawSwatch(Pen.on(canvas, 22, 14), item);
+  }
+
+  /**
+   * Returns the readings at the clock's time.
+   * @param {Pen} pen
+   * @param {boolean} withCursor
+   */
+  paint(pen, withCursor) {
+    const {chart, player} = this;
+    const view = layOut(pen, chart, this.zoomed || (player && player.closeUp()) || this.whole, pen.width);
     this.view = view;
     if (chart.mapCentre) drawScaleBar(pen, view);
     if (!chart.mapCentre) drawAxes(pen, chart, view);
     if (chart.colour) drawColourBar(pen, chart.colour, view);
-
     pen.context.save();
     pen.use("text").rect(view.left, view.top, view.width, view.height);
     pen.context.clip();
     this.drawData(pen);
-    this.drawCursor(pen);
+    const readings = withCursor ? this.clockReadings : [];
+    if (withCursor) this.drawCursor(pen, readings);
     pen.context.restore();
     pen.use("quiet").strokeRect(view.left, view.top, view.width, view.height);
-    for (const swatch of this.swatches) drawSwatch(swatch.canvas, swatch.item);
+    return readings;
   }
 
   /** @param {Pen} pen */
   drawData(pen) {
-    const {chart, view, player} = this;
-    if (chart.heat && chart.colour) drawHeat(pen, view, chart.heat, chart.colour);
-    for (const item of chart.items) {
-      const liesAhead = player && player.showsTrails && item.kind === "line" && item.name;
-      drawItem(pen, view, liesAhead ? {...item, opacity: 0.3 * item.opacity} : item);
+    const {chart, view, player, heat} = this;
+    if (heat && chart.colour) drawHeat(pen, view, heat, chart.colour);
+    const zoomedMap = this.zoomed && chart.mapCentre;
+    if (zoomedMap) drawGraticule(pen, zoomedMap, view);
+    for (const item of this.items.filter(({backdrop}) => !(zoomedMap && backdrop))) {
+      const liesAhead = player && player.showsTrails && item.kind === "line" && item.times.length > 0;
+      drawItem(pen, view, liesAhead ? {...item, opacity: Math.min(item.opacity, 0.3)} : item);
     }
-    if (player) player.draw(pen, view);
+    if (player) player.draw(pen, view, (body) => this.isShown(body));
   }
 
-  /** @param {Pen} pen */
-  drawCursor(pen) {
+  /**
+   * @param {Pen} pen
+   * @param {Reading[]} readings at the clock's time
+   */
+  drawCursor(pen, readings) {
+    const {chart, clock, view} = this;
+    if (clock && clock.isUsed && chart.timeFactor !== 0) {
+      pen.use("focus").fillRect(view.xAt(clock.time * chart.timeFactor) - 0.5, view.top, 1, view.height);
+    }
+    const points = readings.flatMap(({x, y}) => [x, y]);
+    drawItem(pen, view, {...PLAIN_LINE, kind: "dots", colour: "text", width: 3.5, points});
     if (this.reading) {
-      pen.use("text", 1.5).arc(this.view.xAt(this.reading.x), this.view.yAt(this.reading.y), 6, 0, 2 * Math.PI);
+      pen.use("text", 1.5).arc(view.xAt(this.reading.x), view.yAt(this.reading.y), 6, 0, 2 * Math.PI);
       pen.context.stroke();
     }
-    const [from, to] = this.box;
+    const [from, to] = this.draggedBox();
     if (to) pen.use("focus", 1, 0.2).fillRect(from.x, from.y, to.x - from.x, to.y - from.y);
+  }
+
+  /** The corners of what a drag would show: for a level one, the whole height. None for a click. */
+  draggedBox() {
+    const [from, to] = this.box;
+    if (!to || Math.abs(to.x - from.x) <= 5) return [];
+    if (Math.abs(to.y - from.y) > 12) return [from, to];
+    // A plot to scale cannot keep its height.
+    if (this.chart.equal) return [from, {x: to.x, y: from.y + 1}];
+    return [{x: from.x, y: this.view.top}, {x: to.x, y: this.view.bottom}];
   }
 
   /** @param {Reading|null} reading */
   tell(reading) {
     this.reading = reading;
-    this.output.textContent = reading ? reading.text : "";
     this.draw();
   }
 

@@ -1,94 +1,77 @@
 // Plays the bodies of a chart back.
 
-/** How long a whole run takes to play at the usual speed. */
-const PLAYING_SECONDS = 10;
-
 class Player {
   /**
+   * @param {Chart} chart
    * @param {Motion} motion
-   * @param {HTMLElement} parent
-   * @param {() => void} redraw
    */
-  constructor(motion, parent, redraw) {
+  constructor(chart, motion) {
+    this.chart = chart;
     this.motion = motion;
-    this.redraw = redraw;
-    /** How far through the run it is, from 0 to 1. */
-    this.share = 0;
-    this.request = 0;
+    const count = motion.bodies.length;
+    /** On straight lines between the instants that were kept, colliding bodies would pass through each other. */
+    this.keepsToInstants = count > 1 && !chart.mapCentre && (count > 12 || motion.bodies.some((body) => body.radius));
     /** The instant at or before the time shown. */
     this.instant = 0;
+    this.time = 0;
     /** @type {Points} */
     this.places = [];
     this.angle = 0;
-
-    const row = addElement(parent, "div", {class: "controls"});
-    this.button = addElement(row, "button", {class: "play"}, "Play");
-    this.slider = addElement(row, "input", {type: "range", min: "0", max: "500", "aria-label": "Time"});
-    this.clock = addElement(row, "output", {class: "clock", "aria-live": "off"});
-    this.speed = addElement(row, "select", {"aria-label": "Speed"});
-    for (const speed of [0.1, 0.25, 0.5, 1, 2, 4]) addElement(this.speed, "option", {value: `${speed}`}, `${speed}×`);
-    this.speed.value = "1";
-    this.button.addEventListener("click", () => this.toggle());
-    this.slider.addEventListener("input", () => {
-      this.pause();
-      this.seek(this.slider.valueAsNumber / Number(this.slider.max));
-      redraw();
-    });
-    this.seek(0);
+    this.seek(data.clock ? data.clock.first : motion.times[0]);
   }
 
-  toggle() {
-    if (this.request) {
-      this.pause();
-      return;
-    }
-    if (this.share === 1) this.seek(0);
-    this.button.textContent = "Pause";
-    let before = performance.now();
-    const advance = () => {
-      // A hidden page gets no frames, and should go on from where it was.
-      const seconds = Math.min((performance.now() - before) / 1000, 0.5);
-      before = performance.now();
-      this.seek(Math.min(1, this.share + (seconds * Number(this.speed.value)) / PLAYING_SECONDS));
-      this.redraw();
-      this.request = requestAnimationFrame(advance);
-      if (this.share === 1) this.pause();
-    };
-    this.request = requestAnimationFrame(advance);
-  }
-
-  pause() {
-    cancelAnimationFrame(this.request);
-    this.request = 0;
-    this.button.textContent = "Play";
-  }
-
-  /** @param {number} share */
-  seek(share) {
-    const {times, places, angles, period, time: scale} = this.motion;
-    const [first, last] = [times[0], times[times.length - 1]];
-    const time = first + share * (last - first);
-    const next = times.findIndex((each) => Math.abs(each - first) > Math.abs(time - first));
-    const [from, to] = next < 0 ? [times.length - 1, times.length - 1] : [next - 1, next];
+  /** @param {number} wanted a time in SI */
+  seek(wanted) {
+    const {times, places, angles, period} = this.motion;
+    const time = this.keepsToInstants ? times[nearestTime(times, wanted)] : wanted;
+    const direction = Math.sign(times[times.length - 1] - times[0]);
+    const next = times.findIndex((each) => direction * (each - time) > 0);
+    const [from, to] = next < 0 ? [times.length - 1, times.length - 1] : [Math.max(next - 1, 0), next];
     const part = from === to ? 0 : (time - times[from]) / (times[to] - times[from]);
     this.places = places[from].map((a, i) => {
       const b = places[to][i];
-      const wraps = a !== null && b !== null && period[i % 2] > 0 && Math.abs(b - a) > period[i % 2] / 2;
-      return a === null || b === null || wraps ? a : a + part * (b - a);
+      if (a === null || part === 0) return a;
+      if (b === null) return null;
+      return period[i % 2] > 0 && Math.abs(b - a) > period[i % 2] / 2 ? a : a + part * (b - a);
     });
     this.angle = angles[from] + part * (angles[to] - angles[from]);
     this.instant = from;
-    this.share = share;
-    const step = Math.max(roundStep(widthOf(scale) / 1000 || 1), scale.name === "n" ? 1 : 0);
-    const label = numberLabel(time, step, Math.max(Math.abs(first), Math.abs(last)));
-    this.clock.textContent = `${scale.name} = ${label} ${scale.unit}`;
-    this.slider.value = String(share * Number(this.slider.max));
-    this.slider.setAttribute("aria-valuetext", this.clock.textContent);
+    this.time = time;
   }
 
   /** True while the paths should be drawn only as far as the bodies have come. */
   get showsTrails() {
-    return this.share < 1 && this.motion.bodies.length <= 7 && this.motion.outline.length === 0;
+    const {times, bodies, outline} = this.motion;
+    return this.instant < times.length - 1 && bodies.length <= 12 && outline.length === 0;
+  }
+
+  /**
+   * @param {number} k
+   * @param {number} x
+   * @param {number} y
+   */
+  bodyText(k, x, y) {
+    const isKept = this.time === this.motion.times[this.instant];
+    const rounded = (/** @type {number} */ value) => (isKept || this.chart.mapCentre ? value : +value.toPrecision(4));
+    return pointText(this.chart, this.motion.bodies[k].name, rounded(x), rounded(y), isKept ? "=" : "≈");
+  }
+
+  /**
+   * The bodies where they are now.
+   * @param {(body: Mover) => boolean} isShown
+   * @returns {Series}
+   */
+  series(isShown) {
+    const {bodies} = this.motion;
+    const points = this.places.map((value, i) => (isShown(bodies[Math.floor(i / 2)]) ? value : null));
+    return {
+      points,
+      box(k) {
+        const [x, y, half] = [Number(points[2 * k]), Number(points[2 * k + 1]), 0.7 * bodies[k].radius];
+        return [x - half, y - half, x + half, y + half];
+      },
+      read: (x, y, k) => ({x, y, text: `${this.bodyText(k, x, y)}, at ${timeText(this.time)}`}),
+    };
   }
 
   /**
@@ -140,24 +123,34 @@ class Player {
   /**
    * @param {Pen} pen
    * @param {Viewport} view
+   * @param {(body: Mover) => boolean} isShown
    */
-  draw(pen, view) {
-    const {bodies, links, outline} = this.motion;
-    const plain = {kind: "line", name: "", inLegend: false, dashed: false, width: 1, opacity: 1};
+  draw(pen, view, isShown) {
+    const {bodies, links, outline, orders} = this.motion;
     const ends = links.flatMap((k, i) => [...this.places.slice(2 * k, 2 * k + 2), ...(i % 2 ? [null, null] : [])]);
-    drawItem(pen, view, {...plain, colour: "#a0a0a0", points: ends});
-    forEachPoint(this.places, (x, y, k) => {
+    drawItem(pen, view, {...PLAIN_LINE, colour: "#a0a0a0", points: ends});
+    const furthestFirst = orders[this.instant].length > 0 ? orders[this.instant] : [...bodies.keys()];
+    const shown = furthestFirst.filter((k) => isShown(bodies[k]));
+    for (const k of this.showsTrails ? shown : []) {
+      drawItem(pen, view, {...PLAIN_LINE, colour: bodies[k].colour, width: 1.4, points: this.trailOf(k)});
+    }
+    for (const k of shown) {
+      const [x, y] = this.places.slice(2 * k, 2 * k + 2);
       const {colour, radius} = bodies[k];
-      if (this.showsTrails) drawItem(pen, view, {...plain, colour, width: 1.4, points: this.trailOf(k)});
+      if (x === null || y === null) continue;
       if (outline.length > 0) {
-        drawItem(pen, view, {...plain, kind: "area", colour, opacity: 0.3, points: this.outlineAt(x, y)});
-        return;
+        drawItem(pen, view, {...PLAIN_LINE, kind: "area", colour, opacity: 0.3, points: this.outlineAt(x, y)});
+        continue;
       }
       const dot = Math.max(1.5, Math.min(45 / Math.sqrt(bodies.length), 4.5));
       const size = radius > 0 ? Math.max((radius / widthOf(view.x)) * view.width, dot / 1.5) : dot;
-      const context = pen.use(colour);
-      context.arc(view.xAt(x), view.yAt(y), size, 0, 2 * Math.PI);
-      context.fill();
-    });
+      // A rim parts a body from a trail or another body behind it.
+      const fillDisc = (/** @type {string} */ ink, /** @type {number} */ pixels) => {
+        pen.use(ink).arc(view.xAt(x), view.yAt(y), pixels, 0, 2 * Math.PI);
+        pen.context.fill();
+      };
+      if (size > 3) fillDisc("paper", size + 0.6);
+      fillDisc(colour, size);
+    }
   }
 }

@@ -63,32 +63,79 @@ std::string warnings(const Results& results) {
                  }));
 }
 
+std::string check_line(const Check& check) {
+  return fmt::format(R"(<li><b class="{}">{}</b> {}</li>)", check.passed ? "good" : "bad",
+                     check.passed ? "passed" : "failed", words(check.message));
+}
+
 std::string checks(const Results& results) {
   if (results.checks.empty()) return "";
   std::vector<Check> failed_first = results.checks;
   std::ranges::stable_sort(failed_first, {}, &Check::passed);
-  return section("checks", "Checks", each_of(failed_first, "<ul>", "</ul>", [](const Check& check) {
-                   return fmt::format(R"(<li><b class="{}">{}</b> {}</li>)", check.passed ? "good" : "bad",
-                                      check.passed ? "passed" : "failed", words(check.message));
-                 }));
+  return section("checks", "Checks", each_of(failed_first, "<ul>", "</ul>", check_line));
 }
 
-/// The final values come last, since there can be very many.
-std::string values(const Results& results) {
-  std::vector<const Result*> ordered;
-  for (const bool finals : {false, true}) {
-    for (const Result& result : results.values) {
-      if (result.name.starts_with("final.") == finals) ordered.push_back(&result);
-    }
-  }
-  const std::string notes = each_of(results.notes, R"(<ul class="note">)", "</ul>",
+std::string results_list(const std::vector<ResultLine>& lines, const char* open) {
+  return each_of(lines, open, "</dl>", [](const ResultLine& line) {
+    return fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", words(line.name), words(typeset(line.value)));
+  });
+}
+
+/// What was asked for by name comes first, and the final values last, since there can be very many.
+std::vector<ResultLine> ranked_results(const Execution& execution, const Json& scenario, int last_rank) {
+  const Results& results = execution.results();
+  const Json* measures = scenario.find("measure");
+  const auto rank = [&](const ResultLine& line) {
+    if (line.name.starts_with("best.")) return 0;
+    if (measures != nullptr && measures->find(line.name) != nullptr) return 1;
+    if (std::ranges::count(results.checks, line.name, &Check::name) > 0) return 1;
+    return line.name.starts_with("final.") ? 3 : 2;
+  };
+  std::vector<ResultLine> lines = result_lines(execution.plan(), results.values);
+  std::erase_if(lines, [&](const ResultLine& line) { return rank(line) > last_rank; });
+  std::ranges::stable_sort(lines, {}, rank);
+  return lines;
+}
+
+std::string values(const Execution& execution, const Json& scenario) {
+  const std::string notes = each_of(execution.results().notes, R"(<ul class="note">)", "</ul>",
                                     [](const std::string& note) { return "<li>" + words(note, 1000) + "</li>"; });
-  return section("results", "Results",
-                 notes + each_of(ordered, "<dl>", "</dl>", [](const Result* result) {
-                   return fmt::format(
-                       "<div><dt>{}</dt><dd>{}</dd></div>", words(result->name),
-                       result->value ? words(rounded_text(*result->value, 8) + " " + result->unit) : "none");
-                 }));
+  return section("results", "Results", notes + results_list(ranked_results(execution, scenario, 3), "<dl>"));
+}
+
+/// The failed checks, and then a study's comparison or the main results.
+std::string outcome(const Execution& execution, const Json& scenario) {
+  constexpr std::size_t max_main_results = 8;
+  std::vector<Check> failed = execution.results().checks;
+  std::erase_if(failed, [](const Check& check) { return check.passed; });
+  const std::string html = failed.empty() ? "" : each_of(failed, R"(<ul id="failures">)", "</ul>", check_line);
+  if (execution.state() == Execution::State::interrupted) return html;
+  const std::string comparison = explanation(execution);
+  const bool is_search = !ranked_results(execution, scenario, 0).empty();
+  if (!comparison.empty() && !is_search)
+    return html + R"(<pre id="comparison" tabindex="0">)" + words(comparison.substr(1), 20'000) + "</pre>\n";
+  std::vector<ResultLine> lines = ranked_results(execution, scenario, 3);
+  std::erase_if(lines, [](const ResultLine& line) { return line.value == "none"; });
+  lines.resize(std::min(lines.size(), max_main_results));
+  return html + results_list(lines, R"(<dl id="main">)") + "\n";
+}
+
+std::string member_table(const MemberList& members) {
+  if (members.rows.empty()) return "";
+  std::string html = R"(<div class="scrolls" tabindex="0"><table>)"
+                     "\n<thead><tr>";
+  for (const std::string& heading : members.headings) html += "<th>" + words(heading) + "</th>";
+  html += "<th>remark</th></tr></thead>\n";
+  for (const MemberList::Row& row : members.rows) {
+    const char* kind = row.is_failing ? "bad" : "good";
+    html += row.remark.empty() ? "<tr>" : fmt::format(R"(<tr class="{}">)", kind);
+    for (const std::string& cell : row.cells) html += "<td>" + words(cell) + "</td>";
+    html += "<td>" + words(row.remark) + "</td></tr>\n";
+  }
+  html += "</table></div>";
+  if (members.count > members.rows.size())
+    html += fmt::format(R"(<p class="note">{} more are in the table.</p>)", members.count - members.rows.size());
+  return section("members", "Members", html);
 }
 
 std::string description(const Json& scenario) {
@@ -124,23 +171,27 @@ constexpr const char* page = R"(<!DOCTYPE html>
 
 constexpr const char* plots = R"(<div id="charts"></div>
 <noscript><p>The plots need JavaScript. <code>--plot FILE.svg</code> draws them without it.</p></noscript>
-<p class="note" id="help">Point at a plot for its values. Drag a box, pinch, or scroll with Ctrl to zoom; drag with Shift
+<p class="note" id="help">Point at a plot for its values. Drag a box, or level for x alone, pinch, or scroll with
+Ctrl to zoom; click a legend to hide its series; drag with Shift
 to move; double-click to see all. By keyboard: ← → read values, ↑ ↓ choose a series, + − zoom, Shift with an arrow moves,
 0 shows all, and Space plays.</p>)";
 
 }  // namespace
 
-std::string report_html(const Execution& execution, const Json& scenario, const std::vector<Chart>& charts) {
+std::string report_html(const Execution& execution, const Json& scenario, const std::vector<Chart>& charts,
+                        const MemberList& members) {
   const CompiledScenario& plan = execution.plan();
   const Results& results = execution.results();
   const std::string sections =
-      warnings(results) + (charts.empty() ? "" : section("plots", "Plots", plots)) + checks(results) + values(results) +
+      warnings(results) + (charts.empty() ? "" : section("plots", "Plots", plots)) + member_table(members) +
+      checks(results) + values(execution, scenario) +
       section("scenario", "Scenario", R"(<pre tabindex="0">)" + words(to_text(scenario), longest_scenario) + "</pre>");
   return fmt::format(page, fmt::arg("title", plan.title.empty() ? "Simulation report" : words(plan.title)),
                      fmt::arg("style", report_style()),
-                     fmt::arg("summary", description(scenario) + verdicts(execution)), fmt::arg("sections", sections),
-                     fmt::arg("version", version()), fmt::arg("seed", exact_text(plan.seed)),
-                     fmt::arg("data", charts_json(charts)), fmt::arg("script", report_script()));
+                     fmt::arg("summary", verdicts(execution) + outcome(execution, scenario) + description(scenario)),
+                     fmt::arg("sections", sections), fmt::arg("version", version()),
+                     fmt::arg("seed", exact_text(plan.seed)), fmt::arg("data", charts_json(charts)),
+                     fmt::arg("script", report_script()));
 }
 
 }  // namespace simrun::plot

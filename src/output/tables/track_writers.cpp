@@ -43,6 +43,7 @@ class TrackWriter : public Sink {
     lon_ = required_column(headings, "lon", format_);
     time_ = required_column(headings, "t", format_);
     alt_ = column_named(headings, "alt");
+    origin_ = headings[time_].origin;
     for (const std::size_t column : {time_, lat_, lon_, alt_.value_or(time_)}) {
       if (without_unit(headings[column]) == headings[column].name) continue;
       throw Error(Error::Kind::invalid_input, fmt::format("{} has units of its own; remove {} from output.units",
@@ -84,6 +85,7 @@ class TrackWriter : public Sink {
   bool has_altitude() const { return alt_.has_value(); }
 
   OutputFile& file_;
+  std::optional<double> origin_;  ///< the date of t = 0
 
  private:
   static constexpr std::size_t max_points = 20'000'000;
@@ -101,6 +103,27 @@ class TrackWriter : public Sink {
   std::vector<RecordedTrack> tracks_;
   std::size_t count_ = 0;
 };
+
+std::string without_last_zeros(std::string decimal) {
+  decimal.erase(decimal.find_last_not_of('0') + 1);
+  if (decimal.ends_with('.')) decimal.pop_back();
+  return decimal;
+}
+
+/// Counts from the start of 1970. Nothing for a time whose year would not have four digits.
+std::string date_text(double seconds) {
+  namespace chrono = std::chrono;
+  if (seconds < -3e10 || seconds > 2.5e11) return "";
+  const chrono::sys_time<chrono::microseconds> instant{chrono::microseconds(std::llround(seconds * 1e6))};
+  const auto midnight = chrono::floor<chrono::days>(instant);
+  const chrono::year_month_day date(midnight);
+  const chrono::hh_mm_ss clock(instant - midnight);
+  const std::string text =
+      fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}", static_cast<int>(date.year()),
+                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
+                  clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+  return without_last_zeros(text) + "Z";
+}
 
 /// As RFC 7946 asks. Its lines are straight in latitude and longitude, so that is how the cut is placed.
 std::vector<Polyline> cut_at_antimeridian(const Polyline& whole) {
@@ -144,6 +167,10 @@ class GeoJsonWriter final : public TrackWriter {
   }
 
   void write_lines(const std::vector<Polyline>& parts) {
+    if (origin_) {
+      file_.write(R"(,"coordTimes":)");
+      write_each(parts, [&](const TrackPoint& fix) { return json_string(date_text(origin_.value_or(0) + fix.time)); });
+    }
     file_.write(R"(,"coordinateProperties":{"times":)");
     write_each(parts, [](const TrackPoint& fix) { return exact_text(fix.time); });
     file_.write(
@@ -181,30 +208,9 @@ std::string xml_text(std::string_view text) {
   return escaped;
 }
 
-std::string without_last_zeros(std::string decimal) {
-  decimal.erase(decimal.find_last_not_of('0') + 1);
-  if (decimal.ends_with('.')) decimal.pop_back();
-  return decimal;
-}
-
 /// XML's decimals have no exponent.
 std::string xml_decimal(double value, int decimals) {
   return without_last_zeros(fmt::format("{:.{}f}", value, decimals));
-}
-
-/// Counts from the start of 1970. Nothing for a time whose year would not have four digits.
-std::string time_element(double seconds) {
-  namespace chrono = std::chrono;
-  if (seconds < -3e10 || seconds > 2.5e11) return "";
-  const chrono::sys_time<chrono::microseconds> instant{chrono::microseconds(std::llround(seconds * 1e6))};
-  const auto midnight = chrono::floor<chrono::days>(instant);
-  const chrono::year_month_day date(midnight);
-  const chrono::hh_mm_ss clock(instant - midnight);
-  const std::string text =
-      fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}", static_cast<int>(date.year()),
-                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
-                  clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
-  return "<time>" + without_last_zeros(text) + "Z</time>";
 }
 
 class GpxWriter final : public TrackWriter {
@@ -223,10 +229,15 @@ class GpxWriter final : public TrackWriter {
     for (const RecordedTrack& track : tracks) {
       if (!track.moves()) continue;
       file_.write("<trk>" + name_element(track) + "<trkseg>\n");
-      for (const TrackPoint& fix : track.fixes) write_point("trkpt", fix, time_element(fix.time));
+      for (const TrackPoint& fix : track.fixes) write_point("trkpt", fix, time_element(fix));
       file_.write("</trkseg></trk>\n");
     }
     file_.write("</gpx>\n");
+  }
+
+  std::string time_element(const TrackPoint& fix) const {
+    const std::string date = date_text(origin_.value_or(0) + fix.time);
+    return date.empty() ? "" : "<time>" + date + "</time>";
   }
 
   static std::string name_element(const RecordedTrack& track) { return "<name>" + xml_text(track.name) + "</name>"; }

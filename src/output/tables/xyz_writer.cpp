@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <cmath>
+#include <functional>
 
 #include "core/text.hpp"
 #include "output/tables/named_columns.hpp"
@@ -66,6 +67,13 @@ class XyzWriter final : public Sink {
       const char number_type = k == identity_ ? 'I' : 'R';
       comment_ += fmt::format(":{}:{}:1", as_word(without_unit(headings[k])), labels_[k].empty() ? number_type : 'S');
     }
+    mass_ = column_named(headings, "mass");
+    if (identity_) mass_of_ = headings[*identity_].mass_of;
+    if (!mass_ && !mass_of_) return;
+    comment_ += ":masses:R:1";
+    if (velocity == Axes{}) return;
+    comment_ += ":momenta:R:3";
+    velocity_.assign(velocity.begin(), velocity.end());
   }
 
   void label(std::size_t column, std::size_t index, std::string_view text) override {
@@ -85,12 +93,24 @@ class XyzWriter final : public Sink {
       frame_ += ' ';
       column ? append(cells[*column], labels_[*column]) : append(0, {});
     }
+    if (mass_ || mass_of_) append_inertia(cells);
     frame_ += '\n';
   }
 
   void end() override { write_frame(); }
 
  private:
+  /// ASE takes masses and velocities from no other columns than these.
+  void append_inertia(std::span<const double> cells) {
+    const double mass = mass_ ? cells[*mass_] : mass_of_(static_cast<std::size_t>(cells[identity_.value_or(0)]));
+    frame_ += ' ';
+    append(mass, {});
+    for (const std::optional<std::size_t>& column : velocity_) {
+      frame_ += ' ';
+      append(column ? mass * cells[*column] : 0, {});
+    }
+  }
+
   void append(double value, const std::vector<std::string>& labels) {
     if (!std::isfinite(value)) {
       frame_ += "nan";
@@ -115,7 +135,10 @@ class XyzWriter final : public Sink {
   OutputFile& file_;
   std::size_t time_ = 0;
   std::optional<std::size_t> identity_;
-  std::vector<std::optional<std::size_t>> order_;  ///< nothing for an axis that is written as 0
+  std::optional<std::size_t> mass_;
+  std::function<double(std::size_t)> mass_of_;
+  std::vector<std::optional<std::size_t>> velocity_;  ///< empty if no momenta are written
+  std::vector<std::optional<std::size_t>> order_;     ///< nothing for an axis that is written as 0
   std::vector<std::vector<std::string>> labels_;
   std::string comment_;
   std::string frame_;

@@ -44,18 +44,34 @@ std::size_t actor_named(const ConfigNode& entry, const std::unordered_map<std::s
   entry.fail("there is no actor " + quote(entry.text()) + suggestion(entry.text(), names));
 }
 
+std::shared_ptr<const Geofence> read_circle(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame,
+                                            FenceLevels levels) {
+  constexpr double widest = 9e6;
+  const GeodeticPosition centre = read_position(reader, entry["center"], frame);
+  const double radius = reader.number(entry["radius"]);
+  if (frame == ReferenceFrame::globe && radius > widest)
+    entry["radius"].fail("is past the limit of 9000 km; use the analysis ground_distance, with 'below'");
+  return circle_fence(frame, centre, radius, levels);
+}
+
 std::shared_ptr<const Geofence> read_fence(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame) {
   if (entry["polygon"] && entry["file"]) entry["file"].fail("does not go with 'polygon'; remove one of them");
   if (!entry.keys_are_known()) throw InputError();
-  if (!entry["polygon"] && !entry["file"]) entry.fail("needs 'polygon', a list of corners, or a 'file' of them");
+  const FenceLevels levels{reader.number_or(entry["floor"], -infinity), reader.number_or(entry["ceiling"], infinity)};
+  if (levels.ceiling < levels.floor) entry["ceiling"].fail("is below 'floor', so nothing could be inside");
+  if (entry["circle"]) {
+    for (const char* key : {"polygon", "file", "track", "units"}) {
+      if (entry[key]) entry[key].fail("does not go with 'circle'; remove one of them");
+    }
+    return read_circle(reader, entry["circle"], frame, levels);
+  }
+  if (!entry["polygon"] && !entry["file"])
+    entry.fail("needs 'polygon', a list of corners, or a 'file' of them, or a 'circle'");
   const Waypoints corners =
       read_waypoints(reader, entry, "polygon", frame, "analysis " + quote(entry["name"].text()) + ", corner");
   if (corners.size() < (corners.positions.front() == corners.positions.back() ? 4 : 3))
     entry[entry["file"] ? "file" : "polygon"].fail("a polygon needs at least three corners");
-  const double floor = reader.number_or(entry["floor"], -infinity);
-  const double ceiling = reader.number_or(entry["ceiling"], infinity);
-  if (ceiling < floor) entry["ceiling"].fail("is below 'floor', so nothing could be inside");
-  return std::make_shared<const Geofence>(frame, corners, floor, ceiling);
+  return polygon_fence(frame, corners, levels);
 }
 
 }  // namespace
@@ -81,13 +97,19 @@ FieldSchema analyses_field() {
   }
   FieldSchemas file = positions_file_fields("In place of polygon: the corners, as GeoJSON, GPX or a table.");
   file.front().is_required = false;
-  const FieldSchemas area{name, field::text("actor", "The name of the actor that is watched.").required(),
-                          field::list("polygon", field::vector("", std::nullopt, 2, 2, ""),
-                                      "Its corners, either way round: each [latitude, longitude] or [x, y].")
-                              .between(3)};
+  const FieldSchemas area{
+      name, field::text("actor", "The name of the actor that is watched.").required(),
+      field::list("polygon", field::vector("", std::nullopt, 2, 2, ""),
+                  "Its corners, either way round: each [latitude, longitude] or [x, y].")
+          .between(3),
+      field::object("circle",
+                    {field::vector("center", std::nullopt, 2, 2, "[latitude, longitude] or [x, y].").required(),
+                     field::value("radius", dimensions::length, "Over the ground.").positive().required()},
+                    "In place of polygon.")};
   const FieldSchemas levels{field::value("floor", dimensions::length, "The lowest altitude that is inside."),
                             field::value("ceiling", dimensions::length, "The highest altitude that is inside.")};
-  types.push_back(field::object("inside", area + file + levels, "1 while an actor is in a polygon, and else 0."));
+  types.push_back(
+      field::object("inside", area + file + levels, "1 while an actor is in a polygon or a circle, and else 0."));
   return field::list("analyses", field::tagged("", "type", std::move(types), ""),
                      "What is watched as the actors move.");
 }

@@ -23,6 +23,7 @@ void set_truth_extremes(AnalysisResult& analysis_results, double start) {
 }
 
 AnalysisResult search_geofence(const Scene& scene, const Analysis& analysis) {
+  const TimeSpan span = scene.span_of(analysis);
   RouteCursor actor(scene.frame, scene.actors[analysis.first]);
   AnalysisResult analysis_results;
   const auto look = [&](double from, double to) {
@@ -30,8 +31,8 @@ AnalysisResult search_geofence(const Scene& scene, const Analysis& analysis) {
     if (inside != holds(analysis_results)) analysis_results.changes.push_back(from);
   };
   std::vector<double> cuts;
-  for (double from = scene.start; from < scene.end;) {
-    cuts.assign({std::min(actor.leg_at(from).end, scene.end)});
+  for (double from = span.start; from < span.stop;) {
+    cuts.assign({std::min(actor.leg_at(from).end, span.stop)});
     analysis.fence->add_crossings(actor, from, cuts.front(), cuts);
     std::ranges::sort(cuts);
     for (const double to : cuts) {
@@ -39,7 +40,7 @@ AnalysisResult search_geofence(const Scene& scene, const Analysis& analysis) {
       from = to;
     }
   }
-  look(scene.end, scene.end);
+  look(span.stop, span.stop);
   return analysis_results;
 }
 
@@ -53,15 +54,16 @@ class PairSearch {
   PairSearch(const Scene& scene, const Analysis& analysis)
       : scene_(scene),
         analysis_(analysis),
+        span_(scene.span_of(analysis)),
         first_(scene.frame, scene.actors[analysis.first]),
         second_(scene.frame, scene.actors[analysis.second]),
         noise_(analysis.kind == Kind::length ? 3e-8 : 1e-14) {}
 
   AnalysisResult run() {
-    last_ = dip_ = analysis_results_.lowest = analysis_results_.highest = sample(scene_.start);
-    if (margin(last_) > noise_) analysis_results_.changes.push_back(scene_.start);
-    for (double from = scene_.start; from < scene_.end;) {
-      const double to = std::min({first_.leg_at(from).end, second_.leg_at(from).end, scene_.end});
+    last_ = dip_ = analysis_results_.lowest = analysis_results_.highest = sample(span_.start);
+    if (margin(last_) > noise_) analysis_results_.changes.push_back(span_.start);
+    for (double from = span_.start; from < span_.stop;) {
+      const double to = std::min({first_.leg_at(from).end, second_.leg_at(from).end, span_.stop});
       if (first_.leg_at(from).length > 0 || second_.leg_at(from).length > 0) search(view_at(from), view_at(to));
       last_.time = from = to;
     }
@@ -181,6 +183,7 @@ class PairSearch {
 
   const Scene& scene_;
   const Analysis& analysis_;
+  TimeSpan span_;
   RouteCursor first_;
   RouteCursor second_;
   double noise_;
@@ -194,9 +197,12 @@ class PairSearch {
 }  // namespace
 
 AnalysisResult search_analysis(const Scene& scene, const Analysis& analysis) {
+  const TimeSpan span = scene.span_of(analysis);
+  if (span.stop < span.start) return {};
   AnalysisResult analysis_results =
       analysis.fence ? search_geofence(scene, analysis) : PairSearch(scene, analysis).run();
-  if (analysis.kind == Kind::truth) set_truth_extremes(analysis_results, scene.start);
+  if (analysis.kind == Kind::truth) set_truth_extremes(analysis_results, span.start);
+  if (holds(analysis_results) && span.stop < scene.end) analysis_results.changes.push_back(span.stop);
   return analysis_results;
 }
 

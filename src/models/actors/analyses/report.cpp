@@ -1,6 +1,10 @@
 #include "models/actors/analyses/report.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "core/text.hpp"
 
 namespace simrun::models::actors {
 namespace {
@@ -82,32 +86,69 @@ std::vector<ColumnInfo> event_headings(const Scene& scene) {
   for (const Analysis& analysis : scene.analyses) {
     for (const char* what : analysis_events) event.labels.push_back(analysis.name + what);
   }
-  return {{"t"}, event, {"value"}};
+  const auto names = actor_column_names(scene.frame);
+  return {{"t"}, event, {"value"}, {names[0]}, {names[1]}, {names[2]}};
 }
 
-std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> analysis_results) {
-  std::vector<std::array<double, 3>> rows;
-  double label = 0;
-  for (const Actor& actor : scene.actors) {
-    for (std::size_t i = 1; i < actor.arrivals.size(); ++i) {
-      if (actor.arrivals[i] >= scene.start) rows.push_back({actor.arrivals[i], label, static_cast<double>(i)});
-    }
-    ++label;
-  }
+std::vector<EventRow> event_rows(const Scene& scene, std::span<const AnalysisResult> analysis_results) {
+  std::vector<EventRow> rows;
   SceneEvaluator evaluator(scene);
+  const auto add = [&](double time, double label, double value, std::size_t actor) {
+    const GeodeticPosition& position = evaluator.pose(actor, time).position;
+    rows.push_back({time, label, value, position[0], position[1], position[2]});
+  };
+  double label = 0;
+  for (std::size_t a = 0; a < scene.actors.size(); ++a, ++label) {
+    const std::vector<double>& arrivals = scene.actors[a].arrivals;
+    for (std::size_t i = 1; i < arrivals.size(); ++i) {
+      if (arrivals[i] >= scene.start) add(arrivals[i], label, static_cast<double>(i), a);
+    }
+  }
   for (std::size_t i = 0; i < analysis_results.size(); ++i, label += analysis_events.size()) {
     const Analysis& analysis = scene.analyses[i];
+    const TimeSpan span = scene.span_of(analysis);
     for (std::size_t k = 0; k < analysis_results[i].changes.size(); ++k) {
       const double time = analysis_results[i].changes[k];
       const double leaves = k % 2 == 0 ? 0 : 1;
-      const double metric_value = time == scene.start ? evaluator.value(1 + i, time) : analysis.threshold;
-      rows.push_back({time, label + leaves, analysis.kind == Analysis::Kind::truth ? 1 - leaves : metric_value});
+      const double metric_value =
+          time == span.start || time == span.stop ? evaluator.value(1 + i, time) : analysis.threshold;
+      add(time, label + leaves, analysis.kind == Analysis::Kind::truth ? 1 - leaves : metric_value, analysis.first);
     }
     for (const MetricSample& approach : analysis_results[i].closest)
-      rows.push_back({approach.time, label + 2, approach.value});
+      add(approach.time, label + 2, approach.value, analysis.first);
   }
-  std::ranges::stable_sort(rows, {}, [](const std::array<double, 3>& row) { return row[0]; });
+  std::ranges::stable_sort(rows, {}, [](const EventRow& row) { return row[0]; });
   return rows;
+}
+
+std::vector<Warning> presence_warnings(const Scene& scene, std::span<const AnalysisResult> analysis_results) {
+  std::vector<Warning> warnings;
+  for (std::size_t i = 0; i < analysis_results.size(); ++i) {
+    const Analysis& analysis = scene.analyses[i];
+    std::vector<std::pair<std::string, double>> findings;
+    if (analysis.kind == Analysis::Kind::length) findings.emplace_back("is least", analysis_results[i].lowest.time);
+    for (std::size_t k = 0; k < analysis_results[i].changes.size(); k += 2)
+      findings.emplace_back("begins to hold", analysis_results[i].changes[k]);
+    const auto warn_of = [&](const Actor& actor) {
+      const auto found = std::ranges::find_if(findings, [&](const auto& finding) {
+        const double time = finding.second;
+        return (time > actor.finish_time() && !same_output_time(time, actor.finish_time())) ||
+               (actor.is_recorded && time < actor.arrivals.front());
+      });
+      if (!actor.is_presence_assumed || found == findings.end()) return false;
+      const bool is_late = found->second > actor.finish_time();
+      warnings.push_back(
+          {"finished_actor",
+           fmt::format(
+               R"({} {} at t = {} s, but {} {} at {} s, and is taken to stand there; give it "present": "while_moving", or "always" if that is meant)",
+               analysis.name, found->first, rounded_text(found->second), actor.name,
+               is_late ? "reached its last point" : "is first recorded",
+               rounded_text(is_late ? actor.finish_time() : actor.arrivals.front()))});
+      return true;
+    };
+    if (!warn_of(scene.actors[analysis.first])) warn_of(scene.actors[analysis.second]);
+  }
+  return warnings;
 }
 
 }  // namespace simrun::models::actors

@@ -15,8 +15,14 @@ std::vector<OutputVariable> columns_of(const Scene& scene);
 std::vector<OutputVariable> result_names(const Scene& scene);
 std::vector<double> result_values(const Scene& scene, std::span<const AnalysisResult> analysis_results);
 
+/// For each analysis whose closest approach or entry comes when one of its actors is only assumed to be there.
+std::vector<Warning> presence_warnings(const Scene& scene, std::span<const AnalysisResult> analysis_results);
+
+/// The time, the event, its value, and where its actor is.
+using EventRow = std::array<double, 6>;
+
 /// The event log: its rows are in the order of time.
 std::vector<ColumnInfo> event_headings(const Scene& scene);
-std::vector<std::array<double, 3>> event_rows(const Scene& scene, std::span<const AnalysisResult> analysis_results);
+std::vector<EventRow> event_rows(const Scene& scene, std::span<const AnalysisResult> analysis_results);
 
 }  // namespace simrun::models::actors

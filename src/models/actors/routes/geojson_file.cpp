@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "core/text.hpp"
 #include "models/actors/routes/map_files.hpp"
@@ -39,6 +40,15 @@ void add_positions(const Json& json, Waypoints& points) {
   points.locations.push_back(json.location);
 }
 
+/// The first ring of a polygon is its outside, and the others are holes.
+void add_rings(const Json& polygon, Waypoints& points) {
+  if (!polygon.is(Type::array)) fail(polygon, "expected a list of rings, found " + describe(polygon));
+  for (const Json& ring : polygon.items()) {
+    add_positions(ring, points);
+    points.rings.push_back({points.size(), &ring != polygon.items().data()});
+  }
+}
+
 void add_times(const Json& json, Waypoints& points) {
   if (json.is(Type::array)) {
     for (const Json& item : json.items()) add_times(item, points);
@@ -55,8 +65,9 @@ void add_times(const Json& json, Waypoints& points) {
 
 /// The format has no place for times, so these are the places that converters from GPX use.
 void read_times(const Json& properties, Waypoints& points) {
-  for (const Json* times : {&member(member(properties, "coordinateProperties"), "times"),
-                            &member(properties, "coordTimes"), &member(properties, "times")}) {
+  for (const Json* times :
+       {&member(properties, "coordTimes"), &member(member(properties, "coordinateProperties"), "times"),
+        &member(properties, "times")}) {
     if (!times->is(Type::array)) continue;
     add_times(*times, points);
     if (points.times.size() == points.size()) return;
@@ -85,10 +96,16 @@ void add_tracks(const Json& json, const Json& properties, std::vector<MapTrack>&
     fail(json, "this is not GeoJSON: expected a FeatureCollection, a Feature, or a geometry with 'coordinates'");
   MapTrack track{member(properties, "name").text(),
                  type == "point" ? MapTrack::Kind::one_mark : MapTrack::Kind::recorded};
+  track.points.is_geojson = type != "point";
   const std::vector<Json>& parts = coordinates.items();
-  track.has_several_rings =
-      is_area && (parts.size() > 1 || (type != "polygon" && !parts.empty() && parts[0].items().size() > 1));
-  add_positions(coordinates, track.points);
+  // A bare list of corners stands for its one ring.
+  const bool has_rings = is_area && !parts.empty() && !parts[0].items().empty() && parts[0].items()[0].is(Type::array);
+  if (has_rings) {
+    for (const Json& polygon : type == "polygon" ? std::span(&coordinates, 1) : std::span(parts))
+      add_rings(polygon, track.points);
+  } else {
+    add_positions(coordinates, track.points);
+  }
   read_times(properties, track.points);
   tracks.push_back(std::move(track));
 }

@@ -15,7 +15,6 @@ struct MapTrack {
   std::string name;
   Kind kind = Kind::recorded;
   Waypoints points{};  ///< an altitude is NaN where it is missing
-  bool has_several_rings = false;
 };
 
 std::vector<MapTrack> parse_gpx(const std::string& text, const std::string& file);

@@ -29,7 +29,15 @@ struct Actor {
   std::vector<RouteLeg> legs{};    ///< end to end, through all time: the first and the last stand
   std::vector<double> arrivals{};  ///< at each waypoint
 
+  /// Outside these times it has no rows, and takes no part in analyses.
+  double appears = -infinity;
+  double disappears = infinity;
+  /// The scenario does not say whether it is still there once it has finished, or before its recording begins.
+  bool is_presence_assumed = false;
+  bool is_recorded = false;  ///< its times are dates
+
   double finish_time() const { return legs.back().start; }
+  bool is_present(double time) const { return time >= appears && time <= disappears; }
 };
 
 struct ActorPose {

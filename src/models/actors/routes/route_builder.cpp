@@ -37,6 +37,7 @@ std::vector<double> read_each(BuildContext& reader, const ConfigNode& entry, con
 Waypoints read_route(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame, const TimeSpan& span) {
   const std::string& name = entry["name"].text();
   Waypoints points = read_waypoints(reader, entry, "waypoints", frame, "actor " + quote(name) + ", waypoint");
+  if (points.rings.size() > 1) entry["file"].fail("its polygon has holes or several parts; give one ring");
   const bool has_unix_times = !points.times.empty() && points.times.front() >= 1e9 && points.times.front() < 1e10;
   points.are_dated = points.are_dated || (has_unix_times && span.start < 1e9);
   if (entry["speed"] && entry["times"]) entry["times"].fail("does not go with 'speed'; remove one of them");
@@ -183,6 +184,14 @@ void count_from(double date, Waypoints& points) {
   for (double& time : points.times) time = std::round((time - date) * 1e6) / 1e6;
 }
 
+void set_presence(const ConfigNode& entry, const Waypoints& points, Actor& actor) {
+  actor.is_presence_assumed = !entry.given() && points.size() > 1;
+  actor.is_recorded = points.are_dated;
+  if (entry.text() == "always") return;
+  actor.appears = actor.arrivals.front();
+  actor.disappears = actor.finish_time();
+}
+
 void check_step(const ConfigNode& entry, const Actor& actor, const TimeSpan& span) {
   const double end = std::min(span.stop, actor.finish_time());
   if ((end - span.start) / actor.step > max_ticks) {
@@ -208,6 +217,9 @@ FieldSchema actors_field() {
                   "How long it stays at each waypoint between the first and the last, or a list for all of them."),
       field::value("start", dimensions::time, "When it sets off; times count from this. By default, time.start."),
       field::value("step", dimensions::time, "The longest time between its updates.").positive().with_default(0.1),
+      field::choice("present", {"always", "while_moving"},
+                    "Whether it is there before it sets off and after it finishes.")
+          .with_default("always"),
   };
   const FieldSchemas listed{
       field::list("waypoints", field::vector("", std::nullopt, 2, 3, ""),
@@ -240,6 +252,7 @@ std::vector<Actor> read_actors(BuildContext& reader, const ConfigNode& list, Ref
         earliest_date = std::min(earliest_date, itineraries[i].times.front());
     });
   }
+  if (std::isfinite(earliest_date)) reader.first_date = earliest_date - span.start;
   // With nobody on the move, a run that has a stop is meant to last until then.
   const auto only_stands = [](const Waypoints& points) { return points.size() == 1 && points.waits.front() == 0; };
   if (std::isfinite(span.stop) && std::ranges::all_of(itineraries, only_stands)) {
@@ -250,6 +263,8 @@ std::vector<Actor> read_actors(BuildContext& reader, const ConfigNode& list, Ref
     Waypoints points = std::move(itineraries[i]);
     if (points.size() == 0) continue;
     reader.diagnostics.attempt([&] {
+      if (points.are_dated && !reader.first_date)
+        reader.first_date = points.times.front() - reader.number(entry["start"]);
       if (points.are_dated) count_from(entry["start"] ? points.times.front() : earliest_date, points);
       if (points.are_dated && points.times.front() > day) {
         reader.warn("far_apart", entry["file"],
@@ -261,6 +276,7 @@ std::vector<Actor> read_actors(BuildContext& reader, const ConfigNode& list, Ref
       RouteBuilder(frame, points, reader.number_or(entry["start"], are_on_the_clock ? 0 : span.start), actors[i])
           .build();
       check_step(entry, actors[i], span);
+      set_presence(entry["present"], points, actors[i]);
     });
   }
   return actors;

@@ -31,10 +31,9 @@ double read_degrees(BuildContext& reader, const ConfigNode& entry) {
   return in_degrees(reader.number(entry));
 }
 
-Waypoints listed_positions(BuildContext& reader, const ConfigNode& list, ReferenceFrame frame) {
+Waypoints listed_positions(BuildContext& reader, const std::vector<ConfigNode>& items, ReferenceFrame frame) {
   Waypoints points;
-  points.path = list.path();
-  for (const ConfigNode& item : list.items()) {
+  for (const ConfigNode& item : items) {
     const std::vector<ConfigNode> numbers = item.items();
     GeodeticPosition& position = points.positions.emplace_back();
     for (std::size_t k = 0; k < numbers.size(); ++k) {
@@ -152,7 +151,7 @@ Waypoints file_positions(BuildContext& reader, const ConfigNode& entry, Referenc
   if (entry["units"]) entry["units"].fail("GPX and GeoJSON have units of their own; remove this");
   if (entry["where"]) entry["where"].fail("picks the rows of a table; pick a track with 'track'");
   MapTrack track = chosen_track(is_xml ? parse_gpx(text, path) : parse_geojson(text, path), entry);
-  if (track.has_several_rings) entry["file"].fail("its polygon has holes or several parts; give one ring");
+
   return std::move(track.points);
 }
 
@@ -168,7 +167,8 @@ void check_position(Waypoints& points, std::size_t i, ReferenceFrame frame, bool
   }
   if (position[1] < -180 || position[1] > 360)
     points.fail(i, "the longitude must be from -180 to 360, but is " + rounded_text(position[1]));
-  if (position[1] > 180) position[1] -= 360;
+  // A polygon from 170 to 190 is not one from 170 to -170.
+  if (position[1] > 180 && points.rings.empty()) position[1] -= 360;
 }
 
 }  // namespace
@@ -184,12 +184,21 @@ FieldSchemas positions_file_fields(std::string help) {
           units_field(), where_field()};
 }
 
+GeodeticPosition read_position(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame) {
+  Waypoints points = listed_positions(reader, {entry}, frame);
+  points.owner = entry.path() + ", point";
+  check_position(points, 0, frame, true);
+  return points.positions.front();
+}
+
 Waypoints read_waypoints(BuildContext& reader, const ConfigNode& entry, const std::string& key, ReferenceFrame frame,
                          std::string owner) {
   for (const char* option : {"track", "units", "where"}) {
     if (entry[option] && !entry["file"]) entry[option].fail("goes only with 'file'; remove it");
   }
-  Waypoints points = entry["file"] ? file_positions(reader, entry, frame) : listed_positions(reader, entry[key], frame);
+  Waypoints points =
+      entry["file"] ? file_positions(reader, entry, frame) : listed_positions(reader, entry[key].items(), frame);
+  if (!entry["file"]) points.path = entry[key].path();
   points.owner = std::move(owner);
   fill_in_altitudes(points.positions);
   for (std::size_t i = 0; i < points.size(); ++i) check_position(points, i, frame, !entry["file"]);

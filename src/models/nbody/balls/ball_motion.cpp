@@ -61,7 +61,8 @@ std::vector<OutputVariable> BallMotion::result_names(std::size_t dimension_count
 
 std::vector<ColumnInfo> BallMotion::event_log_headings() {
   const ColumnInfo event{
-      "event", {"collision", "wall.x_min", "wall.x_max", "wall.y_min", "wall.y_max", "wall.z_min", "wall.z_max"}};
+      "event",
+      {"collision", "wall.x_min", "wall.x_max", "wall.y_min", "wall.y_max", "wall.z_min", "wall.z_max", "wall"}};
   return {{"t"}, event, {"id"}, {"other"}, {"speed"}};
 }
 
@@ -130,6 +131,13 @@ void BallMotion::count_wall_collision(double time, std::size_t id, const Wall& w
   event_log_->row(std::array{time, label, static_cast<double>(id), -1.0, approach});
 }
 
+void BallMotion::count_obstacle_collision(double time, std::size_t id, const Obstacle& wall, double approach) {
+  constexpr double label = 7;
+  ++wall_collisions_;
+  if (event_log_ != nullptr)
+    event_log_->row(std::array{time, label, static_cast<double>(id), static_cast<double>(wall.index), approach});
+}
+
 void BallMotion::warn(const std::string& code, const std::string& message) {
   if (std::ranges::count(report_.warnings, code, &Warning::code) == 0) report_.warnings.push_back({code, message});
 }
@@ -145,11 +153,13 @@ void BallMotion::audit_overlaps() {
       note_overlap(radius + finder.radius(other) - norm(world_.box.nearest_image(finder.centre(other) - centre)));
     finder.insert(id, centre);
     for (const Wall& wall : walls) note_overlap(wall.outward() * (centre[wall.axis] - wall.limit(world_.box, radius)));
+    if (world_.bodies[id].fixed) continue;
+    for (const Obstacle& wall : world_.obstacles) note_overlap(radius - wall.separation(centre).distance);
   }
 }
 
 double BallMotion::pressure(double mean_kinetic_energy) const {
-  if (!world_.box.exists()) return not_a_number;
+  if (!world_.box.exists() || !world_.obstacles.empty()) return not_a_number;
   const double volume = volume_of(world_);
   double wall_area = 0;
   for (const Wall& wall : walls_of(world_)) wall_area += volume / world_.box.length(wall.axis);

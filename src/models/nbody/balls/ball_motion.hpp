@@ -79,6 +79,7 @@ class BallMotion : public BodyIntegrator {
 
   void count_collision(double time, std::size_t a, std::size_t b, double approach);
   void count_wall_collision(double time, std::size_t id, const Wall& wall, double approach);
+  void count_obstacle_collision(double time, std::size_t id, const Obstacle& wall, double approach);
   void note_overlap(double depth) { max_overlap_ = std::max(max_overlap_, depth); }
   /// Adds a warning, unless there is one with that code already.
   void warn(const std::string& code, const std::string& message);

@@ -49,7 +49,8 @@ std::optional<FixedSteps> read_steps(BuildContext& reader, const ConfigNode& int
 
 void check_rules(const ConfigNode& scenario, const World& world, const BallRules& rules, bool has_steps) {
   const ConfigNode model = scenario["model"];
-  const bool has_obstacles = !walls_of(world).empty() || std::ranges::any_of(world.bodies, &Body::fixed);
+  const bool has_obstacles =
+      !walls_of(world).empty() || !world.obstacles.empty() || std::ranges::any_of(world.bodies, &Body::fixed);
   if (rules.restitution < 1 && rules.exchanges && !has_obstacles)
     model["restitution"].fail("would be ignored: with exchange it applies only at walls and fixed balls; remove it");
   if (rules.restitution < 1 && world.span.direction() < 0)

@@ -15,7 +15,7 @@ constexpr double null_flight = 1e-9;  // of a ball's size
 /// Whether the fields can hold anything against anything else.
 bool can_press(const World& world) {
   const Vec3 first = world.acceleration_of(world.bodies.front());
-  return !walls_of(world).empty() ||
+  return !walls_of(world).empty() || !world.obstacles.empty() ||
          std::ranges::any_of(world.bodies, [&](const Body& body) { return world.acceleration_of(body) != first; });
 }
 
@@ -74,9 +74,13 @@ CollapseHandler::Verdict CollapseHandler::judge(std::size_t a, std::size_t b, do
   if (!verdict.is_micro_collision) return verdict;
   verdict.parting = std::max(verdict.parting, rest_speed_);
   if (a == b) return verdict;
-  records_[a].had_micro_collision = records_[b].had_micro_collision = true;
-  if (std::isinf(next_review_)) next_review_ = time;
+  for (const std::size_t id : {a, b}) note_resting_contact(id, time);
   return verdict;
+}
+
+void CollapseHandler::note_resting_contact(std::size_t id, double time) {
+  records_[id].had_micro_collision = true;
+  if (std::isinf(next_review_)) next_review_ = time;
 }
 
 void CollapseHandler::pin(std::size_t id, double time) {

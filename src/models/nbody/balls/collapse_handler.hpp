@@ -24,6 +24,11 @@ class CollapseHandler {
   /// separation speed `parting`. For a wall, pass the ball twice. `speed` is the greater of their speeds.
   Verdict judge(std::size_t a, std::size_t b, double time, double approach, double parting, double speed);
 
+  /// Lets a ball fall asleep that only walls hold, as in a wedge.
+  void note_resting_contact(std::size_t id, double time);
+  /// Things that are nearer than this count as touching.
+  double touching_gap() const { return touching_gap_; }
+
   bool is_asleep(std::size_t id) const { return records_[id].is_asleep; }
   void set_asleep(std::size_t id, bool is_asleep) { records_[id] = {.is_asleep = is_asleep}; }
   /// The contact island of a ball: all that touch it, directly or through others, itself first. With `asleep`, the

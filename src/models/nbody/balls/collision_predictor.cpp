@@ -13,6 +13,7 @@ CollisionPredictor::CollisionPredictor(const World& world, const std::vector<Bod
       flights_(vector_in_huge_pages<BallisticState>(start.size())),
       accelerations_(vector_in_huge_pages<Vec3>(strongest_acceleration(world) > 0 ? start.size() : 0)),
       unwrappings_(start.size()),
+      supports_(world.obstacles.empty() ? 0 : start.size()),
       next_events_(vector_in_huge_pages<NextEvent>(start.size())),
       neighbour_lists_(world, start),
       event_queue_(start.size()) {
@@ -26,6 +27,7 @@ CollisionPredictor::CollisionPredictor(const World& world, const std::vector<Bod
 void CollisionPredictor::redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration) {
   flights_[id] = {state.position, state.velocity, time, flights_[id].radius};
   if (!accelerations_.empty()) accelerations_[id] = acceleration;
+  if (!supports_.empty()) supports_[id] = nullptr;
   ++next_events_[id].version;
 }
 
@@ -52,6 +54,19 @@ void CollisionPredictor::predict_walls(std::size_t id, const BodyState& now, dou
     wait = found;
     next_events_[id].kind = NextEvent::Kind::wall;
     next_events_[id].other = static_cast<std::uint32_t>(w);
+  }
+}
+
+void CollisionPredictor::predict_obstacles(std::size_t id, const BodyState& now, double& wait) {
+  for (const Obstacle& wall : world_.obstacles) {
+    const ObstacleContact found = &wall == supports_[id]
+                                      ? end_of_slide(wall, now, acceleration(id))
+                                      : next_contact(wall, now, acceleration(id), flights_[id].radius, wait);
+    if (!(found.wait < wait)) continue;
+    wait = found.wait;
+    next_events_[id].kind = NextEvent::Kind::obstacle;
+    next_events_[id].other = static_cast<std::uint32_t>(&wall - world_.obstacles.data());
+    next_events_[id].part = found.part;
   }
 }
 
@@ -159,14 +174,24 @@ void CollisionPredictor::predict(std::size_t id, double time) {
   double wait = time_to_leave_skin(id, now);
   predict_walls(id, now, wait);
   world_.dimensions == 1 ? predict_on_line(id, time, now, wait) : predict_neighbours(id, time, now, wait);
+  if (!supports_.empty()) predict_obstacles(id, now, wait);
   if (const auto soon = event_queue_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
+}
+
+const Obstacle& CollisionPredictor::nearest_image(const Obstacle& wall, const Vec3& position) const {
+  return *std::ranges::min_element(world_.obstacles, {}, [&](const Obstacle& image) {
+    return image.index == wall.index ? image.separation(position).distance : infinity;
+  });
 }
 
 const Vec3& CollisionPredictor::rebase(std::size_t id, double time) {
   const BodyState now = state(id, time);
   BallisticState& flight = flights_[id];
   flight = {world_.box.wrapped(now.position), now.velocity, time, flight.radius};
-  if (flight.position != now.position) unwrappings_[id] += now.position - flight.position;
+  if (flight.position != now.position) {
+    unwrappings_[id] += now.position - flight.position;
+    if (slides(id)) supports_[id] = &nearest_image(*supports_[id], flight.position);
+  }
   return flight.position;
 }
 
@@ -197,6 +222,11 @@ CollisionPredictor::CollisionEvent CollisionPredictor::next(double limit) {
     const std::size_t id = event_queue_.index();
     const NextEvent& next_event = next_events_[id];
     if (next_event.kind == NextEvent::Kind::wall) return {time, CollisionEvent::Kind::wall, id, next_event.other};
+    if (next_event.kind == NextEvent::Kind::obstacle) {
+      const bool is_support = supports_[id] == &world_.obstacles[next_event.other];
+      return {time, is_support ? CollisionEvent::Kind::end_of_slide : CollisionEvent::Kind::obstacle, id,
+              next_event.other, next_event.part};
+    }
     if (next_event.kind == NextEvent::Kind::leaving_skin) {
       ++work_.list_updates;
       neighbour_lists_.update_list(id, rebase(id, time));

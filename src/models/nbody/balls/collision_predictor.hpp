@@ -5,6 +5,7 @@
 
 #include "models/nbody/balls/ball_motion.hpp"
 #include "models/nbody/balls/neighbour_lists.hpp"
+#include "models/nbody/balls/obstacle_contact.hpp"
 #include "models/nbody/balls/tournament_tree.hpp"
 
 namespace simrun::models {
@@ -16,12 +17,13 @@ namespace simrun::models {
 class CollisionPredictor {
  public:
   struct CollisionEvent {
-    enum class Kind : std::uint8_t { none, ball, wall };
+    enum class Kind : std::uint8_t { none, ball, wall, obstacle, end_of_slide };
 
     double time = 0;
     Kind kind = Kind::none;
     std::size_t id = 0;
-    std::size_t other = 0;  ///< a ball's id, or an index into `walls()`
+    std::size_t other = 0;  ///< a ball's id, or an index into `walls()` or the world's obstacles
+    ObstaclePart part{};
   };
 
   /// The contact geometry of two balls.
@@ -53,6 +55,9 @@ class CollisionPredictor {
   /// Starts a new flight. Once all the balls of a collision are redirected, call `predict` for each.
   void redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration);
   void predict(std::size_t id, double time);
+  /// Says that the flight just started is along the face of an obstacle, which it therefore does not hit.
+  void slide(std::size_t id, std::size_t obstacle) { supports_[id] = &world_.obstacles[obstacle]; }
+  bool slides(std::size_t id) const { return !supports_.empty() && supports_[id] != nullptr; }
 
   /// The balls that are less than `gap` from one. The gap must be less than a tenth of a ball's size.
   std::vector<std::size_t> balls_near(std::size_t id, double time, double gap) const;
@@ -69,18 +74,20 @@ class CollisionPredictor {
   };
 
   struct NextEvent {
-    enum class Kind : std::uint8_t { leaving_skin, ball, wall };
+    enum class Kind : std::uint8_t { leaving_skin, ball, wall, obstacle };
 
     std::uint32_t version = 0;  ///< counts this ball's flights
     std::uint32_t other = 0;
     std::uint32_t other_version = 0;
     Kind kind = Kind::leaving_skin;
     bool other_is_above = false;  ///< on a line
+    ObstaclePart part{};
   };
 
   double time_to_leave_skin(std::size_t id, const BodyState& now) const;
   /// Each of these lowers `wait`, and sets the ball's `NextEvent`, if it finds an earlier event.
   void predict_walls(std::size_t id, const BodyState& now, double& wait);
+  void predict_obstacles(std::size_t id, const BodyState& now, double& wait);
   void predict_on_line(std::size_t id, double time, const BodyState& now, double& wait);
   void predict_neighbours(std::size_t id, double time, const BodyState& now, double& wait);
   /// A cheap filter that drops most neighbours that the ball cannot hit. Only for motion without fields.
@@ -93,6 +100,7 @@ class CollisionPredictor {
   void expect_ball(std::size_t id, std::size_t other);
   /// Advances a ball's stored state to `time`, wraps it into the box, and returns its position.
   const Vec3& rebase(std::size_t id, double time);
+  const Obstacle& nearest_image(const Obstacle& wall, const Vec3& position) const;
   void review_skin(double time);
 
   const World& world_;
@@ -100,6 +108,7 @@ class CollisionPredictor {
   std::vector<BallisticState> flights_;
   std::vector<Vec3> accelerations_;  ///< empty without fields
   std::vector<Vec3> unwrappings_;
+  std::vector<const Obstacle*> supports_;  ///< what each slides along, or null; empty without obstacles
   std::vector<NextEvent> next_events_;
   NeighbourLists neighbour_lists_;
   TournamentTree event_queue_;

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "models/nbody/balls/collapse_handler.hpp"
@@ -58,6 +60,8 @@ class EventMotion final : public BallMotion {
     totals_.move_to(now_);
     if (next_.kind == CollisionEvent::Kind::ball) meet_ball();
     if (next_.kind == CollisionEvent::Kind::wall) meet_wall();
+    if (next_.kind == CollisionEvent::Kind::obstacle) meet_obstacle();
+    if (next_.kind == CollisionEvent::Kind::end_of_slide) leave_obstacle();
     if (next_.kind != CollisionEvent::Kind::none) ++events_handled_;
     if (now_ >= settling_.next_review()) review_islands();
     if (predictor_.entries() >= next_checkup_) check_up();
@@ -143,7 +147,7 @@ class EventMotion final : public BallMotion {
     BodyState after = before;
     after.position[wall.axis] = wall.limit(world_.box, radius);
     note_overlap(wall.outward() * (before.position[wall.axis] - after.position[wall.axis]));
-    Vec3 acceleration = predictor_.acceleration(id);
+    Vec3 acceleration = predictor_.slides(id) ? free_acceleration(id) : predictor_.acceleration(id);
     const bool is_pressed = wall.outward() * acceleration[wall.axis] > 0;
     const bool is_jammed = 2 * radius > world_.box.length(wall.axis) * (1 - 1e-9);
     const bool stays =
@@ -151,6 +155,60 @@ class EventMotion final : public BallMotion {
     if (is_jammed || (stays && is_pressed)) acceleration[wall.axis] = 0;
     bounce(id, wall, after.velocity, stays ? 0 : verdict.parting);
     send_off(id, before, after, acceleration, true);
+    predictor_.predict(id, now_);
+  }
+
+  /// True if the ball touches a side of the box, or an obstacle but this one, that it is being pushed into.
+  bool is_wedged(const Obstacle& wall, const Vec3& position, double radius, const Vec3& push) const {
+    const double reach = radius + settling_.touching_gap();
+    const auto holds = [&](const Obstacle& other) {
+      const auto [distance, normal] = other.separation(position);
+      return &other != &wall && distance < reach && dot(push, normal) < -1e-6 * norm(push);
+    };
+    const auto side_holds = [&](const Wall& side) {
+      return side.outward() * (position[side.axis] - side.limit(world_.box, reach)) > 0 &&
+             side.outward() * push[side.axis] > 0;
+    };
+    return std::ranges::any_of(world_.obstacles, holds) || std::ranges::any_of(predictor_.walls(), side_holds);
+  }
+
+  /// As on a side of the box, a ball slides along a face. At an end or in a wedge, micro-collisions carry it.
+  void meet_obstacle() {
+    const std::size_t id = next_.id;
+    const Obstacle& wall = world_.obstacles[next_.other];
+    const double radius = world_.bodies[id].radius;
+    const BodyState before = predictor_.state(id, now_);
+    const auto [distance, normal] = separation_from(wall, next_.part, before.position);
+    const double approach = -dot(before.velocity, normal);
+    const double speed = norm(before.velocity);
+    const double parting = approach > 0 ? rules_.restitution * approach : -approach;
+    const CollapseHandler::Verdict verdict = settling_.judge(id, id, now_, approach, parting, speed);
+    was_micro_collision_ = verdict.is_micro_collision;
+    if (verdict.is_jam) return stop_jam(id);
+    if (!verdict.is_micro_collision && approach > 32 * epsilon * speed)
+      count_obstacle_collision(segment_.end, id, wall, approach);
+    note_overlap(radius - distance);
+
+    const double pull = -dot(free_acceleration(id), normal);
+    const Vec3 along_face = free_acceleration(id) + pull * normal;
+    const bool has_no_bounce = parting == 0 || (verdict.is_micro_collision && parting < verdict.parting);
+    const bool slides =
+        is_face(next_.part) && pull > 0 && has_no_bounce && !is_wedged(wall, before.position, radius, along_face);
+    if (verdict.is_micro_collision && !slides) settling_.note_resting_contact(id, now_);
+    const BodyState after{before.position + (wall.reach(radius) - distance) * normal,
+                          before.velocity + (approach + (slides ? 0 : verdict.parting)) * normal};
+    send_off(id, before, after, slides ? along_face : free_acceleration(id), true);
+    if (slides && !settling_.is_pinned(id)) predictor_.slide(id, next_.other);
+    predictor_.predict(id, now_);
+  }
+
+  void leave_obstacle() {
+    const std::size_t id = next_.id;
+    const Obstacle& wall = world_.obstacles[next_.other];
+    const BodyState before = predictor_.state(id, now_);
+    const Vec3 end = next_.part == ObstaclePart::first_end ? wall.point : wall.end();
+    const Vec3 position = before.position + dot(end - before.position, wall.tangent) * wall.tangent;
+    redirect(id, before, {position, before.velocity}, free_acceleration(id));
     predictor_.predict(id, now_);
   }
 

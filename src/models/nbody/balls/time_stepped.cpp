@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "core/time_grid.hpp"
 #include "models/nbody/balls/ball_motion.hpp"
+#include "models/nbody/balls/obstacle_contact.hpp"
 #include "models/nbody/common/placement/hierarchical_hash_grid.hpp"
 
 namespace simrun::models {
@@ -101,7 +102,27 @@ class SteppedMotion final : public BallMotion {
                                   world_.name_of(id), rounded_text(length, 3), rounded_text(segment_.start)));
   }
 
+  /// A ball that has gone through a segment since the step began is put back on the side that it came from.
+  void keep_off_obstacles(std::size_t id) {
+    Vec3& position = to_[id].position;
+    const Vec3 shift = world_.box.wrapped(position) - position;
+    const Vec3 start = from_[id].position + shift;
+    // Leaving one wall of a corner may lead into the other.
+    for (int pass = 0, pushes = 1; pass < max_passes && std::exchange(pushes, 0) > 0; ++pass) {
+      for (const Obstacle& wall : world_.obstacles) {
+        const ObstaclePart side = dot(start - wall.point, wall.normal) > 0 ? ObstaclePart::front : ObstaclePart::back;
+        const auto [distance, normal] = wall.crossing(start, position + shift)
+                                            ? separation_from(wall, side, position + shift)
+                                            : wall.separation(position + shift);
+        const double depth = wall.reach(world_.bodies[id].radius) - distance;
+        if (depth > 0) position += depth * normal;
+        if (depth > wall.thickness / 2 + 1e-9 * world_.bodies[id].radius) ++pushes;
+      }
+    }
+  }
+
   void keep_inside(std::size_t id) {
+    if (!world_.obstacles.empty() && !world_.bodies[id].fixed) keep_off_obstacles(id);
     for (const Wall& wall : walls_) {
       const double limit = wall.limit(world_.box, world_.bodies[id].radius);
       double& x = to_[id].position[wall.axis];
@@ -161,7 +182,20 @@ class SteppedMotion final : public BallMotion {
     return approach > 1e-3 * resting_speed_;
   }
 
+  void bounce_off_obstacle(std::size_t id, const Obstacle& wall, bool counts) {
+    const Body& body = world_.bodies[id];
+    const Vec3 position = world_.box.wrapped(to_[id].position);
+    const auto [distance, normal] = wall.separation(position);
+    const double rounding = 16 * epsilon * (norm(to_[id].position) + norm(wall.point)) + 1e-9 * body.radius;
+    const double approach = -dot(to_[id].velocity, normal);
+    if (distance > wall.reach(body.radius) + rounding || approach <= 16 * epsilon * norm(to_[id].velocity)) return;
+    const bool rests = approach < -2 * dot(world_.acceleration_of(body), normal) * steps_.step;
+    if (counts && !rests) count_obstacle_collision(segment_.start, id, wall, approach);
+    to_[id].velocity += ((rests ? 1 : 1 + rules_.restitution) * approach) * normal;
+  }
+
   void bounce_if_closing(std::size_t id, bool counts) {
+    for (const Obstacle& wall : world_.obstacles) bounce_off_obstacle(id, wall, counts);
     for (const Wall& wall : walls_) {
       const double gap =
           wall.outward() * (wall.limit(world_.box, world_.bodies[id].radius) - to_[id].position[wall.axis]);

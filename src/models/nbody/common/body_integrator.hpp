@@ -47,6 +47,8 @@ class BodyIntegrator {
 
   /// The position is not wrapped into a periodic box: it is continuous from the start of the run.
   virtual BodyState body(std::size_t id, double time) = 0;
+  /// The total force on a soft body.
+  virtual Vec3 force(std::size_t /*id*/, double /*time*/) { return {}; }
   /// By default, it adds up the bodies.
   virtual Totals totals(double time);
   /// The potential energy of the forces between bodies. NaN if they have none.

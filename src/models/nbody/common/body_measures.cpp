@@ -38,7 +38,7 @@ class MeasureScope final : public Scope {
 
   TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override {
     const BodyColumn* column = named_in(each_, name);
-    if (column == nullptr) return Scope::element(name, indices);
+    if (column == nullptr || (column->reading.kind == Kind::force && has(name))) return Scope::element(name, indices);
     const double id = indices.size() == 1 && indices[0].expr.uniform() ? indices[0].expr.specialize() : not_a_number;
     if (!(id >= 0 && id < static_cast<double>(world_.bodies.size())) || id != std::floor(id))
       throw TextError(fmt::format("{} takes the id of a body, from 0 to {}", name, world_.bodies.size() - 1), 0);

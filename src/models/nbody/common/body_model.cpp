@@ -24,6 +24,7 @@ struct BodyModel final : Model {
     }
     reader.diagnostics.attempt(
         [&] { frames = read_frame_plan(reader, scenario["output"], *world, columns, spec.has_fixed_steps); });
+    reader.diagnostics.attempt([&] { plotted = read_plotted_columns(scenario["plots"], *world, columns); });
     for (const BodyColumn& column : columns) {
       shape.columns.push_back(column.label);
       shape.results.push_back({"final." + column.label.name, column.label.term});
@@ -37,23 +38,28 @@ struct BodyModel final : Model {
 
   const OutputSchema& outline() const override { return shape; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
-  void declare_figures(plot::FigureSet& figure_set) const override { declare_body_figures(*world, spec, figure_set); }
+  void declare_figures(plot::FigureSet& figure_set) const override {
+    declare_body_figures(*world, spec, plotted, figure_set);
+  }
 
   std::shared_ptr<const World> world;
   BodyModelSpec spec;
   std::vector<BodyColumn> columns;  ///< those with one value at a time
   BodyMeasures measures;
+  std::vector<BodyColumn> plotted;  ///< by the scenario's own plots
   FramePlan frames;
   OutputSchema shape;
 };
 
 class BodyTrajectory final : public Trajectory {
  public:
-  BodyTrajectory(const BodyModel& model, const RunSetup& setup, const std::vector<BodyState>& start)
+  BodyTrajectory(const BodyModel& model, const RunSetup& setup, std::shared_ptr<const World> world,
+                 const std::vector<BodyState>& start)
       : Trajectory(model.shape, setup.report),
         model_(model),
-        motion_(model.spec.start(*model.world, start, setup)),
-        observables_(*model.world, *motion_, start),
+        world_(std::move(world)),
+        motion_(model.spec.start(*world_, start, setup)),
+        observables_(*world_, *motion_, start),
         readings_(model.measures, observables_) {
     measures_.add(model.measures.measures, model.measures.readings.size(), setup.parameters);
     const auto reader = [&](const FramePlan& plan) {
@@ -61,7 +67,7 @@ class BodyTrajectory final : public Trajectory {
     };
     if (setup.sinks.table != nullptr) tables_.add_table(model.frames.table, reader(model.frames), *setup.sinks.table);
     if (setup.sinks.trace == nullptr) return;
-    trace_ = plan_trace(*model.world);
+    trace_ = plan_trace(*world_, model.plotted, setup.sinks.is_played);
     tables_.add_trace(trace_.table, reader(trace_), *setup.sinks.trace);
   }
 
@@ -91,7 +97,12 @@ class BodyTrajectory final : public Trajectory {
   }
 
  private:
-  StateView now() override { return readings_.at(time()); }
+  StateView now() override {
+    // A run that ends early shows its bodies there.
+    if (trace_.bodies_only_at) trace_.bodies_only_at = time();
+    return readings_.at(time());
+  }
+
   Stats stats() const override { return motion_->stats(); }
 
   void finalize(const StateView& /*last*/) override {
@@ -112,6 +123,7 @@ class BodyTrajectory final : public Trajectory {
   }
 
   const BodyModel& model_;
+  std::shared_ptr<const World> world_;
   std::unique_ptr<BodyIntegrator> motion_;
   BodyObservables observables_;
   ReadingInterpolator readings_;
@@ -120,7 +132,13 @@ class BodyTrajectory final : public Trajectory {
 };
 
 std::unique_ptr<Run> BodyModel::start(const RunSetup& setup) const {
-  return std::make_unique<BodyTrajectory>(*this, setup, world->start(setup.key));
+  std::shared_ptr<const World> own = world;
+  if (world->draws_masses()) {
+    const auto copy = std::make_shared<World>(*world);
+    copy->draw_masses(setup.key);
+    own = copy;
+  }
+  return std::make_unique<BodyTrajectory>(*this, setup, own, own->start(setup.key));
 }
 
 }  // namespace

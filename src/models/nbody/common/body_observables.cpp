@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "models/nbody/common/body_model.hpp"
+#include "models/nbody/common/placement/initial_bodies.hpp"
 
 namespace simrun::models {
 namespace {
@@ -48,6 +49,8 @@ std::vector<BodyColumn> columns_of_each_body(const World& world) {
                                  {named("mass", dimensions::mass), {Kind::mass}},
                                  {named("radius", dimensions::length), {Kind::radius}},
                                  {named("charge", dimensions::charge), {Kind::charge}}});
+  for (std::size_t k = 0; world.hardness == Hardness::soft && k < world.dimensions; ++k)
+    columns.push_back({named(fmt::format("f{}", "xyz"[k]), dimensions::force), {Kind::force, k}});
   return columns;
 }
 
@@ -111,6 +114,9 @@ double BodyObservables::read_body(const BodyReading& reading, std::size_t id) {
     case Kind::mass: return world_.bodies[id].mass;
     case Kind::radius: return world_.bodies[id].radius;
     case Kind::charge: return world_.bodies[id].charge;
+    case Kind::force: return motion_.force(id, time_)[reading.index];
+    case Kind::group:
+      return static_cast<double>(&world_.initial_bodies->group_of(id) - world_.initial_bodies->groups.data());
     default: return static_cast<double>(id);
   }
 }

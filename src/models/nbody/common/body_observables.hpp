@@ -30,6 +30,8 @@ struct BodyReading {
     mass,
     radius,
     charge,
+    force,
+    group,  ///< the position of its entry in `bodies`
   };
 
   Kind kind = Kind::time;

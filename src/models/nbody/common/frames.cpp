@@ -7,6 +7,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "models/nbody/common/placement/initial_bodies.hpp"
 
 namespace simrun::models {
 namespace {
@@ -19,20 +20,6 @@ const std::string& name_of(const BodyColumn& column) { return column.label.name;
 
 [[noreturn]] void refuse_id(const ConfigNode& entry, double id, const World& world) {
   entry.fail(fmt::format("there is no body {}; the ids are from 0 to {}", exact_text(id), world.bodies.size() - 1));
-}
-
-/// Adds a column such as `x[250]`, if that is what `item` names.
-void add_named_body_column(const ConfigNode& item, const World& world, std::vector<BodyColumn>& known) {
-  const std::string& name = item.text();
-  const std::size_t open = name.find('[');
-  if (open == std::string::npos || !name.ends_with(']') || std::ranges::count(known, name, name_of) > 0) return;
-  const std::vector<BodyColumn> each = columns_of_each_body(world);
-  const auto column = std::ranges::find(each, name.substr(0, open), name_of);
-  const auto id = parse_number(name.substr(open + 1, name.size() - open - 2));
-  if (column == each.end() || !id) return;
-  if (*id < 0 || *id >= static_cast<double>(world.bodies.size())) refuse_id(item, *id, world);
-  const BodyColumn added = column->of_body(static_cast<std::size_t>(*id));
-  if (name_of(added) == name) known.push_back(added);
 }
 
 std::vector<std::size_t> read_ids(BuildContext& reader, const ConfigNode& list, const World& world) {
@@ -78,6 +65,19 @@ void plan_times(const ConfigNode& output, const World& world, bool has_fixed_ste
 
 }  // namespace
 
+void add_named_body_column(const ConfigNode& item, const World& world, std::vector<BodyColumn>& known) {
+  const std::string& name = item.text();
+  const std::size_t open = name.find('[');
+  if (open == std::string::npos || !name.ends_with(']') || std::ranges::count(known, name, name_of) > 0) return;
+  const std::vector<BodyColumn> each = columns_of_each_body(world);
+  const auto column = std::ranges::find(each, name.substr(0, open), name_of);
+  const auto id = parse_number(name.substr(open + 1, name.size() - open - 2));
+  if (column == each.end() || !id) return;
+  if (*id < 0 || *id >= static_cast<double>(world.bodies.size())) refuse_id(item, *id, world);
+  const BodyColumn added = column->of_body(static_cast<std::size_t>(*id));
+  if (name_of(added) == name) known.push_back(added);
+}
+
 void mark_extents(FramePlan& plan, const Box& box) {
   for (std::size_t k = 0; box.exists() && k < plan.readings.size(); ++k) {
     if (plan.readings[k].kind != BodyReading::Kind::position) continue;
@@ -92,6 +92,16 @@ FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const 
   for (const ConfigNode& item : output["columns"].items()) add_named_body_column(item, world, known);
   std::vector<BodyColumn> offered = columns_of_each_body(world);
   offered.insert(offered.begin(), known.front());
+  // What the scenario adds to the usual columns comes next to them.
+  auto usual_end = offered.begin() + static_cast<std::ptrdiff_t>(2 + 2 * world.dimensions);
+  if (world.draws_masses()) {
+    const auto mass = std::ranges::find(offered, "mass", name_of);
+    std::rotate(usual_end++, mass, mass + 1);
+  }
+  if (world.initial_bodies->has_names())
+    usual_end = offered.insert(usual_end, {{"name"}, {BodyReading::Kind::group}}) + 1;
+  const auto usual_count = static_cast<std::size_t>(usual_end - offered.begin());
+  if (output["units"].has("name")) output["units"]["name"].fail("is a column of names, which has no unit; remove this");
   // Were `x[0]` on offer unasked, `x` would be taken for an array.
   const std::vector<ConfigNode> asked = output["columns"].items();
   std::copy_if(known.begin() + 1, known.end(), std::back_inserter(offered), [&](const BodyColumn& column) {
@@ -101,7 +111,7 @@ FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const 
   outline.span = world.span;
   for (const BodyColumn& column : offered) outline.columns.push_back(column.label);
 
-  FramePlan plan{read_table_plan(reader, output, outline, 2 + 2 * world.dimensions), {}, {0}};
+  FramePlan plan{read_table_plan(reader, output, outline, usual_count), {}, {0}};
   plan.table.omits_repeats = true;
   if (std::ranges::any_of(plan.table.columns, [&](std::size_t k) { return offered[k].reading.is_of_each_body(); })) {
     put_id_second(plan.table);
@@ -110,6 +120,12 @@ FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const 
     output["bodies"].fail("would be ignored, because no column is one that each body has; remove it, or add x");
   }
   for (const std::size_t column : plan.table.columns) plan.readings.push_back(offered[column].reading);
+  for (std::size_t k = 0; k < plan.readings.size(); ++k) {
+    if (plan.readings[k].kind == BodyReading::Kind::group)
+      plan.table.headings[k].labels = names_of(world.initial_bodies->groups);
+    if (plan.readings[k].kind == BodyReading::Kind::id && !world.draws_masses())
+      plan.table.headings[k].mass_of = [&world](std::size_t id) { return world.bodies[id].mass; };
+  }
   mark_extents(plan, world.box);
   plan_times(output, world, has_fixed_steps, plan);
   return plan;
@@ -122,7 +138,16 @@ std::span<double> BodyFrameReader::read(const StateView& at, std::size_t row) {
     observables_.look_at(std::clamp(at.time, low, high));
   }
   cells_[0] = at.time;
-  for (std::size_t k = 1; k < cells_.size(); ++k) cells_[k] = observables_.read(plan_.readings[k], plan_.ids[row]);
+  const bool has_bodies = shows_bodies(at.time);
+  for (std::size_t k = 1; k < cells_.size(); ++k) {
+    const BodyReading& reading = plan_.readings[k];
+    if (reading.is_of_each_body()) {
+      cells_[k] = has_bodies ? observables_.read(reading, plan_.ids[row]) : not_a_number;
+      continue;
+    }
+    if (row == 0) shared_[k] = observables_.read(reading);
+    cells_[k] = shared_[k];
+  }
   return cells_;
 }
 

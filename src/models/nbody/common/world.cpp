@@ -22,13 +22,16 @@ FieldSchema box_field() {
       .with_sample(R"({"min": [-10, -10], "max": [10, 10]})");
 }
 
-FieldSchema fields_field() {
-  return field::object(
-      "fields",
-      {field::vector("gravity", dimensions::acceleration, 1, 3, "Such as [0, -9.81]. There is none by default."),
-       field::vector("acceleration", dimensions::acceleration, 1, 3, "Any other push on all alike, such as a wind's."),
-       field::vector("electric", dimensions::voltage / dimensions::length, 1, 3, "Pushes each body by its charge.")},
-      "Uniform fields.");
+FieldSchema fields_field(FieldSchemas own) {
+  return field::object("fields",
+                       FieldSchemas{field::vector("gravity", dimensions::acceleration, 1, 3,
+                                                  "Such as [0, -9.81]. There is none by default."),
+                                    field::vector("acceleration", dimensions::acceleration, 1, 3,
+                                                  "Any other push on all alike, such as a wind's."),
+                                    field::vector("electric", dimensions::voltage / dimensions::length, 1, 3,
+                                                  "Pushes each body by its charge.")} +
+                           std::move(own),
+                       "What acts on each body from outside.");
 }
 
 /// The length of the first vector that the model has, or 0.
@@ -81,8 +84,8 @@ TimeSpan read_span(BuildContext& reader, const ConfigNode& scenario) {
 }  // namespace
 
 std::string World::name_of(std::size_t id) const {
-  const auto group = std::ranges::upper_bound(initial_bodies->groups, id, {}, &Group::first) - 1;
-  return fmt::format("body {} ({})", id, group->path);
+  const Group& group = initial_bodies->group_of(id);
+  return fmt::format("body {} ({})", id, group.name.empty() ? group.path : printable(group.name));
 }
 
 Vec3 read_vec3(BuildContext& reader, const ConfigNode& entry, std::size_t dimensions) {
@@ -96,13 +99,24 @@ Vec3 read_vec3(BuildContext& reader, const ConfigNode& entry, std::size_t dimens
   return components;
 }
 
-FieldSchemas world_fields() { return {bodies_field(), box_field(), fields_field()}; }
+const Obstacle* World::obstacle_at(const Vec3& position, double radius) const {
+  const auto found = std::ranges::find_if(obstacles, [&](const Obstacle& wall) {
+    const double rounding = wall.is_plane() ? 4 * epsilon * (norm(position) + norm(wall.point)) : 0;
+    return wall.separation(position).distance < (1 - 1e-9) * wall.reach(radius) - rounding;
+  });
+  return found == obstacles.end() ? nullptr : &*found;
+}
+
+FieldSchemas world_fields(FieldSchemas own_fields) {
+  return {bodies_field(), box_field(), walls_field(), fields_field(std::move(own_fields))};
+}
 
 std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& scenario, Hardness hardness) {
   const ConfigNode model = scenario["model"];
   const auto world = std::make_shared<World>();
   const auto initial_bodies = std::make_shared<InitialBodies>();
   world->initial_bodies = initial_bodies;
+  world->hardness = hardness;
   DiagnosticList& diagnostics = reader.diagnostics;
   bool is_sound = diagnostics.attempt([&] { world->span = read_span(reader, scenario); });
   world->dimensions = count_dimensions(model);
@@ -124,7 +138,9 @@ std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& 
   if (world->bodies.empty()) model["bodies"].fail("makes no bodies; give a count of at least 1");
   diagnostics.attempt(
       [&] { initial_bodies->trial_key.seed = static_cast<std::uint64_t>(reader.number(scenario["seed"])); });
-  place_bodies(*world, *initial_bodies, entries, hardness);
+  world->obstacles = read_obstacles(reader, model["walls"], world->box, world->dimensions);
+  world->draw_masses(initial_bodies->trial_key);
+  place_bodies(*world, *initial_bodies, entries);
   return world;
 }
 

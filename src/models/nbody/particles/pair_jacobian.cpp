@@ -74,6 +74,24 @@ void PairJacobian::clear(double* entries) const {
   std::fill(entries + half, entries + first_entry(world_.bodies.size()) + 2 * half, 0);
 }
 
+void PairJacobian::add_field(std::size_t id, const ForceField::Values& values, std::span<const double> signs,
+                             double* entries) const {
+  const auto sign_of = [&](std::size_t axis) { return signs.empty() ? 1 : signs[id * dimensions_ + axis]; };
+  const auto neighbours = std::span(neighbours_).subspan(firsts_[id], firsts_[id + 1] - firsts_[id]);
+  const auto own = static_cast<std::size_t>(std::ranges::lower_bound(neighbours, id) - neighbours.begin());
+  double* const by_time = entries + first_entry(world_.bodies.size()) + (world_.bodies.size() + id) * dimensions_;
+  for (std::size_t i = 0; i < dimensions_; ++i) {
+    const double scale = sign_of(i) / world_.bodies[id].mass;
+    by_time[i] += scale * values[1 + FieldFormula::time][i];
+    for (std::size_t part = 0; part < parts_; ++part) {
+      double* const row =
+          entries + first_entry(id) + i * row_length(id) + (part * neighbours.size() + own) * dimensions_;
+      const std::size_t first = 1 + (part == 0 ? FieldFormula::position : FieldFormula::velocity);
+      for (std::size_t j = 0; j < dimensions_; ++j) row[j] += scale * sign_of(j) * values[first + j][i];
+    }
+  }
+}
+
 bool PairJacobian::add(const PairInteraction& interaction, const Configuration& at, std::span<const double> signs,
                        double* entries) const {
   const std::array<Block, 2> blocks = derivatives_of(interaction, at);

@@ -6,6 +6,7 @@
 
 #include "linalg/sparse_lu.hpp"
 #include "models/nbody/particles/forces/force.hpp"
+#include "models/nbody/particles/forces/force_field.hpp"
 
 namespace simrun::models::particles {
 
@@ -23,6 +24,9 @@ class PairJacobian {
   /// for each coordinate, or none.
   bool add(const PairInteraction& interaction, const Configuration& at, std::span<const double> signs,
            double* entries) const;
+  /// Adds the terms of `fields.force` on a body that moves.
+  void add_field(std::size_t id, const ForceField::Values& values, std::span<const double> signs,
+                 double* entries) const;
 
  private:
   using Block = std::array<Vec3, 3>;

@@ -31,7 +31,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
       : BodyIntegrator(world),
         settings_(plan.integrator),
         report_(setup.report),
-        flow_(plan.forces, {world, start, setup.parameters}),
+        flow_(plan.forces, plan.field.get(), {world, start, setup.parameters}),
         stepper_(world, flow_, plan.dummy_system, settings_, flattened(start, world.dimensions)),
         progress_(plan.dummy_system, settings_, world.span, *this) {
     if (!plan.choice.empty()) report_.notes.push_back(plan.choice);
@@ -62,6 +62,17 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
     return body_in(id, [&, u = step.fraction_at(time)](std::size_t i) { return step.at(i, u); });
   }
 
+  Vec3 force(std::size_t id, double time) override {
+    if (time != forces_time_) {
+      forces_.resize(flow_.size() / 2);
+      flow_.total_forces(time, state_at(time), forces_.data());
+      forces_time_ = time;
+    }
+    Vec3 total;
+    std::copy_n(&forces_[id * world_.dimensions], world_.dimensions, total.parts.begin());
+    return total;
+  }
+
   double pair_energy(double time) override {
     const PotentialEnergy energy = potential_at(time);
     return energy.continuous + energy.jumps;
@@ -79,7 +90,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
         std::abs(first_energy_) <= 1e-6 * std::max(kinetic_scale_.sustained() - std::max(gain, 0.0), 0.0);
     const double drift =
         gain == 0 ? 0 : gain / (starts_at_zero ? kinetic_scale_.capped_max() : std::abs(first_energy_));
-    if (gain > 0.1 * kinetic_scale_.typical() && drift > 0.1 &&
+    if (gain > 0.1 * kinetic_scale_.typical() && drift > 0.1 && !flow_.has_force_field() &&
         !(flow_.reads_velocities() && world_.span.direction() < 0)) {
       on_warning("energy_gain", fmt::format("the energy rose from {} J to {} J, which no force here can do; {}",
                                             rounded_text(first_energy_, 4), rounded_text(first_energy_ + gain, 4),
@@ -105,17 +116,20 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
     return state;
   }
 
+  /// Good until the next call.
+  const double* state_at(double time) {
+    const Interpolant& ends = stepper_.last_step();
+    if (time == ends.end_time) return ends.end;
+    if (time == ends.start_time) return ends.start;
+    const Interpolant& step = stepper_.interpolant();
+    between_.resize(step.size);
+    step.fill(step.fraction_at(time), between_.data());
+    return between_.data();
+  }
+
   PotentialEnergy potential_at(double time) {
     if (time == potential_time_) return potential_;
-    const Interpolant& ends = stepper_.last_step();
-    const double* state = time == ends.end_time ? ends.end : ends.start;
-    if (time != ends.end_time && time != ends.start_time) {
-      const Interpolant& step = stepper_.interpolant();
-      between_.resize(step.size);
-      step.fill(step.fraction_at(time), between_.data());
-      state = between_.data();
-    }
-    potential_ = flow_.potential_energy(state);
+    potential_ = flow_.potential_energy(state_at(time));
     potential_time_ = time;
     return potential_;
   }
@@ -163,6 +177,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
                              "later ones may be; a shorter step would be faster",
                              rounded_text(segment_.start)));
     }
+    if (!world_.obstacles.empty() && !told_of_passage_) check_walls_hold(is_adaptive);
     const std::uint64_t steps = stepper_.stats().steps;
     if (steps < 4 || steps % 31 == 0) check_speed(conserved_totals().top_speed);
     if (progress_.is_due(steps) && !is_over()) progress_.check(steps, segment_.end, stepper_.method());
@@ -183,6 +198,27 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
                         "there, give it a radius and add a "
                         "contact force",
                         error.what(), world_.name_of(id)));
+      }
+    }
+  }
+
+  /// A contact force is finite, so a body with enough energy goes through a segment.
+  void check_walls_hold(bool is_adaptive) {
+    for (std::size_t id = 0; id < world_.bodies.size(); ++id) {
+      const Vec3 start = body(id, segment_.start).position;
+      const Vec3 from = world_.box.wrapped(start);
+      const Vec3 to = from + (body(id, segment_.end).position - start);
+      for (const Obstacle& wall : world_.obstacles) {
+        if (!wall.crossing(from, to)) continue;
+        // An adaptive step that goes through a wall touches it at one end. Any other has curved round it.
+        if (is_adaptive &&
+            std::min(wall.separation(from).distance, wall.separation(to).distance) > world_.bodies[id].radius)
+          continue;
+        told_of_passage_ = true;
+        return on_warning("through_wall",
+                          fmt::format("{} went through model.walls[{}] at t = {}; raise the contact's stiffness{}",
+                                      world_.name_of(id), wall.index, rounded_text(segment_.end),
+                                      is_adaptive ? "" : ", or shorten the step"));
       }
     }
   }
@@ -210,9 +246,12 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
   ParticleStepper stepper_;
   ProgressMonitor progress_;
   bool told_of_split_ = false;
+  bool told_of_passage_ = false;
   double min_radius_ = infinity;  ///< if a fixed step could carry bodies through each other
 
   std::vector<double> between_;
+  double forces_time_ = not_a_number;
+  std::vector<double> forces_;
   double potential_time_ = not_a_number;
   PotentialEnergy potential_;
 

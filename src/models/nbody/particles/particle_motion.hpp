@@ -5,14 +5,15 @@
 #include <vector>
 
 #include "models/nbody/common/body_integrator.hpp"
-#include "models/nbody/particles/forces/force.hpp"
+#include "models/nbody/particles/forces/force_field.hpp"
 
 namespace simrun::models::particles {
 
 /// What the runs of a `particles` model share, beside the world.
 struct ParticlePlan {
   std::vector<ForcePlan> forces;
-  System dummy_system;  ///< one position and its velocity, for solver code that needs a `System`
+  std::shared_ptr<const FieldFormula> field;  ///< or null
+  System dummy_system;                        ///< one position and its velocity, for solver code that needs a `System`
   IntegratorSettings integrator;
   std::string choice;  ///< what `auto` chose, if the user should be told
 };

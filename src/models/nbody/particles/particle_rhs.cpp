@@ -11,14 +11,15 @@
 
 namespace simrun::models::particles {
 
-ParticleRhs::ParticleRhs(const std::vector<ForcePlan>& plans, const ForceSetup& setup)
+ParticleRhs::ParticleRhs(const std::vector<ForcePlan>& plans, const FieldFormula* field, const ForceSetup& setup)
     : world_(setup.world),
       half_(world_.bodies.size() * world_.dimensions),
       reflecting_walls_(world_.box, std::ranges::none_of(plans, &ForcePlan::is_contact)),
-      is_damped_(std::ranges::any_of(plans, &ForcePlan::is_damped)),
+      is_damped_(std::ranges::any_of(plans, &ForcePlan::is_damped) || (field != nullptr && field->reads_velocities)),
       folded_(reflecting_walls_.any() ? (is_damped_ ? 2 : 1) * half_ : 0),
       signs_(reflecting_walls_.any() ? half_ : 0) {
   for (const ForcePlan& plan : plans) forces_.push_back(plan.make(setup));
+  if (field != nullptr) field_.emplace(*field, setup);
 }
 
 Configuration ParticleRhs::configuration_of(const double* state) {
@@ -63,16 +64,36 @@ bool ParticleRhs::divide_by_masses(double* forces) const {
   return is_finite;
 }
 
-void ParticleRhs::accelerate(double /*t*/, const double* state, double* accelerations) {
-  const Configuration at = configuration_of(state);
-  std::fill_n(accelerations, half_, 0);
+void ParticleRhs::sum_forces(double t, const Configuration& at, double* forces) {
+  std::fill_n(forces, half_, 0);
   try {
-    for (const auto& force : forces_) force->add_to(at, accelerations);
+    for (const auto& force : forces_) force->add_to(at, forces);
   } catch (const Error& error) {
     // A stepper knows how to back out of NaN, and an adaptive one may find that a shorter step will do.
     failure_reason_ = error.what();
-    std::fill_n(accelerations, half_, not_a_number);
+    std::fill_n(forces, half_, not_a_number);
   }
+  for (std::size_t id = 0; field_ && id < world_.bodies.size(); ++id) {
+    const Vec3 force = field_->force(t, id, at);
+    const bool is_finite = std::isfinite(force[0] + force[1] + force[2]);
+    if (!is_finite && world_.bodies[id].fixed) continue;
+    if (!is_finite && failure_reason_.empty() && std::isfinite(norm(at.position(id)) + norm(at.velocity(id))))
+      failure_reason_ = "fields.force is not a finite number for " + world_.name_of(id);
+    for (std::size_t axis = 0; axis < world_.dimensions; ++axis) forces[id * world_.dimensions + axis] += force[axis];
+  }
+}
+
+void ParticleRhs::total_forces(double t, const double* state, double* forces) {
+  sum_forces(t, configuration_of(state), forces);
+  for (const Body& body : world_.bodies) {
+    const Vec3 uniform = body.mass * world_.acceleration + body.charge * world_.electric;
+    for (std::size_t axis = 0; axis < world_.dimensions; ++axis) *forces++ += uniform[axis];
+  }
+}
+
+void ParticleRhs::accelerate(double t, const double* state, double* accelerations) {
+  const Configuration at = configuration_of(state);
+  sum_forces(t, at, accelerations);
   constexpr std::array divide{&ParticleRhs::divide_by_masses<1>, &ParticleRhs::divide_by_masses<2>,
                               &ParticleRhs::divide_by_masses<3>};
   const bool is_finite = (this->*divide[world_.dimensions - 1])(accelerations);
@@ -111,7 +132,7 @@ SparsePattern ParticleRhs::pattern() {
   return jacobian_.emplace(world_, pairs, is_damped_).pattern();
 }
 
-void ParticleRhs::jacobian(double /*t*/, const double* state, double* entries) {
+void ParticleRhs::jacobian(double t, const double* state, double* entries) {
   const PairJacobian& blocks = jacobian_.value();  // NOLINT(bugprone-unchecked-optional-access): `pattern` comes first
   const Configuration at = configuration_of(state);
   blocks.clear(entries);
@@ -119,6 +140,9 @@ void ParticleRhs::jacobian(double /*t*/, const double* state, double* entries) {
   for_each_interaction(at, [&](const PairInteraction& interaction) {
     if (interaction.terms.acts() && !blocks.add(interaction, at, signs_, entries)) fits = false;
   });
+  for (std::size_t id = 0; field_ && id < world_.bodies.size(); ++id) {
+    if (!world_.bodies[id].fixed) blocks.add_field(id, field_->values(t, id, at, true), signs_, entries);
+  }
   // After the first miss the step goes astray, so what it meets then says nothing.
   if (!fits && !std::exchange(is_outgrown_, true)) add_pairs(at, missed_);
   if (!fits && serves_newton_) throw StepFailure(StepFailure::Cause::no_convergence, 0);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "models/nbody/particles/forces/force_field.hpp"
 #include "models/nbody/particles/pair_jacobian.hpp"
 #include "models/nbody/particles/reflecting_walls.hpp"
 #include "ode/callback_rhs.hpp"
@@ -15,7 +16,8 @@ namespace simrun::models::particles {
 /// Newton's second law for all the bodies of one run.
 class ParticleRhs final : public SecondOrderCallbackRhs {
  public:
-  ParticleRhs(const std::vector<ForcePlan>& plans, const ForceSetup& setup);
+  /// `field` may be null.
+  ParticleRhs(const std::vector<ForcePlan>& plans, const FieldFormula* field, const ForceSetup& setup);
 
   std::size_t size() const override { return 2 * half_; }
   bool reads_velocities() const override { return is_damped_; }
@@ -39,12 +41,19 @@ class ParticleRhs final : public SecondOrderCallbackRhs {
   std::optional<PairInteraction> strongest_interaction(const double* state);
 
   PotentialEnergy potential_energy(const double* state);
+  /// The total force on each body, fixed ones too.
+  void total_forces(double t, const double* state, double* forces);
+  /// See `ForceField::safe_fraction`.
+  double safe_fraction(const Interpolant& step) { return field_ ? field_->safe_fraction(step, reflecting_walls_) : 1; }
+  bool has_force_field() const { return field_.has_value(); }
   ForceRanges force_ranges() const;
   const ReflectingWalls& reflecting_walls() const { return reflecting_walls_; }
 
  private:
   Configuration configuration_of(const double* state);
   void for_each_interaction(const Configuration& at, const PairVisitor& visit);
+  /// All but those of the uniform fields.
+  void sum_forces(double t, const Configuration& at, double* forces);
   void add_pairs(const Configuration& at, BodyPairs& pairs);
   template <std::size_t dimensions>
   bool divide_by_masses(double* forces) const;
@@ -56,6 +65,7 @@ class ParticleRhs final : public SecondOrderCallbackRhs {
   bool is_damped_;
   bool serves_newton_ = false;
   std::vector<std::unique_ptr<Force>> forces_;
+  std::optional<ForceField> field_;
   std::vector<double> folded_;
   std::vector<double> signs_;
 

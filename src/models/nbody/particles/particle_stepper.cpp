@@ -81,7 +81,9 @@ std::optional<double> ParticleStepper::attempt(double limit) {
     code_.end_step();
     fail_run(explain(*failure));
   }
-  const double fraction = tunnelling_check_ ? tunnelling_check_->safe_fraction(method_->interpolant()) : 1;
+  double fraction = tunnelling_check_ ? tunnelling_check_->safe_fraction(method_->interpolant()) : 1;
+  if (code_.has_force_field() && settings_.method->kind == Method::Kind::adaptive)
+    fraction = std::min(fraction, code_.safe_fraction(method_->interpolant()));
   if (fraction == 1) return std::nullopt;
   const double length = method_->last_step().length();
   // The shorter step is searched too, so a cut that is too mild costs little, and one that is too deep may recur.

@@ -19,11 +19,23 @@ void refuse_coincidence(BuildContext& reader, const ConfigNode& bodies, const Wo
   for (const BodyState& state : start) points.push_back(world.box.wrapped(state.position).parts);
   std::ranges::sort(points);
   if (std::ranges::adjacent_find(points) == points.end()) return;
-  ParticleRhs flow(plan.forces, {world, start, reader.graph().parameters()});
+  ParticleRhs flow(plan.forces, nullptr, {world, start, reader.graph().parameters()});
   const std::vector<double> state = flattened(start, world.dimensions);
   std::vector<double> accelerations(state.size() / 2);
   flow.accelerate(world.span.start, state.data(), accelerations.data());
   if (!flow.failure_reason().empty()) bodies.fail(flow.failure_reason() + "; move one of them");
+}
+
+void require_contact_at_walls(const ConfigNode& walls, const World& world, const ParticlePlan& plan) {
+  if (world.obstacles.empty()) return;
+  if (std::ranges::none_of(plan.forces, &ForcePlan::is_contact))
+    walls.fail(
+        R"(push particles by the contact force, and there is none; add {"type": "contact", "stiffness": ...} to forces, or use balls)");
+  if (std::ranges::all_of(world.obstacles, &Obstacle::is_plane)) return;
+  for (std::size_t id = 0; id < world.bodies.size(); ++id) {
+    if (world.bodies[id].radius == 0 && !world.bodies[id].fixed)
+      walls.fail(world.name_of(id) + " has no radius, so no segment could stop it; give it one");
+  }
 }
 
 std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
@@ -31,6 +43,9 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   const std::shared_ptr<const World> world = read_world(reader, scenario, Hardness::soft);
   const auto plan = std::make_shared<ParticlePlan>();
   plan->forces = read_forces(reader, model["forces"], *world);
+  if (reader.diagnostics.empty())
+    reader.diagnostics.attempt([&] { require_contact_at_walls(model["walls"], *world, *plan); });
+  reader.diagnostics.attempt([&] { plan->field = read_field_formula(reader, model["fields"]["force"], *world); });
   reader.diagnostics.attempt([&] { choose_method(reader, scenario["integrator"], *world, *plan); });
   reader.diagnostics.attempt([&] { refuse_coincidence(reader, model["bodies"], *world, *plan); });
 
@@ -46,7 +61,7 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   return build_body_model(reader, scenario, world, std::move(spec));
 }
 
-FieldSchemas model_keys() { return world_fields() + FieldSchemas{forces_field()}; }
+FieldSchemas model_keys() { return world_fields({force_field()}) + FieldSchemas{forces_field()}; }
 
 }  // namespace
 }  // namespace simrun::models::particles

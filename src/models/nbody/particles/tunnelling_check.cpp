@@ -15,8 +15,11 @@ constexpr double negligible = 1e-9;
 template <class Function>
 class SeparationBound {
  public:
-  /// `curvature` bounds the second derivative. If the first can jump, `speed` bounds that.
-  SeparationBound(const Function& at, double curvature, double speed) : at_(at), curvature_(curvature), speed_(speed) {}
+  /// `curvature` bounds the second derivative. If the first can jump, `speed` bounds that. Given a wall, the vector is
+  /// a
+  /// position, and its length is the distance from that wall.
+  SeparationBound(const Function& at, double curvature, double speed, const Obstacle* wall = nullptr)
+      : at_(at), curvature_(curvature), speed_(speed), wall_(wall) {}
 
   /// 1 if it is never shorter than `threshold`. Otherwise a fraction at which it is well on the way in.
   double fraction_inside(double threshold) {
@@ -24,26 +27,36 @@ class SeparationBound {
     const std::optional<double> found = search(0, 1, at_(0), at_(1));
     if (!found) return 1;
     // The deepest point may be where two centres meet.
-    const double level = (threshold + norm(at_(*found))) / 2;
+    const double level = (threshold + length(at_(*found))) / 2;
     double outside = 0;
     double inside = *found;
     for (int round = 0; round < 60; ++round) {
       const double middle = (outside + inside) / 2;
-      (norm(at_(middle)) <= level ? inside : outside) = middle;
+      (length(at_(middle)) <= level ? inside : outside) = middle;
     }
     return inside;
   }
 
  private:
+  double length(const Vec3& vector) const {
+    return wall_ != nullptr ? wall_->separation(vector).distance : norm(vector);
+  }
+
+  double nearest_fraction(const Vec3& first, const Vec3& last) const {
+    if (wall_ != nullptr) return wall_->nearest_fraction(first, last);
+    const Vec3 chord = last - first;
+    return dot(chord, chord) > 0 ? std::clamp(-dot(first, chord) / dot(chord, chord), 0.0, 1.0) : 0.5;
+  }
+
   std::optional<double> search(double from, double to, const Vec3& first, const Vec3& last) {
     const Vec3 chord = last - first;
-    const double along = dot(chord, chord) > 0 ? std::clamp(-dot(first, chord) / dot(chord, chord), 0.0, 1.0) : 0.5;
+    const double along = nearest_fraction(first, last);
     const double width = to - from;
     const double slack = curvature_ * width * width / 8 + speed_ * width / 2;
-    if (!(norm(first + along * chord) - slack < threshold_) || width < epsilon) return std::nullopt;
+    if (!(length(first + along * chord) - slack < threshold_) || width < epsilon) return std::nullopt;
     const double nearest = from + along * width;
     // Where it cannot be told, a shorter step is the safe answer.
-    if (norm(at_(nearest)) < threshold_ || --looks_left_ < 0) return nearest;
+    if (length(at_(nearest)) < threshold_ || --looks_left_ < 0) return nearest;
     const double half_way = (from + to) / 2;
     const Vec3 middle = at_(half_way);
     const std::optional<double> earlier = search(from, half_way, first, middle);
@@ -53,6 +66,7 @@ class SeparationBound {
   const Function& at_;
   double curvature_;
   double speed_;
+  const Obstacle* wall_;
   double threshold_ = 0;
   int looks_left_ = 1000;
 };
@@ -129,6 +143,23 @@ double TunnellingCheck::fraction_at_walls(const BodyPath& path, double radius) c
       const double threshold = min_distance(depth, std::min(at(0)[0], at(1)[0]));
       fraction = std::min(fraction, SeparationBound(at, 4 * path.coefficient_norm, 0).fraction_inside(threshold));
     }
+  }
+  return fraction;
+}
+
+double TunnellingCheck::fraction_at_obstacles(const BodyPath& path, double radius) const {
+  const double travel = norm(path.change) + path.coefficient_norm / 4;
+  // Further, it could meet an image of a wall that is not listed.
+  if (travel > period_ / 2) return period_ / (4 * travel);
+  const Vec3 start = world_.box.wrapped(path.start);
+  const auto at = [&](double u) { return start + path.moved_at(u); };
+  double fraction = 1;
+  for (const Obstacle& wall : world_.obstacles) {
+    const double first = wall.separation(start).distance;
+    if (first - travel > radius) continue;
+    const double rounding = 16 * epsilon * (norm(start) + norm(wall.point) + travel);
+    const double threshold = min_distance(radius, std::min(first, wall.separation(at(1)).distance)) - rounding;
+    fraction = std::min(fraction, SeparationBound(at, 4 * path.coefficient_norm, 0, &wall).fraction_inside(threshold));
   }
   return fraction;
 }
@@ -249,6 +280,10 @@ double TunnellingCheck::fraction_along(const Interpolant& step) {
   double fraction = watches_pairs_ ? fraction_for_pairs(step) : 1;
   for (std::size_t id = 0; has_walls_ && id < world_.bodies.size(); ++id)
     fraction = std::min(fraction, fraction_at_walls(path_of(step, id), world_.bodies[id].radius));
+  for (std::size_t id = 0; !world_.obstacles.empty() && id < world_.bodies.size(); ++id) {
+    if (!world_.bodies[id].fixed)
+      fraction = std::min(fraction, fraction_at_obstacles(path_of(step, id), world_.bodies[id].radius));
+  }
   return fraction;
 }
 

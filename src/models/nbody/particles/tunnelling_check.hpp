@@ -20,7 +20,7 @@ class TunnellingCheck {
   TunnellingCheck(const TunnellingCheck&) = delete;
   TunnellingCheck& operator=(const TunnellingCheck&) = delete;
 
-  bool has_work() const { return watches_pairs_ || has_walls_; }
+  bool has_work() const { return watches_pairs_ || has_walls_ || !world_.obstacles.empty(); }
   /// 1 if the step is accepted. Otherwise the fraction of it that ends inside the first missed encounter.
   double safe_fraction(const Interpolant& step);
   /// An upper limit for the step after the one last checked.
@@ -32,6 +32,7 @@ class TunnellingCheck {
   double fraction_along(const Interpolant& step);
   BodyPath path_of(const Interpolant& step, std::size_t id) const;
   double fraction_at_walls(const BodyPath& path, double radius) const;
+  double fraction_at_obstacles(const BodyPath& path, double radius) const;
   double fraction_for_pair(const BodyPath& a, const BodyPath& b, const Vec3& apart, double touching_at) const;
   double fraction_for_pairs(const Interpolant& step);
   /// Returns the furthest that any body moves, relative to the common motion of them all.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "core/text.hpp"
@@ -131,7 +132,9 @@ class Panel {
     if (item.kind == Item::Kind::line) sample.width = 2;
     if (item.kind == Item::Kind::line) sample.points = {{0, 0.5}, {1, 0.5}};
     if (item.kind == Item::Kind::area) sample.points = {{0.2, 0}, {1, 0}, {1, 1}, {0.2, 1}};
-    if (item.kind == Item::Kind::rules) sample.points = {{0.8, not_a_number}};
+    if (item.kind == Item::Kind::rules)
+      sample.points = {!item.points.empty() && std::isnan(item.points.front().x) ? Point{not_a_number, 0.5}
+                                                                                 : Point{0.8, not_a_number}};
     return svg_item(sample, {x, y - 6, 18, 12, {0, 1}, {0, 1}});
   }
 

@@ -130,7 +130,7 @@ std::string svg_bodies(const Animation& motion, const Viewport& view) {
   const AnimationFrame& last = motion.instants.back();
   const double dot = std::clamp(45 / std::sqrt(static_cast<double>(motion.bodies.size())), 1.5, 4.5);
   std::string svg = svg_links(motion, view);
-  for (std::size_t k = 0; k < motion.bodies.size(); ++k) {
+  for (const std::size_t k : drawing_order(last)) {
     const AnimatedBody& body = motion.bodies[k];
     const Point& position = last.places[k];
     if (is_gap(position)) continue;

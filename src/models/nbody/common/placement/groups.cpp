@@ -6,6 +6,7 @@
 #include "expr/eval/kernel.hpp"
 #include "models/nbody/common/placement/body_file.hpp"
 #include "models/nbody/common/placement/initial_bodies.hpp"
+#include "observe/figures/colour_names.hpp"
 #include "scenario/schema/distributions.hpp"
 #include "scenario/tables/signal_reader.hpp"
 
@@ -14,24 +15,30 @@ namespace {
 
 using Placement = Group::Placement;
 
-FieldSchema velocity_field() {
-  const FieldSchema component = distribution_field("", dimensions::speed, "");
-  FieldSchemas forms{field::list("", component, "").between(1, 3)};
-  forms.insert(forms.end(), component.children.begin(), component.children.end());
-  FieldSchema velocity =
-      field::one_of("velocity", std::move(forms),
-                    "A value or a distribution for each component, or one for them all. At rest by default.");
-  velocity.common_name = component.common_name;
-  return velocity;
+/// A distribution, or else one of the `plain` forms.
+FieldSchema drawn_or(const char* name, const Dimension& dimension, FieldSchemas plain, const char* help) {
+  const FieldSchema drawn = distribution_field("", dimension, "");
+  plain.insert(plain.end(), drawn.children.begin() + 1, drawn.children.end());
+  FieldSchema declaration = field::one_of(name, std::move(plain), help);
+  declaration.common_name = drawn.common_name;
+  return declaration;
+}
+
+FieldSchema drawn_components(const Dimension& dimension) {
+  return field::list("", distribution_field("", dimension, ""), "").between(1, 3);
 }
 
 FieldSchemas group_keys() {
   const FieldSchemas corners{field::vector("min", dimensions::length, 1, 3, "The lowest corner.").required(),
                              field::vector("max", dimensions::length, 1, 3, "The highest corner.").required()};
   return {
-      field::vector("position", dimensions::length, 1, 3, "Of the centre. Its length is the number of dimensions."),
-      velocity_field(),
-      field::value("mass", dimensions::mass, "The mass.").positive().with_default(1),
+      drawn_or("position", dimensions::length, {drawn_components(dimensions::length)},
+               "Of the centre: a value or a distribution for each dimension."),
+      drawn_or("velocity", dimensions::speed,
+               {drawn_components(dimensions::speed), field::value("", dimensions::speed, "")},
+               "A value or a distribution for each component, or one for them all. At rest by default."),
+      drawn_or("mass", dimensions::mass, {field::value("", dimensions::mass, "").positive()}, "The mass.")
+          .with_default(1),
       field::value("radius", dimensions::length, "The radius.").between(0).with_default(0.0),
       field::value("charge", dimensions::charge, "The electric charge.").with_default(0.0),
       field::one_of("fixed", {field::boolean("", ""), field::expression("", "")},
@@ -45,6 +52,8 @@ FieldSchemas group_keys() {
       field::file("file",
                   "A table with a row for each body: x, and any of y, z, vx, vy, vz, mass, radius, charge, fixed."),
       units_field(),
+      field::text("name", "For tables, plots and messages. An entry's bodies share it."),
+      field::text("color", "In pictures: a CSS name such as red, or #rrggbb."),
   };
 }
 
@@ -71,7 +80,9 @@ class GroupReader {
 
     bool is_sound = true;
     const auto attempt = [&](const auto& action) { is_sound &= reader_.diagnostics.attempt(action); };
-    attempt([&] { read_each(entry_["mass"], [&](std::size_t id, double x) { world_.bodies[id].mass = x; }); });
+    attempt([&] { read_mass(entry_["mass"]); });
+    attempt([&] { group_.name = entry_["name"] ? entry_["name"].text() : ""; });
+    attempt([&] { group_.colour = entry_["color"] ? plot::read_colour(entry_["color"]) : ""; });
     attempt([&] { read_each(entry_["radius"], [&](std::size_t id, double x) { world_.bodies[id].radius = x; }); });
     attempt([&] { read_each(entry_["charge"], [&](std::size_t id, double x) { world_.bodies[id].charge = x; }); });
     attempt([&] { read_fixed(entry_["fixed"]); });
@@ -142,28 +153,40 @@ class GroupReader {
     return items;
   }
 
-  void read_position(const ConfigNode& entry) {
+  void read_mass(const ConfigNode& entry) {
+    if (!entry.is(Json::Type::object))
+      return read_each(entry, [&](std::size_t id, double x) { world_.bodies[id].mass = x; });
+    const Distribution mass = read_nonnegative_distribution(reader_, entry);
+    if (!(mass.quantile(1e-12) > 0)) entry.fail("may be 0, and a mass must be above 0; give it a 'min' above 0");
+    group_.mass = mass;
+  }
+
+  /// `drawn` gets the distributions, if any component has one.
+  void read_components(const ConfigNode& entry, Vec3 BodyState::* vector,
+                       std::vector<std::optional<Distribution>>& drawn) {
     if (!entry) return;
+    if (world_.dimensions == 0)
+      entry.fail("does not tell the number of dimensions; give a list, with an item for each");
     std::size_t k = 0;
     for (const ConfigNode& component : components(entry)) {
-      read_each(component, [&](std::size_t id, double x) { initial_bodies_.states[id].position[k] = x; });
+      if (component.is(Json::Type::object)) {
+        drawn.resize(world_.dimensions);
+        drawn[k] = read_distribution(reader_, component);
+      } else {
+        read_each(component, [&](std::size_t id, double x) { (initial_bodies_.states[id].*vector)[k] = x; });
+      }
       ++k;
     }
   }
 
+  void read_position(const ConfigNode& entry) {
+    read_components(entry, &BodyState::position, group_.positions);
+    if (!group_.positions.empty()) group_.placement = Placement::drawn;
+  }
+
   void read_velocity(const ConfigNode& entry) {
     if (entry_["kT"]) group_.kT = reader_.number(entry_["kT"]);
-    if (!entry) return;
-    std::size_t k = 0;
-    for (const ConfigNode& component : components(entry)) {
-      if (component.is(Json::Type::object)) {
-        group_.velocities.resize(world_.dimensions);
-        group_.velocities[k] = read_distribution(reader_, component);
-      } else {
-        read_each(component, [&](std::size_t id, double v) { initial_bodies_.states[id].velocity[k] = v; });
-      }
-      ++k;
-    }
+    read_components(entry, &BodyState::velocity, group_.velocities);
   }
 
   void read_fixed(const ConfigNode& entry) {

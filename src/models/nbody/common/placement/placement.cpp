@@ -29,11 +29,11 @@ double volume_of(double radius, std::size_t dimensions) {
 
 class Placer {
  public:
-  Placer(const World& world, InitialBodies& initial_bodies, const std::vector<ConfigNode>& entries, Hardness hardness)
+  Placer(const World& world, InitialBodies& initial_bodies, const std::vector<ConfigNode>& entries)
       : world_(world),
         initial_bodies_(initial_bodies),
         entries_(entries),
-        is_hard_(hardness == Hardness::hard),
+        is_hard_(world.hardness == Hardness::hard),
         finder_(world) {}
 
   void place() {
@@ -47,9 +47,15 @@ class Placer {
       diagnostics.throw_if_any();
     };
     for_groups([](Placement) { return true; }, &Placer::check_size);
-    for_groups([](Placement how) { return how != Placement::given; }, &Placer::check_room);
+    for_groups([](Placement how) { return how >= Placement::random; }, &Placer::check_room);
     for_groups([](Placement how) { return how == Placement::given; }, &Placer::check_given);
     for_groups([](Placement how) { return how > Placement::random; }, &Placer::place_on_lattice);
+    if (const auto stuck = draw_positions(world_, initial_bodies_.groups, initial_bodies_.trial_key, trial_patience,
+                                          initial_bodies_.states)) {
+      entries_[*stuck]["position"].fail(
+          "gives no free place for every body: too many draws are outside the box, or overlap a wall or another body; "
+          "widen the distribution, or lower the count or the radius");
+    }
     if (pack_randomly(world_, initial_bodies_.groups, initial_bodies_.trial_key, trial_patience,
                       initial_bodies_.states))
       return;
@@ -75,7 +81,7 @@ class Placer {
   }
 
   void check_size(const Group& group, const ConfigNode& entry) {
-    if (!is_hard_ && group.placement == Placement::given) return;
+    if (!is_hard_ && group.placement < Placement::random) return;
     const double diameter = 2 * largest_radius(group);
     for (std::size_t k = 0; k < world_.dimensions; ++k) {
       if (diameter <= world_.box.length(k) * (1 + touching)) continue;
@@ -131,12 +137,26 @@ class Placer {
     }
   }
 
+  void check_clear_of_walls(std::size_t id, const ConfigNode& entry) const {
+    const Body& body = world_.bodies[id];
+    const Vec3& position = initial_bodies_.states[id].position;
+    const Obstacle* wall = body.fixed ? nullptr : world_.obstacle_at(position, body.radius);
+    if (wall == nullptr) return;
+    const double distance = wall->separation(position).distance;
+    entry.fail(fmt::format("body {} starts inside model.walls[{}]: {}", id, wall->index,
+                           distance < 0
+                               ? "it is behind the plane; move it, or reverse the normal"
+                               : fmt::format("its centre is {} from the wall, and its radius is {}; move one of them",
+                                             rounded_text(distance), rounded_text(body.radius))));
+  }
+
   void check_given(const Group& group, const ConfigNode& entry) {
     const ConfigNode source = entry["file"] ? entry["file"] : entry["position"];
     for (std::size_t id = group.first; id < group.end(); ++id) {
       Vec3& position = initial_bodies_.states[id].position;
       position = world_.box.wrapped(position);
       check_inside(id, source);
+      check_clear_of_walls(id, source);
       const double radius = world_.bodies[id].radius;
       if (const auto other = is_hard_ ? first_overlap(position, radius) : std::nullopt) {
         const double distance = norm(world_.box.nearest_image(initial_bodies_.states[*other].position - position));
@@ -148,7 +168,7 @@ class Placer {
     }
   }
 
-  /// Sites that other bodies cover are left out, and made up for by a finer lattice.
+  /// Sites that walls or other bodies cover are left out, and made up for by a finer lattice.
   void place_on_lattice(const Group& group, const ConfigNode& entry) {
     const double radius = largest_radius(group);
     std::vector<Vec3> sites;
@@ -163,7 +183,9 @@ class Placer {
       }
       sites = lattice.sites();
       wanted = sites.size();
-      std::erase_if(sites, [&](const Vec3& site) { return first_overlap(site, radius).has_value(); });
+      std::erase_if(sites, [&](const Vec3& site) {
+        return first_overlap(site, radius) || world_.obstacle_at(world_.box.wrapped(site), radius) != nullptr;
+      });
       wanted += std::max(group.count - std::min(group.count, sites.size()), wanted / 50);
     }
     for (std::size_t id = group.first; id < group.end(); ++id) {
@@ -182,9 +204,8 @@ class Placer {
 
 }  // namespace
 
-void place_bodies(const World& world, InitialBodies& initial_bodies, const std::vector<ConfigNode>& entries,
-                  Hardness hardness) {
-  Placer(world, initial_bodies, entries, hardness).place();
+void place_bodies(const World& world, InitialBodies& initial_bodies, const std::vector<ConfigNode>& entries) {
+  Placer(world, initial_bodies, entries).place();
 }
 
 }  // namespace simrun::models

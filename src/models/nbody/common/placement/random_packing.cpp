@@ -1,5 +1,7 @@
 #include "models/nbody/common/placement/random_packing.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
 
@@ -59,15 +61,24 @@ class Scatter {
     return {within_walls(region.min[axis] + margin), within_walls(region.max[axis] - margin)};
   }
 
+  bool is_in_wall(std::size_t id) const {
+    return world_.obstacle_at(states_[id].position, world_.bodies[id].radius) != nullptr;
+  }
+
+  void scatter(std::size_t id) {
+    for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
+      const auto [low, high] = range(id, axis);
+      states_[id].position[axis] = world_.box.wrapped(low + (high - low) * stream_.uniform(), axis);
+    }
+  }
+
   void drop(std::size_t id) {
     constexpr int tries = 20;
     bool is_blocked = true;
     for (int k = 0; k < tries && is_blocked; ++k) {
-      for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
-        const auto [low, high] = range(id, axis);
-        states_[id].position[axis] = world_.box.wrapped(low + (high - low) * stream_.uniform(), axis);
-      }
-      is_blocked = !finder_.overlapping(states_[id].position, finder_.radius(id)).empty();
+      scatter(id);
+      for (int again = 0; again < 1000 && is_in_wall(id); ++again) scatter(id);
+      is_blocked = is_in_wall(id) || !finder_.overlapping(states_[id].position, finder_.radius(id)).empty();
     }
     is_unsettled_[id] = is_blocked;
     finder_.insert(id, states_[id].position);
@@ -105,6 +116,12 @@ class Scatter {
     for (const std::size_t id : loose_) {
       if (!is_unsettled_[id]) continue;
       is_unsettled_[id] = false;
+      if (const Obstacle* wall = world_.obstacle_at(states_[id].position, world_.bodies[id].radius)) {
+        const auto [distance, normal] = wall->separation(states_[id].position);
+        const double depth = 1.001 * wall->reach(world_.bodies[id].radius) - distance;
+        shift(id, depth * normal);
+        total += depth;
+      }
       for (const std::size_t other : finder_.overlapping(states_[id].position, finder_.radius(id))) {
         if (other != id) total += push_apart(id, other);
       }
@@ -121,7 +138,46 @@ class Scatter {
   std::vector<bool> is_unsettled_;
 };
 
+bool is_in_box(const World& world, const Vec3& position, double radius) {
+  for (std::size_t k = 0; k < world.dimensions; ++k) {
+    if (world.box.has_walls(k) && (position[k] < world.box.min[k] + radius || position[k] > world.box.max[k] - radius))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+std::optional<std::size_t> draw_positions(const World& world, const std::vector<Group>& groups, RandomKey key,
+                                          std::size_t patience, std::vector<BodyState>& states) {
+  if (std::ranges::count(groups, Group::Placement::drawn, &Group::placement) == 0) return std::nullopt;
+  HierarchicalHashGrid finder(world);
+  for (const Group& group : groups) {
+    if (group.placement == Group::Placement::drawn || group.placement == Group::Placement::random) continue;
+    for (std::size_t id = group.first; id < group.end(); ++id) finder.insert(id, states[id].position);
+  }
+  const auto draw = [&](const Group& group, std::size_t id, RandomStream& stream) {
+    Vec3& position = states[id].position;
+    for (std::size_t k = 0; k < world.dimensions; ++k) {
+      if (const auto& distribution = group.positions[k]) position[k] = distribution->sample(stream);
+    }
+    position = world.box.wrapped(position);
+    const double radius = world.bodies[id].radius;
+    return is_in_box(world, position, radius) && world.obstacle_at(position, radius) == nullptr &&
+           finder.overlapping(position, radius).empty();
+  };
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    if (groups[g].placement != Group::Placement::drawn) continue;
+    RandomStream stream(key, fmt::format("bodies[{}].position", g));
+    for (std::size_t id = groups[g].first; id < groups[g].end(); ++id) {
+      for (std::size_t tries = 0; !draw(groups[g], id, stream); ++tries) {
+        if (tries == 100 * patience) return g;
+      }
+      finder.insert(id, states[id].position);
+    }
+  }
+  return std::nullopt;
+}
 
 bool pack_randomly(const World& world, const std::vector<Group>& groups, RandomKey key, std::size_t patience,
                    std::vector<BodyState>& states) {

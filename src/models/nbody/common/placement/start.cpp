@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "models/nbody/common/placement/initial_bodies.hpp"
 #include "models/nbody/common/placement/random_packing.hpp"
 
@@ -34,10 +36,25 @@ void add_heat(const World& world, const Group& group, double kT, RandomStream st
 
 }  // namespace
 
+bool World::draws_masses() const {
+  return std::ranges::any_of(initial_bodies->groups, [](const Group& group) { return group.mass.has_value(); });
+}
+
+void World::draw_masses(RandomKey key) {
+  for (std::size_t g = 0; g < initial_bodies->groups.size(); ++g) {
+    const Group& group = initial_bodies->groups[g];
+    if (!group.mass) continue;
+    RandomStream stream(key, fmt::format("bodies[{}].mass", g));
+    for (std::size_t id = group.first; id < group.end(); ++id) bodies[id].mass = group.mass->sample(stream);
+  }
+}
+
 std::vector<BodyState> World::start(RandomKey key) const {
   std::vector<BodyState> states = initial_bodies->states;
   const bool is_trial =
       key.seed == initial_bodies->trial_key.seed && key.replication == initial_bodies->trial_key.replication;
+  if (!is_trial && draw_positions(*this, initial_bodies->groups, key, run_patience, states))
+    fail_run("a distribution of positions gave no free place for a body; widen it, or lower the count");
   if (!is_trial && !pack_randomly(*this, initial_bodies->groups, key, run_patience, states))
     fail_run("found no way to place the bodies at random without overlap; lower their count, or use a lattice");
   for (std::size_t g = 0; g < initial_bodies->groups.size(); ++g) {

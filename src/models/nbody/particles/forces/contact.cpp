@@ -57,22 +57,23 @@ class Contact final : public PairForce<SpringAndDashpot> {
       : PairForce(world, {0, &Body::radius, true}, law, {.distances = {}, .at_contact = true}),
         bodies_(world.bodies),
         box_(world.box),
+        obstacles_(world.obstacles),
         law_(law) {}
 
   void add_to(const Configuration& at, double* forces) override {
     PairForce::add_to(at, forces);
-    for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
-      const std::size_t i = id * at.dimensions + axis;
-      forces[i] +=
-          inward * law_.stiffness * overlap - damping_at_wall(at, id, axis, inward, overlap) * at.velocities[i];
+    for_each_touched_wall(at, [&](const WallTouch& touch) {
+      const double push =
+          law_.stiffness * touch.overlap - damping_at_wall(at, touch) * dot(touch.normal, at.velocity(touch.id));
+      for (std::size_t axis = 0; axis < at.dimensions; ++axis)
+        forces[touch.id * at.dimensions + axis] += push * touch.normal[axis];
     });
   }
 
   PotentialEnergy energy(const Configuration& at) override {
     PotentialEnergy energy = PairForce::energy(at);
-    for_each_touched_wall(at, [&](std::uint32_t /*id*/, std::size_t /*axis*/, double /*inward*/, double overlap) {
-      energy.continuous += law_.stiffness / 2 * overlap * overlap;
-    });
+    for_each_touched_wall(
+        at, [&](const WallTouch& touch) { energy.continuous += law_.stiffness / 2 * touch.overlap * touch.overlap; });
     return energy;
   }
 
@@ -83,34 +84,54 @@ class Contact final : public PairForce<SpringAndDashpot> {
         interaction.terms.damping = 0;
       visit(interaction);
     });
-    for_each_touched_wall(at, [&](std::uint32_t id, std::size_t axis, double inward, double overlap) {
-      Vec3 normal;
-      normal[axis] = inward;
-      visit({id, PairInteraction::wall, normal, {0, -law_.stiffness, damping_at_wall(at, id, axis, inward, overlap)}});
+    for_each_touched_wall(at, [&](const WallTouch& touch) {
+      visit({touch.id,
+             PairInteraction::wall,
+             touch.normal,
+             {law_.stiffness * touch.overlap * touch.curvature, -law_.stiffness, damping_at_wall(at, touch)}});
     });
   }
 
  private:
-  double damping_at_wall(const Configuration& at, std::uint32_t id, std::size_t axis, double inward,
-                         double overlap) const {
-    return overlap + inward * moved(at, id)[axis] > 0 ? law_.damping : 0;
+  struct WallTouch {
+    std::uint32_t id;
+    Vec3 normal;  ///< toward the body
+    double overlap;
+    double curvature = 0;  ///< 1/r, round the end of a segment
+  };
+
+  double damping_at_wall(const Configuration& at, const WallTouch& touch) const {
+    return touch.overlap + dot(touch.normal, moved(at, touch.id)) > 0 ? law_.damping : 0;
   }
 
   template <class Visit>
   void for_each_touched_wall(const Configuration& at, const Visit& visit) const {
     for (std::size_t axis = 0; axis < at.dimensions; ++axis) {
       if (!box_.has_walls(axis)) continue;
+      Vec3 upward;
+      upward[axis] = 1;
       for (std::uint32_t id = 0; id < bodies_.size(); ++id) {
         const double x = at.positions[id * at.dimensions + axis];
         const double radius = bodies_[id].radius;
-        if (x - box_.min[axis] < radius) visit(id, axis, 1.0, radius - (x - box_.min[axis]));
-        if (box_.max[axis] - x < radius) visit(id, axis, -1.0, radius - (box_.max[axis] - x));
+        if (x - box_.min[axis] < radius) visit({id, upward, radius - (x - box_.min[axis])});
+        if (box_.max[axis] - x < radius) visit({id, -1 * upward, radius - (box_.max[axis] - x)});
+      }
+    }
+    for (std::uint32_t id = 0; !obstacles_.empty() && id < bodies_.size(); ++id) {
+      if (bodies_[id].fixed) continue;
+      const Vec3 position = box_.wrapped(at.position(id));
+      for (const Obstacle& wall : obstacles_) {
+        const auto [distance, normal] = wall.separation(position);
+        if (!(distance < bodies_[id].radius)) continue;
+        const bool is_flat = normal == wall.normal || normal == -1 * wall.normal;
+        visit({id, normal, bodies_[id].radius - distance, is_flat ? 0 : 1 / distance});
       }
     }
   }
 
   const std::vector<Body>& bodies_;
   Box box_;
+  const std::vector<Obstacle>& obstacles_;
   SpringAndDashpot law_;
 };
 
