@@ -35,6 +35,7 @@ Expectation read_expectation(BuildContext& reader, const ConfigNode& entry,
   if (entry["abs"]) expectation.slack += read_difference(reader, entry["abs"], *result);
   if (entry["min"]) expectation.least = bound("min");
   if (entry["max"]) expectation.most = bound("max");
+  expectation.is_difference = is_temperature_difference(result->term);
   for (const char* key : {"max", "min", "near"}) {
     if (const std::string unit = entry[key] ? written_unit(entry[key].json()) : ""; !unit.empty())
       expectation.unit = unit;
@@ -46,7 +47,7 @@ Expectation read_expectation(BuildContext& reader, const ConfigNode& entry,
 Check Expectation::check(const Result& found) const {
   const auto with_unit = [&](double number) {
     // The last digits are those of the conversion.
-    if (!unit.empty()) return rounded_text(in_unit(number, unit), 14) + " " + unit;
+    if (!unit.empty()) return rounded_text(in_unit(number, unit, is_difference), 14) + " " + unit;
     return exact_text(number) + (found.unit.empty() ? "" : " " + found.unit);
   };
   std::vector<std::string> wishes;

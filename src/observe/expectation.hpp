@@ -15,7 +15,8 @@ struct Expectation {
   double slack = 0;
   double least = -infinity;
   double most = infinity;
-  std::string unit{};  ///< for its message; empty for SI
+  std::string unit{};          ///< for its message; empty for SI
+  bool is_difference = false;  ///< of two temperatures
 
   bool is_met_by(double value) const {
     return std::isfinite(value) && value >= least && value <= most && (!near || std::abs(value - *near) <= slack);

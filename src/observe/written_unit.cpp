@@ -9,13 +9,20 @@ std::string written_unit(const Json& json) {
   const std::optional<Quantity> quantity = json.is(Json::Type::string) ? parse_quantity(json.text()) : std::nullopt;
   if (!quantity || quantity->unit.is_si()) return "";
   const std::string plain = plain_symbols(json.text());
-  // A clock time is all digits, and names no unit.
-  const std::size_t start = plain.find_first_not_of(" +-");
-  const std::size_t end = plain.find_first_not_of("0123456789/: ", start + number_length(plain.substr(start)));
-  if (end == std::string::npos) return "";
-  // In "3/h", the slash is the unit's.
-  const std::size_t slash = plain.find_last_not_of(' ', end - 1);
-  return plain[slash] == '/' ? "1" + plain.substr(slash) : std::string(trimmed(plain.substr(end)));
+  // The unit is the longest end of the text that means it. A clock time has none.
+  for (std::size_t at = 0; (at = plain.find_first_not_of("0123456789.:+- ", at)) != std::string::npos; ++at) {
+    const std::string ending(trimmed(plain.substr(at)));
+    if (number_length(trimmed(ending.substr(1))) > 0 || ending.find_first_of("+-") == 1)
+      continue;  // a fraction or an exponent
+    const std::optional<Quantity> one = parse_quantity("1 " + ending);
+    if (one && one->value == quantity->unit.to_si(1) && one->unit.factor == quantity->unit.factor)
+      return ending.starts_with('/') ? "1" + ending : ending;
+  }
+  return "";
+}
+
+bool is_temperature_difference(const TypedExpr& term) {
+  return term.kind == QuantityKind::temperature_difference || term.kind == QuantityKind::likely_difference;
 }
 
 double in_unit(double value, const std::string& unit, bool is_difference) {

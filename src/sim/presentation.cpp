@@ -110,6 +110,9 @@ Presentation::Presentation(const ConfigNode& scenario, const OutputSchema& outli
     check_result_unit(item, outline, results, scenario.has("study"));
     units_.emplace(item.key(), trimmed(item.text()));
   }
+  for (const OutputVariable& result : results) {
+    if (is_temperature_difference(result.term)) differences_.insert(result.name);
+  }
   add_written_units(scenario);
   add_limits(scenario, results, expectations);
 }
@@ -194,7 +197,8 @@ std::string Presentation::unit_of(const std::string& result) const {
 Result Presentation::shown(Result result) const {
   const std::string unit = unit_of(result.name);
   if (unit.empty() || (!result.unit.empty() && result.unit != si_unit(parse_unit(unit).dimension))) return result;
-  if (result.value) result.value = in_unit(*result.value, unit, is_difference(result.name));
+  if (result.value)
+    result.value = in_unit(*result.value, unit, is_difference(result.name) || differences_.contains(result.name));
   result.unit = unit;
   return result;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,7 @@ class Presentation {
 
   std::vector<std::string> variants_;
   std::map<std::string, std::string> units_;
+  std::set<std::string> differences_;  ///< the results that are differences of temperatures
   std::vector<Limit> limits_;
 };
 

@@ -5,7 +5,7 @@ import unittest
 from harness import CommandTest, changed
 
 TURN = {"model": {"type": "equations", "states": {"angle": "0 deg", "T": "20 degC"},
-                  "derivatives": {"angle": "30 deg/s", "T": "2 K/s"}},
+                  "derivatives": {"angle": "30[deg/s]", "T": "2[K/s]"}},
         "time": {"stop": 1}, "measure": {"widest": {"max": "angle"}, "share": {"formula": "0.07"}}}
 GPX = """<gpx><trk><trkseg><trkpt lat="1" lon="2"><time>2025-06-01T10:00:00Z</time></trkpt>
 <trkpt lat="1.001" lon="2"><time>2025-06-01T10:01:00Z</time></trkpt></trkseg></trk></gpx>"""

@@ -168,7 +168,7 @@ class ReportTest(CommandTest):
     def test_a_histogram_gives_its_bar(self):
         self.open(changed(ROD, plots=[{"x": "T[1]", "style": "histogram"}]))
         for place in ((0.2, 0.8), (0.4, 0.1), (0.6, 0.85), (0.9, 0.4)):
-            text, (low, high, count) = self.hover(*place)
+            text, (*_, low, high, count) = self.hover(*place)
             self.assertEqual(count, sum(low <= float(row["T[1]"]) < high for row in self.table()), text)
 
     def test_a_band_gives_its_range_and_a_bar_its_value(self):
@@ -180,7 +180,7 @@ class ReportTest(CommandTest):
         self.assertAlmostEqual(low, float(row["x.p05"]), 4, text)
         self.assertAlmostEqual(high, float(row["x.p95"]), 4, text)
         self.open(changed(HALVING, study={"sensitivity": {"of": ["final.x"], "to": ["k"]}}))
-        self.assertEqual(self.hover(0.5, 0.4)[1], [-3])  # the elasticity of 8 (1 - k/2)^3
+        self.assertEqual(self.hover(0.5, 0.4)[1][-1], -3)  # the elasticity of 8 (1 - k/2)^3
 
     def test_a_heat_map_gives_the_range_of_times_that_a_cell_covers(self):
         self.open(changed(ROD, plots=[{"y": "T", "style": "heat"}]))

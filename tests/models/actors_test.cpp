@@ -92,7 +92,7 @@ TEST(ActorMotion, AcceleratesSteadilyAndWaits) {
   EXPECT_THAT(driven.table.column("y"), ElementsAre(0, 0, 0, -32.5, -50));
   EXPECT_THAT(driven.table.column("speed"), ElementsAre(0, 10, 0, 12.5, 0));
   EXPECT_THAT(driven.table.column("heading"), ElementsAre(pi / 2, pi / 2, pi / 2, pi, pi));
-  EXPECT_THAT(driven.events.rows, ElementsAre(ElementsAre(12, 0, 1), ElementsAre(19, 0, 2)));
+  EXPECT_THAT(driven.events.rows, ElementsAre(ElementsAre(12, 0, 1, 100, 0, 0), ElementsAre(19, 0, 2, 100, -50, 0)));
 }
 
 TEST(ActorMotion, KeepsItsTimesAndMayBeUnderWay) {

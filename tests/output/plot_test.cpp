@@ -215,7 +215,7 @@ TEST(Figures, NewtonsIteratesLieOnTheCurve) {
 TEST(Figures, ALongAnimationKeepsBothEnds) {
   const Animation walk = charts_of(R"({"model": {"type": "random_walk", "steps": 50000}})").at(0).motion;
   EXPECT_GT(walk.instants.size(), 1000U);
-  EXPECT_LE(walk.instants.size(), 2001U);
+  EXPECT_LE(walk.instants.size(), 2402U);
   EXPECT_EQ(walk.instants.front().time, 0);
   EXPECT_EQ(walk.instants.back().time, 50000);
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "observe/written_unit.hpp"
+
 namespace simrun::plot {
 namespace {
 
@@ -68,6 +70,8 @@ Columns ColumnUnits::describe(const std::vector<ColumnInfo>& headings) const {
     Column& column = columns.emplace_back(Column{heading});
     std::tie(column.name, column.cell_unit) = name_and_unit(heading.name);
     if (!column.dimension) column.dimension = dimension_of(column.name);
+    const auto term = terms_.find(stem_of(column.name));
+    column.is_difference = term != terms_.end() && is_temperature_difference(*term->second);
     const auto shown = shown_units_.find(std::string(stem_of(column.name)));
     column.shown_unit = column.cell_unit.empty() && shown != shown_units_.end() ? shown->second : column.cell_unit;
   }

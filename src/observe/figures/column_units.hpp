@@ -12,8 +12,9 @@ namespace simrun::plot {
 
 /// A column as figures see it. Its name carries no unit, and it has a dimension only if one is worth showing.
 struct Column : ColumnInfo {
-  std::string cell_unit{};   ///< that its cells are in; empty for SI
-  std::string shown_unit{};  ///< that `output.units` gives it
+  std::string cell_unit{};     ///< that its cells are in; empty for SI
+  std::string shown_unit{};    ///< that `output.units` gives it
+  bool is_difference = false;  ///< of two temperatures, so a scale's zero does not count
 };
 
 /// The columns of one source of rows.

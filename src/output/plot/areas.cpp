@@ -6,6 +6,7 @@
 
 #include "output/plot/autoscale.hpp"
 #include "output/plot/collector.hpp"
+#include "output/plot/colours.hpp"
 #include "output/plot/ticks.hpp"
 
 namespace simrun::plot {
@@ -191,7 +192,8 @@ class Bars final : public Collector {
   explicit Bars(BoundLayer binding) : bound_(std::move(binding)) {}
 
   void add(std::span<const double> row) override {
-    if (bound_.x && bound_.y) keep({cell_text(*bound_.y.column, bound_.y(row)), bound_.x(row)});
+    if (bound_.x && bound_.y)
+      keep({cell_text(*bound_.y.column, bound_.y(row)), bound_.x(row), bound_.low(row), bound_.high(row)});
     if (!bound_.columns.empty()) bars_.clear();
     for (const ColumnAccessor& each : bound_.columns) keep({each.column->name, each(row)});
   }
@@ -199,16 +201,19 @@ class Bars final : public Collector {
   void draw(Chart& chart, Palette& palette) override {
     Item item = palette.pen(bound_.layer, Item::Kind::area);
     chart.y = {};
+    Item whiskers{.colour = strong_colour, .width = 1};
     std::ranges::reverse(bars_);
     for (const Bar& bar : bars_) {
       const auto position = static_cast<double>(chart.y.categories.size());
       chart.y.categories.push_back(bar.name);
       add_box(item, Item::Reading::bar, {0, position - 0.35}, {bar.length, position + 0.35});
+      if (bound_.low) whiskers.points.insert(whiskers.points.end(), {{bar.low, position}, {bar.high, position}, gap});
     }
     item.name = chart.x.name.empty() ? "value" : chart.x.name;
     item.opacity = 0.85;
     item.width = 0.8;
     chart.items.push_back(std::move(item));
+    if (bound_.low) chart.items.push_back(std::move(whiskers));
     if (left_some_out_) add_note(chart, fmt::format("only the {} largest are drawn", max_bars));
   }
 
@@ -218,6 +223,8 @@ class Bars final : public Collector {
   struct Bar {
     std::string name;
     double length;
+    double low = not_a_number;
+    double high = not_a_number;
   };
 
   void keep(const Bar& bar) {

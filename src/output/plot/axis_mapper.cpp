@@ -8,14 +8,18 @@
 namespace simrun::plot {
 namespace {
 
-Unit unit_named(const std::string& text) { return text.empty() ? Unit{} : parse_unit(text); }
+Unit unit_named(const std::string& text, const Column& column) {
+  Unit unit = text.empty() ? Unit{} : parse_unit(text);
+  if (column.is_difference) unit.offset = 0;
+  return unit;
+}
 
 std::string si_text(const std::optional<Dimension>& dimension) {
   return dimension && *dimension != dimensions::none ? si_unit(*dimension) : "";
 }
 
 ColumnAccessor reading_in(const Columns& columns, const Column& column, const Unit& shown) {
-  const Unit given = unit_named(column.cell_unit);
+  const Unit given = unit_named(column.cell_unit, column);
   const double offset = shown.from_si(given.to_si(0));
   return {&column, columns.position(column), static_cast<double>(given.factor / shown.factor), offset};
 }
@@ -36,7 +40,7 @@ void AxisMapper::settle(const Column& column) {
   first_ = &column;
   if (column.extent && (to_scale_ || column.extent->is_periodic)) extent_ = column.extent;
   unit_text_ = axis_.unit.empty() ? column.shown_unit : axis_.unit;
-  unit_ = unit_named(unit_text_);
+  unit_ = unit_named(unit_text_, column);
   dimension_ = unit_text_.empty() ? column.dimension : unit_.dimension;
   if (!to_scale_ || partner_ == nullptr || !dimension_ || dimension_ != partner_->dimension_) return;
   unit_text_ = partner_->unit_text_;
@@ -48,8 +52,9 @@ ColumnAccessor AxisMapper::take(const Columns& columns, const Column* column, bo
   if (first_ == nullptr) settle(*column);
   if (!dimension_ && names_.empty()) dimension_ = column->dimension;
   if (named && (names_.size() > 100 || std::ranges::count(names_, column->name) == 0)) names_.push_back(column->name);
-  is_mixed_ = is_mixed_ || !fits(*column);
-  ColumnAccessor reading = reading_in(columns, *column, fits(*column) ? unit_ : Unit{});
+  const bool takes_unit = fits(*column) && !(named && is_of_unknown_kind(*column));
+  is_mixed_ = is_mixed_ || !takes_unit;
+  ColumnAccessor reading = reading_in(columns, *column, takes_unit ? unit_ : Unit{});
   if (axis_.log) reading.without_logarithm = &lost_values_;
   return reading;
 }
@@ -69,7 +74,8 @@ AxisRange AxisMapper::fixed_ends() const {
 }
 
 std::string AxisMapper::legend_name(const Column& column) const {
-  const std::string unit = fits(column) && !unit_text_.empty() ? unit_text_ : si_text(column.dimension);
+  const std::string unit =
+      fits(column) && !is_of_unknown_kind(column) && !unit_text_.empty() ? unit_text_ : si_text(column.dimension);
   return is_mixed_ && !unit.empty() ? column.name + " (" + typeset(unit) + ")" : column.name;
 }
 
@@ -90,7 +96,7 @@ ColumnAccessor plain_reading(const Columns& columns, const Column* column) {
 std::string cell_text(const Column& column, double cell) {
   const bool has_label = cell >= 0 && cell < static_cast<double>(column.labels.size());
   if (has_label) return column.labels[static_cast<std::size_t>(cell)];
-  const double value = unit_named(column.shown_unit).from_si(cell);
+  const double value = unit_named(column.shown_unit, column).from_si(cell);
   const std::string unit = typeset(column.shown_unit.empty() ? si_text(column.dimension) : column.shown_unit);
   return column.name + " = " + rounded_text(value, value == std::floor(value) ? 9 : 5) +
          (unit.empty() ? "" : " " + unit);

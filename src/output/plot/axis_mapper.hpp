@@ -68,6 +68,10 @@ class AxisMapper {
 
  private:
   void settle(const Column& column);
+  /// True if the axis has its unit from another column, and nothing says that this one measures the same thing.
+  bool is_of_unknown_kind(const Column& column) const {
+    return !column.dimension && axis_.unit.empty() && !unit_text_.empty() && column.shown_unit != unit_text_;
+  }
   bool fits(const Column& column) const { return !column.dimension || !dimension_ || *column.dimension == *dimension_; }
 
   Axis axis_;

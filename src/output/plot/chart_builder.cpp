@@ -101,8 +101,9 @@ Collector* ChartBuilder::bind(std::size_t layer_index, const Columns& columns) {
   BoundLayer binding{layer, budget_, x_, y_};
   binding.x = take(x_, layer.x, false);
   binding.y = layer.mark == Mark::histogram ? plain(layer.y) : take(y_, layer.y, true);
-  binding.low = take(y_, layer.low, layer.mark == Mark::band);
-  binding.high = take(y_, layer.high, layer.mark == Mark::band);
+  AxisMapper& of_ends = layer.mark == Mark::bars ? x_ : y_;
+  binding.low = take(of_ends, layer.low, layer.mark == Mark::band);
+  binding.high = take(of_ends, layer.high, layer.mark == Mark::band);
   binding.value = take(value_, layer.value, true);
   binding.group = plain(layer.group);
   binding.flag = plain(layer.flag);

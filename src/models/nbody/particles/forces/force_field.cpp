@@ -72,11 +72,13 @@ std::shared_ptr<const FieldFormula> read_field_formula(BuildContext& reader, con
   }
   std::vector<Switch> switches;
   Exprs arguments;
-  bool has_velocity_switches = false;
+  std::array<bool, 3> switches_on_axis{};
   with_frozen_branches(force, [&](const SwitchUse& use) {
     const Expr argument = use.identity.argument;
     if (depends_on_velocity(argument)) {
-      has_velocity_switches = true;
+      std::vector<std::uint32_t> read = variables_read(tape_of(argument), 0);
+      std::erase_if(read, [](std::uint32_t i) { return i < Input::velocity || i >= Input::mass; });
+      if (read.size() == 1) switches_on_axis[read.front() - Input::velocity] = true;
     } else if (!argument.uniform() && std::ranges::count(switches, use.identity) == 0) {
       switches.push_back(use.identity);
       arguments.push_back(argument);
@@ -86,7 +88,7 @@ std::shared_ptr<const FieldFormula> read_field_formula(BuildContext& reader, con
   return std::make_shared<const FieldFormula>(
       FieldFormula{Kernel(in_order(force)), Kernel(in_order(all)), std::move(switches),
                    Kernel(in_order(arguments), Backend::interpreter), std::ranges::any_of(force, depends_on_velocity),
-                   has_velocity_switches});
+                   switches_on_axis});
 }
 
 ForceField::ForceField(const FieldFormula& formula, const ForceSetup& setup)
@@ -115,10 +117,11 @@ ForceField::Values ForceField::evaluate(Inputs inputs, const Vec3& velocity, boo
 }
 
 std::optional<ForceField::Values> ForceField::across_jump(const Inputs& inputs, const Vec3& velocity,
-                                                          const Vec3& direction, bool with_derivatives) {
+                                                          const Vec3& direction, std::size_t next_axis,
+                                                          bool with_derivatives) {
   const double along = dot(velocity, direction);
   const auto at = [&](double speed, bool all) {
-    return evaluate(inputs, (velocity - along * direction) + speed * direction, all);
+    return across_axes(inputs, (velocity - along * direction) + speed * direction, next_axis, all);
   };
   const Values ahead = at(creep_speed_, with_derivatives);
   const Values behind = at(-creep_speed_, with_derivatives);
@@ -137,21 +140,26 @@ std::optional<ForceField::Values> ForceField::across_jump(const Inputs& inputs, 
   return blend;
 }
 
+ForceField::Values ForceField::across_axes(const Inputs& inputs, const Vec3& velocity, std::size_t first_axis,
+                                           bool with_derivatives) {
+  for (std::size_t k = first_axis; k < world_.dimensions; ++k) {
+    if (!formula_.switches_on_axis[k] || !(std::abs(velocity[k]) < creep_speed_)) continue;
+    Vec3 axis;
+    axis[k] = 1;
+    if (const auto blend = across_jump(inputs, velocity, axis, k + 1, with_derivatives)) return *blend;
+  }
+  return evaluate(inputs, velocity, with_derivatives);
+}
+
 ForceField::Values ForceField::values(double time, std::size_t id, const Configuration& at, bool with_derivatives) {
   const Vec3 velocity = at.velocity(id);
   const Inputs inputs = inputs_of(time, id, {world_.box.wrapped(at.position(id)), velocity});
   const double speed = norm(velocity);
-  if (speed < creep_speed_) {
+  if (speed < creep_speed_ && std::ranges::count(formula_.switches_on_axis, true) == 0) {
     const Vec3 direction = speed > 1e-100 ? (1 / speed) * velocity : Vec3{{1, 0, 0}};
-    if (const auto blend = across_jump(inputs, velocity, direction, with_derivatives)) return *blend;
+    if (const auto blend = across_jump(inputs, velocity, direction, 0, with_derivatives)) return *blend;
   }
-  for (std::size_t k = 0; formula_.has_velocity_switches && k < world_.dimensions; ++k) {
-    if (!(std::abs(velocity[k]) < creep_speed_)) continue;
-    Vec3 axis;
-    axis[k] = 1;
-    if (const auto blend = across_jump(inputs, velocity, axis, with_derivatives)) return *blend;
-  }
-  return evaluate(inputs, velocity, with_derivatives);
+  return across_axes(inputs, velocity, 0, with_derivatives);
 }
 
 ForceField::Branches ForceField::branches(const Interpolant& step, const ReflectingWalls& walls, std::size_t id,

@@ -27,7 +27,7 @@ struct FieldFormula {
   std::vector<Switch> switches;
   Kernel arguments;
   bool reads_velocities = false;
-  bool has_velocity_switches = false;
+  std::array<bool, 3> switches_on_axis{};  ///< a switch reads that component of the velocity alone, as sign(vx) does
 };
 
 /// The declaration of `fields.force`.
@@ -43,7 +43,7 @@ std::shared_ptr<const FieldFormula> read_field_formula(BuildContext& reader, con
 ///
 ///     F(w) = ((1 + w/s) F(s) + (1 - w/s) F(-s)) / 2,  for |w| < s.
 ///
-/// This is tried along the velocity, and then along each axis.
+/// That is done along each axis whose velocity has a switch, one inside the other, or with none, along the velocity.
 class ForceField {
  public:
   /// The force, and then its derivative by each variable.
@@ -66,7 +66,8 @@ class ForceField {
   Inputs inputs_of(double time, std::size_t id, const BodyState& state) const;
   Values evaluate(Inputs inputs, const Vec3& velocity, bool with_derivatives);
   std::optional<Values> across_jump(const Inputs& inputs, const Vec3& velocity, const Vec3& direction,
-                                    bool with_derivatives);
+                                    std::size_t next_axis, bool with_derivatives);
+  Values across_axes(const Inputs& inputs, const Vec3& velocity, std::size_t first_axis, bool with_derivatives);
   Branches branches(const Interpolant& step, const ReflectingWalls& walls, std::size_t id, double from, double to);
 
   const FieldFormula& formula_;
