@@ -1,7 +1,8 @@
 # Compiles the report's script and style into a target, as the functions of src/output/report/assets.hpp.
 function(simrun_embed_report target)
   set(folder ${PROJECT_SOURCE_DIR}/src/output/report)
-  set(script_files types.js axes.js marks.js frame.js readings.js player.js panel.js input.js)
+  set(script_files types.js axes.js marks.js frame.js globe.js readings.js clock.js player.js saving.js panel.js
+      input.js)
   set(style_files report.css)
   set(script "\"use strict\";\n")
   set(style "")
@@ -15,6 +16,9 @@ function(simrun_embed_report target)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/report_assets.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
 #include "output/report/assets.hpp"
+
+// GCC and Clang take longer strings than the standard asks them to.
+#pragma GCC diagnostic ignored "-Woverlength-strings"
 
 std::string_view simrun::plot::report_script() { return R"embedded(@script@)embedded"; }
 std::string_view simrun::plot::report_style() { return R"embedded(@style@)embedded"; }

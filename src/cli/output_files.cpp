@@ -93,7 +93,9 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
     return;
   }
   if (!table_path.empty()) open_table(arguments, table_path, !named_table_path.empty() || !may_shorten);
-  if (plot_file || report_file) recorder = std::make_unique<plot::Recorder>(plan, sinks());
+  Sinks others = sinks();
+  others.is_played = report_file != nullptr;
+  if (plot_file || report_file) recorder = std::make_unique<plot::Recorder>(plan, others);
 }
 
 void OutputFiles::check_format(const std::string& path) {
@@ -130,7 +132,7 @@ void OutputFiles::write_pictures(const Execution& execution, const Json& scenari
   if (!recorder) return;
   const std::vector<plot::Chart> charts = recorder->finish(execution.results());
   if (plot_file) plot_file->write(plot::svg_sheet(execution.plan().title, charts));
-  if (report_file) report_file->write(plot::report_html(execution, scenario, charts));
+  if (report_file) report_file->write(plot::report_html(execution, scenario, charts, recorder->members()));
 }
 
 }  // namespace simrun::cli

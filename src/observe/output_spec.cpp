@@ -48,6 +48,12 @@ void read_column_units(BuildContext& reader, const ConfigNode& map, const Output
   for (std::size_t k = 0; k < plan.columns.size(); ++k) positions[plan.columns[k]] = k;
   for (const ConfigNode& item : map.items()) {
     reader.diagnostics.attempt([&] {
+      // Any other name may be a result's, which is checked once those are known.
+      const std::string array = array_name_in(item.key());
+      if (std::ranges::none_of(outline.columns, [&](const OutputVariable& column) {
+            return column.name.substr(0, column.name.find('[')) == array;
+          }))
+        return;
       const std::vector<std::size_t> columns = picker.pick(item, item.key());
       if (std::ranges::none_of(columns, [&](std::size_t column) { return positions[column].has_value(); }))
         item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
@@ -102,7 +108,8 @@ FieldSchema output_field() {
           field::list("bodies", field::whole("", "").between(0),
                       "The ids of the bodies to show, in a model of many bodies.")
               .between(1),
-          field::map("units", field::text("", ""), "Column to unit. Other columns are in SI."),
+          field::map("units", field::text("", ""),
+                     "Column or result to unit. Others are in SI, and so is the summary's file."),
           field::file("table", "The file for the table, in place of standard output."),
           field::file("summary", "The file for the summary."),
           field::file("events", "The file for the event log."),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,6 +24,12 @@ struct ColumnInfo {
   std::optional<Extent> extent{};
   /// For the axes of plots. Without it, they take that of the output schema's column or result of this name.
   std::optional<Dimension> dimension{};
+  /// In a table with several rows at each time, it has one value in all of them.
+  bool is_shared = false;
+  /// Of the time: the date of t = 0, in seconds since 1970.
+  std::optional<double> origin{};
+  /// Of the ids of bodies: the mass of each, for a format that carries masses whatever the columns are.
+  std::function<double(std::size_t)> mass_of{};
 };
 
 /// A small table that is only for plots.
@@ -51,6 +58,8 @@ struct Sinks {
   Sink* trace = nullptr;
   /// A run adds here what else its figures draw, by the time that it has finished.
   std::vector<Dataset>* datasets = nullptr;
+  /// False if only still pictures read the trace, so that it may leave out what is only for animation.
+  bool is_played = true;
 };
 
 }  // namespace simrun::observe

@@ -9,6 +9,7 @@
 #include "observe/output_spec.hpp"
 #include "ode/methods.hpp"
 #include "scenario/arrays/array_key.hpp"
+#include "scenario/tables/iso_time.hpp"
 #include "scenario/tables/text_file.hpp"
 #include "sim/integrator_options.hpp"
 #include "sim/user_plots.hpp"
@@ -31,7 +32,8 @@ FieldSchema scenario_field(const std::vector<ModelType>& models, const StudyType
   keys.push_back(field::object(
       "time",
       {field::value("start", dimensions::time, "When the run starts.").with_default(0.0),
-       field::value("stop", dimensions::time, "When it stops, unless the model or an event ends it sooner.")},
+       field::value("stop", dimensions::time, "When it stops, unless the model or an event ends it sooner."),
+       field::text("origin", "The date of t = 0, for output. By default the one that a dated file gave.")},
       "The span of the run."));
   keys.push_back(field::whole("seed", "Picks the random numbers, for a model that draws any.")
                      .between(0, 0x1p53 - 1)
@@ -57,6 +59,12 @@ std::string output_file(const ConfigNode& entry) {
   if (!entry) return "";
   if (entry.text().empty()) entry.fail("expected the name of a file, found empty text");
   return entry.text() == "-" ? "-" : path_relative_to(entry.location(), entry.text());
+}
+
+std::optional<double> read_time_origin(const ConfigNode& entry) {
+  const std::optional<double> date = parse_iso_time(trimmed(entry.text()));
+  if (!date) entry.fail("expected a date such as '2024-01-31' or '2024-01-31T14:30:00Z', found " + quote(entry.text()));
+  return date;
 }
 
 void check_set_parameters(const Document& document, const ConfigNode& parameters, BuildContext& reader) {
@@ -106,6 +114,14 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
     summary_file = output_file(scenario["output"]["summary"]);
     events_file = output_file(scenario["output"]["events"]);
   });
+  diagnostics.attempt(
+      [&] { origin = scenario["time"]["origin"] ? read_time_origin(scenario["time"]["origin"]) : reader.first_date; });
+  if (diagnostics.empty())
+    diagnostics.attempt([&] { presentation = Presentation(scenario, model->outline(), results, expectations); });
+  for (Expectation& expectation : expectations) {
+    const Result subject = result_of(results[expectation.result], 0);
+    if (const std::string unit = presentation.shown(subject).unit; unit != subject.unit) expectation.unit = unit;
+  }
   if (diagnostics.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
   if (diagnostics.empty()) diagnostics.attempt([&] { figure_set = read_plots(reader, scenario, *model, results); });
   if (model) diagnostics.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });

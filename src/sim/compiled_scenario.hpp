@@ -11,6 +11,7 @@
 #include "observe/formulas.hpp"
 #include "scenario/json/document.hpp"
 #include "sim/model.hpp"
+#include "sim/presentation.hpp"
 
 namespace simrun::sim {
 
@@ -56,6 +57,8 @@ struct CompiledScenario {
   Exprs assumptions;                           ///< it is good for other parameters only if these keep their values
   std::shared_ptr<const plot::FigureSet> figure_set;  ///< null unless the scenario has plots of its own
   std::string title;
+  Presentation presentation;
+  std::optional<double> origin;  ///< the date of t = 0, in seconds since 1970
   double seed = 0;
   std::uint64_t replication = 0;
   std::vector<std::string> input_files;

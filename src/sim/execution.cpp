@@ -3,6 +3,16 @@
 namespace simrun::sim {
 namespace {
 
+void begin_table(Sink* sink, const std::vector<ColumnInfo>& headings, std::optional<double> origin) {
+  if (sink == nullptr) return;
+  if (!origin) return sink->begin(headings);
+  std::vector<ColumnInfo> dated = headings;
+  for (ColumnInfo& heading : dated) {
+    if (heading.name == "t") heading.origin = origin;
+  }
+  sink->begin(dated);
+}
+
 Sinks through(Sink* comparison, Sinks sinks) {
   if (comparison != nullptr) sinks.table = comparison;
   return sinks;
@@ -20,8 +30,8 @@ Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOption
           {{static_cast<std::uint64_t>(plan.seed), plan.replication}, parameters_, sinks_, report_, &options_})) {
   report_.warnings.assign(plan.warnings.begin(), plan.warnings.end());
   report_.notes.insert(report_.notes.begin(), plan.notes.begin(), plan.notes.end());
-  if (sinks.table != nullptr) sinks.table->begin(plan.model->outline().table);
-  if (sinks.events != nullptr) sinks.events->begin(plan.model->outline().event_log);
+  begin_table(sinks.table, plan.model->outline().table, plan.origin);
+  begin_table(sinks.events, plan.model->outline().event_log, plan.origin);
 }
 
 bool Execution::advance(std::size_t max_steps) {

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "observe/figures/column_units.hpp"
 #include "sim/graph/graph_model.hpp"
+#include "sim/graph/integral_curves.hpp"
 
 namespace simrun::plot {
 namespace {
@@ -66,6 +67,14 @@ void add_array_figures(const AxisGroup& family, const std::string& time, std::ve
   Layer last{.x = "i", .y = family.array};
   if (is_grid) last = {.mark = Mark::heat, .x = "j", .y = "i", .value = family.array};
   last.compute = [family, is_grid](const LayerContext& seen) { return last_values(family, is_grid, seen.results); };
+  if (is_grid) {
+    figures.push_back({.title = family.array + " as it goes",
+                       .layers = {{.mark = Mark::field, .columns = family.columns}},
+                       .x = {.label = "j"},
+                       .y = {.label = "i"},
+                       .frame = Frame::equal,
+                       .is_only_played = true});
+  }
   figures.push_back({.title = family.array + " over the run",
                      .layers = {{.mark = Mark::heat, .x = time, .columns = family.columns}}});
   figures.push_back({.title = family.array + " at the end", .layers = {last}});
@@ -121,6 +130,36 @@ Dataset vector_field(const System& system, const StatePair& pair, const LayerCon
   return field;
 }
 
+Layer arrows_layer(const System& system, const StatePair& pair) {
+  return {.mark = Mark::arrows,
+          .x = "x",
+          .y = "y",
+          .columns = {"dx", "dy"},
+          .ink = ColourRole::faint,
+          .compute = [&system, pair](const LayerContext& seen) { return vector_field(system, pair, seen); },
+          .is_backdrop = true};
+}
+
+std::vector<Layer> phase_portrait(const GraphModel& model, const std::string& x, const std::string& y,
+                                  const std::vector<Point>& starts) {
+  const auto& states = model.system.states;
+  const auto state_named = [&](const std::string& name) {
+    const auto found = std::ranges::find(states, name, &System::State::name);
+    if (found == states.end())
+      throw TextError(quote(name) + " is not a state, so it has no rate to draw" + suggestion(name, names_of(states)),
+                      0);
+    return static_cast<std::size_t>(found - states.begin());
+  };
+  const StatePair pair{state_named(x), state_named(y)};
+  if (x == y) throw TextError("a phase plot needs two different states", 0);
+  std::vector<Layer> layers;
+  if (mark_over_time(model) == Mark::line && is_closed(model.system, pair))
+    layers.push_back(arrows_layer(model.system, pair));
+  if (!starts.empty()) layers.push_back(integral_curves(model, pair, starts));
+  layers.push_back({.x = x, .y = y, .label = starts.empty() ? "" : "the run"});
+  return layers;
+}
+
 /// The states that are columns, are not elements of an array, and do not merely hold a value.
 std::vector<std::size_t> moving_states(const GraphModel& model, Mark mark) {
   std::vector<std::size_t> moving;
@@ -151,13 +190,7 @@ void add_phase_plot(const GraphModel& model, std::vector<Figure>& figures) {
   Figure figure{.title = is_path ? "Path" : "Phase plot", .frame = is_path ? Frame::equal : Frame::free};
   if (is_path) figure.sprite = Sprite{.x = x, .y = y};
   if (mark == Mark::line && moving.size() == 2 && is_closed(system, pair)) {
-    figure.layers.push_back(
-        {.mark = Mark::arrows,
-         .x = "x",
-         .y = "y",
-         .columns = {"dx", "dy"},
-         .ink = ColourRole::faint,
-         .compute = [&system, pair](const LayerContext& seen) { return vector_field(system, pair, seen); }});
+    figure.layers.push_back(arrows_layer(system, pair));
   }
   figure.layers.push_back({.mark = mark == Mark::line_points ? Mark::points : Mark::line, .x = x, .y = y});
   if (model.reports_events && !system.events.empty()) {
@@ -178,6 +211,10 @@ void GraphModel::declare_figures(plot::FigureSet& figure_set) const {
     figure_set.trace.push_back({.name = column.name, .dimension = column.term.dimension});
   plot::add_time_series(*this, figure_set.figures);
   plot::add_phase_plot(*this, figure_set.figures);
+  figure_set.phase_portrait = [this](const std::string& x, const std::string& y,
+                                     const std::vector<plot::Point>& starts) {
+    return plot::phase_portrait(*this, x, y, starts);
+  };
   if (own_figures) own_figures(figure_set);
 }
 

@@ -83,7 +83,7 @@ void TableShape::use_bands(const std::vector<ColumnInfo>& own, BandGrid band_gri
 
 std::vector<ColumnInfo> TableShape::trace() const {
   std::vector<ColumnInfo> drawn(all.begin(), all.end() - 2);
-  drawn[1 + factors.size()] = {"outcome", {"complete", "failed", "warned"}};
+  drawn[1 + factors.size()] = {"outcome", {"complete", "failed", "warned", "failed a check"}};
   return drawn;
 }
 
@@ -104,6 +104,7 @@ void MemberTable::add(const Batch& batch, std::size_t i) {
   std::ranges::copy(batch.results_of(i), &cells_[status_column_ + 1]);
   if (sinks_.trace != nullptr && shape_.kind == TableShape::Kind::members) {
     cells_[status_column_] = has_kind(messages, MemberMessage::Kind::warning) ? 2 : 0;
+    if (has_kind(messages, MemberMessage::Kind::failed_check)) cells_[status_column_] = 3;
     if (failed) cells_[status_column_] = 1;
     sinks_.trace->row(std::span(cells_).first(cells_.size() - 2));
   }

@@ -270,7 +270,14 @@ class StudyReader {
     const std::string kind = study_["table"] ? study_["table"].text() : "members";
     if (kind != "members" && !split.study_columns.empty())
       split.study_columns.front().fail("is a column of the table of members, and study.table asks for " + kind);
-    shape.choose(split.study_columns, split.study_units);
+    // A unit for a result that the table does not show is only for people.
+    std::vector<ConfigNode> units;
+    shape.choose(split.study_columns, {});
+    std::ranges::copy_if(split.study_units, std::back_inserter(units), [&](const ConfigNode& unit) {
+      return std::ranges::count(shape.headings, unit.key(), &ColumnInfo::name) > 0 ||
+             !names_a_result(unit.key(), model.outline().results);
+    });
+    shape.choose(split.study_columns, units);
     if (kind == "trajectories") shape.use_trajectories(model.model_cache().columns());
     if (kind == "bands") shape.use_bands(model.model_cache().columns(), band_grid(sample));
     model.set_table(std::move(shape));

@@ -29,6 +29,11 @@ class StudyColumns {
     return true;
   }
 
+  /// As best.angle or four.wait.mean is.
+  bool may_be_statistic(const std::string& name) const {
+    return name.find('.') < name.find('[') && !of_runs_.contains(name);
+  }
+
  private:
   std::unordered_set<std::string> names_;
   std::unordered_set<std::string> of_runs_;
@@ -71,7 +76,7 @@ ScenarioSplit::ScenarioSplit(Document document, const ConfigNode& scenario, cons
   if (!study_columns.empty()) root.find("output")->erase("columns");
   if (!kept.items().empty()) root.find("output")->set("columns", std::move(kept));
   for (const ConfigNode& unit : scenario["output"]["units"].items()) {
-    if (!of_study.has(unit.key())) continue;
+    if (!of_study.has(unit.key()) && !of_study.may_be_statistic(unit.key())) continue;
     study_units.push_back(unit);
     root.find("output")->find("units")->erase(unit.key());
   }
