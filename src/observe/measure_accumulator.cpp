@@ -27,8 +27,8 @@ struct SubjectCode {
 
 MeasureAccumulator::CompiledSubject::CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code,
                                                      std::size_t state_count, std::span<const double> parameters)
-    : board(switches, state_count, parameters),
-      curve(code, parameters, board.path()),
+    : detector(switches, state_count, parameters),
+      curve(code, parameters, detector.path()),
       all_switches(switches.size()),
       arguments(switches.size()) {
   std::iota(all_switches.begin(), all_switches.end(), 0);
@@ -44,24 +44,24 @@ MeasureAccumulator::MeasureAccumulator(const Setup& setup)
       parameters_(setup.parameters),
       state_(setup.state_count) {}
 
-MeasureAccumulator::CompiledSubject& MeasureAccumulator::track_for(const StateView& snapshot) {
+MeasureAccumulator::CompiledSubject& MeasureAccumulator::subject_for(const StateView& snapshot) {
   const ExprContext& view = *snapshot.view;
-  std::unique_ptr<CompiledSubject>& track = tracks_[&view];
-  if (!track) {
-    const SubjectCode& subject = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, view); });
-    track = std::make_unique<CompiledSubject>(subject.switches, subject.code, state_.size(), parameters_);
+  std::unique_ptr<CompiledSubject>& subject = subjects_[&view];
+  if (!subject) {
+    const SubjectCode& code = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, view); });
+    subject = std::make_unique<CompiledSubject>(code.switches, code.code, state_.size(), parameters_);
   }
-  track->board.path().accuracy = snapshot.accuracy;
-  curve_ = &track->curve;
-  return *track;
+  subject->detector.path().accuracy = snapshot.accuracy;
+  curve_ = &subject->curve;
+  return *subject;
 }
 
 double MeasureAccumulator::value_at(const StateView& snapshot) {
-  CompiledSubject& track = track_for(snapshot);
+  CompiledSubject& subject = subject_for(snapshot);
   step_ = nullptr;
   point_ = snapshot.state;
-  track.board.place_all_by_value(snapshot.time, snapshot.state);
-  const double value = track.curve.at(snapshot.time, snapshot.state);
+  subject.detector.place_all_by_value(snapshot.time, snapshot.state);
+  const double value = subject.curve.at(snapshot.time, snapshot.state);
   if (!std::isfinite(value)) note_no_value(snapshot.time);
   return value;
 }
@@ -85,7 +85,7 @@ void MeasureAccumulator::note_no_value(double time) {
 
 bool MeasureAccumulator::was_cut_short() const {
   return effort_.exhausted() || has_stalled_ ||
-         std::ranges::any_of(tracks_, [](const auto& track) { return track.second->board.is_overwhelmed(); });
+         std::ranges::any_of(subjects_, [](const auto& subject) { return subject.second->detector.is_overwhelmed(); });
 }
 
 void MeasureAccumulator::on_point(const StateView& snapshot) {
@@ -98,7 +98,7 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   // A step may be shorter than a rounding of the time at which the window opens.
   if (over_ || (!span_.before(from_, span.end_time) && !(span.is_short && span.first.time == from_))) return;
   const Interpolant& ends = span.source->last_step();
-  if (ends.discrete || (ends.start == ends.end && !track_for(span.first).reads_time)) {
+  if (ends.discrete || (ends.start == ends.end && !subject_for(span.first).reads_time)) {
     const double begin = span_.before(span.first.time, from_) ? from_ : span.first.time;
     const double end = span_.earlier(span.end_time, to_);
     const double value = value_at(span.first);
@@ -118,39 +118,39 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
     // A delay is read as arrived within a few roundings of that time.
     const double before = u - 32 * step.time_noise(u) / step.length();
     if (!(from < before && u < to) || over_) continue;
-    walk(track_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), before);
+    walk(subject_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), before);
   }
-  if (!over_) walk(track_for(span.first), step, start_time, from, to);
+  if (!over_) walk(subject_for(span.first), step, start_time, from, to);
   if (!closes || over_) return;
   // A switch may change at the very end of the window, which is part of it.
   step.fill(to, state_.data());
   on_point(span.first.moved_to(to_, state_.data()));
 }
 
-void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, double start_time, double from,
+void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from,
                               double to) {
   effort_.begin_search();
-  track.board.path().step = step_ = &step;
-  if (track.board.size() == 0) return take_segment(track.curve, step, from, to);
+  subject.detector.path().step = step_ = &step;
+  if (subject.detector.size() == 0) return take_segment(subject.curve, step, from, to);
   step.fill(from, state_.data());
-  track.board.place_all_by_value(start_time, state_.data());
+  subject.detector.place_all_by_value(start_time, state_.data());
   std::size_t stalls = 0;
   for (bool is_first = true; !over_; is_first = false) {
-    const bool searches = stalls < 8 + 2 * track.board.size();
+    const bool searches = stalls < 8 + 2 * subject.detector.size();
     has_stalled_ = has_stalled_ || !searches;
-    const auto place = searches ? track.board.search(track.all_switches, from, to, crossings_) : std::nullopt;
+    const auto place = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
     // A crossing is located on its far side, where after a jump the old branch means nothing.
     const bool jumps =
         place && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
     // A switch that at once leaves the breakpoint where another's branch put it was never on that breakpoint.
     const bool is_passing = !is_first && place && *place - from <= 1e-12;
     const double end = jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to);
-    if (!is_passing) take_segment(track.curve, step, from, end);
+    if (!is_passing) take_segment(subject.curve, step, from, end);
     if (!place) return;
     stalls = *place == from ? stalls + 1 : 0;
     from = *place;
     step.fill(from, state_.data());
-    pass_breakpoints(track, step.time_at(from), !is_passing);
+    pass_breakpoints(subject, step.time_at(from), !is_passing);
     if (from == to) return;
     check_for_stop();
     effort_.begin_search();
@@ -158,40 +158,41 @@ void MeasureAccumulator::walk(CompiledSubject& track, const Interpolant& step, d
 }
 
 /// Makes a change of pieces, and reads again the switches whose arguments it moves. Those no longer count as crossing.
-void MeasureAccumulator::move_switches(CompiledSubject& track, double time, const std::function<void()>& move) {
-  ZeroCrossingDetector& board = track.board;
-  for (const std::size_t i : board.set().nested()) track.arguments[i] = board.value(i, time, state_.data());
+void MeasureAccumulator::move_switches(CompiledSubject& subject, double time, const std::function<void()>& move) {
+  ZeroCrossingDetector& detector = subject.detector;
+  for (const std::size_t i : detector.set().nested()) subject.arguments[i] = detector.value(i, time, state_.data());
   move();
-  for (const std::size_t i : board.set().nested()) {
-    const double value = board.value(i, time, state_.data());
-    if (same_value(value, track.arguments[i])) continue;
-    const std::optional<double> breakpoint = board.breakpoint_at(i, value, time, state_.data());
-    if (const auto piece = board.piece_after_move(i, value, breakpoint)) board.place(i, *piece, value);
+  for (const std::size_t i : detector.set().nested()) {
+    const double value = detector.value(i, time, state_.data());
+    if (same_value(value, subject.arguments[i])) continue;
+    const std::optional<double> breakpoint = detector.breakpoint_at(i, value, time, state_.data());
+    if (const auto piece = detector.piece_after_move(i, value, breakpoint)) detector.place(i, *piece, value);
     for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
   }
 }
 
 /// The subject is read at the breakpoint too, because `x == 1` is true only there. A switch that holds another which
 /// crosses is left at its breakpoint, and the next search shows which way it goes.
-void MeasureAccumulator::pass_breakpoints(CompiledSubject& track, double time, bool reads_breakpoint) {
-  ZeroCrossingDetector& board = track.board;
+void MeasureAccumulator::pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint) {
+  ZeroCrossingDetector& detector = subject.detector;
   const auto place = [&](const Crossing& crossing, double breakpoint, double side) {
-    const double value = board.value(crossing.index, time, state_.data());
-    const Switch& identity = board.set()[crossing.index].identity;
-    board.place(crossing.index,
-                crossing.exit.heading != 0 ? identity.piece_beside(breakpoint, side) : identity.piece_at(value), value);
+    const double value = detector.value(crossing.index, time, state_.data());
+    const Switch& identity = detector.set()[crossing.index].identity;
+    detector.place(crossing.index,
+                   crossing.exit.heading != 0 ? identity.piece_beside(breakpoint, side) : identity.piece_at(value),
+                   value);
   };
   // Outer switches go first, while their arguments are still those that crossed.
   std::ranges::sort(crossings_, std::greater(), &Crossing::index);
-  move_switches(track, time, [&] {
-    for (const Crossing& crossing : crossings_) place(crossing, board.breakpoint_of(crossing), 0);
+  move_switches(subject, time, [&] {
+    for (const Crossing& crossing : crossings_) place(crossing, detector.breakpoint_of(crossing), 0);
   });
-  if (reads_breakpoint) take_point(time, track.curve.at(time, state_.data()));
-  move_switches(track, time, [&] {
+  if (reads_breakpoint) take_point(time, subject.curve.at(time, state_.data()));
+  move_switches(subject, time, [&] {
     for (const Crossing& crossing : crossings_) {
-      if (crossing.exit.touch || crossing.exit.heading == 0 || board.holds_another(crossing.index, crossings_))
+      if (crossing.exit.touch || crossing.exit.heading == 0 || detector.holds_another(crossing.index, crossings_))
         continue;
-      place(crossing, board.set()[crossing.index].identity.extent(board.piece(crossing.index)).low,
+      place(crossing, detector.set()[crossing.index].identity.extent(detector.piece(crossing.index)).low,
             crossing.exit.heading);
     }
   });

@@ -74,21 +74,21 @@ class MeasureAccumulator {
     CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code, std::size_t state_count,
                     std::span<const double> parameters);
 
-    ZeroCrossingDetector board;
+    ZeroCrossingDetector detector;
     GuardAlongStep curve;
     std::vector<std::size_t> all_switches;
     std::vector<double> arguments;  ///< of the nested switches, before a change
     bool reads_time = true;
   };
 
-  CompiledSubject& track_for(const StateView& snapshot);
+  CompiledSubject& subject_for(const StateView& snapshot);
   void on_point(const StateView& snapshot);
-  void walk(CompiledSubject& track, const Interpolant& step, double start_time, double from, double to);
-  void pass_breakpoints(CompiledSubject& track, double time, bool reads_breakpoint);
-  void move_switches(CompiledSubject& track, double time, const std::function<void()>& move);
+  void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
+  void pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint);
+  void move_switches(CompiledSubject& subject, double time, const std::function<void()>& move);
 
   std::span<const double> parameters_;
-  std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> tracks_;
+  std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> subjects_;
   std::vector<Crossing> crossings_;
   std::vector<double> state_;
   const Interpolant* step_ = nullptr;  ///< being walked; otherwise the point is `point_`

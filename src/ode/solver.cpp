@@ -96,7 +96,7 @@ void Solver::restart(double step_size) {
   const Rhs& flow = domain_failure_ ? mode_.compiled_mode().clamped_flow() : mode_.compiled_mode().flow();
   std::unique_ptr<Stepper>& stepper = steppers_[&flow];
   if (!stepper) {
-    const StepperSetup setup{system_,       flow,    parameters_, mode_.board().path().pieces.data(),
+    const StepperSetup setup{system_,       flow,    parameters_, mode_.detector().path().pieces.data(),
                              settings_,     span_,   stats_,      key_,
                              &time_origin_, stepper_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
@@ -120,7 +120,8 @@ void Solver::restart(double step_size) {
 }
 
 std::size_t Solver::take_steps(std::size_t most) {
-  if (const std::size_t count = most > 1 && is_smooth_ && !domain_failure_ ? stride(most) : 0; count > 0) return count;
+  if (const std::size_t count = most > 1 && is_smooth_ && !domain_failure_ ? step_many(most) : 0; count > 0)
+    return count;
   if (!span_.before(time_, limit_)) {
     fetch_state();
     crossings_.clear();
@@ -146,11 +147,11 @@ std::size_t Solver::take_steps(std::size_t most) {
   return 1;
 }
 
-std::size_t Solver::stride(std::size_t most) {
+std::size_t Solver::step_many(std::size_t most) {
   const double quiet_until = span_.earlier(limit_, observer_.next_time_of_interest());
   if (!span_.before(time_, quiet_until)) return 0;
   const double allowed = std::min(static_cast<double>(most), settings_.max_steps - static_cast<double>(stats_.steps));
-  const std::size_t count = stepper_->stride(quiet_until, static_cast<std::size_t>(allowed));
+  const std::size_t count = stepper_->step_many(quiet_until, static_cast<std::size_t>(allowed));
   time_ = stepper_->last_step().end_time;
   state_is_stale_ = true;
   return count;
@@ -189,10 +190,10 @@ void Solver::follow_step() {
 }
 
 std::optional<double> Solver::search(double from) {
-  if (mode_.board().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
-  mode_.board().path().step = &stepper_->interpolant();
-  const std::optional<double> place = mode_.board().search(mode_.compiled_mode().watched(), from, 1, crossings_);
-  if (mode_.board().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
+  if (mode_.detector().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
+  mode_.detector().path().step = &stepper_->interpolant();
+  const std::optional<double> place = mode_.detector().search(mode_.compiled_mode().watched(), from, 1, crossings_);
+  if (mode_.detector().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
     observer_.on_warning("unresolved", "at t = " + rounded_text(time_) +
                                            " a condition changes too wildly to bound over a step, so a crossing may be "
                                            "missed; set integrator.max_step");

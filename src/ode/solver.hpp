@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "ode/constraints/consistency.hpp"
-#include "ode/defect_monitor.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/events/event_iteration.hpp"
-#include "ode/progress_monitor.hpp"
+#include "ode/monitors/defect_monitor.hpp"
+#include "ode/monitors/progress_monitor.hpp"
 
 namespace simrun::ode {
 
@@ -51,7 +51,7 @@ class Solver : private StateAccuracy {
   void begin();
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
-  std::size_t stride(std::size_t most);
+  std::size_t step_many(std::size_t most);
   bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);

@@ -69,15 +69,15 @@ bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
   std::vector<double> end(start.size());
   const double length = std::max(std::abs(failure.step), 1e-9 * std::abs(time_));
   const double end_time = span_.earlier(limit_, time_ + span_.direction() * length);
-  RhsEvaluator(mode_.compiled_mode().flow(), parameters_, mode_.board().path().pieces.data())
+  RhsEvaluator(mode_.compiled_mode().flow(), parameters_, mode_.detector().path().pieces.data())
       .derivative(time_, start.data(), end.data());
   for (std::size_t i = 0; i < end.size(); ++i) end[i] = start[i] + (end_time - time_) * end[i];
   if (end_time == time_ || !all_finite(end.data(), end.size())) return false;
 
   StraightLine line({time_, end_time, end.size(), start.data(), end.data()});
   if (delays_ != nullptr) delays_->record(line.last_step());
-  mode_.board().path().step = &line.last_step();
-  const auto place = mode_.board().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
+  mode_.detector().path().step = &line.last_step();
+  const auto place = mode_.detector().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
   if (!place) return false;
   const double time = line.last_step().time_at(*place);
   if (time != time_)

@@ -105,7 +105,7 @@ class Stepper : public DenseOutputSource {
   virtual void step(double limit) = 0;
   /// Takes up to `most` whole steps that end no later than `limit`, if it can do so faster than one by one, and returns
   /// how many. There is no interpolant for them.
-  virtual std::size_t stride(double /*limit*/, std::size_t /*most*/) { return 0; }
+  virtual std::size_t step_many(double /*limit*/, std::size_t /*most*/) { return 0; }
 
   /// Generous bounds on one state over the last step, if they can be had for much less than the interpolant.
   virtual Interval rough_bounds(std::size_t /*i*/) const { return {-infinity, infinity}; }

@@ -1,4 +1,4 @@
-#include "ode/defect_monitor.hpp"
+#include "ode/monitors/defect_monitor.hpp"
 
 #include "expr/graph/math.hpp"
 #include "ode/checks.hpp"

@@ -56,7 +56,7 @@ void ConsistencyKeeper::solve(const Constraints::Stage& stage, Freezing freezing
   // Which of many solutions is found depends on the way there.
   const auto report_step = [&] {
     if (stage.moved.size() > stage.residuals.size())
-      observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.board().path().pieces);
+      observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.detector().path().pieces);
   };
   if (solver.search(state_, report_step)) return;
   std::vector<std::string> values;
@@ -87,7 +87,7 @@ void ConsistencyKeeper::start() {
   for (const Constraints::Stage& stage : constraints_.stages) {
     solve(stage, Freezing::at_start);
     observer_.on_reset(solver_for(stage, Freezing::at_start).newton_step(), mode_.snapshot(),
-                       mode_.board().path().pieces);
+                       mode_.detector().path().pieces);
     note_moves(written, stage);
   }
 }
@@ -103,7 +103,7 @@ void ConsistencyKeeper::follow_reset(const Reset& reset) {
       if (!has_warned_of_event_) note_moves(written, stage);
       has_warned_of_event_ = has_warned_of_event_ || !warnings_.empty();
     }
-    observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.board().path().pieces);
+    observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.detector().path().pieces);
   }
 }
 
@@ -131,7 +131,8 @@ void ConsistencyKeeper::follow_switches(bool chooses_sides) {
     if (chooses_sides) mode_.choose_sides();
   }
   for (const Constraints::Stage& stage : constraints_.stages)
-    observer_.on_reset(solver_for(stage, Freezing::all).newton_step(), mode_.snapshot(), mode_.board().path().pieces);
+    observer_.on_reset(solver_for(stage, Freezing::all).newton_step(), mode_.snapshot(),
+                       mode_.detector().path().pieces);
 }
 
 }  // namespace simrun::ode

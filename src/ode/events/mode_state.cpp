@@ -8,15 +8,15 @@ namespace simrun::ode {
 
 ModeState::Workspace::Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters)
     : compiled_mode(of),
-      board(of.switches(), state_count, parameters),
+      detector(of.switches(), state_count, parameters),
       signals(of.signals(), parameters),
       signal_values(of.signals().program().stores.size()),
       breakpoint_signal_values(signal_values),
-      arguments(board.size()),
-      rates(board.size()),
+      arguments(detector.size()),
+      rates(detector.size()),
       surface_levels(of.surface_arguments().size()) {
   surfaces.reserve(surface_levels.size());
-  for (const GuardKernel& code : of.surface_arguments()) surfaces.emplace_back(code, parameters, board.path());
+  for (const GuardKernel& code : of.surface_arguments()) surfaces.emplace_back(code, parameters, detector.path());
 }
 
 ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> parameters, double direction,
@@ -31,26 +31,26 @@ ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> param
 }
 
 std::span<const double> ModeState::signals() {
-  now_->signals(&time_, state_.data(), board().path().pieces.data(), now_->signal_values.data());
+  now_->signals(&time_, state_.data(), detector().path().pieces.data(), now_->signal_values.data());
   return now_->signal_values;
 }
 
 std::span<const double> ModeState::signals_on_breakpoints() {
   for (const ActiveSwitch& active : active_) {
     const double own = active.surface.identity.piece_at(active.surface.breakpoint);
-    if (board().piece(active.index) != own) try_piece(active.index, own);
+    if (detector().piece(active.index) != own) try_piece(active.index, own);
   }
   if (!tried_pieces_.empty()) {
-    for (const std::size_t i : board().set().nested()) try_nested(i);
+    for (const std::size_t i : detector().set().nested()) try_nested(i);
   }
-  now_->signals(&time_, state_.data(), board().path().pieces.data(), now_->breakpoint_signal_values.data());
+  now_->signals(&time_, state_.data(), detector().path().pieces.data(), now_->breakpoint_signal_values.data());
   end_trial();
   return now_->breakpoint_signal_values;
 }
 
 double ModeState::rate(std::size_t i) {
   std::optional<GuardAlongStep>& curve = now_->rates[i];
-  if (!curve) curve.emplace(compiled_mode().rate(i), parameters_, board().path());
+  if (!curve) curve.emplace(compiled_mode().rate(i), parameters_, detector().path());
   return direction_ * curve->at(time_, state_.data());
 }
 
@@ -64,47 +64,48 @@ void ModeState::deactivate(std::size_t i) {
 }
 
 void ModeState::place(std::size_t i, double piece, double value) {
-  needs_restart_ = needs_restart_ || (compiled_mode().steers_flow(i) && !same_value(piece, board().piece(i)));
-  board().place(i, piece, value);
+  needs_restart_ = needs_restart_ || (compiled_mode().steers_flow(i) && !same_value(piece, detector().piece(i)));
+  detector().place(i, piece, value);
 }
 
 void ModeState::reread(std::size_t i, double value) {
   const Switch& identity = compiled_mode().switches()[i].identity;
   place(i, identity.piece_at(value), value);
-  if (std::isfinite(value) && identity.extent(board().piece(i)).low == value) active_.push_back({{identity, value}, i});
+  if (std::isfinite(value) && identity.extent(detector().piece(i)).low == value)
+    active_.push_back({{identity, value}, i});
 }
 
 void ModeState::read_all() {
   active_.clear();
   note_surface_levels();
-  for (std::size_t i = 0; i < board().size(); ++i) reread(i, argument(i));
+  for (std::size_t i = 0; i < detector().size(); ++i) reread(i, argument(i));
   leave_displaced_surfaces();
   needs_restart_ = true;
 }
 
 void ModeState::note_nested_arguments() {
-  for (const std::size_t i : board().set().nested()) now_->arguments[i] = argument(i);
+  for (const std::size_t i : detector().set().nested()) now_->arguments[i] = argument(i);
 }
 
 void ModeState::reread_nested() {
-  for (const std::size_t i : board().set().nested()) {
+  for (const std::size_t i : detector().set().nested()) {
     const double value = argument(i);
     if (same_value(value, now_->arguments[i])) continue;
     const std::optional<double> breakpoint = breakpoint_at(i, value);
     if (const ActiveSwitch* const active = active_switch(i);
         active != nullptr && breakpoint == active->surface.breakpoint) {
-      place(i, board().piece(i), value);
+      place(i, detector().piece(i), value);
       continue;
     }
     deactivate(i);
     const Switch& identity = compiled_mode().switches()[i].identity;
     if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
-    if (const auto piece = board().piece_after_move(i, value, breakpoint)) place(i, *piece, value);
+    if (const auto piece = detector().piece_after_move(i, value, breakpoint)) place(i, *piece, value);
   }
 }
 
 void ModeState::move(std::size_t i, double piece) {
-  if (board().piece(i) == piece) return place(i, piece, argument(i));
+  if (detector().piece(i) == piece) return place(i, piece, argument(i));
   note_nested_arguments();
   place(i, piece, argument(i));
   reread_nested();
@@ -112,18 +113,18 @@ void ModeState::move(std::size_t i, double piece) {
 
 void ModeState::try_piece(std::size_t i, double piece) {
   if (tried_pieces_.empty()) note_nested_arguments();
-  tried_pieces_.emplace_back(i, std::exchange(board().piece(i), piece));
+  tried_pieces_.emplace_back(i, std::exchange(detector().piece(i), piece));
 }
 
 void ModeState::try_nested(std::size_t i) {
   const double value = argument(i);
   if (same_value(value, now_->arguments[i])) return;
-  if (const auto piece = board().piece_after_move(i, value, breakpoint_at(i, value))) try_piece(i, *piece);
+  if (const auto piece = detector().piece_after_move(i, value, breakpoint_at(i, value))) try_piece(i, *piece);
 }
 
 void ModeState::end_trial() {
   for (; !tried_pieces_.empty(); tried_pieces_.pop_back())
-    board().piece(tried_pieces_.back().first) = tried_pieces_.back().second;
+    detector().piece(tried_pieces_.back().first) = tried_pieces_.back().second;
 }
 
 void ModeState::snap(std::size_t i, double breakpoint) {
@@ -140,10 +141,10 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) continue;
     const Switch& identity = compiled_mode().switches()[crossing.index].identity;
-    const bool departs = identity.kind == Switch::Kind::sign && board().piece(crossing.index) == 0;
-    const double heading = board().holds_another(crossing.index, crossings) ? 0 : crossing.exit.heading;
+    const bool departs = identity.kind == Switch::Kind::sign && detector().piece(crossing.index) == 0;
+    const double heading = detector().holds_another(crossing.index, crossings) ? 0 : crossing.exit.heading;
     const bool seen_through = !crossing.exit.touch && heading != 0;
-    active_.push_back({{identity, board().breakpoint_of(crossing)}, crossing.index, heading, seen_through, departs});
+    active_.push_back({{identity, detector().breakpoint_of(crossing)}, crossing.index, heading, seen_through, departs});
     snap(crossing.index, active_.back().surface.breakpoint);
   }
   for (std::size_t k = 0; crossings.size() > 1 && k < active_.size(); ++k) active_[k].rate = rate(active_[k].index);
@@ -151,7 +152,7 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
   note_surface_levels();
   for (const ActiveSwitch& active : active_) {
     const double before =
-        board().set()[active.index].code.pieces.empty() ? argument(active.index) : now_->arguments[active.index];
+        detector().set()[active.index].code.pieces.empty() ? argument(active.index) : now_->arguments[active.index];
     place(active.index, active.surface.identity.piece_at(active.surface.breakpoint), before);
   }
   for (const Crossing& crossing : crossings) {
@@ -201,7 +202,7 @@ void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t
 }
 
 void ModeState::note_arguments() {
-  for (std::size_t i = 0; i < board().size(); ++i) now_->arguments[i] = argument(i);
+  for (std::size_t i = 0; i < detector().size(); ++i) now_->arguments[i] = argument(i);
   note_surface_levels();
 }
 
@@ -233,13 +234,13 @@ void ModeState::apply(const Reset& reset, std::size_t event, std::span<const dou
 }
 
 void ModeState::reread_changed() {
-  for (std::size_t i = 0; i < board().size(); ++i) {
+  for (std::size_t i = 0; i < detector().size(); ++i) {
     const double value = argument(i);
     if (same_value(value, now_->arguments[i])) continue;
     // Setting a state to the bound that it has just reached only takes away the rounding of the crossing.
     const ActiveSwitch* const active = active_switch(i);
     if (active != nullptr && active->heading != 0 && breakpoint_at(i, value) == active->surface.breakpoint) {
-      place(i, board().piece(i), value);
+      place(i, detector().piece(i), value);
       continue;
     }
     deactivate(i);
@@ -255,18 +256,18 @@ void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
   if (!workspace) workspace = std::make_unique<Workspace>(next, state_.size(), parameters_);
   Workspace* const before = std::exchange(now_, workspace.get());
   needs_restart_ = true;
-  board().path().accuracy = &accuracy_;
+  detector().path().accuracy = &accuracy_;
   if (before == nullptr) return;
-  const std::optional<double> instant = std::exchange(before->board.path().instant, std::nullopt);
-  board().path().instant = instant;
-  board().path().step = before->board.path().step;
+  const std::optional<double> instant = std::exchange(before->detector.path().instant, std::nullopt);
+  detector().path().instant = instant;
+  detector().path().step = before->detector.path().step;
   std::erase_if(active_, [&](const ActiveSwitch& active) { return !next.switches().find(active.surface.identity); });
   for (ActiveSwitch& active : active_) active.index = next.switches().find(active.surface.identity).value_or(0);
-  for (std::size_t i = 0; i < board().size(); ++i) {
+  for (std::size_t i = 0; i < detector().size(); ++i) {
     const double value = argument(i);
     const auto old = before->compiled_mode.switches().find(next.switches()[i].identity);
     if (old) {
-      board().place(i, before->board.piece(*old), value);
+      detector().place(i, before->detector.piece(*old), value);
     } else {
       reread(i, value);
     }
@@ -275,9 +276,9 @@ void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
 }
 
 double ModeState::next_breakpoint_time(std::size_t i, double never) {
-  const Interval band = compiled_mode().switches()[i].identity.extent(board().piece(i));
+  const Interval band = compiled_mode().switches()[i].identity.extent(detector().piece(i));
   const double breakpoint = direction_ > 0 ? band.high : band.low;
-  return std::isfinite(breakpoint) ? breakpoint - board().value(i, 0, state_.data()) : never;
+  return std::isfinite(breakpoint) ? breakpoint - detector().value(i, 0, state_.data()) : never;
 }
 
 /// True if a crossing would trigger an event now.
@@ -300,14 +301,14 @@ std::optional<std::size_t> ModeState::failed_to_turn_back(std::span<const Crossi
     // Forward Euler takes a whole step to move a body off the breakpoint where it was stopped.
     const auto i = compiled_mode().switches().find(turn.identity);
     const bool still_rests =
-        turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && board().piece(*i) == 0;
+        turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && detector().piece(*i) == 0;
     return !same_instant(turn.time, step_start) && !still_rests;
   });
   for (const Reversal& turn : turns_) {
     for (const Crossing& crossing : crossings) {
       const bool same_again =
           turn.identity == compiled_mode().switches()[crossing.index].identity && turn.heading == crossing.exit.heading;
-      if (same_again && board().stays_on_breakpoint(crossing) && decides(turn.event, crossing)) return turn.event;
+      if (same_again && detector().stays_on_breakpoint(crossing) && decides(turn.event, crossing)) return turn.event;
     }
   }
   return std::nullopt;

@@ -20,9 +20,9 @@ class ModeState {
             std::vector<double>& state, const StateAccuracy& accuracy);
 
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
-  ZeroCrossingDetector& board() { return now_->board; }
+  ZeroCrossingDetector& detector() { return now_->detector; }
   StateView snapshot() const {
-    return {&compiled_mode(), time_, state_.data(), now_->board.path().pieces.data(), &accuracy_};
+    return {&compiled_mode(), time_, state_.data(), now_->detector.path().pieces.data(), &accuracy_};
   }
 
   /// Reads every switch from its argument, as at the start of a run.
@@ -38,7 +38,7 @@ class ModeState {
   void follow(const std::function<void()>& jump);
 
   /// The step on which the instant was located is gone.
-  void end_instant() { board().path().instant.reset(); }
+  void end_instant() { detector().path().instant.reset(); }
 
   /// See `CompiledMode::signals`.
   std::span<const double> signals();
@@ -66,7 +66,7 @@ class ModeState {
     Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters);
 
     const CompiledMode& compiled_mode;
-    ZeroCrossingDetector board;
+    ZeroCrossingDetector detector;
     Evaluator signals;
     std::vector<double> signal_values;
     std::vector<double> breakpoint_signal_values;
@@ -95,9 +95,9 @@ class ModeState {
     double time = 0;
   };
 
-  double argument(std::size_t i) { return board().value(i, time_, state_.data()); }
+  double argument(std::size_t i) { return detector().value(i, time_, state_.data()); }
   std::optional<double> breakpoint_at(std::size_t i, double value) {
-    return board().breakpoint_at(i, value, time_, state_.data());
+    return detector().breakpoint_at(i, value, time_, state_.data());
   }
   double rate(std::size_t i);
   ActiveSwitch* active_switch(std::size_t i);

@@ -20,7 +20,7 @@ double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign,
 std::vector<std::pair<std::uint32_t, double>> ModeState::normal(std::size_t i) {
   const SurfaceNormal& code = compiled_mode().normal(i);
   std::vector<double> values(code.variables.size());
-  Evaluator(code.components, parameters_)(&time_, state_.data(), board().path().pieces.data(), values.data());
+  Evaluator(code.components, parameters_)(&time_, state_.data(), detector().path().pieces.data(), values.data());
   std::vector<std::pair<std::uint32_t, double>> components;
   for (std::size_t k = 0; k < values.size(); ++k) {
     if (values[k] != 0) components.emplace_back(code.variables[k], values[k]);
@@ -63,10 +63,10 @@ void ModeState::find_neighbours(std::size_t i) {
 /// The rate of a switch's argument on one side of its surface. The branches of coincident switches go into `surface`.
 double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double side) {
   try_piece(i, surface.identity.piece_beside(surface.breakpoint, side));
-  const std::vector<std::size_t>& nested = board().set().nested();
+  const std::vector<std::size_t>& nested = detector().set().nested();
   auto next_nested = std::ranges::upper_bound(nested, i);
   for (const std::size_t j : neighbours_) {
-    const double former_piece = board().piece(j);
+    const double former_piece = detector().piece(j);
     for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
     const Switch& identity = compiled_mode().switches()[j].identity;
     const double value = argument(j);
@@ -81,7 +81,7 @@ double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double 
     try_piece(j, identity.piece_beside(*breakpoint, *facing * side));
     auto known = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
     if (known == surface.coincident.end()) known = surface.coincident.insert(known, {identity});
-    known->piece(side) = board().piece(j);
+    known->piece(side) = detector().piece(j);
   }
   for (; next_nested != nested.end(); ++next_nested) try_nested(*next_nested);
   const double result = rate(i);
@@ -145,7 +145,7 @@ double ModeState::drift_by_higher_rates(std::size_t i) {
     const GuardKernel& lower = compiled_mode().rate(i, order - 1);
     if (lower.opaque || (lower.states.empty() && !lower.reads_time)) break;
     const double value =
-        GuardAlongStep(compiled_mode().rate(i, order), parameters_, board().path()).at(time_, state_.data());
+        GuardAlongStep(compiled_mode().rate(i, order), parameters_, detector().path()).at(time_, state_.data());
     const double blur = direction_ * (1e4 * epsilon * std::abs(time_) + 1e-30);
     if (value != 0) return value * blur * blur * (order == 2 ? 1 : blur);
   }
@@ -187,7 +187,7 @@ void ModeState::decide(ActiveSwitch& active) {
   }
   if (side) {
     take_side(copy, *side);
-    if (drift != 0) board().allow_dip(copy.index, std::abs(drift));
+    if (drift != 0) detector().allow_dip(copy.index, std::abs(drift));
     ActiveSwitch* const kept = active_.size() > 1 ? active_switch(copy.index) : nullptr;
     if (kept != nullptr) kept->rate = rate(copy.index);
     return leave_displaced_surfaces();
@@ -242,7 +242,7 @@ void ModeState::choose_sides() {
   const auto rank = [&](const ActiveSwitch& active) {
     return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(), active.index);
   };
-  const std::size_t most_rounds = limits::firings_at_one_instant + 20 * board().size();
+  const std::size_t most_rounds = limits::firings_at_one_instant + 20 * detector().size();
   int reviews_left = 3;
   for (std::size_t round = 0; round < most_rounds; ++round) {
     const auto next = std::ranges::min_element(active_, {}, rank);

@@ -156,14 +156,14 @@ bool ZeroCrossingDetector::stays_on_breakpoint(const Crossing& crossing) {
 void ZeroCrossingDetector::keep_first_crossings(std::vector<Crossing>& crossings) {
   if (crossings.size() < 2) return;
   const Crossing first = std::ranges::min(crossings, {}, place_of);
-  const auto is_on_joint = [&](const Crossing& crossing, double u) {
+  const auto is_on_breakpoint = [&](const Crossing& crossing, double u) {
     GuardAlongStep& curve = curves_[crossing.index];
     return crossing.exit.heading != 0 && std::abs(curve.at(u) - breakpoint_of(crossing)) <= 2 * curve.noise(u);
   };
   std::erase_if(crossings, [&](const Crossing& other) {
     const double gap = place_of(other) - place_of(first);
     if (gap <= time_resolution(*path_.step, place_of(first))) return false;
-    return gap > 1e-7 || !(is_on_joint(other, place_of(first)) || is_on_joint(first, place_of(other)));
+    return gap > 1e-7 || !(is_on_breakpoint(other, place_of(first)) || is_on_breakpoint(first, place_of(other)));
   });
 }
 

@@ -64,7 +64,7 @@ class FusedRungeKutta final : public FixedStepper {
     use_memory(first, new_vector());
   }
 
-  std::size_t stride(double limit, std::size_t most) override {
+  std::size_t step_many(double limit, std::size_t most) override {
     std::size_t count = 0;
     try {
       for (; count < most && on_grid() && tick() + 1 < clock().tick_at_or_before(limit); ++count) step(limit);

@@ -51,8 +51,8 @@ class LoopIntegrator::Projection final : public Stepper {
     show_end();
   }
 
-  std::size_t stride(double limit, std::size_t most) override {
-    const std::size_t count = method().stride(limit, most);
+  std::size_t step_many(double limit, std::size_t most) override {
+    const std::size_t count = method().step_many(limit, most);
     if (count == 0) return 0;
     owner_.has_step_ = false;
     show_end();

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ode/step_count_forecast.hpp"
+#include "ode/monitors/step_count_forecast.hpp"
 #include "sim/graph/process.hpp"
 
 namespace simrun::sim {

@@ -6,7 +6,7 @@
 #include "core/text.hpp"
 #include "models/nbody/balls/collapse_handler.hpp"
 #include "models/nbody/balls/running_totals.hpp"
-#include "ode/step_count_forecast.hpp"
+#include "ode/monitors/step_count_forecast.hpp"
 
 namespace simrun::models {
 namespace {

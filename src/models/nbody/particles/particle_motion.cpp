@@ -10,7 +10,7 @@
 #include "models/nbody/particles/drift_scale.hpp"
 #include "models/nbody/particles/particle_stepper.hpp"
 #include "ode/methods.hpp"
-#include "ode/progress_monitor.hpp"
+#include "ode/monitors/progress_monitor.hpp"
 
 namespace simrun::models::particles {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "expr/passes/switches.hpp"
+#include "ode/monitors/step_count_forecast.hpp"
 #include "ode/observer.hpp"
-#include "ode/step_count_forecast.hpp"
 
 namespace simrun::ode {
 

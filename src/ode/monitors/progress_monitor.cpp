@@ -1,4 +1,4 @@
-#include "ode/progress_monitor.hpp"
+#include "ode/monitors/progress_monitor.hpp"
 
 #include <fmt/core.h>
 
