@@ -44,7 +44,7 @@ class FixedRungeKutta final : public FixedStepper {
     // The last step is left to `step`, which makes it land on the limit itself.
     const auto count = static_cast<std::size_t>(available) - 1;
     std::copy_n(state(), n_, checkpoint_.begin());
-    run(clock().origin(), clock().step_many(), clock().scale(), clock().step(), count);
+    run(clock().origin(), clock().stride(), clock().scale(), clock().step(), count);
     if (!all_finite(state(), n_)) {
       std::ranges::copy(checkpoint_, state());
       overflows_ahead_ = true;
@@ -94,14 +94,14 @@ class FixedRungeKutta final : public FixedStepper {
     const double last_tick = clock().tick_at_or_before(stop);
     const double last = clock().at(last_tick);
     work.set(scheme_.tick, 0);
-    const std::uint64_t whole = take_steps(clock().origin(), clock().step_many(), clock().scale(), clock().step(),
+    const std::uint64_t whole = take_steps(clock().origin(), clock().stride(), clock().scale(), clock().step(),
                                            static_cast<std::uint64_t>(last_tick));
     return whole + take_steps(last, 0, 1, stop - last, same_instant(stop, last) && whole > 0 ? 0 : 1);
   }
 
   void advance(double t, double h, bool whole_step) override {
     if (whole_step) {
-      run(clock().origin(), clock().step_many(), clock().scale(), h, 1);
+      run(clock().origin(), clock().stride(), clock().scale(), h, 1);
     } else {
       run(t, 0, 1, h, 1);
     }
