@@ -27,6 +27,9 @@ class Car:
     def engine_speed(self, y: Any) -> float:
         return float(RATIOS[self.gear] * (y[1] + y[2]) / 2)
 
+    def shift_speed(self, y: Any) -> float:
+        return float(RATIOS[self.gear] * y[0] / RADIUS)
+
     def rates(self, t: float, y: Any) -> Any:
         speed = np.clip(self.engine_speed(y), self.speeds[0], self.speeds[-1])
         drive = RATIOS[self.gear] * self.engine((speed, self.throttle)) if self.engages_at == np.inf else 0
@@ -42,10 +45,10 @@ class Car:
 
     def run(self, rtol: float) -> float:
         def up(_: float, y: Any) -> float:
-            return self.engine_speed(y) - 4500 * RPM if self.gear < 4 and self.engages_at == np.inf else -1
+            return self.shift_speed(y) - 4500 * RPM if self.gear < 4 and self.engages_at == np.inf else -1
 
         def down(_: float, y: Any) -> float:
-            return 2000 * RPM - self.engine_speed(y) if self.gear > 0 and self.engages_at == np.inf else -1
+            return 2000 * RPM - self.shift_speed(y) if self.gear > 0 and self.engages_at == np.inf else -1
 
         for event in up, down:
             event.__dict__.update(terminal=True, direction=1)
@@ -63,6 +66,7 @@ class Car:
                     self.engages_at = t + 0.3
                 elif t == self.engages_at:
                     self.engages_at = np.inf
+                    assert up(t, y) < 0 and down(t, y) < 0, "solve_ivp would miss a shift that is already due"
         return float(y[0])
 
 

@@ -99,7 +99,8 @@ class VaryingIndices(FunctionTest):
     def test_a_bad_index_fails_the_run_wherever_it_is_read(self):
         step = {"name": "step", "at": 0.5, "set": {"k": 2}}
         uses = [{"derivatives": {"x": "r[k]"}}, {"define": {"shown": "r[k]"}}, {"derivatives": {"x": "r[k/4] > 0"}},
-                {"events": [step, {"name": "e", "when": "r[k] > 9"}]}]
+                {"events": [step, {"name": "e", "when": "r[k] > 9"}]},
+                {"events": [step, {"name": "e", "at": 0.7, "set": {"x": "if(r[k] > 0, 1, 2)"}}]}]
         for use in uses:
             with self.subTest(use):
                 model = {"states": {"x": 0, "k": 0}, "derivatives": {"x": 1}, "events": [step], **use}

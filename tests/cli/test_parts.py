@@ -67,6 +67,17 @@ class Wiring(PartTest):
         self.assert_results(scenario, {"final.a.total": 7 * 0.4 + 30 + 1.5, "final.b.total": 21, "a.tick.count": 3,
                                        "b.tick.count": 4})
 
+    def test_ranges_rows_and_delays_of_events(self):
+        self.save("time,id,amt\n0.5,1,10\n0.5,2,20\n", "doses.csv")
+        events = [{"name": "dose", "at": {"file": "doses.csv", "where": {"id": "who"}}, "after": "wait",
+                   "set": {"a": "a + row.amt"}},
+                  {"name": "tick[j=1..N]", "at": "j/N", "set": {"n": "n + j"}}]
+        part = {"parameters": {"who": 1, "wait": 0.1, "N": 2},
+                "model": {"type": "equations", "states": {"a": 0, "n": 0}, "events": events}}
+        self.assert_results(made_of({"p": {"from": part}, "q": {"from": part, "with": {"who": 2, "wait": "t", "N": 3}}}),
+                            {"final.p.a": 10, "final.q.a": 20, "p.dose.last": 0.6, "q.dose.last": 1, "final.q.n": 6,
+                             "q.tick[2].first": 2 / 3})
+
     def test_each_use_has_its_own_random_numbers(self):
         part = {"model": {"type": "equations", "states": {"x": 0, "y": 0, "z": 0}, "noise": {"x": 1, "y": {"w": 1}},
                           "events": [{"name": "draw", "at": 1, "set": {"z": "normal(0, 1)"}}]}}

@@ -91,6 +91,11 @@ class Interpolation(TableTest):
                       {"states": {"x": 0}, "derivatives": {"x": 1}, "define": {"y": "f(x) > 9"}}]:
             with self.subTest(model):
                 self.assertIn(rule, self.error(with_table(table, 8, **model), code=3))
+        self.assertIn(rule + "not at t = 4", self.error(with_table(table, 4.001, define={"y": "f(t) > 1"}), code=3))
+        scenario = with_table(table, 8, states={"x": 0}, derivatives={"x": 1})
+        self.assertAlmostEqual(self.results({**scenario, "measure": {"m": {"max": "f(x)", "to": 3}}})["m"], 2.25)
+        for measure in [{"max": "f(x)", "from": 6}, {"value": "f(x)", "at": 6}]:
+            self.assertIn(rule + "not at t = 6", self.error({**scenario, "measure": {"m": measure}}, code=3))
         self.assertIn(rule + "5", self.error(with_table(table, define={"y": "f(5)"})))
 
     def test_units(self):
@@ -134,7 +139,7 @@ class Files(TableTest):
                  (",0,1\n1,2,3\n2,3,4,5\n", ":3: cell D3 is beyond"), (",1,0\n1,2,3\n2,3,4\n", "cell C1 has '0'"),
                  ("x,y\n1,2\n3,3\n2,4\n", ":4: an axis must increase, but cell A4"), ("", "found no table"),
                  ("x,y\n1,\n2,3\n3,4\n", ":2: cell B2 is empty"), (",0,1\n,2,3\n2,3,4\n3,4,5\n", ":2: cell A2 is empty"),
-                 (",0,x\n1,2,3\n2,3,4\n", ":1: cell C1 has 'x'"),
+                 ("x [m],y\ns,-\n1,2\n2,3\n", ":2: cell A2 has the unit 's'"), (",0,x\n1,2,3\n2,3,4\n", ":1: cell C1 has 'x'"),
                  ("x,y,z\n0,0,1\n0,1,2\n1,0,3\n", "the point at 1 and 1")]
         for text, words in cases:
             with self.subTest(words):

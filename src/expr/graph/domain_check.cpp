@@ -53,4 +53,11 @@ Expr unless_checks_fail(Expr value, std::span<const Expr> roots) {
   return value;
 }
 
+// Arithmetic passes on the bits that tell one NaN from another.
+std::string cause_of_nan(Graph& graph, double value) {
+  const auto lock = graph.lock();
+  const std::string* const rule = graph.rule_of(graph.constant(value));
+  return rule != nullptr ? ", because " + *rule : "";
+}
+
 }  // namespace simrun::expr

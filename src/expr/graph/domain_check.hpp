@@ -25,4 +25,7 @@ std::vector<DomainCheck> domain_checks(std::span<const Expr> roots);
 /// `value`, or NaN if a check inside `roots` fails. A comparison would hide the check's own NaN.
 Expr unless_checks_fail(Expr value, std::span<const Expr> roots);
 
+/// ", because ..." if a NaN came from a check, and otherwise nothing.
+std::string cause_of_nan(Graph& graph, double value);
+
 }  // namespace simrun::expr

@@ -18,9 +18,8 @@ namespace simrun::scenario {
 namespace {
 
 std::optional<Unit> unit_named(std::string_view text) {
-  if (text.starts_with('[') || text.starts_with('(')) text = text.substr(1, text.size() - 2);
   try {
-    return text.empty() || text == "-" ? std::nullopt : std::optional(parse_unit(text));
+    return text.empty() || text == "-" ? std::nullopt : std::optional(parse_unit(unbracketed(std::string(text))));
   } catch (const TextError&) {
     return std::nullopt;
   }
@@ -135,7 +134,9 @@ class TableFileParser {
     const bool has_named_columns = header != nullptr && header->cells.size() == margin_ + width &&
                                    !header->cells[margin_].empty() && starts_with_number(rows_[0]);
     if (width > 2 && !has_named_columns) return from_grid(rows_.front(), std::span(rows_).subspan(1));
-    if (width > 4)
+    const bool ends_in_words =
+        std::ranges::none_of(rows_, [](const Row& row) { return is_number_cell(row.cells.back()); });
+    if (width > 4 || ends_in_words)
       fail(rows_[0].line,
            fmt::format("there are {} columns; say which are the axes and the values, with 'columns'", width));
     for (const Row& row : rows_) refuse_more_cells(row, margin_ + width);
@@ -153,6 +154,7 @@ class TableFileParser {
   /// A spreadsheet's error values, such as #N/A, start as comments do.
   static bool is_remark(const Row& row) {
     const std::string& first = row.cells.front();
+    if (first.starts_with("```")) return true;  // the fence of a table pasted from Markdown
     return first.starts_with('#') && !(first.size() > 2 && first[1] >= 'A' && first[1] <= 'Z' && first[2] < 'a');
   }
 
@@ -212,9 +214,14 @@ class TableFileParser {
   std::optional<Unit> unit_in_header(std::size_t column, bool has_other) const {
     const Row* const header = header_row();
     if (header == nullptr || column >= header->cells.size()) return std::nullopt;
-    const Cells& units = titles_.back().cells;
-    const bool has_own_row = header != &titles_.back() && column < units.size();
-    const std::string text = has_own_row ? units[column] : split_heading(header->cells[column]).unit;
+    const Row& last = titles_.back();
+    std::string text = split_heading(header->cells[column]).unit;
+    if (header != &last && column < last.cells.size() && unit_named(last.cells[column])) {
+      if (unit_named(text) && text != unbracketed(last.cells[column]))
+        fail(last.line, fmt::format("cell {} has the unit {}, but the header has {}; remove one of them",
+                                    cell_name(column, last.line), quote(last.cells[column]), quote(text)));
+      text = last.cells[column];
+    }
     const std::optional<Unit> written = unit_named(text);
     if (!written && !has_other && !text.empty() && text != "-" && header->cells[column].ends_with(']'))
       fail(header->line, "the unit of " + quote(header->cells[column]) +

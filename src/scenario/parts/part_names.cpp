@@ -115,7 +115,8 @@ std::string PartNames::qualified_text(const ConfigNode& entry, const std::vector
   const auto quantity = is_value ? parse_quantity(text) : std::nullopt;
   if (quantity && std::ranges::any_of(items, [&](const PostfixOp* item) { return !declared_.contains(item->word); }))
     return exact_text(quantity->value) + "[" + si_unit(quantity->unit.dimension) + "]";
-  return with_names_qualified(text, items, is_value ? &entry : nullptr);
+  const bool is_fixed = is_value && !entry.path().ends_with("].after");  // an event's delay is read at its trigger
+  return with_names_qualified(text, items, is_fixed ? &entry : nullptr);
 }
 
 std::pair<std::string, Json> PartNames::member(const ConfigNode& entry, const std::string& prefix,
