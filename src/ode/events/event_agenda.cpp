@@ -8,6 +8,7 @@
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "expr/graph/domain_check.hpp"
 #include "ode/events/compiled_mode.hpp"
 #include "ode/tolerant_evaluator.hpp"
 
@@ -178,9 +179,9 @@ std::span<const double> EventAgenda::new_values(const Firing& firing, const std:
   }
   for (std::size_t i = 0; i < values_.size(); ++i) {
     if (std::isfinite(values_[i])) continue;
-    fail_run(fmt::format("at t = {} the event {} sets {} to {}", rounded_text(now.time),
+    fail_run(fmt::format("at t = {} the event {} sets {} to {}{}", rounded_text(now.time),
                          quote(system_.events[firing.event].name), system_.states[resets[k].states[i]].name,
-                         rounded_text(values_[i])));
+                         rounded_text(values_[i]), cause_of_nan(*system_.graph, values_[i])));
   }
   ++resets_;
   observer_.on_reset(resets[k], now, inputs_);

@@ -5,6 +5,7 @@
 #include "observe/output_evaluator.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/diagnosis.hpp"
+#include "sim/graph/domain_enforcement.hpp"
 #include "sim/graph/event_output.hpp"
 #include "sim/trajectory.hpp"
 
@@ -55,6 +56,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
   bool advance(std::size_t max_steps) override {
     const bool more = process_->advance(max_steps);
     if (!more && checks_columns_) check_columns(process_->now());
+    for (std::size_t m = 0; !more && m < model_.domain_measure_count; ++m) fail_if_broken(measures_[m], model_.system);
     return more;
   }
 
@@ -160,7 +162,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     if (model_.reports_events) add_event_values(model_.system, process_->records(), span_, results);
     FinalizeContext ending{report_, last, {}, {}, datasets_};
     for (const OutputVariable& result : model_.own_results) ending.own[result.name] = not_a_number;
-    for (std::size_t m = 0; m < model_.own_measure_count; ++m) {
+    for (std::size_t m = model_.domain_measure_count; m < model_.own_measure_count; ++m) {
       const std::string& name = model_.measures[m].result.name;
       ending[name] = measures_.result(m);
       ending.moments[name] = measures_[m].moment();

@@ -48,6 +48,7 @@ struct GraphModel final : Model {
   bool logs_changes = false;       ///< the event log has a row for each state that a firing changed
   ProcessMaker process;
   std::shared_ptr<const Integration> integration;  ///< null if the process is the model's own
+  std::size_t domain_measure_count = 0;            ///< the first of its own measures: see `domain_measures`
   std::function<void(FinalizeContext&)> finalize;
   std::function<void(plot::FigureSet&)> own_figures;
 };

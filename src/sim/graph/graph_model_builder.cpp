@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "ode/domain_checks.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
+#include "sim/graph/domain_enforcement.hpp"
 #include "sim/graph/event_output.hpp"
 #include "sim/graph/graph_model.hpp"
 #include "sim/integrator_options.hpp"
@@ -131,9 +131,10 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
     std::ranges::move(read_measures(reader_, scenario_["measure"], scope, time(), span), std::back_inserter(measures_));
   });
 
-  Exprs measured;
-  for (const Measure& measure : measures_) measured.push_back(measure.from || measure.to ? Expr{} : measure.subject);
-  if (!process || system.is_recurrence()) enforce_domain_checks(system, measured);
+  const bool has_derivatives = !system.states.empty() && (!process || system.is_recurrence());
+  enforce_domain_checks(system, has_derivatives);
+  const std::vector<Measure> checks = domain_measures(system, measures_, !has_derivatives && time_ != Time::discrete);
+  measures_.insert(measures_.begin(), checks.begin(), checks.end());
 
   auto model = std::make_unique<GraphModel>(system);
   model->shape.columns = columns_;
@@ -145,7 +146,8 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   model->drawn_columns = drawn_columns_;
   model->process = process;
   model->measures = measures_;
-  model->own_measure_count = own_measure_count;
+  model->own_measure_count = own_measure_count + checks.size();
+  model->domain_measure_count = checks.size();
 
   diagnostics.attempt([&] {
     if (process) return;
