@@ -142,6 +142,14 @@ class Ends(CommandTest):
         self.assertEqual([results["final.t"], results["oven.served"], results["oven.remaining"]], [5, 3, 1])
 
 
+class Rosters(CommandTest):
+    def test_a_point_that_closes_the_cycle_never_holds(self):
+        roster = {"points": [[0, 1], ["1/3", 5]], "repeat": "1/3"}
+        station = {"service": 2, "servers": roster, "failures": {"up": 1000, "repair": 1}}
+        results = self.summary(self.save(network([{"to": "s", "interval": 1, "until": 50}], {"s": station})))["results"]
+        self.assertEqual(results["final.t"], 101)
+
+
 class Unstable(CommandTest):
     def test_it_warns_of_overload_and_of_nothing_else(self):
         def pair(**more):
@@ -194,6 +202,10 @@ class Outputs(CommandTest):
                                       "desk 4 1 1 15.00 87.5 1.17 2.00 25.0 3.25",
                                       "walk_in 4 1 1 15.00 87.5 1.17 2.00 25.0 3.25"])
         self.assertEqual(lines[-1], "most 1")
+
+    def test_a_unit_chosen_for_a_result_goes_for_its_column(self):
+        printed = self.simrun(self.save(changed(FOUR, output={"units": {"desk.mean_wait": "s"}})), "-o", "t.csv").stderr
+        self.assertRegex(printed, r"desk .* 87.5 +70.0 +2.00 ")
 
     def test_further_columns_follow_a_change_of_shift_that_the_default_table_passes_over(self):
         scenario = network([{"to": "s", "interval": 1, "until": 1}],

@@ -51,10 +51,8 @@ double Signal::integral(double from, double to) const {
 
 double Signal::greatest_from(double time) const {
   double greatest = 0;
-  for (std::size_t piece = period > 0 ? 1 : position_at(time).piece; piece < function.pieces.size(); ++piece) {
-    const bool is_reached = period == 0 || function.breakpoints[piece - 1] < start_of_cycle(*this, 1);
-    if (is_reached) greatest = std::max(greatest, function.pieces[piece].coefficients.front());
-  }
+  for (std::size_t piece = period > 0 ? 1 : position_at(time).piece; piece < function.pieces.size(); ++piece)
+    greatest = std::max(greatest, function.pieces[piece].coefficients.front());
   return greatest;
 }
 

@@ -36,7 +36,7 @@ struct Signal {
   double greatest_from(double time) const;
 
   Piecewise function;
-  double period = 0;  ///< 0 if it does not repeat
+  double period = 0;  ///< 0 if it does not repeat; or else more than the span of the breakpoints
 };
 
 }  // namespace simrun::models::queue

@@ -10,6 +10,17 @@
 namespace simrun::models::queue {
 namespace {
 
+/// A point at the very end of a cycle only closes the last piece. Its own value never holds, even for a rounding.
+Signal without_closing_point(Signal signal) {
+  Piecewise& cycle = signal.function;
+  if (signal.period > 0 && cycle.breakpoints.size() > 1 &&
+      same_instant(cycle.breakpoints.back(), cycle.breakpoints.front() + signal.period)) {
+    cycle.breakpoints.pop_back();
+    cycle.pieces.pop_back();
+  }
+  return signal;
+}
+
 class NetworkReader {
  public:
   NetworkReader(BuildContext& reader, const ConfigNode& scenario, const TimeSpan& span)
@@ -94,7 +105,7 @@ class NetworkReader {
         length / rate.period * static_cast<double>(times.size()) > max_pieces)
       entry["repeat"].fail("makes the rate change more than " + rounded_text(max_pieces) +
                            " times in the run, which is the limit");
-    return rate;
+    return without_closing_point(std::move(rate));
   }
 
   Signal read_roster(const ConfigNode& entry, const PointColumn& column) {
@@ -105,7 +116,7 @@ class NetworkReader {
       if (count < 0 || count != std::floor(count))
         entry.fail(fmt::format("must be a whole number, at least 0, but is {} at t = {}", count, piece.origin));
     }
-    return roster;
+    return without_closing_point(std::move(roster));
   }
 
   void read_stream(const ConfigNode& entry, Source& source) {
