@@ -73,7 +73,8 @@ std::string list_of_results(const Execution& execution) {
   lines.resize(std::min(lines.size(), 3 * max_lines));
   std::size_t width = 0;
   for (const ResultLine& line : lines) width = std::max(width, character_count(line.name));
-  std::string text = table != nullptr ? result_table_text(*table, execution.results()) : "";
+  const auto unit_of = [&](const std::string& name) { return execution.plan().presentation.unit_of(name); };
+  std::string text = table != nullptr ? result_table_text(*table, execution.results(), unit_of) : "";
   for (const ResultLine& line : lines)
     text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
   if (lines.size() < all) text += fmt::format("\n  ({} more in --summary)", all - lines.size());
