@@ -220,6 +220,14 @@ class ReportTest(CommandTest):
         self.assertEqual(self.browser.value("[...document.querySelectorAll('.reading')].map((e) => e.textContent)"),
                          ["t = 5; a = 6", "t = 5; a = 6, b = 0.07"])
 
+    def test_the_clock_marks_the_car_on_the_track(self):
+        self.open({"model": "derby"})
+        self.seek(0.8)
+        race, profile, angle = self.browser.value(
+            "[...document.querySelectorAll('.reading')].slice(0, 3).map((each) => each.textContent)")
+        self.assertEqual(re.findall(NUMBER, profile)[1:], [re.findall(NUMBER, race)[1], "0"])
+        self.assertRegex(angle, r"s ≈ \d.* m, angle ≈ 0 deg")
+
     def test_a_zoomed_view_follows_its_body(self):
         self.open(THROW)
         self.browser.value(CHART + ".focus()")

@@ -77,8 +77,6 @@ function listenToPointers(panel) {
 function start() {
   const parent = document.getElementById("charts");
   if (!parent) return;
-  const isTimed = (/** @type {Chart} */ {motion, timeFactor, heat, items}) => motion || timeFactor !== 0 ||
-    (heat && heat.times.length > 0) || items.some((item) => item.times.length > 0);
   // While it plays, only what is in sight is drawn.
   const catchUp = () => panels.forEach((panel) => {
     if (panel.isStale && (panel.isInSight || !(clock && clock.isPlaying))) panel.draw();

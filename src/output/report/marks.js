@@ -179,6 +179,7 @@ function drawSwatch(pen, item, left = 2, top = 1) {
     area: {points: [0.2, 0, 1, 0, 1, 1, 0.2, 1]},
     rules: {points: item.points[0] === null ? [null, 0.5] : [0.8, null]},
     dots: {width: 3.5},
+    rings: {width: 5.5},
   };
   const unit = {least: 0, most: 1};
   const view = new Viewport({x: unit, y: unit}, {left, top, width: 18, height: 12});

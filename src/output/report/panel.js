@@ -147,7 +147,8 @@ class Panel {
     const {chart, clock} = this;
     const follows = (/** @type {Item} */ item) => hasValues(item) && (item.kind === "line" || item.cells.length > 0);
     const items = clock && clock.isUsed && !this.player ? this.items.filter(follows) : [];
-    return items.flatMap((item) => (clock && readingAtTime(chart, item, clock.time)) || []);
+    const read = isTimed(chart) ? readingAtTime : readingAlongRun;
+    return items.flatMap((item) => (clock && read(chart, item, clock.time)) || []);
   }
 
   /** @param {Reading[]} readings */

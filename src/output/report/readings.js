@@ -223,3 +223,29 @@ function valuesText(chart, item, [x, y, , last], isExact) {
   if (chart.timeFactor === 0) return pointText(chart, item.name, x, y, sign);
   return `${item.name}${item.name.includes("=") ? ": " + yName(chart, "") : ""} ${sign} ${valueText(chart.y, y)}`;
 }
+
+/** @param {Chart} chart */
+function isTimed({motion, timeFactor, heat, items}) {
+  return motion !== null || timeFactor !== 0 || (heat !== null && heat.times.length > 0) ||
+    items.some((item) => item.times.length > 0);
+}
+
+/**
+ * A curve that is fixed, such as a track's profile, where the run has come to along x. Another chart tells that.
+ * @param {Chart} chart
+ * @param {Item} item
+ * @param {number} time
+ * @returns {Reading|null}
+ */
+function readingAlongRun(chart, item, time) {
+  for (const other of data.charts.filter(({x}) => x.label === chart.x.label && x.name !== "")) {
+    const paths = other.items.filter((each) => each.kind === "line" && each.times.length > 0);
+    const {motion} = other;
+    const body = motion && motion.bodies.length === 1 && {...item, times: motion.times, points: motion.places.flat()};
+    const path = body || (other.motion ? null : paths[0]);
+    const now = path && readingAtTime(other, path, time);
+    const there = now && item.kind === "line" && readingAtTime({...chart, timeFactor: 1}, item, now.x);
+    if (there) return {...there, text: pointText(chart, "", +there.x.toPrecision(4), +there.y.toPrecision(4), "≈")};
+  }
+  return null;
+}

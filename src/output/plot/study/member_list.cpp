@@ -55,14 +55,10 @@ void MemberCollector::add(std::span<const double> row) {
 }
 
 const MemberCollector::Cells* MemberCollector::best_of(const Results& results) const {
-  Cells wanted;
-  for (const Result& result : results.values) {
-    if (result.name.starts_with("best.") && wanted.size() + 1 < outcome_)
-      wanted.push_back(result.value.value_or(not_a_number));
-  }
-  const auto is_best = [&](const Cells& cells) { return std::equal(wanted.begin(), wanted.end(), cells.begin() + 1); };
-  const auto found = std::ranges::find_if(kept_, is_best);
-  return wanted.empty() || found == kept_.end() ? nullptr : &*found;
+  const auto best = std::ranges::find(results.values, "best.member", &Result::name);
+  const double member = best == results.values.end() ? not_a_number : best->value.value_or(not_a_number);
+  const auto found = std::ranges::find(kept_, member, [](const Cells& cells) { return cells.front(); });
+  return found == kept_.end() ? nullptr : &*found;
 }
 
 Result MemberCollector::shown(std::size_t k, double value) const {
