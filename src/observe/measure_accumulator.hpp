@@ -54,6 +54,8 @@ class MeasureAccumulator {
   double value_at(const StateView& snapshot);
   /// Records the moment, if it is the one being looked at or lies in the current step.
   void keep_moment(double time);
+  /// How far rounding alone may have moved the subject's value at such a moment.
+  double rounding_at(double time);
   void note_no_value(double time);
   void declare_over() { over_ = true; }
   bool may_split(const GuardAlongStep& curve, double from, double to) {
@@ -72,25 +74,26 @@ class MeasureAccumulator {
     CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code, std::size_t state_count,
                     std::span<const double> parameters);
 
-    ZeroCrossingDetector board;
+    ZeroCrossingDetector detector;
     GuardAlongStep curve;
     std::vector<std::size_t> all_switches;
     std::vector<double> arguments;  ///< of the nested switches, before a change
     bool reads_time = true;
   };
 
-  CompiledSubject& track_for(const StateView& snapshot);
+  CompiledSubject& subject_for(const StateView& snapshot);
   void on_point(const StateView& snapshot);
-  void walk(CompiledSubject& track, const Interpolant& step, double start_time, double from, double to);
-  void pass_breakpoints(CompiledSubject& track, double time, bool reads_breakpoint);
-  void move_switches(CompiledSubject& track, double time, const std::function<void()>& move);
+  void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
+  void pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint);
+  void move_switches(CompiledSubject& subject, double time, const std::function<void()>& move);
 
   std::span<const double> parameters_;
-  std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> tracks_;
+  std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> subjects_;
   std::vector<Crossing> crossings_;
   std::vector<double> state_;
   const Interpolant* step_ = nullptr;  ///< being walked; otherwise the point is `point_`
   const double* point_ = nullptr;
+  GuardAlongStep* curve_ = nullptr;  ///< of the subject, in the context last seen
   SubdivisionBudget effort_;
   double time_without_value_ = not_a_number;
   bool over_ = false;

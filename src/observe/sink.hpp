@@ -58,6 +58,8 @@ struct Sinks {
   Sink* trace = nullptr;
   /// A run adds here what else its figures draw, by the time that it has finished.
   std::vector<Dataset>* datasets = nullptr;
+  /// Takes a row for each visit of a customer to a station.
+  Sink* customers = nullptr;
   /// False if only still pictures read the trace, so that it may leave out what is only for animation.
   bool is_played = true;
 };

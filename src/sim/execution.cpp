@@ -32,6 +32,7 @@ Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOption
   report_.notes.insert(report_.notes.begin(), plan.notes.begin(), plan.notes.end());
   begin_table(sinks.table, plan.model->outline().table, plan.origin);
   begin_table(sinks.events, plan.model->outline().event_log, plan.origin);
+  begin_table(sinks.customers, plan.model->outline().customer_log, plan.origin);
 }
 
 bool Execution::advance(std::size_t max_steps) {
@@ -62,7 +63,7 @@ void Execution::end(State state) {
   state_ = state;
   const bool complete = state == State::complete;
   run_->finish(complete);
-  for (Sink* sink : {sinks_.table, sinks_.events}) {
+  for (Sink* sink : {sinks_.table, sinks_.events, sinks_.customers}) {
     if (sink != nullptr) sink->end();
   }
 

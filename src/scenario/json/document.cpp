@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "scenario/json/json_reader.hpp"
 #include "scenario/json/overrides.hpp"
+#include "scenario/parts/part_files.hpp"
 #include "scenario/tables/text_file.hpp"
 
 namespace simrun::scenario {
@@ -63,17 +64,36 @@ Json with_bases(Json json, Document& document) {
   return base;
 }
 
+/// A scenario that runs an SBML model as it stands.
+std::string scenario_for_sbml(const std::string& text, const std::string& path) {
+  const bool is_file = std::filesystem::is_regular_file(path) && path != "-";
+  return fmt::format(R"({{"model": {{"type": "sbml", "{}": {}}}}})", is_file ? "file" : "xml",
+                     json_string(is_file ? std::filesystem::path(path).filename().string() : text));
+}
+
 }  // namespace
 
 Document Document::load(const std::string& path, const FieldSchema& schema) {
-  return parse(read_or_fail(path, {}, ""), path == "-" ? "<stdin>" : path, schema);
+  const std::string text = read_or_fail(path, {}, "");
+  const bool is_sbml = trimmed(text).starts_with('<') && text.find("sbml") != std::string::npos;
+  return parse(is_sbml ? scenario_for_sbml(text, path) : text, path == "-" ? "<stdin>" : path, schema);
 }
 
 Document Document::parse(const std::string& text, const std::string& name, const FieldSchema& schema) {
+  Document document = with_extends(parse_json(decode_text(text), name), schema, {name});
+  load_parts(document);
+  return document;
+}
+
+Document Document::load_without_parts(const std::string& path, const FieldSchema& schema) {
+  return with_extends(parse_json(read_text_file(path), path), schema, {path});
+}
+
+Document Document::with_extends(Json json, const FieldSchema& schema, std::vector<std::string> files) {
   Document document;
   document.schema = &schema;
-  document.files.push_back(name);
-  document.root = with_bases(parse_json(decode_text(text), name), document);
+  document.files = std::move(files);
+  document.root = with_bases(std::move(json), document);
   return document;
 }
 
@@ -92,7 +112,9 @@ void Document::set(const std::string& path, const std::string& value) {
 
 std::string Document::set(const std::string& path, Json value) {
   const bool removes = value.is(Json::Type::null);
-  std::string full_path = set_at_path(root, *schema, path, std::move(value), warnings);
+  const std::string long_path = path_into_parts(*this, path, value.location);
+  std::string full_path = set_at_path(root, *schema, long_path, std::move(value), warnings);
+  load_parts(*this);
   const std::string prefix = "parameters.";
   if (!full_path.starts_with(prefix) || removes) return full_path;
   const std::string name = full_path.substr(prefix.size());

@@ -185,8 +185,13 @@ class TableParser {
       note(title_lines == 1 ? "line 1 is skipped as a title"
                             : fmt::format("lines 1 to {} are skipped as a title", title_lines));
     if (!label.empty()) note(quote(label) + " is taken as a label, and not as the name of a column");
-    if (!header_.empty() && !required_positions(options_.columns.size(), false).empty())
-      note(fmt::format("line {} is taken as the header", rows_.line()));
+    if (header_.empty() || required_positions(options_.columns.size(), false).empty()) return;
+    note(fmt::format("line {} is taken as the header", rows_.line()));
+    if (std::ranges::any_of(header_, is_table_value) && std::ranges::any_of(next_filled_row(rows_), is_table_value)) {
+      table_.warnings.push_back(
+          {"skipped_row",
+           fmt::format("line {} holds numbers, but is skipped as a header; correct it or delete it", rows_.line())});
+    }
   }
 
   /// Text in quotes is a cell, unless it is a remark that a spreadsheet has quoted for its commas.
@@ -218,7 +223,8 @@ class TableParser {
         if (passes_filters(cells)) add_row(cells);
       }
     }
-    if (table_.lines.empty()) refuse_empty_table();
+    const bool may_be_empty = options_.may_match_nothing && !filters_.empty() && !filters_.front().seen.empty();
+    if (table_.lines.empty() && !may_be_empty) refuse_empty_table();
     if (has_row_names.value_or(false))
       note("the rows have one cell more than the header, so the first is skipped as a row's name");
     if (!skipped.empty()) note("skipped as a comment or a repeated header: line " + listed(skipped));
