@@ -76,6 +76,12 @@ std::optional<double> read_time_origin(const ConfigNode& entry) {
   return date;
 }
 
+/// A check's message keeps to the unit of its bounds, if they have one.
+bool names_a_unit(const ConfigNode& check) {
+  const auto has_unit = [&](const char* key) { return check.has(key) && parse_quantity(check[key].json().text()); };
+  return has_unit("near") || has_unit("min") || has_unit("max");
+}
+
 void check_set_parameters(const Document& document, const ConfigNode& parameters, BuildContext& reader) {
   for (const std::string& name : document.set_parameters) {
     if (!reader.parameters.owns(array_name_in(name)) || reader.parameters.is_used(name)) continue;
@@ -154,6 +160,7 @@ void CompiledScenario::read(const Document& document, const Registry& registry,
     diagnostics.attempt([&] { presentation = Presentation(scenario, model->outline(), results, expectations); });
   for (Expectation& expectation : expectations) {
     const Result subject = result_of(results[expectation.result], 0);
+    if (names_a_unit(scenario["expect"][subject.name])) continue;
     if (const std::string unit = presentation.shown(subject).unit; unit != subject.unit) expectation.unit = unit;
   }
   if (diagnostics.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
