@@ -66,6 +66,12 @@ TEST(Steady, KeepsTotalsAndTheirDerivatives) {
   EXPECT_NEAR(robertson["final.c"], 1, 1e-14);
 }
 
+TEST(Steady, WarnsOfAContinuum) {
+  const Outcome epidemic =
+      run(at_rest(R"("states": {"s": 0.9, "i": 0.1}, "derivatives": {"s": "-3*s*i", "i": "3*s*i - i"})"));
+  EXPECT_THAT(epidemic.warning_codes(), ElementsAre("not_isolated"));
+}
+
 TEST(Steady, AConstrainedPendulumHasTwoEigenvalues) {
   const std::string pendulum = at_rest(R"("states": {"x": 0.6, "y": -0.8, "u": 0, "v": 0}, "unknowns": {"f": 1},
     "derivatives": {"x": "u", "y": "v", "u": "-f*x", "v": "-f*y - 9"}, "constraints": ["x^2 + y^2 = 1"])");

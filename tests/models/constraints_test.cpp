@@ -68,10 +68,22 @@ TEST(Constraints, StatesMoveToTheNearestPointAndPositionsFirst) {
   EXPECT_NEAR(start.table.column("vx").front(), 0.64, 1e-12);
   EXPECT_NEAR(start.table.column("vy").front(), 0.48, 1e-12);
   // The normal of the parabola at (1, 1) passes through (3, 0).
-  const Outcome curved =
-      run(dae(R"j("states": {"x": 3, "y": 0}, "derivatives": {"x": "1"}, "constraints": ["y = x^2"])j", 1));
+  const Outcome curved = run(dae(R"j("states": {"x": 3, "y": 0}, "constraints": ["der(x) = 1", "y = x^2"])j", 1));
   EXPECT_NEAR(curved.table.column("x").front(), 1, 1e-10);
   EXPECT_NEAR(curved["final.y"], 4, 1e-9);
+}
+
+TEST(Constraints, ACapacitorKeepsItsChargeWhenItsSourceSteps) {
+  for (const char* circuit : {
+           R"j("states": {"a": 0, "b": 0}, "constraints": ["der(a) - der(b) = u - a", "der(a - b) = b/3"])j",
+           R"j("unknowns": {"a": 0, "b": 0, "i": 1}, "constraints": ["der(a - b) = i", "i = u - a", "b = 3*i"])j",
+           R"j("states": {"b": 0}, "constraints": ["4*der(0.75*u - b) = b"])j",
+           R"j("states": {"b": 0}, "unknowns": {"a": 7}, "constraints": ["4*der(a - b) = b", "a = 0.75*u"])j",
+       }) {
+    const Outcome pulse = run(dae(std::string(circuit) + R"j(, "define": {"u": "if(t < 1, 0, 4)"})j", 3));
+    EXPECT_NEAR(pulse["final.b"], 3 * std::exp(-0.5), 1e-8) << circuit;
+    EXPECT_THAT(pulse.warning_codes(), ElementsAre()) << circuit;
+  }
 }
 
 TEST(Constraints, RandomMassMatricesGiveTheSameDecay) {

@@ -69,6 +69,12 @@ class AnalysisRun final : public Run {
       report_.warnings.push_back(
           {"not_finite", "there are no eigenvalues, because a slope is infinite or a constraint is singular there"});
     }
+    const auto zeros = stability_ ? std::ranges::count(stability_->eigenvalues, ComplexNumber()) : 0;
+    if (zeros > std::ssize(search_.totals) && !search_.is_multiple_root && steady != search_.equations.initial()) {
+      report_.warnings.push_back({"not_isolated",
+                                  "this steady state may be one of a continuum, so the motion may "
+                                  "come to rest at another; run it in time to see"});
+    }
     if (!model_.sweep) {
       write_row({outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(model_.column_count)});
       return false;

@@ -8,6 +8,7 @@
 #include "models/analysis/analysis_model.hpp"
 #include "ode/constraints/index_reduction.hpp"
 #include "scenario/arrays/array_key.hpp"
+#include "sim/integrator_options.hpp"
 
 namespace simrun::models {
 namespace {
@@ -20,7 +21,8 @@ constexpr std::size_t few_delay_roots = 6;
 std::size_t count_eigenvalues(System system, const ImplicitEquations& implicit) {
   auto count = static_cast<std::size_t>(
       std::ranges::count_if(system.states, [](const System::State& state) { return !state.derivative.is(0); }));
-  if (!implicit.constraints.empty()) count = reduce_to_ode(system, implicit).degrees_of_freedom;
+  if (!implicit.constraints.empty())
+    count = reduce_to_ode(system, implicit, system.graph->constant(0)).degrees_of_freedom;
   if (count > max_listed_eigenvalues) return few_eigenvalues;
   const bool has_delay = std::ranges::any_of(implicit.operators, [](const auto& each) { return each.lag.has_value(); });
   return has_delay ? std::max(count, few_delay_roots) : count;
@@ -110,21 +112,22 @@ void declare_own_results(const ConfigNode& measures, AnalysisModel& model) {
     if (!measures.has(name)) model.shape.results.push_back({name, {.dimension = dimension, .has_units = false}});
   };
   add("stable", dimensions::none);
+  if (model.sweep) {
+    for (const char* name : {"dc_gain", "peak_gain"}) add(name, std::nullopt);
+    for (const char* name : {"peak_omega", "bandwidth"}) add(name, dimensions::frequency);
+    for (const char* name : {"gain_margin", "phase_margin"}) add(name, dimensions::none);
+    for (const char* name : {"gain_crossover", "phase_crossover"}) add(name, dimensions::frequency);
+  }
   for (std::size_t k = 0; k < model.eigenvalue_count; ++k) {
     for (const char* part : {"real", "imag"}) add(fmt::format("eigenvalue[{}].{}", k, part), dimensions::frequency);
   }
-  if (!model.sweep) return;
-  for (const char* name : {"dc_gain", "peak_gain"}) add(name, std::nullopt);
-  for (const char* name : {"peak_omega", "bandwidth"}) add(name, dimensions::frequency);
-  for (const char* name : {"gain_margin", "phase_margin"}) add(name, dimensions::none);
-  for (const char* name : {"gain_crossover", "phase_crossover"}) add(name, dimensions::frequency);
 }
 
 }  // namespace
 
 std::unique_ptr<Model> read_analysis(BuildContext& reader, const ConfigNode& scenario, GraphModelBuilder& builder,
                                      const ImplicitEquations& implicit) {
-  if (scenario["integrator"].has("tighten"))
+  if (!is_default_option(scenario["integrator"], "tighten"))
     scenario["integrator"]["tighten"].fail("an analysis takes no steps, so it would ignore this; remove it");
   const std::vector<Measure> measures =
       read_measures(reader, scenario["measure"], builder.scope, builder.time(), builder.span);

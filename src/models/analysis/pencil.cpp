@@ -171,19 +171,17 @@ std::vector<ComplexNumber> rightmost_eigenvalues(const Pencil& pencil, std::size
     }
   };
   double shift = 1e-9 * bound;
-  std::vector<RitzValue> near;
   for (int round = 0; round < max_refinements; ++round) {
-    near = ritz_values(pencil, shift, 3, 60 + 5 * wanted);
-    const std::size_t count = std::min(wanted, near.size());
-    const bool are_found =
-        std::ranges::all_of(near.begin(), near.begin() + static_cast<std::ptrdiff_t>(count), &RitzValue::has_converged);
-    if (count == 0 || (are_found && count == wanted) || near.front().value.imag() != 0) break;
-    shift =
-        near.front().value.real() + std::max(0.3 * std::abs(near.front().value - near[count - 1].value), 1e-7 * bound);
+    std::vector<RitzValue> near = ritz_values(pencil, shift, 3, 60 + 5 * wanted);
+    keep(near);
+    near.resize(std::min(wanted, near.size()));
+    const auto pending = std::ranges::find(near, false, &RitzValue::has_converged);
+    if (pending == near.end() || pending->value.imag() != 0) break;
+    shift = pending->value.real() + std::max(0.3 * std::abs(pending->value - near.back().value), 1e-7 * bound);
   }
-  keep(near);
-  double reach = 1e-9 * bound;
-  for (const ComplexNumber value : found) reach = std::max(reach, std::abs(value));
+  double reach = bound;
+  for (const ComplexNumber value : found) reach = std::min(reach, std::abs(value));
+  reach = found.empty() ? 1e-9 * bound : std::max(100 * reach, 1e-6 * bound);
   for (shift = reach; shift < 4 * bound; shift *= 8) keep(ritz_values(pencil, shift, 1, 50));
   return found;
 }

@@ -43,12 +43,21 @@ RealVector between(const RealVector& from, RealVector to, double fraction) {
   return to;
 }
 
+/// A guess may be so far out that an exponential overflows. It is then drawn towards 0.
+RealVector tamed(DescriptorEvaluator& equations, const RealVector& guess) {
+  for (int halvings = 0; halvings < 20; ++halvings) {
+    RealVector nearer = between(RealVector(guess.size()), guess, std::ldexp(1.0, -halvings));
+    if (largest_of(equations.rates(nearer)) < runaway_size) return nearer;
+  }
+  return guess;
+}
+
 }  // namespace
 
 SteadySearch::SteadySearch(const DescriptorSystem& system, std::span<const double> parameters)
     : equations(system, parameters),
-      start_(equations.initial()),
-      start_stores_(equations.stores(start_)),
+      start_(tamed(equations, equations.initial())),
+      start_stores_(equations.stores(equations.initial())),
       samples_(samples_about(start_)),
       point_(start_),
       nearest_(start_),
@@ -130,7 +139,7 @@ bool SteadySearch::is_root(const RealVector& v, double slack, bool with_replaced
       miss += weight * (start_stores_[i] - stores[i]);
       size += std::abs(weight) * (std::abs(start_stores_[i]) + std::abs(stores[i]));
     }
-    return std::abs(miss) <= 16 * slack * size + floor;
+    return std::abs(miss) <= 2 * slack * size + floor;
   });
 }
 
@@ -140,7 +149,7 @@ bool SteadySearch::has_converged(RealVector& v, const RealVector& peaks, bool ha
   const double noise = epsilon * largest_of(v);
   for (std::size_t i = 0; i < v.size(); ++i) zeroed[i] = std::abs(v[i]) < 1e-14 * peaks[i] + noise ? 0 : v[i];
   const double slack = has_stalled ? 1e-12 : 2 * epsilon;
-  if (zeroed == v || !is_root(zeroed, slack)) return is_root(v, slack);
+  if (zeroed == v || !is_root(zeroed, 2 * epsilon)) return is_root(v, slack);
   v = zeroed;
   return true;
 }
@@ -314,9 +323,6 @@ bool SteadySearch::advance() {
     totals = find_conserved_totals(equations, samples_);
     is_replaced_.assign(start_.size(), false);
     for (const ConservedTotal& total : totals) is_replaced_[total.row] = true;
-    // A guess may be so far out that an exponential overflows.
-    for (int halving = 0; halving < 60 && !(largest_of(equations.rates(point_)) < 1e100); ++halving)
-      point_ = between(RealVector(point_.size()), point_, 0.5);
     try_newton();
   } else if (phase_ < Phase::found) {
     continue_in_time();

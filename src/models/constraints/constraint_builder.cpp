@@ -72,9 +72,10 @@ void ConstraintBuilder::lower() {
                                              "constraints settle; use max() in them");
   }
   if (starts_steady_) system.steady_start = make_steady_start(system, implicit_, model_.start_time);
-  system.constraints = std::make_shared<const Constraints>(
-      has_constraints() || !implicit_.operators.empty() ? reduce_to_ode(system, implicit_) : Constraints{});
-  if (has_constraints()) check_method();
+  system.constraints = std::make_shared<const Constraints>(has_constraints() || !implicit_.operators.empty()
+                                                               ? reduce_to_ode(system, implicit_, model_.start_time)
+                                                               : Constraints{});
+  if (has_constraints() || !system.constraints->stages.empty()) check_method();
 }
 
 std::unique_ptr<Model> ConstraintBuilder::build() {

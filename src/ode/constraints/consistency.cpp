@@ -83,24 +83,35 @@ void ConsistencyKeeper::note_moves(const std::vector<double>& before, const Cons
 void ConsistencyKeeper::start() {
   if (system_.steady_start) std::ranges::copy(system_.steady_start->state(parameters_), state_.begin());
   const std::vector<double> written = state_;
-  for (const Constraints::Stage& stage : constraints_.stages) {
+  for (const Constraints::Stage& each : constraints_.stages) {
+    const Constraints::Stage& stage = each.for_written_values();
     solve(stage, Freezing::at_start);
     observer_.on_reset(solver_for(stage, Freezing::at_start).newton_step(), mode_.snapshot());
     note_moves(written, stage);
   }
 }
 
+void ConsistencyKeeper::solve_with_warning(const Constraints::Stage& stage, Freezing freezing, bool warns) {
+  if (!warns || has_warned_of_jump_) return solve(stage, freezing);
+  const std::vector<double> before = state_;
+  solve(stage, freezing);
+  const std::size_t count = warnings_.size();
+  note_moves(before, stage);
+  has_warned_of_jump_ = warnings_.size() > count;
+}
+
 void ConsistencyKeeper::follow_reset(const Reset& reset) {
-  const std::vector<double> written = state_;
-  for (const Constraints::Stage& stage : constraints_.stages) {
-    const auto is_read = [&](std::uint32_t i) { return std::ranges::binary_search(stage.read, i); };
+  const auto sets_any = [&](const std::vector<std::uint32_t>& states) {
+    return std::ranges::any_of(reset.states, [&](std::uint32_t i) { return std::ranges::binary_search(states, i); });
+  };
+  for (const Constraints::Stage& each : constraints_.stages) {
+    const bool is_written = each.least_move && sets_any(each.moved);
+    const Constraints::Stage& stage = is_written ? each.for_written_values() : each;
     StageSolver& solver = solver_for(stage, Freezing::none);
-    const bool is_set = std::ranges::any_of(reset.states, is_read);
-    if (!is_met(solver, is_set ? tolerances_after_reset : tolerances_of_drift)) {
-      solve(stage, Freezing::none);
-      if (!has_warned_of_event_) note_moves(written, stage);
-      has_warned_of_event_ = has_warned_of_event_ || !warnings_.empty();
-    }
+    if (!is_met(solver, sets_any(stage.read) ? tolerances_after_reset : tolerances_of_drift))
+      solve_with_warning(
+          stage, Freezing::none,
+          stage.has_choice() || std::ranges::find_first_of(reset.states, stage.moved) != reset.states.end());
     observer_.on_reset(solver.newton_step(), mode_.snapshot());
   }
 }
@@ -109,7 +120,7 @@ void ConsistencyKeeper::follow_reset(const Reset& reset) {
 void ConsistencyKeeper::follow_switches(bool chooses_sides) {
   constexpr int max_rounds = 50;
   if (!failure_.empty()) fail_run(failure_);
-  for (const std::string& message : std::exchange(warnings_, {})) observer_.on_warning("inconsistent", message);
+
   const auto is_broken = [&](const Constraints::Stage& stage) {
     return !is_met(solver_for(stage, Freezing::all), tolerances_of_drift);
   };
@@ -122,7 +133,8 @@ void ConsistencyKeeper::follow_switches(bool chooses_sides) {
     }
     mode_.follow([&] {
       for (auto stage = broken; stage != constraints_.stages.end(); ++stage) {
-        if (is_broken(*stage)) solve(*stage, round % 2 == 0 ? Freezing::outer : Freezing::all);
+        if (is_broken(*stage))
+          solve_with_warning(*stage, round % 2 == 0 ? Freezing::outer : Freezing::all, stage->has_choice());
       }
     });
     mode_.require_restart();
@@ -130,6 +142,7 @@ void ConsistencyKeeper::follow_switches(bool chooses_sides) {
   }
   for (const Constraints::Stage& stage : constraints_.stages)
     observer_.on_reset(solver_for(stage, Freezing::all).newton_step(), mode_.snapshot());
+  for (const std::string& message : std::exchange(warnings_, {})) observer_.on_warning("inconsistent", message);
 }
 
 }  // namespace simrun::ode

@@ -24,6 +24,7 @@ class ConsistencyKeeper {
   StageSolver& solver_for(const Constraints::Stage& stage, Freezing freezing);
   bool is_met(StageSolver& solver, double tolerances);
   void solve(const Constraints::Stage& stage, Freezing freezing);
+  void solve_with_warning(const Constraints::Stage& stage, Freezing freezing, bool warns);
   void start();
   void follow_reset(const Reset& reset);
   void follow_switches(bool chooses_sides);
@@ -38,7 +39,7 @@ class ConsistencyKeeper {
   std::map<std::tuple<const CompiledMode*, const Constraints::Stage*, Freezing>, StageSolver> solvers_;
   std::string failure_;
   std::vector<std::string> warnings_;  ///< that are yet to be given
-  bool has_warned_of_event_ = false;
+  bool has_warned_of_jump_ = false;
 };
 
 }  // namespace simrun::ode

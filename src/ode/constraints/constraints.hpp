@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,14 +28,21 @@ class SteadyStart {
 /// Any other is *tracked*: it is a state whose derivative keeps its constraint. So are the states that a constraint of
 /// higher index ties together. The integrator's error would let those drift, so they are projected back.
 struct Constraints {
+  /// A linear combination of states.
+  using Weights = std::map<std::uint32_t, Expr>;
   /// Equations on the states, and the states that are moved to meet them. There may be more of those than equations,
   /// and then they are moved as little as may be.
   struct Stage {
+    bool has_choice() const { return moved.size() > residuals.size() + kept.size(); }
+    /// The form to use where a moved state has just been given its value.
+    const Stage& for_written_values() const { return least_move ? *least_move : *this; }
     std::string name;
     Exprs residuals;
     std::vector<std::uint32_t> moved{};
     std::vector<bool> is_free{};        ///< of each moved state: it is only a guess, so that moving it costs nothing
     std::vector<std::uint32_t> read{};  ///< all the states in the residuals, in order
+    std::vector<Weights> kept{};        ///< combinations that a move must not change
+    std::shared_ptr<const Stage> least_move{};
   };
 
   /// Equations that are solved together. They have a solution while the product of the pivots keeps its sign, and the

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "ode/constraints/block_solution.hpp"
+#include "ode/constraints/invariant_stages.hpp"
 #include "ode/constraints/matching.hpp"
 #include "ode/constraints/structural_analysis.hpp"
 #include "ode/constraints/symbolic_elimination.hpp"
@@ -29,6 +31,32 @@ bool may_have_no_value(Expr value) {
   });
 }
 
+/// der(E) is finite only if E is continuous, so where a switch in E jumps, a state in it must jump too. Such an E
+/// becomes an unknown, whose value is then kept as any other is.
+void name_jumping_subjects(System& system, ImplicitEquations& implicit, Expr start_time) {
+  constexpr std::array jumps{Op::less, Op::less_equal, Op::equal, Op::not_equal,
+                             Op::sign, Op::floor,      Op::mod,   Op::search};
+  const auto is_jump = [&](const Node& node) { return !node.uniform && std::ranges::count(jumps, node.op) > 0; };
+  Exprs initial;
+  for (const System::State& state : system.states) initial.push_back(state.initial);
+  Replacements named;
+  for (ImplicitEquations::Operator& each : implicit.operators) {
+    const Tape tape = tape_of(each.subject);
+    if (each.lag || std::ranges::none_of(tape.nodes, is_jump) || gradient(each.subject, state_bank).empty() ||
+        !variables_read(tape, output_bank).empty())
+      continue;
+    Expr& unknown = named[each.subject.id()];
+    if (!unknown) {
+      const Tape at_start = tape_of(with_constant_history(system, {&each.subject, 1}).front());
+      implicit.unknowns.push_back(static_cast<std::uint32_t>(system.states.size()));
+      unknown =
+          system.add_state("the subject of a der", substitute(at_start, {std::span(&start_time, 1), initial}).front());
+      implicit.constraints.push_back({"the subject of a der", unknown - each.subject});
+    }
+    each.subject = unknown;
+  }
+}
+
 class IndexReducer {
  public:
   IndexReducer(System& system, const ImplicitEquations& implicit)
@@ -36,7 +64,8 @@ class IndexReducer {
     FirstOrderForm form = analyze_structure(system, implicit);
     rates_ = std::move(form.rates);
     for (const NamedExpr& equation : form.equations) equations_.push_back({equation.name, equation.expr});
-    for (std::size_t i = 0; i < rates_.size(); ++i) {
+    for (std::uint32_t i = 0; i < rates_.size(); ++i) {
+      if (form.roles[i] == FirstOrderForm::Role::explicit_state) explicit_states_.push_back(i);
       if (form.roles[i] == FirstOrderForm::Role::algebraic) variables_.push_back(system.state(i));
       if (form.roles[i] == FirstOrderForm::Role::implicit_state) variables_.push_back(rates_[i]);
     }
@@ -47,10 +76,11 @@ class IndexReducer {
   Constraints reduce() {
     while (!solve_blocks()) {
     }
+    const Exprs written_rates = rates_;
     for (const auto& [part, solution] : solved_) adopt(part, solution);
     rates_ = replaced(rates_, made_.solutions);
     made_.degrees_of_freedom = static_cast<std::size_t>(std::ranges::count_if(rates_, [](Expr e) { return !e.is(0); }));
-    stage_invariants();
+    stage_invariants(written_rates);
     for (const TrackedBlock& block : tracked_) track(block);
     rewrite_system();
     return std::move(made_);
@@ -201,65 +231,53 @@ class IndexReducer {
     elimination.back_substitute(rates);
     for (std::size_t k = 0; k < rates.size(); ++k) rates_[block.stage.moved[k]] = rates[k];
     block.stage.is_free.assign(drifts.size(), true);
-    add_stage(std::move(block.stage));
+    block.stage.read = variables_read(graph_.tape(block.stage.residuals), state_bank);
+    made_.stages.push_back(std::move(block.stage));
   }
 
-  void add_stage(Constraints::Stage stage) {
-    stage.read = variables_read(graph_.tape(stage.residuals), state_bank);
-    made_.stages.push_back(std::move(stage));
-  }
-
-  /// Chooses what a stage moves among the states that are not `taken`. False if those are too few.
-  bool choose_moved(Constraints::Stage& stage, const std::vector<bool>& taken) const {
-    Incidence incidence;
-    Incidence of_guesses;
-    std::set<std::uint32_t> moved;
-    for (const Expr residual : stage.residuals) {
-      std::vector<std::uint32_t>& row = incidence.emplace_back();
-      std::vector<std::uint32_t>& guesses = of_guesses.emplace_back();
-      for (const auto& partial : partial_derivatives(residual)) {
-        const std::uint32_t i = index_of(partial.first);
-        if (taken[i] || rates_[i].is(0)) continue;
-        moved.insert(row.emplace_back(i));
-        if (made_.is_guess[i]) guesses.push_back(i);
+  /// The states whose motion the equations have a say in. No other is moved to suit them, as a clock must not be.
+  std::vector<bool> driven_states(const Exprs& rates) const {
+    std::set<NodeId> sources;
+    for (const Expr variable : variables_) sources.insert(variable.id());
+    Incidence readers(rates.size());
+    std::vector<std::uint32_t> pending;
+    for (std::uint32_t i = 0; i < rates.size(); ++i) {
+      for (const Expr node : tape_of(rates[i]).originals) {
+        if (sources.contains(node.id())) pending.push_back(i);
+        if (node.op() == Op::variable && node.node().address().bank == state_bank) readers[index_of(node)].push_back(i);
       }
     }
-    Matching matching(incidence.size(), rates_.size());
-    matching.maximize(of_guesses);
-    stage.moved.assign(moved.begin(), moved.end());
-    stage.is_free.clear();
-    for (const std::uint32_t i : moved) stage.is_free.push_back(matching.row_of[i] != Matching::none);
-    matching.maximize(incidence);
-    return std::ranges::count(matching.column_of, Matching::none) == 0;
+    std::vector<bool> is_driven(rates_.size());
+    for (std::size_t next = 0; next < pending.size(); ++next) {
+      const std::uint32_t i = pending[next];
+      if (!is_driven[i]) pending.insert(pending.end(), readers[i].begin(), readers[i].end());
+      is_driven[i] = true;
+    }
+    return is_driven;
   }
 
-  /// The invariants that were differentiated most come first, so that positions are not moved to suit velocities.
-  void stage_invariants() {
-    struct Level {
-      std::vector<std::uint32_t> rows;
-      Exprs residuals;
-    };
-    std::vector<Level> levels(max_differentiations);
+  /// `rates` are as they were before the solutions were put in.
+  void stage_invariants(const Exprs& rates) {
+    InvariantStaging staging{driven_states(rates), made_.is_guess, {}};
+    for (const std::uint32_t i : explicit_states_) staging.continuous.push_back({{i, graph_.constant(1)}});
+    std::vector<std::vector<std::uint32_t>> rows(max_differentiations);
+    std::vector<Constraints::Stage> levels(max_differentiations);
     for (std::uint32_t row = 0; row < equations_.size(); ++row) {
       const Exprs invariants = made_.resolved(equations_[row].invariants);
       for (std::size_t k = 0; k < invariants.size(); ++k) {
-        levels[levels.size() - invariants.size() + k].rows.push_back(row);
-        levels[levels.size() - invariants.size() + k].residuals.push_back(invariants[k]);
+        rows[rows.size() - invariants.size() + k].push_back(row);
+        levels[rows.size() - invariants.size() + k].residuals.push_back(invariants[k]);
       }
       made_.degrees_of_freedom -= std::min(made_.degrees_of_freedom, invariants.size());
-    }
-    std::vector<bool> taken(rates_.size());
-    for (const Level& level : levels) {
-      if (level.rows.empty()) continue;
-      Constraints::Stage stage{name_of(level.rows), level.residuals};
-      for (; !choose_moved(stage, taken) && !made_.stages.empty(); made_.stages.pop_back()) {
-        const Constraints::Stage& earlier = made_.stages.back();
-        stage.residuals.insert(stage.residuals.end(), earlier.residuals.begin(), earlier.residuals.end());
-        for (const std::uint32_t i : earlier.moved) taken[i] = false;
+      if (!invariants.empty()) continue;
+      Constraints::Weights& masses = staging.continuous.emplace_back();
+      for (const auto& [variable, slope] : partial_derivatives(equations_[row].residual)) {
+        if (is_rate(variable)) masses[index_of(variable)] = replaced(slope, made_.solutions);
       }
-      for (const std::uint32_t i : stage.moved) taken[i] = true;
-      add_stage(std::move(stage));
     }
+    for (std::size_t k = 0; k < levels.size(); ++k) levels[k].name = name_of(rows[k]);
+    std::erase_if(levels, [](const Constraints::Stage& level) { return level.residuals.empty(); });
+    made_.stages = staging.stages_for(levels);
   }
 
   void rewrite_system() {
@@ -272,7 +290,10 @@ class IndexReducer {
     for (Event& event : system_.events) {
       if (event.guard) event.guard = replaced(event.guard, made_.solutions);
     }
-    for (NamedExpr& definition : system_.definitions) definition.expr = replaced(definition.expr, made_.solutions);
+    Exprs definitions;
+    for (const NamedExpr& definition : system_.definitions) definitions.push_back(definition.expr);
+    definitions = made_.resolved(definitions);
+    for (std::size_t k = 0; k < definitions.size(); ++k) system_.definitions[k].expr = definitions[k];
     system_.definitions.insert(system_.definitions.end(), solved_names_.begin(), solved_names_.end());
   }
 
@@ -282,6 +303,7 @@ class IndexReducer {
   Exprs rates_;
   Exprs variables_;  ///< that the equations are to settle: algebraic states, and derivatives
   std::vector<Equation> equations_;
+  std::vector<std::uint32_t> explicit_states_;
   std::size_t combinations_ = 0;
   std::vector<std::pair<Submatrix, BlockSolution>> solved_;
   std::vector<TrackedBlock> tracked_;
@@ -291,7 +313,8 @@ class IndexReducer {
 
 }  // namespace
 
-Constraints reduce_to_ode(System& system, const ImplicitEquations& implicit) {
+Constraints reduce_to_ode(System& system, ImplicitEquations implicit, Expr start_time) {
+  name_jumping_subjects(system, implicit, start_time);
   return IndexReducer(system, implicit).reduce();
 }
 

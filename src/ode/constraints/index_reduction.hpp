@@ -12,6 +12,6 @@ namespace simrun::ode {
 ///    a singular mass matrix.
 /// 2. The equations g(t, x, z) = 0 are sorted into blocks, and each is solved as far as it is linear.
 /// 3. What is left of z follows z' = -g_z^-1 (g_t + g_x x').
-Constraints reduce_to_ode(System& system, const ImplicitEquations& implicit);
+Constraints reduce_to_ode(System& system, ImplicitEquations implicit, Expr start_time);
 
 }  // namespace simrun::ode

@@ -111,6 +111,7 @@ class ProjectedStepper final : public Stepper {
       ++setup_.stats.rejected;
     }
     adopt(inner_->last_step());
+    refuse_creeping();
   }
 
   const Interpolant& interpolant() override {
@@ -133,6 +134,16 @@ class ProjectedStepper final : public Stepper {
     step_ = taken;
     step_.start = start_.data();
     step_.end = end_.data();
+  }
+
+  /// At a singular point, rounding may keep steps from ever failing.
+  void refuse_creeping() {
+    constexpr std::size_t patience = 2000;
+    short_steps_ = std::abs(step_.length()) < 1e-10 * std::abs(step_.end_time) ? short_steps_ + 1 : 0;
+    if (short_steps_ == 0 || short_steps_ % patience != 0) return;
+    const std::string message = explain_singularity({StepFailure::Cause::vanishing_step, step_.length()}, setup_.system,
+                                                    setup_.parameters, {&mode_, step_.end_time, end_.data()});
+    if (!message.empty()) fail_run(message);
   }
 
   /// Corrects `end_`. Returns the name of a stage that cannot be met, or null.
@@ -194,6 +205,7 @@ class ProjectedStepper final : public Stepper {
   /// multistep method it is a large one.
   double allowed_drift_;
   bool has_drifted_ = false;
+  std::size_t short_steps_ = 0;  ///< in a row
   std::vector<std::uint32_t> moved_;
   std::vector<double> start_, end_, before_, inputs_, readings_, signs_;
   const std::string* singular_at_start_ = nullptr;

@@ -22,6 +22,10 @@ StageColumns jacobian_columns(const Constraints::Stage& stage, const Exprs& resi
       if (positions.contains(state)) columns[positions.at(state)][row] = slope;
     }
   }
+  for (std::size_t k = 0; k < stage.kept.size(); ++k) {
+    for (const auto& [state, weight] : stage.kept[k])
+      columns[positions.at(state)][static_cast<std::uint32_t>(residuals.size() + k)] = weight;
+  }
   return columns;
 }
 
@@ -50,13 +54,15 @@ Exprs newton_correction(const Constraints::Stage& stage, const Exprs& residuals,
   std::vector<SymbolicRow> rows;
   rows.reserve(values.size() + columns.size());
   for (const Expr value : values) rows.push_back({{}, value});
-  if (columns.size() == residuals.size()) {
+  const Expr zero = literal(0, values.front());
+  const std::size_t row_count = values.size() + stage.kept.size();
+  rows.resize(row_count, {{}, zero});
+  if (columns.size() == row_count) {
     for (std::uint32_t j = 0; j < columns.size(); ++j) {
       for (const auto& [row, slope] : columns[j]) rows[row].entries[j] = slope;
     }
     return solution_of(std::move(rows), false);
   }
-  const Expr zero = literal(0, values.front());
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (stage.is_free[j]) rows.push_back({columns[j], zero});
     for (const auto& [row, slope] : columns[j]) {
@@ -69,10 +75,10 @@ Exprs newton_correction(const Constraints::Stage& stage, const Exprs& residuals,
         rows[row].entries.try_emplace(other, zero).first->second += (scales[j] * slope) * (scales[j] * its_slope);
     }
   }
-  const bool is_definite = rows.size() == residuals.size();
+  const bool is_definite = rows.size() == row_count;
   const Exprs solved = solution_of(std::move(rows), is_definite);
   Exprs correction;
-  for (std::size_t j = 0, next_free = residuals.size(); j < columns.size(); ++j) {
+  for (std::size_t j = 0, next_free = row_count; j < columns.size(); ++j) {
     Expr force = zero;
     for (const auto& [row, slope] : columns[j]) force += (scales[j] * slope) * solved[row];
     correction.push_back(stage.is_free[j] ? solved[next_free++] : pulls[j] + scales[j] * force);
@@ -116,7 +122,8 @@ StageSolver::StageSolver(const System& system, const Constraints::Stage& stage, 
       rounding_(code_.residuals.program(), parameters),
       inputs_(1 + stage.residuals.size() + stage.moved.size()),
       step_(stage.moved.size()),
-      next_step_(step_) {}
+      next_step_(step_),
+      origin_(step_) {}
 
 void StageSolver::set_instant(double time, const double* pieces) {
   inputs_.front() = time;
@@ -135,9 +142,10 @@ double StageSolver::correct(const State& state, State& correction) {
 }
 
 bool StageSolver::is_met_to_rounding(const State& state) {
-  radii_.resize(state.size());
-  for (const std::uint32_t i : stage_.read) radii_[i] = epsilon * std::abs(state[i]);
-  rounding_.evaluate({inputs_.data(), state.data(), pieces_}, {nullptr, radii_.data()});
+  thread_local State radii;  // one for all the stages, which may be as many as the states
+  radii.resize(state.size());
+  for (const std::uint32_t i : stage_.read) radii[i] = epsilon * std::abs(state[i]);
+  rounding_.evaluate({inputs_.data(), state.data(), pieces_}, {nullptr, radii.data()});
   for (std::size_t k = 0; k < stage_.residuals.size(); ++k) {
     const auto [value, radius] = rounding_.result(k);
     if (value != 0 && !(std::abs(value) <= 2 * radius && std::isfinite(radius))) return false;
@@ -156,11 +164,15 @@ bool StageSolver::is_met(const State& state, const std::function<double(std::uin
 
 /// Deuflhard's natural monotonicity test, which no scaling of the equations affects. Down the side of an exponential a
 /// full step gains little, so there it is lengthened.
-std::optional<double> StageSolver::damping(const State& state, double length) {
-  trial_ = state;
+std::optional<double> StageSolver::damping(State& state, double length) {
+  for (std::size_t j = 0; j < step_.size(); ++j) origin_[j] = state[stage_.moved[j]];
+  bool has_moved = false;
   const auto length_after = [&](double factor) {
-    for (std::size_t j = 0; j < step_.size(); ++j) trial_[stage_.moved[j]] = state[stage_.moved[j]] + factor * step_[j];
-    read_residuals(trial_);
+    for (std::size_t j = 0; j < step_.size(); ++j) state[stage_.moved[j]] += factor * step_[j];
+    read_residuals(state);
+    has_moved = false;
+    for (std::size_t j = 0; j < step_.size(); ++j)
+      has_moved = std::exchange(state[stage_.moved[j]], origin_[j]) != origin_[j] || has_moved;
     return correct(state, next_step_);
   };
   double factor = 1;
@@ -170,7 +182,7 @@ std::optional<double> StageSolver::damping(const State& state, double length) {
   }
   while (!(left <= (1 - std::min(factor, 1.0) / 4) * length)) {
     left = length_after(factor /= 2);
-    if (trial_ == state) return std::nullopt;
+    if (!has_moved || factor == 0) return std::nullopt;
   }
   return factor;
 }
@@ -225,7 +237,7 @@ bool StageSolver::search(State& state, const std::function<void()>& before_full_
     }
     is_found = converge(state);
   }
-  if (is_found && stage_.moved.size() == stage_.residuals.size()) return true;
+  if (is_found && !stage_.has_choice()) return true;
   State first = state;
   for (std::size_t j = 0; j < wanted.size(); ++j) first[stage_.moved[j]] = wanted[j];
   if (is_found) approach(first, state);

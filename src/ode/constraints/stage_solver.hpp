@@ -60,7 +60,7 @@ class StageSolver {
   bool is_met_to_rounding(const State& state);
   /// With the Jacobian at `state`. Returns its length, which is not finite if there is none.
   double correct(const State& state, State& correction);
-  std::optional<double> damping(const State& state, double length);
+  std::optional<double> damping(State& state, double length);
   void approach(const State& wanted, State& state);
 
   const Constraints::Stage& stage_;
@@ -69,7 +69,7 @@ class StageSolver {
   Evaluator correction_;
   BallEvaluator rounding_;
   const double* pieces_ = nullptr;
-  State inputs_, step_, next_step_, trial_, radii_;
+  State inputs_, step_, next_step_, origin_;
 };
 
 }  // namespace simrun::ode
