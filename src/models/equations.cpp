@@ -8,8 +8,10 @@
 #include "models/constraints/constraint_reading.hpp"
 #include "models/equation_reading.hpp"
 #include "models/event_reading.hpp"
+#include "models/loops/looped_equations.hpp"
 #include "models/noise_reading.hpp"
 #include "ode/delays/delay_builder.hpp"
+#include "scenario/parts/part_files.hpp"
 #include "sim/model.hpp"
 
 namespace simrun::models {
@@ -43,6 +45,7 @@ void allow_delays(GraphModelBuilder& model) {
 }
 
 std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNode& scenario) {
+  if (std::unique_ptr<Model> looped = read_looped_equations(reader, scenario)) return looped;
   const ConfigNode section = scenario["model"];
   GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::needs_stop);
   if (!section["states"] && !section["define"] && !section["inputs"] && !section["unknowns"]) {
@@ -73,6 +76,8 @@ std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNo
   return constraints.build();
 }
 
+FieldSchemas keys_of_part();
+
 FieldSchemas equations_keys() {
   return FieldSchemas{
              field::map("states", values_field(),
@@ -85,9 +90,13 @@ FieldSchemas equations_keys() {
              events_field(),
              noise_field(),
              field::list("nonnegative", field::text("", ""), "States that stop at zero, and do not go below it."),
+             ranges_field(),
+             parts_field(keys_of_part),
          } +
          constraint_keys();
 }
+
+FieldSchemas keys_of_part() { return part_scenario_keys(field::object("equations", equations_keys, "")); }
 
 }  // namespace
 

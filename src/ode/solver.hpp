@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,12 +18,19 @@ namespace simrun::ode {
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
-/// One run of a system: it takes steps, finds the crossings inside them, and tells a observer.
+/// For a system that stands in for a larger one, which has a start and a method of its own.
+struct ExternalIntegration {
+  std::vector<double> initial_state;
+  std::function<std::unique_ptr<Stepper>(const StepperSetup&)> make_stepper;
+};
+
+/// One run of a system: it takes steps, finds the crossings inside them, and tells an observer.
 class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
   Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
-         std::span<const double> parameters, RandomKey key, SolverObserver& observer);
+         std::span<const double> parameters, RandomKey key, SolverObserver& observer,
+         ExternalIntegration external = {});
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
@@ -44,10 +52,6 @@ class Solver : private StateAccuracy {
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
   std::size_t stride(std::size_t most);
-  bool recover(const StepFailure& failure);
-  bool has_derivatives_at(const StateView& at);
-  bool is_fast_transient();
-  bool extrapolate_to_crossing(const StepFailure& failure);
   bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);
@@ -55,9 +59,15 @@ class Solver : private StateAccuracy {
   bool handle_instant(double place, double step_length, const Interpolant* step);
   void add_timed_crossings();
   void settle_instant(bool at_limit);
-  void run_to_limit(std::size_t event, double limit);
   void fetch_state();
   StateView at_state(const double* state) const;
+
+  // These are in solver_recovery.cpp.
+  bool recover(const StepFailure& failure);
+  bool has_derivatives_at(const StateView& at);
+  bool is_fast_transient();
+  bool extrapolate_to_crossing(const StepFailure& failure);
+  void run_to_limit(std::size_t event, double limit);
 
   const System& system_;
   const IntegratorSettings& settings_;
@@ -66,6 +76,7 @@ class Solver : private StateAccuracy {
   RandomKey key_;
   std::unique_ptr<DefectMonitor> monitor_;  ///< null unless it is asked for
   SolverObserver& observer_;
+  ExternalIntegration external_;
   DelayLines* delays_;  ///< null if there are none
 
   double time_;

@@ -24,7 +24,7 @@ struct Trial {
   bool is_implicit = false;
 
   Json to_run() const {
-    return is_implicit ? to_implicit_json(scenario, integrator) : to_json(transformation.apply(scenario), integrator);
+    return is_implicit ? to_implicit_json(scenario, integrator) : transformation.written(scenario, integrator);
   }
 };
 

@@ -51,13 +51,17 @@ bool ConsistencyKeeper::is_met(StageSolver& solver, double tolerances) {
   });
 }
 
+void ConsistencyKeeper::report_step(const StageSolver& solver) {
+  observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.board().path().pieces);
+}
+
 void ConsistencyKeeper::solve(const Constraints::Stage& stage, Freezing freezing) {
   StageSolver& solver = solver_for(stage, freezing);
   // Which of many solutions is found depends on the way there.
-  const auto report_step = [&] {
-    if (stage.moved.size() > stage.residuals.size()) observer_.on_reset(solver.newton_step(), mode_.snapshot());
+  const auto on_step = [&] {
+    if (stage.moved.size() > stage.residuals.size()) report_step(solver);
   };
-  if (solver.search(state_, report_step)) return;
+  if (solver.search(state_, on_step)) return;
   std::vector<std::string> values;
   values.reserve(stage.moved.size());
   for (const std::uint32_t i : stage.moved) values.push_back(system_.states[i].name + " = " + rounded_text(state_[i]));
@@ -86,7 +90,7 @@ void ConsistencyKeeper::start() {
   for (const Constraints::Stage& each : constraints_.stages) {
     const Constraints::Stage& stage = each.for_written_values();
     solve(stage, Freezing::at_start);
-    observer_.on_reset(solver_for(stage, Freezing::at_start).newton_step(), mode_.snapshot());
+    report_step(solver_for(stage, Freezing::at_start));
     note_moves(written, stage);
   }
 }
@@ -112,7 +116,7 @@ void ConsistencyKeeper::follow_reset(const Reset& reset) {
       solve_with_warning(
           stage, Freezing::none,
           stage.has_choice() || std::ranges::find_first_of(reset.states, stage.moved) != reset.states.end());
-    observer_.on_reset(solver.newton_step(), mode_.snapshot());
+    report_step(solver);
   }
 }
 
@@ -140,8 +144,7 @@ void ConsistencyKeeper::follow_switches(bool chooses_sides) {
     mode_.require_restart();
     if (chooses_sides) mode_.choose_sides();
   }
-  for (const Constraints::Stage& stage : constraints_.stages)
-    observer_.on_reset(solver_for(stage, Freezing::all).newton_step(), mode_.snapshot());
+  for (const Constraints::Stage& stage : constraints_.stages) report_step(solver_for(stage, Freezing::all));
   for (const std::string& message : std::exchange(warnings_, {})) observer_.on_warning("inconsistent", message);
 }
 

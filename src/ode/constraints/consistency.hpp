@@ -23,6 +23,7 @@ class ConsistencyKeeper {
  private:
   StageSolver& solver_for(const Constraints::Stage& stage, Freezing freezing);
   bool is_met(StageSolver& solver, double tolerances);
+  void report_step(const StageSolver& solver);
   void solve(const Constraints::Stage& stage, Freezing freezing);
   void solve_with_warning(const Constraints::Stage& stage, Freezing freezing, bool warns);
   void start();
