@@ -155,6 +155,15 @@ TEST(Constraints, RangesDelaysAndDerivativesOfUnknowns) {
   EXPECT_NEAR(chain["steepest"], 0.6, 1e-7);
 }
 
+TEST(Constraints, CloseALoopAmongPartsThatHaveTheirOwn) {
+  // The part gives y with y^3 + y = 2 u, and the loop makes u = 7 - y.
+  const Outcome loop = run(dae(R"j("unknowns": {"e": 0}, "constraints": ["e = 7 - amp.y"],
+    "parts": {"amp": {"with": {"u": "e"}, "from": {"parameters": {"u": 0},
+      "model": {"type": "equations", "unknowns": {"y": 0}, "constraints": ["y^3 + y = 2*u"]}}}})j",
+                               1));
+  EXPECT_NEAR(loop["final.amp.y"], 2, 1e-13);
+}
+
 TEST(Constraints, MismatchesNameWhatIsConcerned) {
   const auto refused = [](const std::string& constraints) {
     return refusal(

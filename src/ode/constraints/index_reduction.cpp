@@ -205,8 +205,8 @@ class IndexReducer {
     for (std::size_t k = 0; k < part.columns.size(); ++k) {
       const Expr variable = variables_[part.columns[k]];
       made_.solutions[variable.id()] = values[k];
-      if (is_rate(variable) || !may_have_no_value(solution.values[k])) continue;
-      block.values.push_back(values[k]);
+      if (is_rate(variable) || solution.values[k] == variable) continue;
+      if (may_have_no_value(solution.values[k])) block.values.push_back(values[k]);
       solved_names_.push_back({fmt::format("{}, by {},", system_.states[index_of(variable)].name, name), values[k]});
     }
     if (!block.pivots.empty() || !block.values.empty()) made_.blocks.push_back(std::move(block));
