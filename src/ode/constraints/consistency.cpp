@@ -52,7 +52,7 @@ bool ConsistencyKeeper::is_met(StageSolver& solver, double tolerances) {
 }
 
 void ConsistencyKeeper::report_step(const StageSolver& solver) {
-  observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.board().path().pieces);
+  observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.detector().path().pieces);
 }
 
 void ConsistencyKeeper::solve(const Constraints::Stage& stage, Freezing freezing) {
