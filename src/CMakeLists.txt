@@ -3,9 +3,10 @@ set(SIMRUN_UNITS core expr scenario ode ode/delays ode/events ode/methods ode/se
     models/actors models/nbody/common models/nbody/particles study study/designs study/records study/search
     output output/plot output/report)
 # Only the inner loops repay -O3. A release build is quicker with these units at lower levels.
-set(SIMRUN_O1_FOLDERS api api/verify cli cli/test observe/baseline output/plot output/report study/records study/search)
-set(SIMRUN_O2_FOLDERS models models/actors models/derby models/loops models/nbody/common observe output scenario sim study
-    study/designs)
+set(SIMRUN_O1_FOLDERS api api/verify cli cli/test models/analysis models/analysis/matrices models/constraints
+    models/events models/queue/read models/sbml observe/baseline output/plot output/report study/records study/search)
+set(SIMRUN_O2_FOLDERS models models/actors models/derby models/loops models/nbody/common models/reactions observe output
+    scenario sim study study/designs)
 
 simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
 target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
