@@ -5,6 +5,7 @@
 
 #include "core/diagnostic.hpp"
 #include "core/text.hpp"
+#include "ode/constraints/projection.hpp"
 #include "ode/delays/delayed_stepper.hpp"
 #include "ode/diagnosis.hpp"
 #include "ode/events/pulse_detection.hpp"
@@ -27,7 +28,8 @@ std::vector<double> initial_state(const System& system, const ExprContext& view,
 }
 
 Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
-               std::span<const double> parameters, RandomKey key, SolverObserver& observer)
+               std::span<const double> parameters, RandomKey key, SolverObserver& observer,
+               ExternalIntegration external)
     : system_(dynamics.system()),
       settings_(settings),
       span_(span),
@@ -37,9 +39,11 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
                                                                        span.start, parameters, observer)
                                      : nullptr),
       observer_(monitor_ ? *monitor_ : observer),
+      external_(std::move(external)),
       delays_(DelayLines::of(system_, parameters)),
       time_(span.start),
-      state_(initial_state(system_, dynamics.compiled_mode({}), parameters)),
+      state_(external_.make_stepper ? external_.initial_state
+                                    : initial_state(system_, dynamics.compiled_mode({}), parameters)),
       mode_(dynamics, parameters, span.direction(), time_, state_, *this),
       event_iteration_(system_, span, parameters, key, mode_, observer_),
       progress_(system_, settings, span, observer_),
@@ -49,6 +53,7 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
   for (std::uint32_t i = 0; i < state_.size(); ++i) {
     if (system_.states[i].nonnegative) nonnegative_.push_back(i);
   }
+  if (system_.constraints) consistency_.emplace(system_, parameters, state_, mode_, observer_);
   if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
 }
 
@@ -63,7 +68,8 @@ bool Solver::advance(std::size_t most) {
     }
   } catch (const StepFailure& failure) {
     if (std::abs(time_) > 1e300) fail_run(endless);
-    fail_run(explain(failure, system_, parameters_, now()));
+    const std::string singularity = explain_singularity(failure, system_, parameters_, now());
+    fail_run(singularity.empty() ? explain(failure, system_, parameters_, now()) : singularity);
   }
   return !is_over();
 }
@@ -90,12 +96,13 @@ void Solver::restart(double step_size) {
   const Rhs& flow = domain_failure_ ? mode_.compiled_mode().clamped_flow() : mode_.compiled_mode().flow();
   std::unique_ptr<Stepper>& stepper = steppers_[&flow];
   if (!stepper) {
-    const StepperSetup setup{system_,       flow,    parameters_, mode_.board().path().pieces.data(),
+    const StepperSetup setup{system_,       flow,    parameters_, mode_.detector().path().pieces.data(),
                              settings_,     span_,   stats_,      key_,
                              &time_origin_, stepper_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
-    stepper =
-        with_pulse_detection((adaptive && state_.empty() ? methods().front() : *settings_.method).make(setup), setup);
+    const Method& method = adaptive && state_.empty() ? methods().front() : *settings_.method;
+    stepper = with_pulse_detection(external_.make_stepper ? external_.make_stepper(setup) : method.make(setup), setup);
+    stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
     if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
   }
   stepper_ = stepper.get();
@@ -113,7 +120,8 @@ void Solver::restart(double step_size) {
 }
 
 std::size_t Solver::take_steps(std::size_t most) {
-  if (const std::size_t count = most > 1 && is_smooth_ && !domain_failure_ ? stride(most) : 0; count > 0) return count;
+  if (const std::size_t count = most > 1 && is_smooth_ && !domain_failure_ ? step_many(most) : 0; count > 0)
+    return count;
   if (!span_.before(time_, limit_)) {
     fetch_state();
     crossings_.clear();
@@ -139,11 +147,11 @@ std::size_t Solver::take_steps(std::size_t most) {
   return 1;
 }
 
-std::size_t Solver::stride(std::size_t most) {
+std::size_t Solver::step_many(std::size_t most) {
   const double quiet_until = span_.earlier(limit_, observer_.next_time_of_interest());
   if (!span_.before(time_, quiet_until)) return 0;
   const double allowed = std::min(static_cast<double>(most), settings_.max_steps - static_cast<double>(stats_.steps));
-  const std::size_t count = stepper_->stride(quiet_until, static_cast<std::size_t>(allowed));
+  const std::size_t count = stepper_->step_many(quiet_until, static_cast<std::size_t>(allowed));
   time_ = stepper_->last_step().end_time;
   state_is_stale_ = true;
   return count;
@@ -182,10 +190,10 @@ void Solver::follow_step() {
 }
 
 std::optional<double> Solver::search(double from) {
-  if (mode_.board().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
-  mode_.board().path().step = &stepper_->interpolant();
-  const std::optional<double> place = mode_.board().search(mode_.compiled_mode().watched(), from, 1, crossings_);
-  if (mode_.board().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
+  if (mode_.detector().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
+  mode_.detector().path().step = &stepper_->interpolant();
+  const std::optional<double> place = mode_.detector().search(mode_.compiled_mode().watched(), from, 1, crossings_);
+  if (mode_.detector().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
     observer_.on_warning("unresolved", "at t = " + rounded_text(time_) +
                                            " a condition changes too wildly to bound over a step, so a crossing may be "
                                            "missed; set integrator.max_step");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,21 +8,29 @@
 #include <string>
 #include <vector>
 
-#include "ode/defect_monitor.hpp"
+#include "ode/constraints/consistency.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/events/event_iteration.hpp"
-#include "ode/progress_monitor.hpp"
+#include "ode/monitors/defect_monitor.hpp"
+#include "ode/monitors/progress_monitor.hpp"
 
 namespace simrun::ode {
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
+
+/// For a system that stands in for a larger one, which has a start and a method of its own.
+struct ExternalIntegration {
+  std::vector<double> initial_state;
+  std::function<std::unique_ptr<Stepper>(const StepperSetup&)> make_stepper;
+};
 
 /// One run of a system: it takes steps, finds the crossings inside them, and tells an observer.
 class Solver : private StateAccuracy {
  public:
   /// All the arguments must outlive the solver. With delays, `parameters` must come from the run's `DelayLines`.
   Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
-         std::span<const double> parameters, RandomKey key, SolverObserver& observer);
+         std::span<const double> parameters, RandomKey key, SolverObserver& observer,
+         ExternalIntegration external = {});
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
@@ -42,7 +51,7 @@ class Solver : private StateAccuracy {
   void begin();
   void restart(double step_size);
   std::size_t take_steps(std::size_t most);
-  std::size_t stride(std::size_t most);
+  std::size_t step_many(std::size_t most);
   bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);
@@ -67,6 +76,7 @@ class Solver : private StateAccuracy {
   RandomKey key_;
   std::unique_ptr<DefectMonitor> monitor_;  ///< null unless it is asked for
   SolverObserver& observer_;
+  ExternalIntegration external_;
   DelayLines* delays_;  ///< null if there are none
 
   double time_;
@@ -74,6 +84,7 @@ class Solver : private StateAccuracy {
   bool state_is_stale_ = false;  ///< the stepper has a newer one
   ModeState mode_;
   EventIteration event_iteration_;
+  std::optional<ConsistencyKeeper> consistency_;
   ProgressMonitor progress_;
   std::map<const Rhs*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;

@@ -11,6 +11,7 @@
 #include "observe/formulas.hpp"
 #include "scenario/json/document.hpp"
 #include "sim/model.hpp"
+#include "sim/presentation.hpp"
 
 namespace simrun::sim {
 
@@ -45,7 +46,8 @@ struct CompiledScenario {
 
   std::shared_ptr<Graph> graph;
   std::unique_ptr<Model> model;
-  std::vector<OutputVariable> results;  ///< the model's, then the formulas
+  std::vector<OutputVariable> results;                   ///< the model's, then the formulas
+  std::optional<std::vector<std::size_t>> kept_results;  ///< by `output.results`, in order
   std::vector<ResultFormula> formulas;
   std::vector<Expectation> expectations;
   std::shared_ptr<const Baseline> baseline;  ///< or null
@@ -56,6 +58,8 @@ struct CompiledScenario {
   Exprs assumptions;                           ///< it is good for other parameters only if these keep their values
   std::shared_ptr<const plot::FigureSet> figure_set;  ///< null unless the scenario has plots of its own
   std::string title;
+  Presentation presentation;
+  std::optional<double> origin;  ///< the date of t = 0, in seconds since 1970
   double seed = 0;
   std::uint64_t replication = 0;
   std::vector<std::string> input_files;

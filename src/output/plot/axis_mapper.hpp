@@ -62,11 +62,16 @@ class AxisMapper {
   bool shows_plain_seconds() const {
     return unit_text_.empty() && !is_mixed_ && !axis_.log && dimension_ == dimensions::time;
   }
+  bool is_mixed() const { return is_mixed_; }
   bool lost_values() const { return lost_values_; }
   bool is_named() const { return !names_.empty(); }
 
  private:
   void settle(const Column& column);
+  /// True if the axis has its unit from another column, and nothing says that this one measures the same thing.
+  bool is_of_unknown_kind(const Column& column) const {
+    return !column.dimension && axis_.unit.empty() && !unit_text_.empty() && column.shown_unit != unit_text_;
+  }
   bool fits(const Column& column) const { return !column.dimension || !dimension_ || *column.dimension == *dimension_; }
 
   Axis axis_;
@@ -81,6 +86,9 @@ class AxisMapper {
   bool is_mixed_ = false;
   bool lost_values_ = false;
 };
+
+/// "m/s^2" as "m/s²".
+std::string typeset(std::string unit);
 
 /// Reads a column in SI, for what is on no axis. `column` may be null.
 ColumnAccessor plain_reading(const Columns& columns, const Column* column);

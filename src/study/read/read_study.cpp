@@ -130,8 +130,12 @@ class StudyReader {
   void name_factors_apart() {
     const CompiledScenario& plan = build_context_.plan();
     for (Factor& factor : build_context_.factors) {
-      const bool clashes = std::ranges::count(plan.results, factor.name, &OutputVariable::name) > 0 ||
-                           std::ranges::count(plan.model->outline().columns, factor.name, &OutputVariable::name) > 0 ||
+      // Every id of an SBML model is both a path and a column, so there only those of the table count.
+      const OutputSchema& outline = plan.model->outline();
+      const bool is_column = factor.path.starts_with("model.values.")
+                                 ? std::ranges::count(outline.table, factor.name, &ColumnInfo::name) > 0
+                                 : std::ranges::count(outline.columns, factor.name, &OutputVariable::name) > 0;
+      const bool clashes = std::ranges::count(plan.results, factor.name, &OutputVariable::name) > 0 || is_column ||
                            factor.name == "reason" || factor.name == "warnings";
       if (clashes) factor.name = factor.path;
     }
@@ -282,7 +286,14 @@ class StudyReader {
     const std::string kind = study_["table"] ? study_["table"].text() : "members";
     if (kind != "members" && !split.study_columns.empty())
       split.study_columns.front().fail("is a column of the table of members, and study.table asks for " + kind);
-    shape.choose(split.study_columns, split.study_units);
+    // A unit for a result that the table does not show is only for people.
+    std::vector<ConfigNode> units;
+    shape.choose(split.study_columns, {});
+    std::ranges::copy_if(split.study_units, std::back_inserter(units), [&](const ConfigNode& unit) {
+      return std::ranges::count(shape.headings, unit.key(), &ColumnInfo::name) > 0 ||
+             !names_a_result(unit.key(), model.outline().results);
+    });
+    shape.choose(split.study_columns, units);
     if (kind == "trajectories") shape.use_trajectories(model.model_cache().columns());
     if (kind == "bands") shape.use_bands(model.model_cache().columns(), band_grid(sample));
     model.set_table(std::move(shape));

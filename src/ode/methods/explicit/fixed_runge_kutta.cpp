@@ -38,7 +38,7 @@ class FixedRungeKutta final : public FixedStepper {
     use_memory(work_.data() + scheme_.previous, work_.data() + scheme_.state);
   }
 
-  std::size_t stride(double limit, std::size_t most) override {
+  std::size_t step_many(double limit, std::size_t most) override {
     const double available = std::min(static_cast<double>(most), clock().tick_at_or_before(limit) - tick());
     if (!on_grid() || available < 2 || overflows_ahead_) return 0;
     // The last step is left to `step`, which makes it land on the limit itself.
