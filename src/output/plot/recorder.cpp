@@ -177,8 +177,11 @@ Recorder::Recorder(const CompiledScenario& plan, const Sinks& others) : parts_(s
 Recorder::~Recorder() = default;
 
 Sinks Recorder::sinks() {
-  return {parts_->table.entrance(), parts_->events.entrance(), parts_->trace.entrance(), &parts_->datasets,
-          parts_->is_played};
+  return {.table = parts_->table.entrance(),
+          .events = parts_->events.entrance(),
+          .trace = parts_->trace.entrance(),
+          .datasets = &parts_->datasets,
+          .is_played = parts_->is_played};
 }
 
 const MemberList& Recorder::members() const { return parts_->members; }
