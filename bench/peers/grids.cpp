@@ -79,8 +79,9 @@ template <class Next>
 double euler_inside(Field x, int steps, const Next& next) {
   Field other = x;
   for (int step = 0; step < steps; ++step) {
+    const std::size_t end = x.size() - 2;
 #pragma GCC ivdep
-    for (std::size_t i = 2; i < x.size() - 2; ++i) other[i] = next(x.data(), i);
+    for (std::size_t i = 2; i < end; ++i) other[i] = next(x.data(), i);
     x.swap(other);
   }
   return x[x.size() / 2];

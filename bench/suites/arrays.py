@@ -54,8 +54,8 @@ def rod() -> Iterator[Row]:
         runs = [partial(solve, loosest(solve, exact)) for solve in solvers]
         rounds = [[run() for run in runs] for _ in range(3)]
         ours, theirs = (min(column, key=with_compiling) for column in zip(*rounds))
-        yield ratio(f"a rod of 1e5 cells, {name}, to an error of 1e-6", 1.5 if start[0] else 1, with_compiling(ours), theirs.seconds,
-                    f"CVODE {version}",
+        yield ratio(f"a rod of 1e5 cells, {name}, to an error of 1e-6", 1.5 if start[0] else 1,
+                    with_compiling(ours), theirs.seconds, f"CVODE {version}",
                     f"; ours includes {duration(ours.compiling)} of reading and compiling")
 
 

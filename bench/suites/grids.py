@@ -16,7 +16,8 @@ GRIDS = BUILD / "bench" / "peer_grids"
 
 
 def stepped(size: int, method: str, step: float, shown: str, parameters: Scenario, **model: object) -> Scenario:
-    return {"parameters": {"N": size, "steps": 1, **parameters}, "model": {"type": "equations", **model},
+    sizes: Scenario = {"N": size, "steps": 1}
+    return {"parameters": sizes | parameters, "model": model | {"type": "equations"},
             "integrator": {"method": method, "step": step}, "time": {"stop": f"steps*{step}"},
             "output": {"at": [f"steps*{step}"], "columns": [shown], "results": [shown]}}
 
@@ -28,7 +29,8 @@ def inside(size: int, step: float, rate: str, parameters: Scenario, **model: obj
 
 def lorenz96(size: int, _: Path) -> Scenario:
     rate = "(x[mod(i + 1, N)] - x[mod(i - 2, N)])*x[mod(i - 1, N)] - x[i] + 8"
-    return stepped(size, "rk4", 0.001, "x[0]", {}, states={"x[i=0..N-1]": "8 + sin(i)"}, derivatives={"x[i=0..N-1]": rate})
+    return stepped(size, "rk4", 0.001, "x[0]", {}, states={"x[i=0..N-1]": "8 + sin(i)"},
+                   derivatives={"x[i=0..N-1]": rate})
 
 
 def limiter(size: int, _: Path) -> Scenario:

@@ -41,7 +41,8 @@ def distinct_delays(n: int, _: Path) -> Scenario:
 
 
 def unknowns(n: int, _: Path) -> Scenario:
-    return {"model": {"type": "root", "unknowns": {f"x[i=1..{n}]": 1}, "equations": [f"x[{i + 1}]^2 - 2" for i in range(n)]}}
+    residuals = [f"x[{i + 1}]^2 - 2" for i in range(n)]
+    return {"model": {"type": "root", "unknowns": {f"x[i=1..{n}]": 1}, "equations": residuals}}
 
 
 def lag(n: int, _: Path) -> Scenario:

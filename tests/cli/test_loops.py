@@ -51,7 +51,8 @@ class RandomStencil:
                                    "({}/(2 + abs({})))", "sum", "if"])
         if form == "sum":
             last, q = self.random.choice([2, 21]), f"q{depth}"
-            return (f"sum({q}=0..{last}, sin({q} + {left[0]}))/9", f"sum(sin({q} + {left[1]}) for {q} in range({last + 1}))/9")
+            return (f"sum({q}=0..{last}, sin({q} + {left[0]}))/9",
+                    f"sum(sin({q} + {left[1]}) for {q} in range({last + 1}))/9")
         if form == "if":
             condition = self.random.choice([f"mod({self.names[0]}, 2) == 0", f"{self.names[0]} < {self.names[-1]} + 1",
                                             f"abs({self.names[-1]} - 4) < 2.5"])
@@ -114,7 +115,8 @@ class Stencils(CommandTest):
             with self.subTest(seed=seed):
                 summary = self.summary(name)
                 for result, value in stencil.solution().items():
-                    self.assertAlmostEqual(summary["results"][result], value, delta=1e-11 * (1 + abs(value)), msg=result)
+                    self.assertAlmostEqual(summary["results"][result], value, delta=1e-11 * (1 + abs(value)),
+                                           msg=result)
                 self.assertEqual(self.summary(name, env={"SIMRUN_INTERPRET": "1"}), summary)
 
     def test_threads_change_no_byte(self):
@@ -129,7 +131,8 @@ class Stencils(CommandTest):
         define = {"d[i=0..N-1]": "u[i] - u[mod(i - 1, N)]", "F[i=0..N-1]": f"u[i] + (1 - C)/2*({slope})"}
         summary = self.summary(self.save(equations(
             {"u[i=0..N-1]": "sin(i/7)"}, {"u[i=0..N-1]": "F[mod(i - 1, N)] - F[i]"}, 5, {"N": 30000, "C": 1}, "auto",
-            define=define, integrator={"method": "euler", "step": 1}, output={"columns": ["u[2]"], "results": ["u[2]"]})))
+            define=define, integrator={"method": "euler", "step": 1},
+            output={"columns": ["u[2]"], "results": ["u[2]"]})))
         self.assertAlmostEqual(summary["results"]["final.u[2]"], math.sin(29997 / 7), places=12)
         self.assertIn("were not located", summary["notes"][0])
 
@@ -153,14 +156,20 @@ class Methods(CommandTest):
         self.assertEqual(list(self.check(1, 2001, 0.1)["methods"]), ["bdf"])
         self.assertEqual(list(self.check(1, 2001, 1e-5)["methods"]), ["dop853"])
 
+    def test_auto_changes_to_bdf_once_stability_limits_the_steps(self):
+        stats = self.check(1, 201, 0.08)
+        self.assertEqual(list(stats["methods"]), ["bdf", "dop853"])
+        self.assertLess(stats["steps"], 400)
+
     def test_krylov_in_a_cube(self):
         self.assertLess(self.check(3, 23, 0.05, 1e-4, integrator={"method": "bdf", "rtol": 1e-6})["steps"], 60)
 
     def test_a_stiff_mean_field(self):
         """Each element relaxes at once to the mean, which decays by itself. No sparse Jacobian has that coupling."""
         for count in (40, 2100):
-            scenario = equations({"x[i=1..N]": "2*i/(N + 1)"}, {"x[i=1..N]": "1e6*(mean - x[i]) - mean"}, 1, {"N": count},
-                                 define={"mean": "sum(i=1..N, x[i])/N"}, output={"columns": ["x[1]"], "results": ["x[1]"]})
+            scenario = equations({"x[i=1..N]": "2*i/(N + 1)"}, {"x[i=1..N]": "1e6*(mean - x[i]) - mean"}, 1,
+                                 {"N": count}, define={"mean": "sum(i=1..N, x[i])/N"},
+                                 output={"columns": ["x[1]"], "results": ["x[1]"]})
             summary = self.summary(self.save(scenario))
             self.assertAlmostEqual(summary["results"]["final.x[1]"], 1 / math.e, places=5)
             self.assertLess(summary["stats"]["steps"], 1000)
@@ -216,6 +225,21 @@ class Around(CommandTest):
         results = self.summary(name, "--set", 'study={"sweep": {"k": [1, 2]}}')["results"]
         self.assertAlmostEqual(results["final.x[7].min"], math.exp(-2), places=7)
 
+    def test_verify_compares_the_elements_that_were_kept(self):
+        scenario = changed(self.DECAY, output={"columns": ["x[9]"], "results": ["x[7]"]},
+                           expect={"final.x[7]": {"max": 0.001}})
+        scenario["model"] = changed(scenario["model"], ranges="auto", states={"x[i=1..40]": 1, "y[1..2000]": 0},
+                                    derivatives={"x[i=1..40]": "-i*x[i]", "y[1..2000]": 0})
+        self.assertEqual(self.summary(self.save(scenario), "--verify")["warnings"], [])
+
+    def test_a_study_of_derivatives_unrolls(self):
+        scenario = equations({"x[i=1..2000]": 1}, {"x[i=1..2000]": "-k*x[i]"}, 1, {"k": 1},
+                             study={"sensitivity": {"of": "final.x[7]", "to": "k", "method": "adjoint"}})
+        del scenario["model"]["ranges"]
+        results = self.summary(self.save(scenario))["results"]
+        slope = next(value for name, value in results.items() if name.startswith("d("))
+        self.assertAlmostEqual(slope, -1 / math.e, places=7)
+
     def test_a_failure_names_the_element(self):
         scenario = equations({"x[i=1..9]": 1}, {"x[i=1..9]": "if(i == 6, x[i]^2, 0)"}, 2)
         for integrator in ("auto", {"method": "rk4", "step": 0.01}):
@@ -232,7 +256,8 @@ class Around(CommandTest):
                 ({"x[i=1..9]": "1/(i - 4)"}, {"x[i=1..9]": 0}, "x[4] must be a finite number"),
                 ({"x[i=1..9]": 1}, {"x[i=1..8]": 0}, "nothing changes 'x[9]'")]:
             with self.subTest(message):
-                self.assertIn(message, self.simrun(self.save(equations(states, derivatives, 1, output=few)), code=2).stderr)
+                name = self.save(equations(states, derivatives, 1, output=few))
+                self.assertIn(message, self.simrun(name, code=2).stderr)
 
     def test_what_loops_do_not_take_is_unrolled(self):
         scenario = equations({"x[i=1..2000]": 1}, {"x[i=1..2000]": "if(x[i] > 0.5 or i > 1, -1, 0)"}, 1, ranges="auto")

@@ -186,6 +186,9 @@ void InstructionEmitter::compare(int predicate, const Node& node) {
 
 /// The instruction passes on NaN in its second operand; the blend does so for the first.
 void InstructionEmitter::extreme(asmjit::InstId instruction, const Node& node) {
+  const Node& first = program_.code[node.operands[0]];
+  if (first.op == Op::constant && !std::isnan(first.value))
+    return binary(instruction, node.operands[0], node.operands[1]);
   const x86::Vec x = registers_.load(node.operands[0]);
   a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
   a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);

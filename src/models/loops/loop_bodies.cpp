@@ -15,6 +15,7 @@ constexpr char sum_mark = '#';
 
 std::vector<NodeId> ids_of(const Exprs& exprs) {
   std::vector<NodeId> ids;
+  ids.reserve(exprs.size());
   for (const Expr expr : exprs) ids.push_back(expr.id());
   return ids;
 }
@@ -53,6 +54,7 @@ class LoopBodies::BodyScope final : public Scope {
     if (array == nullptr) return Scope::element(name, indices);
     if (array->rank != indices.size()) throw TextError(quote(name) + " has " + index_count_text(array->rank), 0);
     Exprs exprs;
+    exprs.reserve(indices.size());
     for (const TypedExpr& index : indices) exprs.push_back(checked_index(index));
     return element_of(*array, exprs);
   }
@@ -220,10 +222,11 @@ TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indice
   if (const auto found = definitions_.find(identity); found != definitions_.end()) return found->second;
   if (!array.keys || std::ranges::count(open_definitions_, &array) > 0 || open_definitions_.size() > max_depth)
     throw Unsupported("a definition that refers to itself, or a long chain of them, as " + quote(array.name) + " does");
+  const RangeDeclaration& keys = *array.keys;
   open_definitions_.push_back(&array);
   NamedArray typed{.name = array.name};
   Expr value = element(array, indices);
-  for (const RangeDeclaration::Piece& piece : array.keys->pieces) {
+  for (const RangeDeclaration::Piece& piece : keys.pieces) {
     Expr is_inside = graph().constant(1);
     Exprs own = indices;
     for (std::size_t k = 0; k < array.rank; ++k) {
@@ -232,7 +235,7 @@ TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indice
       if (piece.box.counts[k] == 1) own[k] = graph().constant(first);
     }
     if (is_inside.is(0)) continue;
-    const TypedExpr term = read_at(array.keys->keys[piece.key], own, depth, false);
+    const TypedExpr term = read_at(keys.keys[piece.key], own, depth, false);
     merge_type(typed, term);
     value = select(is_inside, term.expr, value);
   }

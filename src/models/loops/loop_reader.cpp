@@ -41,6 +41,20 @@ bool is_zero(const RangeKey& key) {
   return json.is(Json::Type::number) ? json.number() == 0 : parse_number(trimmed(json.text())) == 0;
 }
 
+/// False where only an overflow could make a value infinite or NaN, which the first step would report.
+bool may_have_no_value(Expr value) {
+  const Tape tape = tape_of(value);
+  return std::ranges::any_of(tape.nodes, [&](const Node& node) {
+    const Node& second = tape.nodes[node.operands[1]];
+    if (node.uniform) return !std::isfinite(node.value);
+    if (node.op == Op::divide) return !second.uniform || second.value == 0;
+    constexpr std::array harmless{Op::variable, Op::negate, Op::add,        Op::subtract, Op::multiply,
+                                  Op::sin,      Op::cos,    Op::tanh,       Op::abs,      Op::min,
+                                  Op::max,      Op::less,   Op::less_equal, Op::equal,    Op::select};
+    return std::ranges::count(harmless, node.op) == 0;
+  });
+}
+
 class LoopReader {
  public:
   LoopReader(BuildContext& reader, const ConfigNode& scenario, const LoopPolicy& policy)
@@ -62,7 +76,7 @@ class LoopReader {
     read_derivatives();
     check_definitions();
     check_findings();
-    check_initial_values();
+    if (has_doubtful_start_) check_initial_values();
     add_columns();
     read_all_events();
     check_all_change();
@@ -112,14 +126,16 @@ class LoopReader {
       return planner_.add(array, array.box, bodies_.element(values, bodies_.indices_in(array.box, array.rank)),
                           entries.front());
     }
-    std::vector<TypedExpr> shared(array.keys->keys.size());
-    for (const auto& [k, box] : array.keys->pieces) {
-      const RangeKey& key = array.keys->keys[k];
+    const RangeDeclaration& values = *array.keys;
+    std::vector<TypedExpr> shared(values.keys.size());
+    for (const auto& [k, box] : values.pieces) {
+      const RangeKey& key = values.keys[k];
       const auto is_index = [&](const std::string& name) { return std::ranges::count(key.variables, name) > 0; };
       const bool varies = std::ranges::any_of(names_in(key.entry), is_index);
       if (!varies && !shared[k].expr) shared[k] = reader_.value(key.entry);
       const TypedExpr value = varies ? bodies_.read(key, box, true) : shared[k];
       merge_type(array, value);
+      has_doubtful_start_ = has_doubtful_start_ || may_have_no_value(value.expr);
       planner_.add(array, box, value.expr, key.entry);
     }
   }
@@ -343,6 +359,7 @@ class LoopReader {
   std::map<const NamedArray*, Undriven> undriven_;  ///< the elements with no derivative
   std::set<std::uint32_t> set_states_;              ///< of the small system, by events
   std::size_t column_states_ = 0;
+  bool has_doubtful_start_ = false;
 };
 
 }  // namespace

@@ -114,9 +114,11 @@ class LargeAutomatic final : public Stepper {
   }
 
   void consider_bdf() {
-    if (static_cast<double>(steps_) < wait_ || !explicit_->is_held_back_by_stiffness()) return;
+    constexpr std::uint64_t interval = 32;
+    if (static_cast<double>(steps_) < wait_ || steps_ % interval != 0) return;
     const double steps = time_to_go(step_.end_time) / step_size();
-    if (steps < 700) return;
+    if (steps < 700 || step_size() >= setup_.settings.max_step) return;
+    if (!explicit_->is_held_back_by_stiffness() && step_size() < 0.6 * stable_step(step_.end_time, step_.end)) return;
     try_bdf(step_.end_time, steps);
     active_->start(step_.end_time, step_.end, 0);
   }

@@ -1,6 +1,7 @@
 #include "ode/loops/loop_runner.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -210,7 +211,8 @@ double LoopRunner::run_share(std::size_t loop, std::size_t share, std::size_t sh
 }
 
 double LoopRunner::operator()(std::span<double* const> buffers, std::span<const double> parameters) {
-  if (!std::ranges::equal(std::as_bytes(parameters), std::as_bytes(std::span(parameters_)))) {
+  if (parameters.size() != parameters_.size() ||
+      std::memcmp(parameters.data(), parameters_.data(), parameters.size_bytes()) != 0) {
     parameters_.assign(parameters.begin(), parameters.end());
     ++version_;
   }
