@@ -58,6 +58,16 @@ Json rows_to_compare(const OutputSchema& outline, double end) {
   return Json::object({{"at", std::move(times)}});
 }
 
+/// A rerun has its own `output`, so it may have the final values of more elements.
+void keep_common_results(std::vector<Result>& rerun, const std::vector<Result>& original) {
+  std::vector<Result> common;
+  for (Result& result : rerun) {
+    if (common.size() < original.size() && result.name == original[common.size()].name)
+      common.push_back(std::move(result));
+  }
+  rerun = std::move(common);
+}
+
 Verification not_verified(const std::string& reason) {
   return {.method = "Not verified: " + reason + ".", .warnings = {{"not_verified", reason}}};
 }
@@ -119,6 +129,7 @@ class Verifier {
       const double too_late = std::isinf(span.stop) && end_ > span.start ? end_ + 100 * (end_ - span.start) : infinity;
       run_to_end(execution, [&] { return must_stop() || execution.run().time() > too_late; });
       reruns_[i] = execution.results();
+      keep_common_results(reruns_[i].values, done_.results().values);
       steps_[i] = execution.stats().steps;
       if (execution.state() == Execution::State::interrupted)
         reruns_[i].error = must_stop() ? "it was interrupted" : "it had not ended after 100 times as long";

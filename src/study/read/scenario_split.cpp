@@ -11,7 +11,8 @@ void unroll_for_derivatives(Json& root) {
   const Json* study = root.find("study");
   Json* model = root.find("model");
   const Json* type = model != nullptr ? model->find("type") : nullptr;
-  if (study == nullptr || type == nullptr || type->text() != "equations" || model->find("ranges") != nullptr) return;
+  if (study == nullptr || type == nullptr || type->text() != "equations") return;
+  if (const Json* ranges = model->find("ranges"); ranges != nullptr && ranges->text() != "auto") return;
   for (const char* key : {"sensitivity", "optimize", "fit"}) {
     if (study->find(key) != nullptr) model->set("ranges", Json(std::string("unrolled")));
   }
