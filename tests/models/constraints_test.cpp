@@ -99,9 +99,9 @@ TEST(Constraints, RandomMassMatricesGiveTheSameDecay) {
       }
       constraints += fmt::format(R"({}"{}")", row > 0 ? ", " : "", sum);
     }
-    const Outcome decay = run(dae(R"("states": {"x[0..3]": 1}, "constraints": [)" + constraints + "]", 2));
+    const Outcome decaying = run(dae(R"("states": {"x[0..3]": 1}, "constraints": [)" + constraints + "]", 2));
     for (int j = 0; j < 4; ++j)
-      EXPECT_NEAR(decay[fmt::format("final.x[{}]", j)], std::exp(-2 * j), 1e-8) << constraints;
+      EXPECT_NEAR(decaying[fmt::format("final.x[{}]", j)], std::exp(-2 * j), 1e-8) << constraints;
   }
 }
 
