@@ -48,6 +48,11 @@ class ObservationReader {
     bool is_text;
   };
 
+  bool is_written(const std::string& path) const {
+    const ConfigNode entry = build_context_.entry_at(path);
+    return entry.given() && entry.path() == path;
+  }
+
   void find_outputs() {
     const std::vector<OutputVariable>& results = build_context_.plan().results;
     const std::span<const OutputVariable> columns = std::span(outline_.columns).subspan(1);
@@ -69,6 +74,10 @@ class ObservationReader {
       if (!found_.outputs.empty() && is_result != found_.are_results)
         match.fail(fmt::format("is a {}, but {} is not; match either columns or results",
                                is_result ? "result" : "column", found_.outputs.front().name));
+      if (!is_result && is_written("analysis"))
+        match.fail(
+            "is a column, but an analysis has no run in time; match a result, such as final.NAME, and give each "
+            "row's conditions in 'set'");
       found_.are_results = is_result;
       found_.outputs.push_back(without_expression(is_result ? *result : *column));
     }
@@ -238,8 +247,7 @@ class ObservationReader {
   /// The scenario's span, with any ends that the experiment sets. Those that nothing gives come from the data.
   TimeSpan span_of(const Experiment& experiment) {
     TimeSpan span = outline_.span;
-    const ConfigNode start = build_context_.entry_at("time.start");
-    bool has_start = start.given() && start.path() == "time.start";
+    bool has_start = is_written("time.start");
     bool has_stop = !build_context_.has_opened();
     for (const auto& [factor, value] : experiment.settings) {
       const std::string& path = build_context_.factors[factor].path;
