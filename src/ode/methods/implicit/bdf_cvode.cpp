@@ -9,6 +9,7 @@
 #include "core/diagnostic.hpp"
 #include "ode/methods/absolute_tolerances.hpp"
 #include "ode/methods/implicit/bdf.hpp"
+#include "ode/methods/implicit/cvode_vectors.hpp"
 #include "ode/methods/implicit/iteration_matrix.hpp"
 #include "ode/methods/implicit/newton_algebra.hpp"
 #include "ode/methods/steppers.hpp"
@@ -17,6 +18,7 @@ namespace simrun::ode {
 namespace {
 
 constexpr std::size_t highest_order = 5;
+constexpr std::size_t least_for_own_arithmetic = 1000;
 
 void check(int flag) {
   if (flag < 0) fail_run("CVODE refused to start, with the flag " + std::to_string(flag));
@@ -41,6 +43,7 @@ class Bdf final : public CountedStepper {
     check(SUNContext_Create(nullptr, &context_));
 #endif
     state_ = N_VNew_Serial(static_cast<sunindextype>(n_), context_);
+    if (n_ >= least_for_own_arithmetic) cvode_vectors::use_own_arithmetic(state_);
     scratch_ = N_VClone(state_);
     cvode_ = CVodeCreate(CV_BDF, context_);
     N_VConst(0, state_);
