@@ -5,8 +5,10 @@
 #include <new>
 
 #include "cli/commands.hpp"
+#include "cli/interruption.hpp"
 #include "cli/run_request.hpp"
 #include "core/parallel.hpp"
+#include "core/stop_check.hpp"
 #include "simrun/command_line.hpp"
 
 namespace simrun::cli {
@@ -48,6 +50,8 @@ int run_program(int count, const char* const* words, Communicator* ranks) {
     console.error(error);
     if (error.kind() == Error::Kind::output) return cannot_write;
     return error.kind() == Error::Kind::failed ? run_failed : bad_input;
+  } catch (const Stopped&) {
+    return by_signal + caught_signal();
   } catch (const std::bad_alloc&) {
     console.error("out of memory");
     return run_failed;

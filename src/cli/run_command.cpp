@@ -115,7 +115,8 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
   job.connect(out, ranks, console);
   RunOptions options = job.options();
   options.returns_on_timeout = true;
-  Execution execution(plan, out.sinks(), options);
+  Execution execution =
+      stoppably([] { return caught_signal() != 0; }, [&] { return Execution(plan, out.sinks(), options); });
   Driver driver(execution, out, console, document.root.find("expect") != nullptr || plan.baseline);
   driver.run();
 

@@ -30,6 +30,13 @@ class StopCheck {
   const StopCheck* outer_;
 };
 
+/// What `make()` returns. Throws `Stopped` if `must_stop()` holds at a `check_for_stop` meanwhile.
+template <class Predicate, class Make>
+auto stoppably(const Predicate& must_stop, const Make& make) {
+  const StopCheck check(must_stop);
+  return make();
+}
+
 /// For a loop within one step that has no small bound. Throws `Stopped` if the run is to be interrupted.
 void check_for_stop();
 

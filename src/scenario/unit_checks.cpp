@@ -19,6 +19,7 @@ void warn_once(BuildContext& reader, const ConfigNode& entry, const std::optiona
 void check_suits(BuildContext& reader, const ConfigNode& entry, const TypedExpr& term, const TypedExpr& like) {
   warn_once(reader, entry, check_kinds_agree(term.kind, like.kind));
   if (like.dimension) {
+    if (entry.form().kind == FieldSchema::Kind::expression && lacks_only_a_rate(term, *like.dimension)) return;
     try {
       warn_once(reader, entry, check_presumed_dimension(term, *like.dimension));
     } catch (const TextError& error) {

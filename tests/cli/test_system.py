@@ -45,8 +45,9 @@ class Signals(CommandTest):
             self.finish(process, -signal.SIGINT)
             self.assertEqual(json.loads(self.read("s.json"))["status"], "interrupted")
 
-    def test_a_timeout_stops_it_and_endless_rows(self):
-        for scenario in [STAIRS, changed(HALVING, output={"every": 1e-9})]:
+    def test_a_timeout_stops_it_and_endless_rows_and_a_slow_start(self):
+        crowd = {"type": "balls", "box": {"min": [0, 0], "max": [1, 1]}, "bodies": {"count": 2e4, "radius": 0.0036}}
+        for scenario in [STAIRS, changed(HALVING, output={"every": 1e-9}), {"model": crowd, "time": {"stop": 1e6}}]:
             self.assertIn("--timeout", self.simrun("test", self.save(scenario), "--timeout", "0.2", code=1).stdout)
 
     def test_a_second_ctrl_c_abandons_a_blocked_run_and_its_hidden_files(self):

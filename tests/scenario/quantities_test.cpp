@@ -94,6 +94,14 @@ TEST(Quantities, CorrectExpressionsAreNot) {
     EXPECT_THAT(run(defining(expression)).warning_codes(), IsEmpty()) << expression;
 }
 
+TEST(Quantities, ADerivativeMayHaveBareRatesButNoOtherBareUnits) {
+  const std::string spring = R"({"model": {"type": "equations", "states": {"x": "1 m", "v": "0 m/s"},
+                                           "derivatives": {"x": "v", "v": "-4*x - 0.1*v"}}, "time": {"stop": 1}})";
+  EXPECT_THAT(run(spring).warning_codes(), IsEmpty());
+  EXPECT_THAT(run(spring, {"derivatives.v=-4*x"}).warning_codes(), IsEmpty());
+  EXPECT_THAT(run(spring, {"derivatives.v=-0.5*v^2"}).warning_codes(), ElementsAre("bare_factor"));
+}
+
 TEST(Quantities, AFractionOverAUnitIsRefused) {
   EXPECT_THAT(refusal(defining("L + 3/4[in]")), HasSubstr("3/4*1[in]"));
   EXPECT_THAT(refusal(R"({"model": {"type": "derby", "car": {"mass": "9/2[oz]"}}})"), HasSubstr("divides"));

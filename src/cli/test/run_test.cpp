@@ -51,6 +51,16 @@ class Deadline {
                                   : "not done within the --timeout of " + rounded_text(max_seconds_) + " s");
   }
 
+  /// What `make()` returns. Throws unless it is made in time.
+  template <class Make>
+  auto in_time(const Make& make) const {
+    try {
+      return stoppably([this] { return must_stop(); }, make);
+    } catch (const Stopped&) {
+      give_up();
+    }
+  }
+
   /// Throws unless the run ends in time and without failing.
   void complete(Execution& execution) const {
     run_to_end(execution, [this] { return must_stop(); });
@@ -85,10 +95,10 @@ void run_and_check(const Arguments& arguments, Deadline& deadline, TestOutcome& 
   const Document document = load_with_overrides(outcome.file, arguments);
   const Turn turn(document, arguments);
   deadline = Deadline(arguments.timeout);
-  const CompiledScenario plan(document, registry());
+  const CompiledScenario plan = deadline.in_time([&] { return CompiledScenario(document, registry()); });
   Discard table;
   Discard events;
-  Execution execution(plan, {&table, &events}, deadline.run_options());
+  Execution execution = deadline.in_time([&] { return Execution(plan, {&table, &events}, deadline.run_options()); });
   table.execution = &execution;
   deadline.complete(execution);
   outcome.checks = execution.results().checks;

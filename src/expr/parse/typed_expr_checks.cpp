@@ -86,6 +86,8 @@ void check_alike(TypedExpr& result, std::span<const TypedExpr> terms, NameResolv
   if (reference == terms.end()) reference = std::ranges::find_if(terms, says_more_than_a_number);
   if (reference == terms.end()) return;
   const Dimension dimension = dimension_as_factor(*reference).value_or(dimensions::none);
+  const auto has_bare_rate = [&](const TypedExpr& term) { return lacks_only_a_rate(term, dimension); };
+  if (!reference->dimension && std::ranges::any_of(terms, has_bare_rate)) return;
   for (const TypedExpr& term : terms) pass_on(check_presumed_dimension(term, dimension), names);
   if (!result.dimension && !result.is_condition) result.presumed_dimension = dimension;
 }
@@ -169,6 +171,13 @@ std::optional<Warning> check_presumed_dimension(const TypedExpr& term, const Dim
                  fmt::format("a product is {} where {} is needed, unless a bare number in it has the unit {}; if it "
                              "has, write that in brackets after the number",
                              describe(presumed), describe(wanted), si_unit(wanted / presumed))};
+}
+
+bool lacks_only_a_rate(const TypedExpr& term, const Dimension& wanted) {
+  if (!term.presumed_dimension || *term.presumed_dimension == wanted || term.resembles_fraction) return false;
+  Dimension missing = wanted / *term.presumed_dimension;
+  missing.powers[2] = 0;  // of seconds
+  return missing == dimensions::none;
 }
 
 std::optional<Warning> check_kinds_agree(QuantityKind a, QuantityKind b) {

@@ -18,6 +18,9 @@ TypedExpr with_kind_checked(TypedExpr result, const PostfixOp& item, std::span<c
 /// For a term that must have the dimension `wanted`. Throws `TextError` for a misread fraction, such as 9/2[oz].
 std::optional<Warning> check_presumed_dimension(const TypedExpr& term, const Dimension& wanted);
 
+/// True if a bare rate, as in -0.1*v, would give the term that dimension. Equations are often written so.
+bool lacks_only_a_rate(const TypedExpr& term, const Dimension& wanted);
+
 /// For terms that are compared, or of which one is given to the other.
 std::optional<Warning> check_kinds_agree(QuantityKind a, QuantityKind b);
 
