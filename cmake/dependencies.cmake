@@ -17,6 +17,7 @@ find_package(NLopt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_path(SBML_INCLUDE_DIR sbml/SBMLTypes.h REQUIRED)  # the library itself is loaded when a model needs it
 
 # The static library comes first, because every shared one adds to the time to start.
 function(simrun_find_static target library header)
@@ -73,6 +74,17 @@ if(SIMRUN_SUNDIALS)
 endif()
 if(NOT SIMRUN_HAS_CVODE)
   message(STATUS "simrun: without SUNDIALS, the bdf method is left out")
+endif()
+
+# KLU is under the LGPL, so it is linked as a shared library.
+find_path(KLU_INCLUDE_DIR klu.h PATH_SUFFIXES suitesparse)
+find_library(KLU_LIBRARY klu)
+if(KLU_INCLUDE_DIR AND KLU_LIBRARY)
+  add_library(simrun_klu INTERFACE)
+  target_include_directories(simrun_klu SYSTEM INTERFACE ${KLU_INCLUDE_DIR})
+  target_link_libraries(simrun_klu INTERFACE ${KLU_LIBRARY})
+else()
+  message(STATUS "simrun: without KLU, sparse LU factors will have no pivoting")
 endif()
 
 if(SIMRUN_MPI)

@@ -48,6 +48,12 @@ void read_column_units(BuildContext& reader, const ConfigNode& map, const Output
   for (std::size_t k = 0; k < plan.columns.size(); ++k) positions[plan.columns[k]] = k;
   for (const ConfigNode& item : map.items()) {
     reader.diagnostics.attempt([&] {
+      // Any other name may be a result's, which is checked once those are known.
+      const std::string array = array_name_in(item.key());
+      if (std::ranges::none_of(outline.columns, [&](const OutputVariable& column) {
+            return column.name.substr(0, column.name.find('[')) == array;
+          }))
+        return;
       const std::vector<std::size_t> columns = picker.pick(item, item.key());
       if (std::ranges::none_of(columns, [&](std::size_t column) { return positions[column].has_value(); }))
         item.fail(quote(item.key()) + " is not in the table; add it to output.columns");
@@ -99,13 +105,18 @@ FieldSchema output_field() {
           field::list("at", field::value("", std::nullopt, ""), "The times of the rows."),
           field::list("columns", field::text("", ""),
                       "The columns to show, or arrays, or ranges such as T[0..9]. The time always comes first."),
+          field::list("results", field::text("", ""),
+                      "The results that the summary keeps, or arrays or ranges of them. By default, all."),
           field::list("bodies", field::whole("", "").between(0),
                       "The ids of the bodies to show, in a model of many bodies.")
               .between(1),
-          field::map("units", field::text("", ""), "Column to unit. Other columns are in SI."),
+          field::map("units", field::text("", ""),
+                     "Column or result to unit. Others are in SI, and so is the summary's file."),
           field::file("table", "The file for the table, in place of standard output."),
           field::file("summary", "The file for the summary."),
           field::file("events", "The file for the event log."),
+          field::choice("log", {"states", "changes"},
+                        "What the event log holds: all the states, or only those that changed."),
       },
       "The table's rows and columns, and where things are written.");
 }

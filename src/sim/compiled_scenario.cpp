@@ -2,14 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "core/text.hpp"
 #include "observe/baseline/baseline.hpp"
+#include "observe/kept_results.hpp"
 #include "observe/measure.hpp"
 #include "observe/output_spec.hpp"
 #include "ode/methods.hpp"
 #include "scenario/arrays/array_key.hpp"
+#include "scenario/functions/user_functions.hpp"
+#include "scenario/functions/user_table.hpp"
+#include "scenario/parts/flat_scenario.hpp"
+#include "scenario/tables/iso_time.hpp"
 #include "scenario/tables/text_file.hpp"
+#include "sim/analysis.hpp"
 #include "sim/integrator_options.hpp"
 #include "sim/user_plots.hpp"
 
@@ -26,12 +33,16 @@ FieldSchema scenario_field(const std::vector<ModelType>& models, const StudyType
   keys.push_back(field::text("description", "Notes for people."));
   keys.push_back(field::text("extends", "A scenario file that this one overrides, key by key."));
   keys.push_back(parameters_field());
+  keys.push_back(functions_field());
+  keys.push_back(tables_field());
   keys.push_back(field::tagged("model", "type", std::move(types), "What is simulated.").required());
+  keys.push_back(analysis_field());
   keys.push_back(integrator_field());
   keys.push_back(field::object(
       "time",
       {field::value("start", dimensions::time, "When the run starts.").with_default(0.0),
-       field::value("stop", dimensions::time, "When it stops, unless the model or an event ends it sooner.")},
+       field::value("stop", dimensions::time, "When it stops, unless the model or an event ends it sooner."),
+       field::text("origin", "The date of t = 0, for output. By default the one that a dated file gave.")},
       "The span of the run."));
   keys.push_back(field::whole("seed", "Picks the random numbers, for a model that draws any.")
                      .between(0, 0x1p53 - 1)
@@ -59,6 +70,18 @@ std::string output_file(const ConfigNode& entry) {
   return entry.text() == "-" ? "-" : path_relative_to(entry.location(), entry.text());
 }
 
+std::optional<double> read_time_origin(const ConfigNode& entry) {
+  const std::optional<double> date = parse_iso_time(trimmed(entry.text()));
+  if (!date) entry.fail("expected a date such as '2024-01-31' or '2024-01-31T14:30:00Z', found " + quote(entry.text()));
+  return date;
+}
+
+/// A check's message keeps to the unit of its bounds, if they have one.
+bool names_a_unit(const ConfigNode& check) {
+  const auto has_unit = [&](const char* key) { return check.has(key) && parse_quantity(check[key].json().text()); };
+  return has_unit("near") || has_unit("min") || has_unit("max");
+}
+
 void check_set_parameters(const Document& document, const ConfigNode& parameters, BuildContext& reader) {
   for (const std::string& name : document.set_parameters) {
     if (!reader.parameters.owns(array_name_in(name)) || reader.parameters.is_used(name)) continue;
@@ -75,15 +98,38 @@ Registry::Registry(std::vector<ModelType> types, StudyType study_type)
 CompiledScenario::CompiledScenario(const Document& document, const Registry& registry,
                                    std::function<bool(const std::string&)> needs_parameter_slot)
     : warnings(document.warnings), input_files(document.files) {
+  if (!FlatScenario::has_parts(document)) {
+    read(document, registry, std::move(needs_parameter_slot));
+    return;
+  }
+  const FlatScenario flat(document);
+  const auto needs_slot = [&](const std::string& path) { return needs_parameter_slot(flat.written_path(path)); };
+  try {
+    read(flat.document(), registry, needs_parameter_slot ? std::function(needs_slot) : nullptr);
+  } catch (const InputError& error) {
+    throw flat.as_written(error);
+  }
+  for (FieldValue& value : values) value.path = flat.written_path(value.path);
+  for (std::string& path : unused_parameters) path = flat.written_path(path);
+  for (InputWarning& warning : warnings) warning = flat.as_written(warning);
+  std::unordered_map<std::string, TypedExpr> terms;
+  for (const FieldValue& value : values) terms.emplace(value.path, value.term);
+  for (const OutputVariable& column : model->outline().columns) terms.emplace(column.name, column.term);
+  flat.check_bindings(terms);
+}
+
+void CompiledScenario::read(const Document& document, const Registry& registry,
+                            std::function<bool(const std::string&)> needs_parameter_slot) {
   const ConfigNode scenario(document.root, registry.schema);
   BuildContext reader;
   DiagnosticList& diagnostics = reader.diagnostics;
   graph = reader.shared_graph;
   reader.needs_parameter_slot = std::move(needs_parameter_slot);
+  prepare_analysis(reader, scenario);
   const bool is_study = scenario["study"].given();
   is_study ? validate_around_members(scenario, diagnostics) : validate(scenario, diagnostics);
   // Without the parameters, every use of one would be reported as an unknown name.
-  const bool parameters_lost = !diagnostics.attempt([&] { reader.read_parameters(scenario["parameters"]); }) ||
+  const bool parameters_lost = !diagnostics.attempt([&] { read_parameters_and_functions(reader, scenario); }) ||
                                std::ranges::any_of(document.root.keys(), [](const std::string& key) {
                                  return key != "parameters" && nearest_name(key, {"parameters"});
                                });
@@ -94,6 +140,7 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
     const auto type = std::ranges::find(registry.models, scenario["model"].form().name,
                                         [](const ModelType& each) { return each.declaration.name; });
     model = type->read(reader, scenario);
+    check_analysis(scenario, *model);
     results = model->outline().results;
     formulas = read_formulas(reader, scenario["measure"], model->outline(), results);
     expectations = read_expectations(reader, scenario["expect"], results);
@@ -106,6 +153,16 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
     summary_file = output_file(scenario["output"]["summary"]);
     events_file = output_file(scenario["output"]["events"]);
   });
+  if (diagnostics.empty()) kept_results = read_kept_results(reader, scenario["output"]["results"], results);
+  diagnostics.attempt(
+      [&] { origin = scenario["time"]["origin"] ? read_time_origin(scenario["time"]["origin"]) : reader.first_date; });
+  if (diagnostics.empty())
+    diagnostics.attempt([&] { presentation = Presentation(scenario, model->outline(), results, expectations); });
+  for (Expectation& expectation : expectations) {
+    const Result subject = result_of(results[expectation.result], 0);
+    if (names_a_unit(scenario["expect"][subject.name])) continue;
+    if (const std::string unit = presentation.shown(subject).unit; unit != subject.unit) expectation.unit = unit;
+  }
   if (diagnostics.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
   if (diagnostics.empty()) diagnostics.attempt([&] { figure_set = read_plots(reader, scenario, *model, results); });
   if (model) diagnostics.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });

@@ -11,6 +11,7 @@
 #include "api/verify/estimate.hpp"
 #include "core/text.hpp"
 #include "ode/methods.hpp"
+#include "scenario/functions/user_functions.hpp"
 #include "scenario/json/overrides.hpp"
 
 namespace simrun::api {
@@ -28,7 +29,7 @@ RefinementLevel tightness_of(const Document& document) {
   const ConfigNode scenario(document.root, *document.schema);
   const ConfigNode integrator = scenario["integrator"];
   BuildContext reader;
-  reader.read_parameters(scenario["parameters"]);
+  read_parameters_and_functions(reader, scenario);
   const double level = reader.number_or(integrator["tighten"], 0);
   return {&*std::ranges::find(methods(), integrator.form().name, &Method::name), level,
           std::ldexp(reader.number_or(integrator["rtol"], 0), -5 * static_cast<int>(level)),
@@ -55,6 +56,16 @@ Json rows_to_compare(const OutputSchema& outline, double end) {
     times.append(Json(outline.span.start + fraction * (end - outline.span.start)));
   }
   return Json::object({{"at", std::move(times)}});
+}
+
+/// A rerun has its own `output`, so it may have the final values of more elements.
+void keep_common_results(std::vector<Result>& rerun, const std::vector<Result>& original) {
+  std::vector<Result> common;
+  for (Result& result : rerun) {
+    if (common.size() < original.size() && result.name == original[common.size()].name)
+      common.push_back(std::move(result));
+  }
+  rerun = std::move(common);
 }
 
 Verification not_verified(const std::string& reason) {
@@ -118,6 +129,7 @@ class Verifier {
       const double too_late = std::isinf(span.stop) && end_ > span.start ? end_ + 100 * (end_ - span.start) : infinity;
       run_to_end(execution, [&] { return must_stop() || execution.run().time() > too_late; });
       reruns_[i] = execution.results();
+      keep_common_results(reruns_[i].values, done_.results().values);
       steps_[i] = execution.stats().steps;
       if (execution.state() == Execution::State::interrupted)
         reruns_[i].error = must_stop() ? "it was interrupted" : "it had not ended after 100 times as long";

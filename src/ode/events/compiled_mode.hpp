@@ -55,10 +55,9 @@ class CompiledMode final : public ExprContext {
   const SurfaceNormal& normal(std::size_t i) const;
   /// What a reset gives its states. Call it with the graph locked.
   Exprs new_values(const Reset& reset) const;
-  const Kernel& reset(const Reset& reset) const;
 
  private:
-  Exprs clamped(std::span<const Expr> roots) const;
+  Exprs clamped(std::span<const Expr> written) const;
   Exprs bounded_derivatives() const;
 
   const System& system_;

@@ -16,13 +16,13 @@ namespace simrun::ode {
 class ModeState {
  public:
   /// `time` and `state` are the solver's own, and are read whenever an instant is worked on.
-  ModeState(const HybridSystem& dynamics, std::span<const double> parameters, RandomKey key, double direction,
-            const double& time, std::vector<double>& state, const StateAccuracy& accuracy);
+  ModeState(const HybridSystem& dynamics, std::span<const double> parameters, double direction, const double& time,
+            std::vector<double>& state, const StateAccuracy& accuracy);
 
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
-  ZeroCrossingDetector& board() { return now_->board; }
+  ZeroCrossingDetector& detector() { return now_->detector; }
   StateView snapshot() const {
-    return {&compiled_mode(), time_, state_.data(), now_->board.path().pieces.data(), &accuracy_};
+    return {&compiled_mode(), time_, state_.data(), now_->detector.path().pieces.data(), &accuracy_};
   }
 
   /// Reads every switch from its argument, as at the start of a run.
@@ -33,12 +33,12 @@ class ModeState {
   /// Takes each switch that is on a breakpoint to the side that the solution goes to, and starts or ends sliding.
   void choose_sides();
   /// Applies an event's new values, and brings the switches up to date.
-  void apply(const Reset& reset, std::size_t event);
+  void apply(const Reset& reset, std::size_t event, std::span<const double> new_values);
   /// The same for a jump in something else that the switches read.
   void follow(const std::function<void()>& jump);
 
   /// The step on which the instant was located is gone.
-  void end_instant() { board().path().instant.reset(); }
+  void end_instant() { detector().path().instant.reset(); }
 
   /// See `CompiledMode::signals`.
   std::span<const double> signals();
@@ -46,6 +46,7 @@ class ModeState {
   std::span<const double> signals_on_breakpoints();
   /// True if the right-hand side or the state is not what it was when the instant began.
   bool needs_restart() const { return needs_restart_; }
+  void request_restart() { needs_restart_ = true; }
 
   /// The time at which a timed switch next changes, or `never`.
   double next_breakpoint_time(std::size_t i, double never);
@@ -53,6 +54,11 @@ class ModeState {
   /// breakpoint after all, with no rebound to be seen.
   std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
   void forget_turns() { turns_.clear(); }
+  void require_restart() { needs_restart_ = true; }
+
+  /// For constraints: called once a reset has changed the state, and once the switches have their branches.
+  std::function<void(const Reset&)> after_reset;
+  std::function<void(bool chooses_sides)> after_switching;
 
  private:
   /// One run's working memory for a mode.
@@ -60,7 +66,7 @@ class ModeState {
     Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters);
 
     const CompiledMode& compiled_mode;
-    ZeroCrossingDetector board;
+    ZeroCrossingDetector detector;
     Evaluator signals;
     std::vector<double> signal_values;
     std::vector<double> breakpoint_signal_values;
@@ -68,7 +74,6 @@ class ModeState {
     std::vector<std::optional<GuardAlongStep>> rates;
     std::vector<GuardAlongStep> surfaces;
     std::vector<double> surface_levels;  ///< of their arguments, as the instant began
-    std::map<const Reset*, Evaluator> resets;
   };
 
   /// A switch that is on a breakpoint at this instant.
@@ -90,9 +95,9 @@ class ModeState {
     double time = 0;
   };
 
-  double argument(std::size_t i) { return board().value(i, time_, state_.data()); }
+  double argument(std::size_t i) { return detector().value(i, time_, state_.data()); }
   std::optional<double> breakpoint_at(std::size_t i, double value) {
-    return board().breakpoint_at(i, value, time_, state_.data());
+    return detector().breakpoint_at(i, value, time_, state_.data());
   }
   double rate(std::size_t i);
   ActiveSwitch* active_switch(std::size_t i);
@@ -131,8 +136,6 @@ class ModeState {
 
   const HybridSystem& dynamics_;
   std::span<const double> parameters_;
-  RandomKey key_;
-  std::map<const Reset*, DrawStreams> draws_;
   double direction_;
   const double& time_;
   std::vector<double>& state_;
@@ -143,7 +146,6 @@ class ModeState {
   std::vector<std::size_t>
       neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states
   std::vector<std::pair<std::size_t, double>> tried_pieces_;
-  std::vector<double> new_values_;
   std::vector<Reversal> turns_;
   double last_instant_ = time_;
   bool needs_restart_ = false;

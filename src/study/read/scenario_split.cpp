@@ -6,8 +6,22 @@
 namespace simrun::study {
 namespace {
 
+/// Only an unrolled model has exact derivatives.
+void unroll_for_derivatives(Json& root) {
+  const Json* study = root.find("study");
+  Json* model = root.find("model");
+  const Json* type = model != nullptr ? model->find("type") : nullptr;
+  if (study == nullptr || type == nullptr || type->text() != "equations") return;
+  if (const Json* ranges = model->find("ranges"); ranges != nullptr && ranges->text() != "auto") return;
+  for (const char* key : {"sensitivity", "optimize", "fit"}) {
+    if (study->find(key) != nullptr) model->set("ranges", Json(std::string("unrolled")));
+  }
+}
+
 void erase_study_keys(Json& root) {
+  unroll_for_derivatives(root);
   for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
+  if (Json* output = root.find("output")) output->erase("results");
 }
 
 /// Knows the names that can only be columns of the study's table.
@@ -27,6 +41,11 @@ class StudyColumns {
       if (name.find('.') == std::string::npos) return false;
     }
     return true;
+  }
+
+  /// As best.angle or four.wait.mean is.
+  bool may_be_statistic(const std::string& name) const {
+    return name.find('.') < name.find('[') && !of_runs_.contains(name);
   }
 
  private:
@@ -71,7 +90,7 @@ ScenarioSplit::ScenarioSplit(Document document, const ConfigNode& scenario, cons
   if (!study_columns.empty()) root.find("output")->erase("columns");
   if (!kept.items().empty()) root.find("output")->set("columns", std::move(kept));
   for (const ConfigNode& unit : scenario["output"]["units"].items()) {
-    if (!of_study.has(unit.key())) continue;
+    if (!of_study.has(unit.key()) && !of_study.may_be_statistic(unit.key())) continue;
     study_units.push_back(unit);
     root.find("output")->find("units")->erase(unit.key());
   }
