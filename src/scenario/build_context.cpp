@@ -98,6 +98,9 @@ TypedExpr BuildContext::unchecked_value(const ConfigNode& entry) {
     return term_in(quantity->unit, graph().parameter(quantity->value), quantity->value);
   // In "5 kgg" the trouble is the unit, not a missing '*'.
   const std::string plain = plain_symbols(text);
+  if (plain.find(':') != std::string::npos && plain.find_first_not_of("0123456789:.") == std::string::npos)
+    entry.fail(quote(text) +
+               R"( is not a clock time, such as "09:00" or "17:30:15"; minutes and seconds are from 00 to 59)");
   const std::string_view rest = after_number(plain);
   const std::string word(rest.substr(0, rest.find_first_of(" */^+-(")));
   if (is_identifier(word) && !parameters.has(word) && word != "pi" && rest.find('(') != word.size()) {

@@ -224,6 +224,10 @@ class TableParser {
       }
     }
     const bool may_be_empty = options_.may_match_nothing && !filters_.empty() && !filters_.front().seen.empty();
+    if (!has_row_names && !skipped.empty())
+      fail(
+          "there are no rows of numbers under the header; a row that starts with '#' is a comment, unless that cell is "
+          "in quotes");
     if (table_.lines.empty() && !may_be_empty) refuse_empty_table();
     if (has_row_names.value_or(false))
       note("the rows have one cell more than the header, so the first is skipped as a row's name");

@@ -81,6 +81,7 @@ bool data_follows(CsvTokenizer rows, std::size_t columns) {
   for (Cells cells; rows_seen < 2 && rows.next(cells);) {
     if (cells.empty()) continue;
     if (is_data(cells) || (cells.size() == 1 && columns == 1)) return true;
+    if (cells.size() == columns && number_length(cells.front()) > 0) return true;
     if (cells.size() != columns || rows_seen++ > 0) return false;
   }
   return true;
