@@ -140,7 +140,8 @@ FieldSchema sweep_field() {
       field::one_of("", {field::list("", field::anything("", ""), "").between(1), field::object("", range, "")},
                     "The values of one path: a list, or a range.");
   const FieldSchemas file{
-      field::file("file", "A table with a column for each path, and a row for each member.").required(), units_field()};
+      field::file("file", "A table with a column for each path, and a row for each member.").required(), units_field(),
+      where_field()};
   return field::one_of("sweep", {field::object("", file, "").marked_by("file"), field::map("", values, "")},
                        "Paths and their values. Every combination is a member, and the last path varies fastest.");
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/parallel.hpp"
+#include "core/stop_check.hpp"
 
 namespace simrun::study {
 
@@ -36,6 +37,11 @@ void BatchPartitioner::learn(const Batch& batch, double seconds) {
 
 double seconds_to_run(const StudyJob& work, Batch& batch) {
   const auto start = std::chrono::steady_clock::now();
+  const auto throw_if_stopped = [&] {
+    work.stop_token.check();
+    return false;
+  };
+  const StopCheck while_members_start(throw_if_stopped);
   work.evaluator.run(batch, work.stop_token);
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }

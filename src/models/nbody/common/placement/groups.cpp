@@ -54,6 +54,7 @@ FieldSchemas group_keys() {
       units_field(),
       field::text("name", "For tables, plots and messages. An entry's bodies share it."),
       field::text("color", "In pictures: a CSS name such as red, or #rrggbb."),
+      where_field(),
   };
 }
 
@@ -107,7 +108,9 @@ class GroupReader {
     };
     exclude("file", {"position", "count", "region", "lattice"});
     exclude("position", {"region", "lattice"});
-    if (entry_.has("units") && !entry_.has("file")) entry_["units"].fail("needs 'file'");
+    for (const char* key : {"units", "where"}) {
+      if (entry_.has(key) && !entry_.has("file")) entry_[key].fail("needs 'file'");
+    }
     if (!entry_.has("position") && !entry_.has("count") && !entry_.has("file"))
       entry_.fail("needs a 'position', a 'count' of bodies to place, or a 'file'");
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/stop_check.hpp"
 #include "models/nbody/common/placement/hierarchical_hash_grid.hpp"
 
 namespace simrun::models {
@@ -74,6 +75,7 @@ class Scatter {
 
   void drop(std::size_t id) {
     constexpr int tries = 20;
+    check_for_stop();
     bool is_blocked = true;
     for (int k = 0; k < tries && is_blocked; ++k) {
       scatter(id);
@@ -122,6 +124,7 @@ class Scatter {
         shift(id, depth * normal);
         total += depth;
       }
+      check_for_stop();
       for (const std::size_t other : finder_.overlapping(states_[id].position, finder_.radius(id))) {
         if (other != id) total += push_apart(id, other);
       }
