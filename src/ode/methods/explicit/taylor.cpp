@@ -18,7 +18,7 @@ namespace simrun::ode {
 namespace {
 
 /// The code of a step has about order^2/2 operations for each one of the equations.
-constexpr std::size_t max_taylor_operations = 5000;
+constexpr std::size_t max_taylor_operations = 10'000;
 
 std::size_t taylor_order(double rtol) {
   return static_cast<std::size_t>(std::max(4.0, std::ceil(1 - elementary().log(rtol) / 2)));
