@@ -116,9 +116,13 @@ class LargeAutomatic final : public Stepper {
   void consider_bdf() {
     constexpr std::uint64_t interval = 32;
     if (static_cast<double>(steps_) < wait_ || steps_ % interval != 0) return;
-    const double steps = time_to_go(step_.end_time) / step_size();
-    if (steps < 700 || step_size() >= setup_.settings.max_step) return;
-    if (!explicit_->is_held_back_by_stiffness() && step_size() < 0.6 * stable_step(step_.end_time, step_.end)) return;
+    constexpr double least_steps = 700;
+    // The size that is proposed for the next step has not been capped for stability yet.
+    const double length = std::abs(step_.length());
+    if (time_to_go(step_.end_time) < least_steps * length || length > 0.9 * setup_.settings.max_step) return;
+    const double stable = stable_step(step_.end_time, step_.end);
+    const double steps = time_to_go(step_.end_time) / stable;
+    if (steps < least_steps || length < 0.6 * stable) return;
     try_bdf(step_.end_time, steps);
     active_->start(step_.end_time, step_.end, 0);
   }
