@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 import numpy as np
-from scipy.integrate import solve_ivp
-from scipy.interpolate import RegularGridInterpolator
+from scipy.integrate import solve_ivp  # type: ignore[import]
+from scipy.interpolate import RegularGridInterpolator  # type: ignore[import]
 
 MASS, G, RADIUS, INERTIA, RPM = 1400, 9.81, 0.3, 1.5, np.pi / 30
 RATIOS = [13, 7.5, 5, 3.8, 3]

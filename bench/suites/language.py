@@ -37,7 +37,8 @@ def lookups() -> Iterator[Row]:
         return best_of(3, partial(process_seconds, SIMRUN, path, "--summary", "-"))[0]
 
     with tempfile.TemporaryDirectory() as folder:
-        yield ratio("8e7 lookups in a table of 1e5 points", 2, seconds(100_000, folder), seconds(10, folder), "10 points")
+        large, small = seconds(100_000, folder), seconds(10, folder)
+    yield ratio("8e7 lookups in a table of 1e5 points", 2, large, small, "10 points")
 
 
 BENCHMARKS = (car, lookups)

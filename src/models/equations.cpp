@@ -84,7 +84,7 @@ FieldSchemas equations_keys() {
                         "Each state, or a range such as T[i=0..9], and its value at the start.")
                  .with_sample(R"({"x": "10 cm", "v": "0 m/s"})"),
              field::map("derivatives", field::expression("", ""), "Each state's rate of change.")
-                 .with_sample(R"({"x": "v", "v": "-25*x - 0.2*v"})"),
+                 .with_sample(R"({"x": "v", "v": "-25[1/s^2]*x - 0.2[1/s]*v"})"),
              define_field(),
              inputs_field("t"),
              events_field(),

@@ -69,7 +69,8 @@ class OwnFunctions(FunctionTest):
         self.assertAlmostEqual(self.results(scenario, "--set", "k=2")["e.first"], 1.5, delta=1e-9)
 
     def test_an_error_points_into_the_body_and_at_the_call(self):
-        text = self.error(equations(1, {"L": "1 m"}, {"f(a, b)": "a + b"}, define={"good": "f(L, L)", "y": "2*f(L, t)"}))
+        define = {"good": "f(L, L)", "y": "2*f(L, t)"}
+        text = self.error(equations(1, {"L": "1 m"}, {"f(a, b)": "a + b"}, define=define))
         self.assertIn("functions.f(a, b): cannot add a length (m) and a time (s)\n    a + b\n      ^", text)
         self.assertRegex(text, r"model.define.y: .*\n    2\*f\(L, t\)\n      \^")
 
@@ -91,7 +92,8 @@ class VaryingIndices(FunctionTest):
         long = [k * k for k in range(200)]
         found = self.results(equations(
             2.5, {"m": [[1, 2], [3, 4], [5, 6]], "long": long}, states={"a": 0, "b": 0, "c": 0, "x[i=1..3]": "i"},
-            derivatives={"a": "m[floor(t)][t > 0.5]", "b": "long[floor(40*t)]", "c": "x[1 + floor(t)]", "x[i=1..3]": 1}))
+            derivatives={"a": "m[floor(t)][t > 0.5]", "b": "long[floor(40*t)]", "c": "x[1 + floor(t)]",
+                         "x[i=1..3]": 1}))
         self.assertAlmostEqual(found["final.a"], 0.5 + 1 + 4 + 3, delta=1e-12)
         self.assertAlmostEqual(found["final.b"], sum(long[:100]) / 40, delta=1e-8)
         self.assertAlmostEqual(found["final.c"], 1 + 2 + 1.5 + 2.5 ** 2 / 2, delta=1e-12)
@@ -108,7 +110,8 @@ class VaryingIndices(FunctionTest):
                 self.assertIn("an index of 'r' must be a whole number from 0 to 1", text)
 
     def test_a_branch_that_is_not_taken_is_not_checked(self):
-        found = self.results(equations(3, {"r": [1, 2]}, states={"x": 0}, derivatives={"x": "if(t < 2, r[floor(t)], 5)"}))
+        found = self.results(equations(3, {"r": [1, 2]}, states={"x": 0},
+                                       derivatives={"x": "if(t < 2, r[floor(t)], 5)"}))
         self.assertAlmostEqual(found["final.x"], 8, delta=1e-12)
 
 

@@ -74,7 +74,8 @@ class Wiring(PartTest):
                   {"name": "tick[j=1..N]", "at": "j/N", "set": {"n": "n + j"}}]
         part = {"parameters": {"who": 1, "wait": 0.1, "N": 2},
                 "model": {"type": "equations", "states": {"a": 0, "n": 0}, "events": events}}
-        self.assert_results(made_of({"p": {"from": part}, "q": {"from": part, "with": {"who": 2, "wait": "t", "N": 3}}}),
+        parts = {"p": {"from": part}, "q": {"from": part, "with": {"who": 2, "wait": "t", "N": 3}}}
+        self.assert_results(made_of(parts),
                             {"final.p.a": 10, "final.q.a": 20, "p.dose.last": 0.6, "q.dose.last": 1, "final.q.n": 6,
                              "q.tick[2].first": 2 / 3})
 
@@ -125,7 +126,8 @@ class Errors(PartTest):
 
     def test_an_algebraic_loop(self):
         gain = {"parameters": {"u": 0}, "model": {"type": "equations", "define": {"y": "2*u"}}}
-        text = self.error(made_of({"a": {"from": gain, "with": {"u": "b.y"}}, "b": {"from": gain, "with": {"u": "a.y"}}}))
+        text = self.error(made_of({"a": {"from": gain, "with": {"u": "b.y"}},
+                                   "b": {"from": gain, "with": {"u": "a.y"}}}))
         for words in ["a.u", "a.y", "b.u", "b.y", "in a circle"]:
             self.assertIn(words, text)
 

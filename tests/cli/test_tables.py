@@ -100,7 +100,8 @@ class Interpolation(TableTest):
 
     def test_units(self):
         table = {"axes": [[0, "2 km"]], "values": [10, 30], "axis_units": ["km"], "unit": "degC"}
-        self.assertAlmostEqual(self.results(with_table(table, define={"y": "f(500[m])"}))["final.y"], 288.15, delta=1e-12)
+        found = self.results(with_table(table, define={"y": "f(500[m])"}))
+        self.assertAlmostEqual(found["final.y"], 288.15, delta=1e-12)
         self.assertIn("must be a length (m), but is a time (s)", self.error(with_table(table, define={"y": "f(t)"})))
 
     def test_mistakes_name_the_cell(self):
@@ -138,8 +139,10 @@ class Files(TableTest):
         cases = [(",0,1\n1,2,\n2,3,4\n", ":2: cell C2 is empty"), (",0,1\n1,2,3\n2,#N/A,4\n", ":3: cell B3 has '#N/A'"),
                  (",0,1\n1,2,3\n2,3,4,5\n", ":3: cell D3 is beyond"), (",1,0\n1,2,3\n2,3,4\n", "cell C1 has '0'"),
                  ("x,y\n1,2\n3,3\n2,4\n", ":4: an axis must increase, but cell A4"), ("", "found no table"),
-                 ("x,y\n1,\n2,3\n3,4\n", ":2: cell B2 is empty"), (",0,1\n,2,3\n2,3,4\n3,4,5\n", ":2: cell A2 is empty"),
-                 ("x [m],y\ns,-\n1,2\n2,3\n", ":2: cell A2 has the unit 's'"), (",0,x\n1,2,3\n2,3,4\n", ":1: cell C1 has 'x'"),
+                 ("x,y\n1,\n2,3\n3,4\n", ":2: cell B2 is empty"),
+                 (",0,1\n,2,3\n2,3,4\n3,4,5\n", ":2: cell A2 is empty"),
+                 ("x [m],y\ns,-\n1,2\n2,3\n", ":2: cell A2 has the unit 's'"),
+                 (",0,x\n1,2,3\n2,3,4\n", ":1: cell C1 has 'x'"),
                  ("x,y,z\n0,0,1\n0,1,2\n1,0,3\n", "the point at 1 and 1")]
         for text, words in cases:
             with self.subTest(words):
