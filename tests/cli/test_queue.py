@@ -58,6 +58,9 @@ class Logs(CommandTest):
             results = self.results(f"Date,Time,service\n{first},23:59:00,90\n{second},00:00:10,60\n")
             self.assertEqual([results["desk.mean_wait"], results["final.t"]], [10, 150])
 
+    def test_times_of_day_alone_that_seem_to_pass_midnight_draw_a_warning(self):
+        self.assertIn("more than 12 h in line 3", self.replay("time,service\n23:58:00,1\n00:01:00,1\n").stderr)
+
     def test_two_dated_logs_share_one_origin(self):
         self.save("time\n2024-03-04 09:00\n", "early.csv")
         self.save("time\n2024-03-04 09:05\n", "late.csv")
@@ -134,6 +137,12 @@ class Ends(CommandTest):
         scenario = network([{"to": "feed", "interval": 1}], {"feed": full("a"), "a": full("b"), "b": full("a")}, 100)
         self.assertIn("deadlock at t = 7: the stations 'a' and 'b' are full",
                       self.simrun(self.save(scenario), code=3).stderr)
+
+    def test_a_server_that_is_down_through_every_shift_fails_a_run_with_no_stop_time(self):
+        station = {"service": 1, "servers": {"points": [[0, 0], [1, 1]], "repeat": 2},
+                   "failures": {"up": 1, "repair": 1}}
+        scenario = network([{"to": "s", "interval": 1, "until": 1}], {"s": station})
+        self.assertIn("down whenever they are on duty", self.simrun(self.save(scenario), code=3).stderr)
 
     def test_breakdowns_do_not_prolong_a_run_whose_last_batch_never_fills(self):
         oven = {"service": 2, "batch": {"size": 3}, "failures": {"up": 50, "repair": 1}}

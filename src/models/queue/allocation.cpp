@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include <tuple>
 
+#include "core/text.hpp"
 #include "models/queue/network_simulator.hpp"
 
 namespace simrun::models::queue {
@@ -157,6 +160,7 @@ void NetworkSimulator::assign(StationState& node, std::uint32_t server) {
 }
 
 void NetworkSimulator::begin_work(StationState& node, Server& server, double duration) {
+  breakdowns_without_work_ = 0;
   count_work(node, server, 1);
   server.service_end = after(duration, customers_[server.first].has_fixed_service);
   event_queue_.schedule_cancellable(server.service_end, Kind::end_of_service, server.first);
@@ -217,11 +221,23 @@ void NetworkSimulator::add_breakdowns(StationState& node, const Failures& failur
   }
 }
 
+/// Fixed times to fail and to repair can keep a server down through every shift, and a run with no stop time going.
+void NetworkSimulator::check_that_work_goes_on(const StationState& node) {
+  constexpr std::size_t max_breakdowns = 1'000'000;
+  if (sources_left_ > 0 || std::isfinite(span_.stop) || node.statistics.occupancy.waiting == 0) return;
+  if (++breakdowns_without_work_ < max_breakdowns) return;
+  fail_run(
+      fmt::format("by t = {} the customers at {} have waited through {} failures and repairs, and nobody has been "
+                  "served; its servers may be down whenever they are on duty. Change its 'failures', or give time.stop",
+                  rounded_text(now_), quote(node.station.name), max_breakdowns));
+}
+
 /// Customers in service stay with a server that fails, and keep their resources.
 [[gnu::noinline]] void NetworkSimulator::break_or_repair(std::uint32_t process) {
   BreakdownProcess& breakdown = breakdowns_[process];
   StationState& node = stations_[breakdown.station];
   Server& server = node.pool[breakdown.server];
+  check_that_work_goes_on(node);
   server.is_up = !server.is_up;
   if (breakdown.server < node.servers) node.statistics.occupancy.up.add(now_, server.is_up ? 1 : -1);
   if (logs_.events != nullptr)

@@ -170,6 +170,7 @@ class NetworkSimulator {
   void change_resource(std::uint32_t resource);
   void count_servers_up(StationState& node) const;
   void add_breakdowns(StationState& node, const Failures& failures, RandomKey key);
+  void check_that_work_goes_on(const StationState& node);
   void break_or_repair(std::uint32_t process);
   void expire_batch_waits(std::uint32_t station);
 
@@ -227,6 +228,7 @@ class NetworkSimulator {
   std::vector<std::uint32_t> unsettled_;
   std::vector<std::uint32_t> with_room_;  ///< stations that held customers may now enter
   std::size_t held_ = 0;
+  std::size_t breakdowns_without_work_ = 0;
   double batch_waits_expired_at_ = -infinity;
   bool may_deadlock_ = false;
   bool has_endless_events_ = false;  ///< breakdowns, or rosters that repeat

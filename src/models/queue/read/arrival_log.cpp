@@ -34,6 +34,8 @@ class ArrivalLogReader {
     } else if (const DataColumn* days = find("date"); days != nullptr && (has_times_of_day || entry_["date"])) {
       if (times().first_date) entry_["date"].fail("is not needed, since the column of times has dates; remove it");
       add_dates(days->texts, days->name);
+    } else if (has_times_of_day) {
+      warn_of_midnight();
     }
   }
 
@@ -166,6 +168,18 @@ class ArrivalLogReader {
     }
     times().first_date = first.since({});
     has_zone_ = first.has_zone;
+  }
+
+  /// Rows are sorted by time, so those after a midnight would come first.
+  void warn_of_midnight() {
+    const std::vector<double>& values = times().values;
+    const auto jump = std::ranges::adjacent_find(values, [](double a, double b) { return a - b > 12 * 3600; });
+    if (jump == values.end()) return;
+    const int line = table_.lines[static_cast<std::size_t>(jump - values.begin()) + 1];
+    reader_.warn("ambiguous_time", entry_["file"],
+                 fmt::format("the time of day goes back by more than 12 h in line {}, and is taken as earlier on the "
+                             "same day; if the log passes midnight, add a column of dates",
+                             line));
   }
 
   double midnight_before(double date) const {
