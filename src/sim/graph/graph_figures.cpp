@@ -77,7 +77,8 @@ void add_array_figures(const AxisGroup& family, const std::string& time, std::ve
   }
   figures.push_back({.title = family.array + " over the run",
                      .layers = {{.mark = Mark::heat, .x = time, .columns = family.columns}}});
-  figures.push_back({.title = family.array + " at the end", .layers = {last}});
+  if (std::ranges::count(family.columns.front(), '[') < 3)
+    figures.push_back({.title = family.array + " at the end", .layers = {last}});
 }
 
 void add_time_series(const GraphModel& model, std::vector<Figure>& figures) {
