@@ -14,6 +14,12 @@ namespace {
 
 double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign, rate, 0, 0); }
 
+/// In floor(mod(x, 1)), the outer switch has one branch on both sides, but would lose it by reading its argument's
+/// limit.
+bool is_unaffected(const CoincidentSwitch& other) {
+  return other.piece(-1) == other.piece(1) && (other.identity.kind != Switch::Kind::integer || !other.piece(1));
+}
+
 }  // namespace
 
 /// The components that are not 0.
@@ -96,11 +102,7 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
   const double above = rate_on_side(active.index, surface, 1);
   const double below = rate_on_side(active.index, surface, -1);
   const double on = rate_on_side(active.index, surface, 0);
-  // In floor(mod(x, 1)), the outer switch has one branch on both sides, but would lose it by reading its argument's
-  // limit.
-  std::erase_if(surface.coincident, [](const CoincidentSwitch& other) {
-    return other.piece(-1) == other.piece(1) && (other.identity.kind != Switch::Kind::integer || !other.piece(1));
-  });
+  std::erase_if(surface.coincident, is_unaffected);
 
   const double heading = active.heading;
   const double behind = heading > 0 ? below : above;
