@@ -23,7 +23,8 @@ struct GridAxis {
   GridAxis() = default;
   GridAxis(const AxisRange& indices, double max_cells)
       : stride(std::ceil((indices.width() + 1) / max_cells)), edges{indices.least - stride / 2} {
-    for (double index = indices.least; index <= indices.most; index += stride) {
+    for (int k = 0; k * stride <= indices.width(); ++k) {
+      const double index = indices.least + k * stride;
       centres.push_back(index);
       edges.push_back(index + stride / 2);
     }

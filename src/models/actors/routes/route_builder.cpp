@@ -184,6 +184,15 @@ void count_from(double date, Waypoints& points) {
   for (double& time : points.times) time = std::round((time - date) * 1e6) / 1e6;
 }
 
+void count_from_first_date(BuildContext& reader, const ConfigNode& entry, double earliest_date, Waypoints& points) {
+  if (!reader.first_date) reader.first_date = points.times.front() - reader.number(entry["start"]);
+  count_from(entry["start"] ? points.times.front() : earliest_date, points);
+  if (points.times.front() <= day) return;
+  reader.warn("far_apart", entry["file"],
+              fmt::format(R"(starts {} days after another actor's file; to set off together, write "start": 0)",
+                          rounded_text(points.times.front() / day, 3)));
+}
+
 void set_presence(const ConfigNode& entry, const Waypoints& points, Actor& actor) {
   actor.is_presence_assumed = !entry.given() && points.size() > 1;
   actor.is_recorded = points.are_dated;
@@ -263,14 +272,7 @@ std::vector<Actor> read_actors(BuildContext& reader, const ConfigNode& list, Ref
     Waypoints points = std::move(itineraries[i]);
     if (points.size() == 0) continue;
     reader.diagnostics.attempt([&] {
-      if (points.are_dated && !reader.first_date)
-        reader.first_date = points.times.front() - reader.number(entry["start"]);
-      if (points.are_dated) count_from(entry["start"] ? points.times.front() : earliest_date, points);
-      if (points.are_dated && points.times.front() > day) {
-        reader.warn("far_apart", entry["file"],
-                    fmt::format(R"(starts {} days after another actor's file; to set off together, write "start": 0)",
-                                rounded_text(points.times.front() / day, 3)));
-      }
+      if (points.are_dated) count_from_first_date(reader, entry, earliest_date, points);
       const bool are_on_the_clock = !points.times.empty() && !points.are_dated;
       actors[i].step = reader.number(entry["step"]);
       RouteBuilder(frame, points, reader.number_or(entry["start"], are_on_the_clock ? 0 : span.start), actors[i])

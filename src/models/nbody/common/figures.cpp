@@ -38,6 +38,7 @@ std::vector<std::string> body_labels(const World& world) {
 
 std::vector<std::string> body_colours(const World& world) {
   std::vector<std::string> colours;
+  colours.reserve(drawn_count(world));
   for (std::size_t id = 0; id < drawn_count(world); ++id) colours.push_back(world.initial_bodies->group_of(id).colour);
   return colours;
 }

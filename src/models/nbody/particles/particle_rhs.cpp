@@ -128,7 +128,7 @@ void ParticleRhs::add_pairs(const Configuration& at, BodyPairs& pairs) {
 
 SparsePattern ParticleRhs::pattern() {
   BodyPairs pairs = missed_;
-  add_pairs(configuration_of(step_start_), pairs);
+  if (step_start_ != nullptr) add_pairs(configuration_of(step_start_), pairs);
   return jacobian_.emplace(world_, pairs, is_damped_).pattern();
 }
 

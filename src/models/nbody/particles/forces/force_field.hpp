@@ -17,7 +17,16 @@ namespace simrun::models::particles {
 /// `fields.force`, compiled.
 struct FieldFormula {
   /// The positions of its inputs. A vector has three components.
-  enum Input : std::uint8_t { time = 0, position = 1, velocity = 4, mass = 7, charge, radius, id, input_count };
+  enum Input : std::uint8_t {
+    time = 0,
+    position = 1,
+    velocity = 4,
+    mass = 7,
+    charge = 8,
+    radius = 9,
+    id = 10,
+    input_count = 11
+  };
   /// The force is differentiated by the inputs before this.
   static constexpr std::size_t variable_count = mass;
 
