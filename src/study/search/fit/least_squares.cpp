@@ -177,6 +177,7 @@ class LevenbergMarquardt {
 
   /// Tries ever shorter steps until one gains. False if none could gain more than the noise.
   bool descend(const Linearization& model) {
+    bool has_failed = false;
     for (int widenings = 0; has_trials();) {
       Step step{.x = {}, .predicted = {}, .damping = model.damping_for(radius_)};
       const std::vector<double> change = model.step(now_.residuals.values, step.damping);
@@ -185,11 +186,12 @@ class LevenbergMarquardt {
       if (!std::isfinite(length)) return false;
       if (!(step.gain > 1e-4 * cost_noise() + epsilon * now_.cost())) {
         // A region that is too small to tell anything is widened, unless a step has failed.
-        if (widenings < 0 || ++widenings > 100 || length < radius_ / 2) return false;
+        if (has_failed || widenings == 100 || length < radius_ / 2) return false;
+        ++widenings;
         radius_ *= 16;
         continue;
       }
-      widenings = -1;
+      has_failed = true;
       keep_to_bounds(change, step);
       if (!(step.gain > 0)) {
         radius_ = std::min(radius_, length) / 4;

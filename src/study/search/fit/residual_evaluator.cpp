@@ -70,6 +70,7 @@ ResidualEvaluator::ResidualEvaluator(BuildContext& reader, const ModelCache& lik
   for (const Experiment& experiment :
        std::span(data.experiments).first(data.are_results ? 1 : data.experiments.size())) {
     std::vector<Reading> readings;
+    readings.reserve(experiment.values.size());
     for (const Observation& value : experiment.values) readings.push_back({value.output, value.time});
     predictors_.push_back(
         make_predictor(experiment, std::move(readings), point_of(experiment, like.origin(), start), &reader));
@@ -124,7 +125,7 @@ std::string ResidualEvaluator::fault_of(const Experiment& experiment, const Pred
     const std::string& name = data.outputs[observed.output].name;
     if (std::isfinite(value))
       return fmt::format("{} is {}{}, and that has no logarithm", name, rounded_text(value), place);
-    return name + (data.are_results ? " has no value" : " is not a finite number") + place;
+    return fmt::format("{} {}{}", name, data.are_results ? "has no value" : "is not a finite number", place);
   }
   return "";
 }
