@@ -14,8 +14,8 @@ template <class Number>
 double residual_of(linalg::LinearSolver<Number>& solver, const SparsePattern& pattern,
                    const std::vector<double>& entries, Number shift) {
   EXPECT_TRUE(solver.factor(shift, entries.data()));
-  std::vector<Number> x;
-  for (std::size_t i = 0; i < pattern.size(); ++i) x.emplace_back(std::cos(static_cast<double>(i)));
+  std::vector<Number> x(pattern.size());
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::cos(static_cast<double>(i));
   const std::vector<Number> b = x;
   solver.solve(x.data());
   double worst = 0;

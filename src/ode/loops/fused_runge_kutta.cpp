@@ -80,7 +80,8 @@ class FusedRungeKutta final : public FixedStepper {
     constexpr std::size_t page = 4096;
     std::vector<double>& memory = vectors_.emplace_back(n_ + page / sizeof(double));
     const std::size_t wanted = vectors_.size() * 1600;
-    return memory.data() + (wanted - reinterpret_cast<std::uintptr_t>(memory.data())) % page / sizeof(double);
+    const std::size_t skipped = (wanted - reinterpret_cast<std::uintptr_t>(memory.data())) % page / sizeof(double);
+    return &memory[skipped];
   }
 
   /// The stages' states go by turns to the vector for the step's end, and to one other.

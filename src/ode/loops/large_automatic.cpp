@@ -55,7 +55,7 @@ class LargeAutomatic final : public Stepper {
   LargeAutomatic(const StepperSetup& setup, const LoopSystem& system)
       : setup_(setup),
         tableau_(tableau_named(setup.settings.rtol < 1e-5 ? "dop853" : "dopri5")),
-        explicit_step_work_(static_cast<double>(tableau_.stages * (32 + tableau_.stages / 2) * setup.flow.size())) {
+        explicit_step_work_(static_cast<double>(tableau_.stages * (64 + tableau_.stages) * setup.flow.size()) / 2) {
     for (const Loop& sum : system.sums)
       explicit_step_work_ += 3 * static_cast<double>(tableau_.stages) * static_cast<double>(point_count(sum.counts));
   }

@@ -152,17 +152,19 @@ double LoopRunner::Worker::run_tile(const AxisNumbers& place, std::span<double* 
   double total = 0;
   std::int64_t done = 0;
   if (wide) {
+    LoopEvaluator& evaluate = *wide;
     done = loop.summed_axis ? length - length % lanes_in_register : length;
     const std::optional<std::size_t> row_axis = code->row_axis;
     aim(start, row_axis, buffers);
-    total = (*wide)(pointers.data(), static_cast<std::size_t>(row_axis ? extent(*row_axis) : 1),
-                    static_cast<std::size_t>(done));
+    total = evaluate(pointers.data(), static_cast<std::size_t>(row_axis ? extent(*row_axis) : 1),
+                     static_cast<std::size_t>(done));
   }
   if (narrow && done < length) {
+    LoopEvaluator& evaluate = *narrow;
     start[code->line_axis] += done;
     aim(start, code->line_axis, buffers);
     pointers.back().start += code->gathered.empty() ? 0 : done;
-    total += (*narrow)(pointers.data(), static_cast<std::size_t>(length - done), 1);
+    total += evaluate(pointers.data(), static_cast<std::size_t>(length - done), 1);
   }
   if (!loop.summed_axis) return total;
   buffers[loop.outputs.front().buffer][loop.outputs.front().position(start)] += total;
