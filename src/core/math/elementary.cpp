@@ -80,7 +80,7 @@ double polygamma(double n, double x) {
     return term;
   };
   double sum = 0;
-  for (; x < 16 + n; ++x) sum += scaled_power(x);
+  while (x < 16 + n) sum += scaled_power(x++);
   double term = scaled_power(x);
   sum += term / 2 + (n == 0 ? -elementary().log(x) : term * x / n);
   term *= (n + 1) / (2 * x);

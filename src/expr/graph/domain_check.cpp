@@ -6,6 +6,16 @@
 #include "expr/graph/math.hpp"
 
 namespace simrun::expr {
+namespace {
+
+/// The condition under which a node reads its operand k, given that under which the node itself is read.
+Expr operand_is_taken(Expr node, int k, Expr is_taken) {
+  if (node.op() != Op::select || k == 0) return is_taken;
+  const Expr never = literal(0, node);
+  return k == 1 ? select(node.operand(0), is_taken, never) : select(node.operand(0), never, is_taken);
+}
+
+}  // namespace
 
 // The quotient keeps the argument beside its rule, through any later rewriting.
 Expr with_domain_check(Expr value, Expr is_valid, Expr argument, std::string rule) {
@@ -35,9 +45,7 @@ std::vector<DomainCheck> domain_checks(std::span<const Expr> roots) {
     for (int k = 0; k < arity(node.op()); ++k) {
       const NodeId operand = tape.nodes[i].operands[k];
       if (!holds_check[operand]) continue;
-      Expr by_this = is_taken[i];
-      if (node.op() == Op::select && k > 0)
-        by_this = select(node.operand(0), k == 1 ? by_this : never, k == 1 ? never : by_this);
+      const Expr by_this = operand_is_taken(node, k, is_taken[i]);
       if (by_this != is_taken[operand]) is_taken[operand] = either(is_taken[operand], by_this);
     }
   }

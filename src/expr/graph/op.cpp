@@ -20,6 +20,13 @@ double floored_mod(double a, double b) {
 }  // namespace
 
 double search_table(const LookupTable* table, double x) {
+  // A long table is most often evenly spaced, and then the place can be worked out.
+  if (constexpr std::size_t longest_quick_to_bisect = 16; table->size() > longest_quick_to_bisect) {
+    const auto gaps = static_cast<double>(table->size() - 1);
+    const double guess = (x - table->front()) / (table->back() - table->front()) * gaps;
+    const std::size_t i = guess >= 0 && guess < gaps ? static_cast<std::size_t>(guess) : 0;
+    if ((*table)[i] <= x && x < (*table)[i + 1]) return static_cast<double>(i + 1);
+  }
   return std::isnan(x) ? x : static_cast<double>(std::ranges::upper_bound(*table, x) - table->begin());
 }
 

@@ -122,7 +122,7 @@ std::string PartNames::qualified_text(const ConfigNode& entry, const std::vector
 std::pair<std::string, Json> PartNames::member(const ConfigNode& entry, const std::string& prefix,
                                                std::vector<std::string> bound) {
   std::string key = qualified_key(entry, entry.key(), prefix, bound);
-  return {std::move(key), qualified(entry, std::move(bound))};
+  return {std::move(key), qualified(entry, bound)};
 }
 
 std::pair<std::string, Json> PartNames::qualified_member(const ConfigNode& entry, const std::string& prefix) {
@@ -142,14 +142,15 @@ Json PartNames::qualified_object(const ConfigNode& entry, std::vector<std::strin
   return object;
 }
 
-Json PartNames::qualified(const ConfigNode& entry, std::vector<std::string> bound, bool is_name) {
+Json PartNames::qualified(const ConfigNode& entry, const std::vector<std::string>& bound, bool is_name) {
   const FieldSchema::Kind kind = entry.form().kind;
   Json json(entry.json().type());
   if (entry.is(Json::Type::string) &&
       (kind == FieldSchema::Kind::value || kind == FieldSchema::Kind::whole || kind == FieldSchema::Kind::expression)) {
     json = Json(qualified_text(entry, bound));
   } else if (is_name) {
-    json = Json(qualified_key(entry, entry.text(), prefix_, bound));
+    std::vector<std::string> indices;
+    json = Json(qualified_key(entry, entry.text(), prefix_, indices));
   } else if (kind == FieldSchema::Kind::list) {
     for (const ConfigNode& item : entry.items()) json.append(qualified(item, bound));
   } else if (kind == FieldSchema::Kind::map && entry.key() == "where") {
@@ -164,9 +165,10 @@ Json PartNames::qualified(const ConfigNode& entry, std::vector<std::string> boun
       auto [key, value] = member(item, prefix_, bound);
       json.set(key, std::move(value));
     }
+  } else if (kind == FieldSchema::Kind::object && entry.is(Json::Type::object)) {
+    json = qualified_object(entry, bound);
   } else {
-    json = kind == FieldSchema::Kind::object && entry.is(Json::Type::object) ? qualified_object(entry, std::move(bound))
-                                                                             : entry.json();
+    json = entry.json();
   }
   return in_part_at(std::move(json), entry.location());
 }

@@ -31,7 +31,7 @@ class PartNames {
   /// A member of a map, whose key starts with a name that is to have `prefix`.
   std::pair<std::string, Json> qualified_member(const ConfigNode& entry, const std::string& prefix);
   /// An item of a list, or the value of a key. `bound` are the index variables around it.
-  Json qualified(const ConfigNode& entry, std::vector<std::string> bound = {}, bool is_name = false);
+  Json qualified(const ConfigNode& entry, const std::vector<std::string>& bound = {}, bool is_name = false);
 
   /// Those that the functions above have met. The caller clears it.
   std::vector<FixedUse> fixed_uses;
