@@ -108,7 +108,7 @@ std::string outcome(const Execution& execution, const Json& scenario) {
   constexpr std::size_t max_main_results = 8;
   std::vector<Check> failed = execution.results().checks;
   std::erase_if(failed, [](const Check& check) { return check.passed; });
-  const std::string html = failed.empty() ? "" : each_of(failed, R"(<ul id="failures">)", "</ul>", check_line);
+  std::string html = failed.empty() ? "" : each_of(failed, R"(<ul id="failures">)", "</ul>", check_line);
   if (execution.state() == Execution::State::interrupted) return html;
   const std::string comparison = explanation(execution);
   const bool is_search = !ranked_results(execution, scenario, 0).empty();
