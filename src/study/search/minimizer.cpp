@@ -204,7 +204,7 @@ class Minimizer {
   /// The first differences are long, to see past the small jumps of a result that rests on chance.
   bool descend_by_differences(std::vector<double>& x, double reach) {
     run_slsqp(x, reach, reach / 10, 10 + x.size());
-    if (!all_finite(x.data(), x.size())) return false;
+    if (!std::ranges::all_of(x, [](double value) { return std::isfinite(value); })) return false;
     return run_slsqp(x, reach, reach * 4e-6, 100 + 10 * x.size());
   }
 

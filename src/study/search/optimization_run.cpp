@@ -87,10 +87,10 @@ class OptimizationRun {
         reals_.empty() ? settings_.max_trials : std::max<std::size_t>(settings_.max_trials / 10, 1);
     problem.evaluate = [this](std::span<const Candidate> candidates) { return score(candidates); };
     std::vector<Candidate> starts(settings_.starts);
-    for (std::size_t j = 0; j < wholes_.size(); ++j) {
-      problem.lower.push_back(std::llround(wholes_[j].lower));
-      problem.upper.push_back(std::llround(wholes_[j].upper));
-      starts.front().push_back(std::llround(wholes_[j].start));
+    for (const Variable& whole : wholes_) {
+      problem.lower.push_back(std::llround(whole.lower));
+      problem.upper.push_back(std::llround(whole.upper));
+      starts.front().push_back(std::llround(whole.start));
     }
     for (std::size_t k = 1; k < starts.size(); ++k) {
       const std::vector<double> shares = spread_point(wholes_.size(), k - 1);
