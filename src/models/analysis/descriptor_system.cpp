@@ -28,9 +28,9 @@ void DescriptorSystem::add_row(std::string name, Expr rate, Expr store) {
   stores_.push_back(store);
 }
 
-DescriptorSystem::DescriptorSystem(const System& system, const ImplicitEquations& implicit, Expr time,
-                                   const Exprs& outputs, Expr input)
-    : outputs_(outputs), cache_(*system.graph) {
+DescriptorSystem::DescriptorSystem(const System& system, const ImplicitEquations& implicit, Expr time, Exprs outputs,
+                                   Expr input)
+    : outputs_(std::move(outputs)), cache_(*system.graph) {
   Graph& graph = *system.graph;
   const Expr zero = graph.constant(0);
   const std::vector<bool> has_row = has_own_row(system, implicit);

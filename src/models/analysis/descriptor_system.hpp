@@ -28,7 +28,7 @@ class DescriptorSystem {
 
   /// `outputs` are further expressions to evaluate. If there is an `input`, a node of the graph, a small change of it
   /// is one more column of the Jacobians. Throws `TextError` if the equations do not match the variables.
-  DescriptorSystem(const System& system, const ImplicitEquations& implicit, Expr time, const Exprs& outputs = {},
+  DescriptorSystem(const System& system, const ImplicitEquations& implicit, Expr time, Exprs outputs = {},
                    Expr input = {});
 
   std::size_t size() const { return variable_names.size(); }

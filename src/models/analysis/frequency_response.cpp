@@ -12,8 +12,6 @@ namespace {
 
 constexpr double half_turn = std::numbers::pi;
 constexpr double full_turn = 2 * std::numbers::pi;
-/// Steps are given as the next frequency over the last, less 1.
-constexpr double longest_ratio = 0.2;
 constexpr double shortest_ratio = 1e-11;
 /// The most that the phase, or the logarithm of the gain, may change in a step.
 constexpr double largest_change = 0.4;
@@ -24,7 +22,7 @@ double log_ratio(double a, double b) { return a == b ? 0 : elementary().log(a / 
 
 FrequencyResponse::FrequencyResponse(TransferFunction transfer, const std::vector<ComplexNumber>& poles, double from,
                                      double to)
-    : transfer_(std::move(transfer)), from_(from), to_(to), fastest_(to), stops_{from, to}, ratio_(longest_ratio) {
+    : transfer_(std::move(transfer)), from_(from), to_(to), fastest_(to), stops_{from, to} {
   double slowest = std::min(from, 1 / transfer_.total_lag());
   for (const ComplexNumber pole : poles) {
     if (std::abs(pole) > 0) slowest = std::min(slowest, std::abs(pole));

@@ -41,6 +41,8 @@ class FrequencyResponse {
   const ResponseFeatures& features() const { return features_; }
 
  private:
+  /// A step is given as the next frequency over the last, less 1.
+  static constexpr double longest_ratio = 0.2;
   ResponsePoint beside(const ResponsePoint& known, double omega) const;
   void start_curve(double slowest);
   bool is_far_enough() const;
@@ -55,8 +57,8 @@ class FrequencyResponse {
   double from_;
   double to_;
   double fastest_ = 0;
-  RealVector stops_;  ///< frequencies to be stepped on, the next one last
-  double ratio_;      ///< of the next step
+  RealVector stops_;              ///< frequencies to be stepped on, the next one last
+  double ratio_ = longest_ratio;  ///< of the next step
   bool is_inverting_ = false;
   bool has_pole_in_range_ = false;
   std::vector<ResponsePoint> curve_;

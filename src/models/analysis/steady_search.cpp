@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/diagnostic.hpp"
 #include "core/text.hpp"
@@ -164,7 +165,7 @@ std::optional<RealVector> SteadySearch::damped_step(const RealVector& v, double&
   if (length < 1e-10) return moved(v, step, 1);
   const double reach = largest_of(step) / (largest_of(v) + 1e-9);
   for (double factor = 1; factor > 1e-4 || factor * reach > 1e-4; factor /= 2) {
-    const RealVector trial = moved(v, step, factor);
+    RealVector trial = moved(v, step, factor);
     if (norm(lu.solve(residuals(trial))) <= (1 - factor / 4) * length) return trial;
   }
   return std::nullopt;

@@ -13,8 +13,8 @@
 
 namespace simrun::models {
 
-ConstraintBuilder::ConstraintBuilder(BuildContext& reader, const ConfigNode& scenario, GraphModelBuilder& model)
-    : reader_(reader), scenario_(scenario), model_(model), delay_in_time_(model.scope.on_delay) {
+ConstraintBuilder::ConstraintBuilder(BuildContext& reader, ConfigNode scenario, GraphModelBuilder& model)
+    : reader_(reader), scenario_(std::move(scenario)), model_(model), delay_in_time_(model.scope.on_delay) {
   if (delay_in_time_) model.scope.on_delay = [this](Expr subject, double lag) { return delayed(subject, lag); };
   model.scope.function_names.emplace_back("der");
   model.scope.on_call = [this](const std::string& name, std::span<const TypedExpr> x) -> std::optional<TypedExpr> {

@@ -12,7 +12,7 @@ namespace simrun::models {
 class ConstraintBuilder {
  public:
   /// Make it after the scope's `on_delay` is set, and before any expression is read. It adds `der` to the scope.
-  ConstraintBuilder(BuildContext& reader, const ConfigNode& scenario, GraphModelBuilder& model);
+  ConstraintBuilder(BuildContext& reader, ConfigNode scenario, GraphModelBuilder& model);
   ConstraintBuilder(const ConstraintBuilder&) = delete;
   ConstraintBuilder& operator=(const ConstraintBuilder&) = delete;
 

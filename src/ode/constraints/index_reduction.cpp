@@ -174,8 +174,10 @@ class IndexReducer {
     bool is_regular = true;
     for (const Submatrix& part : matching.blocks(read)) {
       Exprs residuals;
+      residuals.reserve(part.rows.size());
       Exprs variables;
       std::vector<bool> kept;
+      kept.reserve(part.columns.size());
       for (const std::uint32_t row : part.rows) residuals.push_back(equations_[row].residual);
       for (const std::uint32_t j : part.columns)
         kept.push_back(delayed.contains(variables.emplace_back(variables_[j]).id()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ode/constraints/matching.hpp"
 #include "ode/constraints/structural_analysis.hpp"

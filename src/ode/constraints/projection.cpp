@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "core/diagnostic.hpp"
 #include "core/text.hpp"

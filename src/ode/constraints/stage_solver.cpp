@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
