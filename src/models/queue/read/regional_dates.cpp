@@ -11,7 +11,8 @@ std::optional<RegionalDate> RegionalDate::read(std::string_view text) {
   // Takes the digits at the front, and gives how many there were.
   const auto take_number = [&](int& number) {
     const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789"));
-    std::from_chars(text.data(), text.data() + digits, number);
+    const std::string_view numeral = text.substr(0, digits);
+    std::from_chars(numeral.data(), numeral.data() + numeral.size(), number);
     text.remove_prefix(digits);
     return digits;
   };
