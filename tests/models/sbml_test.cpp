@@ -210,6 +210,19 @@ TEST(Sbml, AFastReactionIsAtEquilibrium) {
   EXPECT_NEAR(outcome["final.B"], 6 * std::exp(-0.75), 1e-6);
 }
 
+TEST(Sbml, AFastReactionRunsTheWayOfItsRateWhileItIsOn) {
+  const auto sets_k = [](double time, double k) {
+    return event(of("geq", now(), number(time)), assigns("k", number(k)));
+  };
+  const std::string model =
+      cell(1) + list("Species", species("A", 5) + species("B", 1)) + list("Parameters", parameter("k", 0)) +
+      list("Reactions", reaction("F", "A", "B", of("times", id("k"), id("A"), id("B")), "fast='true'")) +
+      list("Events", sets_k(1, 2) + sets_k(2, 0));
+  EXPECT_THAT(solved(scenario(document(model, 1), 3), {"output.at=[0.5, 1.5, 3]"}).table.column("B"),
+              all_near({1, 6, 6}, 1e-9));
+  EXPECT_NEAR(solved(scenario(document(model, 1), 0.5), {"k=-1"})["final.A"], 6, 1e-9);
+}
+
 TEST(Sbml, ADelayedEventKeepsItsValuesAndConvertsThemLate) {
   const auto amount = [](bool holds) {
     return simulate(cell(1) + list("Species", species("A", 0)) + list("Rules", rule("rate", "V", number(1))) +

@@ -216,8 +216,10 @@ Expr SbmlLowering::stored(const Symbol& symbol, Moment& moment) {
   const Expr past = past_of(present, moment, symbol.line);
   if (symbol.is_unknown) return past;
   const Expr history = converted(symbol, moment_at(moment.time, true, not_a_number), is_concentration);
-  return history == converted(symbol, start_, is_concentration) ? past
-                                                                : select(moment.time < start_.time, history, past);
+  // A fast reaction moves its species at the start, so their past is not their first state.
+  const bool is_first_state = history == converted(symbol, start_, is_concentration) &&
+                              std::ranges::none_of(symbol.reactions, &ReactionDefinition::is_fast);
+  return is_first_state ? past : select(moment.time < start_.time, history, past);
 }
 
 Expr SbmlLowering::yield(const ReactionDefinition& reaction, const Symbol& species) {

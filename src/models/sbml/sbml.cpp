@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "models/constraints/constraint_builder.hpp"
+#include "models/sbml/fast_reactions.hpp"
 #include "models/sbml/reactions.hpp"
 #include "ode/delays/delay_builder.hpp"
 #include "scenario/tables/text_file.hpp"
@@ -54,10 +55,10 @@ class SbmlModelReader {
       model_.scope.on_delay = DelayBuilder(model_.system, model_.start_time);
     ConstraintBuilder constraints(reader_, scenario_, model_);
     add_unknowns(constraints);
-    const FastReactions fast(table_, lowering_, states_, model_.system);
+    FastReactions fast(table_, lowering_, states_, model_);
     for (const Expr extent : fast.extents()) constraints.mark_unknown(extent);
     lowering_.complete_states();
-    for (const NamedExpr& equilibrium : fast.equilibria(lowering_))
+    for (const NamedExpr& equilibrium : fast.equilibria())
       constraints.add_constraint(equilibrium.name, equilibrium.expr);
     for (const Formula* rule : table_.implicit_rules)
       constraints.add_constraint(fmt::format("the algebraic rule on line {}", rule->line), lowering_.value(*rule));
@@ -98,7 +99,7 @@ class SbmlModelReader {
   }
 
   /// A concentration is made an amount by the size that its compartment has just before the action.
-  Reset reset_of(const EventDefinition& definition, const FastReactions& fast) {
+  Reset reset_of(const EventDefinition& definition) {
     Reset reset;
     for (const auto& [target, formula] : definition.assignments) {
       const Symbol& symbol = table_.at(target, formula.line);
@@ -107,13 +108,8 @@ class SbmlModelReader {
         table_.document.fail(formula.line, "this event sets " + quote(target) + " twice");
       const bool converts = symbol.means_concentration && !lowering_.stores_concentration(symbol);
       const Expr size = converts ? lowering_.value(*symbol.compartment) : reader_.graph().constant(1);
-      const Expr shift = fast.shift_of(symbol);
-      if (!shift.is(0) && definition.delay && definition.uses_values_from_trigger)
-        table_.document.fail(formula.line,
-                             "simrun cannot simulate a delayed event that sets a species of a fast reaction from the "
-                             "time of its trigger");
       reset.states.push_back(state);
-      reset.values.push_back(lowering_.value(formula) * size - shift);
+      reset.values.push_back(lowering_.value(formula) * size);
       reset.late_factors.push_back(size);
     }
     if (std::ranges::all_of(reset.late_factors, &Expr::uniform)) reset.late_factors.clear();
@@ -133,9 +129,15 @@ class SbmlModelReader {
     if (const Expr delay = definition.delay ? lowering_.value(*definition.delay) : Expr{}; delay && !delay.is(0))
       event.after = delay;
     if (!definition.assignments.empty()) {
-      event.resets.push_back(reset_of(definition, fast));
+      event.resets.push_back(reset_of(definition));
       event.holds_values =
           definition.uses_values_from_trigger && !std::ranges::all_of(event.resets[0].values, &Expr::uniform);
+      // The new start of the fast reactions cannot be held for long.
+      if (fast.restart_after(event.resets) && event.holds_values && event.after) {
+        table_.document.fail(definition.trigger.line,
+                             "simrun cannot simulate a delayed event that disturbs a fast reaction with values from "
+                             "the time of its trigger");
+      }
     }
     model_.system.events.push_back(std::move(event));
   }
@@ -167,7 +169,11 @@ class SbmlModelReader {
   void add_paths() {
     for (const Symbol& symbol : table_.symbols) {
       if (symbol.assignment || symbol.is_unknown || !lowering_.has_value(symbol)) continue;
-      given_.add_path(symbol.id, lowering_.initial(symbol, false));
+      const Expr first = lowering_.initial(symbol, false);
+      given_.add_path(symbol.id, first);
+      if (symbol.variable->kind == Variable::Kind::compartment && holds(first < 0))
+        reader_.warn("negative_size", scenario_["model"],
+                     "the compartment " + quote(symbol.id) + " has a negative size");
       if (symbol.is_species() && !symbol.compartment->is_unknown)
         given_.add_path(concentration_name(symbol.id), lowering_.initial(symbol, true));
     }
