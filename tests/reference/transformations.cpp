@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "late_events.hpp"
 #include "spellings.hpp"
 
 namespace reference {
@@ -168,7 +169,7 @@ Scenario Transformation::apply(Scenario scenario) const {
 
 Json Transformation::written(const Scenario& scenario, const Json& integrator) const {
   switch (kind) {
-    case Kind::with_functions: return written_with_functions(scenario, integrator);
+    case Kind::with_functions: return with_late_events(written_with_functions(scenario, integrator), scenario.start);
     case Kind::with_tables: return written_with_tables(scenario, integrator);
     case Kind::as_part: return written_as_part(scenario, integrator);
     default: return to_json(apply(scenario), integrator);
