@@ -10,6 +10,7 @@
 #include "ode/diagnosis.hpp"
 #include "ode/events/pulse_detection.hpp"
 #include "ode/methods.hpp"
+#include "ode/monitors/sliding_check.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -113,10 +114,19 @@ void Solver::restart(double step_size) {
   limit_ = span_.earlier(span_.stop, event_iteration_.next_time());
   for (const std::size_t i : mode_.compiled_mode().timed())
     limit_ = span_.earlier(limit_, mode_.next_breakpoint_time(i, span_.never()));
-  if (delays_ == nullptr) return;
+  if (delays_ == nullptr) return check_sliding();
   delays_->resume(time_, state_.data(), mode_.needs_restart());
   if (const double arrival = delays_->next_arrival(); !same_instant(arrival, limit_))
     limit_ = std::min(limit_, arrival);
+}
+
+void Solver::check_sliding() {
+  if (is_over() || told_of_degeneracy_ || !is_sliding_degenerate(mode_.compiled_mode(), mode_.snapshot(), parameters_))
+    return;
+  told_of_degeneracy_ = true;
+  observer_.on_warning("unresolved", "at t = " + rounded_text(time_) +
+                                         " the solution is held where three or more switches meet, so its motion from "
+                                         "there may be wrong; smooth them, as tanh(v/0.001) does for sign(v)");
 }
 
 std::size_t Solver::take_steps(std::size_t most) {

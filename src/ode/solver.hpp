@@ -50,6 +50,7 @@ class Solver : private StateAccuracy {
   double delayed_error_bound(double handle, double value) const override;
   void begin();
   void restart(double step_size);
+  void check_sliding();
   std::size_t take_steps(std::size_t most);
   std::size_t step_many(std::size_t most);
   bool is_short(const Interpolant& step) const;
@@ -104,6 +105,7 @@ class Solver : private StateAccuracy {
   bool skips_search_ = false;
   double dwell_ = infinity;  ///< the longest that the next step may be
   bool told_of_wild_guard_ = false;
+  bool told_of_degeneracy_ = false;
   Stats stats_;
 };
 

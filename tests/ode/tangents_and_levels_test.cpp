@@ -57,6 +57,22 @@ TEST(LevelExtreme, ADelayedValueThatComesToRestOnABoundReachesIt) {
     EXPECT_NEAR(solved(equations(sticks, 2.5), method)["final.y"], std::sqrt(11.0) - 2, 1e-8);
 }
 
+TEST(TangentStart, FractionalPowerOfAStateThatLeavesZero) {
+  const std::string contact = R"j("states": {"x": -1, "y": 0}, "derivatives": {"x": 1, "y": "max(x, 0)^1.5"})j";
+  for (const Settings& method : tight_methods)
+    EXPECT_NEAR(solved(equations(contact, 3), method)["final.y"], 0.4 * std::pow(2, 2.5), 1e-7);
+}
+
+TEST(ManySurfaces, ThreeWayTieIsWarnedOf) {
+  for (const std::string rates :
+       {R"j("a": "a <= min(b, c)", "b": "b < min(a, c)", "c": "c < min(a, b)")j",
+        R"j("a": "a < min(b, c)", "b": "b < min(a, c)", "c": "1 - (a < min(b, c)) - (b < min(a, c))")j"}) {
+    const Outcome outcome =
+        run(equations(R"("states": {"a": 0, "b": 1.00003, "c": 2.00007}, "derivatives": {)" + rates + "}", 6));
+    EXPECT_THAT(outcome.warning_codes(), ElementsAre("unresolved")) << rates;
+  }
+}
+
 TEST(SteepPulse, IsFoundFromItsFootAfterEachReset) {
   const std::string passes =
       R"j("states": {"x": 0.5, "y": 0}, "derivatives": {"x": 1, "y": "(1 + ((x - 0.55)/0.01)^2)^-3"},

@@ -58,6 +58,21 @@ TEST(Taylor, ItsPolynomialServesRowsEventsAndMeasures) {
   EXPECT_NEAR(outcome["top"], half_turn / 2, 1e-7);
 }
 
+TEST(Taylor, TankRunsDryOnTime) {
+  const std::string tank = R"j("states": {"h": 1}, "derivatives": {"h": "-sqrt(h)"})j";
+  const Outcome stopped = solved(
+      equations(tank + R"(, "events": [{"name": "dry", "when": "h <= 0", "stop": true}])", 4), taylor_by_default);
+  EXPECT_NEAR(stopped["dry.first"], 2, 1e-6);
+  const Outcome left = solved(equations(tank, 4), taylor_by_default);
+  EXPECT_NEAR(left["final.h"], 0, 1e-11);
+  EXPECT_LT(left.stats.steps, 1000);
+}
+
+TEST(Taylor, SpeedPassesThroughZero) {
+  const std::string thrown = R"j("states": {"u": 0, "v": 1}, "derivatives": {"u": 0, "v": "-1 - v*sqrt(u^2 + v^2)"})j";
+  EXPECT_NEAR(solved(equations(thrown, 2), taylor_by_default)["final.v"], -std::tanh(2 - half_turn / 4), 1e-7);
+}
+
 TEST(Taylor, SuitsAnyScaleOfTime) {
   for (const double rate : {1e-18, 1e18}) {
     const std::string decay = fmt::format(R"("states": {{"y": 1}}, "derivatives": {{"y": "-{}*y^2"}})", rate);

@@ -227,6 +227,12 @@ void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double*
       trial.t + (trial.rejections == rejections_before_estimates(trial) ? direction_ * first_length_ : trial.h);
   StateCoupling& coupling = linearize(trial, ahead, probe_.data());
   numeric().derivative(ahead, probe_.data(), slopes_.data());
+  if (trial.rejections >= 4 * suspect_rejections) {
+    // A fractional power of a state that is leaving 0 shows no coupling either, until that state has moved on.
+    for (std::size_t i = 0; i < probe_.size(); ++i)
+      probe_[i] += direction_ * slopes_[i] * std::min(first_length_, 1 / coupling.rate(i));
+    numeric().derivative(ahead, probe_.data(), slopes_.data());
+  }
   for (std::size_t i = 0; i < probe_.size(); ++i) {
     const double change = std::abs(slopes_[i]) * std::min(first_length_, 1 / coupling.rate(i));
     if (is_rising(i) && std::isfinite(change) && change > std::max(forecasts_[i], peaks_[i])) {

@@ -30,6 +30,8 @@ struct TaylorScheme : AdaptiveLayout {
   std::size_t coefficients = layout.take(order * n);  ///< x_1 of every state, then x_2, and so on
   /// What rounding has taken from each state, before the step and after it.
   std::size_t lost = layout.take(n), next_lost = layout.take(n);
+  /// The fastest relative rise, and fall, of any square root, per H. Its series runs on through 0, and it does not.
+  std::size_t root_rates = layout.take(2);
   std::size_t dense = layout.take_scratch((order - 1) * n);
   std::size_t slopes = layout.take(n), errors = layout.take(n);
 
@@ -54,6 +56,16 @@ struct TaylorScheme : AdaptiveLayout {
         assignments.push_back({static_cast<std::uint32_t>(coefficient(k, i)), states[i].back()});
       }
     }
+    Expr rising = graph.constant(0);
+    Expr falling = rising;
+    for (const Expr node : graph.tape(flow.derivatives()).originals) {
+      if (node.op() != Op::sqrt || node.uniform()) continue;
+      const Expr rate = finite_or_zero(series(node, 1) / series(node, 0));
+      rising = max(rising, rate);
+      falling = max(falling, -rate);
+    }
+    assignments.push_back({static_cast<std::uint32_t>(root_rates), rising});
+    assignments.push_back({static_cast<std::uint32_t>(root_rates + 1), falling});
     return Kernel(assignments);
   }
 
@@ -150,7 +162,10 @@ class Taylor final : public AdaptiveStepper {
     series_(nullptr, nullptr, setup_.pieces, work());
     ++setup_.stats.evaluations;
     is_bounded_by_series_ = false;
-    if (!all_finite(work(scheme_.coefficient(scheme_.order, 0)), n_)) {
+    const double until_root_vanishes =
+        unit / std::abs(*work(scheme_.root_rates + (setup_.span.direction() > 0 ? 1 : 0)));
+    if (!all_finite(work(scheme_.coefficient(scheme_.order, 0)), n_) ||
+        until_root_vanishes < 1e3 * epsilon * std::abs(*work(scheme_.t))) {
       std::fill(work(scheme_.coefficient(2, 0)), work(scheme_.coefficient(scheme_.order, n_)), 0);
       return;
     }
@@ -159,6 +174,7 @@ class Taylor final : public AdaptiveStepper {
     is_bounded_by_series_ = allowed <= ceiling;
     // A state that leaves 0 has no scale yet, and would ask for no step at all. The defect then decides.
     sizer_.restart(std::clamp(allowed, expected / 8, ceiling));
+    sizer_.cap(0.9 * until_root_vanishes);
   }
 
   void attempt() override {
