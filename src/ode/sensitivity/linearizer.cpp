@@ -28,6 +28,12 @@ Exprs states_at(Expr u, std::size_t first, std::size_t n, std::size_t dense) {
   return states;
 }
 
+Exprs next_values(const System& recurrence) {
+  Exprs next(recurrence.states.size());
+  std::ranges::transform(recurrence.states, next.begin(), &System::State::derivative);
+  return next;
+}
+
 }  // namespace
 
 Linearizer::Linearizer(const System& of, TransitionKind how, const std::vector<Exprs>& handles)
@@ -69,13 +75,10 @@ SparseJacobianKernel Linearizer::differentiate(const Exprs& roots, std::uint32_t
 }
 
 Exprs Linearizer::step_of(const CompiledMode* compiled_mode, Expr length) const {
+  if (compiled_mode == nullptr) return next_values(system);
   if (motion.kind == TransitionKind::Kind::flow) return compiled_mode->flow().derivatives();
   const std::size_t n = slots.state_count;
   Exprs next(n);
-  if (motion.kind == TransitionKind::Kind::recurrence) {
-    std::ranges::transform(system.states, next.begin(), &System::State::derivative);
-    return next;
-  }
   const ButcherTableau& tableau = *motion.tableau;
   const Exprs x = variables(*system.graph, state_bank, 0, n);
   Exprs stage_derivatives(n * tableau.stages);
@@ -146,7 +149,7 @@ const VariationalSystem& Linearizer::variational_system(const CompiledMode* comp
 }
 
 const Kernel& Linearizer::recurrence() const {
-  return systems_.get({this, 0}, [&] { return Kernel(in_order(step_of(nullptr, {}))); });
+  return systems_.get({this, 0}, [&] { return Kernel(in_order(next_values(system))); });
 }
 
 }  // namespace simrun::ode::sensitivity
