@@ -19,13 +19,6 @@ struct TrackedNumber {
 /// The sum of each coefficient times its weight is 0.
 using WeightEquation = std::map<std::uint32_t, TrackedNumber>;
 
-/// Most weights are simple fractions, and elimination leaves them a few roundings off.
-double without_rounding(double weight) {
-  constexpr double denominator = 2520;  // which 1 to 10 all divide
-  const double simple = std::round(weight * denominator) / denominator;
-  return std::abs(simple - weight) <= 1e-12 * std::abs(weight) ? simple : weight;
-}
-
 /// Equations in row echelon form, to which more can be added.
 class Echelon {
  public:
@@ -54,7 +47,7 @@ class Echelon {
           const double term = weights.contains(j) ? coefficient.value * weights[j] : 0;
           sum = {sum.value + term, std::max(sum.magnitude, std::abs(term))};
         }
-        if (!sum.is_rounding()) weights[i] = without_rounding(-sum.value / rows_[i].begin()->second.value);
+        if (!sum.is_rounding()) weights[i] = -sum.value / rows_[i].begin()->second.value;
       }
     }
     return totals;
