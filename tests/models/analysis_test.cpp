@@ -63,8 +63,7 @@ TEST(Steady, KeepsTotalsAndTheirDerivatives) {
   EXPECT_THAT(tanks.results.notes, ElementsAre(HasSubstr("exact")));
   const Outcome robertson = run(at_rest(R"("states": {"a": 1, "b": 0, "c": 0},
     "derivatives": {"a": "-0.04*a + 1e4*b*c", "b": "0.04*a - 1e4*b*c - 3e7*b^2", "c": "3e7*b^2"})"));
-  // It is a double root, and below a = 1e-12 the term in b^2 is lost in the rounding of the others.
-  EXPECT_NEAR(robertson["final.c"], 1, 1e-12);
+  EXPECT_NEAR(robertson["final.c"], 1, 1e-14);
 }
 
 TEST(Steady, WarnsOfAContinuum) {

@@ -126,7 +126,13 @@ bool SteadySearch::is_root(const RealVector& v, double slack, bool with_replaced
   const double floor = 1e3 * slack * slack * largest_of(v);
   RealVector radii = v;
   for (double& radius : radii) radius = slack * std::abs(radius) + floor;
-  const std::vector<Ball> rates = equations.rate_bounds(v, radii);
+  std::vector<Ball> rates = equations.rate_bounds(v, radii);
+  // A row that a total replaces vanishes only as closely as the total's other rows do.
+  for (const ConservedTotal& total : totals) {
+    double radius = 0;
+    for (const auto& [i, weight] : total.weights) radius += std::abs(weight) * rates[i].radius;
+    rates[total.row].radius = radius;
+  }
   for (std::size_t i = 0; i < rates.size(); ++i) {
     const auto [value, radius] = rates[i];
     if (is_replaced_[i] && !with_replaced_rows) continue;
