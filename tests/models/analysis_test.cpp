@@ -64,6 +64,7 @@ TEST(Steady, KeepsTotalsAndTheirDerivatives) {
   const Outcome robertson = run(at_rest(R"("states": {"a": 1, "b": 0, "c": 0},
     "derivatives": {"a": "-0.04*a + 1e4*b*c", "b": "0.04*a - 1e4*b*c - 3e7*b^2", "c": "3e7*b^2"})"));
   EXPECT_NEAR(robertson["final.c"], 1, 1e-14);
+  EXPECT_THAT(robertson.warning_codes(), testing::IsEmpty());
 }
 
 TEST(Steady, WarnsOfAContinuum) {

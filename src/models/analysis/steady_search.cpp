@@ -161,6 +161,17 @@ bool SteadySearch::has_converged(RealVector& v, const RealVector& peaks, bool ha
   return true;
 }
 
+/// A multiple root is determined to few digits, so what is left of a spent amount goes to the rest of its total.
+void SteadySearch::round_to_zero(RealVector& root) {
+  RealVector zeroed = root;
+  for (std::size_t i = 0; i < root.size(); ++i) {
+    if (std::abs(root[i]) < 1e-9 * std::abs(start_[i]) + epsilon * largest_of(root)) zeroed[i] = 0;
+  }
+  const RealVector misses = residuals(zeroed);
+  for (const ConservedTotal& total : totals) zeroed[total.row] += misses[total.row];
+  if (is_root(zeroed, 2 * epsilon)) root = zeroed;
+}
+
 /// By Deuflhard's natural monotonicity test, which no scaling of the equations affects. `length` is the full step's.
 std::optional<RealVector> SteadySearch::damped_step(const RealVector& v, double& length) {
   const PivotedLu<double> lu(v.size(), finite_jacobian(v));
@@ -189,6 +200,7 @@ std::optional<RealVector> SteadySearch::newton(RealVector v) {
     for (std::size_t i = 0; i < v.size(); ++i) peaks[i] = std::max(peaks[i], std::abs(v[i]));
     if (has_converged(v, peaks, tiny_steps >= iterations_to_stall)) {
       is_multiple_root = linear_steps >= 12;
+      if (is_multiple_root) round_to_zero(v);
       if (path != nullptr && iteration > 0) path->back() = v;
       return v;
     }

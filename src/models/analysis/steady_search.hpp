@@ -48,6 +48,7 @@ class SteadySearch {
   MatrixEntries finite_jacobian(const RealVector& v);
   RealVector moved(RealVector v, const RealVector& step, double factor) const;
   bool is_root(const RealVector& v, double slack, bool with_replaced_rows = false);
+  void round_to_zero(RealVector& root);
   bool has_converged(RealVector& v, const RealVector& peaks, bool has_stalled);
   std::optional<RealVector> damped_step(const RealVector& v, double& length);
   std::optional<RealVector> newton(RealVector v);
