@@ -183,7 +183,10 @@ std::vector<ComplexNumber> rightmost_eigenvalues(const Pencil& pencil, std::size
   double reach = bound;
   for (const ComplexNumber value : found) reach = std::min(reach, std::abs(value));
   reach = found.empty() ? 1e-9 * bound : std::max(100 * reach, 1e-6 * bound);
-  for (shift = reach; shift < 4 * bound; shift *= 8) keep(ritz_values(pencil, shift, 1, 50));
+  while (reach < 4 * bound) {
+    keep(ritz_values(pencil, reach, 1, 50));
+    reach *= 8;
+  }
   return found;
 }
 
