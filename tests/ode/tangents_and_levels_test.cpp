@@ -73,6 +73,12 @@ TEST(ManySurfaces, ThreeWayTieIsWarnedOf) {
   }
 }
 
+TEST(TangentStart, AnArgumentThatTouchesItsBoundAsAnInnerSwitchChangesStaysThere) {
+  const std::string falls = R"j("states": {"x": 0.25}, "derivatives": {"x": "floor(1/(1 + max(x, 0)^2)) - 2"})j";
+  for (const Settings& method : tight_methods)
+    EXPECT_NEAR(solved(equations(falls, 2.375), method)["final.x"], -2.25, 1e-7);
+}
+
 TEST(SteepPulse, IsFoundFromItsFootAfterEachReset) {
   const std::string passes =
       R"j("states": {"x": 0.5, "y": 0}, "derivatives": {"x": 1, "y": "(1 + ((x - 0.55)/0.01)^2)^-3"},

@@ -90,7 +90,11 @@ void ModeState::note_nested_arguments() {
 void ModeState::reread_nested() {
   for (const std::size_t i : detector().set().nested()) {
     const double value = argument(i);
-    if (same_value(value, now_->arguments[i])) continue;
+    // An argument can reach its breakpoint along a tangent just as an inner switch changes, and so never cross it.
+    const Switch& identity = compiled_mode().switches()[i].identity;
+    const bool has_touched = value == identity.nearest_breakpoint(value) &&
+                             identity.piece_at(value) != detector().piece(i) && active_switch(i) == nullptr;
+    if (same_value(value, now_->arguments[i]) && !has_touched) continue;
     const std::optional<double> breakpoint = breakpoint_at(i, value);
     if (const ActiveSwitch* const active = active_switch(i);
         active != nullptr && breakpoint == active->surface.breakpoint) {
@@ -98,7 +102,6 @@ void ModeState::reread_nested() {
       continue;
     }
     deactivate(i);
-    const Switch& identity = compiled_mode().switches()[i].identity;
     if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
     if (const auto piece = detector().piece_after_move(i, value, breakpoint)) place(i, *piece, value);
   }
