@@ -10,5 +10,5 @@ void simrun::fuzz::try_input(const std::string& text) {
   const Document document = Document::parse(text, "scenario.json", registry().schema);
   const std::string saved = to_text(document.root);
   require(to_text(Document::parse(saved, "scenario.json", registry().schema).root) == saved);
-  const CompiledScenario plan(document, registry());
+  const CompiledScenario compiled(document, registry());
 }

@@ -115,9 +115,9 @@ class Server {
  public:
   explicit Server(const study::StudyFingerprint& identity)
       : document_(identity.document(registry().schema)),
-        plan_(document_, registry()),
-        ensemble_(dynamic_cast<const study::Ensemble&>(*plan_.model)) {
-    study::StudyFingerprint own = study::StudyFingerprint::of(document_, plan_, ensemble_);
+        compiled_(document_, registry()),
+        ensemble_(dynamic_cast<const study::Ensemble&>(*compiled_.model)) {
+    study::StudyFingerprint own = study::StudyFingerprint::of(document_, compiled_, ensemble_);
     own.scenario = identity.scenario;
     const std::string difference =
         own.results == identity.results ? own.difference(identity) : "another version of simrun";
@@ -139,7 +139,7 @@ class Server {
 
  private:
   Document document_;
-  CompiledScenario plan_;
+  CompiledScenario compiled_;
   const study::Ensemble& ensemble_;
 };
 

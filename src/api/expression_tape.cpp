@@ -18,9 +18,9 @@ TypedExpr replay(const RecordedOp& op, Graph& graph, std::span<const TypedExpr> 
   };
   switch (op.kind) {
     case RecordedOp::Kind::constant: return typed(graph.constant(op.number), op.type);
-    case RecordedOp::Kind::time: return {graph.variable(time_bank, 0), dimensions::time};
+    case RecordedOp::Kind::time: return {graph.variable(time_buffer, 0), dimensions::time};
     case RecordedOp::Kind::parameter: return parameters[op.index];
-    case RecordedOp::Kind::state: return typed(graph.variable(state_bank, op.index), operands.front());
+    case RecordedOp::Kind::state: return typed(graph.variable(state_buffer, op.index), operands.front());
     case RecordedOp::Kind::operation: return apply_operator(op.word, operands);
     case RecordedOp::Kind::call: break;
   }

@@ -77,7 +77,7 @@ struct ModelDefinition::State {
   }
 
   std::size_t fixed(std::size_t index, const std::string& what) const {
-    if (!term(index).expr.uniform()) refuse(what + " can use parameters, but not the time or a state");
+    if (!term(index).expr.is_run_constant()) refuse(what + " can use parameters, but not the time or a state");
     return index;
   }
 
@@ -153,7 +153,7 @@ Expression ModelDefinition::parameter(const std::string& key, const std::string&
   FieldSchema declared = (is_angle ? field::angle(key, help) : field::value(key, value.type.dimension, help))
                              .between(range.min, range.max)
                              .with_default(value.type.has_units ? Json(fallback) : Json(value.number));
-  declared.excludes_least = range.excludes_min;
+  declared.excludes_min = range.excludes_min;
   if (!((range.excludes_min ? value.number > range.min : value.number >= range.min) && value.number <= range.max))
     self.refuse("the default of " + quote(key) + " is outside its range");
   keys.push_back(std::move(declared));

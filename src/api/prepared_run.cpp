@@ -11,53 +11,54 @@
 namespace simrun::api {
 namespace {
 
-const study::Ensemble& ensemble_of(const CompiledScenario& plan) {
-  return dynamic_cast<const study::Ensemble&>(*plan.model);
+const study::Ensemble& ensemble_of(const CompiledScenario& compiled) {
+  return dynamic_cast<const study::Ensemble&>(*compiled.model);
 }
 
 }  // namespace
 
 PreparedRun::PreparedRun(Document document)
-    : document_(std::move(document)), plan_(std::make_unique<CompiledScenario>(document_, registry())) {}
+    : document_(std::move(document)), compiled_(std::make_unique<CompiledScenario>(document_, registry())) {}
 
 PreparedRun PreparedRun::from_shards(const std::vector<std::string>& files) {
   const auto shards = std::make_shared<study::ShardReader>(files);
   PreparedRun run(shards->identity().document(registry().schema));
   if (run.study_kind() != StudyKind::ensemble)
     throw Error(Error::Kind::invalid_input, "the scenario in these shards has no study that can be merged");
-  CompiledScenario& plan = *run.plan_;
-  if (study::StudyFingerprint::of(run.document_, plan, ensemble_of(plan)).data_digests !=
+  CompiledScenario& compiled = *run.compiled_;
+  if (study::StudyFingerprint::of(run.document_, compiled, ensemble_of(compiled)).data_digests !=
       shards->identity().data_digests) {
     throw Error(Error::Kind::invalid_input,
                 "a data file of the scenario has changed since the shards were run; restore it, or run them again");
   }
-  plan.input_files.insert(plan.input_files.end(), files.begin(), files.end());
+  compiled.input_files.insert(compiled.input_files.end(), files.begin(), files.end());
   run.options_.executor = shards;
   return run;
 }
 
 PreparedRun::StudyKind PreparedRun::study_kind() const {
-  if (dynamic_cast<const study::Ensemble*>(plan_->model.get()) != nullptr) return StudyKind::ensemble;
+  if (dynamic_cast<const study::Ensemble*>(compiled_->model.get()) != nullptr) return StudyKind::ensemble;
   return document_.root.find("study") != nullptr ? StudyKind::search : StudyKind::none;
 }
 
-std::uint64_t PreparedRun::member_count() const { return ensemble_of(*plan_).design().count; }
+std::uint64_t PreparedRun::member_count() const { return ensemble_of(*compiled_).design().count; }
 
 std::string PreparedRun::describe_member(std::uint64_t member) const {
-  return ensemble_of(*plan_).describe_member(member);
+  return ensemble_of(*compiled_).describe_member(member);
 }
 
 void PreparedRun::select_member(std::uint64_t member) {
-  auto [alone, replication] = ensemble_of(*plan_).member_alone(member);
+  auto [alone, replication] = ensemble_of(*compiled_).member_alone(member);
   // The study's own files keep what it wrote.
   if (Json* output = alone.root.find("output")) {
     for (const char* file : {"table", "summary"}) output->erase(file);
   }
   auto narrowed = std::make_unique<CompiledScenario>(alone, registry());
-  narrowed->replication = plan_->replication + replication;
-  narrowed->input_files.insert(narrowed->input_files.end(), plan_->input_files.begin(), plan_->input_files.end());
+  narrowed->replication = compiled_->replication + replication;
+  narrowed->input_files.insert(narrowed->input_files.end(), compiled_->input_files.begin(),
+                               compiled_->input_files.end());
   document_ = std::move(alone);
-  plan_ = std::move(narrowed);
+  compiled_ = std::move(narrowed);
 }
 
 void PreparedRun::select_shard(std::uint64_t shard, std::uint64_t shards) {
@@ -66,15 +67,15 @@ void PreparedRun::select_shard(std::uint64_t shard, std::uint64_t shards) {
   const MemberRange range = study::shard_range(member_count(), shard, shards);
   if (range.end - range.first < member_count()) options_.range = range;
   // These are about the whole study. Shards that ran at once would also write over each other's files.
-  plan_->expectations.clear();
-  plan_->baseline = nullptr;
-  plan_->table_file = plan_->summary_file = "";
+  compiled_->expectations.clear();
+  compiled_->baseline = nullptr;
+  compiled_->table_file = compiled_->summary_file = "";
 }
 
 bool PreparedRun::route_members(const MemberRouting& routing) {
   // An identity takes a digest of every data file.
   if (routing.ranks == nullptr && routing.checkpoint_file.empty() && !routing.write_shard) return false;
-  study::StudyFingerprint identity = study::StudyFingerprint::of(document_, *plan_, ensemble_of(*plan_));
+  study::StudyFingerprint identity = study::StudyFingerprint::of(document_, *compiled_, ensemble_of(*compiled_));
   identity.shard = shard_;
   identity.shards = shards_;
   std::shared_ptr<study::Executor> executor = routing.ranks != nullptr ? distributed_executor(*routing.ranks, identity)
@@ -93,7 +94,7 @@ bool PreparedRun::route_members(const MemberRouting& routing) {
 }
 
 Document PreparedRun::best_scenario(const Results& results) const {
-  return dynamic_cast<const study::IterativeStudy&>(*plan_->model).best_scenario(results);
+  return dynamic_cast<const study::IterativeStudy&>(*compiled_->model).best_scenario(results);
 }
 
 }  // namespace simrun::api

@@ -30,7 +30,7 @@ class PreparedRun {
   static PreparedRun from_shards(const std::vector<std::string>& files);
 
   const Document& document() const { return document_; }
-  const CompiledScenario& plan() const { return *plan_; }
+  const CompiledScenario& compiled() const { return *compiled_; }
   const RunOptions& options() const { return options_; }
   StudyKind study_kind() const;
 
@@ -54,7 +54,7 @@ class PreparedRun {
 
  private:
   Document document_;
-  std::unique_ptr<CompiledScenario> plan_;
+  std::unique_ptr<CompiledScenario> compiled_;
   RunOptions options_;
   std::uint64_t shard_ = 1;
   std::uint64_t shards_ = 1;

@@ -37,7 +37,7 @@ Json as_override(Json value) {
 ReusableScenario::ReusableScenario(const Document& document)
     : specialized_(document, registry(), {}, {}, nullptr),
       // A warning from reading may quote a value.
-      is_reusable_(document.root.find("study") == nullptr && plan().warnings.size() == document.warnings.size()) {}
+      is_reusable_(document.root.find("study") == nullptr && compiled().warnings.size() == document.warnings.size()) {}
 
 std::optional<std::size_t> ReusableScenario::factor_for(const Document& document, const std::string& path) {
   if (const auto known = factor_by_path_.find(path); known != factor_by_path_.end()) return known->second;
@@ -47,7 +47,8 @@ std::optional<std::size_t> ReusableScenario::factor_for(const Document& document
 
   // Reading refuses to set a parameter that nothing uses, and an element of an array may be one.
   const std::string prefix = "parameters.";
-  if (full_path.starts_with(prefix) && std::ranges::count(plan().unused_parameters, full_path) > 0) return std::nullopt;
+  if (full_path.starts_with(prefix) && std::ranges::count(compiled().unused_parameters, full_path) > 0)
+    return std::nullopt;
   if (full_path.starts_with(prefix) && full_path.ends_with(']') &&
       std::ranges::count(document.set_parameters, full_path.substr(prefix.size())) == 0)
     return std::nullopt;
@@ -80,9 +81,9 @@ bool ReusableScenario::update() {
   if (factors_.empty()) return true;
   if (parameters_.empty()) {
     // A study gives this warning once for all its members, so reading does not record it as a decision.
-    for (const FieldValue& value : plan().values) {
+    for (const FieldValue& value : compiled().values) {
       if (value.field->is_angle && !value.term.has_units)
-        specialized_.plan.assumptions.push_back(abs(value.term.expr) <= largest_bare_angle);
+        specialized_.compiled.assumptions.push_back(abs(value.term.expr) <= largest_bare_angle);
     }
   }
   if (std::exchange(has_new_factors_, false)) specialized_.set_factors(factors_, point_);

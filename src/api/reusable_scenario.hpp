@@ -26,7 +26,7 @@ class ReusableScenario {
   /// Brings `parameters` up to date. False if the values need reading after all, which also reports any that is bad.
   bool update();
 
-  const CompiledScenario& plan() const { return specialized_.plan; }
+  const CompiledScenario& compiled() const { return specialized_.compiled; }
   /// Empty while they are the graph's own.
   std::span<const double> parameters() const { return parameters_; }
 

@@ -24,13 +24,14 @@ struct Simulation::State {
   Execution& ready() {
     require_between_steps();
     if (execution) return *execution;
-    if (plan && !plan->update()) plan.reset();
-    if (!plan) {
-      plan = std::make_unique<ReusableScenario>(scenario.data_->document);
+    if (compiled && !compiled->update()) compiled.reset();
+    if (!compiled) {
+      compiled = std::make_unique<ReusableScenario>(scenario.data_->document);
       column_positions.clear();
     }
-    RunOptions options{.parameters = plan->parameters(), .stop = [this] { return must_stop(); }};
-    execution = std::make_unique<Execution>(plan->plan(), Sinks{table.sink(), events.sink()}, std::move(options));
+    RunOptions options{.parameters = compiled->parameters(), .stop = [this] { return must_stop(); }};
+    execution =
+        std::make_unique<Execution>(compiled->compiled(), Sinks{table.sink(), events.sink()}, std::move(options));
     return *execution;
   }
 
@@ -107,7 +108,7 @@ struct Simulation::State {
   }
 
   Scenario scenario;
-  std::unique_ptr<ReusableScenario> plan;
+  std::unique_ptr<ReusableScenario> compiled;
   TableRecorder table;
   TableRecorder events;
   std::atomic<bool> is_cancelled = false;
@@ -139,7 +140,7 @@ bool Simulation::advance() {
 bool Simulation::advance_to(double target) {
   state_->require_not_observing("advance_to()");
   if (std::isnan(target)) throw Error(Error::Kind::misuse, "advance_to() needs a time, and was given NaN");
-  const TimeSpan span = state_->ready().plan().model->outline().span;
+  const TimeSpan span = state_->ready().compiled().model->output_schema().span;
   while (span.before(time(), target) && !same_instant(time(), target)) {
     if (!advance()) return false;
   }
@@ -197,13 +198,13 @@ Status Simulation::status() const {
 double Simulation::time() const { return state_->ready().run().time(); }
 
 std::vector<std::string> Simulation::columns() const {
-  return names_of(state_->ready().plan().model->outline().columns);
+  return names_of(state_->ready().compiled().model->output_schema().columns);
 }
 
 std::vector<double> Simulation::values() const { return state_->ready().run().values(); }
 
 double Simulation::value(std::string_view column) const {
-  const std::vector<OutputVariable>& all = state_->ready().plan().model->outline().columns;
+  const std::vector<OutputVariable>& all = state_->ready().compiled().model->output_schema().columns;
   auto& positions = state_->column_positions;
   if (positions.empty()) {
     for (std::size_t k = 0; k < all.size(); ++k) positions.emplace(all[k].name, k);
@@ -233,10 +234,10 @@ const Scenario& Simulation::scenario() const { return state_->scenario; }
 void Simulation::set(const std::string& path, const std::string& value) {
   if (state_->started)
     throw Error(Error::Kind::misuse, "cannot set " + quote(path) + " after the run has started; call restart() first");
-  const bool keeps_plan = state_->plan && state_->plan->try_set(state_->own_document(), path, value);
-  if (!keeps_plan) state_->scenario.set(path, value);
+  const bool keeps_compiled = state_->compiled && state_->compiled->try_set(state_->own_document(), path, value);
+  if (!keeps_compiled) state_->scenario.set(path, value);
   state_->discard_run();
-  if (!keeps_plan) state_->plan.reset();
+  if (!keeps_compiled) state_->compiled.reset();
 }
 
 void Simulation::set(const std::string& path, double value) { set(path, exact_text(value)); }

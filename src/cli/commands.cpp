@@ -57,10 +57,10 @@ std::string names_and_units(const std::string& title, std::span<const OutputVari
 
 /// These depend on the scenario, so they are read off the one that `new` prints.
 std::string columns_and_results(const std::string& model) {
-  const CompiledScenario plan(Document::parse(starter(model), model, registry().schema), registry());
-  std::vector<OutputVariable> results = plan.results;
+  const CompiledScenario compiled(Document::parse(starter(model), model, registry().schema), registry());
+  std::vector<OutputVariable> results = compiled.results;
   std::erase_if(results, [](const OutputVariable& result) { return result.name.starts_with("final."); });
-  return names_and_units("Columns of 'simrun new " + model + "'", plan.model->outline().columns) +
+  return names_and_units("Columns of 'simrun new " + model + "'", compiled.model->output_schema().columns) +
          names_and_units("Its results, besides the final values", results);
 }
 
@@ -105,9 +105,9 @@ int check_scenarios(const Arguments& arguments, Console& console) {
   for (const std::string& file : arguments.files) {
     try {
       const Document document = load_with_overrides(file, arguments);
-      const CompiledScenario plan(document, registry());
-      for (const Warning& warning : plan.warnings) console.warning(warning);
-      if (arguments.strict && !plan.warnings.empty()) code = std::max<int>(code, check_failed);
+      const CompiledScenario compiled(document, registry());
+      for (const Warning& warning : compiled.warnings) console.warning(warning);
+      if (arguments.strict && !compiled.warnings.empty()) code = std::max<int>(code, check_failed);
       const std::string folder = file.substr(0, file.rfind('/') + 1);
       if (arguments.resolved) print(to_text(resolved(ConfigNode(document.root, registry().schema), folder)) + "\n");
       if (!arguments.resolved) console.info(printable(file) + ": ok");

@@ -50,13 +50,13 @@ void refuse_clashes(const std::vector<std::pair<std::string, std::string>>& outp
 
 }  // namespace
 
-OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& plan, bool may_shorten) {
+OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& compiled, bool may_shorten) {
   const auto either = [](const std::string& first, const std::string& second) {
     return first.empty() ? second : first;
   };
-  const std::string summary_path = either(arguments.summary_file, plan.summary_file);
-  const std::string events_path = either(arguments.events_file, plan.events_file);
-  const std::string named_table_path = either(arguments.table_file, plan.table_file);
+  const std::string summary_path = either(arguments.summary_file, compiled.summary_file);
+  const std::string events_path = either(arguments.events_file, compiled.events_file);
+  const std::string named_table_path = either(arguments.table_file, compiled.table_file);
   const bool output_is_taken = summary_path == "-" || events_path == "-" || arguments.plot_file == "-" ||
                                arguments.report_file == "-" || arguments.best_file == "-" ||
                                arguments.customers_file == "-";
@@ -64,7 +64,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   check_extension("--plot", arguments.plot_file, {".svg"},
                   "use --report for HTML, and convert the SVG for other formats, as rsvg-convert does");
   check_extension("--report", arguments.report_file, {".html", ".htm"}, "use --plot for SVG, and --summary for JSON");
-  std::vector<std::string> inputs = plan.input_files;
+  std::vector<std::string> inputs = compiled.input_files;
   if (std::ranges::count(arguments.files, "-") > 0) inputs.emplace_back("-");
   refuse_clashes({{"table", table_path},
                   {"summary", summary_path},
@@ -77,7 +77,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   if (arguments.pace > 0) {
     if (table_path.empty() && events_path.empty())
       refuse("--pace paces the rows of a table, and none is written; add -o");
-    throttle = std::make_unique<RealTimeThrottle>(arguments.pace, plan.model->outline());
+    throttle = std::make_unique<RealTimeThrottle>(arguments.pace, compiled.model->output_schema());
   }
 
   const auto open = [](const std::string& path) { return path.empty() ? nullptr : std::make_unique<OutputFile>(path); };
@@ -98,7 +98,7 @@ OutputFiles::OutputFiles(const Arguments& arguments, const CompiledScenario& pla
   if (!table_path.empty()) open_table(arguments, table_path, !named_table_path.empty() || !may_shorten);
   Sinks others = sinks();
   others.is_played = report_file != nullptr;
-  if (plot_file || report_file) recorder = std::make_unique<plot::Recorder>(plan, others);
+  if (plot_file || report_file) recorder = std::make_unique<plot::Recorder>(compiled, others);
 }
 
 void OutputFiles::check_format(const std::string& path) {
@@ -141,7 +141,7 @@ std::vector<OutputFile*> OutputFiles::files() const {
 void OutputFiles::write_pictures(const Execution& execution, const Json& scenario) const {
   if (!recorder) return;
   const std::vector<plot::Chart> charts = recorder->finish(execution.results());
-  if (plot_file) plot_file->write(plot::svg_sheet(execution.plan().title, charts));
+  if (plot_file) plot_file->write(plot::svg_sheet(execution.compiled().title, charts));
   if (report_file) report_file->write(plot::report_html(execution, scenario, charts, recorder->members()));
 }
 

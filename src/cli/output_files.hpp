@@ -14,7 +14,7 @@ namespace simrun::cli {
 struct OutputFiles {
   /// Refuses two outputs in one place, and an output that would replace an input.
   /// With `may_shorten`, a terminal is shown only the ends of a long table.
-  OutputFiles(const Arguments& arguments, const CompiledScenario& plan, bool may_shorten);
+  OutputFiles(const Arguments& arguments, const CompiledScenario& compiled, bool may_shorten);
 
   Sinks sinks() const {
     Sinks all = recorder ? recorder->sinks() : Sinks{table.get(), events.get()};

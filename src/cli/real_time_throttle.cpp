@@ -46,9 +46,9 @@ class PacedSink final : public Sink {
 
 }  // namespace
 
-RealTimeThrottle::RealTimeThrottle(double factor, const OutputSchema& outline)
-    : factor_(factor), start_time_(outline.span.start) {
-  const std::string first = outline.table.empty() ? "" : outline.table.front().name;
+RealTimeThrottle::RealTimeThrottle(double factor, const OutputSchema& schema)
+    : factor_(factor), start_time_(schema.span.start) {
+  const std::string first = schema.table.empty() ? "" : schema.table.front().name;
   const std::string name = first.substr(0, first.find(" ["));
   if (name != "t" && name != "n")
     throw Error(Error::Kind::invalid_input,

@@ -14,7 +14,7 @@ namespace simrun::cli {
 class RealTimeThrottle {
  public:
   /// `factor` is the run's time for each second. Refuses a table whose first column is not the time.
-  RealTimeThrottle(double factor, const OutputSchema& outline);
+  RealTimeThrottle(double factor, const OutputSchema& schema);
 
   /// A sink that paces the rows on their way to `sink`. The throttle and the file must outlive it.
   std::unique_ptr<Sink> paced(std::unique_ptr<Sink> sink, OutputFile& file);

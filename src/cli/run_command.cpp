@@ -68,12 +68,12 @@ class Driver {
     console_.clear_progress();
     for (OutputFile* file : out_.files()) file->flush();
     tell_warnings();
-    const OutputSchema& outline = execution_.plan().model->outline();
-    const TimeSpan& span = outline.span;
+    const OutputSchema& schema = execution_.compiled().model->output_schema();
+    const TimeSpan& span = schema.span;
     const double time = execution_.run().time();
     if (seconds >= 1 && !out_.streams_to_terminal)
       console_.show_progress(execution_.run().progress().value_or((time - span.start) / (span.stop - span.start)),
-                             outline.columns.front().name + " = " + rounded_text(time, 4), seconds);
+                             schema.columns.front().name + " = " + rounded_text(time, 4), seconds);
   }
 
   Execution& execution_;
@@ -105,19 +105,19 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
   const Stopwatch clock;
   RunRequest job(arguments, console);
   const Document& document = job.document();
-  const CompiledScenario& plan = job.plan();
+  const CompiledScenario& compiled = job.compiled();
   const double reading_time = clock.seconds();
   catch_interruptions();
   // mpirun makes standard output look like a terminal, wherever it goes.
-  OutputFiles out(arguments, plan, ranks == nullptr);
+  OutputFiles out(arguments, compiled, ranks == nullptr);
   for (const Warning& warning : out.warnings) console.warning(warning);
   if (out.throttle) out.throttle->is_cut_short = [] { return caught_signal() != 0; };
   job.connect(out, ranks, console);
   RunOptions options = job.options();
   options.returns_on_timeout = true;
   Execution execution =
-      stoppably([] { return caught_signal() != 0; }, [&] { return Execution(plan, out.sinks(), options); });
-  Driver driver(execution, out, console, document.root.find("expect") != nullptr || plan.baseline);
+      stoppably([] { return caught_signal() != 0; }, [&] { return Execution(compiled, out.sinks(), options); });
+  Driver driver(execution, out, console, document.root.find("expect") != nullptr || compiled.baseline);
   driver.run();
 
   std::optional<Verification> verified;

@@ -22,9 +22,9 @@ bool is_ordinary_file(const std::string& path) {
 }
 
 /// Beside the output. A study that writes no file keeps none unless it is asked to.
-std::string resume_file(const Arguments& arguments, const CompiledScenario& plan) {
-  for (const std::string& path : {arguments.table_file.empty() ? plan.table_file : arguments.table_file,
-                                  arguments.summary_file.empty() ? plan.summary_file : arguments.summary_file}) {
+std::string resume_file(const Arguments& arguments, const CompiledScenario& compiled) {
+  for (const std::string& path : {arguments.table_file.empty() ? compiled.table_file : arguments.table_file,
+                                  arguments.summary_file.empty() ? compiled.summary_file : arguments.summary_file}) {
     const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
     if (is_ordinary_file(path) && (arguments.resume || access(folder.c_str(), W_OK) == 0)) return path + ".resume";
   }
@@ -61,7 +61,7 @@ void RunRequest::narrow_to(std::uint64_t member, Console& console) {
     refuse(fmt::format("there is no member {}: the study has {}, counted from 0", member, run_.member_count()));
   if (const std::string values = run_.describe_member(member); !values.empty())
     console.info(fmt::format("member {} has {}", member, printable(values)));
-  for (const Warning& warning : plan().warnings) {
+  for (const Warning& warning : compiled().warnings) {
     if (warning.code == "overridden") console.warning(warning);
   }
   run_.select_member(member);
@@ -69,9 +69,9 @@ void RunRequest::narrow_to(std::uint64_t member, Console& console) {
 
 void RunRequest::refuse_idle_options() const {
   const bool is_study = run_.study_kind() != StudyKind::none;
-  if (is_study && !(arguments_.events_file.empty() && plan().events_file.empty()))
+  if (is_study && !(arguments_.events_file.empty() && compiled().events_file.empty()))
     refuse("a study has no event log; to see that of one member, add --member K");
-  if (!arguments_.customers_file.empty() && plan().model->outline().customer_log.empty())
+  if (!arguments_.customers_file.empty() && compiled().model->output_schema().customer_log.empty())
     refuse(is_study ? "a study has no log of customers; to see that of one member, add --member K"
                     : "--customers needs a model of the type 'queue'");
   if (is_study && arguments_.pace > 0) refuse("--pace follows the time of one run; to pace one member, add --member K");
@@ -87,7 +87,7 @@ void RunRequest::refuse_idle_options() const {
 
 void RunRequest::connect(OutputFiles& out, Communicator* ranks, Console& console) {
   if (run_.study_kind() != StudyKind::ensemble || arguments_.command == Arguments::Command::merge) return;
-  MemberRouting routing{ranks, resume_file(arguments_, plan()), arguments_.resume};
+  MemberRouting routing{ranks, resume_file(arguments_, compiled()), arguments_.resume};
   if (out.shard_file)
     routing.write_shard = [file = out.shard_file.get()](const std::string& line) { file->write(line); };
   const bool has_past = run_.route_members(routing);

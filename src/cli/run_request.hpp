@@ -16,7 +16,7 @@ class RunRequest {
   RunRequest(const Arguments& arguments, Console& console);
 
   const Document& document() const { return run_.document(); }
-  const CompiledScenario& plan() const { return run_.plan(); }
+  const CompiledScenario& compiled() const { return run_.compiled(); }
   const RunOptions& options() const { return run_.options(); }
 
   /// Decides where a study's members are run and recorded. `ranks` may be null.

@@ -26,7 +26,7 @@ std::optional<std::size_t> quota_of_group(const std::filesystem::path& group) {
 }  // namespace
 
 std::optional<std::size_t> cpu_quota(const std::filesystem::path& root) {
-  std::optional<std::size_t> least;
+  std::optional<std::size_t> min;
   std::ifstream groups(root / "proc/self/cgroup");
   // Each line is "number:controllers:path", with no controllers in version 2.
   for (std::string number, controllers, path;
@@ -34,11 +34,11 @@ std::optional<std::size_t> cpu_quota(const std::filesystem::path& root) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
     const std::filesystem::path mount = root / "sys/fs/cgroup" / controllers;
     for (auto group = std::filesystem::path(path).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quota_of_group(mount / group)) least = std::min(*quota, least.value_or(*quota));
+      if (const auto quota = quota_of_group(mount / group)) min = std::min(*quota, min.value_or(*quota));
       if (group.empty()) break;
     }
   }
-  return least;
+  return min;
 }
 
 std::size_t startable_threads(std::size_t wanted) {

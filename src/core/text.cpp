@@ -163,13 +163,13 @@ std::size_t character_start(std::string_view utf8, std::size_t offset) {
 }
 
 std::string listed(const std::vector<std::string>& words, std::string_view conjunction) {
-  constexpr std::size_t most = 20;
+  constexpr std::size_t max = 20;
   std::string text;
-  for (std::size_t i = 0; i < std::min(words.size(), most); ++i) {
+  for (std::size_t i = 0; i < std::min(words.size(), max); ++i) {
     if (i > 0) text += i + 1 == words.size() ? " " + std::string(conjunction) + " " : ", ";
     text += words[i];
   }
-  return words.size() > most ? text + ", ..." : text;
+  return words.size() > max ? text + ", ..." : text;
 }
 
 std::optional<std::string> nearest_name(std::string_view word, const std::vector<std::string>& candidates) {

@@ -6,18 +6,18 @@ namespace {
 class IncompleteLu final : public LinearSolver<double> {
  public:
   explicit IncompleteLu(const SparsePattern& jacobian)
-      : plan_(SymbolicLu::incomplete(jacobian)), lu_(plan_.entry_count()), scratch_(plan_.size()) {}
+      : symbolic_(SymbolicLu::incomplete(jacobian)), lu_(symbolic_.entry_count()), scratch_(symbolic_.size()) {}
 
   bool factor(double shift, const double* jacobian) override {
-    plan_.factor(shift, jacobian, lu_.data(), scratch_.data());
-    return plan_.max_inverse_pivot(lu_.data()) * std::abs(shift) < SymbolicLu::inverse_pivot_limit;
+    symbolic_.factor(shift, jacobian, lu_.data(), scratch_.data());
+    return symbolic_.max_inverse_pivot(lu_.data()) * std::abs(shift) < SymbolicLu::inverse_pivot_limit;
   }
-  void solve(double* x) override { plan_.solve(lu_.data(), x); }
-  double factor_work() const override { return static_cast<double>(plan_.work() + plan_.entry_count()); }
-  double solve_work() const override { return static_cast<double>(plan_.entry_count()); }
+  void solve(double* x) override { symbolic_.solve(lu_.data(), x); }
+  double factor_work() const override { return static_cast<double>(symbolic_.work() + symbolic_.entry_count()); }
+  double solve_work() const override { return static_cast<double>(symbolic_.entry_count()); }
 
  private:
-  SymbolicLu plan_;
+  SymbolicLu symbolic_;
   std::vector<double> lu_;
   std::vector<double> scratch_;
 };

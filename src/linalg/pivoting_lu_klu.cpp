@@ -18,7 +18,7 @@ class Klu final : public LinearSolver<Number> {
       diagonals_.push_back(SIZE_MAX);
       for (std::uint32_t p = jacobian.row_starts[row]; p < jacobian.row_starts[row + 1]; ++p) {
         if (jacobian.columns[p] == row) diagonals_.back() = indices_.size();
-        places_.push_back(static_cast<std::uint32_t>(indices_.size()));
+        positions_.push_back(static_cast<std::uint32_t>(indices_.size()));
         indices_.push_back(static_cast<int>(jacobian.columns[p]));
       }
       if (diagonals_.back() == SIZE_MAX) {
@@ -42,8 +42,8 @@ class Klu final : public LinearSolver<Number> {
 
   bool factor(Number shift, const double* jacobian) override {
     std::ranges::fill(entries_, Number{});
-    for (std::size_t k = 0; k < places_.size(); ++k) entries_[places_[k]] = -jacobian[k];
-    for (const std::size_t place : diagonals_) entries_[place] += shift;
+    for (std::size_t k = 0; k < positions_.size(); ++k) entries_[positions_[k]] = -jacobian[k];
+    for (const std::size_t position : diagonals_) entries_[position] += shift;
     if (numeric_ != nullptr && refactor()) return true;
     free_factors();
     numeric_ = (is_real ? klu_factor : klu_z_factor)(starts_.data(), indices_.data(), values(), symbolic_, &common_);
@@ -89,7 +89,7 @@ class Klu final : public LinearSolver<Number> {
   std::vector<int> starts_{0};
   std::vector<int> indices_;
   std::vector<Number> entries_;
-  std::vector<std::uint32_t> places_;  ///< of the Jacobian's entries
+  std::vector<std::uint32_t> positions_;  ///< of the Jacobian's entries
   std::vector<std::size_t> diagonals_;
   double first_growth_ = 0;  ///< its reciprocal, when the pivots were chosen
   klu_common common_{};

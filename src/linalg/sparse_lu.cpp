@@ -115,26 +115,26 @@ SymbolicLu::SymbolicLu(const SparsePattern& jacobian) : order_(leaves_first_orde
 
 /// `factor` also updates the places that were left out, but never reads them.
 SymbolicLu SymbolicLu::incomplete(const SparsePattern& jacobian) {
-  SymbolicLu plan;
-  plan.order_.resize(jacobian.size());
-  std::iota(plan.order_.begin(), plan.order_.end(), 0);
-  plan.ranks_ = plan.order_;
-  Indices& columns = plan.filled_.columns;
-  for (std::uint32_t i = 0; i < plan.size(); ++i) {
+  SymbolicLu symbolic;
+  symbolic.order_.resize(jacobian.size());
+  std::iota(symbolic.order_.begin(), symbolic.order_.end(), 0);
+  symbolic.ranks_ = symbolic.order_;
+  Indices& columns = symbolic.filled_.columns;
+  for (std::uint32_t i = 0; i < symbolic.size(); ++i) {
     const auto own = std::span(jacobian.columns).first(jacobian.row_starts[i + 1]).subspan(jacobian.row_starts[i]);
     const auto below = static_cast<std::uint32_t>(std::ranges::lower_bound(own, i) - own.begin());
-    plan.diagonals_.push_back(plan.first(i) + below);
+    symbolic.diagonals_.push_back(symbolic.first(i) + below);
     const bool lacks_diagonal = below == own.size() || own[below] != i;
     for (std::uint32_t k = 0; k <= own.size(); ++k) {
       if (k == below && lacks_diagonal) columns.push_back(i);
       if (k == own.size()) break;
-      plan.entry_indices_.push_back(static_cast<std::uint32_t>(columns.size()));
+      symbolic.entry_indices_.push_back(static_cast<std::uint32_t>(columns.size()));
       columns.push_back(own[k]);
     }
-    plan.filled_.row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
-    plan.work_ += own.size() * own.size() / 4;
+    symbolic.filled_.row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
+    symbolic.work_ += own.size() * own.size() / 4;
   }
-  return plan;
+  return symbolic;
 }
 
 bool SymbolicLu::is_forest(const SparsePattern& jacobian) { return !leaves_first_order(jacobian).empty(); }

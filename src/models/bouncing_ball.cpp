@@ -98,7 +98,7 @@ class Bouncing final : public Process, private DenseOutputSource {
   Stats stats_;
 };
 
-void illustrate_bounces(plot::FigureSet& figure_set) {
+void declare_bounce_figures(plot::FigureSet& figure_set) {
   figure_set.figures = {plot::lines("Height", "t", {"y"}), plot::lines("Velocity", "t", {"vy"})};
   figure_set.figures.front().sprite = plot::Sprite{.x = "t", .y = "y"};
   figure_set.figures.back().layers.push_back(
@@ -138,7 +138,7 @@ std::unique_ptr<Model> read_bouncing_ball(BuildContext& reader, const ConfigNode
     if (ending.last.state[0] == 0 && ending.last.state[1] == 0) ending["rest_time"] = rest_time;
   };
   model.process = [ball](const ProcessSetup& setup) { return std::make_unique<Bouncing>(ball, setup); };
-  model.declare_figures = illustrate_bounces;
+  model.declare_figures = declare_bounce_figures;
   return model.build();
 }
 

@@ -37,7 +37,7 @@ TypedExpr state_called(const std::string& name, Subscripts subscripts, const Con
     if (subscripts.rank > 0) entry.fail(model.scope.describe_missing(name, subscripts));
     entry.fail(fmt::format("{0} is an array, so a key names its elements, as in {0}[0] or {0}[i=0..9]", name));
   }
-  if (meaning && meaning->expr.op() == Op::variable && meaning->expr.node().address().bank == state_bank) {
+  if (meaning && meaning->expr.op() == Op::variable && meaning->expr.node().address().buffer == state_buffer) {
     const std::string declared(
         split_element_name(model.system.states[meaning->expr.node().address().index].name).first);
     if (declared == name || plain_symbols(declared) == plain_symbols(name)) return *meaning;

@@ -92,7 +92,7 @@ class EventEntryReader {
     }
     const Expr time = fixed_expression(entry, model_.time().term);
     const FieldSchema& field = entry.form();
-    if (!holds(both(field.excludes_least ? field.least < time : field.least <= time, abs(time) < infinity))) {
+    if (!holds(both(field.excludes_min ? field.min < time : field.min <= time, abs(time) < infinity))) {
       entry.fail("for " + element_name(key_.name, subscripts_) + ", this is " + rounded_text(time.declared_value()) +
                  ", but must be " + (field.range_text().empty() ? "finite" : field.range_text()));
     }
@@ -103,14 +103,14 @@ class EventEntryReader {
     const TimeSpan& span = model_.span;
     const Expr period = time_value(entry_["every"]);
     event.times = {period, time_value(entry_["offset"])};
-    event.most_firings = reader_.number_or(entry_["count"], infinity);
+    event.max_firings = reader_.number_or(entry_["count"], infinity);
     Expr duration = literal(std::abs(span.stop - span.start), period);
     if (entry_["until"]) {
       event.times.push_back(time_value(entry_["until"]));
       duration = min(duration, span.direction() * (event.times.back() - span.start));
     }
     const bool has_end = entry_["until"] || std::isfinite(span.stop);
-    if ((has_end && event.most_firings > 1e10 && holds(1e10 * period < duration)) ||
+    if ((has_end && event.max_firings > 1e10 && holds(1e10 * period < duration)) ||
         holds(period < 64 * epsilon * std::abs(span.start))) {
       entry_["every"].fail(
           "is too short: the event would fire more than 1e10 times, or more often than times can be told apart");
@@ -204,7 +204,7 @@ class EventEntryReader {
       Reset& reset = resets.emplace_back();
       scope.on_random = [&](RandomVariateKind kind) {
         add_site(reset.draws, kind, event.name + scope.reading.substr(scope.reading.find(']') + 1));
-        return reader_.graph().variable(mode_bank, reset.draws.size() - (event.has_rows ? 0 : 1));
+        return reader_.graph().variable(mode_buffer, reset.draws.size() - (event.has_rows ? 0 : 1));
       };
       reader_.diagnostics.attempt([&] {
         const LocalNames in_keys = index_among_parameters();

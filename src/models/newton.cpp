@@ -24,7 +24,7 @@ class Newton final : public DiscreteProcess {
         size_(std::ssize(state_)),
         evaluate_(problem.code, setup.parameters),
         rounding_(problem.equations, setup.parameters),
-        values_(state_.size() + problem.places.size() + 1) {
+        values_(state_.size() + problem.pattern.size() + 1) {
     if (problem.bracket) {
       bracket_ = *problem.bracket;
       const double at_high = value_at(bracket_.high);
@@ -38,7 +38,7 @@ class Newton final : public DiscreteProcess {
  private:
   Eigen::Map<const Vector> f() const { return {values_.data(), size_}; }
   Eigen::Map<const Vector> x() const { return {state_.data(), size_}; }
-  Eigen::Map<const Vector> slopes() const { return {values_.data() + size_, std::ssize(problem_.places)}; }
+  Eigen::Map<const Vector> partials() const { return {values_.data() + size_, std::ssize(problem_.pattern)}; }
   double residual() const { return f().cwiseAbs().maxCoeff<Eigen::PropagateNaN>(); }
   void look_at(const double* point) { evaluate_(&n_, point, nullptr, values_.data()); }
 
@@ -124,9 +124,9 @@ class Newton final : public DiscreteProcess {
   /// The slope of a sine at 90 degrees is not quite 0, and would throw the next point out to 1e16.
   void refuse_leap(const Vector& point) {
     if ((point - x()).norm() < 1e12 * (1 + x().norm())) return;
-    const Vector before = slopes();
+    const Vector before = partials();
     residual_at(x().array() * (1 + 1e-9) + 1e-9);
-    const double change = (slopes() - before).norm();
+    const double change = (partials() - before).norm();
     look_at(state_.data());
     if (change > 100 * before.norm()) fail("the derivative is zero, to rounding,");
   }
@@ -140,8 +140,8 @@ class Newton final : public DiscreteProcess {
 
   Vector newton_step() const {
     constexpr Eigen::Index max_dense_size = 40;
-    if (!slopes().allFinite()) fail("the derivative is not a finite number");
-    MatrixEntries entries = problem_.places;
+    if (!partials().allFinite()) fail("the derivative is not a finite number");
+    MatrixEntries entries = problem_.pattern;
     for (std::size_t k = 0; k < entries.size(); ++k) entries[k].value = values_[state_.size() + k];
     if (size_ > max_dense_size) return sparse_step(entries);
     Matrix jacobian = Matrix::Zero(size_, size_);

@@ -12,8 +12,8 @@
 namespace simrun::models {
 
 struct RootProblem {
-  Kernel code;           ///< gives the equations, then their Jacobian's entries
-  MatrixEntries places;  ///< of those entries
+  Kernel code;            ///< gives the equations, then their Jacobian's entries
+  MatrixEntries pattern;  ///< of those entries
   Program equations;
   std::optional<double> f_tolerance{};
   std::optional<double> x_tolerance{};

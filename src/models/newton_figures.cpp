@@ -19,10 +19,10 @@ Dataset curve_of(Expr equation, const LayerContext& seen) {
   const auto lock = equation.graph().lock();
   const Kernel kernel(in_order({&equation, 1}), Backend::interpreter);
   Evaluator evaluate(kernel, equation.graph().parameters());
-  const double tallest = 3 * std::max(std::abs(seen.least.y), std::abs(seen.most.y));
+  const double tallest = 3 * std::max(std::abs(seen.min.y), std::abs(seen.max.y));
   Dataset curve{.headings = {{"x"}, {"f"}}};
   for (int i = 0; i <= pieces; ++i) {
-    const double x = std::lerp(seen.least.x, seen.most.x, 1.2 * i / pieces - 0.1);
+    const double x = std::lerp(seen.min.x, seen.max.x, 1.2 * i / pieces - 0.1);
     double value = 0;
     evaluate(nullptr, &x, nullptr, &value);
     curve.cells.insert(curve.cells.end(), {x, std::abs(value) <= tallest ? value : not_a_number});
@@ -47,9 +47,9 @@ void draw_iterates(const std::vector<std::string>& unknowns, const Exprs& equati
     figure_set.figures = {
         {.title = "Iterates on the curve",
          .layers = {{.mark = Mark::points, .x = x, .y = equation_column, .label = "iterates"},
-                    {.x = "x", .y = "f", .ink = ColourRole::same, .dashed = true, .compute = steps_between},
-                    {.x = "x", .y = "f", .label = "equation", .ink = ColourRole::strong, .compute = curve},
-                    {.mark = Mark::rules, .y = "f", .ink = ColourRole::faint, .source = "zero"}}}};
+                    {.x = "x", .y = "f", .colour_role = ColourRole::same, .dashed = true, .compute = steps_between},
+                    {.x = "x", .y = "f", .label = "equation", .colour_role = ColourRole::strong, .compute = curve},
+                    {.mark = Mark::rules, .y = "f", .colour_role = ColourRole::faint, .source = "zero"}}}};
   } else if (unknowns.size() == 2) {
     figure_set.figures = {{.title = "Iterates", .layers = {{.mark = Mark::line_points, .x = x, .y = unknowns.back()}}}};
   } else {

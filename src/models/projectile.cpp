@@ -112,11 +112,11 @@ void finalize(FinalizeContext& ending) {
   for (const char* name : {"flight_time", "range", "impact_speed"}) ending[name] = not_a_number;
 }
 
-void illustrate_plane(plot::FigureSet& figure_set) {
+void declare_plane_figures(plot::FigureSet& figure_set) {
   figure_set.figures = {plot::path("Path", "x", "y"), plot::lines("Velocity", "t", {"vx", "vy"})};
 }
 
-void illustrate_space(plot::FigureSet& figure_set) {
+void declare_space_figures(plot::FigureSet& figure_set) {
   figure_set.figures = {plot::path("Path from the side", "x", "z"), plot::path("Path from above", "x", "y"),
                         plot::lines("Position", "t", {"x", "y", "z"}),
                         plot::lines("Velocity", "t", {"vx", "vy", "vz"})};
@@ -146,7 +146,7 @@ std::unique_ptr<Model> read_projectile(BuildContext& reader, const ConfigNode& s
   model.add_result("max_height", Measure::Kind::max, motion.position.back(), dimensions::length);
   model.add_result("impact_speed", Measure::Kind::final_value, norm(motion.velocity), dimensions::speed);
   model.finalize = finalize;
-  model.declare_figures = size == 2 ? illustrate_plane : illustrate_space;
+  model.declare_figures = size == 2 ? declare_plane_figures : declare_space_figures;
   return model.build();
 }
 

@@ -112,7 +112,7 @@ void read_moves(BuildContext& reader, const ConfigNode& list, StepReader& steps,
   walk.rounding = 1e-6 * shortest;
 }
 
-void illustrate_walk(std::size_t dimensions, plot::FigureSet& figure_set) {
+void declare_walk_figures(std::size_t dimensions, plot::FigureSet& figure_set) {
   plot::Figure position = plot::lines("Position", "n", {axis_names.begin(), axis_names.begin() + dimensions});
   if (dimensions == 1) position.sprite = plot::Sprite{.x = "n", .y = "x"};
   figure_set.figures.clear();
@@ -148,7 +148,7 @@ std::unique_ptr<Model> read_random_walk(BuildContext& reader, const ConfigNode& 
                    length ? std::optional(length->to_the(2)) : std::nullopt);
   model.add_result("returns", Measure::Kind::final_value, model.system.add_state("returns", zero), dimensions::none);
   model.process = [walk](const ProcessSetup& setup) { return std::make_unique<Walker>(*walk, setup); };
-  model.declare_figures = [walk](plot::FigureSet& figure_set) { illustrate_walk(walk->dimensions, figure_set); };
+  model.declare_figures = [walk](plot::FigureSet& figure_set) { declare_walk_figures(walk->dimensions, figure_set); };
   return model.build();
 }
 

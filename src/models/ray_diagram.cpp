@@ -110,10 +110,10 @@ void draw_ray_diagram(const Rays& rays, const std::vector<OpticalElement>& eleme
   }
   plot::Figure figure{
       .title = stretch > 1 ? "Rays, with the heights stretched" : "",
-      .layers = {{.x = "x", .y = "y", .ink = ColourRole::faint, .source = "axes"},
+      .layers = {{.x = "x", .y = "y", .colour_role = ColourRole::faint, .source = "axes"},
                  {.x = "x", .y = "y", .label = "rays", .source = "rays"},
-                 {.x = "x", .y = "y", .ink = ColourRole::same, .dashed = true, .source = "virtual rays"},
-                 {.x = "x", .y = "y", .ink = ColourRole::strong, .source = "elements"},
+                 {.x = "x", .y = "y", .colour_role = ColourRole::same, .dashed = true, .source = "virtual rays"},
+                 {.x = "x", .y = "y", .colour_role = ColourRole::strong, .source = "elements"},
                  {.mark = Mark::points, .x = "x", .y = "y", .label = "source", .source = "source"}},
       .x = {"x"},
       .y = {"y"},

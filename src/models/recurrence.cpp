@@ -115,8 +115,8 @@ class LaggedStates {
       const Expr original = tape.originals[i];
       if (original.op() != Op::variable || lag == 0) return rebuilt(original, operands);
       const Address address = original.node().address();
-      return address.bank == state_bank ? state_before(address.index, lag)
-                                        : max(original - static_cast<double>(lag), 0);
+      return address.buffer == state_buffer ? state_before(address.index, lag)
+                                            : max(original - static_cast<double>(lag), 0);
     };
     term.expr = rewrite(tape, earlier).front();
     return term;
@@ -129,7 +129,7 @@ class LaggedStates {
     const Expr zero = literal(0, n);
     const Expr offset = substitute(tape_of(index), {std::span(&zero, 1)}).front();
     const double lag =
-        offset.uniform() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.specialize() : -1;
+        offset.is_run_constant() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.specialize() : -1;
     if (!(lag >= 0) || lag != std::floor(lag))
       throw TextError(fmt::format("an earlier value is written {0}[n-1], {0}[n-2] and so on", name), 0);
     if (lag > static_cast<double>(limits::lag))

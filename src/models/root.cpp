@@ -36,14 +36,14 @@ Interval read_bracket(BuildContext& reader, const ConfigNode& entry, const Exprs
 
 RootProblem with_jacobian(const Exprs& equations) {
   Exprs values = equations;
-  MatrixEntries places;
+  MatrixEntries pattern;
   for (std::uint32_t row = 0; row < equations.size(); ++row) {
-    for (const auto& [column, entry] : gradient(equations[row], state_bank)) {
-      places.push_back({row, column, 0});
+    for (const auto& [column, entry] : gradient(equations[row], state_buffer)) {
+      pattern.push_back({row, column, 0});
       values.push_back(entry);
     }
   }
-  return {Kernel(in_order(values), Backend::interpreter), std::move(places), Program(in_order(equations))};
+  return {Kernel(in_order(values), Backend::interpreter), std::move(pattern), Program(in_order(equations))};
 }
 
 ProcessMaker read_newton(BuildContext& reader, const ConfigNode& section, const Exprs& equations, System& system) {

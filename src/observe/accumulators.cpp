@@ -11,7 +11,7 @@ using Kind = Measure::Kind;
 
 double first_without_value(const ChebyshevProxy& proxy) {
   const auto* value = std::ranges::find_if_not(proxy.values, [](double x) { return std::isfinite(x); });
-  return proxy.place(
+  return proxy.theta(
       std::min<std::size_t>(static_cast<std::size_t>(value - proxy.values.begin()), ChebyshevProxy::size - 1));
 }
 
@@ -46,7 +46,7 @@ class Extreme final : public MeasureAccumulator {
     if (enclosure.is_resolved || !splittable) {
       const ChebyshevProxy proxy(curve, from, to);
       if (!proxy.finite()) return note_no_value(step.time_at(first_without_value(proxy)));
-      for (std::size_t k = 0; k < ChebyshevProxy::size; ++k) take_point(step.time_at(proxy.place(k)), proxy.values[k]);
+      for (std::size_t k = 0; k < ChebyshevProxy::size; ++k) take_point(step.time_at(proxy.theta(k)), proxy.values[k]);
       if (!could_beat(proxy.range()) || proxy.monotone()) return;
       const double noise = 4 * curve.noise(to) + negligible;
       if (proxy.variation() <= noise) return;
@@ -64,7 +64,7 @@ class Extreme final : public MeasureAccumulator {
       const double x = 2.0 * k / parts - 1;
       const double right = rise(x);
       if (left > 0 && right <= 0) {
-        const double peak = proxy.place_of(find_sign_change(rise, x - 2.0 / parts, left, x, right));
+        const double peak = proxy.theta_of(find_sign_change(rise, x - 2.0 / parts, left, x, right));
         take_point(step.time_at(peak), curve.at(peak));
       }
       left = right;

@@ -33,14 +33,14 @@ Expectation read_expectation(BuildContext& reader, const ConfigNode& entry,
     expectation.slack = reader.number_or(entry["rel"], 0) * std::abs(near);
   }
   if (entry["abs"]) expectation.slack += read_difference(reader, entry["abs"], *result);
-  if (entry["min"]) expectation.least = bound("min");
-  if (entry["max"]) expectation.most = bound("max");
+  if (entry["min"]) expectation.min = bound("min");
+  if (entry["max"]) expectation.max = bound("max");
   expectation.is_difference = is_temperature_difference(result->term);
   for (const char* key : {"max", "min", "near"}) {
     if (const std::string unit = entry[key] ? written_unit(entry[key].json()) : ""; !unit.empty())
       expectation.unit = unit;
   }
-  if (expectation.least > expectation.most) entry["max"].fail("is below 'min', so no value could pass");
+  if (expectation.min > expectation.max) entry["max"].fail("is below 'min', so no value could pass");
   return expectation;
 }
 
@@ -53,15 +53,15 @@ Check Expectation::check(const Result& found) const {
   std::vector<std::string> wishes;
   if (near)
     wishes.push_back(fmt::format("within {} of {}", rounded_text(in_unit(slack, unit, true), 3), with_unit(*near)));
-  if (least > -infinity) wishes.push_back("at least " + with_unit(least));
-  if (most < infinity) wishes.push_back("at most " + with_unit(most));
+  if (min > -infinity) wishes.push_back("at least " + with_unit(min));
+  if (max < infinity) wishes.push_back("at most " + with_unit(max));
   const bool passed = is_met_by(found.value.value_or(not_a_number));
   const std::string outcome = found.value ? "is " + with_unit(*found.value) : "has no value";
   return {found.name, passed, fmt::format("{} {}, and should be {}", found.name, outcome, listed(wishes))};
 }
 
 double Expectation::margin(double value) const {
-  const double to_bound = std::min(std::abs(value - least), std::abs(value - most));
+  const double to_bound = std::min(std::abs(value - min), std::abs(value - max));
   return near ? std::min({to_bound, slack, std::abs(std::abs(value - *near) - slack)}) : to_bound;
 }
 

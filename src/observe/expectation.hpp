@@ -13,13 +13,13 @@ struct Expectation {
   std::size_t result = 0;
   std::optional<double> near{};
   double slack = 0;
-  double least = -infinity;
-  double most = infinity;
+  double min = -infinity;
+  double max = infinity;
   std::string unit{};          ///< for its message; empty for SI
   bool is_difference = false;  ///< of two temperatures
 
   bool is_met_by(double value) const {
-    return std::isfinite(value) && value >= least && value <= most && (!near || std::abs(value - *near) <= slack);
+    return std::isfinite(value) && value >= min && value <= max && (!near || std::abs(value - *near) <= slack);
   }
   Check check(const Result& found) const;
   /// The least error in `value` that would make the check worthless: its slack, or the way to its nearest bound.

@@ -8,19 +8,19 @@
 namespace simrun::observe {
 namespace {
 
-constexpr std::uint32_t result_bank = 0;
+constexpr std::uint32_t result_buffer = 0;
 
-void check_name(const ConfigNode& entry, const OutputSchema& outline) {
+void check_name(const ConfigNode& entry, const OutputSchema& schema) {
   const std::string name = array_name_in(entry.key());
   check_user_name(name, entry);
   const bool is_array = name != entry.key();
   const auto is_same = [&](const OutputVariable& other) {
     return other.name == name || (is_array && split_element_name(other.name).first == name);
   };
-  if (std::ranges::any_of(outline.columns, is_same))
+  if (std::ranges::any_of(schema.columns, is_same))
     entry.fail(quote(name) + " is already a column; choose another name");
   std::vector<std::string_view> taken;
-  for (const OutputVariable& result : outline.results) {
+  for (const OutputVariable& result : schema.results) {
     if (is_same(result)) taken.emplace_back(result.name);
   }
   std::ranges::sort(taken);
@@ -32,7 +32,7 @@ void check_name(const ConfigNode& entry, const OutputSchema& outline) {
 
 ResultFormula::ResultFormula(Expr expression)
     : kernel_(in_order({&expression, 1}), Backend::interpreter),
-      inputs_(variables_read(tape_of(expression), result_bank)) {}
+      inputs_(variables_read(tape_of(expression), result_buffer)) {}
 
 bool ResultFormula::has_inputs(std::span<const double> results) const {
   return std::ranges::all_of(inputs_, [&](std::uint32_t i) { return std::isfinite(results[i]); });
@@ -44,19 +44,19 @@ double ResultFormula::operator()(std::span<const double> results, std::span<cons
   return value;
 }
 
-std::vector<ResultFormula> read_formulas(BuildContext& reader, const ConfigNode& measures, const OutputSchema& outline,
+std::vector<ResultFormula> read_formulas(BuildContext& reader, const ConfigNode& measures, const OutputSchema& schema,
                                          std::vector<OutputVariable>& results) {
   std::vector<ConfigNode> entries;
   for (const ConfigNode& entry : measures.items()) {
-    if (reader.diagnostics.attempt([&] { check_name(entry, outline); }) && entry.has("formula"))
+    if (reader.diagnostics.attempt([&] { check_name(entry, schema); }) && entry.has("formula"))
       entries.push_back(entry);
   }
   if (entries.empty()) return {};
   Scope scope(&reader.parameters);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const TypedExpr& term = results[i].term;
-    scope.add(results[i].name,
-              {reader.graph().variable(result_bank, i), term.dimension, term.has_units, false, term.non_si, term.kind});
+    scope.add(results[i].name, {reader.graph().variable(result_buffer, i), term.dimension, term.has_units, false,
+                                term.non_si, term.kind});
   }
   define_in_any_order(
       reader, entries, scope, [](const ConfigNode& entry) { return names_in(entry["formula"]); },

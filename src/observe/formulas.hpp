@@ -23,7 +23,7 @@ class ResultFormula {
 };
 
 /// Reads the formulas among `measures`, and adds them to `results`. Also checks the names of all the measures.
-std::vector<ResultFormula> read_formulas(BuildContext& reader, const ConfigNode& measures, const OutputSchema& outline,
+std::vector<ResultFormula> read_formulas(BuildContext& reader, const ConfigNode& measures, const OutputSchema& schema,
                                          std::vector<OutputVariable>& results);
 
 }  // namespace simrun::observe

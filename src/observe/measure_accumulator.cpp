@@ -138,17 +138,17 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   for (bool is_first = true; !over_; is_first = false) {
     const bool searches = stalls < 8 + 2 * subject.detector.size();
     has_stalled_ = has_stalled_ || !searches;
-    const auto place = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
+    const auto theta = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
     // A crossing is located on its far side, where after a jump the old branch means nothing.
     const bool jumps =
-        place && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
+        theta && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
     // A switch that at once leaves the breakpoint where another's branch put it was never on that breakpoint.
-    const bool is_passing = !is_first && place && *place - from <= 1e-12;
-    const double end = jumps ? std::max(from, *place * (1 - 8 * epsilon)) : place.value_or(to);
+    const bool is_passing = !is_first && theta && *theta - from <= 1e-12;
+    const double end = jumps ? std::max(from, *theta * (1 - 8 * epsilon)) : theta.value_or(to);
     if (!is_passing) take_segment(subject.curve, step, from, end);
-    if (!place) return;
-    stalls = *place == from ? stalls + 1 : 0;
-    from = *place;
+    if (!theta) return;
+    stalls = *theta == from ? stalls + 1 : 0;
+    from = *theta;
     step.fill(from, state_.data());
     pass_breakpoints(subject, step.time_at(from), !is_passing);
     if (from == to) return;
@@ -166,7 +166,7 @@ void MeasureAccumulator::move_switches(CompiledSubject& subject, double time, co
     const double value = detector.value(i, time, state_.data());
     if (same_value(value, subject.arguments[i])) continue;
     const std::optional<double> breakpoint = detector.breakpoint_at(i, value, time, state_.data());
-    if (const auto piece = detector.piece_after_move(i, value, breakpoint)) detector.place(i, *piece, value);
+    if (const auto branch = detector.branch_after_move(i, value, breakpoint)) detector.set_branch(i, *branch, value);
     for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
   }
 }
@@ -175,25 +175,25 @@ void MeasureAccumulator::move_switches(CompiledSubject& subject, double time, co
 /// crosses is left at its breakpoint, and the next search shows which way it goes.
 void MeasureAccumulator::pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint) {
   ZeroCrossingDetector& detector = subject.detector;
-  const auto place = [&](const Crossing& crossing, double breakpoint, double side) {
+  const auto move_to = [&](const Crossing& crossing, double breakpoint, double side) {
     const double value = detector.value(crossing.index, time, state_.data());
     const Switch& identity = detector.set()[crossing.index].identity;
-    detector.place(crossing.index,
-                   crossing.exit.heading != 0 ? identity.piece_beside(breakpoint, side) : identity.piece_at(value),
-                   value);
+    detector.set_branch(
+        crossing.index,
+        crossing.exit.heading != 0 ? identity.branch_beside(breakpoint, side) : identity.branch_at(value), value);
   };
   // Outer switches go first, while their arguments are still those that crossed.
   std::ranges::sort(crossings_, std::greater(), &Crossing::index);
   move_switches(subject, time, [&] {
-    for (const Crossing& crossing : crossings_) place(crossing, detector.breakpoint_of(crossing), 0);
+    for (const Crossing& crossing : crossings_) move_to(crossing, detector.breakpoint_of(crossing), 0);
   });
   if (reads_breakpoint) take_point(time, subject.curve.at(time, state_.data()));
   move_switches(subject, time, [&] {
     for (const Crossing& crossing : crossings_) {
       if (crossing.exit.touch || crossing.exit.heading == 0 || detector.holds_another(crossing.index, crossings_))
         continue;
-      place(crossing, detector.set()[crossing.index].identity.extent(detector.piece(crossing.index)).low,
-            crossing.exit.heading);
+      move_to(crossing, detector.set()[crossing.index].identity.extent(detector.branch(crossing.index)).low,
+              crossing.exit.heading);
     }
   });
 }

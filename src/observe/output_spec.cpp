@@ -14,14 +14,14 @@
 namespace simrun::observe {
 namespace {
 
-std::vector<std::size_t> read_columns(BuildContext& reader, const ConfigNode& list, const OutputSchema& outline) {
-  NameSelector picker(reader, names_of(outline.columns), "column");
-  std::vector<bool> is_listed(outline.columns.size());
+std::vector<std::size_t> read_columns(BuildContext& reader, const ConfigNode& list, const OutputSchema& schema) {
+  NameSelector picker(reader, names_of(schema.columns), "column");
+  std::vector<bool> is_listed(schema.columns.size());
   std::vector<std::size_t> columns;
   for (const ConfigNode& item : list.items()) {
     reader.diagnostics.attempt([&] {
       for (const std::size_t column : picker.pick(item, item.text())) {
-        if (is_listed[column]) item.fail(quote(outline.columns[column].name) + " is listed twice");
+        if (is_listed[column]) item.fail(quote(schema.columns[column].name) + " is listed twice");
         is_listed[column] = true;
         columns.push_back(column);
       }
@@ -32,25 +32,25 @@ std::vector<std::size_t> read_columns(BuildContext& reader, const ConfigNode& li
   return columns;
 }
 
-void set_unit(const ConfigNode& item, const Unit& unit, const OutputVariable& column, std::size_t k, OutputSpec& plan) {
+void set_unit(const ConfigNode& item, const Unit& unit, const OutputVariable& column, std::size_t k, OutputSpec& spec) {
   const auto& dimension = column.term.dimension;
   if (dimension && *dimension != unit.dimension) {
     item.fail(fmt::format("{} is {}, but {} is {}", column.name, describe(*dimension), quote(item.text()),
                           describe(unit.dimension)));
   }
-  plan.units[k] = unit;
-  plan.headings[k].name = column.name + " [" + std::string(trimmed(item.text())) + "]";
+  spec.units[k] = unit;
+  spec.headings[k].name = column.name + " [" + std::string(trimmed(item.text())) + "]";
 }
 
-void read_column_units(BuildContext& reader, const ConfigNode& map, const OutputSchema& outline, OutputSpec& plan) {
-  NameSelector picker(reader, names_of(outline.columns), "column");
-  std::vector<std::optional<std::size_t>> positions(outline.columns.size());
-  for (std::size_t k = 0; k < plan.columns.size(); ++k) positions[plan.columns[k]] = k;
+void read_column_units(BuildContext& reader, const ConfigNode& map, const OutputSchema& schema, OutputSpec& spec) {
+  NameSelector picker(reader, names_of(schema.columns), "column");
+  std::vector<std::optional<std::size_t>> positions(schema.columns.size());
+  for (std::size_t k = 0; k < spec.columns.size(); ++k) positions[spec.columns[k]] = k;
   for (const ConfigNode& item : map.items()) {
     reader.diagnostics.attempt([&] {
       // Any other name may be a result's, which is checked once those are known.
       const std::string array = array_name_in(item.key());
-      if (std::ranges::none_of(outline.columns, [&](const OutputVariable& column) {
+      if (std::ranges::none_of(schema.columns, [&](const OutputVariable& column) {
             return column.name.substr(0, column.name.find('[')) == array;
           }))
         return;
@@ -60,31 +60,30 @@ void read_column_units(BuildContext& reader, const ConfigNode& map, const Output
       const Unit unit = read_unit(item);
       for (const std::size_t column : columns) {
         if (const auto k = positions[column])
-          set_unit(item, shown_unit(reader, item, outline.columns[column].term, unit), outline.columns[column], *k,
-                   plan);
+          set_unit(item, shown_unit(reader, item, schema.columns[column].term, unit), schema.columns[column], *k, spec);
       }
     });
   }
 }
 
-void read_rows(BuildContext& reader, const ConfigNode& output, const OutputSchema& outline, OutputSpec& plan) {
-  const TimeSpan& span = outline.span;
+void read_rows(BuildContext& reader, const ConfigNode& output, const OutputSchema& schema, OutputSpec& spec) {
+  const TimeSpan& span = schema.span;
   if (output["every"] && output["at"]) output["at"].fail("does not go with 'every'; remove one of them");
   if (output["every"]) {
-    const double every = read_time(reader, output["every"], outline.columns.front());
+    const double every = read_time(reader, output["every"], schema.columns.front());
     const double rows = std::isinf(span.stop) ? 0 : std::abs(span.stop - span.start) / every;
     if (rows > limits::rows)
       output["every"].fail(
           fmt::format("gives {} rows, and the limit is {}", rounded_text(rows, 3), rounded_text(limits::rows)));
     if (every < 256 * epsilon * std::abs(span.start))
       output["every"].fail("is lost in the rounding of times this large; count time from 0");
-    plan.every = every;
+    spec.every = every;
   }
   if (output["at"]) {
     std::vector<double> times;
     for (const ConfigNode& item : output["at"].items())
-      times.push_back(read_time(reader, item, outline.columns.front()));
-    plan.at = in_run_order(std::move(times), span);
+      times.push_back(read_time(reader, item, schema.columns.front()));
+    spec.at = in_run_order(std::move(times), span);
   }
 }
 
@@ -121,21 +120,21 @@ FieldSchema output_field() {
       "The table's rows and columns, and where things are written.");
 }
 
-OutputSpec read_table_plan(BuildContext& reader, const ConfigNode& output, const OutputSchema& outline,
-                           std::size_t default_count) {
-  OutputSpec plan;
-  plan.columns.resize(default_count);
-  std::iota(plan.columns.begin(), plan.columns.end(), 0);
-  if (output["bodies"] && std::ranges::none_of(outline.columns, [](const OutputVariable& column) {
+OutputSpec read_output_spec(BuildContext& reader, const ConfigNode& output, const OutputSchema& schema,
+                            std::size_t default_count) {
+  OutputSpec spec;
+  spec.columns.resize(default_count);
+  std::iota(spec.columns.begin(), spec.columns.end(), 0);
+  if (output["bodies"] && std::ranges::none_of(schema.columns, [](const OutputVariable& column) {
         return column.name == "id" && !column.term.expr;
       }))
     reader.diagnostics.add(output["bodies"].diagnostic("this model has no bodies, so it would ignore this; remove it"));
-  if (output["columns"]) plan.columns = read_columns(reader, output["columns"], outline);
-  plan.units.resize(plan.columns.size());
-  for (const std::size_t column : plan.columns) plan.headings.push_back({outline.columns[column].name});
-  if (output["units"]) read_column_units(reader, output["units"], outline, plan);
-  reader.diagnostics.attempt([&] { read_rows(reader, output, outline, plan); });
-  return plan;
+  if (output["columns"]) spec.columns = read_columns(reader, output["columns"], schema);
+  spec.units.resize(spec.columns.size());
+  for (const std::size_t column : spec.columns) spec.headings.push_back({schema.columns[column].name});
+  if (output["units"]) read_column_units(reader, output["units"], schema, spec);
+  reader.diagnostics.attempt([&] { read_rows(reader, output, schema, spec); });
+  return spec;
 }
 
 }  // namespace simrun::observe

@@ -21,8 +21,8 @@ struct OutputSpec {
 FieldSchema output_field();
 
 /// The first `default_count` of the output schema's columns are shown unless `output` says otherwise.
-OutputSpec read_table_plan(BuildContext& reader, const ConfigNode& output, const OutputSchema& outline,
-                           std::size_t default_count);
+OutputSpec read_output_spec(BuildContext& reader, const ConfigNode& output, const OutputSchema& schema,
+                            std::size_t default_count);
 
 /// Times in the order of the run, without repeats, and without those before its start.
 std::vector<double> in_run_order(std::vector<double> times, const TimeSpan& span);

@@ -11,7 +11,7 @@ namespace simrun::observe {
 
 /// A model's results, laid out for people. The writer picks the units, and leaves out what has nothing to show.
 struct ResultTable {
-  enum class Kind : std::uint8_t { count, share, time, rate };
+  enum class Kind : std::uint8_t { count, fraction, time, rate };
 
   struct Column {
     std::string heading;

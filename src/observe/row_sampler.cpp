@@ -5,24 +5,24 @@
 
 namespace simrun::observe {
 
-RowSampler::RowSampler(const OutputSpec& plan, std::unique_ptr<FrameReader> reader, TimeSpan span, Sink& sink,
+RowSampler::RowSampler(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, TimeSpan span, Sink& sink,
                        NonFiniteHandler on_non_finite)
-    : plan_(plan),
+    : spec_(spec),
       reader_(std::move(reader)),
       rows_per_frame_(reader_->rows_per_frame()),
       span_(span),
       sink_(sink),
       on_non_finite_(std::move(on_non_finite)),
-      converts_(std::ranges::any_of(plan.units, [](const auto& unit) { return unit.has_value(); })),
+      converts_(std::ranges::any_of(spec.units, [](const auto& unit) { return unit.has_value(); })),
       next_time_(span.start),
       rights_(deepest + 1) {
-  if (plan.every) clock_.emplace(span.start, span.direction() * *plan.every);
+  if (spec.every) clock_.emplace(span.start, span.direction() * *spec.every);
   schedule_next();
 }
 
 void RowSampler::schedule_next() {
   if (clock_) next_time_ = clock_->at(static_cast<double>(written_));
-  if (plan_.at) next_time_ = written_ < plan_.at->size() ? (*plan_.at)[written_] : span_.never();
+  if (spec_.at) next_time_ = written_ < spec_.at->size() ? (*spec_.at)[written_] : span_.never();
 }
 
 StateView RowSampler::inside(const StepSegment& span, double theta, double time) {
@@ -54,7 +54,7 @@ void RowSampler::write(const StateView& at) {
       if (!std::isfinite(row[k]) && on_non_finite_) on_non_finite_(k, at);
     }
     for (std::size_t k = 0; converts_ && k < row.size(); ++k) {
-      if (const auto& unit = plan_.units[k]) row[k] = unit->from_si(row[k]);
+      if (const auto& unit = spec_.units[k]) row[k] = unit->from_si(row[k]);
     }
     last_time_ = at.time;
     is_mid_frame_ = r + 1 < rows;
@@ -64,7 +64,7 @@ void RowSampler::write(const StateView& at) {
 
 void RowSampler::on_span(const StepSegment& span) {
   if (!is_scheduled()) {
-    if (span.starts_row && !(plan_.omits_repeats && repeats_jump(span.first))) write(span.first);
+    if (span.starts_row && !(spec_.omits_repeats && repeats_jump(span.first))) write(span.first);
     before_jump_.clear();
     if (!span.curved) return;
     read(span.first, left_);
@@ -92,7 +92,7 @@ void RowSampler::on_jump(const StateView& before) {
 
 void RowSampler::on_end(StateView last, bool complete) {
   if (is_mid_frame_) return;
-  if (plan_.at) {
+  if (spec_.at) {
     if (!same_output_time(next_time_, last.time)) return;
     last = last.moved_to(next_time_, last.state);
   } else if (last.time == last_time_ ? before_jump_.empty() || repeats_jump(last)

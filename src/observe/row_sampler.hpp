@@ -30,7 +30,7 @@ class RowSampler {
   /// Called with the index of each cell of a row that is not finite. Unless it throws, the cell is written as it is.
   using NonFiniteHandler = std::function<void(std::size_t, const StateView&)>;
 
-  RowSampler(const OutputSpec& plan, std::unique_ptr<FrameReader> reader, TimeSpan span, Sink& sink,
+  RowSampler(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, TimeSpan span, Sink& sink,
              NonFiniteHandler on_non_finite);
 
   double next_time_of_interest() const { return next_time_; }
@@ -46,7 +46,7 @@ class RowSampler {
  private:
   using Frame = std::vector<double>;
 
-  bool is_scheduled() const { return plan_.every || plan_.at; }
+  bool is_scheduled() const { return spec_.every || spec_.at; }
   void schedule_next();
   /// Good until the next call.
   StateView inside(const StepSegment& span, double theta, double time);
@@ -58,7 +58,7 @@ class RowSampler {
 
   static constexpr std::size_t deepest = 10;
 
-  const OutputSpec& plan_;
+  const OutputSpec& spec_;
   std::unique_ptr<FrameReader> reader_;
   std::size_t rows_per_frame_;
   TimeSpan span_;

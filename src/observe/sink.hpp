@@ -13,8 +13,8 @@ namespace simrun::observe {
 
 /// The range that a column of positions stays in, such as one side of a box.
 struct Extent {
-  double least = 0;
-  double most = 0;
+  double min = 0;
+  double max = 0;
   bool is_periodic = false;
 };
 

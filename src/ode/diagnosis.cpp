@@ -22,7 +22,7 @@ class FailureDiagnoser {
     return values;
   }
 
-  std::vector<double> slopes(double t, const double* state) const {
+  std::vector<double> rates(double t, const double* state) const {
     Exprs derivatives;
     for (const System::State& each : system_.states) derivatives.push_back(each.derivative);
     return evaluate(derivatives, t, state);
@@ -30,7 +30,7 @@ class FailureDiagnoser {
 
   std::string where(Expr expression, double t, const double* state) const {
     std::vector<std::string> values;
-    for (const std::uint32_t i : variables_read(tape_of(expression), state_bank))
+    for (const std::uint32_t i : variables_read(tape_of(expression), state_buffer))
       values.push_back(system_.states[i].name + " = " + rounded_text(state[i]));
     return "at " + system_.time_name + " = " + rounded_text(t, 10) +
            (values.empty() ? "" : ", where " + listed(values));
@@ -72,14 +72,14 @@ class FailureDiagnoser {
 
   /// The first equation with no finite value at this state, or a little way along its tangent.
   std::string bad_equation(const StateView& at, double step) const {
-    const std::vector<double> slope = slopes(at.time, at.state);
-    std::vector<double> ahead(slope.size());
+    const std::vector<double> rate = rates(at.time, at.state);
+    std::vector<double> ahead(rate.size());
     for (const double reach : {0.0, 0.5, 1.0, 1e1, 1e2, 1e4, 1e6}) {
       for (std::size_t i = 0; i < ahead.size(); ++i)
-        ahead[i] = reach == 0 ? at.state[i] : at.state[i] + reach * step * slope[i];
+        ahead[i] = reach == 0 ? at.state[i] : at.state[i] + reach * step * rate[i];
       if (!all_finite(ahead.data(), ahead.size())) break;
       const double t = at.time + reach * step;
-      const std::vector<double> values = slopes(t, ahead.data());
+      const std::vector<double> values = rates(t, ahead.data());
       for (std::size_t i = 0; i < values.size(); ++i) {
         const bool counts =
             reach <= 1 ? !std::isfinite(values[i]) : std::isnan(values[i]) && std::abs(step) < 1e-9 * std::abs(at.time);
@@ -93,15 +93,15 @@ class FailureDiagnoser {
 
   /// The state that changes fastest for its size, with its value and slope.
   std::string fastest_state(const StateView& at, bool by_size) const {
-    const std::vector<double> slope = slopes(at.time, at.state);
+    const std::vector<double> rate = rates(at.time, at.state);
     const auto urgency = [&](std::size_t i) {
-      return std::abs(slope[i]) / (by_size ? 1 : std::abs(at.state[i]) + 1e-6);
+      return std::abs(rate[i]) / (by_size ? 1 : std::abs(at.state[i]) + 1e-6);
     };
     std::size_t worst = 0;
-    for (std::size_t i = 1; i < slope.size(); ++i) worst = urgency(i) > urgency(worst) ? i : worst;
-    if (slope.empty()) return "the time is too large";
+    for (std::size_t i = 1; i < rate.size(); ++i) worst = urgency(i) > urgency(worst) ? i : worst;
+    if (rate.empty()) return "the time is too large";
     return fmt::format("{} = {} and its derivative is {}", system_.states[worst].name, rounded_text(at.state[worst]),
-                       rounded_text(slope[worst]));
+                       rounded_text(rate[worst]));
   }
 
  private:

@@ -35,11 +35,11 @@ class DrawStreams {
 
 /// Adds a site, with a purpose of its own. The sites of one expression must be added together.
 inline void add_site(std::vector<DrawSite>& sites, RandomVariateKind kind, std::string purpose) {
-  constexpr std::size_t most_primes = 64;  // a sum may draw very many times
+  constexpr std::size_t max_primes = 64;  // a sum may draw very many times
   if (!sites.empty() && (sites.back().purpose + "'").starts_with(purpose + "'")) {
     const std::string& last = sites.back().purpose;
-    const bool is_short = last.size() < purpose.size() + most_primes;
-    purpose = is_short ? last + "'" : last.substr(0, purpose.size() + most_primes) + std::to_string(sites.size());
+    const bool is_short = last.size() < purpose.size() + max_primes;
+    purpose = is_short ? last + "'" : last.substr(0, purpose.size() + max_primes) + std::to_string(sites.size());
   }
   sites.push_back({kind, std::move(purpose)});
 }

@@ -39,13 +39,13 @@ class StateAccuracy {
 struct StateView {
   /// Another point of the same part of the run.
   StateView moved_to(double new_time, const double* new_state) const {
-    return {view, new_time, new_state, pieces, accuracy};
+    return {view, new_time, new_state, branches, accuracy};
   }
 
   const ExprContext* view = nullptr;
   double time = 0;
   const double* state = nullptr;
-  const double* pieces = nullptr;           ///< the mode vector, if the view is a `CompiledMode`
+  const double* branches = nullptr;         ///< the mode vector, if the view is a `CompiledMode`
   const StateAccuracy* accuracy = nullptr;  ///< null where the state is exact
 };
 

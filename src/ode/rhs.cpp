@@ -12,15 +12,16 @@ namespace {
 enum Part : std::uint8_t { derivative_code, jacobian_graph, jacobian_code, lu };
 
 bool may_have_infinite_derivative(const Node& node, const Tape& tape) {
-  if (node.uniform) return false;
+  if (node.is_run_constant) return false;
   return node.op == Op::sqrt || node.op == Op::pow || node.op == Op::asin || node.op == Op::acos ||
-         node.op == Op::atan2 || node.op == Op::exp || (node.op == Op::divide && !tape.nodes[node.operands[1]].uniform);
+         node.op == Op::atan2 || node.op == Op::exp ||
+         (node.op == Op::divide && !tape.nodes[node.operands[1]].is_run_constant);
 }
 
 Jacobian differentiate(Graph& graph, const Exprs& derivatives) {
   const Tape tape = graph.tape(derivatives);
-  const std::vector<bool> reads_time =
-      dependents(tape, [](const Node& node) { return node.op == Op::variable && node.address().bank == time_bank; });
+  const std::vector<bool> reads_time = dependents(
+      tape, [](const Node& node) { return node.op == Op::variable && node.address().buffer == time_buffer; });
   std::vector<bool> guarded(tape.nodes.size());
   for (std::size_t i = 0; i < guarded.size(); ++i) {
     const Node& node = tape.nodes[i];
@@ -32,14 +33,14 @@ Jacobian differentiate(Graph& graph, const Exprs& derivatives) {
   for (const NodeId root : tape.roots) {
     const Expr row = tape.originals[root];
     const auto safe = [&](Expr entry) { return guarded[root] ? finite_or_zero(entry) : entry; };
-    for (const auto& [column, entry] : gradient(row, state_bank)) {
+    for (const auto& [column, entry] : gradient(row, state_buffer)) {
       jacobian.pattern.columns.push_back(column);
       jacobian.entries.push_back(safe(entry));
     }
     jacobian.pattern.row_starts.push_back(static_cast<std::uint32_t>(jacobian.entries.size()));
     by_time.push_back(literal(0, row));
     if (!reads_time[root]) continue;
-    for (const auto& rate : gradient(row, time_bank)) by_time.back() = safe(rate.second);
+    for (const auto& rate : gradient(row, time_buffer)) by_time.back() = safe(rate.second);
   }
   jacobian.entries.insert(jacobian.entries.end(), by_time.begin(), by_time.end());
   jacobian.entries = optimized(jacobian.entries);
@@ -70,7 +71,7 @@ const Kernel& Rhs::jacobian_kernel() const {
   return cache.get({this, jacobian_code}, [&] { return Kernel(in_order(jacobian().entries)); });
 }
 
-const SymbolicLu& Rhs::lu_plan() const {
+const SymbolicLu& Rhs::symbolic_lu() const {
   return cache.get({this, lu}, [&] { return SymbolicLu(jacobian().pattern); });
 }
 

@@ -39,7 +39,7 @@ class Rhs {
 
   const Jacobian& jacobian() const;
   const Kernel& jacobian_kernel() const;
-  const SymbolicLu& lu_plan() const;
+  const SymbolicLu& symbolic_lu() const;
 
   CodeCache cache;
 
@@ -52,25 +52,25 @@ class Rhs {
 /// Evaluates a right-hand side on numbers.
 class RhsEvaluator {
  public:
-  RhsEvaluator(const Rhs& rhs, std::span<const double> parameters, const double* pieces)
-      : rhs_(rhs), parameters_(parameters), pieces_(pieces) {}
+  RhsEvaluator(const Rhs& rhs, std::span<const double> parameters, const double* branches)
+      : rhs_(rhs), parameters_(parameters), branches_(branches) {}
 
   void derivative(double t, const double* x, double* out) {
     if (rhs_.code() != nullptr) return rhs_.code()->derivative(t, x, out);
     if (!derivative_) derivative_.emplace(rhs_.kernel(), parameters_);
-    (*derivative_)(&t, x, pieces_, out);
+    (*derivative_)(&t, x, branches_, out);
   }
 
   void jacobian(double t, const double* x, double* out) {
     if (rhs_.code() != nullptr) return rhs_.code()->jacobian(t, x, out);
     if (!jacobian_) jacobian_.emplace(rhs_.jacobian_kernel(), parameters_);
-    (*jacobian_)(&t, x, pieces_, out);
+    (*jacobian_)(&t, x, branches_, out);
   }
 
  private:
   const Rhs& rhs_;
   std::span<const double> parameters_;
-  const double* pieces_;
+  const double* branches_;
   std::optional<Evaluator> derivative_;
   std::optional<Evaluator> jacobian_;
 };

@@ -25,7 +25,7 @@ std::vector<double> initial_state(const System& system, const ExprContext& view,
     for (const System::State& state : system.states) values.push_back(state.initial);
     return Kernel(in_order(values), Backend::interpreter);
   };
-  return evaluate_uniform(view.cache.get({&system, 0}, compile), parameters);
+  return evaluate_run_constants(view.cache.get({&system, 0}, compile), parameters);
 }
 
 Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
@@ -58,13 +58,13 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
   if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
 }
 
-bool Solver::advance(std::size_t most) {
+bool Solver::advance(std::size_t max) {
   try {
     if (!started_) begin();
-    while (most > 0 && !is_over()) {
-      const std::size_t taken = take_steps(most);
+    while (max > 0 && !is_over()) {
+      const std::size_t taken = take_steps(max);
       stats_.steps += taken;
-      most -= taken;
+      max -= taken;
       if (progress_.is_due(stats_.steps) && !is_over()) progress_.check(stats_.steps, time_, *stepper_);
     }
   } catch (const StepFailure& failure) {
@@ -94,10 +94,10 @@ void Solver::begin() {
 }
 
 void Solver::restart(double step_size) {
-  const Rhs& flow = domain_failure_ ? mode_.compiled_mode().clamped_flow() : mode_.compiled_mode().flow();
-  std::unique_ptr<Stepper>& stepper = steppers_[&flow];
+  const Rhs& rhs = domain_failure_ ? mode_.compiled_mode().clamped_rhs() : mode_.compiled_mode().rhs();
+  std::unique_ptr<Stepper>& stepper = steppers_[&rhs];
   if (!stepper) {
-    const StepperSetup setup{system_,       flow,    parameters_, mode_.detector().path().pieces.data(),
+    const StepperSetup setup{system_,       rhs,     parameters_, mode_.detector().path().branches.data(),
                              settings_,     span_,   stats_,      key_,
                              &time_origin_, stepper_};
     const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
@@ -129,9 +129,8 @@ void Solver::check_sliding() {
                                          "there may be wrong; smooth them, as tanh(v/0.001) does for sign(v)");
 }
 
-std::size_t Solver::take_steps(std::size_t most) {
-  if (const std::size_t count = most > 1 && is_smooth_ && !domain_failure_ ? step_many(most) : 0; count > 0)
-    return count;
+std::size_t Solver::take_steps(std::size_t max) {
+  if (const std::size_t count = max > 1 && is_smooth_ && !domain_failure_ ? step_many(max) : 0; count > 0) return count;
   if (!span_.before(time_, limit_)) {
     fetch_state();
     crossings_.clear();
@@ -157,10 +156,10 @@ std::size_t Solver::take_steps(std::size_t most) {
   return 1;
 }
 
-std::size_t Solver::step_many(std::size_t most) {
+std::size_t Solver::step_many(std::size_t max) {
   const double quiet_until = span_.earlier(limit_, observer_.next_time_of_interest());
   if (!span_.before(time_, quiet_until)) return 0;
-  const double allowed = std::min(static_cast<double>(most), settings_.max_steps - static_cast<double>(stats_.steps));
+  const double allowed = std::min(static_cast<double>(max), settings_.max_steps - static_cast<double>(stats_.steps));
   const std::size_t count = stepper_->step_many(quiet_until, static_cast<std::size_t>(allowed));
   time_ = stepper_->last_step().end_time;
   state_is_stale_ = true;
@@ -176,21 +175,21 @@ bool Solver::is_short(const Interpolant& step) const {
 void Solver::follow_step() {
   const Interpolant& step = stepper_->last_step();
   for (double from = 0;;) {
-    const std::optional<double> place = is_smooth_ || skips_search_ ? std::nullopt : search(from);
+    const std::optional<double> theta = is_smooth_ || skips_search_ ? std::nullopt : search(from);
     const bool is_at_end =
-        !place || (same_instant(step.end_time, step.time_at(*place)) && (*place > 1 - 1e-6 || !is_short(step)));
-    const double to = is_at_end ? 1 : *place;
+        !theta || (same_instant(step.end_time, step.time_at(*theta)) && (*theta > 1 - 1e-6 || !is_short(step)));
+    const double to = is_at_end ? 1 : *theta;
     deliver(from, to, step.time_at(to));
     time_ = step.time_at(to);
     const auto is_below_zero = [&](std::uint32_t i) { return step.end[i] < 0; };
-    const bool is_uneventful = is_smooth_ || !(place || looks_after_each_step_ || skips_search_ ||
+    const bool is_uneventful = is_smooth_ || !(theta || looks_after_each_step_ || skips_search_ ||
                                                std::ranges::any_of(nonnegative_, is_below_zero));
     if (is_uneventful && time_ != limit_) {
       state_is_stale_ = true;
       starts_row_ = stepper_->on_grid();
       return;
     }
-    if (!place) crossings_.clear();
+    if (!theta) crossings_.clear();
     step.fill(to, state_.data());
     state_is_stale_ = false;
     if (to == 1) starts_row_ = starts_row_ || stepper_->on_grid();
@@ -202,13 +201,13 @@ void Solver::follow_step() {
 std::optional<double> Solver::search(double from) {
   if (mode_.detector().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
   mode_.detector().path().step = &stepper_->interpolant();
-  const std::optional<double> place = mode_.detector().search(mode_.compiled_mode().watched(), from, 1, crossings_);
+  const std::optional<double> theta = mode_.detector().search(mode_.compiled_mode().watched(), from, 1, crossings_);
   if (mode_.detector().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
     observer_.on_warning("unresolved", "at t = " + rounded_text(time_) +
                                            " a condition changes too wildly to bound over a step, so a crossing may be "
                                            "missed; set integrator.max_step");
   }
-  return place;
+  return theta;
 }
 
 void Solver::deliver(double from, double to, double end_time) {
@@ -239,8 +238,8 @@ void Solver::settle_instant(bool at_limit) {
   event_iteration_.at_crossings(crossings_, [this] { delays_->pass_arrivals(time_); });
 }
 
-/// The crossings are at the fraction `place` of a step. Returns true if the rest of that step is void.
-bool Solver::handle_instant(double place, double step_length, const Interpolant* step) {
+/// The crossings are at the fraction `theta` of a step. Returns true if the rest of that step is void.
+bool Solver::handle_instant(double theta, double step_length, const Interpolant* step) {
   const bool fixed_step = settings_.method->kind == Method::Kind::fixed_step;
   const bool at_limit = !span_.before(time_, limit_);
   const std::size_t repeats =
@@ -249,7 +248,7 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
                                                    time_, step_length);
   const bool stalls = repeats > 2;
   double next_step = stepper_->step_size();
-  if (place < 1) next_step = std::min(next_step, std::max(4 * place, 0.5) * step_length);
+  if (theta < 1) next_step = std::min(next_step, std::max(4 * theta, 0.5) * step_length);
   if (stalls) next_step /= 8;
   for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
 
@@ -269,7 +268,7 @@ bool Solver::handle_instant(double place, double step_length, const Interpolant*
   starts_row_ = starts_row_ || event_iteration_.any_fired() || !fixed_step;
   if (!mode_.needs_restart() && !at_limit && !was_skipping && !skips_search_ && nonnegative_.empty() && !is_over())
     return false;
-  if (place < 1) progress_.note_cut_step();
+  if (theta < 1) progress_.note_cut_step();
   restart(next_step);
   return true;
 }

@@ -34,9 +34,9 @@ class Solver : private StateAccuracy {
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
-  /// Takes up to `most` steps. False once the run is over. On failure it throws `Error`, and stays at the last good
+  /// Takes up to `max` steps. False once the run is over. On failure it throws `Error`, and stays at the last good
   /// state.
-  bool advance(std::size_t most);
+  bool advance(std::size_t max);
 
   StateView now();
   /// "stop_time", "zeno" or an event's name. Empty until the run is over.
@@ -51,13 +51,13 @@ class Solver : private StateAccuracy {
   void begin();
   void restart(double step_size);
   void check_sliding();
-  std::size_t take_steps(std::size_t most);
-  std::size_t step_many(std::size_t most);
+  std::size_t take_steps(std::size_t max);
+  std::size_t step_many(std::size_t max);
   bool is_short(const Interpolant& step) const;
   void follow_step();
   std::optional<double> search(double from);
   void deliver(double from, double to, double end_time);
-  bool handle_instant(double place, double step_length, const Interpolant* step);
+  bool handle_instant(double theta, double step_length, const Interpolant* step);
   void add_timed_crossings();
   void settle_instant(bool at_limit);
   void fetch_state();
@@ -90,10 +90,10 @@ class Solver : private StateAccuracy {
   std::map<const Rhs*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;
   double time_origin_ = not_a_number;  ///< see `StepperSetup`
-  /// The failure that made the run go on with `CompiledMode::clamped_flow`, and its time.
+  /// The failure that made the run go on with `CompiledMode::clamped_rhs`, and its time.
   std::optional<std::pair<StepFailure, double>> domain_failure_;
-  std::map<const CompiledMode*, RhsEvaluator> unclamped_flows_;
-  std::vector<double> slopes_;
+  std::map<const CompiledMode*, RhsEvaluator> unclamped_evaluators_;
+  std::vector<double> rates_;
   double limit_ = 0;  ///< the next time at which something is known to happen
   std::vector<std::uint32_t> nonnegative_;
   std::vector<Crossing> crossings_;

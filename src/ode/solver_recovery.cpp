@@ -23,7 +23,7 @@ bool Solver::recover(const StepFailure& failure) {
   } else if (extrapolate_to_crossing(failure)) {
     return true;
   } else if (failure.cause != StepFailure::Cause::no_convergence && !domain_failure_ && has_derivatives_at(now()) &&
-             mode_.compiled_mode().clamped_flow().derivatives() != mode_.compiled_mode().flow().derivatives()) {
+             mode_.compiled_mode().clamped_rhs().derivatives() != mode_.compiled_mode().rhs().derivatives()) {
     domain_failure_.emplace(failure, time_);
   } else {
     return false;
@@ -34,12 +34,12 @@ bool Solver::recover(const StepFailure& failure) {
 
 /// True unless a derivative is NaN for more than the error of the states.
 bool Solver::has_derivatives_at(const StateView& at) {
-  const Rhs& flow = mode_.compiled_mode().flow();
-  slopes_.resize(state_.size());
-  unclamped_flows_.try_emplace(&mode_.compiled_mode(), flow, parameters_, at.pieces)
-      .first->second.derivative(at.time, at.state, slopes_.data());
-  TolerantEvaluator(flow.kernel().program(), parameters_).mend(at, slopes_);
-  return all_finite(slopes_.data(), slopes_.size());
+  const Rhs& rhs = mode_.compiled_mode().rhs();
+  rates_.resize(state_.size());
+  unclamped_evaluators_.try_emplace(&mode_.compiled_mode(), rhs, parameters_, at.branches)
+      .first->second.derivative(at.time, at.state, rates_.data());
+  TolerantEvaluator(rhs.kernel().program(), parameters_).mend(at, rates_);
+  return all_finite(rates_.data(), rates_.size());
 }
 
 /// Steps shorter than a rounding of the time can follow a fast transient, but would creep through a pole. At a pole,
@@ -49,16 +49,16 @@ bool Solver::is_fast_transient() {
   std::vector<double> roundings(state_.size());
   std::ranges::transform(state_, roundings.begin(), [](double x) { return epsilon * std::abs(x); });
   const double time_rounding = epsilon * std::abs(time_);
-  BallEvaluator slopes(mode_.compiled_mode().flow().kernel().program(), parameters_);
-  slopes.evaluate({&time_, state_.data(), mode_.snapshot().pieces}, {&time_rounding, roundings.data()});
+  BallEvaluator rates(mode_.compiled_mode().rhs().kernel().program(), parameters_);
+  rates.evaluate({&time_, state_.data(), mode_.snapshot().branches}, {&time_rounding, roundings.data()});
   const auto urgency = [&](std::size_t i) {
-    return std::abs(slopes.result(i).value) / (error_bound(i, state_[i]) + 1e-300);
+    return std::abs(rates.result(i).value) / (error_bound(i, state_[i]) + 1e-300);
   };
   std::size_t fastest = 0;
   for (std::size_t i = 1; i < state_.size(); ++i) fastest = urgency(i) > urgency(fastest) ? i : fastest;
-  const auto [slope, radius] = slopes.result(fastest);
-  const double least_change = stepper_->absolute_tolerance(fastest) + 1e-9 * std::abs(state_[fastest]);
-  return radius < 1e-6 * std::abs(slope) && 1e3 * time_rounding * std::abs(slope) > least_change;
+  const auto [rate, radius] = rates.result(fastest);
+  const double min_change = stepper_->absolute_tolerance(fastest) + 1e-9 * std::abs(state_[fastest]);
+  return radius < 1e-6 * std::abs(rate) && 1e3 * time_rounding * std::abs(rate) > min_change;
 }
 
 /// A tank that drains as sqrt(h) has no equations past h = 0, so no step can show the crossing there. When steps fail,
@@ -69,7 +69,7 @@ bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
   std::vector<double> end(start.size());
   const double length = std::max(std::abs(failure.step), 1e-9 * std::abs(time_));
   const double end_time = span_.earlier(limit_, time_ + span_.direction() * length);
-  RhsEvaluator(mode_.compiled_mode().flow(), parameters_, mode_.detector().path().pieces.data())
+  RhsEvaluator(mode_.compiled_mode().rhs(), parameters_, mode_.detector().path().branches.data())
       .derivative(time_, start.data(), end.data());
   for (std::size_t i = 0; i < end.size(); ++i) end[i] = start[i] + (end_time - time_) * end[i];
   if (end_time == time_ || !all_finite(end.data(), end.size())) return false;
@@ -77,20 +77,20 @@ bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
   StraightLine line({time_, end_time, end.size(), start.data(), end.data()});
   if (delays_ != nullptr) delays_->record(line.last_step());
   mode_.detector().path().step = &line.last_step();
-  const auto place = mode_.detector().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
-  if (!place) return false;
-  const double time = line.last_step().time_at(*place);
+  const auto theta = mode_.detector().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
+  if (!theta) return false;
+  const double time = line.last_step().time_at(*theta);
   if (time != time_)
     observer_.on_span({.first = at_state(start.data()),
                        .source = &line,
-                       .to = *place,
+                       .to = *theta,
                        .end_time = time,
                        .starts_row = starts_row_,
                        .is_extrapolated = true});
   starts_row_ = false;
   time_ = time;
-  line.last_step().fill(*place, state_.data());
-  handle_instant(*place, length, nullptr);
+  line.last_step().fill(*theta, state_.data());
+  handle_instant(*theta, length, nullptr);
   restart(0);
   return true;
 }

@@ -50,9 +50,9 @@ struct Stats {
 /// All that a stepper works with. Everything here outlives it.
 struct StepperSetup {
   const System& system;
-  const Rhs& flow;
+  const Rhs& rhs;
   std::span<const double> parameters;
-  const double* pieces;
+  const double* branches;
   const IntegratorSettings& settings;
   TimeSpan span;
   Stats& stats;
@@ -103,7 +103,7 @@ class Stepper : public DenseOutputSource {
   virtual void start(double t, const double* state, double step_size) = 0;
   /// Takes one step, which ends no later than `limit`. Throws `StepFailure`.
   virtual void step(double limit) = 0;
-  /// Takes up to `most` whole steps that end no later than `limit`, if it can do so faster than one by one, and returns
+  /// Takes up to `max` whole steps that end no later than `limit`, if it can do so faster than one by one, and returns
   /// how many. There is no interpolant for them.
   virtual std::size_t step_many(double /*limit*/, std::size_t /*most*/) { return 0; }
 

@@ -14,9 +14,9 @@
 namespace simrun::ode {
 
 /// The argument buffers (banks) of a system's compiled code.
-constexpr std::uint32_t time_bank = 0;
-constexpr std::uint32_t state_bank = 1;
-constexpr std::uint32_t mode_bank = 2;  ///< the mode vector: the frozen branch index of each switch
+constexpr std::uint32_t time_buffer = 0;
+constexpr std::uint32_t state_buffer = 1;
+constexpr std::uint32_t mode_buffer = 2;  ///< the mode vector: the frozen branch index of each switch
 
 /// New values for some states. All of them read the state from before.
 struct Reset {
@@ -36,7 +36,7 @@ struct Event {
   Trigger trigger = Trigger::when;
   Expr guard{};   ///< the condition of `when`, or the expression of `crosses`
   Exprs times{};  ///< run-constant: the times of `at` as listed; or the period, the offset and any `until` of `every`
-  double most_firings = infinity;
+  double max_firings = infinity;
   std::vector<Reset> resets{};
   std::vector<Reset> on_zeno{};
   bool stops = false;
@@ -96,8 +96,8 @@ struct System {
   bool is_recurrence() const { return kind == Kind::recurrence; }
   /// If so, the state at an instant does not determine what follows, and a run needs `DelayLines`.
   bool has_delays() const { return !delays.empty(); }
-  Expr time() const { return graph->variable(time_bank, 0); }
-  Expr state(std::size_t i) const { return graph->variable(state_bank, i); }
+  Expr time() const { return graph->variable(time_buffer, 0); }
+  Expr state(std::size_t i) const { return graph->variable(state_buffer, i); }
 
   /// Adds a state that holds its value until it is given a derivative.
   Expr add_state(std::string name, Expr initial) {

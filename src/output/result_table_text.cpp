@@ -34,7 +34,7 @@ constexpr auto everyday_rates =
 
 EverydayUnit everyday_unit(ColumnKind kind, double largest) {
   if (kind == ColumnKind::count) return {"", 1, 0};
-  if (kind == ColumnKind::share) return {"%", 0.01, 0};
+  if (kind == ColumnKind::fraction) return {"%", 0.01, 0};
   const auto units = kind == ColumnKind::time ? std::span<const EverydayUnit>(everyday_times) : everyday_rates;
   return *std::ranges::find_if(units, [&](const EverydayUnit& unit) { return largest >= unit.used_from; });
 }
@@ -122,7 +122,7 @@ class ResultTableWriter {
     int decimals = largest / unit.size < 30 ? 2 : 1;
     if (largest > 0 && largest / unit.size < 1)
       decimals = 2 - static_cast<int>(std::floor(std::log10(largest / unit.size)));
-    if (column.kind == ColumnKind::share && chosen.empty()) decimals = 1;
+    if (column.kind == ColumnKind::fraction && chosen.empty()) decimals = 1;
     if (column.kind == ColumnKind::count) decimals = 0;
     const auto number = [&](double value) {
       return std::isnan(value) ? "" : fmt::format("{:.{}f}", value / unit.size, decimals);

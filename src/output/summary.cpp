@@ -37,7 +37,7 @@ std::string first_line(const Execution& execution) {
   }
   const std::uint64_t steps = execution.stats().steps;
   return fmt::format("{}{}{} after {} step{}{}",
-                     execution.plan().title.empty() ? "" : printable(execution.plan().title) + ": ",
+                     execution.compiled().title.empty() ? "" : printable(execution.compiled().title) + ": ",
                      status_name(execution.state()), reason.empty() ? "" : " (" + reason + ")", steps,
                      steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
 }
@@ -53,27 +53,28 @@ std::vector<Result> kept_results(const Execution& execution, const std::vector<s
 /// Each line starts with a line break.
 std::string list_of_results(const Execution& execution) {
   constexpr std::size_t max_lines = 24;
-  const auto& kept = execution.plan().kept_results;
+  const auto& kept = execution.compiled().kept_results;
   const std::vector<Result>& values = kept ? kept_results(execution, *kept) : execution.results().values;
-  const OutputSchema& outline = execution.plan().model->outline();
+  const OutputSchema& schema = execution.compiled().model->output_schema();
   const ResultTable* table =
-      execution.state() == Execution::State::complete && !kept ? outline.result_table.get() : nullptr;
-  const std::size_t finals = table != nullptr || kept ? 0 : outline.columns.size();
+      execution.state() == Execution::State::complete && !kept ? schema.result_table.get() : nullptr;
+  const std::size_t finals = table != nullptr || kept ? 0 : schema.columns.size();
   std::vector<ResultLine> lines =
       execution.state() == Execution::State::complete
-          ? result_lines(execution.plan(), std::span(values).subspan(table != nullptr ? table->result_count : finals))
+          ? result_lines(execution.compiled(),
+                         std::span(values).subspan(table != nullptr ? table->result_count : finals))
           : std::vector<ResultLine>{};
   const std::size_t all = finals + lines.size();
   // The final values give way to the results that someone asked for by name.
   if (all <= max_lines || lines.size() < max_lines / 2) {
     const std::vector<ResultLine> first =
-        result_lines(execution.plan(), std::span(values).first(std::min(finals, max_lines - lines.size())));
+        result_lines(execution.compiled(), std::span(values).first(std::min(finals, max_lines - lines.size())));
     lines.insert(lines.begin(), first.begin(), first.end());
   }
   lines.resize(std::min(lines.size(), 3 * max_lines));
   std::size_t width = 0;
   for (const ResultLine& line : lines) width = std::max(width, character_count(line.name));
-  const auto unit_of = [&](const std::string& name) { return execution.plan().presentation.unit_of(name); };
+  const auto unit_of = [&](const std::string& name) { return execution.compiled().presentation.unit_of(name); };
   std::string text = table != nullptr ? result_table_text(*table, execution.results(), unit_of) : "";
   for (const ResultLine& line : lines)
     text += fmt::format("\n  {}{}  {}", line.name, std::string(width - character_count(line.name), ' '), line.value);
@@ -89,7 +90,7 @@ std::string summary_json(const Execution& execution, const Json& verification) {
   const Results& results = execution.results();
   Json values = Json::object();
   Json units = Json::object();
-  const auto& kept = execution.plan().kept_results;
+  const auto& kept = execution.compiled().kept_results;
   for (const Result& result : kept ? kept_results(execution, *kept) : results.values) {
     values.set(result.name, Json(result.value.value_or(not_a_number)));
     if (!result.unit.empty()) units.set(result.name, Json(result.unit));
@@ -117,14 +118,14 @@ std::string summary_json(const Execution& execution, const Json& verification) {
   }
   if (!verification.is(Json::Type::null)) summary.set("verification", verification);
   summary.set("stats", stats_json(execution.stats()));
-  summary.set("provenance", Json::object({{"simrun", Json(version())}, {"seed", Json(execution.plan().seed)}}));
+  summary.set("provenance", Json::object({{"simrun", Json(version())}, {"seed", Json(execution.compiled().seed)}}));
   return to_text(summary) + "\n";
 }
 
-std::vector<ResultLine> result_lines(const CompiledScenario& plan, std::span<const Result> results) {
+std::vector<ResultLine> result_lines(const CompiledScenario& compiled, std::span<const Result> results) {
   std::vector<ResultLine> lines;
   for (const Result& in_si : results) {
-    const Result result = plan.presentation.shown(in_si);
+    const Result result = compiled.presentation.shown(in_si);
     const bool is_low =
         result.name.ends_with("ci_low") && !lines.empty() && result.name.starts_with(lines.back().name + ".");
     const bool is_high =
@@ -143,13 +144,14 @@ std::vector<ResultLine> result_lines(const CompiledScenario& plan, std::span<con
 }
 
 std::string explanation(const Execution& execution) {
-  const CompiledScenario& plan = execution.plan();
+  const CompiledScenario& compiled = execution.compiled();
   Results results = execution.results();
   // A search compares its best values with their bounds, and gives them in both units itself.
   for (Result& result : results.values) {
-    if (!result.name.starts_with("best.")) result = plan.presentation.shown(std::move(result));
+    if (!result.name.starts_with("best.")) result = compiled.presentation.shown(std::move(result));
   }
-  return execution.options().range ? plan.model->explain_part(results) : plan.model->explain(results);
+  return execution.options().range ? compiled.model->format_partial_summary(results)
+                                   : compiled.model->format_summary(results);
 }
 
 std::string readable_summary(const Execution& execution) {

@@ -18,7 +18,7 @@ struct ResultLine {
 };
 
 /// The ends of a confidence interval follow their result, and share its line.
-std::vector<ResultLine> result_lines(const CompiledScenario& plan, std::span<const Result> results);
+std::vector<ResultLine> result_lines(const CompiledScenario& compiled, std::span<const Result> results);
 /// The model's own account of its results, in those units. Each line starts with a line break. It may be empty.
 std::string explanation(const Execution& execution);
 

@@ -33,7 +33,7 @@ TypedExpr kind_of_elements(const std::string& name, const ArrayLookup::Elements&
 
 IndexPattern::IndexPattern(std::span<const TypedExpr> indices) {
   for (const TypedExpr& index : indices) {
-    fixed.push_back(index.expr.uniform() ? std::optional(index_from(index)) : std::nullopt);
+    fixed.push_back(index.expr.is_run_constant() ? std::optional(index_from(index)) : std::nullopt);
     if (index.has_units && index.dimension && *index.dimension != dimensions::none)
       throw TextError("an index must be a pure number, but this is " + describe(*index.dimension), 0);
   }
@@ -89,8 +89,8 @@ ArrayLookup::ArrayLookup(const std::string& name, const IndexPattern& pattern, c
 
   Exprs entries;
   for (const auto& element : elements) entries.push_back(element.second.expr);
-  const bool is_long = entries.size() > IndexedValues::most_parameters;
-  for (Expr& entry : entries) entry = is_long && entry.uniform() ? literal(entry.specialize(), entry) : entry;
+  const bool is_long = entries.size() > IndexedValues::max_parameters;
+  for (Expr& entry : entries) entry = is_long && entry.is_run_constant() ? literal(entry.specialize(), entry) : entry;
   values_ = IndexedValues(entries);
 }
 

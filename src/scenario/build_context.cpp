@@ -151,7 +151,7 @@ TypedExpr BuildContext::value(const ConfigNode& entry) {
   if (!std::isfinite(number)) entry.fail("must be a finite number, but is " + found);
   if (field.kind == FieldSchema::Kind::whole && number != std::floor(number))
     entry.fail("must be a whole number, but is " + found);
-  if (number < field.least || number > field.most || (field.excludes_least && number == field.least)) {
+  if (number < field.min || number > field.max || (field.excludes_min && number == field.min)) {
     const bool in_degrees = field.is_angle && !term.has_units;
     entry.fail(fmt::format("must be {}{}, but is {}{}", field.range_text(), field.is_angle ? " rad" : "", found,
                            in_degrees ? fmt::format("; for degrees, write \"{} deg\"", number) : ""));

@@ -33,9 +33,9 @@ void check_user_name(const std::string& name, const ConfigNode& entry) {
 
 Scope::Meaning& Scope::meaning_for(const std::string& name) {
   if (const auto found = meanings_.find(name); found != meanings_.end()) return found->second;
-  const auto [place, added] = meanings_.try_emplace(plain_symbols(name));
+  const auto [found, added] = meanings_.try_emplace(plain_symbols(name));
   if (added) order_.push_back(name);
-  return place->second;
+  return found->second;
 }
 
 Scope::Slot& Scope::slot_for(Meaning& meaning, Subscripts subscripts) {
@@ -139,7 +139,7 @@ std::optional<TypedExpr> Scope::find(const std::string& name) {
 }
 
 TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices) {
-  if (std::ranges::any_of(indices, [](const TypedExpr& index) { return !index.expr.uniform(); }))
+  if (std::ranges::any_of(indices, [](const TypedExpr& index) { return !index.expr.is_run_constant(); }))
     return varying_element(name, meaning, indices);
   Subscripts subscripts;
   for (const TypedExpr& index : indices) subscripts = subscripts.then(index_from(index));

@@ -14,7 +14,7 @@ class Analysis : public Model {
   /// The first so many results have exact derivatives.
   virtual std::size_t differentiable_count() const = 0;
   /// Those derivatives, for each of some rates of the graph's parameters. Nothing where there are none.
-  virtual std::optional<std::vector<std::vector<double>>> slopes(
+  virtual std::optional<std::vector<std::vector<double>>> sensitivities(
       std::span<const double> parameters, const std::vector<std::vector<double>>& directions) const = 0;
 };
 

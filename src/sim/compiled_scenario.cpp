@@ -114,7 +114,7 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
   for (InputWarning& warning : warnings) warning = flat.as_written(warning);
   std::unordered_map<std::string, TypedExpr> terms;
   for (const FieldValue& value : values) terms.emplace(value.path, value.term);
-  for (const OutputVariable& column : model->outline().columns) terms.emplace(column.name, column.term);
+  for (const OutputVariable& column : model->output_schema().columns) terms.emplace(column.name, column.term);
   flat.check_bindings(terms);
 }
 
@@ -141,8 +141,8 @@ void CompiledScenario::read(const Document& document, const Registry& registry,
                                         [](const ModelType& each) { return each.declaration.name; });
     model = type->read(reader, scenario);
     check_analysis(scenario, *model);
-    results = model->outline().results;
-    formulas = read_formulas(reader, scenario["measure"], model->outline(), results);
+    results = model->output_schema().results;
+    formulas = read_formulas(reader, scenario["measure"], model->output_schema(), results);
     expectations = read_expectations(reader, scenario["expect"], results);
   });
   diagnostics.attempt([&] { reader.value(scenario["version"]); });
@@ -157,7 +157,7 @@ void CompiledScenario::read(const Document& document, const Registry& registry,
   diagnostics.attempt(
       [&] { origin = scenario["time"]["origin"] ? read_time_origin(scenario["time"]["origin"]) : reader.first_date; });
   if (diagnostics.empty())
-    diagnostics.attempt([&] { presentation = Presentation(scenario, model->outline(), results, expectations); });
+    diagnostics.attempt([&] { presentation = Presentation(scenario, model->output_schema(), results, expectations); });
   for (Expectation& expectation : expectations) {
     const Result subject = result_of(results[expectation.result], 0);
     if (names_a_unit(scenario["expect"][subject.name])) continue;
@@ -165,7 +165,8 @@ void CompiledScenario::read(const Document& document, const Registry& registry,
   }
   if (diagnostics.empty() && !is_study) check_set_parameters(document, scenario["parameters"], reader);
   if (diagnostics.empty()) diagnostics.attempt([&] { figure_set = read_plots(reader, scenario, *model, results); });
-  if (model) diagnostics.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->outline()); });
+  if (model)
+    diagnostics.attempt([&] { baseline = read_baseline(reader, scenario["baseline"], model->output_schema()); });
   diagnostics.throw_if_any();
 
   reader.warnings.insert(reader.warnings.end(), reader.parameters.warnings.begin(), reader.parameters.warnings.end());

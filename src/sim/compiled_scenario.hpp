@@ -23,7 +23,7 @@ struct StudyType {
   FieldSchema declaration{};
   /// Fills in the compiled scenario's model, results and expectations.
   void (*read)(BuildContext& reader, const Document& document, const Registry& registry,
-               CompiledScenario& plan) = nullptr;
+               CompiledScenario& compiled) = nullptr;
 };
 
 /// The models that scenarios can name, and with them the declaration of a whole scenario.

@@ -20,19 +20,22 @@ Sinks through(Sink* comparison, Sinks sinks) {
 
 }  // namespace
 
-Execution::Execution(const CompiledScenario& plan, const Sinks& sinks, RunOptions options)
-    : plan_(plan),
+Execution::Execution(const CompiledScenario& compiled, const Sinks& sinks, RunOptions options)
+    : compiled_(compiled),
       options_(std::move(options)),
-      parameters_(options_.parameters.empty() ? plan.graph->parameters() : options_.parameters),
-      comparison_(plan.baseline ? std::make_unique<BaselineComparison>(*plan.baseline, sinks.table) : nullptr),
+      parameters_(options_.parameters.empty() ? compiled.graph->parameters() : options_.parameters),
+      comparison_(compiled.baseline ? std::make_unique<BaselineComparison>(*compiled.baseline, sinks.table) : nullptr),
       sinks_(through(comparison_.get(), sinks)),
-      run_(plan.model->start(
-          {{static_cast<std::uint64_t>(plan.seed), plan.replication}, parameters_, sinks_, report_, &options_})) {
-  report_.warnings.assign(plan.warnings.begin(), plan.warnings.end());
-  report_.notes.insert(report_.notes.begin(), plan.notes.begin(), plan.notes.end());
-  begin_table(sinks.table, plan.model->outline().table, plan.origin);
-  begin_table(sinks.events, plan.model->outline().event_log, plan.origin);
-  begin_table(sinks.customers, plan.model->outline().customer_log, plan.origin);
+      run_(compiled.model->start({{static_cast<std::uint64_t>(compiled.seed), compiled.replication},
+                                  parameters_,
+                                  sinks_,
+                                  report_,
+                                  &options_})) {
+  report_.warnings.assign(compiled.warnings.begin(), compiled.warnings.end());
+  report_.notes.insert(report_.notes.begin(), compiled.notes.begin(), compiled.notes.end());
+  begin_table(sinks.table, compiled.model->output_schema().table, compiled.origin);
+  begin_table(sinks.events, compiled.model->output_schema().event_log, compiled.origin);
+  begin_table(sinks.customers, compiled.model->output_schema().customer_log, compiled.origin);
 }
 
 bool Execution::advance(std::size_t max_steps) {
@@ -67,12 +70,12 @@ void Execution::end(State state) {
     if (sink != nullptr) sink->end();
   }
 
-  plan_.add_formulas(report_, parameters_, complete);
+  compiled_.add_formulas(report_, parameters_, complete);
   for (std::size_t i = 0; i < report_.results.size(); ++i)
-    results_.values.push_back(result_of(plan_.results[i], report_.results[i]));
+    results_.values.push_back(result_of(compiled_.results[i], report_.results[i]));
   results_.checks = report_.checks;
-  for (std::size_t i = 0; complete && i < plan_.expectations.size(); ++i) {
-    results_.checks.push_back(plan_.expectations[i].check(results_.values[plan_.expectations[i].result]));
+  for (std::size_t i = 0; complete && i < compiled_.expectations.size(); ++i) {
+    results_.checks.push_back(compiled_.expectations[i].check(results_.values[compiled_.expectations[i].result]));
   }
   if (complete && comparison_) comparison_->add_checks(results_.checks);
   results_.stop_reason = report_.stop_reason;

@@ -13,8 +13,8 @@ class Execution {
  public:
   enum class State : std::uint8_t { running, complete, failed, interrupted };
 
-  /// `plan` and the sinks must outlive it.
-  Execution(const CompiledScenario& plan, const Sinks& sinks, RunOptions options = {});
+  /// `compiled` and the sinks must outlive it.
+  Execution(const CompiledScenario& compiled, const Sinks& sinks, RunOptions options = {});
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
 
@@ -26,7 +26,7 @@ class Execution {
   void add_warning(const Warning& warning);
 
   State state() const { return state_; }
-  const CompiledScenario& plan() const { return plan_; }
+  const CompiledScenario& compiled() const { return compiled_; }
   const RunOptions& options() const { return options_; }
   Run& run() { return *run_; }
   /// Those so far, while it runs.
@@ -38,7 +38,7 @@ class Execution {
  private:
   void end(State state);
 
-  const CompiledScenario& plan_;
+  const CompiledScenario& compiled_;
   RunOptions options_;
   std::span<const double> parameters_;
   std::unique_ptr<BaselineComparison> comparison_;  ///< stands before the table, if there is a baseline

@@ -47,13 +47,13 @@ class Model {
  public:
   virtual ~Model() = default;
 
-  virtual const OutputSchema& outline() const = 0;
+  virtual const OutputSchema& output_schema() const = 0;
   /// The model must outlive the run.
   virtual std::unique_ptr<Run> start(const RunSetup& setup) const = 0;
   /// The model's own text summary, if it has one, which replaces the plain list of results.
-  virtual std::string explain(const Results& /*results*/) const { return ""; }
+  virtual std::string format_summary(const Results& /*results*/) const { return ""; }
   /// The same for a run that had a `RunOptions::range`.
-  virtual std::string explain_part(const Results& results) const { return explain(results); }
+  virtual std::string format_partial_summary(const Results& results) const { return format_summary(results); }
   /// Declares its figures (see figure.hpp). It is called only when pictures are asked for.
   virtual void declare_figures(plot::FigureSet& /*figure_set*/) const {}
 };

@@ -64,19 +64,19 @@ std::string searched_unit(const Json& scenario, const Json& bounds, const std::s
 }
 
 /// A column's unit is in its heading.
-bool heads_a_column(const std::string& key, const OutputSchema& outline) {
+bool heads_a_column(const std::string& key, const OutputSchema& schema) {
   const std::string stem = key.substr(0, key.find('['));
-  return std::ranges::any_of(outline.table, [&](const ColumnInfo& heading) {
+  return std::ranges::any_of(schema.table, [&](const ColumnInfo& heading) {
     return heading.name.starts_with(stem + " [") ||
            (heading.name.starts_with(stem + "[") && heading.name.find(" [") != std::string::npos);
   });
 }
 
-void check_result_unit(const ConfigNode& item, const OutputSchema& outline, const std::vector<OutputVariable>& results,
+void check_result_unit(const ConfigNode& item, const OutputSchema& schema, const std::vector<OutputVariable>& results,
                        bool is_study) {
   const Unit unit = read_unit(item);
-  if (!is_study && !heads_a_column(item.key(), outline) && !names_a_result(item.key(), results)) {
-    std::vector<std::string> names = names_of(outline.columns);
+  if (!is_study && !heads_a_column(item.key(), schema) && !names_a_result(item.key(), results)) {
+    std::vector<std::string> names = names_of(schema.columns);
     std::ranges::move(names_of(results), std::back_inserter(names));
     item.fail("there is no column or result " + quote(item.key()) + suggestion(item.key(), names));
   }
@@ -100,14 +100,14 @@ bool names_a_result(const std::string& key, const std::vector<OutputVariable>& r
   });
 }
 
-Presentation::Presentation(const ConfigNode& scenario, const OutputSchema& outline,
+Presentation::Presentation(const ConfigNode& scenario, const OutputSchema& schema,
                            const std::vector<OutputVariable>& results, const std::vector<Expectation>& expectations) {
   if (const Json* variants = nested(scenario.json(), {"study", "variants"})) {
     variants_ = variants->keys();
     variants_.emplace_back("base");
   }
   for (const ConfigNode& item : scenario["output"]["units"].items()) {
-    check_result_unit(item, outline, results, scenario.has("study"));
+    check_result_unit(item, schema, results, scenario.has("study"));
     units_.emplace(item.key(), trimmed(item.text()));
   }
   for (const OutputVariable& result : results) {
@@ -168,8 +168,8 @@ void Presentation::add_limits(const ConfigNode& scenario, const std::vector<Outp
         limits_.push_back({name, column, relation, value});
     };
     const Expectation bounds = read != expectations.end() ? *read : Expectation{};
-    add("min", "≥", bounds.least);
-    add("max", "≤", bounds.most);
+    add("min", "≥", bounds.min);
+    add("max", "≤", bounds.max);
     add("near", "≈", bounds.near.value_or(not_a_number));
   }
 }

@@ -23,7 +23,7 @@ class Presentation {
  public:
   Presentation() = default;
   /// Throws `InputError` for an entry of `output.units` that is for no column or result, or of another dimension.
-  Presentation(const ConfigNode& scenario, const OutputSchema& outline, const std::vector<OutputVariable>& results,
+  Presentation(const ConfigNode& scenario, const OutputSchema& schema, const std::vector<OutputVariable>& results,
                const std::vector<Expectation>& expectations);
 
   /// The unit that the scenario wrote for a result, or for what it is a statistic of. Empty for SI.

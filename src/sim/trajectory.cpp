@@ -6,22 +6,22 @@
 
 namespace simrun::sim {
 
-void TableSet::add_table(const OutputSpec& plan, std::unique_ptr<FrameReader> reader, Sink& sink,
+void TableSet::add_table(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, Sink& sink,
                          RowSampler::NonFiniteHandler on_non_finite) {
   if (!on_non_finite) {
-    on_non_finite = [this, &plan, warned = std::vector<bool>(plan.headings.size())](std::size_t k,
+    on_non_finite = [this, &spec, warned = std::vector<bool>(spec.headings.size())](std::size_t k,
                                                                                     const StateView& at) mutable {
       if (warned[k]) return;
       warned[k] = true;
       report_.warnings.push_back({"not_finite", fmt::format("the column {} has no finite value at t = {}",
-                                                            plan.headings[k].name, rounded_text(at.time))});
+                                                            spec.headings[k].name, rounded_text(at.time))});
     };
   }
-  table_.emplace(plan, std::move(reader), span_, sink, std::move(on_non_finite));
+  table_.emplace(spec, std::move(reader), span_, sink, std::move(on_non_finite));
 }
 
-void TableSet::add_trace(const OutputSpec& plan, std::unique_ptr<FrameReader> reader, Sink& sink) {
-  trace_.emplace(plan, std::move(reader), span_, sink, nullptr);
+void TableSet::add_trace(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, Sink& sink) {
+  trace_.emplace(spec, std::move(reader), span_, sink, nullptr);
 }
 
 double TableSet::next_time_of_interest() const {
@@ -93,7 +93,7 @@ double MeasureSet::result(std::size_t m) {
 
 void Trajectory::finish(bool complete) {
   std::vector<double>& results = report_.results;
-  const std::size_t count = outline_.results.size();
+  const std::size_t count = schema_.results.size();
   const StateView last = now();
   report_.stats = stats();
   results = values();

@@ -15,9 +15,9 @@ class TableSet : private DenseOutputSource {
   TableSet(const TimeSpan& span, RunResults& report) : span_(span), report_(report) {}
 
   /// Without a handler, a column with a cell that is not finite gets one warning.
-  void add_table(const OutputSpec& plan, std::unique_ptr<FrameReader> reader, Sink& sink,
+  void add_table(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, Sink& sink,
                  RowSampler::NonFiniteHandler on_non_finite = nullptr);
-  void add_trace(const OutputSpec& plan, std::unique_ptr<FrameReader> reader, Sink& sink);
+  void add_trace(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, Sink& sink);
 
   /// Null if no table is wanted.
   const RowSampler* table() const { return table_ ? &*table_ : nullptr; }
@@ -78,8 +78,8 @@ class Trajectory : public Run {
   void finish(bool complete) final;
 
  protected:
-  Trajectory(const OutputSchema& outline, RunResults& report)
-      : span_(outline.span), report_(report), tables_(span_, report), measures_(span_, report), outline_(outline) {}
+  Trajectory(const OutputSchema& schema, RunResults& report)
+      : span_(schema.span), report_(report), tables_(span_, report), measures_(span_, report), schema_(schema) {}
 
   /// The end of the last segment, with the state that the measures read.
   virtual StateView now() = 0;
@@ -98,7 +98,7 @@ class Trajectory : public Run {
   MeasureSet measures_;
 
  private:
-  const OutputSchema& outline_;
+  const OutputSchema& schema_;
 };
 
 }  // namespace simrun::sim

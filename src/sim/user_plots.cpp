@@ -237,8 +237,8 @@ class PlotReader {
     const double upper = reader_.bound(entry.items().back(), subject, like.name);
     if (!(lower < upper)) entry.fail("the first value must be below the second");
     if (axis.log && lower <= 0) entry.fail("must be above 0, since the axis is logarithmic");
-    axis.least = lower;
-    axis.most = upper;
+    axis.min = lower;
+    axis.max = upper;
   }
 
   BuildContext& reader_;
@@ -304,7 +304,7 @@ std::shared_ptr<const plot::FigureSet> read_plots(BuildContext& reader, const Co
   if (!plots) return nullptr;
   auto figure_set = std::make_shared<plot::FigureSet>();
   model.declare_figures(*figure_set);
-  const plot::ColumnUnits column_units(model.outline(), results);
+  const plot::ColumnUnits column_units(model.output_schema(), results);
   if (plot::are_for_one_run(scenario, *figure_set, column_units)) return nullptr;
   std::vector<plot::Figure> figures;
   for (const ConfigNode& entry : plots.items())

@@ -111,7 +111,7 @@ class StudyRun final : public Run {
       report_ = std::move(context_.report);
       if (datasets_ != nullptr) std::ranges::move(context_.datasets, std::back_inserter(*datasets_));
     }
-    report_.results.resize(study_.outline().results.size(), not_a_number);
+    report_.results.resize(study_.output_schema().results.size(), not_a_number);
   }
 
  private:
@@ -174,15 +174,15 @@ Study::Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEval
     : model_cache_(std::move(model_cache)),
       evaluator_(std::move(evaluator)),
       table_(*model_cache_, factors, evaluator_->results) {
-  outline_.table = table_.headings;
-  outline_.event_log = {{"member"}};
+  schema_.table = table_.headings;
+  schema_.event_log = {{"member"}};
   for (const ColumnInfo& heading : std::span(table_.all).first(table_.all.size() - 2))
-    outline_.columns.push_back({heading.name, {.dimension = heading.dimension}});
+    schema_.columns.push_back({heading.name, {.dimension = heading.dimension}});
 }
 
-void Study::set_table(TableShape shape) {
-  table_ = std::move(shape);
-  outline_.table = table_.headings;
+void Study::set_table(TableLayout layout) {
+  table_ = std::move(layout);
+  schema_.table = table_.headings;
 }
 
 std::unique_ptr<Run> Study::start(const RunSetup& setup) const { return std::make_unique<StudyRun>(*this, setup); }

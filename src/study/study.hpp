@@ -25,7 +25,7 @@ struct StudyContext {
 /// The work goes on in a thread of its own, so that whoever drives the run can write rows and heed signals meanwhile.
 class Study : public Model {
  public:
-  const OutputSchema& outline() const final { return outline_; }
+  const OutputSchema& output_schema() const final { return schema_; }
   std::unique_ptr<Run> start(const RunSetup& setup) const final;
 
   /// Does all the work, and fills in the context's report.
@@ -35,20 +35,20 @@ class Study : public Model {
 
   const ModelCache& model_cache() const { return *model_cache_; }
   const MemberEvaluator& evaluator() const { return *evaluator_; }
-  const TableShape& table() const { return table_; }
-  void set_table(TableShape shape);
+  const TableLayout& table() const { return table_; }
+  void set_table(TableLayout layout);
 
  protected:
   /// `factors` are those that the table shows.
   Study(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
         const std::vector<std::size_t>& factors);
 
-  OutputSchema outline_;
+  OutputSchema schema_;
 
  private:
   std::unique_ptr<ModelCache> model_cache_;
   std::unique_ptr<MemberEvaluator> evaluator_;
-  TableShape table_;
+  TableLayout table_;
 };
 
 /// Each line starts with a line break, and the cells stand in columns.

@@ -228,8 +228,8 @@ TEST(LibraryRerun, AgreesWithReadingAgainForEveryValueOfEveryModel) {
   for (const ModelType& model : registry().models) {
     Scenario sample = sample_of(model);
     if (model.declaration.name == "balls" || model.declaration.name == "particles") sample.set("time.stop", 1);
-    const CompiledScenario plan(Document::parse(sample.json(), "new.json", registry().schema), registry());
-    for (const FieldValue& value : plan.values) {
+    const CompiledScenario compiled(Document::parse(sample.json(), "new.json", registry().schema), registry());
+    for (const FieldValue& value : compiled.values) {
       if (!value.handle || !value.path.starts_with("model.")) continue;
       Scenario edited = sample;
       edited.set(value.path, value.term.expr.declared_value());

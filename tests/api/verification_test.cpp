@@ -30,8 +30,8 @@ using Settings = std::vector<std::pair<std::string, std::string>>;
 Verification verified(const std::string& scenario, const Settings& settings = {}) {
   Document document = Document::parse(scenario, "test.json", registry().schema);
   for (const auto& [path, value] : settings) document.set(path, value);
-  const CompiledScenario plan(document, registry());
-  Execution execution(plan, {});
+  const CompiledScenario compiled(document, registry());
+  Execution execution(compiled, {});
   const StopRequest never = [] { return false; };
   run_to_end(execution, never);
   EXPECT_EQ(execution.results().error, "");

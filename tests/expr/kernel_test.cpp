@@ -14,7 +14,7 @@ namespace simrun::tests {
 namespace {
 
 using testing::ElementsAre;
-using Memory = std::array<std::vector<double>, bank_count>;
+using Memory = std::array<std::vector<double>, buffer_count>;
 
 constexpr auto awkward = std::to_array<double>({0.0, -0.0, 1, -1, 0.5, -0.5, 4, 4.5, 5, -2.75, 0x1p31, 0x1p63, 1e308,
                                                 -1e308, 5e-324, infinity, -infinity, not_a_number});
@@ -32,23 +32,23 @@ testing::AssertionResult lanes_agree(const Kernel& kernel, RandomGraph& random, 
   if (wide.is_native() != kernel.is_native()) return testing::AssertionFailure() << "no machine code for lanes";
   std::vector<double> parameters = random.numbers(3);
   BatchEvaluator evaluator(wide, parameters, shares ? 1 : groups);
-  std::array<std::vector<SimdPack>, bank_count> banks;
-  banks.fill(std::vector<SimdPack>(groups * size));
-  const auto cell = [&](std::size_t bank, std::size_t lane, std::size_t i) -> double& {
-    return banks[bank][lane / lane_count * size + i][lane % lane_count];
+  std::array<std::vector<SimdPack>, buffer_count> buffers;
+  buffers.fill(std::vector<SimdPack>(groups * size));
+  const auto cell = [&](std::size_t buffer, std::size_t lane, std::size_t i) -> double& {
+    return buffers[buffer][lane / lane_count * size + i][lane % lane_count];
   };
   std::vector<double> expected;
   for (std::size_t lane = 0; lane < groups * lane_count; ++lane) {
     Memory memory;
-    for (std::vector<double>& bank : memory) bank = random.numbers(size);
-    memory[random.below(bank_count)][random.below(size)] = awkward[random.below(awkward.size())];
-    for (std::size_t k = 0; k < bank_count * size; ++k) cell(k / size, lane, k % size) = memory[k / size][k % size];
+    for (std::vector<double>& buffer : memory) buffer = random.numbers(size);
+    memory[random.below(buffer_count)][random.below(size)] = awkward[random.below(awkward.size())];
+    for (std::size_t k = 0; k < buffer_count * size; ++k) cell(k / size, lane, k % size) = memory[k / size][k % size];
     if (!shares) evaluator.set_parameters(lane, parameters = random.numbers(3));
     std::ranges::copy(output_of(kernel, parameters, memory, 1), std::back_inserter(expected));
   }
-  evaluator(banks[0].data(), banks[1].data(), banks[2].data(), banks[3].data(), groups);
+  evaluator(buffers[0].data(), buffers[1].data(), buffers[2].data(), buffers[3].data(), groups);
   for (std::size_t k = 0; k < expected.size(); ++k) {
-    if (!same_bits(cell(output_bank, k / size, k % size), expected[k]))
+    if (!same_bits(cell(output_buffer, k / size, k % size), expected[k]))
       return testing::AssertionFailure() << "lane " << k / size << " differs in output " << k % size;
   }
   return testing::AssertionSuccess();
@@ -86,14 +86,14 @@ class NativeKernel : public testing::Test {
   static void compare_random_programs(const std::vector<Op>& ops, std::uint64_t programs, std::size_t most_nodes,
                                       std::size_t bank_size) {
     for (std::uint64_t seed = 0; seed < programs; ++seed) {
-      RandomGraph random(seed, bank_count, bank_size);
+      RandomGraph random(seed, buffer_count, bank_size);
       random.grow(ops, random.below(most_nodes + 1));
       std::vector<Assignment> assignments{{0, random.pool.back()}};
       for (std::uint32_t target = 1; target < bank_size; ++target) {
         if (random.below(4) == 0) continue;
         const bool moves = random.below(5) == 0;
         assignments.push_back(
-            {target, moves ? random.graph.variable(output_bank, random.below(bank_size)) : random.any()});
+            {target, moves ? random.graph.variable(output_buffer, random.below(bank_size)) : random.any()});
         std::swap(assignments.back(), assignments[random.below(assignments.size())]);
       }
       const Kernel kernel(assignments, seed % 8 < 6 ? Backend::fastest : Backend::interpreter);
@@ -101,8 +101,8 @@ class NativeKernel : public testing::Test {
       const BothBackends backends(assignments);
       for (const std::size_t times : {1, 1, 2, 5}) {
         Memory memory;
-        for (std::vector<double>& bank : memory) bank = random.numbers(bank_size);
-        memory[random.below(bank_count)][random.below(bank_size)] = awkward[random.below(awkward.size())];
+        for (std::vector<double>& buffer : memory) buffer = random.numbers(bank_size);
+        memory[random.below(buffer_count)][random.below(bank_size)] = awkward[random.below(awkward.size())];
         ASSERT_TRUE(backends.agree(random.numbers(3), memory, times)) << "seed " << seed << ", times " << times;
       }
     }
@@ -149,13 +149,14 @@ TEST_F(NativeKernel, CallsAmongManyLiveValuesMatchTheInterpreter) {
 
 class AnyKernel : public testing::TestWithParam<Backend> {
  protected:
-  std::vector<double> after(const Exprs& values, std::vector<double> bank, std::size_t times) {
-    return output_of(Kernel(in_order(values), GetParam()), graph.parameters(), {{{}, {}, {}, std::move(bank)}}, times);
+  std::vector<double> after(const Exprs& values, std::vector<double> buffer, std::size_t times) {
+    return output_of(Kernel(in_order(values), GetParam()), graph.parameters(), {{{}, {}, {}, std::move(buffer)}},
+                     times);
   }
 
   Graph graph;
-  Expr a = graph.variable(output_bank, 0);
-  Expr b = graph.variable(output_bank, 1);
+  Expr a = graph.variable(output_buffer, 0);
+  Expr b = graph.variable(output_buffer, 1);
 };
 
 TEST_P(AnyKernel, AssignmentsAllReadTheValuesFromBefore) {
@@ -169,7 +170,7 @@ TEST_P(AnyKernel, RepeatsInPlace) { EXPECT_THAT(after({b, a + b}, {0, 1}, 50), E
 TEST_P(AnyKernel, RotatesMoreValuesThanThereAreRegisters) {
   constexpr std::size_t size = 40;
   Exprs next;
-  for (std::size_t i = 0; i < size; ++i) next.push_back(graph.variable(output_bank, (i + 1) % size));
+  for (std::size_t i = 0; i < size; ++i) next.push_back(graph.variable(output_buffer, (i + 1) % size));
   std::vector<double> values(size);
   std::iota(values.begin(), values.end(), 0);
   const std::vector<double> found = after(next, values, 7);

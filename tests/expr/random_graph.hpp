@@ -36,11 +36,11 @@ inline double value_at(Expr root, const std::vector<double>& variables = {}) {
 /// A pool of expressions, each new one made of earlier ones. A seed gives the same pool with any standard library.
 class RandomGraph {
  public:
-  RandomGraph(std::uint64_t seed, std::uint32_t banks, std::size_t bank_size) : random_(seed) {
+  RandomGraph(std::uint64_t seed, std::uint32_t buffers, std::size_t bank_size) : random_(seed) {
     for (const double constant : {0.0, 1.0, -1.0, 2.5}) pool.push_back(graph.constant(constant));
     for (int i = 0; i < 3; ++i) pool.push_back(graph.parameter(between(-2, 2)));
-    for (std::uint32_t bank = 0; bank < banks; ++bank) {
-      for (std::size_t i = 0; i < bank_size; ++i) pool.push_back(graph.variable(bank, i));
+    for (std::uint32_t buffer = 0; buffer < buffers; ++buffer) {
+      for (std::size_t i = 0; i < bank_size; ++i) pool.push_back(graph.variable(buffer, i));
     }
   }
 

@@ -122,7 +122,7 @@ TEST(IntervalBounds, AreNotTameOverManyPeriodsOrAPole) {
 
 Expr fixed_as_at(Expr root, const std::vector<double>& point) {
   const auto piece_of = [&](const SwitchUse& use) {
-    return root.graph().parameter(use.identity.piece_at(value_at(use.argument, point)));
+    return root.graph().parameter(use.identity.branch_at(value_at(use.argument, point)));
   };
   return with_frozen_branches({&root, 1}, piece_of).front();
 }

@@ -217,7 +217,7 @@ TEST(ActorFences, MayHoldAPoleOrTheAntimeridian) {
 
 /// Three legs in a square of `size` degrees, at changing speeds and altitudes.
 std::string wanderer(const std::string& name, double size, std::mt19937& random) {
-  const auto draw = [&](double most) { return most * static_cast<double>(random()) / 0x1p32; };
+  const auto draw = [&](double max) { return max * static_cast<double>(random()) / 0x1p32; };
   std::string waypoints;
   std::string speeds;
   for (int i = 0; i < 4; ++i) {

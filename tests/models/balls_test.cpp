@@ -135,12 +135,12 @@ class AllPairs {
           consider([&](double t) { return gap(a, *b, t); }, [this, &a, b] { bounce(a, *b); });
         }
         for (std::size_t k = 0; k < dimensions_ && !periodic_; ++k) {
-          consider([&](double t) { return side_ / 2 - a.radius - std::abs(place(a, t)[k] - side_ / 2); },
+          consider([&](double t) { return side_ / 2 - a.radius - std::abs(position_at(a, t)[k] - side_ / 2); },
                    [&a, k] { a.v[k] *= -0.9; });
         }
       }
       for (Ball& ball : balls_) {
-        ball.x = place(ball, step);
+        ball.x = position_at(ball, step);
         ball.v += (step * ball.charge / ball.mass) * field_;
       }
       collide();
@@ -159,11 +159,11 @@ class AllPairs {
   };
   static constexpr double fastest_approach = 20;
 
-  Vec3 place(const Ball& ball, double t) const {
+  Vec3 position_at(const Ball& ball, double t) const {
     return ball.x + t * ball.v + (t * t / 2 * ball.charge / ball.mass) * field_;
   }
   Vec3 apart(const Ball& a, const Ball& b, double t) const {
-    Vec3 line = place(b, t) - place(a, t);
+    Vec3 line = position_at(b, t) - position_at(a, t);
     for (double& part : line.parts) {
       while (periodic_ && std::abs(part) > side_ / 2) part -= std::copysign(side_, part);
     }

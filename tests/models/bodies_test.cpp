@@ -15,15 +15,15 @@ const Settings in_a_cube{"box.min=[0, 0, 0]", "box.max=[10, 10, 10]", "box.perio
 
 /// The least distance between two rows of a table, by trying every pair.
 double least_distance(const Outcome& outcome, std::size_t dimensions, double period = infinity) {
-  double least = infinity;
+  double min = infinity;
   for (const auto& a : outcome.table.rows) {
     for (const auto* b = outcome.table.rows.data(); b != &a; ++b) {
       Vec3 apart;
       for (std::size_t k = 0; k < dimensions; ++k) apart[k] = std::remainder(a[2 + k] - (*b)[2 + k], period);
-      least = std::min(least, norm(apart));
+      min = std::min(min, norm(apart));
     }
   }
-  return least;
+  return min;
 }
 
 TEST(HierarchicalHashGrid, AgreesWithALoopOverAllBodies) {
@@ -153,7 +153,7 @@ TEST(BodyTable, HasChosenBodiesOrTheWholeSystem) {
   const Outcome whole = solved(
       pair, {R"(output.columns=["energy", "collisions", "speed[1]", "x[0]"])", R"(output.units={"x[0]": "cm"})"});
   EXPECT_THAT(whole.table.rows, ElementsAre(ElementsAre(1, 2, 1, 2, 300), ElementsAre(4.5, 2, 1, 2, 300)));
-  EXPECT_EQ(whole.table.headings.back().extent.value_or(Extent{}).most, 1000);
+  EXPECT_EQ(whole.table.headings.back().extent.value_or(Extent{}).max, 1000);
   EXPECT_EQ(whole["final.mean_squared_displacement"], (4 + 64) / 2);
   EXPECT_THAT(refusal(pair, {"output.bodies=[2]"}), HasSubstr("the ids are from 0 to 1"));
   EXPECT_THAT(refusal(pair, {"output.bodies=[1]", R"(output.columns=["energy"])"}), HasSubstr("ignored"));

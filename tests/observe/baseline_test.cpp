@@ -153,7 +153,7 @@ TEST_F(Baselines, RefuseWhatCouldNotBeCompared) {
 double plain_gap(const Polyline& points, const Polyline& other, double slack) {
   double largest = 0;
   for (std::size_t p = 0; p < points.times.size(); ++p) {
-    double least = infinity;
+    double min = infinity;
     for (std::size_t i = 1; i < other.times.size(); ++i) {
       const double from = std::max(other.times[i - 1], points.times[p] - slack);
       const double to = std::min(other.times[i], points.times[p] + slack);
@@ -162,9 +162,9 @@ double plain_gap(const Polyline& points, const Polyline& other, double slack) {
                          (t - other.times[i - 1]) / (other.times[i] - other.times[i - 1]));
       };
       const double nearest = std::clamp(points.values[p], std::min(at(from), at(to)), std::max(at(from), at(to)));
-      if (from <= to) least = std::min(least, std::abs(points.values[p] - nearest));
+      if (from <= to) min = std::min(min, std::abs(points.values[p] - nearest));
     }
-    if (least < infinity) largest = std::max(largest, least);
+    if (min < infinity) largest = std::max(largest, min);
   }
   return largest;
 }

@@ -214,9 +214,9 @@ std::size_t allocations_after_warm_up(const std::string& scenario, const Setting
   Document document = Document::parse(scenario, "test.json", registry().schema);
   for (const std::string& each : settings)
     document.set(each.substr(0, each.find('=')), each.substr(each.find('=') + 1));
-  const CompiledScenario plan(document, registry());
+  const CompiledScenario compiled(document, registry());
   Discard table;
-  Execution execution(plan, {.table = &table});
+  Execution execution(compiled, {.table = &table});
   execution.advance(steps);
   const std::size_t before = allocation_count();
   const bool still_running = execution.advance(steps);

@@ -208,12 +208,12 @@ TEST(SparseLu, SolvesRandomPatterns) {
       given.push_back(draws.between(-1, 1));
     }
     const double shift = 1 + (2 * std::sqrt(size));
-    const SymbolicLu plan(pattern);
-    std::vector<double> lu(plan.entry_count());
+    const SymbolicLu symbolic(pattern);
+    std::vector<double> lu(symbolic.entry_count());
     std::vector<double> product(size);
     std::vector<double> x = given;
-    plan.factor(shift, entries.data(), lu.data(), product.data());
-    plan.solve(lu.data(), x.data());
+    symbolic.factor(shift, entries.data(), lu.data(), product.data());
+    symbolic.solve(lu.data(), x.data());
     multiply(pattern, entries.data(), x.data(), product.data());
     for (std::size_t i = 0; i < size; ++i) ASSERT_NEAR((shift * x[i]) - product[i], given[i], 1e-13) << size;
   }

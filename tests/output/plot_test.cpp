@@ -26,9 +26,9 @@ using ::testing::HasSubstr;
 using Kind = Item::Kind;
 
 std::vector<Chart> charts_of(const std::string& scenario) {
-  const CompiledScenario plan(Document::parse(scenario, "test.json", registry().schema), registry());
-  Recorder recorder(plan, {});
-  Execution execution(plan, recorder.sinks());
+  const CompiledScenario compiled(Document::parse(scenario, "test.json", registry().schema), registry());
+  Recorder recorder(compiled, {});
+  Execution execution(compiled, recorder.sinks());
   while (execution.advance(1000)) {
   }
   return recorder.finish(execution.results());
@@ -72,10 +72,10 @@ TEST(Ticks, AreRoundAndSayNoMoreThanTheyMust) {
 TEST(Ticks, AnyRangeGetsAFewThatDiffer) {
   RandomStream random({1}, "ranges");
   for (int trial = 0; trial < 2000; ++trial) {
-    const double least = random.normal() * std::pow(10, 60 * random.normal());
-    const Scale scale{{least, least + std::abs(least) * std::pow(10, 13 * random.uniform() - 11)}};
+    const double min = random.normal() * std::pow(10, 60 * random.normal());
+    const Scale scale{{min, min + std::abs(min) * std::pow(10, 13 * random.uniform() - 11)}};
     const std::vector<std::string> texts = labels(scale, 6);
-    ASSERT_GE(texts.size(), 2U) << scale.least << " " << scale.most;
+    ASSERT_GE(texts.size(), 2U) << scale.min << " " << scale.max;
     ASSERT_LE(texts.size(), 7U);
     ASSERT_EQ(std::ranges::adjacent_find(texts), texts.end()) << texts.front();
   }
@@ -108,8 +108,8 @@ TEST(Thinning, AnOrbitGetsNoChordsAndKeepsItsExtremes) {
     ASSERT_FALSE(std::hypot(middle.x, middle.y) < 0.99);
   }
   for (const auto along : {&Point::x, &Point::y}) {
-    EXPECT_EQ(span_of(kept, along).least, span_of(all, along).least);
-    EXPECT_EQ(span_of(kept, along).most, span_of(all, along).most);
+    EXPECT_EQ(span_of(kept, along).min, span_of(all, along).min);
+    EXPECT_EQ(span_of(kept, along).max, span_of(all, along).max);
   }
 }
 
@@ -164,7 +164,7 @@ TEST(Figures, ADwarfedSeriesGetsAFigureOfItsOwn) {
       "define": {"small": "1e-5*sin(t)", "a": "sin(t)", "b": "cos(t)"}}})x");
   ASSERT_EQ(charts.size(), 2U);
   EXPECT_EQ(charts[0].y.name, "small");
-  EXPECT_LT(charts[0].y.most, 2e-5);
+  EXPECT_LT(charts[0].y.max, 2e-5);
   EXPECT_EQ(charts[1].y.name, "a, b");
 }
 
@@ -201,7 +201,7 @@ TEST(Figures, TheDerbysEnergyStacksToAConstantAndItsCarRollsOnTheTrack) {
   const Points& top = charts.back().items.back().points;
   for (std::size_t i = 0; i < top.size() / 2; ++i) ASSERT_NEAR(top[i].y / top[0].y, 1, 1e-5);
   const Animation& race = charts.front().motion;
-  EXPECT_NEAR(race.instants.back().places.at(0).y + span_of(race.outline, &Point::y).least, 0, 1e-9);
+  EXPECT_NEAR(race.instants.back().positions.at(0).y + span_of(race.outline, &Point::y).min, 0, 1e-9);
 }
 
 TEST(Figures, NewtonsIteratesLieOnTheCurve) {
@@ -237,7 +237,7 @@ TEST(Figures, APathToScaleHasOneUnit) {
       "output": {"units": {"x": "ft", "y": "in"}}})")
                          .at(0);
   EXPECT_EQ(path.y.label(), "y (ft)");
-  EXPECT_NEAR(span_of(path.items.at(0).points, &Point::y).most, 5 / 0.3048, 0.02);
+  EXPECT_NEAR(span_of(path.items.at(0).points, &Point::y).max, 5 / 0.3048, 0.02);
 }
 
 /// x = 1/(1 - k t), which has no value at t = 1 from k = 1 on.
@@ -253,7 +253,7 @@ TEST(StudyFigures, ASweepMarksTheMembersThatFailed) {
   const Points& failed = item_of(chart, Kind::crosses, "failed").points;
   ASSERT_EQ(failed.size(), 1U);
   EXPECT_EQ(failed[0].x, 2);
-  EXPECT_GT(chart.x.most, 2);
+  EXPECT_GT(chart.x.max, 2);
 }
 
 TEST(StudyFigures, TwoPathsGiveAHeatMap) {
@@ -306,7 +306,7 @@ TEST(OwnPlots, TakeAnyColumnsUnitsAndScales) {
   ASSERT_EQ(charts.size(), 2U);
   EXPECT_TRUE(charts[0].is_equal);
   for (const Point& point : charts[0].items.at(0).points) EXPECT_NEAR(std::hypot(point.x, 0.3048 * point.y), 1, 1e-6);
-  EXPECT_EQ(charts[1].x.most, 1.5);
+  EXPECT_EQ(charts[1].x.max, 1.5);
   for (const Point& point : charts[1].items.at(0).points) {
     if (point.x <= 1.5) {
       EXPECT_NEAR(point.y, std::log10(std::cos(point.x)), 1e-5);

@@ -25,10 +25,9 @@ Outcome least_f(const std::string& f, const std::string& g, const std::string& k
   return run(two_results(f, g, R"({"optimize": {"minimize": "final.f", )" + keys + "}}"));
 }
 
-std::string whole_up_to(int most) {
+std::string whole_up_to(int max) {
   return fmt::format(
-      R"("over": {{"a": {{"min": 1, "max": {0}, "whole": true}}, "b": {{"min": 1, "max": {0}, "whole": true}}}})",
-      most);
+      R"("over": {{"a": {{"min": 1, "max": {0}, "whole": true}}, "b": {{"min": 1, "max": {0}, "whole": true}}}})", max);
 }
 
 TEST(WholeNumbers, AreAllTriedWhereThereAreFew) {
@@ -41,10 +40,10 @@ TEST(WholeNumbers, AreAllTriedWhereThereAreFew) {
 }
 
 TEST(WholeNumbers, FollowAConstraintWhereThereAreMany) {
-  int least = 1'000'000;
-  for (int a = 10; a <= 1000; ++a) least = std::min(least, 3 * a + 5 * ((10'000 + a - 1) / a));
+  int min = 1'000'000;
+  for (int a = 10; a <= 1000; ++a) min = std::min(min, 3 * a + 5 * ((10'000 + a - 1) / a));
   const Outcome found = least_f("3*a + 5*b", "a*b", whole_up_to(1000) + R"(, "subject_to": {"final.g": {"min": 1e4}})");
-  EXPECT_EQ(found["final.f"], least) << found.results.error;
+  EXPECT_EQ(found["final.f"], min) << found.results.error;
   EXPECT_THAT(found.results.notes, ElementsAre(StartsWith("not every candidate was tried")));
 }
 

@@ -264,9 +264,9 @@ TEST(Slopes, AreTheSameFromCheckpointsAsFromMemory) {
   const std::string map =
       R"({"parameters": {"a": 0.9}, "model": {"type": "recurrence", "states": {"x": 1}, "update": {"x": "a*x + n"}, "steps": 99}})";
   for (const std::string& scenario : {random_model(random), map}) {
-    const CompiledScenario plan(Document::parse(scenario, "test.json", registry().schema), registry());
-    const Differentiator differentiator(plan, {1}, {{1, 3}},
-                                        {{std::ranges::find(plan.values, "parameters.a", &FieldValue::path)->handle}});
+    const CompiledScenario compiled(Document::parse(scenario, "test.json", registry().schema), registry());
+    const Differentiator differentiator(
+        compiled, {1}, {{1, 3}}, {{std::ranges::find(compiled.values, "parameters.a", &FieldValue::path)->handle}});
     const auto slopes = [&](std::size_t budget) {
       const auto drive = [](sim::Run& run, RunResults& /*report*/) {
         while (run.advance(100)) {
@@ -275,8 +275,12 @@ TEST(Slopes, AreTheSameFromCheckpointsAsFromMemory) {
       };
       RunResults report;
       return differentiator
-          .find(
-              {{{}, plan.graph->parameters(), {}, report}, Differentiator::Method::adjoint, {1}, drive, [] {}, budget})
+          .find({{{}, compiled.graph->parameters(), {}, report},
+                 Differentiator::Method::adjoint,
+                 {1},
+                 drive,
+                 [] {},
+                 budget})
           .slopes;
     };
     ASSERT_EQ(slopes(1U << 20U).size(), 2);

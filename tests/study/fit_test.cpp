@@ -123,12 +123,12 @@ TEST(Fit, ConvergesOnlyAtStationaryPoints) {
     std::vector<double> values(8);
     for (std::size_t k = 0; k < values.size(); ++k)
       values[k] = 5 * std::exp(-0.4 * static_cast<double>(k)) + draw(-0.2, 0.2);
-    const double most = draw(0.2, 0.8);
+    const double max = draw(0.2, 0.8);
     const double height = draw(-20, 20);
     const Outcome found =
-        Fitting(formula_of(fmt::format(R"("a": {}, "k": {})", height, draw(-1, most)), "a*exp(-k*t)"),
+        Fitting(formula_of(fmt::format(R"("a": {}, "k": {})", height, draw(-1, max)), "a*exp(-k*t)"),
                 table_of_y(0, 1, values))
-            .with(fmt::format(R"("match": {{"y": "y"}}, "over": {{"a": {{}}, "k": {{"max": {}}}}})", most));
+            .with(fmt::format(R"("match": {{"y": "y"}}, "over": {{"a": {{}}, "k": {{"max": {}}}}})", max));
     if (!found.complete) continue;
     ++converged;
     double by_a = 0;
@@ -140,7 +140,7 @@ TEST(Fit, ConvergesOnlyAtStationaryPoints) {
       by_k -= residual * found["best.a"] * decayed * static_cast<double>(k);
     }
     EXPECT_NEAR(by_a, 0, 1e-7) << round;
-    EXPECT_NEAR(found["best.k"] == most ? std::max(by_k, 0.0) : by_k, 0, 1e-6) << round;
+    EXPECT_NEAR(found["best.k"] == max ? std::max(by_k, 0.0) : by_k, 0, 1e-6) << round;
   }
   EXPECT_GE(converged, 18);
 }

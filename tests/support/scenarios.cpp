@@ -18,9 +18,9 @@ CompiledScenario plan_of(const std::string& scenario, const std::vector<std::str
   return {document, registry()};
 }
 
-Outcome run_plan(const CompiledScenario& plan, bool with_tables) {
+Outcome run_compiled(const CompiledScenario& compiled, bool with_tables) {
   Outcome outcome;
-  Execution execution(plan, with_tables ? Sinks{&outcome.table, &outcome.events} : Sinks{});
+  Execution execution(compiled, with_tables ? Sinks{&outcome.table, &outcome.events} : Sinks{});
   while (execution.advance(1000)) {
   }
   outcome.complete = execution.state() == Execution::State::complete;
@@ -50,11 +50,11 @@ std::vector<std::string> Outcome::warning_codes() const {
 }
 
 Outcome run(const std::string& scenario, const std::vector<std::string>& settings) {
-  return run_plan(plan_of(scenario, settings), true);
+  return run_compiled(plan_of(scenario, settings), true);
 }
 
 Outcome run_without_tables(const std::string& scenario, const std::vector<std::string>& settings) {
-  return run_plan(plan_of(scenario, settings), false);
+  return run_compiled(plan_of(scenario, settings), false);
 }
 
 std::string refusal(const std::string& scenario, const std::vector<std::string>& settings) {

@@ -15,7 +15,7 @@ using Tables = std::array<TableSample, 3>;
 constexpr double visible_gap = 0.01;
 constexpr double gross_gap = 0.1;
 
-bool is_place(const ColumnInfo& heading, std::size_t column) {
+bool is_key_column(const ColumnInfo& heading, std::size_t column) {
   return column == 0 || heading.name == "t" || heading.name == "id";
 }
 
@@ -26,7 +26,7 @@ std::size_t matching_rows(const Tables& tables) {
   for (const TableSample& other : tables) {
     rows = other.headings().size() == headings.size() ? std::min(rows, other.rows()) : 0;
     for (std::size_t k = 0; k < headings.size(); ++k) {
-      for (std::size_t row = 0; is_place(headings[k], k) && row < rows; ++row) {
+      for (std::size_t row = 0; is_key_column(headings[k], k) && row < rows; ++row) {
         if (other.at(row, k) != tables[0].at(row, k)) rows = row;
       }
     }
@@ -37,7 +37,7 @@ std::size_t matching_rows(const Tables& tables) {
 std::vector<std::size_t> measured_columns(const std::vector<ColumnInfo>& headings) {
   std::vector<std::size_t> columns;
   for (std::size_t k = 0; k < headings.size(); ++k) {
-    if (!is_place(headings[k], k) && headings[k].labels.empty()) columns.push_back(k);
+    if (!is_key_column(headings[k], k) && headings[k].labels.empty()) columns.push_back(k);
   }
   return columns;
 }
@@ -46,7 +46,7 @@ std::vector<std::size_t> measured_columns(const std::vector<ColumnInfo>& heading
 RefinementTriple cells_at(const Tables& tables, std::size_t row, std::size_t column) {
   RefinementTriple cells{tables[0].at(row, column), tables[1].at(row, column), tables[2].at(row, column)};
   if (const auto& extent = tables[0].headings()[column].extent; extent && extent->is_periodic) {
-    for (double& cell : cells) cell = cells[2] + std::remainder(cell - cells[2], extent->most - extent->least);
+    for (double& cell : cells) cell = cells[2] + std::remainder(cell - cells[2], extent->max - extent->min);
   }
   return cells;
 }

@@ -48,12 +48,12 @@ Document tightened(Document document, double level) {
 }
 
 /// Evenly spaced, but off the round times at which a jump in one run and not yet in another is likely.
-Json rows_to_compare(const OutputSchema& outline, double end) {
-  const std::size_t count = std::clamp<std::size_t>(TableSample::max_cells / outline.columns.size(), 40, 500);
+Json rows_to_compare(const OutputSchema& schema, double end) {
+  const std::size_t count = std::clamp<std::size_t>(TableSample::max_cells / schema.columns.size(), 40, 500);
   Json times = Json::array();
   for (std::size_t k = 0; k < count; ++k) {
     const double fraction = (static_cast<double>(k) + 0.6180339887) / static_cast<double>(count);
-    times.append(Json(outline.span.start + fraction * (end - outline.span.start)));
+    times.append(Json(schema.span.start + fraction * (end - schema.span.start)));
   }
   return Json::object({{"at", std::move(times)}});
 }
@@ -78,9 +78,9 @@ class Verifier {
       : document_(document),
         registry_(registry),
         done_(done),
-        outline_(done.plan().model->outline()),
+        schema_(done.compiled().model->output_schema()),
         tightness_(tightness_of(document)),
-        end_(outline_.columns.front().name == "t" ? done.run().time() : not_a_number) {}
+        end_(schema_.columns.front().name == "t" ? done.run().time() : not_a_number) {}
 
   Verification verify(const StopRequest& must_stop) {
     if (!takes_steps()) {
@@ -110,7 +110,7 @@ class Verifier {
   bool takes_steps() const {
     if (tightness_.method->kind == Method::Kind::stepless) return false;
     try {
-      const CompiledScenario plan(tightened(document_, std::max(tightness_.level, 1.0)), registry_);
+      const CompiledScenario compiled(tightened(document_, std::max(tightness_.level, 1.0)), registry_);
       return true;
     } catch (const InputError& error) {
       return std::ranges::count(error.diagnostics(), "integrator.tighten", &Diagnostic::path) == 0;
@@ -120,12 +120,12 @@ class Verifier {
   void rerun(std::size_t i, const StopRequest& must_stop) {
     Document document = tightened(document_, tightness_.level + static_cast<double>(i));
     if (i + 1 == reruns_.size()) set_option(document, "check_defect", Json::boolean(true));
-    if (std::isfinite(end_)) document.root.set("output", rows_to_compare(outline_, end_));
+    if (std::isfinite(end_)) document.root.set("output", rows_to_compare(schema_, end_));
     try {
-      const CompiledScenario plan(document, registry_);
-      Execution execution(plan, {&tables_[i], nullptr}, {.stop = must_stop});
+      const CompiledScenario compiled(document, registry_);
+      Execution execution(compiled, {&tables_[i], nullptr}, {.stop = must_stop});
       // The event that ended the run may have been the work of its error alone.
-      const TimeSpan& span = outline_.span;
+      const TimeSpan& span = schema_.span;
       const double too_late = std::isinf(span.stop) && end_ > span.start ? end_ + 100 * (end_ - span.start) : infinity;
       run_to_end(execution, [&] { return must_stop() || execution.run().time() > too_late; });
       reruns_[i] = execution.results();
@@ -219,7 +219,7 @@ class Verifier {
   }
 
   void find_marginal_checks() {
-    for (const Expectation& expectation : done_.plan().expectations) {
+    for (const Expectation& expectation : done_.compiled().expectations) {
       const RefinementTriple values = values_of(expectation.result);
       const std::string& name = done_.results().values[expectation.result].name;
       const auto estimate =
@@ -243,7 +243,7 @@ class Verifier {
   const Document& document_;
   const Registry& registry_;
   const Execution& done_;
-  const OutputSchema& outline_;
+  const OutputSchema& schema_;
   RefinementLevel tightness_;
   double end_;                     ///< NaN if the run is not one in time
   std::array<Results, 3> reruns_;  ///< the first repeats the run, for its rows

@@ -95,10 +95,11 @@ void run_and_check(const Arguments& arguments, Deadline& deadline, TestOutcome& 
   const Document document = load_with_overrides(outcome.file, arguments);
   const Turn turn(document, arguments);
   deadline = Deadline(arguments.timeout);
-  const CompiledScenario plan = deadline.in_time([&] { return CompiledScenario(document, registry()); });
+  const CompiledScenario compiled = deadline.in_time([&] { return CompiledScenario(document, registry()); });
   Discard table;
   Discard events;
-  Execution execution = deadline.in_time([&] { return Execution(plan, {&table, &events}, deadline.run_options()); });
+  Execution execution =
+      deadline.in_time([&] { return Execution(compiled, {&table, &events}, deadline.run_options()); });
   table.execution = &execution;
   deadline.complete(execution);
   outcome.checks = execution.results().checks;
@@ -150,11 +151,11 @@ std::string own_baseline(const TestFile& file, const Arguments& arguments) {
 bool write_baseline(const TestFile& file, const std::string& baseline, const Arguments& arguments) try {
   Document document = load_with_overrides(file.path, arguments);
   document.root.erase("baseline");
-  const CompiledScenario plan(document, registry());
+  const CompiledScenario compiled(document, registry());
   const TableFormat& format = table_format("", baseline);
   if (baseline == "-" || (format.name != "csv" && format.name != "tsv"))
     fail_run("a baseline is a .csv or .tsv file, but this is named " + quote(baseline));
-  for (const std::string& input : plan.input_files) {
+  for (const std::string& input : compiled.input_files) {
     if (identity_of(input) == identity_of(baseline))
       fail_run("the baseline would replace " + quote(input) + ", which the run reads; choose another name");
   }
@@ -164,7 +165,7 @@ bool write_baseline(const TestFile& file, const std::string& baseline, const Arg
   const std::unique_ptr<Sink> table = format.make(out);
   const Turn turn(document, arguments);
   const Deadline deadline(arguments.timeout);
-  Execution execution(plan, {table.get(), nullptr}, deadline.run_options());
+  Execution execution(compiled, {table.get(), nullptr}, deadline.run_options());
   out.on_flush = [&] {
     if (execution.state() == Execution::State::running) check_for_stop();
   };

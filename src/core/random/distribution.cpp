@@ -41,8 +41,8 @@ double sample_triangular(double low, double mode, double high, double u) {
 /// The chances below and above x. Each keeps its digits in its own tail.
 template <class Formulas>
 std::pair<double, double> tails_at(const Formulas& formulas, double x) {
-  const auto [least, most] = support(formulas);
-  if (x <= least || x >= most) return x <= least ? std::pair(0.0, 1.0) : std::pair(1.0, 0.0);
+  const auto [min, max] = support(formulas);
+  if (x <= min || x >= max) return x <= min ? std::pair(0.0, 1.0) : std::pair(1.0, 0.0);
   return {cdf(formulas, x), cdf(complement(formulas, x))};
 }
 

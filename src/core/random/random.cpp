@@ -23,12 +23,12 @@ struct Ziggurat {
   static constexpr std::size_t layers = 256;
   using Function = double (*)(double);
 
-  Ziggurat(double tail_start, double layer_area, Function height_at, Function place_at) : density(height_at) {
+  Ziggurat(double tail_start, double layer_area, Function height_at, Function abscissa_at) : density(height_at) {
     widths[0] = layer_area / density(tail_start);
     widths[1] = tail_start;
     for (std::size_t i = 1; i < layers; ++i) {
       heights[i] = density(widths[i]);
-      widths[i + 1] = i + 1 < layers ? place_at(heights[i] + layer_area / widths[i]) : 0;
+      widths[i + 1] = i + 1 < layers ? abscissa_at(heights[i] + layer_area / widths[i]) : 0;
     }
     heights[layers] = 1;
   }

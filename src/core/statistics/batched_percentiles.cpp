@@ -14,15 +14,15 @@ double BatchedPercentiles::margin_from(std::size_t bucket, const std::vector<dou
         counts[batch] += static_cast<double>(std::accumulate(row + skipped, row + width, std::uint64_t{0}));
     }
   }
-  const ConfidenceInterval share = ratio_by_batch_means(counts, sizes);
-  return share.high - share.value;
+  const ConfidenceInterval fraction = ratio_by_batch_means(counts, sizes);
+  return fraction.high - fraction.value;
 }
 
 ConfidenceInterval BatchedPercentiles::at(double probability, const std::vector<double>& sizes) const {
   ConfidenceInterval interval{histogram_.at(probability)};
   if (!(interval.value >= 0)) return interval;
   // Many values may equal the percentile, so each end has the margin of the share on its own side of them.
-  const bool is_zero = interval.value < LogHistogram::least;
+  const bool is_zero = interval.value < LogHistogram::min;
   const std::size_t bucket = is_zero ? 0 : LogHistogram::bucket_of(interval.value);
   const double low = probability - margin_from(bucket, sizes);
   const double high = probability + margin_from(is_zero ? 0 : bucket + 1, sizes);

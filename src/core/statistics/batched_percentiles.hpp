@@ -18,7 +18,7 @@ class BatchedPercentiles {
 
   void add(double value, std::size_t batch) {
     histogram_.add(value);
-    if (value < LogHistogram::least) return;
+    if (value < LogHistogram::min) return;
     const std::size_t bucket = LogHistogram::bucket_of(value);
     std::vector<std::uint32_t>& octave = octaves_[bucket / width];
     if (octave.empty()) octave.resize(batch_count * width);

@@ -74,7 +74,7 @@ std::size_t transient_length(const std::vector<double>& series) {
   const std::size_t groups = series.size() / group;
   double mean = 0;
   double squares = 0;
-  double least = infinity;
+  double min = infinity;
   std::size_t best = 0;
   for (std::size_t dropped = groups; dropped-- > 0;) {
     const auto first = series.begin() + static_cast<std::ptrdiff_t>(dropped * group);
@@ -83,8 +83,8 @@ std::size_t transient_length(const std::vector<double>& series) {
     const double deviation = value - mean;
     mean += deviation / kept;
     squares += deviation * (value - mean);
-    if (dropped <= groups / 2 && squares / (kept * kept) <= least) {
-      least = squares / (kept * kept);
+    if (dropped <= groups / 2 && squares / (kept * kept) <= min) {
+      min = squares / (kept * kept);
       best = dropped;
     }
   }

@@ -16,16 +16,16 @@ class LogHistogram {
  public:
   static constexpr std::size_t buckets_per_octave = 256;
   static constexpr std::size_t octave_count = 128;
-  static constexpr double least = 0x1p-40;  ///< smaller values count as 0, and have no bucket
+  static constexpr double min = 0x1p-40;  ///< smaller values count as 0, and have no bucket
 
   /// The exponent and the first bits of the fraction name a bucket.
   static std::size_t bucket_of(double value) {
-    return (std::bit_cast<std::uint64_t>(std::min(value, 0x1p87)) - std::bit_cast<std::uint64_t>(least)) >> 44U;
+    return (std::bit_cast<std::uint64_t>(std::min(value, 0x1p87)) - std::bit_cast<std::uint64_t>(min)) >> 44U;
   }
 
   void add(double value) {
     ++count_;
-    if (value < least) return;
+    if (value < min) return;
     const std::size_t key = bucket_of(value);
     std::vector<Bucket>& octave = octaves_[key / buckets_per_octave];
     if (octave.empty()) octave.resize(buckets_per_octave);

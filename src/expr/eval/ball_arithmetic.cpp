@@ -137,20 +137,20 @@ Ball operation_on_balls(Op op, std::array<double, 3> x, const std::array<double,
 
 BallEvaluator::BallEvaluator(const Program& program, std::span<const double> parameters)
     : program_(&program), frame_(program.code.size()) {
-  std::vector<double> uniform(program.uniform_count);
-  program.prepare(parameters, uniform.data());
-  for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i].value = uniform[i];
+  std::vector<double> run_constants(program.run_constant_count);
+  program.prepare(parameters, run_constants.data());
+  for (std::size_t i = 0; i < run_constants.size(); ++i) frame_[i].value = run_constants[i];
 }
 
-void BallEvaluator::evaluate(const Banks& values, const Banks& radii, const RecalledRadius& recalled_radius) {
-  for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
+void BallEvaluator::evaluate(const Buffers& values, const Buffers& radii, const RecalledRadius& recalled_radius) {
+  for (std::size_t i = program_->run_constant_count; i < frame_.size(); ++i) {
     const Node& node = program_->code[i];
     const Ball a = frame_[node.operands[0]];
     const Ball b = frame_[node.operands[1]];
     const Ball c = frame_[node.operands[2]];
     if (node.op == Op::variable) {
-      const auto [bank, index] = node.address();
-      frame_[i] = {values[bank][index], radii[bank] != nullptr ? radii[bank][index] : 0};
+      const auto [buffer, index] = node.address();
+      frame_[i] = {values[buffer][index], radii[buffer] != nullptr ? radii[buffer][index] : 0};
     } else if (node.op == Op::search || node.op == Op::lookup) {
       frame_[i] = {(node.op == Op::search ? search_table : look_up)(program_->tables[node.tag].get(), a.value)};
     } else {
@@ -160,13 +160,13 @@ void BallEvaluator::evaluate(const Banks& values, const Banks& radii, const Reca
   }
 }
 
-Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& radii) {
+Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& radii) {
   if (roots.empty()) return {};
   const Tape tape = roots.front().graph().tape(roots);
   return rewrite(tape, [&](std::size_t i, const Operands& r) {
     const Expr y = tape.originals[i];
     const Address address = y.node().address();
-    if (y.op() == Op::variable && !radii[address.bank].empty()) return radii[address.bank][address.index];
+    if (y.op() == Op::variable && !radii[address.buffer].empty()) return radii[address.buffer][address.index];
     if (std::all_of(r.begin(), r.begin() + arity(y.op()), [](Expr each) { return each.is(0); })) return literal(0, y);
     if (y.op() == Op::delay_lookup) return literal(infinity, y);
     return radius_of<Expr>(y.op(), y, {y.operand(0), y.operand(1), y.operand(2)}, r);

@@ -30,7 +30,7 @@ class BallEvaluator {
   using RecalledRadius = std::function<double(double, double)>;
 
   /// A bank whose radii are null is exact.
-  void evaluate(const Banks& values, const Banks& radii, const RecalledRadius& recalled_radius = {});
+  void evaluate(const Buffers& values, const Buffers& radii, const RecalledRadius& recalled_radius = {});
   /// Of assignment k, from the last evaluation.
   Ball result(std::size_t k = 0) const { return frame_[program_->stores[k].slot]; }
 
@@ -40,6 +40,6 @@ class BallEvaluator {
 };
 
 /// The radii of `roots` as expressions, without rounding. A bank with an empty span is exact.
-Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& radii);
+Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& radii);
 
 }  // namespace simrun::expr

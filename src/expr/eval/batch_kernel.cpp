@@ -3,7 +3,7 @@
 namespace simrun::expr {
 namespace {
 
-const double* first_of(const SimdPack* bank) { return bank != nullptr ? bank->data() : nullptr; }
+const double* first_of(const SimdPack* buffer) { return buffer != nullptr ? buffer->data() : nullptr; }
 
 }  // namespace
 
@@ -14,12 +14,12 @@ BatchKernel::BatchKernel(const Kernel& scalar, const BatchLayout& layout)
 
 BatchEvaluator::BatchEvaluator(const BatchKernel& kernel, std::span<const double> parameters, std::size_t groups)
     : kernel_(&kernel),
-      frame_size_(kernel.is_native() ? kernel.native_.frame_size : kernel.program_->uniform_count),
+      frame_size_(kernel.is_native() ? kernel.native_.frame_size : kernel.program_->run_constant_count),
       frames_(groups * frame_size_ + 1),
       scalar_frame_(kernel.program_->code.size()) {
   kernel.program_->prepare(parameters, scalar_frame_.data());
   for (std::size_t group = 0; group < groups; ++group) {
-    for (std::size_t i = 0; i < kernel.program_->uniform_count; ++i)
+    for (std::size_t i = 0; i < kernel.program_->run_constant_count; ++i)
       frames_[group * frame_size_ + i].fill(scalar_frame_[i]);
   }
 }
@@ -28,32 +28,33 @@ void BatchEvaluator::set_parameters(std::size_t lane, std::span<const double> pa
   const Program& program = *kernel_->program_;
   program.prepare(parameters, scalar_frame_.data());
   SimdPack* const frame = &frames_[lane / lane_count * frame_size_];
-  for (std::size_t i = 0; i < program.uniform_count; ++i) frame[i][lane % lane_count] = scalar_frame_[i];
+  for (std::size_t i = 0; i < program.run_constant_count; ++i) frame[i][lane % lane_count] = scalar_frame_[i];
 }
 
-void BatchEvaluator::operator()(const SimdPack* bank0, const SimdPack* bank1, const SimdPack* bank2, SimdPack* bank3,
-                                std::size_t groups) {
+void BatchEvaluator::operator()(const SimdPack* buffer0, const SimdPack* buffer1, const SimdPack* buffer2,
+                                SimdPack* buffer3, std::size_t groups) {
   if (kernel_->is_native()) {
-    kernel_->native_.entry(first_of(bank0), first_of(bank1), first_of(bank2), bank3->data(), frames_.front().data(),
-                           groups);
+    kernel_->native_.entry(first_of(buffer0), first_of(buffer1), first_of(buffer2), buffer3->data(),
+                           frames_.front().data(), groups);
     return;
   }
-  for (std::size_t lane = 0; lane < groups * lane_count; ++lane) interpret({bank0, bank1, bank2, bank3}, bank3, lane);
+  for (std::size_t lane = 0; lane < groups * lane_count; ++lane)
+    interpret({buffer0, buffer1, buffer2, buffer3}, buffer3, lane);
 }
 
-void BatchEvaluator::interpret(const std::array<const SimdPack*, bank_count>& banks, SimdPack* output,
+void BatchEvaluator::interpret(const std::array<const SimdPack*, buffer_count>& buffers, SimdPack* output,
                                std::size_t lane) {
   const Program& program = *kernel_->program_;
   const BatchLayout& layout = kernel_->layout_;
   const std::size_t group = lane / lane_count;
   const std::size_t lane_in_group = lane % lane_count;
-  for (std::size_t i = 0; !layout.shares_parameters && i < program.uniform_count; ++i)
+  for (std::size_t i = 0; !layout.shares_parameters && i < program.run_constant_count; ++i)
     scalar_frame_[i] = frames_[group * frame_size_ + i][lane_in_group];
   program.interpret_with(scalar_frame_.data(), [&](Address address) {
-    return banks[address.bank][group * layout.bank_sizes[address.bank] + address.index][lane_in_group];
+    return buffers[address.buffer][group * layout.buffer_sizes[address.buffer] + address.index][lane_in_group];
   });
   for (const Program::Store& store : program.stores)
-    output[group * layout.bank_sizes[output_bank] + store.target][lane_in_group] = scalar_frame_[store.slot];
+    output[group * layout.buffer_sizes[output_buffer] + store.target][lane_in_group] = scalar_frame_[store.slot];
 }
 
 }  // namespace simrun::expr

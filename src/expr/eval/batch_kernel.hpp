@@ -13,7 +13,7 @@ namespace simrun::expr {
 /// In each bank, the variables of one group of lanes are followed by those of the next.
 struct BatchLayout {
   /// How many variables a group has. With 0, all groups read the same ones.
-  std::array<std::size_t, bank_count> bank_sizes{};
+  std::array<std::size_t, buffer_count> buffer_sizes{};
   bool shares_parameters = false;
 };
 
@@ -41,11 +41,11 @@ class BatchEvaluator {
   /// Lanes are counted through all the groups.
   void set_parameters(std::size_t lane, std::span<const double> parameters);
   /// Makes the assignments once in each lane of the first `groups` groups, of which there is at least one.
-  void operator()(const SimdPack* bank0, const SimdPack* bank1, const SimdPack* bank2, SimdPack* bank3,
+  void operator()(const SimdPack* buffer0, const SimdPack* buffer1, const SimdPack* buffer2, SimdPack* buffer3,
                   std::size_t groups);
 
  private:
-  void interpret(const std::array<const SimdPack*, bank_count>& banks, SimdPack* output, std::size_t lane);
+  void interpret(const std::array<const SimdPack*, buffer_count>& buffers, SimdPack* output, std::size_t lane);
 
   const BatchKernel* kernel_;
   std::size_t frame_size_;

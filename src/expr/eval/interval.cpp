@@ -111,8 +111,8 @@ Interval ternary_range(Op op, Interval a, Interval b, Interval c) {
 }
 
 Interval entries_between(const LookupTable& table, Interval index) {
-  constexpr double most_entries = 16;
-  if (!(index.width() <= most_entries)) return everything;
+  constexpr double max_entries = 16;
+  if (!(index.width() <= max_entries)) return everything;
   Interval range{infinity, -infinity};
   for (int k = 0; k <= std::trunc(index.high) - std::trunc(index.low); ++k) {
     const double entry = look_up(&table, std::trunc(index.low) + k);
@@ -168,21 +168,21 @@ IntervalBound function_bound(Op op, const IntervalBound& a, const IntervalBound&
 
 IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds)
     : program_(&program), bounds_(bounds), frame_(program.code.size()) {
-  std::vector<double> uniform(program.uniform_count);
-  program.prepare(parameters, uniform.data());
-  for (std::size_t i = 0; i < uniform.size(); ++i) frame_[i].range = {uniform[i], uniform[i]};
+  std::vector<double> run_constants(program.run_constant_count);
+  program.prepare(parameters, run_constants.data());
+  for (std::size_t i = 0; i < run_constants.size(); ++i) frame_[i].range = {run_constants[i], run_constants[i]};
 }
 
-IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, bank_count>& banks) {
+IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, buffer_count>& buffers) {
   // Wherever NaN can arise, the bounds are infinite.
   auto may_hold_nan = [&, bounded = std::size_t{0}](std::size_t slots) mutable {
     while (bounded < slots && std::isfinite(frame_[bounded].range.width())) ++bounded;
     return bounded < slots;
   };
-  for (std::size_t i = program_->uniform_count; i < frame_.size(); ++i) {
+  for (std::size_t i = program_->run_constant_count; i < frame_.size(); ++i) {
     const Node& node = program_->code[i];
     if (node.op == Op::variable) {
-      frame_[i].range = banks[node.address().bank][node.address().index];
+      frame_[i].range = buffers[node.address().buffer][node.address().index];
       continue;
     }
     const auto& [a, is_a_resolved] = frame_[node.operands[0]];

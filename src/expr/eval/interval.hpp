@@ -38,7 +38,7 @@ class IntervalEvaluator {
   IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds = Bounds::sharp);
 
   /// Gives the first assignment.
-  IntervalBound operator()(const std::array<const Interval*, bank_count>& banks);
+  IntervalBound operator()(const std::array<const Interval*, buffer_count>& buffers);
   /// Of assignment k, from the last evaluation.
   IntervalBound result(std::size_t k) const { return frame_[program_->stores[k].slot]; }
 

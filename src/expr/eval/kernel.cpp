@@ -16,12 +16,13 @@ Evaluator::Evaluator(const Kernel& kernel, std::span<const double> parameters)
   program_->prepare(parameters, frame_.data());
 }
 
-void Evaluator::interpret(const double* bank0, const double* bank1, const double* bank2, double* bank3,
+void Evaluator::interpret(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
                           std::size_t times) {
-  for (std::size_t i = 0; i < times; ++i) program_->interpret({bank0, bank1, bank2, bank3}, bank3, frame_.data());
+  for (std::size_t i = 0; i < times; ++i)
+    program_->interpret({buffer0, buffer1, buffer2, buffer3}, buffer3, frame_.data());
 }
 
-std::vector<double> evaluate_uniform(const Kernel& kernel, std::span<const double> parameters) {
+std::vector<double> evaluate_run_constants(const Kernel& kernel, std::span<const double> parameters) {
   std::vector<double> values(kernel.program().stores.size());
   Evaluator(kernel, parameters)(nullptr, nullptr, nullptr, values.data());
   return values;

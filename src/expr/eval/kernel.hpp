@@ -37,16 +37,18 @@ class Evaluator {
   const Program& program() const { return *program_; }
 
   /// Makes the assignments `times` times over, at least once.
-  void operator()(const double* bank0, const double* bank1, const double* bank2, double* bank3, std::size_t times = 1) {
+  void operator()(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
+                  std::size_t times = 1) {
     if (entry_ != nullptr) {
-      entry_(bank0, bank1, bank2, bank3, frame_.data(), times);
+      entry_(buffer0, buffer1, buffer2, buffer3, frame_.data(), times);
     } else {
-      interpret(bank0, bank1, bank2, bank3, times);
+      interpret(buffer0, buffer1, buffer2, buffer3, times);
     }
   }
 
  private:
-  void interpret(const double* bank0, const double* bank1, const double* bank2, double* bank3, std::size_t times);
+  void interpret(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
+                 std::size_t times);
 
   const Program* program_;
   NativeCode::Entry entry_;
@@ -54,6 +56,6 @@ class Evaluator {
 };
 
 /// The values of run-constant expressions under a run's parameters.
-std::vector<double> evaluate_uniform(const Kernel& kernel, std::span<const double> parameters);
+std::vector<double> evaluate_run_constants(const Kernel& kernel, std::span<const double> parameters);
 
 }  // namespace simrun::expr

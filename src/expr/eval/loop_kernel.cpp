@@ -24,7 +24,7 @@ void LoopEvaluator::set_parameters(std::span<const double> parameters) {
   const Program& program = kernel_->program_;
   program.prepare(parameters, scalar_frame_.data());
   if (kernel_->native_.entry == nullptr) return;
-  for (std::size_t i = 0; i < program.uniform_count; ++i) {
+  for (std::size_t i = 0; i < program.run_constant_count; ++i) {
     if (kernel_->layout_.is_wide) {
       packs_[frame_start_ + i].fill(scalar_frame_[i]);
     } else {
@@ -45,8 +45,8 @@ double LoopEvaluator::interpret(RowPointer* pointers, std::size_t rows, std::siz
   SimdPack totals{};
   for (std::size_t row = 0; row < rows; ++row) {
     for (std::size_t e = 0; e < length; ++e) {
-      const auto element = [&](const LoopLayout::Place& place) -> double& {
-        return (pointers[place.pointer].start + place.offset)[place.is_shared ? 0 : e];
+      const auto element = [&](const LoopLayout::Operand& location) -> double& {
+        return (pointers[location.pointer].start + location.offset)[location.is_shared ? 0 : e];
       };
       program.interpret_with(scalar_frame_.data(),
                              [&](Address address) { return element(layout.inputs[address.index]); });

@@ -18,14 +18,14 @@ struct RowPointer {
 
 /// Where a loop's body finds element e of a row: at pointers[pointer].start[offset + e].
 struct LoopLayout {
-  struct Place {
+  struct Operand {
     std::uint32_t pointer = 0;
     std::int32_t offset = 0;
     bool is_shared = false;  ///< the whole row reads its element 0
   };
 
-  std::vector<Place> inputs;   ///< of the variables of bank 0
-  std::vector<Place> outputs;  ///< by target; the target after the last is added to the total, and not stored
+  std::vector<Operand> inputs;   ///< of the variables of bank 0
+  std::vector<Operand> outputs;  ///< by target; the target after the last is added to the total, and not stored
   std::size_t pointer_count = 0;
   bool is_wide = false;  ///< it takes a register of lanes at a time; otherwise a row has one element
 };
@@ -50,7 +50,7 @@ class LoopKernel {
  public:
   LoopKernel(std::span<const Assignment> assignments, LoopLayout layout);
 
-  std::size_t operation_count() const { return program_.code.size() - program_.uniform_count; }
+  std::size_t operation_count() const { return program_.code.size() - program_.run_constant_count; }
 
  private:
   friend class LoopEvaluator;

@@ -21,9 +21,9 @@ Program::Program(std::span<const Assignment> assignments) {
   const std::vector<NodeId> order = scheduled_order(tape);
   std::vector<NodeId> slots(tape.nodes.size());
   code.reserve(tape.nodes.size());
-  for (const bool uniform : {true, false}) {
+  for (const bool is_run_constant : {true, false}) {
     for (const NodeId i : order) {
-      if (tape.nodes[i].uniform != uniform) continue;
+      if (tape.nodes[i].is_run_constant != is_run_constant) continue;
       slots[i] = static_cast<NodeId>(code.size());
       Node& node = code.emplace_back(tape.nodes[i]);
       for (int k = 0; k < arity(node.op); ++k) node.operands[k] = slots[node.operands[k]];
@@ -32,13 +32,13 @@ Program::Program(std::span<const Assignment> assignments) {
         node.tag = static_cast<std::uint32_t>(tables.size() - 1);
       }
     }
-    if (uniform) uniform_count = code.size();
+    if (is_run_constant) run_constant_count = code.size();
   }
   for (std::size_t i = 0; i < assignments.size(); ++i) stores.push_back({assignments[i].target, slots[tape.roots[i]]});
 }
 
 void Program::prepare(std::span<const double> parameters, double* frame) const {
-  for (std::size_t i = 0; i < uniform_count; ++i) {
+  for (std::size_t i = 0; i < run_constant_count; ++i) {
     const Node& node = code[i];
     if (node.op == Op::constant) {
       frame[i] = node.value;
@@ -48,8 +48,8 @@ void Program::prepare(std::span<const double> parameters, double* frame) const {
   }
 }
 
-void Program::interpret(const Banks& banks, double* output, double* frame) const {
-  interpret_with(frame, [&](Address address) { return banks[address.bank][address.index]; });
+void Program::interpret(const Buffers& buffers, double* output, double* frame) const {
+  interpret_with(frame, [&](Address address) { return buffers[address.buffer][address.index]; });
   for (const Store& store : stores) output[store.target] = frame[store.slot];
 }
 

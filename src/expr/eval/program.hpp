@@ -10,7 +10,7 @@
 namespace simrun::expr {
 
 /// The one bank that compiled code writes. It may read it too.
-constexpr std::uint32_t output_bank = 3;
+constexpr std::uint32_t output_buffer = 3;
 
 struct Assignment {
   std::uint32_t target = 0;  ///< an index into the output bank
@@ -20,7 +20,7 @@ struct Assignment {
 /// `values` to the start of the output bank.
 std::vector<Assignment> in_order(std::span<const Expr> values);
 
-using Banks = std::array<const double*, bank_count>;
+using Buffers = std::array<const double*, buffer_count>;
 
 /// Assignments as straight-line code, free of the graph. All of them read the banks as they were before any is made.
 /// Instruction i leaves its result in slot i of a frame. The run-constant ones come first, and run once for each run.
@@ -35,16 +35,16 @@ struct Program {
   /// Fills the run-constant slots.
   void prepare(std::span<const double> parameters, double* frame) const;
   /// The reference for what generated code must compute, and what runs where there is none.
-  void interpret(const Banks& banks, double* output, double* frame) const;
+  void interpret(const Buffers& buffers, double* output, double* frame) const;
   /// Fills the other slots, with the variables that `read` gives, and stores nothing.
   template <class Read>
   void interpret_with(double* frame, const Read& read) const {
-    for (std::size_t i = uniform_count; i < code.size(); ++i)
+    for (std::size_t i = run_constant_count; i < code.size(); ++i)
       frame[i] = code[i].op == Op::variable ? read(code[i].address()) : execute(code[i], frame);
   }
 
   std::vector<Node> code;
-  std::size_t uniform_count = 0;
+  std::size_t run_constant_count = 0;
   std::vector<Store> stores;
   std::vector<std::shared_ptr<const LookupTable>> tables;  ///< by an instruction's tag
 

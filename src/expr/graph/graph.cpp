@@ -77,8 +77,9 @@ Expr Graph::parameter(double value) {
   return intern({.op = Op::parameter, .tag = static_cast<std::uint32_t>(parameters_.size() - 1), .value = value});
 }
 
-Expr Graph::variable(std::uint32_t bank, std::size_t index) {
-  return intern({.op = Op::variable, .uniform = false, .tag = static_cast<std::uint32_t>(index * bank_count + bank)});
+Expr Graph::variable(std::uint32_t buffer, std::size_t index) {
+  return intern(
+      {.op = Op::variable, .is_run_constant = false, .tag = static_cast<std::uint32_t>(index * buffer_count + buffer)});
 }
 
 std::uint32_t Graph::add_table(LookupTable entries) {
@@ -97,12 +98,12 @@ std::uint32_t Graph::shared_table(LookupTable entries) {
 
 Expr Graph::failure(std::string rule) {
   constexpr std::uint64_t quiet_nan = 0x7FF8000000000000;
-  const auto [place, is_new] = failures_.try_emplace(std::move(rule));
+  const auto [found, is_new] = failures_.try_emplace(std::move(rule));
   if (is_new) {
-    place->second = constant(std::bit_cast<double>(quiet_nan + failures_.size())).id();
-    rules_[place->second] = &place->first;
+    found->second = constant(std::bit_cast<double>(quiet_nan + failures_.size())).id();
+    rules_[found->second] = &found->first;
   }
-  return {this, place->second};
+  return {this, found->second};
 }
 
 const std::string* Graph::rule_of(Expr failure) const {
@@ -118,13 +119,13 @@ Expr Graph::make(Op op, Expr a, Expr b, Expr c, std::uint32_t table) {
   bool all_constant = true;
   for (int k = 0; k < arity(op); ++k) {
     node.operands[k] = operands[k].id();
-    node.uniform = node.uniform && operands[k].uniform();
+    node.is_run_constant = node.is_run_constant && operands[k].is_run_constant();
     all_constant = all_constant && operands[k].op() == Op::constant;
     values[k] = operands[k].declared_value();
   }
-  if (node.uniform && (op == Op::search || op == Op::lookup)) {
+  if (node.is_run_constant && (op == Op::search || op == Op::lookup)) {
     node.value = (op == Op::search ? search_table : look_up)(tables_[table].get(), values[0]);
-  } else if (node.uniform) {
+  } else if (node.is_run_constant) {
     node.value = apply(op, values[0], values[1], values[2]);
   }
   if (all_constant) return constant(node.value);
@@ -138,7 +139,8 @@ double Expr::specialize() const {
 }
 
 void Graph::assume(NodeId id) {
-  if (!node(id).uniform) throw Error(Error::Kind::misuse, "an expression that varies during a run has no one value");
+  if (!node(id).is_run_constant)
+    throw Error(Error::Kind::misuse, "an expression that varies during a run has no one value");
   if (is_built_) throw Error(Error::Kind::misuse, "a model cannot be specialised once it is built");
   assumed_.push_back(id);
 }
@@ -167,14 +169,14 @@ Expr Graph::intern(const Node& node) {
 NodeId& Graph::bucket_of(const Node& node) {
   constexpr int max_listed = 6;
   if (node.op == Op::variable) {
-    std::vector<NodeId>& ids = variables_[node.address().bank];
+    std::vector<NodeId>& ids = variables_[node.address().buffer];
     if (ids.size() <= node.address().index) ids.resize(node.address().index + 1);
     return ids[node.address().index];
   }
   if (arity(node.op) == 0) return bucket_in_index(node);
   NodeId newest = 0;
   for (int k = 0; k < arity(node.op); ++k) {
-    if (nodes_[node.operands[k]].uniform == node.uniform) newest = std::max(newest, node.operands[k]);
+    if (nodes_[node.operands[k]].is_run_constant == node.is_run_constant) newest = std::max(newest, node.operands[k]);
   }
   NodeId* bucket = &links_[newest].first_user;
   for (int listed = 0; listed < max_listed; ++listed, bucket = &links_[*bucket - 1].next) {
@@ -243,18 +245,18 @@ Expr rebuilt(Expr original, const Operands& operands) {
   return original.graph().make(original.op(), operands[0], operands[1], operands[2], original.node().tag);
 }
 
-Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, bank_count>& banks) {
+Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, buffer_count>& buffers) {
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Address address = tape.nodes[i].address();
-    const bool replaced = tape.nodes[i].op == Op::variable && !banks[address.bank].empty();
-    return replaced ? banks[address.bank][address.index] : rebuilt(tape.originals[i], operands);
+    const bool replaced = tape.nodes[i].op == Op::variable && !buffers[address.buffer].empty();
+    return replaced ? buffers[address.buffer][address.index] : rebuilt(tape.originals[i], operands);
   });
 }
 
-std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t bank) {
+std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t buffer) {
   std::vector<std::uint32_t> indices;
   for (const Node& node : tape.nodes) {
-    if (node.op == Op::variable && node.address().bank == bank) indices.push_back(node.address().index);
+    if (node.op == Op::variable && node.address().buffer == buffer) indices.push_back(node.address().index);
   }
   std::ranges::sort(indices);
   return indices;

@@ -17,21 +17,21 @@ namespace simrun::expr {
 using NodeId = std::uint32_t;
 
 /// Compiled code reads and writes four argument buffers, called banks. What each holds is the caller's convention.
-constexpr std::size_t bank_count = 4;
+constexpr std::size_t buffer_count = 4;
 
 struct Address {
-  std::uint32_t bank = 0;
+  std::uint32_t buffer = 0;
   std::uint32_t index = 0;
 };
 
 struct Node {
   Op op = Op::constant;
-  bool uniform = true;  ///< run-constant: depends on constants and parameters alone
+  bool is_run_constant = true;  ///< run-constant: depends on constants and parameters alone
   std::array<NodeId, 3> operands{};
   std::uint32_t tag = 0;  ///< which parameter, variable or table
   double value = 0;       ///< of a run-constant node, with the parameters as they were declared
 
-  Address address() const { return {tag % std::uint32_t{bank_count}, tag / std::uint32_t{bank_count}}; }
+  Address address() const { return {tag % std::uint32_t{buffer_count}, tag / std::uint32_t{buffer_count}}; }
 };
 
 class Graph;
@@ -50,7 +50,7 @@ class Expr {
   const Node& node() const;
   Op op() const { return node().op; }
   Expr operand(std::size_t i) const { return {graph_, node().operands[i]}; }
-  bool uniform() const { return node().uniform; }
+  bool is_run_constant() const { return node().is_run_constant; }
   /// The value of a run-constant expression, for a decision that is made while a model is read. The model is then
   /// good only for parameters that give the same value, so a study must read it again for others; `holds` spares that.
   /// Throws if the expression varies during a run, or if the model is already built.
@@ -83,7 +83,7 @@ class Graph {
 
   Expr constant(double value);
   Expr parameter(double value);
-  Expr variable(std::uint32_t bank, std::size_t index);
+  Expr variable(std::uint32_t buffer, std::size_t index);
   std::uint32_t add_table(LookupTable entries);
   /// The same, but equal tables are stored once, so that searches of them for one argument are one switch.
   std::uint32_t shared_table(LookupTable entries);
@@ -122,7 +122,7 @@ class Graph {
 
   std::vector<Node> nodes_;
   std::vector<Links> links_;
-  std::array<std::vector<NodeId>, bank_count> variables_;  ///< id + 1
+  std::array<std::vector<NodeId>, buffer_count> variables_;  ///< id + 1
   std::size_t indexed_count_ = 0;
   std::vector<NodeId> index_;      ///< open addressing; holds id + 1
   std::vector<NodeId> positions_;  ///< all zero between calls of `tape`
@@ -162,10 +162,10 @@ Exprs rewrite(const Tape& tape, const Rule& rule) {
 }
 
 /// A tape's roots with the variables of each bank replaced. An empty span leaves that bank as it is.
-Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, bank_count>& banks);
+Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, buffer_count>& buffers);
 
 /// The indices of the variables of one bank that a tape reads, in order.
-std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t bank);
+std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t buffer);
 
 /// For each position of a tape, whether it depends on a leaf that `is_source` picks.
 template <class Pick>

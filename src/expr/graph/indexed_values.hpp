@@ -12,7 +12,7 @@ namespace simrun::expr {
 class IndexedValues {
  public:
   /// More parameters than this are too slow to choose among, and are better compiled in.
-  static constexpr std::size_t most_parameters = 64;
+  static constexpr std::size_t max_parameters = 64;
 
   IndexedValues() = default;
   IndexedValues(Graph& graph, LookupTable numbers);

@@ -145,7 +145,7 @@ TableFunction::TableFunction(Graph& graph, const Piecewise& function, std::uint3
   }
 }
 
-Expr TableFunction::piece_at(Expr x) const { return x.graph().make(Op::search, x, {}, {}, breakpoints_); }
+Expr TableFunction::branch_at(Expr x) const { return x.graph().make(Op::search, x, {}, {}, breakpoints_); }
 
 Expr TableFunction::on_piece(Expr piece, Expr x) const {
   const auto entry = [&](std::uint32_t table) { return x.graph().make(Op::lookup, piece, {}, {}, table); };

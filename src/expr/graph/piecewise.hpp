@@ -42,8 +42,8 @@ class TableFunction {
   /// One whose breakpoints are those of `sibling`, so that the two switch as one.
   TableFunction(Graph& graph, const Piecewise& function, const TableFunction& sibling);
 
-  Expr operator()(Expr x) const { return on_piece(piece_at(x), x); }
-  Expr piece_at(Expr x) const;
+  Expr operator()(Expr x) const { return on_piece(branch_at(x), x); }
+  Expr branch_at(Expr x) const;
   Expr on_piece(Expr piece, Expr x) const;
 
  private:

@@ -12,12 +12,12 @@ RegisterAllocator::RegisterAllocator(x86::Assembler& assembler, const Program& p
       use_cursor_(program.code.size()),
       register_of_(program.code.size(), none),
       home_(program.code.size(), {none, 0}),
-      frame_size_(program.uniform_count) {
+      frame_size_(program.run_constant_count) {
   value_in_.fill(none);
   const auto size = static_cast<NodeId>(program.code.size());
   const auto for_each_use_backwards = [&](const auto& visit) {
     for (const NodeId value : kept) visit(value, size);
-    for (NodeId i = size; i-- > program.uniform_count;) {
+    for (NodeId i = size; i-- > program.run_constant_count;) {
       for (int k = 0; k < arity(program.code[i].op); ++k) visit(program.code[i].operands[k], i);
     }
   };
@@ -31,20 +31,20 @@ RegisterAllocator::RegisterAllocator(x86::Assembler& assembler, const Program& p
   for_each_use_backwards([&](NodeId value, NodeId user) { uses_[--use_cursor_[value]] = user; });
 
   for (NodeId i = 0; i < size; ++i) {
-    if (i < program.uniform_count) home_[i] = {frame_bank, i};
+    if (i < program.run_constant_count) home_[i] = {frame_buffer, i};
     if (program.code[i].op == Op::variable) home_[i] = program.code[i].address();
   }
 }
 
-x86::Gp RegisterAllocator::bank_register(std::uint32_t bank) {
-  const std::array<x86::Gp, bank_count + 1> registers{x86::rbx, x86::rbp, x86::r12, x86::r13, frame_register()};
-  return registers[bank];
+x86::Gp RegisterAllocator::buffer_register(std::uint32_t buffer) {
+  const std::array<x86::Gp, buffer_count + 1> registers{x86::rbx, x86::rbp, x86::r12, x86::r13, frame_register()};
+  return registers[buffer];
 }
 
 x86::Mem RegisterAllocator::memory_operand(Address address) const {
-  if (address_of_ && address.bank != frame_bank) return address_of_(address);
+  if (address_of_ && address.buffer != frame_buffer) return address_of_(address);
   const std::uint32_t size = width_ * std::uint32_t{sizeof(double)};
-  return x86::ptr(bank_register(address.bank), static_cast<std::int32_t>(address.index * size), size);
+  return x86::ptr(buffer_register(address.buffer), static_cast<std::int32_t>(address.index * size), size);
 }
 
 x86::Vec RegisterAllocator::vector(std::uint32_t reg) const {
@@ -87,16 +87,16 @@ void RegisterAllocator::end() {
 void RegisterAllocator::release(NodeId value) {
   if (in_register(value)) value_in_[register_of_[value]] = none;
   register_of_[value] = none;
-  if (home_[value].bank == frame_bank && value >= program_.uniform_count) {
+  if (home_[value].buffer == frame_buffer && value >= program_.run_constant_count) {
     free_slots_.push_back(home_[value].index);
-    home_[value].bank = none;
+    home_[value].buffer = none;
   }
 }
 
 void RegisterAllocator::save(NodeId value) {
-  if (home_[value].bank != none) return;
+  if (home_[value].buffer != none) return;
   if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint32_t>(frame_size_++));
-  home_[value] = {frame_bank, free_slots_.back()};
+  home_[value] = {frame_buffer, free_slots_.back()};
   free_slots_.pop_back();
   move(home(value), vector(register_of_[value]));
 }
@@ -119,12 +119,12 @@ void RegisterAllocator::bind(NodeId value, std::uint32_t reg) {
 }
 
 void RegisterAllocator::stored(NodeId value, std::uint32_t index) {
-  if (home_[value].bank == none) home_[value] = {output_bank, index};
+  if (home_[value].buffer == none) home_[value] = {output_buffer, index};
 }
 
 void RegisterAllocator::move_to_frame(NodeId value) {
   load(value);
-  home_[value].bank = none;
+  home_[value].buffer = none;
   save(value);
   pinned_ = 0;
 }

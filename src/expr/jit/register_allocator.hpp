@@ -22,9 +22,9 @@ class RegisterAllocator {
   RegisterAllocator(asmjit::x86::Assembler& assembler, const Program& program, const std::vector<NodeId>& kept,
                     std::uint32_t width);
 
-  static asmjit::x86::Gp bank_register(std::uint32_t bank);
+  static asmjit::x86::Gp buffer_register(std::uint32_t buffer);
   static asmjit::x86::Gp frame_register() { return asmjit::x86::r14; }
-  asmjit::x86::Mem output(std::uint32_t index) const { return memory_operand({output_bank, index}); }
+  asmjit::x86::Mem output(std::uint32_t index) const { return memory_operand({output_buffer, index}); }
   asmjit::x86::Vec vector(std::uint32_t reg) const;
   /// Between two registers, or a register and memory.
   void move(const asmjit::Operand& to, const asmjit::Operand& from);
@@ -70,7 +70,7 @@ class RegisterAllocator {
 
  private:
   static constexpr std::uint32_t none = ~std::uint32_t{0};
-  static constexpr std::uint32_t frame_bank = bank_count;
+  static constexpr std::uint32_t frame_buffer = buffer_count;
 
   std::uint32_t next_use(NodeId value) const;
   asmjit::x86::Mem memory_operand(Address address) const;

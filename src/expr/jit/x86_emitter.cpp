@@ -13,16 +13,16 @@ namespace x86 = asmjit::x86;
 namespace {
 
 /// Which stores can be made as soon as their value exists, and which must wait because their target is also read.
-struct StorePlan {
-  explicit StorePlan(const Program& program) {
+struct StoreSchedule {
+  explicit StoreSchedule(const Program& program) {
     for (NodeId i = 0; i < program.code.size(); ++i) {
       const Node& node = program.code[i];
-      if (node.op == Op::variable && node.address().bank == output_bank) reader_of[node.address().index] = i;
+      if (node.op == Op::variable && node.address().buffer == output_buffer) reader_of[node.address().index] = i;
     }
     for (const Program::Store& store : program.stores) {
       const Node& value = program.code[store.slot];
-      const bool is_copy = value.uniform || value.op == Op::variable;
-      if (reader_of.contains(store.target) || (value.op == Op::variable && value.address().bank == output_bank)) {
+      const bool is_copy = value.is_run_constant || value.op == Op::variable;
+      if (reader_of.contains(store.target) || (value.op == Op::variable && value.address().buffer == output_buffer)) {
         late.push_back(store);
         late_values.push_back(store.slot);
       } else {
@@ -42,14 +42,17 @@ struct StorePlan {
 class Emitter : InstructionEmitter {
  public:
   /// With a layout, the code is for lanes.
-  Emitter(asmjit::CodeHolder& code, const Program& program, StorePlan plan, const BatchLayout* lanes)
-      : InstructionEmitter(code, program, plan.late_values, lanes != nullptr), lanes_(lanes), plan_(std::move(plan)) {}
+  Emitter(asmjit::CodeHolder& code, const Program& program, StoreSchedule stores, const BatchLayout* lanes)
+      : InstructionEmitter(code, program, stores.late_values, lanes != nullptr),
+        lanes_(lanes),
+        stores_(std::move(stores)) {}
 
   /// Returns the size of the frame.
   std::size_t emit() {
     const std::array<x86::Gp, 6> arguments{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
     std::array<x86::Gp, 6> kept{};
-    for (std::uint32_t bank = 0; bank < bank_count; ++bank) kept[bank] = RegisterAllocator::bank_register(bank);
+    for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
+      kept[buffer] = RegisterAllocator::buffer_register(buffer);
     kept[4] = RegisterAllocator::frame_register();
     kept[5] = times_;
     for (std::size_t i = 0; i < kept.size(); ++i) {
@@ -70,11 +73,11 @@ class Emitter : InstructionEmitter {
   void emit_loop() {
     constexpr std::size_t max_carried = 8;
     std::vector<Program::Store> carried;
-    for (const Program::Store& store : plan_.late) {
-      if (carried.size() == max_carried || !plan_.reader_of.contains(store.target)) continue;
+    for (const Program::Store& store : stores_.late) {
+      if (carried.size() == max_carried || !stores_.reader_of.contains(store.target)) continue;
       const auto reg = static_cast<std::uint32_t>(carried.size());
       a_.vmovsd(x86::xmm(reg), registers_.output(store.target));
-      registers_.bind(plan_.reader_of.at(store.target), reg);
+      registers_.bind(stores_.reader_of.at(store.target), reg);
       carried.push_back(store);
     }
     const asmjit::Label top = emit_pass();
@@ -96,8 +99,8 @@ class Emitter : InstructionEmitter {
     const auto move_on = [&](const x86::Gp& pointer, std::size_t values) {
       if (values > 0) a_.add(pointer, asmjit::imm(values * sizeof(SimdPack)));
     };
-    for (std::uint32_t bank = 0; bank < bank_count; ++bank)
-      move_on(RegisterAllocator::bank_register(bank), lanes_->bank_sizes[bank]);
+    for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
+      move_on(RegisterAllocator::buffer_register(buffer), lanes_->buffer_sizes[buffer]);
     move_on(RegisterAllocator::frame_register(), lanes_->shares_parameters ? 0 : registers_.frame_size());
     a_.dec(times_);
     a_.jnz(top);
@@ -109,19 +112,19 @@ class Emitter : InstructionEmitter {
     const asmjit::Label top = a_.newLabel();
     a_.align(asmjit::AlignMode::kCode, 32);
     a_.bind(top);
-    emit_stores(plan_.copies);
+    emit_stores(stores_.copies);
     emit_body();
     emit_late_stores();
     return top;
   }
 
   void emit_body() {
-    auto store = plan_.early.begin();
-    for (auto i = static_cast<NodeId>(program_.uniform_count); i < program_.code.size(); ++i) {
+    auto store = stores_.early.begin();
+    for (auto i = static_cast<NodeId>(program_.run_constant_count); i < program_.code.size(); ++i) {
       if (program_.code[i].op == Op::variable) continue;
       registers_.begin(i);
       emit_instruction(i);
-      for (; store != plan_.early.end() && store->slot == i; ++store) {
+      for (; store != stores_.early.end() && store->slot == i; ++store) {
         copy(registers_.output(store->target), registers_.load(i));
         registers_.stored(i, store->target);
       }
@@ -130,11 +133,11 @@ class Emitter : InstructionEmitter {
   }
 
   void emit_late_stores() {
-    for (const Program::Store& store : plan_.late) {
+    for (const Program::Store& store : stores_.late) {
       const Node& node = program_.code[store.slot];
-      if (node.op == Op::variable && node.address().bank == output_bank) registers_.move_to_frame(store.slot);
+      if (node.op == Op::variable && node.address().buffer == output_buffer) registers_.move_to_frame(store.slot);
     }
-    emit_stores(plan_.late);
+    emit_stores(stores_.late);
   }
 
   void emit_stores(const std::vector<Program::Store>& stores) {
@@ -146,7 +149,7 @@ class Emitter : InstructionEmitter {
   }
 
   const BatchLayout* lanes_;
-  StorePlan plan_;
+  StoreSchedule stores_;
   x86::Gp times_ = x86::r15;
 };
 
@@ -154,8 +157,9 @@ class Emitter : InstructionEmitter {
 
 NativeCode compile_native(const Program& program, const BatchLayout* lanes) {
   NativeCode native;
-  native.memory = assemble(
-      [&](asmjit::CodeHolder& code) { native.frame_size = Emitter(code, program, StorePlan(program), lanes).emit(); });
+  native.memory = assemble([&](asmjit::CodeHolder& code) {
+    native.frame_size = Emitter(code, program, StoreSchedule(program), lanes).emit();
+  });
   native.entry = asmjit::ptr_as_func<NativeCode::Entry>(native.memory.get());
   return native;
 }

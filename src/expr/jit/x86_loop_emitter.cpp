@@ -13,7 +13,7 @@ namespace {
 constexpr int pack_bytes = sizeof(SimdPack);
 
 bool makes_calls(const Program& program) {
-  return std::ranges::any_of(std::span(program.code).subspan(program.uniform_count),
+  return std::ranges::any_of(std::span(program.code).subspan(program.run_constant_count),
                              [](const Node& node) { return InstructionEmitter::is_call(node.op); });
 }
 
@@ -21,27 +21,27 @@ bool makes_calls(const Program& program) {
 std::vector<NodeId> held_constants(const Program& program) {
   if (makes_calls(program)) return {};
   std::vector<int> uses(program.code.size());
-  const std::span body = std::span(program.code).subspan(program.uniform_count);
+  const std::span body = std::span(program.code).subspan(program.run_constant_count);
   for (const Node& node : body) {
     for (int k = 0; k < arity(node.op); ++k) ++uses[node.operands[k]];
   }
   std::vector<int> uses_left = uses;
   int live = 0;
-  int most_live = 0;
-  for (std::size_t i = program.uniform_count; i < program.code.size(); ++i) {
+  int max_live = 0;
+  for (std::size_t i = program.run_constant_count; i < program.code.size(); ++i) {
     const Node& node = program.code[i];
-    if (node.op != Op::variable && uses[i] > 0) most_live = std::max(most_live, ++live);
+    if (node.op != Op::variable && uses[i] > 0) max_live = std::max(max_live, ++live);
     for (int k = 0; k < arity(node.op); ++k) {
       const Node& operand = program.code[node.operands[k]];
-      if (--uses_left[node.operands[k]] == 0 && !operand.uniform && operand.op != Op::variable) --live;
+      if (--uses_left[node.operands[k]] == 0 && !operand.is_run_constant && operand.op != Op::variable) --live;
     }
   }
-  std::vector<NodeId> held(program.uniform_count);
+  std::vector<NodeId> held(program.run_constant_count);
   std::iota(held.begin(), held.end(), 0);
   std::erase_if(held, [&](NodeId value) { return uses[value] == 0; });
   std::ranges::stable_sort(held, std::greater(), [&](NodeId value) { return uses[value]; });
   // One register is for the total, and a few are for inputs.
-  const int room = static_cast<int>(RegisterAllocator::count) - 1 - std::max(most_live + 2, 5);
+  const int room = static_cast<int>(RegisterAllocator::count) - 1 - std::max(max_live + 2, 5);
   held.resize(static_cast<std::size_t>(std::clamp(room, 0, static_cast<int>(held.size()))));
   return held;
 }
@@ -98,10 +98,11 @@ class LoopEmitter : InstructionEmitter {
   }
 
   x86::Mem address_of(Address address) {
-    const LoopLayout::Place& place = (address.bank == output_bank ? layout_.outputs : layout_.inputs)[address.index];
-    if (is_wide_ && place.is_shared) return pack_before_frame(1 + address.index);
-    const x86::Gp base = pointer_register(place.pointer);
-    const std::int32_t bytes = place.offset * std::int32_t{sizeof(double)};
+    const LoopLayout::Operand& location =
+        (address.buffer == output_buffer ? layout_.outputs : layout_.inputs)[address.index];
+    if (is_wide_ && location.is_shared) return pack_before_frame(1 + address.index);
+    const x86::Gp base = pointer_register(location.pointer);
+    const std::int32_t bytes = location.offset * std::int32_t{sizeof(double)};
     return is_wide_ ? x86::ptr(base, offset_, 0, bytes) : x86::qword_ptr(base, bytes);
   }
 
@@ -120,15 +121,15 @@ class LoopEmitter : InstructionEmitter {
 
   void emit_wide_row() {
     for (std::size_t k = 0; k < layout_.inputs.size(); ++k) {
-      const LoopLayout::Place& place = layout_.inputs[k];
-      if (!place.is_shared) continue;
-      a_.vbroadcastsd(spare_.ymm(), x86::qword_ptr(pointer_register(place.pointer), place.offset * 8));
+      const LoopLayout::Operand& location = layout_.inputs[k];
+      if (!location.is_shared) continue;
+      a_.vbroadcastsd(spare_.ymm(), x86::qword_ptr(pointer_register(location.pointer), location.offset * 8));
       copy(pack_before_frame(1 + k), spare_);
     }
     a_.xor_(offset_, offset_);
     a_.mov(next_, pack_bytes);
     if (!layout_.outputs.empty()) {
-      a_.lea(x86::rax, address_of({output_bank, 0}));
+      a_.lea(x86::rax, address_of({output_buffer, 0}));
       a_.and_(x86::rax, pack_bytes - 1);
       a_.sub(next_, x86::rax);
     }
@@ -152,7 +153,9 @@ class LoopEmitter : InstructionEmitter {
   void emit_body() {
     std::vector<Program::Store> stores = program_.stores;
     std::ranges::stable_sort(stores, {}, &Program::Store::slot);
-    const auto is_in_memory = [&](NodeId i) { return program_.code[i].uniform || program_.code[i].op == Op::variable; };
+    const auto is_in_memory = [&](NodeId i) {
+      return program_.code[i].is_run_constant || program_.code[i].op == Op::variable;
+    };
     for (const Program::Store& store : stores) {
       if (!is_in_memory(store.slot)) continue;
       copy(spare_, registers_.source(store.slot));
@@ -160,7 +163,7 @@ class LoopEmitter : InstructionEmitter {
     }
     std::erase_if(stores, [&](const Program::Store& store) { return is_in_memory(store.slot); });
     auto store = stores.begin();
-    for (auto i = static_cast<NodeId>(program_.uniform_count); i < program_.code.size(); ++i) {
+    for (auto i = static_cast<NodeId>(program_.run_constant_count); i < program_.code.size(); ++i) {
       if (is_in_memory(i)) continue;
       registers_.begin(i);
       emit_instruction(i);

@@ -18,9 +18,9 @@ using Items = std::span<const PostfixOp>;
 /// The truth of a condition, if it cannot change during a run.
 std::optional<bool> settled(Expr condition) {
   if (!condition) return std::nullopt;
-  while (condition.op() == Op::select && condition.operand(0).uniform())
+  while (condition.op() == Op::select && condition.operand(0).is_run_constant())
     condition = condition.operand(condition.operand(0).specialize() != 0 ? 1 : 2);
-  return condition.uniform() ? std::optional(condition.specialize() != 0) : std::nullopt;
+  return condition.is_run_constant() ? std::optional(condition.specialize() != 0) : std::nullopt;
 }
 
 /// Works through an expression's items with a stack. A term that needs a missing element or a pending definition is
@@ -171,7 +171,7 @@ TypedExpr build_term(const ParsedExpr& syntax, Graph& graph, NameResolver& names
 
 std::int32_t index_from(const TypedExpr& term) {
   const auto fail = [](const std::string& message) { throw TextError("an index must be " + message, 0); };
-  if (!term.expr.uniform()) fail("fixed: it can use parameters and other indices, but not the time or a state");
+  if (!term.expr.is_run_constant()) fail("fixed: it can use parameters and other indices, but not the time or a state");
   if (term.has_units && term.dimension && *term.dimension != dimensions::none)
     fail("a pure number, but this is " + describe(*term.dimension));
   const double value = term.expr.specialize();

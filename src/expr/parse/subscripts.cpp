@@ -34,8 +34,7 @@ std::pair<std::string_view, Subscripts> split_element_name(std::string_view name
   Subscripts subscripts;
   for (std::string_view rest = name.substr(array.size()); !rest.empty();) {
     const std::size_t close = rest.find(']');
-    if (rest.front() != '[' || close == std::string_view::npos || subscripts.rank == Subscripts::most)
-      return {name, {}};
+    if (rest.front() != '[' || close == std::string_view::npos || subscripts.rank == Subscripts::max) return {name, {}};
     std::int32_t index = 0;
     const auto [end, error] = std::from_chars(&rest[1], &rest[close], index);
     if (error != std::errc{} || end != &rest[close]) return {name, {}};

@@ -16,14 +16,14 @@ namespace simrun::expr {
 
 /// Which element of an array: up to three indices. With none, it stands for a value that is not in an array.
 struct Subscripts {
-  static constexpr std::size_t most = 3;
+  static constexpr std::size_t max = 3;
 
   /// These and one more.
   Subscripts then(std::int32_t index) const;
   auto operator<=>(const Subscripts&) const = default;
 
   std::uint32_t rank = 0;
-  std::array<std::int32_t, most> at{};
+  std::array<std::int32_t, max> at{};
 };
 
 struct SubscriptsHash {

@@ -62,7 +62,7 @@ class Parser {
     at_ += key.name.size();
     while (!accept({"["}).empty()) {
       const std::size_t opened_at = at_ - 1;
-      if (key.subscripts.size() == Subscripts::most) fail("an array has at most three indices");
+      if (key.subscripts.size() == Subscripts::max) fail("an array has at most three indices");
       key.subscripts.push_back(key_subscript());
       close_subscript(opened_at);
     }

@@ -66,7 +66,7 @@ TypedExpr power(const TypedExpr& base, const TypedExpr& exponent) {
   of_pure_number(expr, exponent, "an exponent");
   // Only a dimension depends on the exponent's value.
   const bool is_plain = base.dimension.value_or(dimensions::none) == dimensions::none;
-  if (exponent.expr.uniform())
+  if (exponent.expr.is_run_constant())
     return raised(expr, base, is_plain ? exponent.expr.declared_value() : exponent.expr.specialize());
   return of_pure_number(expr, base, "the base of a varying power");
 }
@@ -185,7 +185,7 @@ TypedExpr random_value(const std::string& name, TypedExprs x, NameResolver& name
   if (name == "uniform") return alike(a + (b - a) * names.draw(RandomVariateKind::uniform), x, "combine");
   // A value that is out of range only as the run goes on makes the draw NaN, which ends the run.
   const Expr is_valid = name == "normal" ? 0 <= b : both(0 <= a, a <= 1);
-  if (is_valid.uniform() && !holds(is_valid))
+  if (is_valid.is_run_constant() && !holds(is_valid))
     fail(name == "normal" ? "the standard deviation must not be negative" : "the probability must be from 0 to 1");
   const auto checked = [&](Expr value) { return select(is_valid, value, literal(std::nan(""), a)); };
   if (name == "normal") return alike(checked(a + b * names.draw(RandomVariateKind::normal)), x, "combine");
@@ -195,7 +195,8 @@ TypedExpr random_value(const std::string& name, TypedExprs x, NameResolver& name
 TypedExpr delay(TypedExprs x, NameResolver& names) {
   if (x.size() != 2) fail(fmt::format("delay takes 2 arguments, as in delay(x, 0.5), not {}", x.size()));
   const TypedExpr& lag = x[1];
-  if (!lag.expr.uniform()) fail("the time of a delay must be fixed: it can use parameters, but not t or a state");
+  if (!lag.expr.is_run_constant())
+    fail("the time of a delay must be fixed: it can use parameters, but not t or a state");
   if (lag.has_units && lag.dimension.value_or(dimensions::time) != dimensions::time)
     fail("the second argument of delay must be a time, but is " + describe(lag.dimension.value_or(Dimension{})));
   const double length = lag.expr.specialize();

@@ -103,12 +103,12 @@ Exprs forward(const Tape& tape, const Seed& rate_of_leaf) {
 
 }  // namespace
 
-Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& rates) {
+Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& rates) {
   if (roots.empty()) return {};
   return forward(roots.front().graph().tape(roots), [&](Expr variable) {
     const Address address = variable.node().address();
-    return variable.uniform() || rates[address.bank].empty() ? literal(0, variable)
-                                                             : rates[address.bank][address.index];
+    return variable.is_run_constant() || rates[address.buffer].empty() ? literal(0, variable)
+                                                                       : rates[address.buffer][address.index];
   });
 }
 
@@ -118,11 +118,11 @@ Expr derivative(Expr root, Expr variable) {
   return forward(tape_of(root), [&](Expr other) { return literal(other == variable ? 1 : 0, root); }).front();
 }
 
-std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t bank) {
-  const auto in_bank = [&](const Node& node) { return node.op == Op::variable && node.address().bank == bank; };
+std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t buffer) {
+  const auto in_buffer = [&](const Node& node) { return node.op == Op::variable && node.address().buffer == buffer; };
   const Expr one = literal(1, root);
   std::vector<std::pair<std::uint32_t, Expr>> entries;
-  for (const auto& [variable, partial] : pull_back({&root, 1}, {&one, 1}, in_bank))
+  for (const auto& [variable, partial] : pull_back({&root, 1}, {&one, 1}, in_buffer))
     entries.emplace_back(variable.node().address().index, partial);
   std::ranges::sort(entries, {}, &std::pair<std::uint32_t, Expr>::first);
   return entries;
@@ -139,7 +139,7 @@ std::vector<std::pair<Expr, Expr>> pull_back(std::span<const Expr> roots, std::s
   const std::vector<bool> is_active = dependents(tape, is_source);
   const Expr zero = literal(0, roots.front());
   Exprs adjoints(tape.nodes.size(), zero);
-  const bool has_fixed_weights = std::ranges::all_of(weights, &Expr::uniform);
+  const bool has_fixed_weights = std::ranges::all_of(weights, &Expr::is_run_constant);
   Exprs is_taken(tape.nodes.size(), zero);
   for (std::size_t r = 0; r < roots.size(); ++r) {
     adjoints[tape.roots[r]] += weights[r];

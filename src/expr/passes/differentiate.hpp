@@ -12,7 +12,7 @@
 namespace simrun::expr {
 
 /// The rate at which each of `roots` changes, given the rates of the variables. A bank with an empty span is still.
-Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, bank_count>& rates);
+Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& rates);
 
 /// The derivative of a node by its own operand k.
 Expr partial_derivative(Expr node, int k);
@@ -20,8 +20,8 @@ Expr partial_derivative(Expr node, int k);
 /// d(root)/d(variable), for a variable's node.
 Expr derivative(Expr root, Expr variable);
 
-/// The derivatives of `root` that are not identically zero, by the index of the variable in `bank`, in order.
-std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t bank);
+/// The derivatives of `root` that are not identically zero, by the index of the variable in `buffer`, in order.
+std::vector<std::pair<std::uint32_t, Expr>> gradient(Expr root, std::uint32_t buffer);
 
 /// The change of each of `roots`, given the change of each variable and parameter.
 Exprs push_forward(std::span<const Expr> roots, const std::function<Expr(Expr)>& change_of);

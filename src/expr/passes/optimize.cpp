@@ -9,8 +9,8 @@
 namespace simrun::expr {
 namespace {
 
-bool is_product(Expr e) { return e.op() == Op::multiply && !e.uniform(); }
-bool is_negation(Expr e) { return e.op() == Op::negate && !e.uniform(); }
+bool is_product(Expr e) { return e.op() == Op::multiply && !e.is_run_constant(); }
+bool is_negation(Expr e) { return e.op() == Op::negate && !e.is_run_constant(); }
 
 /// An operand of a sum.
 struct Summand {
@@ -35,8 +35,8 @@ Expr fused_sum(Op op, Summand first, Summand second) {
 
 /// k*x as k and x, for a run-constant k, which is 1 if there is none.
 std::pair<Expr, Expr> split_factor(Expr e) {
-  if (is_product(e) && e.operand(0).uniform()) return {e.operand(0), e.operand(1)};
-  if (is_product(e) && e.operand(1).uniform()) return {e.operand(1), e.operand(0)};
+  if (is_product(e) && e.operand(0).is_run_constant()) return {e.operand(0), e.operand(1)};
+  if (is_product(e) && e.operand(1).is_run_constant()) return {e.operand(1), e.operand(0)};
   return {literal(1, e), e};
 }
 
@@ -50,7 +50,7 @@ Expr simply_negated(Expr a) {
 Expr simple_product(Expr a, Expr b) {
   if (is_negation(b)) std::swap(a, b);
   if (!is_negation(a)) return a * b;
-  return b.uniform() ? a.operand(0) * -b : -simple_product(a.operand(0), b);
+  return b.is_run_constant() ? a.operand(0) * -b : -simple_product(a.operand(0), b);
 }
 
 /// What the expressions compute more than once, up to a sign or a run-constant factor. Forces between pairs are full of
@@ -115,7 +115,7 @@ std::vector<bool> single_uses(const Tape& tape) {
 
 Expr quotient(Expr original, Expr dividend, const CommonSubexpressions& repeats) {
   const Expr divisor = original.operand(1);
-  if (divisor.uniform()) return simple_product(dividend, 1 / divisor);
+  if (divisor.is_run_constant()) return simple_product(dividend, 1 / divisor);
   if (!repeats.shares_divisor(original)) return dividend / divisor;
   if (!repeats.shares_quotient(original)) return simple_product(dividend, 1 / divisor);
   const auto [factor, core] = split_factor(dividend);
@@ -132,7 +132,7 @@ Exprs optimized(std::span<const Expr> roots) {
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Expr original = tape.originals[i];
     const auto [a, b, c] = operands;
-    if (original.uniform()) return original;
+    if (original.is_run_constant()) return original;
     const auto term = [&](std::size_t k) { return Summand{operands[k], is_single[tape.nodes[i].operands[k]]}; };
     switch (original.op()) {
       case Op::add: return fused_sum(Op::add, term(0), term(1));

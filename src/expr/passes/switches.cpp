@@ -29,7 +29,7 @@ bool turn_to_standard(Expr& difference) {
   if (difference.op() != Op::subtract) return false;
   const Expr a = difference.operand(0);
   const Expr b = difference.operand(1);
-  if (b.uniform() || (!a.uniform() && a.id() < b.id())) return false;
+  if (b.is_run_constant() || (!a.is_run_constant() && a.id() < b.id())) return false;
   difference = b - a;
   return true;
 }
@@ -51,44 +51,44 @@ Expr on_frozen_branch(Expr node, const Operands& operands, const std::function<E
   const bool turned = use.identity.kind == Switch::Kind::sign && turn_to_standard(use.identity.argument);
   if (turned) use.argument = unchanged ? use.identity.argument : -use.argument;
 
-  Expr piece = branch_of(use);
-  if (!piece) return {};
-  if (turned) piece = -piece;
+  Expr branch = branch_of(use);
+  if (!branch) return {};
+  if (turned) branch = -branch;
   switch (op) {
-    case Op::abs: return select(piece < 0, -a, a);
-    case Op::min: return select(piece < 0, a, select(equals(piece, piece), b, piece));
-    case Op::max: return select(0 < piece, a, select(equals(piece, piece), b, piece));
-    case Op::mod: return a - b * piece;
-    default: return compares(op) ? node.graph().make(op, piece, literal(0, piece)) : piece;
+    case Op::abs: return select(branch < 0, -a, a);
+    case Op::min: return select(branch < 0, a, select(equals(branch, branch), b, branch));
+    case Op::max: return select(0 < branch, a, select(equals(branch, branch), b, branch));
+    case Op::mod: return a - b * branch;
+    default: return compares(op) ? node.graph().make(op, branch, literal(0, branch)) : branch;
   }
 }
 
 }  // namespace
 
-double Switch::piece_at(double value) const {
+double Switch::branch_at(double value) const {
   if (kind == Kind::table) return search_table(breakpoints.get(), value);
   return apply(kind == Kind::sign ? Op::sign : Op::floor, value, 0, 0);
 }
 
-Interval Switch::extent(double piece) const {
-  if (std::isnan(piece)) return {not_a_number, not_a_number};
-  if (kind == Kind::integer) return {piece, piece + 1};
-  if (kind == Kind::sign) return {piece < 0 ? -infinity : 0, piece > 0 ? infinity : 0};
-  const auto above = static_cast<std::size_t>(piece);
+Interval Switch::extent(double branch) const {
+  if (std::isnan(branch)) return {not_a_number, not_a_number};
+  if (kind == Kind::integer) return {branch, branch + 1};
+  if (kind == Kind::sign) return {branch < 0 ? -infinity : 0, branch > 0 ? infinity : 0};
+  const auto above = static_cast<std::size_t>(branch);
   return {above == 0 ? -infinity : (*breakpoints)[above - 1],
           above == breakpoints->size() ? infinity : (*breakpoints)[above]};
 }
 
 double Switch::nearest_breakpoint(double value) const {
-  const Interval band = extent(piece_at(value));
+  const Interval band = extent(branch_at(value));
   const double nearer = value - band.low <= band.high - value ? band.low : band.high;
   return std::isfinite(nearer) ? nearer : not_a_number;
 }
 
-double Switch::piece_beside(double breakpoint, double direction) const {
-  if (direction == 0) return piece_at(breakpoint);
+double Switch::branch_beside(double breakpoint, double direction) const {
+  if (direction == 0) return branch_at(breakpoint);
   if (kind == Kind::sign) return direction > 0 ? 1 : -1;
-  return direction > 0 ? piece_at(breakpoint) : piece_at(breakpoint) - 1;
+  return direction > 0 ? branch_at(breakpoint) : branch_at(breakpoint) - 1;
 }
 
 Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& branch_of) {
@@ -110,8 +110,8 @@ Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Node& node = tape.nodes[i];
     const Expr original = tape.originals[i];
-    varies[i] = node.op == Op::variable || (node.op == Op::stop_gradient && !node.uniform);
-    if (node.uniform || !visible[i] || node.op == Op::stop_gradient) return original;
+    varies[i] = node.op == Op::variable || (node.op == Op::stop_gradient && !node.is_run_constant);
+    if (node.is_run_constant || !visible[i] || node.op == Op::stop_gradient) return original;
     for (int k = 0; k < arity(node.op); ++k) {
       varies[i] = varies[i] || varies[node.operands[k]];
       may_be_nan[i] = may_be_nan[i] || may_be_nan[node.operands[k]] || has_limited_domain(node.op);

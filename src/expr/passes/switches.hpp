@@ -11,7 +11,7 @@
 namespace simrun::expr {
 
 /// A discontinuity: the breakpoints of one argument at which expressions change their formula. Between breakpoints the
-/// switch is on one numbered branch (`piece`). `x > 1`, `abs(1 - x)` and `max(x, 1)` are all the same switch.
+/// switch is on one numbered branch (`branch`). `x > 1`, `abs(1 - x)` and `max(x, 1)` are all the same switch.
 struct Switch {
   enum class Kind : std::uint8_t {
     sign,     ///< branch -1 below zero, 1 above, and 0 on it
@@ -26,13 +26,13 @@ struct Switch {
   bool operator==(const Switch&) const = default;
 
   /// NaN for NaN.
-  double piece_at(double value) const;
+  double branch_at(double value) const;
   /// The values that belong to a branch, with both its breakpoints.
-  Interval extent(double piece) const;
+  Interval extent(double branch) const;
   /// NaN if there is none.
   double nearest_breakpoint(double value) const;
   /// The branch beside a breakpoint, above it if `direction` is positive, and the breakpoint's own if it is 0.
-  double piece_beside(double breakpoint, double direction) const;
+  double branch_beside(double breakpoint, double direction) const;
 };
 
 /// One node's use of a switch.

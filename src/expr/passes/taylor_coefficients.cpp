@@ -20,7 +20,7 @@ bool is_counting_number(double x) { return x >= 1 && x <= 1e6 && x == std::floor
 }  // namespace
 
 Expr TaylorCoefficients::operator()(Expr y, std::size_t k) {
-  if (y.uniform()) return k == 0 ? y : literal(0, y);
+  if (y.is_run_constant()) return k == 0 ? y : literal(0, y);
   Exprs& known = series_[y.id()];
   while (known.size() <= k) {
     const Expr coefficient = next(y, known.size());
@@ -36,7 +36,7 @@ TaylorCoefficients::Power TaylorCoefficients::as_power(Expr y, int depth) {
   if (depth > 4 || (y.op() != Op::multiply && y.op() != Op::divide)) return {y};
   const Power right = as_power(y.operand(1), depth + 1);
   const double sense = y.op() == Op::divide ? -1 : 1;
-  if (y.operand(0).uniform()) return sense < 0 ? Power{right.base, -right.exponent} : Power{y};
+  if (y.operand(0).is_run_constant()) return sense < 0 ? Power{right.base, -right.exponent} : Power{y};
   const Power left = as_power(y.operand(0), depth + 1);
   return left.base == right.base ? Power{left.base, left.exponent + sense * right.exponent} : Power{y};
 }
@@ -76,7 +76,7 @@ Expr TaylorCoefficients::next(Expr y, std::size_t k) {
 /// In each convolution the terms with a coefficient k come last, so that the others need not wait for it.
 Expr TaylorCoefficients::product(Expr a, Expr b, std::size_t k) {
   TaylorCoefficients& of = *this;
-  if (a.uniform() || b.uniform()) return a.uniform() ? a * of(b, k) : of(a, k) * b;
+  if (a.is_run_constant() || b.is_run_constant()) return a.is_run_constant() ? a * of(b, k) : of(a, k) * b;
   Expr sum = literal(0, a);
   if (a == b) {
     for (std::size_t j = (k + 1) / 2; j-- > 0;) sum = multiply_add(of(a, j), of(a, k - j), sum);
@@ -111,7 +111,7 @@ Expr TaylorCoefficients::by_chain_rule(Expr y, std::size_t k) {
   Expr sum = literal(0, y);
   for (int i = 0; i < arity(y.op()); ++i) {
     const Expr inner = y.operand(i);
-    const Expr outer = inner.uniform() ? literal(0, y) : partial_derivative(y, i);
+    const Expr outer = inner.is_run_constant() ? literal(0, y) : partial_derivative(y, i);
     for (std::size_t j = 1; j <= k && !outer.is(0); ++j) {
       const Expr rate = static_cast<double>(j) * of(inner, j);
       if (!rate.is(0)) sum = multiply_add(rate, of(outer, k - j), sum);

@@ -39,12 +39,12 @@ plot::Figure figure_of(const Analysis& analysis) {
   plot::Figure figure{
       .title = analysis.name,
       .layers = {{.mark = is_truth ? plot::Mark::steps : plot::Mark::line, .x = "t", .y = analysis.name}}};
-  if (is_truth) figure.y = {.least = -0.05, .most = 1.05};
+  if (is_truth) figure.y = {.min = -0.05, .max = 1.05};
   if (!is_truth && analysis.kind != Analysis::Kind::length) figure.y.unit = "deg";
   if (is_truth || !analysis.has_condition()) return figure;
   figure.layers.push_back({.mark = plot::Mark::rules,
                            .y = analysis.name,
-                           .ink = plot::ColourRole::faint,
+                           .colour_role = plot::ColourRole::faint,
                            .dashed = true,
                            .source = analysis.name + ".threshold"});
   return figure;
@@ -67,7 +67,7 @@ void declare_scene_figures(const Scene& scene, const OutputSpec& trace, plot::Fi
                    .sprite = plot::Sprite{.x = x, .y = y, .group = "actor"}};
   if (Dataset fences = fences_of(scene, coordinates); !fences.cells.empty()) {
     map.layers.push_back(
-        {.mark = plot::Mark::shapes, .x = x, .y = y, .ink = plot::ColourRole::faint, .source = fences.name});
+        {.mark = plot::Mark::shapes, .x = x, .y = y, .colour_role = plot::ColourRole::faint, .source = fences.name});
     figure_set.datasets.push_back(std::move(fences));
   }
   map.layers.push_back({.x = x, .y = y, .group = "actor"});
@@ -82,12 +82,12 @@ void declare_scene_figures(const Scene& scene, const OutputSpec& trace, plot::Fi
     figure_set.figures.push_back({.title = "Altitude", .layers = {{.x = "t", .y = names[2], .group = "actor"}}});
 }
 
-OutputSpec plan_scene_trace(const ConfigNode& plots, const Scene& scene, const OutputSchema& outline) {
+OutputSpec scene_trace_spec(const ConfigNode& plots, const Scene& scene, const OutputSchema& schema) {
   std::vector<std::string> names = names_of(std::span(scene.analyses).first(analyses_drawn(scene)));
   for (const ConfigNode& item : plotted_names(plots)) names.push_back(item.text());
-  OutputSpec plan = plan_tracks(scene, outline, names);
-  plan.headings[1].labels = names_of(std::span(scene.actors).first(actors_drawn(scene)));
-  return plan;
+  OutputSpec spec = track_spec(scene, schema, names);
+  spec.headings[1].labels = names_of(std::span(scene.actors).first(actors_drawn(scene)));
+  return spec;
 }
 
 std::vector<double> trace_times(const Scene& scene, std::span<const double> breaks) {

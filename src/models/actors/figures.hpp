@@ -13,7 +13,7 @@ void declare_scene_figures(const Scene& scene, const OutputSpec& trace, plot::Fi
 
 std::size_t actors_drawn(const Scene& scene);
 /// The columns that those figures and the scenario's own plots read.
-OutputSpec plan_scene_trace(const ConfigNode& plots, const Scene& scene, const OutputSchema& outline);
+OutputSpec scene_trace_spec(const ConfigNode& plots, const Scene& scene, const OutputSchema& schema);
 /// The times of their rows. `breaks` has those at which a curve has a corner.
 std::vector<double> trace_times(const Scene& scene, std::span<const double> breaks);
 

@@ -15,7 +15,7 @@ class ColumnScope final : public Scope {
   ColumnScope(BuildContext& reader, const std::vector<OutputVariable>& columns, std::vector<std::size_t>& states)
       : Scope(&reader.parameters), graph_(reader.graph()), columns_(columns), states_(states) {
     TypedExpr time = columns.front().term;
-    time.expr = graph_.variable(time_bank, 0);
+    time.expr = graph_.variable(time_buffer, 0);
     add("t", time);
   }
 
@@ -23,7 +23,7 @@ class ColumnScope final : public Scope {
     const auto column = owns(name) ? columns_.end() : std::ranges::find(columns_, name, &OutputVariable::name);
     if (column != columns_.end()) {
       TypedExpr term = column->term;
-      term.expr = graph_.variable(state_bank, states_.size());
+      term.expr = graph_.variable(state_buffer, states_.size());
       states_.push_back(static_cast<std::size_t>(column - columns_.begin()));
       add(name, term);
     }
@@ -124,12 +124,12 @@ double tolerance_of(const OutputVariable& column) {
 
 }  // namespace
 
-SceneMeasures::SceneMeasures(BuildContext& reader, const ConfigNode& measures, const OutputSchema& outline)
+SceneMeasures::SceneMeasures(BuildContext& reader, const ConfigNode& measures, const OutputSchema& schema)
     : graph_(reader.shared_graph), view_(*graph_) {
-  ColumnScope scope(reader, outline.columns, columns_);
+  ColumnScope scope(reader, schema.columns, columns_);
   reader.diagnostics.attempt(
-      [&] { measures_ = read_measures(reader, measures, scope, outline.columns.front(), outline.span); });
-  for (const std::size_t column : columns_) tolerances_.push_back(tolerance_of(outline.columns[column]));
+      [&] { measures_ = read_measures(reader, measures, scope, schema.columns.front(), schema.span); });
+  for (const std::size_t column : columns_) tolerances_.push_back(tolerance_of(schema.columns[column]));
 }
 
 void SceneMeasures::pass(const Scene& scene, std::span<const double> breaks, MeasureSet& measures) const {

@@ -13,8 +13,8 @@ namespace simrun::models::actors {
 /// integrated models use.
 class SceneMeasures {
  public:
-  /// `outline` has the scene's columns.
-  SceneMeasures(BuildContext& reader, const ConfigNode& measures, const OutputSchema& outline);
+  /// `schema` has the scene's columns.
+  SceneMeasures(BuildContext& reader, const ConfigNode& measures, const OutputSchema& schema);
 
   const std::vector<Measure>& all() const { return measures_; }
   std::size_t state_count() const { return columns_.size(); }

@@ -14,7 +14,7 @@ namespace {
 class SceneTrajectory final : public Trajectory {
  public:
   SceneTrajectory(const SceneModel& model, const RunSetup& setup)
-      : Trajectory(model.shape, setup.report),
+      : Trajectory(model.schema, setup.report),
         model_(model),
         scene_(model.scene),
         sinks_(setup.sinks),
@@ -45,7 +45,7 @@ class SceneTrajectory final : public Trajectory {
   double time() override { return now_; }
 
   std::vector<double> values() override {
-    std::vector<double> all(model_.shape.columns.size());
+    std::vector<double> all(model_.schema.columns.size());
     auto out = all.begin();
     for (std::size_t column = 0; column < scene_.first_actor_column(); ++column)
       *out++ = evaluator_.value(column, now_);
@@ -123,23 +123,23 @@ class SceneTrajectory final : public Trajectory {
 };
 
 OutputSchema columns_and_span(const Scene& scene) {
-  OutputSchema outline;
-  outline.columns = columns_of(scene);
-  outline.span = {scene.start, scene.end};
-  return outline;
+  OutputSchema schema;
+  schema.columns = columns_of(scene);
+  schema.span = {scene.start, scene.end};
+  return schema;
 }
 
 }  // namespace
 
 SceneModel::SceneModel(BuildContext& reader, const ConfigNode& scenario, Scene given)
-    : scene(std::move(given)), shape(columns_and_span(scene)), measures(reader, scenario["measure"], shape) {
-  reader.diagnostics.attempt([&] { table = read_actor_table(reader, scenario["output"], scene, shape); });
-  shape.table = table.headings;
-  reader.diagnostics.attempt([&] { trace = plan_scene_trace(scenario["plots"], scene, shape); });
-  shape.event_log = event_headings(scene);
-  for (const OutputVariable& column : shape.columns) shape.results.push_back({"final." + column.name, column.term});
-  std::ranges::move(result_names(scene), std::back_inserter(shape.results));
-  for (const Measure& measure : measures.all()) shape.results.push_back(measure.result);
+    : scene(std::move(given)), schema(columns_and_span(scene)), measures(reader, scenario["measure"], schema) {
+  reader.diagnostics.attempt([&] { table = read_actor_table(reader, scenario["output"], scene, schema); });
+  schema.table = table.headings;
+  reader.diagnostics.attempt([&] { trace = scene_trace_spec(scenario["plots"], scene, schema); });
+  schema.event_log = event_headings(scene);
+  for (const OutputVariable& column : schema.columns) schema.results.push_back({"final." + column.name, column.term});
+  std::ranges::move(result_names(scene), std::back_inserter(schema.results));
+  for (const Measure& measure : measures.all()) schema.results.push_back(measure.result);
 }
 
 std::unique_ptr<Run> SceneModel::start(const RunSetup& setup) const {

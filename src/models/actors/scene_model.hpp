@@ -11,12 +11,12 @@ struct SceneModel final : Model {
   /// Reads the scenario's `measure` and `output`.
   SceneModel(BuildContext& reader, const ConfigNode& scenario, Scene given);
 
-  const OutputSchema& outline() const override { return shape; }
+  const OutputSchema& output_schema() const override { return schema; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
   void declare_figures(plot::FigureSet& figure_set) const override;
 
   Scene scene;
-  OutputSchema shape;
+  OutputSchema schema;
   SceneMeasures measures;
   OutputSpec table;
   OutputSpec trace;  ///< without its times

@@ -24,9 +24,9 @@ void refuse_fixed_units(const ConfigNode& units) {
 
 class ActorFrameReader final : public FrameReader {
  public:
-  ActorFrameReader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count)
+  ActorFrameReader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count)
       : scene_(scene),
-        columns_(plan.columns),
+        columns_(spec.columns),
         evaluator_(scene),
         is_of_actors_(std::ranges::any_of(columns_, differs_between_actors)),
         rows_(is_of_actors_ ? actor_count : 1),
@@ -69,15 +69,15 @@ class ActorFrameReader final : public FrameReader {
   std::vector<double> cells_;
 };
 
-OutputSchema table_choices(const Scene& scene, const OutputSchema& outline) {
+OutputSchema table_choices(const Scene& scene, const OutputSchema& schema) {
   OutputSchema choices;
   choices.span = {scene.start, scene.end};
-  choices.columns = {outline.columns.front(), {"actor"}};
+  choices.columns = {schema.columns.front(), {"actor"}};
   const auto names = actor_column_names(scene.frame);
   for (std::size_t k = 0; k < columns_of_actor; ++k)
-    choices.columns.push_back({names[k], outline.columns[scene.first_actor_column() + k].term});
+    choices.columns.push_back({names[k], schema.columns[scene.first_actor_column() + k].term});
   const std::size_t shared = scene.analyses.size() + columns_of_actor * scene.actors.size();
-  std::copy_n(outline.columns.begin() + 1, shared, std::back_inserter(choices.columns));
+  std::copy_n(schema.columns.begin() + 1, shared, std::back_inserter(choices.columns));
 
   return choices;
 }
@@ -85,38 +85,38 @@ OutputSchema table_choices(const Scene& scene, const OutputSchema& outline) {
 }  // namespace
 
 OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
-                            const OutputSchema& outline) {
+                            const OutputSchema& schema) {
   refuse_fixed_units(output["units"]);
-  OutputSpec plan = read_table_plan(reader, output, table_choices(scene, outline), first_shared_column);
-  if (std::ranges::any_of(plan.columns, differs_between_actors) && std::ranges::count(plan.columns, name_column) == 0) {
-    plan.columns.insert(plan.columns.begin() + 1, name_column);
-    plan.units.insert(plan.units.begin() + 1, std::nullopt);
-    plan.headings.insert(plan.headings.begin() + 1, ColumnInfo{"actor"});
+  OutputSpec spec = read_output_spec(reader, output, table_choices(scene, schema), first_shared_column);
+  if (std::ranges::any_of(spec.columns, differs_between_actors) && std::ranges::count(spec.columns, name_column) == 0) {
+    spec.columns.insert(spec.columns.begin() + 1, name_column);
+    spec.units.insert(spec.units.begin() + 1, std::nullopt);
+    spec.headings.insert(spec.headings.begin() + 1, ColumnInfo{"actor"});
   }
-  for (std::size_t k = 0; k < plan.columns.size(); ++k) {
-    if (plan.columns[k] == name_column) plan.headings[k].labels = names_of(scene.actors);
+  for (std::size_t k = 0; k < spec.columns.size(); ++k) {
+    if (spec.columns[k] == name_column) spec.headings[k].labels = names_of(scene.actors);
   }
-  return plan;
+  return spec;
 }
 
-OutputSpec plan_tracks(const Scene& scene, const OutputSchema& outline, const std::vector<std::string>& names) {
-  const std::vector<OutputVariable> choices = table_choices(scene, outline).columns;
-  OutputSpec plan;
-  plan.columns = {0, name_column, first_own_column, first_own_column + 1, first_own_column + 2};
+OutputSpec track_spec(const Scene& scene, const OutputSchema& schema, const std::vector<std::string>& names) {
+  const std::vector<OutputVariable> choices = table_choices(scene, schema).columns;
+  OutputSpec spec;
+  spec.columns = {0, name_column, first_own_column, first_own_column + 1, first_own_column + 2};
   for (const std::string& name : names) {
     const auto column =
         static_cast<std::size_t>(std::ranges::find(choices, name, &OutputVariable::name) - choices.begin());
-    if (column < choices.size() && std::ranges::count(plan.columns, column) == 0) plan.columns.push_back(column);
+    if (column < choices.size() && std::ranges::count(spec.columns, column) == 0) spec.columns.push_back(column);
   }
-  for (const std::size_t column : plan.columns)
-    plan.headings.push_back({.name = choices[column].name,
+  for (const std::size_t column : spec.columns)
+    spec.headings.push_back({.name = choices[column].name,
                              .dimension = choices[column].term.dimension.value_or(dimensions::none),
                              .is_shared = !differs_between_actors(column)});
-  return plan;
+  return spec;
 }
 
-std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count) {
-  return std::make_unique<ActorFrameReader>(scene, plan, actor_count);
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count) {
+  return std::make_unique<ActorFrameReader>(scene, spec, actor_count);
 }
 
 }  // namespace simrun::models::actors

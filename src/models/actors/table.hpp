@@ -9,14 +9,14 @@
 namespace simrun::models::actors {
 
 /// A table has a row for each actor at each time, unless it shows no column that differs between them.
-/// `outline` has the scene's columns.
+/// `schema` has the scene's columns.
 OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, const Scene& scene,
-                            const OutputSchema& outline);
+                            const OutputSchema& schema);
 
 /// The time, the actor, its coordinates, and those of `names` that are columns, at no times as yet.
-OutputSpec plan_tracks(const Scene& scene, const OutputSchema& outline, const std::vector<std::string>& names);
+OutputSpec track_spec(const Scene& scene, const OutputSchema& schema, const std::vector<std::string>& names);
 
 /// Reads a table of either kind, for the first `actor_count` actors. The scene and the plan must outlive it.
-std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& plan, std::size_t actor_count);
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count);
 
 }  // namespace simrun::models::actors

@@ -19,7 +19,7 @@ class AnalysisRun final : public Run {
         sinks_(setup.sinks),
         report_(setup.report),
         search_(*model.equations, setup.parameters),
-        row_(model.shape.columns.size(), not_a_number) {}
+        row_(model.schema.columns.size(), not_a_number) {}
 
   /// A step may be a whole factorisation or many, so one is taken at a time.
   bool advance(std::size_t /*max_steps*/) override {
@@ -40,12 +40,12 @@ class AnalysisRun final : public Run {
     return !is_last;
   }
 
-  double time() override { return model_.shape.span.start; }
+  double time() override { return model_.schema.span.start; }
   std::vector<double> values() override { return row_; }
 
   void finish(bool complete) override {
     std::map<std::string, double> named = complete ? named_results() : std::map<std::string, double>{};
-    const std::vector<OutputVariable>& declared = model_.shape.results;
+    const std::vector<OutputVariable>& declared = model_.schema.results;
     report_.results = complete ? outputs_ : RealVector{};
     for (std::size_t k = report_.results.size(); k < declared.size(); ++k)
       report_.results.push_back(named.try_emplace(declared[k].name, not_a_number).first->second);
@@ -62,7 +62,7 @@ class AnalysisRun final : public Run {
     outputs_ = search_.equations.outputs(steady);
     for (std::size_t k = 0; k < outputs_.size(); ++k) {
       if (std::isfinite(outputs_[k])) continue;
-      report_.warnings.push_back({"not_finite", model_.shape.results[k].name + " has no value in a steady state"});
+      report_.warnings.push_back({"not_finite", model_.schema.results[k].name + " has no value in a steady state"});
     }
     stability_ = stability_of(search_, model_.eigenvalue_count);
     if (!stability_) {
@@ -183,11 +183,11 @@ void AnalysisModel::declare_figures(plot::FigureSet& figure_set) const {
   figure_set.figures.push_back(
       {.title = sweep ? "Poles" : "Eigenvalues",
        .layers = {{.mark = plot::Mark::points, .x = "real", .y = "imaginary", .source = "poles"},
-                  {.mark = plot::Mark::rules, .x = "real", .ink = plot::ColourRole::faint, .source = "axis"}}});
+                  {.mark = plot::Mark::rules, .x = "real", .colour_role = plot::ColourRole::faint, .source = "axis"}}});
 }
 
-std::optional<std::vector<RealVector>> AnalysisModel::slopes(std::span<const double> parameters,
-                                                             const std::vector<RealVector>& directions) const {
+std::optional<std::vector<RealVector>> AnalysisModel::sensitivities(std::span<const double> parameters,
+                                                                    const std::vector<RealVector>& directions) const {
   SteadySearch search(*equations, parameters);
   const RealVector& steady = search.find();
   std::vector<RealVector> all;

@@ -22,12 +22,12 @@ struct AnalysisModel final : Analysis {
 
   explicit AnalysisModel(std::unique_ptr<DescriptorSystem> system) : equations(std::move(system)) {}
 
-  const OutputSchema& outline() const override { return shape; }
+  const OutputSchema& output_schema() const override { return schema; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
   void declare_figures(plot::FigureSet& figure_set) const override;
   std::size_t differentiable_count() const override { return output_count; }
-  std::optional<std::vector<RealVector>> slopes(std::span<const double> parameters,
-                                                const std::vector<RealVector>& directions) const override;
+  std::optional<std::vector<RealVector>> sensitivities(std::span<const double> parameters,
+                                                       const std::vector<RealVector>& directions) const override;
 
   /// Its outputs are the first results: the model's columns, then the measures.
   std::unique_ptr<DescriptorSystem> equations;
@@ -35,7 +35,7 @@ struct AnalysisModel final : Analysis {
   std::size_t output_count = 0;
   std::size_t eigenvalue_count = 0;
   std::optional<Sweep> sweep;
-  OutputSchema shape;
+  OutputSchema schema;
   OutputSpec table;
 };
 

@@ -60,7 +60,7 @@ Expr read_varied_input(BuildContext& reader, const ConfigNode& entry, const Grap
   }
   for (const NamedExpr& definition : builder.system.definitions) {
     const Tape tape = tape_of(definition.expr);
-    const bool is_signal = !definition.expr.uniform() && variables_read(tape, state_bank).empty();
+    const bool is_signal = !definition.expr.is_run_constant() && variables_read(tape, state_buffer).empty();
     if (definition.name == name && is_signal) return definition.expr;
   }
   if (builder.scope.has(array_name_in(name)))
@@ -90,26 +90,26 @@ AnalysisModel::Sweep read_frequency_sweep(BuildContext& reader, const ConfigNode
 }
 
 /// The same file may also be run in time, and its `output` be meant for that.
-OutputSpec read_response_table(BuildContext& reader, const ConfigNode& output, const OutputSchema& shape,
+OutputSpec read_response_table(BuildContext& reader, const ConfigNode& output, const OutputSchema& schema,
                                const Scope& scope) {
   const auto is_of_model = [&](const std::string& name) {
-    return scope.owns(array_name_in(name)) && std::ranges::count(shape.columns, name, &OutputVariable::name) == 0;
+    return scope.owns(array_name_in(name)) && std::ranges::count(schema.columns, name, &OutputVariable::name) == 0;
   };
   const bool is_for_time = output["every"] || output["at"] ||
                            std::ranges::any_of(output["columns"].items(), is_of_model, &ConfigNode::text) ||
                            std::ranges::any_of(output["units"].items(), is_of_model, &ConfigNode::key);
   static const Json nothing = Json::object({});
-  OutputSpec plan = read_table_plan(reader, is_for_time ? ConfigNode(nothing, output.declaration()) : output, shape,
-                                    shape.columns.size());
-  if (std::optional<Unit>& unit = plan.units.front(); unit && plan.headings.front().name.ends_with("Hz]"))
+  OutputSpec spec = read_output_spec(reader, is_for_time ? ConfigNode(nothing, output.declaration()) : output, schema,
+                                     schema.columns.size());
+  if (std::optional<Unit>& unit = spec.units.front(); unit && spec.headings.front().name.ends_with("Hz]"))
     unit->factor *= 2 * std::numbers::pi_v<long double>;
-  return plan;
+  return spec;
 }
 
 /// One that has the name of a user's measure gives way.
 void declare_own_results(const ConfigNode& measures, AnalysisModel& model) {
   const auto add = [&](const std::string& name, std::optional<Dimension> dimension) {
-    if (!measures.has(name)) model.shape.results.push_back({name, {.dimension = dimension, .has_units = false}});
+    if (!measures.has(name)) model.schema.results.push_back({name, {.dimension = dimension, .has_units = false}});
   };
   add("stable", dimensions::none);
   if (model.sweep) {
@@ -132,17 +132,17 @@ std::unique_ptr<Model> read_analysis(BuildContext& reader, const ConfigNode& sce
   const std::vector<Measure> measures =
       read_measures(reader, scenario["measure"], builder.scope, builder.time(), builder.span);
   reader.diagnostics.throw_if_any();
-  OutputSchema shape{builder.columns(), {}, {}, {{"t"}, {"event"}}, {builder.span.start, builder.span.start}};
+  OutputSchema schema{builder.columns(), {}, {}, {{"t"}, {"event"}}, {builder.span.start, builder.span.start}};
   Exprs outputs;
   for (const OutputVariable& column : builder.columns()) {
-    shape.results.push_back({"final." + column.name, column.term});
+    schema.results.push_back({"final." + column.name, column.term});
     outputs.push_back(column.term.expr);
   }
   for (const Measure& measure : measures) {
     const std::optional<Expr> value = steady_value(measure);
     if (value) outputs.push_back(*value);
-    const auto place = value ? shape.results.begin() + std::ssize(outputs) - 1 : shape.results.end();
-    shape.results.insert(place, measure.result);
+    const auto position = value ? schema.results.begin() + std::ssize(outputs) - 1 : schema.results.end();
+    schema.results.insert(position, measure.result);
   }
 
   const bool responds = scenario["analysis"].is(Json::Type::object);
@@ -153,16 +153,16 @@ std::unique_ptr<Model> read_analysis(BuildContext& reader, const ConfigNode& sce
   model->column_count = builder.columns().size();
   model->output_count = outputs.size();
   model->eigenvalue_count = count_eigenvalues(builder.system, implicit);
-  model->shape = std::move(shape);
+  model->schema = std::move(schema);
   if (responds) {
     model->sweep = read_frequency_sweep(reader, scenario, builder, implicit);
-    model->shape.columns = {
+    model->schema.columns = {
         {"omega", {.dimension = dimensions::frequency}}, {"gain"}, {"phase", {.dimension = dimensions::none}}};
   }
   declare_own_results(scenario["measure"], *model);
-  model->table = responds ? read_response_table(reader, scenario["output"], model->shape, builder.scope)
-                          : read_table_plan(reader, scenario["output"], model->shape, builder.default_count());
-  model->shape.table = model->table.headings;
+  model->table = responds ? read_response_table(reader, scenario["output"], model->schema, builder.scope)
+                          : read_output_spec(reader, scenario["output"], model->schema, builder.default_count());
+  model->schema.table = model->table.headings;
   return model;
 }
 

@@ -51,10 +51,10 @@ DescriptorSystem::DescriptorSystem(const System& system, const ImplicitEquations
   Replacements operators;
   for (std::size_t k = 0; k < implicit.operators.size(); ++k) {
     const auto variable = static_cast<std::uint32_t>(size());
-    const Expr y = graph.variable(state_bank, variable);
+    const Expr y = graph.variable(state_buffer, variable);
     const Expr subject = replaced(implicit.operators[k].subject, operators);
     const std::optional<double> lag = implicit.operators[k].lag;
-    operators[graph.variable(output_bank, k).id()] = y;
+    operators[graph.variable(output_buffer, k).id()] = y;
     variable_names.emplace_back(lag ? "a delayed value" : "a rate");
     is_nonnegative.push_back(false);
     initial_.push_back(lag ? substitute(tape_of(subject), {std::span(&time, 1), initial_}).front() : zero);
@@ -62,7 +62,7 @@ DescriptorSystem::DescriptorSystem(const System& system, const ImplicitEquations
     add_row(lag ? "a delay" : "a der()", lag ? subject - y : y, lag ? *lag * y : subject);
   }
 
-  if (input) operators[input.id()] = input + graph.variable(state_bank, size());
+  if (input) operators[input.id()] = input + graph.variable(state_buffer, size());
   for (Exprs* roots : {&rates_, &stores_, &outputs_})
     *roots = replaced(replaced(with_constant_history(system, *roots), operators), {{system.time().id(), time}});
   for (const auto& [row, i] : still) {
@@ -72,15 +72,15 @@ DescriptorSystem::DescriptorSystem(const System& system, const ImplicitEquations
 }
 
 DescriptorSystem::JacobianCode DescriptorSystem::differentiate(std::span<const Expr> rows) {
-  MatrixEntries places;
-  Exprs slopes;
+  MatrixEntries pattern;
+  Exprs partials;
   for (std::uint32_t row = 0; row < rows.size(); ++row) {
-    for (const auto& [column, slope] : gradient(rows[row], state_bank)) {
-      places.push_back({row, column, 0});
-      slopes.push_back(slope);
+    for (const auto& [column, partial] : gradient(rows[row], state_buffer)) {
+      pattern.push_back({row, column, 0});
+      partials.push_back(partial);
     }
   }
-  return {std::move(places), Kernel(in_order(slopes), Backend::interpreter)};
+  return {std::move(pattern), Kernel(in_order(partials), Backend::interpreter)};
 }
 
 DescriptorEvaluator::DescriptorEvaluator(const DescriptorSystem& of, std::span<const double> values)
@@ -91,7 +91,7 @@ DescriptorEvaluator::DescriptorEvaluator(const DescriptorSystem& of, std::span<c
       rates_(kernel_of(of.rates_), values),
       stores_(kernel_of(of.stores_), values),
       rate_slopes_(rate_code_.values, values),
-      store_slopes_(store_code_.values, values),
+      store_stages_(store_code_.values, values),
       bounds_(rates_.program(), values) {}
 
 const Kernel& DescriptorEvaluator::kernel_of(const Exprs& roots) const {
@@ -109,7 +109,9 @@ RealVector DescriptorEvaluator::evaluate(Evaluator& code, RealVector v) {
   return values;
 }
 
-RealVector DescriptorEvaluator::initial() const { return evaluate_uniform(kernel_of(system.initial_), parameters); }
+RealVector DescriptorEvaluator::initial() const {
+  return evaluate_run_constants(kernel_of(system.initial_), parameters);
+}
 
 RealVector DescriptorEvaluator::outputs(const RealVector& v) const {
   Evaluator code(kernel_of(system.outputs_), parameters);
@@ -127,18 +129,18 @@ std::vector<Ball> DescriptorEvaluator::rate_bounds(const RealVector& v, const Re
   return balls;
 }
 
-MatrixEntries DescriptorEvaluator::jacobian(const DescriptorSystem::JacobianCode& code, Evaluator& slopes,
+MatrixEntries DescriptorEvaluator::jacobian(const DescriptorSystem::JacobianCode& code, Evaluator& partials,
                                             const RealVector& v) {
-  MatrixEntries entries = code.places;
-  const RealVector values = evaluate(slopes, v);
+  MatrixEntries entries = code.pattern;
+  const RealVector values = evaluate(partials, v);
   for (std::size_t k = 0; k < entries.size(); ++k) entries[k].value = values[k];
   return entries;
 }
 
 MatrixEntries DescriptorEvaluator::output_jacobian(std::size_t output, const RealVector& v) const {
   const DescriptorSystem::JacobianCode& code = jacobian_of({&system.outputs_[output], 1});
-  Evaluator slopes(code.values, parameters);
-  return jacobian(code, slopes, v);
+  Evaluator partials(code.values, parameters);
+  return jacobian(code, partials, v);
 }
 
 /// The variables' rates are in the time bank, and the parameters' in the mode bank.
@@ -153,9 +155,9 @@ DescriptorEvaluator::Tangent DescriptorEvaluator::tangent(const RealVector& v, c
     for (std::size_t i = 0; i < at_start.size(); ++i) roots.push_back(at_start[i] - system.stores_[i]);
     roots.insert(roots.end(), system.outputs_.begin(), system.outputs_.end());
     const auto rate_of = [&](Expr leaf) {
-      if (leaf.uniform()) return graph.variable(mode_bank, leaf.node().tag);
+      if (leaf.is_run_constant()) return graph.variable(mode_buffer, leaf.node().tag);
       const std::uint32_t i = leaf.node().address().index;
-      return i < system.size() ? graph.variable(time_bank, i) : graph.constant(0);
+      return i < system.size() ? graph.variable(time_buffer, i) : graph.constant(0);
     };
     return Kernel(in_order(push_forward(roots, rate_of)), Backend::interpreter);
   });

@@ -42,7 +42,7 @@ class DescriptorSystem {
   friend class DescriptorEvaluator;
 
   struct JacobianCode {
-    MatrixEntries places;
+    MatrixEntries pattern;
     Kernel values;
   };
 
@@ -75,7 +75,7 @@ class DescriptorEvaluator {
   /// F, with its rounding, where each variable may be off by its radius.
   std::vector<Ball> rate_bounds(const RealVector& v, const RealVector& radii);
   MatrixEntries rate_jacobian(const RealVector& v) { return jacobian(rate_code_, rate_slopes_, v); }
-  MatrixEntries store_jacobian(const RealVector& v) { return jacobian(store_code_, store_slopes_, v); }
+  MatrixEntries store_jacobian(const RealVector& v) { return jacobian(store_code_, store_stages_, v); }
   /// Its one row is 0.
   MatrixEntries output_jacobian(std::size_t output, const RealVector& v) const;
   Tangent tangent(const RealVector& v, const RealVector& of_variables, const RealVector& of_parameters) const;
@@ -86,13 +86,13 @@ class DescriptorEvaluator {
  private:
   /// The input's change follows the variables, and is 0.
   static RealVector evaluate(Evaluator& code, RealVector v);
-  static MatrixEntries jacobian(const DescriptorSystem::JacobianCode& code, Evaluator& slopes, const RealVector& v);
+  static MatrixEntries jacobian(const DescriptorSystem::JacobianCode& code, Evaluator& partials, const RealVector& v);
   const Kernel& kernel_of(const Exprs& roots) const;
   const DescriptorSystem::JacobianCode& jacobian_of(std::span<const Expr> rows) const;
 
   const DescriptorSystem::JacobianCode& rate_code_;
   const DescriptorSystem::JacobianCode& store_code_;
-  Evaluator rates_, stores_, rate_slopes_, store_slopes_;
+  Evaluator rates_, stores_, rate_slopes_, store_stages_;
   BallEvaluator bounds_;
 };
 

@@ -64,8 +64,8 @@ bool FrequencyResponse::is_far_enough() const {
   const ResponsePoint& last = curve_.back();
   if (last.omega < to_) return false;
   const bool is_small = last.gain < 1e-9 * std::min(1.0, curve_.front().gain) && last.omega > 10 * fastest_;
-  const double most_lag = last.gain < 0.5 && last.omega > fastest_ ? 20 : 300;
-  return is_small || last.omega * transfer_.total_lag() > most_lag || last.omega > 1e5 * fastest_;
+  const double max_lag = last.gain < 0.5 && last.omega > fastest_ ? 20 : 300;
+  return is_small || last.omega * transfer_.total_lag() > max_lag || last.omega > 1e5 * fastest_;
 }
 
 bool FrequencyResponse::advance() {

@@ -62,7 +62,7 @@ SteadySearch::SteadySearch(const DescriptorSystem& system, std::span<const doubl
       samples_(samples_about(start_)),
       point_(start_),
       nearest_(start_),
-      least_residual_(infinity) {}
+      min_residual_(infinity) {}
 
 void SteadySearch::begin(Phase phase) {
   phase_ = phase;
@@ -327,8 +327,8 @@ void SteadySearch::continue_in_time() {
   if (++steps_ > max_steps || !(largest_of(point_) < runaway_size)) return give_up_phase();
   const std::optional<double> length = try_time_step();
   if (!std::isnormal(time_step_)) return give_up_phase();
-  if (const double residual = largest_of(equations.rates(point_)); residual < least_residual_) {
-    least_residual_ = residual;
+  if (const double residual = largest_of(equations.rates(point_)); residual < min_residual_) {
+    min_residual_ = residual;
     nearest_ = point_;
   }
   // A motion that does not come to rest may be circling the point that is sought.

@@ -65,7 +65,7 @@ class SteadySearch {
   std::vector<bool> is_replaced_;
   RealVector point_;
   RealVector nearest_;
-  double least_residual_ = 0;
+  double min_residual_ = 0;
   std::optional<RealVector> reserve_;  ///< a root to fall back on
   Phase phase_ = Phase::newton;
   double time_step_ = 0;

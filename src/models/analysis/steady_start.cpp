@@ -17,8 +17,8 @@ class SearchedStart final : public SteadyStart {
     return found;
   }
 
-  std::optional<std::vector<RealVector>> slopes(std::span<const double> parameters,
-                                                const std::vector<Exprs>& handles) const override {
+  std::optional<std::vector<RealVector>> sensitivities(std::span<const double> parameters,
+                                                       const std::vector<Exprs>& handles) const override {
     SteadySearch search(equations_, parameters);
     search.find();
     std::vector<RealVector> all;

@@ -27,7 +27,7 @@ ConstraintBuilder::ConstraintBuilder(BuildContext& reader, ConfigNode scenario, 
 }
 
 bool ConstraintBuilder::reads_derivative(Expr subject) const {
-  return std::ranges::any_of(variables_read(tape_of(subject), output_bank),
+  return std::ranges::any_of(variables_read(tape_of(subject), output_buffer),
                              [&](std::uint32_t k) { return !implicit_.operators[k].lag; });
 }
 

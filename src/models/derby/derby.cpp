@@ -165,7 +165,7 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   model.finalize = finalize;
   Race race{track.shape, track.start.specialize(), track.finish.specialize(), car, pose, {}};
   for (const PhysicsTerm* term : terms) race.energy_columns.push_back(std::string("energy.") + term->name);
-  model.declare_figures = [race = std::move(race)](plot::FigureSet& figure_set) { declare_figures(race, figure_set); };
+  model.declare_figures = [kept = std::move(race)](plot::FigureSet& figure_set) { declare_figures(kept, figure_set); };
   return model.build();
 }
 

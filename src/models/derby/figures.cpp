@@ -111,7 +111,7 @@ plot::Figure through_the_curve(const Race& race, const Polygons& outline, plot::
   }
   figure_set.datasets.insert(figure_set.datasets.end(), {cars, curve});
   return {.title = "The car through the curve, to scale",
-          .layers = {{.x = "x", .y = "y", .ink = ColourRole::strong, .source = "curve"},
+          .layers = {{.x = "x", .y = "y", .colour_role = ColourRole::strong, .source = "curve"},
                      {.mark = Mark::shapes, .x = "x", .y = "y", .source = "cars"}},
           .frame = Frame::equal};
 }
@@ -125,7 +125,7 @@ void declare_figures(const Race& race, plot::FigureSet& figure_set) {
       {"ends",
        {length_column("x"), length_column("y"), {"end", {"start", "finish"}}},
        {track.x(race.start), track.y(race.start), 0, track.x(race.finish), track.y(race.finish), 1}});
-  const plot::Layer profile{.x = "x", .y = "y", .ink = ColourRole::strong, .source = "track"};
+  const plot::Layer profile{.x = "x", .y = "y", .colour_role = ColourRole::strong, .source = "track"};
   const plot::Layer ends{.mark = Mark::points, .x = "x", .y = "y", .group = "end", .source = "ends"};
   const Polygons outline = car_outline(race.car);
   const plot::Sprite car{

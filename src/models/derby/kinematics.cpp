@@ -37,8 +37,8 @@ Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rea
   Expr guess = s + level + (radius - rise / 2) * (track.angle_at(s + level) - track.angle_at(s));
   // The guess is off by about wheelbase*turn^2/24, and each step squares that.
   const int steps = holds(track.shape.greatest_curvature * car.wheelbase < 0.15) ? 1 : 3;
-  for (int i = 0; i < steps; ++i) guess = improved(guess, track.piece_at(guess));
-  return improved(stop_gradient(guess), stop_gradient(track.piece_at(guess)));
+  for (int i = 0; i < steps; ++i) guess = improved(guess, track.branch_at(guess));
+  return improved(stop_gradient(guess), stop_gradient(track.branch_at(guess)));
 }
 
 }  // namespace

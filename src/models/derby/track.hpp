@@ -42,8 +42,8 @@ class Track {
  public:
   Track(Graph& graph, TrackShape shape, Expr start, Expr finish);
 
-  TrackPoint at(Expr s) const { return on_piece(piece_at(s), s); }
-  Expr piece_at(Expr s) const { return angle_.piece_at(s); }
+  TrackPoint at(Expr s) const { return on_piece(branch_at(s), s); }
+  Expr branch_at(Expr s) const { return angle_.branch_at(s); }
   TrackPoint on_piece(Expr piece, Expr s) const;
   Expr angle_at(Expr s) const { return angle_(s); }
 

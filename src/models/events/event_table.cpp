@@ -58,7 +58,7 @@ Exprs EventTable::select(const std::function<double(const ConfigNode&)>& value_o
     for (const std::size_t row : rows) values.push_back(column.values[row]);
     TypedExpr term{graph_.constant(0)};
     if (!rows.empty())
-      term.expr = graph_.make(Op::lookup, graph_.variable(mode_bank, 0), {}, {}, graph_.add_table(std::move(values)));
+      term.expr = graph_.make(Op::lookup, graph_.variable(mode_buffer, 0), {}, {}, graph_.add_table(std::move(values)));
     if (column.unit) term = {term.expr, column.unit->dimension, true, false, !column.unit->is_si()};
     cells_[names_[k]] = term;
   }

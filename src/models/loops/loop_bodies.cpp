@@ -47,7 +47,7 @@ class LoopBodies::BodyScope final : public Scope {
   TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override {
     if (name.front() == sum_mark) return add_up(sums_.at(name), indices[0], indices[1]);
     const bool is_one_element =
-        std::ranges::all_of(indices, [](const TypedExpr& index) { return index.expr.uniform(); });
+        std::ranges::all_of(indices, [](const TypedExpr& index) { return index.expr.is_run_constant(); });
     const NamedArray* array = is_value_ ? nullptr : bodies_.find(name);
     if (array == nullptr && !is_one_element && bodies_.reader_.parameters.rank_of(name) == indices.size())
       array = &bodies_.parameter_array(name);
@@ -85,7 +85,7 @@ class LoopBodies::BodyScope final : public Scope {
   }
 
   Expr checked_index(const TypedExpr& index) const {
-    if (index.expr.uniform()) return bodies_.graph().constant(index_from(index));
+    if (index.expr.is_run_constant()) return bodies_.graph().constant(index_from(index));
     if (!bodies_.dependence(index.expr).is_fixed()) throw Unsupported("an index that varies during the run");
     TypedExpr same_type = index;
     same_type.expr = bodies_.graph().constant(0);
@@ -106,12 +106,12 @@ class LoopBodies::BodyScope final : public Scope {
     const Tape tape = tape_of(last - first);
     for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
       const Node& node = tape.nodes[i];
-      const bool is_linear =
-          node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
-          (node.op == Op::multiply && (tape.nodes[node.operands[0]].uniform || tape.nodes[node.operands[1]].uniform));
-      const bool is_axis = node.op == Op::variable && node.address().bank == axis_bank;
+      const bool is_linear = node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
+                             (node.op == Op::multiply && (tape.nodes[node.operands[0]].is_run_constant ||
+                                                          tape.nodes[node.operands[1]].is_run_constant));
+      const bool is_axis = node.op == Op::variable && node.address().buffer == axis_buffer;
       const Expr slope = is_axis ? derivative(last - first, tape.originals[i]) : graph.constant(0);
-      if (!(node.uniform || is_linear || is_axis) || !slope.is(0))
+      if (!(node.is_run_constant || is_linear || is_axis) || !slope.is(0))
         throw Unsupported("a sum whose length depends on an index");
     }
     const Exprs origin(max_axes, graph.constant(0));
@@ -141,9 +141,9 @@ class LoopBodies::BodyScope final : public Scope {
         total = apply_operator("+", std::array{total, term_at(sum, first + static_cast<double>(k))});
       return total;
     }
-    const std::size_t axis = Subscripts::most + depth_++;
+    const std::size_t axis = Subscripts::max + depth_++;
     if (axis == max_axes) throw Unsupported("more than three long sums inside each other");
-    total = apply_operator("+", std::array{total, term_at(sum, first + bodies_.graph().variable(axis_bank, axis))});
+    total = apply_operator("+", std::array{total, term_at(sum, first + bodies_.graph().variable(axis_buffer, axis))});
     --depth_;
     total.expr = bodies_.intern({.term = total.expr, .axis = axis, .length = length},
                                 {total.expr.id(), static_cast<NodeId>(axis), static_cast<NodeId>(length)});
@@ -193,7 +193,7 @@ Exprs LoopBodies::indices_in(const IndexBox& box, std::size_t rank) const {
   Exprs indices;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     indices.push_back(box.counts[axis] == 1 ? graph().constant(static_cast<double>(box.first[axis]))
-                                            : graph().variable(axis_bank, axis));
+                                            : graph().variable(axis_buffer, axis));
   }
   return indices;
 }
@@ -226,16 +226,16 @@ TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indice
   open_definitions_.push_back(&array);
   NamedArray typed{.name = array.name};
   Expr value = element(array, indices);
-  for (const RangeDeclaration::Piece& piece : keys.pieces) {
+  for (const RangeDeclaration::Block& block : keys.blocks) {
     Expr is_inside = graph().constant(1);
     Exprs own = indices;
     for (std::size_t k = 0; k < array.rank; ++k) {
-      const auto first = static_cast<double>(piece.box.first[k]);
-      is_inside = both(is_inside, both(first <= indices[k], indices[k] <= static_cast<double>(piece.box.last(k))));
-      if (piece.box.counts[k] == 1) own[k] = graph().constant(first);
+      const auto first = static_cast<double>(block.box.first[k]);
+      is_inside = both(is_inside, both(first <= indices[k], indices[k] <= static_cast<double>(block.box.last(k))));
+      if (block.box.counts[k] == 1) own[k] = graph().constant(first);
     }
     if (is_inside.is(0)) continue;
-    const TypedExpr term = read_at(keys.keys[piece.key], own, depth, false);
+    const TypedExpr term = read_at(keys.keys[block.key], own, depth, false);
     merge_type(typed, term);
     value = select(is_inside, term.expr, value);
   }
@@ -255,14 +255,14 @@ Expr LoopBodies::intern(BodyOperand operand, std::vector<NodeId> identity) {
   if (variable) return variable;
   if (operands_.size() == max_operands) throw Unsupported("equations this long");
   operands_.push_back(std::move(operand));
-  return variable = graph().variable(operand_bank, operands_.size() - 1);
+  return variable = graph().variable(operand_buffer, operands_.size() - 1);
 }
 
 Dependence LoopBodies::dependence_of_leaf(const Node& node) const {
-  const auto [bank, index] = node.address();
-  if (bank == time_bank) return {.on_time = true};
-  if (bank == axis_bank && index < max_axes) return {.axes = static_cast<std::uint8_t>(1U << index)};
-  if (bank != operand_bank || index >= operands_.size()) return {.on_state = true};
+  const auto [buffer, index] = node.address();
+  if (buffer == time_buffer) return {.on_time = true};
+  if (buffer == axis_buffer && index < max_axes) return {.axes = static_cast<std::uint8_t>(1U << index)};
+  if (buffer != operand_buffer || index >= operands_.size()) return {.on_state = true};
   const BodyOperand& operand = operands_[index];
   Dependence all;
   if (operand.array == nullptr) {

@@ -8,8 +8,8 @@
 namespace simrun::models::loops {
 
 /// A body is an expression of the model's graph, read once for a whole range. It has two kinds of variable of its own.
-constexpr std::uint32_t axis_bank = 2;     ///< the index on an axis
-constexpr std::uint32_t operand_bank = 3;  ///< a `BodyOperand`
+constexpr std::uint32_t axis_buffer = 2;     ///< the index on an axis
+constexpr std::uint32_t operand_buffer = 3;  ///< a `BodyOperand`
 
 /// A name that bodies can index. A single value is an array of rank 0.
 struct NamedArray {

@@ -45,7 +45,7 @@ class LoopPlanner::Translator {
   Graph& graph() const { return *planner_.system_.graph; }
 
   Expr copy(Expr expr) {
-    if (expr.uniform()) return planner_.constant_for(expr);
+    if (expr.is_run_constant()) return planner_.constant_for(expr);
     if (const auto found = done_.find(expr.id()); found != done_.end()) return found->second;
     const Expr result = copy_node(expr);
     return done_[expr.id()] = result;
@@ -58,7 +58,7 @@ class LoopPlanner::Translator {
         nest_.repeats && reads.is_fixed() && restricted(box_, reads).size() <= limits::loop_elements;
     if (expr.op() == Op::variable) {
       const Access access = access_of(expr);
-      const bool is_gathered = access.buffer == index_buffer || access.addresses ||
+      const bool is_gathered = access.buffer == index_array || access.addresses ||
                                (nest_.summed_axis && std::abs(access.strides[*nest_.summed_axis]) > 1);
       if (!may_tabulate || !is_gathered || is_sum(expr)) return loop_.read(graph(), access);
     }
@@ -71,9 +71,9 @@ class LoopPlanner::Translator {
 
   std::uint32_t table_of(Expr expr) {
     if (expr.op() != Op::search && expr.op() != Op::lookup) return 0;
-    const auto [place, is_new] = planner_.lookup_tables_.try_emplace(expr.node().tag);
-    if (is_new) place->second = graph().add_table(*expr.graph().table(expr.node().tag));
-    return place->second;
+    const auto [location, is_new] = planner_.lookup_tables_.try_emplace(expr.node().tag);
+    if (is_new) location->second = graph().add_table(*expr.graph().table(expr.node().tag));
+    return location->second;
   }
 
   void note(Expr expr) {
@@ -97,13 +97,13 @@ class LoopPlanner::Translator {
   }
 
   bool is_sum(Expr variable) const {
-    return variable.node().address().bank == operand_bank && bodies_.operand(variable).array == nullptr;
+    return variable.node().address().buffer == operand_buffer && bodies_.operand(variable).array == nullptr;
   }
 
   Access access_of(Expr variable) {
-    const auto [bank, index] = variable.node().address();
-    if (bank == axis_bank) {
-      Access access{index_buffer, box_.first[index]};
+    const auto [buffer, index] = variable.node().address();
+    if (buffer == axis_buffer) {
+      Access access{index_array, box_.first[index]};
       access.strides[index] = 1;
       return access;
     }
@@ -111,7 +111,7 @@ class LoopPlanner::Translator {
     const BodyOperand& operand = bodies_.operand(variable);
     const NamedArray& array = *operand.array;
     const bool is_state = array.kind == NamedArray::Kind::state;
-    const Access origin{is_state ? state_buffer : table_buffer, is_state ? array.start : planner_.table_start(array)};
+    const Access origin{is_state ? state_array : table_array, is_state ? array.start : planner_.table_start(array)};
     const AxisNumbers strides = dense_strides(array.box.counts);
     Access access = origin;
     for (std::size_t k = 0; k < array.rank; ++k) {
@@ -136,7 +136,7 @@ class LoopPlanner::Translator {
     do {
       AxisNumbers indices{};
       std::ranges::transform(point, own.first, indices.begin(), std::plus{});
-      addresses.push_back(static_cast<std::uint32_t>(origin.offset + place_at(*operand.array, subscripts, indices)));
+      addresses.push_back(static_cast<std::uint32_t>(origin.offset + offset_at(*operand.array, subscripts, indices)));
     } while (next_point(point, own.counts));
     return {origin.buffer, 0, dense_strides(own.counts),
             std::make_shared<const std::vector<std::uint32_t>>(std::move(addresses))};
@@ -153,7 +153,7 @@ class LoopPlanner::Translator {
 };
 
 void LoopPlanner::add(const NamedArray& array, const IndexBox& box, Expr body, const ConfigNode& entry) {
-  Access output = moved_origin({result_buffer, array.start, dense_strides(array.box.counts)}, array.box, -1);
+  Access output = moved_origin({result_array, array.start, dense_strides(array.box.counts)}, array.box, -1);
   Dependence ranges;
   for (std::size_t axis = 0; axis < max_axes; ++axis) {
     if (box.counts[axis] > 1) {
@@ -168,11 +168,11 @@ void LoopPlanner::add(const NamedArray& array, const IndexBox& box, Expr body, c
 std::vector<Loop> LoopPlanner::take_loops(bool repeats) {
   std::vector<Loop> loops;
   for (auto& [box, targets] : std::exchange(pending_, {}))
-    plan({box, std::move(targets), std::nullopt, repeats}, loops);
+    lower_nest({box, std::move(targets), std::nullopt, repeats}, loops);
   return loops;
 }
 
-void LoopPlanner::plan(const Nest& nest, std::vector<Loop>& loops) {
+void LoopPlanner::lower_nest(const Nest& nest, std::vector<Loop>& loops) {
   constexpr std::size_t max_boxes = 6000;
   for (std::vector<IndexBox> boxes{nest.box}; !boxes.empty();) {
     const IndexBox box = boxes.back();
@@ -218,11 +218,11 @@ Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNo
 
   std::size_t& used = reads.is_fixed() ? system_.table_size : system_.sum_size;
   if (nest.box.size() > limits::loop_elements) throw Unsupported("so many sums inside a sum");
-  const Access place{reads.is_fixed() ? table_buffer : sum_buffer, static_cast<std::int64_t>(used),
-                     dense_strides(nest.box.counts)};
+  const Access location{reads.is_fixed() ? table_array : sum_array, static_cast<std::int64_t>(used),
+                        dense_strides(nest.box.counts)};
   used += static_cast<std::size_t>(nest.box.size());
-  nest.targets.push_back({expr, moved_origin(place, nest.box, -1), entry});
-  if (expr.op() == Op::variable && expr.node().address().bank == operand_bank && bodies_.operand(expr).term) {
+  nest.targets.push_back({expr, moved_origin(location, nest.box, -1), entry});
+  if (expr.op() == Op::variable && expr.node().address().buffer == operand_buffer && bodies_.operand(expr).term) {
     const BodyOperand& sum = bodies_.operand(expr);
     nest.targets.front().body = sum.term;
     nest.box.counts[sum.axis] = sum.length;
@@ -231,16 +231,16 @@ Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNo
     if (nest.box.size() > max_terms) throw Unsupported("a sum of more than 1e9 terms in all");
     findings_.terms += nest.box.size();
   }
-  plan(nest, reads.is_fixed() ? system_.tables : system_.sums);
-  return computed_[identity] = place;
+  lower_nest(nest, reads.is_fixed() ? system_.tables : system_.sums);
+  return computed_[identity] = location;
 }
 
 std::int64_t LoopPlanner::table_start(const NamedArray& array) {
-  const auto [place, is_new] = table_starts_.try_emplace(&array, static_cast<std::int64_t>(system_.table_size));
+  const auto [location, is_new] = table_starts_.try_emplace(&array, static_cast<std::int64_t>(system_.table_size));
   if (is_new)
     system_.lists.push_back(
         {std::exchange(system_.table_size, system_.table_size + array.listed.size()), array.listed});
-  return place->second;
+  return location->second;
 }
 
 Expr LoopPlanner::constant_for(Expr source) {

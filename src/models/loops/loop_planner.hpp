@@ -43,7 +43,7 @@ class LoopPlanner {
   };
   class Translator;
 
-  void plan(const Nest& nest, std::vector<Loop>& loops);
+  void lower_nest(const Nest& nest, std::vector<Loop>& loops);
   Loop make_loop(const Nest& nest, const IndexBox& box);
   Access compute_apart(Expr expr, const IndexBox& box, const ConfigNode& entry);
   std::int64_t table_start(const NamedArray& array);

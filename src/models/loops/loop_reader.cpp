@@ -46,8 +46,8 @@ bool may_have_no_value(Expr value) {
   const Tape tape = tape_of(value);
   return std::ranges::any_of(tape.nodes, [&](const Node& node) {
     const Node& second = tape.nodes[node.operands[1]];
-    if (node.uniform) return !std::isfinite(node.value);
-    if (node.op == Op::divide) return !second.uniform || second.value == 0;
+    if (node.is_run_constant) return !std::isfinite(node.value);
+    if (node.op == Op::divide) return !second.is_run_constant || second.value == 0;
     constexpr std::array harmless{Op::variable, Op::negate, Op::add,        Op::subtract, Op::multiply,
                                   Op::sin,      Op::cos,    Op::tanh,       Op::abs,      Op::min,
                                   Op::max,      Op::less,   Op::less_equal, Op::equal,    Op::select};
@@ -128,7 +128,7 @@ class LoopReader {
     }
     const RangeDeclaration& values = *array.keys;
     std::vector<TypedExpr> shared(values.keys.size());
-    for (const auto& [k, box] : values.pieces) {
+    for (const auto& [k, box] : values.blocks) {
       const RangeKey& key = values.keys[k];
       const auto is_index = [&](const std::string& name) { return std::ranges::count(key.variables, name) > 0; };
       const bool varies = std::ranges::any_of(names_in(key.entry), is_index);
@@ -149,7 +149,7 @@ class LoopReader {
     for (const std::vector<ConfigNode>& entries : grouped_by_name(section_["define"].items())) {
       const std::optional<RangeDeclaration>& keys = bodies_.find(array_name_in(entries.front().key()))->keys;
       if (!keys) continue;
-      for (const auto& [k, box] : keys->pieces) bodies_.read(keys->keys[k], box);
+      for (const auto& [k, box] : keys->blocks) bodies_.read(keys->keys[k], box);
     }
   }
 
@@ -159,7 +159,7 @@ class LoopReader {
     if (array == nullptr || array->kind != NamedArray::Kind::state)
       entry.fail(quote(equations.name) + " is not a state");
     if (array->rank != equations.rank) entry.fail(quote(array->name) + " has " + index_count_text(array->rank));
-    for (const auto& [k, box] : equations.pieces) {
+    for (const auto& [k, box] : equations.blocks) {
       const std::vector<IndexBox> outside = without({box}, array->box);
       if (!outside.empty())
         equations.keys[k].entry.fail(model_.scope.describe_missing(array->name, outside.front().lowest(array->rank)));
@@ -187,7 +187,7 @@ class LoopReader {
   void add_equations(const NamedArray& array, const RangeDeclaration& equations, std::vector<IndexBox>& undriven) {
     TypedExpr like = array.type;
     if (like.dimension) like.dimension = *like.dimension * dimensions::frequency;
-    for (const auto& [k, box] : equations.pieces) {
+    for (const auto& [k, box] : equations.blocks) {
       const RangeKey& key = equations.keys[k];
       const TypedExpr body = bodies_.read(key, box);
       reader_.check_like(key.entry, body, like,
@@ -211,7 +211,7 @@ class LoopReader {
       throw Unsupported("long sums with " + method + "; choose auto or bdf");
     const bool is_rough = (found.has_kinks && locates) || found.has_roots;
     const double size = static_cast<double>(system().size) + found.terms / terms_per_element;
-    if (!policy_.is_required && size < (is_rough ? least_rough_elements : least_elements))
+    if (!policy_.is_required && size < (is_rough ? min_rough_elements : min_elements))
       throw Unsupported("small models");
     if (!found.has_kinks || !locates) return;
     model_.finalize = [](FinalizeContext& ending) {
@@ -277,7 +277,7 @@ class LoopReader {
       }
     }
     std::set<std::uint32_t> steered = set_states_;
-    for (const std::uint32_t state : variables_read(reader_.graph().tape(guards), state_bank)) steered.insert(state);
+    for (const std::uint32_t state : variables_read(reader_.graph().tape(guards), state_buffer)) steered.insert(state);
     projected_->steered.assign(steered.begin(), steered.end());
     give_derivatives(std::move(guards));
   }
@@ -287,7 +287,7 @@ class LoopReader {
     constexpr std::size_t max_watched = 2000;
     constexpr std::size_t max_neighbours = 100;
     for (std::size_t order = 1; order <= CompiledMode::highest_rate; ++order) {
-      const std::vector<std::uint32_t> states = variables_read(reader_.graph().tape(readers), state_bank);
+      const std::vector<std::uint32_t> states = variables_read(reader_.graph().tape(readers), state_buffer);
       if (order > 1 && states.size() > max_neighbours) return;
       if (states.size() > max_watched) throw Unsupported("events that watch more than 2000 elements");
       readers.clear();
@@ -310,7 +310,7 @@ class LoopReader {
         do {
           Subscripts element = box.lowest(array->rank);
           for (std::size_t k = 0; k < array->rank; ++k) element.at[k] += static_cast<std::int32_t>(point[k]);
-          if (set_elements.contains(array->start + array->box.place_of(element))) continue;
+          if (set_elements.contains(array->start + array->box.offset_of(element))) continue;
           undriven.entry.fail("nothing changes " + quote(element_name(array->name, element)) +
                               "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
         } while (next_point(point, box.counts));

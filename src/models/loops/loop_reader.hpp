@@ -5,8 +5,8 @@
 namespace simrun::models::loops {
 
 /// Smaller models stay unrolled. One with kinks or roots does for longer, since loops neither locate nor guard them.
-constexpr double least_elements = 2'000;
-constexpr double least_rough_elements = 20'000;
+constexpr double min_elements = 2'000;
+constexpr double min_rough_elements = 20'000;
 
 /// What decides whether loops are worth their differences from the unrolled model.
 struct LoopPolicy {

@@ -17,8 +17,8 @@ using loops::Unsupported;
 
 /// With long sums, fewer elements can be worth loops. This spares other models a trial reading.
 bool may_be_large(const ConfigNode& section, double elements) {
-  constexpr double least_with_sums = 300;
-  if (elements >= loops::least_elements || elements < least_with_sums) return elements >= least_with_sums;
+  constexpr double min_with_sums = 300;
+  if (elements >= loops::min_elements || elements < min_with_sums) return elements >= min_with_sums;
   const auto has_sum = [](const ConfigNode& entry) { return entry.json().text().find("sum") != std::string::npos; };
   return std::ranges::any_of(section["derivatives"].items(), has_sum) ||
          std::ranges::any_of(section["define"].items(), has_sum);

@@ -18,11 +18,11 @@ constexpr std::string_view final_prefix = "final.";
 /// Gives every name a value, and reports the elements that a formula reads.
 class FormulaProbe final : public Scope {
  public:
-  FormulaProbe(BuildContext& reader, std::function<void(const std::string&)> note)
+  FormulaProbe(BuildContext& reader, std::function<void(const std::string&)> on_element)
       : Scope(&reader.parameters), any_{reader.graph().variable(0, 0)} {
-    on_index = [this, note = std::move(note)](const std::string& name, std::span<const TypedExpr> indices) {
+    on_index = [this, note = std::move(on_element)](const std::string& name, std::span<const TypedExpr> indices) {
       Subscripts subscripts;
-      for (const TypedExpr& index : indices.first(std::min(indices.size(), Subscripts::most)))
+      for (const TypedExpr& index : indices.first(std::min(indices.size(), Subscripts::max)))
         subscripts = subscripts.then(index_from(index));
       note(element_name(name, subscripts));
       return any_;
@@ -54,14 +54,14 @@ void ObservedElements::offer(const NamedArray& array) {
 
 std::optional<TypedExpr> ObservedElements::element(const NamedArray& array, Subscripts subscripts) {
   if (!array.box.contains(subscripts)) return std::nullopt;
-  const std::int64_t place = array.box.place_of(subscripts);
+  const std::int64_t flat_index = array.box.offset_of(subscripts);
   std::unordered_map<std::int64_t, TypedExpr>& made = made_[&array];
-  if (const auto found = made.find(place); found != made.end()) return found->second;
+  if (const auto found = made.find(flat_index); found != made.end()) return found->second;
   if (array.kind == NamedArray::Kind::definition) {
     const RangeKey* const key = array.keys ? array.keys->key_of(subscripts) : nullptr;
     if (key == nullptr) return std::nullopt;
     const TypedExpr term = unrolled(*key, subscripts);
-    return made[place] = term;
+    return made[flat_index] = term;
   }
   System& system = model_.system;
   if (static_cast<double>(system.states.size()) > limits::array_elements) refuse_so_many();
@@ -69,15 +69,15 @@ std::optional<TypedExpr> ObservedElements::element(const NamedArray& array, Subs
   term.expr = system.add_state(element_name(array.name, subscripts), reader_.graph().constant(0));
   if (array.moves) system.states.back().derivative = unknown_rate_;
   projected_.elements.resize(system.states.size(), ProjectedSystem::no_element);
-  projected_.elements.back() = static_cast<std::uint32_t>(array.start + place);
+  projected_.elements.back() = static_cast<std::uint32_t>(array.start + flat_index);
   origins_.resize(system.states.size());
   origins_.back() = {&array, subscripts};
-  return made[place] = term;
+  return made[flat_index] = term;
 }
 
 TypedExpr ObservedElements::unrolled(const RangeKey& key, Subscripts subscripts) {
   if (key.entry.is(Json::Type::number)) return {reader_.graph().constant(key.entry.json().number())};
-  std::array<IndexValue, Subscripts::most> indices;
+  std::array<IndexValue, Subscripts::max> indices;
   for (std::size_t k = 0; k < indices.size(); ++k)
     indices[k] = {key.variables[k], static_cast<double>(subscripts.at[k])};
   const std::string& text = key.entry.json().text();

@@ -22,7 +22,7 @@ Affine scaled_sum(const Affine& a, double factor, const Affine& b) {
 
 Expr Peeler::peeled(Expr body) {
   constexpr std::size_t max_depth = 1000;
-  if (body.uniform()) return body;
+  if (body.is_run_constant()) return body;
   if (const auto found = done_.find(body.id()); found != done_.end()) return found->second;
   if (++depth_ > max_depth) throw Unsupported("equations this long");
   const Expr result = peel_node(body);
@@ -35,16 +35,16 @@ Expr Peeler::peel_node(Expr expr) {
   if (reads.axes == 0 && !reads.on_operand) return expr;
   if (expr.op() == Op::variable) return peel_variable(expr);
   Operands operands{peeled(expr.operand(0))};
-  if (expr.op() == Op::select && operands[0].uniform())
+  if (expr.op() == Op::select && operands[0].is_run_constant())
     return peeled(expr.operand(holds(differs(operands[0], 0)) ? 1 : 2));
   for (int k = 1; k < arity(expr.op()); ++k) operands[k] = peeled(expr.operand(k));
   const Expr result = rebuilt(expr, operands);
-  return !result.uniform() && reads.is_fixed() ? settle(result) : result;
+  return !result.is_run_constant() && reads.is_fixed() ? settle(result) : result;
 }
 
 Expr Peeler::peel_variable(Expr variable) {
-  const auto [bank, index] = variable.node().address();
-  if (bank == axis_bank)
+  const auto [buffer, index] = variable.node().address();
+  if (buffer == axis_buffer)
     return box_.counts[index] == 1 ? literal(static_cast<double>(box_.first[index]), variable) : variable;
   const BodyOperand operand = bodies_.operand(variable);
   if (operand.array == nullptr) return variable;
@@ -52,7 +52,7 @@ Expr Peeler::peel_variable(Expr variable) {
   Exprs indices;
   for (const Expr subscript : operand.indices) {
     const Expr own = peeled(subscript);
-    indices.push_back(own.uniform() ? literal(index_from({own}), own) : own);
+    indices.push_back(own.is_run_constant() ? literal(index_from({own}), own) : own);
   }
   if (array.kind == NamedArray::Kind::definition) close_in_on_missing(array, indices);
   Subscripts element;
@@ -63,10 +63,10 @@ Expr Peeler::peel_variable(Expr variable) {
              static_cast<int>(value < static_cast<double>(array.box.first[k]));
     };
     if (form && class_of(*form, side) != 0) close_in_on_missing(array, indices);
-    if (indices[k].uniform()) element = element.then(index_from({indices[k]}));
+    if (indices[k].is_run_constant()) element = element.then(index_from({indices[k]}));
   }
   if (array.kind == NamedArray::Kind::parameter && element.rank == array.rank)
-    return array.listed[static_cast<std::size_t>(array.box.place_of(element))];
+    return array.listed[static_cast<std::size_t>(array.box.offset_of(element))];
   return bodies_.element(array, indices);
 }
 
@@ -74,7 +74,7 @@ Expr Peeler::peel_variable(Expr variable) {
 void Peeler::close_in_on_missing(const NamedArray& array, const Exprs& indices) const {
   const auto longest = static_cast<std::size_t>(std::ranges::max_element(box_.counts) - box_.counts.begin());
   if (box_.counts[longest] > 1) throw Cut(longest, box_.first[longest] + box_.counts[longest] / 2);
-  if (!std::ranges::all_of(indices, &Expr::uniform)) throw Unsupported("a long sum in an index");
+  if (!std::ranges::all_of(indices, &Expr::is_run_constant)) throw Unsupported("a long sum in an index");
   Subscripts element;
   for (const Expr index : indices) element = element.then(index_from({index}));
   throw MissingElement(fmt::format("there is no {}; {} runs from {} to {}", element_name(array.name, element),
@@ -97,29 +97,29 @@ Expr Peeler::settle(Expr expr) const {
     if (op == Op::abs) return *is_less != 0 ? -a : a;
     return (*is_less != 0) == (op == Op::min) ? a : b;
   }
-  const std::optional<Affine> form = op == Op::mod && b.uniform() ? affine(a) : std::nullopt;
+  const std::optional<Affine> form = op == Op::mod && b.is_run_constant() ? affine(a) : std::nullopt;
   if (!form) return expr;
-  constexpr double most_periods = 3;
+  constexpr double max_periods = 3;
   const double period = b.specialize();
   const auto [low, high] = range_of(*form);
-  if (!is_whole(period) || period < 1 || high - low > most_periods * period) return expr;
+  if (!is_whole(period) || period < 1 || high - low > max_periods * period) return expr;
   const std::optional<double> turns = class_of(*form, [&](double value) { return std::floor(value / period); });
   return turns ? a - *turns * period : expr;
 }
 
 std::optional<double> Peeler::settle_comparison(Op op, Expr a, Expr b) const {
-  std::optional<Affine> form = affine(a.uniform() ? b : a);
+  std::optional<Affine> form = affine(a.is_run_constant() ? b : a);
   if (!form) return std::nullopt;
   double level = 0;
-  if (a.uniform() || b.uniform()) {
-    level = (a.uniform() ? a : b).specialize();
+  if (a.is_run_constant() || b.is_run_constant()) {
+    level = (a.is_run_constant() ? a : b).specialize();
   } else if (const std::optional<Affine> other = affine(b)) {
     form = scaled_sum(*form, -1, *other);
   } else {
     return std::nullopt;
   }
   const auto truth = [&](double value) {
-    return a.uniform() ? apply(op, level, value, 0) : apply(op, value, level, 0);
+    return a.is_run_constant() ? apply(op, level, value, 0) : apply(op, value, level, 0);
   };
   const auto side = [&](double value) { return apply(Op::sign, value - level, 0, 0); };
   const bool is_monotone = op == Op::less || op == Op::less_equal;
@@ -153,17 +153,18 @@ std::optional<double> Peeler::class_of(const Affine& form, const std::function<d
 }
 
 std::optional<Affine> Peeler::affine(Expr expr) const {
-  if (expr.uniform()) return is_whole(expr.specialize()) ? std::optional(Affine{expr.specialize()}) : std::nullopt;
+  if (expr.is_run_constant())
+    return is_whole(expr.specialize()) ? std::optional(Affine{expr.specialize()}) : std::nullopt;
   const Op op = expr.op();
-  if (op == Op::variable && expr.node().address().bank == axis_bank) {
+  if (op == Op::variable && expr.node().address().buffer == axis_buffer) {
     Affine form{static_cast<double>(box_.first[expr.node().address().index])};
     form.slopes[expr.node().address().index] = 1;
     return form;
   }
   if (op != Op::negate && op != Op::add && op != Op::subtract && op != Op::multiply) return std::nullopt;
-  const bool swaps = op == Op::multiply && !expr.operand(1).uniform();
+  const bool swaps = op == Op::multiply && !expr.operand(1).is_run_constant();
   const std::optional<Affine> a = affine(expr.operand(swaps ? 1 : 0));
-  if (!a || (swaps && !expr.operand(0).uniform())) return std::nullopt;
+  if (!a || (swaps && !expr.operand(0).is_run_constant())) return std::nullopt;
   if (op == Op::negate) return scaled_sum({}, -1, *a);
   const std::optional<Affine> b = affine(expr.operand(swaps ? 0 : 1));
   if (!b) return std::nullopt;
@@ -174,8 +175,8 @@ IndexEvaluator::IndexEvaluator(LoopBodies& bodies, Expr expr)
     : program_(in_order({&expr, 1})), frame_(program_.code.size()) {
   program_.prepare(bodies.graph().parameters(), frame_.data());
   for (const Expr node : tape_of(expr).originals) {
-    if (node.uniform()) node.specialize();
-    if (node.op() != Op::variable || node.node().address().bank != operand_bank) continue;
+    if (node.is_run_constant()) node.specialize();
+    if (node.op() != Op::variable || node.node().address().buffer != operand_buffer) continue;
     const BodyOperand& operand = bodies.operand(node);
     if (operand.array == nullptr) throw Unsupported("a long sum in an index");
     for (const Expr element : operand.array->listed) element.specialize();
@@ -188,17 +189,17 @@ IndexEvaluator::IndexEvaluator(LoopBodies& bodies, Expr expr)
 
 double IndexEvaluator::operator()(const AxisNumbers& indices) {
   program_.interpret_with(frame_.data(), [&](Address address) {
-    if (address.bank == axis_bank) return static_cast<double>(indices[address.index]);
+    if (address.buffer == axis_buffer) return static_cast<double>(indices[address.index]);
     const std::size_t k = element_of_operand_.at(address.index);
     return arrays_[k]
-        ->listed[static_cast<std::size_t>(place_at(*arrays_[k], subscripts_[k], indices))]
+        ->listed[static_cast<std::size_t>(offset_at(*arrays_[k], subscripts_[k], indices))]
         .declared_value();
   });
   return frame_[program_.stores.front().slot];
 }
 
-std::int64_t place_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices) {
-  std::int64_t place = 0;
+std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices) {
+  std::int64_t flat_index = 0;
   for (std::size_t k = 0; k < array.rank; ++k) {
     const double value = subscripts[k](indices);
     const double whole = std::round(value);
@@ -206,9 +207,9 @@ std::int64_t place_at(const NamedArray& array, std::span<IndexEvaluator> subscri
     if (!(std::abs(value - whole) <= 1e-12 * std::max(1.0, std::abs(whole)) && along >= 0 &&
           along < static_cast<double>(array.box.counts[k])))
       throw Unsupported(fmt::format("the index {}, which {} does not have", rounded_text(value), quote(array.name)));
-    place = place * array.box.counts[k] + static_cast<std::int64_t>(along);
+    flat_index = flat_index * array.box.counts[k] + static_cast<std::int64_t>(along);
   }
-  return place;
+  return flat_index;
 }
 
 }  // namespace simrun::models::loops

@@ -62,6 +62,6 @@ class IndexEvaluator {
 };
 
 /// The place in `array` of the element at these evaluated indices. Throws `Unsupported` if there is none.
-std::int64_t place_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices);
+std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices);
 
 }  // namespace simrun::models::loops

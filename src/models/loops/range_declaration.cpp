@@ -45,11 +45,11 @@ double IndexBox::size() const {
 
 bool IndexBox::contains(Subscripts subscripts) const { return !intersection(*this, box_around(subscripts)).empty(); }
 
-std::int64_t IndexBox::place_of(Subscripts subscripts) const {
-  std::int64_t place = 0;
+std::int64_t IndexBox::offset_of(Subscripts subscripts) const {
+  std::int64_t flat_index = 0;
   for (std::size_t axis = 0; axis < subscripts.rank; ++axis)
-    place = place * counts[axis] + subscripts.at[axis] - first[axis];
-  return place;
+    flat_index = flat_index * counts[axis] + subscripts.at[axis] - first[axis];
+  return flat_index;
 }
 
 Subscripts IndexBox::lowest(std::size_t rank) const { return corner_at(first, rank); }
@@ -147,21 +147,21 @@ RangeDeclaration::RangeDeclaration(BuildContext& reader, const std::vector<Confi
       own = without(own, common);
     }
     for (const IndexBox& box : own) {
-      bounds = pieces.empty() ? box : enclosing(bounds, box);
-      pieces.push_back({k, box});
+      bounds = blocks.empty() ? box : enclosing(bounds, box);
+      blocks.push_back({k, box});
     }
   }
 }
 
 void RangeDeclaration::require_full() const {
   double size = 0;
-  for (const Piece& piece : pieces) size += piece.box.size();
+  for (const Block& block : blocks) size += block.box.size();
   if (size != bounds.size()) refuse_gaps(name);
 }
 
 const RangeKey* RangeDeclaration::key_of(Subscripts subscripts) const {
-  const auto piece = std::ranges::find_if(pieces, [&](const Piece& each) { return each.box.contains(subscripts); });
-  return piece != pieces.end() ? &keys[piece->key] : nullptr;
+  const auto block = std::ranges::find_if(blocks, [&](const Block& each) { return each.box.contains(subscripts); });
+  return block != blocks.end() ? &keys[block->key] : nullptr;
 }
 
 }  // namespace simrun::models::loops

@@ -24,7 +24,7 @@ struct IndexBox {
   double size() const;
   bool contains(Subscripts subscripts) const;
   /// The position of an element, row by row.
-  std::int64_t place_of(Subscripts subscripts) const;
+  std::int64_t offset_of(Subscripts subscripts) const;
   Subscripts lowest(std::size_t rank) const;
   Subscripts highest(std::size_t rank) const;
   /// The part before `index` on an axis, and the rest.
@@ -48,13 +48,13 @@ struct RangeKey {
   ConfigNode entry;
   std::size_t rank = 0;
   bool has_range = false;
-  std::array<std::string, Subscripts::most> variables;
+  std::array<std::string, Subscripts::max> variables;
   IndexBox box;
 };
 
 /// An `ArrayDeclaration` that does not list its elements: the keys of one name, cut into boxes that do not overlap.
 struct RangeDeclaration {
-  struct Piece {
+  struct Block {
     std::size_t key;
     IndexBox box;
   };
@@ -69,7 +69,7 @@ struct RangeDeclaration {
   std::string name;
   std::size_t rank = 0;
   std::vector<RangeKey> keys;
-  std::vector<Piece> pieces;
+  std::vector<Block> blocks;
   IndexBox bounds;
 };
 

@@ -57,12 +57,12 @@ ResultTable result_table_of(const QueueNetwork& network) {
                                 {"lost", Kind::count},
                                 {"remain", Kind::count},
                                 {"served", Kind::rate},
-                                {"busy", Kind::share},
-                                {"held", Kind::share},
-                                {"up", Kind::share},
+                                {"busy", Kind::fraction},
+                                {"held", Kind::fraction},
+                                {"up", Kind::fraction},
                                 {"wait", Kind::time, true},
                                 {"p90 wait", Kind::time},
-                                {"on target", Kind::share},
+                                {"on target", Kind::fraction},
                                 {"time", Kind::time, true},
                                 {"p90 time", Kind::time}}};
   for (const Station& station : network.stations) {
@@ -132,7 +132,7 @@ void declare_figures(const QueueNetwork& network, plot::FigureSet& figure_set) {
   if (stations.size() == 1)
     figures.push_back(histogram_figure("Waits at " + stations[0], stations[0] + ".waits", "wait"));
   figures.push_back(bar_figure("Utilisation", staff, "", ".utilization", {"share of the time on duty"}));
-  figures.back().x.most = 1;
+  figures.back().x.max = 1;
   if (!network.name.empty()) figures.push_back(histogram_figure("Time in the system", network.name + ".times", "time"));
   if (!network.name.empty() && network.classes.size() > 1)
     figures.push_back(bar_figure("Mean time in the system, by class", network.classes, network.name + ".", ".mean_time",

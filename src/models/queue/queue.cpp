@@ -168,13 +168,13 @@ bool shows_further_columns(const ConfigNode& scenario) {
 }
 
 void declare_presentation(const QueueNetwork& network, const ColumnInfo& classes, GraphModel& model) {
-  model.shape.customer_log = {{"customer"}, classes,   {"station", names_of(network.stations)},
-                              {"arrival"},  {"start"}, {"end"},
-                              {"wait"},     {"held"},  {"outcome", {outcomes.begin(), outcomes.end()}}};
-  model.shape.key_results = key_results_of(network);
+  model.schema.customer_log = {{"customer"}, classes,   {"station", names_of(network.stations)},
+                               {"arrival"},  {"start"}, {"end"},
+                               {"wait"},     {"held"},  {"outcome", {outcomes.begin(), outcomes.end()}}};
+  model.schema.key_results = key_results_of(network);
   ResultTable table = result_table_of(network);
-  table.result_count = model.shape.columns.size() + model.own_results.size();
-  model.shape.result_table = std::make_shared<const ResultTable>(std::move(table));
+  table.result_count = model.schema.columns.size() + model.own_results.size();
+  model.schema.result_table = std::make_shared<const ResultTable>(std::move(table));
 }
 
 std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {

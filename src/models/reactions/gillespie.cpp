@@ -161,14 +161,14 @@ class Gillespie final : public JumpProcess {
   RandomStream choices_;
 };
 
-bool varies_with_time(Expr expression) { return !variables_read(tape_of(expression), time_bank).empty(); }
+bool varies_with_time(Expr expression) { return !variables_read(tape_of(expression), time_buffer).empty(); }
 
 void check_reactions_end(BuildContext& reader, const ConfigNode& time, const System& system, bool rates_vary) {
   if (time.has("stop")) return;
   const auto watches_time = [](const Event& event) { return event.guard && varies_with_time(event.guard); };
   const auto is_endless = [](const Event& event) {
     return event.trigger == Event::Trigger::every && event.times.size() <= Event::until &&
-           std::isinf(event.most_firings);
+           std::isinf(event.max_firings);
   };
   if (rates_vary) {
     reader.diagnostics.add(time["stop"].diagnostic("is required where rates vary with time"));

@@ -17,7 +17,7 @@ Reaction read_reaction(BuildContext& reader, const ConfigNode& entry, GraphModel
     // Counts are bare numbers, so only a rate that holds none has a dimension to check.
     reaction.rate =
         reader.expression_like(entry["rate"], model.scope, {.dimension = dimensions::frequency}, "a rate").expr;
-    if (rate.expr.uniform() && holds(rate.expr < 0))
+    if (rate.expr.is_run_constant() && holds(rate.expr < 0))
       entry["rate"].fail("must not be negative, but is " + rounded_text(rate.expr.declared_value()));
   });
   reader.diagnostics.attempt([&] {

@@ -23,10 +23,10 @@ std::optional<Math> rearranged(const Math& left, Math right, const std::string& 
   if (left.kind == Math::Kind::name) return right;
   if (left.kind != Math::Kind::operation) return std::nullopt;
   std::vector<Math> others = left.operands;
-  const auto place = std::ranges::find_if(others, [&](const Math& operand) { return mentions(operand, id) > 0; });
-  const bool is_first = place == others.begin();
-  const Math inner = std::move(*place);
-  others.erase(place);
+  const auto position = std::ranges::find_if(others, [&](const Math& operand) { return mentions(operand, id) > 0; });
+  const bool is_first = position == others.begin();
+  const Math inner = std::move(*position);
+  others.erase(position);
   if (left.word == "plus" || left.word == "times") {
     right = Math::apply(left.word == "plus" ? "minus" : "divide",
                         {std::move(right), Math::apply(left.word, std::move(others))});

@@ -59,10 +59,10 @@ std::string description_of(const SbmlDocument& document) {
   std::array<std::vector<DescribedRow>, 4> variables;
   for (const Variable& variable : document.variables) {
     const Symbol& symbol = table.at(variable.id, variable.line);
-    const std::string place =
+    const std::string where =
         symbol.is_species() ? ", in " + variable.compartment + (variable.is_boundary ? ", boundary" : "") : "";
     variables.at(static_cast<std::size_t>(variable.kind))
-        .push_back({variable.id, value_text(symbol) + place, variable.name});
+        .push_back({variable.id, value_text(symbol) + where, variable.name});
   }
   std::vector<DescribedRow> reactions;
   for (const ReactionDefinition& reaction : document.reactions) {

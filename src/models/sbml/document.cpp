@@ -29,10 +29,10 @@ std::string message_of(const XMLError_t* error) {
 }
 
 void throw_errors(SBMLDocument_t* document, const std::string& name) {
-  constexpr std::size_t most_shown = 10;
+  constexpr std::size_t max_shown = 10;
   const auto file = std::make_shared<const std::string>(name);
   std::vector<Diagnostic> diagnostics;
-  for (unsigned k = 0; k < SIMRUN_SBML(SBMLDocument_getNumErrors)(document) && diagnostics.size() < most_shown; ++k) {
+  for (unsigned k = 0; k < SIMRUN_SBML(SBMLDocument_getNumErrors)(document) && diagnostics.size() < max_shown; ++k) {
     const XMLError_t* error = SIMRUN_SBML(SBMLDocument_getError)(document, k);
     if (SIMRUN_SBML(XMLError_getSeverity)(error) < LIBSBML_SEV_ERROR) continue;
     diagnostics.push_back({{file, static_cast<int>(SIMRUN_SBML(XMLError_getLine)(error))}, "", message_of(error)});

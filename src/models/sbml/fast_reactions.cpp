@@ -75,8 +75,8 @@ FastReactions::FastReactions(const SymbolTable& table, SbmlLowering& lowering,
     std::vector<double>& row = combinations_.emplace_back();
     for (const ReactionDefinition* reaction : reactions_) {
       const Expr yield = species.yields.emplace_back(lowering.yield(*reaction, symbol));
-      row.push_back(yield.uniform() ? yield.specialize() : std::numbers::pi);  // any value that is not special
-      if (!yield.uniform()) varying = reaction;
+      row.push_back(yield.is_run_constant() ? yield.specialize() : std::numbers::pi);  // any value that is not special
+      if (!yield.is_run_constant()) varying = reaction;
       is_held = is_held && changes_only_by_events(yield);
     }
   }
@@ -95,7 +95,7 @@ FastReactions::FastReactions(const SymbolTable& table, SbmlLowering& lowering,
 bool FastReactions::changes_only_by_events(Expr value) const {
   return std::ranges::all_of(tape_of(value).nodes, [&](const Node& node) {
     return node.op != Op::variable ||
-           (node.address().bank == state_bank && held_states_.contains(node.address().index));
+           (node.address().buffer == state_buffer && held_states_.contains(node.address().index));
   });
 }
 
@@ -133,11 +133,11 @@ std::vector<NamedExpr> FastReactions::equilibria() {
     guesses_.push_back(completion_of(basis_[k], net));
     const Expr first =
         substitute(tape_of(guesses_.back()), {std::span<const Expr>(&model_.start_time, 1), initial}).front();
-    if (first.uniform()) model_.system.states[index_of_state(extents_[k])].initial = first;
-    for (const std::uint32_t i : variables_read(tape_of(net), state_bank)) states_read_.insert(i);
+    if (first.is_run_constant()) model_.system.states[index_of_state(extents_[k])].initial = first;
+    for (const std::uint32_t i : variables_read(tape_of(net), state_buffer)) states_read_.insert(i);
   }
   for (const FastSpecies& species : species_) {
-    for (const std::uint32_t i : variables_read(tape_of(species.amount), state_bank)) states_read_.insert(i);
+    for (const std::uint32_t i : variables_read(tape_of(species.amount), state_buffer)) states_read_.insert(i);
   }
   return all;
 }

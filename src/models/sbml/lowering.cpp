@@ -88,17 +88,17 @@ Expr SbmlLowering::called(const Math& call, const Frame& frame, Moment& moment) 
 
 Expr SbmlLowering::delayed(const Math& math, const Frame& frame, Moment& moment) {
   const Expr lag = lower(math.operands[1], frame, moment);
-  if (lag.uniform() && !holds(both(0 <= lag, lag < infinity)))
+  if (lag.is_run_constant() && !holds(both(0 <= lag, lag < infinity)))
     table_.document.fail(frame.line,
                          "a delay must be finite and not negative, but is " + rounded_text(lag.declared_value()));
-  if (moment.is_initial || !lag.uniform() || std::isnan(moment.lag))
+  if (moment.is_initial || !lag.is_run_constant() || std::isnan(moment.lag))
     return lower(math.operands[0], frame, moment_at(moment.time - lag, moment.is_initial, not_a_number));
   const double total = TimeGrid(moment.lag, lag.specialize()).at(1);
   return lower(math.operands[0], frame, moment_at(now_.time - total, false, total));
 }
 
 Expr SbmlLowering::past_of(Expr subject, const Moment& moment, int line) {
-  if (subject.uniform() || moment.lag == 0) return subject;
+  if (subject.is_run_constant() || moment.lag == 0) return subject;
   if (std::isnan(moment.lag))
     table_.document.fail(line, "this is read through a varying delay, which simrun cannot simulate");
   if (!model_.scope.on_delay)
@@ -125,7 +125,7 @@ const Symbol& SbmlLowering::symbol_of(std::uint32_t state, int line) const {
 
 Expr SbmlLowering::time_derivative(Expr subject, int line) {
   std::map<NodeId, Expr> rates{{now_.time.id(), graph_.constant(1)}};
-  for (const std::uint32_t i : variables_read(tape_of(subject), state_bank))
+  for (const std::uint32_t i : variables_read(tape_of(subject), state_buffer))
     rates[model_.system.state(i).id()] = derivative(i, line);
   const auto rate_of_leaf = [&](Expr leaf) {
     return rates.contains(leaf.id()) ? rates[leaf.id()] : graph_.constant(0);
@@ -135,10 +135,10 @@ Expr SbmlLowering::time_derivative(Expr subject, int line) {
 
 Expr SbmlLowering::at_start(Expr subject, int line) {
   const Tape tape = tape_of(subject);
-  if (std::ranges::count(tape.nodes, Op::delay_lookup, &Node::op) > 0 || !variables_read(tape, output_bank).empty())
+  if (std::ranges::count(tape.nodes, Op::delay_lookup, &Node::op) > 0 || !variables_read(tape, output_buffer).empty())
     table_.document.fail(line, "an initial value cannot use the rate of what has a delay");
   Exprs states(model_.system.states.size());
-  for (const std::uint32_t i : variables_read(tape, state_bank)) {
+  for (const std::uint32_t i : variables_read(tape, state_buffer)) {
     const Symbol& symbol = symbol_of(i, line);
     states[i] = converted(symbol, start_, stores_concentration(symbol));
   }

@@ -14,8 +14,8 @@
 namespace simrun::models::sbml {
 namespace {
 
-void require_operands(const std::string& word, const Exprs& x, std::size_t least, std::size_t most) {
-  if (x.size() < least || x.size() > most)
+void require_operands(const std::string& word, const Exprs& x, std::size_t min, std::size_t max) {
+  if (x.size() < min || x.size() > max)
     throw TextError(fmt::format("<{}> cannot take {} argument{}", word, x.size(), x.size() == 1 ? "" : "s"), 0);
 }
 

@@ -16,7 +16,7 @@ bool is_difference(Expr rate) {
   for (Exprs factors{rate}; !factors.empty();) {
     const Expr next = factors.back();
     factors.pop_back();
-    if (next.uniform()) continue;
+    if (next.is_run_constant()) continue;
     if (next.op() == Op::subtract) return true;
     if (next.op() == Op::multiply || next.op() == Op::divide) factors.push_back(next.operand(0));
     if (next.op() == Op::multiply && next.operand(1) != next.operand(0)) factors.push_back(next.operand(1));
@@ -63,7 +63,7 @@ std::vector<Reaction> countable_reactions(const SymbolTable& table, SbmlLowering
     count = whole;
     for (const ReactionDefinition* reaction : species.reactions) {
       const Expr yield = lowering.yield(*reaction, species);
-      if (!yield.uniform())
+      if (!yield.is_run_constant())
         document.fail(reaction->line, "Gillespie's method cannot follow a stoichiometry that varies");
       const double change = yield.specialize();
       if (change != std::floor(change))

@@ -112,7 +112,7 @@ class SbmlModelReader {
       reset.values.push_back(lowering_.value(formula) * size);
       reset.late_factors.push_back(size);
     }
-    if (std::ranges::all_of(reset.late_factors, &Expr::uniform)) reset.late_factors.clear();
+    if (std::ranges::all_of(reset.late_factors, &Expr::is_run_constant)) reset.late_factors.clear();
     return reset;
   }
 
@@ -131,7 +131,7 @@ class SbmlModelReader {
     if (!definition.assignments.empty()) {
       event.resets.push_back(reset_of(definition));
       event.holds_values =
-          definition.uses_values_from_trigger && !std::ranges::all_of(event.resets[0].values, &Expr::uniform);
+          definition.uses_values_from_trigger && !std::ranges::all_of(event.resets[0].values, &Expr::is_run_constant);
       // The new start of the fast reactions cannot be held for long.
       if (fast.restart_after(event.resets) && event.holds_values && event.after) {
         table_.document.fail(definition.trigger.line,
@@ -213,8 +213,8 @@ void allow_non_finite_values(Model& built) {
   auto* model = dynamic_cast<GraphModel*>(&built);
   if (model == nullptr) return;
   model->allows_non_finite = true;
-  for (std::size_t k = 1; k < model->shape.table.size(); ++k)
-    model->shape.table[k].extent = Extent{-infinity, infinity};
+  for (std::size_t k = 1; k < model->schema.table.size(); ++k)
+    model->schema.table[k].extent = Extent{-infinity, infinity};
 }
 
 std::unique_ptr<Model> read_sbml(BuildContext& reader, const ConfigNode& scenario) {

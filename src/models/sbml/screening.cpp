@@ -17,9 +17,9 @@ namespace simrun::models::sbml {
 namespace {
 
 /// libSBML recurses once for each term of a sum, and for each character of a formula at worst.
-constexpr std::size_t most_terms = 10'000;
-constexpr std::size_t most_source_files = 1'000;
-constexpr double most_merged_elements = 2e6;
+constexpr std::size_t max_terms = 10'000;
+constexpr std::size_t max_source_files = 1'000;
+constexpr double max_merged_elements = 2e6;
 
 std::string_view unprefixed(std::string_view name) { return name.substr(name.find(':') + 1); }
 
@@ -130,8 +130,8 @@ class Screening {
       ++terms;
       if (child.type() == pugi::node_element) check_element(f, child, depth + 1);
     }
-    if ((name == "apply" && terms > most_terms) || attribute_of(node, "formula").size() > 2 * most_terms)
-      fail(f, node, fmt::format("this formula is too long (the limit is {} terms); split it among rules", most_terms));
+    if ((name == "apply" && terms > max_terms) || attribute_of(node, "formula").size() > 2 * max_terms)
+      fail(f, node, fmt::format("this formula is too long (the limit is {} terms); split it among rules", max_terms));
   }
 
   void add_source(std::size_t f, pugi::xml_node external) {
@@ -151,8 +151,8 @@ class Screening {
         files, [&](const SourceFile& file) { return std::filesystem::equivalent(file.name, name, ignored); });
     files[f].sources[source] = static_cast<std::size_t>(known - files.begin());
     if (known != files.end()) return;
-    if (files.size() == most_source_files)
-      fail(f, external, fmt::format("a model may be made of at most {} files", most_source_files));
+    if (files.size() == max_source_files)
+      fail(f, external, fmt::format("a model may be made of at most {} files", max_source_files));
     try {
       files.push_back({name, declared_as_utf8(read_text_file(name))});
     } catch (const TextError& error) {
@@ -192,10 +192,10 @@ class Screening {
     double size = 0;
     for (const pugi::xml_node submodel : listed_in(model, "listOfSubmodels", "submodel"))
       size += size_of_model_called(f, attribute_of(submodel, "modelRef"), depth + 1);
-    if (size > most_merged_elements)
+    if (size > max_merged_elements)
       fail(f, model,
            fmt::format("its submodels have more than {} elements in all, which is the limit",
-                       rounded_text(most_merged_elements)));
+                       rounded_text(max_merged_elements)));
     return sizes_[model] = size + element_count(model);
   }
 

@@ -26,8 +26,8 @@ Unit unit_in(const ColumnInfo& heading) {
 
 class BaselineReader {
  public:
-  BaselineReader(BuildContext& reader, const ConfigNode& entry, const OutputSchema& outline)
-      : reader_(reader), entry_(entry), outline_(outline) {}
+  BaselineReader(BuildContext& reader, const ConfigNode& entry, const OutputSchema& schema)
+      : reader_(reader), entry_(entry), schema_(schema) {}
 
   Baseline read() {
     choose_columns();
@@ -36,24 +36,24 @@ class BaselineReader {
       const std::vector<std::string> names = names_of(baseline_.columns);
       if (std::ranges::count(names, item.key()) == 0)
         item.fail(quote(item.key()) + " is not among the columns that are compared" + suggestion(item.key(), names));
-      if (is_place(static_cast<std::size_t>(std::ranges::find(names, item.key()) - names.begin())))
+      if (is_key_column(static_cast<std::size_t>(std::ranges::find(names, item.key()) - names.begin())))
         item.fail("this column says where a row belongs, and takes no 'abs'; for a shift in time, give baseline.time");
     }
     read_file();
     for (std::size_t k = 0; k < baseline_.columns.size(); ++k) {
       Baseline::Column& column = baseline_.columns[k];
-      if (!is_place(k) && column.heading.labels.empty()) column.tolerance = tolerance_of(column);
+      if (!is_key_column(k) && column.heading.labels.empty()) column.tolerance = tolerance_of(column);
     }
     read_time_slack();
     return std::move(baseline_);
   }
 
  private:
-  bool is_place(std::size_t k) const { return k == 0 || k == baseline_.series; }
+  bool is_key_column(std::size_t k) const { return k == 0 || k == baseline_.series; }
 
   void choose_columns() {
     std::vector<std::string> names;
-    std::ranges::transform(outline_.table, std::back_inserter(names), name_in);
+    std::ranges::transform(schema_.table, std::back_inserter(names), name_in);
     std::vector<bool> is_chosen(names.size(), !entry_["columns"]);
     for (const ConfigNode& item : entry_["columns"].items()) {
       const auto found = std::ranges::find(names, item.text());
@@ -62,13 +62,13 @@ class BaselineReader {
       is_chosen[static_cast<std::size_t>(found - names.begin())] = true;
     }
     baseline_.is_in_time = names.front() == "t";
-    baseline_.direction = outline_.span.direction();
+    baseline_.direction = schema_.span.direction();
     for (std::size_t k = 0; k < names.size(); ++k) {
       // Only a model of many bodies or actors has such a column and no result for it; a state may be called 'id'.
       const bool is_series = baseline_.is_in_time && k == 1 && (names[k] == "id" || names[k] == "actor") &&
-                             std::ranges::count(outline_.results, "final." + names[k], &OutputVariable::name) == 0;
+                             std::ranges::count(schema_.results, "final." + names[k], &OutputVariable::name) == 0;
       if (is_series) baseline_.series = k;
-      if (k == 0 || is_series || is_chosen[k]) baseline_.columns.push_back({k, outline_.table[k], names[k]});
+      if (k == 0 || is_series || is_chosen[k]) baseline_.columns.push_back({k, schema_.table[k], names[k]});
     }
   }
 
@@ -76,7 +76,7 @@ class BaselineReader {
     // A table's writer puts an apostrophe before text that a spreadsheet would take for a formula.
     const bool is_guarded = cell.starts_with('\'') && cell.find_first_of("=+-@") == 1;
     if (!baseline_.columns[k].heading.labels.empty()) return baseline_.texts.number_of(cell.substr(is_guarded ? 1 : 0));
-    return cell.empty() && !is_place(k) ? std::optional(not_a_number) : std::nullopt;
+    return cell.empty() && !is_key_column(k) ? std::optional(not_a_number) : std::nullopt;
   }
 
   DataTable load() {
@@ -87,7 +87,7 @@ class BaselineReader {
     wanted.reserve(baseline_.columns.size());
     for (const Baseline::Column& column : baseline_.columns) wanted.push_back({column.heading.name});
     // A study's table has a column for every result, and a later version may have more results.
-    const bool may_lack_columns = outline_.table.front().name == "member" && !entry_["columns"];
+    const bool may_lack_columns = schema_.table.front().name == "member" && !entry_["columns"];
     const TableOptions options{.required = may_lack_columns ? 1 : SIZE_MAX,
                                .special = [&](std::size_t k, const std::string& cell) { return unusual_cell(k, cell); },
                                .whole_headers = true};
@@ -146,9 +146,9 @@ class BaselineReader {
   }
 
   OutputVariable subject(const Baseline::Column& column) const {
-    const auto found = std::ranges::find(outline_.columns, column.name, &OutputVariable::name);
-    return found != outline_.columns.end() ? *found
-                                           : OutputVariable{column.name, {.dimension = column.heading.dimension}};
+    const auto found = std::ranges::find(schema_.columns, column.name, &OutputVariable::name);
+    return found != schema_.columns.end() ? *found
+                                          : OutputVariable{column.name, {.dimension = column.heading.dimension}};
   }
 
   double difference(const ConfigNode& entry, const Baseline::Column& column) {
@@ -179,7 +179,7 @@ class BaselineReader {
 
   BuildContext& reader_;
   const ConfigNode& entry_;
-  const OutputSchema& outline_;
+  const OutputSchema& schema_;
   Baseline baseline_;
 };
 
@@ -215,10 +215,10 @@ FieldSchema baseline_field() {
 }
 
 std::shared_ptr<const Baseline> read_baseline(BuildContext& reader, const ConfigNode& entry,
-                                              const OutputSchema& outline) {
+                                              const OutputSchema& schema) {
   // After an input error, the table's columns may be incomplete.
   if (!entry || !reader.diagnostics.empty()) return nullptr;
-  return std::make_shared<const Baseline>(BaselineReader(reader, entry, outline).read());
+  return std::make_shared<const Baseline>(BaselineReader(reader, entry, schema).read());
 }
 
 }  // namespace simrun::observe

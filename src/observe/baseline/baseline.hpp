@@ -47,6 +47,6 @@ FieldSchema baseline_field();
 
 /// Null if the scenario has none.
 std::shared_ptr<const Baseline> read_baseline(BuildContext& reader, const ConfigNode& entry,
-                                              const OutputSchema& outline);
+                                              const OutputSchema& schema);
 
 }  // namespace simrun::observe

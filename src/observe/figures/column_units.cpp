@@ -40,15 +40,15 @@ const Column* Columns::find(const std::string& name) const {
   return found == positions_.end() ? nullptr : &all[found->second];
 }
 
-ColumnUnits::ColumnUnits(const OutputSchema& outline, const std::vector<OutputVariable>& results)
-    : outline_(outline),
+ColumnUnits::ColumnUnits(const OutputSchema& schema, const std::vector<OutputVariable>& results)
+    : schema_(schema),
       // A model written in bare numbers may count in days or in nothing at all, so its time is not called seconds.
       time_has_unit_(std::ranges::any_of(
-          outline.columns, [](const OutputVariable& column) { return column.term.has_units || column.term.non_si; })) {
-  for (const std::vector<OutputVariable>* list : {&outline.columns, &results}) {
+          schema.columns, [](const OutputVariable& column) { return column.term.has_units || column.term.non_si; })) {
+  for (const std::vector<OutputVariable>* list : {&schema.columns, &results}) {
     for (const OutputVariable& each : *list) terms_.emplace(each.name, &each.term);
   }
-  for (const ColumnInfo& heading : outline.table) {
+  for (const ColumnInfo& heading : schema.table) {
     const auto [name, unit] = name_and_unit(heading.name);
     if (unit.empty()) continue;
     shown_units_.emplace(stem_of(name), unit);
@@ -79,8 +79,8 @@ Columns ColumnUnits::describe(const std::vector<ColumnInfo>& headings) const {
 }
 
 Columns ColumnUnits::describe(const std::string& stream, const FigureSet& figure_set) const {
-  if (stream == source::events) return describe(outline_.event_log);
-  return describe(stream == source::table || figure_set.trace.empty() ? outline_.table : figure_set.trace);
+  if (stream == source::events) return describe(schema_.event_log);
+  return describe(stream == source::table || figure_set.trace.empty() ? schema_.table : figure_set.trace);
 }
 
 std::string array_name(const std::string& column) {

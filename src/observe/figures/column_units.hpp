@@ -35,7 +35,7 @@ class Columns {
 /// Looks up the dimensions and units of columns by name. The output schema and the results must outlive it.
 class ColumnUnits {
  public:
-  ColumnUnits(const OutputSchema& outline, const std::vector<OutputVariable>& results);
+  ColumnUnits(const OutputSchema& schema, const std::vector<OutputVariable>& results);
 
   Columns describe(const std::vector<ColumnInfo>& headings) const;
   /// Of `source::trace`, `source::table` or `source::events`.
@@ -44,7 +44,7 @@ class ColumnUnits {
  private:
   std::optional<Dimension> dimension_of(std::string_view name) const;
 
-  const OutputSchema& outline_;
+  const OutputSchema& schema_;
   std::unordered_map<std::string_view, const TypedExpr*> terms_;
   std::unordered_map<std::string, std::string> shown_units_;
   bool time_has_unit_;

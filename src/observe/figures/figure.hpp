@@ -53,8 +53,8 @@ enum class ColourRole : std::uint8_t {
 
 /// The inputs of `Layer::compute`.
 struct LayerContext {
-  Point least;  ///< the corners of the figure, in SI, as the layers that are not computed set them
-  Point most;
+  Point min;  ///< the corners of the figure, in SI, as the layers that are not computed set them
+  Point max;
   std::span<const Point> points;  ///< of the figure's first series
   const Dataset& results;
 };
@@ -72,7 +72,7 @@ struct Layer {
   /// A text column. A point or a cell of heat whose label is not the first is marked with it, even if it has no value.
   std::string flag{};
   std::string label{};  ///< for the legend; by default the name of y, or nothing in a guide's colour role
-  ColourRole ink = ColourRole::series;
+  ColourRole colour_role = ColourRole::series;
   bool dashed = false;
   std::string source{};
   /// In place of `source`: rows that are worked out when the run is over, such as a curve across the figure.
@@ -103,8 +103,8 @@ struct Axis {
   std::string label{};  ///< by default the name of its column
   std::string unit{};   ///< to show it in, such as "deg"; by default that of `output.units`, or else SI
   bool log = false;
-  std::optional<double> least{};  ///< in SI; by default the column's extent, or else whatever holds the data
-  std::optional<double> most{};
+  std::optional<double> min{};  ///< in SI; by default the column's extent, or else whatever holds the data
+  std::optional<double> max{};
 };
 
 enum class Frame : std::uint8_t {

@@ -63,7 +63,7 @@ class BatchAdaptiveRk {
  private:
   std::optional<LaneState> load_lane(std::size_t i, std::size_t run) {
     const std::span<const double> state = batch_.state_of(run);
-    RhsEvaluator rhs(setup_.flow, batch_.parameters_of(run), nullptr);
+    RhsEvaluator rhs(setup_.rhs, batch_.parameters_of(run), nullptr);
     AbsoluteTolerances& tolerances = tolerances_[i];
     tolerances.reset(batch_.parameters_of(run));
     tolerances.observe(state);

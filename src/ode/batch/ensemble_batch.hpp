@@ -42,7 +42,7 @@ class BatchWorkspace {
   /// `kernel` is a traced `StepKernel` with `size` persistent work elements.
   BatchWorkspace(const StepperSetup& setup, const Kernel& kernel, std::size_t size)
       : size_(size),
-        evaluator_(setup.flow.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
+        evaluator_(setup.rhs.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
                    setup.parameters, EnsembleBatch::width / lane_count),
         work_(EnsembleBatch::width / lane_count * size) {}
 

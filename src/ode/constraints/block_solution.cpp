@@ -16,7 +16,7 @@ using ColumnsById = std::unordered_map<NodeId, std::uint32_t>;
 Linearity linearity_in_operand(const Tape& tape, const Node& node, int k, const std::vector<bool>& is_solved) {
   const auto beside = [&](NodeId other) {
     if (is_solved[other]) return Linearity::nonlinear;
-    return tape.nodes[other].uniform ? Linearity::fixed_coefficient : Linearity::varying_coefficient;
+    return tape.nodes[other].is_run_constant ? Linearity::fixed_coefficient : Linearity::varying_coefficient;
   };
   switch (node.op) {
     case Op::negate:
@@ -34,7 +34,8 @@ std::vector<Linearity> linearity_of_variables(const Exprs& residuals, const Colu
   const Tape tape = residuals.front().graph().tape(residuals);
   Graph& graph = residuals.front().graph();
   const std::vector<bool> is_solved = dependents(tape, [&](const Node& leaf) {
-    return leaf.op == Op::variable && columns.contains(graph.variable(leaf.address().bank, leaf.address().index).id());
+    return leaf.op == Op::variable &&
+           columns.contains(graph.variable(leaf.address().buffer, leaf.address().index).id());
   });
   std::vector<Linearity> of_nodes(tape.nodes.size());
   std::vector<Linearity> of_variables(columns.size());
@@ -55,8 +56,8 @@ std::vector<SymbolicRow> rows_in(const Exprs& residuals, const ColumnsById& colu
   for (const Expr residual : residuals) {
     const auto partials = partial_derivatives(residual);
     SymbolicRow& row = rows.emplace_back(SymbolicRow{{}, replaced(residual, zeros), partials.size()});
-    for (const auto& [variable, slope] : partials) {
-      if (zeros.contains(variable.id())) row.entries[columns.at(variable.id())] = slope;
+    for (const auto& [variable, partial] : partials) {
+      if (zeros.contains(variable.id())) row.entries[columns.at(variable.id())] = partial;
     }
   }
   return rows;

@@ -40,7 +40,7 @@ StageSolver& ConsistencyKeeper::solver_for(const Constraints::Stage& stage, Free
   const CompiledMode& mode = mode_.compiled_mode();
   StageSolver& solver =
       solvers_.try_emplace({&mode, &stage, freezing}, system_, stage, mode, freezing, parameters_).first->second;
-  solver.set_instant(mode_.snapshot().time, mode_.snapshot().pieces);
+  solver.set_instant(mode_.snapshot().time, mode_.snapshot().branches);
   return solver;
 }
 
@@ -52,7 +52,7 @@ bool ConsistencyKeeper::is_met(StageSolver& solver, double tolerances) {
 }
 
 void ConsistencyKeeper::report_step(const StageSolver& solver) {
-  observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.detector().path().pieces);
+  observer_.on_reset(solver.newton_step(), mode_.snapshot(), mode_.detector().path().branches);
 }
 
 void ConsistencyKeeper::solve(const Constraints::Stage& stage, Freezing freezing) {
@@ -109,7 +109,7 @@ void ConsistencyKeeper::follow_reset(const Reset& reset) {
     return std::ranges::any_of(reset.states, [&](std::uint32_t i) { return std::ranges::binary_search(states, i); });
   };
   for (const Constraints::Stage& each : constraints_.stages) {
-    const bool is_written = each.least_move && sets_any(each.moved);
+    const bool is_written = each.min_move && sets_any(each.moved);
     const Constraints::Stage& stage = is_written ? each.for_written_values() : each;
     StageSolver& solver = solver_for(stage, Freezing::none);
     if (!is_met(solver, sets_any(stage.read) ? tolerances_after_reset : tolerances_of_drift))

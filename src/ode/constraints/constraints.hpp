@@ -18,8 +18,8 @@ class SteadyStart {
   /// Throws `Error` if there is none.
   virtual std::vector<double> state(std::span<const double> parameters) const = 0;
   /// Its derivatives, for each group of parameters that move as one. Nothing if it has none.
-  virtual std::optional<std::vector<std::vector<double>>> slopes(std::span<const double> parameters,
-                                                                 const std::vector<Exprs>& handles) const = 0;
+  virtual std::optional<std::vector<std::vector<double>>> sensitivities(std::span<const double> parameters,
+                                                                        const std::vector<Exprs>& handles) const = 0;
 };
 
 /// What is left of a system's constraints once `reduce_to_ode` has made ordinary differential equations of them.
@@ -35,14 +35,14 @@ struct Constraints {
   struct Stage {
     bool has_choice() const { return moved.size() > residuals.size() + kept.size(); }
     /// The form to use where a moved state has just been given its value.
-    const Stage& for_written_values() const { return least_move ? *least_move : *this; }
+    const Stage& for_written_values() const { return min_move ? *min_move : *this; }
     std::string name;
     Exprs residuals;
     std::vector<std::uint32_t> moved{};
     std::vector<bool> is_free{};        ///< of each moved state: it is only a guess, so that moving it costs nothing
     std::vector<std::uint32_t> read{};  ///< all the states in the residuals, in order
     std::vector<Weights> kept{};        ///< combinations that a move must not change
-    std::shared_ptr<const Stage> least_move{};
+    std::shared_ptr<const Stage> min_move{};
   };
 
   /// Equations that are solved together. They have a solution while the product of the pivots keeps its sign, and the

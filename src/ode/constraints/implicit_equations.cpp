@@ -6,7 +6,7 @@ namespace simrun::ode {
 
 Expr ImplicitEquations::add_operator(const Operator& added) {
   operators.push_back(added);
-  return added.subject.graph().variable(output_bank, operators.size() - 1);
+  return added.subject.graph().variable(output_buffer, operators.size() - 1);
 }
 
 Exprs replaced(std::span<const Expr> roots, const Replacements& replacements) {

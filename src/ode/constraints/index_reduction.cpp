@@ -26,8 +26,8 @@ constexpr std::size_t max_differentiations = 8;
 
 bool may_have_no_value(Expr value) {
   return std::ranges::any_of(tape_of(value).nodes, [](const Node& node) {
-    return !node.uniform && (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 || node.op == Op::pow ||
-                             node.op == Op::asin || node.op == Op::acos);
+    return !node.is_run_constant && (node.op == Op::sqrt || node.op == Op::log || node.op == Op::log10 ||
+                                     node.op == Op::pow || node.op == Op::asin || node.op == Op::acos);
   });
 }
 
@@ -36,14 +36,16 @@ bool may_have_no_value(Expr value) {
 void name_jumping_subjects(System& system, ImplicitEquations& implicit, Expr start_time) {
   constexpr std::array jumps{Op::less, Op::less_equal, Op::equal, Op::not_equal,
                              Op::sign, Op::floor,      Op::mod,   Op::search};
-  const auto is_jump = [&](const Node& node) { return !node.uniform && std::ranges::count(jumps, node.op) > 0; };
+  const auto is_jump = [&](const Node& node) {
+    return !node.is_run_constant && std::ranges::count(jumps, node.op) > 0;
+  };
   Exprs initial;
   for (const System::State& state : system.states) initial.push_back(state.initial);
   Replacements named;
   for (ImplicitEquations::Operator& each : implicit.operators) {
     const Tape tape = tape_of(each.subject);
-    if (each.lag || std::ranges::none_of(tape.nodes, is_jump) || gradient(each.subject, state_bank).empty() ||
-        !variables_read(tape, output_bank).empty())
+    if (each.lag || std::ranges::none_of(tape.nodes, is_jump) || gradient(each.subject, state_buffer).empty() ||
+        !variables_read(tape, output_buffer).empty())
       continue;
     Expr& unknown = named[each.subject.id()];
     if (!unknown) {
@@ -100,7 +102,7 @@ class IndexReducer {
   };
 
   static std::uint32_t index_of(Expr variable) { return variable.node().address().index; }
-  static bool is_rate(Expr variable) { return variable.node().address().bank == output_bank; }
+  static bool is_rate(Expr variable) { return variable.node().address().buffer == output_buffer; }
 
   Exprs time_derivatives(std::span<const Expr> roots) const {
     const Expr one = graph_.constant(1);
@@ -143,12 +145,12 @@ class IndexReducer {
     for (const std::uint32_t j : part.columns) {
       const Expr state = promoted[variables_[j].id()] = state_for(variables_[j]);
       if (is_rate(variables_[j])) rates_[index_of(variables_[j])] = state;
-      rates_[index_of(state)] = variables_[j] = graph_.variable(output_bank, index_of(state));
+      rates_[index_of(state)] = variables_[j] = graph_.variable(output_buffer, index_of(state));
     }
     for (Equation& equation : equations_) equation.residual = replaced(equation.residual, promoted);
     for (const std::uint32_t row : part.rows) {
       Equation& equation = equations_[row];
-      if (equation.invariants.size() == max_differentiations || equation.residual.uniform()) {
+      if (equation.invariants.size() == max_differentiations || equation.residual.is_run_constant()) {
         throw TextError(name_of(part.rows) +
                             " repeats or contradicts the other equations, so together they are "
                             "singular; write an independent one in its place",
@@ -215,8 +217,9 @@ class IndexReducer {
     for (const Expr residual : solution.remaining) {
       tracked.stage.residuals.push_back(replaced(residual, made_.solutions));
       SymbolicRow& row = tracked.jacobian.emplace_back();
-      for (const auto& [variable, slope] : partial_derivatives(residual)) {
-        if (columns.contains(variable.id())) row.entries[columns.at(variable.id())] = replaced(slope, made_.solutions);
+      for (const auto& [variable, partial] : partial_derivatives(residual)) {
+        if (columns.contains(variable.id()))
+          row.entries[columns.at(variable.id())] = replaced(partial, made_.solutions);
       }
     }
     if (!solution.remaining.empty()) tracked_.push_back(std::move(tracked));
@@ -233,7 +236,7 @@ class IndexReducer {
     elimination.back_substitute(rates);
     for (std::size_t k = 0; k < rates.size(); ++k) rates_[block.stage.moved[k]] = rates[k];
     block.stage.is_free.assign(drifts.size(), true);
-    block.stage.read = variables_read(graph_.tape(block.stage.residuals), state_bank);
+    block.stage.read = variables_read(graph_.tape(block.stage.residuals), state_buffer);
     made_.stages.push_back(std::move(block.stage));
   }
 
@@ -246,7 +249,8 @@ class IndexReducer {
     for (std::uint32_t i = 0; i < rates.size(); ++i) {
       for (const Expr node : tape_of(rates[i]).originals) {
         if (sources.contains(node.id())) pending.push_back(i);
-        if (node.op() == Op::variable && node.node().address().bank == state_bank) readers[index_of(node)].push_back(i);
+        if (node.op() == Op::variable && node.node().address().buffer == state_buffer)
+          readers[index_of(node)].push_back(i);
       }
     }
     std::vector<bool> is_driven(rates_.size());
@@ -273,8 +277,8 @@ class IndexReducer {
       made_.degrees_of_freedom -= std::min(made_.degrees_of_freedom, invariants.size());
       if (!invariants.empty()) continue;
       Constraints::Weights& masses = staging.continuous.emplace_back();
-      for (const auto& [variable, slope] : partial_derivatives(equations_[row].residual)) {
-        if (is_rate(variable)) masses[index_of(variable)] = replaced(slope, made_.solutions);
+      for (const auto& [variable, partial] : partial_derivatives(equations_[row].residual)) {
+        if (is_rate(variable)) masses[index_of(variable)] = replaced(partial, made_.solutions);
       }
     }
     for (std::size_t k = 0; k < levels.size(); ++k) levels[k].name = name_of(rows[k]);
@@ -286,7 +290,7 @@ class IndexReducer {
     std::erase_if(made_.solutions, [&](const auto& entry) { return is_rate({&graph_, entry.first}); });
     for (std::size_t k = 0; k < implicit_.operators.size(); ++k) {
       const Exprs subject = made_.resolved({&implicit_.operators[k].subject, 1});
-      made_.solutions[graph_.variable(output_bank, k).id()] = time_derivatives(subject).front();
+      made_.solutions[graph_.variable(output_buffer, k).id()] = time_derivatives(subject).front();
     }
     for (std::size_t i = 0; i < rates_.size(); ++i) system_.states[i].derivative = rates_[i];
     for (Event& event : system_.events) {

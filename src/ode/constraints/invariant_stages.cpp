@@ -69,7 +69,7 @@ Constraints::Stage stage_keeping(Constraints::Stage stage, const WeightRows& can
   of_guesses.maximize(incidence);
   stage.moved.assign(moved.begin(), moved.end());
   for (const std::uint32_t i : moved) stage.is_free.push_back(of_guesses.row_of[i] != Matching::none);
-  stage.read = variables_read(stage.residuals.front().graph().tape(stage.residuals), state_bank);
+  stage.read = variables_read(stage.residuals.front().graph().tape(stage.residuals), state_buffer);
   return stage;
 }
 
@@ -99,7 +99,7 @@ std::vector<Constraints::Stage> InvariantStaging::stages_for(const std::vector<C
     mark(stage, false);
     mark(plain, false);
     if (plain.moved != stage.moved || plain.kept != stage.kept)
-      stage.least_move = std::make_shared<const Constraints::Stage>(std::move(plain));
+      stage.min_move = std::make_shared<const Constraints::Stage>(std::move(plain));
     stages.push_back(std::move(stage));
   }
   return stages;

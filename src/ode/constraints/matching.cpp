@@ -63,7 +63,7 @@ Submatrix Matching::underdetermined(const Incidence& incidence) const {
 std::vector<Submatrix> Matching::blocks(const Incidence& incidence) const {
   struct Visit {
     std::uint32_t row;
-    std::size_t place;  ///< in `open`
+    std::size_t depth;  ///< in `open`
     std::size_t next_column = 0;
   };
   constexpr std::size_t unseen = SIZE_MAX;
@@ -76,9 +76,9 @@ std::vector<Submatrix> Matching::blocks(const Incidence& incidence) const {
     path.push_back({row, lowest[row] = open.size()});
     open.push_back(row);
   };
-  const auto close_from = [&](std::size_t place) {
+  const auto close_from = [&](std::size_t depth) {
     Submatrix& block = found.emplace_back();
-    for (; open.size() > place; open.pop_back()) {
+    for (; open.size() > depth; open.pop_back()) {
       lowest[open.back()] = closed;
       block.rows.push_back(open.back());
       block.columns.push_back(column_of[open.back()]);
@@ -91,7 +91,7 @@ std::vector<Submatrix> Matching::blocks(const Incidence& incidence) const {
     while (!path.empty()) {
       Visit& visit = path.back();
       if (visit.next_column == incidence[visit.row].size()) {
-        if (lowest[visit.row] == visit.place) close_from(visit.place);
+        if (lowest[visit.row] == visit.depth) close_from(visit.depth);
         path.pop_back();
       } else if (const std::uint32_t read = row_of[incidence[visit.row][visit.next_column]]; lowest[read] == unseen) {
         enter(read);

@@ -25,7 +25,7 @@ std::string singularity_message(const std::string& name, double time) {
 /// One Newton step of each stage in turn. The time bank holds the tolerance of each state after the time.
 Kernel compile_projection(const System& system, const CompiledMode& mode) {
   // A stage's states share its correction by their tolerances, but none counts for less than this beside the largest.
-  constexpr double least_share = 1e-4;
+  constexpr double min_fraction = 1e-4;
   Graph& graph = *system.graph;
   Replacements moved;
   std::vector<Assignment> assignments;
@@ -33,8 +33,8 @@ Kernel compile_projection(const System& system, const CompiledMode& mode) {
     Expr largest = graph.constant(0);
     Exprs scales;
     for (const std::uint32_t i : stage.moved)
-      largest = max(largest, scales.emplace_back(graph.variable(time_bank, 1 + i)));
-    for (Expr& scale : scales) scale = max(scale * (1 / largest), least_share);
+      largest = max(largest, scales.emplace_back(graph.variable(time_buffer, 1 + i)));
+    for (Expr& scale : scales) scale = max(scale * (1 / largest), min_fraction);
     const Exprs residuals = frozen_in_mode(mode, stage.residuals);
     const Exprs pulls(scales.size(), graph.constant(0));
     const Exprs correction = replaced(newton_correction(stage, residuals, residuals, scales, pulls), moved);
@@ -71,7 +71,7 @@ class ProjectedStepper final : public Stepper {
                     setup.parameters),
         tolerant_(regularity_.program(), setup.parameters),
         allowed_drift_(setup.settings.method->name == "bdf" ? 50 : 0.25),
-        start_(setup.flow.size()),
+        start_(setup.rhs.size()),
         end_(start_),
         before_(start_),
         inputs_(1 + start_.size()),
@@ -156,7 +156,7 @@ class ProjectedStepper final : public Stepper {
       inputs_[1 + i] = inner_->absolute_tolerance(i) + setup_.settings.rtol * std::abs(end_[i]) + 1e-300;
     for (int round = 0; round < 3; ++round) {
       before_ = end_;
-      project_(inputs_.data(), before_.data(), setup_.pieces, end_.data());
+      project_(inputs_.data(), before_.data(), setup_.branches, end_.data());
       double size = 0;
       for (const std::uint32_t i : moved_) size = max(size, std::abs(end_[i] - before_[i]) / inputs_[1 + i]);
       has_drifted_ = has_drifted_ || !(size <= allowed_drift_);
@@ -172,7 +172,7 @@ class ProjectedStepper final : public Stepper {
     for (std::size_t k = 0; k < constraints_.stages.size(); ++k) {
       const Constraints::Stage& stage = constraints_.stages[k];
       if (k == solvers_.size()) solvers_.emplace_back(setup_.system, stage, mode_, Freezing::all, setup_.parameters);
-      solvers_[k].set_instant(time, setup_.pieces);
+      solvers_[k].set_instant(time, setup_.branches);
       if (!solvers_[k].converge(end_)) return &stage.name;
     }
     return nullptr;
@@ -180,8 +180,8 @@ class ProjectedStepper final : public Stepper {
 
   /// The name of a block that has no solution at `end_`, or whose determinant has changed sign since `start`; or null.
   const std::string* irregular_block(double time) {
-    regularity_(&time, end_.data(), setup_.pieces, readings_.data());
-    tolerant_.mend({&mode_, time, end_.data(), setup_.pieces, accuracy_}, readings_);
+    regularity_(&time, end_.data(), setup_.branches, readings_.data());
+    tolerant_.mend({&mode_, time, end_.data(), setup_.branches, accuracy_}, readings_);
     const double* reading = readings_.data();
     for (std::size_t b = 0; b < signs_.size(); ++b) {
       const Constraints::Block& block = constraints_.blocks[b];

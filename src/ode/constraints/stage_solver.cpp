@@ -19,8 +19,8 @@ StageColumns jacobian_columns(const Constraints::Stage& stage, const Exprs& resi
   for (std::size_t j = 0; j < stage.moved.size(); ++j) positions[stage.moved[j]] = j;
   StageColumns columns(stage.moved.size());
   for (std::uint32_t row = 0; row < residuals.size(); ++row) {
-    for (const auto& [state, slope] : gradient(residuals[row], state_bank)) {
-      if (positions.contains(state)) columns[positions.at(state)][row] = slope;
+    for (const auto& [state, partial] : gradient(residuals[row], state_buffer)) {
+      if (positions.contains(state)) columns[positions.at(state)][row] = partial;
     }
   }
   for (std::size_t k = 0; k < stage.kept.size(); ++k) {
@@ -42,7 +42,7 @@ Exprs solution_of(std::vector<SymbolicRow> rows, bool is_definite) {
 Exprs frozen_where(const CompiledMode& mode, std::span<const Expr> roots, const std::function<bool(Expr)>& is_frozen) {
   return with_frozen_branches(mode.values(roots), [&](const SwitchUse& use) {
     const std::optional<std::size_t> known = mode.switches().find(use.identity);
-    return known && is_frozen(use.identity.argument) ? use.argument.graph().variable(mode_bank, *known) : Expr{};
+    return known && is_frozen(use.identity.argument) ? use.argument.graph().variable(mode_buffer, *known) : Expr{};
   });
 }
 
@@ -60,20 +60,20 @@ Exprs newton_correction(const Constraints::Stage& stage, const Exprs& residuals,
   rows.resize(row_count, {{}, zero});
   if (columns.size() == row_count) {
     for (std::uint32_t j = 0; j < columns.size(); ++j) {
-      for (const auto& [row, slope] : columns[j]) rows[row].entries[j] = slope;
+      for (const auto& [row, partial] : columns[j]) rows[row].entries[j] = partial;
     }
     return solution_of(std::move(rows), false);
   }
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (stage.is_free[j]) rows.push_back({columns[j], zero});
-    for (const auto& [row, slope] : columns[j]) {
+    for (const auto& [row, partial] : columns[j]) {
       if (stage.is_free[j]) {
-        rows[row].entries[static_cast<std::uint32_t>(rows.size() - 1)] = slope;
+        rows[row].entries[static_cast<std::uint32_t>(rows.size() - 1)] = partial;
         continue;
       }
-      rows[row].rest += slope * pulls[j];
+      rows[row].rest += partial * pulls[j];
       for (const auto& [other, its_slope] : columns[j])
-        rows[row].entries.try_emplace(other, zero).first->second += (scales[j] * slope) * (scales[j] * its_slope);
+        rows[row].entries.try_emplace(other, zero).first->second += (scales[j] * partial) * (scales[j] * its_slope);
     }
   }
   const bool is_definite = rows.size() == row_count;
@@ -81,7 +81,7 @@ Exprs newton_correction(const Constraints::Stage& stage, const Exprs& residuals,
   Exprs correction;
   for (std::size_t j = 0, next_free = row_count; j < columns.size(); ++j) {
     Expr force = zero;
-    for (const auto& [row, slope] : columns[j]) force += (scales[j] * slope) * solved[row];
+    for (const auto& [row, partial] : columns[j]) force += (scales[j] * partial) * solved[row];
     correction.push_back(stage.is_free[j] ? solved[next_free++] : pulls[j] + scales[j] * force);
   }
   return correction;
@@ -95,7 +95,7 @@ StageSolver::Code StageSolver::compile(const System& system, const Constraints::
                                        Freezing freezing) {
   Graph& graph = *system.graph;
   const auto is_frozen = [&](Expr argument) {
-    const std::vector<std::uint32_t> read = variables_read(tape_of(argument), state_bank);
+    const std::vector<std::uint32_t> read = variables_read(tape_of(argument), state_buffer);
     return freezing == Freezing::all || std::ranges::find_first_of(read, stage.moved) == read.end();
   };
   Exprs residuals =
@@ -104,7 +104,7 @@ StageSolver::Code StageSolver::compile(const System& system, const Constraints::
   Exprs values;
   Exprs pulls;
   for (std::size_t k = 0; k < residuals.size() + stage.moved.size(); ++k)
-    (k < residuals.size() ? values : pulls).push_back(graph.variable(time_bank, 1 + k));
+    (k < residuals.size() ? values : pulls).push_back(graph.variable(time_buffer, 1 + k));
   const Exprs ones(pulls.size(), graph.constant(1));
   Reset step{stage.moved, newton_correction(stage, residuals, residuals, ones, Exprs(pulls.size(), graph.constant(0)))};
   for (std::size_t j = 0; j < stage.moved.size(); ++j) step.values[j] += system.state(stage.moved[j]);
@@ -126,17 +126,17 @@ StageSolver::StageSolver(const System& system, const Constraints::Stage& stage, 
       next_step_(step_),
       origin_(step_) {}
 
-void StageSolver::set_instant(double time, const double* pieces) {
+void StageSolver::set_instant(double time, const double* branches) {
   inputs_.front() = time;
-  pieces_ = pieces;
+  branches_ = branches;
 }
 
 void StageSolver::read_residuals(const State& state) {
-  residuals_(inputs_.data(), state.data(), pieces_, inputs_.data() + 1);
+  residuals_(inputs_.data(), state.data(), branches_, inputs_.data() + 1);
 }
 
 double StageSolver::correct(const State& state, State& correction) {
-  correction_(inputs_.data(), state.data(), pieces_, correction.data());
+  correction_(inputs_.data(), state.data(), branches_, correction.data());
   double length = 0;
   for (const double part : correction) length = elementary().hypot(length, part);
   return length;
@@ -146,7 +146,7 @@ bool StageSolver::is_met_to_rounding(const State& state) {
   thread_local State radii;  // one for all the stages, which may be as many as the states
   radii.resize(state.size());
   for (const std::uint32_t i : stage_.read) radii[i] = epsilon * std::abs(state[i]);
-  rounding_.evaluate({inputs_.data(), state.data(), pieces_}, {nullptr, radii.data()});
+  rounding_.evaluate({inputs_.data(), state.data(), branches_}, {nullptr, radii.data()});
   for (std::size_t k = 0; k < stage_.residuals.size(); ++k) {
     const auto [value, radius] = rounding_.result(k);
     if (value != 0 && !(std::abs(value) <= 2 * radius && std::isfinite(radius))) return false;

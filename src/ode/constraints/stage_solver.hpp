@@ -35,7 +35,7 @@ class StageSolver {
   StageSolver(const System& system, const Constraints::Stage& stage, const CompiledMode& mode, Freezing freezing,
               std::span<const double> parameters);
 
-  void set_instant(double time, const double* pieces);
+  void set_instant(double time, const double* branches);
   /// True if no state needs to move by more than `allowed` gives for it.
   bool is_met(const State& state, const std::function<double(std::uint32_t)>& allowed);
   /// Damped Newton iteration, to full precision. `before_full_step` is told of each step that is not damped.
@@ -68,7 +68,7 @@ class StageSolver {
   Evaluator residuals_;
   Evaluator correction_;
   BallEvaluator rounding_;
-  const double* pieces_ = nullptr;
+  const double* branches_ = nullptr;
   State inputs_, step_, next_step_, origin_;
 };
 

@@ -23,7 +23,7 @@ class StructureAnalyzer {
     form_.roles.assign(count_, Role::explicit_state);
     for (const std::uint32_t i : implicit.without_derivative) form_.roles[i] = Role::implicit_state;
     for (const std::uint32_t i : implicit.unknowns) form_.roles[i] = Role::algebraic;
-    for (std::size_t i = 0; i < count_; ++i) unknown_rates_.push_back(graph_.variable(output_bank, i));
+    for (std::size_t i = 0; i < count_; ++i) unknown_rates_.push_back(graph_.variable(output_buffer, i));
     expand_operators(implicit);
   }
 
@@ -61,7 +61,7 @@ class StructureAnalyzer {
     Replacements expanded;
     for (std::size_t k = 0; k < implicit.operators.size(); ++k) {
       const Expr subject = replaced(implicit.operators[k].subject, expanded);
-      expanded[graph_.variable(output_bank, k).id()] =
+      expanded[graph_.variable(output_buffer, k).id()] =
           implicit.operators[k].lag ? system_.time()
                                     : rates_of({&subject, 1}, {std::span(&one, 1), unknown_rates_}).front();
     }
@@ -69,12 +69,12 @@ class StructureAnalyzer {
       form_.equations.push_back({constraint.name, replaced(constraint.expr, expanded)});
     for (std::size_t i = 0; i < count_; ++i) {
       const Expr rate = form_.rates.emplace_back(replaced(system_.states[i].derivative, expanded));
-      if (variables_read(tape_of(rate), output_bank).empty()) continue;
+      if (variables_read(tape_of(rate), output_buffer).empty()) continue;
       form_.roles[i] = Role::implicit_state;
       form_.equations.push_back({"the derivative of " + system_.states[i].name, unknown_rates_[i] - rate});
     }
     for (const NamedExpr& equation : form_.equations) {
-      for (const std::uint32_t i : variables_read(tape_of(equation.expr), output_bank)) is_differentiated_[i] = true;
+      for (const std::uint32_t i : variables_read(tape_of(equation.expr), output_buffer)) is_differentiated_[i] = true;
     }
   }
 
@@ -107,7 +107,7 @@ class StructureAnalyzer {
     for (std::uint32_t i = 0; i < count_; ++i) {
       if (form_.roles[i] != Role::explicit_state) continue;
       explicit_states_.push_back(i);
-      incidence.emplace_back(variables_read(tape_of(form_.rates[i]), state_bank)).push_back(i);
+      incidence.emplace_back(variables_read(tape_of(form_.rates[i]), state_buffer)).push_back(i);
     }
     return incidence;
   }
@@ -177,10 +177,10 @@ class StructureAnalyzer {
 
 std::vector<std::pair<Expr, Expr>> partial_derivatives(Expr residual) {
   std::vector<std::pair<Expr, Expr>> partials;
-  for (const std::uint32_t bank : {state_bank, output_bank}) {
-    for (const auto& [index, slope] : gradient(residual, bank)) {
-      if (!slope.uniform() || holds(differs(slope, 0)))
-        partials.emplace_back(residual.graph().variable(bank, index), slope);
+  for (const std::uint32_t buffer : {state_buffer, output_buffer}) {
+    for (const auto& [index, partial] : gradient(residual, buffer)) {
+      if (!partial.is_run_constant() || holds(differs(partial, 0)))
+        partials.emplace_back(residual.graph().variable(buffer, index), partial);
     }
   }
   return partials;

@@ -141,7 +141,7 @@ Exprs SymbolicElimination::eliminate_rest(bool is_definite) {
     for (const std::uint32_t other : candidates) {
       if (other != row && !takes_diagonal) swap_if_larger(row, other, column);
     }
-    if (!rows_[row].entries.at(column).uniform()) varying.push_back(rows_[row].entries.at(column));
+    if (!rows_[row].entries.at(column).is_run_constant()) varying.push_back(rows_[row].entries.at(column));
     eliminate(row, column);
   }
   return varying;

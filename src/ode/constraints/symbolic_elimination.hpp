@@ -36,7 +36,7 @@ class SymbolicElimination {
   void back_substitute(Exprs& values) const;
 
  private:
-  bool is_fixed(Expr entry) const { return specializes_ ? entry.uniform() : entry.op() == Op::constant; }
+  bool is_fixed(Expr entry) const { return specializes_ ? entry.is_run_constant() : entry.op() == Op::constant; }
   std::optional<std::uint32_t> fixed_pivot_of(std::uint32_t column) const;
   std::optional<std::uint32_t> sparsest_column(const std::vector<bool>& is_excluded) const;
   void set_entry(std::uint32_t row, std::uint32_t column, Expr value);

@@ -16,8 +16,8 @@ Expr DelayBuilder::operator()(Expr subject, double lag) {
     }
     if (original.op() != Op::variable) return rebuilt(original, operands);
     const Address address = original.node().address();
-    if (address.bank == time_bank) return max(original - lag, start_time_);
-    return address.bank == state_bank ? delayed_state(address.index, lag) : original;
+    if (address.buffer == time_buffer) return max(original - lag, start_time_);
+    return address.buffer == state_buffer ? delayed_state(address.index, lag) : original;
   };
   return rewrite(tape, earlier).front();
 }

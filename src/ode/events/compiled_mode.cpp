@@ -23,7 +23,7 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
     : ExprContext(*system.graph),
       system_(system),
       sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
-      flow_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
+      rhs_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
   // A jump in the argument of a coincident switch ends the slide too.
   Exprs arguments;
   for (std::size_t j = 0; j < sliding_.surfaces().size(); ++j) {
@@ -35,10 +35,10 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
   for (const Expr argument : switches_.freeze(sliding_.on_surfaces(arguments)))
     surface_arguments_.emplace_back(argument);
   if (system.constraints) switches_.freeze(values(system.constraints->watched()));
-  flow_switch_count_ = switches_.size();
+  rhs_switch_count_ = switches_.size();
 
   Exprs signals = sliding_.on_surfaces(event_signals(system));
-  for (const Expr share : sliding_.weights()) signals.push_back((1 < share) - (share < 0));
+  for (const Expr weight : sliding_.weights()) signals.push_back((1 < weight) - (weight < 0));
   signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {
@@ -47,7 +47,7 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
     // Past a shift, only the breakpoint at 0 is sure to be hit exactly.
     const bool exact = variable && (variable == argument || switches_[i].identity.kind == Switch::Kind::sign);
     shifted_.push_back(exact ? std::optional(variable.node().address()) : std::nullopt);
-    (exact && variable == system.time() && steers_flow(i) ? timed_ : watched_).push_back(i);
+    (exact && variable == system.time() && steers_rhs(i) ? timed_ : watched_).push_back(i);
   }
 }
 
@@ -74,8 +74,8 @@ Exprs CompiledMode::bounded_derivatives() const {
   return derivatives;
 }
 
-const Rhs& CompiledMode::clamped_flow() const {
-  return cache.get({&flow_, 0}, [&] { return Rhs(*system_.graph, with_clamped_powers(flow_.derivatives())); });
+const Rhs& CompiledMode::clamped_rhs() const {
+  return cache.get({&rhs_, 0}, [&] { return Rhs(*system_.graph, with_clamped_powers(rhs_.derivatives())); });
 }
 
 const Kernel& CompiledMode::ambiguity() const {
@@ -87,7 +87,7 @@ const GuardKernel& CompiledMode::rate(std::size_t i, std::size_t order) const {
     const Expr one = system_.graph->constant(1);
     Expr rate = switches_[i].argument;
     for (std::size_t k = 0; k < order; ++k)
-      rate = rates_of({&rate, 1}, {std::span(&one, 1), flow_.derivatives()}).front();
+      rate = rates_of({&rate, 1}, {std::span(&one, 1), rhs_.derivatives()}).front();
     return GuardKernel(rate);
   });
 }
@@ -96,10 +96,10 @@ const SurfaceNormal& CompiledMode::normal(std::size_t i) const {
   return cache.get({&switches_[i].argument, 0}, [&] {
     std::vector<std::uint32_t> variables;
     Exprs components;
-    for (const std::uint32_t bank : {time_bank, state_bank}) {
-      for (const auto& [index, component] : gradient(switches_[i].argument, bank)) {
-        if (bank == state_bank && system_.states[index].derivative.is(0)) continue;  // no motion crosses that way
-        variables.push_back(bank == time_bank ? 0 : index + 1);
+    for (const std::uint32_t buffer : {time_buffer, state_buffer}) {
+      for (const auto& [index, component] : gradient(switches_[i].argument, buffer)) {
+        if (buffer == state_buffer && system_.states[index].derivative.is(0)) continue;  // no motion crosses that way
+        variables.push_back(buffer == time_buffer ? 0 : index + 1);
         components.push_back(component);
       }
     }
@@ -126,8 +126,8 @@ const CompiledMode& HybridSystem::compiled_mode(std::vector<SwitchingSurface> su
   for (const SwitchingSurface& surface : surfaces) {
     key.emplace_back(surface.identity.argument.id(), surface.resting_side);
     for (const CoincidentSwitch& other : surface.coincident) {
-      for (const std::optional<double>& piece : other.pieces)
-        key.emplace_back(other.identity.argument.id(), piece.value_or(infinity));
+      for (const std::optional<double>& branch : other.branches)
+        key.emplace_back(other.identity.argument.id(), branch.value_or(infinity));
     }
   }
   if (modes_.size() >= limits::sliding_modes && !modes_.contains(key)) {

@@ -31,10 +31,10 @@ class CompiledMode final : public ExprContext {
 
   const FilippovDynamics& sliding() const { return sliding_; }
   const ZeroCrossingSet& switches() const { return switches_; }
-  const Rhs& flow() const { return flow_; }
+  const Rhs& rhs() const { return rhs_; }
   /// The right-hand side with a value where a root or a power has a negative base: see `with_clamped_powers`.
-  const Rhs& clamped_flow() const;
-  bool steers_flow(std::size_t i) const { return i < flow_switch_count_; }
+  const Rhs& clamped_rhs() const;
+  bool steers_rhs(std::size_t i) const { return i < rhs_switch_count_; }
 
   /// The switches on the time alone, whose crossings are known ahead; and all the others.
   const std::vector<std::size_t>& timed() const { return timed_; }
@@ -63,10 +63,10 @@ class CompiledMode final : public ExprContext {
   const System& system_;
   FilippovDynamics sliding_;
   ZeroCrossingSet switches_;
-  Rhs flow_;
+  Rhs rhs_;
   std::deque<GuardKernel> surface_arguments_;
   std::vector<std::size_t> surface_of_argument_;
-  std::size_t flow_switch_count_ = 0;
+  std::size_t rhs_switch_count_ = 0;
   std::vector<std::size_t> timed_;
   std::vector<std::size_t> watched_;
   std::vector<std::optional<Address>> shifted_;

@@ -8,16 +8,16 @@ namespace simrun::ode {
 
 EventSchedule::EventSchedule(const Event& event, const ExprContext& view, std::span<const double> parameters,
                              TimeSpan span)
-    : span_(span), most_firings_(event.most_firings) {
+    : span_(span), max_firings_(event.max_firings) {
   if (event.times.empty()) return;
   const auto compile = [&] { return Kernel(in_order(event.times), Backend::interpreter); };
-  values_ = evaluate_uniform(view.cache.get({&event.times, 0}, compile), parameters);
+  values_ = evaluate_run_constants(view.cache.get({&event.times, 0}, compile), parameters);
   if (event.trigger == Event::Trigger::every) {
     const double offset = span.direction() * values_[Event::offset];
     const double first = offset == 0 ? span.start : TimeGrid(span.start, offset).at(1);
     clock_.emplace(first, span.direction() * values_[Event::period]);
     if (values_.size() > Event::until)
-      most_firings_ = std::min(most_firings_, clock_->tick_at_or_before(values_[Event::until]) + 1);
+      max_firings_ = std::min(max_firings_, clock_->tick_at_or_before(values_[Event::until]) + 1);
     return;
   }
   for (std::size_t row = 0; row < values_.size(); ++row) {
@@ -32,7 +32,7 @@ EventSchedule::EventSchedule(const Event& event, const ExprContext& view, std::s
 double EventSchedule::time_of(std::uint64_t k) const {
   if (!clock_) return k < in_run_order_.size() ? values_[in_run_order_[k]] : span_.never();
   const auto tick = static_cast<double>(k);
-  if (tick >= most_firings_) return span_.never();
+  if (tick >= max_firings_) return span_.never();
   const double time = clock_->at(tick);
   return same_instant(time, span_.stop) ? span_.stop : time;
 }

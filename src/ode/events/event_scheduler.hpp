@@ -40,7 +40,7 @@ class EventSchedule {
   std::vector<double> values_;
   std::vector<std::size_t> in_run_order_;  ///< the rows of `at`
   std::optional<TimeGrid> clock_;          ///< of `every`
-  double most_firings_;
+  double max_firings_;
 };
 
 struct EventTrigger {

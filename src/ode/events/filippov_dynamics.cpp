@@ -38,9 +38,9 @@ bool is_affine_in(const Tape& tape, Expr variable) {
 Expr shifted_variable(Expr expression) {
   if (expression.op() == Op::variable) return expression;
   if (expression.op() != Op::add && expression.op() != Op::subtract) return {};
-  if (expression.operand(1).uniform()) return shifted_variable(expression.operand(0));
-  return expression.op() == Op::add && expression.operand(0).uniform() ? shifted_variable(expression.operand(1))
-                                                                       : Expr{};
+  if (expression.operand(1).is_run_constant()) return shifted_variable(expression.operand(0));
+  return expression.op() == Op::add && expression.operand(0).is_run_constant() ? shifted_variable(expression.operand(1))
+                                                                               : Expr{};
 }
 
 FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> surfaces, const Exprs& derivatives)
@@ -53,59 +53,59 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
       surfaces_by_argument_[other.identity.argument.id()].push_back(j);
   }
   arguments_ = on_surfaces(arguments_);
-  const Corners flows = corners(derivatives, Reading::by_side);
-  weights_ = solve_weights(flows);
+  const Corners fields = corners(derivatives, Reading::by_side);
+  weights_ = solve_weights(fields);
 
-  const std::vector<std::uint32_t> held_states = variables_read(graph.tape(arguments_), state_bank);
+  const std::vector<std::uint32_t> held_states = variables_read(graph.tape(arguments_), state_buffer);
   for (std::size_t j = 0; j < surfaces_.size(); ++j) {
     Exprs holding;
-    for (const std::size_t i : flows.above[j].positions) {
+    for (const std::size_t i : fields.above[j].positions) {
       if (std::ranges::binary_search(held_states, i)) holding.push_back(derivatives[i]);
     }
     is_held_by_sign_.push_back(is_held_by_sign(j, holding));
   }
   derivatives_ = mixed(derivatives);
-  const Exprs tangent = mixture(flows);
+  const Exprs tangent = mixture(fields);
   for (const std::uint32_t i : held_states) derivatives_[i] = tangent[i];
   for (const Expr argument : arguments_) {
     // A stuck velocity stays exactly 0, not 0 give or take rounding.
     const Expr variable = shifted_variable(argument);
-    if (variable && variable.node().address().bank == state_bank)
+    if (variable && variable.node().address().buffer == state_buffer)
       derivatives_[variable.node().address().index] = graph.constant(0);
   }
-  if (surfaces_.size() > 1) ambiguous_ = ambiguity(derivatives, flows);
+  if (surfaces_.size() > 1) ambiguous_ = ambiguity(derivatives, fields);
 }
 
-Exprs FilippovDynamics::solve_weights(const Corners& flows) const {
+Exprs FilippovDynamics::solve_weights(const Corners& fields) const {
   const std::size_t count = surfaces_.size();
   const Expr zero = literal(0, arguments_.front());
   const Expr one = literal(1, zero);
-  std::vector<std::vector<std::size_t>> arguments_reading(flows.below.size());
+  std::vector<std::vector<std::size_t>> arguments_reading(fields.below.size());
   for (std::size_t i = 0; i < count; ++i) {
-    for (const std::uint32_t state : variables_read(tape_of(arguments_[i]), state_bank))
+    for (const std::uint32_t state : variables_read(tape_of(arguments_[i]), state_buffer))
       arguments_reading[state].push_back(i);
   }
 
   std::vector<Exprs> rows(count, Exprs(count, zero));
-  Exprs jump(flows.below.size(), zero);
+  Exprs jump(fields.below.size(), zero);
   for (std::size_t j = 0; j < count; ++j) {
-    const auto& [states, above] = flows.above[j];
+    const auto& [states, above] = fields.above[j];
     std::set<std::size_t> pulled;
     for (std::size_t k = 0; k < states.size(); ++k) {
-      jump[states[k]] = difference(above[k], flows.below[states[k]]);
+      jump[states[k]] = difference(above[k], fields.below[states[k]]);
       pulled.insert(arguments_reading[states[k]].begin(), arguments_reading[states[k]].end());
     }
     for (const std::size_t i : pulled)
       rows[i][j] = rates_of({&arguments_[i], 1}, {std::span<const Expr>(), jump}).front();
     for (const std::size_t state : states) jump[state] = zero;
   }
-  const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), flows.below});
+  const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), fields.below});
   for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
   Exprs weights = solve_linear(rows);
   for (std::size_t i = 0; i < count; ++i) {
     // Where the two sides are for an instant the same, any weight will do.
     Expr fallback = literal(0.5, zero);
-    if (count > 1 && !rows[i][i].uniform()) {
+    if (count > 1 && !rows[i][i].is_run_constant()) {
       // Where no weights hold all the surfaces, each lets go the way that the mean flow leads, if it leads off.
       Expr rate = rates_below[i];
       for (std::size_t j = 0; j < count; ++j) rate += 0.5 * rows[i][j];
@@ -118,17 +118,17 @@ Exprs FilippovDynamics::solve_weights(const Corners& flows) const {
 }
 
 /// The jumps add up to the equations above all the surfaces, unless switches multiply each other.
-Expr FilippovDynamics::ambiguity(const Exprs& derivatives, const Corners& flows) const {
+Expr FilippovDynamics::ambiguity(const Exprs& derivatives, const Corners& fields) const {
   std::vector<Exprs> jumps(derivatives.size());
-  for (const auto& [states, above] : flows.above) {
+  for (const auto& [states, above] : fields.above) {
     for (std::size_t k = 0; k < states.size(); ++k)
-      jumps[states[k]].push_back(difference(above[k], flows.below[states[k]]));
+      jumps[states[k]].push_back(difference(above[k], fields.below[states[k]]));
   }
   const Exprs all_above = frozen(derivatives, Reading::by_side, [](std::size_t) { return 1; });
   Expr any = literal(0, derivatives.front());
   for (std::size_t i = 0; i < derivatives.size(); ++i) {
     if (jumps[i].size() < 2) continue;
-    Expr sum = flows.below[i];
+    Expr sum = fields.below[i];
     Expr size = abs(sum);
     for (const Expr jump : jumps[i]) {
       sum += jump;
@@ -168,20 +168,20 @@ std::vector<std::vector<std::size_t>> FilippovDynamics::readers(std::span<const 
   return positions;
 }
 
-std::optional<double> FilippovDynamics::piece_on(std::size_t j, const Switch& identity, double side) const {
+std::optional<double> FilippovDynamics::branch_on(std::size_t j, const Switch& identity, double side) const {
   const SwitchingSurface& surface = surfaces_[j];
-  if (surface.identity == identity) return identity.piece_beside(surface.breakpoint, side);
+  if (surface.identity == identity) return identity.branch_beside(surface.breakpoint, side);
   const auto other = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
-  return other != surface.coincident.end() ? other->piece(side) : std::nullopt;
+  return other != surface.coincident.end() ? other->branch(side) : std::nullopt;
 }
 
 /// True if the right-hand sides jump at the surface only by terms in proportion to a sign.
 bool FilippovDynamics::is_held_by_sign(std::size_t j, const Exprs& holding) const {
   Graph& graph = surfaces_[j].identity.argument.graph();
-  const Expr control = graph.variable(output_bank, 0);
+  const Expr control = graph.variable(output_buffer, 0);
   bool jumps_otherwise = false;
   const Exprs with_control = with_frozen_branches(holding, [&](const SwitchUse& use) {
-    if (!piece_on(j, use.identity, 1) && !piece_on(j, use.identity, -1)) return Expr{};
+    if (!branch_on(j, use.identity, 1) && !branch_on(j, use.identity, -1)) return Expr{};
     if (use.node.op() == Op::sign) return control;
     jumps_otherwise = jumps_otherwise || !(is_continuous(use.node.op()) || tests_equality(use.node.op()));
     return Expr{};
@@ -194,17 +194,17 @@ Exprs FilippovDynamics::frozen(std::span<const Expr> roots, Reading reading,
   if (surfaces_.empty()) return {roots.begin(), roots.end()};
   return with_frozen_branches(roots, [&](const SwitchUse& use) -> Expr {
     for (const std::size_t j : surfaces_of(use.identity)) {
-      const auto piece = [&](double at) { return piece_on(j, use.identity, at); };
-      const std::optional<double> below = piece(-1);
-      const std::optional<double> above = piece(1);
+      const auto branch = [&](double at) { return branch_on(j, use.identity, at); };
+      const std::optional<double> below = branch(-1);
+      const std::optional<double> above = branch(1);
       const bool is_at_rest = reading == Reading::value && is_held_by_sign_[j];
       if (is_at_rest && use.node.op() == Op::sign && below && above) return *below + (*above - *below) * weights_[j];
       if (is_at_rest && is_continuous(use.node.op()) && surfaces_[j].identity != use.identity)
         continue;  // it may read that sign
       // An equality that holds all over one side, as where a limiter does not limit, is a matter of sides.
       const bool is_on =
-          reading != Reading::by_side && tests_equality(use.node.op()) && below != piece(0) && above != piece(0);
-      if (const auto chosen = piece(is_at_rest || is_on ? 0 : side(j))) return literal(*chosen, use.argument);
+          reading != Reading::by_side && tests_equality(use.node.op()) && below != branch(0) && above != branch(0);
+      if (const auto chosen = branch(is_at_rest || is_on ? 0 : side(j))) return literal(*chosen, use.argument);
     }
     return {};
   });

@@ -16,10 +16,10 @@ namespace simrun::ode {
 struct CoincidentSwitch {
   Switch identity;
   /// Below the surface, on it and above it. Nothing where the surface does not settle it.
-  std::array<std::optional<double>, 3> pieces{};
+  std::array<std::optional<double>, 3> branches{};
 
-  std::optional<double>& piece(double side) { return pieces[static_cast<std::size_t>(side + 1)]; }
-  std::optional<double> piece(double side) const { return pieces[static_cast<std::size_t>(side + 1)]; }
+  std::optional<double>& branch(double side) { return branches[static_cast<std::size_t>(side + 1)]; }
+  std::optional<double> branch(double side) const { return branches[static_cast<std::size_t>(side + 1)]; }
 };
 
 /// One breakpoint of a switch.
@@ -79,10 +79,10 @@ class FilippovDynamics {
   std::span<const std::size_t> surfaces_of(const Switch& identity) const;
   /// For each surface, the positions of the roots that hold one of its switches.
   std::vector<std::vector<std::size_t>> readers(std::span<const Expr> roots) const;
-  Exprs solve_weights(const Corners& flows) const;
-  Expr ambiguity(const Exprs& derivatives, const Corners& flows) const;
+  Exprs solve_weights(const Corners& fields) const;
+  Expr ambiguity(const Exprs& derivatives, const Corners& fields) const;
   /// The branch that surface j gives a switch on one side of it, or on it for a side of 0.
-  std::optional<double> piece_on(std::size_t j, const Switch& identity, double side) const;
+  std::optional<double> branch_on(std::size_t j, const Switch& identity, double side) const;
   bool is_held_by_sign(std::size_t j, const Exprs& holding) const;
   /// `side(j)` is 1 or -1 for the side of surface j, or 0 to be on it.
   Exprs frozen(std::span<const Expr> roots, Reading reading, const std::function<double(std::size_t)>& side) const;

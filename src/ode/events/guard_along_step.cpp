@@ -33,11 +33,11 @@ constexpr auto to_coefficients = [] {
 
 GuardKernel::GuardKernel(Expr expression, const Tape& tape)
     : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::interpreter),
-      states(variables_read(tape, state_bank)),
-      pieces(variables_read(tape, mode_bank)),
-      reads_time(!variables_read(tape, time_bank).empty()),
-      opaque(std::ranges::any_of(tape.nodes,
-                                 [](const Node& node) { return node.op == Op::stop_gradient && !node.uniform; })) {}
+      states(variables_read(tape, state_buffer)),
+      branches(variables_read(tape, mode_buffer)),
+      reads_time(!variables_read(tape, time_buffer).empty()),
+      opaque(std::ranges::any_of(
+          tape.nodes, [](const Node& node) { return node.op == Op::stop_gradient && !node.is_run_constant; })) {}
 
 GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> parameters, StepContext& path)
     : code_(&code),
@@ -49,7 +49,7 @@ GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> 
 
 double GuardAlongStep::tolerant_value(double t, const double* state) {
   double value = not_a_number;
-  tolerant_.mend({nullptr, t, state, path_->pieces.data(), path_->accuracy}, {&value, 1});
+  tolerant_.mend({nullptr, t, state, path_->branches.data(), path_->accuracy}, {&value, 1});
   return value;
 }
 
@@ -59,8 +59,8 @@ double GuardAlongStep::at(double u) {
 }
 
 IntervalBound GuardAlongStep::enclose_given_states(Interval time) {
-  for (const std::uint32_t i : code_->pieces) path_->piece_bounds[i] = {path_->pieces[i], path_->pieces[i]};
-  return bound_({&time, path_->state_bounds.data(), path_->piece_bounds.data(), nullptr});
+  for (const std::uint32_t i : code_->branches) path_->branch_bounds[i] = {path_->branches[i], path_->branches[i]};
+  return bound_({&time, path_->state_bounds.data(), path_->branch_bounds.data(), nullptr});
 }
 
 IntervalBound GuardAlongStep::enclose(double from, double to) {
@@ -103,13 +103,13 @@ double GuardAlongStep::noise(double t, const double* state, std::optional<double
     path_->state_errors[i] = u ? step->noise(i, *u) : epsilon * std::abs(state[i]);
   const double time_error = u ? step->time_noise(*u) : epsilon * std::abs(t);
   if (!balls_) balls_.emplace(code_->kernel.program(), parameters_);
-  balls_->evaluate({&t, state, path_->pieces.data()}, {&time_error, path_->state_errors.data()});
+  balls_->evaluate({&t, state, path_->branches.data()}, {&time_error, path_->state_errors.data()});
   const double width = 2 * balls_->result().radius;
   return std::isfinite(width) ? width : 0;
 }
 
 ChebyshevProxy::ChebyshevProxy(GuardAlongStep& curve, double first, double last) : from(first), to(last) {
-  for (std::size_t k = 0; k < size; ++k) values[k] = curve.at(place(k));
+  for (std::size_t k = 0; k < size; ++k) values[k] = curve.at(theta(k));
   // Taking one value off them all keeps a large constant part from rounding into the other coefficients.
   const double middle = values[size / 2];
   for (std::size_t k = 0; k < size; ++k) {
@@ -118,7 +118,7 @@ ChebyshevProxy::ChebyshevProxy(GuardAlongStep& curve, double first, double last)
   coefficients[0] += middle;
 }
 
-double ChebyshevProxy::place(std::size_t k) const { return place_of(-eighth_cosine(k)); }
+double ChebyshevProxy::theta(std::size_t k) const { return theta_of(-eighth_cosine(k)); }
 
 bool ChebyshevProxy::finite() const { return std::isfinite(coefficients[0]); }
 

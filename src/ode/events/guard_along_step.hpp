@@ -17,7 +17,7 @@ struct GuardKernel {
 
   Kernel kernel;
   std::vector<std::uint32_t> states;  ///< that it reads
-  std::vector<std::uint32_t> pieces;
+  std::vector<std::uint32_t> branches;
   bool reads_time;
   /// It holds the result of an iteration, which interval arithmetic cannot bound usefully.
   bool opaque;
@@ -28,21 +28,21 @@ struct GuardKernel {
 
 /// A step and the branches of the switches during it, with the working memory that guards share.
 struct StepContext {
-  StepContext(std::size_t state_count, std::size_t piece_count)
-      : pieces(piece_count),
+  StepContext(std::size_t state_count, std::size_t branch_count)
+      : branches(branch_count),
         state(state_count),
         state_errors(state_count),
         state_bounds(state_count),
-        piece_bounds(piece_count) {}
+        branch_bounds(branch_count) {}
 
   const Interpolant* step = nullptr;
   const StateAccuracy* accuracy = nullptr;
   std::optional<double> instant;  ///< the fraction of the step at which the current instant was located
-  std::vector<double> pieces;
+  std::vector<double> branches;
   std::vector<double> state;
   std::vector<double> state_errors;
   std::vector<Interval> state_bounds;
-  std::vector<Interval> piece_bounds;
+  std::vector<Interval> branch_bounds;
 };
 
 /// An expression as a function of the fraction u of the path's step.
@@ -52,7 +52,7 @@ class GuardAlongStep {
 
   double at(double t, const double* state) {
     double value = 0;
-    evaluate_(&t, state, path_->pieces.data(), &value);
+    evaluate_(&t, state, path_->branches.data(), &value);
     return std::isnan(value) ? tolerant_value(t, state) : value;
   }
   double at(double u);
@@ -90,9 +90,9 @@ struct ChebyshevProxy {
   ChebyshevProxy(GuardAlongStep& curve, double first, double last);
 
   /// The fraction of the step at which value k was taken.
-  double place(std::size_t k) const;
+  double theta(std::size_t k) const;
   /// The fraction of the step for a point of the polynomial's range, -1 to 1.
-  double place_of(double x) const { return x >= 1 ? to : from + (to - from) * (x + 1) / 2; }
+  double theta_of(double x) const { return x >= 1 ? to : from + (to - from) * (x + 1) / 2; }
 
   bool finite() const;
   double error() const { return 2 * (std::abs(coefficients[size - 2]) + std::abs(coefficients[size - 1])); }

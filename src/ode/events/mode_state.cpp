@@ -31,19 +31,19 @@ ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> param
 }
 
 std::span<const double> ModeState::signals() {
-  now_->signals(&time_, state_.data(), detector().path().pieces.data(), now_->signal_values.data());
+  now_->signals(&time_, state_.data(), detector().path().branches.data(), now_->signal_values.data());
   return now_->signal_values;
 }
 
 std::span<const double> ModeState::signals_on_breakpoints() {
   for (const ActiveSwitch& active : active_) {
-    const double own = active.surface.identity.piece_at(active.surface.breakpoint);
-    if (detector().piece(active.index) != own) try_piece(active.index, own);
+    const double own = active.surface.identity.branch_at(active.surface.breakpoint);
+    if (detector().branch(active.index) != own) try_branch(active.index, own);
   }
-  if (!tried_pieces_.empty()) {
+  if (!tried_branches_.empty()) {
     for (const std::size_t i : detector().set().nested()) try_nested(i);
   }
-  now_->signals(&time_, state_.data(), detector().path().pieces.data(), now_->breakpoint_signal_values.data());
+  now_->signals(&time_, state_.data(), detector().path().branches.data(), now_->breakpoint_signal_values.data());
   end_trial();
   return now_->breakpoint_signal_values;
 }
@@ -63,15 +63,15 @@ void ModeState::deactivate(std::size_t i) {
   std::erase_if(active_, [&](const ActiveSwitch& active) { return active.index == i; });
 }
 
-void ModeState::place(std::size_t i, double piece, double value) {
-  needs_restart_ = needs_restart_ || (compiled_mode().steers_flow(i) && !same_value(piece, detector().piece(i)));
-  detector().place(i, piece, value);
+void ModeState::set_branch(std::size_t i, double branch, double value) {
+  needs_restart_ = needs_restart_ || (compiled_mode().steers_rhs(i) && !same_value(branch, detector().branch(i)));
+  detector().set_branch(i, branch, value);
 }
 
 void ModeState::reread(std::size_t i, double value) {
   const Switch& identity = compiled_mode().switches()[i].identity;
-  place(i, identity.piece_at(value), value);
-  if (std::isfinite(value) && identity.extent(detector().piece(i)).low == value)
+  set_branch(i, identity.branch_at(value), value);
+  if (std::isfinite(value) && identity.extent(detector().branch(i)).low == value)
     active_.push_back({{identity, value}, i});
 }
 
@@ -93,46 +93,46 @@ void ModeState::reread_nested() {
     // An argument can reach its breakpoint along a tangent just as an inner switch changes, and so never cross it.
     const Switch& identity = compiled_mode().switches()[i].identity;
     const bool has_touched = value == identity.nearest_breakpoint(value) &&
-                             identity.piece_at(value) != detector().piece(i) && active_switch(i) == nullptr;
+                             identity.branch_at(value) != detector().branch(i) && active_switch(i) == nullptr;
     if (same_value(value, now_->arguments[i]) && !has_touched) continue;
     const std::optional<double> breakpoint = breakpoint_at(i, value);
     if (const ActiveSwitch* const active = active_switch(i);
         active != nullptr && breakpoint == active->surface.breakpoint) {
-      place(i, detector().piece(i), value);
+      set_branch(i, detector().branch(i), value);
       continue;
     }
     deactivate(i);
     if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
-    if (const auto piece = detector().piece_after_move(i, value, breakpoint)) place(i, *piece, value);
+    if (const auto branch = detector().branch_after_move(i, value, breakpoint)) set_branch(i, *branch, value);
   }
 }
 
-void ModeState::move(std::size_t i, double piece) {
-  if (detector().piece(i) == piece) return place(i, piece, argument(i));
+void ModeState::move(std::size_t i, double branch) {
+  if (detector().branch(i) == branch) return set_branch(i, branch, argument(i));
   note_nested_arguments();
-  place(i, piece, argument(i));
+  set_branch(i, branch, argument(i));
   reread_nested();
 }
 
-void ModeState::try_piece(std::size_t i, double piece) {
-  if (tried_pieces_.empty()) note_nested_arguments();
-  tried_pieces_.emplace_back(i, std::exchange(detector().piece(i), piece));
+void ModeState::try_branch(std::size_t i, double branch) {
+  if (tried_branches_.empty()) note_nested_arguments();
+  tried_branches_.emplace_back(i, std::exchange(detector().branch(i), branch));
 }
 
 void ModeState::try_nested(std::size_t i) {
   const double value = argument(i);
   if (same_value(value, now_->arguments[i])) return;
-  if (const auto piece = detector().piece_after_move(i, value, breakpoint_at(i, value))) try_piece(i, *piece);
+  if (const auto branch = detector().branch_after_move(i, value, breakpoint_at(i, value))) try_branch(i, *branch);
 }
 
 void ModeState::end_trial() {
-  for (; !tried_pieces_.empty(); tried_pieces_.pop_back())
-    detector().piece(tried_pieces_.back().first) = tried_pieces_.back().second;
+  for (; !tried_branches_.empty(); tried_branches_.pop_back())
+    detector().branch(tried_branches_.back().first) = tried_branches_.back().second;
 }
 
 void ModeState::snap(std::size_t i, double breakpoint) {
   const auto variable = compiled_mode().shifted(i);
-  if (!variable || variable->bank != state_bank) return;
+  if (!variable || variable->buffer != state_buffer) return;
   state_[variable->index] = 0;
   state_[variable->index] = breakpoint - argument(i);
 }
@@ -144,7 +144,7 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) continue;
     const Switch& identity = compiled_mode().switches()[crossing.index].identity;
-    const bool departs = identity.kind == Switch::Kind::sign && detector().piece(crossing.index) == 0;
+    const bool departs = identity.kind == Switch::Kind::sign && detector().branch(crossing.index) == 0;
     const double heading = detector().holds_another(crossing.index, crossings) ? 0 : crossing.exit.heading;
     const bool seen_through = !crossing.exit.touch && heading != 0;
     active_.push_back({{identity, detector().breakpoint_of(crossing)}, crossing.index, heading, seen_through, departs});
@@ -155,8 +155,8 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
   note_surface_levels();
   for (const ActiveSwitch& active : active_) {
     const double before =
-        detector().set()[active.index].code.pieces.empty() ? argument(active.index) : now_->arguments[active.index];
-    place(active.index, active.surface.identity.piece_at(active.surface.breakpoint), before);
+        detector().set()[active.index].code.branches.empty() ? argument(active.index) : now_->arguments[active.index];
+    set_branch(active.index, active.surface.identity.branch_at(active.surface.breakpoint), before);
   }
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) reread(crossing.index, argument(crossing.index));
@@ -243,7 +243,7 @@ void ModeState::reread_changed() {
     // Setting a state to the bound that it has just reached only takes away the rounding of the crossing.
     const ActiveSwitch* const active = active_switch(i);
     if (active != nullptr && active->heading != 0 && breakpoint_at(i, value) == active->surface.breakpoint) {
-      place(i, detector().piece(i), value);
+      set_branch(i, detector().branch(i), value);
       continue;
     }
     deactivate(i);
@@ -270,7 +270,7 @@ void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
     const double value = argument(i);
     const auto old = before->compiled_mode.switches().find(next.switches()[i].identity);
     if (old) {
-      detector().place(i, before->detector.piece(*old), value);
+      detector().set_branch(i, before->detector.branch(*old), value);
     } else {
       reread(i, value);
     }
@@ -279,7 +279,7 @@ void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
 }
 
 double ModeState::next_breakpoint_time(std::size_t i, double never) {
-  const Interval band = compiled_mode().switches()[i].identity.extent(detector().piece(i));
+  const Interval band = compiled_mode().switches()[i].identity.extent(detector().branch(i));
   const double breakpoint = direction_ > 0 ? band.high : band.low;
   return std::isfinite(breakpoint) ? breakpoint - detector().value(i, 0, state_.data()) : never;
 }
@@ -289,7 +289,7 @@ bool ModeState::decides(std::size_t event, const Crossing& crossing) {
   const std::size_t i = crossing.index;
   const Switch& identity = compiled_mode().switches()[i].identity;
   const auto signal_on = [&](double side) {
-    try_piece(i, identity.piece_beside(identity.nearest_breakpoint(argument(i)), side));
+    try_branch(i, identity.branch_beside(identity.nearest_breakpoint(argument(i)), side));
     const double signal = signals()[event];
     end_trial();
     return signal;
@@ -304,7 +304,7 @@ std::optional<std::size_t> ModeState::failed_to_turn_back(std::span<const Crossi
     // Forward Euler takes a whole step to move a body off the breakpoint where it was stopped.
     const auto i = compiled_mode().switches().find(turn.identity);
     const bool still_rests =
-        turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && detector().piece(*i) == 0;
+        turn.time == last_instant_ && i && turn.identity.kind == Switch::Kind::sign && detector().branch(*i) == 0;
     return !same_instant(turn.time, step_start) && !still_rests;
   });
   for (const Reversal& turn : turns_) {

@@ -22,7 +22,7 @@ class ModeState {
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
   ZeroCrossingDetector& detector() { return now_->detector; }
   StateView snapshot() const {
-    return {&compiled_mode(), time_, state_.data(), now_->detector.path().pieces.data(), &accuracy_};
+    return {&compiled_mode(), time_, state_.data(), now_->detector.path().branches.data(), &accuracy_};
   }
 
   /// Reads every switch from its argument, as at the start of a run.
@@ -102,8 +102,8 @@ class ModeState {
   double rate(std::size_t i);
   ActiveSwitch* active_switch(std::size_t i);
   void snap(std::size_t i, double breakpoint);
-  void place(std::size_t i, double piece, double value);
-  void move(std::size_t i, double piece);
+  void set_branch(std::size_t i, double branch, double value);
+  void move(std::size_t i, double branch);
   void reread(std::size_t i, double value);
   void deactivate(std::size_t i);
   void note_nested_arguments();
@@ -117,7 +117,7 @@ class ModeState {
   void leave_displaced_surfaces();
 
   /// A trial changes branches, with the switches around them following, until `end_trial` puts them all back.
-  void try_piece(std::size_t i, double piece);
+  void try_branch(std::size_t i, double branch);
   void try_nested(std::size_t i);
   void end_trial();
   bool decides(std::size_t event, const Crossing& crossing);
@@ -145,7 +145,7 @@ class ModeState {
   std::vector<ActiveSwitch> active_;
   std::vector<std::size_t>
       neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states
-  std::vector<std::pair<std::size_t, double>> tried_pieces_;
+  std::vector<std::pair<std::size_t, double>> tried_branches_;
   std::vector<Reversal> turns_;
   double last_instant_ = time_;
   bool needs_restart_ = false;

@@ -16,7 +16,7 @@ namespace {
 constexpr double exponent_margin = 3;
 constexpr double divisor_margin = 4;
 /// Below this, an exponential is 0.
-constexpr double least_exponent = -700;
+constexpr double min_exponent = -700;
 
 Expr is_flat(const SharpTerm& term) {
   return term.kind == SharpTerm::Kind::exponential ? literal(1, term.argument)
@@ -27,7 +27,7 @@ Expr is_flat(const SharpTerm& term) {
 Kernel compile_flatness(const std::vector<SharpTerm>& terms) {
   Expr count = literal(0, terms.front().argument);
   for (const SharpTerm& term : terms) count += is_flat(term);
-  return Kernel(in_order({&count, 1}), count.uniform() ? Backend::interpreter : Backend::fastest);
+  return Kernel(in_order({&count, 1}), count.is_run_constant() ? Backend::interpreter : Backend::fastest);
 }
 
 /// The second test. Its bank holds the radii of the time and of the states about a step's start, and then gets, for
@@ -38,17 +38,17 @@ struct SuspicionCode {
     Exprs arguments;
     for (const SharpTerm& term : terms) arguments.push_back(term.argument);
     const Tape tape = graph.tape(arguments);
-    states = variables_read(tape, state_bank);
-    const std::vector<std::uint32_t> pieces = variables_read(tape, mode_bank);
-    piece_count = pieces.empty() ? 0 : pieces.back() + 1;
+    states = variables_read(tape, state_buffer);
+    const std::vector<std::uint32_t> branches = variables_read(tape, mode_buffer);
+    branch_count = branches.empty() ? 0 : branches.back() + 1;
     Exprs inputs;
-    for (std::size_t i = 0; i <= state_count; ++i) inputs.push_back(graph.variable(output_bank, i));
+    for (std::size_t i = 0; i <= state_count; ++i) inputs.push_back(graph.variable(output_buffer, i));
     const Exprs radii = radii_of(arguments, {std::span(inputs).first(1), std::span(inputs).subspan(1)});
     std::vector<Assignment> assignments;
     for (std::size_t k = 0; k < terms.size(); ++k) {
       const Expr a = arguments[k];
       const Expr is_clear = terms[k].kind == SharpTerm::Kind::exponential
-                                ? either(radii[k] <= exponent_margin, a + radii[k] < least_exponent)
+                                ? either(radii[k] <= exponent_margin, a + radii[k] < min_exponent)
                                 : either(opposite(is_flat(terms[k])), radii[k] < (1 - 1 / divisor_margin) * abs(a));
       assignments.push_back({static_cast<std::uint32_t>(inputs.size() + k), opposite(is_clear)});
     }
@@ -57,13 +57,13 @@ struct SuspicionCode {
 
   Kernel kernel{{}};
   std::vector<std::uint32_t> states;
-  std::size_t piece_count = 0;
+  std::size_t branch_count = 0;
 };
 
 /// The values that an argument may take in a step that holds no pulse, given those at the step's ends.
 Interval quiet_band(const SharpTerm& term, double first, double last) {
   if (term.kind == SharpTerm::Kind::exponential)
-    return {-infinity, std::max({first + exponent_margin, last + exponent_margin, least_exponent})};
+    return {-infinity, std::max({first + exponent_margin, last + exponent_margin, min_exponent})};
   const double nearer = std::min({std::abs(first), std::abs(last), 1e300});
   if (!(nearer > term.visible_below)) return {-infinity, infinity};
   const double edge = term.kind == SharpTerm::Kind::sigmoid ? 1 : nearer / divisor_margin;
@@ -94,8 +94,8 @@ class PulseDetector final : public RepeatingStepper {
       : RepeatingStepper(std::move(inner), setup),
         setup_(setup),
         terms_(terms),
-        flatness_(setup.flow.cache.get({&terms, 0}, [&] { return compile_flatness(terms); }), setup.parameters),
-        bank_(1 + setup.flow.size() + terms.size()) {}
+        flatness_(setup.rhs.cache.get({&terms, 0}, [&] { return compile_flatness(terms); }), setup.parameters),
+        buffer_(1 + setup.rhs.size() + terms.size()) {}
 
   void step(double limit) override {
     inner_->step(limit);
@@ -113,31 +113,30 @@ class PulseDetector final : public RepeatingStepper {
   std::span<const double> suspects() {
     const Interpolant& step = inner_->last_step();
     double any_flat = 0;
-    flatness_(&step.start_time, step.start, setup_.pieces, &any_flat);
+    flatness_(&step.start_time, step.start, setup_.branches, &any_flat);
     if (any_flat == 0) return {};
     if (!suspicion_) {
-      code_ = &setup_.flow.cache.get({&terms_, 1}, [&] { return SuspicionCode(terms_, step.size); });
+      code_ = &setup_.rhs.cache.get({&terms_, 1}, [&] { return SuspicionCode(terms_, step.size); });
       suspicion_.emplace(code_->kernel, setup_.parameters);
     }
-    bank_[0] = std::abs(step.length());
+    buffer_[0] = std::abs(step.length());
     for (const std::uint32_t i : code_->states) {
       Interval range = inner_->rough_bounds(i);
       if (std::isinf(range.low)) range = inner_->interpolant().bounds(i, 0, 1);
-      bank_[1 + i] = std::max(range.high - step.start[i], step.start[i] - range.low);
+      buffer_[1 + i] = std::max(range.high - step.start[i], step.start[i] - range.low);
     }
-    (*suspicion_)(&step.start_time, step.start, setup_.pieces, bank_.data());
-    return std::span(bank_).last(terms_.size());
+    (*suspicion_)(&step.start_time, step.start, setup_.branches, buffer_.data());
+    return std::span(buffer_).last(terms_.size());
   }
 
   GuardAlongStep& curve_of(std::size_t k) {
-    if (!path_) path_.emplace(setup_.flow.size(), code_->piece_count);
+    if (!path_) path_.emplace(setup_.rhs.size(), code_->branch_count);
     auto found = curves_.find(k);
     if (found == curves_.end()) {
-      const GuardKernel& code =
-          setup_.flow.cache.get({&terms_, 2 + k}, [&] { return GuardKernel(terms_[k].argument); });
+      const GuardKernel& code = setup_.rhs.cache.get({&terms_, 2 + k}, [&] { return GuardKernel(terms_[k].argument); });
       found = curves_.try_emplace(k, code, setup_.parameters, *path_).first;
     }
-    for (const std::uint32_t i : found->second.code().pieces) path_->pieces[i] = setup_.pieces[i];
+    for (const std::uint32_t i : found->second.code().branches) path_->branches[i] = setup_.branches[i];
     path_->step = &inner_->interpolant();
     return found->second;
   }
@@ -154,7 +153,7 @@ class PulseDetector final : public RepeatingStepper {
       if (!exit) continue;
       const bool rises = terms_[k].kind == SharpTerm::Kind::exponential;
       const auto height = [&](double u) { return rises ? curve.at(u) : -std::abs(curve.at(u)); };
-      first = std::min(first, climb(height, exit->place));
+      first = std::min(first, climb(height, exit->theta));
     }
     const Interpolant& step = inner_->last_step();
     const double time = step.time_at(first);
@@ -167,7 +166,7 @@ class PulseDetector final : public RepeatingStepper {
   Evaluator flatness_;
   const SuspicionCode* code_ = nullptr;
   std::optional<Evaluator> suspicion_;
-  std::vector<double> bank_;
+  std::vector<double> buffer_;
   std::optional<StepContext> path_;
   std::map<std::size_t, GuardAlongStep> curves_;
   SubdivisionBudget effort_;
@@ -176,8 +175,8 @@ class PulseDetector final : public RepeatingStepper {
 }  // namespace
 
 std::unique_ptr<Stepper> with_pulse_detection(std::unique_ptr<Stepper> stepper, const StepperSetup& setup) {
-  if (setup.settings.method->kind != Method::Kind::adaptive || sharp_terms(setup.flow).empty()) return stepper;
-  return std::make_unique<PulseDetector>(std::move(stepper), setup, sharp_terms(setup.flow));
+  if (setup.settings.method->kind != Method::Kind::adaptive || sharp_terms(setup.rhs).empty()) return stepper;
+  return std::make_unique<PulseDetector>(std::move(stepper), setup, sharp_terms(setup.rhs));
 }
 
 }  // namespace simrun::ode

@@ -18,12 +18,12 @@ class RootIsolator {
     const ChebyshevProxy proxy(curve_, from, to);
     last_value_ = proxy.values.back();
     for (std::size_t k = 1; k < ChebyshevProxy::size; ++k) {
-      if (!is_outside(proxy.values[k], proxy.place(k))) continue;
-      const double before = proxy.place(k - 1);
+      if (!is_outside(proxy.values[k], proxy.theta(k))) continue;
+      const double before = proxy.theta(k - 1);
       if (proxy.monotone() || !may_split || !proxy.finite())
-        return locate(before, proxy.values[k - 1], proxy.place(k), proxy.values[k]);
+        return locate(before, proxy.values[k - 1], proxy.theta(k), proxy.values[k]);
       if (const auto earlier = k > 1 ? between(from, before) : std::nullopt) return earlier;
-      return between(before, proxy.place(k));
+      return between(before, proxy.theta(k));
     }
     if (!may_split || !proxy.finite() || band_.contains(proxy.range()) || proxy.monotone()) return std::nullopt;
     if (proxy.variation() <= 4 * curve_.noise(to) + slack_ + negligible) return std::nullopt;
@@ -54,10 +54,10 @@ class RootIsolator {
   /// How far inside one edge of the band a value is.
   double depth(double value, double heading) const { return heading > 0 ? band_.high - value : value - band_.low; }
 
-  bool is_outside(double value, double place) {
+  bool is_outside(double value, double theta) {
     if (std::isnan(value) || std::isnan(band_.low)) return std::isnan(value) != std::isnan(band_.low);
     const double excess = std::max(value - band_.high, band_.low - value) - slack_;
-    return excess > 0 && excess > curve_.noise(place);
+    return excess > 0 && excess > curve_.noise(theta);
   }
 
   Root locate(double inside, double inside_value, double outside, double outside_value) {
@@ -68,13 +68,13 @@ class RootIsolator {
     const double heading = outside_value > band_.high ? 1 : -1;
     if (depth(inside_value, heading) <= 0) return {inside, heading};
     const auto f = [&](double u) { return depth(curve_.at(u), heading); };
-    const double place =
+    const double theta =
         find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading));
     // At a pole, a branch cut or a delayed jump, the guard passes the edge without taking its value.
-    const double miss = -f(place);
+    const double miss = -f(theta);
     const bool jumps = !(miss <= 1e-6 * std::min(1e300, std::abs(outside_value - inside_value))) &&
                        !(miss <= 4 * curve_.noise(inside));
-    return {place, jumps ? 0 : heading};
+    return {theta, jumps ? 0 : heading};
   }
 
   GuardAlongStep& curve_;
@@ -93,7 +93,7 @@ std::optional<Root> first_crossing(GuardAlongStep& curve, Interval band, double 
   effort.begin_search();
   RootIsolator search(curve, band, slack, effort);
   auto exit = search.between(from, to, whole);
-  if (exit && exit->place - from < 64 * epsilon && band.width() == 0) exit->place = from;  // it left at once
+  if (exit && exit->theta - from < 64 * epsilon && band.width() == 0) exit->theta = from;  // it left at once
   return exit ? exit : search.touch_at_end(from, to);
 }
 

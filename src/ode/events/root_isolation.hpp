@@ -7,7 +7,7 @@
 namespace simrun::ode {
 
 struct Root {
-  double place = 0;    ///< a fraction of the step
+  double theta = 0;    ///< a fraction of the step
   double heading = 0;  ///< 1 through the top, -1 through the bottom, 0 by a jump, or to or from NaN
   /// The guard has come to the edge at the very end of the search, and may or may not go on through it.
   bool touch = false;

@@ -11,12 +11,12 @@ constexpr int not_polynomial = 1000;
 
 class SharpTermFinder {
  public:
-  explicit SharpTermFinder(const Rhs& flow)
-      : flow_(flow),
-        tape_(flow.cache.graph().tape(flow.derivatives())),
+  explicit SharpTermFinder(const Rhs& rhs)
+      : rhs_(rhs),
+        tape_(rhs.cache.graph().tape(rhs.derivatives())),
         degrees_(tape_.nodes.size()),
         reads_state_(
-            dependents(tape_, [&](const Node& node) { return moves(node) && node.address().bank == state_bank; })),
+            dependents(tape_, [&](const Node& node) { return moves(node) && node.address().buffer == state_buffer; })),
         pole_orders_(tape_.nodes.size()) {}
 
   std::vector<SharpTerm> find() {
@@ -34,8 +34,8 @@ class SharpTermFinder {
 
  private:
   bool moves(const Node& node) const {
-    if (node.op != Op::variable || node.address().bank == mode_bank) return false;
-    return node.address().bank == time_bank || !flow_.derivatives()[node.address().index].is(0);
+    if (node.op != Op::variable || node.address().buffer == mode_buffer) return false;
+    return node.address().buffer == time_buffer || !rhs_.derivatives()[node.address().index].is(0);
   }
 
   /// As a polynomial in all that changes during a step.
@@ -90,7 +90,8 @@ class SharpTermFinder {
       case Op::atan: return add(SharpTerm::Kind::reciprocal, a, 100);
       case Op::atan2: return add(SharpTerm::Kind::reciprocal, hypot(a, b), 0);
       case Op::hypot:
-        if (a.uniform() || b.uniform()) add(SharpTerm::Kind::reciprocal, a.uniform() ? b / a : a / b, 100);
+        if (a.is_run_constant() || b.is_run_constant())
+          add(SharpTerm::Kind::reciprocal, a.is_run_constant() ? b / a : a / b, 100);
         return;
       case Op::pow: return add_power(a, b, degrees_[node.operands[1]] > 0);
       default: return;
@@ -136,10 +137,10 @@ class SharpTermFinder {
   }
 
   void add(SharpTerm::Kind kind, Expr argument, double visible_below) {
-    if (!argument.uniform()) terms_.push_back({kind, argument, visible_below});
+    if (!argument.is_run_constant()) terms_.push_back({kind, argument, visible_below});
   }
 
-  const Rhs& flow_;
+  const Rhs& rhs_;
   Tape tape_;
   std::vector<int> degrees_;
   std::vector<bool> reads_state_;
@@ -149,8 +150,8 @@ class SharpTermFinder {
 
 }  // namespace
 
-const std::vector<SharpTerm>& sharp_terms(const Rhs& flow) {
-  return flow.cache.get({&flow.derivatives(), 0}, [&] { return SharpTermFinder(flow).find(); });
+const std::vector<SharpTerm>& sharp_terms(const Rhs& rhs) {
+  return rhs.cache.get({&rhs.derivatives(), 0}, [&] { return SharpTermFinder(rhs).find(); });
 }
 
 }  // namespace simrun::ode

@@ -22,6 +22,6 @@ struct SharpTerm {
 };
 
 /// Exponentials, high powers, tanh and its kin, and sums such as w^2 + z^2 under a division, a root or a logarithm.
-const std::vector<SharpTerm>& sharp_terms(const Rhs& flow);
+const std::vector<SharpTerm>& sharp_terms(const Rhs& rhs);
 
 }  // namespace simrun::ode

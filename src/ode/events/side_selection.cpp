@@ -17,7 +17,7 @@ double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign,
 /// In floor(mod(x, 1)), the outer switch has one branch on both sides, but would lose it by reading its argument's
 /// limit.
 bool is_unaffected(const CoincidentSwitch& other) {
-  return other.piece(-1) == other.piece(1) && (other.identity.kind != Switch::Kind::integer || !other.piece(1));
+  return other.branch(-1) == other.branch(1) && (other.identity.kind != Switch::Kind::integer || !other.branch(1));
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ bool is_unaffected(const CoincidentSwitch& other) {
 std::vector<std::pair<std::uint32_t, double>> ModeState::normal(std::size_t i) {
   const SurfaceNormal& code = compiled_mode().normal(i);
   std::vector<double> values(code.variables.size());
-  Evaluator(code.components, parameters_)(&time_, state_.data(), detector().path().pieces.data(), values.data());
+  Evaluator(code.components, parameters_)(&time_, state_.data(), detector().path().branches.data(), values.data());
   std::vector<std::pair<std::uint32_t, double>> components;
   for (std::size_t k = 0; k < values.size(); ++k) {
     if (values[k] != 0) components.emplace_back(code.variables[k], values[k]);
@@ -51,7 +51,7 @@ void ModeState::find_neighbours(std::size_t i) {
   const ZeroCrossingSet& switches = compiled_mode().switches();
   const std::vector<std::uint32_t>& states = switches[i].code.states;
   const auto add = [&](std::size_t j) {
-    if (j != i && compiled_mode().steers_flow(j) &&
+    if (j != i && compiled_mode().steers_rhs(j) &&
         std::ranges::find_first_of(states, switches[j].code.states) != states.end())
       neighbours_.push_back(j);
   };
@@ -68,26 +68,27 @@ void ModeState::find_neighbours(std::size_t i) {
 
 /// The rate of a switch's argument on one side of its surface. The branches of coincident switches go into `surface`.
 double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double side) {
-  try_piece(i, surface.identity.piece_beside(surface.breakpoint, side));
+  try_branch(i, surface.identity.branch_beside(surface.breakpoint, side));
   const std::vector<std::size_t>& nested = detector().set().nested();
   auto next_nested = std::ranges::upper_bound(nested, i);
   for (const std::size_t j : neighbours_) {
-    const double former_piece = detector().piece(j);
+    const double former_branch = detector().branch(j);
     for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
     const Switch& identity = compiled_mode().switches()[j].identity;
     const double value = argument(j);
     const ActiveSwitch* const active = active_switch(j);
-    const bool was_on = active != nullptr || (identity.kind == Switch::Kind::sign && former_piece == 0);
-    const bool is_unmoved = compiled_mode().switches()[j].code.pieces.empty() || same_value(value, now_->arguments[j]);
+    const bool was_on = active != nullptr || (identity.kind == Switch::Kind::sign && former_branch == 0);
+    const bool is_unmoved =
+        compiled_mode().switches()[j].code.branches.empty() || same_value(value, now_->arguments[j]);
     if (is_unmoved && !was_on) continue;
     const auto breakpoint =
         is_unmoved ? std::optional(active != nullptr ? active->surface.breakpoint : 0) : breakpoint_at(j, value);
     const std::optional<double> facing = breakpoint ? orientation(i, j) : std::nullopt;
     if (!breakpoint || !facing || (*facing == 0 && !was_on)) continue;
-    try_piece(j, identity.piece_beside(*breakpoint, *facing * side));
+    try_branch(j, identity.branch_beside(*breakpoint, *facing * side));
     auto known = std::ranges::find(surface.coincident, identity, &CoincidentSwitch::identity);
     if (known == surface.coincident.end()) known = surface.coincident.insert(known, {identity});
-    known->piece(side) = detector().piece(j);
+    known->branch(side) = detector().branch(j);
   }
   for (; next_nested != nested.end(); ++next_nested) try_nested(*next_nested);
   const double result = rate(i);
@@ -155,15 +156,15 @@ double ModeState::drift_by_higher_rates(std::size_t i) {
 }
 
 void ModeState::take_side(const ActiveSwitch& active, double side) {
-  move(active.index, active.surface.identity.piece_beside(active.surface.breakpoint, side));
+  move(active.index, active.surface.identity.branch_beside(active.surface.breakpoint, side));
   for (const CoincidentSwitch& other : active.surface.coincident) {
     const std::optional<std::size_t> j = compiled_mode().switches().find(other.identity);
-    const std::optional<double> piece = other.piece(side);
-    if (!j || !piece) continue;
+    const std::optional<double> branch = other.branch(side);
+    if (!j || !branch) continue;
     if (active_switch(*j) == nullptr)
       active_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
     active_switch(*j)->decided = true;
-    move(*j, *piece);
+    move(*j, *branch);
   }
 }
 
@@ -172,7 +173,7 @@ void ModeState::decide(ActiveSwitch& active) {
   ActiveSwitch copy = active;
   std::optional<double> side = copy.heading;
   const bool steers =
-      compiled_mode().steers_flow(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
+      compiled_mode().steers_rhs(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
   if (steers) {
     side = side_in_flow(copy);
   } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
@@ -180,7 +181,7 @@ void ModeState::decide(ActiveSwitch& active) {
   }
   double drift = 0;
   if (side == 0.0 && !copy.was_turned && rate(copy.index) == 0) {
-    move(copy.index, copy.surface.identity.piece_at(copy.surface.breakpoint));
+    move(copy.index, copy.surface.identity.branch_at(copy.surface.breakpoint));
     drift = drift_by_higher_rates(copy.index);
     if (drift != 0 && steers && rate_on_side(copy.index, copy.surface, direction_of(drift)) != 0) drift = 0;
     if (drift != 0) side = direction_of(drift);
@@ -244,9 +245,9 @@ void ModeState::choose_sides() {
   const auto rank = [&](const ActiveSwitch& active) {
     return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(), active.index);
   };
-  const std::size_t most_rounds = limits::firings_at_one_instant + 20 * detector().size();
+  const std::size_t max_rounds = limits::firings_at_one_instant + 20 * detector().size();
   int reviews_left = 3;
-  for (std::size_t round = 0; round < most_rounds; ++round) {
+  for (std::size_t round = 0; round < max_rounds; ++round) {
     const auto next = std::ranges::min_element(active_, {}, rank);
     if (next != active_.end() && !next->decided) {
       decide(*next);

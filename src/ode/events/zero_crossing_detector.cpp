@@ -9,7 +9,7 @@
 namespace simrun::ode {
 namespace {
 
-double place_of(const Crossing& crossing) { return crossing.exit.place; }
+double theta_of(const Crossing& crossing) { return crossing.exit.theta; }
 
 /// The fraction of a step that the rounding of times may hide, at a fraction of it.
 double time_resolution(const Interpolant& step, double u) {
@@ -43,10 +43,10 @@ Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots) {
   return with_frozen_branches(roots, [&](const SwitchUse& use) {
     const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
     if (is_new) members_.push_back({use.identity, use.argument, GuardKernel(use.argument)});
-    if (is_new && !members_.back().code.pieces.empty()) nested_.push_back(position->second);
+    if (is_new && !members_.back().code.branches.empty()) nested_.push_back(position->second);
     if (use.node.op() == Op::equal || use.node.op() == Op::not_equal)
       members_[position->second].tested_for_equality = true;
-    return use.argument.graph().variable(mode_bank, position->second);
+    return use.argument.graph().variable(mode_buffer, position->second);
   });
 }
 
@@ -63,7 +63,7 @@ ZeroCrossingDetector::ZeroCrossingDetector(const ZeroCrossingSet& set, std::size
 }
 
 void ZeroCrossingDetector::place_by_value(std::size_t i, double value) {
-  piece(i) = set_[i].identity.piece_at(value);
+  branch(i) = set_[i].identity.branch_at(value);
   slack_[i] = 0;
 }
 
@@ -71,10 +71,10 @@ void ZeroCrossingDetector::place_all_by_value(double t, const double* state) {
   for (std::size_t i = 0; i < size(); ++i) place_by_value(i, value(i, t, state));
 }
 
-void ZeroCrossingDetector::place(std::size_t i, double new_piece, double value) {
-  piece(i) = new_piece;
+void ZeroCrossingDetector::set_branch(std::size_t i, double new_branch, double value) {
+  branch(i) = new_branch;
   std::erase(tangents_, i);
-  const Interval band = set_[i].identity.extent(new_piece);
+  const Interval band = set_[i].identity.extent(new_branch);
   const double miss = std::max(band.low - value, value - band.high);
   slack_[i] = miss > 0 && std::isfinite(miss) ? miss : 0;
 }
@@ -95,15 +95,15 @@ void ZeroCrossingDetector::allow_error(std::size_t i, double t, const double* st
   }
 }
 
-std::optional<double> ZeroCrossingDetector::piece_after_move(std::size_t i, double value,
-                                                             std::optional<double> breakpoint) const {
-  const Interval band = set_[i].identity.extent(path_.pieces[i]);
+std::optional<double> ZeroCrossingDetector::branch_after_move(std::size_t i, double value,
+                                                              std::optional<double> breakpoint) const {
+  const Interval band = set_[i].identity.extent(path_.branches[i]);
   if (!breakpoint && value > band.low - slack_[i] && value < band.high + slack_[i]) return std::nullopt;
-  return set_[i].identity.piece_at(breakpoint.value_or(value));
+  return set_[i].identity.branch_at(breakpoint.value_or(value));
 }
 
 double ZeroCrossingDetector::excess(std::size_t i, double value) const {
-  const Interval band = set_[i].identity.extent(path_.pieces[i]);
+  const Interval band = set_[i].identity.extent(path_.branches[i]);
   if (std::isnan(value) || std::isnan(band.low)) return std::isnan(value) == std::isnan(band.low) ? 0 : infinity;
   return band.contains(value) ? 0 : std::max(band.low - value, value - band.high) - slack_[i];
 }
@@ -123,21 +123,21 @@ std::optional<double> ZeroCrossingDetector::breakpoint_at(std::size_t i, double 
 }
 
 bool ZeroCrossingDetector::holds_another(std::size_t i, std::span<const Crossing> crossings) const {
-  const std::vector<std::uint32_t>& inner = set_[i].code.pieces;
+  const std::vector<std::uint32_t>& inner = set_[i].code.branches;
   return !inner.empty() && std::ranges::any_of(crossings, [&](const Crossing& other) {
     return std::ranges::binary_search(inner, other.index);
   });
 }
 
 double ZeroCrossingDetector::breakpoint_of(const Crossing& crossing) const {
-  const Interval band = set_[crossing.index].identity.extent(path_.pieces[crossing.index]);
+  const Interval band = set_[crossing.index].identity.extent(path_.branches[crossing.index]);
   return crossing.exit.heading > 0 ? band.high : band.low;
 }
 
 bool ZeroCrossingDetector::is_far_from_breakpoints(std::span<const std::size_t> watched, const Stepper& stepper) {
   return std::ranges::all_of(watched, [&](std::size_t i) {
     const Interval range = curves_[i].enclose_roughly(stepper);
-    const Interval band = set_[i].identity.extent(piece(i));
+    const Interval band = set_[i].identity.extent(branch(i));
     const double clearance = std::min(range.low - band.low, band.high - range.high);
     const Interpolant& step = stepper.last_step();
     // The bounds are checked against the argument itself, unless they would have to be wrong many times over.
@@ -146,7 +146,7 @@ bool ZeroCrossingDetector::is_far_from_breakpoints(std::span<const std::size_t> 
 }
 
 bool ZeroCrossingDetector::stays_on_breakpoint(const Crossing& crossing) {
-  const double middle = crossing.exit.place / 2;
+  const double middle = crossing.exit.theta / 2;
   GuardAlongStep& curve = curves_[crossing.index];
   return crossing.exit.heading * (breakpoint_of(crossing) - curve.at(middle)) <=
          16 * curve.noise(middle) + slack_[crossing.index];
@@ -155,15 +155,15 @@ bool ZeroCrossingDetector::stays_on_breakpoint(const Crossing& crossing) {
 /// Two crossings are one instant if their times are, or if either switch is on its breakpoint at the other's.
 void ZeroCrossingDetector::keep_first_crossings(std::vector<Crossing>& crossings) {
   if (crossings.size() < 2) return;
-  const Crossing first = std::ranges::min(crossings, {}, place_of);
+  const Crossing first = std::ranges::min(crossings, {}, theta_of);
   const auto is_on_breakpoint = [&](const Crossing& crossing, double u) {
     GuardAlongStep& curve = curves_[crossing.index];
     return crossing.exit.heading != 0 && std::abs(curve.at(u) - breakpoint_of(crossing)) <= 2 * curve.noise(u);
   };
   std::erase_if(crossings, [&](const Crossing& other) {
-    const double gap = place_of(other) - place_of(first);
-    if (gap <= time_resolution(*path_.step, place_of(first))) return false;
-    return gap > 1e-7 || !(is_on_breakpoint(other, place_of(first)) || is_on_breakpoint(first, place_of(other)));
+    const double gap = theta_of(other) - theta_of(first);
+    if (gap <= time_resolution(*path_.step, theta_of(first))) return false;
+    return gap > 1e-7 || !(is_on_breakpoint(other, theta_of(first)) || is_on_breakpoint(first, theta_of(other)));
   });
 }
 
@@ -177,23 +177,23 @@ std::optional<Root> ZeroCrossingDetector::missed_exit(std::size_t i, double from
   const auto side = [&](double u) { return excess(i, curve.at(u)) <= tolerance ? 1.0 : -1.0; };
   if (side(to) > 0) return std::nullopt;
   if (side(from) < 0) return Root{from};
-  const Interval band = set_[i].identity.extent(piece(i));
+  const Interval band = set_[i].identity.extent(branch(i));
   return Root{find_sign_change(side, from, 1, to, -1), double(last > band.high) - double(last < band.low)};
 }
 
 std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> watched, double from, double to,
                                                    std::vector<Crossing>& crossings) {
-  const auto last_place = [&] {
+  const auto last_theta = [&] {
     keep_first_crossings(crossings);
-    return crossings.empty() ? to : place_of(std::ranges::max(crossings, {}, place_of));
+    return crossings.empty() ? to : theta_of(std::ranges::max(crossings, {}, theta_of));
   };
   crossings.clear();
   for (const std::size_t i : std::exchange(tangents_, {})) allow_error(i, path_.step->end_time, path_.step->end);
   for (const std::size_t i : watched) {
-    if (const auto exit = first_crossing(curves_[i], set_[i].identity.extent(piece(i)), slack_[i], from, to, effort_))
+    if (const auto exit = first_crossing(curves_[i], set_[i].identity.extent(branch(i)), slack_[i], from, to, effort_))
       crossings.push_back({i, *exit});
   }
-  const double end = last_place();
+  const double end = last_theta();
   bool has_missed = false;
   for (const std::size_t i : watched) {
     // A touch is checked too, as it may be the end of an excursion that was dismissed.
@@ -204,7 +204,7 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
     if (known != crossings.end()) crossings.erase(known);
     crossings.push_back({i, *exit});
   }
-  path_.instant = has_missed ? last_place() : end;
+  path_.instant = has_missed ? last_theta() : end;
   if (crossings.empty()) path_.instant.reset();
   return path_.instant;
 }

@@ -60,14 +60,14 @@ class ZeroCrossingDetector {
   const ZeroCrossingSet& set() const { return set_; }
   std::size_t size() const { return curves_.size(); }
   StepContext& path() { return path_; }
-  double& piece(std::size_t i) { return path_.pieces[i]; }
+  double& branch(std::size_t i) { return path_.branches[i]; }
   double value(std::size_t i, double t, const double* state) { return curves_[i].at(t, state); }
 
   /// Puts a switch on the branch that holds `value`.
   void place_by_value(std::size_t i, double value);
   void place_all_by_value(double t, const double* state);
   /// Puts a switch on a branch, and forgives the little by which `value` may miss it.
-  void place(std::size_t i, double piece, double value);
+  void set_branch(std::size_t i, double branch, double value);
   /// For a solution that leaves a breakpoint along a tangent, and so may at first dip back by its own error. Forgives
   /// `margin`, and what the tolerances of the next step would do to the argument.
   void allow_dip(std::size_t i, double margin);
@@ -75,7 +75,7 @@ class ZeroCrossingDetector {
   std::optional<double> breakpoint_at(std::size_t i, double value, double t, const double* state);
   /// The branch that a switch must take now that one inside it has moved its argument to `value`, or nothing if it can
   /// stay. Where the inner switch is continuous, its rounding must not carry the outer one across a breakpoint.
-  std::optional<double> piece_after_move(std::size_t i, double value, std::optional<double> breakpoint) const;
+  std::optional<double> branch_after_move(std::size_t i, double value, std::optional<double> breakpoint) const;
   /// True if a switch's argument holds one of the switches that cross. A step says nothing of where it goes next.
   bool holds_another(std::size_t i, std::span<const Crossing> crossings) const;
   /// The breakpoint that an exit passes.

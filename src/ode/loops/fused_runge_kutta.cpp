@@ -5,10 +5,10 @@
 namespace simrun::ode {
 namespace {
 
-constexpr std::uint32_t step_start_buffer = first_free_buffer;
-constexpr std::uint32_t first_slope_buffer = step_start_buffer + 1;
+constexpr std::uint32_t step_start_array = first_free_array;
+constexpr std::uint32_t first_stage_array = step_start_array + 1;
 
-bool is_slope_kept(const ButcherTableau& tableau, std::size_t stage) {
+bool is_stage_kept(const ButcherTableau& tableau, std::size_t stage) {
   return std::ranges::any_of(std::span(tableau.a).first(tableau.stages).subspan(stage + 1),
                              [&](const Weights& row) { return row[stage] != 0; });
 }
@@ -27,16 +27,16 @@ Loop stage_loop(const Loop& derivative, const LoopSystem& system, const ButcherT
     };
     Expr sum = graph.constant(0);
     for (std::uint32_t j = 0; j < stage; ++j) {
-      if (weights[j] != 0) sum = multiply_add(weights[j], loop.read(graph, in_buffer(first_slope_buffer + j)), sum);
+      if (weights[j] != 0) sum = multiply_add(weights[j], loop.read(graph, in_buffer(first_stage_array + j)), sum);
     }
-    const Expr start = loop.read(graph, in_buffer(stage == 0 ? std::uint32_t{state_buffer} : step_start_buffer));
+    const Expr start = loop.read(graph, in_buffer(stage == 0 ? std::uint32_t{state_array} : step_start_array));
     loop.values[m] = sum.is(0)
                          ? multiply_add(system.step * weights[stage], derivative.values[m], start)
                          : multiply_add(system.step, multiply_add(weights[stage], derivative.values[m], sum), start);
     all += loop.values[m];
-    if (!is_slope_kept(tableau, stage)) continue;
+    if (!is_stage_kept(tableau, stage)) continue;
     loop.values.push_back(derivative.values[m]);
-    loop.outputs.push_back(in_buffer(first_slope_buffer + stage));
+    loop.outputs.push_back(in_buffer(first_stage_array + stage));
   }
   if (stage + 1 == tableau.stages) loop.checked = all;
   return loop;
@@ -48,7 +48,7 @@ class FusedRungeKutta final : public FixedStepper {
       : FixedStepper(setup, tableau.name, tableau.order),
         tableau_(tableau),
         rhs_(rhs),
-        buffers_(first_slope_buffer + tableau.stages) {
+        buffers_(first_stage_array + tableau.stages) {
     const LoopSystem& system = rhs.system();
     for (std::uint32_t s = 0; s < tableau.stages; ++s) {
       const auto compile = [&] {
@@ -57,17 +57,17 @@ class FusedRungeKutta final : public FixedStepper {
         return loops;
       };
       stages_.emplace_back(system.cache.get({&tableau, s}, compile), true);
-      if (is_slope_kept(tableau, s)) buffers_[first_slope_buffer + s] = new_vector();
+      if (is_stage_kept(tableau, s)) buffers_[first_stage_array + s] = new_vector();
     }
     if (tableau.stages > 1) between_ = new_vector();
     double* const first = new_vector();
     use_memory(first, new_vector());
   }
 
-  std::size_t step_many(double limit, std::size_t most) override {
+  std::size_t step_many(double limit, std::size_t max) override {
     std::size_t count = 0;
     try {
-      for (; count < most && on_grid() && tick() + 1 < clock().tick_at_or_before(limit); ++count) step(limit);
+      for (; count < max && on_grid() && tick() + 1 < clock().tick_at_or_before(limit); ++count) step(limit);
     } catch (const StepFailure&) {
       return count;  // the next step fails again
     }
@@ -88,12 +88,12 @@ class FusedRungeKutta final : public FixedStepper {
   void advance(double t, double h, bool /*whole_step*/) override {
     use_memory(state(), previous());
     rhs_.set_step(h);
-    buffers_[step_start_buffer] = previous();
+    buffers_[step_start_array] = previous();
     const double* input = previous();
     for (std::size_t s = 0; s < stages_.size(); ++s) {
-      buffers_[result_buffer] = (stages_.size() - s) % 2 == 1 ? state() : between_;
+      buffers_[result_array] = (stages_.size() - s) % 2 == 1 ? state() : between_;
       total_ = rhs_.run(stages_[s], t + h * tableau_.c[s], input, buffers_);
-      input = buffers_[result_buffer];
+      input = buffers_[result_array];
     }
     stats_.evaluations += stages_.size();
   }

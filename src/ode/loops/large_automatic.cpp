@@ -11,7 +11,7 @@ namespace {
 double radius_by_differences(CallbackRhs& rhs, double t, const double* state) {
   constexpr int rounds = 6;
   const std::size_t n = rhs.size();
-  std::vector<double> slopes(n);
+  std::vector<double> rates(n);
   std::vector<double> direction(n);
   std::vector<double> moved(n);
   std::vector<double> nudges;
@@ -23,7 +23,7 @@ double radius_by_differences(CallbackRhs& rhs, double t, const double* state) {
     }
     nudges.push_back(1e-7 * (scale > 0 ? scale : 1));
   }
-  rhs.derivative(t, state, slopes.data());
+  rhs.derivative(t, state, rates.data());
   double growth = 1;
   double last_growth = 1;
   for (int round = 0; round < rounds && growth > 0; ++round) {
@@ -35,7 +35,7 @@ double radius_by_differences(CallbackRhs& rhs, double t, const double* state) {
     double sum = 0;
     for (std::size_t a = 0, i = 0; a < nudges.size(); ++a) {
       for (const double per_nudge = 1 / nudges[a]; i < rhs.array_ends()[a]; ++i) {
-        direction[i] = std::isfinite(direction[i]) ? (direction[i] - slopes[i]) * per_nudge : 0;
+        direction[i] = std::isfinite(direction[i]) ? (direction[i] - rates[i]) * per_nudge : 0;
         sum += direction[i] * direction[i];
       }
     }
@@ -55,7 +55,7 @@ class LargeAutomatic final : public Stepper {
   LargeAutomatic(const StepperSetup& setup, const LoopSystem& system)
       : setup_(setup),
         tableau_(tableau_named(setup.settings.rtol < 1e-5 ? "dop853" : "dopri5")),
-        explicit_step_work_(static_cast<double>(tableau_.stages * (64 + tableau_.stages) * setup.flow.size()) / 2) {
+        explicit_step_work_(static_cast<double>(tableau_.stages * (64 + tableau_.stages) * setup.rhs.size()) / 2) {
     for (const Loop& sum : system.sums)
       explicit_step_work_ += 3 * static_cast<double>(tableau_.stages) * static_cast<double>(point_count(sum.counts));
   }
@@ -94,7 +94,7 @@ class LargeAutomatic final : public Stepper {
   }
 
   double stable_step(double t, const double* state) const {
-    return std::min(0.7 * tableau_.stability_limit / radius_by_differences(*setup_.flow.code(), t, state),
+    return std::min(0.7 * tableau_.stability_limit / radius_by_differences(*setup_.rhs.code(), t, state),
                     setup_.settings.max_step);
   }
 
@@ -116,13 +116,13 @@ class LargeAutomatic final : public Stepper {
   void consider_bdf() {
     constexpr std::uint64_t interval = 32;
     if (static_cast<double>(steps_) < wait_ || steps_ % interval != 0) return;
-    constexpr double least_steps = 700;
+    constexpr double min_steps = 700;
     // The size that is proposed for the next step has not been capped for stability yet.
     const double length = std::abs(step_.length());
-    if (time_to_go(step_.end_time) < least_steps * length || length > 0.9 * setup_.settings.max_step) return;
+    if (time_to_go(step_.end_time) < min_steps * length || length > 0.9 * setup_.settings.max_step) return;
     const double stable = stable_step(step_.end_time, step_.end);
     const double steps = time_to_go(step_.end_time) / stable;
-    if (steps < least_steps || length < 0.6 * stable) return;
+    if (steps < min_steps || length < 0.6 * stable) return;
     try_bdf(step_.end_time, steps);
     active_->start(step_.end_time, step_.end, 0);
   }

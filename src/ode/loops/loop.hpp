@@ -15,13 +15,13 @@ constexpr std::size_t max_axes = 6;
 using AxisNumbers = std::array<std::int64_t, max_axes>;
 
 /// The arrays of numbers that loops read and write.
-enum LoopBuffer : std::uint8_t {
-  index_buffer,  ///< has no memory: an element is its own address
-  state_buffer,
-  table_buffer,  ///< what is fixed during a run
-  sum_buffer,
-  result_buffer,
-  first_free_buffer,
+enum LoopArray : std::uint8_t {
+  index_array,  ///< has no memory: an element is its own address
+  state_array,
+  table_array,  ///< what is fixed during a run
+  sum_array,
+  result_array,
+  first_free_array,
 };
 
 /// The element of a buffer that a loop uses at the point k, counted from 0 on each axis: offset + sum strides[a]*k[a],
@@ -34,11 +34,11 @@ struct Access {
     for (std::size_t axis = 0; axis < max_axes; ++axis) sum += strides[axis] * point[axis];
     return sum;
   }
-  std::int64_t address_at(std::int64_t place) const {
-    return addresses ? (*addresses)[static_cast<std::size_t>(place)] : place;
+  std::int64_t address_at(std::int64_t flat_index) const {
+    return addresses ? (*addresses)[static_cast<std::size_t>(flat_index)] : flat_index;
   }
 
-  std::uint32_t buffer = state_buffer;
+  std::uint32_t buffer = state_array;
   std::int64_t offset = 0;
   AxisNumbers strides{};
   std::shared_ptr<const std::vector<std::uint32_t>> addresses{};

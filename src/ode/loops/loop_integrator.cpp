@@ -17,11 +17,11 @@ void project(const ProjectedSystem& system, const double* large, double* small) 
 }
 
 /// The signals with their switches frozen, then their rates.
-const Kernel& signal_kernel(const ProjectedSystem& system, const Rhs& small_flow) {
-  return small_flow.cache.get({&system.signal_states, 0}, [&] {
+const Kernel& signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs) {
+  return small_rhs.cache.get({&system.signal_states, 0}, [&] {
     Exprs roots;
-    for (const std::uint32_t state : system.signal_states) roots.push_back(small_flow.derivatives()[state]);
-    const Expr one = small_flow.cache.graph().constant(1);
+    for (const std::uint32_t state : system.signal_states) roots.push_back(small_rhs.derivatives()[state]);
+    const Expr one = small_rhs.cache.graph().constant(1);
     std::ranges::copy(rates_of(roots, {std::span(&one, 1)}), std::back_inserter(roots));
     return Kernel(in_order(roots));
   });
@@ -33,15 +33,15 @@ class LoopIntegrator::Projection final : public Stepper {
  public:
   Projection(LoopIntegrator& owner, const StepperSetup& small)
       : owner_(owner),
-        signals_(signal_kernel(owner.system_, small.flow), small.parameters),
-        pieces_(small.pieces),
+        signals_(signal_kernel(owner.system_, small.rhs), small.parameters),
+        branches_(small.branches),
         start_(owner.system_.elements.size()),
         end_(start_.size()) {
     step_.size = start_.size();
   }
 
   void start(double t, const double* state, double step_size) override {
-    owner_.restart(t, state, step_size, [&] { owner_.rhs_.use_signals(signals_, pieces_); });
+    owner_.restart(t, state, step_size, [&] { owner_.loop_rhs_.use_signals(signals_, branches_); });
     show_end();
   }
 
@@ -51,8 +51,8 @@ class LoopIntegrator::Projection final : public Stepper {
     show_end();
   }
 
-  std::size_t step_many(double limit, std::size_t most) override {
-    const std::size_t count = method().step_many(limit, most);
+  std::size_t step_many(double limit, std::size_t max) override {
+    const std::size_t count = method().step_many(limit, max);
     if (count == 0) return 0;
     owner_.has_step_ = false;
     show_end();
@@ -96,7 +96,7 @@ class LoopIntegrator::Projection final : public Stepper {
 
   LoopIntegrator& owner_;
   Evaluator signals_;
-  const double* pieces_;
+  const double* branches_;
   std::vector<double> start_;
   std::vector<double> end_;
   std::vector<double> dense_;
@@ -107,11 +107,12 @@ LoopIntegrator::LoopIntegrator(const ProjectedSystem& system, IntegratorSettings
                                std::span<const double> parameters)
     : system_(system),
       settings_(std::move(settings)),
-      rhs_(system.loops, parameters),
-      flow_(own_graph_, rhs_),
-      initial_(rhs_.initial_state()) {
-  if (!settings_.atol.empty()) settings_.atol.assign(rhs_.size(), double{settings_.atol.front()});
-  if (!settings_.scales_atol.empty()) settings_.scales_atol.assign(rhs_.size(), bool{settings_.scales_atol.front()});
+      loop_rhs_(system.loops, parameters),
+      rhs_(own_graph_, loop_rhs_),
+      initial_(loop_rhs_.initial_state()) {
+  if (!settings_.atol.empty()) settings_.atol.assign(loop_rhs_.size(), double{settings_.atol.front()});
+  if (!settings_.scales_atol.empty())
+    settings_.scales_atol.assign(loop_rhs_.size(), bool{settings_.scales_atol.front()});
 }
 
 std::vector<double> LoopIntegrator::initial_state() const {
@@ -126,11 +127,11 @@ std::unique_ptr<Stepper> LoopIntegrator::make_stepper(const StepperSetup& small)
 }
 
 void LoopIntegrator::create_method(const StepperSetup& small) {
-  const StepperSetup large{small.system, flow_, small.parameters, nullptr, settings_, small.span, small.stats};
+  const StepperSetup large{small.system, rhs_, small.parameters, nullptr, settings_, small.span, small.stats};
   const Method& method = *settings_.method;
   span_ = small.span;
   if (method.tableau != nullptr && method.kind == Method::Kind::fixed_step) {
-    method_ = make_fused_runge_kutta(large, *method.tableau, rhs_);
+    method_ = make_fused_runge_kutta(large, *method.tableau, loop_rhs_);
   } else {
     method_ = method.name == "auto" ? make_large_automatic(large, system_.loops) : method.make(large);
   }
@@ -159,8 +160,8 @@ void LoopIntegrator::step(double limit) {
     method_->step(limit);
     has_step_ = true;
   } catch (const StepFailure& failure) {
-    const std::string where =
-        fmt::format("t = {}, where {}", rounded_text(t, 10), rhs_.describe_worst_state(t, method_->last_step().end));
+    const std::string where = fmt::format("t = {}, where {}", rounded_text(t, 10),
+                                          loop_rhs_.describe_worst_state(t, method_->last_step().end));
     switch (failure.cause) {
       case StepFailure::Cause::no_convergence:
         fail_run("the implicit step does not converge at " + where + "; try a shorter step");

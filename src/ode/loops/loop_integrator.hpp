@@ -41,9 +41,9 @@ class LoopIntegrator {
 
   const ProjectedSystem& system_;
   IntegratorSettings settings_;
-  LoopRhs rhs_;
-  Graph own_graph_;  ///< only a lock for the caches of `flow_`
-  Rhs flow_;
+  LoopRhs loop_rhs_;
+  Graph own_graph_;  ///< only a lock for the caches of `rhs_`
+  Rhs rhs_;
   TimeSpan span_;
   std::vector<double> initial_;  ///< empty once the run has begun
   std::unique_ptr<Stepper> method_;

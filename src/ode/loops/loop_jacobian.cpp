@@ -72,31 +72,31 @@ LoopJacobian::LoopJacobian(const LoopSystem& system) {
     Loop loop{source.counts, source.inputs};
     const auto add = [&](Expr partial, const Access& row, const Access* column) {
       loop.values.push_back(finite_or_zero(partial));
-      loop.outputs.push_back({result_buffer, count, dense_strides(loop.counts)});
+      loop.outputs.push_back({result_array, count, dense_strides(loop.counts)});
       blocks.push_back({&source.counts, &row, column});
       count += point_count(loop.counts);
     };
     const Exprs by_time = push_forward(source.values, rate_of);
     for (std::size_t m = 0; m < source.values.size(); ++m) {
       for (const auto& [k, partial] : gradient(source.values[m], 0)) {
-        if (source.inputs[k].buffer == state_buffer) add(partial, source.outputs[m], &source.inputs[k]);
+        if (source.inputs[k].buffer == state_array) add(partial, source.outputs[m], &source.inputs[k]);
       }
       if (!by_time[m].is(0)) add(by_time[m], source.outputs[m], nullptr);
     }
     if (!loop.values.empty()) loops.emplace_back(std::move(loop));
   }
-  constexpr std::int64_t most = 500'000'000;
-  if (count > most) fail_run("the Jacobian has more than 5e8 entries, which is the limit; choose an explicit method");
+  constexpr std::int64_t max = 500'000'000;
+  if (count > max) fail_run("the Jacobian has more than 5e8 entries, which is the limit; choose an explicit method");
 
   pattern = pattern_of_partials(blocks, system.size);
   entry_of_partial.reserve(static_cast<std::size_t>(count));
   for_each_partial(blocks, [&](const PartialBlock& block, std::uint32_t row, std::uint32_t column) {
     const auto first = pattern.columns.begin();
-    const auto place =
+    const auto index =
         block.column == nullptr
             ? std::ssize(pattern.columns) + row
             : std::lower_bound(first + pattern.row_starts[row], first + pattern.row_starts[row + 1], column) - first;
-    entry_of_partial.push_back(static_cast<std::uint32_t>(place));
+    entry_of_partial.push_back(static_cast<std::uint32_t>(index));
   });
 }
 

@@ -11,7 +11,7 @@
 namespace simrun::ode {
 namespace {
 
-using LoopBuffers = std::array<double*, first_free_buffer>;
+using LoopArrays = std::array<double*, first_free_array>;
 
 const std::deque<CompiledLoop>& compiled_once(const LoopSystem& system, const std::vector<Loop>& loops) {
   return system.cache.get({&loops, 0}, [&] { return compile_loops(loops); });
@@ -23,7 +23,7 @@ std::vector<double> values_in_run(const LoopSystem& system, const Exprs& sources
     const auto lock = sources.front().graph().lock();
     return Kernel(in_order(sources), Backend::interpreter);
   };
-  return evaluate_uniform(system.cache.get({&sources, 0}, compile), parameters);
+  return evaluate_run_constants(system.cache.get({&sources, 0}, compile), parameters);
 }
 
 }  // namespace
@@ -56,25 +56,25 @@ LoopRhs::LoopRhs(const LoopSystem& system, std::span<const double> parameters)
   for (const LoopSystem::Signal& signal : system.signals) signal_slots_.push_back(signal.rate.node().tag);
 }
 
-void LoopRhs::use_signals(Evaluator& signals, const double* pieces) {
+void LoopRhs::use_signals(Evaluator& signals, const double* branches) {
   signals_ = &signals;
-  pieces_ = pieces;
+  branches_ = branches;
 }
 
 std::vector<double> LoopRhs::initial_state() {
   std::vector<double> state(size());
-  const LoopBuffers buffers{nullptr, nullptr, tables_.data(), nullptr, state.data()};
+  const LoopArrays buffers{nullptr, nullptr, tables_.data(), nullptr, state.data()};
   LoopRunner(compiled_once(system_, system_.tables), false)(buffers, parameters_);
   LoopRunner(compiled_once(system_, system_.initial), true)(buffers, parameters_);
   return state;
 }
 
 double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers) {
-  if (!signal_slots_.empty()) (*signals_)(&t, nullptr, pieces_, signal_values_.data());
+  if (!signal_slots_.empty()) (*signals_)(&t, nullptr, branches_, signal_values_.data());
   for (std::size_t k = 0; k < signal_slots_.size(); ++k) parameters_[signal_slots_[k]] = signal_values_[k];
-  buffers[state_buffer] = const_cast<double*>(state);  // no loop writes it
-  buffers[table_buffer] = tables_.data();
-  buffers[sum_buffer] = sums_.data();
+  buffers[state_array] = const_cast<double*>(state);  // no loop writes it
+  buffers[table_array] = tables_.data();
+  buffers[sum_array] = sums_.data();
   std::ranges::fill(sums_, 0);
   sum_runner_(buffers, parameters_);
   return loops(buffers, parameters_);
@@ -82,8 +82,8 @@ double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<
 
 void LoopRhs::derivative(double t, const double* state, double* out) {
   if (!derivative_runner_) derivative_runner_.emplace(compiled_once(system_, system_.derivatives), true);
-  LoopBuffers buffers{};
-  buffers[result_buffer] = out;
+  LoopArrays buffers{};
+  buffers[result_array] = out;
   run(*derivative_runner_, t, state, buffers);
 }
 
@@ -106,8 +106,8 @@ void LoopRhs::jacobian(double t, const double* state, double* entries) {
   const LoopJacobian& code = sparse_jacobian();
   if (!jacobian_runner_) jacobian_runner_.emplace(code.loops, true);
   partials_.resize(code.entry_of_partial.size());
-  LoopBuffers buffers{};
-  buffers[result_buffer] = partials_.data();
+  LoopArrays buffers{};
+  buffers[result_array] = partials_.data();
   run(*jacobian_runner_, t, state, buffers);
   std::fill_n(entries, code.pattern.columns.size() + size(), 0);
   for (std::size_t k = 0; k < partials_.size(); ++k) entries[code.entry_of_partial[k]] += partials_[k];
@@ -117,16 +117,16 @@ void LoopRhs::jacobian(double t, const double* state, double* entries) {
 void LoopRhs::dense_jacobian(double t, const double* state, double* entries) {
   const std::size_t n = size();
   std::vector<double> moved(state, state + n);
-  std::vector<double> slopes(2 * n);
-  derivative(t, state, slopes.data());
+  std::vector<double> rates(2 * n);
+  derivative(t, state, rates.data());
   for (std::size_t column = 0; const std::size_t end : array_ends_) {
     double scale = 0;
     for (std::size_t i = column; i < end; ++i) scale = std::max(scale, std::abs(state[i]));
     for (; column < end; ++column) {
       moved[column] += 1e-8 * (std::abs(state[column]) + (scale > 0 ? 1e-2 * scale : 1));
-      derivative(t, moved.data(), slopes.data() + n);
+      derivative(t, moved.data(), rates.data() + n);
       for (std::size_t row = 0; row < n; ++row) {
-        const double entry = (slopes[n + row] - slopes[row]) / (moved[column] - state[column]);
+        const double entry = (rates[n + row] - rates[row]) / (moved[column] - state[column]);
         entries[row * n + column] = std::isfinite(entry) ? entry : 0;
       }
       moved[column] = state[column];
@@ -136,12 +136,12 @@ void LoopRhs::dense_jacobian(double t, const double* state, double* entries) {
 }
 
 std::string LoopRhs::describe_worst_state(double t, const double* state) {
-  std::vector<double> slopes(size());
-  derivative(t, state, slopes.data());
-  const auto badness = [](double slope) { return std::isnan(slope) ? infinity : std::abs(slope); };
-  const auto worst = static_cast<std::size_t>(std::ranges::max_element(slopes, {}, badness) - slopes.begin());
+  std::vector<double> rates(size());
+  derivative(t, state, rates.data());
+  const auto badness = [](double rate) { return std::isnan(rate) ? infinity : std::abs(rate); };
+  const auto worst = static_cast<std::size_t>(std::ranges::max_element(rates, {}, badness) - rates.begin());
   return fmt::format("{} = {} and its derivative is {}", system_.name_of(worst), rounded_text(state[worst]),
-                     std::isnan(slopes[worst]) ? "not a number" : rounded_text(slopes[worst]));
+                     std::isnan(rates[worst]) ? "not a number" : rounded_text(rates[worst]));
 }
 
 }  // namespace simrun::ode

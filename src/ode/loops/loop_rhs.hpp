@@ -17,7 +17,7 @@ class LoopRhs final : public CallbackRhs {
   LoopRhs(const LoopSystem& system, std::span<const double> parameters);
 
   /// `signals` gives the values of the system's signals, then their rates, from the time and the mode vector.
-  void use_signals(Evaluator& signals, const double* pieces);
+  void use_signals(Evaluator& signals, const double* branches);
   /// Call it once, and first: it also fills the tables.
   std::vector<double> initial_state();
 
@@ -30,7 +30,7 @@ class LoopRhs final : public CallbackRhs {
 
   const LoopSystem& system() const { return system_; }
   void set_step(double h) { parameters_[step_slot_] = h; }
-  /// Runs loops that are made from the derivatives', at a time and a state. It sets the buffers below `result_buffer`.
+  /// Runs loops that are made from the derivatives', at a time and a state. It sets the buffers below `result_array`.
   double run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers);
 
   /// Why a run cannot go on from here, in terms of the state whose derivative is worst.
@@ -52,7 +52,7 @@ class LoopRhs final : public CallbackRhs {
   std::optional<LoopRunner> jacobian_runner_;
   std::vector<double> partials_;
   Evaluator* signals_ = nullptr;
-  const double* pieces_ = nullptr;
+  const double* branches_ = nullptr;
   std::vector<double> signal_values_;
   std::vector<std::uint32_t> signal_slots_;  ///< among the parameters
   std::uint32_t step_slot_ = 0;

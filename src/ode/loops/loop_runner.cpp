@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t tile_points = 8192;
 constexpr std::int64_t gathered_points = 512;
 /// Fewer operations than this do not repay waking a thread.
-constexpr double operations_per_share = 4e5;
+constexpr double operations_per_worker = 4e5;
 constexpr auto lanes_in_register = static_cast<std::int64_t>(lane_count);
 
 void choose_axes(CompiledLoop& code) {
@@ -33,7 +33,7 @@ void choose_axes(CompiledLoop& code) {
 }
 
 /// Accesses that move together share a pointer.
-LoopLayout::Place place_of(const Access& access, std::vector<Access>& pointers) {
+LoopLayout::Operand operand_of(const Access& access, std::vector<Access>& pointers) {
   constexpr std::int64_t reach = 1 << 27;
   auto pointer = std::ranges::find_if(pointers, [&](const Access& other) {
     return other.buffer == access.buffer && other.strides == access.strides &&
@@ -48,15 +48,15 @@ LoopLayout lay_out(CompiledLoop& code) {
   const Loop& loop = code.loop;
   LoopLayout layout;
   for (const Access& output : loop.summed_axis ? std::span<const Access>() : loop.outputs)
-    layout.outputs.push_back(place_of(output, code.pointers));
+    layout.outputs.push_back(operand_of(output, code.pointers));
   layout.inputs.resize(loop.inputs.size());
   for (std::size_t k = 0; k < loop.inputs.size(); ++k) {
     const Access& input = loop.inputs[k];
     const std::int64_t stride = input.strides[code.line_axis];
-    if (input.buffer == index_buffer || input.addresses || (code.is_wide && stride != 0 && stride != 1)) {
+    if (input.buffer == index_array || input.addresses || (code.is_wide && stride != 0 && stride != 1)) {
       code.gathered.push_back(k);
     } else {
-      layout.inputs[k] = place_of(input, code.pointers);
+      layout.inputs[k] = operand_of(input, code.pointers);
       layout.inputs[k].is_shared = stride == 0;
     }
   }
@@ -121,7 +121,7 @@ void LoopRunner::Worker::gather(const AxisNumbers& start, std::int64_t length, s
     const double* const from = buffers[input.buffer];
     const std::int64_t first = input.position(start);
     const std::int64_t stride = input.strides[code->line_axis];
-    if (input.buffer == index_buffer) {
+    if (input.buffer == index_array) {
       for (std::int64_t e = 0; e < length; ++e) out[e] = static_cast<double>(first + e * stride);
     } else {
       for (std::int64_t e = 0; e < length; ++e) out[e] = from[input.address_at(first + e * stride)];
@@ -140,12 +140,12 @@ void LoopRunner::Worker::aim(const AxisNumbers& start, std::optional<std::size_t
   pointers.back() = {scratch.data(), bytes};
 }
 
-double LoopRunner::Worker::run_tile(const AxisNumbers& place, std::span<double* const> buffers) {
+double LoopRunner::Worker::run_tile(const AxisNumbers& tile_index, std::span<double* const> buffers) {
   const Loop& loop = code->loop;
   AxisNumbers start{};
-  for (std::size_t axis = 0; axis < max_axes; ++axis) start[axis] = place[axis] * code->tile[axis];
+  for (std::size_t axis = 0; axis < max_axes; ++axis) start[axis] = tile_index[axis] * code->tile[axis];
   const auto extent = [&](std::size_t axis) {
-    return place[axis] + 1 == code->tiles[axis] ? loop.counts[axis] - start[axis] : code->tile[axis];
+    return tile_index[axis] + 1 == code->tiles[axis] ? loop.counts[axis] - start[axis] : code->tile[axis];
   };
   const std::int64_t length = extent(code->line_axis);
   gather(start, length, buffers);
@@ -177,38 +177,39 @@ LoopRunner::LoopRunner(const std::deque<CompiledLoop>& loops, bool independent)
   for (std::size_t k = 0, first = 0; k < loops.size(); ++k) {
     operations += operations_of(loops[k]);
     if (independent && k + 1 < loops.size()) continue;
-    const auto most = static_cast<std::size_t>(std::exchange(operations, 0) / operations_per_share);
-    const std::size_t shares = most < 2 ? 1 : std::min(most, thread_count());
+    const auto max = static_cast<std::size_t>(std::exchange(operations, 0) / operations_per_worker);
+    const std::size_t worker_count = max < 2 ? 1 : std::min(max, thread_count());
     phase_ends_.push_back(k + 1);
-    phase_shares_.push_back(shares);
-    totals_.resize(std::max(totals_.size(), shares));
-    for (; first <= k; ++first) workers_[first].assign(shares, Worker(loops[first]));
+    phase_workers_.push_back(worker_count);
+    totals_.resize(std::max(totals_.size(), worker_count));
+    for (; first <= k; ++first) workers_[first].assign(worker_count, Worker(loops[first]));
   }
 }
 
 /// The tiles of one sum stay in one share, and in order.
-double LoopRunner::run_share(std::size_t loop, std::size_t share, std::size_t shares,
-                             std::span<double* const> buffers) {
+double LoopRunner::run_partition(std::size_t loop, std::size_t worker_index, std::size_t worker_count,
+                                 std::span<double* const> buffers) {
   const CompiledLoop& code = loops_[loop];
   const std::int64_t together = code.loop.summed_axis ? code.tiles[code.line_axis] : 1;
   const auto start_of = [&](std::size_t s) {
-    return point_count(code.tiles) / together * static_cast<std::int64_t>(s) / static_cast<std::int64_t>(shares) *
+    return point_count(code.tiles) / together * static_cast<std::int64_t>(s) / static_cast<std::int64_t>(worker_count) *
            together;
   };
-  const std::int64_t first = start_of(share);
-  const std::int64_t end = start_of(share + 1);
+  const std::int64_t first = start_of(worker_index);
+  const std::int64_t end = start_of(worker_index + 1);
   if (first == end) return 0;
-  Worker& worker = workers_[loop][share];
+  Worker& worker = workers_[loop][worker_index];
   if (std::exchange(worker.version, version_) != version_) {
     if (worker.wide) worker.wide->set_parameters(parameters_);
     if (worker.narrow) worker.narrow->set_parameters(parameters_);
   }
-  AxisNumbers place{};
+  AxisNumbers tile_index{};
   std::int64_t rest = first;
   for (std::size_t axis = max_axes; rest > 0 && axis-- > 0; rest /= code.tiles[axis])
-    place[axis] = rest % code.tiles[axis];
+    tile_index[axis] = rest % code.tiles[axis];
   double total = 0;
-  for (std::int64_t k = first; k < end; ++k, next_point(place, code.tiles)) total += worker.run_tile(place, buffers);
+  for (std::int64_t k = first; k < end; ++k, next_point(tile_index, code.tiles))
+    total += worker.run_tile(tile_index, buffers);
   return total;
 }
 
@@ -220,11 +221,11 @@ double LoopRunner::operator()(std::span<double* const> buffers, std::span<const 
   }
   std::ranges::fill(totals_, 0);
   for (std::size_t phase = 0; phase < phase_ends_.size(); ++phase) {
-    const auto work = [&](std::size_t share) {
+    const auto work = [&](std::size_t worker_index) {
       for (std::size_t k = phase == 0 ? 0 : phase_ends_[phase - 1]; k < phase_ends_[phase]; ++k)
-        totals_[share] += run_share(k, share, phase_shares_[phase], buffers);
+        totals_[worker_index] += run_partition(k, worker_index, phase_workers_[phase], buffers);
     };
-    parallel_for(phase_shares_[phase], std::cref(work));
+    parallel_for(phase_workers_[phase], std::cref(work));
   }
   return std::accumulate(totals_.begin(), totals_.end(), 0.0);
 }

@@ -33,14 +33,14 @@ class LoopRunner {
   /// Loops that are `independent` neither read nor write each other's outputs; others run in order.
   LoopRunner(const std::deque<CompiledLoop>& loops, bool independent);
 
-  /// `buffers` is indexed by `LoopBuffer`. The result is not finite if a loop's `checked` is not.
+  /// `buffers` is indexed by `LoopArray`. The result is not finite if a loop's `checked` is not.
   double operator()(std::span<double* const> buffers, std::span<const double> parameters);
 
  private:
   /// What one thread needs for one loop.
   struct Worker {
     explicit Worker(const CompiledLoop& loop);
-    double run_tile(const AxisNumbers& place, std::span<double* const> buffers);
+    double run_tile(const AxisNumbers& tile_index, std::span<double* const> buffers);
     void gather(const AxisNumbers& start, std::int64_t length, std::span<double* const> buffers);
     void aim(const AxisNumbers& start, std::optional<std::size_t> row_axis, std::span<double* const> buffers);
 
@@ -52,11 +52,12 @@ class LoopRunner {
     std::uint64_t version = 0;  ///< of the parameters that it has
   };
 
-  double run_share(std::size_t loop, std::size_t share, std::size_t shares, std::span<double* const> buffers);
+  double run_partition(std::size_t loop, std::size_t worker_index, std::size_t worker_count,
+                       std::span<double* const> buffers);
 
   const std::deque<CompiledLoop>& loops_;
   std::vector<std::size_t> phase_ends_;
-  std::vector<std::size_t> phase_shares_;
+  std::vector<std::size_t> phase_workers_;
   std::vector<std::vector<Worker>> workers_;  ///< by loop, then by share
   std::vector<double> totals_;
   std::vector<double> parameters_;

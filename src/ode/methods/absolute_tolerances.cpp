@@ -21,16 +21,16 @@ constexpr int long_review_interval = 2048;
 
 AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
     : system_(setup.system),
-      flow_(setup.flow),
+      rhs_(setup.rhs),
       settings_(setup.settings),
-      pieces_(setup.pieces),
+      branches_(setup.branches),
       span_(setup.span),
       direction_(setup.span.direction()),
-      values_(setup.flow.size()) {
+      values_(setup.rhs.size()) {
   const std::size_t n = values_.size();
   if (std::ranges::count(settings_.scales_atol, true) > 0) peaks_.resize(n);
   if (!are_constant() && is_graph()) {
-    const auto parts = {&expected_, &forecasts_, &marks_, &noise_floors_, &probe_, &slopes_};
+    const auto parts = {&expected_, &forecasts_, &marks_, &noise_floors_, &probe_, &rates_};
     storage_.resize(parts.size() * n);
     for (std::size_t k = 0; std::span<double> * part : parts) *part = std::span(storage_).subspan(n * k++, n);
   }
@@ -41,7 +41,7 @@ AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
     peaks_[i] = std::min(inherited / settings_.atol[i], 1.0);
     refresh(i);
   }
-  if (!storage_.empty()) noise_.emplace(flow_.kernel().program(), parameters_);
+  if (!storage_.empty()) noise_.emplace(rhs_.kernel().program(), parameters_);
 }
 
 void AbsoluteTolerances::reset(std::span<const double> parameters) {
@@ -73,7 +73,7 @@ bool AbsoluteTolerances::refresh(std::size_t i) {
 
 /// The Jacobian of long equations takes longer to compile than a few more rejections do to run.
 int AbsoluteTolerances::rejections_before_estimates(const StepAttempt& trial) const {
-  const bool is_dear = !trial.is_implicit && !has_expectations_ && flow_.tape().nodes.size() > 64 * values_.size();
+  const bool is_dear = !trial.is_implicit && !has_expectations_ && rhs_.tape().nodes.size() > 64 * values_.size();
   return is_dear ? 3 * suspect_rejections : suspect_rejections;
 }
 
@@ -117,8 +117,8 @@ void AbsoluteTolerances::finish_review(const StepAttempt& trial, const double* s
 
 void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* state) {
   countdown_ = 0;
-  if (flow_.code()->is_second_order()) return share_among_bodies(std::abs(trial.h));
-  const std::span<const std::size_t> ends = flow_.code()->array_ends();
+  if (rhs_.code()->is_second_order()) return share_among_bodies(std::abs(trial.h));
+  const std::span<const std::size_t> ends = rhs_.code()->array_ends();
   array_values_.resize(ends.size());
   array_noise_.resize(ends.size());
   const bool is_due = trial.rejections >= suspect_rejections || ++interval_ % usual_review_interval == 0;
@@ -144,7 +144,7 @@ void AbsoluteTolerances::estimate_array_noise(double t, const double* state) {
   numeric().derivative(t, memory.data(), &memory[n]);
   numeric().derivative(t, state, &memory[2 * n]);
   for (std::size_t a = 0, i = 0; a < array_noise_.size(); ++a) {
-    for (array_noise_[a] = 0; i < flow_.code()->array_ends()[a]; ++i)
+    for (array_noise_[a] = 0; i < rhs_.code()->array_ends()[a]; ++i)
       array_noise_[a] = larger(std::abs(memory[n + i] - memory[2 * n + i]), array_noise_[a]);
   }
 }
@@ -188,10 +188,10 @@ bool AbsoluteTolerances::forecast_pulses(const StepAttempt& trial, const double*
   bool has_found = false;
   for (int k = 0; k < max_doublings; ++k) {
     const double ahead = trial.t + std::ldexp(trial.h, k);
-    numeric().derivative(span_.earlier(ahead, span_.stop), state, slopes_.data());
+    numeric().derivative(span_.earlier(ahead, span_.stop), state, rates_.data());
     for (std::size_t i = 0; i < last.size(); ++i) {
-      if (std::abs(slopes_[i]) > 1.01 * last[i]) {
-        last[i] = std::abs(slopes_[i]);
+      if (std::abs(rates_[i]) > 1.01 * last[i]) {
+        last[i] = std::abs(rates_[i]);
         continue;
       }
       const double change = std::exchange(last[i], infinity) * length;
@@ -207,12 +207,12 @@ bool AbsoluteTolerances::forecast_pulses(const StepAttempt& trial, const double*
 }
 
 RhsEvaluator& AbsoluteTolerances::numeric() {
-  if (!numeric_) numeric_.emplace(flow_, parameters_, pieces_);
+  if (!numeric_) numeric_.emplace(rhs_, parameters_, branches_);
   return *numeric_;
 }
 
 StateCoupling& AbsoluteTolerances::linearize(const StepAttempt& trial, double t, const double* state) {
-  StateCoupling& coupling = coupling_ ? *coupling_ : coupling_.emplace(system_, flow_);
+  StateCoupling& coupling = coupling_ ? *coupling_ : coupling_.emplace(system_, rhs_);
   const double duration = std::abs((std::isinf(span_.stop) ? trial.t : span_.stop) - span_.start);
   coupling.linearize(numeric(), t, state, 1 / std::max(duration, first_length_));
   return coupling;
@@ -226,15 +226,15 @@ void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double*
   const double ahead =
       trial.t + (trial.rejections == rejections_before_estimates(trial) ? direction_ * first_length_ : trial.h);
   StateCoupling& coupling = linearize(trial, ahead, probe_.data());
-  numeric().derivative(ahead, probe_.data(), slopes_.data());
+  numeric().derivative(ahead, probe_.data(), rates_.data());
   if (trial.rejections >= 4 * suspect_rejections) {
     // A fractional power of a state that is leaving 0 shows no coupling either, until that state has moved on.
     for (std::size_t i = 0; i < probe_.size(); ++i)
-      probe_[i] += direction_ * slopes_[i] * std::min(first_length_, 1 / coupling.rate(i));
-    numeric().derivative(ahead, probe_.data(), slopes_.data());
+      probe_[i] += direction_ * rates_[i] * std::min(first_length_, 1 / coupling.rate(i));
+    numeric().derivative(ahead, probe_.data(), rates_.data());
   }
   for (std::size_t i = 0; i < probe_.size(); ++i) {
-    const double change = std::abs(slopes_[i]) * std::min(first_length_, 1 / coupling.rate(i));
+    const double change = std::abs(rates_[i]) * std::min(first_length_, 1 / coupling.rate(i));
     if (is_rising(i) && std::isfinite(change) && change > std::max(forecasts_[i], peaks_[i])) {
       forecasts_[i] = change;
       forecast_end_ = std::min(forecast_end_, direction_ * trial.t + first_length_);
@@ -253,18 +253,18 @@ bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* sta
   std::ranges::fill(noise_floors_, 0);
   bool is_noisy = false;
   const StateCoupling* coupling = nullptr;
-  BallEvaluator& slopes = noise_ ? *noise_ : noise_.emplace(flow_.kernel().program(), parameters_);
+  BallEvaluator& rates = noise_ ? *noise_ : noise_.emplace(rhs_.kernel().program(), parameters_);
   // Just clear of any jump at the start. Further on the state is out of date, and an exponential could be huge.
   const double t = trial.t + direction_ * 64 * epsilon * std::abs(trial.t);
   const double time_radius = epsilon * std::abs(t);
   // Each pass finds the states that are driven by the noisy ones of the pass before.
   for (int pass = 0, found = 1; pass < 3 && found > 0; ++pass) {
     for (std::size_t i = 0; i < probe_.size(); ++i) probe_[i] = epsilon * std::abs(state[i]) + noise_floors_[i];
-    slopes.evaluate({&t, state, pieces_}, {&time_radius, probe_.data()});
+    rates.evaluate({&t, state, branches_}, {&time_radius, probe_.data()});
     found = 0;
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      const auto [slope, noise] = slopes.result(i);
-      if (!is_scaled(i) || noise_floors_[i] > 0 || !(noise > 1e-11 * std::abs(slope))) continue;
+      const auto [rate, noise] = rates.result(i);
+      if (!is_scaled(i) || noise_floors_[i] > 0 || !(noise > 1e-11 * std::abs(rate))) continue;
       const double min_floor = (settings_.rtol * std::abs(state[i]) + scaled_tolerance(i)) / noise_margin;
       double floor = noise_margin * noise * length;
       if (floor > min_floor && trial.is_implicit) {

@@ -73,7 +73,7 @@ class AbsoluteTolerances {
   /// A state that has grown by this factor may be on the foot of a pulse or a front.
   static constexpr double surge_growth = 1e6;
 
-  bool is_graph() const { return flow_.code() == nullptr; }
+  bool is_graph() const { return rhs_.code() == nullptr; }
   bool is_scaled(std::size_t i) const { return i < settings_.scales_atol.size() && settings_.scales_atol[i]; }
   double scaled_tolerance(std::size_t i) const;
   bool refresh(std::size_t i);
@@ -93,9 +93,9 @@ class AbsoluteTolerances {
   void finish_review(const StepAttempt& trial, const double* state);
 
   const System& system_;
-  const Rhs& flow_;
+  const Rhs& rhs_;
   const IntegratorSettings& settings_;
-  const double* pieces_;
+  const double* branches_;
   TimeSpan span_;
   double direction_;
   std::span<const double> parameters_;
@@ -105,7 +105,7 @@ class AbsoluteTolerances {
   std::vector<double> storage_;
   /// Parts of the storage. `expected_` holds the scales that coupling and forecasts give, and
   /// `marks_` the peaks from which surges are counted.
-  std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, slopes_;
+  std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, rates_;
   std::vector<double> array_values_, array_noise_;  ///< of each array of a callback, and of its derivative
   std::optional<BallEvaluator> noise_;
   std::optional<StateCoupling> coupling_;

@@ -6,8 +6,8 @@ namespace simrun::ode {
 
 AdaptiveStepper::AdaptiveStepper(const StepperSetup& setup, const std::string& name, int error_order, bool is_implicit)
     : setup_(setup),
-      n_(setup.flow.size()),
-      flow_(setup.flow, setup.parameters, setup.pieces),
+      n_(setup.rhs.size()),
+      rhs_(setup.rhs, setup.parameters, setup.branches),
       sizer_(error_order, setup.settings.max_step, setup.span.direction()),
       offsets_{n_},
       error_order_(error_order),
@@ -20,7 +20,7 @@ void AdaptiveStepper::allocate(const AdaptiveLayout& offsets, std::size_t evalua
   constexpr std::size_t step_overhead = 300;
   constexpr std::size_t coded_operations_per_state = 30;
   const std::size_t evaluation =
-      setup_.flow.code() != nullptr ? coded_operations_per_state * n_ : setup_.flow.tape().nodes.size();
+      setup_.rhs.code() != nullptr ? coded_operations_per_state * n_ : setup_.rhs.tape().nodes.size();
   attempt_cost_ = static_cast<double>(step_overhead + evaluations * evaluation + operations);
   work_.resize(offsets.layout.size());
   *work(offsets.rtol) = setup_.settings.rtol;
@@ -41,24 +41,24 @@ void AdaptiveStepper::start(double t, const double* state, double step_size) {
 /// Hairer, Norsett and Wanner, section II.4.
 double AdaptiveStepper::first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol) {
   double* const weights = work(offsets_.weights);
-  double* const slope = probe_.data();
-  double* const ahead = slope + n_;
+  double* const rate = probe_.data();
+  double* const ahead = rate + n_;
   double* const second_derivative = ahead + n_;
   const auto norm = [&](const double* values) { return std::sqrt(mean_square<double>(n_, values, weights)); };
   error_weights<double>(n_, *work(offsets_.rtol), atol, x, x, weights);
   // A state with no scale yet says nothing of the step.
   for (std::size_t i = 0; i < n_; ++i) weights[i] = x[i] == 0 && atol[i] == min_atol ? 0 : weights[i];
   const double guess = 1e-6 * std::min(1.0, std::abs(setup_.span.stop - setup_.span.start));
-  rhs.derivative(t, x, slope);
-  if (!all_finite(slope, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
-  const double trial = norm(x) > 1e-5 && norm(slope) > 1e-5 ? 0.01 * norm(x) / norm(slope) : guess;
+  rhs.derivative(t, x, rate);
+  if (!all_finite(rate, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
+  const double trial = norm(x) > 1e-5 && norm(rate) > 1e-5 ? 0.01 * norm(x) / norm(rate) : guess;
   const double h = setup_.span.direction() * trial;
-  for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * slope[i];
+  for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * rate[i];
   rhs.derivative(t + h, ahead, second_derivative);
   setup_.stats.evaluations += 2;
-  for (std::size_t i = 0; i < n_; ++i) second_derivative[i] = (second_derivative[i] - slope[i]) / h;
-  const double size = std::min(
-      100 * trial, elementary().pow(0.01 / std::max(norm(slope), norm(second_derivative)), 1.0 / error_order_));
+  for (std::size_t i = 0; i < n_; ++i) second_derivative[i] = (second_derivative[i] - rate[i]) / h;
+  const double size =
+      std::min(100 * trial, elementary().pow(0.01 / std::max(norm(rate), norm(second_derivative)), 1.0 / error_order_));
   return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
 }
 
@@ -67,7 +67,7 @@ void AdaptiveStepper::step(double limit) {
   std::copy_n(work(offsets_.end), n_, work(offsets_.start));
   *work(offsets_.t) = t;
   if (tolerances_->observe(step_.start)) load_tolerances();
-  if (sizer_.size() == 0) sizer_.restart(first_step_size(flow_, t, step_.start, work(offsets_.atol)));
+  if (sizer_.size() == 0) sizer_.restart(first_step_size(rhs_, t, step_.start, work(offsets_.atol)));
   begin_step(std::exchange(fresh_, false));
 
   const double origin = setup_.origin_at(t);

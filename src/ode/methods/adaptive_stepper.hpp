@@ -60,7 +60,7 @@ class AdaptiveStepper : public Stepper {
 
   StepperSetup setup_;
   std::size_t n_;
-  RhsEvaluator flow_;
+  RhsEvaluator rhs_;
   StepSizeController sizer_;
 
  private:

@@ -94,9 +94,9 @@ class Automatic final : public Stepper {
     if (time_to_go() <= 100 * step_size()) return std::nullopt;
     if (!explicit_->is_held_back_by_stiffness()) {
       // The Jacobian of a large system takes long to compile, so weaker signs must last longer.
-      const bool is_suspect = explicit_->takes_short_steps() && steps_ >= setup_.flow.tape().nodes.size() / 16;
+      const bool is_suspect = explicit_->takes_short_steps() && steps_ >= setup_.rhs.tape().nodes.size() / 16;
       const std::uint64_t unprompted = unprompted_stiff_trial * (wait_[0] / window_length);
-      if (!is_suspect && steps_ < std::max<std::uint64_t>(unprompted, 16 * setup_.flow.tape().nodes.size()))
+      if (!is_suspect && steps_ < std::max<std::uint64_t>(unprompted, 16 * setup_.rhs.tape().nodes.size()))
         return std::nullopt;
     }
     const double trial_cost = window_length * stiff().attempt_cost();

@@ -13,7 +13,7 @@ class Exact final : public Stepper {
       : span_(setup.span),
         clock_(span_.start, std::isinf(span_.stop) ? 1. / 64 : (span_.stop - span_.start) / 200),
         max_step_(setup.settings.max_step),
-        state_(setup.flow.size()),
+        state_(setup.rhs.size()),
         steps_(setup.stats.steps_by_method["exact"]) {
     step_.size = state_.size();
     step_.start = step_.end = state_.data();

@@ -5,8 +5,8 @@
 namespace simrun::ode {
 
 FixedStepper::FixedStepper(const StepperSetup& setup, const std::string& name, int order)
-    : n_(setup.flow.size()),
-      flow_(setup.flow, setup.parameters, setup.pieces),
+    : n_(setup.rhs.size()),
+      rhs_(setup.rhs, setup.parameters, setup.branches),
       stats_(setup.stats),
       clock_(setup.span.start, setup.span.direction() * setup.settings.step),
       direction_(setup.span.direction()),
@@ -62,12 +62,12 @@ void FixedStepper::skip_ticks(std::size_t count) {
 const Interpolant& FixedStepper::interpolant() {
   if (!cubic_ || has_dense_) return step_;
   cubics_.resize(4 * n_);
-  double* const slopes = cubics_.data();
-  double* const dense = slopes + 2 * n_;
+  double* const rates = cubics_.data();
+  double* const dense = rates + 2 * n_;
   step_.dense = dense;
-  flow_.derivative(step_.start_time, previous_, slopes);
-  flow_.derivative(step_.end_time, state_, slopes + n_);
-  hermite_coefficients<double>(n_, step_.length(), previous_, state_, slopes, slopes + n_, dense);
+  rhs_.derivative(step_.start_time, previous_, rates);
+  rhs_.derivative(step_.end_time, state_, rates + n_);
+  hermite_coefficients<double>(n_, step_.length(), previous_, state_, rates, rates + n_, dense);
   if (!all_finite(dense, 2 * n_)) std::fill_n(dense, 2 * n_, 0);  // the next step reports the cause
   has_dense_ = true;
   return step_;

@@ -38,7 +38,7 @@ class FixedStepper : public Stepper {
   double tick() const { return tick_; }
 
   std::size_t n_;
-  RhsEvaluator flow_;
+  RhsEvaluator rhs_;
   Stats& stats_;
 
  private:

@@ -25,7 +25,7 @@ class RepeatingStepper : public Stepper {
 
  protected:
   RepeatingStepper(std::unique_ptr<Stepper> inner, const StepperSetup& setup)
-      : inner_(std::move(inner)), stats_(setup.stats), first_state_(setup.flow.size()) {}
+      : inner_(std::move(inner)), stats_(setup.stats), first_state_(setup.rhs.size()) {}
 
   /// Takes the inner stepper back to the start of its last step.
   void rewind(double step_size) {

@@ -73,7 +73,7 @@ class StepSizeController {
   double size() const { return size_; }
   /// True if the error, and not a limit, keeps the next attempt from being much longer than `length`.
   bool is_held_near(double length) const { return size_ < std::min(2 * length, max_step_); }
-  void cap(double most) { size_ = std::min(size_, most); }
+  void cap(double max) { size_ = std::min(size_, max); }
 
   /// Before the first attempt at a step from `t`, which may end no later than `limit`.
   void begin_step(double t, double limit) {

@@ -43,7 +43,7 @@ template <class Lane, std::size_t count>
 
 Kernel StepKernel::trace(const Rhs& rhs, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code) {
   Exprs before;
-  for (std::size_t i = 0; i < layout.size(); ++i) before.push_back(rhs.cache.graph().variable(output_bank, i));
+  for (std::size_t i = 0; i < layout.size(); ++i) before.push_back(rhs.cache.graph().variable(output_buffer, i));
   Exprs after = before;
   RhsTracer symbolic(rhs);
   code(symbolic, after.data());

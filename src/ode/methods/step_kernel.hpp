@@ -37,20 +37,20 @@ class StepKernel {
   template <class Code>
   StepKernel(const StepperSetup& setup, CodeCache::Key key, const WorkLayout& layout, std::size_t operations,
              const Code& code)
-      : pieces_(setup.pieces) {
+      : branches_(setup.branches) {
     constexpr std::size_t max_operations = 4000;
-    if (operations <= max_operations && setup.flow.code() == nullptr) {
-      kernel_ = &setup.flow.cache.get(key, [&] { return trace(setup.flow, layout, code); });
+    if (operations <= max_operations && setup.rhs.code() == nullptr) {
+      kernel_ = &setup.rhs.cache.get(key, [&] { return trace(setup.rhs, layout, code); });
       traced_.emplace(*kernel_, setup.parameters);
     } else {
-      direct_ = [code, rhs = RhsEvaluator(setup.flow, setup.parameters, setup.pieces)](double* work) mutable {
+      direct_ = [code, rhs = RhsEvaluator(setup.rhs, setup.parameters, setup.branches)](double* work) mutable {
         code(rhs, work);
       };
     }
   }
 
   void operator()(double* work, std::size_t times = 1) {
-    if (traced_) return (*traced_)(nullptr, nullptr, pieces_, work, times);
+    if (traced_) return (*traced_)(nullptr, nullptr, branches_, work, times);
     for (std::size_t i = 0; i < times; ++i) direct_(work);
   }
 
@@ -61,7 +61,7 @@ class StepKernel {
  private:
   static Kernel trace(const Rhs& rhs, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code);
 
-  const double* pieces_;
+  const double* branches_;
   const Kernel* kernel_ = nullptr;
   std::optional<Evaluator> traced_;
   std::function<void(double*)> direct_;

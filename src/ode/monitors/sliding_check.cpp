@@ -19,12 +19,12 @@ struct GuardMotion {
 bool is_surface_among_states(const GuardKernel& guard) { return guard.states.size() > 1 && !guard.reads_time; }
 
 /// The derivatives, with 0 for any that is only rounding.
-std::vector<double> significant_rates(const Rhs& flow, const StateView& at, std::span<const double> parameters) {
-  std::vector<double> rates(flow.size());
+std::vector<double> significant_rates(const Rhs& rhs, const StateView& at, std::span<const double> parameters) {
+  std::vector<double> rates(rhs.size());
   for (std::size_t i = 0; i < rates.size(); ++i) rates[i] = epsilon * std::abs(at.state[i]);
   const double time_rounding = epsilon * std::abs(at.time);
-  BallEvaluator balls(flow.kernel().program(), parameters);
-  balls.evaluate({&at.time, at.state, at.pieces}, {&time_rounding, rates.data()});
+  BallEvaluator balls(rhs.kernel().program(), parameters);
+  balls.evaluate({&at.time, at.state, at.branches}, {&time_rounding, rates.data()});
   for (std::size_t i = 0; i < rates.size(); ++i) {
     const auto [rate, radius] = balls.result(i);
     rates[i] = std::abs(rate) > 1e4 * radius ? rate : 0;
@@ -36,7 +36,7 @@ GuardMotion motion_of(const GuardKernel& guard, const StateView& at, std::span<c
                       std::span<const double> rates, std::vector<double>& state) {
   Evaluator evaluate(guard.kernel, parameters);
   GuardMotion motion;
-  evaluate(&at.time, at.state, at.pieces, &motion.value);
+  evaluate(&at.time, at.state, at.branches, &motion.value);
   // No state moves by more than a millionth of its size.
   double duration = infinity;
   for (const std::uint32_t i : guard.states) {
@@ -47,7 +47,7 @@ GuardMotion motion_of(const GuardKernel& guard, const StateView& at, std::span<c
     if (rates[i] == 0 || std::isinf(duration)) continue;
     double moved = 0;
     state[i] += duration * rates[i];
-    evaluate(&at.time, state.data(), at.pieces, &moved);
+    evaluate(&at.time, state.data(), at.branches, &moved);
     state[i] = at.state[i];
     motion.net += moved - motion.value;
     motion.gross += std::abs(moved - motion.value);
@@ -60,7 +60,7 @@ GuardMotion motion_of(const GuardKernel& guard, const StateView& at, std::span<c
 
 bool is_sliding_degenerate(const CompiledMode& mode, const StateView& at, std::span<const double> parameters) {
   if (std::ranges::none_of(mode.surface_arguments(), is_surface_among_states)) return false;
-  const std::vector<double> rates = significant_rates(mode.flow(), at, parameters);
+  const std::vector<double> rates = significant_rates(mode.rhs(), at, parameters);
   std::vector<double> state(at.state, at.state + rates.size());
   std::vector<bool> is_held(rates.size());
   for (const GuardKernel& guard : mode.surface_arguments()) {
@@ -71,7 +71,7 @@ bool is_sliding_degenerate(const CompiledMode& mode, const StateView& at, std::s
   }
   return std::ranges::any_of(mode.watched(), [&](std::size_t i) {
     const ZeroCrossingSet::Member& other = mode.switches()[i];
-    if (!mode.steers_flow(i) || !is_surface_among_states(other.code) ||
+    if (!mode.steers_rhs(i) || !is_surface_among_states(other.code) ||
         !std::ranges::all_of(other.code.states, [&](std::uint32_t k) { return is_held[k]; }))
       return false;
     const GuardMotion motion = motion_of(other.code, at, parameters, rates, state);

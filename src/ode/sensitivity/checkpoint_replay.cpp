@@ -13,9 +13,9 @@ DenseOutput integrate_again(const CheckpointReplay& replay, const SmoothSegment&
   const Checkpoint& start = segment.start;
   Stats unused;
   const StepperSetup setup{replay.linearizer.system,
-                           start.compiled_mode->flow(),
+                           start.compiled_mode->rhs(),
                            replay.parameters,
-                           start.pieces.data(),
+                           start.branches.data(),
                            replay.settings,
                            replay.span,
                            unused};
@@ -26,9 +26,9 @@ DenseOutput integrate_again(const CheckpointReplay& replay, const SmoothSegment&
   double t = start.time;
   while (t != segment.end_time) {
     stepper->step(segment.end_time);
-    Interpolant shape = stepper->interpolant();
-    shape.dense_count = std::min(shape.dense_count, replay.recording.max_dense_count);
-    steps.add(shape, t, shape.end_time);
+    Interpolant interpolant = stepper->interpolant();
+    interpolant.dense_count = std::min(interpolant.dense_count, replay.recording.max_dense_count);
+    steps.add(interpolant, t, interpolant.end_time);
     if (steps.size() % 256 == 0) replay.poll();
     t = stepper->last_step().end_time;
   }
@@ -68,8 +68,8 @@ Checkpoint CheckpointReplay::checkpoint_at(std::size_t segment, double time) {
   Checkpoint checkpoint = recording.segments[segment].start;
   if (time == checkpoint.time) return checkpoint;
   const DenseOutput& steps = steps_of(segment);
-  const Interpolant shape = steps[steps.find(time, span)].curve;
-  shape.fill(shape.fraction_at(time), checkpoint.state.data());
+  const Interpolant interpolant = steps[steps.find(time, span)].curve;
+  interpolant.fill(interpolant.fraction_at(time), checkpoint.state.data());
   checkpoint.time = time;
   return checkpoint;
 }

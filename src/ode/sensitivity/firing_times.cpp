@@ -8,8 +8,8 @@ FiringTimes::FiringTimes(const Event& event, const CheckpointReplay& replay)
     : event_(event),
       span_(replay.span),
       schedule_(event, *replay.recording.segments.front().start.compiled_mode, replay.parameters, replay.span),
-      jacobian_(replay.linearizer.slopes({&event.times, 0}, [&] { return event.times; })),
-      values_(evaluate_uniform(jacobian_.kernel, replay.parameters)) {
+      jacobian_(replay.linearizer.jacobian_kernel({&event.times, 0}, [&] { return event.times; })),
+      values_(evaluate_run_constants(jacobian_.kernel, replay.parameters)) {
   if (event.trigger != Event::Trigger::at) return;
   for (std::size_t row = 0; row < event.times.size(); ++row) listed_.emplace(schedule_.values()[row], row);
 }

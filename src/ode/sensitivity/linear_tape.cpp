@@ -45,7 +45,7 @@ class LinearTapeBuilder {
     for (std::size_t k = 0; k < functionals_.size(); ++k) locate(k);
     std::ranges::sort(points_);
     next_point_ = points_.begin();
-    const SparseJacobianKernel& initial = code_.slopes({&code_, 0}, [&] {
+    const SparseJacobianKernel& initial = code_.jacobian_kernel({&code_, 0}, [&] {
       Exprs values;
       for (const System::State& state : code_.system.states) values.push_back(state.initial);
       return values;
@@ -69,25 +69,25 @@ class LinearTapeBuilder {
   const std::vector<double>& evaluate(const SparseJacobianKernel& jacobian, const Checkpoint& checkpoint) {
     values_.resize(jacobian.kernel.program().stores.size());
     evaluators_.try_emplace(&jacobian, jacobian.kernel, replay_.parameters)
-        .first->second(&checkpoint.time, checkpoint.state.data(), checkpoint.pieces.data(), values_.data());
+        .first->second(&checkpoint.time, checkpoint.state.data(), checkpoint.branches.data(), values_.data());
     return values_;
   }
 
   std::vector<double> rhs_at(const Checkpoint& checkpoint) {
     std::vector<double> rates(checkpoint.state.size());
     if (rates.empty()) return rates;
-    evaluators_.try_emplace(checkpoint.compiled_mode, checkpoint.compiled_mode->flow().kernel(), replay_.parameters)
-        .first->second(&checkpoint.time, checkpoint.state.data(), checkpoint.pieces.data(), rates.data());
+    evaluators_.try_emplace(checkpoint.compiled_mode, checkpoint.compiled_mode->rhs().kernel(), replay_.parameters)
+        .first->second(&checkpoint.time, checkpoint.state.data(), checkpoint.branches.data(), rates.data());
     return rates;
   }
 
   const SparseJacobianKernel& jacobian_of(Expr subject, const CompiledMode* compiled_mode, Role role) const {
-    return code_.slopes({compiled_mode, std::size_t{role_count} * subject.id() + role}, [&] {
+    return code_.jacobian_kernel({compiled_mode, std::size_t{role_count} * subject.id() + role}, [&] {
       Exprs seen = compiled_mode != nullptr ? compiled_mode->values({&subject, 1}) : Exprs{subject};
       if (compiled_mode != nullptr && role != free_subject) seen = {frozen_as_in(*compiled_mode, seen.front())};
       const Expr one = literal(1, subject);
       if (role != subject_rate || compiled_mode == nullptr) return seen;
-      const Exprs rate = rates_of(seen, {std::span(&one, 1), compiled_mode->flow().derivatives()});
+      const Exprs rate = rates_of(seen, {std::span(&one, 1), compiled_mode->rhs().derivatives()});
       if (std::ranges::count(tape_of(rate.front()).nodes, Op::stop_gradient, &Node::op) > 0)
         throw NotDifferentiable("the time of an extreme needs second derivatives, which this model does not have");
       return rate;
@@ -163,7 +163,7 @@ class LinearTapeBuilder {
   void read(std::size_t k, const Checkpoint& checkpoint, bool at_instant) {
     const OutputFunctional& functional = functionals_[k];
     const bool is_time = functional.kind == Kind::instant_time || functional.kind == Kind::extreme_time;
-    if (is_time && at_instant) return tape_.links.push_back({tape_.output(k), time_, 1});
+    if (is_time && at_instant) return tape_.updates.push_back({tape_.output(k), time_, 1});
     Role role = functional.kind == Kind::extreme ? frozen_subject : free_subject;
     if (is_time) role = subject_rate;
     const SparseJacobianKernel& jacobian = jacobian_of(functional.subject, checkpoint.compiled_mode, role);
@@ -186,8 +186,8 @@ class LinearTapeBuilder {
   /// The gradient of the time of a zero crossing: -(g_x, g_p) / (g_t + g_x f).
   TimeGradient shift_of(const Checkpoint& checkpoint, std::size_t crossed, const std::vector<double>& rhs) {
     const SparseJacobianKernel& jacobian =
-        code_.slopes({checkpoint.compiled_mode, role_count * crossed + switch_argument},
-                     [&] { return Exprs{checkpoint.compiled_mode->switches()[crossed].argument}; });
+        code_.jacobian_kernel({checkpoint.compiled_mode, role_count * crossed + switch_argument},
+                              [&] { return Exprs{checkpoint.compiled_mode->switches()[crossed].argument}; });
     const std::vector<double>& values = evaluate(jacobian, checkpoint);
     const double rate = rate_along(rhs, jacobian, values);
     TimeGradient shift;
@@ -234,7 +234,7 @@ class LinearTapeBuilder {
     if (rests_on_states(shift)) {
       const std::uint32_t kept = scratch_++;
       tape_.size = std::max(tape_.size, scratch_);
-      for (const auto& [slot, factor] : shift) tape_.links.push_back({kept, slot, factor});
+      for (const auto& [slot, factor] : shift) tape_.updates.push_back({kept, slot, factor});
       shift = {{kept, 1}};
     }
     action_shifts_[trigger.serial] = std::move(shift);
@@ -289,7 +289,7 @@ class LinearTapeBuilder {
     if (checkpoint.time == replay_.span.stop) return true;
     // The first event of a run may be recorded without its mode vector, and then the right-hand side before it is not
     // known.
-    if (checkpoint.pieces.size() < checkpoint.compiled_mode->switches().size()) return true;
+    if (checkpoint.branches.size() < checkpoint.compiled_mode->switches().size()) return true;
     for (auto point = next_point_; point != points_.end() && point->segment == s && point->elapsed == 0; ++point) {
       if (s == 0 || functionals_[point->functional].is_at_edge) return true;
     }
@@ -306,7 +306,7 @@ class LinearTapeBuilder {
 
   void move_with_instant(const std::vector<double>& rhs, double sense) {
     for (std::uint32_t i = 0; i < rhs.size(); ++i) {
-      if (rhs[i] != 0) tape_.links.push_back({i, time_, sense * rhs[i]});
+      if (rhs[i] != 0) tape_.updates.push_back({i, time_, sense * rhs[i]});
     }
   }
 
@@ -340,7 +340,7 @@ class LinearTapeBuilder {
     if (moves) {
       for (const std::size_t crossed : instant.crossed) shifts.push_back(shift_of(instant.before, crossed, before));
       shift = agreed_shift(shifts);
-      for (const auto& [slot, factor] : shift) tape_.links.push_back({time_, slot, factor});
+      for (const auto& [slot, factor] : shift) tape_.updates.push_back({time_, slot, factor});
       note_time_scale(s, shift);
       move_with_instant(before, 1);
     }
@@ -351,22 +351,22 @@ class LinearTapeBuilder {
       read(next_point_->functional, segments_[s].start, true);
     if (!moves || is_last) return;
     move_with_instant(after, -1);
-    tape_.links.push_back({time_, time_, 0});
+    tape_.updates.push_back({time_, time_, 0});
   }
 
   void pass_jump(const RecordedInstant::Jump& jump) {
     const Reset& reset = *jump.reset;
     const CompiledMode* compiled_mode = jump.before.compiled_mode;
-    const SparseJacobianKernel& jacobian = code_.slopes({&reset, reinterpret_cast<std::uintptr_t>(compiled_mode)},
-                                                        [&] { return compiled_mode->new_values(reset); });
+    const SparseJacobianKernel& jacobian = code_.jacobian_kernel(
+        {&reset, reinterpret_cast<std::uintptr_t>(compiled_mode)}, [&] { return compiled_mode->new_values(reset); });
     const std::vector<double>& values = evaluate(jacobian, jump.before);
     const auto count = static_cast<std::uint32_t>(reset.states.size());
     tape_.size = std::max(tape_.size, scratch_ + count);
     for (std::uint32_t k = 0; k < count; ++k) tape_.add_row(scratch_ + k, jacobian, k, values);
     for (std::uint32_t k = 0; k < count; ++k) {
       const std::uint32_t state = reset.states[k];
-      tape_.links.insert(tape_.links.end(),
-                         {{state, state, 0}, {state, scratch_ + k, 1}, {scratch_ + k, scratch_ + k, 0}});
+      tape_.updates.insert(tape_.updates.end(),
+                           {{state, state, 0}, {state, scratch_ + k, 1}, {scratch_ + k, scratch_ + k, 0}});
     }
   }
 
@@ -374,7 +374,7 @@ class LinearTapeBuilder {
     for (const std::size_t k : of_firings_) {
       const std::uint32_t output = tape_.output(k);
       if (functionals_[k].event == event)
-        tape_.links.insert(tape_.links.end(), {{output, output, 0}, {output, time_, 1}});
+        tape_.updates.insert(tape_.updates.end(), {{output, output, 0}, {output, time_, 1}});
     }
     std::erase_if(of_firings_, [&](std::size_t k) {
       return functionals_[k].event == event && functionals_[k].kind == Kind::first_firing;
@@ -385,7 +385,7 @@ class LinearTapeBuilder {
     double time = segments_[s].start.time;
     const auto go_to = [&](double end) {
       if (replay_.span.before(time, end))
-        tape_.intervals.push_back({tape_.links.size(), s, std::exchange(time, end), end});
+        tape_.intervals.push_back({tape_.updates.size(), s, std::exchange(time, end), end});
     };
     for (; is_next(s, EvaluationPoint::Part::along); ++next_point_) {
       go_to(functionals_[next_point_->functional].time);
@@ -414,7 +414,7 @@ Expr freeze(const CompiledMode& compiled_mode, Expr expression, bool& is_complet
   const auto branch_of = [&](const SwitchUse& use) {
     const std::optional<std::size_t> known = compiled_mode.switches().find(use.identity);
     is_complete = is_complete && known.has_value();
-    return known ? expression.graph().variable(mode_bank, *known) : Expr{};
+    return known ? expression.graph().variable(mode_buffer, *known) : Expr{};
   };
   return with_frozen_branches({&expression, 1}, branch_of).front();
 }
@@ -433,7 +433,7 @@ void LinearTape::add_row(std::uint32_t to, const SparseJacobianKernel& jacobian,
                          const std::vector<double>& values, double factor) {
   const std::size_t first_partial = jacobian.row_starts.size() - 1;
   for (std::size_t e = jacobian.row_starts[k]; e < jacobian.row_starts[k + 1]; ++e) {
-    if (values[first_partial + e] != 0) links.push_back({to, jacobian.slots[e], factor * values[first_partial + e]});
+    if (values[first_partial + e] != 0) updates.push_back({to, jacobian.slots[e], factor * values[first_partial + e]});
   }
 }
 

@@ -67,7 +67,7 @@ struct ElementaryUpdate {
   double factor;
 };
 
-/// A time interval over which the variational equations are integrated, after the first `after_updates` of `links`.
+/// A time interval over which the variational equations are integrated, after the first `after_updates` of `updates`.
 struct ContinuousSegment {
   std::size_t after_updates;
   std::size_t segment;
@@ -81,7 +81,7 @@ struct ContinuousSegment {
 /// Between events z holds s. During an event it holds dtau and the total derivative s + f dtau.
 struct LinearTape {
   /// Throws `NotDifferentiable`. The outputs are the functionals, and then `more` for the caller to define by appending
-  /// to `links`.
+  /// to `updates`.
   LinearTape(CheckpointReplay& replay, const std::vector<OutputFunctional>& functionals, std::size_t more);
 
   /// Adds row k of `jacobian` to a slot. `values` is what its kernel gave.
@@ -91,7 +91,7 @@ struct LinearTape {
 
   std::uint32_t first_output;
   std::uint32_t size;
-  std::vector<ElementaryUpdate> links;
+  std::vector<ElementaryUpdate> updates;
   std::vector<ContinuousSegment> intervals;
   /// For each parameter, whether it would separate simultaneous events. Its derivatives then do not exist.
   std::vector<bool> parts_instant;

@@ -9,21 +9,23 @@
 namespace simrun::ode::sensitivity {
 namespace {
 
-Exprs variables(Graph& graph, std::uint32_t bank, std::size_t first, std::size_t count) {
+Exprs variables(Graph& graph, std::uint32_t buffer, std::size_t first, std::size_t count) {
   Exprs all;
   all.reserve(count);
-  for (std::size_t i = 0; i < count; ++i) all.push_back(graph.variable(bank, first + i));
+  for (std::size_t i = 0; i < count; ++i) all.push_back(graph.variable(buffer, first + i));
   return all;
 }
 
 /// `Interpolant::at`, for each state of a step that is in the mode bank.
 Exprs states_at(Expr u, std::size_t first, std::size_t n, std::size_t dense) {
-  const Exprs shape = variables(u.graph(), mode_bank, first, (2 + dense) * n);
+  const Exprs dense_output = variables(u.graph(), mode_buffer, first, (2 + dense) * n);
   Exprs states;
   for (std::size_t i = 0; i < n; ++i) {
-    Expr bend = literal(0, u);
-    for (std::size_t k = dense; k-- > 0;) bend = multiply_add(k % 2 == 0 ? u : 1 - u, bend, shape[(2 + k) * n + i]);
-    states.push_back(multiply_add(u, multiply_add(1 - u, bend, shape[n + i] - shape[i]), shape[i]));
+    Expr coefficient_sum = literal(0, u);
+    for (std::size_t k = dense; k-- > 0;)
+      coefficient_sum = multiply_add(k % 2 == 0 ? u : 1 - u, coefficient_sum, dense_output[(2 + k) * n + i]);
+    states.push_back(
+        multiply_add(u, multiply_add(1 - u, coefficient_sum, dense_output[n + i] - dense_output[i]), dense_output[i]));
   }
   return states;
 }
@@ -53,11 +55,11 @@ std::optional<std::uint32_t> Linearizer::parameter_of(const Node& leaf) const {
   return found != parameters_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-SparseJacobianKernel Linearizer::differentiate(const Exprs& roots, std::uint32_t first_of_time_bank) const {
+SparseJacobianKernel Linearizer::differentiate(const Exprs& roots, std::uint32_t first_of_time_buffer) const {
   const auto slot_of = [&](const Node& leaf) -> std::optional<std::uint32_t> {
     if (const auto j = parameter_of(leaf)) return slots.parameter(*j);
-    if (leaf.op != Op::variable || leaf.address().bank == mode_bank) return std::nullopt;
-    return leaf.address().index + (leaf.address().bank == time_bank ? first_of_time_bank : 0);
+    if (leaf.op != Op::variable || leaf.address().buffer == mode_buffer) return std::nullopt;
+    return leaf.address().index + (leaf.address().buffer == time_buffer ? first_of_time_buffer : 0);
   };
   Exprs outputs = roots;
   std::vector<std::uint32_t> row_starts{0};
@@ -76,13 +78,13 @@ SparseJacobianKernel Linearizer::differentiate(const Exprs& roots, std::uint32_t
 
 Exprs Linearizer::step_of(const CompiledMode* compiled_mode, Expr length) const {
   if (compiled_mode == nullptr) return next_values(system);
-  if (motion.kind == TransitionKind::Kind::flow) return compiled_mode->flow().derivatives();
+  if (motion.kind == TransitionKind::Kind::flow) return compiled_mode->rhs().derivatives();
   const std::size_t n = slots.state_count;
   Exprs next(n);
   const ButcherTableau& tableau = *motion.tableau;
-  const Exprs x = variables(*system.graph, state_bank, 0, n);
+  const Exprs x = variables(*system.graph, state_buffer, 0, n);
   Exprs stage_derivatives(n * tableau.stages);
-  RhsTracer rhs(compiled_mode->flow());
+  RhsTracer rhs(compiled_mode->rhs());
   take_stages(tableau, 0, tableau.stages, rhs, n, system.time(), length, x.data(), stage_derivatives.data(),
               next.data());
   combine(n, x.data(), length, tableau.a[tableau.stages - 1], stage_derivatives.data(), next.data());
@@ -92,11 +94,13 @@ Exprs Linearizer::step_of(const CompiledMode* compiled_mode, Expr length) const 
 /// The unknowns are in the output bank, which the equations do not use.
 Exprs Linearizer::linearized(const Exprs& roots, AdMode ad_mode, std::size_t direction) const {
   Graph& graph = *system.graph;
-  const Exprs unknowns = variables(graph, output_bank, 0, slots.state_count);
-  const auto is_state = [](const Node& leaf) { return leaf.op == Op::variable && leaf.address().bank == state_bank; };
+  const Exprs unknowns = variables(graph, output_buffer, 0, slots.state_count);
+  const auto is_state = [](const Node& leaf) {
+    return leaf.op == Op::variable && leaf.address().buffer == state_buffer;
+  };
   if (ad_mode == AdMode::forward) {
     return push_forward(roots, [&](Expr leaf) {
-      if (const auto j = parameter_of(leaf.node())) return graph.variable(mode_bank, direction + *j);
+      if (const auto j = parameter_of(leaf.node())) return graph.variable(mode_buffer, direction + *j);
       return is_state(leaf.node()) ? unknowns[leaf.node().address().index] : graph.constant(0);
     });
   }
@@ -115,10 +119,10 @@ VariationalSystem Linearizer::make_variational_system(const CompiledMode* compil
   const std::size_t n = slots.state_count;
   VariationalSystem made{.header = compiled_mode != nullptr ? compiled_mode->switches().size() : 0,
                          .system = {system.graph}};
-  made.shape = made.header + VariationalSystem::header_size;
-  made.direction = made.shape + (2 + dense) * n;
-  made.mode_bank_size = made.direction + slots.parameter_count;
-  const Exprs header = variables(graph, mode_bank, made.header, VariationalSystem::header_size);
+  made.dense_output = made.header + VariationalSystem::header_size;
+  made.direction = made.dense_output + (2 + dense) * n;
+  made.mode_buffer_size = made.direction + slots.parameter_count;
+  const Exprs header = variables(graph, mode_buffer, made.header, VariationalSystem::header_size);
   const bool is_continuous = motion.kind == TransitionKind::Kind::flow;
 
   const Tape tape =
@@ -127,10 +131,10 @@ VariationalSystem Linearizer::make_variational_system(const CompiledMode* compil
                                               header[VariationalSystem::first_fraction])
                                : graph.constant(0);
   const Expr t = multiply_add(u, header[VariationalSystem::length], header[VariationalSystem::start_time]);
-  const Exprs x = states_at(u, made.shape, n, dense);
-  Exprs rates = substitute(tape, {std::span(&t, 1), x, std::span<const Expr>(), variables(graph, state_bank, 0, n)});
+  const Exprs x = states_at(u, made.dense_output, n, dense);
+  Exprs rates = substitute(tape, {std::span(&t, 1), x, std::span<const Expr>(), variables(graph, state_buffer, 0, n)});
   if (!is_continuous) {
-    for (std::size_t i = n; i < rates.size(); ++i) rates[i] += graph.variable(state_bank, i);
+    for (std::size_t i = n; i < rates.size(); ++i) rates[i] += graph.variable(state_buffer, i);
     made.map.emplace(in_order(rates));
     return made;
   }
@@ -138,7 +142,7 @@ VariationalSystem Linearizer::make_variational_system(const CompiledMode* compil
     rate = motion.direction * rate;
     made.system.states.push_back({"", graph.constant(0), rate});
   }
-  made.flow = std::make_unique<Rhs>(graph, std::move(rates));
+  made.rhs = std::make_unique<Rhs>(graph, std::move(rates));
   return made;
 }
 

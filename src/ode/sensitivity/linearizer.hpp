@@ -37,17 +37,17 @@ enum class AdMode : std::uint8_t { forward, adjoint };
 /// The variational or adjoint equations over one recorded step: an ODE, or in discrete time a linear map.
 ///
 /// The unknowns are s in forward mode, and lambda then mu in adjoint mode (see linear_tape.hpp). The recorded step is
-/// passed in `mode_bank`, after the mode's own branch indices.
+/// passed in `mode_buffer`, after the mode's own branch indices.
 struct VariationalSystem {
   /// The fraction of the step at time 0 and its rate, then the step's own start and length.
   enum Header : std::uint8_t { first_fraction, fraction_rate, start_time, length, header_size };
 
   std::size_t header = 0;
-  std::size_t shape = 0;      ///< the states at both ends, then the dense-output coefficients
-  std::size_t direction = 0;  ///< going forward, the change of each parameter
-  std::size_t mode_bank_size = 0;
+  std::size_t dense_output = 0;  ///< the states at both ends, then the dense-output coefficients
+  std::size_t direction = 0;     ///< going forward, the change of each parameter
+  std::size_t mode_buffer_size = 0;
   System system;
-  std::unique_ptr<Rhs> flow{};
+  std::unique_ptr<Rhs> rhs{};
   std::optional<Kernel> map{};
 };
 
@@ -71,11 +71,11 @@ class Linearizer {
   Linearizer(const System& of, TransitionKind how, const std::vector<Exprs>& handles);
 
   /// `make` gives the expressions, and is called once for each key. Variables of the time bank get the slots from
-  /// `first_of_time_bank` on, or that of the time.
+  /// `first_of_time_buffer` on, or that of the time.
   template <class Make>
-  const SparseJacobianKernel& slopes(CodeCache::Key key, const Make& make,
-                                     std::optional<std::uint32_t> first_of_time_bank = {}) const {
-    return cache_.get(key, [&] { return differentiate(make(), first_of_time_bank.value_or(slots.time())); });
+  const SparseJacobianKernel& jacobian_kernel(CodeCache::Key key, const Make& make,
+                                              std::optional<std::uint32_t> first_of_time_buffer = {}) const {
+    return cache_.get(key, [&] { return differentiate(make(), first_of_time_buffer.value_or(slots.time())); });
   }
   const VariationalSystem& variational_system(const CompiledMode* compiled_mode, AdMode ad_mode,
                                               std::size_t dense) const;
@@ -90,7 +90,7 @@ class Linearizer {
  private:
   /// Which parameter a leaf is, if it is one of those that move.
   std::optional<std::uint32_t> parameter_of(const Node& leaf) const;
-  SparseJacobianKernel differentiate(const Exprs& roots, std::uint32_t first_of_time_bank) const;
+  SparseJacobianKernel differentiate(const Exprs& roots, std::uint32_t first_of_time_buffer) const;
   Exprs step_of(const CompiledMode* compiled_mode, Expr length) const;
   Exprs linearized(const Exprs& roots, AdMode ad_mode, std::size_t direction) const;
   VariationalSystem make_variational_system(const CompiledMode* compiled_mode, AdMode ad_mode, std::size_t dense) const;

@@ -13,23 +13,23 @@ constexpr std::size_t step_overhead = 6;
 
 }  // namespace
 
-RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, bool is_discrete, bool has_shapes,
+RecordedTrajectory::RecordedTrajectory(const System& system, TimeSpan span, bool is_discrete, bool has_interpolants,
                                        std::size_t budget)
     : scales(system.states.size()),
       system_(system),
       span_(span),
       is_discrete_(is_discrete),
-      has_shapes_(has_shapes),
+      has_interpolants_(has_interpolants),
       budget_(budget) {}
 
 Checkpoint RecordedTrajectory::checkpoint_of(const StateView& snapshot) {
   Checkpoint checkpoint{is_discrete_ ? nullptr : dynamic_cast<const CompiledMode*>(snapshot.view),
                         snapshot.time,
                         {snapshot.state, snapshot.state + scales.size()}};
-  if (checkpoint.compiled_mode != nullptr && snapshot.pieces != nullptr)
-    checkpoint.pieces.assign(snapshot.pieces, snapshot.pieces + checkpoint.compiled_mode->switches().size());
+  if (checkpoint.compiled_mode != nullptr && snapshot.branches != nullptr)
+    checkpoint.branches.assign(snapshot.branches, snapshot.branches + checkpoint.compiled_mode->switches().size());
   for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(checkpoint.state[i]));
-  skeleton_ += checkpoint.state.size() + checkpoint.pieces.size() + checkpoint_overhead;
+  skeleton_ += checkpoint.state.size() + checkpoint.branches.size() + checkpoint_overhead;
   if (skeleton_ > max_skeleton) obstacle = "the run has too many events and switches to keep in memory";
   return checkpoint;
 }
@@ -47,24 +47,24 @@ void RecordedTrajectory::begin_segment(const StateView& first, double step, bool
 
 void RecordedTrajectory::add_span(const StepSegment& span) {
   if (!obstacle.empty()) return;
-  Interpolant shape = has_shapes_ ? span.source->interpolant() : span.source->last_step();
-  if (!has_shapes_) shape.dense_count = 0;
-  if (shape.start_remainder != 0 || shape.end_remainder != 0)
+  Interpolant interpolant = has_interpolants_ ? span.source->interpolant() : span.source->last_step();
+  if (!has_interpolants_) interpolant.dense_count = 0;
+  if (interpolant.start_remainder != 0 || interpolant.end_remainder != 0)
     obstacle = "a transient is too fast for its times to be told apart";
   // What follows an instant within a rounding belongs to it.
   const bool follows_instant = open_ || segments.empty();
   if (follows_instant && (same_instant(span.first.time, span.end_time) || span.to - span.from < 1e-12)) return;
 
-  const std::size_t size = (2 + shape.dense_count) * shape.size + step_overhead;
+  const std::size_t size = (2 + interpolant.dense_count) * interpolant.size + step_overhead;
   const bool fits = kept_ + size <= budget_;
   if (follows_instant || (!fits && segments.back().is_kept) || in_segment_ + size > budget_)
-    begin_segment(span.first, std::abs(shape.length()), fits);
+    begin_segment(span.first, std::abs(interpolant.length()), fits);
   SmoothSegment& segment = segments.back();
-  if (segment.is_kept) segment.steps.add(shape, span.first.time, span.end_time);
+  if (segment.is_kept) segment.steps.add(interpolant, span.first.time, span.end_time);
   segment.end_time = span.end_time;
   kept_ += size;
   in_segment_ += size;
-  max_dense_count = std::max(max_dense_count, shape.dense_count);
+  max_dense_count = std::max(max_dense_count, interpolant.dense_count);
   for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = std::max(scales[i], std::abs(span.first.state[i]));
 }
 
@@ -81,7 +81,7 @@ void RecordedTrajectory::add_instant(const StateView& before, const std::vector<
 void RecordedTrajectory::add_trigger(const DelayedTrigger& trigger) {
   if (!obstacle.empty()) return;
   Checkpoint checkpoint = checkpoint_of(trigger.at);
-  checkpoint.pieces.assign(trigger.inputs.begin(), trigger.inputs.end());
+  checkpoint.branches.assign(trigger.inputs.begin(), trigger.inputs.end());
   RecordedInstant& instant = open_instant(trigger.at);
   instant.triggers.push_back({trigger.event, trigger.serial, instant.jumps.size(), std::move(checkpoint)});
 }
@@ -89,7 +89,7 @@ void RecordedTrajectory::add_trigger(const DelayedTrigger& trigger) {
 void RecordedTrajectory::add_reset(const Reset& reset, const StateView& before, std::span<const double> inputs) {
   if (!obstacle.empty()) return;
   Checkpoint checkpoint = checkpoint_of(before);
-  checkpoint.pieces.assign(inputs.begin(), inputs.end());
+  checkpoint.branches.assign(inputs.begin(), inputs.end());
   open_instant(before).jumps.push_back({&reset, std::move(checkpoint)});
 }
 

@@ -22,14 +22,14 @@ struct Checkpoint {
   const CompiledMode* compiled_mode = nullptr;  ///< null in discrete time
   double time = 0;
   std::vector<double> state{};
-  std::vector<double> pieces{};
+  std::vector<double> branches{};
 };
 
 /// The zero crossings, resets and events at one time.
 struct RecordedInstant {
   struct Jump {
     const Reset* reset;
-    Checkpoint before;  ///< its `pieces` hold the row and the random draws
+    Checkpoint before;  ///< its `branches` hold the row and the random draws
   };
 
   /// Of an event that has an `after`.
@@ -37,7 +37,7 @@ struct RecordedInstant {
     std::size_t event;
     std::uint64_t serial;
     std::size_t jumps_before;
-    Checkpoint at;  ///< its `pieces` hold the row
+    Checkpoint at;  ///< its `branches` hold the row
   };
 
   Checkpoint before;
@@ -62,8 +62,8 @@ struct SmoothSegment {
 /// A run as derivatives need it, in bounded memory. The last segment has no length, and opens with the last instant.
 class RecordedTrajectory {
  public:
-  /// `budget` is how many numbers of the steps may be kept. Without `has_shapes`, only their ends are.
-  RecordedTrajectory(const System& system, TimeSpan span, bool is_discrete, bool has_shapes, std::size_t budget);
+  /// `budget` is how many numbers of the steps may be kept. Without `has_interpolants`, only their ends are.
+  RecordedTrajectory(const System& system, TimeSpan span, bool is_discrete, bool has_interpolants, std::size_t budget);
 
   /// These throw nothing: the reason why the run cannot be differentiated is left in `obstacle`.
   void add_span(const StepSegment& span);
@@ -86,7 +86,7 @@ class RecordedTrajectory {
   const System& system_;
   TimeSpan span_;
   bool is_discrete_;
-  bool has_shapes_;
+  bool has_interpolants_;
   std::size_t budget_;
   std::size_t kept_ = 0;
   std::size_t in_segment_ = 0;

@@ -24,7 +24,7 @@ class VariationalIntegrator {
   void advance(const ContinuousSegment& interval, std::vector<double>& unknowns) {
     const Checkpoint& start = replay_.recording.segments[interval.segment].start;
     ModeStepper& mode_stepper = stepper_for(start.compiled_mode);
-    std::ranges::copy(start.pieces, mode_stepper.pieces.begin());
+    std::ranges::copy(start.branches, mode_stepper.branches.begin());
     const DenseOutput& steps = replay_.steps_of(interval.segment);
     const TimeSpan& span = replay_.span;
     const std::size_t first = steps.find(interval.from, span);
@@ -43,7 +43,7 @@ class VariationalIntegrator {
  private:
   struct ModeStepper {
     const VariationalSystem* code = nullptr;
-    std::vector<double> pieces;
+    std::vector<double> branches;
     std::unique_ptr<Stepper> stepper;
     std::optional<Evaluator> map;
   };
@@ -54,32 +54,32 @@ class VariationalIntegrator {
     const VariationalSystem& code =
         replay_.linearizer.variational_system(compiled_mode, ad_mode_, replay_.recording.max_dense_count);
     mode_stepper.code = &code;
-    mode_stepper.pieces.resize(code.mode_bank_size);
-    if (ad_mode_ == AdMode::forward) mode_stepper.pieces[code.direction + parameter_] = 1;
+    mode_stepper.branches.resize(code.mode_buffer_size);
+    if (ad_mode_ == AdMode::forward) mode_stepper.branches[code.direction + parameter_] = 1;
     if (code.map) {
       mode_stepper.map.emplace(*code.map, replay_.parameters);
     } else {
       mode_stepper.stepper = settings_.method->make(
-          {code.system, *code.flow, replay_.parameters, mode_stepper.pieces.data(), settings_, {0, infinity}, stats_});
+          {code.system, *code.rhs, replay_.parameters, mode_stepper.branches.data(), settings_, {0, infinity}, stats_});
     }
     return mode_stepper;
   }
 
-  void load(ModeStepper& mode_stepper, const Interpolant& shape, double edge) const {
+  void load(ModeStepper& mode_stepper, const Interpolant& interpolant, double edge) const {
     const VariationalSystem& code = *mode_stepper.code;
-    double* const header = &mode_stepper.pieces[code.header];
-    header[VariationalSystem::first_fraction] = shape.fraction_at(edge);
-    header[VariationalSystem::fraction_rate] = (ad_mode_ == AdMode::forward ? 1 : -1) / std::abs(shape.length());
-    header[VariationalSystem::start_time] = shape.start_time;
-    header[VariationalSystem::length] = shape.length();
-    double* const end =
-        std::copy_n(shape.start, (2 + shape.dense_count) * shape.size, &mode_stepper.pieces[code.shape]);
-    std::fill(end, &mode_stepper.pieces[code.direction], 0);
+    double* const header = &mode_stepper.branches[code.header];
+    header[VariationalSystem::first_fraction] = interpolant.fraction_at(edge);
+    header[VariationalSystem::fraction_rate] = (ad_mode_ == AdMode::forward ? 1 : -1) / std::abs(interpolant.length());
+    header[VariationalSystem::start_time] = interpolant.start_time;
+    header[VariationalSystem::length] = interpolant.length();
+    double* const end = std::copy_n(interpolant.start, (2 + interpolant.dense_count) * interpolant.size,
+                                    &mode_stepper.branches[code.dense_output]);
+    std::fill(end, &mode_stepper.branches[code.direction], 0);
   }
 
   void assign(ModeStepper& mode_stepper, std::vector<double>& unknowns) {
     next_.resize(unknowns.size());
-    if (mode_stepper.map) (*mode_stepper.map)(nullptr, unknowns.data(), mode_stepper.pieces.data(), next_.data());
+    if (mode_stepper.map) (*mode_stepper.map)(nullptr, unknowns.data(), mode_stepper.branches.data(), next_.data());
     unknowns.swap(next_);
   }
 
@@ -141,13 +141,13 @@ std::vector<double> SensitivitySolver::forward(std::size_t parameter) {
   z[slots.parameter(parameter)] = 1;
   std::vector<double> unknowns;
   auto interval = tape_.intervals.begin();
-  for (std::size_t k = 0; k <= tape_.links.size(); ++k) {
+  for (std::size_t k = 0; k <= tape_.updates.size(); ++k) {
     for (; slots.state_count > 0 && interval != tape_.intervals.end() && interval->after_updates == k; ++interval) {
       unknowns.assign(z.begin(), z.begin() + slots.state_count);
       integrator.advance(*interval, unknowns);
       std::ranges::copy(unknowns, z.begin());
     }
-    if (k < tape_.links.size()) follow(tape_.links[k].to, tape_.links[k].from, tape_.links[k].factor, z);
+    if (k < tape_.updates.size()) follow(tape_.updates[k].to, tape_.updates[k].from, tape_.updates[k].factor, z);
   }
   return {z.begin() + tape_.first_output, z.end()};
 }
@@ -171,8 +171,8 @@ std::vector<double> SensitivitySolver::adjoint(std::size_t output, double value)
   std::optional<VariationalIntegrator> integrator;
   std::vector<double> unknowns;
   auto interval = tape_.intervals.rbegin();
-  for (std::size_t k = tape_.links.size() + 1; k-- > 0;) {
-    if (k < tape_.links.size()) follow(tape_.links[k].from, tape_.links[k].to, tape_.links[k].factor, z);
+  for (std::size_t k = tape_.updates.size() + 1; k-- > 0;) {
+    if (k < tape_.updates.size()) follow(tape_.updates[k].from, tape_.updates[k].to, tape_.updates[k].factor, z);
     for (; interval != tape_.intervals.rend() && interval->after_updates == k; ++interval) {
       if (std::ranges::all_of(by_state, [](double partial) { return partial == 0; })) continue;
       if (!all_finite(by_state.data(), by_state.size())) throw NotDifferentiable("a slope is infinite along the way");

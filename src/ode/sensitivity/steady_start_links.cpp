@@ -7,12 +7,12 @@ namespace simrun::ode::sensitivity {
 void link_steady_start(const CheckpointReplay& replay, LinearTape& tape) {
   const Linearizer& code = replay.linearizer;
   if (!code.system.steady_start) return;
-  const auto slopes = code.system.steady_start->slopes(replay.parameters, code.parameter_handles);
-  if (!slopes) throw NotDifferentiable("the steady state is singular, or a slope is infinite there");
-  for (std::size_t j = 0; j < slopes->size(); ++j) {
-    for (std::uint32_t i = 0; i < (*slopes)[j].size(); ++i) {
-      if (j == 0) tape.links.push_back({i, i, 0});
-      tape.links.push_back({i, code.slots.parameter(j), (*slopes)[j][i]});
+  const auto sensitivities = code.system.steady_start->sensitivities(replay.parameters, code.parameter_handles);
+  if (!sensitivities) throw NotDifferentiable("the steady state is singular, or a slope is infinite there");
+  for (std::size_t j = 0; j < sensitivities->size(); ++j) {
+    for (std::uint32_t i = 0; i < (*sensitivities)[j].size(); ++i) {
+      if (j == 0) tape.updates.push_back({i, i, 0});
+      tape.updates.push_back({i, code.slots.parameter(j), (*sensitivities)[j][i]});
     }
   }
 }

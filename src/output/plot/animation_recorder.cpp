@@ -52,8 +52,8 @@ void AnimationRecorder::add(std::span<const double> row) {
                         {group_ ? cell_text(*group_.column, key) : "", "", radius_ ? radius_(row) * x_.factor : 0}});
   }
   AnimationFrame& now = frames_.back();
-  now.places.resize(members_.size(), gap);
-  now.places[found->second] = {x_ ? x_(row) : 0, y_ ? y_(row) : 0};
+  now.positions.resize(members_.size(), gap);
+  now.positions[found->second] = {x_ ? x_(row) : 0, y_ ? y_(row) : 0};
   if (angle_) now.angle = angle_(row);
   if (!depth_) return;
   now.depths.resize(members_.size());
@@ -64,7 +64,7 @@ void AnimationRecorder::start_instant(double time) {
   const std::size_t count = frames_.size();
   if (count >= 2 && std::abs(frames_[count - 1].time - frames_[count - 2].time) < interval_) {
     frames_.back().time = time;
-    std::ranges::fill(frames_.back().places, gap);
+    std::ranges::fill(frames_.back().positions, gap);
     return;
   }
   if (count >= 8 * max_instants()) interval_ = thin_frames(frames_, 4 * max_instants());
@@ -94,7 +94,7 @@ void AnimationRecorder::draw(Chart& chart, Palette& /*palette*/) {
   for (std::size_t k = 0; k < members_.size(); ++k) {
     const Member& member = members_[k];
     const std::string usual =
-        uses_ramp ? ramp_colour(ramp_level((member.tint - range.least) / range.width()))
+        uses_ramp ? ramp_colour(ramp_level((member.tint - range.min) / range.width()))
                   : series_colour(static_cast<std::size_t>(std::distance(tints.begin(), tints.find(member.tint))));
     chart.motion.bodies[k].colour = chosen_colour(colours_, member.key, usual);
   }
@@ -118,7 +118,7 @@ void AnimationRecorder::place_bodies(Chart& chart) {
   Animation& motion = chart.motion;
   motion.instants = std::move(frames_);
   for (AnimationFrame& instant : motion.instants) {
-    instant.places.resize(members_.size(), gap);
+    instant.positions.resize(members_.size(), gap);
     if (depth_) instant.depths.resize(members_.size());
   }
   for (const Member& member : members_) motion.bodies.push_back(member.body);
@@ -136,7 +136,7 @@ void AnimationRecorder::place_bodies(Chart& chart) {
 }
 
 std::vector<std::size_t> drawing_order(const AnimationFrame& frame) {
-  std::vector<std::size_t> order(frame.places.size());
+  std::vector<std::size_t> order(frame.positions.size());
   std::iota(order.begin(), order.end(), 0);
   if (!frame.depths.empty()) std::ranges::stable_sort(order, {}, [&](std::size_t k) { return frame.depths[k]; });
   return order;

@@ -116,7 +116,7 @@ class Histogram final : public Collector {
   void add(std::span<const double> row) override {
     const double value = bound_.x(row);
     const double weight = bound_.y ? bound_.y(row) : 1;
-    if (std::isnan(value) || !(weight > 0) || value < bound_.window.least || value > bound_.window.most) return;
+    if (std::isnan(value) || !(weight > 0) || value < bound_.window.min || value > bound_.window.max) return;
     range_.include(value);
     total_ += weight;
     are_whole_ = are_whole_ && value == std::floor(value);
@@ -129,7 +129,7 @@ class Histogram final : public Collector {
     if (chart.y.name.empty()) chart.y.name = "count";
     if (samples_.empty()) return;
     const double bins = std::clamp(2.5 * elementary().pow(total_, 1.0 / 3), 5.0, 60.0);
-    const double size = std::max(std::abs(range_.least), std::abs(range_.most));
+    const double size = std::max(std::abs(range_.min), std::abs(range_.max));
     const bool is_constant = !(range_.width() > 1e-12 * size);
     const double spread = is_constant ? std::max(size / 1e4, size == 0 ? 1 : 1e-300) : range_.width() / bins;
     // The edges are round in the unit that the axis will have.
@@ -139,7 +139,7 @@ class Histogram final : public Collector {
     const double width = round_step(std::max(factor * spread, are_whole_ ? 1.0 : 0.0)) / factor;
     // Whole numbers sit inside their bins, and not on an edge; a value that never varies is in the middle of its bin.
     const double usual_shift = are_whole_ ? 0.5 : 0;
-    const double shift = is_constant ? width / 2 - range_.least : usual_shift;
+    const double shift = is_constant ? width / 2 - range_.min : usual_shift;
     std::map<double, double> counts;
     for (const WeightedSample& sample : samples_)
       counts[std::floor((sample.value + shift) / width + 1e-9)] += sample.weight;

@@ -58,10 +58,10 @@ bool hides(const Item& upper, const Item& lower, const Chart& chart) {
 
 void include_motion(const Chart& chart, AxisExtent& x, AxisExtent& y) {
   for (const AnimationFrame& instant : chart.motion.instants) {
-    for (std::size_t k = 0; k < instant.places.size(); ++k) {
+    for (std::size_t k = 0; k < instant.positions.size(); ++k) {
       for (const double side : {-1, 1}) {
-        x.include(instant.places[k].x + side * chart.motion.bodies[k].radius, true);
-        y.include(instant.places[k].y + side * chart.motion.bodies[k].radius, true);
+        x.include(instant.positions[k].x + side * chart.motion.bodies[k].radius, true);
+        y.include(instant.positions[k].y + side * chart.motion.bodies[k].radius, true);
       }
     }
   }
@@ -79,20 +79,20 @@ void include_cells(const std::vector<double>& edges, AxisExtent& spread) {
 /// A range of no width, or of only rounding, becomes one round its value.
 void open_up(AxisRange& range) {
   if (range.is_empty()) range = {0, 1};
-  const double size = std::max(std::abs(range.least), std::abs(range.most));
+  const double size = std::max(std::abs(range.min), std::abs(range.max));
   if (range.width() > std::max(1e-12 * size, 1e-290)) return;
   const double half = size > 1e-290 ? size / 10 : 1;
-  range = {range.least - half, range.most + half};
+  range = {range.min - half, range.max + half};
 }
 
 void fit(Scale& scale, const AxisExtent& spread, const AxisRange& fixed) {
   AxisRange range = spread.all;
   const double margin = scale.categories.empty() ? 0.045 * range.width() : 0.3;
-  range.include(spread.loose.least - margin);
-  range.include(spread.loose.most + margin);
-  if (spread.has_base && spread.all.least == 0) range.least = 0;
-  if (!std::isnan(fixed.least)) range = {fixed.least, std::max(range.most, fixed.least)};
-  if (!std::isnan(fixed.most)) range = {std::min(range.least, fixed.most), fixed.most};
+  range.include(spread.loose.min - margin);
+  range.include(spread.loose.max + margin);
+  if (spread.has_base && spread.all.min == 0) range.min = 0;
+  if (!std::isnan(fixed.min)) range = {fixed.min, std::max(range.max, fixed.min)};
+  if (!std::isnan(fixed.max)) range = {std::min(range.min, fixed.max), fixed.max};
   open_up(range);
   static_cast<AxisRange&>(scale) = range;
   scale.is_whole = spread.is_whole && !scale.log && range.width() >= 1;
@@ -171,12 +171,12 @@ double choose_time_unit(Scale& scale) {
                                            {1e-4, 1e-3, "ms"},
                                            {1e-7, 1e-6, "µs"},
                                            {1e-10, 1e-9, "ns"}}};
-  const double size = std::max(std::abs(scale.least), std::abs(scale.most));
+  const double size = std::max(std::abs(scale.min), std::abs(scale.max));
   for (const Choice& choice : choices) {
     if (size < choice.from) continue;
     scale.unit = choice.name;
-    scale.least /= choice.seconds;
-    scale.most /= choice.seconds;
+    scale.min /= choice.seconds;
+    scale.max /= choice.seconds;
     scale.is_whole = scale.is_whole && choice.seconds == 1;
     return 1 / choice.seconds;
   }

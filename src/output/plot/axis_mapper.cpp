@@ -69,8 +69,8 @@ Scale AxisMapper::scale() const {
 }
 
 AxisRange AxisMapper::fixed_ends() const {
-  return {from_si(axis_.least.value_or(extent_ ? extent_->least : not_a_number)),
-          from_si(axis_.most.value_or(extent_ ? extent_->most : not_a_number))};
+  return {from_si(axis_.min.value_or(extent_ ? extent_->min : not_a_number)),
+          from_si(axis_.max.value_or(extent_ ? extent_->max : not_a_number))};
 }
 
 std::string AxisMapper::legend_name(const Column& column) const {

@@ -20,17 +20,17 @@ constexpr Point gap{not_a_number, not_a_number};
 inline bool is_gap(const Point& point) { return std::isnan(point.x) || std::isnan(point.y); }
 
 struct AxisRange {
-  double least = infinity;
-  double most = -infinity;
+  double min = infinity;
+  double max = -infinity;
 
   /// Ignores what is not finite.
   void include(double value) {
     if (!std::isfinite(value)) return;
-    least = std::min(least, value);
-    most = std::max(most, value);
+    min = std::min(min, value);
+    max = std::max(max, value);
   }
-  bool is_empty() const { return least > most; }
-  double width() const { return most - least; }
+  bool is_empty() const { return min > max; }
+  double width() const { return max - min; }
 };
 
 struct Scale : AxisRange {
@@ -117,8 +117,8 @@ struct AnimatedBody {
 };
 
 struct AnimationFrame {
-  double time = 0;  ///< in SI
-  Points places;    ///< one for each body; a gap where it is absent
+  double time = 0;   ///< in SI
+  Points positions;  ///< one for each body; a gap where it is absent
   double angle = 0;
   std::vector<float> depths{};  ///< of each body, toward the viewer; empty in a flat scene
 };
@@ -156,7 +156,7 @@ void for_each_point(AnyChart& chart, const Visit& visit) {
     for (auto& point : item.points) visit(point);
   }
   for (auto& instant : chart.motion.instants) {
-    for (auto& point : instant.places) visit(point);
+    for (auto& point : instant.positions) visit(point);
   }
 }
 

@@ -59,7 +59,7 @@ std::string missing_column(const Layer& layer, const Columns& columns) {
 }
 
 bool is_series(const Layer& layer) {
-  return layer.ink == ColourRole::series && layer.mark != Mark::rules && layer.source != source::events;
+  return layer.colour_role == ColourRole::series && layer.mark != Mark::rules && layer.source != source::events;
 }
 
 bool is_empty(const Chart& chart) {
@@ -134,7 +134,8 @@ std::vector<Collector*> ChartBuilder::attach(const std::string& source, const Co
     if (figure_.layers[i].source == source && !figure_.layers[i].compute) takers.push_back(bind(i, columns));
   }
   if (source == source::trace && figure_.sprite) {
-    animation_ = std::make_unique<AnimationRecorder>(*figure_.sprite, figure_.colours, columns, x_, y_, budget_.places);
+    animation_ =
+        std::make_unique<AnimationRecorder>(*figure_.sprite, figure_.colours, columns, x_, y_, budget_.positions);
     takers.push_back(animation_.get());
   }
   std::erase(takers, nullptr);
@@ -151,8 +152,8 @@ void ChartBuilder::read(std::size_t layer, const Dataset& dataset) {
 
 LayerContext ChartBuilder::context_of(Chart& chart, const Points& first_series, const Dataset& results) const {
   fit_ranges(chart, fixed_ends());
-  return {{x_.to_si(chart.x.least), y_.to_si(chart.y.least)},
-          {x_.to_si(chart.x.most), y_.to_si(chart.y.most)},
+  return {{x_.to_si(chart.x.min), y_.to_si(chart.y.min)},
+          {x_.to_si(chart.x.max), y_.to_si(chart.y.max)},
           first_series,
           results};
 }
@@ -171,7 +172,7 @@ void ChartBuilder::draw_limit(Chart& chart, const LimitLine& limit) const {
   const Scale& scale = is_upright ? chart.x : chart.y;
   const double at = (is_upright ? x_ : y_).from_si(limit.value);
   const double room = (limit.is_met ? 2 : 20) * scale.width();
-  if (!(at > scale.least - room && at < scale.most + room)) return;
+  if (!(at > scale.min - room && at < scale.max + room)) return;
   chart.items.push_back({.kind = Item::Kind::rules,
                          .points = {is_upright ? Point{at, not_a_number} : Point{not_a_number, at}},
                          .colour = limit.is_met ? strong_colour : alarm_colour,

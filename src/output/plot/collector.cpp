@@ -32,12 +32,12 @@ void set_keys(Item& item, const ColumnAccessor& key, std::vector<double> values)
 
 Item Palette::pen(const Layer& layer, Item::Kind kind) {
   Item item{.kind = kind, .dashed = layer.dashed};
-  if (layer.ink == ColourRole::strong || layer.ink == ColourRole::faint) {
-    item.colour = layer.ink == ColourRole::strong ? strong_colour : faint_colour;
-    if (layer.ink == ColourRole::faint) item.width = 1;
+  if (layer.colour_role == ColourRole::strong || layer.colour_role == ColourRole::faint) {
+    item.colour = layer.colour_role == ColourRole::strong ? strong_colour : faint_colour;
+    if (layer.colour_role == ColourRole::faint) item.width = 1;
     return item;
   }
-  if (layer.ink == ColourRole::series || used_ == 0) ++used_;
+  if (layer.colour_role == ColourRole::series || used_ == 0) ++used_;
   item.colour = series_colour(used_ - 1);
   item.dashed = item.dashed || (used_ > distinct_colours && kind == Item::Kind::line);
   return item;
@@ -52,13 +52,13 @@ void Flags::add(const BoundLayer& binding, std::span<const double> row) {
   kind->lacks_values = kind->lacks_values || std::isnan(binding.value ? binding.value(row) : position.y);
   key_ = binding.key;
   if (std::isnan(position.y)) return kind->without_value.add({position.x, 0}, flag_budget, key_(row));
-  kind->places.add(position, flag_budget, key_(row));
+  kind->positions.add(position, flag_budget, key_(row));
 }
 
 void Flags::draw(Chart& chart) {
   std::ranges::sort(kinds_, {}, &Kind::label);
   for (Kind& kind : kinds_) {
-    Points points = kind.places.finish(flag_budget);
+    Points points = kind.positions.finish(flag_budget);
     const Points lost = kind.without_value.finish(flag_budget);
     for (const Point& point : lost) points.push_back({point.x, -infinity});
     const bool is_mild = !kind.lacks_values;
@@ -68,7 +68,7 @@ void Flags::draw(Chart& chart) {
                            .name = kind.name,
                            .in_legend = true,
                            .width = is_mild ? 5.5 : 4});
-    std::vector<double> keys = kind.places.tags();
+    std::vector<double> keys = kind.positions.tags();
     std::ranges::copy(kind.without_value.tags(), std::back_inserter(keys));
     set_keys(chart.items.back(), key_, std::move(keys));
   }

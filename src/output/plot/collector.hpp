@@ -14,7 +14,7 @@ namespace simrun::plot {
 struct Budget {
   std::size_t points = 0;     ///< for each unit of `budget_weight`
   std::size_t heat_side = 0;  ///< cells along each side
-  std::size_t places = 0;     ///< of all the bodies of a sprite, at all times
+  std::size_t positions = 0;  ///< of all the bodies of a sprite, at all times
 };
 
 inline bool is_over_time(const Layer& layer) { return layer.x == "t" || layer.x == "n"; }
@@ -84,7 +84,7 @@ class Flags {
   struct Kind {
     double label = 0;
     std::string name;
-    Decimator places{false};
+    Decimator positions{false};
     Decimator without_value{false};
     bool lacks_values = false;  ///< and so gets crosses, and not rings
   };

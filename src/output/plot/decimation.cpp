@@ -72,8 +72,8 @@ class OccupancyGrid {
 
   /// True for the first point that lies on each side of the bounds.
   bool reaches_side(const Point& point) {
-    const std::array touches{point.x == bounds_.x.least, point.x == bounds_.x.most, point.y == bounds_.y.least,
-                             point.y == bounds_.y.most};
+    const std::array touches{point.x == bounds_.x.min, point.x == bounds_.x.max, point.y == bounds_.y.min,
+                             point.y == bounds_.y.max};
     bool is_first = false;
     for (std::size_t side = 0; side < touches.size(); ++side) {
       is_first = is_first || (touches[side] && !reached_[side]);
@@ -84,7 +84,7 @@ class OccupancyGrid {
 
  private:
   std::size_t index(double value, const AxisRange& range, double size) const {
-    const double cell = std::floor(value / size) - std::floor(range.least / size);
+    const double cell = std::floor(value / size) - std::floor(range.min / size);
     return cell > 0 ? static_cast<std::size_t>(std::min(cell, static_cast<double>(side_ - 1))) : 0;
   }
 

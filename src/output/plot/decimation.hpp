@@ -62,11 +62,11 @@ double thin_frames(std::vector<TimedFrame>& frames, std::size_t count) {
   const double start = frames.front().time;
   const double interval = std::abs(frames.back().time - start) / static_cast<double>(count - 1);
   std::vector<TimedFrame> kept;
-  double last_stretch = -1;
+  double last_segment = -1;
   for (TimedFrame& frame : frames) {
-    const double stretch = std::floor(std::abs(frame.time - start) / interval);
-    if (stretch > last_stretch || &frame == &frames.back()) kept.push_back(std::move(frame));
-    last_stretch = stretch;
+    const double segment = std::floor(std::abs(frame.time - start) / interval);
+    if (segment > last_segment || &frame == &frames.back()) kept.push_back(std::move(frame));
+    last_segment = segment;
   }
   frames = std::move(kept);
   return interval;

@@ -11,7 +11,7 @@ namespace simrun::plot {
 namespace {
 
 /// "u[3][4]" as x = 4 and y = 3.
-Point grid_place(const std::string& name) {
+Point grid_position(const std::string& name) {
   const auto index_after = [&](std::size_t bracket) {
     return parse_number(name.substr(bracket + 1, name.find(']', bracket) - bracket - 1)).value_or(0);
   };
@@ -22,9 +22,9 @@ Point grid_place(const std::string& name) {
 struct GridAxis {
   GridAxis() = default;
   GridAxis(const AxisRange& indices, double max_cells)
-      : stride(std::ceil((indices.width() + 1) / max_cells)), edges{indices.least - stride / 2} {
+      : stride(std::ceil((indices.width() + 1) / max_cells)), edges{indices.min - stride / 2} {
     for (int k = 0; k * stride <= indices.width(); ++k) {
-      const double index = indices.least + k * stride;
+      const double index = indices.min + k * stride;
       centres.push_back(index);
       edges.push_back(index + stride / 2);
     }
@@ -48,16 +48,16 @@ class PlayedField final : public Collector {
     AxisRange columns;
     AxisRange rows;
     for (const std::string& name : binding.layer.columns) {
-      columns.include(grid_place(name).x);
-      rows.include(grid_place(name).y);
+      columns.include(grid_position(name).x);
+      rows.include(grid_position(name).y);
     }
     x_ = {columns, max_side};
     y_ = {rows, max_side};
     cells_.resize(x_.centres.size() * y_.centres.size());
     for (const ColumnAccessor& element : binding.columns) {
-      const Point place = grid_place(element.column->name);
-      const auto column = x_.cell_of(place.x);
-      const auto row = y_.cell_of(place.y);
+      const Point position = grid_position(element.column->name);
+      const auto column = x_.cell_of(position.x);
+      const auto row = y_.cell_of(position.y);
       if (column && row) cells_[*row * x_.centres.size() + *column] = element;
     }
     max_frames_ =

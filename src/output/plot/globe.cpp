@@ -60,11 +60,11 @@ void frame_data(Chart& chart) {
     chart.x.include(point.x);
     chart.y.include(point.y);
   });
-  if (chart.x.is_empty()) chart.x.least = chart.x.most = chart.y.least = chart.y.most = 0;
+  if (chart.x.is_empty()) chart.x.min = chart.x.max = chart.y.min = chart.y.max = 0;
   const double height = std::max({1.25 * chart.y.width(), 1.25 * chart.x.width() / map_aspect, 10.0});
   for (const auto& [scale, width] : {std::pair{&chart.x, height * map_aspect}, {&chart.y, height}}) {
-    scale->least -= (width - scale->width()) / 2;
-    scale->most = scale->least + width;
+    scale->min -= (width - scale->width()) / 2;
+    scale->max = scale->min + width;
   }
 }
 
@@ -73,8 +73,8 @@ class Graticule {
   Graticule(Chart& chart, const Projection& projection) : chart_(chart), project_(projection) {
     for (int i = 0; i <= samples; ++i) {
       for (int j = 0; j <= samples; ++j) {
-        const Point location = project_.unproject({std::lerp(chart.x.least, chart.x.most, 1.0 * i / samples),
-                                                   std::lerp(chart.y.least, chart.y.most, 1.0 * j / samples)});
+        const Point location = project_.unproject({std::lerp(chart.x.min, chart.x.max, 1.0 * i / samples),
+                                                   std::lerp(chart.y.min, chart.y.max, 1.0 * j / samples)});
         longitudes_.include(location.x);
         latitudes_.include(location.y);
       }
@@ -91,8 +91,8 @@ class Graticule {
     for (const bool is_meridian : {true, false}) {
       const AxisRange& across = is_meridian ? longitudes_ : latitudes_;
       const double step = step_for(across.width() / (is_meridian ? 5 : 6));
-      const double first = std::ceil(across.least / step);
-      for (int k = 0; (first + k) * step < across.most; ++k) {
+      const double first = std::ceil(across.min / step);
+      for (int k = 0; (first + k) * step < across.max; ++k) {
         const Points line = line_at((first + k) * step, is_meridian);
         lines.points.insert(lines.points.end(), line.begin(), line.end());
         add_label(line, name_of((first + k) * step, step, is_meridian), is_meridian);
@@ -118,8 +118,7 @@ class Graticule {
   }
 
   bool shows(const Point& point) const {
-    return point.x >= chart_.x.least && point.x <= chart_.x.most && point.y >= chart_.y.least &&
-           point.y <= chart_.y.most;
+    return point.x >= chart_.x.min && point.x <= chart_.x.max && point.y >= chart_.y.min && point.y <= chart_.y.max;
   }
 
   Points line_at(double angle, bool is_meridian) const {
@@ -127,7 +126,7 @@ class Graticule {
     const AxisRange& along = is_meridian ? latitudes_ : longitudes_;
     Points line;
     for (int i = 0; i <= pieces; ++i) {
-      const double other = std::lerp(along.least, along.most, 1.0 * i / pieces);
+      const double other = std::lerp(along.min, along.max, 1.0 * i / pieces);
       const Point point = project_(is_meridian ? Point{angle, other} : Point{other, angle});
       // The far side of the globe is spread round the rim, where lines would leap across the map.
       line.push_back(elementary().hypot(point.x, point.y) < 2.9 * earth_radius ? point : gap);
@@ -147,7 +146,7 @@ class Graticule {
                return std::abs(apart.x) < 1.2 * width && std::abs(apart.y) < height;
              });
     };
-    if (is_meridian && latitudes_.least == -90 && latitudes_.most < 90) std::ranges::reverse(line);
+    if (is_meridian && latitudes_.min == -90 && latitudes_.max < 90) std::ranges::reverse(line);
     std::erase_if(line, [&](const Point& point) { return !shows(point); });
     if (is_meridian) line.resize(line.size() / 5);
     const auto location = std::ranges::find_if(line, has_room);

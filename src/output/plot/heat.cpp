@@ -36,7 +36,7 @@ class HeatAxis {
       centres.clear();
       const std::size_t count = max_cells * 4 / 5;
       for (std::size_t i = 0; i <= count; ++i)
-        edges.push_back(std::lerp(range.least, range.most, static_cast<double>(i) / static_cast<double>(count)));
+        edges.push_back(std::lerp(range.min, range.max, static_cast<double>(i) / static_cast<double>(count)));
     } else if (centres.size() == 1) {
       const double half = std::max(0.5, std::abs(centres[0]) / 100);
       edges = {centres[0] - half, centres[0] + half};
@@ -63,7 +63,7 @@ class HeatAxis {
   static bool is_even(const std::vector<double>& centres) {
     AxisRange steps;
     for (std::size_t i = 1; i + 1 < centres.size(); ++i) steps.include(centres[i] - centres[i - 1]);
-    return steps.is_empty() || steps.most < 1.5 * steps.least;
+    return steps.is_empty() || steps.max < 1.5 * steps.min;
   }
 
   bool is_divided_ = false;
@@ -115,7 +115,7 @@ class HeatMap final : public Collector {
 
   void add(std::span<const double> row) override {
     const double x = bound_.x(row);
-    if (std::isnan(x) || x < bound_.window.least || x > bound_.window.most) return;
+    if (std::isnan(x) || x < bound_.window.min || x > bound_.window.max) return;
     if (bound_.flag) flags_.add(bound_, row);
     if (const double y = bound_.y(row); !std::isnan(y)) samples_.push_back({{x, y}, bound_.value(row)});
     const std::size_t count = bound_.columns.size();

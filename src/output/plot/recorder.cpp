@@ -32,8 +32,8 @@ class TeeSink final : public Sink {
     Scale scale = mapper.scale();
     static_cast<AxisRange&>(scale) = times_;
     const double factor = mapper.shows_plain_seconds() ? choose_time_unit(scale) : mapper.from_si(1);
-    return {scale.name, scale.unit, factor, direction > 0 ? times_.least : times_.most,
-            direction > 0 ? times_.most : times_.least};
+    return {scale.name, scale.unit, factor, direction > 0 ? times_.min : times_.max,
+            direction > 0 ? times_.max : times_.min};
   }
 
   /// What the run should write to: nothing, if nobody reads it.
@@ -65,10 +65,10 @@ class TeeSink final : public Sink {
   AxisRange times_;
 };
 
-FigureSet figure_set_of(const CompiledScenario& plan, const ColumnUnits& column_units) {
-  if (plan.figure_set) return *plan.figure_set;
+FigureSet figure_set_of(const CompiledScenario& compiled, const ColumnUnits& column_units) {
+  if (compiled.figure_set) return *compiled.figure_set;
   FigureSet figure_set;
-  plan.model->declare_figures(figure_set);
+  compiled.model->declare_figures(figure_set);
   if (!figure_set.figures.empty()) return figure_set;
   const Columns columns = column_units.describe(source::trace, figure_set);
   for (std::size_t k = 1; k < columns.all.size() && figure_set.figures.size() < 8; ++k) {
@@ -97,26 +97,26 @@ Budget budget_for(const FigureSet& figure_set) {
 }
 
 /// A study's plots show its results and factors as its report does.
-Columns trace_columns(const CompiledScenario& plan, Columns columns) {
+Columns trace_columns(const CompiledScenario& compiled, Columns columns) {
   if (!MemberCollector::takes(columns)) return columns;
   for (Column& column : columns.all) {
     const Result in_si = result_of({column.name, {.dimension = column.dimension}}, 0);
-    const Result shown = plan.presentation.shown(in_si);
+    const Result shown = compiled.presentation.shown(in_si);
     if (column.shown_unit.empty() && shown.unit != in_si.unit && shown.value == 0) column.shown_unit = shown.unit;
   }
   return columns;
 }
 
 /// A value that a result should be near is drawn only if it is missed.
-std::vector<LimitLine> limit_lines(const CompiledScenario& plan, const Results& results) {
+std::vector<LimitLine> limit_lines(const CompiledScenario& compiled, const Results& results) {
   std::vector<LimitLine> lines;
-  for (const Limit& limit : plan.presentation.limits()) {
+  for (const Limit& limit : compiled.presentation.limits()) {
     const auto check = std::ranges::find(results.checks, limit.result, &Check::name);
     const bool is_met = check == results.checks.end() || check->passed;
     if (is_met && limit.relation == "≈") continue;
     const auto result = std::ranges::find(results.values, limit.result, &Result::name);
     const Result shown =
-        plan.presentation.shown({limit.result, limit.value, result == results.values.end() ? "" : result->unit});
+        compiled.presentation.shown({limit.result, limit.value, result == results.values.end() ? "" : result->unit});
     const std::string label = fmt::format("{} {} {} {}", limit.result, limit.relation,
                                           rounded_text(shown.value.value_or(0)), typeset(shown.unit));
     lines.push_back({limit.column, std::string(trimmed(label)), limit.value, is_met});
@@ -138,15 +138,15 @@ Dataset as_dataset(const Results& results) {
 
 struct Recorder::Parts {
   Parts(const CompiledScenario& compiled, const Sinks& others)
-      : plan(compiled),
+      : compiled(compiled),
         is_played(others.is_played),
-        column_units(plan.model->outline(), plan.results),
-        figure_set(figure_set_of(plan, column_units)),
-        trace(trace_columns(plan, column_units.describe(figure_set.trace)), nullptr),
+        column_units(compiled.model->output_schema(), compiled.results),
+        figure_set(figure_set_of(compiled, column_units)),
+        trace(trace_columns(compiled, column_units.describe(figure_set.trace)), nullptr),
         table(column_units.describe(source::table, figure_set), others.table),
         events(column_units.describe(source::events, figure_set), others.events) {}
 
-  const CompiledScenario& plan;
+  const CompiledScenario& compiled;
   bool is_played;
   ColumnUnits column_units;
   FigureSet figure_set;
@@ -159,7 +159,8 @@ struct Recorder::Parts {
   MemberList members;
 };
 
-Recorder::Recorder(const CompiledScenario& plan, const Sinks& others) : parts_(std::make_unique<Parts>(plan, others)) {
+Recorder::Recorder(const CompiledScenario& compiled, const Sinks& others)
+    : parts_(std::make_unique<Parts>(compiled, others)) {
   Parts& parts = *parts_;
   const Budget budget = budget_for(parts.figure_set);
   for (const Figure& figure : parts.figure_set.figures) {
@@ -171,7 +172,7 @@ Recorder::Recorder(const CompiledScenario& plan, const Sinks& others) : parts_(s
   }
   if (MemberCollector::takes(parts.trace.columns()))
     parts.trace.feed(
-        parts.member_collector.emplace(parts.trace.columns(), parts.figure_set.figures, plan.presentation));
+        parts.member_collector.emplace(parts.trace.columns(), parts.figure_set.figures, compiled.presentation));
 }
 
 Recorder::~Recorder() = default;
@@ -193,11 +194,11 @@ std::vector<Chart> Recorder::finish(const Results& results) {
     for (const Dataset& each : *list) datasets.push_back(&each);
   }
   std::vector<Chart> charts;
-  const std::vector<LimitLine> limits = limit_lines(parts_->plan, results);
+  const std::vector<LimitLine> limits = limit_lines(parts_->compiled, results);
   for (ChartBuilder& builder : parts_->builders)
     std::ranges::move(builder.finish(datasets, last, limits), std::back_inserter(charts));
   const TeeSink& timed = parts_->figure_set.trace.empty() ? parts_->table : parts_->trace;
-  const double direction = parts_->plan.model->outline().span.direction();
+  const double direction = parts_->compiled.model->output_schema().span.direction();
   const Clock clock = timed.clock(direction).name.empty() ? parts_->table.clock(direction) : timed.clock(direction);
   for (Chart& chart : charts) chart.clock = clock;
   if (std::optional<MemberCollector>& collector = parts_->member_collector) {

@@ -12,9 +12,9 @@ namespace simrun::plot {
 /// Watches a run, and keeps what its figures need in bounded memory.
 class Recorder {
  public:
-  /// `plan` must outlive it, and so must the other sinks, to which it passes their rows on. For still pictures alone,
-  /// `others.is_played` may be false.
-  Recorder(const CompiledScenario& plan, const Sinks& others);
+  /// `compiled` must outlive it, and so must the other sinks, to which it passes their rows on. For still pictures
+  /// alone, `others.is_played` may be false.
+  Recorder(const CompiledScenario& compiled, const Sinks& others);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();

@@ -110,7 +110,7 @@ class Series final : public Collector {
   /// -1 or 1 beyond an end that the figure fixes, and otherwise 0.
   int side_of(const Point& point) const {
     if (mark_ == Mark::shapes || !bound_.x || bound_.is_on_globe) return 0;
-    return static_cast<int>(point.x > bound_.window.most) - static_cast<int>(point.x < bound_.window.least);
+    return static_cast<int>(point.x > bound_.window.max) - static_cast<int>(point.x < bound_.window.min);
   }
 
   /// What lies outside the frame takes none of the budget.
@@ -128,7 +128,7 @@ class Series final : public Collector {
   }
 
   bool is_one_of_several() const {
-    return bound_.shares_axis && bound_.layer.ink == ColourRole::series && !own_name().empty();
+    return bound_.shares_axis && bound_.layer.colour_role == ColourRole::series && !own_name().empty();
   }
 
   bool wraps(const Point& from, const Point& to) const {
@@ -158,15 +158,16 @@ class Series final : public Collector {
 
   std::string own_name() const {
     const Layer& layer = bound_.layer;
-    if (!layer.label.empty() || layer.ink == ColourRole::faint || layer.is_guide || mark_ == Mark::rules || !bound_.y)
+    if (!layer.label.empty() || layer.colour_role == ColourRole::faint || layer.is_guide || mark_ == Mark::rules ||
+        !bound_.y)
       return layer.label;
     return bound_.y_mapper.legend_name(*bound_.y.column);
   }
 
   /// Too many series to tell apart in a legend are coloured along a ramp, unless other layers need the colours.
   bool uses_ramp() const {
-    return bound_.layer.ink == ColourRole::series && !bound_.shares_axis && mark_ != Mark::rules && bound_.group &&
-           bound_.group.column->labels.empty();
+    return bound_.layer.colour_role == ColourRole::series && !bound_.shares_axis && mark_ != Mark::rules &&
+           bound_.group && bound_.group.column->labels.empty();
   }
 
   Item crowd_pen(Chart& chart, Palette& palette) const {
@@ -188,7 +189,7 @@ class Series final : public Collector {
   }
 
   Item in_crowd(Item item, const Group& group, const Chart& chart) const {
-    if (uses_ramp()) item.colour = ramp_colour(ramp_level((group.key - chart.colour.least) / chart.colour.width()));
+    if (uses_ramp()) item.colour = ramp_colour(ramp_level((group.key - chart.colour.min) / chart.colour.width()));
     if (!uses_ramp()) item.opacity = 0.5;
     return item;
   }

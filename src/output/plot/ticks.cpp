@@ -20,16 +20,15 @@ std::string power_of_ten(int exponent) {
   return text;
 }
 
-std::vector<Tick> linear_ticks(const AxisRange& range, double room, double least_step) {
-  double step = round_step(std::max(range.width() / room, least_step));
+std::vector<Tick> linear_ticks(const AxisRange& range, double room, double min_step) {
+  double step = round_step(std::max(range.width() / room, min_step));
   // One tick alone gives no scale.
-  if (std::floor(range.most / step) <= std::ceil(range.least / step))
-    step = round_step(std::max(step / 2.5, least_step));
-  const double first = std::ceil(range.least / step - 1e-9);
+  if (std::floor(range.max / step) <= std::ceil(range.min / step)) step = round_step(std::max(step / 2.5, min_step));
+  const double first = std::ceil(range.min / step - 1e-9);
   std::vector<Tick> found;
-  for (int k = 0; k <= 2 * room && (first + k) * step <= range.most + 1e-9 * step; ++k) {
+  for (int k = 0; k <= 2 * room && (first + k) * step <= range.max + 1e-9 * step; ++k) {
     const double at = (first + k) * step;
-    found.push_back({at, number_label(at, step, std::max(std::abs(range.least), std::abs(range.most)))});
+    found.push_back({at, number_label(at, step, std::max(std::abs(range.min), std::abs(range.max)))});
   }
   return found;
 }
@@ -37,17 +36,17 @@ std::vector<Tick> linear_ticks(const AxisRange& range, double room, double least
 std::vector<Tick> log_ticks(const AxisRange& range, double room) {
   std::vector<Tick> found;
   if (range.width() < 1) {
-    found = linear_ticks({ten_to(range.least), ten_to(range.most)}, room * 0.8, 0);
+    found = linear_ticks({ten_to(range.min), ten_to(range.max)}, room * 0.8, 0);
     for (Tick& tick : found) tick.at = elementary().log10(tick.at);
     return found;
   }
   const int stride = static_cast<int>(round_step(std::max(1.0, range.width() / room)));
-  const bool is_plain = range.least > -4 && range.most < 5;
-  for (int decade = static_cast<int>(std::floor(range.least)); decade <= range.most + 1e-9; ++decade) {
+  const bool is_plain = range.min > -4 && range.max < 5;
+  for (int decade = static_cast<int>(std::floor(range.min)); decade <= range.max + 1e-9; ++decade) {
     for (const int digit : {1, 2, 5}) {
       const double at = decade + elementary().log10(digit);
       if (decade % stride != 0 || (digit > 1 && range.width() > std::max(2.0, room / 3))) continue;
-      if (at < range.least - 1e-9 || at > range.most + 1e-9) continue;
+      if (at < range.min - 1e-9 || at > range.max + 1e-9) continue;
       const std::string power = (digit > 1 ? fmt::format("{}×", digit) : "") + power_of_ten(decade);
       found.push_back({at, is_plain ? number_label(digit * ten_to(decade), ten_to(decade), 1) : power});
     }
@@ -81,7 +80,7 @@ std::vector<Tick> ticks(const Scale& scale, double room) {
   const auto stride = static_cast<std::size_t>(std::max(1.0, std::ceil(scale.width() / (3 * room))));
   for (std::size_t i = 0; i < scale.categories.size(); i += stride) {
     const auto at = static_cast<double>(i);
-    if (at >= scale.least && at <= scale.most) found.push_back({at, scale.categories[i]});
+    if (at >= scale.min && at <= scale.max) found.push_back({at, scale.categories[i]});
   }
   return found;
 }

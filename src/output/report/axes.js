@@ -5,10 +5,10 @@ function exponentOf(value) {
   return Math.floor(Math.log10(Math.abs(value)) + 1e-12);
 }
 
-/** @param {number} least */
-function roundStep(least) {
-  const decade = 10 ** exponentOf(least);
-  return decade * ([1, 2, 5].find((digit) => digit * decade >= least * (1 - 1e-9)) || 10);
+/** @param {number} min */
+function roundStep(min) {
+  const decade = 10 ** exponentOf(min);
+  return decade * ([1, 2, 5].find((digit) => digit * decade >= min * (1 - 1e-9)) || 10);
 }
 
 /** @param {number} exponent */
@@ -31,16 +31,16 @@ function numberLabel(value, step, largest) {
 /**
  * @param {Span} span
  * @param {number} room
- * @param {number} leastStep
+ * @param {number} minStep
  */
-function linearTicks(span, room, leastStep) {
-  let step = roundStep(Math.max(widthOf(span) / room, leastStep));
-  if (Math.floor(span.most / step) <= Math.ceil(span.least / step)) step = roundStep(Math.max(step / 2.5, leastStep));
-  const first = Math.ceil(span.least / step - 1e-9);
-  const largest = Math.max(Math.abs(span.least), Math.abs(span.most));
+function linearTicks(span, room, minStep) {
+  let step = roundStep(Math.max(widthOf(span) / room, minStep));
+  if (Math.floor(span.max / step) <= Math.ceil(span.min / step)) step = roundStep(Math.max(step / 2.5, minStep));
+  const first = Math.ceil(span.min / step - 1e-9);
+  const largest = Math.max(Math.abs(span.min), Math.abs(span.max));
   /** @type {Tick[]} */
   const found = [];
-  for (let k = 0; k <= 2 * room && (first + k) * step <= span.most + 1e-9 * step; ++k) {
+  for (let k = 0; k <= 2 * room && (first + k) * step <= span.max + 1e-9 * step; ++k) {
     found.push({at: (first + k) * step, label: numberLabel((first + k) * step, step, largest)});
   }
   return found;
@@ -53,21 +53,21 @@ function linearTicks(span, room, leastStep) {
  */
 function logTicks(span, room) {
   if (widthOf(span) < 1) {
-    const values = linearTicks({least: 10 ** span.least, most: 10 ** span.most}, room * 0.8, 0);
+    const values = linearTicks({min: 10 ** span.min, max: 10 ** span.max}, room * 0.8, 0);
     return values.map(({at, label}) => ({at: Math.log10(at), label}));
   }
   const stride = roundStep(Math.max(1, widthOf(span) / room));
   const digits = widthOf(span) > Math.max(2, room / 3) ? [1] : [1, 2, 5];
-  const isPlain = span.least > -4 && span.most < 5;
+  const isPlain = span.min > -4 && span.max < 5;
   const found = [];
-  for (let decade = stride * Math.floor(span.least / stride); decade <= span.most + 1e-9; decade += stride) {
+  for (let decade = stride * Math.floor(span.min / stride); decade <= span.max + 1e-9; decade += stride) {
     for (const digit of digits) {
       const power = (digit > 1 ? digit + "×" : "") + powerOfTen(decade);
       const label = isPlain ? numberLabel(digit * 10 ** decade, 10 ** decade, 1) : power;
       found.push({at: decade + Math.log10(digit), label});
     }
   }
-  return found.filter(({at}) => at >= span.least - 1e-9 && at <= span.most + 1e-9);
+  return found.filter(({at}) => at >= span.min - 1e-9 && at <= span.max + 1e-9);
 }
 
 /**
@@ -78,13 +78,13 @@ function logTicks(span, room) {
  * @returns {Tick[]}
  */
 function ticksOf(scale, span, room) {
-  const most = Math.max(room, 2.5);
-  if (scale.log) return logTicks(span, most);
-  if (scale.categories.length === 0) return linearTicks(span, most, scale.whole && widthOf(span) >= 1 ? 1 : 0);
-  const stride = Math.max(1, Math.ceil(widthOf(span) / (3 * most)));
+  const max = Math.max(room, 2.5);
+  if (scale.log) return logTicks(span, max);
+  if (scale.categories.length === 0) return linearTicks(span, max, scale.whole && widthOf(span) >= 1 ? 1 : 0);
+  const stride = Math.max(1, Math.ceil(widthOf(span) / (3 * max)));
   return scale.categories
     .map((name, at) => ({at, label: name.length > 24 ? name.slice(0, 23) + "…" : name}))
-    .filter(({at}) => at % stride === 0 && at >= span.least && at <= span.most);
+    .filter(({at}) => at % stride === 0 && at >= span.min && at <= span.max);
 }
 
 /**
@@ -134,12 +134,12 @@ class Viewport {
 
   /** @param {number} x */
   xAt(x) {
-    return this.left + ((x - this.x.least) / widthOf(this.x)) * this.width;
+    return this.left + ((x - this.x.min) / widthOf(this.x)) * this.width;
   }
 
   /** @param {number} y */
   yAt(y) {
-    return y === -Infinity ? this.bottom - 7 : this.top + ((this.y.most - y) / widthOf(this.y)) * this.height;
+    return y === -Infinity ? this.bottom - 7 : this.top + ((this.y.max - y) / widthOf(this.y)) * this.height;
   }
 
   /**
@@ -148,8 +148,8 @@ class Viewport {
    */
   under(pixel) {
     return {
-      x: this.x.least + ((pixel.x - this.left) / this.width) * widthOf(this.x),
-      y: this.y.most - ((pixel.y - this.top) / this.height) * widthOf(this.y),
+      x: this.x.min + ((pixel.x - this.left) / this.width) * widthOf(this.x),
+      y: this.y.max - ((pixel.y - this.top) / this.height) * widthOf(this.y),
     };
   }
 
@@ -158,8 +158,8 @@ class Viewport {
     const scale = Math.min(this.width / widthOf(this.x), this.height / widthOf(this.y));
     const across = this.width / scale - widthOf(this.x);
     const up = this.height / scale - widthOf(this.y);
-    const below = Math.abs(this.y.least) < 0.1 * widthOf(this.y) ? 0.1 : 0.5;
-    this.x = {least: this.x.least - across / 2, most: this.x.most + across / 2};
-    this.y = {least: this.y.least - below * up, most: this.y.most + (1 - below) * up};
+    const below = Math.abs(this.y.min) < 0.1 * widthOf(this.y) ? 0.1 : 0.5;
+    this.x = {min: this.x.min - across / 2, max: this.x.max + across / 2};
+    this.y = {min: this.y.min - below * up, max: this.y.max + (1 - below) * up};
   }
 }

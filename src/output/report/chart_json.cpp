@@ -35,7 +35,7 @@ std::string list(const Things& things, const Write& write) {
 class Rounding {
  public:
   Rounding(const AxisRange& range, int digits) : digits_(digits) {
-    const double narrowness = std::max(std::abs(range.least), std::abs(range.most)) / range.width();
+    const double narrowness = std::max(std::abs(range.min), std::abs(range.max)) / range.width();
     if (narrowness > 3) digits_ += static_cast<int>(std::min(std::ceil(elementary().log10(narrowness)), 17.0 - digits));
   }
 
@@ -58,8 +58,8 @@ std::string points_json(const Points& points, const Chart& chart, int digits) {
 
 std::string scale_json(const Scale& scale) {
   if (scale.is_empty()) return "null";
-  return fmt::format(R"({{"least":{},"most":{},"name":{},"unit":{},"label":{},"log":{},"whole":{},"categories":{}}})",
-                     exact(scale.least), exact(scale.most), text(scale.name), text(scale.unit), text(scale.label()),
+  return fmt::format(R"({{"min":{},"max":{},"name":{},"unit":{},"label":{},"log":{},"whole":{},"categories":{}}})",
+                     exact(scale.min), exact(scale.max), text(scale.name), text(scale.unit), text(scale.label()),
                      scale.log, scale.is_whole, list(scale.categories, text));
 }
 
@@ -105,12 +105,12 @@ std::string motion_json(const Chart& chart) {
                        body.radius > 0 ? body.radius : 0);
   };
   return fmt::format(
-      R"({{"orders":{},"bodies":{},"times":{},"angles":{},"places":{},"outline":{},"links":{},"period":[{},{}],)"
+      R"({{"orders":{},"bodies":{},"times":{},"angles":{},"positions":{},"outline":{},"links":{},"period":[{},{}],)"
       R"("closeUp":{}}})",
       list(motion.instants, order_json), list(motion.bodies, body_json),
       list(motion.instants, [](const AnimationFrame& each) { return exact(each.time); }),
       list(motion.instants, [](const AnimationFrame& each) { return Rounding({-1, 1}, 5)(each.angle); }),
-      list(motion.instants, [&](const AnimationFrame& each) { return points_json(each.places, chart, digits); }),
+      list(motion.instants, [&](const AnimationFrame& each) { return points_json(each.positions, chart, digits); }),
       points_json(motion.outline, chart, 4),
       list(motion.links, [](const auto& link) { return fmt::format("{},{}", link.first, link.second); }),
       exact(motion.period.x), exact(motion.period.y), exact(motion.close_up));

@@ -13,7 +13,7 @@ class Clock {
     this.scale = scale;
     this.onChange = onChange;
     /** How far through the run it is, from 0 to 1. */
-    this.share = 0;
+    this.fraction = 0;
     this.request = 0;
     /** Until someone moves it, the plots do not mark its time. */
     this.isUsed = false;
@@ -37,7 +37,7 @@ class Clock {
   /** In SI. */
   get time() {
     const {first, last, name} = this.scale;
-    const time = this.share === 1 ? last : first + this.share * (last - first);
+    const time = this.fraction === 1 ? last : first + this.fraction * (last - first);
     return name === "n" ? Math.round(time) : time;
   }
 
@@ -51,7 +51,7 @@ class Clock {
       this.onChange();
       return;
     }
-    if (this.share === 1) this.seek(0);
+    if (this.fraction === 1) this.seek(0);
     this.button.textContent = "Pause";
     let before = performance.now();
     const advance = () => {
@@ -60,10 +60,10 @@ class Clock {
       before = performance.now();
       const {first, last} = this.scale;
       const whole = this.speed.value === "real" ? Math.abs(last - first) : PLAYING_SECONDS / Number(this.speed.value);
-      const share = Math.min(1, this.share + seconds / whole);
+      const fraction = Math.min(1, this.fraction + seconds / whole);
       this.request = requestAnimationFrame(advance);
-      if (share === 1) this.pause();
-      this.seek(share);
+      if (fraction === 1) this.pause();
+      this.seek(fraction);
     };
     this.request = requestAnimationFrame(advance);
   }
@@ -74,9 +74,9 @@ class Clock {
     this.button.textContent = "Play";
   }
 
-  /** @param {number} share */
-  seek(share) {
-    this.share = share;
+  /** @param {number} fraction */
+  seek(fraction) {
+    this.fraction = fraction;
     this.isUsed = true;
     this.showTime();
     this.onChange();
@@ -87,7 +87,7 @@ class Clock {
     const step = Math.max(roundStep((factor * Math.abs(last - first)) / 5000), name === "n" ? 1 : 0);
     const label = numberLabel(factor * this.time, step, factor * Math.max(Math.abs(first), Math.abs(last)));
     this.output.textContent = `${name} = ${label} ${unit}`;
-    this.slider.value = String(this.share * Number(this.slider.max));
+    this.slider.value = String(this.fraction * Number(this.slider.max));
     this.slider.setAttribute("aria-valuetext", this.output.textContent);
   }
 }

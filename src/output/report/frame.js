@@ -116,8 +116,8 @@ function drawScaleBar(pen, view) {
  */
 function drawColourBar(pen, scale, view) {
   const frame = {left: view.right + 10, top: view.top, width: 12, height: view.height};
-  const bar = new Viewport({x: {least: 0, most: 1}, y: scale}, frame);
-  const at = (/** @type {number} */ level) => scale.least + (level / data.ramp.length) * widthOf(scale);
+  const bar = new Viewport({x: {min: 0, max: 1}, y: scale}, frame);
+  const at = (/** @type {number} */ level) => scale.min + (level / data.ramp.length) * widthOf(scale);
   const yEdges = [...data.ramp.keys(), data.ramp.length].map(at);
   drawHeat(pen, bar, {xEdges: [0, 1], yEdges, values: data.ramp.map((colour, level) => at(level + 0.5))}, scale);
   const ticks = ticksOf(scale, scale, 5);

@@ -57,12 +57,12 @@ function placeText(centre, east, north) {
  * @returns {Span[]}
  */
 function anglesShown(centre, view) {
-  const shares = [...Array(21).keys()].map((k) => k / 20);
-  const places = shares.flatMap((across) => shares.map((up) =>
-    unproject(centre, view.x.least + across * widthOf(view.x), view.y.least + up * widthOf(view.y))));
+  const fractions = [...Array(21).keys()].map((k) => k / 20);
+  const positions = fractions.flatMap((across) => fractions.map((up) =>
+    unproject(centre, view.x.min + across * widthOf(view.x), view.y.min + up * widthOf(view.y))));
   return [0, 1].map((k) => {
-    const angles = places.map((place) => place[k]);
-    return {least: Math.min(...angles), most: Math.max(...angles)};
+    const angles = positions.map((position) => position[k]);
+    return {min: Math.min(...angles), max: Math.max(...angles)};
   });
 }
 
@@ -77,9 +77,9 @@ function drawGraticule(pen, centre, view) {
   spans.forEach((span, k) => {
     const step = Math.min(roundStep(widthOf(span) / ((k === 0 ? view.width : view.height) / 90)), 30);
     const along = spans[1 - k];
-    for (let line = Math.ceil(span.least / step); line * step < span.most; ++line) {
+    for (let line = Math.ceil(span.min / step); line * step < span.max; ++line) {
       const points = [...Array(201).keys()].flatMap((i) => {
-        const other = along.least + (i / 200) * widthOf(along);
+        const other = along.min + (i / 200) * widthOf(along);
         return k === 0 ? project(centre, line * step, other) : project(centre, other, line * step);
       });
       drawItem(pen, view, {...PLAIN_LINE, colour: "#a0a0a0", width: 0.6, opacity: 0.7, points});

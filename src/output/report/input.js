@@ -43,9 +43,9 @@ function listenToPointers(panel) {
   canvas.addEventListener("pointermove", (event) => {
     const [before, now] = [pressed.get(event.pointerId), placeOf(event)];
     if (before) pressed.set(event.pointerId, now);
-    const other = [...pressed.values()].find((place) => place !== now);
+    const other = [...pressed.values()].find((position) => position !== now);
     if (before && other) {
-      const apart = (/** @type {typeof now} */ place) => Math.hypot(place.x - other.x, place.y - other.y) + 1;
+      const apart = (/** @type {typeof now} */ position) => Math.hypot(position.x - other.x, position.y - other.y) + 1;
       panel.zoomBy(apart(before) / apart(now), panel.view.under(other));
     } else if (before && panel.box.length > 0) {
       panel.box[1] = now;

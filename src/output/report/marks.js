@@ -112,7 +112,7 @@ function traceMarkers(context, view, item) {
  * @param {Drawing} item
  */
 function traceRules(context, view, item) {
-  const upright = item.points.filter((x, i) => i % 2 === 0 && x !== null && x >= view.x.least && x <= view.x.most);
+  const upright = item.points.filter((x, i) => i % 2 === 0 && x !== null && x >= view.x.min && x <= view.x.max);
   if (upright.length <= MOST_RULES) context.setLineDash([2, 3]);
   for (const x of /** @type {number[]} */ (upright)) {
     context.moveTo(view.xAt(x), view.top);
@@ -160,8 +160,8 @@ function drawHeat(pen, view, heat, colours) {
   heat.values.forEach((value, k) => {
     if (value === null) return;
     const [i, j] = [k % (xs.length - 1), Math.floor(k / (xs.length - 1))];
-    const share = (value - colours.least) / widthOf(colours);
-    const wanted = Math.max(0, Math.min(Math.floor(share * data.ramp.length), data.ramp.length - 1));
+    const fraction = (value - colours.min) / widthOf(colours);
+    const wanted = Math.max(0, Math.min(Math.floor(fraction * data.ramp.length), data.ramp.length - 1));
     if (wanted !== level) context.fillStyle = data.ramp[(level = wanted)];
     context.fillRect(xs[i], ys[j], xs[i + 1] - xs[i], ys[j + 1] - ys[j]);
   });
@@ -181,7 +181,7 @@ function drawSwatch(pen, item, left = 2, top = 1) {
     dots: {width: 3.5},
     rings: {width: 5.5},
   };
-  const unit = {least: 0, most: 1};
+  const unit = {min: 0, max: 1};
   const view = new Viewport({x: unit, y: unit}, {left, top, width: 18, height: 12});
   drawItem(pen, view, {...item, points: [0.5, 0.5], ...samples[item.kind]});
 }

@@ -107,14 +107,14 @@ class Panel {
    */
   get whole() {
     const {chart} = this;
-    const y = {least: Infinity, most: -Infinity};
+    const y = {min: Infinity, max: -Infinity};
     for (const item of this.hidden.size > 0 && !chart.equal ? this.items.filter(hasValues) : []) {
       forEachPoint(item.points, (_, at) => {
-        if (at > -Infinity) Object.assign(y, {least: Math.min(y.least, at), most: Math.max(y.most, at)});
+        if (at > -Infinity) Object.assign(y, {min: Math.min(y.min, at), max: Math.max(y.max, at)});
       });
     }
     const margin = 0.045 * widthOf(y);
-    return margin > 0 ? {x: chart.x, y: {least: y.least - margin, most: y.most + margin}} : chart;
+    return margin > 0 ? {x: chart.x, y: {min: y.min - margin, max: y.max + margin}} : chart;
   }
 
   /** Moves the bodies to the clock's time. A zoomed view of one body goes with it. */
@@ -124,14 +124,14 @@ class Panel {
     this.reading = null;
     this.isStale = true;
     if (!player || !clock) return;
-    const before = player.places;
+    const before = player.positions;
     player.seek(clock.time);
-    if (!this.zoomed || before.length !== 2 || player.places.includes(null)) return;
+    if (!this.zoomed || before.length !== 2 || player.positions.includes(null)) return;
     const [x, y] = [view.x, view.y].map((span, k) => {
       const was = Number(before[k]);
-      const isSeen = before[k] !== null && was >= span.least && was <= span.most;
-      const shift = Number(player.places[k]) - (isSeen ? was : (span.least + span.most) / 2);
-      return {least: span.least + shift, most: span.most + shift};
+      const isSeen = before[k] !== null && was >= span.min && was <= span.max;
+      const shift = Number(player.positions[k]) - (isSeen ? was : (span.min + span.max) / 2);
+      return {min: span.min + shift, max: span.max + shift};
     });
     this.zoomed = {x, y};
     Object.assign(view, this.zoomed);
@@ -157,7 +157,7 @@ class Panel {
     if (!clock || !clock.isUsed) return "";
     const texts = readings.map(({text}) => text);
     if (player && player.motion.bodies.length <= 4) {
-      forEachPoint(player.places, (x, y, k) => texts.push(player.bodyText(k, x, y)));
+      forEachPoint(player.positions, (x, y, k) => texts.push(player.bodyText(k, x, y)));
     }
     const frameTime = player ? player.time : heat && heat.times[0];
     if (typeof frameTime !== "number" && texts.length === 0) return "";
@@ -251,7 +251,7 @@ class Panel {
    */
   show(region) {
     const isSound = (/** @type {Span} */ span, /** @type {Span} */ whole) =>
-      widthOf(span) > 1e-13 * Math.max(Math.abs(span.least), widthOf(whole)) && widthOf(span) < 100 * widthOf(whole);
+      widthOf(span) > 1e-13 * Math.max(Math.abs(span.min), widthOf(whole)) && widthOf(span) < 100 * widthOf(whole);
     if (!region || (isSound(region.x, this.chart.x) && isSound(region.y, this.chart.y))) this.zoomed = region;
     this.draw();
   }
@@ -262,8 +262,8 @@ class Panel {
    */
   zoomBy(factor, about = this.reading) {
     const scaled = (/** @type {Span} */ span, /** @type {number} */ given) => {
-      const at = Number.isFinite(given) ? given : (span.least + span.most) / 2;
-      return {least: at + factor * (span.least - at), most: at + factor * (span.most - at)};
+      const at = Number.isFinite(given) ? given : (span.min + span.max) / 2;
+      return {min: at + factor * (span.min - at), max: at + factor * (span.max - at)};
     };
     this.show({x: scaled(this.view.x, about ? about.x : NaN), y: scaled(this.view.y, about ? about.y : NaN)});
   }
@@ -285,8 +285,8 @@ class Panel {
   showBetween(from, to) {
     const [a, b] = [this.view.under(from), this.view.under(to)];
     this.show({
-      x: {least: Math.min(a.x, b.x), most: Math.max(a.x, b.x)},
-      y: {least: Math.min(a.y, b.y), most: Math.max(a.y, b.y)},
+      x: {min: Math.min(a.x, b.x), max: Math.max(a.x, b.x)},
+      y: {min: Math.min(a.y, b.y), max: Math.max(a.y, b.y)},
     });
   }
 
@@ -303,7 +303,7 @@ class Panel {
     /** @type {[number, number, number][]} */
     const shown = [];
     forEachPoint(points, (x, y, index) => {
-      if (x >= view.x.least && x <= view.x.most) shown.push([x, y, index]);
+      if (x >= view.x.min && x <= view.x.max) shown.push([x, y, index]);
     });
     if (shown.length === 0) return;
     const now = shown.findIndex(([, , index]) => index >= cursor.index);

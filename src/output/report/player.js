@@ -15,21 +15,21 @@ class Player {
     this.instant = 0;
     this.time = 0;
     /** @type {Points} */
-    this.places = [];
+    this.positions = [];
     this.angle = 0;
     this.seek(data.clock ? data.clock.first : motion.times[0]);
   }
 
   /** @param {number} wanted a time in SI */
   seek(wanted) {
-    const {times, places, angles, period} = this.motion;
+    const {times, positions, angles, period} = this.motion;
     const time = this.keepsToInstants ? times[nearestTime(times, wanted)] : wanted;
     const direction = Math.sign(times[times.length - 1] - times[0]);
     const next = times.findIndex((each) => direction * (each - time) > 0);
     const [from, to] = next < 0 ? [times.length - 1, times.length - 1] : [Math.max(next - 1, 0), next];
     const part = from === to ? 0 : (time - times[from]) / (times[to] - times[from]);
-    this.places = places[from].map((a, i) => {
-      const b = places[to][i];
+    this.positions = positions[from].map((a, i) => {
+      const b = positions[to][i];
       if (a === null || part === 0) return a;
       if (b === null) return null;
       return period[i % 2] > 0 && Math.abs(b - a) > period[i % 2] / 2 ? a : a + part * (b - a);
@@ -63,7 +63,7 @@ class Player {
    */
   series(isShown) {
     const {bodies} = this.motion;
-    const points = this.places.map((value, i) => (isShown(bodies[Math.floor(i / 2)]) ? value : null));
+    const points = this.positions.map((value, i) => (isShown(bodies[Math.floor(i / 2)]) ? value : null));
     return {
       points,
       box(k) {
@@ -79,10 +79,10 @@ class Player {
    * @returns {Region|null}
    */
   closeUp() {
-    const [x, y] = this.places;
+    const [x, y] = this.positions;
     const half = this.motion.closeUp / 2;
     if (half === 0 || x === null || y === null) return null;
-    return {x: {least: x - half, most: x + half}, y: {least: y - half / 4, most: y + half / 4}};
+    return {x: {min: x - half, max: x + half}, y: {min: y - half / 4, max: y + half / 4}};
   }
 
   /**
@@ -90,17 +90,17 @@ class Player {
    * @returns {Points}
    */
   trailOf(k) {
-    const {places, period, bodies} = this.motion;
+    const {positions, period, bodies} = this.motion;
     // The whole trails of several bodies would hide them.
-    const first = bodies.length > 1 ? Math.max(0, this.instant - Math.ceil(places.length / 20)) : 0;
+    const first = bodies.length > 1 ? Math.max(0, this.instant - Math.ceil(positions.length / 20)) : 0;
     /** @type {Points} */
     const trail = [];
-    for (const all of [...places.slice(first, this.instant + 1), this.places]) {
-      const place = all.slice(2 * k, 2 * k + 2);
+    for (const all of [...positions.slice(first, this.instant + 1), this.positions]) {
+      const position = all.slice(2 * k, 2 * k + 2);
       const leaps = (/** @type {number|null} */ value, /** @type {number} */ i) =>
         period[i] > 0 && Math.abs(Number(value) - Number(trail[trail.length - 2 + i])) > period[i] / 2;
-      if (place.some(leaps)) trail.push(null, null);
-      trail.push(...place);
+      if (position.some(leaps)) trail.push(null, null);
+      trail.push(...position);
     }
     return trail;
   }
@@ -127,7 +127,7 @@ class Player {
    */
   draw(pen, view, isShown) {
     const {bodies, links, outline, orders} = this.motion;
-    const ends = links.flatMap((k, i) => [...this.places.slice(2 * k, 2 * k + 2), ...(i % 2 ? [null, null] : [])]);
+    const ends = links.flatMap((k, i) => [...this.positions.slice(2 * k, 2 * k + 2), ...(i % 2 ? [null, null] : [])]);
     drawItem(pen, view, {...PLAIN_LINE, colour: "#a0a0a0", points: ends});
     const furthestFirst = orders[this.instant].length > 0 ? orders[this.instant] : [...bodies.keys()];
     const shown = furthestFirst.filter((k) => isShown(bodies[k]));
@@ -135,7 +135,7 @@ class Player {
       drawItem(pen, view, {...PLAIN_LINE, colour: bodies[k].colour, width: 1.4, points: this.trailOf(k)});
     }
     for (const k of shown) {
-      const [x, y] = this.places.slice(2 * k, 2 * k + 2);
+      const [x, y] = this.positions.slice(2 * k, 2 * k + 2);
       const {colour, radius} = bodies[k];
       if (x === null || y === null) continue;
       if (outline.length > 0) {
@@ -145,8 +145,8 @@ class Player {
       const dot = Math.max(1.5, Math.min(45 / Math.sqrt(bodies.length), 4.5));
       const size = radius > 0 ? Math.max((radius / widthOf(view.x)) * view.width, dot / 1.5) : dot;
       // A rim parts a body from a trail or another body behind it.
-      const fillDisc = (/** @type {string} */ ink, /** @type {number} */ pixels) => {
-        pen.use(ink).arc(view.xAt(x), view.yAt(y), pixels, 0, 2 * Math.PI);
+      const fillDisc = (/** @type {string} */ colour, /** @type {number} */ pixels) => {
+        pen.use(colour).arc(view.xAt(x), view.yAt(y), pixels, 0, 2 * Math.PI);
         pen.context.fill();
       };
       if (size > 3) fillDisc("paper", size + 0.6);

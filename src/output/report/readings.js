@@ -160,7 +160,7 @@ function nearestReading(series, view, pixel) {
   for (const {points, read, box, isUpright} of series) {
     forEachPoint(points, (x, y, index) => {
       const [left, bottom, right, top] = box ? box(index) : [x, y, x, y];
-      if (Math.max(left, right) < view.x.least || Math.min(left, right) > view.x.most) return;
+      if (Math.max(left, right) < view.x.min || Math.min(left, right) > view.x.max) return;
       const across = beyond(view.xAt(left) - pixel.x, view.xAt(right) - pixel.x);
       const up = beyond(view.yAt(bottom) - pixel.y, view.yAt(top) - pixel.y);
       const distance = across ** 2 + (isUpright ? 1e-6 : 1) * up ** 2;
@@ -241,7 +241,7 @@ function readingAlongRun(chart, item, time) {
   for (const other of data.charts.filter(({x}) => x.label === chart.x.label && x.name !== "")) {
     const paths = other.items.filter((each) => each.kind === "line" && each.times.length > 0);
     const {motion} = other;
-    const body = motion && motion.bodies.length === 1 && {...item, times: motion.times, points: motion.places.flat()};
+    const body = motion && motion.bodies.length === 1 && {...item, times: motion.times, points: motion.positions.flat()};
     const path = body || (other.motion ? null : paths[0]);
     const now = path && readingAtTime(other, path, time);
     const there = now && item.kind === "line" && readingAtTime({...chart, timeFactor: 1}, item, now.x);

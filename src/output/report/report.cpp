@@ -91,7 +91,7 @@ std::vector<ResultLine> ranked_results(const Execution& execution, const Json& s
     if (std::ranges::count(results.checks, line.name, &Check::name) > 0) return 1;
     return line.name.starts_with("final.") ? 3 : 2;
   };
-  std::vector<ResultLine> lines = result_lines(execution.plan(), results.values);
+  std::vector<ResultLine> lines = result_lines(execution.compiled(), results.values);
   std::erase_if(lines, [&](const ResultLine& line) { return rank(line) > last_rank; });
   std::ranges::stable_sort(lines, {}, rank);
   return lines;
@@ -180,17 +180,17 @@ to move; double-click to see all. By keyboard: ← → read values, ↑ ↓ choo
 
 std::string report_html(const Execution& execution, const Json& scenario, const std::vector<Chart>& charts,
                         const MemberList& members) {
-  const CompiledScenario& plan = execution.plan();
+  const CompiledScenario& compiled = execution.compiled();
   const Results& results = execution.results();
   const std::string sections =
       warnings(results) + (charts.empty() ? "" : section("plots", "Plots", plots)) + member_table(members) +
       checks(results) + values(execution, scenario) +
       section("scenario", "Scenario", R"(<pre tabindex="0">)" + words(to_text(scenario), longest_scenario) + "</pre>");
-  return fmt::format(page, fmt::arg("title", plan.title.empty() ? "Simulation report" : words(plan.title)),
+  return fmt::format(page, fmt::arg("title", compiled.title.empty() ? "Simulation report" : words(compiled.title)),
                      fmt::arg("style", report_style()),
                      fmt::arg("summary", verdicts(execution) + outcome(execution, scenario) + description(scenario)),
                      fmt::arg("sections", sections), fmt::arg("version", version()),
-                     fmt::arg("seed", exact_text(plan.seed)), fmt::arg("data", charts_json(charts)),
+                     fmt::arg("seed", exact_text(compiled.seed)), fmt::arg("data", charts_json(charts)),
                      fmt::arg("script", report_script()));
 }
 

@@ -240,7 +240,7 @@ function csvOf(panel) {
   const rows = [...panel.items.filter(hasValues).flatMap((item) => itemRows(chart, item)),
     ...(heat ? heatRows(chart, heat) : [])];
   if (player && !panel.items.some((item) => item.times.length > 0)) {
-    forEachPoint(player.places, (x, y, k) => {
+    forEachPoint(player.positions, (x, y, k) => {
       rows.push({series: player.motion.bodies[k].name, ...pointRow(chart, x, y, player.time)});
     });
   }

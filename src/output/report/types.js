@@ -2,7 +2,7 @@
 // These types are what chart_json.cpp writes; plot/chart.hpp says what each part means.
 
 /**
- * @typedef {{least: number, most: number}} Span
+ * @typedef {{min: number, max: number}} Span
  * @typedef {Span & {name: string, unit: string, label: string, log: boolean, whole: boolean,
  *   categories: string[]}} Scale
  * @typedef {(number|null)[]} Points x and y in turn; null parts one line from the next
@@ -14,14 +14,14 @@
  * @typedef {Cells & {xCentres: number[], yCentres: number[], kinds: string, times: number[],
  *   frames: (number|null)[][]}} Heat
  * @typedef {{name: string, colour: string, radius: number}} Mover
- * @typedef {{orders: number[][], bodies: Mover[], times: number[], angles: number[], places: Points[],
+ * @typedef {{orders: number[][], bodies: Mover[], times: number[], angles: number[], positions: Points[],
  *   outline: Points, links: number[], period: number[], closeUp: number}} Motion
  * @typedef {{title: string, note: string, x: Scale, y: Scale, colour: Scale|null, equal: boolean,
  *   mapCentre: number[]|null, heat: Heat|null, items: Item[], motion: Motion|null, timeFactor: number}} Chart
  * @typedef {{name: string, unit: string, factor: number, first: number, last: number}} TimeScale
  * @typedef {{at: number, label: string}} Tick
  * @typedef {{x: Span, y: Span}} Region
- * @typedef {{x: number, y: number, text: string}} Reading a place in a chart, and the values there
+ * @typedef {{x: number, y: number, text: string}} Reading a position in a chart, and the values there
  */
 
 /** @type {{ramp: string[], clock: TimeScale|null, charts: Chart[]}} */
@@ -29,7 +29,7 @@ const data = JSON.parse(/** @type {HTMLElement} */ (document.getElementById("dat
 
 /** @param {Span} span */
 function widthOf(span) {
-  return span.most - span.least;
+  return span.max - span.min;
 }
 
 /**

@@ -111,7 +111,7 @@ class SeparatedWriter final : public RowWriter {
     for (const ColumnInfo& heading : headings) {
       const std::string lead = &heading == headings.data() ? "" : separator_;
       header += lead + as_cell(heading.name);
-      add_cell(lead, heading, heading.extent && std::isinf(heading.extent->most));
+      add_cell(lead, heading, heading.extent && std::isinf(heading.extent->max));
     }
     file_.write(header + "\n");
   }

@@ -37,10 +37,10 @@ std::string cell_text(const std::vector<ColumnInfo>& headings, const Axes& posit
     if (!extent) return "";
     sides[k] = *extent;
   }
-  const auto length = [&](std::size_t k) { return sides[k].most - sides[k].least; };
+  const auto length = [&](std::size_t k) { return sides[k].max - sides[k].min; };
   const auto wraps = [&](std::size_t k) { return sides[k].is_periodic ? 'T' : 'F'; };
   return fmt::format(R"(Lattice="{} 0 0 0 {} 0 0 0 {}" Origin="{} {} {}" pbc="{} {} {}" )", length(0), length(1),
-                     length(2), sides[0].least, sides[1].least, sides[2].least, wraps(0), wraps(1), wraps(2));
+                     length(2), sides[0].min, sides[1].min, sides[2].min, wraps(0), wraps(1), wraps(2));
 }
 
 class XyzWriter final : public Sink {

@@ -113,8 +113,8 @@ bool ArrayDeclaration::overrides(const Source& single, const Source& other) {
 void ArrayDeclaration::order_elements() {
   std::vector<std::pair<Subscripts, Origin>> all;
   for (std::uint32_t s = 0; s < sources_.size(); ++s) {
-    std::uint32_t place = 0;
-    for (const Subscripts subscripts : sources_[s].key.elements) all.emplace_back(subscripts, Origin{s, place++});
+    std::uint32_t index = 0;
+    for (const Subscripts subscripts : sources_[s].key.elements) all.emplace_back(subscripts, Origin{s, index++});
   }
   const auto by_subscripts = [](const auto& a, const auto& b) { return a.first < b.first; };
   if (!std::ranges::is_sorted(all, by_subscripts)) std::ranges::stable_sort(all, by_subscripts);
@@ -210,7 +210,7 @@ TypedExpr ArrayDeclaration::value(std::size_t k) {
 
 TypedExpr ArrayDeclaration::written_value(std::size_t k) {
   Source& source = sources_[origins_[k].source];
-  if (!source.values.empty()) return source.values[source.is_whole_array ? origins_[k].place : 0];
+  if (!source.values.empty()) return source.values[source.is_whole_array ? origins_[k].index : 0];
   if (!reads_indices(source)) {
     const TypedExpr term = reader_->value(source.entry);
     if (source.key.has_range) source.values.push_back(term);
@@ -224,7 +224,7 @@ TypedExpr ArrayDeclaration::written_value(std::size_t k) {
   };
   if (!std::isfinite(number)) refuse("a finite number");
   if (field.kind == FieldSchema::Kind::whole && number != std::floor(number)) refuse("a whole number");
-  if (number < field.least || number > field.most) refuse(field.range_text());
+  if (number < field.min || number > field.max) refuse(field.range_text());
   return term;
 }
 

@@ -67,7 +67,7 @@ class ArrayDeclaration {
   };
   struct Origin {
     std::uint32_t source = 0;
-    std::uint32_t place = 0;  ///< among the elements of its key
+    std::uint32_t index = 0;  ///< among the elements of its key
   };
 
   void add_source(const ConfigNode& entry);

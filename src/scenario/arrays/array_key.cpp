@@ -58,8 +58,8 @@ ArrayKey::ArrayKey(BuildContext& reader, const ConfigNode& entry, const std::str
   }
 }
 
-std::array<IndexValue, Subscripts::most> ArrayKey::indices_at(Subscripts subscripts) const {
-  std::array<IndexValue, Subscripts::most> indices;
+std::array<IndexValue, Subscripts::max> ArrayKey::indices_at(Subscripts subscripts) const {
+  std::array<IndexValue, Subscripts::max> indices;
   for (std::size_t k = 0; k < indices.size(); ++k) indices[k] = {variables[k], static_cast<double>(subscripts.at[k])};
   return indices;
 }

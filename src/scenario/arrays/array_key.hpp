@@ -18,13 +18,13 @@ struct ArrayKey {
   ArrayKey(BuildContext& reader, const ConfigNode& entry, const std::string& text);
 
   /// The values of the index variables at one element. They refer to this key.
-  std::array<IndexValue, Subscripts::most> indices_at(Subscripts subscripts) const;
+  std::array<IndexValue, Subscripts::max> indices_at(Subscripts subscripts) const;
 
   std::string name;
   std::size_t rank = 0;
   bool has_range = false;
-  std::array<std::string, Subscripts::most> variables;  ///< empty where an index has none
-  std::vector<Subscripts> elements;                     ///< in order
+  std::array<std::string, Subscripts::max> variables;  ///< empty where an index has none
+  std::vector<Subscripts> elements;                    ///< in order
 };
 
 /// The names of the parameters that a key's indices use.

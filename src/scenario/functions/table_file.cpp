@@ -44,7 +44,7 @@ bool is_number_cell(const std::string& cell) { return number_cell(cell).has_valu
 /// The separator that gives the most rows of numbers. The comma comes late, as it may be a decimal mark.
 char separator_of_numbers(std::string_view text) {
   char best = ',';
-  std::size_t most = 0;
+  std::size_t max = 0;
   for (const char separator : {';', '\t', '|', ',', ' '}) {
     CsvTokenizer rows(text, separator);
     std::size_t count = 0;
@@ -52,8 +52,8 @@ char separator_of_numbers(std::string_view text) {
       std::erase(cells, "");
       count += cells.size() > 1 && is_number_cell(cells[0]) && is_number_cell(cells[1]) ? 1 : 0;
     }
-    if (count > most) best = separator;
-    most = std::max(most, count);
+    if (count > max) best = separator;
+    max = std::max(max, count);
   }
   return best;
 }

@@ -122,10 +122,10 @@ class UserFunctions {
   Definition& declare(const std::string& name, const ConfigNode& entry) {
     check_user_name(name, entry);
     if (name == "if" || name == "sum") entry.fail(quote(name) + " is a part of the syntax; choose another name");
-    const auto [place, is_new] = definitions_.try_emplace(plain_symbols(name), Definition{name, entry});
-    if (!is_new) entry.fail(fmt::format("the name {} is already taken by {}", quote(name), place->second.entry.path()));
-    reader_.parameters.function_names.push_back(place->first);
-    return place->second;
+    const auto [found, is_new] = definitions_.try_emplace(plain_symbols(name), Definition{name, entry});
+    if (!is_new) entry.fail(fmt::format("the name {} is already taken by {}", quote(name), found->second.entry.path()));
+    reader_.parameters.function_names.push_back(found->first);
+    return found->second;
   }
 
   void declare_function(const ConfigNode& entry) {

@@ -188,14 +188,14 @@ class GridReader {
   void read_values(const ConfigNode& entry) {
     const std::vector<Cell> cells = value_cells(entry);
     add_kind(cells, units_.of_values);
-    const bool is_small = cells.size() <= IndexedValues::most_parameters;
+    const bool is_small = cells.size() <= IndexedValues::max_parameters;
     const auto& needs_slot = reader_.needs_parameter_slot;
     const auto may_vary = [&](const Cell& cell) {
       return needs_slot && (is_small || !cell.is_literal || needs_slot(cell.entry.path()));
     };
     const auto count = static_cast<std::size_t>(std::ranges::count_if(cells, may_vary));
     // Every slope of a spline depends on every value.
-    const bool keeps_parameters = count > 0 && count <= IndexedValues::most_parameters &&
+    const bool keeps_parameters = count > 0 && count <= IndexedValues::max_parameters &&
                                   (is_small || grid.interpolation != Grid::Interpolation::cubic);
     for (const Cell& cell : cells) {
       const Unit unit = units_.of_values && takes_unit(cell) ? *units_.of_values : Unit{};
@@ -281,7 +281,7 @@ TypedExpr UserTable::operator()(std::span<const TypedExpr> x) const {
   result.expr = function_(arguments);
   for (std::size_t k = 0; k < rules_.size(); ++k) {
     const Expr is_covered = function_.covers(k, arguments[k]);
-    if (!is_covered.uniform()) {
+    if (!is_covered.is_run_constant()) {
       result.expr = with_domain_check(result.expr, is_covered, arguments[k], rules_[k]);
     } else if (!holds(0 < is_covered)) {
       throw MissingElement(rules_[k] + ", but is " + rounded_text(arguments[k].declared_value(), 12));

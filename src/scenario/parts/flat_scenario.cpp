@@ -32,10 +32,10 @@ class FlatScenario::Flattener {
       }
     }
     for (PartNames::FixedUse& use : fixed_uses_) {
-      use.place.message =
+      use.diagnostic.message =
           fmt::format("this must be fixed, but it reads {}, which 'with' binds to something other than parameters",
                       quote(use.name));
-      if (varying.contains(use.name)) diagnostics_.add(use.place);
+      if (varying.contains(use.name)) diagnostics_.add(use.diagnostic);
     }
     diagnostics_.throw_if_any();
   }
@@ -255,12 +255,12 @@ InputWarning FlatScenario::as_written(InputWarning warning) const {
 void FlatScenario::check_bindings(const std::unordered_map<std::string, TypedExpr>& terms) const {
   DiagnosticList diagnostics;
   for (Binding binding : bindings_) {
-    const auto term = terms.find(terms.contains(binding.place.path) ? binding.place.path : binding.name);
+    const auto term = terms.find(terms.contains(binding.diagnostic.path) ? binding.diagnostic.path : binding.name);
     if (term == terms.end() || !term->second.has_units) continue;
     const Dimension found = term->second.dimension.value_or(binding.wanted);
-    binding.place.message =
+    binding.diagnostic.message =
         fmt::format("the part needs {} here, but this is {}", describe(binding.wanted), describe(found));
-    if (found != binding.wanted) diagnostics.add(binding.place);
+    if (found != binding.wanted) diagnostics.add(binding.diagnostic);
   }
   diagnostics.throw_if_any();
 }

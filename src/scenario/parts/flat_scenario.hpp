@@ -36,7 +36,7 @@ class FlatScenario {
   struct Binding {
     std::string name;
     Dimension wanted;
-    Diagnostic place;
+    Diagnostic diagnostic;
   };
 
   Document flat_;

@@ -17,7 +17,7 @@ class PartNames {
   /// An entry that must be fixed, and a qualified name that it reads.
   struct FixedUse {
     std::string name;
-    Diagnostic place;
+    Diagnostic diagnostic;
   };
 
   /// `prefix` ends in a dot, or is empty for the outermost model, which has no `outer`.

@@ -77,7 +77,7 @@ std::string ConfigNode::shape_diagnostic() const {
     return "unknown choice " + quote(json_->text()) + suggestion(json_->text(), form->words);
   }
   const auto length = static_cast<double>(json_->items().size());
-  return form->kind == Kind::list && (length < form->least || length > form->most) ? mismatch(*form) : "";
+  return form->kind == Kind::list && (length < form->min || length > form->max) ? mismatch(*form) : "";
 }
 
 const FieldSchema& ConfigNode::form() const {

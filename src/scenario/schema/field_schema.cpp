@@ -75,13 +75,13 @@ FieldSchema FieldSchema::with_sample(std::string json) && {
 }
 
 FieldSchema FieldSchema::positive() && {
-  excludes_least = true;
-  return std::move(*this).between(0, most);
+  excludes_min = true;
+  return std::move(*this).between(0, max);
 }
 
 FieldSchema FieldSchema::between(double low, double high) && {
-  least = low;
-  most = high;
+  min = low;
+  max = high;
   return std::move(*this);
 }
 
@@ -138,12 +138,11 @@ const std::string* FieldSchema::choice_named(const std::string& text) const {
 }
 
 std::string FieldSchema::range_text() const {
-  const bool low = least > -infinity;
-  if (least == most) return exact_text(least);
-  if (low && !excludes_least && most < infinity)
-    return fmt::format("from {} to {}", rounded_text(least), rounded_text(most));
-  std::string text = low ? (excludes_least ? "above " : "at least ") + rounded_text(least) : "";
-  return most < infinity ? text + (low ? " and " : "") + "at most " + rounded_text(most) : text;
+  const bool low = min > -infinity;
+  if (min == max) return exact_text(min);
+  if (low && !excludes_min && max < infinity) return fmt::format("from {} to {}", rounded_text(min), rounded_text(max));
+  std::string text = low ? (excludes_min ? "above " : "at least ") + rounded_text(min) : "";
+  return max < infinity ? text + (low ? " and " : "") + "at most " + rounded_text(max) : text;
 }
 
 std::string FieldSchema::expectation() const {

@@ -64,9 +64,9 @@ struct FieldSchema {
   bool is_angle = false;
   bool is_file_name = false;
   bool is_required = false;
-  double least = -infinity;  ///< of a value, or of a list's length
-  double most = infinity;
-  bool excludes_least = false;
+  double min = -infinity;  ///< of a value, or of a list's length
+  double max = infinity;
+  bool excludes_min = false;
   Json fallback{};
   /// Of a `one_of` that many fields share. It is described once, under this name.
   std::string common_name{};

@@ -78,13 +78,13 @@ class SchemaWriter {
       case Kind::tagged: return forms(field);
       default:
         return bounded(Json::object({{"type", texts({field.kind == Kind::whole ? "integer" : "number", "string"})}}),
-                       field, field.excludes_least ? "exclusiveMinimum" : "minimum", "maximum");
+                       field, field.excludes_min ? "exclusiveMinimum" : "minimum", "maximum");
     }
   }
 
   static Json bounded(Json schema, const FieldSchema& field, const std::string& low, const std::string& high) {
-    if (field.least > -infinity) schema.set(low, Json(field.least));
-    if (field.most < infinity) schema.set(high, Json(field.most));
+    if (field.min > -infinity) schema.set(low, Json(field.min));
+    if (field.max < infinity) schema.set(high, Json(field.max));
     return schema;
   }
 

@@ -251,12 +251,12 @@ class TableParser {
   }
 
   bool passes_filters(const Cells& cells) {
-    constexpr std::size_t most_suggestions = 21;
+    constexpr std::size_t max_suggestions = 21;
     bool passes = true;
     for (std::size_t k = 0; k < filters_.size(); ++k) {
       FilterColumn& column = filters_[k];
       const std::string& cell = cell_at(cells, column.position);
-      if (column.seen.size() < most_suggestions && std::ranges::count(column.seen, quote(cell)) == 0)
+      if (column.seen.size() < max_suggestions && std::ranges::count(column.seen, quote(cell)) == 0)
         column.seen.push_back(quote(cell));
       const RowCondition& condition = options_.where[k];
       passes =

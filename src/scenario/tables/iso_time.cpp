@@ -66,8 +66,8 @@ class DateScanner {
   bool read_all() const { return is_sound_ && at_end(); }
 
  private:
-  std::string_view take_digits(std::size_t most) {
-    const std::string_view digits = text_.substr(0, std::min(most, text_.find_first_not_of("0123456789")));
+  std::string_view take_digits(std::size_t max) {
+    const std::string_view digits = text_.substr(0, std::min(max, text_.find_first_not_of("0123456789")));
     text_.remove_prefix(digits.size());
     return digits;
   }

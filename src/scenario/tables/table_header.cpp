@@ -17,7 +17,7 @@ namespace simrun::scenario {
 namespace {
 
 using Aliases = std::vector<std::string>;
-using Places = std::unordered_multimap<std::string, std::size_t>;
+using Positions = std::unordered_multimap<std::string, std::size_t>;
 
 std::string loose_name(const std::string& header) {
   return lowercase(split_heading(trimmed(plain_symbols(header))).name);
@@ -37,11 +37,11 @@ class ColumnFinder {
 
   /// The first column with one of these names, and whether there is a second.
   std::pair<std::optional<std::size_t>, bool> find(const Aliases& names) const {
-    for (const Places* places : {&exact_, &loose_}) {
+    for (const Positions* positions : {&exact_, &loose_}) {
       for (const std::string& name : names) {
-        const auto [first, last] = places->equal_range(places == &exact_ ? name : loose_name(name));
+        const auto [first, last] = positions->equal_range(positions == &exact_ ? name : loose_name(name));
         if (first == last) continue;
-        const auto leftmost = std::ranges::min_element(first, last, {}, &Places::value_type::second);
+        const auto leftmost = std::ranges::min_element(first, last, {}, &Positions::value_type::second);
         return {leftmost->second, std::next(first) != last};
       }
     }
@@ -49,8 +49,8 @@ class ColumnFinder {
   }
 
  private:
-  Places exact_;
-  Places loose_;
+  Positions exact_;
+  Positions loose_;
 };
 
 /// How many cells the first row of values below has, looking past a row of units.

@@ -14,20 +14,20 @@ namespace {
 
 std::unique_ptr<Stepper> make_stepper(const GraphModel& model, Stats& stats) {
   const auto& [dynamics, settings] = *model.integration;
-  return settings.method->make({dynamics.system(), dynamics.compiled_mode({}).flow(), model.system.graph->parameters(),
-                                nullptr, settings, model.shape.span, stats});
+  return settings.method->make({dynamics.system(), dynamics.compiled_mode({}).rhs(), model.system.graph->parameters(),
+                                nullptr, settings, model.schema.span, stats});
 }
 
 bool is_smooth(const GraphModel& model) {
   const System& system = model.system;
   const auto is_plain = [](const System::State& state) { return !state.nonnegative && !state.noise; };
-  const TimeSpan& span = model.shape.span;
+  const TimeSpan& span = model.schema.span;
   if (system.states.empty() || !system.events.empty() || !std::ranges::all_of(system.states, is_plain)) return false;
-  if (model.shape.results.size() != model.all_columns.size() || model.finalize) return false;
+  if (model.schema.results.size() != model.all_columns.size() || model.finalize) return false;
   if (system.has_delays() || system.constraints || std::isinf(span.stop) || span.stop == span.start) return false;
   const CompiledMode& compiled_mode = model.integration->dynamics.compiled_mode({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
-  return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.flow()).empty());
+  return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.rhs()).empty());
 }
 
 /// What turns parameters into a first state, and a last state into results.
@@ -64,7 +64,7 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
   EnsembleBatch batch{count, parameters, poll, std::vector<double>(count * built.system.states.size())};
   const auto evaluate = [&](const Program& program, std::size_t run, double* out) {
     program.prepare(batch.parameters_of(run), frame.data());
-    program.interpret({&built.shape.span.stop, batch.state_of(run).data()}, out, frame.data());
+    program.interpret({&built.schema.span.stop, batch.state_of(run).data()}, out, frame.data());
   };
   for (std::size_t run = 0; run < count; ++run) evaluate(ends.first, run, batch.state_of(run).data());
 

@@ -66,13 +66,13 @@ bool branches_by_chance(const System& system) {
       if (!reset.draws.empty()) roots.insert(roots.end(), reset.values.begin(), reset.values.end());
     }
   }
-  const std::uint32_t bank = system.is_recurrence() ? state_bank : mode_bank;
+  const std::uint32_t buffer = system.is_recurrence() ? state_buffer : mode_buffer;
   return jumps_by_chance(*system.graph, roots,
-                         [&](const Node& leaf) { return leaf.op == Op::variable && leaf.address().bank == bank; });
+                         [&](const Node& leaf) { return leaf.op == Op::variable && leaf.address().buffer == buffer; });
 }
 
-const GraphModel& differentiable(const CompiledScenario& plan) {
-  const auto* model = dynamic_cast<const GraphModel*>(plan.model.get());
+const GraphModel& differentiable(const CompiledScenario& compiled) {
+  const auto* model = dynamic_cast<const GraphModel*>(compiled.model.get());
   if (model == nullptr || (!model->integration && !model->system.is_recurrence()))
     throw NotDifferentiable("this model is not a set of equations that are integrated or iterated");
   const System& system = model->system;
@@ -90,7 +90,7 @@ const GraphModel& differentiable(const CompiledScenario& plan) {
 TransitionKind motion_of(const GraphModel& model, bool reads_only_end) {
   if (model.system.is_recurrence()) return {TransitionKind::Kind::recurrence};
   const Method& method = *model.integration->settings.method;
-  const TransitionKind along_flow{TransitionKind::Kind::flow, nullptr, model.shape.span.direction()};
+  const TransitionKind along_flow{TransitionKind::Kind::flow, nullptr, model.schema.span.direction()};
   if (method.kind != Method::Kind::fixed_step) return along_flow;
   const bool is_smooth =
       model.integration->dynamics.compiled_mode({}).switches().size() == 0 && model.system.events.empty();
@@ -101,13 +101,13 @@ TransitionKind motion_of(const GraphModel& model, bool reads_only_end) {
 }
 
 /// The model's own results among `wanted`, and those that its formulas read.
-std::vector<std::size_t> results_to_probe(const CompiledScenario& plan, const std::vector<std::size_t>& wanted) {
+std::vector<std::size_t> results_to_probe(const CompiledScenario& compiled, const std::vector<std::size_t>& wanted) {
   std::vector<std::size_t> probed;
   for (const std::size_t result : wanted) {
-    if (result < plan.model->outline().results.size()) {
+    if (result < compiled.model->output_schema().results.size()) {
       probed.push_back(result);
     } else {
-      std::ranges::copy(variables_read(tape_of(plan.results[result].term.expr), 0), std::back_inserter(probed));
+      std::ranges::copy(variables_read(tape_of(compiled.results[result].term.expr), 0), std::back_inserter(probed));
     }
   }
   std::ranges::sort(probed);
@@ -118,17 +118,17 @@ std::vector<std::size_t> results_to_probe(const CompiledScenario& plan, const st
 }  // namespace
 
 struct Differentiator::Parts {
-  Parts(const CompiledScenario& plan, std::vector<std::size_t> results, std::vector<Reading> asked,
+  Parts(const CompiledScenario& compiled, std::vector<std::size_t> results, std::vector<Reading> asked,
         const std::vector<Exprs>& handles, bool is_strict)
       : wanted(std::move(results)),
         readings(std::move(asked)),
-        probed(results_to_probe(plan, wanted)),
-        functionals(differentiable(plan), probed, is_strict),
+        probed(results_to_probe(compiled, wanted)),
+        functionals(differentiable(compiled), probed, is_strict),
         linearizer(functionals.model().system,
                    motion_of(functionals.model(), functionals.reads_only_end() && readings.empty()), handles) {}
 
   /// Links an output for each wanted result to the probes, after those of the readings.
-  void link_results(const CompiledScenario& plan, const std::vector<double>& values,
+  void link_results(const CompiledScenario& compiled, const std::vector<double>& values,
                     const sensitivity::CheckpointReplay& replay, sensitivity::LinearTape& chain) const {
     const auto output_of = [&](std::size_t result) {
       return chain.output(static_cast<std::size_t>(std::ranges::lower_bound(probed, result) - probed.begin()));
@@ -136,22 +136,22 @@ struct Differentiator::Parts {
     const std::uint32_t first_result = linearizer.slots.end();
     for (std::size_t k = 0; k < wanted.size(); ++k) {
       const std::uint32_t to = chain.output(probed.size() + readings.size() + k);
-      if (wanted[k] < plan.model->outline().results.size()) {
-        chain.links.push_back({to, output_of(wanted[k]), 1});
+      if (wanted[k] < compiled.model->output_schema().results.size()) {
+        chain.updates.push_back({to, output_of(wanted[k]), 1});
         continue;
       }
-      const sensitivity::SparseJacobianKernel& slopes =
-          linearizer.slopes({this, k}, [&] { return Exprs{plan.results[wanted[k]].term.expr}; }, first_result);
-      std::vector<double> found(1 + slopes.slots.size());
-      Evaluator(slopes.kernel, replay.parameters)(values.data(), nullptr, nullptr, found.data());
-      for (std::size_t e = 0; e < slopes.slots.size(); ++e) {
-        const std::uint32_t slot = slopes.slots[e];
-        chain.links.push_back({to, slot < first_result ? slot : output_of(slot - first_result), found[1 + e]});
+      const sensitivity::SparseJacobianKernel& partials = linearizer.jacobian_kernel(
+          {this, k}, [&] { return Exprs{compiled.results[wanted[k]].term.expr}; }, first_result);
+      std::vector<double> found(1 + partials.slots.size());
+      Evaluator(partials.kernel, replay.parameters)(values.data(), nullptr, nullptr, found.data());
+      for (std::size_t e = 0; e < partials.slots.size(); ++e) {
+        const std::uint32_t slot = partials.slots[e];
+        chain.updates.push_back({to, slot < first_result ? slot : output_of(slot - first_result), found[1 + e]});
       }
     }
   }
 
-  Evaluation sweep(const CompiledScenario& plan, const Request& job, const RunRecorder& recorder,
+  Evaluation sweep(const CompiledScenario& compiled, const Request& job, const RunRecorder& recorder,
                    const Stats& work) const;
 
   std::vector<std::size_t> wanted;
@@ -161,20 +161,20 @@ struct Differentiator::Parts {
   sensitivity::Linearizer linearizer;
 };
 
-Differentiator::Evaluation Differentiator::Parts::sweep(const CompiledScenario& plan, const Request& job,
+Differentiator::Evaluation Differentiator::Parts::sweep(const CompiledScenario& compiled, const Request& job,
                                                         const RunRecorder& recorder, const Stats& work) const {
   static const IntegratorSettings no_settings;
   const GraphModel& model = functionals.model();
   RunResults with_formulas = job.setup.report;
-  plan.add_formulas(with_formulas, job.setup.parameters, true);
+  compiled.add_formulas(with_formulas, job.setup.parameters, true);
   sensitivity::CheckpointReplay replay{
       recorder.recording, linearizer,           model.integration ? model.integration->settings : no_settings,
-      model.shape.span,   job.setup.parameters, job.poll};
+      model.schema.span,  job.setup.parameters, job.poll};
   std::vector<sensitivity::OutputFunctional> probes = functionals.probes(recorder.measured, recorder.times);
   for (const Reading& reading : readings)
     probes.push_back({sensitivity::OutputFunctional::Kind::at_time, model.all_columns[reading.column], reading.time});
   sensitivity::LinearTape chain(replay, probes, wanted.size());
-  link_results(plan, with_formulas.results, replay, chain);
+  link_results(compiled, with_formulas.results, replay, chain);
 
   sensitivity::SensitivitySolver sweeps(chain, replay, job.sizes, work.jacobians > work.steps / 50);
   const std::size_t width = job.sizes.size();
@@ -187,12 +187,12 @@ Differentiator::Evaluation Differentiator::Parts::sweep(const CompiledScenario& 
   found.parts_instant = chain.parts_instant;
   found.time_scales = chain.time_scales;
   for (std::size_t j = 0; !found.by_adjoint && j < width; ++j) {
-    const std::vector<double> slopes = sweeps.forward(j);
-    for (std::size_t k = 0; k < height; ++k) found.slopes[k * width + j] = slopes[output_of(k)];
+    const std::vector<double> partials = sweeps.forward(j);
+    for (std::size_t k = 0; k < height; ++k) found.partials[k * width + j] = partials[output_of(k)];
   }
   for (std::size_t k = 0; k < height; ++k) {
     const double value = k < wanted.size() ? with_formulas.results[wanted[k]] : 0;
-    double* const row = &found.slopes[k * width];
+    double* const row = &found.partials[k * width];
     if (found.by_adjoint && std::isfinite(value)) std::ranges::copy(sweeps.adjoint(output_of(k), value), row);
     if (std::isfinite(value) && !all_finite(row, width)) throw NotDifferentiable("a slope is infinite along the way");
     if (!std::isfinite(value)) std::fill_n(row, width, not_a_number);
@@ -202,14 +202,14 @@ Differentiator::Evaluation Differentiator::Parts::sweep(const CompiledScenario& 
   return found;
 }
 
-Differentiator::Differentiator(const CompiledScenario& plan, const std::vector<std::size_t>& results,
+Differentiator::Differentiator(const CompiledScenario& compiled, const std::vector<std::size_t>& results,
                                std::vector<Reading> readings, const std::vector<Exprs>& handles, bool is_strict)
-    : plan_(plan) {
-  const auto lock = plan.graph->lock();
-  of_analysis_ = analysis_differentiator(plan, results, !readings.empty(), handles, obstacle_);
+    : compiled_(compiled) {
+  const auto lock = compiled.graph->lock();
+  of_analysis_ = analysis_differentiator(compiled, results, !readings.empty(), handles, obstacle_);
   if (of_analysis_) return;
   try {
-    parts_ = std::make_unique<const Parts>(plan, results, std::move(readings), handles, is_strict);
+    parts_ = std::make_unique<const Parts>(compiled, results, std::move(readings), handles, is_strict);
     const GraphModel& model = parts_->functionals.model();
     may_have_kinks_ =
         model.reports_events || model.system.is_recurrence() || model.measures.size() > model.own_measure_count;
@@ -224,19 +224,19 @@ Differentiator::Evaluation Differentiator::find(const Request& job) const {
   if (of_analysis_) return of_analysis_(job);
   RunResults& report = job.setup.report;
   if (!parts_) {
-    job.drive(*plan_.model->start(job.setup), report);
+    job.drive(*compiled_.model->start(job.setup), report);
     return {.obstacle = obstacle_};
   }
   const GraphModel& model = parts_->functionals.model();
   const TransitionKind::Kind motion = parts_->linearizer.motion.kind;
-  RunRecorder recorder(
-      {model.system, model.shape.span, model.system.is_recurrence(), motion == TransitionKind::Kind::flow, job.budget});
+  RunRecorder recorder({model.system, model.schema.span, model.system.is_recurrence(),
+                        motion == TransitionKind::Kind::flow, job.budget});
   RunResults larger;
-  if (&model == plan_.model.get()) {
+  if (&model == compiled_.model.get()) {
     job.drive(*model.start(job.setup, &recorder), report);
   } else {
     // The results are those of the plain run, so that asking for derivatives does not change them.
-    job.drive(*plan_.model->start(job.setup), report);
+    job.drive(*compiled_.model->start(job.setup), report);
     if (report.error.empty())
       job.drive(*model.start({job.setup.key, job.setup.parameters, {}, larger}, &recorder), larger);
   }
@@ -245,7 +245,7 @@ Differentiator::Evaluation Differentiator::find(const Request& job) const {
   if (report.stop_reason == "zeno") return {.obstacle = "an event's times pile up"};
   if (!recorder.recording.obstacle.empty()) return {.obstacle = recorder.recording.obstacle};
   try {
-    return parts_->sweep(plan_, job, recorder, report.stats);
+    return parts_->sweep(compiled_, job, recorder, report.stats);
   } catch (const NotDifferentiable& obstacle) {
     return {.obstacle = obstacle.reason};
   } catch (const StepFailure&) {

@@ -35,7 +35,7 @@ class Differentiator {
 
   struct Evaluation {
     std::vector<double>
-        slopes{};  ///< for each result and then each reading, by each parameter; NaN where it has no value
+        partials{};  ///< for each result and then each reading, by each parameter; NaN where it has no value
     bool by_adjoint = false;
     std::string obstacle{};  ///< why there are none, as the end of a sentence that starts "because"
     /// For each parameter, as in `sensitivity::LinearTape`.
@@ -43,10 +43,10 @@ class Differentiator {
     std::vector<double> time_scales{};
   };
 
-  /// Each element of `handles` is the graph's parameters that move as one. `plan` must outlive it.
+  /// Each element of `handles` is the graph's parameters that move as one. `compiled` must outlive it.
   /// A strict one follows a run with far tighter tolerances than the scenario's.
-  Differentiator(const CompiledScenario& plan, const std::vector<std::size_t>& results, std::vector<Reading> readings,
-                 const std::vector<Exprs>& handles, bool is_strict = false);
+  Differentiator(const CompiledScenario& compiled, const std::vector<std::size_t>& results,
+                 std::vector<Reading> readings, const std::vector<Exprs>& handles, bool is_strict = false);
   ~Differentiator();
   Differentiator(const Differentiator&) = delete;
   Differentiator& operator=(const Differentiator&) = delete;
@@ -60,7 +60,7 @@ class Differentiator {
 
  private:
   struct Parts;
-  const CompiledScenario& plan_;
+  const CompiledScenario& compiled_;
   std::unique_ptr<const Parts> parts_;
   std::string obstacle_;
   std::function<Evaluation(const Request&)> of_analysis_;

@@ -16,13 +16,13 @@ struct EventRange {
 
 std::vector<EventRange> event_ranges(const System& system) {
   std::vector<EventRange> ranges;
-  std::map<std::string_view, std::size_t> places;
+  std::map<std::string_view, std::size_t> index_of_array;
   for (std::size_t e = 0; e < system.events.size(); ++e) {
     const auto [array, subscripts] = split_element_name(system.events[e].name);
     if (subscripts.rank == 0) continue;
-    const auto [place, is_new] = places.try_emplace(array, ranges.size());
+    const auto [found, is_new] = index_of_array.try_emplace(array, ranges.size());
     if (is_new) ranges.push_back({std::string(array), {}});
-    ranges[place->second].members.push_back(e);
+    ranges[found->second].members.push_back(e);
   }
   return ranges;
 }

@@ -24,7 +24,7 @@ std::vector<AxisGroup> families_of(const GraphModel& model) {
   std::vector<AxisGroup> families;
   for (const std::size_t index : model.table.columns) {
     if (index == 0) continue;
-    const auto& [name, term] = model.shape.columns[index];
+    const auto& [name, term] = model.schema.columns[index];
     const AxisGroup wanted{array_name(name), term.has_units ? term.dimension : std::nullopt};
     auto family = std::ranges::find_if(families, [&](const AxisGroup& each) {
       return each.array == wanted.array &&
@@ -82,7 +82,7 @@ void add_array_figures(const AxisGroup& family, const std::string& time, std::ve
 }
 
 void add_time_series(const GraphModel& model, std::vector<Figure>& figures) {
-  const std::string& time = model.shape.columns.front().name;
+  const std::string& time = model.schema.columns.front().name;
   const Mark mark = mark_over_time(model);
   for (const AxisGroup& family : families_of(model)) {
     if (family.columns.size() > max_lines) {
@@ -102,9 +102,9 @@ using StatePair = std::array<std::size_t, 2>;
 bool is_closed(const System& system, const StatePair& pair) {
   const auto lock = system.graph->lock();
   const Tape tape = system.graph->tape(Exprs{system.states[pair[0]].derivative, system.states[pair[1]].derivative});
-  for (std::uint32_t bank = 0; bank < bank_count; ++bank) {
-    for (const std::uint32_t index : variables_read(tape, bank)) {
-      if (bank != state_bank || std::ranges::count(pair, index) == 0) return false;
+  for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer) {
+    for (const std::uint32_t index : variables_read(tape, buffer)) {
+      if (buffer != state_buffer || std::ranges::count(pair, index) == 0) return false;
     }
   }
   return true;
@@ -121,8 +121,8 @@ Dataset vector_field(const System& system, const StatePair& pair, const LayerCon
   std::vector<double> state(system.states.size());
   for (int i = 0; i < across; ++i) {
     for (int j = 0; j < up; ++j) {
-      state[pair[0]] = std::lerp(seen.least.x, seen.most.x, (i + 0.5) / across);
-      state[pair[1]] = std::lerp(seen.least.y, seen.most.y, (j + 0.5) / up);
+      state[pair[0]] = std::lerp(seen.min.x, seen.max.x, (i + 0.5) / across);
+      state[pair[1]] = std::lerp(seen.min.y, seen.max.y, (j + 0.5) / up);
       std::array<double, 2> rate{};
       rates(nullptr, state.data(), nullptr, rate.data());
       field.cells.insert(field.cells.end(), {state[pair[0]], state[pair[1]], rate[0], rate[1]});
@@ -136,7 +136,7 @@ Layer arrows_layer(const System& system, const StatePair& pair) {
           .x = "x",
           .y = "y",
           .columns = {"dx", "dy"},
-          .ink = ColourRole::faint,
+          .colour_role = ColourRole::faint,
           .compute = [&system, pair](const LayerContext& seen) { return vector_field(system, pair, seen); },
           .is_backdrop = true};
 }
@@ -165,9 +165,9 @@ std::vector<Layer> phase_portrait(const GraphModel& model, const std::string& x,
 std::vector<std::size_t> moving_states(const GraphModel& model, Mark mark) {
   std::vector<std::size_t> moving;
   const auto& states = model.system.states;
-  for (std::size_t i = 0; i < states.size() && i + 1 < model.shape.columns.size(); ++i) {
+  for (std::size_t i = 0; i < states.size() && i + 1 < model.schema.columns.size(); ++i) {
     const bool is_held = mark == Mark::line && states[i].derivative.is(0) && !states[i].noise;
-    if (!is_held && model.shape.columns[i + 1].name == states[i].name && array_name(states[i].name).empty())
+    if (!is_held && model.schema.columns[i + 1].name == states[i].name && array_name(states[i].name).empty())
       moving.push_back(i);
   }
   return moving;
@@ -208,7 +208,7 @@ void add_phase_plot(const GraphModel& model, std::vector<Figure>& figures) {
 namespace simrun::sim {
 
 void GraphModel::declare_figures(plot::FigureSet& figure_set) const {
-  for (const OutputVariable& column : shape.columns) figure_set.trace.push_back({column.name});
+  for (const OutputVariable& column : schema.columns) figure_set.trace.push_back({column.name});
   for (const OutputVariable& column : drawn_columns)
     figure_set.trace.push_back({.name = column.name, .dimension = column.term.dimension});
   plot::add_time_series(*this, figure_set.figures);

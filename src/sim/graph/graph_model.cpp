@@ -27,7 +27,7 @@ class GraphFrameReader final : public FrameReader {
 class GraphTrajectory final : public Trajectory, private SolverObserver {
  public:
   GraphTrajectory(const GraphModel& model, const RunSetup& setup, TrajectoryObserver* trajectory_observer)
-      : Trajectory(model.shape, setup.report),
+      : Trajectory(model.schema, setup.report),
         model_(model),
         trajectory_observer_(trajectory_observer),
         delays_(model.system, setup.parameters),
@@ -118,7 +118,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
   }
 
   std::string explain_column(std::size_t column, const StateView& at) const {
-    return explain_value({model_.shape.columns[column].name, model_.all_columns[column]}, model_.system, parameters_,
+    return explain_value({model_.schema.columns[column].name, model_.all_columns[column]}, model_.system, parameters_,
                          at);
   }
 

@@ -24,7 +24,7 @@ class TrajectoryObserver : public SolverObserver {
 struct GraphModel final : Model {
   explicit GraphModel(System equations) : system(std::move(equations)), plain_view(*system.graph) {}
 
-  const OutputSchema& outline() const override { return shape; }
+  const OutputSchema& output_schema() const override { return schema; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override { return start(setup, nullptr); }
   std::unique_ptr<Run> start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const;
   void declare_figures(plot::FigureSet& figure_set) const override;
@@ -32,7 +32,7 @@ struct GraphModel final : Model {
   System system;
   ExprContext plain_view;
   /// Its results are the final columns, the events' results if reported, the model's own, and the user's measures.
-  OutputSchema shape;
+  OutputSchema schema;
   OutputSpec table;
   Exprs all_columns;
   Exprs table_columns;

@@ -28,7 +28,7 @@ class IntegratedProcess final : public Process {
   Solver solver_;
 };
 
-void plan_event_log(const GraphModelBuilder& draft, GraphModel& model) {
+void declare_event_log(const GraphModelBuilder& draft, GraphModel& model) {
   std::vector<NamedExpr> before = draft.logged_before;
   std::vector<NamedExpr> after = draft.logged_after;
   for (std::size_t i = 0; draft.logged_before.empty() && i < draft.system.states.size() && !draft.system.events.empty();
@@ -38,19 +38,19 @@ void plan_event_log(const GraphModelBuilder& draft, GraphModel& model) {
   }
   ColumnInfo event{"event", names_of(draft.system.events)};
   for (const Event& each : draft.system.events) event.labels.push_back(each.name + ".on_zeno");
-  model.shape.event_log = {{draft.time().name}, event};
+  model.schema.event_log = {{draft.time().name}, event};
   for (const auto& [columns, expressions] : {std::pair{&before, &model.logged_before}, {&after, &model.logged_after}}) {
     for (const NamedExpr& column : *columns) {
-      model.shape.event_log.push_back({column.name});
+      model.schema.event_log.push_back({column.name});
       expressions->push_back(column.expr);
     }
   }
 }
 
 void list_results(GraphModel& model) {
-  std::vector<OutputVariable>& results = model.shape.results;
-  for (const OutputVariable& column : model.shape.columns) results.push_back({"final." + column.name, column.term});
-  if (model.reports_events) add_event_results(model.system, model.shape.columns.front().term, results);
+  std::vector<OutputVariable>& results = model.schema.results;
+  for (const OutputVariable& column : model.schema.columns) results.push_back({"final." + column.name, column.term});
+  if (model.reports_events) add_event_results(model.system, model.schema.columns.front().term, results);
   results.insert(results.end(), model.own_results.begin(), model.own_results.end());
   for (std::size_t m = model.own_measure_count; m < model.measures.size(); ++m)
     results.push_back(model.measures[m].result);
@@ -137,8 +137,8 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   measures_.insert(measures_.begin(), checks.begin(), checks.end());
 
   auto model = std::make_unique<GraphModel>(system);
-  model->shape.columns = columns_;
-  model->shape.span = span;
+  model->schema.columns = columns_;
+  model->schema.span = span;
   model->own_results = results_;
   model->reports_events = reports_events_;
   model->finalize = finalize;
@@ -157,21 +157,21 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   });
   diagnostics.attempt([&] { check_end(); });
   const std::size_t shown = default_count_.value_or(columns_.size());
-  diagnostics.attempt([&] { model->table = read_table_plan(reader_, scenario_["output"], model->shape, shown); });
+  diagnostics.attempt([&] { model->table = read_output_spec(reader_, scenario_["output"], model->schema, shown); });
 
-  model->shape.table = model->table.headings;
+  model->schema.table = model->table.headings;
   for (const OutputVariable& column : columns_) model->all_columns.push_back(column.term.expr);
   for (const std::size_t column : model->table.columns) model->table_columns.push_back(model->all_columns[column]);
   model->trace_columns = model->all_columns;
   for (const OutputVariable& column : drawn_columns_) model->trace_columns.push_back(column.term.expr);
-  model->shape.event_log = event_log;
-  if (event_log.empty()) plan_event_log(*this, *model);
+  model->schema.event_log = event_log;
+  if (event_log.empty()) declare_event_log(*this, *model);
   for (std::size_t k = 0; !event_log.empty() && k < logged_after.size(); ++k)
     model->logged_after.push_back(logged_after[k].expr);
   diagnostics.attempt([&] { model->logs_changes = asks_for_changes(scenario_["output"]); });
   if (model->logs_changes && !reports_events_)
     diagnostics.add(scenario_["output"]["log"].diagnostic("this model's log has one layout only; remove this"));
-  if (model->logs_changes) model->shape.event_log = headings_of_changes(system, model->shape.event_log);
+  if (model->logs_changes) model->schema.event_log = headings_of_changes(system, model->schema.event_log);
   list_results(*model);
   return model;
 }

@@ -14,14 +14,14 @@ constexpr std::size_t max_curve_points = 20'000;
 /// Keeps two columns of a trace, until they leave a rectangle.
 class CurveSink final : public Sink {
  public:
-  CurveSink(std::array<std::size_t, 2> columns, Point least, Point most, Dataset& curves)
-      : columns_(columns), least_(least), most_(most), curves_(curves) {}
+  CurveSink(std::array<std::size_t, 2> columns, Point min, Point max, Dataset& curves)
+      : columns_(columns), min_(min), max_(max), curves_(curves) {}
 
   void begin(const std::vector<ColumnInfo>& /*headings*/) override {}
   void end() override {}
   void row(std::span<const double> cells) override {
     const Point point{cells[columns_[0]], cells[columns_[1]]};
-    const bool is_inside = point.x >= least_.x && point.x <= most_.x && point.y >= least_.y && point.y <= most_.y;
+    const bool is_inside = point.x >= min_.x && point.x <= max_.x && point.y >= min_.y && point.y <= max_.y;
     is_over = is_over || !is_inside || ++count_ > max_curve_points;
     if (!is_over) curves_.cells.insert(curves_.cells.end(), {point.x, point.y});
   }
@@ -30,8 +30,8 @@ class CurveSink final : public Sink {
 
  private:
   std::array<std::size_t, 2> columns_;
-  Point least_;
-  Point most_;
+  Point min_;
+  Point max_;
   Dataset& curves_;
   std::size_t count_ = 0;
 };
@@ -55,13 +55,13 @@ std::size_t initial_parameter(const System& system, std::size_t index) {
 
 /// The frame and the starts, with half as much again on each side. A curve that runs away ends there.
 std::pair<Point, Point> curve_bounds(const LayerContext& seen, const std::vector<Point>& starts) {
-  Point least = seen.least;
-  Point most = seen.most;
+  Point min = seen.min;
+  Point max = seen.max;
   for (const Point& start : starts) {
-    least = {std::min(least.x, start.x), std::min(least.y, start.y)};
-    most = {std::max(most.x, start.x), std::max(most.y, start.y)};
+    min = {std::min(min.x, start.x), std::min(min.y, start.y)};
+    max = {std::max(max.x, start.x), std::max(max.y, start.y)};
   }
-  return {least - 0.5 * (most - least), most + 0.5 * (most - least)};
+  return {min - 0.5 * (max - min), max + 0.5 * (max - min)};
 }
 
 }  // namespace
@@ -70,19 +70,19 @@ Layer integral_curves(const GraphModel& model, const std::array<std::size_t, 2>&
                       const std::vector<Point>& starts) {
   const std::array slots{initial_parameter(model.system, states[0]), initial_parameter(model.system, states[1])};
   const auto column_of = [&](std::size_t state) {
-    const auto& columns = model.shape.columns;
+    const auto& columns = model.schema.columns;
     return static_cast<std::size_t>(std::ranges::find(columns, model.system.states[state].name, &OutputVariable::name) -
                                     columns.begin());
   };
   const std::array columns{column_of(states[0]), column_of(states[1])};
   const auto compute = [&model, slots, columns, starts](const LayerContext& seen) {
-    const auto [least, most] = curve_bounds(seen, starts);
+    const auto [min, max] = curve_bounds(seen, starts);
     std::vector<double> parameters(model.system.graph->parameters().begin(), model.system.graph->parameters().end());
-    Dataset curves{.headings = {{model.shape.columns[columns[0]].name}, {model.shape.columns[columns[1]].name}}};
+    Dataset curves{.headings = {{model.schema.columns[columns[0]].name}, {model.schema.columns[columns[1]].name}}};
     for (const Point& start : starts) {
       parameters[slots[0]] = start.x;
       parameters[slots[1]] = start.y;
-      CurveSink sink(columns, least, most, curves);
+      CurveSink sink(columns, min, max, curves);
       RunResults report;
       try {
         const std::unique_ptr<Run> run = model.start({{}, parameters, {.trace = &sink}, report});
@@ -97,8 +97,8 @@ Layer integral_curves(const GraphModel& model, const std::array<std::size_t, 2>&
     }
     return curves;
   };
-  return {.x = model.shape.columns[columns[0]].name,
-          .y = model.shape.columns[columns[1]].name,
+  return {.x = model.schema.columns[columns[0]].name,
+          .y = model.schema.columns[columns[1]].name,
           .label = "from other starts",
           .compute = compute};
 }

@@ -35,7 +35,7 @@ JumpEvents::JumpEvents(const ProcessSetup& setup, std::vector<double>& state, co
       agenda_(setup.system, setup.span, setup.parameters, setup.key, setup.observer),
       signals_(setup.system.events.size()),
       state_bounds_(state.size()) {
-  const auto is_time = [](const Node& node) { return node.op == Op::variable && node.address().bank == time_bank; };
+  const auto is_time = [](const Node& node) { return node.op == Op::variable && node.address().buffer == time_buffer; };
   if (std::ranges::any_of(find_signals_.program().code, is_time))
     bound_signals_.emplace(find_signals_.program(), setup.parameters);
   find_signals_(&setup.span.start, state_.data(), nullptr, signals_.data());
@@ -48,7 +48,7 @@ double JumpEvents::next_scheduled_time() const {
 
 double JumpEvents::next_turn(double from, double to) {
   if (!bound_signals_) return infinity;
-  constexpr int most_intervals = 1'000'000;
+  constexpr int max_intervals = 1'000'000;
   std::ranges::transform(state_, state_bounds_.begin(), [](double x) { return Interval{x, x}; });
   IntervalEvaluator& bound = *bound_signals_;
   const auto may_turn = [&](const Interval& window) {
@@ -63,7 +63,7 @@ double JumpEvents::next_turn(double from, double to) {
   for (int looked = 0; from < to; ++looked) {
     const double next = std::nextafter(from, infinity);
     const double end = std::clamp(from + width, next, to);
-    if (looked == most_intervals) {
+    if (looked == max_intervals) {
       fail_run(fmt::format("at t = {} the condition of an event changes too wildly with time to be followed",
                            rounded_text(from)));
     }

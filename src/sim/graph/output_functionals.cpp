@@ -26,7 +26,7 @@ OutputFunctionals::Recipe OutputFunctionals::recipe_for(std::size_t result) {
                                OutputFunctional::Kind::last_firing};
     return {{.kind = kinds[of_events % 3], .event = of_events / 3}};
   }
-  const std::string& name = model_.shape.results[result].name;
+  const std::string& name = model_.schema.results[result].name;
   const auto measure = std::ranges::find(model_.measures, name, [](const Measure& each) { return each.result.name; });
   if (measure == model_.measures.end())
     throw sensitivity::NotDifferentiable(name + " is not an expression in the states");
@@ -58,7 +58,7 @@ OutputFunctionals::Recipe OutputFunctionals::recipe_for_measure(std::size_t m) {
 
 Expr OutputFunctionals::add_integral(Expr subject, const Measure& measure) {
   const Expr zero = literal(0, subject);
-  const double direction = model_.shape.span.direction();
+  const double direction = model_.schema.span.direction();
   const Expr t = system_.time();
   Expr rate = subject;
   if (measure.from) rate = select(direction > 0 ? *measure.from <= t : t <= *measure.from, rate, zero);
@@ -77,7 +77,7 @@ void OutputFunctionals::follow_switches(const Measure& measure) {
 
 void OutputFunctionals::enlarge(bool is_strict) {
   larger_ = std::make_unique<GraphModel>(system_);
-  larger_->shape = model_.shape;
+  larger_->schema = model_.schema;
   larger_->all_columns = model_.all_columns;
   larger_->measures = model_.measures;
   larger_->own_measure_count = model_.own_measure_count;

@@ -121,7 +121,7 @@ class Convergence final : public Design {
     return std::make_unique<ConvergenceAggregator>(results_, factors.front(), count);
   }
 
-  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+  TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const override {
     TextTable lines{{"", "order", "extrapolated", "error of the last"}};
     for (const KeyResult& each : evaluator.key_results) {
       lines.push_back({each.name, shown(results, each.name + ".order", 3),

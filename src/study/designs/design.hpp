@@ -44,7 +44,7 @@ class Design {
   virtual std::unique_ptr<Aggregator> make_aggregator() const = 0;
 
   /// The statistics that matter most, for the readable summary.
-  virtual TextTable explain(const MemberEvaluator& evaluator, const Results& results) const = 0;
+  virtual TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const = 0;
   /// The figures read a trace that has `member`, the factors, `outcome` and the members' results.
   virtual void declare_figures(const MemberEvaluator& evaluator, const ModelCache& model_cache,
                                plot::FigureSet& figure_set) const = 0;

@@ -119,8 +119,8 @@ class Replications final : public Design {
       study["sampling"].fail("has nothing to act on; add 'sample', or remove it");
     if (method == Sampler::Method::latin_hypercube && precision_)
       precision_.fail("cannot stop a Latin hypercube, which is balanced only when whole; choose sobol or random");
-    if (method == Sampler::Method::sobol && entries.size() > Sampler::most_sobol_dimensions)
-      study["sampling"].fail(fmt::format("sobol takes at most {} paths", Sampler::most_sobol_dimensions));
+    if (method == Sampler::Method::sobol && entries.size() > Sampler::max_sobol_dimensions)
+      study["sampling"].fail(fmt::format("sobol takes at most {} paths", Sampler::max_sobol_dimensions));
     if (method != Sampler::Method::random)
       targets_.note = "the intervals take the sampled values as independent; with " + study["sampling"].text() +
                       " the means are usually much closer than that";
@@ -131,7 +131,7 @@ class Replications final : public Design {
   void set_point(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     point.back() = static_cast<double>(member);
     for (std::size_t d = 0; d < factors.size(); ++d)
-      point[factors[d]] = distributions_[d].quantile(samplers_[d].share(member));
+      point[factors[d]] = distributions_[d].quantile(samplers_[d].fraction(member));
   }
 
   void bind(BuildContext& reader, const MemberEvaluator& evaluator, bool is_nested) override {
@@ -166,7 +166,7 @@ class Replications final : public Design {
     return std::make_unique<ReplicationAggregator>(targets_);
   }
 
-  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+  TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const override {
     TextTable lines{{"", "mean", "95% interval", "sd", "least", "member", "greatest", "member"}};
     for (const KeyResult& each : evaluator.key_results) {
       if (lines.size() > 1 && is_steady(results, each.name)) continue;
@@ -195,7 +195,7 @@ class Replications final : public Design {
   void add_sampled(StudyBuildContext& build_context, const ConfigNode& entry, Sampler::Method method) {
     auto [factor, distribution] = read_sampled_path(build_context, entry);
     distributions_.push_back(std::move(distribution));
-    samplers_.emplace_back(method, static_cast<std::uint64_t>(build_context.plan().seed),
+    samplers_.emplace_back(method, static_cast<std::uint64_t>(build_context.compiled().seed),
                            build_context.factors[factor].path, factors.size(), count);
     factors.push_back(factor);
   }

@@ -46,7 +46,7 @@ std::uint64_t Sampler::stratum(std::uint64_t replication) const {
   return permuted;
 }
 
-double Sampler::share(std::uint64_t replication) const {
+double Sampler::fraction(std::uint64_t replication) const {
   constexpr double below_one = 1 - 0x1p-53;
   if (method_ == Method::sobol) {
     // The random shift keeps the points' balance, and makes each of them uniform.

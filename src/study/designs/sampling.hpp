@@ -12,13 +12,13 @@ namespace simrun::study {
 class Sampler {
  public:
   enum class Method : std::uint8_t { random, latin_hypercube, sobol };
-  static constexpr std::size_t most_sobol_dimensions = 1000;
+  static constexpr std::size_t max_sobol_dimensions = 1000;
 
   /// `dimension` counts the sampled paths. The random numbers depend on `path` and not on that.
   Sampler(Method method, std::uint64_t seed, const std::string& path, std::size_t dimension, std::uint64_t count);
 
   /// Above 0 and below 1.
-  double share(std::uint64_t replication) const;
+  double fraction(std::uint64_t replication) const;
 
  private:
   std::uint64_t stratum(std::uint64_t replication) const;

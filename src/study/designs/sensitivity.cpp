@@ -84,7 +84,7 @@ class Differentiated final : public MemberEvaluator {
     }
   }
 
-  TextTable explain(const Results& found) const override {
+  TextTable format_summary(const Results& found) const override {
     constexpr std::size_t max_ranked = 24;
     TextTable lines;
     for (std::size_t k = 0; k < std::min(wanted_.size(), max_ranked); ++k) {
@@ -144,8 +144,8 @@ class SinglePointDesign final : public Design {
     statistics = evaluator.results;
   }
   std::unique_ptr<Aggregator> make_aggregator() const override { return std::make_unique<PassOn>(); }
-  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
-    return evaluator.explain(results);
+  TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const override {
+    return evaluator.format_summary(results);
   }
   void declare_figures(const MemberEvaluator& evaluator, const ModelCache& /*model_cache*/,
                        plot::FigureSet& figure_set) const override {
@@ -179,7 +179,7 @@ FieldSchema sensitivity_field() {
   return field::object("sensitivity", keys, "The derivatives of results by fields.");
 }
 
-SensitivityPlan::SensitivityPlan(StudyBuildContext& build_context, const ConfigNode& scenario)
+SensitivitySpec::SensitivitySpec(StudyBuildContext& build_context, const ConfigNode& scenario)
     : scenario_(scenario), entry_(scenario["study"]["sensitivity"]) {
   const std::string& method = entry_["method"].text();
   if (method == "forward") request_.method = Differentiator::Method::forward;
@@ -199,7 +199,7 @@ SensitivityPlan::SensitivityPlan(StudyBuildContext& build_context, const ConfigN
     to.fail("finds no numbers in the parameters or the model; name the numbers in the equations as parameters");
 }
 
-void SensitivityPlan::add_path(StudyBuildContext& build_context, const std::string& path, const ConfigNode& entry) {
+void SensitivitySpec::add_path(StudyBuildContext& build_context, const std::string& path, const ConfigNode& entry) {
   const std::size_t factor = build_context.add_number(path, entry);
   if (std::ranges::count(request_.factors, factor) > 0) entry.fail(quote(path) + " is listed twice");
   const Factor& varied = build_context.factors[factor];
@@ -209,12 +209,12 @@ void SensitivityPlan::add_path(StudyBuildContext& build_context, const std::stri
                                          : si_unit_of(varied.kind));
 }
 
-void SensitivityPlan::ask_for_handles(ModelCache& model_cache) const {
+void SensitivitySpec::ask_for_handles(ModelCache& model_cache) const {
   for (const std::size_t factor : request_.factors)
     model_cache.request_parameter_slot(model_cache.factors()[factor].path);
 }
 
-std::unique_ptr<MemberEvaluator> SensitivityPlan::around(std::unique_ptr<SingleRunEvaluator> runs,
+std::unique_ptr<MemberEvaluator> SensitivitySpec::around(std::unique_ptr<SingleRunEvaluator> runs,
                                                          const ModelCache& model_cache) const {
   Gradients::Request request = request_;
   Differentiated::Labels labels{.of = {}, .of_units = {}, .by = names_, .by_units = units_};

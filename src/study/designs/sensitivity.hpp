@@ -19,10 +19,10 @@ struct OwnUnit {
 };
 
 /// A study's `sensitivity`, while the scenario is read.
-class SensitivityPlan {
+class SensitivitySpec {
  public:
   /// Throws `InputError`.
-  SensitivityPlan(StudyBuildContext& build_context, const ConfigNode& scenario);
+  SensitivitySpec(StudyBuildContext& build_context, const ConfigNode& scenario);
 
   void ask_for_handles(ModelCache& model_cache) const;
   /// The runs, with d(NAME)/d(PATH) and d(NAME)/d(PATH).relative after their results. Throws `InputError`.

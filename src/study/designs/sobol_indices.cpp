@@ -42,8 +42,8 @@ class RatioOfMeans {
   double margin() const {
     if (u_.count() < 2 || std::isnan(ratio())) return not_a_number;
     const auto variance = [&](const RunningMoments& moments) {
-      const double share = moments.standard_error() / v_.mean();
-      return share * share;
+      const double fraction = moments.standard_error() / v_.mean();
+      return fraction * fraction;
     };
     const double r = ratio();
     const double of_ratio = (1 - r) * (variance(u_) - r * variance(v_)) + r * variance(difference_);
@@ -72,10 +72,10 @@ class SobolAggregator final : public Aggregator {
   void add(std::uint64_t member, Point /*point*/, std::span<const double> results) override {
     for (std::size_t k = 0; k < targets_.size(); ++k) {
       Estimate& estimate = estimates_[k];
-      const std::size_t place = member % estimate.block.size();
-      estimate.block[place] = results[targets_[k].result];
-      has_whole_block_ = has_whole_block_ || place == 0;
-      if (has_whole_block_ && place + 1 == estimate.block.size()) estimate.add_block();
+      const std::size_t index = member % estimate.block.size();
+      estimate.block[index] = results[targets_[k].result];
+      has_whole_block_ = has_whole_block_ || index == 0;
+      if (has_whole_block_ && index + 1 == estimate.block.size()) estimate.add_block();
     }
   }
 
@@ -137,9 +137,9 @@ class SobolIndices final : public Design {
     const std::vector<ConfigNode> entries = study["sample"].items();
     if (entries.empty())
       study["sobol_indices"].fail(R"(needs uncertain paths; add "sample": {"k": {"uniform": {"min": 1, "max": 2}}})");
-    if (2 * entries.size() > Sampler::most_sobol_dimensions)
+    if (2 * entries.size() > Sampler::max_sobol_dimensions)
       study["sample"].fail(fmt::format("has too many paths for sobol_indices, which takes at most {}",
-                                       Sampler::most_sobol_dimensions / 2));
+                                       Sampler::max_sobol_dimensions / 2));
     const ConfigNode size = study["sobol_indices"]["samples"];
     const auto samples = static_cast<std::uint64_t>(build_context.reader.number(size));
     count = samples * (entries.size() + 2);
@@ -148,7 +148,7 @@ class SobolIndices final : public Design {
     const Sampler::Method method = sampling_method(study["sampling"], Sampler::Method::sobol);
     if (method != Sampler::Method::random)
       note_ = "the intervals take the samples as independent; being evenly spread, they usually come closer than that";
-    const auto seed = static_cast<std::uint64_t>(build_context.plan().seed);
+    const auto seed = static_cast<std::uint64_t>(build_context.compiled().seed);
     for (const ConfigNode& entry : entries) {
       build_context.reader.diagnostics.attempt([&] {
         SampledPath sampled = read_sampled_path(build_context, entry);
@@ -164,11 +164,11 @@ class SobolIndices final : public Design {
 
   void set_point(std::uint64_t member, std::span<double> point, const ModelCache& /*model_cache*/) const override {
     const std::uint64_t sample = member / (factors.size() + 2);
-    const std::uint64_t place = member % (factors.size() + 2);
-    point.back() = static_cast<double>(2 * sample + (place == 1 ? 1 : 0));
+    const std::uint64_t index = member % (factors.size() + 2);
+    point.back() = static_cast<double>(2 * sample + (index == 1 ? 1 : 0));
     for (std::size_t i = 0; i < factors.size(); ++i) {
-      const Sampler& sampler = samplers_[2 * i + (place == 1 || place == 2 + i ? 1 : 0)];
-      point[factors[i]] = distributions_[i].quantile(sampler.share(sample));
+      const Sampler& sampler = samplers_[2 * i + (index == 1 || index == 2 + i ? 1 : 0)];
+      point[factors[i]] = distributions_[i].quantile(sampler.fraction(sample));
     }
   }
 
@@ -195,7 +195,7 @@ class SobolIndices final : public Design {
     return std::make_unique<SobolAggregator>(targets_, factors.size(), note_);
   }
 
-  TextTable explain(const MemberEvaluator& /*evaluator*/, const Results& results) const override {
+  TextTable format_summary(const MemberEvaluator& /*evaluator*/, const Results& results) const override {
     constexpr std::size_t max_ranked = 24;
     TextTable lines;
     for (const SobolTarget& target : targets_) {
@@ -207,11 +207,11 @@ class SobolIndices final : public Design {
       for (const std::string& path : std::span(ranked).first(std::min(ranked.size(), max_ranked))) {
         lines.push_back({"  " + path});
         for (const char* order : sobol_orders) {
-          const auto share = [&](const char* suffix) {
+          const auto fraction = [&](const char* suffix) {
             const std::optional<double> value = results.at(index_name(target.name, order, path) + suffix);
             return value ? fmt::format("{:.3f}", *value) : "none";
           };
-          lines.back().insert(lines.back().end(), {share(""), share(".ci_low") + " to " + share(".ci_high")});
+          lines.back().insert(lines.back().end(), {fraction(""), fraction(".ci_low") + " to " + fraction(".ci_high")});
         }
       }
     }

@@ -79,7 +79,7 @@ class Sweep final : public Design {
 
   std::unique_ptr<Aggregator> make_aggregator() const override { return std::make_unique<SweepAggregator>(width_); }
 
-  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+  TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const override {
     TextTable lines{{"", "least", "member", "greatest", "member"}};
     for (const KeyResult& each : evaluator.key_results) {
       const std::string& name = each.name;

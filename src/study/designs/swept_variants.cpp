@@ -71,7 +71,7 @@ class SweptVariants final : public Design {
     return std::make_unique<SweptVariantsAggregator>(*sweep_, variants_->count);
   }
 
-  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+  TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const override {
     constexpr std::size_t max_lines = 24;
     TextTable lines{{"", "", "least", "member", "greatest", "member"}};
     for (const KeyResult& result : evaluator.key_results) {

@@ -71,7 +71,7 @@ class Variants final : public Design {
     return std::make_unique<VariantAggregator>(paired_, count);
   }
 
-  TextTable explain(const MemberEvaluator& evaluator, const Results& results) const override {
+  TextTable format_summary(const MemberEvaluator& evaluator, const Results& results) const override {
     constexpr std::size_t max_lines = 24;
     TextTable lines;
     for (const KeyResult& result : evaluator.key_results) {

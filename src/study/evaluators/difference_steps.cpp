@@ -35,9 +35,9 @@ std::vector<double> converged_step_fractions(const std::vector<double>& middle, 
     for (std::size_t k = 0; k < middle.size(); ++k) {
       if (has_converged(min_changes[k])) continue;
       // Both pairs may lie beyond a narrow feature, and then they agree on nothing.
-      const double near_bend = std::abs((*near_above)[k] + (*near_below)[k] - 2 * middle[k]);
-      const double bend = std::abs((*above)[k] + (*below)[k] - 2 * middle[k]);
-      if (near_bend > bend / 2 + 10 * noise * std::abs(middle[k])) continue;
+      const double near_second_difference = std::abs((*near_above)[k] + (*near_below)[k] - 2 * middle[k]);
+      const double second_difference = std::abs((*above)[k] + (*below)[k] - 2 * middle[k]);
+      if (near_second_difference > second_difference / 2 + 10 * noise * std::abs(middle[k])) continue;
       const double coarse = (*above)[k] - (*below)[k];
       const double fine = 8 * ((*near_above)[k] - (*near_below)[k]);
       const double miss = std::abs(coarse - fine);
@@ -56,7 +56,7 @@ std::vector<double> converged_step_fractions(const std::vector<double>& middle, 
 }
 
 double margin_of_event_time(const SpecializedModel& specialized, const std::string& path, double value) {
-  const auto* model = dynamic_cast<const GraphModel*>(specialized.plan.model.get());
+  const auto* model = dynamic_cast<const GraphModel*>(specialized.compiled.model.get());
   const FieldValue* field = specialized.value_of(path);
   if (model == nullptr || field == nullptr) return infinity;
   Exprs times;
@@ -68,8 +68,8 @@ double margin_of_event_time(const SpecializedModel& specialized, const std::stri
   const auto consider = [&](double time) {
     if (!same_instant(time, value)) margin = std::min(margin, std::abs(time - value));
   };
-  consider(model->shape.span.start);
-  consider(model->shape.span.stop);
+  consider(model->schema.span.start);
+  consider(model->schema.span.stop);
   for (const Measure& measure : model->measures) {
     consider(measure.from.value_or(value));
     consider(measure.to.value_or(value));

@@ -39,7 +39,7 @@ const Gradients::Exact& Gradients::exact_for(const SpecializedModel& specialized
       exact.outputs.push_back(k);
     }
     std::vector<Differentiator::Reading> readings;
-    const std::vector<OutputVariable>& columns = specialized.plan.model->outline().columns;
+    const std::vector<OutputVariable>& columns = specialized.compiled.model->output_schema().columns;
     for (const Request::Cell& cell : request_.cells) {
       exact.outputs.push_back(request_.results.size() + readings.size());
       readings.push_back(
@@ -47,7 +47,7 @@ const Gradients::Exact& Gradients::exact_for(const SpecializedModel& specialized
            cell.time});
     }
     exact.differentiator =
-        std::make_unique<Differentiator>(specialized.plan, results, std::move(readings), exact.handles, is_strict);
+        std::make_unique<Differentiator>(specialized.compiled, results, std::move(readings), exact.handles, is_strict);
     return exact;
   });
 }
@@ -143,8 +143,8 @@ class Gradients::Evaluator {
     runs_.run_by(run, 0, instance_, [&](const RunSetup& setup) {
       found = exact.differentiator->find({setup, request_.method, sizes, drive, [&] { stop_token_.check(); }});
     });
-    for (std::size_t e = 0; e < found.slopes.size(); ++e)
-      found_.jacobian[exact.outputs[e / sizes.size()] * width_ + exact.factors[e % sizes.size()]] = found.slopes[e];
+    for (std::size_t e = 0; e < found.partials.size(); ++e)
+      found_.jacobian[exact.outputs[e / sizes.size()] * width_ + exact.factors[e % sizes.size()]] = found.partials[e];
     return found;
   }
 
@@ -168,8 +168,8 @@ class Gradients::Evaluator {
   std::vector<double> combined_steps(const Exact& exact, const Differentiator::Evaluation& found) const {
     // A parameter also has the range of any field that it is the whole of.
     std::set<std::pair<NodeId, double>> limits;
-    for (const FieldValue& value : instance_.specialized->plan.values) {
-      for (const double limit : {value.field->least, value.field->most}) {
+    for (const FieldValue& value : instance_.specialized->compiled.values) {
+      for (const double limit : {value.field->min, value.field->max}) {
         if (std::isfinite(limit)) limits.emplace(value.term.expr.id(), limit);
       }
     }

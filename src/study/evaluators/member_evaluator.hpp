@@ -29,7 +29,7 @@ class MemberEvaluator {
   /// How many members it takes to keep one thread busy.
   virtual std::size_t grain() const { return 1; }
   /// For a study that is this evaluator alone, with its results.
-  virtual TextTable explain(const Results& /*found*/) const { return {}; }
+  virtual TextTable format_summary(const Results& /*found*/) const { return {}; }
   virtual void declare_figures(plot::FigureSet& /*figure_set*/) const {}
 
   std::vector<OutputVariable> results;

@@ -89,16 +89,16 @@ bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& ins
 }
 
 void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report) {
-  const CompiledScenario& plan = instance.specialized->plan;
+  const CompiledScenario& compiled = instance.specialized->compiled;
   const bool complete = report.error.empty();
   add_stats(batch.stats, report.stats);
-  if (complete) plan.add_formulas(report, instance.parameters, true);
+  if (complete) compiled.add_formulas(report, instance.parameters, true);
   const auto pass_on = [&](const Warning& warning) {
     // Those are about how the study is written, and are given once, when it is read.
     if (warning.code != "bare_number")
       batch.add_message(i, MemberMessage::Kind::warning, warning.code, warning.message);
   };
-  std::ranges::for_each(plan.warnings, pass_on);
+  std::ranges::for_each(compiled.warnings, pass_on);
   std::ranges::for_each(report.warnings, pass_on);
   for (const std::string& note : report.notes) batch.add_message(i, MemberMessage::Kind::note, note, note);
   if (!complete) return batch.add_message(i, MemberMessage::Kind::failure, "", report.error);
@@ -108,9 +108,9 @@ void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance
     const std::size_t index = instance.specialized->result_indices[k];
     if (index != nowhere && std::isfinite(report.results[k])) found[index] = report.results[k];
   }
-  for (const Expectation& expectation : plan.expectations) {
+  for (const Expectation& expectation : compiled.expectations) {
     const double value = report.results[expectation.result];
-    if (!expectation.is_met_by(value)) batch.add_miss(i, expectation, plan.results[expectation.result], value);
+    if (!expectation.is_met_by(value)) batch.add_miss(i, expectation, compiled.results[expectation.result], value);
   }
 }
 
@@ -125,7 +125,7 @@ void SingleRunEvaluator::run_by(Batch& batch, std::size_t i, const ModelInstance
 void SingleRunEvaluator::run_alone(Batch& batch, std::size_t i, const ModelInstance& instance,
                                    const StopToken& stop_token) const {
   run_by(batch, i, instance, [&](const RunSetup& setup) {
-    run_to_end(*instance.specialized->plan.model->start(setup), setup.report, stop_token);
+    run_to_end(*instance.specialized->compiled.model->start(setup), setup.report, stop_token);
   });
 }
 
@@ -145,10 +145,10 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
     run_alone(batch, i, instance, stop_token);
     return i + 1;
   }
-  const Model& model = *instance.specialized->plan.model;
+  const Model& model = *instance.specialized->compiled.model;
   const LaneResults found = sim::run_in_lanes(model, parameters, end - i, [&] { stop_token.check(); });
   add_stats(batch.stats, found.stats);
-  const std::size_t width = model.outline().results.size();
+  const std::size_t width = model.output_schema().results.size();
   RunResults report;
   for (std::size_t k = 0; k < end - i; ++k) {
     std::ranges::copy(std::span(parameters).subspan(k * size, size), instance.parameters.begin());
@@ -171,7 +171,7 @@ void SingleRunEvaluator::run(Batch& batch, const StopToken& stop_token) const {
     stop_token.check();
     if (!prepare(batch, i, instance)) {
       ++i;
-    } else if (grain_ > 1 && batch.count - i >= 3 && suits_lanes(*instance.specialized->plan.model)) {
+    } else if (grain_ > 1 && batch.count - i >= 3 && suits_lanes(*instance.specialized->compiled.model)) {
       i = run_in_lanes(batch, i, instance, stop_token);
     } else {
       run_alone(batch, i++, instance, stop_token);

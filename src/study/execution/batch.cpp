@@ -21,7 +21,7 @@ void Batch::reset(std::uint64_t first_member, std::size_t members, std::size_t p
 
 void Batch::add_miss(std::size_t i, const Expectation& expectation, const OutputVariable& result, double value) {
   const Check check = expectation.check(result_of(result, value));
-  double excess = std::max(expectation.least - value, value - expectation.most);
+  double excess = std::max(expectation.min - value, value - expectation.max);
   if (expectation.near) excess = std::max(excess, std::abs(value - *expectation.near) - expectation.slack);
   if (!std::isfinite(value)) excess = infinity;
   messages.push_back({first + i, MemberMessage::Kind::failed_check, check.name, check.message, excess});

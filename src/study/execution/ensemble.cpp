@@ -24,9 +24,9 @@ std::string gap_message(const OutputVariable& gaps, double count) {
 Ensemble::Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<MemberEvaluator> evaluator,
                    std::unique_ptr<Design> design)
     : Study(std::move(model_cache), std::move(evaluator), design->factors), design_(std::move(design)) {
-  outline_.results = design_->statistics;
+  schema_.results = design_->statistics;
   if (!design_->noun.empty())
-    outline_.results.insert(outline_.results.begin(), {plain_result("members"), plain_result("failed")});
+    schema_.results.insert(schema_.results.begin(), {plain_result("members"), plain_result("failed")});
 }
 
 void Ensemble::check_members(Batch& batch) const {
@@ -54,7 +54,7 @@ void Ensemble::check_members(Batch& batch) const {
 void Ensemble::warn_of_gaps(RunResults& report, std::uint64_t failed) const {
   for (const std::size_t gaps : gaps_of_study) {
     if (report.results[gaps] > static_cast<double>(failed))
-      report.warnings.push_back({"missing", gap_message(outline_.results[gaps], report.results[gaps])});
+      report.warnings.push_back({"missing", gap_message(schema_.results[gaps], report.results[gaps])});
   }
 }
 
@@ -83,18 +83,19 @@ void Ensemble::run_study(StudyContext& context) const {
   }
 }
 
-std::string Ensemble::explain_part(const Results& results) const {
-  if (design_->noun.empty()) return explain(results);
+std::string Ensemble::format_partial_summary(const Results& results) const {
+  if (design_->noun.empty()) return format_summary(results);
   const double members = results.at("members").value_or(0);
   const double failed = results.at("failed").value_or(0);
   return fmt::format("\n  {} member{}{}", members, members == 1 ? "" : "s",
                      failed > 0 ? fmt::format(", of which {} failed", failed) : "");
 }
 
-std::string Ensemble::explain(const Results& results) const {
-  if (design_->noun.empty()) return aligned(design_->explain(evaluator(), results));
+std::string Ensemble::format_summary(const Results& results) const {
+  if (design_->noun.empty()) return aligned(design_->format_summary(evaluator(), results));
   const bool has_survivors = results.at("failed").value_or(0) < results.at("members").value_or(0);
-  return explain_part(results) + (has_survivors ? aligned(design_->explain(evaluator(), results)) : "");
+  return format_partial_summary(results) +
+         (has_survivors ? aligned(design_->format_summary(evaluator(), results)) : "");
 }
 
 namespace {
@@ -111,12 +112,12 @@ std::string si_unit_for(const ColumnInfo& column, const std::vector<OutputVariab
 }  // namespace
 
 void Ensemble::declare_figures(plot::FigureSet& figure_set) const {
-  if (table().kind != TableShape::Kind::members) return illustrate_over_time(figure_set);
+  if (table().kind != TableLayout::Kind::members) return declare_time_figures(figure_set);
   figure_set.trace = table().trace();
   design_->declare_figures(evaluator(), model_cache(), figure_set);
 }
 
-void Ensemble::illustrate_over_time(plot::FigureSet& figure_set) const {
+void Ensemble::declare_time_figures(plot::FigureSet& figure_set) const {
   constexpr std::size_t max_figures = 6;
   const std::vector<ColumnInfo>& own = model_cache().columns();
   const std::string& time = own.front().name;
@@ -127,12 +128,12 @@ void Ensemble::illustrate_over_time(plot::FigureSet& figure_set) const {
     plot::Figure& figure =
         figure_set.figures.emplace_back(plot::Figure{.y = {.unit = si_unit_for(own[k], evaluator().results)}});
     if (!figure.y.unit.empty() && time == "t") figure.x.unit = "s";
-    if (table().kind == TableShape::Kind::trajectories) {
+    if (table().kind == TableLayout::Kind::trajectories) {
       figure.layers = {{.x = time, .y = own[k].name, .group = group}};
     } else {
       figure.layers = {
           {.mark = plot::Mark::band, .x = time, .low = band("p05"), .high = band("p95"), .label = "5% to 95%"},
-          {.x = time, .y = band("mean"), .label = "mean", .ink = plot::ColourRole::same}};
+          {.x = time, .y = band("mean"), .label = "mean", .colour_role = plot::ColourRole::same}};
     }
   }
 }

@@ -17,8 +17,8 @@ class Ensemble final : public Study {
 
   void run_study(StudyContext& context) const override;
   std::optional<std::uint64_t> member_count() const override { return design_->count; }
-  std::string explain(const Results& results) const override;
-  std::string explain_part(const Results& results) const override;
+  std::string format_summary(const Results& results) const override;
+  std::string format_partial_summary(const Results& results) const override;
   void declare_figures(plot::FigureSet& figure_set) const override;
 
   const Design& design() const { return *design_; }
@@ -40,7 +40,7 @@ class Ensemble final : public Study {
  private:
   void check_members(Batch& batch) const;
   void warn_of_gaps(RunResults& report, std::uint64_t failed) const;
-  void illustrate_over_time(plot::FigureSet& figure_set) const;
+  void declare_time_figures(plot::FigureSet& figure_set) const;
 
   std::unique_ptr<Design> design_;
 };

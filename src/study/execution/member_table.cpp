@@ -25,8 +25,8 @@ bool has_kind(std::span<const MemberMessage> messages, MemberMessage::Kind kind)
 
 }  // namespace
 
-TableShape::TableShape(const ModelCache& model_cache, std::vector<std::size_t> which_factors,
-                       const std::vector<OutputVariable>& results)
+TableLayout::TableLayout(const ModelCache& model_cache, std::vector<std::size_t> which_factors,
+                         const std::vector<OutputVariable>& results)
     : factors(std::move(which_factors)), all{{"member"}} {
   for (const std::size_t f : factors) {
     const Factor& factor = model_cache.factors()[f];
@@ -40,7 +40,7 @@ TableShape::TableShape(const ModelCache& model_cache, std::vector<std::size_t> w
   choose({}, {});
 }
 
-void TableShape::choose(const std::vector<ConfigNode>& chosen_columns, const std::vector<ConfigNode>& chosen_units) {
+void TableLayout::choose(const std::vector<ConfigNode>& chosen_columns, const std::vector<ConfigNode>& chosen_units) {
   shown.resize(chosen_columns.empty() ? all.size() : 1);
   std::iota(shown.begin(), shown.end(), 0);
   for (const ConfigNode& item : chosen_columns) {
@@ -66,7 +66,7 @@ void TableShape::choose(const std::vector<ConfigNode>& chosen_columns, const std
   }
 }
 
-void TableShape::use_trajectories(const std::vector<ColumnInfo>& own) {
+void TableLayout::use_trajectories(const std::vector<ColumnInfo>& own) {
   kind = Kind::trajectories;
   own_width = own.size();
   while (shown.back() > factors.size()) shown.pop_back();
@@ -74,35 +74,38 @@ void TableShape::use_trajectories(const std::vector<ColumnInfo>& own) {
   headings.insert(headings.end(), own.begin(), own.end());
 }
 
-void TableShape::use_bands(const std::vector<ColumnInfo>& own, BandGrid band_grid) {
+void TableLayout::use_bands(const std::vector<ColumnInfo>& own, BandGrid band_grid) {
   kind = Kind::bands;
   own_width = own.size();
   grid = band_grid;
   headings = Bands::headings(own);
 }
 
-std::vector<ColumnInfo> TableShape::trace() const {
+std::vector<ColumnInfo> TableLayout::trace() const {
   std::vector<ColumnInfo> drawn(all.begin(), all.end() - 2);
   drawn[1 + factors.size()] = {"outcome", {"complete", "failed", "warned", "failed a check"}};
   return drawn;
 }
 
-const ColumnInfo& TableShape::factor_heading(std::size_t factor) const {
+const ColumnInfo& TableLayout::factor_heading(std::size_t factor) const {
   return headings.at(static_cast<std::size_t>(std::ranges::find(shown, factor_columns.at(factor)) - shown.begin()));
 }
 
-MemberTable::MemberTable(const TableShape& shape, const Sinks& sinks)
-    : shape_(shape), sinks_(sinks), status_column_(1 + shape.factors.size()), cells_(shape.all.size(), not_a_number) {
-  if (shape.kind == TableShape::Kind::bands && sinks.table != nullptr) bands_.emplace(shape.grid, shape.own_width);
+MemberTable::MemberTable(const TableLayout& layout, const Sinks& sinks)
+    : layout_(layout),
+      sinks_(sinks),
+      status_column_(1 + layout.factors.size()),
+      cells_(layout.all.size(), not_a_number) {
+  if (layout.kind == TableLayout::Kind::bands && sinks.table != nullptr) bands_.emplace(layout.grid, layout.own_width);
 }
 
 void MemberTable::add(const Batch& batch, std::size_t i) {
   const std::span<const MemberMessage> messages = batch.messages_of(i);
   const bool failed = has_kind(messages, MemberMessage::Kind::failure);
   cells_[0] = static_cast<double>(batch.first + i);
-  for (std::size_t k = 0; k < shape_.factors.size(); ++k) cells_[1 + k] = batch.point(i)[shape_.factors[k]];
+  for (std::size_t k = 0; k < layout_.factors.size(); ++k) cells_[1 + k] = batch.point(i)[layout_.factors[k]];
   std::ranges::copy(batch.results_of(i), &cells_[status_column_ + 1]);
-  if (sinks_.trace != nullptr && shape_.kind == TableShape::Kind::members) {
+  if (sinks_.trace != nullptr && layout_.kind == TableLayout::Kind::members) {
     cells_[status_column_] = has_kind(messages, MemberMessage::Kind::warning) ? 2 : 0;
     if (has_kind(messages, MemberMessage::Kind::failed_check)) cells_[status_column_] = 3;
     if (failed) cells_[status_column_] = 1;
@@ -112,15 +115,15 @@ void MemberTable::add(const Batch& batch, std::size_t i) {
   if (sinks_.table == nullptr) return;
   if (bands_) return bands_->add(own_rows(batch, i));
 
-  row_.resize(shape_.headings.size());
-  if (shape_.kind == TableShape::Kind::members) fill_in_text(messages);
-  for (std::size_t k = 0; k < shape_.shown.size(); ++k) {
-    const std::optional<Unit>& unit = shape_.units[k];
-    row_[k] = unit ? unit->from_si(cells_[shape_.shown[k]]) : cells_[shape_.shown[k]];
+  row_.resize(layout_.headings.size());
+  if (layout_.kind == TableLayout::Kind::members) fill_in_text(messages);
+  for (std::size_t k = 0; k < layout_.shown.size(); ++k) {
+    const std::optional<Unit>& unit = layout_.units[k];
+    row_[k] = unit ? unit->from_si(cells_[layout_.shown[k]]) : cells_[layout_.shown[k]];
   }
-  if (shape_.kind == TableShape::Kind::members) return sinks_.table->row(row_);
-  for (std::span<const double> rows = own_rows(batch, i); !rows.empty(); rows = rows.subspan(1 + shape_.own_width)) {
-    std::ranges::copy(rows.subspan(1, shape_.own_width), &row_[shape_.shown.size()]);
+  if (layout_.kind == TableLayout::Kind::members) return sinks_.table->row(row_);
+  for (std::span<const double> rows = own_rows(batch, i); !rows.empty(); rows = rows.subspan(1 + layout_.own_width)) {
+    std::ranges::copy(rows.subspan(1, layout_.own_width), &row_[layout_.shown.size()]);
     sinks_.table->row(row_);
   }
 }
@@ -129,7 +132,7 @@ std::span<const double> MemberTable::own_rows(const Batch& batch, std::size_t i)
   if (i == 0) next_own_row_ = 0;
   const std::size_t first = next_own_row_;
   while (next_own_row_ < batch.rows.size() && batch.rows[next_own_row_] == cells_[0])
-    next_own_row_ += 1 + shape_.own_width;
+    next_own_row_ += 1 + layout_.own_width;
   return std::span(batch.rows).subspan(first, next_own_row_ - first);
 }
 
@@ -150,9 +153,9 @@ void MemberTable::fill_in_text(std::span<const MemberMessage> messages) {
 
 void MemberTable::set_text(std::size_t column, std::size_t index, const std::string& text) {
   cells_[column] = static_cast<double>(index);
-  const auto position = std::ranges::find(shape_.shown, column);
-  if (position != shape_.shown.end())
-    sinks_.table->label(static_cast<std::size_t>(position - shape_.shown.begin()), index, text);
+  const auto position = std::ranges::find(layout_.shown, column);
+  if (position != layout_.shown.end())
+    sinks_.table->label(static_cast<std::size_t>(position - layout_.shown.begin()), index, text);
 }
 
 void MemberTable::finish() {

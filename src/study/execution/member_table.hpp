@@ -13,12 +13,12 @@
 namespace simrun::study {
 
 /// What a study's table holds.
-struct TableShape {
+struct TableLayout {
   enum class Kind : std::uint8_t { members, trajectories, bands };
 
   /// A row for each member: `member`, the factors, `status`, the results, `warnings` and `reason`.
-  TableShape(const ModelCache& model_cache, std::vector<std::size_t> which_factors,
-             const std::vector<OutputVariable>& results);
+  TableLayout(const ModelCache& model_cache, std::vector<std::size_t> which_factors,
+              const std::vector<OutputVariable>& results);
 
   /// Applies those of `output.columns` and `output.units` that are about members. Throws `InputError`.
   void choose(const std::vector<ConfigNode>& chosen_columns, const std::vector<ConfigNode>& chosen_units);
@@ -44,7 +44,7 @@ struct TableShape {
 /// Writes a study's table during one run.
 class MemberTable {
  public:
-  MemberTable(const TableShape& shape, const Sinks& sinks);
+  MemberTable(const TableLayout& layout, const Sinks& sinks);
 
   /// Takes the members in order.
   void add(const Batch& batch, std::size_t i);
@@ -58,7 +58,7 @@ class MemberTable {
   std::span<const double> own_rows(const Batch& batch, std::size_t i);
   void set_text(std::size_t column, std::size_t index, const std::string& text);
 
-  const TableShape& shape_;
+  const TableLayout& layout_;
   Sinks sinks_;
   std::size_t status_column_;
   std::vector<double> cells_;

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t max_weight = 50'000;
 
 std::size_t weight_of(const SpecializedModel& specialized) {
-  return std::min(max_weight / 2, 100 + specialized.plan.results.size() + specialized.plan.values.size());
+  return std::min(max_weight / 2, 100 + specialized.compiled.results.size() + specialized.compiled.values.size());
 }
 
 template <class Things>
@@ -51,8 +51,8 @@ std::shared_ptr<SpecializedModel> ModelCache::read(Point point) const {
 }
 
 void ModelCache::map_outputs(SpecializedModel& specialized) const {
-  specialized.result_indices = indices_of(specialized.plan.results, result_indices_);
-  specialized.column_indices = indices_of(specialized.plan.model->outline().table, column_indices_);
+  specialized.result_indices = indices_of(specialized.compiled.results, result_indices_);
+  specialized.column_indices = indices_of(specialized.compiled.model->output_schema().table, column_indices_);
 }
 
 ModelCache::Key ModelCache::key_of(Point point, const SpecializedModel* like) const {
@@ -81,7 +81,7 @@ std::shared_ptr<const SpecializedModel> ModelCache::find(Point point, std::vecto
   }
   // Reading is done without the lock, so that all threads can read at once.
   found = read_anew();
-  parameters = found->plan.graph->parameters();
+  parameters = found->compiled.graph->parameters();
   const std::scoped_lock lock(mutex_);
   total_weight_ += weight_of(*found);
   if (total_weight_ > max_weight) {
@@ -95,17 +95,17 @@ const CompiledScenario& ModelCache::discover_outputs(Point point) {
   std::vector<double> parameters;
   last_discovered_ = find(point, parameters, [&] {
     std::shared_ptr<SpecializedModel> specialized = read(point);
-    for (OutputVariable result : specialized->plan.results) {
+    for (OutputVariable result : specialized->compiled.results) {
       result.term.expr = {};
       if (result_indices_.try_emplace(result.name, results_.size()).second) results_.push_back(std::move(result));
     }
-    for (const ColumnInfo& heading : specialized->plan.model->outline().table) {
+    for (const ColumnInfo& heading : specialized->compiled.model->output_schema().table) {
       if (column_indices_.try_emplace(heading.name, columns_.size()).second) columns_.push_back(heading);
     }
     map_outputs(*specialized);
     return specialized;
   });
-  return last_discovered_->plan;
+  return last_discovered_->compiled;
 }
 
 void ModelCache::prepare(Point point, ModelInstance& instance) const {
@@ -116,16 +116,16 @@ void ModelCache::prepare(Point point, ModelInstance& instance) const {
       return specialized;
     });
   }
-  instance.key = {static_cast<std::uint64_t>(instance.specialized->plan.seed),
+  instance.key = {static_cast<std::uint64_t>(instance.specialized->compiled.seed),
                   static_cast<std::uint64_t>(point.back())};
 }
 
 double ModelCache::value_of(const std::string& path, const ModelInstance& instance) {
   const FieldValue* value = instance.specialized->value_of(path);
   if (value == nullptr) return not_a_number;
-  const auto lock = instance.specialized->plan.graph->lock();
+  const auto lock = instance.specialized->compiled.graph->lock();
   const Kernel kernel(in_order({&value->term.expr, 1}), Backend::interpreter);
-  return evaluate_uniform(kernel, instance.parameters).front();
+  return evaluate_run_constants(kernel, instance.parameters).front();
 }
 
 }  // namespace simrun::study

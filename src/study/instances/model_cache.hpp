@@ -38,7 +38,7 @@ class ModelCache {
   /// Reads the scenario for a point, and adds the results and columns that are new. Throws `InputError`.
   const CompiledScenario& discover_outputs(Point point);
   /// What that last gave.
-  const CompiledScenario& last_discovered() const { return last_discovered_->plan; }
+  const CompiledScenario& last_discovered() const { return last_discovered_->compiled; }
 
   /// Sets `instance` to the point, with no lookup if its model is still valid there. Throws `InputError`.
   void prepare(Point point, ModelInstance& instance) const;

@@ -17,8 +17,8 @@ void add_range(const FieldValue& value, Exprs& conditions) {
   const FieldSchema& field = *value.field;
   const Expr x = value.term.expr;
   if (x.op() != Op::parameter) conditions.push_back(abs(x) < infinity);
-  if (field.least > -infinity) conditions.push_back(field.excludes_least ? field.least < x : field.least <= x);
-  if (field.most < infinity) conditions.push_back(x <= field.most);
+  if (field.min > -infinity) conditions.push_back(field.excludes_min ? field.min < x : field.min <= x);
+  if (field.max < infinity) conditions.push_back(x <= field.max);
   if (field.kind == FieldSchema::Kind::whole) conditions.push_back(equals(floor(x), x));
 }
 
@@ -27,8 +27,8 @@ void add_range(const FieldValue& value, Exprs& conditions) {
 SpecializedModel::SpecializedModel(const Document& document, const Registry& registry,
                                    const std::vector<Factor>& factors, Point point,
                                    const std::function<bool(const std::string&)>& needs_parameter_slot)
-    : plan(document, registry, needs_parameter_slot) {
-  for (const FieldValue& value : plan.values) values_.emplace(value.path, &value);
+    : compiled(document, registry, needs_parameter_slot) {
+  for (const FieldValue& value : compiled.values) values_.emplace(value.path, &value);
   find_structure();
   set_factors(factors, point);
 }
@@ -49,31 +49,31 @@ void SpecializedModel::set_factors(const std::vector<Factor>& factors, Point poi
 }
 
 void SpecializedModel::find_structure() {
-  Exprs looked_at = plan.assumptions;
+  Exprs looked_at = compiled.assumptions;
   std::erase_if(looked_at, is_comparison);
-  is_structural_parameter_.resize(plan.graph->parameters().size());
-  for (const Node& node : plan.graph->tape(looked_at).nodes) {
+  is_structural_parameter_.resize(compiled.graph->parameters().size());
+  for (const Node& node : compiled.graph->tape(looked_at).nodes) {
     if (node.op == Op::parameter) is_structural_parameter_[node.tag] = true;
   }
 }
 
 void SpecializedModel::compile_conditions() {
   if (slots_.empty()) return;
-  Exprs roots = plan.assumptions;
-  for (const FieldValue& value : plan.values) roots.push_back(value.term.expr);
+  Exprs roots = compiled.assumptions;
+  for (const FieldValue& value : compiled.values) roots.push_back(value.term.expr);
   std::vector<bool> is_set(is_structural_parameter_.size());
   for (const Slot& slot : slots_) is_set[slot.parameter] = true;
-  const Tape tape = plan.graph->tape(roots);
+  const Tape tape = compiled.graph->tape(roots);
   const std::vector<bool> moves =
       dependents(tape, [&](const Node& node) { return node.op == Op::parameter && is_set[node.tag]; });
 
   Exprs conditions;
   for (std::size_t i = 0; i < roots.size(); ++i) {
     if (!moves[tape.roots[i]]) continue;
-    if (i < plan.assumptions.size()) {
+    if (i < compiled.assumptions.size()) {
       conditions.push_back(equals(roots[i], roots[i].declared_value()));
     } else {
-      add_range(plan.values[i - plan.assumptions.size()], conditions);
+      add_range(compiled.values[i - compiled.assumptions.size()], conditions);
     }
   }
   if (!conditions.empty()) conditions_.emplace(in_order(conditions));
@@ -101,7 +101,7 @@ bool SpecializedModel::is_valid_for(Point point, std::vector<double>& parameters
     const bool agrees = std::isnan(point[f]) ? std::isnan(point_[f]) : !is_structural_[f] || point[f] == point_[f];
     if (!agrees) return false;
   }
-  parameters = plan.graph->parameters();
+  parameters = compiled.graph->parameters();
   for (const Slot& slot : slots_) parameters[slot.parameter] = point[slot.factor];
   if (!conditions_) return true;
   thread_local std::vector<double> frame;

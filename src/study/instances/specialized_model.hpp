@@ -50,9 +50,9 @@ class SpecializedModel {
   /// The field as it was read, or null.
   const FieldValue* value_of(const std::string& path) const;
 
-  CompiledScenario plan;
-  CodeCache cache{*plan.graph};  ///< kernels that evaluators compile from `plan`
-  /// The index of each result and table column of `plan` among those of the whole study, or `nowhere`.
+  CompiledScenario compiled;
+  CodeCache cache{*compiled.graph};  ///< kernels that evaluators compile from `compiled`
+  /// The index of each result and table column of `compiled` among those of the whole study, or `nowhere`.
   std::vector<std::size_t> result_indices;
   std::vector<std::size_t> column_indices;
 

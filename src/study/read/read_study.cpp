@@ -79,7 +79,7 @@ class StudyReader {
         study_(scenario_["study"]),
         build_context_(reader, bare_run(document), registry, openings(study_)) {}
 
-  void read(CompiledScenario& plan) {
+  void read(CompiledScenario& compiled) {
     read_parts();
     reader_.diagnostics.throw_if_any();
     const ScenarioSplit split(document_, scenario_, build_context_, !search_);
@@ -93,16 +93,17 @@ class StudyReader {
       study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
 
     auto runs = std::make_unique<SingleRunEvaluator>(*model_cache_, sample, keeps_rows);
-    runs->key_results = choose_headlines(runs->results, document_.root, sample.model->outline().key_results);
+    runs->key_results = choose_headlines(runs->results, document_.root, sample.model->output_schema().key_results);
     std::unique_ptr<Study> model =
         search_ ? make_search(std::move(runs), split) : make_ensemble(std::move(runs), split);
-    shape_table(*model, split, sample);
-    plan.results = model->outline().results;
+    lay_out_table(*model, split, sample);
+    compiled.results = model->output_schema().results;
     for (const ConfigNode& check : split.study_checks) {
       if (std::ranges::count(of_members_, check.key()) > 0) continue;
-      reader_.diagnostics.attempt([&] { plan.expectations.push_back(read_expectation(reader_, check, plan.results)); });
+      reader_.diagnostics.attempt(
+          [&] { compiled.expectations.push_back(read_expectation(reader_, check, compiled.results)); });
     }
-    plan.model = std::move(model);
+    compiled.model = std::move(model);
     reader_.values_read.clear();
   }
 
@@ -128,14 +129,14 @@ class StudyReader {
 
   /// A path such as `speed` may also be the name of a column or a result.
   void name_factors_apart() {
-    const CompiledScenario& plan = build_context_.plan();
+    const CompiledScenario& compiled = build_context_.compiled();
     for (Factor& factor : build_context_.factors) {
       // Every id of an SBML model is both a path and a column, so there only those of the table count.
-      const OutputSchema& outline = plan.model->outline();
+      const OutputSchema& schema = compiled.model->output_schema();
       const bool is_column = factor.path.starts_with("model.values.")
-                                 ? std::ranges::count(outline.table, factor.name, &ColumnInfo::name) > 0
-                                 : std::ranges::count(outline.columns, factor.name, &OutputVariable::name) > 0;
-      const bool clashes = std::ranges::count(plan.results, factor.name, &OutputVariable::name) > 0 || is_column ||
+                                 ? std::ranges::count(schema.table, factor.name, &ColumnInfo::name) > 0
+                                 : std::ranges::count(schema.columns, factor.name, &OutputVariable::name) > 0;
+      const bool clashes = std::ranges::count(compiled.results, factor.name, &OutputVariable::name) > 0 || is_column ||
                            factor.name == "reason" || factor.name == "warnings";
       if (clashes) factor.name = factor.path;
     }
@@ -161,8 +162,8 @@ class StudyReader {
     std::vector<Diagnostic> first_diagnostics;
     for (const ProbePoint& sample : samples) {
       try {
-        const CompiledScenario& plan = look_at(sample.point);
-        if (halves_steps) require_step(plan);
+        const CompiledScenario& compiled = look_at(sample.point);
+        if (halves_steps) require_step(compiled);
         if (first_good.empty()) first_good = sample.point;
       } catch (const InputError& error) {
         if (sample.must_be_valid) throw;
@@ -174,18 +175,18 @@ class StudyReader {
   }
 
   const CompiledScenario& look_at(Point point) {
-    const CompiledScenario& plan = model_cache_->discover_outputs(point);
-    for (const InputWarning& warning : plan.warnings) {
+    const CompiledScenario& compiled = model_cache_->discover_outputs(point);
+    for (const InputWarning& warning : compiled.warnings) {
       if (warning.code == "bare_number" && !is_redundant(warning)) reader_.warnings.push_back(warning);
     }
-    for (const std::string& note : plan.notes) {
+    for (const std::string& note : compiled.notes) {
       if (std::ranges::count(reader_.notes, note) == 0) reader_.notes.push_back(note);
     }
-    for (const std::string& file : plan.input_files) {
+    for (const std::string& file : compiled.input_files) {
       if (std::ranges::count(document_.files, file) + std::ranges::count(reader_.data_files, file) == 0)
         reader_.data_files.push_back(file);
     }
-    return plan;
+    return compiled;
   }
 
   /// True if the field has a warning already, or if the warning is about a value that the study itself put there.
@@ -195,8 +196,8 @@ class StudyReader {
            std::ranges::count(reader_.warnings, warning.path, &InputWarning::path) > 0;
   }
 
-  void require_step(const CompiledScenario& plan) const {
-    const auto* equations = dynamic_cast<const GraphModel*>(plan.model.get());
+  void require_step(const CompiledScenario& compiled) const {
+    const auto* equations = dynamic_cast<const GraphModel*>(compiled.model.get());
     const bool has_noise =
         equations != nullptr && equations->integration && equations->integration->settings.method->takes_noise;
     if (has_noise && !study_["replications"])
@@ -205,7 +206,7 @@ class StudyReader {
           "means");
     if (equations != nullptr && equations->integration && equations->integration->settings.step > 0) {
       const auto& settings = equations->integration->settings;
-      const TimeSpan& span = plan.model->outline().span;
+      const TimeSpan& span = compiled.model->output_schema().span;
       const ConfigNode halvings = study_["convergence"]["halvings"];
       const double steps =
           std::ldexp(std::abs(span.stop - span.start) / settings.step, static_cast<int>(reader_.number(halvings)));
@@ -213,7 +214,7 @@ class StudyReader {
         halvings.fail("makes the last run take " + rounded_text(steps, 3) + " steps, and max_steps is " +
                       rounded_text(settings.max_steps) + "; halve fewer times, or raise integrator.max_steps");
     }
-    if (std::ranges::count(plan.values, "integrator.step", &FieldValue::path) > 0) return;
+    if (std::ranges::count(compiled.values, "integrator.step", &FieldValue::path) > 0) return;
     study_["convergence"].fail(
         R"(halves a fixed step, and this run has none; use an integrator such as {"method": "rk4", "step": 0.1}, )"
         "or --verify for an adaptive one");
@@ -255,7 +256,7 @@ class StudyReader {
     auto ensemble =
         std::make_unique<Ensemble>(std::move(model_cache_), std::move(evaluator), std::move(designs_.front()));
     read_member_checks(*ensemble, split);
-    ensemble->gaps_of_study = unchecked_gaps(scenario_["expect"], ensemble->outline().results);
+    ensemble->gaps_of_study = unchecked_gaps(scenario_["expect"], ensemble->output_schema().results);
     ensemble->gaps_of_members = unchecked_gaps(scenario_["expect"], ensemble->evaluator().results);
     return ensemble;
   }
@@ -267,7 +268,8 @@ class StudyReader {
     for (const ConfigNode& check : split.run_checks) ensemble.checked.push_back(check.key());
     const std::vector<OutputVariable>& results = ensemble.evaluator().results;
     for (const ConfigNode& check : split.study_checks) {
-      const bool is_of_whole = std::ranges::count(ensemble.outline().results, check.key(), &OutputVariable::name) > 0;
+      const bool is_of_whole =
+          std::ranges::count(ensemble.output_schema().results, check.key(), &OutputVariable::name) > 0;
       if (is_of_whole || std::ranges::count(results, check.key(), &OutputVariable::name) == 0) continue;
       of_members_.push_back(check.key());
       ensemble.checked.push_back(check.key());
@@ -277,10 +279,10 @@ class StudyReader {
     }
   }
 
-  void shape_table(Study& model, const ScenarioSplit& split, const CompiledScenario& sample) {
-    TableShape shape = model.table();
+  void lay_out_table(Study& model, const ScenarioSplit& split, const CompiledScenario& sample) {
+    TableLayout layout = model.table();
     for (const char* name : {"variant", "warnings", "reason"}) {
-      if (std::ranges::count(shape.all, name, &ColumnInfo::name) > 1)
+      if (std::ranges::count(layout.all, name, &ColumnInfo::name) > 1)
         scenario_["measure"][name].fail(quote(name) + " is a column of the study's table; choose another name");
     }
     const std::string kind = study_["table"] ? study_["table"].text() : "members";
@@ -288,27 +290,27 @@ class StudyReader {
       split.study_columns.front().fail("is a column of the table of members, and study.table asks for " + kind);
     // A unit for a result that the table does not show is only for people.
     std::vector<ConfigNode> units;
-    shape.choose(split.study_columns, {});
+    layout.choose(split.study_columns, {});
     std::ranges::copy_if(split.study_units, std::back_inserter(units), [&](const ConfigNode& unit) {
-      return std::ranges::count(shape.headings, unit.key(), &ColumnInfo::name) > 0 ||
-             !names_a_result(unit.key(), model.outline().results);
+      return std::ranges::count(layout.headings, unit.key(), &ColumnInfo::name) > 0 ||
+             !names_a_result(unit.key(), model.output_schema().results);
     });
-    shape.choose(split.study_columns, units);
-    if (kind == "trajectories") shape.use_trajectories(model.model_cache().columns());
-    if (kind == "bands") shape.use_bands(model.model_cache().columns(), band_grid(sample));
-    model.set_table(std::move(shape));
+    layout.choose(split.study_columns, units);
+    if (kind == "trajectories") layout.use_trajectories(model.model_cache().columns());
+    if (kind == "bands") layout.use_bands(model.model_cache().columns(), band_grid(sample));
+    model.set_table(std::move(layout));
   }
 
   BandGrid band_grid(const CompiledScenario& sample) const {
-    const OutputSchema& outline = sample.model->outline();
+    const OutputSchema& schema = sample.model->output_schema();
     const ConfigNode output = scenario_["output"];
-    if (!output["every"] && !output["at"] && outline.columns.front().name != "n")
+    if (!output["every"] && !output["at"] && schema.columns.front().name != "n")
       study_["table"].fail(R"(needs rows at the same times in every member; add "output": {"every": ...})");
-    if (std::ranges::any_of(outline.table, [](const ColumnInfo& heading) { return !heading.labels.empty(); }))
+    if (std::ranges::any_of(schema.table, [](const ColumnInfo& heading) { return !heading.labels.empty(); }))
       study_["table"].fail("cannot average a column of text; choose trajectories");
-    const ConfigNode unit = output["units"][outline.columns.front().name];
+    const ConfigNode unit = output["units"][schema.columns.front().name];
     const auto in_table = [&](double time) { return unit ? read_unit(unit).from_si(time) : time; };
-    BandGrid grid{{in_table(outline.span.start), in_table(outline.span.stop)}};
+    BandGrid grid{{in_table(schema.span.start), in_table(schema.span.stop)}};
     if (output["every"]) grid.every.emplace(grid.span.start, in_table(reader_.number(output["every"])));
     return grid;
   }
@@ -320,18 +322,18 @@ class StudyReader {
   ConfigNode study_;
   StudyBuildContext build_context_;
   std::vector<std::unique_ptr<Design>> designs_;  ///< the outermost first
-  std::optional<SensitivityPlan> sensitivity_;
-  std::unique_ptr<SearchPlan> search_;
+  std::optional<SensitivitySpec> sensitivity_;
+  std::unique_ptr<SearchSpec> search_;
   std::unique_ptr<ModelCache> model_cache_;
   std::vector<std::string> of_members_;  ///< the keys of `expect` that are checked on each member's row
 };
 
-void read_study(BuildContext& reader, const Document& document, const Registry& registry, CompiledScenario& plan) {
+void read_study(BuildContext& reader, const Document& document, const Registry& registry, CompiledScenario& compiled) {
   // The members' scenarios would repeat any input error that has been found so far.
   if (!reader.diagnostics.empty()) return;
   check_combination(ConfigNode(document.root, registry.schema)["study"]);
   try {
-    StudyReader(reader, document, registry).read(plan);
+    StudyReader(reader, document, registry).read(compiled);
   } catch (const InputError&) {
     if (reader.diagnostics.empty()) throw;
   }

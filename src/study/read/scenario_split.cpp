@@ -30,8 +30,9 @@ class StudyColumns {
   explicit StudyColumns(const StudyBuildContext& build_context)
       : names_{"member", "variant", "status", "warnings", "reason", "replications"} {
     for (const Factor& factor : build_context.factors) names_.insert({factor.name, factor.path});
-    for (const OutputVariable& result : build_context.plan().results) names_.insert(result.name);
-    for (const OutputVariable& column : build_context.plan().model->outline().columns) of_runs_.insert(column.name);
+    for (const OutputVariable& result : build_context.compiled().results) names_.insert(result.name);
+    for (const OutputVariable& column : build_context.compiled().model->output_schema().columns)
+      of_runs_.insert(column.name);
   }
 
   bool has(std::string name) const {
@@ -73,7 +74,7 @@ ScenarioSplit::ScenarioSplit(Document document, const ConfigNode& scenario, cons
   for_runs.warnings.clear();
   for (const ConfigNode& check : scenario["expect"].items()) {
     const bool is_of_run =
-        checks_each_run && std::ranges::count(build_context.plan().results, check.key(), &OutputVariable::name) > 0;
+        checks_each_run && std::ranges::count(build_context.compiled().results, check.key(), &OutputVariable::name) > 0;
     (is_of_run ? run_checks : study_checks).push_back(check);
     if (!is_of_run) root.find("expect")->erase(check.key());
   }

@@ -70,10 +70,10 @@ std::string StudyBuildContext::full_path(const std::string& path, const ConfigNo
 }
 
 std::vector<std::string> StudyBuildContext::numeric_paths() const {
-  const std::vector<std::string>& unused = plan().unused_parameters;
+  const std::vector<std::string>& unused = compiled().unused_parameters;
   std::vector<std::string> paths;
   std::unordered_set<std::string_view> seen;
-  for (const FieldValue& value : plan().values) {
+  for (const FieldValue& value : compiled().values) {
     const std::string_view path = value.path;
     const std::string_view section = path.substr(0, path.find('.') + 1);
     const bool is_wanted = section == "model." || (section == "parameters." &&
@@ -92,7 +92,7 @@ std::vector<std::string> StudyBuildContext::numeric_paths() const {
 
 std::string StudyBuildContext::path_for_header(const std::string& header) const {
   std::vector<std::string> alike;
-  for (const FieldValue& value : plan().values) {
+  for (const FieldValue& value : compiled().values) {
     for (const std::string& path : {value.path, value.path.substr(value.path.find('.') + 1)}) {
       if (path == header) return header;
       if (path.size() == header.size() && lowercase(path) == lowercase(header)) alike.push_back(path);
@@ -114,7 +114,7 @@ std::size_t StudyBuildContext::add_number(const std::string& path, const ConfigN
   }
   std::vector<std::string> known;
   const std::string section = full.substr(0, full.size() - path.size());
-  for (const FieldValue& value : plan().values) {
+  for (const FieldValue& value : compiled().values) {
     if (value.path.starts_with(section)) known.push_back(value.path.substr(section.size()));
   }
   entry.fail(quote(path) + " is not a number in this scenario" + suggestion(path, known));

@@ -49,7 +49,7 @@ class StudyBuildContext {
   /// Makes a factor's values come with units, if `term` has some.
   void note_units(std::size_t factor, const TypedExpr& term);
 
-  const CompiledScenario& plan() const { return specialized_->plan; }
+  const CompiledScenario& compiled() const { return specialized_->compiled; }
 
   BuildContext& reader;
   std::vector<Factor> factors;

@@ -100,7 +100,7 @@ std::vector<std::size_t> indices_among(const std::vector<std::string>& stored, c
 
 }  // namespace
 
-StudyFingerprint StudyFingerprint::of(const Document& document, const CompiledScenario& plan,
+StudyFingerprint StudyFingerprint::of(const Document& document, const CompiledScenario& compiled,
                                       const Ensemble& ensemble) {
   StudyFingerprint identity{to_text(document.root),
                             portable_text(document),
@@ -110,7 +110,7 @@ StudyFingerprint StudyFingerprint::of(const Document& document, const CompiledSc
                             cpu_has_avx2_and_fma() ? "fused" : "unfused",
                             names_of(ensemble.evaluator().results),
                             names_of(ensemble.model_cache().columns())};
-  for (const std::string& file : std::span(plan.input_files).subspan(document.files.size()))
+  for (const std::string& file : std::span(compiled.input_files).subspan(document.files.size()))
     identity.data_digests.push_back(digest_of_file(file));
   return identity;
 }

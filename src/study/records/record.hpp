@@ -13,7 +13,7 @@ namespace simrun::study {
 
 /// Identifies a study, and holds enough to read its scenario again.
 struct StudyFingerprint {
-  static StudyFingerprint of(const Document& document, const CompiledScenario& plan, const Ensemble& ensemble);
+  static StudyFingerprint of(const Document& document, const CompiledScenario& compiled, const Ensemble& ensemble);
   /// Throws `Error`, naming `file`, unless the line is a header that this version can read.
   static StudyFingerprint from_line(const std::string& line, const std::string& file);
   std::string line() const;

@@ -51,8 +51,8 @@ Variable read_variable(StudyBuildContext& build_context, const std::string& path
   if (variable.start < variable.lower || variable.start > variable.upper)
     entry["start"].fail("must be from 'min' to 'max'");
   if (field != nullptr) {
-    variable.lower = std::max(variable.lower, field->field->least);
-    variable.upper = std::min(variable.upper, field->field->most);
+    variable.lower = std::max(variable.lower, field->field->min);
+    variable.upper = std::min(variable.upper, field->field->max);
     if (!(variable.lower < variable.upper))
       entry.fail("has no values between its bounds, since it must be " + field->field->range_text());
   }
@@ -60,7 +60,7 @@ Variable read_variable(StudyBuildContext& build_context, const std::string& path
     variable.start = field != nullptr ? field->term.expr.declared_value() : (variable.lower + variable.upper) / 2;
   if (!std::isfinite(variable.start)) entry.fail("has no value in the scenario to start from; give 'start'");
   variable.start = std::clamp(variable.start, variable.lower, variable.upper);
-  if (field != nullptr && field->field->excludes_least && variable.lower == field->field->least)
+  if (field != nullptr && field->field->excludes_min && variable.lower == field->field->min)
     variable.lower += 1e-9 * ((std::isinf(variable.upper) ? variable.start : variable.upper) - variable.lower);
   return variable;
 }
@@ -96,7 +96,7 @@ std::vector<double> spread_point(std::size_t size, std::uint64_t number) {
   std::vector<double> coordinates;
   coordinates.reserve(size);
   for (std::size_t j = 0; j < size; ++j)
-    coordinates.push_back(Sampler(Sampler::Method::sobol, 0, std::to_string(j), j, 1).share(number));
+    coordinates.push_back(Sampler(Sampler::Method::sobol, 0, std::to_string(j), j, 1).fraction(number));
   return coordinates;
 }
 
@@ -130,7 +130,7 @@ IterativeStudy::IterativeStudy(std::unique_ptr<ModelCache> model_cache, std::uni
       variables_(std::move(variables)),
       whole_(std::move(whole)) {
   for (const Variable& variable : variables_)
-    outline_.results.push_back({"best." + variable.name, this->model_cache().factors()[variable.factor].kind});
+    schema_.results.push_back({"best." + variable.name, this->model_cache().factors()[variable.factor].kind});
 }
 
 void add_trial(StudyContext& context, std::uint64_t number, Batch trial) {
@@ -149,7 +149,7 @@ void pass_on_messages(const Batch& best, RunResults& report) {
   }
 }
 
-TextTable IterativeStudy::explain_best(const Results& results) const {
+TextTable IterativeStudy::format_best(const Results& results) const {
   TextTable lines;
   for (std::size_t j = 0; j < variables_.size(); ++j) {
     const Variable& variable = variables_[j];

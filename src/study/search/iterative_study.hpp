@@ -52,7 +52,7 @@ class IterativeStudy : public Study {
                  std::vector<Variable> variables, Document whole);
 
   /// A line for each variable's best value, also in the unit that its bounds are written in.
-  TextTable explain_best(const Results& results) const;
+  TextTable format_best(const Results& results) const;
   void declare_history_figure(const std::string& result, plot::FigureSet& figure_set) const;
 
   std::vector<Variable> variables_;
@@ -62,9 +62,9 @@ class IterativeStudy : public Study {
 };
 
 /// A study's `optimize` or `fit`, while the scenario is read.
-class SearchPlan {
+class SearchSpec {
  public:
-  virtual ~SearchPlan() = default;
+  virtual ~SearchSpec() = default;
 
   /// What a trial runs, given the scenario of one run.
   virtual Document trial_scenario(Document run) { return run; }
@@ -79,9 +79,9 @@ class SearchPlan {
 };
 
 FieldSchema optimize_field();
-std::unique_ptr<SearchPlan> read_optimize(StudyBuildContext& build_context, const ConfigNode& optimize);
+std::unique_ptr<SearchSpec> read_optimize(StudyBuildContext& build_context, const ConfigNode& optimize);
 
 FieldSchema fit_field();
-std::unique_ptr<SearchPlan> read_fit(StudyBuildContext& build_context, const ConfigNode& fit);
+std::unique_ptr<SearchSpec> read_fit(StudyBuildContext& build_context, const ConfigNode& fit);
 
 }  // namespace simrun::study

@@ -93,9 +93,9 @@ class OptimizationRun {
       starts.front().push_back(std::llround(whole.start));
     }
     for (std::size_t k = 1; k < starts.size(); ++k) {
-      const std::vector<double> shares = spread_point(wholes_.size(), k - 1);
+      const std::vector<double> fractions = spread_point(wholes_.size(), k - 1);
       for (std::size_t j = 0; j < wholes_.size(); ++j)
-        starts[k].push_back(std::llround(std::lerp(wholes_[j].lower, wholes_[j].upper, shares[j])));
+        starts[k].push_back(std::llround(std::lerp(wholes_[j].lower, wholes_[j].upper, fractions[j])));
     }
     lattice_ = search_lattice(problem, starts);
     candidate_count_ = problem.candidate_count();

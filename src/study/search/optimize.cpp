@@ -18,8 +18,8 @@ class Optimization final : public IterativeStudy {
                const Document& whole)
       : IterativeStudy(std::move(model_cache), std::move(evaluator), std::move(variables), whole),
         settings_(std::move(settings)) {
-    outline_.results.push_back(plain_result("best.member"));
-    std::ranges::copy(this->evaluator().results, std::back_inserter(outline_.results));
+    schema_.results.push_back(plain_result("best.member"));
+    std::ranges::copy(this->evaluator().results, std::back_inserter(schema_.results));
     if (runs == nullptr || !settings_.may_use_gradient) return;
     Gradients::Request request;
     for (const Variable& variable : variables_) {
@@ -37,9 +37,9 @@ class Optimization final : public IterativeStudy {
     run_optimization(evaluator(), gradients_ ? &*gradients_ : nullptr, variables_, settings_, context);
   }
 
-  std::string explain(const Results& results) const override {
+  std::string format_summary(const Results& results) const override {
     if (!results.error.empty()) return "\n  no best design was found";
-    TextTable lines = explain_best(results);
+    TextTable lines = format_best(results);
     for (const Goal& goal : settings_.goals) {
       const std::string& name = name_of(goal);
       if (lines.back().front() != name) lines.push_back({name, shown(results, name, 8)});
@@ -58,9 +58,9 @@ class Optimization final : public IterativeStudy {
   std::optional<Gradients> gradients_;
 };
 
-class OptimizePlan final : public SearchPlan {
+class OptimizeSpec final : public SearchSpec {
  public:
-  OptimizePlan(StudyBuildContext& build_context, const ConfigNode& entry) : entry_(entry) {
+  OptimizeSpec(StudyBuildContext& build_context, const ConfigNode& entry) : entry_(entry) {
     if (entry["minimize"].given() == entry["maximize"].given()) entry.fail("needs either 'minimize' or 'maximize'");
     variables = read_variables(build_context, entry["over"], true);
     settings_.starts = static_cast<std::size_t>(build_context.reader.number(entry["starts"]));
@@ -114,8 +114,8 @@ FieldSchema optimize_field() {
   return field::object("optimize", keys, "Finds the values that make a result best.");
 }
 
-std::unique_ptr<SearchPlan> read_optimize(StudyBuildContext& build_context, const ConfigNode& optimize) {
-  return std::make_unique<OptimizePlan>(build_context, optimize);
+std::unique_ptr<SearchSpec> read_optimize(StudyBuildContext& build_context, const ConfigNode& optimize) {
+  return std::make_unique<OptimizeSpec>(build_context, optimize);
 }
 
 }  // namespace simrun::study

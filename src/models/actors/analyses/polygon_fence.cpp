@@ -83,10 +83,10 @@ class PolygonFence final : public Geofence {
       corners.fail(i, "the polygon passes the limit of 2 million corners, counting one for each 2 km of edge");
     ring.push_back(from);
     for (std::size_t k = 1; k < pieces; ++k) {
-      const double share = static_cast<double>(k) / static_cast<double>(pieces);
-      GeodeticPosition position{std::lerp(from[0], to[0], share), std::lerp(from[1], to[1], share), 0};
+      const double fraction = static_cast<double>(k) / static_cast<double>(pieces);
+      GeodeticPosition position{std::lerp(from[0], to[0], fraction), std::lerp(from[1], to[1], fraction), 0};
       if (!is_lon_lat_)
-        GeographicLib::Geodesic::WGS84().Direct(from[0], from[1], course.first_azimuth, share * course.length,
+        GeographicLib::Geodesic::WGS84().Direct(from[0], from[1], course.first_azimuth, fraction * course.length,
                                                 position[0], position[1]);
       ring.push_back(position);
     }

@@ -44,8 +44,8 @@ void interpolate_times(Waypoints& points, ReferenceFrame frame, std::size_t firs
     distances.push_back(distances.back() + norm({course_between(frame, from, to).length, 0, to[2] - from[2]}));
   }
   for (std::size_t i = first + 1; i < last; ++i) {
-    const double share = distances.back() > 0 ? distances[i - first] / distances.back() : 0;
-    points.times[i] = std::lerp(points.times[first], points.times[last], share);
+    const double fraction = distances.back() > 0 ? distances[i - first] / distances.back() : 0;
+    points.times[i] = std::lerp(points.times[first], points.times[last], fraction);
   }
 }
 

@@ -39,7 +39,8 @@ class MeasureScope final : public Scope {
   TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override {
     const BodyColumn* column = named_in(each_, name);
     if (column == nullptr || (column->reading.kind == Kind::force && has(name))) return Scope::element(name, indices);
-    const double id = indices.size() == 1 && indices[0].expr.uniform() ? indices[0].expr.specialize() : not_a_number;
+    const double id =
+        indices.size() == 1 && indices[0].expr.is_run_constant() ? indices[0].expr.specialize() : not_a_number;
     if (!(id >= 0 && id < static_cast<double>(world_.bodies.size())) || id != std::floor(id))
       throw TextError(fmt::format("{} takes the id of a body, from 0 to {}", name, world_.bodies.size() - 1), 0);
     return term_of(column->of_body(static_cast<std::size_t>(id)));
@@ -65,7 +66,7 @@ class MeasureScope final : public Scope {
 
   /// A length has a corner at 0, and a periodic position jumps, so they are built from readings that are smooth.
   Expr expression_of(const BodyReading& wanted) {
-    if (wanted.kind == Kind::time) return graph_.variable(time_bank, 0);
+    if (wanted.kind == Kind::time) return graph_.variable(time_buffer, 0);
     if (wanted.kind == Kind::speed) return length_of(Kind::velocity, wanted.body);
     if (wanted.kind == Kind::momentum) return length_of(Kind::momentum_component, std::nullopt);
     if (wanted.kind != Kind::position) return variable(wanted);
@@ -81,9 +82,9 @@ class MeasureScope final : public Scope {
   }
 
   Expr variable(const BodyReading& wanted) {
-    const auto place = static_cast<std::size_t>(std::ranges::find(readings_, wanted) - readings_.begin());
-    if (place == readings_.size()) readings_.push_back(wanted);
-    return graph_.variable(state_bank, place);
+    const auto index = static_cast<std::size_t>(std::ranges::find(readings_, wanted) - readings_.begin());
+    if (index == readings_.size()) readings_.push_back(wanted);
+    return graph_.variable(state_buffer, index);
   }
 
   Graph& graph_;

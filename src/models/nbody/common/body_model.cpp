@@ -23,20 +23,20 @@ struct BodyModel final : Model {
       for (std::size_t k = 1; k <= 2 * world->dimensions; ++k) columns.push_back(each[k].of_body(id));
     }
     reader.diagnostics.attempt(
-        [&] { frames = read_frame_plan(reader, scenario["output"], *world, columns, spec.has_fixed_steps); });
+        [&] { frames = read_frame_spec(reader, scenario["output"], *world, columns, spec.has_fixed_steps); });
     reader.diagnostics.attempt([&] { plotted = read_plotted_columns(scenario["plots"], *world, columns); });
     for (const BodyColumn& column : columns) {
-      shape.columns.push_back(column.label);
-      shape.results.push_back({"final." + column.label.name, column.label.term});
+      schema.columns.push_back(column.label);
+      schema.results.push_back({"final." + column.label.name, column.label.term});
     }
-    shape.results.insert(shape.results.end(), spec.results.begin(), spec.results.end());
-    for (const Measure& measure : measures.measures) shape.results.push_back(measure.result);
-    shape.table = frames.table.headings;
-    shape.event_log = spec.event_log;
-    shape.span = world->span;
+    schema.results.insert(schema.results.end(), spec.results.begin(), spec.results.end());
+    for (const Measure& measure : measures.measures) schema.results.push_back(measure.result);
+    schema.table = frames.table.headings;
+    schema.event_log = spec.event_log;
+    schema.span = world->span;
   }
 
-  const OutputSchema& outline() const override { return shape; }
+  const OutputSchema& output_schema() const override { return schema; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override;
   void declare_figures(plot::FigureSet& figure_set) const override {
     declare_body_figures(*world, spec, plotted, figure_set);
@@ -47,27 +47,27 @@ struct BodyModel final : Model {
   std::vector<BodyColumn> columns;  ///< those with one value at a time
   BodyMeasures measures;
   std::vector<BodyColumn> plotted;  ///< by the scenario's own plots
-  FramePlan frames;
-  OutputSchema shape;
+  FrameSpec frames;
+  OutputSchema schema;
 };
 
 class BodyTrajectory final : public Trajectory {
  public:
   BodyTrajectory(const BodyModel& model, const RunSetup& setup, std::shared_ptr<const World> world,
                  const std::vector<BodyState>& start)
-      : Trajectory(model.shape, setup.report),
+      : Trajectory(model.schema, setup.report),
         model_(model),
         world_(std::move(world)),
         motion_(model.spec.start(*world_, start, setup)),
         observables_(*world_, *motion_, start),
         readings_(model.measures, observables_) {
     measures_.add(model.measures.measures, model.measures.readings.size(), setup.parameters);
-    const auto reader = [&](const FramePlan& plan) {
-      return std::make_unique<BodyFrameReader>(plan, *motion_, observables_);
+    const auto reader = [&](const FrameSpec& spec) {
+      return std::make_unique<BodyFrameReader>(spec, *motion_, observables_);
     };
     if (setup.sinks.table != nullptr) tables_.add_table(model.frames.table, reader(model.frames), *setup.sinks.table);
     if (setup.sinks.trace == nullptr) return;
-    trace_ = plan_trace(*world_, model.plotted, setup.sinks.is_played);
+    trace_ = trace_spec(*world_, model.plotted, setup.sinks.is_played);
     tables_.add_trace(trace_.table, reader(trace_), *setup.sinks.trace);
   }
 
@@ -127,7 +127,7 @@ class BodyTrajectory final : public Trajectory {
   std::unique_ptr<BodyIntegrator> motion_;
   BodyObservables observables_;
   ReadingInterpolator readings_;
-  FramePlan trace_;
+  FrameSpec trace_;
   double last_jump_ = not_a_number;
 };
 

@@ -49,11 +49,11 @@ class WallDrawing {
   WallDrawing(const World& world, std::size_t up) : world_(world), up_(up) {}
 
   void add_to(plot::Figure& view) const {
-    const auto add = [&](plot::ColourRole ink, bool is_backdrop, const auto& rows) {
+    const auto add = [&](plot::ColourRole colour_role, bool is_backdrop, const auto& rows) {
       view.layers.push_back({.x = "x",
                              .y = "y",
-                             .ink = ink,
-                             .dashed = ink == plot::ColourRole::faint,
+                             .colour_role = colour_role,
+                             .dashed = colour_role == plot::ColourRole::faint,
                              .compute = rows,
                              .is_guide = true,
                              .is_backdrop = is_backdrop});
@@ -77,7 +77,7 @@ class WallDrawing {
     const Box& box = world_.box;
     const double margin =
         box.periodic[axis] ? 0 : 0.02 * std::max(box.length(0), world_.dimensions > 1 ? box.length(up_) : 0);
-    return {.least = box.min[axis] - margin, .most = box.max[axis] + margin};
+    return {.min = box.min[axis] - margin, .max = box.max[axis] + margin};
   }
 
   static Dataset no_lines() {
@@ -120,8 +120,8 @@ class WallDrawing {
   /// Those that are seen edge on, as lines that reach well past the frame.
   Dataset planes(const plot::LayerContext& seen) const {
     Dataset lines = no_lines();
-    const Point middle = 0.5 * (seen.least + seen.most);
-    const double reach = 4 * (seen.most.x - seen.least.x + seen.most.y - seen.least.y);
+    const Point middle = 0.5 * (seen.min + seen.max);
+    const double reach = 4 * (seen.max.x - seen.min.x + seen.max.y - seen.min.y);
     for (const Obstacle& wall : world_.obstacles) {
       if (!wall.is_plane() || wall.normal[3 - up_] != 0) continue;
       const Point along = seen_at(wall.normal).left();
@@ -150,14 +150,14 @@ std::vector<BodyColumn> read_plotted_columns(const ConfigNode& plots, const Worl
   return plotted;
 }
 
-FramePlan plan_trace(const World& world, const std::vector<BodyColumn>& plotted, bool is_played) {
+FrameSpec trace_spec(const World& world, const std::vector<BodyColumn>& plotted, bool is_played) {
   std::vector<BodyColumn> columns = system_columns(world, {});
   std::ranges::move(columns_of_each_body(world), std::back_inserter(columns));
-  FramePlan plan;
+  FrameSpec spec;
   const auto add = [&](const BodyColumn& column) {
-    if (std::ranges::count(plan.readings, column.reading) > 0) return;
-    plan.readings.push_back(column.reading);
-    plan.table.headings.push_back({.name = column.label.name,
+    if (std::ranges::count(spec.readings, column.reading) > 0) return;
+    spec.readings.push_back(column.reading);
+    spec.table.headings.push_back({.name = column.label.name,
                                    .dimension = column.label.term.dimension,
                                    .is_shared = !column.reading.is_of_each_body()});
   };
@@ -168,27 +168,27 @@ FramePlan plan_trace(const World& world, const std::vector<BodyColumn>& plotted,
   std::ranges::for_each(plotted, add);
   if (has_styles(world)) {
     add({{"name"}, {BodyReading::Kind::group}});
-    plan.table.headings.back().labels = names_of(world.initial_bodies->groups);
+    spec.table.headings.back().labels = names_of(world.initial_bodies->groups);
   }
-  plan.table.headings[1].labels = body_labels(world);
-  plan.table.units.resize(plan.readings.size());
-  mark_extents(plan, world.box);
-  plan.ids.resize(drawn_count(world));
-  std::iota(plan.ids.begin(), plan.ids.end(), 0);
+  spec.table.headings[1].labels = body_labels(world);
+  spec.table.units.resize(spec.readings.size());
+  mark_extents(spec, world.box);
+  spec.ids.resize(drawn_count(world));
+  std::iota(spec.ids.begin(), spec.ids.end(), 0);
 
   // There are about as many frames as an animation can hold, or enough for the curves that were asked for.
   const double intervals =
-      std::clamp(std::floor(130'000 / static_cast<double>(plan.ids.size())), plotted.empty() ? 1.0 : 300.0, 2400.0);
+      std::clamp(std::floor(130'000 / static_cast<double>(spec.ids.size())), plotted.empty() ? 1.0 : 300.0, 2400.0);
   const double length = std::abs(world.span.stop - world.span.start);
-  plan.table.every = length > 0 ? length / intervals : 1;
+  spec.table.every = length > 0 ? length / intervals : 1;
   const bool plots_bodies = std::ranges::any_of(plotted, &BodyReading::is_of_each_body, &BodyColumn::reading);
-  if (!is_played && !plots_bodies && world.bodies.size() > max_paths) plan.bodies_only_at = world.span.stop;
-  return plan;
+  if (!is_played && !plots_bodies && world.bodies.size() > max_paths) spec.bodies_only_at = world.span.stop;
+  return spec;
 }
 
 void declare_body_figures(const World& world, const BodyModelSpec& spec, const std::vector<BodyColumn>& plotted,
                           plot::FigureSet& figure_set) {
-  figure_set.trace = plan_trace(world, plotted, true).table.headings;
+  figure_set.trace = trace_spec(world, plotted, true).table.headings;
   const bool is_line = world.dimensions == 1;
   const bool has_paths = world.bodies.size() <= max_paths;
   const std::vector<std::string> colours = body_colours(world);

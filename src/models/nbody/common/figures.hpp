@@ -12,7 +12,7 @@ std::vector<BodyColumn> read_plotted_columns(const ConfigNode& plots, const Worl
                                              std::vector<BodyColumn> known);
 
 /// The rows that the figures draw. Unless they are played or plotted, many bodies are read only at the end.
-FramePlan plan_trace(const World& world, const std::vector<BodyColumn>& plotted, bool is_played);
+FrameSpec trace_spec(const World& world, const std::vector<BodyColumn>& plotted, bool is_played);
 
 void declare_body_figures(const World& world, const BodyModelSpec& spec, const std::vector<BodyColumn>& plotted,
                           plot::FigureSet& figure_set);

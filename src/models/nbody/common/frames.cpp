@@ -43,20 +43,20 @@ void put_id_second(OutputSpec& table) {
     table.units.emplace_back();
     table.headings.push_back({"id"});
   }
-  const auto place = std::ranges::find(table.columns, 1) - table.columns.begin();
-  const auto move = [&](auto& list) { std::rotate(list.begin() + 1, list.begin() + place, list.begin() + place + 1); };
+  const auto index = std::ranges::find(table.columns, 1) - table.columns.begin();
+  const auto move = [&](auto& list) { std::rotate(list.begin() + 1, list.begin() + index, list.begin() + index + 1); };
   move(table.columns);
   move(table.units);
   move(table.headings);
 }
 
-void plan_times(const ConfigNode& output, const World& world, bool has_fixed_steps, FramePlan& plan) {
+void read_row_times(const ConfigNode& output, const World& world, bool has_fixed_steps, FrameSpec& spec) {
   const double length = std::abs(world.span.stop - world.span.start);
-  OutputSpec& table = plan.table;
-  const double rows = table.every ? length / *table.every * static_cast<double>(plan.ids.size()) : 0;
+  OutputSpec& table = spec.table;
+  const double rows = table.every ? length / *table.every * static_cast<double>(spec.ids.size()) : 0;
   if (rows > limits::rows) {
     output["every"].fail(fmt::format("gives {} rows for {} bodies, and the limit is {}", rounded_text(rows, 3),
-                                     plan.ids.size(), rounded_text(limits::rows)));
+                                     spec.ids.size(), rounded_text(limits::rows)));
   }
   if (table.every || table.at || has_fixed_steps || world.bodies.size() <= max_bodies_followed) return;
   // Rounding keeps the times short to read.
@@ -78,16 +78,16 @@ void add_named_body_column(const ConfigNode& item, const World& world, std::vect
   if (name_of(added) == name) known.push_back(added);
 }
 
-void mark_extents(FramePlan& plan, const Box& box) {
-  for (std::size_t k = 0; box.exists() && k < plan.readings.size(); ++k) {
-    if (plan.readings[k].kind != BodyReading::Kind::position) continue;
-    const std::size_t axis = plan.readings[k].index;
-    const Unit unit = plan.table.units[k].value_or(Unit{});
-    plan.table.headings[k].extent = {unit.from_si(box.min[axis]), unit.from_si(box.max[axis]), box.periodic[axis]};
+void mark_extents(FrameSpec& spec, const Box& box) {
+  for (std::size_t k = 0; box.exists() && k < spec.readings.size(); ++k) {
+    if (spec.readings[k].kind != BodyReading::Kind::position) continue;
+    const std::size_t axis = spec.readings[k].index;
+    const Unit unit = spec.table.units[k].value_or(Unit{});
+    spec.table.headings[k].extent = {unit.from_si(box.min[axis]), unit.from_si(box.max[axis]), box.periodic[axis]};
   }
 }
 
-FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const World& world,
+FrameSpec read_frame_spec(BuildContext& reader, const ConfigNode& output, const World& world,
                           std::vector<BodyColumn>& known, bool has_fixed_steps) {
   for (const ConfigNode& item : output["columns"].items()) add_named_body_column(item, world, known);
   std::vector<BodyColumn> offered = columns_of_each_body(world);
@@ -107,28 +107,28 @@ FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const 
   std::copy_if(known.begin() + 1, known.end(), std::back_inserter(offered), [&](const BodyColumn& column) {
     return !column.reading.body || std::ranges::count(asked, name_of(column), &ConfigNode::text) > 0;
   });
-  OutputSchema outline;
-  outline.span = world.span;
-  for (const BodyColumn& column : offered) outline.columns.push_back(column.label);
+  OutputSchema schema;
+  schema.span = world.span;
+  for (const BodyColumn& column : offered) schema.columns.push_back(column.label);
 
-  FramePlan plan{read_table_plan(reader, output, outline, usual_count), {}, {0}};
-  plan.table.omits_repeats = true;
-  if (std::ranges::any_of(plan.table.columns, [&](std::size_t k) { return offered[k].reading.is_of_each_body(); })) {
-    put_id_second(plan.table);
-    plan.ids = read_ids(reader, output["bodies"], world);
+  FrameSpec spec{read_output_spec(reader, output, schema, usual_count), {}, {0}};
+  spec.table.omits_repeats = true;
+  if (std::ranges::any_of(spec.table.columns, [&](std::size_t k) { return offered[k].reading.is_of_each_body(); })) {
+    put_id_second(spec.table);
+    spec.ids = read_ids(reader, output["bodies"], world);
   } else if (output["bodies"]) {
     output["bodies"].fail("would be ignored, because no column is one that each body has; remove it, or add x");
   }
-  for (const std::size_t column : plan.table.columns) plan.readings.push_back(offered[column].reading);
-  for (std::size_t k = 0; k < plan.readings.size(); ++k) {
-    if (plan.readings[k].kind == BodyReading::Kind::group)
-      plan.table.headings[k].labels = names_of(world.initial_bodies->groups);
-    if (plan.readings[k].kind == BodyReading::Kind::id && !world.draws_masses())
-      plan.table.headings[k].mass_of = [&world](std::size_t id) { return world.bodies[id].mass; };
+  for (const std::size_t column : spec.table.columns) spec.readings.push_back(offered[column].reading);
+  for (std::size_t k = 0; k < spec.readings.size(); ++k) {
+    if (spec.readings[k].kind == BodyReading::Kind::group)
+      spec.table.headings[k].labels = names_of(world.initial_bodies->groups);
+    if (spec.readings[k].kind == BodyReading::Kind::id && !world.draws_masses())
+      spec.table.headings[k].mass_of = [&world](std::size_t id) { return world.bodies[id].mass; };
   }
-  mark_extents(plan, world.box);
-  plan_times(output, world, has_fixed_steps, plan);
-  return plan;
+  mark_extents(spec, world.box);
+  read_row_times(output, world, has_fixed_steps, spec);
+  return spec;
 }
 
 std::span<double> BodyFrameReader::read(const StateView& at, std::size_t row) {
@@ -140,9 +140,9 @@ std::span<double> BodyFrameReader::read(const StateView& at, std::size_t row) {
   cells_[0] = at.time;
   const bool has_bodies = shows_bodies(at.time);
   for (std::size_t k = 1; k < cells_.size(); ++k) {
-    const BodyReading& reading = plan_.readings[k];
+    const BodyReading& reading = spec_.readings[k];
     if (reading.is_of_each_body()) {
-      cells_[k] = has_bodies ? observables_.read(reading, plan_.ids[row]) : not_a_number;
+      cells_[k] = has_bodies ? observables_.read(reading, spec_.ids[row]) : not_a_number;
       continue;
     }
     if (row == 0) shared_[k] = observables_.read(reading);

@@ -8,7 +8,7 @@
 namespace simrun::models {
 
 /// The table of a model of many bodies. A frame has a row for each body that is shown, or just one.
-struct FramePlan {
+struct FrameSpec {
   OutputSpec table;
   std::vector<BodyReading> readings;  ///< of each column
   std::vector<std::size_t> ids;       ///< of each row of a frame
@@ -17,28 +17,28 @@ struct FramePlan {
 };
 
 /// Sets the plot extents of the position columns to the sides of the box.
-void mark_extents(FramePlan& plan, const Box& box);
+void mark_extents(FrameSpec& spec, const Box& box);
 
 /// Adds a column such as `x[250]` to `known`, if that is what `item` names.
 void add_named_body_column(const ConfigNode& item, const World& world, std::vector<BodyColumn>& known);
 
 /// Reads `output`. `known` are the columns with one value at a time, and it adds any `x[i]` that the table needs.
-FramePlan read_frame_plan(BuildContext& reader, const ConfigNode& output, const World& world,
+FrameSpec read_frame_spec(BuildContext& reader, const ConfigNode& output, const World& world,
                           std::vector<BodyColumn>& known, bool has_fixed_steps);
 
 class BodyFrameReader final : public FrameReader {
  public:
-  BodyFrameReader(const FramePlan& plan, const BodyIntegrator& motion, BodyObservables& observables)
-      : plan_(plan), motion_(motion), observables_(observables), cells_(plan.readings.size()) {}
+  BodyFrameReader(const FrameSpec& spec, const BodyIntegrator& motion, BodyObservables& observables)
+      : spec_(spec), motion_(motion), observables_(observables), cells_(spec.readings.size()) {}
 
-  std::size_t rows_per_frame() const override { return plan_.ids.size(); }
-  std::size_t rows_at(double time) const override { return shows_bodies(time) ? plan_.ids.size() : 1; }
+  std::size_t rows_per_frame() const override { return spec_.ids.size(); }
+  std::size_t rows_at(double time) const override { return shows_bodies(time) ? spec_.ids.size() : 1; }
   std::span<double> read(const StateView& at, std::size_t row) override;
 
  private:
-  bool shows_bodies(double time) const { return plan_.bodies_only_at.value_or(time) == time; }
+  bool shows_bodies(double time) const { return spec_.bodies_only_at.value_or(time) == time; }
 
-  const FramePlan& plan_;
+  const FrameSpec& spec_;
   const BodyIntegrator& motion_;
   BodyObservables& observables_;
   std::vector<double> cells_;

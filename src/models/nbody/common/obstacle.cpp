@@ -88,12 +88,13 @@ double Obstacle::nearest_fraction(const Vec3& from, const Vec3& to) const {
 }
 
 FieldSchema walls_field() {
-  const auto place = [](const char* key, const char* help) {
+  const auto point_key = [](const char* key, const char* help) {
     return field::vector(key, dimensions::length, 1, 3, help).required();
   };
-  const FieldSchemas segment{place("from", "One end of a segment, in two dimensions."), place("to", "Its other end.")};
+  const FieldSchemas segment{point_key("from", "One end of a segment, in two dimensions."),
+                             point_key("to", "Its other end.")};
   const FieldSchemas plane{
-      place("point", "A point of a plane, in any number of dimensions."),
+      point_key("point", "A point of a plane, in any number of dimensions."),
       field::vector("normal", dimensions::none, 1, 3, "Points from the plane to the side that the bodies are on.")
           .required()};
   const FieldSchemas forms{field::object("", segment, "").marked_by("from"),

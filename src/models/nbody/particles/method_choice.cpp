@@ -18,9 +18,9 @@ struct JacobianLimits {
   std::size_t automatic;  ///< by `auto`
 };
 
-JacobianLimits jacobian_limits(const std::vector<ForcePlan>& forces, const World& world) {
-  if (std::ranges::any_of(forces, &ForcePlan::joins_all_pairs)) return {500, 32};
-  if (world.dimensions == 3 && std::ranges::any_of(forces, &ForcePlan::has_range)) return {20'000, 1000};
+JacobianLimits jacobian_limits(const std::vector<ForceSpec>& forces, const World& world) {
+  if (std::ranges::any_of(forces, &ForceSpec::joins_all_pairs)) return {500, 32};
+  if (world.dimensions == 3 && std::ranges::any_of(forces, &ForceSpec::has_range)) return {20'000, 1000};
   return {200'000, 10'000};
 }
 
@@ -39,33 +39,33 @@ bool is_left_to_auto(const ConfigNode& integrator) {
 }
 
 /// The force jumps whenever a pair crosses the cutoff, and an adaptive method would stop to resolve each jump.
-bool is_fluid_of_atoms(const std::vector<ForcePlan>& forces, const World& world) {
+bool is_fluid_of_atoms(const std::vector<ForceSpec>& forces, const World& world) {
   return world.bodies.size() > 64 && forces.size() == 1 && forces.front().potential_scales && forces.front().has_range;
 }
 
 /// The usual step of molecular dynamics, or a shorter one for fast atoms.
-void choose_verlet(int halvings, const World& world, ParticlePlan& plan) {
-  const PotentialScales potential_scales = plan.forces.front().potential_scales.value_or(PotentialScales{});
+void choose_verlet(int halvings, const World& world, ParticleSpec& spec) {
+  const PotentialScales potential_scales = spec.forces.front().potential_scales.value_or(PotentialScales{});
   const double mass = std::ranges::min(world.bodies, {}, &Body::mass).mass;
   double speed = 10 * std::sqrt(potential_scales.depth / mass);
   for (const BodyState& state : trial_start(world)) speed = std::max(speed, norm(state.velocity));
   const double rounded = parse_number(rounded_text(0.04 * potential_scales.width / speed, 1)).value_or(infinity);
-  plan.integrator.method = method_named("verlet");
-  plan.integrator.step = std::ldexp(rounded, -halvings);
-  plan.choice = fmt::format("auto chose verlet with a step of {} s, as suits many atoms; energy_drift shows its error",
-                            rounded_text(plan.integrator.step));
+  spec.integrator.method = method_named("verlet");
+  spec.integrator.step = std::ldexp(rounded, -halvings);
+  spec.choice = fmt::format("auto chose verlet with a step of {} s, as suits many atoms; energy_drift shows its error",
+                            rounded_text(spec.integrator.step));
 }
 
 }  // namespace
 
-void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticlePlan& plan) {
-  plan.dummy_system = stand_in_system();
-  IntegratorSettings& settings = plan.integrator = read_integrator(reader, integrator, plan.dummy_system, world.span);
+void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticleSpec& spec) {
+  spec.dummy_system = stand_in_system();
+  IntegratorSettings& settings = spec.integrator = read_integrator(reader, integrator, spec.dummy_system, world.span);
   if (settings.method->name == "taylor") integrator.fail("taylor cannot expand the forces of particles; choose dop853");
   if (settings.method->takes_noise) integrator.fail("particles have no noise to follow; choose verlet or auto");
   if (!settings.locate_events) integrator["locate_events"].fail("particles would ignore this; remove it");
-  if (is_left_to_auto(integrator) && is_fluid_of_atoms(plan.forces, world))
-    return choose_verlet(static_cast<int>(reader.number(integrator["tighten"])), world, plan);
+  if (is_left_to_auto(integrator) && is_fluid_of_atoms(spec.forces, world))
+    return choose_verlet(static_cast<int>(reader.number(integrator["tighten"])), world, spec);
   if (!settings.atol.empty()) {
     const std::size_t half = world.bodies.size() * world.dimensions;
     std::vector<double> atol(half, settings.atol[0]);
@@ -75,7 +75,7 @@ void choose_method(BuildContext& reader, const ConfigNode& integrator, const Wor
     scales_atol.resize(2 * half, settings.scales_atol[1]);
     settings.scales_atol = std::move(scales_atol);
   }
-  const JacobianLimits limits = jacobian_limits(plan.forces, world);
+  const JacobianLimits limits = jacobian_limits(spec.forces, world);
   if (settings.method->name == "auto") {
     if (world.bodies.size() > limits.automatic)
       settings.method = method_named(settings.rtol < 1e-5 ? "dop853" : "dopri5");

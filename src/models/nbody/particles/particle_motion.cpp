@@ -26,16 +26,16 @@ struct ConservedTotals {
 
 class ParticleMotion final : public BodyIntegrator, private SolverObserver {
  public:
-  ParticleMotion(const ParticlePlan& plan, const World& world, const std::vector<BodyState>& start,
+  ParticleMotion(const ParticleSpec& spec, const World& world, const std::vector<BodyState>& start,
                  const RunSetup& setup)
       : BodyIntegrator(world),
-        settings_(plan.integrator),
+        settings_(spec.integrator),
         report_(setup.report),
-        flow_(plan.forces, plan.field.get(), {world, start, setup.parameters}),
-        stepper_(world, flow_, plan.dummy_system, settings_, flattened(start, world.dimensions)),
-        progress_(plan.dummy_system, settings_, world.span, *this) {
-    if (!plan.choice.empty()) report_.notes.push_back(plan.choice);
-    if (settings_.method->kind != Method::Kind::fixed_step || !flow_.force_ranges().at_contact) return;
+        rhs_(spec.forces, spec.field.get(), {world, start, setup.parameters}),
+        stepper_(world, rhs_, spec.dummy_system, settings_, flattened(start, world.dimensions)),
+        progress_(spec.dummy_system, settings_, world.span, *this) {
+    if (!spec.choice.empty()) report_.notes.push_back(spec.choice);
+    if (settings_.method->kind != Method::Kind::fixed_step || !rhs_.force_ranges().at_contact) return;
     for (const Body& body : world.bodies) {
       if (body.radius > 0) min_radius_ = std::min(min_radius_, body.radius);
     }
@@ -64,8 +64,8 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
 
   Vec3 force(std::size_t id, double time) override {
     if (time != forces_time_) {
-      forces_.resize(flow_.size() / 2);
-      flow_.total_forces(time, state_at(time), forces_.data());
+      forces_.resize(rhs_.size() / 2);
+      rhs_.total_forces(time, state_at(time), forces_.data());
       forces_time_ = time;
     }
     Vec3 total;
@@ -90,8 +90,8 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
         std::abs(first_energy_) <= 1e-6 * std::max(kinetic_scale_.sustained() - std::max(gain, 0.0), 0.0);
     const double drift =
         gain == 0 ? 0 : gain / (starts_at_zero ? kinetic_scale_.capped_max() : std::abs(first_energy_));
-    if (gain > 0.1 * kinetic_scale_.typical() && drift > 0.1 && !flow_.has_force_field() &&
-        !(flow_.reads_velocities() && world_.span.direction() < 0)) {
+    if (gain > 0.1 * kinetic_scale_.typical() && drift > 0.1 && !rhs_.has_force_field() &&
+        !(rhs_.reads_velocities() && world_.span.direction() < 0)) {
       on_warning("energy_gain", fmt::format("the energy rose from {} J to {} J, which no force here can do; {}",
                                             rounded_text(first_energy_, 4), rounded_text(first_energy_ + gain, 4),
                                             settings_.step > 0 ? "shorten the step" : "lower integrator.rtol"));
@@ -109,9 +109,9 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
     BodyState state;
     for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
       const std::size_t i = id * world_.dimensions + axis;
-      const ReflectingWalls::Fold fold = flow_.reflecting_walls().fold(read(i), axis);
+      const ReflectingWalls::Fold fold = rhs_.reflecting_walls().fold(read(i), axis);
       state.position[axis] = fold.position;
-      state.velocity[axis] = fold.sign * read(flow_.size() / 2 + i) + 0.0;
+      state.velocity[axis] = fold.sign * read(rhs_.size() / 2 + i) + 0.0;
     }
     return state;
   }
@@ -129,7 +129,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
 
   PotentialEnergy potential_at(double time) {
     if (time == potential_time_) return potential_;
-    potential_ = flow_.potential_energy(state_at(time));
+    potential_ = rhs_.potential_energy(state_at(time));
     potential_time_ = time;
     return potential_;
   }
@@ -159,9 +159,9 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
     const ConservedTotals first = conserved_totals();
     const double* const state = stepper_.last_step().end;
     // The first step needs the same neighbours.
-    flow_.begin_step(state);
-    first_energy_ = first.kinetic_energy + first.field_energy + flow_.potential_energy(state).continuous;
-    flow_.end_step();
+    rhs_.begin_step(state);
+    first_energy_ = first.kinetic_energy + first.field_energy + rhs_.potential_energy(state).continuous;
+    rhs_.end_step();
     first_momentum_ = first.momentum;
   }
 
@@ -186,12 +186,11 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
   /// A body that settles on a hard wall bounces ever faster, and that is what stops a method.
   void blame_walls(const Error& error) {
     for (std::size_t id = 0;
-         flow_.reflecting_walls().any() && flow_.failure_reason().empty() && id < world_.bodies.size(); ++id) {
+         rhs_.reflecting_walls().any() && rhs_.failure_reason().empty() && id < world_.bodies.size(); ++id) {
       const Vec3 position = body(id, segment_.end).position;
       for (std::size_t axis = 0; axis < world_.dimensions; ++axis) {
         const double gap = std::min(position[axis] - world_.box.min[axis], world_.box.max[axis] - position[axis]);
-        if (world_.bodies[id].fixed || !flow_.reflecting_walls().are_along(axis) ||
-            gap > 1e-5 * world_.box.length(axis))
+        if (world_.bodies[id].fixed || !rhs_.reflecting_walls().are_along(axis) || gap > 1e-5 * world_.box.length(axis))
           continue;
         fail_run(
             fmt::format("{}; or else the cause is that {} is bouncing on a wall, which is hard; to let it come to rest "
@@ -242,7 +241,7 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
 
   const IntegratorSettings& settings_;
   RunResults& report_;
-  ParticleRhs flow_;
+  ParticleRhs rhs_;
   ParticleStepper stepper_;
   ProgressMonitor progress_;
   bool told_of_split_ = false;
@@ -263,9 +262,9 @@ class ParticleMotion final : public BodyIntegrator, private SolverObserver {
 
 }  // namespace
 
-std::unique_ptr<BodyIntegrator> start_particles(const ParticlePlan& plan, const World& world,
+std::unique_ptr<BodyIntegrator> start_particles(const ParticleSpec& spec, const World& world,
                                                 const std::vector<BodyState>& start, const RunSetup& setup) {
-  return std::make_unique<ParticleMotion>(plan, world, start, setup);
+  return std::make_unique<ParticleMotion>(spec, world, start, setup);
 }
 
 }  // namespace simrun::models::particles

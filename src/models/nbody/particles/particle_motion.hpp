@@ -10,8 +10,8 @@
 namespace simrun::models::particles {
 
 /// What the runs of a `particles` model share, beside the world.
-struct ParticlePlan {
-  std::vector<ForcePlan> forces;
+struct ParticleSpec {
+  std::vector<ForceSpec> forces;
   std::shared_ptr<const FieldFormula> field;  ///< or null
   System dummy_system;                        ///< one position and its velocity, for solver code that needs a `System`
   IntegratorSettings integrator;
@@ -19,10 +19,10 @@ struct ParticlePlan {
 };
 
 /// Reads `integrator` into a plan that has its forces.
-void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticlePlan& plan);
+void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticleSpec& spec);
 
 /// Its results are the potential and the kinetic energy, and the drifts of the energy and the momentum.
-std::unique_ptr<BodyIntegrator> start_particles(const ParticlePlan& plan, const World& world,
+std::unique_ptr<BodyIntegrator> start_particles(const ParticleSpec& spec, const World& world,
                                                 const std::vector<BodyState>& start, const RunSetup& setup);
 
 }  // namespace simrun::models::particles

@@ -11,14 +11,14 @@
 
 namespace simrun::models::particles {
 
-ParticleRhs::ParticleRhs(const std::vector<ForcePlan>& plans, const FieldFormula* field, const ForceSetup& setup)
+ParticleRhs::ParticleRhs(const std::vector<ForceSpec>& specs, const FieldFormula* field, const ForceSetup& setup)
     : world_(setup.world),
       half_(world_.bodies.size() * world_.dimensions),
-      reflecting_walls_(world_.box, std::ranges::none_of(plans, &ForcePlan::is_contact)),
-      is_damped_(std::ranges::any_of(plans, &ForcePlan::is_damped) || (field != nullptr && field->reads_velocities)),
+      reflecting_walls_(world_.box, std::ranges::none_of(specs, &ForceSpec::is_contact)),
+      is_damped_(std::ranges::any_of(specs, &ForceSpec::is_damped) || (field != nullptr && field->reads_velocities)),
       folded_(reflecting_walls_.any() ? (is_damped_ ? 2 : 1) * half_ : 0),
       signs_(reflecting_walls_.any() ? half_ : 0) {
-  for (const ForcePlan& plan : plans) forces_.push_back(plan.make(setup));
+  for (const ForceSpec& spec : specs) forces_.push_back(spec.make(setup));
   if (field != nullptr) field_.emplace(*field, setup);
 }
 
@@ -158,13 +158,13 @@ void ParticleRhs::end_step() { step_start_ = nullptr; }
 
 std::optional<PairInteraction> ParticleRhs::strongest_interaction(const double* state) {
   std::optional<PairInteraction> strongest;
-  double most = 0;
+  double max = 0;
   for_each_interaction(configuration_of(state), [&](const PairInteraction& interaction) {
     if (interaction.b == PairInteraction::wall) return;
     const double mass = std::min(world_.bodies[interaction.a].mass, world_.bodies[interaction.b].mass);
     const double strength = std::abs(interaction.terms.force_over_r) / mass;
-    if (!(strength > most)) return;
-    most = strength;
+    if (!(strength > max)) return;
+    max = strength;
     strongest = interaction;
   });
   return strongest;

@@ -17,7 +17,7 @@ namespace simrun::models::particles {
 class ParticleRhs final : public SecondOrderCallbackRhs {
  public:
   /// `field` may be null.
-  ParticleRhs(const std::vector<ForcePlan>& plans, const FieldFormula* field, const ForceSetup& setup);
+  ParticleRhs(const std::vector<ForceSpec>& specs, const FieldFormula* field, const ForceSetup& setup);
 
   std::size_t size() const override { return 2 * half_; }
   bool reads_velocities() const override { return is_damped_; }

@@ -17,27 +17,27 @@ bool uses_jacobian(const IntegratorSettings& settings) {
   return name == "auto" || name == "rodas5p" || name == "radau5" || name == "bdf";
 }
 
-ParticleStepper::ParticleStepper(const World& world, ParticleRhs& flow, const System& system,
+ParticleStepper::ParticleStepper(const World& world, ParticleRhs& rhs, const System& system,
                                  const IntegratorSettings& settings, std::vector<double> start)
     : world_(world),
-      code_(flow),
+      code_(rhs),
       system_(system),
       settings_(settings),
       may_split_(settings.method->kind == Method::Kind::fixed_step && uses_jacobian(settings)),
       may_go_back_(settings.method->kind == Method::Kind::adaptive || may_split_),
       saved_state_(std::move(start)),
       last_{world.span.start, world.span.start, saved_state_.size(), saved_state_.data(), saved_state_.data()} {
-  if (may_split_ && settings.solve == "newton") flow.serve_newton();
+  if (may_split_ && settings.solve == "newton") rhs.serve_newton();
   if (settings.method->kind == Method::Kind::adaptive) {
-    tunnelling_check_.emplace(world, flow.force_ranges(), flow.reflecting_walls());
+    tunnelling_check_.emplace(world, rhs.force_ranges(), rhs.reflecting_walls());
     if (!tunnelling_check_->has_work()) tunnelling_check_.reset();
   }
 }
 
 void ParticleStepper::restart(double step_size) {
   method_.reset();
-  flow_ = std::make_unique<Rhs>(graph_, code_);
-  method_ = settings_.method->make({system_, *flow_, {}, nullptr, settings_, world_.span, stats_});
+  rhs_ = std::make_unique<Rhs>(graph_, code_);
+  method_ = settings_.method->make({system_, *rhs_, {}, nullptr, settings_, world_.span, stats_});
   method_->start(last_.end_time, last_.end, step_size);
 }
 

@@ -15,8 +15,8 @@ namespace simrun::models::particles {
 /// pattern.
 class ParticleStepper {
  public:
-  /// `system` is a dummy; `flow` has the equations. All the arguments but the last must outlive this.
-  ParticleStepper(const World& world, ParticleRhs& flow, const System& system, const IntegratorSettings& settings,
+  /// `system` is a dummy; `rhs` has the equations. All the arguments but the last must outlive this.
+  ParticleStepper(const World& world, ParticleRhs& rhs, const System& system, const IntegratorSettings& settings,
                   std::vector<double> start);
 
   /// Takes one step. On failure, throws `Error` and leaves the state unchanged.
@@ -49,7 +49,7 @@ class ParticleStepper {
   std::optional<TunnellingCheck> tunnelling_check_;
 
   Graph graph_;
-  std::unique_ptr<Rhs> flow_;
+  std::unique_ptr<Rhs> rhs_;
   std::unique_ptr<Stepper> method_;
   Stats stats_;
   std::map<std::string, std::uint64_t> steps_before_;

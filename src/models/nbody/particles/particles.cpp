@@ -11,24 +11,24 @@ namespace simrun::models::particles {
 namespace {
 
 /// A run finds the same error, but this way it is bad input. Bodies at one point are fine if no force minds.
-void refuse_coincidence(BuildContext& reader, const ConfigNode& bodies, const World& world, const ParticlePlan& plan) {
-  if (plan.forces.empty() || world.bodies.size() > 100'000) return;
+void refuse_coincidence(BuildContext& reader, const ConfigNode& bodies, const World& world, const ParticleSpec& spec) {
+  if (spec.forces.empty() || world.bodies.size() > 100'000) return;
   const std::vector<BodyState> start = trial_start(world);
   std::vector<std::array<double, 3>> points;
   points.reserve(start.size());
   for (const BodyState& state : start) points.push_back(world.box.wrapped(state.position).parts);
   std::ranges::sort(points);
   if (std::ranges::adjacent_find(points) == points.end()) return;
-  ParticleRhs flow(plan.forces, nullptr, {world, start, reader.graph().parameters()});
+  ParticleRhs rhs(spec.forces, nullptr, {world, start, reader.graph().parameters()});
   const std::vector<double> state = flattened(start, world.dimensions);
   std::vector<double> accelerations(state.size() / 2);
-  flow.accelerate(world.span.start, state.data(), accelerations.data());
-  if (!flow.failure_reason().empty()) bodies.fail(flow.failure_reason() + "; move one of them");
+  rhs.accelerate(world.span.start, state.data(), accelerations.data());
+  if (!rhs.failure_reason().empty()) bodies.fail(rhs.failure_reason() + "; move one of them");
 }
 
-void require_contact_at_walls(const ConfigNode& walls, const World& world, const ParticlePlan& plan) {
+void require_contact_at_walls(const ConfigNode& walls, const World& world, const ParticleSpec& spec) {
   if (world.obstacles.empty()) return;
-  if (std::ranges::none_of(plan.forces, &ForcePlan::is_contact))
+  if (std::ranges::none_of(spec.forces, &ForceSpec::is_contact))
     walls.fail(
         R"(push particles by the contact force, and there is none; add {"type": "contact", "stiffness": ...} to forces, or use balls)");
   if (std::ranges::all_of(world.obstacles, &Obstacle::is_plane)) return;
@@ -41,24 +41,24 @@ void require_contact_at_walls(const ConfigNode& walls, const World& world, const
 std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   const ConfigNode model = scenario["model"];
   const std::shared_ptr<const World> world = read_world(reader, scenario, Hardness::soft);
-  const auto plan = std::make_shared<ParticlePlan>();
-  plan->forces = read_forces(reader, model["forces"], *world);
+  const auto spec = std::make_shared<ParticleSpec>();
+  spec->forces = read_forces(reader, model["forces"], *world);
   if (reader.diagnostics.empty())
-    reader.diagnostics.attempt([&] { require_contact_at_walls(model["walls"], *world, *plan); });
-  reader.diagnostics.attempt([&] { plan->field = read_field_formula(reader, model["fields"]["force"], *world); });
-  reader.diagnostics.attempt([&] { choose_method(reader, scenario["integrator"], *world, *plan); });
-  reader.diagnostics.attempt([&] { refuse_coincidence(reader, model["bodies"], *world, *plan); });
+    reader.diagnostics.attempt([&] { require_contact_at_walls(model["walls"], *world, *spec); });
+  reader.diagnostics.attempt([&] { spec->field = read_field_formula(reader, model["fields"]["force"], *world); });
+  reader.diagnostics.attempt([&] { choose_method(reader, scenario["integrator"], *world, *spec); });
+  reader.diagnostics.attempt([&] { refuse_coincidence(reader, model["bodies"], *world, *spec); });
 
-  BodyModelSpec spec;
-  spec.start = [plan](const World& shared, const std::vector<BodyState>& start, const RunSetup& setup) {
-    return start_particles(*plan, shared, start, setup);
+  BodyModelSpec body_spec;
+  body_spec.start = [spec](const World& shared, const std::vector<BodyState>& start, const RunSetup& setup) {
+    return start_particles(*spec, shared, start, setup);
   };
-  spec.results = {named("potential_energy", dimensions::energy), named("kinetic_energy", dimensions::energy),
-                  named("energy_drift", dimensions::none), named("momentum_drift", dimensions::none)};
-  spec.has_fixed_steps = plan->integrator.step > 0 && plan->choice.empty();
-  for (ForcePlan& force : plan->forces)
-    std::ranges::copy(std::exchange(force.drawn, {}), std::back_inserter(spec.drawn_pairs));
-  return build_body_model(reader, scenario, world, std::move(spec));
+  body_spec.results = {named("potential_energy", dimensions::energy), named("kinetic_energy", dimensions::energy),
+                       named("energy_drift", dimensions::none), named("momentum_drift", dimensions::none)};
+  body_spec.has_fixed_steps = spec->integrator.step > 0 && spec->choice.empty();
+  for (ForceSpec& force : spec->forces)
+    std::ranges::copy(std::exchange(force.drawn, {}), std::back_inserter(body_spec.drawn_pairs));
+  return build_body_model(reader, scenario, world, std::move(body_spec));
 }
 
 FieldSchemas model_keys() { return world_fields({force_field()}) + FieldSchemas{forces_field()}; }

@@ -73,9 +73,9 @@ void check_class_at(const ConfigNode& entry, const QueueNetwork& network, ClassI
 void check_needs(const ConfigNode& needs, const QueueNetwork& network, const Station& station, double start) {
   for (const Need& need : station.needs) {
     const Resource& resource = network.resources[need.resource];
-    if (const double most = resource.count.greatest_from(start); most < need.amount)
+    if (const double max = resource.count.greatest_from(start); max < need.amount)
       needs[resource.name].fail(fmt::format("can never be met: a service needs {} of {}, and there are at most {}",
-                                            need.amount, quote(resource.name), most));
+                                            need.amount, quote(resource.name), max));
   }
   if (!station.needs.empty() && station.servers.greatest_from(start) > 0 && !is_ever_staffed(network, station, start))
     needs.fail("can never be met: a server and all of these are never on duty at one time");

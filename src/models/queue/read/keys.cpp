@@ -21,11 +21,11 @@ FieldSchema class_duration_field(const FieldSchema& duration) {
   return declaration;
 }
 
-FieldSchemas roster_forms(const PointColumn& column, double least) {
+FieldSchemas roster_forms(const PointColumn& column, double min) {
   const FieldSchemas held{
       field::choice("interpolate", {"hold"}, "The number holds until the next point.").with_default("hold"),
       repeat_field()};
-  return FieldSchemas{field::whole("", "").between(least)} + points_forms(time_column(), column, held);
+  return FieldSchemas{field::whole("", "").between(min)} + points_forms(time_column(), column, held);
 }
 
 FieldSchema station_list(std::string name, std::string help) {

@@ -33,7 +33,7 @@ class AdamsBashforth final : public FixedStepper {
   void advance(double t, double h, bool whole_step) override {
     std::copy_n(state(), n_, previous());
     std::ranges::copy_backward(std::span(history_).first(history_.size() - n_), history_.end());
-    flow_.derivative(t, previous(), history_.data());
+    rhs_.derivative(t, previous(), history_.data());
     known_ = whole_step ? known_ + 1 : 0;
     if (known_ >= order_) {
       combine(n_, previous(), h, std::span(weights_by_order[order_ - 2]).first(order_), history_.data(), state());
@@ -41,7 +41,7 @@ class AdamsBashforth final : public FixedStepper {
       return;
     }
     std::copy_n(history_.begin(), n_, derivatives_.begin());
-    take_stages<RhsEvaluator, double>(starter_, 1, starter_.stages, flow_, n_, t, h, previous(), derivatives_.data(),
+    take_stages<RhsEvaluator, double>(starter_, 1, starter_.stages, rhs_, n_, t, h, previous(), derivatives_.data(),
                                       stage_.data());
     combine(n_, previous(), h, starter_.a.back(), derivatives_.data(), state());
     stats_.evaluations += starter_.stages;

@@ -10,7 +10,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   AdaptiveRungeKutta(const StepperSetup& setup, const ButcherTableau& tableau)
       : AdaptiveStepper(setup, tableau.name, tableau.order, false),
         scheme_{{n_}, tableau},
-        attempt_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow),
+        attempt_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.rhs),
                  [s = scheme_](auto& rhs, auto* w) { s.attempt(rhs, w); }) {
     allocate(scheme_, tableau.stages, tableau.stages * (tableau.stages + 4) / 2 * n_);
     step_.dense = work(scheme_.dense);
@@ -21,7 +21,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     if (has_dense_) return step_;
     if (!interpolate_) {
       interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
-                           operation_count(scheme_.tableau, setup_.flow),
+                           operation_count(scheme_.tableau, setup_.rhs),
                            [s = scheme_](auto& rhs, auto* w) { s.interpolate(rhs, w); });
     }
     (*interpolate_)(work());
@@ -85,7 +85,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   void begin_step(bool fresh) override {
     has_dense_ = false;
     if (fresh) {
-      flow_.derivative(*work(scheme_.t), step_.start, work(scheme_.stage_derivatives));
+      rhs_.derivative(*work(scheme_.t), step_.start, work(scheme_.stage_derivatives));
       ++setup_.stats.evaluations;
       return;
     }

@@ -32,14 +32,14 @@ class FixedRungeKutta final : public FixedStepper {
       : FixedStepper(setup, tableau.name, tableau.order),
         setup_(setup),
         scheme_{tableau, n_},
-        step_kernel_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.flow), scheme_),
+        step_kernel_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.rhs), scheme_),
         work_(scheme_.layout.size()),
         checkpoint_(n_) {
     use_memory(work_.data() + scheme_.previous, work_.data() + scheme_.state);
   }
 
-  std::size_t step_many(double limit, std::size_t most) override {
-    const double available = std::min(static_cast<double>(most), clock().tick_at_or_before(limit) - tick());
+  std::size_t step_many(double limit, std::size_t max) override {
+    const double available = std::min(static_cast<double>(max), clock().tick_at_or_before(limit) - tick());
     if (!on_grid() || available < 2 || overflows_ahead_) return 0;
     // The last step is left to `step`, which makes it land on the limit itself.
     const auto count = static_cast<std::size_t>(available) - 1;

@@ -18,10 +18,10 @@ using NoiseDerivatives = std::map<std::pair<std::string, std::string>, Expr>;
 NoiseDerivatives noise_derivatives(const System& system, const System::State& state) {
   NoiseDerivatives derivatives;
   for (const NamedExpr& own : state.shared_noise) {
-    for (const auto& [m, slope] : gradient(own.expr, state_bank)) {
+    for (const auto& [m, partial] : gradient(own.expr, state_buffer)) {
       for (const NamedExpr& other : system.states[m].shared_noise) {
         Expr& sum = derivatives[{other.name, own.name}];
-        sum = sum ? sum + other.expr * slope : other.expr * slope;
+        sum = sum ? sum + other.expr * partial : other.expr * partial;
       }
     }
   }
@@ -67,9 +67,9 @@ bool are_identical(Expr a, Expr b) {
 SharedNoiseTerms::SharedNoiseTerms(const System& system, bool corrects) {
   std::map<std::string, std::uint32_t> positions;
   const auto position_of = [&](const std::string& name) {
-    const auto [place, is_new] = positions.try_emplace(name, static_cast<std::uint32_t>(processes.size()));
+    const auto [found, is_new] = positions.try_emplace(name, static_cast<std::uint32_t>(processes.size()));
     if (is_new) processes.push_back(name);
-    return place->second;
+    return found->second;
   };
   Exprs values;
   for (std::uint32_t i = 0; i < system.states.size(); ++i) {

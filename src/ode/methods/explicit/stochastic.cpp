@@ -77,11 +77,11 @@ class Stochastic final : public FixedStepper {
  public:
   Stochastic(const StepperSetup& setup, const std::string& name, bool corrects)
       : FixedStepper(setup, name, 1),
-        noise_(setup.flow.cache.get({&setup.system.states, corrects},
-                                    [&] { return noise_kernel(setup.system, corrects); }),
-               setup.parameters),
-        shared_noise_(setup.flow.cache.get({&setup.system.states, corrects},
-                                           [&] { return SharedNoiseTerms(setup.system, corrects); }),
+        noise_(
+            setup.rhs.cache.get({&setup.system.states, corrects}, [&] { return noise_kernel(setup.system, corrects); }),
+            setup.parameters),
+        shared_noise_(setup.rhs.cache.get({&setup.system.states, corrects},
+                                          [&] { return SharedNoiseTerms(setup.system, corrects); }),
                       setup.system, setup.parameters, setup.key),
         derivative_(n_) {
     for (std::size_t i = 0; i < n_; ++i) {
@@ -103,7 +103,7 @@ class Stochastic final : public FixedStepper {
 
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
-    flow_.derivative(t, previous(), derivative_.data());
+    rhs_.derivative(t, previous(), derivative_.data());
     noise_(&t, previous(), nullptr, terms_.data());
     ++stats_.evaluations;
     for (std::size_t i = 0; i < n_; ++i) state()[i] += h * derivative_[i];
@@ -136,7 +136,7 @@ std::string coupled_noise(const System& system) {
   const auto lock = system.graph->lock();
   for (std::uint32_t i = 0; i < system.states.size(); ++i) {
     if (!system.states[i].noise) continue;
-    for (const std::uint32_t j : variables_read(tape_of(system.states[i].noise), state_bank)) {
+    for (const std::uint32_t j : variables_read(tape_of(system.states[i].noise), state_buffer)) {
       const bool both_share = !system.states[i].shared_noise.empty() && !system.states[j].shared_noise.empty();
       if (j != i && system.states[j].noise && !both_share)
         return "the noise of " + system.states[i].name + " depends on " + system.states[j].name +

@@ -16,15 +16,15 @@ using Indices = std::vector<std::uint32_t>;
 std::pair<std::uint32_t, int> velocity_of(const System& system, std::uint32_t position) {
   const Expr rate = system.states[position].derivative;
   const Tape tape = tape_of(rate);
-  Indices read = variables_read(tape, state_bank);
+  Indices read = variables_read(tape, state_buffer);
   std::erase_if(read, [&](std::uint32_t i) { return system.states[i].derivative.is(0); });
-  if (read.size() > 1 || !variables_read(tape, time_bank).empty()) return {0, 0};
+  if (read.size() > 1 || !variables_read(tape, time_buffer).empty()) return {0, 0};
   // A velocity that never changes is a velocity still.
-  if (read.empty()) read = variables_read(tape, state_bank);
+  if (read.empty()) read = variables_read(tape, state_buffer);
   if (read.size() != 1 || read.front() == position) return {0, 0};
   if (rate.op() == Op::variable) return {read.front(), 3};
   const Expr factor = derivative(rate, system.state(read.front()));
-  return {read.front(), factor.uniform() && holds(0 < factor) ? 2 : 1};
+  return {read.front(), factor.is_run_constant() && holds(0 < factor) ? 2 : 1};
 }
 
 /// The equations of the positions, and those of everything else, compiled apart.
@@ -50,7 +50,7 @@ Split split(const System& system, const Rhs& rhs) {
   Exprs forces;
   for (const Assignment& force : kick) forces.push_back(force.value);
   const bool reads_velocities = std::ranges::any_of(
-      variables_read(system.graph->tape(forces), state_bank),
+      variables_read(system.graph->tape(forces), state_buffer),
       [&](std::uint32_t i) { return !std::ranges::binary_search(positions, i) && !rates[i].is(0); });
   return {positions, velocities, Kernel(drift), Kernel(kick), reads_velocities};
 }
@@ -59,20 +59,20 @@ Split split(const System& system, const Rhs& rhs) {
 class GraphKickDrift {
  public:
   explicit GraphKickDrift(const StepperSetup& setup)
-      : split_(setup.flow.cache.get({&setup.system, 0}, [&] { return split(setup.system, setup.flow); })),
+      : split_(setup.rhs.cache.get({&setup.system, 0}, [&] { return split(setup.system, setup.rhs); })),
         drift_(split_.drift, setup.parameters),
         kick_(split_.kick, setup.parameters),
-        pieces_(setup.pieces),
-        rates_(setup.flow.size()) {}
+        branches_(setup.branches),
+        rates_(setup.rhs.size()) {}
 
   bool forces_read_velocities() const { return split_.forces_read_velocities; }
 
   void drift(double t, double h, double* state) {
-    drift_(&t, state, pieces_, rates_.data());
+    drift_(&t, state, branches_, rates_.data());
     for (const std::uint32_t i : split_.positions) state[i] += h * rates_[i];
   }
 
-  void find_forces(double t, const double* state) { kick_(&t, state, pieces_, rates_.data()); }
+  void find_forces(double t, const double* state) { kick_(&t, state, branches_, rates_.data()); }
 
   /// Calls `visit(index, rate)` for each velocity.
   template <class Visit>
@@ -84,7 +84,7 @@ class GraphKickDrift {
   const Split& split_;
   Evaluator drift_;
   Evaluator kick_;
-  const double* pieces_;
+  const double* branches_;
   std::vector<double> rates_;
 };
 
@@ -92,7 +92,7 @@ class GraphKickDrift {
 class CallbackKickDrift {
  public:
   explicit CallbackKickDrift(const StepperSetup& setup)
-      : code_(dynamic_cast<SecondOrderCallbackRhs&>(*setup.flow.code())), accelerations_(code_.size() / 2) {}
+      : code_(dynamic_cast<SecondOrderCallbackRhs&>(*setup.rhs.code())), accelerations_(code_.size() / 2) {}
 
   bool forces_read_velocities() const { return code_.reads_velocities(); }
 
@@ -217,7 +217,7 @@ Indices find_positions(const System& system) {
 }
 
 std::unique_ptr<Stepper> make_symplectic(const StepperSetup& setup, const std::string& name, int order) {
-  if (setup.flow.code() != nullptr) return std::make_unique<Symplectic<CallbackKickDrift>>(setup, name, order);
+  if (setup.rhs.code() != nullptr) return std::make_unique<Symplectic<CallbackKickDrift>>(setup, name, order);
   return std::make_unique<Symplectic<GraphKickDrift>>(setup, name, order);
 }
 

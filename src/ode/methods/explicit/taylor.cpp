@@ -33,33 +33,33 @@ struct TaylorScheme : AdaptiveLayout {
   /// The fastest relative rise, and fall, of any square root, per H. Its series runs on through 0, and it does not.
   std::size_t root_rates = layout.take(2);
   std::size_t dense = layout.take_scratch((order - 1) * n);
-  std::size_t slopes = layout.take(n), errors = layout.take(n);
+  std::size_t rates = layout.take(n), errors = layout.take(n);
 
   std::size_t coefficient(std::size_t k, std::size_t i) const { return coefficients + (k - 1) * n + i; }
 
-  Kernel compile_series(const Rhs& flow) const {
-    Graph& graph = flow.cache.graph();
-    const auto work = [&](std::size_t offset) { return graph.variable(output_bank, offset); };
+  Kernel compile_series(const Rhs& rhs) const {
+    Graph& graph = rhs.cache.graph();
+    const auto work = [&](std::size_t offset) { return graph.variable(output_buffer, offset); };
     std::vector<Exprs> states(n);
     for (std::size_t i = 0; i < n; ++i) states[i].push_back(work(start + i));
     TaylorCoefficients series([&](Expr variable, std::size_t k) {
       const Address address = variable.node().address();
-      if (address.bank == state_bank) return states[address.index][k];
-      if (address.bank == time_bank && k < 2) return work(k == 0 ? t : unit);
+      if (address.buffer == state_buffer) return states[address.index][k];
+      if (address.buffer == time_buffer && k < 2) return work(k == 0 ? t : unit);
       return k == 0 ? variable : graph.constant(0);
     });
     std::vector<Assignment> assignments;
     for (std::size_t k = 1; k <= order; ++k) {
       const Expr factor = work(unit) * (1 / static_cast<double>(k));
       for (std::size_t i = 0; i < n; ++i) {
-        states[i].push_back(factor * series(flow.derivatives()[i], k - 1));
+        states[i].push_back(factor * series(rhs.derivatives()[i], k - 1));
         assignments.push_back({static_cast<std::uint32_t>(coefficient(k, i)), states[i].back()});
       }
     }
     Expr rising = graph.constant(0);
     Expr falling = rising;
-    for (const Expr node : graph.tape(flow.derivatives()).originals) {
-      if (node.op() != Op::sqrt || node.uniform()) continue;
+    for (const Expr node : graph.tape(rhs.derivatives()).originals) {
+      if (node.op() != Op::sqrt || node.is_run_constant()) continue;
       const Expr rate = finite_or_zero(series(node, 1) / series(node, 0));
       rising = max(rising, rate);
       falling = max(falling, -rate);
@@ -75,19 +75,19 @@ struct TaylorScheme : AdaptiveLayout {
     for (std::size_t i = 0; i < n; ++i) {
       // Horner's rule for q = (x(s) - x_0)/s and its slope.
       Number q = w[coefficient(order, i)];
-      Number slope = literal(0, s);
+      Number rate = literal(0, s);
       for (std::size_t k = order - 1; k > 0; --k) {
-        slope = multiply_add(slope, s, q);
+        rate = multiply_add(rate, s, q);
         q = multiply_add(q, s, w[coefficient(k, i)]);
       }
       const Number change = multiply_add(q, s, w[lost + i]);
       w[end + i] = w[start + i] + change;
       w[next_lost + i] = change - (w[end + i] - w[start + i]);
-      w[errors + i] = s * multiply_add(slope, s, q);
+      w[errors + i] = s * multiply_add(rate, s, q);
     }
-    rhs.derivative(w[t] + w[h], w + end, w + slopes);
+    rhs.derivative(w[t] + w[h], w + end, w + rates);
     // Over the step, a defect that grows as a power of time adds up to a fraction of its last value.
-    for (std::size_t i = 0; i < n; ++i) w[errors + i] = 0.25 * subtract_product(w[h], w[slopes + i], w[errors + i]);
+    for (std::size_t i = 0; i < n; ++i) w[errors + i] = 0.25 * subtract_product(w[h], w[rates + i], w[errors + i]);
     error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
     w[squared_error] = mean_square<Number>(n, w + errors, w + weights);
   }
@@ -98,11 +98,11 @@ class Taylor final : public AdaptiveStepper {
   Taylor(const StepperSetup& setup, std::size_t order)
       : AdaptiveStepper(setup, "taylor", static_cast<int>(order), false),
         scheme_{{n_}, order},
-        series_(setup.flow.cache.get({setup.settings.method, 2 * order},
-                                     [&] { return scheme_.compile_series(setup.flow); }),
-                setup.parameters),
+        series_(
+            setup.rhs.cache.get({setup.settings.method, 2 * order}, [&] { return scheme_.compile_series(setup.rhs); }),
+            setup.parameters),
         attempt_(setup, {setup.settings.method, 2 * order + 1}, scheme_.layout,
-                 2 * order * n_ + setup.flow.tape().nodes.size(),
+                 2 * order * n_ + setup.rhs.tape().nodes.size(),
                  [s = scheme_](auto& rhs, auto* w) { s.attempt(rhs, w); }),
         terms_(order) {
     allocate(scheme_, order * order / 4, 2 * order * n_);
@@ -159,7 +159,7 @@ class Taylor final : public AdaptiveStepper {
     const double expected = std::min(sizer_.size(), setup_.settings.max_step);
     const double unit = std::ldexp(1.0, std::ilogb(expected));
     *work(scheme_.unit) = unit;
-    series_(nullptr, nullptr, setup_.pieces, work());
+    series_(nullptr, nullptr, setup_.branches, work());
     ++setup_.stats.evaluations;
     is_bounded_by_series_ = false;
     const double until_root_vanishes =
@@ -210,10 +210,10 @@ std::string taylor_obstacle(const System& system) {
   Exprs derivatives;
   for (const System::State& state : system.states) derivatives.push_back(state.derivative);
   const Tape tape = system.graph->tape(derivatives);
-  const auto is_iterated = [](const Node& node) { return node.op == Op::stop_gradient && !node.uniform; };
+  const auto is_iterated = [](const Node& node) { return node.op == Op::stop_gradient && !node.is_run_constant; };
   if (std::ranges::any_of(tape.nodes, is_iterated))
     return "cannot expand a value that is found by iteration in a series";
-  const auto operations = static_cast<std::size_t>(std::ranges::count(tape.nodes, false, &Node::uniform));
+  const auto operations = static_cast<std::size_t>(std::ranges::count(tape.nodes, false, &Node::is_run_constant));
   if (operations <= max_taylor_operations) return "";
   return "takes equations of up to " + std::to_string(max_taylor_operations) + " operations, and these have " +
          std::to_string(operations);

@@ -21,7 +21,7 @@ class PredictedEuler final : public FixedStepper {
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
     for (const double time : {t, t + h}) {
-      flow_.derivative(time, state(), derivative_.data());
+      rhs_.derivative(time, state(), derivative_.data());
       for (std::size_t i = 0; i < n_; ++i) state()[i] = previous()[i] + h * derivative_[i];
     }
     stats_.evaluations += 2;
@@ -36,12 +36,12 @@ class BackwardEuler final : public FixedStepper {
   explicit BackwardEuler(const StepperSetup& setup)
       : FixedStepper(setup, "backward_euler", 1),
         linearized_(setup.settings.solve == "linearized"),
-        max_iterations_(setup.flow.code() != nullptr && setup.flow.code()->is_second_order() ? max_coded_iterations
-                                                                                             : max_iterations),
-        pattern_(setup.flow.jacobian().pattern),
-        plan_(setup.flow),
-        jacobian_(setup.flow.jacobian().entry_count()),
-        lu_(plan_.storage()),
+        max_iterations_(setup.rhs.code() != nullptr && setup.rhs.code()->is_second_order() ? max_coded_iterations
+                                                                                           : max_iterations),
+        pattern_(setup.rhs.jacobian().pattern),
+        linear_solver_(setup.rhs),
+        jacobian_(setup.rhs.jacobian().entry_count()),
+        lu_(linear_solver_.storage()),
         residual_(n_),
         change_(n_),
         scratch_(n_) {}
@@ -51,7 +51,7 @@ class BackwardEuler final : public FixedStepper {
     std::copy_n(state(), n_, previous());
     NewtonConvergenceTest settling;
     for (int iteration = 0; iteration < max_iterations_; ++iteration) {
-      flow_.derivative(t + h, state(), residual_.data());
+      rhs_.derivative(t + h, state(), residual_.data());
       ++stats_.evaluations;
       if (!all_finite(residual_.data(), n_)) {
         if (iteration == 0) fail(StepFailure::Cause::not_finite, h);
@@ -59,7 +59,7 @@ class BackwardEuler final : public FixedStepper {
         continue;
       }
       for (std::size_t i = 0; i < n_; ++i) residual_[i] -= (state()[i] - previous()[i]) / h;
-      flow_.jacobian(t + h, state(), jacobian_.data());
+      rhs_.jacobian(t + h, state(), jacobian_.data());
       ++stats_.jacobians;
       solve(h);
       for (std::size_t i = 0; i < n_; ++i) {
@@ -73,19 +73,19 @@ class BackwardEuler final : public FixedStepper {
 
   /// (I/h - J) change = residual. A weak pivot is avoided by factoring a nearby matrix, and refining the answer.
   void solve(double h) {
-    plan_.factor(1 / h, jacobian_.data(), lu_.data(), scratch_.data());
-    if (plan_.max_inverse_pivot(lu_.data()) < 1e4 * std::abs(h)) {
+    linear_solver_.factor(1 / h, jacobian_.data(), lu_.data(), scratch_.data());
+    if (linear_solver_.max_inverse_pivot(lu_.data()) < 1e4 * std::abs(h)) {
       change_ = residual_;
-      return plan_.solve(lu_.data(), change_.data());
+      return linear_solver_.solve(lu_.data(), change_.data());
     }
-    plan_.factor(1.0003 / h, jacobian_.data(), lu_.data(), scratch_.data());
-    if (std::isinf(plan_.max_inverse_pivot(lu_.data()))) fail(StepFailure::Cause::no_convergence, h);
+    linear_solver_.factor(1.0003 / h, jacobian_.data(), lu_.data(), scratch_.data());
+    if (std::isinf(linear_solver_.max_inverse_pivot(lu_.data()))) fail(StepFailure::Cause::no_convergence, h);
     std::ranges::fill(change_, 0);
     NewtonConvergenceTest settling;
     for (int iteration = 0; iteration < max_iterations; ++iteration) {
       multiply(pattern_, jacobian_.data(), change_.data(), scratch_.data());
       for (std::size_t i = 0; i < n_; ++i) scratch_[i] += residual_[i] - change_[i] / h;
-      plan_.solve(lu_.data(), scratch_.data());
+      linear_solver_.solve(lu_.data(), scratch_.data());
       for (std::size_t i = 0; i < n_; ++i) settling.note(scratch_[i], std::abs(change_[i] += scratch_[i]));
       if (settling.settled()) return;
     }
@@ -100,7 +100,7 @@ class BackwardEuler final : public FixedStepper {
   bool linearized_;
   int max_iterations_;
   const SparsePattern& pattern_;
-  IterationSolver plan_;
+  IterationSolver linear_solver_;
   std::vector<double> jacobian_;
   std::vector<double> lu_;
   std::vector<double> residual_;
@@ -111,7 +111,7 @@ class BackwardEuler final : public FixedStepper {
 }  // namespace
 
 std::unique_ptr<Stepper> make_backward_euler(const StepperSetup& setup) {
-  if (setup.settings.solve == "predictor" || setup.flow.size() == 0) return std::make_unique<PredictedEuler>(setup);
+  if (setup.settings.solve == "predictor" || setup.rhs.size() == 0) return std::make_unique<PredictedEuler>(setup);
   return std::make_unique<BackwardEuler>(setup);
 }
 

@@ -18,7 +18,7 @@ namespace simrun::ode {
 namespace {
 
 constexpr std::size_t highest_order = 5;
-constexpr std::size_t least_for_own_arithmetic = 1000;
+constexpr std::size_t min_for_own_arithmetic = 1000;
 
 void check(int flag) {
   if (flag < 0) fail_run("CVODE refused to start, with the flag " + std::to_string(flag));
@@ -29,8 +29,8 @@ class Bdf final : public CountedStepper {
  public:
   explicit Bdf(const StepperSetup& setup)
       : setup_(setup),
-        n_(setup.flow.size()),
-        flow_(setup.flow, setup.parameters, setup.pieces),
+        n_(setup.rhs.size()),
+        rhs_(setup.rhs, setup.parameters, setup.branches),
         algebra_(setup),
         tolerances_(setup),
         previous_(n_),
@@ -43,7 +43,7 @@ class Bdf final : public CountedStepper {
     check(SUNContext_Create(nullptr, &context_));
 #endif
     state_ = N_VNew_Serial(static_cast<sunindextype>(n_), context_);
-    if (n_ >= least_for_own_arithmetic) cvode_vectors::use_own_arithmetic(state_);
+    if (n_ >= min_for_own_arithmetic) cvode_vectors::use_own_arithmetic(state_);
     scratch_ = N_VClone(state_);
     cvode_ = CVodeCreate(CV_BDF, context_);
     N_VConst(0, state_);
@@ -199,8 +199,8 @@ class Bdf final : public CountedStepper {
   /// CVODE gives GMRES the Jacobian's products by differences, which see the couplings that the pattern leaves out.
   /// On the left, the preconditioner would shrink the residual of a slow mode by the stiffness, and hide its error.
   void attach_krylov_solver() {
-    constexpr int most_vectors = 30;
-    solver_ = SUNLinSol_SPGMR(state_, SUN_PREC_RIGHT, most_vectors, context_);
+    constexpr int max_vectors = 30;
+    solver_ = SUNLinSol_SPGMR(state_, SUN_PREC_RIGHT, max_vectors, context_);
     check(SUNLinSol_SPGMRSetMaxRestarts(solver_, 2));
     check(CVodeSetLinearSolver(cvode_, solver_, nullptr));
     const auto prepare = [](double t, N_Vector x, N_Vector, int, int* is_current, double scale, void* user) {
@@ -236,11 +236,11 @@ class Bdf final : public CountedStepper {
   }
 
   /// CVODE takes a positive answer as a reason to try a shorter step.
-  static int derivative(double t, N_Vector x, N_Vector slope, void* user) {
+  static int derivative(double t, N_Vector x, N_Vector rate, void* user) {
     Bdf& self = *static_cast<Bdf*>(user);
-    self.flow_.derivative(self.origin_ + t, data(x), data(slope));
+    self.rhs_.derivative(self.origin_ + t, data(x), data(rate));
     ++self.setup_.stats.evaluations;
-    return all_finite(data(slope), self.n_) ? 0 : 1;
+    return all_finite(data(rate), self.n_) ? 0 : 1;
   }
 
   /// CVODE's matrix is I - scale*J.
@@ -253,7 +253,7 @@ class Bdf final : public CountedStepper {
 
   StepperSetup setup_;
   std::size_t n_;
-  RhsEvaluator flow_;
+  RhsEvaluator rhs_;
   NewtonAlgebra algebra_;
   AbsoluteTolerances tolerances_;
   std::vector<double> previous_;

@@ -11,8 +11,9 @@ namespace simrun::ode {
 /// nonsense. So the interpolant is put into the equations, and its defect is turned into an error by the step's own
 /// matrix: in a stiff direction that gives the distance from the slow solution.
 template <class Equations, class Number>
-Number interpolation_error(Equations& rhs, const AdaptiveLayout& offsets, const IterationSolver& plan, double u,
-                           Number* w, const Number* dense, std::size_t dense_count, const Number* lu, Number* scratch) {
+Number interpolation_error(Equations& rhs, const AdaptiveLayout& offsets, const IterationSolver& linear_solver,
+                           double u, Number* w, const Number* dense, std::size_t dense_count, const Number* lu,
+                           Number* scratch) {
   const std::size_t n = offsets.n;
   Number* const state = scratch;
   Number* const slope = scratch + n;
@@ -33,7 +34,7 @@ Number interpolation_error(Equations& rhs, const AdaptiveLayout& offsets, const 
   }
   rhs.derivative(w[offsets.t] + u * w[offsets.h], state, defect);
   for (std::size_t i = 0; i < n; ++i) defect[i] = subtract_product(per_time, slope[i], defect[i]);
-  plan.solve(lu, defect);
+  linear_solver.solve(lu, defect);
   return mean_square<Number>(n, defect, w + offsets.weights);
 }
 

@@ -9,7 +9,7 @@ const IterationMatrix& IterationMatrix::of(const Rhs& rhs) {
 
 IterationMatrix::IterationMatrix(const Rhs& rhs) {
   if (rhs.code() == nullptr || !rhs.code()->is_second_order()) {
-    whole_ = &rhs.lu_plan();
+    whole_ = &rhs.symbolic_lu();
     return;
   }
   const SparsePattern& jacobian = rhs.jacobian().pattern;

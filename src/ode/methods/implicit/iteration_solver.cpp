@@ -28,28 +28,28 @@ class DirectSolver final : public LinearSolver<double> {
 IterationSolver::IterationSolver(const Rhs& rhs)
     : pattern_(rhs.jacobian().pattern),
       may_pivot_(has_pivoting_lu() && (rhs.code() == nullptr || !rhs.code()->is_second_order())) {
-  constexpr std::size_t least_large = 500;
-  if (may_pivot_ && rhs.size() >= least_large && !SymbolicLu::is_forest(pattern_)) {
+  constexpr std::size_t min_large = 500;
+  if (may_pivot_ && rhs.size() >= min_large && !SymbolicLu::is_forest(pattern_)) {
     real_ = make_pivoting_lu<double>(pattern_);
   } else {
-    plan_ = &IterationMatrix::of(rhs);
+    matrix_ = &IterationMatrix::of(rhs);
   }
 }
 
 std::size_t IterationSolver::entry_count() const {
-  return plan_ != nullptr ? plan_->entry_count() : static_cast<std::size_t>(real_->solve_work());
+  return matrix_ != nullptr ? matrix_->entry_count() : static_cast<std::size_t>(real_->solve_work());
 }
 
 std::size_t IterationSolver::work() const {
-  return plan_ != nullptr ? plan_->work() : static_cast<std::size_t>(real_->factor_work());
+  return matrix_ != nullptr ? matrix_->work() : static_cast<std::size_t>(real_->factor_work());
 }
 
 void IterationSolver::factor(double shift, const double* jacobian, double* lu, double* scratch) {
   constexpr double weak = 1e4;
-  pivots_ = plan_ == nullptr;
-  if (plan_ != nullptr) {
-    plan_->factor(shift, jacobian, lu, scratch);
-    max_inverse_pivot_ = plan_->max_inverse_pivot(lu);
+  pivots_ = matrix_ == nullptr;
+  if (matrix_ != nullptr) {
+    matrix_->factor(shift, jacobian, lu, scratch);
+    max_inverse_pivot_ = matrix_->max_inverse_pivot(lu);
     pivots_ = may_pivot_ && !(max_inverse_pivot_ * std::abs(shift) < weak);
   }
   if (!pivots_) return;
@@ -59,7 +59,7 @@ void IterationSolver::factor(double shift, const double* jacobian, double* lu, d
 
 void IterationSolver::factor(std::complex<double> shift, const double* jacobian, std::complex<double>* lu,
                              std::complex<double>* scratch) {
-  if (!pivots_) return plan_->factor(shift, jacobian, lu, scratch);
+  if (!pivots_) return matrix_->factor(shift, jacobian, lu, scratch);
   if (!complex_) complex_ = make_pivoting_lu<std::complex<double>>(pattern_);
   if (!complex_->factor(shift, jacobian)) max_inverse_pivot_ = infinity;
 }

@@ -14,32 +14,32 @@ class IterationSolver {
   explicit IterationSolver(const Rhs& rhs);
 
   /// How many numbers the caller provides for the factors.
-  std::size_t storage() const { return plan_ != nullptr ? plan_->entry_count() : 0; }
+  std::size_t storage() const { return matrix_ != nullptr ? matrix_->entry_count() : 0; }
   /// The multiplications of a solve, and of a factoring.
   std::size_t entry_count() const;
   std::size_t work() const;
 
   void factor(Expr shift, const Expr* jacobian, Expr* lu, Expr* scratch) {
-    plan_->factor(shift, jacobian, lu, scratch);
+    matrix_->factor(shift, jacobian, lu, scratch);
   }
   void factor(double shift, const double* jacobian, double* lu, double* scratch);
   void factor(std::complex<double> shift, const double* jacobian, std::complex<double>* lu,
               std::complex<double>* scratch);
 
   /// With pivoting, it is 0, or infinite for a singular matrix.
-  Expr max_inverse_pivot(const Expr* lu) const { return plan_->max_inverse_pivot(lu); }
+  Expr max_inverse_pivot(const Expr* lu) const { return matrix_->max_inverse_pivot(lu); }
   double max_inverse_pivot(const double* /*lu*/) const { return max_inverse_pivot_; }
 
-  void solve(const Expr* lu, Expr* x) const { plan_->solve(lu, x); }
-  void solve(const double* lu, double* x) const { pivots_ ? real_->solve(x) : plan_->solve(lu, x); }
+  void solve(const Expr* lu, Expr* x) const { matrix_->solve(lu, x); }
+  void solve(const double* lu, double* x) const { pivots_ ? real_->solve(x) : matrix_->solve(lu, x); }
   void solve(const std::complex<double>* lu, std::complex<double>* x) const {
-    pivots_ ? complex_->solve(x) : plan_->solve(lu, x);
+    pivots_ ? complex_->solve(x) : matrix_->solve(lu, x);
   }
 
  private:
   const SparsePattern& pattern_;
   bool may_pivot_;
-  const IterationMatrix* plan_ = nullptr;  ///< null where KLU does it all
+  const IterationMatrix* matrix_ = nullptr;  ///< null where KLU does it all
   std::unique_ptr<LinearSolver<double>> real_;
   std::unique_ptr<LinearSolver<std::complex<double>>> complex_;
   bool pivots_ = false;  ///< in the last factoring

@@ -12,17 +12,17 @@ constexpr double sparse_operations = 12;
 constexpr double krylov_operations = 130;
 
 bool is_for_krylov(const Rhs& rhs) {
-  constexpr std::size_t least_large = 10'000;
+  constexpr std::size_t min_large = 10'000;
   const CallbackRhs* const code = rhs.code();
   if (code != nullptr && (code->is_second_order() || !code->has_whole_jacobian())) return !code->is_second_order();
-  return rhs.size() >= least_large && rhs.jacobian().pattern.columns.size() > 4 * rhs.size();
+  return rhs.size() >= min_large && rhs.jacobian().pattern.columns.size() > 4 * rhs.size();
 }
 
 }  // namespace
 
 NewtonAlgebra::NewtonAlgebra(const StepperSetup& setup)
-    : rhs_(setup.flow),
-      flow_(setup.flow, setup.parameters, setup.pieces),
+    : rhs_(setup.rhs),
+      evaluator_(setup.rhs, setup.parameters, setup.branches),
       stats_(setup.stats),
       needs_krylov_(is_for_krylov(rhs_)),
       jacobian_(rhs_.jacobian().entry_count()),
@@ -30,7 +30,7 @@ NewtonAlgebra::NewtonAlgebra(const StepperSetup& setup)
       is_incomplete_(needs_krylov_) {}
 
 bool NewtonAlgebra::prepare(double t, const double* state, double scale) {
-  flow_.jacobian(t, state, jacobian_.data());
+  evaluator_.jacobian(t, state, jacobian_.data());
   ++stats_.jacobians;
   shift_ = 1 / scale;
   return factor();

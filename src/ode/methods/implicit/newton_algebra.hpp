@@ -26,7 +26,7 @@ class NewtonAlgebra {
   bool factor();
 
   const Rhs& rhs_;
-  RhsEvaluator flow_;
+  RhsEvaluator evaluator_;
   Stats& stats_;
   bool needs_krylov_;
   std::vector<double> jacobian_;

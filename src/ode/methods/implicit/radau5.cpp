@@ -30,9 +30,9 @@ constexpr std::array<StageRow, 3> to_eigenbasis{{
 struct RadauLayout : AdaptiveLayout {
   std::size_t entry_count;
   std::size_t lu_count;
-  std::size_t jacobian = layout.take(entry_count), lu = layout.take(lu_count), first_slope = layout.take(n);
+  std::size_t jacobian = layout.take(entry_count), lu = layout.take(lu_count), first_stage = layout.take(n);
   std::size_t stages = layout.take(3 * n);  ///< each stage's state, less the start
-  std::size_t slopes = layout.take(3 * n), change = layout.take(3 * n), scratch = layout.take(3 * n);
+  std::size_t stage_rates = layout.take(3 * n), change = layout.take(3 * n), scratch = layout.take(3 * n);
   std::size_t dense = layout.take(2 * n), last_polynomial = layout.take(3 * n);
 };
 
@@ -40,12 +40,12 @@ class Radau5 final : public AdaptiveStepper {
  public:
   explicit Radau5(const StepperSetup& setup)
       : AdaptiveStepper(setup, "radau5", 4, true),
-        pattern_(setup.flow.jacobian().pattern),
-        plan_(setup.flow),
-        at_{{n_}, setup.flow.jacobian().entry_count(), plan_.storage()},
-        complex_lu_(plan_.storage()),
+        pattern_(setup.rhs.jacobian().pattern),
+        linear_solver_(setup.rhs),
+        at_{{n_}, setup.rhs.jacobian().entry_count(), linear_solver_.storage()},
+        complex_lu_(linear_solver_.storage()),
         complex_change_(n_) {
-    allocate(at_, 9, 30 * plan_.work() + 80 * plan_.entry_count());
+    allocate(at_, 9, 30 * linear_solver_.work() + 80 * linear_solver_.entry_count());
     step_.dense = work(at_.dense);
     step_.dense_count = 2;
   }
@@ -57,8 +57,8 @@ class Radau5 final : public AdaptiveStepper {
     last_length_ = fresh ? 0 : step_.length();
     std::copy_n(work(at_.stages + 2 * n_), n_, work(at_.last_polynomial));
     std::copy_n(work(at_.dense), 2 * n_, work(at_.last_polynomial + n_));
-    flow_.derivative(*work(at_.t), step_.start, work(at_.first_slope));
-    flow_.jacobian(*work(at_.t), step_.start, work(at_.jacobian));
+    rhs_.derivative(*work(at_.t), step_.start, work(at_.first_stage));
+    rhs_.jacobian(*work(at_.t), step_.start, work(at_.jacobian));
     ++setup_.stats.evaluations;
     ++setup_.stats.jacobians;
   }
@@ -66,10 +66,11 @@ class Radau5 final : public AdaptiveStepper {
   void attempt() override {
     const double h = *work(at_.h);
     *work(at_.squared_error) = infinity;
-    plan_.factor(real_eigenvalue / h, work(at_.jacobian), work(at_.lu), work(at_.scratch));
-    plan_.factor(complex_eigenvalue / h, work(at_.jacobian), complex_lu_.data(), complex_change_.data());
+    linear_solver_.factor(real_eigenvalue / h, work(at_.jacobian), work(at_.lu), work(at_.scratch));
+    linear_solver_.factor(complex_eigenvalue / h, work(at_.jacobian), complex_lu_.data(), complex_change_.data());
     guess_stages(h);
-    if (plan_.max_inverse_pivot(work(at_.lu)) > SymbolicLu::inverse_pivot_limit * std::abs(h) || !solve_stages(h)) {
+    if (linear_solver_.max_inverse_pivot(work(at_.lu)) > SymbolicLu::inverse_pivot_limit * std::abs(h) ||
+        !solve_stages(h)) {
       last_length_ = 0;  // the guess may be to blame
       return;
     }
@@ -81,10 +82,10 @@ class Radau5 final : public AdaptiveStepper {
       work(at_.dense)[n_ + i] = (dense_at_node(1) - dense_at_node(0)) / (collocation[1] - collocation[0]);
       work(at_.dense)[i] = dense_at_node(0) - collocation[0] * step_.dense[n_ + i];
     }
-    combine(n_, work(at_.first_slope), 1 / h, error_row, z, work(at_.change));
-    plan_.solve(work(at_.lu), work(at_.change));
-    const double inside = interpolation_error<RhsEvaluator, double>(flow_, at_, plan_, 0.85, work(), step_.dense, 2,
-                                                                    work(at_.lu), work(at_.scratch));
+    combine(n_, work(at_.first_stage), 1 / h, error_row, z, work(at_.change));
+    linear_solver_.solve(work(at_.lu), work(at_.change));
+    const double inside = interpolation_error<RhsEvaluator, double>(rhs_, at_, linear_solver_, 0.85, work(),
+                                                                    step_.dense, 2, work(at_.lu), work(at_.scratch));
     *work(at_.squared_error) = max(mean_square<double>(n_, work(at_.change), work(at_.weights)), inside);
     ++setup_.stats.evaluations;
   }
@@ -124,11 +125,11 @@ class Radau5 final : public AdaptiveStepper {
     double* const rotated = work(at_.scratch);
     for (std::size_t s = 0; s < 3; ++s) {
       for (std::size_t i = 0; i < n_; ++i) work(at_.end)[i] = step_.start[i] + z[s * n_ + i];
-      flow_.derivative(*work(at_.t) + collocation[s] * h, step_.end, work(at_.slopes + s * n_));
+      rhs_.derivative(*work(at_.t) + collocation[s] * h, step_.end, work(at_.stage_rates + s * n_));
     }
     setup_.stats.evaluations += 3;
     for (std::size_t s = 0; s < 3; ++s) {
-      combine(n_, nullptr, 1, to_eigenbasis[s], work(at_.slopes), change + s * n_);
+      combine(n_, nullptr, 1, to_eigenbasis[s], work(at_.stage_rates), change + s * n_);
       combine(n_, nullptr, 1 / h, to_eigenbasis[s], z, rotated + s * n_);
     }
     for (std::size_t i = 0; i < n_; ++i) {
@@ -136,8 +137,8 @@ class Radau5 final : public AdaptiveStepper {
       complex_change_[i] = Complex(change[n_ + i], change[2 * n_ + i]) -
                            complex_eigenvalue * Complex(rotated[n_ + i], rotated[2 * n_ + i]);
     }
-    plan_.solve(work(at_.lu), change);
-    plan_.solve(complex_lu_.data(), complex_change_.data());
+    linear_solver_.solve(work(at_.lu), change);
+    linear_solver_.solve(complex_lu_.data(), complex_change_.data());
     for (std::size_t i = 0; i < n_; ++i) {
       change[n_ + i] = complex_change_[i].real();
       change[2 * n_ + i] = complex_change_[i].imag();
@@ -152,7 +153,7 @@ class Radau5 final : public AdaptiveStepper {
   }
 
   const SparsePattern& pattern_;
-  IterationSolver plan_;
+  IterationSolver linear_solver_;
   RadauLayout at_;
   std::vector<Complex> complex_lu_;
   std::vector<Complex> complex_change_;

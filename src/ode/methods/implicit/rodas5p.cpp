@@ -47,12 +47,12 @@ constexpr std::array<Row, 3> dense_weights{{
 
 struct RosenbrockScheme : AdaptiveLayout {
   template <class Equations, class Number>
-  void operator()(Equations& flow, Number* w) const {
+  void operator()(Equations& rhs, Number* w) const {
     const Number shift = 1.0 / (diagonal * w[h]);
-    flow.jacobian(w[t], w + start, w + jacobian);
-    plan.factor(shift, w + jacobian, w + lu, w + scratch);
-    w[max_inverse_pivot] = plan.max_inverse_pivot(w + lu) * abs(shift);
-    for (std::size_t s = 0; s < stages; ++s) take_stage(flow, w, s);
+    rhs.jacobian(w[t], w + start, w + jacobian);
+    linear_solver.factor(shift, w + jacobian, w + lu, w + scratch);
+    w[max_inverse_pivot] = linear_solver.max_inverse_pivot(w + lu) * abs(shift);
+    for (std::size_t s = 0; s < stages; ++s) take_stage(rhs, w, s);
 
     const Number one = literal(1, shift);
     const Number* const last = w + increments + (stages - 1) * n;
@@ -65,8 +65,8 @@ struct RosenbrockScheme : AdaptiveLayout {
     error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
     auto at_end = mean_square<Number>(n, last, w + weights);
     if (checks_jacobian) at_end = at_end * squared_overdamping(w, shift);
-    w[squared_error] = max(
-        at_end, interpolation_error(flow, *this, plan, 0.25, w, w + dense, dense_weights.size(), w + lu, w + scratch));
+    w[squared_error] = max(at_end, interpolation_error(rhs, *this, linear_solver, 0.25, w, w + dense,
+                                                       dense_weights.size(), w + lu, w + scratch));
   }
 
   /// The error estimate is damped by the Jacobian of the start of the step. If that is far too large by the end, as
@@ -87,12 +87,12 @@ struct RosenbrockScheme : AdaptiveLayout {
 
   /// The stage's state is built in `end`.
   template <class Equations, class Number>
-  void take_stage(Equations& flow, Number* w, std::size_t s) const {
+  void take_stage(Equations& rhs, Number* w, std::size_t s) const {
     Number* const k = w + increments + s * n;
     if (s > 0 && s < a.size())
       combine(n, w + start, literal(1, w[h]), std::span(a[s]).first(s), w + increments, w + end);
     for (std::size_t i = 0; s >= a.size() && i < n; ++i) w[end + i] = w[end + i] + (k - n)[i];
-    flow.derivative(w[t] + times[s] * w[h], s > 0 ? w + end : w + start, k);
+    rhs.derivative(w[t] + times[s] * w[h], s > 0 ? w + end : w + start, k);
     for (std::size_t i = 0; checks_jacobian && s >= stages - 2 && i < n; ++i)
       w[secant + i] = s == stages - 2 ? k[i] : w[secant + i] - k[i];
     Number* const known = w + scratch;
@@ -101,15 +101,15 @@ struct RosenbrockScheme : AdaptiveLayout {
     if (s > 0) combine(n, known, 1.0 / w[h], std::span(c[s]).first(s), w + increments, known);
     for (std::size_t i = 0; i < n; ++i) k[i] = k[i] + known[i];
     if (checks_jacobian && s == stages - 2) std::copy_n(k, n, w + right_side);
-    plan.solve(w + lu, k);
+    linear_solver.solve(w + lu, k);
   }
 
-  IterationSolver& plan;
+  IterationSolver& linear_solver;
   std::size_t entry_count;
   bool checks_jacobian;
   std::size_t jacobian = layout.take(entry_count), max_inverse_pivot = layout.take(),
               dense = layout.take(dense_weights.size() * n);
-  std::size_t lu = layout.take_scratch(plan.storage()), increments = layout.take_scratch(stages * n),
+  std::size_t lu = layout.take_scratch(linear_solver.storage()), increments = layout.take_scratch(stages * n),
               scratch = layout.take_scratch(3 * n);
   std::size_t secant = layout.take_scratch(n), right_side = layout.take_scratch(n);
 };
@@ -118,15 +118,15 @@ class Rodas5p final : public AdaptiveStepper {
  public:
   explicit Rodas5p(const StepperSetup& setup)
       : AdaptiveStepper(setup, "rodas5p", 5, true),
-        pattern_(setup.flow.jacobian().pattern),
-        solver_(setup.flow),
-        scheme_{{n_}, solver_, setup.flow.jacobian().entry_count(), setup.settings.rtol >= loose_rtol},
+        pattern_(setup.rhs.jacobian().pattern),
+        solver_(setup.rhs),
+        scheme_{{n_}, solver_, setup.rhs.jacobian().entry_count(), setup.settings.rtol >= loose_rtol},
         attempt_(setup, {&times, scheme_.checks_jacobian ? 1 : 0}, scheme_.layout,
-                 scheme_.plan.work() +
-                     (stages + 1) * (setup.flow.tape().nodes.size() + scheme_.plan.entry_count() + 12 * n_),
+                 scheme_.linear_solver.work() +
+                     (stages + 1) * (setup.rhs.tape().nodes.size() + scheme_.linear_solver.entry_count() + 12 * n_),
                  scheme_) {
     // Compiled code has no loops and no indices to follow.
-    const std::size_t algebra = scheme_.plan.work() + (stages + 2) * scheme_.plan.entry_count();
+    const std::size_t algebra = scheme_.linear_solver.work() + (stages + 2) * scheme_.linear_solver.entry_count();
     allocate(scheme_, stages + 3, (attempt_.is_traced() ? 1 : 6) * algebra + 12 * (stages + 1) * n_);
     step_.dense = work(scheme_.dense);
     step_.dense_count = dense_weights.size();

@@ -50,7 +50,7 @@ void MemberCollector::add(std::span<const double> row) {
   const std::size_t first = outcome_ + 1;
   const double value = first < listed_.size() ? listed_[first](row) : not_a_number;
   if (std::isnan(value)) return;
-  if (least_.empty() || value < least_[first]) least_ = cells();
+  if (min_.empty() || value < min_[first]) min_ = cells();
   if (greatest_.empty() || value > greatest_[first]) greatest_ = cells();
 }
 
@@ -93,8 +93,8 @@ const MemberList& MemberCollector::finish(const Results& results) {
   if (const Cells* best = best_of(results)) {
     list_.best = best->front();
     mark(*best, "best");
-  } else if (!least_.empty() && least_.front() != greatest_.front()) {
-    mark(least_, "least " + listed_[outcome_ + 1].column->name);
+  } else if (!min_.empty() && min_.front() != greatest_.front()) {
+    mark(min_, "least " + listed_[outcome_ + 1].column->name);
     mark(greatest_, "greatest " + listed_[outcome_ + 1].column->name);
   }
   for (const bool failing : {true, false}) {

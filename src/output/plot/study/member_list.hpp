@@ -50,7 +50,7 @@ class MemberCollector final : public Collector {
   std::vector<Cells> kept_;
   std::size_t failing_ = 0;
   /// The members with the least and the greatest of the first result.
-  Cells least_;
+  Cells min_;
   Cells greatest_;
   MemberList list_;
 };

@@ -99,9 +99,9 @@ class Panel {
     view_.height = std::max(scale * view_.y.width(), 0.35 * room.y);
     view_.left += (room.x - view_.width) / 2;
     const Point extra{view_.width / scale - view_.x.width(), view_.height / scale - view_.y.width()};
-    const double below = std::abs(view_.y.least) < 0.1 * view_.y.width() ? 0.1 : 0.5;
-    view_.x = {view_.x.least - extra.x / 2, view_.x.most + extra.x / 2};
-    view_.y = {view_.y.least - below * extra.y, view_.y.most + (1 - below) * extra.y};
+    const double below = std::abs(view_.y.min) < 0.1 * view_.y.width() ? 0.1 : 0.5;
+    view_.x = {view_.x.min - extra.x / 2, view_.x.max + extra.x / 2};
+    view_.y = {view_.y.min - below * extra.y, view_.y.max + (1 - below) * extra.y};
   }
 
   /// The title and the legend go above the frame, where they cover nothing.
@@ -199,9 +199,9 @@ class Panel {
 
   void write_colour_bar() {
     const Viewport bar{view_.right() + 12, view_.top, 12, view_.height, {0, 1}, chart_.colour};
-    Heat ramp{{0, 1}, {bar.y.least}, {}};
+    Heat ramp{{0, 1}, {bar.y.min}, {}};
     for (std::size_t level = 1; level <= ramp_levels; ++level) {
-      ramp.y_edges.push_back(std::lerp(bar.y.least, bar.y.most, static_cast<double>(level) / ramp_levels));
+      ramp.y_edges.push_back(std::lerp(bar.y.min, bar.y.max, static_cast<double>(level) / ramp_levels));
       ramp.values.push_back((ramp.y_edges[level - 1] + ramp.y_edges[level]) / 2);
     }
     svg += svg_heat(ramp, bar.y, bar);

@@ -62,18 +62,16 @@ std::string stroked(const std::string& path, const Item& item, double width, con
 }
 
 std::string svg_links(const Animation& motion, const Viewport& view) {
-  const Points& places = motion.instants.back().places;
+  const Points& positions = motion.instants.back().positions;
   Item links{.colour = faint_colour, .width = 1};
-  for (const auto& [a, b] : motion.links) links.points.insert(links.points.end(), {places[a], places[b], gap});
+  for (const auto& [a, b] : motion.links) links.points.insert(links.points.end(), {positions[a], positions[b], gap});
   return svg_item(links, view);
 }
 
 }  // namespace
 
-double Viewport::x_at(double value) const {
-  return std::clamp(left + (value - x.least) / x.width() * width, -far, far);
-}
-double Viewport::y_at(double value) const { return std::clamp(top + (y.most - value) / y.width() * height, -far, far); }
+double Viewport::x_at(double value) const { return std::clamp(left + (value - x.min) / x.width() * width, -far, far); }
+double Viewport::y_at(double value) const { return std::clamp(top + (y.max - value) / y.width() * height, -far, far); }
 
 std::string svg_text(double x, double y, std::string_view text, std::string_view attributes) {
   if (text.empty()) return "";
@@ -105,7 +103,7 @@ std::string svg_heat(const Heat& heat, const AxisRange& colours, const Viewport&
   if (heat.values.empty()) return "";
   const std::size_t across = heat.x_edges.size() - 1;
   const auto level_of = [&](double value) {
-    return std::isnan(value) ? ramp_levels : ramp_level((value - colours.least) / colours.width());
+    return std::isnan(value) ? ramp_levels : ramp_level((value - colours.min) / colours.width());
   };
   // One path for each colour, in which cells that adjoin in a row are one rectangle.
   std::array<std::string, ramp_levels + 1> paths;
@@ -132,7 +130,7 @@ std::string svg_bodies(const Animation& motion, const Viewport& view) {
   std::string svg = svg_links(motion, view);
   for (const std::size_t k : drawing_order(last)) {
     const AnimatedBody& body = motion.bodies[k];
-    const Point& position = last.places[k];
+    const Point& position = last.positions[k];
     if (is_gap(position)) continue;
     if (!motion.outline.empty()) {
       const Points corners = placed(motion.outline, position, last.angle);

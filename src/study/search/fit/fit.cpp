@@ -19,10 +19,10 @@ namespace {
 
 /// The pairs of variables whose correlation is a result. Among many, they are those of the first that are shared.
 std::vector<std::pair<std::size_t, std::size_t>> correlated_pairs(const std::vector<Variable>& variables) {
-  constexpr std::size_t most = 50;
+  constexpr std::size_t max = 50;
   std::vector<std::size_t> chosen;
-  for (std::size_t j = 0; j < variables.size() && chosen.size() < most; ++j) {
-    if (variables.size() <= most || !variables[j].group) chosen.push_back(j);
+  for (std::size_t j = 0; j < variables.size() && chosen.size() < max; ++j) {
+    if (variables.size() <= max || !variables[j].group) chosen.push_back(j);
   }
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   for (std::size_t a = 0; a < chosen.size(); ++a) {
@@ -66,7 +66,7 @@ class Fit final : public IterativeStudy {
         data_(residuals_.data),
         settings_(settings),
         pairs_(correlated_pairs(variables_)) {
-    std::vector<OutputVariable>& results = outline_.results;
+    std::vector<OutputVariable>& results = schema_.results;
     const std::vector<OutputVariable> best = results;
     for (const OutputVariable& each : best) results.push_back({each.name + ".se", each.term});
     std::ranges::copy(std::span(residuals_.results).subspan(residuals_.rmse_position()), std::back_inserter(results));
@@ -121,9 +121,9 @@ class Fit final : public IterativeStudy {
     }
   }
 
-  std::string explain(const Results& results) const override {
+  std::string format_summary(const Results& results) const override {
     if (!results.error.empty()) return "\n  no best values were found";
-    TextTable lines = explain_best(results);
+    TextTable lines = format_best(results);
     for (std::vector<std::string>& line : lines) {
       const std::string name = line.front();
       line.insert(line.begin() + 2, {"± " + shown(results, name + ".se", 2), interval_text(results, name)});
@@ -131,7 +131,7 @@ class Fit final : public IterativeStudy {
     const std::size_t runs = data_.experiments.size();
     lines.push_back({"rmse", shown(results, "rmse", 4), fmt::format("over {} values", data_.value_count()),
                      runs > 1 ? fmt::format("of {} experiments", runs) : ""});
-    return aligned(lines) + aligned(explain_correlations(results));
+    return aligned(lines) + aligned(format_correlations(results));
   }
 
   void declare_figures(plot::FigureSet& figure_set) const override {
@@ -147,7 +147,7 @@ class Fit final : public IterativeStudy {
   }
 
   /// The few strongest.
-  TextTable explain_correlations(const Results& results) const {
+  TextTable format_correlations(const Results& results) const {
     std::vector<const Result*> found;
     const auto first =
         std::ranges::find(results.values, pairs_.empty() ? "" : correlation_name(pairs_.front()), &Result::name);

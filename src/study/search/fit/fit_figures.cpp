@@ -39,7 +39,7 @@ void declare_panel(const Observations& data, std::size_t e, std::size_t k, plot:
                            .x = data.time.name,
                            .y = name,
                            .label = "data",
-                           .ink = plot::ColourRole::strong,
+                           .colour_role = plot::ColourRole::strong,
                            .source = measured.name};
   const std::string whose = data.name_of(experiment);
   figure_set.figures.push_back({whose.empty() ? name : name + ", " + whose, {fitted, points}});
@@ -50,13 +50,15 @@ void declare_residuals(const Observations& data, const std::string& name, plot::
   plot::Layer points{.mark = plot::Mark::points, .x = "fitted", .y = "measured", .source = "residuals " + name};
   if (data.groups.size() > 1) points.group = "experiment";
   if (data.are_results) {
-    const plot::Layer equal{.x = "fitted", .y = "fitted", .ink = plot::ColourRole::faint, .source = points.source};
+    const plot::Layer equal{
+        .x = "fitted", .y = "fitted", .colour_role = plot::ColourRole::faint, .source = points.source};
     figure_set.figures.push_back({name + ", measured against fitted", {equal, points}, {}, {.label = "measured"}});
   } else {
     points.x = data.time.name;
   }
   points.y = "residual";
-  const plot::Layer zero{.mark = plot::Mark::rules, .y = "residual", .ink = plot::ColourRole::faint, .source = "zero"};
+  const plot::Layer zero{
+      .mark = plot::Mark::rules, .y = "residual", .colour_role = plot::ColourRole::faint, .source = "zero"};
   const char* label = data.error == ErrorModel::relative ? "(data - fit)/data" : "data - fit";
   figure_set.figures.push_back(
       {"Residuals of " + name, {zero, points}, {}, {.label = data.error == ErrorModel::log ? "log(data/fit)" : label}});

@@ -18,7 +18,7 @@ class FormulaPredictor final : public Predictor {
 
   Prediction at(Point point, bool with_jacobian, const StopToken& stop_token) const override {
     Prediction found{
-        .run = run_at(runs_, point, stop_token), .accuracy = 256 * epsilon, .rank_tolerance = least_rank_tolerance};
+        .run = run_at(runs_, point, stop_token), .accuracy = 256 * epsilon, .rank_tolerance = min_rank_tolerance};
     ModelInstance instance;
     try {
       model_cache().prepare(point, instance);
@@ -40,12 +40,12 @@ class FormulaPredictor final : public Predictor {
   /// It gives the outputs, and then their derivatives by each factor: NaN by one that is structural.
   const Kernel& kernel_for(const SpecializedModel& specialized, bool with_jacobian) const {
     return specialized.cache.get({this, with_jacobian ? 1 : 0}, [&] {
-      const auto& model = dynamic_cast<const GraphModel&>(*specialized.plan.model);
-      Graph& graph = *specialized.plan.graph;
+      const auto& model = dynamic_cast<const GraphModel&>(*specialized.compiled.model);
+      Graph& graph = *specialized.compiled.graph;
       Exprs outputs;
       for (const std::string& name : setup_.outputs) {
-        const auto column = std::ranges::find(model.shape.columns, name, &OutputVariable::name);
-        outputs.push_back(column != model.shape.columns.end() ? column->term.expr : graph.constant(not_a_number));
+        const auto column = std::ranges::find(model.schema.columns, name, &OutputVariable::name);
+        outputs.push_back(column != model.schema.columns.end() ? column->term.expr : graph.constant(not_a_number));
       }
       Exprs all = outputs;
       for (std::size_t j = 0; with_jacobian && j < setup_.factors.size(); ++j) {

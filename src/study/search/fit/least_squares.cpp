@@ -15,7 +15,7 @@ namespace {
 constexpr double max_bend = 0.5;
 /// A step that gains this share of what was predicted needs no correction.
 constexpr double good_gain = 0.9;
-constexpr double least_gain = 1e-4;
+constexpr double min_gain = 1e-4;
 constexpr int max_corrections = 5;
 /// A fit that takes more moves than this is crawling, and `step_by_ratio` is worth its trial.
 constexpr std::size_t plain_moves = 10;
@@ -59,9 +59,9 @@ class LevenbergMarquardt {
 
   /// True if the directions that were left out as lost in the Jacobian's error promise a clear gain.
   bool may_gain_beyond_rank() const {
-    if (now_.residuals.rank_tolerance <= least_rank_tolerance) return false;
+    if (now_.residuals.rank_tolerance <= min_rank_tolerance) return false;
     Residuals trusted = now_.residuals;
-    trusted.rank_tolerance = least_rank_tolerance;
+    trusted.rank_tolerance = min_rank_tolerance;
     return Linearization(trusted, norms_, scales_).promise() > clear_gain();
   }
 
@@ -216,9 +216,9 @@ class LevenbergMarquardt {
     std::size_t chosen = 0;
     double largest = 0;
     for (std::size_t j = 0; j < step.x.size(); ++j) {
-      const double share = now_.x[j] != 0 ? step.x[j] / now_.x[j] - 1 : 0;
-      if (std::abs(share) <= std::abs(largest)) continue;
-      largest = share;
+      const double fraction = now_.x[j] != 0 ? step.x[j] / now_.x[j] - 1 : 0;
+      if (std::abs(fraction) <= std::abs(largest)) continue;
+      largest = fraction;
       chosen = j;
     }
     std::vector<double> x = step.x;
@@ -248,7 +248,7 @@ class LevenbergMarquardt {
         found.missed.empty() ? infinity : scaled_length(model.step(found.missed, step.damping)) / length;
     if (bend <= max_bend && found.ratio < good_gain) correct(model, step, found);
     double ratio = bend <= max_bend ? found.ratio : -1;
-    if (ratio > least_gain) {
+    if (ratio > min_gain) {
       // The point that is kept must be the last to be evaluated.
       if (!was_predicted_ || found.residuals.jacobian.empty()) found.residuals = problem_.evaluate(found.x, true);
       if (found.residuals.values.empty()) ratio = -1;
@@ -256,7 +256,7 @@ class LevenbergMarquardt {
 
     if (ratio > 0.75) radius_ = std::max(radius_, (bend < 1e-3 ? 16 : 2) * length);
     if (!(ratio > 0.25)) radius_ = length / (bend < 4 * max_bend ? 2 : 4);
-    if (!(ratio > least_gain)) return false;
+    if (!(ratio > min_gain)) return false;
     move_to(std::move(found.x), std::move(found.residuals));
     return true;
   }
@@ -315,7 +315,7 @@ Solution solve(const LeastSquares& problem, std::vector<double> start) {
   LeastSquares finer = problem;
   finer.evaluate = [&](std::span<const double> x, bool with_jacobian) {
     Residuals residuals = problem.evaluate(x, with_jacobian);
-    residuals.rank_tolerance = least_rank_tolerance;
+    residuals.rank_tolerance = min_rank_tolerance;
     return residuals;
   };
   Solution other = LevenbergMarquardt(finer).from(solution.x);

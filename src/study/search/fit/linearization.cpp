@@ -19,8 +19,8 @@ std::vector<double> column_norms(const Residuals& residuals) {
   std::vector<double> sums(n);
   for (std::size_t e = 0; e < jacobian.size(); ++e) norms[e % n] = std::max(norms[e % n], std::abs(jacobian[e]));
   for (std::size_t e = 0; e < jacobian.size(); ++e) {
-    const double share = jacobian[e] != 0 ? jacobian[e] / norms[e % n] : 0;
-    sums[e % n] += share * share;
+    const double fraction = jacobian[e] != 0 ? jacobian[e] / norms[e % n] : 0;
+    sums[e % n] += fraction * fraction;
   }
   for (std::size_t j = 0; j < n; ++j) norms[j] *= std::sqrt(sums[j]);
   return norms;
@@ -61,8 +61,8 @@ std::vector<double> Linearization::project(std::span<const double> residuals) co
 
 /// Newton's method on 1/|D v| - 1/radius, which is concave in the damping, so that it rises to the root (Hebden).
 double Linearization::damping_for(double radius) const {
-  constexpr double least = 1e-100;  // so that a singular value near 0 cannot overflow the sums
-  double damping = least;
+  constexpr double min = 1e-100;  // so that a singular value near 0 cannot overflow the sums
+  double damping = min;
   for (int iteration = 0; scaled_ && iteration < 100; ++iteration) {
     double squares = 0;
     double slope = 0;

@@ -9,7 +9,7 @@
 namespace simrun::study {
 
 /// The `rank_tolerance` of a Jacobian whose only error is rounding.
-constexpr double least_rank_tolerance = 1e-13;
+constexpr double min_rank_tolerance = 1e-13;
 
 struct Residuals {
   std::vector<double> values{};    ///< none if the trial failed

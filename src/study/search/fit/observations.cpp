@@ -17,7 +17,10 @@ namespace {
 class ObservationReader {
  public:
   ObservationReader(StudyBuildContext& build_context, const ConfigNode& fit)
-      : build_context_(build_context), outline_(build_context.plan().model->outline()), fit_(fit), table_(fit) {}
+      : build_context_(build_context),
+        schema_(build_context.compiled().model->output_schema()),
+        fit_(fit),
+        table_(fit) {}
 
   Observations read() {
     find_outputs();
@@ -54,13 +57,13 @@ class ObservationReader {
   }
 
   void find_outputs() {
-    const std::vector<OutputVariable>& results = build_context_.plan().results;
-    const std::span<const OutputVariable> columns = std::span(outline_.columns).subspan(1);
+    const std::vector<OutputVariable>& results = build_context_.compiled().results;
+    const std::span<const OutputVariable> columns = std::span(schema_.columns).subspan(1);
     const auto without_expression = [](OutputVariable variable) {
       variable.term.expr = {};
       return variable;
     };
-    found_.time = without_expression(outline_.columns.front());
+    found_.time = without_expression(schema_.columns.front());
     for (const ConfigNode& match : fit_["match"].items()) {
       const auto column = std::ranges::find(columns, match.key(), &OutputVariable::name);
       const auto result = std::ranges::find(results, match.key(), &OutputVariable::name);
@@ -239,14 +242,14 @@ class ObservationReader {
     const FieldValue* known = build_context_.value_of(factor.path);
     if (known == nullptr) return;
     const FieldSchema& field = *known->field;
-    if (value < field.least || value > field.most || (field.excludes_least && value == field.least))
+    if (value < field.min || value > field.max || (field.excludes_min && value == field.min))
       table_.refuse(row, fmt::format("the column {} sets {}, which must be {}, to {}", header, factor.name,
                                      field.range_text(), rounded_text(value)));
   }
 
   /// The scenario's span, with any ends that the experiment sets. Those that nothing gives come from the data.
   TimeSpan span_of(const Experiment& experiment) {
-    TimeSpan span = outline_.span;
+    TimeSpan span = schema_.span;
     bool has_start = is_written("time.start");
     bool has_stop = !build_context_.has_opened();
     for (const auto& [factor, value] : experiment.settings) {
@@ -258,7 +261,7 @@ class ObservationReader {
     }
     const auto [first, last] = std::ranges::minmax(experiment.values, {}, &Observation::time);
     // A measure over the whole run still counts from 0, as it would without the fit.
-    const Model& model = *build_context_.plan().model;
+    const Model& model = *build_context_.compiled().model;
     const bool may_start_late = first.time < 0 || !has_measures(model);
     if (!has_start && is_formula(model) && may_start_late && (!has_stop || last.time <= span.stop)) {
       found_.sets_start = true;
@@ -286,7 +289,7 @@ class ObservationReader {
   }
 
   StudyBuildContext& build_context_;
-  const OutputSchema& outline_;
+  const OutputSchema& schema_;
   ConfigNode fit_;
   MeasuredTable table_;
   std::size_t time_column_ = 0;

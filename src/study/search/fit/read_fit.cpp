@@ -11,9 +11,9 @@
 namespace simrun::study {
 namespace {
 
-class FitPlan final : public SearchPlan {
+class FitSpec final : public SearchSpec {
  public:
-  FitPlan(StudyBuildContext& build_context, const ConfigNode& fit) : entry_(fit) {
+  FitSpec(StudyBuildContext& build_context, const ConfigNode& fit) : entry_(fit) {
     variables = read_variables(build_context, fit["over"], false);
     settings_.max_trials = static_cast<std::size_t>(build_context.reader.number(fit["max_trials"]));
     settings_.starts = static_cast<std::size_t>(build_context.reader.number(fit["starts"]));
@@ -100,8 +100,8 @@ FieldSchema fit_field() {
                        "Finds the values that bring columns or results nearest to a table, by least squares.");
 }
 
-std::unique_ptr<SearchPlan> read_fit(StudyBuildContext& build_context, const ConfigNode& fit) {
-  return std::make_unique<FitPlan>(build_context, fit);
+std::unique_ptr<SearchSpec> read_fit(StudyBuildContext& build_context, const ConfigNode& fit) {
+  return std::make_unique<FitSpec>(build_context, fit);
 }
 
 }  // namespace simrun::study

@@ -119,13 +119,13 @@ std::string ResidualEvaluator::fault_of(const Experiment& experiment, const Pred
     const Observation& observed = experiment.values[k];
     const double value = prediction.values[data.are_results ? observed.output : k];
     if (std::isfinite(value) && (data.error != ErrorModel::log || value > 0)) continue;
-    const std::string place = data.are_results ? ""
+    const std::string where = data.are_results ? ""
                                                : fmt::format(" at {} = {}, where there are data", data.time.name,
                                                              rounded_text(observed.time));
     const std::string& name = data.outputs[observed.output].name;
     if (std::isfinite(value))
-      return fmt::format("{} is {}{}, and that has no logarithm", name, rounded_text(value), place);
-    return fmt::format("{} {}{}", name, data.are_results ? "has no value" : "is not a finite number", place);
+      return fmt::format("{} is {}{}, and that has no logarithm", name, rounded_text(value), where);
+    return fmt::format("{} {}{}", name, data.are_results ? "has no value" : "is not a finite number", where);
   }
   return "";
 }

@@ -246,7 +246,7 @@ class GroupReader {
 
   static double checked(const ConfigNode& entry, std::size_t i, double value) {
     const FieldSchema& field = entry.form();
-    const bool in_range = value >= field.least && !(field.excludes_least && value == field.least);
+    const bool in_range = value >= field.min && !(field.excludes_min && value == field.min);
     if (std::isfinite(value) && in_range) return value;
     entry.fail(fmt::format("must be {}, but is {} where i = {}",
                            std::isfinite(value) ? field.range_text() : "a finite number", rounded_text(value), i));

@@ -142,9 +142,9 @@ HierarchicalHashGrid::Block HierarchicalHashGrid::block_around(const HashGrid& g
   for (std::size_t k = 0; k < dimensions_; ++k) {
     const auto cell = [&](double x) {
       const double scaled = x * grid.cells_per_length[k];
-      const double place = scaled > -farthest_cell ? std::min(scaled, farthest_cell) : -farthest_cell;
-      const auto whole = static_cast<std::int64_t>(place);
-      return whole - (place < static_cast<double>(whole) ? 1 : 0);
+      const double coordinate = scaled > -farthest_cell ? std::min(scaled, farthest_cell) : -farthest_cell;
+      const auto whole = static_cast<std::int64_t>(coordinate);
+      return whole - (coordinate < static_cast<double>(whole) ? 1 : 0);
     };
     block.low[k] = cell(centre[k] - reach);
     block.high[k] = cell(centre[k] + reach);

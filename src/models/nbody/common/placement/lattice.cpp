@@ -36,14 +36,14 @@ std::size_t Lattice::allowed(std::size_t axis, std::size_t planes) const {
 
 double Lattice::spacing_of(const Planes& planes) const {
   const Vec3 gaps{{gap(0, planes[0]), gap(1, planes[1]), gap(2, planes[2])}};
-  double least = infinity;
+  double min = infinity;
   for (std::size_t k = 0; k < 3; ++k) {
     const double next = gaps[(k + 1) % 3];
-    if (is_chequered_) least = std::min(least, std::sqrt(gaps[k] * gaps[k] + next * next));
-    if (!is_chequered_ || planes[k] > 2) least = std::min(least, is_chequered_ ? 2 * gaps[k] : gaps[k]);
-    if (region_.periodic[k]) least = std::min(least, region_.length(k));
+    if (is_chequered_) min = std::min(min, std::sqrt(gaps[k] * gaps[k] + next * next));
+    if (!is_chequered_ || planes[k] > 2) min = std::min(min, is_chequered_ ? 2 * gaps[k] : gaps[k]);
+    if (region_.periodic[k]) min = std::min(min, region_.length(k));
   }
-  return least;
+  return min;
 }
 
 bool Lattice::is_too_fine(std::size_t axis, std::size_t planes) const {
@@ -61,7 +61,7 @@ void Lattice::consider(const Planes& planes) {
 }
 
 std::vector<Vec3> Lattice::sites() const {
-  const auto place = [&](std::size_t axis, std::size_t plane) {
+  const auto coordinate = [&](std::size_t axis, std::size_t plane) {
     if (axis >= dimensions_) return 0.0;
     const double first = region_.min[axis] + margin(axis, planes_[axis]);
     return plane == 0 ? first : first + static_cast<double>(plane) * gap(axis, planes_[axis]);
@@ -70,7 +70,8 @@ std::vector<Vec3> Lattice::sites() const {
   for (std::size_t z = 0; z < planes_[2]; ++z) {
     for (std::size_t y = 0; y < planes_[1]; ++y) {
       for (std::size_t x = 0; x < planes_[0]; ++x) {
-        if (!is_chequered_ || (x + y + z) % 2 == 0) all.push_back({{place(0, x), place(1, y), place(2, z)}});
+        if (!is_chequered_ || (x + y + z) % 2 == 0)
+          all.push_back({{coordinate(0, x), coordinate(1, y), coordinate(2, z)}});
       }
     }
   }

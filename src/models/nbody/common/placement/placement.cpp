@@ -59,10 +59,10 @@ class Placer {
     if (pack_randomly(world_, initial_bodies_.groups, initial_bodies_.trial_key, trial_patience,
                       initial_bodies_.states))
       return;
-    const auto most = std::ranges::max_element(initial_bodies_.groups, {}, [&](const Group& group) {
+    const auto max = std::ranges::max_element(initial_bodies_.groups, {}, [&](const Group& group) {
       return group.placement == Placement::random ? packing_of(group) : -1;
     });
-    refuse_disorder(*most, entries_[static_cast<std::size_t>(most - initial_bodies_.groups.begin())]);
+    refuse_disorder(*max, entries_[static_cast<std::size_t>(max - initial_bodies_.groups.begin())]);
   }
 
  private:
@@ -101,13 +101,12 @@ class Placer {
   void check_room(const Group& group, const ConfigNode& entry) {
     const double packing = packing_of(group);
     const bool are_equal = std::ranges::min(bodies_of(group), {}, &Body::radius).radius == largest_radius(group);
-    const double most = are_equal ? densest_packing[world_.dimensions - 1] : 1;
-    if (packing > most * (1 + touching)) {
+    const double max = are_equal ? densest_packing[world_.dimensions - 1] : 1;
+    if (packing > max * (1 + touching)) {
       entry["count"].fail(fmt::format(
           "{} bodies do not fit: they would fill {}% of the {}, and no packing fills more than {}%; lower the count or "
           "the radius, or give them more room",
-          group.count, rounded_text(100 * packing, 4), entry["region"] ? "region" : "box",
-          rounded_text(100 * most, 3)));
+          group.count, rounded_text(100 * packing, 4), entry["region"] ? "region" : "box", rounded_text(100 * max, 3)));
     }
     // A few may fall into order by chance, but trying with many would take long.
     const bool is_hopeless = are_equal && group.count > 200 && packing > densest_disorder[world_.dimensions - 1];

@@ -137,7 +137,7 @@ class Contact final : public PairForce<SpringAndDashpot> {
 
 }  // namespace
 
-ForcePlan read_contact(BuildContext& reader, const ConfigNode& force, const World& world) {
+ForceSpec read_contact(BuildContext& reader, const ConfigNode& force, const World& world) {
   const SpringAndDashpot law{{}, reader.number(force["stiffness"]), reader.number(force["damping"])};
   const double radius = std::ranges::max(world.bodies, {}, &Body::radius).radius;
   if (radius == 0) force.fail("no body has a radius, so none can touch; give the bodies a radius");

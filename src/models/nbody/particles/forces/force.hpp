@@ -94,7 +94,7 @@ struct PotentialScales {
 };
 
 /// One of a scenario's `forces`, read and checked.
-struct ForcePlan {
+struct ForceSpec {
   std::function<std::unique_ptr<Force>(const ForceSetup&)> make;
   bool is_damped = false;
   bool joins_all_pairs = false;
@@ -107,7 +107,7 @@ struct ForcePlan {
 /// The declaration of `forces`.
 FieldSchema forces_field();
 /// Reads `forces`, and records diagnostics in the reader.
-std::vector<ForcePlan> read_forces(BuildContext& reader, const ConfigNode& forces, const World& world);
+std::vector<ForceSpec> read_forces(BuildContext& reader, const ConfigNode& forces, const World& world);
 
 /// Where the bodies start under the scenario's own seed, for checks made before any run.
 std::vector<BodyState> trial_start(const World& world);
@@ -115,11 +115,11 @@ std::vector<BodyState> trial_start(const World& world);
 /// A force's `cutoff`, or infinity. It is checked against a periodic box.
 double read_cutoff(BuildContext& reader, const ConfigNode& force, const World& world);
 
-ForcePlan read_contact(BuildContext& reader, const ConfigNode& force, const World& world);
-ForcePlan read_gravity(BuildContext& reader, const ConfigNode& force, const World& world);
-ForcePlan read_coulomb(BuildContext& reader, const ConfigNode& force, const World& world);
-ForcePlan read_lennard_jones(BuildContext& reader, const ConfigNode& force, const World& world);
-ForcePlan read_springs(BuildContext& reader, const ConfigNode& force, const World& world);
-ForcePlan read_pair_formula(BuildContext& reader, const ConfigNode& force, const World& world);
+ForceSpec read_contact(BuildContext& reader, const ConfigNode& force, const World& world);
+ForceSpec read_gravity(BuildContext& reader, const ConfigNode& force, const World& world);
+ForceSpec read_coulomb(BuildContext& reader, const ConfigNode& force, const World& world);
+ForceSpec read_lennard_jones(BuildContext& reader, const ConfigNode& force, const World& world);
+ForceSpec read_springs(BuildContext& reader, const ConfigNode& force, const World& world);
+ForceSpec read_pair_formula(BuildContext& reader, const ConfigNode& force, const World& world);
 
 }  // namespace simrun::models::particles

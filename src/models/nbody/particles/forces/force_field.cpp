@@ -79,7 +79,7 @@ std::shared_ptr<const FieldFormula> read_field_formula(BuildContext& reader, con
       std::vector<std::uint32_t> read = variables_read(tape_of(argument), 0);
       std::erase_if(read, [](std::uint32_t i) { return i < Input::velocity || i >= Input::mass; });
       if (read.size() == 1) switches_on_axis[read.front() - Input::velocity] = true;
-    } else if (!argument.uniform() && std::ranges::count(switches, use.identity) == 0) {
+    } else if (!argument.is_run_constant() && std::ranges::count(switches, use.identity) == 0) {
       switches.push_back(use.identity);
       arguments.push_back(argument);
     }
@@ -185,7 +185,7 @@ ForceField::Branches ForceField::branches(const Interpolant& step, const Reflect
     const Switch& each = formula_.switches[s];
     // The one point at which a sign is 0 is no branch of its own.
     const auto piece = [&](double value) {
-      return each.piece_at(value == 0 && each.kind == Switch::Kind::sign ? 1 : value);
+      return each.branch_at(value == 0 && each.kind == Switch::Kind::sign ? 1 : value);
     };
     const Interval range = arguments_.result(s).range;
     found.emplace_back(std::isnan(range.width()) ? std::pair{0.0, 0.0}

@@ -72,7 +72,7 @@ FieldSchemas spring_keys() {
 
 struct ForceType {
   FieldSchema declaration;
-  ForcePlan (*read)(BuildContext&, const ConfigNode&, const World&);
+  ForceSpec (*read)(BuildContext&, const ConfigNode&, const World&);
 };
 
 const std::vector<ForceType>& force_types() {
@@ -109,20 +109,20 @@ FieldSchema forces_field() {
       .with_sample(R"([{"type": "contact", "stiffness": 1000}])");
 }
 
-std::vector<ForcePlan> read_forces(BuildContext& reader, const ConfigNode& forces, const World& world) {
-  std::vector<ForcePlan> plans;
+std::vector<ForceSpec> read_forces(BuildContext& reader, const ConfigNode& forces, const World& world) {
+  std::vector<ForceSpec> specs;
   for (const ConfigNode& force : forces.items()) {
     reader.diagnostics.attempt([&] {
       const auto is_named = [&](const ForceType& type) { return type.declaration.name == force.form().name; };
-      plans.push_back(std::ranges::find_if(force_types(), is_named)->read(reader, force, world));
-      if (plans.back().joins_all_pairs && world.bodies.size() > max_bodies_for_all_pairs) {
+      specs.push_back(std::ranges::find_if(force_types(), is_named)->read(reader, force, world));
+      if (specs.back().joins_all_pairs && world.bodies.size() > max_bodies_for_all_pairs) {
         force.fail(fmt::format(
             "acts on all pairs, which is limited to {} bodies, and there are {}; use fewer, or a force with a cutoff",
             max_bodies_for_all_pairs, world.bodies.size()));
       }
     });
   }
-  return plans;
+  return specs;
 }
 
 double read_cutoff(BuildContext& reader, const ConfigNode& force, const World& world) {

@@ -55,7 +55,7 @@ Exprs breakpoints_of(Expr radial_force) {
     const Tape tape = tape_of(argument);
     const Expr by_r = derivative(argument, r);
     if (use.identity.kind == Switch::Kind::sign && variables_read(tape, 0) == std::vector<std::uint32_t>{0} &&
-        by_r.uniform()) {
+        by_r.is_run_constant()) {
       const Exprs zero{literal(0, r)};
       breakpoints.push_back(-substitute(tape, {zero}).front() / by_r);
     }

@@ -11,7 +11,7 @@ constexpr std::size_t input_count = std::tuple_size_v<ForceFormula::Inputs>;
 struct WideFormula {
   explicit WideFormula(ForceFormula given)
       : formula(std::move(given)),
-        kernel(formula.radial_force, {.bank_sizes = {input_count, 0, 0, 1}, .shares_parameters = true}) {}
+        kernel(formula.radial_force, {.buffer_sizes = {input_count, 0, 0, 1}, .shares_parameters = true}) {}
   WideFormula(const WideFormula&) = delete;
   WideFormula& operator=(const WideFormula&) = delete;
 
@@ -119,7 +119,7 @@ class FormulaLaw : public WithoutJump {
 };
 
 ForceRanges ranges_of(const ForceFormula& formula, std::span<const double> parameters, double cutoff) {
-  ForceRanges force_ranges{evaluate_uniform(formula.breakpoints, parameters), formula.reads[2], cutoff};
+  ForceRanges force_ranges{evaluate_run_constants(formula.breakpoints, parameters), formula.reads[2], cutoff};
   std::erase_if(force_ranges.distances, [&](double breakpoint) { return !(breakpoint > 0 && breakpoint < cutoff); });
   if (std::isfinite(cutoff)) force_ranges.distances.push_back(cutoff);
   return force_ranges;
@@ -127,7 +127,7 @@ ForceRanges ranges_of(const ForceFormula& formula, std::span<const double> param
 
 }  // namespace
 
-ForcePlan read_pair_formula(BuildContext& reader, const ConfigNode& force, const World& world) {
+ForceSpec read_pair_formula(BuildContext& reader, const ConfigNode& force, const World& world) {
   const auto wide = std::make_shared<const WideFormula>(ForceFormula::read(reader, force["force"], world));
   const double cutoff = read_cutoff(reader, force, world);
   const auto make = [=](const ForceSetup& setup) {

@@ -90,14 +90,14 @@ double FormulaPotential::from_zero_point(const ForceFormula::Inputs& inputs) {
 double FormulaPotential::at(const ForceFormula::Inputs& inputs) {
   if (!(inputs[0] > 0)) return not_a_number;
   constexpr unsigned dropped_bits = 52 - 5;
-  const std::uint64_t place = (std::bit_cast<std::uint64_t>(inputs[0]) >> dropped_bits) + 1;
+  const std::uint64_t knot_bits = (std::bit_cast<std::uint64_t>(inputs[0]) >> dropped_bits) + 1;
   ForceFormula::Inputs rounded = inputs;
-  rounded[0] = std::min(std::bit_cast<double>(place << dropped_bits), std::nextafter(cutoff_, 0.0));
+  rounded[0] = std::min(std::bit_cast<double>(knot_bits << dropped_bits), std::nextafter(cutoff_, 0.0));
   std::uint64_t hash = 0;
   for (const double input : std::span(inputs).subspan(1))
     hash = (hash ^ (hash >> 32U) ^ std::bit_cast<std::uint64_t>(input)) * 0x9E3779B97F4A7C15U;
   knots_.resize(512);
-  Knot& knot = knots_[(place + (hash >> 55U)) % knots_.size()];
+  Knot& knot = knots_[(knot_bits + (hash >> 55U)) % knots_.size()];
   if (knot.inputs != rounded) knot = {rounded, from_zero_point(rounded)};
   return knot.potential + integral([&](double r) { return radial_force_at(inputs, r); }, inputs[0], rounded[0]);
 }

@@ -27,7 +27,7 @@ struct InverseSquare : WithoutJump {
   double Body::* property;
 };
 
-ForcePlan read_inverse_square(BuildContext& reader, const ConfigNode& force, const World& world, double sign,
+ForceSpec read_inverse_square(BuildContext& reader, const ConfigNode& force, const World& world, double sign,
                               double Body::* property) {
   read_cutoff(reader, force, world);
   const double softening = reader.number(force["softening"]);
@@ -40,11 +40,11 @@ ForcePlan read_inverse_square(BuildContext& reader, const ConfigNode& force, con
 
 }  // namespace
 
-ForcePlan read_gravity(BuildContext& reader, const ConfigNode& force, const World& world) {
+ForceSpec read_gravity(BuildContext& reader, const ConfigNode& force, const World& world) {
   return read_inverse_square(reader, force, world, -1, &Body::mass);
 }
 
-ForcePlan read_coulomb(BuildContext& reader, const ConfigNode& force, const World& world) {
+ForceSpec read_coulomb(BuildContext& reader, const ConfigNode& force, const World& world) {
   return read_inverse_square(reader, force, world, 1, &Body::charge);
 }
 

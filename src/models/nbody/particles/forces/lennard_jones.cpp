@@ -53,7 +53,7 @@ class LennardJones {
 
 }  // namespace
 
-ForcePlan read_lennard_jones(BuildContext& reader, const ConfigNode& force, const World& world) {
+ForceSpec read_lennard_jones(BuildContext& reader, const ConfigNode& force, const World& world) {
   const double cutoff = read_cutoff(reader, force, world);
   const bool shifts = force["shift"].boolean();
   if (shifts && std::isinf(cutoff)) force["shift"].fail("there is no cutoff at which to shift the potential; give one");

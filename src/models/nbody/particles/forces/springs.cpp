@@ -155,22 +155,22 @@ double read_within(BuildContext& reader, const ConfigNode& entry, const World& w
 
 }  // namespace
 
-ForcePlan read_springs(BuildContext& reader, const ConfigNode& force, const World& world) {
+ForceSpec read_springs(BuildContext& reader, const ConfigNode& force, const World& world) {
   const auto set = std::make_shared<SpringSet>();
   set->stiffness = reader.number(force["stiffness"]);
   set->damping = reader.number(force["damping"]);
   if (force["length"]) set->length = reader.number(force["length"]);
-  ForcePlan plan{.make = [set](const ForceSetup& setup) { return std::make_unique<Springs>(*set, setup); },
+  ForceSpec spec{.make = [set](const ForceSetup& setup) { return std::make_unique<Springs>(*set, setup); },
                  .is_damped = set->damping != 0};
   const ConfigNode pairs = force["pairs"];
   if (pairs.json().is(Json::Type::array)) {
-    plan.drawn = set->pairs = read_pairs(reader, pairs, world);
-    return plan;
+    spec.drawn = set->pairs = read_pairs(reader, pairs, world);
+    return spec;
   }
   set->within = read_within(reader, pairs["within"], world);
-  plan.drawn = pairs_within(set->within, world, trial_start(world));
-  if (plan.drawn.empty()) pairs["within"].fail("no two bodies start so near each other; lengthen it");
-  return plan;
+  spec.drawn = pairs_within(set->within, world, trial_start(world));
+  if (spec.drawn.empty()) pairs["within"].fail("no two bodies start so near each other; lengthen it");
+  return spec;
 }
 
 }  // namespace simrun::models::particles
