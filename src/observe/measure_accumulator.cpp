@@ -115,10 +115,11 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   double start_time = opens ? from_ : span.first.time;
   for (const double time : span.breakpoints) {
     const double u = step.fraction_at(time);
-    // A delay is read as arrived within a few roundings of that time.
-    const double before = u - 32 * step.time_noise(u) / step.length();
+    // A delay is read as arrived within a few roundings of that time, or of the earlier one that it reads.
+    const double before = u - 32 * std::max(step.time_noise(u), epsilon * std::abs(span_.start)) / step.length();
     if (!(from < before && u < to) || over_) continue;
-    walk(subject_for(span.first), step, std::exchange(start_time, time), std::exchange(from, u), before);
+    walk(subject_for(span.first), step, std::exchange(start_time, time), from, before);
+    cross_arrival(subject_for(span.first), std::exchange(from, u), before, u);
   }
   if (!over_) walk(subject_for(span.first), step, start_time, from, to);
   if (!closes || over_) return;
@@ -157,14 +158,35 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   }
 }
 
-/// Makes a change of pieces, and reads again the switches whose arguments it moves. Those no longer count as crossing.
-void MeasureAccumulator::move_switches(CompiledSubject& subject, double time, const std::function<void()>& move) {
+/// Where a delayed kink arrives, between `before` and u, a switch may pass through its breakpoint. At a jump it does
+/// not.
+void MeasureAccumulator::cross_arrival(CompiledSubject& subject, double from, double before, double u) {
+  ZeroCrossingDetector& detector = subject.detector;
+  const auto argument_at = [&](std::size_t i, double fraction) {
+    step_->fill(fraction, state_.data());
+    return detector.value(i, step_->time_seen_at(fraction), state_.data());
+  };
+  const auto is_continuous = [&](std::size_t i) {
+    const double last = argument_at(i, before);
+    return std::abs(argument_at(i, u) - last) <= 1e-6 * std::abs(last - argument_at(i, from));
+  };
+  if (over_ || !std::ranges::all_of(subject.all_switches, is_continuous) ||
+      !detector.search(subject.all_switches, before, u, crossings_))
+    return;
+  step_->fill(u, state_.data());
+  pass_breakpoints(subject, step_->time_at(u), true);
+}
+
+/// Makes a change of branches, and reads again the switches whose arguments it moves. Those no longer count as
+/// crossing.
+void MeasureAccumulator::move_switches(CompiledSubject& subject, double time, bool notes_touches,
+                                       const std::function<void()>& move) {
   ZeroCrossingDetector& detector = subject.detector;
   for (const std::size_t i : detector.set().nested()) subject.arguments[i] = detector.value(i, time, state_.data());
   move();
   for (const std::size_t i : detector.set().nested()) {
     const double value = detector.value(i, time, state_.data());
-    if (same_value(value, subject.arguments[i])) continue;
+    if (same_value(value, subject.arguments[i]) && !(notes_touches && detector.has_touched(i, value))) continue;
     const std::optional<double> breakpoint = detector.breakpoint_at(i, value, time, state_.data());
     if (const auto branch = detector.branch_after_move(i, value, breakpoint)) detector.set_branch(i, *branch, value);
     for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;
@@ -184,11 +206,11 @@ void MeasureAccumulator::pass_breakpoints(CompiledSubject& subject, double time,
   };
   // Outer switches go first, while their arguments are still those that crossed.
   std::ranges::sort(crossings_, std::greater(), &Crossing::index);
-  move_switches(subject, time, [&] {
+  move_switches(subject, time, true, [&] {
     for (const Crossing& crossing : crossings_) move_to(crossing, detector.breakpoint_of(crossing), 0);
   });
   if (reads_breakpoint) take_point(time, subject.curve.at(time, state_.data()));
-  move_switches(subject, time, [&] {
+  move_switches(subject, time, false, [&] {
     for (const Crossing& crossing : crossings_) {
       if (crossing.exit.touch || crossing.exit.heading == 0 || detector.holds_another(crossing.index, crossings_))
         continue;

@@ -85,7 +85,8 @@ class MeasureAccumulator {
   void on_point(const StateView& snapshot);
   void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
   void pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint);
-  void move_switches(CompiledSubject& subject, double time, const std::function<void()>& move);
+  void cross_arrival(CompiledSubject& subject, double from, double before, double u);
+  void move_switches(CompiledSubject& subject, double time, bool notes_touches, const std::function<void()>& move);
 
   std::span<const double> parameters_;
   std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> subjects_;

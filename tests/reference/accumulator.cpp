@@ -31,6 +31,9 @@ void Accumulator::add_candidate(double t, const NodeValue& value) {
     score += std::max(2e-4, 10 * perturbation_.size) *
              (std::abs(perturbation_.direction) * 4 + perturbation_.direction * (t - start_));
   if (best_ && score <= *best_) return;
+  // Passing an earlier extreme by a tick's overshoot is a tie.
+  if (wants_time && perturbation_.direction == 0)
+    is_tied_ = best_ && score - *best_ < 1e-7 && (is_tied_ || t - value_.value_or(t) > 1e-2);
   best_ = score;
   value_ = wants_time ? t : value.value;
 }
@@ -77,7 +80,7 @@ void Accumulator::add_step(double t0, double t1, const NodeValue& a, const NodeV
 }
 
 std::optional<Result> Accumulator::result() const {
-  if (is_doubtful_ || (is_integral() && duration_ < 1e-3)) return {};
+  if (is_doubtful_ || is_tied_ || (is_integral() && duration_ < 1e-3)) return {};
   switch (measure_.statistic) {
     case Statistic::integral: return Result{Quantity::measure, integral_};
     case Statistic::mean: return Result{Quantity::measure, integral_ / duration_};

@@ -43,6 +43,7 @@ class Accumulator {
   double integral_ = 0;
   double duration_ = 0;
   bool is_doubtful_ = false;
+  bool is_tied_ = false;
 };
 
 }  // namespace reference

@@ -66,7 +66,9 @@ void EventIteration::apply(std::size_t event, Sample& sample) {
     const std::vector<NodeRange>& map = system_.sets[event][m];
     system_.evaluate_up_to(sample, map.back().root + 1);
     for (const NodeRange range : map) {
-      if (perturbation_.direction == 0 && system_.tape.has_inexact_tie(sample.values, range))
+      // A set reads the state exactly on the bound that fired it, which the reference has passed.
+      if (perturbation_.direction == 0 &&
+          (system_.tape.has_inexact_tie(sample.values, range) || system_.tape.is_near_bound(sample.values, range)))
         throw Unsettled("a tie that rounding decides");
       if (system_.straddles(sample, range)) throw Unsettled("a switch on a surface of sliding");
     }

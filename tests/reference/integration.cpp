@@ -117,19 +117,35 @@ class Integration {
     if (leaving > (has_delays_ ? 0 : 1)) throw Unsettled("events in no certain order");
   }
 
+  // An event is located up to a tick late, so a set that lands on a bound seems to miss it by that much.
+  void check_margins(const Evaluation& before_events) {
+    const auto lands = [&](NodeRange range) {
+      return system_.tape.lands_near_bound(before_events, now_.values, range);
+    };
+    if (std::ranges::any_of(system_.guards, lands)) throw Unsettled("a tie that rounding decides");
+    for (std::size_t i = 0; i < accumulators_.size(); ++i)
+      if (lands(system_.measures[i]) && !accumulators_[i].is_integral()) doubted_.push_back(i);
+  }
+
   // Fires the events of the present instant, and shows it to the measures.
   void finish_instant(bool after_switch) {
     const double t = now_.point.t;
     events_.read_guards(now_.values);
     if (is_on_grid()) events_.read_clock(t);
     const bool fires = events_.any_due();
+    Evaluation before_events;
     if (fires) {
+      before_events = now_.values;
       record(now_);
       observe(Phase::before);
       events_.fire(now_, [this] { observe(Phase::between); });
       ++jumps_;
     }
+    if (fires && !is_on_grid()) check_margins(before_events);
     if (fires || after_switch) system_.update_sliding(now_);
+    // To a delay, a kink is a switch too.
+    for (std::size_t i = 0; after_switch && t > scenario_.start && i < max_states; ++i)
+      jumps_ += int(std::abs(now_.rate[i] - next_.rate[i]) > 1e-4);
     system_.check_sliding(now_);
     observe(fires ? Phase::after : Phase::only);
     record(now_);

@@ -3,6 +3,13 @@
 #include <cmath>
 
 namespace reference {
+namespace {
+
+bool is_close(const Vector& a, const Vector& b) {
+  return std::ranges::equal(a, b, [](double x, double y) { return std::abs(x - y) < 1e-6; });
+}
+
+}  // namespace
 
 void Stepper::advance(const Sample& start, double t, const Vector& rate, Sample& end) const {
   end.point.t = t;
@@ -22,6 +29,13 @@ void Stepper::euler_step(const Sample& start, double t, Sample& end) const {
     advance(start, t, moves_states ? rate : Vector{}, end);
     system_.evaluate_up_to(end, system_.rates_end);
     if (system_.tape.leaves_bound(start.values, end.values, {0, system_.rates_end - 1})) rate = end.rate;
+  }
+  if (rate != start.rate) {
+    // In x' = (t <= x) at 0, the rates on the bound keep the solution there, and so are as good as those beside it.
+    advance(start, t, start.rate, end);
+    system_.evaluate_up_to(end, system_.rates_end);
+    if (is_close(end.rate, start.rate) && !is_close(rate, start.rate))
+      throw Unsettled("more than one way to leave a bound");
   }
   advance(start, t, rate, end);
   system_.evaluate(end);

@@ -151,6 +151,9 @@ void System::update_sliding(Sample& sample) {
     const double above = sample.above[root].value;
     const double below = sample.below[root].value;
     if (above > least_jump && below < -least_jump) throw Unsettled("more than one way to leave a bound");
+    if (sample.values[root].value == 0 && std::abs(above - below) > least_jump &&
+        std::min(std::abs(above), std::abs(below)) < least_jump)
+      throw Unsettled("more than one way to leave a bound");
     // Where a jump ends the sliding, the state is still exactly on its bound.
     if (std::min(std::abs(above), std::abs(below)) < least_jump &&
         std::max(std::abs(above), std::abs(below)) > least_jump)

@@ -13,6 +13,11 @@ double distance_to_bound(Op op, double argument) {
   return std::abs(has_many_bounds(op) ? argument - std::rint(argument) : argument);
 }
 
+bool is_a_tick_off(Op op, double argument) {
+  const double distance = distance_to_bound(op, argument);
+  return distance > 0 && distance < 1e-8;
+}
+
 // Arithmetic on these is exact however it is arranged or fused.
 bool is_short_binary(double x) { return x * 4096 == std::rint(x * 4096); }
 
@@ -218,6 +223,16 @@ bool Tape::has_inexact_tie(const Evaluation& values, NodeRange range) const {
     const bool is_monotone = node.op != Op::equal && node.op != Op::not_equal && node.op != Op::mod &&
                              nodes_[a].is_affine && nodes_[b].is_affine;
     return !is_monotone && (values[a].is_inexact || values[b].is_inexact);
+  });
+}
+
+bool Tape::is_near_bound(const Evaluation& values, NodeRange range) const {
+  return any_jump(range, [&](const Node& node, std::size_t i) { return is_a_tick_off(node.op, values[i].argument); });
+}
+
+bool Tape::lands_near_bound(const Evaluation& before, const Evaluation& after, NodeRange range) const {
+  return any_jump(range, [&](const Node& node, std::size_t i) {
+    return is_a_tick_off(node.op, after[i].argument) && std::abs(after[i].argument - before[i].argument) > 1e-6;
   });
 }
 

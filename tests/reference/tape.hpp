@@ -55,6 +55,9 @@ class Tape {
   bool may_graze(const Evaluation& a, const Evaluation& b, const Evaluation& c, std::size_t end) const;
   // Whether a jump rests on an inexact tie that perturbation would not show, as in `x == 1` or `abs(x) > 0`.
   bool has_inexact_tie(const Evaluation& values, NodeRange range) const;
+  // Whether a jump is off its bound by no more than a tick could take it; and whether events have put it there.
+  bool is_near_bound(const Evaluation& values, NodeRange range) const;
+  bool lands_near_bound(const Evaluation& before, const Evaluation& after, NodeRange range) const;
   // Whether a jump reaches its bound, between two points a tick apart, at almost no speed.
   bool touches(const Evaluation& left, const Evaluation& right, NodeRange range) const;
   // Whether an inexact number is moving, within its uncertainty of the bound of a jump.

@@ -11,7 +11,7 @@
 namespace simrun::expr {
 
 /// A discontinuity: the breakpoints of one argument at which expressions change their formula. Between breakpoints the
-/// switch is on one numbered branch (`branch`). `x > 1`, `abs(1 - x)` and `max(x, 1)` are all the same switch.
+/// switch is on one numbered branch. `x > 1`, `abs(1 - x)` and `max(x, 1)` are all the same switch.
 struct Switch {
   enum class Kind : std::uint8_t {
     sign,     ///< branch -1 below zero, 1 above, and 0 on it

@@ -141,7 +141,7 @@ void ConsistencyKeeper::follow_switches(bool chooses_sides) {
           solve_with_warning(*stage, round % 2 == 0 ? Freezing::outer : Freezing::all, stage->has_choice());
       }
     });
-    mode_.require_restart();
+    mode_.request_restart();
     if (chooses_sides) mode_.choose_sides();
   }
   for (const Constraints::Stage& stage : constraints_.stages) report_step(solver_for(stage, Freezing::all));

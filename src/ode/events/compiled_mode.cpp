@@ -38,7 +38,7 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
   rhs_switch_count_ = switches_.size();
 
   Exprs signals = sliding_.on_surfaces(event_signals(system));
-  for (const Expr weight : sliding_.weights()) signals.push_back((1 < weight) - (weight < 0));
+  for (const Expr release : sliding_.releases()) signals.push_back(release);
   signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {

@@ -42,7 +42,7 @@ class CompiledMode final : public ExprContext {
   /// The time or state that a switch's argument is, give or take a uniform term.
   std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
 
-  /// The `event_signals`. Then for each sliding surface, 1 or -1 if it lets go upward or downward.
+  /// The `event_signals`. Then `FilippovDynamics::releases`.
   const Kernel& signals() const { return signals_; }
   /// The arguments of the sliding surfaces' switches. The switches inside them steer the right-hand side.
   const std::deque<GuardKernel>& surface_arguments() const { return surface_arguments_; }

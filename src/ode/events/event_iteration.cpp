@@ -42,7 +42,7 @@ void EventIteration::at_crossings(std::span<const Crossing> crossings, const std
 }
 
 void EventIteration::choose_sides() {
-  if (has_left_breakpoints_) scheduler_.note_sides(mode_.signals());
+  if (has_left_breakpoints_) scheduler_.note_sides(mode_.signals_on_committed_sides());
   if (!has_left_breakpoints_) scheduler_.note_breakpoints(mode_.signals_on_breakpoints());
   // What would happen just after the stop time is no part of the run.
   sides_are_unread_ = mode_.snapshot().time != span_.stop;
@@ -53,7 +53,10 @@ void EventIteration::choose_sides() {
 }
 
 void EventIteration::read_sides() {
-  if (std::exchange(sides_are_unread_, false)) scheduler_.note_sides(mode_.signals());
+  if (std::exchange(sides_are_unread_, false)) {
+    mode_.commit_sides();
+    scheduler_.note_sides(mode_.signals());
+  }
   admit_triggers();
 }
 

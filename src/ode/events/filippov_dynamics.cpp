@@ -15,6 +15,13 @@ Expr difference(Expr a, Expr b) { return a == b ? literal(0, a) : a - b; }
 bool is_continuous(Op op) { return op == Op::abs || op == Op::min || op == Op::max; }
 bool tests_equality(Op op) { return op == Op::equal || op == Op::not_equal; }
 
+/// The state that an expression is a function of, if it reads nothing else that varies.
+std::optional<std::uint32_t> sole_state_of(Expr expression) {
+  const Tape tape = tape_of(expression);
+  const std::vector<std::uint32_t> states = variables_read(tape, state_buffer);
+  return states.size() == 1 && variables_read(tape, time_buffer).empty() ? std::optional(states.front()) : std::nullopt;
+}
+
 bool is_affine_in(const Tape& tape, Expr variable) {
   const std::vector<bool> reads =
       dependents(tape, [&](const Node& node) { return node.op == Op::variable && node.tag == variable.node().tag; });
@@ -54,7 +61,7 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
   }
   arguments_ = on_surfaces(arguments_);
   const Corners fields = corners(derivatives, Reading::by_side);
-  weights_ = solve_weights(fields);
+  solve_weights(fields);
 
   const std::vector<std::uint32_t> held_states = variables_read(graph.tape(arguments_), state_buffer);
   for (std::size_t j = 0; j < surfaces_.size(); ++j) {
@@ -69,14 +76,20 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
   for (const std::uint32_t i : held_states) derivatives_[i] = tangent[i];
   for (const Expr argument : arguments_) {
     // A stuck velocity stays exactly 0, not 0 give or take rounding.
-    const Expr variable = shifted_variable(argument);
-    if (variable && variable.node().address().buffer == state_buffer)
-      derivatives_[variable.node().address().index] = graph.constant(0);
+    if (const auto state = sole_state_of(argument)) derivatives_[*state] = graph.constant(0);
   }
   if (surfaces_.size() > 1) ambiguous_ = ambiguity(derivatives, fields);
 }
 
-Exprs FilippovDynamics::solve_weights(const Corners& fields) const {
+Exprs FilippovDynamics::releases() const {
+  Exprs all;
+  for (const Expr weight : weights_) all.push_back((1 < weight) - (weight < 0));
+  if (normal_jump_ && !normal_jump_.is_run_constant())
+    all.front() = select(both(equals(all.front(), 0), 0 < normal_jump_), literal(repels, normal_jump_), all.front());
+  return all;
+}
+
+void FilippovDynamics::solve_weights(const Corners& fields) {
   const std::size_t count = surfaces_.size();
   const Expr zero = literal(0, arguments_.front());
   const Expr one = literal(1, zero);
@@ -101,7 +114,8 @@ Exprs FilippovDynamics::solve_weights(const Corners& fields) const {
   }
   const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), fields.below});
   for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
-  Exprs weights = solve_linear(rows);
+  if (count == 1) normal_jump_ = rows[0][0];
+  weights_ = solve_linear(rows);
   for (std::size_t i = 0; i < count; ++i) {
     // Where the two sides are for an instant the same, any weight will do.
     Expr fallback = literal(0.5, zero);
@@ -110,11 +124,10 @@ Exprs FilippovDynamics::solve_weights(const Corners& fields) const {
       Expr rate = rates_below[i];
       for (std::size_t j = 0; j < count; ++j) rate += 0.5 * rows[i][j];
       fallback += rate / hypot(rate, 1e-300);
-      weights[i] += weights[i] - weights[i];  // NaN for infinity
+      weights_[i] += weights_[i] - weights_[i];  // NaN for infinity
     }
-    weights[i] = nan_fallback(weights[i], fallback);
+    weights_[i] = nan_fallback(weights_[i], fallback);
   }
-  return weights;
 }
 
 /// The jumps add up to the equations above all the surfaces, unless switches multiply each other.

@@ -48,8 +48,10 @@ class FilippovDynamics {
   /// What each surface holds at its breakpoint.
   const Exprs& arguments() const { return arguments_; }
   const Exprs& derivatives() const { return derivatives_; }
-  /// For each surface, the weight of the right-hand side above it. The surface lets go when that leaves 0 to 1.
-  const Exprs& weights() const { return weights_; }
+  /// For each surface, 0 while it holds the solution, 1 or -1 once it lets go upward or downward, or `repels`.
+  Exprs releases() const;
+  /// The two sides have turned to point away, with no change in the weight, as x*y = 0 does when y changes sign.
+  static constexpr double repels = 2;
   /// True where the switches multiply each other, so that no one mixture is the right one.
   Expr ambiguous() const { return ambiguous_; }
 
@@ -79,7 +81,7 @@ class FilippovDynamics {
   std::span<const std::size_t> surfaces_of(const Switch& identity) const;
   /// For each surface, the positions of the roots that hold one of its switches.
   std::vector<std::vector<std::size_t>> readers(std::span<const Expr> roots) const;
-  Exprs solve_weights(const Corners& fields) const;
+  void solve_weights(const Corners& fields);
   Expr ambiguity(const Exprs& derivatives, const Corners& fields) const;
   /// The branch that surface j gives a switch on one side of it, or on it for a side of 0.
   std::optional<double> branch_on(std::size_t j, const Switch& identity, double side) const;
@@ -93,7 +95,8 @@ class FilippovDynamics {
   std::map<NodeId, std::vector<std::size_t>> surfaces_by_argument_;
   Exprs arguments_;
   std::vector<bool> is_held_by_sign_;
-  Exprs weights_;
+  Exprs weights_;     ///< of the right-hand side above each surface
+  Expr normal_jump_;  ///< grad g . (f_1 - f_0), if there is just one surface
   Exprs derivatives_;
   Expr ambiguous_;
 };

@@ -35,10 +35,15 @@ std::span<const double> ModeState::signals() {
   return now_->signal_values;
 }
 
-std::span<const double> ModeState::signals_on_breakpoints() {
+void ModeState::commit_sides() {
+  for (ActiveSwitch& active : active_) active.committed_branch = detector().branch(active.index);
+}
+
+std::span<const double> ModeState::signals_at_bounds(bool keeps_committed) {
   for (const ActiveSwitch& active : active_) {
     const double own = active.surface.identity.branch_at(active.surface.breakpoint);
-    if (detector().branch(active.index) != own) try_branch(active.index, own);
+    const double branch = keeps_committed ? active.committed_branch.value_or(own) : own;
+    if (detector().branch(active.index) != branch) try_branch(active.index, branch);
   }
   if (!tried_branches_.empty()) {
     for (const std::size_t i : detector().set().nested()) try_nested(i);
@@ -90,10 +95,8 @@ void ModeState::note_nested_arguments() {
 void ModeState::reread_nested() {
   for (const std::size_t i : detector().set().nested()) {
     const double value = argument(i);
-    // An argument can reach its breakpoint along a tangent just as an inner switch changes, and so never cross it.
     const Switch& identity = compiled_mode().switches()[i].identity;
-    const bool has_touched = value == identity.nearest_breakpoint(value) &&
-                             identity.branch_at(value) != detector().branch(i) && active_switch(i) == nullptr;
+    const bool has_touched = detector().has_touched(i, value) && active_switch(i) == nullptr;
     if (same_value(value, now_->arguments[i]) && !has_touched) continue;
     const std::optional<double> breakpoint = breakpoint_at(i, value);
     if (const ActiveSwitch* const active = active_switch(i);
@@ -132,9 +135,36 @@ void ModeState::end_trial() {
 
 void ModeState::snap(std::size_t i, double breakpoint) {
   const auto variable = compiled_mode().shifted(i);
-  if (!variable || variable->buffer != state_buffer) return;
+  if (!variable) return snap_by_search(i, breakpoint);
+  if (variable->buffer != state_buffer) return;
   state_[variable->index] = 0;
   state_[variable->index] = breakpoint - argument(i);
+}
+
+/// For arguments such as 3*x and x*y. A state that comes to rest a rounding past the bound would feel the far side.
+void ModeState::snap_by_search(std::size_t i, double breakpoint) {
+  const StepContext& path = detector().path();
+  const GuardKernel& code = compiled_mode().switches()[i].code;
+  if (!path.instant || !compiled_mode().steers_rhs(i) || argument(i) == breakpoint) return;
+  const auto travel = [&](std::uint32_t k) { return path.step->end[k] - path.step->start[k]; };
+  const auto lands = [&](std::uint32_t k, double value) {
+    if (!(std::abs(value - state_[k]) <= 1e-9 * std::abs(travel(k)) + 8 * epsilon * std::abs(value))) return false;
+    const double before = std::exchange(state_[k], value);
+    if (argument(i) == breakpoint) return true;
+    state_[k] = before;
+    return false;
+  };
+  if (std::ranges::any_of(code.states, [&](std::uint32_t k) { return lands(k, 0); })) return;
+  const auto moves = [&](std::uint32_t k) { return travel(k) != 0; };
+  if (code.reads_time || std::ranges::count_if(code.states, moves) != 1) return;
+
+  // One step of the secant method.
+  const std::uint32_t k = *std::ranges::find_if(code.states, moves);
+  const double miss = argument(i) - breakpoint;
+  const double here = std::exchange(state_[k], state_[k] - 1e-3 * travel(k));
+  const double slope = (miss - (argument(i) - breakpoint)) / (here - state_[k]);
+  state_[k] = here;
+  lands(k, here - miss / slope);
 }
 
 void ModeState::arrive(std::span<const Crossing> crossings) {
@@ -200,7 +230,9 @@ void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t
   const bool could_turn = bool(dynamics_.system().events[event].guard);  // a timed event cannot pile up
   const bool turned = could_turn && heading != 0 && (heading * new_rate <= 0 || misled);
   if (turned) turns_.push_back({active.surface.identity, heading, event, time_});
-  active = {{active.surface.identity, active.surface.breakpoint}, active.index, misled ? -heading : 0, misled};
+  active = active.reopened();
+  active.heading = misled ? -heading : 0;
+  active.seen_through = misled;
   active.was_turned = turned;
 }
 

@@ -27,8 +27,8 @@ class ModeState {
 
   /// Reads every switch from its argument, as at the start of a run.
   void read_all();
-  /// Begins an instant, with the crossing switches on their breakpoints. A state that a switch compares with a fixed
-  /// value is made exactly that value.
+  /// Begins an instant, with the crossing switches on their breakpoints. Where a breakpoint fixes one state, that state
+  /// is put exactly on it.
   void arrive(std::span<const Crossing> crossings);
   /// Takes each switch that is on a breakpoint to the side that the solution goes to, and starts or ends sliding.
   void choose_sides();
@@ -43,7 +43,10 @@ class ModeState {
   /// See `CompiledMode::signals`.
   std::span<const double> signals();
   /// The same, with each switch that is on a breakpoint read there, and not on the side that it goes to.
-  std::span<const double> signals_on_breakpoints();
+  std::span<const double> signals_on_breakpoints() { return signals_at_bounds(false); }
+  /// The same, but a switch stays on the side that `commit_sides` last found it on.
+  std::span<const double> signals_on_committed_sides() { return signals_at_bounds(true); }
+  void commit_sides();
   /// True if the right-hand side or the state is not what it was when the instant began.
   bool needs_restart() const { return needs_restart_; }
   void request_restart() { needs_restart_ = true; }
@@ -54,7 +57,6 @@ class ModeState {
   /// breakpoint after all, with no rebound to be seen.
   std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
   void forget_turns() { turns_.clear(); }
-  void require_restart() { needs_restart_ = true; }
 
   /// For constraints: called once a reset has changed the state, and once the switches have their branches.
   std::function<void(const Reset&)> after_reset;
@@ -86,6 +88,13 @@ class ModeState {
     bool decided = false;
     bool was_turned = false;     ///< by an event, so that only a step can show whether it rebounds
     double rate = not_a_number;  ///< of its argument, when its side was last judged
+    bool drifts = false;         ///< its rate is 0, and a higher derivative chose its side
+    std::optional<double> committed_branch{};
+
+    /// The same switch, with its side still to be chosen.
+    ActiveSwitch reopened() const {
+      return {.surface = {surface.identity, surface.breakpoint}, .index = index, .committed_branch = committed_branch};
+    }
   };
 
   struct Reversal {
@@ -101,7 +110,9 @@ class ModeState {
   }
   double rate(std::size_t i);
   ActiveSwitch* active_switch(std::size_t i);
+  std::span<const double> signals_at_bounds(bool keeps_committed);
   void snap(std::size_t i, double breakpoint);
+  void snap_by_search(std::size_t i, double breakpoint);
   void set_branch(std::size_t i, double branch, double value);
   void move(std::size_t i, double branch);
   void reread(std::size_t i, double value);
@@ -130,9 +141,11 @@ class ModeState {
   std::optional<double> side_in_flow(ActiveSwitch& active);
   double drift_by_higher_rates(std::size_t i);
   void take_side(const ActiveSwitch& active, double side);
+  void note_rates(const ActiveSwitch& decided, bool drifts);
   void decide(ActiveSwitch& active);
   bool release_a_surface();
   bool reopen_active_switches();
+  bool resume_lost_drift();
 
   const HybridSystem& dynamics_;
   std::span<const double> parameters_;

@@ -12,6 +12,9 @@
 namespace simrun::ode {
 namespace {
 
+/// Too short for any model to tell from an instant.
+constexpr double shortest_time = 1e-30;
+
 double direction_of(double rate) { return std::isnan(rate) ? 0 : apply(Op::sign, rate, 0, 0); }
 
 /// In floor(mod(x, 1)), the outer switch has one branch on both sides, but would lose it by reading its argument's
@@ -149,7 +152,7 @@ double ModeState::drift_by_higher_rates(std::size_t i) {
     if (lower.opaque || (lower.states.empty() && !lower.reads_time)) break;
     const double value =
         GuardAlongStep(compiled_mode().rate(i, order), parameters_, detector().path()).at(time_, state_.data());
-    const double blur = direction_ * (1e4 * epsilon * std::abs(time_) + 1e-30);
+    const double blur = direction_ * (1e4 * epsilon * std::abs(time_) + shortest_time);
     if (value != 0) return value * blur * blur * (order == 2 ? 1 : blur);
   }
   return 0;
@@ -165,6 +168,17 @@ void ModeState::take_side(const ActiveSwitch& active, double side) {
       active_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
     active_switch(*j)->decided = true;
     move(*j, *branch);
+  }
+}
+
+/// Records what a choice of side rests on, so that it can be made again if a later choice changes that.
+void ModeState::note_rates(const ActiveSwitch& decided, bool drifts) {
+  if (active_.size() < 2) return;
+  for (ActiveSwitch& active : active_) {
+    if (active.index == decided.index) active.drifts = drifts;
+    if (active.index == decided.index ||
+        std::ranges::count(decided.surface.coincident, active.surface.identity, &CoincidentSwitch::identity) > 0)
+      active.rate = rate(active.index);
   }
 }
 
@@ -191,8 +205,7 @@ void ModeState::decide(ActiveSwitch& active) {
   if (side) {
     take_side(copy, *side);
     if (drift != 0) detector().allow_dip(copy.index, std::abs(drift));
-    ActiveSwitch* const kept = active_.size() > 1 ? active_switch(copy.index) : nullptr;
-    if (kept != nullptr) kept->rate = rate(copy.index);
+    note_rates(copy, drift != 0);
     return leave_displaced_surfaces();
   }
   std::vector<SwitchingSurface> surfaces = compiled_mode().sliding().surfaces();
@@ -218,11 +231,15 @@ bool ModeState::release_a_surface() {
   const SwitchingSurface released = std::move(*position);
   surfaces.erase(position);
   enter(surfaces);
-  if (const auto i = compiled_mode().switches().find(released.identity)) {
-    const ActiveSwitch active{released, *i, heading, true, true, true};
-    deactivate(*i);
+  const auto i = compiled_mode().switches().find(released.identity);
+  if (!i) return true;
+  deactivate(*i);
+  if (heading == FilippovDynamics::repels) {
+    active_.push_back({{released.identity, released.breakpoint}, *i});
+    move(*i, released.identity.branch_at(released.breakpoint));
+  } else {
     active_.push_back({{released.identity, released.breakpoint}, *i, heading, true, true, true});
-    take_side(active, heading);
+    take_side({released, *i, heading, true, true, true}, heading);
   }
   return true;
 }
@@ -234,10 +251,33 @@ bool ModeState::reopen_active_switches() {
     if (std::isnan(active.rate)) continue;
     const double now = rate(active.index);
     if (direction_of(now) == direction_of(active.rate)) continue;
-    active = {{active.surface.identity, active.surface.breakpoint}, active.index};
+    active = active.reopened();
     any = true;
   }
   return any;
+}
+
+/// A body at rest on a bound is pushed off it, but on that side another switch seems to hold it still. It gets there
+/// with a speed, however small, which may decide that other switch.
+bool ModeState::resume_lost_drift() {
+  const auto is_lost = [&](const ActiveSwitch& active) {
+    return active.drifts && rate(active.index) == 0 && drift_by_higher_rates(active.index) == 0;
+  };
+  const auto lost = std::ranges::find_if(active_, is_lost);
+  if (lost == active_.end()) return false;
+  lost->drifts = false;
+  try_branch(lost->index, lost->surface.identity.branch_at(lost->surface.breakpoint));
+  for (const std::size_t i : detector().set().nested()) try_nested(i);
+  std::vector<double> rates(state_.size());
+  RhsEvaluator(compiled_mode().rhs(), parameters_, detector().path().branches.data())
+      .derivative(time_, state_.data(), rates.data());
+  end_trial();
+  const std::vector<std::uint32_t> speeds = compiled_mode().rate(lost->index).states;
+  follow([&] {
+    for (const std::uint32_t k : speeds) state_[k] += direction_ * shortest_time * rates[k];
+  });
+  needs_restart_ = true;
+  return true;
 }
 
 void ModeState::choose_sides() {
@@ -251,8 +291,8 @@ void ModeState::choose_sides() {
     const auto next = std::ranges::min_element(active_, {}, rank);
     if (next != active_.end() && !next->decided) {
       decide(*next);
-    } else if (!release_a_surface() &&
-               (round == 0 || active_.size() < 2 || reviews_left-- == 0 || !reopen_active_switches())) {
+    } else if (!release_a_surface() && (round == 0 || active_.size() < 2 || reviews_left-- == 0 ||
+                                        !(reopen_active_switches() || resume_lost_drift()))) {
       return;
     }
   }

@@ -76,6 +76,12 @@ class ZeroCrossingDetector {
   /// The branch that a switch must take now that one inside it has moved its argument to `value`, or nothing if it can
   /// stay. Where the inner switch is continuous, its rounding must not carry the outer one across a breakpoint.
   std::optional<double> branch_after_move(std::size_t i, double value, std::optional<double> breakpoint) const;
+  /// True if `value` is exactly on a breakpoint that belongs to another branch. An argument can get there along a
+  /// tangent just as an inner switch changes, and so never cross.
+  bool has_touched(std::size_t i, double value) const {
+    const Switch& identity = set_[i].identity;
+    return value == identity.nearest_breakpoint(value) && identity.branch_at(value) != path_.branches[i];
+  }
   /// True if a switch's argument holds one of the switches that cross. A step says nothing of where it goes next.
   bool holds_another(std::size_t i, std::span<const Crossing> crossings) const;
   /// The breakpoint that an exit passes.

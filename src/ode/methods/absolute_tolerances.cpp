@@ -92,11 +92,11 @@ void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, c
   finish_review(trial, start);
 }
 
-void AbsoluteTolerances::review_at_rest(double t, double h, const double* state) {
+void AbsoluteTolerances::review_at_rest(double t, double h, const double* state, bool has_failed) {
   if (!is_graph()) return share_scales({t, h, suspect_rejections, true}, state);
   first_length_ = std::abs(h);
   expire_forecasts(t);
-  const StepAttempt trial{t, h, suspect_rejections, true};
+  const StepAttempt trial{t, h, has_failed ? 4 * suspect_rejections : suspect_rejections, true};
   estimate_scales(trial, state, [&](std::size_t i) { return is_scaled(i) && peaks_[i] < 1; });
   finish_review(trial, state);
 }

@@ -64,7 +64,7 @@ class AbsoluteTolerances {
   /// `end` is that of the attempt that was rejected, if one was.
   void review(const StepAttempt& trial, const double* start, const double* end);
   /// For a method that hides its attempts: forecasts each state that has been 0 so far, and reviews the others.
-  void review_at_rest(double t, double h, const double* state);
+  void review_at_rest(double t, double h, const double* state, bool has_failed = false);
   /// If it still cannot start: until the next review, each state at 0 goes by its expected scale, even above 1.
   void loosen_at_rest();
 

@@ -67,7 +67,9 @@ bool is_sliding_degenerate(const CompiledMode& mode, const StateView& at, std::s
     if (!is_surface_among_states(guard)) continue;
     for (const std::uint32_t i : guard.states) is_held[i] = true;
     const GuardMotion motion = motion_of(guard, at, parameters, rates, state);
-    if (std::abs(motion.net) > 0.05 * motion.gross) return true;
+    // With x a rounding off 0, a move of y changes x*y, but only by a part of that residual.
+    const double residual = std::abs(motion.value - std::rint(motion.value));
+    if (std::abs(motion.net) > std::max(0.05 * motion.gross, 1e-3 * residual)) return true;
   }
   return std::ranges::any_of(mode.watched(), [&](std::size_t i) {
     const ZeroCrossingSet::Member& other = mode.switches()[i];

@@ -162,7 +162,7 @@ class Bdf final : public CountedStepper {
         return advance(elapsed_, limit - origin_);
       } catch (const StepFailure&) {
         const std::vector<double> before(tolerances_.values().begin(), tolerances_.values().end());
-        tolerances_.review_at_rest(t, h, previous_.data());
+        tolerances_.review_at_rest(t, h, previous_.data(), true);
         if (retries > 0 || std::ranges::equal(before, tolerances_.values())) tolerances_.loosen_at_rest();
         if (retries == max_retries || std::ranges::equal(before, tolerances_.values())) throw;
         fresh_ = true;
