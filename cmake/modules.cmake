@@ -6,10 +6,18 @@ function(simrun_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-math-errno)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PRIVATE fmt::fmt)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    # These fire inside std::string and std::shared_ptr on correct code.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # These fire inside std::string, std::vector and std::shared_ptr on correct code.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds
                                              -Wno-maybe-uninitialized)
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # This takes every reference that a temporary view returns, as in node["key"].text(), to point into the view.
+    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+      # -O2 and -O3 imply it, and a unit at -O1 must agree with the precompiled header.
+      target_compile_options(${target} PRIVATE -munroll-only-small-loops)
+    endif()
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)  # libstdc++ 12 uses what it deprecates
