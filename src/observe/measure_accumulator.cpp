@@ -186,7 +186,8 @@ void MeasureAccumulator::move_switches(CompiledSubject& subject, double time, bo
   move();
   for (const std::size_t i : detector.set().nested()) {
     const double value = detector.value(i, time, state_.data());
-    if (same_value(value, subject.arguments[i]) && !(notes_touches && detector.has_touched(i, value))) continue;
+    const bool has_touched = notes_touches && detector.holds_another(i, crossings_) && detector.has_touched(i, value);
+    if (same_value(value, subject.arguments[i]) && !has_touched) continue;
     const std::optional<double> breakpoint = detector.breakpoint_at(i, value, time, state_.data());
     if (const auto branch = detector.branch_after_move(i, value, breakpoint)) detector.set_branch(i, *branch, value);
     for (Crossing& crossing : crossings_) crossing.exit.touch = crossing.exit.touch || crossing.index == i;

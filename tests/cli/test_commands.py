@@ -24,6 +24,9 @@ class Reference(ReferenceTest):
         for name in self.listed("Models") + self.listed("Integrators") + ["time", "output", "measure", "expect"]:
             self.assertEqual(self.simrun("describe", name).stdout.split()[0], name)
 
+    def test_a_shared_key_is_named_under_each_form(self):
+        self.assertRegex(self.simrun("describe", "particles").stdout, r"type = pair\n.*Also takes .*cutoff")
+
     def test_other_tools_names_are_described(self):
         for name in ("RK45", "ode45"):
             self.assertEqual(self.simrun("describe", name).stdout, self.simrun("describe", "dopri5").stdout)

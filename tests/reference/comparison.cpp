@@ -42,9 +42,11 @@ Results transformed(Results results, const Transformation& transformation) {
     *result.value *= transformation.scale;
     result.tolerance *= transformation.scale;
   }
-  if (transformation.kind != Transformation::Kind::as_part) return results;
+  if (transformation.kind < Transformation::Kind::as_part) return results;
+  const auto rename =
+      transformation.kind == Transformation::Kind::as_part ? result_name_in_part : result_name_in_arrays;
   Results renamed;
-  for (const auto& [name, result] : results) renamed.emplace(result_name_in_part(name), result);
+  for (const auto& [name, result] : results) renamed.emplace(rename(name), result);
   return renamed;
 }
 
@@ -53,6 +55,12 @@ std::optional<Disagreement> compare(const Program& simrun, const Trial& trial, c
   const ProcessOutput output =
       run_process({simrun.path, "-", "--summary", "-", "--quiet"}, trial.to_run().dump(), simrun.timeout);
   if (output.timed_out) return Disagreement{Kind::failed, "timed out"};
+  if (trial.transformation.kind == Transformation::Kind::as_loops &&
+      output.err.find("loops do not take") != std::string::npos) {
+    Trial unrolled = trial;
+    unrolled.transformation.kind = Transformation::Kind::as_arrays;
+    return compare(simrun, unrolled, expected);
+  }
   const Json summary = Json::parse(output.out, nullptr, false);
   if (output.exit_code != 0 || !summary.contains("results"))
     return Disagreement{Kind::failed,

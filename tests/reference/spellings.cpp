@@ -5,6 +5,8 @@
 namespace reference {
 namespace {
 
+constexpr const char* observed_element = "[3]";
+
 Expr call(const std::string& function, const std::vector<Expr>& arguments) {
   std::string list;
   for (const Expr& argument : arguments) list += (list.empty() ? "" : ", ") + to_text(argument);
@@ -105,6 +107,35 @@ Json written_as_part(Scenario scenario, const Json& integrator) {
   model["parts"]["outer"] = {{"from", outer}, {"with", bindings}};
   json["model"] = model;
   return json;
+}
+
+Json written_as_arrays(Scenario scenario, const Json& integrator, bool as_loops) {
+  const auto index_names = [](Expr& root, const std::string& index) {
+    for_each_node(root, [&](Expr& expr) {
+      if (expr.op == Op::state || expr.op == Op::definition)
+        expr.name = expr.name.substr(0, expr.name.find('[')) + index;
+    });
+  };
+  for_each_expr(scenario, [&](Expr& root) { index_names(root, "[i]"); });
+  for (Measure& measure : scenario.measures) index_names(measure.expr, observed_element);
+  const std::string range = "[i=0..4]";
+  for (State& state : scenario.states) state.name += range;
+  for (NamedExpr& definition : scenario.definitions) definition.name += range;
+  for (Event& event : scenario.events) {
+    event.name += range;
+    for (auto& map : event.sets)
+      for (NamedExpr& assignment : map) assignment.name += "[i]";
+  }
+  Json json = to_json(scenario, integrator);
+  json["model"]["ranges"] = as_loops ? "loops" : "unrolled";
+  return json;
+}
+
+std::string result_name_in_arrays(const std::string& name) {
+  const std::size_t dot = name.find('.');
+  if (name == "final.t" || dot == std::string::npos) return name;
+  return name.starts_with("final.") ? name + observed_element
+                                    : name.substr(0, dot) + observed_element + name.substr(dot);
 }
 
 std::string result_name_in_part(const std::string& name) {

@@ -4,7 +4,8 @@
 
 #include "scenario.hpp"
 
-// The same scenario, written with functions, with tables or as a part. The reference need know nothing of these.
+// The same scenario, written with functions, with tables, as a part or as arrays. The reference need know nothing of
+// these.
 namespace reference {
 
 // Every operation is a function that calls another.
@@ -14,5 +15,8 @@ Json written_with_tables(Scenario scenario, const Json& integrator);
 // The model is a part of a part, and its inputs are bound from outside.
 Json written_as_part(Scenario scenario, const Json& integrator);
 std::string result_name_in_part(const std::string& name);
+// Each state, definition and event is a range of equal elements, enough to fill a vector register and leave a rest.
+Json written_as_arrays(Scenario scenario, const Json& integrator, bool as_loops);
+std::string result_name_in_arrays(const std::string& name);
 
 }  // namespace reference

@@ -137,6 +137,8 @@ std::string Transformation::name() const {
     case Kind::with_functions: return "functions";
     case Kind::with_tables: return "tables";
     case Kind::as_part: return "part";
+    case Kind::as_arrays: return "arrays";
+    case Kind::as_loops: return "loops";
     default: return "plain";
   }
 }
@@ -172,12 +174,15 @@ Json Transformation::written(const Scenario& scenario, const Json& integrator) c
     case Kind::with_functions: return with_late_events(written_with_functions(scenario, integrator), scenario.start);
     case Kind::with_tables: return written_with_tables(scenario, integrator);
     case Kind::as_part: return written_as_part(scenario, integrator);
+    case Kind::as_arrays:
+    case Kind::as_loops: return written_as_arrays(scenario, integrator, kind == Kind::as_loops);
     default: return to_json(apply(scenario), integrator);
   }
 }
 
 Transformation draw_spelling(bool has_exact_ties, Random& random) {
   using Kind = Transformation::Kind;
+  if (random.percent(35)) return {Kind::as_loops};
   return {has_exact_ties || random.percent(40) ? random.pick({Kind::with_functions, Kind::as_part})
                                                : Kind::with_tables};
 }

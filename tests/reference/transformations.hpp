@@ -19,7 +19,9 @@ struct Transformation {
     change_units,
     with_functions,
     with_tables,
-    as_part
+    as_part,
+    as_arrays,
+    as_loops
   };
 
   Kind kind = Kind::none;

@@ -83,9 +83,11 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
 
 Exprs FilippovDynamics::releases() const {
   Exprs all;
-  for (const Expr weight : weights_) all.push_back((1 < weight) - (weight < 0));
-  if (normal_jump_ && !normal_jump_.is_run_constant())
-    all.front() = select(both(equals(all.front(), 0), 0 < normal_jump_), literal(repels, normal_jump_), all.front());
+  for (std::size_t j = 0; j < weights_.size(); ++j) {
+    const Expr side = (1 < weights_[j]) - (weights_[j] < 0);
+    const Expr jump = normal_jumps_[j];
+    all.push_back(jump.is_run_constant() ? side : select(both(equals(side, 0), 0 < jump), literal(repels, side), side));
+  }
   return all;
 }
 
@@ -113,8 +115,11 @@ void FilippovDynamics::solve_weights(const Corners& fields) {
     for (const std::size_t state : states) jump[state] = zero;
   }
   const Exprs rates_below = rates_of(arguments_, {std::span(&one, 1), fields.below});
-  for (std::size_t i = 0; i < count; ++i) rows[i].push_back(-rates_below[i]);
-  if (count == 1) normal_jump_ = rows[0][0];
+  for (std::size_t i = 0; i < count; ++i) {
+    const bool is_alone = std::ranges::count_if(rows[i], [](Expr entry) { return !entry.is(0); }) == 1;
+    normal_jumps_.push_back(is_alone ? rows[i][i] : zero);
+    rows[i].push_back(-rates_below[i]);
+  }
   weights_ = solve_linear(rows);
   for (std::size_t i = 0; i < count; ++i) {
     // Where the two sides are for an instant the same, any weight will do.

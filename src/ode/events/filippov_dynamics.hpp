@@ -95,8 +95,8 @@ class FilippovDynamics {
   std::map<NodeId, std::vector<std::size_t>> surfaces_by_argument_;
   Exprs arguments_;
   std::vector<bool> is_held_by_sign_;
-  Exprs weights_;     ///< of the right-hand side above each surface
-  Expr normal_jump_;  ///< grad g . (f_1 - f_0), if there is just one surface
+  Exprs weights_;       ///< of the right-hand side above each surface
+  Exprs normal_jumps_;  ///< grad g_j . (f_j - f_0), or 0 where other surfaces pull on surface j too
   Exprs derivatives_;
   Expr ambiguous_;
 };

@@ -135,6 +135,19 @@ std::string facts(const FieldSchema& field, const std::string& marker = "") {
   return line;
 }
 
+std::string key_line(const std::string& path, const FieldSchema& key, const FieldSchema& object) {
+  return fmt::format("  {}: {}\n      {}\n", path, facts(key, object.marker), key.help);
+}
+
+/// Names those of a form's keys that are listed already, under an earlier form.
+std::string shared_keys_note(const FieldSchema& form, const std::string& path, const std::vector<std::string>& lines) {
+  std::vector<std::string> names;
+  for (const FieldSchema& key : form.children) {
+    if (std::ranges::count(lines, key_line(path + key.name, key, form)) > 0) names.push_back(key.name);
+  }
+  return names.empty() ? "" : " Also takes " + listed(names) + ", as above.";
+}
+
 /// Lists the keys under `field`. A key that several forms share is listed once.
 void describe_keys(const FieldSchema& field, const std::string& path, std::vector<std::string>& lines) {
   for (const FieldSchema& child : field.children) {
@@ -143,11 +156,12 @@ void describe_keys(const FieldSchema& field, const std::string& path, std::vecto
     if (field.kind == Kind::map) inner += path.empty() ? "NAME" : ".NAME";
     if (field.kind == Kind::object) inner += (path.empty() ? "" : ".") + child.name;
     std::string line;
-    if (field.kind == Kind::object)
-      line = fmt::format("  {}: {}\n      {}\n", inner, facts(child, field.marker), child.help);
-    if (field.kind == Kind::tagged)
-      line = fmt::format("  {}{}{} = {}\n      {}\n", path, path.empty() ? "" : ".", field.shorthand, child.name,
-                         child.help);
+    if (field.kind == Kind::object) line = key_line(inner, child, field);
+    if (field.kind == Kind::tagged) {
+      const std::string prefix = path.empty() ? "" : path + ".";
+      line = fmt::format("  {}{} = {}\n      {}{}\n", prefix, field.shorthand, child.name, child.help,
+                         shared_keys_note(child, prefix, lines));
+    }
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
     if (child.common_name.empty()) describe_keys(child, inner, lines);
   }

@@ -1,0 +1,93 @@
+// States that come to lie exactly on the bound of a switch. Each expected value is worked out in closed form.
+
+#include "ode/checks.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::tests {
+namespace {
+
+const std::vector<Settings> methods_for_ties{
+    {"integrator.rtol=1e-10"}, {"integrator.method=rodas5p", "integrator.rtol=1e-10"}, fixed("rk4", 0.001)};
+
+void expect_on_every_method(const std::string& scenario, const std::string& result, double value) {
+  for (const Settings& method : methods_for_ties) {
+    const Outcome outcome = solved(scenario, method);
+    EXPECT_NEAR(outcome[result], value, 1e-6) << method.front() << '\n' << scenario;
+    EXPECT_THAT(outcome.results.warnings, IsEmpty()) << scenario;
+  }
+}
+
+std::string motion(const std::string& states, const std::string& derivatives, double stop,
+                   const std::string& events = "", const std::string& measures = "") {
+  return equations(
+      fmt::format(R"("states": {{{}}}, "derivatives": {{{}}}, "events": [{}])", states, derivatives, events), stop,
+      fmt::format(R"("measure": {{{}}})", measures));
+}
+
+TEST(ExactTies, ASetOntoABoundFiresItOnce) {
+  expect_on_every_method(motion(R"("x": 0, "v": 0.7)", R"("x": "v")", 1,
+                                R"({"name": "floor", "when": "x <= -0.5", "set": {"v": -1}},
+                                   {"name": "drop", "when": "t > 0.25", "set": {"x": -0.5}})"),
+                         "floor.count", 1);
+}
+
+TEST(ExactTies, ASideIsNotJudgedBetweenTwoEvents) {
+  expect_on_every_method(motion(R"("x": 1, "v": -2)", R"("x": "v")", 1,
+                                R"({"name": "bounce", "when": "x < 0", "set": {"v": "-v"}},
+                                   {"name": "push", "when": "v >= 1", "set": {"v": -1}})"),
+                         "final.x", -0.5);
+}
+
+TEST(ExactTies, ABodyPushedOffABoundArrivesWithASpeed) {
+  expect_on_every_method(motion(R"("x": 1, "v": 0)", R"j("x": "v", "v": "floor(if(x < 1, v, -2))")j", 0.5), "final.v",
+                         -0.5);
+}
+
+TEST(ExactTies, CoincidentSwitchesAreReopenedTogether) {
+  expect_on_every_method(
+      motion(R"("x": 0, "y": 0, "z": 0)", R"j("x": "y > 0", "y": "if(t > z, 0, -1)", "z": "mod(y, 0.5)")j", 2),
+      "final.z", 0);
+}
+
+TEST(ExactTies, ASurfaceThatTurnsToRepelLetsGo) {
+  expect_on_every_method(motion(R"("x": -0.5, "y": -2)", R"("x": "y*x >= 0", "y": 1)", 3), "final.x", 1);
+}
+
+TEST(ExactTies, AScaledStateStopsExactlyOnItsBound) {
+  // A rounding past 0 would grow by e^39.
+  for (const char* slope : {"if(3*x < 0, 1.5, x)", "if(x/0.7 < 0, 1.5, x)", "if(x*y < 0, 1.5, x)"})
+    expect_on_every_method(motion(R"("x": -1, "y": 3)", fmt::format(R"("x": "{}", "y": 0.1)", slope), 40), "final.x",
+                           0);
+}
+
+TEST(ExactTies, SlidingOnAProductIsNotTakenForAThreeWayTie) {
+  expect_on_every_method(motion(R"("x": 1.5, "y": 1)", R"j("x": "sign(x*y) - x", "y": -2)j", 3), "final.x", 0);
+}
+
+TEST(ExactTies, BackwardEulerSlidesAlongANestedSwitch) {
+  const std::string scenario = motion(R"("x": 0.5)", R"j("x": "if(min(x, 1) >= 0, -2, 1) - x")j", 3);
+  EXPECT_NEAR(solved(scenario, fixed("backward_euler", 0.0002))["final.x"], 0, 1e-15);
+}
+
+TEST(ExactTies, BdfStartsAStateAsACubeOfTheTime) {
+  if (!has_bdf()) GTEST_SKIP();
+  const std::string scenario = motion(R"("x": -2, "y": 0, "z": -2)", R"j("x": 1, "y": "x*min(0, x*z)", "z": 0)j", 3);
+  EXPECT_NEAR(solved(scenario, {"integrator.method=bdf", "integrator.rtol=1e-10"})["final.y"], -2.0 / 3, 1e-8);
+}
+
+TEST(ExactTies, AMeasureSeesATangentComeToRest) {
+  for (const double start : {-0.9, -0.75, -0.5, -0.3})
+    expect_on_every_method(
+        motion(fmt::format(R"("x": {})", start), R"("x": 1)", 2, "", R"j("m": {"integral": "ceil(x*min(x, 0))"})j"),
+        "m", -start);
+}
+
+TEST(ExactTies, AMeasureSeesAnEqualityAtADelayedKink) {
+  // At t = 1.25, the kink of |t - 0.5| arrives, and both sides are 1.25.
+  expect_on_every_method(motion(R"("x": 1.5, "y": 0)", R"j("x": "-2*t", "y": "abs(t - 0.5)")j", 2, "",
+                                R"j("m": {"first_time": "t == delay(x, 0.75)"})j"),
+                         "m", 1.25);
+}
+
+}  // namespace
+}  // namespace simrun::tests
