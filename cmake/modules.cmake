@@ -14,10 +14,6 @@ function(simrun_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
     # This takes every reference that a temporary view returns, as in node["key"].text(), to point into the view.
     target_compile_options(${target} PRIVATE -Wno-dangling-reference)
-    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-      # -O2 and -O3 imply it, and a unit at -O1 must agree with the precompiled header.
-      target_compile_options(${target} PRIVATE -munroll-only-small-loops)
-    endif()
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)  # libstdc++ 12 uses what it deprecates
@@ -51,6 +47,11 @@ function(simrun_set_level source folder)
       set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-${level}>)
     endif()
   endforeach()
+  if(folder IN_LIST SIMRUN_O1_FOLDERS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
+     AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # At -O1 some of the target's defaults differ, and g++ refuses a header that was compiled at -O3.
+    set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 endfunction()
 
 # The nearest folder above a source that the directory's SIMRUN_UNITS names, or else the source's own.
