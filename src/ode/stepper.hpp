@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/time_span.hpp"
@@ -17,7 +18,9 @@
 namespace simrun::ode {
 
 struct EnsembleBatch;
+struct KernelCall;
 struct Method;
+struct QuietSteps;
 class Stepper;
 
 /// The absolute tolerance of a state whose scale is 1 or more, unless the user gives one.
@@ -45,6 +48,10 @@ struct Stats {
   std::uint64_t evaluations = 0;
   std::uint64_t jacobians = 0;
   std::map<std::string, std::uint64_t> steps_by_method;
+  /// For a study: how many of the steps were taken in SIMD lanes, and a constant text that says why some run could not
+  /// use them. They depend on the threads, so no file holds them.
+  std::uint64_t lane_steps = 0;
+  std::string_view lane_obstacle{};
 };
 
 /// All that a stepper works with. Everything here outlives it.
@@ -122,6 +129,14 @@ class Stepper : public DenseOutputSource {
   /// True if `integrate_batch` can integrate other runs of the same system in SIMD lanes.
   virtual bool supports_batches() const { return false; }
   virtual void integrate_batch(EnsembleBatch& /*batch*/) {}
+
+  /// Does the part of `step` that comes before its first attempt, and gives that attempt as a call. The caller makes
+  /// the call, and then calls `step` with the same limit. False if `step` must do it all.
+  virtual bool prepare_step(double /*limit*/, KernelCall& /*call*/) { return false; }
+  /// Gives a call that acts as `step_many`, but stops before any step in which a switch might change. The caller makes
+  /// the call, and then learns how many steps it took from `accept_quiet_steps`.
+  virtual bool prepare_quiet_steps(const QuietSteps& /*wanted*/, KernelCall& /*call*/) { return false; }
+  virtual std::size_t accept_quiet_steps() { return 0; }
 };
 
 inline bool all_finite(const double* values, std::size_t count) {

@@ -40,6 +40,8 @@ class BatchEvaluator {
 
   /// Lanes are counted through all the groups.
   void set_parameters(std::size_t lane, std::span<const double> parameters);
+  /// For a caller that has worked out a run-constant slot of the program itself.
+  SimdPack& run_constant(std::size_t group, std::size_t slot) { return frames_[group * frame_size_ + slot]; }
   /// Makes the assignments once in each lane of the first `groups` groups, of which there is at least one.
   void operator()(const SimdPack* buffer0, const SimdPack* buffer1, const SimdPack* buffer2, SimdPack* buffer3,
                   std::size_t groups);

@@ -1,18 +1,38 @@
 #include "expr/eval/kernel.hpp"
 
+#include <atomic>
 #include <cstdlib>
 
 namespace simrun::expr {
 
+struct Kernel::LateCode {
+  std::atomic<unsigned> uses = 0;
+  std::atomic<bool> is_ready = false;
+  NativeCode code;
+};
+
 Kernel::Kernel(std::span<const Assignment> assignments, Backend backend) : program_(assignments) {
   static const bool forbidden = std::getenv("SIMRUN_INTERPRET") != nullptr;
-  if (backend == Backend::fastest && !forbidden && !assignments.empty()) native_ = compile_native(program_);
+  if (forbidden || assignments.empty()) return;
+  if (backend == Backend::fastest) native_ = compile_native(program_);
+  if (backend == Backend::tiered) late_ = std::make_shared<LateCode>();
+}
+
+const NativeCode& Kernel::code_to_use() const {
+  constexpr unsigned uses_before_compiling = 32;
+  if (!late_) return native_;
+  if (!late_->is_ready && ++late_->uses == uses_before_compiling) {
+    late_->code = compile_native(program_);
+    late_->is_ready = true;
+  }
+  return late_->is_ready ? late_->code : native_;
 }
 
 Evaluator::Evaluator(const Kernel& kernel, std::span<const double> parameters)
-    : program_(&kernel.program_),
-      entry_(kernel.native_.entry),
-      frame_(kernel.is_native() ? kernel.native_.frame_size : program_->code.size()) {
+    : Evaluator(kernel.program_, kernel.code_to_use(), parameters) {}
+
+Evaluator::Evaluator(const Program& program, const NativeCode& code, std::span<const double> parameters)
+    : program_(&program), entry_(code.entry), frame_(entry_ != nullptr ? code.frame_size : program.code.size()) {
   program_->prepare(parameters, frame_.data());
 }
 

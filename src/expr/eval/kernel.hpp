@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace simrun::expr {
 enum class Backend : std::uint8_t {
   fastest,      ///< machine code where it is available, and SIMRUN_INTERPRET is not set
   interpreter,  ///< for code that runs too seldom to repay compiling
+  tiered,       ///< the interpreter, until so many runs have used it that compiling pays
 };
 
 /// Compiled assignments. It holds no state, so runs on any threads can share one.
@@ -24,9 +26,14 @@ class Kernel {
 
  private:
   friend class Evaluator;
+  struct LateCode;
+
+  /// Counts one more evaluator, and gives the code for it.
+  const NativeCode& code_to_use() const;
 
   Program program_;
   NativeCode native_;
+  std::shared_ptr<LateCode> late_;  ///< null unless it is tiered
 };
 
 /// One run's use of a kernel: its parameter values and its working memory. The kernel must outlive it.
@@ -35,6 +42,8 @@ class Evaluator {
   Evaluator(const Kernel& kernel, std::span<const double> parameters);
 
   const Program& program() const { return *program_; }
+  /// The value in a run-constant slot of the program.
+  double run_constant(std::size_t slot) const { return frame_[slot]; }
 
   /// Makes the assignments `times` times over, at least once.
   void operator()(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
@@ -47,6 +56,8 @@ class Evaluator {
   }
 
  private:
+  Evaluator(const Program& program, const NativeCode& code, std::span<const double> parameters);
+
   void interpret(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
                  std::size_t times);
 

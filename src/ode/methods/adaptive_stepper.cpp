@@ -1,5 +1,6 @@
 #include "ode/methods/adaptive_stepper.hpp"
 
+#include "core/diagnostic.hpp"
 #include "core/math/elementary.hpp"
 
 namespace simrun::ode {
@@ -22,7 +23,7 @@ void AdaptiveStepper::allocate(const AdaptiveLayout& offsets, std::size_t evalua
   const std::size_t evaluation =
       setup_.rhs.code() != nullptr ? coded_operations_per_state * n_ : setup_.rhs.tape().nodes.size();
   attempt_cost_ = static_cast<double>(step_overhead + evaluations * evaluation + operations);
-  work_.resize(offsets.layout.size());
+  work_.resize(in_whole_lanes(offsets.layout.size()));
   *work(offsets.rtol) = setup_.settings.rtol;
   step_.size = n_;
   step_.start = work(offsets.start);
@@ -36,6 +37,7 @@ void AdaptiveStepper::start(double t, const double* state, double step_size) {
   sizer_.restart(step_size);
   load_tolerances();
   fresh_ = true;
+  prepared_limit_.reset();
 }
 
 /// Hairer, Norsett and Wanner, section II.4.
@@ -62,7 +64,7 @@ double AdaptiveStepper::first_step_size(RhsEvaluator& rhs, double t, const doubl
   return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
 }
 
-void AdaptiveStepper::step(double limit) {
+void AdaptiveStepper::open_step(double limit) {
   const double t = step_.end_time;
   std::copy_n(work(offsets_.end), n_, work(offsets_.start));
   *work(offsets_.t) = t;
@@ -70,23 +72,50 @@ void AdaptiveStepper::step(double limit) {
   if (sizer_.size() == 0) sizer_.restart(first_step_size(rhs_, t, step_.start, work(offsets_.atol)));
   begin_step(std::exchange(fresh_, false));
 
-  const double origin = setup_.origin_at(t);
-  const double from = (t - origin) + (origin != 0 ? step_.end_remainder : 0);
-  sizer_.begin_step(from, limit - origin);
-  for (int rejections = 0;; ++rejections) {
-    const double to = sizer_.next_end();
-    *work(offsets_.h) = to - from;
-    const AbsoluteTolerances::StepAttempt trial{t, to - from, rejections, is_implicit_};
-    if (!tolerances_->are_constant() && tolerances_->is_review_due(trial)) {
-      tolerances_->review(trial, step_.start, step_.end);
-      load_tolerances();
-    }
+  origin_ = setup_.origin_at(t);
+  from_ = (t - origin_) + (origin_ != 0 ? step_.end_remainder : 0);
+  sizer_.begin_step(from_, limit - origin_);
+  open_attempt(0);
+}
+
+void AdaptiveStepper::open_attempt(int rejections) {
+  to_ = sizer_.next_end();
+  *work(offsets_.h) = to_ - from_;
+  const AbsoluteTolerances::StepAttempt trial{step_.end_time, to_ - from_, rejections, is_implicit_};
+  if (!tolerances_->are_constant() && tolerances_->is_review_due(trial)) {
+    tolerances_->review(trial, step_.start, step_.end);
+    load_tolerances();
+  }
+}
+
+bool AdaptiveStepper::prepare_step(double limit, KernelCall& call) {
+  StepKernel* const kernel = attempt_kernel();
+  const std::optional<KernelCall> attempt_call = kernel != nullptr ? kernel->call_on(work_) : std::nullopt;
+  if (!attempt_call) return false;
+  try {
+    open_step(limit);
+  } catch (const StepFailure&) {
+    return false;  // `step` meets the same failure
+  }
+  call = *attempt_call;
+  prepared_limit_ = limit;
+  return true;
+}
+
+void AdaptiveStepper::step(double limit) {
+  if (const std::optional<double> prepared = std::exchange(prepared_limit_, std::nullopt)) {
+    if (*prepared != limit) throw Error(Error::Kind::misuse, "a step was prepared for another limit");
+    conclude_attempt();
+  } else {
+    open_step(limit);
     attempt();
+  }
+  for (int rejections = 1;; ++rejections) {
     ++attempts_;
     const double error = all_finite(step_.end, n_) ? *work(offsets_.squared_error) : not_a_number;
     const StepSizeController::Verdict verdict = sizer_.judge(error);
     if (verdict == StepSizeController::Verdict::accepted) {
-      step_.set_times(origin, from, to, limit);
+      step_.set_times(origin_, from_, to_, limit);
       ++steps_;
       return;
     }
@@ -94,8 +123,10 @@ void AdaptiveStepper::step(double limit) {
     if (verdict == StepSizeController::Verdict::hopeless) {
       std::copy_n(work(offsets_.start), n_, work(offsets_.end));
       throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
-                        to - from);
+                        to_ - from_);
     }
+    open_attempt(rejections);
+    attempt();
   }
 }
 

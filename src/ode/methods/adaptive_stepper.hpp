@@ -26,6 +26,7 @@ class AdaptiveStepper : public Stepper {
  public:
   void start(double t, const double* state, double step_size) final;
   void step(double limit) final;
+  bool prepare_step(double limit, KernelCall& call) final;
   double step_size() const final { return sizer_.size(); }
   double absolute_tolerance(std::size_t i) const final { return tolerances_->values()[i]; }
 
@@ -52,6 +53,9 @@ class AdaptiveStepper : public Stepper {
   virtual void begin_step(bool /*fresh*/) {}
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
+  /// For a method whose `attempt` is one call of a kernel and then `conclude_attempt`: that kernel.
+  virtual StepKernel* attempt_kernel() { return nullptr; }
+  virtual void conclude_attempt() {}
   /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
   double first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol);
 
@@ -64,6 +68,8 @@ class AdaptiveStepper : public Stepper {
   StepSizeController sizer_;
 
  private:
+  void open_step(double limit);
+  void open_attempt(int rejections);
   void load_tolerances() { std::ranges::copy(tolerances_->values(), work(offsets_.atol)); }
 
   AdaptiveLayout offsets_;
@@ -73,6 +79,11 @@ class AdaptiveStepper : public Stepper {
   double attempt_cost_ = 0;
   std::uint64_t attempts_ = 0;
   bool fresh_ = true;
+  /// The attempt in hand, in times counted from an origin.
+  double origin_ = 0;
+  double from_ = 0;
+  double to_ = 0;
+  std::optional<double> prepared_limit_;  ///< of a step whose first attempt has been left to the caller
   std::uint64_t& steps_;
   std::vector<double> work_;
   std::vector<double> probe_;  ///< three states

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "ode/batch/kernel_call.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
@@ -57,6 +58,11 @@ class StepKernel {
   bool is_traced() const { return traced_.has_value(); }
   /// Null unless it was traced into machine code.
   const Kernel* native_kernel() const { return kernel_ != nullptr && kernel_->is_native() ? kernel_ : nullptr; }
+  /// The call that `operator()` would make, or nothing unless it was traced into machine code.
+  std::optional<KernelCall> call_on(std::span<double> work) {
+    if (!traced_ || native_kernel() == nullptr) return std::nullopt;
+    return KernelCall{kernel_, &*traced_, branches_, work.data()};
+  }
 
  private:
   static Kernel trace(const Rhs& rhs, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code);

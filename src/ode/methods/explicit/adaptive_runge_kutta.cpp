@@ -95,6 +95,12 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   void attempt() override {
     attempt_(work());
+    conclude_attempt();
+  }
+
+  StepKernel* attempt_kernel() override { return &attempt_; }
+
+  void conclude_attempt() override {
     if (scheme_.has_unforeseen_end_derivative(work())) *work(scheme_.squared_error) = not_a_number;
     setup_.stats.evaluations += scheme_.tableau.stages;
   }

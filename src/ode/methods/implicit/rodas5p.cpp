@@ -137,6 +137,12 @@ class Rodas5p final : public AdaptiveStepper {
  private:
   void attempt() override {
     attempt_(work());
+    conclude_attempt();
+  }
+
+  StepKernel* attempt_kernel() override { return &attempt_; }
+
+  void conclude_attempt() override {
     if (*work(scheme_.max_inverse_pivot) > SymbolicLu::inverse_pivot_limit) *work(scheme_.squared_error) = infinity;
     setup_.stats.evaluations += stages + 1;
     ++setup_.stats.jacobians;
