@@ -38,6 +38,13 @@ class Solver : private StateAccuracy {
   /// state.
   bool advance(std::size_t max);
 
+  /// For lanes; these two are in batch/solver_calls.cpp. Gives the call of compiled code that the run needs next, for
+  /// up to `max` steps, or false if the next step is for `advance`. The caller must then make the call, and conclude
+  /// it.
+  bool prepare_call(std::size_t max, KernelCall& call);
+  /// Returns how many steps the call has completed. After an attempt, that is 0, and `advance` completes the step.
+  std::size_t conclude_call(const KernelCall& call);
+
   StateView now();
   /// "stop_time", "zeno" or an event's name. Empty until the run is over.
   std::string stop_reason() const;

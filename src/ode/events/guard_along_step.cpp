@@ -32,7 +32,7 @@ constexpr auto to_coefficients = [] {
 }  // namespace
 
 GuardKernel::GuardKernel(Expr expression, const Tape& tape)
-    : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::interpreter),
+    : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::tiered),
       states(variables_read(tape, state_buffer)),
       branches(variables_read(tape, mode_buffer)),
       reads_time(!variables_read(tape, time_buffer).empty()),

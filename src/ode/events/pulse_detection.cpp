@@ -106,6 +106,7 @@ class PulseDetector final : public RepeatingStepper {
     step_ = inner_->last_step();
   }
 
+  bool prepare_step(double limit, KernelCall& call) override { return inner_->prepare_step(limit, call); }
   const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }
 
  private:

@@ -46,6 +46,12 @@ class Automatic final : public Stepper {
     ++window_steps_;
   }
 
+  /// Whatever `step` decides before it steps must be decided here too.
+  bool prepare_step(double limit, KernelCall& call) override {
+    if (window_steps_ == window_length) end_window();
+    return active_->prepare_step(limit, call);
+  }
+
   const Interpolant& interpolant() override { return active_->interpolant(); }
   Interval rough_bounds(std::size_t i) const override { return active_->rough_bounds(i); }
   double step_size() const override { return active_->step_size(); }

@@ -22,6 +22,7 @@ class ProgressMonitor {
   void note_cut_step() { ++cuts_; }
 
   bool is_due(std::uint64_t steps) const { return steps >= next_check_; }
+  std::uint64_t next_check() const { return next_check_; }
   /// Call it when due. It may warn, or fail the run.
   void check(std::uint64_t steps, double time, const Stepper& stepper);
 
