@@ -143,6 +143,11 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
       1e3 * (clock.seconds() - reading_time)));
   if (arguments.verbose)
     console.detail(generates_machine_code() ? "back end: machine code" : "back end: the interpreter");
+  if (stats.lane_steps > 0) {
+    console.detail(fmt::format("lanes: used for {} of {} steps", stats.lane_steps, stats.steps));
+  } else if (!stats.lane_obstacle.empty()) {
+    console.detail(fmt::format("lanes: not used, because {}", stats.lane_obstacle));
+  }
   driver.tell_warnings();
   for (const Check& check : execution.results().checks) {
     if (!check.passed) console.failed_check(check);

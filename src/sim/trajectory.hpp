@@ -78,8 +78,9 @@ class Trajectory : public Run {
   void finish(bool complete) final;
 
  protected:
-  Trajectory(const OutputSchema& schema, RunResults& report)
-      : span_(schema.span), report_(report), tables_(span_, report), measures_(span_, report), schema_(schema) {}
+  Trajectory(const OutputSchema& schema, RunResults& report) : Trajectory(schema, report, schema.span) {}
+  Trajectory(const OutputSchema& schema, RunResults& report, const TimeSpan& span)
+      : span_(span), report_(report), tables_(span_, report), measures_(span_, report), schema_(schema) {}
 
   /// The end of the last segment, with the state that the measures read.
   virtual StateView now() = 0;

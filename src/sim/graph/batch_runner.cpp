@@ -5,6 +5,8 @@
 #include <cstdlib>
 
 #include "ode/batch/ensemble_batch.hpp"
+#include "ode/batch/kernel_call.hpp"
+#include "ode/batch/quiet_steps.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
 #include "sim/graph/graph_model.hpp"
@@ -12,10 +14,50 @@
 namespace simrun::sim {
 namespace {
 
-std::unique_ptr<Stepper> make_stepper(const GraphModel& model, Stats& stats) {
-  const auto& [dynamics, settings] = *model.integration;
+std::unique_ptr<Stepper> make_stepper(const GraphModel& model, const IntegratorSettings& settings, TimeSpan span,
+                                      const double* branches, Stats& stats) {
+  const HybridSystem& dynamics = model.integration->dynamics;
   return settings.method->make({dynamics.system(), dynamics.compiled_mode({}).rhs(), model.system.graph->parameters(),
-                                nullptr, settings, model.schema.span, stats});
+                                branches, settings, span, stats});
+}
+
+std::string_view obstacle_in_system(const System& system) {
+  constexpr std::size_t max_states = 1000;
+  if (system.states.empty()) return "the model has no states";
+  if (system.states.size() > max_states) return "the equations are too large";
+  if (system.has_delays()) return "the equations have delays";
+  if (system.constraints) return "the equations have constraints";
+  if (std::ranges::any_of(system.states, [](const System::State& state) { return bool(state.noise); }))
+    return "the equations have noise";
+  return {};
+}
+
+/// What keeps every fixed step from being quiet.
+std::string_view obstacle_to_quiet_steps(const GraphModel& model) {
+  const IntegratorSettings& settings = model.integration->settings;
+  const auto reads_every_step = [](const Measure& measure) {
+    using Kind = Measure::Kind;
+    return measure.kind != Kind::value && measure.kind != Kind::final_value && !measure.from && !measure.to;
+  };
+  const auto has_guard = [](const Event& event) { return bool(event.guard); };
+  if (std::ranges::any_of(model.measures, reads_every_step)) return "a measure reads every fixed step";
+  if (settings.check_defect) return "check_defect reads every fixed step";
+  if (!settings.locate_events && std::ranges::any_of(model.system.events, has_guard))
+    return "conditions are tested after every fixed step";
+  if (std::ranges::any_of(model.system.states, &System::State::nonnegative))
+    return "nonnegative states are tested after every fixed step";
+  if (!can_test_quietness(model.integration->dynamics.compiled_mode({})))
+    return "a condition has a function that lanes cannot bound over a fixed step";
+  return {};
+}
+
+/// Asks a stepper for a call, at a made-up point.
+bool gives_calls(const GraphModel& model, Stepper& stepper) {
+  if (model.integration->settings.method->kind != Method::Kind::adaptive) return stepper.supports_batches();
+  const std::vector<double> state(model.system.states.size(), 1);
+  stepper.start(model.schema.span.start, state.data(), 1);
+  KernelCall call;
+  return stepper.prepare_step(model.schema.span.stop, call);
 }
 
 bool is_smooth(const GraphModel& model) {
@@ -28,6 +70,21 @@ bool is_smooth(const GraphModel& model) {
   const CompiledMode& compiled_mode = model.integration->dynamics.compiled_mode({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
   return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.rhs()).empty());
+}
+
+LanePlan make_plan(const GraphModel& model) {
+  if (const std::string_view obstacle = obstacle_in_system(model.system); !obstacle.empty()) return {obstacle};
+  const IntegratorSettings& settings = model.integration->settings;
+  const Method& method = *settings.method;
+  if (method.tableau == nullptr && method.name != "auto" && method.name != "rodas5p") return {"the method has none"};
+  const CompiledMode& mode = model.integration->dynamics.compiled_mode({});
+  if (!mode.rhs().kernel().is_native()) return {"there is no machine code"};
+  const std::vector<double> branches(mode.switches().size());
+  Stats unused;
+  const std::unique_ptr<Stepper> stepper = make_stepper(model, settings, model.schema.span, branches.data(), unused);
+  if (!gives_calls(model, *stepper)) return {"the equations are too large, or suit a method that has none"};
+  if (is_smooth(model) && stepper->supports_batches()) return {.is_smooth = true};
+  return {method.kind == Method::Kind::adaptive ? "" : obstacle_to_quiet_steps(model)};
 }
 
 /// What turns parameters into a first state, and a last state into results.
@@ -46,14 +103,12 @@ struct Ends {
 
 }  // namespace
 
-bool suits_lanes(const Model& model) {
+LanePlan plan_lanes(const Model& model) {
   static const bool forbidden = std::getenv("SIMRUN_NO_LANES") != nullptr;
+  if (forbidden) return {"SIMRUN_NO_LANES is set"};
   const auto* built = dynamic_cast<const GraphModel*>(&model);
-  if (forbidden || built == nullptr || !built->integration) return false;
-  return built->plain_view.cache.get({&built->integration, 0}, [&] {
-    Stats unused;
-    return is_smooth(*built) && make_stepper(*built, unused)->supports_batches();
-  });
+  if (built == nullptr || !built->integration) return {"the model is not a small set of differential equations"};
+  return built->plain_view.cache.get({&built->integration, 0}, [&] { return make_plan(*built); });
 }
 
 LaneResults run_in_lanes(const Model& model, std::span<const double> parameters, std::size_t count,
@@ -62,9 +117,16 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
   const Ends& ends = built.plain_view.cache.get({&built.integration, 1}, [&] { return Ends(built); });
   std::vector<double> frame(std::max(ends.first.code.size(), ends.last.code.size()));
   EnsembleBatch batch{count, parameters, poll, std::vector<double>(count * built.system.states.size())};
+  const Integration& integration = *built.integration;
+  const RunTimeSettings::Values shared = integration.run_time.under(batch.parameters_of(0));
+  for (std::size_t run = 1; run < count; ++run) {
+    if (integration.run_time.under(batch.parameters_of(run)) != shared) return {{}, std::move(batch.finished), {}};
+  }
+  const TimeSpan span = shared.applied_to(built.schema.span);
+  const IntegratorSettings settings = shared.applied_to(integration.settings).value_or(integration.settings);
   const auto evaluate = [&](const Program& program, std::size_t run, double* out) {
     program.prepare(batch.parameters_of(run), frame.data());
-    program.interpret({&built.schema.span.stop, batch.state_of(run).data()}, out, frame.data());
+    program.interpret({&span.stop, batch.state_of(run).data()}, out, frame.data());
   };
   for (std::size_t run = 0; run < count; ++run) evaluate(ends.first, run, batch.state_of(run).data());
 
@@ -75,7 +137,9 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
     return all_finite(&results[run * width], width);
   };
   Stats unused;
-  make_stepper(built, unused)->integrate_batch(batch);
+  const std::unique_ptr<Stepper> stepper = make_stepper(built, settings, span, nullptr, unused);
+  if (stepper->supports_batches()) stepper->integrate_batch(batch);
+  batch.stats.lane_steps = batch.stats.steps;
   return {std::move(results), std::move(batch.finished), std::move(batch.stats)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "sim/model.hpp"
@@ -11,17 +12,24 @@ namespace simrun::sim {
 /// The fewest runs that make good use of the SIMD lanes.
 constexpr std::size_t lane_grain = 32;
 
+/// How the runs of one model can share SIMD lanes.
+struct LanePlan {
+  /// Why they cannot, as a constant text; empty if `run_interleaved` serves them.
+  std::string_view obstacle{};
+  /// `run_in_lanes` does too: the equations are smooth, the method is explicit, and the results are the final values.
+  bool is_smooth = false;
+};
+
+LanePlan plan_lanes(const Model& model);
+
 struct LaneResults {
   std::vector<double> results;  ///< those of the output schema, for each run in turn
-  std::vector<bool> is_done;    ///< the others must be run alone
+  std::vector<bool> is_done;    ///< the others must be run in another way
   Stats stats;
 };
 
-/// True for small, smooth equations under an explicit Runge-Kutta method, whose only results are their final values.
-/// False if SIMRUN_NO_LANES is set.
-bool suits_lanes(const Model& model);
-
-/// Runs such a model with `count` sets of parameters. `poll` is called now and then, and may throw.
+/// Takes whole runs of a smooth model through the lanes, with `count` sets of parameters and no `Solver`. It makes none
+/// unless they agree in their `RunTimeSettings`. `poll` is called now and then, and may throw.
 LaneResults run_in_lanes(const Model& model, std::span<const double> parameters, std::size_t count,
                          const std::function<void()>& poll);
 

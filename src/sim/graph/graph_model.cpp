@@ -27,7 +27,7 @@ class GraphFrameReader final : public FrameReader {
 class GraphTrajectory final : public Trajectory, private SolverObserver {
  public:
   GraphTrajectory(const GraphModel& model, const RunSetup& setup, TrajectoryObserver* trajectory_observer)
-      : Trajectory(model.schema, setup.report),
+      : Trajectory(model.schema, setup.report, model.span_under(setup.parameters)),
         model_(model),
         trajectory_observer_(trajectory_observer),
         delays_(model.system, setup.parameters),
@@ -60,6 +60,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     return more;
   }
 
+  Solver* solver() { return process_->solver(); }
   double time() override { return process_->now().time; }
 
   std::vector<double> values() override {
@@ -205,5 +206,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
 std::unique_ptr<Run> GraphModel::start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const {
   return std::make_unique<GraphTrajectory>(*this, setup, trajectory_observer);
 }
+
+Solver* GraphModel::solver_of(Run& run) { return dynamic_cast<GraphTrajectory&>(run).solver(); }
 
 }  // namespace simrun::sim

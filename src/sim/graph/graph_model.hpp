@@ -3,12 +3,14 @@
 #include "observe/output_spec.hpp"
 #include "ode/events/compiled_mode.hpp"
 #include "sim/graph/graph_model_builder.hpp"
+#include "sim/graph/run_time_settings.hpp"
 
 namespace simrun::sim {
 
 struct Integration {
   HybridSystem dynamics;
   IntegratorSettings settings;
+  RunTimeSettings run_time{};
 };
 
 ProcessMaker integrated(std::shared_ptr<const Integration> integration);
@@ -28,6 +30,11 @@ struct GraphModel final : Model {
   std::unique_ptr<Run> start(const RunSetup& setup) const override { return start(setup, nullptr); }
   std::unique_ptr<Run> start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const;
   void declare_figures(plot::FigureSet& figure_set) const override;
+  TimeSpan span_under(std::span<const double> parameters) const {
+    return integration ? integration->run_time.under(parameters).applied_to(schema.span) : schema.span;
+  }
+  /// That of a run which `start` has made. Null if it has none.
+  static Solver* solver_of(Run& run);
 
   System system;
   ExprContext plain_view;

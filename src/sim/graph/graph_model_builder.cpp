@@ -16,15 +16,19 @@ namespace {
 class IntegratedProcess final : public Process {
  public:
   IntegratedProcess(const Integration& integration, const ProcessSetup& setup)
-      : solver_(integration.dynamics, integration.settings, setup.span, setup.parameters, setup.key, setup.observer) {}
+      : own_settings_(integration.run_time.under(setup.parameters).applied_to(integration.settings)),
+        solver_(integration.dynamics, own_settings_ ? *own_settings_ : integration.settings, setup.span,
+                setup.parameters, setup.key, setup.observer) {}
 
   bool advance(std::size_t max_steps) override { return solver_.advance(max_steps); }
   StateView now() override { return solver_.now(); }
   std::string stop_reason() const override { return solver_.stop_reason(); }
   Stats stats() const override { return solver_.stats(); }
   std::vector<EventRecord> records() const override { return solver_.records(); }
+  Solver* solver() override { return &solver_; }
 
  private:
+  std::optional<IntegratorSettings> own_settings_;
   Solver solver_;
 };
 
@@ -149,15 +153,19 @@ std::unique_ptr<Model> GraphModelBuilder::build() {
   model->own_measure_count = own_measure_count + checks.size();
   model->domain_measure_count = checks.size();
 
+  std::shared_ptr<Integration> integration;
   diagnostics.attempt([&] {
     if (process) return;
     const IntegratorSettings settings = read_integrator(reader_, scenario_["integrator"], system, span);
-    model->integration = std::make_shared<const Integration>(Integration{{system, settings.locate_events}, settings});
+    integration = std::make_shared<Integration>(Integration{{system, settings.locate_events}, settings});
+    model->integration = integration;
     model->process = integrated(model->integration);
   });
   diagnostics.attempt([&] { check_end(); });
   const std::size_t shown = default_count_.value_or(columns_.size());
   diagnostics.attempt([&] { model->table = read_output_spec(reader_, scenario_["output"], model->schema, shown); });
+  if (integration && diagnostics.empty())
+    integration->run_time = RunTimeSettings(reader_, system, span, integration->settings, model->table);
 
   model->schema.table = model->table.headings;
   for (const OutputVariable& column : columns_) model->all_columns.push_back(column.term.expr);

@@ -10,6 +10,10 @@
 #include "ode/events/event_scheduler.hpp"
 #include "ode/observer.hpp"
 
+namespace simrun::ode {
+class Solver;
+}  // namespace simrun::ode
+
 namespace simrun::sim {
 
 struct FinalizeContext;
@@ -28,6 +32,8 @@ class Process {
   virtual std::vector<EventRecord> records() const { return {}; }
   /// Gives values to the results that only the process knows.
   virtual void finalize(FinalizeContext& /*ending*/) {}
+  /// Null unless it is the process that `integrated` makes.
+  virtual Solver* solver() { return nullptr; }
 };
 
 struct ProcessSetup {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/limits.hpp"
-#include "sim/graph/batch_runner.hpp"
+#include "sim/graph/interleaved_runs.hpp"
 #include "sim/run_loop.hpp"
 
 namespace simrun::study {
@@ -50,6 +50,13 @@ class RowKeeper final : public Sink {
   bool is_full_ = false;
 };
 
+/// The fewest members that are worth putting in lanes.
+constexpr std::size_t min_lane_members = 3;
+
+void note_lane_obstacle(Batch& batch, std::string_view obstacle) {
+  if (batch.stats.lane_obstacle.empty()) batch.stats.lane_obstacle = obstacle;
+}
+
 }  // namespace
 
 void run_to_end(Run& run, RunResults& report, const StopToken& stop_token) {
@@ -69,7 +76,7 @@ void run_to_end(Run& run, RunResults& report, const StopToken& stop_token) {
 SingleRunEvaluator::SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows)
     : model_cache_(model_cache),
       keeps_rows_(keeps_rows),
-      grain_(!keeps_rows && suits_lanes(*sample.model) ? lane_grain : 1) {
+      lane_obstacle_(keeps_rows ? "the study keeps each member's rows" : plan_lanes(*sample.model).obstacle) {
   results = model_cache.results();
 }
 
@@ -117,6 +124,7 @@ void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance
 void SingleRunEvaluator::run_by(Batch& batch, std::size_t i, const ModelInstance& instance,
                                 const std::function<void(const RunSetup&)>& make_run) const {
   RowKeeper keeper(batch, i, instance.specialized->column_indices, model_cache_.columns().size());
+  note_lane_obstacle(batch, "the study makes its runs one at a time");
   RunResults report;
   make_run({instance.key, instance.parameters, {.table = keeps_rows_ ? &keeper : nullptr}, report});
   record(batch, i, instance, report);
@@ -129,7 +137,7 @@ void SingleRunEvaluator::run_alone(Batch& batch, std::size_t i, const ModelInsta
   });
 }
 
-std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance,
+std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance, const LanePlan& plan,
                                              const StopToken& stop_token) const {
   const std::size_t size = instance.parameters.size();
   std::vector<double> parameters;
@@ -140,28 +148,46 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
     parameters.insert(parameters.end(), instance.parameters.begin(), instance.parameters.end());
     ++end;
   }
-  if (end - i < 3) {
+  if (end - i < min_lane_members) {
+    note_lane_obstacle(batch, "too few members in a row share a compiled model");
     model_cache_.prepare(batch.point(i), instance);
     run_alone(batch, i, instance, stop_token);
     return i + 1;
   }
   const Model& model = *instance.specialized->compiled.model;
-  const LaneResults found = sim::run_in_lanes(model, parameters, end - i, [&] { stop_token.check(); });
-  add_stats(batch.stats, found.stats);
+  const auto poll = [&] { stop_token.check(); };
+  const auto parameters_of = [&](std::size_t k) { return std::span<const double>(parameters).subspan(k * size, size); };
+  const auto record_run = [&](std::size_t k, RunResults& report) {
+    std::ranges::copy(parameters_of(k), instance.parameters.begin());
+    record(batch, i + k, instance, report);
+  };
+
+  const LaneResults whole = plan.is_smooth ? sim::run_in_lanes(model, parameters, end - i, poll) : LaneResults{};
+  add_stats(batch.stats, whole.stats);
   const std::size_t width = model.output_schema().results.size();
-  RunResults report;
+  std::vector<std::size_t> others;
+  RunResults whole_report;
   for (std::size_t k = 0; k < end - i; ++k) {
-    std::ranges::copy(std::span(parameters).subspan(k * size, size), instance.parameters.begin());
-    if (!found.is_done[k]) {
-      instance.key.replication = static_cast<std::uint64_t>(batch.point(i + k).back());
-      run_alone(batch, i + k, instance, stop_token);
+    if (!plan.is_smooth || !whole.is_done[k]) {
+      others.push_back(k);
       continue;
     }
-    const std::span<const double> values = std::span(found.results).subspan(k * width, width);
-    report.results.assign(values.begin(), values.end());
-    report.warnings.clear();
-    record(batch, i + k, instance, report);
+    const std::span<const double> values = std::span(whole.results).subspan(k * width, width);
+    whole_report.results.assign(values.begin(), values.end());
+    whole_report.warnings.clear();
+    record_run(k, whole_report);
   }
+  if (others.empty()) return end;
+
+  const auto setup = [&](std::size_t j, RunResults& report) {
+    RandomKey key = instance.key;
+    key.replication = static_cast<std::uint64_t>(batch.point(i + others[j]).back());
+    return RunSetup{key, parameters_of(others[j]), {}, report};
+  };
+  const auto finished = [&](std::size_t j, RunResults& report) { record_run(others[j], report); };
+  const std::uint64_t lane_steps = run_interleaved(model, {others.size(), setup, finished, poll});
+  batch.stats.lane_steps += lane_steps;
+  if (lane_steps == 0) note_lane_obstacle(batch, "no two members had a step that they could share");
   return end;
 }
 
@@ -171,12 +197,21 @@ void SingleRunEvaluator::run(Batch& batch, const StopToken& stop_token) const {
     stop_token.check();
     if (!prepare(batch, i, instance)) {
       ++i;
-    } else if (grain_ > 1 && batch.count - i >= 3 && suits_lanes(*instance.specialized->compiled.model)) {
-      i = run_in_lanes(batch, i, instance, stop_token);
+      continue;
+    }
+    LanePlan plan{lane_obstacle_};
+    if (plan.obstacle.empty()) {
+      plan = batch.count - i >= min_lane_members ? plan_lanes(*instance.specialized->compiled.model)
+                                                 : LanePlan{"too few members run together"};
+    }
+    note_lane_obstacle(batch, plan.obstacle);
+    if (plan.obstacle.empty()) {
+      i = run_in_lanes(batch, i, instance, plan, stop_token);
     } else {
       run_alone(batch, i++, instance, stop_token);
     }
   }
+  if (!std::ranges::is_sorted(batch.messages, {}, &MemberMessage::member)) batch.sort_messages();
 }
 
 }  // namespace simrun::study

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "sim/graph/batch_runner.hpp"
 #include "study/evaluators/member_evaluator.hpp"
 #include "study/instances/model_cache.hpp"
 
@@ -14,7 +15,7 @@ class SingleRunEvaluator final : public MemberEvaluator {
   SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows);
 
   void run(Batch& batch, const StopToken& stop_token) const override;
-  std::size_t grain() const override { return grain_; }
+  std::size_t grain() const override { return lane_obstacle_.empty() ? lane_grain : 1; }
 
   /// Prepares member i, or records why its scenario is refused and gives false.
   bool prepare(Batch& batch, std::size_t i, ModelInstance& instance) const;
@@ -27,11 +28,12 @@ class SingleRunEvaluator final : public MemberEvaluator {
   /// Records the outcome of member i: the results of its report, with formulas, warnings and checks.
   static void record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report);
   /// Runs the members from i on that share the instance's model, and returns the first that does not.
-  std::size_t run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance, const StopToken& stop_token) const;
+  std::size_t run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance, const LanePlan& plan,
+                           const StopToken& stop_token) const;
 
   const ModelCache& model_cache_;
   bool keeps_rows_;
-  std::size_t grain_;
+  std::string_view lane_obstacle_;  ///< of the sample
 };
 
 /// Takes a run to its end, and finishes it. If it fails, the reason is left in the report.

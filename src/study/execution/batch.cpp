@@ -46,6 +46,8 @@ void add_stats(Stats& total, const Stats& more) {
   total.rejected += more.rejected;
   total.evaluations += more.evaluations;
   total.jacobians += more.jacobians;
+  total.lane_steps += more.lane_steps;
+  if (total.lane_obstacle.empty()) total.lane_obstacle = more.lane_obstacle;
   for (const auto& [method, steps] : more.steps_by_method) total.steps_by_method[method] += steps;
 }
 

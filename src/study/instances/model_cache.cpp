@@ -46,8 +46,9 @@ Document ModelCache::with_settings(Document document, Point point) const {
 }
 
 std::shared_ptr<SpecializedModel> ModelCache::read(Point point) const {
-  return std::make_shared<SpecializedModel>(with_settings(document_, point), registry_, factors_, point,
-                                            [this](const std::string& path) { return slot_paths_.contains(path); });
+  return std::make_shared<SpecializedModel>(
+      with_settings(document_, point), registry_, factors_, point,
+      [this](const std::string& path) { return slot_paths_.contains(path); }, is_for_plain_runs_);
 }
 
 void ModelCache::map_outputs(SpecializedModel& specialized) const {

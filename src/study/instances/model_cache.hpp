@@ -35,6 +35,9 @@ class ModelCache {
 
   /// Gives the field a parameter slot even if it is an expression, for derivatives. Call it before `discover_outputs`.
   void request_parameter_slot(const std::string& path) { slot_paths_.insert(path); }
+  /// Lets members share a model whatever their stop times and tolerances. It is for a study that only starts runs, and
+  /// reads neither of those from a model. Call it before `discover_outputs`.
+  void expect_plain_runs() { is_for_plain_runs_ = true; }
   /// Reads the scenario for a point, and adds the results and columns that are new. Throws `InputError`.
   const CompiledScenario& discover_outputs(Point point);
   /// What that last gave.
@@ -68,6 +71,7 @@ class ModelCache {
   const Registry& registry_;
   std::vector<Factor> factors_;
   std::unordered_set<std::string> slot_paths_;
+  bool is_for_plain_runs_ = false;
   std::vector<OutputVariable> results_;
   std::vector<ColumnInfo> columns_;
   std::unordered_map<std::string, std::size_t> result_indices_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "expr/graph/math.hpp"
+#include "sim/graph/graph_model.hpp"
 
 namespace simrun::study {
 namespace {
@@ -26,9 +27,11 @@ void add_range(const FieldValue& value, Exprs& conditions) {
 
 SpecializedModel::SpecializedModel(const Document& document, const Registry& registry,
                                    const std::vector<Factor>& factors, Point point,
-                                   const std::function<bool(const std::string&)>& needs_parameter_slot)
+                                   const std::function<bool(const std::string&)>& needs_parameter_slot,
+                                   bool is_for_plain_runs)
     : compiled(document, registry, needs_parameter_slot) {
   for (const FieldValue& value : compiled.values) values_.emplace(value.path, &value);
+  if (is_for_plain_runs) relax_assumptions();
   find_structure();
   set_factors(factors, point);
 }
@@ -46,6 +49,18 @@ void SpecializedModel::set_factors(const std::vector<Factor>& factors, Point poi
     }
   }
   compile_conditions();
+}
+
+/// An expression is listed once for each reader that assumed it, so any other use of the same value still counts.
+void SpecializedModel::relax_assumptions() {
+  const auto* model = dynamic_cast<const GraphModel*>(compiled.model.get());
+  if (model == nullptr || !model->integration) return;
+  const RunTimeSettings& run_time = model->integration->run_time;
+  Exprs& assumptions = compiled.assumptions;
+  for (const Expr value : run_time.assumptions()) {
+    if (const auto found = std::ranges::find(assumptions, value); found != assumptions.end()) assumptions.erase(found);
+  }
+  assumptions.insert(assumptions.end(), run_time.conditions().begin(), run_time.conditions().end());
 }
 
 void SpecializedModel::find_structure() {

@@ -17,6 +17,9 @@
 ///     2. a_k(p(x)) = a_k(p0) for each k;
 ///     3. each field v(p(x)) is within its declared range, and whole where it must be.
 ///
+/// For plain runs, the assumptions about the stop time and the tolerances give way to the conditions of
+/// `RunTimeSettings`. The span in the schema of M, and its settings, may then not be those of a member.
+///
 /// `is_valid_for` tests these. Where they fail, `ModelCache` finds or compiles another model.
 
 #include <cstdint>
@@ -36,7 +39,7 @@ class SpecializedModel {
  public:
   /// `document` has the settings of `point` applied. Throws `InputError`.
   SpecializedModel(const Document& document, const Registry& registry, const std::vector<Factor>& factors, Point point,
-                   const std::function<bool(const std::string&)>& needs_parameter_slot);
+                   const std::function<bool(const std::string&)>& needs_parameter_slot, bool is_for_plain_runs = false);
 
   /// Makes these the factors that points give values for. `point` has those that the scenario was read with.
   void set_factors(const std::vector<Factor>& factors, Point point);
@@ -62,6 +65,7 @@ class SpecializedModel {
     std::uint32_t parameter;
   };
 
+  void relax_assumptions();
   void find_structure();
   void compile_conditions();
 

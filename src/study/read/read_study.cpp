@@ -87,8 +87,9 @@ class StudyReader {
     model_cache_ = std::make_unique<ModelCache>(search_ ? search_->trial_scenario(split.for_runs) : split.for_runs,
                                                 registry_, build_context_.factors);
     if (sensitivity_) sensitivity_->ask_for_handles(*model_cache_);
-    const CompiledScenario& sample = discover_outputs();
     const bool keeps_rows = study_["table"] && study_["table"].text() != "members";
+    if (!search_ && !sensitivity_ && !study_["convergence"] && !keeps_rows) model_cache_->expect_plain_runs();
+    const CompiledScenario& sample = discover_outputs();
     if (keeps_rows && (designs_.size() != 1 || sensitivity_))
       study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
 
