@@ -7,7 +7,7 @@ import unittest
 
 from harness import CommandTest, changed
 
-# For a longer search, set these.
+# For a longer search, set these in the environment.
 FIRST_SEED = int(os.environ.get("SIMRUN_LANES_SEED", "0"))
 MODELS = int(os.environ.get("SIMRUN_LANES_MODELS", "40"))
 
@@ -22,8 +22,8 @@ CONDITIONS = (
     "sqrt(x + 0.5) < 0.3", "hypot(x, v) > 1.1", "atan2(v, x) > 3", "t > a and v > 0", "x/(v + 2) < -0.1", "on > 0.5",
     "exp(-(40*(x - 0.4))^2) > 0.5", "z >= 0.25", "(x + 1e9) - 1e9 <= 0", "log(x + 0.9) < -1",
 )
-ACTIONS = ({"set": {"v": "-0.7*v"}}, {"set": {"on": "1 - on"}}, {"stop": True}, {}, {"set": {"z": "z + normal(0, 0.1)"}},
-           {"set": {"x": "x/2"}, "after": "c"})
+ACTIONS = ({"set": {"v": "-0.7*v"}}, {"set": {"on": "1 - on"}}, {"stop": True}, {},
+           {"set": {"z": "z + normal(0, 0.1)"}}, {"set": {"x": "x/2"}, "after": "c"})
 MEASURES = (
     {"max": "x"}, {"time_of_min": "v", "from": 1.5}, {"value": "x*v", "at": 1.3}, {"value": "x", "at": 1},
     {"integral": "abs(x)", "from": 0.5, "to": 0.75}, {"last_time": "abs(x) > 0.2"}, {"first_time": "v > 0", "to": 1},
@@ -57,7 +57,8 @@ def generated_study(seed):
                             "interpolate": draw.choice(("linear", "cubic"))}},
         "model": {
             "type": "equations", "states": {"x": 1, "v": "a - 1", "z": 0, "on": 0},
-            "inputs": {"push": {"points": [[0, 0], [0.7, 1], [1.9, -1]], "interpolate": draw.choice(("hold", "linear"))}},
+            "inputs": {"push": {"points": [[0, 0], [0.7, 1], [1.9, -1]],
+                                "interpolate": draw.choice(("hold", "linear"))}},
             "derivatives": {"x": "v", "v": " + ".join(["-2*x - 0.1*c*v", *forces]), "z": draw.choice(THIRD_STATES),
                             "on": "0"},
             "events": events, "nonnegative": ["z"] if draw.random() < 0.1 else [],

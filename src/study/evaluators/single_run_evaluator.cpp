@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/limits.hpp"
-#include "sim/graph/interleaved_runs.hpp"
+#include "sim/lanes/interleaved_runs.hpp"
 #include "sim/run_loop.hpp"
 
 namespace simrun::study {
@@ -52,6 +52,8 @@ class RowKeeper final : public Sink {
 
 /// The fewest members that are worth putting in lanes.
 constexpr std::size_t min_lane_members = 3;
+/// The cap keeps the parameters of a large batch in the cache.
+constexpr std::size_t max_lane_members = 512;
 
 void note_lane_obstacle(Batch& batch, std::string_view obstacle) {
   if (batch.stats.lane_obstacle.empty()) batch.stats.lane_obstacle = obstacle;
@@ -76,7 +78,7 @@ void run_to_end(Run& run, RunResults& report, const StopToken& stop_token) {
 SingleRunEvaluator::SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows)
     : model_cache_(model_cache),
       keeps_rows_(keeps_rows),
-      lane_obstacle_(keeps_rows ? "the study keeps each member's rows" : plan_lanes(*sample.model).obstacle) {
+      sample_plan_(keeps_rows ? LanePlan{"the study keeps each member's rows"} : plan_lanes(*sample.model)) {
   results = model_cache.results();
 }
 
@@ -142,8 +144,7 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
   const std::size_t size = instance.parameters.size();
   std::vector<double> parameters;
   std::size_t end = i;
-  // The cap keeps the parameters of a large batch in the cache.
-  while (end < batch.count && end - i < 16 * lane_grain &&
+  while (end < batch.count && end - i < max_lane_members &&
          instance.specialized->is_valid_for(batch.point(end), instance.parameters)) {
     parameters.insert(parameters.end(), instance.parameters.begin(), instance.parameters.end());
     ++end;
@@ -199,7 +200,7 @@ void SingleRunEvaluator::run(Batch& batch, const StopToken& stop_token) const {
       ++i;
       continue;
     }
-    LanePlan plan{lane_obstacle_};
+    LanePlan plan = sample_plan_;
     if (plan.obstacle.empty()) {
       plan = batch.count - i >= min_lane_members ? plan_lanes(*instance.specialized->compiled.model)
                                                  : LanePlan{"too few members run together"};

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "sim/graph/batch_runner.hpp"
+#include "sim/lanes/batch_runner.hpp"
 #include "study/evaluators/member_evaluator.hpp"
 #include "study/instances/model_cache.hpp"
 
@@ -15,7 +15,7 @@ class SingleRunEvaluator final : public MemberEvaluator {
   SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows);
 
   void run(Batch& batch, const StopToken& stop_token) const override;
-  std::size_t grain() const override { return lane_obstacle_.empty() ? lane_grain : 1; }
+  std::size_t grain() const override { return sample_plan_.grain; }
 
   /// Prepares member i, or records why its scenario is refused and gives false.
   bool prepare(Batch& batch, std::size_t i, ModelInstance& instance) const;
@@ -33,7 +33,7 @@ class SingleRunEvaluator final : public MemberEvaluator {
 
   const ModelCache& model_cache_;
   bool keeps_rows_;
-  std::string_view lane_obstacle_;  ///< of the sample
+  LanePlan sample_plan_;
 };
 
 /// Takes a run to its end, and finishes it. If it fails, the reason is left in the report.

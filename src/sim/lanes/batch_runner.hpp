@@ -9,15 +9,14 @@
 
 namespace simrun::sim {
 
-/// The fewest runs that make good use of the SIMD lanes.
-constexpr std::size_t lane_grain = 32;
-
 /// How the runs of one model can share SIMD lanes.
 struct LanePlan {
   /// Why they cannot, as a constant text; empty if `run_interleaved` serves them.
   std::string_view obstacle{};
   /// `run_in_lanes` does too: the equations are smooth, the method is explicit, and the results are the final values.
   bool is_smooth = false;
+  /// The fewest runs that make good use of the lanes.
+  std::size_t grain = 1;
 };
 
 LanePlan plan_lanes(const Model& model);

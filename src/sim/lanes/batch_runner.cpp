@@ -1,4 +1,4 @@
-#include "sim/graph/batch_runner.hpp"
+#include "sim/lanes/batch_runner.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +10,7 @@
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
 #include "sim/graph/graph_model.hpp"
+#include "sim/lanes/interleaved_runs.hpp"
 
 namespace simrun::sim {
 namespace {
@@ -62,18 +63,17 @@ bool gives_calls(const GraphModel& model, Stepper& stepper) {
 
 bool is_smooth(const GraphModel& model) {
   const System& system = model.system;
-  const auto is_plain = [](const System::State& state) { return !state.nonnegative && !state.noise; };
   const TimeSpan& span = model.schema.span;
-  if (system.states.empty() || !system.events.empty() || !std::ranges::all_of(system.states, is_plain)) return false;
+  if (!system.events.empty() || std::ranges::any_of(system.states, &System::State::nonnegative)) return false;
   if (model.schema.results.size() != model.all_columns.size() || model.finalize) return false;
-  if (system.has_delays() || system.constraints || std::isinf(span.stop) || span.stop == span.start) return false;
+  if (model.integration->settings.check_defect || std::isinf(span.stop) || span.stop == span.start) return false;
   const CompiledMode& compiled_mode = model.integration->dynamics.compiled_mode({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
   return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.rhs()).empty());
 }
 
 LanePlan make_plan(const GraphModel& model) {
-  if (const std::string_view obstacle = obstacle_in_system(model.system); !obstacle.empty()) return {obstacle};
+  if (const std::string_view found = obstacle_in_system(model.system); !found.empty()) return {found};
   const IntegratorSettings& settings = model.integration->settings;
   const Method& method = *settings.method;
   if (method.tableau == nullptr && method.name != "auto" && method.name != "rodas5p") return {"the method has none"};
@@ -83,8 +83,9 @@ LanePlan make_plan(const GraphModel& model) {
   Stats unused;
   const std::unique_ptr<Stepper> stepper = make_stepper(model, settings, model.schema.span, branches.data(), unused);
   if (!gives_calls(model, *stepper)) return {"the equations are too large, or suit a method that has none"};
-  if (is_smooth(model) && stepper->supports_batches()) return {.is_smooth = true};
-  return {method.kind == Method::Kind::adaptive ? "" : obstacle_to_quiet_steps(model)};
+  if (is_smooth(model) && stepper->supports_batches()) return {.is_smooth = true, .grain = EnsembleBatch::width};
+  const std::string_view obstacle = method.kind == Method::Kind::adaptive ? "" : obstacle_to_quiet_steps(model);
+  return {.obstacle = obstacle, .grain = obstacle.empty() ? interleaved_run_count(method) : 1};
 }
 
 /// What turns parameters into a first state, and a last state into results.

@@ -19,6 +19,9 @@ struct RunSeries {
   std::function<void()> poll;
 };
 
+/// How many runs go on at a time.
+std::size_t interleaved_run_count(const Method& method);
+
 /// Makes ordinary runs, several at a time, of a model whose `LanePlan` has no obstacle. Each run goes on until its
 /// solver needs a call of a method's machine code; the calls are made together in SIMD lanes; and each solver carries
 /// on from there. So step control, events and measures are those of a run alone. Returns how many steps the lanes took.

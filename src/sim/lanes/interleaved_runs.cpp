@@ -1,7 +1,8 @@
-#include "sim/graph/interleaved_runs.hpp"
+#include "sim/lanes/interleaved_runs.hpp"
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/stop_check.hpp"
@@ -37,9 +38,7 @@ class Interleaver {
   Interleaver(const GraphModel& model, const RunSeries& series) : model_(model), series_(series) {}
 
   std::uint64_t run() {
-    // An attempt is long enough to keep the CPU busy with two groups, and more runs would crowd its cache.
-    const bool is_adaptive = model_.integration->settings.method->kind == Method::Kind::adaptive;
-    std::vector<RunInLane> lanes(is_adaptive ? 2 * lane_count : CallBatcher::max_calls);
+    std::vector<RunInLane> lanes(interleaved_run_count(*model_.integration->settings.method));
     for (RunInLane& lane : lanes) refill(lane);
     while (std::ranges::any_of(lanes, &RunInLane::awaits_call)) {
       series_.poll();
@@ -137,6 +136,11 @@ class Interleaver {
 };
 
 }  // namespace
+
+std::size_t interleaved_run_count(const Method& method) {
+  // Each attempt touches the whole of its run, so more adaptive runs would crowd the cache.
+  return method.kind == Method::Kind::adaptive ? 2 * lane_count : CallBatcher::max_calls;
+}
 
 std::uint64_t run_interleaved(const Model& model, const RunSeries& series) {
   const auto poll = [&] {
