@@ -1,4 +1,5 @@
 // cvode robertson|hires|van_der_pol RTOL ATOL | cvode rod TOLERANCE HOT WAVE | cvode bounces STOP | cvode version
+// cvode robertson_sweep RTOL ATOL
 // The stiff problems have exact Jacobians, and the dense solver or, for the rod, the band solver.
 
 #include <cvode/cvode.h>
@@ -33,17 +34,18 @@ void fill(SUNMatrix matrix, std::initializer_list<Entry> entries) {
 struct Robertson {
   static constexpr double stop = 1e11;
   static constexpr std::array<double, 3> start{1, 0, 0};
+  static inline double k1 = 0.04;
 
   static std::array<double, 3> slope(const double* y) {
-    const double first = -0.04 * y[0] + 1e4 * y[1] * y[2];
+    const double first = -k1 * y[0] + 1e4 * y[1] * y[2];
     const double third = 3e7 * y[1] * y[1];
     return {first, -first - third, third};
   }
   static void jacobian(const double* y, SUNMatrix matrix) {
-    fill(matrix, {{0, 0, -0.04},
+    fill(matrix, {{0, 0, -k1},
                   {0, 1, 1e4 * y[2]},
                   {0, 2, 1e4 * y[1]},
-                  {1, 0, 0.04},
+                  {1, 0, k1},
                   {1, 1, -1e4 * y[2] - 6e7 * y[1]},
                   {1, 2, -1e4 * y[1]},
                   {2, 1, 6e7 * y[1]}});
@@ -130,6 +132,16 @@ std::vector<double> solve_stiff(SUNContext context, double rtol, double atol) {
   });
 }
 
+/// The last states of 2,000 problems in turn.
+std::vector<double> sweep_robertson(SUNContext context, double rtol, double atol) {
+  std::vector<double> states;
+  for (int k = 0; k < 2000; ++k) {
+    Robertson::k1 = 0.02 + 0.02 * k / 1999;
+    for (const double value : solve_stiff<Robertson>(context, rtol, atol)) states.push_back(value);
+  }
+  return states;
+}
+
 std::vector<double> bounce(SUNContext context, double stop) {
   return solve<Ball>(context, CV_ADAMS, 1e-8, 1e-12, [&](void* cvode, N_Vector state) {
     CVodeRootInit(cvode, 1, [](double, N_Vector y, double* out, void*) {
@@ -202,6 +214,7 @@ int main(int argc, char** argv) {
   std::vector<double> answer;
   const double seconds = bench::best_seconds([&] {
     if (problem == "robertson") answer = solve_stiff<Robertson>(context, first, second);
+    if (problem == "robertson_sweep") answer = sweep_robertson(context, first, second);
     if (problem == "hires") answer = solve_stiff<Hires>(context, first, second);
     if (problem == "van_der_pol") answer = solve_stiff<VanDerPol>(context, first, second);
     if (problem == "rod") answer = solve_rod(context, first, second, std::strtod(argv[4], nullptr));

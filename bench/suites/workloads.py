@@ -35,7 +35,7 @@ def throws() -> Iterator[Row]:
     summary = json.loads(subprocess.check_output([str(word) for word in command]))
     require_same([summary["results"]["final.x.max"]], peer("workloads", "throws", 10**5).answer, 1e-7)
     ours, theirs = best_of(3, partial(process_seconds, *command), lambda: peer("workloads", "throws", 10**5).seconds)
-    yield ratio("a sweep of 1e5 throws, each to its landing", 1, ours, theirs, "a loop over odeint")
+    yield ratio("a sweep of 1e5 throws, each to its landing", 0.5, ours, theirs, "a loop over odeint")
 
 
 BENCHMARKS = (pendulum, network, tandem, throws)
