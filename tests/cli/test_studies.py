@@ -133,11 +133,11 @@ class Resuming(StudyTest):
     def setUp(self):
         super().setUp()
         self.save("t,u\n0,1\n1,2\n", "u.csv")
-        self.save({"parameters": {"k": 1}, "time": {"stop": 30 if SANITIZED else 300},
+        self.save({"parameters": {"k": 1}, "time": {"stop": 10 if SANITIZED else 100},
                    "integrator": {"method": "rk4", "step": 0.001},
                    "model": {"type": "equations", "states": {"x": 1}, "derivatives": {"x": "u - k*sin(x)"},
                              "inputs": {"u": {"file": "u.csv", "time": "t", "column": "u"}}},
-                   "study": {"sweep": {"k": {"from": 1, "to": 2, "count": 24}}}})
+                   "study": {"sweep": {"k": {"from": 1, "to": 2, "count": 160}}}})
         self.journal = self.folder / "table.csv.resume"
 
     def stop_midway(self, how):
@@ -158,7 +158,7 @@ class Resuming(StudyTest):
         self.assertFalse(self.journal.exists())
         after = (self.folder / "watched").read_bytes()
         self.assertTrue(after.startswith(kept[:kept.rindex(b"\n")]))
-        self.assertEqual(sum(json.loads(line)["count"] for line in after.splitlines()[1:]), 24)
+        self.assertEqual(sum(json.loads(line)["count"] for line in after.splitlines()[1:]), 160)
 
     def test_refuses_after_a_change(self):
         self.assertEqual(self.stop_midway(signal.SIGINT), -signal.SIGINT)
