@@ -165,6 +165,7 @@ struct Rod {
   }
 };
 
+/// Returns every thousandth cell.
 std::vector<double> solve_rod(SUNContext context, double tolerance, double hot, double wave) {
   std::vector<double> x(Rod::cells, hot);
   for (std::size_t i = 1; i < x.size(); ++i)
@@ -187,7 +188,9 @@ std::vector<double> solve_rod(SUNContext context, double tolerance, double hot, 
   SUNLinSolFree(solver);
   SUNMatDestroy(matrix);
   N_VDestroy(state);
-  return x;
+  std::vector<double> shown;
+  for (std::size_t i = 0; i < x.size(); i += 1000) shown.push_back(x[i]);
+  return shown;
 }
 
 }  // namespace
@@ -200,13 +203,15 @@ int main(int argc, char** argv) {
   SUNContext context = nullptr;
   SUNContext_Create({}, &context);
   std::vector<double> answer;
-  const double seconds = bench::best_seconds([&] {
+  const auto work = [&] {
     if (problem == "robertson") answer = solve_stiff<Robertson>(context, first, second);
     if (problem == "hires") answer = solve_stiff<Hires>(context, first, second);
     if (problem == "van_der_pol") answer = solve_stiff<VanDerPol>(context, first, second);
     if (problem == "rod") answer = solve_rod(context, first, second, std::strtod(argv[4], nullptr));
     if (problem == "bounces") answer = bounce(context, first);
-  });
+  };
+  // The rod is timed as a whole process, so it must run only once.
+  const double seconds = problem == "rod" ? bench::seconds_for(work) : bench::best_seconds(work);
   bench::report(seconds, 0, answer);
   SUNContext_Free(&context);
 }

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "../../src/ode/methods/implicit/cvode_vectors.hpp"
+#include "ode/methods/implicit/cvode_vectors.hpp"
 #include "timing.hpp"
 
 namespace {
@@ -53,7 +53,7 @@ void fill_jacobian(SUNMatrix matrix) {
 double solve(SUNContext context, bool is_direct, double tolerance) {
   std::vector<double> x(cells, 1);
   N_Vector state = N_VMake_Serial(cells, x.data(), context);
-  simrun::ode::cvode_vectors::use_own_arithmetic(state);  // or the peer would have a handicap on Debian
+  simrun::ode::cvode_vectors::use_own_arithmetic(state);  // which is faster than SUNDIALS' own
   SUNMatrix matrix = is_direct ? SUNSparseMatrix(cells, cells, 5 * cells, CSC_MAT, context) : nullptr;
   SUNLinearSolver solver =
       is_direct ? SUNLinSol_KLU(state, matrix, context) : SUNLinSol_SPGMR(state, SUN_PREC_NONE, 20, context);

@@ -1,14 +1,16 @@
 """A large model written with arrays: heat in a rod."""
 
+import json
 import math
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from measuring import (BUILD, SIMRUN, Row, Solve, Timing, best_of, duration, error, peak_megabytes, peer,
-                       process_seconds, ratio, scenario, simrun)
+from measuring import (BUILD, ON_ONE_CORE, SIMRUN, Row, best_of, error, peak_megabytes, peer, process_seconds, ratio,
+                       scenario)
 
 CELLS = 10**5
+SHOWN = range(0, CELLS, 1000)
 STOP = 0.1
 # The temperature of the first end, and the height of a sine wave along the rod, at the start.
 STARTS = {"heated at one end": (1, 0), "cooling from a sine wave": (0, 1)}
@@ -18,45 +20,47 @@ def exact_rod(hot: float, wave: float) -> list[float]:
     """The Fourier series of the heat equation. With this many cells, the rod is within 1e-9 of it."""
     weights = [((wave if k == 1 else 0) - 2 * hot / (k * math.pi)) * math.exp(-(k * math.pi)**2 * STOP)
                for k in range(1, 7)]
-    places = (i / (CELLS - 1) for i in range(CELLS))
+    places = (i / (CELLS - 1) for i in SHOWN)
     return [hot * (1 - x) + sum(weight * math.sin(k * math.pi * x) for k, weight in enumerate(weights, 1))
             for x in places]
 
 
-def loosest(solve: Solve, exact: list[float]) -> float:
-    """In half decades, and accurate along with the next. Each trial takes seconds, so the search is coarse."""
+def loosest(solve: Callable[[float], list[float]], exact: list[float]) -> float:
+    """In half decades, and accurate along with the next. A trial takes up to a second, so the search is coarse."""
     was_accurate = False
-    for half in range(6, 24):
-        is_accurate = error(solve(10 ** (-half / 2)).answer, exact, 1) <= 1e-6
+    for half in range(9, 24):
+        is_accurate = error(solve(10 ** (-half / 2)), exact, 1) <= 1e-6
         if was_accurate and is_accurate:
             return float(10 ** (-(half - 1) / 2))
         was_accurate = is_accurate
     raise RuntimeError("no tolerance reaches the accuracy wanted")
 
 
-def our_rod(hot: float, wave: float, tolerance: float) -> Timing:
-    return simrun("rod", {"hot": hot, "wave": wave, "integrator.rtol": tolerance, "integrator.atol": tolerance})
+def rod_command(hot: float, wave: float, tolerance: float) -> list[str]:
+    cells = [f"T[{i}]" for i in SHOWN]
+    settings = {"hot": hot, "wave": wave, "integrator.rtol": tolerance, "integrator.atol": tolerance,
+                "output": json.dumps({"at": [STOP], "columns": cells, "results": cells})}
+    return [str(SIMRUN), scenario("rod"), "--threads", "1", *(f"--set={path}={to}" for path, to in settings.items())]
 
 
-def their_rod(hot: float, wave: float, tolerance: float) -> Timing:
-    return peer("cvode", "rod", tolerance, hot, wave)
+def our_rod(hot: float, wave: float, tolerance: float) -> list[float]:
+    table = subprocess.check_output(rod_command(hot, wave, tolerance), stderr=subprocess.DEVNULL, text=True)
+    return [float(cell) for cell in table.split()[-1].split(",")[1:]]
 
 
-def with_compiling(timing: Timing) -> float:
-    return timing.seconds + timing.compiling
+def their_rod(hot: float, wave: float, tolerance: float) -> list[float]:
+    return peer("cvode", "rod", tolerance, hot, wave).answer
 
 
 def rod() -> Iterator[Row]:
-    version = subprocess.check_output([BUILD / "bench" / "peer_cvode", "version"], text=True).strip()
+    """Both sides are whole processes that print every thousandth cell."""
+    cvode = BUILD / "bench" / "peer_cvode"
+    version = subprocess.check_output([cvode, "version"], text=True).strip()
     for name, start in STARTS.items():
-        exact = exact_rod(*start)
-        solvers = [partial(solve, *start) for solve in (our_rod, their_rod)]
-        runs = [partial(solve, loosest(solve, exact)) for solve in solvers]
-        rounds = [[run() for run in runs] for _ in range(3)]
-        ours, theirs = (min(column, key=with_compiling) for column in zip(*rounds))
-        yield ratio(f"a rod of 1e5 cells, {name}, to an error of 1e-6", 1.5 if start[0] else 1,
-                    with_compiling(ours), theirs.seconds, f"CVODE {version}",
-                    f"; ours includes {duration(ours.compiling)} of reading and compiling")
+        ours, theirs = (loosest(partial(solve, *start), exact_rod(*start)) for solve in (our_rod, their_rod))
+        our_time, their_time = best_of(3, partial(process_seconds, *ON_ONE_CORE, *rod_command(*start, ours)),
+                                       partial(process_seconds, *ON_ONE_CORE, cvode, "rod", theirs, *start))
+        yield ratio(f"a rod of 1e5 cells, {name}, to an error of 1e-6", 1, our_time, their_time, f"CVODE {version}")
 
 
 def rod_sizes() -> Iterator[Row]:

@@ -26,11 +26,16 @@ class LinearSolver {
 /// False in a build without KLU.
 bool has_pivoting_lu();
 
-/// KLU, which pivots. Null if the build has none. `Number` is real or complex.
+/// KLU, which pivots. Null if the build has none; the run fails if the library cannot be loaded.
+/// `Number` is real or complex.
 template <class Number>
 std::unique_ptr<LinearSolver<Number>> make_pivoting_lu(const SparsePattern& jacobian);
 
-/// ILU(0), which is exact only for a band without gaps, and otherwise a preconditioner. Each row's columns are sorted.
-std::unique_ptr<LinearSolver<double>> make_incomplete_lu(const SparsePattern& jacobian);
+/// ILU(0), which is exact only for a band without gaps, and otherwise a preconditioner. Each row's columns are sorted,
+/// and the pattern must outlive the solver. A factoring fails unless the shift over each pivot is below the limit.
+std::unique_ptr<LinearSolver<double>> make_incomplete_lu(const SparsePattern& jacobian,
+                                                         double inverse_pivot_limit = SymbolicLu::inverse_pivot_limit);
+
+bool is_tridiagonal(const SparsePattern& jacobian);
 
 }  // namespace simrun::linalg

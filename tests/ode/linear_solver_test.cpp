@@ -50,5 +50,56 @@ TEST(LinearSolver, IncompleteFactorsAreExactForABand) {
   EXPECT_LT(residual_of(*linalg::make_incomplete_lu(pattern), pattern, entries, 9.0), 1e-14);
 }
 
+/// The five-point stencil on a grid.
+SparsePattern grid_pattern(std::uint32_t width, std::uint32_t height) {
+  SparsePattern pattern;
+  for (std::uint32_t i = 0; i < width * height; ++i) {
+    if (i >= width) pattern.columns.push_back(i - width);
+    if (i % width > 0) pattern.columns.push_back(i - 1);
+    pattern.columns.push_back(i);
+    if ((i + 1) % width > 0) pattern.columns.push_back(i + 1);
+    if (i + width < width * height) pattern.columns.push_back(i + width);
+    pattern.row_starts.push_back(static_cast<std::uint32_t>(pattern.columns.size()));
+  }
+  return pattern;
+}
+
+std::vector<double> sines(std::size_t count) {
+  std::vector<double> values(count);
+  for (std::size_t k = 0; k < count; ++k) values[k] = std::sin(static_cast<double>(k * k));
+  return values;
+}
+
+TEST(LinearSolver, IncompleteFactorsAreExactForAWideBand) {
+  constexpr std::uint32_t size = 40;
+  SparsePattern band;
+  for (std::uint32_t i = 0; i < size; ++i) {
+    for (std::uint32_t k = i < 3 ? 0 : i - 3; k < std::min(size, i + 5); ++k) band.columns.push_back(k);
+    band.row_starts.push_back(static_cast<std::uint32_t>(band.columns.size()));
+  }
+  const auto solver = linalg::make_incomplete_lu(band);
+  for (const double shift : {9.0, -12.0})
+    EXPECT_LT(residual_of(*solver, band, sines(band.columns.size()), shift), 1e-14);
+  EXPECT_FALSE(linalg::is_tridiagonal(band));
+  EXPECT_TRUE(linalg::is_tridiagonal(grid_pattern(size, 1)));
+}
+
+// What is dropped is a product of two entries over a pivot, and the solution is about the right side over the shift.
+TEST(LinearSolver, IncompleteFactorsOfAGridErrByTheSquareOfTheCoupling) {
+  const SparsePattern grid = grid_pattern(7, 6);
+  const auto solver = linalg::make_incomplete_lu(grid);
+  const double coarse = residual_of(*solver, grid, sines(grid.columns.size()), 100.0);
+  EXPECT_LT(coarse, 2e-4);
+  EXPECT_NEAR(coarse / residual_of(*solver, grid, sines(grid.columns.size()), 1000.0), 100, 5);
+}
+
+TEST(LinearSolver, IncompleteFactorsReportAWeakPivot) {
+  const SparsePattern pattern = grid_pattern(2, 1);
+  const std::vector<double> entries{1 - 1e-5, 1, 1, 0};
+  EXPECT_TRUE(linalg::make_incomplete_lu(pattern)->factor(1, entries.data()));
+  EXPECT_FALSE(linalg::make_incomplete_lu(pattern, 1e4)->factor(1, entries.data()));
+  EXPECT_FALSE(linalg::make_incomplete_lu(pattern)->factor(1 - 1e-5, entries.data()));
+}
+
 }  // namespace
 }  // namespace simrun::tests

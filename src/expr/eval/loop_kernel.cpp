@@ -7,7 +7,26 @@ namespace {
 
 double total_of(const SimdPack& lanes) { return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]); }
 
+/// Which lane of the partial sums takes element e. They take whole registers by turns; the first takes the registers
+/// that are left over, and then one that ends with the row.
+std::size_t lane_of(std::size_t e, std::size_t length, std::size_t partial_sums) {
+  const std::size_t round = partial_sums * lane_count;
+  if (e < length - length % round) return e % round;
+  return e < length - length % lane_count ? e % lane_count : e + lane_count - length;
+}
+
 }  // namespace
+
+bool is_call(Op op) {
+  return op == Op::search || op == Op::lookup || unary_function(op) != nullptr || binary_function(op) != nullptr;
+}
+
+std::size_t partial_sum_count(const Program& program, const LoopLayout& layout) {
+  constexpr std::size_t longest_body = 16;
+  const std::span body = std::span(program.code).subspan(program.run_constant_count);
+  const bool is_short = body.size() <= longest_body && std::ranges::none_of(body, is_call, &Node::op);
+  return layout.row_sum && is_short ? max_partial_sums : 1;
+}
 
 LoopKernel::LoopKernel(std::span<const Assignment> assignments, LoopLayout layout)
     : program_(assignments), layout_(std::move(layout)) {
@@ -36,32 +55,43 @@ void LoopEvaluator::set_parameters(std::span<const double> parameters) {
 double LoopEvaluator::operator()(RowPointer* pointers, std::size_t rows, std::size_t length) {
   if (kernel_->native_.entry == nullptr) return interpret(pointers, rows, length);
   kernel_->native_.entry(pointers, packs_[frame_start_].data(), rows, length);
-  return total_of(packs_[frame_start_ - 1]);
+  return kernel_->layout_.row_sum ? 0 : total_of(packs_[frame_start_ - 1]);
 }
 
 double LoopEvaluator::interpret(RowPointer* pointers, std::size_t rows, std::size_t length) {
-  const Program& program = kernel_->program_;
   const LoopLayout& layout = kernel_->layout_;
-  SimdPack totals{};
+  double total = 0;
   for (std::size_t row = 0; row < rows; ++row) {
-    for (std::size_t e = 0; e < length; ++e) {
-      const auto element = [&](const LoopLayout::Operand& location) -> double& {
-        return (pointers[location.pointer].start + location.offset)[location.is_shared ? 0 : e];
-      };
-      program.interpret_with(scalar_frame_.data(),
-                             [&](Address address) { return element(layout.inputs[address.index]); });
-      for (const Program::Store& store : program.stores) {
-        if (store.target < layout.outputs.size()) {
-          element(layout.outputs[store.target]) = scalar_frame_[store.slot];
-        } else {
-          totals[e % lane_count] += scalar_frame_[store.slot];
-        }
-      }
-    }
+    double& sum = layout.row_sum ? pointers[layout.row_sum->pointer].start[layout.row_sum->offset] : total;
+    sum += interpret_row(pointers, length);
     for (RowPointer& pointer : std::span(pointers, layout.pointer_count))
       pointer.start += pointer.step / std::ptrdiff_t{sizeof(double)};
   }
-  return total_of(totals);
+  return total;
+}
+
+double LoopEvaluator::interpret_row(const RowPointer* pointers, std::size_t length) {
+  const Program& program = kernel_->program_;
+  const LoopLayout& layout = kernel_->layout_;
+  const std::size_t partial_sums = partial_sum_count(program, layout);
+  std::array<SimdPack, max_partial_sums> sums{};
+  for (std::size_t e = 0; e < length; ++e) {
+    const auto element = [&](const LoopLayout::Operand& location) -> double& {
+      return (pointers[location.pointer].start + location.offset)[location.is_shared ? 0 : e];
+    };
+    program.interpret_with(scalar_frame_.data(),
+                           [&](Address address) { return element(layout.inputs[address.index]); });
+    for (const Program::Store& store : program.stores) {
+      if (store.target < layout.outputs.size()) {
+        element(layout.outputs[store.target]) = scalar_frame_[store.slot];
+      } else {
+        const std::size_t lane = lane_of(e, length, partial_sums);
+        sums[lane / lane_count][lane % lane_count] += scalar_frame_[store.slot];
+      }
+    }
+  }
+  for (std::size_t k = 0; k < lane_count; ++k) sums[0][k] = (sums[0][k] + sums[1][k]) + (sums[2][k] + sums[3][k]);
+  return total_of(sums[0]);
 }
 
 }  // namespace simrun::expr

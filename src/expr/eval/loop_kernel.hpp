@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -28,7 +29,18 @@ struct LoopLayout {
   std::vector<Operand> outputs;  ///< by target; the target after the last is added to the total, and not stored
   std::size_t pointer_count = 0;
   bool is_wide = false;  ///< it takes a register of lanes at a time; otherwise a row has one element
+  /// For a wide loop without outputs: where the total of each row is added, in place of being returned.
+  std::optional<Operand> row_sum;
 };
+
+/// A row's sum is kept in this many registers, so that the additions of a short body need not wait for each other.
+constexpr std::size_t max_partial_sums = 4;
+
+/// True for an operation that machine code does by calling a function, which may destroy the vector registers.
+bool is_call(Op op);
+
+/// 1 or `max_partial_sums`. It sets the order of the additions, so it depends on the program alone.
+std::size_t partial_sum_count(const Program& program, const LoopLayout& layout);
 
 struct NativeLoop {
   using Entry = void (*)(RowPointer* pointers, double* frame, std::size_t rows, std::size_t length);
@@ -45,7 +57,7 @@ NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout)
 /// Assignments that are made for each element of some rows, with the bits that a `Kernel` gives for each.
 ///
 /// A wide row has at least one register of elements, and some may be worked out twice, so no output may be an input.
-/// The total counts each element once only if there are no outputs and the rows are whole registers.
+/// The total may then count those twice, but a `row_sum` counts each element once.
 class LoopKernel {
  public:
   LoopKernel(std::span<const Assignment> assignments, LoopLayout layout);
@@ -72,6 +84,7 @@ class LoopEvaluator {
 
  private:
   double interpret(RowPointer* pointers, std::size_t rows, std::size_t length);
+  double interpret_row(const RowPointer* pointers, std::size_t length);
 
   const LoopKernel* kernel_;
   std::size_t frame_start_;

@@ -153,7 +153,8 @@ Exprs Graph::take_assumptions() {
 }
 
 Expr Graph::intern(const Node& node) {
-  NodeId& bucket = bucket_of(node);
+  NodeId unlisted = 0;  // no two parameters are equal, so they need no place in the index
+  NodeId& bucket = node.op == Op::parameter ? unlisted : bucket_of(node);
   if (bucket != 0) return {this, bucket - 1};
   if (nodes_.size() == limits::graph_nodes) {
     fail_run("the equations and their derivatives need more than " + std::to_string(limits::graph_nodes) +

@@ -68,8 +68,10 @@ InstructionEmitter::InstructionEmitter(asmjit::CodeHolder& code, const Program& 
                                        const std::vector<NodeId>& kept, bool is_wide)
     : a_(&code), program_(program), is_wide_(is_wide), registers_(a_, program, kept, is_wide ? lane_count : 1) {}
 
-bool InstructionEmitter::is_call(Op op) {
-  return op == Op::search || op == Op::lookup || unary_function(op) != nullptr || binary_function(op) != nullptr;
+void InstructionEmitter::rewind() {
+  registers_.rewind();
+  nan_in_mask_.reset();
+  index_in_rax_ = {};
 }
 
 void InstructionEmitter::emit_instruction(NodeId i) {
@@ -131,6 +133,7 @@ void InstructionEmitter::pair_up(const Node& first, const Node& second) {
   }
   first.op == Op::sqrt ? a_.vsqrtpd(spare_, spare_) : a_.vdivpd(spare_, spare_, mask_);
   copy(registers_.result(), spare_);
+  nan_in_mask_.reset();
   second_of_pair_ = true;
 }
 
@@ -181,18 +184,25 @@ void InstructionEmitter::compare(int predicate, const Node& node) {
   const x86::Vec x = registers_.load(node.operands[0]);
   a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, registers_.source(node.operands[1]),
           asmjit::Imm(predicate));
+  nan_in_mask_.reset();
   a_.vandpd(registers_.result(), mask_, x86::ptr(one_));
 }
 
-/// The instruction passes on NaN in its second operand; the blend does so for the first.
+/// The instruction passes on NaN in its second operand; the mask does so for the first. In a loop, the mask itself
+/// serves as the NaN, which is quicker than a blend: the payloads that name broken rules are never read there.
 void InstructionEmitter::extreme(asmjit::InstId instruction, const Node& node) {
   const Node& first = program_.code[node.operands[0]];
   if (first.op == Op::constant && !std::isnan(first.value))
     return binary(instruction, node.operands[0], node.operands[1]);
   const x86::Vec x = registers_.load(node.operands[0]);
   a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
-  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);
-  a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
+  if (std::exchange(nan_in_mask_, node.operands[0]) != node.operands[0])
+    a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);
+  if (registers_.has_own_addresses()) {
+    a_.emit(Inst::kIdVorpd, registers_.result(), spare_, mask_);
+  } else {
+    a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
+  }
 }
 
 void InstructionEmitter::choose(const Node& node) {
@@ -202,6 +212,7 @@ void InstructionEmitter::choose(const Node& node) {
   const x86::Vec otherwise = rescues ? tested : registers_.load(node.operands[2]);
   a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, tested, x86::ptr(zero_),
           rescues ? is_unordered : is_not_equal);
+  nan_in_mask_.reset();
   a_.emit(Inst::kIdVblendvpd, registers_.result(), otherwise, chosen, mask_);
 }
 
@@ -229,6 +240,7 @@ void InstructionEmitter::call(NodeId i) {
   a_.mov(x86::rax, is_wide_ ? asmjit::imm(lane_function(node.op)) : scalar_function(node.op));
   a_.call(x86::rax);
   index_in_rax_ = {};
+  nan_in_mask_.reset();
   registers_.forget();
   registers_.bind(i, 0);
 }

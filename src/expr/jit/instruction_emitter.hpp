@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "expr/jit/register_allocator.hpp"
@@ -14,14 +15,12 @@ std::shared_ptr<void> assemble(const std::function<void(asmjit::CodeHolder&)>& e
 /// Writes the x86-64 code of a program's instructions, for one value or for a register of lanes. A subclass puts its
 /// loop and its stores around them.
 class InstructionEmitter {
- public:
-  /// True for an operation whose code may destroy every register that the callee need not keep.
-  static bool is_call(Op op);
-
  protected:
   /// `kept` values stay available after the last instruction.
   InstructionEmitter(asmjit::CodeHolder& code, const Program& program, const std::vector<NodeId>& kept, bool is_wide);
 
+  /// Lets the instructions be written once more, from the first.
+  void rewind();
   void emit_instruction(NodeId i);
   asmjit::InstId pick(asmjit::InstId for_one, asmjit::InstId for_lanes) const;
   void copy(const asmjit::Operand& to, const asmjit::Operand& from);
@@ -48,6 +47,7 @@ class InstructionEmitter {
   void call(NodeId i);
 
   std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
+  std::optional<NodeId> nan_in_mask_;            ///< the value whose NaN lanes the mask register marks
   bool second_of_pair_ = false;
   asmjit::x86::Vec mask_ = registers_.vector(RegisterAllocator::count + 1);
   asmjit::Label sign_bit_ = a_.newLabel();

@@ -65,6 +65,12 @@ std::uint32_t RegisterAllocator::next_use(NodeId value) const { return uses_[use
 
 bool RegisterAllocator::dies(NodeId value) const { return next_use(value) == none; }
 
+void RegisterAllocator::rewind() {
+  for (std::uint32_t& cursor : use_cursor_) {
+    while (cursor > 0 && uses_[cursor - 1] != none) --cursor;
+  }
+}
+
 void RegisterAllocator::begin(NodeId instruction) {
   current_ = instruction;
   const Node& node = program_.code[instruction];

@@ -37,6 +37,8 @@ class RegisterAllocator {
   /// Loads a run-constant value that is `kept` into a reserved register, for good. The code must make no calls.
   void hold(NodeId value);
 
+  /// Goes back to before the first instruction. Only held values may be in registers.
+  void rewind();
   /// Starts an instruction. Its operands stay where they are until `end`.
   void begin(NodeId instruction);
   /// Frees what the instruction read for the last time.

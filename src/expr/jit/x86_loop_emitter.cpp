@@ -13,12 +13,11 @@ namespace {
 constexpr int pack_bytes = sizeof(SimdPack);
 
 bool makes_calls(const Program& program) {
-  return std::ranges::any_of(std::span(program.code).subspan(program.run_constant_count),
-                             [](const Node& node) { return InstructionEmitter::is_call(node.op); });
+  return std::ranges::any_of(std::span(program.code).subspan(program.run_constant_count), is_call, &Node::op);
 }
 
 /// The run-constant values that stay in registers: the most used, and as many as the body leaves room for.
-std::vector<NodeId> held_constants(const Program& program) {
+std::vector<NodeId> held_constants(const Program& program, std::size_t totals) {
   if (makes_calls(program)) return {};
   std::vector<int> uses(program.code.size());
   const std::span body = std::span(program.code).subspan(program.run_constant_count);
@@ -40,14 +39,15 @@ std::vector<NodeId> held_constants(const Program& program) {
   std::iota(held.begin(), held.end(), 0);
   std::erase_if(held, [&](NodeId value) { return uses[value] == 0; });
   std::ranges::stable_sort(held, std::greater(), [&](NodeId value) { return uses[value]; });
-  // One register is for the total, and a few are for inputs.
-  const int room = static_cast<int>(RegisterAllocator::count) - 1 - std::max(max_live + 2, 5);
+  // A few registers are for inputs.
+  const int room = static_cast<int>(RegisterAllocator::count - totals) - std::max(max_live + 2, 5);
   held.resize(static_cast<std::size_t>(std::clamp(room, 0, static_cast<int>(held.size()))));
   return held;
 }
 
 /// The loop over rows, and within a wide row over registers of lanes. After a row's first register, the stores are
 /// aligned; its last register ends with the row. Both may overlap their neighbours, so there is no scalar remainder.
+/// A row that is summed has no stores to align, and the overlap of its last register is masked.
 class LoopEmitter : InstructionEmitter {
  public:
   LoopEmitter(asmjit::CodeHolder& code, const Program& program, const LoopLayout& layout, std::vector<NodeId> held)
@@ -55,6 +55,7 @@ class LoopEmitter : InstructionEmitter {
     if (!calls_)
       pointer_registers_.insert(pointer_registers_.end(), {x86::rsi, x86::rdi, x86::r8, x86::r9, x86::r10, x86::r11});
     pointer_registers_.resize(std::min(pointer_registers_.size(), layout.pointer_count));
+    while (totals_.size() < partial_sum_count(program, layout)) totals_.push_back(registers_.reserve());
     registers_.use_addresses([this](Address address) { return address_of(address); });
   }
 
@@ -78,6 +79,9 @@ class LoopEmitter : InstructionEmitter {
     for (std::size_t i = saved.size(); i-- > 0;) a_.pop(saved[i]);
     a_.ret();
     emit_constants();
+    a_.bind(tail_masks_);
+    a_.embedUInt64(0, lane_count);
+    a_.embedUInt64(~std::uint64_t{0}, lane_count);
     return registers_.frame_size();
   }
 
@@ -103,7 +107,8 @@ class LoopEmitter : InstructionEmitter {
     if (is_wide_ && location.is_shared) return pack_before_frame(1 + address.index);
     const x86::Gp base = pointer_register(location.pointer);
     const std::int32_t bytes = location.offset * std::int32_t{sizeof(double)};
-    return is_wide_ ? x86::ptr(base, offset_, 0, bytes) : x86::qword_ptr(base, bytes);
+    return is_wide_ ? x86::ptr(base, offset_, 0, bytes + pack_bytes * static_cast<int>(partial_sum_))
+                    : x86::qword_ptr(base, bytes);
   }
 
   void emit_rows() {
@@ -127,6 +132,56 @@ class LoopEmitter : InstructionEmitter {
       copy(pack_before_frame(1 + k), spare_);
     }
     a_.xor_(offset_, offset_);
+    layout_.row_sum ? emit_summed_row(*layout_.row_sum) : emit_stored_row();
+  }
+
+  void emit_summed_row(const LoopLayout::Operand& sum) {
+    for (const x86::Vec& total : totals_) a_.vxorpd(total, total, total);
+    if (calls_) copy(total_slot(), total_);
+    if (totals_.size() > 1) emit_whole_registers(totals_.size());
+    emit_whole_registers(1);
+    const asmjit::Label done = a_.newLabel();
+    a_.test(last_, pack_bytes - 1);
+    a_.jz(done);
+    a_.mov(offset_, last_);
+    is_in_tail_ = true;
+    emit_body();
+    a_.bind(done);
+
+    if (calls_) copy(total_, total_slot());
+    for (std::size_t gap = 1; gap < totals_.size(); gap *= 2) {
+      for (std::size_t k = 0; k < totals_.size(); k += 2 * gap) a_.vaddpd(totals_[k], totals_[k], totals_[k + gap]);
+    }
+    const x86::Xmm low = total_.xmm();
+    const x86::Xmm high = spare_.xmm();
+    a_.vextractf128(high, total_.ymm(), 1);
+    a_.vaddpd(low, low, high);
+    a_.vunpckhpd(high, low, low);
+    a_.vaddsd(low, low, high);
+    const x86::Mem target = x86::qword_ptr(pointer_register(sum.pointer), sum.offset * 8);
+    a_.vaddsd(low, low, target);
+    a_.vmovsd(target, low);
+  }
+
+  /// Adds a register to each of the first `count` totals, for as long as the row has that many left.
+  void emit_whole_registers(std::size_t count) {
+    const int bytes = pack_bytes * static_cast<int>(count);
+    const asmjit::Label top = a_.newLabel();
+    const asmjit::Label done = a_.newLabel();
+    a_.lea(next_, x86::ptr(last_, pack_bytes - bytes));
+    a_.cmp(offset_, next_);
+    a_.jg(done);
+    a_.align(asmjit::AlignMode::kCode, 32);
+    a_.bind(top);
+    for (; partial_sum_ < count; ++partial_sum_) emit_body();
+    partial_sum_ = 0;
+    a_.add(offset_, bytes);
+    a_.cmp(offset_, next_);
+    a_.jle(top);
+    a_.bind(done);
+  }
+
+  void emit_stored_row() {
     a_.mov(next_, pack_bytes);
     if (!layout_.outputs.empty()) {
       a_.lea(x86::rax, address_of({output_buffer, 0}));
@@ -151,6 +206,7 @@ class LoopEmitter : InstructionEmitter {
   }
 
   void emit_body() {
+    rewind();
     std::vector<Program::Store> stores = program_.stores;
     std::ranges::stable_sort(stores, {}, &Program::Store::slot);
     const auto is_in_memory = [&](NodeId i) {
@@ -175,9 +231,16 @@ class LoopEmitter : InstructionEmitter {
   /// A call would destroy the total's register, so there the total is in memory.
   void emit_store(std::uint32_t target, const x86::Vec& value) {
     if (target < layout_.outputs.size()) return copy(registers_.output(target), value);
-    if (calls_) copy(total_, total_slot());
-    a_.emit(pick(x86::Inst::kIdVaddsd, x86::Inst::kIdVaddpd), total_, total_, value);
-    if (calls_) copy(total_slot(), total_);
+    if (is_in_tail_) {
+      a_.mov(x86::rax, last_);
+      a_.and_(x86::rax, pack_bytes - 1);
+      a_.lea(x86::rcx, x86::ptr(tail_masks_));
+      a_.vandpd(spare_, value, x86::ptr(x86::rcx, x86::rax));
+    }
+    const x86::Vec& total = totals_[partial_sum_];
+    if (calls_) copy(total, total_slot());
+    a_.emit(pick(x86::Inst::kIdVaddsd, x86::Inst::kIdVaddpd), total, total, is_in_tail_ ? spare_ : value);
+    if (calls_) copy(total_slot(), total);
   }
 
   const LoopLayout& layout_;
@@ -190,6 +253,10 @@ class LoopEmitter : InstructionEmitter {
   x86::Gp next_ = x86::r12;
   x86::Gp last_ = x86::rbx;
   x86::Vec total_ = registers_.reserve();
+  std::vector<x86::Vec> totals_{total_};
+  std::size_t partial_sum_ = 0;  ///< for which the body is being written; it reads as many registers past the offset
+  bool is_in_tail_ = false;
+  asmjit::Label tail_masks_ = a_.newLabel();  ///< read from lane r on, these keep a register's last r lanes
 };
 
 }  // namespace
@@ -197,7 +264,8 @@ class LoopEmitter : InstructionEmitter {
 NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout) {
   NativeLoop native;
   native.memory = assemble([&](asmjit::CodeHolder& code) {
-    native.frame_size = LoopEmitter(code, program, layout, held_constants(program)).emit();
+    native.frame_size =
+        LoopEmitter(code, program, layout, held_constants(program, partial_sum_count(program, layout))).emit();
   });
   native.entry = asmjit::ptr_as_func<NativeLoop::Entry>(native.memory.get());
   return native;

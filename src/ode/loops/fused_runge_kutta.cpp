@@ -92,6 +92,7 @@ class FusedRungeKutta final : public FixedStepper {
     const double* input = previous();
     for (std::size_t s = 0; s < stages_.size(); ++s) {
       buffers_[result_array] = (stages_.size() - s) % 2 == 1 ? state() : between_;
+      stages_[s].continue_from(stages_[(s == 0 ? stages_.size() : s) - 1]);
       total_ = rhs_.run(stages_[s], t + h * tableau_.c[s], input, buffers_);
       input = buffers_[result_array];
     }

@@ -27,7 +27,7 @@ void choose_axes(CompiledLoop& code) {
   if (loop.summed_axis) code.line_axis = *loop.summed_axis;
   code.is_wide = loop.counts[code.line_axis] >= lanes_in_register &&
                  (loop.summed_axis || std::ranges::all_of(loop.outputs, is_contiguous));
-  if (!code.is_wide || loop.summed_axis) code.row_axis.reset();
+  if (!code.is_wide) code.row_axis.reset();
   if (!code.is_wide && !loop.summed_axis)
     code.line_axis = static_cast<std::size_t>(std::ranges::max_element(loop.counts) - loop.counts.begin());
 }
@@ -47,6 +47,8 @@ LoopLayout::Operand operand_of(const Access& access, std::vector<Access>& pointe
 LoopLayout lay_out(CompiledLoop& code) {
   const Loop& loop = code.loop;
   LoopLayout layout;
+  layout.is_wide = code.is_wide;
+  if (code.is_wide && loop.summed_axis) layout.row_sum = operand_of(loop.outputs.front(), code.pointers);
   for (const Access& output : loop.summed_axis ? std::span<const Access>() : loop.outputs)
     layout.outputs.push_back(operand_of(output, code.pointers));
   layout.inputs.resize(loop.inputs.size());
@@ -78,8 +80,37 @@ void cut_into_tiles(CompiledLoop& code) {
     code.tiles[axis] = std::max<std::int64_t>(1, counts[axis] / code.tile[axis]);
 }
 
+/// Where points along some axis share an output, their order matters.
+bool gains_by_reversal(const CompiledLoop& code) {
+  constexpr std::int64_t min_points = 1024;
+  const Loop& loop = code.loop;
+  for (std::size_t axis = 0; axis < max_axes; ++axis) {
+    const auto is_shared = [&](const Access& output) { return output.strides[axis] == 0; };
+    if (loop.counts[axis] > 1 && loop.summed_axis != axis && std::ranges::any_of(loop.outputs, is_shared)) return false;
+  }
+  return point_count(loop.counts) >= min_points * point_count(code.tiles);
+}
+
+/// The tile that is as far from the last as this is from the first. Those of one sum keep their order.
+AxisNumbers mirrored(AxisNumbers tile_index, const CompiledLoop& code) {
+  for (std::size_t axis = 0; axis < max_axes; ++axis) {
+    if (code.loop.summed_axis != axis) tile_index[axis] = code.tiles[axis] - 1 - tile_index[axis];
+  }
+  return tile_index;
+}
+
+LoopKernel plan_kernel(CompiledLoop& code) {
+  choose_axes(code);
+  LoopLayout layout = lay_out(code);
+  cut_into_tiles(code);
+  code.is_reversible = gains_by_reversal(code);
+  Exprs values = code.loop.values;
+  if (code.loop.checked) values.push_back(code.loop.checked);
+  return {in_order(values), std::move(layout)};
+}
+
 double operations_of(const CompiledLoop& code) {
-  const std::size_t each = code.loop.inputs.size() + (code.wide ? code.wide->operation_count() : 4);
+  const std::size_t each = code.loop.inputs.size() + (code.is_wide ? code.kernel.operation_count() : 4);
   return static_cast<double>(point_count(code.loop.counts)) * static_cast<double>(each);
 }
 
@@ -91,16 +122,7 @@ Expr Loop::read(Graph& graph, const Access& access) {
   return graph.variable(0, static_cast<std::size_t>(input - inputs.begin()));
 }
 
-CompiledLoop::CompiledLoop(Loop source) : loop(std::move(source)) {
-  choose_axes(*this);
-  LoopLayout layout = lay_out(*this);
-  cut_into_tiles(*this);
-  Exprs values = loop.values;
-  if (loop.checked) values.push_back(loop.checked);
-  if (!is_wide || loop.summed_axis) narrow.emplace(in_order(values), layout);
-  layout.is_wide = true;
-  if (is_wide) wide.emplace(in_order(values), std::move(layout));
-}
+CompiledLoop::CompiledLoop(Loop source) : loop(std::move(source)), kernel(plan_kernel(*this)) {}
 
 std::deque<CompiledLoop> compile_loops(std::vector<Loop> loops) {
   std::deque<CompiledLoop> compiled;
@@ -109,10 +131,10 @@ std::deque<CompiledLoop> compile_loops(std::vector<Loop> loops) {
 }
 
 LoopRunner::Worker::Worker(const CompiledLoop& loop)
-    : code(&loop), pointers(loop.pointers.size() + 1), scratch(loop.gathered.size() * 2 * gathered_points) {
-  if (loop.wide) wide.emplace(*loop.wide);
-  if (loop.narrow) narrow.emplace(*loop.narrow);
-}
+    : code(&loop),
+      evaluate(loop.kernel),
+      pointers(loop.pointers.size() + 1),
+      scratch(loop.gathered.size() * 2 * gathered_points) {}
 
 void LoopRunner::Worker::gather(const AxisNumbers& start, std::int64_t length, std::span<double* const> buffers) {
   double* out = scratch.data();
@@ -149,23 +171,14 @@ double LoopRunner::Worker::run_tile(const AxisNumbers& tile_index, std::span<dou
   };
   const std::int64_t length = extent(code->line_axis);
   gather(start, length, buffers);
-  double total = 0;
-  std::int64_t done = 0;
-  if (wide) {
-    LoopEvaluator& evaluate = *wide;
-    done = loop.summed_axis ? length - length % lanes_in_register : length;
+  if (code->is_wide) {
     const std::optional<std::size_t> row_axis = code->row_axis;
     aim(start, row_axis, buffers);
-    total = evaluate(pointers.data(), static_cast<std::size_t>(row_axis ? extent(*row_axis) : 1),
-                     static_cast<std::size_t>(done));
+    return evaluate(pointers.data(), static_cast<std::size_t>(row_axis ? extent(*row_axis) : 1),
+                    static_cast<std::size_t>(length));
   }
-  if (narrow && done < length) {
-    LoopEvaluator& evaluate = *narrow;
-    start[code->line_axis] += done;
-    aim(start, code->line_axis, buffers);
-    pointers.back().start += code->gathered.empty() ? 0 : done;
-    total += evaluate(pointers.data(), static_cast<std::size_t>(length - done), 1);
-  }
+  aim(start, code->line_axis, buffers);
+  const double total = evaluate(pointers.data(), static_cast<std::size_t>(length), 1);
   if (!loop.summed_axis) return total;
   buffers[loop.outputs.front().buffer][loop.outputs.front().position(start)] += total;
   return 0;
@@ -199,17 +212,15 @@ double LoopRunner::run_partition(std::size_t loop, std::size_t worker_index, std
   const std::int64_t end = start_of(worker_index + 1);
   if (first == end) return 0;
   Worker& worker = workers_[loop][worker_index];
-  if (std::exchange(worker.version, version_) != version_) {
-    if (worker.wide) worker.wide->set_parameters(parameters_);
-    if (worker.narrow) worker.narrow->set_parameters(parameters_);
-  }
+  if (std::exchange(worker.version, version_) != version_) worker.evaluate.set_parameters(parameters_);
+  const bool is_backward = is_backward_ && code.is_reversible;
   AxisNumbers tile_index{};
-  std::int64_t rest = first;
+  std::int64_t rest = is_backward ? point_count(code.tiles) - end : first;
   for (std::size_t axis = max_axes; rest > 0 && axis-- > 0; rest /= code.tiles[axis])
     tile_index[axis] = rest % code.tiles[axis];
   double total = 0;
   for (std::int64_t k = first; k < end; ++k, next_point(tile_index, code.tiles))
-    total += worker.run_tile(tile_index, buffers);
+    total += worker.run_tile(is_backward ? mirrored(tile_index, code) : tile_index, buffers);
   return total;
 }
 
@@ -227,6 +238,7 @@ double LoopRunner::operator()(std::span<double* const> buffers, std::span<const 
     };
     parallel_for(phase_workers_[phase], std::cref(work));
   }
+  is_backward_ = !is_backward_;
   return std::accumulate(totals_.begin(), totals_.end(), 0.0);
 }
 

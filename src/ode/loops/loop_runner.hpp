@@ -23,11 +23,13 @@ struct CompiledLoop {
   AxisNumbers tiles{};                ///< how many there are
   std::vector<Access> pointers;       ///< the kernel's; if anything is gathered, one more follows them
   std::vector<std::size_t> gathered;  ///< inputs
-  std::optional<LoopKernel> wide;
-  std::optional<LoopKernel> narrow;  ///< for a wide loop, the last terms of its sums
+  bool is_reversible = false;         ///< its tiles may be taken last first, and are large enough to gain by that
+  LoopKernel kernel;                  ///< last, because making it sets the members above
 };
 
 /// Runs some loops, for one run. Threads share the tiles, and their number changes no bit.
+///
+/// Every second call takes the tiles last first, and so starts on what the call before left in the cache.
 class LoopRunner {
  public:
   /// Loops that are `independent` neither read nor write each other's outputs; others run in order.
@@ -35,6 +37,8 @@ class LoopRunner {
 
   /// `buffers` is indexed by `LoopArray`. The result is not finite if a loop's `checked` is not.
   double operator()(std::span<double* const> buffers, std::span<const double> parameters);
+  /// Makes the next call start where the last call of `other` ended, for loops on the same arrays.
+  void continue_from(const LoopRunner& other) { is_backward_ = other.is_backward_; }
 
  private:
   /// What one thread needs for one loop.
@@ -45,8 +49,7 @@ class LoopRunner {
     void aim(const AxisNumbers& start, std::optional<std::size_t> row_axis, std::span<double* const> buffers);
 
     const CompiledLoop* code;
-    std::optional<LoopEvaluator> wide;
-    std::optional<LoopEvaluator> narrow;
+    LoopEvaluator evaluate;
     std::vector<RowPointer> pointers;
     std::vector<double> scratch;
     std::uint64_t version = 0;  ///< of the parameters that it has
@@ -62,6 +65,7 @@ class LoopRunner {
   std::vector<double> totals_;
   std::vector<double> parameters_;
   std::uint64_t version_ = 1;
+  bool is_backward_ = false;  ///< of the next call
 };
 
 std::deque<CompiledLoop> compile_loops(std::vector<Loop> loops);

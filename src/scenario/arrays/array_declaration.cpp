@@ -91,6 +91,9 @@ void ArrayDeclaration::add_file(const ConfigNode& entry, ArrayKey key) {
   const auto length = static_cast<std::int32_t>(data.row_length);
   key.rank = length == 0 ? 1 : 2;
   key.elements.clear();
+  key.elements.reserve(data.values.size());
+  std::vector<FieldValue>& values_read = reader_->values_read;
+  if (data.values.size() > values_read.size()) values_read.reserve(2 * (values_read.size() + data.values.size()));
   for (std::int32_t k = 0; k < std::ssize(data.values); ++k)
     key.elements.push_back(length == 0 ? Subscripts{1, {k, 0}} : Subscripts{2, {k / length, k % length}});
   sources_.push_back({entry, std::move(key), true, std::nullopt, std::move(data.values)});

@@ -185,6 +185,7 @@ DataArray whole_file(BuildContext& reader, const ConfigNode& entry) {
   if (entry["where"]) entry["where"].fail("needs 'column'");
   const std::vector<std::optional<Unit>> units = column_units(*grid, entry);
   DataArray array{{}, grid->height() > 1 && grid->width() > 1 ? grid->width() : 0};
+  array.values.reserve(std::min(grid->height() * grid->width(), static_cast<std::size_t>(limits::array_elements)));
   for (std::size_t i = 0; i < grid->height(); ++i) {
     grid->check_length(i, entry.key());
     for (std::size_t column = 0; column < units.size(); ++column) {
@@ -205,6 +206,7 @@ DataArray one_column(BuildContext& reader, const ConfigNode& entry) {
   if (static_cast<double>(column.values.size()) > limits::array_elements)
     entry["file"].fail("has more than " + rounded_text(limits::array_elements) + " rows, which is the limit");
   DataArray array;
+  array.values.reserve(column.values.size());
   for (const double number : column.values) array.values.push_back(data_value(reader.graph(), number, column.unit));
   return array;
 }

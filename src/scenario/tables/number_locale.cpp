@@ -23,6 +23,8 @@ bool is_grouped(std::string_view text, char mark) {
   return true;
 }
 
+bool is_digit_separator(char c) { return c == '.' || c == ',' || c == '\'' || c == ' '; }
+
 char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 
 }  // namespace
@@ -30,11 +32,16 @@ char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 std::optional<LocalNumber> read_local_number(std::string_view text) {
   std::string plain(text);
   for (std::size_t at = 0; at < plain.size() && at < max_number_length; ++at) {
-    if (plain.compare(at, 3, "’") == 0) plain.replace(at, 3, "'");
+    if (static_cast<unsigned char>(plain[at]) >= 0x80 && plain.compare(at, 3, "’") == 0) plain.replace(at, 3, "'");
   }
   LocalNumber number;
-  const std::size_t first = plain.find_first_of(".,' ");
-  const std::size_t last = plain.find_last_of(".,' ");
+  std::size_t first = std::string::npos;
+  std::size_t last = 0;
+  for (std::size_t at = 0; at < plain.size(); ++at) {
+    if (!is_digit_separator(plain[at])) continue;
+    first = std::min(first, at);
+    last = at;
+  }
   if (first != std::string::npos) {
     const char mark = plain[last];
     const bool may_be_decimal = (mark == '.' || mark == ',') && (first == last || plain[first] != mark);

@@ -188,7 +188,7 @@ class Bdf final : public CountedStepper {
     long rejected = 0;
     CVodeGetNumErrTestFails(cvode_, &rejected);
     setup_.stats.rejected += static_cast<std::uint64_t>(rejected - std::exchange(rejected_, rejected));
-    if (flag >= 0 && !same_instant(t, reached) && all_finite(step_.end, n_)) return reached;
+    if (flag >= 0 && !same_instant(t, reached) && cvode_vectors::is_finite(state_)) return reached;
     std::ranges::copy(previous_, data(state_));
     const bool not_finite = flag == CV_FIRST_RHSFUNC_ERR || flag == CV_REPTD_RHSFUNC_ERR ||
                             flag == CV_UNREC_RHSFUNC_ERR || flag == CV_RHSFUNC_FAIL;
@@ -229,9 +229,13 @@ class Bdf final : public CountedStepper {
 
   static int weigh(N_Vector x, N_Vector weights, void* user) {
     const Bdf& self = *static_cast<Bdf*>(user);
-    std::ranges::transform(
-        std::span(data(x), self.n_), self.tolerances_.values(), data(weights),
-        [rtol = self.setup_.settings.rtol](double value, double atol) { return 1 / (rtol * std::abs(value) + atol); });
+    const std::span<const double> values(data(x), self.n_);
+    const std::span<const double> atols = self.tolerances_.values();
+    double* const out = data(weights);
+    with_widest_lanes([&] {
+      const double rtol = self.setup_.settings.rtol;
+      for (std::size_t i = 0; i < values.size(); ++i) out[i] = 1 / (rtol * std::abs(values[i]) + atols[i]);
+    });
     return 0;
   }
 
@@ -240,7 +244,7 @@ class Bdf final : public CountedStepper {
     Bdf& self = *static_cast<Bdf*>(user);
     self.rhs_.derivative(self.origin_ + t, data(x), data(rate));
     ++self.setup_.stats.evaluations;
-    return all_finite(data(rate), self.n_) ? 0 : 1;
+    return cvode_vectors::is_finite(rate) ? 0 : 1;
   }
 
   /// CVODE's matrix is I - scale*J.

@@ -5,6 +5,10 @@
 namespace simrun::ode {
 namespace {
 
+constexpr std::size_t min_large_system = 500;
+/// From this ratio of the shift to a fixed pivot, the pivot is weak.
+constexpr double weak_pivot = 1e4;
+
 class DirectSolver final : public LinearSolver<double> {
  public:
   explicit DirectSolver(const Rhs& rhs) : solver_(rhs), lu_(solver_.storage()), scratch_(rhs.size()) {}
@@ -23,13 +27,34 @@ class DirectSolver final : public LinearSolver<double> {
   std::vector<double> scratch_;
 };
 
+/// ILU(0) is exact for a tridiagonal matrix, and needs no ordering. A `DirectSolver` takes over where a pivot is weak.
+class TridiagonalSolver final : public LinearSolver<double> {
+ public:
+  explicit TridiagonalSolver(const Rhs& rhs)
+      : rhs_(rhs), band_(make_incomplete_lu(rhs.jacobian().pattern, weak_pivot)) {}
+
+  bool factor(double shift, const double* jacobian) override {
+    is_weak_ = !band_->factor(shift, jacobian);
+    if (is_weak_ && !general_) general_ = std::make_unique<DirectSolver>(rhs_);
+    return !is_weak_ || general_->factor(shift, jacobian);
+  }
+  void solve(double* x) override { is_weak_ ? general_->solve(x) : band_->solve(x); }
+  double factor_work() const override { return band_->factor_work(); }
+  double solve_work() const override { return band_->solve_work(); }
+
+ private:
+  const Rhs& rhs_;
+  std::unique_ptr<LinearSolver<double>> band_;
+  std::unique_ptr<DirectSolver> general_;
+  bool is_weak_ = false;  ///< in the last factoring
+};
+
 }  // namespace
 
 IterationSolver::IterationSolver(const Rhs& rhs)
     : pattern_(rhs.jacobian().pattern),
       may_pivot_(has_pivoting_lu() && (rhs.code() == nullptr || !rhs.code()->is_second_order())) {
-  constexpr std::size_t min_large = 500;
-  if (may_pivot_ && rhs.size() >= min_large && !SymbolicLu::is_forest(pattern_)) {
+  if (may_pivot_ && rhs.size() >= min_large_system && !SymbolicLu::is_forest(pattern_)) {
     real_ = make_pivoting_lu<double>(pattern_);
   } else {
     matrix_ = &IterationMatrix::of(rhs);
@@ -45,12 +70,11 @@ std::size_t IterationSolver::work() const {
 }
 
 void IterationSolver::factor(double shift, const double* jacobian, double* lu, double* scratch) {
-  constexpr double weak = 1e4;
   pivots_ = matrix_ == nullptr;
   if (matrix_ != nullptr) {
     matrix_->factor(shift, jacobian, lu, scratch);
     max_inverse_pivot_ = matrix_->max_inverse_pivot(lu);
-    pivots_ = may_pivot_ && !(max_inverse_pivot_ * std::abs(shift) < weak);
+    pivots_ = may_pivot_ && !(max_inverse_pivot_ * std::abs(shift) < weak_pivot);
   }
   if (!pivots_) return;
   if (!real_) real_ = make_pivoting_lu<double>(pattern_);
@@ -64,6 +88,10 @@ void IterationSolver::factor(std::complex<double> shift, const double* jacobian,
   if (!complex_->factor(shift, jacobian)) max_inverse_pivot_ = infinity;
 }
 
-std::unique_ptr<LinearSolver<double>> make_direct_solver(const Rhs& rhs) { return std::make_unique<DirectSolver>(rhs); }
+std::unique_ptr<LinearSolver<double>> make_direct_solver(const Rhs& rhs) {
+  if (rhs.size() >= min_large_system && is_tridiagonal(rhs.jacobian().pattern))
+    return std::make_unique<TridiagonalSolver>(rhs);
+  return std::make_unique<DirectSolver>(rhs);
+}
 
 }  // namespace simrun::ode

@@ -46,7 +46,7 @@ class IterationSolver {
   double max_inverse_pivot_ = 0;
 };
 
-/// An `IterationSolver` that holds its own factors.
+/// A solver that holds its own factors: an `IterationSolver`, or a quicker one for a large tridiagonal matrix.
 std::unique_ptr<LinearSolver<double>> make_direct_solver(const Rhs& rhs);
 
 }  // namespace simrun::ode
