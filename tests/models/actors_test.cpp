@@ -505,6 +505,31 @@ TEST(Observers, MayAttachAndDetachButNotAdvance) {
   EXPECT_EQ(cars.run().at("finish_time"), 2.1);
 }
 
+/// Actor i goes east at 1 m/s from (0, i), and stops after 1 + (i + 1)/256 s.
+std::string staggered_fleet(int count) {
+  std::string actors;
+  for (int i = 0; i < count; ++i) {
+    actors += fmt::format(R"({{"name": "a{0}", "waypoints": [[0, {0}], [{1}, {0}]], "speed": 1, "step": 1}},)", i,
+                          1 + (i + 1) / 256.0);
+  }
+  return flat(actors);
+}
+
+TEST(ActorSteps, InALargeFleetOnlyTheActorAtAWaypointHasARow) {
+  const Outcome own = run(staggered_fleet(101));
+  // All have rows at 0, at 1 and at the end, which is when the last one stops.
+  ASSERT_EQ(own.table.rows.size(), 3 * 101 + 100);
+  for (std::size_t i = 0; i < 100; ++i) {
+    const auto actor = static_cast<double>(i);
+    const double stop = 1 + (actor + 1) / 256;
+    EXPECT_THAT(own.table.rows[202 + i], ElementsAre(stop, actor, stop, actor, 0, 0, testing::_));
+  }
+  EXPECT_EQ(run(staggered_fleet(101), {"model.waypoint_rows=all"}).table.rows.size(), 101 * 103);
+  EXPECT_EQ(run(staggered_fleet(100)).table.rows.size(), 100 * 102);
+  EXPECT_EQ(run(staggered_fleet(3), {"model.waypoint_rows=own"}).table.rows.size(), 3 * 3 + 2);
+  EXPECT_EQ(run(staggered_fleet(101), {"output.at=[1.125]"}).table.rows.size(), 101);
+}
+
 TEST(ActorSteps, DoNotAllocate) {
   Simulation cars(Scenario::parse(flat(two_steps)));
   cars.advance();

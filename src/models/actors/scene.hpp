@@ -34,6 +34,8 @@ struct Scene {
   double finish_time = 0;  ///< of the last actor
   /// The times after the start and before the end at which any actor begins a leg, in order.
   std::vector<double> breakpoints;
+  /// At a time that is no tick of a step, a table of every step has rows only for the actors that begin a leg.
+  bool has_own_waypoint_rows = false;
 
   /// The columns are the time, the analyses, and then those of each actor. A lone actor's come twice.
   std::size_t first_actor_column() const { return 1 + analyses.size(); }

@@ -1,6 +1,7 @@
 #include "models/actors/scene_model.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "models/actors/analyses/report.hpp"
@@ -24,8 +25,10 @@ class SceneTrajectory final : public Trajectory {
     measures_.add(model.measures.all(), model.measures.state_count(), setup.parameters);
     // A cell is empty only while an actor is absent, which needs no warning.
     if (sinks_.table != nullptr)
-      tables_.add_table(model.table, make_frame_reader(scene_, model.table, scene_.actors.size()), *sinks_.table,
-                        [](std::size_t, const StateView&) {});
+      tables_.add_table(model.table, make_frame_reader(scene_, model.table, scene_.actors.size(), &partial_),
+                        *sinks_.table, [](std::size_t, const StateView&) {});
+    if (sinks_.table != nullptr && scene_.has_own_waypoint_rows && !model.table.every && !model.table.at)
+      leg_starts_.emplace(scene_);
   }
 
   bool advance(std::size_t max_steps) override {
@@ -34,6 +37,7 @@ class SceneTrajectory final : public Trajectory {
       const double start = std::exchange(now_, scheduler_.next());
       ++steps_;
       tables_.on_interval(start, now_, true, false);
+      if (leg_starts_ && scheduler_.is_between_ticks()) partial_ = leg_starts_->between(start, now_);
       log_events();
     }
     if (now_ < scene_.end) return true;
@@ -112,6 +116,8 @@ class SceneTrajectory final : public Trajectory {
   Sinks sinks_;
   SceneEvaluator evaluator_;
   TickScheduler scheduler_;
+  std::optional<LegStarts> leg_starts_;  ///< if the table has partial frames
+  PartialFrame partial_;
   OutputSpec trace_;
   std::vector<double> state_;
   std::vector<AnalysisResult> analysis_results_;

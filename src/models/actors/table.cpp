@@ -24,8 +24,9 @@ void refuse_fixed_units(const ConfigNode& units) {
 
 class ActorFrameReader final : public FrameReader {
  public:
-  ActorFrameReader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count)
+  ActorFrameReader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count, const PartialFrame* partial)
       : scene_(scene),
+        partial_(partial),
         columns_(spec.columns),
         evaluator_(scene),
         is_of_actors_(std::ranges::any_of(columns_, differs_between_actors)),
@@ -35,13 +36,17 @@ class ActorFrameReader final : public FrameReader {
 
   std::size_t rows_per_frame() const override { return rows_; }
 
-  std::span<double> read(const StateView& at, std::size_t actor) override {
+  std::size_t rows_at(double time) const override { return is_partial(time) ? partial_->actors.size() : rows_; }
+
+  std::span<double> read(const StateView& at, std::size_t row) override {
+    if (row >= rows_at(at.time)) return {};
+    const std::size_t actor = is_partial(at.time) ? partial_->actors[row] : row;
     cells_[0] = at.time;
     const ActorPose* pose = nullptr;
     for (std::size_t k = 1; k < columns_.size(); ++k) {
       const std::size_t column = columns_[k];
       if (column >= first_shared_column) {
-        if (actor == 0) shared_[k] = shared_value(column - first_shared_column + 1, at.time);
+        if (row == 0) shared_[k] = shared_value(column - first_shared_column + 1, at.time);
         cells_[k] = shared_[k];
       } else if (column == name_column) {
         cells_[k] = static_cast<double>(actor);
@@ -54,6 +59,8 @@ class ActorFrameReader final : public FrameReader {
   }
 
  private:
+  bool is_partial(double time) const { return is_of_actors_ && partial_ != nullptr && partial_->time == time; }
+
   double shared_value(std::size_t column, double time) {
     const std::size_t first = scene_.first_actor_column();
     const bool is_absent = column >= first && !scene_.actors[(column - first) / columns_of_actor].is_present(time);
@@ -61,6 +68,7 @@ class ActorFrameReader final : public FrameReader {
   }
 
   const Scene& scene_;
+  const PartialFrame* partial_;
   const std::vector<std::size_t>& columns_;
   SceneEvaluator evaluator_;
   bool is_of_actors_;
@@ -115,8 +123,26 @@ OutputSpec track_spec(const Scene& scene, const OutputSchema& schema, const std:
   return spec;
 }
 
-std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count) {
-  return std::make_unique<ActorFrameReader>(scene, spec, actor_count);
+std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count,
+                                               const PartialFrame* partial) {
+  return std::make_unique<ActorFrameReader>(scene, spec, actor_count, partial);
+}
+
+LegStarts::LegStarts(const Scene& scene) {
+  for (std::size_t a = 0; a < scene.actors.size(); ++a) {
+    for (const RouteLeg& leg : scene.actors[a].legs) starts_.emplace_back(leg.start, a);
+    starts_.emplace_back(scene.actors[a].appears, a);
+  }
+  std::ranges::sort(starts_);
+}
+
+PartialFrame LegStarts::between(double before, double time) const {
+  PartialFrame frame{time};
+  auto start = std::ranges::upper_bound(starts_, before, {}, &std::pair<double, std::size_t>::first);
+  for (; start != starts_.end() && start->first <= time; ++start) frame.actors.push_back(start->second);
+  std::ranges::sort(frame.actors);
+  frame.actors.erase(std::ranges::unique(frame.actors).begin(), frame.actors.end());
+  return frame;
 }
 
 }  // namespace simrun::models::actors

@@ -24,7 +24,9 @@ double TickScheduler::next() {
   if (!groups_.empty()) now = std::min(now, groups_.front().due);
   for (; next_breakpoint_ < breakpoints.size() && same_instant(breakpoints[next_breakpoint_], now); ++next_breakpoint_)
     now = breakpoints[next_breakpoint_];
+  is_between_ticks_ = !same_instant(now, scene_.end);
   while (!groups_.empty() && (groups_.front().due <= now || same_instant(groups_.front().due, now))) {
+    is_between_ticks_ = false;
     std::ranges::pop_heap(groups_, std::greater{}, &TickGroup::due);
     TickGroup& group = groups_.back();
     group.due = group.clock.at(++group.tick);

@@ -15,6 +15,8 @@ class TickScheduler {
 
   /// The next such time, or the end of the run. Times that differ only by rounding are one.
   double next();
+  /// True if that time was only the end of some legs, and neither a tick nor the end of the run.
+  bool is_between_ticks() const { return is_between_ticks_; }
 
  private:
   /// The ticks of all the actors that have the same step.
@@ -28,6 +30,7 @@ class TickScheduler {
   const Scene& scene_;
   std::vector<TickGroup> groups_;  ///< a heap, with the soonest on top
   std::size_t next_breakpoint_ = 0;
+  bool is_between_ticks_ = false;
 };
 
 }  // namespace simrun::models::actors
