@@ -1,6 +1,6 @@
 # Each of these folders is compiled as one unit, with those inside it that are not listed themselves.
-set(SIMRUN_UNITS core expr scenario ode ode/delays ode/events ode/methods ode/sensitivity observe observe/baseline sim
-    models/actors models/nbody/common models/nbody/particles study study/designs study/records study/search
+set(SIMRUN_UNITS core expr scenario ode ode/delays ode/events ode/methods ode/multirate ode/sensitivity observe
+    observe/baseline sim models/actors models/nbody/common models/nbody/particles study study/designs study/records study/search
     output output/plot output/report)
 # Only the inner loops repay -O3. A release build is quicker with these units at lower levels.
 set(SIMRUN_O1_FOLDERS api api/verify cli cli/test models/analysis models/analysis/matrices models/constraints

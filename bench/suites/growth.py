@@ -36,8 +36,19 @@ def sticking_blocks(n: int, _: Path) -> Scenario:
     return equations(states={f"x[i=1..{n}]": f"0.9*i/{n}"}, derivatives={f"x[i=1..{n}]": "-sign(x[i])"})
 
 
+def coupled_crossings(n: int, _: Path) -> Scenario:
+    rate = f"x[mod(i+1, {n})] - 2*x[i] + x[mod(i-1, {n})] - 1 - 0.1*abs(x[i])"
+    return equations(states={f"x[i=0..{n - 1}]": "0.5 + 0.4*sin(0.3*i)"}, derivatives={f"x[i=0..{n - 1}]": rate})
+
+
 def distinct_delays(n: int, _: Path) -> Scenario:
     return equations(5, states={f"x[i=1..{n}]": 1}, derivatives={f"x[i=1..{n}]": f"-delay(x[i], 1 + sqrt(i/{n}))"})
+
+
+def finishing_actors(n: int, _: Path) -> Scenario:
+    fleet = [{"name": f"a{i}", "waypoints": [[0, 0], [0, 0.05 + 0.05 * i / n]], "speed": 250, "step": 1}
+             for i in range(n)]
+    return {"model": {"type": "actors", "actors": fleet}}
 
 
 def unknowns(n: int, _: Path) -> Scenario:
@@ -100,7 +111,8 @@ def particles(n: int, _: Path) -> Scenario:
 USUAL_SIZES: dict[Callable[[int, Path], Scenario], int] = {
     states: 2_000, array_elements: 5_000, parameters: 5_000, terms: 5_000, events: 200, firings: 20_000,
     data_rows: 50_000, steps_and_rows: 500_000, members: 10_000, balls: 2_000, particles: 2_000,
-    crossing_elements: 100, sticking_blocks: 20, distinct_delays: 100, unknowns: 100, lag: 1_000,
+    crossing_elements: 1_000, coupled_crossings: 1_000, distinct_delays: 100, finishing_actors: 200,
+    sticking_blocks: 20, unknowns: 100, lag: 1_000,
 }
 
 

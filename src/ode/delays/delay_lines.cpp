@@ -1,14 +1,19 @@
 #include "ode/delays/delay_lines.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <set>
 
 #include "core/diagnostic.hpp"
+#include "core/text.hpp"
 #include "core/time_grid.hpp"
 
 namespace simrun::ode {
 namespace {
+
+/// With more lags than this, their sums are too many to follow for all the states alike.
+constexpr std::size_t max_shared_lags = 6;
+constexpr std::size_t max_bytes = std::size_t{1} << 30;
 
 template <class Value>
 std::vector<Value> distinct(const std::vector<System::Delay>& delays, Value System::Delay::* member) {
@@ -39,51 +44,59 @@ std::vector<bool> parameters_read(const System& system) {
   return is_read;
 }
 
-bool has_come(double moment, double time) { return moment <= time || same_instant(moment, time); }
-
-/// How far rounding may have moved time - lag.
-double blur_at(double time, double lag) { return 4 * epsilon * std::max(std::abs(time), lag); }
-
-/// Runs the nested form of `Interpolant` on a value together with its derivatives.
-double derivative_of(const Interpolant& curve, std::size_t i, double u, std::size_t derivative) {
-  std::array<double, HistoryFunction::derivative_count> jet{};
-  const auto nest = [&](double constant, bool rises) {
-    const double factor = rises ? u : 1 - u;
-    const double slope = (rises ? 1 : -1) / curve.length();
-    for (std::size_t k = derivative; k > 0; --k) jet[k] = factor * jet[k] + static_cast<double>(k) * slope * jet[k - 1];
-    jet[0] = constant + factor * jet[0];
-  };
-  for (std::size_t k = curve.dense_count; k-- > 0;) nest(curve.dense[k * curve.size + i], k % 2 == 0);
-  nest(curve.end[i] - curve.start[i], false);
-  nest(curve.start[i], true);
-  return jet[derivative];
-}
-
 }  // namespace
 
-DelayLines::DelayLines(const System& system, std::span<const double> parameters)
-    : parameters_(parameters), history_(distinct(system.delays, &System::Delay::state)) {
+DelayLines::DelayLines(const System& system, std::span<const double> parameters) : parameters_(parameters) {
   if (!system.has_delays()) return;
   const auto lock = system.graph->lock();
   own_parameters_.assign(parameters.begin(), parameters.end());
   parameters_ = own_parameters_;
-  const auto column_of = [&](std::uint32_t state) {
-    return static_cast<std::size_t>(std::ranges::lower_bound(history_.kept(), state) - history_.kept().begin());
-  };
   const std::vector<bool> is_read = parameters_read(system);
   std::vector<System::Delay> steering = system.delays;
   std::erase_if(steering, [&](const System::Delay& delay) { return !is_read[delay.handle]; });
-  for (const double lag : distinct(steering, &System::Delay::lag)) lines_.push_back({lag});
-  for (const std::uint32_t state : distinct(steering, &System::Delay::state)) columns_.push_back(column_of(state));
+  make_tracks(system, steering);
+
+  const auto column_of = [&](std::uint32_t state) {
+    const std::vector<std::uint32_t>& kept = track_of_[state]->history.kept();
+    return static_cast<std::size_t>(std::ranges::lower_bound(kept, state) - kept.begin());
+  };
+  for (const std::uint32_t state : distinct(steering, &System::Delay::state))
+    columns_.push_back({state, &track_of_[state]->history, column_of(state)});
+  handles_.resize(lines_.size());
   output_only_lines_.reserve(system.delays.size() - steering.size());
   for (const System::Delay& delay : system.delays) {
     const System::State& state = system.states[delay.state];
-    Line& line = is_read[delay.handle] ? *std::ranges::lower_bound(lines_, delay.lag, {}, &Line::lag)
-                                       : output_only_lines_.emplace_back(Line{delay.lag});
+    Track& track = *track_of_[delay.state];
+    Line& line = is_read[delay.handle] ? *std::ranges::lower_bound(track.lines, delay.lag, {}, &Line::lag)
+                                       : output_only_lines_.emplace_back(Line{&track, delay.lag});
+    if (is_read[delay.handle]) handles_[static_cast<std::size_t>(&line - lines_.data())].push_back(delay.handle);
     line.moves = line.moves || !state.derivative.is(0) || state.noise;
+    track.longest_lag = std::max(track.longest_lag, delay.lag);
     longest_lag_ = std::max(longest_lag_, delay.lag);
     own_parameters_[delay.handle] =
         delayed_values_.emplace_back(*this, line, column_of(delay.state), state.nonnegative).handle();
+  }
+}
+
+void DelayLines::make_tracks(const System& system, const std::vector<System::Delay>& steering) {
+  const std::vector<double> lags = distinct(steering, &System::Delay::lag);
+  if (!lags.empty()) shortest_lag_ = lags.front();
+  // Constraints tie states together in ways that the right-hand side does not show.
+  follows_each_state_ = lags.size() > max_shared_lags && !system.constraints;
+  const std::vector<std::uint32_t> kept = distinct(system.delays, &System::Delay::state);
+  track_of_.resize(system.states.size());
+  tracks_.reserve(follows_each_state_ ? kept.size() : 1);
+  if (!follows_each_state_) tracks_.push_back({History(kept)});
+  for (const std::uint32_t state : kept) {
+    if (follows_each_state_) tracks_.push_back({History({state})});
+    track_of_[state] = &tracks_.back();
+  }
+  std::set<std::pair<Track*, double>> wanted;
+  for (const System::Delay& delay : steering) wanted.emplace(track_of_[delay.state], delay.lag);
+  lines_.reserve(wanted.size());
+  for (const auto& [track, lag] : wanted) {
+    lines_.push_back({track, lag});
+    track->lines = std::span(lines_).last(track->lines.size() + 1);
   }
 }
 
@@ -96,83 +109,80 @@ DelayLines* DelayLines::of(const System& system, std::span<const double> paramet
 }
 
 void DelayLines::begin(double time, const double* state, int smoothness) {
-  history_.begin(time, state);
+  for (Track& track : tracks_) track.history.begin(time, state);
   // A break comes back by every sum of lags. With many lags, the smoother ones are left to the control of the error.
   constexpr double max_echoes = 2000;
+  std::set<double> lags;
+  for (const Line& line : lines_) lags.insert(line.lag);
   double echoes = 1;
   for (smoothness_ = 0; smoothness_ < smoothness; ++smoothness_) {
-    echoes *= (static_cast<double>(lines_.size()) + smoothness_ + 1) / (smoothness_ + 1);
+    echoes *= (static_cast<double>(lags.size()) + smoothness_ + 1) / (smoothness_ + 1);
     if (echoes > max_echoes) break;
   }
+  stopping_smoothness_ = smoothness_;
+  correcting_smoothness_ = smoothness;
 }
 
 void DelayLines::record(const Interpolant& step) {
-  history_.record(step);
-  history_.forget_before(step.start_time - longest_lag_ - 8 * blur_at(step.start_time, longest_lag_));
+  std::size_t bytes = 0;
+  for (Track& track : tracks_) {
+    track.history.record(step);
+    bytes += track.history.bytes();
+    track.history.forget_before(step.start_time - track.longest_lag - 8 * blur_at(step.start_time, track.longest_lag));
+  }
+  if (bytes > max_bytes) {
+    fail_run("at t = " + rounded_text(step.end_time) +
+             " the steps that a delay looks back over fill 1 GiB, which is the limit; take longer steps");
+  }
 }
 
-bool DelayLines::differs_from_past(double time, const double* state) const {
-  const Interpolant last = history_.piece(history_.count() - 1).curve;
-  return std::ranges::any_of(columns_, [&](std::size_t k) {
-    // Where a step was cut short, the time and so the state are known only to rounding.
-    const double u = last.fraction_at(time);
-    const double blur = blur_at(time, last.length()) / last.length();
-    const double rounding = last.bounds(k, u - blur, u + blur).width() + 4 * last.noise(k, u);
-    return std::abs(state[history_.kept()[k]] - last.at(k, u)) > rounding;
-  });
+void DelayLines::guess(const Interpolant& step) {
+  for (Track& track : tracks_) track.history.guess(step);
+}
+
+void DelayLines::guess_still(const double* state) {
+  for (Track& track : tracks_) track.history.guess_still(state);
+}
+
+double DelayLines::guess_length() const {
+  const History& history = tracks_.front().history;
+  return history.piece(history.count()).curve.length();
+}
+
+void DelayLines::use_equations(const Rhs& rhs) {
+  if (std::exchange(rhs_, &rhs) != &rhs) dependencies_.reset();
+  steps_cross_corners_ = false;
+}
+
+void DelayLines::leave_corners_to_stepper() {
+  steps_cross_corners_ = true;
+  smoothness_ = correcting_smoothness_;
+}
+
+void DelayLines::begin_instant(double time, const double* state, std::span<const double> branches) {
+  if (!follows_each_state_) return;
+  instant_ = {time, rhs_, {state, state + track_of_.size()}, {branches.begin(), branches.end()}, branches};
 }
 
 void DelayLines::resume(double time, const double* state, bool changed) {
-  history_.cut(time);
-  if (!output_only_lines_.empty()) {
-    restarts_.push_back(time);
-    while (restarts_.front() < time - longest_lag_) restarts_.pop_front();
-  }
-  int derivative = std::exchange(arrived_, smooth) + 1;
-  if (changed) {
-    derivative = differs_from_past(time, state) ? 0 : 1;
-    history_.guess_still(state);
-  }
-  if (derivative > smoothness_ || lines_.empty()) return;
-  const std::size_t passed = std::ranges::min(lines_, {}, &Line::next_breakpoint).next_breakpoint;
-  const std::size_t dropped = 2 * passed >= breakpoints_.size() ? passed : 0;
-  breakpoints_.erase(breakpoints_.begin(), breakpoints_.begin() + static_cast<std::ptrdiff_t>(dropped));
-  breakpoints_.push_back({time, history_.count(), derivative});
-  for (Line& line : lines_) {
-    line.next_breakpoint -= dropped;
-    if (std::isinf(line.arrival)) aim(line);
-  }
+  for (Track& track : tracks_) track.history.cut(time);
+  note_restart(time);
+  add_breakpoints(time, state, changed);
+  if (changed) guess_still(state);
 }
 
-void DelayLines::aim(Line& line) const {
-  while (line.next_breakpoint < breakpoints_.size() && !line.moves && breakpoints_[line.next_breakpoint].derivative > 0)
-    ++line.next_breakpoint;
-  line.arrival = line.next_breakpoint < breakpoints_.size()
-                     ? TimeGrid(breakpoints_[line.next_breakpoint].time, line.lag).at(1)
-                     : infinity;
+void DelayLines::amend(std::uint32_t state, const Interpolant& step, double time, int derivative) {
+  Track* const track = track_of_[state];
+  if (track == nullptr) return;
+  note_restart(time);
+  add_breakpoint(*track, time, derivative);
+  track->history.record(step, time);
 }
 
-double DelayLines::next_arrival() const {
-  return lines_.empty() ? infinity : std::ranges::min(lines_, {}, &Line::arrival).arrival;
-}
-
-bool DelayLines::jumps_at(double time) const {
-  for (Line line : lines_) {
-    for (; has_come(line.arrival, time); aim(line)) {
-      if (breakpoints_[line.next_breakpoint++].derivative == 0) return true;
-    }
-  }
-  return false;
-}
-
-void DelayLines::pass_arrivals(double time) {
-  for (Line& line : lines_) {
-    for (; has_come(line.arrival, time); aim(line)) {
-      const Breakpoint& passed = breakpoints_[line.next_breakpoint++];
-      line.first_piece = passed.piece;
-      arrived_ = std::min(arrived_, passed.derivative);
-    }
-  }
+void DelayLines::note_restart(double time) {
+  if (output_only_lines_.empty() || (!restarts_.empty() && restarts_.back() == time)) return;
+  restarts_.push_back(time);
+  while (restarts_.front() < time - longest_lag_) restarts_.pop_front();
 }
 
 std::span<const double> DelayLines::output_only_arrivals(double from, double to) {
@@ -186,63 +196,6 @@ std::span<const double> DelayLines::output_only_arrivals(double from, double to)
   }
   std::ranges::sort(output_only_arrivals_);
   return output_only_arrivals_;
-}
-
-double DelayLines::horizon(double time) const {
-  constexpr std::size_t max_pieces = 8;
-  double horizon = infinity;
-  for (const Line& line : lines_) {
-    const double blur = blur_at(time, line.lag);
-    const std::size_t beyond = history_.find(time - line.lag + 256 * blur, line.hint) + max_pieces;
-    if (line.moves && beyond < history_.count()) horizon = std::min(horizon, history_.piece(beyond).from + line.lag);
-  }
-  return horizon;
-}
-
-std::size_t DelayLines::locate(Line& line, double earlier) const {
-  line.hint = history_.find(earlier, line.hint);
-  const std::size_t last = std::isinf(line.arrival) ? history_.count() : breakpoints_[line.next_breakpoint].piece - 1;
-  return std::max(std::min(line.hint, last), line.first_piece);
-}
-
-double DelayLines::DelayedValue::at(double time, std::size_t derivative) {
-  const double blur = blur_at(time, line_->lag);
-  double earlier = time - line_->lag;
-  const DenseOutput::Piece piece = owner_->history_.piece(owner_->locate(*line_, earlier + blur));
-  if (earlier >= piece.to - blur) earlier = piece.to;
-  if (earlier <= piece.from + blur) earlier = piece.from;
-  if (std::isinf(piece.to) && earlier > piece.from) owner_->read_ahead_ = true;
-  const double u = piece.curve.fraction_at(earlier);
-  return derivative == 0 ? std::max(piece.curve.at(column_, u), lower_bound_)
-                         : derivative_of(piece.curve, column_, u, derivative);
-}
-
-IntervalBound DelayLines::DelayedValue::enclose(Interval times) {
-  constexpr std::size_t max_bounded = 64;
-  constexpr std::size_t max_resolved = 3;
-  const double blur = blur_at(times.high, line_->lag);
-  const Interval earlier{times.low - line_->lag - blur, times.high - line_->lag + blur};
-  const std::size_t last = owner_->locate(*line_, earlier.high);
-  const std::size_t first = owner_->locate(*line_, earlier.low);
-  if (last - first >= max_bounded) return {{-infinity, infinity}, false};
-  Interval range{infinity, -infinity};
-  bool is_resolved = last - first < max_resolved;
-  double breakpoint = 0;
-  for (std::size_t number = first; number <= last; ++number) {
-    const DenseOutput::Piece piece = owner_->history_.piece(number);
-    // Steps are searched once they are recorded, so no more than the start of the guess is wanted.
-    const double end = std::isinf(piece.to) ? piece.from : piece.to;
-    const double from = piece.curve.fraction_at(std::clamp(earlier.low, piece.from, end));
-    const double to = piece.curve.fraction_at(std::clamp(earlier.high, piece.from, end));
-    const Interval bounds = piece.curve.bounds(column_, from, to);
-    const double noise = piece.curve.noise(column_, to);
-    range = {std::min(range.low, bounds.low - noise), std::max(range.high, bounds.high + noise)};
-    // Only a bystander sees a jump inside a step.
-    is_resolved = is_resolved &&
-                  (number == first || std::abs(piece.curve.at(column_, from) - breakpoint) <= 1e-9 * range.width());
-    breakpoint = piece.curve.at(column_, to);
-  }
-  return {{std::max(range.low, lower_bound_), std::max(range.high, lower_bound_)}, is_resolved};
 }
 
 }  // namespace simrun::ode

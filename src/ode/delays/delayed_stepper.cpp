@@ -17,12 +17,14 @@ class DelayedStepper final : public RepeatingStepper {
   DelayedStepper(std::unique_ptr<Stepper> inner, DelayLines& lines, const StepperSetup& setup)
       : RepeatingStepper(std::move(inner), setup),
         lines_(lines),
+        rhs_(setup.rhs),
         settings_(setup.settings),
         is_adaptive_(settings_.method->kind != Method::Kind::fixed_step),
         can_repeat_(settings_.method->name != "bdf") {}
 
   void start(double t, const double* state, double step_size) override {
     RepeatingStepper::start(t, state, step_size);
+    lines_.use_equations(rhs_);
     if (!can_repeat_) longest_ = std::max(lines_.shortest_lag(), 1e4 * epsilon * std::abs(t));
   }
 
@@ -30,9 +32,7 @@ class DelayedStepper final : public RepeatingStepper {
     const double t = step_.end_time;
     if (is_adaptive_) limit = shortened(limit, std::min(lines_.horizon(t), t + longest_));
     // A polynomial says nothing of what lies far outside its own step.
-    History& past = lines_.past();
-    if (std::min(inner_->step_size(), limit - t) > 8 * past.piece(past.count()).curve.length())
-      past.guess_still(step_.end);
+    if (std::min(inner_->step_size(), limit - t) > 8 * lines_.guess_length()) lines_.guess_still(step_.end);
     lines_.has_read_ahead();
     inner_->step(limit);
     if (has_read_guess() && can_repeat_) repeat_until_agreed();
@@ -58,13 +58,11 @@ class DelayedStepper final : public RepeatingStepper {
   /// Between the step and the guess that it read, in units of the tolerance.
   double disagreement() {
     const Interpolant& step = inner_->interpolant();
-    const History& past = lines_.past();
-    const Interpolant guess = past.piece(past.count()).curve;
     const double reach = std::max(0.0, 1 - lines_.shortest_lag() / step.length());
     const double rtol = is_adaptive_ ? settings_.rtol / 4 + 64 * epsilon : 1e-12;
     double worst = 0;
-    for (const std::size_t k : lines_.columns()) {
-      const std::uint32_t i = past.kept()[k];
+    for (const auto& [i, past, k] : lines_.columns()) {
+      const Interpolant guess = past->piece(past->count()).curve;
       const double tolerance =
           rtol * std::max(std::abs(step.start[i]), std::abs(step.end[i])) + inner_->absolute_tolerance(i) / 4 + 1e-300;
       for (const double fraction : {0.3, 0.65, 1.0}) {
@@ -82,12 +80,12 @@ class DelayedStepper final : public RepeatingStepper {
       const double miss = disagreement();
       // With a fixed step, rounding may keep a state that is nearly 0 from settling.
       if (miss <= 1 || (!is_adaptive_ && round == max_fixed_rounds && miss < 1e4)) break;
-      lines_.past().guess(inner_->interpolant());
+      lines_.guess(inner_->interpolant());
       double end = inner_->last_step().end_time;
       if (is_adaptive_ && (round > max_adaptive_rounds || (round > 2 && miss > before))) {
         longest_ = std::max((end - t) / 2, lines_.shortest_lag());
         end = t + longest_;
-        lines_.past().guess_still(inner_->last_step().start);
+        lines_.guess_still(inner_->last_step().start);
         round = 0;
       }
       before = miss;
@@ -104,6 +102,7 @@ class DelayedStepper final : public RepeatingStepper {
   static constexpr int max_fixed_rounds = 100;
 
   DelayLines& lines_;
+  const Rhs& rhs_;
   const IntegratorSettings& settings_;
   bool is_adaptive_;
   /// CVODE would start again from order 1. But the guess is its own predictor, whose error it controls, so it is enough

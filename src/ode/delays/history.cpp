@@ -1,13 +1,9 @@
 #include "ode/delays/history.hpp"
 
 #include "core/constants.hpp"
-#include "core/diagnostic.hpp"
-#include "core/text.hpp"
 
 namespace simrun::ode {
 namespace {
-
-constexpr std::size_t max_bytes = std::size_t{1} << 30;
 
 Interpolant still(const double* state) { return {.start_time = 0, .end_time = 1, .start = state, .end = state}; }
 
@@ -18,15 +14,11 @@ void History::begin(double time, const double* state) {
   pieces_.add(still(state), time, infinity, kept_);
 }
 
-void History::record(const Interpolant& step) {
-  cut(step.start_time);
+void History::record(const Interpolant& step, double from) {
+  cut(from);
   pieces_.remove_last();
-  pieces_.add(step, step.start_time, step.end_time, kept_);
+  pieces_.add(step, from, step.end_time, kept_);
   pieces_.add(step, step.end_time, infinity, kept_);
-  if (pieces_.bytes() > max_bytes) {
-    fail_run("at t = " + rounded_text(step.end_time) +
-             " the steps that a delay looks back over fill 1 GiB, which is the limit; take longer steps");
-  }
 }
 
 void History::guess_still(const double* state) { guess(still(state)); }

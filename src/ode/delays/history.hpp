@@ -17,8 +17,9 @@ class History {
   explicit History(std::vector<std::uint32_t> kept) : kept_(std::move(kept)) {}
 
   void begin(double time, const double* state);
-  /// Adds a step, in place of all that follows its start. The guess carries its polynomial on.
-  void record(const Interpolant& step);
+  /// Adds a step from a time within it, in place of all that follows that time. The guess carries its polynomial on.
+  void record(const Interpolant& step, double from);
+  void record(const Interpolant& step) { record(step, step.start_time); }
   /// Drops what follows `time`, as when an event cuts a step short.
   void cut(double time) { pieces_.move_last_boundary(time); }
   void guess_still(const double* state);
@@ -26,6 +27,7 @@ class History {
   void forget_before(double time);
 
   const std::vector<std::uint32_t>& kept() const { return kept_; }
+  std::size_t bytes() const { return pieces_.bytes(); }
   /// The number of the guess.
   std::size_t count() const { return forgotten_ + pieces_.size() - 1; }
   DenseOutput::Piece piece(std::size_t number) const { return pieces_[number - forgotten_]; }

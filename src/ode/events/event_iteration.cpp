@@ -16,6 +16,7 @@ EventIteration::EventIteration(const System& system, TimeSpan span, std::span<co
       span_(span),
       mode_(mode),
       observer_(observer),
+      delays_(DelayLines::of(system, parameters)),
       scheduler_(system.events, mode.compiled_mode(), parameters, span),
       agenda_(system, span, parameters, key, observer),
       zeno_detectors_(system.events.size()),
@@ -33,6 +34,8 @@ void EventIteration::at_crossings(std::span<const Crossing> crossings, const std
   fired_.clear();
   scheduler_.begin_instant();
   agenda_.begin_instant();
+  if (delays_ != nullptr)
+    delays_->begin_instant(mode_.snapshot().time, mode_.snapshot().state, mode_.detector().path().branches);
   mode_.arrive(crossings);
   if (jump) mode_.follow(jump);
   has_left_breakpoints_ = false;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ode/delays/delay_lines.hpp"
 #include "ode/events/event_agenda.hpp"
 #include "ode/events/mode_state.hpp"
 #include "ode/events/zeno_detector.hpp"
@@ -56,6 +57,7 @@ class EventIteration {
   TimeSpan span_;
   ModeState& mode_;
   SolverObserver& observer_;
+  DelayLines* delays_;  ///< null if there are none
   EventScheduler scheduler_;
   EventAgenda agenda_;
   std::vector<ZenoDetector> zeno_detectors_;

@@ -181,6 +181,19 @@ std::optional<Root> ZeroCrossingDetector::missed_exit(std::size_t i, double from
   return Root{find_sign_change(side, from, 1, to, -1), double(last > band.high) - double(last < band.low)};
 }
 
+std::optional<Root> ZeroCrossingDetector::first_exit(std::size_t i, double from) {
+  const auto exit = first_crossing(curves_[i], set_[i].identity.extent(branch(i)), slack_[i], from, 1, effort_);
+  if (exit && !exit->touch) return exit;
+  const auto missed = missed_exit(i, from, 1);
+  return missed ? missed : exit;
+}
+
+bool ZeroCrossingDetector::is_inside_branch(std::size_t i, double u) {
+  const Interval band = set_[i].identity.extent(branch(i));
+  const double value = curves_[i].at(u);
+  return std::min(value - band.low, band.high - value) > 64 * curves_[i].noise(u);
+}
+
 std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> watched, double from, double to,
                                                    std::vector<Crossing>& crossings) {
   const auto last_theta = [&] {
@@ -193,6 +206,7 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
     if (const auto exit = first_crossing(curves_[i], set_[i].identity.extent(branch(i)), slack_[i], from, to, effort_))
       crossings.push_back({i, *exit});
   }
+  exit_count_ = crossings.size();
   const double end = last_theta();
   bool has_missed = false;
   for (const std::size_t i : watched) {

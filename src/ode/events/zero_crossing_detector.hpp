@@ -62,6 +62,8 @@ class ZeroCrossingDetector {
   StepContext& path() { return path_; }
   double& branch(std::size_t i) { return path_.branches[i]; }
   double value(std::size_t i, double t, const double* state) { return curves_[i].at(t, state); }
+  /// The same at a fraction of the path's step.
+  double value_at(std::size_t i, double u) { return curves_[i].at(u); }
 
   /// Puts a switch on the branch that holds `value`.
   void place_by_value(std::size_t i, double value);
@@ -88,6 +90,14 @@ class ZeroCrossingDetector {
   /// against its argument.
   std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
                                std::vector<Crossing>& crossings);
+  /// How many switches left their branches in the last search, the later ones included.
+  std::size_t exit_count() const { return exit_count_; }
+  /// One switch's first crossing from `from` to the end of the step, with the same check.
+  std::optional<Root> first_exit(std::size_t i, double from);
+  /// Drops the crossings that come after the instant of the first.
+  void keep_first_crossings(std::vector<Crossing>& crossings);
+  /// True if a switch's argument at a fraction of the step is inside its branch by more than rounding.
+  bool is_inside_branch(std::size_t i, double u);
   /// True if any search was cut short.
   bool is_overwhelmed() const { return effort_.exhausted(); }
   /// True if, on its way to a crossing from the start of the step, a switch was never clearly off that breakpoint.
@@ -97,7 +107,6 @@ class ZeroCrossingDetector {
   /// How far a value lies outside a switch's branch and its slack.
   double excess(std::size_t i, double value) const;
   void allow_error(std::size_t i, double t, const double* state);
-  void keep_first_crossings(std::vector<Crossing>& crossings);
   std::optional<Root> missed_exit(std::size_t i, double from, double to);
 
   const ZeroCrossingSet& set_;
@@ -106,6 +115,7 @@ class ZeroCrossingDetector {
   std::vector<double> slack_;
   std::vector<std::size_t> tangents_;  ///< the switches that `allow_dip` has named since the last search
   SubdivisionBudget effort_;
+  std::size_t exit_count_ = 0;
 };
 
 }  // namespace simrun::ode
