@@ -25,7 +25,7 @@ CollisionPredictor::CollisionPredictor(const World& world, const std::vector<Bod
 }
 
 void CollisionPredictor::redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration) {
-  flights_[id] = {state.position, state.velocity, time, flights_[id].radius};
+  flights_[id] = {state.position, time, state.velocity, flights_[id].radius};
   if (!accelerations_.empty()) accelerations_[id] = acceleration;
   if (!supports_.empty()) supports_[id] = nullptr;
   ++next_events_[id].version;
@@ -95,7 +95,8 @@ void CollisionPredictor::predict_on_line(std::size_t id, double time, const Body
   }
 }
 
-void CollisionPredictor::prefetch(std::size_t id) const {
+// g++ takes a function that only prefetches to have no effect, and drops any call that it has not inlined.
+[[gnu::always_inline]] inline void CollisionPredictor::prefetch(std::size_t id) const {
   __builtin_prefetch(&flights_[id]);
   __builtin_prefetch(&next_events_[id]);
   __builtin_prefetch(&world_.bodies[id]);
@@ -104,7 +105,7 @@ void CollisionPredictor::prefetch(std::size_t id) const {
   event_queue_.prefetch(id);
 }
 
-void CollisionPredictor::prefetch_neighbours(std::size_t id) const {
+[[gnu::always_inline]] inline void CollisionPredictor::prefetch_neighbours(std::size_t id) const {
   for (const Neighbour neighbour : neighbour_lists_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
 }
 
@@ -121,32 +122,52 @@ void CollisionPredictor::prepare_for(std::size_t id) {
   prefetch(id);
 }
 
-/// Whether two balls will meet cannot be foreseen by the processor, so this has no branch on it.
-std::span<const Neighbour> CollisionPredictor::on_course(std::span<const Neighbour> neighbours, double time,
-                                                         const BodyState& now, double radius) {
-  if (on_course_.size() < neighbours.size()) on_course_.resize(neighbours.size());
-  std::size_t count = 0;
-  for (const Neighbour neighbour : neighbours) {
-    const BallisticState& flight = flights_[neighbour.id()];
-    const Vec3 apart =
-        flight.position + (time - flight.since) * flight.velocity - now.position + neighbour_lists_.shift(neighbour);
-    const Vec3 velocity = flight.velocity - now.velocity;
-    const double closing = -dot(apart, velocity);
-    const double reach = radius + flight.radius;
-    constexpr double leniency = 1 - 1e-12;
-    const double discriminant =
-        closing * closing - dot(velocity, velocity) * (leniency * dot(apart, apart) - reach * reach);
-    on_course_[count] = neighbour;
-    count += static_cast<std::size_t>(std::min(closing, discriminant) > 0);
+/// Of those that it would hit at the same time, the first in its list counts.
+void CollisionPredictor::predict_without_fields(std::size_t id, double time, const BodyState& now, double& wait) {
+  const std::span<const Neighbour> neighbours = neighbour_lists_.of(id);
+  work_.neighbours_seen += neighbours.size();
+  Double4 soonest = all_lanes(infinity);
+  Double4 soonest_index{};
+  // The roots for four neighbours are taken after the next four are read, so that the CPU need not wait for either.
+  FourEncounters pending;
+  Double4 index{-4, -3, -2, -1};
+  const auto take_roots = [&] {
+    const Double4 found = pending.time_to_touch();
+    soonest_index = found < soonest ? index : soonest_index;
+    soonest = found < soonest ? found : soonest;
+    index += lane_count;
+  };
+  for (std::size_t k = 0; k < neighbours.size(); k += lane_count) {
+    std::array<const void*, lane_count> positions{}, velocities{}, shifts{};
+    for (std::size_t lane = 0; lane < lane_count; ++lane) {
+      const Neighbour neighbour = neighbours[std::min(k + lane, neighbours.size() - 1)];
+      positions[lane] = &flights_[neighbour.id()].position;
+      velocities[lane] = &flights_[neighbour.id()].velocity;
+      shifts[lane] = &neighbour_lists_.shift(neighbour);
+    }
+    const auto position_and_since = transposed_lanes(positions);
+    const auto velocity_and_radius = transposed_lanes(velocities);
+    const auto shift = transposed_lanes(shifts);
+    const Double4 elapsed = time - position_and_since[3];
+    Vec3Lanes apart, velocity;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      apart[axis] = position_and_since[axis] + elapsed * velocity_and_radius[axis] - now.position[axis] + shift[axis];
+      velocity[axis] = velocity_and_radius[axis] - now.velocity[axis];
+    }
+    take_roots();
+    pending = {apart, velocity, flights_[id].radius + velocity_and_radius[3]};
   }
-  return {on_course_.data(), count};
+  take_roots();
+  const Double4 least = least_lane(soonest);
+  if (!(least[0] < wait)) return;
+  wait = least[0];
+  expect_ball(id, neighbours[static_cast<std::uint32_t>(least_lane(soonest == least ? soonest_index : index)[0])].id());
 }
 
-void CollisionPredictor::predict_neighbours(std::size_t id, double time, const BodyState& now, double& wait) {
-  std::span<const Neighbour> neighbours = neighbour_lists_.of(id);
+void CollisionPredictor::predict_in_fields(std::size_t id, double time, const BodyState& now, double& wait) {
+  const std::span<const Neighbour> neighbours = neighbour_lists_.of(id);
   work_.neighbours_seen += neighbours.size();
   const double radius = flights_[id].radius;
-  if (accelerations_.empty()) neighbours = on_course(neighbours, time, now, radius);
   std::size_t first = id;
   double soonest = wait;
   for (const Neighbour neighbour : neighbours) {
@@ -156,7 +177,7 @@ void CollisionPredictor::predict_neighbours(std::size_t id, double time, const B
     const Vec3 velocity = theirs.velocity - now.velocity;
     const double reach = radius + flights_[other].radius;
     const double found =
-        accelerations_.empty() || accelerations_[other] == accelerations_[id]
+        accelerations_[other] == accelerations_[id]
             ? time_to_touch(apart, velocity, reach)
             : time_to_touch(apart, velocity, accelerations_[other] - accelerations_[id], reach, soonest);
     first = found < soonest ? other : first;
@@ -173,9 +194,17 @@ void CollisionPredictor::predict(std::size_t id, double time) {
   next_events_[id].kind = NextEvent::Kind::leaving_skin;
   double wait = time_to_leave_skin(id, now);
   predict_walls(id, now, wait);
-  world_.dimensions == 1 ? predict_on_line(id, time, now, wait) : predict_neighbours(id, time, now, wait);
+  if (world_.dimensions == 1) {
+    predict_on_line(id, time, now, wait);
+  } else if (accelerations_.empty()) {
+    with_widest_lanes([&] { predict_without_fields(id, time, now, wait); });
+  } else {
+    predict_in_fields(id, time, now, wait);
+  }
   if (!supports_.empty()) predict_obstacles(id, now, wait);
-  if (const auto soon = event_queue_.set(id, wait < infinity ? time + wait : infinity)) prepare_for(*soon);
+  std::optional<std::size_t> soon;
+  with_widest_lanes([&] { soon = event_queue_.set(id, wait < infinity ? time + wait : infinity); });
+  if (soon) prepare_for(*soon);
 }
 
 const Obstacle& CollisionPredictor::nearest_image(const Obstacle& wall, const Vec3& position) const {
@@ -187,7 +216,7 @@ const Obstacle& CollisionPredictor::nearest_image(const Obstacle& wall, const Ve
 const Vec3& CollisionPredictor::rebase(std::size_t id, double time) {
   const BodyState now = state(id, time);
   BallisticState& flight = flights_[id];
-  flight = {world_.box.wrapped(now.position), now.velocity, time, flight.radius};
+  flight = {world_.box.wrapped(now.position), time, now.velocity, flight.radius};
   if (flight.position != now.position) {
     unwrappings_[id] += now.position - flight.position;
     if (slides(id)) supports_[id] = &nearest_image(*supports_[id], flight.position);

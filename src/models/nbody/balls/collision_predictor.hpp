@@ -68,8 +68,8 @@ class CollisionPredictor {
  private:
   struct alignas(64) BallisticState {
     Vec3 position;
-    Vec3 velocity;
     double since = 0;
+    Vec3 velocity;
     double radius = 0;
   };
 
@@ -89,10 +89,8 @@ class CollisionPredictor {
   void predict_walls(std::size_t id, const BodyState& now, double& wait);
   void predict_obstacles(std::size_t id, const BodyState& now, double& wait);
   void predict_on_line(std::size_t id, double time, const BodyState& now, double& wait);
-  void predict_neighbours(std::size_t id, double time, const BodyState& now, double& wait);
-  /// A cheap filter that drops most neighbours that the ball cannot hit. Only for motion without fields.
-  std::span<const Neighbour> on_course(std::span<const Neighbour> neighbours, double time, const BodyState& now,
-                                       double radius);
+  void predict_in_fields(std::size_t id, double time, const BodyState& now, double& wait);
+  void predict_without_fields(std::size_t id, double time, const BodyState& now, double& wait);
   /// Prefetches the data that a ball's event will need, shortly before it is due.
   void prepare_for(std::size_t id);
   void prefetch(std::size_t id) const;
@@ -113,7 +111,6 @@ class CollisionPredictor {
   NeighbourLists neighbour_lists_;
   TournamentTree event_queue_;
   std::uint64_t entries_ = 0;
-  std::vector<Neighbour> on_course_;
   std::array<std::size_t, 2> being_prepared_{};
 
   /// The work done since the skin was last reviewed.

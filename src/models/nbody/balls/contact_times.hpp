@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/nbody/common/lane_arithmetic.hpp"
 #include "models/nbody/common/space.hpp"
 
 /// Times to contact, or infinity if there is none. Things that touch, or overlap by a rounding error, collide as soon
@@ -30,7 +31,29 @@ inline double time_to_touch(const Vec3& apart, const Vec3& velocity, double reac
   return std::max(dot(apart, apart) - reach * reach, 0.0) / (closing + std::sqrt(discriminant));
 }
 
-/// The same with a nonzero relative acceleration. A contact beyond `horizon` may be left out.
+/// The same for four pairs, with the same bits and no branch. It has two steps so that a loop can overlap them.
+struct FourEncounters {
+  /// Pairs that never touch.
+  FourEncounters() = default;
+  [[gnu::always_inline]] FourEncounters(const Vec3Lanes& apart, const Vec3Lanes& velocity, const Double4& reach)
+      : closing(-dot_in_lanes(apart, velocity)), excess(dot_in_lanes(apart, apart) - reach * reach) {
+    const Vec3Lanes cross{apart[1] * velocity[2] - apart[2] * velocity[1],
+                          apart[2] * velocity[0] - apart[0] * velocity[2],
+                          apart[0] * velocity[1] - apart[1] * velocity[0]};
+    discriminant = reach * reach * dot_in_lanes(velocity, velocity) - dot_in_lanes(cross, cross);
+  }
+
+  [[gnu::always_inline]] Double4 time_to_touch() const {
+    const Double4 time = (excess < 0 ? Double4{} : excess) / (closing + square_root(discriminant));
+    return (discriminant < closing ? discriminant : closing) > 0 ? time : all_lanes(infinity);
+  }
+
+  Double4 closing{};
+  Double4 excess{};
+  Double4 discriminant{};
+};
+
+/// For one pair with a nonzero relative acceleration. A contact beyond `horizon` may be left out.
 double time_to_touch(const Vec3& apart, const Vec3& velocity, const Vec3& acceleration, double reach, double horizon);
 
 }  // namespace simrun::models

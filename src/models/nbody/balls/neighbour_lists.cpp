@@ -1,9 +1,11 @@
 #include "models/nbody/balls/neighbour_lists.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "core/math/elementary.hpp"
+#include "core/math/simd.hpp"
 #include "models/nbody/balls/ball_motion.hpp"
 #include "models/nbody/common/huge_pages.hpp"
 
@@ -13,26 +15,23 @@ namespace {
 constexpr std::size_t few_balls = 20;
 constexpr std::array<std::size_t, 3> image_strides{1, 5, 25};
 
-/// Sets `rest` to those of `these` that are not among `those`. It has no branch that is hard to foresee.
+/// Sets `rest` to those of `these` that are not among `those`. It looks for eight at a time, with no branch on them.
 void subtract(std::span<const Neighbour> these, std::span<const Neighbour> those, std::vector<Neighbour>& rest) {
-  // A table in which the last to claim a slot keeps it; only one that has lost its slot needs a search.
-  constexpr std::size_t slots = 256;
-  const auto slot = [](Neighbour neighbour) { return neighbour.id() * 2654435761U >> 13U & (slots - 1); };
-  std::array<std::uint8_t, slots> claims{};
-  std::array<Neighbour, slots> claimants;
-  for (const Neighbour neighbour : those) {
-    claims[slot(neighbour)] = claims[slot(neighbour)] == 0 ? 1 : 2;
-    claimants[slot(neighbour)] = neighbour;
+  constexpr std::size_t width = 8;
+  using Eight = std::int32_t __attribute__((vector_size(width * sizeof(Neighbour))));
+  rest.clear();
+  for (std::size_t first = 0; first < these.size(); first += width) {
+    const std::size_t count = std::min(width, these.size() - first);
+    const auto bits = [&](std::size_t k) { return std::bit_cast<std::int32_t>(these[first + std::min(k, count - 1)]); };
+    const Eight sought{bits(0), bits(1), bits(2), bits(3), bits(4), bits(5), bits(6), bits(7)};
+    Eight is_among{};
+    for (const Neighbour neighbour : those) is_among |= sought == std::bit_cast<std::int32_t>(neighbour);
+    const Eight flags = ~is_among & Eight{1, 2, 4, 8, 16, 32, 64, 128};
+    unsigned missing = 0;
+    for (std::size_t k = 0; k < width; ++k) missing |= static_cast<unsigned>(flags[k]);
+    for (missing &= (1U << count) - 1; missing != 0; missing &= missing - 1)
+      rest.push_back(these[first + static_cast<std::size_t>(std::countr_zero(missing))]);
   }
-  rest.resize(these.size());
-  std::size_t count = 0;
-  for (const Neighbour neighbour : these) {
-    bool is_among = claimants[slot(neighbour)] == neighbour;
-    if (claims[slot(neighbour)] > 1) is_among = std::ranges::find(those, neighbour) != those.end();
-    rest[count] = neighbour;
-    count += is_among ? 0 : 1;
-  }
-  rest.resize(count);
 }
 
 }  // namespace
@@ -46,7 +45,7 @@ NeighbourLists::NeighbourLists(const World& world, const std::vector<BodyState>&
     bool is_usable = true;
     for (std::size_t k = 0; k < 3; ++k) {
       const double periods = static_cast<double>(image / image_strides[k] % 5) - 2;
-      if (world.box.periodic[k]) shifts_[image][k] = periods * world.box.length(k);
+      if (world.box.periodic[k]) shifts_[image].offset[k] = periods * world.box.length(k);
       is_usable = is_usable && (world.box.periodic[k] || periods == 0);
     }
     if (is_usable) usable_images_.push_back(image);
@@ -125,18 +124,18 @@ void NeighbourLists::rebuild(double skin, const std::vector<Vec3>& reference_pos
   }
 }
 
-void NeighbourLists::add_images(std::size_t other, const Vec3& apart, double reach) {
+inline void NeighbourLists::add_images(std::size_t other, const Vec3& apart, double reach) {
   if (2 * reach < shortest_period_) {
     std::size_t image = Neighbour::unshifted;
     for (std::size_t k = 0; k < 3; ++k) {
-      if (2 * std::abs(apart[k]) < shortest_period_) continue;
-      image = apart[k] > 0 ? image - image_strides[k] : image + image_strides[k];
+      image += image_strides[k] * static_cast<std::size_t>(2 * apart[k] <= -shortest_period_);
+      image -= image_strides[k] * static_cast<std::size_t>(2 * apart[k] >= shortest_period_);
     }
     found_.emplace_back(other, image);
     return;
   }
   for (const std::size_t image : usable_images_) {
-    if (norm(apart + shifts_[image]) < reach) found_.emplace_back(other, image);
+    if (norm(apart + shifts_[image].offset) < reach) found_.emplace_back(other, image);
   }
 }
 
@@ -153,8 +152,10 @@ void NeighbourLists::update_list(std::size_t id, const Vec3& reference_position)
   shells_->remove(id);
   search(id, reference_position);
   shells_->insert(id, reference_position);
-  subtract(of(id), found_, lost_);
-  subtract(found_, of(id), gained_);
+  with_widest_lanes([&] {
+    subtract(of(id), found_, lost_);
+    subtract(found_, of(id), gained_);
+  });
   for (const Neighbour neighbour : lost_) prefetch(neighbour.id());
   for (const Neighbour neighbour : gained_) prefetch(neighbour.id());
   lists_[id].assign(found_.begin(), found_.end());

@@ -41,11 +41,11 @@ class NeighbourLists {
   const Vec3& reference_position(std::size_t id) const { return shells_->centre(id); }
   /// A ball's neighbours. On a line, the one below is first and the one above last; a missing one is the ball itself.
   std::span<const Neighbour> of(std::size_t id) const { return {lists_[id].data(), lists_[id].size()}; }
-  void prefetch(std::size_t id) const {
+  [[gnu::always_inline]] void prefetch(std::size_t id) const {
     __builtin_prefetch(&lists_[id]);
     __builtin_prefetch(reinterpret_cast<const char*>(&lists_[id]) + 64);
   }
-  const Vec3& shift(Neighbour neighbour) const { return shifts_[neighbour.image()]; }
+  const Vec3& shift(Neighbour neighbour) const { return shifts_[neighbour.image()].offset; }
 
   /// Sets a ball's reference position, which must be inside the box, and updates the lists that this affects.
   void update_list(std::size_t id, const Vec3& reference_position);
@@ -56,6 +56,12 @@ class NeighbourLists {
  private:
   /// Most lists fit in two cache lines.
   struct alignas(64) List : boost::container::small_vector<Neighbour, 26> {};
+
+  /// It fills a SIMD register, so that it can be read as one.
+  struct alignas(32) Shift {
+    Vec3 offset;
+    double padding = 0;
+  };
 
   bool can_meet(std::size_t a, std::size_t b) const;
   void line_up(const std::vector<BodyState>& start);
@@ -69,7 +75,7 @@ class NeighbourLists {
   double max_skin_ = infinity;
   double skin_ = infinity;
   bool has_inert_pairs_;  ///< two points or two fixed balls
-  std::array<Vec3, Neighbour::images> shifts_;
+  std::array<Shift, Neighbour::images> shifts_;
   std::vector<std::size_t> usable_images_;
   double shortest_period_ = infinity;
   std::unique_ptr<HierarchicalHashGrid> shells_;  ///< null while the skin is infinite

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/constants.hpp"
+#include "models/nbody/common/lane_arithmetic.hpp"
 
 namespace simrun::models {
 
@@ -26,25 +27,28 @@ class TournamentTree {
   double time() const { return time_; }
   std::size_t index() const { return levels_.back().winners.front(); }
 
-  void prefetch(std::size_t index) const { __builtin_prefetch(&levels_.front().nodes[index / arity]); }
+  [[gnu::always_inline]] void prefetch(std::size_t index) const {
+    __builtin_prefetch(&levels_.front().nodes[index / arity]);
+  }
 
   /// Sets an index's time. If that brings a new winner into the top levels, returns it, as it will soon be due.
   std::optional<std::size_t> set(std::size_t index, double time) {
     std::optional<std::size_t> contender;
     const std::uint32_t* child_winners = nullptr;
+    Double4 least = all_lanes(time);
     for (Level& level : levels_) {
       std::array<double, arity>& times = level.nodes[index / arity].times;
       const double old_time = times[index % arity];
-      times[index % arity] = time;
-      // Written so as to have no branch but the one that ends the climb.
-      const auto of_two = [&](std::size_t k) { return std::min(times[k], times[k + 1]); };
-      const auto of_four = [&](std::size_t k) { return std::min(of_two(k), of_two(k + 2)); };
-      const double min_time = std::min(of_four(0), of_four(4));
-      if (std::min(old_time, time) > min_time) return contender;
-      unsigned min_mask = 0;
-#pragma GCC unroll 8
-      for (std::size_t k = 0; k < arity; ++k) min_mask |= static_cast<unsigned>(times[k] <= min_time) << k;
-      time = min_time;
+      const double new_time = least[0];
+      // Whole registers are stored, because a load cannot take its value from a recent store of a part.
+      const auto slot = static_cast<std::int64_t>(index % arity);
+      const Double4 low = LaneMask{0, 1, 2, 3} == slot ? least : load_lanes(&times[0]);
+      const Double4 high = LaneMask{4, 5, 6, 7} == slot ? least : load_lanes(&times[lane_count]);
+      std::memcpy(&times[0], &low, sizeof low);
+      std::memcpy(&times[lane_count], &high, sizeof high);
+      least = least_lane(high < low ? high : low);
+      if (std::min(old_time, new_time) > least[0]) return contender;
+      const unsigned min_mask = bits_of(low <= least) | bits_of(high <= least) << lane_count;
       index /= arity;
       const std::size_t child = index * arity + static_cast<std::size_t>(std::countr_zero(min_mask));
       const std::uint32_t winner = child_winners != nullptr ? child_winners[child] : static_cast<std::uint32_t>(child);
@@ -52,7 +56,7 @@ class TournamentTree {
       level.winners[index] = winner;
       child_winners = level.winners.data();
     }
-    time_ = time;
+    time_ = least[0];
     return contender;
   }
 

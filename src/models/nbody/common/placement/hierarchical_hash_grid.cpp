@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "models/nbody/common/huge_pages.hpp"
+#include "models/nbody/common/lane_arithmetic.hpp"
 
 namespace simrun::models {
 namespace {
@@ -119,21 +120,38 @@ std::span<const std::uint32_t> HierarchicalHashGrid::overlapping(const Vec3& cen
     const double reach = radius + grid.largest_radius;
     if (reach > 0) gather(grid, block_around(grid, centre, reach));
   }
-  const std::span candidates(found_.data(), found_count_);
-  for (const std::uint32_t id : candidates) __builtin_prefetch(&spheres_[id]);
-  const auto nearest = [&](const Sphere& sphere, std::size_t k) {
-    constexpr double rounder = 0x1.8p52;  // adding it leaves no fraction
-    const double apart = sphere.centre[k] - centre[k];
-    return apart - periods_[k] * ((apart * frequencies_[k] + rounder) - rounder);
-  };
+  if (found_count_ == 0) return {};
+  std::fill_n(&found_[found_count_], lane_count - 1, found_.front());
+  for (const std::uint32_t id : std::span(found_.data(), found_count_)) __builtin_prefetch(&spheres_[id]);
   std::size_t count = 0;
-  for (const std::uint32_t id : candidates) {
-    const Sphere& sphere = spheres_[id];
-    const Vec3 apart{{nearest(sphere, 0), nearest(sphere, 1), nearest(sphere, 2)}};
-    candidates[count] = id;
-    count += static_cast<std::size_t>(dot(apart, apart) < (radius + sphere.radius) * (radius + sphere.radius));
+  with_widest_lanes([&] { count = keep_overlapping(centre, radius); });
+  return {found_.data(), count};
+}
+
+inline std::size_t HierarchicalHashGrid::keep_overlapping(const Vec3& centre, double radius) {
+  constexpr std::size_t mask_bits = 64;
+  constexpr double rounder = 0x1.8p52;  // adding it leaves no fraction
+  std::uint32_t* const ids = found_.data();
+  std::size_t count = 0;
+  for (std::size_t first = 0; first < found_count_; first += mask_bits) {
+    const std::size_t size = std::min(mask_bits, found_count_ - first);
+    std::uint64_t overlaps = 0;
+    for (std::size_t k = 0; k < size; k += lane_count) {
+      const auto sphere = [&](std::size_t lane) { return &spheres_[ids[first + k + lane]]; };
+      const auto parts = transposed_lanes({sphere(0), sphere(1), sphere(2), sphere(3)});
+      Vec3Lanes apart;
+#pragma GCC unroll 3
+      for (std::size_t axis = 0; axis < 3; ++axis) {
+        apart[axis] = parts[axis] - centre[axis];
+        apart[axis] -= periods_[axis] * ((apart[axis] * frequencies_[axis] + rounder) - rounder);
+      }
+      const Double4 reach = radius + parts[3];
+      overlaps |= std::uint64_t{bits_of(dot_in_lanes(apart, apart) < reach * reach)} << k;
+    }
+    for (overlaps &= UINT64_MAX >> (mask_bits - size); overlaps != 0; overlaps &= overlaps - 1)
+      ids[count++] = ids[first + static_cast<std::size_t>(std::countr_zero(overlaps))];
   }
-  return candidates.first(count);
+  return count;
 }
 
 HierarchicalHashGrid::Block HierarchicalHashGrid::block_around(const HashGrid& grid, const Vec3& centre,

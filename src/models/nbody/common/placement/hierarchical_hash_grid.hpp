@@ -69,6 +69,8 @@ class HierarchicalHashGrid {
   Bucket& bucket_of(std::size_t id);
   void gather(Bucket& bucket);
   void gather(HashGrid& grid, const Block& block);
+  /// Moves those of `found_` that overlap the ball to its front, in order, and returns how many they are.
+  std::size_t keep_overlapping(const Vec3& centre, double radius);
 
   Box box_;
   std::size_t dimensions_;
