@@ -20,6 +20,19 @@ TEST(Taylor, KeepsAnOrbitToRounding) {
   EXPECT_LT(outcome.stats.steps, 20 * 50);
 }
 
+TEST(Taylor, FollowsThreeUnequalBodiesOnLagrangesCircle) {
+  // At the corners of a triangle with sides of 1, they turn about their centre of mass at a rate of sqrt(m1 + m2 + m3).
+  const Outcome outcome = solved(equations(R"j(
+      "states": {"x": [[0, 0], [1, 0], [0.5, "sqrt(0.75)"]], "v": [[0, 0], [0, 2], ["-sqrt(3)", 1]]},
+      "derivatives": {"x[i=0..2][k=0..1]": "v[i][k]",
+                      "v[i=0..2][k=0..1]": "-sum(j=0..2, if(j == i, 0, m[j]*(x[i][k] - x[j][k])/r[i][j]^3))"},
+      "define": {"r[i=0..2][j=0..2]": "sqrt(sum(k=0..1, (x[j][k] - x[i][k])^2))"})j",
+                                           1, R"("parameters": {"m": [2.5, 1, 0.5]})"),
+                                 taylor_at_rounding);
+  EXPECT_NEAR(outcome["final.x[1][0]"] - outcome["final.x[0][0]"], std::cos(2), 1e-13);
+  EXPECT_NEAR(outcome["final.x[2][1]"] - outcome["final.x[0][1]"], std::sin(2 + half_turn / 3), 1e-13);
+}
+
 TEST(Taylor, IntegratesEachFunctionAsItsClosedFormSays) {
   using std::exp, std::log, std::sqrt;
   const double t = 0.8;
@@ -82,6 +95,42 @@ TEST(Taylor, SuitsAnyScaleOfTime) {
 
 TEST(Taylor, SaysWhatItCannotTake) {
   EXPECT_THAT(refusal(quadrature("delay(y, 1)", 1), taylor_by_default), AllOf(HasSubstr("delay"), HasSubstr("dop853")));
+}
+
+/// x = cos t, for long enough that `auto` tries Taylor's method. y follows x^2 at the given rate.
+Outcome long_oscillation(const std::string& rate, const Settings& settings, double stop = 30'000) {
+  const std::string model = fmt::format(
+      R"j("states": {{"x": 1, "v": 0, "y": 1}}, "derivatives": {{"x": "v", "v": "-x", "y": "2*x*v - ({})*(y - x^2)"}})j",
+      rate);
+  Outcome outcome = solved(equations(model, stop, R"("output": {"every": 1000})"), settings);
+  EXPECT_LT(worst_error(outcome, "y", [](double t) { return std::cos(t) * std::cos(t); }), 1e-3) << rate;
+  return outcome;
+}
+
+const Settings tight{"integrator.rtol=1e-13", "integrator.atol=1e-13"};
+
+TEST(AutoAndTaylor, ALongTightRunChangesOver) {
+  Outcome outcome = long_oscillation("0.1", tight);
+  EXPECT_NEAR(outcome["final.x"], std::cos(30'000), 1e-8);
+  EXPECT_GT(outcome.stats.steps_by_method["taylor"], 5000);
+  // Members of a study stay in their lanes for 2^17 steps.
+  EXPECT_GT(outcome.stats.steps_by_method["dop853"], 1U << 17U);
+  EXPECT_LT(outcome.stats.steps_by_method["dop853"], 135'000);
+}
+
+TEST(AutoAndTaylor, ALooseRunDoesNot) {
+  Outcome outcome = long_oscillation("0.1", {"integrator.rtol=1e-9"}, 70'000);
+  EXPECT_GT(outcome.stats.steps, 180'000);
+  EXPECT_EQ(outcome.stats.steps_by_method["taylor"], 0);
+}
+
+TEST(AutoAndTaylor, StiffnessThatComesLaterIsFound) {
+  Outcome outcome = long_oscillation("exp((t - 29980)*0.8)", tight);
+  EXPECT_NEAR(outcome["final.y"], std::pow(std::cos(30'000), 2), 1e-8);
+  EXPECT_GT(outcome.stats.steps_by_method["taylor"], 5000);
+  EXPECT_GT(outcome.stats.steps_by_method["rodas5p"], 100);
+  // An explicit method would need about two million.
+  EXPECT_LT(outcome.stats.steps, 300'000);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "expr/passes/taylor_coefficients.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
@@ -73,51 +75,96 @@ Expr TaylorCoefficients::next(Expr y, std::size_t k) {
   }
 }
 
-/// In each convolution the terms with a coefficient k come last, so that the others need not wait for it.
+/// Adds term j of order k to a sum.
+Expr TaylorCoefficients::term(const Convolution& convolution, std::size_t j, std::size_t k, Expr sum) {
+  TaylorCoefficients& of = *this;
+  const auto real = [](std::size_t count) { return static_cast<double>(count); };
+  const Expr a =
+      convolution.kind == Convolution::Kind::derivative ? real(j + 1) * of(convolution.a, j + 1) : of(convolution.a, j);
+  if (a.is(0)) return sum;
+  const Expr b = of(convolution.b, k - j);
+  if (convolution.kind != Convolution::Kind::power) return multiply_add(a, b, sum);
+  return multiply_add((convolution.exponent * real(j) - real(k - j)) / real(k) * b, a, sum);
+}
+
+/// At each one's next order. The terms go from the middle outward, so that those with the newest coefficients come
+/// last, and the others need not wait for them.
+Exprs TaylorCoefficients::inner_sums(std::span<Convolution* const> group) {
+  Exprs sums(group.size(), literal(0, group.front()->a));
+  std::size_t highest = 0;
+  for (const Convolution* convolution : group) highest = std::max(highest, convolution->next_order);
+  for (std::size_t index = 0; index + 1 < highest; ++index) {
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      const Convolution& convolution = *group[i];
+      const std::size_t k = convolution.next_order;
+      if (index + 1 >= k) continue;
+      const std::size_t j = index % 2 == 0 ? k / 2 - index / 2 : k / 2 + (index + 1) / 2;
+      if (convolution.kind == Convolution::Kind::square && 2 * j >= k) continue;
+      // A power's own coefficient j then meets the products and quotients that read it.
+      sums[i] = term(convolution, convolution.kind == Convolution::Kind::power ? k - j : j, k, sums[i]);
+    }
+  }
+  return sums;
+}
+
+Expr TaylorCoefficients::inner_sum(const Convolution& convolution, std::size_t k) {
+  Convolution* const known =
+      &convolutions_.try_emplace({convolution.a.id(), convolution.b.id(), convolution.kind}, convolution).first->second;
+  Expr sum = std::exchange(known->next_inner_sum, {});
+  if (std::exchange(known->next_order, k) != k || !sum) sum = inner_sums({&known, 1}).front();
+  known->next_order = k + 1;
+  return sum;
+}
+
+void TaylorCoefficients::interleave_next_order() {
+  constexpr std::size_t group_size = 6;  // their sums leave half of the registers for factors
+  std::vector<Convolution*> due;
+  for (auto& [key, convolution] : convolutions_) {
+    if (!convolution.next_inner_sum) due.push_back(&convolution);
+  }
+  std::ranges::reverse(due);
+  for (std::size_t first = 0; first < due.size(); first += group_size) {
+    const std::span group = std::span(due).subspan(first, std::min(group_size, due.size() - first));
+    const Exprs sums = inner_sums(group);
+    for (std::size_t i = 0; i < group.size(); ++i) group[i]->next_inner_sum = sums[i];
+  }
+}
+
 Expr TaylorCoefficients::product(Expr a, Expr b, std::size_t k) {
   TaylorCoefficients& of = *this;
   if (a.is_run_constant() || b.is_run_constant()) return a.is_run_constant() ? a * of(b, k) : of(a, k) * b;
-  Expr sum = literal(0, a);
-  if (a == b) {
-    for (std::size_t j = (k + 1) / 2; j-- > 0;) sum = multiply_add(of(a, j), of(a, k - j), sum);
-    return k % 2 == 0 ? multiply_add(2, sum, of(a, k / 2) * of(a, k / 2)) : sum + sum;
-  }
-  for (std::size_t j = 1; j <= k; ++j) sum = multiply_add(of(a, j), of(b, k - j), sum);
-  return multiply_add(of(a, 0), of(b, k), sum);
+  if (a.id() < b.id()) std::swap(a, b);
+  const Convolution convolution{a == b ? Convolution::Kind::square : Convolution::Kind::product, a, b};
+  const Expr sum = term(convolution, 0, k, inner_sum(convolution, k));
+  if (a != b) return term(convolution, k, k, sum);
+  return k % 2 == 0 ? multiply_add(2, sum, of(a, k / 2) * of(a, k / 2)) : sum + sum;
 }
 
 Expr TaylorCoefficients::quotient(Expr y, std::size_t k) {
   TaylorCoefficients& of = *this;
   const Expr divisor = y.operand(1);
-  Expr sum = literal(0, y);
-  for (std::size_t j = 1; j <= k; ++j) sum = multiply_add(of(divisor, j), of(y, k - j), sum);
-  return (of(y.operand(0), k) - sum) * (1 / of(divisor, 0));
+  if (divisor.is_run_constant()) return of(y.operand(0), k) * (1 / divisor);
+  const Convolution convolution{Convolution::Kind::product, divisor, y};
+  return (of(y.operand(0), k) - term(convolution, k, k, inner_sum(convolution, k))) * (1 / of(divisor, 0));
 }
 
 Expr TaylorCoefficients::power(Expr y, const Power& form, std::size_t k) {
-  TaylorCoefficients& of = *this;
-  Expr sum = literal(0, y);
-  for (std::size_t j = 1; j <= k; ++j) {
-    const double weight =
-        (form.exponent * static_cast<double>(j) - static_cast<double>(k - j)) / static_cast<double>(k);
-    sum = multiply_add(weight * of(y, k - j), of(form.base, j), sum);
-  }
+  const Convolution convolution{Convolution::Kind::power, form.base, y, form.exponent};
   // The root of a quantity that stays at 0 stays there too.
-  return select(sum, sum * (1 / of(form.base, 0)), literal(0, y));
+  return term(convolution, k, k, inner_sum(convolution, k)) * finite_or_zero(1 / (*this)(form.base, 0));
 }
 
 Expr TaylorCoefficients::by_chain_rule(Expr y, std::size_t k) {
-  TaylorCoefficients& of = *this;
-  Expr sum = literal(0, y);
+  Expr total = literal(0, y);
   for (int i = 0; i < arity(y.op()); ++i) {
     const Expr inner = y.operand(i);
     const Expr outer = inner.is_run_constant() ? literal(0, y) : partial_derivative(y, i);
-    for (std::size_t j = 1; j <= k && !outer.is(0); ++j) {
-      const Expr rate = static_cast<double>(j) * of(inner, j);
-      if (!rate.is(0)) sum = multiply_add(rate, of(outer, k - j), sum);
-    }
+    if (outer.is(0)) continue;
+    const Convolution convolution{Convolution::Kind::derivative, inner, outer};
+    const Expr sum = term(convolution, 0, k - 1, inner_sum(convolution, k - 1));
+    total += k > 1 ? term(convolution, k - 1, k - 1, sum) : sum;
   }
-  return sum * (1 / static_cast<double>(k));
+  return total * (1 / static_cast<double>(k));
 }
 
 }  // namespace simrun::expr

@@ -1,8 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <map>
+#include <span>
+#include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include "expr/graph/graph.hpp"
 
@@ -25,6 +30,10 @@ class TaylorCoefficients {
 
   Expr operator()(Expr y, std::size_t k);
 
+  /// Call it between orders, for faster code with the same values. Code runs in the order in which it was made, so this
+  /// makes the inner terms of several convolutions in turn: they share their loads, and no sum waits for its last term.
+  void interleave_next_order();
+
  private:
   /// A run-constant multiple of base^exponent.
   struct Power {
@@ -32,9 +41,29 @@ class TaylorCoefficients {
     double exponent = 1;
   };
 
+  /// The sums over j of a_j b_{k-j}, for one k after another. The inner terms are those with 0 < j < k.
+  struct Convolution {
+    enum class Kind : std::uint8_t {
+      product,
+      square,      ///< only the terms with 2 j < k
+      power,       ///< each times (exponent j - (k - j))/k
+      derivative,  ///< with (j + 1) a_{j+1} for a_j
+    };
+
+    Kind kind = Kind::product;
+    Expr a;  ///< the factor that others are likelier to share
+    Expr b;
+    double exponent = 0;
+    std::size_t next_order = 0;
+    Expr next_inner_sum{};  ///< if it is made already
+  };
+
   static Power as_power(Expr y, int depth = 0);
   Expr next(Expr y, std::size_t k);
   Expr value_of(Expr y);
+  Expr term(const Convolution& convolution, std::size_t j, std::size_t k, Expr sum);
+  Exprs inner_sums(std::span<Convolution* const> group);
+  Expr inner_sum(const Convolution& convolution, std::size_t k);
   Expr product(Expr a, Expr b, std::size_t k);
   Expr quotient(Expr y, std::size_t k);
   Expr power(Expr y, const Power& form, std::size_t k);
@@ -42,6 +71,7 @@ class TaylorCoefficients {
 
   std::function<Expr(Expr, std::size_t)> of_variable_;
   std::unordered_map<NodeId, Exprs> series_;
+  std::map<std::tuple<NodeId, NodeId, Convolution::Kind>, Convolution> convolutions_;
 };
 
 }  // namespace simrun::expr

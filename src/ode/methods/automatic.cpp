@@ -1,7 +1,9 @@
 #include <array>
 
 #include "ode/methods/adaptive_stepper.hpp"
+#include "ode/methods/automatic_taylor.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
+#include "ode/methods/explicit/taylor.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun::ode {
@@ -11,7 +13,8 @@ namespace {
 ///
 /// Estimates of stiffness only propose a trial of the other method, and a long wait proposes one without them. The
 /// trial stands if it makes more progress per operation than the steps before it did. Each one that comes to nothing
-/// doubles the wait for the next, so that trials take a shrinking fraction of the work.
+/// doubles the wait for the next, so that trials take a shrinking fraction of the work. In a long run at a
+/// tight tolerance, Taylor's method takes turns with the explicit one, by a `TaylorSchedule`.
 class Automatic final : public Stepper {
  public:
   explicit Automatic(const StepperSetup& setup)
@@ -33,14 +36,7 @@ class Automatic final : public Stepper {
     if (window_steps_ == window_length) end_window();
     if (!stiff_ && !fresh_ && is_large_and_hopeless()) change_method(step_size());
     fresh_ = false;
-    try {
-      active_->step(limit);
-    } catch (const StepFailure&) {
-      // A problem can be so stiff that no explicit step is short enough.
-      if (is_stiff()) throw;
-      change_method(0);
-      active_->step(limit);
-    }
+    step_by_any_method(limit);
     step_ = active_->last_step();
     window_time_ += std::abs(step_.length());
     ++window_steps_;
@@ -62,7 +58,24 @@ class Automatic final : public Stepper {
   static constexpr std::uint64_t min_useful_steps = 96;
 
   bool is_stiff() const { return active_ == stiff_.get(); }
+  bool is_taylor() const { return active_ == taylor_.get(); }
   double time_to_go() const { return std::abs(setup_.span.stop - step_.end_time); }
+
+  void step_by_any_method(double limit) {
+    try {
+      active_->step(limit);
+    } catch (const StepFailure&) {
+      if (is_stiff()) throw;
+      if (is_taylor()) {
+        taylor_schedule_.note_failure();
+        activate(*explicit_, 0);
+      } else {
+        // A problem can be so stiff that no explicit step is short enough.
+        change_method(0);
+      }
+      step_by_any_method(limit);
+    }
+  }
 
   /// Each step of a large system is dear, so there the evidence is not waited for if millions of steps would lie ahead.
   bool is_large_and_hopeless() {
@@ -72,9 +85,16 @@ class Automatic final : public Stepper {
 
   void end_window() {
     const double work = active_->attempt_cost() * static_cast<double>(active_->attempts() - attempts_before_);
-    const double progress = window_time_ / work;
+    const double time = window_time_;
+    const double progress = time / work;
     steps_ += window_length;
     begin_window();
+    if (is_taylor()) {
+      if (taylor_schedule_.is_change_due(true, window_length, time, work)) activate(*explicit_, step_size() / 4);
+      return;
+    }
+    if (!is_stiff() && taylor_schedule_.is_change_due(false, window_length, time, work) && may_taylor_repay())
+      return activate(taylor(), step_size());
     if (const double rival = std::exchange(rival_progress_, 0); progress < rival) {
       wait_[is_stiff() ? 0 : 1] *= 2;
       return change_method(rival_step_);
@@ -112,6 +132,19 @@ class Automatic final : public Stepper {
     return std::min(step_size(), stable_step);
   }
 
+  bool may_taylor_repay() const {
+    if (rival_progress_ != 0 || explicit_->is_held_back_by_stiffness()) return false;
+    return taylor_ || 10 * taylor_compiling_cost(setup_) < time_to_go() / taylor_schedule_.runge_kutta_progress();
+  }
+
+  AdaptiveStepper& taylor() {
+    if (!taylor_) {
+      taylor_ = make_adaptive_taylor(setup_);
+      taylor_->share_tolerances(*explicit_);
+    }
+    return *taylor_;
+  }
+
   AdaptiveStepper& stiff() {
     if (!stiff_) {
       stiff_ = make_rodas5p(setup_);
@@ -123,10 +156,14 @@ class Automatic final : public Stepper {
   void change_method(double step_size) {
     // Only a return to Rodas5P after it has won its place says anything of the explicit steps between.
     if (is_stiff()) stiff_ran_before_ = steps_ > window_length;
-    active_ = is_stiff() ? explicit_.get() : &stiff();
-    active_->start(step_.end_time, step_.end, step_size);
+    activate(is_stiff() ? *explicit_ : stiff(), step_size);
     steps_ = 0;
     rival_progress_ = 0;
+  }
+
+  void activate(AdaptiveStepper& method, double step_size) {
+    active_ = &method;
+    active_->start(step_.end_time, step_.end, step_size);
     begin_window();
   }
 
@@ -140,6 +177,8 @@ class Automatic final : public Stepper {
   const ButcherTableau& tableau_;
   std::unique_ptr<AdaptiveStepper> explicit_;
   std::unique_ptr<AdaptiveStepper> stiff_;
+  std::unique_ptr<AdaptiveStepper> taylor_;
+  TaylorSchedule taylor_schedule_;
   AdaptiveStepper* active_;
   bool fresh_ = true;
   bool stiff_ran_before_ = false;
