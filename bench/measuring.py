@@ -94,10 +94,11 @@ def require_same(answer: Sequence[float], exact: Sequence[float], tolerance: flo
         raise RuntimeError(f"the two sides disagree: {answer} and {exact}")
 
 
-def tolerance_for(solve: Callable[[float], Timing], is_accurate: Callable[[Timing], bool]) -> float:
+def tolerance_for(solve: Callable[[float], Timing], is_accurate: Callable[[Timing], bool],
+                  loosest: float = 1e-3) -> float:
     """The loosest tolerance, in quarter decades, that is accurate along with the next two, so that luck cannot win."""
     streak = 0
-    for quarter in range(12, 61):
+    for quarter in range(round(-4 * math.log10(loosest)), 61):
         streak = streak + 1 if is_accurate(solve(10 ** (-quarter / 4))) else 0
         if streak == 3:
             return float(10 ** (-(quarter - 2) / 4))
