@@ -5,7 +5,7 @@ set(SIMRUN_UNITS core expr scenario ode ode/delays ode/events ode/methods ode/se
 # Only the inner loops repay -O3. A release build is quicker with these units at lower levels.
 set(SIMRUN_O1_FOLDERS api api/verify cli cli/test models/analysis models/analysis/matrices models/constraints
     models/events models/queue/read models/sbml observe/baseline output/plot output/report study/records study/search)
-set(SIMRUN_O2_FOLDERS models models/actors models/derby models/loops models/nbody/common models/reactions observe output
+set(SIMRUN_O2_FOLDERS models models/actors models/derby models/loops models/loops/events models/nbody/common models/reactions observe output
     scenario sim study study/designs)
 
 simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)

@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
 #include "core/text.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "ode/delays/delay_builder.hpp"
 #include "scenario/tables/signal_reader.hpp"
 
 namespace simrun::models {
@@ -50,7 +54,49 @@ TypedExpr state_called(const std::string& name, Subscripts subscripts, const Con
   entry.fail(quote(name) + " is not a state" + suggestion(name, known));
 }
 
+double lag_of(const std::string& name, std::span<const TypedExpr> indices, Expr n) {
+  const Expr index = indices.front().expr;
+  const Expr zero = literal(0, n);
+  const Expr offset = substitute(tape_of(index), {std::span(&zero, 1)}).front();
+  const double lag =
+      offset.is_run_constant() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.specialize() : -1;
+  if (!(lag >= 0) || lag != std::floor(lag))
+    throw TextError(fmt::format("an earlier value is written {0}[n-1], {0}[n-2] and so on", name), 0);
+  if (lag > static_cast<double>(limits::lag))
+    throw TextError(fmt::format("this looks back more than {} steps, which is the limit", limits::lag), 0);
+  return lag;
+}
+
 }  // namespace
+
+Expr shifted_back(Expr subject, double lag, Expr start, const EarlierVariable& earlier) {
+  const Tape tape = tape_of(subject);
+  const auto shift = [&](std::size_t i, const Operands& operands) {
+    const Expr original = tape.originals[i];
+    if (original.op() != Op::variable || lag == 0) return rebuilt(original, operands);
+    return original.node().address().buffer == time_buffer ? max(original - lag, start) : earlier(original, lag);
+  };
+  return rewrite(tape, shift).front();
+}
+
+TypedExpr read_earlier_value(Scope& scope, Expr n, const std::string& name, std::span<const TypedExpr> indices,
+                             const EarlierVariable& earlier) {
+  const std::size_t rank = scope.rank_of(name);
+  const auto found = rank > 0 ? scope.element(name, indices.first(rank)) : scope.find(name);
+  if (!found) throw TextError("unknown name " + quote(name) + suggestion(name, scope.known()), 0);
+  const double lag = lag_of(name + std::string("[i][j][k]", 3 * rank), indices.subspan(rank), n);
+  TypedExpr term = *found;
+  term.expr = shifted_back(term.expr, lag, literal(0, n), earlier);
+  return term;
+}
+
+void allow_delays(GraphModelBuilder& model) {
+  model.scope.on_delay = [&model, on_delay = DelayBuilder(model.system, model.start_time)](Expr subject,
+                                                                                           double lag) mutable {
+    if (model.span.direction() < 0) throw TextError("a delay cannot run backward in time", 0);
+    return on_delay(subject, lag);
+  };
+}
 
 TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time) {
   return read_signal_at(reader, entry, time_column(time.name), {"column", {entry.key()}}, time.term.expr);

@@ -22,6 +22,17 @@ FieldSchema inputs_field(const std::string& time_name);
 
 TypedExpr read_input(BuildContext& reader, const ConfigNode& entry, const OutputVariable& time);
 
+/// What a variable other than the time was, a lag ago.
+using EarlierVariable = std::function<Expr(Expr, double)>;
+/// An earlier value of any expression is that expression in the earlier values of its variables. The time stops at
+/// `start`.
+Expr shifted_back(Expr subject, double lag, Expr start, const EarlierVariable& earlier);
+/// The meaning of x[n-1] or x[i][n-1] in a recurrence.
+TypedExpr read_earlier_value(Scope& scope, Expr n, const std::string& name, std::span<const TypedExpr> indices,
+                             const EarlierVariable& earlier);
+/// Gives `delay` its meaning in the model's scope.
+void allow_delays(GraphModelBuilder& model);
+
 /// Adds each element of `map` as a state and a column, with its value at the start. Returns them in that order.
 std::vector<ArrayDeclaration> read_states(BuildContext& reader, const ConfigNode& map, GraphModelBuilder& model);
 /// The positions of the states that an entry's key, or else its text, names: a state, an array, or a key's elements.

@@ -10,7 +10,6 @@
 #include "models/event_reading.hpp"
 #include "models/loops/looped_equations.hpp"
 #include "models/noise_reading.hpp"
-#include "ode/delays/delay_builder.hpp"
 #include "scenario/parts/part_files.hpp"
 #include "sim/model.hpp"
 
@@ -34,14 +33,6 @@ void mark_set_by_events(const System& system, std::vector<bool>& is_driven) {
       }
     }
   }
-}
-
-void allow_delays(GraphModelBuilder& model) {
-  model.scope.on_delay = [&model, on_delay = DelayBuilder(model.system, model.start_time)](Expr subject,
-                                                                                           double lag) mutable {
-    if (model.span.direction() < 0) throw TextError("a delay cannot run backward in time", 0);
-    return on_delay(subject, lag);
-  };
 }
 
 std::unique_ptr<Model> read_typed_equations(BuildContext& reader, const ConfigNode& scenario) {

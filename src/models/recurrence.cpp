@@ -1,13 +1,8 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
-#include "core/limits.hpp"
-#include "core/text.hpp"
-#include "expr/graph/math.hpp"
-#include "expr/passes/differentiate.hpp"
 #include "models/equation_reading.hpp"
+#include "models/loops/looped_equations.hpp"
 #include "ode/diagnosis.hpp"
 #include "sim/graph/graph_model.hpp"
 
@@ -104,39 +99,12 @@ class LaggedStates {
         earlier_(own_state_count_) {}
 
   TypedExpr operator()(const std::string& name, std::span<const TypedExpr> indices) {
-    const std::size_t rank = model_.scope.rank_of(name);
-    const auto found = rank > 0 ? model_.scope.element(name, indices.first(rank)) : model_.scope.find(name);
-    if (!found) throw TextError("unknown name " + quote(name) + suggestion(name, model_.scope.known()), 0);
-    const std::size_t lag = lag_of(name + std::string("[i][j][k]", 3 * rank), indices.subspan(rank));
-    // An earlier value of any expression is that expression in the earlier values of the states and of n.
-    TypedExpr term = *found;
-    const Tape tape = tape_of(term.expr);
-    const auto earlier = [&](std::size_t i, const Operands& operands) {
-      const Expr original = tape.originals[i];
-      if (original.op() != Op::variable || lag == 0) return rebuilt(original, operands);
-      const Address address = original.node().address();
-      return address.buffer == state_buffer ? state_before(address.index, lag)
-                                            : max(original - static_cast<double>(lag), 0);
-    };
-    term.expr = rewrite(tape, earlier).front();
-    return term;
+    return read_earlier_value(model_.scope, model_.system.time(), name, indices, [this](Expr state, double lag) {
+      return state_before(state.node().address().index, static_cast<std::size_t>(lag));
+    });
   }
 
  private:
-  std::size_t lag_of(const std::string& name, std::span<const TypedExpr> indices) const {
-    const Expr index = indices.front().expr;
-    const Expr n = model_.system.time();
-    const Expr zero = literal(0, n);
-    const Expr offset = substitute(tape_of(index), {std::span(&zero, 1)}).front();
-    const double lag =
-        offset.is_run_constant() && derivative(index, n).is(1) && indices.size() == 1 ? -offset.specialize() : -1;
-    if (!(lag >= 0) || lag != std::floor(lag))
-      throw TextError(fmt::format("an earlier value is written {0}[n-1], {0}[n-2] and so on", name), 0);
-    if (lag > static_cast<double>(limits::lag))
-      throw TextError(fmt::format("this looks back more than {} steps, which is the limit", limits::lag), 0);
-    return static_cast<std::size_t>(lag);
-  }
-
   Expr state_before(std::size_t i, std::size_t lag) {
     System& system = model_.system;
     earlier_.resize(system.states.size());
@@ -178,6 +146,7 @@ class LaggedStates {
 };
 
 std::unique_ptr<Model> read_recurrence(BuildContext& reader, const ConfigNode& scenario) {
+  if (std::unique_ptr<Model> looped = read_looped_equations(reader, scenario)) return looped;
   const ConfigNode section = scenario["model"];
   GraphModelBuilder model(reader, scenario, GraphModelBuilder::Time::discrete);
   if (!section["states"] && !section["define"] && section.keys_are_known())
@@ -224,6 +193,7 @@ FieldSchemas recurrence_keys() {
       define_field(),
       inputs_field("n"),
       steps_field(),
+      ranges_field(),
   };
 }
 

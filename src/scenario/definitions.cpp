@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "scenario/arrays/formula_range.hpp"
 
 namespace simrun::scenario {
 namespace {
@@ -131,6 +132,14 @@ class Definitions {
     }
   }
 
+  bool reads_only_what_is_built(const Definition& definition) const {
+    return definition.entries.front().key().find("..") != std::string::npos &&
+           std::ranges::all_of(names_in(definition.entries.front()), [&](const std::string& name) {
+             const auto position = positions_.find(name);
+             return position == positions_.end() || definitions_[position->second].marks.back() == VisitState::done;
+           });
+  }
+
   void perform(Task task) {
     Definition& definition = definitions_[task.definition];
     if (definition.elements) {
@@ -140,6 +149,10 @@ class Definitions {
       return;
     }
     reader_.diagnostics.attempt([&] {
+      const auto ends = &scope_ == &reader_.parameters && reads_only_what_is_built(definition)
+                            ? formula_range(reader_, definition.entries)
+                            : std::nullopt;
+      if (ends) return declare_formula_range(reader_, definition.entries.front(), *ends);
       ArrayDeclaration elements(reader_, definition.entries);
       elements.require_some();
       scope_.declare_elements(definition.name, elements.subscripts());

@@ -17,6 +17,16 @@ namespace {
                   0);
 }
 
+std::vector<Subscripts> elements_between(Subscripts lowest, Subscripts highest) {
+  std::vector<Subscripts> all(1);
+  for (std::size_t k = 0; k < lowest.rank; ++k) {
+    for (const Subscripts outer : std::exchange(all, {})) {
+      for (std::int32_t index = lowest.at[k]; index <= highest.at[k]; ++index) all.push_back(outer.then(index));
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 void check_user_name(const std::string& name, const ConfigNode& entry) {
@@ -147,7 +157,8 @@ TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, std::spa
 }
 
 TypedExpr Scope::varying_element(const std::string& name, Meaning& meaning, std::span<const TypedExpr> indices) {
-  if (meaning.make_element) throw TextError("an index into an array that runs as a loop must be fixed", 0);
+  if (meaning.make_element && outer_ != nullptr)
+    throw TextError("an index into an array that runs as a loop must be fixed", 0);
   const IndexPattern pattern(indices);
   std::shared_ptr<const ArrayLookup>& lookup = meaning.lookups[pattern.text()];
   if (!lookup) {
@@ -161,7 +172,10 @@ TypedExpr Scope::varying_element(const std::string& name, Meaning& meaning, std:
 }
 
 TypedExpr Scope::own_element(const std::string& name, Meaning& meaning, Subscripts subscripts) {
-  if (const auto made = meaning.make_element ? meaning.make_element(subscripts) : std::nullopt) return *made;
+  if (const auto made = meaning.make_element ? meaning.make_element(subscripts) : std::nullopt) {
+    if (!on_undefined && !std::exchange(meaning.has_used_element, true)) mark_uses(meaning);
+    return *made;
+  }
   const auto found = meaning.elements.find(subscripts);
   if (found == meaning.elements.end()) throw MissingElement(describe_missing(name, subscripts));
   Slot& slot = found->second;
@@ -182,7 +196,8 @@ TypedExpr Scope::element(const std::string& name, std::span<const TypedExpr> ind
     if (const auto found = scope->meanings_.find(name); found != scope->meanings_.end()) meaning = &found->second;
   }
   if (meaning != nullptr && meaning->rank == indices.size()) return owner->own_element(name, *meaning, indices);
-  if (meaning != nullptr && meaning->rank == 0 && !meaning->whole.term) owner->refuse_undefined(name, {});
+  if (meaning != nullptr && meaning->rank == 0 && !meaning->whole.term && !meaning->make_element)
+    owner->refuse_undefined(name, {});
   if (meaning != nullptr && meaning->rank > 0 && (indexing == nullptr || indices.size() < meaning->rank))
     refuse_rank(name, meaning->rank);
   if (indexing != nullptr) return indexing->on_index(name, indices);
@@ -198,6 +213,7 @@ std::size_t Scope::rank_of(const std::string& name) const {
 
 std::vector<Subscripts> Scope::elements_of(const std::string& name) const {
   const Meaning& meaning = meanings_.at(plain_symbols(name));
+  if (meaning.make_element) return elements_between(meaning.lowest, meaning.highest);
   std::vector<Subscripts> all(meaning.rank == 0 ? 1 : 0);
   for (const auto& element : meaning.elements) all.push_back(element.first);
   std::ranges::sort(all);

@@ -232,7 +232,7 @@ class Around(CommandTest):
                                     derivatives={"x[i=1..40]": "-i*x[i]", "y[1..2000]": 0})
         self.assertEqual(self.summary(self.save(scenario), "--verify")["warnings"], [])
 
-    def test_a_study_of_derivatives_unrolls(self):
+    def test_a_study_has_exact_derivatives(self):
         scenario = equations({"x[i=1..2000]": 1}, {"x[i=1..2000]": "-k*x[i]"}, 1, {"k": 1},
                              study={"sensitivity": {"of": "final.x[7]", "to": "k", "method": "adjoint"}})
         del scenario["model"]["ranges"]
@@ -250,8 +250,8 @@ class Around(CommandTest):
         for states, derivatives, message in [
                 ({"x[i=1..400][j=1..400][k=1..400]": 1}, {}, "the limit is 5e+07"),
                 ({big: 1}, {big: "x[i+1]"}, "there is no x[3000001]"),
-                ({big: 1}, {big: "delay(x[i], 1)"}, "loops do not take delays"),
-                ({big: 1}, {big: "sign(x[i])"}, "locate_events"),
+                ({big: 1}, {big: "delay(x[i], i)"}, "loops do not take a delay whose time differs"),
+                ({big: 1}, {big: "sign(delay(x[i], 1))"}, "locate_events"),
                 ({big: "1 m"}, {big: "x[i]"}, "the derivative of x[1] must be"),
                 ({"x[i=1..9]": "1/(i - 4)"}, {"x[i=1..9]": 0}, "x[4] must be a finite number"),
                 ({"x[i=1..9]": 1}, {"x[i=1..8]": 0}, "nothing changes 'x[9]'")]:

@@ -5,7 +5,9 @@
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
-#include "ode/system.hpp"
+#include "models/equation_reading.hpp"
+#include "models/loops/derived_arrays.hpp"
+#include "scenario/arrays/formula_range.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -26,13 +28,17 @@ std::vector<NodeId> ids_of(const Exprs& exprs) {
 /// here.
 class LoopBodies::BodyScope final : public Scope {
  public:
-  BodyScope(LoopBodies& bodies, std::size_t depth, bool is_value)
+  BodyScope(LoopBodies& bodies, const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value)
       : Scope(is_value ? &bodies.reader_.parameters : &bodies.outer_),
         bodies_(bodies),
+        key_(key),
+        key_indices_(indices),
+        first_depth_(depth),
         depth_(depth),
-        is_value_(is_value) {}
-
-  void bind(const std::string& name, Expr index) { indices_.emplace_back(name, index); }
+        is_value_(is_value) {
+    reading = key.entry.path();
+    for (std::size_t k = 0; k < key.rank; ++k) bind(key.variables[k], indices[k]);
+  }
 
   TypedExpr build(const ParsedExpr& syntax) { return build_term(without_sums(syntax), bodies_.graph(), *this); }
 
@@ -46,6 +52,12 @@ class LoopBodies::BodyScope final : public Scope {
 
   TypedExpr element(const std::string& name, std::span<const TypedExpr> indices) override {
     if (name.front() == sum_mark) return add_up(sums_.at(name), indices[0], indices[1]);
+    if (bodies_.is_recurrence_ && !is_value_ && indices.size() > rank_of(name)) {
+      if (bodies_.dependence(indices.back().expr).axes != 0 && bodies_.dependence(indices.back().expr).on_time)
+        throw Unsupported("a lag that differs from element to element");
+      return read_earlier_value(*this, bodies_.graph().variable(time_buffer, 0), name, indices,
+                                std::bind_front(&LoopBodies::earlier, &bodies_));
+    }
     const bool is_one_element =
         std::ranges::all_of(indices, [](const TypedExpr& index) { return index.expr.is_run_constant(); });
     const NamedArray* array = is_value_ ? nullptr : bodies_.find(name);
@@ -59,9 +71,33 @@ class LoopBodies::BodyScope final : public Scope {
     return element_of(*array, exprs);
   }
 
-  Expr delayed(Expr /*subject*/, double /*lag*/) override { throw Unsupported("delays"); }
+  std::optional<TypedExpr> call(const std::string& name, std::span<const TypedExpr> x) override {
+    if (std::optional<TypedExpr> own = Scope::call(name, x)) return own;
+    if (name == "delay" && x.size() == 2 && !x[1].expr.is_run_constant() && bodies_.dependence(x[1].expr).is_fixed())
+      throw Unsupported("a delay whose time differs from element to element");
+    if (name != "normal" && name != "uniform" && name != "bernoulli") return std::nullopt;
+    // Unrolling makes no draw whose argument is a missing element, so the later ones have other streams there.
+    if (may_lack_draw_) throw Unsupported("several draws in an expression that has a condition");
+    const auto reads_element = [&](const TypedExpr& argument) { return bodies_.dependence(argument.expr).on_operand; };
+    may_lack_draw_ = key_.entry.json().text().find("if") != std::string::npos && std::ranges::any_of(x, reads_element);
+    return std::nullopt;
+  }
+
+  Expr draw(RandomVariateKind kind) override {
+    if (is_value_ || !(bodies_.is_recurrence_ || bodies_.on_random)) return Scope::draw(kind);
+    if (depth_ > first_depth_) throw Unsupported("random numbers in a long sum");
+    if (bodies_.on_random) return bodies_.on_random(kind);
+    return bodies_.element(bodies_.derived_.draws(key_, draw_count_++, kind), key_indices_);
+  }
+
+  Expr delayed(Expr subject, double lag) override {
+    if (is_value_ || bodies_.is_recurrence_) return Scope::delayed(subject, lag);
+    return shifted_back(subject, lag, bodies_.start_, std::bind_front(&LoopBodies::earlier, &bodies_));
+  }
 
  private:
+  void bind(const std::string& name, Expr index) { indices_.emplace_back(name, index); }
+
   struct Sum {
     std::string variable;
     ParsedExpr term;
@@ -151,6 +187,11 @@ class LoopBodies::BodyScope final : public Scope {
   }
 
   LoopBodies& bodies_;
+  const RangeKey& key_;
+  Exprs key_indices_;
+  std::size_t draw_count_ = 0;
+  bool may_lack_draw_ = false;
+  std::size_t first_depth_;
   std::size_t depth_;  ///< how many long sums are around
   bool is_value_;
   std::vector<std::pair<std::string, Expr>> indices_;
@@ -171,11 +212,25 @@ NamedArray& LoopBodies::add(NamedArray array) {
 
 NamedArray* LoopBodies::find(const std::string& name) {
   const auto found = by_name_.find(plain_symbols(name));
-  return found != by_name_.end() && found->second->kind != NamedArray::Kind::parameter ? found->second : nullptr;
+  return found != by_name_.end() && found->second->kind != NamedArray::Kind::parameter &&
+                 !found->second->is_formula_range
+             ? found->second
+             : nullptr;
 }
 
 NamedArray& LoopBodies::parameter_array(const std::string& name) {
   if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  if (const auto written = parameter_keys.find(name);
+      written != parameter_keys.end() && formula_range(reader_, written->second)) {
+    reader_.parameters.mark_used(name);
+    RangeDeclaration keys(reader_, written->second);
+    return add({.kind = NamedArray::Kind::definition,
+                .name = name,
+                .rank = keys.rank,
+                .box = keys.bounds,
+                .keys = std::move(keys),
+                .is_formula_range = true});
+  }
   const std::vector<Subscripts> elements = reader_.parameters.elements_of(name);
   NamedArray& array =
       add({NamedArray::Kind::parameter, name, reader_.parameters.rank_of(name), box_of(name, elements)});
@@ -204,14 +259,44 @@ TypedExpr LoopBodies::read(const RangeKey& key, const IndexBox& box, bool is_val
 
 TypedExpr LoopBodies::read_at(const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value) {
   if (key.entry.is(Json::Type::number)) return {graph().constant(key.entry.json().number())};
-  BodyScope scope(*this, depth, is_value);
-  scope.reading = key.entry.path();
-  for (std::size_t k = 0; k < key.rank; ++k) scope.bind(key.variables[k], indices[k]);
+  BodyScope scope(*this, key, indices, depth, is_value);
   try {
     return scope.build(parse_expression(key.entry.json().text()));
   } catch (const TextError& error) {
     fail_in_text(key.entry, key.entry.json().text(), error);
   }
+}
+
+TypedExpr LoopBodies::read_target(const RangeKey& key, const ParsedKey& target) {
+  const Exprs axes = indices_in(key.box, key.rank);
+  BodyScope scope(*this, key, axes, 0, false);
+  auto axis =
+      axes.end() - std::ranges::count_if(target.subscripts, [](const auto& each) { return each.last.has_value(); });
+  std::vector<TypedExpr> indices;
+  indices.reserve(target.subscripts.size());
+  for (const ParsedKey::Subscript& subscript : target.subscripts)
+    indices.push_back(subscript.last ? TypedExpr{*axis++} : scope.build(subscript.first));
+  return scope.element(target.name, indices);
+}
+
+Expr LoopBodies::earlier(Expr variable, double lag) {
+  if (variable.node().address().buffer != operand_buffer) return variable;
+  BodyOperand own = operand(variable);
+  if (own.array != nullptr)
+    return own.array->kind == NamedArray::Kind::state ? element(derived_.earlier(*own.array, lag), own.indices)
+                                                      : variable;
+  own.term = shifted_back(own.term, lag, start_, std::bind_front(&LoopBodies::earlier, this));
+  return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
+}
+
+/// A parameter that reads no index is a value, which may have a unit.
+TypedExpr LoopBodies::formula_at(const NamedArray& array, const RangeKey& key, const Exprs& indices,
+                                 std::size_t depth) {
+  if (!array.is_formula_range || key.reads_index()) return read_at(key, indices, depth, array.is_formula_range);
+  std::vector<TypedExpr> first(array.rank);
+  for (std::size_t k = 0; k < array.rank; ++k)
+    first[k].expr = graph().constant(static_cast<double>(array.box.first[k]));
+  return reader_.parameters.element(array.name, first);
 }
 
 /// A choice between the definition's pieces, by conditions on the indices, which the planner then peels off.
@@ -235,7 +320,7 @@ TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indice
       if (block.box.counts[k] == 1) own[k] = graph().constant(first);
     }
     if (is_inside.is(0)) continue;
-    const TypedExpr term = read_at(keys.keys[block.key], own, depth, false);
+    const TypedExpr term = formula_at(array, keys.keys[block.key], own, depth);
     merge_type(typed, term);
     value = select(is_inside, term.expr, value);
   }

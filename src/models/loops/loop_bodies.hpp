@@ -16,7 +16,7 @@ struct NamedArray {
   enum class Kind : std::uint8_t { state, parameter, definition };
 
   Kind kind = Kind::state;
-  std::string name;
+  std::string name{};
   std::size_t rank = 0;
   IndexBox box{};
   TypedExpr type{};                        ///< all but its expression
@@ -24,7 +24,11 @@ struct NamedArray {
   bool moves = true;                       ///< false for a state that only events change
   std::optional<RangeDeclaration> keys{};  ///< unless it is listed
   Exprs listed{};                          ///< the elements of parameters, or the initial values from a list or a file
+  bool is_nonnegative = false;
+  bool is_formula_range = false;  ///< a parameter that is read as a definition
 };
+
+class DerivedArrays;
 
 /// An element of an array, or a long sum. An element of a definition stands for one that is missing.
 struct BodyOperand {
@@ -51,8 +55,9 @@ struct Dependence {
 /// bodies that use them, and so are short sums.
 class LoopBodies {
  public:
-  /// `outer` has the names that are no array of states or definitions.
-  LoopBodies(BuildContext& reader, Scope& outer) : reader_(reader), outer_(outer) {}
+  /// `outer` has the names that are no array of states or definitions. `start` is the time at which the run starts.
+  LoopBodies(BuildContext& reader, Scope& outer, DerivedArrays& derived, Expr start, bool is_recurrence)
+      : reader_(reader), outer_(outer), derived_(derived), start_(start), is_recurrence_(is_recurrence) {}
 
   NamedArray& add(NamedArray array);
   /// Of the states and definitions. Null if there is none.
@@ -62,6 +67,8 @@ class LoopBodies {
   /// The key's expression, whose index is a constant on any axis where `box` has just one. Throws `InputError`.
   /// A `value` can name only parameters.
   TypedExpr read(const RangeKey& key, const IndexBox& box, bool is_value = false);
+  /// The element that a key of an event's `set` names. The last axes of `key` are the ranges of `target`.
+  TypedExpr read_target(const RangeKey& key, const ParsedKey& target);
   /// For each axis below `rank`, the index variable or that constant.
   Exprs indices_in(const IndexBox& box, std::size_t rank) const;
 
@@ -70,17 +77,27 @@ class LoopBodies {
   Dependence dependence(Expr expr);
   Graph& graph() const { return reader_.graph(); }
 
+  /// The keys of each parameter.
+  std::map<std::string, std::vector<ConfigNode>> parameter_keys;
+  /// Set while a body of an event's `set` is read: gives its next random number.
+  std::function<Expr(RandomVariateKind)> on_random;
+
  private:
   class BodyScope;
 
   TypedExpr read_at(const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value);
   TypedExpr definition_at(const NamedArray& array, const Exprs& indices, std::size_t depth);
+  TypedExpr formula_at(const NamedArray& array, const RangeKey& key, const Exprs& indices, std::size_t depth);
+  Expr earlier(Expr variable, double lag);
   NamedArray& parameter_array(const std::string& name);
   Expr intern(BodyOperand operand, std::vector<NodeId> identity);
   Dependence dependence_of_leaf(const Node& node) const;
 
   BuildContext& reader_;
   Scope& outer_;
+  DerivedArrays& derived_;
+  Expr start_;
+  bool is_recurrence_;
   std::deque<NamedArray> arrays_;
   std::map<std::string, NamedArray*> by_name_;
   std::deque<BodyOperand> operands_;

@@ -5,166 +5,61 @@
 #include "core/text.hpp"
 #include "models/equation_reading.hpp"
 #include "models/event_reading.hpp"
-#include "models/loops/loop_planner.hpp"
-#include "models/loops/observed_elements.hpp"
-#include "ode/solver.hpp"
-#include "sim/graph/graph_model.hpp"
+#include "models/loops/array_reader.hpp"
+#include "models/loops/events/event_ranges.hpp"
+#include "models/loops/events/loop_process.hpp"
+#include "models/loops/loop_lowering.hpp"
 
 namespace simrun::models::loops {
 namespace {
-
-constexpr double terms_per_element = 50;
-
-class LoopProcess final : public Process {
- public:
-  LoopProcess(const ProjectedSystem& system, const Integration& small, const ProcessSetup& setup)
-      : integrator_(system, small.settings, setup.parameters),
-        solver_(small.dynamics, small.settings, setup.span, setup.parameters, setup.key, setup.observer,
-                {integrator_.initial_state(),
-                 [this](const StepperSetup& stepper) { return integrator_.make_stepper(stepper); }}) {}
-
-  bool advance(std::size_t max_steps) override { return solver_.advance(max_steps); }
-  StateView now() override { return solver_.now(); }
-  std::string stop_reason() const override { return solver_.stop_reason(); }
-  Stats stats() const override { return solver_.stats(); }
-  std::vector<EventRecord> records() const override { return solver_.records(); }
-
- private:
-  LoopIntegrator integrator_;
-  Solver solver_;
-};
-
-bool is_listed(const ConfigNode& entry) { return entry.is(Json::Type::array) || entry.is(Json::Type::object); }
 
 bool is_zero(const RangeKey& key) {
   const Json& json = key.entry.json();
   return json.is(Json::Type::number) ? json.number() == 0 : parse_number(trimmed(json.text())) == 0;
 }
 
-/// False where only an overflow could make a value infinite or NaN, which the first step would report.
-bool may_have_no_value(Expr value) {
-  const Tape tape = tape_of(value);
-  return std::ranges::any_of(tape.nodes, [&](const Node& node) {
-    const Node& second = tape.nodes[node.operands[1]];
-    if (node.is_run_constant) return !std::isfinite(node.value);
-    if (node.op == Op::divide) return !second.is_run_constant || second.value == 0;
-    constexpr std::array harmless{Op::variable, Op::negate, Op::add,        Op::subtract, Op::multiply,
-                                  Op::sin,      Op::cos,    Op::tanh,       Op::abs,      Op::min,
-                                  Op::max,      Op::less,   Op::less_equal, Op::equal,    Op::select};
-    return std::ranges::count(harmless, node.op) == 0;
-  });
-}
-
-class LoopReader {
+class LoopReader final : private ArrayReader {
  public:
   LoopReader(BuildContext& reader, const ConfigNode& scenario, const LoopPolicy& policy)
-      : reader_(reader),
-        scenario_(scenario),
-        section_(scenario["model"]),
-        policy_(policy),
-        model_(reader, scenario, GraphModelBuilder::Time::needs_stop) {}
+      : ArrayReader(reader, scenario, policy, GraphModelBuilder::Time::needs_stop),
+        method_(scenario["integrator"].form().name) {}
 
   std::unique_ptr<Model> read() {
-    for (const std::vector<ConfigNode>& entries : grouped_by_name(section_["states"].items())) read_state(entries);
-    system().initial = planner_.take_loops(false);
-    for (const ConfigNode& entry : section_["inputs"].items()) {
-      model_.scope.declare(entry.key(), entry);
-      model_.scope.add(entry.key(), read_input(reader_, entry, model_.time()));
-    }
-    for (const std::vector<ConfigNode>& entries : grouped_by_name(section_["define"].items()))
-      declare_definition(entries);
+    read_declarations();
+    allow_delays(model_);
+    for (const ConfigNode& entry : section_["nonnegative"].items()) read_nonnegative(entry);
     read_derivatives();
+    const LoopPlanner::Findings found = planner_.findings();
+    read_noise();
     check_definitions();
-    check_findings();
-    if (has_doubtful_start_) check_initial_values();
-    add_columns();
-    read_all_events();
-    check_all_change();
+    const Locating locating = choose_what_to_locate(found);
+    if (!projected_->has_range_events && section_["events"].items().empty() && system().earlier.empty())
+      plan_totals(false);
+    const WantedColumns wanted = add_columns();
+    std::set<std::int64_t> set_elements;
+    if (projected_->has_range_events) {
+      for (const NamedArray* array : event_ranges_.read(section_["events"], wanted)) mark_driven(*array, array->box);
+    } else {
+      for (const std::uint32_t state : read_single_events()) set_elements.insert(projected_->elements[state]);
+    }
+    check_all_change(set_elements,
+                     "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
+    lower_loops(system(), locating, method_ == "milstein");
+    check_initial_values();
     return build();
   }
 
  private:
-  LoopSystem& system() { return projected_->loops; }
+  bool has_noise() const { return !section_["noise"].items().empty(); }
 
-  NamedArray& declare(const ConfigNode& entry, NamedArray array) {
-    model_.scope.declare(array.name, entry);
-    NamedArray& kept = bodies_.add(std::move(array));
-    observed_.offer(kept);
-    return kept;
-  }
-
-  NamedArray ranged(const std::vector<ConfigNode>& entries, NamedArray::Kind kind) {
-    RangeDeclaration keys(reader_, entries);
-    keys.require_full();
-    return {.kind = kind, .name = keys.name, .rank = keys.rank, .box = keys.bounds, .keys = std::move(keys)};
-  }
-
-  NamedArray listed_state(const std::vector<ConfigNode>& entries) {
-    ArrayDeclaration elements(reader_, entries);
-    const IndexBox box = box_of(elements.name(), elements.subscripts());
-    NamedArray array{.name = elements.name(), .rank = elements.subscripts().front().rank, .box = box};
-    for (std::size_t k = 0; k < elements.size(); ++k) {
-      const TypedExpr value = elements.value(k);
-      merge_type(array, value);
-      array.listed.push_back(value.expr);
-    }
-    return array;
-  }
-
-  void read_state(const std::vector<ConfigNode>& entries) {
-    const bool has_list = std::ranges::any_of(entries, is_listed);
-    NamedArray& array =
-        declare(entries.front(), has_list ? listed_state(entries) : ranged(entries, NamedArray::Kind::state));
-    array.start = static_cast<std::int64_t>(system().size);
-    array.moves = false;
-    system().arrays.push_back({array.name, array.box.lowest(array.rank), array.box.counts, system().size});
-    system().size += static_cast<std::size_t>(array.box.size());
-    undriven_.emplace(&array, Undriven{entries.front(), {array.box}});
-    if (!array.keys) {
-      NamedArray& values = initial_lists_.emplace_back(array);
-      values.kind = NamedArray::Kind::parameter;
-      return planner_.add(array, array.box, bodies_.element(values, bodies_.indices_in(array.box, array.rank)),
-                          entries.front());
-    }
-    const RangeDeclaration& values = *array.keys;
-    std::vector<TypedExpr> shared(values.keys.size());
-    for (const auto& [k, box] : values.blocks) {
-      const RangeKey& key = values.keys[k];
-      const auto is_index = [&](const std::string& name) { return std::ranges::count(key.variables, name) > 0; };
-      const bool varies = std::ranges::any_of(names_in(key.entry), is_index);
-      if (!varies && !shared[k].expr) shared[k] = reader_.value(key.entry);
-      const TypedExpr value = varies ? bodies_.read(key, box, true) : shared[k];
-      merge_type(array, value);
-      has_doubtful_start_ = has_doubtful_start_ || may_have_no_value(value.expr);
-      planner_.add(array, box, value.expr, key.entry);
-    }
-  }
-
-  void declare_definition(const std::vector<ConfigNode>& entries) {
-    declare(entries.front(), ranged(entries, NamedArray::Kind::definition));
-  }
-
-  /// One that no derivative uses has not been read yet.
-  void check_definitions() {
-    for (const std::vector<ConfigNode>& entries : grouped_by_name(section_["define"].items())) {
-      const std::optional<RangeDeclaration>& keys = bodies_.find(array_name_in(entries.front().key()))->keys;
-      if (!keys) continue;
-      for (const auto& [k, box] : keys->blocks) bodies_.read(keys->keys[k], box);
-    }
-  }
-
-  NamedArray& state_of(const RangeDeclaration& equations) {
-    NamedArray* const array = bodies_.find(equations.name);
-    const ConfigNode& entry = equations.keys.front().entry;
+  void read_nonnegative(const ConfigNode& entry) {
+    NamedArray* const array = bodies_.find(array_name_in(entry.text()));
     if (array == nullptr || array->kind != NamedArray::Kind::state)
-      entry.fail(quote(equations.name) + " is not a state");
-    if (array->rank != equations.rank) entry.fail(quote(array->name) + " has " + index_count_text(array->rank));
-    for (const auto& [k, box] : equations.blocks) {
-      const std::vector<IndexBox> outside = without({box}, array->box);
-      if (!outside.empty())
-        equations.keys[k].entry.fail(model_.scope.describe_missing(array->name, outside.front().lowest(array->rank)));
-    }
-    return *array;
+      entry.fail(quote(array_name_in(entry.text())) + " is not a state");
+    const RangeKey key(reader_, entry, entry.text());
+    if (key.rank > 0 && (key.rank != array->rank || key.box != array->box))
+      throw Unsupported("'nonnegative' for a part of an array");
+    array->is_nonnegative = has_doubtful_start_ = true;
   }
 
   void read_derivatives() {
@@ -174,80 +69,96 @@ class LoopReader {
       array.moves = !std::ranges::all_of(equations.keys, is_zero);
       derivatives_.emplace(&array, std::move(equations));
     }
-    for (const LoopSystem::Array& state : system().arrays) {
-      const NamedArray& array = *bodies_.find(state.name);
-      auto& [entry, boxes] = undriven_.at(&array);
+    for (const std::vector<ConfigNode>& entries : grouped_by_name(section_["noise"].items()))
+      state_of(noise_.emplace_back(reader_, entries)).moves = true;
+    for (std::size_t a = 0; a < state_arrays_.size(); ++a) {
+      const NamedArray& array = *state_arrays_[a];
+      system().arrays[a].moves = array.moves;
+      system().arrays[a].is_nonnegative = array.is_nonnegative;
       if (const auto found = derivatives_.find(&array); found != derivatives_.end())
-        add_equations(array, found->second, boxes);
+        add_equations(array, found->second, "the derivative of ", dimensions::frequency);
+      const auto& [entry, boxes] = undriven_.at(&array);
       for (const IndexBox& box : boxes) planner_.add(array, box, reader_.graph().constant(0), entry);
     }
     system().derivatives = planner_.take_loops(true);
   }
 
-  void add_equations(const NamedArray& array, const RangeDeclaration& equations, std::vector<IndexBox>& undriven) {
-    TypedExpr like = array.type;
-    if (like.dimension) like.dimension = *like.dimension * dimensions::frequency;
-    for (const auto& [k, box] : equations.blocks) {
-      const RangeKey& key = equations.keys[k];
-      const TypedExpr body = bodies_.read(key, box);
-      reader_.check_like(key.entry, body, like,
-                         "the derivative of " + element_name(array.name, box.lowest(array.rank)));
-      planner_.add(array, box, body.expr, key.entry);
-      undriven = without(undriven, box);
-    }
-  }
-
-  void check_findings() {
-    const LoopPlanner::Findings& found = planner_.findings();
-    const ConfigNode integrator = scenario_["integrator"];
-    const bool locates = integrator["locate_events"].boolean();
-    if (found.has_jumps && locates) {
-      throw Unsupported(
-          "conditions on the states, whose crossings they cannot locate; write a limiter with min, max and abs, or set "
-          "integrator.locate_events to false");
-    }
-    const std::string& method = integrator.form().name;
-    if (!system().sums.empty() && (method == "rodas5p" || method == "radau5" || method == "backward_euler"))
-      throw Unsupported("long sums with " + method + "; choose auto or bdf");
-    const bool is_rough = (found.has_kinks && locates) || found.has_roots;
-    const double size = static_cast<double>(system().size) + found.terms / terms_per_element;
-    if (!policy_.is_required && size < (is_rough ? min_rough_elements : min_elements))
-      throw Unsupported("small models");
-    if (!found.has_kinks || !locates) return;
-    model_.finalize = [](FinalizeContext& ending) {
-      ending.report.notes.emplace_back("the ranges ran as loops, so the corners of abs, min and max were not located");
-    };
-  }
-
-  void check_initial_values() {
-    const std::vector<double> state = LoopRhs(system(), reader_.graph().parameters()).initial_state();
-    const auto bad = std::ranges::find_if_not(state, [](double value) { return std::isfinite(value); });
-    if (bad == state.end()) return;
-    section_["states"].fail(system().name_of(static_cast<std::size_t>(bad - state.begin())) +
-                            " must be a finite number, but is " + rounded_text(*bad));
-  }
-
-  void add_columns() {
-    const bool are_too_many = policy_.elements > limits::array_elements;
-    const WantedColumns wanted(reader_, scenario_, bodies_, are_too_many);
-    if (are_too_many && !scenario_["output"]["results"]) {
-      reader_.warn("results_left_out", section_["states"],
-                   "there are too many final values to keep, so only those that the scenario names are; list them in "
-                   "output.results");
-    }
-    for (const NamedArray::Kind kind : {NamedArray::Kind::state, NamedArray::Kind::definition}) {
-      for (const NamedArray& array : bodies_.arrays()) {
-        for (const Subscripts subscripts : array.kind == kind ? wanted.of(array) : std::vector<Subscripts>{}) {
-          if (const auto term = observed_.element(array, subscripts))
-            model_.add_column(element_name(array.name, subscripts), *term);
-        }
+  void read_noise() {
+    std::set<std::string> processes;
+    for (const ConfigNode& entry : section_["noise"].items()) {
+      if (!entry.is(Json::Type::object)) continue;
+      if (entry.items().empty()) entry.fail(R"(names no Wiener process; write one, as in {"w": 1})");
+      for (const ConfigNode& process : entry.items()) {
+        if (process.key().find('[') != std::string::npos) throw Unsupported("a shared Wiener process with an index");
+        check_user_name(process.key(), process);
+        processes.insert(process.key());
       }
-      if (kind != NamedArray::Kind::state) continue;
-      model_.end_default_columns();
-      column_states_ = model_.system.states.size();
     }
-    for (const ConfigNode& entry : section_["inputs"].items())
-      model_.add_column(entry.key(), model_.scope.meaning_of(entry.key()));
+    system().noise.processes.assign(processes.begin(), processes.end());
+    for (const RangeDeclaration& keys : noise_) {
+      for (const auto& [k, box] : keys.blocks) add_noise(state_of(keys), keys.keys[k], box);
+    }
+    system().noise.loops = planner_.take_loops(true);
+  }
+
+  void add_noise(const NamedArray& array, const RangeKey& key, const IndexBox& box) {
+    LoopSystem::Noise& noise = system().noise;
+    const auto add = [&](const RangeKey& coefficient, std::ptrdiff_t block) {
+      const NamedArray terms{.rank = array.rank,
+                             .box = array.box,
+                             .start = array.start + block * static_cast<std::int64_t>(system().size)};
+      planner_.add(terms, box, read_like(array, coefficient, box, "the noise of ", dimensions::time.to_the(-0.5)),
+                   coefficient.entry);
+    };
+    mark_driven(array, box);
+    if (!key.entry.is(Json::Type::object)) {
+      for_each_element(box, array.rank, [&](Subscripts element) {
+        noise.states.push_back(static_cast<std::uint32_t>(array.start + array.box.offset_of(element)));
+      });
+      return add(key, LoopSystem::Noise::diffusion);
+    }
+    if (array.is_nonnegative || method_ == "milstein")
+      throw Unsupported("shared Wiener processes with milstein or 'nonnegative'");
+    for (const ConfigNode& process : key.entry.items())
+      add(key.with_entry(process), LoopSystem::Noise::term_count +
+                                       (std::ranges::find(noise.processes, process.key()) - noise.processes.begin()));
+  }
+
+  /// Corners are located only where that costs little: where no element reads another.
+  Locating choose_what_to_locate(const LoopPlanner::Findings& found) {
+    const ConfigNode integrator = scenario_["integrator"];
+    const bool locates = !has_noise() && (!integrator["locate_events"] || integrator["locate_events"].boolean());
+    const bool is_adaptive = !integrator["step"];
+    if (!system().sums.empty() && (method_ == "rodas5p" || method_ == "radau5" || method_ == "backward_euler"))
+      throw Unsupported("long sums with " + method_ + "; choose auto or bdf");
+    const bool has_bounds = std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative);
+    const bool is_rough =
+        ((found.has_kinks || found.has_jumps || has_bounds) && locates) || (found.has_roots && !has_noise());
+    require_size(is_rough ? min_rough_elements : min_elements);
+
+    const std::vector<ConfigNode> events = section_["events"].items();
+    const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
+    const bool has_instants = has_bounds || (found.has_jumps && locates) || std::ranges::any_of(events, is_range);
+    const bool runs_forward = model_.span.direction() > 0 && std::isfinite(model_.span.stop);
+    const Locating locating{.conditions = locates,
+                            .jumps = locates && found.has_jumps,
+                            .corners = locates && is_adaptive && found.has_kinks && !policy_.wants_derivatives &&
+                                       runs_forward && (has_instants || events.empty()) &&
+                                       has_separate_elements(system()),
+                            .zero_bounds = locates && is_adaptive};
+    projected_->has_range_events = has_instants || locating.corners;
+    if (has_instants && !runs_forward)
+      throw Unsupported("ranges of events, switches or 'nonnegative' without a time.stop that is after the start");
+    if ((has_noise() || !system().earlier.empty()) && model_.span.direction() < 0)
+      throw Unsupported("noise or delays backward in time");
+    std::vector<std::string> notes;
+    if (locates && found.has_kinks && !locating.corners)
+      notes.emplace_back("the corners of abs, min and max were not located");
+    if (locates && has_bounds && !is_adaptive) notes.emplace_back("the times at which states reach 0 were not located");
+    model_.finalize = [notes](FinalizeContext& ending) {
+      for (const std::string& note : notes) ending.report.notes.push_back("the ranges ran as loops, so " + note);
+    };
+    return locating;
   }
 
   /// The states that an event sets must exist before it is read.
@@ -263,23 +174,25 @@ class LoopReader {
     }
   }
 
-  void read_all_events() {
+  /// The small system's solver fires these. Returns the small states that they set.
+  std::set<std::uint32_t> read_single_events() {
     for (const ConfigNode& event : section_["events"].items()) {
-      if (event["name"].text().find('[') != std::string::npos) throw Unsupported("ranges of events");
       for (const char* key : {"set", "on_zeno"}) observe_targets(event[key]);
     }
     read_events(reader_, section_["events"], model_);
+    std::set<std::uint32_t> set_states;
     Exprs guards;
     for (const Event& event : model_.system.events) {
       if (event.guard) guards.push_back(event.guard);
       for (const std::vector<Reset>* resets : {&event.resets, &event.on_zeno}) {
-        for (const Reset& reset : *resets) set_states_.insert(reset.states.begin(), reset.states.end());
+        for (const Reset& reset : *resets) set_states.insert(reset.states.begin(), reset.states.end());
       }
     }
-    std::set<std::uint32_t> steered = set_states_;
+    std::set<std::uint32_t> steered = set_states;
     for (const std::uint32_t state : variables_read(reader_.graph().tape(guards), state_buffer)) steered.insert(state);
     projected_->steered.assign(steered.begin(), steered.end());
     give_derivatives(std::move(guards));
+    return set_states;
   }
 
   /// The solver asks how fast a guard moves, and seldom for higher rates, which need the neighbours' equations.
@@ -301,65 +214,43 @@ class LoopReader {
     }
   }
 
-  void check_all_change() {
-    std::set<std::int64_t> set_elements;
-    for (const std::uint32_t state : set_states_) set_elements.insert(projected_->elements[state]);
-    for (const auto& [array, undriven] : undriven_) {
-      for (const IndexBox& box : undriven.boxes) {
-        AxisNumbers point{};
-        do {
-          Subscripts element = box.lowest(array->rank);
-          for (std::size_t k = 0; k < array->rank; ++k) element.at[k] += static_cast<std::int32_t>(point[k]);
-          if (set_elements.contains(array->start + array->box.offset_of(element))) continue;
-          undriven.entry.fail("nothing changes " + quote(element_name(array->name, element)) +
-                              "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
-        } while (next_point(point, box.counts));
-      }
-    }
+  void check_delays(const IntegratorSettings& settings) {
+    if (system().earlier.empty()) return;
+    constexpr double most_lags_in_run = 1e4;
+    const double lag = std::ranges::min(system().earlier, {}, &LoopSystem::EarlierValues::lag).lag;
+    if (method_ == "rodas5p") throw Unsupported("delays with rodas5p");
+    if (lag < settings.step) throw Unsupported("a delay that is shorter than the step");
+    if (!policy_.is_required && settings.step == 0 && model_.span.stop - model_.span.start > most_lags_in_run * lag)
+      throw Unsupported("short delays");
   }
 
   std::unique_ptr<Model> build() {
     System& small = model_.system;
-    for (std::size_t i = 0; !small.events.empty() && i < column_states_; ++i) {
+    const Expr zero = reader_.graph().constant(0);
+    for (std::size_t i = 0; !section_["events"].items().empty() && i < column_states_; ++i) {
       model_.logged_before.push_back({small.states[i].name + ".before", small.state(i)});
       model_.logged_after.push_back({small.states[i].name + ".after", small.state(i)});
     }
     for (const LoopSystem::Signal& signal : system().signals) {
       projected_->signal_states.push_back(static_cast<std::uint32_t>(small.states.size()));
-      small.set_derivative(small.add_state("a signal", reader_.graph().constant(0)), signal.source);
+      small.set_derivative(small.add_state("a signal", zero), signal.source);
     }
+    // This has the integrator read as for any system with noise.
+    if (has_noise()) small.states.push_back({.name = "the noise", .initial = zero, .derivative = zero, .noise = zero});
     model_.report_events();
-    std::unique_ptr<Model> built = model_.build();
-    if (reader_.graph().has_failures()) throw Unsupported("tables that fail outside their range, or indices that vary");
-    auto& model = dynamic_cast<GraphModel&>(*built);
-    projected_->elements.resize(model.system.states.size(), ProjectedSystem::no_element);
+    std::unique_ptr<GraphModel> model = build_model();
+    if (model->integration) check_delays(model->integration->settings);
+    event_ranges_.describe_output(*model);
     // Without its `integration`, nothing takes the small system for the whole.
-    model.process = [projected = projected_, integration = std::move(model.integration)](const ProcessSetup& setup) {
-      return std::make_unique<LoopProcess>(*projected, *integration, setup);
-    };
-    return built;
+    model->loop_integration = std::move(model->integration);
+    model->process = loop_process(*model, event_ranges_.results());
+    return model;
   }
 
-  struct Undriven {
-    ConfigNode entry;
-    std::vector<IndexBox> boxes;
-  };
-
-  BuildContext& reader_;
-  ConfigNode scenario_;
-  ConfigNode section_;
-  LoopPolicy policy_;
-  GraphModelBuilder model_;
-  std::shared_ptr<ProjectedSystem> projected_ = std::make_shared<ProjectedSystem>();
-  LoopBodies bodies_{reader_, model_.scope};
-  LoopPlanner planner_{bodies_, projected_->loops};
-  ObservedElements observed_{reader_, model_, *projected_};
-  std::deque<NamedArray> initial_lists_;
+  std::string method_;
   std::map<const NamedArray*, RangeDeclaration> derivatives_;
-  std::map<const NamedArray*, Undriven> undriven_;  ///< the elements with no derivative
-  std::set<std::uint32_t> set_states_;              ///< of the small system, by events
-  std::size_t column_states_ = 0;
-  bool has_doubtful_start_ = false;
+  std::deque<RangeDeclaration> noise_;
+  EventRanges event_ranges_{reader_, model_, bodies_, planner_, derived_, projected_->loops};
 };
 
 }  // namespace

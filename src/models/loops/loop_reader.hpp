@@ -4,7 +4,7 @@
 
 namespace simrun::models::loops {
 
-/// Smaller models stay unrolled. One with kinks or roots does for longer, since loops neither locate nor guard them.
+/// Smaller models stay unrolled. One with switches or roots does for longer, since loops neither slide nor guard them.
 constexpr double min_elements = 2'000;
 constexpr double min_rough_elements = 20'000;
 
@@ -12,9 +12,13 @@ constexpr double min_rough_elements = 20'000;
 struct LoopPolicy {
   double elements = 0;       ///< of the states
   bool is_required = false;  ///< by the scenario, or by its size
+  bool wants_derivatives = false;
 };
 
 /// Reads an `equations` model into loops. Throws `Unsupported`; errors are thrown or recorded.
 std::unique_ptr<Model> read_as_loops(BuildContext& reader, const ConfigNode& scenario, const LoopPolicy& policy);
+/// The same for a `recurrence`.
+std::unique_ptr<Model> read_recurrence_as_loops(BuildContext& reader, const ConfigNode& scenario,
+                                                const LoopPolicy& policy);
 
 }  // namespace simrun::models::loops

@@ -9,18 +9,23 @@
 #include "models/loops/range_declaration.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/steppers.hpp"
+#include "sim/graph/loop_derivatives.hpp"
 
 namespace simrun::models {
 namespace {
 
 using loops::Unsupported;
 
+const char* equations_key(const ConfigNode& section) {
+  return section.form().name == "recurrence" ? "update" : "derivatives";
+}
+
 /// With long sums, fewer elements can be worth loops. This spares other models a trial reading.
 bool may_be_large(const ConfigNode& section, double elements) {
   constexpr double min_with_sums = 300;
   if (elements >= loops::min_elements || elements < min_with_sums) return elements >= min_with_sums;
   const auto has_sum = [](const ConfigNode& entry) { return entry.json().text().find("sum") != std::string::npos; };
-  return std::ranges::any_of(section["derivatives"].items(), has_sum) ||
+  return std::ranges::any_of(section[equations_key(section)].items(), has_sum) ||
          std::ranges::any_of(section["define"].items(), has_sum);
 }
 
@@ -42,8 +47,8 @@ double count_elements(BuildContext& reader, const ConfigNode& map) {
 }
 
 void check_keys(const ConfigNode& scenario) {
-  const auto known =
-      std::to_array<std::string_view>({"type", "states", "derivatives", "define", "inputs", "events", "ranges"});
+  const auto known = std::to_array<std::string_view>({"type", "states", "derivatives", "define", "inputs", "events",
+                                                      "ranges", "noise", "nonnegative", "update", "steps"});
   for (const std::string& key : scenario["model"].json().keys()) {
     if (std::ranges::count(known, key) == 0) throw Unsupported(quote(key));
   }
@@ -52,14 +57,15 @@ void check_keys(const ConfigNode& scenario) {
 
 void check_integrator(const ConfigNode& integrator) {
   const Method& method = *std::ranges::find(methods(), integrator.form().name, &Method::name);
-  const auto others =
-      std::to_array<std::string_view>({"auto", "bdf", "rodas5p", "radau5", "backward_euler", "adams_bashforth"});
+  const auto others = std::to_array<std::string_view>(
+      {"auto", "bdf", "rodas5p", "radau5", "backward_euler", "adams_bashforth", "euler_maruyama", "milstein"});
   if (method.tableau == nullptr && std::ranges::count(others, method.name) == 0)
     throw Unsupported("the method " + method.name);
   if (method.name == "auto" && !has_bdf()) throw Unsupported("auto, in a build without SUNDIALS");
   if (integrator["atol"].is(Json::Type::object) || integrator["atol"].is(Json::Type::array))
     throw Unsupported("an atol for each state; give one for all");
-  if (integrator["check_defect"].boolean()) throw Unsupported("check_defect, which --verify sets");
+  if (integrator["check_defect"] && integrator["check_defect"].boolean())
+    throw Unsupported("check_defect, which --verify sets");
 }
 
 /// What reading adds to the context, so that it can be taken back.
@@ -87,22 +93,23 @@ struct ReaderMark {
 }  // namespace
 
 FieldSchema ranges_field() {
-  return field::choice("ranges", {"auto", "loops", "unrolled"},
-                       "How ranges are compiled. By default, large ones are loops where the model allows it.");
+  return field::choice("ranges", {"auto", "loops", "unrolled", "differentiable"},
+                       "How ranges are compiled. By default, large ones are loops where the model allows it; with "
+                       "differentiable, only where that keeps exact derivatives.");
 }
 
 std::unique_ptr<Model> read_looped_equations(BuildContext& reader, const ConfigNode& scenario) {
   const ConfigNode section = scenario["model"];
   const std::string choice = section["ranges"] ? section["ranges"].text() : "auto";
   const double declared = count_elements(reader, section["states"]);
-  const double elements = std::max(declared, count_elements(reader, section["derivatives"]));
-  const ConfigNode cause = section[declared == elements ? "states" : "derivatives"];
+  const double elements = std::max(declared, count_elements(reader, section[equations_key(section)]));
+  const ConfigNode cause = section[declared == elements ? "states" : equations_key(section)];
   if (elements > limits::loop_elements) {
     cause.fail(fmt::format("these ranges have {} elements, and the limit is {}", rounded_text(elements, 9),
                            rounded_text(limits::loop_elements)));
   }
   const bool is_too_large = elements > limits::array_elements;
-  const loops::LoopPolicy policy{elements, choice == "loops" || is_too_large};
+  const loops::LoopPolicy policy{elements, choice == "loops" || is_too_large, choice == "differentiable"};
   if (choice == "unrolled" ||
       (!policy.is_required && (!reader.diagnostics.empty() || !may_be_large(section, elements))))
     return nullptr;
@@ -111,9 +118,14 @@ std::unique_ptr<Model> read_looped_equations(BuildContext& reader, const ConfigN
   const ReaderMark mark(reader);
   try {
     check_keys(scenario);
-    check_integrator(scenario["integrator"]);
-    std::unique_ptr<Model> model = loops::read_as_loops(reader, scenario, policy);
-    if (policy.is_required || reader.diagnostics.empty()) return model;
+    const bool is_recurrence = section.form().name == "recurrence";
+    if (!is_recurrence) check_integrator(scenario["integrator"]);
+    std::unique_ptr<Model> model =
+        (is_recurrence ? loops::read_recurrence_as_loops : loops::read_as_loops)(reader, scenario, policy);
+    if (policy.is_required) return model;
+    if (reader.diagnostics.empty() &&
+        (!policy.wants_derivatives || are_loops_differentiable(dynamic_cast<GraphModel&>(*model))))
+      return model;
   } catch (const Unsupported& reason) {
     if (is_too_large) {
       cause.fail(fmt::format("{} elements are past the limit of {} for unrolling, and loops do not take {}",

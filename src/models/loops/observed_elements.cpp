@@ -1,5 +1,7 @@
 #include "models/loops/observed_elements.hpp"
 
+#include <utility>
+
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "scenario/arrays/array_declaration.hpp"
@@ -13,6 +15,13 @@ constexpr std::string_view final_prefix = "final.";
   throw Unsupported("columns, results, measures and events that name more than " +
                     rounded_text(limits::array_elements) +
                     " elements; list the wanted ones in output.columns and output.results");
+}
+
+std::vector<Subscripts> all_elements(const IndexBox& box, std::size_t rank) {
+  if (box.size() > limits::array_elements) refuse_so_many();
+  std::vector<Subscripts> all;
+  for_each_element(box, rank, [&](Subscripts element) { all.push_back(element); });
+  return all;
 }
 
 /// Gives every name a value, and reports the elements that a formula reads.
@@ -41,10 +50,12 @@ class FormulaProbe final : public Scope {
 }  // namespace
 
 /// The solver never asks for the rate of an element that no event watches, but it must not pass for a constant.
-ObservedElements::ObservedElements(BuildContext& reader, GraphModelBuilder& model, ProjectedSystem& projected)
+ObservedElements::ObservedElements(BuildContext& reader, GraphModelBuilder& model, ProjectedSystem& projected,
+                                   DerivedArrays& derived)
     : reader_(reader),
       model_(model),
       projected_(projected),
+      derived_(derived),
       unknown_rate_(reader.graph().parameter(0) * model.system.time()) {}
 
 void ObservedElements::offer(const NamedArray& array) {
@@ -57,6 +68,15 @@ std::optional<TypedExpr> ObservedElements::element(const NamedArray& array, Subs
   const std::int64_t flat_index = array.box.offset_of(subscripts);
   std::unordered_map<std::int64_t, TypedExpr>& made = made_[&array];
   if (const auto found = made.find(flat_index); found != made.end()) return found->second;
+  if (const auto total = totals_.find(&array); total != totals_.end()) {
+    TypedExpr term = total->second.first;
+    term.expr = model_.system.add_state(array.name, reader_.graph().constant(0));
+    model_.system.set_derivative(term.expr, unknown_rate_);
+    projected_.total_states.emplace_back(model_.system.states.size() - 1, total->second.second);
+    origins_.resize(model_.system.states.size());
+    origins_.back() = {&array, subscripts};
+    return made[flat_index] = term;
+  }
   if (array.kind == NamedArray::Kind::definition) {
     const RangeKey* const key = array.keys ? array.keys->key_of(subscripts) : nullptr;
     if (key == nullptr) return std::nullopt;
@@ -72,6 +92,7 @@ std::optional<TypedExpr> ObservedElements::element(const NamedArray& array, Subs
   projected_.elements.back() = static_cast<std::uint32_t>(array.start + flat_index);
   origins_.resize(system.states.size());
   origins_.back() = {&array, subscripts};
+  if (array.is_nonnegative) term.expr = max(term.expr, 0);
   return made[flat_index] = term;
 }
 
@@ -81,13 +102,27 @@ TypedExpr ObservedElements::unrolled(const RangeKey& key, Subscripts subscripts)
   for (std::size_t k = 0; k < indices.size(); ++k)
     indices[k] = {key.variables[k], static_cast<double>(subscripts.at[k])};
   const std::string& text = key.entry.json().text();
+  const auto draw = [&, count = std::size_t{0}](RandomVariateKind kind) mutable {
+    return element(derived_.draws(key, count++, kind), subscripts).value_or(TypedExpr{}).expr;
+  };
+  auto outer = std::exchange(model_.scope.on_random, draw);
   try {
     const auto [syntax, is_new] = parsed_.try_emplace(&key);
     if (is_new) syntax->second = parse_expression(text);
-    return build_term(syntax->second, reader_.graph(), model_.scope, indices);
+    const TypedExpr term = build_term(syntax->second, reader_.graph(), model_.scope, indices);
+    model_.scope.on_random = std::move(outer);
+    return term;
   } catch (const TextError& error) {
+    model_.scope.on_random = std::move(outer);
     fail_in_text(key.entry, text, error);
   }
+}
+
+Expr ObservedElements::earlier(Expr state, double lag) {
+  const auto [array, subscripts] = origin_of(state.node().address().index);
+  if (array->kind == NamedArray::Kind::definition)
+    throw Unsupported("an earlier value of a long sum in a column or a measure");
+  return element(derived_.earlier(*array, lag), subscripts).value_or(TypedExpr{}).expr;
 }
 
 WantedColumns::WantedColumns(BuildContext& reader, const ConfigNode& scenario, LoopBodies& bodies,
@@ -112,7 +147,7 @@ void WantedColumns::note(const ConfigNode& entry, std::string text) {
   wants_all_ = wants_all_ || text == "final";
   if (text.starts_with(final_prefix)) text.erase(0, final_prefix.size());
   const NamedArray* const array = bodies_.find(array_name_in(text));
-  if (array == nullptr) return;
+  if (array == nullptr) return others_.push_back({entry, text});
   if (text.find('[') == std::string::npos) whole_.insert(array);
   std::set<Subscripts>& named = named_[array];
   DiagnosticList().attempt([&] {
@@ -137,20 +172,29 @@ void WantedColumns::note_formulas(const ConfigNode& measures) {
 std::vector<Subscripts> WantedColumns::of(const NamedArray& array) const {
   const bool is_state = array.kind == NamedArray::Kind::state;
   if (wants_all_ || whole_.contains(&array) || (wants_states_ && is_state)) {
-    if (array.box.size() > limits::array_elements) refuse_so_many();
-    std::vector<Subscripts> all;
-    AxisNumbers point{};
-    do {
-      Subscripts& element = all.emplace_back(array.box.lowest(array.rank));
-      for (std::size_t k = 0; k < array.rank; ++k) element.at[k] += static_cast<std::int32_t>(point[k]);
-    } while (next_point(point, array.box.counts));
-    return all;
+    return all_elements(array.box, array.rank);
   }
   const auto named = named_.find(&array);
   if (named == named_.end() && !is_state) return {};
   std::set<Subscripts> some{array.box.lowest(array.rank), array.box.highest(array.rank)};
   if (named != named_.end()) some.insert(named->second.begin(), named->second.end());
   return {some.begin(), some.end()};
+}
+
+std::vector<Subscripts> WantedColumns::of_events(const RangeKey& range, const std::string& name) const {
+  std::set<Subscripts> named;
+  bool is_whole = wants_all_ || range.rank == 0;
+  for (const auto& other : others_) {
+    const std::string& text = other.second;
+    is_whole = is_whole || text == name;
+    if (array_name_in(text) != name) continue;
+    DiagnosticList().attempt([&] {
+      for (const Subscripts subscripts : ArrayKey(reader_, other.first, text.substr(0, text.rfind(']') + 1)).elements) {
+        if (subscripts.rank == range.rank && range.box.contains(subscripts)) named.insert(subscripts);
+      }
+    });
+  }
+  return is_whole ? all_elements(range.box, range.rank) : std::vector(named.begin(), named.end());
 }
 
 }  // namespace simrun::models::loops

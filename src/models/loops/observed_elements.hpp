@@ -3,7 +3,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "models/loops/loop_bodies.hpp"
+#include "models/loops/derived_arrays.hpp"
 #include "ode/loops/loop_integrator.hpp"
 #include "sim/graph/graph_model_builder.hpp"
 
@@ -13,14 +13,20 @@ namespace simrun::models::loops {
 /// becomes a state of the small system; a definition's is read as an ordinary expression.
 class ObservedElements {
  public:
-  ObservedElements(BuildContext& reader, GraphModelBuilder& model, ProjectedSystem& projected);
+  ObservedElements(BuildContext& reader, GraphModelBuilder& model, ProjectedSystem& projected, DerivedArrays& derived);
 
   /// For a name that the model's scope has declared. The array must outlive this.
   void offer(const NamedArray& array);
+  /// A definition that is one of the system's totals becomes a state of the small system too.
+  void offer_total(const NamedArray& array, const TypedExpr& type, std::size_t total) {
+    totals_[&array] = {type, total};
+  }
   /// Throws `InputError`.
   std::optional<TypedExpr> element(const NamedArray& array, Subscripts subscripts);
   /// A key's expression for one element.
   TypedExpr unrolled(const RangeKey& key, Subscripts subscripts);
+  /// What a state of the small system was some steps of a recurrence ago.
+  Expr earlier(Expr state, double lag);
   /// The element that a state of the small system is.
   std::pair<const NamedArray*, Subscripts> origin_of(std::uint32_t state) const { return origins_[state]; }
 
@@ -28,8 +34,10 @@ class ObservedElements {
   BuildContext& reader_;
   GraphModelBuilder& model_;
   ProjectedSystem& projected_;
+  DerivedArrays& derived_;
   Expr unknown_rate_;
   std::map<const NamedArray*, std::unordered_map<std::int64_t, TypedExpr>> made_;
+  std::map<const NamedArray*, std::pair<TypedExpr, std::size_t>> totals_;
   std::map<const RangeKey*, ParsedExpr> parsed_;
   std::vector<std::pair<const NamedArray*, Subscripts>> origins_;
 };
@@ -43,6 +51,8 @@ class WantedColumns {
 
   /// In order.
   std::vector<Subscripts> of(const NamedArray& array) const;
+  /// The members of a range of events whose results are wanted, in order.
+  std::vector<Subscripts> of_events(const RangeKey& range, const std::string& name) const;
 
  private:
   void note(const ConfigNode& entry, std::string text);
@@ -52,6 +62,7 @@ class WantedColumns {
   LoopBodies& bodies_;
   bool wants_all_;
   bool wants_states_;
+  std::vector<std::pair<ConfigNode, std::string>> others_;  ///< the names that are no column
   std::set<const NamedArray*> whole_;
   std::map<const NamedArray*, std::set<Subscripts>> named_;
 };

@@ -72,6 +72,15 @@ IndexBox intersection(const IndexBox& a, const IndexBox& b) {
   return common;
 }
 
+void for_each_element(const IndexBox& box, std::size_t rank, const std::function<void(Subscripts)>& visit) {
+  AxisNumbers point{};
+  do {
+    Subscripts element = box.lowest(rank);
+    for (std::size_t k = 0; k < rank; ++k) element.at[k] += static_cast<std::int32_t>(point[k]);
+    visit(element);
+  } while (next_point(point, box.counts));
+}
+
 std::vector<IndexBox> without(const std::vector<IndexBox>& boxes, const IndexBox& hole) {
   std::vector<IndexBox> left;
   for (IndexBox box : boxes) {
@@ -100,27 +109,42 @@ void fail_in_text(const ConfigNode& entry, const std::string& text, const TextEr
   throw InputError(Diagnostic{entry.location(), entry.path(), error.what(), plain_symbols(text), error.offset()});
 }
 
-RangeKey::RangeKey(BuildContext& reader, ConfigNode source) : entry(std::move(source)) {
-  if (entry.key().find('[') == std::string::npos) return;
+RangeKey::RangeKey(BuildContext& reader, ConfigNode source, const std::string& text) : entry(std::move(source)) {
+  if (text.find('[') == std::string::npos) return;
+  try {
+    for (const ParsedKey::Subscript& subscript : parse_key(text).subscripts) add_axis(reader, subscript, text);
+  } catch (const TextError& error) {
+    fail_in_text(entry, text, error);
+  }
+}
+
+bool RangeKey::reads_index() const {
+  return std::ranges::any_of(names_in(entry),
+                             [&](const std::string& name) { return std::ranges::count(variables, name) > 0; });
+}
+
+RangeKey RangeKey::with_entry(const ConfigNode& other) const {
+  RangeKey copy = *this;
+  copy.entry = other;
+  return copy;
+}
+
+void RangeKey::add_axis(BuildContext& reader, const ParsedKey::Subscript& subscript, const std::string& text) {
   const auto bound = [&](const ParsedExpr& syntax) {
     for (const PostfixOp& item : syntax.items) {
       if (item.kind == PostfixOp::Kind::name && std::ranges::count(variables, item.word) > 0)
-        throw Unsupported("a range whose ends depend on an index, as in " + quote(entry.key()));
+        throw Unsupported("a range whose ends depend on an index, as in " + quote(text));
     }
     return index_from(build_term(syntax, reader.graph(), reader.parameters));
   };
-  try {
-    for (const ParsedKey::Subscript& subscript : parse_key(entry.key()).subscripts) {
-      if (!subscript.variable.empty() && std::ranges::count(variables, subscript.variable) > 0)
-        throw TextError(quote(subscript.variable) + " is already an index here; choose another name", 0);
-      box.first[rank] = bound(subscript.first);
-      if (subscript.last) box.counts[rank] = bound(*subscript.last) + 1 - box.first[rank];
-      has_range = has_range || subscript.last.has_value();
-      variables.at(rank++) = subscript.variable;
-    }
-  } catch (const TextError& error) {
-    fail_in_text(entry, entry.key(), error);
-  }
+  if (rank == Subscripts::max)
+    throw Unsupported("more than three indices in an event and its key, as in " + quote(text));
+  if (!subscript.variable.empty() && std::ranges::count(variables, subscript.variable) > 0)
+    throw TextError(quote(subscript.variable) + " is already an index here; choose another name", 0);
+  box.first[rank] = bound(subscript.first);
+  if (subscript.last) box.counts[rank] = bound(*subscript.last) + 1 - box.first[rank];
+  has_range = has_range || subscript.last.has_value();
+  variables.at(rank++) = subscript.variable;
 }
 
 RangeDeclaration::RangeDeclaration(BuildContext& reader, const std::vector<ConfigNode>& entries)

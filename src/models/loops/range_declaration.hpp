@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ struct IndexBox {
 };
 
 IndexBox intersection(const IndexBox& a, const IndexBox& b);
+/// Calls `visit` for each element of a box, in order.
+void for_each_element(const IndexBox& box, std::size_t rank, const std::function<void(Subscripts)>& visit);
 /// What is left of `boxes` without `hole`.
 std::vector<IndexBox> without(const std::vector<IndexBox>& boxes, const IndexBox& hole);
 /// Elements, in order, that fill a box. Throws `Unsupported` if they do not.
@@ -43,7 +46,16 @@ IndexBox box_of(const std::string& name, std::span<const Subscripts> elements);
 /// An `ArrayKey` that does not list its elements.
 struct RangeKey {
   /// Throws `Unsupported` for a range whose ends depend on an earlier index.
-  RangeKey(BuildContext& reader, ConfigNode source);
+  RangeKey(BuildContext& reader, const ConfigNode& source) : RangeKey(reader, source, source.key()) {}
+  /// For a key that is written as `text`.
+  RangeKey(BuildContext& reader, ConfigNode source, const std::string& text);
+
+  /// True if the entry's expression does.
+  bool reads_index() const;
+  /// The same range, for another expression.
+  RangeKey with_entry(const ConfigNode& other) const;
+  /// Adds an axis for one subscript of a key. Throws `TextError`.
+  void add_axis(BuildContext& reader, const ParsedKey::Subscript& subscript, const std::string& text);
 
   ConfigNode entry;
   std::size_t rank = 0;

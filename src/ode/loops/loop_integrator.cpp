@@ -1,23 +1,18 @@
 #include "ode/loops/loop_integrator.hpp"
 
-#include <fmt/core.h>
-
-#include "core/diagnostic.hpp"
-#include "core/text.hpp"
 #include "expr/passes/differentiate.hpp"
+#include "ode/loops/events/event_projection.hpp"
 #include "ode/loops/loop_steppers.hpp"
 #include "ode/methods.hpp"
 
 namespace simrun::ode {
-namespace {
 
 void project(const ProjectedSystem& system, const double* large, double* small) {
   for (const std::uint32_t element : system.elements)
     *small++ = element == ProjectedSystem::no_element ? 0 : large[element];
 }
 
-/// The signals with their switches frozen, then their rates.
-const Kernel& signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs) {
+const Kernel& frozen_signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs) {
   return small_rhs.cache.get({&system.signal_states, 0}, [&] {
     Exprs roots;
     for (const std::uint32_t state : system.signal_states) roots.push_back(small_rhs.derivatives()[state]);
@@ -27,13 +22,25 @@ const Kernel& signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs)
   });
 }
 
-}  // namespace
+IntegratorSettings with_tolerances_for(const LoopSystem& system, IntegratorSettings settings) {
+  if (!settings.atol.empty()) settings.atol.assign(system.size, double{settings.atol.front()});
+  if (!settings.scales_atol.empty()) settings.scales_atol.assign(system.size, bool{settings.scales_atol.front()});
+  return settings;
+}
+
+std::unique_ptr<Stepper> make_loop_method(const StepperSetup& setup, LoopRhs& rhs) {
+  const Method& method = *setup.settings.method;
+  if (method.takes_noise) return make_loop_stochastic(setup, method.name == "milstein", rhs);
+  if (method.tableau != nullptr && method.kind == Method::Kind::fixed_step)
+    return make_fused_runge_kutta(setup, *method.tableau, rhs);
+  return method.name == "auto" ? make_large_automatic(setup, rhs.system()) : method.make(setup);
+}
 
 class LoopIntegrator::Projection final : public Stepper {
  public:
   Projection(LoopIntegrator& owner, const StepperSetup& small)
       : owner_(owner),
-        signals_(signal_kernel(owner.system_, small.rhs), small.parameters),
+        signals_(frozen_signal_kernel(owner.system_, small.rhs), small.parameters),
         branches_(small.branches),
         start_(owner.system_.elements.size()),
         end_(start_.size()) {
@@ -62,16 +69,21 @@ class LoopIntegrator::Projection final : public Stepper {
   const Interpolant& interpolant() override {
     if (std::exchange(has_dense_, true)) return step_;
     const Interpolant& large = method().interpolant();
-    dense_.resize(large.dense_count * step_.size);
+    const Interpolant totals = owner_.totals_ ? owner_.totals_->along(large) : Interpolant{};
+    step_.dense_count = std::max(large.dense_count, totals.dense_count);
+    dense_.assign(step_.dense_count * step_.size, 0);
     for (std::size_t k = 0; k < large.dense_count; ++k)
       project(owner_.system_, large.dense + k * large.size, dense_.data() + k * step_.size);
+    for (const auto& [state, total] : owner_.system_.total_states) {
+      for (std::size_t k = 0; k < totals.dense_count; ++k)
+        dense_[k * step_.size + state] = totals.dense[k * totals.size + total];
+    }
     step_.dense = dense_.data();
-    step_.dense_count = large.dense_count;
     return step_;
   }
 
   Interval rough_bounds(std::size_t i) const override {
-    return is_element(i) ? method().rough_bounds(owner_.system_.elements[i]) : Interval{0, 0};
+    return is_element(i) ? method().rough_bounds(owner_.system_.elements[i]) : Interval{-infinity, infinity};
   }
   double absolute_tolerance(std::size_t i) const override {
     return is_element(i) ? method().absolute_tolerance(owner_.system_.elements[i]) : 0;
@@ -85,7 +97,7 @@ class LoopIntegrator::Projection final : public Stepper {
   bool is_element(std::size_t i) const { return owner_.system_.elements[i] != ProjectedSystem::no_element; }
 
   void show_end() {
-    project(owner_.system_, method().last_step().end, end_.data());
+    owner_.show(method().last_step().end_time, method().last_step().end, end_.data());
     step_ = method().last_step();
     step_.size = end_.size();
     step_.start = start_.data();
@@ -104,74 +116,71 @@ class LoopIntegrator::Projection final : public Stepper {
 };
 
 LoopIntegrator::LoopIntegrator(const ProjectedSystem& system, IntegratorSettings settings,
-                               std::span<const double> parameters)
+                               std::span<const double> parameters, FiringObserver* observer)
     : system_(system),
-      settings_(std::move(settings)),
+      observer_(observer),
+      settings_(with_tolerances_for(system.loops, std::move(settings))),
       loop_rhs_(system.loops, parameters),
       rhs_(own_graph_, loop_rhs_),
-      initial_(loop_rhs_.initial_state()) {
-  if (!settings_.atol.empty()) settings_.atol.assign(loop_rhs_.size(), double{settings_.atol.front()});
-  if (!settings_.scales_atol.empty())
-    settings_.scales_atol.assign(loop_rhs_.size(), bool{settings_.scales_atol.front()});
+      initial_(loop_rhs_.initial_state()) {}
+
+LoopIntegrator::~LoopIntegrator() = default;
+
+std::vector<double> LoopIntegrator::initial_state() {
+  std::vector<double> state(system_.elements.size());
+  show(0, initial_.data(), state.data());
+  return state;
 }
 
-std::vector<double> LoopIntegrator::initial_state() const {
-  std::vector<double> state(system_.elements.size());
-  project(system_, initial_.data(), state.data());
-  return state;
+void LoopIntegrator::show(double t, const double* large, double* small) {
+  project(system_, large, small);
+  if (system_.total_states.empty()) return;
+  const std::span<const double> totals = (totals_ ? *totals_ : totals_.emplace(loop_rhs_)).at(t, large);
+  for (const auto& [state, total] : system_.total_states) small[state] = totals[total];
 }
 
 std::unique_ptr<Stepper> LoopIntegrator::make_stepper(const StepperSetup& small) {
   if (!method_) create_method(small);
-  return std::make_unique<Projection>(*this, small);
+  if (!system_.has_range_events) return std::make_unique<Projection>(*this, small);
+  if (!events_) {
+    loop_rhs_.use_signals(signals_.emplace(frozen_signal_kernel(system_, small.rhs), small.parameters), small.branches);
+    events_ =
+        std::make_unique<RangeEvents>(system_, small, loop_rhs_, *method_, std::exchange(initial_, {}), *observer_);
+  }
+  return project_events(*events_, system_.elements);
 }
 
 void LoopIntegrator::create_method(const StepperSetup& small) {
-  const StepperSetup large{small.system, rhs_, small.parameters, nullptr, settings_, small.span, small.stats};
-  const Method& method = *settings_.method;
+  const StepperSetup large{small.system, rhs_,       small.parameters, nullptr,
+                           settings_,    small.span, small.stats,      small.key};
   span_ = small.span;
-  if (method.tableau != nullptr && method.kind == Method::Kind::fixed_step) {
-    method_ = make_fused_runge_kutta(large, *method.tableau, loop_rhs_);
-  } else {
-    method_ = method.name == "auto" ? make_large_automatic(large, system_.loops) : method.make(large);
-  }
+  method_ = make_loop_method(large, loop_rhs_);
+  if (!system_.loops.earlier.empty()) method_ = with_loop_delays(std::move(method_), large, loop_rhs_);
 }
 
 /// The solver may have cut the last step short, or have gone a little past it to the limit of some events.
 void LoopIntegrator::restart(double t, const double* small_state, double step_size,
                              const std::function<void()>& change_mode) {
   std::vector<double> state = std::exchange(initial_, {});
-  if (state.empty()) {
+  const bool is_start = !state.empty();
+  if (!is_start) {
     while (span_.before(method_->last_step().end_time, t)) step(t);
     const bool is_inside = has_step_ && t != method_->last_step().end_time;
     const Interpolant& last = is_inside ? method_->interpolant() : method_->last_step();
     state.resize(last.size);
     last.fill(is_inside ? last.fraction_at(t) : 1, state.data());
   }
-  for (const std::uint32_t i : system_.steered) state[system_.elements[i]] = small_state[i];
   change_mode();
+  // The past of a delay is the state before any event at the start.
+  if (is_start && !system_.loops.earlier.empty()) method_->start(t, state.data(), 0);
+  for (const std::uint32_t i : system_.steered) state[system_.elements[i]] = small_state[i];
   method_->start(t, state.data(), step_size);
   has_step_ = false;
 }
 
 void LoopIntegrator::step(double limit) {
-  const double t = method_->last_step().end_time;
-  try {
-    method_->step(limit);
-    has_step_ = true;
-  } catch (const StepFailure& failure) {
-    const std::string where = fmt::format("t = {}, where {}", rounded_text(t, 10),
-                                          loop_rhs_.describe_worst_state(t, method_->last_step().end));
-    switch (failure.cause) {
-      case StepFailure::Cause::no_convergence:
-        fail_run("the implicit step does not converge at " + where + "; try a shorter step");
-      case StepFailure::Cause::vanishing_step:
-        fail_run("the step has shrunk to nothing at " + where + "; the solution probably blows up there");
-      default:
-        fail_run("the solution is not a finite number just after " + where +
-                 "; either it blows up, or the step is too long for the method");
-    }
-  }
+  step_or_fail(*method_, loop_rhs_, limit);
+  has_step_ = true;
 }
 
 }  // namespace simrun::ode

@@ -2,10 +2,13 @@
 
 #include <functional>
 
-#include "ode/loops/loop_rhs.hpp"
+#include "ode/loops/loop_totals.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
+
+class FiringObserver;
+class RangeEvents;
 
 /// A `LoopSystem`, and what ties it to the small `System` that a `Solver` runs in its place.
 ///
@@ -19,27 +22,47 @@ struct ProjectedSystem {
   std::vector<std::uint32_t> elements;       ///< of each small state, its place in the large one, or `no_element`
   std::vector<std::uint32_t> signal_states;  ///< the small state of each signal
   std::vector<std::uint32_t> steered;        ///< the small states that the solver may change: events read or set them
+  std::vector<std::pair<std::size_t, std::size_t>> total_states;  ///< a small state, and the total that it is
+  bool has_range_events = false;  ///< `RangeEvents` has all the events and switches, and the small system has none
 };
+
+/// Writes the small states that are elements, and 0 for the others.
+void project(const ProjectedSystem& system, const double* large, double* small);
+/// The signals with their switches frozen, then their rates.
+const Kernel& frozen_signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs);
+/// For a recurrence: the signals as they are written, then rates that nothing reads.
+const Kernel& discrete_signal_kernel(const LoopSystem& system);
+/// The small system's settings, with its one absolute tolerance for each large state.
+IntegratorSettings with_tolerances_for(const LoopSystem& system, IntegratorSettings settings);
+/// The stepper that `setup.settings` name, for a `setup.rhs` that calls `rhs`.
+std::unique_ptr<Stepper> make_loop_method(const StepperSetup& setup, LoopRhs& rhs);
 
 /// The large state of one run, and the method that advances it.
 class LoopIntegrator {
  public:
-  /// `settings` are those of the small system, with one absolute tolerance for all.
-  LoopIntegrator(const ProjectedSystem& system, IntegratorSettings settings, std::span<const double> parameters);
+  /// `settings` are those of the small system, with one absolute tolerance for all. A system with range
+  /// events needs the `observer`.
+  LoopIntegrator(const ProjectedSystem& system, IntegratorSettings settings, std::span<const double> parameters,
+                 FiringObserver* observer = nullptr);
+  ~LoopIntegrator();
 
   /// Of the small system.
-  std::vector<double> initial_state() const;
+  std::vector<double> initial_state();
   /// A stepper of the small system, which takes the large one's steps and shows its own part of each.
   std::unique_ptr<Stepper> make_stepper(const StepperSetup& small);
+  /// Null if the system has no range events, or the run has not begun.
+  RangeEvents* events() const { return events_.get(); }
 
  private:
   class Projection;
 
+  void show(double t, const double* large, double* small);
   void create_method(const StepperSetup& small);
   void restart(double t, const double* small_state, double step_size, const std::function<void()>& change_mode);
   void step(double limit);
 
   const ProjectedSystem& system_;
+  FiringObserver* observer_;
   IntegratorSettings settings_;
   LoopRhs loop_rhs_;
   Graph own_graph_;  ///< only a lock for the caches of `rhs_`
@@ -47,6 +70,9 @@ class LoopIntegrator {
   TimeSpan span_;
   std::vector<double> initial_;  ///< empty once the run has begun
   std::unique_ptr<Stepper> method_;
+  std::optional<Evaluator> signals_;
+  std::optional<LoopTotals> totals_;  ///< if the small system has any
+  std::unique_ptr<RangeEvents> events_;
   bool has_step_ = false;  ///< whose interpolant can be asked for
 };
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "core/constants.hpp"
+#include "core/diagnostic.hpp"
 #include "core/text.hpp"
 #include "ode/loops/loop_jacobian.hpp"
+#include "ode/stepper.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -27,15 +29,6 @@ std::vector<double> values_in_run(const LoopSystem& system, const Exprs& sources
 }
 
 }  // namespace
-
-std::string LoopSystem::name_of(std::size_t state) const {
-  const Array& array = *std::prev(std::ranges::upper_bound(arrays, state, {}, &Array::start));
-  Subscripts subscripts = array.lowest;
-  auto rest = static_cast<std::int64_t>(state - array.start);
-  for (std::size_t k = subscripts.rank; k-- > 0; rest /= array.counts[k])
-    subscripts.at[k] += static_cast<std::int32_t>(rest % array.counts[k]);
-  return element_name(array.name, subscripts);
-}
 
 LoopRhs::LoopRhs(const LoopSystem& system, std::span<const double> parameters)
     : system_(system),
@@ -70,7 +63,8 @@ std::vector<double> LoopRhs::initial_state() {
 }
 
 double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers) {
-  if (!signal_slots_.empty()) (*signals_)(&t, nullptr, branches_, signal_values_.data());
+  if (before_evaluation) before_evaluation(t);
+  if (signals_ != nullptr && !signal_slots_.empty()) (*signals_)(&t, nullptr, branches_, signal_values_.data());
   for (std::size_t k = 0; k < signal_slots_.size(); ++k) parameters_[signal_slots_[k]] = signal_values_[k];
   buffers[state_array] = const_cast<double*>(state);  // no loop writes it
   buffers[table_array] = tables_.data();
@@ -80,26 +74,33 @@ double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<
   return loops(buffers, parameters_);
 }
 
+void LoopRhs::evaluate(LoopRunner& loops, double t, const double* state, double* results) {
+  LoopArrays buffers{};
+  buffers[result_array] = results;
+  run(loops, t, state, buffers);
+}
+
+LoopRunner LoopRhs::runner_for(const std::vector<Loop>& loops) const { return {compiled_once(system_, loops), true}; }
+
 void LoopRhs::derivative(double t, const double* state, double* out) {
   if (!derivative_runner_) derivative_runner_.emplace(compiled_once(system_, system_.derivatives), true);
-  LoopArrays buffers{};
-  buffers[result_array] = out;
-  run(*derivative_runner_, t, state, buffers);
+  evaluate(*derivative_runner_, t, state, out);
 }
 
 const LoopJacobian& LoopRhs::sparse_jacobian() const {
   return system_.cache.get({&system_.derivatives, 1}, [&] { return LoopJacobian(system_); });
 }
 
-SparsePattern LoopRhs::pattern() {
-  if (!is_dense()) return sparse_jacobian().pattern;
+SparsePattern full_pattern(std::size_t size) {
   SparsePattern full;
-  for (std::size_t row = 0; row < size(); ++row) {
-    for (std::uint32_t column = 0; column < size(); ++column) full.columns.push_back(column);
+  for (std::size_t row = 0; row < size; ++row) {
+    for (std::uint32_t column = 0; column < size; ++column) full.columns.push_back(column);
     full.row_starts.push_back(static_cast<std::uint32_t>(full.columns.size()));
   }
   return full;
 }
+
+SparsePattern LoopRhs::pattern() { return is_dense() ? full_pattern(size()) : sparse_jacobian().pattern; }
 
 void LoopRhs::jacobian(double t, const double* state, double* entries) {
   if (is_dense()) return dense_jacobian(t, state, entries);
@@ -142,6 +143,25 @@ std::string LoopRhs::describe_worst_state(double t, const double* state) {
   const auto worst = static_cast<std::size_t>(std::ranges::max_element(rates, {}, badness) - rates.begin());
   return fmt::format("{} = {} and its derivative is {}", system_.name_of(worst), rounded_text(state[worst]),
                      std::isnan(rates[worst]) ? "not a number" : rounded_text(rates[worst]));
+}
+
+void step_or_fail(Stepper& method, LoopRhs& rhs, double limit) {
+  const double t = method.last_step().end_time;
+  try {
+    method.step(limit);
+  } catch (const StepFailure& failure) {
+    const std::string where =
+        fmt::format("t = {}, where {}", rounded_text(t, 10), rhs.describe_worst_state(t, method.last_step().end));
+    switch (failure.cause) {
+      case StepFailure::Cause::no_convergence:
+        fail_run("the implicit step does not converge at " + where + "; try a shorter step");
+      case StepFailure::Cause::vanishing_step:
+        fail_run("the step has shrunk to nothing at " + where + "; the solution probably blows up there");
+      default:
+        fail_run("the solution is not a finite number just after " + where +
+                 "; either it blows up, or the step is too long for the method");
+    }
+  }
 }
 
 }  // namespace simrun::ode

@@ -9,6 +9,7 @@
 namespace simrun::ode {
 
 struct LoopJacobian;
+class Stepper;
 
 /// The right-hand side of a `LoopSystem` during one run.
 class LoopRhs final : public CallbackRhs {
@@ -32,9 +33,20 @@ class LoopRhs final : public CallbackRhs {
   void set_step(double h) { parameters_[step_slot_] = h; }
   /// Runs loops that are made from the derivatives', at a time and a state. It sets the buffers below `result_array`.
   double run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers);
+  /// The same for loops that write the result buffer alone.
+  void evaluate(LoopRunner& loops, double t, const double* state, double* results);
+  /// For some of the system's loops, which do not read each other's outputs.
+  LoopRunner runner_for(const std::vector<Loop>& loops) const;
+  double* tables() { return tables_.data(); }
+  /// Of the last evaluation.
+  const double* sums() const { return sums_.data(); }
+  std::span<const double> parameters() const { return parameters_; }
 
   /// Why a run cannot go on from here, in terms of the state whose derivative is worst.
   std::string describe_worst_state(double t, const double* state);
+
+  /// Is given the time of each evaluation, to fill in the delayed values.
+  std::function<void(double)> before_evaluation;
 
  private:
   /// A sum couples all its terms. In a small system, differences find that.
@@ -57,5 +69,10 @@ class LoopRhs final : public CallbackRhs {
   std::vector<std::uint32_t> signal_slots_;  ///< among the parameters
   std::uint32_t step_slot_ = 0;
 };
+
+SparsePattern full_pattern(std::size_t size);
+
+/// Takes a step of a method that integrates `rhs`. If it cannot, the run fails, with the name of an element.
+void step_or_fail(Stepper& method, LoopRhs& rhs, double limit);
 
 }  // namespace simrun::ode

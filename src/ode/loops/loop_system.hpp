@@ -1,10 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "expr/parse/subscripts.hpp"
+#include "expr/passes/switches.hpp"
 #include "ode/code_cache.hpp"
 #include "ode/loops/loop.hpp"
+#include "ode/system.hpp"
 
 namespace simrun::ode {
 
@@ -15,10 +18,16 @@ namespace simrun::ode {
 struct LoopSystem {
   /// The states of one name, row by row.
   struct Array {
+    std::size_t size() const { return static_cast<std::size_t>(point_count(counts)); }
+    /// Of the element at `address`, which counts as `start` does.
+    std::string name_of(std::size_t address) const;
+
     std::string name;
     Subscripts lowest;
     AxisNumbers counts{};
     std::size_t start = 0;
+    bool moves = true;  ///< false if only events change it
+    bool is_nonnegative = false;
   };
   /// Run-constant expressions of the model's graph.
   struct List {
@@ -31,7 +40,62 @@ struct LoopSystem {
     Expr rate;
   };
 
-  std::string name_of(std::size_t state) const;
+  /// A copy of some numbers as they were a time, or some steps, ago.
+  struct EarlierValues {
+    std::size_t source = 0;
+    std::size_t size = 0;
+    double lag = 0;
+    std::size_t start = 0;
+  };
+  /// A fresh random number for each element, at each step of a recurrence or each firing.
+  struct Draws {
+    RandomVariateKind kind = RandomVariateKind::uniform;
+    Array elements;  ///< an element's name and `suffix` are the purpose of its stream
+    std::string suffix;
+  };
+  /// The loops write blocks of `size` numbers: the terms of `Term`, then the coefficient of each shared process.
+  struct Noise {
+    enum Term : std::uint8_t { diffusion, milstein_correction, diffusion_at_zero, term_count };
+
+    std::vector<Loop> loops;
+    std::vector<std::uint32_t> states;  ///< those with a Wiener process of their own
+    std::vector<std::string> processes;
+  };
+  /// A switch at each point of a box. The one value of the loop is its argument, and the output is its number.
+  struct Switches {
+    Loop argument;
+    Switch identity;
+    bool steers = false;         ///< a derivative reads it
+    bool is_zero_bound = false;  ///< of a nonnegative state: 1 while that is free, and -1 while it is held at 0
+  };
+  /// Events that are written once, and numbered from `members.start`.
+  struct EventRange {
+    /// One key of a `set`, which gives each member `width` states. Result `k` of the loops is a new value, and result
+    /// `k + members.size()*width` reads the state that it is for.
+    struct Assignments {
+      std::vector<Loop> loops;
+      std::size_t width = 1;
+      /// Single numbers, which are drawn for each value. A stream's purpose is the event's name, `path`, the state's
+      /// name and the suffix.
+      std::vector<Draws> draws{};
+      std::string path{};
+    };
+
+    Array members;
+    Event shared;                ///< the trigger, and the options and times that all have
+    std::vector<Loop> times{};   ///< of `at`, where each member has its own
+    std::vector<Loop> delays{};  ///< of `after`
+    std::vector<std::vector<Assignments>> resets{};
+  };
+
+  const Array& array_of(std::size_t state) const;
+  std::string name_of(std::size_t state) const { return array_of(state).name_of(state); }
+  std::size_t event_count() const {
+    return events.empty() ? 0 : events.back().members.start + events.back().members.size();
+  }
+  const EventRange& range_of(std::size_t event) const;
+  /// Calls `visit` for each loop that runs more than once, and says whether it is among the sums or the derivatives.
+  void for_each_repeated_loop(const std::function<void(Loop&, bool)>& visit);
 
   std::size_t size = 0;
   std::vector<Array> arrays;
@@ -46,10 +110,28 @@ struct LoopSystem {
   std::vector<List> lists;  ///< these and `tables` fill the table buffer
   std::size_t table_size = 0;
   std::size_t sum_size = 0;
-  std::vector<Loop> tables;   ///< in order
-  std::vector<Loop> initial;  ///< these and the derivatives write the result buffer
-  std::vector<Loop> sums;     ///< in order, before the derivatives
-  std::vector<Loop> derivatives;
+  std::vector<Loop> tables;       ///< in order
+  std::vector<Loop> initial;      ///< these and the derivatives write the result buffer
+  std::vector<Loop> sums;         ///< in order, before the derivatives
+  std::vector<Loop> derivatives;  ///< of a recurrence, the next values
+
+  /// A recurrence keeps these after its states. Differential equations keep them in the table buffer, and
+  /// after them the branch of each switch.
+  std::vector<EarlierValues> earlier;
+  std::vector<Draws> draws;
+  std::size_t extra_size = 0;  ///< of them all
+  std::size_t branch_start = 0;
+
+  /// Definitions that sum over arrays, for columns and measures. The loops run in order, and write the result buffer.
+  std::vector<Loop> totals;
+  std::size_t total_count = 0;
+  std::size_t total_degree = 1;  ///< the highest, in the states
+
+  Noise noise;
+  std::vector<Switches> switches;  ///< one that is inside another's argument comes first
+  std::size_t switch_count = 0;
+  std::vector<EventRange> events;
+  std::vector<Loop> conditions;  ///< by event: the condition of `when`, or the sign of `crosses`
 };
 
 }  // namespace simrun::ode

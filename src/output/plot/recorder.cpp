@@ -137,8 +137,8 @@ Dataset as_dataset(const Results& results) {
 }  // namespace
 
 struct Recorder::Parts {
-  Parts(const CompiledScenario& compiled, const Sinks& others)
-      : compiled(compiled),
+  Parts(const CompiledScenario& scenario, const Sinks& others)
+      : compiled(scenario),
         is_played(others.is_played),
         column_units(compiled.model->output_schema(), compiled.results),
         figure_set(figure_set_of(compiled, column_units)),

@@ -9,6 +9,7 @@
 #include "ode/methods.hpp"
 #include "ode/sensitivity/sensitivity_solver.hpp"
 #include "sim/graph/analysis_derivatives.hpp"
+#include "sim/graph/loop_derivatives.hpp"
 #include "sim/graph/output_functionals.hpp"
 
 namespace simrun::sim {
@@ -206,9 +207,15 @@ Differentiator::Differentiator(const CompiledScenario& compiled, const std::vect
                                std::vector<Reading> readings, const std::vector<Exprs>& handles, bool is_strict)
     : compiled_(compiled) {
   const auto lock = compiled.graph->lock();
-  of_analysis_ = analysis_differentiator(compiled, results, !readings.empty(), handles, obstacle_);
-  if (of_analysis_) return;
+  by_other_means_ = analysis_differentiator(compiled, results, !readings.empty(), handles, obstacle_);
+  if (by_other_means_) return;
   try {
+    if (const auto* model = dynamic_cast<const GraphModel*>(compiled.model.get()); model != nullptr && model->loops) {
+      by_other_means_ = loop_differentiator(compiled, *model, results, results_to_probe(compiled, results), readings,
+                                            handles, is_strict);
+      may_have_kinks_ = !model->loop_integration || !model->measures.empty();
+      return;
+    }
     parts_ = std::make_unique<const Parts>(compiled, results, std::move(readings), handles, is_strict);
     const GraphModel& model = parts_->functionals.model();
     may_have_kinks_ =
@@ -221,7 +228,7 @@ Differentiator::Differentiator(const CompiledScenario& compiled, const std::vect
 Differentiator::~Differentiator() = default;
 
 Differentiator::Evaluation Differentiator::find(const Request& job) const {
-  if (of_analysis_) return of_analysis_(job);
+  if (by_other_means_) return by_other_means_(job);
   RunResults& report = job.setup.report;
   if (!parts_) {
     job.drive(*compiled_.model->start(job.setup), report);

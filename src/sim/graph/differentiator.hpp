@@ -63,7 +63,7 @@ class Differentiator {
   const CompiledScenario& compiled_;
   std::unique_ptr<const Parts> parts_;
   std::string obstacle_;
-  std::function<Evaluation(const Request&)> of_analysis_;
+  std::function<Evaluation(const Request&)> by_other_means_;  ///< for an analysis, or for loops
   bool may_have_kinks_ = false;
 };
 

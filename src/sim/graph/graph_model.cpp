@@ -105,6 +105,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     tables_.on_jump(firing.before);
     measures_.on_jump(firing.before);
     if (event_log_ == nullptr) return;
+    if (model_.logs_changes && model_.system.events.empty()) return;  // the process has the events, and writes these
     if (model_.logs_changes) return log_changes(model_.system, firing, *event_log_);
     log_row_.assign(
         {firing.before.time, static_cast<double>(firing.event + (firing.at_limit ? model_.system.events.size() : 0))});

@@ -4,6 +4,10 @@
 #include "ode/events/compiled_mode.hpp"
 #include "sim/graph/graph_model_builder.hpp"
 
+namespace simrun::ode {
+struct ProjectedSystem;
+}
+
 namespace simrun::sim {
 
 struct Integration {
@@ -48,7 +52,10 @@ struct GraphModel final : Model {
   bool logs_changes = false;       ///< the event log has a row for each state that a firing changed
   ProcessMaker process;
   std::shared_ptr<const Integration> integration;  ///< null if the process is the model's own
-  std::size_t domain_measure_count = 0;            ///< the first of its own measures: see `domain_measures`
+  /// Null unless the model runs as loops. `system` is then the small one, and so is that of `loop_integration`.
+  std::shared_ptr<const ProjectedSystem> loops;
+  std::shared_ptr<const Integration> loop_integration;  ///< null for a recurrence
+  std::size_t domain_measure_count = 0;                 ///< the first of its own measures: see `domain_measures`
   std::function<void(FinalizeContext&)> finalize;
   std::function<void(plot::FigureSet&)> own_figures;
 };

@@ -6,20 +6,20 @@
 namespace simrun::study {
 namespace {
 
-/// Only an unrolled model has exact derivatives.
-void unroll_for_derivatives(Json& root) {
+/// Loops have exact derivatives of fewer models than unrolling has.
+void keep_derivatives_exact(Json& root) {
   const Json* study = root.find("study");
   Json* model = root.find("model");
   const Json* type = model != nullptr ? model->find("type") : nullptr;
-  if (study == nullptr || type == nullptr || type->text() != "equations") return;
+  if (study == nullptr || type == nullptr || (type->text() != "equations" && type->text() != "recurrence")) return;
   if (const Json* ranges = model->find("ranges"); ranges != nullptr && ranges->text() != "auto") return;
   for (const char* key : {"sensitivity", "optimize", "fit"}) {
-    if (study->find(key) != nullptr) model->set("ranges", Json(std::string("unrolled")));
+    if (study->find(key) != nullptr) model->set("ranges", Json(std::string("differentiable")));
   }
 }
 
 void erase_study_keys(Json& root) {
-  unroll_for_derivatives(root);
+  keep_derivatives_exact(root);
   for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
   if (Json* output = root.find("output")) output->erase("results");
 }

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/math/elementary.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "ode/methods/explicit/shared_noise.hpp"
+#include "ode/methods/explicit/zero_boundary.hpp"
 #include "ode/methods/fixed_stepper.hpp"
 #include "ode/methods/steppers.hpp"
 
@@ -38,39 +38,6 @@ Kernel noise_kernel(const System& system, bool corrects) {
   }
   return Kernel(in_order(terms));
 }
-
-/// Keeps a noisy state at or above 0. Clipping each step would add to the mean every time.
-///
-/// Noise that is still there at 0 is reflected, by Lepingle's scheme, which draws the lowest point within the step.
-/// Noise that vanishes at 0 gets full truncation (Lord, Koekkoek and van Dijk): the scheme's own variable may be
-/// negative, and the state is its positive part.
-class ZeroBoundary {
- public:
-  explicit ZeroBoundary(RandomStream stream) : stream_(stream) {}
-
-  /// Where a step of length h ends, if without the boundary it would go from `from` to `to`.
-  double end_of_step(double from, double to, double h, double drift, const double* terms) {
-    // Only a drift away from 0 has a deficit to make up. Otherwise the state is at rest there, or an event moved it.
-    if (from > 0 || drift <= 0) deficit_ = 0;
-    const double uniform = stream_.uniform();  // at every step, so that runs on one seed stay in step
-    const double g = terms[diffusion];
-    const double variance = g * g * h;
-    const bool reflects = 2 * terms[diffusion_at_zero] * terms[diffusion_at_zero] >= g * g;
-    // A Brownian bridge touches 0 with probability exp(-2*from*to/variance).
-    if (reflects && from * to <= 20 * variance) {
-      const double change = to - from;
-      to = std::max(to, (change + std::sqrt(change * change - 2 * variance * elementary().log(1 - uniform))) / 2);
-    }
-    if (!std::isfinite(to)) return to;
-    to -= deficit_;
-    deficit_ = std::max(-to, 0.0);
-    return std::max(to, 0.0);
-  }
-
- private:
-  RandomStream stream_;
-  double deficit_ = 0;  ///< how far the scheme's variable is below 0
-};
 
 /// Euler-Maruyama, and Milstein's method. The Wiener processes, a state's own or shared, are in Ito's sense.
 class Stochastic final : public FixedStepper {
@@ -115,7 +82,9 @@ class Stochastic final : public FixedStepper {
       // Below 0 the truncated g is flat, so it has no correction.
       const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
       state()[i] += terms[diffusion] * increment + correction * (increment * increment - h);
-      if (boundary) state()[i] = boundary->end_of_step(previous()[i], state()[i], h, derivative_[i], terms);
+      if (boundary)
+        state()[i] = boundary->end_of_step(previous()[i], state()[i], h, derivative_[i], terms[diffusion],
+                                           terms[diffusion_at_zero]);
     }
   }
 

@@ -1,0 +1,115 @@
+#include "models/loops/events/loop_process.hpp"
+
+#include <algorithm>
+
+#include "ode/loops/events/event_projection.hpp"
+#include "ode/solver.hpp"
+
+namespace simrun::models::loops {
+namespace {
+
+struct LoopModel {
+  std::shared_ptr<const ProjectedSystem> system;
+  std::shared_ptr<const Integration> small;
+  std::vector<EventResults> results;
+  bool logs_changes;
+};
+
+/// Runs the small system's solver, and reports the firings of ranges of events, which that solver does not see.
+class LoopProcess final : public Process, private FiringObserver {
+ public:
+  LoopProcess(const LoopModel& model, const ProcessSetup& setup)
+      : model_(model),
+        observer_(setup.observer),
+        event_log_(setup.event_log),
+        integrator_(*model.system, model.small->settings, setup.parameters, this),
+        solver_(model.small->dynamics, model.small->settings, setup.span, setup.parameters, setup.key, setup.observer,
+                {integrator_.initial_state(),
+                 [this](const StepperSetup& stepper) { return integrator_.make_stepper(stepper); }}),
+        first_view_(solver_.now()) {}
+
+  bool advance(std::size_t max_steps) override {
+    try {
+      return !is_stopped() && solver_.advance(max_steps);
+    } catch (const StoppedByEvent&) {
+      return false;
+    }
+  }
+
+  StateView now() override { return integrator_.events() != nullptr ? view_into(present_) : solver_.now(); }
+  std::string stop_reason() const override {
+    return is_stopped() ? integrator_.events()->stop_reason() : solver_.stop_reason();
+  }
+  Stats stats() const override { return solver_.stats(); }
+  std::vector<EventRecord> records() const override { return solver_.records(); }
+
+  void finalize(FinalizeContext& ending) override {
+    if (integrator_.events() == nullptr) return;
+    for (const EventResults& result : model_.results) {
+      EventRecord all;
+      for (const auto& [first, count] : result.events) {
+        for (const EventRecord& one : std::span(integrator_.events()->records()).subspan(first, count))
+          all = {all.count + one.count, std::fmin(all.first, one.first), std::fmax(all.last, one.last)};
+      }
+      ending[result.name + ".count"] = static_cast<double>(all.count);
+      ending[result.name + ".first"] = all.first;
+      ending[result.name + ".last"] = all.last;
+    }
+  }
+
+ private:
+  bool is_stopped() const { return integrator_.events() != nullptr && !integrator_.events()->stop_reason().empty(); }
+
+  /// Signals cannot slide, so the solver has one mode throughout.
+  StateView view_into(std::vector<double>& small) const {
+    PiecewiseState& state = integrator_.events()->state();
+    small.resize(model_.system->elements.size());
+    project_now(state, model_.system->elements, small.data());
+    return first_view_.moved_to(state.now(), small.data());
+  }
+
+  void before_firing(bool is_quiet) override {
+    is_observed_ = !is_quiet || (event_log_ != nullptr && !model_.logs_changes);
+    if (is_observed_) before_view_ = view_into(before_);
+  }
+
+  void after_firing(std::size_t event, std::span<const Change> changes) override {
+    if (is_observed_) observer_.on_firing({event, before_view_, view_into(after_)});
+    if (event_log_ != nullptr && model_.logs_changes) log_changes(event, {changes.begin(), changes.end()});
+  }
+
+  void log_changes(std::size_t event, std::vector<Change> changes) {
+    PiecewiseState& state = integrator_.events()->state();
+    std::ranges::stable_sort(changes, {}, &Change::state);
+    changes.erase(std::ranges::unique(changes, {}, &Change::state).begin(), changes.end());
+    std::erase_if(changes, [&](const Change& change) { return change.before == state[change.state]; });
+    const auto label = static_cast<double>(event);
+    for (const auto& [i, before] : changes)
+      event_log_->row(std::array{state.now(), label, static_cast<double>(i), before, state[i]});
+    if (changes.empty()) event_log_->row(std::array{state.now(), label, not_a_number, not_a_number, not_a_number});
+  }
+
+  void on_warning(const std::string& code, const std::string& message) override { observer_.on_warning(code, message); }
+
+  const LoopModel& model_;
+  SolverObserver& observer_;
+  Sink* event_log_;
+  LoopIntegrator integrator_;
+  Solver solver_;
+  StateView first_view_;
+  StateView before_view_;
+  std::vector<double> present_;
+  std::vector<double> before_;
+  std::vector<double> after_;
+  bool is_observed_ = false;
+};
+
+}  // namespace
+
+ProcessMaker loop_process(const GraphModel& model, std::vector<EventResults> results) {
+  const auto shared = std::make_shared<const LoopModel>(
+      LoopModel{model.loops, model.loop_integration, std::move(results), model.logs_changes});
+  return [shared](const ProcessSetup& setup) { return std::make_unique<LoopProcess>(*shared, setup); };
+}
+
+}  // namespace simrun::models::loops

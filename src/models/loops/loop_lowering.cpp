@@ -1,0 +1,248 @@
+#include "models/loops/loop_lowering.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/limits.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "models/loops/range_declaration.hpp"
+#include "ode/loops/events/point_functions.hpp"
+
+namespace simrun::models::loops {
+namespace {
+
+/// Null for an input that is no state.
+const LoopSystem::Array* array_read(const LoopSystem& system, const Access& input) {
+  const std::size_t first = address_of(input, {});
+  return input.buffer == state_array && first < system.size ? &system.array_of(first) : nullptr;
+}
+
+Access as_state(Access output) {
+  output.buffer = state_array;
+  return output;
+}
+
+Exprs with_leaves_replaced(const Exprs& roots, const std::map<NodeId, Expr>& replacements) {
+  const Tape tape = roots.front().graph().tape(roots);
+  return rewrite(tape, [&](std::size_t i, const Operands& operands) {
+    const auto found = replacements.find(tape.originals[i].id());
+    return found != replacements.end() ? found->second : rebuilt(tape.originals[i], operands);
+  });
+}
+
+/// A stepper passes states alone, so the arrays that bodies read after those go to the table buffer.
+void move_derived_arrays(LoopSystem& system) {
+  const std::size_t shift = system.table_size - system.size;  // which may wrap round, and back again when it is added
+  system.for_each_repeated_loop([&](Loop& loop, bool /*is_of_derivatives*/) {
+    for (Access& input : loop.inputs) {
+      if (input.buffer != state_array || array_read(system, input) != nullptr) continue;
+      input.buffer = table_array;
+      if (!input.addresses) {
+        input.offset += static_cast<std::int64_t>(shift);
+        continue;
+      }
+      std::vector<std::uint32_t> addresses = *input.addresses;
+      for (std::uint32_t& address : addresses) address += static_cast<std::uint32_t>(shift);
+      input.addresses = std::make_shared<const std::vector<std::uint32_t>>(std::move(addresses));
+    }
+  });
+  for (LoopSystem::EarlierValues& copy : system.earlier) copy.start += shift;
+  for (LoopSystem::EventRange& range : system.events) {
+    for (auto& reset : range.resets) {
+      for (auto& assignments : reset) {
+        for (LoopSystem::Draws& draws : assignments.draws) draws.elements.start += shift;
+      }
+    }
+  }
+  system.branch_start = system.table_size += system.extra_size;
+}
+
+void require_local_events(const LoopSystem& system) {
+  const auto check = [&](const std::vector<Loop>& loops) {
+    for (const Loop& loop : loops) {
+      if (std::ranges::any_of(loop.inputs, [&](const Access& input) { return is_remote(system, input); }))
+        throw Unsupported("a long sum or a delay in an event, beside ranges of events, switches or 'nonnegative'");
+    }
+  };
+  check(system.conditions);
+  for (const LoopSystem::EventRange& range : system.events) {
+    check(range.delays);
+    for (const auto& reset : range.resets) {
+      for (const auto& assignments : reset) check(assignments.loops);
+    }
+  }
+}
+
+/// Adds a switch for each point of `loop` at which the argument differs, and returns the input that is its branch.
+Expr add_switches(LoopSystem& system, Loop& loop, Expr argument, LoopSystem::Switches switches) {
+  AxisNumbers counts{1, 1, 1, 1, 1, 1};
+  for (const std::uint32_t k : variables_read(tape_of(argument), 0)) {
+    if (is_remote(system, loop.inputs[k])) {
+      throw Unsupported(
+          "a condition on a long sum or a delayed value, whose crossings they cannot locate; write it with min, max "
+          "and abs, or set integrator.locate_events to false");
+    }
+    for (std::size_t axis = 0; axis < max_axes; ++axis)
+      counts[axis] = loop.inputs[k].strides[axis] != 0 ? loop.counts[axis] : counts[axis];
+  }
+  const auto first = static_cast<std::int64_t>(system.switch_count);
+  system.switch_count += static_cast<std::size_t>(point_count(counts));
+  if (static_cast<double>(system.switch_count) > 2 * limits::loop_elements) throw Unsupported("so many switches");
+  switches.argument = {counts, loop.inputs, {{result_array, first, dense_strides(counts)}}, {argument}};
+  system.switches.push_back(std::move(switches));
+  return loop.read(*system.graph,
+                   {table_array, static_cast<std::int64_t>(system.branch_start) + first, dense_strides(counts)});
+}
+
+bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argument) {
+  const Tape tape = tape_of(argument);
+  return !variables_read(tape, 1).empty() || std::ranges::any_of(variables_read(tape, 0), [&](std::uint32_t k) {
+    const LoopSystem::Array* const array = array_read(system, loop.inputs[k]);
+    return array != nullptr ? array->moves : is_remote(system, loop.inputs[k]);
+  });
+}
+
+/// The signals are parameters of the loops, so they are variables of bank 1 while the switches are looked for.
+void freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_corners) {
+  std::map<NodeId, Expr> as_variables;
+  std::map<NodeId, Expr> as_parameters;
+  for (const LoopSystem::Signal& signal : system.signals) {
+    const Expr variable = system.graph->variable(1, as_variables.size());
+    as_variables[signal.value.id()] = variable;
+    as_parameters[variable.id()] = signal.value;
+  }
+  std::vector<std::pair<Switch, Expr>> known;
+  const auto branch_of = [&](const SwitchUse& use) {
+    const bool is_corner = use.node.op() == Op::abs || use.node.op() == Op::min || use.node.op() == Op::max;
+    if ((is_corner && !takes_corners) || !moves_between_events(system, loop, use.argument)) return Expr{};
+    if (const auto found = std::ranges::find(known, use.identity, &std::pair<Switch, Expr>::first);
+        found != known.end())
+      return found->second;
+    const Expr argument = with_leaves_replaced({use.argument}, as_parameters).front();
+    return known.emplace_back(use.identity, add_switches(system, loop, argument, {{}, use.identity, steers})).second;
+  };
+  loop.values = with_leaves_replaced(with_frozen_branches(with_leaves_replaced(loop.values, as_variables), branch_of),
+                                     as_parameters);
+}
+
+bool may_fail_below_zero(Expr value) {
+  constexpr std::array limited{Op::sqrt, Op::pow, Op::log, Op::log2, Op::log10};
+  return std::ranges::any_of(tape_of(value).nodes,
+                             [&](const Node& node) { return std::ranges::count(limited, node.op) > 0; });
+}
+
+/// Where reaching 0 is located, a step reads on below it, so that it sees no corner, unless that gives no value.
+void clamp_nonnegative_inputs(const LoopSystem& system, Loop& loop, bool reads_below_zero) {
+  std::map<NodeId, Expr> replacements;
+  for (std::size_t k = 0; k < loop.inputs.size(); ++k) {
+    const LoopSystem::Array* const array = array_read(system, loop.inputs[k]);
+    const Expr input = system.graph->variable(0, k);
+    if (array != nullptr && array->is_nonnegative) replacements[input.id()] = max(0, input);
+  }
+  if (replacements.empty()) return;
+  const Exprs clamped = with_leaves_replaced(loop.values, replacements);
+  for (std::size_t m = 0; m < clamped.size(); ++m) {
+    Expr& value = loop.values[m];
+    if (!reads_below_zero || may_fail_below_zero(value))
+      value = reads_below_zero ? nan_fallback(value, clamped[m]) : clamped[m];
+  }
+}
+
+/// At 0 a state follows only a positive derivative. The turn of that derivative is a switch too, if it can be located.
+void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
+  for (std::size_t m = 0; m < loop.values.size(); ++m) {
+    const LoopSystem::Array& array = *array_read(system, as_state(loop.outputs[m]));
+    if (!array.is_nonnegative || !array.moves) continue;
+    const Expr rate = loop.values[m];
+    const Expr state = loop.read(*system.graph, as_state(loop.outputs[m]));
+    const Expr is_free = 0 < (locates ? add_switches(system, loop, state, {{}, {}, true, true}) : state);
+    const bool is_local = std::ranges::none_of(variables_read(tape_of(rate), 0),
+                                               [&](std::uint32_t k) { return is_remote(system, loop.inputs[k]); });
+    loop.values[m] =
+        locates && is_local
+            ? select(0 < add_switches(system, loop, select(is_free, literal(1, rate), rate), {{}, {}, true}), rate,
+                     literal(0, rate))
+            : select(is_free, rate, max(0, rate));
+  }
+}
+
+bool has_own_noise(const LoopSystem& system, const LoopSystem::Array& array) {
+  return std::ranges::any_of(system.noise.loops, [&](const Loop& loop) {
+    return std::ranges::any_of(loop.outputs,
+                               [&](const Access& output) { return array_read(system, as_state(output)) == &array; });
+  });
+}
+
+void require_own_element_alone(const LoopSystem& system, const Loop& loop, std::size_t m, bool is_milstein) {
+  const Access own = as_state(loop.outputs[m]);
+  for (const std::uint32_t k : variables_read(tape_of(loop.values[m]), 0)) {
+    const LoopSystem::Array* const array = array_read(system, loop.inputs[k]);
+    const bool is_noisy =
+        array != nullptr && (is_milstein ? has_own_noise(system, *array) : array == array_read(system, own));
+    if (loop.inputs[k].buffer == sum_array || (is_noisy && loop.inputs[k] != own))
+      throw Unsupported("noise that depends on other noisy elements, with milstein or 'nonnegative'");
+  }
+}
+
+void add_noise_terms(LoopSystem& system, Loop& loop, bool is_milstein) {
+  for (std::size_t m = 0, count = loop.values.size(); m < count; ++m) {
+    const Access own = as_state(loop.outputs[m]);
+    const LoopSystem::Array* const array = array_read(system, own);
+    if (array == nullptr || !(is_milstein || array->is_nonnegative)) continue;
+    require_own_element_alone(system, loop, m, is_milstein);
+    const auto add = [&](LoopSystem::Noise::Term term, Expr value) {
+      loop.values.push_back(value);
+      loop.outputs.push_back({result_array, own.offset + term * static_cast<std::int64_t>(system.size), own.strides});
+    };
+    const Expr g = loop.values[m];
+    const Expr state = loop.read(*system.graph, own);
+    const Expr zero = literal(0, g);
+    if (array->is_nonnegative)
+      add(LoopSystem::Noise::diffusion_at_zero, with_leaves_replaced({g}, {{state.id(), zero}}).front());
+    if (!is_milstein) continue;
+    const Expr correction = finite_or_zero(g * derivative(g, state) / 2);
+    // Below 0 the truncated g is flat, so it has no correction.
+    add(LoopSystem::Noise::milstein_correction,
+        array->is_nonnegative ? select(equals(state, 0), zero, correction) : correction);
+  }
+}
+
+}  // namespace
+
+bool has_separate_elements(const LoopSystem& system) {
+  const auto is_separate = [&](const Loop& loop) {
+    const auto place_in_array = [&](const Access& access) {
+      return access.offset - static_cast<std::int64_t>(array_read(system, access)->start);
+    };
+    return std::ranges::all_of(loop.inputs, [&](const Access& input) {
+      const LoopSystem::Array* const array = array_read(system, input);
+      if (array == nullptr || !array->moves || array->size() == 1) return true;
+      return !input.addresses && std::ranges::any_of(loop.outputs, [&](const Access& output) {
+        return input.strides == output.strides && place_in_array(input) == place_in_array(as_state(output));
+      });
+    });
+  };
+  return system.sums.empty() && system.earlier.empty() && std::ranges::all_of(system.derivatives, is_separate);
+}
+
+void lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein) {
+  move_derived_arrays(system);
+  require_local_events(system);
+  for (std::vector<Loop>* loops : {&system.sums, &system.derivatives}) {
+    for (Loop& loop : *loops) {
+      if (locating.jumps || locating.corners) freeze_switches(system, loop, true, locating.corners);
+    }
+  }
+  for (Loop& loop : system.noise.loops) add_noise_terms(system, loop, is_milstein);
+  system.for_each_repeated_loop([&](Loop& loop, bool is_of_derivatives) {
+    clamp_nonnegative_inputs(system, loop, is_of_derivatives && locating.zero_bounds);
+  });
+  for (Loop& loop : system.derivatives) bound_derivatives(system, loop, locating.zero_bounds);
+  for (Loop& loop : system.conditions) {
+    if (locating.conditions) freeze_switches(system, loop, false, true);
+  }
+  system.table_size += system.switch_count;
+}
+
+}  // namespace simrun::models::loops

@@ -1,0 +1,54 @@
+#include "models/loops/total_planning.hpp"
+
+#include <algorithm>
+
+namespace simrun::models::loops {
+namespace {
+
+struct Extent {
+  double degree = 0;  ///< in the states; infinite for what is no polynomial in them alone
+  double terms = 1;   ///< of the longest sum, with those inside it
+};
+
+Extent extent_of(LoopBodies& bodies, Expr body) {
+  const Tape tape = tape_of(body);
+  std::vector<double> degrees(tape.nodes.size());
+  double terms = 1;
+  for (std::size_t i = 0; i < degrees.size(); ++i) {
+    const Node& node = tape.nodes[i];
+    if (bodies.dependence(tape.originals[i]).is_fixed()) continue;
+    const auto [a, b, c] = std::array{degrees[node.operands[0]], degrees[node.operands[1]], degrees[node.operands[2]]};
+    degrees[i] = infinity;
+    if (node.op == Op::variable && node.address().buffer == operand_buffer) {
+      const BodyOperand& operand = bodies.operand(tape.originals[i]);
+      const Extent inner = operand.term ? extent_of(bodies, operand.term) : Extent{1, 0};
+      degrees[i] = inner.degree;
+      terms = std::max(terms, inner.terms * static_cast<double>(operand.length));
+    }
+    if (node.op == Op::negate || (node.op == Op::divide && b == 0)) degrees[i] = a;
+    if (node.op == Op::add || node.op == Op::subtract) degrees[i] = std::max(a, b);
+    if (node.op == Op::multiply) degrees[i] = a + b;
+    if (node.op == Op::select && a == 0) degrees[i] = std::max(b, c);
+  }
+  return {degrees[tape.roots.front()], terms};
+}
+
+}  // namespace
+
+std::optional<std::size_t> plan_total(LoopBodies& bodies, LoopPlanner& planner, LoopSystem& system, Expr body,
+                                      const ConfigNode& entry, bool is_recurrence) {
+  constexpr double min_terms = 2000;
+  const Extent extent = extent_of(bodies, body);
+  if (extent.terms < min_terms || (!is_recurrence && extent.degree > 2)) return std::nullopt;
+  if (extent.degree > 1) system.total_degree = 2;
+  // The sums that only a total reads are kept apart, so that they cost the equations nothing.
+  const auto shared = std::ssize(system.sums);
+  planner.add({.start = static_cast<std::int64_t>(system.total_count)}, {}, body, entry);
+  std::vector<Loop> loops = planner.take_loops(false);
+  std::move(system.sums.begin() + shared, system.sums.end(), std::back_inserter(system.totals));
+  system.sums.erase(system.sums.begin() + shared, system.sums.end());
+  std::ranges::move(loops, std::back_inserter(system.totals));
+  return system.total_count++;
+}
+
+}  // namespace simrun::models::loops

@@ -1,0 +1,221 @@
+#include <numeric>
+#include <set>
+
+#include "ode/loops/loop_steppers.hpp"
+#include "ode/loops/sensitivity/loop_passes.hpp"
+#include "ode/methods.hpp"
+#include "ode/methods/steppers.hpp"
+
+namespace simrun::ode::sensitivity {
+namespace {
+
+/// The nodes and weights of Gauss-Legendre quadrature of order 8, from 0 to 1.
+constexpr std::array<std::array<double, 2>, 4> gauss_points{{{0.06943184420297371, 0.17392742256872692},
+                                                             {0.33000947820757187, 0.32607257743127305},
+                                                             {0.6699905217924281, 0.32607257743127305},
+                                                             {0.9305681557970263, 0.17392742256872692}}};
+
+/// The unknowns are s as a function of t, or lambda as one of -t, so that both run forward.
+class FlowPasses final : public LoopPasses, private CallbackRhs {
+ public:
+  FlowPasses(LoopTangents& tangents, LoopReplay& replay, const StepperSetup& small, const std::function<void()>& poll)
+      : tangents_(tangents),
+        replay_(replay),
+        small_(small),
+        poll_(poll),
+        n_(replay.rhs().size()),
+        state_(n_),
+        work_(n_),
+        discarded_(n_) {
+    const Method* const own = small.settings.method;
+    const bool is_explicit = own->kind == Method::Kind::adaptive && own->tableau != nullptr;
+    settings_.method = is_explicit ? own : &*std::ranges::find(methods(), has_bdf() ? "auto" : "radau5", &Method::name);
+    settings_.rtol = small.settings.rtol > 0 ? std::clamp(small.settings.rtol, 1e-13, 1e-6) : 1e-9;
+    settings_.atol.assign(n_, default_atol);
+    settings_.scales_atol.assign(n_, true);
+  }
+
+  std::vector<double> forward(std::size_t parameter, const std::vector<LoopProbe>& probes) override {
+    direction_ = 1;
+    unknowns_ = tangents_.begin_forward(parameter);
+    take_pass(probes);
+    return found_;
+  }
+
+  std::vector<double> adjoint(const std::vector<LoopProbe>& probes) override {
+    direction_ = -1;
+    tangents_.begin_adjoint();
+    unknowns_.assign(n_, 0);
+    take_pass(probes);
+    return tangents_.end_adjoint(unknowns_);
+  }
+
+ private:
+  bool is_forward() const { return direction_ > 0; }
+
+  void take_pass(const std::vector<LoopProbe>& probes) {
+    const TimeSpan& span = small_.span;
+    probes_ = &probes;
+    found_.assign(probes.size(), 0);
+    stops_.clear();
+    for (const LoopProbe& probe : probes) {
+      if (probe.factor != 0) stops_.insert({direction_ * probe.from, direction_ * probe.to});
+    }
+    ProbedValues values(tangents_, probes);
+    const Rhs rhs(own_graph_, static_cast<CallbackRhs&>(*this));
+    const TimeSpan own_span = is_forward() ? span : TimeSpan{-span.stop, -span.start};
+    const StepperSetup setup{small_.system, rhs, small_.parameters, nullptr, settings_, own_span, small_.stats};
+    const std::unique_ptr<Stepper> stepper = settings_.method->name == "auto"
+                                                 ? make_large_automatic(setup, replay_.rhs().system())
+                                                 : settings_.method->make(setup);
+    now_ = own_span.start;
+    for (std::size_t s = 0, count = replay_.segment_count(); s < count; ++s) {
+      const std::size_t segment = is_forward() ? s : count - 1 - s;
+      const DenseOutput& steps = replay_.steps_of(segment);
+      needs_start_ = needs_start_ || s == 0 || replay_.starts_mode(is_forward() ? segment : segment + 1);
+      for (std::size_t k = 0; k < steps.size(); ++k) {
+        recorded_ = steps[is_forward() ? k : steps.size() - 1 - k].curve;
+        linearized_at_ = not_a_number;
+        if (s + k == 0) reach_stop(values);
+        follow_recorded_step(*stepper, values);
+      }
+    }
+  }
+
+  void reach_stop(ProbedValues& values) {
+    const double t = direction_ * now_;
+    if (is_forward()) values.read_changes(t, state_at(t), unknowns_.data(), found_);
+    if (!is_forward()) values.add_adjoints(t, state_at(t), unknowns_.data());
+    needs_start_ = needs_start_ || !is_forward();
+    open_integrals_.clear();
+    for (std::size_t k = 0; k < probes_->size(); ++k) {
+      const LoopProbe& probe = (*probes_)[k];
+      const bool is_open = is_forward() ? probe.from <= t && t < probe.to : probe.from < t && t <= probe.to;
+      if (probe.is_integral && probe.factor != 0 && is_open) open_integrals_.push_back(k);
+    }
+    linearized_at_ = not_a_number;
+  }
+
+  void follow_recorded_step(Stepper& stepper, ProbedValues& values) {
+    const double end = is_forward() ? recorded_.end_time : -recorded_.start_time;
+    while (now_ < end) {
+      const auto stop = stops_.upper_bound(now_);
+      const double limit = stop != stops_.end() ? std::min(*stop, end) : end;
+      if (same_output_time(limit, now_)) {
+        now_ = limit;
+        needs_start_ = true;
+      } else {
+        poll_();
+        if (std::exchange(needs_start_, false)) stepper.start(now_, unknowns_.data(), 0);
+        stepper.step(limit);
+        ++small_.stats.steps;
+        if (!is_forward() || !open_integrals_.empty()) add_quadrature(stepper.interpolant());
+        now_ = stepper.last_step().end_time;
+        std::copy_n(stepper.last_step().end, n_, unknowns_.begin());
+      }
+      if (stops_.contains(now_)) reach_stop(values);
+    }
+  }
+
+  void add_quadrature(const Interpolant& step) {
+    for (const auto& [u, share] : gauss_points) {
+      const double weight = share * step.length();
+      step.fill(u, work_.data());
+      linearize_at(step.time_at(u));
+      for (const std::size_t k : open_integrals_) {
+        const LoopProbe& probe = (*probes_)[k];
+        if (is_forward()) found_[k] += weight * probe.factor * tangents_.change_of(probe.subject, work_.data());
+        if (!is_forward()) tangents_.add_adjoint_of(probe.subject, weight * probe.factor, nullptr, true);
+      }
+      if (is_forward()) continue;
+      for (double& value : work_) value *= weight;
+      tangents_.pull_back(work_.data(), discarded_.data(), true);
+    }
+  }
+
+  /// A stepper may probe beyond its limit, where the recorded polynomial says nothing.
+  const double* state_at(double t) {
+    recorded_.fill(std::clamp(recorded_.fraction_at(t), 0.0, 1.0), state_.data());
+    return state_.data();
+  }
+
+  void linearize_at(double own_time) {
+    if (std::exchange(linearized_at_, own_time) == own_time) return;
+    const double t = direction_ * own_time;
+    tangents_.linearize(t, state_at(t));
+    if (!open_integrals_.empty()) tangents_.linearize_subjects(true, t, state_.data());
+  }
+
+  std::size_t size() const override { return n_; }
+  bool has_whole_jacobian() const override { return replay_.rhs().has_whole_jacobian(); }
+  std::span<const std::size_t> array_ends() const override { return replay_.rhs().array_ends(); }
+
+  void derivative(double own_time, const double* unknowns, double* out) override {
+    linearize_at(own_time);
+    if (is_forward()) return tangents_.push_forward(unknowns, out);
+    tangents_.pull_back(unknowns, out, false);
+    for (const std::size_t k : open_integrals_)
+      tangents_.add_adjoint_of((*probes_)[k].subject, (*probes_)[k].factor, out, false);
+  }
+
+  SparsePattern pattern() override {
+    SparsePattern own = replay_.rhs().pattern();
+    entry_count_ = own.columns.size();
+    if (is_forward()) return own;
+    SparsePattern transposed;
+    transposed.row_starts.assign(n_ + 1, 0);
+    for (const std::uint32_t column : own.columns) ++transposed.row_starts[column + 1];
+    std::partial_sum(transposed.row_starts.begin(), transposed.row_starts.end(), transposed.row_starts.begin());
+    std::vector<std::uint32_t> next = transposed.row_starts;
+    transposed.columns.resize(entry_count_);
+    transposed_entries_.resize(entry_count_);
+    for (std::uint32_t row = 0; row < n_; ++row) {
+      for (std::uint32_t e = own.row_starts[row]; e < own.row_starts[row + 1]; ++e)
+        transposed.columns[transposed_entries_[e] = next[own.columns[e]]++] = row;
+    }
+    return transposed;
+  }
+
+  /// No method of a pass reads the derivatives by time.
+  void jacobian(double own_time, const double* /*unknowns*/, double* entries) override {
+    const double t = direction_ * own_time;
+    replay_.rhs().jacobian(t, state_at(t), entries);
+    if (is_forward()) return;
+    const std::vector<double> own(entries, entries + entry_count_);
+    for (std::size_t e = 0; e < entry_count_; ++e) entries[transposed_entries_[e]] = own[e];
+  }
+
+  LoopTangents& tangents_;
+  LoopReplay& replay_;
+  StepperSetup small_;
+  const std::function<void()>& poll_;
+  std::size_t n_;
+  IntegratorSettings settings_;
+  Graph own_graph_;  ///< only a lock for the caches of the steppers
+  std::vector<double> state_;
+  std::vector<double> work_;
+  std::vector<double> discarded_;
+  std::size_t entry_count_ = 0;
+  std::vector<std::uint32_t> transposed_entries_;
+
+  // Of the present pass. Its own time is `direction_` times the run's.
+  double direction_ = 1;
+  const std::vector<LoopProbe>* probes_ = nullptr;
+  std::set<double> stops_;
+  std::vector<std::size_t> open_integrals_;
+  std::vector<double> unknowns_;
+  std::vector<double> found_;
+  Interpolant recorded_;
+  double now_ = 0;
+  double linearized_at_ = not_a_number;
+  bool needs_start_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<LoopPasses> make_flow_passes(LoopTangents& tangents, LoopReplay& replay, const StepperSetup& small,
+                                             const std::function<void()>& poll) {
+  return std::make_unique<FlowPasses>(tangents, replay, small, poll);
+}
+
+}  // namespace simrun::ode::sensitivity
