@@ -86,7 +86,7 @@ class IncompleteLu final : public LinearSolver<double> {
 
   std::size_t size() const { return inverse_pivots_.size(); }
 
-  /// This also updates the places that are left out, which are never read.
+  /// This also updates the entries that are left out, which are never read.
   void eliminate(std::size_t k, double* row) {
     const double multiple = row[k];
     row[k + 1] -= multiple * upper_.near[k];

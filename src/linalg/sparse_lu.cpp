@@ -113,7 +113,7 @@ SymbolicLu::SymbolicLu(const SparsePattern& jacobian) : order_(leaves_first_orde
   });
 }
 
-/// `factor` also updates the places that were left out, but never reads them.
+/// `factor` also updates the entries that were left out, but never reads them.
 SymbolicLu SymbolicLu::incomplete(const SparsePattern& jacobian) {
   SymbolicLu symbolic;
   symbolic.order_.resize(jacobian.size());

@@ -14,7 +14,7 @@ namespace {
 
 constexpr double max_bounces = 1e9;
 
-struct Ball {
+struct BounceParameters {
   double gravity = 0;
   double restitution = 0;
   double bounces = infinity;
@@ -23,7 +23,7 @@ struct Ball {
 /// Each step is one flight, as its exact parabola.
 class Bouncing final : public Process, private DenseOutputSource {
  public:
-  Bouncing(const Ball& ball, const ProcessSetup& setup) : ball_(ball), setup_(setup) {
+  Bouncing(const BounceParameters& ball, const ProcessSetup& setup) : ball_(ball), setup_(setup) {
     const std::vector<double> start = initial_state(setup.system, setup.view, setup.parameters);
     state_ = {start[0], start[1]};
     clock_.add(setup.span.start);
@@ -88,7 +88,7 @@ class Bouncing final : public Process, private DenseOutputSource {
     state_ = end;
   }
 
-  Ball ball_;
+  BounceParameters ball_;
   ProcessSetup setup_;
   CompensatedSum clock_;
   double time_ = 0;
@@ -113,8 +113,8 @@ std::unique_ptr<Model> read_bouncing_ball(BuildContext& reader, const ConfigNode
   const Expr restitution = reader.value_or_nan(section["restitution"]);
   const Expr height = reader.value_or_nan(section["height"]);
   const Expr velocity = reader.value_or_nan(section["velocity"]);
-  const Ball ball{gravity.specialize(), restitution.specialize(),
-                  section["bounces"] ? reader.value_or_nan(section["bounces"]).specialize() : infinity};
+  const BounceParameters ball{gravity.specialize(), restitution.specialize(),
+                              section["bounces"] ? reader.value_or_nan(section["bounces"]).specialize() : infinity};
   if (ball.restitution == 1 && !section["bounces"] && !scenario["time"].has("stop")) {
     section["restitution"].fail("is 1, so the ball never comes to rest; give 'bounces' or time.stop");
   }

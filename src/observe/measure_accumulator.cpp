@@ -60,7 +60,7 @@ double MeasureAccumulator::value_at(const StateView& snapshot) {
   CompiledSubject& subject = subject_for(snapshot);
   step_ = nullptr;
   point_ = snapshot.state;
-  subject.detector.place_all_by_value(snapshot.time, snapshot.state);
+  subject.detector.read_branches(snapshot.time, snapshot.state);
   const double value = subject.curve.at(snapshot.time, snapshot.state);
   if (!std::isfinite(value)) note_no_value(snapshot.time);
   return value;
@@ -134,7 +134,7 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   subject.detector.path().step = step_ = &step;
   if (subject.detector.size() == 0) return take_segment(subject.curve, step, from, to);
   step.fill(from, state_.data());
-  subject.detector.place_all_by_value(start_time, state_.data());
+  subject.detector.read_branches(start_time, state_.data());
   std::size_t stalls = 0;
   for (bool is_first = true; !over_; is_first = false) {
     const bool searches = stalls < 8 + 2 * subject.detector.size();

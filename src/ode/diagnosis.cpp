@@ -91,7 +91,7 @@ class FailureDiagnoser {
     return "";
   }
 
-  /// The state that changes fastest for its size, with its value and slope.
+  /// The state that changes fastest for its size, with its value and rate.
   std::string fastest_state(const StateView& at, bool by_size) const {
     const std::vector<double> rate = rates(at.time, at.state);
     const auto urgency = [&](std::size_t i) {

@@ -80,7 +80,7 @@ struct DelayedTrigger {
   std::size_t event = 0;
   std::uint64_t serial = 0;
   StateView at;
-  std::span<const double> inputs;  ///< the mode bank, as `after` read it
+  std::span<const double> inputs;  ///< the mode buffer, as `after` read it
 };
 
 /// Receives the solution in time order, and cannot change it.
@@ -94,7 +94,7 @@ class SolverObserver {
   /// Events may fire here: guards have reached their switching surfaces, or a scheduled time has come.
   virtual void on_instant(const StateView& /*before*/, const std::vector<Crossing>& /*crossings*/) {}
   virtual void on_trigger(const DelayedTrigger& /*trigger*/) {}
-  /// `inputs` is the mode bank as the reset read it: its row and its draws.
+  /// `inputs` is the mode buffer as the reset read it: its row and its draws.
   virtual void on_reset(const Reset& /*reset*/, const StateView& /*before*/, std::span<const double> /*inputs*/) {}
   virtual void on_firing(const EventOccurrence& firing) = 0;
   virtual void on_warning(const std::string& code, const std::string& message) = 0;

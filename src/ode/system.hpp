@@ -13,7 +13,7 @@
 
 namespace simrun::ode {
 
-/// The argument buffers (banks) of a system's compiled code.
+/// The argument buffers of a system's compiled code.
 constexpr std::uint32_t time_buffer = 0;
 constexpr std::uint32_t state_buffer = 1;
 constexpr std::uint32_t mode_buffer = 2;  ///< the mode vector: the frozen branch index of each switch
@@ -22,7 +22,7 @@ constexpr std::uint32_t mode_buffer = 2;  ///< the mode vector: the frozen branc
 struct Reset {
   std::vector<std::uint32_t> states;
   Exprs values;
-  std::vector<DrawSite> draws{};  ///< which the values read from the mode bank, after their event's row if it has one
+  std::vector<DrawSite> draws{};  ///< which the values read from the mode buffer, after their event's row if it has one
   /// None, or a factor of each value that is read at the action even where the rest is held from the trigger.
   Exprs late_factors{};
 };
@@ -41,7 +41,7 @@ struct Event {
   std::vector<Reset> on_zeno{};
   bool stops = false;
   /// Each of the `times` is a row of a table, and fires even if another has the same time. `after`, `priority` and the
-  /// resets read the row's number at the start of the mode bank.
+  /// resets read the row's number at the start of the mode buffer.
   bool has_rows = false;
   Expr after{};                  ///< how long the action waits; read at the trigger
   Expr priority{};               ///< read whenever one of several due events is chosen

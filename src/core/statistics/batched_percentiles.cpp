@@ -21,7 +21,7 @@ double BatchedPercentiles::margin_from(std::size_t bucket, const std::vector<dou
 ConfidenceInterval BatchedPercentiles::at(double probability, const std::vector<double>& sizes) const {
   ConfidenceInterval interval{histogram_.at(probability)};
   if (!(interval.value >= 0)) return interval;
-  // Many values may equal the percentile, so each end has the margin of the share on its own side of them.
+  // Many values may equal the percentile, so each end has the margin of the fraction on its own side of them.
   const bool is_zero = interval.value < LogHistogram::min;
   const std::size_t bucket = is_zero ? 0 : LogHistogram::bucket_of(interval.value);
   const double low = probability - margin_from(bucket, sizes);

@@ -10,7 +10,7 @@ namespace simrun::core {
 
 /// Percentiles of a correlated series with confidence intervals, in bounded memory, by Woodruff's method.
 ///
-/// With F the empirical distribution function and q = F^-1(p), the share of the values that exceed q is a mean, so
+/// With F the empirical distribution function and q = F^-1(p), the fraction of the values that exceed q is a mean, so
 /// batch means give it a margin m. The interval for q is then from F^-1(p - m) to F^-1(p + m).
 class BatchedPercentiles {
  public:
@@ -32,7 +32,7 @@ class BatchedPercentiles {
  private:
   static constexpr std::size_t width = LogHistogram::buckets_per_octave;
 
-  /// The margin of the share of the values that are in this bucket or a later one.
+  /// The margin of the fraction of the values that are in this bucket or a later one.
   double margin_from(std::size_t bucket, const std::vector<double>& sizes) const;
 
   LogHistogram histogram_;

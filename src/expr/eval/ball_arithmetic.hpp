@@ -29,7 +29,7 @@ class BallEvaluator {
   /// The radius of what an `Op::delay_lookup` reads, from its handle and its value.
   using RecalledRadius = std::function<double(double, double)>;
 
-  /// A bank whose radii are null is exact.
+  /// A buffer whose radii are null is exact.
   void evaluate(const Buffers& values, const Buffers& radii, const RecalledRadius& recalled_radius = {});
   /// Of assignment k, from the last evaluation.
   Ball result(std::size_t k = 0) const { return frame_[program_->stores[k].slot]; }
@@ -39,7 +39,7 @@ class BallEvaluator {
   std::vector<Ball> frame_;
 };
 
-/// The radii of `roots` as expressions, without rounding. A bank with an empty span is exact.
+/// The radii of `roots` as expressions, without rounding. A buffer with an empty span is exact.
 Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& radii);
 
 }  // namespace simrun::expr

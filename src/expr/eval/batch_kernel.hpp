@@ -10,7 +10,7 @@
 
 namespace simrun::expr {
 
-/// In each bank, the variables of one group of lanes are followed by those of the next.
+/// In each buffer, the variables of one group of lanes are followed by those of the next.
 struct BatchLayout {
   /// How many variables a group has. With 0, all groups read the same ones.
   std::array<std::size_t, buffer_count> buffer_sizes{};

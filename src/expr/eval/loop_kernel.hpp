@@ -25,7 +25,7 @@ struct LoopLayout {
     bool is_shared = false;  ///< the whole row reads its element 0
   };
 
-  std::vector<Operand> inputs;   ///< of the variables of bank 0
+  std::vector<Operand> inputs;   ///< of the variables of buffer 0
   std::vector<Operand> outputs;  ///< by target; the target after the last is added to the total, and not stored
   std::size_t pointer_count = 0;
   bool is_wide = false;  ///< it takes a register of lanes at a time; otherwise a row has one element

@@ -9,20 +9,20 @@
 
 namespace simrun::expr {
 
-/// The one bank that compiled code writes. It may read it too.
+/// The one buffer that compiled code writes. It may read it too.
 constexpr std::uint32_t output_buffer = 3;
 
 struct Assignment {
-  std::uint32_t target = 0;  ///< an index into the output bank
+  std::uint32_t target = 0;  ///< an index into the output buffer
   Expr value;
 };
 
-/// `values` to the start of the output bank.
+/// `values` to the start of the output buffer.
 std::vector<Assignment> in_order(std::span<const Expr> values);
 
 using Buffers = std::array<const double*, buffer_count>;
 
-/// Assignments as straight-line code, free of the graph. All of them read the banks as they were before any is made.
+/// Assignments as straight-line code, free of the graph. All of them read the buffers as they were before any is made.
 /// Instruction i leaves its result in slot i of a frame. The run-constant ones come first, and run once for each run.
 struct Program {
   struct Store {

@@ -16,7 +16,7 @@ namespace simrun::expr {
 
 using NodeId = std::uint32_t;
 
-/// Compiled code reads and writes four argument buffers, called banks. What each holds is the caller's convention.
+/// Compiled code reads and writes four argument buffers. What each holds is the caller's convention.
 constexpr std::size_t buffer_count = 4;
 
 struct Address {
@@ -161,10 +161,10 @@ Exprs rewrite(const Tape& tape, const Rule& rule) {
   return roots;
 }
 
-/// A tape's roots with the variables of each bank replaced. An empty span leaves that bank as it is.
+/// A tape's roots with the variables of each buffer replaced. An empty span leaves that buffer as it is.
 Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, buffer_count>& buffers);
 
-/// The indices of the variables of one bank that a tape reads, in order.
+/// The indices of the variables of one buffer that a tape reads, in order.
 std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t buffer);
 
 /// For each position of a tape, whether it depends on a leaf that `is_source` picks.

@@ -59,7 +59,8 @@ Expr monotone_slope(const Chord& beside, const Chord& own, const Chord& opposite
              (own_weight + other_weight) * product / (own_weight * beside.slope + other_weight * own.slope), zero);
   const Expr second_difference =
       select(opposite.width, own.width * (own.slope - opposite.slope) / (own.width + opposite.width), zero);
-  // Away from the ends the bend is left out, so that the tests below stop the integrator only where they matter.
+  // Away from the ends the second difference is left out, so that the tests below stop the integrator only where they
+  // matter.
   const Expr three_point = own.slope + select(beside.width, zero, second_difference);
   const Expr ratio = three_point * own.slope;
   const Expr at_end = select(0 < ratio, select(3 * (own.slope * own.slope) < ratio, 3 * own.slope, three_point), zero);

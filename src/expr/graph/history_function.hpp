@@ -10,7 +10,7 @@ namespace simrun::expr {
 ///
 /// Compiled code is shared by all the runs of a model, and parameters are the one thing that each run gives to all of
 /// it. So the operation's first operand is a parameter, whose value in a run is the `handle` of that run's function:
-/// its place in a table of all that exist. Adding k to a handle gives that of the k-th derivative.
+/// its index in a table of all that exist. Adding k to a handle gives that of the k-th derivative.
 class HistoryFunction {
  public:
   static constexpr std::size_t derivative_count = 8;

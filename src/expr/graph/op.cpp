@@ -20,7 +20,7 @@ double floored_mod(double a, double b) {
 }  // namespace
 
 double search_table(const LookupTable* table, double x) {
-  // A long table is most often evenly spaced, and then the place can be worked out.
+  // A long table is most often evenly spaced, and then the index can be worked out.
   if (constexpr std::size_t longest_quick_to_bisect = 16; table->size() > longest_quick_to_bisect) {
     const auto gaps = static_cast<double>(table->size() - 1);
     const double guess = (x - table->front()) / (table->back() - table->front()) * gaps;

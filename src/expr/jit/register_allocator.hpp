@@ -45,7 +45,7 @@ class RegisterAllocator {
   void end();
 
   asmjit::x86::Vec load(NodeId value);
-  /// A register if the value is in one, otherwise its place in memory.
+  /// A register if the value is in one, otherwise its address.
   asmjit::Operand source(NodeId value) const;
   bool in_register(NodeId value) const { return register_of_[value] != none; }
   /// True if the current instruction is the last to read `value`.
@@ -59,9 +59,9 @@ class RegisterAllocator {
   asmjit::x86::Vec separate_result();
   /// Records that a register holds a value.
   void bind(NodeId value, std::uint32_t reg);
-  /// Records that the output bank holds a value, so that it need never be spilled.
+  /// Records that the output buffer holds a value, so that it need never be spilled.
   void stored(NodeId value, std::uint32_t index);
-  /// Copies a value out of the bank that holds it, because that place is about to be written.
+  /// Copies a value out of the buffer that holds it, because that address is about to be written.
   void move_to_frame(NodeId value);
 
   /// Saves all that a call would destroy and that is needed after it. `forget` must follow the call.
@@ -91,7 +91,7 @@ class RegisterAllocator {
   std::vector<std::uint32_t> uses_;  ///< the instructions that read each value in turn, each list ended by `none`
   std::vector<std::uint32_t> use_cursor_;
   std::vector<std::uint32_t> register_of_;
-  std::vector<Address> home_;  ///< the bank is `none` until the value is in memory
+  std::vector<Address> home_;  ///< the buffer is `none` until the value is in memory
   std::array<NodeId, count> value_in_{};
   std::vector<std::uint32_t> free_slots_;
   std::size_t frame_size_;

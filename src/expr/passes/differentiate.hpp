@@ -11,7 +11,7 @@
 /// Exact derivatives, as new nodes of the same graph. A switch is differentiated on the branch that it takes.
 namespace simrun::expr {
 
-/// The rate at which each of `roots` changes, given the rates of the variables. A bank with an empty span is still.
+/// The rate at which each of `roots` changes, given the rates of the variables. A buffer with an empty span is still.
 Exprs rates_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& rates);
 
 /// The derivative of a node by its own operand k.

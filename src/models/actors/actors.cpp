@@ -69,7 +69,7 @@ void read_analyses(BuildContext& reader, const ConfigNode& list, TakenNames& nam
   for (std::size_t i = 0; i < scene.actors.size(); ++i) positions.try_emplace(scene.actors[i].name, i);
   for (const ConfigNode& entry : list.items()) {
     reader.diagnostics.attempt([&] {
-      Analysis& analysis = scene.analyses.emplace_back(Analysis{entry["name"].text()});
+      PairAnalysis& analysis = scene.analyses.emplace_back(PairAnalysis{entry["name"].text()});
       read_analysis(reader, entry, scene.frame, positions, analysis);
       names.claim(entry);
       check_column_name(reader, entry["name"], scene.frame);

@@ -20,7 +20,7 @@ bool changes_altitude(const Actor& actor) {
 Dataset fences_of(const Scene& scene, const std::vector<ColumnInfo>& coordinates) {
   constexpr std::size_t enough_corners = 20'000;
   Dataset fences{"fences", coordinates};
-  for (const Analysis& analysis : scene.analyses) {
+  for (const PairAnalysis& analysis : scene.analyses) {
     if (!analysis.fence) continue;
     const std::vector<Geofence::Ring>& rings = analysis.fence->outline();
     std::size_t corners = 0;
@@ -34,13 +34,13 @@ Dataset fences_of(const Scene& scene, const std::vector<ColumnInfo>& coordinates
   return fences;
 }
 
-plot::Figure figure_of(const Analysis& analysis) {
-  const bool is_truth = analysis.kind == Analysis::Kind::truth;
+plot::Figure figure_of(const PairAnalysis& analysis) {
+  const bool is_truth = analysis.kind == PairAnalysis::Kind::truth;
   plot::Figure figure{
       .title = analysis.name,
       .layers = {{.mark = is_truth ? plot::Mark::steps : plot::Mark::line, .x = "t", .y = analysis.name}}};
   if (is_truth) figure.y = {.min = -0.05, .max = 1.05};
-  if (!is_truth && analysis.kind != Analysis::Kind::length) figure.y.unit = "deg";
+  if (!is_truth && analysis.kind != PairAnalysis::Kind::length) figure.y.unit = "deg";
   if (is_truth || !analysis.has_condition()) return figure;
   figure.layers.push_back({.mark = plot::Mark::rules,
                            .y = analysis.name,
@@ -73,7 +73,7 @@ void declare_scene_figures(const Scene& scene, const OutputSpec& trace, plot::Fi
   map.layers.push_back({.x = x, .y = y, .group = "actor"});
   figure_set.figures.push_back(std::move(map));
 
-  for (const Analysis& analysis : std::span(scene.analyses).first(analyses_drawn(scene))) {
+  for (const PairAnalysis& analysis : std::span(scene.analyses).first(analyses_drawn(scene))) {
     const ColumnInfo heading{.name = analysis.name, .dimension = analysis.dimension()};
     figure_set.datasets.push_back({analysis.name + ".threshold", {heading}, {analysis.threshold}});
     figure_set.figures.push_back(figure_of(analysis));

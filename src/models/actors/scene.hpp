@@ -28,7 +28,7 @@ inline double column_of(const ActorPose& pose, std::size_t k) {
 struct Scene {
   ReferenceFrame frame = ReferenceFrame::globe;
   std::vector<Actor> actors;
-  std::vector<Analysis> analyses;
+  std::vector<PairAnalysis> analyses;
   double start = 0;
   double end = 0;          ///< when the last actor finishes, or `time.stop` if that is sooner
   double finish_time = 0;  ///< of the last actor
@@ -41,7 +41,7 @@ struct Scene {
   std::size_t first_actor_column() const { return 1 + analyses.size(); }
 
   /// The part of the run in which an analysis's actors are present. It stops before it starts if there is none.
-  TimeSpan span_of(const Analysis& analysis) const {
+  TimeSpan span_of(const PairAnalysis& analysis) const {
     const Actor& a = actors[analysis.first];
     const Actor& b = actors[analysis.second];
     return {std::max({start, a.appears, b.appears}), std::min({end, a.disappears, b.disappears})};
@@ -62,7 +62,7 @@ class SceneEvaluator {
   double value(std::size_t column, double time) {
     if (column == 0) return time;
     if (column < scene_.first_actor_column()) {
-      const Analysis& analysis = scene_.analyses[column - 1];
+      const PairAnalysis& analysis = scene_.analyses[column - 1];
       if (!scene_.actors[analysis.first].is_present(time) || !scene_.actors[analysis.second].is_present(time))
         return not_a_number;
       return analysis.value(scene_.frame, pose(analysis.first, time).position, pose(analysis.second, time).position);

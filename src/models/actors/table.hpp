@@ -34,7 +34,7 @@ OutputSpec read_actor_table(BuildContext& reader, const ConfigNode& output, cons
 /// The time, the actor, its coordinates, and those of `names` that are columns, at no times as yet.
 OutputSpec track_spec(const Scene& scene, const OutputSchema& schema, const std::vector<std::string>& names);
 
-/// Reads a table of either kind, for the first `actor_count` actors. The scene and the plan must outlive it.
+/// Reads a table of either kind, for the first `actor_count` actors. The scene and the spec must outlive it.
 std::unique_ptr<FrameReader> make_frame_reader(const Scene& scene, const OutputSpec& spec, std::size_t actor_count,
                                                const PartialFrame* partial = nullptr);
 

@@ -143,7 +143,7 @@ MatrixEntries DescriptorEvaluator::output_jacobian(std::size_t output, const Rea
   return jacobian(code, partials, v);
 }
 
-/// The variables' rates are in the time bank, and the parameters' in the mode bank.
+/// The variables' rates are in the time buffer, and the parameters' in the mode buffer.
 DescriptorEvaluator::Tangent DescriptorEvaluator::tangent(const RealVector& v, const RealVector& of_variables,
                                                           const RealVector& of_parameters) const {
   const Kernel& kernel = system.cache_.get({&system, 2}, [&] {

@@ -7,14 +7,14 @@ namespace {
 
 /// An axle's centre, and its first two derivatives by the arc length of its contact.
 struct AxlePath {
-  AxlePath(const TrackPoint& point, Expr radius)
+  AxlePath(const TrackFrame& point, Expr radius)
       : contact(point),
         centre(point.position + radius * point.normal()),
         first_derivative((1 - point.curvature * radius) * point.tangent),
         second_derivative(point.curvature * first_derivative.left() - (point.curvature_slope * radius) * point.tangent),
         spin(point.curvature - 1 / radius) {}
 
-  TrackPoint contact;
+  TrackFrame contact;
   Vector centre;
   Vector first_derivative;
   Vector second_derivative;

@@ -10,7 +10,7 @@ namespace simrun::models::derby {
 using Vector = Vec2<Expr>;
 
 /// The track at one arc length.
-struct TrackPoint {
+struct TrackFrame {
   Vector position;
   Vector tangent;
   Expr curvature;
@@ -42,9 +42,9 @@ class Track {
  public:
   Track(Graph& graph, TrackShape shape, Expr start, Expr finish);
 
-  TrackPoint at(Expr s) const { return on_piece(branch_at(s), s); }
+  TrackFrame at(Expr s) const { return on_piece(branch_at(s), s); }
   Expr branch_at(Expr s) const { return angle_.branch_at(s); }
-  TrackPoint on_piece(Expr piece, Expr s) const;
+  TrackFrame on_piece(Expr piece, Expr s) const;
   Expr angle_at(Expr s) const { return angle_(s); }
 
   TrackShape shape;

@@ -141,7 +141,7 @@ Track::Track(Graph& graph, TrackShape track_shape, Expr start_pin, Expr finish_l
       tangent_x_(graph, shape.x.derivative(), angle_),
       tangent_y_(graph, shape.y.derivative(), angle_) {}
 
-TrackPoint Track::on_piece(Expr piece, Expr s) const {
+TrackFrame Track::on_piece(Expr piece, Expr s) const {
   return {{x_.on_piece(piece, s), y_.on_piece(piece, s)},
           {tangent_x_.on_piece(piece, s), tangent_y_.on_piece(piece, s)},
           curvature_.on_piece(piece, s),

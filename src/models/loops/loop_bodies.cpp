@@ -299,7 +299,7 @@ TypedExpr LoopBodies::formula_at(const NamedArray& array, const RangeKey& key, c
   return reader_.parameters.element(array.name, first);
 }
 
-/// A choice between the definition's pieces, by conditions on the indices, which the planner then peels off.
+/// A choice between the definition's blocks, by conditions on the indices, which the planner then peels off.
 TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indices, std::size_t depth) {
   constexpr std::size_t max_depth = 50;
   std::pair identity(&array, ids_of(indices));

@@ -103,7 +103,7 @@ bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argum
   });
 }
 
-/// The signals are parameters of the loops, so they are variables of bank 1 while the switches are looked for.
+/// The signals are parameters of the loops, so they are variables of buffer 1 while the switches are looked for.
 void freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_corners) {
   std::map<NodeId, Expr> as_variables;
   std::map<NodeId, Expr> as_parameters;

@@ -61,7 +61,7 @@ class IndexEvaluator {
   std::vector<std::vector<IndexEvaluator>> subscripts_;
 };
 
-/// The place in `array` of the element at these evaluated indices. Throws `Unsupported` if there is none.
+/// The offset in `array` of the element at these evaluated indices. Throws `Unsupported` if there is none.
 std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices);
 
 }  // namespace simrun::models::loops

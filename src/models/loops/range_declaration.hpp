@@ -73,7 +73,7 @@ struct RangeDeclaration {
 
   RangeDeclaration(BuildContext& reader, const std::vector<ConfigNode>& entries);
 
-  /// Throws `Unsupported` unless the pieces fill `bounds`.
+  /// Throws `Unsupported` unless the blocks fill `bounds`.
   void require_full() const;
   /// Null if no key stands for the element.
   const RangeKey* key_of(Subscripts subscripts) const;

@@ -65,7 +65,7 @@ std::vector<const Symbol*> candidates_of(const Formula& rule, const SymbolTable&
   });
   // Several may do, above all in Level 1, which does not say what is constant. A value of 0 is likely a placeholder.
   std::ranges::stable_sort(candidates, {}, [&](const Symbol* symbol) {
-    const Variable& variable = *symbol->variable;
+    const SbmlVariable& variable = *symbol->variable;
     return std::tuple(mentions(rule.math, symbol->id) == 0, variable.value.has_value(), variable.kind,
                       variable.is_boundary, variable.value != 0.0);
   });

@@ -33,7 +33,7 @@ std::string section_text(const std::string& title, const std::vector<DescribedRo
 }
 
 std::string value_text(const Symbol& symbol) {
-  const Variable& variable = *symbol.variable;
+  const SbmlVariable& variable = *symbol.variable;
   if (symbol.assignment || symbol.is_unknown) return "by a rule";
   if (symbol.initial != nullptr) return "by an initial assignment";
   if (!variable.value) return "no value";
@@ -57,7 +57,7 @@ std::string side_text(const ReactionDefinition& reaction, bool of_products) {
 std::string description_of(const SbmlDocument& document) {
   const SymbolTable table(document);
   std::array<std::vector<DescribedRow>, 4> variables;
-  for (const Variable& variable : document.variables) {
+  for (const SbmlVariable& variable : document.variables) {
     const Symbol& symbol = table.at(variable.id, variable.line);
     const std::string where =
         symbol.is_species() ? ", in " + variable.compartment + (variable.is_boundary ? ", boundary" : "") : "";

@@ -31,7 +31,7 @@ struct Formula {
   int line = 0;
 };
 
-struct Variable {
+struct SbmlVariable {
   enum class Kind : std::uint8_t { species, parameter, compartment, stoichiometry };
 
   Kind kind = Kind::parameter;
@@ -99,7 +99,7 @@ struct SbmlDocument {
   std::string title{};
   int level = 0;
   int version = 0;
-  std::vector<Variable> variables{};
+  std::vector<SbmlVariable> variables{};
   std::vector<ReactionDefinition> reactions{};
   std::vector<FunctionBody> functions{};
   std::vector<Equation> initial_assignments{};

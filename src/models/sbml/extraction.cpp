@@ -129,16 +129,16 @@ class Extraction {
     return Formula{math_of(node, line_of(owner), 0), line_of(owner)};
   }
 
-  Variable& add_variable(Variable::Kind kind, const char* id, const SBase_t* element, int is_constant) {
-    Variable& variable = document_.variables.emplace_back(
-        Variable{kind, text_of(id), text_of(SIMRUN_SBML(SBase_getName)(element)), line_of(element)});
+  SbmlVariable& add_variable(SbmlVariable::Kind kind, const char* id, const SBase_t* element, int is_constant) {
+    SbmlVariable& variable = document_.variables.emplace_back(
+        SbmlVariable{kind, text_of(id), text_of(SIMRUN_SBML(SBase_getName)(element)), line_of(element)});
     if (document_.level > 1) variable.is_constant = is_constant != 0;
     return variable;
   }
 
   void add_species(const Species_t* element) {
-    Variable& species = add_variable(Variable::Kind::species, SIMRUN_SBML(Species_getId)(element), element,
-                                     SIMRUN_SBML(Species_getConstant)(element));
+    SbmlVariable& species = add_variable(SbmlVariable::Kind::species, SIMRUN_SBML(Species_getId)(element), element,
+                                         SIMRUN_SBML(Species_getConstant)(element));
     species.value_is_amount = SIMRUN_SBML(Species_isSetInitialAmount)(element) != 0;
     species.value = species.value_is_amount ? SIMRUN_SBML(Species_getInitialAmount)(element)
                                             : number_if(SIMRUN_SBML(Species_isSetInitialConcentration)(element),
@@ -152,16 +152,16 @@ class Extraction {
   }
 
   void add_compartment(const Compartment_t* element) {
-    Variable& compartment = add_variable(Variable::Kind::compartment, SIMRUN_SBML(Compartment_getId)(element), element,
-                                         SIMRUN_SBML(Compartment_getConstant)(element));
+    SbmlVariable& compartment = add_variable(SbmlVariable::Kind::compartment, SIMRUN_SBML(Compartment_getId)(element),
+                                             element, SIMRUN_SBML(Compartment_getConstant)(element));
     compartment.value =
         number_if(SIMRUN_SBML(Compartment_isSetVolume)(element), SIMRUN_SBML(Compartment_getSize)(element));
     compartment.has_no_dimensions = SIMRUN_SBML(Compartment_getSpatialDimensionsAsDouble)(element) == 0;
   }
 
-  Variable& add_parameter(const Parameter_t* element) {
-    Variable& parameter = add_variable(Variable::Kind::parameter, SIMRUN_SBML(Parameter_getId)(element), element,
-                                       SIMRUN_SBML(Parameter_getConstant)(element));
+  SbmlVariable& add_parameter(const Parameter_t* element) {
+    SbmlVariable& parameter = add_variable(SbmlVariable::Kind::parameter, SIMRUN_SBML(Parameter_getId)(element),
+                                           element, SIMRUN_SBML(Parameter_getConstant)(element));
     parameter.value = number_if(SIMRUN_SBML(Parameter_isSetValue)(element), SIMRUN_SBML(Parameter_getValue)(element));
     return parameter;
   }
@@ -186,8 +186,8 @@ class Extraction {
     if (id == nullptr && std::isnan(value))
       document_.fail(line_of(element), "this species reference has no stoichiometry; give it one");
     if (id == nullptr) return {Math::constant(value), line_of(element)};
-    Variable& variable = add_variable(Variable::Kind::stoichiometry, id, element,
-                                      document_.level < 3 ? 1 : SIMRUN_SBML(SpeciesReference_getConstant)(element));
+    SbmlVariable& variable = add_variable(SbmlVariable::Kind::stoichiometry, id, element,
+                                          document_.level < 3 ? 1 : SIMRUN_SBML(SpeciesReference_getConstant)(element));
     if (!std::isnan(value)) variable.value = value;
     return {Math::named(id), line_of(element)};
   }
@@ -195,7 +195,7 @@ class Extraction {
   void add_rate_law(KineticLaw_t* law, ReactionDefinition& reaction) {
     std::set<std::string> locals;
     for (unsigned k = 0; k < SIMRUN_SBML(KineticLaw_getNumParameters)(law); ++k) {
-      Variable& local = add_parameter(SIMRUN_SBML(KineticLaw_getParameter)(law, k));
+      SbmlVariable& local = add_parameter(SIMRUN_SBML(KineticLaw_getParameter)(law, k));
       locals.insert(local.id);
       local.id = reaction.id + "." + local.id;
       local.is_constant = true;

@@ -34,7 +34,7 @@ void GivenValues::read_override(const ConfigNode& entry, const SymbolTable& tabl
   if (symbol == nullptr || (is_concentration && !symbol->is_species())) {
     std::vector<std::string> known;
     known.reserve(table.document.variables.size());
-    for (const Variable& variable : table.document.variables) known.push_back(variable.id);
+    for (const SbmlVariable& variable : table.document.variables) known.push_back(variable.id);
     entry.fail("the model has no species, parameter or compartment " + quote(name) + suggestion(name, known));
   }
   if (symbol->assignment)
@@ -50,10 +50,10 @@ void GivenValues::read_override(const ConfigNode& entry, const SymbolTable& tabl
 
 std::optional<GivenValue> GivenValues::of(const Symbol& symbol) {
   if (const auto found = given_.find(&symbol); found != given_.end()) return found->second;
-  const Variable& variable = *symbol.variable;
+  const SbmlVariable& variable = *symbol.variable;
   if (symbol.initial != nullptr) return std::nullopt;
   std::optional<double> number = variable.value;
-  if (!number && (symbol.is_unknown || variable.kind == Variable::Kind::compartment)) {
+  if (!number && (symbol.is_unknown || variable.kind == SbmlVariable::Kind::compartment)) {
     number = 1;
     if (!symbol.is_unknown && !variable.has_no_dimensions)
       reader_.warn("no_size", values_,

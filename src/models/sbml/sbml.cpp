@@ -171,7 +171,7 @@ class SbmlModelReader {
       if (symbol.assignment || symbol.is_unknown || !lowering_.has_value(symbol)) continue;
       const Expr first = lowering_.initial(symbol, false);
       given_.add_path(symbol.id, first);
-      if (symbol.variable->kind == Variable::Kind::compartment && holds(first < 0))
+      if (symbol.variable->kind == SbmlVariable::Kind::compartment && holds(first < 0))
         reader_.warn("negative_size", scenario_["model"],
                      "the compartment " + quote(symbol.id) + " has a negative size");
       if (symbol.is_species() && !symbol.compartment->is_unknown)

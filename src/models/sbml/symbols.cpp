@@ -19,7 +19,7 @@ void for_each_name(const Math& math, const Visit& visit) {
 }  // namespace
 
 SymbolTable::SymbolTable(const SbmlDocument& of) : document(of) {
-  for (const Variable& variable : document.variables) declare(variable.id, variable.line).variable = &variable;
+  for (const SbmlVariable& variable : document.variables) declare(variable.id, variable.line).variable = &variable;
   for (const FunctionBody& body : document.functions) {
     if (by_id_.contains(body.id) || !functions_.emplace(body.id, &body).second)
       document.fail(body.formula.line, "the id " + quote(body.id) + " is used twice");
@@ -27,8 +27,8 @@ SymbolTable::SymbolTable(const SbmlDocument& of) : document(of) {
   for (Symbol& symbol : symbols) {
     if (!symbol.is_species()) continue;
     symbol.compartment = &at(symbol.variable->compartment, symbol.line);
-    const Variable& compartment = *symbol.compartment->variable;
-    if (compartment.kind != Variable::Kind::compartment)
+    const SbmlVariable& compartment = *symbol.compartment->variable;
+    if (compartment.kind != SbmlVariable::Kind::compartment)
       document.fail(symbol.line, quote(compartment.id) + " is not a compartment");
     symbol.means_concentration = !symbol.variable->has_only_substance_units && !compartment.has_no_dimensions;
   }

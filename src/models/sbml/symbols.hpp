@@ -12,13 +12,13 @@ namespace simrun::models::sbml {
 
 /// An id of a model, and what decides its value.
 struct Symbol {
-  bool is_species() const { return variable != nullptr && variable->kind == Variable::Kind::species; }
+  bool is_species() const { return variable != nullptr && variable->kind == SbmlVariable::Kind::species; }
   bool is_state() const { return rate != nullptr || !reactions.empty() || is_set_by_event; }
 
   std::string id;
   int line = 0;
-  const Variable* variable = nullptr;   ///< null for a reaction
-  std::optional<Formula> assignment{};  ///< its rule, an algebraic rule solved for it, or a reaction's rate
+  const SbmlVariable* variable = nullptr;  ///< null for a reaction
+  std::optional<Formula> assignment{};     ///< its rule, an algebraic rule solved for it, or a reaction's rate
   const Formula* rate = nullptr;
   const Formula* initial = nullptr;
   bool is_set_by_event = false;

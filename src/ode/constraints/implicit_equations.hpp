@@ -11,7 +11,7 @@ namespace simrun::ode {
 
 /// What a model states beside a `System`'s explicit derivatives, before any analysis.
 struct ImplicitEquations {
-  /// der(subject), or the subject as it was `lag` ago. Expressions read operator k as variable k of the output bank.
+  /// der(subject), or the subject as it was `lag` ago. Expressions read operator k as variable k of the output buffer.
   struct Operator {
     Expr subject;
     std::optional<double> lag{};

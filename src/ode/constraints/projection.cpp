@@ -22,7 +22,7 @@ std::string singularity_message(const std::string& name, double time) {
                      rounded_text(time, 10), name);
 }
 
-/// One Newton step of each stage in turn. The time bank holds the tolerance of each state after the time.
+/// One Newton step of each stage in turn. The time buffer holds the tolerance of each state after the time.
 Kernel compile_projection(const System& system, const CompiledMode& mode) {
   // A stage's states share its correction by their tolerances, but none counts for less than this beside the largest.
   constexpr double min_fraction = 1e-4;

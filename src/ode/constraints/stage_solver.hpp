@@ -49,7 +49,7 @@ class StageSolver {
  private:
   struct Code {
     Kernel residuals;
-    Kernel correction;  ///< its time bank also holds the values and the pulls
+    Kernel correction;  ///< its time buffer also holds the values and the pulls
     Reset step;
   };
 

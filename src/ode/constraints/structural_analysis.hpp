@@ -9,7 +9,7 @@
 namespace simrun::ode {
 
 /// A system as equations in its states and their first derivatives. The derivative of state i, where it is not known,
-/// is variable i of the output bank.
+/// is variable i of the output buffer.
 struct FirstOrderForm {
   enum class Role : std::uint8_t {
     explicit_state,  ///< its derivative is written, or is 0
@@ -26,7 +26,7 @@ struct FirstOrderForm {
 /// names of those concerned. A delay's placeholder counts as a known function of time.
 FirstOrderForm analyze_structure(const System& system, const ImplicitEquations& implicit);
 
-/// The derivatives of an expression by the states and by their unknown derivatives, as variable and slope.
+/// The derivatives of an expression by the states and by their unknown derivatives, as variable and partial derivative.
 /// One that the parameters make 0 is left out.
 std::vector<std::pair<Expr, Expr>> partial_derivatives(Expr residual);
 

@@ -61,7 +61,8 @@ class DelayLines {
   bool jumps_at(double time) const;
   void pass_arrivals(double time);
 
-  /// The times between two others at which an output-only delay may jump or bend, in order. Good until the next call.
+  /// The times between two others at which an output-only delay may jump or have a kink, in order. Good until the next
+  /// call.
   std::span<const double> output_only_arrivals(double from, double to);
 
   /// How far a step from `time` may go without reading so many earlier steps that it could pass over a feature.

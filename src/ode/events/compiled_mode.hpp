@@ -39,7 +39,7 @@ class CompiledMode final : public ExprContext {
   /// The switches on the time alone, whose crossings are known ahead; and all the others.
   const std::vector<std::size_t>& timed() const { return timed_; }
   const std::vector<std::size_t>& watched() const { return watched_; }
-  /// The time or state that a switch's argument is, give or take a uniform term.
+  /// The time or state that a switch's argument is, give or take a run-constant term.
   std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
 
   /// The `event_signals`. Then `FilippovDynamics::releases`.

@@ -95,7 +95,7 @@ class EventAgenda {
   std::optional<RandomStream> ties_;
   std::map<const Reset*, DrawStreams> draws_;
   std::map<std::pair<const ExprContext*, const void*>, Evaluator> evaluators_;
-  std::vector<double> inputs_;  ///< the mode bank of the next evaluation
+  std::vector<double> inputs_;  ///< the mode buffer of the next evaluation
   std::vector<double> values_;  ///< of the last
 };
 

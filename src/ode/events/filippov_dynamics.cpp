@@ -125,7 +125,8 @@ void FilippovDynamics::solve_weights(const Corners& fields) {
     // Where the two sides are for an instant the same, any weight will do.
     Expr fallback = literal(0.5, zero);
     if (count > 1 && !rows[i][i].is_run_constant()) {
-      // Where no weights hold all the surfaces, each lets go the way that the mean flow leads, if it leads off.
+      // Where no weights hold all the surfaces, each lets go the way that the mean right-hand side leads, if it leads
+      // off.
       Expr rate = rates_below[i];
       for (std::size_t j = 0; j < count; ++j) rate += 0.5 * rows[i][j];
       fallback += rate / hypot(rate, 1e-300);

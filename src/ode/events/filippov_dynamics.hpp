@@ -31,7 +31,7 @@ struct SwitchingSurface {
   double resting_side = 0;
 };
 
-/// The variable that an expression is, give or take a uniform term. Nothing for any other expression.
+/// The variable that an expression is, give or take a run-constant term. Nothing for any other expression.
 Expr shifted_variable(Expr expression);
 
 /// Sliding along surfaces g_j = 0 that the right-hand side points into from both sides (Filippov). With f_0 the

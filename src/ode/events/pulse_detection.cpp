@@ -30,7 +30,7 @@ Kernel compile_flatness(const std::vector<SharpTerm>& terms) {
   return Kernel(in_order({&count, 1}), count.is_run_constant() ? Backend::interpreter : Backend::fastest);
 }
 
-/// The second test. Its bank holds the radii of the time and of the states about a step's start, and then gets, for
+/// The second test. Its buffer holds the radii of the time and of the states about a step's start, and then gets, for
 /// each term, whether those leave room for a pulse.
 struct SuspicionCode {
   SuspicionCode(const std::vector<SharpTerm>& terms, std::size_t state_count) {

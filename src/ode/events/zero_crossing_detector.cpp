@@ -62,13 +62,13 @@ ZeroCrossingDetector::ZeroCrossingDetector(const ZeroCrossingSet& set, std::size
   for (std::size_t i = 0; i < set.size(); ++i) curves_.emplace_back(set[i].code, parameters, path_);
 }
 
-void ZeroCrossingDetector::place_by_value(std::size_t i, double value) {
+void ZeroCrossingDetector::read_branch(std::size_t i, double value) {
   branch(i) = set_[i].identity.branch_at(value);
   slack_[i] = 0;
 }
 
-void ZeroCrossingDetector::place_all_by_value(double t, const double* state) {
-  for (std::size_t i = 0; i < size(); ++i) place_by_value(i, value(i, t, state));
+void ZeroCrossingDetector::read_branches(double t, const double* state) {
+  for (std::size_t i = 0; i < size(); ++i) read_branch(i, value(i, t, state));
 }
 
 void ZeroCrossingDetector::set_branch(std::size_t i, double new_branch, double value) {

@@ -66,8 +66,8 @@ class ZeroCrossingDetector {
   double value_at(std::size_t i, double u) { return curves_[i].at(u); }
 
   /// Puts a switch on the branch that holds `value`.
-  void place_by_value(std::size_t i, double value);
-  void place_all_by_value(double t, const double* state);
+  void read_branch(std::size_t i, double value);
+  void read_branches(double t, const double* state);
   /// Puts a switch on a branch, and forgives the little by which `value` may miss it.
   void set_branch(std::size_t i, double branch, double value);
   /// For a solution that leaves a breakpoint along a tangent, and so may at first dip back by its own error. Forgives

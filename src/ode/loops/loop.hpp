@@ -67,7 +67,7 @@ inline AxisNumbers dense_strides(const AxisNumbers& counts) {
   return strides;
 }
 
-/// outputs[m] = values[m] at each point of a box, where the variable k of bank 0 is inputs[k].
+/// outputs[m] = values[m] at each point of a box, where the variable k of buffer 0 is inputs[k].
 struct Loop {
   /// The variable that stands for an input.
   Expr read(Graph& graph, const Access& access);

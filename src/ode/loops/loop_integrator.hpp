@@ -19,7 +19,7 @@ struct ProjectedSystem {
   static constexpr std::uint32_t no_element = UINT32_MAX;
 
   LoopSystem loops;
-  std::vector<std::uint32_t> elements;       ///< of each small state, its place in the large one, or `no_element`
+  std::vector<std::uint32_t> elements;       ///< of each small state, its index in the large one, or `no_element`
   std::vector<std::uint32_t> signal_states;  ///< the small state of each signal
   std::vector<std::uint32_t> steered;        ///< the small states that the solver may change: events read or set them
   std::vector<std::pair<std::size_t, std::size_t>> total_states;  ///< a small state, and the total that it is

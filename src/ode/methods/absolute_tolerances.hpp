@@ -35,7 +35,7 @@ class AbsoluteTolerances {
   explicit AbsoluteTolerances(const StepperSetup& setup);
   AbsoluteTolerances(AbsoluteTolerances&&) = default;
 
-  /// Forgets everything, to serve another run of the same flow.
+  /// Forgets everything, to serve another run of the same right-hand side.
   void reset(std::span<const double> parameters);
 
   bool are_constant() const { return peaks_.empty(); }

@@ -72,7 +72,7 @@ double DefectMonitor::margin(const StateView& at, std::size_t i, double value) c
              : at.accuracy->error_bound(i, value) + 1e-10 * std::max(std::abs(value), peaks_[i]);
 }
 
-/// A fixed step has no tolerance. Its slopes are weighed from all over the step, so there the box is the step's.
+/// A fixed step has no tolerance. Its stages are weighed from all over the step, so there the box is the step's.
 void DefectMonitor::check_derivatives(const StepSegment& span, double from, double to) {
   const Interpolant& step = span.source->interpolant();
   const bool is_fixed = settings_.method->kind == Method::Kind::fixed_step;

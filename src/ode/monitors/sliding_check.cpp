@@ -9,7 +9,7 @@
 namespace simrun::ode {
 namespace {
 
-/// A switch's argument, and what a short move along the flow does to it.
+/// A switch's argument, and what a short move along the solution does to it.
 struct GuardMotion {
   double value = 0;
   double net = 0;    ///< the sum of the changes that the states make one at a time

@@ -48,7 +48,7 @@ class StepCorrector {
   using Values = StepRemainder::Values;
 
   /// One equation, compiled to give its value and then the arguments of its sharp terms. It reads `states`, in order,
-  /// from the start of the state bank.
+  /// from the start of the state buffer.
   struct EquationCode {
     EquationCode(Expr derivative, bool may_be_sharp);
 

@@ -16,7 +16,7 @@ Exprs variables(Graph& graph, std::uint32_t buffer, std::size_t first, std::size
   return all;
 }
 
-/// `Interpolant::at`, for each state of a step that is in the mode bank.
+/// `Interpolant::at`, for each state of a step that is in the mode buffer.
 Exprs states_at(Expr u, std::size_t first, std::size_t n, std::size_t dense) {
   const Exprs dense_output = variables(u.graph(), mode_buffer, first, (2 + dense) * n);
   Exprs states;
@@ -91,7 +91,7 @@ Exprs Linearizer::step_of(const CompiledMode* compiled_mode, Expr length) const 
   return next;
 }
 
-/// The unknowns are in the output bank, which the equations do not use.
+/// The unknowns are in the output buffer, which the equations do not use.
 Exprs Linearizer::linearized(const Exprs& roots, AdMode ad_mode, std::size_t direction) const {
   Graph& graph = *system.graph;
   const Exprs unknowns = variables(graph, output_buffer, 0, slots.state_count);

@@ -70,7 +70,7 @@ class Linearizer {
   /// Each element of `handles` is the graph's parameters that move as one.
   Linearizer(const System& of, TransitionKind how, const std::vector<Exprs>& handles);
 
-  /// `make` gives the expressions, and is called once for each key. Variables of the time bank get the slots from
+  /// `make` gives the expressions, and is called once for each key. Variables of the time buffer get the slots from
   /// `first_of_time_buffer` on, or that of the time.
   template <class Make>
   const SparseJacobianKernel& jacobian_kernel(CodeCache::Key key, const Make& make,

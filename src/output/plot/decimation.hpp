@@ -56,7 +56,8 @@ class Decimator {
   TaggedPoints points_;
 };
 
-/// Keeps the first frame in each of about `count` equal stretches of time, and the last. Gives the length of a stretch.
+/// Keeps the first frame in each of about `count` equal intervals of time, and the last. Gives the length of an
+/// interval.
 template <class TimedFrame>
 double thin_frames(std::vector<TimedFrame>& frames, std::size_t count) {
   const double start = frames.front().time;

@@ -5,8 +5,8 @@
 
 namespace simrun::sim {
 
-/// Each result is an expression in the model's own, which are in bank 0. The rates of those are in bank 1, and those of
-/// the parameters in bank 2.
+/// Each result is an expression in the model's own, which are in buffer 0. The rates of those are in buffer 1, and
+/// those of the parameters in buffer 2.
 std::function<Differentiator::Evaluation(const Differentiator::Request&)> analysis_differentiator(
     const CompiledScenario& compiled, const std::vector<std::size_t>& results, bool has_readings,
     const std::vector<Exprs>& handles, std::string& obstacle) {

@@ -123,7 +123,7 @@ class OptimizationRun {
     return scores;
   }
 
-  /// The sum of the constraints' misses, each as a share of its limit. An equality may miss by some roundings.
+  /// The sum of the constraints' misses, each as a fraction of its limit. An equality may miss by some roundings.
   double violation_of(const Trial& trial) const {
     double sum = 0;
     for (std::size_t k = 1; k < trial.values.size(); ++k) {

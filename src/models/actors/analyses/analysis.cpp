@@ -9,7 +9,7 @@
 namespace simrun::models::actors {
 namespace {
 
-using Kind = Analysis::Kind;
+using Kind = PairAnalysis::Kind;
 
 struct PairType {
   const char* name;
@@ -76,8 +76,8 @@ std::shared_ptr<const Geofence> read_fence(BuildContext& reader, const ConfigNod
 
 }  // namespace
 
-double Analysis::value(ReferenceFrame frame, const GeodeticPosition& of_first,
-                       const GeodeticPosition& of_second) const {
+double PairAnalysis::value(ReferenceFrame frame, const GeodeticPosition& of_first,
+                           const GeodeticPosition& of_second) const {
   if (fence) return fence->contains(of_first) ? 1 : 0;
   const double metric_value = metric(frame, of_first, of_second);
   if (kind != Kind::truth) return metric_value;
@@ -115,7 +115,7 @@ FieldSchema analyses_field() {
 }
 
 void read_analysis(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame,
-                   const std::unordered_map<std::string, std::size_t>& actors, Analysis& analysis) {
+                   const std::unordered_map<std::string, std::size_t>& actors, PairAnalysis& analysis) {
   const auto* type = std::ranges::find(pair_types, entry.form().name, &PairType::name);
   if (type == pair_types.end()) {
     analysis.first = analysis.second = actor_named(entry["actor"], actors);

@@ -13,7 +13,7 @@ namespace simrun::models::actors {
 class Geofence;
 
 /// A quantity or condition that is tracked for two actors, or for one and a geofence.
-struct Analysis {
+struct PairAnalysis {
   enum class Kind : std::uint8_t {
     length,
     angle,
@@ -42,6 +42,6 @@ FieldSchema analyses_field();
 
 /// Fills in all but the name. `actors` gives each one's position in its list.
 void read_analysis(BuildContext& reader, const ConfigNode& entry, ReferenceFrame frame,
-                   const std::unordered_map<std::string, std::size_t>& actors, Analysis& analysis);
+                   const std::unordered_map<std::string, std::size_t>& actors, PairAnalysis& analysis);
 
 }  // namespace simrun::models::actors

@@ -9,7 +9,7 @@
 namespace simrun::models::actors {
 namespace {
 
-using Kind = Analysis::Kind;
+using Kind = PairAnalysis::Kind;
 
 bool holds(const AnalysisResult& analysis_results) { return analysis_results.changes.size() % 2 == 1; }
 
@@ -22,7 +22,7 @@ void set_truth_extremes(AnalysisResult& analysis_results, double start) {
     analysis_results.lowest = changes.size() > 1 ? MetricSample{changes[1], 0} : MetricSample{start, 1};
 }
 
-AnalysisResult search_geofence(const Scene& scene, const Analysis& analysis) {
+AnalysisResult search_geofence(const Scene& scene, const PairAnalysis& analysis) {
   const TimeSpan span = scene.span_of(analysis);
   RouteCursor actor(scene.frame, scene.actors[analysis.first]);
   AnalysisResult analysis_results;
@@ -51,7 +51,7 @@ AnalysisResult search_geofence(const Scene& scene, const Analysis& analysis) {
 /// changes little in each part, and the turning points in a part are the roots of the metric's slope.
 class PairSearch {
  public:
-  PairSearch(const Scene& scene, const Analysis& analysis)
+  PairSearch(const Scene& scene, const PairAnalysis& analysis)
       : scene_(scene),
         analysis_(analysis),
         span_(scene.span_of(analysis)),
@@ -182,7 +182,7 @@ class PairSearch {
   }
 
   const Scene& scene_;
-  const Analysis& analysis_;
+  const PairAnalysis& analysis_;
   TimeSpan span_;
   RouteCursor first_;
   RouteCursor second_;
@@ -196,7 +196,7 @@ class PairSearch {
 
 }  // namespace
 
-AnalysisResult search_analysis(const Scene& scene, const Analysis& analysis) {
+AnalysisResult search_analysis(const Scene& scene, const PairAnalysis& analysis) {
   const TimeSpan span = scene.span_of(analysis);
   if (span.stop < span.start) return {};
   AnalysisResult analysis_results =

@@ -20,6 +20,6 @@ struct AnalysisResult {
 };
 
 /// Finds an analysis's extremes and crossings on the closed-form motion, so they do not depend on any step.
-AnalysisResult search_analysis(const Scene& scene, const Analysis& analysis);
+AnalysisResult search_analysis(const Scene& scene, const PairAnalysis& analysis);
 
 }  // namespace simrun::models::actors

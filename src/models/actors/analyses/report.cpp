@@ -35,7 +35,7 @@ constexpr std::array analysis_events{".enter", ".leave", ".closest"};
 
 std::vector<OutputVariable> columns_of(const Scene& scene) {
   std::vector<OutputVariable> columns{{"t", {.dimension = dimensions::time}}};
-  for (const Analysis& analysis : scene.analyses)
+  for (const PairAnalysis& analysis : scene.analyses)
     columns.push_back({analysis.name, of_dimension(analysis.dimension())});
   for (const Actor& actor : scene.actors) add_actor_columns(scene.frame, actor.name + ".", columns);
   if (scene.actors.size() == 1) add_actor_columns(scene.frame, "", columns);
@@ -45,7 +45,7 @@ std::vector<OutputVariable> columns_of(const Scene& scene) {
 std::vector<OutputVariable> result_names(const Scene& scene) {
   const TypedExpr time = of_dimension(dimensions::time);
   std::vector<OutputVariable> results{{"finish_time", time}};
-  for (const Analysis& analysis : scene.analyses) {
+  for (const PairAnalysis& analysis : scene.analyses) {
     const std::string& name = analysis.name;
     const TypedExpr value = of_dimension(analysis.dimension());
     results.insert(
@@ -83,7 +83,7 @@ std::vector<double> result_values(const Scene& scene, std::span<const AnalysisRe
 std::vector<ColumnInfo> event_headings(const Scene& scene) {
   ColumnInfo event{"event"};
   for (const Actor& actor : scene.actors) event.labels.push_back(actor.name + ".arrive");
-  for (const Analysis& analysis : scene.analyses) {
+  for (const PairAnalysis& analysis : scene.analyses) {
     for (const char* what : analysis_events) event.labels.push_back(analysis.name + what);
   }
   const auto names = actor_column_names(scene.frame);
@@ -105,14 +105,14 @@ std::vector<EventRow> event_rows(const Scene& scene, std::span<const AnalysisRes
     }
   }
   for (std::size_t i = 0; i < analysis_results.size(); ++i, label += analysis_events.size()) {
-    const Analysis& analysis = scene.analyses[i];
+    const PairAnalysis& analysis = scene.analyses[i];
     const TimeSpan span = scene.span_of(analysis);
     for (std::size_t k = 0; k < analysis_results[i].changes.size(); ++k) {
       const double time = analysis_results[i].changes[k];
       const double leaves = k % 2 == 0 ? 0 : 1;
       const double metric_value =
           time == span.start || time == span.stop ? evaluator.value(1 + i, time) : analysis.threshold;
-      add(time, label + leaves, analysis.kind == Analysis::Kind::truth ? 1 - leaves : metric_value, analysis.first);
+      add(time, label + leaves, analysis.kind == PairAnalysis::Kind::truth ? 1 - leaves : metric_value, analysis.first);
     }
     for (const MetricSample& approach : analysis_results[i].closest)
       add(approach.time, label + 2, approach.value, analysis.first);
@@ -124,9 +124,9 @@ std::vector<EventRow> event_rows(const Scene& scene, std::span<const AnalysisRes
 std::vector<Warning> presence_warnings(const Scene& scene, std::span<const AnalysisResult> analysis_results) {
   std::vector<Warning> warnings;
   for (std::size_t i = 0; i < analysis_results.size(); ++i) {
-    const Analysis& analysis = scene.analyses[i];
+    const PairAnalysis& analysis = scene.analyses[i];
     std::vector<std::pair<std::string, double>> findings;
-    if (analysis.kind == Analysis::Kind::length) findings.emplace_back("is least", analysis_results[i].lowest.time);
+    if (analysis.kind == PairAnalysis::Kind::length) findings.emplace_back("is least", analysis_results[i].lowest.time);
     for (std::size_t k = 0; k < analysis_results[i].changes.size(); k += 2)
       findings.emplace_back("begins to hold", analysis_results[i].changes[k]);
     const auto warn_of = [&](const Actor& actor) {

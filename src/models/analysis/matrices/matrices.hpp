@@ -19,7 +19,7 @@ struct MatrixEntry {
   Number value;
 };
 
-/// A sparse matrix. Entries at one place add up.
+/// A sparse matrix. Entries at one position add up.
 using MatrixEntries = std::vector<MatrixEntry<double>>;
 using DenseRows = std::vector<std::vector<double>>;
 

@@ -18,7 +18,7 @@ struct ParticleSpec {
   std::string choice;  ///< what `auto` chose, if the user should be told
 };
 
-/// Reads `integrator` into a plan that has its forces.
+/// Reads `integrator` into a spec that has its forces.
 void choose_method(BuildContext& reader, const ConfigNode& integrator, const World& world, ParticleSpec& spec);
 
 /// Its results are the potential and the kinetic energy, and the drifts of the energy and the momentum.

@@ -10,7 +10,7 @@ namespace simrun::models::queue {
 namespace {
 
 /// How the customers of one class can come to a station.
-struct Access {
+struct Reachability {
   bool is_reached = false;
   bool draws_service = false;  ///< some bring no service time of their own
   bool draws_patience = false;
@@ -26,11 +26,11 @@ void for_each_successor(const QueueNetwork& network, const Routes& routes, const
 }
 
 /// For each class, and then for each station.
-std::vector<std::vector<Access>> find_access(const QueueNetwork& network) {
-  std::vector access(network.classes.size() + 1, std::vector<Access>(network.stations.size()));
+std::vector<std::vector<Reachability>> find_reachability(const QueueNetwork& network) {
+  std::vector access(network.classes.size() + 1, std::vector<Reachability>(network.stations.size()));
   std::vector<std::pair<ClassId, std::uint32_t>> pending;
   const auto reach = [&](std::uint32_t station, const LoggedArrival& customer) {
-    Access& each = access[customer.customer_class][station];
+    Reachability& each = access[customer.customer_class][station];
     if (!std::exchange(each.is_reached, true)) pending.emplace_back(customer.customer_class, station);
     each.draws_service = each.draws_service || std::isnan(customer.service);
     each.draws_patience = each.draws_patience || std::isnan(customer.patience);
@@ -62,7 +62,7 @@ void require_class(const ConfigNode& entry, const QueueNetwork& network, ClassId
   entry["by_class"].fail("misses the class " + quote(network.classes[id]) + ", which can arrive here" + hint);
 }
 
-void check_class_at(const ConfigNode& entry, const QueueNetwork& network, ClassId id, const Access& access) {
+void check_class_at(const ConfigNode& entry, const QueueNetwork& network, ClassId id, const Reachability& access) {
   if (access.draws_service && !entry["service"])
     entry["service"].fail("is required: a time (s) or a distribution. How long serving one customer takes.");
   if (access.draws_service) require_class(entry["service"], network, id);
@@ -101,7 +101,7 @@ void check_priorities(const ConfigNode& section, const QueueNetwork& network) {
 }
 
 /// A station that the class can reach, and from which no chain of its routes leads out; or null.
-const Station* station_without_exit(const QueueNetwork& network, ClassId id, const std::vector<Access>& access) {
+const Station* station_without_exit(const QueueNetwork& network, ClassId id, const std::vector<Reachability>& access) {
   std::vector<bool> leads_out(network.stations.size());
   for (bool changed = true; std::exchange(changed, false);) {
     for (std::size_t i = 0; i < leads_out.size(); ++i) {
@@ -119,7 +119,7 @@ const Station* station_without_exit(const QueueNetwork& network, ClassId id, con
 }
 
 void check_end(const ConfigNode& scenario, const QueueNetwork& network,
-               const std::vector<std::vector<Access>>& access) {
+               const std::vector<std::vector<Reachability>>& access) {
   if (scenario["time"].has("stop")) return;
   if (std::ranges::any_of(network.sources, [](const Source& source) { return std::isinf(source.until); }))
     scenario["time"]["stop"].fail("is required, unless every stream of arrivals has an 'until' or a 'file'");
@@ -149,7 +149,7 @@ void check_network(BuildContext& reader, const ConfigNode& scenario, const Queue
                    const TimeSpan& span) {
   DiagnosticList& diagnostics = reader.diagnostics;
   const ConfigNode section = scenario["model"];
-  const std::vector<std::vector<Access>> access = find_access(network);
+  const std::vector<std::vector<Reachability>> access = find_reachability(network);
   for (std::size_t i = 0; i < network.stations.size(); ++i) {
     const Station& station = network.stations[i];
     const ConfigNode entry = section["stations"][station.name];

@@ -10,7 +10,7 @@ namespace simrun::ode {
 struct CompiledRanges {
   struct Guard {
     GuardKernel argument;
-    Kernel rate;  ///< of the argument, where the state bank has the inputs and then their rates
+    Kernel rate;  ///< of the argument, where the state buffer has the inputs and then their rates
     /// The one input that moves, if the argument is `slope` times that, plus terms that stand still.
     std::optional<std::size_t> shifted_input;
     double slope;

@@ -10,7 +10,7 @@
 /// A slot is something that an event can change: a state, or after those the branch of a switch.
 namespace simrun::ode {
 
-/// One output of a loop, as an expression of the model's graph. Its input k is the variable k of the state bank, and
+/// One output of a loop, as an expression of the model's graph. Its input k is the variable k of the state buffer, and
 /// its signals are written out in the time and the small system's mode vector.
 struct PointFunction {
   AxisNumbers counts;

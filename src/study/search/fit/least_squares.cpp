@@ -13,7 +13,7 @@ namespace {
 
 /// The most that |D c| may be of |D v|.
 constexpr double max_bend = 0.5;
-/// A step that gains this share of what was predicted needs no correction.
+/// A step that gains this fraction of what was predicted needs no correction.
 constexpr double good_gain = 0.9;
 constexpr double min_gain = 1e-4;
 constexpr int max_corrections = 5;

@@ -32,7 +32,7 @@ struct FieldFormula {
 
   Kernel force;
   Kernel with_derivatives;  ///< the force, and then its derivative by each variable
-  /// Those that depend on time and place alone, and a kernel of their arguments.
+  /// Those that depend on time and position alone, and a kernel of their arguments.
   std::vector<Switch> switches;
   Kernel arguments;
   bool reads_velocities = false;
