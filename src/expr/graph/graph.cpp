@@ -23,8 +23,9 @@ bool same(const Node& a, const Node& b) {
 std::size_t hash(const Node& node) {
   auto mixed = static_cast<std::uint64_t>(node.op);
   const auto pair = [](std::uint64_t high, std::uint64_t low) { return high << 32U | low; };
+  // The constant goes first. A whole number differs only in its top bits, which take two rounds to reach the low ones.
   for (const std::uint64_t part :
-       {pair(node.operands[0], node.operands[1]), pair(node.operands[2], node.tag), constant_bits(node)}) {
+       {constant_bits(node), pair(node.operands[0], node.operands[1]), pair(node.operands[2], node.tag)}) {
     mixed = (mixed ^ part) * 0x9E3779B97F4A7C15U;
     mixed ^= mixed >> 32U;
   }
