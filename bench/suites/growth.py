@@ -48,7 +48,7 @@ def distinct_delays(n: int, _: Path) -> Scenario:
 def finishing_actors(n: int, _: Path) -> Scenario:
     fleet = [{"name": f"a{i}", "waypoints": [[0, 0], [0, 0.05 + 0.05 * i / n]], "speed": 250, "step": 1}
              for i in range(n)]
-    return {"model": {"type": "actors", "actors": fleet}}
+    return {"model": {"type": "actors", "actors": fleet, "waypoint_rows": "own"}}
 
 
 def unknowns(n: int, _: Path) -> Scenario:

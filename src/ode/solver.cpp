@@ -11,6 +11,7 @@
 #include "ode/events/pulse_detection.hpp"
 #include "ode/methods.hpp"
 #include "ode/monitors/sliding_check.hpp"
+#include "ode/multirate/multirate_stepper.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -105,6 +106,8 @@ void Solver::restart(double step_size) {
     stepper = with_pulse_detection(external_.make_stepper ? external_.make_stepper(setup) : method.make(setup), setup);
     stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
     if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
+    stepper = with_local_corrections(std::move(stepper), setup, mode_.compiled_mode(), mode_.detector(),
+                                     std::bind_front(&Solver::follow_part, this));
   }
   stepper_ = stepper.get();
   stepper_->start(time_, state_.data(), step_size);
@@ -170,6 +173,22 @@ std::size_t Solver::step_many(std::size_t max) {
 bool Solver::is_short(const Interpolant& step) const {
   return settings_.method->kind == Method::Kind::adaptive && step.end_time != limit_ &&
          std::abs(step.length()) < 1e7 * epsilon * std::abs(step.end_time);
+}
+
+/// For a part of a step that the stepper has dealt with itself. Unless it is observed, it costs nothing for each state.
+void Solver::follow_part(double from, double to, const std::vector<Crossing>& crossings) {
+  const Interpolant& step = stepper_->last_step();
+  const double end_time = step.time_at(to);
+  const bool is_observed = !span_.before(end_time, observer_.next_time_of_interest());
+  if (is_observed) {
+    if (std::exchange(state_is_stale_, false)) step.fill(from, state_.data());
+    deliver(from, to, end_time);
+    step.fill(to, state_.data());
+  }
+  time_ = end_time;
+  state_is_stale_ = !is_observed;
+  starts_row_ = true;
+  if (is_observed && !crossings.empty()) observer_.on_instant(mode_.snapshot(), crossings);
 }
 
 void Solver::follow_step() {

@@ -61,6 +61,7 @@ class Solver : private StateAccuracy {
   std::size_t take_steps(std::size_t max);
   std::size_t step_many(std::size_t max);
   bool is_short(const Interpolant& step) const;
+  void follow_part(double from, double to, const std::vector<Crossing>& crossings);
   void follow_step();
   std::optional<double> search(double from);
   void deliver(double from, double to, double end_time);

@@ -339,7 +339,7 @@ std::string staggered_fleet(int count) {
 }
 
 TEST(ActorSteps, InALargeFleetOnlyTheActorAtAWaypointHasARow) {
-  const Outcome own = run(staggered_fleet(101));
+  const Outcome own = run(staggered_fleet(101), {"model.waypoint_rows=own"});
   // All have rows at 0, at 1 and at the end, which is when the last one stops.
   ASSERT_EQ(own.table.rows.size(), 3 * 101 + 100);
   for (std::size_t i = 0; i < 100; ++i) {
@@ -347,10 +347,9 @@ TEST(ActorSteps, InALargeFleetOnlyTheActorAtAWaypointHasARow) {
     const double stop = 1 + (actor + 1) / 256;
     EXPECT_THAT(own.table.rows[202 + i], ElementsAre(stop, actor, stop, actor, 0, 0, testing::_));
   }
-  EXPECT_EQ(run(staggered_fleet(101), {"model.waypoint_rows=all"}).table.rows.size(), 101 * 103);
-  EXPECT_EQ(run(staggered_fleet(100)).table.rows.size(), 100 * 102);
+  EXPECT_EQ(run(staggered_fleet(101)).table.rows.size(), 101 * 103);
   EXPECT_EQ(run(staggered_fleet(3), {"model.waypoint_rows=own"}).table.rows.size(), 3 * 3 + 2);
-  EXPECT_EQ(run(staggered_fleet(101), {"output.at=[1.125]"}).table.rows.size(), 101);
+  EXPECT_EQ(run(staggered_fleet(101), {"model.waypoint_rows=own", "output.at=[1.125]"}).table.rows.size(), 101);
 }
 
 TEST(ActorSteps, DoNotAllocate) {

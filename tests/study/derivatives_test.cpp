@@ -7,7 +7,7 @@
 
 #include "api/registry.hpp"
 #include "core/text.hpp"
-#include "sim/graph/differentiator.hpp"
+#include "sim/graph/sensitivity/differentiator.hpp"
 #include "support/scenarios.hpp"
 #include "support/temp_folder.hpp"
 

@@ -18,15 +18,9 @@ FieldSchemas model_keys() {
           field::choice("frame", {"globe", "local"},
                         "Whether places are latitude, longitude and altitude, or x (east), y (north) and z (up).")
               .with_default("globe"),
-          field::choice("waypoint_rows", {"auto", "all", "own"},
-                        "Which actors have a row when one is at a waypoint between steps: all, or only that one. By "
-                        "default, all of up to 100.")
-              .with_default("auto")};
-}
-
-/// Rows for all at the waypoints of each make a table that grows as the square of the actors.
-bool wants_own_waypoint_rows(const ConfigNode& choice, std::size_t actor_count) {
-  return choice.text() == "own" || (choice.text() == "auto" && actor_count > 100);
+          field::choice("waypoint_rows", {"all", "own"},
+                        "Which actors have a row when one is at a waypoint between steps: all, or only that one.")
+              .with_default("all")};
 }
 
 TimeSpan read_span(BuildContext& reader, const ConfigNode& time) {
@@ -113,7 +107,7 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   Scene scene;
   scene.frame = model["frame"].text() == "local" ? ReferenceFrame::local : ReferenceFrame::globe;
   scene.actors = read_actors(reader, model["actors"], scene.frame, span);
-  scene.has_own_waypoint_rows = wants_own_waypoint_rows(model["waypoint_rows"], scene.actors.size());
+  scene.has_own_waypoint_rows = model["waypoint_rows"].text() == "own";
   TakenNames names;
   for (const ConfigNode& entry : model["actors"].items()) reader.diagnostics.attempt([&] { names.claim(entry); });
   // Without a name, all that refers to an actor would be faulted too.

@@ -9,7 +9,7 @@
 #include "models/loops/range_declaration.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/steppers.hpp"
-#include "sim/graph/loop_derivatives.hpp"
+#include "sim/graph/sensitivity/loop_derivatives.hpp"
 
 namespace simrun::models {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "sim/graph/differentiator.hpp"
+#include "sim/graph/sensitivity/differentiator.hpp"
 #include "study/evaluators/single_run_evaluator.hpp"
 
 namespace simrun::study {

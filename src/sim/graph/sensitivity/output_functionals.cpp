@@ -1,4 +1,4 @@
-#include "sim/graph/output_functionals.hpp"
+#include "sim/graph/sensitivity/output_functionals.hpp"
 
 #include <algorithm>
 #include <array>

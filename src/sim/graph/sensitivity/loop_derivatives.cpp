@@ -1,4 +1,4 @@
-#include "sim/graph/loop_derivatives.hpp"
+#include "sim/graph/sensitivity/loop_derivatives.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "sim/graph/analysis_derivatives.hpp"
+#include "sim/graph/sensitivity/analysis_derivatives.hpp"
 
 #include "expr/passes/differentiate.hpp"
 #include "sim/analysis.hpp"

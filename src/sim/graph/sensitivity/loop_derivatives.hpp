@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sim/graph/differentiator.hpp"
 #include "sim/graph/graph_model.hpp"
+#include "sim/graph/sensitivity/differentiator.hpp"
 
 namespace simrun::sim {
 

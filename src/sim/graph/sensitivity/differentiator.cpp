@@ -1,4 +1,4 @@
-#include "sim/graph/differentiator.hpp"
+#include "sim/graph/sensitivity/differentiator.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,9 +8,9 @@
 
 #include "ode/methods.hpp"
 #include "ode/sensitivity/sensitivity_solver.hpp"
-#include "sim/graph/analysis_derivatives.hpp"
-#include "sim/graph/loop_derivatives.hpp"
-#include "sim/graph/output_functionals.hpp"
+#include "sim/graph/sensitivity/analysis_derivatives.hpp"
+#include "sim/graph/sensitivity/loop_derivatives.hpp"
+#include "sim/graph/sensitivity/output_functionals.hpp"
 
 namespace simrun::sim {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/graph/differentiator.hpp"
+#include "sim/graph/sensitivity/differentiator.hpp"
 
 namespace simrun::sim {
 
