@@ -37,7 +37,8 @@ find_library(SUNDIALS_IDA NAMES libsundials_ida.a sundials_ida REQUIRED)
 target_link_libraries(peer_ida PRIVATE ${SUNDIALS_IDA} simrun_cvode)
 if(SIMRUN_PEER_PREFIX)
   foreach(peer peer_cvode peer_cvode_plate)
-    target_include_directories(${peer} SYSTEM PRIVATE ${SIMRUN_PEER_PREFIX}/include ${SIMRUN_PEER_PREFIX}/include/suitesparse)
+    target_include_directories(${peer} SYSTEM PRIVATE ${SIMRUN_PEER_PREFIX}/include
+                                                      ${SIMRUN_PEER_PREFIX}/include/suitesparse)
     target_link_libraries(${peer} PRIVATE ${SIMRUN_PEER_PREFIX}/lib/libsundials_cvode.so
                                           ${SIMRUN_PEER_PREFIX}/lib/libsundials_core.so)
   endforeach()

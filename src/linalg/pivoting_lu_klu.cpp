@@ -6,7 +6,7 @@
 #include "core/diagnostic.hpp"
 #include "linalg/linear_solver.hpp"
 
-/// A function of KLU. Few runs need the library, and it and its four dependencies would add a sixth to the time of a
+/// A function of KLU. Few runs need the library, and it and its four dependencies would add a tenth to the time of a
 /// small one, so it is not linked, but loaded at its first use.
 #define SIMRUN_KLU(name)                                                                \
   ([] {                                                                                 \

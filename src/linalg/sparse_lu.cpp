@@ -3,8 +3,6 @@
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
 #include <algorithm>
-#include <numeric>
-#include <span>
 
 namespace simrun::linalg {
 namespace {
@@ -111,30 +109,6 @@ SymbolicLu::SymbolicLu(const SparsePattern& jacobian) : order_(leaves_first_orde
   for_each_entry(jacobian, [&](std::uint32_t row, std::uint32_t column) {
     entry_indices_.push_back(index_of(ranks_[row], ranks_[column]));
   });
-}
-
-/// `factor` also updates the entries that were left out, but never reads them.
-SymbolicLu SymbolicLu::incomplete(const SparsePattern& jacobian) {
-  SymbolicLu symbolic;
-  symbolic.order_.resize(jacobian.size());
-  std::iota(symbolic.order_.begin(), symbolic.order_.end(), 0);
-  symbolic.ranks_ = symbolic.order_;
-  Indices& columns = symbolic.filled_.columns;
-  for (std::uint32_t i = 0; i < symbolic.size(); ++i) {
-    const auto own = std::span(jacobian.columns).first(jacobian.row_starts[i + 1]).subspan(jacobian.row_starts[i]);
-    const auto below = static_cast<std::uint32_t>(std::ranges::lower_bound(own, i) - own.begin());
-    symbolic.diagonals_.push_back(symbolic.first(i) + below);
-    const bool lacks_diagonal = below == own.size() || own[below] != i;
-    for (std::uint32_t k = 0; k <= own.size(); ++k) {
-      if (k == below && lacks_diagonal) columns.push_back(i);
-      if (k == own.size()) break;
-      symbolic.entry_indices_.push_back(static_cast<std::uint32_t>(columns.size()));
-      columns.push_back(own[k]);
-    }
-    symbolic.filled_.row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
-    symbolic.work_ += own.size() * own.size() / 4;
-  }
-  return symbolic;
 }
 
 bool SymbolicLu::is_forest(const SparsePattern& jacobian) { return !leaves_first_order(jacobian).empty(); }

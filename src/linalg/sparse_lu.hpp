@@ -27,8 +27,6 @@ class SymbolicLu {
   static constexpr double inverse_pivot_limit = 1e7;
 
   explicit SymbolicLu(const SparsePattern& jacobian);
-  /// ILU(0): in the states' own order, and without fill. It is exact only where there would be none.
-  static SymbolicLu incomplete(const SparsePattern& jacobian);
   /// True for a long chain or a tree, whose factors have no fill.
   static bool is_forest(const SparsePattern& jacobian);
 
@@ -83,8 +81,6 @@ class SymbolicLu {
   }
 
  private:
-  SymbolicLu() = default;
-
   std::uint32_t first(std::size_t i) const { return filled_.row_starts[i]; }
   std::uint32_t column(std::uint32_t p) const { return filled_.columns[p]; }
 

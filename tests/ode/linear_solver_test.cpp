@@ -4,6 +4,9 @@
 
 #include <cmath>
 
+#include "ode/methods/implicit/iteration_solver.hpp"
+#include "support/namespaces.hpp"
+
 namespace simrun::tests {
 namespace {
 
@@ -99,6 +102,21 @@ TEST(LinearSolver, IncompleteFactorsReportAWeakPivot) {
   EXPECT_TRUE(linalg::make_incomplete_lu(pattern)->factor(1, entries.data()));
   EXPECT_FALSE(linalg::make_incomplete_lu(pattern, 1e4)->factor(1, entries.data()));
   EXPECT_FALSE(linalg::make_incomplete_lu(pattern)->factor(1 - 1e-5, entries.data()));
+}
+
+TEST(LinearSolver, ATridiagonalSystemIsPivotedOnlyWhileAPivotIsWeak) {
+  if (!linalg::has_pivoting_lu()) GTEST_SKIP();
+  const SparsePattern pattern = grid_pattern(600, 1);
+  Graph graph;
+  Exprs rates(pattern.size(), graph.constant(0));
+  for (std::size_t i = 0; i < rates.size(); ++i) {
+    for (std::uint32_t p = pattern.row_starts[i]; p < pattern.row_starts[i + 1]; ++p)
+      rates[i] += graph.variable(ode::state_buffer, pattern.columns[p]);
+  }
+  const ode::Rhs rhs(graph, rates);
+  const auto solver = ode::make_direct_solver(rhs);
+  const std::vector<double> entries(pattern.columns.size(), 1);
+  for (const double shift : {10.0, 1.0, 5.0}) EXPECT_LT(residual_of(*solver, pattern, entries, shift), 1e-12) << shift;
 }
 
 }  // namespace

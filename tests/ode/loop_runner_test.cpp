@@ -121,12 +121,34 @@ TEST(LoopRunner, ExtremesPassOnNaNFromEitherSideInBothDirections) {
                   .outputs = {{ode::result_array, 0, {1}}, {ode::result_array, size, {1}}},
                   .values = {min(a, b), max(a, b)}};
   std::vector<double> state = random.numbers(size + 1);
-  for (std::size_t i = 5; i < size; i += 37) state[i] = not_a_number;
+  for (std::size_t i = size / 2; i < size; i += 37) state[i] = not_a_number;  // the first tiles have none
   for (const std::vector<double>& found : results_of(loop, state, 2 * size)) {
     for (std::size_t i = 0; i < size; ++i) {
       const bool is_nan = std::isnan(state[i] + state[i + 1]);
       ASSERT_TRUE(same_bits(found[i], is_nan ? not_a_number : std::min(state[i], state[i + 1]))) << i;
       ASSERT_TRUE(same_bits(found[size + i], is_nan ? not_a_number : std::max(state[i], state[i + 1]))) << i;
+    }
+  }
+}
+
+TEST(LoopRunner, RandomBodiesOnRowsHaveTheInterpretersBitsWithAndWithoutNaN) {
+  constexpr std::size_t rows = 3;
+  constexpr std::size_t length = 11;
+  const std::vector<Op> ops{Op::add, Op::multiply, Op::min, Op::max, Op::less, Op::select, Op::multiply_add};
+  for (std::size_t seed = 0; seed < 300; ++seed) {
+    RandomGraph random(seed, 1, 3);
+    const Expr body = random.grow(ops, 1 + random.below(80));
+    const Loop loop{
+        .counts = {rows, length, 1, 1, 1, 1},
+        .inputs = {{ode::state_array, 0, {length, 1}}, {ode::state_array, 1, {length, 1}}, {ode::state_array, 0, {1}}},
+        .outputs = {{ode::result_array, 0, {length, 1}}},
+        .values = {body}};
+    std::vector<double> state = random.numbers(rows * length + 1);
+    if (seed % 2 == 0) state[random.below(state.size())] = not_a_number;
+    TermEvaluator value(body);
+    for (const std::vector<double>& found : results_of(loop, state, rows * length)) {
+      for (std::size_t k = 0; k < found.size(); ++k)
+        ASSERT_TRUE(same_bits(found[k], value({state[k], state[k + 1], state[k / length]}))) << "seed " << seed;
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "expr/eval/loop_kernel.hpp"
 
 #include <algorithm>
+#include <cfenv>
 
 namespace simrun::expr {
 namespace {
@@ -13,6 +14,19 @@ std::size_t lane_of(std::size_t e, std::size_t length, std::size_t partial_sums)
   const std::size_t round = partial_sums * lane_count;
   if (e < length - length % round) return e % round;
   return e < length - length % lane_count ? e % lane_count : e + lane_count - length;
+}
+
+bool gains_by_speculation(const Program& program, const LoopLayout& layout) {
+  const std::span body = std::span(program.code).subspan(program.run_constant_count);
+  const auto tests_for_nan = [&](const Node& node) {
+    return (node.op == Op::min || node.op == Op::max) && program.code[node.operands[0]].op != Op::constant;
+  };
+  return layout.is_wide && !layout.row_sum && std::ranges::any_of(body, tests_for_nan) &&
+         std::ranges::none_of(body, is_call, &Node::op);
+}
+
+void move_on(std::span<RowPointer> pointers, std::ptrdiff_t rows) {
+  for (RowPointer& pointer : pointers) pointer.start += rows * pointer.step / std::ptrdiff_t{sizeof(double)};
 }
 
 }  // namespace
@@ -30,14 +44,17 @@ std::size_t partial_sum_count(const Program& program, const LoopLayout& layout) 
 
 LoopKernel::LoopKernel(std::span<const Assignment> assignments, LoopLayout layout)
     : program_(assignments), layout_(std::move(layout)) {
-  if (has_wide_lanes()) native_ = compile_native_loop(program_, layout_);
+  if (has_wide_lanes()) native_ = compile_native_loop(program_, layout_, NanOperands::passed_on);
+  if (native_.entry != nullptr && gains_by_speculation(program_, layout_))
+    speculative_ = compile_native_loop(program_, layout_, NanOperands::flagged);
 }
 
 LoopEvaluator::LoopEvaluator(const LoopKernel& kernel)
     : kernel_(&kernel),
       frame_start_(kernel.layout_.inputs.size() + 1),
-      packs_(frame_start_ + kernel.native_.frame_size + 1),
-      scalar_frame_(kernel.program_.code.size()) {}
+      packs_(frame_start_ + std::max(kernel.native_.frame_size, kernel.speculative_.frame_size) + 1),
+      scalar_frame_(kernel.program_.code.size()),
+      speculates_(kernel.speculative_.entry != nullptr) {}
 
 void LoopEvaluator::set_parameters(std::span<const double> parameters) {
   const Program& program = kernel_->program_;
@@ -54,8 +71,19 @@ void LoopEvaluator::set_parameters(std::span<const double> parameters) {
 
 double LoopEvaluator::operator()(RowPointer* pointers, std::size_t rows, std::size_t length) {
   if (kernel_->native_.entry == nullptr) return interpret(pointers, rows, length);
-  kernel_->native_.entry(pointers, packs_[frame_start_].data(), rows, length);
+  speculates_ = speculates_ && speculate(pointers, rows, length);
+  if (!speculates_) kernel_->native_.entry(pointers, packs_[frame_start_].data(), rows, length);
   return kernel_->layout_.row_sum ? 0 : total_of(packs_[frame_start_ - 1]);
+}
+
+bool LoopEvaluator::speculate(RowPointer* pointers, std::size_t rows, std::size_t length) {
+  const bool was_raised = std::fetestexcept(FE_INVALID) != 0;
+  if (was_raised) std::feclearexcept(FE_INVALID);
+  kernel_->speculative_.entry(pointers, packs_[frame_start_].data(), rows, length);
+  const bool is_right = std::fetestexcept(FE_INVALID) == 0;
+  if (was_raised) std::feraiseexcept(FE_INVALID);
+  if (!is_right) move_on({pointers, kernel_->layout_.pointer_count}, -static_cast<std::ptrdiff_t>(rows));
+  return is_right;
 }
 
 double LoopEvaluator::interpret(RowPointer* pointers, std::size_t rows, std::size_t length) {
@@ -64,8 +92,7 @@ double LoopEvaluator::interpret(RowPointer* pointers, std::size_t rows, std::siz
   for (std::size_t row = 0; row < rows; ++row) {
     double& sum = layout.row_sum ? pointers[layout.row_sum->pointer].start[layout.row_sum->offset] : total;
     sum += interpret_row(pointers, length);
-    for (RowPointer& pointer : std::span(pointers, layout.pointer_count))
-      pointer.start += pointer.step / std::ptrdiff_t{sizeof(double)};
+    move_on({pointers, layout.pointer_count}, 1);
   }
   return total;
 }

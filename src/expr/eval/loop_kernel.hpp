@@ -50,9 +50,15 @@ struct NativeLoop {
   std::shared_ptr<void> memory;
 };
 
+/// What machine code does where min or max is given NaN.
+enum class NanOperands : std::uint8_t {
+  passed_on,
+  flagged,  ///< the result may be wrong, and FE_INVALID is raised; that takes a third of the instructions
+};
+
 /// The entry is null as that of `compile_native` is. It leaves the total's lanes in the pack before the frame, and
 /// needs one more pack before that for each input.
-NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout);
+NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout, NanOperands nan);
 
 /// Assignments that are made for each element of some rows, with the bits that a `Kernel` gives for each.
 ///
@@ -70,6 +76,7 @@ class LoopKernel {
   Program program_;
   LoopLayout layout_;
   NativeLoop native_;
+  NativeLoop speculative_;  ///< flags NaN; only for a loop that gains by that, and can be run again
 };
 
 /// One thread's use of a loop kernel, which must outlive it.
@@ -83,6 +90,8 @@ class LoopEvaluator {
   double operator()(RowPointer* pointers, std::size_t rows, std::size_t length);
 
  private:
+  /// False if it met NaN. The pointers are then as they were.
+  bool speculate(RowPointer* pointers, std::size_t rows, std::size_t length);
   double interpret(RowPointer* pointers, std::size_t rows, std::size_t length);
   double interpret_row(const RowPointer* pointers, std::size_t length);
 
@@ -90,6 +99,7 @@ class LoopEvaluator {
   std::size_t frame_start_;
   std::vector<SimdPack> packs_;
   std::vector<double> scalar_frame_;
+  bool speculates_;  ///< until that first fails
 };
 
 }  // namespace simrun::expr

@@ -29,7 +29,8 @@ std::size_t hash(const Node& node) {
     mixed = (mixed ^ part) * 0x9E3779B97F4A7C15U;
     mixed ^= mixed >> 32U;
   }
-  return mixed;
+  // A small whole number has only high bits, and one round does not bring those down to the lowest.
+  return mixed * 0x9E3779B97F4A7C15U >> 32U;
 }
 
 Expr simpler_sum(Graph& graph, Op op, Expr a, Expr b) {

@@ -188,21 +188,16 @@ void InstructionEmitter::compare(int predicate, const Node& node) {
   a_.vandpd(registers_.result(), mask_, x86::ptr(one_));
 }
 
-/// The instruction passes on NaN in its second operand; the mask does so for the first. In a loop, the mask itself
-/// serves as the NaN, which is quicker than a blend: the payloads that name broken rules are never read there.
+/// The instruction passes on NaN in its second operand; the blend does so for the first.
 void InstructionEmitter::extreme(asmjit::InstId instruction, const Node& node) {
   const Node& first = program_.code[node.operands[0]];
-  if (first.op == Op::constant && !std::isnan(first.value))
+  if (ignores_nan_ || (first.op == Op::constant && !std::isnan(first.value)))
     return binary(instruction, node.operands[0], node.operands[1]);
   const x86::Vec x = registers_.load(node.operands[0]);
   a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
   if (std::exchange(nan_in_mask_, node.operands[0]) != node.operands[0])
     a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);
-  if (registers_.has_own_addresses()) {
-    a_.emit(Inst::kIdVorpd, registers_.result(), spare_, mask_);
-  } else {
-    a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
-  }
+  a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
 }
 
 void InstructionEmitter::choose(const Node& node) {

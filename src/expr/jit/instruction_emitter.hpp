@@ -29,6 +29,7 @@ class InstructionEmitter {
   asmjit::x86::Assembler a_;
   const Program& program_;
   bool is_wide_;
+  bool ignores_nan_ = false;  ///< in the first operand of min and max
   RegisterAllocator registers_;
   asmjit::x86::Vec spare_ = registers_.vector(RegisterAllocator::count);
 

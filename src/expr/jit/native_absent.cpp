@@ -5,6 +5,8 @@ namespace simrun::expr {
 
 NativeCode compile_native(const Program& /*program*/, const BatchLayout* /*lanes*/) { return {}; }
 
-NativeLoop compile_native_loop(const Program& /*program*/, const LoopLayout& /*layout*/) { return {}; }
+NativeLoop compile_native_loop(const Program& /*program*/, const LoopLayout& /*layout*/, NanOperands /*nan*/) {
+  return {};
+}
 
 }  // namespace simrun::expr

@@ -1,5 +1,7 @@
 #include "expr/jit/register_allocator.hpp"
 
+#include <algorithm>
+
 namespace simrun::expr {
 
 namespace x86 = asmjit::x86;
@@ -62,6 +64,10 @@ void RegisterAllocator::hold(NodeId value) {
 }
 
 std::uint32_t RegisterAllocator::next_use(NodeId value) const { return uses_[use_cursor_[value]]; }
+
+std::size_t RegisterAllocator::free_count() const {
+  return static_cast<std::size_t>(std::count(value_in_.begin(), value_in_.begin() + usable_, none));
+}
 
 bool RegisterAllocator::dies(NodeId value) const { return next_use(value) == none; }
 

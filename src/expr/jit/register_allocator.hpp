@@ -48,6 +48,7 @@ class RegisterAllocator {
   /// A register if the value is in one, otherwise its address.
   asmjit::Operand source(NodeId value) const;
   bool in_register(NodeId value) const { return register_of_[value] != none; }
+  std::size_t free_count() const;
   /// True if the current instruction is the last to read `value`.
   bool dies(NodeId value) const;
 

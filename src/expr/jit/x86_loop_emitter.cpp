@@ -1,4 +1,7 @@
+#include <xmmintrin.h>
+
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "expr/eval/loop_kernel.hpp"
@@ -50,8 +53,10 @@ std::vector<NodeId> held_constants(const Program& program, std::size_t totals) {
 /// A row that is summed has no stores to align, and the overlap of its last register is masked.
 class LoopEmitter : InstructionEmitter {
  public:
-  LoopEmitter(asmjit::CodeHolder& code, const Program& program, const LoopLayout& layout, std::vector<NodeId> held)
+  LoopEmitter(asmjit::CodeHolder& code, const Program& program, const LoopLayout& layout, std::vector<NodeId> held,
+              NanOperands nan)
       : InstructionEmitter(code, program, held, layout.is_wide), layout_(layout), held_(std::move(held)) {
+    ignores_nan_ = nan == NanOperands::flagged;
     if (!calls_)
       pointer_registers_.insert(pointer_registers_.end(), {x86::rsi, x86::rdi, x86::r8, x86::r9, x86::r10, x86::r11});
     pointer_registers_.resize(std::min(pointer_registers_.size(), layout.pointer_count));
@@ -222,9 +227,19 @@ class LoopEmitter : InstructionEmitter {
     for (auto i = static_cast<NodeId>(program_.run_constant_count); i < program_.code.size(); ++i) {
       if (is_in_memory(i)) continue;
       registers_.begin(i);
+      load_reused_inputs(program_.code[i]);
       emit_instruction(i);
       for (; store != stores.end() && store->slot == i; ++store) emit_store(store->target, registers_.load(i));
       registers_.end();
+    }
+  }
+
+  /// Loads bound a short body, so an input is read only once if there are registers to spare.
+  void load_reused_inputs(const Node& node) {
+    for (int k = 0; !calls_ && k < arity(node.op); ++k) {
+      const NodeId value = node.operands[k];
+      if (program_.code[value].op == Op::variable && !registers_.dies(value) && registers_.free_count() > 3)
+        registers_.load(value);
     }
   }
 
@@ -259,13 +274,25 @@ class LoopEmitter : InstructionEmitter {
   asmjit::Label tail_masks_ = a_.newLabel();  ///< read from lane r on, these keep a register's last r lanes
 };
 
+/// Every x86 CPU does, but an emulator may not.
+bool min_flags_nan() {
+  const unsigned before = _mm_getcsr();
+  __m128d x = _mm_set1_pd(std::numeric_limits<double>::quiet_NaN());
+  _mm_setcsr(before & ~unsigned{_MM_EXCEPT_INVALID});
+  asm volatile("minpd %0, %0" : "+x"(x));
+  const bool is_flagged = (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0;
+  _mm_setcsr(before);
+  return is_flagged;
+}
+
 }  // namespace
 
-NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout) {
+NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout, NanOperands nan) {
   NativeLoop native;
+  if (nan == NanOperands::flagged && !min_flags_nan()) return native;
   native.memory = assemble([&](asmjit::CodeHolder& code) {
     native.frame_size =
-        LoopEmitter(code, program, layout, held_constants(program, partial_sum_count(program, layout))).emit();
+        LoopEmitter(code, program, layout, held_constants(program, partial_sum_count(program, layout)), nan).emit();
   });
   native.entry = asmjit::ptr_as_func<NativeLoop::Entry>(native.memory.get());
   return native;

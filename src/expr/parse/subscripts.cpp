@@ -12,9 +12,12 @@ Subscripts Subscripts::then(std::int32_t index) const {
 }
 
 std::size_t SubscriptsHash::operator()(Subscripts subscripts) const {
-  std::size_t hash = 0;
-  for (std::size_t k = 0; k < subscripts.rank; ++k)
-    hash = hash * 1'000'003 + static_cast<std::uint32_t>(subscripts.at[k]);
+  // A row's elements get neighbouring buckets. Rows are scattered, since at a fixed distance they could pile up.
+  std::uint64_t hash = 0;
+  for (std::size_t k = 0; k < subscripts.rank; ++k) {
+    hash *= 0x9E3779B97F4A7C15U;
+    hash = (hash ^ hash >> 32U) + static_cast<std::uint32_t>(subscripts.at[k]);
+  }
   return hash;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/math/simd.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/optimize.hpp"
 
@@ -62,7 +63,7 @@ class LoopPlanner::Translator {
                                (nest_.summed_axis && std::abs(access.strides[*nest_.summed_axis]) > 1);
       if (!may_tabulate || !is_gathered || is_sum(expr)) return loop_.read(graph(), access);
     }
-    if (may_tabulate) return loop_.read(graph(), planner_.compute_apart(expr, box_, *entry_));
+    if (may_tabulate) return loop_.read(graph(), planner_.compute_apart(expr, box_, *entry_, first_lane()));
     if (reads.on_moving_state || reads.on_time) note(expr);
     Operands operands;
     for (int k = 0; k < arity(expr.op()); ++k) operands[k] = copy(expr.operand(k));
@@ -96,6 +97,12 @@ class LoopPlanner::Translator {
     }
   }
 
+  /// Where in a register the loop's first output falls.
+  std::size_t first_lane() const {
+    if (nest_.summed_axis) return 0;
+    return static_cast<std::size_t>(moved_origin(nest_.targets.front().output, box_).offset) % lane_count;
+  }
+
   bool is_sum(Expr variable) const {
     return variable.node().address().buffer == operand_buffer && bodies_.operand(variable).array == nullptr;
   }
@@ -107,7 +114,7 @@ class LoopPlanner::Translator {
       access.strides[index] = 1;
       return access;
     }
-    if (is_sum(variable)) return planner_.compute_apart(variable, box_, *entry_);
+    if (is_sum(variable)) return planner_.compute_apart(variable, box_, *entry_, first_lane());
     const BodyOperand& operand = bodies_.operand(variable);
     const NamedArray& array = *operand.array;
     const bool is_state = array.kind == NamedArray::Kind::state;
@@ -208,8 +215,9 @@ Loop LoopPlanner::make_loop(const Nest& nest, const IndexBox& box) {
   return loop;
 }
 
-/// Gives a long sum, or an expression that is fixed, loops of its own and a place for their results.
-Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNode& entry) {
+/// Gives a long sum, or an expression that is fixed, loops of its own and a place for their results. That starts in the
+/// same lane as the outputs of the loop that reads it, so that its loads are aligned along with the stores.
+Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNode& entry, std::size_t first_lane) {
   constexpr double max_terms = 1e9;
   const Dependence reads = bodies_.dependence(expr);
   Nest nest{restricted(box, reads)};
@@ -218,6 +226,7 @@ Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNo
 
   std::size_t& used = reads.is_fixed() ? system_.table_size : system_.sum_size;
   if (nest.box.size() > limits::loop_elements) throw Unsupported("so many sums inside a sum");
+  if (nest.box.size() >= lane_count) used = in_whole_lanes(used) + first_lane;
   const Access location{reads.is_fixed() ? table_array : sum_array, static_cast<std::int64_t>(used),
                         dense_strides(nest.box.counts)};
   used += static_cast<std::size_t>(nest.box.size());
@@ -236,10 +245,12 @@ Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNo
 }
 
 std::int64_t LoopPlanner::table_start(const NamedArray& array) {
-  const auto [location, is_new] = table_starts_.try_emplace(&array, static_cast<std::int64_t>(system_.table_size));
-  if (is_new)
-    system_.lists.push_back(
-        {std::exchange(system_.table_size, system_.table_size + array.listed.size()), array.listed});
+  const std::size_t start = in_whole_lanes(system_.table_size);
+  const auto [location, is_new] = table_starts_.try_emplace(&array, static_cast<std::int64_t>(start));
+  if (is_new) {
+    system_.lists.push_back({start, array.listed});
+    system_.table_size = start + array.listed.size();
+  }
   return location->second;
 }
 

@@ -45,7 +45,7 @@ class LoopPlanner {
 
   void lower_nest(const Nest& nest, std::vector<Loop>& loops);
   Loop make_loop(const Nest& nest, const IndexBox& box);
-  Access compute_apart(Expr expr, const IndexBox& box, const ConfigNode& entry);
+  Access compute_apart(Expr expr, const IndexBox& box, const ConfigNode& entry, std::size_t first_lane);
   std::int64_t table_start(const NamedArray& array);
   Expr constant_for(Expr source);
   Expr signal_for(Expr source);

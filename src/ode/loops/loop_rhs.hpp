@@ -56,7 +56,7 @@ class LoopRhs final : public CallbackRhs {
 
   const LoopSystem& system_;
   std::vector<double> parameters_;
-  std::vector<double> tables_;
+  AlignedVector tables_;
   std::vector<double> sums_;
   std::vector<std::size_t> array_ends_;
   LoopRunner sum_runner_;

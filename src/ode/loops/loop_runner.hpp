@@ -4,6 +4,7 @@
 #include <span>
 
 #include "expr/eval/loop_kernel.hpp"
+#include "ode/loops/aligned_vector.hpp"
 #include "ode/loops/loop.hpp"
 
 namespace simrun::ode {
@@ -51,7 +52,7 @@ class LoopRunner {
     const CompiledLoop* code;
     LoopEvaluator evaluate;
     std::vector<RowPointer> pointers;
-    std::vector<double> scratch;
+    AlignedVector scratch;
     std::uint64_t version = 0;  ///< of the parameters that it has
   };
 
