@@ -33,23 +33,41 @@ TEST(Taylor, FollowsThreeUnequalBodiesOnLagrangesCircle) {
   EXPECT_NEAR(outcome["final.x[2][1]"] - outcome["final.x[0][1]"], std::sin(2 + half_turn / 3), 1e-13);
 }
 
-TEST(Taylor, IntegratesEachFunctionAsItsClosedFormSays) {
+constexpr double upper_limit = 0.8;
+
+/// Functions of t, and their integrals from 0 to the upper limit.
+std::vector<std::pair<std::string, double>> known_integrals() {
   using std::exp, std::log, std::sqrt;
-  const double t = 0.8;
-  for (const auto& [slope, area] : std::vector<std::pair<std::string, double>>{
-           {"sin(t)*cos(t)", std::sin(t) * std::sin(t) / 2},
-           {"tan(t)", -log(std::cos(t))},
-           {"asin(t) + 2*acos(t)", half_turn * t - t * std::asin(t) - sqrt(1 - t * t) + 1},
-           {"atan(t) + atan2(t, 1)", 2 * t * std::atan(t) - log(1 + t * t)},
-           {"sinh(t) + cosh(t) + tanh(t)", exp(t) - 1 + log(std::cosh(t))},
-           {"log(1 + t)/(1 + t)", log(1 + t) * log(1 + t) / 2},
-           {"(1 + t)^0.3 + (1 + t)^-9", (std::pow(1 + t, 1.3) - 1) / 1.3 + (1 - std::pow(1 + t, -8)) / 8},
-           {"(1 + t)^(1 + t)*(1 + log(1 + t))", std::pow(1 + t, 1 + t) - 1},
-           {"t/hypot(t, 2)", std::hypot(t, 2) - 2},
-           {"erf(t)", t * std::erf(t) + (exp(-t * t) - 1) / sqrt(half_turn)},
-           {"abs(t - 0.5) + mod(t, 0.5)", 2 * (0.125 + 0.045)}}) {
-    const Outcome outcome = solved(quadrature(slope, t), taylor_at_rounding);
+  const double t = upper_limit;
+  return {{"sin(t)*cos(t)", std::sin(t) * std::sin(t) / 2},
+          {"tan(t)", -log(std::cos(t))},
+          {"asin(t) + 2*acos(t)", half_turn * t - t * std::asin(t) - sqrt(1 - t * t) + 1},
+          {"atan(t) + atan2(t, 1)", 2 * t * std::atan(t) - log(1 + t * t)},
+          {"sinh(t) + cosh(t) + tanh(t)", exp(t) - 1 + log(std::cosh(t))},
+          {"log(1 + t)/(1 + t)", log(1 + t) * log(1 + t) / 2},
+          {"(1 + t)^0.3 + (1 + t)^-9", (std::pow(1 + t, 1.3) - 1) / 1.3 + (1 - std::pow(1 + t, -8)) / 8},
+          {"(1 + t)^(1 + t)*(1 + log(1 + t))", std::pow(1 + t, 1 + t) - 1},
+          {"t/hypot(t, 2)", std::hypot(t, 2) - 2},
+          {"erf(t)", t * std::erf(t) + (exp(-t * t) - 1) / sqrt(half_turn)},
+          {"abs(t - 0.5) + mod(t, 0.5)", 2 * (0.125 + 0.045)}};
+}
+
+TEST(Taylor, IntegratesEachFunctionAsItsClosedFormSays) {
+  for (const auto& [slope, area] : known_integrals()) {
+    const Outcome outcome = solved(quadrature(slope, upper_limit), taylor_at_rounding);
     EXPECT_NEAR(outcome["final.y"], area, 1e-12) << slope;
+    EXPECT_LT(outcome.stats.steps, 50) << slope;
+  }
+}
+
+TEST(Taylor, DoesSoInEquationsThatAreTooLargeToUnroll) {
+  for (const auto& [slope, area] : known_integrals()) {
+    const std::string model = fmt::format(R"j("states": {{"y": 0, "z[i=1..40]": "i/40"}},
+        "derivatives": {{"y": "{}", "z[i=1..40]": "-z[i]^2*cos(t)"}})j",
+                                          slope);
+    const Outcome outcome = solved(equations(model, upper_limit), taylor_at_rounding);
+    EXPECT_NEAR(outcome["final.y"], area, 1e-12) << slope;
+    EXPECT_NEAR(outcome["final.z[20]"], 1 / (2 + std::sin(upper_limit)), 1e-14) << slope;
     EXPECT_LT(outcome.stats.steps, 50) << slope;
   }
 }

@@ -110,6 +110,10 @@ Exprs TaylorCoefficients::inner_sums(std::span<Convolution* const> group) {
 Expr TaylorCoefficients::inner_sum(const Convolution& convolution, std::size_t k) {
   Convolution* const known =
       &convolutions_.try_emplace({convolution.a.id(), convolution.b.id(), convolution.kind}, convolution).first->second;
+  if (of_inner_terms_) {
+    if (!known->next_inner_sum) known->next_inner_sum = of_inner_terms_(convolution);
+    return known->next_inner_sum;
+  }
   Expr sum = std::exchange(known->next_inner_sum, {});
   if (std::exchange(known->next_order, k) != k || !sum) sum = inner_sums({&known, 1}).front();
   known->next_order = k + 1;

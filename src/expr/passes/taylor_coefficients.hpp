@@ -24,23 +24,6 @@ namespace simrun::expr {
 /// A switch stays on the branch that it has at s = 0.
 class TaylorCoefficients {
  public:
-  /// `of_variable(variable, k)` is asked for only once coefficient k of an expression that reads it is.
-  explicit TaylorCoefficients(std::function<Expr(Expr, std::size_t)> of_variable)
-      : of_variable_(std::move(of_variable)) {}
-
-  Expr operator()(Expr y, std::size_t k);
-
-  /// Call it between orders, for faster code with the same values. Code runs in the order in which it was made, so this
-  /// makes the inner terms of several convolutions in turn: they share their loads, and no sum waits for its last term.
-  void interleave_next_order();
-
- private:
-  /// A run-constant multiple of base^exponent.
-  struct Power {
-    Expr base;
-    double exponent = 1;
-  };
-
   /// The sums over j of a_j b_{k-j}, for one k after another. The inner terms are those with 0 < j < k.
   struct Convolution {
     enum class Kind : std::uint8_t {
@@ -58,6 +41,27 @@ class TaylorCoefficients {
     Expr next_inner_sum{};  ///< if it is made already
   };
 
+  /// `of_variable(variable, k)` is asked for only once coefficient k of an expression that reads it is.
+  ///
+  /// `of_inner_terms`, if given, is asked once for each convolution, and stands for the sum of its inner terms at some
+  /// order. Coefficient 1 then stands for that order, whichever it is. For `derivative`, the terms are j a_j b_{k-j}/k.
+  explicit TaylorCoefficients(std::function<Expr(Expr, std::size_t)> of_variable,
+                              std::function<Expr(const Convolution&)> of_inner_terms = {})
+      : of_variable_(std::move(of_variable)), of_inner_terms_(std::move(of_inner_terms)) {}
+
+  Expr operator()(Expr y, std::size_t k);
+
+  /// Call it between orders, for faster code with the same values. Code runs in the order in which it was made, so this
+  /// makes the inner terms of several convolutions in turn: they share their loads, and no sum waits for its last term.
+  void interleave_next_order();
+
+ private:
+  /// A run-constant multiple of base^exponent.
+  struct Power {
+    Expr base;
+    double exponent = 1;
+  };
+
   static Power as_power(Expr y, int depth = 0);
   Expr next(Expr y, std::size_t k);
   Expr value_of(Expr y);
@@ -70,6 +74,7 @@ class TaylorCoefficients {
   Expr by_chain_rule(Expr y, std::size_t k);
 
   std::function<Expr(Expr, std::size_t)> of_variable_;
+  std::function<Expr(const Convolution&)> of_inner_terms_;
   std::unordered_map<NodeId, Exprs> series_;
   std::map<std::tuple<NodeId, NodeId, Convolution::Kind>, Convolution> convolutions_;
 };

@@ -1,5 +1,5 @@
 // Taylor's method (Jorba and Zou, 2005). With time counted in units of H from the start of a step, the coefficients
-// of the solution follow from those of the equations: x_{k+1} = H f_k / (k + 1). The order p is about -ln(rtol)/2 + 1,
+// of the solution follow from those of the equations: x_{k+1} = H f_k / (k + 1). The order p is about -ln(rtol)/2 + 3,
 // and the step is the longest for which the last two terms are within the tolerance.
 //
 // Those terms say nothing where they happen to vanish, as for x' = t^30 at 0, or where there is no series, as for
@@ -16,12 +16,13 @@
 #include "expr/graph/math.hpp"
 #include "expr/passes/taylor_coefficients.hpp"
 #include "expr/passes/taylor_form.hpp"
+#include "ode/methods/explicit/taylor_loop.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun::ode {
 namespace {
 
-/// The code of a step has about order^2/2 operations for each one of the equations.
+/// Unrolled, the code of a step has about order^2/2 operations for each one of the equations.
 constexpr std::size_t max_taylor_operations = 10'000;
 
 /// The share of the tolerances that the last terms may have. Errors of truncation add up over a run, where those of
@@ -29,12 +30,9 @@ constexpr std::size_t max_taylor_operations = 10'000;
 double truncation_share(double rtol) { return 1 - 0.8 * std::min(1.0, 1e-15 / rtol); }
 
 /// It is even, because the first term that is left out then shifts an oscillation's phase, but not its energy.
-/// A small system gains from fewer and longer steps, since much of the work of each does not depend on the order.
-std::size_t taylor_order(const StepperSetup& setup) {
-  constexpr std::size_t few_nodes = 64;
-  const double rtol = setup.settings.rtol;
-  const double best =
-      (setup.rhs.tape().nodes.size() <= few_nodes ? 3 : 1) - elementary().log(rtol * truncation_share(rtol)) / 2;
+/// It is 2 above Jorba and Zou's, since much of the work of a step does not grow as its square.
+std::size_t taylor_order(double rtol) {
+  const double best = 3 - elementary().log(rtol * truncation_share(rtol)) / 2;
   return 2 * static_cast<std::size_t>(std::clamp(std::ceil(best / 2), 2.0, 10.0));
 }
 
@@ -81,7 +79,8 @@ struct TaylorScheme : AdaptiveLayout {
 
   std::size_t coefficient(std::size_t k, std::size_t i) const { return coefficients + (k - 1) * n + i; }
 
-  Kernel compile_series(const Rhs& rhs) const {
+  /// For a `TaylorLoop`, it stops at x_1 and leaves out the last terms.
+  Kernel compile_series(const Rhs& rhs, bool is_for_loop) const {
     Graph& graph = rhs.cache.graph();
     const auto work = [&](std::size_t offset) { return graph.variable(output_buffer, offset); };
     std::vector<Exprs> states(n);
@@ -97,7 +96,7 @@ struct TaylorScheme : AdaptiveLayout {
     const auto assign = [&](std::size_t offset, Expr value) {
       assignments.push_back({static_cast<std::uint32_t>(offset), value});
     };
-    for (std::size_t k = 1; k <= order; ++k) {
+    for (std::size_t k = 1; k <= (is_for_loop ? 1 : order); ++k) {
       series.interleave_next_order();
       const Expr factor = work(unit) * (1 / static_cast<double>(k));
       for (std::size_t i = 0; i < n; ++i) {
@@ -105,20 +104,36 @@ struct TaylorScheme : AdaptiveLayout {
         states[i].push_back(slope.op() == Op::negate ? -factor * slope.operand(0) : factor * slope);
         assign(coefficient(k, i), states[i].back());
       }
-      if (k != 2) continue;
+      if (k != 1) continue;
       const auto [rising, falling] = fastest_roots(derivatives, series);
       assign(root_rates, rising);
       assign(root_rates + 1, falling);
     }
+    if (!is_for_loop) assign_last_terms(states, assignments);
+    return Kernel(assignments);
+  }
+
+  Kernel compile_last_terms(Graph& graph) const {
+    std::vector<Exprs> states(n);
+    for (std::size_t i = 0; i < n; ++i) {
+      for (std::size_t k = 0; k <= order; ++k)
+        states[i].push_back(graph.variable(output_buffer, k == 0 ? start + i : coefficient(k, i)));
+    }
+    std::vector<Assignment> assignments;
+    assign_last_terms(states, assignments);
+    return Kernel(assignments);
+  }
+
+  void assign_last_terms(const std::vector<Exprs>& states, std::vector<Assignment>& assignments) const {
+    const auto work = [&](std::size_t offset) { return states[0][0].graph().variable(output_buffer, offset); };
     for (const std::size_t last : {0, 1}) {
       Exprs terms;
       for (std::size_t i = 0; i < n; ++i) {
         const Expr size = max(abs(states[i][0]), abs(states[i][1]));
         terms.push_back(abs(states[i][order - 1 + last]) * (1 / multiply_add(work(rtol), size, work(atol + i))));
       }
-      assign(last_terms + last, greatest(terms));
+      assignments.push_back({static_cast<std::uint32_t>(last_terms + last), greatest(terms)});
     }
-    return Kernel(assignments);
   }
 
   static std::pair<Expr, Expr> fastest_roots(const Exprs& derivatives, TaylorCoefficients& series) {
@@ -173,15 +188,21 @@ class Taylor final : public AdaptiveStepper {
       : AdaptiveStepper(setup, "taylor", static_cast<int>(order), false),
         scheme_{{n_}, order},
         series_(
-            setup.rhs.cache.get({setup.settings.method, 2 * order}, [&] { return scheme_.compile_series(setup.rhs); }),
+            setup.rhs.cache.get({setup.settings.method, 3 * order},
+                                [&] { return scheme_.compile_series(setup.rhs, TaylorLoopCode::suits(setup.rhs)); }),
             setup.parameters),
-        attempt_(setup, {setup.settings.method, 2 * order + 1}, scheme_.layout,
+        attempt_(setup, {setup.settings.method, 3 * order + 1}, scheme_.layout,
                  2 * order * n_ + setup.rhs.tape().nodes.size(),
                  [s = scheme_](auto& rhs, auto* w) { s.attempt(rhs, w); }),
         terms_(order),
         per_share_(1 / truncation_share(setup.settings.rtol)),
         exponents_{-1 / static_cast<double>(order - 1), -1 / static_cast<double>(order)} {
-    allocate(scheme_, 1, series_.program().code.size() + 2 * order * n_);
+    if (const Rhs& rhs = setup.rhs; TaylorLoopCode::suits(rhs)) {
+      const auto compile_last_terms = [&] { return scheme_.compile_last_terms(rhs.cache.graph()); };
+      loop_.emplace(rhs.cache.get({&rhs, 0}, [&] { return TaylorLoopCode(rhs); }), order, setup.parameters);
+      last_terms_.emplace(rhs.cache.get({setup.settings.method, 3 * order + 2}, compile_last_terms), setup.parameters);
+    }
+    allocate(scheme_, 1, series_.program().code.size() + (loop_ ? loop_->code().cost(order) : 0) + 2 * order * n_);
     step_.dense = work(scheme_.dense);
     step_.dense_count = order - 1;
   }
@@ -237,6 +258,10 @@ class Taylor final : public AdaptiveStepper {
       *work(scheme_.per_unit) = 1 / unit;
     }
     series_(nullptr, nullptr, setup_.branches, work());
+    if (loop_ && last_terms_) {
+      loop_->expand(*work(scheme_.t), unit, step_.start, setup_.branches, work(scheme_.coefficients));
+      (*last_terms_)(nullptr, nullptr, nullptr, work());
+    }
     ++setup_.stats.evaluations;
     is_bounded_by_series_ = false;
     const double until_root_vanishes =
@@ -270,6 +295,8 @@ class Taylor final : public AdaptiveStepper {
   TaylorScheme scheme_;
   Evaluator series_;
   StepKernel attempt_;
+  std::optional<TaylorLoop> loop_;
+  std::optional<Evaluator> last_terms_;  ///< only with a loop
   std::vector<double> terms_;
   double per_share_;
   std::array<double, 2> exponents_;
@@ -280,7 +307,7 @@ class Taylor final : public AdaptiveStepper {
 }  // namespace
 
 std::unique_ptr<AdaptiveStepper> make_adaptive_taylor(const StepperSetup& setup) {
-  return std::make_unique<Taylor>(setup, taylor_order(setup));
+  return std::make_unique<Taylor>(setup, taylor_order(setup.settings.rtol));
 }
 
 std::unique_ptr<Stepper> make_taylor(const StepperSetup& setup) { return make_adaptive_taylor(setup); }
@@ -297,8 +324,9 @@ double taylor_compiling_cost(const StepperSetup& setup) {
       setup.system.constraints || rhs.tape().nodes.size() > max_nodes ||
       std::ranges::any_of(rhs.tape().nodes, has_no_series))
     return infinity;
-  const std::size_t order = taylor_order(setup);
-  return cost_of_an_operation * static_cast<double>(rhs.tape().nodes.size() * order * order) / 4;
+  const std::size_t order = taylor_order(setup.settings.rtol);
+  const std::size_t for_each_node = TaylorLoopCode::suits(rhs) ? order : order * order / 4;
+  return cost_of_an_operation * static_cast<double>(rhs.tape().nodes.size() * for_each_node);
 }
 
 std::string taylor_obstacle(const System& system) {

@@ -1,0 +1,160 @@
+#include "ode/methods/explicit/taylor_loop.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "expr/graph/math.hpp"
+#include "expr/passes/taylor_coefficients.hpp"
+#include "expr/passes/taylor_form.hpp"
+
+namespace simrun::ode {
+namespace {
+
+using Convolution = TaylorCoefficients::Convolution;
+
+/// The banks that the kernel of an order reads, and the layout of the second.
+enum OrderBank : std::uint8_t { invariant_bank, input_bank, coefficient_bank };
+enum OrderInput : std::uint8_t { time_coefficient, next_order_factor, first_inner_sum };
+
+/// Makes `assignments` read `inputs[i]` for variable i of the output bank. What they need that depends on none of those
+/// is returned, and they read it from the bank of invariants.
+Exprs hoist_invariants(std::vector<Assignment>& assignments, const Exprs& inputs) {
+  Graph& graph = inputs.front().graph();
+  Exprs roots;
+  for (const Assignment& assignment : assignments) roots.push_back(assignment.value);
+  const Tape tape = graph.tape(roots);
+  const std::vector<bool> varies = dependents(
+      tape, [](const Node& node) { return node.op == Op::variable && node.address().buffer == output_buffer; });
+  std::vector<bool> is_read(tape.nodes.size());
+  for (const NodeId root : tape.roots) is_read[root] = true;
+  for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
+    for (int k = 0; varies[i] && k < arity(tape.nodes[i].op); ++k) is_read[tape.nodes[i].operands[k]] = true;
+  }
+  Exprs invariants;
+  roots = rewrite(tape, [&](std::size_t i, const Operands& operands) {
+    const Expr original = tape.originals[i];
+    if (varies[i])
+      return original.op() == Op::variable ? inputs[original.node().address().index] : rebuilt(original, operands);
+    if (!is_read[i] || original.is_run_constant()) return original;
+    invariants.push_back(original);
+    return graph.variable(invariant_bank, invariants.size() - 1);
+  });
+  for (std::size_t i = 0; i < roots.size(); ++i) assignments[i].value = roots[i];
+  return invariants;
+}
+
+/// The slope and the intercept.
+std::pair<double, double> inner_weights(const Convolution& convolution) {
+  if (convolution.kind == Convolution::Kind::power) return {convolution.exponent + 1, -1};
+  if (convolution.kind == Convolution::Kind::derivative) return {1, 0};
+  return {0, convolution.kind == Convolution::Kind::square ? 0.5 : 1};
+}
+
+}  // namespace
+
+bool TaylorLoopCode::suits(const Rhs& rhs) {
+  constexpr std::size_t few_nodes = 100;
+  const std::vector<Node>& nodes = rhs.tape().nodes;
+  const auto never_repeats = [&](const Node& node) {
+    if (node.is_run_constant) return false;
+    return node.op == Op::tgamma || node.op == Op::polygamma || node.op == Op::delay_lookup ||
+           (node.op == Op::pow && nodes[node.operands[1]].op != Op::constant);
+  };
+  return nodes.size() > few_nodes && std::ranges::none_of(nodes, never_repeats);
+}
+
+TaylorLoopCode::TaylorLoopCode(const Rhs& rhs) : n_(rhs.size()) {
+  Graph& graph = rhs.cache.graph();
+  // Until the invariants are hoisted, the output bank stands for all that changes with the order.
+  const auto stand_in = [&](std::size_t i) { return graph.variable(output_buffer, i); };
+  std::vector<Convolution> convolutions;
+  TaylorCoefficients series(
+      [&](Expr variable, std::size_t k) {
+        const Address address = variable.node().address();
+        if (k == 0) return variable;
+        if (address.buffer == state_buffer) return stand_in(address.index);
+        return address.buffer == time_buffer ? stand_in(n_ + time_coefficient) : graph.constant(0);
+      },
+      [&](const Convolution& convolution) {
+        convolutions.push_back(convolution);
+        return stand_in(n_ + first_inner_sum + convolutions.size() - 1);
+      });
+  Exprs next_coefficients;
+  for (const Expr derivative : with_factors_outermost(rhs.derivatives()))
+    next_coefficients.push_back(stand_in(n_ + next_order_factor) * series(derivative, 1));
+  // The derivative of a function may bring more convolutions.
+  std::vector<std::pair<Expr, Expr>> factors;
+  while (factors.size() < convolutions.size()) {
+    const Convolution convolution = convolutions[factors.size()];
+    const Expr a = series(convolution.a, 1);
+    factors.emplace_back(a, series(convolution.b, 1));
+  }
+
+  const auto squares =
+      static_cast<std::size_t>(std::ranges::count(convolutions, Convolution::Kind::square, &Convolution::kind));
+  squares_ = in_whole_lanes(squares);
+  slopes_.resize(squares_ + in_whole_lanes(convolutions.size() - squares));
+  intercepts_.resize(slopes_.size());
+  Exprs inputs;
+  for (std::size_t i = 0; i < n_; ++i) inputs.push_back(graph.variable(coefficient_bank, i));
+  for (std::size_t i = 0; i < first_inner_sum; ++i) inputs.push_back(graph.variable(input_bank, i));
+  std::vector<Assignment> row;
+  const auto assign = [&](std::size_t offset, Expr value) {
+    row.push_back({static_cast<std::uint32_t>(offset), value});
+  };
+  for (std::size_t c = 0, next_square = 0, next_other = squares_; c < convolutions.size(); ++c) {
+    const std::size_t sum = convolutions[c].kind == Convolution::Kind::square ? next_square++ : next_other++;
+    std::tie(slopes_[sum], intercepts_[sum]) = inner_weights(convolutions[c]);
+    inputs.push_back(graph.variable(input_bank, first_inner_sum + sum));
+    assign(sum, factors[c].first);
+    if (sum >= squares_) assign(b_offset(sum), factors[c].second);
+  }
+  for (std::size_t i = 0; i < n_; ++i) assign(states_offset() + i, next_coefficients[i]);
+  invariants_ = std::make_unique<Kernel>(in_order(hoist_invariants(row, inputs)));
+  next_order_ = std::make_unique<Kernel>(row);
+}
+
+std::size_t TaylorLoopCode::cost(std::size_t order) const {
+  return order * next_order_->program().code.size() + order * order * slopes_.size() / 4;
+}
+
+TaylorLoop::TaylorLoop(const TaylorLoopCode& code, std::size_t order, std::span<const double> parameters)
+    : code_(code),
+      order_(order),
+      row_length_(in_whole_lanes(code.states_offset() + code.n_)),
+      invariants_(*code.invariants_, parameters),
+      next_order_(*code.next_order_, parameters),
+      invariant_values_(invariants_.program().stores.size()),
+      inputs_(first_inner_sum + code.slopes_.size()),
+      table_(order * row_length_ / lane_count) {}
+
+/// Going down from j = k - 1, the sum of the partial sums has term j in it j times.
+inline void TaylorLoop::sum_inner_terms(std::size_t k) {
+  const double per_order = 1 / static_cast<double>(k);
+  for (std::size_t sum = 0; sum < code_.slopes_.size(); sum += lane_count) {
+    const double* const a = row(1) + sum;
+    const double* const b = row(1) + code_.b_offset(sum);
+    Double4 plain{};
+    Double4 weighted{};
+    for (std::size_t j = k - 1; j > 0; --j) {
+      plain += load_lanes(a + (j - 1) * row_length_) * load_lanes(b + (k - j - 1) * row_length_);
+      weighted += plain;
+    }
+    const Double4 total =
+        per_order * load_lanes(&code_.slopes_[sum]) * weighted + load_lanes(&code_.intercepts_[sum]) * plain;
+    std::memcpy(&inputs_[first_inner_sum + sum], &total, sizeof total);
+  }
+}
+
+void TaylorLoop::expand(double t, double unit, const double* state, const double* branches, double* coefficients) {
+  invariants_(&t, state, branches, invariant_values_.data());
+  for (std::size_t k = 1; k < order_; ++k, coefficients += code_.n_) {
+    inputs_[time_coefficient] = k == 1 ? unit : 0;
+    inputs_[next_order_factor] = unit / static_cast<double>(k + 1);
+    with_widest_lanes([&] { sum_inner_terms(k); });
+    next_order_(invariant_values_.data(), inputs_.data(), coefficients, row(k));
+    std::copy_n(row(k) + code_.states_offset(), code_.n_, coefficients + code_.n_);
+  }
+}
+
+}  // namespace simrun::ode
