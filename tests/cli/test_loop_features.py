@@ -204,6 +204,23 @@ class Events(LoopTest):
             with self.subTest(seed=seed):
                 self.as_unrolled(scenario, 1e-7)
 
+    def test_stiff_neurons_that_start_from_zero(self):
+        model = changed(self.NEURONS["model"], states={"v[j=0..N-1]": 0, "f[j=0..N-1]": 0},
+                        derivatives={"v[j=0..N-1]": "1.5 + j/N - f[j]", "f[j=0..N-1]": "1e6*(v[j] - f[j])"})
+        self.as_unrolled(changed(self.NEURONS, model=model), 1e-6)
+
+    def test_a_cascade_and_the_ends_of_the_run(self):
+        sand = {f"h[i{a}][j{b}]": f"h[i{a}][j{b}] + {change}"
+                for a, b, change in (("", "", -4), ("-1", "", 1), ("+1", "", 1), ("", "-1", 1), ("", "+1", 1))}
+        self.as_unrolled(scenario_of(9.5, {"h[i=0..4][j=0..4]": 2}, {"h[i=0..4][j=0..4]": 0}, events=[
+            {"name": "drop", "every": 1, "set": {"h[2][2]": "h[2][2] + 1"}},
+            {"name": "topple[i=1..3][j=1..3]", "when": "h[i][j] >= 4", "set": sand}]), 0)
+        triggers = [{"when": "v[j] > 0"}, {"when": "v[j] >= 0"}, {"when": "v[j] == -0.5"}, {"crosses": "v[j]"},
+                    {"when": "v[j] > 2", "at_start": True, "set": {"v[j]": "v[j] + 0.5"}}, {"when": "t >= j/9"},
+                    {"when": "t > 1"}, {"at": 1, "set": {"v[j]": 7}}]
+        events = [{"name": f"e{k}[j=0..9]", **trigger} for k, trigger in enumerate(triggers)]
+        self.as_unrolled(scenario_of(1, {"v[j=0..9]": "j - 5"}, {"v[j=0..9]": 1}, events=events), 1e-12)
+
     def test_an_excursion_within_one_step_is_found(self):
         """x = 2t - t^2 is above 1 - e for a time of 2 sqrt(e), and the method is exact on it."""
         events = [{"name": "peak[i=1..8]", "when": "x[i] > 1 - 10^-i", "set": {"n[i]": "n[i] + 1"}}]

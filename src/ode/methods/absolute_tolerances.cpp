@@ -102,6 +102,14 @@ void AbsoluteTolerances::review_at_rest(double t, double h, const double* state)
 }
 
 void AbsoluteTolerances::loosen_at_rest() {
+  // An array of a callback has no forecast, so one that is rising from 0 is given larger scales until it can go on.
+  for (std::size_t a = 0, first = 0; a < array_values_.size(); first = rhs_.code()->array_ends()[a++]) {
+    const std::size_t end = rhs_.code()->array_ends()[a];
+    if (array_values_[a] >= settings_.atol[first]) continue;
+    array_values_[a] = std::max(std::min(steep_growth * array_values_[a], settings_.atol[first]), min_atol);
+    peaks_[first] = std::max(peaks_[first], array_values_[a] / settings_.atol[first]);
+    std::fill(values_.data() + first, values_.data() + end, array_values_[a]);
+  }
   for (std::size_t i = 0; i < expected_.size(); ++i) {
     if (peaks_[i] < 1) noise_floors_[i] = std::max(noise_floors_[i], settings_.atol[i] * expected_[i]);
     refresh(i);

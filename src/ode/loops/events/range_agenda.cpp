@@ -105,6 +105,11 @@ double RangeAgenda::next_time() const {
   return time;
 }
 
+void RangeAgenda::drop_stalled() {
+  if (!pile_up_) pile_up_.emplace(due_.top(), state_.now());
+  due_.pop();
+}
+
 std::size_t RangeAgenda::take_due() {
   const std::size_t event = due_.top();
   due_.pop();

@@ -33,6 +33,9 @@ class RangeAgenda {
   double next_time() const;
 
   bool any_due() const { return !due_.empty(); }
+  std::size_t next_due() const { return due_.top(); }
+  /// Takes that one away unfired, as a pile-up.
+  void drop_stalled();
   /// It is counted as fired, and the run fails if the instant seems to have no end.
   std::size_t take_due();
   std::size_t reset_count(std::size_t event) const { return system_.range_of(event).resets.size(); }
@@ -40,7 +43,6 @@ class RangeAgenda {
   std::span<const NewValue> new_values(std::size_t event, std::size_t k);
 
   const std::vector<EventRecord>& records() const { return records_; }
-  void note_stall(std::size_t event) { pile_up_.emplace(event, state_.now()); }
   /// An event whose times have been found to pile up, and their limit.
   const std::optional<std::pair<std::size_t, double>>& pile_up() const { return pile_up_; }
 

@@ -133,7 +133,6 @@ void RangeEvents::begin_instant() {
     const RangeSwitches::Crossing crossing = switches_.take_next();
     arrivals_[crossing.number] = {crossing.breakpoint, crossing.heading,
                                   std::abs(switches_.argument(crossing.number) - crossing.breakpoint)};
-    to_search_.push_back(crossing.number);
     judge_rebound(crossing);
   }
 }
@@ -149,7 +148,7 @@ void RangeEvents::judge_rebound(const RangeSwitches::Crossing& crossing) {
   for (const std::size_t i : switches_.states_of(crossing.number)) size = std::max(size, std::abs(state_[i]));
   const bool is_soon = gap <= 1e-3 * (std::abs(state_.now()) + step_length_);
   if (crossing.heading == reversal.heading && is_soon && std::abs(reversal.rate) * gap <= 64 * epsilon * size)
-    stalled_events_.push_back(reversal.event);
+    stalled_events_.insert(reversal.event);
 }
 
 void RangeEvents::clip_at_zero() {
@@ -183,10 +182,8 @@ void RangeEvents::count_crossing(std::uint32_t number, Arrival& arrival) {
 /// The conditions are read on the breakpoints, and then on the sides that the switches go to.
 void RangeEvents::cross_switches() {
   for (auto& [number, arrival] : arrivals_) count_crossing(number, arrival);
-  for (const auto& [number, arrival] : arrivals_) {
-    if (std::isnan(arrival.heading)) std::erase(to_search_, number);
-  }
   std::erase_if(arrivals_, [](const auto& each) { return std::isnan(each.second.heading); });
+  for (const auto& each : arrivals_) to_search_.push_back(each.first);
   make_exact(true);
   for (const bool is_on_side : {false, true}) {
     for (const auto& [number, arrival] : arrivals_) {
@@ -292,10 +289,13 @@ void RangeEvents::settle() {
   const bool has_action = agenda_.next_time() <= state_.now() + resolution();
   agenda_.note_time(state_.now() + resolution());
   for (bool is_first = true; agenda_.any_due();) {
+    if (stalled_events_.contains(agenda_.next_due())) {
+      agenda_.drop_stalled();
+      continue;
+    }
     const std::size_t event = agenda_.take_due();
     if (agenda_.reset_count(event) > 0 && std::exchange(is_first, false)) make_exact(false);
     fire(event);
-    if (std::ranges::count(stalled_events_, event) > 0) agenda_.note_stall(event);
   }
   is_settled_ = true;
   if (const auto& pile_up = agenda_.pile_up(); pile_up && stop_reason_.empty()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ode/loops/events/local_integrator.hpp"
 #include "ode/loops/events/range_agenda.hpp"
@@ -130,7 +131,7 @@ class RangeEvents {
   std::vector<std::uint32_t> to_search_;
   std::vector<std::uint32_t> to_read_;  ///< events
   std::vector<FiringObserver::Change> changes_;
-  std::vector<std::size_t> stalled_events_;
+  std::set<std::size_t> stalled_events_;
   /// How often each switch has crossed since a time that is all but now.
   std::map<std::uint32_t, int> crossing_counts_;
   double counted_since_ = -infinity;
