@@ -101,7 +101,8 @@ class Noise(LoopTest):
                 self.as_unrolled(scenario_of(
                     1, {"x[i=1..9][j=0..1]": 1, "r[i=1..9]": "0.01*i", "b[i=1..9]": 0.1},
                     {"x[i=1..9][j=0..1]": "x[10-i][1-j] - 2*x[i][j]", "r[i=1..9]": "0.1 - r[i]", "b[i=1..9]": "-1"},
-                    integrator={"method": method, "step": 0.01}, noise=noise, nonnegative=["r", "b[1..9]"], seed=5), 1e-9)
+                    integrator={"method": method, "step": 0.01}, noise=noise, nonnegative=["r", "b[1..9]"], seed=5),
+                    1e-9)
 
     def test_noisy_neurons_and_a_single_event(self):
         ranged = [{"name": "spike[j=0..9]", "when": "v[j] > 1", "set": {"v[j]": "uniform(0, 0.2)"}},
@@ -114,7 +115,8 @@ class Noise(LoopTest):
 
     def test_the_variance_of_many_walks(self):
         scenario = scenario_of(2, {"x[i=1..20000]": 0}, {}, integrator={"method": "euler_maruyama", "step": 0.5},
-                               noise={"x[i=1..20000]": 3}, ranges="auto", output={"columns": ["x[1]"], "results": ["m"]},
+                               noise={"x[i=1..20000]": 3}, ranges="auto",
+                               output={"columns": ["x[1]"], "results": ["m"]},
                                measure={"m": {"value": "sum(i=1..4000, x[5*i]^2)/4000", "at": 2}})
         self.assertAlmostEqual(self.results(scenario)["m"], 18, delta=4 * 18 * math.sqrt(2 / 4000))
         self.assert_same_on_threads(scenario)
@@ -234,7 +236,8 @@ class Events(LoopTest):
         self.assertEqual(few, {name: value for name, value in self.results(scenario).items() if name in few})
 
     def test_the_table_and_the_logs(self):
-        for output, arguments in (({"every": 0.25}, ()), ({}, ("--events", "-")), ({"log": "changes"}, ("--events", "-"))):
+        log = ("--events", "-")
+        for output, arguments in (({"every": 0.25}, ()), ({}, log), ({"log": "changes"}, log)):
             tables = [list(csv.reader(self.simrun(self.save(changed(with_ranges(self.NEURONS, ranges), output=output)),
                                                   *arguments, "-q").stdout.splitlines()))
                       for ranges in ("loops", "unrolled")]
@@ -276,7 +279,8 @@ class Switches(LoopTest):
 
     def test_a_state_at_rest_on_a_bound_is_read_there(self):
         results = self.results(scenario_of(2, {"x[i=1..4]": "i/5", "y[i=1..4]": 0, "z[i=1..4]": 0}, {
-            "x[i=1..4]": "if(x[i] < 1, 1, 0)", "y[i=1..4]": "if(x[5-i] > 1, 1, 0)", "z[i=1..4]": "if(x[5-i] >= 1, 1, 0)"}))
+            "x[i=1..4]": "if(x[i] < 1, 1, 0)", "y[i=1..4]": "if(x[5-i] > 1, 1, 0)",
+            "z[i=1..4]": "if(x[5-i] >= 1, 1, 0)"}))
         self.assert_close(results, {"final.y[1]": 0, "final.z[1]": 1.8}, 1e-9)
 
     def test_coupled_switches_and_corners(self):
@@ -315,8 +319,8 @@ class Delays(LoopTest):
 
 class WholeArrays(LoopTest):
     def test_a_large_range_of_parameters_is_its_formula(self):
-        parameters = {"N": 3e6, "k[i=1..N]": "rate*(1 + i/N) + extra[i]", "extra[1..N]": "30 per min", "rate": "1 per s",
-                      "next[i=1..N]": "N + 1 - i", "last": "k[N]", "unused[i=1..N]": "i"}
+        parameters = {"N": 3e6, "k[i=1..N]": "rate*(1 + i/N) + extra[i]", "extra[1..N]": "30 per min",
+                      "rate": "1 per s", "next[i=1..N]": "N + 1 - i", "last": "k[N]", "unused[i=1..N]": "i"}
         scenario = scenario_of(0.5, {"x[i=1..N]": 1}, {"x[i=1..N]": "-k[next[i]]*x[i]"}, parameters,
                                {"method": "euler", "step": 0.5}, output={"columns": ["x[1]"], "results": ["x[1]", "m"]},
                                measure={"m": {"formula": "last + k[N/2]"}})
@@ -332,7 +336,8 @@ class WholeArrays(LoopTest):
     def test_measures_of_totals(self):
         """A ring of waves: the mean is cos(t), and the variance is sin(t)^2/2."""
         define = {"mean": "sum(i=1..N, x[i])/N", "variance": "sum(j=1..N, (x[j] - mean)^2)/N", "sd": "sqrt(variance)"}
-        measure = {"area": {"integral": "variance"}, "top": {"max": "sd", "from": 1}, "half": {"first_time": "mean < 0.5"}}
+        measure = {"area": {"integral": "variance"}, "top": {"max": "sd", "from": 1},
+                   "half": {"first_time": "mean < 0.5"}}
         for method in ("auto", "bdf", {"method": "rk4", "step": 0.01}):
             results = self.results(scenario_of(
                 2, {"x[i=1..N]": 1}, {"x[i=1..N]": "cos(t)*sin(2*pi*i/N) - sin(t)"}, {"N": 2000}, method, define=define,
@@ -349,7 +354,8 @@ class WholeArrays(LoopTest):
 
 class Derivatives(LoopTest):
     def slopes(self, scenario, of, to, method):
-        summary = self.summary(self.save(changed(scenario, study={"sensitivity": {"of": of, "to": to, "method": method}})))
+        study = {"sensitivity": {"of": of, "to": to, "method": method}}
+        summary = self.summary(self.save(changed(scenario, study=study)))
         self.assertEqual(summary["notes"], [f"the derivatives are exact, by the {method} method"])
         return {name: value for name, value in summary["results"].items()
                 if name.startswith("d(") and not name.endswith("relative")}
@@ -390,10 +396,17 @@ class Derivatives(LoopTest):
             slope, = self.slopes(scenario, ["final.u[1001]"], ["k"], method).values()
             self.assertAlmostEqual(slope, -0.1 * rate * math.exp(-0.1 * rate), places=6)
 
+    def test_a_run_that_is_too_long_to_keep(self):
+        """Its steps fill more than 64 MB, so the later ones are taken again from checkpoints."""
+        scenario = recurrence_of(2500, {"x[i=1..2000]": 1}, {"x[i=1..2000]": "x[i]*(1 - k*n/1e7)"}, parameters={"k": 1})
+        factors = [1 - n / 1e7 for n in range(2500)]
+        slope, = self.slopes(scenario, ["final.x[9]"], ["k"], "adjoint").values()
+        self.assertAlmostEqual(slope, math.prod(factors) * sum(1 - 1 / factor for factor in factors), places=10)
+
     def test_a_fit_and_an_optimum(self):
         self.save("t,y\n" + "".join(f"{t},{3 * math.exp(-0.7 * t)}\n" for t in (0, 0.5, 1, 2)), "data.csv")
-        scenario = scenario_of(2, {"x[i=1..9]": "a*i"}, {"x[i=1..9]": "-k*x[i]"}, {"a": 1, "k": 1}, define={"y": "x[2]"},
-                               measure={"miss": {"formula": "(final.x[1] - 0.25)^2"}})
+        scenario = scenario_of(2, {"x[i=1..9]": "a*i"}, {"x[i=1..9]": "-k*x[i]"}, {"a": 1, "k": 1},
+                               define={"y": "x[2]"}, measure={"miss": {"formula": "(final.x[1] - 0.25)^2"}})
         fit = {"fit": {"file": "data.csv", "match": {"y": "y"}, "over": {"a": {}, "k": {}}}}
         self.assert_close(self.results(changed(scenario, study=fit)), {"best.a": 1.5, "best.k": 0.7}, 1e-6)
         search = {"optimize": {"minimize": "miss", "over": {"k": {"min": 0.1, "max": 2}}}}

@@ -187,7 +187,8 @@ void ArrayReader::check_all_change(const std::set<std::int64_t>& set_elements, c
 
 void ArrayReader::require_size(double least) {
   constexpr double terms_per_element = 50;
-  const double size = static_cast<double>(system().size) + planner_.findings().terms / terms_per_element;
+  const double size =
+      static_cast<double>(system().size) + policy_.events + planner_.findings().terms / terms_per_element;
   if (!policy_.is_required && size < least) throw Unsupported("small models");
 }
 

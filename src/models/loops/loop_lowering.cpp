@@ -95,6 +95,11 @@ Expr add_switches(LoopSystem& system, Loop& loop, Expr argument, LoopSystem::Swi
                    {table_array, static_cast<std::int64_t>(system.branch_start) + first, dense_strides(counts)});
 }
 
+bool reads_remote(const LoopSystem& system, const Loop& loop, Expr value) {
+  return std::ranges::any_of(variables_read(tape_of(value), 0),
+                             [&](std::uint32_t k) { return is_remote(system, loop.inputs[k]); });
+}
+
 bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argument) {
   const Tape tape = tape_of(argument);
   return !variables_read(tape, 1).empty() || std::ranges::any_of(variables_read(tape, 0), [&](std::uint32_t k) {
@@ -104,7 +109,8 @@ bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argum
 }
 
 /// The signals are parameters of the loops, so they are variables of bank 1 while the switches are looked for.
-void freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_corners) {
+/// Returns what `lower_loops` does.
+bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_corners) {
   std::map<NodeId, Expr> as_variables;
   std::map<NodeId, Expr> as_parameters;
   for (const LoopSystem::Signal& signal : system.signals) {
@@ -113,9 +119,14 @@ void freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
     as_parameters[variable.id()] = signal.value;
   }
   std::vector<std::pair<Switch, Expr>> known;
+  bool has_remote_corners = false;
   const auto branch_of = [&](const SwitchUse& use) {
     const bool is_corner = use.node.op() == Op::abs || use.node.op() == Op::min || use.node.op() == Op::max;
     if ((is_corner && !takes_corners) || !moves_between_events(system, loop, use.argument)) return Expr{};
+    if (is_corner && reads_remote(system, loop, use.argument)) {
+      has_remote_corners = true;
+      return Expr{};
+    }
     if (const auto found = std::ranges::find(known, use.identity, &std::pair<Switch, Expr>::first);
         found != known.end())
       return found->second;
@@ -124,6 +135,7 @@ void freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
   };
   loop.values = with_leaves_replaced(with_frozen_branches(with_leaves_replaced(loop.values, as_variables), branch_of),
                                      as_parameters);
+  return has_remote_corners;
 }
 
 bool may_fail_below_zero(Expr value) {
@@ -157,8 +169,7 @@ void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
     const Expr rate = loop.values[m];
     const Expr state = loop.read(*system.graph, as_state(loop.outputs[m]));
     const Expr is_free = 0 < (locates ? add_switches(system, loop, state, {{}, {}, true, true}) : state);
-    const bool is_local = std::ranges::none_of(variables_read(tape_of(rate), 0),
-                                               [&](std::uint32_t k) { return is_remote(system, loop.inputs[k]); });
+    const bool is_local = !reads_remote(system, loop, rate);
     loop.values[m] =
         locates && is_local
             ? select(0 < add_switches(system, loop, select(is_free, literal(1, rate), rate), {{}, {}, true}), rate,
@@ -226,12 +237,14 @@ bool has_separate_elements(const LoopSystem& system) {
   return system.sums.empty() && system.earlier.empty() && std::ranges::all_of(system.derivatives, is_separate);
 }
 
-void lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein) {
+bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein) {
   move_derived_arrays(system);
   require_local_events(system);
+  bool has_remote_corners = false;
   for (std::vector<Loop>* loops : {&system.sums, &system.derivatives}) {
     for (Loop& loop : *loops) {
-      if (locating.jumps || locating.corners) freeze_switches(system, loop, true, locating.corners);
+      if ((locating.jumps || locating.corners) && freeze_switches(system, loop, true, locating.corners))
+        has_remote_corners = true;
     }
   }
   for (Loop& loop : system.noise.loops) add_noise_terms(system, loop, is_milstein);
@@ -243,6 +256,7 @@ void lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
     if (locating.conditions) freeze_switches(system, loop, false, true);
   }
   system.table_size += system.switch_count;
+  return has_remote_corners;
 }
 
 }  // namespace simrun::models::loops

@@ -17,6 +17,7 @@ bool has_separate_elements(const LoopSystem& system);
 
 /// Completes the planned loops of differential equations: gives the derived arrays their memory, freezes the switches,
 /// bounds the nonnegative states, and adds the further terms of the noise. Throws `Unsupported`.
-void lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein);
+/// Returns true if a corner that was to be located cannot be, because it reads a long sum or a delayed value.
+bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein);
 
 }  // namespace simrun::models::loops

@@ -44,7 +44,8 @@ class LoopReader final : private ArrayReader {
     }
     check_all_change(set_elements,
                      "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
-    lower_loops(system(), locating, method_ == "milstein");
+    const bool has_remote_corners = lower_loops(system(), locating, method_ == "milstein");
+    note_what_is_not_located(locating, has_remote_corners || (found.has_kinks && !locating.corners));
     check_initial_values();
     return build();
   }
@@ -124,7 +125,8 @@ class LoopReader final : private ArrayReader {
                                        (std::ranges::find(noise.processes, process.key()) - noise.processes.begin()));
   }
 
-  /// Corners are located only where that costs little: where no element reads another.
+  /// Corners are located where no element reads another, so that it costs little, or where other instants cut the
+  /// steps anyway.
   Locating choose_what_to_locate(const LoopPlanner::Findings& found) {
     const ConfigNode integrator = scenario_["integrator"];
     const bool locates = !has_noise() && (!integrator["locate_events"] || integrator["locate_events"].boolean());
@@ -138,27 +140,32 @@ class LoopReader final : private ArrayReader {
 
     const std::vector<ConfigNode> events = section_["events"].items();
     const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
-    const bool has_instants = has_bounds || (found.has_jumps && locates) || std::ranges::any_of(events, is_range);
+    const bool has_crossings = (found.has_jumps && locates) || std::ranges::any_of(events, is_range);
+    const bool has_instants = has_bounds || has_crossings;
+    const bool are_corners_cheap = has_crossings || ((has_bounds || events.empty()) && has_separate_elements(system()));
     const bool runs_forward = model_.span.direction() > 0 && std::isfinite(model_.span.stop);
     const Locating locating{.conditions = locates,
                             .jumps = locates && found.has_jumps,
                             .corners = locates && is_adaptive && found.has_kinks && !policy_.wants_derivatives &&
-                                       runs_forward && (has_instants || events.empty()) &&
-                                       has_separate_elements(system()),
+                                       runs_forward && are_corners_cheap,
                             .zero_bounds = locates && is_adaptive};
     projected_->has_range_events = has_instants || locating.corners;
     if (has_instants && !runs_forward)
       throw Unsupported("ranges of events, switches or 'nonnegative' without a time.stop that is after the start");
     if ((has_noise() || !system().earlier.empty()) && model_.span.direction() < 0)
       throw Unsupported("noise or delays backward in time");
+    return locating;
+  }
+
+  void note_what_is_not_located(const Locating& locating, bool has_free_corners) {
     std::vector<std::string> notes;
-    if (locates && found.has_kinks && !locating.corners)
-      notes.emplace_back("the corners of abs, min and max were not located");
-    if (locates && has_bounds && !is_adaptive) notes.emplace_back("the times at which states reach 0 were not located");
+    if (locating.conditions && has_free_corners) notes.emplace_back("the corners of abs, min and max were not located");
+    if (locating.conditions && !locating.zero_bounds &&
+        std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative))
+      notes.emplace_back("the times at which states reach 0 were not located");
     model_.finalize = [notes](FinalizeContext& ending) {
       for (const std::string& note : notes) ending.report.notes.push_back("the ranges ran as loops, so " + note);
     };
-    return locating;
   }
 
   /// The states that an event sets must exist before it is read.

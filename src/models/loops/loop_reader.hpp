@@ -13,6 +13,7 @@ struct LoopPolicy {
   double elements = 0;       ///< of the states
   bool is_required = false;  ///< by the scenario, or by its size
   bool wants_derivatives = false;
+  double events = 0;  ///< in ranges
 };
 
 /// Reads an `equations` model into loops. Throws `Unsupported`; errors are thrown or recorded.

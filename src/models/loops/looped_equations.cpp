@@ -29,20 +29,29 @@ bool may_be_large(const ConfigNode& section, double elements) {
          std::ranges::any_of(section["define"].items(), has_sum);
 }
 
-/// How many elements the keys of a map stand for, as far as can be told without listing them.
+/// How many elements a key stands for, as far as can be told without listing them.
+double count_in_key(BuildContext& reader, const ConfigNode& entry, const std::string& key) {
+  try {
+    return key.find("..") != std::string::npos ? loops::RangeKey(reader, entry, key).box.size() : 0;
+  } catch (const Unsupported&) {
+    return 0;
+  } catch (const InputError&) {
+    return 0;
+  }
+}
+
 double count_elements(BuildContext& reader, const ConfigNode& map) {
   double count = 0;
   if (!map.is(Json::Type::object)) return count;
-  for (const ConfigNode& entry : map.items()) {
-    if (entry.key().find("..") == std::string::npos) continue;
-    try {
-      count += loops::RangeKey(reader, entry).box.size();
-    } catch (const Unsupported&) {
-      return count;
-    } catch (const InputError&) {
-      return count;
-    }
-  }
+  for (const ConfigNode& entry : map.items()) count += count_in_key(reader, entry, entry.key());
+  return count;
+}
+
+double count_events(BuildContext& reader, const ConfigNode& section) {
+  double count = 0;
+  if (!reader.diagnostics.empty() || !section.has("events")) return count;
+  for (const ConfigNode& event : section["events"].items())
+    count += count_in_key(reader, event["name"], event["name"].text());
   return count;
 }
 
@@ -109,9 +118,10 @@ std::unique_ptr<Model> read_looped_equations(BuildContext& reader, const ConfigN
                            rounded_text(limits::loop_elements)));
   }
   const bool is_too_large = elements > limits::array_elements;
-  const loops::LoopPolicy policy{elements, choice == "loops" || is_too_large, choice == "differentiable"};
+  const loops::LoopPolicy policy{elements, choice == "loops" || is_too_large, choice == "differentiable",
+                                 count_events(reader, section)};
   if (choice == "unrolled" ||
-      (!policy.is_required && (!reader.diagnostics.empty() || !may_be_large(section, elements))))
+      (!policy.is_required && (!reader.diagnostics.empty() || !may_be_large(section, elements + policy.events))))
     return nullptr;
   if (!reader.diagnostics.empty()) throw InputError();
 
