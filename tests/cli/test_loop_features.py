@@ -101,7 +101,8 @@ class Noise(LoopTest):
                 self.as_unrolled(scenario_of(
                     1, {"x[i=1..9][j=0..1]": 1, "r[i=1..9]": "0.01*i", "b[i=1..9]": 0.1},
                     {"x[i=1..9][j=0..1]": "x[10-i][1-j] - 2*x[i][j]", "r[i=1..9]": "0.1 - r[i]", "b[i=1..9]": "-1"},
-                    integrator={"method": method, "step": 0.01}, noise=noise, nonnegative=["r", "b[1..9]"], seed=5), 1e-9)
+                    integrator={"method": method, "step": 0.01}, noise=noise, nonnegative=["r", "b[1..9]"], seed=5),
+                    1e-9)
 
     def test_noisy_neurons_and_a_single_event(self):
         ranged = [{"name": "spike[j=0..9]", "when": "v[j] > 1", "set": {"v[j]": "uniform(0, 0.2)"}},
@@ -114,7 +115,8 @@ class Noise(LoopTest):
 
     def test_the_variance_of_many_walks(self):
         scenario = scenario_of(2, {"x[i=1..20000]": 0}, {}, integrator={"method": "euler_maruyama", "step": 0.5},
-                               noise={"x[i=1..20000]": 3}, ranges="auto", output={"columns": ["x[1]"], "results": ["m"]},
+                               noise={"x[i=1..20000]": 3}, ranges="auto",
+                               output={"columns": ["x[1]"], "results": ["m"]},
                                measure={"m": {"value": "sum(i=1..4000, x[5*i]^2)/4000", "at": 2}})
         self.assertAlmostEqual(self.results(scenario)["m"], 18, delta=4 * 18 * math.sqrt(2 / 4000))
         self.assert_same_on_threads(scenario)
@@ -204,6 +206,23 @@ class Events(LoopTest):
             with self.subTest(seed=seed):
                 self.as_unrolled(scenario, 1e-7)
 
+    def test_stiff_neurons_that_start_from_zero(self):
+        model = changed(self.NEURONS["model"], states={"v[j=0..N-1]": 0, "f[j=0..N-1]": 0},
+                        derivatives={"v[j=0..N-1]": "1.5 + j/N - f[j]", "f[j=0..N-1]": "1e6*(v[j] - f[j])"})
+        self.as_unrolled(changed(self.NEURONS, model=model), 1e-6)
+
+    def test_a_cascade_and_the_ends_of_the_run(self):
+        sand = {f"h[i{a}][j{b}]": f"h[i{a}][j{b}] + {change}"
+                for a, b, change in (("", "", -4), ("-1", "", 1), ("+1", "", 1), ("", "-1", 1), ("", "+1", 1))}
+        self.as_unrolled(scenario_of(9.5, {"h[i=0..4][j=0..4]": 2}, {"h[i=0..4][j=0..4]": 0}, events=[
+            {"name": "drop", "every": 1, "set": {"h[2][2]": "h[2][2] + 1"}},
+            {"name": "topple[i=1..3][j=1..3]", "when": "h[i][j] >= 4", "set": sand}]), 0)
+        triggers = [{"when": "v[j] > 0"}, {"when": "v[j] >= 0"}, {"when": "v[j] == -0.5"}, {"crosses": "v[j]"},
+                    {"when": "v[j] > 2", "at_start": True, "set": {"v[j]": "v[j] + 0.5"}}, {"when": "t >= j/9"},
+                    {"when": "t > 1"}, {"at": 1, "set": {"v[j]": 7}}]
+        events = [{"name": f"e{k}[j=0..9]", **trigger} for k, trigger in enumerate(triggers)]
+        self.as_unrolled(scenario_of(1, {"v[j=0..9]": "j - 5"}, {"v[j=0..9]": 1}, events=events), 1e-12)
+
     def test_an_excursion_within_one_step_is_found(self):
         """x = 2t - t^2 is above 1 - e for a time of 2 sqrt(e), and the method is exact on it."""
         events = [{"name": "peak[i=1..8]", "when": "x[i] > 1 - 10^-i", "set": {"n[i]": "n[i] + 1"}}]
@@ -217,7 +236,8 @@ class Events(LoopTest):
         self.assertEqual(few, {name: value for name, value in self.results(scenario).items() if name in few})
 
     def test_the_table_and_the_logs(self):
-        for output, arguments in (({"every": 0.25}, ()), ({}, ("--events", "-")), ({"log": "changes"}, ("--events", "-"))):
+        log = ("--events", "-")
+        for output, arguments in (({"every": 0.25}, ()), ({}, log), ({"log": "changes"}, log)):
             tables = [list(csv.reader(self.simrun(self.save(changed(with_ranges(self.NEURONS, ranges), output=output)),
                                                   *arguments, "-q").stdout.splitlines()))
                       for ranges in ("loops", "unrolled")]
@@ -259,7 +279,8 @@ class Switches(LoopTest):
 
     def test_a_state_at_rest_on_a_bound_is_read_there(self):
         results = self.results(scenario_of(2, {"x[i=1..4]": "i/5", "y[i=1..4]": 0, "z[i=1..4]": 0}, {
-            "x[i=1..4]": "if(x[i] < 1, 1, 0)", "y[i=1..4]": "if(x[5-i] > 1, 1, 0)", "z[i=1..4]": "if(x[5-i] >= 1, 1, 0)"}))
+            "x[i=1..4]": "if(x[i] < 1, 1, 0)", "y[i=1..4]": "if(x[5-i] > 1, 1, 0)",
+            "z[i=1..4]": "if(x[5-i] >= 1, 1, 0)"}))
         self.assert_close(results, {"final.y[1]": 0, "final.z[1]": 1.8}, 1e-9)
 
     def test_coupled_switches_and_corners(self):
@@ -298,8 +319,8 @@ class Delays(LoopTest):
 
 class WholeArrays(LoopTest):
     def test_a_large_range_of_parameters_is_its_formula(self):
-        parameters = {"N": 3e6, "k[i=1..N]": "rate*(1 + i/N) + extra[i]", "extra[1..N]": "30 per min", "rate": "1 per s",
-                      "next[i=1..N]": "N + 1 - i", "last": "k[N]", "unused[i=1..N]": "i"}
+        parameters = {"N": 3e6, "k[i=1..N]": "rate*(1 + i/N) + extra[i]", "extra[1..N]": "30 per min",
+                      "rate": "1 per s", "next[i=1..N]": "N + 1 - i", "last": "k[N]", "unused[i=1..N]": "i"}
         scenario = scenario_of(0.5, {"x[i=1..N]": 1}, {"x[i=1..N]": "-k[next[i]]*x[i]"}, parameters,
                                {"method": "euler", "step": 0.5}, output={"columns": ["x[1]"], "results": ["x[1]", "m"]},
                                measure={"m": {"formula": "last + k[N/2]"}})
@@ -315,7 +336,8 @@ class WholeArrays(LoopTest):
     def test_measures_of_totals(self):
         """A ring of waves: the mean is cos(t), and the variance is sin(t)^2/2."""
         define = {"mean": "sum(i=1..N, x[i])/N", "variance": "sum(j=1..N, (x[j] - mean)^2)/N", "sd": "sqrt(variance)"}
-        measure = {"area": {"integral": "variance"}, "top": {"max": "sd", "from": 1}, "half": {"first_time": "mean < 0.5"}}
+        measure = {"area": {"integral": "variance"}, "top": {"max": "sd", "from": 1},
+                   "half": {"first_time": "mean < 0.5"}}
         for method in ("auto", "bdf", {"method": "rk4", "step": 0.01}):
             results = self.results(scenario_of(
                 2, {"x[i=1..N]": 1}, {"x[i=1..N]": "cos(t)*sin(2*pi*i/N) - sin(t)"}, {"N": 2000}, method, define=define,
@@ -332,7 +354,8 @@ class WholeArrays(LoopTest):
 
 class Derivatives(LoopTest):
     def slopes(self, scenario, of, to, method):
-        summary = self.summary(self.save(changed(scenario, study={"sensitivity": {"of": of, "to": to, "method": method}})))
+        study = {"sensitivity": {"of": of, "to": to, "method": method}}
+        summary = self.summary(self.save(changed(scenario, study=study)))
         self.assertEqual(summary["notes"], [f"the derivatives are exact, by the {method} method"])
         return {name: value for name, value in summary["results"].items()
                 if name.startswith("d(") and not name.endswith("relative")}
@@ -373,10 +396,17 @@ class Derivatives(LoopTest):
             slope, = self.slopes(scenario, ["final.u[1001]"], ["k"], method).values()
             self.assertAlmostEqual(slope, -0.1 * rate * math.exp(-0.1 * rate), places=6)
 
+    def test_a_run_that_is_too_long_to_keep(self):
+        """Its steps fill more than 64 MB, so the later ones are taken again from checkpoints."""
+        scenario = recurrence_of(2500, {"x[i=1..2000]": 1}, {"x[i=1..2000]": "x[i]*(1 - k*n/1e7)"}, parameters={"k": 1})
+        factors = [1 - n / 1e7 for n in range(2500)]
+        slope, = self.slopes(scenario, ["final.x[9]"], ["k"], "adjoint").values()
+        self.assertAlmostEqual(slope, math.prod(factors) * sum(1 - 1 / factor for factor in factors), places=10)
+
     def test_a_fit_and_an_optimum(self):
         self.save("t,y\n" + "".join(f"{t},{3 * math.exp(-0.7 * t)}\n" for t in (0, 0.5, 1, 2)), "data.csv")
-        scenario = scenario_of(2, {"x[i=1..9]": "a*i"}, {"x[i=1..9]": "-k*x[i]"}, {"a": 1, "k": 1}, define={"y": "x[2]"},
-                               measure={"miss": {"formula": "(final.x[1] - 0.25)^2"}})
+        scenario = scenario_of(2, {"x[i=1..9]": "a*i"}, {"x[i=1..9]": "-k*x[i]"}, {"a": 1, "k": 1},
+                               define={"y": "x[2]"}, measure={"miss": {"formula": "(final.x[1] - 0.25)^2"}})
         fit = {"fit": {"file": "data.csv", "match": {"y": "y"}, "over": {"a": {}, "k": {}}}}
         self.assert_close(self.results(changed(scenario, study=fit)), {"best.a": 1.5, "best.k": 0.7}, 1e-6)
         search = {"optimize": {"minimize": "miss", "over": {"k": {"min": 0.1, "max": 2}}}}

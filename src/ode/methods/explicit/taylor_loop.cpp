@@ -12,12 +12,12 @@ namespace {
 
 using Convolution = TaylorCoefficients::Convolution;
 
-/// The banks that the kernel of an order reads, and the layout of the second.
+/// The buffers that the kernel of an order reads, and the layout of the second.
 enum OrderBank : std::uint8_t { invariant_bank, input_bank, coefficient_bank };
 enum OrderInput : std::uint8_t { time_coefficient, next_order_factor, first_inner_sum };
 
-/// Makes `assignments` read `inputs[i]` for variable i of the output bank. What they need that depends on none of those
-/// is returned, and they read it from the bank of invariants.
+/// Makes `assignments` read `inputs[i]` for variable i of the output buffer. What they need that depends on none of
+/// those is returned, and they read it from the buffer of invariants.
 Exprs hoist_invariants(std::vector<Assignment>& assignments, const Exprs& inputs) {
   Graph& graph = inputs.front().graph();
   Exprs roots;
@@ -65,7 +65,7 @@ bool TaylorLoopCode::suits(const Rhs& rhs) {
 
 TaylorLoopCode::TaylorLoopCode(const Rhs& rhs) : n_(rhs.size()) {
   Graph& graph = rhs.cache.graph();
-  // Until the invariants are hoisted, the output bank stands for all that changes with the order.
+  // Until the invariants are hoisted, the output buffer stands for all that changes with the order.
   const auto stand_in = [&](std::size_t i) { return graph.variable(output_buffer, i); };
   std::vector<Convolution> convolutions;
   TaylorCoefficients series(
