@@ -155,6 +155,7 @@ class Definitions {
       if (ends) return declare_formula_range(reader_, definition.entries.front(), *ends);
       ArrayDeclaration elements(reader_, definition.entries);
       elements.require_some();
+      if (&scope_ == &reader_.parameters && elements.declare_file_in_bulk(scope_)) return;
       scope_.declare_elements(definition.name, elements.subscripts());
       definition.marks.resize(1 + elements.size(), VisitState::unseen);
       definition.elements = std::move(elements);

@@ -217,6 +217,18 @@ class Around(CommandTest):
                                  {"A": {"file": "ring.csv"}}, integrator={"method": "euler", "step": 1})
             self.assertEqual(self.summary(self.save(scenario))["results"]["final.x[3]"], expected)
 
+    def test_a_large_file_is_indexed_like_a_small_one(self):
+        self.save("".join(",".join(str(1000 * i + j) for j in range(160)) + "\n" for i in range(130)), "big.csv")
+        for ranges in ("loops", "unrolled"):
+            scenario = equations({"x[i=0..129]": 0}, {"x[i=0..129]": "A[i][159] + A[129][i]"}, 1,
+                                 {"A": {"file": "big.csv"}}, ranges, integrator={"method": "euler", "step": 1})
+            name = self.save(scenario)
+            self.assertEqual(self.summary(name)["results"]["final.x[3]"], 3159 + 129003)
+        self.assertEqual(self.summary(name, "--set", "A[3][159]=0")["results"]["final.x[3]"], 129003)
+        swept = self.summary(name, "--set", 'study={"sweep": {"A[3][159]": [1, 2]}}')["results"]
+        self.assertEqual(swept["final.x[3].max"], 129005)
+        self.assertIn("no A[0][160]", self.simrun(name, "--set", "states.y=A[0][160]", code=2).stderr)
+
     def test_set_reaches_one_element_and_a_sweep_a_parameter(self):
         name = self.save(equations({"x[i=1..40]": 1}, {"x[i=1..40]": "-k*x[i]"}, 1, {"k": 1}))
         results = self.summary(name, "--set", "states.x[7]=3", "--set", "derivatives.x[8]=2")["results"]

@@ -93,7 +93,8 @@ void ArrayDeclaration::add_file(const ConfigNode& entry, ArrayKey key) {
   key.elements.clear();
   key.elements.reserve(data.values.size());
   std::vector<FieldValue>& values_read = reader_->values_read;
-  if (data.values.size() > values_read.size()) values_read.reserve(2 * (values_read.size() + data.values.size()));
+  if (reader_->needs_parameter_slot && data.values.size() > values_read.size())
+    values_read.reserve(2 * (values_read.size() + data.values.size()));
   for (std::int32_t k = 0; k < std::ssize(data.values); ++k)
     key.elements.push_back(length == 0 ? Subscripts{1, {k, 0}} : Subscripts{2, {k / length, k % length}});
   sources_.push_back({entry, std::move(key), true, std::nullopt, std::move(data.values)});
@@ -144,6 +145,22 @@ void ArrayDeclaration::require_some() const {
   sources_.front().entry.fail(quote(name()) +
                               " has no elements, because the range is empty; a range is written "
                               "first..last, with both ends included");
+}
+
+bool ArrayDeclaration::declare_file_in_bulk(Scope& scope) {
+  if (reader_->needs_parameter_slot || sources_.size() > 1 || sources_.front().values.size() < min_unlisted_elements)
+    return false;
+  const Subscripts last = subscripts_.back();
+  const auto element = [last, values = std::move(sources_.front().values)](Subscripts at) -> std::optional<TypedExpr> {
+    std::size_t offset = 0;
+    for (std::size_t k = 0; k < last.rank; ++k) {
+      if (at.at[k] < 0 || at.at[k] > last.at[k]) return std::nullopt;
+      offset = offset * static_cast<std::size_t>(last.at[k] + 1) + static_cast<std::size_t>(at.at[k]);
+    }
+    return values[offset];
+  };
+  scope.declare_on_demand(name(), subscripts_.front(), last, element);
+  return true;
 }
 
 bool ArrayDeclaration::reads_indices(Source& source) {

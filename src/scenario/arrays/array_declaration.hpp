@@ -18,6 +18,9 @@ bool single_key_overrides(const ConfigNode& single, const ConfigNode& other, boo
 /// The declaration of a value, a list, a matrix, or a data file that holds one of the last two.
 FieldSchema values_field();
 
+/// From this size, an array of parameters is kept whole where it can be, and its elements have no names of their own.
+constexpr std::size_t min_unlisted_elements = 20'000;
+
 /// The elements that the keys of one name stand for in a map, in order, each with what is written for it.
 /// A name that is not an array has one element.
 ///
@@ -37,6 +40,9 @@ class ArrayDeclaration {
   const ConfigNode& entry(std::size_t k) const { return sources_[origins_[k].source].entry; }
   /// Refuses an array with no elements. An equation's range may be empty, but that of a declaration may not.
   void require_some() const;
+  /// If one large file gives all the elements, and no study may vary them, gives them to `scope` in bulk and returns
+  /// true.
+  bool declare_file_in_bulk(Scope& scope);
 
   /// As the functions of `BuildContext` are, for element k. `what` is followed by the element's name.
   TypedExpr value(std::size_t k);

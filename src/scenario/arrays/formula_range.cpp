@@ -6,6 +6,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "scenario/arrays/array_declaration.hpp"
 #include "scenario/arrays/array_key.hpp"
 
 namespace simrun::scenario {
@@ -48,7 +49,6 @@ struct ElementFormula {
 }  // namespace
 
 std::optional<std::array<Subscripts, 2>> formula_range(BuildContext& reader, const std::vector<ConfigNode>& entries) {
-  constexpr double min_listed_cost = 20'000;
   const ConfigNode& entry = entries.front();
   const bool is_formula = entry.is(Json::Type::number) || entry.is(Json::Type::string);
   if (reader.needs_parameter_slot || entries.size() > 1 || !is_formula || entry.key().find("..") == std::string::npos)
@@ -73,7 +73,7 @@ std::optional<std::array<Subscripts, 2>> formula_range(BuildContext& reader, con
   } catch (const TextError&) {
     return std::nullopt;  // listing it reports that
   }
-  return size >= min_listed_cost && size <= limits::loop_elements ? std::optional(ends) : std::nullopt;
+  return size >= min_unlisted_elements && size <= limits::loop_elements ? std::optional(ends) : std::nullopt;
 }
 
 void declare_formula_range(BuildContext& reader, const ConfigNode& entry, const std::array<Subscripts, 2>& ends) {
