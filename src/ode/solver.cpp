@@ -279,6 +279,7 @@ bool Solver::handle_instant(double theta, double step_length, const Interpolant*
     const auto zeno = event_iteration_.stop_reason().empty() ? event_iteration_.zeno_limit() : std::nullopt;
     if (zeno) run_to_limit(zeno->first, zeno->second);
   }
+  if (stalls && !fixed_step && !event_iteration_.any_fired()) mode_.allow_dips();
   mode_.end_instant();
   // Where neither rates nor steps can tell which side a switch is on, one step is taken as a textbook loop would. An
   // adaptive method makes that step very short.

@@ -75,6 +75,23 @@ TEST(ExactTies, BdfStartsAStateAsACubeOfTheTime) {
   EXPECT_NEAR(solved(scenario, {"integrator.method=bdf", "integrator.rtol=1e-10"})["final.y"], -2.0 / 3, 1e-8);
 }
 
+TEST(ExactTies, TwoEmptyCellsBeginToFillAtOnce) {
+  constexpr std::size_t n = 30;
+  constexpr int steps = 50'000;
+  std::vector<double> u(n);
+  u[5] = 1;
+  for (int step = 0; step < steps; ++step) {
+    const std::vector<double> old = u;
+    for (std::size_t j = 0; j < n; ++j)
+      u[j] = std::max(0.0, old[j] + (20 * (old[(j + 1) % n] - 2 * old[j] + old[(j + n - 1) % n]) - 0.1) * 0.3 / steps);
+  }
+  const std::string ring = equations(R"j("states": {"u[j=0..29]": "if(j == 5, 1, 0)"}, "nonnegative": ["u"],
+      "derivatives": {"u[j=0..29]": "20*(u[mod(j+1,30)] - 2*u[j] + u[mod(j-1,30)]) - 0.1"})j",
+                                     0.3);
+  for (const char* method : {"auto", "dopri5", "rodas5p"})
+    EXPECT_NEAR(solved(ring, {setting("integrator.method", method)})["final.u[12]"], u[12], 1e-6) << method;
+}
+
 TEST(ExactTies, AMeasureSeesATangentComeToRest) {
   for (const double start : {-0.9, -0.75, -0.5, -0.3})
     expect_on_every_method(

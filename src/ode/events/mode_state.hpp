@@ -37,6 +37,11 @@ class ModeState {
   /// The same for a jump in something else that the switches read.
   void follow(const std::function<void()>& jump);
 
+  /// For switches that cross back and forth while time stands still, as when a rate of 0 is rounded the wrong way. Each
+  /// that is on a breakpoint may stray from its branch by the error of the next step.
+  void allow_dips() {
+    for (const ActiveSwitch& active : active_) detector().allow_dip(active.index, 0);
+  }
   /// The step on which the instant was located is gone.
   void end_instant() { detector().path().instant.reset(); }
 
