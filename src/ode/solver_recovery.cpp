@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ode/methods.hpp"
 #include "ode/solver.hpp"
 
 namespace simrun::ode {

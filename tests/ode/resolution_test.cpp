@@ -59,6 +59,14 @@ std::string late_dose(const std::string& more_events = "") {
       "soon": {"value": "a", "at": "T + 2^-23"}})");
 }
 
+TEST(Pulses, ATermThatPassesThroughZeroIsNone) {
+  // With x = -t, the integral of 1/(2 + sin x) over a period is 2 pi/sqrt(3).
+  const Outcome outcome = solved(
+      equations(R"j("states": {"x": 0, "y": 0}, "derivatives": {"x": -1, "y": "1/(2 + sin(x))"})j", 2 * half_turn));
+  EXPECT_NEAR(outcome["final.y"], 2 * half_turn / std::numbers::sqrt3, 1e-7);
+  EXPECT_LT(outcome.results.stats.rejected, 20U);
+}
+
 TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {
   for (const std::string method : {"auto", "rodas5p", "radau5"}) {
     for (const double k : {1e5, 1e6, 1e7, 1e12}) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/stop_check.hpp"
 #include "expr/graph/math.hpp"
 #include "ode/events/root_isolation.hpp"
 #include "ode/events/sharp_terms.hpp"
@@ -17,10 +18,20 @@ constexpr double exponent_margin = 3;
 constexpr double divisor_margin = 4;
 /// Below this, an exponential is 0.
 constexpr double min_exponent = -700;
+constexpr int max_repeats = 16;
 
 Expr is_flat(const SharpTerm& term) {
-  return term.kind == SharpTerm::Kind::exponential ? literal(1, term.argument)
-                                                   : term.visible_below < abs(term.argument);
+  if (term.kind == SharpTerm::Kind::exponential) return literal(1, term.argument);
+  if (term.kind == SharpTerm::Kind::rising) return term.visible_below * abs(term.argument) < 1;
+  return term.visible_below < abs(term.argument);
+}
+
+/// Whether a term can have no pulse while its argument stays within `radius`.
+Expr is_clear(const SharpTerm& term, Expr radius) {
+  const Expr a = term.argument;
+  if (term.kind == SharpTerm::Kind::exponential) return either(radius <= exponent_margin, a + radius < min_exponent);
+  const Expr room = term.kind == SharpTerm::Kind::rising ? 1 - abs(a) : (1 - 1 / divisor_margin) * abs(a);
+  return either(opposite(is_flat(term)), radius < room);
 }
 
 /// Whether any term is flat at a point. It is the first test, and needs no bounds.
@@ -45,13 +56,9 @@ struct SuspicionCode {
     for (std::size_t i = 0; i <= state_count; ++i) inputs.push_back(graph.variable(output_buffer, i));
     const Exprs radii = radii_of(arguments, {std::span(inputs).first(1), std::span(inputs).subspan(1)});
     std::vector<Assignment> assignments;
-    for (std::size_t k = 0; k < terms.size(); ++k) {
-      const Expr a = arguments[k];
-      const Expr is_clear = terms[k].kind == SharpTerm::Kind::exponential
-                                ? either(radii[k] <= exponent_margin, a + radii[k] < min_exponent)
-                                : either(opposite(is_flat(terms[k])), radii[k] < (1 - 1 / divisor_margin) * abs(a));
-      assignments.push_back({static_cast<std::uint32_t>(inputs.size() + k), opposite(is_clear)});
-    }
+    assignments.reserve(terms.size());
+    for (std::size_t k = 0; k < terms.size(); ++k)
+      assignments.push_back({static_cast<std::uint32_t>(inputs.size() + k), opposite(is_clear(terms[k], radii[k]))});
     kernel = Kernel(assignments);
   }
 
@@ -64,6 +71,10 @@ struct SuspicionCode {
 Interval quiet_band(const SharpTerm& term, double first, double last) {
   if (term.kind == SharpTerm::Kind::exponential)
     return {-infinity, std::max({first + exponent_margin, last + exponent_margin, min_exponent})};
+  if (term.kind == SharpTerm::Kind::rising) {
+    const double edge = term.visible_below * std::max(std::abs(first), std::abs(last)) < 1 ? 1 : infinity;
+    return {-edge, edge};
+  }
   const double nearer = std::min({std::abs(first), std::abs(last), 1e300});
   if (!(nearer > term.visible_below)) return {-infinity, infinity};
   const double edge = term.kind == SharpTerm::Kind::sigmoid ? 1 : nearer / divisor_margin;
@@ -99,9 +110,13 @@ class PulseDetector final : public RepeatingStepper {
 
   void step(double limit) override {
     inner_->step(limit);
-    while (const std::optional<double> peak = first_hidden_peak()) {
-      rewind(std::abs(*peak - inner_->last_step().start_time));
-      step_again(*peak);
+    for (int repeats = 0; const std::optional<double> peak = first_hidden_peak(); ++repeats) {
+      check_for_stop();
+      // A peak that is found again and again just short of the end would otherwise never be passed.
+      const double start = inner_->last_step().start_time;
+      const double end = repeats < max_repeats ? *peak : (start + *peak) / 2;
+      rewind(std::abs(end - start));
+      step_again(end);
     }
     step_ = inner_->last_step();
   }
@@ -152,8 +167,11 @@ class PulseDetector final : public RepeatingStepper {
       if (!(band.low > -infinity || band.high < infinity)) continue;
       const std::optional<Root> exit = first_crossing(curve, band, 0, 0, first, effort_);
       if (!exit) continue;
-      const bool rises = terms_[k].kind == SharpTerm::Kind::exponential;
-      const auto height = [&](double u) { return rises ? curve.at(u) : -std::abs(curve.at(u)); };
+      const SharpTerm::Kind kind = terms_[k].kind;
+      const auto height = [&](double u) {
+        if (kind == SharpTerm::Kind::exponential) return curve.at(u);
+        return kind == SharpTerm::Kind::rising ? std::abs(curve.at(u)) : -std::abs(curve.at(u));
+      };
       first = std::min(first, climb(height, exit->theta));
     }
     const Interpolant& step = inner_->last_step();

@@ -133,7 +133,7 @@ class SharpTermFinder {
     if (moving.size() > 1 || steady.is(0)) return add(SharpTerm::Kind::reciprocal, sum, 0);
     if (moving.front().op() == Op::exp) return;  // its own terms serve
     add(SharpTerm::Kind::reciprocal, sum / steady, elementary().pow(100, 1 / std::max(1.0, pole_orders_[i])));
-    if (degrees_[i] > 2) add(SharpTerm::Kind::sigmoid, steady / moving.front(), 100);
+    if (degrees_[i] > 2) add(SharpTerm::Kind::rising, moving.front() / steady, 100);
   }
 
   void add(SharpTerm::Kind kind, Expr argument, double visible_below) {

@@ -13,6 +13,7 @@ struct SharpTerm {
     exponential,  ///< it grows as exp(argument)
     sigmoid,      ///< it is steep only while |argument| is below about 1
     reciprocal,   ///< it grows as 1/|argument|
+    rising,       ///< it is steep only once |argument| is about 1; `visible_below` applies to 1/|argument|
   };
 
   Kind kind;
