@@ -64,7 +64,7 @@ TEST(Pulses, ATermThatPassesThroughZeroIsNone) {
   const Outcome outcome = solved(
       equations(R"j("states": {"x": 0, "y": 0}, "derivatives": {"x": -1, "y": "1/(2 + sin(x))"})j", 2 * half_turn));
   EXPECT_NEAR(outcome["final.y"], 2 * half_turn / std::numbers::sqrt3, 1e-7);
-  EXPECT_LT(outcome.results.stats.rejected, 20U);
+  EXPECT_LT(outcome.stats.rejected, 20U);
 }
 
 TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {

@@ -21,7 +21,7 @@ bool takes_constraints(const Json& integrator) {
 Json to_implicit_json(Scenario scenario, const Json& integrator) {
   const std::string first = scenario.states.front().name;
   for (State& state : scenario.states) read_twin(state.derivative, first);
-  Json json = to_json(scenario, integrator);
+  Json json = scenario_json(scenario, integrator);
   Json model = json["model"];
   Json constraints = {fmt::format("twin^3 + 4*twin = {0}^3 + 4*{0}", first)};
   model["unknowns"]["twin"] = 0.3;

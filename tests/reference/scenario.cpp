@@ -61,7 +61,7 @@ bool Scenario::contains(bool (*test)(Op)) const {
   return found;
 }
 
-Json to_json(const Scenario& scenario, const Json& integrator) {
+Json scenario_json(const Scenario& scenario, const Json& integrator) {
   Json model = {{"type", "equations"}};
   for (const State& state : scenario.states) model["states"][state.name] = state.initial;
   for (const Input& input : scenario.inputs)

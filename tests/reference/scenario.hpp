@@ -104,6 +104,6 @@ void for_each_expr(AnyScenario& scenario, const Visitor& visit) {
   for (auto& measure : scenario.measures) visit(measure.expr);
 }
 
-Json to_json(const Scenario& scenario, const Json& integrator);
+Json scenario_json(const Scenario& scenario, const Json& integrator);
 
 }  // namespace reference

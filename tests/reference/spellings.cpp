@@ -55,7 +55,7 @@ Json written_with_functions(Scenario scenario, const Json& integrator) {
     functions[inner] = to_text({expr.op, names});
     expr = call(name, expr.args);
   });
-  Json json = to_json(scenario, integrator);
+  Json json = scenario_json(scenario, integrator);
   json["functions"] = functions;
   return json;
 }
@@ -80,7 +80,7 @@ Json written_with_tables(Scenario scenario, const Json& integrator) {
     if (input.points.size() > 1) scenario.definitions.push_back({input.name, add(signal, {{Op::time}})});
   }
   std::erase_if(scenario.inputs, [](const Input& input) { return input.points.size() > 1; });
-  Json json = to_json(scenario, integrator);
+  Json json = scenario_json(scenario, integrator);
   json["tables"] = tables;
   return json;
 }
@@ -91,7 +91,7 @@ Json written_as_part(Scenario scenario, const Json& integrator) {
       if (!expr.name.empty()) expr.name = "outer.inner." + expr.name;
     });
   }
-  Json json = to_json(scenario, integrator);
+  Json json = scenario_json(scenario, integrator);
   Json inner = json["model"];
   Json model = {{"type", "equations"}};
   Json parameters = Json::object();
@@ -126,7 +126,7 @@ Json written_as_arrays(Scenario scenario, const Json& integrator, bool as_loops)
     for (auto& map : event.sets)
       for (NamedExpr& assignment : map) assignment.name += "[i]";
   }
-  Json json = to_json(scenario, integrator);
+  Json json = scenario_json(scenario, integrator);
   json["model"]["ranges"] = as_loops ? "loops" : "unrolled";
   return json;
 }

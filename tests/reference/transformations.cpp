@@ -176,7 +176,7 @@ Json Transformation::written(const Scenario& scenario, const Json& integrator) c
     case Kind::as_part: return written_as_part(scenario, integrator);
     case Kind::as_arrays:
     case Kind::as_loops: return written_as_arrays(scenario, integrator, kind == Kind::as_loops);
-    default: return to_json(apply(scenario), integrator);
+    default: return scenario_json(apply(scenario), integrator);
   }
 }
 
