@@ -67,6 +67,14 @@ TEST(Pulses, ATermThatPassesThroughZeroIsNone) {
   EXPECT_LT(outcome.stats.rejected, 20U);
 }
 
+TEST(Periods, NoneIsSteppedOverAsTheSolutionGrows) {
+  // Adler's equation turns once in 2 pi/sqrt(3).
+  constexpr double turns = 10'000;
+  const std::string phase = equations(R"j("states": {"x": 0}, "derivatives": {"x": "2 + sin(x)"})j",
+                                      turns * 2 * half_turn / std::numbers::sqrt3);
+  EXPECT_NEAR(run_without_tables(phase)["final.x"], turns * 2 * half_turn, 1);
+}
+
 TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {
   for (const std::string method : {"auto", "rodas5p", "radau5"}) {
     for (const double k : {1e5, 1e6, 1e7, 1e12}) {

@@ -12,6 +12,12 @@ namespace {
 
 std::string value_text(std::optional<double> value) { return value ? fmt::format("{:.10g}", *value) : "null"; }
 
+// Loops say when a scenario is beyond them: before the run, at a slide, or by a warning of pulses.
+bool is_refused_by_loops(const ProcessOutput& output) {
+  const auto says = [&](const char* text) { return (output.err + output.out).find(text) != std::string::npos; };
+  return says("loops do not take") || says("loops cannot follow") || says("loops, whose steps may pass over");
+}
+
 std::string list_differences(const Json& results, const Results& expected) {
   std::string list;
   for (const auto& [name, result] : expected) {
@@ -55,8 +61,7 @@ std::optional<Disagreement> compare(const Program& simrun, const Trial& trial, c
   const ProcessOutput output =
       run_process({simrun.path, "-", "--summary", "-", "--quiet"}, trial.to_run().dump(), simrun.timeout);
   if (output.timed_out) return Disagreement{Kind::failed, "timed out"};
-  if (trial.transformation.kind == Transformation::Kind::as_loops &&
-      output.err.find("loops do not take") != std::string::npos) {
+  if (trial.transformation.kind == Transformation::Kind::as_loops && is_refused_by_loops(output)) {
     Trial unrolled = trial;
     unrolled.transformation.kind = Transformation::Kind::as_arrays;
     return compare(simrun, unrolled, expected);

@@ -281,7 +281,7 @@ TEST(Slopes, AreTheSameFromCheckpointsAsFromMemory) {
                  drive,
                  [] {},
                  budget})
-          .slopes;
+          .partials;
     };
     ASSERT_EQ(slopes(1U << 20U).size(), 2);
     EXPECT_THAT(slopes(100), testing::Pointwise(testing::DoubleNear(1e-8), slopes(1U << 20U)));

@@ -254,14 +254,15 @@ TEST(Sampling, PutsOnePointInEachStratum) {
   for (const std::uint64_t count : {1, 7, 100, 1025}) {
     const study::Sampler sampler(Method::latin_hypercube, 3, "k", 0, count);
     std::set<double> strata;
-    for (std::uint64_t i = 0; i < count; ++i) strata.insert(std::floor(sampler.share(i) * static_cast<double>(count)));
+    for (std::uint64_t i = 0; i < count; ++i)
+      strata.insert(std::floor(sampler.fraction(i) * static_cast<double>(count)));
     EXPECT_EQ(strata.size(), count);
   }
   const study::Sampler across(Method::sobol, 3, "a", 0, 256);
   const study::Sampler down(Method::sobol, 3, "b", 1, 256);
   std::set<std::pair<double, double>> squares;
   for (std::uint64_t i = 0; i < 256; ++i)
-    squares.emplace(std::floor(16 * across.share(i)), std::floor(16 * down.share(i)));
+    squares.emplace(std::floor(16 * across.fraction(i)), std::floor(16 * down.fraction(i)));
   EXPECT_EQ(squares.size(), 256);
 }
 

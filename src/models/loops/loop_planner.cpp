@@ -29,6 +29,13 @@ Access moved_origin(Access access, const IndexBox& box, int direction = 1) {
   return access;
 }
 
+bool has_comparison(Expr expr) {
+  constexpr std::array switches{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::sign, Op::floor};
+  return std::ranges::any_of(tape_of(expr).nodes, [&](const Node& node) {
+    return !node.is_run_constant && std::ranges::count(switches, node.op) > 0;
+  });
+}
+
 }  // namespace
 
 /// Copies the peeled bodies of one box into the loops' graph.
@@ -54,7 +61,8 @@ class LoopPlanner::Translator {
 
   Expr copy_node(Expr expr) {
     const Dependence reads = bodies_.dependence(expr);
-    if (reads.axes == 0 && !reads.on_operand) return planner_.signal_for(expr);
+    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_comparison(expr)))
+      return planner_.signal_for(expr);
     const bool may_tabulate =
         nest_.repeats && reads.is_fixed() && restricted(box_, reads).size() <= limits::loop_elements;
     if (expr.op() == Op::variable) {
@@ -77,8 +85,30 @@ class LoopPlanner::Translator {
     return location->second;
   }
 
+  /// True for exp(-z^2), 1/(1 + z^2) and their kin, where z is a difference that moves.
+  bool is_pulse(Expr expr) const {
+    const auto moves = [&](Expr part) {
+      const Dependence reads = bodies_.dependence(part);
+      return reads.on_moving_state || reads.on_time;
+    };
+    const auto has_difference = [&](Expr part) {
+      return std::ranges::any_of(tape_of(part).originals, [&](Expr each) {
+        return (each.op() == Op::subtract || each.op() == Op::add) && moves(each);
+      });
+    };
+    const auto is_square = [&](Expr part) {
+      const bool is_power = part.op() == Op::pow || (part.op() == Op::multiply && part.operand(0) == part.operand(1));
+      return is_power && has_difference(part.operand(0));
+    };
+    if (expr.op() == Op::cosh) return has_difference(expr.operand(0));
+    if (expr.op() != Op::exp && expr.op() != Op::pow && expr.op() != Op::divide) return false;
+    const auto has_square = [&](int k) { return std::ranges::any_of(tape_of(expr.operand(k)).originals, is_square); };
+    return (expr.op() != Op::divide && has_square(0)) || (expr.op() != Op::exp && has_square(1));
+  }
+
   void note(Expr expr) {
     Findings& findings = planner_.findings_;
+    if (!findings.has_pulses && !nest_.summed_axis && !planner_.keeps_switches_) findings.has_pulses = is_pulse(expr);
     switch (expr.op()) {
       case Op::abs:
       case Op::min:
@@ -170,6 +200,13 @@ void LoopPlanner::add(const NamedArray& array, const IndexBox& box, Expr body, c
     }
   }
   pending_[restricted(box, ranges)].push_back({body, output, entry});
+}
+
+std::vector<Loop> LoopPlanner::take_conditions() {
+  keeps_switches_ = true;
+  std::vector<Loop> loops = take_loops(false);
+  keeps_switches_ = false;
+  return loops;
 }
 
 std::vector<Loop> LoopPlanner::take_loops(bool repeats) {

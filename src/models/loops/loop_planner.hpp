@@ -13,10 +13,11 @@ class LoopPlanner {
  public:
   /// What the loops evaluate as it comes, which an unrolled model would locate or guard.
   struct Findings {
-    bool has_kinks = false;  ///< abs, min or max of what moves
-    bool has_jumps = false;  ///< any other switch on it
-    bool has_roots = false;  ///< a root or a power of it
-    double terms = 0;        ///< of the long sums in one evaluation
+    bool has_kinks = false;   ///< abs, min or max of what moves
+    bool has_jumps = false;   ///< any other switch on it
+    bool has_roots = false;   ///< a root or a power of it
+    bool has_pulses = false;  ///< a bell curve or the like, about a point that it may pass
+    double terms = 0;         ///< of the long sums in one evaluation
   };
 
   LoopPlanner(LoopBodies& bodies, LoopSystem& system) : bodies_(bodies), system_(system) {}
@@ -25,6 +26,9 @@ class LoopPlanner {
   void add(const NamedArray& array, const IndexBox& box, Expr body, const ConfigNode& entry);
   /// The loops for all that was added since the last call. `repeats` is true if they run more than once in a run.
   std::vector<Loop> take_loops(bool repeats);
+  /// The same for conditions of events, which keep their switches on the time: as signals, those would never be read
+  /// on their breakpoints.
+  std::vector<Loop> take_conditions();
 
   const Findings& findings() const { return findings_; }
 
@@ -58,6 +62,7 @@ class LoopPlanner {
   std::unordered_map<NodeId, Expr> parameters_;
   std::map<std::uint32_t, std::uint32_t> lookup_tables_;
   std::size_t box_count_ = 0;
+  bool keeps_switches_ = false;
   Findings findings_;
 };
 

@@ -136,7 +136,9 @@ class LoopReader final : private ArrayReader {
     const bool has_bounds = std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative);
     const bool is_rough =
         ((found.has_kinks || found.has_jumps || has_bounds) && locates) || (found.has_roots && !has_noise());
-    require_size(is_rough ? min_rough_elements : min_elements);
+    const bool may_miss_pulses = found.has_pulses && is_adaptive && !integrator["max_step"];
+    require_size(is_rough || may_miss_pulses ? min_rough_elements : min_elements);
+    warns_of_pulses_ = may_miss_pulses;
 
     const std::vector<ConfigNode> events = section_["events"].items();
     const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
@@ -163,7 +165,12 @@ class LoopReader final : private ArrayReader {
     if (locating.conditions && !locating.zero_bounds &&
         std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative))
       notes.emplace_back("the times at which states reach 0 were not located");
-    model_.finalize = [notes](FinalizeContext& ending) {
+    model_.finalize = [notes, warns = warns_of_pulses_](FinalizeContext& ending) {
+      if (warns) {
+        ending.report.warnings.push_back({"unresolved",
+                                          "the ranges ran as loops, whose steps may pass over a short pulse; set "
+                                          "integrator.max_step to less than its width"});
+      }
       for (const std::string& note : notes) ending.report.notes.push_back("the ranges ran as loops, so " + note);
     };
   }
@@ -255,6 +262,7 @@ class LoopReader final : private ArrayReader {
   }
 
   std::string method_;
+  bool warns_of_pulses_ = false;
   std::map<const NamedArray*, RangeDeclaration> derivatives_;
   std::deque<RangeDeclaration> noise_;
   EventRanges event_ranges_{reader_, model_, bodies_, planner_, derived_, projected_->loops};

@@ -64,6 +64,10 @@ void recognize_numeric_dates(DataColumn& column, DataTable& table) {
     return take_as(fmt::format("Unix times in {}", tick.second), first / tick.first,
                    [&](double value) { return (value - first) / tick.first; });
   }
+  if (all_values(column, is_likely_date)) {
+    table.notes.push_back("the column " + quote(column.name) +
+                          " may hold Unix times, but is taken as seconds from t = 0; set time.start to match");
+  }
   if (!all_values(column, [](double days) { return is_likely_date(serial_to_unix(days)); })) return;
   const std::string name = lowercase(column.name);
   if (name.find("date") == std::string::npos && name.find("stamp") == std::string::npos &&

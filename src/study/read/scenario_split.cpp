@@ -6,8 +6,17 @@
 namespace simrun::study {
 namespace {
 
+bool names_an_initial_element(const Json& json) {
+  const auto is_element = [](const std::string& path) {
+    return (path.starts_with("states.") || path.starts_with("model.states.")) && path.ends_with(']') &&
+           path.find("..") == std::string::npos;
+  };
+  return (json.is(Json::Type::string) && is_element(json.text())) || std::ranges::any_of(json.keys(), is_element) ||
+         std::ranges::any_of(json.items(), names_an_initial_element);
+}
+
 /// Loops have exact derivatives of fewer models than unrolling has.
-void keep_derivatives_exact(Json& root) {
+void choose_ranges_for_study(Json& root) {
   const Json* study = root.find("study");
   Json* model = root.find("model");
   const Json* type = model != nullptr ? model->find("type") : nullptr;
@@ -16,10 +25,12 @@ void keep_derivatives_exact(Json& root) {
   for (const char* key : {"sensitivity", "optimize", "fit"}) {
     if (study->find(key) != nullptr) model->set("ranges", Json(std::string("differentiable")));
   }
+  // In loops, one element's initial value is no field that a study could vary.
+  if (names_an_initial_element(*study)) model->set("ranges", Json(std::string("unrolled")));
 }
 
 void erase_study_keys(Json& root) {
-  keep_derivatives_exact(root);
+  choose_ranges_for_study(root);
   for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
   if (Json* output = root.find("output")) output->erase("results");
 }

@@ -89,8 +89,9 @@ void EventRanges::read_condition(const RangeKey& key, Range& range) {
                        ? "expected a condition, such as 'x > 0'"
                        : "expected an expression that passes through 0, such as 'x - 1'; for a condition, use 'when'");
   }
-  std::ranges::move(plan(key, is_when ? term.expr : sign(term.expr), range.members.start),
-                    std::back_inserter(system_.conditions));
+  planner_.add({.rank = key.rank, .box = key.box, .start = static_cast<std::int64_t>(range.members.start)}, key.box,
+               is_when ? term.expr : sign(term.expr), key.entry);
+  std::ranges::move(planner_.take_conditions(), std::back_inserter(system_.conditions));
 }
 
 void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range) {
@@ -107,7 +108,7 @@ void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Ra
         static_cast<std::size_t>(std::ranges::count(text, '[')) < reader_.parameters.rank_of(array_name_in(text));
     const RangeKey own = key.with_entry(time);
     if (is_list || (own.reads_index() && times.size() > 1))
-      throw Unsupported("a list parameter or a period of its own for each event");
+      throw Unsupported("a list parameter, or a period or an offset of its own for each event");
     if (!own.reads_index()) {
       event.times.push_back(reader_.value(time).expr);
       continue;

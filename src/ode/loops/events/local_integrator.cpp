@@ -60,6 +60,16 @@ bool LocalIntegrator::find_clusters(std::span<const std::uint32_t> changed_slots
   return std::ranges::all_of(changed_slots, add_slot) && std::ranges::all_of(due, add, &Renewal::state);
 }
 
+/// The method of the whole state does not know the scale of an array that was all 0 until an event set it.
+double LocalIntegrator::absolute_tolerance(std::uint32_t i) {
+  const IntegratorSettings& settings = small_.settings;
+  const double known = method_.absolute_tolerance(i);
+  if (settings.scales_atol.empty() || !settings.scales_atol.front()) return known;
+  double& peak = peaks_[&system_.array_of(i)];
+  peak = std::max(peak, std::abs(state_[i]));
+  return peak > 0 ? std::min(known, std::max(settings.atol.front() * peak, 1e-140)) : known;
+}
+
 /// Returns how far the states that the cluster reads are known, or nothing if it reads something remote.
 std::optional<double> LocalIntegrator::bind(std::span<const std::uint32_t> cluster) {
   rows_.clear();
@@ -73,7 +83,7 @@ std::optional<double> LocalIntegrator::bind(std::span<const std::uint32_t> clust
     const PointFunction& function = code_.derivatives[point.function];
     if (!function.is_local) return std::nullopt;
     rows_.push_back({point.function, inputs_.size()});
-    const double tolerance = method_.absolute_tolerance(i);
+    const double tolerance = absolute_tolerance(i);
     scales_.push_back(tolerance > 0 ? std::ldexp(1.0, std::ilogb(tolerance)) : 1);
     for (const Access& input : function.inputs) {
       const std::size_t k = inputs_.size();

@@ -44,6 +44,7 @@ class LocalIntegrator final : private CallbackRhs {
 
   bool add_seed(std::uint32_t seed);
   bool find_clusters(std::span<const std::uint32_t> changed_slots, std::span<const Renewal> due);
+  double absolute_tolerance(std::uint32_t i);
   std::optional<double> bind(std::span<const std::uint32_t> cluster);
   Stepper& stepper_for_cluster();
   bool integrate(std::span<const std::uint32_t> cluster, double step_size, std::vector<Renewal>& renewals);
@@ -61,6 +62,7 @@ class LocalIntegrator final : private CallbackRhs {
   const Stepper& method_;
   Graph own_graph_;  ///< only a lock for the caches of the steppers
   Stats own_stats_;
+  std::map<const LoopSystem::Array*, double> peaks_;  ///< the largest magnitude from which a cluster has started
   std::map<std::pair<std::size_t, const Method*>, ClusterMethod> methods_;
 
   std::vector<std::uint32_t> cluster_of_;  ///< of each state, 1 more than the position of its cluster, or 0

@@ -163,7 +163,7 @@ void RangeEvents::clip_at_zero() {
 /// A switch that goes to and fro at one time is tried once on the breakpoint's own branch, where sign(v) is 0.
 void RangeEvents::count_crossing(std::uint32_t number, Arrival& arrival) {
   constexpr int before_resting = 4;
-  constexpr int most = 40;
+  constexpr int max_crossings = 40;
   const int count = ++crossing_counts_[number];
   const LoopSystem::Switches& declaration = switches_.declaration(number);
   if (count > before_resting && declaration.steers && arrival.heading == 0 && !std::isnan(arrival.breakpoint)) {
@@ -171,7 +171,7 @@ void RangeEvents::count_crossing(std::uint32_t number, Arrival& arrival) {
   } else if (count == before_resting && declaration.steers && !declaration.is_zero_bound) {
     arrival.heading = 0;
   }
-  if (count <= most) return;
+  if (count <= max_crossings) return;
   const std::vector<std::size_t> states = switches_.states_of(number);
   fail_run(fmt::format(R"(at t = {} the solution slides along a switch{}, which loops cannot follow; smooth it, as )"
                        R"(tanh(v/0.001) does for sign(v), or set "ranges": "unrolled" in the model)",
@@ -185,22 +185,40 @@ void RangeEvents::cross_switches() {
   std::erase_if(arrivals_, [](const auto& each) { return std::isnan(each.second.heading); });
   for (const auto& each : arrivals_) to_search_.push_back(each.first);
   make_exact(true);
-  for (const bool is_on_side : {false, true}) {
-    for (const auto& [number, arrival] : arrivals_) {
-      const LoopSystem::Switches& declaration = switches_.declaration(number);
-      if (arrival.miss < 0) continue;
-      if (std::isnan(arrival.breakpoint)) {
-        reread(number);
-      } else if (declaration.is_zero_bound) {
-        set_branch(number, arrival.breakpoint > 0 ? 1 : -1);
-        if (arrival.breakpoint < 0) set_state(switches_.states_of(number).front(), 0);
-      } else {
-        set_branch(number, declaration.identity.branch_beside(arrival.breakpoint, is_on_side ? arrival.heading : 0));
-      }
-    }
-    follow_changes();
-    if (state_.now() == span_.stop) break;  // what would happen just after is no part of the run
+  for (auto& [number, arrival] : arrivals_) {
+    const double before = switches_.branch(number);
+    move_switch(number, arrival, 0);
+    arrival.is_from_side = switches_.branch(number) != before;
   }
+  follow_changes();
+  if (state_.now() == span_.stop) return;  // what would happen just after is no part of the run
+  // Where a condition goes next depends on the equations, and a switch on those inside it, which have lower numbers.
+  for (const bool steers : {true, false}) {
+    for (auto& [number, arrival] : arrivals_) {
+      if (switches_.declaration(number).steers == steers) take_side(number, arrival);
+    }
+  }
+  follow_changes();
+}
+
+void RangeEvents::move_switch(std::uint32_t number, const Arrival& arrival, double side) {
+  const LoopSystem::Switches& declaration = switches_.declaration(number);
+  if (arrival.miss < 0) return;
+  if (std::isnan(arrival.breakpoint)) return reread(number);
+  if (!declaration.is_zero_bound)
+    return set_branch(number, declaration.identity.branch_beside(arrival.breakpoint, side));
+  set_branch(number, arrival.breakpoint > 0 ? 1 : -1);
+  if (arrival.breakpoint < 0) set_state(switches_.states_of(number).front(), 0);
+}
+
+/// A switch stays on its breakpoint if the solution stops there, or is pushed back. The next search shows if it leaves.
+void RangeEvents::take_side(std::uint32_t number, Arrival& arrival) {
+  move_switch(number, arrival, arrival.heading);
+  const LoopSystem::Switches& declaration = switches_.declaration(number);
+  if (!arrival.is_from_side || arrival.heading == 0 || declaration.is_zero_bound) return;
+  if (!declaration.steers && arrivals_.size() == 1) return;
+  const double onward = arrival.heading * switches_.rate(number, derivatives_);
+  if (onward < 0 || (onward == 0 && !declaration.steers)) move_switch(number, arrival, arrival.heading = 0);
 }
 
 /// Takes the rounding of a crossing out of its state. A crossing that changes nothing else is left as it is.
@@ -253,11 +271,11 @@ void RangeEvents::fire(std::size_t event) {
   for (std::size_t k = 0; k < agenda_.reset_count(event); ++k) {
     for (const auto& [i, value] : agenda_.new_values(event, k)) {
       changes_.push_back({i, state_[i]});
+      if (!arrivals_.empty()) set_states_.emplace_back(event, i);
       set_state(i, value);
     }
   }
   follow_changes();
-  turn_back(event);
   observer_.after_firing(event, changes_);
   const LoopSystem::EventRange& range = system_.range_of(event);
   if (range.shared.stops && stop_reason_.empty()) stop_reason_ = range.members.name_of(event);
@@ -265,10 +283,9 @@ void RangeEvents::fire(std::size_t event) {
 
 /// A firing that reverses the motion through a breakpoint, as a bounce does, puts the switch back on the side that it
 /// came from. So a rebound too small to see fires again, and is found to pile up.
-void RangeEvents::turn_back(std::size_t event) {
-  if (arrivals_.empty()) return;
-  for (const FiringObserver::Change& change : changes_) {
-    for (const std::uint32_t state : code_.derivative_readers.of(change.state)) {
+void RangeEvents::turn_back() {
+  for (const auto& [event, set] : set_states_) {
+    for (const std::uint32_t state : code_.derivative_readers.of(set)) {
       for (const std::uint32_t number : code_.switch_readers.of(state)) {
         const auto found = arrivals_.find(number);
         if (found == arrivals_.end() || found->second.heading == 0 || switches_.declaration(number).is_zero_bound)
@@ -282,6 +299,7 @@ void RangeEvents::turn_back(std::size_t event) {
       }
     }
   }
+  set_states_.clear();
   follow_changes();
 }
 
@@ -296,7 +314,9 @@ void RangeEvents::settle() {
     const std::size_t event = agenda_.take_due();
     if (agenda_.reset_count(event) > 0 && std::exchange(is_first, false)) make_exact(false);
     fire(event);
+    if (!agenda_.any_due()) turn_back();
   }
+  set_states_.clear();
   is_settled_ = true;
   if (const auto& pile_up = agenda_.pile_up(); pile_up && stop_reason_.empty()) {
     stop_reason_ = "zeno";

@@ -64,6 +64,7 @@ class RangeEvents {
     double heading;
     double miss;  ///< how far rounding has left the argument from it; negative once that has moved away
     bool is_exact = false;
+    bool is_from_side = false;  ///< and not from the breakpoint itself
   };
   /// An event has turned a switch back from a breakpoint that it was passing.
   struct Reversal {
@@ -86,6 +87,8 @@ class RangeEvents {
   void begin_instant();
   void clip_at_zero();
   void cross_switches();
+  void move_switch(std::uint32_t number, const Arrival& arrival, double side);
+  void take_side(std::uint32_t number, Arrival& arrival);
   void count_crossing(std::uint32_t number, Arrival& arrival);
   void make_exact(bool only_steering);
   void set_state(std::size_t i, double value);
@@ -93,7 +96,7 @@ class RangeEvents {
   void reread(std::size_t number);
   void follow_changes();
   void fire(std::size_t event);
-  void turn_back(std::size_t event);
+  void turn_back();
   void judge_rebound(const RangeSwitches::Crossing& crossing);
   void follow_disturbance();
 
@@ -131,6 +134,7 @@ class RangeEvents {
   std::vector<std::uint32_t> to_search_;
   std::vector<std::uint32_t> to_read_;  ///< events
   std::vector<FiringObserver::Change> changes_;
+  std::vector<std::pair<std::size_t, std::uint32_t>> set_states_;  ///< by which event, since the last `turn_back`
   std::set<std::size_t> stalled_events_;
   /// How often each switch has crossed since a time that is all but now.
   std::map<std::uint32_t, int> crossing_counts_;

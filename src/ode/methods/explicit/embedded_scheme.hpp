@@ -28,7 +28,11 @@ struct EmbeddedScheme : AdaptiveLayout {
     // The coarse estimate tempers the fine one only so far: if it is huge, the step is outside the asymptotic regime.
     const Number coarse = squared(tableau.coarse_error);
     const Number tempered = fine * (fine / (fine + 0.01 * coarse + 1e-300));
-    w[squared_error] = max(tempered, coarse * w[rtol] * w[rtol]);
+    // It is also outside if the coarse estimate is a fair part of the step's own change, as in a step across a whole
+    // period. The fine one may then be small by chance, so the error is taken to fall as a power of that ratio.
+    for (std::size_t i = 0; i < n; ++i) w[scratch + i] = w[end + i] - w[start + i];
+    const Number ratio = coarse / (coarse + mean_square<Number>(n, w + scratch, w + weights) + 1e-300);
+    w[squared_error] = max(max(tempered, coarse * w[rtol] * w[rtol]), 0.01 * coarse * ratio * ratio - 1);
   }
 
   template <class Equations, class Number>

@@ -1,0 +1,59 @@
+"""Loops where a state or the time lies exactly on a bound, or is far from the usual scale. Values are closed forms."""
+import math
+import unittest
+
+from harness import CommandTest, changed
+
+
+def scenario_of(stop, states, derivatives, events=(), size=5, **model):
+    keys = {key: model.pop(key) for key in ("measure", "integrator", "study", "output") if key in model}
+    return {"parameters": {"N": size}, "time": {"stop": stop}, **keys,
+            "model": {"type": "equations", "ranges": "loops", "events": [{"name": f"e{k}[i=0..N-1]", **event}
+                                                                         for k, event in enumerate(events)],
+                      "states": {f"{name}[i=0..N-1]": value for name, value in states.items()},
+                      "derivatives": {f"{name}[i=0..N-1]": value for name, value in derivatives.items()}, **model}}
+
+
+class Bounds(CommandTest):
+    def results(self, scenario):
+        return self.summary(self.save(scenario))["results"]
+
+    def test_a_condition_on_the_time_is_read_on_its_bound(self):
+        for trigger, time in (({"when": "t > 0"}, 0), ({"when": "t == 0.7"}, 0.7), ({"crosses": "t - 1.5"}, 1.5),
+                              ({"when": "t >= 2"}, 2)):
+            with self.subTest(trigger):
+                found = self.results(scenario_of(2, {"x": 1}, {"x": "-x[i]"}, [trigger]))
+                self.assertEqual(found["e0.count"], 5)
+                self.assertAlmostEqual(found["e0[3].first"], time, places=12)
+
+    def test_a_state_that_stops_on_a_bound_does_not_pass_it(self):
+        for rate, keys in (("-1", {"nonnegative": ["x"]}), ("-sign(x[i])", {}), ("if(x[i] > 0, -1, 0)", {})):
+            with self.subTest(rate):
+                events = [{"when": "x[i] < 0"}, {"when": "x[i] <= 0"}, {"crosses": "x[i]"}]
+                found = self.results(scenario_of(2, {"x": "0.5 + i/7"}, {"x": rate}, events, **keys))
+                self.assertEqual([found[f"e{k}.count"] for k in range(3)], [0, 5, 5])
+                self.assertAlmostEqual(found["e1[0].first"], 0.5, places=8)
+
+    def test_an_array_takes_its_scale_from_an_event(self):
+        kick = {"when": "x[i] > 1", "set": {"x[i]": 0, "y[i]": "y[i] + 1e-12"}}
+        found = self.results(scenario_of(2.9, {"x": "-i/37", "y": 0}, {"x": 1, "y": "-30*y[i]"}, [kick],
+                                         measure={"later": {"value": "y[1]", "at": 1.2}}))
+        self.assertAlmostEqual(found["later"] / 1e-12, math.exp(-30 * (0.2 - 1 / 37)), places=7)
+
+    def test_a_pulse_is_found_or_warned_of(self):
+        scenario = scenario_of(9, {"y": 0}, {"y": "exp(-((t - 5 - i/N)/0.01)^2)"})
+        self.assertEqual([warning["code"] for warning in self.summary(self.save(scenario))["warnings"]], ["unresolved"])
+        limited = self.summary(self.save(changed(scenario, integrator={"max_step": 0.005})))
+        self.assertEqual(limited["warnings"], [])
+        self.assertAlmostEqual(limited["results"]["final.y[3]"], 0.01 * math.sqrt(math.pi), places=9)
+
+    def test_a_study_reaches_one_initial_value(self):
+        study = {"sensitivity": {"of": ["final.x[4]"], "to": ["states.x[4]"]}}
+        found = self.results(scenario_of(1, {"x": 1}, {"x": "-x[i]"}, size=2100, ranges="auto", study=study))
+        slopes = [value for name, value in found.items() if name.startswith("d(")]
+        self.assertEqual(len(slopes), 1, list(found)[:9])
+        self.assertAlmostEqual(slopes[0], math.exp(-1), places=7)
+
+
+if __name__ == "__main__":
+    unittest.main()
