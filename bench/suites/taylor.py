@@ -58,7 +58,8 @@ def taylor() -> Iterator[Row]:
                 rtol = 1e-15 if tolerance == ROUNDING else tolerance_for(
                     partial(by_taylor, name), lambda run: error(run.answer, exact, 1) <= wanted, 30 * tolerance)
                 rounds = [(by_taylor(name, rtol), by_heyoka(process, problem, tolerance)) for _ in range(5)]
-                ours, theirs = (min(column, key=lambda run: run.seconds) for column in zip(*rounds))
+                ours = min((pair[0] for pair in rounds), key=lambda run: run.seconds)
+                theirs = min((pair[1] for pair in rounds), key=lambda run: run.seconds)
                 reached = error(ours.answer, exact, 1)
                 if reached > 10 * wanted:
                     raise RuntimeError(f"{name} has an error of {reached}, and heyoka's is {wanted}")

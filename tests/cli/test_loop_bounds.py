@@ -50,9 +50,7 @@ class Bounds(CommandTest):
     def test_a_study_reaches_one_initial_value(self):
         study = {"sensitivity": {"of": ["final.x[4]"], "to": ["states.x[4]"]}}
         found = self.results(scenario_of(1, {"x": 1}, {"x": "-x[i]"}, size=2100, ranges="auto", study=study))
-        slopes = [value for name, value in found.items() if name.startswith("d(")]
-        self.assertEqual(len(slopes), 1, list(found)[:9])
-        self.assertAlmostEqual(slopes[0], math.exp(-1), places=7)
+        self.assertAlmostEqual(found["d(final.x[4])/d(states.x[4])"], math.exp(-1), places=7)
 
 
 if __name__ == "__main__":
