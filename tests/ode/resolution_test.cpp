@@ -68,11 +68,11 @@ TEST(Pulses, ATermThatPassesThroughZeroIsNone) {
 }
 
 TEST(Periods, NoneIsSteppedOverAsTheSolutionGrows) {
-  // Adler's equation turns once in 2 pi/sqrt(3).
-  constexpr double turns = 10'000;
-  const std::string phase = equations(R"j("states": {"x": 0}, "derivatives": {"x": "2 + sin(x)"})j",
-                                      turns * 2 * half_turn / std::numbers::sqrt3);
-  EXPECT_NEAR(run_without_tables(phase)["final.x"], turns * 2 * half_turn, 1);
+  // Each period adds 2 pi/sqrt(3). The tolerances of all the steps add up to about 0.25, and one step across a period
+  // is out by 0.4.
+  constexpr double stop = 1600 * 2 * half_turn;
+  const std::string integral = equations(R"j("states": {"y": 0}, "derivatives": {"y": "1/(2 + sin(t))"})j", stop);
+  EXPECT_NEAR(run_without_tables(integral)["final.y"], stop / std::numbers::sqrt3, 0.25);
 }
 
 TEST(LateTransient, IsResolvedAsAnEarlyOneIs) {

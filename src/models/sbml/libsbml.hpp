@@ -6,9 +6,13 @@
 
 /// A function of libSBML's C interface. The library and what it needs take many times longer to load than a small
 /// scenario takes to run, so it is not linked, but loaded at its first use.
-#define SIMRUN_SBML(name) (::simrun::models::sbml::library_function<decltype(&::name)>(#name))
+#define SIMRUN_SBML(name) (::simrun::models::sbml::library_function<decltype(&(name))>(#name))
 
 namespace simrun::models::sbml {
+
+#ifdef LIBSBML_USE_CPP_NAMESPACE  // as in conda-forge's build
+using namespace libsbml;
+#endif
 
 /// `name` is a literal. Throws `Error` if libSBML is not installed. Calls must not overlap.
 void* library_symbol(const char* name);

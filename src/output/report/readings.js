@@ -241,7 +241,8 @@ function readingAlongRun(chart, item, time) {
   for (const other of data.charts.filter(({x}) => x.label === chart.x.label && x.name !== "")) {
     const paths = other.items.filter((each) => each.kind === "line" && each.times.length > 0);
     const {motion} = other;
-    const body = motion && motion.bodies.length === 1 && {...item, times: motion.times, points: motion.positions.flat()};
+    const body = motion && motion.bodies.length === 1 &&
+      {...item, times: motion.times, points: motion.positions.flat()};
     const path = body || (other.motion ? null : paths[0]);
     const now = path && readingAtTime(other, path, time);
     const there = now && item.kind === "line" && readingAtTime({...chart, timeFactor: 1}, item, now.x);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "observe/output_schema.hpp"
 #include "scenario/tables/data_file.hpp"
 
 namespace simrun::study {
