@@ -34,6 +34,10 @@ class Bounds(CommandTest):
                 self.assertEqual([found[f"e{k}.count"] for k in range(3)], [0, 5, 5])
                 self.assertAlmostEqual(found["e1[0].first"], 0.5, places=8)
 
+    def test_a_remainder_is_zero_at_each_wrap(self):
+        found = self.results(scenario_of(2, {"x": 0.1}, {"x": 3}, [{"when": "mod(x[i], 0.75) == 0"}]))
+        self.assertEqual(found["e0[3].count"], 8)
+
     def test_an_array_takes_its_scale_from_an_event(self):
         kick = {"when": "x[i] > 1", "set": {"x[i]": 0, "y[i]": "y[i] + 1e-12"}}
         found = self.results(scenario_of(2.9, {"x": "-i/37", "y": 0}, {"x": 1, "y": "-30*y[i]"}, [kick],
@@ -43,6 +47,8 @@ class Bounds(CommandTest):
     def test_a_pulse_is_found_or_warned_of(self):
         scenario = scenario_of(9, {"y": 0}, {"y": "exp(-((t - 5 - i/N)/0.01)^2)"})
         self.assertEqual([warning["code"] for warning in self.summary(self.save(scenario))["warnings"]], ["unresolved"])
+        shared = scenario_of(9, {"y": 0}, {"y": "exp(-((t - 5)/0.01)^2)"}, [{"every": 1}])
+        self.assertEqual([warning["code"] for warning in self.summary(self.save(shared))["warnings"]], ["unresolved"])
         limited = self.summary(self.save(changed(scenario, integrator={"max_step": 0.005})))
         self.assertEqual(limited["warnings"], [])
         self.assertAlmostEqual(limited["results"]["final.y[3]"], 0.01 * math.sqrt(math.pi), places=9)

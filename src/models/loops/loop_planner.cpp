@@ -61,8 +61,11 @@ class LoopPlanner::Translator {
 
   Expr copy_node(Expr expr) {
     const Dependence reads = bodies_.dependence(expr);
-    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_comparison(expr)))
+    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_comparison(expr))) {
+      if (std::ranges::any_of(tape_of(expr).originals, [&](Expr part) { return is_pulse(part); }))
+        planner_.findings_.has_signal_pulses = true;
       return planner_.signal_for(expr);
+    }
     const bool may_tabulate =
         nest_.repeats && reads.is_fixed() && restricted(box_, reads).size() <= limits::loop_elements;
     if (expr.op() == Op::variable) {

@@ -13,11 +13,12 @@ class LoopPlanner {
  public:
   /// What the loops evaluate as it comes, which an unrolled model would locate or guard.
   struct Findings {
-    bool has_kinks = false;   ///< abs, min or max of what moves
-    bool has_jumps = false;   ///< any other switch on it
-    bool has_roots = false;   ///< a root or a power of it
-    bool has_pulses = false;  ///< a bell curve or the like, about a point that it may pass
-    double terms = 0;         ///< of the long sums in one evaluation
+    bool has_kinks = false;          ///< abs, min or max of what moves
+    bool has_jumps = false;          ///< any other switch on it
+    bool has_roots = false;          ///< a root or a power of it
+    bool has_pulses = false;         ///< a bell curve or the like, about a point that it may pass
+    bool has_signal_pulses = false;  ///< the same, in a function of the time alone
+    double terms = 0;                ///< of the long sums in one evaluation
   };
 
   LoopPlanner(LoopBodies& bodies, LoopSystem& system) : bodies_(bodies), system_(system) {}

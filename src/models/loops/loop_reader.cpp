@@ -136,9 +136,7 @@ class LoopReader final : private ArrayReader {
     const bool has_bounds = std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative);
     const bool is_rough =
         ((found.has_kinks || found.has_jumps || has_bounds) && locates) || (found.has_roots && !has_noise());
-    const bool may_miss_pulses = found.has_pulses && is_adaptive && !integrator["max_step"];
-    require_size(is_rough || may_miss_pulses ? min_rough_elements : min_elements);
-    warns_of_pulses_ = may_miss_pulses;
+    require_size(is_rough ? min_rough_elements : min_elements);
 
     const std::vector<ConfigNode> events = section_["events"].items();
     const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
@@ -152,11 +150,20 @@ class LoopReader final : private ArrayReader {
                                        runs_forward && are_corners_cheap,
                             .zero_bounds = locates && is_adaptive};
     projected_->has_range_events = has_instants || locating.corners;
+    note_pulses(found);
     if (has_instants && !runs_forward)
       throw Unsupported("ranges of events, switches or 'nonnegative' without a time.stop that is after the start");
     if ((has_noise() || !system().earlier.empty()) && model_.span.direction() < 0)
       throw Unsupported("noise or delays backward in time");
     return locating;
+  }
+
+  /// Only the small system's solver looks for pulses, and it does not choose the steps of a model with instants.
+  void note_pulses(const LoopPlanner::Findings& found) {
+    const ConfigNode integrator = scenario_["integrator"];
+    warns_of_pulses_ = (found.has_pulses || (found.has_signal_pulses && projected_->has_range_events)) &&
+                       !integrator["step"] && !integrator["max_step"];
+    if (warns_of_pulses_) require_size(min_rough_elements);
   }
 
   void note_what_is_not_located(const Locating& locating, bool has_free_corners) {

@@ -147,7 +147,10 @@ void WantedColumns::note(const ConfigNode& entry, std::string text) {
   wants_all_ = wants_all_ || text == "final";
   if (text.starts_with(final_prefix)) text.erase(0, final_prefix.size());
   const NamedArray* const array = bodies_.find(array_name_in(text));
-  if (array == nullptr) return others_.push_back({entry, text});
+  if (array == nullptr) {
+    others_.emplace_back(entry, text);
+    return;
+  }
   if (text.find('[') == std::string::npos) whole_.insert(array);
   std::set<Subscripts>& named = named_[array];
   DiagnosticList().attempt([&] {

@@ -138,7 +138,9 @@ void CollisionPredictor::predict_without_fields(std::size_t id, double time, con
     index += lane_count;
   };
   for (std::size_t k = 0; k < neighbours.size(); k += lane_count) {
-    std::array<const void*, lane_count> positions{}, velocities{}, shifts{};
+    std::array<const void*, lane_count> positions{};
+    std::array<const void*, lane_count> velocities{};
+    std::array<const void*, lane_count> shifts{};
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
       const Neighbour neighbour = neighbours[std::min(k + lane, neighbours.size() - 1)];
       positions[lane] = &flights_[neighbour.id()].position;
@@ -149,7 +151,8 @@ void CollisionPredictor::predict_without_fields(std::size_t id, double time, con
     const auto velocity_and_radius = transposed_lanes(velocities);
     const auto shift = transposed_lanes(shifts);
     const Double4 elapsed = time - position_and_since[3];
-    Vec3Lanes apart, velocity;
+    Vec3Lanes apart;
+    Vec3Lanes velocity;
     for (std::size_t axis = 0; axis < 3; ++axis) {
       apart[axis] = position_and_since[axis] + elapsed * velocity_and_radius[axis] - now.position[axis] + shift[axis];
       velocity[axis] = velocity_and_radius[axis] - now.velocity[axis];

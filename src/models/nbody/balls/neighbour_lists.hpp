@@ -70,12 +70,12 @@ class NeighbourLists {
   void search(std::size_t id, const Vec3& reference_position);
   void add_images(std::size_t other, const Vec3& apart, double reach);
 
+  std::array<Shift, Neighbour::images> shifts_;
   const World& world_;
   double min_skin_;
   double max_skin_ = infinity;
   double skin_ = infinity;
   bool has_inert_pairs_;  ///< two points or two fixed balls
-  std::array<Shift, Neighbour::images> shifts_;
   std::vector<std::size_t> usable_images_;
   double shortest_period_ = infinity;
   std::unique_ptr<HierarchicalHashGrid> shells_;  ///< null while the skin is infinite

@@ -42,9 +42,9 @@ class TournamentTree {
       const double new_time = least[0];
       // Whole registers are stored, because a load cannot take its value from a recent store of a part.
       const auto slot = static_cast<std::int64_t>(index % arity);
-      const Double4 low = LaneMask{0, 1, 2, 3} == slot ? least : load_lanes(&times[0]);
+      const Double4 low = LaneMask{0, 1, 2, 3} == slot ? least : load_lanes(times.data());
       const Double4 high = LaneMask{4, 5, 6, 7} == slot ? least : load_lanes(&times[lane_count]);
-      std::memcpy(&times[0], &low, sizeof low);
+      std::memcpy(times.data(), &low, sizeof low);
       std::memcpy(&times[lane_count], &high, sizeof high);
       least = least_lane(high < low ? high : low);
       if (std::min(old_time, new_time) > least[0]) return contender;
