@@ -6,14 +6,12 @@ A table stands between `<!-- keys: NAME -->` and `<!-- end keys -->`. `<!-- keys
 PATH, and leaves the rest to the page's other tables. The program is $SIMRUN, or else build/simrun.
 """
 import functools
-import json
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLE = re.compile(r"^(<!-- keys: (\w+) ?(\S*) -->\n).*?^(<!-- end keys -->)", re.M | re.S)
@@ -46,39 +44,9 @@ def simrun(*arguments: str) -> str:
 
 
 @functools.cache
-def schema_objects() -> list[dict[str, Any]]:
-    """The properties of every object in the schema of a whole scenario."""
-    def walk(node: Any) -> Iterator[dict[str, Any]]:
-        if isinstance(node, dict) and "properties" in node:
-            yield node["properties"]
-        if isinstance(node, (dict, list)):
-            for child in node.values() if isinstance(node, dict) else node:
-                yield from walk(child)
-    return list(walk(json.loads(simrun("schema"))["else"]))
-
-
-def with_shared_keys(key: Key, later: list[Key]) -> Key:
-    """`describe` lists a key that several types share under the first only. This names it under the others too."""
-    tag_path, _, form = key.path.partition(" = ")
-    if not form:
-        return key
-    tag = tag_path.rpartition(".")[2]
-    prefix = tag_path.removesuffix(tag)
-    listed = {tag}
-    for other in later:
-        if other.path.startswith(tag_path + " = ") or not other.path.startswith(prefix):
-            break
-        listed.add(other.path.removeprefix(prefix))
-    properties = next(each for each in schema_objects() if each.get(tag, {}).get("description") == key.meaning)
-    shared = ", ".join(f"'{name}'" for name in properties if name not in listed)
-    return key._replace(meaning=f"{key.meaning} Also takes {shared}, as above.") if shared else key
-
-
-@functools.cache
 def keys_of(name: str) -> list[Key]:
     listing = simrun("describe", name).partition("\nKeys:\n")[2].partition("\n\n")[0]
-    keys = [parse_key(heading, meaning) for heading, meaning in re.findall(r"^  (\S.*)\n {6}(.*)", listing, re.M)]
-    return [with_shared_keys(key, keys[i + 1:]) for i, key in enumerate(keys)]
+    return [parse_key(heading, meaning) for heading, meaning in re.findall(r"^  (\S.*)\n {6}(.*)", listing, re.M)]
 
 
 def below(path: str, parent: str) -> str | None:

@@ -26,6 +26,10 @@ class Bounds(CommandTest):
                 self.assertEqual(found["e0.count"], 5)
                 self.assertAlmostEqual(found["e0[3].first"], time, places=12)
 
+    def test_a_set_reads_the_time_on_its_bound(self):
+        reset = {"at": 1, "set": {"x[i]": "if(t <= 1, 0, x[i])"}}
+        self.assertAlmostEqual(self.results(scenario_of(3, {"x": 0}, {"x": 1}, [reset]))["final.x[3]"], 2, places=12)
+
     def test_a_state_that_stops_on_a_bound_does_not_pass_it(self):
         for rate, keys in (("-1", {"nonnegative": ["x"]}), ("-sign(x[i])", {}), ("if(x[i] > 0, -1, 0)", {})):
             with self.subTest(rate):

@@ -29,8 +29,9 @@ Access moved_origin(Access access, const IndexBox& box, int direction = 1) {
   return access;
 }
 
-bool has_comparison(Expr expr) {
-  constexpr std::array switches{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::sign, Op::floor};
+bool has_switch(Expr expr) {
+  constexpr std::array switches{Op::less,  Op::less_equal, Op::equal, Op::not_equal, Op::sign,
+                                Op::floor, Op::mod,        Op::abs,   Op::min,       Op::max};
   return std::ranges::any_of(tape_of(expr).nodes, [&](const Node& node) {
     return !node.is_run_constant && std::ranges::count(switches, node.op) > 0;
   });
@@ -61,7 +62,7 @@ class LoopPlanner::Translator {
 
   Expr copy_node(Expr expr) {
     const Dependence reads = bodies_.dependence(expr);
-    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_comparison(expr))) {
+    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_switch(expr))) {
       if (std::ranges::any_of(tape_of(expr).originals, [&](Expr part) { return is_pulse(part); }))
         planner_.findings_.has_signal_pulses = true;
       return planner_.signal_for(expr);
@@ -205,7 +206,7 @@ void LoopPlanner::add(const NamedArray& array, const IndexBox& box, Expr body, c
   pending_[restricted(box, ranges)].push_back({body, output, entry});
 }
 
-std::vector<Loop> LoopPlanner::take_conditions() {
+std::vector<Loop> LoopPlanner::take_event_loops() {
   keeps_switches_ = true;
   std::vector<Loop> loops = take_loops(false);
   keeps_switches_ = false;

@@ -27,9 +27,9 @@ class LoopPlanner {
   void add(const NamedArray& array, const IndexBox& box, Expr body, const ConfigNode& entry);
   /// The loops for all that was added since the last call. `repeats` is true if they run more than once in a run.
   std::vector<Loop> take_loops(bool repeats);
-  /// The same for conditions of events, which keep their switches on the time: as signals, those would never be read
-  /// on their breakpoints.
-  std::vector<Loop> take_conditions();
+  /// The same for the expressions of events, which keep their switches on the time: as signals, those would never be
+  /// read on their breakpoints.
+  std::vector<Loop> take_event_loops();
 
   const Findings& findings() const { return findings_; }
 

@@ -43,8 +43,13 @@ std::vector<int> DelayLines::lowest_jumps(double time, const double* state, bool
   for (const Column& column : columns_) {
     if (lowest[column.state] == 1 && differs_from_past(column, time, state)) lowest[column.state] = 0;
   }
-  if (jumping.empty() && arrived_.empty()) return lowest;
+  if (!jumping.empty() || !arrived_.empty()) spread_jumps(std::move(jumping), lowest);
+  return lowest;
+}
 
+/// A jump in derivative k of something makes one in derivative k + 1 of each state whose equation reads it.
+void DelayLines::spread_jumps(std::vector<Dependencies::Input> jumping, std::vector<int>& lowest) {
+  using Kind = Dependencies::Input::Kind;
   if (!dependencies_) dependencies_.emplace(*rhs_);
   dependencies_->begin_walk();
   std::vector<std::uint32_t> reached;
@@ -61,7 +66,6 @@ std::vector<int> DelayLines::lowest_jumps(double time, const double* state, bool
       jumping.push_back({Kind::state, i});
     }
   }
-  return lowest;
 }
 
 void DelayLines::add_breakpoints(double time, const double* state, bool changed) {

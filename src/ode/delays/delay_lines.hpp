@@ -169,6 +169,7 @@ class DelayLines {
   void add_breakpoints(double time, const double* state, bool changed);
   static bool differs_from_past(const Column& column, double time, const double* state);
   std::vector<int> lowest_jumps(double time, const double* state, bool changed);
+  void spread_jumps(std::vector<Dependencies::Input> jumping, std::vector<int>& lowest);
   void lower_smoothness(int smoothness);
   std::size_t pending_count() const;
 

@@ -273,6 +273,10 @@ bool ModeState::resume_lost_drift() {
       .derivative(time_, state_.data(), rates.data());
   end_trial();
   const std::vector<std::uint32_t> speeds = compiled_mode().rate(lost->index).states;
+  if (std::ranges::all_of(speeds, [&](std::uint32_t k) { return rates[k] == 0; })) {
+    *lost = lost->reopened();  // the push was only that of a branch which has since been left
+    return true;
+  }
   follow([&] {
     for (const std::uint32_t k : speeds) state_[k] += direction_ * shortest_time * rates[k];
   });

@@ -143,7 +143,7 @@ std::string key_line(const std::string& path, const FieldSchema& key, const Fiel
 std::string shared_keys_note(const FieldSchema& form, const std::string& path, const std::vector<std::string>& lines) {
   std::vector<std::string> names;
   for (const FieldSchema& key : form.children) {
-    if (std::ranges::count(lines, key_line(path + key.name, key, form)) > 0) names.push_back(key.name);
+    if (std::ranges::count(lines, key_line(path + key.name, key, form)) > 0) names.push_back(quote(key.name));
   }
   return names.empty() ? "" : " Also takes " + listed(names) + ", as above.";
 }

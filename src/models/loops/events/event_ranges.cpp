@@ -69,7 +69,7 @@ void EventRanges::claim_name(const ConfigNode& entry, const RangeKey& key) {
 
 std::vector<Loop> EventRanges::plan(const RangeKey& key, Expr body, std::size_t start) {
   planner_.add({.rank = key.rank, .box = key.box, .start = static_cast<std::int64_t>(start)}, key.box, body, key.entry);
-  return planner_.take_loops(false);
+  return planner_.take_event_loops();
 }
 
 /// A time that all the events of a range share is a value, so that it can have a unit and a study can move it.
@@ -89,9 +89,8 @@ void EventRanges::read_condition(const RangeKey& key, Range& range) {
                        ? "expected a condition, such as 'x > 0'"
                        : "expected an expression that passes through 0, such as 'x - 1'; for a condition, use 'when'");
   }
-  planner_.add({.rank = key.rank, .box = key.box, .start = static_cast<std::int64_t>(range.members.start)}, key.box,
-               is_when ? term.expr : sign(term.expr), key.entry);
-  std::ranges::move(planner_.take_conditions(), std::back_inserter(system_.conditions));
+  std::ranges::move(plan(key, is_when ? term.expr : sign(term.expr), range.members.start),
+                    std::back_inserter(system_.conditions));
 }
 
 void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range) {
