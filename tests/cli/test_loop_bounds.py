@@ -38,9 +38,9 @@ class Bounds(CommandTest):
                 self.assertEqual([found[f"e{k}.count"] for k in range(3)], [0, 5, 5])
                 self.assertAlmostEqual(found["e1[0].first"], 0.5, places=8)
 
-    def test_a_remainder_is_zero_at_each_wrap(self):
-        found = self.results(scenario_of(2, {"x": 0.1}, {"x": 3}, [{"when": "mod(x[i], 0.75) == 0"}]))
-        self.assertEqual(found["e0[3].count"], 8)
+    def test_a_trigger_with_nested_switches_is_refused(self):
+        scenario = scenario_of(2, {"x": 0.1}, {"x": 3}, [{"when": "mod(x[i], 0.75) == 0"}])
+        self.assertIn("a switch inside another", self.simrun(self.save(scenario), code=2).stderr)
 
     def test_an_array_takes_its_scale_from_an_event(self):
         kick = {"when": "x[i] > 1", "set": {"x[i]": 0, "y[i]": "y[i] + 1e-12"}}

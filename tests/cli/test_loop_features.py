@@ -186,7 +186,7 @@ class Events(LoopTest):
         couplings = ["0", "g[j]", "0.2*(v[mod(j + 1, N)] - v[j])", "0.3*sin(w)", "0.1*sum(k=0..N-1, v[k])/N", "0.3*u",
                      "if(t < last[j] + 0.1, -1, 0)", "0.2*abs(v[j] - 0.5)", "0.1*floor(3*v[j])"]
         triggers = [{"when": "v[j] > 1"}, {"when": "v[j] >= 1 + 0.1*sin(3*t)"}, {"crosses": "v[j]^2 - 1"},
-                    {"when": "v[j] > 1 and t > 0.9"}, {"when": "max(v[j], g[j]) > 1 + u/9"}]
+                    {"when": "v[j] > 1 and t > 0.9"}, {"when": "v[j] > 1 + u/9 or g[j] > 1"}]
         others = [{"name": "kick[j=1..N-1]", "when": "v[j-1] > 0.9", "set": {"g[j]": "g[j] + 0.2"}},
                   {"name": "all[j=0..1]", "when": "v[j] > 0.8", "after": 0.07, "set": {"g[k=0..N-1]": "g[k] + k*j/50"}},
                   {"name": "tick", "every": 0.7, "offset": 0.1, "set": [{"w": "w + 1"}, {"g[0]": "w/9"}]},

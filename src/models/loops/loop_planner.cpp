@@ -30,14 +30,17 @@ Access moved_origin(Access access, const IndexBox& box, int direction = 1) {
 }
 
 bool has_switch(Expr expr) {
-  constexpr std::array switches{Op::less,  Op::less_equal, Op::equal, Op::not_equal, Op::sign,
-                                Op::floor, Op::mod,        Op::abs,   Op::min,       Op::max};
-  return std::ranges::any_of(tape_of(expr).nodes, [&](const Node& node) {
-    return !node.is_run_constant && std::ranges::count(switches, node.op) > 0;
-  });
+  return std::ranges::any_of(tape_of(expr).nodes,
+                             [](const Node& node) { return !node.is_run_constant && is_branching(node.op); });
 }
 
 }  // namespace
+
+bool is_branching(Op op) {
+  constexpr std::array switches{Op::less,  Op::less_equal, Op::equal, Op::not_equal, Op::sign,
+                                Op::floor, Op::mod,        Op::abs,   Op::min,       Op::max};
+  return std::ranges::count(switches, op) > 0;
+}
 
 /// Copies the peeled bodies of one box into the loops' graph.
 class LoopPlanner::Translator {

@@ -5,6 +5,9 @@
 
 namespace simrun::models::loops {
 
+/// True for a switch other than the search of a table.
+bool is_branching(Op op);
+
 /// Turns bodies into the loops of a `LoopSystem`.
 ///
 /// Bodies on the same box share a loop, and so their common terms. What is fixed during a run but varies along the loop

@@ -60,7 +60,7 @@ class MultirateStepper final : public RepeatingStepper {
 
   const Interpolant& interpolant() override { return is_own_step_ ? step_ : step_ = inner_->interpolant(); }
   Interval rough_bounds(std::size_t i) const override {
-    return is_own_step_ ? Stepper::rough_bounds(i) : inner_->rough_bounds(i);
+    return is_own_step_ ? Interval{-infinity, infinity} : inner_->rough_bounds(i);
   }
   double step_size() const override { return std::min(inner_->step_size(), is_own_step_ ? longest_ : infinity); }
 

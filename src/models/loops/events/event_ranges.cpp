@@ -9,6 +9,21 @@
 namespace simrun::models::loops {
 namespace {
 
+/// The order in which such switches are read on their breakpoints is worked out only for an unrolled model.
+bool has_nested_switches(LoopBodies& bodies, Expr condition) {
+  const Tape tape = tape_of(condition);
+  std::vector<bool> holds_switch(tape.nodes.size());
+  for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
+    const Node& node = tape.nodes[i];
+    for (int k = 0; k < arity(node.op); ++k) holds_switch[i] = holds_switch[i] || holds_switch[node.operands[k]];
+    const Dependence reads = bodies.dependence(tape.originals[i]);
+    if (!is_branching(node.op) || !(reads.on_moving_state || reads.on_time)) continue;
+    if (holds_switch[i]) return true;
+    holds_switch[i] = true;
+  }
+  return false;
+}
+
 std::vector<ConfigNode> listed_entries(const ConfigNode& entry) {
   if (!entry) return {};
   return entry.is(Json::Type::array) ? entry.items() : std::vector{entry};
@@ -89,8 +104,10 @@ void EventRanges::read_condition(const RangeKey& key, Range& range) {
                        ? "expected a condition, such as 'x > 0'"
                        : "expected an expression that passes through 0, such as 'x - 1'; for a condition, use 'when'");
   }
-  std::ranges::move(plan(key, is_when ? term.expr : sign(term.expr), range.members.start),
-                    std::back_inserter(system_.conditions));
+  const Expr signal = is_when ? term.expr : sign(term.expr);
+  if (has_nested_switches(bodies_, signal))
+    throw Unsupported("a switch inside another in a range's trigger, such as abs(x[i]) > 1; write two comparisons");
+  std::ranges::move(plan(key, signal, range.members.start), std::back_inserter(system_.conditions));
 }
 
 void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range) {

@@ -245,22 +245,20 @@ void RangeEvents::set_branch(std::size_t number, double branch) {
 }
 
 /// A switch that has just crossed keeps its side, unless its argument has moved by more than the rounding.
-/// After a switch inside it has moved, as in mod(x, 1) == 0, the argument holds the rounding of that crossing.
-void RangeEvents::reread(std::size_t number, bool follows_switch) {
+void RangeEvents::reread(std::size_t number) {
   const double value = switches_.argument(number);
   if (const auto found = arrivals_.find(static_cast<std::uint32_t>(number)); found != arrivals_.end()) {
     if (std::abs(value - found->second.breakpoint) <= found->second.miss) return;
     if (!std::isnan(found->second.breakpoint)) found->second = {found->second.breakpoint, 0, -1, true};
   }
-  set_branch(number,
-             switches_.branch_at(number, follows_switch ? switches_.rounded_to_breakpoint(number, value) : value));
+  set_branch(number, switches_.branch_at(number, value));
 }
 
 void RangeEvents::follow_changes() {
   to_read_.clear();
   for (; followed_ < changed_.size(); ++followed_) {
     const std::uint32_t slot = changed_[followed_];
-    for (const std::uint32_t number : code_.switch_readers.of(slot)) reread(number, slot >= system_.size);
+    for (const std::uint32_t number : code_.switch_readers.of(slot)) reread(number);
     std::ranges::copy(code_.condition_readers.of(slot), std::back_inserter(to_read_));
   }
   sort_and_drop_repeats(to_read_);

@@ -93,7 +93,7 @@ class RangeEvents {
   void make_exact(bool only_steering);
   void set_state(std::size_t i, double value);
   void set_branch(std::size_t number, double branch);
-  void reread(std::size_t number, bool follows_switch = false);
+  void reread(std::size_t number);
   void follow_changes();
   void fire(std::size_t event);
   void turn_back();

@@ -34,14 +34,6 @@ double RangeSwitches::argument(const LoopPoint& point) {
   return curves_[point.function].at(state_.now(), inputs_.data());
 }
 
-double RangeSwitches::rounded_to_breakpoint(std::size_t number, double value) {
-  const LoopPoint point = code_.arguments.find(number);
-  const double breakpoint = system_.switches[point.function].identity.nearest_breakpoint(value);
-  state_.gather(code_.arguments[point.function], point.at, inputs_);
-  return std::abs(value - breakpoint) <= 16 * curves_[point.function].noise(state_.now(), inputs_.data()) ? breakpoint
-                                                                                                          : value;
-}
-
 double RangeSwitches::rate(std::size_t number, PointEvaluator& derivatives) {
   const LoopPoint point = code_.arguments.find(number);
   const PointFunction& function = code_.arguments[point.function];

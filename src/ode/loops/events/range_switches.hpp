@@ -35,8 +35,6 @@ class RangeSwitches {
   double& branch(std::size_t number) { return rhs_.tables()[system_.branch_start + number]; }
   /// Now.
   double argument(std::size_t number) { return argument(code_.arguments.find(number)); }
-  /// The breakpoint that `value`, the argument now, is on to within rounding; or else `value`.
-  double rounded_to_breakpoint(std::size_t number, double value);
   /// How fast the argument changes, given the derivative of each state.
   double rate(std::size_t number, PointEvaluator& derivatives);
   /// The branch that belongs to a value of the argument.

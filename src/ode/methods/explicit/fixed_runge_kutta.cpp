@@ -111,12 +111,12 @@ class FixedRungeKutta final : public FixedStepper {
     }
     const std::optional<Kernel>& kernel = *quiet_kernel_;
     if (!kernel) return false;
-    if (!quiet_evaluator_) quiet_evaluator_.emplace(*kernel, setup_.parameters);
+    Evaluator& evaluator = quiet_evaluator_ ? *quiet_evaluator_ : quiet_evaluator_.emplace(*kernel, setup_.parameters);
     std::copy_n(state(), n_, &quiet_work_[scheme_.state]);
     set_clock(quiet_work_, clock().origin(), clock().stride(), clock().scale(), clock().step());
     quiet_work_[quiet.last_tick] = tick() + count;
     write_bands(wanted.mode, setup_.branches, quiet_work_.data() + quiet.bands);
-    call = {&*kernel, &*quiet_evaluator_, setup_.branches, quiet_work_.data(), static_cast<std::size_t>(count), false};
+    call = {&*kernel, &evaluator, setup_.branches, quiet_work_.data(), static_cast<std::size_t>(count), false};
     return true;
   }
 

@@ -152,7 +152,8 @@ struct TaylorScheme : AdaptiveLayout {
   template <class Number>
   void sum_series(std::size_t first, Number s, Number* w) const {
     const std::size_t count = std::min(states_at_once, n - first);
-    std::array<Number, states_at_once> q{}, rate{};
+    std::array<Number, states_at_once> q{};
+    std::array<Number, states_at_once> rate{};
     for (std::size_t j = 0; j < count; ++j) {
       rate[j] = w[coefficient(order, first + j)];
       q[j] = multiply_add(rate[j], s, w[coefficient(order - 1, first + j)]);
@@ -258,10 +259,8 @@ class Taylor final : public AdaptiveStepper {
       *work(scheme_.per_unit) = 1 / unit;
     }
     series_(nullptr, nullptr, setup_.branches, work());
-    if (loop_ && last_terms_) {
-      loop_->expand(*work(scheme_.t), unit, step_.start, setup_.branches, work(scheme_.coefficients));
-      (*last_terms_)(nullptr, nullptr, nullptr, work());
-    }
+    if (loop_) loop_->expand(*work(scheme_.t), unit, step_.start, setup_.branches, work(scheme_.coefficients));
+    if (last_terms_) (*last_terms_)(nullptr, nullptr, nullptr, work());
     ++setup_.stats.evaluations;
     is_bounded_by_series_ = false;
     const double until_root_vanishes =
