@@ -60,15 +60,24 @@ if(SIMRUN_SUNDIALS)
     target_link_libraries(simrun_cvode INTERFACE ${SUNDIALS_CVODE})
     if(EXISTS ${SUNDIALS_INCLUDE_DIR}/sundials/sundials_core.h)  # version 7
       find_library(SUNDIALS_CORE NAMES libsundials_core.a sundials_core REQUIRED)
-      # Where version 7 was built with MPI, as in Debian 13, even its serial parts include mpi.h and link MPI.
+      set(linked_core ${SUNDIALS_CORE})
+      # Where version 7 was built with MPI, as in Debian 13, even its serial parts include mpi.h and refer to MPI.
       file(STRINGS ${SUNDIALS_INCLUDE_DIR}/sundials/sundials_config.h uses_mpi REGEX "^#define SUNDIALS_MPI_ENABLED 1")
       if(uses_mpi)
         find_package(MPI REQUIRED COMPONENTS C)
         target_include_directories(simrun_cvode SYSTEM INTERFACE ${MPI_C_INCLUDE_DIRS})
         target_compile_definitions(simrun_cvode INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+        if(SUNDIALS_CORE MATCHES "\\.a$")
+          # They never call it without a communicator, and merely loading MPI can write to standard output.
+          set(linked_core ${PROJECT_BINARY_DIR}/libsundials_core_without_mpi.a)
+          execute_process(COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=MPI_* --weaken-symbol=ompi_*
+                                  ${SUNDIALS_CORE} ${linked_core} COMMAND_ERROR_IS_FATAL ANY)
+        else()
+          list(APPEND linked_core ${MPI_C_LIBRARIES})
+        endif()
         list(APPEND SUNDIALS_CORE ${MPI_C_LIBRARIES})
       endif()
-      target_link_libraries(simrun_cvode INTERFACE ${SUNDIALS_CORE})
+      target_link_libraries(simrun_cvode INTERFACE ${linked_core})
     endif()
   endif()
 endif()

@@ -201,7 +201,9 @@ IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, bu
     } else if (node.op == Op::lookup) {
       result = entries_between(*program_->tables[node.tag], a);
     } else if (node.op == Op::nan_fallback) {
-      result = may_hold_nan(i) ? hull(a, b) : a;
+      const bool may_fall_back = may_hold_nan(i);
+      result = may_fall_back ? hull(a, b) : a;
+      is_resolved = may_fall_back ? is_resolved : is_a_resolved;
     } else if (node.op == Op::delay_lookup) {
       const IntervalBound recalled = enclose_delay_lookup(a.low, b);
       result = recalled.range;

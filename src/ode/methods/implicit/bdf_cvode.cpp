@@ -14,6 +14,10 @@
 #include "ode/methods/implicit/newton_algebra.hpp"
 #include "ode/methods/steppers.hpp"
 
+#ifdef OPEN_MPI
+#pragma weak ompi_mpi_comm_null  // `SUN_COMM_NULL`; MPI itself is not linked
+#endif
+
 namespace simrun::ode {
 namespace {
 
