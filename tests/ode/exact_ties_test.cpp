@@ -47,6 +47,11 @@ TEST(ExactTies, ABranchThatIsNeverTakenPushesNothing) {
   expect_on_every_method(motion(R"("x": 0, "z": 0)", R"j("x": "sign(z)", "z": "min(z, t)")j", 3), "final.x", 0);
 }
 
+TEST(ExactTies, ALimitThatIsReachedAtRestStillLimits) {
+  expect_on_every_method(
+      motion(R"("x": 1)", R"("x": "t >= 1")", 2, R"j({"name": "e", "when": "(t >= 1) < min(1, x)"})j"), "e.count", 0);
+}
+
 TEST(ExactTies, CoincidentSwitchesAreReopenedTogether) {
   expect_on_every_method(
       motion(R"("x": 0, "y": 0, "z": 0)", R"j("x": "y > 0", "y": "if(t > z, 0, -1)", "z": "mod(y, 0.5)")j", 2),

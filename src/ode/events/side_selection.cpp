@@ -289,6 +289,15 @@ void ModeState::choose_sides() {
   const auto rank = [&](const ActiveSwitch& active) {
     return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(), active.index);
   };
+  // An inner switch that has been resting on its breakpoint may leave it now, and so decide where an outer one goes.
+  for (std::size_t k = 0; k < active_.size(); ++k) {
+    if (active_[k].decided) continue;
+    for (const std::uint32_t j : compiled_mode().switches()[active_[k].index].code.branches) {
+      const Switch& inner = compiled_mode().switches()[j].identity;
+      if (inner.kind == Switch::Kind::sign && detector().branch(j) == 0 && active_switch(j) == nullptr)
+        active_.push_back({{inner, 0}, j});
+    }
+  }
   const std::size_t max_rounds = limits::firings_at_one_instant + 20 * detector().size();
   int reviews_left = 3;
   for (std::size_t round = 0; round < max_rounds; ++round) {
