@@ -278,7 +278,8 @@ class LoopEmitter : InstructionEmitter {
 bool min_flags_nan() {
   const unsigned before = _mm_getcsr();
   __m128d x = _mm_set1_pd(std::numeric_limits<double>::quiet_NaN());
-  _mm_setcsr(before & ~unsigned{_MM_EXCEPT_INVALID});
+  constexpr unsigned invalid = _MM_EXCEPT_INVALID;
+  _mm_setcsr(before & ~invalid);
   asm volatile("minpd %0, %0" : "+x"(x));
   const bool is_flagged = (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0;
   _mm_setcsr(before);
