@@ -1,6 +1,9 @@
 #include "stepper.hpp"
 
+#include <algorithm>
 #include <cmath>
+
+#include "results.hpp"
 
 namespace reference {
 namespace {
