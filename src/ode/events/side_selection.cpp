@@ -289,9 +289,9 @@ void ModeState::choose_sides() {
   const auto rank = [&](const ActiveSwitch& active) {
     return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(), active.index);
   };
-  // An inner switch that has been resting on its breakpoint may leave it now, and so decide where an outer one goes.
+  // An inner switch that has been resting on its breakpoint may leave it now, and so decide where a trigger goes.
   for (std::size_t k = 0; k < active_.size(); ++k) {
-    if (active_[k].decided) continue;
+    if (active_[k].decided || compiled_mode().steers_rhs(active_[k].index)) continue;
     for (const std::uint32_t j : compiled_mode().switches()[active_[k].index].code.branches) {
       const Switch& inner = compiled_mode().switches()[j].identity;
       if (inner.kind == Switch::Kind::sign && detector().branch(j) == 0 && active_switch(j) == nullptr)
