@@ -25,6 +25,16 @@ class Extreme final : public MeasureAccumulator {
     return measure_.kind == Kind::max || measure_.kind == Kind::min ? sense_ * best_ : moment_.time;
   }
 
+  void reset() override {
+    MeasureAccumulator::reset();
+    best_ = best_at_moment_ = -infinity;
+  }
+
+  void save(double now, LaneView slots) const override {
+    MeasureAccumulator::save(now, slots);
+    slots[best_so_far] = best_;
+  }
+
  private:
   bool could_beat(Interval range) const { return (sense_ > 0 ? range.high : -range.low) > best_; }
 
@@ -87,6 +97,24 @@ class Average final : public MeasureAccumulator {
     return measure_.kind == Kind::rms ? std::sqrt(mean) : mean;
   }
 
+  void reset() override {
+    MeasureAccumulator::reset();
+    area_ = duration_ = {};
+    covered_ = false;
+  }
+
+  void save(double now, LaneView slots) const override {
+    MeasureAccumulator::save(now, slots);
+    slots.write(area_sum,
+                std::array{area_.rounded_sum(), area_.correction(), duration_.rounded_sum(), duration_.correction()});
+  }
+
+  void restore(LaneView slots) override {
+    area_ = {slots[area_sum], slots[area_correction]};
+    duration_ = {slots[duration_sum], slots[duration_correction]};
+    covered_ = covered_ || duration_.value() != 0;
+  }
+
  private:
   void take_point(double /*time*/, double value) override { take_level(value, 0); }
 
@@ -103,7 +131,7 @@ class Average final : public MeasureAccumulator {
     if (!splittable || curve.enclose(from, to).is_resolved) {
       const ChebyshevProxy proxy(curve, from, to);
       if (!proxy.finite()) return note_no_value(step.time_at(first_without_value(proxy)));
-      const double excess = proxy.error() - 1e-7 * (std::abs(proxy.coefficients[0]) + proxy.variation());
+      const double excess = proxy.excess_error_of_mean();
       if (!splittable || excess <= negligible || excess <= 4 * curve.noise(to))
         return take_level(proxy.mean(), (to - from) * step.length());
     }
@@ -122,6 +150,11 @@ class Occurrence final : public MeasureAccumulator {
   using MeasureAccumulator::MeasureAccumulator;
 
   double result() const override { return time_; }
+
+  void reset() override {
+    MeasureAccumulator::reset();
+    time_ = not_a_number;
+  }
 
  private:
   void take_point(double time, double value) override {
@@ -144,6 +177,12 @@ class ValueAt final : public MeasureAccumulator {
 
   double next_time_of_interest() const override { return done_ ? span_.never() : from_; }
   double result() const override { return value_; }
+
+  void reset() override {
+    MeasureAccumulator::reset();
+    done_ = span_.before(from_, span_.start);
+    value_ = not_a_number;
+  }
 
   void on_span(const StepSegment& span) override {
     if (done_ || !span_.before(from_, span.end_time) || span.ends_at(from_)) return;
@@ -181,6 +220,11 @@ class FinalValue final : public MeasureAccumulator {
   void on_jump(const StateView& /*before*/) override {}
   void on_end(const StateView& last) override { value_ = value_at(last); }
   double result() const override { return value_; }
+
+  void reset() override {
+    MeasureAccumulator::reset();
+    value_ = not_a_number;
+  }
 
  private:
   double value_ = not_a_number;

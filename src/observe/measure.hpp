@@ -7,6 +7,10 @@
 
 #include "observe/output_schema.hpp"
 
+namespace simrun::ode {
+class ExprContext;
+}
+
 namespace simrun::observe {
 
 /// A number worked out from the whole solution.
@@ -24,6 +28,11 @@ struct Measure {
     last_time,
     final_value
   };
+
+  bool is_average() const { return kind == Kind::integral || kind == Kind::mean || kind == Kind::rms; }
+  bool is_of_condition() const { return kind == Kind::first_time || kind == Kind::last_time; }
+  /// What is accumulated, as a mode reads it. Call it with the graph locked.
+  Expr subject_in(const ExprContext& view) const;
 
   OutputVariable result;
   Kind kind = Kind::max;

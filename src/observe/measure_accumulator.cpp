@@ -11,19 +11,18 @@ namespace simrun::observe {
 namespace {
 
 struct SubjectCode {
-  SubjectCode(const Measure& measure, const ExprContext& view) : code(switches.freeze(seen(measure, view)).front()) {}
-
-  static Exprs seen(const Measure& measure, const ExprContext& view) {
-    const bool is_condition = measure.kind == Measure::Kind::first_time || measure.kind == Measure::Kind::last_time;
-    const Expr subject = measure.kind == Measure::Kind::rms ? measure.subject * measure.subject : measure.subject;
-    return is_condition ? view.conditions({&subject, 1}) : view.values({&subject, 1});
-  }
+  explicit SubjectCode(Expr subject) : code(switches.freeze({&subject, 1}).front()) {}
 
   ZeroCrossingSet switches;
   GuardKernel code;
 };
 
 }  // namespace
+
+Expr Measure::subject_in(const ExprContext& view) const {
+  const Expr accumulated = kind == Kind::rms ? subject * subject : subject;
+  return (is_of_condition() ? view.conditions({&accumulated, 1}) : view.values({&accumulated, 1})).front();
+}
 
 MeasureAccumulator::CompiledSubject::CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code,
                                                      std::size_t state_count, std::span<const double> parameters)
@@ -44,11 +43,28 @@ MeasureAccumulator::MeasureAccumulator(const Setup& setup)
       parameters_(setup.parameters),
       state_(setup.state_count) {}
 
+void MeasureAccumulator::reset() {
+  for (const auto& [view, subject] : subjects_) {
+    subject->detector.reset();
+    subject->curve.reload_parameters();
+  }
+  moment_ = {};
+  step_ = nullptr;
+  effort_ = {};
+  time_without_value_ = not_a_number;
+  over_ = has_stalled_ = false;
+}
+
+double MeasureAccumulator::next_fixed_time(double now) const {
+  if (lane_slot_count(measure_) == 0 || !is_open_at(now)) return next_time_of_interest();
+  return to_;
+}
+
 MeasureAccumulator::CompiledSubject& MeasureAccumulator::subject_for(const StateView& snapshot) {
   const ExprContext& view = *snapshot.view;
   std::unique_ptr<CompiledSubject>& subject = subjects_[&view];
   if (!subject) {
-    const SubjectCode& code = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, view); });
+    const SubjectCode& code = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_.subject_in(view)); });
     subject = std::make_unique<CompiledSubject>(code.switches, code.code, state_.size(), parameters_);
   }
   subject->detector.path().accuracy = snapshot.accuracy;

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "observe/measure.hpp"
+#include "observe/measures_in_lanes.hpp"
+#include "ode/batch/simd_lanes.hpp"
 #include "ode/events/zero_crossing_detector.hpp"
 #include "ode/observer.hpp"
 
@@ -34,6 +36,14 @@ class MeasureAccumulator {
     if (before.time != measure_.from) on_point(before);
   }
   virtual void on_end(const StateView& last) { on_point(last); }
+
+  /// Makes it as new, for a run whose parameters have new values.
+  virtual void reset();
+
+  // These are as in `LaneObserver`. The last two are for a measure that has slots.
+  double next_fixed_time(double now) const;
+  virtual void save(double now, LaneView slots) const { slots[is_window_open] = is_open_at(now) ? 1 : 0; }
+  virtual void restore(LaneView /*slots*/) {}
 
   const Measure& measure() const { return measure_; }
   /// NaN where there is none.
@@ -81,6 +91,7 @@ class MeasureAccumulator {
     bool reads_time = true;
   };
 
+  bool is_open_at(double time) const { return !over_ && !span_.before(time, from_); }
   CompiledSubject& subject_for(const StateView& snapshot);
   void on_point(const StateView& snapshot);
   void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);

@@ -16,6 +16,14 @@ class OutputEvaluator {
   OutputEvaluator(const Exprs& expressions, std::span<const double> parameters, Backend backend)
       : expressions_(expressions), parameters_(parameters), backend_(backend), values_(expressions.size()) {}
 
+  /// Call it once the parameters have new values.
+  void reload_parameters() {
+    for (auto& [view, code] : codes_) {
+      code.evaluate.set_parameters(parameters_);
+      code.tolerant.reload_parameters();
+    }
+  }
+
   /// Valid until the next evaluation.
   std::span<double> read(const StateView& at) {
     if (at.view != view_) use(*at.view);

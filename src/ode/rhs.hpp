@@ -55,6 +55,13 @@ class RhsEvaluator {
   RhsEvaluator(const Rhs& rhs, std::span<const double> parameters, const double* branches)
       : rhs_(rhs), parameters_(parameters), branches_(branches) {}
 
+  const double* branches() const { return branches_; }
+  /// Call it once the parameters have new values.
+  void reload_parameters() {
+    if (derivative_) derivative_->set_parameters(parameters_);
+    if (jacobian_) jacobian_->set_parameters(parameters_);
+  }
+
   void derivative(double t, const double* x, double* out) {
     if (rhs_.code() != nullptr) return rhs_.code()->derivative(t, x, out);
     if (!derivative_) derivative_.emplace(rhs_.kernel(), parameters_);

@@ -18,15 +18,18 @@ namespace {
 
 constexpr const char* endless = "the time grew without bound, and nothing ended the run; give time.stop";
 
-}  // namespace
-
-std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters) {
-  const auto compile = [&] {
+const Kernel& initial_kernel(const System& system, const ExprContext& view) {
+  return view.cache.get({&system, 0}, [&] {
     Exprs values;
     for (const System::State& state : system.states) values.push_back(state.initial);
     return Kernel(in_order(values), Backend::interpreter);
-  };
-  return evaluate_run_constants(view.cache.get({&system, 0}, compile), parameters);
+  });
+}
+
+}  // namespace
+
+std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters) {
+  return evaluate_run_constants(initial_kernel(system, view), parameters);
 }
 
 Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings, TimeSpan span,
@@ -57,6 +60,29 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
   }
   if (system_.constraints) consistency_.emplace(system_, parameters, state_, mode_, observer_);
   if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
+}
+
+void Solver::reset(RandomKey key) {
+  key_ = key;
+  time_ = span_.start;
+  if (const auto kept = steppers_.find(reusable_); kept == steppers_.end() || !kept->second || !kept->second->reset())
+    reusable_ = nullptr;
+  std::erase_if(steppers_, [&](const auto& each) { return each.first != reusable_; });
+  stepper_ = nullptr;
+  mode_.reset();
+  if (!initial_values_) initial_values_.emplace(initial_kernel(system_, mode_.compiled_mode()), parameters_);
+  initial_values_->set_parameters(parameters_);
+  (*initial_values_)(nullptr, nullptr, nullptr, state_.data());
+  event_iteration_.reset(parameters_, key);
+  progress_.reset();
+  time_origin_ = not_a_number;
+  domain_failure_.reset();
+  unclamped_evaluators_.clear();
+  started_ = state_is_stale_ = skips_search_ = told_of_wild_guard_ = told_of_degeneracy_ = false;
+  starts_row_ = true;
+  dwell_ = infinity;
+  stats_.steps = stats_.rejected = stats_.evaluations = stats_.jacobians = 0;
+  for (auto& [method, count] : stats_.steps_by_method) count = 0;
 }
 
 bool Solver::advance(std::size_t max) {
@@ -94,21 +120,28 @@ void Solver::begin() {
   restart(0);
 }
 
+std::unique_ptr<Stepper> Solver::make_stepper(const Rhs& rhs) {
+  const StepperSetup setup{system_,       rhs,     parameters_, mode_.detector().path().branches.data(),
+                           settings_,     span_,   stats_,      key_,
+                           &time_origin_, stepper_};
+  const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
+  const Method& method = adaptive && state_.empty() ? methods().front() : *settings_.method;
+  std::unique_ptr<Stepper> stepper =
+      with_pulse_detection(external_.make_stepper ? external_.make_stepper(setup) : method.make(setup), setup);
+  stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
+  if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
+  return with_local_corrections(std::move(stepper), setup, mode_.compiled_mode(), mode_.detector(),
+                                std::bind_front(&Solver::follow_part, this));
+}
+
 void Solver::restart(double step_size) {
   const Rhs& rhs = domain_failure_ ? mode_.compiled_mode().clamped_rhs() : mode_.compiled_mode().rhs();
-  std::unique_ptr<Stepper>& stepper = steppers_[&rhs];
-  if (!stepper) {
-    const StepperSetup setup{system_,       rhs,     parameters_, mode_.detector().path().branches.data(),
-                             settings_,     span_,   stats_,      key_,
-                             &time_origin_, stepper_};
-    const bool adaptive = settings_.method->kind == Method::Kind::adaptive;
-    const Method& method = adaptive && state_.empty() ? methods().front() : *settings_.method;
-    stepper = with_pulse_detection(external_.make_stepper ? external_.make_stepper(setup) : method.make(setup), setup);
-    stepper = with_projection(std::move(stepper), setup, mode_.compiled_mode(), this);
-    if (delays_ != nullptr) stepper = with_delays(std::move(stepper), *delays_, setup);
-    stepper = with_local_corrections(std::move(stepper), setup, mode_.compiled_mode(), mode_.detector(),
-                                     std::bind_front(&Solver::follow_part, this));
+  if (stepper_ == nullptr) {
+    reusable_ = mode_.compiled_mode().sliding().surfaces().empty() ? &rhs : nullptr;
+    if (reusable_ == nullptr) steppers_.clear();
   }
+  std::unique_ptr<Stepper>& stepper = steppers_[&rhs];
+  if (!stepper) stepper = make_stepper(rhs);
   stepper_ = stepper.get();
   stepper_->start(time_, state_.data(), step_size);
   state_is_stale_ = false;

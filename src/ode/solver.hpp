@@ -16,6 +16,10 @@
 
 namespace simrun::ode {
 
+class LaneObserver;
+struct LaneOccupant;
+class SimdLanes;
+
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
 /// For a system that stands in for a larger one, which has a start and a method of its own.
@@ -38,12 +42,14 @@ class Solver : private StateAccuracy {
   /// state.
   bool advance(std::size_t max);
 
-  /// For lanes; these two are in batch/solver_calls.cpp. Gives the call of compiled code that the run needs next, for
-  /// up to `max` steps, or false if the next step is for `advance`. The caller must then make the call, and conclude
-  /// it.
-  bool prepare_call(std::size_t max, KernelCall& call);
-  /// Returns how many steps the call has completed. After an attempt, that is 0, and `advance` completes the step.
-  std::size_t conclude_call(const KernelCall& call);
+  /// Makes it as new, for a run whose parameters have new values in the same memory. It is for a system with no delays
+  /// or constraints, and with no `ExternalIntegration` or `check_defect`.
+  void reset(RandomKey key);
+
+  /// These two are in batch/solver_in_lanes.cpp. Puts the run in a vacant lane, unless its next step is for `advance`.
+  LaneOccupant enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver& observer);
+  /// Returns how many steps it took there. The next is for `advance`.
+  std::size_t leave_lane(const LaneOccupant& occupant, LaneObserver& observer);
 
   StateView now();
   /// "stop_time", "zeno" or an event's name. Empty until the run is over.
@@ -56,6 +62,7 @@ class Solver : private StateAccuracy {
   double error_bound(std::size_t i, double value) const override;
   double delayed_error_bound(double handle, double value) const override;
   void begin();
+  std::unique_ptr<Stepper> make_stepper(const Rhs& rhs);
   void restart(double step_size);
   void check_sliding();
   std::size_t take_steps(std::size_t max);
@@ -97,7 +104,10 @@ class Solver : private StateAccuracy {
   ProgressMonitor progress_;
   std::map<const Rhs*, std::unique_ptr<Stepper>> steppers_;
   Stepper* stepper_ = nullptr;
-  double time_origin_ = not_a_number;  ///< see `StepperSetup`
+  /// The right-hand side of a stepper that can serve another run: it does not slide, and has inherited nothing.
+  const Rhs* reusable_ = nullptr;
+  std::optional<Evaluator> initial_values_;  ///< once the solver has been reset
+  double time_origin_ = not_a_number;        ///< see `StepperSetup`
   /// The failure that made the run go on with `CompiledMode::clamped_rhs`, and its time.
   std::optional<std::pair<StepFailure, double>> domain_failure_;
   std::map<const CompiledMode*, RhsEvaluator> unclamped_evaluators_;

@@ -18,9 +18,9 @@
 namespace simrun::ode {
 
 struct EnsembleBatch;
-struct KernelCall;
+struct LaneRequest;
+class LaneStepper;
 struct Method;
-struct QuietSteps;
 class Stepper;
 
 /// The absolute tolerance of a state whose scale is 1 or more, unless the user gives one.
@@ -130,13 +130,14 @@ class Stepper : public DenseOutputSource {
   virtual bool supports_batches() const { return false; }
   virtual void integrate_batch(EnsembleBatch& /*batch*/) {}
 
-  /// Does the part of `step` that comes before its first attempt, and gives that attempt as a call. The caller makes
-  /// the call, and then calls `step` with the same limit. False if `step` must do it all.
-  virtual bool prepare_step(double /*limit*/, KernelCall& /*call*/) { return false; }
-  /// Gives a call that acts as `step_many`, but stops before any step in which a switch might change. The caller makes
-  /// the call, and then learns how many steps it took from `accept_quiet_steps`.
-  virtual bool prepare_quiet_steps(const QuietSteps& /*wanted*/, KernelCall& /*call*/) { return false; }
-  virtual std::size_t accept_quiet_steps() { return 0; }
+  /// True if it can take the uneventful steps of one run in a SIMD lane.
+  virtual bool has_lanes() const { return false; }
+  /// The method that is to take the next steps in a SIMD lane, or null if `step` must. It may lower what is requested.
+  virtual LaneStepper* prepare_lane(LaneRequest& /*request*/) { return nullptr; }
+  /// That method has left its lane, after so many uneventful steps.
+  virtual void note_lane_steps(std::size_t /*count*/) {}
+  /// Makes it as new, for a run whose parameters have new values. False if it cannot be.
+  virtual bool reset() { return false; }
 };
 
 inline bool all_finite(const double* values, std::size_t count) {

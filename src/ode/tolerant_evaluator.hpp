@@ -18,6 +18,11 @@ class TolerantEvaluator {
   TolerantEvaluator(const Program& program, std::span<const double> parameters)
       : program_(&program), parameters_(parameters) {}
 
+  /// Call it once the parameters have new values.
+  void reload_parameters() {
+    if (balls_) balls_->set_parameters(parameters_);
+  }
+
   /// `values` is what the program gave at a snapshot. Those that are NaN are replaced.
   void mend(const StateView& at, std::span<double> values) {
     const auto is_nan = [](double value) { return std::isnan(value); };

@@ -52,9 +52,43 @@ void TableSet::on_end(const StateView& last, bool complete) {
 
 void MeasureSet::add(std::span<const Measure> measures, std::size_t state_count, std::span<const double> parameters,
                      std::string_view remedy) {
-  for (const Measure& measure : measures)
+  for (const Measure& measure : measures) {
     accumulators_.push_back(make_accumulator({measure, span_, state_count, parameters}));
+    first_slots_.push_back(first_slots_.back() + lane_slot_count(measure));
+  }
   remedy_ = remedy;
+}
+
+void MeasureSet::reset() {
+  for (const auto& accumulator : accumulators_) accumulator->reset();
+  is_unresolved_ = false;
+}
+
+Expr MeasureSet::trace_step(const ExprContext& view, const TracedStep& step, std::span<Expr> slots) const {
+  Expr holds = literal(1, step.start_time);
+  for (std::size_t m = 0; m < size(); ++m) {
+    if (has_slots(m))
+      holds = holds * trace_measure(accumulators_[m]->measure(), view, step, slots.subspan(first_slots_[m]));
+  }
+  return holds;
+}
+
+double MeasureSet::next_fixed_time(double now) const {
+  double time = span_.never();
+  for (const auto& accumulator : accumulators_) time = span_.earlier(time, accumulator->next_fixed_time(now));
+  return time;
+}
+
+void MeasureSet::save(double now, LaneView slots) const {
+  for (std::size_t m = 0; m < size(); ++m) {
+    if (has_slots(m)) accumulators_[m]->save(now, slots.from(first_slots_[m]));
+  }
+}
+
+void MeasureSet::restore(LaneView slots) {
+  for (std::size_t m = 0; m < size(); ++m) {
+    if (has_slots(m)) accumulators_[m]->restore(slots.from(first_slots_[m]));
+  }
 }
 
 double MeasureSet::next_time_of_interest() const {

@@ -57,13 +57,26 @@ class MeasureSet {
   /// For a trajectory whose segments only approximate its state, where one missed its tolerance.
   void note_unresolved() { is_unresolved_ = true; }
 
+  /// Makes them as new, for a run whose parameters have new values.
+  void reset();
+
+  // These are as in `LaneObserver`.
+  std::size_t slot_count() const { return first_slots_.back(); }
+  Expr trace_step(const ExprContext& view, const TracedStep& step, std::span<Expr> slots) const;
+  double next_fixed_time(double now) const;
+  void save(double now, LaneView slots) const;
+  void restore(LaneView slots);
+
   /// After `on_end`. It warns of a measure that has no value or may be inexact.
   double result(std::size_t m);
 
  private:
+  bool has_slots(std::size_t m) const { return first_slots_[m] < first_slots_[m + 1]; }
+
   TimeSpan span_;
   RunResults& report_;
   std::vector<std::unique_ptr<MeasureAccumulator>> accumulators_;
+  std::vector<std::size_t> first_slots_{0};  ///< of each measure in a lane, and then their count
   std::string_view remedy_;
   bool is_unresolved_ = false;
 };

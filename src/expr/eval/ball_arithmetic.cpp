@@ -107,11 +107,6 @@ Number radius_of(Op op, Number y, const std::array<Number, 3>& x, const std::arr
   }
 }
 
-/// Whether the result is not simply an operand, a whole number or a table's entry.
-bool rounds(Op op) {
-  return (op >= Op::sin && op <= Op::divide) || (op >= Op::mod && op <= Op::subtract_product) || op == Op::sqrt;
-}
-
 double nearest_in_domain(Op op, double a) {
   if (op == Op::asin || op == Op::acos) return std::clamp(a, -1.0, 1.0);
   if (op == Op::acosh) return std::max(a, 1.0);
@@ -136,10 +131,14 @@ Ball operation_on_balls(Op op, std::array<double, 3> x, const std::array<double,
 }  // namespace
 
 BallEvaluator::BallEvaluator(const Program& program, std::span<const double> parameters)
-    : program_(&program), frame_(program.code.size()) {
-  std::vector<double> run_constants(program.run_constant_count);
-  program.prepare(parameters, run_constants.data());
-  for (std::size_t i = 0; i < run_constants.size(); ++i) frame_[i].value = run_constants[i];
+    : program_(&program), run_constants_(program.run_constant_count), frame_(program.code.size()) {
+  program.prepare(parameters, run_constants_.data());
+  for (std::size_t i = 0; i < run_constants_.size(); ++i) frame_[i].value = run_constants_[i];
+}
+
+void BallEvaluator::set_parameters(std::span<const double> parameters) {
+  if (!program_->update(parameters, run_constants_.data())) return;
+  for (std::size_t i = program_->constant_count; i < run_constants_.size(); ++i) frame_[i].value = run_constants_[i];
 }
 
 void BallEvaluator::evaluate(const Buffers& values, const Buffers& radii, const RecalledRadius& recalled_radius) {
@@ -158,6 +157,10 @@ void BallEvaluator::evaluate(const Buffers& values, const Buffers& radii, const 
       if (node.op == Op::delay_lookup && recalled_radius) frame_[i].radius += recalled_radius(a.value, frame_[i].value);
     }
   }
+}
+
+Expr radius_of_operation(Op op, Expr y, const Operands& x, const Operands& radii) {
+  return radius_of<Expr>(op, y, x, radii);
 }
 
 Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& radii) {

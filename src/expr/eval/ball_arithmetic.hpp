@@ -26,6 +26,9 @@ class BallEvaluator {
   /// The program must outlive it.
   BallEvaluator(const Program& program, std::span<const double> parameters);
 
+  /// Makes it serve another run.
+  void set_parameters(std::span<const double> parameters);
+
   /// The radius of what an `Op::delay_lookup` reads, from its handle and its value.
   using RecalledRadius = std::function<double(double, double)>;
 
@@ -36,8 +39,17 @@ class BallEvaluator {
 
  private:
   const Program* program_;
+  std::vector<double> run_constants_;
   std::vector<Ball> frame_;
 };
+
+/// Whether the result is not simply an operand, a whole number or a table's entry.
+constexpr bool rounds(Op op) {
+  return (op >= Op::sin && op <= Op::divide) || (op >= Op::mod && op <= Op::subtract_product) || op == Op::sqrt;
+}
+
+/// The radius of y = op(x), given those of x, without rounding.
+Expr radius_of_operation(Op op, Expr y, const Operands& x, const Operands& radii);
 
 /// The radii of `roots` as expressions, without rounding. A buffer with an empty span is exact.
 Exprs radii_of(std::span<const Expr> roots, const std::array<std::span<const Expr>, buffer_count>& radii);

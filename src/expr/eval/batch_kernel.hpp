@@ -22,6 +22,8 @@ class BatchKernel {
  public:
   /// `scalar` must outlive it. It is machine code only if `scalar` is.
   BatchKernel(const Kernel& scalar, const BatchLayout& layout);
+  /// For code that only lanes run. `program` must outlive it.
+  BatchKernel(const Program& program, const BatchLayout& layout);
 
   bool is_native() const { return native_.entry != nullptr; }
 
@@ -40,14 +42,14 @@ class BatchEvaluator {
 
   /// Lanes are counted through all the groups.
   void set_parameters(std::size_t lane, std::span<const double> parameters);
-  /// For a caller that has worked out a run-constant slot of the program itself.
-  SimdPack& run_constant(std::size_t group, std::size_t slot) { return frames_[group * frame_size_ + slot]; }
-  /// Makes the assignments once in each lane of the first `groups` groups, of which there is at least one.
+  /// Makes the assignments once in each lane of `groups` groups, of which there is at least one. The buffers start at
+  /// `first_group`.
   void operator()(const SimdPack* buffer0, const SimdPack* buffer1, const SimdPack* buffer2, SimdPack* buffer3,
-                  std::size_t groups);
+                  std::size_t groups, std::size_t first_group = 0);
 
  private:
-  void interpret(const std::array<const SimdPack*, buffer_count>& buffers, SimdPack* output, std::size_t lane);
+  void interpret(const std::array<const SimdPack*, buffer_count>& buffers, SimdPack* output, const SimdPack* frames,
+                 std::size_t lane);
 
   const BatchKernel* kernel_;
   std::size_t frame_size_;

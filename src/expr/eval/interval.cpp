@@ -167,10 +167,15 @@ IntervalBound function_bound(Op op, const IntervalBound& a, const IntervalBound&
 }  // namespace
 
 IntervalEvaluator::IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds)
-    : program_(&program), bounds_(bounds), frame_(program.code.size()) {
-  std::vector<double> run_constants(program.run_constant_count);
-  program.prepare(parameters, run_constants.data());
-  for (std::size_t i = 0; i < run_constants.size(); ++i) frame_[i].range = {run_constants[i], run_constants[i]};
+    : program_(&program), bounds_(bounds), run_constants_(program.run_constant_count), frame_(program.code.size()) {
+  program.prepare(parameters, run_constants_.data());
+  for (std::size_t i = 0; i < run_constants_.size(); ++i) frame_[i].range = {run_constants_[i], run_constants_[i]};
+}
+
+void IntervalEvaluator::set_parameters(std::span<const double> parameters) {
+  if (!program_->update(parameters, run_constants_.data())) return;
+  for (std::size_t i = program_->constant_count; i < run_constants_.size(); ++i)
+    frame_[i].range = {run_constants_[i], run_constants_[i]};
 }
 
 IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, buffer_count>& buffers) {

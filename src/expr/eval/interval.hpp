@@ -37,6 +37,8 @@ class IntervalEvaluator {
   /// The program must outlive it.
   IntervalEvaluator(const Program& program, std::span<const double> parameters, Bounds bounds = Bounds::sharp);
 
+  /// Makes it serve another run.
+  void set_parameters(std::span<const double> parameters);
   /// Gives the first assignment.
   IntervalBound operator()(const std::array<const Interval*, buffer_count>& buffers);
   /// Of assignment k, from the last evaluation.
@@ -45,6 +47,7 @@ class IntervalEvaluator {
  private:
   const Program* program_;
   Bounds bounds_;
+  std::vector<double> run_constants_;
   std::vector<IntervalBound> frame_;
 };
 

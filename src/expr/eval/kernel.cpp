@@ -29,17 +29,17 @@ const NativeCode& Kernel::code_to_use() const {
 }
 
 Evaluator::Evaluator(const Kernel& kernel, std::span<const double> parameters)
-    : Evaluator(kernel.program_, kernel.code_to_use(), parameters) {}
+    : Evaluator(kernel, kernel.code_to_use(), parameters) {}
 
-Evaluator::Evaluator(const Program& program, const NativeCode& code, std::span<const double> parameters)
-    : program_(&program), entry_(code.entry), frame_(entry_ != nullptr ? code.frame_size : program.code.size()) {
-  program_->prepare(parameters, frame_.data());
+Evaluator::Evaluator(const Kernel& kernel, const NativeCode& code, std::span<const double> parameters)
+    : kernel_(&kernel), entry_(code.entry), frame_(entry_ != nullptr ? code.frame_size : kernel.program_.code.size()) {
+  program().prepare(parameters, frame_.data());
 }
 
 void Evaluator::interpret(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
                           std::size_t times) {
   for (std::size_t i = 0; i < times; ++i)
-    program_->interpret({buffer0, buffer1, buffer2, buffer3}, buffer3, frame_.data());
+    program().interpret({buffer0, buffer1, buffer2, buffer3}, buffer3, frame_.data());
 }
 
 std::vector<double> evaluate_run_constants(const Kernel& kernel, std::span<const double> parameters) {

@@ -41,9 +41,12 @@ class Evaluator {
  public:
   Evaluator(const Kernel& kernel, std::span<const double> parameters);
 
-  const Program& program() const { return *program_; }
-  /// The value in a run-constant slot of the program.
-  double run_constant(std::size_t slot) const { return frame_[slot]; }
+  const Program& program() const { return kernel_->program_; }
+  /// Makes it serve another run.
+  void set_parameters(std::span<const double> parameters) {
+    if (entry_ == nullptr && kernel_->late_) return void(*this = Evaluator(*kernel_, parameters));
+    if (program().leaf_count > program().constant_count) program().update(parameters, frame_.data());
+  }
 
   /// Makes the assignments `times` times over, at least once.
   void operator()(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
@@ -56,12 +59,12 @@ class Evaluator {
   }
 
  private:
-  Evaluator(const Program& program, const NativeCode& code, std::span<const double> parameters);
+  Evaluator(const Kernel& kernel, const NativeCode& code, std::span<const double> parameters);
 
   void interpret(const double* buffer0, const double* buffer1, const double* buffer2, double* buffer3,
                  std::size_t times);
 
-  const Program* program_;
+  const Kernel* kernel_;
   NativeCode::Entry entry_;
   std::vector<double> frame_;
 };

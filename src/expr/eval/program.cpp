@@ -1,8 +1,22 @@
 #include "expr/eval/program.hpp"
 
+#include <bit>
+
 #include "expr/passes/instruction_scheduling.hpp"
 
 namespace simrun::expr {
+namespace {
+
+/// The parts of a frame, in order.
+enum class SlotKind : std::uint8_t { constant, parameter, run_constant, varying };
+
+SlotKind slot_kind_of(const Node& node) {
+  if (node.op == Op::constant) return SlotKind::constant;
+  if (node.op == Op::parameter) return SlotKind::parameter;
+  return node.is_run_constant ? SlotKind::run_constant : SlotKind::varying;
+}
+
+}  // namespace
 
 std::vector<Assignment> in_order(std::span<const Expr> values) {
   std::vector<Assignment> assignments;
@@ -21,9 +35,9 @@ Program::Program(std::span<const Assignment> assignments) {
   const std::vector<NodeId> order = scheduled_order(tape);
   std::vector<NodeId> slots(tape.nodes.size());
   code.reserve(tape.nodes.size());
-  for (const bool is_run_constant : {true, false}) {
+  const auto append = [&](SlotKind kind) {
     for (const NodeId i : order) {
-      if (tape.nodes[i].is_run_constant != is_run_constant) continue;
+      if (slot_kind_of(tape.nodes[i]) != kind) continue;
       slots[i] = static_cast<NodeId>(code.size());
       Node& node = code.emplace_back(tape.nodes[i]);
       for (int k = 0; k < arity(node.op); ++k) node.operands[k] = slots[node.operands[k]];
@@ -32,20 +46,30 @@ Program::Program(std::span<const Assignment> assignments) {
         node.tag = static_cast<std::uint32_t>(tables.size() - 1);
       }
     }
-    if (is_run_constant) run_constant_count = code.size();
-  }
+    return code.size();
+  };
+  constant_count = append(SlotKind::constant);
+  leaf_count = append(SlotKind::parameter);
+  run_constant_count = append(SlotKind::run_constant);
+  append(SlotKind::varying);
   for (std::size_t i = 0; i < assignments.size(); ++i) stores.push_back({assignments[i].target, slots[tape.roots[i]]});
 }
 
 void Program::prepare(std::span<const double> parameters, double* frame) const {
-  for (std::size_t i = 0; i < run_constant_count; ++i) {
-    const Node& node = code[i];
-    if (node.op == Op::constant) {
-      frame[i] = node.value;
-    } else {
-      frame[i] = node.op == Op::parameter ? parameters[node.tag] : execute(node, frame);
-    }
+  for (std::size_t i = 0; i < constant_count; ++i) frame[i] = code[i].value;
+  for (std::size_t i = constant_count; i < leaf_count; ++i) frame[i] = parameters[code[i].tag];
+  for (std::size_t i = leaf_count; i < run_constant_count; ++i) frame[i] = execute(code[i], frame);
+}
+
+bool Program::update(std::span<const double> parameters, double* frame) const {
+  std::uint64_t changed_bits = 0;
+  for (std::size_t i = constant_count; i < leaf_count; ++i) {
+    changed_bits |= std::bit_cast<std::uint64_t>(frame[i]) ^ std::bit_cast<std::uint64_t>(parameters[code[i].tag]);
+    frame[i] = parameters[code[i].tag];
   }
+  if (changed_bits == 0) return false;
+  for (std::size_t i = leaf_count; i < run_constant_count; ++i) frame[i] = execute(code[i], frame);
+  return true;
 }
 
 void Program::interpret(const Buffers& buffers, double* output, double* frame) const {

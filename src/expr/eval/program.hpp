@@ -34,6 +34,8 @@ struct Program {
 
   /// Fills the run-constant slots.
   void prepare(std::span<const double> parameters, double* frame) const;
+  /// The same for a frame that was filled under other parameters. False if none that the program reads has changed.
+  bool update(std::span<const double> parameters, double* frame) const;
   /// The reference for what generated code must compute, and what runs where there is none.
   void interpret(const Buffers& buffers, double* output, double* frame) const;
   /// Fills the other slots, with the variables that `read` gives, and stores nothing.
@@ -44,6 +46,9 @@ struct Program {
   }
 
   std::vector<Node> code;
+  /// Where the constants end, and the parameters, and then all the run-constant slots.
+  std::size_t constant_count = 0;
+  std::size_t leaf_count = 0;
   std::size_t run_constant_count = 0;
   std::vector<Store> stores;
   std::vector<std::shared_ptr<const LookupTable>> tables;  ///< by an instruction's tag

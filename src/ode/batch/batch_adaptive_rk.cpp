@@ -82,7 +82,7 @@ class BatchAdaptiveRk {
     }
   }
 
-  void prepare_attempt(LaneState& lane_state, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
+  void prepare_attempt(LaneState& lane_state, LaneView w, AbsoluteTolerances& tolerances) {
     w[scheme_.h] = (lane_state.end_time = lane_state.sizer.next_end()) - lane_state.t;
     const AbsoluteTolerances::StepAttempt trial{lane_state.t, w[scheme_.h], lane_state.rejections, false};
     if (tolerances.are_constant() || !tolerances.is_review_due(trial)) return;
@@ -93,7 +93,7 @@ class BatchAdaptiveRk {
   }
 
   /// False once the run has left its lane.
-  bool follow_attempt(LaneState& lane_state, BatchWorkspace::Lane w, AbsoluteTolerances& tolerances) {
+  bool follow_attempt(LaneState& lane_state, LaneView w, AbsoluteTolerances& tolerances) {
     const std::size_t n = scheme_.n;
     const std::size_t end_derivative = scheme_.end_derivative();
     double poison = scheme_.has_unforeseen_end_derivative(w) ? not_a_number : 0;
@@ -122,7 +122,7 @@ class BatchAdaptiveRk {
            static_cast<double>(lane_state.steps) < std::min(max_lane_steps, setup_.settings.max_steps);
   }
 
-  void retire_lane(const LaneState& lane_state, BatchWorkspace::Lane w) {
+  void retire_lane(const LaneState& lane_state, LaneView w) {
     constexpr std::uint64_t evaluations_to_start = 3;
     w.read(scheme_.end, batch_.state_of(lane_state.run));
     if (!batch_.accepts(lane_state.run)) return;

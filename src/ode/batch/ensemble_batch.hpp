@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "expr/eval/batch_kernel.hpp"
+#include "ode/batch/simd_lanes.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
@@ -46,26 +46,7 @@ class BatchWorkspace {
                    setup.parameters, EnsembleBatch::width / lane_count),
         work_(EnsembleBatch::width / lane_count * size) {}
 
-  /// One lane's view of the work array.
-  class Lane {
-   public:
-    Lane(SimdPack* group, std::size_t lane) : group_(group), lane_(lane) {}
-    double& operator[](std::size_t i) const { return group_[i][lane_]; }
-    Lane from(std::size_t first) const { return {group_ + first, lane_}; }
-
-    void write(std::size_t first, std::span<const double> values) const {
-      for (std::size_t i = 0; i < values.size(); ++i) (*this)[first + i] = values[i];
-    }
-    void read(std::size_t first, std::span<double> values) const {
-      for (std::size_t i = 0; i < values.size(); ++i) values[i] = (*this)[first + i];
-    }
-
-   private:
-    SimdPack* group_;
-    std::size_t lane_;
-  };
-
-  Lane lane(std::size_t i) { return {&work_[i / lane_count * size_], i % lane_count}; }
+  LaneView lane(std::size_t i) { return LaneView(work_[i / lane_count * size_].data() + i % lane_count); }
   void set_parameters(std::size_t lane, std::span<const double> parameters) {
     evaluator_.set_parameters(lane, parameters);
   }

@@ -31,6 +31,20 @@ EventAgenda::EventAgenda(const System& system, TimeSpan span, std::span<const do
       tallies_(system.events.size()),
       records_(system.events.size()) {}
 
+void EventAgenda::reset(RandomKey key) {
+  key_ = key;
+  due_.clear();
+  pending_.clear();
+  std::ranges::fill(tallies_, Tally{});
+  std::ranges::fill(records_, EventRecord{});
+  fired_now_.clear();
+  cascade_ = cancellable_ = prioritized_ = triggers_ = resets_ = 0;
+  ties_.reset();
+  draws_.clear();
+  // The modes that slide belong to the model, so their addresses stay good.
+  for (auto& [subject, evaluator] : evaluators_) evaluator.set_parameters(parameters_);
+}
+
 void EventAgenda::begin_instant() {
   for (const std::size_t event : fired_now_) tallies_[event].firings_now = 0;
   fired_now_.clear();

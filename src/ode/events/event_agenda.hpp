@@ -36,6 +36,9 @@ class EventAgenda {
   EventAgenda(const System& system, TimeSpan span, std::span<const double> parameters, RandomKey key,
               SolverObserver& observer);
 
+  /// Makes it as new, for a run whose parameters have new values.
+  void reset(RandomKey key);
+
   void begin_instant();
   /// An event with no delay, priority or held values is not made due a second time while it waits.
   void admit(const EventTrigger& trigger, const StateView& now);

@@ -48,6 +48,17 @@ EventScheduler::EventScheduler(const std::vector<Event>& events, const ExprConte
   }
 }
 
+void EventScheduler::reset(const ExprContext& view, std::span<const double> parameters) {
+  triggers_.clear();
+  next_time_ = span_.never();
+  for (std::size_t e = 0; e < entries_.size(); ++e) {
+    if (events_[e].times.empty()) continue;
+    entries_[e] = {EventSchedule(events_[e], view, parameters, span_)};
+    entries_[e].next_time = entries_[e].schedule.time_of(0);
+    next_time_ = span_.earlier(next_time_, entries_[e].next_time);
+  }
+}
+
 void EventScheduler::begin(std::span<const double> signals) {
   for (std::size_t e = 0; e < entries_.size(); ++e) entries_[e].signal = events_[e].fires_at_start ? 0 : signals[e];
   begin_instant();

@@ -55,6 +55,9 @@ class EventScheduler {
   EventScheduler(const std::vector<Event>& events, const ExprContext& view, std::span<const double> parameters,
                  TimeSpan span);
 
+  /// Makes it as new, for a run with these parameters.
+  void reset(const ExprContext& view, std::span<const double> parameters);
+
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there unless it is
   /// meant to.
   void begin(std::span<const double> signals);

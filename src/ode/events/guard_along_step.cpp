@@ -6,30 +6,6 @@
 #include "ode/system.hpp"
 
 namespace simrun::ode {
-namespace {
-
-constexpr std::size_t degree = ChebyshevProxy::size - 1;
-
-/// cos(k*pi/8).
-constexpr double eighth_cosine(std::size_t k) {
-  constexpr std::array<double, 5> quarter{1, 0.9238795325112867, 0.7071067811865476, 0.3826834323650898, 0};
-  k %= 16;
-  k = k > 8 ? 16 - k : k;
-  return k > 4 ? -quarter[8 - k] : quarter[k];
-}
-
-/// Row k is what value k adds to each coefficient.
-constexpr auto to_coefficients = [] {
-  std::array<std::array<double, ChebyshevProxy::size>, ChebyshevProxy::size> matrix{};
-  const auto end_weight = [](std::size_t i) { return i == 0 || i == degree ? 0.5 : 1.0; };
-  for (std::size_t k = 0; k <= degree; ++k) {
-    for (std::size_t j = 0; j <= degree; ++j)
-      matrix[k][j] = 2.0 / degree * end_weight(j) * end_weight(k) * eighth_cosine(j * (degree - k));
-  }
-  return matrix;
-}();
-
-}  // namespace
 
 GuardKernel::GuardKernel(Expr expression, const Tape& tape)
     : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::tiered),
@@ -46,6 +22,14 @@ GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> 
       evaluate_(code.kernel, parameters),
       tolerant_(code.kernel.program(), parameters),
       bound_(code.kernel.program(), parameters) {}
+
+void GuardAlongStep::reload_parameters() {
+  evaluate_.set_parameters(parameters_);
+  if (code_->kernel.program().leaf_count == code_->kernel.program().constant_count) return;
+  tolerant_.reload_parameters();
+  bound_.set_parameters(parameters_);
+  if (balls_) balls_->set_parameters(parameters_);
+}
 
 double GuardAlongStep::tolerant_value(double t, const double* state) {
   double value = not_a_number;
@@ -110,22 +94,7 @@ double GuardAlongStep::noise(double t, const double* state, std::optional<double
 
 ChebyshevProxy::ChebyshevProxy(GuardAlongStep& curve, double first, double last) : from(first), to(last) {
   for (std::size_t k = 0; k < size; ++k) values[k] = curve.at(theta(k));
-  // Taking one value off them all keeps a large constant part from rounding into the other coefficients.
-  const double middle = values[size / 2];
-  for (std::size_t k = 0; k < size; ++k) {
-    for (std::size_t j = 0; j < size; ++j) coefficients[j] += to_coefficients[k][j] * (values[k] - middle);
-  }
-  coefficients[0] += middle;
-}
-
-double ChebyshevProxy::theta(std::size_t k) const { return theta_of(-eighth_cosine(k)); }
-
-bool ChebyshevProxy::finite() const { return std::isfinite(coefficients[0]); }
-
-double ChebyshevProxy::variation() const {
-  double sum = error();
-  for (std::size_t j = 1; j < size; ++j) sum += std::abs(coefficients[j]);
-  return sum;
+  interpolate(values);
 }
 
 bool ChebyshevProxy::monotone() const {
@@ -135,20 +104,11 @@ bool ChebyshevProxy::monotone() const {
   return std::abs(coefficients[1]) >= others;
 }
 
-double ChebyshevProxy::mean() const {
-  double sum = 0;
-  for (std::size_t j = size + 1; j > 0;) {
-    j -= 2;
-    sum += coefficients[j] / (1 - static_cast<double>(j * j));
-  }
-  return sum;
-}
-
 double ChebyshevProxy::slope(double x) const {
   // Clenshaw's recurrence, on the polynomials of the second kind.
   double next = 0;
   double after_next = 0;
-  for (std::size_t j = degree; j > 0; --j)
+  for (std::size_t j = size - 1; j > 0; --j)
     after_next = std::exchange(next, static_cast<double>(j) * coefficients[j] + 2 * x * next - after_next);
   return next;
 }

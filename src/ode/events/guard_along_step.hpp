@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "expr/eval/ball_arithmetic.hpp"
+#include "expr/eval/chebyshev_series.hpp"
 #include "expr/eval/kernel.hpp"
 #include "ode/tolerant_evaluator.hpp"
 
@@ -50,6 +51,9 @@ class GuardAlongStep {
  public:
   GuardAlongStep(const GuardKernel& code, std::span<const double> parameters, StepContext& path);
 
+  /// Call it once the parameters have new values.
+  void reload_parameters();
+
   double at(double t, const double* state) {
     double value = 0;
     evaluate_(&t, state, path_->branches.data(), &value);
@@ -84,30 +88,23 @@ class GuardAlongStep {
 
 /// A guard's values at the Chebyshev points of a segment, and the polynomial through them. On a resolved segment the
 /// polynomial's last coefficients measure how far the guard can be from it.
-struct ChebyshevProxy {
-  static constexpr std::size_t size = 9;
-
+struct ChebyshevProxy : ChebyshevSeries<double> {
   ChebyshevProxy(GuardAlongStep& curve, double first, double last);
 
   /// The fraction of the step at which value k was taken.
-  double theta(std::size_t k) const;
+  double theta(std::size_t k) const { return theta_of(points[k]); }
   /// The fraction of the step for a point of the polynomial's range, -1 to 1.
   double theta_of(double x) const { return x >= 1 ? to : from + (to - from) * (x + 1) / 2; }
 
-  bool finite() const;
-  double error() const { return 2 * (std::abs(coefficients[size - 2]) + std::abs(coefficients[size - 1])); }
-  /// The most that the guard strays from its middle value.
-  double variation() const;
+  bool finite() const { return std::isfinite(coefficients[0]); }
   Interval range() const { return {coefficients[0] - variation(), coefficients[0] + variation()}; }
   bool monotone() const;
-  double mean() const;
   /// The polynomial's slope at x, from -1 to 1.
   double slope(double x) const;
 
   double from;
   double to;
   std::array<double, size> values{};
-  std::array<double, size> coefficients{};
 };
 
 /// Caps the segments that one search looks at, so that an expression too wild to bound slows a run but cannot hang it.

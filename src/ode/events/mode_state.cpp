@@ -28,6 +28,21 @@ ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> param
       state_(state),
       accuracy_(accuracy) {
   enter({});
+  first_ = now_;
+}
+
+void ModeState::reset() {
+  now_ = first_;
+  if (workspaces_.size() > 1) std::erase_if(workspaces_, [&](const auto& each) { return each.second.get() != now_; });
+  detector().reset();
+  now_->signals.set_parameters(parameters_);
+  for (std::optional<GuardAlongStep>& curve : now_->rates) {
+    if (curve) curve->reload_parameters();
+  }
+  active_.clear();
+  tried_branches_.clear();
+  turns_.clear();
+  last_instant_ = time_;
 }
 
 std::span<const double> ModeState::signals() {

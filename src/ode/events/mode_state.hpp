@@ -19,6 +19,9 @@ class ModeState {
   ModeState(const HybridSystem& dynamics, std::span<const double> parameters, double direction, const double& time,
             std::vector<double>& state, const StateAccuracy& accuracy);
 
+  /// Makes it as new, for a run whose parameters have new values. Only the mode that does not slide keeps its memory.
+  void reset();
+
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
   ZeroCrossingDetector& detector() { return now_->detector; }
   StateView snapshot() const {
@@ -160,6 +163,7 @@ class ModeState {
   const StateAccuracy& accuracy_;
   std::map<const CompiledMode*, std::unique_ptr<Workspace>> workspaces_;
   Workspace* now_ = nullptr;
+  Workspace* first_ = nullptr;  ///< of the mode that does not slide
   std::vector<ActiveSwitch> active_;
   std::vector<std::size_t>
       neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states

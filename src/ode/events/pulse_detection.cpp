@@ -26,14 +26,6 @@ Expr is_flat(const SharpTerm& term) {
   return term.visible_below < abs(term.argument);
 }
 
-/// Whether a term can have no pulse while its argument stays within `radius`.
-Expr is_clear(const SharpTerm& term, Expr radius) {
-  const Expr a = term.argument;
-  if (term.kind == SharpTerm::Kind::exponential) return either(radius <= exponent_margin, a + radius < min_exponent);
-  const Expr room = term.kind == SharpTerm::Kind::rising ? 1 - abs(a) : (1 - 1 / divisor_margin) * abs(a);
-  return either(opposite(is_flat(term)), radius < room);
-}
-
 /// Whether any term is flat at a point. It is the first test, and needs no bounds.
 Kernel compile_flatness(const std::vector<SharpTerm>& terms) {
   Expr count = literal(0, terms.front().argument);
@@ -58,7 +50,8 @@ struct SuspicionCode {
     std::vector<Assignment> assignments;
     assignments.reserve(terms.size());
     for (std::size_t k = 0; k < terms.size(); ++k)
-      assignments.push_back({static_cast<std::uint32_t>(inputs.size() + k), opposite(is_clear(terms[k], radii[k]))});
+      assignments.push_back(
+          {static_cast<std::uint32_t>(inputs.size() + k), opposite(has_no_pulse_within(terms[k], radii[k]))});
     kernel = Kernel(assignments);
   }
 
@@ -121,7 +114,21 @@ class PulseDetector final : public RepeatingStepper {
     step_ = inner_->last_step();
   }
 
-  bool prepare_step(double limit, KernelCall& call) override { return inner_->prepare_step(limit, call); }
+  LaneStepper* prepare_lane(LaneRequest& request) override { return inner_->prepare_lane(request); }
+
+  void note_lane_steps(std::size_t count) override {
+    inner_->note_lane_steps(count);
+    step_ = inner_->last_step();
+  }
+
+  bool reset() override {
+    flatness_.set_parameters(setup_.parameters);
+    if (suspicion_) suspicion_->set_parameters(setup_.parameters);
+    for (auto& [term, curve] : curves_) curve.reload_parameters();
+    effort_ = {};
+    return inner_->reset();
+  }
+
   const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }
 
  private:
@@ -192,6 +199,13 @@ class PulseDetector final : public RepeatingStepper {
 };
 
 }  // namespace
+
+Expr has_no_pulse_within(const SharpTerm& term, Expr radius) {
+  const Expr a = term.argument;
+  if (term.kind == SharpTerm::Kind::exponential) return either(radius <= exponent_margin, a + radius < min_exponent);
+  const Expr room = term.kind == SharpTerm::Kind::rising ? 1 - abs(a) : (1 - 1 / divisor_margin) * abs(a);
+  return either(opposite(is_flat(term)), radius < room);
+}
 
 std::unique_ptr<Stepper> with_pulse_detection(std::unique_ptr<Stepper> stepper, const StepperSetup& setup) {
   if (setup.settings.method->kind != Method::Kind::adaptive || sharp_terms(setup.rhs).empty()) return stepper;

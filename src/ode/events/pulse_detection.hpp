@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "ode/events/sharp_terms.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
@@ -15,5 +16,8 @@ namespace simrun::ode {
 ///
 /// Returns `stepper` itself where there is nothing to look for.
 std::unique_ptr<Stepper> with_pulse_detection(std::unique_ptr<Stepper> stepper, const StepperSetup& setup);
+
+/// The condition that a term can have no pulse while its argument stays within `radius` of where it is.
+Expr has_no_pulse_within(const SharpTerm& term, Expr radius);
 
 }  // namespace simrun::ode

@@ -15,6 +15,12 @@ class ZenoDetector {
   /// `state` is the state after the firing.
   void note(double time, std::span<const double> state);
   void forget() { count_ = 0; }
+  /// For another run.
+  void reset() {
+    count_ = 0;
+    steady_shrinks_ = stalls_ = 0;
+    time_ = gap_ = ratio_ = first_gap_ = run_start_ = 0;
+  }
 
   /// Where the times will end, once the gaps are so small that little is lost by going straight there.
   std::optional<double> limit() const;

@@ -62,6 +62,17 @@ ZeroCrossingDetector::ZeroCrossingDetector(const ZeroCrossingSet& set, std::size
   for (std::size_t i = 0; i < set.size(); ++i) curves_.emplace_back(set[i].code, parameters, path_);
 }
 
+void ZeroCrossingDetector::reset() {
+  for (std::size_t i = 0; i < size(); ++i) {
+    curves_[i].reload_parameters();
+    branch(i) = slack_[i] = 0;
+  }
+  path_.step = nullptr;
+  path_.instant.reset();
+  tangents_.clear();
+  effort_ = {};
+}
+
 void ZeroCrossingDetector::read_branch(std::size_t i, double value) {
   branch(i) = set_[i].identity.branch_at(value);
   slack_[i] = 0;

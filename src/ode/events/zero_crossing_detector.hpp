@@ -57,6 +57,9 @@ class ZeroCrossingDetector {
   ZeroCrossingDetector(const ZeroCrossingDetector&) = delete;
   ZeroCrossingDetector& operator=(const ZeroCrossingDetector&) = delete;
 
+  /// Makes it as new, for a run whose parameters have new values.
+  void reset();
+
   const ZeroCrossingSet& set() const { return set_; }
   std::size_t size() const { return curves_.size(); }
   StepContext& path() { return path_; }
@@ -73,6 +76,8 @@ class ZeroCrossingDetector {
   /// For a solution that leaves a breakpoint along a tangent, and so may at first dip back by its own error. Forgives
   /// `margin`, and what the tolerances of the next step would do to the argument.
   void allow_dip(std::size_t i, double margin);
+  /// True if the next search has still to allow for that.
+  bool has_pending_dips() const { return !tangents_.empty(); }
   /// The breakpoint that `value`, a switch's argument at the current instant, is on to within rounding.
   std::optional<double> breakpoint_at(std::size_t i, double value, double t, const double* state);
   /// The branch that a switch must take now that one inside it has moved its argument to `value`, or nothing if it can

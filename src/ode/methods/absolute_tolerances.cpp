@@ -45,9 +45,9 @@ AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
 }
 
 void AbsoluteTolerances::reset(std::span<const double> parameters) {
-  parameters_ = parameters;
-  numeric_.reset();
-  noise_.reset();
+  if (std::exchange(parameters_, parameters).data() != parameters.data()) numeric_.reset();
+  if (numeric_) numeric_->reload_parameters();
+  if (noise_) noise_->set_parameters(parameters);
   std::ranges::fill(peaks_, 0);
   std::ranges::fill(storage_, 0);
   for (std::size_t i = 0; i < values_.size(); ++i)

@@ -23,11 +23,21 @@ void AdaptiveStepper::allocate(const AdaptiveLayout& offsets, std::size_t evalua
   const std::size_t evaluation =
       setup_.rhs.code() != nullptr ? coded_operations_per_state * n_ : setup_.rhs.tape().nodes.size();
   attempt_cost_ = static_cast<double>(step_overhead + evaluations * evaluation + operations);
-  work_.resize(in_whole_lanes(offsets.layout.size()));
+  work_.resize(offsets.layout.size());
+  kept_ = offsets.layout.kept();
   *work(offsets.rtol) = setup_.settings.rtol;
   step_.size = n_;
   step_.start = work(offsets.start);
   step_.end = work(offsets.end);
+}
+
+bool AdaptiveStepper::reset() {
+  rhs_.reload_parameters();
+  sizer_ = {error_order_, setup_.settings.max_step, setup_.span.direction()};
+  tolerances_->reset(setup_.parameters);
+  attempts_ = 0;
+  step_.set_times(0, 0, 0, 0);
+  return has_lanes();
 }
 
 void AdaptiveStepper::start(double t, const double* state, double step_size) {
@@ -53,14 +63,14 @@ double AdaptiveStepper::first_step_size(RhsEvaluator& rhs, double t, const doubl
   const double guess = 1e-6 * std::min(1.0, std::abs(setup_.span.stop - setup_.span.start));
   rhs.derivative(t, x, rate);
   if (!all_finite(rate, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
-  const double trial = norm(x) > 1e-5 && norm(rate) > 1e-5 ? 0.01 * norm(x) / norm(rate) : guess;
-  const double h = setup_.span.direction() * trial;
+  const double probe = norm(x) > 1e-5 && norm(rate) > 1e-5 ? 0.01 * norm(x) / norm(rate) : guess;
+  const double h = setup_.span.direction() * probe;
   for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * rate[i];
   rhs.derivative(t + h, ahead, second_derivative);
   setup_.stats.evaluations += 2;
   for (std::size_t i = 0; i < n_; ++i) second_derivative[i] = (second_derivative[i] - rate[i]) / h;
   const double size =
-      std::min(100 * trial, elementary().pow(0.01 / std::max(norm(rate), norm(second_derivative)), 1.0 / error_order_));
+      std::min(100 * probe, elementary().pow(0.01 / std::max(norm(rate), norm(second_derivative)), 1.0 / error_order_));
   return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
 }
 
@@ -75,31 +85,16 @@ void AdaptiveStepper::open_step(double limit) {
   origin_ = setup_.origin_at(t);
   from_ = (t - origin_) + (origin_ != 0 ? step_.end_remainder : 0);
   sizer_.begin_step(from_, limit - origin_);
-  open_attempt(0);
+  rejections_ = 0;
+  open_attempt();
 }
 
-void AdaptiveStepper::open_attempt(int rejections) {
+void AdaptiveStepper::open_attempt() {
   to_ = sizer_.next_end();
   *work(offsets_.h) = to_ - from_;
-  const AbsoluteTolerances::StepAttempt trial{step_.end_time, to_ - from_, rejections, is_implicit_};
-  if (!tolerances_->are_constant() && tolerances_->is_review_due(trial)) {
-    tolerances_->review(trial, step_.start, step_.end);
-    load_tolerances();
-  }
-}
-
-bool AdaptiveStepper::prepare_step(double limit, KernelCall& call) {
-  StepKernel* const kernel = attempt_kernel();
-  const std::optional<KernelCall> attempt_call = kernel != nullptr ? kernel->call_on(work_) : std::nullopt;
-  if (!attempt_call) return false;
-  try {
-    open_step(limit);
-  } catch (const StepFailure&) {
-    return false;  // `step` meets the same failure
-  }
-  call = *attempt_call;
-  prepared_limit_ = limit;
-  return true;
+  if (!is_review_due()) return;
+  review_tolerances();
+  load_tolerances();
 }
 
 void AdaptiveStepper::step(double limit) {
@@ -110,7 +105,7 @@ void AdaptiveStepper::step(double limit) {
     open_step(limit);
     attempt();
   }
-  for (int rejections = 1;; ++rejections) {
+  while (true) {
     ++attempts_;
     const double error = all_finite(step_.end, n_) ? *work(offsets_.squared_error) : not_a_number;
     const StepSizeController::Verdict verdict = sizer_.judge(error);
@@ -125,7 +120,8 @@ void AdaptiveStepper::step(double limit) {
       throw StepFailure(std::isfinite(error) ? StepFailure::Cause::vanishing_step : StepFailure::Cause::not_finite,
                         to_ - from_);
     }
-    open_attempt(rejections);
+    ++rejections_;
+    open_attempt();
     attempt();
   }
 }

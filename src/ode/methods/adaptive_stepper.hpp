@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ode/batch/uneventful_steps.hpp"
 #include "ode/methods/absolute_tolerances.hpp"
 #include "ode/methods/step_control.hpp"
 #include "ode/methods/step_kernel.hpp"
@@ -22,11 +23,12 @@ struct AdaptiveLayout {
 constexpr std::uint64_t unprompted_stiff_trial = 1U << 17U;
 
 /// Tries steps until one is accurate enough.
-class AdaptiveStepper : public Stepper {
+class AdaptiveStepper : public Stepper, private LaneStepper {
  public:
   void start(double t, const double* state, double step_size) final;
   void step(double limit) final;
-  bool prepare_step(double limit, KernelCall& call) final;
+  LaneStepper* prepare_lane(LaneRequest& request) final;
+  bool reset() override;
   double step_size() const final { return sizer_.size(); }
   double absolute_tolerance(std::size_t i) const final { return tolerances_->values()[i]; }
 
@@ -53,11 +55,20 @@ class AdaptiveStepper : public Stepper {
   virtual void begin_step(bool /*fresh*/) {}
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
-  /// For a method whose `attempt` is one call of a kernel and then `conclude_attempt`: that kernel.
-  virtual StepKernel* attempt_kernel() { return nullptr; }
-  virtual void conclude_attempt() {}
   /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
   double first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol);
+
+  // These are for a method that has lanes. Its `attempt` is one call of machine code, and then `conclude_attempt`.
+  virtual void conclude_attempt() {}
+  /// Names the code for lanes.
+  virtual CodeCache::Key lane_key() const { return {}; }
+  /// Does `begin_step`, given whether it `follows` a step, and that call, on expressions. It gives `step` its dense
+  /// output, unless that is null. Returns the condition that `conclude_attempt` keeps the error.
+  virtual Expr trace_attempt(Expr* /*w*/, Expr follows, TracedStep* /*step*/) const { return follows; }
+  /// The rest of `begin_step`, after a step in a lane.
+  virtual void note_lane_step(LaneView /*w*/, double /*length*/) {}
+  /// The lane has judged so many attempts, and has made one more, perhaps with its dense output.
+  virtual void note_lane_attempts(std::uint64_t /*count*/, bool /*has_dense*/) {}
 
   /// By power iteration, with the states in units of their tolerance.
   double power_iteration(const SparsePattern& pattern, const double* jacobian);
@@ -68,8 +79,31 @@ class AdaptiveStepper : public Stepper {
   StepSizeController sizer_;
 
  private:
+  /// The current or last stay in a lane.
+  struct LaneStay {
+    const LaneCode* code = nullptr;
+    bool has_dense = false;
+    /// These are as in `LaneRequest`.
+    double limit = 0;
+    double until = 0;
+    std::size_t max_steps = 0;
+    double* elapsed = nullptr;
+    std::size_t steps = 0;
+    std::size_t rejections = 0;
+  };
+
+  // These are in batch/adaptive_steps_in_lanes.cpp.
+  Program trace_for_lanes(const LaneRequest& request) const;
+  const LaneCode& lane_code(const LaneRequest& request) final;
+  void enter_lane(LaneView w, const LaneRequest& request) final;
+  bool stays_in_lane(LaneView w) final;
+  std::size_t leave_lane(LaneView w, const LaneRequest& request) final;
+
   void open_step(double limit);
-  void open_attempt(int rejections);
+  void open_attempt();
+  AbsoluteTolerances::StepAttempt trial() const { return {step_.end_time, to_ - from_, rejections_, is_implicit_}; }
+  bool is_review_due() { return !tolerances_->are_constant() && tolerances_->is_review_due(trial()); }
+  void review_tolerances() { tolerances_->review(trial(), step_.start, step_.end); }
   void load_tolerances() { std::ranges::copy(tolerances_->values(), work(offsets_.atol)); }
 
   AdaptiveLayout offsets_;
@@ -83,7 +117,10 @@ class AdaptiveStepper : public Stepper {
   double origin_ = 0;
   double from_ = 0;
   double to_ = 0;
-  std::optional<double> prepared_limit_;  ///< of a step whose first attempt has been left to the caller
+  int rejections_ = 0;                    ///< of this step
+  std::optional<double> prepared_limit_;  ///< of a step whose attempt in hand is made in a lane
+  LaneStay lane_;
+  std::size_t kept_ = 0;  ///< the part of the work array that is not scratch
   std::uint64_t& steps_;
   std::vector<double> work_;
   std::vector<double> probe_;  ///< three states

@@ -43,15 +43,38 @@ class Automatic final : public Stepper {
   }
 
   /// Whatever `step` decides before it steps must be decided here too.
-  bool prepare_step(double limit, KernelCall& call) override {
+  LaneStepper* prepare_lane(LaneRequest& request) override {
     if (window_steps_ == window_length) end_window();
-    return active_->prepare_step(limit, call);
+    request.max_steps = std::min<std::uint64_t>(request.max_steps, window_length - window_steps_ - 1);
+    request.elapsed = &window_time_;
+    return active_->prepare_lane(request);
+  }
+
+  void note_lane_steps(std::size_t count) override {
+    step_ = active_->last_step();
+    window_steps_ += count;
+  }
+
+  bool reset() override {
+    if (stiff_ && !stiff_->reset()) stiff_.reset();
+    taylor_.reset();
+    taylor_schedule_ = {};
+    active_ = explicit_.get();
+    step_ = {};
+    stiff_ran_before_ = false;
+    steps_ = 0;
+    wait_.fill(window_length);
+    rival_progress_ = 0;
+    const bool is_new = explicit_->reset();
+    begin_window();
+    return is_new;
   }
 
   const Interpolant& interpolant() override { return active_->interpolant(); }
   Interval rough_bounds(std::size_t i) const override { return active_->rough_bounds(i); }
   double step_size() const override { return active_->step_size(); }
   double absolute_tolerance(std::size_t i) const override { return active_->absolute_tolerance(i); }
+  bool has_lanes() const override { return explicit_->has_lanes(); }
   bool supports_batches() const override { return explicit_->supports_batches(); }
   void integrate_batch(EnsembleBatch& batch) override { explicit_->integrate_batch(batch); }
 

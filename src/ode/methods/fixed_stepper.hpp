@@ -4,19 +4,21 @@
 #include <vector>
 
 #include "core/time_grid.hpp"
+#include "ode/batch/uneventful_steps.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
 
 /// Keeps a method's steps on the grid start + k*step. A step that an event or the stop time cuts short is followed by
 /// one to the next point of the grid.
-class FixedStepper : public Stepper {
+class FixedStepper : public Stepper, private LaneStepper {
  public:
   void start(double t, const double* state, double step_size) override;
   void step(double limit) final;
   const Interpolant& interpolant() final;
   double step_size() const final { return std::abs(clock_.step()); }
   bool on_grid() const final { return on_grid_; }
+  LaneStepper* prepare_lane(LaneRequest& request) final;
 
  protected:
   /// A method of order 1 is interpolated by a straight line, since a cubic would overshoot on a stiff problem.
@@ -26,6 +28,15 @@ class FixedStepper : public Stepper {
   virtual void advance(double t, double h, bool whole_step) = 0;
   /// Of the state after `advance`.
   virtual bool is_finite() { return all_finite(state_, n_); }
+
+  // These are for a method that has lanes. It keeps nothing from one step to the next but the state.
+  /// The state after a whole step. The step's draws are the variables of `LaneCode::input_buffer`.
+  virtual Exprs trace_step(const RhsTracer& /*rhs*/, Expr /*t*/, Expr /*h*/, const Exprs& start) const { return start; }
+  virtual std::size_t draw_count() const { return 0; }
+  /// Writes the draws of the next steps, one step after another, without using them up.
+  virtual void write_draws(LaneView /*draws*/, std::size_t /*steps*/) {}
+  /// A lane has taken so many steps.
+  virtual void count_lane_steps(std::size_t /*count*/) {}
 
   /// For a method that keeps the two states in memory of its own.
   void use_memory(double* previous, double* state);
@@ -42,6 +53,13 @@ class FixedStepper : public Stepper {
   Stats& stats_;
 
  private:
+  // These are in batch/fixed_steps_in_lanes.cpp.
+  Program trace_for_lanes(const LaneRequest& request) const;
+  const LaneCode& lane_code(const LaneRequest& request) final;
+  void enter_lane(LaneView work, const LaneRequest& request) final;
+  bool stays_in_lane(LaneView work) final;
+  std::size_t leave_lane(LaneView work, const LaneRequest& request) final;
+
   TimeGrid clock_;
   double direction_;
   double tick_ = 0;  ///< the last one reached
@@ -53,6 +71,8 @@ class FixedStepper : public Stepper {
   std::vector<double> cubics_;  ///< two derivatives and two dense-output coefficients, once they are asked for
   double* previous_ = nullptr;
   double* state_ = nullptr;
+  const LaneCode* lane_code_ = nullptr;
+  double tick_of_entry_ = 0;  ///< into the lane
 };
 
 }  // namespace simrun::ode

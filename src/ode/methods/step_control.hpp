@@ -89,6 +89,9 @@ class StepSizeController {
     return end_ = lands ? limit_ : t_ + direction_ * wanted_;
   }
 
+  /// False if one more rejection cannot make the step hopeless.
+  bool may_give_up() const { return !(direction_ * (end_ - t_) > 8 * shortest_) || std::isinf(end_); }
+
   Verdict judge(double squared_error) {
     const double length = direction_ * (end_ - t_);
     if (squared_error <= 1 && length > 0) {

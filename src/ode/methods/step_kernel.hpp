@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "ode/batch/kernel_call.hpp"
+#include "core/math/simd.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
@@ -58,10 +58,9 @@ class StepKernel {
   bool is_traced() const { return traced_.has_value(); }
   /// Null unless it was traced into machine code.
   const Kernel* native_kernel() const { return kernel_ != nullptr && kernel_->is_native() ? kernel_ : nullptr; }
-  /// The call that `operator()` would make, or nothing unless it was traced into machine code.
-  std::optional<KernelCall> call_on(std::span<double> work) {
-    if (!traced_ || native_kernel() == nullptr) return std::nullopt;
-    return KernelCall{kernel_, &*traced_, branches_, work.data()};
+  /// Makes a traced kernel serve another run.
+  void set_parameters(std::span<const double> parameters) {
+    if (traced_) traced_->set_parameters(parameters);
   }
 
  private:

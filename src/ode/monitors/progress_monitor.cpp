@@ -16,7 +16,22 @@ ProgressMonitor::ProgressMonitor(const System& system, const IntegratorSettings&
     : settings_(settings),
       span_(span),
       observer_(observer),
-      may_end_sooner_(std::ranges::any_of(system.events, &Event::stops)) {}
+      may_end_sooner_(std::ranges::any_of(system.events, &Event::stops)) {
+  schedule_check(0);
+}
+
+void ProgressMonitor::reset() {
+  told_of_stiffness_ = false;
+  cuts_ = 0;
+  instant_ = not_a_number;
+  step_forecast_ = {};
+  schedule_check(0);
+}
+
+void ProgressMonitor::schedule_check(std::uint64_t steps) {
+  next_check_ =
+      static_cast<std::uint64_t>(std::min(static_cast<double>(steps - steps % 256 + 256), settings_.max_steps));
+}
 
 std::size_t ProgressMonitor::note_crossing(const Switch& crossed, double time, double step_length) {
   if (!(std::abs(time - instant_) <= 1e-12 * step_length + 16 * dwell_) && !same_instant(time, instant_)) {
@@ -47,8 +62,7 @@ double ProgressMonitor::forecast(std::uint64_t steps, double time) {
 }
 
 void ProgressMonitor::check(std::uint64_t steps, double time, const Stepper& stepper) {
-  next_check_ =
-      static_cast<std::uint64_t>(std::min(static_cast<double>(steps - steps % 256 + 256), settings_.max_steps));
+  schedule_check(steps);
   const bool stiff = stepper.is_held_back_by_stiffness();
   if (stiff && steps >= 1000 && !std::exchange(told_of_stiffness_, true)) {
     observer_.on_warning(

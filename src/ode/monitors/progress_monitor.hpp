@@ -14,6 +14,9 @@ class ProgressMonitor {
  public:
   ProgressMonitor(const System& system, const IntegratorSettings& settings, TimeSpan span, SolverObserver& observer);
 
+  /// For another run.
+  void reset();
+
   /// Notes that a switch crossed, and returns how often it has already done so while time stood still.
   std::size_t note_crossing(const Switch& crossed, double time, double step_length);
   /// For a switch that has done so too often to be judged by its rates: a time for which to freeze it, longer each
@@ -27,6 +30,7 @@ class ProgressMonitor {
   void check(std::uint64_t steps, double time, const Stepper& stepper);
 
  private:
+  void schedule_check(std::uint64_t steps);
   /// How many steps the run will need, once there is enough to go on; otherwise 0.
   double forecast(std::uint64_t steps, double time);
   bool chatters(std::uint64_t steps) const { return cuts_ > steps / 4; }
@@ -37,7 +41,7 @@ class ProgressMonitor {
   bool may_end_sooner_;
   bool told_of_stiffness_ = false;
   std::uint64_t cuts_ = 0;
-  std::uint64_t next_check_ = 1;
+  std::uint64_t next_check_ = 0;
 
   double instant_ = not_a_number;
   double first_step_ = 0;  ///< the length of the step that led to it

@@ -5,6 +5,7 @@
 #include "observe/output_evaluator.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/diagnosis.hpp"
+#include "ode/solver.hpp"
 #include "sim/graph/domain_enforcement.hpp"
 #include "sim/graph/event_output.hpp"
 #include "sim/trajectory.hpp"
@@ -24,10 +25,10 @@ class GraphFrameReader final : public FrameReader {
 };
 
 /// The trajectory of a process, whose columns are expressions in its state. It also writes the event log.
-class GraphTrajectory final : public Trajectory, private SolverObserver {
+class GraphTrajectory final : public GraphRun, private SolverObserver {
  public:
   GraphTrajectory(const GraphModel& model, const RunSetup& setup, TrajectoryObserver* trajectory_observer)
-      : Trajectory(model.schema, setup.report, model.span_under(setup.parameters)),
+      : GraphRun(model.schema, setup.report, model.span_under(setup.parameters)),
         model_(model),
         trajectory_observer_(trajectory_observer),
         delays_(model.system, setup.parameters),
@@ -60,7 +61,28 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     return more;
   }
 
-  Solver* solver() { return process_->solver(); }
+  Solver* solver() override { return process_->solver(); }
+
+  void reset(RandomKey key) override {
+    columns_.reload_parameters();
+    was_not_finite_.assign(was_not_finite_.size(), false);
+    measures_.reset();
+    update_interest();
+    solver()->reset(key);
+  }
+
+  std::size_t slot_count() const override { return measures_.slot_count(); }
+  void save(double now, LaneView slots) const override { measures_.save(now, slots); }
+  void restore(LaneView slots) override { measures_.restore(slots); }
+
+  Expr trace_step(const ExprContext& view, const TracedStep& step, std::span<Expr> slots) const override {
+    return measures_.trace_step(view, step, slots);
+  }
+
+  double next_fixed_time(double now) const override {
+    return span_.earlier(tables_.next_time_of_interest(), measures_.next_fixed_time(now));
+  }
+
   double time() override { return process_->now().time; }
 
   std::vector<double> values() override {
@@ -204,10 +226,8 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
 
 }  // namespace
 
-std::unique_ptr<Run> GraphModel::start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const {
+std::unique_ptr<GraphRun> GraphModel::start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const {
   return std::make_unique<GraphTrajectory>(*this, setup, trajectory_observer);
 }
-
-Solver* GraphModel::solver_of(Run& run) { return dynamic_cast<GraphTrajectory&>(run).solver(); }
 
 }  // namespace simrun::sim

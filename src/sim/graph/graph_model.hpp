@@ -1,9 +1,11 @@
 #pragma once
 
 #include "observe/output_spec.hpp"
+#include "ode/batch/uneventful_steps.hpp"
 #include "ode/events/compiled_mode.hpp"
 #include "sim/graph/graph_model_builder.hpp"
 #include "sim/graph/run_time_settings.hpp"
+#include "sim/trajectory.hpp"
 
 namespace simrun::ode {
 struct ProjectedSystem;
@@ -26,19 +28,29 @@ class TrajectoryObserver : public SolverObserver {
   virtual void on_end(const StateView& last, const std::vector<double>& measured, const std::vector<double>& times) = 0;
 };
 
+/// A run of a `GraphModel`, with what SIMD lanes need of it.
+class GraphRun : public Trajectory, public LaneObserver {
+ public:
+  /// Null if its process is the model's own.
+  virtual Solver* solver() = 0;
+  /// Makes it as new, under the terms of `Solver::reset`. It must have no sinks, and its `RunTimeSettings` must hold.
+  virtual void reset(RandomKey key) = 0;
+
+ protected:
+  using Trajectory::Trajectory;
+};
+
 /// What `GraphModelBuilder` builds.
 struct GraphModel final : Model {
   explicit GraphModel(System equations) : system(std::move(equations)), plain_view(*system.graph) {}
 
   const OutputSchema& output_schema() const override { return schema; }
   std::unique_ptr<Run> start(const RunSetup& setup) const override { return start(setup, nullptr); }
-  std::unique_ptr<Run> start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const;
+  std::unique_ptr<GraphRun> start(const RunSetup& setup, TrajectoryObserver* trajectory_observer) const;
   void declare_figures(plot::FigureSet& figure_set) const override;
   TimeSpan span_under(std::span<const double> parameters) const {
     return integration ? integration->run_time.under(parameters).applied_to(schema.span) : schema.span;
   }
-  /// That of a run which `start` has made. Null if it has none.
-  static Solver* solver_of(Run& run);
 
   System system;
   ExprContext plain_view;

@@ -5,8 +5,6 @@
 #include <cstdlib>
 
 #include "ode/batch/ensemble_batch.hpp"
-#include "ode/batch/kernel_call.hpp"
-#include "ode/batch/quiet_steps.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
 #include "sim/graph/graph_model.hpp"
@@ -28,37 +26,11 @@ std::string_view obstacle_in_system(const System& system) {
   if (system.states.size() > max_states) return "the equations are too large";
   if (system.has_delays()) return "the equations have delays";
   if (system.constraints) return "the equations have constraints";
-  if (std::ranges::any_of(system.states, [](const System::State& state) { return bool(state.noise); }))
-    return "the equations have noise";
+  for (const System::State& state : system.states) {
+    if (!state.shared_noise.empty()) return "states share a Wiener process";
+    if (state.noise && state.nonnegative) return "a nonnegative state has noise";
+  }
   return {};
-}
-
-/// What keeps every fixed step from being quiet.
-std::string_view obstacle_to_quiet_steps(const GraphModel& model) {
-  const IntegratorSettings& settings = model.integration->settings;
-  const auto reads_every_step = [](const Measure& measure) {
-    using Kind = Measure::Kind;
-    return measure.kind != Kind::value && measure.kind != Kind::final_value && !measure.from && !measure.to;
-  };
-  const auto has_guard = [](const Event& event) { return bool(event.guard); };
-  if (std::ranges::any_of(model.measures, reads_every_step)) return "a measure reads every fixed step";
-  if (settings.check_defect) return "check_defect reads every fixed step";
-  if (!settings.locate_events && std::ranges::any_of(model.system.events, has_guard))
-    return "conditions are tested after every fixed step";
-  if (std::ranges::any_of(model.system.states, &System::State::nonnegative))
-    return "nonnegative states are tested after every fixed step";
-  if (!can_test_quietness(model.integration->dynamics.compiled_mode({})))
-    return "a condition has a function that lanes cannot bound over a fixed step";
-  return {};
-}
-
-/// Asks a stepper for a call, at a made-up point.
-bool gives_calls(const GraphModel& model, Stepper& stepper) {
-  if (model.integration->settings.method->kind != Method::Kind::adaptive) return stepper.supports_batches();
-  const std::vector<double> state(model.system.states.size(), 1);
-  stepper.start(model.schema.span.start, state.data(), 1);
-  KernelCall call;
-  return stepper.prepare_step(model.schema.span.stop, call);
 }
 
 bool is_smooth(const GraphModel& model) {
@@ -66,7 +38,7 @@ bool is_smooth(const GraphModel& model) {
   const TimeSpan& span = model.schema.span;
   if (!system.events.empty() || std::ranges::any_of(system.states, &System::State::nonnegative)) return false;
   if (model.schema.results.size() != model.all_columns.size() || model.finalize) return false;
-  if (model.integration->settings.check_defect || std::isinf(span.stop) || span.stop == span.start) return false;
+  if (std::isinf(span.stop) || span.stop == span.start) return false;
   const CompiledMode& compiled_mode = model.integration->dynamics.compiled_mode({});
   const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
   return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.rhs()).empty());
@@ -76,16 +48,17 @@ LanePlan make_plan(const GraphModel& model) {
   if (const std::string_view found = obstacle_in_system(model.system); !found.empty()) return {found};
   const IntegratorSettings& settings = model.integration->settings;
   const Method& method = *settings.method;
-  if (method.tableau == nullptr && method.name != "auto" && method.name != "rodas5p") return {"the method has none"};
+  if (method.tableau == nullptr && !method.takes_noise && method.name != "auto" && method.name != "rodas5p")
+    return {"the method has none"};
+  if (settings.check_defect) return {"check_defect reads every step"};
   const CompiledMode& mode = model.integration->dynamics.compiled_mode({});
   if (!mode.rhs().kernel().is_native()) return {"there is no machine code"};
   const std::vector<double> branches(mode.switches().size());
   Stats unused;
   const std::unique_ptr<Stepper> stepper = make_stepper(model, settings, model.schema.span, branches.data(), unused);
-  if (!gives_calls(model, *stepper)) return {"the equations are too large, or suit a method that has none"};
+  if (!stepper->has_lanes()) return {"the equations are too large, or suit a method that has none"};
   if (is_smooth(model) && stepper->supports_batches()) return {.is_smooth = true, .grain = EnsembleBatch::width};
-  const std::string_view obstacle = method.kind == Method::Kind::adaptive ? "" : obstacle_to_quiet_steps(model);
-  return {.obstacle = obstacle, .grain = obstacle.empty() ? interleaved_run_count(method) : 1};
+  return {.grain = interleaved_run_count};
 }
 
 /// What turns parameters into a first state, and a last state into results.

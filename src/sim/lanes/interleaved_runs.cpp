@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/stop_check.hpp"
-#include "ode/batch/call_batcher.hpp"
+#include "ode/batch/uneventful_steps.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
 #include "sim/graph/graph_model.hpp"
@@ -14,133 +14,116 @@
 namespace simrun::sim {
 namespace {
 
-/// The bounds on the quiet steps of one call. A lane that meets a switch is idle for the rest of it.
-constexpr std::size_t min_quiet_steps = 16;
-constexpr std::size_t max_quiet_steps = 256;
-/// About so many fixed steps around a crossing are not quiet.
-constexpr std::size_t steps_near_crossing = 5;
 constexpr std::size_t max_steps_alone = 1024;
 
+/// A lane's run, which is used again for each member that it can serve.
 struct RunInLane {
+  LaneOccupant occupant;
   std::size_t index = 0;
+  std::size_t steps_alone = 1;  ///< to take when lanes next cannot help; it doubles until they do
+  std::vector<double> parameters;
+  RunTimeSettings::Values settings;
   RunResults report;
-  std::unique_ptr<Run> run;  ///< null once there are no more
-  Solver* solver = nullptr;
-  KernelCall call;
-  bool awaits_call = false;
-  bool was_in_lanes = false;                  ///< its last call
-  std::size_t quiet_steps = min_quiet_steps;  ///< to ask for next
-  std::size_t steps_alone = 1;                ///< to take when lanes next cannot help; it doubles until they do
+  std::unique_ptr<GraphRun> run;
 };
 
 class Interleaver {
  public:
-  Interleaver(const GraphModel& model, const RunSeries& series) : model_(model), series_(series) {}
+  Interleaver(const GraphModel& model, const RunSeries& series)
+      : model_(model),
+        series_(series),
+        is_adaptive_(model.integration->settings.method->kind == Method::Kind::adaptive),
+        runs_(std::min(series.count, interleaved_run_count)),
+        lanes_(runs_.size()) {}
 
   std::uint64_t run() {
-    std::vector<RunInLane> lanes(interleaved_run_count(*model_.integration->settings.method));
-    for (RunInLane& lane : lanes) refill(lane);
-    while (std::ranges::any_of(lanes, &RunInLane::awaits_call)) {
+    for (std::size_t i = 0; i < runs_.size(); ++i) refill(i);
+    while (busy_ > 0) {
       series_.poll();
-      for (const RunInLane& lane : lanes) {
-        if (lane.awaits_call) make_calls(*lane.call.kernel, lanes);
-      }
-      for (RunInLane& lane : lanes) {
-        if (lane.run && !goes_on(lane, [&] { return conclude_call(lane); })) refill(lane);
+      lanes_.run();
+      for (std::size_t i = 0; i < runs_.size(); ++i) {
+        const LaneOccupant& occupant = runs_[i].occupant;
+        if (occupant.stepper == nullptr || occupant.stepper->stays_in_lane(occupant.work)) continue;
+        if (!goes_on(i, [&] { return leave_lane(i); })) refill(i);
       }
     }
     return lane_steps_;
   }
 
  private:
-  void refill(RunInLane& lane) {
+  void refill(std::size_t i) {
     while (next_run_ < series_.count) {
       series_.poll();
-      lane = {};
-      lane.index = next_run_++;
-      lane.run = model_.start(series_.setup(lane.index, lane.report));
-      lane.solver = GraphModel::solver_of(*lane.run);
-      if (goes_on(lane, [&] { return lane.run->advance(0); })) return;
+      start(runs_[i], next_run_++);
+      if (goes_on(i, [&] { return runs_[i].run->advance(0); })) return;
     }
   }
 
-  /// Does `first`, which is false if that ends the run, and then takes the run to its next call. If it ends before
-  /// there is one, it is finished and leaves its lane.
+  void start(RunInLane& own, std::size_t index) const {
+    const RunSeries::Member member = series_.member(index);
+    own.index = index;
+    own.steps_alone = 1;
+    own.parameters.assign(member.parameters.begin(), member.parameters.end());
+    own.report.warnings.clear();
+    own.report.notes.clear();
+    own.report.error.clear();
+    const RunTimeSettings::Values settings = model_.integration->run_time.under(own.parameters);
+    if (std::exchange(own.settings, settings) == settings && own.run && member.table == nullptr)
+      return own.run->reset(member.key);
+    own.run.reset();
+    own.run = model_.start({member.key, own.parameters, {.table = member.table}, own.report}, nullptr);
+  }
+
+  /// Does `first`, which is false if that ends the run, and then takes the run on until it is back in its lane. If it
+  /// ends before that, it is finished.
   template <class First>
-  bool goes_on(RunInLane& lane, const First& first) {
+  bool goes_on(std::size_t i, const First& first) {
+    RunInLane& own = runs_[i];
     try {
-      for (bool more = first(); more; more = step_alone(lane)) {
-        lane.awaits_call = lane.solver->prepare_call(lane.quiet_steps, lane.call);
-        if (lane.awaits_call) return true;
+      for (bool more = first(); more; more = step_alone(own)) {
+        own.occupant = own.run->solver()->enter_lane(lanes_, i, *own.run);
+        if (own.occupant.stepper == nullptr) continue;
+        ++busy_;
+        return true;
       }
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::failed) throw;
-      lane.report.error = error.what();
+      own.report.error = error.what();
     }
-    lane.run->finish(lane.report.error.empty());
-    lane.run.reset();
-    series_.finished(lane.index, lane.report);
+    own.run->finish(own.report.error.empty());
+    series_.finished(own.index, own.report);
     return false;
   }
 
-  bool step_alone(RunInLane& lane) const {
+  bool step_alone(RunInLane& own) const {
     series_.poll();
-    return lane.run->advance(std::exchange(lane.steps_alone, std::min(2 * lane.steps_alone, max_steps_alone)));
+    return own.run->advance(std::exchange(own.steps_alone, std::min(2 * own.steps_alone, max_steps_alone)));
   }
 
-  bool conclude_call(RunInLane& lane) {
-    const std::size_t taken = lane.solver->conclude_call(lane.call);
-    if (lane.was_in_lanes) lane_steps_ += lane.call.is_attempt ? 1 : taken;
-    if (lane.call.is_attempt || taken > 0) lane.steps_alone = 1;
-    if (lane.call.is_attempt) return lane.run->advance(1);
-    if (taken == lane.call.times) {
-      lane.quiet_steps = std::min(2 * lane.quiet_steps, max_quiet_steps);
-      return true;
-    }
-    lane.quiet_steps = min_quiet_steps;
-    return taken > 0 ? lane.run->advance(steps_near_crossing) : step_alone(lane);
-  }
-
-  /// Makes all the calls of one kernel. Runs in other modes, or with another method, have other kernels.
-  void make_calls(const Kernel& kernel, std::vector<RunInLane>& lanes) {
-    const auto is_due = [&](const RunInLane& lane) { return lane.awaits_call && lane.call.kernel == &kernel; };
-    calls_.clear();
-    std::size_t total = 0;
-    for (const RunInLane& lane : lanes) {
-      if (!is_due(lane)) continue;
-      calls_.push_back(&lane.call);
-      total += lane.call.times;
-    }
-    const std::size_t times = (total + calls_.size() - 1) / calls_.size();
-    calls_.size() > 1 ? batcher_of(kernel).make(calls_, times) : calls_.front()->make_alone();
-    for (RunInLane& lane : lanes) {
-      if (!is_due(lane)) continue;
-      lane.awaits_call = false;
-      lane.was_in_lanes = calls_.size() > 1;
-      lane.call.times = std::min(lane.call.times, times);
-    }
-  }
-
-  CallBatcher& batcher_of(const Kernel& kernel) {
-    const auto found = std::ranges::find(batchers_, &kernel, [](const CallBatcher& each) { return &each.kernel(); });
-    if (found != batchers_.end()) return *found;
-    return batchers_.emplace_back(kernel, model_.plain_view.cache, model_.system.graph->parameters());
+  /// Takes the step that the lane could not. False if that ends the run.
+  bool leave_lane(std::size_t i) {
+    RunInLane& own = runs_[i];
+    const std::size_t taken =
+        own.run->solver()->leave_lane(std::exchange(own.occupant, {}), *own.run) + (is_adaptive_ ? 1 : 0);
+    lanes_.vacate(i);
+    --busy_;
+    lane_steps_ += taken;
+    if (taken == 0) return step_alone(own);
+    own.steps_alone = 1;
+    return own.run->advance(1);
   }
 
   const GraphModel& model_;
   const RunSeries& series_;
-  std::vector<CallBatcher> batchers_;
-  std::vector<const KernelCall*> calls_;
+  bool is_adaptive_;
+  std::vector<RunInLane> runs_;
+  SimdLanes lanes_;
+  std::size_t busy_ = 0;  ///< lanes
   std::size_t next_run_ = 0;
   std::uint64_t lane_steps_ = 0;
 };
 
 }  // namespace
-
-std::size_t interleaved_run_count(const Method& method) {
-  // Each attempt touches the whole of its run, so more adaptive runs would crowd the cache.
-  return method.kind == Method::Kind::adaptive ? 2 * lane_count : CallBatcher::max_calls;
-}
 
 std::uint64_t run_interleaved(const Model& model, const RunSeries& series) {
   const auto poll = [&] {

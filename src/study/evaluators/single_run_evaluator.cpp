@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <utility>
 
 #include "core/limits.hpp"
@@ -13,12 +14,13 @@
 namespace simrun::study {
 namespace {
 
-/// Keeps a member's table in its batch, with the columns of the whole study.
+/// Appends a member's table to some rows, with the columns of the whole study.
 class RowKeeper final : public Sink {
  public:
-  RowKeeper(Batch& batch, std::size_t i, const std::vector<std::size_t>& indices, std::size_t column_count)
-      : rows_(batch.rows),
-        member_(static_cast<double>(batch.first + i)),
+  RowKeeper(std::vector<double>& rows, std::uint64_t member, const std::vector<std::size_t>& indices,
+            std::size_t column_count)
+      : rows_(rows),
+        member_(static_cast<double>(member)),
         indices_(indices),
         column_count_(column_count),
         start_(rows_.size()) {}
@@ -53,7 +55,7 @@ class RowKeeper final : public Sink {
 /// The fewest members that are worth putting in lanes.
 constexpr std::size_t min_lane_members = 3;
 /// The cap keeps the parameters of a large batch in the cache.
-constexpr std::size_t max_lane_members = 512;
+constexpr std::size_t max_lane_parameters = 1U << 15U;
 
 void note_lane_obstacle(Batch& batch, std::string_view obstacle) {
   if (batch.stats.lane_obstacle.empty()) batch.stats.lane_obstacle = obstacle;
@@ -76,9 +78,7 @@ void run_to_end(Run& run, RunResults& report, const StopToken& stop_token) {
 }
 
 SingleRunEvaluator::SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows)
-    : model_cache_(model_cache),
-      keeps_rows_(keeps_rows),
-      sample_plan_(keeps_rows ? LanePlan{"the study keeps each member's rows"} : plan_lanes(*sample.model)) {
+    : model_cache_(model_cache), keeps_rows_(keeps_rows), sample_plan_(plan_lanes(*sample.model)) {
   results = model_cache.results();
 }
 
@@ -125,7 +125,7 @@ void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance
 
 void SingleRunEvaluator::run_by(Batch& batch, std::size_t i, const ModelInstance& instance,
                                 const std::function<void(const RunSetup&)>& make_run) const {
-  RowKeeper keeper(batch, i, instance.specialized->column_indices, model_cache_.columns().size());
+  RowKeeper keeper(batch.rows, batch.first + i, instance.specialized->column_indices, model_cache_.columns().size());
   note_lane_obstacle(batch, "the study makes its runs one at a time");
   RunResults report;
   make_run({instance.key, instance.parameters, {.table = keeps_rows_ ? &keeper : nullptr}, report});
@@ -144,7 +144,7 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
   const std::size_t size = instance.parameters.size();
   std::vector<double> parameters;
   std::size_t end = i;
-  while (end < batch.count && end - i < max_lane_members &&
+  while (end < batch.count && (end - i < 16 * plan.grain || parameters.size() < max_lane_parameters) &&
          instance.specialized->is_valid_for(batch.point(end), instance.parameters)) {
     parameters.insert(parameters.end(), instance.parameters.begin(), instance.parameters.end());
     ++end;
@@ -163,13 +163,14 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
     record(batch, i + k, instance, report);
   };
 
-  const LaneResults whole = plan.is_smooth ? sim::run_in_lanes(model, parameters, end - i, poll) : LaneResults{};
+  const bool is_smooth = plan.is_smooth && !keeps_rows_;
+  const LaneResults whole = is_smooth ? sim::run_in_lanes(model, parameters, end - i, poll) : LaneResults{};
   add_stats(batch.stats, whole.stats);
   const std::size_t width = model.output_schema().results.size();
   std::vector<std::size_t> others;
   RunResults whole_report;
   for (std::size_t k = 0; k < end - i; ++k) {
-    if (!plan.is_smooth || !whole.is_done[k]) {
+    if (!is_smooth || !whole.is_done[k]) {
       others.push_back(k);
       continue;
     }
@@ -180,15 +181,22 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
   }
   if (others.empty()) return end;
 
-  const auto setup = [&](std::size_t j, RunResults& report) {
-    RandomKey key = instance.key;
-    key.replication = static_cast<std::uint64_t>(batch.point(i + others[j]).back());
-    return RunSetup{key, parameters_of(others[j]), {}, report};
+  std::vector<std::vector<double>> rows(keeps_rows_ ? others.size() : 0);
+  std::deque<RowKeeper> keepers;
+  const auto member = [&](std::size_t j) {
+    RunSeries::Member found{instance.key, parameters_of(others[j]), nullptr};
+    found.key.replication = static_cast<std::uint64_t>(batch.point(i + others[j]).back());
+    if (keeps_rows_) {
+      found.table = &keepers.emplace_back(rows[j], batch.first + i + others[j], instance.specialized->column_indices,
+                                          model_cache_.columns().size());
+    }
+    return found;
   };
   const auto finished = [&](std::size_t j, RunResults& report) { record_run(others[j], report); };
-  const std::uint64_t lane_steps = run_interleaved(model, {others.size(), setup, finished, poll});
+  const std::uint64_t lane_steps = run_interleaved(model, {others.size(), member, finished, poll});
+  for (const std::vector<double>& own : rows) batch.rows.insert(batch.rows.end(), own.begin(), own.end());
   batch.stats.lane_steps += lane_steps;
-  if (lane_steps == 0) note_lane_obstacle(batch, "no two members had a step that they could share");
+  if (lane_steps == 0) note_lane_obstacle(batch, "the solver had to look at every step");
   return end;
 }
 

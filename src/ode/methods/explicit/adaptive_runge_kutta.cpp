@@ -19,12 +19,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   const Interpolant& interpolant() override {
     if (has_dense_) return step_;
-    if (!interpolate_) {
-      interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
-                           operation_count(scheme_.tableau, setup_.rhs),
-                           [s = scheme_](auto& rhs, auto* w) { s.interpolate(rhs, w); });
-    }
-    (*interpolate_)(work());
+    if (!has_dense_from_lane_) interpolate();
     // An extra stage may fall where the equations have no value, or explode. The cubic needs none, but is less exact,
     // so the other states are left alone unless the explosion is large enough to have reached them.
     bool spoils_all = !all_finite(step_.dense + 2 * n_, n_);
@@ -67,15 +62,29 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
                                });
   }
 
+  bool reset() override {
+    attempt_.set_parameters(setup_.parameters);
+    if (interpolate_) interpolate_->set_parameters(setup_.parameters);
+    watch_ = {};
+    return AdaptiveStepper::reset();
+  }
+
  private:
+  void interpolate() {
+    if (!interpolate_) {
+      interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
+                           operation_count(scheme_.tableau, setup_.rhs),
+                           [s = scheme_](auto& rhs, auto* w) { s.interpolate(rhs, w); });
+    }
+    (*interpolate_)(work());
+  }
+
   /// The error estimate does not cover the stages that only the interpolant uses. This is how far one that is much
   /// steeper than all the others would move a state, in tolerances, or 0 if none is.
   double extra_stage_excursion(std::size_t i) const {
     const std::size_t last = scheme_.tableau.stages;
     const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.stage_derivatives + stage * n_ + i)); };
-    double steepest = 0;
-    for (std::size_t extra = last + 1; extra < scheme_.tableau.c.size(); ++extra)
-      steepest = std::max(steepest, size(extra));
+    const double steepest = scheme_.steepest(work(0), i, last + 1, scheme_.tableau.c.size());
     for (std::size_t stage = 0; stage <= last; ++stage) {
       if (steepest <= 4 * size(stage)) return 0;
     }
@@ -94,11 +103,38 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   }
 
   void attempt() override {
+    has_dense_from_lane_ = false;
     attempt_(work());
     conclude_attempt();
   }
 
-  StepKernel* attempt_kernel() override { return &attempt_; }
+  bool has_lanes() const override { return supports_batches(); }
+  CodeCache::Key lane_key() const override { return {&scheme_.tableau, 0}; }
+
+  Expr trace_attempt(Expr* w, Expr follows, TracedStep* step) const override {
+    const EmbeddedScheme& s = scheme_;
+    for (std::size_t i = 0; i < n_; ++i)
+      w[s.stage_derivatives + i] = select(follows, w[s.end_derivative() + i], w[s.stage_derivatives + i]);
+    RhsTracer rhs(setup_.rhs);
+    s.attempt(rhs, w);
+    Expr is_sound = literal(1, follows);
+    for (std::size_t i = 0; i < n_; ++i) is_sound = is_sound * s.is_end_derivative_foreseen(w, i);
+    if (step == nullptr) return is_sound;
+    s.interpolate(rhs, w);
+    step->dense.assign(w + s.dense, w + s.dense + step_.dense_count * n_);
+    for (std::size_t i = 0, extra = s.tableau.stages + 1; i < n_ && extra < s.tableau.c.size(); ++i) {
+      const Expr steepest = s.steepest(w, i, extra, s.tableau.c.size());
+      step->keeps_dense = step->keeps_dense * (steepest <= 4 * s.steepest(w, i, 0, extra));
+    }
+    return is_sound;
+  }
+
+  void note_lane_step(LaneView w, double length) override { watch_.after_step(scheme_, w, length, sizer_); }
+
+  void note_lane_attempts(std::uint64_t count, bool has_dense) override {
+    setup_.stats.evaluations += count * scheme_.tableau.stages;
+    has_dense_from_lane_ = has_dense;
+  }
 
   void conclude_attempt() override {
     if (scheme_.has_unforeseen_end_derivative(work())) *work(scheme_.squared_error) = not_a_number;
@@ -109,6 +145,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   StepKernel attempt_;
   std::optional<StepKernel> interpolate_;
   bool has_dense_ = false;
+  bool has_dense_from_lane_ = false;  ///< its coefficients, which are still to be checked
   StiffnessDetector watch_;
 };
 

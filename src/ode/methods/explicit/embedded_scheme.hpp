@@ -81,11 +81,24 @@ struct EmbeddedScheme : AdaptiveLayout {
   template <class Work>
   bool has_unforeseen_end_derivative(const Work& w) const {
     for (std::size_t i = 0; i < n; ++i) {
-      const double excess = std::abs(w[end_derivative() + i]) -
-                            4 * (std::abs(w[end_derivative() - n + i]) + std::abs(w[stage_derivatives + i]));
-      if (!(excess * std::abs(w[h]) * w[weights + i] <= 100)) return true;
+      if (!is_end_derivative_foreseen(w, i)) return true;
     }
     return false;
+  }
+
+  template <class Work>
+  auto is_end_derivative_foreseen(const Work& w, std::size_t i) const {
+    const auto excess =
+        abs(w[end_derivative() + i]) - 4 * (abs(w[end_derivative() - n + i]) + abs(w[stage_derivatives + i]));
+    return excess * abs(w[h]) * w[weights + i] <= 100;
+  }
+
+  /// The steepest derivative of a state in the stages from `first` up to `stop`.
+  template <class Number>
+  Number steepest(const Number* w, std::size_t i, std::size_t first, std::size_t stop) const {
+    Number found = literal(0, w[h]);
+    for (std::size_t s = first; s < stop; ++s) found = larger(abs(w[stage_derivatives + s * n + i]), found);
+    return found;
   }
 
   std::size_t end_derivative() const { return stage_derivatives + n * tableau.stages; }

@@ -1,5 +1,4 @@
 #include "ode/batch/ensemble_batch.hpp"
-#include "ode/batch/quiet_steps.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
 #include "ode/methods/fixed_stepper.hpp"
 #include "ode/methods/steppers.hpp"
@@ -12,16 +11,16 @@ namespace {
 struct Scheme {
   template <class Equations, class Number>
   void operator()(Equations& rhs, Number* w) const {
-    const Number t = time(w);
     std::copy_n(w + state, n, w + previous);
-    take_stages(tableau, 0, tableau.stages, rhs, n, t, w[h], w + previous, w + stage_derivatives, w + stage);
-    combine(n, w + previous, w[h], tableau.a[tableau.stages - 1], w + stage_derivatives, w + state);
+    take_step(rhs, (w[origin] + w[tick] * w[stride]) / w[scale], w[h], w + previous, w + state, w);
     w[tick] = w[tick] + 1.0;
   }
 
-  template <class Number>
-  Number time(const Number* w) const {
-    return (w[origin] + w[tick] * w[stride]) / w[scale];
+  /// It uses only the scratch of `w`.
+  template <class Equations, class Number>
+  void take_step(Equations& rhs, Number t, Number length, const Number* from, Number* to, Number* w) const {
+    take_stages(tableau, 0, tableau.stages, rhs, n, t, length, from, w + stage_derivatives, w + stage);
+    combine(n, from, length, tableau.a[tableau.stages - 1], w + stage_derivatives, to);
   }
 
   const ButcherTableau& tableau;
@@ -30,44 +29,6 @@ struct Scheme {
   std::size_t state = layout.take(n), previous = layout.take(n), h = layout.take();
   std::size_t tick = layout.take(), origin = layout.take(), stride = layout.take(), scale = layout.take();
   std::size_t stage_derivatives = layout.take_scratch(n * tableau.stages), stage = layout.take_scratch(n);
-};
-
-/// The same step, which is taken only if it is quiet, ends on finite values, and starts before a given tick. That tick
-/// and the switches' bands take the place of the step's scratch, which traced code does not use.
-struct QuietScheme {
-  std::optional<Kernel> trace(const CompiledMode& mode) const {
-    if (!can_test_quietness(mode)) return std::nullopt;
-    Exprs before;
-    for (std::size_t i = 0; i < std::max(step.layout.size(), size(mode)); ++i)
-      before.push_back(mode.cache.graph().variable(output_buffer, i));
-    Exprs after = before;
-    RhsTracer rhs(mode.rhs());
-    step(rhs, after.data());
-
-    const std::size_t n = step.n;
-    Exprs dense(step.tableau.order > 1 ? 2 * n : 0);
-    const TracedStep traced{step.time(before.data()), step.time(after.data()), std::span(before).subspan(step.state, n),
-                            std::span(after).subspan(step.state, n), dense};
-    if (!dense.empty()) {
-      Exprs end_derivative(n);
-      rhs.derivative(traced.end_time, traced.end.data(), end_derivative.data());
-      hermite_coefficients<Expr>(n, before[step.h], traced.start.data(), traced.end.data(),
-                                 &after[step.stage_derivatives], end_derivative.data(), dense.data());
-    }
-    Expr sum = traced.end.front();
-    for (const Expr value : traced.end.subspan(1)) sum += value;
-    const Expr is_taken = (before[step.tick] < before[last_tick]) * (abs(sum) < infinity) *
-                          is_quiet(mode, traced, std::span(before).subspan(bands));
-    std::vector<Assignment> changes{{static_cast<std::uint32_t>(step.tick), before[step.tick] + is_taken}};
-    for (std::size_t i = 0; i < n; ++i)
-      changes.push_back({static_cast<std::uint32_t>(step.state + i), select(is_taken, traced.end[i], traced.start[i])});
-    return Kernel(changes);
-  }
-
-  std::size_t size(const CompiledMode& mode) const { return in_whole_lanes(bands + 2 * mode.watched().size()); }
-
-  const Scheme& step;
-  std::size_t last_tick = step.layout.kept(), bands = last_tick + 1;
 };
 
 class FixedRungeKutta final : public FixedStepper {
@@ -99,34 +60,11 @@ class FixedRungeKutta final : public FixedStepper {
     return count;
   }
 
-  bool prepare_quiet_steps(const QuietSteps& wanted, KernelCall& call) override {
-    // The last step before the limit is left to `step`, as in `step_many`.
-    const double count =
-        std::min(static_cast<double>(wanted.max), clock().tick_at_or_before(wanted.limit) - tick() - 1);
-    if (!on_grid() || count < 2 || !supports_batches()) return false;
-    const QuietScheme quiet{scheme_};
-    if (quiet_kernel_ == nullptr) {
-      quiet_kernel_ = &setup_.rhs.cache.get({&scheme_.tableau, 1}, [&] { return quiet.trace(wanted.mode); });
-      quiet_work_.resize(quiet.size(wanted.mode));
-    }
-    const std::optional<Kernel>& kernel = *quiet_kernel_;
-    if (!kernel) return false;
-    Evaluator& evaluator = quiet_evaluator_ ? *quiet_evaluator_ : quiet_evaluator_.emplace(*kernel, setup_.parameters);
-    std::copy_n(state(), n_, &quiet_work_[scheme_.state]);
-    set_clock(quiet_work_, clock().origin(), clock().stride(), clock().scale(), clock().step());
-    quiet_work_[quiet.last_tick] = tick() + count;
-    write_bands(wanted.mode, setup_.branches, quiet_work_.data() + quiet.bands);
-    call = {&*kernel, &evaluator, setup_.branches, quiet_work_.data(), static_cast<std::size_t>(count), false};
-    return true;
-  }
-
-  std::size_t accept_quiet_steps() override {
-    const auto count = static_cast<std::size_t>(quiet_work_[scheme_.tick] - tick());
-    if (count == 0) return 0;
-    std::copy_n(&quiet_work_[scheme_.state], n_, state());
-    stats_.evaluations += count * scheme_.tableau.stages;
-    skip_ticks(count);
-    return count;
+  bool reset() override {
+    rhs_.reload_parameters();
+    step_kernel_.set_parameters(setup_.parameters);
+    overflows_ahead_ = false;
+    return step_kernel_.is_traced();
   }
 
   bool supports_batches() const override { return step_kernel_.native_kernel() != nullptr; }
@@ -151,6 +89,16 @@ class FixedRungeKutta final : public FixedStepper {
   }
 
  private:
+  bool has_lanes() const override { return supports_batches(); }
+  void count_lane_steps(std::size_t count) override { stats_.evaluations += count * scheme_.tableau.stages; }
+
+  Exprs trace_step(const RhsTracer& rhs, Expr t, Expr h, const Exprs& start) const override {
+    Exprs scratch(scheme_.layout.size());
+    Exprs end(n_);
+    scheme_.take_step(rhs, t, h, start.data(), end.data(), scratch.data());
+    return end;
+  }
+
   /// Whole steps, and a short one if the stop time is off the grid. Returns how many.
   std::uint64_t run_to_stop(BatchWorkspace& work, std::size_t lanes, const EnsembleBatch& batch) const {
     const auto take_steps = [&](double origin, double stride, double scale, double h, std::uint64_t count) {
@@ -182,16 +130,12 @@ class FixedRungeKutta final : public FixedStepper {
     stats_.evaluations += scheme_.tableau.stages;
   }
 
-  void set_clock(std::vector<double>& work, double origin, double stride, double scale, double h) const {
-    work[scheme_.origin] = origin;
-    work[scheme_.stride] = stride;
-    work[scheme_.scale] = scale;
-    work[scheme_.tick] = tick();
-    work[scheme_.h] = h;
-  }
-
   void run(double origin, double stride, double scale, double h, std::size_t count) {
-    set_clock(work_, origin, stride, scale, h);
+    work_[scheme_.origin] = origin;
+    work_[scheme_.stride] = stride;
+    work_[scheme_.scale] = scale;
+    work_[scheme_.tick] = tick();
+    work_[scheme_.h] = h;
     step_kernel_(work_.data(), count);
   }
 
@@ -200,10 +144,7 @@ class FixedRungeKutta final : public FixedStepper {
   StepKernel step_kernel_;
   std::vector<double> work_;
   std::vector<double> checkpoint_;
-  bool overflows_ahead_ = false;                         ///< then single steps find where
-  const std::optional<Kernel>* quiet_kernel_ = nullptr;  ///< null until it is asked for
-  std::optional<Evaluator> quiet_evaluator_;
-  std::vector<double> quiet_work_;
+  bool overflows_ahead_ = false;  ///< then single steps find where
 };
 
 }  // namespace

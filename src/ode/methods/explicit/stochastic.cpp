@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
@@ -11,7 +12,7 @@
 namespace simrun::ode {
 namespace {
 
-/// What `noise_kernel` gives for each noisy state.
+/// What `noise_terms` gives for each noisy state.
 enum NoiseTerm : std::uint8_t {
   diffusion,            ///< the coefficient g
   milstein_correction,  ///< g*g'/2
@@ -19,7 +20,7 @@ enum NoiseTerm : std::uint8_t {
   noise_term_count
 };
 
-Kernel noise_kernel(const System& system, bool corrects) {
+Exprs noise_terms(const System& system, bool corrects) {
   Exprs states;
   for (std::uint32_t i = 0; i < system.states.size(); ++i) states.push_back(system.state(i));
   Exprs terms;
@@ -36,7 +37,13 @@ Kernel noise_kernel(const System& system, bool corrects) {
                                                  : zero);
     states[i] = system.state(i);
   }
-  return Kernel(in_order(terms));
+  return terms;
+}
+
+/// What a state's own Wiener process adds in a step of length h.
+template <class Number>
+Number stochastic_change(Number coefficient, Number correction, Number increment, Number h) {
+  return coefficient * increment + correction * (increment * increment - h);
 }
 
 /// Euler-Maruyama, and Milstein's method. The Wiener processes, a state's own or shared, are in Ito's sense.
@@ -44,9 +51,11 @@ class Stochastic final : public FixedStepper {
  public:
   Stochastic(const StepperSetup& setup, const std::string& name, bool corrects)
       : FixedStepper(setup, name, 1),
-        noise_(
-            setup.rhs.cache.get({&setup.system.states, corrects}, [&] { return noise_kernel(setup.system, corrects); }),
-            setup.parameters),
+        system_(setup.system),
+        corrects_(corrects),
+        noise_(setup.rhs.cache.get({&setup.system.states, corrects},
+                                   [&] { return Kernel(in_order(noise_terms(setup.system, corrects))); }),
+               setup.parameters),
         shared_noise_(setup.rhs.cache.get({&setup.system.states, corrects},
                                           [&] { return SharedNoiseTerms(setup.system, corrects); }),
                       setup.system, setup.parameters, setup.key),
@@ -57,6 +66,10 @@ class Stochastic final : public FixedStepper {
       sources_.push_back({i, RandomStream(setup.key, "noise." + state.name), state.shared_noise.empty()});
       if (state.nonnegative) sources_.back().boundary.emplace(RandomStream(setup.key, "reflection." + state.name));
     }
+    constexpr std::size_t max_traced_operations = 2000;
+    const auto is_plain = [](const Source& source) { return source.has_own_process && !source.boundary; };
+    has_lanes_ = std::ranges::all_of(sources_, is_plain) && setup.rhs.code() == nullptr &&
+                 setup.rhs.tape().nodes.size() + noise_.program().code.size() <= max_traced_operations;
     terms_.resize(noise_term_count * sources_.size());
   }
 
@@ -68,6 +81,40 @@ class Stochastic final : public FixedStepper {
     std::optional<ZeroBoundary> boundary{};
   };
 
+  bool has_lanes() const override { return has_lanes_; }
+  std::size_t draw_count() const override { return sources_.size(); }
+
+  Exprs trace_step(const RhsTracer& rhs, Expr t, Expr h, const Exprs& start) const override {
+    Exprs end(n_);
+    rhs.derivative(t, start.data(), end.data());
+    for (std::size_t i = 0; i < n_; ++i) end[i] = start[i] + h * end[i];
+    const Exprs terms = substitute(t.graph().tape(noise_terms(system_, corrects_)), {std::span(&t, 1), start});
+    for (std::size_t k = 0; k < sources_.size(); ++k) {
+      const Expr* const own = &terms[noise_term_count * k];
+      const Expr increment = sqrt(h) * t.graph().variable(LaneCode::input_buffer, k);
+      end[sources_[k].state] += stochastic_change(own[diffusion], own[milstein_correction], increment, h);
+    }
+    return end;
+  }
+
+  void write_draws(LaneView draws, std::size_t steps) override {
+    drawn_ahead_.erase(drawn_ahead_.begin(),
+                       drawn_ahead_.begin() + static_cast<std::ptrdiff_t>(std::exchange(used_, 0)));
+    while (drawn_ahead_.size() < steps * sources_.size()) {
+      for (Source& source : sources_) drawn_ahead_.push_back(source.stream.normal());
+    }
+    draws.write(0, drawn_ahead_);
+  }
+
+  void count_lane_steps(std::size_t count) override {
+    stats_.evaluations += count;
+    used_ += count * sources_.size();
+  }
+
+  double next_draw(RandomStream& stream) {
+    return used_ < drawn_ahead_.size() ? drawn_ahead_[used_++] : stream.normal();
+  }
+
   void advance(double t, double h, bool /*whole_step*/) override {
     std::copy_n(state(), n_, previous());
     rhs_.derivative(t, previous(), derivative_.data());
@@ -78,21 +125,26 @@ class Stochastic final : public FixedStepper {
     for (std::size_t k = 0; k < sources_.size(); ++k) {
       auto& [i, stream, has_own_process, boundary] = sources_[k];
       const double* const terms = &terms_[noise_term_count * k];
-      const double increment = has_own_process ? std::sqrt(h) * stream.normal() : 0;
+      const double increment = has_own_process ? std::sqrt(h) * next_draw(stream) : 0;
       // Below 0 the truncated g is flat, so it has no correction.
       const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
-      state()[i] += terms[diffusion] * increment + correction * (increment * increment - h);
+      state()[i] += stochastic_change(terms[diffusion], correction, increment, h);
       if (boundary)
         state()[i] = boundary->end_of_step(previous()[i], state()[i], h, derivative_[i], terms[diffusion],
                                            terms[diffusion_at_zero]);
     }
   }
 
+  const System& system_;
+  bool corrects_;
+  bool has_lanes_ = false;
   Evaluator noise_;
   SharedNoise shared_noise_;
   std::vector<double> derivative_;
   std::vector<double> terms_;
   std::vector<Source> sources_;
+  std::vector<double> drawn_ahead_;  ///< for a lane: the draw of each source in turn, step after step
+  std::size_t used_ = 0;             ///< of those
 };
 
 }  // namespace

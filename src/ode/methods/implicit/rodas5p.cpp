@@ -134,18 +134,37 @@ class Rodas5p final : public AdaptiveStepper {
 
   double spectral_radius() override { return power_iteration(pattern_, work(scheme_.jacobian)); }
 
+  bool reset() override {
+    attempt_.set_parameters(setup_.parameters);
+    return AdaptiveStepper::reset();
+  }
+
  private:
   void attempt() override {
     attempt_(work());
     conclude_attempt();
   }
 
-  StepKernel* attempt_kernel() override { return &attempt_; }
+  bool has_lanes() const override { return attempt_.native_kernel() != nullptr; }
+  CodeCache::Key lane_key() const override { return {&times, scheme_.checks_jacobian ? 1 : 0}; }
+
+  Expr trace_attempt(Expr* w, Expr /*follows*/, TracedStep* step) const override {
+    RhsTracer rhs(setup_.rhs);
+    scheme_(rhs, w);
+    if (step != nullptr) step->dense.assign(w + scheme_.dense, w + scheme_.dense + dense_weights.size() * n_);
+    return w[scheme_.max_inverse_pivot] <= SymbolicLu::inverse_pivot_limit;
+  }
+
+  void note_lane_attempts(std::uint64_t count, bool /*has_dense*/) override { count_attempts(count); }
+
+  void count_attempts(std::uint64_t count) {
+    setup_.stats.evaluations += count * (stages + 1);
+    setup_.stats.jacobians += count;
+  }
 
   void conclude_attempt() override {
     if (*work(scheme_.max_inverse_pivot) > SymbolicLu::inverse_pivot_limit) *work(scheme_.squared_error) = infinity;
-    setup_.stats.evaluations += stages + 1;
-    ++setup_.stats.jacobians;
+    count_attempts(1);
   }
 
   const SparsePattern& pattern_;

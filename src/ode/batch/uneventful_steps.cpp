@@ -1,0 +1,69 @@
+#include "ode/batch/uneventful_steps.hpp"
+
+#include "ode/events/pulse_detection.hpp"
+#include "ode/events/sharp_terms.hpp"
+#include "ode/methods.hpp"
+
+namespace simrun::ode {
+namespace {
+
+Expr keeps_branches(const CompiledMode& mode, const TracedStep& step, std::span<const Expr> edges) {
+  Exprs arguments;
+  for (const std::size_t i : mode.watched()) arguments.push_back(mode.switches()[i].argument);
+  Expr holds = literal(1, step.start_time);
+  for (std::size_t k = 0; const AffineForm& form : step.bounds(arguments)) {
+    const Expr clearance = min(form.centre - edges[2 * k], edges[2 * k + 1] - form.centre);
+    holds = holds * select(form.reach(), form.reach() < clearance, 0 <= clearance);
+    ++k;
+  }
+  return holds;
+}
+
+Expr keeps_signals(const System& system, const TracedStep& step) {
+  const Exprs signals = event_signals(system);
+  const Exprs first = step.values_at(signals, 0);
+  const Exprs last = step.values_at(signals, 1);
+  Expr holds = literal(1, step.start_time);
+  for (std::size_t e = 0; e < signals.size(); ++e) holds = holds * equals(first[e], last[e]);
+  return holds;
+}
+
+Expr hides_no_pulse(const Rhs& rhs, const TracedStep& step) {
+  Expr holds = literal(1, step.start_time);
+  for (SharpTerm term : sharp_terms(rhs)) {
+    const AffineForm form = step.bounds({&term.argument, 1}).front();
+    term.argument = step.values_at({&term.argument, 1}, 0).front();
+    holds = holds * has_no_pulse_within(term, form.reach() + abs(form.centre - term.argument));
+  }
+  return holds;
+}
+
+bool looks_for_pulses(const LaneRequest& request) {
+  return request.settings.method->kind == Method::Kind::adaptive && !sharp_terms(request.mode.rhs()).empty();
+}
+
+}  // namespace
+
+Expr LaneRequest::trace_test(const TracedStep& step, std::span<Expr> slots) const {
+  Expr holds = keeps_branches(mode, step, slots);
+  for (std::size_t i = 0; i < step.end.size(); ++i) {
+    if (system.states[i].nonnegative) holds = holds * (0 <= step.end[i]);
+  }
+  if (!settings.locate_events) holds = holds * keeps_signals(system, step);
+  if (looks_for_pulses(*this)) holds = holds * hides_no_pulse(mode.rhs(), step);
+  return holds * observer.trace_step(mode, step, slots.subspan(2 * mode.watched().size()));
+}
+
+bool LaneRequest::reads_dense_output() const { return slot_count() > 0 || looks_for_pulses(*this); }
+
+void LaneRequest::save(double now, const double* branches, LaneView slots) const {
+  std::size_t next = 0;
+  for (const std::size_t i : mode.watched()) {
+    const Interval band = mode.switches()[i].identity.extent(branches[i]);
+    slots[next++] = band.low;
+    slots[next++] = band.high;
+  }
+  observer.save(now, slots.from(next));
+}
+
+}  // namespace simrun::ode
