@@ -27,12 +27,19 @@ ACTIONS = ({"set": {"v": "-0.7*v"}}, {"set": {"on": "1 - on"}}, {"stop": True}, 
 MEASURES = (
     {"max": "x"}, {"time_of_min": "v", "from": 1.5}, {"value": "x*v", "at": 1.3}, {"value": "x", "at": 1},
     {"integral": "abs(x)", "from": 0.5, "to": 0.75}, {"last_time": "abs(x) > 0.2"}, {"first_time": "v > 0", "to": 1},
-    {"rms": "z", "from": 2},
+    {"rms": "z", "from": 2}, {"min": "v - x^2"}, {"time_of_max": "1 - exp(-20*t) + z"}, {"max": "min(x, 0.3)"},
+    {"integral": "t*abs(x - 0.1)"}, {"mean": "x*v/a"}, {"mean": "sin(x)"}, {"first_time": "x < 0 and v > 0"},
+    {"last_time": "x > 0.1 or on == 1", "to": 2.5}, {"max": "sqrt(x + 0.6)"}, {"max": "floor(3*x) + v"},
+    {"integral": "if(x > 0, push, gain(x))"}, {"last_time": "v > 0"}, {"time_of_max": "z"},
 )
 ADAPTIVE = ({"method": "auto"}, {"method": "auto", "rtol": 1e-4}, {"method": "dopri5", "rtol": 1e-6},
             {"method": "dop853", "max_step": 0.2}, {"method": "rodas5p", "rtol": 1e-5})
 FIXED = ({"method": "rk4", "step": 0.01}, {"method": "rk4", "step": 0.05}, {"method": "euler", "step": 0.005},
-         {"method": "heun", "step": "1/128"}, {"method": "midpoint", "step": 0.02})
+         {"method": "heun", "step": "1/128"}, {"method": "midpoint", "step": 0.02},
+         {"method": "rk4", "step": 0.01, "locate_events": False},
+         {"method": "euler_maruyama", "step": 0.01}, {"method": "milstein", "step": 0.004})
+NOISES = ({"v": "0.2*a"}, {"v": "0.3*v", "z": "c*sqrt(1 + z^2)"}, {"x": "0.1*abs(x)"})
+STUDY_TABLES = ({}, {}, {}, {}, {"table": "trajectories"}, {"replications": 3})
 
 
 def generated_event(draw, name):
@@ -45,13 +52,16 @@ def generated_study(seed):
     """An oscillator with some switches, tables, events and measures. Some members fail, slide or turn stiff."""
     draw = random.Random(seed)
     integrator = {**draw.choice(FIXED if seed % 2 else ADAPTIVE), "max_steps": 2000}
-    sweep = {"a": [round(draw.uniform(0.1, 2), 3) for _ in range(draw.randint(3, 7))], "c": [0, draw.random()]}
+    sweep = {"a": [round(draw.uniform(0.1, 2), 3) for _ in range(draw.randint(3, 20))], "c": [0, draw.random()]}
     stop = draw.choice((3, 2.345, 4))
     extra = draw.choice(({}, {"time.stop": [stop, 1.7]}, {"model.states.x": [0.9, 0]},
                          {"integrator.rtol": [1e-3, 1e-7]} if "step" not in integrator else {}))
     forces = draw.sample(FORCES, draw.randint(0, 3))
     events = [generated_event(draw, f"e{k}") for k in range(draw.randint(0, 3))]
+    noise = {"noise": draw.choice(NOISES)} if integrator["method"] in ("euler_maruyama", "milstein") else {}
+    table = draw.choice(STUDY_TABLES)
     return {
+        **({"output": draw.choice(({"every": 0.4}, {}))} if "table" in table else {}),
         "parameters": {"a": 1, "c": 0.5},
         "tables": {"gain": {"axes": [[-1, 0, 0.3, 1]], "values": [-2, 0, 0.1, 1],
                             "interpolate": draw.choice(("linear", "cubic"))}},
@@ -61,12 +71,12 @@ def generated_study(seed):
                                 "interpolate": draw.choice(("hold", "linear"))}},
             "derivatives": {"x": "v", "v": " + ".join(["-2*x - 0.1*c*v", *forces]), "z": draw.choice(THIRD_STATES),
                             "on": "0"},
-            "events": events, "nonnegative": ["z"] if draw.random() < 0.1 else [],
+            "events": events, "nonnegative": ["z"] if draw.random() < 0.1 else [], **noise,
         },
         "integrator": integrator,
         "time": {"stop": stop},
-        "measure": {f"m{k}": measure for k, measure in enumerate(draw.sample(MEASURES, draw.choice((0, 0, 1, 2))))},
-        "study": {"sweep": {**sweep, **extra} if draw.random() < 0.5 else {**extra, **sweep}},
+        "measure": {f"m{k}": measure for k, measure in enumerate(draw.sample(MEASURES, draw.choice((0, 1, 2, 4))))},
+        "study": {"sweep": {**sweep, **extra} if draw.random() < 0.5 else {**extra, **sweep}, **table},
     }
 
 
@@ -176,13 +186,13 @@ class Verbose(LanesTest):
         fixed = {"method": "rk4", "step": 0.01}
         for reason, scenario in {
             "the method has none": changed(THROW, integrator="radau5"),
-            "a measure reads every fixed step": changed(THROW, integrator=fixed, measure={"top": {"max": "y"}}),
-            "each member's rows": changed(THROW, study={**THROW["study"], "table": "trajectories"}),
+            "look at every step": changed(THROW, integrator=fixed, measure={"wave": {"mean": "sin(y)"}}),
+            "check_defect": changed(THROW, integrator={"check_defect": True}),
             "too few members run": changed(THROW, study={"sweep": {"speed": [5, 6]}}),
             "share a compiled model": changed(THROW, integrator=fixed,
                                               study={"sweep": {"integrator.step": [0.1, 0.2, 0.3, 0.4]}}),
-            "noise": changed(THROW, model=changed(THROW["model"], noise={"v": 1}),
-                             integrator={"method": "euler_maruyama", "step": 0.01}),
+            "has noise": changed(THROW, model=changed(THROW["model"], noise={"y": 1}, nonnegative=["y"]),
+                                 integrator={"method": "euler_maruyama", "step": 0.01}),
             "not a small set of differential equations": {"model": {"type": "random_walk", "steps": 3},
                                                           "study": {"replications": 5}},
         }.items():
