@@ -53,6 +53,7 @@ void MeasureAccumulator::reset() {
   effort_ = {};
   time_without_value_ = not_a_number;
   over_ = has_stalled_ = false;
+  hint_ = StepHint::none;
 }
 
 double MeasureAccumulator::next_fixed_time(double now) const {
@@ -123,9 +124,10 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
     if (!ends.discrete) take_point(end, value);
     return;
   }
-  const Interpolant& step = span.source->interpolant();
   const bool opens = span_.before(span.first.time, from_);
   const bool closes = span_.before(to_, span.end_time);
+  if (!opens && !closes && span.breakpoints.empty() && takes_end_alone(span)) return;
+  const Interpolant& step = span.source->interpolant();
   double from = opens ? step.fraction_at(from_) : span.from;
   const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
   double start_time = opens ? from_ : span.first.time;
@@ -144,6 +146,22 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   on_point(span.first.moved_to(to_, state_.data()));
 }
 
+/// True if nothing in a segment can matter but its end, which is then taken if need be.
+bool MeasureAccumulator::takes_end_alone(const StepSegment& span) {
+  const Interpolant& ends = span.source->last_step();
+  const StepHint hint = ends.end_time == end_of_hinted_step_ ? hint_ : StepHint::none;
+  if (hint == StepHint::holds_nothing) return true;
+  // In a short part of the step, rounding may outweigh the gain.
+  const bool improves = hint == StepHint::improves_throughout && span.to - span.from > 0.05 && !measure_.keeps_moment;
+  if (!improves && measure_.kind != Measure::Kind::last_time) return false;
+  if (span.to < 1) span.source->interpolant().fill(span.to, state_.data());
+  const StateView end = span.first.moved_to(span.end_time, span.to < 1 ? state_.data() : ends.end);
+  const double value = value_at(end);
+  if (!improves && value == 0) return false;
+  take_point(end.time, value);
+  return true;
+}
+
 void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from,
                               double to) {
   effort_.begin_search();
@@ -152,8 +170,11 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   step.fill(from, state_.data());
   subject.detector.read_branches(start_time, state_.data());
   std::size_t stalls = 0;
-  for (bool is_first = true; !over_; is_first = false) {
-    const bool searches = stalls < 8 + 2 * subject.detector.size();
+  // A state that explodes would take `floor` through more breakpoints than could ever be passed.
+  const std::size_t max_crossings = (has_stalled_ ? 64 : 200'000) + 2 * subject.detector.size();
+  for (std::size_t passed = 0; !over_; ++passed) {
+    const bool is_first = passed == 0;
+    const bool searches = stalls < 8 + 2 * subject.detector.size() && passed < max_crossings;
     has_stalled_ = has_stalled_ || !searches;
     const auto theta = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
     // A crossing is located on its far side, where after a jump the old branch means nothing.

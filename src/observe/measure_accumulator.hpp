@@ -40,10 +40,15 @@ class MeasureAccumulator {
   /// Makes it as new, for a run whose parameters have new values.
   virtual void reset();
 
-  // These are as in `LaneObserver`. The last two are for a measure that has slots.
+  // These are as in `LaneObserver`. The last three are for a measure that has slots.
   double next_fixed_time(double now) const;
   virtual void save(double now, LaneView slots) const { slots[is_window_open] = is_open_at(now) ? 1 : 0; }
   virtual void restore(LaneView /*slots*/) {}
+  void take_hint(LaneView slots, double end_time) {
+    hint_ = measure_.is_average() ? StepHint::none : static_cast<StepHint>(slots[step_hint]);
+    end_of_hinted_step_ = end_time;
+  }
+  void drop_hint() { hint_ = StepHint::none; }
 
   const Measure& measure() const { return measure_; }
   /// NaN where there is none.
@@ -94,6 +99,7 @@ class MeasureAccumulator {
   bool is_open_at(double time) const { return !over_ && !span_.before(time, from_); }
   CompiledSubject& subject_for(const StateView& snapshot);
   void on_point(const StateView& snapshot);
+  bool takes_end_alone(const StepSegment& span);
   void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
   void pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint);
   void cross_arrival(CompiledSubject& subject, double from, double before, double u);
@@ -108,6 +114,8 @@ class MeasureAccumulator {
   GuardAlongStep* curve_ = nullptr;  ///< of the subject, in the context last seen
   SubdivisionBudget effort_;
   double time_without_value_ = not_a_number;
+  StepHint hint_ = StepHint::none;
+  double end_of_hinted_step_ = not_a_number;
   bool over_ = false;
   bool has_stalled_ = false;
 };

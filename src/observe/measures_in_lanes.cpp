@@ -17,23 +17,31 @@ std::vector<Switch> switches_of(Expr subject) {
   return found;
 }
 
-Expr has_no_extreme(const Measure& measure, Expr subject, const TracedStep& step, Expr best) {
+Expr hint_where(Expr condition, StepHint hint, Expr otherwise) {
+  return select(condition, literal(static_cast<double>(hint), condition), otherwise);
+}
+
+Expr has_no_extreme(const Measure& measure, Expr subject, const TracedStep& step, std::span<Expr> slots) {
   const double sense = measure.kind == Measure::Kind::max || measure.kind == Measure::Kind::time_of_max ? 1 : -1;
   const AffineForm form = step.bounds({&subject, 1}).front();
   const Expr size = abs(form.centre) + form.reach();
-  Expr holds = sense * form.centre + form.reach() <= best;
+  Expr hint = literal(0, size);
   if (switches_of(subject).empty()) {
     // The time of an extreme does not move for a gain that may be rounding, so smaller gains must all be seen.
     const bool gives_time = measure.kind == Measure::Kind::time_of_max || measure.kind == Measure::Kind::time_of_min;
     const AffineForm rate = step.bounds_on_rate(subject);
-    holds = either(holds, (gives_time ? 1e-6 * (1 + size) : 1e-10 * size) < sense * rate.centre - rate.reach());
+    const Expr min_rate = gives_time ? 1e-6 * (1 + size) : 1e-9 * size;
+    hint = hint_where(min_rate < sense * rate.centre - rate.reach(), StepHint::improves_throughout, hint);
   }
-  return holds * (size < infinity);
+  hint = hint_where(sense * form.centre + form.reach() <= slots[best_so_far], StepHint::holds_nothing, hint);
+  slots[step_hint] = hint * (size < infinity);
+  return 0 < slots[step_hint];
 }
 
-Expr has_no_occurrence(const Measure& measure, Expr condition, const TracedStep& step) {
+Expr has_no_occurrence(const Measure& measure, Expr condition, const TracedStep& step, std::span<Expr> slots) {
   const AffineForm form = step.bounds({&condition, 1}).front();
   const Expr is_false = equals(form.reach(), 0) * equals(form.centre, 0);
+  slots[step_hint] = hint_where(is_false, StepHint::holds_nothing, literal(0, is_false));
   if (measure.kind == Measure::Kind::first_time) return is_false;
   const AffineForm at_end = step.bounds_at_end(condition);
   return either(is_false, equals(at_end.reach(), 0) * equals(at_end.centre, 1));
@@ -71,7 +79,8 @@ Expr adds_integral(Expr subject, const TracedStep& step, std::span<Expr> slots) 
   add_with_correction(slots[area_sum], slots[area_correction],
                       select(slots[is_window_open], series.mean() * step.length(), zero));
   add_with_correction(slots[duration_sum], slots[duration_correction], slots[is_window_open] * step.length());
-  return holds * (series.excess_error_of_mean() <= negligible) * (abs(slots[area_sum]) < infinity);
+  return holds * (series.excess_error_of_mean() <= max(negligible, 4 * step.min_noise_at_end(subject))) *
+         (abs(slots[area_sum]) < infinity);
 }
 
 }  // namespace
@@ -85,8 +94,8 @@ Expr trace_measure(const Measure& measure, const ExprContext& view, const Traced
   const Expr subject = measure.subject_in(view);
   const Expr is_closed = opposite(slots[is_window_open]);
   if (measure.is_average()) return either(is_closed, adds_integral(subject, step, slots));
-  if (measure.is_of_condition()) return either(is_closed, has_no_occurrence(measure, subject, step));
-  return either(is_closed, has_no_extreme(measure, subject, step, slots[best_so_far]));
+  if (measure.is_of_condition()) return either(is_closed, has_no_occurrence(measure, subject, step, slots));
+  return either(is_closed, has_no_extreme(measure, subject, step, slots));
 }
 
 }  // namespace simrun::observe

@@ -14,9 +14,13 @@
 ///     an integral:    the subject keeps one polynomial formula; the lane then adds the step's part itself
 namespace simrun::observe {
 
+/// What a lane's test has shown of a step, and so of any part of it.
+enum class StepHint : std::uint8_t { none, holds_nothing, improves_throughout };
+
 /// What a measure keeps in its lane.
 enum MeasureSlot : std::uint8_t {
   is_window_open,
+  step_hint,    ///< a `StepHint` for the last step that was tested
   best_so_far,  ///< of an extreme, negated for a minimum
   area_sum = best_so_far,
   area_correction,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include "expr/eval/interval.hpp"
@@ -37,13 +38,27 @@ struct Interpolant {
   double fraction_at(double time) const { return (time - start_time - start_remainder) / length(); }
 
   double dense_at(std::size_t i, double u) const {
-    double sum = 0;
-    for (std::size_t k = dense_count; k-- > 0;) sum = dense[k * size + i] + (k % 2 == 0 ? u : 1 - u) * sum;
+    std::size_t k = dense_count;
+    double sum = k % 2 == 1 ? dense[--k * size + i] : 0;
+    for (; k > 0; k -= 2) sum = dense[(k - 2) * size + i] + u * (dense[(k - 1) * size + i] + (1 - u) * sum);
     return sum;
   }
 
   double at(std::size_t i, double u) const {
     return u == 1 ? end[i] : start[i] + u * ((end[i] - start[i]) + (1 - u) * dense_at(i, u));
+  }
+
+  /// The same at several fractions, in rising order. The compiler can vectorise it.
+  template <std::size_t count>
+  std::array<double, count> at(std::size_t i, const std::array<double, count>& u) const {
+    std::array<double, count> sums{};
+    for (std::size_t k = dense_count; k-- > 0;) {
+      const double b = dense[k * size + i];
+      for (std::size_t j = 0; j < count; ++j) sums[j] = b + (k % 2 == 0 ? u[j] : 1 - u[j]) * sums[j];
+    }
+    for (std::size_t j = 0; j < count; ++j) sums[j] = start[i] + u[j] * ((end[i] - start[i]) + (1 - u[j]) * sums[j]);
+    for (std::size_t j = count; j > 0 && u[j - 1] == 1; --j) sums[j - 1] = end[i];
+    return sums;
   }
 
   void fill(double u, double* state) const {

@@ -135,6 +135,7 @@ std::unique_ptr<Stepper> Solver::make_stepper(const Rhs& rhs) {
 }
 
 void Solver::restart(double step_size) {
+  end_of_clear_step_ = not_a_number;
   const Rhs& rhs = domain_failure_ ? mode_.compiled_mode().clamped_rhs() : mode_.compiled_mode().rhs();
   if (stepper_ == nullptr) {
     reusable_ = mode_.compiled_mode().sliding().surfaces().empty() ? &rhs : nullptr;
@@ -251,6 +252,7 @@ void Solver::follow_step() {
 }
 
 std::optional<double> Solver::search(double from) {
+  if (std::exchange(end_of_clear_step_, not_a_number) == stepper_->last_step().end_time) return std::nullopt;
   if (mode_.detector().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
   mode_.detector().path().step = &stepper_->interpolant();
   const std::optional<double> theta = mode_.detector().search(mode_.compiled_mode().watched(), from, 1, crossings_);
@@ -322,7 +324,7 @@ bool Solver::handle_instant(double theta, double step_length, const Interpolant*
   if (!mode_.needs_restart() && !at_limit && !was_skipping && !skips_search_ && nonnegative_.empty() && !is_over())
     return false;
   if (theta < 1) progress_.note_cut_step();
-  restart(next_step);
+  if (!is_over() || delays_ != nullptr) restart(next_step);
   return true;
 }
 

@@ -121,7 +121,8 @@ class Solver : private StateAccuracy {
   bool looks_after_each_step_;
   bool is_smooth_ = false;  ///< nothing can happen before the limit
   bool skips_search_ = false;
-  double dwell_ = infinity;  ///< the longest that the next step may be
+  double dwell_ = infinity;                  ///< the longest that the next step may be
+  double end_of_clear_step_ = not_a_number;  ///< a lane has shown that no switch changes in the step that ends there
   bool told_of_wild_guard_ = false;
   bool told_of_degeneracy_ = false;
   Stats stats_;

@@ -85,6 +85,12 @@ void MeasureSet::save(double now, LaneView slots) const {
   }
 }
 
+void MeasureSet::take_hints(LaneView slots, double end_time) {
+  for (std::size_t m = 0; m < size(); ++m) {
+    if (has_slots(m)) accumulators_[m]->take_hint(slots.from(first_slots_[m]), end_time);
+  }
+}
+
 void MeasureSet::restore(LaneView slots) {
   for (std::size_t m = 0; m < size(); ++m) {
     if (has_slots(m)) accumulators_[m]->restore(slots.from(first_slots_[m]));
@@ -130,7 +136,8 @@ void Trajectory::finish(bool complete) {
   const std::size_t count = schema_.results.size();
   const StateView last = now();
   report_.stats = stats();
-  results = values();
+  const std::vector<double> final_values = values();
+  results.assign(final_values.begin(), final_values.end());  // a report that is used again keeps its memory
   if (complete) {
     measures_.on_end(last);
     finalize(last);

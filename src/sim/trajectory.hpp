@@ -66,6 +66,11 @@ class MeasureSet {
   double next_fixed_time(double now) const;
   void save(double now, LaneView slots) const;
   void restore(LaneView slots);
+  void take_hints(LaneView slots, double end_time);
+  /// Call it once that step is over, since another may end at the same time.
+  void drop_hints() {
+    for (const auto& accumulator : accumulators_) accumulator->drop_hint();
+  }
 
   /// After `on_end`. It warns of a measure that has no value or may be inexact.
   double result(std::size_t m);

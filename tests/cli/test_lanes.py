@@ -1,8 +1,10 @@
 """Members in SIMD lanes, against the same members run alone."""
 import json
+import math
 import os
 import random
 import re
+import statistics
 import unittest
 
 from harness import CommandTest, changed
@@ -29,7 +31,7 @@ MEASURES = (
     {"integral": "abs(x)", "from": 0.5, "to": 0.75}, {"last_time": "abs(x) > 0.2"}, {"first_time": "v > 0", "to": 1},
     {"rms": "z", "from": 2}, {"min": "v - x^2"}, {"time_of_max": "1 - exp(-20*t) + z"}, {"max": "min(x, 0.3)"},
     {"integral": "t*abs(x - 0.1)"}, {"mean": "x*v/a"}, {"mean": "sin(x)"}, {"first_time": "x < 0 and v > 0"},
-    {"last_time": "x > 0.1 or on == 1", "to": 2.5}, {"max": "sqrt(x + 0.6)"}, {"max": "floor(3*x) + v"},
+    {"last_time": "x > 0.1 or on == 1", "to": 2.5}, {"max": "sqrt(x + 0.6)"}, {"max": "floor(3*tanh(x)) + v"},
     {"integral": "if(x > 0, push, gain(x))"}, {"last_time": "v > 0"}, {"time_of_max": "z"},
 )
 ADAPTIVE = ({"method": "auto"}, {"method": "auto", "rtol": 1e-4}, {"method": "dopri5", "rtol": 1e-6},
@@ -134,6 +136,57 @@ class SameBytes(LanesTest):
             "integrator": {"method": "rk4", "step": 0.01}, "time": {"stop": 2},
             "study": {"sweep": {"gap": [-1, 1, -2, 2, -3, 3]}}})
         self.assertEqual([row["touch.count"] for row in rows], ["1", "0"] * 3)
+
+
+class ClosedForms(LanesTest):
+    def rows_in_lanes(self, scenario):
+        self.skip_without_machine_code()
+        rows, said = self.rows(scenario)
+        in_lanes, steps = map(int, re.fullmatch(r"used for (\d+) of (\d+) steps", said).groups())
+        self.assertGreater(in_lanes, 0.8 * steps)
+        return [{name: float(cell) for name, cell in row.items() if name != "status" and cell} for row in rows]
+
+    def test_measures_of_a_step_response(self):
+        def error(zeta, t):
+            damped = math.sqrt(1 - zeta**2)
+            return math.exp(-zeta * t) * math.sin(damped * t + math.acos(zeta)) / damped
+
+        def settling_time(zeta):
+            low = max(k / 100 for k in range(8000) if abs(error(zeta, k / 100)) > 0.02)
+            high = low + 0.01
+            for _ in range(40):
+                middle = (low + high) / 2
+                low, high = (middle, high) if abs(error(zeta, middle)) > 0.02 else (low, middle)
+            return low
+
+        for integrator in ({"rtol": 1e-10}, {"method": "rodas5p", "rtol": 1e-10}, {"method": "rk4", "step": 0.01}):
+            for row in self.rows_in_lanes({
+                    "parameters": {"zeta": 0.5}, "integrator": integrator, "time": {"stop": 80},
+                    "model": {"type": "equations", "states": {"x": 0, "v": 0},
+                              "derivatives": {"x": "v", "v": "1 - x - 2*zeta*v"}},
+                    "measure": {"overshoot": {"max": "x - 1"}, "peak_time": {"time_of_max": "x"},
+                                "rise": {"first_time": "x >= 1"}, "settling": {"last_time": "abs(x - 1) > 0.02"},
+                                "squares": {"integral": "(1 - x)^2"}},
+                    "study": {"sweep": {"zeta": {"from": 0.2, "to": 0.75, "count": 40}}}}):
+                zeta = row["zeta"]
+                damped = math.sqrt(1 - zeta**2)
+                self.assertAlmostEqual(row["overshoot"], math.exp(-math.pi * zeta / damped), 7)
+                self.assertAlmostEqual(row["peak_time"], math.pi / damped, 5)
+                self.assertAlmostEqual(row["rise"], (math.pi - math.acos(zeta)) / damped, 7)
+                self.assertAlmostEqual(row["settling"], settling_time(zeta), 5)
+                self.assertAlmostEqual(row["squares"], zeta + 1 / (4 * zeta), 7)
+
+    def test_first_passage_of_a_drifting_wiener_process(self):
+        """It is inverse Gaussian, with the barrier moved by 0.5826 sigma sqrt(h) for being tested only at steps."""
+        count = 2000
+        times = [row["hit.first"] for row in self.rows_in_lanes({
+            "model": {"type": "equations", "states": {"x": 0}, "derivatives": {"x": 1}, "noise": {"x": 0.5},
+                      "events": [{"name": "hit", "when": "x > 1", "stop": True}]},
+            "integrator": {"method": "euler_maruyama", "step": 0.005}, "time": {"stop": 30},
+            "study": {"replications": count}})]
+        barrier = 1 + 0.5826 * 0.5 * math.sqrt(0.005)
+        self.assertAlmostEqual(statistics.mean(times), barrier, delta=4 * math.sqrt(0.25 / count))
+        self.assertAlmostEqual(statistics.variance(times), 0.25 * barrier, delta=0.055)
 
 
 class RunTimeSettings(LanesTest):

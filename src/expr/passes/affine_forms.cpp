@@ -64,7 +64,9 @@ Expr radius_without_slope(Expr original, Expr y, const AffineOperands& x) {
   if (is_continuous_within_radius(op))
     radius = radius_of_operation(op, y, {a.centre, is_binary ? x[1].centre : zero, zero}, reaches);
   if (op == Op::sqrt || op == Op::pow) radius = select(a.reach() < a.centre, radius, unbounded);
-  return select(reaches[0] + reaches[1], radius, zero);
+  // Even a bounded function has no bound where its argument may be NaN.
+  const Expr total = reaches[0] + reaches[1];
+  return select(total, select(total < infinity, radius, unbounded), zero);
 }
 
 /// Only the slope and the radius of the result are used.

@@ -127,14 +127,17 @@ bool AdaptiveStepper::stays_in_lane(LaneView w) {
   return true;
 }
 
-std::size_t AdaptiveStepper::leave_lane(LaneView w, const LaneRequest& request) {
+LaneOutcome AdaptiveStepper::leave_lane(LaneView w, const LaneRequest& request) {
   w.read(0, {work(), kept_});
   request.restore(w.from(kept_ + first_slot));
   steps_ += lane_.steps;
   setup_.stats.rejected += lane_.rejections;
   attempts_ += lane_.steps + lane_.rejections;
   note_lane_attempts(lane_.steps + lane_.rejections, lane_.has_dense);
-  return lane_.steps;
+  // Times that are counted from an origin would not tell this attempt from the next.
+  const double end_time = origin_ == 0 && w[kept_ + checked_error] <= 1 ? to_ : not_a_number;
+  const bool is_clear = request.pass_hints(w.from(kept_ + first_slot + request.slot_count()), end_time);
+  return {lane_.steps, is_clear ? end_time : not_a_number};
 }
 
 }  // namespace simrun::ode

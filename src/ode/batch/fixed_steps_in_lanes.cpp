@@ -93,11 +93,11 @@ bool FixedStepper::stays_in_lane(LaneView work) {
   return true;
 }
 
-std::size_t FixedStepper::leave_lane(LaneView work, const LaneRequest& request) {
+LaneOutcome FixedStepper::leave_lane(LaneView work, const LaneRequest& request) {
   work.read(first_state, {state_, n_});
   request.restore(work.from(first_state + n_));
   step_.end_time = clock_.at(tick_);
-  return static_cast<std::size_t>(tick_ - tick_of_entry_);
+  return {static_cast<std::size_t>(tick_ - tick_of_entry_)};
 }
 
 }  // namespace simrun::ode

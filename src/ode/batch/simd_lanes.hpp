@@ -23,6 +23,7 @@ class LaneView {
     for (std::size_t i = 0; i < values.size(); ++i) (*this)[first + i] = values[i];
   }
   void read(std::size_t first, std::span<double> values) const {
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = (*this)[first + i];
   }
 

@@ -26,8 +26,9 @@ LaneOccupant Solver::enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver
 }
 
 std::size_t Solver::leave_lane(const LaneOccupant& occupant, LaneObserver& observer) {
-  const std::size_t taken =
+  const auto [taken, end_of_clear_attempt] =
       occupant.stepper->leave_lane(occupant.work, {system_, settings_, mode_.compiled_mode(), observer});
+  if (!mode_.detector().has_pending_dips()) end_of_clear_step_ = end_of_clear_attempt;
   if (taken == 0) return 0;
   stepper_->note_lane_steps(taken);
   time_ = stepper_->last_step().end_time;

@@ -1,6 +1,8 @@
 #include "ode/batch/traced_step.hpp"
 
-#include "expr/eval/program.hpp"
+#include <algorithm>
+
+#include "expr/eval/ball_arithmetic.hpp"
 #include "expr/passes/differentiate.hpp"
 
 namespace simrun::ode {
@@ -29,7 +31,7 @@ struct StateTerms {
   }
 
   /// The slope of each of those factors is at most 1.
-  AffineForm rates() const { return {change, -bow, rest + margin(1e-9, 1000)}; }
+  AffineForm rates() const { return {change, -bow, rest + margin(1e-9, 1e5)}; }
 
   Expr start;
   Expr change;
@@ -78,6 +80,19 @@ AffineForm TracedStep::bounds_at_end(Expr root) const {
   for (std::size_t i = 0; i < start.size(); ++i)
     states.push_back({end[i], zero, StateTerms(*this, i).margin(fraction, 1000)});
   return affine_forms_of({&root, 1}, {std::span(&time, 1), states}).front();
+}
+
+Expr TracedStep::min_noise_at_end(Expr root) const {
+  // The radius of one of these is that of either operand, where the frozen formula has only one.
+  const auto has_two_radii = [](const Node& node) { return node.op == Op::min || node.op == Op::max; };
+  if (std::ranges::any_of(tape_of(root).nodes, has_two_radii)) return literal(0, root);
+  Exprs radii;
+  for (std::size_t i = 0; i < start.size(); ++i) radii.push_back(differs(start[i], end[i]) * epsilon * abs(start[i]));
+  // Those are put in last, as they may read the buffer that the states are in.
+  Exprs variables;
+  for (std::size_t i = 0; i < start.size(); ++i) variables.push_back(root.graph().variable(output_buffer, i));
+  const Expr radius = radii_of({&root, 1}, {std::span<const Expr>(), variables}).front();
+  return finite_or_zero(substitute(tape_of(radius), {std::span(&end_time, 1), end, {}, radii}).front());
 }
 
 AffineForm TracedStep::bounds_on_rate(Expr root) const {

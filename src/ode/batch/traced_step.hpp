@@ -18,6 +18,8 @@ struct TracedStep {
   std::vector<AffineForm> bounds(std::span<const Expr> roots) const;
   /// Bounds around its end, which reach a little into the next step.
   AffineForm bounds_at_end(Expr root) const;
+  /// No more than half of what `GuardAlongStep::noise` gives at the step's end.
+  Expr min_noise_at_end(Expr root) const;
   /// Bounds on the derivative by the fraction of the step, for a root that has no switches.
   AffineForm bounds_on_rate(Expr root) const;
 

@@ -45,19 +45,19 @@ bool looks_for_pulses(const LaneRequest& request) {
 }  // namespace
 
 Expr LaneRequest::trace_test(const TracedStep& step, std::span<Expr> slots) const {
-  Expr holds = keeps_branches(mode, step, slots);
+  Expr holds = slots[0] = keeps_branches(mode, step, slots.subspan(1));
   for (std::size_t i = 0; i < step.end.size(); ++i) {
     if (system.states[i].nonnegative) holds = holds * (0 <= step.end[i]);
   }
   if (!settings.locate_events) holds = holds * keeps_signals(system, step);
   if (looks_for_pulses(*this)) holds = holds * hides_no_pulse(mode.rhs(), step);
-  return holds * observer.trace_step(mode, step, slots.subspan(2 * mode.watched().size()));
+  return holds * observer.trace_step(mode, step, slots.subspan(first_observer_slot()));
 }
 
-bool LaneRequest::reads_dense_output() const { return slot_count() > 0 || looks_for_pulses(*this); }
+bool LaneRequest::reads_dense_output() const { return slot_count() > 1 || looks_for_pulses(*this); }
 
 void LaneRequest::save(double now, const double* branches, LaneView slots) const {
-  std::size_t next = 0;
+  std::size_t next = 1;
   for (const std::size_t i : mode.watched()) {
     const Interval band = mode.switches()[i].identity.extent(branches[i]);
     slots[next++] = band.low;

@@ -32,18 +32,26 @@ class LaneObserver {
   virtual double next_fixed_time(double now) const = 0;
   virtual void save(double now, LaneView slots) const = 0;
   virtual void restore(LaneView slots) = 0;
+  /// The solver is to follow a step that the lane has tested. `slots` are as that test has left them.
+  virtual void take_hints(LaneView slots, double end_time) = 0;
 };
 
 /// What a run asks of its stepper in a lane.
 struct LaneRequest {
-  /// The edges of each watched switch's branch, and then the observers' slots.
-  std::size_t slot_count() const { return 2 * mode.watched().size() + observer.slot_count(); }
+  /// The slots hold whether the last step kept the switches' branches, the edges of those, and the observers' own.
+  std::size_t first_observer_slot() const { return 1 + 2 * mode.watched().size(); }
+  std::size_t slot_count() const { return first_observer_slot() + observer.slot_count(); }
   /// The condition that a step is uneventful. `slots` are changed to what they would be after it.
   Expr trace_test(const TracedStep& step, std::span<Expr> slots) const;
   /// False if that needs no dense output.
   bool reads_dense_output() const;
   void save(double now, const double* branches, LaneView slots) const;
-  void restore(LaneView slots) const { observer.restore(slots.from(2 * mode.watched().size())); }
+  void restore(LaneView slots) const { observer.restore(slots.from(first_observer_slot())); }
+  /// Passes the observers their hints. True if no switch can change in that step.
+  bool pass_hints(LaneView slots, double end_time) const {
+    observer.take_hints(slots.from(first_observer_slot()), end_time);
+    return slots[0] != 0;
+  }
 
   const System& system;
   const IntegratorSettings& settings;
@@ -55,6 +63,13 @@ struct LaneRequest {
   double* elapsed = nullptr;  ///< if it is not null, the length of each is added to it
 };
 
+/// What came of a run's stay in a lane.
+struct LaneOutcome {
+  std::size_t steps = 0;
+  /// The end of an attempt at the next step, if one was made and no switch can change in it.
+  double end_of_clear_attempt = not_a_number;
+};
+
 /// A method that can take its steps in a lane.
 class LaneStepper {
  public:
@@ -64,9 +79,8 @@ class LaneStepper {
   virtual void enter_lane(LaneView work, const LaneRequest& request) = 0;
   /// Call it after each round. False if the next step is for the solver, and the run must leave the lane.
   virtual bool stays_in_lane(LaneView work) = 0;
-  /// Returns how many uneventful steps it took. An adaptive method has also made the first attempt at the next step,
-  /// which `step` then concludes.
-  virtual std::size_t leave_lane(LaneView work, const LaneRequest& request) = 0;
+  /// An adaptive method has also made an attempt at the next step, which `step` then concludes.
+  virtual LaneOutcome leave_lane(LaneView work, const LaneRequest& request) = 0;
 };
 
 /// A run in a lane.

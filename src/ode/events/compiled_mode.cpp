@@ -39,7 +39,7 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
 
   Exprs signals = sliding_.on_surfaces(event_signals(system));
   for (const Expr release : sliding_.releases()) signals.push_back(release);
-  signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::interpreter);
+  signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::tiered);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {
     const Expr argument = switches_[i].argument;

@@ -210,7 +210,7 @@ void EventAgenda::evaluate(const void* subject, const StateView& at, const std::
   auto found = evaluators_.find({at.view, subject});
   if (found == evaluators_.end()) {
     const Kernel& kernel =
-        at.view->cache.get({subject, 0}, [&] { return Kernel(in_order(expressions()), Backend::interpreter); });
+        at.view->cache.get({subject, 0}, [&] { return Kernel(in_order(expressions()), Backend::tiered); });
     found = evaluators_.try_emplace({at.view, subject}, kernel, parameters_).first;
   }
   Evaluator& evaluator = found->second;

@@ -42,6 +42,19 @@ double GuardAlongStep::at(double u) {
   return at(path_->step->time_seen_at(u), path_->state.data());
 }
 
+GuardAlongStep::Samples GuardAlongStep::at(const Samples& fractions) {
+  const std::vector<std::uint32_t>& states = code_->states;
+  std::vector<Samples>& samples = path_->samples;
+  if (samples.size() < states.size()) samples.resize(states.size());
+  for (std::size_t j = 0; j < states.size(); ++j) samples[j] = path_->step->at(states[j], fractions);
+  Samples values{};
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    for (std::size_t j = 0; j < states.size(); ++j) path_->state[states[j]] = samples[j][k];
+    values[k] = at(path_->step->time_seen_at(fractions[k]), path_->state.data());
+  }
+  return values;
+}
+
 IntervalBound GuardAlongStep::enclose_given_states(Interval time) {
   for (const std::uint32_t i : code_->branches) path_->branch_bounds[i] = {path_->branches[i], path_->branches[i]};
   return bound_({&time, path_->state_bounds.data(), path_->branch_bounds.data(), nullptr});
@@ -93,7 +106,9 @@ double GuardAlongStep::noise(double t, const double* state, std::optional<double
 }
 
 ChebyshevProxy::ChebyshevProxy(GuardAlongStep& curve, double first, double last) : from(first), to(last) {
-  for (std::size_t k = 0; k < size; ++k) values[k] = curve.at(theta(k));
+  GuardAlongStep::Samples fractions{};
+  for (std::size_t k = 0; k < size; ++k) fractions[k] = theta(k);
+  values = curve.at(fractions);
   interpolate(values);
 }
 

@@ -44,6 +44,7 @@ struct StepContext {
   std::vector<double> state_errors;
   std::vector<Interval> state_bounds;
   std::vector<Interval> branch_bounds;
+  std::vector<std::array<double, ChebyshevSeries<double>::size>> samples;  ///< of the states that a guard reads
 };
 
 /// An expression as a function of the fraction u of the path's step.
@@ -60,6 +61,9 @@ class GuardAlongStep {
     return std::isnan(value) ? tolerant_value(t, state) : value;
   }
   double at(double u);
+  using Samples = std::array<double, ChebyshevSeries<double>::size>;
+  /// The fractions must be in rising order.
+  Samples at(const Samples& fractions);
   IntervalBound enclose(double from, double to);
   /// Bounds over a whole step, without its interpolant.
   Interval enclose_roughly(const Stepper& stepper);

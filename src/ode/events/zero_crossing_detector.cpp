@@ -42,10 +42,11 @@ double sensitivity_to_rounding(GuardAlongStep& curve, StepContext& path, double 
 Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots) {
   return with_frozen_branches(roots, [&](const SwitchUse& use) {
     const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
-    if (is_new) members_.push_back({use.identity, use.argument, GuardKernel(use.argument)});
-    if (is_new && !members_.back().code.branches.empty()) nested_.push_back(position->second);
+    if (is_new)
+      members_.push_back(std::make_unique<Member>(Member{use.identity, use.argument, GuardKernel(use.argument)}));
+    if (is_new && !members_.back()->code.branches.empty()) nested_.push_back(position->second);
     if (use.node.op() == Op::equal || use.node.op() == Op::not_equal)
-      members_[position->second].tested_for_equality = true;
+      members_[position->second]->tested_for_equality = true;
     return use.argument.graph().variable(mode_buffer, position->second);
   });
 }

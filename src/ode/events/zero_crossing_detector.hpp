@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <tuple>
@@ -26,7 +26,7 @@ class ZeroCrossingSet {
   Exprs freeze(std::span<const Expr> roots);
 
   std::size_t size() const { return members_.size(); }
-  const Member& operator[](std::size_t i) const { return members_[i]; }
+  const Member& operator[](std::size_t i) const { return *members_[i]; }
   std::optional<std::size_t> find(const Switch& identity) const;
   /// The members whose arguments hold others.
   const std::vector<std::size_t>& nested() const { return nested_; }
@@ -37,7 +37,7 @@ class ZeroCrossingSet {
     return {identity.argument.id(), identity.kind, identity.breakpoints.get()};
   }
 
-  std::deque<Member> members_;
+  std::vector<std::unique_ptr<Member>> members_;
   std::vector<std::size_t> nested_;
   std::map<Key, std::size_t> positions_;
 };

@@ -63,14 +63,16 @@ double AdaptiveStepper::first_step_size(RhsEvaluator& rhs, double t, const doubl
   const double guess = 1e-6 * std::min(1.0, std::abs(setup_.span.stop - setup_.span.start));
   rhs.derivative(t, x, rate);
   if (!all_finite(rate, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
-  const double probe = norm(x) > 1e-5 && norm(rate) > 1e-5 ? 0.01 * norm(x) / norm(rate) : guess;
+  const double state_norm = norm(x);
+  const double rate_norm = norm(rate);
+  const double probe = state_norm > 1e-5 && rate_norm > 1e-5 ? 0.01 * state_norm / rate_norm : guess;
   const double h = setup_.span.direction() * probe;
   for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * rate[i];
   rhs.derivative(t + h, ahead, second_derivative);
   setup_.stats.evaluations += 2;
   for (std::size_t i = 0; i < n_; ++i) second_derivative[i] = (second_derivative[i] - rate[i]) / h;
   const double size =
-      std::min(100 * probe, elementary().pow(0.01 / std::max(norm(rate), norm(second_derivative)), 1.0 / error_order_));
+      std::min(100 * probe, elementary().pow(0.01 / std::max(rate_norm, norm(second_derivative)), 1.0 / error_order_));
   return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
 }
 

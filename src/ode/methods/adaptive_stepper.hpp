@@ -97,7 +97,7 @@ class AdaptiveStepper : public Stepper, private LaneStepper {
   const LaneCode& lane_code(const LaneRequest& request) final;
   void enter_lane(LaneView w, const LaneRequest& request) final;
   bool stays_in_lane(LaneView w) final;
-  std::size_t leave_lane(LaneView w, const LaneRequest& request) final;
+  LaneOutcome leave_lane(LaneView w, const LaneRequest& request) final;
 
   void open_step(double limit);
   void open_attempt();

@@ -58,7 +58,7 @@ class FixedStepper : public Stepper, private LaneStepper {
   const LaneCode& lane_code(const LaneRequest& request) final;
   void enter_lane(LaneView work, const LaneRequest& request) final;
   bool stays_in_lane(LaneView work) final;
-  std::size_t leave_lane(LaneView work, const LaneRequest& request) final;
+  LaneOutcome leave_lane(LaneView work, const LaneRequest& request) final;
 
   TimeGrid clock_;
   double direction_;

@@ -35,7 +35,7 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
         parameters_(delays_.parameters()),
         event_log_(setup.sinks.events),
         datasets_(setup.sinks.datasets),
-        columns_(model.all_columns, parameters_, Backend::interpreter),
+        columns_(model.all_columns, parameters_, Backend::tiered),
         logged_before_(model.logged_before, parameters_, Backend::interpreter),
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
         checks_columns_(model.system.states.empty() && model.system.events.empty() && !model.allows_non_finite),
@@ -56,6 +56,7 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
 
   bool advance(std::size_t max_steps) override {
     const bool more = process_->advance(max_steps);
+    measures_.drop_hints();
     if (!more && checks_columns_) check_columns(process_->now());
     for (std::size_t m = 0; !more && m < model_.domain_measure_count; ++m) fail_if_broken(measures_[m], model_.system);
     return more;
@@ -74,6 +75,7 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
   std::size_t slot_count() const override { return measures_.slot_count(); }
   void save(double now, LaneView slots) const override { measures_.save(now, slots); }
   void restore(LaneView slots) override { measures_.restore(slots); }
+  void take_hints(LaneView slots, double end_time) override { measures_.take_hints(slots, end_time); }
 
   Expr trace_step(const ExprContext& view, const TracedStep& step, std::span<Expr> slots) const override {
     return measures_.trace_step(view, step, slots);

@@ -70,20 +70,20 @@ class FixedRungeKutta final : public FixedStepper {
   bool supports_batches() const override { return step_kernel_.native_kernel() != nullptr; }
 
   void integrate_batch(EnsembleBatch& batch) override {
-    BatchWorkspace work(setup_, *step_kernel_.native_kernel(), scheme_.layout.kept());
+    const double last_tick = clock().tick_at_or_before(setup_.span.stop);
+    auto steps_each = static_cast<std::uint64_t>(last_tick);
+    const Kernel& whole_step = setup_.rhs.cache.get({&scheme_.tableau, 1}, [&] { return trace_whole_step(); });
+    step_all(batch, whole_step, {{scheme_.tick, 0}}, steps_each);
+    if (const double last = clock().at(last_tick); steps_each == 0 || !same_instant(setup_.span.stop, last)) {
+      step_all(batch, *step_kernel_.native_kernel(),
+               {{scheme_.origin, last}, {scheme_.stride, 0}, {scheme_.scale, 1}, {scheme_.h, setup_.span.stop - last}},
+               1);
+      ++steps_each;
+    }
     std::uint64_t steps = 0;
-    for (std::size_t first = 0; first < batch.count; first += EnsembleBatch::width) {
-      const std::size_t lanes = std::min(EnsembleBatch::width, batch.count - first);
-      for (std::size_t i = 0; i < lanes; ++i) {
-        work.set_parameters(i, batch.parameters_of(first + i));
-        work.lane(i).write(scheme_.state, batch.state_of(first + i));
-      }
-      const std::uint64_t steps_each = run_to_stop(work, lanes, batch);
-      for (std::size_t i = 0; i < lanes; ++i) {
-        work.lane(i).read(scheme_.state, batch.state_of(first + i));
-        batch.finished[first + i] = all_finite(batch.state_of(first + i).data(), n_) && batch.accepts(first + i);
-        steps += batch.finished[first + i] ? steps_each : 0;
-      }
+    for (std::size_t run = 0; run < batch.count; ++run) {
+      batch.finished[run] = all_finite(batch.state_of(run).data(), n_) && batch.accepts(run);
+      steps += batch.finished[run] ? steps_each : 0;
     }
     batch.stats = {steps, 0, steps * scheme_.tableau.stages, 0, {{scheme_.tableau.name, steps}}};
   }
@@ -99,26 +99,37 @@ class FixedRungeKutta final : public FixedStepper {
     return end;
   }
 
-  /// Whole steps, and a short one if the stop time is off the grid. Returns how many.
-  std::uint64_t run_to_stop(BatchWorkspace& work, std::size_t lanes, const EnsembleBatch& batch) const {
-    const auto take_steps = [&](double origin, double stride, double scale, double h, std::uint64_t count) {
-      work.set(scheme_.origin, origin);
-      work.set(scheme_.stride, stride);
-      work.set(scheme_.scale, scale);
-      work.set(scheme_.h, h);
-      for (std::uint64_t k = 1; k <= count; ++k) {
+  /// A step on the grid, with the grid's numbers compiled in. It keeps only the state, and the tick if that is read.
+  Kernel trace_whole_step() const {
+    Graph& graph = setup_.rhs.cache.graph();
+    Exprs start;
+    for (std::size_t i = 0; i < n_; ++i) start.push_back(graph.variable(output_buffer, scheme_.state + i));
+    const Expr now = graph.variable(output_buffer, scheme_.tick);
+    const Expr t = (clock().origin() + now * clock().stride()) / clock().scale();
+    std::vector<Assignment> changes =
+        in_order(trace_step(RhsTracer(setup_.rhs), t, graph.constant(clock().step()), start));
+    if (!variables_read(setup_.rhs.tape(), time_buffer).empty())
+      changes.push_back({static_cast<std::uint32_t>(scheme_.tick), now + 1});
+    return Kernel(changes);
+  }
+
+  /// Runs a kernel on the states of all the runs of a batch, so many times over. `settings` are put in its work array.
+  void step_all(EnsembleBatch& batch, const Kernel& kernel,
+                std::initializer_list<std::pair<std::size_t, double>> settings, std::uint64_t times) const {
+    BatchWorkspace work(setup_, kernel, scheme_.layout.kept());
+    for (std::size_t first = 0; first < batch.count; first += EnsembleBatch::width) {
+      const std::size_t lanes = std::min(EnsembleBatch::width, batch.count - first);
+      for (const auto& [offset, value] : settings) work.set(offset, value);
+      for (std::size_t i = 0; i < lanes; ++i) {
+        work.set_parameters(i, batch.parameters_of(first + i));
+        work.lane(i).write(scheme_.state, batch.state_of(first + i));
+      }
+      for (std::uint64_t k = 1; k <= times; ++k) {
         work.run(lanes);
         if (k % 1024 == 0) batch.poll();
       }
-      return count;
-    };
-    const double stop = setup_.span.stop;
-    const double last_tick = clock().tick_at_or_before(stop);
-    const double last = clock().at(last_tick);
-    work.set(scheme_.tick, 0);
-    const std::uint64_t whole = take_steps(clock().origin(), clock().stride(), clock().scale(), clock().step(),
-                                           static_cast<std::uint64_t>(last_tick));
-    return whole + take_steps(last, 0, 1, stop - last, same_instant(stop, last) && whole > 0 ? 0 : 1);
+      for (std::size_t i = 0; i < lanes; ++i) work.lane(i).read(scheme_.state, batch.state_of(first + i));
+    }
   }
 
   void advance(double t, double h, bool whole_step) override {
