@@ -15,6 +15,7 @@ Kernel::Kernel(std::span<const Assignment> assignments, Backend backend) : progr
   static const bool forbidden = std::getenv("SIMRUN_INTERPRET") != nullptr;
   if (forbidden || assignments.empty()) return;
   if (backend == Backend::fastest) native_ = compile_native(program_);
+  if (backend == Backend::paired) native_ = compile_paired(program_);
   if (backend == Backend::tiered) late_ = std::make_shared<LateCode>();
 }
 

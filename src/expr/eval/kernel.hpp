@@ -14,6 +14,7 @@ enum class Backend : std::uint8_t {
   fastest,      ///< machine code where it is available, and SIMRUN_INTERPRET is not set
   interpreter,  ///< for code that runs too seldom to repay compiling
   tiered,       ///< the interpreter, until so many runs have used it that compiling pays
+  paired,       ///< as `fastest`, for long code that does much the same to neighbouring values
 };
 
 /// Compiled assignments. It holds no state, so runs on any threads can share one.

@@ -74,6 +74,10 @@ void InstructionEmitter::rewind() {
   index_in_rax_ = {};
 }
 
+void InstructionEmitter::set_wide(bool is_wide) {
+  if (std::exchange(is_wide_, is_wide) != is_wide) nan_in_mask_.reset();
+}
+
 void InstructionEmitter::emit_instruction(NodeId i) {
   const Node& node = program_.code[i];
   if (std::exchange(second_of_pair_, false)) return copy_high_half();
@@ -117,7 +121,7 @@ asmjit::InstId InstructionEmitter::pick(asmjit::InstId for_one, asmjit::InstId f
 void InstructionEmitter::copy(const asmjit::Operand& to, const asmjit::Operand& from) { registers_.move(to, from); }
 
 bool InstructionEmitter::starts_pair(NodeId i) const {
-  if (!is_slow(program_.code[i].op) || i + 1 == program_.code.size()) return false;
+  if (!is_slow(program_.code[i].op) || i + 1 == program_.code.size() || registers_.holds_pairs()) return false;
   const Node& next = program_.code[i + 1];
   return next.op == program_.code[i].op && next.operands[0] != i && (next.op == Op::sqrt || next.operands[1] != i);
 }

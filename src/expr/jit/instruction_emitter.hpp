@@ -22,6 +22,8 @@ class InstructionEmitter {
   /// Lets the instructions be written once more, from the first.
   void rewind();
   void emit_instruction(NodeId i);
+  /// Where the registers hold pairs: says whether the next instructions work on both halves.
+  void set_wide(bool is_wide);
   asmjit::InstId pick(asmjit::InstId for_one, asmjit::InstId for_lanes) const;
   void copy(const asmjit::Operand& to, const asmjit::Operand& from);
   void emit_constants();

@@ -24,4 +24,7 @@ struct NativeCode {
 /// compiler would.
 NativeCode compile_native(const Program& program, const BatchLayout* lanes = nullptr);
 
+/// The same, with like operations done two at a time where that saves enough: see instruction_pairing.hpp.
+NativeCode compile_paired(const Program& program);
+
 }  // namespace simrun::expr

@@ -9,4 +9,6 @@ NativeLoop compile_native_loop(const Program& /*program*/, const LoopLayout& /*l
   return {};
 }
 
+NativeCode compile_paired(const Program& /*program*/) { return {}; }
+
 }  // namespace simrun::expr

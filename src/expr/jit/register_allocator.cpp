@@ -49,13 +49,28 @@ x86::Mem RegisterAllocator::memory_operand(Address address) const {
   return x86::ptr(buffer_register(address.buffer), static_cast<std::int32_t>(address.index * size), size);
 }
 
+x86::Mem RegisterAllocator::home(NodeId value) const {
+  x86::Mem memory = memory_operand(home_[value]);
+  if (holds_pairs() && is_pair_[value]) memory.setSize(2 * sizeof(double));
+  return memory;
+}
+
+void RegisterAllocator::hold_pairs(std::vector<bool> is_pair) {
+  is_pair_ = std::move(is_pair);
+  frame_size_ += frame_size_ % 2;
+}
+
 x86::Vec RegisterAllocator::vector(std::uint32_t reg) const {
   return width_ == 1 ? x86::Vec(x86::xmm(reg)) : x86::Vec(x86::ymm(reg));
 }
 
 void RegisterAllocator::move(const asmjit::Operand& to, const asmjit::Operand& from) {
-  const bool is_whole_register = width_ > 1 || (to.isReg() && from.isReg());
-  if (to != from) assembler_.emit(is_whole_register ? x86::Inst::kIdVmovupd : x86::Inst::kIdVmovsd, to, from);
+  const auto is_whole = [&](const asmjit::Operand& place) {
+    return width_ > 1 || place.isReg() || (holds_pairs() && place.as<x86::Mem>().size() > sizeof(double));
+  };
+  const asmjit::InstId for_one = holds_pairs() && to.isReg() ? x86::Inst::kIdVmovddup : x86::Inst::kIdVmovsd;
+  if (to != from)
+    assembler_.emit(is_whole(to) && is_whole(from) ? asmjit::InstId{x86::Inst::kIdVmovupd} : for_one, to, from);
 }
 
 void RegisterAllocator::hold(NodeId value) {
@@ -107,7 +122,10 @@ void RegisterAllocator::release(NodeId value) {
 
 void RegisterAllocator::save(NodeId value) {
   if (home_[value].buffer != none) return;
-  if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint32_t>(frame_size_++));
+  if (free_slots_.empty()) {
+    free_slots_.push_back(static_cast<std::uint32_t>(frame_size_));
+    frame_size_ += holds_pairs() ? 2 : 1;
+  }
   home_[value] = {frame_buffer, free_slots_.back()};
   free_slots_.pop_back();
   move(home(value), vector(register_of_[value]));

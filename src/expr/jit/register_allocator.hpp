@@ -32,6 +32,10 @@ class RegisterAllocator {
   /// Makes `address_of` say where variables and outputs are. It may emit code, and a caller holds two answers at most.
   void use_addresses(std::function<asmjit::x86::Mem(Address)> address_of) { address_of_ = std::move(address_of); }
   bool has_own_addresses() const { return bool(address_of_); }
+  /// Before the first instruction of scalar code: lets some values be two doubles. The others are then loaded into both
+  /// halves of a register.
+  void hold_pairs(std::vector<bool> is_pair);
+  bool holds_pairs() const { return !is_pair_.empty(); }
   /// Takes a register out of use, before the first instruction.
   asmjit::x86::Vec reserve() { return vector(--usable_); }
   /// Loads a run-constant value that is `kept` into a reserved register, for good. The code must make no calls.
@@ -77,7 +81,7 @@ class RegisterAllocator {
 
   std::uint32_t next_use(NodeId value) const;
   asmjit::x86::Mem memory_operand(Address address) const;
-  asmjit::x86::Mem home(NodeId value) const { return memory_operand(home_[value]); }
+  asmjit::x86::Mem home(NodeId value) const;
   void save(NodeId value);
   void release(NodeId value);
   std::uint32_t take_register();
@@ -86,6 +90,7 @@ class RegisterAllocator {
   const Program& program_;
   std::uint32_t width_;
   std::function<asmjit::x86::Mem(Address)> address_of_;
+  std::vector<bool> is_pair_;
   std::uint32_t usable_ = count;
   NodeId current_ = 0;
   std::uint32_t pinned_ = 0;         ///< a bit for each register

@@ -4,6 +4,7 @@
 
 #include "expr/eval/batch_kernel.hpp"
 #include "expr/jit/instruction_emitter.hpp"
+#include "expr/jit/instruction_pairing.hpp"
 #include "expr/jit/native.hpp"
 
 namespace simrun::expr {
@@ -39,6 +40,28 @@ struct StoreSchedule {
   std::vector<NodeId> late_values;
 };
 
+constexpr x86::Gp times_register = x86::r15;
+
+/// A `NativeCode::Entry`, with its arguments in registers that calls preserve.
+template <class Body>
+void emit_function(x86::Assembler& a, const Body& emit_body) {
+  const std::array<x86::Gp, 6> arguments{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
+  std::array<x86::Gp, 6> kept{};
+  for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
+    kept[buffer] = RegisterAllocator::buffer_register(buffer);
+  kept[4] = RegisterAllocator::frame_register();
+  kept[5] = times_register;
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    a.push(kept[i]);
+    a.mov(kept[i], arguments[i]);
+  }
+  a.push(x86::rax);  // aligns the stack for calls
+  emit_body();
+  a.pop(x86::rax);
+  for (std::size_t i = kept.size(); i-- > 0;) a.pop(kept[i]);
+  a.ret();
+}
+
 class Emitter : InstructionEmitter {
  public:
   /// With a layout, the code is for lanes.
@@ -49,21 +72,7 @@ class Emitter : InstructionEmitter {
 
   /// Returns the size of the frame.
   std::size_t emit() {
-    const std::array<x86::Gp, 6> arguments{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
-    std::array<x86::Gp, 6> kept{};
-    for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
-      kept[buffer] = RegisterAllocator::buffer_register(buffer);
-    kept[4] = RegisterAllocator::frame_register();
-    kept[5] = times_;
-    for (std::size_t i = 0; i < kept.size(); ++i) {
-      a_.push(kept[i]);
-      a_.mov(kept[i], arguments[i]);
-    }
-    a_.push(x86::rax);  // aligns the stack for calls
-    lanes_ != nullptr ? emit_loop_over_groups() : emit_loop();
-    a_.pop(x86::rax);
-    for (std::size_t i = kept.size(); i-- > 0;) a_.pop(kept[i]);
-    a_.ret();
+    emit_function(a_, [&] { lanes_ != nullptr ? emit_loop_over_groups() : emit_loop(); });
     emit_constants();
     return registers_.frame_size();
   }
@@ -89,7 +98,7 @@ class Emitter : InstructionEmitter {
         copy(x86::xmm(reg), registers_.output(carried[reg].target));
       }
     }
-    a_.dec(times_);
+    a_.dec(times_register);
     a_.jnz(top);
   }
 
@@ -102,7 +111,7 @@ class Emitter : InstructionEmitter {
     for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
       move_on(RegisterAllocator::buffer_register(buffer), lanes_->buffer_sizes[buffer]);
     move_on(RegisterAllocator::frame_register(), lanes_->shares_parameters ? 0 : registers_.frame_size());
-    a_.dec(times_);
+    a_.dec(times_register);
     a_.jnz(top);
     a_.vzeroupper();
   }
@@ -150,18 +159,91 @@ class Emitter : InstructionEmitter {
 
   const BatchLayout* lanes_;
   StoreSchedule stores_;
-  x86::Gp times_ = x86::r15;
 };
+
+/// The program reads nothing that it writes, so one pass does what any number would.
+class PairEmitter : InstructionEmitter {
+ public:
+  PairEmitter(asmjit::CodeHolder& code, const PairedProgram& pairs)
+      : InstructionEmitter(code, pairs.program, {}, false), pairs_(pairs) {
+    std::vector<bool> is_pair(pairs.forms.size());
+    for (std::size_t i = 0; i < is_pair.size(); ++i) is_pair[i] = pairs.forms[i] != Form::single;
+    registers_.hold_pairs(std::move(is_pair));
+  }
+
+  /// Returns the size of the frame.
+  std::size_t emit() {
+    emit_function(a_, [&] { emit_body(); });
+    emit_constants();
+    return registers_.frame_size();
+  }
+
+ private:
+  using Form = PairedProgram::Form;
+  using Halves = PairedProgram::Store::Halves;
+
+  void emit_body() {
+    auto store = pairs_.stores.begin();
+    for (NodeId i = 0; i < program_.code.size(); ++i) {
+      const bool is_leaf = i < program_.run_constant_count || program_.code[i].op == Op::variable;
+      if (!is_leaf) emit_operation(i);
+      for (; store != pairs_.stores.end() && store->slot == i; ++store) {
+        if (is_leaf) copy(spare_, registers_.source(i));
+        emit_store(*store, is_leaf ? spare_ : registers_.load(i));
+      }
+      if (!is_leaf) registers_.end();
+    }
+  }
+
+  void emit_operation(NodeId i) {
+    registers_.begin(i);
+    const Node& node = program_.code[i];
+    const Form form = pairs_.forms[i];
+    if (form != Form::single && form != Form::pair) return shuffle(form, node);
+    set_wide(form == Form::pair);
+    for (int k = 0; is_wide_ && k < arity(node.op); ++k) {
+      if (pairs_.forms[node.operands[k]] == Form::single) registers_.load(node.operands[k]);
+    }
+    emit_instruction(i);
+  }
+
+  void shuffle(Form form, const Node& node) {
+    const x86::Vec x = registers_.load(node.operands[0]);
+    const x86::Vec y = form == Form::join ? registers_.load(node.operands[1]) : x;
+    form == Form::repeat_high ? a_.vunpckhpd(registers_.result(), x, y) : a_.vunpcklpd(registers_.result(), x, y);
+  }
+
+  void emit_store(const PairedProgram::Store& store, const x86::Vec& value) {
+    x86::Mem target = registers_.output(store.target);
+    if (store.halves == Halves::both) target.setSize(2 * sizeof(double));
+    if (store.halves == Halves::high) a_.emit(x86::Inst::kIdVmovhpd, target, value);
+    if (store.halves != Halves::high) copy(target, value);
+    if (store.halves == Halves::both || pairs_.forms[store.slot] == Form::single)
+      registers_.stored(store.slot, store.target);
+  }
+
+  const PairedProgram& pairs_;
+};
+
+template <class Emit>
+NativeCode assemble_native(const Emit& emit) {
+  NativeCode native;
+  native.memory = assemble([&](asmjit::CodeHolder& code) { native.frame_size = emit(code); });
+  native.entry = asmjit::ptr_as_func<NativeCode::Entry>(native.memory.get());
+  return native;
+}
 
 }  // namespace
 
 NativeCode compile_native(const Program& program, const BatchLayout* lanes) {
-  NativeCode native;
-  native.memory = assemble([&](asmjit::CodeHolder& code) {
-    native.frame_size = Emitter(code, program, StoreSchedule(program), lanes).emit();
-  });
-  native.entry = asmjit::ptr_as_func<NativeCode::Entry>(native.memory.get());
-  return native;
+  return assemble_native(
+      [&](asmjit::CodeHolder& code) { return Emitter(code, program, StoreSchedule(program), lanes).emit(); });
+}
+
+NativeCode compile_paired(const Program& program) {
+  const std::optional<PairedProgram> pairs = paired(program);
+  if (!pairs) return compile_native(program);
+  return assemble_native([&](asmjit::CodeHolder& code) { return PairEmitter(code, *pairs).emit(); });
 }
 
 }  // namespace simrun::expr
