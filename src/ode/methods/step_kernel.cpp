@@ -51,7 +51,7 @@ Kernel StepKernel::trace(const Rhs& rhs, const WorkLayout& layout, const std::fu
   for (std::uint32_t i = 0; i < layout.kept(); ++i) {
     if (after[i] != before[i]) changes.push_back({i, after[i]});
   }
-  return Kernel(changes);
+  return Kernel(changes, Backend::paired);
 }
 
 SIMRUN_WIDEST_VECTORS void combine(std::size_t n, const double* base, double scale, std::span<const double> weights,
