@@ -99,9 +99,10 @@ struct TaylorScheme : AdaptiveLayout {
     for (std::size_t k = 1; k <= (is_for_loop ? 1 : order); ++k) {
       series.interleave_next_order();
       const Expr factor = work(unit) * (1 / static_cast<double>(k));
+      const Expr opposite_factor = work(unit) * (-1 / static_cast<double>(k));
       for (std::size_t i = 0; i < n; ++i) {
         const Expr slope = series(derivatives[i], k - 1);
-        states[i].push_back(slope.op() == Op::negate ? -factor * slope.operand(0) : factor * slope);
+        states[i].push_back(slope.op() == Op::negate ? opposite_factor * slope.operand(0) : factor * slope);
         assign(coefficient(k, i), states[i].back());
       }
       if (k != 1) continue;
@@ -110,7 +111,7 @@ struct TaylorScheme : AdaptiveLayout {
       assign(root_rates + 1, falling);
     }
     if (!is_for_loop) assign_last_terms(states, assignments);
-    return Kernel(assignments);
+    return Kernel(assignments, Backend::paired);
   }
 
   Kernel compile_last_terms(Graph& graph) const {
@@ -121,7 +122,7 @@ struct TaylorScheme : AdaptiveLayout {
     }
     std::vector<Assignment> assignments;
     assign_last_terms(states, assignments);
-    return Kernel(assignments);
+    return Kernel(assignments, Backend::paired);
   }
 
   void assign_last_terms(const std::vector<Exprs>& states, std::vector<Assignment>& assignments) const {

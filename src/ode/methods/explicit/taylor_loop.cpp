@@ -1,6 +1,7 @@
 #include "ode/methods/explicit/taylor_loop.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "expr/graph/math.hpp"
@@ -43,12 +44,61 @@ Exprs hoist_invariants(std::vector<Assignment>& assignments, const Exprs& inputs
   return invariants;
 }
 
-/// The slope and the intercept.
-std::pair<double, double> inner_weights(const Convolution& convolution) {
-  if (convolution.kind == Convolution::Kind::power) return {convolution.exponent + 1, -1};
-  if (convolution.kind == Convolution::Kind::derivative) return {1, 0};
-  return {0, convolution.kind == Convolution::Kind::square ? 0.5 : 1};
+/// The sums are laid out by kind, in this order.
+enum SumKind : std::uint8_t { square_sum, plain_sum, weighted_sum };
+
+SumKind sum_kind_of(const Convolution& convolution) {
+  if (convolution.kind == Convolution::Kind::square) return square_sum;
+  return convolution.kind == Convolution::Kind::product ? plain_sum : weighted_sum;
 }
+
+/// The inner sums of order k. Each pointer is indexed by the number of a sum.
+struct InnerSums {
+  std::size_t k;
+  std::size_t row_length;
+  const double* a;  ///< at order 1
+  const double* b;
+  const double* slopes;
+  const double* intercepts;
+  double* totals;
+
+  /// Takes `count` registers of them in turn, from sum `first` on, so that no addition waits for the one before.
+  template <SumKind kind, std::size_t count>
+  [[gnu::always_inline]] void take(std::size_t first) const {
+    std::array<Double4, count> plain{};
+    std::array<Double4, count> weighted{};
+    const double* high = a + first + (k - 1) * row_length;
+    const double* low = b + first;
+    // Going down from j = k - 1, the sum of the partial sums has term j in it j times.
+    for (std::size_t left = kind == square_sum ? (k - 1) / 2 : k - 1; left > 0; --left, low += row_length) {
+      high -= row_length;
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < count; ++i) {
+        plain[i] += load_lanes(high + i * lane_count) * load_lanes(low + i * lane_count);
+        if constexpr (kind == weighted_sum) weighted[i] += plain[i];
+      }
+    }
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t sum = first + i * lane_count;
+      Double4 total = plain[i];
+      if (kind == square_sum && k % 2 == 0)
+        total += 0.5 * load_lanes(low + i * lane_count) * load_lanes(low + i * lane_count);
+      if constexpr (kind == weighted_sum)
+        total =
+            1 / static_cast<double>(k) * load_lanes(slopes + sum) * weighted[i] + load_lanes(intercepts + sum) * total;
+      std::memcpy(totals + sum, &total, sizeof total);
+    }
+  }
+
+  template <SumKind kind>
+  [[gnu::always_inline]] void take_between(std::size_t first, std::size_t end) const {
+    for (; first + 4 * lane_count <= end; first += 4 * lane_count) take<kind, 4>(first);
+    if (end - first == 3 * lane_count) take<kind, 3>(first);
+    if (end - first == 2 * lane_count) take<kind, 2>(first);
+    if (end - first == lane_count) take<kind, 1>(first);
+  }
+};
 
 }  // namespace
 
@@ -90,10 +140,12 @@ TaylorLoopCode::TaylorLoopCode(const Rhs& rhs) : n_(rhs.size()) {
     factors.emplace_back(a, series(convolution.b, 1));
   }
 
-  const auto squares =
-      static_cast<std::size_t>(std::ranges::count(convolutions, Convolution::Kind::square, &Convolution::kind));
-  squares_ = in_whole_lanes(squares);
-  slopes_.resize(squares_ + in_whole_lanes(convolutions.size() - squares));
+  const auto padded_count = [&](SumKind kind) {
+    return in_whole_lanes(static_cast<std::size_t>(std::ranges::count(convolutions, kind, sum_kind_of)));
+  };
+  squares_ = padded_count(square_sum);
+  first_weighted_ = squares_ + padded_count(plain_sum);
+  slopes_.resize(first_weighted_ + padded_count(weighted_sum), 1);
   intercepts_.resize(slopes_.size());
   Exprs inputs;
   for (std::size_t i = 0; i < n_; ++i) inputs.push_back(graph.variable(coefficient_bank, i));
@@ -102,20 +154,24 @@ TaylorLoopCode::TaylorLoopCode(const Rhs& rhs) : n_(rhs.size()) {
   const auto assign = [&](std::size_t offset, Expr value) {
     row.push_back({static_cast<std::uint32_t>(offset), value});
   };
-  for (std::size_t c = 0, next_square = 0, next_other = squares_; c < convolutions.size(); ++c) {
-    const std::size_t sum = convolutions[c].kind == Convolution::Kind::square ? next_square++ : next_other++;
-    std::tie(slopes_[sum], intercepts_[sum]) = inner_weights(convolutions[c]);
+  std::array<std::size_t, 3> next_of_kind{0, squares_, first_weighted_};
+  for (std::size_t c = 0; c < convolutions.size(); ++c) {
+    const std::size_t sum = next_of_kind[sum_kind_of(convolutions[c])]++;
+    if (convolutions[c].kind == Convolution::Kind::power) {
+      slopes_[sum] = convolutions[c].exponent + 1;
+      intercepts_[sum] = -1;
+    }
     inputs.push_back(graph.variable(input_bank, first_inner_sum + sum));
     assign(sum, factors[c].first);
     if (sum >= squares_) assign(b_offset(sum), factors[c].second);
   }
   for (std::size_t i = 0; i < n_; ++i) assign(states_offset() + i, next_coefficients[i]);
-  invariants_ = std::make_unique<Kernel>(in_order(hoist_invariants(row, inputs)));
-  next_order_ = std::make_unique<Kernel>(row);
+  invariants_ = std::make_unique<Kernel>(in_order(hoist_invariants(row, inputs)), Backend::paired);
+  next_order_ = std::make_unique<Kernel>(row, Backend::paired);
 }
 
 std::size_t TaylorLoopCode::cost(std::size_t order) const {
-  return order * next_order_->program().code.size() + order * order * slopes_.size() / 4;
+  return order * next_order_->program().code.size() + order * order * slopes_.size() / 8;
 }
 
 TaylorLoop::TaylorLoop(const TaylorLoopCode& code, std::size_t order, std::span<const double> parameters)
@@ -128,22 +184,13 @@ TaylorLoop::TaylorLoop(const TaylorLoopCode& code, std::size_t order, std::span<
       inputs_(first_inner_sum + code.slopes_.size()),
       table_(order * row_length_ / lane_count) {}
 
-/// Going down from j = k - 1, the sum of the partial sums has term j in it j times.
 inline void TaylorLoop::sum_inner_terms(std::size_t k) {
-  const double per_order = 1 / static_cast<double>(k);
-  for (std::size_t sum = 0; sum < code_.slopes_.size(); sum += lane_count) {
-    const double* const a = row(1) + sum;
-    const double* const b = row(1) + code_.b_offset(sum);
-    Double4 plain{};
-    Double4 weighted{};
-    for (std::size_t j = k - 1; j > 0; --j) {
-      plain += load_lanes(a + (j - 1) * row_length_) * load_lanes(b + (k - j - 1) * row_length_);
-      weighted += plain;
-    }
-    const Double4 total =
-        per_order * load_lanes(&code_.slopes_[sum]) * weighted + load_lanes(&code_.intercepts_[sum]) * plain;
-    std::memcpy(&inputs_[first_inner_sum + sum], &total, sizeof total);
-  }
+  InnerSums sums{
+      k, row_length_, row(1), row(1), code_.slopes_.data(), code_.intercepts_.data(), inputs_.data() + first_inner_sum};
+  sums.take_between<square_sum>(0, code_.squares_);
+  sums.b += code_.b_offset(code_.squares_) - code_.squares_;
+  sums.take_between<plain_sum>(code_.squares_, code_.first_weighted_);
+  sums.take_between<weighted_sum>(code_.first_weighted_, code_.slopes_.size());
 }
 
 void TaylorLoop::expand(double t, double unit, const double* state, const double* branches, double* coefficients) {

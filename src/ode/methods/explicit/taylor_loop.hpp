@@ -17,7 +17,7 @@ namespace simrun::ode {
 ///
 ///   sum_{j=1..k-1} (slope j/k + intercept) a_j b_{k-j},
 ///
-/// and are taken four at a time.
+/// and are taken four at a time. A square needs only half of its terms, and a plain product no weights.
 class TaylorLoopCode {
  public:
   /// False for small equations, and for a function whose derivatives never repeat, such as x^y.
@@ -37,6 +37,7 @@ class TaylorLoopCode {
 
   std::size_t n_;
   std::size_t squares_ = 0;                  ///< they come first, and are padded to whole registers
+  std::size_t first_weighted_ = 0;           ///< plain products come before it, likewise padded
   std::vector<double> slopes_, intercepts_;  ///< of each sum, also padded
   std::unique_ptr<Kernel> invariants_;       ///< from the time, states and branches: what no order changes
   std::unique_ptr<Kernel> next_order_;       ///< from those, the sums and the states' coefficients: a row
