@@ -11,7 +11,10 @@ namespace simrun::observe {
 namespace {
 
 struct SubjectCode {
-  SubjectCode(const Measure& measure, const ExprContext& view) : code(switches.freeze(seen(measure, view)).front()) {}
+  SubjectCode(const Measure& measure, const ExprContext& view)
+      : code(measure.kind == Measure::Kind::final_value
+                 ? GuardKernel::seldom_read(seen(measure, view).front())
+                 : GuardKernel(switches.freeze(seen(measure, view), &view.cache).front())) {}
 
   static Exprs seen(const Measure& measure, const ExprContext& view) {
     const bool is_condition = measure.kind == Measure::Kind::first_time || measure.kind == Measure::Kind::last_time;

@@ -32,7 +32,12 @@ constexpr auto to_coefficients = [] {
 }  // namespace
 
 GuardKernel::GuardKernel(Expr expression, const Tape& tape)
-    : kernel(in_order({&expression, 1}), tape.nodes.size() > 12 ? Backend::fastest : Backend::tiered),
+    : GuardKernel(expression, tape, tape.nodes.size() > 12 ? Backend::fastest : Backend::tiered) {}
+
+GuardKernel GuardKernel::seldom_read(Expr expression) { return {expression, tape_of(expression), Backend::tiered}; }
+
+GuardKernel::GuardKernel(Expr expression, const Tape& tape, Backend backend)
+    : kernel(in_order({&expression, 1}), backend),
       states(variables_read(tape, state_buffer)),
       branches(variables_read(tape, mode_buffer)),
       reads_time(!variables_read(tape, time_buffer).empty()),

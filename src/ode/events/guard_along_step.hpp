@@ -14,6 +14,8 @@ namespace simrun::ode {
 /// One expression, compiled to be followed along steps.
 struct GuardKernel {
   explicit GuardKernel(const Expr expression) : GuardKernel(expression, tape_of(expression)) {}
+  /// For an expression that a run reads only once.
+  static GuardKernel seldom_read(Expr expression);
 
   Kernel kernel;
   std::vector<std::uint32_t> states;  ///< that it reads
@@ -24,6 +26,7 @@ struct GuardKernel {
 
  private:
   GuardKernel(Expr expression, const Tape& tape);
+  GuardKernel(Expr expression, const Tape& tape, Backend backend);
 };
 
 /// A step and the branches of the switches during it, with the working memory that guards share.

@@ -39,10 +39,16 @@ double sensitivity_to_rounding(GuardAlongStep& curve, StepContext& path, double 
 
 }  // namespace
 
-Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots) {
+Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots) { return freeze(roots, nullptr); }
+
+Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots, const CodeCache* shared) {
+  const auto code_of = [&](Expr argument) {
+    const auto compile = [&] { return GuardKernel(argument); };
+    return shared != nullptr ? shared->get({&argument.graph(), argument.id()}, compile) : compile();
+  };
   return with_frozen_branches(roots, [&](const SwitchUse& use) {
     const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
-    if (is_new) members_.push_back({use.identity, use.argument, GuardKernel(use.argument)});
+    if (is_new) members_.push_back({use.identity, use.argument, code_of(use.argument)});
     if (is_new && !members_.back().code.branches.empty()) nested_.push_back(position->second);
     if (use.node.op() == Op::equal || use.node.op() == Op::not_equal)
       members_[position->second].tested_for_equality = true;

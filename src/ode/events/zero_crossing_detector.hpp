@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "expr/passes/switches.hpp"
+#include "ode/code_cache.hpp"
 #include "ode/events/root_isolation.hpp"
 
 namespace simrun::ode {
@@ -24,6 +25,8 @@ class ZeroCrossingSet {
 
   /// Rewrites expressions to read the branch of each switch from the mode vector, and adds the switches that are new.
   Exprs freeze(std::span<const Expr> roots);
+  /// The same, with each argument compiled once for all the sets that use one cache.
+  Exprs freeze(std::span<const Expr> roots, const CodeCache* shared);
 
   std::size_t size() const { return members_.size(); }
   const Member& operator[](std::size_t i) const { return members_[i]; }
