@@ -40,8 +40,9 @@ namespace {
 std::mutex registry_mutex;
 
 /// The newest is last. The others are kept, because documents and compiled scenarios point into their schemas.
+/// They are never freed, which would only delay the exit.
 std::deque<Registry>& registry_versions() {
-  static std::deque<Registry> versions;
+  static std::deque<Registry>& versions = *new std::deque<Registry>;
   if (versions.empty()) versions.emplace_back(std::vector{SIMRUN_MODELS(SIMRUN_CALL)}, study::study_type());
   return versions;
 }

@@ -17,7 +17,16 @@ namespace {
       Diagnostic{entry.location(), entry.path(), error.what(), plain_symbols(entry.json().text()), error.offset()});
 }
 
+/// What follows the number that `plain` starts with.
+std::string_view after_number(std::string_view plain) {
+  plain = trimmed(plain);
+  if (plain.starts_with('-') || plain.starts_with('+')) plain.remove_prefix(1);
+  return number_length(plain) > 0 ? trimmed(plain.substr(number_length(plain))) : std::string_view{};
+}
+
 std::optional<std::vector<std::string>> names_if_expression(const std::string& text) {
+  // The parser would refuse "2 kg", and a process's first exception adds much to its start-up.
+  if (starts_with_name(after_number(plain_symbols(text)))) return std::nullopt;
   try {
     std::vector<std::string> names;
     for (const PostfixOp& item : parse_expression(text).items) {
@@ -27,13 +36,6 @@ std::optional<std::vector<std::string>> names_if_expression(const std::string& t
   } catch (const TextError&) {
     return std::nullopt;
   }
-}
-
-/// What follows the number that `plain` starts with.
-std::string_view after_number(std::string_view plain) {
-  plain = trimmed(plain);
-  if (plain.starts_with('-') || plain.starts_with('+')) plain.remove_prefix(1);
-  return number_length(plain) > 0 ? trimmed(plain.substr(number_length(plain))) : std::string_view{};
 }
 
 std::optional<double> bare_number(const Json& json) {

@@ -70,6 +70,22 @@ Expr simpler(Graph& graph, Op op, Expr a, Expr b, Expr c) {
   }
 }
 
+/// Unless the ids are very sparse below their bound, reading a bit for each in order is quicker than comparing them.
+void sort_distinct(std::vector<NodeId>& ids, std::size_t bound) {
+  constexpr std::size_t width = 64;
+  if (bound / width > 8 * ids.size()) {
+    std::ranges::sort(ids);
+    return;
+  }
+  std::vector<std::uint64_t> marks(bound / width + 1);
+  for (const NodeId id : ids) marks[id / width] |= std::uint64_t{1} << id % width;
+  auto next = ids.begin();
+  for (std::size_t word = 0; word < marks.size(); ++word) {
+    for (std::uint64_t bits = marks[word]; bits != 0; bits &= bits - 1)
+      *next++ = static_cast<NodeId>(word * width + static_cast<std::size_t>(std::countr_zero(bits)));
+  }
+}
+
 }  // namespace
 
 Expr Graph::constant(double value) { return intern({.value = value == 0 ? 0.0 : value}); }
@@ -218,14 +234,7 @@ Tape Graph::tape(std::span<const Expr> roots) {
     const Node& node = nodes_[found[next++]];
     for (int k = 0; k < arity(node.op); ++k) visit(node.operands[k]);
   }
-  if (16 * found.size() < nodes_.size()) {
-    std::ranges::sort(found);
-  } else {  // with so much of the graph marked, reading the marks in order is quicker
-    found.clear();
-    for (NodeId id = 0; id < nodes_.size(); ++id) {
-      if (positions_[id] != 0) found.push_back(id);
-    }
-  }
+  sort_distinct(found, nodes_.size());
 
   Tape tape;
   tape.nodes.reserve(found.size());

@@ -316,4 +316,9 @@ bool is_identifier(std::string_view text) {
          !is_keyword(plain);
 }
 
+bool starts_with_name(std::string_view text) {
+  const std::string_view word = text.substr(0, name_length(text));
+  return !word.empty() && !is_keyword(word);
+}
+
 }  // namespace simrun::expr

@@ -59,4 +59,7 @@ ParsedKey parse_key(std::string_view text);
 /// True for a name that an expression can refer to: letters of any script, digits and underscores.
 bool is_identifier(std::string_view text);
 
+/// A word such as `and` is no name.
+bool starts_with_name(std::string_view text);
+
 }  // namespace simrun::expr

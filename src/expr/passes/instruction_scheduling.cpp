@@ -15,7 +15,7 @@ class Scheduler {
       if (placed_[i]) continue;
       const auto partner = is_slow(nodes_[i].op) && !nodes_[i].is_run_constant ? partner_of(i) : std::nullopt;
       if (partner) emit_operands(*partner);
-      emit(i);
+      place(i);
       if (partner) emit(*partner);
     }
     return std::move(order_);
@@ -45,12 +45,16 @@ class Scheduler {
   void emit(NodeId i) {
     if (placed_[i]) return;
     emit_operands(i);
-    placed_[i] = true;
+    place(i);
+  }
+
+  void place(NodeId i) {
+    placed_[i] = 1;
     order_.push_back(i);
   }
 
   const std::vector<Node>& nodes_;
-  std::vector<bool> placed_;
+  std::vector<std::uint8_t> placed_;
   std::vector<NodeId> order_;
 };
 
