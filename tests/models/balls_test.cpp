@@ -1,3 +1,4 @@
+#include "core/text.hpp"
 #include "models/nbody/balls/contact_times.hpp"
 #include "models/nbody/balls/tournament_tree.hpp"
 #include "ode/checks.hpp"
@@ -79,6 +80,27 @@ TEST(Balls, HaveThePressureOfTheory) {
       "bodies": [{"count": 500, "radius": 0.5, "kT": 1}])",
                                       6));
   EXPECT_NEAR(spheres["compressibility"], (1 + 0.3 + 0.09 - 0.027) / 0.343, 0.08);  // Carnahan and Starling
+}
+
+/// With over a thousand spheres, so that events are prepared for ahead of time.
+TEST(Balls, CollideAtEnskogsRate) {
+  for (const double packing : {0.2, 0.4}) {
+    constexpr double count = 1372;
+    const double stop = 0.4 / (packing * packing);
+    const std::string side = exact_text(std::cbrt(half_turn / 6 * count / packing));
+    const std::string model =
+        R"("box": {"min": [0, 0, 0], "max": [)" + side + "," + side + "," + side +
+        R"(], "periodic": true}, "bodies": [{"count": 1372, "radius": 0.5, "lattice": "fcc", "kT": 1}])";
+    // The first third, in which the lattice melts, is left out.
+    const Outcome melting = ended(balls(model, stop / 3));
+    const Outcome whole = ended(balls(model, stop));
+    const double contact_value = (1 - packing / 2) / std::pow(1 - packing, 3);  // Carnahan and Starling
+    const double rate = count / 2 * 24 * packing * contact_value / std::sqrt(half_turn);
+    EXPECT_NEAR((whole["collisions"] - melting["collisions"]) / (2 * stop / 3) / rate, 1, 0.03);
+    EXPECT_NEAR((3 * whole["compressibility"] - melting["compressibility"]) / 2 / (1 + 4 * packing * contact_value), 1,
+                0.03);
+    EXPECT_LT(whole["max_overlap"], 1e-10);
+  }
 }
 
 /// Balls in a cube from 0 to `side`, moved by trying every pair at every collision.

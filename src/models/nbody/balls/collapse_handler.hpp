@@ -20,6 +20,8 @@ class CollapseHandler {
 
   CollapseHandler(const World& world, const BallRules& rules);
 
+  void share_prefetching(CollisionPredictor& predictor) const { predictor.prefetch_also<Record>(records_); }
+
   /// Decides the outcome of a collision with closing speed `approach`, for which the collision rule gives the
   /// separation speed `parting`. For a wall, pass the ball twice. `speed` is the greater of their speeds.
   Verdict judge(std::size_t a, std::size_t b, double time, double approach, double parting, double speed);
@@ -51,7 +53,7 @@ class CollapseHandler {
   std::vector<std::size_t> still_balls(const CollisionPredictor& predictor, double time);
 
  private:
-  struct Record {
+  struct alignas(32) Record {
     double last_collision = 0;
     // Counts of consecutive collisions of each kind.
     std::uint32_t short_flights = 0;

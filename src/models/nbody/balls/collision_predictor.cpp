@@ -28,7 +28,7 @@ void CollisionPredictor::redirect(std::size_t id, double time, const BodyState& 
   flights_[id] = {state.position, time, state.velocity, flights_[id].radius};
   if (!accelerations_.empty()) accelerations_[id] = acceleration;
   if (!supports_.empty()) supports_[id] = nullptr;
-  ++next_events_[id].version;
+  next_events_[id].redirected_at = ++flights_begun_;
 }
 
 /// In a field it may be too soon, which does no harm.
@@ -74,7 +74,7 @@ void CollisionPredictor::expect_ball(std::size_t id, std::size_t other) {
   NextEvent& next_event = next_events_[id];
   next_event.kind = NextEvent::Kind::ball;
   next_event.other = static_cast<std::uint32_t>(other);
-  next_event.other_version = next_events_[other].version;
+  next_event.predicted_at = flights_begun_;
 }
 
 /// Their order tells which way they meet, so even points collide.
@@ -99,7 +99,9 @@ void CollisionPredictor::predict_on_line(std::size_t id, double time, const Body
 [[gnu::always_inline]] inline void CollisionPredictor::prefetch(std::size_t id) const {
   __builtin_prefetch(&flights_[id]);
   __builtin_prefetch(&next_events_[id]);
-  __builtin_prefetch(&world_.bodies[id]);
+  __builtin_prefetch(&world_.bodies[id].mass);
+  __builtin_prefetch(&world_.bodies[id].fixed);
+  __builtin_prefetch(caller_records_ + id * caller_record_size_);
   if (std::isfinite(neighbour_lists_.skin())) __builtin_prefetch(&neighbour_lists_.reference_position(id));
   neighbour_lists_.prefetch(id);
   event_queue_.prefetch(id);
@@ -113,12 +115,10 @@ void CollisionPredictor::predict_on_line(std::size_t id, double time, const Body
 void CollisionPredictor::prepare_for(std::size_t id) {
   constexpr std::size_t max_in_cache = 1000;
   if (flights_.size() <= max_in_cache) return;
-  prefetch_neighbours(being_prepared_[1]);
-  const std::size_t earlier = std::exchange(being_prepared_[0], id);
-  const NextEvent& next_event = next_events_[earlier];
-  being_prepared_[1] = next_event.kind == NextEvent::Kind::ball ? next_event.other : earlier;
+  if (const NextEvent& event = next_events_[being_prepared_[1]]; meets_ball(event)) prefetch_neighbours(event.other);
+  const std::size_t earlier = being_prepared_[1] = std::exchange(being_prepared_[0], id);
+  if (const NextEvent& event = next_events_[earlier]; event.kind == NextEvent::Kind::ball) prefetch(event.other);
   prefetch_neighbours(earlier);
-  prefetch(being_prepared_[1]);
   prefetch(id);
 }
 
@@ -262,7 +262,7 @@ CollisionPredictor::CollisionEvent CollisionPredictor::next(double limit) {
     if (next_event.kind == NextEvent::Kind::leaving_skin) {
       ++work_.list_updates;
       neighbour_lists_.update_list(id, rebase(id, time));
-    } else if (next_event.other_version == next_events_[next_event.other].version) {
+    } else if (meets_ball(next_event)) {
       return {time, CollisionEvent::Kind::ball, id, next_event.other};
     }
     predict(id, time);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "models/nbody/balls/ball_motion.hpp"
@@ -12,8 +14,8 @@ namespace simrun::models {
 
 /// Predicts the collisions of balls in free flight. Times count from the start of the run.
 ///
-/// Each ball has one entry in the event queue: its earliest predicted event. Invalidation is lazy: if the other ball's
-/// `version` has changed when the entry comes due, the prediction is made again.
+/// Each ball has one entry in the event queue: its earliest predicted event. Invalidation is lazy: if the other ball
+/// has begun a new flight when the entry comes due, the prediction is made again.
 class CollisionPredictor {
  public:
   struct CollisionEvent {
@@ -62,6 +64,12 @@ class CollisionPredictor {
   /// The balls that are less than `gap` from one. The gap must be less than a tenth of a ball's size.
   std::vector<std::size_t> balls_near(std::size_t id, double time, double gap) const;
   const std::vector<Wall>& walls() const { return walls_; }
+  /// The caller's own record of each ball, which is then in the cache when the ball collides. They must not move.
+  template <class Record>
+  void prefetch_also(std::span<const Record> records) {
+    caller_records_ = std::as_bytes(records).data();
+    caller_record_size_ = sizeof(Record);
+  }
   /// How many entries of the event queue have come due.
   std::uint64_t entries() const { return entries_; }
 
@@ -73,12 +81,12 @@ class CollisionPredictor {
     double radius = 0;
   };
 
-  struct NextEvent {
+  struct alignas(32) NextEvent {
     enum class Kind : std::uint8_t { leaving_skin, ball, wall, obstacle };
 
-    std::uint32_t version = 0;  ///< counts this ball's flights
+    /// Values of `flights_begun_`. With one count for all balls, a prediction need not read the other's record.
+    std::uint64_t redirected_at = 0, predicted_at = 0;
     std::uint32_t other = 0;
-    std::uint32_t other_version = 0;
     Kind kind = Kind::leaving_skin;
     bool other_is_above = false;  ///< on a line
     ObstaclePart part{};
@@ -96,6 +104,10 @@ class CollisionPredictor {
   void prefetch(std::size_t id) const;
   void prefetch_neighbours(std::size_t id) const;
   void expect_ball(std::size_t id, std::size_t other);
+  /// True if the event is a collision with a ball that is still on the flight that it was predicted for.
+  bool meets_ball(const NextEvent& event) const {
+    return event.kind == NextEvent::Kind::ball && next_events_[event.other].redirected_at <= event.predicted_at;
+  }
   /// Advances a ball's stored state to `time`, wraps it into the box, and returns its position.
   const Vec3& rebase(std::size_t id, double time);
   const Obstacle& nearest_image(const Obstacle& wall, const Vec3& position) const;
@@ -111,7 +123,11 @@ class CollisionPredictor {
   NeighbourLists neighbour_lists_;
   TournamentTree event_queue_;
   std::uint64_t entries_ = 0;
+  std::uint64_t flights_begun_ = 0;
+  /// A ball whose own data are on their way into the cache; and one whose partner's are.
   std::array<std::size_t, 2> being_prepared_{};
+  const std::byte* caller_records_ = nullptr;
+  std::size_t caller_record_size_ = 0;
 
   /// The work done since the skin was last reviewed.
   struct {

@@ -21,6 +21,7 @@ class EventMotion final : public BallMotion {
         predictor_(world, facing_forward(start)),
         settling_(world, rules),
         degree_(strongest_acceleration(world) > 0 ? 4 : 2) {
+    settling_.share_prefetching(predictor_);
     recount();
   }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/constants.hpp"
+#include "models/nbody/common/huge_pages.hpp"
 #include "models/nbody/common/lane_arithmetic.hpp"
 
 namespace simrun::models {
@@ -19,7 +20,7 @@ class TournamentTree {
   explicit TournamentTree(std::size_t count) {
     do {
       count = (count + arity - 1) / arity;
-      levels_.push_back({std::vector<Node>(count), std::vector<std::uint32_t>(count)});
+      levels_.push_back({vector_in_huge_pages<Node>(count), std::vector<std::uint32_t>(count)});
       if (count > few_nodes) ++notify_level_;
     } while (count > 1);
   }
@@ -29,6 +30,8 @@ class TournamentTree {
 
   [[gnu::always_inline]] void prefetch(std::size_t index) const {
     __builtin_prefetch(&levels_.front().nodes[index / arity]);
+    __builtin_prefetch(&levels_.front().winners[index / arity]);
+    if (levels_.size() > 1) __builtin_prefetch(&levels_[1].nodes[index / arity / arity]);
   }
 
   /// Sets an index's time. If that brings a new winner into the top levels, returns it, as it will soon be due.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "models/nbody/common/huge_pages.hpp"
 #include "models/nbody/common/placement/initial_bodies.hpp"
 
 namespace simrun::models {
@@ -136,6 +137,9 @@ std::shared_ptr<const World> read_world(BuildContext& reader, const ConfigNode& 
   if (world->dimensions > 0) is_sound &= diagnostics.attempt([&] { read_fields(reader, model["fields"], *world); });
   if (!is_sound) throw InputError();
   if (world->bodies.empty()) model["bodies"].fail("makes no bodies; give a count of at least 1");
+  std::vector<Body> bodies = vector_in_huge_pages<Body>(world->bodies.size());
+  std::ranges::copy(world->bodies, bodies.begin());
+  world->bodies = std::move(bodies);
   diagnostics.attempt(
       [&] { initial_bodies->trial_key.seed = static_cast<std::uint64_t>(reader.number(scenario["seed"])); });
   world->obstacles = read_obstacles(reader, model["walls"], world->box, world->dimensions);
