@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -53,8 +54,7 @@ class VerletList {
   /// Calls `visit(pairs)` for all the neighbours of the k-th body.
   template <class Visit>
   void for_each_four(std::size_t k, const Visit& visit) const {
-    if (is_all_pairs_) return visit_sites<true>(k, all_indices_, visit);
-    visit_sites<false>(k, lists_.of(k), visit);
+    is_all_pairs_ ? visit_all(k, visit) : visit_listed(k, visit);
   }
 
   /// Calls `visit(a, b, apart)` once for each pair of neighbours, with a below b.
@@ -75,29 +75,56 @@ class VerletList {
             __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7), __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7)};
   }
 
-  template <bool is_all_pairs, class Visit>
-  void visit_sites(std::size_t k, std::span<const std::uint32_t> list, const Visit& visit) const {
+  template <class Visit>
+  void visit_all(std::size_t k, const Visit& visit) const {
     const Site* const sites = cell_list_.data();
     const Site own = sites[cell_list_.member(k)];
     const std::uint32_t id = id_of(k);
     Double4 indices{0, 1, 2, 3};
-    for (const std::uint32_t *four = list.data(), *end = four + list.size(); four != end; four += lane_count) {
+    for (const std::uint32_t *four = all_indices_.data(), *end = four + all_indices_.size(); four != end;
+         four += lane_count) {
       const std::array<Double4, 4> columns = columns_of(sites, four);
       Double4 x = own.position[0] - columns[0];
       Double4 y = own.position[1] - columns[1];
       Double4 z = own.position[2] - columns[2];
-      if (is_all_pairs && is_periodic_) {
+      if (is_periodic_) {
         x = nearest_image(x, 0);
         y = nearest_image(y, 1);
         z = nearest_image(z, 2);
       }
-      Double4 squared = x * x + y * y + z * z;
-      if constexpr (is_all_pairs) {
-        const LaneMask is_other = (indices != static_cast<double>(k)) & (indices < static_cast<double>(body_count()));
-        squared = is_other ? squared : all_lanes(far_away * far_away);
-        indices += static_cast<double>(lane_count);
-      }
+      const LaneMask is_other = (indices != static_cast<double>(k)) & (indices < static_cast<double>(body_count()));
+      const Double4 squared = is_other ? x * x + y * y + z * z : all_lanes(far_away * far_away);
+      indices += static_cast<double>(lane_count);
       visit(Pairs{{x, y, z}, squared, columns[3], own.property, id, four, &cell_list_});
+    }
+  }
+
+  /// Distances are found for a block of neighbours before any is visited. In one loop, each pass would be so long a
+  /// chain of operations that the CPU could overlap few of them.
+  template <class Visit>
+  void visit_listed(std::size_t k, const Visit& visit) const {
+    constexpr std::size_t block = 32;
+    const Site* const sites = cell_list_.data();
+    const Site own = sites[cell_list_.member(k)];
+    const std::uint32_t id = id_of(k);
+    std::array<Double4, block> x;
+    std::array<Double4, block> y;
+    std::array<Double4, block> z;
+    std::array<Double4, block> squared;
+    std::array<Double4, block> theirs;
+    for (std::span<const std::uint32_t> list = lists_.of(k); !list.empty();) {
+      const std::size_t count = std::min(block, list.size() / lane_count);
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::array<Double4, 4> columns = columns_of(sites, &list[i * lane_count]);
+        x[i] = own.position[0] - columns[0];
+        y[i] = own.position[1] - columns[1];
+        z[i] = own.position[2] - columns[2];
+        squared[i] = x[i] * x[i] + y[i] * y[i] + z[i] * z[i];
+        theirs[i] = columns[3];
+      }
+      for (std::size_t i = 0; i < count; ++i)
+        visit(Pairs{{x[i], y[i], z[i]}, squared[i], theirs[i], own.property, id, &list[i * lane_count], &cell_list_});
+      list = list.subspan(count * lane_count);
     }
   }
 
