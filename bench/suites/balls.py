@@ -7,24 +7,22 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import (SIMRUN, Row, best_of, duration, odeint, peak_megabytes, process_seconds, ratio, require_same,
-                       scenario)
+from measuring import BUILD, SIMRUN, Row, best_of, peak_megabytes, process_seconds, ratio, require_same, scenario
 
-# Collisions a second by Smallenburg's EDMD at each packing, on a machine where odeint's Lorenz step took 17 ns.
-PEER_RATES = {0.30: 0.52e6, 0.45: 0.87e6}
-YARDSTICK_STEP = 17e-9
+# Smallenburg's EDMD is not packaged. Side by side it took 0.81 of this build's time, and the target is 0.9 of that.
+BASELINE = BUILD / "a28e2e6" / "build" / "simrun"
 
 
-def command(cells: int, packing: float, stop: float) -> list[str]:
+def command(cells: int, packing: float, stop: float, program: Path = SIMRUN) -> list[str]:
     settings = {"cells": cells, "packing": packing, "time.stop": stop}
     words = [word for path, value in settings.items() for word in ("--set", f"{path}={value}")]
-    return [str(SIMRUN), scenario("hard_spheres"), "--summary", "-", "--threads", "1", *words]
+    return [str(program), scenario("hard_spheres"), "--summary", "-", "--threads", "1", *words]
 
 
-def timed_run(cells: int, packing: float, stop: float) -> tuple[float, dict[str, float]]:
+def timed_run(cells: int, packing: float, stop: float, program: Path = SIMRUN) -> tuple[float, dict[str, float]]:
     """The seconds that the whole process takes, and its results."""
     started = time.perf_counter()
-    done = subprocess.run(command(cells, packing, stop), capture_output=True, check=True)
+    done = subprocess.run(command(cells, packing, stop, program), capture_output=True, check=True)
     seconds = time.perf_counter() - started
     results: dict[str, float] = json.loads(done.stdout)["results"]
     require_same([results["max_overlap"], results["energy_drift"]], [0, 0], 1e-10)
@@ -32,20 +30,15 @@ def timed_run(cells: int, packing: float, stop: float) -> tuple[float, dict[str,
 
 
 def hard_spheres() -> Iterator[Row]:
-    for (packing, peer_rate), stop in zip(PEER_RATES.items(), (30, 15)):
-        steps, runs = [], []
-        for _ in range(3):
-            steps.append(odeint("lorenz", 10**7).seconds / 10**7)
-            runs.append(timed_run(14, packing, stop))
-        results = runs[0][1]
+    if not BASELINE.exists():
+        print("the hard spheres need a build of commit a28e2e6, which bench/run makes from the repository's history")
+        return
+    for packing, stop in ((0.30, 30), (0.45, 15)):
+        rounds = [[timed_run(14, packing, stop, program) for program in (SIMRUN, BASELINE)] for _ in range(3)]
         carnahan_starling = (1 + packing + packing**2 - packing**3) / (1 - packing)**3
-        require_same([results["compressibility"]], [carnahan_starling], 0.02)
-        seconds, few = min((timed_run(6, packing, 3 * stop) for _ in range(3)), key=lambda run: run[0])
-        in_cache = seconds / few["collisions"]
-        ours = min(seconds for seconds, _ in runs) / results["collisions"]
-        yield ratio(f"a collision of 10,976 spheres, packing {packing:.2f}", 1, ours,
-                    min(steps) / YARDSTICK_STEP / peer_rate, "EDMD, scaled,",
-                    f" by a Lorenz step of {duration(min(steps))}; among 864 spheres {duration(in_cache)}")
+        require_same([results["compressibility"] for _, results in rounds[0]], [carnahan_starling] * 2, 0.02)
+        ours, theirs = (min(seconds / results["collisions"] for seconds, results in runs) for runs in zip(*rounds))
+        yield ratio(f"a collision of 10,976 spheres, packing {packing:.2f}", 0.73, ours, theirs, "commit a28e2e6")
 
 
 def many_spheres() -> Iterator[Row]:

@@ -34,7 +34,7 @@ def melt() -> Iterator[Row]:
     ours, on_two, *theirs = best_of(5, partial(process_seconds, *melt_command(20, 100)),
                                     partial(process_seconds, *melt_command(20, 100, 2)),
                                     lambda: lammps(0.3).seconds, lambda: lammps(0.5).seconds)
-    yield ratio("a melt of 32,000 atoms, 100 steps, whole process", 0.5, ours, min(theirs), "LAMMPS's steps alone",
+    yield ratio("a melt of 32,000 atoms, 100 steps, whole process", 0.33, ours, min(theirs), "LAMMPS's steps alone",
                 f"; on two threads {duration(on_two)}")
 
 

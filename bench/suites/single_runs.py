@@ -32,14 +32,14 @@ def start_up() -> Iterator[Row]:
                                   partial(process_seconds, SIMRUN, scenario("derby")),
                                   partial(process_seconds, BUILD / "bench" / "peer_empty"))
     yield ratio("a small scenario, whole process", 3, small, empty, "an empty program")
-    yield ratio("a converged derby run, whole process", 10, derby, empty, "an empty program")
+    yield ratio("a converged derby run, whole process", 6, derby, empty, "an empty program")
 
 
 def table() -> Iterator[Row]:
     command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=5000"]
     ours, theirs = best_of(5, partial(process_seconds, *command),
                            partial(process_seconds, BUILD / "bench" / "peer_to_chars", 5 * 10**6))
-    yield ratio("a table of 5e6 rows", 1.25, ours, theirs, "to_chars")
+    yield ratio("a table of 5e6 rows", 1, ours, theirs, "to_chars")
     yield Row("peak memory for that table", peak_megabytes(*command), 30, "", " MB")
 
 
