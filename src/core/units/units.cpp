@@ -229,6 +229,7 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   std::optional<double> number = take_fraction(rest);
   if (!number) number = take_decimal(rest);
   if (!number || rest.empty() || rest == "1" || rest.starts_with('(') || rest.starts_with('*')) return std::nullopt;
+  if (rest.starts_with('[')) return std::nullopt;  // an expression, for which a failed search of the units is slow
   if (rest.find_first_not_of("1/*^() ") == std::string_view::npos) return std::nullopt;
   try {
     const Unit unit = parse_unit(rest);
