@@ -11,7 +11,10 @@ namespace simrun::observe {
 namespace {
 
 struct SubjectCode {
-  explicit SubjectCode(Expr subject) : code(switches.freeze({&subject, 1}).front()) {}
+  SubjectCode(const Measure& measure, Expr subject, const CodeCache& cache)
+      : code(measure.kind == Measure::Kind::final_value ? GuardKernel::seldom_read(subject)
+                                                        : GuardKernel(switches.freeze({&subject, 1}, &cache).front())) {
+  }
 
   ZeroCrossingSet switches;
   GuardKernel code;
@@ -65,7 +68,8 @@ MeasureAccumulator::CompiledSubject& MeasureAccumulator::subject_for(const State
   const ExprContext& view = *snapshot.view;
   std::unique_ptr<CompiledSubject>& subject = subjects_[&view];
   if (!subject) {
-    const SubjectCode& code = view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_.subject_in(view)); });
+    const SubjectCode& code =
+        view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, measure_.subject_in(view), view.cache); });
     subject = std::make_unique<CompiledSubject>(code.switches, code.code, state_.size(), parameters_);
   }
   subject->detector.path().accuracy = snapshot.accuracy;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "expr/passes/switches.hpp"
+#include "ode/code_cache.hpp"
 #include "ode/events/root_isolation.hpp"
 
 namespace simrun::ode {
@@ -23,7 +24,8 @@ class ZeroCrossingSet {
   };
 
   /// Rewrites expressions to read the branch of each switch from the mode vector, and adds the switches that are new.
-  Exprs freeze(std::span<const Expr> roots);
+  /// Sets that are given one cache compile each argument only once.
+  Exprs freeze(std::span<const Expr> roots, const CodeCache* shared = nullptr);
 
   std::size_t size() const { return members_.size(); }
   const Member& operator[](std::size_t i) const { return *members_[i]; }
