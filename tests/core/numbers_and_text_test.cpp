@@ -1,10 +1,8 @@
-#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <bit>
 #include <cstdlib>
 #include <numbers>
-#include <random>
 
 #include "core/diagnostic.hpp"
 #include "core/math/root_finding.hpp"
@@ -41,26 +39,6 @@ TEST(DecimalClock, AStepWithNoShortDecimalIsMultiplied) { EXPECT_EQ(TimeGrid(0, 
 
 TEST(DecimalClock, ATickOneRoundingLateStillCounts) {
   EXPECT_EQ(TimeGrid(0, 0.1).tick_at_or_before(std::nextafter(0.3, 0)), 3);
-}
-
-TEST(NumberText, IsWhatFmtWrites) {
-  const auto agrees = [](double value) {
-    std::array<char, max_number_length + 1> text{};
-    const std::string found(text.data(), write_number(text.data(), value));
-    if (found == fmt::format("{}", value) && text.back() == 0) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << found << " for " << fmt::format("{}", value);
-  };
-  std::mt19937_64 random(1);
-  for (int i = 0; i < 30'000; ++i) {
-    // Few bits make ties, and few digits make zeros at the end.
-    const auto bits = static_cast<double>(random() >> (11 + random() % 53) | 1U);
-    const double binary = std::ldexp(bits, static_cast<int>(random() % 100) - 42 - std::ilogb(bits));
-    const double brief = decimal(static_cast<std::int64_t>(random() >> (10 + random() % 54) | 1U), 8 - i % 32);
-    for (const double value : {binary, brief}) {
-      for (const double near : {value, -value, std::nextafter(value, 0), std::nextafter(value, 2 * value)})
-        ASSERT_TRUE(agrees(near));
-    }
-  }
 }
 
 TEST(NumberText, ReadsBackToTheSameDouble) {

@@ -19,9 +19,6 @@ using TypedExprs = std::vector<const PhysicsTerm*>;
 constexpr double friction_smoothing = 0.001;  // m/s
 /// The smoothed friction lets a stalled car creep for ever, at up to a few times the smoothing speed.
 constexpr double stall_speed = 5 * friction_smoothing;
-/// A loss of energy is integrated from this value, in joules, which gives its tolerance a scale. From 0 it would rise
-/// as a high power of time, and the integrator would need the Jacobian and many short steps to find one.
-constexpr double loss_origin = 0x1p-10;
 
 FieldSchema physics_field() {
   FieldSchemas keys{field::choice("preset", {"full", "simple"},
@@ -58,11 +55,6 @@ void check_fit(const ConfigNode& section, const Track& track, const Car& car) {
                   rounded_text(tightest, 3)));
 }
 
-void log_at_events(GraphModelBuilder& model, const std::string& name, Expr value) {
-  model.logged_before.push_back({name + ".before", value});
-  model.logged_after.push_back({name + ".after", value});
-}
-
 /// Adds a column and a result for each term's energy, and returns their total.
 Expr add_energies(GraphModelBuilder& model, const CarState& now, const TypedExprs& terms, const Unknowns& unknowns) {
   Expr total = literal(0, now.speed);
@@ -72,10 +64,8 @@ Expr add_energies(GraphModelBuilder& model, const CarState& now, const TypedExpr
     if (std::ranges::count(terms, &term) > 0 && term.stored_energy != nullptr) {
       energy = term.stored_energy(now);
     } else if (std::ranges::count(terms, &term) > 0) {
-      const Expr state = model.system.add_state(name, literal(loss_origin, energy));
-      model.system.set_derivative(state, -term.work(now, now.pose.rolling()).given(unknowns) * now.speed);
-      energy = state - loss_origin;
-      log_at_events(model, name, energy);
+      energy = model.system.add_state(name, energy);
+      model.system.set_derivative(energy, -term.work(now, now.pose.rolling()).given(unknowns) * now.speed);
     }
     model.add_column(name, with_dimension(energy, dimensions::energy));
     model.add_result(name, Kind::final_value, energy, dimensions::energy);
@@ -150,8 +140,6 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   const Expr zero = reader.graph().constant(0);
   const Expr s = system.add_state("s", track.start - car.front_offset);
   const Expr speed = system.add_state("s_rate", zero);
-  log_at_events(model, "s", s);
-  log_at_events(model, "s_rate", speed);
   const CarPose pose = pose_at(track, car, s);
   const CarState now{car, pose, speed, tanh(speed / friction_smoothing), gravity, air_density};
   const Unknowns unknowns = solve_motion(now, terms);
