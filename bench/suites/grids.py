@@ -80,6 +80,11 @@ def large_grid() -> Iterator[Row]:
     yield Row("its memory", megabytes, round(30 + 2 * 2 * 16.8), "Euler's method has two vectors", " MB")
     seconds, = best_of(5, partial(process_seconds, *command, "--set", "steps=1", "--threads", 1))
     yield Row("reading and compiling it, and one step", seconds, 0.1, duration(seconds), " s")
+    whole = [*command, "--set", "steps=10", "--set", "output.columns=null", "--set", "output.results=null"]
+    seconds, = best_of(5, partial(process_seconds, SIMRUN, "check", *whole[1:]))
+    yield Row("reading it, with every element a column and a result", seconds, 0.1, duration(seconds), " s")
+    megabytes = peak_megabytes(*whole, "-o", "/dev/null", "--summary", "/dev/null")
+    yield Row("its memory, writing them all", megabytes, round(30 + 2 * 2 * 16.8), "3,145,728 results", " MB")
 
 
 def plate() -> Iterator[Row]:

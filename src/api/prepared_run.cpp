@@ -17,8 +17,9 @@ const study::Ensemble& ensemble_of(const CompiledScenario& compiled) {
 
 }  // namespace
 
-PreparedRun::PreparedRun(Document document)
-    : document_(std::move(document)), compiled_(std::make_unique<CompiledScenario>(document_, registry())) {}
+PreparedRun::PreparedRun(Document document, ArrayOutput arrays)
+    : document_(std::move(document)),
+      compiled_(std::make_unique<CompiledScenario>(document_, registry(), nullptr, arrays)) {}
 
 PreparedRun PreparedRun::from_shards(const std::vector<std::string>& files) {
   const auto shards = std::make_shared<study::ShardReader>(files);

@@ -25,7 +25,7 @@ class PreparedRun {
  public:
   enum class StudyKind : std::uint8_t { none, ensemble, search };
 
-  explicit PreparedRun(Document document);
+  explicit PreparedRun(Document document, ArrayOutput arrays = ArrayOutput::by_element);
   /// Its members are read from the files, and none is run.
   static PreparedRun from_shards(const std::vector<std::string>& files);
 

@@ -35,7 +35,7 @@ Json as_override(Json value) {
 }  // namespace
 
 ReusableScenario::ReusableScenario(const Document& document)
-    : specialized_(document, registry(), {}, {}, nullptr),
+    : specialized_(document, registry(), {}, {}, nullptr, false, ArrayOutput::whole),
       // A warning from reading may quote a value.
       is_reusable_(document.root.find("study") == nullptr && compiled().warnings.size() == document.warnings.size()) {}
 

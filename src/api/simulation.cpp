@@ -11,7 +11,9 @@
 #include "api/scenario_data.hpp"
 #include "api/table_recorder.hpp"
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "output/summary.hpp"
+#include "sim/listed_results.hpp"
 #include "sim/run_loop.hpp"
 
 namespace simrun {
@@ -43,6 +45,7 @@ struct Simulation::State {
     Execution& current = ready();
     started = stepping = true;
     values.clear();
+    element_values.clear();
     try {
       is_cancelled ? current.interrupt() : action(current);
     } catch (...) {
@@ -58,6 +61,8 @@ struct Simulation::State {
   void discard_run() {
     execution.reset();
     values.clear();
+    element_values.clear();
+    full_results.reset();
   }
 
   /// The scenario's document, shared with no copy.
@@ -80,6 +85,14 @@ struct Simulation::State {
       throw Error(Error::Kind::misuse, "these rows are not kept; call " + call + " before the run");
     ready();
     return recorder.table();
+  }
+
+  const Execution& ended(Status status) const {
+    if (status == Status::not_started || status == Status::running) {
+      throw Error(Error::Kind::misuse,
+                  "there are no results until the run has ended; call run(), or advance() until it is false");
+    }
+    return *execution;
   }
 
   void require_between_steps() const {
@@ -115,9 +128,11 @@ struct Simulation::State {
   std::unique_ptr<Execution> execution;
   bool started = false;
   bool stepping = false;
-  /// These two are filled when `value` first needs them, so that reading each of many columns takes linear time.
+  /// These three are filled when `value` first needs them, so that reading each of many columns takes linear time.
   std::unordered_map<std::string, std::size_t> column_positions;
   std::vector<double> values;
+  std::vector<double> element_values;
+  std::optional<Results> full_results;  ///< with each element of the whole arrays, once they are asked for
   std::map<ObserverId, std::shared_ptr<Observer>> observers;
   std::uint64_t observers_made = 0;
   bool observing = false;
@@ -198,10 +213,31 @@ Status Simulation::status() const {
 double Simulation::time() const { return state_->ready().run().time(); }
 
 std::vector<std::string> Simulation::columns() const {
-  return names_of(state_->ready().compiled().model->output_schema().columns);
+  const OutputSchema& schema = state_->ready().compiled().model->output_schema();
+  std::vector<std::string> names;
+  for (std::size_t k = 0; k < schema.columns.size(); ++k) {
+    const WholeArray* const array = schema.whole_array_of(k);
+    if (array == nullptr) names.push_back(schema.columns[k].name);
+    for (std::size_t e = 0; array != nullptr && k == array->first_column && e < array->elements->size(); ++e)
+      names.push_back(array->elements->name_of(e));
+  }
+  return names;
 }
 
-std::vector<double> Simulation::values() const { return state_->ready().run().values(); }
+std::vector<double> Simulation::values() const {
+  Execution& execution = state_->ready();
+  const OutputSchema& schema = execution.compiled().model->output_schema();
+  const std::vector<double> named = execution.run().values();
+  const std::span<const double> elements = execution.run().element_values();
+  std::vector<double> all;
+  for (std::size_t k = 0; k < named.size(); ++k) {
+    const WholeArray* const array = schema.whole_array_of(k);
+    if (array == nullptr) all.push_back(named[k]);
+    if (array != nullptr && k == array->first_column)
+      std::ranges::copy(elements.subspan(array->elements->start, array->elements->size()), std::back_inserter(all));
+  }
+  return all;
+}
 
 double Simulation::value(std::string_view column) const {
   const std::vector<OutputVariable>& all = state_->ready().compiled().model->output_schema().columns;
@@ -209,25 +245,31 @@ double Simulation::value(std::string_view column) const {
   if (positions.empty()) {
     for (std::size_t k = 0; k < all.size(); ++k) positions.emplace(all[k].name, k);
   }
-  const auto found = positions.find(std::string(column));
-  if (found == positions.end())
-    throw Error(Error::Kind::misuse, "there is no column " + quote(column) + suggestion(column, columns()));
-  if (state_->values.empty()) state_->values = values();
-  return state_->values[found->second];
+  Run& run = state_->execution->run();
+  if (const auto found = positions.find(std::string(column)); found != positions.end()) {
+    if (state_->values.empty()) state_->values = run.values();
+    return state_->values[found->second];
+  }
+  const auto [name, subscripts] = split_element_name(column);
+  for (const WholeArray& array : state_->execution->compiled().model->output_schema().whole_arrays) {
+    const ElementRange& range = *array.elements;
+    if (range.array != name || !range.box.contains(subscripts)) continue;
+    if (state_->element_values.empty())
+      std::ranges::copy(run.element_values(), std::back_inserter(state_->element_values));
+    return state_->element_values[range.start + range.box.offset_of(subscripts)];
+  }
+  throw Error(Error::Kind::misuse, "there is no column " + quote(column) + suggestion(column, columns()));
 }
 
 const Results& Simulation::results() const {
-  if (status() == Status::not_started || status() == Status::running) {
-    throw Error(Error::Kind::misuse,
-                "there are no results until the run has ended; call run(), or advance() until it is false");
-  }
-  return state_->execution->results();
+  const Execution& execution = state_->ended(status());
+  if (execution.element_values().empty()) return execution.results();
+  std::optional<Results>& full = state_->full_results;
+  if (!full) full.emplace(execution.results()).values = listed_results(execution, ResultChoice::all).values;
+  return *full;
 }
 
-std::string Simulation::summary_json() const {
-  results();
-  return output::summary_json(*state_->execution);
-}
+std::string Simulation::summary_json() const { return output::summary_json(state_->ended(status())); }
 
 const Scenario& Simulation::scenario() const { return state_->scenario; }
 

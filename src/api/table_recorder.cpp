@@ -4,6 +4,7 @@
 
 #include "core/constants.hpp"
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "simrun/error.hpp"
 
 namespace simrun {
@@ -34,7 +35,8 @@ const OutputColumn& OutputTable::at(std::string_view name) const {
 
 namespace simrun::api {
 
-void TableRecorder::begin(const std::vector<ColumnInfo>& headings) {
+void TableRecorder::begin(const std::vector<ColumnInfo>& given) {
+  const std::vector<ColumnInfo> headings = with_each_element(given);
   names_ = names_of(headings);
   text_.assign(headings.size(), "");
   labels_.clear();

@@ -13,7 +13,7 @@ namespace simrun::api {
 /// The sink behind a simulation's table or event log. It keeps the columns, calls a function with each row, or both.
 class TableRecorder final : public Sink {
  public:
-  void begin(const std::vector<ColumnInfo>& headings) override;
+  void begin(const std::vector<ColumnInfo>& given) override;
   void row(std::span<const double> cells) override;
   void label(std::size_t column, std::size_t index, std::string_view text) override;
   void end() override {}

@@ -105,7 +105,7 @@ int check_scenarios(const Arguments& arguments, Console& console) {
   for (const std::string& file : arguments.files) {
     try {
       const Document document = load_with_overrides(file, arguments);
-      const CompiledScenario compiled(document, registry());
+      const CompiledScenario compiled(document, registry(), nullptr, ArrayOutput::whole);
       for (const Warning& warning : compiled.warnings) console.warning(warning);
       if (arguments.strict && !compiled.warnings.empty()) code = std::max<int>(code, check_failed);
       const std::string folder = file.substr(0, file.rfind('/') + 1);

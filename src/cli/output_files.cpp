@@ -140,7 +140,7 @@ std::vector<OutputFile*> OutputFiles::files() const {
 
 void OutputFiles::write_pictures(const Execution& execution, const Json& scenario) const {
   if (!recorder) return;
-  const std::vector<plot::Chart> charts = recorder->finish(execution.results());
+  const std::vector<plot::Chart> charts = recorder->finish(execution.results(), execution.element_values());
   if (plot_file) plot_file->write(plot::svg_sheet(execution.compiled().title, charts));
   if (report_file) report_file->write(plot::report_html(execution, scenario, charts, recorder->members()));
 }

@@ -125,8 +125,10 @@ int run_scenario(const Arguments& arguments, Console& console, Communicator* ran
     verified = verify(document, registry(), execution, [] { return caught_signal() != 0; });
     for (const Warning& warning : verified->warnings) execution.add_warning(warning);
   }
-  if (out.summary_file)
-    out.summary_file->write(summary_json(execution, verified ? verification_json(*verified) : Json()));
+  if (out.summary_file) {
+    write_summary(execution, verified ? verification_json(*verified) : Json(),
+                  [&](std::string_view text) { out.summary_file->write(text); });
+  }
   out.write_pictures(execution, document.root);
   // All are written out before any replaces an old file, so that a full disk leaves the old set whole.
   for (OutputFile* file : out.files()) file->flush();

@@ -40,7 +40,8 @@ RunRequest::RunRequest(const Arguments& arguments, Console& console)
     : arguments_(arguments),
       run_(arguments.command == Arguments::Command::merge
                ? PreparedRun::from_shards(arguments.files)
-               : PreparedRun(load_with_overrides(arguments.files.front(), arguments))) {
+               : PreparedRun(load_with_overrides(arguments.files.front(), arguments),
+                             arguments.verify ? ArrayOutput::by_element : ArrayOutput::whole)) {
   for (const std::uint64_t member : arguments.member) narrow_to(member, console);
   refuse_idle_options();
   if (arguments.shards == 0) return;

@@ -19,8 +19,25 @@ struct OutputVariable {
   TypedExpr term{};
 };
 
+/// An array all of whose elements are columns and results, though the output schema lists only its two ends and those
+/// that the scenario names. Their final values have the same positions among the results.
+struct WholeArray {
+  std::shared_ptr<const ElementRange> elements;
+  std::size_t first_column = 0;
+  std::size_t column_count = 0;
+  bool is_kept = false;  ///< `output.results` names the whole of it
+};
+
 /// The columns and results of a model, known before it runs.
 struct OutputSchema {
+  /// Null for a column that is an element of none.
+  const WholeArray* whole_array_of(std::size_t column) const {
+    for (const WholeArray& array : whole_arrays) {
+      if (column >= array.first_column && column < array.first_column + array.column_count) return &array;
+    }
+    return nullptr;
+  }
+
   std::vector<OutputVariable> columns;  ///< all that there are; the first is the time
   std::vector<OutputVariable> results;
   std::vector<ColumnInfo> table;
@@ -30,6 +47,7 @@ struct OutputSchema {
   /// The results that a study shows and draws first, unless its scenario mentions others.
   std::vector<std::string> key_results{};
   std::shared_ptr<const ResultTable> result_table{};  ///< for the readable summary; null for a plain list
+  std::vector<WholeArray> whole_arrays{};             ///< in the order of the columns
 };
 
 /// The results, warnings and statistics of a run so far.

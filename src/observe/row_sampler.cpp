@@ -3,7 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "observe/element_range.hpp"
+
 namespace simrun::observe {
+namespace {
+
+void convert(std::span<double> row, const OutputSpec& spec) {
+  for (std::size_t k = 0, cell = 0; cell < row.size(); ++k) {
+    const std::size_t end = cell + (k < spec.headings.size() ? cell_count(spec.headings[k]) : 1);
+    for (const auto& unit = spec.units[k]; unit && cell < end; ++cell) row[cell] = unit->from_si(row[cell]);
+    cell = end;
+  }
+}
+
+}  // namespace
 
 RowSampler::RowSampler(const OutputSpec& spec, std::unique_ptr<FrameReader> reader, TimeSpan span, Sink& sink,
                        NonFiniteHandler on_non_finite)
@@ -53,9 +66,7 @@ void RowSampler::write(const StateView& at) {
     for (std::size_t k = 0; k < row.size(); ++k) {
       if (!std::isfinite(row[k]) && on_non_finite_) on_non_finite_(k, at);
     }
-    for (std::size_t k = 0; converts_ && k < row.size(); ++k) {
-      if (const auto& unit = spec_.units[k]) row[k] = unit->from_si(row[k]);
-    }
+    if (converts_) convert(row, spec_);
     last_time_ = at.time;
     is_mid_frame_ = r + 1 < rows;
     if (!row.empty()) sink_.row(row);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,8 @@ struct Extent {
   bool is_periodic = false;
 };
 
+struct ElementRange;
+
 struct ColumnInfo {
   std::string name;
   std::vector<std::string> labels{};  ///< of a column of text, whose cells are positions in this list
@@ -30,6 +33,9 @@ struct ColumnInfo {
   std::optional<double> origin{};
   /// Of the ids of bodies: the mass of each, for a format that carries masses whatever the columns are.
   std::function<double(std::size_t)> mass_of{};
+  /// If set, the heading stands for a cell for each element, whose subscripts go after the array's name in `name`.
+  /// Only a scenario that is compiled with `ArrayOutput::whole` has such headings.
+  std::shared_ptr<const ElementRange> elements{};
 };
 
 /// A small table that is only for plots.

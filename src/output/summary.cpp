@@ -3,9 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <unordered_set>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "output/result_table_text.hpp"
+#include "sim/listed_results.hpp"
 
 namespace simrun::output {
 namespace {
@@ -42,29 +46,70 @@ std::string first_line(const Execution& execution) {
                      steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
 }
 
-std::vector<Result> kept_results(const Execution& execution, const std::vector<std::size_t>& positions) {
-  std::vector<Result> kept;
-  for (const std::size_t position : positions) {
-    if (position < execution.results().values.size()) kept.push_back(execution.results().values[position]);
+/// Writes the value of one of the summary's keys as `to_text` would, but without holding all its members at once.
+class ObjectWriter {
+ public:
+  explicit ObjectWriter(const TextWriter& write) : write_(write) {}
+
+  /// `key` has its quotes.
+  void add(std::string_view key, std::string_view value) {
+    constexpr std::size_t longest_line = 80;
+    constexpr std::size_t block_size = 1U << 15U;
+    if (length_ <= longest_line) line_.append(length_ == 0 ? "" : ", ").append(key).append(": ").append(value);
+    lines_.append(length_ == 0 ? "{\n    " : ",\n    ").append(key).append(": ").append(value);
+    length_ += key.size() + value.size() + 4;
+    is_long_ = length_ > longest_line;
+    if (lines_.size() < block_size) return;
+    write_(lines_);
+    lines_.clear();
   }
-  return kept;
+
+  void close() { write_(is_long_ ? lines_ + "\n  }" : "{" + line_ + "}"); }
+
+ private:
+  const TextWriter& write_;
+  std::string line_;  ///< these are the two layouts
+  std::string lines_;
+  std::size_t length_ = 0;
+  bool is_long_ = false;
+};
+
+/// The values of the kept results, or else the units of those that have one.
+void write_results(const Execution& execution, bool are_units, const TextWriter& write) {
+  std::array<char, max_number_length> digits{};
+  const auto number = [&](double value) -> std::string_view {
+    return std::isfinite(value) ? std::string_view(digits.data(), write_number(digits.data(), value)) : "null";
+  };
+  ObjectWriter object(write);
+  std::unordered_set<std::string_view> written;
+  visit_results(execution, ResultChoice::kept, [&](const Result& result, const WholeArray* array) {
+    if ((are_units && result.unit.empty()) || !written.insert(result.name).second) return;
+    const std::string unit = json_string(result.unit);
+    if (array == nullptr)
+      return object.add(json_string(result.name), are_units ? unit : number(result.value.value_or(not_a_number)));
+    const ElementRange& range = *array->elements;
+    ElementSpeller keys("\"final." + range.array, range.box, "\"");
+    for (const double value : execution.element_values().subspan(range.start, range.size()))
+      object.add(keys.next(), are_units ? unit : number(value));
+  });
+  object.close();
 }
 
 /// Each line starts with a line break.
 std::string list_of_results(const Execution& execution) {
   constexpr std::size_t max_lines = 24;
   const auto& kept = execution.compiled().kept_results;
-  const std::vector<Result>& values = kept ? kept_results(execution, *kept) : execution.results().values;
+  const auto [values, final_count, left_out] = listed_results(execution, ResultChoice::kept, 3 * max_lines);
   const OutputSchema& schema = execution.compiled().model->output_schema();
   const ResultTable* table =
       execution.state() == Execution::State::complete && !kept ? schema.result_table.get() : nullptr;
-  const std::size_t finals = table != nullptr || kept ? 0 : schema.columns.size();
+  const std::size_t finals = table != nullptr || kept ? 0 : final_count;
   std::vector<ResultLine> lines =
       execution.state() == Execution::State::complete
           ? result_lines(execution.compiled(),
                          std::span(values).subspan(table != nullptr ? table->result_count : finals))
           : std::vector<ResultLine>{};
-  const std::size_t all = finals + lines.size();
+  const std::size_t all = finals + lines.size() + (finals > 0 || !lines.empty() ? left_out : 0);
   // The final values give way to the results that someone asked for by name.
   if (all <= max_lines || lines.size() < max_lines / 2) {
     const std::vector<ResultLine> first =
@@ -86,15 +131,8 @@ std::string list_of_results(const Execution& execution) {
 
 const char* version() { return SIMRUN_VERSION; }
 
-std::string summary_json(const Execution& execution, const Json& verification) {
+void write_summary(const Execution& execution, const Json& verification, const TextWriter& write) {
   const Results& results = execution.results();
-  Json values = Json::object();
-  Json units = Json::object();
-  const auto& kept = execution.compiled().kept_results;
-  for (const Result& result : kept ? kept_results(execution, *kept) : results.values) {
-    values.set(result.name, Json(result.value.value_or(not_a_number)));
-    if (!result.unit.empty()) units.set(result.name, Json(result.unit));
-  }
   Json warnings = Json::array();
   for (const Warning& warning : results.warnings)
     warnings.append(Json::object({{"code", Json(warning.code)}, {"message", Json(warning.message)}}));
@@ -104,12 +142,15 @@ std::string summary_json(const Execution& execution, const Json& verification) {
         {{"name", Json(check.name)}, {"passed", Json::boolean(check.passed)}, {"message", Json(check.message)}}));
   }
 
+  write("{\n  \"status\": " + json_string(status_name(execution.state())));
+  write(",\n  \"stop_reason\": " + (results.stop_reason.empty() ? "null" : json_string(results.stop_reason)));
+  if (!results.error.empty()) write(",\n  \"error\": " + json_string(results.error));
+  write(",\n  \"results\": ");
+  write_results(execution, false, write);
+  write(",\n  \"units\": ");
+  write_results(execution, true, write);
+
   Json summary = Json::object();
-  summary.set("status", Json(status_name(execution.state())));
-  summary.set("stop_reason", results.stop_reason.empty() ? Json() : Json(results.stop_reason));
-  if (!results.error.empty()) summary.set("error", Json(results.error));
-  summary.set("results", std::move(values));
-  summary.set("units", std::move(units));
   summary.set("warnings", std::move(warnings));
   summary.set("checks", std::move(checks));
   if (!results.notes.empty()) {
@@ -119,7 +160,14 @@ std::string summary_json(const Execution& execution, const Json& verification) {
   if (!verification.is(Json::Type::null)) summary.set("verification", verification);
   summary.set("stats", stats_json(execution.stats()));
   summary.set("provenance", Json::object({{"simrun", Json(version())}, {"seed", Json(execution.compiled().seed)}}));
-  return to_text(summary) + "\n";
+  // The members that remain go on from the others, in place of an opening brace.
+  write("," + to_text(summary).substr(1) + "\n");
+}
+
+std::string summary_json(const Execution& execution, const Json& verification) {
+  std::string text;
+  write_summary(execution, verification, [&](std::string_view part) { text += part; });
+  return text;
 }
 
 std::vector<ResultLine> result_lines(const CompiledScenario& compiled, std::span<const Result> results) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,7 +9,11 @@
 
 namespace simrun::output {
 
-/// Of a run that has ended. The same input gives the same bytes.
+using TextWriter = std::function<void(std::string_view)>;
+
+/// Of a run that has ended, in parts. The same input gives the same bytes.
+void write_summary(const Execution& execution, const Json& verification, const TextWriter& write);
+/// The same as one text.
 std::string summary_json(const Execution& execution, const Json& verification = {});
 
 /// A result for a person, in the unit that the scenario wrote.

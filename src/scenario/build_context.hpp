@@ -65,6 +65,9 @@ class BuildContext {
   std::vector<FieldValue> values_read;
   /// True for a path whose expression is to have a parameter of 0 added, so that it too has a handle.
   std::function<bool(const std::string&)> needs_parameter_slot;
+  /// If true, the output schema may have `whole_arrays`.
+  bool may_keep_arrays_whole = false;
+  std::vector<std::string> varied_elements;  ///< see `Document`
 
  private:
   TypedExpr unchecked_value(const ConfigNode& entry);

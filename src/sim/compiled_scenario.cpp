@@ -96,16 +96,17 @@ Registry::Registry(std::vector<ModelType> types, StudyType study_type)
     : models(std::move(types)), study(std::move(study_type)), schema(scenario_field(models, study)) {}
 
 CompiledScenario::CompiledScenario(const Document& document, const Registry& registry,
-                                   std::function<bool(const std::string&)> needs_parameter_slot)
+                                   std::function<bool(const std::string&)> needs_parameter_slot, ArrayOutput arrays)
     : warnings(document.warnings), input_files(document.files) {
   if (!FlatScenario::has_parts(document)) {
-    read(document, registry, std::move(needs_parameter_slot));
+    read(document, registry, std::move(needs_parameter_slot), arrays);
     return;
   }
   const FlatScenario flat(document);
   const auto needs_slot = [&](const std::string& path) { return needs_parameter_slot(flat.written_path(path)); };
   try {
-    read(flat.document(), registry, needs_parameter_slot ? std::function(needs_slot) : nullptr);
+    read(flat.document(), registry, needs_parameter_slot ? std::function(needs_slot) : nullptr,
+         ArrayOutput::by_element);
   } catch (const InputError& error) {
     throw flat.as_written(error);
   }
@@ -119,12 +120,14 @@ CompiledScenario::CompiledScenario(const Document& document, const Registry& reg
 }
 
 void CompiledScenario::read(const Document& document, const Registry& registry,
-                            std::function<bool(const std::string&)> needs_parameter_slot) {
+                            std::function<bool(const std::string&)> needs_parameter_slot, ArrayOutput arrays) {
   const ConfigNode scenario(document.root, registry.schema);
   BuildContext reader;
   DiagnosticList& diagnostics = reader.diagnostics;
   graph = reader.shared_graph;
   reader.needs_parameter_slot = std::move(needs_parameter_slot);
+  reader.may_keep_arrays_whole = arrays == ArrayOutput::whole && !scenario["baseline"].given();
+  reader.varied_elements = document.varied_elements;
   prepare_analysis(reader, scenario);
   const bool is_study = scenario["study"].given();
   is_study ? validate_around_members(scenario, diagnostics) : validate(scenario, diagnostics);

@@ -35,11 +35,18 @@ struct Registry {
   FieldSchema schema;
 };
 
+/// How the caller takes the columns and results of large arrays.
+enum class ArrayOutput : std::uint8_t {
+  by_element,
+  whole,  ///< where the scenario allows it: see `WholeArray`
+};
+
 /// A scenario that has passed every check, ready to run any number of times.
 struct CompiledScenario {
   /// Throws `InputError`, with all the independent diagnostics.
   CompiledScenario(const Document& document, const Registry& registry,
-                   std::function<bool(const std::string&)> needs_parameter_slot = nullptr);
+                   std::function<bool(const std::string&)> needs_parameter_slot = nullptr,
+                   ArrayOutput arrays = ArrayOutput::by_element);
 
   /// Adds the formulas' values to the results of a finished run.
   void add_formulas(RunResults& report, std::span<const double> parameters, bool complete) const;
@@ -71,7 +78,7 @@ struct CompiledScenario {
  private:
   /// The document has no parts.
   void read(const Document& document, const Registry& registry,
-            std::function<bool(const std::string&)> needs_parameter_slot);
+            std::function<bool(const std::string&)> needs_parameter_slot, ArrayOutput arrays);
 };
 
 /// A result's value, as users see it.

@@ -70,6 +70,7 @@ void Execution::end(State state) {
     if (sink != nullptr) sink->end();
   }
 
+  element_values_ = run_->element_values();
   compiled_.add_formulas(report_, parameters_, complete);
   for (std::size_t i = 0; i < report_.results.size(); ++i)
     results_.values.push_back(result_of(compiled_.results[i], report_.results[i]));

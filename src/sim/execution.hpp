@@ -31,9 +31,11 @@ class Execution {
   Run& run() { return *run_; }
   /// Those so far, while it runs.
   const std::vector<Warning>& warnings() const { return report_.warnings; }
-  /// These two are filled in when the run ends.
+  /// These three are filled in when the run ends.
   const Results& results() const { return results_; }
   const Stats& stats() const { return report_.stats; }
+  /// The results of the whole arrays, which `results` leaves out: see listed_results.hpp.
+  std::span<const double> element_values() const { return element_values_; }
 
  private:
   void end(State state);
@@ -47,6 +49,7 @@ class Execution {
   std::unique_ptr<Run> run_;
   State state_ = State::running;
   Results results_;
+  std::span<const double> element_values_;
 };
 
 }  // namespace simrun::sim

@@ -38,6 +38,8 @@ class Run {
   virtual std::optional<double> progress() { return std::nullopt; }
   /// The current values of the output schema's columns.
   virtual std::vector<double> values() = 0;
+  /// The current values of the elements of its `whole_arrays`. They last until the run next reads any.
+  virtual std::span<const double> element_values() { return {}; }
   /// Writes the last row and fills in the report. If the run is not `complete`, only the `final` results have values.
   virtual void finish(bool complete) = 0;
 };

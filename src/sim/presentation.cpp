@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "observe/written_unit.hpp"
 
 namespace simrun::sim {
@@ -113,6 +114,10 @@ Presentation::Presentation(const ConfigNode& scenario, const OutputSchema& schem
   for (const OutputVariable& result : results) {
     if (is_temperature_difference(result.term)) differences_.insert(result.name);
   }
+  for (const WholeArray& array : schema.whole_arrays) {
+    if (is_temperature_difference(results[array.first_column].term))
+      differences_.insert("final." + array.elements->array);
+  }
   add_written_units(scenario);
   add_limits(scenario, results, expectations);
 }
@@ -197,8 +202,9 @@ std::string Presentation::unit_of(const std::string& result) const {
 Result Presentation::shown(Result result) const {
   const std::string unit = unit_of(result.name);
   if (unit.empty() || (!result.unit.empty() && result.unit != si_unit(parse_unit(unit).dimension))) return result;
-  if (result.value)
-    result.value = in_unit(*result.value, unit, is_difference(result.name) || differences_.contains(result.name));
+  const bool is_listed =
+      differences_.contains(result.name) || differences_.contains(std::string(split_element_name(result.name).first));
+  if (result.value) result.value = in_unit(*result.value, unit, is_listed || is_difference(result.name));
   result.unit = unit;
   return result;
 }

@@ -40,7 +40,7 @@ class Presentation {
 
   std::vector<std::string> variants_;
   std::map<std::string, std::string> units_;
-  std::set<std::string> differences_;  ///< the results that are differences of temperatures
+  std::set<std::string> differences_;  ///< the results and whole arrays that are differences of temperatures
   std::vector<Limit> limits_;
 };
 

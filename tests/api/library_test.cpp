@@ -36,6 +36,30 @@ std::string misuse_in(const Action& action) {
   return "no error";
 }
 
+TEST(LibraryOutput, GivesEachElementOfALargeArray) {
+  Simulation simulation(Scenario::parse(R"j({
+    "parameters": {"rate": 2},
+    "model": {"type": "equations", "states": {"x[i=1..3000]": "i", "y": 7}, "define": {"twice[i=1..3000]": "2*x[i]"},
+              "derivatives": {"x[i=1..3000]": "rate", "y": 0}},
+    "integrator": {"method": "euler", "step": 0.5},
+    "time": {"stop": 1}
+  })j"));
+  simulation.record_table();
+  EXPECT_EQ(simulation.value("twice[9]"), 18);
+  simulation.advance();
+  EXPECT_EQ(simulation.value("x[1500]"), 1501);
+  EXPECT_EQ(simulation.value("y"), 7);
+  ASSERT_EQ(simulation.columns().size(), 6002);
+  EXPECT_EQ(simulation.columns()[3003], "twice[2]");
+  EXPECT_EQ(simulation.values().at(3003), 6);
+  EXPECT_THAT(misuse_in([&] { simulation.value("x[3001]"); }), HasSubstr("no column 'x[3001]'"));
+  EXPECT_EQ(simulation.run().values.size(), 6002);
+  EXPECT_THAT(simulation.table().at("x[40]").values, ElementsAre(40, 41, 42));
+  simulation.restart();
+  simulation.set("rate", 4);
+  EXPECT_EQ(simulation.run().at("final.twice[77]"), 162);
+}
+
 TEST(LibraryOutput, GivesTheTableAndTheEventLogByRowAndByColumn) {
   Simulation simulation(sawtooth());
   std::vector<double> rows;

@@ -1,4 +1,5 @@
 """Loops where a state or the time lies exactly on a bound, or is far from the usual scale. Values are closed forms."""
+import csv
 import math
 import unittest
 
@@ -61,6 +62,24 @@ class Bounds(CommandTest):
         study = {"sensitivity": {"of": ["final.x[4]"], "to": ["states.x[4]"]}}
         found = self.results(scenario_of(1, {"x": 1}, {"x": "-x[i]"}, size=2100, ranges="auto", study=study))
         self.assertAlmostEqual(found["d(final.x[4])/d(states.x[4])"], math.exp(-1), places=7)
+
+    def test_loops_give_one_initial_value_a_parameter(self):
+        scenario = scenario_of(1, {"x": "k*i"}, {"x": "-x[i]^2"}, size=9)
+        scenario["parameters"]["k"] = 0.5
+        for method in ("forward", "adjoint"):
+            with self.subTest(method):
+                to = ["states.x[4]", "model.states.x[8]", "k"]
+                study = {"sensitivity": {"of": ["final.x[4]"], "to": to, "method": method}}
+                found = self.results(changed(scenario, study=study))
+                for path, slope in zip(to, (1 / 9, 0, 4 / 9)):
+                    self.assertAlmostEqual(found[f"d(final.x[4])/d({path})"], slope, places=7)
+        search = {"optimize": {"minimize": "miss", "over": {"states.x[4]": {"min": 0, "max": 9}}}}
+        found = self.results(changed(scenario, study=search, measure={"miss": {"formula": "(final.x[4] - 0.75)^2"}}))
+        self.assertAlmostEqual(found["best.states.x[4]"], 3, places=3)
+        sweep = self.save(changed(scenario, study={"sweep": {"states.x[4]": [1, 3]}}))
+        for row, start in zip(csv.DictReader(self.simrun(sweep).stdout.splitlines()), (1, 3), strict=True):
+            self.assertAlmostEqual(float(row["final.x[4]"]), start / (1 + start), places=7)
+            self.assertAlmostEqual(float(row["final.x[6]"]), 0.75, places=7)
 
 
 if __name__ == "__main__":

@@ -95,7 +95,8 @@ void run_and_check(const Arguments& arguments, Deadline& deadline, TestOutcome& 
   const Document document = load_with_overrides(outcome.file, arguments);
   const Turn turn(document, arguments);
   deadline = Deadline(arguments.timeout);
-  const CompiledScenario compiled = deadline.in_time([&] { return CompiledScenario(document, registry()); });
+  const CompiledScenario compiled =
+      deadline.in_time([&] { return CompiledScenario(document, registry(), nullptr, ArrayOutput::whole); });
   Discard table;
   Discard events;
   Execution execution =

@@ -99,8 +99,30 @@ void ArrayReader::read_state(const std::vector<ConfigNode>& entries) {
     const TypedExpr value = varies ? bodies_.read(key, box, true) : shared[k];
     merge_type(array, value);
     has_doubtful_start_ = has_doubtful_start_ || may_have_no_value(value.expr);
-    planner_.add(array, box, value.expr, key.entry);
+    for (const IndexBox& rest : plan_varied_elements(array, key, box, shared[k]))
+      planner_.add(array, rest, value.expr, key.entry);
   }
+}
+
+/// Gives a field and an initial value of its own to each element of the box that a study names, and returns the rest.
+std::vector<IndexBox> ArrayReader::plan_varied_elements(const NamedArray& array, const RangeKey& key,
+                                                        const IndexBox& box, const TypedExpr& shared) {
+  std::vector<IndexBox> rest{box};
+  for (const std::string& name : reader_.varied_elements) {
+    const auto [array_name, element] = split_element_name(name);
+    if (array_name != array.name || name == key.entry.key() || !box.subscripts(array.rank).contains(element)) continue;
+    FieldValue value{path_before_key(key.entry) + name,
+                     shared.expr ? shared : bodies_.read(key, box_around(element), true), &key.entry.form()};
+    if (!value.term.expr.is_run_constant()) throw Unsupported("a long sum in an initial value that a study varies");
+    if (reader_.needs_parameter_slot && reader_.needs_parameter_slot(value.path)) {
+      value.handle = reader_.graph().parameter(0);
+      value.term.expr = reader_.graph().make(Op::add, value.term.expr, value.handle);
+    }
+    planner_.add(array, box_around(element), value.term.expr, key.entry);
+    reader_.values_read.push_back(std::move(value));
+    rest = without(rest, box_around(element));
+  }
+  return rest;
 }
 
 /// One that no equation uses has not been read yet.
@@ -192,8 +214,18 @@ void ArrayReader::require_size(double least) {
   if (!policy_.is_required && size < least) throw Unsupported("small models");
 }
 
+void ArrayReader::add_columns_of(const NamedArray& array, const WantedColumns& wanted) {
+  const bool is_whole = wanted.may_be_whole(array) && whole_.add(array, wanted, model_.columns().size());
+  for (const Subscripts subscripts : is_whole ? wanted.named_in(array) : wanted.of(array)) {
+    if (const auto term = observed_.element(array, subscripts))
+      model_.add_column(element_name(array.name, subscripts), *term);
+  }
+}
+
 WantedColumns ArrayReader::add_columns() {
-  const bool are_too_many = policy_.elements > limits::array_elements;
+  const bool shows_all =
+      reader_.may_keep_arrays_whole && !scenario_["output"]["columns"] && !scenario_["output"]["results"];
+  const bool are_too_many = policy_.elements > limits::array_elements && !shows_all;
   WantedColumns wanted(reader_, scenario_, bodies_, are_too_many);
   if (are_too_many && !scenario_["output"]["results"]) {
     reader_.warn("results_left_out", section_["states"],
@@ -201,12 +233,10 @@ WantedColumns ArrayReader::add_columns() {
                  "output.results");
   }
   for (const NamedArray::Kind kind : {NamedArray::Kind::state, NamedArray::Kind::definition}) {
-    for (const NamedArray& array : bodies_.arrays()) {
-      for (const Subscripts subscripts :
-           array.kind == kind && !array.is_formula_range ? wanted.of(array) : std::vector<Subscripts>{}) {
-        if (const auto term = observed_.element(array, subscripts))
-          model_.add_column(element_name(array.name, subscripts), *term);
-      }
+    // Planning a definition may add arrays.
+    for (std::size_t a = 0; a < bodies_.arrays().size(); ++a) {
+      const NamedArray& array = bodies_.arrays()[a];
+      if (array.kind == kind && !array.is_formula_range) add_columns_of(array, wanted);
     }
     if (kind != NamedArray::Kind::state) continue;
     model_.end_default_columns();
@@ -218,10 +248,15 @@ WantedColumns ArrayReader::add_columns() {
 }
 
 std::unique_ptr<GraphModel> ArrayReader::build_model() {
+  if (!whole_.empty() && section_.form().name != "recurrence") {
+    projected_->fraction_state = static_cast<std::uint32_t>(model_.system.states.size());
+    model_.system.add_state("the fraction of the step", reader_.graph().constant(0));
+  }
   std::unique_ptr<GraphModel> model(&dynamic_cast<GraphModel&>(*model_.build().release()));
   if (reader_.graph().has_failures()) throw Unsupported("tables that fail outside their range, or indices that vary");
   projected_->elements.resize(model->system.states.size(), ProjectedSystem::no_element);
   model->loops = projected_;
+  if (reader_.diagnostics.empty()) whole_.declare_in(*model);
   return model;
 }
 

@@ -2,7 +2,7 @@
 
 #include "models/loops/loop_planner.hpp"
 #include "models/loops/loop_reader.hpp"
-#include "models/loops/observed_elements.hpp"
+#include "models/loops/whole_arrays.hpp"
 #include "sim/graph/graph_model.hpp"
 
 namespace simrun::models::loops {
@@ -50,6 +50,7 @@ class ArrayReader {
   LoopBodies bodies_;
   LoopPlanner planner_{bodies_, projected_->loops};
   ObservedElements observed_{reader_, model_, *projected_, derived_};
+  WholeArrays whole_{bodies_, observed_, projected_->loops};
   std::vector<const NamedArray*> state_arrays_;  ///< in the order of the system's
   std::map<const NamedArray*, Undriven> undriven_;
   std::size_t column_states_ = 0;
@@ -60,6 +61,9 @@ class ArrayReader {
   NamedArray ranged(const std::vector<ConfigNode>& entries, NamedArray::Kind kind);
   NamedArray listed_state(const std::vector<ConfigNode>& entries);
   void read_state(const std::vector<ConfigNode>& entries);
+  std::vector<IndexBox> plan_varied_elements(const NamedArray& array, const RangeKey& key, const IndexBox& box,
+                                             const TypedExpr& shared);
+  void add_columns_of(const NamedArray& array, const WantedColumns& wanted);
 
   std::deque<NamedArray> initial_lists_;
 };

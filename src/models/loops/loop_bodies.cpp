@@ -234,12 +234,13 @@ NamedArray& LoopBodies::parameter_array(const std::string& name) {
   const std::vector<Subscripts> elements = reader_.parameters.elements_of(name);
   NamedArray& array =
       add({NamedArray::Kind::parameter, name, reader_.parameters.rank_of(name), box_of(name, elements)});
-  std::vector<TypedExpr> indices(array.rank);
+  reader_.parameters.mark_used(name);
+  array.listed.reserve(elements.size());
   for (const Subscripts subscripts : elements) {
-    for (std::size_t k = 0; k < array.rank; ++k) indices[k].expr = graph().constant(subscripts.at[k]);
-    const TypedExpr value = reader_.parameters.element(name, indices);
-    merge_type(array, value);
-    array.listed.push_back(value.expr);
+    const std::optional<TypedExpr> value = reader_.parameters.meaning_of(name, subscripts);
+    if (!value) throw InputError();
+    merge_type(array, *value);
+    array.listed.push_back(value->expr);
   }
   return array;
 }

@@ -14,11 +14,17 @@ class LoopRecurrenceProcess final : public DiscreteProcess {
     show(state_);
   }
 
+  /// While a step is being observed, the large state is one ahead.
+  void fill_large_state(const StateView& /*at*/, std::span<double> state) override {
+    std::copy_n((n_ < large_steps_ ? large_.previous_values() : large_.values()).begin(), state.size(), state.begin());
+  }
+
  private:
   bool is_done() override { return n_ >= setup_.span.stop; }
 
   void find_next(std::vector<double>& next) override {
     large_.step();
+    ++large_steps_;
     show(next);
   }
 
@@ -31,6 +37,7 @@ class LoopRecurrenceProcess final : public DiscreteProcess {
 
   const ProjectedSystem& system_;
   LoopRecurrence large_;
+  double large_steps_ = 0;
 };
 
 class RecurrenceReader final : private ArrayReader {

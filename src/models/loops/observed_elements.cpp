@@ -1,10 +1,12 @@
 #include "models/loops/observed_elements.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "scenario/arrays/array_declaration.hpp"
+#include "sim/graph/event_output.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -22,6 +24,12 @@ std::vector<Subscripts> all_elements(const IndexBox& box, std::size_t rank) {
   std::vector<Subscripts> all;
   for_each_element(box, rank, [&](Subscripts element) { all.push_back(element); });
   return all;
+}
+
+/// `ElementReader` follows a pile-up only if that ends the run.
+bool goes_past_pile_ups(const ConfigNode& section) {
+  return section.has("events") &&
+         std::ranges::any_of(section["events"].items(), [](const ConfigNode& event) { return event.has("on_zeno"); });
 }
 
 /// Gives every name a value, and reports the elements that a formula reads.
@@ -130,58 +138,118 @@ WantedColumns::WantedColumns(BuildContext& reader, const ConfigNode& scenario, L
     : reader_(reader),
       bodies_(bodies),
       wants_all_(!all_are_too_many && (!scenario["output"]["results"] || scenario["plots"].given())),
-      wants_states_(!scenario["output"]["columns"]) {
-  if (wants_all_) return;
-  const ConfigNode output = scenario["output"];
-  for (const char* list : {"columns", "results"}) {
-    for (const ConfigNode& item : output[list].items()) note(item, item.text());
-  }
-  for (const ConfigNode& map : {output["units"], scenario["expect"]}) {
-    for (const ConfigNode& item : map.items()) note(item, item.key());
-  }
+      wants_states_(!scenario["output"]["columns"]),
+      allows_whole_(reader.may_keep_arrays_whole && !goes_past_pile_ups(scenario["model"])) {
+  if (wants_all_ && !allows_whole_) return;
+  note_output(scenario["output"]);
+  for (const ConfigNode& check : scenario["expect"].items()) note(check, check.key());
   note_formulas(scenario["measure"]);
+  allows_whole_ = allows_whole_ && (wants_all_ || !scenario["plots"].given());
+  if (!allows_whole_) return;
+  for (const ConfigNode& plot : scenario["plots"].items()) note_plot(plot);
+  if (!asks_for_changes(scenario["output"]) || !scenario["model"].has("events")) return;
+  for (const ConfigNode& event : scenario["model"]["events"].items()) note_targets(event);
 }
 
 /// An error is left to the reader of the entry.
-void WantedColumns::note(const ConfigNode& entry, std::string text) {
+std::pair<const NamedArray*, bool> WantedColumns::note(const ConfigNode& entry, std::string text) {
   wants_all_ = wants_all_ || text == "final";
   if (text.starts_with(final_prefix)) text.erase(0, final_prefix.size());
+  const bool has_subscripts = text.find('[') != std::string::npos;
   const NamedArray* const array = bodies_.find(array_name_in(text));
   if (array == nullptr) {
     others_.emplace_back(entry, text);
-    return;
+    return {nullptr, has_subscripts};
   }
-  if (text.find('[') == std::string::npos) whole_.insert(array);
+  if (!has_subscripts) whole_.insert(array);
   std::set<Subscripts>& named = named_[array];
   DiagnosticList().attempt([&] {
     for (const Subscripts subscripts : ArrayKey(reader_, entry, text).elements) {
       if (subscripts.rank == array->rank && array->box.contains(subscripts)) named.insert(subscripts);
     }
   });
+  return {array, has_subscripts};
+}
+
+void WantedColumns::note_output(const ConfigNode& output) {
+  for (const ConfigNode& item : output["columns"].items()) {
+    if (const auto [array, is_part] = note(item, item.text()); !is_part) shown_.insert(array);
+  }
+  for (const ConfigNode& item : output["results"].items()) {
+    if (const auto [array, is_part] = note(item, item.text()); !is_part) kept_.insert(array);
+    keeps_finals_ = keeps_finals_ || item.text() == "final";
+  }
+  for (const ConfigNode& item : output["units"].items()) {
+    const auto [array, is_part] = note(item, item.key());
+    if (array != nullptr && is_part && shows_whole(*array)) taken_apart_.insert(array);
+  }
 }
 
 void WantedColumns::note_formulas(const ConfigNode& measures) {
   for (const ConfigNode& entry : measures.items()) {
     if (!entry.has("formula")) continue;
     FormulaProbe probe(reader_, [&](const std::string& name) { note(entry, name); });
-    DiagnosticList().attempt([&] {
+    const bool is_read = DiagnosticList().attempt([&] {
       ArrayDeclaration formulas(reader_, {entry});
       for (std::size_t k = 0; k < formulas.size(); ++k) formulas.expression_in(k, entry["formula"], probe);
     });
+    allows_whole_ = allows_whole_ && is_read;
   }
 }
 
-/// The two ends come too, so that a message about a missing column can say what the array runs over.
-std::vector<Subscripts> WantedColumns::of(const NamedArray& array) const {
-  const bool is_state = array.kind == NamedArray::Kind::state;
-  if (wants_all_ || whole_.contains(&array) || (wants_states_ && is_state)) {
-    return all_elements(array.box, array.rank);
+/// Only the strips of a heat map take an array as one column.
+void WantedColumns::note_plot(const ConfigNode& plot) {
+  allows_whole_ = allows_whole_ && plot["rows"].text() == "run";
+  const bool has_strips = plot["style"].text() == "heat" && !plot["value"];
+  for (const std::string key : {"x", "y", "value", "by"}) {
+    if (!plot[key]) continue;
+    const std::vector<ConfigNode> items = plot[key].is(Json::Type::array) ? plot[key].items() : std::vector{plot[key]};
+    for (const ConfigNode& item : items) {
+      const auto [array, is_part] = note(item, item.text());
+      if (!is_part && !(has_strips && key == "y" && items.size() == 1)) taken_apart_.insert(array);
+    }
   }
-  const auto named = named_.find(&array);
-  if (named == named_.end() && !is_state) return {};
+  for (const ConfigNode& item : plot["units"].items()) {
+    if (const auto [array, is_part] = note(item, item.key()); is_part && has_strips) taken_apart_.insert(array);
+  }
+}
+
+/// A log of changes lists what a single event sets in the order of the columns.
+void WantedColumns::note_targets(const ConfigNode& event) {
+  if (event["name"].text().find('[') != std::string::npos) return;
+  const ConfigNode resets = event["set"];
+  for (const ConfigNode& map : resets.is(Json::Type::array) ? resets.items() : std::vector{resets}) {
+    for (const ConfigNode& entry : map.items()) {
+      const NamedArray* const array = bodies_.find(array_name_in(entry.key()));
+      if (array != nullptr && may_be_whole(*array)) note(entry, entry.key());
+    }
+  }
+}
+
+bool WantedColumns::shows_whole(const NamedArray& array) const {
+  return wants_states_ ? array.kind == NamedArray::Kind::state : shown_.contains(&array);
+}
+
+bool WantedColumns::wants_whole(const NamedArray& array) const {
+  return wants_all_ || whole_.contains(&array) || shows_whole(array);
+}
+
+/// A figure may draw each of a few elements apart.
+bool WantedColumns::may_be_whole(const NamedArray& array) const {
+  constexpr double most_drawn_apart = 32;
+  return allows_whole_ && wants_whole(array) && array.box.size() > most_drawn_apart && !taken_apart_.contains(&array);
+}
+
+std::vector<Subscripts> WantedColumns::named_in(const NamedArray& array) const {
   std::set<Subscripts> some{array.box.lowest(array.rank), array.box.highest(array.rank)};
-  if (named != named_.end()) some.insert(named->second.begin(), named->second.end());
+  if (const auto named = named_.find(&array); named != named_.end())
+    some.insert(named->second.begin(), named->second.end());
   return {some.begin(), some.end()};
+}
+
+std::vector<Subscripts> WantedColumns::of(const NamedArray& array) const {
+  if (wants_whole(array)) return all_elements(array.box, array.rank);
+  return named_.contains(&array) || array.kind == NamedArray::Kind::state ? named_in(array) : std::vector<Subscripts>{};
 }
 
 std::vector<Subscripts> WantedColumns::of_events(const RangeKey& range, const std::string& name) const {

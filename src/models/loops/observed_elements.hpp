@@ -51,19 +51,36 @@ class WantedColumns {
 
   /// In order.
   std::vector<Subscripts> of(const NamedArray& array) const;
+  /// True if all are wanted, but nothing needs them one by one, other than those that are `named_in` it.
+  bool may_be_whole(const NamedArray& array) const;
+  /// In order, and with the two ends, so that a message about a missing column can say what the array runs over.
+  std::vector<Subscripts> named_in(const NamedArray& array) const;
+  /// Whether the table has all its elements, and whether `output.results` lists them all.
+  bool shows_whole(const NamedArray& array) const;
+  bool keeps_whole(const NamedArray& array) const { return keeps_finals_ || kept_.contains(&array); }
   /// The members of a range of events whose results are wanted, in order.
   std::vector<Subscripts> of_events(const RangeKey& range, const std::string& name) const;
 
  private:
-  void note(const ConfigNode& entry, std::string text);
+  /// Returns the array that `text` names, or null, and whether it has subscripts.
+  std::pair<const NamedArray*, bool> note(const ConfigNode& entry, std::string text);
+  void note_output(const ConfigNode& output);
   void note_formulas(const ConfigNode& measures);
+  void note_plot(const ConfigNode& plot);
+  void note_targets(const ConfigNode& event);
+  bool wants_whole(const NamedArray& array) const;
 
   BuildContext& reader_;
   LoopBodies& bodies_;
   bool wants_all_;
   bool wants_states_;
+  bool allows_whole_;
+  bool keeps_finals_ = false;
   std::vector<std::pair<ConfigNode, std::string>> others_;  ///< the names that are no column
   std::set<const NamedArray*> whole_;
+  std::set<const NamedArray*> shown_;
+  std::set<const NamedArray*> kept_;
+  std::set<const NamedArray*> taken_apart_;  ///< something needs each element as a column
   std::map<const NamedArray*, std::set<Subscripts>> named_;
 };
 

@@ -23,12 +23,6 @@ IndexBox enclosing(const IndexBox& a, const IndexBox& b) {
   return both;
 }
 
-IndexBox box_around(Subscripts element) {
-  IndexBox box;
-  std::ranges::copy(element.at, box.first.begin());
-  return box;
-}
-
 [[noreturn]] void refuse_gaps(const std::string& name) {
   throw Unsupported("an array with gaps or with rows of different lengths, such as " + quote(name));
 }
@@ -43,13 +37,10 @@ double IndexBox::size() const {
   return product;
 }
 
-bool IndexBox::contains(Subscripts subscripts) const { return !intersection(*this, box_around(subscripts)).empty(); }
+bool IndexBox::contains(Subscripts element) const { return !intersection(*this, box_around(element)).empty(); }
 
-std::int64_t IndexBox::offset_of(Subscripts subscripts) const {
-  std::int64_t flat_index = 0;
-  for (std::size_t axis = 0; axis < subscripts.rank; ++axis)
-    flat_index = flat_index * counts[axis] + subscripts.at[axis] - first[axis];
-  return flat_index;
+std::int64_t IndexBox::offset_of(Subscripts element) const {
+  return static_cast<std::int64_t>(subscripts(element.rank).offset_of(element));
 }
 
 Subscripts IndexBox::lowest(std::size_t rank) const { return corner_at(first, rank); }
@@ -61,6 +52,12 @@ std::array<IndexBox, 2> IndexBox::split(std::size_t axis, std::int64_t index) co
   parts[1].first[axis] = index;
   parts[1].counts[axis] -= parts[0].counts[axis];
   return parts;
+}
+
+IndexBox box_around(Subscripts element) {
+  IndexBox box;
+  std::ranges::copy(element.at, box.first.begin());
+  return box;
 }
 
 IndexBox intersection(const IndexBox& a, const IndexBox& b) {
@@ -99,8 +96,15 @@ std::vector<IndexBox> without(const std::vector<IndexBox>& boxes, const IndexBox
 
 IndexBox box_of(const std::string& name, std::span<const Subscripts> elements) {
   if (elements.empty()) refuse_gaps(name);
-  IndexBox box = box_around(elements.front());
-  for (const Subscripts element : elements) box = enclosing(box, box_around(element));
+  SubscriptBox ends{elements.front(), elements.front()};
+  for (const Subscripts element : elements) {
+    for (std::size_t k = 1; k < element.rank; ++k) {
+      ends.lowest.at[k] = std::min(ends.lowest.at[k], element.at[k]);
+      ends.highest.at[k] = std::max(ends.highest.at[k], element.at[k]);
+    }
+  }
+  ends.highest.at[0] = elements.back().at[0];
+  const IndexBox box = enclosing(box_around(ends.lowest), box_around(ends.highest));
   if (box.size() != static_cast<double>(elements.size())) refuse_gaps(name);
   return box;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "expr/parse/subscript_box.hpp"
 #include "ode/loops/loop.hpp"
 #include "scenario/arrays/array_key.hpp"
 
@@ -23,11 +24,12 @@ struct IndexBox {
   bool empty() const;
   /// As a real number, which cannot overflow.
   double size() const;
-  bool contains(Subscripts subscripts) const;
+  bool contains(Subscripts element) const;
   /// The position of an element, row by row.
-  std::int64_t offset_of(Subscripts subscripts) const;
+  std::int64_t offset_of(Subscripts element) const;
   Subscripts lowest(std::size_t rank) const;
   Subscripts highest(std::size_t rank) const;
+  SubscriptBox subscripts(std::size_t rank) const { return {lowest(rank), highest(rank)}; }
   /// The part before `index` on an axis, and the rest.
   std::array<IndexBox, 2> split(std::size_t axis, std::int64_t index) const;
 
@@ -35,6 +37,7 @@ struct IndexBox {
   AxisNumbers counts{1, 1, 1, 1, 1, 1};
 };
 
+IndexBox box_around(Subscripts element);
 IndexBox intersection(const IndexBox& a, const IndexBox& b);
 /// Calls `visit` for each element of a box, in order.
 void for_each_element(const IndexBox& box, std::size_t rank, const std::function<void(Subscripts)>& visit);

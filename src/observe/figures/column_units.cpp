@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "observe/element_range.hpp"
 #include "observe/written_unit.hpp"
 
 namespace simrun::plot {
@@ -30,6 +31,7 @@ std::string_view stem_of(std::string_view name) {
 
 Columns::Columns(std::vector<Column> columns) : all(std::move(columns)) {
   for (std::size_t i = 0; i < all.size(); ++i) {
+    cells_.push_back(i == 0 ? 0 : cells_.back() + cell_count(all[i - 1]));
     positions_.emplace(all[i].name, i);
     if (!all[i].cell_unit.empty()) positions_.emplace(all[i].name + " [" + all[i].cell_unit + "]", i);
   }
@@ -53,6 +55,9 @@ ColumnUnits::ColumnUnits(const OutputSchema& schema, const std::vector<OutputVar
     if (unit.empty()) continue;
     shown_units_.emplace(stem_of(name), unit);
     if (name.ends_with(']')) shown_units_.emplace(array_name(name), unit);
+    const auto whole = std::ranges::find(schema.whole_arrays, heading.elements, &WholeArray::elements);
+    for (std::size_t k = 0; whole != schema.whole_arrays.end() && k < whole->column_count; ++k)
+      shown_units_.emplace(schema.columns[whole->first_column + k].name, unit);
   }
 }
 
@@ -69,10 +74,11 @@ Columns ColumnUnits::describe(const std::vector<ColumnInfo>& headings) const {
   for (const ColumnInfo& heading : headings) {
     Column& column = columns.emplace_back(Column{heading});
     std::tie(column.name, column.cell_unit) = name_and_unit(heading.name);
-    if (!column.dimension) column.dimension = dimension_of(column.name);
-    const auto term = terms_.find(stem_of(column.name));
+    const std::string name = heading.elements ? heading.elements->name_of(0) : column.name;
+    if (!column.dimension) column.dimension = dimension_of(name);
+    const auto term = terms_.find(stem_of(name));
     column.is_difference = term != terms_.end() && is_temperature_difference(*term->second);
-    const auto shown = shown_units_.find(std::string(stem_of(column.name)));
+    const auto shown = shown_units_.find(std::string(stem_of(name)));
     column.shown_unit = column.cell_unit.empty() && shown != shown_units_.end() ? shown->second : column.cell_unit;
   }
   return Columns(std::move(columns));

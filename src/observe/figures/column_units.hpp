@@ -24,12 +24,14 @@ class Columns {
 
   /// By its name, or by its heading in the table. Null if there is none.
   const Column* find(const std::string& name) const;
-  std::size_t position(const Column& column) const { return static_cast<std::size_t>(&column - all.data()); }
+  /// Of its first cell in a row.
+  std::size_t position(const Column& column) const { return cells_[static_cast<std::size_t>(&column - all.data())]; }
 
   std::vector<Column> all;
 
  private:
   std::unordered_map<std::string, std::size_t> positions_;
+  std::vector<std::size_t> cells_;
 };
 
 /// Looks up the dimensions and units of columns by name. The output schema and the results must outlive it.

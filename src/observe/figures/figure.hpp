@@ -56,7 +56,7 @@ struct LayerContext {
   Point min;  ///< the corners of the figure, in SI, as the layers that are not computed set them
   Point max;
   std::span<const Point> points;  ///< of the figure's first series
-  const Dataset& results;
+  const Dataset& results;         ///< its last headings stand for the whole arrays
 };
 
 struct Layer {

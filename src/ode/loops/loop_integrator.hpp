@@ -23,6 +23,7 @@ struct ProjectedSystem {
   std::vector<std::uint32_t> signal_states;  ///< the small state of each signal
   std::vector<std::uint32_t> steered;        ///< the small states that the solver may change: events read or set them
   std::vector<std::pair<std::size_t, std::size_t>> total_states;  ///< a small state, and the total that it is
+  std::uint32_t fraction_state = no_element;  ///< the small state that `LargeStateReader` needs, if it is used
   bool has_range_events = false;  ///< `RangeEvents` has all the events and switches, and the small system has none
 };
 
@@ -52,6 +53,9 @@ class LoopIntegrator {
   std::unique_ptr<Stepper> make_stepper(const StepperSetup& small);
   /// Null if the system has no range events, or the run has not begun.
   RangeEvents* events() const { return events_.get(); }
+  /// Null until the run has begun, and then `initial` is empty.
+  Stepper* method() const { return initial_.empty() ? method_.get() : nullptr; }
+  const std::vector<double>& initial() const { return initial_; }
 
  private:
   class Projection;

@@ -17,6 +17,8 @@ class LoopRecurrence {
   void step();
   /// The states at the present step, then the earlier values and the random numbers that it reads.
   const std::vector<double>& values() const { return values_; }
+  /// The same at the step before, until the next call of `step`.
+  const std::vector<double>& previous_values() const { return next_; }
   std::span<const double> totals();
 
  private:

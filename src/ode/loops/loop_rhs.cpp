@@ -21,6 +21,19 @@ const std::deque<CompiledLoop>& compiled_once(const LoopSystem& system, const st
 
 std::vector<double> values_in_run(const LoopSystem& system, const Exprs& sources, std::span<const double> parameters) {
   if (sources.empty()) return {};
+  // The numbers of a file are parameters in a row.
+  const auto find_row = [&]() -> std::optional<std::size_t> {
+    const auto lock = sources.front().graph().lock();
+    const std::size_t first = sources.front().node().tag;
+    for (std::size_t k = 0; k < sources.size(); ++k) {
+      if (sources[k].op() != Op::parameter || sources[k].node().tag != first + k) return std::nullopt;
+    }
+    return first;
+  };
+  if (const std::optional<std::size_t> first = system.cache.get({&sources, 0}, find_row)) {
+    const std::span<const double> row = parameters.subspan(*first, sources.size());
+    return {row.begin(), row.end()};
+  }
   const auto compile = [&] {
     const auto lock = sources.front().graph().lock();
     return Kernel(in_order(sources), Backend::interpreter);

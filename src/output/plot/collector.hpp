@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "observe/element_range.hpp"
 #include "output/plot/axis_mapper.hpp"
 #include "output/plot/decimation.hpp"
 
@@ -25,6 +26,11 @@ inline std::size_t budget_weight(const Layer& layer) {
 
 /// A layer with its columns found.
 struct BoundLayer {
+  /// Null unless the one entry of `columns` is a whole array, as it may be for heat or a field.
+  const ElementRange* whole_array() const {
+    return columns.size() == 1 ? columns.front().column->elements.get() : nullptr;
+  }
+
   const Layer& layer;
   Budget budget;
   const AxisMapper& x_mapper;

@@ -18,6 +18,20 @@ Point grid_position(const std::string& name) {
   return {index_after(name.rfind('[')), index_after(name.find('['))};
 }
 
+template <class Visit>
+void for_each_element(const BoundLayer& binding, const Visit& visit) {
+  const ElementRange* const whole = binding.whole_array();
+  if (whole == nullptr) {
+    for (const ColumnAccessor& element : binding.columns) visit(grid_position(element.column->name), element);
+    return;
+  }
+  ColumnAccessor element = binding.columns.front();
+  for (std::size_t k = 0, size = whole->size(); k < size; ++k, ++element.position) {
+    const Subscripts subscripts = whole->box.at(k);
+    visit(Point{1.0 * subscripts.at[1], 1.0 * subscripts.at[0]}, element);
+  }
+}
+
 /// Every so many of a range of indices.
 struct GridAxis {
   GridAxis() = default;
@@ -47,19 +61,18 @@ class PlayedField final : public Collector {
     constexpr double max_side = 64;
     AxisRange columns;
     AxisRange rows;
-    for (const std::string& name : binding.layer.columns) {
-      columns.include(grid_position(name).x);
-      rows.include(grid_position(name).y);
-    }
+    for_each_element(binding, [&](Point position, const ColumnAccessor& /*element*/) {
+      columns.include(position.x);
+      rows.include(position.y);
+    });
     x_ = {columns, max_side};
     y_ = {rows, max_side};
     cells_.resize(x_.centres.size() * y_.centres.size());
-    for (const ColumnAccessor& element : binding.columns) {
-      const Point position = grid_position(element.column->name);
+    for_each_element(binding, [&](Point position, const ColumnAccessor& element) {
       const auto column = x_.cell_of(position.x);
       const auto row = y_.cell_of(position.y);
       if (column && row) cells_[*row * x_.centres.size() + *column] = element;
-    }
+    });
     max_frames_ =
         std::clamp<std::size_t>(8 * binding.budget.heat_side * binding.budget.heat_side / cells_.size(), 4, 200);
   }

@@ -111,6 +111,8 @@ class HeatMap final : public Collector {
  public:
   explicit HeatMap(BoundLayer binding) : bound_(std::move(binding)), side_(bound_.budget.heat_side) {
     if (!bound_.columns.empty()) indices_ = indices_of(bound_.layer.columns);
+    for (std::size_t k = 0; whole_ != nullptr && whole_->box.rank() == 1 && k < count_; ++k)
+      indices_.push_back(whole_->box.at(k).at[0]);
   }
 
   void add(std::span<const double> row) override {
@@ -118,12 +120,11 @@ class HeatMap final : public Collector {
     if (std::isnan(x) || x < bound_.window.min || x > bound_.window.max) return;
     if (bound_.flag) flags_.add(bound_, row);
     if (const double y = bound_.y(row); !std::isnan(y)) samples_.push_back({{x, y}, bound_.value(row)});
-    const std::size_t count = bound_.columns.size();
     const std::size_t block = block_size();
-    for (std::size_t first = 0; first < count; first += block) {
+    for (std::size_t first = 0; first < count_; first += block) {
       CellExtremes strip;
-      for (std::size_t k = first; k < std::min(first + block, count); ++k)
-        strip.include({{x, indices_.empty() ? static_cast<double>(k) : indices_[k]}, bound_.columns[k](row)});
+      for (std::size_t k = first; k < std::min(first + block, count_); ++k)
+        strip.include({{x, indices_.empty() ? static_cast<double>(k) : indices_[k]}, value_of(k, row)});
       strip.add_to(samples_);
     }
     if (samples_.size() < 8 * side_ * side_) return;
@@ -158,14 +159,17 @@ class HeatMap final : public Collector {
     if (bound_.columns.empty()) return;
     for (std::size_t first = 0; first < cells.size(); first += x.size())
       fill_between_rows(std::span(chart.heat.values).subspan(first, x.size()), std::span(cells).subspan(first));
-    const bool is_listed = indices_.empty() && bound_.columns.size() <= 20;
+    const bool is_listed = indices_.empty() && count_ <= 20;
     if (is_listed) chart.y.categories = bound_.layer.columns;
     if (!is_listed && chart.y.name.empty()) chart.y.name = indices_.empty() ? "element" : "index";
   }
 
  private:
+  double value_of(std::size_t k, std::span<const double> row) const {
+    return whole_ != nullptr ? bound_.columns.front()(row.subspan(k)) : bound_.columns[k](row);
+  }
   /// How many of the columns are read together.
-  std::size_t block_size() const { return bound_.columns.size() / (2 * side_) + 1; }
+  std::size_t block_size() const { return count_ / (2 * side_) + 1; }
   HeatAxis across() const {
     return {samples_, &Point::x, side_, bound_.columns.empty() ? Spacing::any : Spacing::even};
   }
@@ -179,6 +183,8 @@ class HeatMap final : public Collector {
   }
 
   BoundLayer bound_;
+  const ElementRange* whole_ = bound_.whole_array();
+  std::size_t count_ = whole_ != nullptr ? whole_->size() : bound_.columns.size();
   std::size_t side_;
   std::vector<double> indices_;
   std::vector<HeatSample> samples_;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "output/plot/chart_builder.hpp"
 
 namespace simrun::plot {
@@ -125,11 +126,16 @@ std::vector<LimitLine> limit_lines(const CompiledScenario& compiled, const Resul
   return lines;
 }
 
-Dataset as_dataset(const Results& results) {
+Dataset as_dataset(const Results& results, const OutputSchema& schema, std::span<const double> element_values) {
   Dataset row{source::results};
   for (const Result& result : results.values) {
     row.headings.push_back({result.name});
     row.cells.push_back(result.value.value_or(not_a_number));
+  }
+  for (const WholeArray& array : schema.whole_arrays) {
+    row.headings.push_back({.name = "final." + array.elements->array, .elements = array.elements});
+    const std::span<const double> values = element_values.subspan(array.elements->start, array.elements->size());
+    row.cells.insert(row.cells.end(), values.begin(), values.end());
   }
   return row;
 }
@@ -187,8 +193,8 @@ Sinks Recorder::sinks() {
 
 const MemberList& Recorder::members() const { return parts_->members; }
 
-std::vector<Chart> Recorder::finish(const Results& results) {
-  const Dataset last = as_dataset(results);
+std::vector<Chart> Recorder::finish(const Results& results, std::span<const double> element_values) {
+  const Dataset last = as_dataset(results, parts_->compiled.model->output_schema(), element_values);
   std::vector<const Dataset*> datasets{&last};
   for (const std::vector<Dataset>* list : {&parts_->figure_set.datasets, &parts_->datasets}) {
     for (const Dataset& each : *list) datasets.push_back(&each);

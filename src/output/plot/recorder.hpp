@@ -22,7 +22,7 @@ class Recorder {
   /// For the run, in place of the others.
   Sinks sinks();
   /// Called once, when the run has ended, however it did.
-  std::vector<Chart> finish(const Results& results);
+  std::vector<Chart> finish(const Results& results, std::span<const double> element_values = {});
   /// After `finish`. Empty unless the run was a study with a table of members.
   const MemberList& members() const;
 

@@ -9,6 +9,7 @@
 #include "output/report/assets.hpp"
 #include "output/report/chart_json.hpp"
 #include "output/summary.hpp"
+#include "sim/listed_results.hpp"
 
 namespace simrun::plot {
 namespace {
@@ -20,12 +21,13 @@ std::string words(std::string_view text, std::size_t max_length = 400) { return 
 
 /// Each thing as markup, and a line that counts those left out.
 template <class Things, class Write>
-std::string each_of(const Things& things, const char* open, const char* close, const Write& write) {
+std::string each_of(const Things& things, const char* open, const char* close, const Write& write,
+                    std::size_t unlisted = 0) {
   std::string html = open;
   for (std::size_t i = 0; i < std::min(things.size(), max_entries); ++i) html += write(things[i]) + "\n";
   html += close;
-  if (things.size() > max_entries)
-    html += fmt::format(R"(<p class="note">{} more are in the summary.</p>)", things.size() - max_entries);
+  if (const std::size_t all = things.size() + unlisted; all > max_entries)
+    html += fmt::format(R"(<p class="note">{} more are in the summary.</p>)", all - max_entries);
   return html;
 }
 
@@ -75,10 +77,11 @@ std::string checks(const Results& results) {
   return section("checks", "Checks", each_of(failed_first, "<ul>", "</ul>", check_line));
 }
 
-std::string results_list(const std::vector<ResultLine>& lines, const char* open) {
-  return each_of(lines, open, "</dl>", [](const ResultLine& line) {
+std::string results_list(const std::vector<ResultLine>& lines, const char* open, std::size_t unlisted = 0) {
+  const auto entry = [](const ResultLine& line) {
     return fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", words(line.name), words(typeset(line.value)));
-  });
+  };
+  return each_of(lines, open, "</dl>", entry, unlisted);
 }
 
 /// What was asked for by name comes first, and the final values last, since there can be very many.
@@ -91,7 +94,8 @@ std::vector<ResultLine> ranked_results(const Execution& execution, const Json& s
     if (std::ranges::count(results.checks, line.name, &Check::name) > 0) return 1;
     return line.name.starts_with("final.") ? 3 : 2;
   };
-  std::vector<ResultLine> lines = result_lines(execution.compiled(), results.values);
+  std::vector<ResultLine> lines =
+      result_lines(execution.compiled(), listed_results(execution, ResultChoice::all, max_entries).values);
   std::erase_if(lines, [&](const ResultLine& line) { return rank(line) > last_rank; });
   std::ranges::stable_sort(lines, {}, rank);
   return lines;
@@ -100,7 +104,8 @@ std::vector<ResultLine> ranked_results(const Execution& execution, const Json& s
 std::string values(const Execution& execution, const Json& scenario) {
   const std::string notes = each_of(execution.results().notes, R"(<ul class="note">)", "</ul>",
                                     [](const std::string& note) { return "<li>" + words(note, 1000) + "</li>"; });
-  return section("results", "Results", notes + results_list(ranked_results(execution, scenario, 3), "<dl>"));
+  const std::size_t unlisted = listed_results(execution, ResultChoice::all, max_entries).left_out;
+  return section("results", "Results", notes + results_list(ranked_results(execution, scenario, 3), "<dl>", unlisted));
 }
 
 /// The failed checks, and then a study's comparison or the main results.

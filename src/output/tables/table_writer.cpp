@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "output/tables/track_writers.hpp"
 #include "output/tables/xyz_writer.hpp"
 #include "scenario/json/json.hpp"
@@ -18,18 +19,11 @@ namespace {
 class RowWriter : public Sink {
  public:
   void row(std::span<const double> cells) final {
+    if (has_ranges_) return wide_row(cells);
     char* out = file_.reserve(longest_row_);
     if (!std::exchange(first_row_, false)) out = append(out, between_rows_);
     for (std::size_t k = 0; k < cells.size(); ++k) {
-      const Cell& cell = cells_[k];
-      out = append(out, cell.lead);
-      if (!std::isfinite(cells[k])) {
-        out = append(out, cell.shows_infinity && std::isinf(cells[k]) ? exact_text(cells[k]) : no_value_);
-      } else if (cell.labels.empty()) {
-        out = write_number(out, cells[k]);
-      } else {
-        out = append(out, cell.labels[static_cast<std::size_t>(cells[k])]);
-      }
+      out = append_value(append(out, cells_[k].lead), cells_[k], cells[k]);
     }
     file_.wrote(append(out, row_end_));
   }
@@ -55,8 +49,17 @@ class RowWriter : public Sink {
 
   void add_cell(std::string lead, const ColumnInfo& heading, bool shows_infinity = false) {
     longest_row_ += lead.size() + max_number_length;
-    cells_.push_back({std::move(lead), shows_infinity});
+    cells_.push_back({std::move(lead), shows_infinity, heading.elements});
+    has_ranges_ = has_ranges_ || heading.elements;
     for (std::size_t i = 0; i < heading.labels.size(); ++i) label(cells_.size() - 1, i, heading.labels[i]);
+  }
+
+  /// Spells `text` for each element, if it has the array's name in it.
+  static std::optional<ElementSpeller> speller_of(std::string_view text, const ElementRange& range) {
+    const std::size_t start = text.find(range.array);
+    if (start == std::string_view::npos) return std::nullopt;
+    const std::size_t end = start + range.array.size();
+    return ElementSpeller(text.substr(0, end), range.box, text.substr(end));
   }
 
   OutputFile& file_;
@@ -65,6 +68,7 @@ class RowWriter : public Sink {
   struct Cell {
     std::string lead;
     bool shows_infinity = false;
+    std::shared_ptr<const ElementRange> elements{};
     std::vector<std::string> labels{};
     std::size_t longest = max_number_length;
   };
@@ -75,12 +79,38 @@ class RowWriter : public Sink {
     return out + text.size();
   }
 
+  char* append_value(char* out, const Cell& cell, double value) const {
+    if (!std::isfinite(value))
+      return append(out, cell.shows_infinity && std::isinf(value) ? exact_text(value) : no_value_);
+    return cell.labels.empty() ? write_number(out, value) : append(out, cell.labels[static_cast<std::size_t>(value)]);
+  }
+
+  /// A row with whole arrays may be far longer than the file's buffer. The run can be stopped only before it.
+  void wide_row(std::span<const double> cells) {
+    if (file_.on_flush) file_.on_flush();
+    auto on_flush = std::exchange(file_.on_flush, nullptr);
+    if (!std::exchange(first_row_, false)) file_.write(between_rows_);
+    for (const Cell& cell : cells_) {
+      const std::size_t count = cell.elements ? cell.elements->size() : 1;
+      std::optional<ElementSpeller> leads = cell.elements ? speller_of(cell.lead, *cell.elements) : std::nullopt;
+      for (const double value : cells.first(count)) {
+        const std::string_view lead = leads ? leads->next() : cell.lead;
+        char* const out = file_.reserve(lead.size() + cell.longest);
+        file_.wrote(append_value(std::ranges::copy(lead, out).out, cell, value));
+      }
+      cells = cells.subspan(count);
+    }
+    file_.write(row_end_);
+    file_.on_flush = std::move(on_flush);
+  }
+
   std::string between_rows_;
   std::string row_end_;
   std::string no_value_;
   std::vector<Cell> cells_;
   std::size_t longest_row_ = between_rows_.size() + row_end_.size();
   bool first_row_ = true;
+  bool has_ranges_ = false;
 };
 
 bool starts_formula(std::string_view text) {
@@ -107,13 +137,14 @@ class SeparatedWriter final : public RowWriter {
   SeparatedWriter(OutputFile& file, char separator) : RowWriter(file, "", "\n", ""), separator_(1, separator) {}
 
   void begin(const std::vector<ColumnInfo>& headings) override {
-    std::string header;
     for (const ColumnInfo& heading : headings) {
       const std::string lead = &heading == headings.data() ? "" : separator_;
-      header += lead + as_cell(heading.name);
+      const std::string text = lead + as_cell(heading.name);
+      std::optional<ElementSpeller> names = heading.elements ? speller_of(text, *heading.elements) : std::nullopt;
+      for (std::size_t k = cell_count(heading); k > 0; --k) file_.write(names ? names->next() : text);
       add_cell(lead, heading, heading.extent && std::isinf(heading.extent->max));
     }
-    file_.write(header + "\n");
+    file_.write("\n");
   }
 
  private:

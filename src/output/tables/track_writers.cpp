@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "output/tables/named_columns.hpp"
 #include "scenario/json/json.hpp"
 
@@ -38,7 +39,8 @@ struct RecordedTrack {
 /// Sorts the rows into a track for each actor.
 class TrackWriter : public Sink {
  public:
-  void begin(const std::vector<ColumnInfo>& headings) final {
+  void begin(const std::vector<ColumnInfo>& given) final {
+    const std::vector<ColumnInfo> headings = with_each_element(given);
     lat_ = required_column(headings, "lat", format_);
     lon_ = required_column(headings, "lon", format_);
     time_ = required_column(headings, "t", format_);

@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "output/tables/named_columns.hpp"
 
 namespace simrun::output {
@@ -47,7 +48,8 @@ class XyzWriter final : public Sink {
  public:
   explicit XyzWriter(OutputFile& file) : file_(file) {}
 
-  void begin(const std::vector<ColumnInfo>& headings) override {
+  void begin(const std::vector<ColumnInfo>& given) override {
+    const std::vector<ColumnInfo> headings = with_each_element(given);
     required_column(headings, "x", "XYZ");
     time_ = required_column(headings, "t", "XYZ");
     identity_ = column_named(headings, "id");

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "expr/parse/subscript_box.hpp"
 #include "scenario/arrays/data_array.hpp"
 #include "scenario/unit_checks.hpp"
 
@@ -150,16 +151,11 @@ void ArrayDeclaration::require_some() const {
 bool ArrayDeclaration::declare_file_in_bulk(Scope& scope) {
   if (reader_->needs_parameter_slot || sources_.size() > 1 || sources_.front().values.size() < min_unlisted_elements)
     return false;
-  const Subscripts last = subscripts_.back();
-  const auto element = [last, values = std::move(sources_.front().values)](Subscripts at) -> std::optional<TypedExpr> {
-    std::size_t offset = 0;
-    for (std::size_t k = 0; k < last.rank; ++k) {
-      if (at.at[k] < 0 || at.at[k] > last.at[k]) return std::nullopt;
-      offset = offset * static_cast<std::size_t>(last.at[k] + 1) + static_cast<std::size_t>(at.at[k]);
-    }
-    return values[offset];
-  };
-  scope.declare_on_demand(name(), subscripts_.front(), last, element);
+  const SubscriptBox box{subscripts_.front(), subscripts_.back()};
+  scope.declare_on_demand(name(), box.lowest, box.highest,
+                          [box, values = std::move(sources_.front().values)](Subscripts at) {
+                            return box.contains(at) ? std::optional(values[box.offset_of(at)]) : std::nullopt;
+                          });
   return true;
 }
 

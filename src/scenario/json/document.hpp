@@ -28,6 +28,8 @@ struct Document {
   std::vector<std::string> files;           ///< that it was read from
   std::vector<std::string> set_parameters;  ///< which something must then use
   std::vector<InputWarning> warnings;
+  /// The elements of states, such as "x[4]", whose initial values a study names. Each must be a field of its own.
+  std::vector<std::string> varied_elements{};
 };
 
 }  // namespace simrun::scenario

@@ -3,7 +3,9 @@
 #include <mutex>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "observe/figures/column_units.hpp"
+#include "ode/loops/loop_integrator.hpp"
 #include "sim/graph/graph_model.hpp"
 #include "sim/graph/integral_curves.hpp"
 
@@ -18,21 +20,26 @@ struct AxisGroup {
   std::string array;
   std::optional<Dimension> dimension;
   std::vector<std::string> columns{};
+  std::size_t rank = 0;
+  bool is_whole = false;  ///< its one column is a whole array
 };
 
 std::vector<AxisGroup> families_of(const GraphModel& model) {
   std::vector<AxisGroup> families;
-  for (const std::size_t index : model.table.columns) {
-    if (index == 0) continue;
-    const auto& [name, term] = model.schema.columns[index];
-    const AxisGroup wanted{array_name(name), term.has_units ? term.dimension : std::nullopt};
+  for (std::size_t k = 0; k < model.table.columns.size(); ++k) {
+    if (model.table.columns[k] == 0) continue;
+    const auto& [name, term] = model.schema.columns[model.table.columns[k]];
+    const AxisGroup wanted{.array = array_name(name),
+                           .dimension = term.has_units ? term.dimension : std::nullopt,
+                           .rank = static_cast<std::size_t>(std::ranges::count(name, '[')),
+                           .is_whole = k < model.table.headings.size() && model.table.headings[k].elements};
     auto family = std::ranges::find_if(families, [&](const AxisGroup& each) {
       return each.array == wanted.array &&
              (!each.array.empty() || (each.dimension == wanted.dimension && each.columns.size() < max_lines));
     });
     if (family == families.end() && families.size() == max_figures) continue;
     if (family == families.end()) family = families.insert(family, wanted);
-    family->columns.push_back(name);
+    family->columns.push_back(wanted.is_whole ? wanted.array : name);
   }
   return families;
 }
@@ -49,6 +56,17 @@ Mark mark_over_time(const GraphModel& model) {
 /// The last values of an array, as rows of its indices and the value.
 Dataset last_values(const AxisGroup& family, bool is_grid, const Dataset& results) {
   Dataset rows{.headings = {{"i"}, {"j"}, {.name = family.array, .dimension = family.dimension}}};
+  for (std::size_t cell = 0; const ColumnInfo& heading : results.headings) {
+    if (heading.elements && heading.elements->array == family.array) {
+      rows.cells.reserve(3 * heading.elements->size());
+      for (std::size_t k = 0; k < heading.elements->size(); ++k) {
+        const Subscripts element = heading.elements->box.at(k);
+        rows.cells.insert(rows.cells.end(), {1.0 * element.at[0], 1.0 * element.at[1], results.cells[cell + k]});
+      }
+      return rows;
+    }
+    cell += cell_count(heading);
+  }
   const std::string prefix = "final." + family.array + "[";
   for (std::size_t k = 0; k < results.headings.size(); ++k) {
     const std::string& name = results.headings[k].name;
@@ -63,7 +81,7 @@ Dataset last_values(const AxisGroup& family, bool is_grid, const Dataset& result
 }
 
 void add_array_figures(const AxisGroup& family, const std::string& time, std::vector<Figure>& figures) {
-  const bool is_grid = std::ranges::count(family.columns.front(), '[') == 2;
+  const bool is_grid = family.rank == 2;
   Layer last{.x = "i", .y = family.array};
   if (is_grid) last = {.mark = Mark::heat, .x = "j", .y = "i", .value = family.array};
   last.compute = [family, is_grid](const LayerContext& seen) { return last_values(family, is_grid, seen.results); };
@@ -77,15 +95,14 @@ void add_array_figures(const AxisGroup& family, const std::string& time, std::ve
   }
   figures.push_back({.title = family.array + " over the run",
                      .layers = {{.mark = Mark::heat, .x = time, .columns = family.columns}}});
-  if (std::ranges::count(family.columns.front(), '[') < 3)
-    figures.push_back({.title = family.array + " at the end", .layers = {last}});
+  if (family.rank < 3) figures.push_back({.title = family.array + " at the end", .layers = {last}});
 }
 
 void add_time_series(const GraphModel& model, std::vector<Figure>& figures) {
   const std::string& time = model.schema.columns.front().name;
   const Mark mark = mark_over_time(model);
   for (const AxisGroup& family : families_of(model)) {
-    if (family.columns.size() > max_lines) {
+    if (family.is_whole || family.columns.size() > max_lines) {
       add_array_figures(family, time, figures);
       continue;
     }
@@ -194,8 +211,9 @@ void add_phase_plot(const GraphModel& model, std::vector<Figure>& figures) {
     figure.layers.push_back(arrows_layer(system, pair));
   }
   figure.layers.push_back({.mark = mark == Mark::line_points ? Mark::points : Mark::line, .x = x, .y = y});
-  if (model.reports_events && !system.events.empty() && model.logged_before.size() == system.states.size() &&
-      !model.logs_changes) {
+  const bool logs_all = model.schema.whole_arrays.empty() ? model.logged_before.size() == system.states.size()
+                                                          : model.loops->signal_states.empty();
+  if (model.reports_events && !system.events.empty() && logs_all && !model.logs_changes) {
     figure.layers.push_back(
         {.mark = Mark::points, .x = x + ".before", .y = y + ".before", .group = "event", .source = source::events});
   }
@@ -211,6 +229,8 @@ void GraphModel::declare_figures(plot::FigureSet& figure_set) const {
   for (const OutputVariable& column : schema.columns) figure_set.trace.push_back({column.name});
   for (const OutputVariable& column : drawn_columns)
     figure_set.trace.push_back({.name = column.name, .dimension = column.term.dimension});
+  for (const WholeArray& array : schema.whole_arrays)
+    figure_set.trace.push_back({.name = array.elements->array, .elements = array.elements});
   plot::add_time_series(*this, figure_set.figures);
   plot::add_phase_plot(*this, figure_set.figures);
   figure_set.phase_portrait = [this](const std::string& x, const std::string& y,

@@ -1,11 +1,13 @@
 #include "sim/graph/graph_model.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "observe/output_evaluator.hpp"
 #include "ode/delays/delay_lines.hpp"
 #include "ode/diagnosis.hpp"
 #include "sim/graph/domain_enforcement.hpp"
+#include "sim/graph/element_reader.hpp"
 #include "sim/graph/event_output.hpp"
 #include "sim/trajectory.hpp"
 
@@ -39,14 +41,18 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
         logged_after_(model.logged_after, parameters_, Backend::interpreter),
         checks_columns_(model.system.states.empty() && model.system.events.empty() && !model.allows_non_finite),
         was_not_finite_(model.all_columns.size()) {
+    if (!model.schema.whole_arrays.empty()) {
+      elements_ = std::make_unique<ElementReader>(
+          model, parameters_,
+          [this](const StateView& at, std::span<double> state) { process_->fill_large_state(at, state); });
+      table_ranges_ = ranges_in(model.table.headings);
+    }
     if (setup.sinks.table != nullptr) {
-      tables_.add_table(model.table, std::make_unique<GraphFrameReader>(model.table_columns, parameters_),
-                        *setup.sinks.table,
-                        [this](std::size_t k, const StateView& at) { note_empty_cell(model_.table.columns[k], at); });
+      tables_.add_table(model.table, frame_reader(model.table_columns, table_ranges_), *setup.sinks.table,
+                        [this](std::size_t cell, const StateView& at) { note_empty_table_cell(cell, at); });
     }
     if (setup.sinks.trace != nullptr)
-      tables_.add_trace(every_row_, std::make_unique<GraphFrameReader>(model.trace_columns, parameters_),
-                        *setup.sinks.trace);
+      tables_.add_trace(every_row_, frame_reader(model.trace_columns, trace_ranges()), *setup.sinks.trace);
     measures_.add(model.measures, model.system.states.size(), parameters_, "; set integrator.max_step");
     update_interest();
     process_ = model.process(
@@ -68,7 +74,24 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     return {now.begin(), now.end()};
   }
 
+  std::span<const double> element_values() override {
+    return elements_ ? elements_->read(process_->now()) : std::span<const double>();
+  }
+
  private:
+  std::unique_ptr<FrameReader> frame_reader(const Exprs& columns, RangePositions ranges) {
+    auto named = std::make_unique<GraphFrameReader>(columns, parameters_);
+    if (ranges.empty()) return named;
+    return elements_->widened(std::move(named), std::move(ranges));
+  }
+
+  RangePositions trace_ranges() const {
+    RangePositions ranges;
+    std::size_t position = model_.trace_columns.size() - model_.schema.whole_arrays.size();
+    for (const WholeArray& array : model_.schema.whole_arrays) ranges.emplace_back(position++, array.elements.get());
+    return ranges;
+  }
+
   StateView now() override { return process_->now(); }
   Stats stats() const override { return process_->stats(); }
 
@@ -80,6 +103,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
 
   void on_span(const StepSegment& span) override {
     if (trajectory_observer_ != nullptr) trajectory_observer_->on_span(span);
+    if (span.is_extrapolated && elements_) elements_->follow_extrapolation(span);
     tables_.on_span(span);
     // With no states, the columns are all the equations that there are, so they are checked even without a table.
     if (checks_columns_ && tables_.table() == nullptr) check_columns(span.first);
@@ -103,6 +127,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
 
   void on_firing(const EventOccurrence& firing) override {
     if (trajectory_observer_ != nullptr) trajectory_observer_->on_firing(firing);
+    if (elements_) elements_->note_firing(firing);
     tables_.on_jump(firing.before);
     measures_.on_jump(firing.before);
     if (event_log_ == nullptr) return;
@@ -110,9 +135,17 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     if (model_.logs_changes) return log_changes(model_.system, firing, *event_log_);
     log_row_.assign(
         {firing.before.time, static_cast<double>(firing.event + (firing.at_limit ? model_.system.events.size() : 0))});
-    std::ranges::copy(logged_before_.read(firing.before), std::back_inserter(log_row_));
-    std::ranges::copy(logged_after_.read(firing.after), std::back_inserter(log_row_));
+    log_states(logged_before_, firing.before);
+    log_states(logged_after_, firing.after);
     event_log_->row(log_row_);
+  }
+
+  void log_states(OutputEvaluator& logged, const StateView& at) {
+    const std::span<const double> cells = logged.read(at);
+    if (elements_)
+      return elements_->widen(cells, ranges_in(std::span(model_.schema.event_log).subspan(2, cells.size())), at,
+                              log_row_);
+    log_row_.insert(log_row_.end(), cells.begin(), cells.end());
   }
 
   void on_warning(const std::string& code, const std::string& message) override {
@@ -124,7 +157,17 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
                          at);
   }
 
+  void warn_of_element(const ElementRange& range, std::size_t offset, const StateView& at) {
+    if (warned_elements_.insert(range.start + offset).second)
+      on_warning("not_finite", elements_->explain(range, offset, at));
+  }
+
   void warn_of_column(std::size_t column, const StateView& at) {
+    if (const WholeArray* const array = model_.schema.whole_array_of(column)) {
+      const ElementRange& range = *array->elements;
+      const std::size_t offset = range.box.offset_of(split_element_name(model_.schema.columns[column].name).second);
+      if (!warned_elements_.insert(range.start + offset).second) return;
+    }
     if (!was_not_finite_[column]) on_warning("not_finite", explain_column(column, at));
     was_not_finite_[column] = true;
   }
@@ -145,6 +188,29 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
     warn_of_column(column, at);
   }
 
+  void note_empty_table_cell(std::size_t cell, const StateView& at) {
+    for (const auto& [position, range] : table_ranges_) {
+      if (cell < position) break;
+      if (cell - position < range->size()) return warn_of_element(*range, cell - position, at);
+      cell -= range->size() - 1;
+    }
+    note_empty_cell(model_.table.columns[cell], at);
+  }
+
+  void warn_of_final_values(const StateView& last) {
+    const std::span<const double> elements = element_values();
+    for (std::size_t column = 0; column < report_.results.size(); ++column) {
+      const WholeArray* const array = model_.schema.whole_array_of(column);
+      if (array != nullptr && column == array->first_column) {
+        const ElementRange& range = *array->elements;
+        for (std::size_t k = 0, size = range.size(); k < size; ++k) {
+          if (!std::isfinite(elements[range.start + k])) warn_of_element(range, k, last);
+        }
+      }
+      if (array == nullptr && !std::isfinite(report_.results[column])) warn_of_column(column, last);
+    }
+  }
+
   void check_columns(const StateView& at) {
     std::span<const double> now = columns_.read(at);
     for (const std::size_t column : model_.table.columns) {
@@ -157,9 +223,7 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
   void finalize(const StateView& last) override {
     checks_columns_ = false;  // it is too late to fail
     std::vector<double>& results = report_.results;
-    for (std::size_t column = 0; column < results.size(); ++column) {
-      if (!std::isfinite(results[column])) warn_of_column(column, last);
-    }
+    warn_of_final_values(last);
     report_.stop_reason = process_->stop_reason();
     if (model_.reports_events) add_event_values(model_.system, process_->records(), span_, results);
     FinalizeContext ending{report_, last, {}, {}, datasets_};
@@ -195,7 +259,10 @@ class GraphTrajectory final : public Trajectory, private SolverObserver {
   OutputEvaluator logged_before_;
   OutputEvaluator logged_after_;
   bool checks_columns_;
-  std::vector<bool> was_not_finite_;  ///< of each column
+  std::vector<bool> was_not_finite_;         ///< of each column
+  std::unique_ptr<ElementReader> elements_;  ///< null unless the model has whole arrays
+  RangePositions table_ranges_;
+  std::set<std::size_t> warned_elements_;
   OutputSpec every_row_;
   std::vector<double> log_row_;
   double interest_ = 0;

@@ -11,6 +11,8 @@ struct ProjectedSystem;
 
 namespace simrun::sim {
 
+struct DefinedArray;
+
 struct Integration {
   HybridSystem dynamics;
   IntegratorSettings settings;
@@ -48,7 +50,7 @@ struct GraphModel final : Model {
   Exprs all_columns;
   Exprs table_columns;
   std::vector<OutputVariable> drawn_columns;
-  Exprs trace_columns;  ///< all the columns, then those that are only drawn
+  Exprs trace_columns;  ///< all the columns, those that are only drawn, and one for each whole array
   Exprs logged_before;
   Exprs logged_after;
   std::vector<Measure> measures;  ///< the model's own, then the user's
@@ -63,6 +65,7 @@ struct GraphModel final : Model {
   std::shared_ptr<const ProjectedSystem> loops;
   std::shared_ptr<const Integration> loop_integration;  ///< null for a recurrence
   std::size_t domain_measure_count = 0;                 ///< the first of its own measures: see `domain_measures`
+  std::vector<std::shared_ptr<const DefinedArray>> defined_arrays;  ///< the whole arrays that are no states
   std::function<void(FinalizeContext&)> finalize;
   std::function<void(plot::FigureSet&)> own_figures;
 };

@@ -32,6 +32,8 @@ class Process {
   virtual std::vector<EventRecord> records() const { return {}; }
   /// Gives values to the results that only the process knows.
   virtual void finalize(FinalizeContext& /*ending*/) {}
+  /// Of a model that has whole arrays: its large state, at a view that the process has just given out.
+  virtual void fill_large_state(const StateView& /*at*/, std::span<double> /*state*/) {}
   /// Null unless it is the process that `integrated` makes.
   virtual Solver* solver() { return nullptr; }
 };

@@ -28,8 +28,8 @@ void add_range(const FieldValue& value, Exprs& conditions) {
 SpecializedModel::SpecializedModel(const Document& document, const Registry& registry,
                                    const std::vector<Factor>& factors, Point point,
                                    const std::function<bool(const std::string&)>& needs_parameter_slot,
-                                   bool is_for_plain_runs)
-    : compiled(document, registry, needs_parameter_slot) {
+                                   bool is_for_plain_runs, ArrayOutput arrays)
+    : compiled(document, registry, needs_parameter_slot, arrays) {
   for (const FieldValue& value : compiled.values) values_.emplace(value.path, &value);
   if (is_for_plain_runs) relax_assumptions();
   find_structure();

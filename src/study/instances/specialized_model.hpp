@@ -39,7 +39,8 @@ class SpecializedModel {
  public:
   /// `document` has the settings of `point` applied. Throws `InputError`.
   SpecializedModel(const Document& document, const Registry& registry, const std::vector<Factor>& factors, Point point,
-                   const std::function<bool(const std::string&)>& needs_parameter_slot, bool is_for_plain_runs = false);
+                   const std::function<bool(const std::string&)>& needs_parameter_slot, bool is_for_plain_runs = false,
+                   ArrayOutput arrays = ArrayOutput::by_element);
 
   /// Makes these the factors that points give values for. `point` has those that the scenario was read with.
   void set_factors(const std::vector<Factor>& factors, Point point);

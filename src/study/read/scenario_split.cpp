@@ -1,18 +1,20 @@
 #include "study/read/scenario_split.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 namespace simrun::study {
 namespace {
 
-bool names_an_initial_element(const Json& json) {
-  const auto is_element = [](const std::string& path) {
-    return (path.starts_with("states.") || path.starts_with("model.states.")) && path.ends_with(']') &&
-           path.find("..") == std::string::npos;
+void find_initial_elements(const Json& json, std::set<std::string>& elements) {
+  const auto note = [&](std::string_view path) {
+    if (path.starts_with("model.")) path.remove_prefix(path.find('.') + 1);
+    if (path.starts_with("states.") && path.ends_with(']')) elements.emplace(path.substr(path.find('.') + 1));
   };
-  return (json.is(Json::Type::string) && is_element(json.text())) || std::ranges::any_of(json.keys(), is_element) ||
-         std::ranges::any_of(json.items(), names_an_initial_element);
+  note(json.text());
+  for (const std::string& key : json.keys()) note(key);
+  for (const Json& item : json.items()) find_initial_elements(item, elements);
 }
 
 /// Loops have exact derivatives of fewer models than unrolling has.
@@ -25,11 +27,13 @@ void choose_ranges_for_study(Json& root) {
   for (const char* key : {"sensitivity", "optimize", "fit"}) {
     if (study->find(key) != nullptr) model->set("ranges", Json(std::string("differentiable")));
   }
-  // In loops, one element's initial value is no field that a study could vary.
-  if (names_an_initial_element(*study)) model->set("ranges", Json(std::string("unrolled")));
 }
 
-void erase_study_keys(Json& root) {
+void erase_study_keys(Document& document) {
+  Json& root = document.root;
+  std::set<std::string> elements;
+  if (const Json* study = root.find("study")) find_initial_elements(*study, elements);
+  document.varied_elements.assign(elements.begin(), elements.end());
   choose_ranges_for_study(root);
   for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
   if (Json* output = root.find("output")) output->erase("results");
@@ -68,7 +72,7 @@ class StudyColumns {
 }  // namespace
 
 Document bare_run(Document document) {
-  erase_study_keys(document.root);
+  erase_study_keys(document);
   document.root.erase("expect");
   if (Json* output = document.root.find("output")) {
     output->erase("columns");
@@ -81,7 +85,7 @@ ScenarioSplit::ScenarioSplit(Document document, const ConfigNode& scenario, cons
                              bool checks_each_run)
     : for_runs(std::move(document)) {
   Json& root = for_runs.root;
-  erase_study_keys(root);
+  erase_study_keys(for_runs);
   for_runs.warnings.clear();
   for (const ConfigNode& check : scenario["expect"].items()) {
     const bool is_of_run =

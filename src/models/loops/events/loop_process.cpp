@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ode/loops/events/event_projection.hpp"
+#include "ode/loops/large_state_reader.hpp"
 #include "ode/solver.hpp"
 
 namespace simrun::models::loops {
@@ -23,9 +24,11 @@ class LoopProcess final : public Process, private FiringObserver {
         observer_(setup.observer),
         event_log_(setup.event_log),
         integrator_(*model.system, model.small->settings, setup.parameters, this),
-        solver_(model.small->dynamics, model.small->settings, setup.span, setup.parameters, setup.key, setup.observer,
-                {integrator_.initial_state(),
-                 [this](const StepperSetup& stepper) { return integrator_.make_stepper(stepper); }}),
+        large_state_(*model.system, integrator_),
+        solver_(
+            model.small->dynamics, model.small->settings, setup.span, setup.parameters, setup.key, setup.observer,
+            {integrator_.initial_state(),
+             [this](const StepperSetup& stepper) { return large_state_.follow(integrator_.make_stepper(stepper)); }}),
         first_view_(solver_.now()) {}
 
   bool advance(std::size_t max_steps) override {
@@ -42,6 +45,12 @@ class LoopProcess final : public Process, private FiringObserver {
   }
   Stats stats() const override { return solver_.stats(); }
   std::vector<EventRecord> records() const override { return solver_.records(); }
+
+  void fill_large_state(const StateView& at, std::span<double> state) override {
+    large_state_.fill(at, state);
+    for (std::size_t k = changes_.size(); at.state == before_.data() && k-- > 0;)
+      state[changes_[k].state] = changes_[k].before;
+  }
 
   void finalize(FinalizeContext& ending) override {
     if (integrator_.events() == nullptr) return;
@@ -65,6 +74,7 @@ class LoopProcess final : public Process, private FiringObserver {
     PiecewiseState& state = integrator_.events()->state();
     small.resize(model_.system->elements.size());
     project_now(state, model_.system->elements, small.data());
+    large_state_.mark_present(small.data());
     return first_view_.moved_to(state.now(), small.data());
   }
 
@@ -74,6 +84,7 @@ class LoopProcess final : public Process, private FiringObserver {
   }
 
   void after_firing(std::size_t event, std::span<const Change> changes) override {
+    changes_ = changes;
     if (is_observed_) observer_.on_firing({event, before_view_, view_into(after_)});
     if (event_log_ != nullptr && model_.logs_changes) log_changes(event, {changes.begin(), changes.end()});
   }
@@ -95,12 +106,14 @@ class LoopProcess final : public Process, private FiringObserver {
   SolverObserver& observer_;
   Sink* event_log_;
   LoopIntegrator integrator_;
+  LargeStateReader large_state_;
   Solver solver_;
   StateView first_view_;
   StateView before_view_;
   std::vector<double> present_;
   std::vector<double> before_;
   std::vector<double> after_;
+  std::span<const Change> changes_;  ///< of the firing that is being observed
   bool is_observed_ = false;
 };
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "sim/execution.hpp"
+
+namespace simrun::sim {
+
+enum class ResultChoice : std::uint8_t {
+  all,
+  kept,  ///< by `output.results`
+};
+
+/// Visits the results of a run that has ended, in order. A whole array is one visit, which is given its first element.
+void visit_results(const Execution& execution, ResultChoice choice,
+                   const std::function<void(const Result&, const WholeArray* array)>& visit);
+
+struct ListedResults {
+  std::vector<Result> values;
+  std::size_t final_count = 0;  ///< of those, which come first
+  std::size_t left_out = 0;     ///< elements
+};
+
+/// The same results, with a name for each element. Once an array has given `max_values` that have a value, only those
+/// that the scenario names follow.
+ListedResults listed_results(const Execution& execution, ResultChoice choice, std::size_t max_values = SIZE_MAX);
+
+}  // namespace simrun::sim
