@@ -36,6 +36,15 @@ def sticking_blocks(n: int, _: Path) -> Scenario:
     return equations(states={f"x[i=1..{n}]": f"0.9*i/{n}"}, derivatives={f"x[i=1..{n}]": "-sign(x[i])"})
 
 
+def sticking_springs(n: int, _: Path) -> Scenario:
+    return equations(9, states={f"x[i=1..{n}]": f"i/{n}", f"v[i=1..{n}]": 1},
+                     derivatives={f"x[i=1..{n}]": "v[i]", f"v[i=1..{n}]": "-x[i] - 0.4*sign(v[i])"})
+
+
+def whole_arrays(n: int, folder: Path) -> Scenario:
+    return {**array_elements(n, folder), "output": {"every": 0.5, "summary": "summary.json"}}
+
+
 def coupled_crossings(n: int, _: Path) -> Scenario:
     rate = f"x[mod(i+1, {n})] - 2*x[i] + x[mod(i-1, {n})] - 1 - 0.1*abs(x[i])"
     return equations(states={f"x[i=0..{n - 1}]": "0.5 + 0.4*sin(0.3*i)"}, derivatives={f"x[i=0..{n - 1}]": rate})
@@ -45,10 +54,17 @@ def distinct_delays(n: int, _: Path) -> Scenario:
     return equations(5, states={f"x[i=1..{n}]": 1}, derivatives={f"x[i=1..{n}]": f"-delay(x[i], 1 + sqrt(i/{n}))"})
 
 
+def fleet(n: int) -> list[Scenario]:
+    return [{"name": f"a{i}", "waypoints": [[0, 0], [0, 0.05 + 0.05 * i / n]], "speed": 250, "step": 1}
+            for i in range(n)]
+
+
 def finishing_actors(n: int, _: Path) -> Scenario:
-    fleet = [{"name": f"a{i}", "waypoints": [[0, 0], [0, 0.05 + 0.05 * i / n]], "speed": 250, "step": 1}
-             for i in range(n)]
-    return {"model": {"type": "actors", "actors": fleet, "waypoint_rows": "own"}}
+    return {"model": {"type": "actors", "actors": fleet(n), "waypoint_rows": "own"}}
+
+
+def sampled_actors(n: int, _: Path) -> Scenario:
+    return {"model": {"type": "actors", "actors": fleet(n)}, "output": {"every": 1}}
 
 
 def unknowns(n: int, _: Path) -> Scenario:
@@ -112,7 +128,8 @@ USUAL_SIZES: dict[Callable[[int, Path], Scenario], int] = {
     states: 2_000, array_elements: 5_000, parameters: 5_000, terms: 5_000, events: 200, firings: 20_000,
     data_rows: 50_000, steps_and_rows: 500_000, members: 10_000, balls: 2_000, particles: 2_000,
     crossing_elements: 1_000, coupled_crossings: 1_000, distinct_delays: 100, finishing_actors: 200,
-    sticking_blocks: 20, unknowns: 100, lag: 1_000,
+    sticking_blocks: 200, sticking_springs: 100, sampled_actors: 200, whole_arrays: 100_000,
+    unknowns: 100, lag: 1_000,
 }
 
 

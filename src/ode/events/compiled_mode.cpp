@@ -22,7 +22,8 @@ Exprs event_signals(const System& system) {
 CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events)
     : ExprContext(*system.graph),
       system_(system),
-      sliding_(*system.graph, std::move(surfaces), bounded_derivatives()),
+      stiction_(bounded_derivatives(), locate_events && !system.constraints && !system.has_delays()),
+      sliding_(*system.graph, std::move(surfaces), stiction_.derivatives()),
       rhs_(*system.graph, locate_events ? switches_.freeze(sliding_.derivatives()) : sliding_.derivatives()) {
   // A jump in the argument of a coincident switch ends the slide too.
   Exprs arguments;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ode/events/filippov_dynamics.hpp"
+#include "ode/events/friction/stiction.hpp"
 #include "ode/events/zero_crossing_detector.hpp"
 #include "ode/observer.hpp"
 
@@ -26,11 +27,13 @@ class CompiledMode final : public ExprContext {
   /// Without `locate_events`, switches are left free, and are read wherever the equations are.
   CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events);
 
-  Exprs values(std::span<const Expr> roots) const override { return sliding_.mixed(clamped(roots)); }
+  Exprs values(std::span<const Expr> roots) const override { return sliding_.mixed(stiction_.values(clamped(roots))); }
   Exprs conditions(std::span<const Expr> roots) const override { return sliding_.on_surfaces(clamped(roots)); }
 
   const FilippovDynamics& sliding() const { return sliding_; }
   const ZeroCrossingSet& switches() const { return switches_; }
+  /// The state that rests on switch i, if that is one of `Stiction`'s.
+  std::optional<std::uint32_t> sticking_state(std::size_t i) const { return stiction_.state_of(switches_[i].identity); }
   const Rhs& rhs() const { return rhs_; }
   /// The right-hand side with a value where a root or a power has a negative base: see `with_clamped_powers`.
   const Rhs& clamped_rhs() const;
@@ -61,6 +64,7 @@ class CompiledMode final : public ExprContext {
   Exprs bounded_derivatives() const;
 
   const System& system_;
+  Stiction stiction_;
   FilippovDynamics sliding_;
   ZeroCrossingSet switches_;
   Rhs rhs_;

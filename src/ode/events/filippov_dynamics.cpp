@@ -12,7 +12,6 @@ namespace {
 
 Expr difference(Expr a, Expr b) { return a == b ? literal(0, a) : a - b; }
 
-bool is_continuous(Op op) { return op == Op::abs || op == Op::min || op == Op::max; }
 bool tests_equality(Op op) { return op == Op::equal || op == Op::not_equal; }
 
 /// The state that an expression is a function of, if it reads nothing else that varies.
@@ -21,6 +20,8 @@ std::optional<std::uint32_t> sole_state_of(Expr expression) {
   const std::vector<std::uint32_t> states = variables_read(tape, state_buffer);
   return states.size() == 1 && variables_read(tape, time_buffer).empty() ? std::optional(states.front()) : std::nullopt;
 }
+
+}  // namespace
 
 bool is_affine_in(const Tape& tape, Expr variable) {
   const std::vector<bool> reads =
@@ -39,8 +40,6 @@ bool is_affine_in(const Tape& tape, Expr variable) {
     }
   });
 }
-
-}  // namespace
 
 Expr shifted_variable(Expr expression) {
   if (expression.op() == Op::variable) return expression;

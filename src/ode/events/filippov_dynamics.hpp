@@ -33,6 +33,9 @@ struct SwitchingSurface {
 
 /// The variable that an expression is, give or take a run-constant term. Nothing for any other expression.
 Expr shifted_variable(Expr expression);
+bool is_affine_in(const Tape& tape, Expr variable);
+/// True for a switch that is only a corner.
+inline bool is_continuous(Op op) { return op == Op::abs || op == Op::min || op == Op::max; }
 
 /// Sliding along surfaces g_j = 0 that the right-hand side points into from both sides (Filippov). With f_0 the
 /// equations below them all, and f_j those with surface j above,

@@ -23,6 +23,15 @@ bool is_unaffected(const CoincidentSwitch& other) {
   return other.branch(-1) == other.branch(1) && (other.identity.kind != Switch::Kind::integer || !other.branch(1));
 }
 
+/// For a switch of `Stiction`, which has no need to slide. A body that is seen to leave does so by the side that has
+/// just let go, whichever way that side's rate is rounded.
+double side_of_contact(double above, double below, double on, bool departs) {
+  if (above > 0 || below < 0) return above > 0 ? 1 : -1;
+  const bool is_released = departs && (on != 0 || std::min(-above, below) <= 1e-9 * (below - above));
+  if (!is_released) return 0;
+  return -above < below ? 1 : -1;
+}
+
 }  // namespace
 
 /// The components that are not 0.
@@ -107,6 +116,8 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
   const double below = rate_on_side(active.index, surface, -1);
   const double on = rate_on_side(active.index, surface, 0);
   std::erase_if(surface.coincident, is_unaffected);
+  if (above < below && compiled_mode().sticking_state(active.index))
+    return side_of_contact(above, below, on, active.departs);
 
   const double heading = active.heading;
   const double behind = heading > 0 ? below : above;

@@ -1,6 +1,7 @@
 #include "ode/multirate/crossing_queue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace simrun::ode {
 namespace {
@@ -22,7 +23,11 @@ CrossingQueue::CrossingQueue(const CompiledMode& mode, ZeroCrossingDetector& det
     const ZeroCrossingSet::Member& member = mode.switches()[i];
     switches_[i].may_be_simple = has_simple_switches && mode.steers_rhs(i) && !member.tested_for_equality;
     for (const std::uint32_t state : member.code.states) readers_[state].push_back(i);
-    for (const std::uint32_t inner : member.code.branches) switches_[inner].holders.push_back(i);
+    for (const std::uint32_t inner : member.code.branches) {
+      switches_[inner].holders.push_back(i);
+      // A contact is released with a rate of 0, which the solver must judge.
+      if (mode.sticking_state(inner)) switches_[i].may_be_simple = false;
+    }
   }
   for (const Node& node : mode.signals().program().code) {
     if (node.op == Op::variable && node.address().buffer == mode_buffer)
@@ -65,7 +70,30 @@ double CrossingQueue::rate_of(const Crossing& crossing) const {
          GuardAlongStep(mode_.rate(crossing.index), parameters_, detector_.path()).at(theta_);
 }
 
+bool CrossingQueue::are_holders_clear(std::size_t i) {
+  return std::ranges::all_of(switches_[i].holders,
+                             [&](std::size_t holder) { return detector_.is_inside_branch(holder, theta_); });
+}
+
+/// If so, it adds the state to `rests_`.
+bool CrossingQueue::sticks(const Crossing& crossing) {
+  const std::size_t i = crossing.index;
+  const std::optional<std::uint32_t> state = mode_.sticking_state(i);
+  if (!state) return false;
+  const double branch = std::exchange(detector_.branch(i), 0);
+  const bool is_held = rate_of(crossing) == 0 && are_holders_clear(i);
+  detector_.branch(i) = branch;
+  if (!is_held) return false;
+  // The argument is the state and a constant.
+  std::vector<double>& scratch = detector_.path().state;
+  const double kept = std::exchange(scratch[*state], 0);
+  rests_.push_back({*state, 0 - detector_.value(i, 0, scratch.data())});
+  scratch[*state] = kept;
+  return true;
+}
+
 bool CrossingQueue::select_next() {
+  rests_.clear();
   selected_.clear();
   for (auto next = order_.begin(); next != order_.end() && next->first <= next_theta() + 1e-6; ++next)
     selected_.push_back({next->second, switches_[next->second].exit.value_or(Root{})});
@@ -76,17 +104,19 @@ bool CrossingQueue::select_next() {
   for (const Crossing& crossing : selected_) {
     if (!may_be_simple(crossing) || switches_[crossing.index].passes >= max_passes_of_switch) return false;
     const Switch& identity = mode_.switches()[crossing.index].identity;
+    const double heading = sticks(crossing) ? 0 : crossing.exit.heading;
     branches_.emplace_back(detector_.branch(crossing.index),
-                           identity.branch_beside(detector_.breakpoint_of(crossing), crossing.exit.heading));
+                           identity.branch_beside(detector_.breakpoint_of(crossing), heading));
     rates_before.push_back(rate_of(crossing));
   }
   set_selected(true);
-  const auto is_clear = [&](std::size_t holder) { return detector_.is_inside_branch(holder, theta_); };
   bool is_simple = true;
   for (std::size_t k = 0; is_simple && k < selected_.size(); ++k) {
     // A rate that all but vanishes may be rounding, where the solution should come to rest.
-    is_simple = rates_before[k] > 0 && rate_of(selected_[k]) > 1e-6 * rates_before[k] &&
-                std::ranges::all_of(switches_[selected_[k].index].holders, is_clear);
+    const bool is_held = branches_[k].second == 0 && mode_.sticking_state(selected_[k].index);
+    const double rate = rate_of(selected_[k]);
+    is_simple = rates_before[k] > 0 && (is_held ? rate == 0 : rate > 1e-6 * rates_before[k]) &&
+                are_holders_clear(selected_[k].index);
   }
   set_selected(false);
   return is_simple;

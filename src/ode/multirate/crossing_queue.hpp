@@ -14,7 +14,8 @@ namespace simrun::ode {
 /// All the crossings in one step, in order, kept up to date as the step is corrected.
 ///
 /// A crossing is simple if it needs no event iteration: the solution goes straight through the breakpoint and on under
-/// the new branch, no event reads the switch, and no switch round it is brought to a breakpoint of its own.
+/// the new branch, no event reads the switch, and no switch round it is brought to a breakpoint of its own. So is one
+/// at which a contact of `Stiction` is firmly held.
 class CrossingQueue {
  public:
   /// Without `has_simple_switches`, no crossing is simple.
@@ -31,6 +32,8 @@ class CrossingQueue {
   /// Selects the crossings of the next instant. False unless all are simple.
   bool select_next();
   const std::vector<Crossing>& selected() const { return selected_; }
+  /// The states that stick at them.
+  const std::vector<StepCorrector::Rest>& rests() const { return rests_; }
   double selected_theta() const { return theta_; }
   /// Puts the selected switches on their new branches, or back.
   void set_selected(bool crossed);
@@ -49,6 +52,8 @@ class CrossingQueue {
 
   bool may_be_simple(const Crossing& crossing) const;
   double rate_of(const Crossing& crossing) const;
+  bool are_holders_clear(std::size_t i);
+  bool sticks(const Crossing& crossing);
   void search(std::size_t i, double from);
 
   const CompiledMode& mode_;
@@ -60,6 +65,7 @@ class CrossingQueue {
   std::set<std::pair<double, std::size_t>> order_;
   std::vector<Crossing> selected_;
   std::vector<std::pair<double, double>> branches_;  ///< of the selected switches, before and after
+  std::vector<StepCorrector::Rest> rests_;
   double theta_ = 0;
   std::vector<std::size_t> affected_;
 };

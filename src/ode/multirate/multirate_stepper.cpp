@@ -163,10 +163,13 @@ class MultirateStepper final : public RepeatingStepper {
     for (const Crossing& crossing : crossings.selected())
       inputs_.push_back({Dependencies::Input::Kind::branch, crossing.index});
     const double theta = crossings.selected_theta();
-    if (!workspace().corrector.prepare(theta, inputs_, [&](bool on) { crossings.set_selected(on); })) return false;
+    const auto set = [&](bool on) { crossings.set_selected(on); };
+    if (!workspace().corrector.prepare(theta, inputs_, set, crossings.rests())) return false;
     on_part_(from_, theta, crossings.selected());
     workspace().corrector.apply();
     crossings.pass_selected();
+    // An empty part shows the solver the states that are now exactly at rest.
+    if (!crossings.rests().empty()) on_part_(theta, theta, {});
     follow_correction(theta, step_.time_at(theta), 1);
     return true;
   }

@@ -132,6 +132,7 @@ bool StepCorrector::enqueue(std::uint32_t state, int distance) {
 /// One Picard iteration for one state.
 bool StepCorrector::improve(std::size_t position) {
   const std::uint32_t state = entries_[position].state;
+  if (entries_[position].rest) return enqueue_readers(position);  // it stays queued, and so comes only once
   std::optional<Values> rate = evaluate(state, true);
   Entry& entry = entries_[position];
   if (!rate || ++entry.passes > max_passes) return false;
@@ -156,15 +157,20 @@ bool StepCorrector::improve(std::size_t position) {
   if (change <= std::max(negligible_change * entry.tolerance, rounding) && !sets_off) return true;
   entry.d = d;
   entry.series = series;
+  return enqueue_readers(position);
+}
+
+bool StepCorrector::enqueue_readers(std::size_t position) {
+  Entry& entry = entries_[position];
   entry.is_moved = true;
   const int distance = entry.distance + 1;
-  return std::ranges::all_of(readers(state), [&](std::uint32_t reader) { return enqueue(reader, distance); });
+  return std::ranges::all_of(readers(entry.state), [&](std::uint32_t reader) { return enqueue(reader, distance); });
 }
 
 /// Checks a state's correction, and puts it in nested form.
 bool StepCorrector::finish(Entry& entry) const {
   if (!(entry.error <= max_fit_error * entry.tolerance)) return false;
-  if (!entry.is_moved) return true;
+  if (!entry.is_moved || entry.rest) return true;
   // The step's own error was judged against x, so x must not dwarf what is left of it.
   if (setup_.settings.rtol * largest(entry.x) > 8 * entry.tolerance) return false;
   // The nested form spans the whole step, which magnifies the high terms. Those that are only noise must go.
@@ -177,7 +183,7 @@ bool StepCorrector::finish(Entry& entry) const {
 }
 
 bool StepCorrector::prepare(double theta, std::span<const Dependencies::Input> inputs,
-                            const std::function<void(bool)>& set) {
+                            const std::function<void(bool)>& set, std::span<const Rest> rests) {
   for (const Entry& entry : entries_) positions_[entry.state] = 0;
   entries_.clear();
   queue_.clear();
@@ -187,6 +193,11 @@ bool StepCorrector::prepare(double theta, std::span<const Dependencies::Input> i
   dependencies_.begin_walk();
   for (const Dependencies::Input input : inputs) dependencies_.add_readers(input, changed_equations_);
   if (!std::ranges::all_of(changed_equations_, [&](std::uint32_t state) { return enqueue(state, 0); })) return false;
+  for (const auto& [state, value] : rests) {
+    Entry& entry = entries_[entry_of(state)];
+    entry.rest = value;
+    for (std::size_t k = 0; k < entry.d.size(); ++k) entry.d[k] = value - entry.x[k];
+  }
 
   set(true);
   std::size_t next = 0;
@@ -199,7 +210,7 @@ void StepCorrector::apply() {
   changes_.clear();
   for (const Entry& entry : entries_) {
     if (!entry.is_moved) continue;
-    polynomials_.add(entry.state, entry.series);
+    entry.rest ? polynomials_.hold(entry.state, *entry.rest) : polynomials_.add(entry.state, entry.series);
     changes_.push_back({entry.state, entry.distance});
   }
 }

@@ -31,13 +31,20 @@ class StepCorrector {
     int distance = 0;
   };
 
+  /// A state that the change brings to rest.
+  struct Rest {
+    std::uint32_t state = 0;
+    double value = 0;
+  };
+
   /// `stepper` gives the absolute tolerances.
   StepCorrector(const StepperSetup& setup, const Stepper& stepper);
 
   StepPolynomials& polynomials() { return polynomials_; }
   /// Finds the correction for a change in some inputs at a fraction of the step. `set` makes that change, or undoes it,
   /// and it is left undone. False if the correction would be inaccurate, or dearer than a step of the whole system.
-  bool prepare(double theta, std::span<const Dependencies::Input> inputs, const std::function<void(bool)>& set);
+  bool prepare(double theta, std::span<const Dependencies::Input> inputs, const std::function<void(bool)>& set,
+               std::span<const Rest> rests = {});
   /// Adds that correction to the step.
   void apply();
   const std::vector<Change>& changes() const { return changes_; }
@@ -69,6 +76,7 @@ class StepCorrector {
     int passes = 0;
     bool is_queued = false;
     bool is_moved = false;
+    std::optional<double> rest{};  ///< where it stays, so that d needs no integrating
     double tolerance = 0;
     double error = 0;
     Values x{};
@@ -83,6 +91,7 @@ class StepCorrector {
   std::optional<Values> evaluate(std::uint32_t state, bool is_corrected);
   bool enqueue(std::uint32_t state, int distance);
   bool improve(std::size_t position);
+  bool enqueue_readers(std::size_t position);
   bool finish(Entry& entry) const;
 
   StepperSetup setup_;

@@ -105,6 +105,10 @@ void StepPolynomials::add(std::size_t i, const StepRemainder::Series& nested) {
   for (std::size_t k = 0; k < nested.size(); ++k) coefficient(k, i) += k == 1 ? nested[0] + nested[1] : nested[k];
 }
 
+void StepPolynomials::hold(std::size_t i, double value) {
+  for (std::size_t k = 0; k < 2 + step_.dense_count; ++k) coefficient(k, i) = k < 2 ? value : 0;
+}
+
 void StepPolynomials::restrict_to(double from, double to, double end_time) {
   std::vector<double> powers(2 + step_.dense_count);
   for (std::size_t i = 0; i < step_.size; ++i) {

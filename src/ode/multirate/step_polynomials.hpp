@@ -44,6 +44,8 @@ class StepPolynomials {
   const Interpolant& step() const { return step_; }
   /// Adds a polynomial in nested form to one state.
   void add(std::size_t i, const StepRemainder::Series& nested);
+  /// Makes one state exactly constant.
+  void hold(std::size_t i, double value);
   /// Makes the part between two fractions the whole step.
   void restrict_to(double from, double to, double end_time);
 
