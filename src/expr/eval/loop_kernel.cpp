@@ -70,7 +70,8 @@ void LoopEvaluator::set_parameters(std::span<const double> parameters) {
 }
 
 double LoopEvaluator::operator()(RowPointer* pointers, std::size_t rows, std::size_t length) {
-  if (kernel_->native_.entry == nullptr) return interpret(pointers, rows, length);
+  if (kernel_->native_.entry == nullptr || (kernel_->layout_.is_wide && length < lane_count))
+    return interpret(pointers, rows, length);
   speculates_ = speculates_ && speculate(pointers, rows, length);
   if (!speculates_) kernel_->native_.entry(pointers, packs_[frame_start_].data(), rows, length);
   return kernel_->layout_.row_sum ? 0 : total_of(packs_[frame_start_ - 1]);

@@ -199,6 +199,25 @@ LoopRunner::LoopRunner(const std::deque<CompiledLoop>& loops, bool independent)
   }
 }
 
+LoopRunner::Worker& LoopRunner::ready_worker(std::size_t loop, std::size_t worker_index) {
+  Worker& worker = workers_[loop][worker_index];
+  if (std::exchange(worker.version, version_) != version_) worker.evaluate.set_parameters(parameters_);
+  return worker;
+}
+
+double LoopRunner::run_part(std::size_t loop, std::size_t worker_index, std::int64_t first, std::int64_t count,
+                            std::span<double* const> buffers) {
+  Worker& worker = ready_worker(loop, worker_index);
+  RowPointer* pointer = worker.pointers.data();
+  for (const Access& access : worker.code->pointers) {
+    const std::int64_t stride = access.strides[0];
+    *pointer++ = {buffers[access.buffer] + access.offset + first * stride, stride * std::ptrdiff_t{sizeof(double)}};
+  }
+  const auto points = static_cast<std::size_t>(count);
+  return worker.code->is_wide ? worker.evaluate(worker.pointers.data(), 1, points)
+                              : worker.evaluate(worker.pointers.data(), points, 1);
+}
+
 /// The tiles of one sum stay in one share, and in order.
 double LoopRunner::run_partition(std::size_t loop, std::size_t worker_index, std::size_t worker_count,
                                  std::span<double* const> buffers) {
@@ -211,8 +230,7 @@ double LoopRunner::run_partition(std::size_t loop, std::size_t worker_index, std
   const std::int64_t first = start_of(worker_index);
   const std::int64_t end = start_of(worker_index + 1);
   if (first == end) return 0;
-  Worker& worker = workers_[loop][worker_index];
-  if (std::exchange(worker.version, version_) != version_) worker.evaluate.set_parameters(parameters_);
+  Worker& worker = ready_worker(loop, worker_index);
   const bool is_backward = is_backward_ && code.is_reversible;
   AxisNumbers tile_index{};
   std::int64_t rest = is_backward ? point_count(code.tiles) - end : first;
@@ -224,12 +242,16 @@ double LoopRunner::run_partition(std::size_t loop, std::size_t worker_index, std
   return total;
 }
 
-double LoopRunner::operator()(std::span<double* const> buffers, std::span<const double> parameters) {
+void LoopRunner::set_parameters(std::span<const double> parameters) {
   if (parameters.size() != parameters_.size() ||
       std::memcmp(parameters.data(), parameters_.data(), parameters.size_bytes()) != 0) {
     parameters_.assign(parameters.begin(), parameters.end());
     ++version_;
   }
+}
+
+double LoopRunner::operator()(std::span<double* const> buffers, std::span<const double> parameters) {
+  set_parameters(parameters);
   std::ranges::fill(totals_, 0);
   for (std::size_t phase = 0; phase < phase_ends_.size(); ++phase) {
     const auto work = [&](std::size_t worker_index) {

@@ -41,6 +41,13 @@ class LoopRunner {
   /// Makes the next call start where the last call of `other` ended, for loops on the same arrays.
   void continue_from(const LoopRunner& other) { is_backward_ = other.is_backward_; }
 
+  /// For a caller that shares out independent loops itself, between this many threads.
+  std::size_t worker_count() const { return totals_.size(); }
+  void set_parameters(std::span<const double> parameters);
+  /// Runs some points of a loop that has only the first axis, and gathers nothing.
+  double run_part(std::size_t loop, std::size_t worker_index, std::int64_t first, std::int64_t count,
+                  std::span<double* const> buffers);
+
  private:
   /// What one thread needs for one loop.
   struct Worker {
@@ -56,6 +63,7 @@ class LoopRunner {
     std::uint64_t version = 0;  ///< of the parameters that it has
   };
 
+  Worker& ready_worker(std::size_t loop, std::size_t worker_index);
   double run_partition(std::size_t loop, std::size_t worker_index, std::size_t worker_count,
                        std::span<double* const> buffers);
 

@@ -116,6 +116,12 @@ bool ArrayDeclaration::overrides(const Source& single, const Source& other) {
 }
 
 void ArrayDeclaration::order_elements() {
+  if (sources_.size() == 1) {
+    subscripts_ = sources_.front().key.elements;
+    origins_.resize(subscripts_.size());
+    for (std::uint32_t k = 0; k < origins_.size(); ++k) origins_[k].index = k;
+    return;
+  }
   std::vector<std::pair<Subscripts, Origin>> all;
   for (std::uint32_t s = 0; s < sources_.size(); ++s) {
     std::uint32_t index = 0;

@@ -107,6 +107,7 @@ class CellMatrix {
 
   void split(const std::string& text) {
     CsvTokenizer rows(text, separator_);
+    rows_.reserve(static_cast<std::size_t>(std::min<std::ptrdiff_t>(std::ranges::count(text, '\n') + 1, 1'000'000)));
     double count = 0;
     for (Cells cells; rows.next(cells);) {
       if (cells.empty() || (is_comment_line(cells.front()) && !rows.starts_quoted())) continue;

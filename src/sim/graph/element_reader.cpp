@@ -64,7 +64,10 @@ ElementReader::ElementReader(const GraphModel& model, std::span<const double> pa
 std::span<const double> ElementReader::read(const StateView& at, bool with_definitions) {
   const auto& defined = model_.defined_arrays;
   const ElementRange* const last = defined.empty() ? nullptr : defined.back()->elements.get();
-  values_.resize(last != nullptr ? last->start + last->size() : large_.size);
+  // Memory that is only reserved costs nothing.
+  values_.reserve(last != nullptr ? last->start + last->size() : large_.size);
+  values_.resize(with_definitions && last != nullptr ? last->start + last->size()
+                                                     : std::max(values_.size(), large_.size));
   if (line_to_limit_) {
     line_to_limit_->fill(line_to_limit_->fraction_at(at.time), values_.data());
   } else {
