@@ -53,25 +53,24 @@ class ObjectWriter {
 
   /// `key` has its quotes.
   void add(std::string_view key, std::string_view value) {
-    constexpr std::size_t longest_line = 80;
     constexpr std::size_t block_size = 1U << 15U;
     if (length_ <= longest_line) line_.append(length_ == 0 ? "" : ", ").append(key).append(": ").append(value);
     lines_.append(length_ == 0 ? "{\n    " : ",\n    ").append(key).append(": ").append(value);
     length_ += key.size() + value.size() + 4;
-    is_long_ = length_ > longest_line;
     if (lines_.size() < block_size) return;
     write_(lines_);
     lines_.clear();
   }
 
-  void close() { write_(is_long_ ? lines_ + "\n  }" : "{" + line_ + "}"); }
+  void close() { write_(length_ > longest_line ? lines_ + "\n  }" : "{" + line_ + "}"); }
 
  private:
+  static constexpr std::size_t longest_line = 80;
+
   const TextWriter& write_;
   std::string line_;  ///< these are the two layouts
   std::string lines_;
   std::size_t length_ = 0;
-  bool is_long_ = false;
 };
 
 /// The values of the kept results, or else the units of those that have one.

@@ -62,8 +62,8 @@ NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout,
 
 /// Assignments that are made for each element of some rows, with the bits that a `Kernel` gives for each.
 ///
-/// A wide row has at least one register of elements, and some may be worked out twice, so no output may be an input.
-/// The total may then count those twice, but a `row_sum` counts each element once.
+/// A wide row that is shorter than a register is interpreted. Some elements may be worked out twice, so no output may
+/// be an input. The total may then count those twice, but a `row_sum` counts each element once.
 class LoopKernel {
  public:
   LoopKernel(std::span<const Assignment> assignments, LoopLayout layout);

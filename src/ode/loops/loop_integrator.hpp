@@ -19,11 +19,12 @@ struct ProjectedSystem {
   static constexpr std::uint32_t no_element = UINT32_MAX;
 
   LoopSystem loops;
+  /// The small state that `LargeStateReader` needs, if there is one.
+  std::uint32_t fraction_state = no_element;
   std::vector<std::uint32_t> elements;       ///< of each small state, its index in the large one, or `no_element`
   std::vector<std::uint32_t> signal_states;  ///< the small state of each signal
   std::vector<std::uint32_t> steered;        ///< the small states that the solver may change: events read or set them
   std::vector<std::pair<std::size_t, std::size_t>> total_states;  ///< a small state, and the total that it is
-  std::uint32_t fraction_state = no_element;  ///< the small state that `LargeStateReader` needs, if it is used
   bool has_range_events = false;  ///< `RangeEvents` has all the events and switches, and the small system has none
 };
 
@@ -49,13 +50,13 @@ class LoopIntegrator {
 
   /// Of the small system.
   std::vector<double> initial_state();
+  /// The large state until the run has begun, and from then on the method that has it.
+  const std::vector<double>& initial() const { return initial_; }
+  Stepper* method() const { return initial_.empty() ? method_.get() : nullptr; }
   /// A stepper of the small system, which takes the large one's steps and shows its own part of each.
   std::unique_ptr<Stepper> make_stepper(const StepperSetup& small);
   /// Null if the system has no range events, or the run has not begun.
   RangeEvents* events() const { return events_.get(); }
-  /// Null until the run has begun, and then `initial` is empty.
-  Stepper* method() const { return initial_.empty() ? method_.get() : nullptr; }
-  const std::vector<double>& initial() const { return initial_; }
 
  private:
   class Projection;
