@@ -76,7 +76,8 @@ class Stiction(CommandTest):
         for method in ("forward", "adjoint"):
             with self.subTest(method):
                 study = {"sensitivity": {"of": ["final.x[19]"], "to": ["mu"], "method": method}}
-                self.assertAlmostEqual(self.results(changed(scenario, study=study))["d(final.x[19])/d(mu)"], -2, places=7)
+                found = self.results(changed(scenario, study=study))
+                self.assertAlmostEqual(found["d(final.x[19])/d(mu)"], -2, places=7)
 
 
 if __name__ == "__main__":
