@@ -2,7 +2,7 @@
 import math
 import unittest
 
-from harness import CommandTest, changed
+from harness import CommandTest
 
 
 def scenario_of(stop, states, derivatives, events=(), size=5, **model):
@@ -38,9 +38,26 @@ class Bounds(CommandTest):
                 self.assertEqual([found[f"e{k}.count"] for k in range(3)], [0, 5, 5])
                 self.assertAlmostEqual(found["e1[0].first"], 0.5, places=8)
 
-    def test_a_trigger_with_nested_switches_is_refused(self):
-        scenario = scenario_of(2, {"x": 0.1}, {"x": 3}, [{"when": "mod(x[i], 0.75) == 0"}])
-        self.assertIn("a switch inside another", self.simrun(self.save(scenario), code=2).stderr)
+    def test_a_switch_inside_a_trigger(self):
+        """x = 3t + 0.1 - 3."""
+        for trigger, count, first in (({"when": "mod(x[i], 0.75) == 0"}, 8, 0.65 / 3),
+                                      ({"when": "abs(x[i]) > 1"}, 1, 1.3), ({"when": "abs(x[i]) > 0"}, 1, 2.9 / 3),
+                                      ({"when": "max(x[i], 0) > 0"}, 1, 2.9 / 3),
+                                      ({"crosses": "min(abs(x[i]), 2) - 0.5"}, 2, 0.8)):
+            with self.subTest(trigger):
+                found = self.results(scenario_of(2, {"x": -2.9}, {"x": 3}, [trigger]))
+                self.assertEqual(found["e0[3].count"], count)
+                self.assertAlmostEqual(found["e0[3].first"], first, places=10)
+
+    def test_a_tangent_that_another_switch_takes_away_is_no_crossing(self):
+        found = self.results(scenario_of(3, {"x": 0}, {"x": "min(x[i], t) - x[i]"}, [{"crosses": "x[i]"}]))
+        self.assertEqual((found["e0.count"], found["final.x[3]"]), (0, 0))
+
+    def test_a_state_rests_just_past_a_step_of_mod(self):
+        scenario = scenario_of(2, {"x": 1.5}, {"x": "abs(mod(x[i], 0.5)) - x[i]"}, integrator={"method": "bdf"})
+        summary = self.summary(self.save(scenario))
+        self.assertAlmostEqual(summary["results"]["final.x[3]"], 0.5, places=9)
+        self.assertLess(summary["stats"]["steps"], 100)
 
     def test_an_array_takes_its_scale_from_an_event(self):
         kick = {"when": "x[i] > 1", "set": {"x[i]": 0, "y[i]": "y[i] + 1e-12"}}
@@ -48,14 +65,42 @@ class Bounds(CommandTest):
                                          measure={"later": {"value": "y[1]", "at": 1.2}}))
         self.assertAlmostEqual(found["later"] / 1e-12, math.exp(-30 * (0.2 - 1 / 37)), places=7)
 
-    def test_a_pulse_is_found_or_warned_of(self):
-        scenario = scenario_of(9, {"y": 0}, {"y": "exp(-((t - 5 - i/N)/0.01)^2)"})
-        self.assertEqual([warning["code"] for warning in self.summary(self.save(scenario))["warnings"]], ["unresolved"])
-        shared = scenario_of(9, {"y": 0}, {"y": "exp(-((t - 5)/0.01)^2)"}, [{"every": 1}])
-        self.assertEqual([warning["code"] for warning in self.summary(self.save(shared))["warnings"]], ["unresolved"])
-        limited = self.summary(self.save(changed(scenario, integrator={"max_step": 0.005})))
-        self.assertEqual(limited["warnings"], [])
-        self.assertAlmostEqual(limited["results"]["final.y[3]"], 0.01 * math.sqrt(math.pi), places=9)
+    def test_short_pulses_are_found(self):
+        bell = 0.001 * math.sqrt(math.pi)
+        ticks, kicks = [{"every": 1}], [{"at": "1 + i/10", "set": {"x[i]": 4}}]
+        for pulse, events, area in (
+                ("exp(-((t - 5 - i/N)/0.001)^2)", [], bell), ("exp(-((t - 5.5)/0.001)^2)", ticks, bell),
+                ("exp(-((x[i] - 5 - i/N)/0.001)^2)", [], bell), ("exp(-((x[i] - 9.5)/0.001)^2)", kicks, bell),
+                ("1/cosh((t - 3 - i)/0.001)^2", ticks, 0.002),
+                ("1/(1 + ((t - 7 + i)/0.001)^2)^2", [], 0.0005 * math.pi)):
+            for method in ("auto", "bdf"):
+                with self.subTest(pulse, method=method):
+                    summary = self.summary(self.save(scenario_of(9, {"x": 0, "y": 0}, {"x": 1, "y": pulse}, events,
+                                                                 integrator=method)))
+                    self.assertEqual(summary["warnings"], [])
+                    for i in range(5):
+                        self.assertAlmostEqual(summary["results"][f"final.y[{i}]"] / area, 1, places=5)
+
+    def test_tanks_drain(self):
+        """h = (sqrt(h0) - t/2)^2, until it is 0."""
+        empty = [{"when": "h[i] <= 0"}]
+        for events, method in (([], "auto"), (empty, "auto"), (empty, "dopri5"), (empty, "bdf"),
+                               (empty, {"method": "rk4", "step": 0.001})):
+            with self.subTest(method, events=events):
+                found = self.results(scenario_of(3.3, {"h": "1 + i/2"}, {"h": "-sqrt(h[i])"}, events,
+                                                 integrator=method))
+                self.assertAlmostEqual(found["final.h[0]"], 0, places=9)
+                self.assertAlmostEqual(found["final.h[4]"], (math.sqrt(3) - 1.65)**2, places=7)
+                for i in range(4 if events else 0):
+                    self.assertAlmostEqual(found[f"e0[{i}].first"], 2 * math.sqrt(1 + i / 2),
+                                           delta=2e-3 if isinstance(method, dict) else 1e-4)
+
+    def test_a_root_that_is_clearly_negative_fails_and_names_its_element(self):
+        for stop in (1.001, 1.5):
+            for rate in ("sqrt", "log"):
+                scenario = scenario_of(stop, {"x": "if(i == 3, 1, 9)", "y": 0},
+                                       {"x": -1, "y": f"{rate}(x[i]) + 100*(4 - i)^2"})
+                self.assertIn("y[3]", self.simrun(self.save(scenario), code=3).stderr.split("error:")[1])
 
     def test_a_study_reaches_one_initial_value(self):
         study = {"sensitivity": {"of": ["final.x[4]"], "to": ["states.x[4]"]}}

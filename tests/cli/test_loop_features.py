@@ -50,6 +50,13 @@ class LoopTest(CommandTest):
         name = self.save(scenario)
         self.assertEqual(self.simrun(name, "--threads", "1").stdout, self.simrun(name, "--threads", "2").stdout)
 
+    def slopes(self, scenario, of, to, method):
+        study = {"sensitivity": {"of": of, "to": to, "method": method}}
+        summary = self.summary(self.save(changed(scenario, study=study)))
+        self.assertEqual(summary["notes"], [f"the derivatives are exact, by the {method} method"])
+        return {name: value for name, value in summary["results"].items()
+                if name.startswith("d(") and not name.endswith("relative")}
+
     def error_of(self, scenario, code):
         return self.simrun(self.save(scenario), code=code).stderr
 
@@ -120,6 +127,23 @@ class Noise(LoopTest):
                                measure={"m": {"value": "sum(i=1..4000, x[5*i]^2)/4000", "at": 2}})
         self.assertAlmostEqual(self.results(scenario)["m"], 18, delta=4 * 18 * math.sqrt(2 / 4000))
         self.assert_same_on_threads(scenario)
+
+    def test_the_moments_of_an_ornstein_uhlenbeck_field(self):
+        """On a ring, Euler-Maruyama multiplies Fourier mode k by g = 1 - h*rate[k], and adds the variance h*sigma^2."""
+        size, step, count, sigma = 6000, 0.05, 40, 0.7
+        factors = [1 - step * (0.5 + 4 * math.sin(math.pi * k / size)**2) for k in range(size)]
+        spectrum = [step * sigma**2 * (1 - g**(2 * count)) / (1 - g**2) for g in factors]
+        results = self.results(scenario_of(
+            step * count, {"x[i=0..N-1]": 3}, {"x[i=0..N-1]": "x[mod(i - 1, N)] - 2.5*x[i] + x[mod(i + 1, N)]"},
+            {"N": size}, {"method": "euler_maruyama", "step": step}, noise={"x[i=0..N-1]": sigma}, ranges="auto",
+            output={"columns": ["x[0]"], "results": ["x"]}))
+        values = [results[f"final.x[{i}]"] - 3 * factors[0]**count for i in range(size)]
+        self.assertAlmostEqual(sum(values) / size, 0, delta=4 * math.sqrt(spectrum[0] / size))
+        error = math.sqrt(2 * sum(power**2 for power in spectrum)) / size
+        for lag in (0, 1, 2, 50):
+            covariance = sum(power * math.cos(2 * math.pi * k * lag / size) for k, power in enumerate(spectrum)) / size
+            self.assertAlmostEqual(sum(x * values[i - lag] for i, x in enumerate(values)) / size, covariance,
+                                   delta=4 * error)
 
     def test_states_stop_at_zero_and_leave_it(self):
         """x falls to 0, and rises as (t - 2)^2/2 once its derivative turns."""
@@ -259,7 +283,8 @@ class Events(LoopTest):
         for event, code, message in [
                 ({"when": "v[j] > 1", "set": {"v[j+1]": 0}}, 2, "there is no v[6]"),
                 ({"when": "v[j]"}, 2, "expected a condition"),
-                ({"when": "v[j] > 1", "priority": "j"}, 2, "loops do not take a 'priority'"),
+                ({"when": "v[j] > 1", "priority": "sqrt(v[j] - 9)", "after": "1 - t"}, 3, "priority of the event"),
+                ({"every": "j"}, 3, "'e[0]' has a period of 0"),
                 ({"when": "v[j] > 1", "set": {"v[j]": "1/(j - 5)"}}, 3, "'e[5]' sets v[5]"),
                 ({"when": "v[j] > 1", "set": {"v[j]": 0, "v[5]": 0}}, 3, "twice")]:
             model = changed(self.NEURONS["model"], events=[{"name": "e[j=0..5]", **event}])
@@ -288,10 +313,6 @@ class Switches(LoopTest):
                      "max(0, x[mod(i + 1, 20)]) - abs(x[i]) + min(x[mod(i - 1, 20)], 0.3)"):
             with self.subTest(rate):
                 self.as_unrolled(scenario_of(2, {"x[i=0..19]": "sin(i + 1)"}, {"x[i=0..19]": rate}), 2e-6)
-
-    def test_sliding_is_an_error(self):
-        scenario = scenario_of(2, {"v[i=1..9]": "i/9"}, {"v[i=1..9]": "0.3 - sign(v[i])"})
-        self.assertIn("slides along a switch that reads v[1]", self.error_of(scenario, 3))
 
 
 class Delays(LoopTest):
@@ -353,13 +374,6 @@ class WholeArrays(LoopTest):
 
 
 class Derivatives(LoopTest):
-    def slopes(self, scenario, of, to, method):
-        study = {"sensitivity": {"of": of, "to": to, "method": method}}
-        summary = self.summary(self.save(changed(scenario, study=study)))
-        self.assertEqual(summary["notes"], [f"the derivatives are exact, by the {method} method"])
-        return {name: value for name, value in summary["results"].items()
-                if name.startswith("d(") and not name.endswith("relative")}
-
     def compare(self, scenario, of, to, tolerance):
         expected = self.slopes(with_ranges(scenario, "unrolled"), of, to, "forward")
         for method in ("forward", "adjoint"):

@@ -262,7 +262,7 @@ class Around(CommandTest):
         for states, derivatives, message in [
                 ({"x[i=1..400][j=1..400][k=1..400]": 1}, {}, "the limit is 5e+07"),
                 ({big: 1}, {big: "x[i+1]"}, "there is no x[3000001]"),
-                ({big: 1}, {big: "delay(x[i], i)"}, "loops do not take a delay whose time differs"),
+                ({big: 1}, {big: "delay(x[i], 9 - i)"}, "loops do not take a delay or a lag of -1"),
                 ({big: 1}, {big: "sign(delay(x[i], 1))"}, "locate_events"),
                 ({big: "1 m"}, {big: "x[i]"}, "the derivative of x[1] must be"),
                 ({"x[i=1..9]": "1/(i - 4)"}, {"x[i=1..9]": 0}, "x[4] must be a finite number"),

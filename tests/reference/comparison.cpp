@@ -12,10 +12,10 @@ namespace {
 
 std::string value_text(std::optional<double> value) { return value ? fmt::format("{:.10g}", *value) : "null"; }
 
-// Loops say when a scenario is beyond them: before the run, at a slide, or by a warning of pulses.
+// Loops say when a scenario is beyond them: before the run, or by a warning of a measure that reads a slide.
 bool is_refused_by_loops(const ProcessOutput& output) {
   const auto says = [&](const char* text) { return (output.err + output.out).find(text) != std::string::npos; };
-  return says("loops do not take") || says("loops cannot follow") || says("loops, whose steps may pass over");
+  return says("loops do not take") || says("in loops, a column or a measure");
 }
 
 std::string list_differences(const Json& results, const Results& expected) {

@@ -93,7 +93,8 @@ class TestRun {
       for (const auto& [name, result] : expected)
         fmt::print("{} = {} within {:.2g}\n", name, result.value ? fmt::to_string(*result.value) : "null",
                    result.tolerance);
-    if (!agrees(seed, trial, expected)) return;
+    if (options_.only_loops) trial.transformation = {Transformation::Kind::as_loops};
+    if (!agrees(seed, trial, expected) || options_.only_loops) return;
     if (seed % 4 == 0 && takes_constraints(trial.integrator) && !expectation.solution.has_exact_ties) {
       Trial implicit = trial;
       implicit.is_implicit = true;

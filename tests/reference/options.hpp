@@ -18,6 +18,7 @@ struct Options {
   std::string folder;
   int shrinks = 10;
   double max_skipped = 100;
+  bool only_loops = false;
   bool replays = false;
 };
 

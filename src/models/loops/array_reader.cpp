@@ -140,8 +140,8 @@ void ArrayReader::check_initial_values() {
   if (!has_doubtful_start_) return;
   const std::vector<double> state = LoopRhs(system(), reader_.graph().parameters()).initial_state();
   for (const LoopSystem::Array& array : system().arrays) {
-    for (std::size_t i = array.start; array.is_nonnegative && i < array.start + array.size(); ++i) {
-      if (state[i] < 0)
+    for (std::size_t i = array.start; array.has_nonnegative() && i < array.start + array.size(); ++i) {
+      if (state[i] < 0 && array.is_nonnegative_at(i))
         section_["nonnegative"].fail(array.name_of(i) + " starts at " + rounded_text(state[i]) + ", below zero");
     }
   }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "models/equation_reading.hpp"
 #include "models/loops/derived_arrays.hpp"
+#include "models/loops/peeling.hpp"
 #include "scenario/arrays/formula_range.hpp"
 
 namespace simrun::models::loops {
@@ -54,7 +56,7 @@ class LoopBodies::BodyScope final : public Scope {
     if (name.front() == sum_mark) return add_up(sums_.at(name), indices[0], indices[1]);
     if (bodies_.is_recurrence_ && !is_value_ && indices.size() > rank_of(name)) {
       if (bodies_.dependence(indices.back().expr).axes != 0 && bodies_.dependence(indices.back().expr).on_time)
-        throw Unsupported("a lag that differs from element to element");
+        return lagged_by_index(name, indices);
       return read_earlier_value(*this, bodies_.graph().variable(time_buffer, 0), name, indices,
                                 std::bind_front(&LoopBodies::earlier, &bodies_));
     }
@@ -74,7 +76,7 @@ class LoopBodies::BodyScope final : public Scope {
   std::optional<TypedExpr> call(const std::string& name, std::span<const TypedExpr> x) override {
     if (std::optional<TypedExpr> own = Scope::call(name, x)) return own;
     if (name == "delay" && x.size() == 2 && !x[1].expr.is_run_constant() && bodies_.dependence(x[1].expr).is_fixed())
-      throw Unsupported("a delay whose time differs from element to element");
+      return delayed_by_index(x[0], x[1]);
     if (name != "normal" && name != "uniform" && name != "bernoulli") return std::nullopt;
     // Unrolling makes no draw whose argument is a missing element, so the later ones have other streams there.
     if (may_lack_draw_) throw Unsupported("several draws in an expression that has a condition");
@@ -97,6 +99,27 @@ class LoopBodies::BodyScope final : public Scope {
 
  private:
   void bind(const std::string& name, Expr index) { indices_.emplace_back(name, index); }
+
+  TypedExpr delayed_by_index(TypedExpr subject, const TypedExpr& lag) {
+    if (is_value_ || bodies_.is_recurrence_ ||
+        (lag.has_units && lag.dimension.value_or(dimensions::time) != dimensions::time))
+      throw Unsupported("this delay");
+    subject.expr = select(equals(lag.expr, 0), subject.expr, bodies_.earlier_by_index(subject.expr, lag.expr));
+    return subject;
+  }
+
+  TypedExpr lagged_by_index(const std::string& name, std::span<const TypedExpr> indices) {
+    const std::size_t rank = rank_of(name);
+    const Expr step = indices.back().expr;
+    const Expr zero = literal(0, step);
+    const Expr lag = -substitute(tape_of(step), {std::span(&zero, 1)}).front();
+    std::optional<TypedExpr> term = rank > 0 ? element(name, indices.first(rank)) : find(name);
+    if (!term || indices.size() != rank + 1 || !derivative(step, bodies_.graph().variable(time_buffer, 0)).is(1) ||
+        !bodies_.dependence(lag).is_fixed())
+      throw Unsupported("this earlier value of " + quote(name));
+    term->expr = select(equals(lag, 0), term->expr, bodies_.earlier_by_index(term->expr, lag));
+    return *term;
+  }
 
   struct Sum {
     std::string variable;
@@ -136,8 +159,8 @@ class LoopBodies::BodyScope final : public Scope {
     return term;
   }
 
-  /// The ends may move with an index, as in j=i-2..i+2, if they move together.
-  std::int64_t length_between(Expr first, Expr last) const {
+  /// The ends may move with an index, as in j=i-2..i+2, if they move together. Nothing if they do not.
+  std::optional<std::int64_t> length_between(Expr first, Expr last) const {
     Graph& graph = bodies_.graph();
     const Tape tape = tape_of(last - first);
     for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
@@ -147,8 +170,7 @@ class LoopBodies::BodyScope final : public Scope {
                                                           tape.nodes[node.operands[1]].is_run_constant));
       const bool is_axis = node.op == Op::variable && node.address().buffer == axis_buffer;
       const Expr slope = is_axis ? derivative(last - first, tape.originals[i]) : graph.constant(0);
-      if (!(node.is_run_constant || is_linear || is_axis) || !slope.is(0))
-        throw Unsupported("a sum whose length depends on an index");
+      if (!(node.is_run_constant || is_linear || is_axis) || !slope.is(0)) return std::nullopt;
     }
     const Exprs origin(max_axes, graph.constant(0));
     return 1 + index_from({substitute(tape, {std::span<const Expr>(), {}, origin}).front()});
@@ -170,19 +192,29 @@ class LoopBodies::BodyScope final : public Scope {
     if (std::ranges::count(indices_, sum.variable, &std::pair<std::string, Expr>::first) > 0)
       throw TextError(quote(sum.variable) + " is already an index here; give the sum another", 0);
     const Expr first = checked_index(low);
-    const std::int64_t length = length_between(first, checked_index(high));
+    const Expr last = checked_index(high);
+    const std::optional<std::int64_t> same_length = length_between(first, last);
+    const std::int64_t length = same_length ? *same_length : bodies_.max_in_box(last - first + 1);
+    // Every sum is as long as the longest. Past its own end, it reads its last term again, and adds 0.
+    const auto masked_term = [&](Expr index) {
+      TypedExpr term = term_at(sum, same_length ? index : min(index, last));
+      if (!same_length) term.expr = select(index <= last, term.expr, literal(0, index));
+      return term;
+    };
     TypedExpr total{bodies_.graph().constant(0)};
     if (length <= longest_written_out) {
       for (std::int64_t k = 0; k < length; ++k)
-        total = apply_operator("+", std::array{total, term_at(sum, first + static_cast<double>(k))});
+        total = apply_operator("+", std::array{total, masked_term(first + static_cast<double>(k))});
       return total;
     }
     const std::size_t axis = Subscripts::max + depth_++;
     if (axis == max_axes) throw Unsupported("more than three long sums inside each other");
-    total = apply_operator("+", std::array{total, term_at(sum, first + bodies_.graph().variable(axis_buffer, axis))});
+    bodies_.box_.counts[axis] = length;
+    total = apply_operator("+", std::array{total, masked_term(first + bodies_.graph().variable(axis_buffer, axis))});
     --depth_;
     total.expr = bodies_.intern({.term = total.expr, .axis = axis, .length = length},
                                 {total.expr.id(), static_cast<NodeId>(axis), static_cast<NodeId>(length)});
+    if (!same_length) total.expr = select(first <= last, total.expr, literal(0, first));
     return total;
   }
 
@@ -254,6 +286,8 @@ Exprs LoopBodies::indices_in(const IndexBox& box, std::size_t rank) const {
 }
 
 TypedExpr LoopBodies::read(const RangeKey& key, const IndexBox& box, bool is_value) {
+  // A definition that was read for another box may hold a sum that is too short for this one.
+  if (std::exchange(box_, box) != box && has_ragged_sums_) definitions_.clear();
   return read_at(key, indices_in(box, key.rank), 0, is_value);
 }
 
@@ -282,11 +316,53 @@ TypedExpr LoopBodies::read_target(const RangeKey& key, const ParsedKey& target) 
 Expr LoopBodies::earlier(Expr variable, double lag) {
   if (variable.node().address().buffer != operand_buffer) return variable;
   BodyOperand own = operand(variable);
+  if (own.lag) return element(*own.array, own.indices, own.lag + lag);
   if (own.array != nullptr)
     return own.array->kind == NamedArray::Kind::state ? element(derived_.earlier(*own.array, lag), own.indices)
                                                       : variable;
   own.term = shifted_back(own.term, lag, start_, std::bind_front(&LoopBodies::earlier, this));
   return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
+}
+
+Expr LoopBodies::earlier_by_index(Expr subject, Expr lag) {
+  const Tape tape = tape_of(subject);
+  const auto shift = [&](std::size_t i, const Operands& operands) {
+    const Expr original = tape.originals[i];
+    if (original.op() != Op::variable || dependence(original).is_fixed()) return rebuilt(original, operands);
+    if (original.node().address().buffer == time_buffer) return max(original - lag, start_);
+    BodyOperand own = operand(original);
+    if (own.array != nullptr) return element(*own.array, own.indices, own.lag ? own.lag + lag : lag);
+    own.term = earlier_by_index(own.term, lag);
+    return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
+  };
+  return rewrite(tape, shift).front();
+}
+
+std::int64_t LoopBodies::max_in_box(Expr count) {
+  has_ragged_sums_ = true;
+  IndexBox box = box_;
+  for (std::size_t axis = 0; axis < max_axes; ++axis)
+    box.counts[axis] = dependence(count).has_axis(axis) ? box.counts[axis] : 1;
+  if (box.size() > limits::loop_elements) throw Unsupported("so many sums whose lengths depend on their indices");
+  double longest = 0;
+  for (std::vector<IndexBox> boxes{box}; !boxes.empty();) {
+    box = boxes.back();
+    boxes.pop_back();
+    try {
+      IndexEvaluator count_at(*this, Peeler(*this, box).peeled(count));
+      for_each_index(box, [&](const AxisNumbers& indices) {
+        const double length = count_at(indices);
+        if (length != std::floor(length) || length > 1e9)
+          throw Unsupported("a sum of " + rounded_text(length) + " terms");
+        longest = std::max(longest, length);
+      });
+    } catch (const Cut& cut) {
+      std::ranges::copy(box.split(cut.axis, cut.index), std::back_inserter(boxes));
+    } catch (const MissingElement&) {
+      continue;  // a condition rules this point out, or else the body itself has the error
+    }
+  }
+  return static_cast<std::int64_t>(longest);
 }
 
 /// A parameter that reads no index is a value, which may have a unit.
@@ -304,6 +380,8 @@ TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indice
   constexpr std::size_t max_depth = 50;
   std::pair identity(&array, ids_of(indices));
   identity.second.push_back(static_cast<NodeId>(depth));
+  for (std::size_t axis = Subscripts::max; has_ragged_sums_ && axis < Subscripts::max + depth; ++axis)
+    identity.second.push_back(static_cast<NodeId>(box_.counts[axis]));
   if (const auto found = definitions_.find(identity); found != definitions_.end()) return found->second;
   if (!array.keys || std::ranges::count(open_definitions_, &array) > 0 || open_definitions_.size() > max_depth)
     throw Unsupported("a definition that refers to itself, or a long chain of them, as " + quote(array.name) + " does");
@@ -329,9 +407,10 @@ TypedExpr LoopBodies::definition_at(const NamedArray& array, const Exprs& indice
   return definitions_[identity] = typed.type;
 }
 
-Expr LoopBodies::element(const NamedArray& array, Exprs indices) {
+Expr LoopBodies::element(const NamedArray& array, Exprs indices, Expr lag) {
   std::vector<NodeId> identity = ids_of(indices);
-  return intern({&array, std::move(indices)}, std::move(identity));
+  if (lag) identity.push_back(lag.id());
+  return intern({.array = &array, .indices = std::move(indices), .lag = lag}, std::move(identity));
 }
 
 Expr LoopBodies::intern(BodyOperand operand, std::vector<NodeId> identity) {
@@ -357,6 +436,7 @@ Dependence LoopBodies::dependence_of_leaf(const Node& node) const {
     all = {.on_state = true, .on_moving_state = operand.array->moves};
   }
   for (const Expr subscript : operand.indices) all.axes |= dependences_[subscript.id()].axes;
+  if (operand.lag) all.axes |= dependences_[operand.lag.id()].axes;
   all.on_operand = true;
   return all;
 }

@@ -37,6 +37,7 @@ struct BodyOperand {
   Expr term{};  ///< of a sum, whose index runs from 0 on `axis`
   std::size_t axis = 0;
   std::int64_t length = 0;
+  Expr lag{};  ///< of an earlier value of a state, where that depends on an index
 };
 
 /// What an expression reads.
@@ -72,10 +73,11 @@ class LoopBodies {
   /// For each axis below `rank`, the index variable or that constant.
   Exprs indices_in(const IndexBox& box, std::size_t rank) const;
 
-  Expr element(const NamedArray& array, Exprs indices);
+  Expr element(const NamedArray& array, Exprs indices, Expr lag = {});
   const BodyOperand& operand(Expr variable) const { return operands_[variable.node().address().index]; }
   Dependence dependence(Expr expr);
   Graph& graph() const { return reader_.graph(); }
+  bool is_recurrence() const { return is_recurrence_; }
 
   /// The keys of each parameter.
   std::map<std::string, std::vector<ConfigNode>> parameter_keys;
@@ -89,6 +91,8 @@ class LoopBodies {
   TypedExpr definition_at(const NamedArray& array, const Exprs& indices, std::size_t depth);
   TypedExpr formula_at(const NamedArray& array, const RangeKey& key, const Exprs& indices, std::size_t depth);
   Expr earlier(Expr variable, double lag);
+  Expr earlier_by_index(Expr subject, Expr lag);
+  std::int64_t max_in_box(Expr count);
   NamedArray& parameter_array(const std::string& name);
   Expr intern(BodyOperand operand, std::vector<NodeId> identity);
   Dependence dependence_of_leaf(const Node& node) const;
@@ -98,6 +102,8 @@ class LoopBodies {
   DerivedArrays& derived_;
   Expr start_;
   bool is_recurrence_;
+  IndexBox box_;  ///< of the body that is being read, with the long sums that are open
+  bool has_ragged_sums_ = false;
   std::deque<NamedArray> arrays_;
   std::map<std::string, NamedArray*> by_name_;
   std::deque<BodyOperand> operands_;

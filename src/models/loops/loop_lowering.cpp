@@ -31,47 +31,79 @@ Exprs with_leaves_replaced(const Exprs& roots, const std::map<NodeId, Expr>& rep
   });
 }
 
+/// The same elements of a copy in the table buffer. `shift` may have wrapped round, and does so again as it is added.
+Access moved_to_table(Access input, std::size_t shift) {
+  input.buffer = table_array;
+  if (!input.addresses) {
+    input.offset += static_cast<std::int64_t>(shift);
+    return input;
+  }
+  std::vector<std::uint32_t> addresses = *input.addresses;
+  for (std::uint32_t& address : addresses) address += static_cast<std::uint32_t>(shift);
+  input.addresses = std::make_shared<const std::vector<std::uint32_t>>(std::move(addresses));
+  return input;
+}
+
+/// Whether the state that an input reads is nonnegative.
+Expr is_bounded(const LoopSystem& system, Loop& loop, const Access& input) {
+  const LoopSystem::Array* const array = array_read(system, input);
+  if (array == nullptr || array->nonnegative_part.empty())
+    return system.graph->constant(array != nullptr && array->is_nonnegative ? 1 : 0);
+  return loop.read(*system.graph, moved_to_table(input, array->part_start - array->start));
+}
+
 /// A stepper passes states alone, so the arrays that bodies read after those go to the table buffer.
 void move_derived_arrays(LoopSystem& system) {
-  const std::size_t shift = system.table_size - system.size;  // which may wrap round, and back again when it is added
+  const std::size_t shift = system.table_size - system.size;
   system.for_each_repeated_loop([&](Loop& loop, bool /*is_of_derivatives*/) {
     for (Access& input : loop.inputs) {
-      if (input.buffer != state_array || array_read(system, input) != nullptr) continue;
-      input.buffer = table_array;
-      if (!input.addresses) {
-        input.offset += static_cast<std::int64_t>(shift);
-        continue;
-      }
-      std::vector<std::uint32_t> addresses = *input.addresses;
-      for (std::uint32_t& address : addresses) address += static_cast<std::uint32_t>(shift);
-      input.addresses = std::make_shared<const std::vector<std::uint32_t>>(std::move(addresses));
+      if (input.buffer == state_array && array_read(system, input) == nullptr) input = moved_to_table(input, shift);
     }
   });
   for (LoopSystem::EarlierValues& copy : system.earlier) copy.start += shift;
   for (LoopSystem::EventRange& range : system.events) {
-    for (auto& reset : range.resets) {
-      for (auto& assignments : reset) {
-        for (LoopSystem::Draws& draws : assignments.draws) draws.elements.start += shift;
-      }
-    }
+    range.for_each_key([&](LoopSystem::EventRange::Assignments& assignments) {
+      for (LoopSystem::Draws& draws : assignments.draws) draws.elements.start += shift;
+    });
   }
   system.branch_start = system.table_size += system.extra_size;
 }
 
-void require_local_events(const LoopSystem& system) {
+void require_local_events(LoopSystem& system) {
   const auto check = [&](const std::vector<Loop>& loops) {
     for (const Loop& loop : loops) {
       if (std::ranges::any_of(loop.inputs, [&](const Access& input) { return is_remote(system, input); }))
-        throw Unsupported("a long sum or a delay in an event, beside ranges of events, switches or 'nonnegative'");
+        throw Unsupported("a long sum or a delay in a trigger, beside ranges of events, switches or 'nonnegative'");
     }
   };
   check(system.conditions);
-  for (const LoopSystem::EventRange& range : system.events) {
-    check(range.delays);
-    for (const auto& reset : range.resets) {
-      for (const auto& assignments : reset) check(assignments.loops);
-    }
-  }
+}
+
+/// True for a sum of squares, perhaps with a constant, as a distance is.
+bool is_sum_of_squares(Expr value) {
+  const auto is_term = [](Expr term) { return term.is_run_constant() || is_sum_of_squares(term); };
+  if (value.op() == Op::add) return is_term(value.operand(0)) && is_term(value.operand(1));
+  if (value.op() != Op::multiply && value.op() != Op::multiply_add) return false;
+  return value.operand(0) == value.operand(1) && (value.op() == Op::multiply || is_term(value.operand(2)));
+}
+
+/// See `LoopSystem::clamp_flag`.
+void allow_clamped_roots(LoopSystem& system, Loop& loop) {
+  const Tape tape = system.graph->tape(loop.values);
+  const std::vector<bool> reads_state = dependents(tape, [&](const Node& leaf) {
+    if (leaf.op != Op::variable) return false;
+    const std::uint32_t buffer = loop.inputs[leaf.address().index].buffer;
+    return buffer == state_array || buffer == sum_array;
+  });
+  loop.values = rewrite(tape, [&](std::size_t i, const Operands& operands) {
+    const Node& node = tape.nodes[i];
+    const Expr result = rebuilt(tape.originals[i], operands);
+    if ((node.op != Op::sqrt && node.op != Op::pow) || !reads_state[node.operands[0]] || is_sum_of_squares(operands[0]))
+      return result;
+    if (!system.clamp_flag) system.clamp_flag = system.table_size++;
+    const Expr clamps = loop.read(*system.graph, {table_array, static_cast<std::int64_t>(*system.clamp_flag)});
+    return select(clamps, nan_fallback(result, literal(0, result)), result);
+  });
 }
 
 /// Adds a switch for each point of `loop` at which the argument differs, and returns the input that is its branch.
@@ -108,6 +140,35 @@ bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argum
   });
 }
 
+void note_use(const LoopSystem& system, LoopSystem::Switches& switches, Op op) {
+  if (op == Op::abs || op == Op::min || op == Op::max) return;
+  const auto moves = [&](std::uint32_t k) { return is_moving_state(system, switches.argument.inputs[k]); };
+  switches.may_slide =
+      switches.steers && std::ranges::any_of(variables_read(tape_of(switches.argument.values[0]), 0), moves);
+  switches.is_tested_for_equality = switches.is_tested_for_equality || op == Op::equal || op == Op::not_equal;
+  switches.is_read_as_sign = switches.is_read_as_sign || op == Op::sign;
+}
+
+/// See `LoopSystem::Switches::takes_weight`. Each such switch triples the term, so there can be only a few.
+void allow_weights(LoopSystem& system, Loop& sum) {
+  int room = 3;
+  for (LoopSystem::Switches& switches : system.switches) {
+    Access branches = switches.argument.outputs.front();
+    branches.buffer = table_array;
+    branches.offset += static_cast<std::int64_t>(system.branch_start);
+    if (!switches.may_slide || switches.identity.kind != Switch::Kind::sign ||
+        std::ranges::count(sum.inputs, branches) == 0 || room-- <= 0)
+      continue;
+    switches.takes_weight = true;
+    const Expr branch = sum.read(*system.graph, branches);
+    const auto on_side = [&](double side) {
+      return with_leaves_replaced(sum.values, {{branch.id(), literal(side, branch)}}).front();
+    };
+    const Expr mixed = on_side(-1) + (branch - LoopSystem::Switches::sliding_branch) * (on_side(1) - on_side(-1));
+    sum.values = {select(1 < branch, mixed, sum.values.front())};
+  }
+}
+
 /// The signals are parameters of the loops, so they are variables of buffer 1 while the switches are looked for.
 /// Returns what `lower_loops` does.
 bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_corners) {
@@ -119,6 +180,7 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
     as_parameters[variable.id()] = signal.value;
   }
   std::vector<std::pair<Switch, Expr>> known;
+  const std::size_t first_new = system.switches.size();
   bool has_remote_corners = false;
   const auto branch_of = [&](const SwitchUse& use) {
     const bool is_corner = use.node.op() == Op::abs || use.node.op() == Op::min || use.node.op() == Op::max;
@@ -127,11 +189,13 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
       has_remote_corners = true;
       return Expr{};
     }
-    if (const auto found = std::ranges::find(known, use.identity, &std::pair<Switch, Expr>::first);
-        found != known.end())
-      return found->second;
-    const Expr argument = with_leaves_replaced({use.argument}, as_parameters).front();
-    return known.emplace_back(use.identity, add_switches(system, loop, argument, {{}, use.identity, steers})).second;
+    auto found = std::ranges::find(known, use.identity, &std::pair<Switch, Expr>::first);
+    if (found == known.end()) {
+      const Expr argument = with_leaves_replaced({use.argument}, as_parameters).front();
+      found = known.emplace(found, use.identity, add_switches(system, loop, argument, {{}, use.identity, steers}));
+    }
+    note_use(system, system.switches[first_new + static_cast<std::size_t>(found - known.begin())], use.node.op());
+    return found->second;
   };
   loop.values = with_leaves_replaced(with_frozen_branches(with_leaves_replaced(loop.values, as_variables), branch_of),
                                      as_parameters);
@@ -147,10 +211,10 @@ bool may_fail_below_zero(Expr value) {
 /// Where reaching 0 is located, a step reads on below it, so that it sees no corner, unless that gives no value.
 void clamp_nonnegative_inputs(const LoopSystem& system, Loop& loop, bool reads_below_zero) {
   std::map<NodeId, Expr> replacements;
-  for (std::size_t k = 0; k < loop.inputs.size(); ++k) {
-    const LoopSystem::Array* const array = array_read(system, loop.inputs[k]);
+  for (std::size_t k = 0, count = loop.inputs.size(); k < count; ++k) {
     const Expr input = system.graph->variable(0, k);
-    if (array != nullptr && array->is_nonnegative) replacements[input.id()] = max(0, input);
+    const Expr clamped = select(is_bounded(system, loop, Access(loop.inputs[k])), max(0, input), input);
+    if (clamped != input) replacements[input.id()] = clamped;
   }
   if (replacements.empty()) return;
   const Exprs clamped = with_leaves_replaced(loop.values, replacements);
@@ -165,9 +229,11 @@ void clamp_nonnegative_inputs(const LoopSystem& system, Loop& loop, bool reads_b
 void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
   for (std::size_t m = 0; m < loop.values.size(); ++m) {
     const LoopSystem::Array& array = *array_read(system, as_state(loop.outputs[m]));
-    if (!array.is_nonnegative || !array.moves) continue;
+    if (!array.has_nonnegative() || !array.moves) continue;
     const Expr rate = loop.values[m];
-    const Expr state = loop.read(*system.graph, as_state(loop.outputs[m]));
+    const Access own = as_state(loop.outputs[m]);
+    const Expr value = loop.read(*system.graph, own);
+    const Expr state = select(is_bounded(system, loop, own), value, literal(1, rate));
     const Expr is_free = 0 < (locates ? add_switches(system, loop, state, {{}, {}, true, true}) : state);
     const bool is_local = !reads_remote(system, loop, rate);
     loop.values[m] =
@@ -200,7 +266,7 @@ void add_noise_terms(LoopSystem& system, Loop& loop, bool is_milstein) {
   for (std::size_t m = 0, count = loop.values.size(); m < count; ++m) {
     const Access own = as_state(loop.outputs[m]);
     const LoopSystem::Array* const array = array_read(system, own);
-    if (array == nullptr || !(is_milstein || array->is_nonnegative)) continue;
+    if (array == nullptr || !(is_milstein || array->has_nonnegative())) continue;
     require_own_element_alone(system, loop, m, is_milstein);
     const auto add = [&](LoopSystem::Noise::Term term, Expr value) {
       loop.values.push_back(value);
@@ -209,13 +275,13 @@ void add_noise_terms(LoopSystem& system, Loop& loop, bool is_milstein) {
     const Expr g = loop.values[m];
     const Expr state = loop.read(*system.graph, own);
     const Expr zero = literal(0, g);
-    if (array->is_nonnegative)
+    if (array->has_nonnegative())
       add(LoopSystem::Noise::diffusion_at_zero, with_leaves_replaced({g}, {{state.id(), zero}}).front());
     if (!is_milstein) continue;
     const Expr correction = finite_or_zero(g * derivative(g, state) / 2);
     // Below 0 the truncated g is flat, so it has no correction.
     add(LoopSystem::Noise::milstein_correction,
-        array->is_nonnegative ? select(equals(state, 0), zero, correction) : correction);
+        select(both(is_bounded(system, loop, own), equals(state, 0)), zero, correction));
   }
 }
 
@@ -238,15 +304,23 @@ bool has_separate_elements(const LoopSystem& system) {
 }
 
 bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein) {
+  for (std::vector<Loop>* loops : {&system.sums, &system.derivatives, &system.conditions}) {
+    for (Loop& loop : system.noise.loops.empty() ? std::span(*loops) : std::span<Loop>())
+      allow_clamped_roots(system, loop);
+  }
   move_derived_arrays(system);
   require_local_events(system);
   bool has_remote_corners = false;
-  for (std::vector<Loop>* loops : {&system.sums, &system.derivatives}) {
-    for (Loop& loop : *loops) {
+  const auto freeze_all = [&](std::vector<Loop>& loops) {
+    for (Loop& loop : loops) {
       if ((locating.jumps || locating.corners) && freeze_switches(system, loop, true, locating.corners))
         has_remote_corners = true;
     }
-  }
+  };
+  freeze_all(system.derivatives);
+  const bool may_slide = std::ranges::any_of(system.switches, &LoopSystem::Switches::may_slide);
+  freeze_all(system.sums);
+  for (Loop& sum : may_slide ? std::span(system.sums) : std::span<Loop>()) allow_weights(system, sum);
   for (Loop& loop : system.noise.loops) add_noise_terms(system, loop, is_milstein);
   system.for_each_repeated_loop([&](Loop& loop, bool is_of_derivatives) {
     clamp_nonnegative_inputs(system, loop, is_of_derivatives && locating.zero_bounds);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/math/simd.hpp"
+#include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/optimize.hpp"
 
@@ -29,18 +30,24 @@ Access moved_origin(Access access, const IndexBox& box, int direction = 1) {
   return access;
 }
 
+/// The points of an input do not count.
 bool has_switch(Expr expr) {
-  return std::ranges::any_of(tape_of(expr).nodes,
-                             [](const Node& node) { return !node.is_run_constant && is_branching(node.op); });
+  bool is_found = false;
+  with_frozen_branches({&expr, 1}, [&](const SwitchUse& use) {
+    is_found = is_found || use.identity.kind != Switch::Kind::table;
+    return Expr{};
+  });
+  return is_found;
+}
+
+std::vector<IndexEvaluator> subscripts_of(LoopBodies& bodies, const BodyOperand& operand) {
+  std::vector<IndexEvaluator> subscripts;
+  subscripts.reserve(operand.indices.size());
+  for (const Expr index : operand.indices) subscripts.emplace_back(bodies, index);
+  return subscripts;
 }
 
 }  // namespace
-
-bool is_branching(Op op) {
-  constexpr std::array switches{Op::less,  Op::less_equal, Op::equal, Op::not_equal, Op::sign,
-                                Op::floor, Op::mod,        Op::abs,   Op::min,       Op::max};
-  return std::ranges::count(switches, op) > 0;
-}
 
 /// Copies the peeled bodies of one box into the loops' graph.
 class LoopPlanner::Translator {
@@ -65,11 +72,8 @@ class LoopPlanner::Translator {
 
   Expr copy_node(Expr expr) {
     const Dependence reads = bodies_.dependence(expr);
-    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_switch(expr))) {
-      if (std::ranges::any_of(tape_of(expr).originals, [&](Expr part) { return is_pulse(part); }))
-        planner_.findings_.has_signal_pulses = true;
+    if (reads.axes == 0 && !reads.on_operand && !(planner_.keeps_switches_ && has_switch(expr)))
       return planner_.signal_for(expr);
-    }
     const bool may_tabulate =
         nest_.repeats && reads.is_fixed() && restricted(box_, reads).size() <= limits::loop_elements;
     if (expr.op() == Op::variable) {
@@ -92,30 +96,8 @@ class LoopPlanner::Translator {
     return location->second;
   }
 
-  /// True for exp(-z^2), 1/(1 + z^2) and their kin, where z is a difference that moves.
-  bool is_pulse(Expr expr) const {
-    const auto moves = [&](Expr part) {
-      const Dependence reads = bodies_.dependence(part);
-      return reads.on_moving_state || reads.on_time;
-    };
-    const auto has_difference = [&](Expr part) {
-      return std::ranges::any_of(tape_of(part).originals, [&](Expr each) {
-        return (each.op() == Op::subtract || each.op() == Op::add) && moves(each);
-      });
-    };
-    const auto is_square = [&](Expr part) {
-      const bool is_power = part.op() == Op::pow || (part.op() == Op::multiply && part.operand(0) == part.operand(1));
-      return is_power && has_difference(part.operand(0));
-    };
-    if (expr.op() == Op::cosh) return has_difference(expr.operand(0));
-    if (expr.op() != Op::exp && expr.op() != Op::pow && expr.op() != Op::divide) return false;
-    const auto has_square = [&](int k) { return std::ranges::any_of(tape_of(expr.operand(k)).originals, is_square); };
-    return (expr.op() != Op::divide && has_square(0)) || (expr.op() != Op::exp && has_square(1));
-  }
-
   void note(Expr expr) {
     Findings& findings = planner_.findings_;
-    if (!findings.has_pulses && !nest_.summed_axis && !planner_.keeps_switches_) findings.has_pulses = is_pulse(expr);
     switch (expr.op()) {
       case Op::abs:
       case Op::min:
@@ -153,6 +135,7 @@ class LoopPlanner::Translator {
     }
     if (is_sum(variable)) return planner_.compute_apart(variable, box_, *entry_, first_lane());
     const BodyOperand& operand = bodies_.operand(variable);
+    if (operand.lag) return planner_.gather_earlier(operand, restricted(box_, bodies_.dependence(variable)));
     const NamedArray& array = *operand.array;
     const bool is_state = array.kind == NamedArray::Kind::state;
     const Access origin{is_state ? state_array : table_array, is_state ? array.start : planner_.table_start(array)};
@@ -172,16 +155,11 @@ class LoopPlanner::Translator {
     const BodyOperand& operand = bodies_.operand(variable);
     const IndexBox own = restricted(box_, bodies_.dependence(variable));
     if (own.size() > limits::loop_elements) throw Unsupported("so many indices that follow no straight line");
-    std::vector<IndexEvaluator> subscripts;
-    subscripts.reserve(operand.indices.size());
-    for (const Expr index : operand.indices) subscripts.emplace_back(bodies_, index);
+    std::vector<IndexEvaluator> subscripts = subscripts_of(bodies_, operand);
     std::vector<std::uint32_t> addresses;
-    AxisNumbers point{};
-    do {
-      AxisNumbers indices{};
-      std::ranges::transform(point, own.first, indices.begin(), std::plus{});
+    for_each_index(own, [&](const AxisNumbers& indices) {
       addresses.push_back(static_cast<std::uint32_t>(origin.offset + offset_at(*operand.array, subscripts, indices)));
-    } while (next_point(point, own.counts));
+    });
     return {origin.buffer, 0, dense_strides(own.counts),
             std::make_shared<const std::vector<std::uint32_t>>(std::move(addresses))};
   }
@@ -286,6 +264,31 @@ Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNo
   }
   lower_nest(nest, reads.is_fixed() ? system_.tables : system_.sums);
   return computed_[identity] = location;
+}
+
+/// Lists the element and the lag that an operand has at each point, and gives their earlier values a place.
+Access LoopPlanner::gather_earlier(const BodyOperand& operand, const IndexBox& box) {
+  const NamedArray& array = *operand.array;
+  if (static_cast<double>(system_.extra_size) + box.size() > limits::loop_elements)
+    throw Unsupported("so many values with lags of their own");
+  if (!bodies_.is_recurrence() && static_cast<std::size_t>(array.start) >= system_.size)
+    throw Unsupported("a delay that differs from element to element, of a value that is delayed already");
+  LoopSystem::EarlierValues copy{static_cast<std::size_t>(array.start), static_cast<std::size_t>(array.box.size()), 0,
+                                 system_.size + system_.extra_size};
+  std::vector<IndexEvaluator> subscripts = subscripts_of(bodies_, operand);
+  IndexEvaluator lag_at(bodies_, operand.lag);
+  for_each_index(box, [&](const AxisNumbers& indices) {
+    const double lag = copy.lags.emplace_back(lag_at(indices));
+    const bool is_count = lag == std::floor(lag) && lag <= static_cast<double>(limits::lag);
+    if (!(lag >= 0 && lag < infinity) || (bodies_.is_recurrence() && !is_count))
+      throw Unsupported("a delay or a lag of " + rounded_text(lag));
+    copy.lag = std::max(copy.lag, lag);
+    copy.elements.push_back(static_cast<std::uint32_t>(offset_at(array, subscripts, indices)));
+  });
+  system_.extra_size += copy.count();
+  const Access place{state_array, static_cast<std::int64_t>(copy.start), dense_strides(box.counts)};
+  if (copy.lag > 0) system_.earlier.push_back(std::move(copy));
+  return place;
 }
 
 std::int64_t LoopPlanner::table_start(const NamedArray& array) {

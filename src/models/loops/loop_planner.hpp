@@ -5,9 +5,6 @@
 
 namespace simrun::models::loops {
 
-/// True for a switch other than the search of a table.
-bool is_branching(Op op);
-
 /// Turns bodies into the loops of a `LoopSystem`.
 ///
 /// Bodies on the same box share a loop, and so their common terms. What is fixed during a run but varies along the loop
@@ -16,12 +13,10 @@ class LoopPlanner {
  public:
   /// What the loops evaluate as it comes, which an unrolled model would locate or guard.
   struct Findings {
-    bool has_kinks = false;          ///< abs, min or max of what moves
-    bool has_jumps = false;          ///< any other switch on it
-    bool has_roots = false;          ///< a root or a power of it
-    bool has_pulses = false;         ///< a bell curve or the like, about a point that it may pass
-    bool has_signal_pulses = false;  ///< the same, in a function of the time alone
-    double terms = 0;                ///< of the long sums in one evaluation
+    bool has_kinks = false;  ///< abs, min or max of what moves
+    bool has_jumps = false;  ///< any other switch on it
+    bool has_roots = false;  ///< a root or a power of it
+    double terms = 0;        ///< of the long sums in one evaluation
   };
 
   LoopPlanner(LoopBodies& bodies, LoopSystem& system) : bodies_(bodies), system_(system) {}
@@ -54,6 +49,7 @@ class LoopPlanner {
   void lower_nest(const Nest& nest, std::vector<Loop>& loops);
   Loop make_loop(const Nest& nest, const IndexBox& box);
   Access compute_apart(Expr expr, const IndexBox& box, const ConfigNode& entry, std::size_t first_lane);
+  Access gather_earlier(const BodyOperand& operand, const IndexBox& box);
   std::int64_t table_start(const NamedArray& array);
   Expr constant_for(Expr source);
   Expr signal_for(Expr source);

@@ -18,11 +18,18 @@ bool is_zero(const RangeKey& key) {
   return json.is(Json::Type::number) ? json.number() == 0 : parse_number(trimmed(json.text())) == 0;
 }
 
+/// The small system has no ranges of events, so its builder cannot see that one of them ends the run.
+GraphModelBuilder::Time kind_of_time(const ConfigNode& scenario) {
+  const auto stops = [](const ConfigNode& event) { return event["stop"].boolean(); };
+  return !scenario["time"].has("stop") && std::ranges::any_of(scenario["model"]["events"].items(), stops)
+             ? GraphModelBuilder::Time::ends_by_itself
+             : GraphModelBuilder::Time::needs_stop;
+}
+
 class LoopReader final : private ArrayReader {
  public:
   LoopReader(BuildContext& reader, const ConfigNode& scenario, const LoopPolicy& policy)
-      : ArrayReader(reader, scenario, policy, GraphModelBuilder::Time::needs_stop),
-        method_(scenario["integrator"].form().name) {}
+      : ArrayReader(reader, scenario, policy, kind_of_time(scenario)), method_(scenario["integrator"].form().name) {}
 
   std::unique_ptr<Model> read() {
     read_declarations();
@@ -42,6 +49,8 @@ class LoopReader final : private ArrayReader {
     } else {
       for (const std::uint32_t state : read_single_events()) set_elements.insert(projected_->elements[state]);
     }
+    if (!system().sums.empty() && (method_ == "rodas5p" || method_ == "radau5" || method_ == "backward_euler"))
+      throw Unsupported("long sums with " + method_ + "; choose auto or bdf");
     check_all_change(set_elements,
                      "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
     const bool has_remote_corners = lower_loops(system(), locating, method_ == "milstein");
@@ -58,9 +67,31 @@ class LoopReader final : private ArrayReader {
     if (array == nullptr || array->kind != NamedArray::Kind::state)
       entry.fail(quote(array_name_in(entry.text())) + " is not a state");
     const RangeKey key(reader_, entry, entry.text());
-    if (key.rank > 0 && (key.rank != array->rank || key.box != array->box))
-      throw Unsupported("'nonnegative' for a part of an array");
-    array->is_nonnegative = has_doubtful_start_ = true;
+    has_doubtful_start_ = true;
+    if (key.rank > 0 && (key.rank != array->rank || key.box.empty() || intersection(key.box, array->box) != key.box))
+      throw Unsupported("'nonnegative' for elements that " + quote(array->name) + " does not have");
+    LoopSystem::Array& own =
+        system().arrays[static_cast<std::size_t>(std::ranges::find(state_arrays_, array) - state_arrays_.begin())];
+    if (key.rank == 0 || key.box == array->box) {
+      own.is_nonnegative = array->is_nonnegative = true;
+      own.nonnegative_part.clear();
+    }
+    if (!own.is_nonnegative) add_nonnegative_part(own, *array, key);
+  }
+
+  void add_nonnegative_part(LoopSystem::Array& own, const NamedArray& array, const RangeKey& key) {
+    if (own.nonnegative_part.empty())
+      own.part_start = std::exchange(system().table_size, system().table_size + own.size());
+    own.nonnegative_part.resize(own.size());
+    for_each_element(key.box, key.rank, [&](Subscripts element) {
+      own.nonnegative_part[static_cast<std::size_t>(array.box.offset_of(element))] = true;
+    });
+    planner_.add({.rank = array.rank, .box = array.box, .start = static_cast<std::int64_t>(own.part_start)}, key.box,
+                 reader_.graph().constant(1), key.entry);
+    for (Loop& loop : planner_.take_loops(false)) {
+      loop.outputs.front().buffer = table_array;
+      system().tables.push_back(std::move(loop));
+    }
   }
 
   void read_derivatives() {
@@ -75,7 +106,6 @@ class LoopReader final : private ArrayReader {
     for (std::size_t a = 0; a < state_arrays_.size(); ++a) {
       const NamedArray& array = *state_arrays_[a];
       system().arrays[a].moves = array.moves;
-      system().arrays[a].is_nonnegative = array.is_nonnegative;
       if (const auto found = derivatives_.find(&array); found != derivatives_.end())
         add_equations(array, found->second, "the derivative of ", dimensions::frequency);
       const auto& [entry, boxes] = undriven_.at(&array);
@@ -118,7 +148,7 @@ class LoopReader final : private ArrayReader {
       });
       return add(key, LoopSystem::Noise::diffusion);
     }
-    if (array.is_nonnegative || method_ == "milstein")
+    if (system().array_of(static_cast<std::size_t>(array.start)).has_nonnegative() || method_ == "milstein")
       throw Unsupported("shared Wiener processes with milstein or 'nonnegative'");
     for (const ConfigNode& process : key.entry.items())
       add(key.with_entry(process), LoopSystem::Noise::term_count +
@@ -131,53 +161,41 @@ class LoopReader final : private ArrayReader {
     const ConfigNode integrator = scenario_["integrator"];
     const bool locates = !has_noise() && (!integrator["locate_events"] || integrator["locate_events"].boolean());
     const bool is_adaptive = !integrator["step"];
-    if (!system().sums.empty() && (method_ == "rodas5p" || method_ == "radau5" || method_ == "backward_euler"))
-      throw Unsupported("long sums with " + method_ + "; choose auto or bdf");
-    const bool has_bounds = std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative);
+    const bool has_bounds = std::ranges::any_of(system().arrays, &LoopSystem::Array::has_nonnegative);
     const bool is_rough =
         ((found.has_kinks || found.has_jumps || has_bounds) && locates) || (found.has_roots && !has_noise());
     require_size(is_rough ? min_rough_elements : min_elements);
 
     const std::vector<ConfigNode> events = section_["events"].items();
     const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
-    const bool has_crossings = (found.has_jumps && locates) || std::ranges::any_of(events, is_range);
+    // Loops have derivatives only through the events that they fire themselves.
+    const bool takes_all_events = policy_.wants_derivatives && !policy_.is_required && !events.empty() && locates;
+    const bool has_crossings =
+        (found.has_jumps && locates) || std::ranges::any_of(events, is_range) || takes_all_events;
     const bool has_instants = has_bounds || has_crossings;
     const bool are_corners_cheap = has_crossings || ((has_bounds || events.empty()) && has_separate_elements(system()));
-    const bool runs_forward = model_.span.direction() > 0 && std::isfinite(model_.span.stop);
+    const bool runs_forward = model_.span.direction() > 0;
     const Locating locating{.conditions = locates,
                             .jumps = locates && found.has_jumps,
                             .corners = locates && is_adaptive && found.has_kinks && !policy_.wants_derivatives &&
-                                       runs_forward && are_corners_cheap,
+                                       runs_forward && are_corners_cheap &&
+                                       (has_instants || std::isfinite(model_.span.stop)),
                             .zero_bounds = locates && is_adaptive};
     projected_->has_range_events = has_instants || locating.corners;
-    note_pulses(found);
     if (has_instants && !runs_forward)
-      throw Unsupported("ranges of events, switches or 'nonnegative' without a time.stop that is after the start");
+      throw Unsupported("ranges of events, switches or 'nonnegative' backward in time");
     if ((has_noise() || !system().earlier.empty()) && model_.span.direction() < 0)
       throw Unsupported("noise or delays backward in time");
     return locating;
-  }
-
-  /// Only the small system's solver looks for pulses, and it does not choose the steps of a model with instants.
-  void note_pulses(const LoopPlanner::Findings& found) {
-    const ConfigNode integrator = scenario_["integrator"];
-    warns_of_pulses_ = (found.has_pulses || (found.has_signal_pulses && projected_->has_range_events)) &&
-                       !integrator["step"] && !integrator["max_step"];
-    if (warns_of_pulses_) require_size(min_rough_elements);
   }
 
   void note_what_is_not_located(const Locating& locating, bool has_free_corners) {
     std::vector<std::string> notes;
     if (locating.conditions && has_free_corners) notes.emplace_back("the corners of abs, min and max were not located");
     if (locating.conditions && !locating.zero_bounds &&
-        std::ranges::any_of(system().arrays, &LoopSystem::Array::is_nonnegative))
+        std::ranges::any_of(system().arrays, &LoopSystem::Array::has_nonnegative))
       notes.emplace_back("the times at which states reach 0 were not located");
-    model_.finalize = [notes, warns = warns_of_pulses_](FinalizeContext& ending) {
-      if (warns) {
-        ending.report.warnings.push_back({"unresolved",
-                                          "the ranges ran as loops, whose steps may pass over a short pulse; set "
-                                          "integrator.max_step to less than its width"});
-      }
+    model_.finalize = [notes](FinalizeContext& ending) {
       for (const std::string& note : notes) ending.report.notes.push_back("the ranges ran as loops, so " + note);
     };
   }
@@ -237,11 +255,11 @@ class LoopReader final : private ArrayReader {
 
   void check_delays(const IntegratorSettings& settings) {
     if (system().earlier.empty()) return;
-    constexpr double most_lags_in_run = 1e4;
-    const double lag = std::ranges::min(system().earlier, {}, &LoopSystem::EarlierValues::lag).lag;
+    constexpr double max_lags_in_run = 1e4;
+    const double lag = system().min_lag();
     if (method_ == "rodas5p") throw Unsupported("delays with rodas5p");
     if (lag < settings.step) throw Unsupported("a delay that is shorter than the step");
-    if (!policy_.is_required && settings.step == 0 && model_.span.stop - model_.span.start > most_lags_in_run * lag)
+    if (!policy_.is_required && settings.step == 0 && model_.span.stop - model_.span.start > max_lags_in_run * lag)
       throw Unsupported("short delays");
   }
 
@@ -264,12 +282,12 @@ class LoopReader final : private ArrayReader {
     event_ranges_.describe_output(*model);
     // Without its `integration`, nothing takes the small system for the whole.
     model->loop_integration = std::move(model->integration);
-    model->process = loop_process(*model, event_ranges_.results());
+    projected_->event_results = event_ranges_.results();
+    model->process = loop_process(*model);
     return model;
   }
 
   std::string method_;
-  bool warns_of_pulses_ = false;
   std::map<const NamedArray*, RangeDeclaration> derivatives_;
   std::deque<RangeDeclaration> noise_;
   EventRanges event_ranges_{reader_, model_, bodies_, planner_, derived_, projected_->loops};

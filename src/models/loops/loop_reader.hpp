@@ -4,7 +4,7 @@
 
 namespace simrun::models::loops {
 
-/// Smaller models stay unrolled. One with switches or roots does for longer, since loops neither slide nor guard them.
+/// Smaller models stay unrolled. One with switches or roots does for longer, since loops do not locate every corner.
 constexpr double min_elements = 2'000;
 constexpr double min_rough_elements = 20'000;
 

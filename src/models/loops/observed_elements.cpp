@@ -92,7 +92,8 @@ std::optional<TypedExpr> ObservedElements::element(const NamedArray& array, Subs
   projected_.elements.back() = static_cast<std::uint32_t>(array.start + flat_index);
   origins_.resize(system.states.size());
   origins_.back() = {&array, subscripts};
-  if (array.is_nonnegative) term.expr = max(term.expr, 0);
+  const auto address = static_cast<std::size_t>(array.start + flat_index);
+  if (address < projected_.loops.size && projected_.loops.is_nonnegative(address)) term.expr = max(term.expr, 0);
   return made[flat_index] = term;
 }
 

@@ -67,7 +67,7 @@ Expr Peeler::peel_variable(Expr variable) {
   }
   if (array.kind == NamedArray::Kind::parameter && element.rank == array.rank)
     return array.listed[static_cast<std::size_t>(array.box.offset_of(element))];
-  return bodies_.element(array, indices);
+  return bodies_.element(array, indices, operand.lag ? peeled(operand.lag) : Expr{});
 }
 
 /// A condition that could not be settled for the box may still rule the element out at each point of it.
@@ -196,6 +196,15 @@ double IndexEvaluator::operator()(const AxisNumbers& indices) {
         .declared_value();
   });
   return frame_[program_.stores.front().slot];
+}
+
+void for_each_index(const IndexBox& box, const std::function<void(const AxisNumbers&)>& visit) {
+  AxisNumbers point{};
+  do {
+    AxisNumbers indices{};
+    std::ranges::transform(point, box.first, indices.begin(), std::plus{});
+    visit(indices);
+  } while (next_point(point, box.counts));
 }
 
 std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices) {

@@ -61,6 +61,9 @@ class IndexEvaluator {
   std::vector<std::vector<IndexEvaluator>> subscripts_;
 };
 
+/// Calls `visit` with the indices of each point of a box, in order.
+void for_each_index(const IndexBox& box, const std::function<void(const AxisNumbers&)>& visit);
+
 /// The offset in `array` of the element at these evaluated indices. Throws `Unsupported` if there is none.
 std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices);
 

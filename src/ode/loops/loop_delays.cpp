@@ -21,9 +21,11 @@ class LoopDelays final : public Stepper {
       : inner_(std::move(inner)), rhs_(rhs), copies_(rhs.system().earlier), is_adaptive_(setup.settings.rtol > 0) {
     for (const LoopSystem::EarlierValues& copy : copies_) {
       lags_.insert(copy.lag);
+      lags_.insert(copy.lags.begin(), copy.lags.end());
       if (!columns_.try_emplace(copy.source, Columns{width_, copy.size}).second) continue;
       width_ += copy.size;
     }
+    lags_.erase(0);
     // With many lags, the smoother arrivals are left to the control of the error.
     constexpr double max_echoes = 2000;
     const int needed = smoothness_needed(*setup.settings.method);
@@ -39,7 +41,8 @@ class LoopDelays final : public Stepper {
     if (past_.empty()) record({.start_time = t - 1, .end_time = t, .start = state, .end = state});
     while (past_.size() > 1 && past_.back().curve.start_time >= t) past_.pop_back();
     past_.back().to = t;
-    add_breakpoint(t, has_jumped(t, state) ? 0 : 1);
+    add_breakpoint(t, 1);
+    add_jumps(t, state);
     restart(t, state, step_size);
   }
 
@@ -105,24 +108,29 @@ class LoopDelays final : public Stepper {
     step_.size = rhs_.size();
   }
 
-  void add_breakpoint(double t, int derivative) {
-    if (derivative > smoothness_) return;
-    for (const double lag : lags_) {
-      int& lowest = arrivals_.try_emplace(TimeGrid(t, lag).at(1), derivative).first->second;
-      lowest = std::min(lowest, derivative);
-    }
+  void add_arrival(double t, double lag, int derivative) {
+    int& lowest = arrivals_.try_emplace(TimeGrid(t, lag).at(1), derivative).first->second;
+    lowest = std::min(lowest, derivative);
   }
 
-  bool has_jumped(double t, const double* state) const {
+  void add_breakpoint(double t, int derivative) {
+    if (derivative > smoothness_) return;
+    for (const double lag : lags_) add_arrival(t, lag, derivative);
+  }
+
+  /// A jump arrives only after the lags at which its own element is read.
+  void add_jumps(double t, const double* state) {
     const Interpolant& last = past_.back().curve;
     const double u = t == last.end_time ? 1 : last.fraction_at(t);
-    for (const auto& [source, columns] : columns_) {
-      for (std::size_t k = 0; k < columns.count; ++k) {
-        if (std::abs(state[source + k] - last.at(columns.first + k, u)) > 16 * last.noise(columns.first + k, 1))
-          return true;
+    for (const LoopSystem::EarlierValues& copy : copies_) {
+      const std::size_t first = columns_.at(copy.source).first;
+      for (std::size_t k = 0; k < copy.count(); ++k) {
+        const std::size_t i = copy.element(k);
+        if (copy.lag_of(k) > 0 &&
+            std::abs(state[copy.source + i] - last.at(first + i, u)) > 16 * last.noise(first + i, 1))
+          add_arrival(t, copy.lag_of(k), 0);
       }
     }
-    return false;
   }
 
   void record(const Interpolant& step) {
@@ -148,12 +156,18 @@ class LoopDelays final : public Stepper {
     if (past_.empty()) return;
     const double inside = std::max(std::min(t, side_.stop - blur(t)), side_.start + blur(t));
     for (const LoopSystem::EarlierValues& copy : copies_) {
-      const Interpolant& curve = past_[piece_at(inside - copy.lag)].curve;
-      const double u = std::clamp(curve.fraction_at(t - copy.lag), 0.0, 1.0);
       const std::size_t first = columns_.at(copy.source).first;
-      const double lowest = rhs_.system().array_of(copy.source).is_nonnegative ? 0 : -infinity;
+      const LoopSystem::Array& array = rhs_.system().array_of(copy.source);
       double* const out = rhs_.tables() + copy.start;
-      for (std::size_t k = 0; k < copy.size; ++k) out[k] = std::max(curve.at(first + k, u), lowest);
+      // Each run of elements with one lag looks its piece up once.
+      for (std::size_t k = 0, count = copy.count(); k < count;) {
+        const double lag = copy.lag_of(k);
+        const Interpolant& curve = past_[piece_at(inside - lag)].curve;
+        const double u = std::clamp(curve.fraction_at(t - lag), 0.0, 1.0);
+        for (; k < count && copy.lag_of(k) == lag; ++k) out[k] = curve.at(first + copy.element(k), u);
+      }
+      for (std::size_t k = 0; array.has_nonnegative() && k < copy.count(); ++k)
+        out[k] = array.is_nonnegative_at(copy.source + copy.element(k)) ? std::max(out[k], 0.0) : out[k];
     }
   }
 

@@ -12,10 +12,15 @@ void project(const ProjectedSystem& system, const double* large, double* small) 
     *small++ = element == ProjectedSystem::no_element ? 0 : large[element];
 }
 
+Exprs frozen_signals(const ProjectedSystem& system, const Rhs& small_rhs) {
+  Exprs signals;
+  for (const std::uint32_t state : system.signal_states) signals.push_back(small_rhs.derivatives()[state]);
+  return signals;
+}
+
 const Kernel& frozen_signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs) {
   return small_rhs.cache.get({&system.signal_states, 0}, [&] {
-    Exprs roots;
-    for (const std::uint32_t state : system.signal_states) roots.push_back(small_rhs.derivatives()[state]);
+    Exprs roots = frozen_signals(system, small_rhs);
     const Expr one = small_rhs.cache.graph().constant(1);
     std::ranges::copy(rates_of(roots, {std::span(&one, 1)}), std::back_inserter(roots));
     return Kernel(in_order(roots));
@@ -28,13 +33,42 @@ IntegratorSettings with_tolerances_for(const LoopSystem& system, IntegratorSetti
   return settings;
 }
 
-std::unique_ptr<Stepper> make_loop_method(const StepperSetup& setup, LoopRhs& rhs) {
+std::unique_ptr<Stepper> make_loop_method(const StepperSetup& setup, LoopRhs& rhs, PulseSearch* pulses) {
   const Method& method = *setup.settings.method;
   if (method.takes_noise) return make_loop_stochastic(setup, method.name == "milstein", rhs);
-  if (method.tableau != nullptr && method.kind == Method::Kind::fixed_step)
-    return make_fused_runge_kutta(setup, *method.tableau, rhs);
-  return method.name == "auto" ? make_large_automatic(setup, rhs.system()) : method.make(setup);
+  const auto make = [setup, &rhs, &method] {
+    // Fused stages take no sliding equations.
+    if (method.tableau != nullptr && method.kind == Method::Kind::fixed_step &&
+        std::ranges::none_of(rhs.system().switches, &LoopSystem::Switches::may_slide))
+      return make_fused_runge_kutta(setup, *method.tableau, rhs);
+    return method.name == "auto" ? make_large_automatic(setup, rhs.system()) : method.make(setup);
+  };
+  std::unique_ptr<Stepper> stepper = with_domain_recovery(make, setup, rhs);
+  return pulses != nullptr ? with_pulse_search(std::move(stepper), setup, *pulses) : std::move(stepper);
 }
+
+/// The loops' right-hand side, with the equations of any sliding motion in place of their own.
+class LoopIntegrator::SlidingRhs final : public CallbackRhs {
+ public:
+  explicit SlidingRhs(LoopIntegrator& owner) : owner_(owner), loops_(owner.loop_rhs_) {}
+
+  std::size_t size() const override { return loops_.size(); }
+  void derivative(double t, const double* state, double* out) override {
+    owner_.events_->sliding().derivatives(t, state, out);
+  }
+  SparsePattern pattern() override { return pattern_ = loops_.pattern(); }
+  void jacobian(double t, const double* state, double* entries) override {
+    loops_.jacobian(t, state, entries);
+    owner_.events_->sliding().correct_jacobian(t, state, pattern_, entries);
+  }
+  bool has_whole_jacobian() const override { return loops_.has_whole_jacobian(); }
+  std::span<const std::size_t> array_ends() const override { return loops_.array_ends(); }
+
+ private:
+  LoopIntegrator& owner_;
+  LoopRhs& loops_;
+  SparsePattern pattern_;
+};
 
 class LoopIntegrator::Projection final : public Stepper {
  public:
@@ -121,7 +155,10 @@ LoopIntegrator::LoopIntegrator(const ProjectedSystem& system, IntegratorSettings
       observer_(observer),
       settings_(with_tolerances_for(system.loops, std::move(settings))),
       loop_rhs_(system.loops, parameters),
-      rhs_(own_graph_, loop_rhs_),
+      sliding_rhs_(std::ranges::any_of(system.loops.switches, &LoopSystem::Switches::may_slide)
+                       ? std::make_unique<SlidingRhs>(*this)
+                       : nullptr),
+      rhs_(own_graph_, sliding_rhs_ ? *sliding_rhs_ : loop_rhs_),
       initial_(loop_rhs_.initial_state()) {}
 
 LoopIntegrator::~LoopIntegrator() = default;
@@ -144,8 +181,8 @@ std::unique_ptr<Stepper> LoopIntegrator::make_stepper(const StepperSetup& small)
   if (!system_.has_range_events) return std::make_unique<Projection>(*this, small);
   if (!events_) {
     loop_rhs_.use_signals(signals_.emplace(frozen_signal_kernel(system_, small.rhs), small.parameters), small.branches);
-    events_ =
-        std::make_unique<RangeEvents>(system_, small, loop_rhs_, *method_, std::exchange(initial_, {}), *observer_);
+    events_ = std::make_unique<RangeEvents>(system_, small, loop_rhs_, *method_, pulses_.get(),
+                                            std::exchange(initial_, {}), *observer_);
   }
   return project_events(*events_, system_.elements);
 }
@@ -154,22 +191,33 @@ void LoopIntegrator::create_method(const StepperSetup& small) {
   const StepperSetup large{small.system, rhs_,       small.parameters, nullptr,
                            settings_,    small.span, small.stats,      small.key};
   span_ = small.span;
-  method_ = make_loop_method(large, loop_rhs_);
+  pulses_ = PulseSearch::make(system_, small, loop_rhs_);
+  method_ = make_loop_method(large, loop_rhs_, pulses_.get());
   if (!system_.loops.earlier.empty()) method_ = with_loop_delays(std::move(method_), large, loop_rhs_);
 }
 
 /// The solver may have cut the last step short, or have gone a little past it to the limit of some events.
+std::vector<double> LoopIntegrator::state_at(double t) {
+  while (span_.before(method_->last_step().end_time, t)) step(t);
+  const bool is_inside = has_step_ && t != method_->last_step().end_time;
+  const Interpolant& last = is_inside ? method_->interpolant() : method_->last_step();
+  std::vector<double> state(last.size);
+  last.fill(is_inside ? last.fraction_at(t) : 1, state.data());
+  return state;
+}
+
+void LoopIntegrator::check_end(double t) {
+  const std::optional<std::size_t> flag = system_.loops.clamp_flag;
+  if (!flag || loop_rhs_.tables()[*flag] == 0) return;
+  const std::vector<double> own = events_ ? std::vector<double>() : state_at(t);
+  check_domain(loop_rhs_, *method_, settings_.rtol, t, events_ ? events_->state().whole() : own.data());
+}
+
 void LoopIntegrator::restart(double t, const double* small_state, double step_size,
                              const std::function<void()>& change_mode) {
   std::vector<double> state = std::exchange(initial_, {});
   const bool is_start = !state.empty();
-  if (!is_start) {
-    while (span_.before(method_->last_step().end_time, t)) step(t);
-    const bool is_inside = has_step_ && t != method_->last_step().end_time;
-    const Interpolant& last = is_inside ? method_->interpolant() : method_->last_step();
-    state.resize(last.size);
-    last.fill(is_inside ? last.fraction_at(t) : 1, state.data());
-  }
+  if (!is_start) state = state_at(t);
   change_mode();
   // The past of a delay is the state before any event at the start.
   if (is_start && !system_.loops.earlier.empty()) method_->start(t, state.data(), 0);

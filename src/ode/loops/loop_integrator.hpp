@@ -2,13 +2,20 @@
 
 #include <functional>
 
-#include "ode/loops/loop_totals.hpp"
+#include "ode/loops/loop_reductions.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
 
 class FiringObserver;
+class PulseSearch;
 class RangeEvents;
+
+/// NAME.count, NAME.first and NAME.last, of one event or over many.
+struct EventResults {
+  std::string name;
+  std::vector<std::pair<std::size_t, std::size_t>> events;  ///< runs of them: the first, and how many
+};
 
 /// A `LoopSystem`, and what ties it to the small `System` that a `Solver` runs in its place.
 ///
@@ -24,18 +31,21 @@ struct ProjectedSystem {
   std::vector<std::uint32_t> steered;        ///< the small states that the solver may change: events read or set them
   std::vector<std::pair<std::size_t, std::size_t>> total_states;  ///< a small state, and the total that it is
   bool has_range_events = false;  ///< `RangeEvents` has all the events and switches, and the small system has none
+  std::vector<EventResults> event_results;  ///< the model's own results are these, three for each
 };
 
 /// Writes the small states that are elements, and 0 for the others.
 void project(const ProjectedSystem& system, const double* large, double* small);
-/// The signals with their switches frozen, then their rates.
+/// The signals, with their switches frozen.
+Exprs frozen_signals(const ProjectedSystem& system, const Rhs& small_rhs);
+/// Those, then their rates.
 const Kernel& frozen_signal_kernel(const ProjectedSystem& system, const Rhs& small_rhs);
 /// For a recurrence: the signals as they are written, then rates that nothing reads.
 const Kernel& discrete_signal_kernel(const LoopSystem& system);
 /// The small system's settings, with its one absolute tolerance for each large state.
 IntegratorSettings with_tolerances_for(const LoopSystem& system, IntegratorSettings settings);
-/// The stepper that `setup.settings` name, for a `setup.rhs` that calls `rhs`.
-std::unique_ptr<Stepper> make_loop_method(const StepperSetup& setup, LoopRhs& rhs);
+/// The stepper that `setup.settings` name, for a `setup.rhs` that calls `rhs`. `pulses` may be null.
+std::unique_ptr<Stepper> make_loop_method(const StepperSetup& setup, LoopRhs& rhs, PulseSearch* pulses);
 
 /// The large state of one run, and the method that advances it.
 class LoopIntegrator {
@@ -52,11 +62,16 @@ class LoopIntegrator {
   std::unique_ptr<Stepper> make_stepper(const StepperSetup& small);
   /// Null if the system has no range events, or the run has not begun.
   RangeEvents* events() const { return events_.get(); }
+  LoopRhs& rhs() { return loop_rhs_; }
+  /// Call it once the run has ended at `t`. It fails the run if that is outside the equations' domain.
+  void check_end(double t);
 
  private:
   class Projection;
+  class SlidingRhs;
 
   void show(double t, const double* large, double* small);
+  std::vector<double> state_at(double t);
   void create_method(const StepperSetup& small);
   void restart(double t, const double* small_state, double step_size, const std::function<void()>& change_mode);
   void step(double limit);
@@ -65,13 +80,15 @@ class LoopIntegrator {
   FiringObserver* observer_;
   IntegratorSettings settings_;
   LoopRhs loop_rhs_;
+  std::unique_ptr<CallbackRhs> sliding_rhs_;
   Graph own_graph_;  ///< only a lock for the caches of `rhs_`
   Rhs rhs_;
   TimeSpan span_;
   std::vector<double> initial_;  ///< empty once the run has begun
+  std::unique_ptr<PulseSearch> pulses_;
   std::unique_ptr<Stepper> method_;
   std::optional<Evaluator> signals_;
-  std::optional<LoopTotals> totals_;  ///< if the small system has any
+  std::optional<LoopReductions> totals_;  ///< if the small system has any
   std::unique_ptr<RangeEvents> events_;
   bool has_step_ = false;  ///< whose interpolant can be asked for
 };

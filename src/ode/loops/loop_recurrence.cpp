@@ -36,12 +36,7 @@ LoopRecurrence::LoopRecurrence(const LoopSystem& system, std::span<const double>
     for (std::size_t k = 0; k < elements.size(); ++k)
       streams.emplace_back(key, elements.name_of(elements.start + k) + suffix);
   }
-  for (const LoopSystem::EarlierValues& copy : system.earlier) {
-    std::copy_n(&values_[copy.source], copy.size, &values_[copy.start]);
-    Ring& ring = rings_[copy.source];
-    ring.size = copy.size;
-    ring.length = std::max(ring.length, static_cast<std::size_t>(copy.lag));
-  }
+  history_.fill(0, values_.data());
   next_ = values_;
   draw();
 }
@@ -68,17 +63,9 @@ void LoopRecurrence::step() {
     fail_run(fmt::format("at n = {} the update of {} is {}, where its value is {}", n_, system_.name_of(i),
                          std::isnan(*bad) ? "not a number" : "infinite", rounded_text(values_[i])));
   }
-  for (auto& [source, ring] : rings_) {
-    if (n_ < ring.length) ring.steps.emplace_back();
-    ring.steps[n_ % ring.length].assign(values_.data() + source, values_.data() + source + ring.size);
-  }
+  history_.keep(n_, values_.data());
   values_.swap(next_);
-  ++n_;
-  for (const LoopSystem::EarlierValues& copy : system_.earlier) {
-    const Ring& ring = rings_.at(copy.source);
-    const auto lag = static_cast<std::size_t>(copy.lag);
-    if (n_ >= lag) std::ranges::copy(ring.steps[(n_ - lag) % ring.length], &values_[copy.start]);
-  }
+  history_.fill(++n_, values_.data());
   draw();
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <map>
-
-#include "ode/loops/loop_totals.hpp"
+#include "ode/loops/lag_history.hpp"
+#include "ode/loops/loop_reductions.hpp"
 
 namespace simrun::ode {
 
@@ -20,23 +19,16 @@ class LoopRecurrence {
   std::span<const double> totals();
 
  private:
-  /// The values of one array at the last `length` steps. It grows with the steps.
-  struct Ring {
-    std::size_t size = 0;
-    std::size_t length = 0;
-    std::vector<std::vector<double>> steps;
-  };
-
   void draw();
 
   const LoopSystem& system_;
   LoopRhs updates_;
   Evaluator signals_;
-  std::optional<LoopTotals> totals_;
+  std::optional<LoopReductions> totals_;
   std::size_t n_ = 0;
   std::vector<double> values_;
   std::vector<double> next_;
-  std::map<std::size_t, Ring> rings_;  ///< by the array's first address
+  LagHistory history_{system_};
   std::vector<std::vector<RandomStream>> streams_;
 };
 

@@ -136,11 +136,17 @@ void LoopRhs::dense_jacobian(double t, const double* state, double* entries) {
   std::fill_n(entries + n * n, n, 0);
 }
 
-std::string LoopRhs::describe_worst_state(double t, const double* state) {
+std::string LoopRhs::describe_worst_state(double t, const double* state, double step) {
   std::vector<double> rates(size());
   derivative(t, state, rates.data());
   const auto badness = [](double rate) { return std::isnan(rate) ? infinity : std::abs(rate); };
-  const auto worst = static_cast<std::size_t>(std::ranges::max_element(rates, {}, badness) - rates.begin());
+  auto worst = static_cast<std::size_t>(std::ranges::max_element(rates, {}, badness) - rates.begin());
+  std::vector<double> ahead(size());
+  std::vector<double> rates_ahead(size());
+  for (std::size_t i = 0; i < size(); ++i) ahead[i] = state[i] + 4 * step * rates[i];
+  if (all_finite(ahead.data(), size())) derivative(t + 4 * step, ahead.data(), rates_ahead.data());
+  const auto first_nan = std::ranges::find_if(rates_ahead, [](double rate) { return std::isnan(rate); });
+  if (first_nan != rates_ahead.end()) worst = static_cast<std::size_t>(first_nan - rates_ahead.begin());
   return fmt::format("{} = {} and its derivative is {}", system_.name_of(worst), rounded_text(state[worst]),
                      std::isnan(rates[worst]) ? "not a number" : rounded_text(rates[worst]));
 }
@@ -150,8 +156,8 @@ void step_or_fail(Stepper& method, LoopRhs& rhs, double limit) {
   try {
     method.step(limit);
   } catch (const StepFailure& failure) {
-    const std::string where =
-        fmt::format("t = {}, where {}", rounded_text(t, 10), rhs.describe_worst_state(t, method.last_step().end));
+    const std::string where = fmt::format("t = {}, where {}", rounded_text(t, 10),
+                                          rhs.describe_worst_state(t, method.last_step().end, failure.step));
     switch (failure.cause) {
       case StepFailure::Cause::no_convergence:
         fail_run("the implicit step does not converge at " + where + "; try a shorter step");

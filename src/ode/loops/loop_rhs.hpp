@@ -42,8 +42,8 @@ class LoopRhs final : public CallbackRhs {
   const double* sums() const { return sums_.data(); }
   std::span<const double> parameters() const { return parameters_; }
 
-  /// Why a run cannot go on from here, in terms of the state whose derivative is worst.
-  std::string describe_worst_state(double t, const double* state);
+  /// Why a run cannot go on from here, in terms of the state whose derivative is worst, or is NaN a `step` ahead.
+  std::string describe_worst_state(double t, const double* state, double step);
 
   /// Is given the time of each evaluation, to fill in the delayed values.
   std::function<void(double)> before_evaluation;

@@ -29,4 +29,10 @@ std::unique_ptr<Stepper> make_loop_stochastic(const StepperSetup& setup, bool co
 /// Makes a stepper keep the past that the system's delays read. No step is longer than the shortest of them.
 std::unique_ptr<Stepper> with_loop_delays(std::unique_ptr<Stepper> stepper, const StepperSetup& setup, LoopRhs& rhs);
 
+/// The stepper that `make` gives. If a step fails, the loops' roots are clamped, and a new one goes on.
+std::unique_ptr<Stepper> with_domain_recovery(std::function<std::unique_ptr<Stepper>()> make, const StepperSetup& setup,
+                                              LoopRhs& rhs);
+/// Once roots are clamped, this fails the run if a derivative would be NaN for more than the error of the states.
+void check_domain(LoopRhs& rhs, const Stepper& method, double rtol, double t, const double* state);
+
 }  // namespace simrun::ode

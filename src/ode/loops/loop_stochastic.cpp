@@ -20,7 +20,7 @@ class LoopStochastic final : public FixedStepper {
       const LoopSystem::Array& array = rhs.system().array_of(i);
       const std::string name = array.name_of(i);
       streams_.emplace_back(setup.key, "noise." + name);
-      if (array.is_nonnegative) boundaries_.emplace_back(i, RandomStream(setup.key, "reflection." + name));
+      if (array.is_nonnegative_at(i)) boundaries_.emplace_back(i, RandomStream(setup.key, "reflection." + name));
     }
     for (const std::string& name : noise_.processes) shared_streams_.emplace_back(setup.key, "wiener." + name);
   }

@@ -21,6 +21,21 @@ const LoopSystem::EventRange& LoopSystem::range_of(std::size_t event) const {
       std::ranges::upper_bound(events, event, {}, [](const EventRange& range) { return range.members.start; }));
 }
 
+void LoopSystem::EventRange::for_each_key(const std::function<void(Assignments&)>& visit) {
+  for (Resets* maps : {&resets, &on_zeno}) {
+    for (std::vector<Assignments>& map : *maps) std::ranges::for_each(map, visit);
+  }
+}
+
+double LoopSystem::min_lag() const {
+  double lag = infinity;
+  for (const EarlierValues& copy : earlier) {
+    for (std::size_t k = 0; k < std::max<std::size_t>(copy.lags.size(), 1); ++k)
+      lag = copy.lag_of(k) > 0 ? std::min(lag, copy.lag_of(k)) : lag;
+  }
+  return lag;
+}
+
 void LoopSystem::for_each_repeated_loop(const std::function<void(Loop&, bool)>& visit) {
   const auto visit_all = [&](std::vector<Loop>& loops) {
     for (Loop& loop : loops) visit(loop, &loops == &sums || &loops == &derivatives);
@@ -28,9 +43,8 @@ void LoopSystem::for_each_repeated_loop(const std::function<void(Loop&, bool)>& 
   for (std::vector<Loop>* loops : {&sums, &derivatives, &noise.loops, &conditions}) visit_all(*loops);
   for (EventRange& range : events) {
     visit_all(range.delays);
-    for (std::vector<EventRange::Assignments>& reset : range.resets) {
-      for (EventRange::Assignments& assignments : reset) visit_all(assignments.loops);
-    }
+    visit_all(range.priorities);
+    range.for_each_key([&](EventRange::Assignments& assignments) { visit_all(assignments.loops); });
   }
 }
 

@@ -21,6 +21,10 @@ struct LoopSystem {
     std::size_t size() const { return static_cast<std::size_t>(point_count(counts)); }
     /// Of the element at `address`, which counts as `start` does.
     std::string name_of(std::size_t address) const;
+    bool is_nonnegative_at(std::size_t address) const {
+      return is_nonnegative || (!nonnegative_part.empty() && nonnegative_part[address - start]);
+    }
+    bool has_nonnegative() const { return is_nonnegative || !nonnegative_part.empty(); }
 
     std::string name;
     Subscripts lowest;
@@ -28,6 +32,8 @@ struct LoopSystem {
     std::size_t start = 0;
     bool moves = true;  ///< false if only events change it
     bool is_nonnegative = false;
+    std::vector<bool> nonnegative_part{};  ///< empty unless only some elements are
+    std::size_t part_start = 0;            ///< of the same in the table buffer, as 1 or 0
   };
   /// Run-constant expressions of the model's graph.
   struct List {
@@ -40,12 +46,18 @@ struct LoopSystem {
     Expr rate;
   };
 
-  /// A copy of some numbers as they were a time, or some steps, ago.
+  /// A copy of an array as it was a time, or some steps, ago; or of chosen elements of it, each with a lag of its own.
   struct EarlierValues {
-    std::size_t source = 0;
-    std::size_t size = 0;
-    double lag = 0;
+    std::size_t count() const { return lags.empty() ? size : lags.size(); }
+    std::size_t element(std::size_t k) const { return lags.empty() ? k : elements[k]; }
+    double lag_of(std::size_t k) const { return lags.empty() ? lag : lags[k]; }
+
+    std::size_t source = 0;  ///< the array's first address
+    std::size_t size = 0;    ///< of the array
+    double lag = 0;          ///< the longest
     std::size_t start = 0;
+    std::vector<std::uint32_t> elements{};  ///< counted from `source`
+    std::vector<double> lags{};             ///< a copy with a lag of 0 is never read
   };
   /// A fresh random number for each element, at each step of a recurrence or each firing.
   struct Draws {
@@ -67,6 +79,12 @@ struct LoopSystem {
     Switch identity;
     bool steers = false;         ///< a derivative reads it
     bool is_zero_bound = false;  ///< of a nonnegative state: 1 while that is free, and -1 while it is held at 0
+    bool may_slide = false;      ///< a derivative jumps at it, and it reads a state that moves
+    bool is_tested_for_equality = false;
+    bool is_read_as_sign = false;
+    /// Its sum takes the branch `sliding_branch + a` to mean the weight a above a sliding surface, and 1 - a below.
+    bool takes_weight = false;
+    static constexpr double sliding_branch = 8;
   };
   /// Events that are written once, and numbered from `members.start`.
   struct EventRange {
@@ -81,11 +99,20 @@ struct LoopSystem {
       std::string path{};
     };
 
+    using Resets = std::vector<std::vector<Assignments>>;
+
+    /// Of `resets` and `on_zeno`.
+    void for_each_key(const std::function<void(Assignments&)>& visit);
+
     Array members;
-    Event shared;                ///< the trigger, and the options and times that all have
-    std::vector<Loop> times{};   ///< of `at`, where each member has its own
+    Event shared;  ///< the trigger, and the options and times that all have
+    /// In place of `shared.times`, where each member has its own. They write `time_count` for each member in turn.
+    std::vector<Loop> times{};
+    std::size_t time_count = 0;
     std::vector<Loop> delays{};  ///< of `after`
-    std::vector<std::vector<Assignments>> resets{};
+    std::vector<Loop> priorities{};
+    Resets resets{};
+    Resets on_zeno{};
   };
 
   const Array& array_of(std::size_t state) const;
@@ -94,6 +121,9 @@ struct LoopSystem {
     return events.empty() ? 0 : events.back().members.start + events.back().members.size();
   }
   const EventRange& range_of(std::size_t event) const;
+  bool is_nonnegative(std::size_t state) const { return array_of(state).is_nonnegative_at(state); }
+  /// Of the delays. Infinite if there are none.
+  double min_lag() const;
   /// Calls `visit` for each loop that runs more than once, and says whether it is among the sums or the derivatives.
   void for_each_repeated_loop(const std::function<void(Loop&, bool)>& visit);
 
@@ -121,6 +151,8 @@ struct LoopSystem {
   std::vector<Draws> draws;
   std::size_t extra_size = 0;  ///< of them all
   std::size_t branch_start = 0;
+  /// While this entry of the table buffer is not 0, a root or a power of a negative number is that of 0.
+  std::optional<std::size_t> clamp_flag;
 
   /// Definitions that sum over arrays, for columns and measures. The loops run in order, and write the result buffer.
   std::vector<Loop> totals;

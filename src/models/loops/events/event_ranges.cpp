@@ -1,5 +1,7 @@
 #include "models/loops/events/event_ranges.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/limits.hpp"
@@ -8,21 +10,6 @@
 
 namespace simrun::models::loops {
 namespace {
-
-/// The order in which such switches are read on their breakpoints is worked out only for an unrolled model.
-bool has_nested_switches(LoopBodies& bodies, Expr condition) {
-  const Tape tape = tape_of(condition);
-  std::vector<bool> holds_switch(tape.nodes.size());
-  for (std::size_t i = 0; i < tape.nodes.size(); ++i) {
-    const Node& node = tape.nodes[i];
-    for (int k = 0; k < arity(node.op); ++k) holds_switch[i] = holds_switch[i] || holds_switch[node.operands[k]];
-    const Dependence reads = bodies.dependence(tape.originals[i]);
-    if (!is_branching(node.op) || !(reads.on_moving_state || reads.on_time)) continue;
-    if (holds_switch[i]) return true;
-    holds_switch[i] = true;
-  }
-  return false;
-}
 
 std::vector<ConfigNode> listed_entries(const ConfigNode& entry) {
   if (!entry) return {};
@@ -33,10 +20,8 @@ void check_options(const ConfigNode& entry) {
   const auto refuse = [](const std::string& what) {
     throw Unsupported(what + " beside ranges of events, switches or 'nonnegative'");
   };
-  if (entry["priority"]) refuse("a 'priority'");
-  if (entry["on_zeno"]) refuse("an 'on_zeno'");
-  if (entry["values_from"].text() == "trigger") refuse("values from the trigger");
-  if (entry["persistent"] && !entry["persistent"].boolean()) refuse("an event that is not persistent");
+  if (entry["values_from"].text() == "trigger" && listed_entries(entry["set"]).size() > 1)
+    refuse("values from the trigger for a list of maps");
   if (entry["at"].is(Json::Type::object)) refuse("times from a file");
 }
 
@@ -49,16 +34,15 @@ std::set<const NamedArray*> EventRanges::read(const ConfigNode& list, const Want
     claim_name(entry["name"], key);
     Range range{{array_name_in(entry["name"].text()), key.box.lowest(key.rank), key.box.counts, system_.event_count()},
                 {}};
-    range.shared.stops = entry["stop"].boolean();
-    range.shared.fires_at_start = entry["at_start"] && entry["at_start"].boolean();
     if (entry["crosses"]) range.shared.trigger = Event::Trigger::crosses;
     if (entry["when"] || entry["crosses"]) {
       read_condition(key.with_entry(entry[entry["when"] ? "when" : "crosses"]), range);
     } else {
       read_schedule(entry, key, range);
     }
-    if (entry["after"]) range.delays = plan(key, read_time(key.with_entry(entry["after"])));
-    read_resets(entry["set"], key, range);
+    read_options(entry, key, range);
+    range.resets = read_resets(entry["set"], key);
+    range.on_zeno = read_resets(entry["on_zeno"], key);
     system_.events.push_back(std::move(range));
     keys_.push_back(key);
   }
@@ -105,48 +89,107 @@ void EventRanges::read_condition(const RangeKey& key, Range& range) {
                        : "expected an expression that passes through 0, such as 'x - 1'; for a condition, use 'when'");
   }
   const Expr signal = is_when ? term.expr : sign(term.expr);
-  if (has_nested_switches(bodies_, signal))
-    throw Unsupported("a switch inside another in a range's trigger, such as abs(x[i]) > 1; write two comparisons");
   std::ranges::move(plan(key, signal, range.members.start), std::back_inserter(system_.conditions));
+}
+
+/// A time, or all those of a list parameter.
+Exprs EventRanges::shared_times(const ConfigNode& entry) {
+  const std::string name = entry.is(Json::Type::string) ? std::string(trimmed(entry.json().text())) : "";
+  Scope& parameters = reader_.parameters;
+  if (parameters.owns(array_name_in(name)) && parameters.rank_of(array_name_in(name)) == 2 && name.ends_with(']') &&
+      std::ranges::count(name, '[') == 1)
+    throw Unsupported("a row of a matrix beside other times");
+  if (!parameters.owns(name) || parameters.rank_of(name) != 1) return {reader_.value(entry).expr};
+  Exprs times;
+  for (const Subscripts subscripts : parameters.elements_of(name)) {
+    const TypedExpr time = parameters.element(name, std::array{TypedExpr{reader_.graph().constant(subscripts.at[0])}});
+    reader_.check_like(entry, time, model_.time().term, "each time");
+    times.push_back(time.expr);
+  }
+  return times;
+}
+
+/// False unless the entry names a row of a matrix. The row is one more axis of the events' key.
+bool EventRanges::read_row_of_times(const RangeKey& members, Range& range) {
+  const ConfigNode& entry = members.entry;
+  const std::string text = entry.is(Json::Type::string) ? std::string(trimmed(entry.json().text())) : "";
+  const std::string name = array_name_in(text);
+  if (!reader_.parameters.owns(name) || reader_.parameters.rank_of(name) != 2 || !text.ends_with(']') ||
+      std::ranges::count(text, '[') != 1 || text.find("..") != std::string::npos)
+    return false;
+  const IndexBox matrix = box_of(name, reader_.parameters.elements_of(name));
+  const std::string row = fmt::format("{}[{}..{}]", text, matrix.first[1], matrix.last(1));
+  try {
+    const ParsedKey parsed = parse_key(row);
+    RangeKey key = members;
+    key.add_axis(reader_, parsed.subscripts.back(), row);
+    const TypedExpr time = bodies_.read_target(key, parsed);
+    reader_.check_like(entry, time, model_.time().term, "each time");
+    range.times = plan(key, time.expr);
+    range.time_count = static_cast<std::size_t>(matrix.counts[1]);
+    return true;
+  } catch (const TextError& error) {
+    fail_in_text(entry, text, error);
+  }
 }
 
 void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range) {
   Event& event = range.shared;
   event.trigger = entry["at"] ? Event::Trigger::at : Event::Trigger::every;
   std::vector<ConfigNode> times = listed_entries(entry["at"]);
+  if (times.size() == 1 && read_row_of_times(key.with_entry(times.front()), range)) return;
   for (const char* name : {"every", "offset", "until"}) {
     if (entry["every"] && entry[name]) times.push_back(entry[name]);
   }
+  if (entry["every"]) event.max_firings = reader_.number_or(entry["count"], infinity);
+  Exprs values;
   for (const ConfigNode& time : times) {
-    const std::string text = time.is(Json::Type::string) ? std::string(trimmed(time.json().text())) : "";
-    const bool is_list =
-        text.ends_with(']') == (text != array_name_in(text)) &&
-        static_cast<std::size_t>(std::ranges::count(text, '[')) < reader_.parameters.rank_of(array_name_in(text));
-    const RangeKey own = key.with_entry(time);
-    if (is_list || (own.reads_index() && times.size() > 1))
-      throw Unsupported("a list parameter, or a period or an offset of its own for each event");
-    if (!own.reads_index()) {
-      event.times.push_back(reader_.value(time).expr);
+    if (!key.with_entry(time).reads_index()) {
+      std::ranges::copy(entry["at"] ? shared_times(time) : Exprs{reader_.value(time).expr}, std::back_inserter(values));
       continue;
     }
-    const TypedExpr term = bodies_.read(own, key.box, true);
+    const TypedExpr term = bodies_.read(key.with_entry(time), key.box, true);
     reader_.check_like(time, term, model_.time().term, "this");
-    range.times = plan(own, term.expr);
+    values.push_back(term.expr);
   }
-  if (!entry["every"]) return;
-  event.max_firings = reader_.number_or(entry["count"], infinity);
+  if (std::ranges::any_of(times, [&](const ConfigNode& time) { return key.with_entry(time).reads_index(); })) {
+    range.time_count = values.size();
+    NamedArray all{.rank = key.rank + 1, .box = key.box};
+    all.box.counts[key.rank] = std::ssize(values);
+    for (IndexBox box = key.box; const Expr value : values) {
+      planner_.add(all, box, value, entry);
+      ++box.first[key.rank];
+    }
+    range.times = planner_.take_event_loops();
+    return;
+  }
+  event.times = values;
   const TimeSpan& span = model_.span;
-  if (holds(1e10 * event.times[Event::period] < std::max(span.stop - span.start, std::abs(span.start))))
-    throw Unsupported("so short a period");
+  const double extent = std::max(std::isinf(span.stop) ? 0 : span.stop - span.start, std::abs(span.start));
+  if (entry["every"] && holds(1e10 * event.times[Event::period] < extent)) throw Unsupported("so short a period");
 }
 
-void EventRanges::read_resets(const ConfigNode& entry, const RangeKey& key, Range& range) {
+void EventRanges::read_options(const ConfigNode& entry, const RangeKey& key, Range& range) {
+  Event& event = range.shared;
+  event.stops = entry["stop"].boolean();
+  event.holds_values = entry["values_from"].text() == "trigger";
+  if (entry["persistent"]) event.is_persistent = entry["persistent"].boolean();
+  if (entry["at_start"]) event.fires_at_start = entry["at_start"].boolean();
+  if (entry["priority"]) range.priorities = plan(key, bodies_.read(key.with_entry(entry["priority"]), key.box).expr);
+  if (entry["after"]) range.delays = plan(key, read_time(key.with_entry(entry["after"])));
+  if (entry["after"] && entry["on_zeno"])
+    entry["on_zeno"].fail("does not go with 'after', since actions that wait do not pile up; remove one of them");
+}
+
+LoopSystem::EventRange::Resets EventRanges::read_resets(const ConfigNode& entry, const RangeKey& key) {
+  Range::Resets resets;
   for (const ConfigNode& map : listed_entries(entry)) {
-    std::vector<Range::Assignments>& reset = range.resets.emplace_back();
+    std::vector<Range::Assignments>& reset = resets.emplace_back();
     for (const ConfigNode& item : map.items()) {
       if (auto assignments = read_assignments(key.with_entry(item))) reset.push_back(std::move(*assignments));
     }
   }
+  return resets;
 }
 
 /// Nothing for a key whose range is empty.
@@ -212,6 +255,10 @@ void EventRanges::describe_output(GraphModel& model) const {
   for (const Range& range : system_.events) {
     for (std::size_t k = 0; k < range.members.size(); ++k)
       schema.event_log[1].labels.push_back(range.members.name_of(range.members.start + k));
+  }
+  std::vector<std::string>& labels = schema.event_log[1].labels;
+  if (std::ranges::any_of(system_.events, [](const Range& range) { return !range.on_zeno.empty(); })) {
+    for (std::size_t e = 0; e < system_.event_count(); ++e) labels.push_back(labels[e] + ".on_zeno");
   }
   if (!model.logs_changes) return;
   std::vector<std::string>& states = schema.event_log[2].labels;

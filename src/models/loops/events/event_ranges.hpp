@@ -27,7 +27,10 @@ class EventRanges {
   Expr read_time(const RangeKey& key);
   void read_condition(const RangeKey& key, Range& range);
   void read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range);
-  void read_resets(const ConfigNode& entry, const RangeKey& key, Range& range);
+  Exprs shared_times(const ConfigNode& entry);
+  bool read_row_of_times(const RangeKey& members, Range& range);
+  void read_options(const ConfigNode& entry, const RangeKey& key, Range& range);
+  Range::Resets read_resets(const ConfigNode& entry, const RangeKey& key);
   std::optional<Range::Assignments> read_assignments(const RangeKey& members);
   void add_results(const WantedColumns& wanted);
 

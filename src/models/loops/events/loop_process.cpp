@@ -11,9 +11,26 @@ namespace {
 struct LoopModel {
   std::shared_ptr<const ProjectedSystem> system;
   std::shared_ptr<const Integration> small;
-  std::vector<EventResults> results;
   bool logs_changes;
+  Exprs outputs;  ///< the columns, and the measures that are no condition on the time
 };
+
+/// The large states that some outputs read through a switch at which they jump: through any, or through a sign.
+std::set<std::uint32_t> states_under_jumps(const LoopModel& model, bool only_signs) {
+  Graph& graph = *model.small->dynamics.system().graph;
+  const auto lock = graph.lock();
+  Exprs arguments;
+  with_frozen_branches(model.outputs, [&](const SwitchUse& use) {
+    const Op op = use.node.op();
+    if (only_signs ? op == Op::sign : op != Op::abs && op != Op::min && op != Op::max)
+      arguments.push_back(use.argument);
+    return Expr{};
+  });
+  std::set<std::uint32_t> states;
+  for (const std::uint32_t i : variables_read(graph.tape(arguments), state_buffer))
+    states.insert(model.system->elements[i]);
+  return states;
+}
 
 /// Runs the small system's solver, and reports the firings of ranges of events, which that solver does not see.
 class LoopProcess final : public Process, private FiringObserver {
@@ -30,7 +47,10 @@ class LoopProcess final : public Process, private FiringObserver {
 
   bool advance(std::size_t max_steps) override {
     try {
-      return !is_stopped() && solver_.advance(max_steps);
+      if (is_stopped()) return false;
+      if (solver_.advance(max_steps)) return true;
+      integrator_.check_end(now().time);
+      return false;
     } catch (const StoppedByEvent&) {
       return false;
     }
@@ -45,7 +65,7 @@ class LoopProcess final : public Process, private FiringObserver {
 
   void finalize(FinalizeContext& ending) override {
     if (integrator_.events() == nullptr) return;
-    for (const EventResults& result : model_.results) {
+    for (const EventResults& result : model_.system->event_results) {
       EventRecord all;
       for (const auto& [first, count] : result.events) {
         for (const EventRecord& one : std::span(integrator_.events()->records()).subspan(first, count))
@@ -89,6 +109,16 @@ class LoopProcess final : public Process, private FiringObserver {
     if (changes.empty()) event_log_->row(std::array{state.now(), label, not_a_number, not_a_number, not_a_number});
   }
 
+  /// The small system reads such a switch at the state as it is, and knows no mixture of the two sides.
+  void on_sliding(std::uint32_t state, bool is_at_rest) override {
+    auto& states = states_under_jumps_[is_at_rest ? 1 : 0];
+    if (!states) states = states_under_jumps(model_, is_at_rest);
+    if (!states->contains(state) || std::exchange(told_of_sliding_, true)) return;
+    on_warning("unresolved", "the solution slides along a switch that reads " + model_.system->loops.name_of(state) +
+                                 "; in loops, a column or a measure with that switch shows one side of it, and not the "
+                                 "mixture that holds the solution there; integrate it as a state instead");
+  }
+
   void on_warning(const std::string& code, const std::string& message) override { observer_.on_warning(code, message); }
 
   const LoopModel& model_;
@@ -102,13 +132,20 @@ class LoopProcess final : public Process, private FiringObserver {
   std::vector<double> before_;
   std::vector<double> after_;
   bool is_observed_ = false;
+  std::array<std::optional<std::set<std::uint32_t>>, 2> states_under_jumps_;
+  bool told_of_sliding_ = false;
 };
 
 }  // namespace
 
-ProcessMaker loop_process(const GraphModel& model, std::vector<EventResults> results) {
+ProcessMaker loop_process(const GraphModel& model) {
+  Exprs outputs = model.all_columns;
+  for (const Measure& measure : model.measures) {
+    if (measure.subject && measure.kind != Measure::Kind::first_time && measure.kind != Measure::Kind::last_time)
+      outputs.push_back(measure.subject);
+  }
   const auto shared = std::make_shared<const LoopModel>(
-      LoopModel{model.loops, model.loop_integration, std::move(results), model.logs_changes});
+      LoopModel{model.loops, model.loop_integration, model.logs_changes, std::move(outputs)});
   return [shared](const ProcessSetup& setup) { return std::make_unique<LoopProcess>(*shared, setup); };
 }
 

@@ -19,7 +19,7 @@ CompiledRanges::Guard compile_guard(const LoopSystem& system, const PointFunctio
   Exprs rates;
   std::vector<std::size_t> moving;
   for (const Access& input : function.inputs) {
-    if (input.buffer == state_array && system.array_of(address_of(input, {})).moves) moving.push_back(rates.size());
+    if (is_moving_state(system, input)) moving.push_back(rates.size());
     rates.push_back(graph.variable(state_buffer, function.inputs.size() + rates.size()));
   }
   const Expr slope =
@@ -51,9 +51,7 @@ const CompiledRanges& CompiledRanges::of(const ProjectedSystem& system, const St
   return system.loops.cache.get({&small.rhs, 0}, [&] {
     Graph& graph = small.rhs.cache.graph();
     const auto lock = graph.lock();
-    Exprs signals;
-    for (const std::uint32_t state : system.signal_states) signals.push_back(small.rhs.derivatives()[state]);
-    return CompiledRanges(system.loops, graph, signals, small.settings.locate_events);
+    return CompiledRanges(system.loops, graph, frozen_signals(system, small.rhs), small.settings.locate_events);
   });
 }
 
@@ -66,13 +64,19 @@ CompiledRanges::CompiledRanges(const LoopSystem& system, Graph& graph, const Exp
       condition_readers(system, conditions),
       is_summed(summed_slots(system)) {
   for (std::size_t k = 0; k < arguments.size(); ++k) guards.push_back(compile_guard(system, arguments[k]));
-  for (const LoopSystem::EventRange& range : system.events) {
-    actions.push_back({{system, range.times, graph, signals}, {system, range.delays, graph, signals}, {}});
-    actions.back().resets.resize(range.resets.size());
-    for (std::size_t k = 0; k < range.resets.size(); ++k) {
-      for (const auto& assignments : range.resets[k])
-        actions.back().resets[k].emplace_back(system, assignments.loops, graph, signals);
+  const auto compile = [&](const LoopSystem::EventRange::Resets& resets) {
+    Actions::Resets all(resets.size());
+    for (std::size_t k = 0; k < resets.size(); ++k) {
+      for (const auto& assignments : resets[k]) all[k].emplace_back(system, assignments.loops, graph, signals);
     }
+    return all;
+  };
+  for (const LoopSystem::EventRange& range : system.events) {
+    actions.push_back({{system, range.times, graph, signals},
+                       {system, range.delays, graph, signals},
+                       {system, range.priorities, graph, signals},
+                       compile(range.resets),
+                       compile(range.on_zeno)});
   }
   const std::vector<std::uint32_t> branches = variables_read(graph.tape(signals), mode_buffer);
   signal_branch_count = branches.empty() ? 0 : branches.back() + 1;

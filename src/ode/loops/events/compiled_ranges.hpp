@@ -16,9 +16,13 @@ struct CompiledRanges {
     double slope;
   };
   struct Actions {
+    using Resets = std::vector<std::deque<PointFunctions>>;
+
     PointFunctions times;
     PointFunctions delays;
-    std::vector<std::deque<PointFunctions>> resets;
+    PointFunctions priorities;
+    Resets resets;
+    Resets on_zeno;
   };
 
   /// Compiles it on first use.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ode/methods.hpp"
+#include "ode/methods/absolute_tolerances.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -21,8 +22,22 @@ const Method& method_for_clusters(const IntegratorSettings& settings, bool is_st
 }  // namespace
 
 LocalIntegrator::LocalIntegrator(const LoopSystem& system, const CompiledRanges& code, const StepperSetup& small,
-                                 PiecewiseState& state, PointEvaluator& derivatives, const Stepper& method)
-    : system_(system), code_(code), small_(small), state_(state), derivatives_(derivatives), method_(method) {}
+                                 PiecewiseState& state, SlidingMotion& equations, PulseSearch* pulses,
+                                 const Stepper& method)
+    : system_(system),
+      code_(code),
+      small_(small),
+      state_(state),
+      equations_(equations),
+      pulses_(pulses),
+      method_(method) {}
+
+std::vector<std::uint32_t> LocalIntegrator::readers_of(std::uint32_t slot) const {
+  const std::span<const std::uint32_t> plain = code_.derivative_readers.of(slot);
+  std::vector<std::uint32_t> readers(plain.begin(), plain.end());
+  equations_.add_readers(slot, readers);
+  return readers;
+}
 
 /// Adds the states downstream of one, and joins any clusters that they meet.
 bool LocalIntegrator::add_seed(std::uint32_t seed) {
@@ -31,7 +46,7 @@ bool LocalIntegrator::add_seed(std::uint32_t seed) {
   const auto label = cluster_of_[seed] = static_cast<std::uint32_t>(clusters_.size());
   for (std::size_t next = 0; next < cluster.size(); ++next) {
     if (code_.is_summed[cluster[next]]) return false;
-    for (const std::uint32_t reader : code_.derivative_readers.of(cluster[next])) {
+    for (const std::uint32_t reader : readers_of(cluster[next])) {
       if (cluster_of_[reader] == label) continue;
       const std::vector<std::uint32_t> joining =
           cluster_of_[reader] == 0 ? std::vector{reader} : std::exchange(clusters_[cluster_of_[reader] - 1], {});
@@ -51,11 +66,11 @@ bool LocalIntegrator::find_clusters(std::span<const std::uint32_t> changed_slots
   clusters_.clear();
   disturbed_count_ = 0;
   // Past this, a step of the whole state is cheaper.
-  const std::size_t most = std::max(2 * max_cluster_size, system_.size / 8);
-  const auto add = [&](std::uint32_t seed) { return add_seed(seed) && disturbed_count_ <= most; };
+  const std::size_t max_disturbed = std::max(2 * max_cluster_size, system_.size / 8);
+  const auto add = [&](std::uint32_t seed) { return add_seed(seed) && disturbed_count_ <= max_disturbed; };
   const auto add_slot = [&](std::uint32_t slot) {
     if (slot < system_.size && system_.array_of(slot).moves) return add(slot);
-    return !code_.is_summed[slot] && std::ranges::all_of(code_.derivative_readers.of(slot), add);
+    return !code_.is_summed[slot] && std::ranges::all_of(readers_of(slot), add);
   };
   return std::ranges::all_of(changed_slots, add_slot) && std::ranges::all_of(due, add, &Renewal::state);
 }
@@ -67,7 +82,7 @@ double LocalIntegrator::absolute_tolerance(std::uint32_t i) {
   if (settings.scales_atol.empty() || !settings.scales_atol.front()) return known;
   double& peak = peaks_[&system_.array_of(i)];
   peak = std::max(peak, std::abs(state_[i]));
-  return peak > 0 ? std::min(known, std::max(settings.atol.front() * peak, 1e-140)) : known;
+  return peak > 0 ? std::min(known, std::max(settings.atol.front() * peak, min_atol)) : known;
 }
 
 /// Returns how far the states that the cluster reads are known, or nothing if it reads something remote.
@@ -79,17 +94,16 @@ std::optional<double> LocalIntegrator::bind(std::span<const std::uint32_t> clust
   outside_inputs_.clear();
   double horizon = state_.step_end();
   for (const std::uint32_t i : cluster) {
-    const LoopPoint point = code_.derivatives.find(i);
-    const PointFunction& function = code_.derivatives[point.function];
-    if (!function.is_local) return std::nullopt;
-    rows_.push_back({point.function, inputs_.size()});
+    const SlidingMotion::Equation equation = equations_.equation_of(i);
+    if (!equation.is_local) return std::nullopt;
+    rows_.push_back({equation, inputs_.size()});
     const double tolerance = absolute_tolerance(i);
     scales_.push_back(tolerance > 0 ? std::ldexp(1.0, std::ilogb(tolerance)) : 1);
-    for (const Access& input : function.inputs) {
+    for (const Access& input : equation.inputs) {
       const std::size_t k = inputs_.size();
-      inputs_.push_back(state_.input(input, point.at));
+      inputs_.push_back(state_.input(input, equation.at));
       if (input.buffer != state_array) continue;
-      const std::size_t read = address_of(input, point.at);
+      const std::size_t read = address_of(input, equation.at);
       if (const auto member = std::ranges::find(cluster, read); member != cluster.end()) {
         member_inputs_.emplace_back(k, member - cluster.begin());
       } else if (system_.array_of(read).moves) {
@@ -114,6 +128,28 @@ Stepper& LocalIntegrator::stepper_for_cluster() {
   return *own.stepper;
 }
 
+/// Gives the states their curves. False if the step fails, or comes to nothing.
+bool LocalIntegrator::take_step(std::span<const std::uint32_t> cluster, Stepper& stepper, double step_size,
+                                double limit) {
+  try {
+    stepper.start(state_.now(), work_.data(), std::min(step_size, limit - state_.now()));
+    stepper.step(limit);
+  } catch (const StepFailure&) {
+    return false;  // the method of the whole state will say why
+  }
+  const Interpolant& step = stepper.interpolant();
+  const double shortest = 1e4 * epsilon * (std::abs(state_.now()) + std::abs(method_.last_step().length()));
+  if (step.end_time < limit && step.length() < shortest) return false;
+  for (std::size_t k = 0; k < cluster.size(); ++k) {
+    StateCurve curve = StateCurve::of(step, k);
+    curve.start *= scales_[k];
+    curve.end *= scales_[k];
+    for (double& coefficient : curve.dense) coefficient *= scales_[k];
+    state_.replace(cluster[k], curve);
+  }
+  return true;
+}
+
 bool LocalIntegrator::integrate(std::span<const std::uint32_t> cluster, double step_size,
                                 std::vector<Renewal>& renewals) {
   const std::optional<double> horizon = bind(cluster);
@@ -121,24 +157,15 @@ bool LocalIntegrator::integrate(std::span<const std::uint32_t> cluster, double s
   work_.clear();
   for (std::size_t k = 0; k < cluster.size(); ++k) work_.push_back(state_[cluster[k]] / scales_[k]);
   Stepper& stepper = stepper_for_cluster();
-  try {
-    stepper.start(state_.now(), work_.data(), std::min(step_size, *horizon - state_.now()));
-    stepper.step(*horizon);
-  } catch (const StepFailure&) {
-    return false;  // the method of the whole state will say why
+  if (!take_step(cluster, stepper, step_size, *horizon)) return false;
+  for (int repeats = 0; pulses_ != nullptr; ++repeats) {
+    const double peak = pulses_->first_peak(state_, cluster, stepper.last_step().end_time);
+    if (peak == infinity) break;
+    if (!take_step(cluster, stepper, infinity, PulseSearch::next_end(state_.now(), peak, repeats))) return false;
   }
-  const Interpolant& step = stepper.interpolant();
-  const double shortest = 1e4 * epsilon * (std::abs(state_.now()) + std::abs(method_.last_step().length()));
-  if (step.end_time < *horizon && step.length() < shortest) return false;
-  for (std::size_t k = 0; k < cluster.size(); ++k) {
-    StateCurve curve = StateCurve::of(step, k);
-    curve.start *= scales_[k];
-    curve.end *= scales_[k];
-    for (double& coefficient : curve.dense) coefficient *= scales_[k];
-    state_.replace(cluster[k], curve);
-    if (curve.to != state_.step_end())
-      renewals.push_back({curve.to, cluster[k], curve.to < *horizon ? stepper.step_size() : infinity});
-  }
+  const double end = stepper.last_step().end_time;
+  for (std::size_t k = 0; k < cluster.size() && end != state_.step_end(); ++k)
+    renewals.push_back({end, cluster[k], end < *horizon ? stepper.step_size() : infinity});
   return true;
 }
 
@@ -158,7 +185,7 @@ void LocalIntegrator::derivative(double t, const double* scaled, double* out) {
   for (const auto& [input, k] : member_inputs_) inputs_[input] = scaled[k] * scales_[k];
   for (const auto& [input, curve] : outside_inputs_) inputs_[input] = curve.at(t);
   for (std::size_t k = 0; k < rows_.size(); ++k)
-    out[k] = derivatives_(rows_[k].function, t, inputs_.data() + rows_[k].first_input) / scales_[k];
+    out[k] = equations_.evaluate(rows_[k].equation, t, inputs_.data() + rows_[k].first_input) / scales_[k];
 }
 
 SparsePattern LocalIntegrator::pattern() { return full_pattern(size()); }

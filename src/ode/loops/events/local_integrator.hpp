@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "ode/loops/events/compiled_ranges.hpp"
-#include "ode/loops/events/piecewise_state.hpp"
+#include "ode/loops/events/loop_pulses.hpp"
+#include "ode/loops/events/sliding_motion.hpp"
 
 namespace simrun::ode {
 
@@ -21,9 +21,9 @@ class LocalIntegrator final : private CallbackRhs {
     double step_size;
   };
 
-  /// `method` is that of the whole state.
+  /// `method` is that of the whole state. `pulses` may be null.
   LocalIntegrator(const LoopSystem& system, const CompiledRanges& code, const StepperSetup& small,
-                  PiecewiseState& state, PointEvaluator& derivatives, const Stepper& method);
+                  PiecewiseState& state, SlidingMotion& equations, PulseSearch* pulses, const Stepper& method);
 
   /// False if the change reaches too many states, so that all must start afresh. Otherwise it adds to the two lists
   /// the states that have new curves, and their renewals.
@@ -38,15 +38,17 @@ class LocalIntegrator final : private CallbackRhs {
     std::unique_ptr<Stepper> stepper;
   };
   struct Row {
-    std::size_t function;
+    SlidingMotion::Equation equation;
     std::size_t first_input;
   };
 
+  std::vector<std::uint32_t> readers_of(std::uint32_t slot) const;
   bool add_seed(std::uint32_t seed);
   bool find_clusters(std::span<const std::uint32_t> changed_slots, std::span<const Renewal> due);
   double absolute_tolerance(std::uint32_t i);
   std::optional<double> bind(std::span<const std::uint32_t> cluster);
   Stepper& stepper_for_cluster();
+  bool take_step(std::span<const std::uint32_t> cluster, Stepper& stepper, double step_size, double limit);
   bool integrate(std::span<const std::uint32_t> cluster, double step_size, std::vector<Renewal>& renewals);
 
   std::size_t size() const override { return rows_.size(); }
@@ -58,7 +60,8 @@ class LocalIntegrator final : private CallbackRhs {
   const CompiledRanges& code_;
   StepperSetup small_;
   PiecewiseState& state_;
-  PointEvaluator& derivatives_;
+  SlidingMotion& equations_;
+  PulseSearch* pulses_;
   const Stepper& method_;
   Graph own_graph_;  ///< only a lock for the caches of the steppers
   Stats own_stats_;

@@ -58,12 +58,13 @@ void CurveBundle::set(std::size_t k, const StateCurve& curve) {
 void PiecewiseState::enter_step(Stepper& method) {
   method_ = &method;
   step_ = method.last_step();
-  has_dense_ = false;
+  has_dense_ = has_remote_inputs_ = has_remote_curves_ = false;
 }
 
 const Interpolant& PiecewiseState::dense_output() {
-  if (!std::exchange(has_dense_, true)) step_ = method_->interpolant();
-  return step_;
+  if (std::exchange(has_dense_, true)) return step_;
+  forget_remote_inputs();
+  return step_ = method_->interpolant();
 }
 
 bool PiecewiseState::leave_step() {
@@ -96,6 +97,7 @@ StateCurve PiecewiseState::curve(std::size_t i) {
 }
 
 void PiecewiseState::set(std::size_t i, double value) {
+  forget_remote_inputs();
   if (method_ != nullptr) return replace(i, {now_, step_.end_time, value, value});
   values_[i] = value;
 }
@@ -109,16 +111,69 @@ void PiecewiseState::replace(std::size_t i, const StateCurve& curve) {
   curves_[positions_[i] - 1] = {static_cast<std::uint32_t>(i), curve};
 }
 
-double PiecewiseState::input(const Access& access, const AxisNumbers& point) {
-  if (access.buffer == index_array) return static_cast<double>(access.position(point));
-  const std::size_t address = address_of(access, point);
-  if (access.buffer == state_array) return at(address, now_);
-  return access.buffer == table_array ? rhs_.tables()[address] : rhs_.sums()[address];
+const double* PiecewiseState::whole() {
+  if (method_ == nullptr) return values_.data();
+  whole_.resize(values_.size());
+  for (std::size_t i = 0; i < whole_.size(); ++i) whole_[i] = at(i, now_);
+  return whole_.data();
 }
 
-void PiecewiseState::gather(const PointFunction& function, const AxisNumbers& point, std::vector<double>& inputs) {
+void PiecewiseState::evaluate_remote_inputs(double t, const double* state) {
+  static const std::deque<CompiledLoop> none;
+  rhs_.evaluate(no_loops_ ? *no_loops_ : no_loops_.emplace(none, true), t, state, nullptr);
+}
+
+double PiecewiseState::input(const Access& access, const AxisNumbers& point) {
+  if (access.buffer == state_array) return at(address_of(access, point), now_);
+  if (!has_remote_inputs_ && is_remote(rhs_.system(), access)) {
+    evaluate_remote_inputs(now_, whole());
+    has_remote_inputs_ = true;
+  }
+  return read_input(rhs_, access, point, values_.data());
+}
+
+void PiecewiseState::gather(std::span<const Access> accesses, const AxisNumbers& point, std::vector<double>& inputs) {
   inputs.clear();
-  for (const Access& access : function.inputs) inputs.push_back(input(access, point));
+  for (const Access& access : accesses) inputs.push_back(input(access, point));
+}
+
+/// A change to anything that a sum or a delay reads ends the step, so the method's own dense output serves.
+StateCurve PiecewiseState::remote_curve(const Access& access, const AxisNumbers& point) {
+  const LoopSystem& system = rhs_.system();
+  const std::size_t first_delayed = system.branch_start - system.extra_size;
+  if (!std::exchange(has_remote_curves_, true)) {
+    std::vector<double> values(system.sum_size + system.extra_size);
+    const Interpolant& step = dense_output();
+    remote_curves_.fit(step, values.size(), step.dense_count, [&](double t, const double* state) {
+      evaluate_remote_inputs(t, state);
+      std::copy_n(rhs_.tables() + first_delayed, system.extra_size,
+                  std::copy_n(rhs_.sums(), system.sum_size, values.begin()));
+      return std::span<const double>(values);
+    });
+    forget_remote_inputs();
+  }
+  const std::size_t address = address_of(access, point);
+  return StateCurve::of(remote_curves_.interpolant(),
+                        access.buffer == sum_array ? address : system.sum_size + address - first_delayed);
+}
+
+const Interpolant& PiecewiseState::along(std::span<const Access> accesses, const AxisNumbers& point,
+                                         CurveBundle& bundle, double limit, std::size_t spare) {
+  double end = std::min(step_end(), limit);
+  for (const Access& access : accesses) {
+    if (access.buffer == state_array) end = std::min(end, horizon(address_of(access, point)));
+  }
+  bundle.reset(accesses.size() + spare, now_, end);
+  for (std::size_t k = 0; k < accesses.size(); ++k) {
+    if (accesses[k].buffer == state_array) {
+      bundle.set(k, curve(address_of(accesses[k], point)));
+    } else if (is_remote(rhs_.system(), accesses[k])) {
+      bundle.set(k, remote_curve(accesses[k], point));
+    } else {
+      bundle.set(k, input(accesses[k], point));
+    }
+  }
+  return bundle.interpolant();
 }
 
 PointEvaluator::PointEvaluator(const PointFunctions& functions, PiecewiseState& state, const StepperSetup& small)
@@ -129,7 +184,7 @@ PointEvaluator::PointEvaluator(const PointFunctions& functions, PiecewiseState& 
 
 double PointEvaluator::operator()(std::size_t address) {
   const LoopPoint point = functions_.find(address);
-  state_.gather(functions_[point.function], point.at, inputs_);
+  state_.gather(functions_[point.function].inputs, point.at, inputs_);
   return (*this)(point.function, state_.now(), inputs_.data());
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ode/loops/events/point_functions.hpp"
-#include "ode/loops/loop_rhs.hpp"
+#include "ode/loops/loop_reductions.hpp"
 #include "ode/stepper.hpp"
 
 namespace simrun::ode {
@@ -40,6 +40,14 @@ class CurveBundle {
   Interpolant step_;
 };
 
+/// A loop's input at a whole state. A remote one is as the last evaluation of the loops left it.
+inline double read_input(LoopRhs& rhs, const Access& access, const AxisNumbers& point, const double* state) {
+  if (access.buffer == index_array) return static_cast<double>(access.position(point));
+  const std::size_t address = address_of(access, point);
+  if (access.buffer == state_array) return state[address];
+  return access.buffer == table_array ? rhs.tables()[address] : rhs.sums()[address];
+}
+
 /// The large state from the present on. Between steps it is a plain vector. During a step it is the method's dense
 /// output, except for the states that an event has touched, each of which has a curve of its own.
 class PiecewiseState {
@@ -48,7 +56,10 @@ class PiecewiseState {
       : rhs_(rhs), now_(start), values_(std::move(initial)) {}
 
   double now() const { return now_; }
-  void move_to(double t) { now_ = t; }
+  void move_to(double t) {
+    now_ = t;
+    forget_remote_inputs();
+  }
   bool is_in_step() const { return method_ != nullptr; }
   double step_end() const { return method_ != nullptr ? step_.end_time : now_; }
 
@@ -70,12 +81,22 @@ class PiecewiseState {
   void set(std::size_t i, double value);
   void replace(std::size_t i, const StateCurve& curve);
 
-  /// What a loop's input is now. A remote one is as the last evaluation of the loops left it.
+  /// All of it, now. Good until it next changes.
+  const double* whole();
+
+  /// What a loop's input is now. The first remote one after a change costs an evaluation of the sums.
   double input(const Access& access, const AxisNumbers& point);
-  void gather(const PointFunction& function, const AxisNumbers& point, std::vector<double>& inputs);
+  void gather(std::span<const Access> accesses, const AxisNumbers& point, std::vector<double>& inputs);
+  /// Call it when a branch that a sum reads has changed, or the loops have been evaluated elsewhere.
+  void forget_remote_inputs() { has_remote_inputs_ = false; }
+  /// Some inputs from now to as far as they are all known, but no further than `limit`. `spare` constants follow them.
+  const Interpolant& along(std::span<const Access> accesses, const AxisNumbers& point, CurveBundle& bundle,
+                           double limit = infinity, std::size_t spare = 0);
 
  private:
   bool has_own_curve(std::size_t i) const { return !curves_.empty() && positions_[i] != 0; }
+  void evaluate_remote_inputs(double t, const double* state);
+  StateCurve remote_curve(const Access& access, const AxisNumbers& point);
 
   LoopRhs& rhs_;
   double now_;
@@ -85,6 +106,11 @@ class PiecewiseState {
   bool has_dense_ = false;
   std::vector<std::uint32_t> positions_;  ///< of each state, 1 more than that of its curve, or 0
   std::vector<std::pair<std::uint32_t, StateCurve>> curves_;
+  std::vector<double> whole_;
+  std::optional<LoopRunner> no_loops_;
+  bool has_remote_inputs_ = false;
+  SampledCurves remote_curves_;  ///< of the sums and then the delayed values
+  bool has_remote_curves_ = false;
 };
 
 /// One run's use of some point functions, at the present state.
@@ -94,6 +120,7 @@ class PointEvaluator {
   PointEvaluator(const PointFunctions& functions, PiecewiseState& state, const StepperSetup& small);
 
   const PointFunctions& functions() const { return functions_; }
+  Evaluator& evaluator(std::size_t function) { return evaluators_[function]; }
   double operator()(std::size_t address);
   double operator()(std::size_t function, double t, const double* inputs) {
     double value = 0;

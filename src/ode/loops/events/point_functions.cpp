@@ -28,7 +28,7 @@ std::optional<AxisNumbers> point_with_output(const PointFunction& function, std:
 bool is_remote(const LoopSystem& system, const Access& input) {
   const std::size_t first = address_of(input, {});
   const auto is_read = [&](const LoopSystem::EarlierValues& copy) {
-    return first >= copy.start && first < copy.start + copy.size;
+    return first >= copy.start && first < copy.start + copy.count();
   };
   return input.buffer == sum_array || (input.buffer == table_array && std::ranges::any_of(system.earlier, is_read));
 }
@@ -41,7 +41,7 @@ std::optional<std::size_t> slot_of(const LoopSystem& system, const Access& input
 }
 
 PointFunctions::PointFunctions(const LoopSystem& system, std::span<const Loop> loops, Graph& model_graph,
-                               const Exprs& signals) {
+                               const Exprs& signals, Backend backend) {
   std::unordered_map<NodeId, Expr> sources;
   for (std::size_t k = 0; k < system.constants.size(); ++k)
     sources[system.constants[k].id()] = system.constant_sources[k];
@@ -65,7 +65,7 @@ PointFunctions::PointFunctions(const LoopSystem& system, std::span<const Loop> l
       const Exprs value = rewrite(tape, copy);
       const bool is_local = std::ranges::none_of(inputs, [&](const Access& input) { return is_remote(system, input); });
       functions_.push_back(
-          {loop.counts, std::move(inputs), loop.outputs[m], value.front(), Kernel(in_order(value)), is_local});
+          {loop.counts, std::move(inputs), loop.outputs[m], value.front(), Kernel(in_order(value), backend), is_local});
     }
   }
 }

@@ -29,7 +29,8 @@ struct LoopPoint {
 class PointFunctions {
  public:
   /// `signals` has an expression for each signal. Hold the locks of both graphs.
-  PointFunctions(const LoopSystem& system, std::span<const Loop> loops, Graph& model_graph, const Exprs& signals);
+  PointFunctions(const LoopSystem& system, std::span<const Loop> loops, Graph& model_graph, const Exprs& signals,
+                 Backend backend = Backend::fastest);
 
   /// The one point whose output is at `address`.
   LoopPoint find(std::size_t address) const;
@@ -42,6 +43,16 @@ class PointFunctions {
 
 inline std::size_t address_of(const Access& access, const AxisNumbers& point) {
   return static_cast<std::size_t>(access.address_at(access.position(point)));
+}
+
+/// The same input for one point alone, whose indices are then all 0.
+inline Access at_point(const Access& access, const AxisNumbers& point) {
+  return {access.buffer, access.address_at(access.position(point))};
+}
+
+/// True if a loop's input is a state that has a derivative.
+inline bool is_moving_state(const LoopSystem& system, const Access& input) {
+  return input.buffer == state_array && system.array_of(address_of(input, {})).moves;
 }
 
 /// True if a loop's input is a long sum or a delayed value.

@@ -25,22 +25,67 @@ RangeAgenda::RangeAgenda(const CompiledRanges& code, const StepperSetup& small, 
       gaps_(signals_.size()),
       last_instants_(signals_.size()) {
   const ExprContext context(small.rhs.cache.graph());
+  const auto evaluators = [&](const CompiledRanges::Actions::Resets& resets) {
+    ResetEvaluators all(resets.size());
+    for (std::size_t k = 0; k < resets.size(); ++k) {
+      for (const PointFunctions& key : resets[k]) all[k].emplace_back(key, state, small);
+    }
+    return all;
+  };
   ranges_.reserve(system_.events.size());
   for (const LoopSystem::EventRange& range : system_.events) {
-    const CompiledRanges::Actions& actions = code.actions[position_of(range)];
-    ranges_.push_back({{range.shared, context, small.parameters, span_}, 0, {actions.delays, state, small}, {}});
-    for (const std::deque<PointFunctions>& reset : actions.resets) {
-      std::vector<PointEvaluator>& keys = ranges_.back().resets.emplace_back();
-      for (const PointFunctions& key : reset) keys.emplace_back(key, state, small);
-    }
-    PointEvaluator times(actions.times, state, small);
-    for (std::size_t k = 0; !range.times.empty() && k < range.members.size(); ++k) {
-      const double time = times(k);
-      if (!std::isfinite(time))
-        fail_run("the time of the event " + quote(name_of(range.members.start + k)) + " is not a finite number");
-      if (time >= span_.start) pending_.push({time, range.members.start + k, true});
-    }
+    const CompiledRanges::Actions& actions = code.actions[ranges_.size()];
+    ranges_.push_back({{range.shared, context, small.parameters, span_},
+                       0,
+                       {actions.times, state, small},
+                       {actions.delays, state, small},
+                       {actions.priorities, state, small},
+                       evaluators(actions.resets),
+                       evaluators(actions.on_zeno)});
+    for (std::size_t k = 0; range.time_count > 0 && k < range.members.size(); ++k)
+      schedule_times(range.members.start + k);
   }
+}
+
+std::vector<double> RangeAgenda::times_of(std::size_t event) {
+  const LoopSystem::EventRange& range = system_.range_of(event);
+  std::vector<double> times(range.time_count);
+  for (std::size_t k = 0; k < times.size(); ++k)
+    times[k] = own_range(event).times((event - range.members.start) * times.size() + k);
+  return times;
+}
+
+/// A time that is listed twice fires once.
+void RangeAgenda::schedule_times(std::size_t event) {
+  const std::vector<double> times = times_of(event);
+  if (!all_finite(times.data(), times.size()))
+    fail_run("the time of the event " + quote(name_of(event)) + " is not a finite number");
+  if (system_.range_of(event).shared.trigger == Event::Trigger::at) {
+    std::set<double> seen;
+    for (std::size_t k = 0; k < times.size(); ++k) {
+      if (times[k] >= span_.start && seen.insert(times[k]).second) pending_.push({times[k], event, 0, k});
+    }
+    return;
+  }
+  const double extent = std::max(std::isinf(span_.stop) ? 0 : span_.stop - span_.start, std::abs(span_.start));
+  if (!(1e10 * times[Event::period] > extent) || times[Event::offset] < 0) {
+    fail_run(
+        fmt::format("the event {} has a period of {} and an offset of {}; the period must be at least 1e-10 of "
+                    "the run, and the offset 0 or more",
+                    quote(name_of(event)), rounded_text(times[Event::period]), rounded_text(times[Event::offset])));
+  }
+  schedule_tick(event, 0);
+}
+
+void RangeAgenda::schedule_tick(std::size_t event, std::size_t tick) {
+  const std::vector<double> times = times_of(event);
+  const double offset = times[Event::offset];
+  const TimeGrid clock(offset == 0 ? span_.start : TimeGrid(span_.start, offset).at(1), times[Event::period]);
+  const auto count = static_cast<double>(tick);
+  if (count >= system_.range_of(event).shared.max_firings ||
+      (times.size() > Event::until && count > clock.tick_at_or_before(times[Event::until])))
+    return;
+  pending_.push({same_instant(clock.at(count), span_.stop) ? span_.stop : clock.at(count), event, 0, tick});
 }
 
 void RangeAgenda::read_conditions(bool is_start) {
@@ -55,65 +100,128 @@ void RangeAgenda::read_conditions(bool is_start) {
 /// A crossing counts on leaving a side. Going on from the zero, or being sent back at once, is not a second one.
 void RangeAgenda::note_signal(std::size_t event, double signal) {
   const double before = std::exchange(signals_[event], signal);
-  const bool has_turned = system_.range_of(event).shared.trigger == Event::Trigger::when
+  const Event& shared = system_.range_of(event).shared;
+  const bool has_turned = shared.trigger == Event::Trigger::when
                               ? before == 0 && signal == 1
                               : before != 0 && before * signal <= 0 && triggered_now_.insert(event).second;
-  if (has_turned) trigger(event);
+  if (has_turned) trigger(event, std::nullopt);
+  if (shared.is_persistent || before != 1 || signal != 0) return;
+  // A condition that was true on a breakpoint stays so for the rest of the instant, unless an event turns it.
+  is_firing_ ? void(cancelled_[event] = triggers_) : lapsed_.push_back(event);
 }
 
-void RangeAgenda::trigger(std::size_t event) {
-  const LoopSystem::EventRange& range = system_.range_of(event);
-  if (range.delays.empty()) {
-    if (!is_due_[event]) due_.push(event);
-    is_due_[event] = true;
-    return;
+void RangeAgenda::cancel_lapsed() {
+  for (const std::size_t event : std::exchange(lapsed_, {})) {
+    if (signals_[event] == 0) cancelled_[event] = triggers_;
   }
+}
+
+bool RangeAgenda::is_cancelled(std::size_t event, std::uint64_t serial) const {
+  const auto found = cancelled_.find(event);
+  return found != cancelled_.end() && serial != 0 && serial <= found->second;
+}
+
+/// An event with no delay, priority or held values is not made due a second time while it waits.
+void RangeAgenda::trigger(std::size_t event, ChangeObserver::Tick tick) {
+  const LoopSystem::EventRange& range = system_.range_of(event);
+  const bool queues =
+      !range.delays.empty() || !range.priorities.empty() || range.shared.holds_values || !range.shared.is_persistent;
+  if (!queues && is_due_[event]) return;
+  const Firing firing{event, ++triggers_};
+  if (recorder != nullptr) recorder->on_trigger(event, firing.serial, tick);
+  if (range.shared.holds_values && !range.resets.empty()) {
+    const std::span<const NewValue> values = new_values(firing, 0);
+    held_[firing.serial].assign(values.begin(), values.end());
+  }
+  if (range.delays.empty()) return make_due(firing);
   const double now = state_.now();
-  const double delay = ranges_[position_of(range)].delays(event - range.members.start);
+  const double delay = own_range(event).delays(event - range.members.start);
   if (!(delay >= 0)) {
     fail_run(fmt::format("at t = {} the delay of the event {} is {}; it must be 0 or more", rounded_text(now),
                          quote(name_of(event)), rounded_text(delay)));
   }
   const double time = TimeGrid(now, delay).at(1);
-  if (same_instant(time, now)) return due_.push(event);
-  pending_.push({same_instant(time, span_.stop) ? span_.stop : time, event, false});
+  if (same_instant(time, now)) return make_due(firing);
+  pending_.push({same_instant(time, span_.stop) ? span_.stop : time, event, firing.serial, 0});
+}
+
+void RangeAgenda::make_due(const Firing& firing) {
+  is_due_[firing.event] = true;
+  (system_.range_of(firing.event).priorities.empty() ? due_ : prioritized_).insert(firing);
 }
 
 void RangeAgenda::begin_instant() {
   ++instant_;
   cascade_ = 0;
+  is_firing_ = false;
   triggered_now_.clear();
 }
 
 void RangeAgenda::note_time(double time) {
   while (!pending_.empty() && pending_.top().time <= time) {
-    const Action action = pending_.top();
+    const Pending next = pending_.top();
     pending_.pop();
-    action.is_trigger ? trigger(action.event) : due_.push(action.event);
+    next.serial == 0 ? trigger(next.event, next.tick) : make_due({next.event, next.serial});
+    if (next.serial == 0 && system_.range_of(next.event).shared.trigger == Event::Trigger::every)
+      schedule_tick(next.event, next.tick + 1);
   }
   for (std::size_t r = 0; r < ranges_.size(); ++r) {
-    if (ranges_[r].schedule.time_of(ranges_[r].ticks) > time) continue;
-    ++ranges_[r].ticks;
-    const LoopSystem::Array& members = system_.events[r].members;
-    for (std::size_t k = 0; k < members.size(); ++k) trigger(members.start + k);
+    Range& own = ranges_[r];
+    if (own.schedule.time_of(own.ticks) > time) continue;
+    const LoopSystem::EventRange& range = system_.events[r];
+    const std::size_t tick = range.shared.trigger == Event::Trigger::at ? own.schedule.row_of(own.ticks) : own.ticks;
+    ++own.ticks;
+    for (std::size_t k = 0; k < range.members.size(); ++k) trigger(range.members.start + k, tick);
   }
 }
 
-double RangeAgenda::next_time() const {
+double RangeAgenda::next_time() {
+  for (; !pending_.empty() && is_cancelled(pending_.top().event, pending_.top().serial); pending_.pop())
+    held_.erase(pending_.top().serial);
   double time = pending_.empty() ? infinity : pending_.top().time;
   for (const Range& range : ranges_) time = std::min(time, range.schedule.time_of(range.ticks));
   return time;
 }
 
-void RangeAgenda::drop_stalled() {
-  if (!pile_up_) pile_up_.emplace(due_.top(), state_.now());
-  due_.pop();
+bool RangeAgenda::any_due() {
+  const auto is_void = [&](const Firing& firing) { return is_cancelled(firing.event, firing.serial); };
+  if (!cancelled_.empty()) std::erase_if(prioritized_, is_void);
+  while (!due_.empty() && is_void(*due_.begin())) due_.erase(due_.begin());
+  return !due_.empty() || !prioritized_.empty();
 }
 
-std::size_t RangeAgenda::take_due() {
-  const std::size_t event = due_.top();
-  due_.pop();
-  is_due_[event] = false;
+/// Ties are drawn as `EventAgenda` draws them. An event's own actions keep the order of their triggers.
+std::set<RangeAgenda::Firing>::iterator RangeAgenda::most_urgent() {
+  auto chosen = prioritized_.begin();
+  if (prioritized_.size() + due_.size() == 1) return chosen;
+  double highest = -infinity;
+  double tied = 0;
+  for (auto each = prioritized_.begin(); each != prioritized_.end(); ++each) {
+    const std::size_t event = each->event;
+    const double priority = own_range(event).priorities(event - system_.range_of(event).members.start);
+    if (std::isnan(priority)) {
+      fail_run(fmt::format("at t = {} the priority of the event {} is NaN", rounded_text(state_.now()),
+                           quote(name_of(event))));
+    }
+    if (priority < highest || (tied > 0 && priority == highest && std::prev(each)->event == event)) continue;
+    tied = priority > highest ? 1 : tied + 1;
+    highest = priority;
+    if (!ties_) ties_.emplace(key_, "event priorities");
+    if (tied == 1 || ties_->uniform() * tied < 1) chosen = each;
+  }
+  return chosen;
+}
+
+RangeAgenda::Firing RangeAgenda::take_due() {
+  const Firing firing =
+      (prioritized_.empty() ? due_.extract(due_.begin()) : prioritized_.extract(most_urgent())).value();
+  is_due_[firing.event] = false;
+  is_firing_ = true;
+  return firing;
+}
+
+void RangeAgenda::count(const Firing& firing) {
+  const std::size_t event = firing.event;
   const LoopSystem::EventRange& range = system_.range_of(event);
   const bool has_guard =
       range.shared.trigger == Event::Trigger::when || range.shared.trigger == Event::Trigger::crosses;
@@ -126,7 +234,14 @@ std::size_t RangeAgenda::take_due() {
                     rounded_text(state_.now()), quote(name_of(event))));
   }
   records_[event].add(state_.now());
-  return event;
+}
+
+std::optional<std::pair<std::size_t, double>> RangeAgenda::take_pile_up() {
+  if (pile_ups_.empty()) return std::nullopt;
+  const std::pair<std::size_t, double> first = *pile_ups_.begin();
+  pile_ups_.erase(pile_ups_.begin());
+  closing_in_.erase(first.first);
+  return first;
 }
 
 void RangeAgenda::watch_for_pile_up(std::size_t event) {
@@ -141,7 +256,7 @@ void RangeAgenda::watch_for_pile_up(std::size_t event) {
   ZenoDetector& detector = found->second;
   if (is_new) detector.note(last, {});
   detector.note(now, {});
-  if (const std::optional<double> limit = detector.stalled() ? now : detector.limit()) pile_up_.emplace(event, *limit);
+  if (const std::optional<double> limit = detector.stalled() ? now : detector.limit()) pile_ups_[event] = *limit;
 }
 
 void RangeAgenda::draw(const LoopSystem::EventRange::Assignments& assignments, std::size_t event, std::size_t state) {
@@ -158,25 +273,30 @@ void RangeAgenda::draw(const LoopSystem::EventRange::Assignments& assignments, s
   }
 }
 
-std::span<const RangeAgenda::NewValue> RangeAgenda::new_values(std::size_t event, std::size_t k) {
+std::span<const NewValue> RangeAgenda::new_values(const Firing& firing, std::size_t k) {
+  if (auto held = held_.extract(firing.serial)) return new_values_ = std::move(held.mapped());
+  const std::size_t event = firing.event;
   const LoopSystem::EventRange& range = system_.range_of(event);
+  const std::vector<LoopSystem::EventRange::Assignments>& keys = resets_of(firing)[k];
   const auto fail = [&](std::size_t state, const std::string& how) {
     fail_run(fmt::format("at t = {} the event {} sets {} {}", rounded_text(state_.now()), quote(name_of(event)),
                          system_.name_of(state), how));
   };
   new_values_.clear();
-  for (std::size_t key = 0; key < range.resets[k].size(); ++key) {
-    PointEvaluator& evaluate = ranges_[position_of(range)].resets[k][key];
-    const std::size_t width = range.resets[k][key].width;
+  for (std::size_t key = 0; key < keys.size(); ++key) {
+    PointEvaluator& evaluate = (firing.is_at_limit ? own_range(event).on_zeno : own_range(event).resets)[k][key];
+    const std::size_t width = keys[key].width;
     const std::size_t first = (event - range.members.start) * width;
     for (std::size_t result = first; result < first + width; ++result) {
       const LoopPoint target = evaluate.functions().find(result + range.members.size() * width);
       const std::size_t state = address_of(evaluate.functions()[target.function].inputs.front(), target.at);
-      draw(range.resets[k][key], event, state);
+      draw(keys[key], event, state);
       const double value = evaluate(result);
       if (!std::isfinite(value)) fail(state, "to " + rounded_text(value));
-      new_values_.push_back(
-          {static_cast<std::uint32_t>(state), system_.array_of(state).is_nonnegative ? std::max(value, 0.0) : value});
+      const LoopPoint source = evaluate.functions().find(result);
+      const bool is_cut_off = value < 0 && system_.is_nonnegative(state);
+      new_values_.push_back({static_cast<std::uint32_t>(state), is_cut_off ? 0 : value,
+                             is_cut_off ? nullptr : &evaluate.functions()[source.function], source.at});
     }
   }
   std::ranges::sort(new_values_, {}, &NewValue::state);

@@ -9,16 +9,22 @@
 #include "ode/events/zeno_detector.hpp"
 #include "ode/loops/events/compiled_ranges.hpp"
 #include "ode/loops/events/piecewise_state.hpp"
+#include "ode/loops/events/range_observers.hpp"
 
 namespace simrun::ode {
 
 /// The triggers of ranges of events, their actions that are due or pending, and what those do. The order is that of
-/// `EventAgenda` for events with no priority.
+/// `EventAgenda`.
 class RangeAgenda {
  public:
-  struct NewValue {
-    std::uint32_t state;
-    double value;
+  struct Firing {
+    bool operator<(const Firing& other) const {
+      return std::pair(event, serial) < std::pair(other.event, other.serial);
+    }
+
+    std::size_t event = 0;
+    std::uint64_t serial = 0;  ///< of its trigger
+    bool is_at_limit = false;  ///< it is the event's `on_zeno`
   };
 
   RangeAgenda(const CompiledRanges& code, const StepperSetup& small, LoopRhs& rhs, PiecewiseState& state);
@@ -27,48 +33,66 @@ class RangeAgenda {
   void read_conditions(bool is_start);
   void read_condition(std::size_t event) { note_signal(event, conditions_(event)); }
   void begin_instant();
+  void end_instant() { cancel_lapsed(); }
   /// Makes due all that waits for no later than `time`.
   void note_time(double time);
   /// When something is next due by the clock, or never.
-  double next_time() const;
+  double next_time();
 
-  bool any_due() const { return !due_.empty(); }
-  std::size_t next_due() const { return due_.top(); }
-  /// Takes that one away unfired, as a pile-up.
-  void drop_stalled();
-  /// It is counted as fired, and the run fails if the instant seems to have no end.
-  std::size_t take_due();
-  std::size_t reset_count(std::size_t event) const { return system_.range_of(event).resets.size(); }
-  /// What reset k of an event does now. Valid until the next call.
-  std::span<const NewValue> new_values(std::size_t event, std::size_t k);
+  bool any_due();
+  /// One must be due.
+  Firing take_due();
+  /// The run fails if the instant seems to have no end.
+  void count(const Firing& firing);
+  /// For a firing that is dropped, because the rebound from the last was too small to see.
+  void note_stall(std::size_t event) { pile_ups_.try_emplace(event, state_.now()); }
+  const LoopSystem::EventRange::Resets& resets_of(const Firing& firing) const {
+    const LoopSystem::EventRange& range = system_.range_of(firing.event);
+    return firing.is_at_limit ? range.on_zeno : range.resets;
+  }
+  /// What reset k of a firing does now. Valid until the next call.
+  std::span<const NewValue> new_values(const Firing& firing, std::size_t k);
 
   const std::vector<EventRecord>& records() const { return records_; }
   /// An event whose times have been found to pile up, and their limit.
-  const std::optional<std::pair<std::size_t, double>>& pile_up() const { return pile_up_; }
+  std::optional<std::pair<std::size_t, double>> take_pile_up();
+
+  ChangeObserver* recorder = nullptr;
 
  private:
+  using ResetEvaluators = std::vector<std::vector<PointEvaluator>>;
   struct Range {
     EventSchedule schedule;
     std::uint64_t ticks;
+    PointEvaluator times;
     PointEvaluator delays;
-    std::vector<std::vector<PointEvaluator>> resets;
+    PointEvaluator priorities;
+    ResetEvaluators resets;
+    ResetEvaluators on_zeno;
   };
-  struct Action {
-    auto operator<=>(const Action&) const = default;
+  /// An action that waits, or else the next trigger of an event that has times of its own.
+  struct Pending {
+    auto operator<=>(const Pending&) const = default;
 
     double time;
     std::size_t event;
-    bool is_trigger;  ///< of an event with a time of its own
+    std::uint64_t serial;  ///< 0 for a trigger
+    std::size_t tick;
   };
-  template <class Item>
-  using LeastFirst = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
 
-  std::size_t position_of(const LoopSystem::EventRange& range) const {
-    return static_cast<std::size_t>(&range - system_.events.data());
+  Range& own_range(std::size_t event) {
+    return ranges_[static_cast<std::size_t>(&system_.range_of(event) - system_.events.data())];
   }
   std::string name_of(std::size_t event) const { return system_.range_of(event).members.name_of(event); }
+  std::vector<double> times_of(std::size_t event);
+  void schedule_times(std::size_t event);
+  void schedule_tick(std::size_t event, std::size_t tick);
   void note_signal(std::size_t event, double signal);
-  void trigger(std::size_t event);
+  void trigger(std::size_t event, ChangeObserver::Tick tick);
+  void make_due(const Firing& firing);
+  void cancel_lapsed();
+  bool is_cancelled(std::size_t event, std::uint64_t serial) const;
+  std::set<Firing>::iterator most_urgent();
   void draw(const LoopSystem::EventRange::Assignments& assignments, std::size_t event, std::size_t state);
   void watch_for_pile_up(std::size_t event);
 
@@ -84,8 +108,15 @@ class RangeAgenda {
   std::vector<double> new_signals_;
   std::vector<bool> is_due_;
   std::set<std::size_t> triggered_now_;  ///< events with `crosses`
-  LeastFirst<Action> pending_;
-  LeastFirst<std::size_t> due_;
+  std::priority_queue<Pending, std::vector<Pending>, std::greater<>> pending_;
+  std::set<Firing> due_;          ///< those with no priority
+  std::set<Firing> prioritized_;  ///< the others
+  std::uint64_t triggers_ = 0;
+  std::optional<RandomStream> ties_;
+  std::vector<std::size_t> lapsed_;  ///< events that are not persistent, and whose conditions have turned false
+  bool is_firing_ = false;           ///< an event has fired at this instant
+  std::unordered_map<std::size_t, std::uint64_t> cancelled_;       ///< the last serial number that is void
+  std::unordered_map<std::uint64_t, std::vector<NewValue>> held_;  ///< values from the trigger, by serial number
   std::size_t cascade_ = 0;
   std::vector<NewValue> new_values_;
   std::map<std::array<std::size_t, 3>, RandomStream> streams_;  ///< by the draw, the event and the state
@@ -94,7 +125,7 @@ class RangeAgenda {
   std::vector<std::uint64_t> last_instants_;
   std::uint64_t instant_ = 0;
   std::unordered_map<std::size_t, ZenoDetector> closing_in_;  ///< only the events whose gaps are shrinking
-  std::optional<std::pair<std::size_t, double>> pile_up_;
+  std::map<std::size_t, double> pile_ups_;
 };
 
 }  // namespace simrun::ode

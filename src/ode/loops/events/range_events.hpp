@@ -1,29 +1,10 @@
 #pragma once
 
-#include <map>
-#include <set>
-
 #include "ode/loops/events/local_integrator.hpp"
 #include "ode/loops/events/range_agenda.hpp"
-#include "ode/loops/events/range_switches.hpp"
+#include "ode/loops/events/range_mode.hpp"
 
 namespace simrun::ode {
-
-class FiringObserver {
- public:
-  struct Change {
-    std::uint32_t state;
-    double before;
-  };
-
-  virtual ~FiringObserver() = default;
-
-  /// `is_quiet` is true if no row and no measure looks at this time.
-  virtual void before_firing(bool is_quiet) = 0;
-  /// A state that is set again is listed again.
-  virtual void after_firing(std::size_t event, std::span<const Change> changes) = 0;
-  virtual void on_warning(const std::string& code, const std::string& message) = 0;
-};
 
 /// Thrown out of a step once an event has ended the run. It passes through the small system's solver, which has none.
 struct StoppedByEvent : std::exception {};
@@ -39,17 +20,21 @@ struct StoppedByEvent : std::exception {};
 /// So where elements are coupled through events alone, a firing costs what it touches. Time runs forward.
 class RangeEvents {
  public:
-  /// `method` integrates `rhs`. All the arguments must outlive this.
+  /// `method` integrates `rhs`. `pulses` may be null. All the arguments must outlive this.
   RangeEvents(const ProjectedSystem& system, const StepperSetup& small, LoopRhs& rhs, Stepper& method,
-              std::vector<double> initial, FiringObserver& observer);
+              PulseSearch* pulses, std::vector<double> initial, FiringObserver& observer);
 
+  /// Call it before the run begins.
+  void record_with(ChangeObserver& recorder) { recorder_ = mode_.recorder = agenda_.recorder = &recorder; }
   /// Begins the run, or goes on from a time within the last segment, where the signals may have switched.
   void start(double t);
   /// Works out all that happens now, and returns the time of the next instant, which is no later than `limit`.
   double prepare_segment(double limit, bool is_quiet);
   void end_segment(double t);
 
+  const CompiledRanges& code() const { return code_; }
   PiecewiseState& state() { return state_; }
+  SlidingMotion& sliding() { return sliding_; }
   const Stepper& method() const { return method_; }
   /// True if a table of every step has a row now.
   bool is_at_row();
@@ -58,21 +43,6 @@ class RangeEvents {
   const std::string& stop_reason() const { return stop_reason_; }
 
  private:
-  /// A switch that has come to a breakpoint at this instant.
-  struct Arrival {
-    double breakpoint;
-    double heading;
-    double miss;  ///< how far rounding has left the argument from it; negative once that has moved away
-    bool is_exact = false;
-    bool is_from_side = false;  ///< and not from the breakpoint itself
-  };
-  /// An event has turned a switch back from a breakpoint that it was passing.
-  struct Reversal {
-    std::size_t event;
-    double time;
-    double heading;
-    double rate;  ///< of the argument, after the event
-  };
   struct Later {
     bool operator()(const LocalIntegrator::Renewal& a, const LocalIntegrator::Renewal& b) const {
       return std::pair(a.time, a.state) > std::pair(b.time, b.state);
@@ -80,24 +50,18 @@ class RangeEvents {
   };
 
   double resolution() const { return 64 * epsilon * (std::abs(state_.now()) + step_length_); }
+  double next_crossing() { return std::min(switches_.next_time(), sliding_.next_time()); }
   double next_instant();
   void take_step(double limit);
   void leave_step();
-  void settle();
   void begin_instant();
   void clip_at_zero();
-  void cross_switches();
-  void move_switch(std::uint32_t number, const Arrival& arrival, double side);
-  void take_side(std::uint32_t number, Arrival& arrival);
-  void count_crossing(std::uint32_t number, Arrival& arrival);
-  void make_exact(bool only_steering);
-  void set_state(std::size_t i, double value);
-  void set_branch(std::size_t number, double branch);
-  void reread(std::size_t number);
+  void cross_switches(bool signals_may_switch);
   void follow_changes();
-  void fire(std::size_t event);
-  void turn_back();
-  void judge_rebound(const RangeSwitches::Crossing& crossing);
+  void fire(const RangeAgenda::Firing& firing);
+  void fire_all();
+  void end_pile_up(std::size_t event, double limit);
+  void settle();
   void follow_disturbance();
 
   const LoopSystem& system_;
@@ -105,12 +69,14 @@ class RangeEvents {
   LoopRhs& rhs_;
   Stepper& method_;
   FiringObserver& observer_;
+  ChangeObserver* recorder_ = nullptr;
   TimeSpan span_;
   bool locates_;
   bool clips_;  ///< nonnegative states are put back to 0 after each step
   PiecewiseState state_;
-  PointEvaluator derivatives_;
   RangeSwitches switches_;
+  SlidingMotion sliding_;
+  RangeMode mode_;
   RangeAgenda agenda_;
   LocalIntegrator local_;
   std::priority_queue<LocalIntegrator::Renewal, std::vector<LocalIntegrator::Renewal>, Later> renewals_;
@@ -125,20 +91,12 @@ class RangeEvents {
   double step_length_ = 0;
   double next_step_ = 0;
   std::string stop_reason_;
-  std::map<std::uint32_t, Reversal> reversals_;
+  std::map<std::size_t, double> last_limits_;  ///< of the events that have piled up
 
   // Of the present instant.
-  std::map<std::uint32_t, Arrival> arrivals_;
-  std::vector<std::uint32_t> changed_;  ///< slots
-  std::size_t followed_ = 0;            ///< how many of those the switches and conditions have seen
-  std::vector<std::uint32_t> to_search_;
   std::vector<std::uint32_t> to_read_;  ///< events
   std::vector<FiringObserver::Change> changes_;
-  std::vector<std::pair<std::size_t, std::uint32_t>> set_states_;  ///< by which event, since the last `turn_back`
-  std::set<std::size_t> stalled_events_;
-  /// How often each switch has crossed since a time that is all but now.
-  std::map<std::uint32_t, int> crossing_counts_;
-  double counted_since_ = -infinity;
+  std::vector<std::pair<std::size_t, std::uint32_t>> set_states_;  ///< by which event, since none was last due
 };
 
 }  // namespace simrun::ode

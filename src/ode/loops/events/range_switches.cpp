@@ -7,10 +7,10 @@
 namespace simrun::ode {
 namespace {
 
-std::size_t most_inputs(const PointFunctions& functions) {
-  std::size_t most = 0;
-  for (std::size_t k = 0; k < functions.size(); ++k) most = std::max(most, functions[k].inputs.size());
-  return most;
+std::size_t max_input_count(const PointFunctions& functions) {
+  std::size_t count = 0;
+  for (std::size_t k = 0; k < functions.size(); ++k) count = std::max(count, functions[k].inputs.size());
+  return count;
 }
 
 }  // namespace
@@ -23,27 +23,60 @@ RangeSwitches::RangeSwitches(const CompiledRanges& code, const StepperSetup& sma
       rhs_(rhs),
       state_(state),
       method_(method),
-      path_(most_inputs(code.arguments), code.signal_branch_count),
+      path_(max_input_count(code.arguments), code.signal_branch_count),
+      is_sliding_(system_.switch_count),
       versions_(system_.switch_count) {
   curves_.reserve(code.guards.size());
-  for (const CompiledRanges::Guard& guard : code.guards) curves_.emplace_back(guard.argument, small.parameters, path_);
+  for (const CompiledRanges::Guard& guard : code.guards) {
+    curves_.emplace_back(guard.argument, small.parameters, path_);
+    rates_.emplace_back(guard.rate, small.parameters);
+  }
 }
 
 double RangeSwitches::argument(const LoopPoint& point) {
-  state_.gather(code_.arguments[point.function], point.at, inputs_);
+  state_.gather(code_.arguments[point.function].inputs, point.at, inputs_);
   return curves_[point.function].at(state_.now(), inputs_.data());
 }
 
-double RangeSwitches::rate(std::size_t number, PointEvaluator& derivatives) {
-  const LoopPoint point = code_.arguments.find(number);
-  const PointFunction& function = code_.arguments[point.function];
-  state_.gather(function, point.at, inputs_);
-  for (const Access& input : function.inputs)
-    inputs_.push_back(input.buffer == state_array ? derivatives(address_of(input, point.at)) : 0);
+/// `inputs_` has the inputs, and then their rates.
+double RangeSwitches::rate_of_inputs(std::size_t function) {
   const double t = state_.now();
   double value = 0;
-  Evaluator(code_.guards[point.function].rate, small_.parameters)(&t, inputs_.data(), path_.branches.data(), &value);
+  rates_[function](&t, inputs_.data(), path_.branches.data(), &value);
   return value;
+}
+
+double RangeSwitches::rate(std::size_t number, const std::function<double(std::size_t)>& derivative_of) {
+  const LoopPoint point = code_.arguments.find(number);
+  const PointFunction& function = code_.arguments[point.function];
+  state_.gather(function.inputs, point.at, inputs_);
+  for (const Access& input : function.inputs)
+    inputs_.push_back(is_moving_state(system_, input) ? derivative_of(address_of(input, point.at)) : 0);
+  return rate_of_inputs(point.function);
+}
+
+RangeSwitches::Normal RangeSwitches::normal(std::size_t number) {
+  const LoopPoint point = code_.arguments.find(number);
+  const std::vector<Access>& inputs = code_.arguments[point.function].inputs;
+  state_.gather(inputs, point.at, inputs_);
+  inputs_.resize(2 * inputs.size());
+  const double by_time = rate_of_inputs(point.function);
+  constexpr double speed = 0x1p200;  // so that the rate by time is lost in rounding
+  Normal components{{0, by_time}};
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    if (!is_moving_state(system_, inputs[k])) continue;
+    inputs_[inputs.size() + k] = speed;
+    components[address_of(inputs[k], point.at) + 1] += (rate_of_inputs(point.function) - by_time) / speed;
+    inputs_[inputs.size() + k] = 0;
+  }
+  std::erase_if(components, [](const auto& component) { return component.second == 0; });
+  return components;
+}
+
+double RangeSwitches::noise(std::size_t number) {
+  const LoopPoint point = code_.arguments.find(number);
+  state_.gather(code_.arguments[point.function].inputs, point.at, inputs_);
+  return curves_[point.function].noise(state_.now(), inputs_.data());
 }
 
 double RangeSwitches::branch_at(std::size_t number, double value) {
@@ -52,12 +85,18 @@ double RangeSwitches::branch_at(std::size_t number, double value) {
   return value > 0 ? 1 : branch(number);
 }
 
-std::vector<std::size_t> RangeSwitches::states_of(std::size_t number) const {
+std::vector<std::uint32_t> RangeSwitches::slots_of(std::size_t number) const {
   const LoopPoint point = code_.arguments.find(number);
-  std::vector<std::size_t> states;
+  std::vector<std::uint32_t> slots;
   for (const Access& input : code_.arguments[point.function].inputs) {
-    if (input.buffer == state_array) states.push_back(address_of(input, point.at));
+    if (const auto slot = slot_of(system_, input, point.at)) slots.push_back(static_cast<std::uint32_t>(*slot));
   }
+  return slots;
+}
+
+std::vector<std::uint32_t> RangeSwitches::states_of(std::size_t number) const {
+  std::vector<std::uint32_t> states = slots_of(number);
+  std::erase_if(states, [&](std::uint32_t slot) { return slot >= system_.size || !system_.array_of(slot).moves; });
   return states;
 }
 
@@ -66,7 +105,7 @@ std::optional<std::pair<std::size_t, double>> RangeSwitches::exact_state(std::si
   const CompiledRanges::Guard& guard = code_.guards[point.function];
   if (!guard.shifted_input) return std::nullopt;
   const PointFunction& function = code_.arguments[point.function];
-  state_.gather(function, point.at, inputs_);
+  state_.gather(function.inputs, point.at, inputs_);
   inputs_[*guard.shifted_input] = 0;
   const double value = guard.slope * (breakpoint - curves_[point.function].at(state_.now(), inputs_.data())) + 0.0;
   return std::pair(address_of(function.inputs[*guard.shifted_input], point.at), value);
@@ -83,8 +122,7 @@ void RangeSwitches::read_all() {
       const std::size_t number = address_of(function.output, point);
       const double value = argument({k, point});
       branch(number) = switches.is_zero_bound ? 1 : switches.identity.branch_at(value);
-      if (switches.is_zero_bound && value == 0)
-        at_zero.emplace_back(number, address_of(function.inputs.front(), point));
+      if (switches.is_zero_bound && value == 0) at_zero.emplace_back(number, states_of(number).front());
     });
   }
   if (at_zero.empty()) return;
@@ -118,8 +156,8 @@ std::vector<std::uint32_t> RangeSwitches::follow_signals() {
 Interval RangeSwitches::band_of(const LoopPoint& point, std::size_t number) {
   const LoopSystem::Switches& switches = system_.switches[point.function];
   if (!switches.is_zero_bound) return switches.identity.extent(branch(number));
-  const double overlap =
-      100 * method_.absolute_tolerance(address_of(code_.arguments[point.function].inputs.front(), point.at));
+  const Access& own = *std::ranges::find(code_.arguments[point.function].inputs, state_array, &Access::buffer);
+  const double overlap = 100 * method_.absolute_tolerance(address_of(own, point.at));
   return branch(number) > 0 ? Interval{-overlap, infinity} : Interval{-infinity, overlap};
 }
 
@@ -148,28 +186,34 @@ void RangeSwitches::search_all() {
   for (std::size_t k = 0; k < curves_.size(); ++k) {
     IntervalEvaluator bound(curves_[k].code().kernel.program(), small_.parameters);
     for_each_point(code_.arguments[k].counts, [&](const AxisNumbers& point) {
-      if (!is_clear_of_breakpoints({k, point}, step, bound)) search(address_of(code_.arguments[k].output, point));
+      const std::size_t number = address_of(code_.arguments[k].output, point);
+      if (!is_sliding_[number] && !is_clear_of_breakpoints({k, point}, step, bound)) search(number);
     });
   }
 }
 
+void RangeSwitches::allow_dip(std::uint32_t number, double tolerances) {
+  if (!same_instant(std::exchange(dip_time_, state_.now()), state_.now())) dips_.clear();
+  dips_[number] = tolerances;
+}
+
+double RangeSwitches::dip_allowed(std::uint32_t number, GuardAlongStep& curve) {
+  const auto found = dips_.find(number);
+  if (found == dips_.end() || !same_instant(dip_time_, state_.now())) return 0;
+  double tolerance = 1e-12 * std::abs(curve.at(1) - curve.at(0)) + noise(number);
+  for (const auto& [variable, slope] : normal(number)) {
+    if (variable == 0) continue;
+    const std::size_t i = variable - 1;
+    tolerance += std::abs(slope) * (method_.absolute_tolerance(i) + small_.settings.rtol * std::abs(state_[i]));
+  }
+  return std::isfinite(tolerance) ? found->second * tolerance : 0;
+}
+
 void RangeSwitches::search(std::size_t number) {
+  if (is_sliding_[number]) return;
   Crossing found{state_.now(), static_cast<std::uint32_t>(number), ++versions_[number], not_a_number, 0};
   const LoopPoint point = code_.arguments.find(number);
-  const std::vector<Access>& inputs = code_.arguments[point.function].inputs;
-  double horizon = state_.step_end();
-  for (const Access& input : inputs) {
-    if (input.buffer == state_array) horizon = std::min(horizon, state_.horizon(address_of(input, point.at)));
-  }
-  bundle_.reset(inputs.size(), state_.now(), horizon);
-  for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (inputs[k].buffer == state_array) {
-      bundle_.set(k, state_.curve(address_of(inputs[k], point.at)));
-    } else {
-      bundle_.set(k, state_.input(inputs[k], point.at));
-    }
-  }
-  const Interpolant& step = *(path_.step = &bundle_.interpolant());
+  const Interpolant& step = *(path_.step = &state_.along(code_.arguments[point.function].inputs, point.at, bundle_));
   GuardAlongStep& curve = curves_[point.function];
   const Interval band = band_of(point, number);
   const double first = curve.at(0);
@@ -179,12 +223,13 @@ void RangeSwitches::search(std::size_t number) {
     if (branch_at(number, first) != branch(number)) queue_.push(found);
     return;
   }
-  const double slack = std::max({0.0, first - band.high, band.low - first});  // the rounding of the last crossing
-  const std::optional<Root> root = first_crossing(curve, band, slack, 0, 1, effort_);
+  const double miss = std::max({0.0, first - band.high, band.low - first});  // the rounding of the last crossing
+  const std::optional<Root> root = first_crossing(curve, band, miss + dip_allowed(found.number, curve), 0, 1, effort_);
   if (!root) return;
   found.time = step.time_at(root->theta);
   if (root->heading == 0) {
-    found.time = std::min(found.time + 4 * step.time_noise(1), horizon);  // so that the argument has jumped by then
+    found.time =
+        std::min(found.time + 4 * step.time_noise(1), step.end_time);  // so that the argument has jumped by then
   } else {
     found.breakpoint = root->heading > 0 ? band.high : band.low;
     found.heading = root->touch ? 0 : root->heading;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <queue>
 
 #include "ode/events/root_isolation.hpp"
@@ -26,6 +27,9 @@ class RangeSwitches {
     double heading;     ///< 0 if it only comes to the breakpoint
   };
 
+  /// The components of a gradient that are not 0: by 0 for the time, and by i + 1 for state i.
+  using Normal = std::map<std::size_t, double>;
+
   RangeSwitches(const CompiledRanges& code, const StepperSetup& small, LoopRhs& rhs, PiecewiseState& state,
                 const Stepper& method);
 
@@ -36,11 +40,15 @@ class RangeSwitches {
   /// Now.
   double argument(std::size_t number) { return argument(code_.arguments.find(number)); }
   /// How fast the argument changes, given the derivative of each state.
-  double rate(std::size_t number, PointEvaluator& derivatives);
+  double rate(std::size_t number, const std::function<double(std::size_t)>& derivative_of);
+  Normal normal(std::size_t number);
+  /// How far rounding alone may move the argument.
+  double noise(std::size_t number);
   /// The branch that belongs to a value of the argument.
   double branch_at(std::size_t number, double value);
-  /// The states that the argument reads.
-  std::vector<std::size_t> states_of(std::size_t number) const;
+  /// The slots that the argument reads, and those of them that are moving states.
+  std::vector<std::uint32_t> slots_of(std::size_t number) const;
+  std::vector<std::uint32_t> states_of(std::size_t number) const;
   /// A state and the value of it that puts the argument exactly on a breakpoint, if there is such a state.
   std::optional<std::pair<std::size_t, double>> exact_state(std::size_t number, double breakpoint);
 
@@ -53,6 +61,14 @@ class RangeSwitches {
   /// Searches again, from now to as far as its states are known. Any crossing that was queued for it is void.
   void search(std::size_t number);
   void clear_queue() { queue_ = {}; }
+  /// A switch is not searched while the solution slides along it.
+  void set_sliding(std::size_t number, bool slides) {
+    is_sliding_[number] = slides;
+    ++versions_[number];
+  }
+  /// For a solution that leaves a breakpoint along a tangent, and so may at first dip back by its own error. Forgives
+  /// that many tolerances in searches from the present.
+  void allow_dip(std::uint32_t number, double tolerances);
 
   /// Infinite if there is none.
   double next_time();
@@ -61,6 +77,8 @@ class RangeSwitches {
 
  private:
   double argument(const LoopPoint& point);
+  double rate_of_inputs(std::size_t function);
+  double dip_allowed(std::uint32_t number, GuardAlongStep& curve);
   Interval band_of(const LoopPoint& point, std::size_t number);
   bool is_clear_of_breakpoints(const LoopPoint& point, const Interpolant& step, IntervalEvaluator& bound);
 
@@ -72,6 +90,10 @@ class RangeSwitches {
   const Stepper& method_;
   StepContext path_;
   std::vector<GuardAlongStep> curves_;
+  std::vector<Evaluator> rates_;
+  std::vector<bool> is_sliding_;
+  std::map<std::uint32_t, double> dips_;
+  double dip_time_ = not_a_number;
   CurveBundle bundle_;
   std::vector<double> inputs_;
   std::vector<std::uint32_t> versions_;

@@ -39,6 +39,9 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
     direction_ = 1;
     unknowns_ = tangents_.begin_forward(parameter);
     take_pass(probes);
+    for (std::size_t k = 0; k < probes.size(); ++k) {
+      for (const auto& [scalar, weight] : probes[k].of_scalars) found_[k] += weight * tangents_.scalar(scalar);
+    }
     return found_;
   }
 
@@ -46,6 +49,9 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
     direction_ = -1;
     tangents_.begin_adjoint();
     unknowns_.assign(n_, 0);
+    for (const LoopProbe& probe : probes) {
+      for (const auto& [scalar, weight] : probe.of_scalars) tangents_.scalar(scalar) += weight;
+    }
     take_pass(probes);
     return tangents_.end_adjoint(unknowns_);
   }
@@ -54,7 +60,7 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
   bool is_forward() const { return direction_ > 0; }
 
   void take_pass(const std::vector<LoopProbe>& probes) {
-    const TimeSpan& span = small_.span;
+    const TimeSpan& span = replay_.history().span;
     probes_ = &probes;
     found_.assign(probes.size(), 0);
     stops_.clear();
@@ -69,24 +75,60 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
                                                  ? make_large_automatic(setup, replay_.rhs().system())
                                                  : settings_.method->make(setup);
     now_ = own_span.start;
-    for (std::size_t s = 0, count = replay_.segment_count(); s < count; ++s) {
-      const std::size_t segment = is_forward() ? s : count - 1 - s;
-      const DenseOutput& steps = replay_.steps_of(segment);
-      needs_start_ = needs_start_ || s == 0 || replay_.starts_mode(is_forward() ? segment : segment + 1);
-      for (std::size_t k = 0; k < steps.size(); ++k) {
-        recorded_ = steps[is_forward() ? k : steps.size() - 1 - k].curve;
-        linearized_at_ = not_a_number;
-        if (s + k == 0) reach_stop(values);
-        follow_recorded_step(*stepper, values);
-      }
-    }
+    needs_start_ = true;
+    step_size_ = 0;
+    open_integrals_.clear();
+    is_forward() ? go_forward(*stepper, values) : go_back(*stepper, values);
   }
 
-  void reach_stop(ProbedValues& values) {
+  /// A probe at the time of an instant reads the state after it.
+  void go_forward(Stepper& stepper, ProbedValues& values) {
+    const std::vector<LoopInstant>& instants = replay_.history().instants;
+    std::size_t passed = 0;
+    const auto pass_instants = [&](std::size_t last) {
+      for (; passed <= last; needs_start_ = true) tangents_.push_through(instants[passed++], unknowns_.data());
+      replay_.enter(last);
+    };
+    for (std::size_t segment = 0; segment < replay_.segment_count(); ++segment) {
+      const LoopReplay::Steps& steps = replay_.steps_of(segment);
+      for (std::size_t k = 0; k < steps.curves.size(); ++k) {
+        recorded_ = steps.curves[k].curve;
+        pass_instants(steps.instants[k]);
+        reach_stop(values, recorded_.start);
+        follow_recorded_step(stepper, values);
+      }
+    }
+    pass_instants(instants.size() - 1);
+    reach_stop(values, replay_.final_state().data());
+  }
+
+  void go_back(Stepper& stepper, ProbedValues& values) {
+    const std::vector<LoopInstant>& instants = replay_.history().instants;
+    std::size_t left = instants.size();
+    const auto pass_instants = [&](std::size_t count) {
+      for (; left > count; needs_start_ = true) tangents_.pull_through(instants[--left], unknowns_.data());
+    };
+    reach_stop(values, replay_.final_state().data());
+    for (std::size_t segment = replay_.segment_count(); segment-- > 0;) {
+      const LoopReplay::Steps& steps = replay_.steps_of(segment);
+      for (std::size_t k = steps.curves.size(); k-- > 0;) {
+        recorded_ = steps.curves[k].curve;
+        pass_instants(steps.instants[k] + 1);
+        replay_.enter(steps.instants[k]);
+        follow_recorded_step(stepper, values);
+        reach_stop(values, recorded_.start);
+      }
+    }
+    pass_instants(0);
+  }
+
+  void reach_stop(ProbedValues& values, const double* state) {
+    if (!stops_.contains(now_)) return;
     const double t = direction_ * now_;
-    if (is_forward()) values.read_changes(t, state_at(t), unknowns_.data(), found_);
-    if (!is_forward()) values.add_adjoints(t, state_at(t), unknowns_.data());
+    if (is_forward()) values.read_changes(t, state, unknowns_.data(), found_);
+    if (!is_forward()) values.add_adjoints(t, state, unknowns_.data());
     needs_start_ = needs_start_ || !is_forward();
+    step_size_ = 0;
     open_integrals_.clear();
     for (std::size_t k = 0; k < probes_->size(); ++k) {
       const LoopProbe& probe = (*probes_)[k];
@@ -98,6 +140,7 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
 
   void follow_recorded_step(Stepper& stepper, ProbedValues& values) {
     const double end = is_forward() ? recorded_.end_time : -recorded_.start_time;
+    linearized_at_ = not_a_number;
     while (now_ < end) {
       const auto stop = stops_.upper_bound(now_);
       const double limit = stop != stops_.end() ? std::min(*stop, end) : end;
@@ -106,14 +149,15 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
         needs_start_ = true;
       } else {
         poll_();
-        if (std::exchange(needs_start_, false)) stepper.start(now_, unknowns_.data(), 0);
+        if (std::exchange(needs_start_, false)) stepper.start(now_, unknowns_.data(), step_size_);
         stepper.step(limit);
+        step_size_ = stepper.step_size();
         ++small_.stats.steps;
         if (!is_forward() || !open_integrals_.empty()) add_quadrature(stepper.interpolant());
         now_ = stepper.last_step().end_time;
         std::copy_n(stepper.last_step().end, n_, unknowns_.begin());
       }
-      if (stops_.contains(now_)) reach_stop(values);
+      if (now_ < end) reach_stop(values, state_at(direction_ * now_));
     }
   }
 
@@ -207,6 +251,7 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
   std::vector<double> found_;
   Interpolant recorded_;
   double now_ = 0;
+  double step_size_ = 0;
   double linearized_at_ = not_a_number;
   bool needs_start_ = true;
 };

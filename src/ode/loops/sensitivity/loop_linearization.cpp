@@ -12,22 +12,24 @@ LoopLinearization::LoopLinearization(const ProjectedSystem& of, const System& sm
       values(std::move(read_values)),
       integrands(std::move(read_integrands)),
       small_rhs_(small_rhs),
-      is_handle_(small.graph->parameters().size()),
       cache_(*of.loops.graph) {
-  for (const Exprs& together : handles) {
-    for (const Expr handle : together) is_handle_[handle.node().tag] = true;
+  for (std::uint32_t j = 0; j < handles.size(); ++j) {
+    for (const Expr handle : handles[j]) parameters_[handle.node().tag] = j;
   }
   for (std::size_t k = 0; k < of.loops.signals.size(); ++k)
     signals.push_back(small_rhs != nullptr ? small_rhs->derivatives()[of.signal_states[k]]
                                            : of.loops.signals[k].source);
 }
 
+std::optional<std::uint32_t> LoopLinearization::parameter_of(const Node& leaf) const {
+  const auto found = leaf.op == Op::parameter ? parameters_.find(leaf.tag) : parameters_.end();
+  return found != parameters_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 std::vector<bool> LoopLinearization::are_moved(const Exprs& roots) const {
   const auto lock = linearizer.system.graph->lock();
   const Tape tape = linearizer.system.graph->tape(roots);
-  const std::vector<bool> depends = dependents(tape, [&](const Node& leaf) {
-    return leaf.op == Op::parameter && leaf.tag < is_handle_.size() && is_handle_[leaf.tag];
-  });
+  const std::vector<bool> depends = dependents(tape, [&](const Node& leaf) { return parameter_of(leaf).has_value(); });
   std::vector<bool> moved;
   moved.reserve(roots.size());
   for (const NodeId root : tape.roots) moved.push_back(depends[root]);
@@ -72,6 +74,7 @@ const LoopLinearization::Code& LoopLinearization::code() const {
       if (input.buffer != table_array)
         return input.buffer != parameter_array || moved_parameters.contains(input.offset);
       const auto address = static_cast<std::size_t>(input.address_at(input.offset));
+      if (loops.switch_count > 0 && address >= loops.branch_start) return false;
       const auto list = std::ranges::find_if(loops.lists, [&](const LoopSystem::List& each) {
         return each.start <= address && address < each.start + each.values.size();
       });
@@ -106,6 +109,7 @@ LoopTangents::LoopTangents(const LoopLinearization& linearization, LoopReplay& r
       parameters_(replay.rhs().parameters().size()),
       tables_(linearization.system.loops.table_size),
       sums_(linearization.system.loops.sum_size),
+      scalars_(replay.history().scalar_count),
       gradient_(slots_.parameter_count) {
   constexpr std::size_t max_partials = std::size_t{1} << 28U;
   const std::size_t count = std::max(code_.start.partial_count(), code_.rates.partial_count());
@@ -143,14 +147,14 @@ std::vector<double> LoopTangents::begin_forward(std::size_t parameter) {
   direction_ = parameter;
   begin_adjoint();
   set_sources(code_.fixed, fixed_);
-  std::vector<double> change(replay_.rhs().size());
+  std::vector<double> change(replay_.size());
   linearize_start();
   code_.start.push_forward(partials_.data(), vectors(nullptr, change.data()));
   return change;
 }
 
 void LoopTangents::begin_adjoint() {
-  for (std::vector<double>* numbers : {&parameters_, &tables_, &gradient_}) std::ranges::fill(*numbers, 0);
+  for (std::vector<double>* numbers : {&parameters_, &tables_, &scalars_, &gradient_}) std::ranges::fill(*numbers, 0);
 }
 
 std::vector<double> LoopTangents::end_adjoint(std::vector<double> adjoint) {
@@ -168,16 +172,45 @@ void LoopTangents::linearize(double t, const double* state) {
 void LoopTangents::push_forward(const double* change, double* out) {
   set_sources(code_.signals, signals_);
   std::ranges::fill(sums_, 0);
-  std::fill_n(out, replay_.rhs().size(), 0);
+  std::fill_n(out, replay_.size(), 0);
   code_.rates.push_forward(partials_.data(), vectors(const_cast<double*>(change), out));  // no loop writes the states
 }
 
 void LoopTangents::pull_back(const double* adjoint, double* out, bool gathers) {
   std::ranges::fill(sums_, 0);
-  std::fill_n(out, replay_.rhs().size(), 0);
+  std::fill_n(out, replay_.size(), 0);
   code_.rates.pull_back(partials_.data(), vectors(out, const_cast<double*>(adjoint)),
                         !gathers);  // no loop reads the results
   if (gathers) gather_sources(code_.signals, signals_);
+}
+
+double& LoopTangents::at(LoopInstant::Place place, double* state) {
+  const std::array spaces{state, tables_.data(), gradient_.data(), scalars_.data()};
+  return spaces[place.space][place.index];
+}
+
+/// A change of 0 stays 0, even where a factor is infinite.
+void LoopTangents::push_through(const LoopInstant& instant, double* change) {
+  for (std::size_t e = 0; const LoopInstant::Update& update : instant.updates) {
+    double sum = update.adds ? at(update.target, change) : 0;
+    for (; e < update.end_term; ++e) {
+      const auto [source, factor] = instant.terms[e];
+      const double own = source.space == LoopInstant::Place::parameter ? static_cast<double>(source.index == direction_)
+                                                                       : at(source, change);
+      if (own != 0) sum += factor * own;
+    }
+    at(update.target, change) = sum;
+  }
+}
+
+void LoopTangents::pull_through(const LoopInstant& instant, double* adjoint) {
+  for (std::size_t k = instant.updates.size(); k-- > 0;) {
+    const LoopInstant::Update& update = instant.updates[k];
+    const double weight = at(update.target, adjoint);
+    if (!update.adds) at(update.target, adjoint) = 0;
+    for (std::size_t e = k > 0 ? instant.updates[k - 1].end_term : 0; e < update.end_term && weight != 0; ++e)
+      at(instant.terms[e].source, adjoint) += weight * instant.terms[e].factor;
+  }
 }
 
 void LoopTangents::linearize_subjects(bool integrands, double t, const double* state) {

@@ -6,15 +6,6 @@
 
 namespace simrun::ode::sensitivity {
 
-/// A scalar function of the trajectory: `factor` times a subject at one time, or times its integral between two.
-struct LoopProbe {
-  std::size_t subject = 0;  ///< among the values or among the integrands
-  bool is_integral = false;
-  double from = 0;
-  double to = 0;
-  double factor = 1;
-};
-
 /// The derivatives of the loops of one model, and of some expressions in its small system, by some parameters. Any
 /// threads can share it.
 class LoopLinearization {
@@ -43,6 +34,8 @@ class LoopLinearization {
   }
   /// For each of `roots`, whether a parameter moves it.
   std::vector<bool> are_moved(const Exprs& roots) const;
+  /// Which parameter a leaf is, if it is one of those that move.
+  std::optional<std::uint32_t> parameter_of(const Node& leaf) const;
 
   const ProjectedSystem& system;
   Linearizer linearizer;
@@ -52,7 +45,7 @@ class LoopLinearization {
 
  private:
   const Rhs* small_rhs_;
-  std::vector<bool> is_handle_;
+  std::unordered_map<std::uint32_t, std::uint32_t> parameters_;  ///< by their tags in the graph
   CodeCache cache_;
 };
 
@@ -74,6 +67,12 @@ class LoopTangents {
   void push_forward(const double* change, double* out);
   /// Writes f_x^T adjoint. With `gathers`, f_p^T adjoint is added to the gradient.
   void pull_back(const double* adjoint, double* out, bool gathers);
+
+  /// Takes a change through an instant, or an adjoint back through it.
+  void push_through(const LoopInstant& instant, double* change);
+  void pull_through(const LoopInstant& instant, double* adjoint);
+  /// The change, or the adjoint, of one of the instants' scalars.
+  double& scalar(std::uint32_t k) { return scalars_[k]; }
 
   /// Evaluates the derivatives of the values, or of the integrands, for the two functions below.
   void linearize_subjects(bool integrands, double t, const double* state);
@@ -99,6 +98,7 @@ class LoopTangents {
   void set_sources(const LoopLinearization::Sources& sources, const Rows& rows);
   void gather_sources(const LoopLinearization::Sources& sources, const Rows& rows);
   void linearize_start();
+  double& at(LoopInstant::Place place, double* state);
 
   const LoopLinearization& linearization_;
   const LoopLinearization::Code& code_;
@@ -112,9 +112,10 @@ class LoopTangents {
   Rows* subjects_ = &values_;
   std::vector<double> partials_;
   std::vector<double> small_state_;
-  std::vector<double> parameters_;  ///< these three are changes or adjoints
+  std::vector<double> parameters_;  ///< these four are changes or adjoints
   std::vector<double> tables_;
   std::vector<double> sums_;
+  std::vector<double> scalars_;
   std::size_t direction_ = 0;
   std::vector<double> gradient_;
 };

@@ -8,7 +8,7 @@
 //
 // s and lambda have an error control of their own, and the integrals are Gauss-Legendre sums over their steps. So the
 // adjoint method has as many unknowns as there are states, however many parameters there are. A recurrence, or a fixed
-// Runge-Kutta step, is differentiated as the map that it is.
+// Runge-Kutta step, is differentiated as the map that it is. For the instants, see loop_history.hpp.
 
 #include <map>
 

@@ -13,7 +13,7 @@ class MapPasses final : public LoopPasses {
         replay_(replay),
         tableau_(tableau),
         poll_(poll),
-        n_(replay.rhs().size()),
+        n_(replay.size()),
         stages_(tableau != nullptr ? tableau->stages : 1),
         states_(stages_, std::vector<double>(n_)),
         rates_(states_),
@@ -23,12 +23,17 @@ class MapPasses final : public LoopPasses {
     ProbedValues values(tangents_, probes);
     std::vector<double> found(probes.size());
     std::vector<double> change = tangents_.begin_forward(parameter);
+    LagHistory lags(replay_.rhs().system());
+    lags.fill(0, change.data());
     for (std::size_t segment = 0; segment < replay_.segment_count(); ++segment) {
-      const DenseOutput& steps = replay_.steps_of(segment);
-      for (std::size_t k = 0; k < steps.size(); ++k) {
-        const Interpolant step = steps[k].curve;
+      const LoopReplay::Steps& steps = replay_.steps_of(segment);
+      for (std::size_t k = 0; k < steps.curves.size(); ++k) {
+        const Interpolant step = steps.curves[k].curve;
+        replay_.enter(steps.instants[k]);
         if (segment + k == 0) values.read_changes(step.start_time, step.start, change.data(), found);
+        lags.keep(count_of(step), change.data());
         push_through(step, change);
+        lags.fill(count_of(step) + 1, change.data());
         values.read_changes(step.end_time, step.end, change.data(), found);
       }
     }
@@ -39,21 +44,31 @@ class MapPasses final : public LoopPasses {
     ProbedValues values(tangents_, probes);
     std::vector<double> lambda(n_);
     tangents_.begin_adjoint();
+    LagHistory lags(replay_.rhs().system());
     for (std::size_t segment = replay_.segment_count(); segment-- > 0;) {
-      const DenseOutput& steps = replay_.steps_of(segment);
-      for (std::size_t k = steps.size(); k-- > 0;) {
-        const Interpolant step = steps[k].curve;
+      const LoopReplay::Steps& steps = replay_.steps_of(segment);
+      for (std::size_t k = steps.curves.size(); k-- > 0;) {
+        const Interpolant step = steps.curves[k].curve;
+        replay_.enter(steps.instants[k]);
         values.add_adjoints(step.end_time, step.end, lambda.data());
+        lags.fill_transposed(count_of(step) + 1, lambda.data());
         pull_through(step, lambda);
+        lags.keep_transposed(count_of(step), lambda.data());
         if (segment + k == 0) values.add_adjoints(step.start_time, step.start, lambda.data());
       }
     }
+    lags.fill_transposed(0, lambda.data());
     return tangents_.end_adjoint(std::move(lambda));
   }
 
  private:
   static void add_multiple(double factor, const std::vector<double>& from, std::vector<double>& to) {
     for (std::size_t i = 0; factor != 0 && i < to.size(); ++i) to[i] += factor * from[i];
+  }
+
+  /// The n of a recurrence's step. Nothing else has lags.
+  std::size_t count_of(const Interpolant& step) const {
+    return tableau_ == nullptr ? static_cast<std::size_t>(step.start_time) : 0;
   }
 
   double time_of(const Interpolant& step, std::size_t stage) const {

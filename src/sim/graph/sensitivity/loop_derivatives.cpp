@@ -34,9 +34,12 @@ bool has_loop_noise(const GraphModel& model) { return !model.loops->loops.noise.
 std::string obstacle_in_loops(const GraphModel& model) {
   const LoopSystem& loops = model.loops->loops;
   if (has_loop_noise(model)) return "the equations have noise";
-  if (!loops.earlier.empty() || model.system.has_delays()) return "the loops read earlier values";
-  if (!loops.draws.empty()) return "the loops draw random numbers";
-  if (model.loops->has_range_events || !model.system.events.empty()) return "the loops have events or switches";
+  if ((model.loop_integration && !loops.earlier.empty()) || model.system.has_delays()) return "the loops have delays";
+  // In differential equations with no delays, only the draws of events take room after the states.
+  if (!loops.draws.empty() || (model.loop_integration && loops.extra_size > 0)) return "the loops draw random numbers";
+  if (!model.system.events.empty()) return "the loops have only single events";
+  if (std::ranges::any_of(loops.events, [](const auto& range) { return range.shared.holds_values; }))
+    return "an event sets values from its trigger";
   if (model.loop_integration && !model.loop_integration->settings.locate_events) return "events are not located";
   const TimeSpan& span = model.schema.span;
   return span.start < span.stop && std::isfinite(span.stop) ? "" : "the loops do not run forward in time";
@@ -47,6 +50,15 @@ bool is_integrated_measure(const Measure& measure) {
          measure.kind == Measure::Kind::rms;
 }
 
+/// True for the max(x, 0) that a nonnegative state is read through. Its corners are instants of the run.
+bool is_zero_bound(const GraphModel& model, Expr node) {
+  if (node.op() != Op::max || !node.operand(1).is(0) || node.operand(0).op() != Op::variable) return false;
+  const auto [buffer, i] = node.operand(0).node().address();
+  const ProjectedSystem& system = *model.loops;
+  return buffer == state_buffer && system.elements[i] < system.loops.size &&
+         system.loops.is_nonnegative(system.elements[i]);
+}
+
 bool can_probe(const GraphModel& model, const Measure& measure) {
   if (measure.kind == Measure::Kind::value || measure.kind == Measure::Kind::final_value) return true;
   const bool is_extreme = measure.kind == Measure::Kind::max || measure.kind == Measure::Kind::min;
@@ -54,7 +66,9 @@ bool can_probe(const GraphModel& model, const Measure& measure) {
   // An extreme at a corner moves with the corner, unless that is the 0 of an `abs` around a maximum.
   const bool is_magnitude = measure.kind == Measure::Kind::max && measure.subject.op() == Op::abs;
   const Expr subject = is_magnitude ? measure.subject.operand(0) : measure.subject;
-  return (is_extreme || is_integrated_measure(measure)) && jumps_in(*model.system.graph, {subject}, true).empty();
+  return (is_extreme || is_integrated_measure(measure)) &&
+         std::ranges::all_of(jumps_in(*model.system.graph, {subject}, true),
+                             [&](Expr node) { return is_zero_bound(model, node); });
 }
 
 /// Keeps what a replay needs of a run: the modes of the signals, and the measures.
@@ -70,12 +84,14 @@ class SignalRecorder final : public TrajectoryObserver {
   }
   void on_firing(const EventOccurrence& /*firing*/) override {}
   void on_warning(const std::string& /*code*/, const std::string& /*message*/) override {}
-  void on_end(const StateView& /*last*/, const std::vector<double>& values, const std::vector<double>& when) override {
+  void on_end(const StateView& last, const std::vector<double>& values, const std::vector<double>& when) override {
+    end_time = last.time;
     measured = values;
     times = when;
   }
 
   std::vector<sensitivity::SignalMode> modes;
+  double end_time = 0;
   std::vector<double> measured;
   std::vector<double> times;
 };
@@ -99,6 +115,7 @@ class LoopDifferentiator {
     }
     choose_method();
     if (model.loop_integration) settings_ = model.loop_integration->settings;
+    if (is_strict) blur_ += 100 * settings_.rtol;
     if (is_strict && settings_.rtol > 0)
       settings_.rtol = std::max(1e-4 * settings_.rtol, std::min(settings_.rtol, 1e-13));
     if (model.loop_integration) small_rhs_ = &model.loop_integration->dynamics.compiled_mode({}).rhs();
@@ -149,6 +166,12 @@ class LoopDifferentiator {
     const TimeSpan& span = model_.schema.span;
     if (result < model_.all_columns.size())
       return add_probe(model_.all_columns[result], {.from = span.stop, .to = span.stop});
+    // A count has no derivative but 0.
+    if (const std::size_t own = result - model_.all_columns.size(); own < 3 * model_.loops->event_results.size()) {
+      const EventResults* const events = own % 3 == 0 ? nullptr : &model_.loops->event_results[own / 3];
+      probes_.emplace_back(LoopProbe{.factor = 0, .events = events, .is_last = own % 3 == 2}, SIZE_MAX);
+      return;
+    }
     const std::size_t m = model_.measures.size() - (model_.schema.results.size() - result);
     if (m >= model_.measures.size() || !can_probe(model_, model_.measures[m]))
       throw sensitivity::NotDifferentiable("loops have none of " + model_.schema.results[result].name);
@@ -161,11 +184,7 @@ class LoopDifferentiator {
     const double to = std::min(measure.to.value_or(span.stop), span.stop);
     if (!(from < to)) throw sensitivity::NotDifferentiable("the window of " + measure.result.name + " is empty");
     add_probe(measure.kind == Measure::Kind::rms ? measure.subject * measure.subject : measure.subject,
-              {.is_integral = true,
-               .from = from,
-               .to = to,
-               .factor = measure.kind == Measure::Kind::integral ? 1 : 1 / (to - from)},
-              m);
+              {.is_integral = true, .from = from, .to = to}, m);
   }
 
   /// As for an unrolled model, the derivative should be that of the number which the run reports.
@@ -174,10 +193,11 @@ class LoopDifferentiator {
     if (is_map_ || model_.loop_integration->settings.method->kind != Method::Kind::fixed_step) return;
     const Method& method = *model_.loop_integration->settings.method;
     tableau_ = method.tableau;
-    is_map_ = tableau_ != nullptr && std::ranges::all_of(probes_, [&](const auto& probe) {
-                return probe.first.from == model_.schema.span.stop &&
-                       (probe.second == SIZE_MAX || model_.measures[probe.second].kind == Measure::Kind::value);
-              });
+    is_map_ =
+        tableau_ != nullptr && !model_.loops->has_range_events && std::ranges::all_of(probes_, [&](const auto& probe) {
+          return probe.first.from == model_.schema.span.stop &&
+                 (probe.second == SIZE_MAX || model_.measures[probe.second].kind == Measure::Kind::value);
+        });
     if (!is_map_ && (tableau_ == nullptr || method.order < 4))
       throw sensitivity::NotDifferentiable("they would be those of the equations, and not of what " + method.name +
                                            " makes of them");
@@ -189,8 +209,17 @@ class LoopDifferentiator {
       LoopProbe& probe = all.emplace_back(declared);
       if (m == SIZE_MAX) continue;
       const Measure::Kind kind = model_.measures[m].kind;
-      if (kind == Measure::Kind::max || kind == Measure::Kind::min) probe.from = probe.to = recorder.times[m];
-      if (kind == Measure::Kind::rms) probe.factor /= 2 * recorder.measured[m];
+      const double measured = recorder.measured[m];
+      if (kind == Measure::Kind::max || kind == Measure::Kind::min) {
+        probe.from = probe.to = recorder.times[m];
+        probe.extreme = measured;
+      }
+      if (kind == Measure::Kind::mean || kind == Measure::Kind::rms) {
+        probe.mean = kind == Measure::Kind::rms ? measured * measured : measured;
+        probe.factor =
+            1 / (std::min(probe.to, recorder.end_time) - probe.from) / (kind == Measure::Kind::rms ? 2 * measured : 1);
+      }
+      if (probe.is_integral && !(probe.from < recorder.end_time)) probe = {.factor = 0};
       if (std::isnan(recorder.measured[m])) probe = {.factor = 0};
     }
     return all;
@@ -236,24 +265,44 @@ class LoopDifferentiator {
 
   static void add_adjoint(sensitivity::LoopPasses& passes, const std::vector<LoopProbe>& probes, Output& output) {
     std::vector<LoopProbe> weighted;
-    for (const auto& [probe, weight] : output.of_probes) weighted.emplace_back(probes[probe]).factor *= weight;
+    for (const auto& [probe, weight] : output.of_probes) weighted.emplace_back(probes[probe]).scale(weight);
     std::ranges::transform(passes.adjoint(weighted), output.of_parameters, output.of_parameters.begin(), std::plus{});
+  }
+
+  /// A pass takes a step of the whole state at each instant, where a run may pay only for what the instant touches.
+  void check_cost(const sensitivity::LoopHistory& history, const Stats& work, std::size_t pass_count,
+                  std::size_t width) const {
+    constexpr double elements_per_instant = 300;
+    const auto size = static_cast<double>(model_.loops->loops.size);
+    const auto instants = static_cast<double>(history.instants.size());
+    const double exact = instants * size * static_cast<double>(1 + 3 * pass_count);
+    const double run = static_cast<double>(work.evaluations) / 10 * size + elements_per_instant * instants;
+    if (exact > 1e8 && exact > 40 * static_cast<double>(width) * run)
+      throw sensitivity::NotDifferentiable(
+          "the loops have so many instants that exact derivatives would take far longer");
   }
 
   Differentiator::Evaluation take_passes(const Differentiator::Request& job, const SignalRecorder& recorder) const {
     Graph unused_graph;
     const Rhs no_rhs(unused_graph, Exprs{});
     Stats work;
-    const StepperSetup small{model_.system, no_rhs, job.setup.parameters, nullptr, settings_, model_.schema.span, work};
-    sensitivity::LoopReplay replay(model_.loops->loops, small, linearization_->signal_kernel(), recorder.modes,
-                                   !is_map_, job.poll);
+    const TimeSpan& span = model_.schema.span;
+    const StepperSetup small{
+        model_.system, small_rhs_ != nullptr ? *small_rhs_ : no_rhs, job.setup.parameters, nullptr, settings_, span,
+        work};
+    std::vector<LoopProbe> probes = probes_of_run(recorder);
+    std::vector<Output> outputs = outputs_of_run(job);
+    const std::size_t width = job.sizes.size();
+    sensitivity::LoopHistory history =
+        record_history(*linearization_, small, recorder.modes, probes, blur_ * (span.stop - span.start), job.poll);
+    if (job.method == Differentiator::Method::cheaper)
+      check_cost(history, work, std::min(outputs.size(), width), width);
+    sensitivity::LoopReplay replay(*model_.loops, small, linearization_->signal_kernel(), std::move(history), !is_map_,
+                                   job.poll);
     sensitivity::LoopTangents tangents(*linearization_, replay, job.setup.parameters);
     const auto passes = is_map_ ? make_map_passes(tangents, replay, tableau_, job.poll)
                                 : make_flow_passes(tangents, replay, small, job.poll);
 
-    const std::vector<LoopProbe> probes = probes_of_run(recorder);
-    std::vector<Output> outputs = outputs_of_run(job);
-    const std::size_t width = job.sizes.size();
     Differentiator::Evaluation found{.by_adjoint = job.method == Differentiator::Method::cheaper
                                                        ? outputs.size() < width
                                                        : job.method == Differentiator::Method::adjoint,
@@ -281,6 +330,7 @@ class LoopDifferentiator {
   std::array<Exprs, 2> subjects_;                          ///< the values, and the integrands
   std::map<std::pair<bool, NodeId>, std::size_t> positions_;
   IntegratorSettings settings_;
+  double blur_ = 1e-11;  ///< the share of the run by which its instants may move when they are found again
   bool is_map_ = false;
   const ButcherTableau* tableau_ = nullptr;
   const Rhs* small_rhs_ = nullptr;

@@ -1,4 +1,4 @@
-#include "ode/loops/loop_totals.hpp"
+#include "ode/loops/loop_reductions.hpp"
 
 #include <algorithm>
 #include <numbers>
@@ -29,26 +29,30 @@ void eliminate_in_place(std::vector<std::vector<double>>& rows) {
 
 }  // namespace
 
-LoopTotals::LoopTotals(LoopRhs& rhs)
+LoopReductions::LoopReductions(LoopRhs& rhs)
     : rhs_(rhs),
       loops_(rhs.system().cache.get({&rhs.system().totals, 0}, [&] { return compile_loops(rhs.system().totals); }),
              false),
       values_(rhs.system().total_count) {}
 
-std::span<const double> LoopTotals::at(double t, const double* state) {
+std::span<const double> LoopReductions::at(double t, const double* state) {
   rhs_.evaluate(loops_, t, state, values_.data());
   return values_;
 }
 
-/// The coefficients are fitted to the values at Chebyshev points.
-const Interpolant& LoopTotals::along(const Interpolant& step) {
-  const std::size_t size = values_.size();
+const Interpolant& LoopReductions::along(const Interpolant& step) {
   const std::size_t count = rhs_.system().total_degree * (step.dense_count + 1) - 1;
+  return curves_.fit(step, values_.size(), count, std::bind_front(&LoopReductions::at, this));
+}
+
+const Interpolant& SampledCurves::fit(const Interpolant& step, std::size_t size, std::size_t dense_count,
+                                      const std::function<std::span<const double>(double, const double*)>& sample) {
+  const std::size_t count = dense_count;
   curves_.resize((2 + count) * size);
   step_ = {step.start_time,           step.end_time, size, curves_.data(), curves_.data() + size,
            curves_.data() + 2 * size, count};
-  std::ranges::copy(at(step.start_time, step.start), curves_.data());
-  std::ranges::copy(at(step.end_time, step.end), curves_.data() + size);
+  std::ranges::copy(sample(step.start_time, step.start), curves_.data());
+  std::ranges::copy(sample(step.end_time, step.end), curves_.data() + size);
   state_.resize(step.size);
   std::vector<std::vector<double>> rows(count);
   for (std::size_t r = 0; r < count; ++r) {
@@ -57,7 +61,7 @@ const Interpolant& LoopTotals::along(const Interpolant& step) {
     double basis = u * (1 - u);
     for (std::size_t k = 0; k < count; basis *= k++ % 2 == 0 ? u : 1 - u) rows[r].push_back(basis);
     step.fill(u, state_.data());
-    const std::span<const double> values = at(step.time_at(u), state_.data());
+    const std::span<const double> values = sample(step.time_at(u), state_.data());
     for (std::size_t i = 0; i < size; ++i)
       rows[r].push_back((values[i] - step_.start[i]) - u * (step_.end[i] - step_.start[i]));
   }

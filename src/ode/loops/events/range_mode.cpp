@@ -1,0 +1,225 @@
+#include "ode/loops/events/range_mode.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/diagnostic.hpp"
+#include "core/text.hpp"
+#include "ode/events/zero_crossing_detector.hpp"
+
+namespace simrun::ode {
+
+double RangeMode::rate(std::uint32_t number) {
+  return switches_.rate(number, [this](std::size_t i) { return sliding_.derivative(i); });
+}
+
+void RangeMode::begin_instant(double resolution, double step_length) {
+  resolution_ = resolution;
+  has_set_states_ = false;
+  arrivals_.clear();
+  releases_.clear();
+  stalled_events_.clear();
+  changed_.clear();
+  propagated_ = taken_ = 0;
+  to_search_.clear();
+  if (state_.now() - counted_since_ > 1e4 * resolution) {
+    crossing_counts_.clear();
+    counted_since_ = state_.now();
+  }
+  while (sliding_.next_time() <= state_.now() + resolution) releases_.push_back(sliding_.take_next());
+  while (switches_.next_time() <= state_.now() + resolution) {
+    const RangeSwitches::Crossing crossing = switches_.take_next();
+    const std::uint32_t number = crossing.number;
+    const bool departs = switches_.declaration(number).identity.kind == Switch::Kind::sign &&
+                         switches_.branch(number) == 0 && crossing.heading != 0;
+    const bool is_repeated = count_crossing(number) > 1 && crossing.heading != 0;
+    arrivals_[number] = {crossing.breakpoint, crossing.heading,
+                         std::abs(switches_.argument(number) - crossing.breakpoint), departs, departs || is_repeated};
+    to_search_.push_back(number);
+    judge_rebound(crossing, step_length);
+    if (recorder != nullptr) recorder->on_crossing(number, departs || is_repeated);
+  }
+}
+
+/// A switch that an event has turned back, and that soon crosses again from no further than rounding, is a pile-up.
+void RangeMode::judge_rebound(const RangeSwitches::Crossing& crossing, double step_length) {
+  const auto found = reversals_.find(crossing.number);
+  if (found == reversals_.end()) return;
+  const Reversal reversal = found->second;
+  reversals_.erase(found);
+  const double gap = state_.now() - reversal.time;
+  double size = 0;
+  for (const std::size_t i : switches_.states_of(crossing.number)) size = std::max(size, std::abs(state_[i]));
+  const bool is_soon = gap <= 1e-3 * (std::abs(state_.now()) + step_length);
+  if (crossing.heading == reversal.heading && is_soon && std::abs(reversal.rate) * gap <= 64 * epsilon * size)
+    stalled_events_.insert(reversal.event);
+}
+
+/// A switch that goes to and fro at one time may stray from its branch by more and more of the step's error.
+int RangeMode::count_crossing(std::uint32_t number) {
+  constexpr int max_exact = 3;
+  constexpr int max_crossings = 40;
+  const int count = ++crossing_counts_[number];
+  if (count > max_exact && switches_.declaration(number).steers)
+    switches_.allow_dip(number, std::ldexp(1.0, count - max_exact));
+  if (count <= max_crossings) return count;
+  const std::vector<std::uint32_t> states = switches_.states_of(number);
+  fail_run(fmt::format(
+      "at t = {} a switch{} changes back and forth without end, and sliding along it is not possible; "
+      "smooth it, as tanh(v/0.001) does for sign(v)",
+      rounded_text(state_.now(), 10), states.empty() ? "" : " that reads " + system_.name_of(states.front())));
+}
+
+void RangeMode::arrive(bool snaps_all) {
+  snap(!snaps_all);
+  for (const auto& [number, arrival] : std::map(arrivals_))
+    std::isnan(arrival.breakpoint) ? reread(number, false) : move(number, arrival, 0);
+}
+
+void RangeMode::move(std::uint32_t number, const Arrival& arrival, double side) {
+  const LoopSystem::Switches& declaration = switches_.declaration(number);
+  if (std::isnan(arrival.breakpoint)) return;
+  if (!declaration.is_zero_bound)
+    return set_branch(number, declaration.identity.branch_beside(arrival.breakpoint, side));
+  set_branch(number, arrival.breakpoint > 0 ? 1 : -1);
+  if (arrival.breakpoint < 0) snap_state(switches_.states_of(number).front(), 0);
+}
+
+void RangeMode::snap(bool only_steering) {
+  for (auto& [number, arrival] : arrivals_) {
+    const LoopSystem::Switches& declaration = switches_.declaration(number);
+    if (arrival.is_exact || std::isnan(arrival.breakpoint) || declaration.is_zero_bound) continue;
+    if (only_steering && !declaration.steers) continue;
+    arrival.is_exact = true;
+    if (const auto exact = switches_.exact_state(number, arrival.breakpoint))
+      snap_state(static_cast<std::uint32_t>(exact->first), exact->second);
+  }
+}
+
+void RangeMode::snap_state(std::uint32_t i, double value) {
+  change_state(i, value);
+  if (recorder != nullptr) recorder->on_snap(i);
+}
+
+void RangeMode::set_state(std::size_t i, double value) {
+  has_set_states_ = true;
+  change_state(i, value);
+}
+
+void RangeMode::change_state(std::size_t i, double value) {
+  if (state_[i] == value) return;
+  state_.set(i, value);
+  changed_.push_back(static_cast<std::uint32_t>(i));
+}
+
+double RangeMode::exchange_branch(std::uint32_t number, double branch) {
+  if (code_.is_summed[system_.size + number]) state_.forget_remote_inputs();
+  return std::exchange(switches_.branch(number), branch);
+}
+
+void RangeMode::set_branch(std::uint32_t number, double branch) {
+  if (same_value(switches_.branch(number), branch)) return;
+  if (recorder != nullptr) recorder->before_branch(number);
+  exchange_branch(number, branch);
+  if (recorder != nullptr) recorder->after_branch(number);
+  changed_.push_back(static_cast<std::uint32_t>(system_.size + number));
+  to_search_.push_back(number);
+}
+
+/// The instant itself is placed only to a few roundings of the time, and the argument moves meanwhile.
+std::optional<double> RangeMode::breakpoint_near(std::uint32_t number, double value) {
+  const LoopSystem::Switches& declaration = switches_.declaration(number);
+  const double breakpoint = declaration.identity.nearest_breakpoint(value);
+  const double miss = std::abs(value - breakpoint);
+  if (declaration.is_zero_bound || std::isnan(miss)) return std::nullopt;
+  const bool is_near = miss == 0 || miss <= 8 * switches_.noise(number) + std::abs(rate(number)) * resolution_;
+  return is_near ? std::optional(breakpoint) : std::nullopt;
+}
+
+/// A member whose argument holds another member follows that one. Any other jump ends the slide.
+bool RangeMode::stays_on_surface(std::uint32_t number) {
+  const SlidingSurface& surface = *sliding_.surface_of(number);
+  const SlidingSurface::Member& member = *std::ranges::find(surface.members, number, &SlidingSurface::Member::number);
+  const double value = switches_.argument(number);
+  if (!surface.outer.contains(number))
+    return std::abs(value - member.breakpoint) <= 1e3 * switches_.noise(number) + std::abs(rate(number)) * resolution_;
+  const auto has_jumped = [&](std::uint32_t slot) {
+    const bool is_own =
+        slot >= system_.size ? sliding_.surface_of(slot - system_.size) == &surface : surface.held.contains(slot);
+    return !is_own && std::ranges::count(changed_, slot) > 0;
+  };
+  return std::ranges::none_of(switches_.slots_of(number), has_jumped);
+}
+
+SlidingSurface RangeMode::leave_surface(std::uint32_t number) {
+  SlidingSurface surface = sliding_.remove(number);
+  for (const SlidingSurface::Member& member : surface.members) {
+    switches_.set_sliding(member.number, false);
+    to_search_.push_back(member.number);
+  }
+  return surface;
+}
+
+/// A switch that has just crossed keeps its side, unless its argument has moved by more than the rounding. Where an
+/// inner switch is continuous, its rounding must not carry the outer one across a breakpoint.
+void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
+  if (sliding_.surface_of(number) != nullptr) {
+    if (stays_on_surface(number)) return;
+    for (const SlidingSurface::Member& member : leave_surface(number).members) reread(member.number, true);
+    return;
+  }
+  const double value = switches_.argument(number);
+  const auto found = arrivals_.find(number);
+  if (found != arrivals_.end() && std::abs(value - found->second.breakpoint) <= found->second.miss) return;
+  if (const auto breakpoint = is_by_inner_switch ? breakpoint_near(number, value) : std::nullopt) {
+    if (found != arrivals_.end() && found->second.breakpoint == *breakpoint) return;
+    to_search_.push_back(number);
+    const Arrival& arrival = arrivals_[number] = {*breakpoint, 0, std::abs(value - *breakpoint)};
+    // One that has left this breakpoint at an earlier round of the same instant is not read on it again.
+    const bool is_again = !crossing_counts_.try_emplace(number, 0).second && !has_set_states_;
+    const Interval band = switches_.declaration(number).identity.extent(switches_.branch(number));
+    if (!is_again || !band.contains(*breakpoint)) move(number, arrival, 0);
+    return;
+  }
+  if (found != arrivals_.end()) found->second = {not_a_number, 0, 0};
+  set_branch(number, switches_.branch_at(number, value));
+}
+
+/// A switch that is inside another has the lower number, and so is read first.
+void RangeMode::propagate() {
+  for (std::map<std::uint32_t, bool> pending;;) {
+    for (; propagated_ < changed_.size(); ++propagated_) {
+      const std::uint32_t slot = changed_[propagated_];
+      for (const std::uint32_t number : code_.switch_readers.of(slot)) pending[number] |= slot >= system_.size;
+    }
+    if (pending.empty()) return;
+    const auto [number, is_by_inner_switch] = *pending.begin();
+    pending.erase(pending.begin());
+    reread(number, is_by_inner_switch);
+  }
+}
+
+std::span<const std::uint32_t> RangeMode::take_changes() {
+  propagate();
+  return std::span(changed_).subspan(std::exchange(taken_, changed_.size()));
+}
+
+void RangeMode::turn_back(std::size_t event, std::uint32_t set) {
+  for (const std::uint32_t state : code_.derivative_readers.of(set)) {
+    for (const std::uint32_t number : code_.switch_readers.of(state)) {
+      const auto found = arrivals_.find(number);
+      if (found == arrivals_.end() || found->second.heading == 0 || switches_.declaration(number).is_zero_bound ||
+          sliding_.surface_of(number) != nullptr)
+        continue;
+      Arrival& arrival = found->second;
+      const double new_rate = rate(number);
+      if (!(new_rate * arrival.heading <= 0)) continue;
+      reversals_[number] = {event, state_.now(), arrival.heading, new_rate};
+      arrival.heading = new_rate == 0 ? 0 : -arrival.heading;
+      move(number, arrival, arrival.heading);
+    }
+  }
+}
+
+}  // namespace simrun::ode
