@@ -96,6 +96,12 @@ class EventOptions(LoopTest):
                     {"N": 5, "list": [0.7, 0.2], "rows": [[i / 5, 2.5, 1 + i] for i in range(5)]}, TIGHT,
                     events=events, seed=3), 1e-7)
 
+    def test_very_many_go_by_priority(self):
+        events = ranged(a={"at": 1, "priority": "mod(7*i, N)", "set": {"place[i]": "count", "count": "count + 1"}})
+        results = self.results(scenario_of(1, {**each(place=0), "count": 0}, {}, {"N": 2500}, events=events,
+                                           output={"columns": ["count"], "results": ["place[0..9]"]}))
+        self.assert_close(results, {f"final.place[{i}]": 2499 - 7 * i for i in range(10)}, 0)
+
     def test_refractory_neurons(self):
         events = ranged(spike={"when": "v[i] > 1 and t > last[i] + 0.5", "set": {"v[i]": 0, "last[i]": "t"}})
         results = self.results(scenario_of(2.2, each(v=0, last=-1), each(v="1 + i"), {"N": 4}, events=events))
@@ -175,7 +181,10 @@ class ByElement(LoopTest):
 class Derivatives(LoopTest):
     def check(self, scenario, of, to, expected=None, tolerance=2e-6):
         """Against the unrolled form, unless the values are given."""
-        expected = expected or self.slopes(with_ranges(scenario, "unrolled"), of, to, "forward")
+        if expected is None:
+            unrolled = changed(with_ranges(scenario, "unrolled"), study={"sensitivity": {"of": of, "to": to}})
+            results = self.results(unrolled)
+            expected = {f"d({name})/d({path})": results[f"d({name})/d({path})"] for name in of for path in to}
         for method in ("forward", "adjoint"):
             self.assert_close(self.slopes(scenario, of, to, method), expected, tolerance)
 

@@ -2,6 +2,8 @@
 
 #include "core/limits.hpp"
 #include "core/time_grid.hpp"
+#include "expr/graph/math.hpp"
+#include "models/equation_reading.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -54,6 +56,31 @@ const NamedArray& DerivedArrays::single_draw(std::vector<LoopSystem::Draws>& dra
   const NamedArray& array = add({.name = "a draw"});
   draws.push_back({kind, {"", {}, array.box.counts, static_cast<std::size_t>(array.start)}, primes(draws.size())});
   return array;
+}
+
+Expr LoopBodies::earlier(Expr variable, double lag) {
+  if (variable.node().address().buffer != operand_buffer) return variable;
+  BodyOperand own = operand(variable);
+  if (own.lag) return element(*own.array, own.indices, own.lag + lag);
+  if (own.array != nullptr)
+    return own.array->kind == NamedArray::Kind::state ? element(derived_.earlier(*own.array, lag), own.indices)
+                                                      : variable;
+  own.term = shifted_back(own.term, lag, start_, std::bind_front(&LoopBodies::earlier, this));
+  return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
+}
+
+Expr LoopBodies::earlier_by_index(Expr subject, Expr lag) {
+  const Tape tape = tape_of(subject);
+  const auto shift = [&](std::size_t i, const Operands& operands) {
+    const Expr original = tape.originals[i];
+    if (original.op() != Op::variable || dependence(original).is_fixed()) return rebuilt(original, operands);
+    if (original.node().address().buffer == time_buffer) return max(original - lag, start_);
+    BodyOperand own = operand(original);
+    if (own.array != nullptr) return element(*own.array, own.indices, own.lag ? own.lag + lag : lag);
+    own.term = earlier_by_index(own.term, lag);
+    return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
+  };
+  return rewrite(tape, shift).front();
 }
 
 }  // namespace simrun::models::loops

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "models/equation_reading.hpp"
 #include "models/loops/derived_arrays.hpp"
-#include "models/loops/peeling.hpp"
 #include "scenario/arrays/formula_range.hpp"
 
 namespace simrun::models::loops {
@@ -311,58 +309,6 @@ TypedExpr LoopBodies::read_target(const RangeKey& key, const ParsedKey& target) 
   for (const ParsedKey::Subscript& subscript : target.subscripts)
     indices.push_back(subscript.last ? TypedExpr{*axis++} : scope.build(subscript.first));
   return scope.element(target.name, indices);
-}
-
-Expr LoopBodies::earlier(Expr variable, double lag) {
-  if (variable.node().address().buffer != operand_buffer) return variable;
-  BodyOperand own = operand(variable);
-  if (own.lag) return element(*own.array, own.indices, own.lag + lag);
-  if (own.array != nullptr)
-    return own.array->kind == NamedArray::Kind::state ? element(derived_.earlier(*own.array, lag), own.indices)
-                                                      : variable;
-  own.term = shifted_back(own.term, lag, start_, std::bind_front(&LoopBodies::earlier, this));
-  return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
-}
-
-Expr LoopBodies::earlier_by_index(Expr subject, Expr lag) {
-  const Tape tape = tape_of(subject);
-  const auto shift = [&](std::size_t i, const Operands& operands) {
-    const Expr original = tape.originals[i];
-    if (original.op() != Op::variable || dependence(original).is_fixed()) return rebuilt(original, operands);
-    if (original.node().address().buffer == time_buffer) return max(original - lag, start_);
-    BodyOperand own = operand(original);
-    if (own.array != nullptr) return element(*own.array, own.indices, own.lag ? own.lag + lag : lag);
-    own.term = earlier_by_index(own.term, lag);
-    return intern(own, {own.term.id(), static_cast<NodeId>(own.axis), static_cast<NodeId>(own.length)});
-  };
-  return rewrite(tape, shift).front();
-}
-
-std::int64_t LoopBodies::max_in_box(Expr count) {
-  has_ragged_sums_ = true;
-  IndexBox box = box_;
-  for (std::size_t axis = 0; axis < max_axes; ++axis)
-    box.counts[axis] = dependence(count).has_axis(axis) ? box.counts[axis] : 1;
-  if (box.size() > limits::loop_elements) throw Unsupported("so many sums whose lengths depend on their indices");
-  double longest = 0;
-  for (std::vector<IndexBox> boxes{box}; !boxes.empty();) {
-    box = boxes.back();
-    boxes.pop_back();
-    try {
-      IndexEvaluator count_at(*this, Peeler(*this, box).peeled(count));
-      for_each_index(box, [&](const AxisNumbers& indices) {
-        const double length = count_at(indices);
-        if (length != std::floor(length) || length > 1e9)
-          throw Unsupported("a sum of " + rounded_text(length) + " terms");
-        longest = std::max(longest, length);
-      });
-    } catch (const Cut& cut) {
-      std::ranges::copy(box.split(cut.axis, cut.index), std::back_inserter(boxes));
-    } catch (const MissingElement&) {
-      continue;  // a condition rules this point out, or else the body itself has the error
-    }
-  }
-  return static_cast<std::int64_t>(longest);
 }
 
 /// A parameter that reads no index is a value, which may have a unit.

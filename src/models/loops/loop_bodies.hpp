@@ -90,8 +90,10 @@ class LoopBodies {
   TypedExpr read_at(const RangeKey& key, const Exprs& indices, std::size_t depth, bool is_value);
   TypedExpr definition_at(const NamedArray& array, const Exprs& indices, std::size_t depth);
   TypedExpr formula_at(const NamedArray& array, const RangeKey& key, const Exprs& indices, std::size_t depth);
+  // These two are in derived_arrays.cpp.
   Expr earlier(Expr variable, double lag);
   Expr earlier_by_index(Expr subject, Expr lag);
+  /// The longest of the sums whose lengths depend on the indices. It is in peeling.cpp.
   std::int64_t max_in_box(Expr count);
   NamedArray& parameter_array(const std::string& name);
   Expr intern(BodyOperand operand, std::vector<NodeId> identity);

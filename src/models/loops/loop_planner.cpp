@@ -269,6 +269,7 @@ Access LoopPlanner::compute_apart(Expr expr, const IndexBox& box, const ConfigNo
 /// Lists the element and the lag that an operand has at each point, and gives their earlier values a place.
 Access LoopPlanner::gather_earlier(const BodyOperand& operand, const IndexBox& box) {
   const NamedArray& array = *operand.array;
+  if (system_.arrays.empty()) throw Unsupported("a lag in loops that keep no past");
   if (static_cast<double>(system_.extra_size) + box.size() > limits::loop_elements)
     throw Unsupported("so many values with lags of their own");
   if (!bodies_.is_recurrence() && static_cast<std::size_t>(array.start) >= system_.size)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 
@@ -219,6 +220,33 @@ std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscr
     flat_index = flat_index * array.box.counts[k] + static_cast<std::int64_t>(along);
   }
   return flat_index;
+}
+
+std::int64_t LoopBodies::max_in_box(Expr count) {
+  has_ragged_sums_ = true;
+  IndexBox box = box_;
+  for (std::size_t axis = 0; axis < max_axes; ++axis)
+    box.counts[axis] = dependence(count).has_axis(axis) ? box.counts[axis] : 1;
+  if (box.size() > limits::loop_elements) throw Unsupported("so many sums whose lengths depend on their indices");
+  double longest = 0;
+  for (std::vector<IndexBox> boxes{box}; !boxes.empty();) {
+    box = boxes.back();
+    boxes.pop_back();
+    try {
+      IndexEvaluator count_at(*this, Peeler(*this, box).peeled(count));
+      for_each_index(box, [&](const AxisNumbers& indices) {
+        const double length = count_at(indices);
+        if (length != std::floor(length) || length > 1e9)
+          throw Unsupported("a sum of " + rounded_text(length) + " terms");
+        longest = std::max(longest, length);
+      });
+    } catch (const Cut& cut) {
+      std::ranges::copy(box.split(cut.axis, cut.index), std::back_inserter(boxes));
+    } catch (const MissingElement&) {
+      continue;  // a condition rules this point out, or else the body itself has the error
+    }
+  }
+  return static_cast<std::int64_t>(longest);
 }
 
 }  // namespace simrun::models::loops

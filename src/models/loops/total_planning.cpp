@@ -21,7 +21,7 @@ Extent extent_of(LoopBodies& bodies, Expr body) {
     degrees[i] = infinity;
     if (node.op == Op::variable && node.address().buffer == operand_buffer) {
       const BodyOperand& operand = bodies.operand(tape.originals[i]);
-      const Extent inner = operand.term ? extent_of(bodies, operand.term) : Extent{1, 0};
+      const Extent inner = operand.term ? extent_of(bodies, operand.term) : Extent{operand.lag ? infinity : 1, 0};
       degrees[i] = inner.degree;
       terms = std::max(terms, inner.terms * static_cast<double>(operand.length));
     }

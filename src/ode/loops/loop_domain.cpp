@@ -18,12 +18,16 @@ class DomainCheck {
  public:
   DomainCheck(LoopRhs& rhs, const Stepper& method, double rtol, double t, const double* state)
       : rhs_(rhs), t_(t), state_(state), errors_(rhs.size()), rates_(rhs.size()) {
+    // A step over the edge is not smooth, and its error is that of the array's scale, not of an element's at its end.
     // The control of the error sees the mean over all the states, so one of many may be off by more.
     const double tolerances =
         StateAccuracy::tolerances * std::max(1.0, std::sqrt(static_cast<double>(rhs.size())) / 30);
-    for (std::size_t i = 0; i < errors_.size(); ++i)
-      errors_[i] = tolerances * method.absolute_tolerance(i) +
-                   std::min(tolerances * (rtol + epsilon), 0.01) * std::abs(state[i]);
+    for (const LoopSystem::Array& array : rhs.system().arrays) {
+      double scale = std::min(method.absolute_tolerance(array.start) / default_atol, 1.0);
+      for (const double value : std::span(state + array.start, array.size())) scale = std::max(scale, std::abs(value));
+      for (std::size_t i = array.start, end = i + array.size(); i < end; ++i)
+        errors_[i] = tolerances * method.absolute_tolerance(i) + std::min(tolerances * (rtol + epsilon), 1e-3) * scale;
+    }
   }
 
   /// Most states that are outside are just below 0, so raising them all clears most points at the speed of a loop.

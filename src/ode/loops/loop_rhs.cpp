@@ -143,8 +143,9 @@ std::string LoopRhs::describe_worst_state(double t, const double* state, double 
   auto worst = static_cast<std::size_t>(std::ranges::max_element(rates, {}, badness) - rates.begin());
   std::vector<double> ahead(size());
   std::vector<double> rates_ahead(size());
-  for (std::size_t i = 0; i < size(); ++i) ahead[i] = state[i] + 4 * step * rates[i];
-  if (all_finite(ahead.data(), size())) derivative(t + 4 * step, ahead.data(), rates_ahead.data());
+  const double reach = std::copysign(std::max(4 * std::abs(step), 1e-9 * std::abs(t)), step);
+  for (std::size_t i = 0; i < size(); ++i) ahead[i] = state[i] + reach * rates[i];
+  if (all_finite(ahead.data(), size())) derivative(t + reach, ahead.data(), rates_ahead.data());
   const auto first_nan = std::ranges::find_if(rates_ahead, [](double rate) { return std::isnan(rate); });
   if (first_nan != rates_ahead.end()) worst = static_cast<std::size_t>(first_nan - rates_ahead.begin());
   return fmt::format("{} = {} and its derivative is {}", system_.name_of(worst), rounded_text(state[worst]),

@@ -15,8 +15,8 @@ struct LoopModel {
   Exprs outputs;  ///< the columns, and the measures that are no condition on the time
 };
 
-/// The large states that some outputs read through a switch at which they jump: through any, or through a sign.
-std::set<std::uint32_t> states_under_jumps(const LoopModel& model, bool only_signs) {
+/// The arrays that some outputs read through a switch at which they jump: through any, or through a sign.
+std::set<const LoopSystem::Array*> arrays_under_jumps(const LoopModel& model, bool only_signs) {
   Graph& graph = *model.small->dynamics.system().graph;
   const auto lock = graph.lock();
   Exprs arguments;
@@ -26,10 +26,12 @@ std::set<std::uint32_t> states_under_jumps(const LoopModel& model, bool only_sig
       arguments.push_back(use.argument);
     return Expr{};
   });
-  std::set<std::uint32_t> states;
-  for (const std::uint32_t i : variables_read(graph.tape(arguments), state_buffer))
-    states.insert(model.system->elements[i]);
-  return states;
+  std::set<const LoopSystem::Array*> arrays;
+  for (const std::uint32_t i : variables_read(graph.tape(arguments), state_buffer)) {
+    if (model.system->elements[i] < model.system->loops.size)
+      arrays.insert(&model.system->loops.array_of(model.system->elements[i]));
+  }
+  return arrays;
 }
 
 /// Runs the small system's solver, and reports the firings of ranges of events, which that solver does not see.
@@ -111,9 +113,9 @@ class LoopProcess final : public Process, private FiringObserver {
 
   /// The small system reads such a switch at the state as it is, and knows no mixture of the two sides.
   void on_sliding(std::uint32_t state, bool is_at_rest) override {
-    auto& states = states_under_jumps_[is_at_rest ? 1 : 0];
-    if (!states) states = states_under_jumps(model_, is_at_rest);
-    if (!states->contains(state) || std::exchange(told_of_sliding_, true)) return;
+    auto& arrays = arrays_under_jumps_[is_at_rest ? 1 : 0];
+    if (!arrays) arrays = arrays_under_jumps(model_, is_at_rest);
+    if (!arrays->contains(&model_.system->loops.array_of(state)) || std::exchange(told_of_sliding_, true)) return;
     on_warning("unresolved", "the solution slides along a switch that reads " + model_.system->loops.name_of(state) +
                                  "; in loops, a column or a measure with that switch shows one side of it, and not the "
                                  "mixture that holds the solution there; integrate it as a state instead");
@@ -132,7 +134,7 @@ class LoopProcess final : public Process, private FiringObserver {
   std::vector<double> before_;
   std::vector<double> after_;
   bool is_observed_ = false;
-  std::array<std::optional<std::set<std::uint32_t>>, 2> states_under_jumps_;
+  std::array<std::optional<std::set<const LoopSystem::Array*>>, 2> arrays_under_jumps_;
   bool told_of_sliding_ = false;
 };
 

@@ -63,7 +63,10 @@ CompiledRanges::CompiledRanges(const LoopSystem& system, Graph& graph, const Exp
       switch_readers(system, arguments),
       condition_readers(system, conditions),
       is_summed(summed_slots(system)) {
-  for (std::size_t k = 0; k < arguments.size(); ++k) guards.push_back(compile_guard(system, arguments[k]));
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    first_numbers.push_back(address_of(arguments[k].output, {}));
+    guards.push_back(compile_guard(system, arguments[k]));
+  }
   const auto compile = [&](const LoopSystem::EventRange::Resets& resets) {
     Actions::Resets all(resets.size());
     for (std::size_t k = 0; k < resets.size(); ++k) {

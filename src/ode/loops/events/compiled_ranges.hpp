@@ -29,12 +29,21 @@ struct CompiledRanges {
   static const CompiledRanges& of(const ProjectedSystem& system, const StepperSetup& small);
   CompiledRanges(const LoopSystem& system, Graph& graph, const Exprs& signals, bool locates);
 
+  /// The position in `LoopSystem::switches` of the switch with this number.
+  std::size_t declaration_of(std::size_t number) const {
+    std::size_t low = 0;
+    for (std::size_t count = first_numbers.size(); count > 1; count -= count / 2)
+      low += first_numbers[low + count / 2] <= number ? count / 2 : 0;
+    return low;
+  }
+
   PointFunctions derivatives;  ///< none if events are not located
   PointFunctions arguments;    ///< in the order of `LoopSystem::switches`
   PointFunctions conditions;
   ReaderIndex derivative_readers;
   ReaderIndex switch_readers;
   ReaderIndex condition_readers;
+  std::vector<std::size_t> first_numbers;
   std::deque<Guard> guards;
   std::deque<Actions> actions;  ///< of each range of events
   std::vector<bool> is_summed;  ///< of each slot: a long sum reads it

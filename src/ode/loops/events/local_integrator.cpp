@@ -32,11 +32,11 @@ LocalIntegrator::LocalIntegrator(const LoopSystem& system, const CompiledRanges&
       pulses_(pulses),
       method_(method) {}
 
-std::vector<std::uint32_t> LocalIntegrator::readers_of(std::uint32_t slot) const {
-  const std::span<const std::uint32_t> plain = code_.derivative_readers.of(slot);
-  std::vector<std::uint32_t> readers(plain.begin(), plain.end());
-  equations_.add_readers(slot, readers);
-  return readers;
+/// Visits the states whose equations read a slot, for as long as `visit` returns true.
+template <class Visit>
+bool LocalIntegrator::all_readers(std::uint32_t slot, const Visit& visit) const {
+  return std::ranges::all_of(code_.derivative_readers.of(slot), visit) &&
+         std::ranges::all_of(equations_.rows_reading(slot), visit);
 }
 
 /// Adds the states downstream of one, and joins any clusters that they meet.
@@ -44,15 +44,15 @@ bool LocalIntegrator::add_seed(std::uint32_t seed) {
   if (cluster_of_[seed] != 0) return true;
   std::vector<std::uint32_t>& cluster = clusters_.emplace_back(1, seed);
   const auto label = cluster_of_[seed] = static_cast<std::uint32_t>(clusters_.size());
+  const auto join = [&](std::uint32_t reader) {
+    if (cluster_of_[reader] == label) return true;
+    const std::vector<std::uint32_t> joining =
+        cluster_of_[reader] == 0 ? std::vector{reader} : std::exchange(clusters_[cluster_of_[reader] - 1], {});
+    for (const std::uint32_t i : joining) cluster_of_[cluster.emplace_back(i)] = label;
+    return cluster.size() <= max_cluster_size;
+  };
   for (std::size_t next = 0; next < cluster.size(); ++next) {
-    if (code_.is_summed[cluster[next]]) return false;
-    for (const std::uint32_t reader : readers_of(cluster[next])) {
-      if (cluster_of_[reader] == label) continue;
-      const std::vector<std::uint32_t> joining =
-          cluster_of_[reader] == 0 ? std::vector{reader} : std::exchange(clusters_[cluster_of_[reader] - 1], {});
-      for (const std::uint32_t i : joining) cluster_of_[cluster.emplace_back(i)] = label;
-      if (cluster.size() > max_cluster_size) return false;
-    }
+    if (code_.is_summed[cluster[next]] || !all_readers(cluster[next], join)) return false;
   }
   disturbed_count_ += cluster.size();
   return true;
@@ -70,7 +70,7 @@ bool LocalIntegrator::find_clusters(std::span<const std::uint32_t> changed_slots
   const auto add = [&](std::uint32_t seed) { return add_seed(seed) && disturbed_count_ <= max_disturbed; };
   const auto add_slot = [&](std::uint32_t slot) {
     if (slot < system_.size && system_.array_of(slot).moves) return add(slot);
-    return !code_.is_summed[slot] && std::ranges::all_of(readers_of(slot), add);
+    return !code_.is_summed[slot] && all_readers(slot, add);
   };
   return std::ranges::all_of(changed_slots, add_slot) && std::ranges::all_of(due, add, &Renewal::state);
 }

@@ -42,7 +42,8 @@ class LocalIntegrator final : private CallbackRhs {
     std::size_t first_input;
   };
 
-  std::vector<std::uint32_t> readers_of(std::uint32_t slot) const;
+  template <class Visit>
+  bool all_readers(std::uint32_t slot, const Visit& visit) const;
   bool add_seed(std::uint32_t seed);
   bool find_clusters(std::span<const std::uint32_t> changed_slots, std::span<const Renewal> due);
   double absolute_tolerance(std::uint32_t i);

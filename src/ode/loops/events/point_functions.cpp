@@ -16,7 +16,7 @@ std::optional<AxisNumbers> point_with_output(const PointFunction& function, std:
   for (std::size_t axis = 0; axis < max_axes && rest > 0; ++axis) {
     const std::int64_t stride = function.output.strides[axis];
     if (stride == 0) continue;
-    point[axis] = rest / stride;
+    point[axis] = stride == 1 ? rest : rest / stride;
     if (point[axis] >= function.counts[axis]) return std::nullopt;
     rest -= point[axis] * stride;
   }

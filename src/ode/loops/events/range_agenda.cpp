@@ -111,12 +111,14 @@ void RangeAgenda::note_signal(std::size_t event, double signal) {
 }
 
 void RangeAgenda::cancel_lapsed() {
-  for (const std::size_t event : std::exchange(lapsed_, {})) {
+  for (const std::size_t event : lapsed_) {
     if (signals_[event] == 0) cancelled_[event] = triggers_;
   }
+  lapsed_.clear();
 }
 
 bool RangeAgenda::is_cancelled(std::size_t event, std::uint64_t serial) const {
+  if (cancelled_.empty()) return false;
   const auto found = cancelled_.find(event);
   return found != cancelled_.end() && serial != 0 && serial <= found->second;
 }
@@ -187,7 +189,28 @@ bool RangeAgenda::any_due() {
   const auto is_void = [&](const Firing& firing) { return is_cancelled(firing.event, firing.serial); };
   if (!cancelled_.empty()) std::erase_if(prioritized_, is_void);
   while (!due_.empty() && is_void(*due_.begin())) due_.erase(due_.begin());
-  return !due_.empty() || !prioritized_.empty();
+  while (!ranked_.empty() && is_void(std::get<Firing>(*ranked_.begin()))) ranked_.erase(ranked_.begin());
+  return !due_.empty() || !prioritized_.empty() || !ranked_.empty();
+}
+
+double RangeAgenda::priority_of(std::size_t event) {
+  const double priority = own_range(event).priorities(event - system_.range_of(event).members.start);
+  if (!std::isnan(priority)) return priority;
+  fail_run(
+      fmt::format("at t = {} the priority of the event {} is NaN", rounded_text(state_.now()), quote(name_of(event))));
+}
+
+double RangeAgenda::draw_for_tie() { return (ties_ ? *ties_ : ties_.emplace(key_, "event priorities")).uniform(); }
+
+/// Choosing from very many would cost their square, so those whose priorities read no state are put in order once.
+void RangeAgenda::rank_fixed_priorities() {
+  std::erase_if(prioritized_, [&](const Firing& firing) {
+    const PointFunctions& priorities = own_range(firing.event).priorities.functions();
+    const LoopPoint point = priorities.find(firing.event - system_.range_of(firing.event).members.start);
+    const PointFunction& function = priorities[point.function];
+    if (!function.is_local || std::ranges::count(function.inputs, state_array, &Access::buffer) > 0) return false;
+    return ranked_.emplace(-priority_of(firing.event), draw_for_tie(), firing).second;
+  });
 }
 
 /// Ties are drawn as `EventAgenda` draws them. An event's own actions keep the order of their triggers.
@@ -198,23 +221,25 @@ std::set<RangeAgenda::Firing>::iterator RangeAgenda::most_urgent() {
   double tied = 0;
   for (auto each = prioritized_.begin(); each != prioritized_.end(); ++each) {
     const std::size_t event = each->event;
-    const double priority = own_range(event).priorities(event - system_.range_of(event).members.start);
-    if (std::isnan(priority)) {
-      fail_run(fmt::format("at t = {} the priority of the event {} is NaN", rounded_text(state_.now()),
-                           quote(name_of(event))));
-    }
+    const double priority = priority_of(event);
     if (priority < highest || (tied > 0 && priority == highest && std::prev(each)->event == event)) continue;
     tied = priority > highest ? 1 : tied + 1;
     highest = priority;
-    if (!ties_) ties_.emplace(key_, "event priorities");
-    if (tied == 1 || ties_->uniform() * tied < 1) chosen = each;
+    if (tied == 1 || draw_for_tie() * tied < 1) chosen = each;
   }
   return chosen;
 }
 
 RangeAgenda::Firing RangeAgenda::take_due() {
-  const Firing firing =
-      (prioritized_.empty() ? due_.extract(due_.begin()) : prioritized_.extract(most_urgent())).value();
+  constexpr std::size_t max_unranked = 2000;
+  if (prioritized_.size() > max_unranked) rank_fixed_priorities();
+  const auto urgent = prioritized_.empty() ? prioritized_.end() : most_urgent();
+  Firing firing;
+  if (!ranked_.empty() && (prioritized_.empty() || -std::get<0>(*ranked_.begin()) >= priority_of(urgent->event))) {
+    firing = std::get<Firing>(ranked_.extract(ranked_.begin()).value());
+  } else {
+    firing = (prioritized_.empty() ? due_.extract(due_.begin()) : prioritized_.extract(urgent)).value();
+  }
   is_due_[firing.event] = false;
   is_firing_ = true;
   return firing;
@@ -274,7 +299,7 @@ void RangeAgenda::draw(const LoopSystem::EventRange::Assignments& assignments, s
 }
 
 std::span<const NewValue> RangeAgenda::new_values(const Firing& firing, std::size_t k) {
-  if (auto held = held_.extract(firing.serial)) return new_values_ = std::move(held.mapped());
+  if (!held_.empty() && held_.contains(firing.serial)) return new_values_ = held_.extract(firing.serial).mapped();
   const std::size_t event = firing.event;
   const LoopSystem::EventRange& range = system_.range_of(event);
   const std::vector<LoopSystem::EventRange::Assignments>& keys = resets_of(firing)[k];
@@ -293,7 +318,7 @@ std::span<const NewValue> RangeAgenda::new_values(const Firing& firing, std::siz
       draw(keys[key], event, state);
       const double value = evaluate(result);
       if (!std::isfinite(value)) fail(state, "to " + rounded_text(value));
-      const LoopPoint source = evaluate.functions().find(result);
+      const LoopPoint source = recorder != nullptr ? evaluate.functions().find(result) : LoopPoint{};
       const bool is_cut_off = value < 0 && system_.is_nonnegative(state);
       new_values_.push_back({static_cast<std::uint32_t>(state), is_cut_off ? 0 : value,
                              is_cut_off ? nullptr : &evaluate.functions()[source.function], source.at});

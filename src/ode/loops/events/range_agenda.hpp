@@ -92,6 +92,9 @@ class RangeAgenda {
   void make_due(const Firing& firing);
   void cancel_lapsed();
   bool is_cancelled(std::size_t event, std::uint64_t serial) const;
+  double priority_of(std::size_t event);
+  double draw_for_tie();
+  void rank_fixed_priorities();
   std::set<Firing>::iterator most_urgent();
   void draw(const LoopSystem::EventRange::Assignments& assignments, std::size_t event, std::size_t state);
   void watch_for_pile_up(std::size_t event);
@@ -109,8 +112,9 @@ class RangeAgenda {
   std::vector<bool> is_due_;
   std::set<std::size_t> triggered_now_;  ///< events with `crosses`
   std::priority_queue<Pending, std::vector<Pending>, std::greater<>> pending_;
-  std::set<Firing> due_;          ///< those with no priority
-  std::set<Firing> prioritized_;  ///< the others
+  std::set<Firing> due_;                                 ///< those with no priority
+  std::set<Firing> prioritized_;                         ///< the others
+  std::set<std::tuple<double, double, Firing>> ranked_;  ///< or by minus a fixed priority, and a draw
   std::uint64_t triggers_ = 0;
   std::optional<RandomStream> ties_;
   std::vector<std::size_t> lapsed_;  ///< events that are not persistent, and whose conditions have turned false

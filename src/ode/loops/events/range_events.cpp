@@ -150,8 +150,10 @@ void RangeEvents::cross_switches(bool signals_may_switch) {
 }
 
 void RangeEvents::follow_changes() {
+  const std::span<const std::uint32_t> slots = mode_.take_changes();
+  if (slots.empty()) return;
   to_read_.clear();
-  for (const std::uint32_t slot : mode_.take_changes())
+  for (const std::uint32_t slot : slots)
     std::ranges::copy(code_.condition_readers.of(slot), std::back_inserter(to_read_));
   sort_and_drop_repeats(to_read_);
   for (const std::uint32_t event : to_read_) agenda_.read_condition(event);
@@ -177,6 +179,12 @@ void RangeEvents::fire(const RangeAgenda::Firing& firing) {
   if (range.shared.stops && stop_reason_.empty()) stop_reason_ = range.members.name_of(firing.event);
 }
 
+void RangeEvents::turn_back() {
+  for (const auto& [event, state] : set_states_) mode_.turn_back(event, state);
+  set_states_.clear();
+  follow_changes();
+}
+
 void RangeEvents::fire_all() {
   for (bool is_first = true; agenda_.any_due();) {
     const RangeAgenda::Firing firing = agenda_.take_due();
@@ -187,9 +195,7 @@ void RangeEvents::fire_all() {
     agenda_.count(firing);
     if (!agenda_.resets_of(firing).empty() && std::exchange(is_first, false)) mode_.snap(false);
     fire(firing);
-    if (agenda_.any_due()) continue;
-    for (const auto& [event, state] : std::exchange(set_states_, {})) mode_.turn_back(event, state);
-    follow_changes();
+    if (!agenda_.any_due()) turn_back();
   }
   set_states_.clear();
 }
@@ -209,8 +215,7 @@ void RangeEvents::end_pile_up(std::size_t event, double limit) {
     fail_run(what + " even after its on_zeno, which must also take away what drives them, such as gravity");
   mode_.snap(false);
   fire({.event = event, .is_at_limit = true});
-  for (const auto& [owner, state] : std::exchange(set_states_, {})) mode_.turn_back(owner, state);
-  follow_changes();
+  turn_back();
   fire_all();
 }
 
@@ -232,9 +237,9 @@ void RangeEvents::follow_disturbance() {
   const auto steers = [&](std::uint32_t slot) {
     return slot < system_.size || switches_.declaration(slot - system_.size).steers;
   };
-  std::vector<std::uint32_t> changed = sliding_.take_changed_rows();
-  changed.insert(changed.end(), mode_.changed().begin(), mode_.changed().end());
-  const bool is_disturbed = std::ranges::any_of(changed, steers);
+  changed_ = mode_.changed();
+  for (const std::uint32_t row : sliding_.take_changed_rows()) changed_.push_back(row);
+  const bool is_disturbed = std::ranges::any_of(changed_, steers);
   if (!state_.is_in_step()) {
     needs_restart_ = needs_restart_ || is_disturbed;
     return;
@@ -244,20 +249,20 @@ void RangeEvents::follow_disturbance() {
     if (renewals_.top().time == state_.horizon(renewals_.top().state)) due.push_back(renewals_.top());
   }
   std::vector<LocalIntegrator::Renewal> renewals;
-  std::vector<std::uint32_t> moved = changed;
+  moved_ = changed_;
   const bool must_be_whole = !locates_ || !system_.earlier.empty() || sliding_.reaches_sums();
-  if ((is_disturbed && must_be_whole) || !local_.follow(changed, due, moved, renewals)) {
+  if ((is_disturbed && must_be_whole) || !local_.follow(changed_, due, moved_, renewals)) {
     leave_step();
     needs_restart_ = true;
     return;
   }
   for (const LocalIntegrator::Renewal& renewal : renewals) renewals_.push(renewal);
-  std::vector<std::uint32_t> to_search = mode_.to_search();
-  for (const std::uint32_t slot : moved)
-    std::ranges::copy(code_.switch_readers.of(slot), std::back_inserter(to_search));
-  sort_and_drop_repeats(to_search);
-  for (const std::uint32_t number : to_search) switches_.search(number);
-  sliding_.search_readers(moved);
+  to_search_ = mode_.to_search();
+  for (const std::uint32_t slot : moved_)
+    std::ranges::copy(code_.switch_readers.of(slot), std::back_inserter(to_search_));
+  sort_and_drop_repeats(to_search_);
+  for (const std::uint32_t number : to_search_) switches_.search(number);
+  sliding_.search_readers(moved_);
 }
 
 }  // namespace simrun::ode

@@ -59,6 +59,7 @@ class RangeEvents {
   void cross_switches(bool signals_may_switch);
   void follow_changes();
   void fire(const RangeAgenda::Firing& firing);
+  void turn_back();
   void fire_all();
   void end_pile_up(std::size_t event, double limit);
   void settle();
@@ -95,6 +96,9 @@ class RangeEvents {
 
   // Of the present instant.
   std::vector<std::uint32_t> to_read_;  ///< events
+  std::vector<std::uint32_t> changed_;  ///< slots
+  std::vector<std::uint32_t> moved_;    ///< those, and the states that have new curves
+  std::vector<std::uint32_t> to_search_;
   std::vector<FiringObserver::Change> changes_;
   std::vector<std::pair<std::size_t, std::uint32_t>> set_states_;  ///< by which event, since none was last due
 };

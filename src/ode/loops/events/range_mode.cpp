@@ -73,7 +73,7 @@ int RangeMode::count_crossing(std::uint32_t number) {
 
 void RangeMode::arrive(bool snaps_all) {
   snap(!snaps_all);
-  for (const auto& [number, arrival] : std::map(arrivals_))
+  for (const auto& [number, arrival] : arrivals_)
     std::isnan(arrival.breakpoint) ? reread(number, false) : move(number, arrival, 0);
 }
 
@@ -171,6 +171,12 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
   }
   const double value = switches_.argument(number);
   const auto found = arrivals_.find(number);
+  // The step says nothing of where a switch goes once one inside it has changed.
+  if (found != arrivals_.end() && is_by_inner_switch && !found->second.is_decided)
+    found->second = {.breakpoint = found->second.breakpoint,
+                     .heading = 0,
+                     .miss = found->second.miss,
+                     .is_exact = found->second.is_exact};
   if (found != arrivals_.end() && std::abs(value - found->second.breakpoint) <= found->second.miss) return;
   if (const auto breakpoint = is_by_inner_switch ? breakpoint_near(number, value) : std::nullopt) {
     if (found != arrivals_.end() && found->second.breakpoint == *breakpoint) return;
@@ -188,6 +194,7 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
 
 /// A switch that is inside another has the lower number, and so is read first.
 void RangeMode::propagate() {
+  if (propagated_ == changed_.size()) return;
   for (std::map<std::uint32_t, bool> pending;;) {
     for (; propagated_ < changed_.size(); ++propagated_) {
       const std::uint32_t slot = changed_[propagated_];

@@ -27,7 +27,8 @@ class FiringObserver {
 struct NewValue {
   std::uint32_t state;
   double value;
-  const PointFunction* function;  ///< null if the value was cut off at 0
+  /// Where it came from, for a `ChangeObserver`. Null if it was cut off at 0.
+  const PointFunction* function;
   AxisNumbers at;
 };
 

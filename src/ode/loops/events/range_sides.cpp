@@ -27,6 +27,7 @@ void RangeMode::choose_sides() {
   const auto is_sliding = [&](const auto& each) { return sliding_.surface_of(each.first) != nullptr; };
   for (const bool is_steering : {true, false}) {
     decide_all(is_steering);
+    if (tangents_.empty()) continue;
     const bool is_stale =
         !releases_.empty() || std::ranges::any_of(changed_, steers) || std::ranges::any_of(arrivals_, is_sliding);
     for (const std::uint32_t number : std::exchange(tangents_, {})) {

@@ -34,7 +34,7 @@ class RangeSwitches {
                 const Stepper& method);
 
   const LoopSystem::Switches& declaration(std::size_t number) const {
-    return system_.switches[code_.arguments.find(number).function];
+    return system_.switches[code_.declaration_of(number)];
   }
   double& branch(std::size_t number) { return rhs_.tables()[system_.branch_start + number]; }
   /// Now.

@@ -66,7 +66,7 @@ class SlidingComposer {
 
   /// A switch that no surface settles is evaluated as it comes.
   Expr free_branch(std::uint32_t number, const Reading& reading) {
-    const Switch& identity = system_.switches[code_.arguments.find(number).function].identity;
+    const Switch& identity = system_.switches[code_.declaration_of(number)].identity;
     const Expr argument = value_at(code_.arguments, number, reading);
     if (identity.kind != Switch::Kind::table)
       return identity.kind == Switch::Kind::sign ? sign(argument) : floor(argument);

@@ -45,6 +45,7 @@ SlidingMotion::SlidingMotion(const CompiledRanges& code, const StepperSetup& sma
       plain_(code.derivatives, state, small) {}
 
 const SlidingSurface* SlidingMotion::surface_of(std::uint32_t number) const {
+  if (groups_.empty()) return nullptr;
   const auto found = group_of_member_.find(number);
   if (found == group_of_member_.end()) return nullptr;
   return &*std::ranges::find_if(groups_.at(found->second).surfaces, [&](const SlidingSurface& surface) {
@@ -195,10 +196,13 @@ double SlidingMotion::derivative(std::size_t state) {
   return evaluate(equation, state_.now(), inputs_.data());
 }
 
-void SlidingMotion::add_readers(std::uint32_t slot, std::vector<std::uint32_t>& states) const {
+std::vector<std::uint32_t> SlidingMotion::rows_reading(std::uint32_t slot) const {
+  std::vector<std::uint32_t> states;
+  if (groups_.empty()) return states;
   std::set<std::uint32_t> ids;
   add_linked(readers_, slot, ids);
   for (const std::uint32_t id : ids) std::ranges::copy(groups_.at(id).rows, std::back_inserter(states));
+  return states;
 }
 
 void SlidingMotion::run(const Group& group, Evaluator& kernel, double t, const double* state) {

@@ -49,8 +49,8 @@ class SlidingMotion {
   double evaluate(const Equation& equation, double t, const double* inputs);
   /// Now.
   double derivative(std::size_t state);
-  /// Adds the states whose sliding equations read a slot.
-  void add_readers(std::uint32_t slot, std::vector<std::uint32_t>& states) const;
+  /// The states whose sliding equations read a slot.
+  std::vector<std::uint32_t> rows_reading(std::uint32_t slot) const;
 
   /// All the derivatives, in place of `LoopRhs::derivative`.
   void derivatives(double t, const double* state, double* out);
@@ -92,7 +92,7 @@ class SlidingMotion {
 
   bool is_summed(std::uint32_t number) const { return code_.is_summed[system_.size + number]; }
   const LoopSystem::Switches& declaration(std::uint32_t number) const {
-    return system_.switches[code_.arguments.find(number).function];
+    return system_.switches[code_.declaration_of(number)];
   }
   [[noreturn]] void refuse(const SlidingSurface& surface, const std::string& what) const;
   std::uint32_t join(SlidingSurface surface);
