@@ -62,6 +62,9 @@ class Sliding(LoopTest):
                 ("-x[i] - 0.7*sign(v[i] - 0.3)", []),
                 ("sum(j=0..N-1, x[j])/N + sin(t + i) - 0.9*sign(v[i])", []),
                 ("cos(t + i) + if(i > 0, 0.8*sign(v[i-1] - v[i]), 0) + if(i < 4, 0.8*sign(v[i+1] - v[i]), 0)", []),
+                ("0.4 + if(x[i] + v[i] > 0 and x[i] > 0.11, -1.5, 0.2)", []),
+                ("-x[i] - 1.5*sign(v[i] - 0.3*sin(t))", ranged(up={"when": "v[i] > 0.1", "set": {"w[i]": "w[i] + 1"}})),
+                ("w[i]/9 - 0.2 - if(v[i] > 0, 2, 0)", ranged(back={"when": "v[i] <= 0", "set": {"w[i]": 3}})),
                 ("0.7 + 0.6*sin(2*t) - floor(2*v[i])/2", [])]:
             with self.subTest(rate):
                 self.as_unrolled(scenario_of(

@@ -141,7 +141,7 @@ void RangeEvents::cross_switches(bool signals_may_switch) {
   mode_.arrive(system_.clamp_flag && rhs_.tables()[*system_.clamp_flag] != 0);
   if (signals_may_switch) {
     state_.forget_remote_inputs();
-    for (const std::uint32_t number : switches_.follow_signals()) mode_.follow_jump(number);
+    for (const auto& [number, before] : switches_.follow_signals()) mode_.follow_jump(number, before);
   }
   follow_changes();
   if (state_.now() == span_.stop) return;  // what would happen just after is no part of the run

@@ -18,6 +18,7 @@ void RangeMode::begin_instant(double resolution, double step_length) {
   resolution_ = resolution;
   has_set_states_ = false;
   arrivals_.clear();
+  levels_.clear();
   releases_.clear();
   stalled_events_.clear();
   changed_.clear();
@@ -37,6 +38,7 @@ void RangeMode::begin_instant(double resolution, double step_length) {
     arrivals_[number] = {crossing.breakpoint, crossing.heading,
                          std::abs(switches_.argument(number) - crossing.breakpoint), departs, departs || is_repeated};
     to_search_.push_back(number);
+    if (departs && !is_repeated) switches_.allow_dip(number, 4);
     judge_rebound(crossing, step_length);
     if (recorder != nullptr) recorder->on_crossing(number, departs || is_repeated);
   }
@@ -104,7 +106,16 @@ void RangeMode::snap_state(std::uint32_t i, double value) {
 
 void RangeMode::set_state(std::size_t i, double value) {
   has_set_states_ = true;
+  note_levels(i);
   change_state(i, value);
+}
+
+/// The solution drifts off a curved surface by its error, so a jump is measured from where it was.
+void RangeMode::note_levels(std::size_t slot) {
+  if (sliding_.empty()) return;
+  for (const std::uint32_t number : code_.switch_readers.of(slot)) {
+    if (sliding_.surface_of(number) != nullptr) levels_.try_emplace(number, switches_.argument(number));
+  }
 }
 
 void RangeMode::change_state(std::size_t i, double value) {
@@ -120,6 +131,7 @@ double RangeMode::exchange_branch(std::uint32_t number, double branch) {
 
 void RangeMode::set_branch(std::uint32_t number, double branch) {
   if (same_value(switches_.branch(number), branch)) return;
+  note_levels(system_.size + number);
   if (recorder != nullptr) recorder->before_branch(number);
   exchange_branch(number, branch);
   if (recorder != nullptr) recorder->after_branch(number);
@@ -137,19 +149,12 @@ std::optional<double> RangeMode::breakpoint_near(std::uint32_t number, double va
   return is_near ? std::optional(breakpoint) : std::nullopt;
 }
 
-/// A member whose argument holds another member follows that one. Any other jump ends the slide.
+/// A jump of more than a rounding ends the slide.
 bool RangeMode::stays_on_surface(std::uint32_t number) {
-  const SlidingSurface& surface = *sliding_.surface_of(number);
-  const SlidingSurface::Member& member = *std::ranges::find(surface.members, number, &SlidingSurface::Member::number);
-  const double value = switches_.argument(number);
-  if (!surface.outer.contains(number))
-    return std::abs(value - member.breakpoint) <= 1e3 * switches_.noise(number) + std::abs(rate(number)) * resolution_;
-  const auto has_jumped = [&](std::uint32_t slot) {
-    const bool is_own =
-        slot >= system_.size ? sliding_.surface_of(slot - system_.size) == &surface : surface.held.contains(slot);
-    return !is_own && std::ranges::count(changed_, slot) > 0;
-  };
-  return std::ranges::none_of(switches_.slots_of(number), has_jumped);
+  const auto level = levels_.find(number);
+  if (level == levels_.end()) return true;
+  const double jump = std::abs(switches_.argument(number) - level->second);
+  return jump <= 1e3 * switches_.noise(number) + std::abs(rate(number)) * resolution_;
 }
 
 SlidingSurface RangeMode::leave_surface(std::uint32_t number) {
@@ -213,6 +218,7 @@ std::span<const std::uint32_t> RangeMode::take_changes() {
 }
 
 void RangeMode::turn_back(std::size_t event, std::uint32_t set) {
+  bool has_reopened = false;
   for (const std::uint32_t state : code_.derivative_readers.of(set)) {
     for (const std::uint32_t number : code_.switch_readers.of(state)) {
       const auto found = arrivals_.find(number);
@@ -225,8 +231,12 @@ void RangeMode::turn_back(std::size_t event, std::uint32_t set) {
       reversals_[number] = {event, state_.now(), arrival.heading, new_rate};
       arrival.heading = new_rate == 0 ? 0 : -arrival.heading;
       move(number, arrival, arrival.heading);
+      // The equations on that side may push it back.
+      if (switches_.declaration(number).may_slide) arrival = {arrival.breakpoint, 0, arrival.miss};
+      has_reopened = has_reopened || !arrival.is_decided;
     }
   }
+  if (has_reopened) decide_all(true);
 }
 
 }  // namespace simrun::ode

@@ -25,7 +25,10 @@ class RangeMode {
   void snap(bool only_steering);
   void set_state(std::size_t i, double value);
   /// For a switch whose argument may have jumped, by more than a rounding.
-  void follow_jump(std::uint32_t number) { reread(number, true); }
+  void follow_jump(std::uint32_t number, double before) {
+    levels_.try_emplace(number, before);
+    reread(number, true);
+  }
   /// Brings the switches up to date. Returns the slots that have changed since the last call.
   std::span<const std::uint32_t> take_changes();
   /// A firing that reverses the motion through a breakpoint, as a bounce does, puts the switch back on the side that it
@@ -69,6 +72,7 @@ class RangeMode {
   double rate(std::uint32_t number);
   void judge_rebound(const RangeSwitches::Crossing& crossing, double step_length);
   int count_crossing(std::uint32_t number);
+  void note_levels(std::size_t slot);
   void change_state(std::size_t i, double value);
   void snap_state(std::uint32_t i, double value);
   double exchange_branch(std::uint32_t number, double branch);
@@ -82,6 +86,7 @@ class RangeMode {
 
   // These are in range_sides.cpp.
   void release(const SlidingMotion::Release& due);
+  void release_overdue();
   void decide_all(bool steers);
   void decide(std::uint32_t number, Arrival& arrival);
   void decide_in_flow(std::uint32_t number, Arrival& arrival);
@@ -107,6 +112,7 @@ class RangeMode {
   double resolution_ = 0;
   bool has_set_states_ = false;
   std::map<std::uint32_t, Arrival> arrivals_;
+  std::map<std::uint32_t, double> levels_;  ///< the arguments of sliding switches, before what they read changed
   std::vector<SlidingMotion::Release> releases_;
   std::vector<std::uint32_t> tangents_;  ///< departures that no rate bears out
   std::vector<std::uint32_t> changed_;

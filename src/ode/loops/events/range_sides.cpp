@@ -27,6 +27,7 @@ void RangeMode::choose_sides() {
   const auto is_sliding = [&](const auto& each) { return sliding_.surface_of(each.first) != nullptr; };
   for (const bool is_steering : {true, false}) {
     decide_all(is_steering);
+    if (is_steering) release_overdue();
     if (tangents_.empty()) continue;
     const bool is_stale =
         !releases_.empty() || std::ranges::any_of(changed_, steers) || std::ranges::any_of(arrivals_, is_sliding);
@@ -47,6 +48,23 @@ void RangeMode::release(const SlidingMotion::Release& due) {
   for (const SlidingSurface::Member& member : surface.members)
     switches_.allow_dip(member.number, std::ldexp(4.0, count));
   take_side(surface, due.heading);
+}
+
+/// A choice of side may be more than a surface can hold against. Those made on its states must then be made again.
+void RangeMode::release_overdue() {
+  constexpr int max_rounds = 3;  // the next search finds any more
+  for (int round = 0; round < max_rounds && !sliding_.empty(); ++round) {
+    const std::vector<SlidingMotion::Release> overdue = sliding_.overdue_releases(changed_);
+    if (overdue.empty()) return;
+    for (const SlidingMotion::Release& due : overdue) {
+      for (const std::uint32_t number : neighbours_of(due.number)) {
+        const auto found = arrivals_.find(number);
+        if (found != arrivals_.end()) found->second = {found->second.breakpoint, 0, found->second.miss};
+      }
+      release(releases_.emplace_back(due));
+    }
+    decide_all(true);
+  }
 }
 
 /// A choice may put an outer switch on a breakpoint, and that one has a higher number.

@@ -135,16 +135,16 @@ void RangeSwitches::read_all() {
   }
 }
 
-std::vector<std::uint32_t> RangeSwitches::follow_signals() {
+std::vector<std::pair<std::uint32_t, double>> RangeSwitches::follow_signals() {
   std::vector<double> other(small_.branches, small_.branches + path_.branches.size());
-  std::vector<std::uint32_t> jumping;
+  std::vector<std::pair<std::uint32_t, double>> jumping;
   for (std::size_t k = 0; k < curves_.size() && other != path_.branches; ++k) {
     if (curves_[k].code().branches.empty()) continue;
     for_each_point(code_.arguments[k].counts, [&](const AxisNumbers& point) {
       const double before = argument({k, point});
       path_.branches.swap(other);
       if (!same_value(before, argument({k, point})))
-        jumping.push_back(static_cast<std::uint32_t>(code_.arguments[k].output.position(point)));
+        jumping.emplace_back(static_cast<std::uint32_t>(code_.arguments[k].output.position(point)), before);
       path_.branches.swap(other);
     });
   }

@@ -54,8 +54,9 @@ class RangeSwitches {
 
   /// Puts every switch on the branch of its argument, at the start of a run.
   void read_all();
-  /// Takes the small system's present mode vector. Returns the switches whose arguments jump by that.
-  std::vector<std::uint32_t> follow_signals();
+  /// Takes the small system's present mode vector. Returns the switches whose arguments jump by that, each with
+  /// its argument before.
+  std::vector<std::pair<std::uint32_t, double>> follow_signals();
   /// Searches all of a new step.
   void search_all();
   /// Searches again, from now to as far as its states are known. Any crossing that was queued for it is void.

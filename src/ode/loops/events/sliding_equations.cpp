@@ -148,9 +148,13 @@ class SlidingComposer {
       matrix[i].push_back(
           -rate(arguments[i], true, [&](std::uint32_t row) { return value_at(code_.derivatives, row, {}); }));
     }
-    for (const Expr weight : solve_linear(matrix)) {
-      // Where the two sides are for an instant the same, any weight will do.
-      result_.weights.push_back(nan_fallback(weight, 0.5));
+    const Exprs weights = solve_linear(matrix);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      // Where no weights hold the surfaces, each lets go the way that the mean of the equations leads, if it leads off.
+      Expr mean_rate = -matrix[i].back();
+      for (std::size_t j = 0; j < weights.size(); ++j) mean_rate += 0.5 * matrix[i][j];
+      const Expr fallback = 0.5 + (weights.size() > 1 ? sign(mean_rate) : zero_);
+      result_.weights.push_back(select(abs(weights[i]) < infinity, weights[i], fallback));
       result_.guards.insert(result_.guards.end(), {result_.weights.back(), 1 - result_.weights.back()});
     }
     if (arguments.size() > 1) return;

@@ -279,28 +279,56 @@ void SlidingMotion::correct_jacobian(double t, const double* state, const Sparse
   }
 }
 
-/// Only the first release counts, since it changes the weights of the others. Of those that are overdue after a jump,
-/// that is the one furthest out.
+SlidingMotion::Release SlidingMotion::release_by(std::uint32_t id, std::size_t guard, double time) const {
+  const Group& group = groups_.at(id);
+  return {time, group.surfaces[guard / 2].number(), guard % 2 == 0 ? -1.0 : 1.0, id, group.version};
+}
+
+std::optional<SlidingMotion::Release> SlidingMotion::overdue_release(std::uint32_t id) {
+  const Group& group = groups_.at(id);
+  Shape& shape = *group.shape;
+  std::copy_n(small_.branches, shape.path.branches.size(), shape.path.branches.begin());
+  state_.gather(group.inputs, {}, inputs_);
+  const double t = state_.now();
+  std::optional<Release> release;
+  double lowest = 0;
+  for (std::size_t g = 0; g < shape.guards.size(); ++g) {
+    const double value = shape.guards[g].at(t, inputs_.data());
+    if (!(value < lowest) || -value <= 1e3 * shape.guards[g].noise(t, inputs_.data()) +
+                                           1e-9 * std::abs(shape.guards[g ^ 1U].at(t, inputs_.data())))
+      continue;
+    lowest = value;
+    release = release_by(id, g, t);
+  }
+  return release;
+}
+
+std::vector<SlidingMotion::Release> SlidingMotion::overdue_releases(std::span<const std::uint32_t> slots) {
+  std::vector<Release> releases;
+  std::set<std::uint32_t> ids;
+  for (const std::uint32_t slot : slots) add_linked(readers_, slot, ids);
+  for (const std::uint32_t id : ids) {
+    if (const std::optional<Release> release = overdue_release(id)) releases.push_back(*release);
+  }
+  return releases;
+}
+
+/// Only the first release counts, since it changes the weights of the others.
 void SlidingMotion::search(std::uint32_t id) {
   Group& group = groups_.at(id);
-  Shape& shape = *group.shape;
   ++group.version;
-  std::copy_n(small_.branches, shape.path.branches.size(), shape.path.branches.begin());
+  if (const std::optional<Release> release = overdue_release(id)) return queue_.push(*release);
+  Shape& shape = *group.shape;
   const Interpolant& step = *(shape.path.step = &state_.along(group.inputs, {}, bundle_));
-  std::optional<std::tuple<double, double, std::size_t>> first;
+  std::optional<Release> first;
   for (std::size_t g = 0; g < shape.guards.size(); ++g) {
     GuardAlongStep& guard = shape.guards[g];
-    const double start = guard.at(0);
-    const bool is_overdue = start < 0 && start < -1e3 * guard.noise(0) - 1e-9 * std::abs(shape.guards[g ^ 1U].at(0));
-    const std::optional<Root> root =
-        is_overdue ? Root{} : first_crossing(guard, {0, infinity}, std::max(0.0, -start), 0, 1, effort_);
+    const std::optional<Root> root = first_crossing(guard, {0, infinity}, std::max(0.0, -guard.at(0)), 0, 1, effort_);
     if (!root || root->touch) continue;
-    const std::tuple own(root->theta, start, g);
+    const Release own = release_by(id, g, step.time_at(root->theta));
     first = std::min(first.value_or(own), own);
   }
-  if (!first) return;
-  const auto [theta, start, g] = *first;
-  queue_.push({step.time_at(theta), group.surfaces[g / 2].number(), g % 2 == 0 ? -1.0 : 1.0, id, group.version});
+  if (first) queue_.push(*first);
 }
 
 void SlidingMotion::search_all() {

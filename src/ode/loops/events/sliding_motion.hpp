@@ -35,6 +35,7 @@ class SlidingMotion {
 
   SlidingMotion(const CompiledRanges& code, const StepperSetup& small, LoopRhs& rhs, PiecewiseState& state);
 
+  bool empty() const { return groups_.empty(); }
   /// Null if the switch is a member of none. Good until a surface is added or removed.
   const SlidingSurface* surface_of(std::uint32_t number) const;
   /// Fails the run if loops cannot follow it.
@@ -56,6 +57,9 @@ class SlidingMotion {
   void derivatives(double t, const double* state, double* out);
   /// Replaces the rows of the loops' Jacobian, as far as its pattern has room.
   void correct_jacobian(double t, const double* state, const SparsePattern& pattern, double* entries);
+
+  /// The surfaces that no longer hold, now that some slots have jumped: of each group, the one furthest out.
+  std::vector<Release> overdue_releases(std::span<const std::uint32_t> slots);
 
   /// These are as in `RangeSwitches`.
   void search_all();
@@ -103,6 +107,8 @@ class SlidingMotion {
   void differentiate(Shape& shape, std::size_t input_count) const;
   void run(const Group& group, Evaluator& kernel, double t, const double* state);
   void mix_summed_branches(double t, const double* state, bool is_mixed);
+  Release release_by(std::uint32_t id, std::size_t guard, double time) const;
+  std::optional<Release> overdue_release(std::uint32_t id);
   void search(std::uint32_t id);
 
   const LoopSystem& system_;
