@@ -76,8 +76,12 @@ class SignalRecorder final : public TrajectoryObserver {
  public:
   SignalRecorder(double start, std::size_t branch_count) : modes{{start, std::vector<double>(branch_count)}} {}
 
-  double next_time_of_interest() const override { return 0; }
+  double next_time_of_interest() const override { return may_have_switched_ ? -infinity : infinity; }
+  void on_instant(const StateView& /*before*/, const std::vector<Crossing>& /*crossings*/) override {
+    may_have_switched_ = true;
+  }
   void on_span(const StepSegment& span) override {
+    may_have_switched_ = false;
     const std::span branches(span.first.branches, modes.back().branches.size());
     if (!std::ranges::equal(branches, modes.back().branches))
       modes.push_back({span.first.time, {branches.begin(), branches.end()}});
@@ -94,6 +98,9 @@ class SignalRecorder final : public TrajectoryObserver {
   double end_time = 0;
   std::vector<double> measured;
   std::vector<double> times;
+
+ private:
+  bool may_have_switched_ = true;
 };
 
 class LoopDifferentiator {
