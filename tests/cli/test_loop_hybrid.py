@@ -49,7 +49,8 @@ class Sliding(LoopTest):
             {"N": 20}))
         points = [0.5 + i / 20 for i in range(20)]
         energies = [3 * s + (2 - s) * math.log(2 / (2 - s)) for s in points]
-        self.assert_close(results, {"final.T[7]": points[7], "final.E[7]": energies[7], "final.all": sum(energies)}, 1e-7)
+        expected = {"final.T[7]": points[7], "final.E[7]": energies[7], "final.all": sum(energies)}
+        self.assert_close(results, expected, 1e-7)
 
     def test_coupled_elements_match_the_unrolled_form(self):
         left, right = "[mod(i - 1, N)]", "[mod(i + 1, N)]"
@@ -156,8 +157,8 @@ class ByElement(LoopTest):
         rows = [[math.sin(i) for i in range(5)]]
         for n in range(12):
             rows.append([rows[n][i] / 2 + math.cos(rows[max(n - lags[i], 0)][(i + 1) % 5]) for i in range(5)])
-        results = self.as_unrolled(recurrence_of(12, each(x="sin(i)"), each(x="x[i]/2 + cos(x[mod(i + 1, N)][n - d[i]])"),
-                                                 parameters={"N": 5, "d": lags}), 0)
+        update = each(x="x[i]/2 + cos(x[mod(i + 1, N)][n - d[i]])")
+        results = self.as_unrolled(recurrence_of(12, each(x="sin(i)"), update, parameters={"N": 5, "d": lags}), 0)
         self.assert_close(results, {f"final.x[{i}]": rows[-1][i] for i in range(5)}, 1e-13)
 
     def test_sums_whose_lengths_differ(self):
@@ -211,12 +212,14 @@ class Derivatives(LoopTest):
 
     def test_generated_models_match_the_unrolled_form(self):
         couplings = ["g[i]", "b*(v[mod(i + 1, N)] - v[i])/3", "a*sum(k=0..N-1, v[k] + g[k])/N/9", "0.3*u",
-                     "if(t < last[i] + b/7, -1, 0)", "0.2*abs(v[i] - b)", "0.1*floor(2*a*v[i] + 0.1)", "max(g[i], c[i])"]
-        others = ranged(kick={"when": "v[mod(i - 1, N)] > 0.9*b", "after": "b/9 + v[i]^2/5", "set": {"g[i]": "g[i] + a/5"}},
-                        tick={"every": "b + i/17", "offset": "c[i]", "set": [{"g[i]": "g[i] + t/9"}, {"v[i]": "v[i] - g[i]/9"}]},
-                        dose={"at": "a", "set": {"g[i]": "c[i]"}}, end={"when": "t > 1.5*a and v[i] > 0.95", "stop": True})
-        measure = {"area": {"integral": "v[1]^2"}, "mean": {"mean": "g[2] + v[2]", "from": 0.1}, "size": {"rms": "v[0]"},
-                   "then": {"value": "v[3]", "at": 1.23}}
+                     "if(t < last[i] + b/7, -1, 0)", "0.2*abs(v[i] - b)", "0.1*floor(2*a*v[i] + 0.1)",
+                     "max(g[i], c[i])"]
+        others = ranged(
+            kick={"when": "v[mod(i - 1, N)] > 0.9*b", "after": "b/9 + v[i]^2/5", "set": {"g[i]": "g[i] + a/5"}},
+            tick={"every": "b + i/17", "offset": "c[i]", "set": [{"g[i]": "g[i] + t/9"}, {"v[i]": "v[i] - g[i]/9"}]},
+            dose={"at": "a", "set": {"g[i]": "c[i]"}}, end={"when": "t > 1.5*a and v[i] > 0.95", "stop": True})
+        measure = {"area": {"integral": "v[1]^2"}, "mean": {"mean": "g[2] + v[2]", "from": 0.1},
+                   "size": {"rms": "v[0]"}, "then": {"value": "v[3]", "at": 1.23}}
         for seed in range(6):
             draw = random.Random(seed)
             size = 17 if seed == 5 else 4
