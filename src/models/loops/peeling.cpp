@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 
@@ -67,7 +68,7 @@ Expr Peeler::peel_variable(Expr variable) {
   }
   if (array.kind == NamedArray::Kind::parameter && element.rank == array.rank)
     return array.listed[static_cast<std::size_t>(array.box.offset_of(element))];
-  return bodies_.element(array, indices);
+  return bodies_.element(array, indices, operand.lag ? peeled(operand.lag) : Expr{});
 }
 
 /// A condition that could not be settled for the box may still rule the element out at each point of it.
@@ -198,6 +199,15 @@ double IndexEvaluator::operator()(const AxisNumbers& indices) {
   return frame_[program_.stores.front().slot];
 }
 
+void for_each_index(const IndexBox& box, const std::function<void(const AxisNumbers&)>& visit) {
+  AxisNumbers point{};
+  do {
+    AxisNumbers indices{};
+    std::ranges::transform(point, box.first, indices.begin(), std::plus{});
+    visit(indices);
+  } while (next_point(point, box.counts));
+}
+
 std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscripts, const AxisNumbers& indices) {
   std::int64_t flat_index = 0;
   for (std::size_t k = 0; k < array.rank; ++k) {
@@ -210,6 +220,33 @@ std::int64_t offset_at(const NamedArray& array, std::span<IndexEvaluator> subscr
     flat_index = flat_index * array.box.counts[k] + static_cast<std::int64_t>(along);
   }
   return flat_index;
+}
+
+std::int64_t LoopBodies::max_in_box(Expr count) {
+  has_ragged_sums_ = true;
+  IndexBox box = box_;
+  for (std::size_t axis = 0; axis < max_axes; ++axis)
+    box.counts[axis] = dependence(count).has_axis(axis) ? box.counts[axis] : 1;
+  if (box.size() > limits::loop_elements) throw Unsupported("so many sums whose lengths depend on their indices");
+  double longest = 0;
+  for (std::vector<IndexBox> boxes{box}; !boxes.empty();) {
+    box = boxes.back();
+    boxes.pop_back();
+    try {
+      IndexEvaluator count_at(*this, Peeler(*this, box).peeled(count));
+      for_each_index(box, [&](const AxisNumbers& indices) {
+        const double length = count_at(indices);
+        if (length != std::floor(length) || length > 1e9)
+          throw Unsupported("a sum of " + rounded_text(length) + " terms");
+        longest = std::max(longest, length);
+      });
+    } catch (const Cut& cut) {
+      std::ranges::copy(box.split(cut.axis, cut.index), std::back_inserter(boxes));
+    } catch (const MissingElement&) {
+      continue;  // a condition rules this point out, or else the body itself has the error
+    }
+  }
+  return static_cast<std::int64_t>(longest);
 }
 
 }  // namespace simrun::models::loops
