@@ -324,7 +324,7 @@ bool Solver::handle_instant(double theta, double step_length, const Interpolant*
   if (!mode_.needs_restart() && !at_limit && !was_skipping && !skips_search_ && nonnegative_.empty() && !is_over())
     return false;
   if (theta < 1) progress_.note_cut_step();
-  if (!is_over() || delays_ != nullptr) restart(next_step);
+  restart(next_step);
   return true;
 }
 

@@ -311,12 +311,17 @@ void ModeState::choose_sides() {
   }
   const std::size_t max_rounds = limits::firings_at_one_instant + 20 * detector().size();
   int reviews_left = 3;
+  bool has_released = false;
   for (std::size_t round = 0; round < max_rounds; ++round) {
     const auto next = std::ranges::min_element(active_, {}, rank);
     if (next != active_.end() && !next->decided) {
       decide(*next);
-    } else if (!release_a_surface() && (round == 0 || active_.size() < 2 || reviews_left-- == 0 ||
-                                        !(reopen_active_switches() || resume_lost_drift()))) {
+    } else if (release_a_surface()) {
+      has_released = true;
+    } else if (round == 0 || active_.size() < 2 || reviews_left-- == 0 ||
+               !(reopen_active_switches() || resume_lost_drift())) {
+      // A slide ends along a tangent, so the next step's error can take the solution back across the surface.
+      if (has_released) allow_dips();
       return;
     }
   }

@@ -74,8 +74,9 @@ std::span<const double> ElementReader::read(const StateView& at, bool with_defin
     source_(at, std::span(values_).first(large_.size));
   }
   for (const LoopSystem::Array& array : large_.arrays) {
-    for (double& value : std::span(values_).subspan(array.start, array.is_nonnegative ? array.size() : 0))
-      value = std::max(value, 0.0);
+    for (std::size_t i = array.start; array.has_nonnegative() && i < array.start + array.size(); ++i) {
+      if (array.is_nonnegative_at(i)) values_[i] = std::max(values_[i], 0.0);
+    }
   }
   for (std::size_t d = 0; with_definitions && d < defined.size(); ++d) {
     if (d == definitions_.size()) definitions_.emplace_back(defined[d]->loops, parameters_);

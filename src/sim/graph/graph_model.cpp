@@ -122,7 +122,9 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
   double next_time_of_interest() const override { return interest_; }
 
   void update_interest() {
-    interest_ = checks_columns_ || trajectory_observer_ != nullptr ? span_.start : next_output_time();
+    const bool is_observed =
+        trajectory_observer_ != nullptr && trajectory_observer_->next_time_of_interest() < infinity;
+    interest_ = checks_columns_ || is_observed ? span_.start : next_output_time();
   }
 
   void on_span(const StepSegment& span) override {
@@ -136,7 +138,10 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
   }
 
   void on_instant(const StateView& before, const std::vector<Crossing>& crossings) override {
-    if (trajectory_observer_ != nullptr) trajectory_observer_->on_instant(before, crossings);
+    if (trajectory_observer_ != nullptr) {
+      trajectory_observer_->on_instant(before, crossings);
+      update_interest();
+    }
     // A delayed jump gives two rows, as the event that caused it did.
     if (delays_.jumps_at(before.time)) tables_.on_jump(before);
   }

@@ -23,7 +23,8 @@ struct Integration {
 
 ProcessMaker integrated(std::shared_ptr<const Integration> integration);
 
-/// A `SolverObserver` that is also given the run's final measures.
+/// A `SolverObserver` that is also given the run's final measures. It gets every segment, unless its next time of
+/// interest is infinite.
 class TrajectoryObserver : public SolverObserver {
  public:
   /// For each of the model's measures, its value, and the time of its extreme if it has one.

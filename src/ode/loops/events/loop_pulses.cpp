@@ -33,13 +33,6 @@ Expr unfused(Expr value) {
   return rewrite(tape, split).front();
 }
 
-/// False only where pulse_detection.cpp would find a term clear too.
-Expr may_hide_pulse(const SharpTerm& term, Expr a, Expr radius) {
-  if (term.kind == SharpTerm::Kind::exponential) return opposite(either(radius <= 3, a + radius < -700));
-  if (term.kind == SharpTerm::Kind::rising) return both(term.visible_below * abs(a) < 1, opposite(radius < 1 - abs(a)));
-  return both(term.visible_below < abs(a), opposite(radius < 0.75 * abs(a)));
-}
-
 /// The bodies that have sharp terms. All the runs of a model share it.
 struct CompiledPulses {
   /// A system whose states are a body's inputs, and one more whose derivative is the body.
@@ -107,7 +100,8 @@ struct CompiledPulses {
     }
     radii = radii_of(arguments, {radii});
     Expr flag = graph.constant(0);
-    for (std::size_t k = 0; k < terms.size(); ++k) flag += may_hide_pulse(terms[k], arguments[k], radii[k]);
+    for (std::size_t k = 0; k < terms.size(); ++k)
+      flag += opposite(has_no_pulse_within({terms[k].kind, arguments[k], terms[k].visible_below}, radii[k]));
     loop.values = {flag};
     loop.outputs = {{result_array, static_cast<std::int64_t>(body.first_flag), dense_strides(body.counts)}};
     return loop;
