@@ -63,6 +63,17 @@ TEST(TangentStart, FractionalPowerOfAStateThatLeavesZero) {
     EXPECT_NEAR(solved(equations(contact, 3), method)["final.y"], 0.4 * std::pow(2, 2.5), 1e-7);
 }
 
+TEST(TangentStart, ABodyThatBreaksLooseDoesNotHaltAgainAtOnce) {
+  const std::string block = R"j("states": {"v": 0}, "derivatives": {"v": "2*sin(t) - sign(v)"},
+                               "events": [{"name": "halt", "when": "v <= 0"}])j";
+  const double release = std::asin(0.5);
+  for (const Settings& method : tight_methods) {
+    const Outcome outcome = solved(equations(block, 2), method);
+    EXPECT_EQ(outcome["halt.count"], 0);
+    EXPECT_NEAR(outcome["final.v"], 2 * (std::cos(release) - std::cos(2)) - (2 - release), 1e-7);
+  }
+}
+
 TEST(ManySurfaces, ThreeWayTieIsWarnedOf) {
   for (const std::string rates :
        {R"j("a": "a <= min(b, c)", "b": "b < min(a, c)", "c": "c < min(a, b)")j",
