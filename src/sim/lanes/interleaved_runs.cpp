@@ -36,27 +36,40 @@ class Interleaver {
         runs_(std::min(series.count, interleaved_run_count)),
         lanes_(runs_.size()) {}
 
+  /// Each phase serves all the runs that need it before the next begins, so that its code stays in the cache.
   std::uint64_t run() {
-    for (std::size_t i = 0; i < runs_.size(); ++i) refill(i);
-    while (busy_ > 0) {
+    for (std::size_t i = 0; i < runs_.size(); ++i) vacant_.push_back(i);
+    std::vector<std::size_t> leaving;
+    while (true) {
       series_.poll();
-      lanes_.run();
-      for (std::size_t i = 0; i < runs_.size(); ++i) {
-        const LaneOccupant& occupant = runs_[i].occupant;
-        if (occupant.stepper == nullptr || occupant.stepper->stays_in_lane(occupant.work)) continue;
-        if (!goes_on(i, [&] { return leave_lane(i); })) refill(i);
+      for (const std::size_t i : vacant_) refill(i);
+      vacant_.clear();
+      for (const std::size_t i : waiting_) enter_lane(i);
+      waiting_.clear();
+      for (const std::size_t i : ended_) finish(i);
+      ended_.clear();
+      if (!vacant_.empty()) continue;
+      if (busy_ == 0) return lane_steps_;
+
+      for (leaving.clear(); leaving.empty();) {
+        lanes_.run();
+        for (std::size_t i = 0; i < runs_.size(); ++i) {
+          const LaneOccupant& occupant = runs_[i].occupant;
+          if (occupant.stepper != nullptr && !occupant.stepper->stays_in_lane(occupant.work)) leaving.push_back(i);
+        }
       }
+      for (const std::size_t i : leaving) queue(i, goes_on(runs_[i], [&] { return leave_lane(i); }));
     }
-    return lane_steps_;
   }
 
  private:
+  void queue(std::size_t i, bool is_going_on) { (is_going_on ? waiting_ : ended_).push_back(i); }
+
   void refill(std::size_t i) {
-    while (next_run_ < series_.count) {
-      series_.poll();
-      start(runs_[i], next_run_++);
-      if (goes_on(i, [&] { return runs_[i].run->advance(0); })) return;
-    }
+    if (next_run_ == series_.count) return;
+    RunInLane& own = runs_[i];
+    start(own, next_run_++);
+    queue(i, goes_on(own, [&] { return own.run->advance(0); }));
   }
 
   void start(RunInLane& own, std::size_t index) const {
@@ -74,25 +87,34 @@ class Interleaver {
     own.run = model_.start({member.key, own.parameters, {.table = member.table}, own.report}, nullptr);
   }
 
-  /// Does `first`, which is false if that ends the run, and then takes the run on until it is back in its lane. If it
-  /// ends before that, it is finished.
-  template <class First>
-  bool goes_on(std::size_t i, const First& first) {
+  /// False if `advance` ends the run, as it does by returning false or by failing.
+  template <class Advance>
+  static bool goes_on(RunInLane& own, const Advance& advance) try {
+    return advance();
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed) throw;
+    own.report.error = error.what();
+    return false;
+  }
+
+  /// The run first takes any steps that it must take alone, and may end in them.
+  void enter_lane(std::size_t i) {
     RunInLane& own = runs_[i];
-    try {
-      for (bool more = first(); more; more = step_alone(own)) {
+    const bool has_entered = goes_on(own, [&] {
+      do {
         own.occupant = own.run->solver()->enter_lane(lanes_, i, *own.run);
-        if (own.occupant.stepper == nullptr) continue;
-        ++busy_;
-        return true;
-      }
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::failed) throw;
-      own.report.error = error.what();
-    }
+      } while (own.occupant.stepper == nullptr && step_alone(own));
+      return own.occupant.stepper != nullptr;
+    });
+    if (has_entered) ++busy_;
+    if (!has_entered) ended_.push_back(i);
+  }
+
+  void finish(std::size_t i) {
+    RunInLane& own = runs_[i];
     own.run->finish(own.report.error.empty());
     series_.finished(own.index, own.report);
-    return false;
+    vacant_.push_back(i);
   }
 
   bool step_alone(RunInLane& own) const {
@@ -118,6 +140,8 @@ class Interleaver {
   bool is_adaptive_;
   std::vector<RunInLane> runs_;
   SimdLanes lanes_;
+  /// The lanes that need a new run, those whose run is to enter them, and those whose run has ended.
+  std::vector<std::size_t> vacant_, waiting_, ended_;
   std::size_t busy_ = 0;  ///< lanes
   std::size_t next_run_ = 0;
   std::uint64_t lane_steps_ = 0;
