@@ -57,13 +57,21 @@ class Extreme final : public MeasureAccumulator {
       const ChebyshevProxy proxy(curve, from, to);
       if (!proxy.finite()) return note_no_value(step.time_at(first_without_value(proxy)));
       for (std::size_t k = 0; k < ChebyshevProxy::size; ++k) take_point(step.time_at(proxy.theta(k)), proxy.values[k]);
-      if (!could_beat(proxy.range()) || proxy.monotone()) return;
-      const double noise = 4 * curve.noise(to) + negligible;
-      if (proxy.variation() <= noise) return;
-      if (!splittable || proxy.error() <= 1e-7 * proxy.variation() + noise) return take_peaks(curve, step, proxy);
+      const bool is_doubted = enclosure.may_have_cusp && splittable && proxy.may_hide_cusp(curve, 0);
+      if (!is_doubted && settles(curve, step, proxy, splittable)) return;
     }
     take_segment(curve, step, from, (from + to) / 2);
     take_segment(curve, step, (from + to) / 2, to);
+  }
+
+  /// Takes any peaks between the points. False if the proxy is too rough to tell.
+  bool settles(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& proxy, bool splittable) {
+    if (!could_beat(proxy.range()) || proxy.monotone()) return true;
+    const double noise = 4 * curve.noise(proxy.to) + negligible;
+    if (proxy.variation() <= noise) return true;
+    if (splittable && proxy.error() > 1e-7 * proxy.variation() + noise) return false;
+    take_peaks(curve, step, proxy);
+    return true;
   }
 
   void take_peaks(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& proxy) {

@@ -74,6 +74,22 @@ TEST(TangentStart, ABodyThatBreaksLooseDoesNotHaltAgainAtOnce) {
   }
 }
 
+TEST(CloseApproach, IsFoundWhereverItFallsInAStep) {
+  for (const std::string distance : {"hypot(x - c, 1)", "sqrt((x - c)^2 + 1)", "((x - c)^2 + 1)^0.5"}) {
+    const std::string scenario = R"j({"parameters": {"c": 0}, "time": {"stop": 6},
+        "model": {"type": "equations", "states": {"x": 0}, "derivatives": {"x": 1000}, "define": {"d": ")j" +
+                                 distance +
+                                 R"j("}, "events": [{"name": "hit", "when": "d < 2"}]},
+        "measure": {"closest": {"min": "d"}, "when": {"time_of_min": "d"}}})j";
+    for (int centre = 3500; centre < 3800; centre += 5) {
+      const Outcome outcome = run_without_tables(scenario, {"c=" + std::to_string(centre)});
+      EXPECT_NEAR(outcome["hit.first"], (centre - std::sqrt(3)) / 1000, 1e-12) << distance << centre;
+      EXPECT_NEAR(outcome["closest"], 1, 1e-9) << distance << centre;
+      EXPECT_NEAR(outcome["when"], centre / 1000.0, 1e-7) << distance << centre;
+    }
+  }
+}
+
 TEST(ManySurfaces, ThreeWayTieIsWarnedOf) {
   for (const std::string rates :
        {R"j("a": "a <= min(b, c)", "b": "b < min(a, c)", "c": "c < min(a, b)")j",

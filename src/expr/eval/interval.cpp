@@ -152,6 +152,19 @@ bool resolves(Op op, Interval a, Interval b) {
   }
 }
 
+bool has_cusp_within(Op op, Interval a, Interval b) {
+  switch (op) {
+    case Op::sqrt: return !stays_clear_of_zero(a);
+    case Op::pow: return !(b.width() == 0 && b.low == std::floor(b.low)) && !stays_clear_of_zero(a);
+    case Op::hypot:
+    case Op::atan2: return !stays_clear_of_zero(at_corners(Op::hypot, magnitude(a), magnitude(b)));
+    case Op::asin:
+    case Op::acos:
+    case Op::acosh: return !stays_clear_of_zero(sum(magnitude(a), {-1, -1}));
+    default: return false;
+  }
+}
+
 bool is_negligible(Interval a) { return a.low > -negligible && a.high < negligible; }
 
 IntervalBound function_bound(Op op, const IntervalBound& a, const IntervalBound& b, const IntervalBound& c,
@@ -161,7 +174,8 @@ IntervalBound function_bound(Op op, const IntervalBound& a, const IntervalBound&
     return {ternary_range(op, a.range, b.range, c.range), a.is_resolved && b.is_resolved && c.is_resolved};
   const Interval range = arity(op) == 1 ? unary_range(op, a.range) : binary_range(op, a.range, b.range, is_sharp);
   const bool are_resolved = a.is_resolved && (arity(op) == 1 || b.is_resolved);
-  return {range, (are_resolved && resolves(op, a.range, b.range)) || is_negligible(range)};
+  return {range, (are_resolved && resolves(op, a.range, b.range)) || is_negligible(range),
+          has_cusp_within(op, a.range, b.range)};
 }
 
 }  // namespace
@@ -184,14 +198,15 @@ IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, bu
     while (bounded < slots && std::isfinite(frame_[bounded].range.width())) ++bounded;
     return bounded < slots;
   };
+  bool may_have_cusp = false;
   for (std::size_t i = program_->run_constant_count; i < frame_.size(); ++i) {
     const Node& node = program_->code[i];
     if (node.op == Op::variable) {
       frame_[i].range = buffers[node.address().buffer][node.address().index];
       continue;
     }
-    const auto& [a, is_a_resolved] = frame_[node.operands[0]];
-    const auto& [b, is_b_resolved] = frame_[node.operands[1]];
+    const auto& [a, is_a_resolved, unused_of_a] = frame_[node.operands[0]];
+    const auto& [b, is_b_resolved, unused_of_b] = frame_[node.operands[1]];
     Interval result;
     bool is_resolved = is_a_resolved && (is_b_resolved || arity(node.op) == 1);
     if (node.op == Op::add) {
@@ -218,10 +233,11 @@ IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, bu
                                                  frame_[node.operands[2]], bounds_ == Bounds::sharp);
       result = bound.range;
       is_resolved = bound.is_resolved;
+      may_have_cusp = may_have_cusp || bound.may_have_cusp;
     }
     frame_[i] = {result, is_resolved};
   }
-  return result(0);
+  return {result(0).range, result(0).is_resolved, may_have_cusp};
 }
 
 }  // namespace simrun::expr

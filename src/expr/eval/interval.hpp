@@ -26,6 +26,9 @@ struct IntervalBound {
   /// No function is taken through so much of its range (several periods of a sine, the foot of a bell curve, close
   /// to a pole) that a feature could hide between a few samples.
   bool is_resolved = true;
+  /// A root or the like comes near the edge of its domain, so the value may turn sharply, as a distance does at a close
+  /// approach. Samples on both sides of that show it, but only by a small error in their polynomial.
+  bool may_have_cusp = false;
 };
 
 /// Runs a program on intervals.

@@ -124,6 +124,11 @@ bool ChebyshevProxy::monotone() const {
   return std::abs(coefficients[1]) >= others;
 }
 
+bool ChebyshevProxy::may_hide_cusp(GuardAlongStep& curve, double slack) const {
+  const double excess = error() - 1e-10 * variation() - slack - negligible;
+  return excess > 0 && excess > 4 * curve.noise(to);
+}
+
 double ChebyshevProxy::slope(double x) const {
   // Clenshaw's recurrence, on the polynomials of the second kind.
   double next = 0;

@@ -106,6 +106,8 @@ struct ChebyshevProxy : ChebyshevSeries<double> {
   bool finite() const { return std::isfinite(coefficients[0]); }
   Interval range() const { return {coefficients[0] - variation(), coefficients[0] + variation()}; }
   bool monotone() const;
+  /// True if its error leaves room for a cusp between two of the points, beyond what rounding and `slack` explain.
+  bool may_hide_cusp(GuardAlongStep& curve, double slack) const;
   /// The polynomial's slope at x, from -1 to 1.
   double slope(double x) const;
 

@@ -16,6 +16,7 @@ class RootIsolator {
     if (!enclosure.is_resolved && may_split && !std::isnan(band_.low)) return halves(from, to);
 
     const ChebyshevProxy proxy(curve_, from, to);
+    if (enclosure.may_have_cusp && may_split && proxy.may_hide_cusp(curve_, slack_)) return halves(from, to);
     last_value_ = proxy.values.back();
     for (std::size_t k = 1; k < ChebyshevProxy::size; ++k) {
       if (!is_outside(proxy.values[k], proxy.theta(k))) continue;

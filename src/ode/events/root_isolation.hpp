@@ -16,7 +16,8 @@ struct Root {
 /// Root isolation: the least u between two fractions of the step at which g(u) leaves `band`.
 ///
 ///   isolate(I):  none, if the interval bound g(I) lies in the band;
-///                else, if g is resolved on I, with a Chebyshev proxy p and its error e:
+///                else, if g is resolved on I, with a Chebyshev proxy p whose error e is tiny wherever g may have a
+///                cusp:
 ///                  the root in the first gap of p's points that leaves the band, if p is monotone;
 ///                  none, if p(I) ± e lies in the band;
 ///                else isolate(first half of I), then isolate(second half).

@@ -125,14 +125,15 @@ class Interleaver {
   /// Takes the step that the lane could not. False if that ends the run.
   bool leave_lane(std::size_t i) {
     RunInLane& own = runs_[i];
-    const std::size_t taken =
-        own.run->solver()->leave_lane(std::exchange(own.occupant, {}), *own.run) + (is_adaptive_ ? 1 : 0);
+    const std::size_t taken = own.run->solver()->leave_lane(std::exchange(own.occupant, {}), *own.run);
     lanes_.vacate(i);
     --busy_;
     lane_steps_ += taken;
-    if (taken == 0) return step_alone(own);
+    if (taken == 0 && !is_adaptive_) return step_alone(own);
     own.steps_alone = 1;
-    return own.run->advance(1);
+    const bool is_going_on = own.run->advance(1);
+    if (is_adaptive_) ++lane_steps_;  // the lane made its attempt
+    return is_going_on;
   }
 
   const GraphModel& model_;

@@ -61,6 +61,19 @@ Expr greatest(std::span<const Expr> values) {
 /// `stop_gradient` hides an iteration.
 bool is_found_by_iteration(const Node& node) { return node.op == Op::stop_gradient && !node.is_run_constant; }
 
+/// What is under the square root in a function or in its derivative, up to its sign; or nothing.
+Expr radicand_of(Expr node) {
+  const auto square = [&](std::size_t k) { return node.operand(k) * node.operand(k); };
+  switch (node.op()) {
+    case Op::sqrt: return node.operand(0);
+    case Op::hypot: return square(0) + square(1);
+    case Op::asin:
+    case Op::acos:
+    case Op::acosh: return 1 - square(0);
+    default: return {};
+  }
+}
+
 struct TaylorScheme : AdaptiveLayout {
   static constexpr std::size_t states_at_once = 4;
 
@@ -142,8 +155,9 @@ struct TaylorScheme : AdaptiveLayout {
     Exprs rising{graph.constant(0)};
     Exprs falling = rising;
     for (const Expr node : graph.tape(derivatives).originals) {
-      if (node.op() != Op::sqrt || node.is_run_constant()) continue;
-      rising.push_back(finite_or_zero(series(node.operand(0), 1) * (1 / series(node.operand(0), 0))));
+      const Expr radicand = node.is_run_constant() ? Expr{} : radicand_of(node);
+      if (!radicand) continue;
+      rising.push_back(finite_or_zero(series(radicand, 1) * (1 / series(radicand, 0))));
       falling.push_back(-rising.back());
     }
     return {0.5 * greatest(rising), 0.5 * greatest(falling)};
