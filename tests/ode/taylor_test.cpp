@@ -20,6 +20,13 @@ TEST(Taylor, KeepsAnOrbitToRounding) {
   EXPECT_LT(outcome.stats.steps, 20 * 50);
 }
 
+TEST(Taylor, DoesNotRunOnThroughTheFoldOfAnInverseCosine) {
+  // The slope is |cos(t) - 0.99|, which is turned over for a short time in each period.
+  const double half_width = std::acos(0.99);
+  EXPECT_NEAR(solved(quadrature("acos(cos(cos(t) - 0.99))", 10), taylor_by_default)["final.y"],
+              9.9 - std::sin(10) + 6 * (std::sin(half_width) - 0.99 * half_width), 1e-6);
+}
+
 TEST(Taylor, FollowsThreeUnequalBodiesOnLagrangesCircle) {
   // At the corners of a triangle with sides of 1, they turn about their centre of mass at a rate of sqrt(m1 + m2 + m3).
   const Outcome outcome = solved(equations(R"j(
