@@ -99,11 +99,18 @@ class EventEntryReader {
     return time;
   }
 
+  double count_value(const ConfigNode& entry) {
+    if (!entry || !is_indexed(entry)) return reader_.number_or(entry, infinity);
+    const double count = fixed_expression(entry, {reader_.graph().constant(1), dimensions::none}).specialize();
+    check_event_count(entry, element_name(key_.name, subscripts_), count);
+    return count;
+  }
+
   void read_schedule(Event& event) {
     const TimeSpan& span = model_.span;
     const Expr period = time_value(entry_["every"]);
     event.times = {period, time_value(entry_["offset"])};
-    event.max_firings = reader_.number_or(entry_["count"], infinity);
+    event.max_firings = count_value(entry_["count"]);
     Expr duration = literal(std::abs(span.stop - span.start), period);
     if (entry_["until"]) {
       event.times.push_back(time_value(entry_["until"]));
@@ -308,6 +315,11 @@ void read_events(BuildContext& reader, const ConfigNode& list, GraphModelBuilder
       model.system.events.push_back(std::move(event));
     }
   }
+}
+
+void check_event_count(const ConfigNode& entry, const std::string& event, double count) {
+  if (!(count >= 0 && count < infinity && count == std::floor(count)))
+    entry.fail("for " + event + ", this is " + rounded_text(count, 13) + ", but must be a whole number, 0 or more");
 }
 
 }  // namespace simrun::models

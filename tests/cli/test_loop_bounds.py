@@ -3,7 +3,7 @@ import csv
 import math
 import unittest
 
-from harness import CommandTest
+from harness import CommandTest, changed
 
 
 def scenario_of(stop, states, derivatives, events=(), size=5, **model):

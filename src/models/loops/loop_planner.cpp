@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/optimize.hpp"
+#include "models/loops/events/clipped_peaks.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -99,9 +100,12 @@ class LoopPlanner::Translator {
   void note(Expr expr) {
     Findings& findings = planner_.findings_;
     switch (expr.op()) {
-      case Op::abs:
+      case Op::abs: findings.has_kinks = true; break;
       case Op::min:
-      case Op::max: findings.has_kinks = true; break;
+      case Op::max:
+        findings.has_kinks = true;
+        findings.has_clipped_peaks = findings.has_clipped_peaks || is_clipped_peak(bodies_, expr);
+        break;
       case Op::sqrt:
       case Op::pow: findings.has_roots = true; break;
       case Op::less:
@@ -176,7 +180,8 @@ class LoopPlanner::Translator {
 
 void LoopPlanner::add(const NamedArray& array, const IndexBox& box, Expr body, const ConfigNode& entry) {
   Access output = moved_origin({result_array, array.start, dense_strides(array.box.counts)}, array.box, -1);
-  Dependence ranges;
+  // An axis of one point is dropped, so that more bodies share a loop, unless the body reads its index.
+  Dependence ranges = bodies_.dependence(body);
   for (std::size_t axis = 0; axis < max_axes; ++axis) {
     if (box.counts[axis] > 1) {
       ranges.axes |= static_cast<std::uint8_t>(1U << axis);

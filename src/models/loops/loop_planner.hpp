@@ -13,10 +13,11 @@ class LoopPlanner {
  public:
   /// What the loops evaluate as it comes, which an unrolled model would locate or guard.
   struct Findings {
-    bool has_kinks = false;  ///< abs, min or max of what moves
-    bool has_jumps = false;  ///< any other switch on it
-    bool has_roots = false;  ///< a root or a power of it
-    double terms = 0;        ///< of the long sums in one evaluation
+    bool has_kinks = false;          ///< abs, min or max of what moves
+    bool has_clipped_peaks = false;  ///< among those
+    bool has_jumps = false;          ///< any other switch on it
+    bool has_roots = false;          ///< a root or a power of it
+    double terms = 0;                ///< of the long sums in one evaluation
   };
 
   LoopPlanner(LoopBodies& bodies, LoopSystem& system) : bodies_(bodies), system_(system) {}

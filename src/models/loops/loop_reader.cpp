@@ -156,7 +156,7 @@ class LoopReader final : private ArrayReader {
   }
 
   /// Corners are located where no element reads another, so that it costs little, or where other instants cut the
-  /// steps anyway.
+  /// steps anyway, or where they can hide a whole pulse.
   Locating choose_what_to_locate(const LoopPlanner::Findings& found) {
     const ConfigNode integrator = scenario_["integrator"];
     const bool locates = !has_noise() && (!integrator["locate_events"] || integrator["locate_events"].boolean());
@@ -178,7 +178,7 @@ class LoopReader final : private ArrayReader {
     const Locating locating{.conditions = locates,
                             .jumps = locates && found.has_jumps,
                             .corners = locates && is_adaptive && found.has_kinks && !policy_.wants_derivatives &&
-                                       runs_forward && are_corners_cheap &&
+                                       runs_forward && (are_corners_cheap || found.has_clipped_peaks) &&
                                        (has_instants || std::isfinite(model_.span.stop)),
                             .zero_bounds = locates && is_adaptive};
     projected_->has_range_events = has_instants || locating.corners;
@@ -191,7 +191,9 @@ class LoopReader final : private ArrayReader {
 
   void note_what_is_not_located(const Locating& locating, bool has_free_corners) {
     std::vector<std::string> notes;
-    if (locating.conditions && has_free_corners) notes.emplace_back("the corners of abs, min and max were not located");
+    if (locating.conditions && has_free_corners)
+      notes.emplace_back(
+          "the corners of abs, min and max were not located, and a narrow pulse made of them can be missed");
     if (locating.conditions && !locating.zero_bounds &&
         std::ranges::any_of(system().arrays, &LoopSystem::Array::has_nonnegative))
       notes.emplace_back("the times at which states reach 0 were not located");

@@ -2,7 +2,7 @@
 
 #include "models/equation_reading.hpp"
 #include "models/loops/array_reader.hpp"
-#include "ode/loops/loop_recurrence.hpp"
+#include "ode/loops/recurrence/loop_recurrence.hpp"
 
 namespace simrun::models::loops {
 namespace {

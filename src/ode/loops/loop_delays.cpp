@@ -154,7 +154,8 @@ class LoopDelays final : public Stepper {
 
   void fill_copies(double t) {
     if (past_.empty()) return;
-    const double inside = std::max(std::min(t, side_.stop - blur(t)), side_.start + blur(t));
+    const double inside =
+        rhs_.reads_after_jumps ? t + blur(t) : std::max(std::min(t, side_.stop - blur(t)), side_.start + blur(t));
     for (const LoopSystem::EarlierValues& copy : copies_) {
       const std::size_t first = columns_.at(copy.source).first;
       const LoopSystem::Array& array = rhs_.system().array_of(copy.source);

@@ -192,6 +192,11 @@ void LoopIntegrator::create_method(const StepperSetup& small) {
                            settings_,    small.span, small.stats,      small.key};
   span_ = small.span;
   pulses_ = PulseSearch::make(system_, small, loop_rhs_);
+  if (pulses_ && !pulses_->is_complete() && observer_ != nullptr) {
+    observer_->on_warning("unresolved",
+                          "the long sums have too many terms to search for short pulses, so a step may pass over one; "
+                          "set integrator.max_step below the width of any pulse");
+  }
   method_ = make_loop_method(large, loop_rhs_, pulses_.get());
   if (!system_.loops.earlier.empty()) method_ = with_loop_delays(std::move(method_), large, loop_rhs_);
 }

@@ -75,7 +75,7 @@ std::vector<double> LoopRhs::initial_state() {
   return state;
 }
 
-double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers) {
+void LoopRhs::prepare(double t, const double* state, std::span<double*> buffers) {
   if (before_evaluation) before_evaluation(t);
   if (signals_ != nullptr && !signal_slots_.empty()) (*signals_)(&t, nullptr, branches_, signal_values_.data());
   for (std::size_t k = 0; k < signal_slots_.size(); ++k) parameters_[signal_slots_[k]] = signal_values_[k];
@@ -84,7 +84,16 @@ double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<
   buffers[sum_array] = sums_.data();
   std::ranges::fill(sums_, 0);
   sum_runner_(buffers, parameters_);
+}
+
+double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers) {
+  prepare(t, state, buffers);
   return loops(buffers, parameters_);
+}
+
+void LoopRhs::evaluate_remote_inputs(double t, const double* state) {
+  LoopArrays buffers{};
+  prepare(t, state, buffers);
 }
 
 void LoopRhs::evaluate(LoopRunner& loops, double t, const double* state, double* results) {

@@ -35,6 +35,8 @@ class LoopRhs final : public CallbackRhs {
   double run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers);
   /// The same for loops that write the result buffer alone.
   void evaluate(LoopRunner& loops, double t, const double* state, double* results);
+  /// Works out only the long sums and the delayed values.
+  void evaluate_remote_inputs(double t, const double* state);
   /// For some of the system's loops, which do not read each other's outputs.
   LoopRunner runner_for(const std::vector<Loop>& loops) const;
   double* tables() { return tables_.data(); }
@@ -47,10 +49,13 @@ class LoopRhs final : public CallbackRhs {
 
   /// Is given the time of each evaluation, to fill in the delayed values.
   std::function<void(double)> before_evaluation;
+  /// While it is true, a delayed value that jumps at the time of an evaluation is the new one, even at a step's end.
+  bool reads_after_jumps = false;
 
  private:
   /// A sum couples all its terms. In a small system, differences find that.
   bool is_dense() const { return !system_.sums.empty() && size() <= 2000; }
+  void prepare(double t, const double* state, std::span<double*> buffers);
   const LoopJacobian& sparse_jacobian() const;
   void dense_jacobian(double t, const double* state, double* entries);
 

@@ -109,7 +109,8 @@ struct LoopSystem {
     /// In place of `shared.times`, where each member has its own. They write `time_count` for each member in turn.
     std::vector<Loop> times{};
     std::size_t time_count = 0;
-    std::vector<Loop> delays{};  ///< of `after`
+    std::vector<double> max_firings{};  ///< of each member, in place of the shared one; such a range has `times`
+    std::vector<Loop> delays{};         ///< of `after`
     std::vector<Loop> priorities{};
     Resets resets{};
     Resets on_zeno{};

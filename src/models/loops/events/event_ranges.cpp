@@ -7,6 +7,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
+#include "models/event_reading.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -133,6 +134,20 @@ bool EventRanges::read_row_of_times(const RangeKey& members, Range& range) {
   }
 }
 
+void EventRanges::read_count(const RangeKey& key, Range& range) {
+  if (!key.reads_index()) {
+    range.shared.max_firings = reader_.number(key.entry);
+    return;
+  }
+  const TypedExpr term = bodies_.read(key, key.box, true);
+  reader_.check_like(key.entry, term, {reader_.graph().constant(1), dimensions::none}, "this");
+  IndexEvaluator count_at(bodies_, term.expr);
+  for_each_index(key.box, [&](const AxisNumbers& indices) {
+    const std::string name = range.members.name_of(range.members.start + range.max_firings.size());
+    check_event_count(key.entry, name, range.max_firings.emplace_back(count_at(indices)));
+  });
+}
+
 void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range) {
   Event& event = range.shared;
   event.trigger = entry["at"] ? Event::Trigger::at : Event::Trigger::every;
@@ -141,7 +156,7 @@ void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Ra
   for (const char* name : {"every", "offset", "until"}) {
     if (entry["every"] && entry[name]) times.push_back(entry[name]);
   }
-  if (entry["every"]) event.max_firings = reader_.number_or(entry["count"], infinity);
+  if (entry["every"] && entry["count"]) read_count(key.with_entry(entry["count"]), range);
   Exprs values;
   for (const ConfigNode& time : times) {
     if (!key.with_entry(time).reads_index()) {
@@ -152,7 +167,8 @@ void EventRanges::read_schedule(const ConfigNode& entry, const RangeKey& key, Ra
     reader_.check_like(time, term, model_.time().term, "this");
     values.push_back(term.expr);
   }
-  if (std::ranges::any_of(times, [&](const ConfigNode& time) { return key.with_entry(time).reads_index(); })) {
+  if (!range.max_firings.empty() ||
+      std::ranges::any_of(times, [&](const ConfigNode& time) { return key.with_entry(time).reads_index(); })) {
     range.time_count = values.size();
     NamedArray all{.rank = key.rank + 1, .box = key.box};
     all.box.counts[key.rank] = std::ssize(values);

@@ -27,6 +27,7 @@ class EventRanges {
   Expr read_time(const RangeKey& key);
   void read_condition(const RangeKey& key, Range& range);
   void read_schedule(const ConfigNode& entry, const RangeKey& key, Range& range);
+  void read_count(const RangeKey& key, Range& range);
   Exprs shared_times(const ConfigNode& entry);
   bool read_row_of_times(const RangeKey& members, Range& range);
   void read_options(const ConfigNode& entry, const RangeKey& key, Range& range);

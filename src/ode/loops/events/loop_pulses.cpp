@@ -14,9 +14,15 @@
 namespace simrun::ode {
 namespace {
 
-/// The screening loops also read the radius of each state, and the time, its radius and the signals' branches.
+/// The screening loops also read the radii of the states, the delayed values and the sums, at the same addresses; and
+/// the time, its radius and the signals' branches.
 constexpr std::uint32_t radius_array = first_free_array;
-constexpr std::uint32_t clock_array = radius_array + 1;
+constexpr std::uint32_t delayed_radius_array = radius_array + 1;
+constexpr std::uint32_t sum_radius_array = radius_array + 2;
+constexpr std::uint32_t clock_array = radius_array + 3;
+
+/// Each takes a number in memory.
+constexpr std::size_t max_searched_terms = 10'000'000;
 
 /// Sharp terms are recognised as they are written.
 Expr unfused(Expr value) {
@@ -37,7 +43,7 @@ Expr unfused(Expr value) {
 struct CompiledPulses {
   /// A system whose states are a body's inputs, and one more whose derivative is the body.
   struct Body {
-    AxisNumbers counts;
+    AxisNumbers counts;  ///< 1 on an axis along which no sharp term varies
     std::vector<Access> inputs;
     std::unique_ptr<Rhs> rhs;
     std::size_t first_flag;
@@ -49,6 +55,10 @@ struct CompiledPulses {
       const bool is_added = add(system.loops, functions[k].counts, functions[k].inputs, functions[k].value);
       body_of_function.push_back(is_added ? std::optional(bodies.size() - 1) : std::nullopt);
     }
+    const PointFunctions terms(system.loops, system.loops.sums, graph, signals, Backend::interpreter);
+    const std::size_t max_flags = flag_count + max_searched_terms;
+    for (std::size_t k = 0; k < terms.size(); ++k)
+      add(system.loops, terms[k].counts, terms[k].inputs, terms[k].value, max_flags);
     // Without range events, the small system's own solver looks after the signals.
     for (std::size_t k = 0; system.has_range_events && k < signals.size(); ++k)
       add(system.loops, {1, 1, 1, 1, 1, 1}, {}, signals[k]);
@@ -56,28 +66,43 @@ struct CompiledPulses {
     branch_count = branches.empty() ? 0 : branches.back() + 1;
   }
 
-  bool add(const LoopSystem& system, const AxisNumbers& counts, const std::vector<Access>& inputs, Expr value) {
+  bool add(const LoopSystem& system, const AxisNumbers& counts, const std::vector<Access>& inputs, Expr value,
+           std::size_t max_flags = SIZE_MAX) {
     Graph& graph = value.graph();
     value = unfused(value);
     Exprs derivatives;
-    for (const Access& input : inputs) derivatives.push_back(graph.constant(is_moving_state(system, input) ? 1 : 0));
+    for (const Access& input : inputs)
+      derivatives.push_back(graph.constant(is_moving_state(system, input) || is_remote(system, input) ? 1 : 0));
     derivatives.push_back(value);
-    Body body{counts, inputs, std::make_unique<Rhs>(graph, derivatives), flag_count};
+    Body body{{1, 1, 1, 1, 1, 1}, inputs, std::make_unique<Rhs>(graph, derivatives), flag_count};
     std::vector<SharpTerm> terms = sharp_terms(*body.rhs);
     std::erase_if(terms, [&](const SharpTerm& term) {
       return !inputs.empty() && variables_read(tape_of(term.argument), state_buffer).empty();
     });
     if (terms.empty()) return false;
-    screens.emplace_back(screen(system, body, terms));
-    flag_count += static_cast<std::size_t>(point_count(counts));
+    Loop loop = screen(system, body, terms);
+    for (const Access& input : loop.inputs) {
+      for (std::size_t axis = 0; axis < max_axes; ++axis) {
+        if (input.strides[axis] != 0) body.counts[axis] = counts[axis];
+      }
+    }
+    const auto count = static_cast<std::size_t>(point_count(body.counts));
+    if (flag_count + count > max_flags) {
+      is_complete = false;
+      return false;
+    }
+    loop.counts = body.counts;
+    loop.outputs = {{result_array, static_cast<std::int64_t>(body.first_flag), dense_strides(body.counts)}};
+    screens.emplace_back(std::move(loop));
+    flag_count += count;
     bodies.push_back(std::move(body));
     return true;
   }
 
-  /// A loop in the model's graph, which gives 1 for a point that must be searched.
+  /// The inputs and the value of a loop in the model's graph, which gives 1 for a point that must be searched.
   Loop screen(const LoopSystem& system, const Body& body, const std::vector<SharpTerm>& terms) {
     Graph& graph = terms.front().argument.graph();
-    Loop loop{body.counts};
+    Loop loop{};
     Exprs arguments;
     for (const SharpTerm& term : terms) arguments.push_back(term.argument);
     const Tape tape = graph.tape(arguments);
@@ -93,6 +118,10 @@ struct CompiledPulses {
         bounded.insert(&system.array_of(address_of(input, {})));
         input.buffer = radius_array;
         radii.push_back(loop.read(graph, input));
+      } else if (is_remote(system, input)) {
+        reads_remote = true;
+        input.buffer = input.buffer == sum_array ? sum_radius_array : delayed_radius_array;
+        radii.push_back(loop.read(graph, input));
       } else {
         const bool is_time = input.buffer == clock_array && input.offset == 0;
         radii.push_back(is_time ? loop.read(graph, {clock_array, 1}) : graph.constant(0));
@@ -103,7 +132,6 @@ struct CompiledPulses {
     for (std::size_t k = 0; k < terms.size(); ++k)
       flag += opposite(has_no_pulse_within({terms[k].kind, arguments[k], terms[k].visible_below}, radii[k]));
     loop.values = {flag};
-    loop.outputs = {{result_array, static_cast<std::int64_t>(body.first_flag), dense_strides(body.counts)}};
     return loop;
   }
 
@@ -114,6 +142,8 @@ struct CompiledPulses {
   std::set<const LoopSystem::Array*> bounded;  ///< whose radii they read
   std::size_t flag_count = 0;
   std::size_t branch_count = 0;
+  bool reads_remote = false;  ///< a sharp term reads a long sum or a delayed value
+  bool is_complete = true;
 };
 
 /// Plays one given step to a pulse detector, and notes where that wants it to end instead.
@@ -141,6 +171,8 @@ class LoopPulseSearch final : public PulseSearch {
         rhs_(rhs),
         screens_(code.screens, true),
         radii_(code.bounded.empty() ? 0 : rhs.size()),
+        delayed_radii_(code.reads_remote && !rhs.system().earlier.empty() ? rhs.system().branch_start : 0),
+        sum_radii_(code.reads_remote ? rhs.system().sum_size : 0),
         clock_(2 + code.branch_count),
         flags_(code.flag_count) {
     for (const CompiledPulses::Body& body : code.bodies) {
@@ -151,6 +183,8 @@ class LoopPulseSearch final : public PulseSearch {
           {small.system, *body.rhs, small.parameters, small.branches, small.settings, small.span, own_stats_}));
     }
   }
+
+  bool is_complete() const override { return code_.is_complete; }
 
   double first_peak(Stepper& method) override {
     screen(method);
@@ -181,7 +215,23 @@ class LoopPulseSearch final : public PulseSearch {
   }
 
  private:
+  /// Puts the delayed values of the step's start in the table buffer, and returns the sums there.
+  const double* bound_remote_inputs(const Interpolant& step) {
+    const Interpolant& curves = remote_.fit(step);
+    const auto radius = [&](std::size_t i) {
+      const Interval range = curves.bounds(i, 0, 1);
+      return std::max(range.high - curves.start[i], curves.start[i] - range.low);
+    };
+    for (std::size_t i = 0; i < sum_radii_.size(); ++i) sum_radii_[i] = radius(i);
+    for (std::size_t i = sum_radii_.size(), at = remote_.first_delayed(); at < delayed_radii_.size(); ++i, ++at) {
+      delayed_radii_[at] = radius(i);
+      rhs_.tables()[at] = curves.start[i];
+    }
+    return curves.start;
+  }
+
   void screen(Stepper& method) {
+    const double* const sums = code_.reads_remote ? bound_remote_inputs(method.interpolant()) : nullptr;
     const Interpolant step = method.last_step();
     for (const LoopSystem::Array* array : code_.bounded) {
       const Interpolant* const dense =
@@ -195,9 +245,14 @@ class LoopPulseSearch final : public PulseSearch {
     clock_[1] = std::abs(step.length());
     std::copy_n(small_.branches, code_.branch_count, clock_.begin() + 2);
     // No loop writes the states or the sums.
-    const std::array<double*, clock_array + 1> buffers{nullptr,       const_cast<double*>(step.start),
-                                                       rhs_.tables(), const_cast<double*>(rhs_.sums()),
-                                                       flags_.data(), radii_.data(),
+    const std::array<double*, clock_array + 1> buffers{nullptr,
+                                                       const_cast<double*>(step.start),
+                                                       rhs_.tables(),
+                                                       const_cast<double*>(sums),
+                                                       flags_.data(),
+                                                       radii_.data(),
+                                                       delayed_radii_.data(),
+                                                       sum_radii_.data(),
                                                        clock_.data()};
     screens_(buffers, small_.parameters);
   }
@@ -209,6 +264,8 @@ class LoopPulseSearch final : public PulseSearch {
     for (std::size_t k = 0; k < body.inputs.size(); ++k) {
       if (body.inputs[k].buffer == state_array) {
         bundle_.set(k, StateCurve::of(step, address_of(body.inputs[k], point)));
+      } else if (code_.reads_remote && is_remote(rhs_.system(), body.inputs[k])) {
+        bundle_.set(k, remote_.of(body.inputs[k], point));
       } else {
         bundle_.set(k, read_input(rhs_, body.inputs[k], point, step.start));
       }
@@ -228,6 +285,9 @@ class LoopPulseSearch final : public PulseSearch {
   LoopRhs& rhs_;
   LoopRunner screens_;
   std::vector<double> radii_;
+  std::vector<double> delayed_radii_;
+  std::vector<double> sum_radii_;
+  RemoteCurves remote_{rhs_};
   std::vector<double> clock_;
   std::vector<double> flags_;
   Stats own_stats_;
@@ -275,7 +335,7 @@ std::unique_ptr<PulseSearch> PulseSearch::make(const ProjectedSystem& system, co
     const auto lock = graph.lock();
     return CompiledPulses(system, graph, frozen_signals(system, small.rhs));
   });
-  return code.bodies.empty() ? nullptr : std::make_unique<LoopPulseSearch>(code, small, rhs);
+  return code.bodies.empty() && code.is_complete ? nullptr : std::make_unique<LoopPulseSearch>(code, small, rhs);
 }
 
 std::unique_ptr<Stepper> with_pulse_search(std::unique_ptr<Stepper> stepper, const StepperSetup& setup,

@@ -5,7 +5,7 @@
 
 namespace simrun::ode {
 
-/// Looks for short pulses in the derivatives of loops.
+/// Looks for short pulses in the derivatives of loops, and in the terms of their long sums.
 ///
 /// One more loop bounds the arguments of each body's sharp terms over a step. The points that this does not clear are
 /// shown, one by one, to the pulse detection of an unrolled system.
@@ -15,6 +15,8 @@ class PulseSearch {
   static std::unique_ptr<PulseSearch> make(const ProjectedSystem& system, const StepperSetup& small, LoopRhs& rhs);
   virtual ~PulseSearch() = default;
 
+  /// False if some sums have too many terms to be searched.
+  virtual bool is_complete() const = 0;
   /// The time of the first peak that a method's last step has passed over. Infinite if there is none.
   virtual double first_peak(Stepper& method) = 0;
   /// The same for the curves of some states, from now to `end`.

@@ -55,6 +55,26 @@ void CurveBundle::set(std::size_t k, const StateCurve& curve) {
   step_.dense_count = std::max(step_.dense_count, part.dense_count);
 }
 
+const Interpolant& RemoteCurves::fit(const Interpolant& step) {
+  // A delayed value, or a sum of functions, can bend during a step in which the states are straight.
+  constexpr std::size_t min_dense_count = 2;
+  const LoopSystem& system = rhs_.system();
+  std::vector<double> values(system.sum_size + system.extra_size);
+  const auto sample = [&](double t, const double* state) {
+    rhs_.evaluate_remote_inputs(t, state);
+    std::copy_n(rhs_.tables() + first_delayed(), system.extra_size,
+                std::copy_n(rhs_.sums(), system.sum_size, values.begin()));
+    return std::span<const double>(values);
+  };
+  return curves_.fit(step, values.size(), std::max(step.dense_count, min_dense_count), sample);
+}
+
+StateCurve RemoteCurves::of(const Access& access, const AxisNumbers& point) const {
+  const std::size_t address = address_of(access, point);
+  return StateCurve::of(curves_.interpolant(),
+                        access.buffer == sum_array ? address : rhs_.system().sum_size + address - first_delayed());
+}
+
 void PiecewiseState::enter_step(Stepper& method) {
   method_ = &method;
   step_ = method.last_step();
@@ -118,15 +138,13 @@ const double* PiecewiseState::whole() {
   return whole_.data();
 }
 
-void PiecewiseState::evaluate_remote_inputs(double t, const double* state) {
-  static const std::deque<CompiledLoop> none;
-  rhs_.evaluate(no_loops_ ? *no_loops_ : no_loops_.emplace(none, true), t, state, nullptr);
-}
-
 double PiecewiseState::input(const Access& access, const AxisNumbers& point) {
   if (access.buffer == state_array) return at(address_of(access, point), now_);
   if (!has_remote_inputs_ && is_remote(rhs_.system(), access)) {
-    evaluate_remote_inputs(now_, whole());
+    const double* const state = whole();  // which may evaluate the step's own equations
+    rhs_.reads_after_jumps = true;
+    rhs_.evaluate_remote_inputs(now_, state);
+    rhs_.reads_after_jumps = false;
     has_remote_inputs_ = true;
   }
   return read_input(rhs_, access, point, values_.data());
@@ -139,22 +157,11 @@ void PiecewiseState::gather(std::span<const Access> accesses, const AxisNumbers&
 
 /// A change to anything that a sum or a delay reads ends the step, so the method's own dense output serves.
 StateCurve PiecewiseState::remote_curve(const Access& access, const AxisNumbers& point) {
-  const LoopSystem& system = rhs_.system();
-  const std::size_t first_delayed = system.branch_start - system.extra_size;
   if (!std::exchange(has_remote_curves_, true)) {
-    std::vector<double> values(system.sum_size + system.extra_size);
-    const Interpolant& step = dense_output();
-    remote_curves_.fit(step, values.size(), step.dense_count, [&](double t, const double* state) {
-      evaluate_remote_inputs(t, state);
-      std::copy_n(rhs_.tables() + first_delayed, system.extra_size,
-                  std::copy_n(rhs_.sums(), system.sum_size, values.begin()));
-      return std::span<const double>(values);
-    });
+    remote_curves_.fit(dense_output());
     forget_remote_inputs();
   }
-  const std::size_t address = address_of(access, point);
-  return StateCurve::of(remote_curves_.interpolant(),
-                        access.buffer == sum_array ? address : system.sum_size + address - first_delayed);
+  return remote_curves_.of(access, point);
 }
 
 const Interpolant& PiecewiseState::along(std::span<const Access> accesses, const AxisNumbers& point,

@@ -48,6 +48,22 @@ inline double read_input(LoopRhs& rhs, const Access& access, const AxisNumbers& 
   return access.buffer == table_array ? rhs.tables()[address] : rhs.sums()[address];
 }
 
+/// The long sums and the delayed values along a step.
+class RemoteCurves {
+ public:
+  explicit RemoteCurves(LoopRhs& rhs) : rhs_(rhs) {}
+
+  /// The result has the sums, and then the table buffer from `first_delayed`. It costs an evaluation of the sums for
+  /// each coefficient.
+  const Interpolant& fit(const Interpolant& step);
+  StateCurve of(const Access& access, const AxisNumbers& point) const;
+  std::size_t first_delayed() const { return rhs_.system().branch_start - rhs_.system().extra_size; }
+
+ private:
+  LoopRhs& rhs_;
+  SampledCurves curves_;
+};
+
 /// The large state from the present on. Between steps it is a plain vector. During a step it is the method's dense
 /// output, except for the states that an event has touched, each of which has a curve of its own.
 class PiecewiseState {
@@ -95,7 +111,6 @@ class PiecewiseState {
 
  private:
   bool has_own_curve(std::size_t i) const { return !curves_.empty() && positions_[i] != 0; }
-  void evaluate_remote_inputs(double t, const double* state);
   StateCurve remote_curve(const Access& access, const AxisNumbers& point);
 
   LoopRhs& rhs_;
@@ -107,9 +122,8 @@ class PiecewiseState {
   std::vector<std::uint32_t> positions_;  ///< of each state, 1 more than that of its curve, or 0
   std::vector<std::pair<std::uint32_t, StateCurve>> curves_;
   std::vector<double> whole_;
-  std::optional<LoopRunner> no_loops_;
   bool has_remote_inputs_ = false;
-  SampledCurves remote_curves_;  ///< of the sums and then the delayed values
+  RemoteCurves remote_curves_{rhs_};
   bool has_remote_curves_ = false;
 };
 

@@ -82,7 +82,9 @@ void RangeAgenda::schedule_tick(std::size_t event, std::size_t tick) {
   const double offset = times[Event::offset];
   const TimeGrid clock(offset == 0 ? span_.start : TimeGrid(span_.start, offset).at(1), times[Event::period]);
   const auto count = static_cast<double>(tick);
-  if (count >= system_.range_of(event).shared.max_firings ||
+  const LoopSystem::EventRange& range = system_.range_of(event);
+  if (count >=
+          (range.max_firings.empty() ? range.shared.max_firings : range.max_firings[event - range.members.start]) ||
       (times.size() > Event::until && count > clock.tick_at_or_before(times[Event::until])))
     return;
   pending_.push({same_instant(clock.at(count), span_.stop) ? span_.stop : clock.at(count), event, 0, tick});
@@ -93,17 +95,20 @@ void RangeAgenda::read_conditions(bool is_start) {
   rhs_.evaluate(all_conditions_, state_.now(), state_.values().data(), new_signals_.data());
   for (std::size_t e = 0; e < signals_.size(); ++e) {
     if (is_start && !system_.range_of(e).shared.fires_at_start) signals_[e] = new_signals_[e];
-    if (signals_[e] != new_signals_[e]) note_signal(e, new_signals_[e]);
+    if (signals_[e] != new_signals_[e]) note_signal(e, new_signals_[e], false);
   }
 }
 
-/// A crossing counts on leaving a side. Going on from the zero, or being sent back at once, is not a second one.
-void RangeAgenda::note_signal(std::size_t event, double signal) {
+/// A crossing counts on leaving a side. Going on from the zero, or being sent back from it, is not a second one.
+void RangeAgenda::note_signal(std::size_t event, double signal, bool by_sides) {
   const double before = std::exchange(signals_[event], signal);
   const Event& shared = system_.range_of(event).shared;
-  const bool has_turned = shared.trigger == Event::Trigger::when
-                              ? before == 0 && signal == 1
-                              : before != 0 && before * signal <= 0 && triggered_now_.insert(event).second;
+  bool has_turned = before == 0 && signal == 1;
+  if (shared.trigger == Event::Trigger::crosses && signal != before) {
+    const bool was_at_zero = at_zero_.erase(event) > 0 || before == 0;
+    has_turned = !was_at_zero && before * signal <= 0;
+    if (was_at_zero && by_sides) at_zero_.insert(event);
+  }
   if (has_turned) trigger(event, std::nullopt);
   if (shared.is_persistent || before != 1 || signal != 0) return;
   // A condition that was true on a breakpoint stays so for the rest of the instant, unless an event turns it.
@@ -156,7 +161,7 @@ void RangeAgenda::begin_instant() {
   ++instant_;
   cascade_ = 0;
   is_firing_ = false;
-  triggered_now_.clear();
+  at_zero_.clear();
 }
 
 void RangeAgenda::note_time(double time) {

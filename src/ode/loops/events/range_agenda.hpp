@@ -31,7 +31,8 @@ class RangeAgenda {
 
   /// Reads all the conditions, as a loop, between steps. At the start, only those with `at_start` are triggered.
   void read_conditions(bool is_start);
-  void read_condition(std::size_t event) { note_signal(event, conditions_(event)); }
+  /// `by_sides` is true if only the sides that switches go on to have changed.
+  void read_condition(std::size_t event, bool by_sides) { note_signal(event, conditions_(event), by_sides); }
   void begin_instant();
   void end_instant() { cancel_lapsed(); }
   /// Makes due all that waits for no later than `time`.
@@ -87,7 +88,7 @@ class RangeAgenda {
   std::vector<double> times_of(std::size_t event);
   void schedule_times(std::size_t event);
   void schedule_tick(std::size_t event, std::size_t tick);
-  void note_signal(std::size_t event, double signal);
+  void note_signal(std::size_t event, double signal, bool by_sides);
   void trigger(std::size_t event, ChangeObserver::Tick tick);
   void make_due(const Firing& firing);
   void cancel_lapsed();
@@ -110,7 +111,7 @@ class RangeAgenda {
   std::vector<double> signals_;
   std::vector<double> new_signals_;
   std::vector<bool> is_due_;
-  std::set<std::size_t> triggered_now_;  ///< events with `crosses`
+  std::set<std::size_t> at_zero_;  ///< events with `crosses` that have gone on from 0 at this instant
   std::priority_queue<Pending, std::vector<Pending>, std::greater<>> pending_;
   std::set<Firing> due_;                                 ///< those with no priority
   std::set<Firing> prioritized_;                         ///< the others

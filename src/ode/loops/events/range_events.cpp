@@ -146,17 +146,17 @@ void RangeEvents::cross_switches(bool signals_may_switch) {
   follow_changes();
   if (state_.now() == span_.stop) return;  // what would happen just after is no part of the run
   mode_.choose_sides();
-  follow_changes();
+  follow_changes(true);
 }
 
-void RangeEvents::follow_changes() {
+void RangeEvents::follow_changes(bool by_sides) {
   const std::span<const std::uint32_t> slots = mode_.take_changes();
   if (slots.empty()) return;
   to_read_.clear();
   for (const std::uint32_t slot : slots)
     std::ranges::copy(code_.condition_readers.of(slot), std::back_inserter(to_read_));
   sort_and_drop_repeats(to_read_);
-  for (const std::uint32_t event : to_read_) agenda_.read_condition(event);
+  for (const std::uint32_t event : to_read_) agenda_.read_condition(event, by_sides);
 }
 
 void RangeEvents::fire(const RangeAgenda::Firing& firing) {
@@ -182,7 +182,7 @@ void RangeEvents::fire(const RangeAgenda::Firing& firing) {
 void RangeEvents::turn_back() {
   for (const auto& [event, state] : set_states_) mode_.turn_back(event, state);
   set_states_.clear();
-  follow_changes();
+  follow_changes(true);
 }
 
 void RangeEvents::fire_all() {

@@ -57,7 +57,7 @@ class RangeEvents {
   void begin_instant();
   void clip_at_zero();
   void cross_switches(bool signals_may_switch);
-  void follow_changes();
+  void follow_changes(bool by_sides = false);
   void fire(const RangeAgenda::Firing& firing);
   void turn_back();
   void fire_all();

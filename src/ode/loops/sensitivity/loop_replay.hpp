@@ -2,7 +2,7 @@
 
 #include "ode/dense_output.hpp"
 #include "ode/loops/events/loop_pulses.hpp"
-#include "ode/loops/lag_history.hpp"
+#include "ode/loops/recurrence/lag_history.hpp"
 #include "ode/loops/sensitivity/loop_history.hpp"
 
 namespace simrun::ode::sensitivity {

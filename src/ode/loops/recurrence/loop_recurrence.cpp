@@ -1,4 +1,4 @@
-#include "ode/loops/loop_recurrence.hpp"
+#include "ode/loops/recurrence/loop_recurrence.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ode/loops/lag_history.hpp"
 #include "ode/loops/loop_reductions.hpp"
+#include "ode/loops/recurrence/lag_history.hpp"
 
 namespace simrun::ode {
 

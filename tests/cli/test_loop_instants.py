@@ -1,0 +1,108 @@
+"""What loops could pass over: a piece of a range that is one element long, the instant at which a delayed jump arrives,
+a crossing by a jump, and short pulses. Against closed forms."""
+import math
+import unittest
+
+from test_loop_features import LoopTest, recurrence_of, scenario_of, with_ranges
+from test_loop_hybrid import each, ranged
+
+
+def varying(*elements):
+    return {"sensitivity": {"of": [f"final.{elements[0]}"], "to": [f"states.{name}" for name in elements]}}
+
+
+class NamedElements(LoopTest):
+    def test_the_elements_beside_them_keep_their_values(self):
+        states = {"x[i=1..6]": "10*i + sum(j=1..20, i*j)"}
+        for named in (["x[2]"], ["x[5]"], ["x[2]", "x[4]"]):
+            for scenario in (scenario_of(1, {"x[i=1..6]": "220*i"}, {"x[i=1..6]": 0}, study=varying(*named)),
+                             recurrence_of(2, {"x[i=1..6]": "220*i"}, {"x[i=1..6]": "x[i]"}, study=varying(*named)),
+                             scenario_of(1, {**states, "x[2]": 440, "x[4]": 880}, {"x[i=1..6]": 0})):
+                with self.subTest(named):
+                    self.assert_close(self.results(scenario), {f"final.x[{i}]": 220 * i for i in range(1, 7)}, 0)
+
+    def test_so_do_rows_and_columns(self):
+        key = "u[i=1..3][j=1..3]"
+        results = self.results(scenario_of(1, {key: "10*i + j"}, {key: 0}, study=varying("u[2][2]")))
+        self.assert_close(results, {f"final.u[{i}][{j}]": 10 * i + j for i in (1, 2, 3) for j in (1, 2, 3)}, 0)
+
+
+class Events(LoopTest):
+    def test_one_reads_the_delayed_jump_that_arrives_with_it(self):
+        """Each firing adds what the last one left, so x doubles."""
+        for method in ("auto", "bdf", {"method": "rk4", "step": 0.1}):
+            for lag, stop in ((1, 3), (1, 2.5), (0.3, 1.2)):
+                events = ranged(add={"every": lag, "offset": 0.5, "set": {"x[i]": f"x[i] + delay(x[i], {lag})"}})
+                with self.subTest(method=method, lag=lag, stop=stop):
+                    results = self.results(scenario_of(stop, each(x="1 + i"), each(x=0), {"N": 2}, method,
+                                                       events=events))
+                    self.assert_close(results, {"final.x[0]": 8, "final.x[1]": 16}, 1e-12)
+
+    def test_a_jump_across_zero_and_back_is_two_crossings(self):
+        for crosses, count in (("floor(x[i]) - 0.5", 2), ("if(x[i] > 1, 1, -1)", 2), ("x[i] - 1", 1)):
+            events = ranged(back={"crosses": crosses, "set": {"x[i]": "x[i] - 0.25"}})
+            with self.subTest(crosses):
+                results = self.as_unrolled(scenario_of(1.1, each(x=0), each(x=1), {"N": 2}, events=events), 1e-9)
+                self.assertEqual(results["back[1].count"], count)
+
+    def test_a_count_takes_the_index(self):
+        def counting(count, ranges):
+            events = ranged(tick={"every": 1, "count": count, "set": {"x[i]": "x[i] + 1"}})
+            return with_ranges(scenario_of(9, each(x=0), each(x=0), {"N": 3, "n": [4, 0, 2]}, events=events), ranges)
+
+        for ranges in ("loops", "unrolled"):
+            self.assert_close(self.results(counting("n[i] + i", ranges)),
+                              {"final.x[0]": 4, "final.x[1]": 1, "final.x[2]": 4}, 0)
+            self.assert_close(self.results(counting("i", ranges)), {"final.x[0]": 0, "final.x[2]": 2}, 0)
+            for count in ("i/2", "-i"):
+                failed = self.simrun(self.save(counting(count, ranges)), code=2)
+                self.assertIn("for tick[1], this is", failed.stderr)
+
+
+class Pulses(LoopTest):
+    """x[i] = (1 + i/3)*t, so a pulse of area A in x[i] adds A/(1 + i/3)."""
+
+    def check(self, rate, expected, size=4, method="auto"):
+        with self.subTest(rate=rate, method=method):
+            scenario = scenario_of(10, each(x=0, v=0), each(x="1 + i/3", v=rate), {"N": size}, method)
+            summary = self.summary(self.save(scenario))
+            self.assertEqual(summary["warnings"] + summary.get("notes", []), [])
+            self.assert_close(summary["results"], {f"final.v[{i}]": expected(i) for i in range(size)}, 1e-4)
+
+    def test_in_delayed_values(self):
+        for subject in ("delay(x[i], 1)", "delay(x[i], 1 + i/7)"):
+            for method in ("auto", "bdf"):
+                rate = f"1000*exp(-(({subject} - 5)*1000)^2)"
+                self.check(rate, lambda i: math.sqrt(math.pi) / (1 + i / 3), method=method)
+
+    def test_of_a_long_sum(self):
+        speed = sum(1 + j / 3 for j in range(20))
+        self.check("1000*exp(-((sum(j=0..N-1, x[j]) - 50 - i)*1000)^2)", lambda i: math.sqrt(math.pi) / speed, 20)
+
+    def test_in_the_terms_of_a_long_sum(self):
+        area = sum(math.sqrt(math.pi) / (1 + j / 3) for j in range(17))
+        self.check("sum(j=0..N-1, (1 + i)*1000*exp(-((x[j] - 5)*1000)^2))", lambda i: (1 + i) * area, 17)
+        self.check("sum(j=0..N-1, 1000*exp(-((delay(x[j], 1) - 5 - mod(i, 2))*1000)^2))", lambda i: area, 17)
+        self.check("sum(j=0..N-1, 1000*exp(-((t - 1 - j/3)*1000)^2))", lambda i: 17 * math.sqrt(math.pi), 17)
+
+    def test_a_sum_that_is_too_long_to_search_gets_a_warning(self):
+        scenario = scenario_of(1e-9, each(x="i"), each(x="sum(j=0..N-1, 1/(1 + (x[i] - x[j])^2))"), {"N": 3200},
+                               output={"columns": ["x[0]"], "results": ["x[0]"]})
+        self.assertEqual([warning["code"] for warning in self.summary(self.save(scenario))["warnings"]], ["unresolved"])
+
+    def test_made_of_corners_where_elements_read_each_other(self):
+        z = "((x[mod(i + 1, N)] - 5)*1000)"
+        for shape, area in ((f"max(0, 1 - abs({z}))", 1), (f"max(min(1 + {z}, 1 - {z}), 0)", 1),
+                            (f"1 - min(1, abs({z}))", 1), (f"max(0, 1 - {z}^2)", 4 / 3),
+                            (f"max(0, (1 - {z})*(1 + {z}))", 4 / 3)):
+            self.check(f"1000*({shape})", lambda i: area / (1 + (i + 1) % 4 / 3))
+
+    def test_the_corners_of_a_limiter_and_a_clamp_are_left_to_the_error_control(self):
+        left, right = "x[i] - x[mod(i - 1, N)]", "x[mod(i + 1, N)] - x[i]"
+        for rate in (f"max(0, min({left}, {right})) + min(0, max({left}, {right}))", f"min(1, max(0, {right}))"):
+            summary = self.summary(self.save(scenario_of(1, each(x="sin(i)"), each(x=rate), {"N": 9})))
+            self.assertIn("a narrow pulse made of them can be missed", summary["notes"][0])
+
+
+if __name__ == "__main__":
+    unittest.main()
