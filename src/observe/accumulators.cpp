@@ -25,8 +25,8 @@ class Extreme final : public MeasureAccumulator {
     return measure_.kind == Kind::max || measure_.kind == Kind::min ? sense_ * best_ : moment_.time;
   }
 
-  void reset() override {
-    MeasureAccumulator::reset();
+  void reinitialize() override {
+    MeasureAccumulator::reinitialize();
     best_ = best_at_moment_ = -infinity;
   }
 
@@ -105,8 +105,8 @@ class Average final : public MeasureAccumulator {
     return measure_.kind == Kind::rms ? std::sqrt(mean) : mean;
   }
 
-  void reset() override {
-    MeasureAccumulator::reset();
+  void reinitialize() override {
+    MeasureAccumulator::reinitialize();
     area_ = duration_ = {};
     covered_ = false;
   }
@@ -159,8 +159,8 @@ class Occurrence final : public MeasureAccumulator {
 
   double result() const override { return time_; }
 
-  void reset() override {
-    MeasureAccumulator::reset();
+  void reinitialize() override {
+    MeasureAccumulator::reinitialize();
     time_ = not_a_number;
   }
 
@@ -186,8 +186,8 @@ class ValueAt final : public MeasureAccumulator {
   double next_time_of_interest() const override { return done_ ? span_.never() : from_; }
   double result() const override { return value_; }
 
-  void reset() override {
-    MeasureAccumulator::reset();
+  void reinitialize() override {
+    MeasureAccumulator::reinitialize();
     done_ = span_.before(from_, span_.start);
     value_ = not_a_number;
   }
@@ -229,8 +229,8 @@ class FinalValue final : public MeasureAccumulator {
   void on_end(const StateView& last) override { value_ = value_at(last); }
   double result() const override { return value_; }
 
-  void reset() override {
-    MeasureAccumulator::reset();
+  void reinitialize() override {
+    MeasureAccumulator::reinitialize();
     value_ = not_a_number;
   }
 

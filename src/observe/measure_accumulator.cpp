@@ -46,9 +46,9 @@ MeasureAccumulator::MeasureAccumulator(const Setup& setup)
       parameters_(setup.parameters),
       state_(setup.state_count) {}
 
-void MeasureAccumulator::reset() {
+void MeasureAccumulator::reinitialize() {
   for (const auto& [view, subject] : subjects_) {
-    subject->detector.reset();
+    subject->detector.reinitialize();
     subject->curve.reload_parameters();
   }
   moment_ = {};

@@ -38,7 +38,7 @@ class MeasureAccumulator {
   virtual void on_end(const StateView& last) { on_point(last); }
 
   /// Makes it as new, for a run whose parameters have new values.
-  virtual void reset();
+  virtual void reinitialize();
 
   // These are as in `LaneObserver`. The last three are for a measure that has slots.
   double next_fixed_time(double now) const;

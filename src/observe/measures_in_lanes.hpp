@@ -19,13 +19,13 @@ enum class StepHint : std::uint8_t { none, holds_nothing, improves_throughout };
 
 /// What a measure keeps in its lane.
 enum MeasureSlot : std::uint8_t {
-  is_window_open,
-  step_hint,    ///< a `StepHint` for the last step that was tested
-  best_so_far,  ///< of an extreme, negated for a minimum
-  area_sum = best_so_far,
-  area_correction,
-  duration_sum,
-  duration_correction,
+  is_window_open = 0,
+  step_hint = 1,    ///< a `StepHint` for the last step that was tested
+  best_so_far = 2,  ///< of an extreme, negated for a minimum
+  area_sum = 2,     ///< of an average, which has the rest too
+  area_correction = 3,
+  duration_sum = 4,
+  duration_correction = 5,
 };
 
 /// 0 for a measure that looks only at fixed times.

@@ -62,19 +62,20 @@ Solver::Solver(const HybridSystem& dynamics, const IntegratorSettings& settings,
   if (delays_ != nullptr) delays_->begin(time_, state_.data(), smoothness_needed(*settings.method));
 }
 
-void Solver::reset(RandomKey key) {
+void Solver::reinitialize(RandomKey key) {
   key_ = key;
   time_ = span_.start;
-  if (const auto kept = steppers_.find(reusable_); kept == steppers_.end() || !kept->second || !kept->second->reset())
+  if (const auto kept = steppers_.find(reusable_);
+      kept == steppers_.end() || !kept->second || !kept->second->reinitialize())
     reusable_ = nullptr;
   std::erase_if(steppers_, [&](const auto& each) { return each.first != reusable_; });
   stepper_ = nullptr;
-  mode_.reset();
+  mode_.reinitialize();
   if (!initial_values_) initial_values_.emplace(initial_kernel(system_, mode_.compiled_mode()), parameters_);
   initial_values_->set_parameters(parameters_);
   (*initial_values_)(nullptr, nullptr, nullptr, state_.data());
-  event_iteration_.reset(parameters_, key);
-  progress_.reset();
+  event_iteration_.reinitialize(parameters_, key);
+  progress_.reinitialize();
   time_origin_ = not_a_number;
   domain_failure_.reset();
   unclamped_evaluators_.clear();

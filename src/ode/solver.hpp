@@ -44,7 +44,7 @@ class Solver : private StateAccuracy {
 
   /// Makes it as new, for a run whose parameters have new values in the same memory. It is for a system with no delays
   /// or constraints, and with no `ExternalIntegration` or `check_defect`.
-  void reset(RandomKey key);
+  void reinitialize(RandomKey key);
 
   /// These two are in batch/solver_in_lanes.cpp. Puts the run in a vacant lane, unless its next step is for `advance`.
   LaneOccupant enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver& observer);
@@ -106,7 +106,7 @@ class Solver : private StateAccuracy {
   Stepper* stepper_ = nullptr;
   /// The right-hand side of a stepper that can serve another run: it does not slide, and has inherited nothing.
   const Rhs* reusable_ = nullptr;
-  std::optional<Evaluator> initial_values_;  ///< once the solver has been reset
+  std::optional<Evaluator> initial_values_;  ///< once the solver has been reinitialized
   double time_origin_ = not_a_number;        ///< see `StepperSetup`
   /// The failure that made the run go on with `CompiledMode::clamped_rhs`, and its time.
   std::optional<std::pair<StepFailure, double>> domain_failure_;

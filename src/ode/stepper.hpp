@@ -137,7 +137,7 @@ class Stepper : public DenseOutputSource {
   /// That method has left its lane, after so many uneventful steps.
   virtual void note_lane_steps(std::size_t /*count*/) {}
   /// Makes it as new, for a run whose parameters have new values. False if it cannot be.
-  virtual bool reset() { return false; }
+  virtual bool reinitialize() { return false; }
 };
 
 inline bool all_finite(const double* values, std::size_t count) {

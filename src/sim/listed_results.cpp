@@ -32,8 +32,9 @@ void visit_results(const Execution& execution, ResultChoice choice,
                    const std::function<void(const Result&, const WholeArray* array)>& visit) {
   const std::vector<Result>& values = execution.results().values;
   const OutputSchema& schema = execution.compiled().model->output_schema();
-  const auto& kept = execution.compiled().kept_results;
-  const bool is_narrowed = choice == ResultChoice::kept && kept;
+  const auto& chosen = execution.compiled().kept_results;
+  const auto* const kept = choice == ResultChoice::kept && chosen ? &*chosen : nullptr;
+  const bool is_narrowed = kept != nullptr;
   for (std::size_t k = 0; k < (is_narrowed ? kept->size() : values.size()); ++k) {
     const std::size_t position = is_narrowed ? (*kept)[k] : k;
     if (position >= values.size()) continue;

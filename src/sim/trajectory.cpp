@@ -59,8 +59,8 @@ void MeasureSet::add(std::span<const Measure> measures, std::size_t state_count,
   remedy_ = remedy;
 }
 
-void MeasureSet::reset() {
-  for (const auto& accumulator : accumulators_) accumulator->reset();
+void MeasureSet::reinitialize() {
+  for (const auto& accumulator : accumulators_) accumulator->reinitialize();
   is_unresolved_ = false;
 }
 

@@ -58,7 +58,7 @@ class MeasureSet {
   void note_unresolved() { is_unresolved_ = true; }
 
   /// Makes them as new, for a run whose parameters have new values.
-  void reset();
+  void reinitialize();
 
   // These are as in `LaneObserver`.
   std::size_t slot_count() const { return first_slots_.back(); }

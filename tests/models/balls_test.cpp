@@ -88,9 +88,9 @@ TEST(Balls, CollideAtEnskogsRate) {
     constexpr double count = 1372;
     const double stop = 0.4 / (packing * packing);
     const std::string side = exact_text(std::cbrt(half_turn / 6 * count / packing));
-    const std::string model =
-        R"("box": {"min": [0, 0, 0], "max": [)" + side + "," + side + "," + side +
-        R"(], "periodic": true}, "bodies": [{"count": 1372, "radius": 0.5, "lattice": "fcc", "kT": 1}])";
+    const std::string model = fmt::format(R"("box": {{"min": [0, 0, 0], "max": [{0}, {0}, {0}], "periodic": true}}, )"
+                                          R"("bodies": [{{"count": 1372, "radius": 0.5, "lattice": "fcc", "kT": 1}}])",
+                                          side);
     // The first third, in which the lattice melts, is left out.
     const Outcome melting = ended(balls(model, stop / 3));
     const Outcome whole = ended(balls(model, stop));

@@ -12,7 +12,7 @@ class Scheduler {
 
   std::vector<NodeId> order() {
     for (NodeId i = 0; i < nodes_.size(); ++i) {
-      if (placed_[i]) continue;
+      if (placed_[i] != 0) continue;
       const auto partner = is_slow(nodes_[i].op) && !nodes_[i].is_run_constant ? partner_of(i) : std::nullopt;
       if (partner) emit_operands(*partner);
       place(i);
@@ -28,7 +28,7 @@ class Scheduler {
     std::array<bool, reach> waits{true};  // for `first`, or for another slow operation
     for (NodeId i = first + 1; i < std::min<std::size_t>(first + reach, nodes_.size()); ++i) {
       const Node& node = nodes_[i];
-      if (placed_[i] || node.is_run_constant) continue;
+      if (placed_[i] != 0 || node.is_run_constant) continue;
       bool& blocked = waits[i - first];
       for (int k = 0; k < arity(node.op); ++k)
         blocked = blocked || (node.operands[k] >= first && waits[node.operands[k] - first]);
@@ -43,7 +43,7 @@ class Scheduler {
   }
 
   void emit(NodeId i) {
-    if (placed_[i]) return;
+    if (placed_[i] != 0) return;
     emit_operands(i);
     place(i);
   }

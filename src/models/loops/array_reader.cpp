@@ -233,7 +233,7 @@ WantedColumns ArrayReader::add_columns() {
                  "output.results");
   }
   for (const NamedArray::Kind kind : {NamedArray::Kind::state, NamedArray::Kind::definition}) {
-    // Planning a definition may add arrays.
+    // NOLINTNEXTLINE(modernize-loop-convert): planning a definition may add arrays
     for (std::size_t a = 0; a < bodies_.arrays().size(); ++a) {
       const NamedArray& array = bodies_.arrays()[a];
       if (array.kind == kind && !array.is_formula_range) add_columns_of(array, wanted);

@@ -277,7 +277,7 @@ Access LoopPlanner::gather_earlier(const BodyOperand& operand, const IndexBox& b
   if (system_.arrays.empty()) throw Unsupported("a lag in loops that keep no past");
   if (static_cast<double>(system_.extra_size) + box.size() > limits::loop_elements)
     throw Unsupported("so many values with lags of their own");
-  if (!bodies_.is_recurrence() && static_cast<std::size_t>(array.start) >= system_.size)
+  if (!bodies_.is_recurrence() && std::cmp_greater_equal(array.start, system_.size))
     throw Unsupported("a delay that differs from element to element, of a value that is delayed already");
   LoopSystem::EarlierValues copy{static_cast<std::size_t>(array.start), static_cast<std::size_t>(array.box.size()), 0,
                                  system_.size + system_.extra_size};

@@ -31,7 +31,7 @@ EventAgenda::EventAgenda(const System& system, TimeSpan span, std::span<const do
       tallies_(system.events.size()),
       records_(system.events.size()) {}
 
-void EventAgenda::reset(RandomKey key) {
+void EventAgenda::reinitialize(RandomKey key) {
   key_ = key;
   due_.clear();
   pending_.clear();

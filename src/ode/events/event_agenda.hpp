@@ -37,7 +37,7 @@ class EventAgenda {
               SolverObserver& observer);
 
   /// Makes it as new, for a run whose parameters have new values.
-  void reset(RandomKey key);
+  void reinitialize(RandomKey key);
 
   void begin_instant();
   /// An event with no delay, priority or held values is not made due a second time while it waits.

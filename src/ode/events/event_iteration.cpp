@@ -23,10 +23,10 @@ EventIteration::EventIteration(const System& system, TimeSpan span, std::span<co
       last_limits_(system.events.size(), not_a_number),
       before_(system.states.size()) {}
 
-void EventIteration::reset(std::span<const double> parameters, RandomKey key) {
-  scheduler_.reset(mode_.compiled_mode(), parameters);
-  agenda_.reset(key);
-  for (ZenoDetector& history : zeno_detectors_) history.reset();
+void EventIteration::reinitialize(std::span<const double> parameters, RandomKey key) {
+  scheduler_.reinitialize(mode_.compiled_mode(), parameters);
+  agenda_.reinitialize(key);
+  for (ZenoDetector& history : zeno_detectors_) history.reinitialize();
   std::ranges::fill(last_limits_, not_a_number);
   fired_.clear();
   stop_reason_.clear();

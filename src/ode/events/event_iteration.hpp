@@ -26,8 +26,8 @@ class EventIteration {
   EventIteration(const System& system, TimeSpan span, std::span<const double> parameters, RandomKey key,
                  ModeState& mode, SolverObserver& observer);
 
-  /// Makes it as new, for a run with these parameters, once its mode has been reset.
-  void reset(std::span<const double> parameters, RandomKey key);
+  /// Makes it as new, for a run with these parameters, once its mode has been reinitialized.
+  void reinitialize(std::span<const double> parameters, RandomKey key);
 
   void at_start();
   /// `jump`, if there is one, changes delayed values. It comes before any event.

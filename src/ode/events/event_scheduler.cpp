@@ -48,7 +48,7 @@ EventScheduler::EventScheduler(const std::vector<Event>& events, const ExprConte
   }
 }
 
-void EventScheduler::reset(const ExprContext& view, std::span<const double> parameters) {
+void EventScheduler::reinitialize(const ExprContext& view, std::span<const double> parameters) {
   triggers_.clear();
   next_time_ = span_.never();
   for (std::size_t e = 0; e < entries_.size(); ++e) {

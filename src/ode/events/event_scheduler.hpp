@@ -56,7 +56,7 @@ class EventScheduler {
                  TimeSpan span);
 
   /// Makes it as new, for a run with these parameters.
-  void reset(const ExprContext& view, std::span<const double> parameters);
+  void reinitialize(const ExprContext& view, std::span<const double> parameters);
 
   /// Takes the signals as they are, so that a condition that is true at the start does not fire there unless it is
   /// meant to.

@@ -20,7 +20,7 @@ class ModeState {
             std::vector<double>& state, const StateAccuracy& accuracy);
 
   /// Makes it as new, for a run whose parameters have new values. Only the mode that does not slide keeps its memory.
-  void reset();
+  void reinitialize();
 
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
   ZeroCrossingDetector& detector() { return now_->detector; }
@@ -147,6 +147,7 @@ class ModeState {
   void find_neighbours(std::size_t i);
   double rate_on_side(std::size_t i, SwitchingSurface& surface, double side);
   std::optional<double> side_in_flow(ActiveSwitch& active);
+  std::optional<double> side_by_rates(ActiveSwitch& active, double above, double below, double on);
   double drift_by_higher_rates(std::size_t i);
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);

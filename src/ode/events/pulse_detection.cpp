@@ -121,12 +121,12 @@ class PulseDetector final : public RepeatingStepper {
     step_ = inner_->last_step();
   }
 
-  bool reset() override {
+  bool reinitialize() override {
     flatness_.set_parameters(setup_.parameters);
     if (suspicion_) suspicion_->set_parameters(setup_.parameters);
     for (auto& [term, curve] : curves_) curve.reload_parameters();
     effort_ = {};
-    return inner_->reset();
+    return inner_->reinitialize();
   }
 
   const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }

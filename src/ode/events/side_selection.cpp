@@ -116,9 +116,12 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
   const double below = rate_on_side(active.index, surface, -1);
   const double on = rate_on_side(active.index, surface, 0);
   std::erase_if(surface.coincident, is_unaffected);
-  if (above < below && compiled_mode().sticking_state(active.index))
-    return side_of_contact(above, below, on, active.departs);
+  const bool is_contact = above < below && compiled_mode().sticking_state(active.index);
+  return is_contact ? side_of_contact(above, below, on, active.departs) : side_by_rates(active, above, below, on);
+}
 
+std::optional<double> ModeState::side_by_rates(ActiveSwitch& active, double above, double below, double on) {
+  SwitchingSurface& surface = active.surface;
   const double heading = active.heading;
   const double behind = heading > 0 ? below : above;
   const bool is_stale = !active.departs && !std::isnan(active.rate) && active.rate != behind;

@@ -16,7 +16,7 @@ class ZenoDetector {
   void note(double time, std::span<const double> state);
   void forget() { count_ = 0; }
   /// For another run.
-  void reset() {
+  void reinitialize() {
     count_ = 0;
     steady_shrinks_ = stalls_ = 0;
     time_ = gap_ = ratio_ = first_gap_ = run_start_ = 0;

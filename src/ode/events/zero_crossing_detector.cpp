@@ -66,7 +66,7 @@ ZeroCrossingDetector::ZeroCrossingDetector(const ZeroCrossingSet& set, std::size
   for (std::size_t i = 0; i < set.size(); ++i) curves_.emplace_back(set[i].code, parameters, path_);
 }
 
-void ZeroCrossingDetector::reset() {
+void ZeroCrossingDetector::reinitialize() {
   for (std::size_t i = 0; i < size(); ++i) {
     curves_[i].reload_parameters();
     branch(i) = slack_[i] = 0;

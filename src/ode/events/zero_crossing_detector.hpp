@@ -60,7 +60,7 @@ class ZeroCrossingDetector {
   ZeroCrossingDetector& operator=(const ZeroCrossingDetector&) = delete;
 
   /// Makes it as new, for a run whose parameters have new values.
-  void reset();
+  void reinitialize();
 
   const ZeroCrossingSet& set() const { return set_; }
   std::size_t size() const { return curves_.size(); }

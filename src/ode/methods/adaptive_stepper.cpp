@@ -31,7 +31,7 @@ void AdaptiveStepper::allocate(const AdaptiveLayout& offsets, std::size_t evalua
   step_.end = work(offsets.end);
 }
 
-bool AdaptiveStepper::reset() {
+bool AdaptiveStepper::reinitialize() {
   rhs_.reload_parameters();
   sizer_ = {error_order_, setup_.settings.max_step, setup_.span.direction()};
   tolerances_->reset(setup_.parameters);

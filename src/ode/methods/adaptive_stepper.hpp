@@ -28,7 +28,7 @@ class AdaptiveStepper : public Stepper, private LaneStepper {
   void start(double t, const double* state, double step_size) final;
   void step(double limit) final;
   LaneStepper* prepare_lane(LaneRequest& request) final;
-  bool reset() override;
+  bool reinitialize() override;
   double step_size() const final { return sizer_.size(); }
   double absolute_tolerance(std::size_t i) const final { return tolerances_->values()[i]; }
 

@@ -55,8 +55,8 @@ class Automatic final : public Stepper {
     window_steps_ += count;
   }
 
-  bool reset() override {
-    if (stiff_ && !stiff_->reset()) stiff_.reset();
+  bool reinitialize() override {
+    if (stiff_ && !stiff_->reinitialize()) stiff_.reset();
     taylor_.reset();
     taylor_schedule_ = {};
     active_ = explicit_.get();
@@ -65,7 +65,7 @@ class Automatic final : public Stepper {
     steps_ = 0;
     wait_.fill(window_length);
     rival_progress_ = 0;
-    const bool is_new = explicit_->reset();
+    const bool is_new = explicit_->reinitialize();
     begin_window();
     return is_new;
   }

@@ -20,7 +20,7 @@ ProgressMonitor::ProgressMonitor(const System& system, const IntegratorSettings&
   schedule_check(0);
 }
 
-void ProgressMonitor::reset() {
+void ProgressMonitor::reinitialize() {
   told_of_stiffness_ = false;
   cuts_ = 0;
   instant_ = not_a_number;

@@ -15,7 +15,7 @@ class ProgressMonitor {
   ProgressMonitor(const System& system, const IntegratorSettings& settings, TimeSpan span, SolverObserver& observer);
 
   /// For another run.
-  void reset();
+  void reinitialize();
 
   /// Notes that a switch crossed, and returns how often it has already done so while time stood still.
   std::size_t note_crossing(const Switch& crossed, double time, double step_length);

@@ -27,15 +27,18 @@ bool is_digit_separator(char c) { return c == '.' || c == ',' || c == '\'' || c 
 
 char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 
+/// For the usual text, which needs no copy.
+LocalNumber plain_number(std::string_view text, double value) {
+  LocalNumber number{value};
+  if (text.find('.') != std::string_view::npos)
+    (is_grouped(text, '.') ? number.doubtful_mark : number.decimal_mark) = '.';
+  return number;
+}
+
 }  // namespace
 
 std::optional<LocalNumber> read_local_number(std::string_view text) {
-  if (const std::optional<double> value = parse_number(text)) {
-    LocalNumber number{*value};
-    if (text.find('.') != std::string_view::npos)
-      (is_grouped(text, '.') ? number.doubtful_mark : number.decimal_mark) = '.';
-    return number;
-  }
+  if (const std::optional<double> value = parse_number(text)) return plain_number(text, *value);
   std::string plain(text);
   for (std::size_t at = 0; at < plain.size() && at < max_number_length; ++at) {
     if (static_cast<unsigned char>(plain[at]) >= 0x80 && plain.compare(at, 3, "’") == 0) plain.replace(at, 3, "'");

@@ -70,12 +70,12 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
 
   Solver* solver() override { return process_->solver(); }
 
-  void reset(RandomKey key) override {
+  void reinitialize(RandomKey key) override {
     columns_.reload_parameters();
     was_not_finite_.assign(was_not_finite_.size(), false);
-    measures_.reset();
+    measures_.reinitialize();
     update_interest();
-    solver()->reset(key);
+    solver()->reinitialize(key);
   }
 
   std::size_t slot_count() const override { return measures_.slot_count(); }

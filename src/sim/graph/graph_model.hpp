@@ -36,8 +36,9 @@ class GraphRun : public Trajectory, public LaneObserver {
  public:
   /// Null if its process is the model's own.
   virtual Solver* solver() = 0;
-  /// Makes it as new, under the terms of `Solver::reset`. It must have no sinks, and its `RunTimeSettings` must hold.
-  virtual void reset(RandomKey key) = 0;
+  /// Makes it as new, under the terms of `Solver::reinitialize`. It must have no sinks, and its `RunTimeSettings` must
+  /// hold.
+  virtual void reinitialize(RandomKey key) = 0;
 
  protected:
   using Trajectory::Trajectory;

@@ -82,7 +82,7 @@ class Interleaver {
     own.report.error.clear();
     const RunTimeSettings::Values settings = model_.integration->run_time.under(own.parameters);
     if (std::exchange(own.settings, settings) == settings && own.run && member.table == nullptr)
-      return own.run->reset(member.key);
+      return own.run->reinitialize(member.key);
     own.run.reset();
     own.run = model_.start({member.key, own.parameters, {.table = member.table}, own.report}, nullptr);
   }

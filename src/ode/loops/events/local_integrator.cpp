@@ -51,6 +51,7 @@ bool LocalIntegrator::add_seed(std::uint32_t seed) {
     for (const std::uint32_t i : joining) cluster_of_[cluster.emplace_back(i)] = label;
     return cluster.size() <= max_cluster_size;
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): the cluster grows
   for (std::size_t next = 0; next < cluster.size(); ++next) {
     if (code_.is_summed[cluster[next]] || !all_readers(cluster[next], join)) return false;
   }

@@ -168,7 +168,8 @@ class SlidingComposer {
     const Tape tape = tape_of(argument);
     std::vector<std::uint32_t> read = variables_read(tape, state_buffer);
     std::erase_if(read, [&](std::uint32_t k) { return !is_moving_state(system_, result_.inputs[k]); });
-    return read.size() == 1 && result_.inputs[read[0]].offset == state && variables_read(tape, time_buffer).empty();
+    return read.size() == 1 && std::cmp_equal(result_.inputs[read[0]].offset, state) &&
+           variables_read(tape, time_buffer).empty();
   }
 
   /// The jumps add up to the equation above all the surfaces, unless switches multiply each other.

@@ -151,6 +151,7 @@ void SlidingMotion::note_sums(std::uint32_t id) {
 
 void SlidingMotion::add(SlidingSurface surface) {
   std::vector<std::uint32_t> moved;
+  moved.reserve(surface.members.size());
   for (const SlidingSurface::Member& member : surface.members) moved.push_back(member.number);
   for (std::size_t next = 0; next < moved.size(); ++next) {
     const std::size_t slot = system_.size + moved[next];
@@ -274,7 +275,8 @@ void SlidingMotion::correct_jacobian(double t, const double* state, const Sparse
       const auto last = pattern.columns.begin() + pattern.row_starts[row + 1];
       const auto found =
           std::lower_bound(pattern.columns.begin() + pattern.row_starts[row], last, group.inputs[k].offset);
-      if (found != last && *found == group.inputs[k].offset) entries[found - pattern.columns.begin()] = outputs_[e];
+      if (found != last && std::cmp_equal(*found, group.inputs[k].offset))
+        entries[found - pattern.columns.begin()] = outputs_[e];
     }
   }
 }

@@ -35,11 +35,11 @@ class LagHistory {
 
   /// The transpose of `fill`. It leaves 0 in the places of the earlier values.
   void fill_transposed(std::size_t n, double* adjoints) {
-    for (auto copy = copies_->rbegin(); copy != copies_->rend(); ++copy) {
-      for_each_read(*copy, n, adjoints, [](double& earlier, double& source) { source += std::exchange(earlier, 0); });
-      std::vector<double>& before = rings_.at(copy->source).before;
+    for (const auto& copy : std::views::reverse(*copies_)) {
+      for_each_read(copy, n, adjoints, [](double& earlier, double& source) { source += std::exchange(earlier, 0); });
+      std::vector<double>& before = rings_.at(copy.source).before;
       for (std::size_t i = 0; n == 0 && i < before.size(); ++i)
-        adjoints[copy->source + i] += std::exchange(before[i], 0);
+        adjoints[copy.source + i] += std::exchange(before[i], 0);
     }
   }
 

@@ -78,7 +78,8 @@ class InstantRecorder final : public ChangeObserver {
     }
     if (adds && own.terms.size() == (own.updates.empty() ? 0 : own.updates.back().end_term)) return;
     own.updates.push_back({target, adds, static_cast<std::uint32_t>(own.terms.size())});
-    if ((term_count_ += terms.size()) > max_terms) throw NotDifferentiable("the loops' instants would fill over 2 GiB");
+    term_count_ += terms.size();
+    if (term_count_ > max_terms) throw NotDifferentiable("the loops' instants would fill over 2 GiB");
   }
 
   /// The change of something that is read at the moving time `cause`.

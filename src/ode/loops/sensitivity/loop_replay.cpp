@@ -1,6 +1,7 @@
 #include "ode/loops/sensitivity/loop_replay.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace simrun::ode::sensitivity {
 
@@ -51,7 +52,7 @@ void LoopReplay::enter(std::size_t instant) {
   }
   for (; entered_count_ > instant + 1; --entered_count_) {
     const std::vector<LoopInstant::Change>& changes = history_.instants[entered_count_ - 1].changes;
-    for (auto change = changes.rbegin(); change != changes.rend(); ++change) set_branch(change->slot, change->before);
+    for (const LoopInstant::Change& change : std::views::reverse(changes)) set_branch(change.slot, change.before);
   }
   std::ranges::copy(history_.signal_modes[history_.instants[instant].signal_mode].branches, branches_.begin());
 }

@@ -62,11 +62,11 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
                                });
   }
 
-  bool reset() override {
+  bool reinitialize() override {
     attempt_.set_parameters(setup_.parameters);
     if (interpolate_) interpolate_->set_parameters(setup_.parameters);
     watch_ = {};
-    return AdaptiveStepper::reset();
+    return AdaptiveStepper::reinitialize();
   }
 
  private:

@@ -60,7 +60,7 @@ class FixedRungeKutta final : public FixedStepper {
     return count;
   }
 
-  bool reset() override {
+  bool reinitialize() override {
     rhs_.reload_parameters();
     step_kernel_.set_parameters(setup_.parameters);
     overflows_ahead_ = false;

@@ -134,9 +134,9 @@ class Rodas5p final : public AdaptiveStepper {
 
   double spectral_radius() override { return power_iteration(pattern_, work(scheme_.jacobian)); }
 
-  bool reset() override {
+  bool reinitialize() override {
     attempt_.set_parameters(setup_.parameters);
-    return AdaptiveStepper::reset();
+    return AdaptiveStepper::reinitialize();
   }
 
  private:
