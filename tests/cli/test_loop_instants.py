@@ -27,6 +27,18 @@ class NamedElements(LoopTest):
         self.assert_close(results, {f"final.u[{i}][{j}]": 10 * i + j for i in (1, 2, 3) for j in (1, 2, 3)}, 0)
 
 
+class Switches(LoopTest):
+    def test_one_that_holds_abs_lets_the_state_through_zero(self):
+        for rate, area in (("ceil(abs(x[i]))", 1.5), ("max(abs(x[i]), 0)", 0.625), ("sign(abs(x[i]))", 1.5)):
+            with self.subTest(rate):
+                results = self.results(scenario_of(1.5, each(x=1, q=0), each(x=-1, q=rate), {"N": 2}))
+                self.assert_close(results, {"final.x[1]": -0.5, "final.q[1]": area}, 1e-7)
+
+    def test_floor_is_left_along_a_tangent(self):
+        results = self.results(scenario_of(1, each(x=-1, q=0), each(x="-t", q="floor(x[i])"), {"N": 2}))
+        self.assert_close(results, {"final.q[1]": -2}, 1e-5)
+
+
 class Events(LoopTest):
     def test_one_reads_the_delayed_jump_that_arrives_with_it(self):
         """Each firing adds what the last one left, so x doubles."""

@@ -141,11 +141,9 @@ class SeparatedWriter final : public RowWriter {
       const std::string lead = &heading == headings.data() ? "" : separator_;
       const std::string text = lead + as_cell(heading.name);
       std::optional<ElementSpeller> names = heading.elements ? speller_of(text, *heading.elements) : std::nullopt;
-      for (std::size_t k = cell_count(heading); k > 0; --k) {
-        if (names) file_.write(names->next());
-        if (!names) file_.write(text);
-      }
-      add_cell(lead, heading, heading.extent && std::isinf(heading.extent->max));
+      for (std::size_t k = cell_count(heading); k > 0; --k) file_.write(names ? names->next() : text);
+      const auto& extent = heading.extent;
+      add_cell(lead, heading, extent && std::isinf(extent->max));
     }
     file_.write("\n");
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/diagnostic.hpp"
+#include "core/stop_check.hpp"
 #include "core/text.hpp"
 
 namespace simrun::ode {
@@ -76,6 +77,7 @@ double RangeEvents::prepare_segment(double limit, bool is_quiet) {
     const double next = next_instant();
     if (next > state_.now() + resolution() || next == state_.step_end()) return std::min(next, limit);
     is_settled_ = false;
+    check_for_stop();
   }
 }
 

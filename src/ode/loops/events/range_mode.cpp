@@ -26,6 +26,7 @@ void RangeMode::begin_instant(double resolution, double step_length) {
   to_search_.clear();
   if (state_.now() - counted_since_ > 1e4 * resolution) {
     crossing_counts_.clear();
+    deferrals_ = 0;
     counted_since_ = state_.now();
   }
   while (sliding_.next_time() <= state_.now() + resolution) releases_.push_back(sliding_.take_next());

@@ -106,6 +106,7 @@ class RangeMode {
   std::map<std::uint32_t, Reversal> reversals_;
   /// How often each switch has crossed since a time that is all but now.
   std::map<std::uint32_t, int> crossing_counts_;
+  int deferrals_ = 0;  ///< of departures along tangents, since that time
   double counted_since_ = -infinity;
 
   // Of the present instant.

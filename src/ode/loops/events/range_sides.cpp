@@ -9,6 +9,8 @@
 namespace simrun::ode {
 namespace {
 
+constexpr int max_deferrals = 20;
+
 double side_led_to(double rate) { return static_cast<int>(rate > 0) - static_cast<int>(rate < 0); }
 
 }  // namespace
@@ -29,8 +31,10 @@ void RangeMode::choose_sides() {
     decide_all(is_steering);
     if (is_steering) release_overdue();
     if (tangents_.empty()) continue;
-    const bool is_stale =
+    const bool has_changed =
         !releases_.empty() || std::ranges::any_of(changed_, steers) || std::ranges::any_of(arrivals_, is_sliding);
+    // The change may be the switch's own trial of a side, which every search would bring again.
+    const bool is_stale = has_changed && ++deferrals_ <= max_deferrals;
     for (const std::uint32_t number : std::exchange(tangents_, {})) {
       Arrival& arrival = arrivals_.at(number);
       if (is_stale) --crossing_counts_[number];
@@ -109,6 +113,10 @@ std::set<std::uint32_t> RangeMode::neighbours_of(std::uint32_t number) const {
     }
   }
   neighbours.erase(number);
+  // Those inside it have chosen their sides, as `abs` has in ceil(abs(x)).
+  for (const std::uint32_t slot : switches_.slots_of(number)) {
+    if (slot >= system_.size) neighbours.erase(static_cast<std::uint32_t>(slot - system_.size));
+  }
   return neighbours;
 }
 
