@@ -147,7 +147,7 @@ class ModeState {
   void find_neighbours(std::size_t i);
   double rate_on_side(std::size_t i, SwitchingSurface& surface, double side);
   std::optional<double> side_in_flow(ActiveSwitch& active);
-  std::optional<double> side_by_rates(ActiveSwitch& active, double above, double below, double on);
+  std::optional<double> side_by_rates(ActiveSwitch& active, double above, double below, double on) const;
   double drift_by_higher_rates(std::size_t i);
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);

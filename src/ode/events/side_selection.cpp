@@ -120,7 +120,7 @@ std::optional<double> ModeState::side_in_flow(ActiveSwitch& active) {
   return is_contact ? side_of_contact(above, below, on, active.departs) : side_by_rates(active, above, below, on);
 }
 
-std::optional<double> ModeState::side_by_rates(ActiveSwitch& active, double above, double below, double on) {
+std::optional<double> ModeState::side_by_rates(ActiveSwitch& active, double above, double below, double on) const {
   SwitchingSurface& surface = active.surface;
   const double heading = active.heading;
   const double behind = heading > 0 ? below : above;
