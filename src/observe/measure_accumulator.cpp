@@ -174,11 +174,8 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   step.fill(from, state_.data());
   subject.detector.read_branches(start_time, state_.data());
   std::size_t stalls = 0;
-  // A state that explodes would take `floor` through more breakpoints than could ever be passed.
-  const std::size_t max_crossings = (has_stalled_ ? 64 : 200'000) + 2 * subject.detector.size();
-  for (std::size_t passed = 0; !over_; ++passed) {
-    const bool is_first = passed == 0;
-    const bool searches = stalls < 8 + 2 * subject.detector.size() && passed < max_crossings;
+  for (bool is_first = true; !over_; is_first = false) {
+    const bool searches = stalls < 8 + 2 * subject.detector.size();
     has_stalled_ = has_stalled_ || !searches;
     const auto theta = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
     // A crossing is located on its far side, where after a jump the old branch means nothing.

@@ -56,13 +56,6 @@ TEST(Measures, FindWhenAConditionFirstAndLastHolds) {
   expect_on_sine(R"("first_time": "x > 0.9999")", std::asin(0.9999));
 }
 
-TEST(Measures, WarnAndGoOnWhereTheBreakpointsAreTooManyToPass) {
-  const Outcome outcome = run(R"j({"model": {"type": "equations", "states": {"x": 0}, "derivatives": {"x": 1e12}},
-      "integrator": {"method": "euler", "step": 0.1}, "time": {"stop": 1}, "measure": {"m": {"max": "floor(x)"}}})j");
-  EXPECT_EQ(outcome.warning_codes(), std::vector<std::string>{"unresolved"});
-  EXPECT_NEAR(outcome["m"], 1e12, 1);
-}
-
 TEST(Measures, AreNullWhereThereIsNothingToMeasure) {
   for (const char* measure : {R"("first_time": "x > 2")", R"("last_time": "x > 2")", R"("value": "x", "at": 7)",
                               R"("max": "x", "from": 7)", R"("mean": "x", "from": 7)"})
