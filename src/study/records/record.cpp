@@ -135,6 +135,7 @@ StudyFingerprint StudyFingerprint::from_line(const std::string& line, const std:
   if (!json) throw refuse(" is damaged in its first line");
   const auto text = [&](const char* key) { return member(*json, key).text(); };
   const auto texts = [&](const char* key) { return texts_of(member(*json, key)); };
+  if (text("path").empty()) throw refuse(" is damaged in its first line");
   StudyFingerprint identity{text("scenario"),
                             text("portable"),
                             text("path"),
