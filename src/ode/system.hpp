@@ -74,6 +74,7 @@ struct System {
     Expr noise{};          ///< the coefficient of its own Wiener process, or the norm of `shared_noise`
     bool is_draw = false;  ///< in a recurrence, it holds a fresh random number at each step
     std::vector<NamedExpr> shared_noise{};  ///< the coefficient of each named Wiener process
+    Expr nominal{};  ///< run-constant: its scale, if the model knows that before the run shows it
   };
 
   /// A state as it was a fixed time ago.

@@ -163,6 +163,19 @@ TEST(DerbyPhysics, DragOnAStraightRampGivesTheHyperbolicTangent) {
   EXPECT_LT(worst_error(outcome, "speed", [&](double t) { return terminal * std::tanh(pull * t / terminal); }), 1e-7);
 }
 
+TEST(DerbyPhysics, TheLossToDragIsAsAccurateForACarOfAnyMass) {
+  for (const double scale : {1.0, 1e-6, 1e-12}) {
+    const double mass = scale * standard_mass;
+    const Outcome outcome = solved(straight, {"physics.preset=simple", "physics.drag=true", setting("car.mass", mass),
+                                              setting("car.frontal_area", 0.1 * scale)});
+    const double pull = standard_gravity * std::sin(slope);
+    const double terminal = std::sqrt(pull * standard_mass / (0.5 * 1.2 * 0.4 * 0.1));
+    const double phase = pull * outcome["finish_time"] / terminal;
+    const double loss = terminal * terminal * (std::log(std::cosh(phase)) - std::pow(std::tanh(phase), 2) / 2);
+    EXPECT_NEAR(outcome["energy.drag"] / mass, loss, 1e-7 * loss) << scale;
+  }
+}
+
 TEST(DerbyPhysics, MeasuredTrackMatchesTheRampThatItSamples) {
   // With an easement as long as the bend, there is no arc between the two easements.
   const auto eased = [](double u) { return std::pow(u, 4) * (2.5 - 3 * u + u * u) / 2; };

@@ -157,6 +157,8 @@ std::unique_ptr<Model> read(BuildContext& reader, const ConfigNode& scenario) {
   Exprs start;
   for (const System::State& state : system.states) start.push_back(state.initial);
   const Expr first_energy = substitute(tape_of(energy), {std::span<const Expr>(), start}).front();
+  // The states after the motion's two are the losses, which are parts of that energy.
+  for (System::State& loss : std::span(system.states).subspan(2)) loss.nominal = first_energy;
   model.add_result("energy_drift", Kind::final_value, nan_fallback((energy - first_energy) / abs(first_energy), 0),
                    dimensions::none);
   model.end_default_columns();

@@ -17,6 +17,13 @@ constexpr int short_review_interval = 16;
 constexpr int usual_review_interval = 128;
 constexpr int long_review_interval = 2048;
 
+Kernel nominal_kernel(const System& system) {
+  Exprs values;
+  for (const System::State& state : system.states)
+    values.push_back(state.nominal ? state.nominal : system.graph->constant(0));
+  return Kernel(in_order(values), Backend::interpreter);
+}
+
 }  // namespace
 
 AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
@@ -33,6 +40,8 @@ AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
     const auto parts = {&expected_, &forecasts_, &marks_, &noise_floors_, &probe_, &rates_};
     storage_.resize(parts.size() * n);
     for (std::size_t k = 0; std::span<double> * part : parts) *part = std::span(storage_).subspan(n * k++, n);
+    if (std::ranges::any_of(system_.states, [](const System::State& state) { return bool(state.nominal); }))
+      nominal_.emplace(rhs_.cache.get({&system_.states, 0}, [&] { return nominal_kernel(system_); }), setup.parameters);
   }
   reset(setup.parameters);
   for (std::size_t i = 0; setup.predecessor != nullptr && i < peaks_.size(); ++i) {
@@ -52,6 +61,11 @@ void AbsoluteTolerances::reset(std::span<const double> parameters) {
   std::ranges::fill(storage_, 0);
   for (std::size_t i = 0; i < values_.size(); ++i)
     values_[i] = std::max(is_scaled(i) ? 0 : settings_.atol[i], min_atol);
+  if (nominal_) {
+    nominal_->set_parameters(parameters);
+    (*nominal_)(nullptr, nullptr, nullptr, probe_.data());
+    observe(probe_);
+  }
   has_expectations_ = has_new_surge_ = false;
   surges_ = 0;
   interval_ = usual_review_interval;

@@ -17,7 +17,8 @@ constexpr double min_atol = 1e-140;
 /// The absolute tolerance of each state, during one run.
 ///
 /// Where the user gave none, it is the setting times the state's scale, if that is below 1. The scale is the largest
-/// magnitude that the state has had. Control relative to that alone would fail in two cases, which reviews look for:
+/// magnitude that the state has had, or its nominal value. Control relative to that alone would fail in two cases,
+/// which reviews look for:
 /// - A state that grows from 0 as a high power of time has the same relative error however short the step is, and
 ///   one on the foot of a pulse would be followed through hundreds of orders. It is given the scale that its forcing
 ///   and the other states are about to give it.
@@ -107,6 +108,7 @@ class AbsoluteTolerances {
   /// `marks_` the peaks from which surges are counted.
   std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, rates_;
   std::vector<double> array_values_, array_noise_;  ///< of each array of a callback, and of its derivative
+  std::optional<Evaluator> nominal_;                ///< if any state has a nominal value
   std::optional<BallEvaluator> noise_;
   std::optional<StateCoupling> coupling_;
   std::optional<RhsEvaluator> numeric_;
