@@ -1,5 +1,6 @@
 """A study gives the same bytes however it is run."""
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -114,8 +115,10 @@ class Merging(StudyTest):
         self.save(text[:-30], "cut.shard")
         self.save(text.replace('"results": "4', '"results": "5', 1), "changed.shard")
         self.save(text.replace('"version": 1', '"version": 2', 1), "later.shard")
+        self.save(re.sub('"path": "[^"]*"', '"path": ""', text, count=1), "unnamed.shard")
         cases = {"1.shard": "twice", "other.shard": "another scenario", "cut.shard": "cut short",
-                 "changed.shard": "damaged", "later.shard": "newer simrun", "scenario.json": "not written by"}
+                 "changed.shard": "damaged", "unnamed.shard": "damaged in its first line",
+                 "later.shard": "newer simrun", "scenario.json": "not written by"}
         for middle, message in cases.items():
             said = self.simrun("merge", "1.shard", middle, "3.shard", "-o", "all.csv", code=2).stderr
             self.assertIn(message, said)
