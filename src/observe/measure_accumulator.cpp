@@ -12,9 +12,7 @@ namespace {
 
 struct SubjectCode {
   SubjectCode(const Measure& measure, Expr subject, const CodeCache& cache)
-      : code(measure.kind == Measure::Kind::final_value ? GuardKernel::seldom_read(subject)
-                                                        : GuardKernel(switches.freeze({&subject, 1}, &cache).front())) {
-  }
+      : code(measure.kind == Measure::Kind::final_value ? subject : switches.freeze({&subject, 1}, &cache).front()) {}
 
   ZeroCrossingSet switches;
   GuardKernel code;

@@ -6,11 +6,26 @@
 #include "core/constants.hpp"
 
 namespace simrun::ode {
+namespace {
+
+/// The sizes of a state's dense-output coefficients after the first. Each has a factor that lies between 0 and 1, and
+/// whose slope is at most 1.
+double sum_of_later_coefficients(const Interpolant& step, std::size_t i) {
+  double sum = 0;
+  for (std::size_t k = 1; k < step.dense_count; ++k) sum += std::abs(step.dense[k * step.size + i]);
+  return sum;
+}
+
+}  // namespace
+
+bool Interpolant::is_monotone(std::size_t i, double from, double to) const {
+  const double rest = sum_of_later_coefficients(*this, i);
+  const auto slope = [&](double u) { return end[i] - start[i] + (dense_count > 0 ? (1 - 2 * u) * dense[i] : 0); };
+  return (slope(from) > rest && slope(to) > rest) || (slope(from) < -rest && slope(to) < -rest);
+}
 
 Interval Interpolant::bounds(std::size_t i, double from, double to) const {
-  // The factor of every dense-output coefficient after the first lies between 0 and 1, and has a slope of at most 1.
-  double rest = 0;
-  for (std::size_t k = 1; k < dense_count; ++k) rest += std::abs(dense[k * size + i]);
+  const double rest = sum_of_later_coefficients(*this, i);
   if (from == 0 && to == 1) {
     const double bulge = ((dense_count > 0 ? std::abs(dense[i]) : 0) + rest) / 4;
     return {std::min(start[i], end[i]) - bulge, std::max(start[i], end[i]) + bulge};

@@ -67,6 +67,8 @@ struct Interpolant {
 
   /// Bounds on state i between two fractions.
   Interval bounds(std::size_t i, double from, double to) const;
+  /// True if the slope of state i is sure to keep one sign between them.
+  bool is_monotone(std::size_t i, double from, double to) const;
   /// How much rounding there may be in `at`, and in `time_seen_at`.
   double noise(std::size_t i, double u) const;
   double time_noise(double u) const;

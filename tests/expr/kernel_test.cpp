@@ -147,6 +147,20 @@ TEST_F(NativeKernel, CallsAmongManyLiveValuesMatchTheInterpreter) {
                           200, 20);
 }
 
+TEST(TieredKernel, KeepsItsParametersWhenItIsCompiledBetweenTwoCalls) {
+  Graph graph;
+  const Expr stride = 2 * graph.parameter(1);
+  const Kernel kernel(in_order(Exprs{graph.variable(output_buffer, 0) + stride}), Backend::tiered);
+  Evaluator first(kernel, std::array{3.0});
+  Evaluator second(kernel, std::array{-0.5});
+  double sum = 0;
+  for (int i = 0; i < 5000; ++i) {
+    first(nullptr, nullptr, nullptr, &sum);
+    second(nullptr, nullptr, nullptr, &sum);
+  }
+  EXPECT_EQ(sum, 5000 * (6 - 1));
+}
+
 class AnyKernel : public testing::TestWithParam<Backend> {
  protected:
   std::vector<double> after(const Exprs& values, std::vector<double> buffer, std::size_t times) {

@@ -67,6 +67,22 @@ TEST(RandomCrossings, OfAnOscillatorFireOnceEach) {
   }
 }
 
+// The two large ramps are monotone, and cancel; so only the guard's own polynomial shows where it turns.
+TEST(RandomCrossings, OfASumOfStatesAndTheTimeFireOnceEach) {
+  Draws draws(7);
+  for (int index = 0; index < 40; ++index) {
+    const Wave wave = Wave::random(draws, 2 * index);
+    const std::string scenario = wave.scenario(R"j(
+        "states": {"a": "A*sin(p)/2", "b": 0, "v": "A*w*cos(p)"},
+        "derivatives": {"a": "v/2 + 8*A*w", "b": "6*A*w", "v": "-w^2*(2*a - 16*A*w*t)"},
+        "events": [{"name": "e", "crosses": "2*a - b - 10*A*w*t - level"}])j");
+    const double slope = wave.frequency * std::sqrt(1 - (wave.share * wave.share));
+    ASSERT_THAT(solved(scenario, {"integrator.rtol=1e-12"}).events.column("t"),
+                all_near(wave.crossings(false), 1e-7 / slope))
+        << scenario;
+  }
+}
+
 TEST(RandomCrossings, OfAFormulaInTimeFireOnceEach) {
   expect_every_crossing_once(R"j("define": {"x": "A*sin(w*t + p)"},)j", {}, 100);
 }

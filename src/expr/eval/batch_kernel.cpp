@@ -1,5 +1,7 @@
 #include "expr/eval/batch_kernel.hpp"
 
+#include <bit>
+
 namespace simrun::expr {
 namespace {
 
@@ -29,8 +31,15 @@ BatchEvaluator::BatchEvaluator(const BatchKernel& kernel, std::span<const double
 
 void BatchEvaluator::set_parameters(std::size_t lane, std::span<const double> parameters) {
   const Program& program = *kernel_->program_;
-  program.update(parameters, scalar_frame_.data());
   SimdPack* const frame = &frames_[lane / lane_count * frame_size_];
+  // A run that comes back to its lane finds them there.
+  bool has_them = true;
+  for (std::size_t i = program.constant_count; has_them && i < program.leaf_count; ++i) {
+    has_them = std::bit_cast<std::uint64_t>(frame[i][lane % lane_count]) ==
+               std::bit_cast<std::uint64_t>(parameters[program.code[i].tag]);
+  }
+  if (has_them) return;
+  program.update(parameters, scalar_frame_.data());
   for (std::size_t i = program.constant_count; i < program.run_constant_count; ++i)
     frame[i][lane % lane_count] = scalar_frame_[i];
 }

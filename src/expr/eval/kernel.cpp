@@ -6,7 +6,7 @@
 namespace simrun::expr {
 
 struct Kernel::LateCode {
-  std::atomic<unsigned> uses = 0;
+  std::atomic<std::size_t> uses = 0;
   std::atomic<bool> is_ready = false;
   NativeCode code;
 };
@@ -19,14 +19,13 @@ Kernel::Kernel(std::span<const Assignment> assignments, Backend backend) : progr
   if (backend == Backend::tiered) late_ = std::make_shared<LateCode>();
 }
 
-const NativeCode& Kernel::code_to_use() const {
-  constexpr unsigned uses_before_compiling = 32;
-  if (!late_) return native_;
-  if (!late_->is_ready && ++late_->uses == uses_before_compiling) {
-    late_->code = compile_native(program_);
-    late_->is_ready = true;
-  }
-  return late_->is_ready ? late_->code : native_;
+const NativeCode& Kernel::code_to_use() const { return late_ && late_->is_ready ? late_->code : native_; }
+
+void Kernel::count_use() const {
+  // Compiling takes about as long as interpreting the code eight times, and 2,000 instructions besides.
+  if (late_->is_ready || ++late_->uses != 8 + 2000 / program_.code.size()) return;
+  late_->code = compile_native(program_);
+  late_->is_ready = true;
 }
 
 Evaluator::Evaluator(const Kernel& kernel, std::span<const double> parameters)
@@ -41,6 +40,11 @@ void Evaluator::interpret(const double* buffer0, const double* buffer1, const do
                           std::size_t times) {
   for (std::size_t i = 0; i < times; ++i)
     program().interpret({buffer0, buffer1, buffer2, buffer3}, buffer3, frame_.data());
+  if (!kernel_->late_) return;
+  kernel_->count_use();
+  const NativeCode& code = kernel_->code_to_use();
+  entry_ = code.entry;
+  if (entry_ != nullptr) frame_.resize(code.frame_size);  // both frames start with the run-constant slots
 }
 
 std::vector<double> evaluate_run_constants(const Kernel& kernel, std::span<const double> parameters) {

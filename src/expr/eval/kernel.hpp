@@ -13,7 +13,7 @@ namespace simrun::expr {
 enum class Backend : std::uint8_t {
   fastest,      ///< machine code where it is available, and SIMRUN_INTERPRET is not set
   interpreter,  ///< for code that runs too seldom to repay compiling
-  tiered,       ///< the interpreter, until so many runs have used it that compiling pays
+  tiered,       ///< the interpreter, until it has run so often that compiling pays
   paired,       ///< as `fastest`, for long code that does much the same to neighbouring values
 };
 
@@ -29,8 +29,9 @@ class Kernel {
   friend class Evaluator;
   struct LateCode;
 
-  /// Counts one more evaluator, and gives the code for it.
   const NativeCode& code_to_use() const;
+  /// For a tiered kernel, each time that it is interpreted.
+  void count_use() const;
 
   Program program_;
   NativeCode native_;
@@ -45,7 +46,6 @@ class Evaluator {
   const Program& program() const { return kernel_->program_; }
   /// Makes it serve another run.
   void set_parameters(std::span<const double> parameters) {
-    if (entry_ == nullptr && kernel_->late_) return void(*this = Evaluator(*kernel_, parameters));
     if (program().leaf_count > program().constant_count) program().update(parameters, frame_.data());
   }
 

@@ -1,6 +1,7 @@
 #include "expr/eval/program.hpp"
 
 #include <bit>
+#include <numeric>
 
 #include "expr/passes/instruction_scheduling.hpp"
 
@@ -8,12 +9,12 @@ namespace simrun::expr {
 namespace {
 
 /// The parts of a frame, in order.
-enum class SlotKind : std::uint8_t { constant, parameter, run_constant, varying };
+enum SlotKind : std::uint8_t { constant_slot, parameter_slot, run_constant_slot, varying_slot, slot_kind_count };
 
 SlotKind slot_kind_of(const Node& node) {
-  if (node.op == Op::constant) return SlotKind::constant;
-  if (node.op == Op::parameter) return SlotKind::parameter;
-  return node.is_run_constant ? SlotKind::run_constant : SlotKind::varying;
+  if (node.op == Op::constant) return constant_slot;
+  if (node.op == Op::parameter) return parameter_slot;
+  return node.is_run_constant ? run_constant_slot : varying_slot;
 }
 
 }  // namespace
@@ -32,26 +33,24 @@ Program::Program(std::span<const Assignment> assignments) {
   for (const Assignment& assignment : assignments) roots.push_back(assignment.value);
   const Tape tape = graph.tape(roots);
 
-  const std::vector<NodeId> order = scheduled_order(tape);
+  std::array<std::size_t, slot_kind_count> next_slot{};
+  for (const Node& node : tape.nodes) ++next_slot[slot_kind_of(node)];
+  std::exclusive_scan(next_slot.begin(), next_slot.end(), next_slot.begin(), std::size_t{0});
+  constant_count = next_slot[parameter_slot];
+  leaf_count = next_slot[run_constant_slot];
+  run_constant_count = next_slot[varying_slot];
+
   std::vector<NodeId> slots(tape.nodes.size());
-  code.reserve(tape.nodes.size());
-  const auto append = [&](SlotKind kind) {
-    for (const NodeId i : order) {
-      if (slot_kind_of(tape.nodes[i]) != kind) continue;
-      slots[i] = static_cast<NodeId>(code.size());
-      Node& node = code.emplace_back(tape.nodes[i]);
-      for (int k = 0; k < arity(node.op); ++k) node.operands[k] = slots[node.operands[k]];
-      if (node.op == Op::search || node.op == Op::lookup) {
-        tables.push_back(graph.table(node.tag));
-        node.tag = static_cast<std::uint32_t>(tables.size() - 1);
-      }
+  code.resize(tape.nodes.size());
+  for (const NodeId i : scheduled_order(tape)) {
+    slots[i] = static_cast<NodeId>(next_slot[slot_kind_of(tape.nodes[i])]++);
+    Node& node = code[slots[i]] = tape.nodes[i];
+    for (int k = 0; k < arity(node.op); ++k) node.operands[k] = slots[node.operands[k]];
+    if (node.op == Op::search || node.op == Op::lookup) {
+      tables.push_back(graph.table(node.tag));
+      node.tag = static_cast<std::uint32_t>(tables.size() - 1);
     }
-    return code.size();
-  };
-  constant_count = append(SlotKind::constant);
-  leaf_count = append(SlotKind::parameter);
-  run_constant_count = append(SlotKind::run_constant);
-  append(SlotKind::varying);
+  }
   for (std::size_t i = 0; i < assignments.size(); ++i) stores.push_back({assignments[i].target, slots[tape.roots[i]]});
 }
 

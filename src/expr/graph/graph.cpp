@@ -265,9 +265,9 @@ Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, buffe
   });
 }
 
-std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t buffer) {
+std::vector<std::uint32_t> variables_read(std::span<const Node> nodes, std::uint32_t buffer) {
   std::vector<std::uint32_t> indices;
-  for (const Node& node : tape.nodes) {
+  for (const Node& node : nodes) {
     if (node.op == Op::variable && node.address().buffer == buffer) indices.push_back(node.address().index);
   }
   std::ranges::sort(indices);

@@ -164,8 +164,11 @@ Exprs rewrite(const Tape& tape, const Rule& rule) {
 /// A tape's roots with the variables of each buffer replaced. An empty span leaves that buffer as it is.
 Exprs substitute(const Tape& tape, const std::array<std::span<const Expr>, buffer_count>& buffers);
 
-/// The indices of the variables of one buffer that a tape reads, in order.
-std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t buffer);
+/// The indices of the variables of one buffer that are among some nodes, in order.
+std::vector<std::uint32_t> variables_read(std::span<const Node> nodes, std::uint32_t buffer);
+inline std::vector<std::uint32_t> variables_read(const Tape& tape, std::uint32_t buffer) {
+  return variables_read(tape.nodes, buffer);
+}
 
 /// For each position of a tape, whether it depends on a leaf that `is_source` picks.
 template <class Pick>

@@ -3,22 +3,33 @@
 #include <algorithm>
 #include <utility>
 
+#include "expr/graph/polynomial_degree.hpp"
 #include "ode/system.hpp"
 
 namespace simrun::ode {
+namespace {
 
-GuardKernel::GuardKernel(Expr expression, const Tape& tape)
-    : GuardKernel(expression, tape, tape.nodes.size() > 12 ? Backend::fastest : Backend::tiered) {}
+double degree_in_time_and_states(const Program& program) {
+  std::vector<double> degrees(program.code.size());
+  for (std::size_t i = program.run_constant_count; i < degrees.size(); ++i) {
+    const Node& node = program.code[i];
+    if (node.op != Op::variable) degrees[i] = polynomial_degree(node, degrees);
+    if (node.op == Op::variable && node.address().buffer != mode_buffer) degrees[i] = 1;
+  }
+  return degrees[program.stores.front().slot];
+}
 
-GuardKernel GuardKernel::seldom_read(Expr expression) { return {expression, tape_of(expression), Backend::tiered}; }
+}  // namespace
 
-GuardKernel::GuardKernel(Expr expression, const Tape& tape, Backend backend)
-    : kernel(in_order({&expression, 1}), backend),
-      states(variables_read(tape, state_buffer)),
-      branches(variables_read(tape, mode_buffer)),
-      reads_time(!variables_read(tape, time_buffer).empty()),
-      opaque(std::ranges::any_of(
-          tape.nodes, [](const Node& node) { return node.op == Op::stop_gradient && !node.is_run_constant; })) {}
+GuardKernel::GuardKernel(Expr expression)
+    : kernel(in_order({&expression, 1}), Backend::tiered),
+      states(variables_read(kernel.program().code, state_buffer)),
+      branches(variables_read(kernel.program().code, mode_buffer)),
+      reads_time(!variables_read(kernel.program().code, time_buffer).empty()),
+      opaque(
+          std::ranges::any_of(kernel.program().code,
+                              [](const Node& node) { return node.op == Op::stop_gradient && !node.is_run_constant; })),
+      is_affine(degree_in_time_and_states(kernel.program()) <= 1) {}
 
 GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> parameters, StepContext& path)
     : code_(&code),
@@ -76,6 +87,22 @@ IntervalBound GuardAlongStep::enclose(double from, double to) {
   const double a = step.time_seen_at(from);
   const double b = step.time_seen_at(to);
   return enclose_given_states({std::min(a, b), std::max(a, b)});
+}
+
+bool GuardAlongStep::is_monotone(double from, double to) {
+  if (!code_->is_affine) return false;
+  const Interpolant& step = *path_->step;
+  if (code_->states.size() == 1 && !code_->reads_time) return step.is_monotone(code_->states.front(), from, to);
+  const double first = at(0);
+  const double last = at(1);
+  path_->dense.resize(step.dense_count);
+  for (std::size_t k = 0; k < step.dense_count; ++k) {
+    for (const std::uint32_t i : code_->states) path_->state[i] = step.start[i] + step.dense[k * step.size + i];
+    path_->dense[k] = at(step.time_seen_at(0), path_->state.data()) - first;
+  }
+  const Interpolant own{
+      .size = 1, .start = &first, .end = &last, .dense = path_->dense.data(), .dense_count = step.dense_count};
+  return own.is_monotone(0, from, to);
 }
 
 Interval GuardAlongStep::enclose_roughly(const Stepper& stepper) {

@@ -14,9 +14,7 @@ namespace simrun::ode {
 
 /// One expression, compiled to be followed along steps.
 struct GuardKernel {
-  explicit GuardKernel(const Expr expression) : GuardKernel(expression, tape_of(expression)) {}
-  /// For an expression that a run reads only once.
-  static GuardKernel seldom_read(Expr expression);
+  explicit GuardKernel(Expr expression);
 
   Kernel kernel;
   std::vector<std::uint32_t> states;  ///< that it reads
@@ -24,10 +22,7 @@ struct GuardKernel {
   bool reads_time;
   /// It holds the result of an iteration, which interval arithmetic cannot bound usefully.
   bool opaque;
-
- private:
-  GuardKernel(Expr expression, const Tape& tape);
-  GuardKernel(Expr expression, const Tape& tape, Backend backend);
+  bool is_affine;  ///< in the time and the states
 };
 
 /// A step and the branches of the switches during it, with the working memory that guards share.
@@ -48,6 +43,7 @@ struct StepContext {
   std::vector<Interval> state_bounds;
   std::vector<Interval> branch_bounds;
   std::vector<std::array<double, ChebyshevSeries<double>::size>> samples;  ///< of the states that a guard reads
+  std::vector<double> dense;  ///< the dense-output coefficients of an affine guard
 };
 
 /// An expression as a function of the fraction u of the path's step.
@@ -68,6 +64,8 @@ class GuardAlongStep {
   /// The fractions must be in rising order.
   Samples at(const Samples& fractions);
   IntervalBound enclose(double from, double to);
+  /// True if it is affine, and the step's own polynomial shows that it never turns between two fractions.
+  bool is_monotone(double from, double to);
   /// Bounds over a whole step, without its interpolant.
   Interval enclose_roughly(const Stepper& stepper);
   /// False once two fractions are as close as doubles, or the times that it reads, usefully get.

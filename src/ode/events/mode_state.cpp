@@ -217,6 +217,7 @@ void ModeState::note_surface_levels() {
 
 /// The solution is off a surface once the surface's argument has jumped, by an event or by a switch inside it.
 void ModeState::leave_displaced_surfaces() {
+  if (now_->surfaces.empty()) return;
   std::set<std::size_t> displaced;
   for (std::size_t k = 0; k < now_->surfaces.size(); ++k) {
     const double jump = now_->surfaces[k].at(time_, state_.data()) - now_->surface_levels[k];

@@ -10,6 +10,19 @@ class RootIsolator {
   RootIsolator(GuardAlongStep& curve, Interval band, double slack, SubdivisionBudget& effort)
       : curve_(curve), band_(band), slack_(slack), effort_(effort) {}
 
+  /// For a guard that is monotone. False if its ends are too near the band's edges to settle it.
+  bool settles_by_ends(double from, double to, std::optional<Root>& exit) {
+    const double first = curve_.at(from);
+    const double last = curve_.at(to);
+    const double heading = last > first ? 1 : -1;
+    if (!(band_.width() > 0 && depth(first, heading) > 0 && depth(first, -heading) >= -slack_ &&
+          depth(last, -heading) > 0))
+      return false;
+    if (depth(last, heading) > 0) return true;
+    if (is_outside(last, to)) exit = locate(from, first, to, last);
+    return exit.has_value();
+  }
+
   std::optional<Root> between(double from, double to, const IntervalBound& enclosure) {
     if (band_.contains(enclosure.range)) return std::nullopt;
     const bool may_split = curve_.can_split(from, to) && effort_.spend();
@@ -89,10 +102,11 @@ class RootIsolator {
 
 std::optional<Root> first_crossing(GuardAlongStep& curve, Interval band, double slack, double from, double to,
                                    SubdivisionBudget& effort) {
+  RootIsolator search(curve, band, slack, effort);
+  if (std::optional<Root> exit; curve.is_monotone(from, to) && search.settles_by_ends(from, to, exit)) return exit;
   const IntervalBound whole = curve.enclose(from, to);
   if (whole.range.low > band.low && whole.range.high < band.high) return std::nullopt;
   effort.begin_search();
-  RootIsolator search(curve, band, slack, effort);
   auto exit = search.between(from, to, whole);
   if (exit && exit->theta - from < 64 * epsilon && band.width() == 0) exit->theta = from;  // it left at once
   return exit ? exit : search.touch_at_end(from, to);

@@ -22,8 +22,8 @@ struct Root {
 ///                  none, if p(I) ± e lies in the band;
 ///                else isolate(first half of I), then isolate(second half).
 ///
-/// So the whole segment is covered, and not only some points of it. An excursion no larger than `slack` plus rounding
-/// is no root. A band of NaN stands for where g has no value.
+/// An affine g that is monotone needs only its ends. So the whole segment is covered, and not only some points of it.
+/// An excursion no larger than `slack` plus rounding is no root. A band of NaN stands for where g has no value.
 std::optional<Root> first_crossing(GuardAlongStep& curve, Interval band, double slack, double from, double to,
                                    SubdivisionBudget& effort);
 

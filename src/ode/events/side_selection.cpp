@@ -235,8 +235,8 @@ void ModeState::decide(ActiveSwitch& active) {
 }
 
 bool ModeState::release_a_surface() {
+  if (compiled_mode().sliding().surfaces().empty()) return false;
   std::vector<SwitchingSurface> surfaces = compiled_mode().sliding().surfaces();
-  if (surfaces.empty()) return false;
   const std::span<const double> verdicts = signals().last(surfaces.size());
   const auto verdict = std::ranges::find_if(verdicts, [](double value) { return value != 0; });
   if (verdict == verdicts.end()) return false;
