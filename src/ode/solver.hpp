@@ -17,7 +17,7 @@
 namespace simrun::ode {
 
 class LaneObserver;
-struct LaneOccupant;
+struct LaneAssignment;
 class SimdLanes;
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
@@ -47,9 +47,9 @@ class Solver : private StateAccuracy {
   void reinitialize(RandomKey key);
 
   /// These two are in batch/solver_in_lanes.cpp. Puts the run in a vacant lane, unless its next step is for `advance`.
-  LaneOccupant enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver& observer);
+  LaneAssignment enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver& observer);
   /// Returns how many steps it took there. The next is for `advance`.
-  std::size_t leave_lane(const LaneOccupant& occupant, LaneObserver& observer);
+  std::size_t leave_lane(const LaneAssignment& assignment, LaneObserver& observer);
 
   StateView now();
   /// "stop_time", "zeno" or an event's name. Empty until the run is over.

@@ -134,8 +134,8 @@ class Stepper : public DenseOutputSource {
   virtual bool has_lanes() const { return false; }
   /// The method that is to take the next steps in a SIMD lane, or null if `step` must. It may lower what is requested.
   virtual LaneStepper* prepare_lane(LaneRequest& /*request*/) { return nullptr; }
-  /// That method has left its lane, after so many uneventful steps.
-  virtual void note_lane_steps(std::size_t /*count*/) {}
+  /// That method has left its lane, after some uneventful steps.
+  virtual void note_lane_steps() {}
   /// Makes it as new, for a run whose parameters have new values. False if it cannot be.
   virtual bool reinitialize() { return false; }
 };

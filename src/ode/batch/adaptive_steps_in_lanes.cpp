@@ -89,7 +89,7 @@ void AdaptiveStepper::enter_lane(LaneView w, const LaneRequest& request) {
   w[kept_ + follows_step] = 0;
   w[kept_ + time_of_end] = to_;
   request.save(step_.end_time, setup_.branches, w.from(kept_ + first_slot));
-  lane_ = {lane_.code, lane_.has_dense, request.limit, request.until, request.max_steps, request.elapsed};
+  lane_ = {lane_.code, lane_.has_dense, request.limit, request.until, request.max_steps, request.selector};
 }
 
 bool AdaptiveStepper::stays_in_lane(LaneView w) {
@@ -99,12 +99,14 @@ bool AdaptiveStepper::stays_in_lane(LaneView w) {
   if (is_accepted) {
     if (own[is_uneventful] == 0 || lane_.steps == lane_.max_steps || !setup_.span.before(to_, lane_.until))
       return false;
+    if (lane_.selector != nullptr && !lane_.selector->keeps_method()) return false;
     sizer_.judge(error);
+    ++attempts_;
     ++lane_.steps;
     step_.start_time = std::exchange(from_, to_);
     w[offsets_.t] = step_.end_time = to_;
     const double length = step_.end_time - step_.start_time;
-    if (lane_.elapsed != nullptr) *lane_.elapsed += std::abs(length);
+    if (lane_.selector != nullptr) lane_.selector->count_lane_step(length);
     if (tolerances_->observe(w.from(offsets_.end))) w.write(offsets_.atol, tolerances_->values());
     note_lane_step(w, length);
     sizer_.begin_step(from_, lane_.limit);
@@ -112,6 +114,7 @@ bool AdaptiveStepper::stays_in_lane(LaneView w) {
   } else {
     if (!(error < infinity) || sizer_.may_give_up()) return false;
     sizer_.judge(error);
+    ++attempts_;
     ++lane_.rejections;
     ++rejections_;
   }
@@ -132,7 +135,6 @@ LaneOutcome AdaptiveStepper::leave_lane(LaneView w, const LaneRequest& request) 
   request.restore(w.from(kept_ + first_slot));
   steps_ += lane_.steps;
   setup_.stats.rejected += lane_.rejections;
-  attempts_ += lane_.steps + lane_.rejections;
   note_lane_attempts(lane_.steps + lane_.rejections, lane_.has_dense);
   // Times that are counted from an origin would not tell this attempt from the next.
   const double end_time = origin_ == 0 && w[kept_ + checked_error] <= 1 ? to_ : not_a_number;

@@ -14,7 +14,7 @@ namespace {
 constexpr double max_lane_steps = unprompted_stiff_trial;
 
 /// The run that a lane holds.
-struct LaneState {
+struct LaneRun {
   std::size_t run;
   StepSizeController sizer;
   double t;
@@ -45,10 +45,10 @@ class BatchAdaptiveRk {
   }
 
   void run() {
-    std::vector<std::optional<LaneState>> lanes(std::min(EnsembleBatch::width, batch_.count));
+    std::vector<std::optional<LaneRun>> lanes(std::min(EnsembleBatch::width, batch_.count));
     for (std::size_t round = 1;; ++round) {
       for (std::size_t i = 0; i < lanes.size(); ++i) {
-        std::optional<LaneState>& lane = lanes[i];
+        std::optional<LaneRun>& lane = lanes[i];
         if (lane && !follow_attempt(*lane, work_.lane(i), tolerances_[i])) lane.reset();
         while (!lane && next_run_ < batch_.count) lane = load_lane(i, next_run_++);
         if (lane) prepare_attempt(*lane, work_.lane(i), tolerances_[i]);
@@ -61,7 +61,7 @@ class BatchAdaptiveRk {
   }
 
  private:
-  std::optional<LaneState> load_lane(std::size_t i, std::size_t run) {
+  std::optional<LaneRun> load_lane(std::size_t i, std::size_t run) {
     const std::span<const double> state = batch_.state_of(run);
     RhsEvaluator rhs(setup_.rhs, batch_.parameters_of(run), nullptr);
     AbsoluteTolerances& tolerances = tolerances_[i];
@@ -69,22 +69,22 @@ class BatchAdaptiveRk {
     tolerances.observe(state);
     work_.lane(i).write(scheme_.atol, tolerances.values());
     try {
-      LaneState lane_state{run, first_sizer_(rhs, state.data(), tolerances.values().data()), setup_.span.start};
-      lane_state.sizer.begin_step(lane_state.t, setup_.span.stop);
-      rhs.derivative(lane_state.t, state.data(), derivative_.data());
+      LaneRun lane_run{run, first_sizer_(rhs, state.data(), tolerances.values().data()), setup_.span.start};
+      lane_run.sizer.begin_step(lane_run.t, setup_.span.stop);
+      rhs.derivative(lane_run.t, state.data(), derivative_.data());
       work_.set_parameters(i, batch_.parameters_of(run));
       work_.lane(i).write(scheme_.start, state);
       work_.lane(i).write(scheme_.stage_derivatives, derivative_);
-      work_.lane(i)[scheme_.t] = lane_state.t;
-      return lane_state;
+      work_.lane(i)[scheme_.t] = lane_run.t;
+      return lane_run;
     } catch (const StepFailure&) {
       return std::nullopt;
     }
   }
 
-  void prepare_attempt(LaneState& lane_state, LaneView w, AbsoluteTolerances& tolerances) {
-    w[scheme_.h] = (lane_state.end_time = lane_state.sizer.next_end()) - lane_state.t;
-    const AbsoluteTolerances::StepAttempt trial{lane_state.t, w[scheme_.h], lane_state.rejections, false};
+  void prepare_attempt(LaneRun& lane_run, LaneView w, AbsoluteTolerances& tolerances) {
+    w[scheme_.h] = (lane_run.end_time = lane_run.sizer.next_end()) - lane_run.t;
+    const AbsoluteTolerances::StepAttempt trial{lane_run.t, w[scheme_.h], lane_run.rejections, false};
     if (tolerances.are_constant() || !tolerances.is_review_due(trial)) return;
     w.read(scheme_.start, start_);
     w.read(scheme_.end, end_);
@@ -93,45 +93,44 @@ class BatchAdaptiveRk {
   }
 
   /// False once the run has left its lane.
-  bool follow_attempt(LaneState& lane_state, LaneView w, AbsoluteTolerances& tolerances) {
+  bool follow_attempt(LaneRun& lane_run, LaneView w, AbsoluteTolerances& tolerances) {
     const std::size_t n = scheme_.n;
     const std::size_t end_derivative = scheme_.end_derivative();
     double poison = scheme_.has_unforeseen_end_derivative(w) ? not_a_number : 0;
     for (std::size_t i = 0; i < n; ++i) poison += 0 * w[scheme_.end + i];  // NaN if it is not finite
-    const StepSizeController::Verdict verdict = lane_state.sizer.judge(w[scheme_.squared_error] + poison);
+    const StepSizeController::Verdict verdict = lane_run.sizer.judge(w[scheme_.squared_error] + poison);
     if (verdict != StepSizeController::Verdict::accepted) {
-      ++lane_state.rejected;
-      ++lane_state.rejections;
+      ++lane_run.rejected;
+      ++lane_run.rejections;
       return verdict == StepSizeController::Verdict::rejected;
     }
-    ++lane_state.steps;
-    lane_state.rejections = 0;
-    if (lane_state.end_time == setup_.span.stop) {
-      retire_lane(lane_state, w);
+    ++lane_run.steps;
+    lane_run.rejections = 0;
+    if (lane_run.end_time == setup_.span.stop) {
+      retire_lane(lane_run, w);
       return false;
     }
-    lane_state.stiffness.after_step(scheme_, w, lane_state.end_time - lane_state.t, lane_state.sizer);
+    lane_run.stiffness.after_step(scheme_, w, lane_run.end_time - lane_run.t, lane_run.sizer);
     for (std::size_t i = 0; i < n; ++i) {
       w[scheme_.start + i] = w[scheme_.end + i];
       w[scheme_.stage_derivatives + i] = w[end_derivative + i];
     }
     if (tolerances.observe(w.from(scheme_.start))) w.write(scheme_.atol, tolerances.values());
-    w[scheme_.t] = lane_state.t = lane_state.end_time;
-    lane_state.sizer.begin_step(lane_state.t, setup_.span.stop);
-    return !lane_state.stiffness.is_convinced() && !(may_change_method_ && lane_state.stiffness.suspects()) &&
-           static_cast<double>(lane_state.steps) < std::min(max_lane_steps, setup_.settings.max_steps);
+    w[scheme_.t] = lane_run.t = lane_run.end_time;
+    lane_run.sizer.begin_step(lane_run.t, setup_.span.stop);
+    return !lane_run.stiffness.is_convinced() && !(may_change_method_ && lane_run.stiffness.suspects()) &&
+           static_cast<double>(lane_run.steps) < std::min(max_lane_steps, setup_.settings.max_steps);
   }
 
-  void retire_lane(const LaneState& lane_state, LaneView w) {
+  void retire_lane(const LaneRun& lane_run, LaneView w) {
     constexpr std::uint64_t evaluations_to_start = 3;
-    w.read(scheme_.end, batch_.state_of(lane_state.run));
-    if (!batch_.accepts(lane_state.run)) return;
-    batch_.finished[lane_state.run] = true;
-    steps_ += lane_state.steps;
-    batch_.stats.steps += lane_state.steps;
-    batch_.stats.rejected += lane_state.rejected;
-    batch_.stats.evaluations +=
-        evaluations_to_start + (lane_state.steps + lane_state.rejected) * scheme_.tableau.stages;
+    w.read(scheme_.end, batch_.state_of(lane_run.run));
+    if (!batch_.accepts(lane_run.run)) return;
+    batch_.finished[lane_run.run] = true;
+    steps_ += lane_run.steps;
+    batch_.stats.steps += lane_run.steps;
+    batch_.stats.rejected += lane_run.rejected;
+    batch_.stats.evaluations += evaluations_to_start + (lane_run.steps + lane_run.rejected) * scheme_.tableau.stages;
   }
 
   EnsembleBatch& batch_;

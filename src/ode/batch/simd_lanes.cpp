@@ -6,17 +6,8 @@
 namespace simrun::ode {
 namespace {
 
-std::vector<std::uint32_t> elements_read(const Program& program, std::uint32_t buffer) {
-  std::vector<std::uint32_t> indices;
-  for (const Node& node : program.code) {
-    if (node.op == Op::variable && node.address().buffer == buffer) indices.push_back(node.address().index);
-  }
-  std::ranges::sort(indices);
-  return indices;
-}
-
 std::size_t count_of_branches(const Program& program) {
-  const std::vector<std::uint32_t> branches = elements_read(program, mode_buffer);
+  const std::vector<std::uint32_t> branches = variables_read(program.code, mode_buffer);
   return branches.empty() ? 0 : branches.back() + 1;
 }
 
@@ -25,7 +16,7 @@ std::size_t count_of_branches(const Program& program) {
 LaneCode::LaneCode(Program traced, Shape sizes)
     : program(std::move(traced)),
       shape(sizes),
-      read(elements_read(program, output_buffer)),
+      read(variables_read(program.code, output_buffer)),
       branch_count(count_of_branches(program)),
       kernel(program, {{0, size(), branch_count, size()}}) {}
 

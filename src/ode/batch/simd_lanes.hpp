@@ -60,8 +60,6 @@ struct LaneCode {
 /// code, and each code has its own work arrays.
 class SimdLanes {
  public:
-  static constexpr std::size_t max_width = 32;
-
   explicit SimdLanes(std::size_t width);
   ~SimdLanes();
   SimdLanes(const SimdLanes&) = delete;

@@ -9,7 +9,7 @@
 
 namespace simrun::ode {
 
-LaneOccupant Solver::enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver& observer) {
+LaneAssignment Solver::enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver& observer) {
   if (!started_ || is_over() || !span_.before(time_, limit_) || skips_search_ || domain_failure_) return {};
   const bool is_adaptive = settings_.method->kind == Method::Kind::adaptive;
   const bool sees_next_step = monitor_ || !std::isnan(time_origin_) || mode_.detector().has_pending_dips() ||
@@ -25,12 +25,12 @@ LaneOccupant Solver::enter_lane(SimdLanes& lanes, std::size_t lane, LaneObserver
   return {stepper, work};
 }
 
-std::size_t Solver::leave_lane(const LaneOccupant& occupant, LaneObserver& observer) {
+std::size_t Solver::leave_lane(const LaneAssignment& assignment, LaneObserver& observer) {
   const auto [taken, end_of_clear_attempt] =
-      occupant.stepper->leave_lane(occupant.work, {system_, settings_, mode_.compiled_mode(), observer});
+      assignment.stepper->leave_lane(assignment.work, {system_, settings_, mode_.compiled_mode(), observer});
   if (!mode_.detector().has_pending_dips()) end_of_clear_step_ = end_of_clear_attempt;
   if (taken == 0) return 0;
-  stepper_->note_lane_steps(taken);
+  stepper_->note_lane_steps();
   time_ = stepper_->last_step().end_time;
   state_is_stale_ = starts_row_ = true;
   stats_.steps += taken;

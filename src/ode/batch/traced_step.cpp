@@ -8,12 +8,12 @@
 namespace simrun::ode {
 namespace {
 
-/// The parts of one state's interpolant, start + u*(change + (1 - u)*(bow + ...)).
+/// The parts of one state's interpolant, start + u*(change + (1 - u)*(quadratic + ...)).
 struct StateTerms {
   StateTerms(const TracedStep& step, std::size_t i)
       : start(step.start[i]),
         change(step.end[i] - start),
-        bow(step.dense.empty() ? literal(0, start) : step.dense[i]),
+        quadratic(step.dense.empty() ? literal(0, start) : step.dense[i]),
         rest(literal(0, start)) {
     for (std::size_t k = i + step.start.size(); k < step.dense.size(); k += step.start.size())
       rest += abs(step.dense[k]);
@@ -21,21 +21,22 @@ struct StateTerms {
 
   /// A fraction of the state's motion and some of its roundings, or 0 if it is at rest.
   Expr margin(double fraction, double roundings) const {
-    const Expr motion = abs(change) + abs(bow) + rest;
+    const Expr motion = abs(change) + abs(quadratic) + rest;
     return select(motion, multiply_add(fraction, motion, roundings * epsilon * abs(start)), motion);
   }
 
   /// Each dense-output coefficient has a factor between 0 and 1/4.
   AffineForm values() const {
-    return {start + 0.5 * change + 0.125 * bow, 0.5 * change, 0.125 * abs(bow) + 0.25 * rest + margin(1e-9, 8)};
+    return {start + 0.5 * change + 0.125 * quadratic, 0.5 * change,
+            0.125 * abs(quadratic) + 0.25 * rest + margin(1e-9, 8)};
   }
 
   /// The slope of each of those factors is at most 1.
-  AffineForm rates() const { return {change, -bow, rest + margin(1e-9, 1e5)}; }
+  AffineForm rates() const { return {change, -quadratic, rest + margin(1e-9, 1e5)}; }
 
   Expr start;
   Expr change;
-  Expr bow;
+  Expr quadratic;
   Expr rest;  ///< the sum of the sizes of the later coefficients
 };
 

@@ -36,6 +36,16 @@ class LaneObserver {
   virtual void take_hints(LaneView slots, double end_time) = 0;
 };
 
+/// A stepper that chooses among methods, and so follows the steps that one of them takes in a lane.
+class MethodSelector {
+ public:
+  virtual ~MethodSelector() = default;
+
+  /// False if it may change the method after the step in hand, which must then be left to the solver.
+  virtual bool keeps_method() const = 0;
+  virtual void count_lane_step(double length) = 0;
+};
+
 /// What a run asks of its stepper in a lane.
 struct LaneRequest {
   /// The slots hold whether the last step kept the switches' branches, the edges of those, and the observers' own.
@@ -60,10 +70,10 @@ struct LaneRequest {
   double limit = 0;           ///< as in `Stepper::step`
   double until = 0;           ///< uneventful steps end before this time
   std::size_t max_steps = 0;  ///< that may be uneventful
-  double* elapsed = nullptr;  ///< if it is not null, the length of each is added to it
+  MethodSelector* selector = nullptr;
 };
 
-/// What came of a run's stay in a lane.
+/// What a run has done in a lane.
 struct LaneOutcome {
   std::size_t steps = 0;
   /// The end of an attempt at the next step, if one was made and no switch can change in it.
@@ -84,7 +94,7 @@ class LaneStepper {
 };
 
 /// A run in a lane.
-struct LaneOccupant {
+struct LaneAssignment {
   LaneStepper* stepper = nullptr;  ///< null if the lane is vacant
   LaneView work;
 };

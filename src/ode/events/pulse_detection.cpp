@@ -116,8 +116,8 @@ class PulseDetector final : public RepeatingStepper {
 
   LaneStepper* prepare_lane(LaneRequest& request) override { return inner_->prepare_lane(request); }
 
-  void note_lane_steps(std::size_t count) override {
-    inner_->note_lane_steps(count);
+  void note_lane_steps() override {
+    inner_->note_lane_steps();
     step_ = inner_->last_step();
   }
 

@@ -79,15 +79,15 @@ class AdaptiveStepper : public Stepper, private LaneStepper {
   StepSizeController sizer_;
 
  private:
-  /// The current or last stay in a lane.
-  struct LaneStay {
+  /// Of the lane that the run is in, or was in last.
+  struct LaneState {
     const LaneCode* code = nullptr;
     bool has_dense = false;
     /// These are as in `LaneRequest`.
     double limit = 0;
     double until = 0;
     std::size_t max_steps = 0;
-    double* elapsed = nullptr;
+    MethodSelector* selector = nullptr;
     std::size_t steps = 0;
     std::size_t rejections = 0;
   };
@@ -119,7 +119,7 @@ class AdaptiveStepper : public Stepper, private LaneStepper {
   double to_ = 0;
   int rejections_ = 0;                    ///< of this step
   std::optional<double> prepared_limit_;  ///< of a step whose attempt in hand is made in a lane
-  LaneStay lane_;
+  LaneState lane_;
   std::size_t kept_ = 0;  ///< the part of the work array that is not scratch
   std::uint64_t& steps_;
   std::vector<double> work_;

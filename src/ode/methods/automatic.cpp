@@ -15,7 +15,7 @@ namespace {
 /// trial stands if it makes more progress per operation than the steps before it did. Each one that comes to nothing
 /// doubles the wait for the next, so that trials take a shrinking fraction of the work. In a long run at a
 /// tight tolerance, Taylor's method takes turns with the explicit one, by a `TaylorSchedule`.
-class Automatic final : public Stepper {
+class Automatic final : public Stepper, private MethodSelector {
  public:
   explicit Automatic(const StepperSetup& setup)
       : setup_(setup),
@@ -45,15 +45,11 @@ class Automatic final : public Stepper {
   /// Whatever `step` decides before it steps must be decided here too.
   LaneStepper* prepare_lane(LaneRequest& request) override {
     if (window_steps_ == window_length) end_window();
-    request.max_steps = std::min<std::uint64_t>(request.max_steps, window_length - window_steps_ - 1);
-    request.elapsed = &window_time_;
+    request.selector = this;
     return active_->prepare_lane(request);
   }
 
-  void note_lane_steps(std::size_t count) override {
-    step_ = active_->last_step();
-    window_steps_ += count;
-  }
+  void note_lane_steps() override { step_ = active_->last_step(); }
 
   bool reinitialize() override {
     if (stiff_ && !stiff_->reinitialize()) stiff_.reset();
@@ -89,6 +85,19 @@ class Automatic final : public Stepper {
   bool is_stiff() const { return active_ == stiff_.get(); }
   bool is_taylor() const { return active_ == taylor_.get(); }
   double time_to_go() const { return std::abs(setup_.span.stop - step_.end_time); }
+
+  bool keeps_method() const override {
+    if (window_steps_ + 1 < window_length) return true;
+    const bool may_be_stiff = explicit_->is_held_back_by_stiffness() || explicit_->takes_short_steps() ||
+                              steps_ + window_length >= unprompted_stiff_trial;
+    return active_ == explicit_.get() && rival_progress_ == 0 && !may_be_stiff &&
+           !taylor_schedule_.may_be_due_after(window_length);
+  }
+
+  void count_lane_step(double length) override {
+    window_time_ += std::abs(length);
+    if (++window_steps_ == window_length) end_window();
+  }
 
   void step_by_any_method(double limit) {
     try {

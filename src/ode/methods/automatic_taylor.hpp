@@ -34,6 +34,9 @@ class TaylorSchedule {
     return true;
   }
 
+  /// False if so many more Runge-Kutta steps cannot make Taylor's method due.
+  bool may_be_due_after(std::uint64_t steps) const { return steps_ + steps >= wait_; }
+
   /// Call if Taylor's method could not take a step.
   void note_failure() {
     wait_ *= 2;

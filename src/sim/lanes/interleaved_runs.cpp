@@ -18,7 +18,7 @@ constexpr std::size_t max_steps_alone = 1024;
 
 /// A lane's run, which is used again for each member that it can serve.
 struct RunInLane {
-  LaneOccupant occupant;
+  LaneAssignment assignment;
   std::size_t index = 0;
   std::size_t steps_alone = 1;  ///< to take when lanes next cannot help; it doubles until they do
   std::vector<double> parameters;
@@ -54,8 +54,9 @@ class Interleaver {
       for (leaving.clear(); leaving.empty();) {
         lanes_.run();
         for (std::size_t i = 0; i < runs_.size(); ++i) {
-          const LaneOccupant& occupant = runs_[i].occupant;
-          if (occupant.stepper != nullptr && !occupant.stepper->stays_in_lane(occupant.work)) leaving.push_back(i);
+          const LaneAssignment& assignment = runs_[i].assignment;
+          if (assignment.stepper != nullptr && !assignment.stepper->stays_in_lane(assignment.work))
+            leaving.push_back(i);
         }
       }
       for (const std::size_t i : leaving) queue(i, goes_on(runs_[i], [&] { return leave_lane(i); }));
@@ -102,9 +103,9 @@ class Interleaver {
     RunInLane& own = runs_[i];
     const bool has_entered = goes_on(own, [&] {
       do {
-        own.occupant = own.run->solver()->enter_lane(lanes_, i, *own.run);
-      } while (own.occupant.stepper == nullptr && step_alone(own));
-      return own.occupant.stepper != nullptr;
+        own.assignment = own.run->solver()->enter_lane(lanes_, i, *own.run);
+      } while (own.assignment.stepper == nullptr && step_alone(own));
+      return own.assignment.stepper != nullptr;
     });
     if (has_entered) ++busy_;
     if (!has_entered) ended_.push_back(i);
@@ -125,7 +126,7 @@ class Interleaver {
   /// Takes the step that the lane could not. False if that ends the run.
   bool leave_lane(std::size_t i) {
     RunInLane& own = runs_[i];
-    const std::size_t taken = own.run->solver()->leave_lane(std::exchange(own.occupant, {}), *own.run);
+    const std::size_t taken = own.run->solver()->leave_lane(std::exchange(own.assignment, {}), *own.run);
     lanes_.vacate(i);
     --busy_;
     lane_steps_ += taken;
