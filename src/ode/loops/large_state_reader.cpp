@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "ode/loops/events/range_events.hpp"
+#include "ode/methods/forwarding_stepper.hpp"
 
 namespace simrun::ode {
 
-class LargeStateReader::FractionStepper final : public Stepper {
+class LargeStateReader::FractionStepper final : public ForwardingStepper {
  public:
-  FractionStepper(LargeStateReader& owner, std::unique_ptr<Stepper> inner) : owner_(owner), inner_(std::move(inner)) {}
+  FractionStepper(LargeStateReader& owner, std::unique_ptr<Stepper> inner)
+      : ForwardingStepper(std::move(inner)), owner_(owner) {}
 
   void start(double t, const double* state, double step_size) override {
     inner_->start(t, state, step_size);
@@ -30,11 +32,6 @@ class LargeStateReader::FractionStepper final : public Stepper {
   }
 
   const Interpolant& interpolant() override { return show(inner_->interpolant()); }
-  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
-  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
-  double step_size() const override { return inner_->step_size(); }
-  bool on_grid() const override { return inner_->on_grid(); }
-  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
 
  private:
   void copy_ends() {
@@ -53,7 +50,6 @@ class LargeStateReader::FractionStepper final : public Stepper {
   }
 
   LargeStateReader& owner_;
-  std::unique_ptr<Stepper> inner_;
   std::vector<double> start_;
   std::vector<double> end_;
 };

@@ -7,6 +7,7 @@
 #include "core/time_grid.hpp"
 #include "ode/delays/delayed_stepper.hpp"
 #include "ode/loops/loop_steppers.hpp"
+#include "ode/methods/forwarding_stepper.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -15,10 +16,13 @@ namespace {
 ///
 /// A jump in derivative d at time s arrives at s + lag as one in derivative d + 1. Steps end at arrivals until they are
 /// too smooth for the method, and read the past on their own side of each.
-class LoopDelays final : public Stepper {
+class LoopDelays final : public ForwardingStepper {
  public:
   LoopDelays(std::unique_ptr<Stepper> inner, const StepperSetup& setup, LoopRhs& rhs)
-      : inner_(std::move(inner)), rhs_(rhs), copies_(rhs.system().earlier), is_adaptive_(setup.settings.rtol > 0) {
+      : ForwardingStepper(std::move(inner)),
+        rhs_(rhs),
+        copies_(rhs.system().earlier),
+        is_adaptive_(setup.settings.rtol > 0) {
     for (const LoopSystem::EarlierValues& copy : copies_) {
       lags_.insert(copy.lag);
       lags_.insert(copy.lags.begin(), copy.lags.end());
@@ -59,11 +63,6 @@ class LoopDelays final : public Stepper {
     while (past_.size() > 1 && past_.front().to < t - *lags_.rbegin() - blur(t)) past_.pop_front();
     record(step_);
   }
-
-  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
-  double step_size() const override { return inner_->step_size(); }
-  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
-  bool on_grid() const override { return inner_->on_grid(); }
 
  private:
   struct Columns {
@@ -172,7 +171,6 @@ class LoopDelays final : public Stepper {
     }
   }
 
-  std::unique_ptr<Stepper> inner_;
   LoopRhs& rhs_;
   const std::vector<LoopSystem::EarlierValues>& copies_;
   bool is_adaptive_;

@@ -9,6 +9,7 @@
 #include "expr/eval/ball_arithmetic.hpp"
 #include "ode/loops/events/piecewise_state.hpp"
 #include "ode/loops/loop_steppers.hpp"
+#include "ode/methods/forwarding_stepper.hpp"
 #include "ode/observer.hpp"
 
 namespace simrun::ode {
@@ -87,15 +88,14 @@ class DomainCheck {
   std::vector<double> rates_;
 };
 
-class DomainRecovery final : public Stepper {
+class DomainRecovery final : public ForwardingStepper {
  public:
   DomainRecovery(std::function<std::unique_ptr<Stepper>()> make, const StepperSetup& setup, LoopRhs& rhs,
                  double& clamps)
-      : make_(std::move(make)), inner_(make_()), rhs_(rhs), rtol_(setup.settings.rtol), clamps_(clamps) {}
+      : ForwardingStepper(make()), make_(std::move(make)), rhs_(rhs), rtol_(setup.settings.rtol), clamps_(clamps) {}
 
   void start(double t, const double* state, double step_size) override {
-    inner_->start(t, state, step_size);
-    step_ = inner_->last_step();
+    ForwardingStepper::start(t, state, step_size);
     has_stepped_ = false;
   }
 
@@ -125,11 +125,6 @@ class DomainRecovery final : public Stepper {
   }
 
   const Interpolant& interpolant() override { return step_ = inner_->interpolant(); }
-  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
-  double step_size() const override { return inner_->step_size(); }
-  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
-  bool on_grid() const override { return inner_->on_grid(); }
-  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
 
  private:
   void step_inner(double limit) {
@@ -144,7 +139,6 @@ class DomainRecovery final : public Stepper {
   }
 
   std::function<std::unique_ptr<Stepper>()> make_;
-  std::unique_ptr<Stepper> inner_;
   LoopRhs& rhs_;
   double rtol_;
   double& clamps_;

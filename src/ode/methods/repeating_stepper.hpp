@@ -5,27 +5,15 @@
 #include <utility>
 #include <vector>
 
-#include "ode/stepper.hpp"
+#include "ode/methods/forwarding_stepper.hpp"
 
 namespace simrun::ode {
 
 /// A decorator that may reject the step that another stepper has accepted, and have it taken again.
-class RepeatingStepper : public Stepper {
- public:
-  void start(double t, const double* state, double step_size) override {
-    inner_->start(t, state, step_size);
-    step_ = inner_->last_step();
-  }
-
-  Interval rough_bounds(std::size_t i) const override { return inner_->rough_bounds(i); }
-  double step_size() const override { return inner_->step_size(); }
-  double absolute_tolerance(std::size_t i) const override { return inner_->absolute_tolerance(i); }
-  bool on_grid() const override { return inner_->on_grid(); }
-  bool is_held_back_by_stiffness() const override { return inner_->is_held_back_by_stiffness(); }
-
+class RepeatingStepper : public ForwardingStepper {
  protected:
   RepeatingStepper(std::unique_ptr<Stepper> inner, const StepperSetup& setup)
-      : inner_(std::move(inner)), stats_(setup.stats), first_state_(setup.rhs.size()) {}
+      : ForwardingStepper(std::move(inner)), stats_(setup.stats), first_state_(setup.rhs.size()) {}
 
   /// Takes the inner stepper back to the start of its last step.
   void rewind(double step_size) {
@@ -40,8 +28,6 @@ class RepeatingStepper : public Stepper {
     for (auto& [method, count] : stats_.steps_by_method) count = counted_[method];
     ++stats_.rejected;
   }
-
-  std::unique_ptr<Stepper> inner_;
 
  private:
   Stats& stats_;
