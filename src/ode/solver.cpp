@@ -187,6 +187,11 @@ std::size_t Solver::take_steps(std::size_t max) {
       earlier && !has_derivatives_at(mode_.snapshot().moved_to(step.end_time, step.end))) {
     std::copy_n(step.start, state_.size(), state_.begin());
     state_is_stale_ = false;
+    // The control of the error sees the mean over the states, so a step can leave one of many too far outside.
+    if (settings_.method->kind == Method::Kind::adaptive && time_ == step.start_time && !is_short(step)) {
+      restart(std::abs(step.length()) / 4);
+      return 1;
+    }
     const auto& [first_failure, its_time] = *earlier;
     throw time_ == its_time ? first_failure : StepFailure(StepFailure::Cause::not_finite, step.length());
   }

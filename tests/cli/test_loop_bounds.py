@@ -97,9 +97,10 @@ class Bounds(CommandTest):
                                            delta=2e-3 if isinstance(method, dict) else 1e-4)
 
     def test_many_tanks_drain(self):
-        found = self.results(scenario_of(3, {"h": "1 + 2*i/N"}, {"h": "-sqrt(h[i])"}, size=1000))
-        for i in range(1000):
-            self.assertAlmostEqual(found[f"final.h[{i}]"], max(math.sqrt(1 + i / 500) - 1.5, 0)**2, delta=1e-6)
+        for ranges in ("loops", "unrolled"):
+            found = self.results(scenario_of(3, {"h": "1 + 2*i/N"}, {"h": "-sqrt(h[i])"}, size=1000, ranges=ranges))
+            for i in range(1000):
+                self.assertAlmostEqual(found[f"final.h[{i}]"], max(math.sqrt(1 + i / 500) - 1.5, 0)**2, delta=1e-6)
 
     def test_a_root_that_is_clearly_negative_fails_and_names_its_element(self):
         for stop in (1.001, 1.5):
