@@ -15,7 +15,8 @@ bool is_stage_kept(const ButcherTableau& tableau, std::size_t stage) {
 }
 
 /// Stage s works out k[s] = f(y), stores it if a later stage needs it, and stores x + h*sum a[s][j]*k[j] as the result.
-Loop stage_loop(const Loop& derivative, const LoopSystem& system, const ButcherTableau& tableau, std::uint32_t stage) {
+Loop stage_loop(const Loop& derivative, const LoopSystem& system, const ButcherTableau& tableau, std::uint32_t stage,
+                bool is_checked) {
   Graph& graph = *system.graph;
   const Weights& weights = tableau.a[stage];
   Loop loop = derivative;
@@ -39,7 +40,7 @@ Loop stage_loop(const Loop& derivative, const LoopSystem& system, const ButcherT
     loop.values.push_back(derivative.values[m]);
     loop.outputs.push_back(in_buffer(first_stage_array + stage));
   }
-  if (stage + 1 == tableau.stages) loop.checked = all;
+  if (is_checked) loop.checked = all;
   return loop;
 }
 
@@ -51,7 +52,7 @@ class FusedRungeKutta final : public FixedStepper {
         rhs_(rhs),
         buffers_(first_stage_array + tableau.stages) {
     for (std::uint32_t s = 0; s < tableau.stages; ++s) {
-      stages_.push_back(stage_runner(rhs.system().derivatives, s, s));
+      stages_.push_back(stage_runner(rhs.system().derivatives, s, s + 1 == tableau.stages, s));
       if (is_stage_kept(tableau, s)) buffers_[first_stage_array + s] = new_vector();
     }
     if (tableau.stages > 1) between_ = new_vector();
@@ -71,11 +72,12 @@ class FusedRungeKutta final : public FixedStepper {
   }
 
  private:
-  LoopRunner stage_runner(const std::vector<Loop>& derivatives, std::uint32_t stage, std::size_t cache_key) const {
+  LoopRunner stage_runner(const std::vector<Loop>& derivatives, std::uint32_t stage, bool is_checked,
+                          std::size_t cache_key) const {
     const LoopSystem& system = rhs_.system();
     const auto compile = [&] {
       std::deque<CompiledLoop> loops;
-      for (const Loop& loop : derivatives) loops.emplace_back(stage_loop(loop, system, tableau_, stage));
+      for (const Loop& loop : derivatives) loops.emplace_back(stage_loop(loop, system, tableau_, stage, is_checked));
       return loops;
     };
     return {system.cache.get({&tableau_, cache_key}, compile), true};
@@ -88,8 +90,9 @@ class FusedRungeKutta final : public FixedStepper {
       const Stencil& stencil = system.cache.get({&system.arrays, 0}, [&] { return Stencil(system); });
       if (stencil.loops.empty()) return nullptr;
       std::size_t workers = SIZE_MAX;
-      for (std::uint32_t s = 0; s < tableau_.stages; ++s) {
-        block_stages_.push_back(stage_runner(stencil.loops, s, tableau_.stages + s));
+      const auto last = static_cast<std::uint32_t>(tableau_.stages - 1);
+      for (std::uint32_t s = 0; s <= tableau_.stages; ++s) {
+        block_stages_.push_back(stage_runner(stencil.loops, std::min(s, last), s > last, tableau_.stages + s));
         workers = std::min(workers, block_stages_.back().worker_count());
       }
       blocking_.emplace(stencil, workers);
@@ -125,6 +128,8 @@ class FusedRungeKutta final : public FixedStepper {
       sweeps_[k].loops = &block_stages_[s];
       sweeps_[k].buffers = buffers_;
     }
+    // Each step adds to the state before, so one that is not finite stays so, and only the last needs a check.
+    sweeps_.back().loops = &block_stages_.back();
     has_failed_in_block_ = !std::isfinite(blocks->run(sweeps_));
     if (has_failed_in_block_) return 0;
     spare_ = states[2] == states[0] ? state() : states[2];
@@ -170,7 +175,7 @@ class FusedRungeKutta final : public FixedStepper {
   double* between_ = nullptr;
   double total_ = 0;  ///< of the new state
   std::optional<TemporalBlocking> blocking_;
-  std::vector<LoopRunner> block_stages_;
+  std::vector<LoopRunner> block_stages_;  ///< then the last stage again, with the check
   std::vector<TemporalBlocking::Sweep> sweeps_;
   double* spare_ = nullptr;
   bool has_failed_in_block_ = false;
