@@ -136,6 +136,7 @@ void ArrayReader::check_definitions() {
 
 void ArrayReader::plan_totals(bool is_recurrence) {
   if (policy_.wants_derivatives) return;
+  const std::size_t shared_size = system().sum_size;
   for (const ConfigNode& entry : section_["define"].items()) {
     const NamedArray& array = *bodies_.find(array_name_in(entry.key()));
     if (array.rank > 0 || !array.keys) continue;
@@ -143,6 +144,7 @@ void ArrayReader::plan_totals(bool is_recurrence) {
     if (const auto total = plan_total(bodies_, planner_, system(), body.expr, entry, is_recurrence))
       observed_.offer_total(array, body, *total);
   }
+  planner_.forget_sums_from(shared_size);
 }
 
 NamedArray& ArrayReader::state_of(const RangeDeclaration& equations) {

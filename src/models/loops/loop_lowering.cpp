@@ -7,7 +7,7 @@
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "models/loops/range_declaration.hpp"
-#include "ode/loops/events/point_functions.hpp"
+#include "ode/loops/remote_switches.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -69,16 +69,6 @@ void move_derived_arrays(LoopSystem& system) {
   system.branch_start = system.table_size += system.extra_size;
 }
 
-void require_local_events(LoopSystem& system) {
-  const auto check = [&](const std::vector<Loop>& loops) {
-    for (const Loop& loop : loops) {
-      if (std::ranges::any_of(loop.inputs, [&](const Access& input) { return is_remote(system, input); }))
-        throw Unsupported("a long sum or a delay in a trigger, beside ranges of events, switches or 'nonnegative'");
-    }
-  };
-  check(system.conditions);
-}
-
 /// True for a sum of squares, perhaps with a constant, as a distance is.
 bool is_sum_of_squares(Expr value) {
   const auto is_term = [](Expr term) { return term.is_run_constant() || is_sum_of_squares(term); };
@@ -110,7 +100,7 @@ void allow_clamped_roots(LoopSystem& system, Loop& loop) {
 Expr add_switches(LoopSystem& system, Loop& loop, Expr argument, LoopSystem::Switches switches) {
   AxisNumbers counts{1, 1, 1, 1, 1, 1};
   for (const std::uint32_t k : variables_read(tape_of(argument), 0)) {
-    if (is_remote(system, loop.inputs[k])) {
+    if (switches.steers && is_remote(system, loop.inputs[k])) {
       throw Unsupported(
           "a condition on a long sum or a delayed value, whose crossings they cannot locate; write it with min, max "
           "and abs, or set integrator.locate_events to false");
@@ -185,7 +175,7 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
   const auto branch_of = [&](const SwitchUse& use) {
     const bool is_corner = use.node.op() == Op::abs || use.node.op() == Op::min || use.node.op() == Op::max;
     if ((is_corner && !takes_corners) || !moves_between_events(system, loop, use.argument)) return Expr{};
-    if (is_corner && reads_remote(system, loop, use.argument)) {
+    if (is_corner && (steers || loop.summed_axis) && reads_remote(system, loop, use.argument)) {
       has_remote_corners = true;
       return Expr{};
     }
@@ -304,12 +294,11 @@ bool has_separate_elements(const LoopSystem& system) {
 }
 
 bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein) {
-  for (std::vector<Loop>* loops : {&system.sums, &system.derivatives, &system.conditions}) {
+  for (std::vector<Loop>* loops : {&system.sums, &system.derivatives, &system.event_sums, &system.conditions}) {
     for (Loop& loop : system.noise.loops.empty() ? std::span(*loops) : std::span<Loop>())
       allow_clamped_roots(system, loop);
   }
   move_derived_arrays(system);
-  require_local_events(system);
   bool has_remote_corners = false;
   const auto freeze_all = [&](std::vector<Loop>& loops) {
     for (Loop& loop : loops) {
@@ -326,6 +315,9 @@ bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
     clamp_nonnegative_inputs(system, loop, is_of_derivatives && locating.zero_bounds);
   });
   for (Loop& loop : system.derivatives) bound_derivatives(system, loop, locating.zero_bounds);
+  for (Loop& loop : system.event_sums) {
+    if (locating.conditions && has_remote_triggers(system)) freeze_switches(system, loop, false, true);
+  }
   for (Loop& loop : system.conditions) {
     if (locating.conditions) freeze_switches(system, loop, false, true);
   }

@@ -206,6 +206,12 @@ std::vector<Loop> LoopPlanner::take_loops(bool repeats) {
   return loops;
 }
 
+void LoopPlanner::forget_sums_from(std::size_t address) {
+  std::erase_if(computed_, [&](const auto& each) {
+    return each.second.buffer == sum_array && std::cmp_greater_equal(each.second.offset, address);
+  });
+}
+
 void LoopPlanner::lower_nest(const Nest& nest, std::vector<Loop>& loops) {
   constexpr std::size_t max_boxes = 6000;
   for (std::vector<IndexBox> boxes{nest.box}; !boxes.empty();) {

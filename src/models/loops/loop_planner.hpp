@@ -29,6 +29,8 @@ class LoopPlanner {
   /// The same for the expressions of events, which keep their switches on the time: as signals, those would never be
   /// read on their breakpoints.
   std::vector<Loop> take_event_loops();
+  /// Later loops will not read the sums from this address on, but work them out again.
+  void forget_sums_from(std::size_t address);
 
   const Findings& findings() const { return findings_; }
 

@@ -9,9 +9,14 @@
 #include "models/loops/events/event_ranges.hpp"
 #include "models/loops/events/loop_process.hpp"
 #include "models/loops/loop_lowering.hpp"
+#include "models/loops/total_planning.hpp"
+#include "ode/loops/remote_switches.hpp"
 
 namespace simrun::models::loops {
 namespace {
+
+/// The most elements that the single events of the small system may read.
+constexpr std::size_t max_watched = 2000;
 
 bool is_zero(const RangeKey& key) {
   const Json& json = key.entry.json();
@@ -40,12 +45,11 @@ class LoopReader final : private ArrayReader {
     read_noise();
     check_definitions();
     const Locating locating = choose_what_to_locate(found);
-    if (!projected_->has_range_events && section_["events"].items().empty() && system().earlier.empty())
-      plan_totals(false);
+    if (projected_->has_range_events ? !has_bounds() : section_["events"].items().empty()) plan_totals(false);
     const WantedColumns wanted = add_columns();
     std::set<std::int64_t> set_elements;
     if (projected_->has_range_events) {
-      for (const NamedArray* array : event_ranges_.read(section_["events"], wanted)) mark_driven(*array, array->box);
+      read_event_ranges(wanted);
     } else {
       for (const std::uint32_t state : read_single_events()) set_elements.insert(projected_->elements[state]);
     }
@@ -54,6 +58,8 @@ class LoopReader final : private ArrayReader {
     check_all_change(set_elements,
                      "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
     const bool has_remote_corners = lower_loops(system(), locating, method_ == "milstein");
+    if (policy_.wants_derivatives && !policy_.is_required && has_remote_triggers(system()))
+      throw Unsupported("derivatives through a trigger that reads a long sum or a delay");
     note_what_is_not_located(locating, has_remote_corners || (found.has_kinks && !locating.corners));
     check_initial_values();
     return build();
@@ -61,6 +67,7 @@ class LoopReader final : private ArrayReader {
 
  private:
   bool has_noise() const { return !section_["noise"].items().empty(); }
+  bool has_bounds() { return std::ranges::any_of(system().arrays, &LoopSystem::Array::has_nonnegative); }
 
   void read_nonnegative(const ConfigNode& entry) {
     NamedArray* const array = bodies_.find(array_name_in(entry.text()));
@@ -155,15 +162,31 @@ class LoopReader final : private ArrayReader {
                                        (std::ranges::find(noise.processes, process.key()) - noise.processes.begin()));
   }
 
+  /// The trigger is read only if it has a sum of its own, since reading a delay has the loops keep a past.
+  bool watches_long_sum(const ConfigNode& event) {
+    const ConfigNode trigger = event[event["when"] ? "when" : "crosses"];
+    if (!trigger) return false;
+    const auto is_long = [&](const RangeKey& key, const IndexBox& box) {
+      return longest_sum(bodies_, system(), bodies_.read(key, box).expr) > max_watched;
+    };
+    if (trigger.json().text().find("sum") != std::string::npos) return is_long({reader_, trigger, ""}, {});
+    return std::ranges::any_of(names_in(trigger), [&](const std::string& name) {
+      const NamedArray* const array = bodies_.find(name);
+      if (array == nullptr || array->kind != NamedArray::Kind::definition || !array->keys) return false;
+      const RangeDeclaration& keys = *array->keys;
+      return std::ranges::any_of(keys.blocks,
+                                 [&](const auto& block) { return is_long(keys.keys[block.key], block.box); });
+    });
+  }
+
   /// Corners are located where no element reads another, so that it costs little, or where other instants cut the
   /// steps anyway, or where they can hide a whole pulse.
   Locating choose_what_to_locate(const LoopPlanner::Findings& found) {
     const ConfigNode integrator = scenario_["integrator"];
     const bool locates = !has_noise() && (!integrator["locate_events"] || integrator["locate_events"].boolean());
     const bool is_adaptive = !integrator["step"];
-    const bool has_bounds = std::ranges::any_of(system().arrays, &LoopSystem::Array::has_nonnegative);
     const bool is_rough =
-        ((found.has_kinks || found.has_jumps || has_bounds) && locates) || (found.has_roots && !has_noise());
+        ((found.has_kinks || found.has_jumps || has_bounds()) && locates) || (found.has_roots && !has_noise());
     require_size(is_rough ? min_rough_elements : min_elements);
 
     const std::vector<ConfigNode> events = section_["events"].items();
@@ -172,8 +195,10 @@ class LoopReader final : private ArrayReader {
     const bool takes_all_events = policy_.wants_derivatives && !policy_.is_required && !events.empty() && locates;
     const bool has_crossings =
         (found.has_jumps && locates) || std::ranges::any_of(events, is_range) || takes_all_events;
-    const bool has_instants = has_bounds || has_crossings;
-    const bool are_corners_cheap = has_crossings || ((has_bounds || events.empty()) && has_separate_elements(system()));
+    const bool has_instants = has_bounds() || has_crossings ||
+                              std::ranges::any_of(events, std::bind_front(&LoopReader::watches_long_sum, this));
+    const bool are_corners_cheap =
+        has_crossings || ((has_bounds() || events.empty()) && has_separate_elements(system()));
     const bool runs_forward = model_.span.direction() > 0;
     const Locating locating{.conditions = locates,
                             .jumps = locates && found.has_jumps,
@@ -194,12 +219,19 @@ class LoopReader final : private ArrayReader {
     if (locating.conditions && has_free_corners)
       notes.emplace_back(
           "the corners of abs, min and max were not located, and a narrow pulse made of them can be missed");
-    if (locating.conditions && !locating.zero_bounds &&
-        std::ranges::any_of(system().arrays, &LoopSystem::Array::has_nonnegative))
+    if (locating.conditions && !locating.zero_bounds && has_bounds())
       notes.emplace_back("the times at which states reach 0 were not located");
     model_.finalize = [notes](FinalizeContext& ending) {
       for (const std::string& note : notes) ending.report.notes.push_back("the ranges ran as loops, so " + note);
     };
+  }
+
+  void read_event_ranges(const WantedColumns& wanted) {
+    std::vector<Loop> shared = std::exchange(system().sums, {});
+    const std::size_t shared_size = system().sum_size;
+    for (const NamedArray* array : event_ranges_.read(section_["events"], wanted)) mark_driven(*array, array->box);
+    system().event_sums = std::exchange(system().sums, std::move(shared));
+    system().event_sum_size = system().sum_size - shared_size;
   }
 
   /// The states that an event sets must exist before it is read.
@@ -238,7 +270,6 @@ class LoopReader final : private ArrayReader {
 
   /// The solver asks how fast a guard moves, and seldom for higher rates, which need the neighbours' equations.
   void give_derivatives(Exprs readers) {
-    constexpr std::size_t max_watched = 2000;
     constexpr std::size_t max_neighbours = 100;
     for (std::size_t order = 1; order <= CompiledMode::highest_rate; ++order) {
       const std::vector<std::uint32_t> states = variables_read(reader_.graph().tape(readers), state_buffer);

@@ -1,6 +1,7 @@
 #include "models/loops/total_planning.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace simrun::models::loops {
 namespace {
@@ -10,7 +11,7 @@ struct Extent {
   double terms = 1;   ///< of the longest sum, with those inside it
 };
 
-Extent extent_of(LoopBodies& bodies, Expr body) {
+Extent extent_of(LoopBodies& bodies, const LoopSystem& system, Expr body) {
   const Tape tape = tape_of(body);
   std::vector<double> degrees(tape.nodes.size());
   double terms = 1;
@@ -21,7 +22,10 @@ Extent extent_of(LoopBodies& bodies, Expr body) {
     degrees[i] = infinity;
     if (node.op == Op::variable && node.address().buffer == operand_buffer) {
       const BodyOperand& operand = bodies.operand(tape.originals[i]);
-      const Extent inner = operand.term ? extent_of(bodies, operand.term) : Extent{operand.lag ? infinity : 1, 0};
+      const bool is_delayed =
+          operand.lag || (operand.array != nullptr && std::cmp_greater_equal(operand.array->start, system.size));
+      const Extent inner =
+          operand.term ? extent_of(bodies, system, operand.term) : Extent{is_delayed ? infinity : 1, 0};
       degrees[i] = inner.degree;
       terms = std::max(terms, inner.terms * static_cast<double>(operand.length));
     }
@@ -35,10 +39,14 @@ Extent extent_of(LoopBodies& bodies, Expr body) {
 
 }  // namespace
 
+double longest_sum(LoopBodies& bodies, const LoopSystem& system, Expr body) {
+  return extent_of(bodies, system, body).terms;
+}
+
 std::optional<std::size_t> plan_total(LoopBodies& bodies, LoopPlanner& planner, LoopSystem& system, Expr body,
                                       const ConfigNode& entry, bool is_recurrence) {
   constexpr double min_terms = 2000;
-  const Extent extent = extent_of(bodies, body);
+  const Extent extent = extent_of(bodies, system, body);
   if (extent.terms < min_terms || (!is_recurrence && extent.degree > 2)) return std::nullopt;
   if (extent.degree > 1) system.total_degree = 2;
   // The sums that only a total reads are kept apart, so that they cost the equations nothing.

@@ -4,6 +4,7 @@
 #include "ode/loops/events/event_projection.hpp"
 #include "ode/loops/loop_steppers.hpp"
 #include "ode/methods.hpp"
+#include "ode/methods/forwarding_stepper.hpp"
 
 namespace simrun::ode {
 
@@ -108,10 +109,7 @@ class LoopIntegrator::Projection final : public Stepper {
     dense_.assign(step_.dense_count * step_.size, 0);
     for (std::size_t k = 0; k < large.dense_count; ++k)
       project(owner_.system_, large.dense + k * large.size, dense_.data() + k * step_.size);
-    for (const auto& [state, total] : owner_.system_.total_states) {
-      for (std::size_t k = 0; k < totals.dense_count; ++k)
-        dense_[k * step_.size + state] = totals.dense[k * totals.size + total];
-    }
+    owner_.show_curves(totals, dense_);
     step_.dense = dense_.data();
     return step_;
   }
@@ -149,6 +147,62 @@ class LoopIntegrator::Projection final : public Stepper {
   bool has_dense_ = false;
 };
 
+/// Adds the totals to the segments between the instants of range events.
+class LoopIntegrator::EventTotals final : public ForwardingStepper {
+ public:
+  EventTotals(LoopIntegrator& owner, std::unique_ptr<Stepper> inner)
+      : ForwardingStepper(std::move(inner)), owner_(owner) {}
+
+  void start(double t, const double* state, double step_size) override {
+    inner_->start(t, state, step_size);
+    show_ends();
+  }
+
+  void step(double limit) override {
+    inner_->step(limit);
+    show_ends();
+    owner_.show_totals_at(step_.start_time, start_.data());
+  }
+
+  std::size_t step_many(double limit, std::size_t max) override {
+    const std::size_t count = inner_->step_many(limit, max);
+    show_ends();
+    return count;
+  }
+
+  const Interpolant& interpolant() override {
+    if (step_.dense != nullptr) return step_;
+    const Interpolant& elements = inner_->interpolant();
+    // A method with no tableau leaves the states that an event touches to another, such as dop853.
+    const std::size_t local_count = owner_.settings_.method->tableau == nullptr ? 6 : 0;
+    const Interpolant segment{.start_time = step_.start_time,
+                              .end_time = step_.end_time,
+                              .dense_count = std::max(owner_.events_->state().dense_output().dense_count, local_count)};
+    const Interpolant& totals =
+        owner_.totals_.value().along(segment, std::bind_front(&LoopIntegrator::piecewise_state_at, &owner_));
+    step_.dense_count = std::max(elements.dense_count, totals.dense_count);
+    dense_.assign(step_.dense_count * step_.size, 0);
+    std::copy_n(elements.dense, elements.dense_count * elements.size, dense_.begin());
+    owner_.show_curves(totals, dense_);
+    step_.dense = dense_.data();
+    return step_;
+  }
+
+ private:
+  void show_ends() {
+    const Interpolant& step = inner_->last_step();
+    start_.assign(step.start, step.start + step.size);
+    end_.assign(step.end, step.end + step.size);
+    owner_.show_totals_at(step.end_time, end_.data());
+    step_ = {step.start_time, step.end_time, step.size, start_.data(), end_.data()};
+  }
+
+  LoopIntegrator& owner_;
+  std::vector<double> start_;
+  std::vector<double> end_;
+  std::vector<double> dense_;
+};
+
 LoopIntegrator::LoopIntegrator(const ProjectedSystem& system, IntegratorSettings settings,
                                std::span<const double> parameters, FiringObserver* observer)
     : system_(system),
@@ -171,6 +225,30 @@ std::vector<double> LoopIntegrator::initial_state() {
 
 void LoopIntegrator::show(double t, const double* large, double* small) {
   project(system_, large, small);
+  show_totals(t, large, small);
+}
+
+void LoopIntegrator::show_totals_at(double t, double* small) {
+  if (!system_.total_states.empty()) show_totals(t, piecewise_state_at(t), small);
+}
+
+/// It is for evaluating the loops at, which overwrites the remote inputs.
+const double* LoopIntegrator::piecewise_state_at(double t) {
+  PiecewiseState& state = events_->state();
+  piecewise_state_.resize(system_.loops.size);
+  for (std::size_t i = 0; i < piecewise_state_.size(); ++i) piecewise_state_[i] = state.at(i, t);
+  state.forget_remote_inputs();
+  return piecewise_state_.data();
+}
+
+void LoopIntegrator::show_curves(const Interpolant& totals, std::vector<double>& dense) const {
+  for (const auto& [state, total] : system_.total_states) {
+    for (std::size_t k = 0; k < totals.dense_count; ++k)
+      dense[k * system_.elements.size() + state] = totals.dense[k * totals.size + total];
+  }
+}
+
+void LoopIntegrator::show_totals(double t, const double* large, double* small) {
   if (system_.total_states.empty()) return;
   const std::span<const double> totals = (totals_ ? *totals_ : totals_.emplace(loop_rhs_)).at(t, large);
   for (const auto& [state, total] : system_.total_states) small[state] = totals[total];
@@ -184,7 +262,8 @@ std::unique_ptr<Stepper> LoopIntegrator::make_stepper(const StepperSetup& small)
     events_ = std::make_unique<RangeEvents>(system_, small, loop_rhs_, *method_, pulses_.get(),
                                             std::exchange(initial_, {}), *observer_);
   }
-  return project_events(*events_, system_.elements);
+  std::unique_ptr<Stepper> segments = project_events(*events_, system_.elements);
+  return system_.total_states.empty() ? std::move(segments) : std::make_unique<EventTotals>(*this, std::move(segments));
 }
 
 void LoopIntegrator::create_method(const StepperSetup& small) {

@@ -68,14 +68,20 @@ class LoopIntegrator {
   /// Null if the system has no range events, or the run has not begun.
   RangeEvents* events() const { return events_.get(); }
   LoopRhs& rhs() { return loop_rhs_; }
+  /// With range events: writes the small states that are totals, at a time from the start of the last segment to now.
+  void show_totals_at(double t, double* small);
   /// Call it once the run has ended at `t`. It fails the run if that is outside the equations' domain.
   void check_end(double t);
 
  private:
   class Projection;
+  class EventTotals;
   class SlidingRhs;
 
   void show(double t, const double* large, double* small);
+  void show_totals(double t, const double* large, double* small);
+  void show_curves(const Interpolant& totals, std::vector<double>& dense) const;
+  const double* piecewise_state_at(double t);
   std::vector<double> state_at(double t);
   void create_method(const StepperSetup& small);
   void restart(double t, const double* small_state, double step_size, const std::function<void()>& change_mode);
@@ -95,6 +101,7 @@ class LoopIntegrator {
   std::optional<Evaluator> signals_;
   std::optional<LoopReductions> totals_;  ///< if the small system has any
   std::unique_ptr<RangeEvents> events_;
+  std::vector<double> piecewise_state_;
   bool has_step_ = false;  ///< whose interpolant can be asked for
 };
 

@@ -45,6 +45,12 @@ const Interpolant& LoopReductions::along(const Interpolant& step) {
   return curves_.fit(step, values_.size(), count, std::bind_front(&LoopReductions::at, this));
 }
 
+const Interpolant& LoopReductions::along(const Interpolant& step,
+                                         const std::function<const double*(double)>& state_at) {
+  const std::size_t count = rhs_.system().total_degree * (step.dense_count + 1) - 1;
+  return curves_.fit(step, values_.size(), count, [&](double t, const double* /*none*/) { return at(t, state_at(t)); });
+}
+
 const Interpolant& SampledCurves::fit(const Interpolant& step, std::size_t size, std::size_t dense_count,
                                       const std::function<std::span<const double>(double, const double*)>& sample) {
   const std::size_t count = dense_count;

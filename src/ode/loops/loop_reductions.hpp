@@ -28,6 +28,8 @@ class LoopReductions {
   std::span<const double> at(double t, const double* state);
   /// The totals along a step, as an interpolant. They are at most quadratic in the states, so it is exact.
   const Interpolant& along(const Interpolant& step);
+  /// The same where `state_at` gives the states, as polynomials with no more coefficients than the empty `step` says.
+  const Interpolant& along(const Interpolant& step, const std::function<const double*(double)>& state_at);
 
  private:
   LoopRhs& rhs_;

@@ -49,6 +49,7 @@ LoopRhs::LoopRhs(const LoopSystem& system, std::span<const double> parameters)
       tables_(system.table_size),
       sums_(system.sum_size),
       sum_runner_(compiled_once(system, system.sums), false),
+      event_sum_runner_(compiled_once(system, system.event_sums), false),
       signal_values_(2 * system.signals.size()) {
   const std::vector<double> constants = values_in_run(system, system.constant_sources, parameters);
   for (const LoopSystem::List& list : system.lists)
@@ -82,7 +83,7 @@ void LoopRhs::prepare(double t, const double* state, std::span<double*> buffers)
   buffers[state_array] = const_cast<double*>(state);  // no loop writes it
   buffers[table_array] = tables_.data();
   buffers[sum_array] = sums_.data();
-  std::ranges::fill(sums_, 0);
+  std::fill_n(sums_.data(), sums_.size() - system_.event_sum_size, 0);
   sum_runner_(buffers, parameters_);
 }
 
@@ -94,6 +95,8 @@ double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<
 void LoopRhs::evaluate_remote_inputs(double t, const double* state) {
   LoopArrays buffers{};
   prepare(t, state, buffers);
+  std::ranges::fill(std::span(sums_).last(system_.event_sum_size), 0);
+  event_sum_runner_(buffers, parameters_);
 }
 
 void LoopRhs::evaluate(LoopRunner& loops, double t, const double* state, double* results) {

@@ -35,7 +35,7 @@ class LoopRhs final : public CallbackRhs {
   double run(LoopRunner& loops, double t, const double* state, std::span<double*> buffers);
   /// The same for loops that write the result buffer alone.
   void evaluate(LoopRunner& loops, double t, const double* state, double* results);
-  /// Works out only the long sums and the delayed values.
+  /// Works out only the long sums and the delayed values. Nothing else works out the sums of events.
   void evaluate_remote_inputs(double t, const double* state);
   /// For some of the system's loops, which do not read each other's outputs.
   LoopRunner runner_for(const std::vector<Loop>& loops) const;
@@ -65,6 +65,7 @@ class LoopRhs final : public CallbackRhs {
   std::vector<double> sums_;
   std::vector<std::size_t> array_ends_;
   LoopRunner sum_runner_;
+  LoopRunner event_sum_runner_;
   std::optional<LoopRunner> derivative_runner_;
   std::optional<LoopRunner> jacobian_runner_;
   std::vector<double> partials_;

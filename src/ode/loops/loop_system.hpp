@@ -145,6 +145,9 @@ struct LoopSystem {
   std::vector<Loop> initial;      ///< these and the derivatives write the result buffer
   std::vector<Loop> sums;         ///< in order, before the derivatives
   std::vector<Loop> derivatives;  ///< of a recurrence, the next values
+  /// In order: the sums that only events read, which cost the equations nothing. They end the sum buffer.
+  std::vector<Loop> event_sums;
+  std::size_t event_sum_size = 0;
 
   /// A recurrence keeps these after its states. Differential equations keep them in the table buffer, and
   /// after them the branch of each switch.
