@@ -92,22 +92,24 @@ class LoopProcess final : public Process, private FiringObserver {
   bool is_stopped() const { return integrator_.events() != nullptr && !integrator_.events()->stop_reason().empty(); }
 
   /// Signals cannot slide, so the solver has one mode throughout.
-  StateView view_into(std::vector<double>& small) const {
+  StateView view_into(std::vector<double>& small, bool with_totals = true) {
     PiecewiseState& state = integrator_.events()->state();
     small.resize(model_.system->elements.size());
     project_now(state, model_.system->elements, small.data());
+    if (with_totals) integrator_.show_totals_at(state.now(), small.data());
     large_state_.mark_present(small.data());
     return first_view_.moved_to(state.now(), small.data());
   }
 
   void before_firing(bool is_quiet) override {
+    is_quiet_ = is_quiet;
     is_observed_ = !is_quiet || (event_log_ != nullptr && !model_.logs_changes);
-    if (is_observed_) before_view_ = view_into(before_);
+    if (is_observed_) before_view_ = view_into(before_, !is_quiet_);
   }
 
   void after_firing(std::size_t event, std::span<const Change> changes) override {
     changes_ = changes;
-    if (is_observed_) observer_.on_firing({event, before_view_, view_into(after_)});
+    if (is_observed_) observer_.on_firing({event, before_view_, view_into(after_, !is_quiet_)});
     if (event_log_ != nullptr && model_.logs_changes) log_changes(event, {changes.begin(), changes.end()});
   }
 
@@ -146,6 +148,7 @@ class LoopProcess final : public Process, private FiringObserver {
   std::vector<double> before_;
   std::vector<double> after_;
   std::span<const Change> changes_;  ///< of the firing that is being observed
+  bool is_quiet_ = false;
   bool is_observed_ = false;
   std::array<std::optional<std::set<const LoopSystem::Array*>>, 2> arrays_under_jumps_;
   bool told_of_sliding_ = false;

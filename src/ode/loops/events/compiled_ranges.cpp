@@ -24,16 +24,16 @@ CompiledRanges::Guard compile_guard(const LoopSystem& system, const PointFunctio
   }
   const Expr slope =
       moving.size() == 1 ? derivative(function.value, graph.variable(state_buffer, moving.front())) : graph.constant(0);
-  const bool is_shifted =
-      (slope.is(1) || slope.is(-1)) && derivative(function.value, graph.variable(time_buffer, 0)).is(0);
+  const bool is_shifted = function.is_local && (slope.is(1) || slope.is(-1)) &&
+                          derivative(function.value, graph.variable(time_buffer, 0)).is(0);
   return {GuardKernel(function.value),
           Kernel(in_order(rates_of({&function.value, 1}, {std::span(&one, 1), rates})), Backend::interpreter),
           is_shifted ? std::optional(moving.front()) : std::nullopt, slope.declared_value()};
 }
 
-std::vector<bool> summed_slots(const LoopSystem& system) {
+std::vector<bool> summed_slots(const LoopSystem& system, const std::vector<Loop>& sums) {
   std::vector<bool> is_summed(system.size + system.switch_count);
-  for (const Loop& sum : system.sums) {
+  for (const Loop& sum : sums) {
     for (const Access& input : sum.inputs) {
       if (!slot_of(system, input, {})) continue;
       AxisNumbers counts = sum.counts;
@@ -62,7 +62,8 @@ CompiledRanges::CompiledRanges(const LoopSystem& system, Graph& graph, const Exp
       derivative_readers(system, derivatives),
       switch_readers(system, arguments),
       condition_readers(system, conditions),
-      is_summed(summed_slots(system)) {
+      is_summed(summed_slots(system, system.sums)),
+      is_summed_for_events(summed_slots(system, system.event_sums)) {
   for (std::size_t k = 0; k < arguments.size(); ++k) {
     first_numbers.push_back(address_of(arguments[k].output, {}));
     guards.push_back(compile_guard(system, arguments[k]));

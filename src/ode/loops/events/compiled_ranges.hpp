@@ -46,7 +46,8 @@ struct CompiledRanges {
   std::vector<std::size_t> first_numbers;
   std::deque<Guard> guards;
   std::deque<Actions> actions;  ///< of each range of events
-  std::vector<bool> is_summed;  ///< of each slot: a long sum reads it
+  std::vector<bool> is_summed;  ///< of each slot: a long sum of the equations reads it
+  std::vector<bool> is_summed_for_events;
   std::size_t signal_branch_count = 0;
 };
 

@@ -8,6 +8,7 @@
 #include "expr/graph/math.hpp"
 #include "ode/events/pulse_detection.hpp"
 #include "ode/events/sharp_terms.hpp"
+#include "ode/loops/remote_switches.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/repeating_stepper.hpp"
 
@@ -55,7 +56,9 @@ struct CompiledPulses {
       const bool is_added = add(system.loops, functions[k].counts, functions[k].inputs, functions[k].value);
       body_of_function.push_back(is_added ? std::optional(bodies.size() - 1) : std::nullopt);
     }
-    const PointFunctions terms(system.loops, system.loops.sums, graph, signals, Backend::interpreter);
+    std::vector<Loop> sums = system.loops.sums;
+    if (has_remote_triggers(system.loops)) std::ranges::copy(system.loops.event_sums, std::back_inserter(sums));
+    const PointFunctions terms(system.loops, sums, graph, signals, Backend::interpreter);
     const std::size_t max_flags = flag_count + max_searched_terms;
     for (std::size_t k = 0; k < terms.size(); ++k)
       add(system.loops, terms[k].counts, terms[k].inputs, terms[k].value, max_flags);

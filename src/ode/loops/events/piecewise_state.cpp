@@ -69,10 +69,9 @@ const Interpolant& RemoteCurves::fit(const Interpolant& step) {
   return curves_.fit(step, values.size(), std::max(step.dense_count, min_dense_count), sample);
 }
 
-StateCurve RemoteCurves::of(const Access& access, const AxisNumbers& point) const {
+std::size_t RemoteCurves::index_of(const Access& access, const AxisNumbers& point) const {
   const std::size_t address = address_of(access, point);
-  return StateCurve::of(curves_.interpolant(),
-                        access.buffer == sum_array ? address : rhs_.system().sum_size + address - first_delayed());
+  return access.buffer == sum_array ? address : rhs_.system().sum_size + address - first_delayed();
 }
 
 void PiecewiseState::enter_step(Stepper& method) {
@@ -155,13 +154,13 @@ void PiecewiseState::gather(std::span<const Access> accesses, const AxisNumbers&
   for (const Access& access : accesses) inputs.push_back(input(access, point));
 }
 
-/// A change to anything that a sum or a delay reads ends the step, so the method's own dense output serves.
-StateCurve PiecewiseState::remote_curve(const Access& access, const AxisNumbers& point) {
+/// A change that matters to a reader of a sum or a delay ends the step, so the method's own dense output serves.
+const RemoteCurves& PiecewiseState::remote_curves() {
   if (!std::exchange(has_remote_curves_, true)) {
     remote_curves_.fit(dense_output());
     forget_remote_inputs();
   }
-  return remote_curves_.of(access, point);
+  return remote_curves_;
 }
 
 const Interpolant& PiecewiseState::along(std::span<const Access> accesses, const AxisNumbers& point,
@@ -175,7 +174,7 @@ const Interpolant& PiecewiseState::along(std::span<const Access> accesses, const
     if (accesses[k].buffer == state_array) {
       bundle.set(k, curve(address_of(accesses[k], point)));
     } else if (is_remote(rhs_.system(), accesses[k])) {
-      bundle.set(k, remote_curve(accesses[k], point));
+      bundle.set(k, remote_curves().of(accesses[k], point));
     } else {
       bundle.set(k, input(accesses[k], point));
     }

@@ -56,7 +56,11 @@ class RemoteCurves {
   /// The result has the sums, and then the table buffer from `first_delayed`. It costs an evaluation of the sums for
   /// each coefficient.
   const Interpolant& fit(const Interpolant& step);
-  StateCurve of(const Access& access, const AxisNumbers& point) const;
+  const Interpolant& interpolant() const { return curves_.interpolant(); }
+  std::size_t index_of(const Access& access, const AxisNumbers& point) const;
+  StateCurve of(const Access& access, const AxisNumbers& point) const {
+    return StateCurve::of(interpolant(), index_of(access, point));
+  }
   std::size_t first_delayed() const { return rhs_.system().branch_start - rhs_.system().extra_size; }
 
  private:
@@ -105,13 +109,14 @@ class PiecewiseState {
   void gather(std::span<const Access> accesses, const AxisNumbers& point, std::vector<double>& inputs);
   /// Call it when a branch that a sum reads has changed, or the loops have been evaluated elsewhere.
   void forget_remote_inputs() { has_remote_inputs_ = false; }
+  /// Along the last step, as the method took it.
+  const RemoteCurves& remote_curves();
   /// Some inputs from now to as far as they are all known, but no further than `limit`. `spare` constants follow them.
   const Interpolant& along(std::span<const Access> accesses, const AxisNumbers& point, CurveBundle& bundle,
                            double limit = infinity, std::size_t spare = 0);
 
  private:
   bool has_own_curve(std::size_t i) const { return !curves_.empty() && positions_[i] != 0; }
-  StateCurve remote_curve(const Access& access, const AxisNumbers& point);
 
   LoopRhs& rhs_;
   double now_;

@@ -30,6 +30,7 @@ RangeEvents::RangeEvents(const ProjectedSystem& system, const StepperSetup& smal
       clips_(std::ranges::none_of(system_.switches, &LoopSystem::Switches::is_zero_bound)),
       state_(rhs, small.span.start, std::move(initial)),
       switches_(code_, small, rhs, state_, method),
+      remote_(code_, system, small, rhs, state_, switches_),
       sliding_(code_, small, rhs, state_),
       mode_(code_, system_, state_, switches_, sliding_, observer),
       agenda_(code_, small, rhs, state_),
@@ -46,6 +47,7 @@ void RangeEvents::start(double t) {
   if (is_start) {
     method_.start(t, state_.values().data(), 0);  // which gives the delays their past
     switches_.read_all();
+    if (recorder_ != nullptr && !remote_.numbers().empty()) recorder_->on_obstacle("a trigger reads a long sum");
     if (recorder_ != nullptr) recorder_->on_start();
   }
   clip_at_zero();
@@ -94,16 +96,20 @@ bool RangeEvents::is_at_row() {
 void RangeEvents::take_step(double limit) {
   step_start_ = state_.now();
   if (std::exchange(needs_restart_, false)) method_.start(step_start_, state_.values().data(), next_step_);
-  const double action = agenda_.next_time();
-  step_or_fail(method_, rhs_, acts_on_all_ && action < limit && !same_instant(action, limit) ? action : limit);
+  const double action = std::min(acts_on_all_ ? agenda_.next_time() : infinity, step_start_ + remote_.max_step());
+  step_or_fail(method_, rhs_, action < limit && !same_instant(action, limit) ? action : limit);
   if (method_.last_step().end_time > 1e300 && std::isinf(span_.stop))
     fail_run("the time grew without bound, and nothing ended the run; give time.stop");
   state_.enter_step(method_);
   step_length_ = state_.step_end() - step_start_;
   if (locates_) state_.dense_output();
+  if (!remote_.begin_step()) {
+    leave_step();
+    return take_step(limit);
+  }
   switches_.search_all();
   sliding_.search_all();
-  if (!switches_.is_overwhelmed() || std::exchange(told_of_wild_guard_, true)) return;
+  if (!(switches_.is_overwhelmed() || remote_.is_overwhelmed()) || std::exchange(told_of_wild_guard_, true)) return;
   observer_.on_warning("unresolved", "at t = " + rounded_text(step_start_) +
                                          " a condition changes too wildly to bound over a step, so a crossing may be "
                                          "missed; set integrator.max_step");
@@ -122,6 +128,7 @@ void RangeEvents::leave_step() {
 }
 
 void RangeEvents::begin_instant() {
+  followed_remotely_ = 0;
   agenda_.begin_instant();
   mode_.begin_instant(resolution(), step_length_);
 }
@@ -145,10 +152,13 @@ void RangeEvents::cross_switches(bool signals_may_switch) {
     state_.forget_remote_inputs();
     for (const auto& [number, before] : switches_.follow_signals()) mode_.follow_jump(number, before);
   }
-  follow_changes();
+  if (!state_.is_in_step() && (signals_may_switch || !system_.earlier.empty())) {
+    for (const std::uint32_t number : remote_.jumping()) mode_.follow_jump(number, 0);
+  }
+  follow_remote_changes();
   if (state_.now() == span_.stop) return;  // what would happen just after is no part of the run
   mode_.choose_sides();
-  follow_changes(true);
+  follow_remote_changes(true);
 }
 
 void RangeEvents::follow_changes(bool by_sides) {
@@ -159,6 +169,17 @@ void RangeEvents::follow_changes(bool by_sides) {
     std::ranges::copy(code_.condition_readers.of(slot), std::back_inserter(to_read_));
   sort_and_drop_repeats(to_read_);
   for (const std::uint32_t event : to_read_) agenda_.read_condition(event, by_sides);
+}
+
+/// The same, also for the conditions that read a change through a long sum. That may cost a pass over all the states,
+/// so it waits until no event is due.
+void RangeEvents::follow_remote_changes(bool by_sides) {
+  follow_changes(by_sides);
+  while (
+      remote_.follow(std::span(mode_.changed()).subspan(std::exchange(followed_remotely_, mode_.changed().size())))) {
+    for (const std::uint32_t number : remote_.numbers()) mode_.follow_jump(number, 0);
+    follow_changes(by_sides);
+  }
 }
 
 void RangeEvents::fire(const RangeAgenda::Firing& firing) {
@@ -185,6 +206,8 @@ void RangeEvents::turn_back() {
   for (const auto& [event, state] : set_states_) mode_.turn_back(event, state);
   set_states_.clear();
   follow_changes(true);
+  follow_remote_changes();
+  if (!locates_ && !state_.is_in_step() && has_remote_triggers(system_)) agenda_.read_conditions(false);
 }
 
 void RangeEvents::fire_all() {
@@ -253,7 +276,10 @@ void RangeEvents::follow_disturbance() {
   std::vector<LocalIntegrator::Renewal> renewals;
   moved_ = changed_;
   const bool must_be_whole = !locates_ || !system_.earlier.empty() || sliding_.reaches_sums();
-  if ((is_disturbed && must_be_whole) || !local_.follow(changed_, due, moved_, renewals)) {
+  const bool is_followed =
+      !(is_disturbed && must_be_whole) && !remote_.is_search_void() && local_.follow(changed_, due, moved_, renewals);
+  if (is_followed) remote_.follow(moved_);
+  if (!is_followed || remote_.is_search_void()) {
     leave_step();
     needs_restart_ = true;
     return;

@@ -3,6 +3,7 @@
 #include "ode/loops/events/local_integrator.hpp"
 #include "ode/loops/events/range_agenda.hpp"
 #include "ode/loops/events/range_mode.hpp"
+#include "ode/loops/remote_switches.hpp"
 
 namespace simrun::ode {
 
@@ -58,6 +59,7 @@ class RangeEvents {
   void clip_at_zero();
   void cross_switches(bool signals_may_switch);
   void follow_changes(bool by_sides = false);
+  void follow_remote_changes(bool by_sides = false);
   void fire(const RangeAgenda::Firing& firing);
   void turn_back();
   void fire_all();
@@ -76,6 +78,7 @@ class RangeEvents {
   bool clips_;  ///< nonnegative states are put back to 0 after each step
   PiecewiseState state_;
   RangeSwitches switches_;
+  RemoteSwitches remote_;
   SlidingMotion sliding_;
   RangeMode mode_;
   RangeAgenda agenda_;
@@ -95,6 +98,7 @@ class RangeEvents {
   std::map<std::size_t, double> last_limits_;  ///< of the events that have piled up
 
   // Of the present instant.
+  std::size_t followed_remotely_ = 0;   ///< how many of the changed slots
   std::vector<std::uint32_t> to_read_;  ///< events
   std::vector<std::uint32_t> changed_;  ///< slots
   std::vector<std::uint32_t> moved_;    ///< those, and the states that have new curves

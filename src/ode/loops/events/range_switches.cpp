@@ -49,6 +49,7 @@ double RangeSwitches::rate_of_inputs(std::size_t function) {
 double RangeSwitches::rate(std::size_t number, const std::function<double(std::size_t)>& derivative_of) {
   const LoopPoint point = code_.arguments.find(number);
   const PointFunction& function = code_.arguments[point.function];
+  if (!function.is_local) return not_a_number;
   state_.gather(function.inputs, point.at, inputs_);
   for (const Access& input : function.inputs)
     inputs_.push_back(is_moving_state(system_, input) ? derivative_of(address_of(input, point.at)) : 0);
@@ -118,6 +119,7 @@ void RangeSwitches::read_all() {
   for (std::size_t k = 0; k < system_.switches.size(); ++k) {
     const LoopSystem::Switches& switches = system_.switches[k];
     const PointFunction& function = code_.arguments[k];
+    state_.forget_remote_inputs();  // a sum may read the branches before
     for_each_point(function.counts, [&](const AxisNumbers& point) {
       const std::size_t number = address_of(function.output, point);
       const double value = argument({k, point});
@@ -167,6 +169,8 @@ bool RangeSwitches::is_clear_of_breakpoints(const LoopPoint& point, const Interp
   for (const Access& input : function.inputs) {
     if (input.buffer == state_array) {
       *next++ = step.bounds(address_of(input, point.at), 0, 1);
+    } else if (!function.is_local && is_remote(system_, input)) {
+      *next++ = state_.remote_curves().of(input, point.at).view().bounds(0, 0, 1);
     } else {
       const double value = state_.input(input, point.at);
       *next++ = {value, value};
