@@ -23,7 +23,7 @@ PreparedRun::PreparedRun(Document document, ArrayOutput arrays)
 
 PreparedRun PreparedRun::from_shards(const std::vector<std::string>& files) {
   const auto shards = std::make_shared<study::ShardReader>(files);
-  PreparedRun run(shards->identity().document(registry().schema));
+  PreparedRun run(shards->identity().document(registry().schema), ArrayOutput::whole);
   if (run.study_kind() != StudyKind::ensemble)
     throw Error(Error::Kind::invalid_input, "the scenario in these shards has no study that can be merged");
   CompiledScenario& compiled = *run.compiled_;

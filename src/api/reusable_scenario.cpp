@@ -35,7 +35,8 @@ Json as_override(Json value) {
 }  // namespace
 
 ReusableScenario::ReusableScenario(const Document& document)
-    : specialized_(document, registry(), {}, {}, nullptr, false, ArrayOutput::whole),
+    : specialized_(document, registry(), {}, {}, nullptr, false,
+                   document.root.find("study") == nullptr ? ArrayOutput::whole : ArrayOutput::by_element),
       // A warning from reading may quote a value.
       is_reusable_(document.root.find("study") == nullptr && compiled().warnings.size() == document.warnings.size()) {}
 

@@ -21,11 +21,15 @@ struct OutputVariable {
 
 /// An array all of whose elements are columns and results, though the output schema lists only its two ends and those
 /// that the scenario names. Their final values have the same positions among the results.
+///
+/// In a study the positions are only those of results. Each element has `stride` of them, such as its least and
+/// greatest value, which follow each other both there and among the run's `element_values`.
 struct WholeArray {
   std::shared_ptr<const ElementRange> elements;
   std::size_t first_column = 0;
   std::size_t column_count = 0;
   bool is_kept = false;  ///< `output.results` names the whole of it
+  std::size_t stride = 1;
 };
 
 /// The columns and results of a model, known before it runs.
@@ -60,6 +64,7 @@ struct RunResults {
   std::string error;
   std::vector<Check> checks;       ///< those that the run makes itself
   std::vector<std::string> notes;  ///< how the results were found, where the user should know
+  std::vector<double> elements;    ///< in a study: the `element_values` of a member, or of the whole
 };
 
 }  // namespace simrun::observe

@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "core/text.hpp"
-#include "observe/element_range.hpp"
 #include "output/result_table_text.hpp"
 #include "sim/listed_results.hpp"
 
@@ -83,13 +82,15 @@ void write_results(const Execution& execution, bool are_units, const TextWriter&
   std::unordered_set<std::string_view> written;
   visit_results(execution, ResultChoice::kept, [&](const Result& result, const WholeArray* array) {
     if ((are_units && result.unit.empty()) || !written.insert(result.name).second) return;
-    const std::string unit = json_string(result.unit);
     if (array == nullptr)
-      return object.add(json_string(result.name), are_units ? unit : number(result.value.value_or(not_a_number)));
-    const ElementRange& range = *array->elements;
-    ElementSpeller keys("\"final." + range.array, range.box, "\"");
-    for (const double value : execution.element_values().subspan(range.start, range.size()))
-      object.add(keys.next(), are_units ? unit : number(value));
+      return object.add(json_string(result.name),
+                        are_units ? json_string(result.unit) : number(result.value.value_or(not_a_number)));
+    ElementResults elements(execution, *array, "\"");
+    for (const double value : elements.values()) {
+      const auto [key, unit] = elements.next_name_and_unit();
+      if (!are_units) object.add(key, number(value));
+      if (are_units && !unit.empty()) object.add(key, json_string(unit));
+    }
   });
   object.close();
 }

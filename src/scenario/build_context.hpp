@@ -68,6 +68,7 @@ class BuildContext {
   /// If true, the output schema may have `whole_arrays`.
   bool may_keep_arrays_whole = false;
   std::vector<std::string> varied_elements;  ///< see `Document`
+  std::optional<std::vector<std::string>> studied_elements;
 
  private:
   TypedExpr unchecked_value(const ConfigNode& entry);

@@ -126,8 +126,9 @@ void CompiledScenario::read(const Document& document, const Registry& registry,
   DiagnosticList& diagnostics = reader.diagnostics;
   graph = reader.shared_graph;
   reader.needs_parameter_slot = std::move(needs_parameter_slot);
-  reader.may_keep_arrays_whole = arrays == ArrayOutput::whole && !scenario["baseline"].given();
+  reader.may_keep_arrays_whole = arrays == ArrayOutput::whole;
   reader.varied_elements = document.varied_elements;
+  reader.studied_elements = document.studied_elements;
   prepare_analysis(reader, scenario);
   const bool is_study = scenario["study"].given();
   is_study ? validate_around_members(scenario, diagnostics) : validate(scenario, diagnostics);

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "observe/element_range.hpp"
-
 namespace simrun::sim {
 namespace {
 
@@ -12,21 +10,38 @@ void list_elements(const Execution& execution, const WholeArray& array, std::siz
   const ElementRange& range = *array.elements;
   const std::span named = std::span(execution.results().values).subspan(array.first_column, array.column_count);
   const std::size_t before = list.values.size();
-  ElementSpeller names("final." + range.array, range.box, "");
+  ElementResults all(execution, array, "");
   std::size_t offset = 0;
   for (std::size_t count = 0; offset < range.size() && count < max_values; ++offset) {
-    const double value = execution.element_values()[range.start + offset];
-    count += std::isfinite(value) ? 1 : 0;
-    list.values.push_back(
-        {std::string(names.next()), std::isfinite(value) ? std::optional(value) : std::nullopt, named.front().unit});
+    const std::span<const double> values = all.values().subspan(offset * array.stride, array.stride);
+    count += std::isfinite(values.front()) ? 1 : 0;
+    for (const double value : values) {
+      const auto [name, unit] = all.next_name_and_unit();
+      list.values.push_back({std::string(name), std::isfinite(value) ? std::optional(value) : std::nullopt, unit});
+    }
   }
   for (const Result& result : named) {
-    if (range.box.offset_of(split_element_name(result.name).second) >= offset) list.values.push_back(result);
+    const std::string_view element = std::string_view(result.name).substr(0, result.name.rfind(']') + 1);
+    if (range.box.offset_of(split_element_name(element).second) >= offset) list.values.push_back(result);
   }
-  list.left_out += range.size() - (list.values.size() - before);
+  list.left_out += all.values().size() - (list.values.size() - before);
 }
 
 }  // namespace
+
+ElementResults::ElementResults(const Execution& execution, const WholeArray& array, const std::string& quote)
+    : values_(execution.element_values().subspan(array.stride * array.elements->start,
+                                                 array.stride * array.elements->size())),
+      first_(std::span(execution.results().values).subspan(array.first_column, array.stride)) {
+  for (const Result& result : first_)
+    names_.emplace_back(quote + "final." + array.elements->array, array.elements->box,
+                        result.name.substr(result.name.rfind(']') + 1) + quote);
+}
+
+std::pair<std::string_view, const std::string&> ElementResults::next_name_and_unit() {
+  const std::size_t k = std::exchange(next_, next_ + 1 < names_.size() ? next_ + 1 : 0);
+  return {names_[k].next(), first_[k].unit};
+}
 
 void visit_results(const Execution& execution, ResultChoice choice,
                    const std::function<void(const Result&, const WholeArray* array)>& visit) {

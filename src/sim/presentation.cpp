@@ -203,7 +203,7 @@ Result Presentation::shown(Result result) const {
   const std::string unit = unit_of(result.name);
   if (unit.empty() || (!result.unit.empty() && result.unit != si_unit(parse_unit(unit).dimension))) return result;
   const bool is_listed =
-      differences_.contains(result.name) || differences_.contains(std::string(split_element_name(result.name).first));
+      differences_.contains(result.name) || differences_.contains(result.name.substr(0, result.name.find('[')));
   if (result.value) result.value = in_unit(*result.value, unit, is_listed || is_difference(result.name));
   result.unit = unit;
   return result;

@@ -12,6 +12,7 @@
 
 #include "core/stop_check.hpp"
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 
 namespace simrun::study {
 namespace {
@@ -99,6 +100,7 @@ class StudyRun final : public Run {
     return count ? time() / static_cast<double>(*count) : not_a_number;
   }
   std::vector<double> values() override { return table_.values(); }
+  std::span<const double> element_values() override { return report_.elements; }
 
   void finish(bool complete) override {
     stop();
@@ -111,7 +113,14 @@ class StudyRun final : public Run {
       report_ = std::move(context_.report);
       if (datasets_ != nullptr) std::ranges::move(context_.datasets, std::back_inserter(*datasets_));
     }
-    report_.results.resize(study_.output_schema().results.size(), not_a_number);
+    const OutputSchema& schema = study_.output_schema();
+    std::size_t count = schema.results.size();
+    for (const WholeArray& array : schema.whole_arrays) count += array.stride * array.elements->size();
+    report_.elements = std::move(report_.results);
+    report_.elements.resize(count, not_a_number);
+    const auto first_element = report_.elements.begin() + std::ssize(schema.results);
+    report_.results.assign(report_.elements.begin(), first_element);
+    report_.elements.erase(report_.elements.begin(), first_element);
   }
 
  private:

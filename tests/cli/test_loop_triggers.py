@@ -46,6 +46,14 @@ class LongSums(LoopTest):
                 self.assert_close(summary["results"], {"up.count": count, "up.first": first}, 1e-7)
                 self.assertEqual(summary["warnings"], [])
 
+    def test_a_sum_of_states_that_come_to_rest_at_zero(self):
+        """The mean of max(i/N - t, 0) is (1 - t)(1 - t - 1/N)/2 where N t is whole."""
+        found = self.results(scenario_of(
+            1, each(u="i/N"), each(u=-1), {"N": 2002}, nonnegative=["u"], ranges="auto", define={"mean": MEAN},
+            events=[{"name": "low", "when": "mean < (0.5 - 1/N)/4", "stop": True}],
+            output={"every": 1, "columns": ["mean"]}))
+        self.assert_close(found, {"low.first": 0.5, "final.mean": (0.5 - 1 / 2002) / 4}, 1e-8)
+
     def test_a_count_of_elements(self):
         events = [{"name": name, "when": f"sum(j=0..N-1, if(u[j] > 1, 1, 0)) {test} 30"}
                   for name, test in (("reach", ">="), ("pass", ">"))] + ranged(idle={"when": "u[i] > 9"})

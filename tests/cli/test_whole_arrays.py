@@ -138,14 +138,95 @@ class WholeArrays(CommandTest):
         self.assertIn("(1777 more in --summary)", shown)
         self.assertIn("1401 more are in the summary", self.read("report.html"))
 
+    def test_a_baseline_checks_each_element(self):
+        scenario = rod(output={"every": 0.5})
+        self.simrun(self.save(scenario), "-o", "stored.csv")
+        moved = {**ROD["states"], "u[17]": "1.001 + sin(3.4)"}
+        for baseline, code in (({}, 1), ({"abs": 0.01}, 0), ({"abs": {"u[17]": 0.01}, "rel": 1e-3}, 0),
+                               ({"columns": ["u[17]", "b", "u[40]"]}, 1)):
+            with self.subTest(baseline):
+                found = self.assert_as_if_named(changed(rod(output={"every": 0.5}, states=moved),
+                                                        baseline={"file": "stored.csv", **baseline}), code=code)
+                passed = {check["name"]: check["passed"] for check in found["checks"]}
+                self.assertEqual((len(passed), passed["baseline.u[17]"], passed["baseline.u[40]"]),
+                                 (4 if "columns" in baseline else 46, code == 0, True))
+
     @unittest.skipIf(SANITIZED, "the sanitizers take memory of their own")
     def test_an_element_costs_only_its_numbers(self):
-        process = self.start(self.save(plate(400, 1)), "-q", "-o", "table.csv", "--summary", "summary.json")
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        self.assertEqual(process.returncode, 0)
-        self.assertLess(usage.ru_maxrss, 80 * 1024)
-        self.assertIn('"final.w[399][400]": ', self.read("summary.json"))
+        swept = plate(200, 1, study={"sweep": {"time.stop": [0.25, 0.5]}})
+        for scenario, last in ((plate(400, 1), "final.w[399][400]"), (swept, "final.w[199][200].missing")):
+            process = self.start(self.save(scenario), "-q", "-o", "table.csv", "--summary", "summary.json")
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            self.assertEqual(process.returncode, 0)
+            self.assertLess(usage.ru_maxrss, 80 * 1024)
+            self.assertIn(f'"{last}": ', self.read("summary.json"))
+
+
+def decay(study, size="N", **keys):
+    """u = (i + j) exp(-k t), in metres."""
+    cells = f"[i=1..{size}][j=0..4]"
+    return {"parameters": {"N": 8, "k": 1}, "time": {"stop": 1}, "study": study, **keys,
+            "model": {"type": "equations", "ranges": "loops", "states": {"a": 1, "u" + cells: "(i + j)*1[m]"},
+                      "derivatives": {"a": "-k*a/1[s]", "u" + cells: "-k*u[i][j]/1[s]"},
+                      "define": {"w" + cells: "log(u[i][j]/1[m] - 1)"}}}
+
+
+SWEEP = {"sweep": {"k": [1, 2, 0.5]}}
+GRADIENT = {"sensitivity": {"of": "final.u[5][3]", "to": ["k", "states.u[5][3]"]}}
+SAMPLE = {"replications": 5, "sample": {"k": {"uniform": {"min": 1, "max": 2}}}}
+
+
+class Studies(CommandTest):
+    def written(self, scenario, code=0):
+        shown = self.simrun(self.save(scenario), "-o", "table.csv", "--summary", "summary.json", code=code).stderr
+        return shown, self.read("table.csv"), self.read("summary.json")
+
+    def as_if_named(self, scenario, code=0):
+        """A study that has plots of its own names each element."""
+        whole = self.written(scenario, code)
+        column = whole[1].partition(",")[0]
+        plots = [{"x": column, "y": column, "rows": "table"}]
+        self.assertEqual(whole, self.written(changed(scenario, plots=plots), code))
+        return json.loads(whole[2])["results"]
+
+    def test_a_sweep_has_each_element(self):
+        found = self.as_if_named(decay(SWEEP, expect={"final.u[6][2]": {"min": 0}, "final.u[7][1].max": {"max": 5}}))
+        for row in csv.DictReader(self.read("table.csv").splitlines()):
+            for i, j in ((i, j) for i in range(1, 9) for j in range(5)):
+                self.assertAlmostEqual(float(row[f"final.u[{i}][{j}]"]), (i + j) * math.exp(-float(row["k"])), 7)
+        self.assertAlmostEqual(found["final.u[4][4].min"], 8 * math.exp(-2), 7)
+        self.assertEqual((found["final.u[4][4].max_member"], found["final.w[4][1].missing"]), (2, 1))
+
+    def test_a_gradient(self):
+        for method in ("forward", "adjoint", "differences"):
+            with self.subTest(method):
+                found = self.as_if_named(decay({"sensitivity": {**GRADIENT["sensitivity"], "method": method}}))
+                self.assertAlmostEqual(found["d(final.u[5][3])/d(k)"], -8 / math.e, 5)
+                self.assertAlmostEqual(found["final.u[6][3]"], 9 / math.e, 7)
+
+    def test_kinds_of_study_and_choices_of_output(self):
+        for study, output in ((SAMPLE, {}), ({**SWEEP, **GRADIENT}, {}), (SWEEP, {"results": ["u", "final.w[5][1].max"]}),
+                              (SWEEP, {"results": ["final.u[1]"], "columns": ["k", "final.u[4][2]"]}),
+                              (GRADIENT, {"results": ["u[4..5][1]"], "units": {"u": "mm"}}),
+                              (SWEEP, {"units": {"final.u[6][1]": "mm"}}),
+                              ({**SAMPLE, "table": "bands"}, {"every": 0.5, "columns": ["u[4][2]"]}),
+                              ({**SWEEP, "table": "trajectories"}, {"every": 0.5})):
+            with self.subTest(study=study, output=output):
+                self.as_if_named(decay(study, output=output))
+
+    def test_members_of_other_sizes_and_one_that_fails(self):
+        self.as_if_named(decay({"sweep": {"N": [8, 9]}}))
+        found = self.as_if_named(decay({"sweep": {"k": {"from": 1, "to": 3, "count": 3}}}, "if(k == 2, 7, 8)"))
+        self.assertEqual((found["final.u[7][2].missing"], found["final.u[8][2].missing"]), (0, 1))
+        self.assertEqual(self.as_if_named(decay({"sweep": {"k": [1, -1e300]}}), 3)["final.u[6][2].missing"], 1)
+
+    def test_shards_merge(self):
+        _, table, summary = self.written(decay(SWEEP))
+        for shard in "12":
+            self.simrun("scenario.json", "--shard", shard + "/2", "-o", shard + ".shard")
+        self.simrun("merge", "1.shard", "2.shard", "-o", "merged.csv", "--summary", "merged.json")
+        self.assertEqual((self.read("merged.csv"), self.read("merged.json")), (table, summary))
 
 
 if __name__ == "__main__":

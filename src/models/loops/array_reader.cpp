@@ -226,7 +226,8 @@ void ArrayReader::add_columns_of(const NamedArray& array, const WantedColumns& w
 
 WantedColumns ArrayReader::add_columns() {
   const bool shows_all =
-      reader_.may_keep_arrays_whole && !scenario_["output"]["columns"] && !scenario_["output"]["results"];
+      reader_.may_keep_arrays_whole &&
+      (reader_.studied_elements || (!scenario_["output"]["columns"] && !scenario_["output"]["results"]));
   const bool are_too_many = policy_.elements > limits::array_elements && !shows_all;
   WantedColumns wanted(reader_, scenario_, bodies_, are_too_many);
   if (are_too_many && !scenario_["output"]["results"]) {

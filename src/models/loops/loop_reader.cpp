@@ -45,7 +45,7 @@ class LoopReader final : private ArrayReader {
     read_noise();
     check_definitions();
     const Locating locating = choose_what_to_locate(found);
-    if (projected_->has_range_events ? !has_bounds() : section_["events"].items().empty()) plan_totals(false);
+    if (projected_->has_range_events || section_["events"].items().empty()) plan_totals(false);
     const WantedColumns wanted = add_columns();
     std::set<std::int64_t> set_elements;
     if (projected_->has_range_events) {
@@ -187,16 +187,17 @@ class LoopReader final : private ArrayReader {
     const bool is_adaptive = !integrator["step"];
     const bool is_rough =
         ((found.has_kinks || found.has_jumps || has_bounds()) && locates) || (found.has_roots && !has_noise());
-    require_size(is_rough ? min_rough_elements : min_elements);
-
     const std::vector<ConfigNode> events = section_["events"].items();
+    const bool watches_sum = std::ranges::any_of(events, std::bind_front(&LoopReader::watches_long_sum, this));
+    // Unrolled, each nonnegative term of such a sum would be a switch inside the trigger.
+    require_size(is_rough && !(watches_sum && has_bounds()) ? min_rough_elements : min_elements);
+
     const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
     // Loops have derivatives only through the events that they fire themselves.
     const bool takes_all_events = policy_.wants_derivatives && !policy_.is_required && !events.empty() && locates;
     const bool has_crossings =
         (found.has_jumps && locates) || std::ranges::any_of(events, is_range) || takes_all_events;
-    const bool has_instants = has_bounds() || has_crossings ||
-                              std::ranges::any_of(events, std::bind_front(&LoopReader::watches_long_sum, this));
+    const bool has_instants = has_bounds() || has_crossings || watches_sum;
     const bool are_corners_cheap =
         has_crossings || ((has_bounds() || events.empty()) && has_separate_elements(system()));
     const bool runs_forward = model_.span.direction() > 0;

@@ -145,6 +145,7 @@ WantedColumns::WantedColumns(BuildContext& reader, const ConfigNode& scenario, L
   note_output(scenario["output"]);
   for (const ConfigNode& check : scenario["expect"].items()) note(check, check.key());
   note_formulas(scenario["measure"]);
+  for (const std::string& name : reader.studied_elements.value_or(std::vector<std::string>{})) note(scenario, name);
   allows_whole_ = allows_whole_ && (wants_all_ || !scenario["plots"].given());
   if (!allows_whole_) return;
   for (const ConfigNode& plot : scenario["plots"].items()) note_plot(plot);
@@ -167,6 +168,7 @@ std::pair<const NamedArray*, bool> WantedColumns::note(const ConfigNode& entry, 
   DiagnosticList().attempt([&] {
     for (const Subscripts subscripts : ArrayKey(reader_, entry, text).elements) {
       if (subscripts.rank == array->rank && array->box.contains(subscripts)) named.insert(subscripts);
+      if (subscripts.rank > 0 && subscripts.rank < array->rank) taken_apart_.insert(array);  // the results of a row
     }
   });
   return {array, has_subscripts};
@@ -243,6 +245,9 @@ bool WantedColumns::may_be_whole(const NamedArray& array) const {
 
 std::vector<Subscripts> WantedColumns::named_in(const NamedArray& array) const {
   std::set<Subscripts> some{array.box.lowest(array.rank), array.box.highest(array.rank)};
+  constexpr std::size_t headlines_of_study = 12;
+  for (std::size_t k = 0; reader_.studied_elements && may_be_whole(array) && k < headlines_of_study; ++k)
+    some.insert(array.box.subscripts(array.rank).at(k));
   if (const auto named = named_.find(&array); named != named_.end())
     some.insert(named->second.begin(), named->second.end());
   return {some.begin(), some.end()};

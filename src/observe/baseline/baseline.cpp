@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 #include "observe/expectation.hpp"
 #include "scenario/tables/data_table.hpp"
 #include "scenario/tables/text_file.hpp"
@@ -40,9 +41,10 @@ class BaselineReader {
         item.fail("this column says where a row belongs, and takes no 'abs'; for a shift in time, give baseline.time");
     }
     read_file();
+    if (entry_["rel"]) rel_ = reader_.number(entry_["rel"]);
     for (std::size_t k = 0; k < baseline_.columns.size(); ++k) {
       Baseline::Column& column = baseline_.columns[k];
-      if (!is_key_column(k) && column.heading.labels.empty()) column.tolerance = tolerance_of(column);
+      if (!is_key_column(k) && column.heading->labels.empty()) column.tolerance = tolerance_of(column);
     }
     read_time_slack();
     return std::move(baseline_);
@@ -52,8 +54,13 @@ class BaselineReader {
   bool is_key_column(std::size_t k) const { return k == 0 || k == baseline_.series; }
 
   void choose_columns() {
-    std::vector<std::string> names;
-    std::ranges::transform(schema_.table, std::back_inserter(names), name_in);
+    std::vector<Baseline::Column>& all = baseline_.columns;
+    for (std::size_t h = 0; h < schema_.table.size(); ++h) {
+      const ColumnInfo& heading = schema_.table[h];
+      for (std::size_t e = 0; e < cell_count(heading); ++e)
+        all.push_back({all.size(), h, &heading, heading.elements ? heading.elements->name_of(e) : name_in(heading)});
+    }
+    const std::vector<std::string> names = names_of(all);
     std::vector<bool> is_chosen(names.size(), !entry_["columns"]);
     for (const ConfigNode& item : entry_["columns"].items()) {
       const auto found = std::ranges::find(names, item.text());
@@ -63,19 +70,20 @@ class BaselineReader {
     }
     baseline_.is_in_time = names.front() == "t";
     baseline_.direction = schema_.span.direction();
-    for (std::size_t k = 0; k < names.size(); ++k) {
-      // Only a model of many bodies or actors has such a column and no result for it; a state may be called 'id'.
-      const bool is_series = baseline_.is_in_time && k == 1 && (names[k] == "id" || names[k] == "actor") &&
-                             std::ranges::count(schema_.results, "final." + names[k], &OutputVariable::name) == 0;
-      if (is_series) baseline_.series = k;
-      if (k == 0 || is_series || is_chosen[k]) baseline_.columns.push_back({k, schema_.table[k], names[k]});
-    }
+    // Only a model of many bodies or actors has such a column and no result for it; a state may be called 'id'.
+    if (baseline_.is_in_time && names.size() > 1 && (names[1] == "id" || names[1] == "actor") &&
+        std::ranges::count(schema_.results, "final." + names[1], &OutputVariable::name) == 0)
+      baseline_.series = 1;
+    std::erase_if(all, [&](const Baseline::Column& column) {
+      return !is_key_column(column.position) && !is_chosen[column.position];
+    });
   }
 
   std::optional<double> unusual_cell(std::size_t k, const std::string& cell) {
     // A table's writer puts an apostrophe before text that a spreadsheet would take for a formula.
     const bool is_guarded = cell.starts_with('\'') && cell.find_first_of("=+-@") == 1;
-    if (!baseline_.columns[k].heading.labels.empty()) return baseline_.texts.number_of(cell.substr(is_guarded ? 1 : 0));
+    if (!baseline_.columns[k].heading->labels.empty())
+      return baseline_.texts.number_of(cell.substr(is_guarded ? 1 : 0));
     return cell.empty() && !is_key_column(k) ? std::optional(not_a_number) : std::nullopt;
   }
 
@@ -85,7 +93,7 @@ class BaselineReader {
     reader_.data_files.push_back(baseline_.file);
     std::vector<std::vector<std::string>> wanted;
     wanted.reserve(baseline_.columns.size());
-    for (const Baseline::Column& column : baseline_.columns) wanted.push_back({column.heading.name});
+    for (const Baseline::Column& column : baseline_.columns) wanted.push_back({column.title()});
     // A study's table has a column for every result, and a later version may have more results.
     const bool may_lack_columns = schema_.table.front().name == "member" && !entry_["columns"];
     const TableOptions options{.required = may_lack_columns ? 1 : SIZE_MAX,
@@ -117,7 +125,7 @@ class BaselineReader {
       Baseline::Column& column = baseline_.columns[k];
       column.values = std::move(table.columns[k].values);
       if (column.values.empty()) continue;
-      if (table.columns[k].name != column.heading.name || table.columns[k].unit) convert(column, table.columns[k].unit);
+      if (table.columns[k].name != column.title() || table.columns[k].unit) convert(column, table.columns[k].unit);
     }
     drop_absent_columns();
     if (!baseline_.is_in_time) return;
@@ -140,19 +148,21 @@ class BaselineReader {
                           describe(stored->dimension));
     }
     const Unit from = stored.value_or(Unit{});
-    const Unit to = unit_in(column.heading);
+    const Unit to = unit_in(*column.heading);
     if (from.factor == to.factor && from.offset == to.offset) return;
     for (double& value : column.values) value = to.from_si(from.to_si(value));
   }
 
   OutputVariable subject(const Baseline::Column& column) const {
-    const auto found = std::ranges::find(schema_.columns, column.name, &OutputVariable::name);
-    return found != schema_.columns.end() ? *found
-                                          : OutputVariable{column.name, {.dimension = column.heading.dimension}};
+    const ElementRange* const range = column.heading->elements.get();
+    const auto found =
+        std::ranges::find(schema_.columns, range != nullptr ? range->name_of(0) : column.name, &OutputVariable::name);
+    return {column.name,
+            found != schema_.columns.end() ? found->term : TypedExpr{.dimension = column.heading->dimension}};
   }
 
   double difference(const ConfigNode& entry, const Baseline::Column& column) {
-    return read_difference(reader_, entry, subject(column)) / static_cast<double>(unit_in(column.heading).factor);
+    return read_difference(reader_, entry, subject(column)) / static_cast<double>(unit_in(*column.heading).factor);
   }
 
   double tolerance_of(const Baseline::Column& column) {
@@ -160,8 +170,11 @@ class BaselineReader {
     const bool has_abs = abs.is(Json::Type::object) ? abs.has(column.name) : static_cast<bool>(abs);
     double largest = 0;
     for (const double value : column.values) largest = std::fmax(largest, std::abs(value));
-    const double relative = largest * reader_.number_or(entry_["rel"], has_abs ? 0 : default_rel);
-    return relative + (has_abs ? difference(abs.is(Json::Type::object) ? abs[column.name] : abs, column) : 0);
+    const double relative = largest * rel_.value_or(has_abs ? 0 : default_rel);
+    if (!has_abs || abs.is(Json::Type::object)) return relative + (has_abs ? difference(abs[column.name], column) : 0);
+    const auto [margin, is_new] = margins_.try_emplace(column.heading);
+    if (is_new) margin->second = difference(abs, column);
+    return relative + margin->second;
   }
 
   void read_time_slack() {
@@ -174,13 +187,15 @@ class BaselineReader {
     const auto [first, last] = std::ranges::minmax(time.values);
     // Enough for an event that moves by a rounding error.
     baseline_.time_slack = slack ? difference(slack, time) : 1e-9 * (last - first) + 4 * epsilon * std::abs(last);
-    time.tolerance = baseline_.time_slack + (last - first) * reader_.number_or(entry_["rel"], default_rel);
+    time.tolerance = baseline_.time_slack + (last - first) * rel_.value_or(default_rel);
   }
 
   BuildContext& reader_;
   const ConfigNode& entry_;
   const OutputSchema& schema_;
   Baseline baseline_;
+  std::optional<double> rel_;
+  std::unordered_map<const ColumnInfo*, double> margins_;  ///< the one `abs`, in the unit of each heading
 };
 
 FieldSchemas baseline_keys() {

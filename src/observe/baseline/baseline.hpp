@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,9 +26,15 @@ class StringInterner {
 /// A stored table that a run's table must stay close to. All its numbers are in the table's units.
 struct Baseline {
   struct Column {
-    std::size_t position = 0;  ///< in the table
-    ColumnInfo heading{};
-    std::string name{};  ///< without the heading's unit
+    /// With the unit.
+    std::string title() const {
+      return name + heading->name.substr(std::min(heading->name.find(" ["), heading->name.size()));
+    }
+
+    std::size_t position = 0;  ///< in a row of the table
+    std::size_t heading_index = 0;
+    const ColumnInfo* heading = nullptr;  ///< in the output schema; it may stand for a whole array
+    std::string name{};                   ///< without the heading's unit
     double tolerance = 0;
     std::vector<double> values{};  ///< NaN for an empty cell
   };
@@ -45,7 +52,7 @@ struct Baseline {
 /// The declaration of a scenario's `baseline`.
 FieldSchema baseline_field();
 
-/// Null if the scenario has none.
+/// Null if the scenario has none. The schema must outlive it.
 std::shared_ptr<const Baseline> read_baseline(BuildContext& reader, const ConfigNode& entry,
                                               const OutputSchema& schema);
 

@@ -45,7 +45,7 @@ class TableComparer {
                             expected[rows.expected.front()], expected[rows.expected.back()]};
       if (std::max(gap_between(ends[0], ends[2]), gap_between(ends[1], ends[3])) > columns_[0].tolerance) {
         return fmt::format("the rows{} go from {} = {} to {}, and in the baseline from {} to {}", of(key),
-                           columns_[0].heading.name, exact_text(ends[0]), exact_text(ends[1]), exact_text(ends[2]),
+                           columns_[0].title(), exact_text(ends[0]), exact_text(ends[1]), exact_text(ends[2]),
                            exact_text(ends[3]));
       }
     }
@@ -63,9 +63,9 @@ class TableComparer {
       earliest = first.time;
       const int digits = rounded_text(first.found) == rounded_text(first.expected) ? 17 : 7;
       message =
-          fmt::format("{}{} is {} {}, and the baseline has {}", columns_[k].heading.name, of(key),
+          fmt::format("{}{} is {} {}, and the baseline has {}", columns_[k].title(), of(key),
                       cell_text(k, first.found, digits), location_text(first), cell_text(k, first.expected, digits));
-      if (columns_[k].heading.labels.empty() && std::isfinite(mismatches.worst->gap)) {
+      if (columns_[k].heading->labels.empty() && std::isfinite(mismatches.worst->gap)) {
         message += fmt::format("; the gap reaches {} {}, and may be {}", rounded_text(mismatches.worst->gap, 3),
                                location_text(*mismatches.worst), rounded_text(columns_[k].tolerance, 3));
       }
@@ -100,7 +100,7 @@ class TableComparer {
 
   std::string cell_text(std::size_t k, double value, int digits = 7) const {
     if (std::isnan(value)) return "none";
-    return columns_[k].heading.labels.empty() ? rounded_text(value, digits) : quote(texts_.text_of(value));
+    return columns_[k].heading->labels.empty() ? rounded_text(value, digits) : quote(texts_.text_of(value));
   }
 
   std::string of(double key) const {
@@ -110,7 +110,7 @@ class TableComparer {
   std::string location_text(const Mismatch& mismatch) const {
     const double first_cell =
         baseline_.is_in_time ? baseline_.direction * mismatch.time : found_[0][static_cast<std::size_t>(mismatch.time)];
-    return "at " + columns_[0].heading.name + " = " + cell_text(0, first_cell);
+    return "at " + columns_[0].title() + " = " + cell_text(0, first_cell);
   }
 
   const Baseline& baseline_;
@@ -126,7 +126,7 @@ BaselineComparison::BaselineComparison(const Baseline& baseline, Sink* next)
     : baseline_(baseline), next_(next), texts_(baseline.texts), values_(baseline.columns.size()) {
   for (const Baseline::Column& column : baseline.columns) {
     std::vector<double>& numbers = labels_.emplace_back();
-    for (const std::string& text : column.heading.labels) numbers.push_back(texts_.number_of(text));
+    for (const std::string& text : column.heading->labels) numbers.push_back(texts_.number_of(text));
   }
 }
 
@@ -136,7 +136,7 @@ void BaselineComparison::begin(const std::vector<ColumnInfo>& headings) {
 
 void BaselineComparison::label(std::size_t column, std::size_t index, std::string_view text) {
   if (next_ != nullptr) next_->label(column, index, text);
-  const auto found = std::ranges::find(baseline_.columns, column, &Baseline::Column::position);
+  const auto found = std::ranges::find(baseline_.columns, column, &Baseline::Column::heading_index);
   if (found == baseline_.columns.end()) return;
   std::vector<double>& numbers = labels_[static_cast<std::size_t>(found - baseline_.columns.begin())];
   numbers.resize(std::max(numbers.size(), index + 1));
@@ -165,7 +165,7 @@ void BaselineComparison::end() {
 void BaselineComparison::add_checks(std::vector<Check>& checks) const {
   const auto add = [&](const Baseline::Column& column, const std::string& mismatch) {
     checks.push_back({"baseline." + column.name, mismatch.empty(),
-                      mismatch.empty() ? column.heading.name + " agrees with the baseline" : mismatch});
+                      mismatch.empty() ? column.title() + " agrees with the baseline" : mismatch});
   };
   if (rows_ > values_[0].size()) {
     return add(baseline_.columns[0], fmt::format("the table has {} rows, too many to compare with the baseline's {}",

@@ -40,7 +40,8 @@ void LoopSystem::for_each_repeated_loop(const std::function<void(Loop&, bool)>& 
   const auto visit_all = [&](std::vector<Loop>& loops) {
     for (Loop& loop : loops) visit(loop, &loops == &sums || &loops == &derivatives);
   };
-  for (std::vector<Loop>* loops : {&sums, &derivatives, &noise.loops, &event_sums, &conditions}) visit_all(*loops);
+  for (std::vector<Loop>* loops : {&sums, &derivatives, &noise.loops, &totals, &event_sums, &conditions})
+    visit_all(*loops);
   for (EventRange& range : events) {
     visit_all(range.delays);
     visit_all(range.priorities);

@@ -133,6 +133,7 @@ Dataset as_dataset(const Results& results, const OutputSchema& schema, std::span
     row.cells.push_back(result.value.value_or(not_a_number));
   }
   for (const WholeArray& array : schema.whole_arrays) {
+    if (array.stride > 1) continue;
     row.headings.push_back({.name = "final." + array.elements->array, .elements = array.elements});
     const std::span<const double> values = element_values.subspan(array.elements->start, array.elements->size());
     row.cells.insert(row.cells.end(), values.begin(), values.end());

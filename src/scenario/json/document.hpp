@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct Document {
   std::vector<InputWarning> warnings;
   /// The elements of states, such as "x[4]", whose initial values a study names. Each must be a field of its own.
   std::vector<std::string> varied_elements{};
+  /// Of a study's member: the final values of elements, such as "final.x[4]", that the study names.
+  std::optional<std::vector<std::string>> studied_elements{};
 };
 
 }  // namespace simrun::scenario

@@ -34,7 +34,8 @@ struct Precision {
 /// What the aggregator must estimate.
 struct ReplicationTargets {
   std::size_t width = 0;
-  std::size_t own = 0;  ///< the results after these are differences from the base variant
+  std::size_t own = 0;       ///< the results after these are differences from the base variant
+  std::size_t distinct = 0;  ///< of the own ones, since an element that is named is there twice
   bool is_nested = false;
   std::optional<Precision> precision;
   std::string note;
@@ -46,8 +47,8 @@ class ReplicationAggregator final : public Aggregator {
       : targets_(targets),
         moments_(targets.width),
         extremes_(targets.own),
-        quantiles_(targets.own, QuantileSketch(std::clamp<std::size_t>(std::bit_floor((1U << 20U) / (targets.own + 1)),
-                                                                       256, 1U << 17U))) {}
+        quantiles_(targets.own, QuantileSketch(std::clamp<std::size_t>(
+                                    std::bit_floor((1U << 20U) / (targets.distinct + 1)), 256, 1U << 17U))) {}
 
   void add(std::uint64_t member, Point /*point*/, std::span<const double> results) override {
     ++count_;
@@ -137,17 +138,19 @@ class Replications final : public Design {
   void bind(BuildContext& reader, const MemberEvaluator& evaluator, bool is_nested) override {
     const std::vector<OutputVariable>& results = evaluator.results;
     const bool is_paired = results[results.size() / 2].name == results.front().name + ".change";
-    targets_.width = results.size();
-    targets_.own = is_paired ? results.size() / 2 : results.size();
+    const std::size_t own = is_paired ? results.size() / 2 : results.size();
+    targets_.width = evaluator.width();
+    targets_.own = targets_.distinct = is_paired ? own : targets_.width;
+    for (const WholeArray& array : evaluator.whole_arrays) targets_.distinct -= array.column_count;
     targets_.is_nested = is_nested;
     if (!is_nested) noun = "member";
     if (is_nested) statistics.push_back(plain_result("replications"));
-    for (std::size_t k = 0; k < targets_.own; ++k) {
+    for (std::size_t k = 0; k < own; ++k) {
       for (const char* suffix : {".mean", ".sd", ".se", ".ci_low", ".ci_high", ".p05", ".p50", ".p95"})
         statistics.push_back({results[k].name + suffix, results[k].term});
       MinMax::list(results[k], !is_nested, statistics);
     }
-    for (std::size_t k = 0; is_paired && k < targets_.own; ++k) {
+    for (std::size_t k = 0; is_paired && k < own; ++k) {
       for (const char* suffix : {".se", ".ci_low", ".ci_high"})
         statistics.push_back({results[k].name + ".mean.change" + suffix, results[k].term});
     }

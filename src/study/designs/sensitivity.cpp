@@ -55,6 +55,7 @@ class Differentiated final : public MemberEvaluator {
         wanted_(request.results),
         labels_(std::move(labels)) {
     results = runs_->results;
+    whole_arrays = runs_->whole_arrays;
     for (const std::size_t result : wanted_) {
       const OutputVariable& of = runs_->results[result];
       for (std::size_t j = 0; j < request.factors.size(); ++j) {
@@ -73,7 +74,9 @@ class Differentiated final : public MemberEvaluator {
       const Gradients::Evaluation found = gradients_.at(batch.point(i), stop_token);
       adopt_messages(found.run, batch, i);
       add_stats(batch.stats, found.run.stats);
-      auto next = std::ranges::copy(found.run.results, batch.results_of(i).begin()).out;
+      const std::span<const double> own = found.run.results;
+      std::ranges::copy(own.subspan(runs_->results.size()), batch.results_of(i).subspan(results.size()).begin());
+      auto next = std::ranges::copy(own.first(runs_->results.size()), batch.results_of(i).begin()).out;
       for (std::size_t e = 0; !found.values.empty() && e < found.jacobian.size(); ++e) {
         const double value = found.run.results[wanted_[e / found.values.size()]];
         const double relative = found.jacobian[e] * found.values[e % found.values.size()] / value;

@@ -73,7 +73,7 @@ class Sweep final : public Design {
   }
 
   void bind(BuildContext& /*reader*/, const MemberEvaluator& evaluator, bool /*is_nested*/) override {
-    width_ = evaluator.results.size();
+    width_ = evaluator.width();
     for (const OutputVariable& result : evaluator.results) MinMax::list(result, true, statistics);
   }
 

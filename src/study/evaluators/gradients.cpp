@@ -112,7 +112,7 @@ class Gradients::Evaluator {
 
   Batch batch_at(Point point) const {
     Batch batch;
-    batch.reset(0, 1, point.size(), runs_.results.size());
+    batch.reset(0, 1, point.size(), runs_.width());
     std::ranges::copy(point, batch.points.begin());
     return batch;
   }

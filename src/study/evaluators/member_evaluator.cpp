@@ -4,8 +4,25 @@
 #include <iterator>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 
 namespace simrun::study {
+
+std::size_t MemberEvaluator::width() const {
+  std::size_t count = results.size();
+  for (const WholeArray& array : whole_arrays) count += array.elements->size();
+  return count;
+}
+
+std::vector<std::string> MemberEvaluator::names_of_values() const {
+  std::vector<std::string> names = names_of(results);
+  names.reserve(width());
+  for (const WholeArray& array : whole_arrays) {
+    ElementSpeller elements("final." + array.elements->array, array.elements->box, "");
+    for (std::size_t k = array.elements->size(); k > 0; --k) names.emplace_back(elements.next());
+  }
+  return names;
+}
 
 std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& results, const Json& scenario,
                                         const std::vector<std::string>& suggested) {
@@ -48,7 +65,7 @@ std::vector<KeyResult> choose_headlines(const std::vector<OutputVariable>& resul
 
 Batch run_at(const MemberEvaluator& evaluator, Point point, const StopToken& stop_token) {
   Batch batch;
-  batch.reset(0, 1, point.size(), evaluator.results.size());
+  batch.reset(0, 1, point.size(), evaluator.width());
   std::ranges::copy(point, batch.points.begin());
   evaluator.run(batch, stop_token);
   return batch;

@@ -32,7 +32,12 @@ class MemberEvaluator {
   virtual TextTable format_summary(const Results& /*found*/) const { return {}; }
   virtual void declare_figures(plot::FigureSet& /*figure_set*/) const {}
 
+  /// How many values a member has: one for each of `results`, and then one for each element of `whole_arrays`.
+  std::size_t width() const;
+  std::vector<std::string> names_of_values() const;
+
   std::vector<OutputVariable> results;
+  std::vector<WholeArray> whole_arrays;
   std::vector<KeyResult> key_results;
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/limits.hpp"
+#include "observe/element_range.hpp"
 #include "sim/lanes/interleaved_runs.hpp"
 #include "sim/run_loop.hpp"
 
@@ -75,11 +76,14 @@ void run_to_end(Run& run, RunResults& report, const StopToken& stop_token) {
     report.error = error.what();
   }
   run.finish(report.error.empty());
+  const std::span<const double> elements = run.element_values();
+  report.elements.assign(elements.begin(), elements.end());
 }
 
 SingleRunEvaluator::SingleRunEvaluator(const ModelCache& model_cache, const CompiledScenario& sample, bool keeps_rows)
     : model_cache_(model_cache), keeps_rows_(keeps_rows), sample_plan_(plan_lanes(*sample.model)) {
   results = model_cache.results();
+  whole_arrays = model_cache.whole_arrays();
 }
 
 bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& instance) const {
@@ -97,7 +101,20 @@ bool SingleRunEvaluator::prepare(Batch& batch, std::size_t i, ModelInstance& ins
   }
 }
 
-void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report) {
+void SingleRunEvaluator::record_elements(const SpecializedModel& member, const RunResults& report,
+                                         std::span<double> elements) const {
+  const auto finite = [](double value) { return std::isfinite(value) ? value : not_a_number; };
+  const std::vector<WholeArray>& own = member.compiled.model->output_schema().whole_arrays;
+  for (std::size_t a = 0; a < own.size(); ++a) {
+    std::ranges::transform(std::span(report.elements).subspan(own[a].elements->start, own[a].elements->size()),
+                           &elements[whole_arrays[a].elements->start], finite);
+  }
+  for (std::size_t k = 0; k < member.element_indices.size(); ++k) {
+    if (member.element_indices[k] != nowhere) elements[member.element_indices[k]] = finite(report.results[k]);
+  }
+}
+
+void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report) const {
   const CompiledScenario& compiled = instance.specialized->compiled;
   const bool complete = report.error.empty();
   add_stats(batch.stats, report.stats);
@@ -117,6 +134,7 @@ void SingleRunEvaluator::record(Batch& batch, std::size_t i, const ModelInstance
     const std::size_t index = instance.specialized->result_indices[k];
     if (index != nowhere && std::isfinite(report.results[k])) found[index] = report.results[k];
   }
+  if (!whole_arrays.empty()) record_elements(*instance.specialized, report, found.subspan(results.size()));
   for (const Expectation& expectation : compiled.expectations) {
     const double value = report.results[expectation.result];
     if (!expectation.is_met_by(value)) batch.add_miss(i, expectation, compiled.results[expectation.result], value);

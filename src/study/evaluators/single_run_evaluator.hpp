@@ -26,7 +26,8 @@ class SingleRunEvaluator final : public MemberEvaluator {
 
  private:
   /// Records the outcome of member i: the results of its report, with formulas, warnings and checks.
-  static void record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report);
+  void record(Batch& batch, std::size_t i, const ModelInstance& instance, RunResults& report) const;
+  void record_elements(const SpecializedModel& member, const RunResults& report, std::span<double> elements) const;
   /// Runs the members from i on that share the instance's model, and returns the first that does not.
   std::size_t run_in_lanes(Batch& batch, std::size_t i, ModelInstance& instance, const LanePlan& plan,
                            const StopToken& stop_token) const;

@@ -27,6 +27,21 @@ Ensemble::Ensemble(std::unique_ptr<ModelCache> model_cache, std::unique_ptr<Memb
   schema_.results = design_->statistics;
   if (!design_->noun.empty())
     schema_.results.insert(schema_.results.begin(), {plain_result("members"), plain_result("failed")});
+  for (WholeArray array : this->evaluator().whole_arrays) {
+    array.stride = design_->statistics.size() / this->evaluator().results.size();
+    array.first_column = schema_.results.size() - design_->statistics.size() + array.stride * array.first_column;
+    array.column_count *= array.stride;
+    schema_.whole_arrays.push_back(std::move(array));
+  }
+}
+
+void Ensemble::keep_arrays(const ConfigNode& results) {
+  for (WholeArray& array : schema_.whole_arrays) {
+    const std::string& name = array.elements->array;
+    array.is_kept = std::ranges::any_of(results.items(), [&](const ConfigNode& item) {
+      return item.text() == "final" || item.text() == name || item.text() == "final." + name;
+    });
+  }
 }
 
 void Ensemble::check_members(Batch& batch) const {

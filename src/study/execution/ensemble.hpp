@@ -26,6 +26,8 @@ class Ensemble final : public Study {
   std::string describe_member(std::uint64_t member) const;
   /// One member as a scenario of its own, and the number of its replication.
   std::pair<Document, std::uint64_t> member_alone(std::uint64_t member) const;
+  /// Notes which whole arrays `output.results` lists.
+  void keep_arrays(const ConfigNode& results);
 
   /// On results that a member has beyond those of its runs, which check themselves.
   std::vector<Expectation> expectations;

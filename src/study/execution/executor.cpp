@@ -10,7 +10,7 @@
 namespace simrun::study {
 
 void StudyJob::set_up(Batch& batch, std::uint64_t first, std::size_t count) const {
-  batch.reset(first, count, origin.size(), evaluator.results.size());
+  batch.reset(first, count, origin.size(), evaluator.width());
   for (std::size_t i = 0; i < count; ++i) {
     std::ranges::copy(origin, batch.point(i).begin());
     design.set_point(first + i, batch.point(i), model_cache);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "observe/element_range.hpp"
 
 namespace simrun::study {
 namespace {
@@ -66,6 +67,23 @@ void TableLayout::choose(const std::vector<ConfigNode>& chosen_columns, const st
   }
 }
 
+void TableLayout::join_elements(const std::vector<WholeArray>& arrays) {
+  for (auto array = arrays.rbegin(); array != arrays.rend(); ++array) {
+    const std::size_t first = 2 + factors.size() + array->first_column;
+    const auto keep_first = [&](auto& list) {
+      const auto start = list.begin() + static_cast<std::ptrdiff_t>(first);
+      list.erase(start + 1, start + static_cast<std::ptrdiff_t>(array->column_count));
+    };
+    keep_first(headings);
+    keep_first(shown);
+    keep_first(units);
+    const ElementRange& range = *array->elements;
+    headings[first].name = "final." + range.array;
+    headings[first].elements =
+        std::make_shared<ElementRange>(ElementRange{headings[first].name, range.box, range.start});
+  }
+}
+
 void TableLayout::use_trajectories(const std::vector<ColumnInfo>& own) {
   kind = Kind::trajectories;
   own_width = own.size();
@@ -104,7 +122,8 @@ void MemberTable::add(const Batch& batch, std::size_t i) {
   const bool failed = has_kind(messages, MemberMessage::Kind::failure);
   cells_[0] = static_cast<double>(batch.first + i);
   for (std::size_t k = 0; k < layout_.factors.size(); ++k) cells_[1 + k] = batch.point(i)[layout_.factors[k]];
-  std::ranges::copy(batch.results_of(i), &cells_[status_column_ + 1]);
+  const std::size_t result_count = cells_.size() - status_column_ - 3;
+  std::ranges::copy(batch.results_of(i).first(result_count), &cells_[status_column_ + 1]);
   if (sinks_.trace != nullptr && layout_.kind == TableLayout::Kind::members) {
     cells_[status_column_] = has_kind(messages, MemberMessage::Kind::warning) ? 2 : 0;
     if (has_kind(messages, MemberMessage::Kind::failed_check)) cells_[status_column_] = 3;
@@ -115,13 +134,19 @@ void MemberTable::add(const Batch& batch, std::size_t i) {
   if (sinks_.table == nullptr) return;
   if (bands_) return bands_->add(own_rows(batch, i));
 
-  row_.resize(layout_.headings.size());
+  row_.clear();
   if (layout_.kind == TableLayout::Kind::members) fill_in_text(messages);
   for (std::size_t k = 0; k < layout_.shown.size(); ++k) {
     const std::optional<Unit>& unit = layout_.units[k];
-    row_[k] = unit ? unit->from_si(cells_[layout_.shown[k]]) : cells_[layout_.shown[k]];
+    if (const ElementRange* const range = layout_.headings[k].elements.get()) {
+      const std::span<const double> elements = batch.results_of(i).subspan(result_count + range->start, range->size());
+      row_.insert(row_.end(), elements.begin(), elements.end());
+    } else {
+      row_.push_back(unit ? unit->from_si(cells_[layout_.shown[k]]) : cells_[layout_.shown[k]]);
+    }
   }
   if (layout_.kind == TableLayout::Kind::members) return sinks_.table->row(row_);
+  row_.resize(layout_.headings.size());
   for (std::span<const double> rows = own_rows(batch, i); !rows.empty(); rows = rows.subspan(1 + layout_.own_width)) {
     std::ranges::copy(rows.subspan(1, layout_.own_width), &row_[layout_.shown.size()]);
     sinks_.table->row(row_);

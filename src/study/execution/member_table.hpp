@@ -22,6 +22,8 @@ struct TableLayout {
 
   /// Applies those of `output.columns` and `output.units` that are about members. Throws `InputError`.
   void choose(const std::vector<ConfigNode>& chosen_columns, const std::vector<ConfigNode>& chosen_units);
+  /// Makes one heading stand for all the elements of each array. It must show all the results, with no units.
+  void join_elements(const std::vector<WholeArray>& arrays);
   /// Makes it the members' own tables, one after another.
   void use_trajectories(const std::vector<ColumnInfo>& own);
   void use_bands(const std::vector<ColumnInfo>& own, BandGrid band_grid);

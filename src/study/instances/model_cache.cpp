@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "observe/element_range.hpp"
+
 namespace simrun::study {
 namespace {
 
@@ -13,6 +15,15 @@ constexpr std::size_t max_weight = 50'000;
 
 std::size_t weight_of(const SpecializedModel& specialized) {
   return std::min(max_weight / 2, 100 + specialized.compiled.results.size() + specialized.compiled.values.size());
+}
+
+std::vector<WholeArray> without_gaps(std::vector<WholeArray> arrays) {
+  std::size_t start = 0;
+  for (WholeArray& array : arrays) {
+    array.elements = std::make_shared<ElementRange>(ElementRange{array.elements->array, array.elements->box, start});
+    start += array.elements->size();
+  }
+  return arrays;
 }
 
 template <class Things>
@@ -45,10 +56,31 @@ Document ModelCache::with_settings(Document document, Point point) const {
   return document;
 }
 
-std::shared_ptr<SpecializedModel> ModelCache::read(Point point) const {
+std::shared_ptr<SpecializedModel> ModelCache::read(Point point, ArrayOutput arrays) const {
   return std::make_shared<SpecializedModel>(
       with_settings(document_, point), registry_, factors_, point,
-      [this](const std::string& path) { return slot_paths_.contains(path); }, is_for_plain_runs_);
+      [this](const std::string& path) { return slot_paths_.contains(path); }, is_for_plain_runs_, arrays);
+}
+
+bool ModelCache::has_same_arrays(const SpecializedModel& specialized) const {
+  const auto layout = [](const WholeArray& array) {
+    const ElementRange& range = *array.elements;
+    return std::tie(range.array, range.box.lowest, range.box.highest, array.column_count);
+  };
+  return std::ranges::equal(specialized.compiled.model->output_schema().whole_arrays, whole_arrays_, {}, layout,
+                            layout);
+}
+
+void ModelCache::map_elements(SpecializedModel& specialized) const {
+  for (const OutputVariable& result : specialized.compiled.results) {
+    const auto [name, element] = split_element_name(result.name);
+    std::size_t& index = specialized.element_indices.emplace_back(nowhere);
+    for (const WholeArray& array : whole_arrays_) {
+      const ElementRange& range = *array.elements;
+      if (name == "final." + range.array && range.box.contains(element))
+        index = range.start + range.box.offset_of(element);
+    }
+  }
 }
 
 void ModelCache::map_outputs(SpecializedModel& specialized) const {
@@ -95,7 +127,9 @@ std::shared_ptr<const SpecializedModel> ModelCache::find(Point point, std::vecto
 const CompiledScenario& ModelCache::discover_outputs(Point point) {
   std::vector<double> parameters;
   last_discovered_ = find(point, parameters, [&] {
-    std::shared_ptr<SpecializedModel> specialized = read(point);
+    std::shared_ptr<SpecializedModel> specialized = read(point, arrays_);
+    if (!last_discovered_) whole_arrays_ = without_gaps(specialized->compiled.model->output_schema().whole_arrays);
+    has_mixed_arrays_ = has_mixed_arrays_ || !has_same_arrays(*specialized);
     for (OutputVariable result : specialized->compiled.results) {
       result.term.expr = {};
       if (result_indices_.try_emplace(result.name, results_.size()).second) results_.push_back(std::move(result));
@@ -112,7 +146,11 @@ const CompiledScenario& ModelCache::discover_outputs(Point point) {
 void ModelCache::prepare(Point point, ModelInstance& instance) const {
   if (!instance.specialized || !instance.specialized->is_valid_for(point, instance.parameters)) {
     instance.specialized = find(point, instance.parameters, [&] {
-      std::shared_ptr<SpecializedModel> specialized = read(point);
+      std::shared_ptr<SpecializedModel> specialized = read(point, arrays_);
+      if (!has_same_arrays(*specialized)) {
+        specialized = read(point, ArrayOutput::by_element);
+        map_elements(*specialized);
+      }
       map_outputs(*specialized);
       return specialized;
     });

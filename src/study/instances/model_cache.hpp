@@ -38,6 +38,8 @@ class ModelCache {
   /// Lets members share a model whatever their stop times and tolerances. It is for a study that only starts runs, and
   /// reads neither of those from a model. Call it before `discover_outputs`.
   void expect_plain_runs() { is_for_plain_runs_ = true; }
+  /// Lets the study have the whole arrays of the first model that is discovered. Call it before `discover_outputs`.
+  void allow_whole_arrays() { arrays_ = ArrayOutput::whole; }
   /// Reads the scenario for a point, and adds the results and columns that are new. Throws `InputError`.
   const CompiledScenario& discover_outputs(Point point);
   /// What that last gave.
@@ -55,11 +57,17 @@ class ModelCache {
   std::vector<double> origin() const;
   const std::vector<OutputVariable>& results() const { return results_; }
   const std::vector<ColumnInfo>& columns() const { return columns_; }
+  /// Their elements are numbered from 0, without gaps.
+  const std::vector<WholeArray>& whole_arrays() const { return whole_arrays_; }
+  /// True if the models that were discovered do not all have those.
+  bool has_mixed_arrays() const { return has_mixed_arrays_; }
 
  private:
   using Key = std::vector<std::uint64_t>;
 
-  std::shared_ptr<SpecializedModel> read(Point point) const;
+  std::shared_ptr<SpecializedModel> read(Point point, ArrayOutput arrays) const;
+  bool has_same_arrays(const SpecializedModel& specialized) const;
+  void map_elements(SpecializedModel& specialized) const;
   void map_outputs(SpecializedModel& specialized) const;
   /// The categorical levels, and the values of the factors that are structural in `like`, if it is not null.
   Key key_of(Point point, const SpecializedModel* like) const;
@@ -72,6 +80,9 @@ class ModelCache {
   std::vector<Factor> factors_;
   std::unordered_set<std::string> slot_paths_;
   bool is_for_plain_runs_ = false;
+  ArrayOutput arrays_ = ArrayOutput::by_element;
+  std::vector<WholeArray> whole_arrays_;
+  bool has_mixed_arrays_ = false;
   std::vector<OutputVariable> results_;
   std::vector<ColumnInfo> columns_;
   std::unordered_map<std::string, std::size_t> result_indices_;

@@ -59,6 +59,8 @@ class SpecializedModel {
   /// The index of each result and table column of `compiled` among those of the whole study, or `nowhere`.
   std::vector<std::size_t> result_indices;
   std::vector<std::size_t> column_indices;
+  /// Only if the study has whole arrays and this has none: the same among the study's elements.
+  std::vector<std::size_t> element_indices;
 
  private:
   struct Slot {

@@ -68,6 +68,21 @@ std::vector<std::size_t> unchecked_gaps(const ConfigNode& expect, const std::vec
   return gaps;
 }
 
+/// Arrays stay whole where there is no more than one design, which takes the same statistics of each result, and where
+/// nothing draws the table or gives an element a unit.
+ArrayOutput arrays_of_members(const BuildContext& reader, const ConfigNode& scenario) {
+  const ConfigNode study = scenario["study"];
+  const auto is_in_study = [&](const char* key) { return study[key].given(); };
+  const auto is_of_element = [](const ConfigNode& unit) {
+    return unit.key().starts_with("final.") && unit.key().ends_with(']');
+  };
+  const bool needs_names =
+      std::ranges::any_of(std::array{"variants", "convergence", "sobol_indices", "optimize", "fit"}, is_in_study) ||
+      (study["sweep"] && study["replications"]) || scenario["plots"].given() ||
+      std::ranges::any_of(scenario["output"]["units"].items(), is_of_element);
+  return reader.may_keep_arrays_whole && !needs_names ? ArrayOutput::whole : ArrayOutput::by_element;
+}
+
 /// Reads the parts of a study, and puts each inside the one before.
 class StudyReader {
  public:
@@ -77,19 +92,17 @@ class StudyReader {
         registry_(registry),
         scenario_(document.root, registry.schema),
         study_(scenario_["study"]),
-        build_context_(reader, bare_run(document), registry, openings(study_)) {}
+        arrays_(arrays_of_members(reader, scenario_)),
+        build_context_(reader, bare_run(document), registry, openings(study_), arrays_) {}
 
   void read(CompiledScenario& compiled) {
     read_parts();
     reader_.diagnostics.throw_if_any();
     const ScenarioSplit split(document_, scenario_, build_context_, !search_);
     name_factors_apart();
-    model_cache_ = std::make_unique<ModelCache>(search_ ? search_->trial_scenario(split.for_runs) : split.for_runs,
-                                                registry_, build_context_.factors);
-    if (sensitivity_) sensitivity_->ask_for_handles(*model_cache_);
     const bool keeps_rows = study_["table"] && study_["table"].text() != "members";
-    if (!search_ && !sensitivity_ && !study_["convergence"] && !keeps_rows) model_cache_->expect_plain_runs();
-    const CompiledScenario& sample = discover_outputs();
+    make_model_cache(split, keeps_rows);
+    const CompiledScenario& sample = model_cache_->last_discovered();
     if (keeps_rows && (designs_.size() != 1 || sensitivity_))
       study_["table"].fail("needs each member to be one run; to see the runs inside a member, use --member");
 
@@ -143,8 +156,22 @@ class StudyReader {
     }
   }
 
-  /// Each design's samples are taken at the first good point of those around it. Returns a member's compiled scenario.
-  const CompiledScenario& discover_outputs() {
+  void make_model_cache(const ScenarioSplit& split, bool keeps_rows) {
+    model_cache_ = std::make_unique<ModelCache>(search_ ? search_->trial_scenario(split.for_runs) : split.for_runs,
+                                                registry_, build_context_.factors);
+    if (sensitivity_) sensitivity_->ask_for_handles(*model_cache_);
+    if (!search_ && !sensitivity_ && !study_["convergence"] && !keeps_rows) model_cache_->expect_plain_runs();
+    if (arrays_ == ArrayOutput::whole) model_cache_->allow_whole_arrays();
+    discover_outputs();
+    const auto is_array = [](const ColumnInfo& heading) { return heading.elements != nullptr; };
+    if (!model_cache_->has_mixed_arrays() && !(keeps_rows && std::ranges::any_of(model_cache_->columns(), is_array)))
+      return;
+    arrays_ = ArrayOutput::by_element;
+    make_model_cache(split, keeps_rows);
+  }
+
+  /// Each design's samples are taken at the first good point of those around it.
+  void discover_outputs() {
     std::vector<double> origin = model_cache_->origin();
     if (search_) {
       for (const Variable& variable : search_->variables) origin[variable.factor] = variable.start;
@@ -155,7 +182,7 @@ class StudyReader {
       const bool halves_steps = study_["convergence"] && design->keys.front() != "replications";
       origin = probe_designs(samples, halves_steps);
     }
-    return look_at(origin);
+    look_at(origin);
   }
 
   std::vector<double> probe_designs(const std::vector<ProbePoint>& samples, bool halves_steps) {
@@ -257,6 +284,7 @@ class StudyReader {
     auto ensemble =
         std::make_unique<Ensemble>(std::move(model_cache_), std::move(evaluator), std::move(designs_.front()));
     read_member_checks(*ensemble, split);
+    ensemble->keep_arrays(scenario_["output"]["results"]);
     ensemble->gaps_of_study = unchecked_gaps(scenario_["expect"], ensemble->output_schema().results);
     ensemble->gaps_of_members = unchecked_gaps(scenario_["expect"], ensemble->evaluator().results);
     return ensemble;
@@ -297,6 +325,7 @@ class StudyReader {
              !names_a_result(unit.key(), model.output_schema().results);
     });
     layout.choose(split.study_columns, units);
+    if (kind == "members" && split.study_columns.empty()) layout.join_elements(model.evaluator().whole_arrays);
     if (kind == "trajectories") layout.use_trajectories(model.model_cache().columns());
     if (kind == "bands") layout.use_bands(model.model_cache().columns(), band_grid(sample));
     model.set_table(std::move(layout));
@@ -321,6 +350,7 @@ class StudyReader {
   const Registry& registry_;
   ConfigNode scenario_;
   ConfigNode study_;
+  ArrayOutput arrays_;
   StudyBuildContext build_context_;
   std::vector<std::unique_ptr<Design>> designs_;  ///< the outermost first
   std::optional<SensitivitySpec> sensitivity_;

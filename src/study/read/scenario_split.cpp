@@ -7,14 +7,34 @@
 namespace simrun::study {
 namespace {
 
-void find_initial_elements(const Json& json, std::set<std::string>& elements) {
-  const auto note = [&](std::string_view path) {
+/// Visits each key and each text.
+template <class Visit>
+void for_each_text(const Json* json, const Visit& visit) {
+  if (json == nullptr) return;
+  visit(json->text());
+  for (const std::string& key : json->keys()) visit(key);
+  for (const Json& item : json->items()) for_each_text(&item, visit);
+}
+
+std::vector<std::string> initial_elements_in(const Json& root) {
+  std::set<std::string> elements;
+  for_each_text(root.find("study"), [&](std::string_view path) {
     if (path.starts_with("model.")) path.remove_prefix(path.find('.') + 1);
     if (path.starts_with("states.") && path.ends_with(']')) elements.emplace(path.substr(path.find('.') + 1));
+  });
+  return {elements.begin(), elements.end()};
+}
+
+/// Such as u[3] and final.u[3], which may be a part of the name of a statistic or a derivative.
+std::vector<std::string> final_elements_in(const Json& root) {
+  std::vector<std::string> elements;
+  const auto note = [&](std::string_view name) {
+    if (name.starts_with("d(")) name = name.substr(2, name.find(")/d(") - 2);
+    if (name.find('[') < name.rfind(']') && name.rfind(']') < name.size())
+      elements.emplace_back(name.substr(0, name.rfind(']') + 1));
   };
-  note(json.text());
-  for (const std::string& key : json.keys()) note(key);
-  for (const Json& item : json.items()) find_initial_elements(item, elements);
+  for (const char* section : {"study", "expect", "output"}) for_each_text(root.find(section), note);
+  return elements;
 }
 
 /// Loops have exact derivatives of fewer models than unrolling has.
@@ -31,9 +51,8 @@ void choose_ranges_for_study(Json& root) {
 
 void erase_study_keys(Document& document) {
   Json& root = document.root;
-  std::set<std::string> elements;
-  if (const Json* study = root.find("study")) find_initial_elements(*study, elements);
-  document.varied_elements.assign(elements.begin(), elements.end());
+  document.varied_elements = initial_elements_in(root);
+  document.studied_elements = final_elements_in(root);
   choose_ranges_for_study(root);
   for (const char* key : {"study", "plots", "baseline"}) root.erase(key);
   if (Json* output = root.find("output")) output->erase("results");

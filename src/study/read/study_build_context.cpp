@@ -27,12 +27,12 @@ ConfigNode descend(const ConfigNode& entry, const std::string& path) {
 }
 
 StudyBuildContext::StudyBuildContext(BuildContext& study_reader, Document document, const Registry& registry,
-                                     const std::vector<Setting>& initial_overrides)
+                                     const std::vector<Setting>& initial_overrides, ArrayOutput arrays)
     : reader(study_reader), scratch_(std::move(document)), registry_(registry) {
   // What uses a parameter may have been set aside for now.
   const auto read = [&] {
     scratch_.set_parameters.clear();
-    specialized_ = std::make_unique<SpecializedModel>(scratch_, registry, factors, Point(), nullptr);
+    specialized_ = std::make_unique<SpecializedModel>(scratch_, registry, factors, Point(), nullptr, false, arrays);
   };
   try {
     read();
@@ -174,7 +174,8 @@ bool StudyBuildContext::is_count(const std::string& full_path) const {
   return std::ranges::none_of(std::array{-0.01, 0.01}, [&](double change) {
     Document changed = scratch_;
     changed.set(full_path, Json(number + change));
-    return DiagnosticList().attempt([&] { const CompiledScenario trial(changed, registry_); });
+    return DiagnosticList().attempt(
+        [&] { const CompiledScenario trial(changed, registry_, nullptr, ArrayOutput::whole); });
   });
 }
 

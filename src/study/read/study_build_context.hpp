@@ -17,7 +17,7 @@ class StudyBuildContext {
   /// Reads `document` as it is written. If it is refused, as when a sweep gives a required field, then
   /// `initial_overrides` is applied first. Throws `InputError`.
   StudyBuildContext(BuildContext& study_reader, Document document, const Registry& registry,
-                    const std::vector<Setting>& initial_overrides);
+                    const std::vector<Setting>& initial_overrides, ArrayOutput arrays = ArrayOutput::by_element);
 
   /// The path from the top, for one that `entry` names. Throws `InputError` if there can be no such field.
   std::string full_path(const std::string& path, const ConfigNode& entry);

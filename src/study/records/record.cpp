@@ -89,12 +89,12 @@ double number_at(const std::string& hex, std::size_t i) {
   return std::bit_cast<double>(bits);
 }
 
-std::vector<std::size_t> indices_among(const std::vector<std::string>& stored, const std::vector<std::string>& wanted) {
-  std::unordered_map<std::string, std::size_t> known;
-  for (const std::string& name : wanted) known.emplace(name, known.size());
+std::vector<std::size_t> indices_among(const std::vector<std::string>& names, const std::vector<std::string>& all) {
+  std::unordered_map<std::string_view, std::size_t> known;
+  for (std::size_t k = 0; k < all.size(); ++k) known.emplace(all[k], k);
   std::vector<std::size_t> indices;
-  indices.reserve(stored.size());
-  for (const std::string& name : stored) indices.push_back(known.contains(name) ? known[name] : nowhere);
+  indices.reserve(names.size());
+  for (const std::string& name : names) indices.push_back(known.contains(name) ? known[name] : nowhere);
   return indices;
 }
 
@@ -108,7 +108,7 @@ StudyFingerprint StudyFingerprint::of(const Document& document, const CompiledSc
                             document.warnings,
                             {},
                             cpu_has_avx2_and_fma() ? "fused" : "unfused",
-                            names_of(ensemble.evaluator().results),
+                            ensemble.evaluator().names_of_values(),
                             names_of(ensemble.model_cache().columns())};
   for (const std::string& file : std::span(compiled.input_files).subspan(document.files.size()))
     identity.data_digests.push_back(digest_of_file(file));
@@ -189,7 +189,8 @@ std::string record_line(const Batch& batch) {
 
 RecordReader::RecordReader(const StudyFingerprint& stored, const StudyJob& work)
     : work_(work),
-      result_indices_(indices_among(stored.results, names_of(work.evaluator.results))),
+      stored_width_(stored.results.size()),
+      result_sources_(indices_among(work.evaluator.names_of_values(), stored.results)),
       column_indices_(indices_among(stored.columns, names_of(work.model_cache.columns()))) {}
 
 bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& batch) const {
@@ -198,15 +199,14 @@ bool RecordReader::read(const std::string& line, std::uint64_t first, Batch& bat
   const std::size_t count = whole(member(*json, "count"));
   const std::string& results = member(*json, "results").text();
   const std::vector<Json>& work = member(*json, "work").items();
-  const std::size_t width = result_indices_.size();
-  if (count == 0 || count > work_.design.count - first || results.size() != count * width * hex_width ||
+  if (count == 0 || count > work_.design.count - first || results.size() != count * stored_width_ * hex_width ||
       work.size() != 4)
     return false;
 
   work_.set_up(batch, first, count);
-  for (std::size_t k = 0; k < count * width; ++k) {
-    if (result_indices_[k % width] != nowhere)
-      batch.results_of(k / width)[result_indices_[k % width]] = number_at(results, k);
+  for (std::size_t k = 0; k < batch.results.size(); ++k) {
+    const std::size_t source = result_sources_[k % batch.width];
+    if (source != nowhere) batch.results[k] = number_at(results, k / batch.width * stored_width_ + source);
   }
   const std::string& rows = member(*json, "rows").text();
   for (std::size_t k = 0; (k + 1 + column_indices_.size()) * hex_width <= rows.size();) {

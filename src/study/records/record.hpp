@@ -46,7 +46,8 @@ class RecordReader {
 
  private:
   const StudyJob& work_;
-  std::vector<std::size_t> result_indices_;
+  std::size_t stored_width_;
+  std::vector<std::size_t> result_sources_;  ///< of each of a member's values, among the stored ones
   std::vector<std::size_t> column_indices_;
 };
 
