@@ -18,6 +18,8 @@ namespace {
 /// The most elements that the single events of the small system may read.
 constexpr std::size_t max_watched = 2000;
 
+bool is_range(const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; }
+
 bool is_zero(const RangeKey& key) {
   const Json& json = key.entry.json();
   return json.is(Json::Type::number) ? json.number() == 0 : parse_number(trimmed(json.text())) == 0;
@@ -162,10 +164,11 @@ class LoopReader final : private ArrayReader {
                                        (std::ranges::find(noise.processes, process.key()) - noise.processes.begin()));
   }
 
-  /// The trigger is read only if it has a sum of its own, since reading a delay has the loops keep a past.
+  /// Of a single event. The trigger is read only if it has a sum of its own, since reading a delay has the loops keep a
+  /// past.
   bool watches_long_sum(const ConfigNode& event) {
     const ConfigNode trigger = event[event["when"] ? "when" : "crosses"];
-    if (!trigger) return false;
+    if (!trigger || is_range(event)) return false;
     const auto is_long = [&](const RangeKey& key, const IndexBox& box) {
       return longest_sum(bodies_, system(), bodies_.read(key, box).expr) > max_watched;
     };
@@ -192,7 +195,6 @@ class LoopReader final : private ArrayReader {
     // Unrolled, each nonnegative term of such a sum would be a switch inside the trigger.
     require_size(is_rough && !(watches_sum && has_bounds()) ? min_rough_elements : min_elements);
 
-    const auto is_range = [](const ConfigNode& event) { return event["name"].text().find('[') != std::string::npos; };
     // Loops have derivatives only through the events that they fire themselves.
     const bool takes_all_events = policy_.wants_derivatives && !policy_.is_required && !events.empty() && locates;
     const bool has_crossings =
