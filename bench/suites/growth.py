@@ -45,6 +45,17 @@ def whole_arrays(n: int, folder: Path) -> Scenario:
     return {**array_elements(n, folder), "output": {"every": 0.5, "summary": "summary.json"}}
 
 
+def swept_arrays(n: int, folder: Path) -> Scenario:
+    return {**whole_arrays(n, folder), "study": {"sweep": {"time.stop": [0.5, 1]}}}
+
+
+def spikes_beside_mean(n: int, _: Path) -> Scenario:
+    spike = {"name": f"spike[i=1..{n}]", "when": "x[i] > 1", "set": {"x[i]": 0}}
+    low = {"name": "low", "when": f"sum(i=1..{n}, x[i])/{n} < 0.6"}
+    return {**equations(states={f"x[i=1..{n}]": 0}, derivatives={f"x[i=1..{n}]": f"1.5 + i/{n} - x[i]"},
+                        events=[spike, low]), "output": {"at": [1], "columns": ["x[1]"], "results": ["low"]}}
+
+
 def coupled_crossings(n: int, _: Path) -> Scenario:
     rate = f"x[mod(i+1, {n})] - 2*x[i] + x[mod(i-1, {n})] - 1 - 0.1*abs(x[i])"
     return equations(states={f"x[i=0..{n - 1}]": "0.5 + 0.4*sin(0.3*i)"}, derivatives={f"x[i=0..{n - 1}]": rate})
@@ -129,7 +140,7 @@ USUAL_SIZES: dict[Callable[[int, Path], Scenario], int] = {
     data_rows: 50_000, steps_and_rows: 500_000, members: 10_000, balls: 2_000, particles: 2_000,
     crossing_elements: 1_000, coupled_crossings: 1_000, distinct_delays: 100, finishing_actors: 200,
     sticking_blocks: 200, sticking_springs: 100, sampled_actors: 200, whole_arrays: 100_000,
-    unknowns: 100, lag: 1_000,
+    unknowns: 100, lag: 1_000, swept_arrays: 20_000, spikes_beside_mean: 3_000,
 }
 
 

@@ -83,9 +83,10 @@ class LongSums(LoopTest):
         triggers = [f"{MEAN} > 0.55", f"{MEAN} < 0.45 + 0.05*sin(5*t)", "sum(j=0..N-1, u[j]^2)/N > 0.35",
                     "sum(j=0..N-1, abs(u[j] - 0.5))/N < 0.22", "sum(j=0..N-1, if(u[j] > 0.6, 1, 0)) >= 9",
                     f"u[3] > {MEAN} + 0.2", "sum(j=0..N-1, cos(6*u[j]))^2 + sum(j=0..N-1, sin(6*u[j]))^2 > 16",
-                    f"sum(k=0..N-1, (u[k] - {MEAN})^2)/N < 0.07", f"delay({MEAN}, 0.4) > 0.52", "delay(u[2], 0.3) < 0.2",
-                    "sum(j=0..N-1, u[j]*if(t > 1, 2, 1))/N > 0.9"]
-        actions = [{}, {"set": {"g": "g + 0.1"}}, {"set": {"u[k=0..N-1]": "0.8*u[k]"}}, {"set": {"g": MEAN}, "after": 0.05}]
+                    f"sum(k=0..N-1, (u[k] - {MEAN})^2)/N < 0.07", f"delay({MEAN}, 0.4) > 0.52",
+                    "delay(u[2], 0.3) < 0.2", "sum(j=0..N-1, u[j]*if(t > 1, 2, 1))/N > 0.9"]
+        actions = [{}, {"set": {"g": "g + 0.1"}}, {"set": {"u[k=0..N-1]": "0.8*u[k]"}},
+                   {"set": {"g": MEAN}, "after": 0.05}]
         for seed, trigger in enumerate(triggers):
             draw = random.Random(seed)
             events = ranged(spike={"when": "u[i] > 1", "set": {"u[i]": 0}}) + [
@@ -102,7 +103,8 @@ class LongSums(LoopTest):
     def test_with_noise_the_sum_is_read_after_each_step(self):
         events = ranged(idle={"when": "u[i] > 9"}) + [{"name": "half", "when": f"{MEAN} > 0.2", "set": each(u=0.1)},
                                                       {"name": "low", "when": f"{MEAN} < 0.11"}]
-        found = self.as_unrolled(scenario_of(1, each(u=0), each(u=1), {"N": 30}, {"method": "euler_maruyama", "step": 0.03},
+        method = {"method": "euler_maruyama", "step": 0.03}
+        found = self.as_unrolled(scenario_of(1, each(u=0), each(u=1), {"N": 30}, method,
                                              noise=each(u=0.01), events=events), 1e-12)
         self.assert_close(found, {"half.first": 0.21, "low.first": 0.21}, 1e-12)
 

@@ -206,7 +206,8 @@ class Studies(CommandTest):
                 self.assertAlmostEqual(found["final.u[6][3]"], 9 / math.e, 7)
 
     def test_kinds_of_study_and_choices_of_output(self):
-        for study, output in ((SAMPLE, {}), ({**SWEEP, **GRADIENT}, {}), (SWEEP, {"results": ["u", "final.w[5][1].max"]}),
+        for study, output in ((SAMPLE, {}), ({**SWEEP, **GRADIENT}, {}),
+                              (SWEEP, {"results": ["u", "final.w[5][1].max"]}),
                               (SWEEP, {"results": ["final.u[1]"], "columns": ["k", "final.u[4][2]"]}),
                               (GRADIENT, {"results": ["u[4..5][1]"], "units": {"u": "mm"}}),
                               (SWEEP, {"units": {"final.u[6][1]": "mm"}}),
