@@ -45,54 +45,32 @@ std::string first_line(const Execution& execution) {
                      steps == 1 ? "" : "s", methods.empty() ? "" : " of " + listed(methods));
 }
 
-/// Writes an object or a list within the summary as `to_text` would, but without holding all its members at once.
-class MemberWriter {
+/// Writes the value of one of the summary's keys as `to_text` would, but without holding all its members at once.
+class ObjectWriter {
  public:
-  MemberWriter(TextWriter write, std::string_view brackets, std::size_t depth = 1)
-      : write_(std::move(write)), brackets_(brackets), gap_("\n" + std::string(2 * depth + 2, ' ')) {}
+  explicit ObjectWriter(const TextWriter& write) : write_(write) {}
 
-  /// `key` has its quotes, and is empty in a list.
+  /// `key` has its quotes.
   void add(std::string_view key, std::string_view value) {
     constexpr std::size_t block_size = 1U << 15U;
-    const std::string_view colon = key.empty() ? "" : ": ";
-    if (length_ <= longest_line) line_.append(length_ == 0 ? "" : ", ").append(key).append(colon).append(value);
-    lines_.append(1, length_ == 0 ? brackets_.front() : ',').append(gap_).append(key).append(colon).append(value);
-    length_ += key.size() + colon.size() + value.size() + 2;
+    if (length_ <= longest_line) line_.append(length_ == 0 ? "" : ", ").append(key).append(": ").append(value);
+    lines_.append(length_ == 0 ? "{\n    " : ",\n    ").append(key).append(": ").append(value);
+    length_ += key.size() + value.size() + 4;
     if (lines_.size() < block_size) return;
     write_(lines_);
     lines_.clear();
   }
 
-  void close() {
-    write_((length_ > longest_line ? lines_ + gap_.substr(0, gap_.size() - 2) : brackets_.front() + line_) +
-           brackets_.back());
-  }
+  void close() { write_(length_ > longest_line ? lines_ + "\n  }" : "{" + line_ + "}"); }
 
  private:
   static constexpr std::size_t longest_line = 80;
 
-  TextWriter write_;
-  std::string_view brackets_;
-  std::string gap_;
+  const TextWriter& write_;
   std::string line_;  ///< these are the two layouts
   std::string lines_;
   std::size_t length_ = 0;
 };
-
-/// A baseline has one for each element of an array.
-void write_checks(const std::vector<Check>& checks, const TextWriter& write) {
-  MemberWriter list(write, "[]");
-  for (const Check& check : checks) {
-    std::string text;
-    MemberWriter object([&](std::string_view part) { text += part; }, "{}", 2);
-    object.add(R"("name")", json_string(check.name));
-    object.add(R"("passed")", check.passed ? "true" : "false");
-    object.add(R"("message")", json_string(check.message));
-    object.close();
-    list.add("", text);
-  }
-  list.close();
-}
 
 /// The values of the kept results, or else the units of those that have one.
 void write_results(const Execution& execution, bool are_units, const TextWriter& write) {
@@ -100,7 +78,7 @@ void write_results(const Execution& execution, bool are_units, const TextWriter&
   const auto number = [&](double value) -> std::string_view {
     return std::isfinite(value) ? std::string_view(digits.data(), write_number(digits.data(), value)) : "null";
   };
-  MemberWriter object(write, "{}");
+  ObjectWriter object(write);
   std::unordered_set<std::string_view> written;
   visit_results(execution, ResultChoice::kept, [&](const Result& result, const WholeArray* array) {
     if ((are_units && result.unit.empty()) || !written.insert(result.name).second) return;
@@ -158,6 +136,11 @@ void write_summary(const Execution& execution, const Json& verification, const T
   Json warnings = Json::array();
   for (const Warning& warning : results.warnings)
     warnings.append(Json::object({{"code", Json(warning.code)}, {"message", Json(warning.message)}}));
+  Json checks = Json::array();
+  for (const Check& check : results.checks) {
+    checks.append(Json::object(
+        {{"name", Json(check.name)}, {"passed", Json::boolean(check.passed)}, {"message", Json(check.message)}}));
+  }
 
   write("{\n  \"status\": " + json_string(status_name(execution.state())));
   write(",\n  \"stop_reason\": " + (results.stop_reason.empty() ? "null" : json_string(results.stop_reason)));
@@ -167,11 +150,9 @@ void write_summary(const Execution& execution, const Json& verification, const T
   write(",\n  \"units\": ");
   write_results(execution, true, write);
 
-  const std::string warned = to_text(Json::object({{"warnings", warnings}}));
-  write("," + warned.substr(1, warned.size() - 3) + ",\n  \"checks\": ");
-  write_checks(results.checks, write);
-
   Json summary = Json::object();
+  summary.set("warnings", std::move(warnings));
+  summary.set("checks", std::move(checks));
   if (!results.notes.empty()) {
     Json& notes = summary.set("notes", Json::array());
     for (const std::string& note : results.notes) notes.append(Json(note));
