@@ -118,6 +118,8 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   over_ = over_ || span_.before(to_, span.first.time);
   // A step may be shorter than a rounding of the time at which the window opens.
   if (over_ || (!span_.before(from_, span.end_time) && !(span.is_short && span.first.time == from_))) return;
+  // A window opens after an event at its time, even one that is located a rounding late.
+  if (span_.before(span.first.time, from_) && span.ends_at(from_)) return;
   const Interpolant& ends = span.source->last_step();
   if (ends.discrete || (ends.start == ends.end && !subject_for(span.first).reads_time)) {
     const double begin = span_.before(span.first.time, from_) ? from_ : span.first.time;

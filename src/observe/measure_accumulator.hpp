@@ -33,7 +33,7 @@ class MeasureAccumulator {
   virtual void on_span(const StepSegment& span);
   /// The state just before an event. A window that opens at that instant starts after it.
   virtual void on_jump(const StateView& before) {
-    if (before.time != measure_.from) on_point(before);
+    if (!measure_.from || !same_output_time(*measure_.from, before.time)) on_point(before);
   }
   virtual void on_end(const StateView& last) { on_point(last); }
 

@@ -233,8 +233,10 @@ void Solver::follow_step() {
     const bool is_at_end =
         !theta || (same_instant(step.end_time, step.time_at(*theta)) && (*theta > 1 - 1e-6 || !is_short(step)));
     const double to = is_at_end ? 1 : *theta;
-    deliver(from, to, step.time_at(to));
-    time_ = step.time_at(to);
+    const double time = is_at_end || is_short(step) ? step.time_at(to) : mode_.time_of(crossings_, step.time_at(to));
+    const double end_time = span_.before(time, time_) ? time_ : span_.earlier(time, step.end_time);
+    deliver(from, to, end_time);
+    time_ = end_time;
     const auto is_below_zero = [&](std::uint32_t i) { return step.end[i] < 0; };
     const bool is_uneventful = is_smooth_ || !(theta || looks_after_each_step_ || skips_search_ ||
                                                std::ranges::any_of(nonnegative_, is_below_zero));

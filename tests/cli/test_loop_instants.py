@@ -57,6 +57,23 @@ class Events(LoopTest):
                 results = self.as_unrolled(scenario_of(1.1, each(x=0), each(x=1), {"N": 2}, events=events), 1e-9)
                 self.assertEqual(results["back[1].count"], count)
 
+    def test_a_set_is_read_at_the_instant_itself(self):
+        """t == 1.5 holds throughout the events of that instant."""
+        reset = ranged(low={"when": "x[i] < 1.1 or t == 1.5", "set": {"x[i]": 0.5}})
+        arming = ranged(arm={"when": "t >= 1.5", "set": {"x[i]": 7}}, low={"when": "x[i] > 5 and t == 1.5"})
+        nested = ranged(arm={"when": "t >= 1", "set": {"x[i]": 7}}, low={"when": "x[i] > 5 and mod(t, 1) <= 0"})
+        for events, stop in ((reset, 2.625), (arming, 2), (nested, 1.5)):
+            with self.subTest(events):
+                results = self.as_unrolled(scenario_of(stop, each(x=0.5), each(x=1), {"N": 2}, events=events), 1e-9)
+                self.assertEqual(results["low[1].count"], 1)
+
+    def test_a_side_is_judged_once_no_event_is_due(self):
+        """The second set takes back the first, while t is still on its bound."""
+        events = ranged(up={"when": "t >= 1", "set": {"x[i]": 1}}, down={"when": "x[i] > 0.5", "set": {"x[i]": 0}},
+                        late={"when": "x[i] > 0.5 and t > 1"})
+        results = self.as_unrolled(scenario_of(2, each(x=0), each(x=0), {"N": 2}, events=events), 1e-9)
+        self.assertEqual((results["down[1].count"], results["late[1].count"]), (1, 0))
+
     def test_a_count_takes_the_index(self):
         def counting(count, ranges):
             events = ranged(tick={"every": 1, "count": count, "set": {"x[i]": "x[i] + 1"}})

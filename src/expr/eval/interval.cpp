@@ -165,6 +165,34 @@ bool has_cusp_within(Op op, Interval a, Interval b) {
   }
 }
 
+/// Where a function's first operand gives it a value.
+Interval domain_of(Op op, Interval b) {
+  switch (op) {
+    case Op::pow: return b.width() == 0 && b.low != std::floor(b.low) ? Interval{0, infinity} : everything;
+    case Op::sqrt:
+    case Op::log:
+    case Op::log2:
+    case Op::log10: return {0, infinity};
+    case Op::log1p: return {-1, infinity};
+    case Op::asin:
+    case Op::acos:
+    case Op::atanh: return {-1, 1};
+    case Op::acosh: return {1, infinity};
+    default: return everything;
+  }
+}
+
+/// The bounds of `nan_fallback`, where the function that is tried has the bounds `tried`.
+Interval fallback_range(const Node& function, std::span<const IntervalBound> frame, Interval tried, Interval fallback) {
+  if (arity(function.op) == 0) return hull(tried, fallback);
+  const Interval a = frame[function.operands[0]].range;
+  const Interval b = frame[function.operands[arity(function.op) - 1]].range;
+  const Interval domain = domain_of(function.op, b);
+  if (domain.contains(a) || !std::isfinite(a.width())) return hull(tried, fallback);
+  const Interval within{std::max(a.low, domain.low), std::min(a.high, domain.high)};
+  return within.low > within.high ? fallback : hull(at_corners(function.op, within, b), fallback);
+}
+
 bool is_negligible(Interval a) { return a.low > -negligible && a.high < negligible; }
 
 IntervalBound function_bound(Op op, const IntervalBound& a, const IntervalBound& b, const IntervalBound& c,
@@ -222,7 +250,7 @@ IntervalBound IntervalEvaluator::operator()(const std::array<const Interval*, bu
       result = entries_between(*program_->tables[node.tag], a);
     } else if (node.op == Op::nan_fallback) {
       const bool may_fall_back = may_hold_nan(i);
-      result = may_fall_back ? hull(a, b) : a;
+      result = may_fall_back ? fallback_range(program_->code[node.operands[0]], frame_, a, b) : a;
       is_resolved = may_fall_back ? is_resolved : is_a_resolved;
     } else if (node.op == Op::delay_lookup) {
       const IntervalBound recalled = enclose_delay_lookup(a.low, b);

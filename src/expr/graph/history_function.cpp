@@ -68,7 +68,8 @@ double delay_lookup(double handle, double time) {
 IntervalBound enclose_delay_lookup(double handle, Interval times) {
   HistoryFunction* const function = HistoryFunction::with_handle(handle);
   IntervalBound enclosure = function != nullptr ? function->enclose(times) : IntervalBound{};
-  if (function == nullptr || derivative_in(handle) > 0) enclosure.range = {-infinity, infinity};
+  if (function == nullptr) enclosure.range = {-infinity, infinity};
+  if (function != nullptr && derivative_in(handle) > 0) enclosure.range = {-1e100, 1e100};  // infinity would allow NaN
   return enclosure;
 }
 

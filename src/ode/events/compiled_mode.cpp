@@ -40,7 +40,8 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
 
   Exprs signals = sliding_.on_surfaces(event_signals(system));
   for (const Expr release : sliding_.releases()) signals.push_back(release);
-  signals_ = Kernel(in_order(locate_events ? switches_.freeze(signals) : signals), Backend::tiered);
+  frozen_signals_ = locate_events ? switches_.freeze(signals) : signals;
+  signals_ = Kernel(in_order(frozen_signals_), Backend::tiered);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {
     const Expr argument = switches_[i].argument;
@@ -77,6 +78,12 @@ Exprs CompiledMode::bounded_derivatives() const {
 
 const Rhs& CompiledMode::clamped_rhs() const {
   return cache.get({&rhs_, 0}, [&] { return Rhs(*system_.graph, with_clamped_powers(rhs_.derivatives())); });
+}
+
+bool CompiledMode::is_read_by_trigger(std::size_t i, std::size_t event) const {
+  const std::vector<std::uint32_t>& branches = cache.get(
+      {&frozen_signals_, event}, [&] { return variables_read(tape_of(frozen_signals_[event]), mode_buffer); });
+  return std::ranges::binary_search(branches, i);
 }
 
 const Kernel& CompiledMode::ambiguity() const {

@@ -45,6 +45,8 @@ class CompiledMode final : public ExprContext {
   /// The time or state that a switch's argument is, give or take a run-constant term.
   std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
 
+  /// True if an event's condition reads the branch of switch i.
+  bool is_read_by_trigger(std::size_t i, std::size_t event) const;
   /// The `event_signals`. Then `FilippovDynamics::releases`.
   const Kernel& signals() const { return signals_; }
   /// The arguments of the sliding surfaces' switches. The switches inside them steer the right-hand side.
@@ -74,6 +76,7 @@ class CompiledMode final : public ExprContext {
   std::vector<std::size_t> timed_;
   std::vector<std::size_t> watched_;
   std::vector<std::optional<Address>> shifted_;
+  Exprs frozen_signals_;
   Kernel signals_{{}};
 };
 

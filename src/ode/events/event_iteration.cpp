@@ -47,7 +47,7 @@ void EventIteration::at_crossings(std::span<const Crossing> crossings, const std
   if (delays_ != nullptr)
     delays_->begin_instant(mode_.snapshot().time, mode_.snapshot().state, mode_.detector().path().branches);
   mode_.arrive(crossings);
-  if (jump) mode_.follow(jump);
+  if (jump) mode_.follow_delays(jump);
   has_left_breakpoints_ = false;
   choose_sides();
   read_sides();

@@ -73,7 +73,14 @@ FilippovDynamics::FilippovDynamics(Graph& graph, std::vector<SwitchingSurface> s
   derivatives_ = mixed(derivatives);
   const Exprs tangent = mixture(fields);
   for (const std::uint32_t i : held_states) derivatives_[i] = tangent[i];
-  for (const Expr argument : arguments_) {
+  Exprs held = arguments_;
+  for (const SwitchingSurface& surface : surfaces_) {
+    for (const CoincidentSwitch& other : surface.coincident) {
+      const bool is_passed = other.branch(-1) && other.branch(1) && other.branch(-1) != other.branch(1);
+      if (is_passed && shifted_variable(other.identity.argument)) held.push_back(other.identity.argument);
+    }
+  }
+  for (const Expr argument : held) {
     // A stuck velocity stays exactly 0, not 0 give or take rounding.
     if (const auto state = sole_state_of(argument)) derivatives_[*state] = graph.constant(0);
   }
@@ -128,7 +135,7 @@ void FilippovDynamics::solve_weights(const Corners& fields) {
       // off.
       Expr rate = rates_below[i];
       for (std::size_t j = 0; j < count; ++j) rate += 0.5 * rows[i][j];
-      fallback += rate / hypot(rate, 1e-300);
+      fallback += rate / hypot(rate, 1e-150);    // any less, and its interval bounds overflow
       weights_[i] += weights_[i] - weights_[i];  // NaN for infinity
     }
     weights_[i] = nan_fallback(weights_[i], fallback);

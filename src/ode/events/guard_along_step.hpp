@@ -42,6 +42,7 @@ struct StepContext {
   const Interpolant* step = nullptr;
   const StateAccuracy* accuracy = nullptr;
   std::optional<double> instant;  ///< the fraction of the step at which the current instant was located
+  double instant_width = 0;       ///< how far before that its first crossing is
   std::vector<double> branches;
   std::vector<double> state;
   std::vector<double> state_errors;

@@ -41,6 +41,7 @@ void ModeState::reinitialize() {
   }
   active_.clear();
   tried_branches_.clear();
+  departures_.clear();
   turns_.clear();
   last_instant_ = time_;
 }
@@ -56,7 +57,7 @@ void ModeState::commit_sides() {
 
 std::span<const double> ModeState::signals_at_bounds(bool keeps_committed) {
   for (const ActiveSwitch& active : active_) {
-    const double own = active.surface.identity.branch_at(active.surface.breakpoint);
+    const double own = active.departed_branch.value_or(active.surface.identity.branch_at(active.surface.breakpoint));
     const double branch = keeps_committed ? active.committed_branch.value_or(own) : own;
     if (detector().branch(active.index) != branch) try_branch(active.index, branch);
   }
@@ -68,10 +69,10 @@ std::span<const double> ModeState::signals_at_bounds(bool keeps_committed) {
   return now_->breakpoint_signal_values;
 }
 
-double ModeState::rate(std::size_t i) {
+GuardAlongStep& ModeState::rate_curve(std::size_t i) {
   std::optional<GuardAlongStep>& curve = now_->rates[i];
   if (!curve) curve.emplace(compiled_mode().rate(i), parameters_, detector().path());
-  return direction_ * curve->at(time_, state_.data());
+  return *curve;
 }
 
 ModeState::ActiveSwitch* ModeState::active_switch(std::size_t i) {
@@ -107,21 +108,27 @@ void ModeState::note_nested_arguments() {
   for (const std::size_t i : detector().set().nested()) now_->arguments[i] = argument(i);
 }
 
+void ModeState::reread_to_rounding(std::size_t i, double value) {
+  const Switch& identity = compiled_mode().switches()[i].identity;
+  const std::optional<double> breakpoint = breakpoint_at(i, value);
+  if (const ActiveSwitch* const active = active_switch(i);
+      active != nullptr && breakpoint == active->surface.breakpoint)
+    return set_branch(i, detector().branch(i), value);
+  deactivate(i);
+  if (breakpoint) {
+    ActiveSwitch& active = active_.emplace_back(ActiveSwitch{{identity, *breakpoint}, i});
+    for (const Departure& earlier : departures_) {
+      if (earlier.identity == identity && earlier.breakpoint == *breakpoint) active.departed_branch = earlier.branch;
+    }
+  }
+  if (const auto branch = detector().branch_after_move(i, value, breakpoint)) set_branch(i, *branch, value);
+}
+
 void ModeState::reread_nested() {
   for (const std::size_t i : detector().set().nested()) {
     const double value = argument(i);
-    const Switch& identity = compiled_mode().switches()[i].identity;
     const bool has_touched = detector().has_touched(i, value) && active_switch(i) == nullptr;
-    if (same_value(value, now_->arguments[i]) && !has_touched) continue;
-    const std::optional<double> breakpoint = breakpoint_at(i, value);
-    if (const ActiveSwitch* const active = active_switch(i);
-        active != nullptr && breakpoint == active->surface.breakpoint) {
-      set_branch(i, detector().branch(i), value);
-      continue;
-    }
-    deactivate(i);
-    if (breakpoint) active_.push_back({{identity, *breakpoint}, i});
-    if (const auto branch = detector().branch_after_move(i, value, breakpoint)) set_branch(i, *branch, value);
+    if (!same_value(value, now_->arguments[i]) || has_touched) reread_to_rounding(i, value);
   }
 }
 
@@ -182,7 +189,17 @@ void ModeState::snap_by_search(std::size_t i, double breakpoint) {
   lands(k, here - miss / slope);
 }
 
+/// Call it as a round begins, while the active switches are still those of the last.
+void ModeState::note_departures() {
+  const StepContext& path = detector().path();
+  const double resolution = path.instant ? 1e-12 * std::abs(path.step->length()) : 0;
+  if (!same_instant(time_, last_instant_) && std::abs(time_ - last_instant_) > resolution) return departures_.clear();
+  for (const ActiveSwitch& active : active_)
+    departures_.push_back({active.surface.identity, active.surface.breakpoint, detector().branch(active.index)});
+}
+
 void ModeState::arrive(std::span<const Crossing> crossings) {
+  note_departures();
   active_.clear();
   needs_restart_ = false;
   last_instant_ = time_;
@@ -242,7 +259,7 @@ void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.
   const bool misled = heading * active.rate < 0 && heading * new_rate > 0;
-  const bool could_turn = bool(dynamics_.system().events[event].guard);  // a timed event cannot pile up
+  const bool could_turn = compiled_mode().is_read_by_trigger(active.index, event);  // no other event can pile up here
   const bool turned = could_turn && heading != 0 && (heading * new_rate <= 0 || misled);
   if (turned) turns_.push_back({active.surface.identity, heading, event, time_});
   active = active.reopened();
@@ -262,6 +279,15 @@ void ModeState::follow(const std::function<void()>& jump) {
   reread_changed();
 }
 
+void ModeState::follow_delays(const std::function<void()>& jump) {
+  note_arguments();
+  jump();
+  for (std::size_t i = 0; i < detector().size(); ++i) {
+    if (const double value = argument(i); !same_value(value, now_->arguments[i])) reread_to_rounding(i, value);
+  }
+  leave_displaced_surfaces();
+}
+
 /// The switches see an event's maps as one jump, so that maps which undo each other put no trigger back on its bound.
 void ModeState::apply(const Reset& reset, std::size_t event, std::span<const double> new_values) {
   const Event& owner = dynamics_.system().events[event];
@@ -269,6 +295,7 @@ void ModeState::apply(const Reset& reset, std::size_t event, std::span<const dou
   const std::vector<Reset>& maps = is_at_limit ? owner.on_zeno : owner.resets;
   if (&reset == &maps.front()) {
     note_arguments();
+    departures_.clear();
     for (ActiveSwitch& active : active_) active.rate = rate(active.index);
   }
 
@@ -310,6 +337,7 @@ void ModeState::enter(std::vector<SwitchingSurface> surfaces) {
   if (before == nullptr) return;
   const std::optional<double> instant = std::exchange(before->detector.path().instant, std::nullopt);
   detector().path().instant = instant;
+  detector().path().instant_width = before->detector.path().instant_width;
   detector().path().step = before->detector.path().step;
   std::erase_if(active_, [&](const ActiveSwitch& active) { return !next.switches().find(active.surface.identity); });
   for (ActiveSwitch& active : active_) active.index = next.switches().find(active.surface.identity).value_or(0);
@@ -329,6 +357,15 @@ double ModeState::next_breakpoint_time(std::size_t i, double never) {
   const Interval band = compiled_mode().switches()[i].identity.extent(detector().branch(i));
   const double breakpoint = direction_ > 0 ? band.high : band.low;
   return std::isfinite(breakpoint) ? breakpoint - detector().value(i, 0, state_.data()) : never;
+}
+
+double ModeState::time_of(std::span<const Crossing> crossings, double found) {
+  for (const Crossing& crossing : crossings) {
+    const auto variable = compiled_mode().shifted(crossing.index);
+    if (variable && variable->buffer == time_buffer && crossing.exit.heading != 0)
+      return detector().breakpoint_of(crossing) - detector().value(crossing.index, 0, state_.data());
+  }
+  return found;
 }
 
 /// True if a crossing would trigger an event now.

@@ -39,6 +39,8 @@ class ModeState {
   void apply(const Reset& reset, std::size_t event, std::span<const double> new_values);
   /// The same for a jump in something else that the switches read.
   void follow(const std::function<void()>& jump);
+  /// The same for delayed values, which move by a rounding even where they are continuous.
+  void follow_delays(const std::function<void()>& jump);
 
   /// For switches that cross back and forth while time stands still, as when a rate of 0 is rounded the wrong way. Each
   /// that is on a breakpoint may stray from its branch by the error of the next step.
@@ -61,6 +63,8 @@ class ModeState {
 
   /// The time at which a timed switch next changes, or `never`.
   double next_breakpoint_time(std::size_t i, double never);
+  /// The time of some crossings, which a search has put at `found`. It is exact if one of them is of the time itself.
+  double time_of(std::span<const Crossing> crossings, double found);
   /// The event that stopped or turned the solution at a breakpoint as this step began, if it now goes through that
   /// breakpoint after all, with no rebound to be seen.
   std::optional<std::size_t> failed_to_turn_back(std::span<const Crossing> crossings, double step_start);
@@ -98,11 +102,23 @@ class ModeState {
     double rate = not_a_number;  ///< of its argument, when its side was last judged
     bool drifts = false;         ///< its rate is 0, and a higher derivative chose its side
     std::optional<double> committed_branch{};
+    std::optional<double> departed_branch{};  ///< the side that it took in an earlier round of this instant
 
     /// The same switch, with its side still to be chosen.
     ActiveSwitch reopened() const {
-      return {.surface = {surface.identity, surface.breakpoint}, .index = index, .committed_branch = committed_branch};
+      return {.surface = {surface.identity, surface.breakpoint},
+              .index = index,
+              .committed_branch = committed_branch,
+              .departed_branch = departed_branch};
     }
+  };
+
+  /// The side by which a switch left a breakpoint. A search may find more crossings at what is still the same time, so
+  /// an instant can take several rounds.
+  struct Departure {
+    Switch identity;
+    double breakpoint = 0;
+    double branch = 0;
   };
 
   struct Reversal {
@@ -116,7 +132,8 @@ class ModeState {
   std::optional<double> breakpoint_at(std::size_t i, double value) {
     return detector().breakpoint_at(i, value, time_, state_.data());
   }
-  double rate(std::size_t i);
+  GuardAlongStep& rate_curve(std::size_t i);
+  double rate(std::size_t i) { return direction_ * rate_curve(i).at(time_, state_.data()); }
   ActiveSwitch* active_switch(std::size_t i);
   std::span<const double> signals_at_bounds(bool keeps_committed);
   void snap(std::size_t i, double breakpoint);
@@ -125,7 +142,9 @@ class ModeState {
   void move(std::size_t i, double branch);
   void reread(std::size_t i, double value);
   void deactivate(std::size_t i);
+  void note_departures();
   void note_nested_arguments();
+  void reread_to_rounding(std::size_t i, double value);
   void reread_nested();
   /// Call these on either side of a jump.
   void note_arguments();
@@ -149,6 +168,8 @@ class ModeState {
   std::optional<double> side_in_flow(ActiveSwitch& active);
   std::optional<double> side_by_rates(ActiveSwitch& active, double above, double below, double on) const;
   double drift_by_higher_rates(std::size_t i);
+  bool has_stale_drift(const ActiveSwitch& active);
+  bool is_dip(const ActiveSwitch& active);
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);
   void decide(ActiveSwitch& active);
@@ -169,6 +190,7 @@ class ModeState {
   std::vector<std::size_t>
       neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states
   std::vector<std::pair<std::size_t, double>> tried_branches_;
+  std::vector<Departure> departures_;  ///< in the earlier rounds of this instant
   std::vector<Reversal> turns_;
   double last_instant_ = time_;
   bool needs_restart_ = false;

@@ -172,6 +172,24 @@ double ModeState::drift_by_higher_rates(std::size_t i) {
   return 0;
 }
 
+/// True if the drift that chose a switch's side came of a branch that another switch has since left.
+bool ModeState::has_stale_drift(const ActiveSwitch& active) {
+  const auto holds = [&] { return active.heading * drift_by_higher_rates(active.index) > 0; };
+  if (!active.drifts || holds()) return false;
+  try_branch(active.index, active.surface.identity.branch_at(active.surface.breakpoint));
+  for (const std::size_t i : detector().set().nested()) try_nested(i);
+  const bool holds_on_breakpoint = holds();
+  end_trial();
+  return !holds_on_breakpoint;
+}
+
+/// True if a step shows a switch leaving its rest against its rate, which only the error of the dense output can do.
+bool ModeState::is_dip(const ActiveSwitch& active) {
+  if (!active.departs) return false;
+  const double against = -active.heading * rate(active.index);
+  return against > 0 && against > 1e3 * rate_curve(active.index).noise(time_, state_.data());
+}
+
 void ModeState::take_side(const ActiveSwitch& active, double side) {
   move(active.index, active.surface.identity.branch_beside(active.surface.breakpoint, side));
   for (const CoincidentSwitch& other : active.surface.coincident) {
@@ -204,7 +222,7 @@ void ModeState::decide(ActiveSwitch& active) {
       compiled_mode().steers_rhs(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
   if (steers) {
     side = side_in_flow(copy);
-  } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
+  } else if (is_dip(copy) || !copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
     side = direction_of(rate(copy.index));
   }
   double drift = 0;
@@ -218,7 +236,7 @@ void ModeState::decide(ActiveSwitch& active) {
   }
   if (side) {
     take_side(copy, *side);
-    if (drift != 0) detector().allow_dip(copy.index, std::abs(drift));
+    if (drift != 0 || (copy.departs && !steers)) detector().allow_dip(copy.index, std::abs(drift));
     note_rates(copy, drift != 0);
     return leave_displaced_surfaces();
   }
@@ -264,7 +282,7 @@ bool ModeState::reopen_active_switches() {
   for (ActiveSwitch& active : active_) {
     if (std::isnan(active.rate)) continue;
     const double now = rate(active.index);
-    if (direction_of(now) == direction_of(active.rate)) continue;
+    if (direction_of(now) == direction_of(active.rate) && !has_stale_drift(active)) continue;
     active = active.reopened();
     any = true;
   }

@@ -128,7 +128,7 @@ std::optional<double> ZeroCrossingDetector::breakpoint_at(std::size_t i, double 
   GuardAlongStep& guard = curves_[i];
   // The instant itself is placed only to a few roundings of the time, and the argument moves meanwhile.
   const auto motion = [&](double u) {
-    const double nearby = std::abs(guard.at(u) - guard.at(u - time_resolution(*path_.step, u)));
+    const double nearby = std::abs(guard.at(u) - guard.at(u - path_.instant_width - time_resolution(*path_.step, u)));
     return std::min(nearby, 1e-9 * std::abs(guard.at(1) - guard.at(0)));
   };
   const double miss = std::abs(value - breakpoint);
@@ -233,9 +233,11 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
     if (known != crossings.end()) crossings.erase(known);
     crossings.push_back({i, *exit});
   }
-  path_.instant = has_missed ? last_theta() : end;
-  if (crossings.empty()) path_.instant.reset();
-  return path_.instant;
+  path_.instant.reset();
+  if (crossings.empty()) return std::nullopt;
+  const double instant = has_missed ? last_theta() : end;
+  path_.instant_width = instant - theta_of(std::ranges::min(crossings, {}, theta_of));
+  return path_.instant = instant;
 }
 
 }  // namespace simrun::ode

@@ -99,6 +99,22 @@ void RangeAgenda::read_conditions(bool is_start) {
   }
 }
 
+void RangeAgenda::read_condition(std::size_t event, bool by_sides) {
+  const double signal = conditions_(event);
+  if (by_sides && signal != signals_[event]) on_breakpoints_.try_emplace(event, signals_[event]);
+  note_signal(event, signal, by_sides);
+}
+
+/// The rule is that of `EventScheduler::note_breakpoints`.
+bool RangeAgenda::note_breakpoints(std::size_t event, double signal) {
+  const auto last = on_breakpoints_.find(event);
+  if (last == on_breakpoints_.end() || std::exchange(last->second, signal) != signal) note_signal(event, signal, false);
+  if (system_.range_of(event).shared.trigger == Event::Trigger::when && signal == 1) signals_[event] = 1;
+  if (conditions_(event) != signal) return false;
+  if (signals_[event] != signal) note_signal(event, signal, true);
+  return true;
+}
+
 /// A crossing counts on leaving a side. Going on from the zero, or being sent back from it, is not a second one.
 void RangeAgenda::note_signal(std::size_t event, double signal, bool by_sides) {
   const double before = std::exchange(signals_[event], signal);
@@ -109,7 +125,7 @@ void RangeAgenda::note_signal(std::size_t event, double signal, bool by_sides) {
     has_turned = !was_at_zero && before * signal <= 0;
     if (was_at_zero && by_sides) at_zero_.insert(event);
   }
-  if (has_turned) trigger(event, std::nullopt);
+  if (has_turned) trigger(event, std::nullopt, by_sides);
   if (shared.is_persistent || before != 1 || signal != 0) return;
   // A condition that was true on a breakpoint stays so for the rest of the instant, unless an event turns it.
   is_firing_ ? void(cancelled_[event] = triggers_) : lapsed_.push_back(event);
@@ -129,12 +145,12 @@ bool RangeAgenda::is_cancelled(std::size_t event, std::uint64_t serial) const {
 }
 
 /// An event with no delay, priority or held values is not made due a second time while it waits.
-void RangeAgenda::trigger(std::size_t event, ChangeObserver::Tick tick) {
+void RangeAgenda::trigger(std::size_t event, ChangeObserver::Tick tick, bool by_sides) {
   const LoopSystem::EventRange& range = system_.range_of(event);
   const bool queues =
       !range.delays.empty() || !range.priorities.empty() || range.shared.holds_values || !range.shared.is_persistent;
   if (!queues && is_due_[event]) return;
-  const Firing firing{event, ++triggers_};
+  const Firing firing{.event = event, .serial = ++triggers_, .by_sides = by_sides};
   if (recorder != nullptr) recorder->on_trigger(event, firing.serial, tick);
   if (range.shared.holds_values && !range.resets.empty()) {
     const std::span<const NewValue> values = new_values(firing, 0);
@@ -162,6 +178,7 @@ void RangeAgenda::begin_instant() {
   cascade_ = 0;
   is_firing_ = false;
   at_zero_.clear();
+  on_breakpoints_.clear();
 }
 
 void RangeAgenda::note_time(double time) {

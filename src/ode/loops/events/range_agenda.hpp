@@ -25,6 +25,7 @@ class RangeAgenda {
     std::size_t event = 0;
     std::uint64_t serial = 0;  ///< of its trigger
     bool is_at_limit = false;  ///< it is the event's `on_zeno`
+    bool by_sides = false;     ///< it was the sides, and not the breakpoints, that triggered it
   };
 
   RangeAgenda(const CompiledRanges& code, const StepperSetup& small, LoopRhs& rhs, PiecewiseState& state);
@@ -32,7 +33,11 @@ class RangeAgenda {
   /// Reads all the conditions, as a loop, between steps. At the start, only those with `at_start` are triggered.
   void read_conditions(bool is_start);
   /// `by_sides` is true if only the sides that switches go on to have changed.
-  void read_condition(std::size_t event, bool by_sides) { note_signal(event, conditions_(event), by_sides); }
+  void read_condition(std::size_t event, bool by_sides);
+  double condition(std::size_t event) { return conditions_(event); }
+  /// After a set, `signal` is the condition with its switches back on their breakpoints. Returns false if the sides
+  /// give another, which is to be read once no event is due.
+  bool note_breakpoints(std::size_t event, double signal);
   void begin_instant();
   void end_instant() { cancel_lapsed(); }
   /// Makes due all that waits for no later than `time`.
@@ -89,7 +94,7 @@ class RangeAgenda {
   void schedule_times(std::size_t event);
   void schedule_tick(std::size_t event, std::size_t tick);
   void note_signal(std::size_t event, double signal, bool by_sides);
-  void trigger(std::size_t event, ChangeObserver::Tick tick);
+  void trigger(std::size_t event, ChangeObserver::Tick tick, bool by_sides = false);
   void make_due(const Firing& firing);
   void cancel_lapsed();
   bool is_cancelled(std::size_t event, std::uint64_t serial) const;
@@ -111,7 +116,8 @@ class RangeAgenda {
   std::vector<double> signals_;
   std::vector<double> new_signals_;
   std::vector<bool> is_due_;
-  std::set<std::size_t> at_zero_;  ///< events with `crosses` that have gone on from 0 at this instant
+  std::set<std::size_t> at_zero_;                 ///< events with `crosses` that have gone on from 0 at this instant
+  std::map<std::size_t, double> on_breakpoints_;  ///< the signals there, of events that have since read the sides
   std::priority_queue<Pending, std::vector<Pending>, std::greater<>> pending_;
   std::set<Firing> due_;                                 ///< those with no priority
   std::set<Firing> prioritized_;                         ///< the others

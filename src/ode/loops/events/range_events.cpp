@@ -122,6 +122,7 @@ void RangeEvents::leave_step() {
 }
 
 void RangeEvents::begin_instant() {
+  has_left_breakpoints_ = false;
   agenda_.begin_instant();
   mode_.begin_instant(resolution(), step_length_);
 }
@@ -151,14 +152,27 @@ void RangeEvents::cross_switches(bool signals_may_switch) {
   follow_changes(true);
 }
 
-void RangeEvents::follow_changes(bool by_sides) {
-  const std::span<const std::uint32_t> slots = mode_.take_changes();
-  if (slots.empty()) return;
+/// Lists the events whose conditions read what has changed since the last call.
+void RangeEvents::find_readers() {
   to_read_.clear();
-  for (const std::uint32_t slot : slots)
+  for (const std::uint32_t slot : mode_.take_changes())
     std::ranges::copy(code_.condition_readers.of(slot), std::back_inserter(to_read_));
   sort_and_drop_repeats(to_read_);
+}
+
+void RangeEvents::follow_changes(bool by_sides) {
+  find_readers();
   for (const std::uint32_t event : to_read_) agenda_.read_condition(event, by_sides);
+}
+
+/// A set acts at the instant itself, so what it changes is read on the breakpoints, unless the solution has left them.
+void RangeEvents::follow_set() {
+  if (has_left_breakpoints_ || !mode_.has_arrivals()) return follow_changes();
+  find_readers();
+  for (const std::uint32_t event : to_read_) {
+    const double signal = mode_.on_breakpoints(event, [&] { return agenda_.condition(event); });
+    if (!agenda_.note_breakpoints(event, signal)) unread_sides_.push_back(event);
+  }
 }
 
 void RangeEvents::fire(const RangeAgenda::Firing& firing) {
@@ -175,7 +189,8 @@ void RangeEvents::fire(const RangeAgenda::Firing& firing) {
     }
     if (recorder_ != nullptr) recorder_->after_reset(values);
   }
-  follow_changes();
+  has_left_breakpoints_ = has_left_breakpoints_ || firing.by_sides;
+  follow_set();
   observer_.after_firing(firing.event + (firing.is_at_limit ? system_.event_count() : 0), changes_);
   const LoopSystem::EventRange& range = system_.range_of(firing.event);
   if (range.shared.stops && stop_reason_.empty()) stop_reason_ = range.members.name_of(firing.event);
@@ -185,6 +200,9 @@ void RangeEvents::turn_back() {
   for (const auto& [event, state] : set_states_) mode_.turn_back(event, state);
   set_states_.clear();
   follow_changes(true);
+  sort_and_drop_repeats(unread_sides_);
+  for (const std::uint32_t event : unread_sides_) agenda_.read_condition(event, true);
+  unread_sides_.clear();
 }
 
 void RangeEvents::fire_all() {
@@ -192,14 +210,13 @@ void RangeEvents::fire_all() {
     const RangeAgenda::Firing firing = agenda_.take_due();
     if (mode_.is_stalled(firing.event)) {
       agenda_.note_stall(firing.event);
-      continue;
+    } else {
+      agenda_.count(firing);
+      if (!agenda_.resets_of(firing).empty() && std::exchange(is_first, false)) mode_.snap(false);
+      fire(firing);
     }
-    agenda_.count(firing);
-    if (!agenda_.resets_of(firing).empty() && std::exchange(is_first, false)) mode_.snap(false);
-    fire(firing);
     if (!agenda_.any_due()) turn_back();
   }
-  set_states_.clear();
 }
 
 /// An `on_zeno` is applied at the last firing that was followed, which is all but at the limit.

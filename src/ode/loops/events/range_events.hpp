@@ -57,7 +57,9 @@ class RangeEvents {
   void begin_instant();
   void clip_at_zero();
   void cross_switches(bool signals_may_switch);
+  void find_readers();
   void follow_changes(bool by_sides = false);
+  void follow_set();
   void fire(const RangeAgenda::Firing& firing);
   void turn_back();
   void fire_all();
@@ -95,9 +97,11 @@ class RangeEvents {
   std::map<std::size_t, double> last_limits_;  ///< of the events that have piled up
 
   // Of the present instant.
-  std::vector<std::uint32_t> to_read_;  ///< events
-  std::vector<std::uint32_t> changed_;  ///< slots
-  std::vector<std::uint32_t> moved_;    ///< those, and the states that have new curves
+  bool has_left_breakpoints_ = false;        ///< an event has fired for the side that a switch took
+  std::vector<std::uint32_t> to_read_;       ///< events
+  std::vector<std::uint32_t> unread_sides_;  ///< events that a set has left read only on the breakpoints
+  std::vector<std::uint32_t> changed_;       ///< slots
+  std::vector<std::uint32_t> moved_;         ///< those, and the states that have new curves
   std::vector<std::uint32_t> to_search_;
   std::vector<FiringObserver::Change> changes_;
   std::vector<std::pair<std::size_t, std::uint32_t>> set_states_;  ///< by which event, since none was last due

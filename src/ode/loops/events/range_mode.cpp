@@ -20,13 +20,13 @@ void RangeMode::begin_instant(double resolution, double step_length) {
   arrivals_.clear();
   levels_.clear();
   releases_.clear();
+  moved_first_.clear();
   stalled_events_.clear();
   changed_.clear();
   propagated_ = taken_ = 0;
   to_search_.clear();
   if (state_.now() - counted_since_ > 1e4 * resolution) {
     crossing_counts_.clear();
-    deferrals_ = 0;
     counted_since_ = state_.now();
   }
   while (sliding_.next_time() <= state_.now() + resolution) releases_.push_back(sliding_.take_next());
@@ -38,6 +38,7 @@ void RangeMode::begin_instant(double resolution, double step_length) {
     const bool is_repeated = count_crossing(number) > 1 && crossing.heading != 0;
     arrivals_[number] = {crossing.breakpoint, crossing.heading,
                          std::abs(switches_.argument(number) - crossing.breakpoint), departs, departs || is_repeated};
+    moved_first_.push_back(number);
     to_search_.push_back(number);
     if (departs && !is_repeated) switches_.allow_dip(number, 4);
     judge_rebound(crossing, step_length);
@@ -216,6 +217,37 @@ void RangeMode::propagate() {
 std::span<const std::uint32_t> RangeMode::take_changes() {
   propagate();
   return std::span(changed_).subspan(std::exchange(taken_, changed_.size()));
+}
+
+double RangeMode::on_breakpoints(std::size_t event, const std::function<double()>& read) {
+  const LoopPoint point = code_.conditions.find(event);
+  std::vector<std::uint32_t> slots;
+  for (const Access& input : code_.conditions[point.function].inputs) {
+    if (const auto slot = slot_of(system_, input, point.at)) slots.push_back(static_cast<std::uint32_t>(*slot));
+  }
+  std::map<std::uint32_t, std::vector<std::uint32_t>> inputs;  // of the switches that it holds, at any depth
+  for (std::size_t next = 0; next < slots.size(); ++next) {
+    const auto number = static_cast<std::uint32_t>(slots[next] - system_.size);
+    if (slots[next] >= system_.size && !inputs.contains(number))
+      std::ranges::copy(inputs[number] = switches_.slots_of(number), std::back_inserter(slots));
+  }
+  std::map<std::uint32_t, double> kept;
+  const auto is_tried = [&](std::uint32_t slot) { return slot >= system_.size && kept.contains(slot - system_.size); };
+  for (const auto& [number, its_slots] : inputs) {
+    if (sliding_.surface_of(number) != nullptr || switches_.declaration(number).is_zero_bound) continue;
+    const auto found = arrivals_.find(number);
+    double at = found != arrivals_.end() ? found->second.breakpoint : not_a_number;
+    if (std::ranges::any_of(its_slots, is_tried)) {
+      const double value = switches_.argument(number);
+      if (std::isnan(at) || std::abs(value - at) > found->second.miss)
+        at = breakpoint_near(number, value).value_or(value);
+    }
+    const double branch = switches_.branch_at(number, at);
+    if (!std::isnan(at) && branch != switches_.branch(number)) kept[number] = exchange_branch(number, branch);
+  }
+  const double result = read();
+  for (const auto& [number, branch] : kept) exchange_branch(number, branch);
+  return result;
 }
 
 void RangeMode::turn_back(std::size_t event, std::uint32_t set) {

@@ -27,6 +27,7 @@ class RangeMode {
   /// For a switch whose argument may have jumped, by more than a rounding.
   void follow_jump(std::uint32_t number, double before) {
     levels_.try_emplace(number, before);
+    moved_first_.push_back(number);
     reread(number, true);
   }
   /// Brings the switches up to date. Returns the slots that have changed since the last call.
@@ -34,6 +35,9 @@ class RangeMode {
   /// A firing that reverses the motion through a breakpoint, as a bounce does, puts the switch back on the side that it
   /// came from. So a rebound too small to see fires again, and is found to pile up.
   void turn_back(std::size_t event, std::uint32_t set);
+
+  /// What `read` gives while the switches in an event's condition are back on the breakpoints that they have reached.
+  double on_breakpoints(std::size_t event, const std::function<double()>& read);
 
   bool has_arrivals() const { return !arrivals_.empty(); }
   /// True if the event's last rebound was too small to see.
@@ -106,7 +110,6 @@ class RangeMode {
   std::map<std::uint32_t, Reversal> reversals_;
   /// How often each switch has crossed since a time that is all but now.
   std::map<std::uint32_t, int> crossing_counts_;
-  int deferrals_ = 0;  ///< of departures along tangents, since that time
   double counted_since_ = -infinity;
 
   // Of the present instant.
@@ -115,7 +118,8 @@ class RangeMode {
   std::map<std::uint32_t, Arrival> arrivals_;
   std::map<std::uint32_t, double> levels_;  ///< the arguments of sliding switches, before what they read changed
   std::vector<SlidingMotion::Release> releases_;
-  std::vector<std::uint32_t> tangents_;  ///< departures that no rate bears out
+  std::vector<std::uint32_t> moved_first_;  ///< the switches that cross or jump, and do not only follow others
+  std::vector<std::uint32_t> tangents_;     ///< departures that no rate bears out
   std::vector<std::uint32_t> changed_;
   std::size_t propagated_ = 0;  ///< how many of those the switches have seen
   std::size_t taken_ = 0;

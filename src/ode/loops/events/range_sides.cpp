@@ -9,8 +9,6 @@
 namespace simrun::ode {
 namespace {
 
-constexpr int max_deferrals = 20;
-
 double side_led_to(double rate) { return static_cast<int>(rate > 0) - static_cast<int>(rate < 0); }
 
 }  // namespace
@@ -23,18 +21,18 @@ void RangeMode::choose_sides() {
     if (!arrival.departs && !arrival.is_decided && switches_.declaration(number).steers)
       move(number, arrival, arrival.heading);
   }
-  const auto steers = [&](std::uint32_t slot) {
-    return slot >= system_.size && switches_.declaration(slot - system_.size).steers;
+  // Only what cannot recur without end counts as a change, and so not the trial of a departure that is then put off.
+  const auto changes_equations = [&](std::uint32_t number) {
+    return switches_.declaration(number).steers && !std::ranges::binary_search(tangents_, number);
   };
   const auto is_sliding = [&](const auto& each) { return sliding_.surface_of(each.first) != nullptr; };
   for (const bool is_steering : {true, false}) {
     decide_all(is_steering);
     if (is_steering) release_overdue();
     if (tangents_.empty()) continue;
-    const bool has_changed =
-        !releases_.empty() || std::ranges::any_of(changed_, steers) || std::ranges::any_of(arrivals_, is_sliding);
-    // The change may be the switch's own trial of a side, which every search would bring again.
-    const bool is_stale = has_changed && ++deferrals_ <= max_deferrals;
+    std::ranges::sort(tangents_);
+    const bool is_stale = !releases_.empty() || std::ranges::any_of(moved_first_, changes_equations) ||
+                          std::ranges::any_of(arrivals_, is_sliding);
     for (const std::uint32_t number : std::exchange(tangents_, {})) {
       Arrival& arrival = arrivals_.at(number);
       if (is_stale) --crossing_counts_[number];
