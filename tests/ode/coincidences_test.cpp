@@ -105,6 +105,22 @@ TEST(DeparturesFromRest, AStateThatOnlyRisesDoesNotDipBelowItsBound) {
                 "e.count", 1);
 }
 
+TEST(DeparturesFromRest, TheFirstFixedStepMayDipTheWrongWay) {
+  // z - t = -1.5*t^3 + ..., which the dense output of a second-order method does not follow.
+  expect_result(
+      {R"j("states": {"z": 0}, "derivatives": {"z": "cos(3*t)"}, "events": [{"name": "e", "when": "z >= t"}])j", 0,
+       0.1},
+      "e.count", 0, {fixed("midpoint", 0.0005), fixed("heun", 0.01), fixed("rk4", 0.01)});
+}
+
+TEST(DeparturesFromRest, ATrueReturnWithinTheFirstStepIsFound) {
+  // x = t^2*(t - 0.1)*(t - 0.2)
+  expect_result({R"j("states": {"x": 0}, "derivatives": {"x": "4*t^3 - 0.9*t^2 + 0.04*t"},
+                     "events": [{"name": "e", "when": "x < 0"}])j",
+                 0, 1},
+                "e.first", 0.1, {{"integrator.method=dop853", "integrator.rtol=1e-9"}, {"integrator.method=taylor"}});
+}
+
 TEST(DeparturesFromRest, TheSideIsChosenUnderTheBranchesThatTheOthersTake) {
   // z = 1 + t^2/4, and mod(z, -1) = z - 2 until t = 2.
   expect_result(

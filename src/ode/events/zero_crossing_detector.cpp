@@ -37,6 +37,14 @@ double sensitivity_to_rounding(GuardAlongStep& curve, StepContext& path, double 
   return sum;
 }
 
+/// A solution that leaves a breakpoint along a tangent may at first be on the wrong side by the error of the dense
+/// output, for which a fixed step has no tolerance. Returns where such a dip ends, if an exit is one.
+std::optional<double> end_of_dip(ZeroCrossingDetector& detector, const Crossing& crossing, double to) {
+  const auto side = [&](double u) { return detector.is_inside_branch(crossing.index, u) ? -1.0 : 1.0; };
+  if (crossing.exit.heading == 0 || side(to) > 0 || !detector.stays_on_breakpoint(crossing)) return std::nullopt;
+  return find_sign_change(side, crossing.exit.theta, 1, to, -1);
+}
+
 }  // namespace
 
 Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots, const CodeCache* shared) {
@@ -216,10 +224,16 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
     return crossings.empty() ? to : theta_of(std::ranges::max(crossings, {}, theta_of));
   };
   crossings.clear();
-  for (const std::size_t i : std::exchange(tangents_, {})) allow_error(i, path_.step->end_time, path_.step->end);
+  const std::vector<std::size_t> tangents = std::exchange(tangents_, {});
+  for (const std::size_t i : tangents) allow_error(i, path_.step->end_time, path_.step->end);
   for (const std::size_t i : watched) {
-    if (const auto exit = first_crossing(curves_[i], set_[i].identity.extent(branch(i)), slack_[i], from, to, effort_))
-      crossings.push_back({i, *exit});
+    const Interval band = set_[i].identity.extent(branch(i));
+    std::optional<Root> exit = first_crossing(curves_[i], band, slack_[i], from, to, effort_);
+    if (!exit) continue;
+    const bool may_dip = from == 0 && std::ranges::count(tangents, i) > 0;
+    if (const auto back = may_dip ? end_of_dip(*this, {i, *exit}, to) : std::nullopt)
+      exit = first_crossing(curves_[i], band, slack_[i], *back, to, effort_);
+    if (exit) crossings.push_back({i, *exit});
   }
   exit_count_ = crossings.size();
   const double end = last_theta();
