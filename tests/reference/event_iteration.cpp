@@ -79,6 +79,24 @@ void EventIteration::apply(std::size_t event, Sample& sample) {
   system_.evaluate(sample);
 }
 
+void EventIteration::check_set(std::size_t event, const Sample& before, const Sample& after) const {
+  if (perturbation_.direction != 0 || system_.sets[event].empty()) return;
+  const auto is_speed = [&](const NamedExpr& assignment) {
+    return std::ranges::any_of(scenario_.states, [&](const State& state) {
+      return state.derivative.op == Op::state && state.derivative.name == assignment.name;
+    });
+  };
+  const bool sets_speed = std::ranges::any_of(scenario_.events[event].sets,
+                                              [&](const auto& map) { return std::ranges::any_of(map, is_speed); });
+  // After a dead stop, the sign of a speed that is 0 to rounding decides between endless rebounds and passing through.
+  if (system_.tape.stops_dead({before.values, system_.look_ahead(before)}, {after.values, system_.look_ahead(after)},
+                              system_.guards[event], sets_speed))
+    throw Unsettled("a pile-up of events");
+  // An event is located up to a tick late, so a set that lands on a bound seems to miss it by that much.
+  const auto lands = [&](NodeRange guard) { return system_.tape.lands_near_bound(before.values, after.values, guard); };
+  if (std::ranges::any_of(system_.guards, lands)) throw Unsettled("a tie that rounding decides");
+}
+
 void EventIteration::fire(Sample& sample, const std::function<void()>& between) {
   check_separation(sample);
   const std::vector<Record> at_first = records_;
@@ -96,19 +114,12 @@ void EventIteration::fire(Sample& sample, const std::function<void()>& between) 
     Record& record = records_[i];
     // The event is located just past its bound, so a set onto that bound would look like a second crossing.
     const bool is_near_bound = at_first[i].is_due || scenario_.events[i].trigger == Trigger::crosses;
-    if (is_near_bound && record.count > at_first[i].count) throw Unsettled("an event that sets itself off");
+    if (is_near_bound && t - record.last.value_or(t - 1) < 1e-7) throw Unsettled("an event that sets itself off");
     record = {record.guard, false, record.count + 1, record.first.value_or(t), t};
     has_stopped_ |= scenario_.events[i].stops;
     const Sample before = sample;
     apply(i, sample);
-    // The manual takes a body that an event stops dead on its own bound, and that then moves on, for a pile-up.
-    const bool has_guard =
-        scenario_.events[i].trigger == Trigger::when || scenario_.events[i].trigger == Trigger::crosses;
-    for (std::size_t k = 0; has_guard && k < scenario_.states.size(); ++k) {
-      if (before.rate[k] != 0 && sample.rate[k] == 0 && scenario_.states[k].derivative.op == Op::state &&
-          system_.tape.reads_state(system_.guards[i], k))
-        throw Unsettled("a pile-up of events");
-    }
+    check_set(i, before, sample);
     read_guards(sample.values);
   }
   if (has_stopped_) check_departures(sample);

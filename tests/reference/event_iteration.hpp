@@ -35,6 +35,7 @@ class EventIteration {
 
   void check_separation(const Sample& sample) const;
   void check_departures(const Sample& sample) const;
+  void check_set(std::size_t event, const Sample& before, const Sample& after) const;
   void apply(std::size_t event, Sample& sample);
 
   const Scenario& scenario_;

@@ -93,6 +93,10 @@ class Integration {
       return perturbation_.direction == 0 && system_.tape.touches(now_.values, next_.values, range);
     };
     if (std::ranges::any_of(system_.guards, grazes)) throw Unsettled("a grazing contact");
+    const auto is_tied = [&](NodeRange range) {
+      return perturbation_.direction == 0 && system_.tape.jumps_onto_inexact_bound(now_.values, next_.values, range);
+    };
+    if (std::ranges::any_of(system_.guards, is_tied)) throw Unsettled("a tie that rounding decides");
     events_.read_guards(instant);
     events_.read_guards(next_.values);
     system_.check_passage(now_, instant, next_);
@@ -117,14 +121,12 @@ class Integration {
     if (leaving > (has_delays_ ? 0 : 1)) throw Unsettled("events in no certain order");
   }
 
-  // An event is located up to a tick late, so a set that lands on a bound seems to miss it by that much.
+  // See `EventIteration::check_set`.
   void check_margins(const Evaluation& before_events) {
-    const auto lands = [&](NodeRange range) {
-      return system_.tape.lands_near_bound(before_events, now_.values, range);
-    };
-    if (std::ranges::any_of(system_.guards, lands)) throw Unsettled("a tie that rounding decides");
-    for (std::size_t i = 0; i < accumulators_.size(); ++i)
-      if (lands(system_.measures[i]) && !accumulators_[i].is_integral()) doubted_.push_back(i);
+    for (std::size_t i = 0; i < accumulators_.size(); ++i) {
+      const bool lands = system_.tape.lands_near_bound(before_events, now_.values, system_.measures[i]);
+      if (lands && !accumulators_[i].is_integral()) doubted_.push_back(i);
+    }
   }
 
   // Fires the events of the present instant, and shows it to the measures.

@@ -42,6 +42,13 @@ void Stepper::euler_step(const Sample& start, double t, Sample& end) const {
   }
   advance(start, t, rate, end);
   system_.evaluate(end);
+  // A state that starts from rest leaves its bound in the same tick as the speed that moves it.
+  const Vector first = rate;
+  for (std::size_t i = 0; i < system_.derivatives.size(); ++i)
+    if (rate[i] == 0 && std::abs(end.rate[i]) < 1e-6) rate[i] = end.rate[i] / 2;
+  if (rate == first) return;
+  advance(start, t, rate, end);
+  system_.evaluate(end);
 }
 
 bool Stepper::runge_kutta_step(const Sample& start, double t, Sample& end) {

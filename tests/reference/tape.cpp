@@ -107,6 +107,7 @@ std::size_t Tape::append_node(Node node, std::size_t arity, Random& random) {
   const double magnitude = random.between(300, 1000) / 1000.;
   node.factor = perturbation_.direction * (random.percent(50) ? magnitude : -magnitude);
   const bool scales = node.op == Op::multiply && nodes_[node.args[0]].op == Op::constant;
+  node.arity = node.op <= Op::delay ? 0 : arity;
   node.is_affine = node.op <= Op::subtract || scales;
   for (std::size_t i = 0; i < arity; ++i) node.is_affine &= nodes_[node.args[i]].is_affine;
   if (has_bound(node.op) || node.op == Op::input || node.op == Op::delay || node.op == Op::peak)
@@ -183,12 +184,20 @@ void Tape::evaluate(const Point& point, Evaluation& values, std::size_t begin, s
 Evaluation Tape::evaluate_switching(const Point& point, const Evaluation& left, const Evaluation& right,
                                     std::size_t end) const {
   Evaluation values(size());
+  std::vector<bool> holds_arrival(size());  // of a switch that has been put on its bound
   for (std::size_t i = 0; i < end; ++i) {
     const Node& node = nodes_[i];
     values[i] = evaluate_node(node, point, values, false);
-    const bool passes = has_bound(node.op) && left[i].branch != right[i].branch && left[i].branch % 2 != 0;
-    if (passes && distance_to_bound(node.op, values[i].argument) < 1e-6)
-      values[i] = evaluate_node(node, point, values, true);
+    for (std::size_t k = 0; k < node.arity; ++k) holds_arrival[i] = holds_arrival[i] || holds_arrival[node.args.at(k)];
+    if (!has_bound(node.op)) continue;
+    const double distance = distance_to_bound(node.op, values[i].argument);
+    // As an inner switch leaves its bound, an argument can jump to just beside its own, and so never be on it.
+    const bool arrives = holds_arrival[i] || std::abs(values[i].argument - left[i].argument) < 1e-3;
+    const bool passes = left[i].branch != right[i].branch && left[i].branch % 2 != 0 && arrives && distance < 1e-6;
+    // The point is up to a tick past the instant, at which x*x - abs(x) is 0 as well as abs(x).
+    if (!passes && !(holds_arrival[i] && is_a_tick_off(node.op, values[i].argument))) continue;
+    values[i] = evaluate_node(node, point, values, true);
+    holds_arrival[i] = true;
   }
   return values;
 }
@@ -236,6 +245,24 @@ bool Tape::lands_near_bound(const Evaluation& before, const Evaluation& after, N
   });
 }
 
+bool Tape::jumps_onto_inexact_bound(const Evaluation& left, const Evaluation& right, NodeRange range) const {
+  return any_jump(range, [&](const Node& node, std::size_t i) {
+    return right[i].branch % 2 == 0 && std::abs(right[i].argument - left[i].argument) > 1e-3 &&
+           (right[node.args[0]].is_inexact || right[node.args[1]].is_inexact);
+  });
+}
+
+bool Tape::stops_dead(const Passage& before, const Passage& after, NodeRange range, bool sets_speed) const {
+  return any_jump(range, [&](const Node& node, std::size_t i) {
+    const double old_move = before.ahead[i].argument - before.now[i].argument;
+    const double new_move = after.ahead[i].argument - after.now[i].argument;
+    const double distance =
+        std::max(distance_to_bound(node.op, before.now[i].argument), distance_to_bound(node.op, after.now[i].argument));
+    return distance < 1e-8 && old_move * new_move > 0 && std::abs(new_move) > 1e-14 &&
+           std::abs(new_move) < std::max(1e-2 * std::abs(old_move), sets_speed ? 1e-8 : 0);
+  });
+}
+
 bool Tape::touches(const Evaluation& left, const Evaluation& right, NodeRange range) const {
   return any_jump(range, [&](const Node&, std::size_t i) {
     return left[i].branch % 2 != 0 && left[i].branch != right[i].branch &&
@@ -264,12 +291,6 @@ bool Tape::has_exact_tie(const Evaluation& values, std::size_t end) const {
 bool Tape::depends_on_time(NodeRange range) const {
   for (std::size_t i = range.begin; i <= range.root; ++i)
     if (nodes_[i].op == Op::time || nodes_[i].op == Op::input || nodes_[i].op == Op::delay) return true;
-  return false;
-}
-
-bool Tape::reads_state(NodeRange range, std::size_t state) const {
-  for (std::size_t i = range.begin; i <= range.root; ++i)
-    if (nodes_[i].op == Op::state && nodes_[i].index == state) return true;
   return false;
 }
 

@@ -28,6 +28,12 @@ struct NodeValue {
 };
 using Evaluation = std::vector<NodeValue>;
 
+// The values at a point, and a moment later.
+struct Passage {
+  Evaluation now;
+  Evaluation ahead;
+};
+
 // The nodes [begin, root] of one expression.
 struct NodeRange {
   std::size_t begin = 0;
@@ -58,6 +64,12 @@ class Tape {
   // Whether a jump is off its bound by no more than a tick could take it; and whether events have put it there.
   bool is_near_bound(const Evaluation& values, NodeRange range) const;
   bool lands_near_bound(const Evaluation& before, const Evaluation& after, NodeRange range) const;
+  // Whether an inner jump, between two points a tick apart, leaves a jump on its bound to the last bit of inexact
+  // numbers, as in 1 + t^2 == sign(t).
+  bool jumps_onto_inexact_bound(const Evaluation& left, const Evaluation& right, NodeRange range) const;
+  // Whether an event takes all the speed from a jump that is passing its bound, and that then goes on the same way.
+  // If it sets a speed, the jump may have had none before, like a ball at rest on the floor.
+  bool stops_dead(const Passage& before, const Passage& after, NodeRange range, bool sets_speed) const;
   // Whether a jump reaches its bound, between two points a tick apart, at almost no speed.
   bool touches(const Evaluation& left, const Evaluation& right, NodeRange range) const;
   // Whether an inexact number is moving, within its uncertainty of the bound of a jump.
@@ -66,12 +78,12 @@ class Tape {
   bool leaves_bound(const Evaluation& earlier, const Evaluation& later, NodeRange range) const;
   bool has_exact_tie(const Evaluation& values, std::size_t end) const;
   bool depends_on_time(NodeRange range) const;
-  bool reads_state(NodeRange range, std::size_t state) const;
 
  private:
   struct Node {
     Op op;
     std::array<std::size_t, 3> args = {};
+    std::size_t arity = 0;
     std::size_t index = 0;  // of a state or an input
     double value = 0;
     double factor = 0;      // of the perturbation
