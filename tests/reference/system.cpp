@@ -114,7 +114,7 @@ void System::check_passage(const Sample& left, const Evaluation& instant, const 
 
 Evaluation System::look_ahead(const Sample& sample) const {
   Sample ahead = sample;
-  for (const double h : {0.5e-5, 1e-5}) {  // the midpoint method, which sees a state that starts from rest
+  for (const double h : {1e-5 / 3, 0.5e-5, 1e-5}) {  // Horner's rule, which sees a state that starts from rest as t^3
     ahead.point.t = sample.point.t + h;
     for (std::size_t i = 0; i < derivatives.size(); ++i) ahead.point.x[i] = sample.point.x[i] + h * ahead.rate[i];
     evaluate(ahead);

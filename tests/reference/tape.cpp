@@ -258,7 +258,7 @@ bool Tape::stops_dead(const Passage& before, const Passage& after, NodeRange ran
     const double new_move = after.ahead[i].argument - after.now[i].argument;
     const double distance =
         std::max(distance_to_bound(node.op, before.now[i].argument), distance_to_bound(node.op, after.now[i].argument));
-    return distance < 1e-8 && old_move * new_move > 0 && std::abs(new_move) > 1e-14 &&
+    return distance < 1e-8 && old_move * new_move > 0 && (sets_speed || std::abs(new_move) > 1e-14) &&
            std::abs(new_move) < std::max(1e-2 * std::abs(old_move), sets_speed ? 1e-8 : 0);
   });
 }
