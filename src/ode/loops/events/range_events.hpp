@@ -58,8 +58,10 @@ class RangeEvents {
   void begin_instant();
   void clip_at_zero();
   void cross_switches(bool signals_may_switch);
+  void find_readers();
   void follow_changes(bool by_sides = false);
   void follow_remote_changes(bool by_sides = false);
+  void follow_set();
   void fire(const RangeAgenda::Firing& firing);
   void turn_back();
   void fire_all();
@@ -98,10 +100,12 @@ class RangeEvents {
   std::map<std::size_t, double> last_limits_;  ///< of the events that have piled up
 
   // Of the present instant.
-  std::size_t followed_remotely_ = 0;   ///< how many of the changed slots
-  std::vector<std::uint32_t> to_read_;  ///< events
-  std::vector<std::uint32_t> changed_;  ///< slots
-  std::vector<std::uint32_t> moved_;    ///< those, and the states that have new curves
+  std::size_t followed_remotely_ = 0;        ///< how many of the changed slots
+  bool has_left_breakpoints_ = false;        ///< an event has fired for the side that a switch took
+  std::vector<std::uint32_t> to_read_;       ///< events
+  std::vector<std::uint32_t> unread_sides_;  ///< events that a set has left read only on the breakpoints
+  std::vector<std::uint32_t> changed_;       ///< slots
+  std::vector<std::uint32_t> moved_;         ///< those, and the states that have new curves
   std::vector<std::uint32_t> to_search_;
   std::vector<FiringObserver::Change> changes_;
   std::vector<std::pair<std::size_t, std::uint32_t>> set_states_;  ///< by which event, since none was last due
