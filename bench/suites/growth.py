@@ -41,6 +41,11 @@ def sticking_springs(n: int, _: Path) -> Scenario:
                      derivatives={f"x[i=1..{n}]": "v[i]", f"v[i=1..{n}]": "-x[i] - 0.4*sign(v[i])"})
 
 
+def empty_cells(n: int, _: Path) -> Scenario:
+    return equations(states={f"x[i=1..{n}]": 0}, nonnegative=["x"],
+                     derivatives={f"x[i=1..{n}]": "if(i > 1, x[i-1], 1) - x[i] + 0.01"})
+
+
 def whole_arrays(n: int, folder: Path) -> Scenario:
     return {**array_elements(n, folder), "output": {"every": 0.5, "summary": "summary.json"}}
 
@@ -140,7 +145,7 @@ USUAL_SIZES: dict[Callable[[int, Path], Scenario], int] = {
     data_rows: 50_000, steps_and_rows: 500_000, members: 10_000, balls: 2_000, particles: 2_000,
     crossing_elements: 1_000, coupled_crossings: 1_000, distinct_delays: 100, finishing_actors: 200,
     sticking_blocks: 200, sticking_springs: 100, sampled_actors: 200, whole_arrays: 100_000,
-    unknowns: 100, lag: 1_000, swept_arrays: 20_000, spikes_beside_mean: 3_000,
+    unknowns: 100, lag: 1_000, swept_arrays: 20_000, spikes_beside_mean: 3_000, empty_cells: 150,
 }
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/sorted_set.hpp"
 #include "core/text.hpp"
 #include "scenario/arrays/array_key.hpp"
 
@@ -36,8 +37,7 @@ std::optional<std::vector<std::size_t>> read_kept_results(BuildContext& reader, 
       kept.insert(kept.end(), positions.begin(), positions.end());
     });
   }
-  std::ranges::sort(kept);
-  kept.erase(std::ranges::unique(kept).begin(), kept.end());
+  sort_and_drop_repeats(kept);
   return kept;
 }
 

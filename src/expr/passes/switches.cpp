@@ -11,10 +11,6 @@ bool compares(Op op) {
          op == Op::max;
 }
 
-bool is_switch(Op op) {
-  return compares(op) || op == Op::abs || op == Op::sign || op == Op::floor || op == Op::mod || op == Op::search;
-}
-
 bool has_limited_domain(Op op) {
   return op == Op::sqrt || op == Op::log || op == Op::log10 || op == Op::pow || op == Op::asin || op == Op::acos ||
          op == Op::acosh || op == Op::atanh || op == Op::log1p || op == Op::log2;
@@ -64,6 +60,10 @@ Expr on_frozen_branch(Expr node, const Operands& operands, const std::function<E
 }
 
 }  // namespace
+
+bool is_switch(Op op) {
+  return compares(op) || op == Op::abs || op == Op::sign || op == Op::floor || op == Op::mod || op == Op::search;
+}
 
 double Switch::branch_at(double value) const {
   if (kind == Kind::table) return search_table(breakpoints.get(), value);

@@ -35,6 +35,8 @@ struct Switch {
   double branch_beside(double breakpoint, double direction) const;
 };
 
+bool is_switch(Op op);
+
 /// One node's use of a switch.
 struct SwitchUse {
   Switch identity;  ///< in terms of the expressions as given

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/sorted_set.hpp"
 #include "models/actors/analyses/report.hpp"
 #include "models/actors/figures.hpp"
 #include "models/actors/table.hpp"
@@ -106,8 +107,7 @@ class SceneTrajectory final : public Trajectory {
       for (const MetricSample& approach : found.closest) times.push_back(approach.time);
     }
     std::erase_if(times, [&](double time) { return !(time > scene_.start && time < scene_.end); });
-    std::ranges::sort(times);
-    times.erase(std::ranges::unique(times).begin(), times.end());
+    sort_and_drop_repeats(times);
     return times;
   }
 

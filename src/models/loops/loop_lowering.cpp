@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/limits.hpp"
 #include "expr/graph/math.hpp"
@@ -130,8 +131,10 @@ bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argum
   });
 }
 
+bool is_corner(Op op) { return op == Op::abs || op == Op::min || op == Op::max; }
+
 void note_use(const LoopSystem& system, LoopSystem::Switches& switches, Op op) {
-  if (op == Op::abs || op == Op::min || op == Op::max) return;
+  if (is_corner(op)) return;
   const auto moves = [&](std::uint32_t k) { return is_moving_state(system, switches.argument.inputs[k]); };
   switches.may_slide =
       switches.steers && std::ranges::any_of(variables_read(tape_of(switches.argument.values[0]), 0), moves);
@@ -159,6 +162,18 @@ void allow_weights(LoopSystem& system, Loop& sum) {
   }
 }
 
+/// The nodes in the arguments of jumps. A corner there can bring the argument to rest on its breakpoint.
+std::set<NodeId> nodes_under_jumps(const Tape& tape) {
+  std::set<NodeId> found;
+  for (std::size_t i = tape.nodes.size(); i-- > 0;) {
+    const Node& node = tape.nodes[i];
+    const bool is_jump = is_switch(node.op) && !is_corner(node.op);
+    for (int k = 0; k < arity(node.op) && (is_jump || found.contains(tape.originals[i].id())); ++k)
+      found.insert(tape.originals[node.operands[k]].id());
+  }
+  return found;
+}
+
 /// The signals are parameters of the loops, so they are variables of buffer 1 while the switches are looked for.
 /// Returns what `lower_loops` does.
 bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_corners) {
@@ -172,10 +187,12 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
   std::vector<std::pair<Switch, Expr>> known;
   const std::size_t first_new = system.switches.size();
   bool has_remote_corners = false;
+  const Exprs values = with_leaves_replaced(loop.values, as_variables);
+  const std::set<NodeId> under_jumps = nodes_under_jumps(system.graph->tape(values));
   const auto branch_of = [&](const SwitchUse& use) {
-    const bool is_corner = use.node.op() == Op::abs || use.node.op() == Op::min || use.node.op() == Op::max;
-    if ((is_corner && !takes_corners) || !moves_between_events(system, loop, use.argument)) return Expr{};
-    if (is_corner && (steers || loop.summed_axis) && reads_remote(system, loop, use.argument)) {
+    const bool is_free = is_corner(use.node.op()) && !takes_corners && !under_jumps.contains(use.node.id());
+    if (is_free || !moves_between_events(system, loop, use.argument)) return Expr{};
+    if (is_corner(use.node.op()) && (steers || loop.summed_axis) && reads_remote(system, loop, use.argument)) {
       has_remote_corners = true;
       return Expr{};
     }
@@ -187,8 +204,7 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
     note_use(system, system.switches[first_new + static_cast<std::size_t>(found - known.begin())], use.node.op());
     return found->second;
   };
-  loop.values = with_leaves_replaced(with_frozen_branches(with_leaves_replaced(loop.values, as_variables), branch_of),
-                                     as_parameters);
+  loop.values = with_leaves_replaced(with_frozen_branches(values, branch_of), as_parameters);
   return has_remote_corners;
 }
 

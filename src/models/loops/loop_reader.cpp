@@ -188,8 +188,8 @@ class LoopReader final : private ArrayReader {
     const ConfigNode integrator = scenario_["integrator"];
     const bool locates = !has_noise() && (!integrator["locate_events"] || integrator["locate_events"].boolean());
     const bool is_adaptive = !integrator["step"];
-    const bool is_rough =
-        ((found.has_kinks || found.has_jumps || has_bounds()) && locates) || (found.has_roots && !has_noise());
+    const bool is_rough = ((found.has_kinks || found.has_jumps || (has_bounds() && !is_adaptive)) && locates) ||
+                          (found.has_roots && !has_noise());
     const std::vector<ConfigNode> events = section_["events"].items();
     const bool watches_sum = std::ranges::any_of(events, std::bind_front(&LoopReader::watches_long_sum, this));
     // Unrolled, each nonnegative term of such a sum would be a switch inside the trigger.

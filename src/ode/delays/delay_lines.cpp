@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/diagnostic.hpp"
+#include "core/sorted_set.hpp"
 #include "core/text.hpp"
 #include "core/time_grid.hpp"
 
@@ -20,8 +21,7 @@ std::vector<Value> distinct(const std::vector<System::Delay>& delays, Value Syst
   std::vector<Value> values;
   values.reserve(delays.size());
   for (const System::Delay& delay : delays) values.push_back(delay.*member);
-  std::ranges::sort(values);
-  values.erase(std::ranges::unique(values).begin(), values.end());
+  sort_and_drop_repeats(values);
   return values;
 }
 

@@ -2,6 +2,7 @@
 #include "core/time_grid.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace simrun::ode {
@@ -39,33 +40,39 @@ double EventSchedule::time_of(std::uint64_t k) const {
 
 EventScheduler::EventScheduler(const std::vector<Event>& events, const ExprContext& view,
                                std::span<const double> parameters, TimeSpan span)
-    : events_(events), span_(span), next_time_(span.never()) {
+    : events_(events), span_(span) {
   entries_.reserve(events.size());
-  for (const Event& event : events) {
-    Entry& entry = entries_.emplace_back(Entry{EventSchedule(event, view, parameters, span)});
-    entry.next_time = entry.schedule.time_of(0);
-    next_time_ = span.earlier(next_time_, entry.next_time);
+  for (std::size_t e = 0; e < events.size(); ++e) {
+    entries_.push_back({EventSchedule(events[e], view, parameters, span)});
+    if (events[e].guard) guarded_.push_back(e);
+    if (!events[e].times.empty()) schedule(e);
   }
 }
 
 void EventScheduler::reinitialize(const ExprContext& view, std::span<const double> parameters) {
   triggers_.clear();
-  next_time_ = span_.never();
+  clock_queue_.clear();
   for (std::size_t e = 0; e < entries_.size(); ++e) {
     if (events_[e].times.empty()) continue;
     entries_[e] = {EventSchedule(events_[e], view, parameters, span_)};
-    entries_[e].next_time = entries_[e].schedule.time_of(0);
-    next_time_ = span_.earlier(next_time_, entries_[e].next_time);
+    schedule(e);
   }
 }
 
+void EventScheduler::schedule(std::size_t e) {
+  entries_[e].next_time = entries_[e].schedule.time_of(entries_[e].fired);
+  clock_queue_.push_back(e);
+  std::ranges::push_heap(clock_queue_, std::bind_front(&EventScheduler::is_due_later, this));
+}
+
 void EventScheduler::begin(std::span<const double> signals) {
-  for (std::size_t e = 0; e < entries_.size(); ++e) entries_[e].signal = events_[e].fires_at_start ? 0 : signals[e];
+  for (const std::size_t e : guarded_) entries_[e].signal = events_[e].fires_at_start ? 0 : signals[e];
   begin_instant();
 }
 
 void EventScheduler::begin_instant() {
-  for (Entry& entry : entries_) {
+  for (const std::size_t e : guarded_) {
+    Entry& entry = entries_[e];
     entry.at_zero = entry.signal == 0;
     entry.signal_on_breakpoints = entry.signal;
   }
@@ -82,7 +89,7 @@ void EventScheduler::note_signal(std::size_t e, double signal, bool by_sides) {
 }
 
 void EventScheduler::note_breakpoints(std::span<const double> signals) {
-  for (std::size_t e = 0; e < entries_.size(); ++e) {
+  for (const std::size_t e : guarded_) {
     Entry& entry = entries_[e];
     if (std::exchange(entry.signal_on_breakpoints, signals[e]) != signals[e]) note_signal(e, signals[e], false);
     // A condition that holds on the breakpoints has not turned false, wherever it was heading.
@@ -91,20 +98,22 @@ void EventScheduler::note_breakpoints(std::span<const double> signals) {
 }
 
 void EventScheduler::note_sides(std::span<const double> signals) {
-  for (std::size_t e = 0; e < entries_.size(); ++e) note_signal(e, signals[e], true);
+  for (const std::size_t e : guarded_) note_signal(e, signals[e], true);
 }
 
 void EventScheduler::note_time(double time) {
   const auto has_come = [&](double moment) { return !span_.before(time, moment) || same_instant(time, moment); };
-  if (!has_come(next_time_)) return;
-  next_time_ = span_.never();
-  for (std::size_t e = 0; e < entries_.size(); ++e) {
+  for (due_.clear(); !clock_queue_.empty() && has_come(next_time()); clock_queue_.pop_back()) {
+    due_.push_back(clock_queue_.front());
+    std::ranges::pop_heap(clock_queue_, std::bind_front(&EventScheduler::is_due_later, this));
+  }
+  std::ranges::sort(due_);
+  for (const std::size_t e : due_) {
     Entry& entry = entries_[e];
-    for (bool more = has_come(entry.next_time); more; more = events_[e].has_rows && has_come(entry.next_time)) {
-      triggers_.push_back({e, entry.schedule.row_of(entry.fired)});
-      entry.next_time = entry.schedule.time_of(++entry.fired);
-    }
-    next_time_ = span_.earlier(next_time_, entry.next_time);
+    do {
+      triggers_.push_back({e, entry.schedule.row_of(entry.fired++)});
+    } while (events_[e].has_rows && has_come(entry.schedule.time_of(entry.fired)));
+    schedule(e);
   }
 }
 

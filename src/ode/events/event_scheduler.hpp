@@ -72,7 +72,7 @@ class EventScheduler {
   const std::vector<EventTrigger>& triggers() const { return triggers_; }
   void clear_triggers() { triggers_.clear(); }
   /// When the next timed event is due, or never.
-  double next_time() const { return next_time_; }
+  double next_time() const { return clock_queue_.empty() ? span_.never() : entries_[clock_queue_.front()].next_time; }
 
  private:
   struct Entry {
@@ -85,12 +85,18 @@ class EventScheduler {
   };
 
   void note_signal(std::size_t event, double signal, bool by_sides);
+  bool is_due_later(std::size_t a, std::size_t b) const {
+    return span_.before(entries_[b].next_time, entries_[a].next_time);
+  }
+  void schedule(std::size_t event);
 
   const std::vector<Event>& events_;
   TimeSpan span_;
   std::vector<Entry> entries_;
+  std::vector<std::size_t> guarded_;      ///< the events that have a signal
+  std::vector<std::size_t> clock_queue_;  ///< a heap of those that have times
+  std::vector<std::size_t> due_;
   std::vector<EventTrigger> triggers_;
-  double next_time_;
 };
 
 }  // namespace simrun::ode

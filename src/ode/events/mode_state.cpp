@@ -59,7 +59,9 @@ std::span<const double> ModeState::signals_at_bounds(bool keeps_committed) {
   for (const ActiveSwitch& active : active_) {
     const double own = active.departed_branch.value_or(active.surface.identity.branch_at(active.surface.breakpoint));
     const double branch = keeps_committed ? active.committed_branch.value_or(own) : own;
-    if (detector().branch(active.index) != branch) try_branch(active.index, branch);
+    if (detector().branch(active.index) == branch) continue;
+    if (tried_branches_.empty()) note_arguments_of(detector().set().nested());
+    try_branch(active.index, branch);
   }
   if (!tried_branches_.empty()) {
     for (const std::size_t i : detector().set().nested()) try_nested(i);
@@ -104,8 +106,8 @@ void ModeState::read_all() {
   needs_restart_ = true;
 }
 
-void ModeState::note_nested_arguments() {
-  for (const std::size_t i : detector().set().nested()) now_->arguments[i] = argument(i);
+void ModeState::note_arguments_of(std::span<const std::size_t> switches) {
+  for (const std::size_t i : switches) now_->arguments[i] = argument(i);
 }
 
 void ModeState::reread_to_rounding(std::size_t i, double value) {
@@ -124,8 +126,8 @@ void ModeState::reread_to_rounding(std::size_t i, double value) {
   if (const auto branch = detector().branch_after_move(i, value, breakpoint)) set_branch(i, *branch, value);
 }
 
-void ModeState::reread_nested() {
-  for (const std::size_t i : detector().set().nested()) {
+void ModeState::reread_nested(std::span<const std::size_t> switches) {
+  for (const std::size_t i : switches) {
     const double value = argument(i);
     const bool has_touched = detector().has_touched(i, value) && active_switch(i) == nullptr;
     if (!same_value(value, now_->arguments[i]) || has_touched) reread_to_rounding(i, value);
@@ -134,13 +136,12 @@ void ModeState::reread_nested() {
 
 void ModeState::move(std::size_t i, double branch) {
   if (detector().branch(i) == branch) return set_branch(i, branch, argument(i));
-  note_nested_arguments();
+  note_arguments_of(detector().set()[i].outer);
   set_branch(i, branch, argument(i));
-  reread_nested();
+  reread_nested(detector().set()[i].outer);
 }
 
 void ModeState::try_branch(std::size_t i, double branch) {
-  if (tried_branches_.empty()) note_nested_arguments();
   tried_branches_.emplace_back(i, std::exchange(detector().branch(i), branch));
 }
 
@@ -148,6 +149,13 @@ void ModeState::try_nested(std::size_t i) {
   const double value = argument(i);
   if (same_value(value, now_->arguments[i])) return;
   if (const auto branch = detector().branch_after_move(i, value, breakpoint_at(i, value))) try_branch(i, *branch);
+}
+
+void ModeState::try_on_breakpoint(const ActiveSwitch& active) {
+  const std::vector<std::size_t>& outer = detector().set()[active.index].outer;
+  note_arguments_of(outer);
+  try_branch(active.index, active.surface.identity.branch_at(active.surface.breakpoint));
+  for (const std::size_t i : outer) try_nested(i);
 }
 
 void ModeState::end_trial() {
@@ -213,7 +221,7 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
     snap(crossing.index, active_.back().surface.breakpoint);
   }
   for (std::size_t k = 0; crossings.size() > 1 && k < active_.size(); ++k) active_[k].rate = rate(active_[k].index);
-  note_nested_arguments();
+  note_arguments_of(detector().set().nested());
   note_surface_levels();
   for (const ActiveSwitch& active : active_) {
     const double before =
@@ -223,7 +231,7 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) reread(crossing.index, argument(crossing.index));
   }
-  reread_nested();
+  reread_nested(detector().set().nested());
   leave_displaced_surfaces();
 }
 

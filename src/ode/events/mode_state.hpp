@@ -143,9 +143,9 @@ class ModeState {
   void reread(std::size_t i, double value);
   void deactivate(std::size_t i);
   void note_departures();
-  void note_nested_arguments();
+  void note_arguments_of(std::span<const std::size_t> switches);
   void reread_to_rounding(std::size_t i, double value);
-  void reread_nested();
+  void reread_nested(std::span<const std::size_t> switches);
   /// Call these on either side of a jump.
   void note_arguments();
   void reread_changed();
@@ -154,9 +154,11 @@ class ModeState {
   void note_surface_levels();
   void leave_displaced_surfaces();
 
-  /// A trial changes branches, with the switches around them following, until `end_trial` puts them all back.
+  /// A trial changes branches, with the switches around them following, until `end_trial` puts them all back. The
+  /// arguments of those that are to follow must be noted first.
   void try_branch(std::size_t i, double branch);
   void try_nested(std::size_t i);
+  void try_on_breakpoint(const ActiveSwitch& active);
   void end_trial();
   bool decides(std::size_t event, const Crossing& crossing);
 
@@ -189,6 +191,7 @@ class ModeState {
   std::vector<ActiveSwitch> active_;
   std::vector<std::size_t>
       neighbours_;  ///< of the switch being decided: others on a breakpoint that read the same states
+  std::vector<std::size_t> affected_;  ///< those, and the switches that hold it or them
   std::vector<std::pair<std::size_t, double>> tried_branches_;
   std::vector<Departure> departures_;  ///< in the earlier rounds of this instant
   std::vector<Reversal> turns_;

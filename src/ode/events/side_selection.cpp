@@ -6,6 +6,8 @@
 
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
+#include "core/sorted_set.hpp"
+#include "core/stop_check.hpp"
 #include "core/text.hpp"
 #include "ode/events/mode_state.hpp"
 
@@ -61,31 +63,33 @@ std::optional<double> ModeState::orientation(std::size_t i, std::size_t other) {
 
 void ModeState::find_neighbours(std::size_t i) {
   const ZeroCrossingSet& switches = compiled_mode().switches();
-  const std::vector<std::uint32_t>& states = switches[i].code.states;
-  const auto add = [&](std::size_t j) {
-    if (j != i && compiled_mode().steers_rhs(j) &&
-        std::ranges::find_first_of(states, switches[j].code.states) != states.end())
-      neighbours_.push_back(j);
+  const auto is_neighbour = [&](std::size_t j) {
+    if (j == i || !compiled_mode().steers_rhs(j)) return false;
+    if (j > i && !switches[j].inner.empty()) return true;
+    const ActiveSwitch* const active = active_switch(j);
+    return active != nullptr && !active->decided;
   };
   neighbours_.clear();
-  for (const ActiveSwitch& active : active_) {
-    if (!active.decided) add(active.index);
+  for (const std::uint32_t state : switches[i].code.states)
+    std::ranges::copy_if(switches.readers_of(state), std::back_inserter(neighbours_), is_neighbour);
+  sort_and_drop_repeats(neighbours_);
+
+  affected_ = switches[i].outer;
+  for (const std::size_t j : neighbours_) {
+    affected_.push_back(j);
+    std::ranges::copy(switches[j].outer, std::back_inserter(affected_));
   }
-  for (const std::size_t j : switches.nested()) {
-    if (j > i) add(j);
-  }
-  std::ranges::sort(neighbours_);
-  neighbours_.erase(std::ranges::unique(neighbours_).begin(), neighbours_.end());
+  sort_and_drop_repeats(affected_);
 }
 
 /// The rate of a switch's argument on one side of its surface. The branches of coincident switches go into `surface`.
 double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double side) {
+  note_arguments_of(affected_);
   try_branch(i, surface.identity.branch_beside(surface.breakpoint, side));
-  const std::vector<std::size_t>& nested = detector().set().nested();
-  auto next_nested = std::ranges::upper_bound(nested, i);
+  auto next_nested = std::ranges::upper_bound(affected_, i);
   for (const std::size_t j : neighbours_) {
     const double former_branch = detector().branch(j);
-    for (; next_nested != nested.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
+    for (; next_nested != affected_.end() && *next_nested <= j; ++next_nested) try_nested(*next_nested);
     const Switch& identity = compiled_mode().switches()[j].identity;
     const double value = argument(j);
     const ActiveSwitch* const active = active_switch(j);
@@ -102,7 +106,7 @@ double ModeState::rate_on_side(std::size_t i, SwitchingSurface& surface, double 
     if (known == surface.coincident.end()) known = surface.coincident.insert(known, {identity});
     known->branch(side) = detector().branch(j);
   }
-  for (; next_nested != nested.end(); ++next_nested) try_nested(*next_nested);
+  for (; next_nested != affected_.end(); ++next_nested) try_nested(*next_nested);
   const double result = rate(i);
   end_trial();
   return result;
@@ -176,8 +180,7 @@ double ModeState::drift_by_higher_rates(std::size_t i) {
 bool ModeState::has_stale_drift(const ActiveSwitch& active) {
   const auto holds = [&] { return active.heading * drift_by_higher_rates(active.index) > 0; };
   if (!active.drifts || holds()) return false;
-  try_branch(active.index, active.surface.identity.branch_at(active.surface.breakpoint));
-  for (const std::size_t i : detector().set().nested()) try_nested(i);
+  try_on_breakpoint(active);
   const bool holds_on_breakpoint = holds();
   end_trial();
   return !holds_on_breakpoint;
@@ -298,8 +301,7 @@ bool ModeState::resume_lost_drift() {
   const auto lost = std::ranges::find_if(active_, is_lost);
   if (lost == active_.end()) return false;
   lost->drifts = false;
-  try_branch(lost->index, lost->surface.identity.branch_at(lost->surface.breakpoint));
-  for (const std::size_t i : detector().set().nested()) try_nested(i);
+  try_on_breakpoint(*lost);
   std::vector<double> rates(state_.size());
   RhsEvaluator(compiled_mode().rhs(), parameters_, detector().path().branches.data())
       .derivative(time_, state_.data(), rates.data());
@@ -334,6 +336,7 @@ void ModeState::choose_sides() {
   int reviews_left = 3;
   bool has_released = false;
   for (std::size_t round = 0; round < max_rounds; ++round) {
+    check_for_stop();
     const auto next = std::ranges::min_element(active_, {}, rank);
     if (next != active_.end() && !next->decided) {
       decide(*next);

@@ -54,12 +54,32 @@ Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots, const CodeCache* shar
   };
   return with_frozen_branches(roots, [&](const SwitchUse& use) {
     const auto [position, is_new] = positions_.try_emplace(key_of(use.identity), members_.size());
-    if (is_new) members_.push_back(std::make_unique<Member>(Member{use.identity, use.argument, code_of(use.argument)}));
-    if (is_new && !members_.back()->code.branches.empty()) nested_.push_back(position->second);
+    if (is_new) add({use.identity, use.argument, code_of(use.argument)});
     if (use.node.op() == Op::equal || use.node.op() == Op::not_equal)
       members_[position->second]->tested_for_equality = true;
     return use.argument.graph().variable(mode_buffer, position->second);
   });
+}
+
+void ZeroCrossingSet::add(Member member) {
+  const std::size_t position = members_.size();
+  const auto hold = [&](std::size_t inner) {
+    std::vector<std::size_t>& outer = members_[inner]->outer;
+    if (!outer.empty() && outer.back() == position) return false;
+    outer.push_back(position);
+    member.inner.push_back(inner);
+    return true;
+  };
+  // Later members come first, as they bring all that they hold.
+  for (auto branch = member.code.branches.rbegin(); branch != member.code.branches.rend(); ++branch) {
+    if (hold(*branch)) std::ranges::for_each(members_[*branch]->inner, hold);
+  }
+  if (!member.inner.empty()) nested_.push_back(position);
+  for (const std::uint32_t state : member.code.states) {
+    if (state >= readers_.size()) readers_.resize(state + 1);
+    readers_[state].push_back(position);
+  }
+  members_.push_back(std::make_unique<Member>(std::move(member)));
 }
 
 std::optional<std::size_t> ZeroCrossingSet::find(const Switch& identity) const {

@@ -21,6 +21,8 @@ class ZeroCrossingSet {
     Expr argument;  ///< reads the branches of earlier members
     GuardKernel code;
     bool tested_for_equality = false;
+    std::vector<std::size_t> inner{};  ///< the members that it holds, at any depth
+    std::vector<std::size_t> outer{};  ///< those that hold it, in order
   };
 
   /// Rewrites expressions to read the branch of each switch from the mode vector, and adds the switches that are new.
@@ -32,6 +34,8 @@ class ZeroCrossingSet {
   std::optional<std::size_t> find(const Switch& identity) const;
   /// The members whose arguments hold others.
   const std::vector<std::size_t>& nested() const { return nested_; }
+  /// The members whose arguments read a state.
+  std::span<const std::size_t> readers_of(std::uint32_t state) const { return readers_[state]; }
 
  private:
   using Key = std::tuple<NodeId, Switch::Kind, const LookupTable*>;
@@ -39,7 +43,10 @@ class ZeroCrossingSet {
     return {identity.argument.id(), identity.kind, identity.breakpoints.get()};
   }
 
+  void add(Member member);
+
   std::vector<std::unique_ptr<Member>> members_;
+  std::vector<std::vector<std::size_t>> readers_;
   std::vector<std::size_t> nested_;
   std::map<Key, std::size_t> positions_;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/sorted_set.hpp"
+
 namespace simrun::ode {
 namespace {
 
@@ -141,8 +143,7 @@ void CrossingQueue::pass_selected() {
 void CrossingQueue::update(double theta, std::span<const StepCorrector::Change> changes) {
   for (const StepCorrector::Change& change : changes)
     affected_.insert(affected_.end(), readers_[change.state].begin(), readers_[change.state].end());
-  std::ranges::sort(affected_);
-  affected_.erase(std::ranges::unique(affected_).begin(), affected_.end());
+  sort_and_drop_repeats(affected_);
   for (const std::size_t i : affected_) search(i, theta);
   affected_.clear();
 }

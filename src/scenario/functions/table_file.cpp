@@ -10,6 +10,7 @@
 
 #include "core/diagnostic.hpp"
 #include "core/limits.hpp"
+#include "core/sorted_set.hpp"
 #include "core/text.hpp"
 #include "scenario/tables/number_locale.hpp"
 #include "scenario/tables/table_header.hpp"
@@ -94,8 +95,7 @@ void fill_grid(const DataTable& rows, const FileName& file, TableFile& table) {
       fail_in(file, rows.lines[i], "an earlier row has the same point of the grid; remove one of them");
   }
   for (std::vector<double>& axis : table.axes) {
-    std::ranges::sort(axis);
-    axis.erase(std::ranges::unique(axis).begin(), axis.end());
+    sort_and_drop_repeats(axis);
   }
   for (;;) {
     std::size_t rest = table.values.size();

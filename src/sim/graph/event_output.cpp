@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "core/sorted_set.hpp"
 #include "core/text.hpp"
 
 namespace simrun::sim {
@@ -70,8 +71,7 @@ void log_changes(const System& system, const EventOccurrence& firing, Sink& log)
     std::ranges::copy_if(reset.states, std::back_inserter(changed),
                          [&](std::uint32_t i) { return firing.before.state[i] != firing.after.state[i]; });
   }
-  std::ranges::sort(changed);
-  changed.erase(std::ranges::unique(changed).begin(), changed.end());
+  sort_and_drop_repeats(changed);
   const double time = firing.before.time;
   const auto label = static_cast<double>(firing.event + (firing.at_limit ? system.events.size() : 0));
   for (const std::uint32_t i : changed)

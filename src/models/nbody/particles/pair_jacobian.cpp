@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/sorted_set.hpp"
+
 namespace simrun::models::particles {
 namespace {
 
@@ -37,8 +39,7 @@ PairJacobian::PairJacobian(const World& world, const BodyPairs& pairs, bool read
   for (const auto& [a, b] : pairs) blocks.insert(blocks.end(), {{a, b}, {b, a}});
   std::erase_if(blocks,
                 [&](auto block) { return world.bodies[block.first].fixed || world.bodies[block.second].fixed; });
-  std::ranges::sort(blocks);
-  blocks.erase(std::ranges::unique(blocks).begin(), blocks.end());
+  sort_and_drop_repeats(blocks);
   for (const auto& [id, neighbour] : blocks) {
     ++firsts_[id + 1];
     neighbours_.push_back(neighbour);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/sorted_set.hpp"
 #include "core/text.hpp"
 #include "models/queue/read/reading.hpp"
 #include "scenario/schema/distributions.hpp"
@@ -167,8 +168,7 @@ class NetworkReader {
     };
     std::vector<double> levels;
     for_each_kind([&](const auto& each) { levels.push_back(each.priority); });
-    std::ranges::sort(levels);
-    levels.erase(std::ranges::unique(levels).begin(), levels.end());
+    sort_and_drop_repeats(levels);
     if (levels.size() > max_logged_priorities + network_.sources.size())
       section_["arrivals"].fail(
           fmt::format("have {} different priorities, and the limit is {}", levels.size(), max_logged_priorities));

@@ -5,18 +5,11 @@
 #include <algorithm>
 
 #include "core/diagnostic.hpp"
+#include "core/sorted_set.hpp"
 #include "core/stop_check.hpp"
 #include "core/text.hpp"
 
 namespace simrun::ode {
-namespace {
-
-void sort_and_drop_repeats(std::vector<std::uint32_t>& numbers) {
-  std::ranges::sort(numbers);
-  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
-}
-
-}  // namespace
 
 RangeEvents::RangeEvents(const ProjectedSystem& system, const StepperSetup& small, LoopRhs& rhs, Stepper& method,
                          PulseSearch* pulses, std::vector<double> initial, FiringObserver& observer)

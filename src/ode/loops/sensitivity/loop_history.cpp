@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/sorted_set.hpp"
 #include "ode/loops/sensitivity/point_linearizer.hpp"
 
 namespace simrun::ode::sensitivity {
@@ -211,8 +212,7 @@ class InstantRecorder final : public ChangeObserver {
       if (slot < system_.size) affected_.push_back(slot);
       std::ranges::copy(code_.derivative_readers.of(slot), std::back_inserter(affected_));
     }
-    std::ranges::sort(affected_);
-    affected_.erase(std::ranges::unique(affected_).begin(), affected_.end());
+    sort_and_drop_repeats(affected_);
     if (std::ranges::any_of(slots, [&](std::uint32_t slot) { return bool{code_.is_summed[slot]}; })) {
       affected_.resize(system_.size);
       std::iota(affected_.begin(), affected_.end(), 0);

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <utility>
 
+#include "core/sorted_set.hpp"
 #include "ode/methods.hpp"
 #include "ode/sensitivity/sensitivity_solver.hpp"
 #include "sim/graph/sensitivity/analysis_derivatives.hpp"
@@ -111,8 +112,7 @@ std::vector<std::size_t> results_to_probe(const CompiledScenario& compiled, cons
       std::ranges::copy(variables_read(tape_of(compiled.results[result].term.expr), 0), std::back_inserter(probed));
     }
   }
-  std::ranges::sort(probed);
-  probed.erase(std::ranges::unique(probed).begin(), probed.end());
+  sort_and_drop_repeats(probed);
   return probed;
 }
 

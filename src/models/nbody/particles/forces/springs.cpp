@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/math/simd.hpp"
+#include "core/sorted_set.hpp"
 #include "core/statistics/compensated_sum.hpp"
 #include "core/text.hpp"
 #include "models/nbody/particles/chunks.hpp"
@@ -37,8 +38,7 @@ std::vector<Ends> pairs_within(double distance, const World& world, const std::v
       if (site < sites.size() && a < sites.owner(site)) pairs.emplace_back(a, sites.owner(site));
     }
   }
-  std::ranges::sort(pairs);
-  pairs.erase(std::ranges::unique(pairs).begin(), pairs.end());
+  sort_and_drop_repeats(pairs);
   return pairs;
 }
 
