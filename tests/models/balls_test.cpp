@@ -1,5 +1,6 @@
 #include "core/text.hpp"
 #include "models/nbody/balls/contact_times.hpp"
+#include "models/nbody/balls/event_lookahead.hpp"
 #include "models/nbody/balls/tournament_tree.hpp"
 #include "ode/checks.hpp"
 
@@ -267,6 +268,28 @@ TEST(TournamentTree, AgreesWithASearch) {
       ASSERT_EQ(earliest.time(), std::ranges::min(times));
     }
   }
+}
+
+TEST(EventLookahead, AnnouncesNearlyEveryEntryAFewTurnsBeforeItIsDue) {
+  constexpr std::size_t count = 3000;
+  constexpr int turns = 5000;
+  Draws draws(1);
+  TournamentTree queue(count);
+  EventLookahead lookahead(queue);
+  const auto schedule = [&](std::size_t index, double now) {
+    queue.set(index, now + draws.between(0, 1));
+    lookahead.note(queue, index);
+  };
+  for (std::size_t index = 0; index < count; ++index) schedule(index, 0);
+  std::vector<int> announced_at(count, -turns);
+  int in_good_time = 0;
+  for (int turn = 0; turn < turns; ++turn) {
+    while (const std::optional<std::size_t> index = lookahead.announce(queue.time())) announced_at[*index] = turn;
+    const int notice = turn - announced_at[queue.index()];
+    in_good_time += notice >= 5 && notice <= 12 ? 1 : 0;
+    schedule(queue.index(), queue.time());
+  }
+  EXPECT_GT(in_good_time, 0.95 * turns);
 }
 
 const std::string dropped = balls(R"("box": {"min": [-100, 0], "max": [100, 10]}, "fields": {"gravity": [0, -10]},

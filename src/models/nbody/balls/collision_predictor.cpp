@@ -12,11 +12,13 @@ CollisionPredictor::CollisionPredictor(const World& world, const std::vector<Bod
       walls_(walls_of(world)),
       flights_(vector_in_huge_pages<BallisticState>(start.size())),
       accelerations_(vector_in_huge_pages<Vec3>(strongest_acceleration(world) > 0 ? start.size() : 0)),
-      unwrappings_(start.size()),
+      unwrappings_(vector_in_huge_pages<Vec3>(start.size())),
       supports_(world.obstacles.empty() ? 0 : start.size()),
       next_events_(vector_in_huge_pages<NextEvent>(start.size())),
       neighbour_lists_(world, start),
       event_queue_(start.size()) {
+  constexpr std::size_t max_in_cache = 2500;
+  if (start.size() > max_in_cache) lookahead_.emplace(event_queue_);
   for (std::size_t id = 0; id < start.size(); ++id) {
     flights_[id].radius = world.bodies[id].radius;
     redirect(id, 0, start[id], world.acceleration_of(world.bodies[id]));
@@ -25,6 +27,7 @@ CollisionPredictor::CollisionPredictor(const World& world, const std::vector<Bod
 }
 
 void CollisionPredictor::redirect(std::size_t id, double time, const BodyState& state, const Vec3& acceleration) {
+  prefetches_.issue<8>();
   flights_[id] = {state.position, time, state.velocity, flights_[id].radius};
   if (!accelerations_.empty()) accelerations_[id] = acceleration;
   if (!supports_.empty()) supports_[id] = nullptr;
@@ -57,7 +60,7 @@ void CollisionPredictor::predict_walls(std::size_t id, const BodyState& now, dou
   }
 }
 
-void CollisionPredictor::predict_obstacles(std::size_t id, const BodyState& now, double& wait) {
+[[gnu::noinline]] void CollisionPredictor::predict_obstacles(std::size_t id, const BodyState& now, double& wait) {
   for (const Obstacle& wall : world_.obstacles) {
     const ObstacleContact found = &wall == supports_[id]
                                       ? end_of_slide(wall, now, acceleration(id))
@@ -78,7 +81,8 @@ void CollisionPredictor::expect_ball(std::size_t id, std::size_t other) {
 }
 
 /// Their order tells which way they meet, so even points collide.
-void CollisionPredictor::predict_on_line(std::size_t id, double time, const BodyState& now, double& wait) {
+[[gnu::noinline]] void CollisionPredictor::predict_on_line(std::size_t id, double time, const BodyState& now,
+                                                           double& wait) {
   for (const bool is_above : {false, true}) {
     const Neighbour neighbour = neighbour_lists_.of(id)[is_above ? 1 : 0];
     const std::size_t other = neighbour.id();
@@ -95,31 +99,39 @@ void CollisionPredictor::predict_on_line(std::size_t id, double time, const Body
   }
 }
 
-// g++ takes a function that only prefetches to have no effect, and drops any call that it has not inlined.
-[[gnu::always_inline]] inline void CollisionPredictor::prefetch(std::size_t id) const {
-  __builtin_prefetch(&flights_[id]);
+/// What the next stage of `prepare_for` reads does not wait its turn.
+void CollisionPredictor::prefetch(std::size_t id) {
   __builtin_prefetch(&next_events_[id]);
-  __builtin_prefetch(&world_.bodies[id].mass);
-  __builtin_prefetch(&world_.bodies[id].fixed);
-  __builtin_prefetch(caller_records_ + id * caller_record_size_);
-  if (std::isfinite(neighbour_lists_.skin())) __builtin_prefetch(&neighbour_lists_.reference_position(id));
   neighbour_lists_.prefetch(id);
-  event_queue_.prefetch(id);
+  const Body& body = world_.bodies[id];
+  prefetches_.add(&flights_[id], &body.mass, &body.fixed, caller_records_ + id * caller_record_size_);
+  if (std::isfinite(neighbour_lists_.skin())) prefetches_.add(&neighbour_lists_.reference_position(id));
+  event_queue_.prefetch(id, prefetches_);
 }
 
-[[gnu::always_inline]] inline void CollisionPredictor::prefetch_neighbours(std::size_t id) const {
-  for (const Neighbour neighbour : neighbour_lists_.of(id)) __builtin_prefetch(&flights_[neighbour.id()]);
+void CollisionPredictor::prefetch_neighbours(std::size_t id) {
+  prefetches_.add_each(neighbour_lists_.of(id),
+                       [flights = flights_.data()](Neighbour neighbour) { return &flights[neighbour.id()]; });
 }
 
-/// A software pipeline: each prefetch needs the data of the one before, so it waits for the next call.
+/// A software pipeline: each prefetch needs the data of the one before, so it waits for a later call.
 void CollisionPredictor::prepare_for(std::size_t id) {
-  constexpr std::size_t max_in_cache = 1000;
-  if (flights_.size() <= max_in_cache) return;
-  if (const NextEvent& event = next_events_[being_prepared_[1]]; meets_ball(event)) prefetch_neighbours(event.other);
-  const std::size_t earlier = being_prepared_[1] = std::exchange(being_prepared_[0], id);
-  if (const NextEvent& event = next_events_[earlier]; event.kind == NextEvent::Kind::ball) prefetch(event.other);
-  prefetch_neighbours(earlier);
+  announced_ = {id, announced_[0], announced_[1], announced_[2], announced_[3], announced_[4]};
+  // Two balls often both expect their collision, and are then announced one after the other.
+  const auto is_new = [&](std::size_t k) { return next_events_[announced_[k]].other != announced_[k + 1]; };
   prefetch(id);
+  if (const NextEvent& event = next_events_[announced_[2]]; is_new(2)) {
+    if (event.kind == NextEvent::Kind::ball) prefetch(event.other);
+    prefetch_neighbours(announced_[2]);
+  }
+  if (const NextEvent& event = next_events_[announced_[4]]; is_new(4) && meets_ball(event))
+    prefetch_neighbours(event.other);
+}
+
+void CollisionPredictor::look_ahead(EventLookahead& lookahead, double time) {
+  with_widest_lanes([&] {
+    while (const std::optional<std::size_t> id = lookahead.announce(time)) prepare_for(*id);
+  });
 }
 
 /// Of those that it would hit at the same time, the first in its list counts.
@@ -157,6 +169,7 @@ void CollisionPredictor::predict_without_fields(std::size_t id, double time, con
       apart[axis] = position_and_since[axis] + elapsed * velocity_and_radius[axis] - now.position[axis] + shift[axis];
       velocity[axis] = velocity_and_radius[axis] - now.velocity[axis];
     }
+    prefetches_.issue<5>();
     take_roots();
     pending = {apart, velocity, flights_[id].radius + velocity_and_radius[3]};
   }
@@ -167,7 +180,8 @@ void CollisionPredictor::predict_without_fields(std::size_t id, double time, con
   expect_ball(id, neighbours[static_cast<std::uint32_t>(least_lane(soonest == least ? soonest_index : index)[0])].id());
 }
 
-void CollisionPredictor::predict_in_fields(std::size_t id, double time, const BodyState& now, double& wait) {
+[[gnu::noinline]] void CollisionPredictor::predict_in_fields(std::size_t id, double time, const BodyState& now,
+                                                             double& wait) {
   const std::span<const Neighbour> neighbours = neighbour_lists_.of(id);
   work_.neighbours_seen += neighbours.size();
   const double radius = flights_[id].radius;
@@ -183,6 +197,7 @@ void CollisionPredictor::predict_in_fields(std::size_t id, double time, const Bo
         accelerations_[other] == accelerations_[id]
             ? time_to_touch(apart, velocity, reach)
             : time_to_touch(apart, velocity, accelerations_[other] - accelerations_[id], reach, soonest);
+    prefetches_.issue<1>();
     first = found < soonest ? other : first;
     soonest = found < soonest ? found : soonest;
   }
@@ -193,21 +208,24 @@ void CollisionPredictor::predict_in_fields(std::size_t id, double time, const Bo
 void CollisionPredictor::predict(std::size_t id, double time) {
   if (world_.bodies[id].fixed) return;
   ++work_.predictions;
-  const BodyState now = state(id, time);
-  next_events_[id].kind = NextEvent::Kind::leaving_skin;
-  double wait = time_to_leave_skin(id, now);
-  predict_walls(id, now, wait);
-  if (world_.dimensions == 1) {
-    predict_on_line(id, time, now, wait);
-  } else if (accelerations_.empty()) {
-    with_widest_lanes([&] { predict_without_fields(id, time, now, wait); });
-  } else {
-    predict_in_fields(id, time, now, wait);
-  }
-  if (!supports_.empty()) predict_obstacles(id, now, wait);
-  std::optional<std::size_t> soon;
-  with_widest_lanes([&] { soon = event_queue_.set(id, wait < infinity ? time + wait : infinity); });
-  if (soon) prepare_for(*soon);
+  with_widest_lanes([&] {
+    prefetches_.issue<8>();
+    const BodyState now = state(id, time);
+    next_events_[id].kind = NextEvent::Kind::leaving_skin;
+    double wait = time_to_leave_skin(id, now);
+    predict_walls(id, now, wait);
+    if (world_.dimensions == 1) {
+      predict_on_line(id, time, now, wait);
+    } else if (accelerations_.empty()) {
+      predict_without_fields(id, time, now, wait);
+    } else {
+      predict_in_fields(id, time, now, wait);
+    }
+    if (!supports_.empty()) predict_obstacles(id, now, wait);
+    event_queue_.set(id, wait < infinity ? time + wait : infinity);
+    prefetches_.issue<8>();
+    if (lookahead_) lookahead_->note(event_queue_, id);
+  });
 }
 
 const Obstacle& CollisionPredictor::nearest_image(const Obstacle& wall, const Vec3& position) const {
@@ -251,6 +269,8 @@ CollisionPredictor::CollisionEvent CollisionPredictor::next(double limit) {
       continue;
     }
     ++entries_;
+    if (lookahead_) look_ahead(*lookahead_, time);
+    prefetches_.issue<8>();
     const std::size_t id = event_queue_.index();
     const NextEvent& next_event = next_events_[id];
     if (next_event.kind == NextEvent::Kind::wall) return {time, CollisionEvent::Kind::wall, id, next_event.other};
@@ -271,6 +291,7 @@ CollisionPredictor::CollisionEvent CollisionPredictor::next(double limit) {
 }
 
 CollisionPredictor::Touch CollisionPredictor::touch(const CollisionEvent& collision) const {
+  prefetches_.issue<8>();
   const Vec3 apart = state(collision.other, collision.time).position - state(collision.id, collision.time).position;
   if (world_.dimensions == 1) {
     const bool is_above = next_events_[collision.id].other_is_above;

@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "models/nbody/balls/ball_motion.hpp"
+#include "models/nbody/balls/event_lookahead.hpp"
 #include "models/nbody/balls/neighbour_lists.hpp"
 #include "models/nbody/balls/obstacle_contact.hpp"
+#include "models/nbody/balls/prefetch_queue.hpp"
 #include "models/nbody/balls/tournament_tree.hpp"
 
 namespace simrun::models {
@@ -99,10 +102,11 @@ class CollisionPredictor {
   void predict_on_line(std::size_t id, double time, const BodyState& now, double& wait);
   void predict_in_fields(std::size_t id, double time, const BodyState& now, double& wait);
   void predict_without_fields(std::size_t id, double time, const BodyState& now, double& wait);
+  void look_ahead(EventLookahead& lookahead, double time);
   /// Prefetches the data that a ball's event will need, shortly before it is due.
   void prepare_for(std::size_t id);
-  void prefetch(std::size_t id) const;
-  void prefetch_neighbours(std::size_t id) const;
+  void prefetch(std::size_t id);
+  void prefetch_neighbours(std::size_t id);
   void expect_ball(std::size_t id, std::size_t other);
   /// True if the event is a collision with a ball that is still on the flight that it was predicted for.
   bool meets_ball(const NextEvent& event) const {
@@ -122,10 +126,11 @@ class CollisionPredictor {
   std::vector<NextEvent> next_events_;
   NeighbourLists neighbour_lists_;
   TournamentTree event_queue_;
+  std::optional<EventLookahead> lookahead_;  ///< nothing if all the balls fit in the cache
   std::uint64_t entries_ = 0;
   std::uint64_t flights_begun_ = 0;
-  /// A ball whose own data are on their way into the cache; and one whose partner's are.
-  std::array<std::size_t, 2> being_prepared_{};
+  std::array<std::size_t, 6> announced_{};  ///< the last balls given to `prepare_for`, the latest first
+  mutable PrefetchQueue prefetches_;
   const std::byte* caller_records_ = nullptr;
   std::size_t caller_record_size_ = 0;
 

@@ -4,10 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <optional>
+#include <span>
 #include <vector>
 
 #include "core/constants.hpp"
+#include "models/nbody/balls/prefetch_queue.hpp"
 #include "models/nbody/common/huge_pages.hpp"
 #include "models/nbody/common/lane_arithmetic.hpp"
 
@@ -20,23 +21,31 @@ class TournamentTree {
   explicit TournamentTree(std::size_t count) {
     do {
       count = (count + arity - 1) / arity;
-      levels_.push_back({vector_in_huge_pages<Node>(count), std::vector<std::uint32_t>(count)});
-      if (count > few_nodes) ++notify_level_;
+      levels_.push_back({vector_in_huge_pages<Node>(count), vector_in_huge_pages<std::uint32_t>(count)});
+      if (count > max_groups) ++group_level_;
     } while (count > 1);
   }
 
   double time() const { return time_; }
   std::size_t index() const { return levels_.back().winners.front(); }
 
-  [[gnu::always_inline]] void prefetch(std::size_t index) const {
-    __builtin_prefetch(&levels_.front().nodes[index / arity]);
-    __builtin_prefetch(&levels_.front().winners[index / arity]);
-    if (levels_.size() > 1) __builtin_prefetch(&levels_[1].nodes[index / arity / arity]);
+  /// The indices are in at most `max_groups` groups, each of those under one node. These two need more than one group.
+  std::size_t first_in(std::size_t group) const { return levels_[group_level_].winners[group]; }
+  double time_in(std::size_t group) const {
+    return levels_[group_level_ + 1].nodes[group / arity].times[group % arity];
+  }
+  std::size_t group_of(std::size_t index) const { return index >> std::countr_zero(arity) * (group_level_ + 1); }
+  std::size_t group_count() const { return levels_[group_level_].nodes.size(); }
+
+  /// Adds the nodes above an index, but for the top levels, which stay in the cache.
+  void prefetch(std::size_t index, PrefetchQueue& queue) const {
+    for (const Level& level : std::span(levels_).first(group_level_)) {
+      index /= arity;
+      queue.add(&level.nodes[index], &level.winners[index]);
+    }
   }
 
-  /// Sets an index's time. If that brings a new winner into the top levels, returns it, as it will soon be due.
-  std::optional<std::size_t> set(std::size_t index, double time) {
-    std::optional<std::size_t> contender;
+  void set(std::size_t index, double time) {
     const std::uint32_t* child_winners = nullptr;
     Double4 least = all_lanes(time);
     for (Level& level : levels_) {
@@ -50,22 +59,19 @@ class TournamentTree {
       std::memcpy(times.data(), &low, sizeof low);
       std::memcpy(&times[lane_count], &high, sizeof high);
       least = least_lane(high < low ? high : low);
-      if (std::min(old_time, new_time) > least[0]) return contender;
+      if (std::min(old_time, new_time) > least[0]) return;
       const unsigned min_mask = bits_of(low <= least) | bits_of(high <= least) << lane_count;
       index /= arity;
       const std::size_t child = index * arity + static_cast<std::size_t>(std::countr_zero(min_mask));
-      const std::uint32_t winner = child_winners != nullptr ? child_winners[child] : static_cast<std::uint32_t>(child);
-      if (&level == &levels_[notify_level_] && winner != level.winners[index]) contender = winner;
-      level.winners[index] = winner;
+      level.winners[index] = child_winners != nullptr ? child_winners[child] : static_cast<std::uint32_t>(child);
       child_winners = level.winners.data();
     }
     time_ = least[0];
-    return contender;
   }
 
  private:
   static constexpr std::size_t arity = 8;
-  static constexpr std::size_t few_nodes = 64;
+  static constexpr std::size_t max_groups = 512;
 
   struct alignas(64) Node {
     std::array<double, arity> times{infinity, infinity, infinity, infinity, infinity, infinity, infinity, infinity};
@@ -76,7 +82,7 @@ class TournamentTree {
   };
 
   std::vector<Level> levels_;
-  std::size_t notify_level_ = 0;
+  std::size_t group_level_ = 0;
   double time_ = infinity;
 };
 
