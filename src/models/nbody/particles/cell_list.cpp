@@ -17,7 +17,13 @@ struct CellList::Item {
 
 namespace {
 
-constexpr std::array<std::int8_t, 3> no_side{};
+/// Calls `work` with the number of dimensions as a constant, so that its loops over the axes are unrolled.
+template <class Work>
+void with_dimensions(std::size_t dimensions, const Work& work) {
+  if (dimensions == 1) return work(std::integral_constant<std::size_t, 1>());
+  if (dimensions == 2) return work(std::integral_constant<std::size_t, 2>());
+  work(std::integral_constant<std::size_t, 3>());
+}
 
 /// A stable radix sort, over only the bits that are in use.
 template <class Item>
@@ -57,18 +63,18 @@ CellList::CellList(const Box& box, std::size_t dimensions, std::span<const doubl
   }
 }
 
-Vec3 CellList::inside(const double* position, const std::array<std::int32_t, 3>& laps) const {
+template <std::size_t dimensions>
+Vec3 CellList::inside(const double* position, const Laps& laps) const {
   Vec3 x;
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    if (axis < dimensions_)
-      x[axis] = ((position[axis] - centre_[axis] - laps[axis] * period_[axis]) + rounding_[axis]) - rounding_[axis];
-  }
+  for (std::size_t axis = 0; axis < dimensions; ++axis)
+    x[axis] = ((position[axis] - centre_[axis] - laps[axis] * period_[axis]) + rounding_[axis]) - rounding_[axis];
   return x;
 }
 
-std::array<std::int32_t, 3> CellList::laps_of(const double* position) const {
-  std::array<std::int32_t, 3> laps{};
-  for (std::size_t axis = 0; axis < dimensions_; ++axis) {
+template <std::size_t dimensions>
+CellList::Laps CellList::laps_of(const double* position) const {
+  Laps laps{};
+  for (std::size_t axis = 0; axis < dimensions; ++axis) {
     const double x = position[axis] - centre_[axis];
     if (box_.periodic[axis] && 2 * std::abs(x) > period_[axis])
       laps[axis] = static_cast<std::int32_t>(std::lround(x / period_[axis]));
@@ -108,39 +114,67 @@ void CellList::lay_out_cells(std::span<const double> positions, double reach) {
 }
 
 /// There are empty cells all round, so that looking sideways never wraps into another row.
-std::uint64_t CellList::key_of(const Vec3& position) const {
-  std::uint64_t key = cells_in_reach - 1;
-  for (std::size_t axis = 0; axis < dimensions_; ++axis) {
-    const double cell = std::clamp((position[axis] - origin_[axis]) * cells_per_length_[axis], 0.0, last_cell_[axis]);
-    key += static_cast<std::uint64_t>(static_cast<std::int64_t>(cell) + 1) * strides_[axis];
-  }
-  return key;
+std::uint64_t CellList::key_along(std::size_t axis, double x) const {
+  const double cell = std::clamp((x - origin_[axis]) * cells_per_length_[axis], 0.0, last_cell_[axis]);
+  return static_cast<std::uint64_t>(static_cast<std::int64_t>(cell) + 1) * strides_[axis];
 }
 
+template <std::size_t dimensions>
 std::vector<CellList::Item> CellList::items_of(std::span<const double> positions, double reach) const {
-  const std::size_t count = positions.size() / dimensions_;
+  const std::size_t count = positions.size() / dimensions;
   std::vector<Item> items;
   items.reserve(std::max(count, size() + size() / 16));
   for (std::uint32_t id = 0; id < count; ++id) {
-    const double* const position = &positions[id * dimensions_];
-    const Vec3 x = inside(position, laps_of(position));
+    const double* const position = &positions[id * dimensions];
+    const Vec3 x = inside<dimensions>(position, laps_of<dimensions>(position));
+    std::uint64_t key = cells_in_reach - 1;
+    for (std::size_t axis = 0; axis < dimensions; ++axis) key += key_along(axis, x[axis]);
     const std::size_t first = items.size();
-    items.push_back({key_of(x), id, no_side});
-    for (std::size_t axis = 0; axis < dimensions_; ++axis) {
-      if (!box_.periodic[axis]) continue;
-      const std::size_t end = items.size();
-      for (const int side : {-1, 1}) {
-        for (std::size_t k = first; side * x[axis] <= reach - period_[axis] / 2 && k < end; ++k) {
-          Item image = items[k];
-          image.side[axis] = static_cast<std::int8_t>(side);
-          image.key =
-              key_of(x + Vec3{{image.side[0] * period_[0], image.side[1] * period_[1], image.side[2] * period_[2]}});
-          items.push_back(image);
-        }
-      }
+    Item& own = items.emplace_back();
+    own.key = key;
+    own.owner = id;
+    for (std::size_t axis = 0; axis < dimensions; ++axis) {
+      if (box_.periodic[axis] && -std::abs(x[axis]) <= reach - period_[axis] / 2)
+        add_images(items, first, axis, x[axis], reach);
     }
   }
   return items;
+}
+
+void CellList::add_images(std::vector<Item>& items, std::size_t first, std::size_t axis, double x, double reach) const {
+  const std::size_t end = items.size();
+  for (const int side : {-1, 1}) {
+    if (side * x > reach - period_[axis] / 2) continue;
+    const std::uint64_t shift = key_along(axis, x + side * period_[axis]) - key_along(axis, x);
+    for (std::size_t k = first; k < end; ++k) {
+      Item& image = items.emplace_back(items[k]);
+      image.key += shift;
+      image.side[axis] = static_cast<std::int8_t>(side);
+    }
+  }
+}
+
+template <std::size_t dimensions>
+void CellList::make_sites(std::span<const Item> items, std::span<const double> positions) {
+  std::vector<std::uint32_t> site_of(positions.size() / dimensions);
+  owners_.resize(items.size());
+  keys_.resize(items.size());
+  members_.resize(site_of.size());
+  images_.resize(items.size() - site_of.size());
+  auto member = members_.begin();
+  auto next_image = images_.begin();
+  for (std::uint32_t site = 0; site < items.size(); ++site) {
+    const Item& item = items[site];
+    owners_[site] = item.owner;
+    keys_[site] = item.key;
+    if ((item.side[0] | item.side[1] | item.side[2]) != 0) {
+      *next_image++ = {site, 0, item.side};
+    } else {
+      *member++ = {site, laps_of<dimensions>(&positions[item.owner * dimensions])};
+      site_of[item.owner] = site;
+    }
+  }
+  for (Image& image : images_) image.source = site_of[owners_[image.site]];
 }
 
 bool CellList::arrange(std::span<const double> positions, double reach) {
@@ -151,27 +185,11 @@ bool CellList::arrange(std::span<const double> positions, double reach) {
     }
   }
   lay_out_cells(positions, reach);
-  std::vector<Item> items = items_of(positions, reach);
-  sort_by_key(items);
-
-  std::vector<std::uint32_t> site_of(positions.size() / dimensions_);
-  owners_.resize(items.size());
-  keys_.resize(items.size());
-  members_.clear();
-  members_.reserve(site_of.size());
-  images_.clear();
-  for (std::uint32_t site = 0; site < items.size(); ++site) {
-    const Item& item = items[site];
-    owners_[site] = item.owner;
-    keys_[site] = item.key;
-    if (item.side[0] != 0 || item.side[1] != 0 || item.side[2] != 0) {
-      images_.push_back({site, 0, item.side});
-    } else {
-      members_.push_back({site, laps_of(&positions[item.owner * dimensions_])});
-      site_of[item.owner] = site;
-    }
-  }
-  for (Image& image : images_) image.source = site_of[owners_[image.site]];
+  with_dimensions(dimensions_, [&](auto dimensions) {
+    std::vector<Item> items = items_of<dimensions>(positions, reach);
+    sort_by_key(items);
+    make_sites<dimensions>(items, positions);
+  });
   finish_arranging();
   move_to(positions.data());
   return true;
@@ -194,14 +212,14 @@ void CellList::finish_arranging() {
 
 void CellList::move_to(const double* positions) {
   for_each_chunk(members_.size(), light_chunk, [&](const Chunk& chunk) {
-    for (std::size_t k = chunk.first; k < chunk.end; ++k) {
-      const Member& member = members_[k];
-      sites_[member.site].position = inside(positions + owners_[member.site] * dimensions_, member.laps);
-    }
+    with_dimensions(dimensions_, [&](auto dimensions) {
+      for (const Member& member : std::span(members_).subspan(chunk.first, chunk.end - chunk.first))
+        sites_[member.site].position = inside<dimensions>(positions + owners_[member.site] * dimensions, member.laps);
+    });
   });
   for (const Image& image : images_) {
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      sites_[image.site].position[axis] = sites_[image.source].position[axis] + image.side[axis] * period_[axis];
+    const Vec3 shift{{image.side[0] * period_[0], image.side[1] * period_[1], image.side[2] * period_[2]}};
+    sites_[image.site].position = sites_[image.source].position + shift;
   }
 }
 

@@ -50,9 +50,12 @@ class CellList {
   std::span<const std::uint64_t> row_offsets() const { return row_offsets_; }
 
  private:
+  /// The whole periods that wrap a body into the box.
+  using Laps = std::array<std::int32_t, 3>;
+
   struct Member {
     std::uint32_t site;
-    std::array<std::int32_t, 3> laps;  ///< the whole periods that wrap the body into the box
+    Laps laps;
   };
   struct Image {
     std::uint32_t site;
@@ -61,11 +64,19 @@ class CellList {
   };
   struct Item;
 
-  Vec3 inside(const double* position, const std::array<std::int32_t, 3>& laps) const;
-  std::array<std::int32_t, 3> laps_of(const double* position) const;
+  template <std::size_t dimensions>
+  Vec3 inside(const double* position, const Laps& laps) const;
+  template <std::size_t dimensions>
+  Laps laps_of(const double* position) const;
   void lay_out_cells(std::span<const double> positions, double reach);
-  std::uint64_t key_of(const Vec3& position) const;
+  /// One axis's term in the key of a cell.
+  std::uint64_t key_along(std::size_t axis, double x) const;
+  template <std::size_t dimensions>
   std::vector<Item> items_of(std::span<const double> positions, double reach) const;
+  /// Adds the images along one axis of the items from `first` on, which are one body's, at `x` on that axis.
+  void add_images(std::vector<Item>& items, std::size_t first, std::size_t axis, double x, double reach) const;
+  template <std::size_t dimensions>
+  void make_sites(std::span<const Item> items, std::span<const double> positions);
   void finish_arranging();
 
   Box box_;

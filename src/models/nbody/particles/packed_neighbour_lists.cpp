@@ -15,22 +15,29 @@ namespace {
 
 constexpr std::size_t max_entries = 1'000'000'000;
 
-using Indices = std::uint32_t __attribute__((vector_size(lane_count * sizeof(std::uint32_t))));
+constexpr std::uint32_t byte_bits = 8;
+using Indices = std::uint32_t __attribute__((vector_size(byte_bits * sizeof(std::uint32_t))));
 
-/// For each mask, the lanes that are set, packed to the front, and how many they are.
+/// For each byte, the positions of the bits that are set, packed to the front, and how many they are.
 struct Packing {
   constexpr Packing() {
-    for (std::uint32_t mask = 0; mask < 16; ++mask) {
-      for (std::uint32_t lane = 0; lane < lane_count; ++lane) {
-        if ((mask >> lane & 1U) != 0) lanes[mask][counts[mask]++] = lane;
+    for (std::uint32_t byte = 0; byte < counts.size(); ++byte) {
+      for (std::uint32_t bit = 0; bit < byte_bits; ++bit) {
+        if ((byte >> bit & 1U) != 0) positions[byte][counts[byte]++] = bit;
       }
     }
   }
 
-  alignas(Indices) std::array<std::array<std::uint32_t, lane_count>, 16> lanes{};
-  std::array<std::size_t, 16> counts{};
+  alignas(32) std::array<std::array<std::uint32_t, byte_bits>, 256> positions{};
+  std::array<std::uint8_t, 256> counts{};
 };
 constexpr Packing packing;
+
+template <class Integers>
+[[gnu::always_inline]] inline auto total_of(const Integers& lanes) {
+  const auto pairs = __builtin_shufflevector(lanes, lanes, 0, 1) + __builtin_shufflevector(lanes, lanes, 2, 3);
+  return pairs[0] + pairs[1];
+}
 
 /// The sites' x, y, z and properties, each as an array.
 using Columns = std::array<std::vector<double>, 4>;
@@ -95,6 +102,8 @@ class PackedNeighbourLists::Search {
 
  private:
   static constexpr std::size_t block = 4;
+  static constexpr std::uint32_t mask_bits = 64;
+  using Masks = std::array<std::uint64_t, block>;
 
   struct CellWindow {
     std::uint32_t first = 0;
@@ -103,10 +112,15 @@ class PackedNeighbourLists::Search {
 
   /// The first site from `site` on whose key is not below `key`. It counts several at a time, to spare branches.
   std::uint32_t pass(std::uint32_t site, std::uint64_t key) const {
-    constexpr std::uint32_t stride = 8;
+    constexpr std::uint32_t stride = 2 * lane_count;
     for (; site + stride <= keys_.size(); site += stride) {
-      std::uint32_t below = 0;
-      for (std::uint32_t k = 0; k < stride; ++k) below += keys_[site + k] < key ? 1 : 0;
+      // Keys are below 2^63, and SIMD compares only signed integers.
+      LaneMask low;
+      LaneMask high;
+      std::memcpy(&low, &keys_[site], sizeof low);
+      std::memcpy(&high, &keys_[site + lane_count], sizeof high);
+      const auto limit = static_cast<std::int64_t>(key);
+      const auto below = static_cast<std::uint32_t>(-total_of((low < limit) + (high < limit)));
       if (below < stride) return site + below;
     }
     while (site < keys_.size() && keys_[site] < key) ++site;
@@ -126,28 +140,49 @@ class PackedNeighbourLists::Search {
     return count;
   }
 
+  /// For each body, a mask of which of the `count` sites from `first` on are in reach.
+  template <bool adds_properties>
+  Masks in_reach(const std::array<Site, block>& bodies, std::uint32_t first, std::uint32_t count) const {
+    using Bits = std::uint64_t __attribute__((vector_size(sizeof(Double4))));
+    std::array<Bits, block> found{};
+    Bits bits{1, 2, 4, 8};
+    for (std::size_t site = first; site < first + count; site += lane_count, bits <<= lane_count) {
+      const Double4 x = load_lanes(&columns_[0][site]);
+      const Double4 y = load_lanes(&columns_[1][site]);
+      const Double4 z = load_lanes(&columns_[2][site]);
+#pragma GCC unroll 4
+      for (std::size_t b = 0; b < block; ++b) {
+        const Double4 dx = x - bodies[b].position[0];
+        const Double4 dy = y - bodies[b].position[1];
+        const Double4 dz = z - bodies[b].position[2];
+        Double4 reach = all_lanes(reach_);
+        if constexpr (adds_properties) reach += load_lanes(&columns_[3][site]) + bodies[b].property;
+        found[b] |= reinterpret_cast<Bits>(dx * dx + dy * dy + dz * dz <= reach * reach) & bits;
+      }
+    }
+    Masks masks{};
+#pragma GCC unroll 4
+    for (std::size_t b = 0; b < block; ++b) masks[b] = total_of(found[b]) & UINT64_MAX >> (mask_bits - count);
+    return masks;
+  }
+
   template <bool adds_properties>
   void look_through_windows(const std::array<Site, block>& bodies, std::array<std::uint32_t*, block>& next) const {
-    const std::array<const double*, 4> columns{columns_[0].data(), columns_[1].data(), columns_[2].data(),
-                                               columns_[3].data()};
-    const Double4 reach = all_lanes(reach_);
     for (const CellWindow window : std::span(windows_).first(sites_.row_offsets().size())) {
-      for (std::uint32_t site = window.first; site < window.end; site += lane_count) {
-        const unsigned in_window = (1U << std::min(window.end - site, std::uint32_t{lane_count})) - 1;
-        const Double4 x = load_lanes(columns[0] + site);
-        const Double4 y = load_lanes(columns[1] + site);
-        const Double4 z = load_lanes(columns[2] + site);
+      for (std::uint32_t first = window.first; first < window.end; first += mask_bits) {
+        const std::uint32_t count = std::min(window.end - first, mask_bits);
+        Masks masks = in_reach<adds_properties>(bodies, first, count);
+        for (std::uint32_t site = first; site < first + count; site += byte_bits) {
 #pragma GCC unroll 4
-        for (std::size_t b = 0; b < block; ++b) {
-          const Double4 dx = x - bodies[b].position[0];
-          const Double4 dy = y - bodies[b].position[1];
-          const Double4 dz = z - bodies[b].position[2];
-          Double4 max_count = reach;
-          if constexpr (adds_properties) max_count += load_lanes(columns[3] + site) + bodies[b].property;
-          const unsigned near = bits_of(dx * dx + dy * dy + dz * dz <= max_count * max_count) & in_window;
-          const Indices packed = std::bit_cast<Indices>(packing.lanes[near]) + site;
-          std::memcpy(next[b], &packed, sizeof packed);
-          next[b] += packing.counts[near];
+          for (std::size_t b = 0; b < block; ++b) {
+            const auto byte = static_cast<std::uint8_t>(masks[b]);
+            masks[b] >>= byte_bits;
+            Indices packed;
+            std::memcpy(&packed, packing.positions[byte].data(), sizeof packed);
+            packed += site;
+            std::memcpy(next[b], &packed, sizeof packed);
+            next[b] += packing.counts[byte];
+          }
         }
       }
     }

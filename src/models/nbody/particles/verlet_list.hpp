@@ -23,7 +23,8 @@ struct Pairs {
 
   std::array<Double4, 3> apart;  ///< from each neighbour to the body
   Double4 squared;
-  Double4 theirs;  ///< the neighbours' property
+  Double4 prepared;  ///< see `for_each_four`
+  Double4 theirs;    ///< the neighbours' property
   double mine;
   std::uint32_t body;
   const std::uint32_t* sites;
@@ -54,7 +55,12 @@ class VerletList {
   /// Calls `visit(pairs)` for all the neighbours of the k-th body.
   template <class Visit>
   void for_each_four(std::size_t k, const Visit& visit) const {
-    is_all_pairs_ ? visit_all(k, visit) : visit_listed(k, visit);
+    for_each_four(k, [](const Double4& /*squared*/, Double4& prepared) { prepared = Double4{}; }, visit);
+  }
+  /// `prepare(squared, prepared)` is called well ahead of each visit, so a slow operation there holds up nothing.
+  template <class Prepare, class Visit>
+  void for_each_four(std::size_t k, const Prepare& prepare, const Visit& visit) const {
+    is_all_pairs_ ? visit_all(k, prepare, visit) : visit_listed(k, prepare, visit);
   }
 
   /// Calls `visit(a, b, apart)` once for each pair of neighbours, with a below b.
@@ -75,8 +81,8 @@ class VerletList {
             __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7), __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7)};
   }
 
-  template <class Visit>
-  void visit_all(std::size_t k, const Visit& visit) const {
+  template <class Prepare, class Visit>
+  void visit_all(std::size_t k, const Prepare& prepare, const Visit& visit) const {
     const Site* const sites = cell_list_.data();
     const Site own = sites[cell_list_.member(k)];
     const std::uint32_t id = id_of(k);
@@ -95,14 +101,16 @@ class VerletList {
       const LaneMask is_other = (indices != static_cast<double>(k)) & (indices < static_cast<double>(body_count()));
       const Double4 squared = is_other ? x * x + y * y + z * z : all_lanes(far_away * far_away);
       indices += static_cast<double>(lane_count);
-      visit(Pairs{{x, y, z}, squared, columns[3], own.property, id, four, &cell_list_});
+      Double4 prepared;
+      prepare(squared, prepared);
+      visit(Pairs{{x, y, z}, squared, prepared, columns[3], own.property, id, four, &cell_list_});
     }
   }
 
   /// Distances are found for a block of neighbours before any is visited. In one loop, each pass would be so long a
   /// chain of operations that the CPU could overlap few of them.
-  template <class Visit>
-  void visit_listed(std::size_t k, const Visit& visit) const {
+  template <class Prepare, class Visit>
+  void visit_listed(std::size_t k, const Prepare& prepare, const Visit& visit) const {
     constexpr std::size_t block = 32;
     const Site* const sites = cell_list_.data();
     const Site own = sites[cell_list_.member(k)];
@@ -111,6 +119,7 @@ class VerletList {
     std::array<Double4, block> y;
     std::array<Double4, block> z;
     std::array<Double4, block> squared;
+    std::array<Double4, block> prepared;
     std::array<Double4, block> theirs;
     for (std::span<const std::uint32_t> list = lists_.of(k); !list.empty();) {
       const std::size_t count = std::min(block, list.size() / lane_count);
@@ -120,10 +129,18 @@ class VerletList {
         y[i] = own.position[1] - columns[1];
         z[i] = own.position[2] - columns[2];
         squared[i] = x[i] * x[i] + y[i] * y[i] + z[i] * z[i];
+        prepare(squared[i], prepared[i]);
         theirs[i] = columns[3];
       }
       for (std::size_t i = 0; i < count; ++i)
-        visit(Pairs{{x[i], y[i], z[i]}, squared[i], theirs[i], own.property, id, &list[i * lane_count], &cell_list_});
+        visit(Pairs{{x[i], y[i], z[i]},
+                    squared[i],
+                    prepared[i],
+                    theirs[i],
+                    own.property,
+                    id,
+                    &list[i * lane_count],
+                    &cell_list_});
       list = list.subspan(count * lane_count);
     }
   }

@@ -14,8 +14,13 @@ class LennardJones {
         at_cutoff_(potential(sigma_squared_ / (cutoff * cutoff))),
         jump_(shifts ? 0 : at_cutoff_) {}
 
+  /// (sigma/r)^2, and 0 out of range.
+  [[gnu::always_inline]] Double4 prepare(const Double4& squared) const {
+    return only_where(squared < cutoff_squared_, sigma_squared_ / squared);
+  }
+
   [[gnu::always_inline]] Double4 force_over_r(const Pairs& pairs, const Configuration& /*at*/) const {
-    const Double4 square = only_where(pairs.squared < cutoff_squared_, sigma_squared_ / pairs.squared);
+    const Double4 square = pairs.prepared;
     const Double4 sixth = square * square * square;
     return (scale_ * square) * (sixth * (sixth - 0.5));
   }

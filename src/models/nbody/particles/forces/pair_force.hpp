@@ -16,7 +16,8 @@ namespace simrun::models::particles {
 ///   Double4 jump(const Pairs&)                                   see `PotentialEnergy`
 ///   PairForceTerms force_terms(double r, const Body&, const Body&)
 ///
-/// In place of the first, it may have `Vec3 force_on(k, const VerletList&)`.
+/// In place of the first, it may have `Vec3 force_on(k, const VerletList&)`. If it has
+/// `Double4 prepare(squared)`, the first gets the result as `Pairs::prepared`.
 /// Each chunk of bodies has a copy of the law, so it may keep working memory.
 template <class Law>
 class PairForce : public Force {
@@ -37,8 +38,9 @@ class PairForce : public Force {
       with_widest_lanes([&] {
         Law& law = laws_[chunk.index];
         for (std::size_t k = chunk.first; k < chunk.end; ++k) {
-          const Vec3 force = force_on(k, law, at);
           double* const total = forces + neighbours_.id_of(k) * at.dimensions;
+          __builtin_prefetch(total);
+          const Vec3 force = force_on(k, law, at);
           for (std::size_t axis = 0; axis < 3; ++axis) {
             if (axis < at.dimensions) total[axis] += force[axis];
           }
@@ -98,7 +100,14 @@ class PairForce : public Force {
       Double4 x{};
       Double4 y{};
       Double4 z{};
-      neighbours_.for_each_four(k, [&](const Pairs& pairs) {
+      const auto prepare = [&](const Double4& squared, Double4& prepared) {
+        if constexpr (requires { law.prepare(squared); }) {
+          prepared = law.prepare(squared);
+        } else {
+          prepared = Double4{};
+        }
+      };
+      neighbours_.for_each_four(k, prepare, [&](const Pairs& pairs) {
         const Double4 radial_force = law.force_over_r(pairs, at);
         x += radial_force * pairs.apart[0];
         y += radial_force * pairs.apart[1];
