@@ -37,7 +37,7 @@ void NetworkSimulator::record_wait(StationState& node, const Customer& customer)
   tally(node, customer, [&](BatchTotals& batch, std::size_t group, std::size_t) {
     batch.started += 1;
     batch.waited += customer.wait;
-    node.statistics.groups[group].waits.add(customer.wait);
+    samples_.add(node.statistics.groups[group].waits, customer.wait);
   });
 }
 
@@ -63,7 +63,7 @@ void NetworkSimulator::complete(StationState& node, CustomerId id) {
                         totals.served += 1;
                         totals.stayed += time;
                         totals.waited += customer.total_wait;
-                        times_[group].add(time, batch);
+                        samples_.add(times_[group], time, batch);
                       });
   customers_.remove(id);
 }
@@ -139,6 +139,7 @@ void NetworkSimulator::pass_boundary(std::size_t group) {
     pass_boundary(boundary.subject);
     boundaries_.schedule(door_to_door_.groups[boundary.subject].next_boundary(), 0, boundary.subject);
   }
+  next_boundary_ = boundaries_.next_time();
 }
 
 double NetworkSimulator::customer_time(double time) {
@@ -152,12 +153,13 @@ double NetworkSimulator::customer_time(double time) {
 
 void NetworkSimulator::report(double time, FinalizeContext& context) {
   // Once the last customer has gone, only shifts are left to go by.
-  while (event_queue_.next_time() <= time) handle_next_event();
+  while (next_time() <= time) handle_next_event();
   pass_boundaries_until(time);
   now_ = time;
   for (const Customer& customer : customers_.all()) {
     if (customer.state != Customer::State::gone) record_remaining(customer);
   }
+  samples_.flush();
   write_remaining_visits();
   for (std::size_t k = 0; k < door_to_door_.groups.size(); ++k) {
     if (door_to_door_.groups[k].is_open()) pass_boundary(k);

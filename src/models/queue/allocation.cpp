@@ -24,7 +24,7 @@ std::pair<NetworkSimulator::StationState*, std::uint32_t> NetworkSimulator::most
   std::pair<StationState*, std::uint32_t> best{nullptr, none};
   for (const std::uint32_t station : unsettled_) {
     StationState& node = stations_[station];
-    const std::uint32_t server = node.statistics.occupancy.waiting > 0 ? choose_server(node) : none;
+    const std::uint32_t server = choose_server(node);
     if (server == none) continue;
     if (best.first == nullptr ||
         urgency_of(customers_[next_in_line(node)]) < urgency_of(customers_[next_in_line(*best.first)]))
@@ -33,14 +33,25 @@ std::pair<NetworkSimulator::StationState*, std::uint32_t> NetworkSimulator::most
   return best;
 }
 
+/// Nothing can start where nobody waits.
+void NetworkSimulator::settle_empty_lines() {
+  std::size_t kept = 0;
+  for (const std::uint32_t station : unsettled_) {
+    StationState& node = stations_[station];
+    node.is_unsettled = node.statistics.occupancy.waiting > 0;
+    if (node.is_unsettled) unsettled_[kept++] = station;
+  }
+  unsettled_.resize(kept);
+}
+
 /// Starts every service that can start, the most urgent first. Only then is one interrupted, which frees nothing.
 [[gnu::noinline, gnu::flatten]] void NetworkSimulator::allocate() {
-  while (true) {
+  for (settle_empty_lines(); !unsettled_.empty(); settle_empty_lines()) {
     const auto [node, server] = most_urgent([&](const StationState& each) { return free_server(each); });
     if (node == nullptr) break;
     start_service(*node, server);
   }
-  while (true) {
+  for (; !unsettled_.empty(); settle_empty_lines()) {
     const auto [node, server] = most_urgent([&](const StationState& each) { return server_to_preempt(each); });
     if (node == nullptr) break;
     preempt(*node, server);
@@ -48,7 +59,6 @@ std::pair<NetworkSimulator::StationState*, std::uint32_t> NetworkSimulator::most
   for (const std::uint32_t station : unsettled_) {
     StationState& node = stations_[station];
     node.is_unsettled = false;
-    if (node.statistics.occupancy.waiting == 0) continue;
     node.statistics.note_queue_lengths();
     if (std::isinf(node.station.max_batch_wait) || node.awaits_batch_due || is_batch_due(node)) continue;
     node.awaits_batch_due = true;
@@ -171,7 +181,7 @@ void NetworkSimulator::count_work(StationState& node, const Server& server, doub
   node.statistics.occupancy.busy.add(now_, change);
   for (CustomerId id = server.first; id != nobody; id = customers_[id].behind) {
     if (Occupancy* own = node.statistics.of_class(customers_[id].customer_class))
-      own->busy.add(now_, change / server.customers);
+      own->busy.add(now_, server.customers == 1 ? change : change / server.customers);
   }
 }
 

@@ -2,19 +2,28 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
+
 namespace simrun::models::queue {
+namespace {
+
+std::size_t as_count(double size) { return static_cast<std::size_t>(std::clamp(size, 0.0, limits::customers + 1)); }
+
+}  // namespace
 
 Arrivals::Arrivals(const Source& source, RandomKey key, TimeSpan span)
     : source_(source),
       times_(key, source.purpose),
       sizes_(key, source.purpose + " batch"),
-      steady_batch_(source.batch.is_constant() ? source.batch.mean() : -1),
       horizon_(std::min(source.until, span.stop)),
       next_row_(std::ranges::lower_bound(source.log, span.start, {}, &LoggedArrival::time)) {
   if (source.interval && source.interval->is_constant()) clock_.emplace(span.start, source.interval->mean());
+  if (source.batch.is_constant()) steady_batch_ = as_count(source.batch.mean());
   const Piecewise& rate = source.rate.function;
   if (rate.breakpoints.empty() && rate(0) > 0) mean_gap_ = 1 / rate(0);
 }
+
+[[gnu::noinline]] std::size_t Arrivals::draw_batch_size() { return as_count(std::round(source_.batch.sample(sizes_))); }
 
 [[gnu::noinline]] double Arrivals::next_in_general(double time) {
   if (clock_) return clock_->at(++ticks_);

@@ -17,11 +17,13 @@ class Arrivals {
     const double next = mean_gap_ > 0 ? time + mean_gap_ * times_.exponential() : next_in_general(time);
     return next <= source_.until ? next : infinity;
   }
-  double batch_size() { return steady_batch_ >= 0 ? steady_batch_ : std::round(source_.batch.sample(sizes_)); }
+  /// At most one more than the limit on customers.
+  std::size_t batch_size() { return steady_batch_ ? *steady_batch_ : draw_batch_size(); }
   /// The row of the log whose time `next_after` last gave. Null if the source has no log.
   const LoggedArrival* row() const { return row_; }
 
  private:
+  std::size_t draw_batch_size();
   double next_in_general(double time);
   double next_by_thinning(double time);
 
@@ -29,7 +31,7 @@ class Arrivals {
   RandomStream times_;
   RandomStream sizes_;
   double mean_gap_ = 0;  ///< of a Poisson process at a steady rate
-  double steady_batch_;
+  std::optional<std::size_t> steady_batch_;
   double horizon_;
   std::optional<TimeGrid> clock_;
   double ticks_ = 0;

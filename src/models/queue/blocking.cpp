@@ -28,7 +28,7 @@ void NetworkSimulator::send_on(StationState& node, CustomerId id) {
   const std::uint32_t destination = customer.destination = draw_destination(node, customer);
   if (destination == none || !network_.destinations[destination].holds_back) {
     vacate(id);
-    return destination == none ? complete(node, id) : event_queue_.schedule(now_, Kind::transfer, id);
+    return destination == none ? complete(node, id) : transfers_.join(customers_, id);
   }
   if (const std::uint32_t station = station_for(destination, node.index); station != none) {
     vacate(id);

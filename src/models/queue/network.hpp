@@ -56,6 +56,7 @@ struct Routes {
   std::vector<std::uint32_t> destinations;
   std::vector<double> probabilities{1};  ///< of each of `destinations`, and then of leaving
   WeightedChoice choice;
+  bool is_certain = false;  ///< everyone goes to the first of `destinations`
 };
 
 struct Need {

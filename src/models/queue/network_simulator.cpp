@@ -79,6 +79,7 @@ void NetworkSimulator::add_station(const Station& station, double measured_from,
       streams_for(station.patience, network_, key, "patience." + station.name),
       streams_for(station.routes, network_, key, "routes." + station.name),
   });
+  node.has_patience = station.patience.varies() || station.patience.values.front().has_value();
   node.lines.resize(station.discipline == Station::Discipline::priority ? network_.rank_count : 1);
   for (const Need& need : station.needs) resources_[need.resource].users.push_back(index);
   if (station.failures) add_breakdowns(node, *station.failures, key);
@@ -117,9 +118,9 @@ void NetworkSimulator::schedule_change(const Signal& roster, Kind kind, std::uin
 void NetworkSimulator::arrive(std::uint32_t source) {
   const Source& stream = network_.sources[source];
   const LoggedArrival* row = arrivals_[source].row();
-  const double size = arrivals_[source].batch_size();
-  if (static_cast<double>(customers_.count()) + size > limits::customers) fail_too_many_customers();
-  for (auto left = static_cast<std::int64_t>(size); left > 0; --left) {
+  const std::size_t size = arrivals_[source].batch_size();
+  if (customers_.count() + size > static_cast<std::size_t>(limits::customers)) fail_too_many_customers();
+  for (std::size_t left = size; left > 0; --left) {
     const CustomerId id = customers_.add();
     Customer& customer = customers_[id];
     customer.number = ++entered_;
@@ -160,8 +161,10 @@ void NetworkSimulator::enter(CustomerId id, std::uint32_t station, const LoggedA
   Customer& customer = customers_[id];
   const Duration service = duration_for(row != nullptr ? row->service : not_a_number, node.station.service,
                                         node.services, customer.customer_class);
-  const Duration patience = duration_for(row != nullptr ? row->patience : not_a_number, node.station.patience,
-                                         node.patiences, customer.customer_class);
+  Duration patience;
+  if (row != nullptr || node.has_patience)
+    patience = duration_for(row != nullptr ? row->patience : not_a_number, node.station.patience, node.patiences,
+                            customer.customer_class);
   customer.arrival = customer.since = now_;
   customer.start = not_a_number;
   customer.wait = 0;
@@ -225,6 +228,7 @@ std::uint32_t NetworkSimulator::draw_destination(StationState& node, const Custo
   const std::size_t index = node.station.routes.index_of(customer.customer_class);
   const Routes& routes = node.station.routes.values[index];
   if (routes.destinations.empty()) return none;
+  if (routes.is_certain) return routes.destinations.front();
   const std::size_t route = routes.choice(node.routes[index]);
   return route < routes.destinations.size() ? routes.destinations[route] : none;
 }
@@ -239,8 +243,14 @@ void NetworkSimulator::end_service(CustomerId id) {
   serve_waiting(node);
   customer.destination = draw_destination(node, customer);
   if (customer.destination == none) return complete(node, id);
-  if (event_queue_.next_time() > now_ && unsettled_.empty()) return enter(id, station_for(customer.destination));
-  event_queue_.schedule(now_, Kind::transfer, id);
+  if (!has_event_now() && unsettled_.empty()) return enter(id, station_for(customer.destination));
+  transfers_.join(customers_, id);
+}
+
+void NetworkSimulator::transfer() {
+  const CustomerId id = transfers_.first;
+  transfers_.leave(customers_, id);
+  enter(id, station_for(customers_[id].destination));
 }
 
 void NetworkSimulator::abandon(CustomerId id) {
@@ -267,19 +277,27 @@ void NetworkSimulator::abandon(CustomerId id) {
   schedule_change(node.station.servers, Kind::shift_change, station);
 }
 
-[[gnu::flatten]] void NetworkSimulator::handle_next_event() {
+void NetworkSimulator::handle_scheduled_event() {
   const auto event = event_queue_.take_next();
-  if (boundaries_.next_time() <= event.time) pass_boundaries_until(event.time);
+  if (next_boundary_ <= event.time) pass_boundaries_until(event.time);
   now_ = event.time;
+  // A CPU recovers sooner from mispredicting these branches than a jump through a table.
+  if (event.kind() == Kind::end_of_service) return end_service(event.subject);
+  if (event.kind() == Kind::arrival) return arrive(event.subject);
   switch (event.kind()) {
-    case Kind::arrival: arrive(event.subject); break;
-    case Kind::end_of_service: end_service(event.subject); break;
     case Kind::abandonment: abandon(event.subject); break;
-    case Kind::transfer: enter(event.subject, station_for(customers_[event.subject].destination)); break;
     case Kind::shift_change: change_shift(event.subject); break;
     case Kind::resource_change: change_resource(event.subject); break;
     case Kind::breakdown: break_or_repair(event.subject); break;
-    case Kind::batch_due: expire_batch_waits(event.subject); break;
+    default: expire_batch_waits(event.subject); break;
+  }
+}
+
+[[gnu::flatten]] void NetworkSimulator::handle_next_event() {
+  if (transfers_.first != nobody && !event_queue_.has_earlier_kind(now_, Kind::arrival)) {
+    transfer();
+  } else {
+    handle_scheduled_event();
   }
   if (!unsettled_.empty() && !event_queue_.has_earlier_kind(now_, Kind::abandonment)) allocate();
 }
@@ -296,7 +314,7 @@ bool NetworkSimulator::is_stalled(const StationState& node) const {
 /// none.
 [[gnu::noinline]] bool NetworkSimulator::is_over() const {
   if (!has_endless_events_) return customers_.count() == 0;
-  if (std::isfinite(span_.stop) || event_queue_.next_time() == now_) return false;
+  if (std::isfinite(span_.stop) || has_event_now()) return false;
   return std::ranges::all_of(stations_, [&](const StationState& node) { return is_stalled(node); });
 }
 

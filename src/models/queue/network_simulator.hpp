@@ -5,6 +5,7 @@
 
 #include "models/queue/arrivals.hpp"
 #include "models/queue/customers.hpp"
+#include "models/queue/pending_samples.hpp"
 #include "models/queue/results.hpp"
 #include "sim/event_queue.hpp"
 
@@ -32,7 +33,7 @@ class NetworkSimulator {
   NetworkSimulator(const QueueNetwork& network, TimeSpan span, double measured_from, RandomKey key, QueueLogs logs);
 
   /// Infinity once nothing more will happen to any customer.
-  double next_event_time() const { return sources_left_ == 0 && is_over() ? infinity : event_queue_.next_time(); }
+  double next_event_time() const { return sources_left_ == 0 && is_over() ? infinity : next_time(); }
   void handle_next_event();
   /// The number present at each station; then waiting at each; then the busy servers of each; then each resource's use.
   void write_columns(std::span<double> columns) const;
@@ -46,14 +47,14 @@ class NetworkSimulator {
 
  private:
   /// Event kinds, in their order at equal times. So a customer who arrives as another leaves finds room, and one whose
-  /// patience ends as a server comes free is served. Allocation comes between `breakdown` and `abandonment`.
+  /// patience ends as a server comes free is served. Allocation comes between `breakdown` and `abandonment`, and
+  /// transfers between `abandonment` and `arrival`.
   enum class Kind : std::uint8_t {
     shift_change,
     resource_change,
     end_of_service,
     breakdown,
     abandonment,
-    transfer,
     arrival,
     batch_due
   };
@@ -100,6 +101,7 @@ class NetworkSimulator {
     double engaged = 0;                ///< servers that have a customer
     std::size_t impatient = 0;         ///< customers who may yet abandon
     std::vector<WaitingLine> lines{};  ///< one for each rank, or just one
+    bool has_patience = false;         ///< it draws one for some class
     // The rest are not used at a plain station.
     std::vector<Server> pool{};
     std::vector<std::uint32_t> idle{};          ///< in the pool, where servers never fail and so are all alike
@@ -134,11 +136,15 @@ class NetworkSimulator {
   void serve_waiting(StationState& node);
   static std::uint32_t draw_destination(StationState& node, const Customer& customer);
   void end_service(CustomerId id);
+  void transfer();
   void abandon(CustomerId id);
   void change_shift(std::uint32_t station);
+  void handle_scheduled_event();
   bool is_over() const;
   bool is_stalled(const StationState& node) const;
 
+  double next_time() const { return transfers_.first != nobody ? now_ : event_queue_.next_time(); }
+  bool has_event_now() const { return next_time() == now_; }
   static WaitingLine& line_of(StationState& node, const Customer& customer) {
     return node.lines[node.lines.size() > 1 ? customer.rank : 0];
   }
@@ -153,6 +159,7 @@ class NetworkSimulator {
   // allocation.cpp: servers, resources, batches, pre-emption and breakdowns.
   void unsettle(StationState& node);
   void allocate();
+  void settle_empty_lines();
   template <class Choose>
   std::pair<StationState*, std::uint32_t> most_urgent(const Choose& choose_server);
   std::uint32_t free_server(const StationState& node) const;
@@ -193,7 +200,7 @@ class NetworkSimulator {
     node.statistics.tally(customer.customer_class, customer.arrival, customer.arrival_batch, add);
   }
   void record_start(StationState& node, Customer& customer);
-  static void record_wait(StationState& node, const Customer& customer);
+  void record_wait(StationState& node, const Customer& customer);
   void record_departure(StationState& node, Customer& customer);
   void complete(StationState& node, CustomerId id);
   void lose(StationState& node, CustomerId id, Outcome outcome);
@@ -213,8 +220,10 @@ class NetworkSimulator {
   std::size_t station_count_;
   double now_;
   EventQueue<Kind> event_queue_;
-  EventQueue<int> boundaries_;  ///< of batches; a separate queue keeps the main one short
+  EventQueue<int> boundaries_;        ///< of batches; a separate queue keeps the main one short
+  double next_boundary_ = -infinity;  ///< no later than the first of those
   Customers customers_;
+  WaitingLine transfers_;  ///< on their way to another station; each is an event of this instant
   double entered_ = 0;
   std::vector<Arrivals> arrivals_;
   std::size_t sources_left_;
@@ -224,6 +233,7 @@ class NetworkSimulator {
   std::vector<BreakdownProcess> breakdowns_;
   StatisticsGroups door_to_door_;
   std::vector<BatchedPercentiles> times_;  ///< from door to door, for each group
+  PendingSamples samples_;
 
   std::vector<std::uint32_t> unsettled_;
   std::vector<std::uint32_t> with_room_;  ///< stations that held customers may now enter

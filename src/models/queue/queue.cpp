@@ -71,9 +71,7 @@ class Queueing final : public JumpProcess {
   }
 
   bool advance(std::size_t max_steps) override {
-    if (!pilot_run_)
-      return take_events(
-          max_steps, [&] { return simulator_->next_event_time(); }, [&] { simulator_->handle_next_event(); });
+    if (!pilot_run_) return simulate(*simulator_, max_steps);
     if (pilot_run_->advance(max_steps)) return true;
     if (!pilot_run_->has_settled()) {
       setup_.observer.on_warning("unsettled",
@@ -92,6 +90,10 @@ class Queueing final : public JumpProcess {
   }
 
  private:
+  [[gnu::flatten]] bool simulate(NetworkSimulator& simulator, std::size_t max_steps) {
+    return take_events(max_steps, [&] { return simulator.next_event_time(); }, [&] { simulator.handle_next_event(); });
+  }
+
   void update_state() override {
     if (simulator_) simulator_->write_columns(state_);
   }

@@ -239,6 +239,8 @@ class NetworkReader {
       routes.probabilities.push_back(0);
     }
     routes.choice = WeightedChoice(routes.probabilities);
+    routes.is_certain = std::all_of(routes.probabilities.begin() + 1, routes.probabilities.end(),
+                                    [](double probability) { return probability == 0; });
     return routes;
   }
 
