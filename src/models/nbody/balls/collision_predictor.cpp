@@ -110,8 +110,8 @@ void CollisionPredictor::prefetch(std::size_t id) {
 }
 
 void CollisionPredictor::prefetch_neighbours(std::size_t id) {
-  prefetches_.add_each(neighbour_lists_.of(id),
-                       [flights = flights_.data()](Neighbour neighbour) { return &flights[neighbour.id()]; });
+  prefetches_.add_first(neighbour_lists_.of(id).size(), neighbour_lists_.start_of(id),
+                        [flights = flights_.data()](Neighbour neighbour) { return &flights[neighbour.id()]; });
 }
 
 /// A software pipeline: each prefetch needs the data of the one before, so it waits for a later call.
@@ -142,7 +142,7 @@ void CollisionPredictor::predict_without_fields(std::size_t id, double time, con
   Double4 soonest_index{};
   // The roots for four neighbours are taken after the next four are read, so that the CPU need not wait for either.
   FourEncounters pending;
-  Double4 index{-4, -3, -2, -1};
+  Double4 index{0, 1, 2, 3};
   const auto take_roots = [&] {
     const Double4 found = pending.time_to_touch();
     soonest_index = found < soonest ? index : soonest_index;
@@ -169,8 +169,8 @@ void CollisionPredictor::predict_without_fields(std::size_t id, double time, con
       apart[axis] = position_and_since[axis] + elapsed * velocity_and_radius[axis] - now.position[axis] + shift[axis];
       velocity[axis] = velocity_and_radius[axis] - now.velocity[axis];
     }
-    prefetches_.issue<5>();
-    take_roots();
+    prefetches_.issue<4>();
+    if (k > 0) take_roots();
     pending = {apart, velocity, flights_[id].radius + velocity_and_radius[3]};
   }
   take_roots();
@@ -223,7 +223,6 @@ void CollisionPredictor::predict(std::size_t id, double time) {
     }
     if (!supports_.empty()) predict_obstacles(id, now, wait);
     event_queue_.set(id, wait < infinity ? time + wait : infinity);
-    prefetches_.issue<8>();
     if (lookahead_) lookahead_->note(event_queue_, id);
   });
 }

@@ -34,6 +34,8 @@ class Neighbour {
 /// They spare a collision any search over all the balls.
 class NeighbourLists {
  public:
+  static constexpr std::size_t usual_length = 24;
+
   NeighbourLists(const World& world, const std::vector<BodyState>& start);
 
   /// The skin is infinite where the lists never change: on a line, for points, and for a few balls that cannot wrap.
@@ -41,6 +43,10 @@ class NeighbourLists {
   const Vec3& reference_position(std::size_t id) const { return shells_->centre(id); }
   /// A ball's neighbours. On a line, the one below is first and the one above last; a missing one is the ball itself.
   std::span<const Neighbour> of(std::size_t id) const { return {lists_[id].data(), lists_[id].size()}; }
+  /// The start of a ball's list. Past its end are other valid entries, so that a loop can have a fixed length.
+  std::span<const Neighbour, usual_length> start_of(std::size_t id) const {
+    return std::span<const Neighbour, usual_length>(lists_[id].data(), usual_length);
+  }
   [[gnu::always_inline]] void prefetch(std::size_t id) const {
     __builtin_prefetch(&lists_[id]);
     __builtin_prefetch(reinterpret_cast<const char*>(&lists_[id]) + 64);
@@ -55,7 +61,12 @@ class NeighbourLists {
 
  private:
   /// Most lists fit in two cache lines.
-  struct alignas(64) List : boost::container::small_vector<Neighbour, 26> {};
+  struct alignas(64) List : boost::container::small_vector<Neighbour, 26> {
+    List() {
+      assign(usual_length, {0, Neighbour::unshifted});
+      clear();
+    }
+  };
 
   /// It fills a SIMD register, so that it can be read as one.
   struct alignas(32) Shift {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include "core/namespaces.hpp"
 
@@ -17,13 +18,15 @@ class PrefetchQueue {
 
   template <class... Records>
   void add(const Records*... records) {
-    ((addresses_[added_++ % capacity] = records), ...);
+    const void** next = extend(sizeof...(records));
+    ((*next++ = records), ...);
   }
 
-  template <class Item, class AddressOf>
-  void add_each(std::span<const Item> items, const AddressOf& address_of) {
-    for (const Item item : items) add(address_of(item));
-    issued_ = added_ - std::min(added_ - issued_, capacity / 2);
+  /// Adds those of the first `count` items. It works out all the addresses, in a loop of a fixed length.
+  template <class Item, std::size_t size, class AddressOf>
+  void add_first(std::size_t count, std::span<const Item, size> items, const AddressOf& address_of) {
+    static_assert(size <= padding);
+    std::ranges::transform(items, extend(std::min(count, size)), address_of);
   }
 
   /// If fewer are waiting, it makes up the count with needless ones, which cost less than a mispredicted branch.
@@ -31,17 +34,29 @@ class PrefetchQueue {
   [[gnu::always_inline]] void issue() {
     static_assert(count <= padding);
     if (added_ == 0) return;
-    const std::size_t first = issued_ % capacity;
-    const void* const* addresses = &addresses_[std::max(first, capacity * static_cast<std::size_t>(issued_ == added_))];
-    for (std::size_t k = 0; k < count; ++k) __builtin_prefetch(addresses[k]);
-    issued_ = std::min(issued_ + std::min(count, capacity - first), added_);
+    for (std::size_t k = 0; k < count; ++k) __builtin_prefetch(addresses_[issued_ + k]);
+    issued_ = std::min(issued_ + count, added_);
   }
 
  private:
-  static constexpr std::size_t capacity = 256;
-  static constexpr std::size_t padding = 8;
+  static constexpr std::size_t capacity = 512;
+  static constexpr std::size_t padding = 32;
 
-  std::array<const void*, capacity + padding> addresses_;  ///< a ring, and then an address that stays in the cache
+  /// Returns where to write `count` more.
+  const void** extend(std::size_t count) {
+    if (added_ > capacity) [[unlikely]]
+      move_to_front();
+    return &addresses_[std::exchange(added_, added_ + count)];
+  }
+
+  [[gnu::noinline]] void move_to_front() {
+    const std::size_t kept = std::min(added_ - issued_, capacity / 4);
+    std::copy_n(&addresses_[added_ - kept], kept, addresses_.begin());
+    issued_ = 0;
+    added_ = kept;
+  }
+
+  std::array<const void*, capacity + 2 * padding> addresses_;
   std::size_t added_ = 0;
   std::size_t issued_ = 0;
 };
