@@ -27,11 +27,7 @@ struct EmbeddedScheme : AdaptiveLayout {
     if (tableau.coarse_error.empty()) return;
     // The coarse estimate tempers the fine one only so far: if it is huge, the step is outside the asymptotic regime.
     const Number coarse = squared(tableau.coarse_error);
-    Number tempered = fine * (fine / (fine + 0.01 * coarse + 1e-300));
-    // Far beyond the limit of stability it is outside too. The end may still be accurate, but the interpolant is not.
-    const auto [derivative_gap, state_gap] = squared_gaps(w);
-    const double far = 1.5 * tableau.stability_limit;
-    tempered = max(tempered, fine * (far * far * state_gap < w[h] * w[h] * derivative_gap));
+    const Number tempered = fine * (fine / (fine + 0.01 * coarse + 1e-300));
     // It is also outside if the coarse estimate is a fair part of the step's own change, as in a step across a whole
     // period. The fine one may then be small by chance, so the error is taken to fall as a power of that ratio.
     for (std::size_t i = 0; i < n; ++i) w[scratch + i] = w[end + i] - w[start + i];
@@ -49,23 +45,17 @@ struct EmbeddedScheme : AdaptiveLayout {
   }
 
   /// The last two stages are at the same time, so the difference of their derivatives is the Jacobian times that of
-  /// their states. These are the squared norms of the two.
+  /// their states.
   template <class Work>
-  auto squared_gaps(const Work& w) const {
-    auto derivative_gap = literal(0, w[h]);
-    auto state_gap = derivative_gap;
+  double spectral_radius(const Work& w) const {
+    double derivative_gap = 0;
+    double state_gap = 0;
     for (std::size_t i = 0; i < n; ++i) {
-      const auto slope = w[weights + i] * (w[end_derivative() + i] - w[end_derivative() - n + i]);
-      const auto state = w[weights + i] * (w[end + i] - w[last_stage + i]);
+      const double slope = w[weights + i] * (w[end_derivative() + i] - w[end_derivative() - n + i]);
+      const double state = w[weights + i] * (w[end + i] - w[last_stage + i]);
       derivative_gap += slope * slope;
       state_gap += state * state;
     }
-    return std::pair(derivative_gap, state_gap);
-  }
-
-  template <class Work>
-  double spectral_radius(const Work& w) const {
-    const auto [derivative_gap, state_gap] = squared_gaps(w);
     return state_gap > 0 ? std::sqrt(derivative_gap / state_gap) : 0;
   }
 
