@@ -34,6 +34,13 @@ class Switches(LoopTest):
                 results = self.results(scenario_of(1.5, each(x=1, q=0), each(x=-1, q=rate), {"N": 2}))
                 self.assert_close(results, {"final.x[1]": -0.5, "final.q[1]": area}, 1e-7)
 
+    def test_a_corner_brings_one_to_rest_on_its_breakpoint_under_a_fixed_step(self):
+        for rate in ("sign(min(0, z[i] - 0.5))", "sign(min(z[i] >= 9, t - 0.5))"):
+            with self.subTest(rate):
+                results = self.results(scenario_of(2, each(z=0, q=0), each(z=1, q=rate), {"N": 2},
+                                                   {"method": "rk4", "step": 0.3}))
+                self.assert_close(results, {"final.q[1]": -0.5}, 1e-12)
+
     def test_floor_is_left_along_a_tangent(self):
         results = self.results(scenario_of(1, each(x=-1, q=0), each(x="-t", q="floor(x[i])"), {"N": 2}))
         self.assert_close(results, {"final.q[1]": -2}, 1e-5)
