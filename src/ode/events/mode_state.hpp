@@ -149,7 +149,6 @@ class ModeState {
   /// Call these on either side of a jump.
   void note_arguments();
   void reread_changed();
-  void reconsider(ActiveSwitch& active, const Reset& reset, std::size_t event);
   void enter(std::vector<SwitchingSurface> surfaces);
   void note_surface_levels();
   void leave_displaced_surfaces();
@@ -160,6 +159,9 @@ class ModeState {
   void try_nested(std::size_t i);
   void try_on_breakpoint(const ActiveSwitch& active);
   void end_trial();
+
+  // These and `failed_to_turn_back` are in reversals.cpp.
+  void reconsider(ActiveSwitch& active, const Reset& reset, std::size_t event);
   bool decides(std::size_t event, const Crossing& crossing);
 
   // These are in side_selection.cpp.
