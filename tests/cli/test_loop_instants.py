@@ -46,7 +46,30 @@ class Switches(LoopTest):
         self.assert_close(results, {"final.q[1]": -2}, 1e-5)
 
 
+class Nonnegative(LoopTest):
+    def test_a_cell_that_decays_is_never_below_zero_and_empties_at_most_once(self):
+        for rate, condition, count in (("-(1 + 5*i)*h[i]", "h[i] < 0", 0), ("-sqrt(h[i])", "h[i] <= 0", 30)):
+            with self.subTest(rate):
+                scenario = scenario_of(20, each(h="1 + i/N"), each(h=rate), {"N": 30}, nonnegative=["h"],
+                                       events=ranged(empty={"when": condition}))
+                self.assertEqual(self.results(scenario)["empty.count"], count)
+
+    def test_a_chain_that_fills_from_zero_beside_a_trigger_on_its_mean(self):
+        """Until the front reaches the end, the total is t."""
+        events = [{"name": "full", "when": "sum(i=0..N-1, h[i])/N > 0.1", "stop": True}]
+        scenario = scenario_of(99, each(h=0), each(h="if(i > 0, h[i-1], 1) - h[i]"), {"N": 100}, nonnegative=["h"],
+                               events=events)
+        self.assert_close(self.results(scenario), {"full.first": 10}, 1e-7)
+
+
 class Events(LoopTest):
+    def test_one_that_sets_a_factor_of_its_own_condition_fires_once(self):
+        events = ranged(turn={"when": "0 <= y[i]*x[i]", "set": {"y[i]": 0.5}})
+        for rtol in (1e-8, 1e-9, 1e-10):
+            results = self.results(scenario_of(2.625, each(x=-1, y=0.5), each(x="0.5 - x[i]", y="x[i]"), {"N": 2},
+                                               {"method": "dop853", "rtol": rtol}, events=events))
+            self.assert_close(results, {"turn.count": 2, "turn.first": math.log(3)}, 1e-7)
+
     def test_one_reads_the_delayed_jump_that_arrives_with_it(self):
         """Each firing adds what the last one left, so x doubles."""
         for method in ("auto", "bdf", {"method": "rk4", "step": 0.1}):

@@ -37,6 +37,13 @@ TEST_P(ErrorControl, StateThatStartsAtZero) {
   expect_in_any_units(R"("states": {"g": "S", "x": 0}, )" + bateman, 24, bateman_at_24);
 }
 
+TEST_P(ErrorControl, ChainOfNonnegativeStatesThatLeavesZeroLate) {
+  const Outcome outcome = solve(equations(R"("states": {"x[i=0..9]": 0}, "nonnegative": ["x"],
+      "derivatives": {"x[0]": 1, "x[1]": "x[0] - 0.2", "x[i=2..9]": "x[i-1] - x[i]"})",
+                                          2, R"("output": {"at": [2]})"));
+  EXPECT_NEAR(outcome["final.x[2]"], 0.82 - std::exp(-1.8), 1e-6);
+}
+
 TEST_P(ErrorControl, StateThatAnEventSetsLater) {
   expect_in_any_units(
       R"("states": {"g": 0, "x": 0}, "events": [{"name": "dose", "at": "1000/w", "set": {"g": "S"}}], )" + bateman,

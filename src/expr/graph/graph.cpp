@@ -65,6 +65,7 @@ Expr simpler(Graph& graph, Op op, Expr a, Expr b, Expr c) {
     case Op::select:
       if (a.op() == Op::constant) return a.declared_value() != 0 ? b : c;
       return b == c ? b : Expr{};
+    case Op::less: return b.is(0) && a.op() == Op::max && a.operand(0).is(0) ? b : Expr{};
     case Op::nan_fallback: return a == b ? a : Expr{};
     default: return {};
   }

@@ -214,6 +214,16 @@ bool may_fail_below_zero(Expr value) {
                              [&](const Node& node) { return std::ranges::count(limited, node.op) > 0; });
 }
 
+bool compares_input_with_zero(const Loop& loop, Graph& graph) {
+  const Tape tape = graph.tape(loop.values);
+  return std::ranges::any_of(tape.originals, [](Expr node) {
+    if (!is_switch(node.op())) return false;
+    const Expr a = node.operand(0);
+    const Expr b = arity(node.op()) > 1 ? node.operand(1) : literal(0, a);
+    return (a.op() == Op::variable && b.is(0)) || (a.is(0) && b.op() == Op::variable);
+  });
+}
+
 /// Where reaching 0 is located, a step reads on below it, so that it sees no corner, unless that gives no value.
 void clamp_nonnegative_inputs(const LoopSystem& system, Loop& loop, bool reads_below_zero) {
   std::map<NodeId, Expr> replacements;
@@ -248,6 +258,24 @@ void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
                      literal(0, rate))
             : select(is_free, rate, max(0, rate));
   }
+}
+
+void bound_at_zero(LoopSystem& system, bool locates) {
+  // A trigger would locate the corner of each clamp, also where only the method's error takes a state through 0.
+  std::set<const Loop*> unclamped;
+  bool watches_zero = false;
+  for (const std::vector<Loop>* loops : {&system.event_sums, &system.conditions}) {
+    for (const Loop& loop : *loops) {
+      const bool compares = compares_input_with_zero(loop, *system.graph);
+      if (!compares && (loops == &system.conditions || has_remote_triggers(system))) unclamped.insert(&loop);
+      watches_zero = watches_zero || compares;
+    }
+  }
+  system.has_sharp_zero_bounds = watches_zero && has_separate_elements(system);
+  system.for_each_repeated_loop([&](Loop& loop, bool is_of_derivatives) {
+    clamp_nonnegative_inputs(system, loop, (is_of_derivatives || unclamped.contains(&loop)) && locates);
+  });
+  for (Loop& loop : system.derivatives) bound_derivatives(system, loop, locates);
 }
 
 bool has_own_noise(const LoopSystem& system, const LoopSystem::Array& array) {
@@ -327,10 +355,7 @@ bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
   freeze_all(system.sums);
   for (Loop& sum : may_slide ? std::span(system.sums) : std::span<Loop>()) allow_weights(system, sum);
   for (Loop& loop : system.noise.loops) add_noise_terms(system, loop, is_milstein);
-  system.for_each_repeated_loop([&](Loop& loop, bool is_of_derivatives) {
-    clamp_nonnegative_inputs(system, loop, is_of_derivatives && locating.zero_bounds);
-  });
-  for (Loop& loop : system.derivatives) bound_derivatives(system, loop, locating.zero_bounds);
+  bound_at_zero(system, locating.zero_bounds);
   for (Loop& loop : system.event_sums) {
     if (locating.conditions && has_remote_triggers(system)) freeze_switches(system, loop, false, true);
   }

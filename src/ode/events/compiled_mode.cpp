@@ -58,7 +58,7 @@ Exprs CompiledMode::clamped(std::span<const Expr> written) const {
   if (std::ranges::none_of(system_.states, &System::State::nonnegative)) return roots;
   Exprs states;
   for (std::size_t i = 0; i < system_.states.size(); ++i)
-    states.push_back(system_.states[i].nonnegative ? max(system_.state(i), 0) : system_.state(i));
+    states.push_back(system_.states[i].nonnegative ? max(0, system_.state(i)) : system_.state(i));
   return substitute(system_.graph->tape(roots), {std::span<const Expr>(), states});
 }
 
@@ -69,8 +69,10 @@ Exprs CompiledMode::bounded_derivatives() const {
   derivatives = clamped(derivatives);
   for (std::size_t i = 0; i < derivatives.size(); ++i) {
     // The inner test is made only at zero, so that it does not stop the integrator at every turn of the state.
+    // On a tie it and the clamp keep the written formula, so that a chain of states at 0 is coupled from its first
+    // step.
     const Expr positive = 0 < system_.state(i);
-    const Expr rising = 0 < select(positive, literal(1, positive), derivatives[i]);
+    const Expr rising = 0 <= select(positive, literal(1, positive), derivatives[i]);
     if (system_.states[i].nonnegative) derivatives[i] = select(rising, derivatives[i], literal(0, positive));
   }
   return derivatives;

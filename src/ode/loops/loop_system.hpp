@@ -148,6 +148,8 @@ struct LoopSystem {
   /// In order: the sums that only events read, which cost the equations nothing. They end the sum buffer.
   std::vector<Loop> event_sums;
   std::size_t event_sum_size = 0;
+  /// A state is held as soon as it reaches 0, and not some tolerances below. A trigger would see it come back.
+  bool has_sharp_zero_bounds = false;
 
   /// A recurrence keeps these after its states. Differential equations keep them in the table buffer, and
   /// after them the branch of each switch.

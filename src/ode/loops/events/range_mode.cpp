@@ -87,7 +87,7 @@ void RangeMode::move(std::uint32_t number, const Arrival& arrival, double side) 
   if (!declaration.is_zero_bound)
     return set_branch(number, declaration.identity.branch_beside(arrival.breakpoint, side));
   set_branch(number, arrival.breakpoint > 0 ? 1 : -1);
-  if (arrival.breakpoint < 0) snap_state(switches_.states_of(number).front(), 0);
+  if (arrival.breakpoint <= 0) snap_state(switches_.states_of(number).front(), 0);
 }
 
 void RangeMode::snap(bool only_steering) {
@@ -151,6 +151,13 @@ std::optional<double> RangeMode::breakpoint_near(std::uint32_t number, double va
   return is_near ? std::optional(breakpoint) : std::nullopt;
 }
 
+/// A set can multiply the rounding of a crossing, as one of y does in x*y.
+bool RangeMode::is_still_on_breakpoint(std::uint32_t number, const Arrival& arrival, double value) {
+  const double miss = std::abs(value - arrival.breakpoint);
+  return miss <= arrival.miss ||
+         (arrival.heading != 0 && miss <= 1e6 * arrival.miss && breakpoint_near(number, value) == arrival.breakpoint);
+}
+
 /// A jump of more than a rounding ends the slide.
 bool RangeMode::stays_on_surface(std::uint32_t number) {
   const auto level = levels_.find(number);
@@ -184,7 +191,7 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
                      .heading = 0,
                      .miss = found->second.miss,
                      .is_exact = found->second.is_exact};
-  if (found != arrivals_.end() && std::abs(value - found->second.breakpoint) <= found->second.miss) return;
+  if (found != arrivals_.end() && is_still_on_breakpoint(number, found->second, value)) return;
   if (const auto breakpoint = is_by_inner_switch ? breakpoint_near(number, value) : std::nullopt) {
     if (found != arrivals_.end() && found->second.breakpoint == *breakpoint) return;
     to_search_.push_back(number);

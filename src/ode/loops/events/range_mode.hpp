@@ -84,6 +84,7 @@ class RangeMode {
   void move(std::uint32_t number, const Arrival& arrival, double side);
   std::optional<double> breakpoint_near(std::uint32_t number, double value);
   void reread(std::uint32_t number, bool is_by_inner_switch);
+  bool is_still_on_breakpoint(std::uint32_t number, const Arrival& arrival, double value);
   bool stays_on_surface(std::uint32_t number);
   SlidingSurface leave_surface(std::uint32_t number);
   void propagate();

@@ -160,7 +160,8 @@ Interval RangeSwitches::band_of(const LoopPoint& point, std::size_t number) {
   if (!switches.is_zero_bound) return switches.identity.extent(branch(number));
   const Access& own = *std::ranges::find(code_.arguments[point.function].inputs, state_array, &Access::buffer);
   const double overlap = 100 * method_.absolute_tolerance(address_of(own, point.at));
-  return branch(number) > 0 ? Interval{-overlap, infinity} : Interval{-infinity, overlap};
+  return branch(number) > 0 ? Interval{system_.has_sharp_zero_bounds ? 0 : -overlap, infinity}
+                            : Interval{-infinity, overlap};
 }
 
 bool RangeSwitches::is_clear_of_breakpoints(const LoopPoint& point, const Interpolant& step, IntervalEvaluator& bound) {

@@ -50,10 +50,10 @@ bool is_integrated_measure(const Measure& measure) {
          measure.kind == Measure::Kind::rms;
 }
 
-/// True for the max(x, 0) that a nonnegative state is read through. Its corners are instants of the run.
+/// True for the max(0, x) that a nonnegative state is read through. Its corners are instants of the run.
 bool is_zero_bound(const GraphModel& model, Expr node) {
-  if (node.op() != Op::max || !node.operand(1).is(0) || node.operand(0).op() != Op::variable) return false;
-  const auto [buffer, i] = node.operand(0).node().address();
+  if (node.op() != Op::max || !node.operand(0).is(0) || node.operand(1).op() != Op::variable) return false;
+  const auto [buffer, i] = node.operand(1).node().address();
   const ProjectedSystem& system = *model.loops;
   return buffer == state_buffer && system.elements[i] < system.loops.size &&
          system.loops.is_nonnegative(system.elements[i]);
