@@ -44,6 +44,13 @@ TEST_P(ErrorControl, ChainOfNonnegativeStatesThatLeavesZeroLate) {
   EXPECT_NEAR(outcome["final.x[2]"], 0.82 - std::exp(-1.8), 1e-6);
 }
 
+TEST_P(ErrorControl, ChainOfOneWayValvesThatOpenInTurn) {
+  const Outcome outcome = solve(equations(R"j("states": {"x[i=0..11]": 0}, "nonnegative": ["x"],
+      "derivatives": {"x[0]": 1, "x[1]": "x[0] - 1.5", "x[i=2..11]": "max(x[i-1] - x[i], 0)"})j",
+                                          3, R"("output": {"at": [3]})"));
+  EXPECT_NEAR(outcome["final.x[2]"], 0.625 - std::exp(-1.5), 1e-6);
+}
+
 TEST_P(ErrorControl, StateThatAnEventSetsLater) {
   expect_in_any_units(
       R"("states": {"g": 0, "x": 0}, "events": [{"name": "dose", "at": "1000/w", "set": {"g": "S"}}], )" + bateman,

@@ -93,6 +93,7 @@ int AbsoluteTolerances::rejections_before_estimates(const StepAttempt& trial) co
 
 void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, const double* end) {
   if (!is_graph()) return share_scales(trial, start);
+  if (trial.is_near_time_resolution()) raise_negligible_peaks();
   const bool is_stuck = trial.rejections >= rejections_before_estimates(trial);
   const auto is_rising = [&](std::size_t i) {
     return is_stuck && is_scaled(i) && peaks_[i] < 1 && !(std::abs(end[i]) <= steep_growth * peaks_[i]);
@@ -104,6 +105,13 @@ void AbsoluteTolerances::review(const StepAttempt& trial, const double* start, c
   for (std::size_t i = 0; is_stuck && i < values_.size(); ++i) needs_estimates = needs_estimates || is_rising(i);
   if (needs_estimates) estimate_scales(trial, start, is_rising);
   finish_review(trial, start);
+}
+
+/// Where switches release a chain of states from 0, each has moved for only a few roundings of the time. No step is
+/// short enough to follow that with relative accuracy.
+void AbsoluteTolerances::raise_negligible_peaks() {
+  const double floor = 1e-20 * std::min(std::ranges::max(peaks_), 1.0);
+  for (double& peak : peaks_) peak = std::max(peak, floor);
 }
 
 void AbsoluteTolerances::review_at_rest(double t, double h, const double* state, bool has_failed) {
@@ -271,7 +279,7 @@ void AbsoluteTolerances::estimate_scales(const StepAttempt& trial, const double*
 bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* state) {
   const double length = std::abs(trial.h);
   // Near a singularity everything is noise, and the run must fail there.
-  if (length < 1e4 * epsilon * std::abs(trial.t)) return max_length_ < infinity;
+  if (trial.is_near_time_resolution()) return max_length_ < infinity;
   std::ranges::fill(noise_floors_, 0);
   bool is_noisy = false;
   const StateCoupling* coupling = nullptr;

@@ -27,6 +27,8 @@ class AbsoluteTolerances {
  public:
   /// An attempt at a step that is about to be made.
   struct StepAttempt {
+    bool is_near_time_resolution() const { return std::abs(h) < 1e4 * epsilon * std::abs(t); }
+
     double t;
     double h;
     int rejections;  ///< of this step so far
@@ -60,7 +62,7 @@ class AbsoluteTolerances {
     const double length = std::abs(trial.h);
     if (trial.rejections == 0) first_length_ = length;
     return --countdown_ <= 0 || has_new_surge_ || trial.rejections >= suspect_rejections || length < min_length_ ||
-           length > max_length_ || direction_ * trial.t >= forecast_end_;
+           length > max_length_ || direction_ * trial.t >= forecast_end_ || trial.is_near_time_resolution();
   }
   /// `end` is that of the attempt that was rejected, if one was.
   void review(const StepAttempt& trial, const double* start, const double* end);
@@ -83,6 +85,7 @@ class AbsoluteTolerances {
   void estimate_array_noise(double t, const double* state);
   void share_among_bodies(double length);
   int rejections_before_estimates(const StepAttempt& trial) const;
+  void raise_negligible_peaks();
   bool expire_forecasts(double t);
   void note_surge(std::size_t i);
   bool forecast_pulses(const StepAttempt& trial, const double* state);
