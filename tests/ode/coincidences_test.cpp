@@ -147,7 +147,7 @@ TEST(BoundedConditions, SeveralSlidesAlongDelayedValues) {
 TEST(BoundedConditions, AFunctionOfARootPastTheCornerInsideIt) {
   for (const auto& [condition, bound] :
        std::vector<std::pair<std::string, double>>{{"tanh(sqrt(abs(x))) > 0.5", std::pow(std::atanh(0.5), 2)},
-                                                   {"exp(-abs(x)^0.25) < 0.5", std::pow(std::log(2), 4)},
+                                                   {"exp(-abs(x)^0.25) < 0.5", std::pow(std::numbers::ln2, 4)},
                                                    {"1/(1 + sqrt(max(-x, 0))) + x > 1.5", 0.5}}) {
     expect_result(
         {R"("states": {"x": -1}, "derivatives": {"x": 1}, "events": [{"name": "e", "when": ")" + condition + R"("}])",

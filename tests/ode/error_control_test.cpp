@@ -44,11 +44,20 @@ TEST_P(ErrorControl, ChainOfNonnegativeStatesThatLeavesZeroLate) {
   EXPECT_NEAR(outcome["final.x[2]"], 0.82 - std::exp(-1.8), 1e-6);
 }
 
-TEST_P(ErrorControl, ChainOfOneWayValvesThatOpenInTurn) {
-  const Outcome outcome = solve(equations(R"j("states": {"x[i=0..11]": 0}, "nonnegative": ["x"],
-      "derivatives": {"x[0]": 1, "x[1]": "x[0] - 1.5", "x[i=2..11]": "max(x[i-1] - x[i], 0)"})j",
-                                          3, R"("output": {"at": [3]})"));
-  EXPECT_NEAR(outcome["final.x[2]"], 0.625 - std::exp(-1.5), 1e-6);
+// The first three are Erlang's distribution functions. The others wait for the fourth to overcome its leak.
+TEST(NegligibleStates, DoNotStopAChainOfOneWayValvesThatOpenInTurn) {
+  std::string states = R"("x0": 0)";
+  std::string rates = R"("x0": "1 - x0")";
+  std::string names = R"("x0")";
+  for (int i = 1; i < 12; ++i) {
+    states += fmt::format(R"(, "x{}": 0)", i);
+    rates += fmt::format(R"(, "x{0}": "max(x{1} - x{0}, 0) - {2}")", i, i - 1, i == 3 ? 0.2 : 0);
+    names += fmt::format(R"(, "x{}")", i);
+  }
+  const std::string model =
+      fmt::format(R"j("states": {{{}, "w": 1}}, "derivatives": {{{}, "w": "-1e5*(w - cos(t))"}}, "nonnegative": [{}])j",
+                  states, rates, names);
+  EXPECT_NEAR(solved(equations(model, 5, R"("output": {"at": [5]})"))["final.x2"], 1 - 18.5 * std::exp(-5), 1e-7);
 }
 
 TEST_P(ErrorControl, StateThatAnEventSetsLater) {

@@ -1,6 +1,7 @@
 #include "ode/events/zero_crossing_detector.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/math/root_finding.hpp"
@@ -71,8 +72,8 @@ void ZeroCrossingSet::add(Member member) {
     return true;
   };
   // Later members come first, as they bring all that they hold.
-  for (auto branch = member.code.branches.rbegin(); branch != member.code.branches.rend(); ++branch) {
-    if (hold(*branch)) std::ranges::for_each(members_[*branch]->inner, hold);
+  for (const std::uint32_t branch : std::views::reverse(member.code.branches)) {
+    if (hold(branch)) std::ranges::for_each(members_[branch]->inner, hold);
   }
   if (!member.inner.empty()) nested_.push_back(position);
   for (const std::uint32_t state : member.code.states) {

@@ -179,7 +179,7 @@ class LoopIntegrator::EventTotals final : public ForwardingStepper {
                               .end_time = step_.end_time,
                               .dense_count = std::max(owner_.events_->state().dense_output().dense_count, local_count)};
     const Interpolant& totals =
-        owner_.totals_.value().along(segment, std::bind_front(&LoopIntegrator::piecewise_state_at, &owner_));
+        owner_.totals().along(segment, std::bind_front(&LoopIntegrator::piecewise_state_at, &owner_));
     step_.dense_count = std::max(elements.dense_count, totals.dense_count);
     dense_.assign(step_.dense_count * step_.size, 0);
     std::copy_n(elements.dense, elements.dense_count * elements.size, dense_.begin());
@@ -241,17 +241,19 @@ const double* LoopIntegrator::piecewise_state_at(double t) {
   return piecewise_state_.data();
 }
 
-void LoopIntegrator::show_curves(const Interpolant& totals, std::vector<double>& dense) const {
+void LoopIntegrator::show_curves(const Interpolant& curves, std::vector<double>& dense) const {
   for (const auto& [state, total] : system_.total_states) {
-    for (std::size_t k = 0; k < totals.dense_count; ++k)
-      dense[k * system_.elements.size() + state] = totals.dense[k * totals.size + total];
+    for (std::size_t k = 0; k < curves.dense_count; ++k)
+      dense[k * system_.elements.size() + state] = curves.dense[k * curves.size + total];
   }
 }
 
+LoopReductions& LoopIntegrator::totals() { return totals_ ? *totals_ : totals_.emplace(loop_rhs_); }
+
 void LoopIntegrator::show_totals(double t, const double* large, double* small) {
   if (system_.total_states.empty()) return;
-  const std::span<const double> totals = (totals_ ? *totals_ : totals_.emplace(loop_rhs_)).at(t, large);
-  for (const auto& [state, total] : system_.total_states) small[state] = totals[total];
+  const std::span<const double> values = totals().at(t, large);
+  for (const auto& [state, total] : system_.total_states) small[state] = values[total];
 }
 
 std::unique_ptr<Stepper> LoopIntegrator::make_stepper(const StepperSetup& small) {

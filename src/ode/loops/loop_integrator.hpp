@@ -79,8 +79,9 @@ class LoopIntegrator {
   class SlidingRhs;
 
   void show(double t, const double* large, double* small);
+  LoopReductions& totals();
   void show_totals(double t, const double* large, double* small);
-  void show_curves(const Interpolant& totals, std::vector<double>& dense) const;
+  void show_curves(const Interpolant& curves, std::vector<double>& dense) const;
   const double* piecewise_state_at(double t);
   std::vector<double> state_at(double t);
   void create_method(const StepperSetup& small);

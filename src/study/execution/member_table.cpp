@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/text.hpp"
@@ -68,16 +69,16 @@ void TableLayout::choose(const std::vector<ConfigNode>& chosen_columns, const st
 }
 
 void TableLayout::join_elements(const std::vector<WholeArray>& arrays) {
-  for (auto array = arrays.rbegin(); array != arrays.rend(); ++array) {
-    const std::size_t first = 2 + factors.size() + array->first_column;
+  for (const WholeArray& array : std::views::reverse(arrays)) {
+    const std::size_t first = 2 + factors.size() + array.first_column;
     const auto keep_first = [&](auto& list) {
       const auto start = list.begin() + static_cast<std::ptrdiff_t>(first);
-      list.erase(start + 1, start + static_cast<std::ptrdiff_t>(array->column_count));
+      list.erase(start + 1, start + static_cast<std::ptrdiff_t>(array.column_count));
     };
     keep_first(headings);
     keep_first(shown);
     keep_first(units);
-    const ElementRange& range = *array->elements;
+    const ElementRange& range = *array.elements;
     headings[first].name = "final." + range.array;
     headings[first].elements =
         std::make_shared<ElementRange>(ElementRange{headings[first].name, range.box, range.start});
