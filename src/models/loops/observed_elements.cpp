@@ -101,7 +101,7 @@ std::optional<TypedExpr> ObservedElements::element(const NamedArray& array, Subs
   origins_.resize(system.states.size());
   origins_.back() = {&array, subscripts};
   const auto address = static_cast<std::size_t>(array.start + flat_index);
-  if (address < projected_.loops.size && projected_.loops.is_nonnegative(address)) term.expr = max(term.expr, 0);
+  if (address < projected_.loops.size && projected_.loops.is_nonnegative(address)) term.expr = max(0, term.expr);
   return made[flat_index] = term;
 }
 
