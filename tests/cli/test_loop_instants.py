@@ -41,6 +41,13 @@ class Switches(LoopTest):
                                                    {"method": "rk4", "step": 0.3}))
                 self.assert_close(results, {"final.q[1]": -0.5}, 1e-12)
 
+    def test_forward_euler_lets_a_slide_go(self):
+        """From t = 1 it sums h*(t - 1) at the start of each step, which is half a step short of the integral."""
+        for step in (0.25, 0.1, 0.001):
+            results = self.results(scenario_of(2, each(y=0), each(y="t - sign(y[i])"), {"N": 2},
+                                               {"method": "euler", "step": step}))
+            self.assert_close(results, {"final.y[1]": (1 - step) / 2}, 1e-12)
+
     def test_floor_is_left_along_a_tangent(self):
         results = self.results(scenario_of(1, each(x=-1, q=0), each(x="-t", q="floor(x[i])"), {"N": 2}))
         self.assert_close(results, {"final.q[1]": -2}, 1e-5)

@@ -223,9 +223,12 @@ void RangeSwitches::search(std::size_t number) {
   const Interval band = band_of(point, number);
   const double first = curve.at(0);
   if ((first == band.low || first == band.high) && curve.enclose(0, 1).range.width() == 0) {
-    // An argument that rests on a breakpoint belongs on the breakpoint's own branch.
+    // An argument that rests on a breakpoint belongs on the breakpoint's own branch. But forward Euler takes a whole
+    // step to move one that has just left along a tangent.
+    const bool has_left =
+        small_.settings.step > 0 && dips_.contains(found.number) && same_instant(dip_time_, found.time);
     found.breakpoint = first;
-    if (branch_at(number, first) != branch(number)) queue_.push(found);
+    if (!has_left && branch_at(number, first) != branch(number)) queue_.push(found);
     return;
   }
   const double miss = std::max({0.0, first - band.high, band.low - first});  // the rounding of the last crossing
