@@ -48,6 +48,11 @@ class Switches(LoopTest):
                                                {"method": "euler", "step": step}))
             self.assert_close(results, {"final.y[1]": (1 - step) / 2}, 1e-12)
 
+    def test_a_comparison_that_only_the_far_side_of_a_wrap_would_reach_stays_true(self):
+        results = self.results(scenario_of(2.625, each(y=0, q=0), each(y=2, q="1 >= mod(mod(y[i], 0.75), 1)"),
+                                           {"N": 2}))
+        self.assert_close(results, {"final.q[1]": 2.625}, 1e-9)
+
     def test_floor_is_left_along_a_tangent(self):
         results = self.results(scenario_of(1, each(x=-1, q=0), each(x="-t", q="floor(x[i])"), {"N": 2}))
         self.assert_close(results, {"final.q[1]": -2}, 1e-5)

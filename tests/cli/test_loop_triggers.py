@@ -116,6 +116,13 @@ class LongSums(LoopTest):
 
 
 class Delays(LoopTest):
+    def test_a_delayed_value_that_leaves_zero_does_not_stall_the_run(self):
+        scenario = scenario_of(-0.375, each(u=0), each(u="-2 - u[i]"), {"N": 5}, {"method": "bdf", "rtol": 1e-10},
+                               events=ranged(turn={"crosses": "delay(u[i], 1)"}))
+        scenario["time"]["start"] = -3
+        results = self.summary(self.save(scenario))["results"]
+        self.assert_close(results, {"turn.count": 0, "final.u[0]": 2 * math.exp(-2.625) - 2}, 1e-7)
+
     def test_a_delayed_crossing_and_a_delayed_jump(self):
         for method in ("auto", "bdf", {"method": "rk4", "step": 0.02}):
             events = ranged(spike={"when": "u[i] > 1", "set": {"u[i]": 0}}, rise={"when": "delay(u[i], 0.25) > 0.5"},

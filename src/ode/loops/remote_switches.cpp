@@ -113,7 +113,8 @@ bool RemoteSwitches::begin_step() {
   if (small_.settings.step > 0 || is_overwhelmed()) return true;
   const double error = relative_error();
   const double factor = std::clamp(0.8 / std::sqrt(std::sqrt(error)), 0.1, 5.0);
-  max_step_ = std::max(factor * (state_.step_end() - state_.now()), factor < 1 ? 0 : max_step_);
+  const double shortest = 1e4 * epsilon * std::abs(state_.step_end());
+  max_step_ = std::max(factor * (state_.step_end() - state_.now()), factor < 1 ? shortest : max_step_);
   rejections_ = error > 1 ? rejections_ + 1 : 0;
   if (is_overwhelmed()) max_step_ = infinity;
   return error <= 1 || is_overwhelmed();

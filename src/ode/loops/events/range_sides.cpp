@@ -211,11 +211,10 @@ void RangeMode::decide_in_flow(std::uint32_t number, Arrival& arrival) {
 
 void RangeMode::take_side(const SlidingSurface& surface, double side) {
   for (const SlidingSurface::Member& member : surface.members) {
-    const double value = switches_.argument(member.number);
-    const auto [found, is_new] = arrivals_.try_emplace(member.number, Arrival{member.breakpoint, 0, 0});
-    Arrival& arrival = found->second;
     const double branch = member.branch(side);
-    if (std::isnan(branch)) continue;
+    if (std::isnan(branch)) continue;  // it is on its breakpoint only on another side
+    const double value = switches_.argument(member.number);
+    Arrival& arrival = arrivals_.try_emplace(member.number, Arrival{member.breakpoint, 0, 0}).first->second;
     if (arrival.breakpoint != member.breakpoint) arrival = {member.breakpoint, 0, 0};
     arrival.miss = std::max(arrival.miss, std::abs(value - member.breakpoint));
     arrival.is_decided = true;
