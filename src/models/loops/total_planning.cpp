@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "expr/graph/polynomial_degree.hpp"
+
 namespace simrun::models::loops {
 namespace {
 
@@ -18,8 +20,7 @@ Extent extent_of(LoopBodies& bodies, const LoopSystem& system, Expr body) {
   for (std::size_t i = 0; i < degrees.size(); ++i) {
     const Node& node = tape.nodes[i];
     if (bodies.dependence(tape.originals[i]).is_fixed()) continue;
-    const auto [a, b, c] = std::array{degrees[node.operands[0]], degrees[node.operands[1]], degrees[node.operands[2]]};
-    degrees[i] = infinity;
+    degrees[i] = arity(node.op) > 0 ? polynomial_degree(node, degrees) : infinity;
     if (node.op == Op::variable && node.address().buffer == operand_buffer) {
       const BodyOperand& operand = bodies.operand(tape.originals[i]);
       const bool is_delayed =
@@ -29,10 +30,6 @@ Extent extent_of(LoopBodies& bodies, const LoopSystem& system, Expr body) {
       degrees[i] = inner.degree;
       terms = std::max(terms, inner.terms * static_cast<double>(operand.length));
     }
-    if (node.op == Op::negate || (node.op == Op::divide && b == 0)) degrees[i] = a;
-    if (node.op == Op::add || node.op == Op::subtract) degrees[i] = std::max(a, b);
-    if (node.op == Op::multiply) degrees[i] = a + b;
-    if (node.op == Op::select && a == 0) degrees[i] = std::max(b, c);
   }
   return {degrees[tape.roots.front()], terms};
 }
