@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 
+#include "core/constants.hpp"
 #include "expr/eval/interval.hpp"
 
 namespace simrun::ode {
@@ -33,6 +35,8 @@ struct Interpolant {
     start_remainder = from - (start_time - origin);
     end_remainder = to - (end_time - origin);
   }
+  /// True if a few roundings of time matter in it.
+  bool is_near_time_resolution() const { return std::abs(length()) < 1e7 * epsilon * std::abs(end_time); }
   double time_at(double u) const { return u == 1 ? end_time : start_time + (start_remainder + u * length()); }
   double time_seen_at(double u) const { return discrete ? start_time : time_at(u); }
   double fraction_at(double time) const { return (time - start_time - start_remainder) / length(); }

@@ -211,8 +211,7 @@ std::size_t Solver::step_many(std::size_t max) {
 
 /// True if the error control has made a step so short that a few roundings of time matter in it.
 bool Solver::is_short(const Interpolant& step) const {
-  return settings_.method->kind == Method::Kind::adaptive && step.end_time != limit_ &&
-         std::abs(step.length()) < 1e7 * epsilon * std::abs(step.end_time);
+  return settings_.method->kind == Method::Kind::adaptive && step.end_time != limit_ && step.is_near_time_resolution();
 }
 
 /// For a part of a step that the stepper has dealt with itself. Unless it is observed, it costs nothing for each state.

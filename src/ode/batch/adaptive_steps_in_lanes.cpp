@@ -20,6 +20,12 @@ enum AdaptiveLaneElement : std::uint8_t {
 
 }  // namespace
 
+Expr checked_error_of(const AdaptiveLayout& offsets, std::span<const Expr> w, Expr is_sound) {
+  Expr sum = literal(0, is_sound);
+  for (const Expr value : w.subspan(offsets.end, offsets.n)) sum += value;
+  return select(is_sound * (abs(sum) < infinity), w[offsets.squared_error], literal(not_a_number, sum));
+}
+
 LaneStepper* AdaptiveStepper::prepare_lane(LaneRequest& request) {
   if (!has_lanes()) return nullptr;
   try {
@@ -34,9 +40,7 @@ LaneStepper* AdaptiveStepper::prepare_lane(LaneRequest& request) {
 Program AdaptiveStepper::trace_for_lanes(const LaneRequest& request) const {
   Graph& graph = *request.system.graph;
   const std::size_t slot_count = request.slot_count();
-  Exprs before;
-  for (std::size_t i = 0; i < std::max(work_.size(), kept_ + first_slot + 2 * slot_count); ++i)
-    before.push_back(graph.variable(output_buffer, i));
+  const Exprs before = work_variables(graph, std::max(work_.size(), kept_ + first_slot + 2 * slot_count));
   const Expr follows = before[kept_ + follows_step];
   Exprs w = before;
   for (std::size_t i = 0; i < n_; ++i)
@@ -61,16 +65,8 @@ Program AdaptiveStepper::trace_for_lanes(const LaneRequest& request) const {
   for (std::size_t k = 0; k < slot_count; ++k) {
     if (changed[k] != slots[k]) next_slots[k] = changed[k];
   }
-  Expr sum = graph.constant(0);
-  for (const Expr value : step.end) sum += value;
-  own[checked_error] =
-      select(is_sound * (abs(sum) < infinity), w[offsets_.squared_error], graph.constant(not_a_number));
-
-  std::vector<Assignment> changes;
-  for (std::uint32_t i = 0; i < w.size(); ++i) {
-    if (w[i] != before[i]) changes.push_back({i, w[i]});
-  }
-  return Program(changes);
+  own[checked_error] = checked_error_of(offsets_, w, is_sound);
+  return Program(changes_between(before, w));
 }
 
 const LaneCode& AdaptiveStepper::lane_code(const LaneRequest& request) {

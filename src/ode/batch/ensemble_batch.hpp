@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,11 +10,18 @@
 
 namespace simrun::ode {
 
+class TerminalEvents;
+
 /// Runs of one smooth system that differ only in their parameters, integrated together in SIMD lanes.
 /// Each gets the bits that it would get alone.
 /// The lanes run the same traced step and step control as scalar code; a member that fails or turns stiff drops out,
 /// and runs alone.
 struct EnsembleBatch {
+  struct Ending {
+    double time = 0;
+    std::optional<std::size_t> event{};  ///< that ended the run
+  };
+
   /// Enough lanes for the CPU to overlap their groups.
   static constexpr std::size_t width = 8 * lane_count;
 
@@ -30,7 +38,8 @@ struct EnsembleBatch {
   const std::function<void()>& poll;
   std::vector<double> states{};  ///< initial on entry, final on return
   /// Called for each run once its final state is stored. False rejects the run.
-  std::function<bool(std::size_t)> accepts{};
+  std::function<bool(std::size_t, const Ending&)> accepts{};
+  TerminalEvents* events = nullptr;  ///< if the system has events, which only an adaptive method takes
   /// A run that needs more than plain steps, as when it fails or turns stiff, is dropped, to be made alone.
   std::vector<bool> finished = std::vector<bool>(count);
   Stats stats{};  ///< of the finished runs
@@ -39,11 +48,10 @@ struct EnsembleBatch {
 /// The work array of a method, in each SIMD lane of a batch.
 class BatchWorkspace {
  public:
-  /// `kernel` is a traced `StepKernel` with `size` persistent work elements.
-  BatchWorkspace(const StepperSetup& setup, const Kernel& kernel, std::size_t size)
+  /// `kernel` reads and writes `size` work elements.
+  BatchWorkspace(const BatchKernel& kernel, std::span<const double> parameters, std::size_t size)
       : size_(size),
-        evaluator_(setup.rhs.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
-                   setup.parameters, EnsembleBatch::width / lane_count),
+        evaluator_(kernel, parameters, EnsembleBatch::width / lane_count),
         work_(EnsembleBatch::width / lane_count * size) {}
 
   LaneView lane(std::size_t i) { return LaneView(work_[i / lane_count * size_].data() + i % lane_count); }

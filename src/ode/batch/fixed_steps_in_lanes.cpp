@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ode/methods/fixed_stepper.hpp"
+#include "ode/methods/step_kernel.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -34,9 +35,7 @@ LaneStepper* FixedStepper::prepare_lane(LaneRequest& request) {
 
 Program FixedStepper::trace_for_lanes(const LaneRequest& request) const {
   Graph& graph = *request.system.graph;
-  Exprs w;
-  for (std::size_t i = 0; i < first_state + n_ + request.slot_count(); ++i)
-    w.push_back(graph.variable(output_buffer, i));
+  const Exprs w = work_variables(graph, first_state + n_ + request.slot_count());
   const auto time_of = [&](Expr tick) { return (w[grid_origin] + tick * w[grid_stride]) / w[grid_scale]; };
   const std::span<const Expr> start = std::span(w).subspan(first_state, n_);
   TracedStep step{time_of(w[tick_now]), time_of(w[tick_now] + 1), {start.begin(), start.end()}, {}, {},

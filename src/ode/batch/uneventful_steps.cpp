@@ -7,18 +7,6 @@
 namespace simrun::ode {
 namespace {
 
-Expr keeps_branches(const CompiledMode& mode, const TracedStep& step, std::span<const Expr> edges) {
-  Exprs arguments;
-  for (const std::size_t i : mode.watched()) arguments.push_back(mode.switches()[i].argument);
-  Expr holds = literal(1, step.start_time);
-  for (std::size_t k = 0; const AffineForm& form : step.bounds(arguments)) {
-    const Expr clearance = min(form.centre - edges[2 * k], edges[2 * k + 1] - form.centre);
-    holds = holds * select(form.reach(), form.reach() < clearance, 0 <= clearance);
-    ++k;
-  }
-  return holds;
-}
-
 Expr keeps_signals(const System& system, const TracedStep& step) {
   const Exprs signals = event_signals(system);
   const Exprs first = step.values_at(signals, 0);
@@ -44,8 +32,32 @@ bool looks_for_pulses(const LaneRequest& request) {
 
 }  // namespace
 
+Exprs watched_arguments(const CompiledMode& mode) {
+  Exprs arguments;
+  for (const std::size_t i : mode.watched()) arguments.push_back(mode.switches()[i].argument);
+  return arguments;
+}
+
+void write_edges(const CompiledMode& mode, const double* branches, LaneView edges) {
+  for (std::size_t next = 0; const std::size_t i : mode.watched()) {
+    const Interval band = mode.switches()[i].identity.extent(branches[i]);
+    edges[next++] = band.low;
+    edges[next++] = band.high;
+  }
+}
+
+Expr stay_between(std::span<const AffineForm> forms, std::span<const Expr> edges, Graph& graph) {
+  Expr holds = graph.constant(1);
+  for (std::size_t k = 0; const AffineForm& form : forms) {
+    const Expr clearance = min(form.centre - edges[2 * k], edges[2 * k + 1] - form.centre);
+    holds = holds * select(form.reach(), form.reach() < clearance, 0 <= clearance);
+    ++k;
+  }
+  return holds;
+}
+
 Expr LaneRequest::trace_test(const TracedStep& step, std::span<Expr> slots) const {
-  Expr holds = slots[0] = keeps_branches(mode, step, slots.subspan(1));
+  Expr holds = slots[0] = stay_between(step.bounds(watched_arguments(mode)), slots.subspan(1), *system.graph);
   for (std::size_t i = 0; i < step.end.size(); ++i) {
     if (system.states[i].nonnegative) holds = holds * (0 <= step.end[i]);
   }
@@ -57,13 +69,8 @@ Expr LaneRequest::trace_test(const TracedStep& step, std::span<Expr> slots) cons
 bool LaneRequest::reads_dense_output() const { return slot_count() > 1 || looks_for_pulses(*this); }
 
 void LaneRequest::save(double now, const double* branches, LaneView slots) const {
-  std::size_t next = 1;
-  for (const std::size_t i : mode.watched()) {
-    const Interval band = mode.switches()[i].identity.extent(branches[i]);
-    slots[next++] = band.low;
-    slots[next++] = band.high;
-  }
-  observer.save(now, slots.from(next));
+  write_edges(mode, branches, slots.from(1));
+  observer.save(now, slots.from(first_observer_slot()));
 }
 
 }  // namespace simrun::ode

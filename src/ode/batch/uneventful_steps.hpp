@@ -19,6 +19,12 @@
 
 namespace simrun::ode {
 
+Exprs watched_arguments(const CompiledMode& mode);
+/// Writes the lower and the upper edge of each watched switch's branch.
+void write_edges(const CompiledMode& mode, const double* branches, LaneView edges);
+/// The condition that each of those switches' arguments stays strictly between its edges, or does not move at all.
+Expr stay_between(std::span<const AffineForm> forms, std::span<const Expr> edges, Graph& graph);
+
 /// The observers of a run, as lanes see them. They keep what they need in slots of the lane's work array.
 class LaneObserver {
  public:

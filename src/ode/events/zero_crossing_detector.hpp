@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -87,6 +88,10 @@ class ZeroCrossingDetector {
   void allow_dip(std::size_t i, double margin);
   /// True if the next search has still to allow for that.
   bool has_pending_dips() const { return !tangents_.empty(); }
+  /// True if some switch may be a little outside its branch.
+  bool forgives_any() const {
+    return has_pending_dips() || std::ranges::any_of(slack_, [](double slack) { return slack != 0; });
+  }
   /// The breakpoint that `value`, a switch's argument at the current instant, is on to within rounding.
   std::optional<double> breakpoint_at(std::size_t i, double value, double t, const double* state);
   /// The branch that a switch must take now that one inside it has moved its argument to `value`, or nothing if it can

@@ -56,7 +56,7 @@ AbsoluteTolerances::AbsoluteTolerances(const StepperSetup& setup)
 void AbsoluteTolerances::reset(std::span<const double> parameters) {
   if (std::exchange(parameters_, parameters).data() != parameters.data()) numeric_.reset();
   if (numeric_) numeric_->reload_parameters();
-  if (noise_) noise_->set_parameters(parameters);
+  is_noise_stale_ = true;
   std::ranges::fill(peaks_, 0);
   std::ranges::fill(storage_, 0);
   for (std::size_t i = 0; i < values_.size(); ++i)
@@ -284,6 +284,7 @@ bool AbsoluteTolerances::cover_noise(const StepAttempt& trial, const double* sta
   bool is_noisy = false;
   const StateCoupling* coupling = nullptr;
   BallEvaluator& rates = noise_ ? *noise_ : noise_.emplace(rhs_.kernel().program(), parameters_);
+  if (std::exchange(is_noise_stale_, false)) rates.set_parameters(parameters_);
   // Just clear of any jump at the start. Further on the state is out of date, and an exponential could be huge.
   const double t = trial.t + direction_ * 64 * epsilon * std::abs(trial.t);
   const double time_radius = epsilon * std::abs(t);

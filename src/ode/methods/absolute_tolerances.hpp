@@ -116,6 +116,7 @@ class AbsoluteTolerances {
   std::optional<StateCoupling> coupling_;
   std::optional<RhsEvaluator> numeric_;
 
+  bool is_noise_stale_ = false;  ///< `noise_` has the parameters of an earlier run
   bool has_expectations_ = false;
   int surges_ = 0;  ///< since scales were last estimated
   bool has_new_surge_ = false;

@@ -19,6 +19,9 @@ struct AdaptiveLayout {
   std::size_t start = layout.take(n), end = layout.take(n);
 };
 
+/// The squared error of a traced attempt, or NaN if that is not sound or its end is not finite.
+Expr checked_error_of(const AdaptiveLayout& offsets, std::span<const Expr> w, Expr is_sound);
+
 /// `auto` tries its stiff method after this many explicit steps, whatever the estimates of stiffness say.
 constexpr std::uint64_t unprompted_stiff_trial = 1U << 17U;
 

@@ -41,17 +41,26 @@ template <class Lane, std::size_t count>
 
 }  // namespace
 
+Exprs work_variables(Graph& graph, std::size_t count) {
+  Exprs variables;
+  for (std::size_t i = 0; i < count; ++i) variables.push_back(graph.variable(output_buffer, i));
+  return variables;
+}
+
+std::vector<Assignment> changes_between(std::span<const Expr> before, std::span<const Expr> after) {
+  std::vector<Assignment> changes;
+  for (std::uint32_t i = 0; i < after.size(); ++i) {
+    if (after[i] != before[i]) changes.push_back({i, after[i]});
+  }
+  return changes;
+}
+
 Kernel StepKernel::trace(const Rhs& rhs, const WorkLayout& layout, const std::function<void(RhsTracer&, Expr*)>& code) {
-  Exprs before;
-  for (std::size_t i = 0; i < layout.size(); ++i) before.push_back(rhs.cache.graph().variable(output_buffer, i));
+  const Exprs before = work_variables(rhs.cache.graph(), layout.size());
   Exprs after = before;
   RhsTracer symbolic(rhs);
   code(symbolic, after.data());
-  std::vector<Assignment> changes;
-  for (std::uint32_t i = 0; i < layout.kept(); ++i) {
-    if (after[i] != before[i]) changes.push_back({i, after[i]});
-  }
-  return Kernel(changes, Backend::paired);
+  return Kernel(changes_between(before, std::span(after).first(layout.kept())), Backend::paired);
 }
 
 SIMRUN_WIDEST_VECTORS void combine(std::size_t n, const double* base, double scale, std::span<const double> weights,

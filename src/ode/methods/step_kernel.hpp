@@ -28,6 +28,11 @@ class WorkLayout {
   std::size_t kept_ = SIZE_MAX;
 };
 
+/// A work array as expressions, to trace code on.
+Exprs work_variables(Graph& graph, std::size_t count);
+/// The assignments that traced code has made to it.
+std::vector<Assignment> changes_between(std::span<const Expr> before, std::span<const Expr> after);
+
 /// A part of a method, written once as `code(rhs, work)` for any kind of number.
 ///
 /// For a small system it is run on expressions, which traces it and the equations into one graph, and that graph is

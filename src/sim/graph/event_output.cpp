@@ -40,18 +40,21 @@ void add_event_results(const System& system, const TypedExpr& time, std::vector<
   for (const EventRange& range : event_ranges(system)) add(range.name);
 }
 
-void add_event_values(const System& system, const std::vector<EventRecord>& records, TimeSpan span,
-                      std::vector<double>& values) {
+EventValues::EventValues(const System& system, TimeSpan span) : span_(span) {
+  for (EventRange& range : event_ranges(system)) ranges_.push_back(std::move(range.members));
+}
+
+void EventValues::append(std::span<const EventRecord> records, std::vector<double>& values) const {
   const auto add = [&](const EventRecord& record) {
-    values.insert(values.end(), {static_cast<double>(record.count), record.first, record.last});
+    for (const double value : {static_cast<double>(record.count), record.first, record.last}) values.push_back(value);
   };
   for (const EventRecord& record : records) add(record);
-  for (const EventRange& range : event_ranges(system)) {
+  for (const std::vector<std::size_t>& members : ranges_) {
     EventRecord all;
-    for (const std::size_t e : range.members) {
+    for (const std::size_t e : members) {
       const EventRecord& one = records[e];
-      if (all.count == 0 || span.before(one.first, all.first)) all.first = one.first;
-      if (all.count == 0 || span.before(all.last, one.last)) all.last = one.last;
+      if (all.count == 0 || span_.before(one.first, all.first)) all.first = one.first;
+      if (all.count == 0 || span_.before(all.last, one.last)) all.last = one.last;
       all.count += one.count;
     }
     add(all);

@@ -11,9 +11,19 @@ namespace simrun::sim {
 
 /// NAME.count, NAME.first and NAME.last for each event, and then for each range of events as a whole.
 void add_event_results(const System& system, const TypedExpr& time, std::vector<OutputVariable>& results);
-/// Their values, in the same order. There is a record for each event.
-void add_event_values(const System& system, const std::vector<EventRecord>& records, TimeSpan span,
-                      std::vector<double>& values);
+
+/// Their values, in the same order.
+class EventValues {
+ public:
+  EventValues(const System& system, TimeSpan span);
+
+  /// There is a record for each event.
+  void append(std::span<const EventRecord> records, std::vector<double>& values) const;
+
+ private:
+  TimeSpan span_;
+  std::vector<std::vector<std::size_t>> ranges_;  ///< the events of each
+};
 
 /// True if `output.log` asks for the log of changes.
 bool asks_for_changes(const ConfigNode& output);

@@ -254,7 +254,7 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
     std::vector<double>& results = report_.results;
     warn_of_final_values(last);
     report_.stop_reason = process_->stop_reason();
-    if (model_.reports_events) add_event_values(model_.system, process_->records(), span_, results);
+    if (model_.reports_events) EventValues(model_.system, span_).append(process_->records(), results);
     FinalizeContext ending{report_, last, {}, {}, datasets_};
     for (const OutputVariable& result : model_.own_results) ending.own[result.name] = not_a_number;
     for (std::size_t m = model_.domain_measure_count; m < model_.own_measure_count; ++m) {

@@ -5,8 +5,10 @@
 #include <cstdlib>
 
 #include "ode/batch/ensemble_batch.hpp"
+#include "ode/batch/terminal_events.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
+#include "sim/graph/event_output.hpp"
 #include "sim/graph/graph_model.hpp"
 #include "sim/lanes/interleaved_runs.hpp"
 
@@ -33,15 +35,18 @@ std::string_view obstacle_in_system(const System& system) {
   return {};
 }
 
-bool is_smooth(const GraphModel& model) {
+bool suits_batches(const GraphModel& model) {
   const System& system = model.system;
   const TimeSpan& span = model.schema.span;
-  if (!system.events.empty() || std::ranges::any_of(system.states, &System::State::nonnegative)) return false;
-  if (model.schema.results.size() != model.all_columns.size() || model.finalize) return false;
-  if (std::isinf(span.stop) || span.stop == span.start) return false;
-  const CompiledMode& compiled_mode = model.integration->dynamics.compiled_mode({});
-  const bool is_adaptive = model.integration->settings.method->kind == Method::Kind::adaptive;
-  return compiled_mode.switches().size() == 0 && (!is_adaptive || sharp_terms(compiled_mode.rhs()).empty());
+  const IntegratorSettings& settings = model.integration->settings;
+  const bool is_adaptive = settings.method->kind == Method::Kind::adaptive;
+  if (std::ranges::any_of(system.states, &System::State::nonnegative) || span.stop == span.start) return false;
+  if (!model.measures.empty() || !model.own_results.empty() || model.finalize) return false;
+  if (system.events.empty() ? std::isinf(span.stop)
+                            : !(is_adaptive && settings.locate_events && TerminalEvents::are_all_events_of(system)))
+    return false;
+  const CompiledMode& mode = model.integration->dynamics.compiled_mode({});
+  return !mode.steers_rhs(0) && (!is_adaptive || sharp_terms(mode.rhs()).empty());
 }
 
 LanePlan make_plan(const GraphModel& model) {
@@ -57,13 +62,15 @@ LanePlan make_plan(const GraphModel& model) {
   Stats unused;
   const std::unique_ptr<Stepper> stepper = make_stepper(model, settings, model.schema.span, branches.data(), unused);
   if (!stepper->has_lanes()) return {"the equations are too large, or suit a method that has none"};
-  if (is_smooth(model) && stepper->supports_batches()) return {.is_smooth = true, .grain = EnsembleBatch::width};
+  if (suits_batches(model) && stepper->supports_batches())
+    return {.takes_whole_runs = true, .grain = EnsembleBatch::width};
   return {.grain = interleaved_run_count};
 }
 
 /// What turns parameters into a first state, and a last state into results.
 struct Ends {
-  explicit Ends(const GraphModel& model) : first(initial_values(model.system)), last(in_order(model.all_columns)) {}
+  explicit Ends(const GraphModel& model)
+      : first(initial_values(model.system), Backend::interpreter), last(in_order(model.all_columns), Backend::tiered) {}
 
   static std::vector<Assignment> initial_values(const System& system) {
     Exprs values;
@@ -71,8 +78,8 @@ struct Ends {
     return in_order(values);
   }
 
-  Program first;
-  Program last;
+  Kernel first;
+  Kernel last;
 };
 
 }  // namespace
@@ -89,7 +96,6 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
                          const std::function<void()>& poll) {
   const auto& built = dynamic_cast<const GraphModel&>(model);
   const Ends& ends = built.plain_view.cache.get({&built.integration, 1}, [&] { return Ends(built); });
-  std::vector<double> frame(std::max(ends.first.code.size(), ends.last.code.size()));
   EnsembleBatch batch{count, parameters, poll, std::vector<double>(count * built.system.states.size())};
   const Integration& integration = *built.integration;
   const RunTimeSettings::Values shared = integration.run_time.under(batch.parameters_of(0));
@@ -98,18 +104,30 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
   }
   const TimeSpan span = shared.applied_to(built.schema.span);
   const IntegratorSettings settings = shared.applied_to(integration.settings).value_or(integration.settings);
-  const auto evaluate = [&](const Program& program, std::size_t run, double* out) {
-    program.prepare(batch.parameters_of(run), frame.data());
-    program.interpret({&span.stop, batch.state_of(run).data()}, out, frame.data());
-  };
-  for (std::size_t run = 0; run < count; ++run) evaluate(ends.first, run, batch.state_of(run).data());
+  Evaluator first(ends.first, batch.parameters_of(0));
+  for (std::size_t run = 0; run < count; ++run) {
+    first.set_parameters(batch.parameters_of(run));
+    first(&span.start, nullptr, nullptr, batch.state_of(run).data());
+  }
 
-  const std::size_t width = built.all_columns.size();
+  const std::size_t width = built.schema.results.size();
   std::vector<double> results(count * width);
-  batch.accepts = [&](std::size_t run) {
-    evaluate(ends.last, run, &results[run * width]);
-    return all_finite(&results[run * width], width);
+  Evaluator last(ends.last, batch.parameters_of(0));
+  std::vector<double> own;
+  const EventValues event_values(built.system, span);
+  std::vector<EventRecord> records(built.system.events.size());
+  batch.accepts = [&](std::size_t run, const EnsembleBatch::Ending& ending) {
+    own.resize(built.all_columns.size());
+    last.set_parameters(batch.parameters_of(run));
+    last(&ending.time, batch.state_of(run).data(), nullptr, own.data());
+    std::ranges::fill(records, EventRecord{});
+    if (ending.event) records[*ending.event].add(ending.time);
+    if (built.reports_events) event_values.append(records, own);
+    std::ranges::copy(own, &results[run * width]);
+    return all_finite(own.data(), built.all_columns.size());
   };
+  std::optional<TerminalEvents> events;
+  if (!records.empty()) batch.events = &events.emplace(integration.dynamics, span);
   Stats unused;
   const std::unique_ptr<Stepper> stepper = make_stepper(built, settings, span, nullptr, unused);
   if (stepper->supports_batches()) stepper->integrate_batch(batch);

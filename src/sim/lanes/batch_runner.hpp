@@ -13,8 +13,9 @@ namespace simrun::sim {
 struct LanePlan {
   /// Why they cannot, as a constant text; empty if `run_interleaved` serves them.
   std::string_view obstacle{};
-  /// `run_in_lanes` does too: the equations are smooth, the method is explicit, and the results are the final values.
-  bool is_smooth = false;
+  /// `run_in_lanes` does too: the equations are smooth, the method is explicit, events can only end a run, and there
+  /// are no measures.
+  bool takes_whole_runs = false;
   /// The fewest runs that make good use of the lanes.
   std::size_t grain = 1;
 };
@@ -27,7 +28,7 @@ struct LaneResults {
   Stats stats;
 };
 
-/// Takes whole runs of a smooth model through the lanes, with `count` sets of parameters and no `Solver`. It makes none
+/// Takes whole runs of such a model through the lanes, with `count` sets of parameters and no `Solver`. It makes none
 /// unless they agree in their `RunTimeSettings`. `poll` is called now and then, and may throw.
 LaneResults run_in_lanes(const Model& model, std::span<const double> parameters, std::size_t count,
                          const std::function<void()>& poll);

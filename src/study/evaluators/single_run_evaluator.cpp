@@ -181,14 +181,14 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
     record(batch, i + k, instance, report);
   };
 
-  const bool is_smooth = plan.is_smooth && !keeps_rows_;
-  const LaneResults whole = is_smooth ? sim::run_in_lanes(model, parameters, end - i, poll) : LaneResults{};
+  const bool takes_whole_runs = plan.takes_whole_runs && !keeps_rows_;
+  const LaneResults whole = takes_whole_runs ? sim::run_in_lanes(model, parameters, end - i, poll) : LaneResults{};
   add_stats(batch.stats, whole.stats);
   const std::size_t width = model.output_schema().results.size();
   std::vector<std::size_t> others;
   RunResults whole_report;
   for (std::size_t k = 0; k < end - i; ++k) {
-    if (!is_smooth || !whole.is_done[k]) {
+    if (!takes_whole_runs || !whole.is_done[k]) {
       others.push_back(k);
       continue;
     }

@@ -1,3 +1,4 @@
+#include "ode/batch/batch_adaptive_rk.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
 #include "ode/methods/explicit/embedded_scheme.hpp"
 #include "ode/methods/steppers.hpp"
@@ -19,7 +20,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   const Interpolant& interpolant() override {
     if (has_dense_) return step_;
-    if (!has_dense_from_lane_) interpolate();
+    if (!has_dense_from_lane_) interpolation()(work());
     // An extra stage may fall where the equations have no value, or explode. The cubic needs none, but is less exact,
     // so the other states are left alone unless the explosion is large enough to have reached them.
     bool spoils_all = !all_finite(step_.dense + 2 * n_, n_);
@@ -36,17 +37,9 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   double spectral_radius() override { return scheme_.spectral_radius(work()); }
   bool takes_short_steps() const override { return watch_.suspects(); }
 
-  /// The interpolant is the start plus the step times a weighted sum of derivatives that the stages have sampled all
-  /// along the step. It would take twice the steepest of them, held throughout, to leave these bounds.
   Interval rough_bounds(std::size_t i) const override {
-    const double* const stage_derivatives = work(scheme_.stage_derivatives + i);
-    const auto size = [&](std::size_t stage) { return std::abs(stage_derivatives[stage * n_]); };
-    // From both ends at once, which halves the chain of comparisons.
-    double steepest = 0;
-    for (std::size_t s = 0, last = scheme_.tableau.stages; 2 * s <= last; ++s)
-      steepest = larger(larger(size(s), size(last - s)), steepest);
-    const double reach = 2 * std::abs(step_.length()) * steepest;
-    return {step_.start[i] - reach, step_.start[i] + reach};
+    const double reach = scheme_.reach_beyond_ends(work(0), i);
+    return {std::min(step_.start[i], step_.end[i]) - reach, std::max(step_.start[i], step_.end[i]) + reach};
   }
 
   bool is_held_back_by_stiffness() const override { return watch_.is_convinced(); }
@@ -54,12 +47,19 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   bool supports_batches() const override { return attempt_.native_kernel() != nullptr; }
 
   void integrate_batch(EnsembleBatch& batch) override {
-    integrate_batch_adaptively(batch, setup_, scheme_, *attempt_.native_kernel(),
-                               [this](RhsEvaluator& rhs, const double* x, const double* atol) {
-                                 StepSizeController sizer = sizer_;
-                                 sizer.restart(first_step_size(rhs, setup_.span.start, x, atol));
-                                 return sizer;
-                               });
+    const auto first_sizer = [this](RhsEvaluator& rhs, const double* x, const double* atol) {
+      StepSizeController sizer = sizer_;
+      sizer.restart(first_step_size(rhs, setup_.span.start, x, atol));
+      return sizer;
+    };
+    const auto from_lane = [this](LaneView w, std::span<const double> parameters, double end) -> const Interpolant& {
+      w.read(0, {work(), scheme_.dense});
+      step_.set_times(0, w[scheme_.t], end, end);
+      interpolation().set_parameters(parameters);
+      has_dense_ = false;
+      return interpolant();
+    };
+    integrate_batch_adaptively(batch, setup_, scheme_, {first_sizer, from_lane});
   }
 
   bool reinitialize() override {
@@ -70,13 +70,13 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   }
 
  private:
-  void interpolate() {
+  StepKernel& interpolation() {
     if (!interpolate_) {
       interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
                            operation_count(scheme_.tableau, setup_.rhs),
                            [s = scheme_](auto& rhs, auto* w) { s.interpolate(rhs, w); });
     }
-    (*interpolate_)(work());
+    return *interpolate_;
   }
 
   /// The error estimate does not cover the stages that only the interpolant uses. This is how far one that is much
@@ -113,12 +113,8 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   Expr trace_attempt(Expr* w, Expr follows, TracedStep* step) const override {
     const EmbeddedScheme& s = scheme_;
-    for (std::size_t i = 0; i < n_; ++i)
-      w[s.stage_derivatives + i] = select(follows, w[s.end_derivative() + i], w[s.stage_derivatives + i]);
-    RhsTracer rhs(setup_.rhs);
-    s.attempt(rhs, w);
-    Expr is_sound = literal(1, follows);
-    for (std::size_t i = 0; i < n_; ++i) is_sound = is_sound * s.is_end_derivative_foreseen(w, i);
+    const RhsTracer rhs(setup_.rhs);
+    const Expr is_sound = s.trace_attempt(rhs, w, follows);
     if (step == nullptr) return is_sound;
     s.interpolate(rhs, w);
     step->dense.assign(w + s.dense, w + s.dense + step_.dense_count * n_);

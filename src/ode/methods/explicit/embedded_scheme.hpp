@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "ode/methods/adaptive_stepper.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
@@ -101,6 +100,36 @@ struct EmbeddedScheme : AdaptiveLayout {
     return found;
   }
 
+  /// How far the interpolant of a state may go beyond the range of its two ends. Its slope is a weighted sum of
+  /// derivatives that the stages have sampled all along the step. To go further, it would have to leave twice their
+  /// range.
+  template <class Number>
+  Number reach_beyond_ends(const Number* w, std::size_t i) const {
+    const auto smaller = [](Number a, Number b) { return -larger(-a, -b); };
+    const Number* const sampled = w + stage_derivatives + i;
+    Number highest = sampled[0];
+    Number lowest = highest;
+    // From both ends at once, which halves the chain of comparisons.
+    for (std::size_t s = 1, last = tableau.stages; s <= last; ++s, --last) {
+      highest = larger(larger(sampled[s * n], sampled[last * n]), highest);
+      lowest = smaller(smaller(sampled[s * n], sampled[last * n]), lowest);
+    }
+    const Number spread = highest - lowest;
+    const Number middle = 0.5 * abs(highest + lowest);
+    const Number against_middle = larger(spread - middle, literal(0, spread));
+    return abs(w[h]) * (against_middle + 1e-3 * middle);
+  }
+
+  /// An attempt for a lane, with `start` in place. Returns the condition that its end derivative is foreseen.
+  Expr trace_attempt(const RhsTracer& rhs, Expr* w, Expr follows_step) const {
+    for (std::size_t i = 0; i < n; ++i)
+      w[stage_derivatives + i] = select(follows_step, w[end_derivative() + i], w[stage_derivatives + i]);
+    attempt(rhs, w);
+    Expr is_sound = literal(1, follows_step);
+    for (std::size_t i = 0; i < n; ++i) is_sound = is_sound * is_end_derivative_foreseen(w, i);
+    return is_sound;
+  }
+
   std::size_t end_derivative() const { return stage_derivatives + n * tableau.stages; }
 
   const ButcherTableau& tableau;
@@ -140,12 +169,5 @@ class StiffnessDetector {
   int suspicion_ = 0;
   std::uint64_t steps_ = 0;
 };
-
-/// The step-size controller for a run that starts from a state, with these absolute tolerances. Throws `StepFailure`.
-using FirstStepChooser = std::function<StepSizeController(RhsEvaluator&, const double*, const double*)>;
-
-/// Integrates an ensemble in SIMD lanes, each with its own time and step. `kernel` is the scheme's traced attempt.
-void integrate_batch_adaptively(EnsembleBatch& batch, const StepperSetup& setup, const EmbeddedScheme& scheme,
-                                const Kernel& kernel, const FirstStepChooser& first_sizer);
 
 }  // namespace simrun::ode

@@ -82,7 +82,7 @@ class FixedRungeKutta final : public FixedStepper {
     }
     std::uint64_t steps = 0;
     for (std::size_t run = 0; run < batch.count; ++run) {
-      batch.finished[run] = all_finite(batch.state_of(run).data(), n_) && batch.accepts(run);
+      batch.finished[run] = all_finite(batch.state_of(run).data(), n_) && batch.accepts(run, {setup_.span.stop});
       steps += batch.finished[run] ? steps_each : 0;
     }
     batch.stats = {steps, 0, steps * scheme_.tableau.stages, 0, {{scheme_.tableau.name, steps}}};
@@ -116,7 +116,9 @@ class FixedRungeKutta final : public FixedStepper {
   /// Runs a kernel on the states of all the runs of a batch, so many times over. `settings` are put in its work array.
   void step_all(EnsembleBatch& batch, const Kernel& kernel,
                 std::initializer_list<std::pair<std::size_t, double>> settings, std::uint64_t times) const {
-    BatchWorkspace work(setup_, kernel, scheme_.layout.kept());
+    const std::size_t size = scheme_.layout.kept();
+    BatchWorkspace work(setup_.rhs.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
+                        setup_.parameters, size);
     for (std::size_t first = 0; first < batch.count; first += EnsembleBatch::width) {
       const std::size_t lanes = std::min(EnsembleBatch::width, batch.count - first);
       for (const auto& [offset, value] : settings) work.set(offset, value);
