@@ -8,7 +8,7 @@
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 #include "models/loops/range_declaration.hpp"
-#include "ode/loops/remote_switches.hpp"
+#include "ode/loops/nonlocal_switches.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -101,7 +101,7 @@ void allow_clamped_roots(LoopSystem& system, Loop& loop) {
 Expr add_switches(LoopSystem& system, Loop& loop, Expr argument, LoopSystem::Switches switches) {
   AxisNumbers counts{1, 1, 1, 1, 1, 1};
   for (const std::uint32_t k : variables_read(tape_of(argument), 0)) {
-    if (switches.steers && is_remote(system, loop.inputs[k])) {
+    if (switches.steers && is_nonlocal(system, loop.inputs[k])) {
       throw Unsupported(
           "a condition on a long sum or a delayed value, whose crossings they cannot locate; write it with min, max "
           "and abs, or set integrator.locate_events to false");
@@ -118,16 +118,16 @@ Expr add_switches(LoopSystem& system, Loop& loop, Expr argument, LoopSystem::Swi
                    {table_array, static_cast<std::int64_t>(system.branch_start) + first, dense_strides(counts)});
 }
 
-bool reads_remote(const LoopSystem& system, const Loop& loop, Expr value) {
+bool reads_nonlocal(const LoopSystem& system, const Loop& loop, Expr value) {
   return std::ranges::any_of(variables_read(tape_of(value), 0),
-                             [&](std::uint32_t k) { return is_remote(system, loop.inputs[k]); });
+                             [&](std::uint32_t k) { return is_nonlocal(system, loop.inputs[k]); });
 }
 
 bool moves_between_events(const LoopSystem& system, const Loop& loop, Expr argument) {
   const Tape tape = tape_of(argument);
   return !variables_read(tape, 1).empty() || std::ranges::any_of(variables_read(tape, 0), [&](std::uint32_t k) {
     const LoopSystem::Array* const array = array_read(system, loop.inputs[k]);
-    return array != nullptr ? array->moves : is_remote(system, loop.inputs[k]);
+    return array != nullptr ? array->moves : is_nonlocal(system, loop.inputs[k]);
   });
 }
 
@@ -186,14 +186,14 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
   }
   std::vector<std::pair<Switch, Expr>> known;
   const std::size_t first_new = system.switches.size();
-  bool has_remote_corners = false;
+  bool has_nonlocal_corners = false;
   const Exprs values = with_leaves_replaced(loop.values, as_variables);
   const std::set<NodeId> under_jumps = nodes_under_jumps(system.graph->tape(values));
   const auto branch_of = [&](const SwitchUse& use) {
     const bool is_free = is_corner(use.node.op()) && !takes_corners && !under_jumps.contains(use.node.id());
     if (is_free || !moves_between_events(system, loop, use.argument)) return Expr{};
-    if (is_corner(use.node.op()) && (steers || loop.summed_axis) && reads_remote(system, loop, use.argument)) {
-      has_remote_corners = true;
+    if (is_corner(use.node.op()) && (steers || loop.summed_axis) && reads_nonlocal(system, loop, use.argument)) {
+      has_nonlocal_corners = true;
       return Expr{};
     }
     auto found = std::ranges::find(known, use.identity, &std::pair<Switch, Expr>::first);
@@ -205,7 +205,7 @@ bool freeze_switches(LoopSystem& system, Loop& loop, bool steers, bool takes_cor
     return found->second;
   };
   loop.values = with_leaves_replaced(with_frozen_branches(values, branch_of), as_parameters);
-  return has_remote_corners;
+  return has_nonlocal_corners;
 }
 
 bool may_fail_below_zero(Expr value) {
@@ -251,7 +251,7 @@ void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
     const Expr value = loop.read(*system.graph, own);
     const Expr state = select(is_bounded(system, loop, own), value, literal(1, rate));
     const Expr is_free = 0 < (locates ? add_switches(system, loop, state, {{}, {}, true, true}) : state);
-    const bool is_local = !reads_remote(system, loop, rate);
+    const bool is_local = !reads_nonlocal(system, loop, rate);
     loop.values[m] =
         locates && is_local
             ? select(0 < add_switches(system, loop, select(is_free, literal(1, rate), rate), {{}, {}, true}), rate,
@@ -267,7 +267,7 @@ void bound_at_zero(LoopSystem& system, bool locates) {
   for (const std::vector<Loop>* loops : {&system.event_sums, &system.conditions}) {
     for (const Loop& loop : *loops) {
       const bool compares = compares_input_with_zero(loop, *system.graph);
-      if (!compares && (loops == &system.conditions || has_remote_triggers(system))) unclamped.insert(&loop);
+      if (!compares && (loops == &system.conditions || has_nonlocal_triggers(system))) unclamped.insert(&loop);
       watches_zero = watches_zero || compares;
     }
   }
@@ -343,11 +343,11 @@ bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
       allow_clamped_roots(system, loop);
   }
   move_derived_arrays(system);
-  bool has_remote_corners = false;
+  bool has_nonlocal_corners = false;
   const auto freeze_all = [&](std::vector<Loop>& loops) {
     for (Loop& loop : loops) {
       if ((locating.jumps || locating.corners) && freeze_switches(system, loop, true, locating.corners))
-        has_remote_corners = true;
+        has_nonlocal_corners = true;
     }
   };
   freeze_all(system.derivatives);
@@ -357,13 +357,13 @@ bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
   for (Loop& loop : system.noise.loops) add_noise_terms(system, loop, is_milstein);
   bound_at_zero(system, locating.zero_bounds);
   for (Loop& loop : system.event_sums) {
-    if (locating.conditions && has_remote_triggers(system)) freeze_switches(system, loop, false, true);
+    if (locating.conditions && has_nonlocal_triggers(system)) freeze_switches(system, loop, false, true);
   }
   for (Loop& loop : system.conditions) {
     if (locating.conditions) freeze_switches(system, loop, false, true);
   }
   system.table_size += system.switch_count;
-  return has_remote_corners;
+  return has_nonlocal_corners;
 }
 
 }  // namespace simrun::models::loops

@@ -10,7 +10,7 @@
 #include "models/loops/events/loop_process.hpp"
 #include "models/loops/loop_lowering.hpp"
 #include "models/loops/total_planning.hpp"
-#include "ode/loops/remote_switches.hpp"
+#include "ode/loops/nonlocal_switches.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -59,10 +59,10 @@ class LoopReader final : private ArrayReader {
       throw Unsupported("long sums with " + method_ + "; choose auto or bdf");
     check_all_change(set_elements,
                      "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
-    const bool has_remote_corners = lower_loops(system(), locating, method_ == "milstein");
-    if (policy_.wants_derivatives && !policy_.is_required && has_remote_triggers(system()))
+    const bool has_nonlocal_corners = lower_loops(system(), locating, method_ == "milstein");
+    if (policy_.wants_derivatives && !policy_.is_required && has_nonlocal_triggers(system()))
       throw Unsupported("derivatives through a trigger that reads a long sum or a delay");
-    note_what_is_not_located(locating, has_remote_corners || (found.has_kinks && !locating.corners));
+    note_what_is_not_located(locating, has_nonlocal_corners || (found.has_kinks && !locating.corners));
     check_initial_values();
     return build();
   }

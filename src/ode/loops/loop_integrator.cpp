@@ -232,12 +232,12 @@ void LoopIntegrator::show_totals_at(double t, double* small) {
   if (!system_.total_states.empty()) show_totals(t, piecewise_state_at(t), small);
 }
 
-/// It is for evaluating the loops at, which overwrites the remote inputs.
+/// It is for evaluating the loops at, which overwrites the nonlocal inputs.
 const double* LoopIntegrator::piecewise_state_at(double t) {
   PiecewiseState& state = events_->state();
   piecewise_state_.resize(system_.loops.size);
   for (std::size_t i = 0; i < piecewise_state_.size(); ++i) piecewise_state_[i] = state.at(i, t);
-  state.forget_remote_inputs();
+  state.forget_nonlocal_inputs();
   return piecewise_state_.data();
 }
 

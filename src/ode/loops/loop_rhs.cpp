@@ -92,7 +92,7 @@ double LoopRhs::run(LoopRunner& loops, double t, const double* state, std::span<
   return loops(buffers, parameters_);
 }
 
-void LoopRhs::evaluate_remote_inputs(double t, const double* state) {
+void LoopRhs::evaluate_nonlocal_inputs(double t, const double* state) {
   LoopArrays buffers{};
   prepare(t, state, buffers);
   std::ranges::fill(std::span(sums_).last(system_.event_sum_size), 0);

@@ -36,7 +36,7 @@ class LoopRhs final : public CallbackRhs {
   /// The same for loops that write the result buffer alone.
   void evaluate(LoopRunner& loops, double t, const double* state, double* results);
   /// Works out only the long sums and the delayed values. Nothing else works out the sums of events.
-  void evaluate_remote_inputs(double t, const double* state);
+  void evaluate_nonlocal_inputs(double t, const double* state);
   /// For some of the system's loops, which do not read each other's outputs.
   LoopRunner runner_for(const std::vector<Loop>& loops) const;
   double* tables() { return tables_.data(); }

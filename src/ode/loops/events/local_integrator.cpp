@@ -86,7 +86,7 @@ double LocalIntegrator::absolute_tolerance(std::uint32_t i) {
   return peak > 0 ? std::min(known, std::max(settings.atol.front() * peak, min_atol)) : known;
 }
 
-/// Returns how far the states that the cluster reads are known, or nothing if it reads something remote.
+/// Returns how far the states that the cluster reads are known, or nothing if it reads something nonlocal.
 std::optional<double> LocalIntegrator::bind(std::span<const std::uint32_t> cluster) {
   rows_.clear();
   scales_.clear();

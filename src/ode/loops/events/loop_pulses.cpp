@@ -8,7 +8,7 @@
 #include "expr/graph/math.hpp"
 #include "ode/events/pulse_detection.hpp"
 #include "ode/events/sharp_terms.hpp"
-#include "ode/loops/remote_switches.hpp"
+#include "ode/loops/nonlocal_switches.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/repeating_stepper.hpp"
 
@@ -57,7 +57,7 @@ struct CompiledPulses {
       body_of_function.push_back(is_added ? std::optional(bodies.size() - 1) : std::nullopt);
     }
     std::vector<Loop> sums = system.loops.sums;
-    if (has_remote_triggers(system.loops)) std::ranges::copy(system.loops.event_sums, std::back_inserter(sums));
+    if (has_nonlocal_triggers(system.loops)) std::ranges::copy(system.loops.event_sums, std::back_inserter(sums));
     const PointFunctions terms(system.loops, sums, graph, signals, Backend::interpreter);
     const std::size_t max_flags = flag_count + max_searched_terms;
     for (std::size_t k = 0; k < terms.size(); ++k)
@@ -75,7 +75,7 @@ struct CompiledPulses {
     value = unfused(value);
     Exprs derivatives;
     for (const Access& input : inputs)
-      derivatives.push_back(graph.constant(is_moving_state(system, input) || is_remote(system, input) ? 1 : 0));
+      derivatives.push_back(graph.constant(is_moving_state(system, input) || is_nonlocal(system, input) ? 1 : 0));
     derivatives.push_back(value);
     Body body{{1, 1, 1, 1, 1, 1}, inputs, std::make_unique<Rhs>(graph, derivatives), flag_count};
     std::vector<SharpTerm> terms = sharp_terms(*body.rhs);
@@ -121,8 +121,8 @@ struct CompiledPulses {
         bounded.insert(&system.array_of(address_of(input, {})));
         input.buffer = radius_array;
         radii.push_back(loop.read(graph, input));
-      } else if (is_remote(system, input)) {
-        reads_remote = true;
+      } else if (is_nonlocal(system, input)) {
+        reads_nonlocal = true;
         input.buffer = input.buffer == sum_array ? sum_radius_array : delayed_radius_array;
         radii.push_back(loop.read(graph, input));
       } else {
@@ -145,7 +145,7 @@ struct CompiledPulses {
   std::set<const LoopSystem::Array*> bounded;  ///< whose radii they read
   std::size_t flag_count = 0;
   std::size_t branch_count = 0;
-  bool reads_remote = false;  ///< a sharp term reads a long sum or a delayed value
+  bool reads_nonlocal = false;  ///< a sharp term reads a long sum or a delayed value
   bool is_complete = true;
 };
 
@@ -174,8 +174,8 @@ class LoopPulseSearch final : public PulseSearch {
         rhs_(rhs),
         screens_(code.screens, true),
         radii_(code.bounded.empty() ? 0 : rhs.size()),
-        delayed_radii_(code.reads_remote && !rhs.system().earlier.empty() ? rhs.system().branch_start : 0),
-        sum_radii_(code.reads_remote ? rhs.system().sum_size : 0),
+        delayed_radii_(code.reads_nonlocal && !rhs.system().earlier.empty() ? rhs.system().branch_start : 0),
+        sum_radii_(code.reads_nonlocal ? rhs.system().sum_size : 0),
         clock_(2 + code.branch_count),
         flags_(code.flag_count) {
     for (const CompiledPulses::Body& body : code.bodies) {
@@ -219,14 +219,14 @@ class LoopPulseSearch final : public PulseSearch {
 
  private:
   /// Puts the delayed values of the step's start in the table buffer, and returns the sums there.
-  const double* bound_remote_inputs(const Interpolant& step) {
-    const Interpolant& curves = remote_.fit(step);
+  const double* bound_nonlocal_inputs(const Interpolant& step) {
+    const Interpolant& curves = nonlocal_.fit(step);
     const auto radius = [&](std::size_t i) {
       const Interval range = curves.bounds(i, 0, 1);
       return std::max(range.high - curves.start[i], curves.start[i] - range.low);
     };
     for (std::size_t i = 0; i < sum_radii_.size(); ++i) sum_radii_[i] = radius(i);
-    for (std::size_t i = sum_radii_.size(), at = remote_.first_delayed(); at < delayed_radii_.size(); ++i, ++at) {
+    for (std::size_t i = sum_radii_.size(), at = nonlocal_.first_delayed(); at < delayed_radii_.size(); ++i, ++at) {
       delayed_radii_[at] = radius(i);
       rhs_.tables()[at] = curves.start[i];
     }
@@ -234,7 +234,7 @@ class LoopPulseSearch final : public PulseSearch {
   }
 
   void screen(Stepper& method) {
-    const double* const sums = code_.reads_remote ? bound_remote_inputs(method.interpolant()) : nullptr;
+    const double* const sums = code_.reads_nonlocal ? bound_nonlocal_inputs(method.interpolant()) : nullptr;
     const Interpolant step = method.last_step();
     for (const LoopSystem::Array* array : code_.bounded) {
       const Interpolant* const dense =
@@ -267,8 +267,8 @@ class LoopPulseSearch final : public PulseSearch {
     for (std::size_t k = 0; k < body.inputs.size(); ++k) {
       if (body.inputs[k].buffer == state_array) {
         bundle_.set(k, StateCurve::of(step, address_of(body.inputs[k], point)));
-      } else if (code_.reads_remote && is_remote(rhs_.system(), body.inputs[k])) {
-        bundle_.set(k, remote_.of(body.inputs[k], point));
+      } else if (code_.reads_nonlocal && is_nonlocal(rhs_.system(), body.inputs[k])) {
+        bundle_.set(k, nonlocal_.of(body.inputs[k], point));
       } else {
         bundle_.set(k, read_input(rhs_, body.inputs[k], point, step.start));
       }
@@ -290,7 +290,7 @@ class LoopPulseSearch final : public PulseSearch {
   std::vector<double> radii_;
   std::vector<double> delayed_radii_;
   std::vector<double> sum_radii_;
-  RemoteCurves remote_{rhs_};
+  NonlocalCurves nonlocal_{rhs_};
   std::vector<double> clock_;
   std::vector<double> flags_;
   Stats own_stats_;

@@ -55,13 +55,13 @@ void CurveBundle::set(std::size_t k, const StateCurve& curve) {
   step_.dense_count = std::max(step_.dense_count, part.dense_count);
 }
 
-const Interpolant& RemoteCurves::fit(const Interpolant& step) {
+const Interpolant& NonlocalCurves::fit(const Interpolant& step) {
   // A delayed value, or a sum of functions, can bend during a step in which the states are straight.
   constexpr std::size_t min_dense_count = 2;
   const LoopSystem& system = rhs_.system();
   std::vector<double> values(system.sum_size + system.extra_size);
   const auto sample = [&](double t, const double* state) {
-    rhs_.evaluate_remote_inputs(t, state);
+    rhs_.evaluate_nonlocal_inputs(t, state);
     std::copy_n(rhs_.tables() + first_delayed(), system.extra_size,
                 std::copy_n(rhs_.sums(), system.sum_size, values.begin()));
     return std::span<const double>(values);
@@ -69,7 +69,7 @@ const Interpolant& RemoteCurves::fit(const Interpolant& step) {
   return curves_.fit(step, values.size(), std::max(step.dense_count, min_dense_count), sample);
 }
 
-std::size_t RemoteCurves::index_of(const Access& access, const AxisNumbers& point) const {
+std::size_t NonlocalCurves::index_of(const Access& access, const AxisNumbers& point) const {
   const std::size_t address = address_of(access, point);
   return access.buffer == sum_array ? address : rhs_.system().sum_size + address - first_delayed();
 }
@@ -77,12 +77,12 @@ std::size_t RemoteCurves::index_of(const Access& access, const AxisNumbers& poin
 void PiecewiseState::enter_step(Stepper& method) {
   method_ = &method;
   step_ = method.last_step();
-  has_dense_ = has_remote_inputs_ = has_remote_curves_ = false;
+  has_dense_ = has_nonlocal_inputs_ = has_nonlocal_curves_ = false;
 }
 
 const Interpolant& PiecewiseState::dense_output() {
   if (std::exchange(has_dense_, true)) return step_;
-  forget_remote_inputs();
+  forget_nonlocal_inputs();
   return step_ = method_->interpolant();
 }
 
@@ -116,7 +116,7 @@ StateCurve PiecewiseState::curve(std::size_t i) {
 }
 
 void PiecewiseState::set(std::size_t i, double value) {
-  forget_remote_inputs();
+  forget_nonlocal_inputs();
   if (method_ != nullptr) return replace(i, {now_, step_.end_time, value, value});
   values_[i] = value;
 }
@@ -139,12 +139,12 @@ const double* PiecewiseState::whole() {
 
 double PiecewiseState::input(const Access& access, const AxisNumbers& point) {
   if (access.buffer == state_array) return at(address_of(access, point), now_);
-  if (!has_remote_inputs_ && is_remote(rhs_.system(), access)) {
+  if (!has_nonlocal_inputs_ && is_nonlocal(rhs_.system(), access)) {
     const double* const state = whole();  // which may evaluate the step's own equations
     rhs_.reads_after_jumps = true;
-    rhs_.evaluate_remote_inputs(now_, state);
+    rhs_.evaluate_nonlocal_inputs(now_, state);
     rhs_.reads_after_jumps = false;
-    has_remote_inputs_ = true;
+    has_nonlocal_inputs_ = true;
   }
   return read_input(rhs_, access, point, values_.data());
 }
@@ -155,12 +155,12 @@ void PiecewiseState::gather(std::span<const Access> accesses, const AxisNumbers&
 }
 
 /// A change that matters to a reader of a sum or a delay ends the step, so the method's own dense output serves.
-const RemoteCurves& PiecewiseState::remote_curves() {
-  if (!std::exchange(has_remote_curves_, true)) {
-    remote_curves_.fit(dense_output());
-    forget_remote_inputs();
+const NonlocalCurves& PiecewiseState::nonlocal_curves() {
+  if (!std::exchange(has_nonlocal_curves_, true)) {
+    nonlocal_curves_.fit(dense_output());
+    forget_nonlocal_inputs();
   }
-  return remote_curves_;
+  return nonlocal_curves_;
 }
 
 const Interpolant& PiecewiseState::along(std::span<const Access> accesses, const AxisNumbers& point,
@@ -173,8 +173,8 @@ const Interpolant& PiecewiseState::along(std::span<const Access> accesses, const
   for (std::size_t k = 0; k < accesses.size(); ++k) {
     if (accesses[k].buffer == state_array) {
       bundle.set(k, curve(address_of(accesses[k], point)));
-    } else if (is_remote(rhs_.system(), accesses[k])) {
-      bundle.set(k, remote_curves().of(accesses[k], point));
+    } else if (is_nonlocal(rhs_.system(), accesses[k])) {
+      bundle.set(k, nonlocal_curves().of(accesses[k], point));
     } else {
       bundle.set(k, input(accesses[k], point));
     }

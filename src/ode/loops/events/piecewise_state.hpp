@@ -40,7 +40,7 @@ class CurveBundle {
   Interpolant step_;
 };
 
-/// A loop's input at a whole state. A remote one is as the last evaluation of the loops left it.
+/// A loop's input at a whole state. A nonlocal one is as the last evaluation of the loops left it.
 inline double read_input(LoopRhs& rhs, const Access& access, const AxisNumbers& point, const double* state) {
   if (access.buffer == index_array) return static_cast<double>(access.position(point));
   const std::size_t address = address_of(access, point);
@@ -49,9 +49,9 @@ inline double read_input(LoopRhs& rhs, const Access& access, const AxisNumbers& 
 }
 
 /// The long sums and the delayed values along a step.
-class RemoteCurves {
+class NonlocalCurves {
  public:
-  explicit RemoteCurves(LoopRhs& rhs) : rhs_(rhs) {}
+  explicit NonlocalCurves(LoopRhs& rhs) : rhs_(rhs) {}
 
   /// The result has the sums, and then the table buffer from `first_delayed`. It costs an evaluation of the sums for
   /// each coefficient.
@@ -78,7 +78,7 @@ class PiecewiseState {
   double now() const { return now_; }
   void move_to(double t) {
     now_ = t;
-    forget_remote_inputs();
+    forget_nonlocal_inputs();
   }
   bool is_in_step() const { return method_ != nullptr; }
   double step_end() const { return method_ != nullptr ? step_.end_time : now_; }
@@ -104,13 +104,13 @@ class PiecewiseState {
   /// All of it, now. Good until it next changes.
   const double* whole();
 
-  /// What a loop's input is now. The first remote one after a change costs an evaluation of the sums.
+  /// What a loop's input is now. The first nonlocal one after a change costs an evaluation of the sums.
   double input(const Access& access, const AxisNumbers& point);
   void gather(std::span<const Access> accesses, const AxisNumbers& point, std::vector<double>& inputs);
   /// Call it when a branch that a sum reads has changed, or the loops have been evaluated elsewhere.
-  void forget_remote_inputs() { has_remote_inputs_ = false; }
+  void forget_nonlocal_inputs() { has_nonlocal_inputs_ = false; }
   /// Along the last step, as the method took it.
-  const RemoteCurves& remote_curves();
+  const NonlocalCurves& nonlocal_curves();
   /// Some inputs from now to as far as they are all known, but no further than `limit`. `spare` constants follow them.
   const Interpolant& along(std::span<const Access> accesses, const AxisNumbers& point, CurveBundle& bundle,
                            double limit = infinity, std::size_t spare = 0);
@@ -127,9 +127,9 @@ class PiecewiseState {
   std::vector<std::uint32_t> positions_;  ///< of each state, 1 more than that of its curve, or 0
   std::vector<std::pair<std::uint32_t, StateCurve>> curves_;
   std::vector<double> whole_;
-  bool has_remote_inputs_ = false;
-  RemoteCurves remote_curves_{rhs_};
-  bool has_remote_curves_ = false;
+  bool has_nonlocal_inputs_ = false;
+  NonlocalCurves nonlocal_curves_{rhs_};
+  bool has_nonlocal_curves_ = false;
 };
 
 /// One run's use of some point functions, at the present state.

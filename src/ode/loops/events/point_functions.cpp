@@ -25,7 +25,7 @@ std::optional<AxisNumbers> point_with_output(const PointFunction& function, std:
 
 }  // namespace
 
-bool is_remote(const LoopSystem& system, const Access& input) {
+bool is_nonlocal(const LoopSystem& system, const Access& input) {
   const std::size_t first = address_of(input, {});
   const auto is_read = [&](const LoopSystem::EarlierValues& copy) {
     return first >= copy.start && first < copy.start + copy.count();
@@ -63,7 +63,8 @@ PointFunctions::PointFunctions(const LoopSystem& system, std::span<const Loop> l
                                 has_table ? model_graph.shared_table(*system.graph->table(node.tag)) : 0);
       };
       const Exprs value = rewrite(tape, copy);
-      const bool is_local = std::ranges::none_of(inputs, [&](const Access& input) { return is_remote(system, input); });
+      const bool is_local =
+          std::ranges::none_of(inputs, [&](const Access& input) { return is_nonlocal(system, input); });
       functions_.push_back(
           {loop.counts, std::move(inputs), loop.outputs[m], value.front(), Kernel(in_order(value), backend), is_local});
     }

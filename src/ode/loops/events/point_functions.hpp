@@ -56,7 +56,7 @@ inline bool is_moving_state(const LoopSystem& system, const Access& input) {
 }
 
 /// True if a loop's input is a long sum or a delayed value.
-bool is_remote(const LoopSystem& system, const Access& input);
+bool is_nonlocal(const LoopSystem& system, const Access& input);
 std::optional<std::size_t> slot_of(const LoopSystem& system, const Access& input, const AxisNumbers& point);
 
 /// For each slot, the outputs of some functions that read it, in compressed sparse rows.

@@ -92,7 +92,7 @@ void RangeAgenda::schedule_tick(std::size_t event, std::size_t tick) {
 
 void RangeAgenda::read_conditions(bool is_start) {
   if (system_.conditions.empty()) return;
-  if (!system_.event_sums.empty()) rhs_.evaluate_remote_inputs(state_.now(), state_.values().data());
+  if (!system_.event_sums.empty()) rhs_.evaluate_nonlocal_inputs(state_.now(), state_.values().data());
   rhs_.evaluate(all_conditions_, state_.now(), state_.values().data(), new_signals_.data());
   for (std::size_t e = 0; e < signals_.size(); ++e) {
     if (is_start && !system_.range_of(e).shared.fires_at_start) signals_[e] = new_signals_[e];

@@ -23,7 +23,7 @@ RangeEvents::RangeEvents(const ProjectedSystem& system, const StepperSetup& smal
       clips_(std::ranges::none_of(system_.switches, &LoopSystem::Switches::is_zero_bound)),
       state_(rhs, small.span.start, std::move(initial)),
       switches_(code_, small, rhs, state_, method),
-      remote_(code_, system, small, rhs, state_, switches_),
+      nonlocal_(code_, system, small, rhs, state_, switches_),
       sliding_(code_, small, rhs, state_),
       mode_(code_, system_, state_, switches_, sliding_, observer),
       agenda_(code_, small, rhs, state_),
@@ -40,7 +40,7 @@ void RangeEvents::start(double t) {
   if (is_start) {
     method_.start(t, state_.values().data(), 0);  // which gives the delays their past
     switches_.read_all();
-    if (recorder_ != nullptr && !remote_.numbers().empty()) recorder_->on_obstacle("a trigger reads a long sum");
+    if (recorder_ != nullptr && !nonlocal_.numbers().empty()) recorder_->on_obstacle("a trigger reads a long sum");
     if (recorder_ != nullptr) recorder_->on_start();
   }
   clip_at_zero();
@@ -89,20 +89,20 @@ bool RangeEvents::is_at_row() {
 void RangeEvents::take_step(double limit) {
   step_start_ = state_.now();
   if (std::exchange(needs_restart_, false)) method_.start(step_start_, state_.values().data(), next_step_);
-  const double action = std::min(acts_on_all_ ? agenda_.next_time() : infinity, step_start_ + remote_.max_step());
+  const double action = std::min(acts_on_all_ ? agenda_.next_time() : infinity, step_start_ + nonlocal_.max_step());
   step_or_fail(method_, rhs_, action < limit && !same_instant(action, limit) ? action : limit);
   if (method_.last_step().end_time > 1e300 && std::isinf(span_.stop))
     fail_run("the time grew without bound, and nothing ended the run; give time.stop");
   state_.enter_step(method_);
   step_length_ = state_.step_end() - step_start_;
   if (locates_) state_.dense_output();
-  if (!remote_.begin_step()) {
+  if (!nonlocal_.begin_step()) {
     leave_step();
     return take_step(limit);
   }
   switches_.search_all();
   sliding_.search_all();
-  if (!(switches_.is_overwhelmed() || remote_.is_overwhelmed()) || std::exchange(told_of_wild_guard_, true)) return;
+  if (!(switches_.is_overwhelmed() || nonlocal_.is_overwhelmed()) || std::exchange(told_of_wild_guard_, true)) return;
   observer_.on_warning("unresolved", "at t = " + rounded_text(step_start_) +
                                          " a condition changes too wildly to bound over a step, so a crossing may be "
                                          "missed; set integrator.max_step");
@@ -121,7 +121,7 @@ void RangeEvents::leave_step() {
 }
 
 void RangeEvents::begin_instant() {
-  followed_remotely_ = 0;
+  followed_nonlocally_ = 0;
   has_left_breakpoints_ = false;
   agenda_.begin_instant();
   mode_.begin_instant(resolution(), step_length_);
@@ -143,16 +143,16 @@ void RangeEvents::clip_at_zero() {
 void RangeEvents::cross_switches(bool signals_may_switch) {
   mode_.arrive(system_.clamp_flag && rhs_.tables()[*system_.clamp_flag] != 0);
   if (signals_may_switch) {
-    state_.forget_remote_inputs();
+    state_.forget_nonlocal_inputs();
     for (const auto& [number, before] : switches_.follow_signals()) mode_.follow_jump(number, before);
   }
   if (!state_.is_in_step() && (signals_may_switch || !system_.earlier.empty())) {
-    for (const std::uint32_t number : remote_.jumping()) mode_.follow_jump(number, 0);
+    for (const std::uint32_t number : nonlocal_.jumping()) mode_.follow_jump(number, 0);
   }
-  follow_remote_changes();
+  follow_nonlocal_changes();
   if (state_.now() == span_.stop) return;  // what would happen just after is no part of the run
   mode_.choose_sides();
-  follow_remote_changes(true);
+  follow_nonlocal_changes(true);
 }
 
 /// Lists the events whose conditions read what has changed since the last call.
@@ -170,11 +170,11 @@ void RangeEvents::follow_changes(bool by_sides) {
 
 /// The same, also for the conditions that read a change through a long sum. That may cost a pass over all the states,
 /// so it waits until no event is due.
-void RangeEvents::follow_remote_changes(bool by_sides) {
+void RangeEvents::follow_nonlocal_changes(bool by_sides) {
   follow_changes(by_sides);
-  while (
-      remote_.follow(std::span(mode_.changed()).subspan(std::exchange(followed_remotely_, mode_.changed().size())))) {
-    for (const std::uint32_t number : remote_.numbers()) mode_.follow_jump(number, 0);
+  while (nonlocal_.follow(
+      std::span(mode_.changed()).subspan(std::exchange(followed_nonlocally_, mode_.changed().size())))) {
+    for (const std::uint32_t number : nonlocal_.numbers()) mode_.follow_jump(number, 0);
     follow_changes(by_sides);
   }
 }
@@ -217,8 +217,8 @@ void RangeEvents::turn_back() {
   sort_and_drop_repeats(unread_sides_);
   for (const std::uint32_t event : unread_sides_) agenda_.read_condition(event, true);
   unread_sides_.clear();
-  follow_remote_changes();
-  if (!locates_ && !state_.is_in_step() && has_remote_triggers(system_)) agenda_.read_conditions(false);
+  follow_nonlocal_changes();
+  if (!locates_ && !state_.is_in_step() && has_nonlocal_triggers(system_)) agenda_.read_conditions(false);
 }
 
 void RangeEvents::fire_all() {
@@ -287,9 +287,9 @@ void RangeEvents::follow_disturbance() {
   moved_ = changed_;
   const bool must_be_whole = !locates_ || !system_.earlier.empty() || sliding_.reaches_sums();
   const bool is_followed =
-      !(is_disturbed && must_be_whole) && !remote_.is_search_void() && local_.follow(changed_, due, moved_, renewals);
-  if (is_followed) remote_.follow(moved_);
-  if (!is_followed || remote_.is_search_void()) {
+      !(is_disturbed && must_be_whole) && !nonlocal_.is_search_void() && local_.follow(changed_, due, moved_, renewals);
+  if (is_followed) nonlocal_.follow(moved_);
+  if (!is_followed || nonlocal_.is_search_void()) {
     leave_step();
     needs_restart_ = true;
     return;

@@ -3,7 +3,7 @@
 #include "ode/loops/events/local_integrator.hpp"
 #include "ode/loops/events/range_agenda.hpp"
 #include "ode/loops/events/range_mode.hpp"
-#include "ode/loops/remote_switches.hpp"
+#include "ode/loops/nonlocal_switches.hpp"
 
 namespace simrun::ode {
 
@@ -60,7 +60,7 @@ class RangeEvents {
   void cross_switches(bool signals_may_switch);
   void find_readers();
   void follow_changes(bool by_sides = false);
-  void follow_remote_changes(bool by_sides = false);
+  void follow_nonlocal_changes(bool by_sides = false);
   void follow_set();
   void fire(const RangeAgenda::Firing& firing);
   void turn_back();
@@ -80,7 +80,7 @@ class RangeEvents {
   bool clips_;  ///< nonnegative states are put back to 0 after each step
   PiecewiseState state_;
   RangeSwitches switches_;
-  RemoteSwitches remote_;
+  NonlocalSwitches nonlocal_;
   SlidingMotion sliding_;
   RangeMode mode_;
   RangeAgenda agenda_;
@@ -100,7 +100,7 @@ class RangeEvents {
   std::map<std::size_t, double> last_limits_;  ///< of the events that have piled up
 
   // Of the present instant.
-  std::size_t followed_remotely_ = 0;        ///< how many of the changed slots
+  std::size_t followed_nonlocally_ = 0;      ///< how many of the changed slots
   bool has_left_breakpoints_ = false;        ///< an event has fired for the side that a switch took
   std::vector<std::uint32_t> to_read_;       ///< events
   std::vector<std::uint32_t> unread_sides_;  ///< events that a set has left read only on the breakpoints

@@ -127,7 +127,7 @@ void RangeMode::change_state(std::size_t i, double value) {
 }
 
 double RangeMode::exchange_branch(std::uint32_t number, double branch) {
-  if (code_.is_summed[system_.size + number]) state_.forget_remote_inputs();
+  if (code_.is_summed[system_.size + number]) state_.forget_nonlocal_inputs();
   return std::exchange(switches_.branch(number), branch);
 }
 

@@ -119,7 +119,7 @@ void RangeSwitches::read_all() {
   for (std::size_t k = 0; k < system_.switches.size(); ++k) {
     const LoopSystem::Switches& switches = system_.switches[k];
     const PointFunction& function = code_.arguments[k];
-    state_.forget_remote_inputs();  // a sum may read the branches before
+    state_.forget_nonlocal_inputs();  // a sum may read the branches before
     for_each_point(function.counts, [&](const AxisNumbers& point) {
       const std::size_t number = address_of(function.output, point);
       const double value = argument({k, point});
@@ -170,8 +170,8 @@ bool RangeSwitches::is_clear_of_breakpoints(const LoopPoint& point, const Interp
   for (const Access& input : function.inputs) {
     if (input.buffer == state_array) {
       *next++ = step.bounds(address_of(input, point.at), 0, 1);
-    } else if (!function.is_local && is_remote(system_, input)) {
-      *next++ = state_.remote_curves().of(input, point.at).view().bounds(0, 0, 1);
+    } else if (!function.is_local && is_nonlocal(system_, input)) {
+      *next++ = state_.nonlocal_curves().of(input, point.at).view().bounds(0, 0, 1);
     } else {
       const double value = state_.input(input, point.at);
       *next++ = {value, value};

@@ -39,7 +39,7 @@ class RangeSwitches {
   double& branch(std::size_t number) { return rhs_.tables()[system_.branch_start + number]; }
   /// Now.
   double argument(std::size_t number) { return argument(code_.arguments.find(number)); }
-  /// How fast the argument changes, given the derivative of each state. NaN, for not known, if it has a remote input.
+  /// How fast the argument changes, given the derivative of each state. NaN, for not known, if it has a nonlocal input.
   double rate(std::size_t number, const std::function<double(std::size_t)>& derivative_of);
   Normal normal(std::size_t number);
   /// How far rounding alone may move the argument.

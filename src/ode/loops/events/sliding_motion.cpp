@@ -78,7 +78,7 @@ std::vector<SlidingSurface> SlidingMotion::dissolve(std::uint32_t id) {
     if (const auto slot = slot_of(system_, input, {})) readers_.erase({static_cast<std::uint32_t>(*slot), id});
   }
   summed_groups_.erase(id);
-  remote_groups_.erase(id);
+  nonlocal_groups_.erase(id);
   changed_rows_.insert(changed_rows_.end(), group.rows.begin(), group.rows.end());
   return std::move(group.surfaces);
 }
@@ -116,7 +116,7 @@ void SlidingMotion::compile(std::uint32_t id) {
   changed_rows_.insert(changed_rows_.end(), group.rows.begin(), group.rows.end());
   for (const Access& input : group.inputs) {
     if (const auto slot = slot_of(system_, input, {})) readers_.emplace(*slot, id);
-    group.is_local = group.is_local && !is_remote(system_, input);
+    group.is_local = group.is_local && !is_nonlocal(system_, input);
   }
   note_sums(id);
   if (equations.ambiguous.is(0)) return;
@@ -132,7 +132,7 @@ void SlidingMotion::compile(std::uint32_t id) {
 /// A sum takes the weights as they are, so none of them may depend on a sum.
 void SlidingMotion::note_sums(std::uint32_t id) {
   const Group& group = groups_.at(id);
-  if (!group.is_local) remote_groups_.insert(id);
+  if (!group.is_local) nonlocal_groups_.insert(id);
   for (const SlidingSurface& surface : group.surfaces) {
     if (surface.resting_side != 0) continue;
     std::set<std::uint32_t> others = surface.outer;
@@ -145,7 +145,7 @@ void SlidingMotion::note_sums(std::uint32_t id) {
     if (std::ranges::any_of(others, [&](std::uint32_t number) { return is_summed(number); }))
       refuse(surface, "and that a long sum reads by floor, mod or another switch");
   }
-  if (!summed_groups_.empty() && !remote_groups_.empty())
+  if (!summed_groups_.empty() && !nonlocal_groups_.empty())
     refuse(group.surfaces.front(), "and a long sum both reads such a switch and steers one");
 }
 

@@ -125,7 +125,7 @@ class SlidingMotion {
   Links holders_;
   Links readers_;
   std::set<std::uint32_t> summed_groups_;
-  std::set<std::uint32_t> remote_groups_;
+  std::set<std::uint32_t> nonlocal_groups_;
   std::vector<std::uint32_t> changed_rows_;
   std::priority_queue<Release, std::vector<Release>, std::greater<>> queue_;
   SubdivisionBudget effort_;

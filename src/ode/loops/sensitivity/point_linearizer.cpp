@@ -49,7 +49,7 @@ PointLinearizer::Linear PointLinearizer::linearize(Expr expression,
     }
     const Access input = access_of(leaf.address().index);
     const auto address = static_cast<std::uint32_t>(input.offset);
-    if (is_remote(system, input)) throw NotDifferentiable("an event of the loops reads a long sum");
+    if (is_nonlocal(system, input)) throw NotDifferentiable("an event of the loops reads a long sum");
     if (input.buffer == state_array) linear.terms.push_back({{Place::state, address}, partial});
     if (input.buffer == table_array && address < system.branch_start)
       linear.terms.push_back({{Place::table, address}, partial});

@@ -1,4 +1,4 @@
-#include "ode/loops/remote_switches.hpp"
+#include "ode/loops/nonlocal_switches.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -22,22 +22,22 @@ std::vector<Loop> numbered_terms(const LoopSystem& system) {
   for (Loop& loop : loops) {
     loop.outputs = {{result_array, count, dense_strides(loop.counts)}};
     count += point_count(loop.counts);
-    const auto reads_remote = [&](const Access& input) { return is_remote(system, input); };
-    if (count > max_bounded_terms || std::ranges::any_of(loop.inputs, reads_remote)) return {};
+    const auto reads_nonlocal = [&](const Access& input) { return is_nonlocal(system, input); };
+    if (count > max_bounded_terms || std::ranges::any_of(loop.inputs, reads_nonlocal)) return {};
   }
   return loops;
 }
 
 }  // namespace
 
-bool has_remote_triggers(const LoopSystem& system) {
+bool has_nonlocal_triggers(const LoopSystem& system) {
   return std::ranges::any_of(system.conditions, [&](const Loop& loop) {
-    return std::ranges::any_of(loop.inputs, [&](const Access& input) { return is_remote(system, input); });
+    return std::ranges::any_of(loop.inputs, [&](const Access& input) { return is_nonlocal(system, input); });
   });
 }
 
 /// The terms of the events' sums, and those that read each slot. All the runs of a model share it.
-struct RemoteSwitches::Terms {
+struct NonlocalSwitches::Terms {
   Terms(const LoopSystem& system, Graph& graph, const Exprs& signals)
       : functions(system, numbered_terms(system), graph, signals, Backend::interpreter), readers(system, functions) {}
 
@@ -45,8 +45,8 @@ struct RemoteSwitches::Terms {
   ReaderIndex readers;
 };
 
-RemoteSwitches::RemoteSwitches(const CompiledRanges& code, const ProjectedSystem& system, const StepperSetup& small,
-                               LoopRhs& rhs, PiecewiseState& state, RangeSwitches& switches)
+NonlocalSwitches::NonlocalSwitches(const CompiledRanges& code, const ProjectedSystem& system, const StepperSetup& small,
+                                   LoopRhs& rhs, PiecewiseState& state, RangeSwitches& switches)
     : code_(code),
       projected_(system),
       system_(system.loops),
@@ -61,23 +61,23 @@ RemoteSwitches::RemoteSwitches(const CompiledRanges& code, const ProjectedSystem
   }
 }
 
-/// Calls `visit(input, point)` for each remote input of a switch.
+/// Calls `visit(input, point)` for each nonlocal input of a switch.
 template <class Visit>
-void RemoteSwitches::for_each_input(std::uint32_t number, const Visit& visit) {
+void NonlocalSwitches::for_each_input(std::uint32_t number, const Visit& visit) {
   const LoopPoint point = code_.arguments.find(number);
   for (const Access& input : code_.arguments[point.function].inputs) {
-    if (is_remote(system_, input)) visit(input, point.at);
+    if (is_nonlocal(system_, input)) visit(input, point.at);
   }
 }
 
 /// Sets the radii, and returns the largest error that matters, in tolerances.
-double RemoteSwitches::relative_error() {
+double NonlocalSwitches::relative_error() {
   const Interpolant& step = state_.dense_output();
-  const RemoteCurves& curves = state_.remote_curves();
+  const NonlocalCurves& curves = state_.nonlocal_curves();
   std::vector<double> sample(step.size);
   for (const double u : {0.4472, 0.7071}) {
     step.fill(u, sample.data());
-    rhs_.evaluate_remote_inputs(step.time_at(u), sample.data());
+    rhs_.evaluate_nonlocal_inputs(step.time_at(u), sample.data());
     for (const std::uint32_t number : numbers_) {
       for_each_input(number, [&](const Access& input, const AxisNumbers& point) {
         const std::size_t k = curves.index_of(input, point);
@@ -87,7 +87,7 @@ double RemoteSwitches::relative_error() {
       });
     }
   }
-  state_.forget_remote_inputs();
+  state_.forget_nonlocal_inputs();
   const double tolerance = errors_in_radius * std::max(small_.settings.rtol, 1e-12);
   double worst = 0;
   for (const std::uint32_t number : numbers_) {
@@ -101,10 +101,10 @@ double RemoteSwitches::relative_error() {
   return worst;
 }
 
-bool RemoteSwitches::begin_step() {
+bool NonlocalSwitches::begin_step() {
   if (numbers_.empty()) return true;
   has_widened_ = is_search_void_ = false;
-  radii_.assign(state_.remote_curves().interpolant().size, 0);
+  radii_.assign(state_.nonlocal_curves().interpolant().size, 0);
   peaks_.resize(radii_.size());
   first_branches_.assign(&switches_.branch(0), &switches_.branch(0) + system_.switch_count);
   signal_branches_.clear();
@@ -122,7 +122,7 @@ bool RemoteSwitches::begin_step() {
 
 /// Over the rest of the step. `bounds_of` gives those of each input.
 template <class Bounds>
-Interval RemoteSwitches::bound(const PointFunction& function, const AxisNumbers& point, const Bounds& bounds_of) {
+Interval NonlocalSwitches::bound(const PointFunction& function, const AxisNumbers& point, const Bounds& bounds_of) {
   inputs_.clear();
   for (const Access& input : function.inputs) inputs_.push_back(bounds_of(input, point));
   const Interval time{state_.now(), state_.step_end()};
@@ -131,12 +131,12 @@ Interval RemoteSwitches::bound(const PointFunction& function, const AxisNumbers&
   return evaluate({&time, inputs_.data(), signal_branches_.data(), nullptr}).range;
 }
 
-bool RemoteSwitches::is_clear(std::uint32_t number) {
+bool NonlocalSwitches::is_clear(std::uint32_t number) {
   const auto bounds_of = [&](const Access& input, const AxisNumbers& point) -> Interval {
     if (input.buffer == state_array) return range_of(state_.curve(address_of(input, point)));
-    if (!is_remote(system_, input)) return {state_.input(input, point), state_.input(input, point)};
-    const Interval range = range_of(state_.remote_curves().of(input, point));
-    const double radius = radii_[state_.remote_curves().index_of(input, point)];
+    if (!is_nonlocal(system_, input)) return {state_.input(input, point), state_.input(input, point)};
+    const Interval range = range_of(state_.nonlocal_curves().of(input, point));
+    const double radius = radii_[state_.nonlocal_curves().index_of(input, point)];
     return {range.low - radius, range.high + radius};
   };
   const LoopPoint point = code_.arguments.find(number);
@@ -146,7 +146,7 @@ bool RemoteSwitches::is_clear(std::uint32_t number) {
 }
 
 /// False if the terms that read the slot cannot be bounded.
-bool RemoteSwitches::widen(std::uint32_t slot) {
+bool NonlocalSwitches::widen(std::uint32_t slot) {
   if (!state_.is_in_step() || numbers_.size() > max_bounded_switches) return false;
   if (terms_ == nullptr) {
     terms_ = &system_.cache.get({&small_.rhs, 0}, [&] {
@@ -174,7 +174,7 @@ bool RemoteSwitches::widen(std::uint32_t slot) {
   return is_finite;
 }
 
-bool RemoteSwitches::follow(std::span<const std::uint32_t> slots) {
+bool NonlocalSwitches::follow(std::span<const std::uint32_t> slots) {
   if (numbers_.empty()) return false;
   bool is_read = false;
   for (const std::uint32_t slot : slots) {
@@ -182,20 +182,20 @@ bool RemoteSwitches::follow(std::span<const std::uint32_t> slots) {
     is_read = true;
     is_search_void_ = is_search_void_ || code_.is_summed[slot] || !widen(slot);
   }
-  if (is_read) state_.forget_remote_inputs();
+  if (is_read) state_.forget_nonlocal_inputs();
   if (has_widened_ && !is_search_void_ && state_.is_in_step())
-    is_search_void_ = !std::ranges::all_of(numbers_, std::bind_front(&RemoteSwitches::is_clear, this));
+    is_search_void_ = !std::ranges::all_of(numbers_, std::bind_front(&NonlocalSwitches::is_clear, this));
   return is_read && is_search_void_;
 }
 
-std::vector<std::uint32_t> RemoteSwitches::jumping() {
+std::vector<std::uint32_t> NonlocalSwitches::jumping() {
   std::vector<std::uint32_t> found;
   for (const std::uint32_t number : radii_.empty() ? std::span<std::uint32_t>() : std::span(numbers_)) {
     bool jumps = false;
     for_each_input(number, [&](const Access& input, const AxisNumbers& point) {
       const double value = state_.input(input, point);
-      jumps =
-          jumps || std::abs(value - state_.remote_curves().of(input, point).at(state_.now())) > 1e-12 * std::abs(value);
+      jumps = jumps ||
+              std::abs(value - state_.nonlocal_curves().of(input, point).at(state_.now())) > 1e-12 * std::abs(value);
     });
     if (jumps) found.push_back(number);
   }

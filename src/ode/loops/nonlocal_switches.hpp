@@ -5,9 +5,9 @@
 namespace simrun::ode {
 
 /// True if a condition of an event reads a long sum or a delayed value.
-bool has_remote_triggers(const LoopSystem& system);
+bool has_nonlocal_triggers(const LoopSystem& system);
 
-/// The switches of triggers that read remote inputs: long sums and delayed values.
+/// The switches of triggers that read nonlocal inputs: long sums and delayed values.
 ///
 /// Along a step, such an input r(t) is searched as the polynomial p(t) through some of its values. This keeps a radius
 /// for each, with |r(t) - p(t)| <= radius. It starts as a multiple of the error at two further points. When an event
@@ -15,10 +15,10 @@ bool has_remote_triggers(const LoopSystem& system);
 ///
 /// A switch is clear if no input within those radii can take it off its branch before the step ends. While all are
 /// clear, neither the error of p nor a firing matters, so a spike beside a mean field costs only its own term.
-class RemoteSwitches {
+class NonlocalSwitches {
  public:
-  RemoteSwitches(const CompiledRanges& code, const ProjectedSystem& system, const StepperSetup& small, LoopRhs& rhs,
-                 PiecewiseState& state, RangeSwitches& switches);
+  NonlocalSwitches(const CompiledRanges& code, const ProjectedSystem& system, const StepperSetup& small, LoopRhs& rhs,
+                   PiecewiseState& state, RangeSwitches& switches);
 
   const std::vector<std::uint32_t>& numbers() const { return numbers_; }
 
@@ -59,7 +59,7 @@ class RemoteSwitches {
   const Terms* terms_ = nullptr;
   std::map<const PointFunction*, IntervalEvaluator> evaluators_;
   std::vector<Interval> inputs_;
-  std::vector<double> peaks_;  ///< of each remote input, over the run
+  std::vector<double> peaks_;  ///< of each nonlocal input, over the run
   double max_step_ = infinity;
   int rejections_ = 0;  ///< in a row
 
