@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/constants.hpp"
 
@@ -42,7 +43,8 @@ Interval Interpolant::bounds(std::size_t i, double from, double to) const {
 double Interpolant::noise(std::size_t i, double u) const {
   double moving = std::abs(end[i] - start[i]);
   for (std::size_t k = 0; k < dense_count; ++k) moving += std::abs(dense[k * size + i]);
-  return moving == 0 ? 0 : epsilon * (std::abs(start[i]) + 4 * u * moving);
+  constexpr double underflow = std::numeric_limits<double>::min();  // below it, rounding is no longer relative
+  return moving == 0 ? 0 : epsilon * (std::abs(start[i]) + 4 * u * moving) + underflow;
 }
 
 double Interpolant::time_noise(double u) const {

@@ -53,6 +53,24 @@ class Switches(LoopTest):
                                            {"N": 2}))
         self.assert_close(results, {"final.q[1]": 2.625}, 1e-9)
 
+    def test_a_slide_ends_when_its_argument_turns_constant(self):
+        """y is held at 1 until t = 1, and then rises at a rate of 1."""
+        events = ranged(off={"at": 1, "set": {"c[i]": 0}})
+        for argument in ("if(t <= 1, y[i], 1)", "if(c[i] == 1, y[i], 1)", "1 + c[i]*(y[i] - 1)"):
+            for start in (1, 0.5):
+                with self.subTest(argument, start=start):
+                    scenario = scenario_of(2.5, each(y=start, c=1), each(y=f"if(1 < {argument}, 0, 1)"), {"N": 2},
+                                           events=events)
+                    self.assert_close(self.as_unrolled(scenario, 1e-9), {"final.y[1]": 2.5}, 1e-9)
+
+    def test_a_slide_ends_when_another_switch_lands_on_its_surface(self):
+        """Until c is 0, the rate below x = 0 holds x there. From then on it is -1 on both sides."""
+        events = ranged(up={"at": 1, "set": {"c[i]": 0}})
+        for rate in ("mod(max(c[i], x[i]), 1) - 1", "if(x[i] < 0, 1, -1) - 2*(x[i] < c[i])"):
+            with self.subTest(rate):
+                scenario = scenario_of(1.75, each(x=0.25, c=-0.5), each(x=rate), {"N": 2}, events=events)
+                self.assert_close(self.as_unrolled(scenario, 1e-7), {"final.x[1]": -0.75}, 1e-7)
+
     def test_floor_is_left_along_a_tangent(self):
         results = self.results(scenario_of(1, each(x=-1, q=0), each(x="-t", q="floor(x[i])"), {"N": 2}))
         self.assert_close(results, {"final.q[1]": -2}, 1e-5)
@@ -73,8 +91,30 @@ class Nonnegative(LoopTest):
                                events=events)
         self.assert_close(self.results(scenario), {"full.first": 10}, 1e-7)
 
+    def test_underflow_far_ahead_of_a_front_is_no_pile_up(self):
+        """Until the front reaches the end, the total is t."""
+        for rate in ("if(i > 0, h[i-1], 1) - h[i]", "if(i > 0, h[i-1] - h[i], 1) + if(i < N - 1, h[i+1] - h[i], 0)"):
+            for method in ("auto", "dopri5", "rodas5p"):
+                with self.subTest(rate, method=method):
+                    scenario = scenario_of(3, each(h=0), each(h=rate), {"N": 300}, method, nonnegative=["h"],
+                                           events=ranged(wet={"when": "h[i] > 0"}))
+                    results = self.results(scenario)
+                    self.assertAlmostEqual(sum(results[f"final.h[{i}]"] for i in range(300)), 3, places=6)
+
 
 class Events(LoopTest):
+    def test_a_set_that_takes_a_state_off_its_bound_is_read_at_that_instant(self):
+        """h reaches 1.5 at t = 1.5, and the set takes it on the way that it was going."""
+        for start, rate, comparison in ((0, 1, ">"), (3, -1, "<")):
+            for trigger in ({"at": 1.5}, {"when": "t >= 1.5"}):
+                events = ranged(jump={**trigger, "set": {"h[i]": 3 - start}},
+                                past={"when": f"t == 1.5 and h[i] {comparison} 1.5"})
+                for method in ("auto", "dopri5", {"method": "rk4", "step": 0.1}):
+                    with self.subTest(events, method=method):
+                        results = self.results(scenario_of(2, each(h=start), each(h=rate), {"N": 2}, method,
+                                                           events=events))
+                        self.assert_close(results, {"past.count": 2, "past.first": 1.5}, 1e-12)
+
     def test_one_that_sets_a_factor_of_its_own_condition_fires_once(self):
         events = ranged(turn={"when": "0 <= y[i]*x[i]", "set": {"y[i]": 0.5}})
         for rtol in (1e-8, 1e-9, 1e-10):

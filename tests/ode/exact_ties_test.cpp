@@ -43,6 +43,13 @@ TEST(ExactTies, ABodyPushedOffABoundArrivesWithASpeed) {
                          -0.5);
 }
 
+TEST(ExactTies, ASlideEndsWhenADelayedValueLandsOnItsSurface) {
+  // From t = 2.25 the maximum is 0 below the surface too, so the rate is -1.
+  expect_on_every_method(motion(R"("x": -1)", R"("x": "mod(max(delay(x, 1), x), 1) - 1")", 3,
+                                R"({"name": "lift", "at": 1.25, "set": {"x": 0}})"),
+                         "final.x", -0.75);
+}
+
 TEST(ExactTies, ABranchThatIsNeverTakenPushesNothing) {
   expect_on_every_method(motion(R"("x": 0, "z": 0)", R"j("x": "sign(z)", "z": "min(z, t)")j", 3), "final.x", 0);
 }

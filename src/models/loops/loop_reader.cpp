@@ -172,7 +172,7 @@ class LoopReader final : private ArrayReader {
     const auto is_long = [&](const RangeKey& key, const IndexBox& box) {
       return longest_sum(bodies_, system(), bodies_.read(key, box).expr) > max_watched;
     };
-    if (trigger.json().text().find("sum") != std::string::npos) return is_long({reader_, trigger, ""}, {});
+    if (has_sum(trigger)) return is_long({reader_, trigger, ""}, {});
     return std::ranges::any_of(names_in(trigger), [&](const std::string& name) {
       const NamedArray* const array = bodies_.find(name);
       if (array == nullptr || array->kind != NamedArray::Kind::definition || !array->keys) return false;

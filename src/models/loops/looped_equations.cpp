@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "models/loops/loop_reader.hpp"
 #include "models/loops/range_declaration.hpp"
+#include "models/loops/total_planning.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/steppers.hpp"
 #include "sim/graph/sensitivity/loop_derivatives.hpp"
@@ -24,9 +25,8 @@ const char* equations_key(const ConfigNode& section) {
 bool may_be_large(const ConfigNode& section, double elements) {
   constexpr double min_with_sums = 300;
   if (elements >= loops::min_elements || elements < min_with_sums) return elements >= min_with_sums;
-  const auto has_sum = [](const ConfigNode& entry) { return entry.json().text().find("sum") != std::string::npos; };
-  return std::ranges::any_of(section[equations_key(section)].items(), has_sum) ||
-         std::ranges::any_of(section["define"].items(), has_sum);
+  return std::ranges::any_of(section[equations_key(section)].items(), loops::has_sum) ||
+         std::ranges::any_of(section["define"].items(), loops::has_sum);
 }
 
 /// How many elements a key stands for, as far as can be told without listing them.

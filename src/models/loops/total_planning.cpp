@@ -36,6 +36,15 @@ Extent extent_of(LoopBodies& bodies, const LoopSystem& system, Expr body) {
 
 }  // namespace
 
+bool has_sum(const ConfigNode& entry) {
+  if (!entry.is(Json::Type::string)) return false;
+  try {
+    return std::ranges::count(parse_expression(entry.json().text()).items, PostfixOp::Kind::sum, &PostfixOp::kind) > 0;
+  } catch (const TextError&) {
+    return false;  // its reader reports that
+  }
+}
+
 double longest_sum(LoopBodies& bodies, const LoopSystem& system, Expr body) {
   return extent_of(bodies, system, body).terms;
 }

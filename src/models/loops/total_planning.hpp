@@ -4,6 +4,9 @@
 
 namespace simrun::models::loops {
 
+/// True if an entry is an expression with a sum written in it.
+bool has_sum(const ConfigNode& entry);
+
 /// How many terms the longest sum of states in a body has, with those of the sums inside it.
 double longest_sum(LoopBodies& bodies, const LoopSystem& system, Expr body);
 

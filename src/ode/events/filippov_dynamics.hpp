@@ -53,7 +53,8 @@ class FilippovDynamics {
   const Exprs& derivatives() const { return derivatives_; }
   /// For each surface, 0 while it holds the solution, 1 or -1 once it lets go upward or downward, or `repels`.
   Exprs releases() const;
-  /// The two sides have turned to point away, with no change in the weight, as x*y = 0 does when y changes sign.
+  /// The two sides no longer point toward each other, so the weight says nothing. That is so of x*y = 0 once y has
+  /// changed sign, and of an argument that an inner switch has made constant.
   static constexpr double repels = 2;
   /// True where the switches multiply each other, so that no one mixture is the right one.
   Expr ambiguous() const { return ambiguous_; }

@@ -101,6 +101,7 @@ class ModeState {
     bool was_turned = false;     ///< by an event, so that only a step can show whether it rebounds
     double rate = not_a_number;  ///< of its argument, when its side was last judged
     bool drifts = false;         ///< its rate is 0, and a higher derivative chose its side
+    bool has_reopened_surfaces = false;
     std::optional<double> committed_branch{};
     std::optional<double> departed_branch{};  ///< the side that it took in an earlier round of this instant
 
@@ -177,7 +178,9 @@ class ModeState {
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);
   void decide(ActiveSwitch& active);
+  void leave_surface(std::size_t j, double verdict);
   bool release_a_surface();
+  bool reopen_surface_under(std::size_t i);
   bool reopen_active_switches();
   bool resume_lost_drift();
 

@@ -237,6 +237,7 @@ void ModeState::decide(ActiveSwitch& active) {
     if (ActiveSwitch* const own = active_switch(copy.index); own != nullptr && drift != 0)
       own->heading = direction_of(drift);
   }
+  if (side == 0.0 && reopen_surface_under(copy.index)) return;
   if (side) {
     take_side(copy, *side);
     if (drift != 0 || (copy.departs && !steers)) detector().allow_dip(copy.index, std::abs(drift));
@@ -255,28 +256,52 @@ void ModeState::decide(ActiveSwitch& active) {
   }
 }
 
-bool ModeState::release_a_surface() {
-  if (compiled_mode().sliding().surfaces().empty()) return false;
+/// The verdict is one of `FilippovDynamics::releases`.
+void ModeState::leave_surface(std::size_t j, double verdict) {
   std::vector<SwitchingSurface> surfaces = compiled_mode().sliding().surfaces();
-  const std::span<const double> verdicts = signals().last(surfaces.size());
-  const auto verdict = std::ranges::find_if(verdicts, [](double value) { return value != 0; });
-  if (verdict == verdicts.end()) return false;
-  const double heading = *verdict;
-  const auto position = surfaces.begin() + (verdict - verdicts.begin());
-  const SwitchingSurface released = std::move(*position);
-  surfaces.erase(position);
+  const SwitchingSurface released = std::move(surfaces[j]);
+  surfaces.erase(surfaces.begin() + static_cast<std::ptrdiff_t>(j));
   enter(surfaces);
   const auto i = compiled_mode().switches().find(released.identity);
-  if (!i) return true;
+  if (!i) return;
   deactivate(*i);
-  if (heading == FilippovDynamics::repels) {
+  if (verdict == FilippovDynamics::repels) {
     active_.push_back({{released.identity, released.breakpoint}, *i});
     move(*i, released.identity.branch_at(released.breakpoint));
   } else {
-    active_.push_back({{released.identity, released.breakpoint}, *i, heading, true, true, true});
-    take_side({released, *i, heading, true, true, true}, heading);
+    active_.push_back({{released.identity, released.breakpoint}, *i, verdict, true, true, true});
+    take_side({released, *i, verdict, true, true, true}, verdict);
   }
+}
+
+bool ModeState::release_a_surface() {
+  if (compiled_mode().sliding().surfaces().empty()) return false;
+  const std::span<const double> verdicts = signals().last(compiled_mode().sliding().surfaces().size());
+  const auto verdict = std::ranges::find_if(verdicts, [](double value) { return value != 0; });
+  if (verdict == verdicts.end()) return false;
+  leave_surface(static_cast<std::size_t>(verdict - verdicts.begin()), *verdict);
   return true;
+}
+
+/// A switch that comes to rest on its breakpoint during a slide may lie on the same surface. It then changes the
+/// equations beside that surface, so the two are decided again together. Returns true if there is such a surface.
+bool ModeState::reopen_surface_under(std::size_t i) {
+  ActiveSwitch* const active = active_switch(i);
+  if (now_->surfaces.empty() || active == nullptr || std::exchange(active->has_reopened_surfaces, true)) return false;
+  // The slide's own equations may not read it, as when they hold a state still.
+  const std::optional<std::size_t> free = first_->compiled_mode.switches().find(active->surface.identity);
+  if (!free || !first_->compiled_mode.steers_rhs(*free) || rate(i) != 0) return false;
+  std::vector<std::uint32_t> states;
+  for (const auto& [variable, slope] : normal(i)) {
+    if (variable > 0) states.push_back(variable - 1);
+  }
+  for (std::size_t k = 0; k < now_->surfaces.size() && !states.empty(); ++k) {
+    if (!std::ranges::includes(now_->surfaces[k].code().states, states)) continue;
+    active->decided = false;
+    leave_surface(compiled_mode().surface_of_argument(k), FilippovDynamics::repels);
+    return true;
+  }
+  return false;
 }
 
 /// A later choice may have changed the right-hand side, so that an earlier one now leads the wrong way.

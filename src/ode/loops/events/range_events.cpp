@@ -213,6 +213,7 @@ void RangeEvents::fire(const RangeAgenda::Firing& firing) {
 void RangeEvents::turn_back() {
   for (const auto& [event, state] : set_states_) mode_.turn_back(event, state);
   set_states_.clear();
+  mode_.reopen_surfaces();
   follow_changes(true);
   sort_and_drop_repeats(unread_sides_);
   for (const std::uint32_t event : unread_sides_) agenda_.read_condition(event, true);

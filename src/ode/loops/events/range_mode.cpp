@@ -202,7 +202,11 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
     if (!is_again || !band.contains(*breakpoint)) move(number, arrival, 0);
     return;
   }
-  if (found != arrivals_.end()) found->second = {not_a_number, 0, 0};
+  if (found != arrivals_.end()) {
+    // Conditions have read it on its breakpoint, so this is a change even if it had been heading for the same branch.
+    if (!std::isnan(found->second.breakpoint)) changed_.push_back(static_cast<std::uint32_t>(system_.size + number));
+    found->second = {not_a_number, 0, 0};
+  }
   set_branch(number, switches_.branch_at(number, value));
 }
 

@@ -35,6 +35,9 @@ class RangeMode {
   /// A firing that reverses the motion through a breakpoint, as a bounce does, puts the switch back on the side that it
   /// came from. So a rebound too small to see fires again, and is found to pile up.
   void turn_back(std::size_t event, std::uint32_t set);
+  /// A switch that has come to rest on its breakpoint during a slide may lie on the same surface, and then changes the
+  /// equations beside it. So the two are decided again together.
+  void reopen_surfaces();
 
   /// What `read` gives while the switches in an event's condition are back on the breakpoints that they have reached.
   double on_breakpoints(std::size_t event, const std::function<double()>& read);

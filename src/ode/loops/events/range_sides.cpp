@@ -29,6 +29,7 @@ void RangeMode::choose_sides() {
   for (const bool is_steering : {true, false}) {
     decide_all(is_steering);
     if (is_steering) release_overdue();
+    if (is_steering) reopen_surfaces();
     if (tangents_.empty()) continue;
     std::ranges::sort(tangents_);
     const bool is_stale = !releases_.empty() || std::ranges::any_of(moved_first_, changes_equations) ||
@@ -65,6 +66,34 @@ void RangeMode::release_overdue() {
       }
       release(releases_.emplace_back(due));
     }
+    decide_all(true);
+  }
+}
+
+void RangeMode::reopen_surfaces() {
+  for (std::size_t k = 0; k < changed_.size() && !sliding_.empty(); ++k) {
+    if (changed_[k] < system_.size) continue;
+    const auto number = static_cast<std::uint32_t>(changed_[k] - system_.size);
+    const LoopSystem::Switches& declaration = switches_.declaration(number);
+    if (!declaration.steers || declaration.identity.kind != Switch::Kind::sign || switches_.branch(number) != 0 ||
+        sliding_.surface_of(number) != nullptr)
+      continue;
+    std::vector<std::uint32_t> states = switches_.states_of(number);
+    if (states.empty()) continue;
+    std::ranges::sort(states);
+    const auto readers = code_.switch_readers.of(states.front());
+    const auto met = std::ranges::find_if(readers, [&](std::uint32_t other) {
+      // A slide that began at this instant has taken the switch into account.
+      const SlidingSurface* const surface = sliding_.surface_of(other);
+      return surface != nullptr && !arrivals_.contains(other) && std::ranges::includes(surface->held, states);
+    });
+    if (met == readers.end()) continue;
+    const SlidingSurface surface = leave_surface(*met);
+    take_side(surface, 0);
+    for (const SlidingSurface::Member& member : surface.members) {
+      if (const auto found = arrivals_.find(member.number); found != arrivals_.end()) found->second.is_decided = false;
+    }
+    arrivals_[number] = {0, 0, std::abs(switches_.argument(number))};
     decide_all(true);
   }
 }

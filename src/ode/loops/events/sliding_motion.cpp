@@ -292,6 +292,9 @@ std::optional<SlidingMotion::Release> SlidingMotion::overdue_release(std::uint32
   std::copy_n(small_.branches, shape.path.branches.size(), shape.path.branches.begin());
   state_.gather(group.inputs, {}, inputs_);
   const double t = state_.now();
+  const auto is_zero = [&](GuardAlongStep& guard) { return guard.at(t, inputs_.data()) == 0; };
+  // Neither side pushes, as when an inner switch has made the argument constant.
+  if (std::ranges::all_of(shape.guards, is_zero)) return Release{t, group.surfaces[0].number(), 0, id, group.version};
   std::optional<Release> release;
   double lowest = 0;
   for (std::size_t g = 0; g < shape.guards.size(); ++g) {

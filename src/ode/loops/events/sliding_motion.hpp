@@ -28,7 +28,7 @@ class SlidingMotion {
 
     double time;
     std::uint32_t number;  ///< of the surface
-    double heading;
+    double heading;        ///< 0 if neither side pushes
     std::uint32_t group;
     std::uint32_t version;
   };
