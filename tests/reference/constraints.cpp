@@ -13,7 +13,8 @@ void read_twin(Expr& expr, const std::string& state) {
 
 }  // namespace
 
-bool takes_constraints(const Json& integrator) {
+bool takes_constraints(const Scenario& scenario, const Json& integrator) {
+  if (scenario.cells > 0 || scenario.has_nonnegative_state()) return false;
   const std::string method = integrator.at("method");
   return method == "auto" || method == "rodas5p" || method == "radau5" || method == "bdf";
 }

@@ -29,6 +29,7 @@ std::string operand_text(const Expr& expr) {
 std::string to_text(const Expr& expr) {
   switch (expr.op) {
     case Op::constant: return fmt::format("{}", expr.value);
+    case Op::index: return "i";
     case Op::time: return "t";
     case Op::state:
     case Op::input:

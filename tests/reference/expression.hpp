@@ -9,6 +9,7 @@ namespace reference {
 // The conditions come last. `peak` is the identity: it marks a number that passes 0 at the centre of a pulse.
 enum class Op : std::uint8_t {
   constant,
+  index,
   time,
   state,
   input,
@@ -51,6 +52,7 @@ struct Expr {
   std::vector<Expr> args = {};
   double value = 0;       // a constant, or the lag of a delay
   std::string name = {};  // of a state, an input or a definition
+  int offset = 0;         // in a ring, how many cells further on that state is
 };
 
 inline Expr constant(double value) { return {Op::constant, {}, value}; }

@@ -7,7 +7,7 @@
 
 namespace reference {
 
-constexpr std::size_t max_states = 8;
+constexpr std::size_t max_states = 9;
 using Vector = std::array<double, max_states>;
 
 struct Point {

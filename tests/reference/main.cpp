@@ -14,6 +14,7 @@
 #include "options.hpp"
 #include "shrinker.hpp"
 #include "subprocess.hpp"
+#include "variants.hpp"
 
 namespace reference {
 namespace {
@@ -47,6 +48,7 @@ class TestRun {
 
     fmt::print("{} scenarios from seed {}\n", scenarios_, options_.first);
     print_counts("runs", methods_);
+    print_counts("uses of features", features_);
     const double skipped = 100. * print_counts("skipped", skips_) / std::max(1, scenarios_);
     const double skipped_results = 100. * skipped_results_ / std::max(1, results_);
     fmt::print("skipped {:.1f}% of the scenarios, and {:.1f}% of the others' {} results\n", skipped, skipped_results,
@@ -69,7 +71,11 @@ class TestRun {
 
   void run_seed(std::uint64_t seed) {
     Random random(seed);
-    const Scenario scenario = generate(random);
+    Random variant(~seed);
+    const Scenario scenario = draw_variant(generate(random), variant);
+    if (options_.only == "rings" && scenario.cells == 0) return;
+    if (options_.only == "nonnegative" && !scenario.has_nonnegative_state()) return;
+    const bool only_loops = options_.only == "loops";
     const MethodGroup methods = draw_methods(scenario, has_bdf_, random);
     Trial trial = {scenario, random.pick(methods.integrators), {}, methods.accuracy};
     if (options_.replays) fmt::print("{}\n", trial.to_run().dump());
@@ -86,6 +92,8 @@ class TestRun {
     {
       const std::scoped_lock lock(mutex_);
       ++scenarios_;
+      if (scenario.cells > 0) ++features_["rings"];
+      if (scenario.has_nonnegative_state()) ++features_["nonnegative"];
       results_ += int(expected.size()) + expectation.skipped_results;
       skipped_results_ += expectation.skipped_results;
     }
@@ -93,9 +101,9 @@ class TestRun {
       for (const auto& [name, result] : expected)
         fmt::print("{} = {} within {:.2g}\n", name, result.value ? fmt::to_string(*result.value) : "null",
                    result.tolerance);
-    if (options_.only_loops) trial.transformation = {Transformation::Kind::as_loops};
-    if (!agrees(seed, trial, expected) || options_.only_loops) return;
-    if (seed % 4 == 0 && takes_constraints(trial.integrator) && !expectation.solution.has_exact_ties) {
+    if (only_loops && scenario.cells == 0) trial.transformation = {Transformation::Kind::as_loops};
+    if (!agrees(seed, trial, expected) || only_loops) return;
+    if (seed % 4 == 0 && takes_constraints(scenario, trial.integrator) && !expectation.solution.has_exact_ties) {
       Trial implicit = trial;
       implicit.is_implicit = true;
       if (options_.replays) fmt::print("{}\n", implicit.to_run().dump());
@@ -105,7 +113,7 @@ class TestRun {
     trial.transformation = draw_transformation(scenario, expectation.solution.has_exact_ties, random);
     if (options_.replays) fmt::print("{}\n", trial.to_run().dump());
     if (!agrees(seed, trial, expected) || !random.percent(30)) return;
-    trial.transformation = draw_spelling(expectation.solution.has_exact_ties, random);
+    trial.transformation = draw_spelling(scenario, expectation.solution.has_exact_ties, random);
     if (options_.replays) fmt::print("{}\n", trial.to_run().dump());
     agrees(seed, trial, expected);
   }
@@ -116,6 +124,7 @@ class TestRun {
     {
       const std::scoped_lock lock(mutex_);
       ++methods_[method];
+      if (trial.transformation.kind == Transformation::Kind::as_sweep) ++features_["sweeps"];
       if (!disagreement) return true;
       ++disagreements_[disagreement->kind_name()];
       fmt::print("seed {} {} {} {}: {}\n", seed, disagreement->kind_name(), method, trial.transformation.name(),
@@ -145,6 +154,7 @@ class TestRun {
   int results_ = 0;
   int skipped_results_ = 0;
   Counts methods_;
+  Counts features_;
   Counts skips_;
   Counts disagreements_;
 };

@@ -11,7 +11,7 @@ void add_methods(MethodGroup& group, std::initializer_list<const char*> names, c
 
 bool is_second_order(const Scenario& scenario) {
   const Expr& rate = scenario.states[0].derivative;
-  return rate.op == Op::state && rate.name == "y";
+  return rate.op == Op::state && rate.name == "y" && scenario.cells == 0 && !scenario.has_nonnegative_state();
 }
 
 // The methods for noise locate nothing, so they agree with the others only where nothing jumps.
@@ -31,7 +31,8 @@ MethodGroup draw_methods(const Scenario& scenario, bool has_bdf, Random& random)
     MethodGroup first_order = {{1e-3, 1e-2}, {}};
     add_methods(first_order, {"euler", "backward_euler"}, "step", 2e-4);
     if (takes_symplectic) add_methods(first_order, {"semi_implicit_euler", "semi_implicit_euler"}, "step", 2e-4);
-    if (is_continuous(scenario)) add_methods(first_order, {"euler_maruyama", "milstein"}, "step", 2e-4);
+    if (is_continuous(scenario))
+      add_methods(first_order, {"euler_maruyama", "milstein", "euler_maruyama", "milstein"}, "step", 2e-4);
     return first_order;
   }
   if (grade >= 82) {

@@ -23,6 +23,7 @@ const char* const usage = R"(usage: reference_test --simrun PATH [OPTION VALUE].
   --seconds S      start no seed after this long
   --seed SEED      replay one seed, and print its scenarios and the reference's values
   --only loops     run each scenario just once, as loops
+  --only FEATURE   pass over the seeds without it: rings or nonnegative
   --jobs N         seeds at a time (1)
   --save FOLDER    shrink disagreements, and save them there as SEED.json
   --shrink N       the most to shrink (10)
@@ -47,8 +48,8 @@ Options parse_options(const std::vector<std::string>& words) {
       options.seconds = parse_number(value, 1);
     else if (flag == "--jobs")
       options.jobs = parse_number(value, 1);
-    else if (flag == "--only" && value == "loops")
-      options.only_loops = true;
+    else if (flag == "--only" && (value == "loops" || value == "rings" || value == "nonnegative"))
+      options.only = value;
     else if (flag == "--save")
       options.folder = value;
     else if (flag == "--shrink")

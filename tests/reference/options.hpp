@@ -18,7 +18,7 @@ struct Options {
   std::string folder;
   int shrinks = 10;
   double max_skipped = 100;
-  bool only_loops = false;
+  std::string only;  // "loops", "rings", "nonnegative" or nothing
   bool replays = false;
 };
 

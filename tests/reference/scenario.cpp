@@ -1,5 +1,7 @@
 #include "scenario.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -54,6 +56,8 @@ std::size_t Scenario::state_index(const std::string& name) const {
   return std::size_t(std::ranges::find(states, name, &State::name) - states.begin());
 }
 
+bool Scenario::has_nonnegative_state() const { return std::ranges::any_of(states, &State::is_nonnegative); }
+
 bool Scenario::contains(bool (*test)(Op)) const {
   bool found = false;
   for_each_expr(*this,
@@ -63,7 +67,11 @@ bool Scenario::contains(bool (*test)(Op)) const {
 
 Json scenario_json(const Scenario& scenario, const Json& integrator) {
   Json model = {{"type", "equations"}};
-  for (const State& state : scenario.states) model["states"][state.name] = state.initial;
+  for (const State& state : scenario.states) {
+    model["states"][state.name] = state.initial;
+    if (state.gradient != 0) model["states"][state.name] = fmt::format("{} + {}*i", state.initial, state.gradient);
+    if (state.is_nonnegative) model["nonnegative"].push_back(state.name.substr(0, state.name.find('[')));
+  }
   for (const Input& input : scenario.inputs)
     model["inputs"][input.name] = {{"points", input.points}, {"interpolate", input.holds ? "hold" : "linear"}};
   for (const auto& [name, expr] : scenario.definitions) model["define"][name] = to_text(expr);

@@ -21,6 +21,8 @@ struct State {
   std::string name;
   double initial = 0;
   Expr derivative = {};  // the constant 0 for a mode
+  bool is_nonnegative = false;
+  double gradient = 0;  // in a ring, what the initial value gains from each cell to the next
 };
 
 struct Input {
@@ -47,6 +49,7 @@ struct Event {
   std::optional<double> until = {};
   std::vector<std::vector<NamedExpr>> sets = {};
   bool stops = false;
+  int target = 0;  // in a ring, how many cells further on the sets act
 
   bool has_guard() const { return trigger == Trigger::when || trigger == Trigger::crosses; }
 };
@@ -86,8 +89,10 @@ struct Scenario {
   std::vector<Event> events;
   std::vector<Measure> measures;
   bool is_stiff = false;
+  int cells = 0;  // if it is not 0, the states, definitions and events are those of each cell of a ring
 
   std::size_t state_index(const std::string& name) const;
+  bool has_nonnegative_state() const;
   bool contains(bool (*test)(Op)) const;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "cells.hpp"
+
 namespace reference {
 namespace {
 
@@ -19,7 +21,8 @@ double base_tolerance(const Result& result, Accuracy accuracy) {
 
 }  // namespace
 
-Expectation settle(const Scenario& scenario, Accuracy accuracy) {
+Expectation settle(const Scenario& written, Accuracy accuracy) {
+  const Scenario scenario = written_out(written);
   const Solution plain = integrate(scenario, 2 * grid_per_second, {accuracy.perturbation, 0});
   const Results raised = integrate(scenario, grid_per_second, {accuracy.perturbation, 1}).results;
   const Results lowered = integrate(scenario, grid_per_second, {accuracy.perturbation, -1}).results;

@@ -17,6 +17,6 @@ struct Expectation {
 
 // Integrates once as written, and twice with longer steps and opposite perturbations. A measure on which the runs
 // differ is left out. Throws Unsettled if they differ on a state or an event.
-Expectation settle(const Scenario& scenario, Accuracy accuracy);
+Expectation settle(const Scenario& written, Accuracy accuracy);
 
 }  // namespace reference

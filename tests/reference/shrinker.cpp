@@ -44,6 +44,7 @@ void add_event_edits(std::vector<Edit>& edits, Scenario& scenario, std::size_t i
   for (std::size_t m = 0; m < scenario.events[i].sets.size(); ++m)
     add_removals(edits, scenario, [i, m](Scenario& s) -> auto& { return s.events[i].sets[m]; }, 1);
   if (scenario.events[i].stops) edits.emplace_back([i](Scenario& s) { s.events[i].stops = false; });
+  if (scenario.events[i].target != 0) edits.emplace_back([i](Scenario& s) { s.events[i].target = 0; });
 }
 
 // Replaces a node by one of its arguments or by a constant. What keeps an expression finite is left alone.
@@ -61,6 +62,7 @@ void add_node_edits(std::vector<Edit>& edits, Scenario& scenario) {
       for (const double value : {0., 1.}) replace(constant(value));
     for (const Expr& arg : node.args)
       if (is_condition(arg.op) || !is_condition(node.op)) replace(arg);
+    if (node.offset != 0) replace(named(node.op, node.name));
     if (node.op == Op::definition) replace(std::ranges::find(scenario.definitions, node.name, &NamedExpr::name)->expr);
   }
 }
@@ -72,6 +74,11 @@ std::vector<Edit> simplifications(Scenario scenario) {
   add_removals(edits, scenario, &Scenario::definitions);
   add_removals(edits, scenario, &Scenario::states);
   add_removals(edits, scenario, &Scenario::inputs);
+  if (scenario.cells > 1) edits.emplace_back([](Scenario& s) { --s.cells; });
+  for (std::size_t i = 0; i < scenario.states.size(); ++i) {
+    if (scenario.states[i].is_nonnegative) edits.emplace_back([i](Scenario& s) { s.states[i].is_nonnegative = false; });
+    if (scenario.states[i].gradient != 0) edits.emplace_back([i](Scenario& s) { s.states[i].gradient = 0; });
+  }
   for (std::size_t i = 0; i < scenario.events.size(); ++i) add_event_edits(edits, scenario, i);
   for (std::size_t i = 0; i < scenario.inputs.size(); ++i)
     add_removals(edits, scenario, [i](Scenario& s) -> auto& { return s.inputs[i].points; }, 1);
@@ -107,8 +114,9 @@ bool try_instead(const Program& simrun, const Trial& trial, Counterexample& best
 Json Counterexample::to_json() const {
   Json json = {{"description", std::string(disagreement.kind_name()) + ": " + disagreement.detail}};
   json.update(trial.to_run());
+  const std::string suffix = trial.transformation.kind == Transformation::Kind::as_sweep ? ".max" : "";
   for (const auto& [name, result] : transformed(expected, trial.transformation))
-    if (result.value) json["expect"][name] = {{"near", *result.value}, {"abs", result.tolerance}};
+    if (result.value) json["expect"][name + suffix] = {{"near", *result.value}, {"abs", result.tolerance}};
   return json;
 }
 

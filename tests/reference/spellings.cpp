@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "cells.hpp"
+
 namespace reference {
 namespace {
 
-constexpr const char* observed_element = "[3]";
+constexpr int equal_cells = 5;
 
 Expr call(const std::string& function, const std::vector<Expr>& arguments) {
   std::string list;
@@ -110,21 +112,20 @@ Json written_as_part(Scenario scenario, const Json& integrator) {
 }
 
 Json written_as_arrays(Scenario scenario, const Json& integrator, bool as_loops) {
-  const auto index_names = [](Expr& root, const std::string& index) {
-    for_each_node(root, [&](Expr& expr) {
-      if (expr.op == Op::state || expr.op == Op::definition)
-        expr.name = expr.name.substr(0, expr.name.find('[')) + index;
-    });
-  };
-  for_each_expr(scenario, [&](Expr& root) { index_names(root, "[i]"); });
-  for (Measure& measure : scenario.measures) index_names(measure.expr, observed_element);
-  const std::string range = "[i=0..4]";
+  const int cells = scenario.cells > 0 ? scenario.cells : equal_cells;
+  const auto beside = [&](int offset) { return offset == 0 ? "[i]" : fmt::format("[mod(i + {}, {})]", offset, cells); };
+  for (Measure& measure : scenario.measures) measure.expr = in_cell(measure.expr, observed_cell(cells), cells);
+  replace_nodes(scenario, [&](Expr& expr) {
+    if ((expr.op == Op::state || expr.op == Op::definition) && !expr.name.ends_with(']'))
+      expr.name += beside(expr.offset);
+  });
+  const std::string range = fmt::format("[i=0..{}]", cells - 1);
   for (State& state : scenario.states) state.name += range;
   for (NamedExpr& definition : scenario.definitions) definition.name += range;
   for (Event& event : scenario.events) {
     event.name += range;
     for (auto& map : event.sets)
-      for (NamedExpr& assignment : map) assignment.name += "[i]";
+      for (NamedExpr& assignment : map) assignment.name += beside(event.target);
   }
   Json json = scenario_json(scenario, integrator);
   json["model"]["ranges"] = as_loops ? "loops" : "unrolled";
@@ -134,8 +135,39 @@ Json written_as_arrays(Scenario scenario, const Json& integrator, bool as_loops)
 std::string result_name_in_arrays(const std::string& name) {
   const std::size_t dot = name.find('.');
   if (name == "final.t" || dot == std::string::npos) return name;
-  return name.starts_with("final.") ? name + observed_element
-                                    : name.substr(0, dot) + observed_element + name.substr(dot);
+  const int cell = observed_cell(equal_cells);
+  return name.starts_with("final.") ? element(name, cell) : element(name.substr(0, dot), cell) + name.substr(dot);
+}
+
+Json written_as_sweep(const Scenario& scenario, const Json& integrator) {
+  Json json = scenario_json(scenario, integrator);
+  if (integrator.contains("step")) {
+    json["parameters"]["number"] = 0;
+    json["model"]["define"]["label"] = "number";
+    json["study"]["sweep"]["number"] = {1, 2, 3, 4, 5};
+    return json;
+  }
+  const double rtol = json["integrator"]["rtol"] = integrator.value("rtol", 1e-8);
+  json["study"]["sweep"]["integrator.rtol"] = {rtol, 0.8 * rtol, 0.6 * rtol, 0.4 * rtol, 0.2 * rtol};
+  return json;
+}
+
+Json with_noise(Json written, double size, bool reaches_state) {
+  Json& model = written["model"];
+  model["states"]["wander"] = 0;
+  model["noise"]["wander"] = size;
+  if (!reaches_state) return written;
+  const std::string key = model["derivatives"].begin().key();
+  const std::string name = key.substr(0, key.find('['));
+  for (const char* section : {"states", "derivatives"}) {
+    const Json value = model[section][key];
+    model[section].erase(key);
+    model[section]["noisy_" + key] = value;
+  }
+  model["noise"]["wander"] = {{"w", size}};
+  model["noise"]["noisy_" + key] = {{"w", size}};
+  model["define"][key] = "noisy_" + name + (name == key ? "" : "[i]") + " - wander";
+  return written;
 }
 
 std::string result_name_in_part(const std::string& name) {

@@ -23,6 +23,7 @@ void Stepper::advance(const Sample& start, double t, const Vector& rate, Sample&
     end.point.uncertainty[i] =
         std::min(perturbation_.size, start.point.uncertainty[i] + perturbation_.after(std::abs(change)));
   }
+  system_.stop_at_zero(end);
 }
 
 void Stepper::euler_step(const Sample& start, double t, Sample& end) const {

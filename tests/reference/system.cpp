@@ -25,7 +25,10 @@ bool is_centred(const Sample& sample, std::size_t node) {
 
 System::System(const Scenario& scenario, const std::vector<Measure>& all_measures, Perturbation perturbation)
     : tape(scenario, history, perturbation), perturbation_(perturbation) {
-  for (const State& state : scenario.states) derivatives.push_back(tape.add(state.derivative, tape.size()));
+  for (const State& state : scenario.states) {
+    if (state.is_nonnegative) nonnegative_.push_back(derivatives.size());
+    derivatives.push_back(tape.add(state.derivative, tape.size()));
+  }
   rates_end = tape.size();
   for (const Event& event : scenario.events) {
     const Expr guard = event.trigger == Trigger::crosses ? Expr{Op::sign, {event.guard}} : event.guard;
@@ -60,7 +63,7 @@ void System::evaluate_up_to(Sample& sample, std::size_t end) const {
   if (!sliding_) {
     sample.is_held = false;
     for (std::size_t i = 0; i < derivatives.size(); ++i) sample.rate[i] = sample.values[derivatives[i].root].value;
-    return;
+    return hold_at_zero(sample);
   }
   evaluate_sides(sample, *sliding_, end);
   for (std::size_t i = 0; i < derivatives.size(); ++i) {
@@ -70,11 +73,26 @@ void System::evaluate_up_to(Sample& sample, std::size_t end) const {
                          : sample.values[root].value;
   }
   sample.rate[*sliding_] = 0;
+  hold_at_zero(sample);
+}
+
+void System::hold_at_zero(Sample& sample) const {
+  for (const std::size_t i : nonnegative_) {
+    sample.is_empty[i] = sample.point.x[i] == 0 && sample.point.uncertainty[i] == 0 && sample.rate[i] < 0;
+    if (sample.is_empty[i]) sample.rate[i] = 0;
+  }
+}
+
+void System::stop_at_zero(Sample& sample) const {
+  for (const std::size_t i : nonnegative_) {
+    if (sample.point.x[i] > -std::abs(perturbation_.direction) * sample.point.uncertainty[i]) continue;
+    sample.point.x[i] = sample.point.uncertainty[i] = sample.carry[i] = 0;
+  }
 }
 
 bool System::same_branches(const Sample& a, const Sample& b, bool only_rates) const {
   const std::size_t end = only_rates ? rates_end : measures_end;
-  if (!tape.same_branches(a.values, b.values, end)) return false;
+  if (a.is_empty != b.is_empty || !tape.same_branches(a.values, b.values, end)) return false;
   return !sliding_ || (a.is_held == b.is_held && tape.same_branches(a.above, b.above, end) &&
                        tape.same_branches(a.below, b.below, end));
 }
@@ -134,7 +152,8 @@ bool System::try_sliding(Sample& sample, std::size_t state) {
     const double above = trial.above[derivatives[state].root].value;
     const double below = trial.below[derivatives[state].root].value;
     const bool repels = above > least_jump && below < -least_jump;
-    const bool rests_in_flow = above * below > least_jump && sample.rate[state] * above <= 0;
+    const bool is_floor = bound == 0 && above < 0 && std::ranges::count(nonnegative_, state) > 0;
+    const bool rests_in_flow = above * below > least_jump && sample.rate[state] * above <= 0 && !is_floor;
     if (repels || rests_in_flow) throw Unsettled("more than one way to leave a bound");
   }
   if (!trial.is_held) return false;
@@ -170,6 +189,7 @@ void System::assign(Sample& sample, std::size_t state, const NodeValue& value) {
   sample.point.x[state] = value.value;
   sample.point.uncertainty[state] = value.is_inexact ? perturbation_.size : 0;
   sample.carry[state] = 0;
+  stop_at_zero(sample);
   if (sliding_ == state) sliding_.reset();
 }
 

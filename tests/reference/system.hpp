@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Sample {
   Evaluation below;
   double weight = 0;
   bool is_held = false;
+  std::bitset<max_states> is_empty;  // of the nonnegative states: at 0, with a negative derivative
 };
 
 // A scenario's equations, guards, measures and assignments on one tape, in that order.
@@ -34,6 +36,9 @@ class System {
   bool same_branches(const Sample& a, const Sample& b, bool only_rates = false) const;
   bool may_graze(const Sample& a, const Sample& b, const Sample& c) const;
 
+  // Puts a nonnegative state that has fallen to 0 exactly there. A perturbed run lets it fall further by its
+  // uncertainty first, so that the time at which it is seen to arrive is moved both ways.
+  void stop_at_zero(Sample& sample) const;
   // Starts or ends sliding, after a switch or an event. Throws Unsettled if the motion from here is not unique.
   void update_sliding(Sample& sample);
   void assign(Sample& sample, std::size_t state, const NodeValue& value);
@@ -60,9 +65,11 @@ class System {
 
  private:
   void evaluate_sides(Sample& sample, std::size_t state, std::size_t end) const;
+  void hold_at_zero(Sample& sample) const;
   bool try_sliding(Sample& sample, std::size_t state);
 
   Perturbation perturbation_;
+  std::vector<std::size_t> nonnegative_;
   std::optional<std::size_t> sliding_;
 };
 

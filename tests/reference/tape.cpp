@@ -98,8 +98,10 @@ std::size_t Tape::append(const Expr& expr, double lag, Random& random) {
   if (expr.args.size() == 1) node.args[1] = node.args[0];
   if (expr.op == Op::input)
     node.index = std::size_t(std::ranges::find(scenario_.inputs, expr.name, &Input::name) - scenario_.inputs.begin());
-  if (expr.op == Op::state)
+  if (expr.op == Op::state) {
     node = {.op = lag > 0 ? Op::delay : Op::state, .index = scenario_.state_index(expr.name), .value = lag};
+    if (scenario_.states[node.index].is_nonnegative) node.lowest = 0;
+  }
   return append_node(node, expr.args.size(), random);
 }
 
@@ -119,11 +121,12 @@ std::size_t Tape::append_node(Node node, std::size_t arity, Random& random) {
 [[gnu::always_inline]] inline NodeValue Tape::leaf(const Node& node, const Point& point) const {
   if (node.op == Op::state) {
     const double uncertainty = point.uncertainty[node.index];
-    return {point.x[node.index] + node.factor * uncertainty, 0, 0, uncertainty > 0};
+    return {std::max(node.lowest, point.x[node.index] + node.factor * uncertainty), 0, 0, uncertainty > 0};
   }
   if (node.op == Op::delay) {
     const History::Value past = history_.at(node.index, point.t - node.value);
-    return {past.x + node.factor * past.uncertainty, 1, 2 * past.jumps + 1, past.uncertainty > 0};
+    return {std::max(node.lowest, past.x + node.factor * past.uncertainty), 1, 2 * past.jumps + 1,
+            past.uncertainty > 0};
   }
   if (node.op == Op::input) {
     NodeValue u = input_value(scenario_.inputs[node.index], point.t);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -86,8 +87,9 @@ class Tape {
     std::size_t arity = 0;
     std::size_t index = 0;  // of a state or an input
     double value = 0;
-    double factor = 0;      // of the perturbation
-    bool is_affine = true;  // in each of its variables
+    double lowest = -HUGE_VAL;  // that a state is read as
+    double factor = 0;          // of the perturbation
+    bool is_affine = true;      // in each of its variables
   };
 
   std::size_t append(const Expr& expr, double lag, Random& random);

@@ -114,7 +114,8 @@ Expr in_new_units(const Expr& expr, double scale) {
 
 void change_units(Scenario& scenario, double scale) {
   for (State& state : scenario.states)
-    state = {state.name, state.initial * scale, in_new_units(state.derivative, scale)};
+    state = {state.name, state.initial * scale, in_new_units(state.derivative, scale), state.is_nonnegative,
+             state.gradient * scale};
   for (NamedExpr& definition : scenario.definitions) definition.expr = in_old_units(definition.expr, scale);
   for (Measure& measure : scenario.measures) measure.expr = in_old_units(measure.expr, scale);
   for (Event& event : scenario.events) {
@@ -137,9 +138,9 @@ std::string Transformation::name() const {
     case Kind::with_functions: return "functions";
     case Kind::with_tables: return "tables";
     case Kind::as_part: return "part";
-    case Kind::as_arrays: return "arrays";
-    case Kind::as_loops: return "loops";
-    default: return "plain";
+    case Kind::as_sweep: return "sweep";
+    case Kind::as_loops: return unrolls ? "arrays" : "loops";
+    default: return unrolls ? "unrolled" : "plain";
   }
 }
 
@@ -170,19 +171,34 @@ Scenario Transformation::apply(Scenario scenario) const {
 }
 
 Json Transformation::written(const Scenario& scenario, const Json& integrator) const {
+  Json json = written_without_noise(scenario, integrator);
+  if (kind == Kind::none || (integrator["method"] != "euler_maruyama" && integrator["method"] != "milstein"))
+    return json;
+  // The rounding of x + W would choose the time of a level extreme, and lanes take no shared noise.
+  const auto is_timed = [](const Measure& measure) {
+    return measure.statistic == Statistic::time_of_max || measure.statistic == Statistic::time_of_min;
+  };
+  return with_noise(json, scale,
+                    kind != Kind::as_part && kind != Kind::as_sweep && !scenario.has_nonnegative_state() &&
+                        std::ranges::none_of(scenario.measures, is_timed));
+}
+
+Json Transformation::written_without_noise(const Scenario& scenario, const Json& integrator) const {
+  if (kind == Kind::as_loops || scenario.cells > 0) return written_as_arrays(apply(scenario), integrator, !unrolls);
   switch (kind) {
     case Kind::with_functions: return with_late_events(written_with_functions(scenario, integrator), scenario.start);
     case Kind::with_tables: return written_with_tables(scenario, integrator);
     case Kind::as_part: return written_as_part(scenario, integrator);
-    case Kind::as_arrays:
-    case Kind::as_loops: return written_as_arrays(scenario, integrator, kind == Kind::as_loops);
+    case Kind::as_sweep: return written_as_sweep(scenario, integrator);
     default: return scenario_json(apply(scenario), integrator);
   }
 }
 
-Transformation draw_spelling(bool has_exact_ties, Random& random) {
+Transformation draw_spelling(const Scenario& scenario, bool has_exact_ties, Random& random) {
   using Kind = Transformation::Kind;
+  if (scenario.cells > 0) return {.unrolls = true};
   if (random.percent(35)) return {Kind::as_loops};
+  if (random.percent(35)) return {Kind::as_sweep};
   return {has_exact_ties || random.percent(40) ? random.pick({Kind::with_functions, Kind::as_part})
                                                : Kind::with_tables};
 }
