@@ -84,6 +84,26 @@ class Nonnegative(LoopTest):
                                        events=ranged(empty={"when": condition}))
                 self.assertEqual(self.results(scenario)["empty.count"], count)
 
+    def test_no_trigger_sees_a_dip_below_zero(self):
+        """h = 1 - 2*(1 - cos(3t))/3 is 0 at t = 2*pi/9, and leaves along a tangent at pi/3."""
+        never = ["h[i] < 0", "h[i] >= 0", "min(1, 2*h[i]) < 0", "0 < -h[i]", "h[i] < level", "floor(h[i]) < 0"]
+        once = [{"when": "h[i] == 0"}, {"crosses": "h[i]"}, {"when": "abs(h[i]) <= level"}]
+        events = ranged(**{f"never{k}": {"when": condition} for k, condition in enumerate(never)},
+                        **{f"once{k}": trigger for k, trigger in enumerate(once)})
+        expected = {**{f"never{k}.count": 0 for k in range(6)}, **{f"once{k}[1].last": 2 * math.pi / 9 for k in range(3)}}
+        for method in ("dopri5", "rodas5p", "radau5"):
+            for ranges in ("loops", "unrolled"):
+                with self.subTest(method=method, ranges=ranges):
+                    scenario = scenario_of(2.625, each(h=1), each(h="-2*sin(3*t)"), {"N": 2, "level": 0},
+                                           {"method": method, "rtol": 1e-9}, nonnegative=["h"], events=events)
+                    self.assert_close(self.results(with_ranges(scenario, ranges)), expected, 1e-7)
+
+    def test_backward_euler_reaches_zero_and_leaves_it(self):
+        """From t = 1 it sums h*(t - 1) at the end of each step, which is half a step more than the integral."""
+        scenario = scenario_of(2, each(h=0.11), each(h="t - 1"), {"N": 2}, {"method": "backward_euler", "step": 0.1},
+                               nonnegative=["h"])
+        self.assert_close(self.results(scenario), {"final.h[1]": 0.55}, 1e-9)
+
     def test_a_chain_that_fills_from_zero_beside_a_trigger_on_its_mean(self):
         """Until the front reaches the end, the total is t."""
         events = [{"name": "full", "when": "sum(i=0..N-1, h[i])/N > 0.1", "stop": True}]

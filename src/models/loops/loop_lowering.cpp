@@ -7,6 +7,7 @@
 #include "core/limits.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
+#include "expr/passes/sign_analysis.hpp"
 #include "models/loops/range_declaration.hpp"
 #include "ode/loops/nonlocal_switches.hpp"
 
@@ -260,22 +261,33 @@ void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
   }
 }
 
-void bound_at_zero(LoopSystem& system, bool locates) {
-  // A trigger would locate the corner of each clamp, also where only the method's error takes a state through 0.
-  std::set<const Loop*> unclamped;
-  bool watches_zero = false;
-  for (const std::vector<Loop>* loops : {&system.event_sums, &system.conditions}) {
-    for (const Loop& loop : *loops) {
-      const bool compares = compares_input_with_zero(loop, *system.graph);
-      if (!compares && (loops == &system.conditions || has_nonlocal_triggers(system))) unclamped.insert(&loop);
-      watches_zero = watches_zero || compares;
+/// Call it before the switches are frozen.
+void use_known_signs(LoopSystem& system) {
+  if (std::ranges::none_of(system.arrays, &LoopSystem::Array::has_nonnegative)) return;
+  for (std::vector<Loop>* loops : {&system.sums, &system.derivatives, &system.event_sums, &system.conditions}) {
+    const bool is_of_events = loops == &system.event_sums || loops == &system.conditions;
+    for (Loop& loop : *loops) {
+      if (is_of_events && compares_input_with_zero(loop, *system.graph) && has_separate_elements(system))
+        system.has_sharp_zero_bounds = true;
+      loop.values = with_known_signs(loop.values, [&](Expr input) {
+        return is_bounded(system, loop, Access(loop.inputs[input.node().address().index]));
+      });
     }
   }
-  system.has_sharp_zero_bounds = watches_zero && has_separate_elements(system);
+}
+
+void bound_at_zero(LoopSystem& system, const Locating& locating) {
+  // A trigger would locate the corner of each clamp, also where only the method's error takes a state through 0.
+  std::set<const Loop*> unclamped;
+  for (const Loop& loop : system.conditions) unclamped.insert(&loop);
+  for (const Loop& loop : system.event_sums) {
+    if (has_nonlocal_triggers(system)) unclamped.insert(&loop);
+  }
   system.for_each_repeated_loop([&](Loop& loop, bool is_of_derivatives) {
-    clamp_nonnegative_inputs(system, loop, (is_of_derivatives || unclamped.contains(&loop)) && locates);
+    clamp_nonnegative_inputs(system, loop, (is_of_derivatives || unclamped.contains(&loop)) && locating.zero_bounds);
   });
-  for (Loop& loop : system.derivatives) bound_derivatives(system, loop, locates);
+  if (locating.only_projects) return;
+  for (Loop& loop : system.derivatives) bound_derivatives(system, loop, locating.zero_bounds);
 }
 
 bool has_own_noise(const LoopSystem& system, const LoopSystem::Array& array) {
@@ -343,6 +355,7 @@ bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
       allow_clamped_roots(system, loop);
   }
   move_derived_arrays(system);
+  use_known_signs(system);
   bool has_nonlocal_corners = false;
   const auto freeze_all = [&](std::vector<Loop>& loops) {
     for (Loop& loop : loops) {
@@ -355,7 +368,7 @@ bool lower_loops(LoopSystem& system, const Locating& locating, bool is_milstein)
   freeze_all(system.sums);
   for (Loop& sum : may_slide ? std::span(system.sums) : std::span<Loop>()) allow_weights(system, sum);
   for (Loop& loop : system.noise.loops) add_noise_terms(system, loop, is_milstein);
-  bound_at_zero(system, locating.zero_bounds);
+  bound_at_zero(system, locating);
   for (Loop& loop : system.event_sums) {
     if (locating.conditions && has_nonlocal_triggers(system)) freeze_switches(system, loop, false, true);
   }

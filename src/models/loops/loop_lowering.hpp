@@ -10,6 +10,8 @@ struct Locating {
   bool jumps = false;
   bool corners = false;  ///< abs, min and max
   bool zero_bounds = false;
+  /// A state below 0 is only put back after the step. An implicit step has no solution if its derivative jumps at 0.
+  bool only_projects = false;
 };
 
 /// True if each element's derivative reads only the same element of other arrays, and single values.

@@ -208,7 +208,8 @@ class LoopReader final : private ArrayReader {
                             .corners = locates && is_adaptive && found.has_kinks && !policy_.wants_derivatives &&
                                        runs_forward && (are_corners_cheap || found.has_clipped_peaks) &&
                                        (has_instants || std::isfinite(model_.span.stop)),
-                            .zero_bounds = locates && is_adaptive};
+                            .zero_bounds = locates && is_adaptive,
+                            .only_projects = method_ == "backward_euler"};
     projected_->has_range_events = has_instants || locating.corners;
     if (has_instants && !runs_forward)
       throw Unsupported("ranges of events, switches or 'nonnegative' backward in time");

@@ -6,6 +6,7 @@
 #include "core/limits.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
+#include "expr/passes/sign_analysis.hpp"
 #include "ode/constraints/constraints.hpp"
 
 namespace simrun::ode {
@@ -16,7 +17,11 @@ Exprs event_signals(const System& system) {
     if (!event.guard) signals.push_back(system.graph->constant(0));
     if (event.guard) signals.push_back(event.trigger == Event::Trigger::when ? event.guard : sign(event.guard));
   }
-  return signals;
+  if (std::ranges::none_of(system.states, &System::State::nonnegative)) return signals;
+  return with_known_signs(signals, [&](Expr variable) {
+    const Address address = variable.node().address();
+    return literal(address.buffer == state_buffer && system.states[address.index].nonnegative ? 1 : 0, variable);
+  });
 }
 
 CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> surfaces, bool locate_events)
