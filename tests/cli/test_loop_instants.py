@@ -86,11 +86,13 @@ class Nonnegative(LoopTest):
 
     def test_no_trigger_sees_a_dip_below_zero(self):
         """h = 1 - 2*(1 - cos(3t))/3 is 0 at t = 2*pi/9, and leaves along a tangent at pi/3."""
-        never = ["h[i] < 0", "h[i] >= 0", "min(1, 2*h[i]) < 0", "0 < -h[i]", "h[i] < level", "floor(h[i]) < 0"]
+        never = ["h[i] < 0", "h[i] >= 0", "min(1, 2*h[i]) < 0", "0 < -h[i]", "h[i] < level", "floor(h[i]) < 0",
+                 "if(h[i] < 0, -h[i], h[i]) >= 0"]
         once = [{"when": "h[i] == 0"}, {"crosses": "h[i]"}, {"when": "abs(h[i]) <= level"}]
         events = ranged(**{f"never{k}": {"when": condition} for k, condition in enumerate(never)},
                         **{f"once{k}": trigger for k, trigger in enumerate(once)})
-        expected = {**{f"never{k}.count": 0 for k in range(6)}, **{f"once{k}[1].last": 2 * math.pi / 9 for k in range(3)}}
+        expected = {f"never{k}.count": 0 for k in range(len(never))}
+        expected |= {f"once{k}[1].last": 2 * math.pi / 9 for k in range(len(once))}
         for method in ("dopri5", "rodas5p", "radau5"):
             for ranges in ("loops", "unrolled"):
                 with self.subTest(method=method, ranges=ranges):
@@ -151,6 +153,14 @@ class Events(LoopTest):
                     results = self.results(scenario_of(stop, each(x="1 + i"), each(x=0), {"N": 2}, method,
                                                        events=events))
                     self.assert_close(results, {"final.x[0]": 8, "final.x[1]": 16}, 1e-12)
+
+    def test_abs_does_not_cross_as_it_leaves_zero_along_a_tangent(self):
+        events = ranged(zero={"crosses": "abs(x[i])"}, off={"when": "abs(x[i]) > 0"})
+        for method in ("auto", {"method": "midpoint", "step": 0.1}):
+            for rate in ("-2*t", "2*t"):
+                with self.subTest(rate, method=method):
+                    results = self.results(scenario_of(1, each(x=0), each(x=rate), {"N": 2}, method, events=events))
+                    self.assert_close(results, {"zero.count": 0, "off.count": 2, "off.last": 0}, 1e-9)
 
     def test_a_jump_across_zero_and_back_is_two_crossings(self):
         for crosses, count in (("floor(x[i]) - 0.5", 2), ("if(x[i] > 1, 1, -1)", 2), ("x[i] - 1", 1)):

@@ -163,6 +163,7 @@ class Integration {
 
   NodeValue measured(const Sample& sample, std::size_t i) {
     const NodeRange range = system_.measures[i];
+    if (system_.is_tied_beside_surface(sample, range)) accumulators_[i].doubt(sample.point.t);
     if (!system_.straddles(sample, range)) return sample.values[range.root];
     const Measure& measure = accumulators_[i].measure();
     const bool is_friction = measure.statistic == Statistic::integral && measure.expr.op == Op::sign &&

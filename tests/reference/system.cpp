@@ -108,6 +108,11 @@ bool System::straddles(const Sample& sample, NodeRange range) const {
   return sliding_ && (differs(sample.above) || differs(sample.below));
 }
 
+bool System::is_tied_beside_surface(const Sample& sample, NodeRange range) const {
+  return sliding_ && (tape.lands_near_bound(sample.values, sample.above, range) ||
+                      tape.lands_near_bound(sample.values, sample.below, range));
+}
+
 bool System::is_mixture(const Sample& sample, NodeRange range) const {
   return sliding_ && is_centred(sample, range.root) && is_centred(sample, derivatives[*sliding_].root);
 }

@@ -44,7 +44,10 @@ class System {
   void assign(Sample& sample, std::size_t state, const NodeValue& value);
   // Whether an expression has different values on and beside the surface of sliding.
   bool straddles(const Sample& sample, NodeRange range) const;
-  // Whether such an expression is like `sign(v)` in dry friction, and so takes the mixture of its two sides.
+  // Whether a jump in it is all but on its bound beside that surface, and not on it, as sign(2 - mod(y, 2)) is at y =
+  // 0.
+  bool is_tied_beside_surface(const Sample& sample, NodeRange range) const;
+  // Whether an expression that straddles is like `sign(v)` in dry friction, and so takes the mixture of its two sides.
   bool is_mixture(const Sample& sample, NodeRange range) const;
   // Throws Unsettled if the manual does not say what a guard is, or how another state moves, while one slides.
   void check_sliding(const Sample& sample) const;

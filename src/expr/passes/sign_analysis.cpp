@@ -88,7 +88,8 @@ Exprs with_known_signs(std::span<const Expr> roots, const std::function<Expr(Exp
       own[k] = signs[node.operands[k]];
       may_dip[i] = may_dip[i] || may_dip[node.operands[k]];
     }
-    signs[i] = sign_of_operation(original, own);
+    const bool has_one_arm = node.op == Op::select && operands[0].op() == Op::constant;
+    signs[i] = has_one_arm ? own[operands[0].is(0) ? 2 : 1] : sign_of_operation(original, own);
     return may_dip[i] ? without_dip(rebuilt(original, operands), node.op, operands, own) : original;
   });
 }

@@ -95,6 +95,7 @@ class RangeMode {
   // These are in range_sides.cpp.
   void release(const SlidingMotion::Release& due);
   void release_overdue();
+  void leave_along_tangents(bool is_stale);
   void decide_all(bool steers);
   void decide(std::uint32_t number, Arrival& arrival);
   void decide_in_flow(std::uint32_t number, Arrival& arrival);

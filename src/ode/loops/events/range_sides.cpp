@@ -34,13 +34,26 @@ void RangeMode::choose_sides() {
     std::ranges::sort(tangents_);
     const bool is_stale = !releases_.empty() || std::ranges::any_of(moved_first_, changes_equations) ||
                           std::ranges::any_of(arrivals_, is_sliding);
-    for (const std::uint32_t number : std::exchange(tangents_, {})) {
-      Arrival& arrival = arrivals_.at(number);
-      if (is_stale) --crossing_counts_[number];
-      if (is_stale) arrival.heading = 0;
-      if (!is_stale) move(number, arrival, arrival.heading);
-    }
+    leave_along_tangents(is_stale);
     decide_all(is_steering);
+  }
+}
+
+/// The departure of a switch that holds another was also seen with that one still on its breakpoint.
+void RangeMode::leave_along_tangents(bool is_stale) {
+  std::set<std::size_t> moved;
+  const auto has_moved = [&](std::uint32_t slot) { return moved.contains(slot); };
+  for (const std::uint32_t number : std::exchange(tangents_, {})) {
+    Arrival& arrival = arrivals_.at(number);
+    const bool holds_another = std::ranges::any_of(switches_.slots_of(number), has_moved);
+    if (holds_another) switches_.allow_dip(number, 0);  // or its departure would be found late
+    if (is_stale || holds_another) {
+      --crossing_counts_[number];
+      arrival.heading = 0;
+      continue;
+    }
+    move(number, arrival, arrival.heading);
+    if (arrival.heading != 0) moved.insert(system_.size + number);
   }
 }
 
