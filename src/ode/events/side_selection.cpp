@@ -296,7 +296,9 @@ bool ModeState::reopen_surface_under(std::size_t i) {
     if (variable > 0) states.push_back(variable - 1);
   }
   for (std::size_t k = 0; k < now_->surfaces.size() && !states.empty(); ++k) {
-    if (!std::ranges::includes(now_->surfaces[k].code().states, states)) continue;
+    std::vector<std::uint32_t> held = now_->surfaces[k].code().states;
+    std::erase_if(held, [&](std::uint32_t state) { return dynamics_.system().states[state].derivative.is(0); });
+    if (held != states) continue;
     active->decided = false;
     leave_surface(compiled_mode().surface_of_argument(k), FilippovDynamics::repels);
     return true;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/sorted_set.hpp"
 #include "ode/events/zero_crossing_detector.hpp"
 #include "ode/loops/events/range_mode.hpp"
 
@@ -93,12 +94,12 @@ void RangeMode::reopen_surfaces() {
       continue;
     std::vector<std::uint32_t> states = switches_.states_of(number);
     if (states.empty()) continue;
-    std::ranges::sort(states);
+    sort_and_drop_repeats(states);
     const auto readers = code_.switch_readers.of(states.front());
     const auto met = std::ranges::find_if(readers, [&](std::uint32_t other) {
       // A slide that began at this instant has taken the switch into account.
       const SlidingSurface* const surface = sliding_.surface_of(other);
-      return surface != nullptr && !arrivals_.contains(other) && std::ranges::includes(surface->held, states);
+      return surface != nullptr && !arrivals_.contains(other) && std::ranges::equal(surface->held, states);
     });
     if (met == readers.end()) continue;
     const SlidingSurface surface = leave_surface(*met);
