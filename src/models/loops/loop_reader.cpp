@@ -10,7 +10,7 @@
 #include "models/loops/events/loop_process.hpp"
 #include "models/loops/loop_lowering.hpp"
 #include "models/loops/total_planning.hpp"
-#include "ode/loops/remote_switches.hpp"
+#include "ode/loops/nonlocal_switches.hpp"
 
 namespace simrun::models::loops {
 namespace {
@@ -59,10 +59,10 @@ class LoopReader final : private ArrayReader {
       throw Unsupported("long sums with " + method_ + "; choose auto or bdf");
     check_all_change(set_elements,
                      "; give it a derivative (\"0\" to hold it), set it in an event, or make it a parameter");
-    const bool has_remote_corners = lower_loops(system(), locating, method_ == "milstein");
-    if (policy_.wants_derivatives && !policy_.is_required && has_remote_triggers(system()))
+    const bool has_nonlocal_corners = lower_loops(system(), locating, method_ == "milstein");
+    if (policy_.wants_derivatives && !policy_.is_required && has_nonlocal_triggers(system()))
       throw Unsupported("derivatives through a trigger that reads a long sum or a delay");
-    note_what_is_not_located(locating, has_remote_corners || (found.has_kinks && !locating.corners));
+    note_what_is_not_located(locating, has_nonlocal_corners || (found.has_kinks && !locating.corners));
     check_initial_values();
     return build();
   }
@@ -172,7 +172,7 @@ class LoopReader final : private ArrayReader {
     const auto is_long = [&](const RangeKey& key, const IndexBox& box) {
       return longest_sum(bodies_, system(), bodies_.read(key, box).expr) > max_watched;
     };
-    if (trigger.json().text().find("sum") != std::string::npos) return is_long({reader_, trigger, ""}, {});
+    if (has_sum(trigger)) return is_long({reader_, trigger, ""}, {});
     return std::ranges::any_of(names_in(trigger), [&](const std::string& name) {
       const NamedArray* const array = bodies_.find(name);
       if (array == nullptr || array->kind != NamedArray::Kind::definition || !array->keys) return false;
@@ -208,7 +208,8 @@ class LoopReader final : private ArrayReader {
                             .corners = locates && is_adaptive && found.has_kinks && !policy_.wants_derivatives &&
                                        runs_forward && (are_corners_cheap || found.has_clipped_peaks) &&
                                        (has_instants || std::isfinite(model_.span.stop)),
-                            .zero_bounds = locates && is_adaptive};
+                            .zero_bounds = locates && is_adaptive,
+                            .only_projects = method_ == "backward_euler"};
     projected_->has_range_events = has_instants || locating.corners;
     if (has_instants && !runs_forward)
       throw Unsupported("ranges of events, switches or 'nonnegative' backward in time");

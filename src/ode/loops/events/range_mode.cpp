@@ -127,7 +127,7 @@ void RangeMode::change_state(std::size_t i, double value) {
 }
 
 double RangeMode::exchange_branch(std::uint32_t number, double branch) {
-  if (code_.is_summed[system_.size + number]) state_.forget_remote_inputs();
+  if (code_.is_summed[system_.size + number]) state_.forget_nonlocal_inputs();
   return std::exchange(switches_.branch(number), branch);
 }
 
@@ -202,7 +202,11 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
     if (!is_again || !band.contains(*breakpoint)) move(number, arrival, 0);
     return;
   }
-  if (found != arrivals_.end()) found->second = {not_a_number, 0, 0};
+  if (found != arrivals_.end()) {
+    // Conditions have read it on its breakpoint, so this is a change even if it had been heading for the same branch.
+    if (!std::isnan(found->second.breakpoint)) changed_.push_back(static_cast<std::uint32_t>(system_.size + number));
+    found->second = {not_a_number, 0, 0};
+  }
   set_branch(number, switches_.branch_at(number, value));
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/sorted_set.hpp"
 #include "ode/events/zero_crossing_detector.hpp"
 #include "ode/loops/events/range_mode.hpp"
 
@@ -29,17 +30,31 @@ void RangeMode::choose_sides() {
   for (const bool is_steering : {true, false}) {
     decide_all(is_steering);
     if (is_steering) release_overdue();
+    if (is_steering) reopen_surfaces();
     if (tangents_.empty()) continue;
     std::ranges::sort(tangents_);
     const bool is_stale = !releases_.empty() || std::ranges::any_of(moved_first_, changes_equations) ||
                           std::ranges::any_of(arrivals_, is_sliding);
-    for (const std::uint32_t number : std::exchange(tangents_, {})) {
-      Arrival& arrival = arrivals_.at(number);
-      if (is_stale) --crossing_counts_[number];
-      if (is_stale) arrival.heading = 0;
-      if (!is_stale) move(number, arrival, arrival.heading);
-    }
+    leave_along_tangents(is_stale);
     decide_all(is_steering);
+  }
+}
+
+/// The departure of a switch that holds another was also seen with that one still on its breakpoint.
+void RangeMode::leave_along_tangents(bool is_stale) {
+  std::set<std::size_t> moved;
+  const auto has_moved = [&](std::uint32_t slot) { return moved.contains(slot); };
+  for (const std::uint32_t number : std::exchange(tangents_, {})) {
+    Arrival& arrival = arrivals_.at(number);
+    const bool holds_another = std::ranges::any_of(switches_.slots_of(number), has_moved);
+    if (holds_another) switches_.allow_dip(number, 0);  // or its departure would be found late
+    if (is_stale || holds_another) {
+      --crossing_counts_[number];
+      arrival.heading = 0;
+      continue;
+    }
+    move(number, arrival, arrival.heading);
+    if (arrival.heading != 0) moved.insert(system_.size + number);
   }
 }
 
@@ -65,6 +80,34 @@ void RangeMode::release_overdue() {
       }
       release(releases_.emplace_back(due));
     }
+    decide_all(true);
+  }
+}
+
+void RangeMode::reopen_surfaces() {
+  for (std::size_t k = 0; k < changed_.size() && !sliding_.empty(); ++k) {
+    if (changed_[k] < system_.size) continue;
+    const auto number = static_cast<std::uint32_t>(changed_[k] - system_.size);
+    const LoopSystem::Switches& declaration = switches_.declaration(number);
+    if (!declaration.steers || declaration.identity.kind != Switch::Kind::sign || switches_.branch(number) != 0 ||
+        sliding_.surface_of(number) != nullptr)
+      continue;
+    std::vector<std::uint32_t> states = switches_.states_of(number);
+    if (states.empty()) continue;
+    sort_and_drop_repeats(states);
+    const auto readers = code_.switch_readers.of(states.front());
+    const auto met = std::ranges::find_if(readers, [&](std::uint32_t other) {
+      // A slide that began at this instant has taken the switch into account.
+      const SlidingSurface* const surface = sliding_.surface_of(other);
+      return surface != nullptr && !arrivals_.contains(other) && std::ranges::equal(surface->held, states);
+    });
+    if (met == readers.end()) continue;
+    const SlidingSurface surface = leave_surface(*met);
+    take_side(surface, 0);
+    for (const SlidingSurface::Member& member : surface.members) {
+      if (const auto found = arrivals_.find(member.number); found != arrivals_.end()) found->second.is_decided = false;
+    }
+    arrivals_[number] = {0, 0, std::abs(switches_.argument(number))};
     decide_all(true);
   }
 }

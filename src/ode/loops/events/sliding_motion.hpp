@@ -28,7 +28,7 @@ class SlidingMotion {
 
     double time;
     std::uint32_t number;  ///< of the surface
-    double heading;
+    double heading;        ///< 0 if neither side pushes
     std::uint32_t group;
     std::uint32_t version;
   };
@@ -125,7 +125,7 @@ class SlidingMotion {
   Links holders_;
   Links readers_;
   std::set<std::uint32_t> summed_groups_;
-  std::set<std::uint32_t> remote_groups_;
+  std::set<std::uint32_t> nonlocal_groups_;
   std::vector<std::uint32_t> changed_rows_;
   std::priority_queue<Release, std::vector<Release>, std::greater<>> queue_;
   SubdivisionBudget effort_;
