@@ -1,48 +1,26 @@
 #include "ode/loops/loop_steppers.hpp"
 #include "ode/methods/adaptive_stepper.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
+#include "ode/methods/explicit/eigenvalue_estimates.hpp"
 #include "ode/methods/implicit/bdf.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun::ode {
 namespace {
 
-/// The size of the Jacobian's largest eigenvalue, by power iteration on differences of the right-hand side.
-double radius_by_differences(CallbackRhs& rhs, double t, const double* state) {
+/// The size of the Jacobian's largest eigenvalue. The states of one array are nudged alike.
+double radius_by_differences(const StepperSetup& setup, double t, const double* state) {
   constexpr int rounds = 6;
-  const std::size_t n = rhs.size();
-  std::vector<double> rates(n);
-  std::vector<double> direction(n);
-  std::vector<double> moved(n);
-  std::vector<double> nudges;
-  for (std::size_t i = 0; const std::size_t end : rhs.array_ends()) {
+  PowerIteration iteration;
+  for (std::size_t i = 0; const std::size_t end : setup.rhs.code()->array_ends()) {
     double scale = 0;
-    for (; i < end; ++i) {
-      scale = std::max(scale, std::abs(state[i]));
-      direction[i] = static_cast<double>(i * 2654435761U >> 13U & 15U) / 7.5 - 1;
-    }
-    nudges.push_back(1e-7 * (scale > 0 ? scale : 1));
+    for (; i < end; ++i) scale = std::max(scale, std::abs(state[i]));
+    iteration.nudges.resize(end, 1e-7 * (scale > 0 ? scale : 1));
   }
+  RhsEvaluator rhs(setup.rhs, setup.parameters, setup.branches);
+  std::vector<double> rates(setup.rhs.size());
   rhs.derivative(t, state, rates.data());
-  double growth = 1;
-  double last_growth = 1;
-  for (int round = 0; round < rounds && growth > 0; ++round) {
-    for (std::size_t a = 0, i = 0; a < nudges.size(); ++a) {
-      for (const double length = nudges[a] / growth; i < rhs.array_ends()[a]; ++i)
-        moved[i] = state[i] + length * direction[i];
-    }
-    rhs.derivative(t, moved.data(), direction.data());
-    double sum = 0;
-    for (std::size_t a = 0, i = 0; a < nudges.size(); ++a) {
-      for (const double per_nudge = 1 / nudges[a]; i < rhs.array_ends()[a]; ++i) {
-        direction[i] = std::isfinite(direction[i]) ? (direction[i] - rates[i]) * per_nudge : 0;
-        sum += direction[i] * direction[i];
-      }
-    }
-    last_growth = std::exchange(growth, std::sqrt(sum / static_cast<double>(n)));
-  }
-  // Two rounds are averaged, because a pair of complex eigenvalues makes the growth swing.
-  return growth > 0 ? std::sqrt(growth * last_growth) : 0;
+  return iteration.spectral_radius(rhs, t, state, rates.data(), rounds);
 }
 
 /// An explicit method or bdf, whichever covers more time for its counted work.
@@ -94,8 +72,7 @@ class LargeAutomatic final : public Stepper {
   }
 
   double stable_step(double t, const double* state) const {
-    return std::min(0.7 * tableau_.stability_limit / radius_by_differences(*setup_.rhs.code(), t, state),
-                    setup_.settings.max_step);
+    return std::min(0.7 * tableau_.stability_limit / radius_by_differences(setup_, t, state), setup_.settings.max_step);
   }
 
   void use_explicit() {

@@ -9,7 +9,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
  public:
   AdaptiveRungeKutta(const StepperSetup& setup, const ButcherTableau& tableau)
       : AdaptiveStepper(setup, tableau.name, tableau.order, false),
-        scheme_{{n_}, tableau},
+        scheme_{{n_}, tableau, setup.rhs},
         attempt_(setup, {&tableau, 0}, scheme_.layout, operation_count(tableau, setup.rhs),
                  [s = scheme_](auto& rhs, auto* w) { s.attempt(rhs, w); }) {
     allocate(scheme_, tableau.stages, tableau.stages * (tableau.stages + 4) / 2 * n_);
@@ -96,6 +96,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     if (fresh) {
       rhs_.derivative(*work(scheme_.t), step_.start, work(scheme_.stage_derivatives));
       ++setup_.stats.evaluations;
+      radius_.note_restart();
       return;
     }
     watch_.after_step(scheme_, work(), step_.length(), sizer_);
@@ -104,6 +105,10 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   void attempt() override {
     has_dense_from_lane_ = false;
+    if (!attempt_.is_traced() && !scheme_.tableau.coarse_error.empty()) {
+      *work(scheme_.tracked_radius) =
+          radius_.update(rhs_, scheme_, work(), work(scheme_.stage_derivatives), setup_.stats.evaluations);
+    }
     attempt_(work());
     conclude_attempt();
   }
@@ -147,6 +152,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   bool has_dense_ = false;
   bool has_dense_from_lane_ = false;  ///< its coefficients, which are still to be checked
   StiffnessDetector watch_;
+  SpectralRadiusTracker radius_;
 };
 
 }  // namespace

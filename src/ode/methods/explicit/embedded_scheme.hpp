@@ -6,6 +6,7 @@
 
 #include "ode/methods/adaptive_stepper.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
+#include "ode/methods/explicit/eigenvalue_estimates.hpp"
 
 namespace simrun::ode {
 
@@ -14,7 +15,12 @@ struct EmbeddedScheme : AdaptiveLayout {
   /// First same as last (FSAL): the first stage derivative is the last of the previous step.
   template <class Equations, class Number>
   void attempt(Equations& rhs, Number* w) const {
-    take_stages(tableau, 1, tableau.stages, rhs, n, w[t], w[h], w + start, w + stage_derivatives, w + last_stage);
+    // Eigenvalues are taken at an inner stage, so that nothing waits for them.
+    const std::size_t inner = tableau.stages - 3;
+    take_stages(tableau, 1, inner + 1, rhs, n, w[t], w[h], w + start, w + stage_derivatives, w + last_stage);
+    const auto eigenvalues = squared_eigenvalues(w, tableau.c[inner]);
+    take_stages(tableau, inner + 1, tableau.stages, rhs, n, w[t], w[h], w + start, w + stage_derivatives,
+                w + last_stage);
     take_stages(tableau, tableau.stages, tableau.stages + 1, rhs, n, w[t], w[h], w + start, w + stage_derivatives,
                 w + end);
     error_weights<Number>(n, w[rtol], w + atol, w + start, w + end, w + weights);
@@ -25,6 +31,7 @@ struct EmbeddedScheme : AdaptiveLayout {
     const Number fine = squared(tableau.error);
     w[squared_error] = fine;
     if (tableau.coarse_error.empty()) return;
+    const Number within = fast_mode_error(w, eigenvalues, fine);
     // The coarse estimate tempers the fine one only so far: if it is huge, the step is outside the asymptotic regime.
     const Number coarse = squared(tableau.coarse_error);
     const Number tempered = fine * (fine / (fine + 0.01 * coarse + 1e-300));
@@ -32,7 +39,50 @@ struct EmbeddedScheme : AdaptiveLayout {
     // period. The fine one may then be small by chance, so the error is taken to fall as a power of that ratio.
     for (std::size_t i = 0; i < n; ++i) w[scratch + i] = w[end + i] - w[start + i];
     const Number ratio = coarse / (coarse + mean_square<Number>(n, w + scratch, w + weights) + 1e-300);
-    w[squared_error] = max(max(tempered, coarse * w[rtol] * w[rtol]), 0.01 * coarse * ratio * ratio - 1);
+    w[squared_error] = max(max(tempered, max(within, coarse * w[rtol] * w[rtol])), 0.01 * coarse * ratio * ratio - 1);
+  }
+
+  /// At the state in `last_stage`. A traced step has one for each state, and any other step one for all.
+  Exprs squared_eigenvalues(const Expr* w, double theta) const {
+    if (tableau.coarse_error.empty()) return {};
+    return squared_eigenvalues_by_state(equations, w[t] + w[h] * theta, w + last_stage);
+  }
+  double squared_eigenvalues(const double* w, double /*theta*/) const { return w[tracked_radius] * w[tracked_radius]; }
+
+  /// The squared error that fast modes make within a step of dop853. Its own estimate misses that in two ways: a slow
+  /// mode's coarse estimate tempers a fast mode's fine one, and beyond z = |h*lambda| = 5 the interpolant amplifies a
+  /// mode 50 to 1000 times as much as the fine estimate does.
+  ///
+  /// Let e be the fine estimate, which is in `scratch`, and d the end of the step less the last stage. On
+  /// y' = lambda*y, with z from 3 to 20, the interpolant's largest error is at most a few times
+  ///
+  ///     gain(z)*sqrt(d^2 + 4*e^2),    gain(z) = min((z/4.5)^8, 2500).
+  ///
+  /// Neither would do alone: d vanishes at h*lambda = -4.7, and e at -5.65. Below z = 2 the method's own estimate is
+  /// the larger, so other problems keep their steps. The cap lets a step pass a point where the Jacobian is singular.
+  Expr fast_mode_error(const Expr* w, const Exprs& squared_eigenvalues, Expr /*fine*/) const {
+    Expr sum = literal(0, w[h]);
+    for (std::size_t i = 0; i < n; ++i) {
+      if (squared_eigenvalues[i].is(0)) continue;
+      const Expr d = (w[end + i] - w[last_stage + i]) * w[weights + i];
+      const Expr e = w[scratch + i] * w[weights + i];
+      sum = multiply_add(squared_gain(w[h], squared_eigenvalues[i]), multiply_add(4 * e, e, d * d), sum);
+    }
+    return sum * (1.0 / static_cast<double>(n));
+  }
+  double fast_mode_error(double* w, double squared_eigenvalue, double fine) const {
+    for (std::size_t i = 0; i < n; ++i) w[scratch + i] = w[end + i] - w[last_stage + i];
+    return squared_gain(w[h], squared_eigenvalue) * (mean_square<double>(n, w + scratch, w + weights) + 4 * fine);
+  }
+
+  /// NaN becomes the cap too.
+  static Expr capped(Expr x, double cap) { return select(x < cap, x, literal(cap, x)); }
+  static double capped(double x, double cap) { return x < cap ? x : cap; }
+
+  template <class Number>
+  static Number squared_gain(Number step, Number squared_eigenvalue) {
+    const auto square = [](Number x) { return x * x; };
+    return square(square(capped(square(square(step * (1 / 4.5)) * squared_eigenvalue), 50)));
   }
 
   template <class Equations, class Number>
@@ -104,6 +154,8 @@ struct EmbeddedScheme : AdaptiveLayout {
   std::size_t end_derivative() const { return stage_derivatives + n * tableau.stages; }
 
   const ButcherTableau& tableau;
+  const Rhs& equations;
+  std::size_t tracked_radius = layout.take();  ///< given to an attempt that is not traced
   std::size_t stage_derivatives = layout.take(n * tableau.c.size()), last_stage = layout.take(n);
   std::size_t dense = layout.take(n * (2 + tableau.dense.size())), scratch = layout.take_scratch(n);
 };
