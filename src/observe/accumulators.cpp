@@ -27,7 +27,7 @@ class Extreme final : public MeasureAccumulator {
 
   void reinitialize() override {
     MeasureAccumulator::reinitialize();
-    best_ = best_at_moment_ = -infinity;
+    best_ = best_at_moment_ = best_ahead_ = -infinity;
   }
 
   void save(double now, LaneView slots) const override {
@@ -64,6 +64,19 @@ class Extreme final : public MeasureAccumulator {
     take_segment(curve, step, (from + to) / 2, to);
   }
 
+  bool take_bounds(Interval range, const Interpolant& step, double /*from*/, double to) override {
+    const double highest = sense_ > 0 ? range.high : -range.low;
+    // A sawtooth comes only within rounding of its bound.
+    const double rounding = std::isfinite(range.width()) ? 64 * epsilon * std::min(range.width(), std::abs(best_)) : 0;
+    return highest <= best_ + rounding || (highest < best_ahead_ && span_.before(step.time_at(to), time_ahead_));
+  }
+
+  void look_ahead(double time, double value) override {
+    if (sense_ * value <= best_ahead_) return;
+    best_ahead_ = sense_ * value;
+    time_ahead_ = time;
+  }
+
   /// Takes any peaks between the points. False if the proxy is too rough to tell.
   bool settles(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& proxy, bool splittable) {
     if (!could_beat(proxy.range()) || proxy.monotone()) return true;
@@ -92,6 +105,8 @@ class Extreme final : public MeasureAccumulator {
   double sense_;
   double best_ = -infinity;
   double best_at_moment_ = -infinity;
+  double best_ahead_ = -infinity;
+  double time_ahead_ = 0;
 };
 
 class Average final : public MeasureAccumulator {
@@ -147,6 +162,12 @@ class Average final : public MeasureAccumulator {
     take_segment(curve, step, (from + to) / 2, to);
   }
 
+  bool take_bounds(Interval range, const Interpolant& step, double from, double to) override {
+    if (range.width() != 0) return false;
+    take_level(range.low, (to - from) * step.length());
+    return true;
+  }
+
   CompensatedSum area_;
   CompensatedSum duration_;
   double only_value_ = 0;
@@ -162,6 +183,7 @@ class Occurrence final : public MeasureAccumulator {
   void reinitialize() override {
     MeasureAccumulator::reinitialize();
     time_ = not_a_number;
+    time_ahead_ = span_.start;
   }
 
  private:
@@ -175,7 +197,19 @@ class Occurrence final : public MeasureAccumulator {
     take_point(step.time_at(measure_.kind == Kind::first_time ? from : to), curve.at(from));
   }
 
+  bool take_bounds(Interval range, const Interpolant& step, double from, double to) override {
+    const bool is_first = measure_.kind == Kind::first_time;
+    if (range.width() != 0) return !is_first && span_.before(step.time_at(to), time_ahead_);
+    take_point(step.time_at(is_first ? from : to), range.low);
+    return true;
+  }
+
+  void look_ahead(double time, double value) override {
+    if (value != 0 && span_.before(time_ahead_, time)) time_ahead_ = time;
+  }
+
   double time_ = not_a_number;
+  double time_ahead_ = span_.start;  ///< at which the condition is known to hold
 };
 
 class ValueAt final : public MeasureAccumulator {

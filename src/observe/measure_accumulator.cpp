@@ -1,10 +1,14 @@
 #include "observe/measure_accumulator.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
+#include "core/diagnostic.hpp"
 #include "core/stop_check.hpp"
+#include "core/text.hpp"
 #include "expr/graph/math.hpp"
 
 namespace simrun::observe {
@@ -25,9 +29,11 @@ Expr Measure::subject_in(const ExprContext& view) const {
   return (is_of_condition() ? view.conditions({&accumulated, 1}) : view.values({&accumulated, 1})).front();
 }
 
-MeasureAccumulator::CompiledSubject::CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code,
-                                                     std::size_t state_count, std::span<const double> parameters)
-    : detector(switches, state_count, parameters),
+MeasureAccumulator::CompiledSubject::CompiledSubject(const ExprContext& context, const ZeroCrossingSet& switches,
+                                                     const GuardKernel& code, std::size_t state_count,
+                                                     std::span<const double> parameters)
+    : view(context),
+      detector(switches, state_count, parameters),
       curve(code, parameters, detector.path()),
       all_switches(switches.size()),
       arguments(switches.size()) {
@@ -48,6 +54,7 @@ void MeasureAccumulator::reinitialize() {
   for (const auto& [view, subject] : subjects_) {
     subject->detector.reinitialize();
     subject->curve.reload_parameters();
+    if (subject->unfrozen) subject->unfrozen->reload_parameters();
   }
   moment_ = {};
   step_ = nullptr;
@@ -68,7 +75,7 @@ MeasureAccumulator::CompiledSubject& MeasureAccumulator::subject_for(const State
   if (!subject) {
     const SubjectCode& code =
         view.cache.get({&measure_, 0}, [&] { return SubjectCode(measure_, measure_.subject_in(view), view.cache); });
-    subject = std::make_unique<CompiledSubject>(code.switches, code.code, state_.size(), parameters_);
+    subject = std::make_unique<CompiledSubject>(view, code.switches, code.code, state_.size(), parameters_);
   }
   subject->detector.path().accuracy = snapshot.accuracy;
   curve_ = &subject->curve;
@@ -174,7 +181,13 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   step.fill(from, state_.data());
   subject.detector.read_branches(start_time, state_.data());
   std::size_t stalls = 0;
-  for (bool is_first = true; !over_; is_first = false) {
+  parts_ = 0;
+  constexpr std::size_t parts_between_skips = 64;
+  std::size_t wait = parts_between_skips;
+  std::size_t next_skip = wait;
+  double last_skip = from;
+  bool is_first = true;
+  while (!over_) {
     const bool searches = stalls < 8 + 2 * subject.detector.size();
     has_stalled_ = has_stalled_ || !searches;
     const auto theta = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
@@ -191,9 +204,55 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
     step.fill(from, state_.data());
     pass_breakpoints(subject, step.time_at(from), !is_passing);
     if (from == to) return;
-    check_for_stop();
     effort_.begin_search();
+    count_part();
+    is_first = false;
+    if (parts_ < next_skip || over_) continue;
+    const double reached = skip_breakpoints(subject, from, to, (from - last_skip) * (16 / static_cast<double>(wait)));
+    if (reached == to) return;
+    is_first = reached > from;
+    wait = is_first ? parts_between_skips : 2 * wait;
+    next_skip = parts_ + wait;
+    last_skip = from = reached;
   }
+}
+
+/// Passes what bounds on the subject settle, without visiting its breakpoints. Returns the fraction of the step from
+/// which the walk must go on, with the switches on their branches there.
+double MeasureAccumulator::skip_breakpoints(CompiledSubject& subject, double from, double to, double resolution) {
+  if (!subject.unfrozen) {
+    const GuardKernel& code =
+        subject.view.cache.get({&measure_, 1}, [&] { return GuardKernel(measure_.subject_in(subject.view)); });
+    subject.unfrozen.emplace(code, parameters_, subject.detector.path());
+  }
+  if (subject.unfrozen->code().opaque) return from;
+  const double reached = first_unsettled(*subject.unfrozen, from, to, resolution);
+  if (reached > from) {
+    step_->fill(reached, state_.data());
+    subject.detector.read_branches(step_->time_seen_at(reached), state_.data());
+  }
+  return reached;
+}
+
+/// By bisection, in order of time, down to parts as short as `resolution`.
+double MeasureAccumulator::first_unsettled(GuardAlongStep& curve, double from, double to, double resolution) {
+  count_part();
+  if (take_bounds(curve.enclose(from, to).range, *step_, from, to)) return to;
+  if (to - from <= resolution || !curve.can_split(from, to)) return from;
+  const double middle = (from + to) / 2;
+  if (const double value = curve.at(middle); std::isfinite(value)) look_ahead(step_->time_at(middle), value);
+  const double reached = first_unsettled(curve, from, middle, resolution);
+  return reached < middle ? reached : first_unsettled(curve, middle, to, resolution);
+}
+
+void MeasureAccumulator::count_part() {
+  constexpr std::size_t max_parts = 10'000'000;
+  check_for_stop();
+  if (++parts_ <= max_parts) return;
+  fail_run(
+      fmt::format("the measure {} passes more than {} breakpoints in the one step from t = {}; smooth its "
+                  "expression, or take shorter steps",
+                  measure_.result.name, max_parts, rounded_text(step_->start_time)));
 }
 
 /// Where a delayed kink arrives, between `before` and u, a switch may pass through its breakpoint. At a jump it does

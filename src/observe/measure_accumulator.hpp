@@ -65,6 +65,12 @@ class MeasureAccumulator {
   virtual void take_segment(GuardAlongStep& /*curve*/, const Interpolant& /*step*/, double /*from*/, double /*to*/) {}
   /// A value that is constant over an interval.
   virtual void take_level(double /*value*/, double /*duration*/) {}
+  /// Takes a part of the step from bounds on the subject alone. False if they do not settle it.
+  virtual bool take_bounds(Interval /*range*/, const Interpolant& /*step*/, double /*from*/, double /*to*/) {
+    return false;
+  }
+  /// A value further on in the step, which may let `take_bounds` settle what comes before it.
+  virtual void look_ahead(double /*time*/, double /*value*/) {}
 
   double value_at(const StateView& snapshot);
   /// Records the moment, if it is the one being looked at or lies in the current step.
@@ -86,11 +92,13 @@ class MeasureAccumulator {
  private:
   /// The subject compiled for one `ExprContext`, with its own zero-crossing functions.
   struct CompiledSubject {
-    CompiledSubject(const ZeroCrossingSet& switches, const GuardKernel& code, std::size_t state_count,
-                    std::span<const double> parameters);
+    CompiledSubject(const ExprContext& context, const ZeroCrossingSet& switches, const GuardKernel& code,
+                    std::size_t state_count, std::span<const double> parameters);
 
+    const ExprContext& view;
     ZeroCrossingDetector detector;
     GuardAlongStep curve;
+    std::optional<GuardAlongStep> unfrozen;  ///< with its switches in it; compiled when first needed
     std::vector<std::size_t> all_switches;
     std::vector<double> arguments;  ///< of the nested switches, before a change
     bool reads_time = true;
@@ -101,6 +109,9 @@ class MeasureAccumulator {
   void on_point(const StateView& snapshot);
   bool takes_end_alone(const StepSegment& span);
   void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
+  double skip_breakpoints(CompiledSubject& subject, double from, double to, double resolution);
+  double first_unsettled(GuardAlongStep& curve, double from, double to, double resolution);
+  void count_part();
   void pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint);
   void cross_arrival(CompiledSubject& subject, double from, double before, double u);
   void move_switches(CompiledSubject& subject, double time, bool notes_touches, const std::function<void()>& move);
@@ -113,6 +124,7 @@ class MeasureAccumulator {
   const double* point_ = nullptr;
   GuardAlongStep* curve_ = nullptr;  ///< of the subject, in the context last seen
   SubdivisionBudget effort_;
+  std::size_t parts_ = 0;  ///< that the step being walked has been cut into
   double time_without_value_ = not_a_number;
   StepHint hint_ = StepHint::none;
   double end_of_hinted_step_ = not_a_number;

@@ -56,6 +56,31 @@ TEST(Measures, FindWhenAConditionFirstAndLastHolds) {
   expect_on_sine(R"("first_time": "x > 0.9999")", std::asin(0.9999));
 }
 
+TEST(Measures, PassOverBreakpointsThatCannotMatter) {
+  const std::string ramp = R"("states": {"x": 0}, "derivatives": {"x": 1e12})";
+  const std::vector<std::pair<std::string, double>> cases{
+      {R"j("max": "floor(x + 0.5)")j", 1e12},
+      {R"j("min": "-floor(x + 0.5)", "to": 0.25)j", -2.5e11},
+      {R"j("time_of_max": "floor(x/1000 + 0.5)")j", 1 - 5e-10},
+      {R"j("max": "floor(1e9*sin(3*t) + 0.5)")j", 1e9},
+      {R"j("time_of_max": "floor(1e7*sin(3*t) + 0.5)")j", std::asin(1 - 5e-8) / 3},
+      {R"j("min": "mod(x + 0.5, 1) + 1")j", 1},
+      {R"j("max": "sign(sin(x))")j", 1},
+      {R"j("first_time": "floor(x) >= 3.3e11")j", 0.33},
+      {R"j("last_time": "floor(x) < 3.3e11")j", 0.33},
+      {R"j("last_time": "mod(x + 1500, 2000) < 1000")j", 1 - 5e-10},
+      {R"j("mean": "floor(x) >= 3.3e11")j", 0.67},
+      {R"j("integral": "clamp(floor(x - 5e11), 0, 100)")j", 100 * (0.5 - 1e-10) + 4950e-12},
+      {R"j("integral": "floor(x/1e9)")j", 499.5}};
+  for (const auto& [measure, exact] : cases) {
+    for (const Settings& settings : {fixed("euler", 0.125), Settings{}}) {
+      const Outcome outcome = measuring(ramp, measure, 1, settings);
+      EXPECT_NEAR(outcome["m"], exact, 1e-11 * std::abs(exact)) << measure;
+      EXPECT_THAT(outcome.warning_codes(), IsEmpty()) << measure;
+    }
+  }
+}
+
 TEST(Measures, AreNullWhereThereIsNothingToMeasure) {
   for (const char* measure : {R"("first_time": "x > 2")", R"("last_time": "x > 2")", R"("value": "x", "at": 7)",
                               R"("max": "x", "from": 7)", R"("mean": "x", "from": 7)"})
