@@ -180,6 +180,20 @@ TEST(StiffWarning, ComesOnlyWhenStabilityHoldsAnExplicitMethodBack) {
   }
 }
 
+// The levels are Erlang's distribution functions.
+TEST(Nonnegative, EmptyTanksInSeriesFillUnderFixedSteps) {
+  const std::string scenario = equations(R"("states": {"h[i=0..19]": 0}, "nonnegative": ["h"],
+      "derivatives": {"h[0]": "1 - h[0]", "h[i=1..19]": "h[i-1] - h[i]"})",
+                                         15, R"("output": {"at": [15]})");
+  double exact = 1;
+  for (int k = 0; k < 20; ++k) exact -= std::exp(-15.0) * std::pow(15, k) / std::tgamma(k + 1);
+  for (const auto& [method, tolerance] : {std::pair("rk4", 1e-7), {"adams_bashforth", 1e-6}, {"heun", 1e-4}}) {
+    Settings settings = fixed(method, 0.05);
+    settings.emplace_back("integrator.max_steps=400");
+    EXPECT_NEAR(solved(scenario, settings)["final.h[19]"], exact, tolerance) << method;
+  }
+}
+
 TEST(Nonnegative, HoldsAtZeroAndLetsGo) {
   const std::string scenario = equations(R"("states": {"x": 0.5}, "derivatives": {"x": "t - 2"}, "nonnegative": ["x"])",
                                          3, R"("output": {"every": 0.01})");

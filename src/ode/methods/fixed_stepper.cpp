@@ -1,13 +1,32 @@
 #include "ode/methods/fixed_stepper.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace simrun::ode {
+namespace {
+
+/// True if a cubic that starts at or above 0, and ends no lower, goes below 0 between although it rises at both ends.
+/// The slopes are by the fraction of the step.
+bool dips_below_zero(double start, double change, double start_slope, double end_slope) {
+  if (!(start >= 0 && change >= 0 && start_slope >= 0 && end_slope > 3 * change)) return false;
+  // In units of the end's slope, since squares of the values may underflow.
+  const double c = start_slope / end_slope;
+  const double b = 3 * change / end_slope - 2 * c - 1;
+  const double a = c + 1 - 2 * change / end_slope;
+  const double discriminant = b * b - 3 * a * c;
+  if (!(discriminant > 0)) return false;
+  const double lowest = (std::sqrt(discriminant) - b) / (3 * a);
+  return start / end_slope + lowest * (c + lowest * (b + lowest * a)) < 0;
+}
+
+}  // namespace
 
 FixedStepper::FixedStepper(const StepperSetup& setup, const std::string& name, int order)
     : n_(setup.rhs.size()),
       rhs_(setup.rhs, setup.parameters, setup.branches),
       stats_(setup.stats),
+      system_(setup.system),
       clock_(setup.span.start, setup.span.direction() * setup.settings.step),
       direction_(setup.span.direction()),
       cubic_(order > 1 && n_ > 0),
@@ -68,9 +87,24 @@ const Interpolant& FixedStepper::interpolant() {
   rhs_.derivative(step_.start_time, previous_, rates);
   rhs_.derivative(step_.end_time, state_, rates + n_);
   hermite_coefficients<double>(n_, step_.length(), previous_, state_, rates, rates + n_, dense);
+  keep_rising_states_nonnegative(rates, dense);
   if (!all_finite(dense, 2 * n_)) std::fill_n(dense, 2 * n_, 0);  // the next step reports the cause
   has_dense_ = true;
   return step_;
+}
+
+/// The cubic through a state that leaves 0 faster than t^3, as one far down a chain does, first dips below 0. That
+/// false crossing would cut every step short, so such a cubic gets the steepest slopes that keep it monotone (Fritsch
+/// and Carlson). A lane never takes such a step, so its own cubic needs no limit.
+void FixedStepper::keep_rising_states_nonnegative(const double* rates, double* dense) const {
+  const double h = step_.length();
+  for (std::size_t i = 0; i < std::min(n_, system_.states.size()); ++i) {
+    const double change = state_[i] - previous_[i];
+    if (!system_.states[i].nonnegative || !dips_below_zero(previous_[i], change, h * rates[i], h * rates[n_ + i]))
+      continue;
+    dense[i] = std::min(h * rates[i], 3 * change) - change;
+    dense[n_ + i] = -2 * change - dense[i];
+  }
 }
 
 }  // namespace simrun::ode

@@ -60,6 +60,9 @@ class FixedStepper : public Stepper, private LaneStepper {
   bool stays_in_lane(LaneView work) final;
   LaneOutcome leave_lane(LaneView work, const LaneRequest& request) final;
 
+  void keep_rising_states_nonnegative(const double* rates, double* dense) const;
+
+  const System& system_;
   TimeGrid clock_;
   double direction_;
   double tick_ = 0;  ///< the last one reached
