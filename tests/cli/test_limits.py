@@ -16,6 +16,13 @@ def crowd(model, count):
                       "bodies": [{"count": count, "radius": 1}]}, "time": {"stop": 1}}
 
 
+class DuringARun(CommandTest):
+    @unittest.skipIf(SANITIZED, "it would take minutes")
+    def test_a_measure_with_too_many_breakpoints_in_a_step(self):
+        scenario = changed(HALVING, measure={"area": {"integral": "floor(1e12*t)"}})
+        self.assertIn("area passes more than 10000000 breakpoints", self.simrun(self.save(scenario), code=3).stderr)
+
+
 class Refusals(CommandTest):
     def assert_refused(self, scenario, *words, memory=200 * MIB):
         def cap():
