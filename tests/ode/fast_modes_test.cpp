@@ -29,7 +29,8 @@ void expect_accurate_rows(const std::string& states, const std::string& derivati
         const Outcome outcome =
             solved(scenario, {setting("k", k), setting("integrator.method", method), setting("integrator.rtol", rtol)});
         // The error that is controlled is a mean over the states.
-        EXPECT_LT(worst_error(outcome, "y", [&](double t) { return exact(k, t); }), 10 * std::sqrt(1 + idle_states) * rtol)
+        EXPECT_LT(worst_error(outcome, "y", [&](double t) { return exact(k, t); }),
+                  10 * std::sqrt(1 + idle_states) * rtol)
             << method << ", k = " << k << ", rtol = " << rtol << ", idle states: " << idle_states;
       }
     }
@@ -50,6 +51,11 @@ TEST(FastModes, LagOfTheSecondOrder) {
     const double sine = (response.imag() - pole.real() * cosine) / pole.imag();
     return (response * std::polar(1.0, t) + std::complex(cosine, -sine) * std::exp(pole * t)).real();
   });
+}
+
+TEST(FastModes, UndampedSpringThatStartsWithoutRinging) {
+  expect_accurate_rows(R"j("y": "k^2/(k^2 - 1)", "u": 0)j", R"j("y": "u", "u": "k^2*(x - y)")j",
+                       [](double k, double t) { return k * k / (k * k - 1) * std::cos(t); });
 }
 
 TEST(FastModes, LagWhoseRateDependsOnItsState) {

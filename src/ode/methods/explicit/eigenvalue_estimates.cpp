@@ -10,14 +10,18 @@ Exprs squared_eigenvalues_by_state(const Rhs& rhs, Expr t, const Expr* x) {
   const SparsePattern& pattern = rhs.jacobian().pattern;
   Exprs entries(rhs.jacobian().entry_count());
   RhsTracer(rhs).jacobian(t, x, entries.data());
+  const auto entry = [&](std::size_t i, std::size_t j) {
+    for (std::size_t k = pattern.row_starts[i]; k < pattern.row_starts[i + 1]; ++k) {
+      if (pattern.columns[k] == j) return entries[k];
+    }
+    return literal(0, t);
+  };
   Exprs diagonal(pattern.size(), literal(0, t));
   for (std::size_t i = 0; i < pattern.size(); ++i) {
-    for (std::size_t ij = pattern.row_starts[i]; ij < pattern.row_starts[i + 1]; ++ij) {
-      const std::size_t j = pattern.columns[ij];
-      for (std::size_t ji = pattern.row_starts[j]; ji < pattern.row_starts[j + 1]; ++ji) {
-        // Both states of a pair get the same node.
-        if (pattern.columns[ji] == i) diagonal[i] += entries[std::min(ij, ji)] * entries[std::max(ij, ji)];
-      }
+    for (std::size_t j = 0; j < pattern.size(); ++j) {
+      if (entry(i, j).is(0) || entry(j, i).is(0)) continue;
+      const Expr product = entry(i, j) * entry(j, i);
+      if (product.is_run_constant() || !entry(i, i).is(0) || !entry(j, j).is(0)) diagonal[i] += product;
     }
   }
   return diagonal;

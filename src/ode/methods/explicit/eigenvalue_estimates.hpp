@@ -11,6 +11,9 @@ namespace simrun::ode {
 
 /// The diagonal of J^2. Entry i is the sum over the modes of lambda^2 times the participation of state i, so it does
 /// not depend on the states' units. It is run-constant for linear equations.
+///
+/// A nonlinear pair of states with no damping is left out, which spares orbits their Jacobian. Its mode does not die
+/// away, and so stays in sight of the method's own estimate unless it is all but absent from the start.
 Exprs squared_eigenvalues_by_state(const Rhs& rhs, Expr t, const Expr* x);
 
 /// The size of the largest eigenvalue, by power iteration on differences of the right-hand side.

@@ -56,7 +56,7 @@ struct EmbeddedScheme : AdaptiveLayout {
   /// Let e be the fine estimate, which is in `scratch`, and d the end of the step less the last stage. On
   /// y' = lambda*y, with z from 3 to 20, the interpolant's largest error is at most a few times
   ///
-  ///     gain(z)*sqrt(d^2 + 4*e^2),    gain(z) = min((z/4.5)^8, 2500).
+  ///     gain(z)*sqrt(d^2 + e^2),    gain(z) = min((z/4.5)^8, 2500).
   ///
   /// Neither would do alone: d vanishes at h*lambda = -4.7, and e at -5.65. Below z = 2 the method's own estimate is
   /// the larger, so other problems keep their steps. The cap lets a step pass a point where the Jacobian is singular.
@@ -66,23 +66,21 @@ struct EmbeddedScheme : AdaptiveLayout {
       if (squared_eigenvalues[i].is(0)) continue;
       const Expr d = (w[end + i] - w[last_stage + i]) * w[weights + i];
       const Expr e = w[scratch + i] * w[weights + i];
-      sum = multiply_add(squared_gain(w[h], squared_eigenvalues[i]), multiply_add(4 * e, e, d * d), sum);
+      sum = multiply_add(squared_gain(w[h], squared_eigenvalues[i]), multiply_add(e, e, d * d), sum);
     }
-    return sum * (1.0 / static_cast<double>(n));
+    return nan_fallback(sum * (1.0 / static_cast<double>(n)), 0);  // the Jacobian may have no value
   }
   double fast_mode_error(double* w, double squared_eigenvalue, double fine) const {
+    if (w[h] * w[h] * squared_eigenvalue < 1) return 0;
     for (std::size_t i = 0; i < n; ++i) w[scratch + i] = w[end + i] - w[last_stage + i];
-    return squared_gain(w[h], squared_eigenvalue) * (mean_square<double>(n, w + scratch, w + weights) + 4 * fine);
+    return squared_gain(w[h], squared_eigenvalue) * (mean_square<double>(n, w + scratch, w + weights) + fine);
   }
-
-  /// NaN becomes the cap too.
-  static Expr capped(Expr x, double cap) { return select(x < cap, x, literal(cap, x)); }
-  static double capped(double x, double cap) { return x < cap ? x : cap; }
 
   template <class Number>
   static Number squared_gain(Number step, Number squared_eigenvalue) {
+    using std::min;
     const auto square = [](Number x) { return x * x; };
-    return square(square(capped(square(square(step * (1 / 4.5)) * squared_eigenvalue), 50)));
+    return square(square(min(50.0, square(square(step * (1 / 4.5)) * squared_eigenvalue))));
   }
 
   template <class Equations, class Number>
