@@ -5,6 +5,7 @@
 #include "expr/eval/batch_kernel.hpp"
 #include "expr/jit/instruction_emitter.hpp"
 #include "expr/jit/instruction_pairing.hpp"
+#include "expr/jit/loop_rerolling.hpp"
 #include "expr/jit/native.hpp"
 
 namespace simrun::expr {
@@ -41,11 +42,11 @@ struct StoreSchedule {
 };
 
 constexpr x86::Gp times_register = x86::r15;
+constexpr std::array<x86::Gp, 6> argument_registers{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
 
 /// A `NativeCode::Entry`, with its arguments in registers that calls preserve.
 template <class Body>
 void emit_function(x86::Assembler& a, const Body& emit_body) {
-  const std::array<x86::Gp, 6> arguments{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
   std::array<x86::Gp, 6> kept{};
   for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
     kept[buffer] = RegisterAllocator::buffer_register(buffer);
@@ -53,7 +54,7 @@ void emit_function(x86::Assembler& a, const Body& emit_body) {
   kept[5] = times_register;
   for (std::size_t i = 0; i < kept.size(); ++i) {
     a.push(kept[i]);
-    a.mov(kept[i], arguments[i]);
+    a.mov(kept[i], argument_registers[i]);
   }
   a.push(x86::rax);  // aligns the stack for calls
   emit_body();
@@ -77,7 +78,47 @@ class Emitter : InstructionEmitter {
     return registers_.frame_size();
   }
 
+  /// The program is the loop's body. The code goes before that of an `Entry`, and leaves its arguments as they were.
+  /// Returns the size of the frame, which starts with `constant_count` run-constant slots.
+  std::size_t emit_before_entry(const RerolledProgram::Loop& loop, std::size_t constant_count) {
+    const asmjit::Label function = a_.newLabel();
+    const asmjit::Label next = a_.newLabel();
+    for (const x86::Gp& reg : argument_registers) a_.push(reg);
+    a_.push(x86::rax);  // aligns the stack
+    a_.call(function);
+    a_.pop(x86::rax);
+    for (std::size_t i = argument_registers.size(); i-- > 0;) a_.pop(argument_registers[i]);
+    a_.jmp(next);
+    a_.bind(function);
+    emit_function(a_, [&] { emit_rerolled_loop(loop, static_cast<std::int64_t>(constant_count)); });
+    emit_constants();
+    a_.bind(next);
+    return constant_count + registers_.frame_size();
+  }
+
  private:
+  /// The frame register is moved past the run-constant slots, since the body spills from slot 0 on.
+  void emit_rerolled_loop(const RerolledProgram::Loop& loop, std::int64_t constant_count) {
+    constexpr std::int64_t bytes = sizeof(double);
+    constexpr x86::Gp pass = times_register;
+    registers_.use_addresses([&, turn = std::size_t{0}](Address address) mutable {
+      const auto& [first, stride] = loop.addresses[address.index];
+      const bool is_constant = first.buffer == RerolledProgram::frame_buffer;
+      const x86::Gp base = RegisterAllocator::buffer_register(first.buffer);
+      const auto offset = static_cast<std::int32_t>((first.index - (is_constant ? constant_count : 0)) * bytes);
+      if (stride == 0) return x86::qword_ptr(base, offset);
+      const x86::Gp index = stride == 1 ? pass : std::array<x86::Gp, 3>{x86::rax, x86::rcx, x86::rdx}[turn++ % 3];
+      if (stride != 1) a_.imul(index, pass, stride);
+      return x86::qword_ptr(base, index, 3, offset);
+    });
+    a_.add(RegisterAllocator::frame_register(), constant_count * bytes);
+    a_.xor_(pass, pass);
+    const asmjit::Label top = emit_pass();
+    a_.inc(pass);
+    a_.cmp(pass, loop.count);
+    a_.jb(top);
+  }
+
   /// A value that one pass writes and the next reads stays in a register, and skips the trip through memory.
   void emit_loop() {
     constexpr std::size_t max_carried = 8;
@@ -236,8 +277,15 @@ NativeCode assemble_native(const Emit& emit) {
 }  // namespace
 
 NativeCode compile_native(const Program& program, const BatchLayout* lanes) {
-  return assemble_native(
-      [&](asmjit::CodeHolder& code) { return Emitter(code, program, StoreSchedule(program), lanes).emit(); });
+  const std::optional<RerolledProgram> parts = lanes == nullptr ? rerolled(program) : std::nullopt;
+  return assemble_native([&](asmjit::CodeHolder& code) {
+    const auto emitter = [&](const Program& part) { return Emitter(code, part, StoreSchedule(part), lanes); };
+    if (!parts) return emitter(program).emit();
+    std::size_t frame_size = 0;
+    for (const RerolledProgram::Loop& loop : parts->loops)
+      frame_size = std::max(frame_size, emitter(loop.body).emit_before_entry(loop, program.run_constant_count));
+    return std::max(frame_size, emitter(parts->rest).emit());
+  });
 }
 
 NativeCode compile_paired(const Program& program) {
