@@ -4,9 +4,11 @@
 
 #include <cmath>
 #include <functional>
+#include <random>
 
 #include "core/random/random.hpp"
 #include "models/nbody/common/world.hpp"
+#include "models/nbody/particles/packed_neighbour_lists.hpp"
 #include "models/particle_scenarios.hpp"
 #include "support/scenarios.hpp"
 
@@ -169,6 +171,37 @@ TEST(Particles, ABodyFarFromTheRestHidesNoPair) {
 }
 
 /// A linearised step solves change/h - J*change = f, and J*change is a derivative of the plain loop along the change.
+/// Each body has a partner that is nearer to the reach than floats can tell. In the widest cloud, they are not tried.
+TEST(Particles, ListsHoldExactlyThePairsInReach) {
+  std::mt19937_64 engine(1);
+  const auto uniform = [&] { return static_cast<double>(engine() >> 11U) / 0x1p52 - 1; };
+  for (const auto& [reach, centre] : {std::pair{1.0, 0.0}, {3e-10, 40.0}, {2e20, 990.0}, {1.0, 5000.0}}) {
+    std::vector<double> positions;
+    for (int pair = 0; pair < 200; ++pair) {
+      const Vec3 first{{centre + 3 * uniform(), 3 * uniform() - centre, 3 * uniform()}};
+      const Vec3 apart{{uniform(), uniform(), uniform()}};
+      const Vec3 second = first + ((1 + std::pow(10.0, -3 - pair % 6) * uniform()) / norm(apart)) * apart;
+      for (const Vec3& each : {reach * first, reach * second})
+        positions.insert(positions.end(), each.parts.begin(), each.parts.end());
+    }
+    models::particles::CellList sites(Box{}, 3, {});
+    ASSERT_TRUE(sites.arrange(positions, reach));
+    models::particles::PackedNeighbourLists lists;
+    lists.build(sites, reach, false);
+    for (std::uint32_t k = 0; k < sites.body_count(); ++k) {
+      std::vector<std::uint32_t> expected;
+      for (std::uint32_t site = 0; site < sites.size(); ++site) {
+        const Vec3 apart = sites.data()[site].position - sites.data()[sites.member(k)].position;
+        if (site != sites.member(k) && norm(apart) <= reach) expected.push_back(site);
+      }
+      std::vector<std::uint32_t> found(lists.of(k).begin(), lists.of(k).end());
+      std::erase(found, sites.size());
+      std::ranges::sort(found);
+      ASSERT_EQ(found, expected) << "reach " << reach << ", body " << k;
+    }
+  }
+}
+
 TEST(Particles, TheJacobianIsExact) {
   constexpr double step = 0.02;
   constexpr double nudge = 1e-5;

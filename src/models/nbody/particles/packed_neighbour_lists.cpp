@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <limits>
 #include <utility>
 
 #include "core/diagnostic.hpp"
@@ -33,6 +34,28 @@ struct Packing {
 };
 constexpr Packing packing;
 
+/// Appends `first + k` for each bit k that is set, and writes a whole `Indices`.
+[[gnu::always_inline]] inline void append_sites(std::uint32_t*& next, std::uint32_t first, std::uint8_t bits) {
+  Indices packed;
+  std::memcpy(&packed, packing.positions[bits].data(), sizeof packed);
+  packed += first;
+  std::memcpy(next, &packed, sizeof packed);
+  next += packing.counts[bits];
+}
+
+using Float8 = float __attribute__((vector_size(byte_bits * sizeof(float))));
+
+[[gnu::always_inline]] inline unsigned sign_bits(const Float8& lanes) {
+#if defined(__SSE2__)
+  return static_cast<unsigned>(_mm_movemask_ps(__builtin_shufflevector(lanes, lanes, 0, 1, 2, 3)) |
+                               _mm_movemask_ps(__builtin_shufflevector(lanes, lanes, 4, 5, 6, 7)) << 4U);
+#else
+  unsigned bits = 0;
+  for (unsigned k = 0; k < byte_bits; ++k) bits |= unsigned{std::signbit(lanes[k])} << k;
+  return bits;
+#endif
+}
+
 template <class Integers>
 [[gnu::always_inline]] inline auto total_of(const Integers& lanes) {
   const auto pairs = __builtin_shufflevector(lanes, lanes, 0, 1) + __builtin_shufflevector(lanes, lanes, 2, 3);
@@ -53,14 +76,41 @@ Columns columns_of(const CellList& sites, bool with_properties) {
   return columns;
 }
 
+/// The sites' x, y and z as floats, in units of the reach. They settle nearly every pair, twice as many at a time.
+///
+/// If no coordinate is beyond m, each is off by m*eps/2 at most, and a squared distance near 1 by less than
+/// (4*m + 8)*eps. A pair that is nearer to 1 than that is left to the doubles, so the lists are theirs exactly.
+struct RoughColumns {
+  RoughColumns() = default;
+  /// They stay empty if they would be too rough to help.
+  RoughColumns(const CellList& sites, double reach) {
+    const std::span all(sites.data(), sites.size());
+    double largest = 0;
+    for (const Site& site : all)
+      largest = std::max(
+          largest, std::max({std::abs(site.position[0]), std::abs(site.position[1]), std::abs(site.position[2])}));
+    const double per_reach = 1 / reach;
+    if (!(largest * per_reach < 1000)) return;
+    error = static_cast<float>(4 * largest * per_reach + 8) * std::numeric_limits<float>::epsilon();
+    for (std::vector<float>& column : columns) column.resize(all.size() + byte_bits);
+    for (std::size_t site = 0; site < all.size(); ++site) {
+      for (std::size_t axis = 0; axis < 3; ++axis)
+        columns[axis][site] = static_cast<float>(all[site].position[axis] * per_reach);
+    }
+  }
+
+  std::array<std::vector<float>, 3> columns;
+  float error = 0;
+};
+
 }  // namespace
 
 /// Makes the lists of one chunk. A few bodies that follow each other in a row look through the same windows of sites,
 /// one window in each row within reach, and the windows only ever slide forward.
 class PackedNeighbourLists::Search {
  public:
-  Search(const CellList& sites, const Columns& columns, double reach, std::size_t first)
-      : sites_(sites), columns_(columns), keys_(sites.keys()), reach_(reach) {
+  Search(const CellList& sites, const Columns& columns, const RoughColumns& rough, double reach, std::size_t first)
+      : sites_(sites), columns_(columns), rough_(rough), keys_(sites.keys()), reach_(reach) {
     for (std::size_t row = 0; row < sites.row_offsets().size(); ++row) {
       const std::uint64_t key = keys_[sites.member(first)] + sites.row_offsets()[row] - CellList::cells_in_reach;
       windows_[row].first = windows_[row].end =
@@ -78,13 +128,15 @@ class PackedNeighbourLists::Search {
     const std::size_t room = slide_windows(first_key, keys_[sites_.member(k + count - 1)]) + 2 * lane_count;
     if (found_.size() < block * room) found_.resize(2 * block * room);
 
-    std::array<Site, block> bodies;
-    std::array<std::uint32_t*, block> next{};
+    Bodies bodies{};
+    Ends next{};
     for (std::size_t b = 0; b < block; ++b) {
-      bodies[b] = sites_.data()[sites_.member(k + std::min(b, count - 1))];
+      bodies[b] = sites_.member(k + std::min(b, count - 1));
       next[b] = &found_[b * room];
     }
-    look_through_windows<adds_properties>(bodies, next);
+    for (const CellWindow window : std::span(windows_).first(sites_.row_offsets().size())) {
+      if (rough_.error == 0 || !look_roughly(window, bodies, next)) look_through<adds_properties>(window, bodies, next);
+    }
     for (std::size_t b = 0; b < count; ++b) {
       std::uint32_t* const first = &found_[b * room];
       std::uint32_t* const itself = std::find(first, next[b], sites_.member(k + b));
@@ -103,6 +155,8 @@ class PackedNeighbourLists::Search {
  private:
   static constexpr std::size_t block = 4;
   static constexpr std::uint32_t mask_bits = 64;
+  using Bodies = std::array<std::uint32_t, block>;  ///< their sites
+  using Ends = std::array<std::uint32_t*, block>;   ///< of their lists so far
   using Masks = std::array<std::uint64_t, block>;
 
   struct CellWindow {
@@ -142,7 +196,7 @@ class PackedNeighbourLists::Search {
 
   /// For each body, a mask of which of the `count` sites from `first` on are in reach.
   template <bool adds_properties>
-  Masks in_reach(const std::array<Site, block>& bodies, std::uint32_t first, std::uint32_t count) const {
+  Masks in_reach(const Bodies& bodies, std::uint32_t first, std::uint32_t count) const {
     using Bits = std::uint64_t __attribute__((vector_size(sizeof(Double4))));
     std::array<Bits, block> found{};
     Bits bits{1, 2, 4, 8};
@@ -152,11 +206,12 @@ class PackedNeighbourLists::Search {
       const Double4 z = load_lanes(&columns_[2][site]);
 #pragma GCC unroll 4
       for (std::size_t b = 0; b < block; ++b) {
-        const Double4 dx = x - bodies[b].position[0];
-        const Double4 dy = y - bodies[b].position[1];
-        const Double4 dz = z - bodies[b].position[2];
+        const Site& body = sites_.data()[bodies[b]];
+        const Double4 dx = x - body.position[0];
+        const Double4 dy = y - body.position[1];
+        const Double4 dz = z - body.position[2];
         Double4 reach = all_lanes(reach_);
-        if constexpr (adds_properties) reach += load_lanes(&columns_[3][site]) + bodies[b].property;
+        if constexpr (adds_properties) reach += load_lanes(&columns_[3][site]) + body.property;
         found[b] |= reinterpret_cast<Bits>(dx * dx + dy * dy + dz * dz <= reach * reach) & bits;
       }
     }
@@ -167,29 +222,54 @@ class PackedNeighbourLists::Search {
   }
 
   template <bool adds_properties>
-  void look_through_windows(const std::array<Site, block>& bodies, std::array<std::uint32_t*, block>& next) const {
-    for (const CellWindow window : std::span(windows_).first(sites_.row_offsets().size())) {
-      for (std::uint32_t first = window.first; first < window.end; first += mask_bits) {
-        const std::uint32_t count = std::min(window.end - first, mask_bits);
-        Masks masks = in_reach<adds_properties>(bodies, first, count);
-        for (std::uint32_t site = first; site < first + count; site += byte_bits) {
+  void look_through(CellWindow window, const Bodies& bodies, Ends& next) const {
+    for (std::uint32_t first = window.first; first < window.end; first += mask_bits) {
+      const std::uint32_t count = std::min(window.end - first, mask_bits);
+      Masks masks = in_reach<adds_properties>(bodies, first, count);
+      for (std::uint32_t site = first; site < first + count; site += byte_bits) {
 #pragma GCC unroll 4
-          for (std::size_t b = 0; b < block; ++b) {
-            const auto byte = static_cast<std::uint8_t>(masks[b]);
-            masks[b] >>= byte_bits;
-            Indices packed;
-            std::memcpy(&packed, packing.positions[byte].data(), sizeof packed);
-            packed += site;
-            std::memcpy(next[b], &packed, sizeof packed);
-            next[b] += packing.counts[byte];
-          }
+        for (std::size_t b = 0; b < block; ++b) {
+          append_sites(next[b], site, static_cast<std::uint8_t>(masks[b]));
+          masks[b] >>= byte_bits;
         }
       }
     }
   }
 
+  /// The same in floats. False if they leave any doubt, and then the lists are as they were.
+  bool look_roughly(CellWindow window, const Bodies& bodies, Ends& next) const {
+    const std::array columns{rough_.columns[0].data(), rough_.columns[1].data(), rough_.columns[2].data()};
+    std::array<std::array<float, 3>, block> own{};
+    for (std::size_t b = 0; b < block; ++b)
+      own[b] = {columns[0][bodies[b]], columns[1][bodies[b]], columns[2][bodies[b]]};
+    Ends after = next;
+    Float8 least_squared = Float8{} + 1;
+    for (std::uint32_t site = window.first; site < window.end; site += byte_bits) {
+      Float8 x;
+      Float8 y;
+      Float8 z;
+      std::memcpy(&x, columns[0] + site, sizeof x);
+      std::memcpy(&y, columns[1] + site, sizeof y);
+      std::memcpy(&z, columns[2] + site, sizeof z);
+      const unsigned in_window = (1U << std::min(window.end - site, byte_bits)) - 1;
+#pragma GCC unroll 4
+      for (std::size_t b = 0; b < block; ++b) {
+        const Float8 dx = x - own[b][0];
+        const Float8 dy = y - own[b][1];
+        const Float8 dz = z - own[b][2];
+        const Float8 excess = (dx * dx + dy * dy) + (dz * dz - 1);
+        least_squared = excess * excess < least_squared ? excess * excess : least_squared;
+        append_sites(after[b], site, static_cast<std::uint8_t>(sign_bits(excess) & in_window));
+      }
+    }
+    if (sign_bits(least_squared - rough_.error * rough_.error) != 0) return false;
+    next = after;
+    return true;
+  }
+
   const CellList& sites_;
   const Columns& columns_;
+  const RoughColumns& rough_;
   std::span<const std::uint64_t> keys_;
   double reach_;
   std::array<CellWindow, 9> windows_{};
@@ -199,6 +279,7 @@ class PackedNeighbourLists::Search {
 
 void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_properties) {
   const Columns columns = columns_of(sites, adds_properties);
+  const RoughColumns rough = adds_properties ? RoughColumns() : RoughColumns(sites, reach);
   const std::size_t count = sites.body_count();
   chunks_.resize(chunk_count(count, chunk_size));
   ends_.resize(count);
@@ -207,7 +288,7 @@ void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_
     if (total > max_entries) return;
     std::vector<std::uint32_t>& lists = chunks_[chunk.index];
     lists.clear();
-    Search search(sites, columns, reach, chunk.first);
+    Search search(sites, columns, rough, reach, chunk.first);
     with_widest_lanes([&] {
       for (std::size_t k = chunk.first; k < chunk.end && lists.size() <= max_entries;) {
         k = adds_properties ? search.add_lists<true>(k, chunk.end, lists, ends_.data())
