@@ -211,9 +211,10 @@ void read_inputs_and_definitions(BuildContext& reader, const ConfigNode& section
   model.end_default_columns();
   for (const std::vector<ConfigNode>& entries : grouped_by_name(section["define"].items()))
     add_as_columns(reader, entries.front(), model);
-  if (section["states"].items().empty()) model.end_default_columns();
+  const bool has_states = section["states"] && !section["states"].json().items().empty();
+  if (!has_states) model.end_default_columns();
   for (const ConfigNode& entry : inputs) add_as_columns(reader, entry, model);
-  if (section["states"].items().empty() && section["define"].items().empty()) model.end_default_columns();
+  if (!has_states && section["define"].items().empty()) model.end_default_columns();
 }
 
 }  // namespace simrun::models

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "expr/graph/math.hpp"
 
@@ -59,8 +58,10 @@ class CommonSubexpressions {
  public:
   explicit CommonSubexpressions(const Tape& tape) {
     for (const Expr e : tape.originals) {
-      if (e.op() == Op::subtract) differences_.emplace(e.operand(0).id(), e.operand(1).id());
+      if (e.op() == Op::subtract) differences_.emplace_back(e.operand(0).id(), e.operand(1).id());
     }
+    std::erase_if(differences_, [](const auto& operands) { return operands.first < operands.second; });
+    std::ranges::stable_sort(differences_);
     for (const Expr e : tape.originals) {
       if (e.op() != Op::divide) continue;
       ++divisors_[e.operand(1).id()];
@@ -70,7 +71,7 @@ class CommonSubexpressions {
 
   bool is_mirrored(Expr difference) const {
     const auto [a, b] = std::pair(difference.operand(0).id(), difference.operand(1).id());
-    return a < b && differences_.contains({b, a});
+    return a < b && std::ranges::binary_search(differences_, std::pair(b, a));
   }
   bool shares_divisor(Expr quotient) const { return divisors_.at(quotient.operand(1).id()) > 1; }
   bool shares_quotient(Expr quotient) const { return quotients_.at(key_of(quotient)) > 1; }
@@ -83,7 +84,7 @@ class CommonSubexpressions {
     return {low, high, quotient.operand(1).id()};
   }
 
-  std::set<std::pair<NodeId, NodeId>> differences_;
+  std::vector<std::pair<NodeId, NodeId>> differences_;  ///< of a newer node and an older one, sorted
   std::map<NodeId, int> divisors_;
   std::map<std::array<NodeId, 3>, int> quotients_;
 };

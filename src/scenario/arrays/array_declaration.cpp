@@ -29,11 +29,18 @@ std::string shape_of(const ConfigNode& row) {
 
 std::vector<std::vector<ConfigNode>> grouped_by_name(const std::vector<ConfigNode>& entries) {
   std::vector<std::vector<ConfigNode>> groups;
-  std::unordered_map<std::string, std::size_t> positions;
+  groups.reserve(entries.size());
+  // A map's keys all differ, so only a name that some key has with brackets can come twice.
+  std::unordered_map<std::string, std::optional<std::size_t>> positions;
   for (const ConfigNode& entry : entries) {
-    const auto [position, is_new] = positions.try_emplace(array_name_in(entry.key()), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[position->second].push_back(entry);
+    if (entry.key().find('[') != std::string::npos) positions.try_emplace(array_name_in(entry.key()));
+  }
+  for (const ConfigNode& entry : entries) {
+    std::size_t position = groups.size();
+    if (const auto array = positions.find(array_name_in(entry.key())); array != positions.end())
+      array->second = position = array->second.value_or(position);
+    if (position == groups.size()) groups.emplace_back();
+    groups[position].push_back(entry);
   }
   return groups;
 }

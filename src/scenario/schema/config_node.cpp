@@ -15,7 +15,11 @@ using Kind = FieldSchema::Kind;
 using Type = Json::Type;
 
 std::string path_to_key(const std::string& path, const std::string& key) {
-  return path.empty() ? key : path + "." + key;
+  if (path.empty()) return key;
+  std::string joined;
+  joined.reserve(path.size() + 1 + key.size());
+  joined.append(path).append(1, '.').append(key);
+  return joined;
 }
 
 std::string no_form_diagnostic(const FieldSchema& field, const Json& json) {
@@ -113,9 +117,10 @@ std::vector<ConfigNode> ConfigNode::items() const {
   if (json_ == nullptr) return entries;
   entries.reserve(json().items().size());
   for (std::size_t i = 0; i < json().items().size(); ++i) {
-    const std::string key = is(Type::object) ? json_->keys()[i] : "";
-    const std::string path = is(Type::object) ? path_to_key(path_, key) : fmt::format("{}[{}]", path_, i);
-    entries.push_back({&json_->items()[i], form().children.front(), key, path, location_, given_});
+    std::string key = is(Type::object) ? json_->keys()[i] : "";
+    std::string path = is(Type::object) ? path_to_key(path_, key) : fmt::format("{}[{}]", path_, i);
+    entries.push_back(
+        {&json_->items()[i], form().children.front(), std::move(key), std::move(path), location_, given_});
   }
   return entries;
 }
