@@ -227,7 +227,8 @@ std::vector<std::string> Simulation::columns() const {
 std::vector<double> Simulation::values() const {
   Execution& execution = state_->ready();
   const OutputSchema& schema = execution.compiled().model->output_schema();
-  const std::vector<double> named = execution.run().values();
+  std::vector<double> named = execution.run().values();
+  if (schema.whole_arrays.empty()) return named;
   const std::span<const double> elements = execution.run().element_values();
   std::vector<double> all;
   for (std::size_t k = 0; k < named.size(); ++k) {
