@@ -41,8 +41,12 @@ template <int quarter_turns, Elementary::Unary for_any_angle>
 }
 #endif
 
+/// A smoothed sign, tanh(v/small), is mostly where SLEEF gives exactly 1 or -1, but only after all its work.
+double quick_tanh(double x) { return std::abs(x) > 19 ? std::copysign(1.0, x) : Sleef_finz_tanhd1_u10purecfma(x); }
+
 Elementary fused_functions() {
   Elementary functions{SIMRUN_UNARY(SIMRUN_FUSED_UNARY) SIMRUN_BINARY(SIMRUN_FUSED_BINARY)};
+  functions.tanh = quick_tanh;
 #if defined(__x86_64__)
   functions.sin = quick_sine<0, Sleef_finz_sind1_u10purecfma>;
   functions.cos = quick_sine<1, Sleef_finz_cosd1_u10purecfma>;

@@ -22,8 +22,8 @@ Kernel::Kernel(std::span<const Assignment> assignments, Backend backend) : progr
 const NativeCode& Kernel::code_to_use() const { return late_ && late_->is_ready ? late_->code : native_; }
 
 void Kernel::count_use() const {
-  // Compiling takes about as long as interpreting the code eight times, and 2,000 instructions besides.
-  if (late_->is_ready || ++late_->uses != 8 + 2000 / program_.code.size()) return;
+  // Compiling takes about as long as interpreting the code four times, and 2,000 instructions besides.
+  if (late_->is_ready || ++late_->uses != 4 + 2000 / program_.code.size()) return;
   late_->code = compile_native(program_);
   late_->is_ready = true;
 }

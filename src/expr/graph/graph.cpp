@@ -71,6 +71,14 @@ Expr simpler(Graph& graph, Op op, Expr a, Expr b, Expr c) {
   }
 }
 
+std::array<NodeId, 3> operands_or(const Node& node, NodeId absent) {
+  const auto pick = [&](std::size_t k, Op first_with_it) {
+    return absent ^ ((absent ^ node.operands[k]) & -static_cast<NodeId>(node.op >= first_with_it));
+  };
+  static_assert(arity(Op::negate) == 1 && arity(Op::add) == 2 && arity(Op::multiply_add) == 3);
+  return {pick(0, Op::negate), pick(1, Op::add), pick(2, Op::multiply_add)};
+}
+
 /// Unless the ids are very sparse below their bound, reading a bit for each in order is quicker than comparing them.
 void sort_distinct(std::vector<NodeId>& ids, std::size_t bound) {
   constexpr std::size_t width = 64;
@@ -224,26 +232,34 @@ void Graph::grow_index() {
   }
 }
 
+/// Its loops take all three operands, and let the node itself stand for those that it lacks, since a branch on the
+/// arity is often mispredicted. Each root's nodes are found before the next root's, while they are in the cache.
 Tape Graph::tape(std::span<const Expr> roots) {
   positions_.resize(nodes_.size());
-  std::vector<NodeId> found;
+  std::vector<NodeId> found(64);
+  std::size_t count = 0;
   const auto visit = [&](NodeId id) {
-    if (std::exchange(positions_[id], 1) == 0) found.push_back(id);
+    found[count] = id;
+    count += std::exchange(positions_[id], 1) ^ 1U;
   };
-  for (const Expr root : roots) visit(root.id());
-  for (std::size_t next = 0; next < found.size();) {
-    const Node& node = nodes_[found[next++]];
-    for (int k = 0; k < arity(node.op); ++k) visit(node.operands[k]);
+  for (std::size_t next = 0; const Expr root : roots) {
+    for (visit(root.id()); next < count; ++next) {
+      if (found.size() < count + 4) found.resize(2 * found.size());
+      for (const NodeId operand : operands_or(nodes_[found[next]], found[next])) visit(operand);
+    }
   }
+  found.resize(count);
   sort_distinct(found, nodes_.size());
 
   Tape tape;
-  tape.nodes.reserve(found.size());
-  tape.originals.reserve(found.size());
+  tape.nodes.reserve(count);
+  tape.originals.reserve(count);
   for (const NodeId id : found) {
+    const auto [a, b, c] = operands_or(nodes_[id], id);
+    positions_[id] = 0;
+    const std::array operands{positions_[a], positions_[b], positions_[c]};
     positions_[id] = static_cast<NodeId>(tape.nodes.size());
-    Node& node = tape.nodes.emplace_back(nodes_[id]);
-    for (int k = 0; k < arity(node.op); ++k) node.operands[k] = positions_[node.operands[k]];
+    tape.nodes.emplace_back(nodes_[id]).operands = operands;
     tape.originals.emplace_back(this, id);
   }
   for (const Expr root : roots) tape.roots.push_back(positions_[root.id()]);

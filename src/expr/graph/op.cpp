@@ -21,7 +21,7 @@ double floored_mod(double a, double b) {
 
 double search_table(const LookupTable* table, double x) {
   // A long table is most often evenly spaced, and then the index can be worked out.
-  if (constexpr std::size_t longest_quick_to_bisect = 16; table->size() > longest_quick_to_bisect) {
+  if (constexpr std::size_t longest_quick_to_bisect = 64; table->size() > longest_quick_to_bisect) {
     const auto gaps = static_cast<double>(table->size() - 1);
     const double guess = (x - table->front()) / (table->back() - table->front()) * gaps;
     const std::size_t i = guess >= 0 && guess < gaps ? static_cast<std::size_t>(guess) : 0;

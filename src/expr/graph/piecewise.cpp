@@ -57,6 +57,8 @@ Piecewise hermite_between(const std::vector<double>& x, const std::vector<double
   });
 }
 
+Expr entry_of(std::uint32_t table, Expr index) { return index.graph().make(Op::lookup, index, {}, {}, table); }
+
 }  // namespace
 
 double Piecewise::operator()(double x) const {
@@ -135,7 +137,7 @@ TableFunction::TableFunction(Graph& graph, const Piecewise& function, std::uint3
     origins.push_back(piece.origin);
     terms = std::max(terms, piece.coefficients.size());
   }
-  origins_ = graph.add_table(std::move(origins));
+  origins_ = graph.shared_table(std::move(origins));
   for (std::size_t k = 0; k < terms; ++k) {
     LookupTable column;
     for (const Piecewise::Piece& piece : function.pieces) {
@@ -148,11 +150,22 @@ TableFunction::TableFunction(Graph& graph, const Piecewise& function, std::uint3
 Expr TableFunction::branch_at(Expr x) const { return x.graph().make(Op::search, x, {}, {}, breakpoints_); }
 
 Expr TableFunction::on_piece(Expr piece, Expr x) const {
-  const auto entry = [&](std::uint32_t table) { return x.graph().make(Op::lookup, piece, {}, {}, table); };
-  const Expr offset = x - entry(origins_);
+  const Expr offset = x - entry_of(origins_, piece);
   Expr value = literal(0, x);
-  for (std::size_t k = coefficients_.size(); k-- > 0;) value = multiply_add(value, offset, entry(coefficients_[k]));
+  for (std::size_t k = coefficients_.size(); k-- > 0;)
+    value = multiply_add(value, offset, entry_of(coefficients_[k], piece));
   return value;
+}
+
+std::pair<Expr, Expr> TableFunction::with_slope(Expr piece, Expr x) const {
+  const Expr offset = x - entry_of(origins_, piece);
+  Expr value = literal(0, x);
+  Expr slope = value;
+  for (std::size_t k = coefficients_.size(); k-- > 0;) {
+    slope = multiply_add(slope, offset, value);
+    value = multiply_add(value, offset, entry_of(coefficients_[k], piece));
+  }
+  return {value, slope};
 }
 
 }  // namespace simrun::expr

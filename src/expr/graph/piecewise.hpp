@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "expr/eval/interval.hpp"
@@ -45,6 +46,8 @@ class TableFunction {
   Expr operator()(Expr x) const { return on_piece(branch_at(x), x); }
   Expr branch_at(Expr x) const;
   Expr on_piece(Expr piece, Expr x) const;
+  /// The value and the derivative, which share their lookups.
+  std::pair<Expr, Expr> with_slope(Expr piece, Expr x) const;
 
  private:
   TableFunction(Graph& graph, const Piecewise& function, std::uint32_t breakpoints);

@@ -215,18 +215,21 @@ void InstructionEmitter::choose(const Node& node) {
   a_.emit(Inst::kIdVblendvpd, registers_.result(), otherwise, chosen, mask_);
 }
 
-/// The coefficients of a polynomial are looked up one after another, so the index is kept in rax between them.
+/// The coefficients of a polynomial are looked up one after another, so the index is kept in rax between them, and
+/// the first table's address in rcx.
 void InstructionEmitter::lookup(const Node& node) {
   const LookupTable& table = *program_.tables[node.tag];
   const std::pair index(node.operands[0], table.size());
-  if (std::exchange(index_in_rax_, index) != index) {
+  const bool is_first = std::exchange(index_in_rax_, index) != index;
+  if (is_first) {
     a_.emit(Inst::kIdVcvttsd2si, x86::rax, registers_.source(node.operands[0]));
     a_.mov(x86::rcx, asmjit::imm(table.size() - 1));
     a_.cmp(x86::rax, x86::rcx);
     a_.cmova(x86::rax, x86::rcx);
   }
-  a_.mov(x86::rcx, asmjit::imm(table.data()));
-  copy(registers_.result(), x86::qword_ptr(x86::rcx, x86::rax, 3));
+  const auto address = reinterpret_cast<std::intptr_t>(table.data());
+  if (is_first || !std::in_range<std::int32_t>(address - table_in_rcx_)) a_.mov(x86::rcx, table_in_rcx_ = address);
+  copy(registers_.result(), x86::qword_ptr(x86::rcx, x86::rax, 3, static_cast<std::int32_t>(address - table_in_rcx_)));
 }
 
 void InstructionEmitter::call(NodeId i) {

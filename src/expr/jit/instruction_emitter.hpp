@@ -51,6 +51,7 @@ class InstructionEmitter {
 
   std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
   std::optional<NodeId> nan_in_mask_;            ///< the value whose NaN lanes the mask register marks
+  std::intptr_t table_in_rcx_ = 0;
   bool second_of_pair_ = false;
   asmjit::x86::Vec mask_ = registers_.vector(RegisterAllocator::count + 1);
   asmjit::Label sign_bit_ = a_.newLabel();

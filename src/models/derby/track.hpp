@@ -55,11 +55,8 @@ class Track {
  private:
   TableFunction angle_;
   TableFunction curvature_;
-  TableFunction curvature_slope_;
   TableFunction x_;
   TableFunction y_;
-  TableFunction tangent_x_;
-  TableFunction tangent_y_;
 };
 
 FieldSchema track_field();

@@ -135,17 +135,14 @@ Track::Track(Graph& graph, TrackShape track_shape, Expr start_pin, Expr finish_l
       ramp_angle(graph.constant(-shape.angle(start.specialize()))),
       angle_(graph, shape.angle),
       curvature_(graph, shape.angle.derivative(), angle_),
-      curvature_slope_(graph, shape.angle.derivative().derivative(), angle_),
       x_(graph, shape.x, angle_),
-      y_(graph, shape.y, angle_),
-      tangent_x_(graph, shape.x.derivative(), angle_),
-      tangent_y_(graph, shape.y.derivative(), angle_) {}
+      y_(graph, shape.y, angle_) {}
 
 TrackFrame Track::on_piece(Expr piece, Expr s) const {
-  return {{x_.on_piece(piece, s), y_.on_piece(piece, s)},
-          {tangent_x_.on_piece(piece, s), tangent_y_.on_piece(piece, s)},
-          curvature_.on_piece(piece, s),
-          curvature_slope_.on_piece(piece, s)};
+  const auto [x, tangent_x] = x_.with_slope(piece, s);
+  const auto [y, tangent_y] = y_.with_slope(piece, s);
+  const auto [curvature, curvature_slope] = curvature_.with_slope(piece, s);
+  return {{x, y}, {tangent_x, tangent_y}, curvature, curvature_slope};
 }
 
 }  // namespace simrun::models::derby
