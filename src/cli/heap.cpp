@@ -59,7 +59,7 @@ void prefer_huge_pages() {
   mallopt(M_TOP_PAD, usual_padding);
   const auto first = reinterpret_cast<std::uintptr_t>(filler);
   const auto end = reinterpret_cast<std::uintptr_t>(sbrk(0));
-  if (first == 0 || first + reserved > end) return;  // malloc is not glibc's, or found no room
+  if (end - first - reserved > huge_page) return;  // malloc is not glibc's, or found no room
   const std::size_t size = (first + 2 * first_size + huge_page) / huge_page * huge_page - first;
   madvise(static_cast<char*>(filler) + size, end - first - size, MADV_HUGEPAGE);
   filler = std::realloc(filler, size);

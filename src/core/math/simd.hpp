@@ -70,7 +70,12 @@ template <class Item, class Read>
   return Double4{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
 }
 
-[[gnu::always_inline]] inline double sum_of(const Double4& a) { return (a[0] + a[2]) + (a[1] + a[3]); }
+/// (a[0] + a[2]) + (a[1] + a[3]), of doubles or of integers.
+template <class Lanes>
+[[gnu::always_inline]] inline auto sum_of(const Lanes& a) {
+  const auto pairs = __builtin_shufflevector(a, a, 0, 1) + __builtin_shufflevector(a, a, 2, 3);
+  return pairs[0] + pairs[1];
+}
 
 /// Bit k is set if lane k is.
 [[gnu::always_inline]] inline unsigned bits_of(const LaneMask& mask) {

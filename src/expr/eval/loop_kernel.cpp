@@ -6,8 +6,6 @@
 namespace simrun::expr {
 namespace {
 
-double total_of(const SimdPack& lanes) { return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]); }
-
 /// Which lane of the partial sums takes element e. They take whole registers by turns; the first takes the registers
 /// that are left over, and then one that ends with the row.
 std::size_t lane_of(std::size_t e, std::size_t length, std::size_t partial_sums) {
@@ -74,7 +72,7 @@ double LoopEvaluator::operator()(RowPointer* pointers, std::size_t rows, std::si
     return interpret(pointers, rows, length);
   speculates_ = speculates_ && speculate(pointers, rows, length);
   if (!speculates_) kernel_->native_.entry(pointers, packs_[frame_start_].data(), rows, length);
-  return kernel_->layout_.row_sum ? 0 : total_of(packs_[frame_start_ - 1]);
+  return kernel_->layout_.row_sum ? 0 : sum_of(load_lanes(&packs_[frame_start_ - 1]));
 }
 
 bool LoopEvaluator::speculate(RowPointer* pointers, std::size_t rows, std::size_t length) {
@@ -119,7 +117,7 @@ double LoopEvaluator::interpret_row(const RowPointer* pointers, std::size_t leng
     }
   }
   for (std::size_t k = 0; k < lane_count; ++k) sums[0][k] = (sums[0][k] + sums[1][k]) + (sums[2][k] + sums[3][k]);
-  return total_of(sums[0]);
+  return sum_of(load_lanes(sums.data()));
 }
 
 }  // namespace simrun::expr

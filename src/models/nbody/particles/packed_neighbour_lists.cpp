@@ -56,12 +56,6 @@ using Float8 = float __attribute__((vector_size(byte_bits * sizeof(float))));
 #endif
 }
 
-template <class Integers>
-[[gnu::always_inline]] inline auto total_of(const Integers& lanes) {
-  const auto pairs = __builtin_shufflevector(lanes, lanes, 0, 1) + __builtin_shufflevector(lanes, lanes, 2, 3);
-  return pairs[0] + pairs[1];
-}
-
 /// The sites' x, y, z and properties, each as an array.
 using Columns = std::array<std::vector<double>, 4>;
 
@@ -174,7 +168,7 @@ class PackedNeighbourLists::Search {
       std::memcpy(&low, &keys_[site], sizeof low);
       std::memcpy(&high, &keys_[site + lane_count], sizeof high);
       const auto limit = static_cast<std::int64_t>(key);
-      const auto below = static_cast<std::uint32_t>(-total_of((low < limit) + (high < limit)));
+      const auto below = static_cast<std::uint32_t>(-sum_of((low < limit) + (high < limit)));
       if (below < stride) return site + below;
     }
     while (site < keys_.size() && keys_[site] < key) ++site;
@@ -217,7 +211,7 @@ class PackedNeighbourLists::Search {
     }
     Masks masks{};
 #pragma GCC unroll 4
-    for (std::size_t b = 0; b < block; ++b) masks[b] = total_of(found[b]) & UINT64_MAX >> (mask_bits - count);
+    for (std::size_t b = 0; b < block; ++b) masks[b] = sum_of(found[b]) & UINT64_MAX >> (mask_bits - count);
     return masks;
   }
 
