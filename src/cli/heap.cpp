@@ -48,7 +48,9 @@ void prefer_huge_pages() {
   constexpr int reserved = 1 << 30;
   constexpr int usual_padding = 128 << 10;
   constexpr int largest_in_heap = 32 << 20;  // once the reserve is spent; it is where glibc's own threshold stops
-  mallopt(M_MXFAST, 0);                      // merging small blocks long after they are freed misses the cache for each
+
+  // Merging small blocks long after they are freed misses the cache for each.
+  mallopt(M_MXFAST, 0);
   if (!is_address_space_free()) return;
   mallopt(M_MMAP_THRESHOLD, largest_in_heap);
   mallopt(M_TRIM_THRESHOLD, reserved + largest_in_heap);

@@ -81,8 +81,7 @@ struct RoughColumns {
     const std::span all(sites.data(), sites.size());
     double largest = 0;
     for (const Site& site : all)
-      largest = std::max(
-          largest, std::max({std::abs(site.position[0]), std::abs(site.position[1]), std::abs(site.position[2])}));
+      largest = std::max({largest, std::abs(site.position[0]), std::abs(site.position[1]), std::abs(site.position[2])});
     const double per_reach = 1 / reach;
     if (!(largest * per_reach < 1000)) return;
     error = static_cast<float>(4 * largest * per_reach + 8) * std::numeric_limits<float>::epsilon();
