@@ -66,6 +66,12 @@ class Bounds(CommandTest):
                                          measure={"later": {"value": "y[1]", "at": 1.2}}))
         self.assertAlmostEqual(found["later"] / 1e-12, math.exp(-30 * (0.2 - 1 / 37)), places=7)
 
+    def test_an_array_at_zero_takes_the_scale_of_the_others(self):
+        found = self.results(scenario_of(3, {"x": 1e-12, "y": 0},
+                                         {"x": 1e-12, "y": "1e-12*2^(-((x[i]/1e-12 - 1.3)/0.001)^2)"},
+                                         integrator={"method": "dopri5", "rtol": 1e-6}))
+        self.assertAlmostEqual(found["final.y[1]"] / 1e-15, math.sqrt(math.pi / math.log(2)), places=4)
+
     def test_short_pulses_are_found(self):
         bell = 0.001 * math.sqrt(math.pi)
         ticks, kicks = [{"every": 1}], [{"at": "1 + i/10", "set": {"x[i]": 4}}]

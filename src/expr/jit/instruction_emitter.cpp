@@ -161,7 +161,7 @@ void InstructionEmitter::binary(asmjit::InstId instruction, NodeId left, NodeId 
 }
 
 void InstructionEmitter::commutative(asmjit::InstId instruction, const Node& node) {
-  const bool swap = !registers_.in_register(node.operands[0]);
+  const bool swap = !registers_.is_better_loaded(node.operands[0], node.operands[1]);
   binary(instruction, node.operands[swap ? 1 : 0], node.operands[swap ? 0 : 1]);
 }
 
@@ -169,7 +169,7 @@ void InstructionEmitter::commutative(asmjit::InstId instruction, const Node& nod
 void InstructionEmitter::fused(asmjit::InstId onto_addend, asmjit::InstId onto_factor, const Node& node) {
   auto [x, y, addend] = node.operands;
   const auto spent = [&](NodeId value) { return registers_.in_register(value) && registers_.dies(value); };
-  if (!registers_.in_register(x) || (spent(y) && !spent(x))) std::swap(x, y);
+  if (!registers_.is_better_loaded(x, y) || (spent(y) && !spent(x))) std::swap(x, y);
   const x86::Vec first = registers_.load(x);
   if (!spent(addend) && spent(x) && registers_.in_register(y)) {
     const asmjit::Operand second = registers_.source(y);

@@ -56,6 +56,11 @@ class RegisterAllocator {
   /// True if the current instruction is the last to read `value`.
   bool dies(NodeId value) const;
 
+  /// Of two factors or terms, true if the first is the one to have in a register: it is there, or is read again sooner.
+  bool is_better_loaded(NodeId first, NodeId second) const {
+    return in_register(first) || (!in_register(second) && next_use(first) < next_use(second));
+  }
+
   /// A register for the current instruction's result. It may be that of an operand that dies.
   asmjit::x86::Vec result();
   /// The result takes over the register of an operand that dies.

@@ -152,6 +152,10 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
   array_values_.resize(ends.size());
   array_noise_.resize(ends.size());
   const bool is_due = trial.rejections >= suspect_rejections || ++interval_ % usual_review_interval == 0;
+  // An array that is still 0 takes the scale of the largest.
+  double model_scale = 0;
+  for (std::size_t i = 0; i < peaks_.size() && model_scale < 1; ++i) model_scale = larger(model_scale, peaks_[i]);
+  if (model_scale == 0) model_scale = 1;
   bool knows_noise = false;
   for (std::size_t a = 0, first = 0; a < ends.size(); first = ends[a++]) {
     const double atol = settings_.atol[first];
@@ -161,7 +165,7 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
     // An array that is not much more than the rounding of its derivative has no scale of its own.
     const double floor = noise_margin * array_noise_[a] * std::abs(trial.h);
     const double scaled = peak > 1e6 * floor ? atol * peak : std::max(atol * peak, floor);
-    const double value = std::max(peak > 0 ? std::min(scaled, atol) : atol, min_atol);
+    const double value = std::max(std::min(peak > 0 ? scaled : atol * model_scale, atol), min_atol);
     if (std::exchange(array_values_[a], value) != value)
       std::fill(values_.data() + first, values_.data() + ends[a], value);
   }

@@ -101,6 +101,16 @@ class CallbackKickDrift {
     for (std::size_t i = 0; i < half; ++i) state[i] += h * state[half + i];
   }
 
+  /// A kick by `kick` and a drift by h, in one pass from one state to another.
+  void kick_and_drift(double kick, double h, const double* from, double* to) const {
+    const std::size_t half = accelerations_.size();
+    for (std::size_t i = 0; i < half; ++i) {
+      const double velocity = from[half + i] + kick * accelerations_[i];
+      to[half + i] = velocity;
+      to[i] = from[i] + h * velocity;
+    }
+  }
+
   void find_forces(double t, const double* state) { code_.accelerate(t, state, accelerations_.data()); }
 
   template <class Visit>
@@ -132,6 +142,16 @@ class Symplectic final : public FixedStepper {
  private:
   void advance(double t, double h, bool /*whole_step*/) override {
     constexpr double outer = 1.3512071919596578;  // 1/(2 - cbrt(2)): three steps whose third-order errors cancel
+    if constexpr (std::is_same_v<Halves, CallbackKickDrift>) {
+      // With many bodies, each pass over the state waits for memory. So the two states change places.
+      if (order_ == 2 && !forces_read_velocities_) {
+        find_forces(t);
+        use_memory(state(), previous());
+        halves_.kick_and_drift(h / 2, h, previous(), state());
+        forces_are_current_ = false;
+        return kick(t + h, h / 2);
+      }
+    }
     std::copy_n(state(), n_, previous());
     if (order_ == 1) {
       kick(t, h);
