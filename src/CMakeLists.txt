@@ -47,10 +47,10 @@ target_compile_definitions(simrun_output PRIVATE SIMRUN_VERSION="${PROJECT_VERSI
 
 simrun_module(api AFTER output USES simrun_models simrun_study)
 
-simrun_module(cli AFTER api USES CLI11::CLI11 spdlog::spdlog_header_only WITHOUT main.cpp heap.cpp)
+simrun_module(cli AFTER api USES CLI11::CLI11 spdlog::spdlog_header_only WITHOUT main.cpp)
 add_library(simrun::simrun ALIAS simrun_cli)
 
-add_executable(simrun cli/main.cpp cli/heap.cpp)
+add_executable(simrun cli/main.cpp)
 simrun_configure(simrun)
 target_link_libraries(simrun PRIVATE simrun_cli)
 set_target_properties(simrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
