@@ -82,6 +82,28 @@ def generated_study(seed):
     }
 
 
+def generated_terminal_study(seed):
+    """Smooth equations whose events only end the run. Some members start on a bound, or reach two at once."""
+    draw = random.Random(seed)
+    forces = draw.sample(("-c*v", "a*sin(3*t)", "-x^3", "a*x^2", "-z", "-sqrt(x + 1.2)"), draw.randint(0, 2))
+    triggers = [*({"when": condition} for condition in (*CONDITIONS, "v < 0", "v >= 0", "x >= 1", "z > 0", "t >= a",
+                                                        "t > 2", "x == 0", "2*x < -0.6", "abs(x) > 1.2")),
+                {"crosses": "x - a/3"}, {"crosses": "v"}, {"crosses": "x - 1"}, {"crosses": "t - c"}]
+    events = [{"name": f"e{k}", **draw.choice(triggers), "stop": True} for k in range(draw.randint(1, 3))]
+    return {
+        "parameters": {"a": 1, "c": 0.5},
+        "model": {"type": "equations", "states": {"x": 1, "v": "a - 1", "z": 0, "on": 0},
+                  "define": {"side": "if(x > a/3, 1, sign(v))"},
+                  "derivatives": {"x": "v", "v": " + ".join(["-2*x - 0.1*c*v", *forces]), "on": "0",
+                                  "z": draw.choice(("0", "x - z", "-1000*a*(z - x^2)", "v^2"))},
+                  "events": events},
+        "integrator": {**draw.choice(ADAPTIVE[:-1]), "max_steps": 2000},
+        **draw.choice(({}, {"time": {"stop": 2}}, {"time": {"stop": 4}}, {"time": {"start": 3, "stop": 0}})),
+        "study": {"sweep": {"a": [1, 2, *(round(draw.uniform(0.1, 2), 3) for _ in range(draw.randint(3, 30)))],
+                            "c": [0, draw.random()]}},
+    }
+
+
 THROW = {
     "parameters": {"speed": 10},
     "model": {"type": "equations", "states": {"y": 0, "v": "speed"}, "derivatives": {"y": "v", "v": "-10"},
@@ -117,16 +139,22 @@ class LanesTest(CommandTest):
 
 
 class SameBytes(LanesTest):
-    def test_on_generated_models(self):
+    def compare_generated(self, generate):
         self.skip_without_machine_code()
         in_lanes = 0
         for seed in range(FIRST_SEED, FIRST_SEED + MODELS):
             with self.subTest(seed=seed):
-                self.save(generated_study(seed))
+                self.save(generate(seed))
                 found, said = self.outcome()
                 self.assertEqual(found, self.outcome(SIMRUN_NO_LANES="1")[0])
                 in_lanes += said.startswith("used")
         self.assertGreater(in_lanes, 0.6 * MODELS)
+
+    def test_on_generated_models(self):
+        self.compare_generated(generated_study)
+
+    def test_on_generated_models_that_an_event_ends(self):
+        self.compare_generated(generated_terminal_study)
 
     def test_a_brief_crossing_inside_a_fixed_step_is_found(self):
         """The top of each throw is at t = 1.025, and only a micrometre above or below the ceiling."""
@@ -145,6 +173,20 @@ class ClosedForms(LanesTest):
         in_lanes, steps = map(int, re.fullmatch(r"used for (\d+) of (\d+) steps", said).groups())
         self.assertGreater(in_lanes, 0.8 * steps)
         return [{name: float(cell) for name, cell in row.items() if name != "status" and cell} for row in rows]
+
+    def test_throws_from_the_ground_end_at_a_ceiling_that_they_barely_reach(self):
+        """The top of each throw is at speed^2/20, and is a micrometre above or below the ceiling."""
+        events = [*THROW["model"]["events"], {"name": "touch", "when": "y > speed^2/20 + 1e-6*gap", "stop": True}]
+        rows = self.rows_in_lanes({
+            "parameters": {"speed": 10, "gap": 0}, "model": changed(THROW["model"], events=events),
+            "study": {"sweep": {**THROW["study"]["sweep"], "gap": [-1, 1]}}})
+        self.assertEqual(len(rows), 42)
+        for row in rows:
+            touches = row["gap"] < 0
+            self.assertEqual((row["touch.count"], row["landing.count"]), (touches, not touches))
+            expected = row["speed"] / 10 - math.sqrt(2e-7) if touches else row["speed"] / 5
+            self.assertAlmostEqual(row["final.t"], expected, places=9)
+            self.assertEqual(row["touch.first" if touches else "landing.last"], row["final.t"])
 
     def test_measures_of_a_step_response(self):
         def error(zeta, t):
