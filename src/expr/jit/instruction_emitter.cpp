@@ -241,10 +241,19 @@ void InstructionEmitter::call(NodeId i) {
   if (node.op == Op::search || node.op == Op::lookup) a_.mov(x86::rdi, asmjit::imm(program_.tables[node.tag].get()));
   a_.mov(x86::rax, is_wide_ ? asmjit::imm(lane_function(node.op)) : scalar_function(node.op));
   a_.call(x86::rax);
+  forget_registers();
+  registers_.bind(i, 0);
+}
+
+void InstructionEmitter::spill_registers() {
+  registers_.save_for_call();
+  forget_registers();
+}
+
+void InstructionEmitter::forget_registers() {
   index_in_rax_ = {};
   nan_in_mask_.reset();
   registers_.forget();
-  registers_.bind(i, 0);
 }
 
 void InstructionEmitter::emit_constants() {

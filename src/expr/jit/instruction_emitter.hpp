@@ -22,6 +22,8 @@ class InstructionEmitter {
   /// Lets the instructions be written once more, from the first.
   void rewind();
   void emit_instruction(NodeId i);
+  /// Between instructions: puts every value that is still needed in memory, and forgets what the registers hold.
+  void spill_registers();
   /// Where the registers hold pairs: says whether the next instructions work on both halves.
   void set_wide(bool is_wide);
   asmjit::InstId pick(asmjit::InstId for_one, asmjit::InstId for_lanes) const;
@@ -48,6 +50,7 @@ class InstructionEmitter {
   void choose(const Node& node);
   void lookup(const Node& node);
   void call(NodeId i);
+  void forget_registers();
 
   std::pair<NodeId, std::size_t> index_in_rax_;  ///< and the size of table that it was clamped for
   std::optional<NodeId> nan_in_mask_;            ///< the value whose NaN lanes the mask register marks

@@ -51,6 +51,8 @@ x86::Mem RegisterAllocator::memory_operand(Address address) const {
 
 x86::Mem RegisterAllocator::home(NodeId value) const {
   x86::Mem memory = memory_operand(home_[value]);
+  if (literal_pool_.isValid() && value < program_.constant_count)
+    return x86::ptr(literal_pool_, memory.offsetLo32(), memory.size());
   if (holds_pairs() && is_pair_[value]) memory.setSize(2 * sizeof(double));
   return memory;
 }

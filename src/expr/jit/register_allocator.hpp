@@ -32,6 +32,8 @@ class RegisterAllocator {
   /// Makes `address_of` say where variables and outputs are. It may emit code, and a caller holds two answers at most.
   void use_addresses(std::function<asmjit::x86::Mem(Address)> address_of) { address_of_ = std::move(address_of); }
   bool has_own_addresses() const { return bool(address_of_); }
+  /// Before the first instruction: reads the constants from an array in the code, and not from the frame.
+  void use_literal_pool(const asmjit::Label& pool) { literal_pool_ = pool; }
   /// Before the first instruction of scalar code: lets some values be two doubles. The others are then loaded into both
   /// halves of a register.
   void hold_pairs(std::vector<bool> is_pair);
@@ -95,6 +97,7 @@ class RegisterAllocator {
   const Program& program_;
   std::uint32_t width_;
   std::function<asmjit::x86::Mem(Address)> address_of_;
+  asmjit::Label literal_pool_;
   std::vector<bool> is_pair_;
   std::uint32_t usable_ = count;
   NodeId current_ = 0;

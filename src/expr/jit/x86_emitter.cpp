@@ -5,6 +5,7 @@
 #include "expr/eval/batch_kernel.hpp"
 #include "expr/jit/instruction_emitter.hpp"
 #include "expr/jit/instruction_pairing.hpp"
+#include "expr/jit/loop_fission.hpp"
 #include "expr/jit/loop_rerolling.hpp"
 #include "expr/jit/native.hpp"
 
@@ -44,14 +45,19 @@ struct StoreSchedule {
 constexpr x86::Gp times_register = x86::r15;
 constexpr std::array<x86::Gp, 6> argument_registers{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
 
-/// A `NativeCode::Entry`, with its arguments in registers that calls preserve.
-template <class Body>
-void emit_function(x86::Assembler& a, const Body& emit_body) {
+/// Where the arguments of a `NativeCode::Entry` are kept. Calls preserve them.
+std::array<x86::Gp, 6> loop_registers() {
   std::array<x86::Gp, 6> kept{};
   for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
     kept[buffer] = RegisterAllocator::buffer_register(buffer);
   kept[4] = RegisterAllocator::frame_register();
   kept[5] = times_register;
+  return kept;
+}
+
+template <class Body>
+void emit_function(x86::Assembler& a, const Body& emit_body) {
+  const std::array<x86::Gp, 6> kept = loop_registers();
   for (std::size_t i = 0; i < kept.size(); ++i) {
     a.push(kept[i]);
     a.mov(kept[i], argument_registers[i]);
@@ -75,6 +81,7 @@ class Emitter : InstructionEmitter {
   std::size_t emit() {
     emit_function(a_, [&] { lanes_ != nullptr ? emit_loop_over_groups() : emit_loop(); });
     emit_constants();
+    if (lanes_ != nullptr && !lanes_->shares_parameters) emit_data_for_lanes();
     return registers_.frame_size();
   }
 
@@ -113,10 +120,10 @@ class Emitter : InstructionEmitter {
     });
     a_.add(RegisterAllocator::frame_register(), constant_count * bytes);
     a_.xor_(pass, pass);
-    const asmjit::Label top = emit_pass();
+    emit_pass();
     a_.inc(pass);
     a_.cmp(pass, loop.count);
-    a_.jb(top);
+    a_.jb(top_);
   }
 
   /// A value that one pass writes and the next reads stays in a register, and skips the trip through memory.
@@ -130,7 +137,7 @@ class Emitter : InstructionEmitter {
       registers_.bind(stores_.reader_of.at(store.target), reg);
       carried.push_back(store);
     }
-    const asmjit::Label top = emit_pass();
+    emit_pass();
     for (std::uint32_t reg = 0; reg < carried.size(); ++reg) {
       const asmjit::Operand now = registers_.source(carried[reg].slot);
       if (now.isReg() && now.id() >= reg) {
@@ -140,38 +147,66 @@ class Emitter : InstructionEmitter {
       }
     }
     a_.dec(times_register);
-    a_.jnz(top);
+    a_.jnz(top_);
   }
 
   /// The groups of lanes do not wait for each other, so the CPU overlaps them.
   void emit_loop_over_groups() {
-    const asmjit::Label top = emit_pass();
-    const auto move_on = [&](const x86::Gp& pointer, std::size_t values) {
-      if (values > 0) a_.add(pointer, asmjit::imm(values * sizeof(SimdPack)));
-    };
-    for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer)
-      move_on(RegisterAllocator::buffer_register(buffer), lanes_->buffer_sizes[buffer]);
-    move_on(RegisterAllocator::frame_register(), lanes_->shares_parameters ? 0 : registers_.frame_size());
-    a_.dec(times_register);
-    a_.jnz(top);
+    // Only groups with frames of their own can leave values there from one loop to the next.
+    if (!lanes_->shares_parameters) {
+      fission_points_ = fission_points(program_);
+      if (program_.constant_count > 16) registers_.use_literal_pool(literals_);
+    }
+    const bool is_cut = !fission_points_.empty();
+    for (std::size_t i = 0; is_cut && i < loop_registers().size(); ++i) a_.push(loop_registers()[i]);
+    emit_pass();
+    emit_next_group();
+    if (is_cut) a_.add(x86::rsp, loop_registers().size() * sizeof(void*));
     a_.vzeroupper();
   }
 
-  /// Makes all the assignments once, and returns where that starts.
-  asmjit::Label emit_pass() {
-    const asmjit::Label top = a_.newLabel();
+  void emit_next_group() {
+    for (std::uint32_t buffer = 0; buffer < buffer_count; ++buffer) {
+      const std::size_t bytes = lanes_->buffer_sizes[buffer] * sizeof(SimdPack);
+      if (bytes > 0) a_.add(RegisterAllocator::buffer_register(buffer), asmjit::imm(bytes));
+    }
+    if (!lanes_->shares_parameters) a_.add(RegisterAllocator::frame_register(), x86::qword_ptr(frame_bytes_));
+    a_.dec(times_register);
+    a_.jnz(top_);
+  }
+
+  /// Ends one loop over the groups, and begins the next.
+  void emit_fission() {
+    spill_registers();
+    emit_next_group();
+    for (std::size_t i = loop_registers().size(), offset = 0; i-- > 0; offset += sizeof(void*))
+      a_.mov(loop_registers()[i], x86::qword_ptr(x86::rsp, static_cast<std::int32_t>(offset)));
+    a_.bind(top_ = a_.newLabel());
+  }
+
+  /// What all the groups share, where it takes a group's share of the cache.
+  void emit_data_for_lanes() {
+    a_.align(asmjit::AlignMode::kData, sizeof(SimdPack));
+    a_.bind(literals_);
+    for (std::size_t i = 0; i < program_.constant_count; ++i) a_.embedDouble(program_.code[i].value, lane_count);
+    a_.bind(frame_bytes_);
+    a_.embedUInt64(registers_.frame_size() * sizeof(SimdPack));
+  }
+
+  /// Makes all the assignments once, from `top_`.
+  void emit_pass() {
     a_.align(asmjit::AlignMode::kCode, 32);
-    a_.bind(top);
+    a_.bind(top_);
     emit_stores(stores_.copies);
     emit_body();
     emit_late_stores();
-    return top;
   }
 
   void emit_body() {
     auto store = stores_.early.begin();
     for (auto i = static_cast<NodeId>(program_.run_constant_count); i < program_.code.size(); ++i) {
       if (program_.code[i].op == Op::variable) continue;
+      if (std::ranges::binary_search(fission_points_, i)) emit_fission();
       registers_.begin(i);
       emit_instruction(i);
       for (; store != stores_.early.end() && store->slot == i; ++store) {
@@ -200,6 +235,10 @@ class Emitter : InstructionEmitter {
 
   const BatchLayout* lanes_;
   StoreSchedule stores_;
+  std::vector<NodeId> fission_points_;
+  asmjit::Label top_ = a_.newLabel();  ///< of the loop that is being written
+  asmjit::Label literals_ = a_.newLabel();
+  asmjit::Label frame_bytes_ = a_.newLabel();
 };
 
 /// The program reads nothing that it writes, so one pass does what any number would.

@@ -65,11 +65,9 @@ void SimdLanes::vacate(std::size_t lane) { --std::exchange(pool_of_[lane], nullp
 
 void SimdLanes::run() {
   for (const std::unique_ptr<Pool>& pool : pools_) {
-    // Neighbouring groups go in one call, so that the CPU can overlap them.
-    for (std::size_t first = 0, end = 0; first < groups_; first = ++end) {
-      while (end < groups_ && pool->occupied[end] > 0) ++end;
-      if (end > first) pool->run(first, end);
-    }
+    for_each_range_of_groups(
+        groups_, [&](std::size_t group) { return pool->occupied[group] > 0; },
+        [&](std::size_t first, std::size_t end) { pool->run(first, end); });
   }
 }
 

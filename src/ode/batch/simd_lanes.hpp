@@ -31,6 +31,15 @@ class LaneView {
   double* first_ = nullptr;
 };
 
+/// Visits each range of neighbouring groups that are needed. One call serves it, so that the CPU can overlap them.
+template <class IsNeeded, class Visit>
+void for_each_range_of_groups(std::size_t groups, const IsNeeded& is_needed, const Visit& visit) {
+  for (std::size_t first = 0, end = 0; first < groups; first = ++end) {
+    while (end < groups && is_needed(end)) ++end;
+    if (end > first) visit(first, end);
+  }
+}
+
 /// Traced code, compiled for lanes. It reads and writes a work array, and reads the mode vector.
 struct LaneCode {
   /// The buffer that has new inputs for each repeat.

@@ -8,7 +8,8 @@ namespace simrun::ode {
 
 bool TerminalEvents::are_all_events_of(const System& system) {
   return std::ranges::all_of(system.events, [](const Event& event) {
-    return event.guard && event.stops && event.resets.empty() && !event.after && !event.priority && event.is_persistent;
+    return event.guard && event.stops && event.resets.empty() && !event.after && !event.priority &&
+           event.is_persistent && !event.fires_at_start;
   });
 }
 
@@ -57,8 +58,12 @@ std::span<const double> TerminalEvents::read_instant() {
 bool TerminalEvents::begin(std::span<const double> parameters, std::span<const double> state, LaneView slots) {
   load(parameters, span_.start, state);
   mode_.read_all();
-  scheduler_.begin(mode_.signals());
-  slots.write(first_signal_, read_instant());
+  std::span<const double> signals = mode_.signals();
+  if (mode_.is_on_a_breakpoint()) {
+    scheduler_.begin(signals);
+    signals = read_instant();
+  }
+  slots.write(first_signal_, signals);
   ZeroCrossingDetector& detector = mode_.detector();
   slots.write(0, detector.path().branches);
   write_edges(mode_.compiled_mode(), detector.path().branches.data(), slots.from(first_edge_));

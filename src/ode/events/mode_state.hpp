@@ -30,6 +30,7 @@ class ModeState {
 
   /// Reads every switch from its argument, as at the start of a run.
   void read_all();
+  bool is_on_a_breakpoint() const { return !active_.empty(); }
   /// Begins an instant, with the crossing switches on their breakpoints. Where a breakpoint fixes one state, that state
   /// is put exactly on it.
   void arrive(std::span<const Crossing> crossings);

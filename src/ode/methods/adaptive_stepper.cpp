@@ -1,7 +1,7 @@
 #include "ode/methods/adaptive_stepper.hpp"
 
 #include "core/diagnostic.hpp"
-#include "core/math/elementary.hpp"
+#include "ode/methods/starting_step.hpp"
 
 namespace simrun::ode {
 
@@ -50,30 +50,14 @@ void AdaptiveStepper::start(double t, const double* state, double step_size) {
   prepared_limit_.reset();
 }
 
-/// Hairer, Norsett and Wanner, section II.4.
-double AdaptiveStepper::first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol) {
-  double* const weights = work(offsets_.weights);
+double AdaptiveStepper::first_step_size(double t) {
   double* const rate = probe_.data();
-  double* const ahead = rate + n_;
-  double* const second_derivative = ahead + n_;
-  const auto norm = [&](const double* values) { return std::sqrt(mean_square<double>(n_, values, weights)); };
-  error_weights<double>(n_, *work(offsets_.rtol), atol, x, x, weights);
-  // A state with no scale yet says nothing of the step.
-  for (std::size_t i = 0; i < n_; ++i) weights[i] = x[i] == 0 && atol[i] == min_atol ? 0 : weights[i];
-  const double guess = 1e-6 * std::min(1.0, std::abs(setup_.span.stop - setup_.span.start));
-  rhs.derivative(t, x, rate);
+  rhs_.derivative(t, step_.start, rate);
   if (!all_finite(rate, n_)) throw StepFailure(StepFailure::Cause::not_finite, 0);
-  const double state_norm = norm(x);
-  const double rate_norm = norm(rate);
-  const double probe = state_norm > 1e-5 && rate_norm > 1e-5 ? 0.01 * state_norm / rate_norm : guess;
-  const double h = setup_.span.direction() * probe;
-  for (std::size_t i = 0; i < n_; ++i) ahead[i] = x[i] + h * rate[i];
-  rhs.derivative(t + h, ahead, second_derivative);
   setup_.stats.evaluations += 2;
-  for (std::size_t i = 0; i < n_; ++i) second_derivative[i] = (second_derivative[i] - rate[i]) / h;
-  const double size =
-      std::min(100 * probe, elementary().pow(0.01 / std::max(rate_norm, norm(second_derivative)), 1.0 / error_order_));
-  return std::max(size > 0 ? size : guess, 1000 * epsilon * std::abs(t));
+  const StartingStep::Start<double> at{
+      t, step_.start, rate, work(offsets_.atol), *work(offsets_.rtol), StartingStep::guess_for(setup_.span)};
+  return StartingStep(n_, error_order_, setup_.span.direction()).length(rhs_, at, work(offsets_.weights), rate + n_);
 }
 
 void AdaptiveStepper::open_step(double limit) {
@@ -81,7 +65,7 @@ void AdaptiveStepper::open_step(double limit) {
   std::copy_n(work(offsets_.end), n_, work(offsets_.start));
   *work(offsets_.t) = t;
   if (tolerances_->observe(step_.start)) load_tolerances();
-  if (sizer_.size() == 0) sizer_.restart(first_step_size(rhs_, t, step_.start, work(offsets_.atol)));
+  if (sizer_.size() == 0) sizer_.restart(first_step_size(t));
   begin_step(std::exchange(fresh_, false));
 
   origin_ = setup_.origin_at(t);

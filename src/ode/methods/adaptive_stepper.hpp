@@ -58,8 +58,6 @@ class AdaptiveStepper : public Stepper, private LaneStepper {
   virtual void begin_step(bool /*fresh*/) {}
   /// Fills `end`, `weights` and `squared_error`. The last is NaN or infinite if the attempt broke down.
   virtual void attempt() = 0;
-  /// From the sizes of a state and of its first two derivatives. It takes two evaluations.
-  double first_step_size(RhsEvaluator& rhs, double t, const double* x, const double* atol);
 
   // These are for a method that has lanes. Its `attempt` is one call of machine code, and then `conclude_attempt`.
   virtual void conclude_attempt() {}
@@ -102,6 +100,7 @@ class AdaptiveStepper : public Stepper, private LaneStepper {
   bool stays_in_lane(LaneView w) final;
   LaneOutcome leave_lane(LaneView w, const LaneRequest& request) final;
 
+  double first_step_size(double t);
   void open_step(double limit);
   void open_attempt();
   AbsoluteTolerances::StepAttempt trial() const { return {step_.end_time, to_ - from_, rejections_, is_implicit_}; }

@@ -96,7 +96,7 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
                          const std::function<void()>& poll) {
   const auto& built = dynamic_cast<const GraphModel&>(model);
   const Ends& ends = built.plain_view.cache.get({&built.integration, 1}, [&] { return Ends(built); });
-  EnsembleBatch batch{count, parameters, poll, std::vector<double>(count * built.system.states.size())};
+  EnsembleBatch batch{count, built.system.states.size(), parameters, poll};
   const Integration& integration = *built.integration;
   const RunTimeSettings::Values shared = integration.run_time.under(batch.parameters_of(0));
   for (std::size_t run = 1; run < count; ++run) {

@@ -20,7 +20,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   const Interpolant& interpolant() override {
     if (has_dense_) return step_;
-    if (!has_dense_from_lane_) interpolation()(work());
+    if (!has_dense_from_lane_) interpolate();
     // An extra stage may fall where the equations have no value, or explode. The cubic needs none, but is less exact,
     // so the other states are left alone unless the explosion is large enough to have reached them.
     bool spoils_all = !all_finite(step_.dense + 2 * n_, n_);
@@ -47,19 +47,13 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   bool supports_batches() const override { return attempt_.native_kernel() != nullptr; }
 
   void integrate_batch(EnsembleBatch& batch) override {
-    const auto first_sizer = [this](RhsEvaluator& rhs, const double* x, const double* atol) {
-      StepSizeController sizer = sizer_;
-      sizer.restart(first_step_size(rhs, setup_.span.start, x, atol));
-      return sizer;
-    };
-    const auto from_lane = [this](LaneView w, std::span<const double> parameters, double end) -> const Interpolant& {
-      w.read(0, {work(), scheme_.dense});
-      step_.set_times(0, w[scheme_.t], end, end);
-      interpolation().set_parameters(parameters);
+    integrate_batch_adaptively(batch, setup_, scheme_, [this](LaneView w, double end_time) -> const Interpolant& {
+      w.read(0, {work(), scheme_.layout.kept()});
+      step_.set_times(0, w[scheme_.t], end_time, end_time);
       has_dense_ = false;
+      has_dense_from_lane_ = true;
       return interpolant();
-    };
-    integrate_batch_adaptively(batch, setup_, scheme_, {first_sizer, from_lane});
+    });
   }
 
   bool reinitialize() override {
@@ -70,13 +64,13 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   }
 
  private:
-  StepKernel& interpolation() {
+  void interpolate() {
     if (!interpolate_) {
       interpolate_.emplace(setup_, CodeCache::Key{&scheme_.tableau, 1}, scheme_.layout,
                            operation_count(scheme_.tableau, setup_.rhs),
                            [s = scheme_](auto& rhs, auto* w) { s.interpolate(rhs, w); });
     }
-    return *interpolate_;
+    (*interpolate_)(work());
   }
 
   /// The error estimate does not cover the stages that only the interpolant uses. This is how far one that is much

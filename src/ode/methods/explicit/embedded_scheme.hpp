@@ -153,14 +153,14 @@ struct EmbeddedScheme : AdaptiveLayout {
   /// range.
   template <class Number>
   Number reach_beyond_ends(const Number* w, std::size_t i) const {
-    const auto smaller = [](Number a, Number b) { return -larger(-a, -b); };
+    using std::min;
     const Number* const sampled = w + stage_derivatives + i;
     Number highest = sampled[0];
     Number lowest = highest;
     // From both ends at once, which halves the chain of comparisons.
     for (std::size_t s = 1, last = tableau.stages; s <= last; ++s, --last) {
       highest = larger(larger(sampled[s * n], sampled[last * n]), highest);
-      lowest = smaller(smaller(sampled[s * n], sampled[last * n]), lowest);
+      lowest = min(min(sampled[s * n], sampled[last * n]), lowest);
     }
     const Number spread = highest - lowest;
     const Number middle = 0.5 * abs(highest + lowest);

@@ -117,17 +117,18 @@ class FixedRungeKutta final : public FixedStepper {
   void step_all(EnsembleBatch& batch, const Kernel& kernel,
                 std::initializer_list<std::pair<std::size_t, double>> settings, std::uint64_t times) const {
     const std::size_t size = scheme_.layout.kept();
-    BatchWorkspace work(setup_.rhs.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
-                        setup_.parameters, size);
+    BatchWorkspace work(size);
+    BatchEvaluator step(setup_.rhs.cache.get({&kernel, 0}, [&] { return BatchKernel(kernel, {{0, 0, 0, size}}); }),
+                        setup_.parameters, BatchWorkspace::groups);
     for (std::size_t first = 0; first < batch.count; first += EnsembleBatch::width) {
       const std::size_t lanes = std::min(EnsembleBatch::width, batch.count - first);
       for (const auto& [offset, value] : settings) work.set(offset, value);
       for (std::size_t i = 0; i < lanes; ++i) {
-        work.set_parameters(i, batch.parameters_of(first + i));
+        step.set_parameters(i, batch.parameters_of(first + i));
         work.lane(i).write(scheme_.state, batch.state_of(first + i));
       }
       for (std::uint64_t k = 1; k <= times; ++k) {
-        work.run(lanes);
+        work.run(step, lanes);
         if (k % 1024 == 0) batch.poll();
       }
       for (std::size_t i = 0; i < lanes; ++i) work.lane(i).read(scheme_.state, batch.state_of(first + i));
