@@ -8,6 +8,8 @@ set(SIMRUN_O1_FOLDERS api api/verify cli cli/test models/analysis models/analysi
 set(SIMRUN_O2_FOLDERS models models/actors models/derby models/loops models/loops/events models/nbody/common models/reactions observe output
     scenario sim study study/designs)
 
+# It configures fmt in its own way, so it is compiled alone.
+set_source_files_properties(core/write_number.cpp PROPERTIES COMPILE_OPTIONS -UFMT_SHARED SKIP_PRECOMPILE_HEADERS ON)
 simrun_module(core USES PkgConfig::SLEEF Boost::headers TBB::tbb)
 target_include_directories(simrun_core SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 

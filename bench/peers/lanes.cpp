@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "lorenz.hpp"
 #include "timing.hpp"
 
 namespace {
@@ -12,22 +13,7 @@ namespace {
 using Four = double __attribute__((vector_size(32)));
 constexpr long groups = 4;
 
-struct State {
-  Four x, y, z;
-};
-
-State slope(const State& s, Four rho) { return {10 * (s.y - s.x), s.x * (rho - s.z) - s.y, s.x * s.y - 8.0 / 3 * s.z}; }
-
-State moved(const State& s, double h, const State& k) { return {s.x + h * k.x, s.y + h * k.y, s.z + h * k.z}; }
-
-State step(const State& s, Four rho) {
-  constexpr double h = 0.001;
-  const State a = slope(s, rho);
-  const State b = slope(moved(s, h / 2, a), rho);
-  const State c = slope(moved(s, h / 2, b), rho);
-  const State d = slope(moved(s, h, c), rho);
-  return moved(moved(moved(moved(s, h / 6, a), h / 3, b), h / 3, c), h / 6, d);
-}
+using State = bench::LorenzState<Four>;
 
 double least_x(long first, long members) {
   std::array<Four, groups> rho{};
@@ -36,7 +22,7 @@ double least_x(long first, long members) {
   std::array<State, groups> states{};
   states.fill({Four{} + 1, Four{} + 1, Four{} + 1});
   for (int i = 0; i < 1000; ++i) {
-    for (long g = 0; g < groups; ++g) states[g] = step(states[g], rho[g]);
+    for (long g = 0; g < groups; ++g) states[g] = bench::lorenz_step(states[g], rho[g]);
   }
   double least = 1e9;
   for (const State& state : states) least = std::min({least, state.x[0], state.x[1], state.x[2], state.x[3]});

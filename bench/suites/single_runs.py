@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measuring import (BUILD, HERE, PEER_PYTHON, SIMRUN, Row, best_of, error, odeint, peak_megabytes, peer,
+from measuring import (BUILD, HERE, PEER_PYTHON, SIMRUN, Row, best_of, duration, error, odeint, peak_megabytes, peer,
                        process_seconds, race, ratio, require_same, scenario, simrun, timed)
 
 # The reference solutions of the Test Set for IVP Solvers, and each problem's atol as a share of rtol.
@@ -37,9 +37,10 @@ def start_up() -> Iterator[Row]:
 
 def table() -> Iterator[Row]:
     command = [SIMRUN, scenario("lorenz"), "--set", "time.stop=5000"]
-    ours, theirs = best_of(5, partial(process_seconds, *command),
-                           partial(process_seconds, BUILD / "bench" / "peer_to_chars", 5 * 10**6))
-    yield ratio("a table of 5e6 rows", 1, ours, theirs, "to_chars")
+    ours, theirs, by_hand = best_of(5, partial(process_seconds, *command),
+                                    partial(process_seconds, BUILD / "bench" / "peer_to_chars", 5 * 10**6),
+                                    partial(process_seconds, BUILD / "bench" / "peer_lorenz_table", 5 * 10**6))
+    yield ratio("a table of 5e6 rows", 1, ours, theirs, "to_chars", f"; RK4 and fmt by hand {duration(by_hand)}")
     yield Row("peak memory for that table", peak_megabytes(*command), 30, "", " MB")
 
 

@@ -46,7 +46,7 @@ def sweep_race(work: str, target: float, name: str, columns: list[str], atol_sha
     tolerances = [10 ** (-half / 2) for half in range(10, 23)]
     ours = next(each for each in tolerances if error(our_answer(each), exact, floor) <= 1e-6)
     theirs = next(each for each in tolerances if error(solve(each).answer, exact, floor) <= 1e-6)
-    our_time, their_time = best_of(3, partial(process_seconds, *command(ours)), lambda: solve(theirs).seconds)
+    our_time, their_time = best_of(8, partial(process_seconds, *command(ours)), lambda: solve(theirs).seconds)
     return ratio(work, target, our_time, their_time, peer_name, f"; at rtol {ours:.0e} and {theirs:.0e}")
 
 

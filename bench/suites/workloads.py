@@ -34,7 +34,7 @@ def throws() -> Iterator[Row]:
     command = [*ON_ONE_CORE, SIMRUN, scenario("throws"), "--quiet", "--summary", "-"]
     summary = json.loads(subprocess.check_output([str(word) for word in command]))
     require_same([summary["results"]["final.x.max"]], peer("workloads", "throws", 10**5).answer, 1e-7)
-    ours, theirs = best_of(3, partial(process_seconds, *command), lambda: peer("workloads", "throws", 10**5).seconds)
+    ours, theirs = best_of(8, partial(process_seconds, *command), lambda: peer("workloads", "throws", 10**5).seconds)
     yield ratio("a sweep of 1e5 throws, each to its landing", 0.5, ours, theirs, "a loop over odeint")
 
 

@@ -1,7 +1,5 @@
 #include "core/text.hpp"
 
-#include <fmt/compile.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -69,11 +67,6 @@ const Replacement* replacement_at(std::string_view text, const LookupTable& tabl
 }
 
 }  // namespace
-
-char* write_number(char* out, double value) {
-  // fmt's Dragonbox is faster than std::to_chars, and keeps 100000 and 0.0001 out of the exponent form.
-  return fmt::format_to(out, FMT_COMPILE("{}"), value + 0.0);
-}
 
 std::string exact_text(double value) {
   std::array<char, max_number_length> buffer{};

@@ -73,6 +73,10 @@ void RowSampler::write(const StateView& at) {
   }
 }
 
+bool RowSampler::can_write_as_it_is(const Frame& frame) const {
+  return rows_per_frame_ == 1 && !converts_ && !frame.empty() && all_finite(frame.data(), frame.size());
+}
+
 void RowSampler::on_span(const StepSegment& span) {
   if (!is_scheduled()) {
     if (span.starts_row && !(spec_.omits_repeats && repeats_jump(span.first))) write(span.first);
@@ -129,7 +133,12 @@ void RowSampler::refine(const StepSegment& span, double from, double to, std::si
   if (is_straight || depth == deepest || same_output_time(time, left_.front())) return;
   read(inside(span, middle, time), rights_[depth + 1]);
   refine(span, from, middle, depth + 1);
-  write(inside(span, middle, time));
+  if (can_write_as_it_is(rights_[depth + 1])) {
+    last_time_ = time;
+    sink_.row(rights_[depth + 1]);
+  } else {
+    write(inside(span, middle, time));
+  }
   left_.swap(rights_[depth + 1]);
   rights_[depth + 1] = rights_[depth];
   refine(span, middle, to, depth + 1);

@@ -38,6 +38,9 @@ class RowSampler {
   double last_time() const { return last_time_; }
 
   void on_span(const StepSegment& span);
+  /// True if `write` at the start of the next segment would do for `on_span`, unless that segment is curved.
+  bool writes_every_step() const { return !is_scheduled() && before_jump_.empty(); }
+  void write(const StateView& at);
   /// However many events an instant has, an unscheduled table has one frame before them and one after.
   void on_jump(const StateView& before);
   /// The last frame of a run that is not `complete` is left out if it would go to the handler.
@@ -52,7 +55,7 @@ class RowSampler {
   StateView inside(const StepSegment& span, double theta, double time);
   const Frame& read(const StateView& at, Frame& frame);
   bool repeats_jump(const StateView& at);
-  void write(const StateView& at);
+  bool can_write_as_it_is(const Frame& frame) const;
   void refine(const StepSegment& span, double from, double to, std::size_t depth);
   bool is_on_chord(const Frame& right, double fraction, double floor);
 

@@ -91,6 +91,9 @@ class SolverObserver {
   /// Segments that end before this time may be left out.
   virtual double next_time_of_interest() const = 0;
   virtual void on_span(const StepSegment& span) = 0;
+  /// True if all that it wants of a fixed step is a row at its start. `on_row` may then stand for `on_span`.
+  virtual bool wants_only_rows() const { return false; }
+  virtual void on_row(const StateView& /*start*/) {}
   /// Events may fire here: guards have reached their switching surfaces, or a scheduled time has come.
   virtual void on_instant(const StateView& /*before*/, const std::vector<Crossing>& /*crossings*/) {}
   virtual void on_trigger(const DelayedTrigger& /*trigger*/) {}

@@ -200,12 +200,27 @@ std::size_t Solver::take_steps(std::size_t max) {
 }
 
 std::size_t Solver::step_many(std::size_t max) {
+  const auto allowed = static_cast<std::size_t>(
+      std::min(static_cast<double>(max), settings_.max_steps - static_cast<double>(stats_.steps)));
   const double quiet_until = span_.earlier(limit_, observer_.next_time_of_interest());
-  if (!span_.before(time_, quiet_until)) return 0;
-  const double allowed = std::min(static_cast<double>(max), settings_.max_steps - static_cast<double>(stats_.steps));
-  const std::size_t count = stepper_->step_many(quiet_until, static_cast<std::size_t>(allowed));
+  if (!span_.before(time_, quiet_until))
+    return starts_row_ && observer_.wants_only_rows() ? step_with_rows(allowed) : 0;
+  const std::size_t count = stepper_->step_many(quiet_until, allowed);
   time_ = stepper_->last_step().end_time;
   state_is_stale_ = true;
+  return count;
+}
+
+std::size_t Solver::step_with_rows(std::size_t max) {
+  const Interpolant& step = stepper_->last_step();
+  StateView start = at_state(step.start);
+  const std::size_t count = stepper_->step_each(limit_, max, [&] {
+    state_is_stale_ = true;
+    observer_.on_row(start);
+    start.time = time_ = step.end_time;
+    ++stats_.steps;  // in case the observer throws
+  });
+  stats_.steps -= count;
   return count;
 }
 

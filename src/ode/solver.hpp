@@ -67,6 +67,7 @@ class Solver : private StateAccuracy {
   void check_sliding();
   std::size_t take_steps(std::size_t max);
   std::size_t step_many(std::size_t max);
+  std::size_t step_with_rows(std::size_t max);
   bool is_short(const Interpolant& step) const;
   void follow_part(double from, double to, const std::vector<Crossing>& crossings);
   void follow_step();

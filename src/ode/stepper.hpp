@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -113,6 +114,10 @@ class Stepper : public DenseOutputSource {
   /// Takes up to `max` whole steps that end no later than `limit`, if it can do so faster than one by one, and returns
   /// how many. There is no interpolant for them.
   virtual std::size_t step_many(double /*limit*/, std::size_t /*most*/) { return 0; }
+  /// The same, but calls `after_step` as each becomes the `last_step`.
+  virtual std::size_t step_each(double /*limit*/, std::size_t /*most*/, const std::function<void()>& /*after_step*/) {
+    return 0;
+  }
 
   /// Generous bounds on one state over the last step, if they can be had for much less than the interpolant.
   virtual Interval rough_bounds(std::size_t /*i*/) const { return {-infinity, infinity}; }
@@ -141,7 +146,10 @@ class Stepper : public DenseOutputSource {
 };
 
 inline bool all_finite(const double* values, std::size_t count) {
-  return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!std::isfinite(values[i])) return false;
+  }
+  return true;
 }
 
 }  // namespace simrun::ode

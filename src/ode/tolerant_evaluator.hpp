@@ -25,8 +25,9 @@ class TolerantEvaluator {
 
   /// `values` is what the program gave at a snapshot. Those that are NaN are replaced.
   void mend(const StateView& at, std::span<double> values) {
-    const auto is_nan = [](double value) { return std::isnan(value); };
-    if (at.accuracy != nullptr && std::ranges::any_of(values, is_nan)) evaluate(at, values);
+    bool has_nan = false;
+    for (const double value : values) has_nan |= std::isnan(value);
+    if (has_nan && at.accuracy != nullptr) evaluate(at, values);
   }
 
  private:

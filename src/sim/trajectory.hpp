@@ -25,6 +25,11 @@ class TableSet : private DenseOutputSource {
   double next_time_of_interest() const;
 
   void on_span(const StepSegment& span);
+  /// These are as in `SolverObserver`.
+  bool wants_only_rows() const { return table_ && !trace_ && table_->writes_every_step(); }
+  void on_row(const StateView& start) {
+    if (table_) table_->write(start);
+  }
   /// A segment whose readers need only a time. The flags are those of `StepSegment`.
   void on_interval(double start, double end, bool starts_row, bool curved);
   void on_jump(const StateView& before);

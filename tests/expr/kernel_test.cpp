@@ -8,6 +8,7 @@
 #include "core/constants.hpp"
 #include "expr/eval/batch_kernel.hpp"
 #include "expr/graph/math.hpp"
+#include "expr/jit/loop_fission.hpp"
 #include "expr/random_graph.hpp"
 
 namespace simrun::tests {
@@ -108,6 +109,24 @@ class NativeKernel : public testing::Test {
     }
   }
 };
+
+TEST_F(NativeKernel, LanesAgreeWhereALongChainIsCutIntoLoops) {
+  constexpr std::size_t size = 6;
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    RandomGraph random(seed, buffer_count, size);
+    Expr chain = random.graph.variable(output_buffer, 0);
+    Exprs results(size, chain);
+    for (int link = 0; link < 80; ++link) {
+      const Expr sum = multiply_add(random.between(-0.5, 0.5), chain, 0.3 * random.any());
+      const Expr bounded = random.below(8) == 0 ? sin(sum) : min(max(sum, -3), 3 + abs(random.any()));
+      results[random.below(size)] = chain = bounded;
+      random.pool.push_back(chain);
+    }
+    const Kernel kernel(in_order(results));
+    ASSERT_GE(fission_points(kernel.program()).size(), 3) << "seed " << seed;
+    ASSERT_TRUE(lanes_agree(kernel, random, size, false)) << "seed " << seed;
+  }
+}
 
 TEST_F(NativeKernel, EveryOperationMatchesTheInterpreterOnAwkwardNumbers) {
   for (const Op op : every_operation()) {

@@ -28,6 +28,24 @@ void expect_exact_slope(const std::string& scenario, const std::string& of, cons
   }
 }
 
+TEST(TimedEvents, ManyPeriodsFireInOrderOfTimeAndThenOfTheList) {
+  std::string events;
+  std::vector<std::pair<int, int>> expected;  // the time in hundredths, and the event
+  for (int e = 0; e < 40; ++e) {
+    const int period = 7 + e * 37 % 53;
+    events += fmt::format(R"({{"name": "e{}", "every": {}, "offset": {}}},)", e, period / 100.0, e % 5 / 100.0);
+    for (int time = e % 5; time <= 300; time += period) expected.emplace_back(time, e);
+  }
+  std::ranges::sort(expected);
+  const Outcome outcome = solved(clock_with(events));
+  const std::vector<double> times = outcome.events.column("t");
+  const std::vector<double> names = outcome.events.column("event");
+  std::vector<std::pair<int, int>> found(times.size());
+  for (std::size_t k = 0; k < times.size(); ++k)
+    found[k] = {static_cast<int>(std::lround(100 * times[k])), static_cast<int>(names[k])};
+  EXPECT_EQ(found, expected);
+}
+
 TEST(DelayedActions, SeveralArePendingAndEachReadsTheStateAsItActs) {
   for (const Settings& method : {Settings{}, fixed("rk4", 0.07), Settings{"integrator.method=rosenbrock"}}) {
     const Outcome outcome =

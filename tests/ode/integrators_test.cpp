@@ -244,5 +244,18 @@ TEST(AllocationCount, SeesAnAllocation) {
   EXPECT_EQ(allocation_count(), before + 1);
 }
 
+TEST(FixedSteps, EachHasARowUntilTheStateOverflows) {
+  const Outcome outcome =
+      run(equations(R"("states": {"x": 1}, "derivatives": {"x": "10*x"})", 200), fixed("euler", 0.1));
+  EXPECT_THAT(outcome.results.error, HasSubstr("t = 102.1"));
+  const std::vector<double> times = outcome.table.column("t");
+  const std::vector<double> values = outcome.table.column("x");
+  ASSERT_EQ(times.size(), 1022);  // ten times 2^1021 is not finite
+  for (int k = 0; k < 1022; ++k) {
+    ASSERT_EQ(times[k], k / 10.0);
+    ASSERT_NEAR(std::ldexp(values[k], -k), 1, 1e-12) << k;
+  }
+}
+
 }  // namespace
 }  // namespace simrun::tests

@@ -22,8 +22,10 @@ class RowWriter : public Sink {
     if (has_ranges_) return wide_row(cells);
     char* out = file_.reserve(longest_row_);
     if (!std::exchange(first_row_, false)) out = append(out, between_rows_);
-    for (std::size_t k = 0; k < cells.size(); ++k) {
-      out = append_value(append(out, cells_[k].lead), cells_[k], cells[k]);
+    for (const Cell* cell = cells_.data(); const double value : cells) {
+      out = append(out, cell->lead);
+      out = cell->labels.empty() && std::isfinite(value) ? write_number(out, value) : append_value(out, *cell, value);
+      ++cell;
     }
     file_.wrote(append(out, row_end_));
   }
@@ -74,8 +76,9 @@ class RowWriter : public Sink {
   };
 
   static char* append(char* out, const std::string& text) {
-    if (text.size() == 1) *out = text.front();  // the usual case, without a call
-    if (text.size() > 1) std::ranges::copy(text, out);
+    if (text.size() > 1) [[unlikely]]
+      return std::ranges::copy(text, out).out;
+    *out = text[0];  // the usual case, without a call; a row has room for the terminator of an empty text
     return out + text.size();
   }
 
@@ -108,7 +111,7 @@ class RowWriter : public Sink {
   std::string row_end_;
   std::string no_value_;
   std::vector<Cell> cells_;
-  std::size_t longest_row_ = between_rows_.size() + row_end_.size();
+  std::size_t longest_row_ = between_rows_.size() + row_end_.size() + 1;
   bool first_row_ = true;
   bool has_ranges_ = false;
 };

@@ -137,6 +137,11 @@ class GraphTrajectory final : public GraphRun, private SolverObserver {
     update_interest();
   }
 
+  bool wants_only_rows() const override {
+    return trajectory_observer_ == nullptr && !checks_columns_ && measures_.size() == 0 && tables_.wants_only_rows();
+  }
+  void on_row(const StateView& start) override { tables_.on_row(start); }
+
   void on_instant(const StateView& before, const std::vector<Crossing>& crossings) override {
     if (trajectory_observer_ != nullptr) {
       trajectory_observer_->on_instant(before, crossings);

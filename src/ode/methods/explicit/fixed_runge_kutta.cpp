@@ -44,12 +44,11 @@ class FixedRungeKutta final : public FixedStepper {
   }
 
   std::size_t step_many(double limit, std::size_t max) override {
-    const double available = std::min(static_cast<double>(max), clock().tick_at_or_before(limit) - tick());
-    if (!on_grid() || available < 2 || overflows_ahead_) return 0;
-    // The last step is left to `step`, which makes it land on the limit itself.
-    const auto count = static_cast<std::size_t>(available) - 1;
+    const std::size_t count = whole_steps_before(limit, max);
+    if (count == 0) return 0;
     std::copy_n(state(), n_, checkpoint_.begin());
-    run(clock().origin(), clock().stride(), clock().scale(), clock().step(), count);
+    set_grid(clock().origin(), clock().stride(), clock().scale(), clock().step());
+    step_kernel_(work_.data(), count);
     if (!all_finite(state(), n_)) {
       std::ranges::copy(checkpoint_, state());
       overflows_ahead_ = true;
@@ -57,6 +56,24 @@ class FixedRungeKutta final : public FixedStepper {
     }
     stats_.evaluations += count * scheme_.tableau.stages;
     skip_ticks(count);
+    return count;
+  }
+
+  std::size_t step_each(double limit, std::size_t max, const std::function<void()>& after_step) override {
+    const std::size_t count = whole_steps_before(limit, max);
+    set_grid(clock().origin(), clock().stride(), clock().scale(), clock().step());
+    for (std::size_t taken = 0; taken < count; ++taken) {
+      step_kernel_(work_.data());
+      if (!all_finite(state(), n_)) {
+        std::copy_n(previous(), n_, state());
+        overflows_ahead_ = true;
+        return taken;
+      }
+      stats_.evaluations += scheme_.tableau.stages;
+      step_.start_time = step_.end_time;
+      skip_ticks(1);
+      after_step();
+    }
     return count;
   }
 
@@ -89,6 +106,12 @@ class FixedRungeKutta final : public FixedStepper {
   }
 
  private:
+  /// The last step is left to `step`, which makes it land on the limit itself.
+  std::size_t whole_steps_before(double limit, std::size_t max) const {
+    const double available = std::min(static_cast<double>(max), clock().tick_at_or_before(limit) - tick());
+    return on_grid() && available >= 2 && !overflows_ahead_ ? static_cast<std::size_t>(available) - 1 : 0;
+  }
+
   bool has_lanes() const override { return supports_batches(); }
   void count_lane_steps(std::size_t count) override { stats_.evaluations += count * scheme_.tableau.stages; }
 
@@ -137,20 +160,20 @@ class FixedRungeKutta final : public FixedStepper {
 
   void advance(double t, double h, bool whole_step) override {
     if (whole_step) {
-      run(clock().origin(), clock().stride(), clock().scale(), h, 1);
+      set_grid(clock().origin(), clock().stride(), clock().scale(), h);
     } else {
-      run(t, 0, 1, h, 1);
+      set_grid(t, 0, 1, h);
     }
+    step_kernel_(work_.data());
     stats_.evaluations += scheme_.tableau.stages;
   }
 
-  void run(double origin, double stride, double scale, double h, std::size_t count) {
+  void set_grid(double origin, double stride, double scale, double h) {
     work_[scheme_.origin] = origin;
     work_[scheme_.stride] = stride;
     work_[scheme_.scale] = scale;
     work_[scheme_.tick] = tick();
     work_[scheme_.h] = h;
-    step_kernel_(work_.data(), count);
   }
 
   StepperSetup setup_;
