@@ -70,11 +70,10 @@ TEST(LoopRerolling, GivesTheInterpretersBits) {
 
 /// Second differences, times a factor that all of them share.
 Program chain(Graph& graph, Expr factor, std::uint32_t buffer = 1) {
+  Exprs x{graph.constant(3)};
+  for (std::size_t i = 1; i <= 2001; ++i) x.push_back(graph.variable(buffer, i));
   Exprs rates;
-  for (std::size_t i = 1; i <= 2000; ++i) {
-    const Expr left = i > 1 ? graph.variable(buffer, i - 1) : graph.constant(3);
-    rates.push_back(factor * (left - 2 * graph.variable(buffer, i) + graph.variable(buffer, i + 1)));
-  }
+  for (std::size_t i = 1; i <= 2000; ++i) rates.push_back(factor * (x[i - 1] - 2 * x[i] + x[i + 1]));
   return Program(in_order(rates));
 }
 

@@ -177,10 +177,10 @@ TEST(Particles, ListsHoldExactlyThePairsInReach) {
   const auto uniform = [&] { return static_cast<double>(engine() >> 11U) / 0x1p52 - 1; };
   for (const auto& [reach, centre] : {std::pair{1.0, 0.0}, {3e-10, 40.0}, {2e20, 990.0}, {1.0, 5000.0}}) {
     std::vector<double> positions;
-    for (int pair = 0; pair < 200; ++pair) {
+    for (int made = 0; made < 200; ++made) {
       const Vec3 first{{centre + 3 * uniform(), 3 * uniform() - centre, 3 * uniform()}};
       const Vec3 apart{{uniform(), uniform(), uniform()}};
-      const Vec3 second = first + ((1 + std::pow(10.0, -3 - pair % 6) * uniform()) / norm(apart)) * apart;
+      const Vec3 second = first + ((1 + std::pow(10.0, -3 - made % 6) * uniform()) / norm(apart)) * apart;
       for (const Vec3& each : {reach * first, reach * second})
         positions.insert(positions.end(), each.parts.begin(), each.parts.end());
     }

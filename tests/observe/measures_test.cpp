@@ -57,7 +57,7 @@ TEST(Measures, FindWhenAConditionFirstAndLastHolds) {
 }
 
 TEST(Measures, PassOverBreakpointsThatCannotMatter) {
-  const std::string ramp = R"("states": {"x": 0}, "derivatives": {"x": 1e12})";
+  const std::string steep = R"("states": {"x": 0}, "derivatives": {"x": 1e12})";
   const std::vector<std::pair<std::string, double>> cases{
       {R"j("max": "floor(x + 0.5)")j", 1e12},
       {R"j("min": "-floor(x + 0.5)", "to": 0.25)j", -2.5e11},
@@ -74,7 +74,7 @@ TEST(Measures, PassOverBreakpointsThatCannotMatter) {
       {R"j("integral": "floor(x/1e9)")j", 499.5}};
   for (const auto& [measure, exact] : cases) {
     for (const Settings& settings : {fixed("euler", 0.125), Settings{}}) {
-      const Outcome outcome = measuring(ramp, measure, 1, settings);
+      const Outcome outcome = measuring(steep, measure, 1, settings);
       EXPECT_NEAR(outcome["m"], exact, 1e-11 * std::abs(exact)) << measure;
       EXPECT_THAT(outcome.warning_codes(), IsEmpty()) << measure;
     }

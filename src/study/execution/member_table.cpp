@@ -119,7 +119,6 @@ MemberTable::MemberTable(const TableLayout& layout, const Sinks& sinks)
 }
 
 void MemberTable::add(const Batch& batch, std::size_t i) {
-  if (sinks_.table == nullptr && sinks_.trace == nullptr && i + 1 < batch.count) return;
   const std::span<const MemberMessage> messages = batch.messages_of(i);
   const bool failed = has_kind(messages, MemberMessage::Kind::failure);
   cells_[0] = static_cast<double>(batch.first + i);
