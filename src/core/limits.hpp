@@ -36,5 +36,11 @@ constexpr std::size_t band_cells = 500'000;
 constexpr std::size_t variants = 1000;
 constexpr double members = 1e9;
 constexpr double threads = 1024;
+constexpr double breakpoints_in_a_step = 1e9;
+
+/// By a forecast from those that a fraction of the step has had, once they are enough to go on.
+constexpr bool are_too_many_breakpoints(std::size_t passed, double fraction) {
+  return passed > 2'000'000 && static_cast<double>(passed) > fraction * breakpoints_in_a_step;
+}
 
 }  // namespace simrun::core::limits

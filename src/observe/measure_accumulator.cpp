@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/diagnostic.hpp"
+#include "core/limits.hpp"
 #include "core/stop_check.hpp"
 #include "core/text.hpp"
 #include "expr/graph/math.hpp"
@@ -205,7 +206,7 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
     pass_breakpoints(subject, step.time_at(from), !is_passing);
     if (from == to) return;
     effort_.begin_search();
-    count_part();
+    count_part(from);
     is_first = false;
     if (parts_ < next_skip || over_) continue;
     const double reached = skip_breakpoints(subject, from, to, (from - last_skip) * (16 / static_cast<double>(wait)));
@@ -236,7 +237,7 @@ double MeasureAccumulator::skip_breakpoints(CompiledSubject& subject, double fro
 
 /// By bisection, in order of time, down to parts as short as `resolution`.
 double MeasureAccumulator::first_unsettled(GuardAlongStep& curve, double from, double to, double resolution) {
-  count_part();
+  count_part(from);
   if (take_bounds(curve.enclose(from, to).range, *step_, from, to)) return to;
   if (to - from <= resolution || !curve.can_split(from, to)) return from;
   const double middle = (from + to) / 2;
@@ -245,14 +246,11 @@ double MeasureAccumulator::first_unsettled(GuardAlongStep& curve, double from, d
   return reached < middle ? reached : first_unsettled(curve, middle, to, resolution);
 }
 
-void MeasureAccumulator::count_part() {
-  constexpr std::size_t max_parts = 10'000'000;
+void MeasureAccumulator::count_part(double fraction) {
   check_for_stop();
-  if (++parts_ <= max_parts) return;
-  fail_run(
-      fmt::format("the measure {} passes more than {} breakpoints in the one step from t = {}; smooth its "
-                  "expression, or take shorter steps",
-                  measure_.result.name, max_parts, rounded_text(step_->start_time)));
+  if (!limits::are_too_many_breakpoints(++parts_, fraction)) return;
+  fail_run(fmt::format("the measure {} would pass more than {} breakpoints in the one step from t = {}; smooth its expression",
+                       measure_.result.name, limits::breakpoints_in_a_step, rounded_text(step_->start_time)));
 }
 
 /// Where a delayed kink arrives, between `before` and u, a switch may pass through its breakpoint. At a jump it does

@@ -111,7 +111,7 @@ class MeasureAccumulator {
   void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
   double skip_breakpoints(CompiledSubject& subject, double from, double to, double resolution);
   double first_unsettled(GuardAlongStep& curve, double from, double to, double resolution);
-  void count_part();
+  void count_part(double fraction);
   void pass_breakpoints(CompiledSubject& subject, double time, bool reads_breakpoint);
   void cross_arrival(CompiledSubject& subject, double from, double before, double u);
   void move_switches(CompiledSubject& subject, double time, bool notes_touches, const std::function<void()>& move);

@@ -1,9 +1,12 @@
 #include "ode/solver.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "core/diagnostic.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "ode/constraints/projection.hpp"
 #include "ode/delays/delayed_stepper.hpp"
@@ -17,6 +20,12 @@ namespace simrun::ode {
 namespace {
 
 constexpr const char* endless = "the time grew without bound, and nothing ended the run; give time.stop";
+
+std::string too_many_breakpoints(const Interpolant& step) {
+  return fmt::format("the events' conditions would pass more than {} breakpoints in the one step from t = {}; compare a "
+                     "growing value itself, and not its floor, round or mod", limits::breakpoints_in_a_step,
+                     rounded_text(step.start_time));
+}
 
 const Kernel& initial_kernel(const System& system, const ExprContext& view) {
   return view.cache.get({&system, 0}, [&] {
@@ -247,7 +256,9 @@ void Solver::follow_part(double from, double to, const std::vector<Crossing>& cr
 
 void Solver::follow_step() {
   const Interpolant& step = stepper_->last_step();
-  for (double from = 0;;) {
+  double from = 0;
+  for (std::size_t passed = 0;; ++passed) {
+    if (limits::are_too_many_breakpoints(passed, from)) fail_run(too_many_breakpoints(step));
     const std::optional<double> theta = is_smooth_ || skips_search_ ? std::nullopt : search(from);
     const bool is_at_end =
         !theta || (same_instant(step.end_time, step.time_at(*theta)) && (*theta > 1 - 1e-6 || !is_short(step)));

@@ -20,7 +20,15 @@ class DuringARun(CommandTest):
     @unittest.skipIf(SANITIZED, "it would take minutes")
     def test_a_measure_with_too_many_breakpoints_in_a_step(self):
         scenario = changed(HALVING, measure={"area": {"integral": "floor(1e12*t)"}})
-        self.assertIn("area passes more than 10000000 breakpoints", self.simrun(self.save(scenario), code=3).stderr)
+        self.assertIn("area would pass more than 1000000000 breakpoints",
+                      self.simrun(self.save(scenario), code=3).stderr)
+
+    @unittest.skipIf(SANITIZED, "it would take minutes")
+    def test_a_trigger_with_too_many_breakpoints_in_a_step(self):
+        model = {"type": "equations", "states": {"x": 1}, "derivatives": {"x": 1e12},
+                 "events": [{"when": "floor(x) < 0"}]}
+        scenario = {"model": model, "integrator": {"method": "euler", "step": 0.1}, "time": {"stop": 1}}
+        self.assertIn("not its floor", self.simrun(self.save(scenario), code=3).stderr)
 
 
 class Refusals(CommandTest):

@@ -122,5 +122,22 @@ TEST(ExactTies, AMeasureSeesAnEqualityAtADelayedKink) {
                          "m", 1.25);
 }
 
+TEST(ExactTies, ASlideEndsWhenBothSidesComeToPointTheSameWay) {
+  const std::string model = R"j("states": {"x": 0.5}, "derivatives": {"x": "sign(if(x > 0.5, 0, 1) + t)"})j";
+  EXPECT_NEAR(solved(equations(model, 2))["final.x"], 2.5, 1e-9);
+}
+
+TEST(ExactTies, ATankThatBeginsToFillIsNotEmptiedAgain) {
+  const std::string model = R"j("states": {"y": 0.3}, "nonnegative": ["y"], "derivatives": {"y": "sin(5*t) - y"},
+      "events": [{"name": "empty", "when": "y <= 0"}, {"name": "wet", "when": "y > 0"}])j";
+  for (const char* method : {"rodas5p", "radau5", "dopri5", "dop853"}) {
+    const Outcome outcome =
+        solved(equations(model, 2), {setting("integrator.method", method), setting("integrator.rtol", 1e-9)});
+    EXPECT_EQ(outcome["empty.count"], 1) << method;
+    EXPECT_EQ(outcome["wet.count"], 1) << method;
+    EXPECT_NEAR(outcome["wet.last"], 0.4 * std::numbers::pi, 1e-8) << method;
+  }
+}
+
 }  // namespace
 }  // namespace simrun::tests

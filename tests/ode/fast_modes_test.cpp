@@ -43,6 +43,17 @@ TEST(FastModes, LagOfTheFirstOrder) {
   });
 }
 
+/// A Runge-Kutta step keeps y - x exactly, so its own estimates are 0 however long it is.
+TEST(FastModes, NonlinearLagThatStartsOnItsSlowSolution) {
+  const std::string model = R"j("states": {"s": 0, "c": 1, "y": 2},
+      "derivatives": {"s": "3*c", "c": "-3*s", "y": "-k*(y^3 - (2 + s)^3) + 3*c"})j";
+  const std::string scenario = equations(model, 0.05, R"("parameters": {"k": 1}, "output": {"every": 0.0005})");
+  for (int n = 0; n < 30; ++n) {
+    const Outcome outcome = solved(scenario, {setting("k", 300 * std::pow(1.15, n))});
+    EXPECT_LT(worst_error(outcome, "y", [](double t) { return 2 + std::sin(3 * t); }), 2e-7) << n;
+  }
+}
+
 TEST(FastModes, LagOfTheSecondOrder) {
   expect_accurate_rows(R"("y": 1, "u": 0)", R"j("y": "u", "u": "k^2*(x - y) - 1.4*k*u")j", [](double k, double t) {
     const std::complex<double> response = k * k / std::complex(k * k - 1, 1.4 * k);

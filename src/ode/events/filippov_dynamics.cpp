@@ -92,7 +92,8 @@ Exprs FilippovDynamics::releases() const {
   for (std::size_t j = 0; j < weights_.size(); ++j) {
     const Expr side = (1 < weights_[j]) - (weights_[j] < 0);
     const Expr jump = normal_jumps_[j];
-    all.push_back(jump.is_run_constant() ? side : select(0 <= jump, literal(repels, side), side));
+    const Expr says_nothing = select(side, 0 < jump, 0 <= jump);
+    all.push_back(jump.is_run_constant() ? side : select(says_nothing, literal(repels, side), side));
   }
   return all;
 }

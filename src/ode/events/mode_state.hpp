@@ -178,6 +178,7 @@ class ModeState {
   bool is_dip(const ActiveSwitch& active);
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);
+  bool is_lower_bound(std::size_t i) const;
   void decide(ActiveSwitch& active);
   void leave_surface(std::size_t j, double verdict);
   bool release_a_surface();

@@ -217,6 +217,13 @@ void ModeState::note_rates(const ActiveSwitch& decided, bool drifts) {
   }
 }
 
+/// True for the switch of a nonnegative state at 0.
+bool ModeState::is_lower_bound(std::size_t i) const {
+  const Expr argument = compiled_mode().switches()[i].argument;
+  return argument.op() == Op::variable && argument.node().address().buffer == state_buffer &&
+         dynamics_.system().states[argument.node().address().index].nonnegative;
+}
+
 void ModeState::decide(ActiveSwitch& active) {
   active.decided = true;
   ActiveSwitch copy = active;
@@ -240,7 +247,7 @@ void ModeState::decide(ActiveSwitch& active) {
   if (side == 0.0 && reopen_surface_under(copy.index)) return;
   if (side) {
     take_side(copy, *side);
-    if (drift != 0 || (copy.departs && !steers)) detector().allow_dip(copy.index, std::abs(drift));
+    if (drift != 0 || (copy.departs && (!steers || is_lower_bound(copy.index)))) detector().allow_dip(copy.index, std::abs(drift));
     note_rates(copy, drift != 0);
     return leave_displaced_surfaces();
   }

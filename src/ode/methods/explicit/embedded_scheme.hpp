@@ -59,13 +59,17 @@ struct EmbeddedScheme : AdaptiveLayout {
   ///
   /// Neither would do alone: d vanishes at h*lambda = -4.7, and e at -5.65. Below z = 2 the method's own estimate is
   /// the larger, so other problems keep their steps. The cap lets a step pass a point where the Jacobian is singular.
+  /// A step can also keep to the slow solution exactly, with d = e = 0 at any z. The rounding of a moving state is still
+  /// amplified then, so that gets the gain with no cap.
   Expr fast_mode_error(const Expr* w, const Exprs& squared_eigenvalues, Expr /*fine*/) const {
     Expr sum = literal(0, w[h]);
     for (std::size_t i = 0; i < n; ++i) {
       if (squared_eigenvalues[i].is(0)) continue;
       const Expr d = (w[end + i] - w[last_stage + i]) * w[weights + i];
       const Expr e = w[scratch + i] * w[weights + i];
+      const Expr rounding = min(epsilon * abs(w[end + i]), abs(w[end + i] - w[start + i])) * w[weights + i];
       sum = multiply_add(squared_gain(w[h], squared_eigenvalues[i]), multiply_add(e, e, d * d), sum);
+      sum = multiply_add(squared_gain(w[h], squared_eigenvalues[i], 1e60), rounding * rounding, sum);
     }
     return nan_fallback(sum * (1.0 / static_cast<double>(n)), 0);  // the Jacobian may have no value
   }
@@ -76,10 +80,10 @@ struct EmbeddedScheme : AdaptiveLayout {
   }
 
   template <class Number>
-  static Number squared_gain(Number step, Number squared_eigenvalue) {
+  static Number squared_gain(Number step, Number squared_eigenvalue, double max_gain = 2500) {
     using std::min;
     const auto square = [](Number x) { return x * x; };
-    return square(square(min(50.0, square(square(step * (1 / 4.5)) * squared_eigenvalue))));
+    return square(square(min(std::sqrt(max_gain), square(square(step * (1 / 4.5)) * squared_eigenvalue))));
   }
 
   template <class Equations, class Number>
