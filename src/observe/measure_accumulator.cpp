@@ -249,8 +249,9 @@ double MeasureAccumulator::first_unsettled(GuardAlongStep& curve, double from, d
 void MeasureAccumulator::count_part(double fraction) {
   check_for_stop();
   if (!limits::are_too_many_breakpoints(++parts_, fraction)) return;
-  fail_run(fmt::format("the measure {} would pass more than {} breakpoints in the one step from t = {}; smooth its expression",
-                       measure_.result.name, limits::breakpoints_in_a_step, rounded_text(step_->start_time)));
+  fail_run(fmt::format(
+      "the measure {} would pass more than {} breakpoints in the one step from t = {}; smooth its expression",
+      measure_.result.name, limits::breakpoints_in_a_step, rounded_text(step_->start_time)));
 }
 
 /// Where a delayed kink arrives, between `before` and u, a switch may pass through its breakpoint. At a jump it does

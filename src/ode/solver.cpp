@@ -22,9 +22,10 @@ namespace {
 constexpr const char* endless = "the time grew without bound, and nothing ended the run; give time.stop";
 
 std::string too_many_breakpoints(const Interpolant& step) {
-  return fmt::format("the events' conditions would pass more than {} breakpoints in the one step from t = {}; compare a "
-                     "growing value itself, and not its floor, round or mod", limits::breakpoints_in_a_step,
-                     rounded_text(step.start_time));
+  return fmt::format(
+      "the events' conditions would pass more than {} breakpoints in the one step from t = {}; compare a "
+      "growing value itself, and not its floor, round or mod",
+      limits::breakpoints_in_a_step, rounded_text(step.start_time));
 }
 
 const Kernel& initial_kernel(const System& system, const ExprContext& view) {

@@ -27,6 +27,13 @@ class Bounds(CommandTest):
                 self.assertEqual(found["e0.count"], 5)
                 self.assertAlmostEqual(found["e0[3].first"], time, places=12)
 
+    def test_mod_of_a_tank_that_begins_to_fill_is_its_level(self):
+        found = self.results(scenario_of(3, {"x": 0, "y": 0, "z": 0},
+                                         {"x": "sin(3*t + 3) - 0.25", "y": "mod(x[i], 1)", "z": "x[i]"},
+                                         nonnegative=["x"], integrator={"method": "rk4", "step": 0.001}))
+        self.assertGreater(found["final.z[1]"], 0.3)
+        self.assertAlmostEqual(found["final.y[1]"], found["final.z[1]"], places=9)
+
     def test_a_set_reads_the_time_on_its_bound(self):
         reset = {"at": 1, "set": {"x[i]": "if(t <= 1, 0, x[i])"}}
         self.assertAlmostEqual(self.results(scenario_of(3, {"x": 0}, {"x": 1}, [reset]))["final.x[3]"], 2, places=12)

@@ -56,7 +56,7 @@ Expr without_dip(Expr result, Op op, const Operands& operands, const std::array<
   const Expr a = operands[0];
   const Expr b = operands[1];
   const Expr no = literal(0, result);
-  if (op == Op::floor || op == Op::mod) return select(both(signs[0].nonnegative, a < 0), no, result);
+  if (op == Op::floor || op == Op::mod) return rebuilt(result, {select(signs[0].nonnegative, max(a, 0), a), b});
   if (op == Op::abs) return select(signs[0].nonnegative, a, result);
   if (op == Op::sign) return select(signs[0].nonnegative, 0 < a, select(signs[0].nonpositive, -(a < 0), result));
   if (op != Op::less && op != Op::less_equal && op != Op::equal && op != Op::not_equal) return result;

@@ -247,7 +247,8 @@ void ModeState::decide(ActiveSwitch& active) {
   if (side == 0.0 && reopen_surface_under(copy.index)) return;
   if (side) {
     take_side(copy, *side);
-    if (drift != 0 || (copy.departs && (!steers || is_lower_bound(copy.index)))) detector().allow_dip(copy.index, std::abs(drift));
+    if (drift != 0 || (copy.departs && (!steers || is_lower_bound(copy.index))))
+      detector().allow_dip(copy.index, std::abs(drift));
     note_rates(copy, drift != 0);
     return leave_displaced_surfaces();
   }

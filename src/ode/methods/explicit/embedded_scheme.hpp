@@ -59,8 +59,8 @@ struct EmbeddedScheme : AdaptiveLayout {
   ///
   /// Neither would do alone: d vanishes at h*lambda = -4.7, and e at -5.65. Below z = 2 the method's own estimate is
   /// the larger, so other problems keep their steps. The cap lets a step pass a point where the Jacobian is singular.
-  /// A step can also keep to the slow solution exactly, with d = e = 0 at any z. The rounding of a moving state is still
-  /// amplified then, so that gets the gain with no cap.
+  /// A step can also keep to the slow solution exactly, with d = e = 0 at any z. The rounding of a moving state is
+  /// still amplified then, so that gets the gain with no cap.
   Expr fast_mode_error(const Expr* w, const Exprs& squared_eigenvalues, Expr /*fine*/) const {
     Expr sum = literal(0, w[h]);
     for (std::size_t i = 0; i < n; ++i) {
