@@ -9,7 +9,7 @@
 
 #include "lorenz.hpp"
 
-int main(int /*argc*/, char** argv) {
+int main(int /*argc*/, char** argv) try {
   const long rows = std::strtol(argv[1], nullptr, 10);
   static std::array<char, 65536> buffer;
   char* out = buffer.data();
@@ -21,4 +21,6 @@ int main(int /*argc*/, char** argv) {
     std::fwrite(buffer.data(), 1, static_cast<std::size_t>(out - buffer.data()), stdout);
     out = buffer.data();
   }
+} catch (const std::exception&) {
+  return 1;
 }

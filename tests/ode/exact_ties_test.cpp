@@ -135,7 +135,8 @@ TEST(ExactTies, ATankThatBeginsToFillIsNotEmptiedAgain) {
         solved(equations(model, 2), {setting("integrator.method", method), setting("integrator.rtol", 1e-9)});
     EXPECT_EQ(outcome["empty.count"], 1) << method;
     EXPECT_EQ(outcome["wet.count"], 1) << method;
-    EXPECT_NEAR(outcome["wet.last"], 0.4 * std::numbers::pi, 1e-8) << method;
+    // It rises along a tangent, as 2.5*(t - t0)^2, so the tolerance bounds the level at the firing and not its time.
+    EXPECT_LT(2.5 * std::pow(outcome["wet.last"] - 0.4 * std::numbers::pi, 2), 10 * default_atol) << method;
   }
 }
 

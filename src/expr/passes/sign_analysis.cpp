@@ -83,7 +83,8 @@ Exprs with_known_signs(std::span<const Expr> roots, const std::function<Expr(Exp
       may_dip[i] = !node.is_run_constant && !signs[i].nonnegative.is(0);
       return original;
     }
-    std::array<KnownSign, 3> own{};
+    const KnownSign unknown{literal(0, original), literal(0, original)};
+    std::array own{unknown, unknown, unknown};
     for (int k = 0; k < arity(node.op); ++k) {
       own[k] = signs[node.operands[k]];
       may_dip[i] = may_dip[i] || may_dip[node.operands[k]];
