@@ -133,13 +133,19 @@ void RegisterAllocator::save(NodeId value) {
   move(home(value), vector(register_of_[value]));
 }
 
-std::uint32_t RegisterAllocator::take_register() {
+std::uint32_t RegisterAllocator::cheapest_register() const {
   std::uint32_t victim = none;
   for (std::uint32_t reg = 0; reg < usable_; ++reg) {
     if (value_in_[reg] == none) return reg;
     if ((pinned_ >> reg & 1U) != 0) continue;
     if (victim == none || next_use(value_in_[reg]) > next_use(value_in_[victim])) victim = reg;
   }
+  return victim;
+}
+
+std::uint32_t RegisterAllocator::take_register() {
+  const std::uint32_t victim = cheapest_register();
+  if (value_in_[victim] == none) return victim;
   save(value_in_[victim]);
   register_of_[value_in_[victim]] = none;
   return victim;
@@ -169,6 +175,17 @@ x86::Vec RegisterAllocator::load(NodeId value) {
   }
   pinned_ |= 1U << register_of_[value];
   return vector(register_of_[value]);
+}
+
+void RegisterAllocator::load_operands_read_again_soon() {
+  constexpr std::uint32_t soon = 4;  // instructions
+  const Node& node = program_.code[current_];
+  for (int k = 0; k < arity(node.op); ++k) {
+    const NodeId value = node.operands[k];
+    if (in_register(value) || next_use(value) > current_ + soon) continue;
+    const NodeId evicted = value_in_[cheapest_register()];
+    if (evicted == none || (home_[evicted].buffer != none && next_use(evicted) > next_use(value))) load(value);
+  }
 }
 
 asmjit::Operand RegisterAllocator::source(NodeId value) const {

@@ -51,6 +51,8 @@ class RegisterAllocator {
   void end();
 
   asmjit::x86::Vec load(NodeId value);
+  /// The CPU reads only two wide operands from memory in a cycle, so these are read once, unless that would spill.
+  void load_operands_read_again_soon();
   /// A register if the value is in one, otherwise its address.
   asmjit::Operand source(NodeId value) const;
   bool in_register(NodeId value) const { return register_of_[value] != none; }
@@ -91,6 +93,8 @@ class RegisterAllocator {
   asmjit::x86::Mem home(NodeId value) const;
   void save(NodeId value);
   void release(NodeId value);
+  /// A free register, or else the one whose value is needed last.
+  std::uint32_t cheapest_register() const;
   std::uint32_t take_register();
 
   asmjit::x86::Assembler& assembler_;

@@ -8,6 +8,7 @@
 #include "expr/jit/loop_fission.hpp"
 #include "expr/jit/loop_rerolling.hpp"
 #include "expr/jit/native.hpp"
+#include "expr/jit/register_pressure.hpp"
 
 namespace simrun::expr {
 
@@ -155,7 +156,7 @@ class Emitter : InstructionEmitter {
     // Only groups with frames of their own can leave values there from one loop to the next.
     if (!lanes_->shares_parameters) {
       fission_points_ = fission_points(program_);
-      if (program_.constant_count > 16) registers_.use_literal_pool(literals_);
+      if (has_literal_pool()) registers_.use_literal_pool(literals_);
     }
     const bool is_cut = !fission_points_.empty();
     for (std::size_t i = 0; is_cut && i < loop_registers().size(); ++i) a_.push(loop_registers()[i]);
@@ -184,11 +185,14 @@ class Emitter : InstructionEmitter {
     a_.bind(top_ = a_.newLabel());
   }
 
-  /// What all the groups share, where it takes a group's share of the cache.
+  /// Many constants are kept once for all the groups, so that they take less of the cache.
+  bool has_literal_pool() const { return program_.constant_count > 16; }
+
   void emit_data_for_lanes() {
     a_.align(asmjit::AlignMode::kData, sizeof(SimdPack));
     a_.bind(literals_);
-    for (std::size_t i = 0; i < program_.constant_count; ++i) a_.embedDouble(program_.code[i].value, lane_count);
+    for (std::size_t i = 0; has_literal_pool() && i < program_.constant_count; ++i)
+      a_.embedDouble(program_.code[i].value, lane_count);
     a_.bind(frame_bytes_);
     a_.embedUInt64(registers_.frame_size() * sizeof(SimdPack));
   }
@@ -208,6 +212,7 @@ class Emitter : InstructionEmitter {
       if (program_.code[i].op == Op::variable) continue;
       if (std::ranges::binary_search(fission_points_, i)) emit_fission();
       registers_.begin(i);
+      if (lanes_ != nullptr) registers_.load_operands_read_again_soon();
       emit_instruction(i);
       for (; store != stores_.early.end() && store->slot == i; ++store) {
         copy(registers_.output(store->target), registers_.load(i));
@@ -319,6 +324,7 @@ NativeCode compile_native(const Program& program, const BatchLayout* lanes) {
   const std::optional<RerolledProgram> parts = lanes == nullptr ? rerolled(program) : std::nullopt;
   return assemble_native([&](asmjit::CodeHolder& code) {
     const auto emitter = [&](const Program& part) { return Emitter(code, part, StoreSchedule(part), lanes); };
+    if (lanes != nullptr) return emitter(with_lower_register_pressure(program)).emit();
     if (!parts) return emitter(program).emit();
     std::size_t frame_size = 0;
     for (const RerolledProgram::Loop& loop : parts->loops)
