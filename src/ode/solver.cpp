@@ -28,6 +28,8 @@ std::string too_many_breakpoints(const Interpolant& step) {
       limits::breakpoints_in_a_step, rounded_text(step.start_time));
 }
 
+}  // namespace
+
 const Kernel& initial_kernel(const System& system, const ExprContext& view) {
   return view.cache.get({&system, 0}, [&] {
     Exprs values;
@@ -35,8 +37,6 @@ const Kernel& initial_kernel(const System& system, const ExprContext& view) {
     return Kernel(in_order(values), Backend::interpreter);
   });
 }
-
-}  // namespace
 
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters) {
   return evaluate_run_constants(initial_kernel(system, view), parameters);

@@ -20,6 +20,8 @@ class LaneObserver;
 struct LaneAssignment;
 class SimdLanes;
 
+/// Of run-constant expressions. The view's cache keeps it.
+const Kernel& initial_kernel(const System& system, const ExprContext& view);
 std::vector<double> initial_state(const System& system, const ExprContext& view, std::span<const double> parameters);
 
 /// For a system that stands in for a larger one, which has a start and a method of its own.

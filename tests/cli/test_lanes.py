@@ -40,7 +40,8 @@ FIXED = ({"method": "rk4", "step": 0.01}, {"method": "rk4", "step": 0.05}, {"met
          {"method": "heun", "step": "1/128"}, {"method": "midpoint", "step": 0.02},
          {"method": "rk4", "step": 0.01, "locate_events": False},
          {"method": "euler_maruyama", "step": 0.01}, {"method": "milstein", "step": 0.004})
-NOISES = ({"v": "0.2*a"}, {"v": "0.3*v", "z": "c*sqrt(1 + z^2)"}, {"x": "0.1*abs(x)"})
+NOISES = ({"v": "0.2*a"}, {"v": "0.3*v", "z": "c*sqrt(1 + z^2)"}, {"x": "0.1*abs(x)"},
+          {"v": {"W": "0.2*a", "B": 0.1}, "z": {"B": "c"}}, {"x": {"W": "0.1*x"}, "v": {"W": "0.3*v"}, "z": "a*sqrt(z)"})
 STUDY_TABLES = ({}, {}, {}, {}, {"table": "trajectories"}, {"replications": 3})
 
 
@@ -73,7 +74,7 @@ def generated_study(seed):
                                 "interpolate": draw.choice(("hold", "linear"))}},
             "derivatives": {"x": "v", "v": " + ".join(["-2*x - 0.1*c*v", *forces]), "z": draw.choice(THIRD_STATES),
                             "on": "0"},
-            "events": events, "nonnegative": ["z"] if draw.random() < 0.1 else [], **noise,
+            "events": events, "nonnegative": ["z"] if draw.random() < (0.5 if noise else 0.1) else [], **noise,
         },
         "integrator": integrator,
         "time": {"stop": stop},
@@ -230,6 +231,27 @@ class ClosedForms(LanesTest):
         self.assertAlmostEqual(statistics.mean(times), barrier, delta=4 * math.sqrt(0.25 / count))
         self.assertAlmostEqual(statistics.variance(times), 0.25 * barrier, delta=0.055)
 
+    def test_covariance_of_states_that_share_a_wiener_process(self):
+        count = 4000
+        rows = self.rows_in_lanes({
+            "model": {"type": "equations", "states": {"x": 0, "y": 0}, "derivatives": {"x": 0, "y": 0},
+                      "noise": {"x": {"market": 1}, "y": {"market": 0.6, "own": 0.8}}},
+            "integrator": {"method": "euler_maruyama", "step": 0.01}, "time": {"stop": 1},
+            "study": {"replications": count}})
+        self.assertAlmostEqual(statistics.mean(row["final.x"] * row["final.y"] for row in rows), 0.6,
+                               delta=4 * math.sqrt(1.36 / count))
+
+    def test_a_reflected_wiener_process_has_a_folded_normal_distribution(self):
+        count = 4000
+        rows = self.rows_in_lanes({
+            "model": {"type": "equations", "states": {"x": 1}, "derivatives": {"x": 0}, "noise": {"x": 1},
+                      "nonnegative": ["x"]},
+            "integrator": {"method": "euler_maruyama", "step": 0.005}, "time": {"stop": 1},
+            "study": {"replications": count}})
+        mean = math.sqrt(2 / math.pi / math.e) + math.erf(math.sqrt(0.5))
+        self.assertAlmostEqual(statistics.mean(row["final.x"] for row in rows), mean,
+                               delta=4 * math.sqrt((2 - mean**2) / count))
+
 
 class RunTimeSettings(LanesTest):
     def assert_members_match_plain_runs(self, scenario, path, values):
@@ -286,8 +308,8 @@ class Verbose(LanesTest):
             "too few members run": changed(THROW, study={"sweep": {"speed": [5, 6]}}),
             "share a compiled model": changed(THROW, integrator=fixed,
                                               study={"sweep": {"integrator.step": [0.1, 0.2, 0.3, 0.4]}}),
-            "has noise": changed(THROW, model=changed(THROW["model"], noise={"y": 1}, nonnegative=["y"]),
-                                 integrator={"method": "euler_maruyama", "step": 0.01}),
+            "have delays": changed(DECAY, model=changed(DECAY["model"], derivatives={"x": "-delay(x, 1)/T"}),
+                                   study={"sweep": {"T": [1, 2, 3, 4]}}),
             "not a small set of differential equations": {"model": {"type": "random_walk", "steps": 3},
                                                           "study": {"replications": 5}},
         }.items():

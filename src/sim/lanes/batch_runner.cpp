@@ -8,6 +8,7 @@
 #include "ode/batch/terminal_events.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
+#include "ode/solver.hpp"
 #include "sim/graph/event_output.hpp"
 #include "sim/graph/graph_model.hpp"
 #include "sim/lanes/interleaved_runs.hpp"
@@ -28,10 +29,6 @@ std::string_view obstacle_in_system(const System& system) {
   if (system.states.size() > max_states) return "the equations are too large";
   if (system.has_delays()) return "the equations have delays";
   if (system.constraints) return "the equations have constraints";
-  for (const System::State& state : system.states) {
-    if (!state.shared_noise.empty()) return "states share a Wiener process";
-    if (state.noise && state.nonnegative) return "a nonnegative state has noise";
-  }
   return {};
 }
 
@@ -67,21 +64,6 @@ LanePlan make_plan(const GraphModel& model) {
   return {.grain = interleaved_run_count};
 }
 
-/// What turns parameters into a first state, and a last state into results.
-struct Ends {
-  explicit Ends(const GraphModel& model)
-      : first(initial_values(model.system), Backend::interpreter), last(in_order(model.all_columns), Backend::tiered) {}
-
-  static std::vector<Assignment> initial_values(const System& system) {
-    Exprs values;
-    for (const System::State& state : system.states) values.push_back(state.initial);
-    return in_order(values);
-  }
-
-  Kernel first;
-  Kernel last;
-};
-
 }  // namespace
 
 LanePlan plan_lanes(const Model& model) {
@@ -95,7 +77,8 @@ LanePlan plan_lanes(const Model& model) {
 LaneResults run_in_lanes(const Model& model, std::span<const double> parameters, std::size_t count,
                          const std::function<void()>& poll) {
   const auto& built = dynamic_cast<const GraphModel&>(model);
-  const Ends& ends = built.plain_view.cache.get({&built.integration, 1}, [&] { return Ends(built); });
+  const Kernel& columns = built.plain_view.cache.get(
+      {&built.integration, 1}, [&] { return Kernel(in_order(built.all_columns), Backend::tiered); });
   EnsembleBatch batch{count, built.system.states.size(), parameters, poll};
   const Integration& integration = *built.integration;
   const RunTimeSettings::Values shared = integration.run_time.under(batch.parameters_of(0));
@@ -104,7 +87,7 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
   }
   const TimeSpan span = shared.applied_to(built.schema.span);
   const IntegratorSettings settings = shared.applied_to(integration.settings).value_or(integration.settings);
-  Evaluator first(ends.first, batch.parameters_of(0));
+  Evaluator first(initial_kernel(built.system, built.plain_view), batch.parameters_of(0));
   for (std::size_t run = 0; run < count; ++run) {
     first.set_parameters(batch.parameters_of(run));
     first(&span.start, nullptr, nullptr, batch.state_of(run).data());
@@ -112,7 +95,7 @@ LaneResults run_in_lanes(const Model& model, std::span<const double> parameters,
 
   const std::size_t width = built.schema.results.size();
   std::vector<double> results(count * width);
-  Evaluator last(ends.last, batch.parameters_of(0));
+  Evaluator last(columns, batch.parameters_of(0));
   std::vector<double> own;
   const EventValues event_values(built.system, span);
   std::vector<EventRecord> records(built.system.events.size());

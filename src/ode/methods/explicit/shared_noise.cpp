@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "core/random/random.hpp"
 #include "expr/graph/math.hpp"
 #include "expr/passes/differentiate.hpp"
 
@@ -71,43 +72,21 @@ SharedNoiseTerms::SharedNoiseTerms(const System& system, bool corrects) {
     if (is_new) processes.push_back(name);
     return found->second;
   };
-  Exprs values;
   for (std::uint32_t i = 0; i < system.states.size(); ++i) {
     for (const NamedExpr& coefficient : system.states[i].shared_noise) {
       terms.push_back({i, position_of(coefficient.name)});
-      values.push_back(coefficient.expr);
+      factors.push_back(coefficient.expr);
     }
     if (!corrects) continue;
     for (const auto& [names, value] : noise_derivatives(system, system.states[i])) {
       terms.push_back({i, position_of(names.first), position_of(names.second), true});
-      values.push_back(finite_or_zero(value / 2));
+      const Expr factor = finite_or_zero(value / 2);
+      // Below 0 the truncated g is flat.
+      factors.push_back(system.states[i].nonnegative ? select(equals(system.state(i), 0), literal(0, factor), factor)
+                                                     : factor);
     }
   }
-  if (!values.empty()) factors = Kernel(in_order(values));
-}
-
-SharedNoise::SharedNoise(const SharedNoiseTerms& terms, const System& system, std::span<const double> parameters,
-                         RandomKey key)
-    : terms_(terms),
-      system_(system),
-      evaluate_(terms.factors, parameters),
-      factors_(terms.terms.size()),
-      increments_(terms.processes.size()) {
-  for (const std::string& name : terms.processes) streams_.emplace_back(key, "wiener." + name);
-}
-
-void SharedNoise::add_to(double* state, double t, const double* from, double h) {
-  if (streams_.empty()) return;
-  evaluate_(&t, from, nullptr, factors_.data());
-  for (std::size_t j = 0; j < streams_.size(); ++j) increments_[j] = std::sqrt(h) * streams_[j].normal();
-  for (std::size_t k = 0; k < factors_.size(); ++k) {
-    const auto [i, first, second, is_correction] = terms_.terms[k];
-    if (!is_correction) {
-      state[i] += factors_[k] * increments_[first];
-    } else if (!system_.states[i].nonnegative || from[i] != 0) {  // below 0 the truncated g is flat
-      state[i] += factors_[k] * (increments_[first] * increments_[second] - (first == second ? h : 0));
-    }
-  }
+  if (!factors.empty()) kernel = Kernel(in_order(factors));
 }
 
 std::string noncommuting_noise(const System& system) {

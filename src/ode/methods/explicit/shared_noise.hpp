@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "core/random/random.hpp"
 #include "expr/eval/kernel.hpp"
 #include "ode/system.hpp"
 
@@ -26,26 +25,20 @@ struct SharedNoiseTerms {
 
   SharedNoiseTerms(const System& system, bool corrects);
 
+  /// Adds their effect in a step of length h, given the values of the factors and the processes' increments.
+  template <class Number>
+  void add_to(Number* state, const Number* values, const Number* increments, Number h) const {
+    for (const auto& [i, first, second, is_correction] : terms) {
+      Number noise = increments[first];
+      if (is_correction) noise = first == second ? noise * noise - h : noise * increments[second];
+      state[i] += *values++ * noise;
+    }
+  }
+
   std::vector<std::string> processes;
   std::vector<Term> terms;
-  Kernel factors{{}};  ///< of the terms
-};
-
-/// One run's paths of the shared processes.
-class SharedNoise {
- public:
-  SharedNoise(const SharedNoiseTerms& terms, const System& system, std::span<const double> parameters, RandomKey key);
-
-  /// Draws the increments of a step of length h from (t, `from`), and adds their effect to `state`.
-  void add_to(double* state, double t, const double* from, double h);
-
- private:
-  const SharedNoiseTerms& terms_;
-  const System& system_;
-  Evaluator evaluate_;
-  std::vector<RandomStream> streams_;
-  std::vector<double> factors_;
-  std::vector<double> increments_;
+  Exprs factors;      ///< of the terms
+  Kernel kernel{{}};  ///< of the factors
 };
 
 /// Names a state and two processes for which the noise cannot be shown to be commutative, or nothing.

@@ -56,43 +56,58 @@ class Stochastic final : public FixedStepper {
         noise_(setup.rhs.cache.get({&setup.system.states, corrects},
                                    [&] { return Kernel(in_order(noise_terms(setup.system, corrects))); }),
                setup.parameters),
-        shared_noise_(setup.rhs.cache.get({&setup.system.states, corrects},
-                                          [&] { return SharedNoiseTerms(setup.system, corrects); }),
-                      setup.system, setup.parameters, setup.key),
-        derivative_(n_) {
+        shared_terms_(setup.rhs.cache.get({&setup.system.states, corrects},
+                                          [&] { return SharedNoiseTerms(setup.system, corrects); })),
+        shared_noise_(shared_terms_.kernel, setup.parameters),
+        derivative_(n_),
+        shared_factors_(shared_terms_.terms.size()) {
+    for (const std::string& process : shared_terms_.processes) processes_.emplace_back(setup.key, "wiener." + process);
     for (std::size_t i = 0; i < n_; ++i) {
       const System::State& state = setup.system.states[i];
       if (!state.noise) continue;
-      sources_.push_back({i, RandomStream(setup.key, "noise." + state.name), state.shared_noise.empty()});
-      if (state.nonnegative) sources_.back().boundary.emplace(RandomStream(setup.key, "reflection." + state.name));
+      NoisyState& noisy = noisy_states_.emplace_back(NoisyState{i});
+      if (state.nonnegative) noisy.boundary.emplace(RandomStream(setup.key, "reflection." + state.name));
+      if (!state.shared_noise.empty()) continue;
+      noisy.own_process = processes_.size();
+      processes_.emplace_back(setup.key, "noise." + state.name);
     }
     constexpr std::size_t max_traced_operations = 2000;
-    const auto is_plain = [](const Source& source) { return source.has_own_process && !source.boundary; };
-    has_lanes_ = std::ranges::all_of(sources_, is_plain) && setup.rhs.code() == nullptr &&
-                 setup.rhs.tape().nodes.size() + noise_.program().code.size() <= max_traced_operations;
-    terms_.resize(noise_term_count * sources_.size());
+    const std::size_t operations = noise_.program().code.size() + shared_noise_.program().code.size();
+    has_lanes_ = setup.rhs.code() == nullptr && setup.rhs.tape().nodes.size() + operations <= max_traced_operations;
+    terms_.resize(noise_term_count * noisy_states_.size());
+    increments_.resize(processes_.size());
   }
 
  private:
-  struct Source {
-    std::size_t state;
-    RandomStream stream;
-    bool has_own_process;
+  struct NoisyState {
+    std::size_t index;
+    std::optional<std::size_t> own_process{};
     std::optional<ZeroBoundary> boundary{};
   };
 
   bool has_lanes() const override { return has_lanes_; }
-  std::size_t draw_count() const override { return sources_.size(); }
+  std::size_t draw_count() const override { return processes_.size(); }
 
+  /// A step that may meet a boundary ends in NaN, which leaves it to `advance`.
   Exprs trace_step(const RhsTracer& rhs, Expr t, Expr h, const Exprs& start) const override {
+    Graph& graph = t.graph();
+    const auto at_start = [&](const Exprs& roots) { return substitute(graph.tape(roots), {std::span(&t, 1), start}); };
+    Exprs increments;
+    for (std::size_t j = 0; j < draw_count(); ++j)
+      increments.push_back(sqrt(h) * graph.variable(LaneCode::input_buffer, j));
     Exprs end(n_);
     rhs.derivative(t, start.data(), end.data());
     for (std::size_t i = 0; i < n_; ++i) end[i] = start[i] + h * end[i];
-    const Exprs terms = substitute(t.graph().tape(noise_terms(system_, corrects_)), {std::span(&t, 1), start});
-    for (std::size_t k = 0; k < sources_.size(); ++k) {
-      const Expr* const own = &terms[noise_term_count * k];
-      const Expr increment = sqrt(h) * t.graph().variable(LaneCode::input_buffer, k);
-      end[sources_[k].state] += stochastic_change(own[diffusion], own[milstein_correction], increment, h);
+    shared_terms_.add_to(end.data(), at_start(shared_terms_.factors).data(), increments.data(), h);
+    const Exprs all_terms = at_start(noise_terms(system_, corrects_));
+    for (const Expr* terms = all_terms.data(); const auto& [i, own_process, boundary] : noisy_states_) {
+      if (own_process)
+        end[i] += stochastic_change(terms[diffusion], terms[milstein_correction], increments[*own_process], h);
+      if (boundary) {
+        end[i] = select(ZeroBoundary::is_clear(start[i], end[i], h, terms[diffusion], terms[diffusion_at_zero]), end[i],
+                        literal(not_a_number, h));
+      }
+      terms += noise_term_count;
     }
     return end;
   }
@@ -100,38 +115,38 @@ class Stochastic final : public FixedStepper {
   void write_draws(LaneView draws, std::size_t steps) override {
     drawn_ahead_.erase(drawn_ahead_.begin(),
                        drawn_ahead_.begin() + static_cast<std::ptrdiff_t>(std::exchange(used_, 0)));
-    while (drawn_ahead_.size() < steps * sources_.size()) {
-      for (Source& source : sources_) drawn_ahead_.push_back(source.stream.normal());
+    while (drawn_ahead_.size() < steps * draw_count()) {
+      for (RandomStream& process : processes_) drawn_ahead_.push_back(process.normal());
     }
     draws.write(0, drawn_ahead_);
   }
 
   void count_lane_steps(std::size_t count) override {
     stats_.evaluations += count;
-    used_ += count * sources_.size();
-  }
-
-  double next_draw(RandomStream& stream) {
-    return used_ < drawn_ahead_.size() ? drawn_ahead_[used_++] : stream.normal();
+    used_ += count * draw_count();
+    for (NoisyState& noisy : noisy_states_) {
+      for (std::size_t k = 0; noisy.boundary && k < count; ++k) noisy.boundary->pass_clear_step();
+    }
   }
 
   void advance(double t, double h, bool /*whole_step*/) override {
+    for (std::size_t j = 0; j < draw_count(); ++j)
+      increments_[j] = std::sqrt(h) * (used_ < drawn_ahead_.size() ? drawn_ahead_[used_++] : processes_[j].normal());
     std::copy_n(state(), n_, previous());
     rhs_.derivative(t, previous(), derivative_.data());
     noise_(&t, previous(), nullptr, terms_.data());
+    if (!shared_factors_.empty()) shared_noise_(&t, previous(), nullptr, shared_factors_.data());
     ++stats_.evaluations;
     for (std::size_t i = 0; i < n_; ++i) state()[i] += h * derivative_[i];
-    shared_noise_.add_to(state(), t, previous(), h);
-    for (std::size_t k = 0; k < sources_.size(); ++k) {
-      auto& [i, stream, has_own_process, boundary] = sources_[k];
-      const double* const terms = &terms_[noise_term_count * k];
-      const double increment = has_own_process ? std::sqrt(h) * next_draw(stream) : 0;
+    shared_terms_.add_to(state(), shared_factors_.data(), increments_.data(), h);
+    for (const double* terms = terms_.data(); auto& [i, own_process, boundary] : noisy_states_) {
       // Below 0 the truncated g is flat, so it has no correction.
       const double correction = boundary && previous()[i] == 0 ? 0 : terms[milstein_correction];
-      state()[i] += stochastic_change(terms[diffusion], correction, increment, h);
+      if (own_process) state()[i] += stochastic_change(terms[diffusion], correction, increments_[*own_process], h);
       if (boundary)
         state()[i] = boundary->end_of_step(previous()[i], state()[i], h, derivative_[i], terms[diffusion],
                                            terms[diffusion_at_zero]);
+      terms += noise_term_count;
     }
   }
 
@@ -139,11 +154,15 @@ class Stochastic final : public FixedStepper {
   bool corrects_;
   bool has_lanes_ = false;
   Evaluator noise_;
-  SharedNoise shared_noise_;
+  const SharedNoiseTerms& shared_terms_;
+  Evaluator shared_noise_;
+  std::vector<RandomStream> processes_;  ///< the shared ones first
+  std::vector<NoisyState> noisy_states_;
   std::vector<double> derivative_;
+  std::vector<double> shared_factors_;
   std::vector<double> terms_;
-  std::vector<Source> sources_;
-  std::vector<double> drawn_ahead_;  ///< for a lane: the draw of each source in turn, step after step
+  std::vector<double> increments_;
+  std::vector<double> drawn_ahead_;  ///< for a lane: the draw of each process in turn, step after step
   std::size_t used_ = 0;             ///< of those
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/math/elementary.hpp"
 #include "core/random/random.hpp"
+#include "expr/graph/math.hpp"
 
 namespace simrun::ode {
 
@@ -23,9 +24,7 @@ class ZeroBoundary {
     if (from > 0 || drift <= 0) deficit_ = 0;
     const double uniform = stream_.uniform();  // at every step, so that runs on one seed stay in step
     const double variance = g * g * h;
-    const bool reflects = 2 * g_at_zero * g_at_zero >= g * g;
-    // A Brownian bridge touches 0 with probability exp(-2*from*to/variance).
-    if (reflects && from * to <= 20 * variance) {
+    if (reflection_margin(from, to, h, g) <= 0 && 2 * g_at_zero * g_at_zero >= g * g) {
       const double change = to - from;
       to = std::max(to, (change + std::sqrt(change * change - 2 * variance * elementary().log(1 - uniform))) / 2);
     }
@@ -35,7 +34,24 @@ class ZeroBoundary {
     return std::max(to, 0.0);
   }
 
+  /// 1 if a step is certain to end as it would without the boundary, or else 0.
+  static Expr is_clear(Expr from, Expr to, Expr h, Expr g, Expr g_at_zero) {
+    return (0 < from) * (0 < to) * max(0 < reflection_margin(from, to, h, g), 2 * g_at_zero * g_at_zero < g * g);
+  }
+
+  /// In place of `end_of_step`, for a step that is clear.
+  void pass_clear_step() {
+    stream_.uniform();
+    deficit_ = 0;
+  }
+
  private:
+  /// A Brownian bridge touches 0 with probability exp(-2*from*to/variance), which is negligible if this is positive.
+  template <class Number>
+  static Number reflection_margin(Number from, Number to, Number h, Number g) {
+    return from * to - 20 * (g * g * h);
+  }
+
   RandomStream stream_;
   double deficit_ = 0;  ///< how far the scheme's variable is below 0
 };
