@@ -112,6 +112,15 @@ Settings random_design(Draws& draws) {
   return settings;
 }
 
+TEST(DerbyPhysics, EnergyBalancesCloselyHoweverShortTheEasement) {
+  for (const std::string easement : {"1e-4", "1e-3", "0.03", "0.2"}) {
+    const std::string ramp = race_on(
+        R"("length": 12, "ramp_length": 2, "ramp_angle": 0.5, "radius": 0.8, "start": 0.3, "finish": 11, "easement": )" +
+        easement);
+    EXPECT_NEAR(solved(ramp, {"integrator.rtol=1e-12"})["energy_drift"], 0, 5e-10) << easement;
+  }
+}
+
 TEST(DerbyPhysics, EnergyBalancesInEveryRowForRandomCarsAndTracks) {
   const std::string ramp =
       race_on(R"("length": 10, "ramp_length": 2, "ramp_angle": 0.5, "radius": 1, "start": 0.4, "finish": 9)");

@@ -59,6 +59,16 @@ Expr on_frozen_branch(Expr node, const Operands& operands, const std::function<E
   }
 }
 
+std::vector<bool> sums_of_squares(const Tape& tape) {
+  std::vector<bool> is_one(tape.nodes.size());
+  for (std::size_t i = 0; i < is_one.size(); ++i) {
+    const auto [a, b, c] = tape.nodes[i].operands;
+    if (tape.nodes[i].op == Op::multiply) is_one[i] = a == b;
+    if (tape.nodes[i].op == Op::add) is_one[i] = is_one[a] && is_one[b];
+  }
+  return is_one;
+}
+
 }  // namespace
 
 bool is_switch(Op op) {
@@ -107,14 +117,17 @@ Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr
 
   std::vector<bool> varies(size);      // even with the branches frozen
   std::vector<bool> may_be_nan(size);  // holds a function of limited domain
+  const std::vector<bool> is_sum_of_squares = sums_of_squares(tape);
   return rewrite(tape, [&](std::size_t i, const Operands& operands) {
     const Node& node = tape.nodes[i];
     const Expr original = tape.originals[i];
     varies[i] = node.op == Op::variable || (node.op == Op::stop_gradient && !node.is_run_constant);
     if (node.is_run_constant || !visible[i] || node.op == Op::stop_gradient) return original;
+    const bool may_leave_domain =
+        has_limited_domain(node.op) && !(node.op == Op::sqrt && is_sum_of_squares[node.operands[0]]);
     for (int k = 0; k < arity(node.op); ++k) {
       varies[i] = varies[i] || varies[node.operands[k]];
-      may_be_nan[i] = may_be_nan[i] || may_be_nan[node.operands[k]] || has_limited_domain(node.op);
+      may_be_nan[i] = may_be_nan[i] || may_be_nan[node.operands[k]] || may_leave_domain;
     }
     if (is_switch(node.op) && varies[i]) {
       if (const Expr fixed = on_frozen_branch(original, operands, branch_of)) {
@@ -123,7 +136,7 @@ Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr
       }
     }
     const Expr result = rebuilt(original, operands);
-    const bool needs_rescue = has_limited_domain(node.op) || (node.op == Op::select && may_be_nan[i]);
+    const bool needs_rescue = may_leave_domain || (node.op == Op::select && may_be_nan[i]);
     return needs_rescue && varies[i] ? nan_fallback(result, original) : result;
   });
 }

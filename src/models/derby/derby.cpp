@@ -77,7 +77,7 @@ Expr add_energies(GraphModelBuilder& model, const CarState& now, const TypedExpr
 void add_motion(GraphModelBuilder& model, const CarState& now, Expr s, const Unknowns& unknowns) {
   const CarPose& pose = now.pose;
   const Vector& path = pose.rolling().cg;
-  const Expr path_ratio = hypot(path.x, path.y);
+  const Expr path_ratio = sqrt(dot(path, path));
   const Expr speed = path_ratio * now.speed;
   const Expr acceleration = path_ratio * unknowns[0] + dot(path, pose.curving.cg) / path_ratio * now.speed * now.speed;
   model.add_column("s", with_dimension(s, dimensions::length));

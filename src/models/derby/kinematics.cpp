@@ -23,20 +23,27 @@ struct AxlePath {
 
 /// Where the front wheels touch: the root of |front - rear| = wheelbase.
 ///
-/// The iteration is detached, so it is neither differentiated nor searched for switches. One last Newton step from its
-/// answer is not, and at a root that step has the derivatives that the implicit function theorem gives.
+/// The iteration is detached, so it is neither differentiated nor searched for switches. One last step from its answer
+/// is not, and near a root that step has the derivatives that the implicit function theorem gives.
 Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rear_centre) {
   const Expr radius = car.axles[front].wheel_radius;
+  // Series reversion: d + c*d^2 = newton gives d = newton - c*newton^2 + 2*c^2*newton^3 - ...
   const auto improved = [&](Expr guess, Expr piece) {
     const AxlePath path(track.on_piece(piece, guess), radius);
     const Vector span = path.centre - rear_centre;
-    return guess - (dot(span, span) - car.wheelbase * car.wheelbase) / (2 * dot(span, path.first_derivative));
+    const Expr per_slope = 0.5 / dot(span, path.first_derivative);
+    const Expr newton = (car.wheelbase * car.wheelbase - dot(span, span)) * per_slope;
+    const Expr c = (dot(path.first_derivative, path.first_derivative) + dot(span, path.second_derivative)) * per_slope;
+    return guess + newton * (1 - c * newton * (1 - 2 * c * newton));
   };
   const Expr rise = radius - car.axles[rear].wheel_radius;
   const Expr level = sqrt(car.wheelbase * car.wheelbase - rise * rise);
-  Expr guess = s + level + (radius - rise / 2) * (track.angle_at(s + level) - track.angle_at(s));
-  // The guess is off by about wheelbase*turn^2/24, and each step squares that.
-  const int steps = holds(track.shape.greatest_curvature * car.wheelbase < 0.15) ? 1 : 3;
+  const Expr turn = track.angle_at(s + level) - track.angle_at(s);
+  Expr guess = s + level + turn * (radius - rise / 2 + level * turn / 24);
+  // The guess is off by up to wheelbase*turn^2/24. A step cubes that, unless the curvature changes abruptly.
+  const bool is_gentle = holds(track.shape.greatest_curvature * car.wheelbase < 0.15);
+  const bool is_eased = holds(car.wheelbase < 1 / std::sqrt(track.shape.greatest_curvature_slope));
+  const int steps = !is_gentle ? 3 : is_eased ? 0 : 1;
   for (int i = 0; i < steps; ++i) guess = improved(guess, track.branch_at(guess));
   return improved(stop_gradient(guess), stop_gradient(track.branch_at(guess)));
 }

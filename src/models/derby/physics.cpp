@@ -52,7 +52,7 @@ VirtualWork wheel_spin(const CarState& now, const PartialVelocities& move) {
 
 VirtualWork drag(const CarState& now, const PartialVelocities& move) {
   const Vector& path = now.pose.rolling().cg;
-  const Expr pressure = now.air_density / 2 * now.speed * abs(now.speed) * hypot(path.x, path.y);
+  const Expr pressure = now.air_density / 2 * now.speed * abs(now.speed) * sqrt(dot(path, path));
   return known(-(now.car.drag_coefficient * now.car.frontal_area) * pressure * dot(path, move.cg));
 }
 

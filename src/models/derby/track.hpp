@@ -32,6 +32,7 @@ struct TrackShape {
   Piecewise x;
   Piecewise y;
   double greatest_curvature = 0;
+  double greatest_curvature_slope = 0;  ///< infinite if the track ends in a bend
 };
 
 /// A straight slope, an easement, an arc, a second easement and a flat run.

@@ -46,7 +46,7 @@ class TrackIntegrator {
     double dropped = 0;
     for (std::size_t n = series.size(); n-- > 0;)
       dropped = dropped * half + (n >= tangent_terms ? std::abs(series[n].real()) + std::abs(series[n].imag()) : 0);
-    if (dropped > 1e-15 && half > 1e-9 * std::abs(to)) {
+    if (dropped > 1e-14 && half > 1e-9 * std::abs(to)) {
       add_segment(angle, from, from + half);
       return add_segment(angle, from + half, to);
     }
@@ -94,12 +94,16 @@ TrackShape::TrackShape(const Piecewise& given) {
   for (Piece& piece : y.pieces) piece.coefficients[0] -= integrator.height();
 
   const Piecewise curvature = angle.derivative();
+  const Piecewise curvature_slope = curvature.derivative();
   for (std::size_t i = 1; i < angle.breakpoints.size(); ++i) {
     for (const double fraction : {0.0, 0.25, 0.5, 0.75}) {
-      greatest_curvature = std::max(
-          greatest_curvature, std::abs(curvature(std::lerp(angle.breakpoints[i - 1], angle.breakpoints[i], fraction))));
+      const double s = std::lerp(angle.breakpoints[i - 1], angle.breakpoints[i], fraction);
+      greatest_curvature = std::max(greatest_curvature, std::abs(curvature(s)));
+      greatest_curvature_slope = std::max(greatest_curvature_slope, std::abs(curvature_slope(s)));
     }
   }
+  if (std::abs(curvature(first())) + std::abs(curvature(std::nextafter(last(), first()))) > 1e-9)
+    greatest_curvature_slope = infinity;
 }
 
 Piecewise ramp_angles(double length, double ramp_length, double ramp_angle, double radius, double easement) {

@@ -36,14 +36,13 @@ GuardAlongStep::GuardAlongStep(const GuardKernel& code, std::span<const double> 
       parameters_(parameters),
       path_(&path),
       evaluate_(code.kernel, parameters),
-      tolerant_(code.kernel.program(), parameters),
-      bound_(code.kernel.program(), parameters) {}
+      tolerant_(code.kernel.program(), parameters) {}
 
 void GuardAlongStep::reload_parameters() {
   evaluate_.set_parameters(parameters_);
   if (code_->kernel.program().leaf_count == code_->kernel.program().constant_count) return;
   tolerant_.reload_parameters();
-  bound_.set_parameters(parameters_);
+  if (bound_) bound_->set_parameters(parameters_);
   if (balls_) balls_->set_parameters(parameters_);
 }
 
@@ -73,7 +72,8 @@ GuardAlongStep::Samples GuardAlongStep::at(const Samples& fractions) {
 
 IntervalBound GuardAlongStep::enclose_given_states(Interval time) {
   for (const std::uint32_t i : code_->branches) path_->branch_bounds[i] = {path_->branches[i], path_->branches[i]};
-  return bound_({&time, path_->state_bounds.data(), path_->branch_bounds.data(), nullptr});
+  if (!bound_) bound_.emplace(code_->kernel.program(), parameters_);
+  return (*bound_)({&time, path_->state_bounds.data(), path_->branch_bounds.data(), nullptr});
 }
 
 IntervalBound GuardAlongStep::enclose(double from, double to) {

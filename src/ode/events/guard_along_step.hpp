@@ -88,7 +88,8 @@ class GuardAlongStep {
   StepContext* path_;
   Evaluator evaluate_;
   TolerantEvaluator tolerant_;
-  IntervalEvaluator bound_;
+  /// These two take no memory until they are needed.
+  std::optional<IntervalEvaluator> bound_;
   std::optional<BallEvaluator> balls_;
 };
 
