@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "models/nbody/common/huge_pages.hpp"
 #include "models/nbody/common/lane_arithmetic.hpp"
@@ -16,7 +17,7 @@ constexpr double farthest_cell = 1e15;
 }  // namespace
 
 HierarchicalHashGrid::HierarchicalHashGrid(const World& world, double margin)
-    : box_(world.box), dimensions_(world.dimensions) {
+    : box_(world.box), dimensions_(world.dimensions), found_(world.bodies.size() + few) {
   const double largest = std::ranges::max(world.bodies, {}, &Body::radius).radius + margin;
   constexpr std::uint8_t nobody = UINT8_MAX;
   std::array<std::uint8_t, size_classes + 1> grid_of_class{};
@@ -64,6 +65,13 @@ void HierarchicalHashGrid::lay_out(HashGrid& grid, std::size_t count, double cel
   grid.buckets = vector_in_huge_pages<Bucket>(std::bit_ceil(is_dense ? static_cast<std::size_t>(all_cells) : count));
 }
 
+inline std::int64_t HierarchicalHashGrid::HashGrid::index_at(std::size_t axis, double x) const {
+  const double scaled = x * cells_per_length[axis];
+  const double coordinate = scaled > -farthest_cell ? std::min(scaled, farthest_cell) : -farthest_cell;
+  const auto whole = static_cast<std::int64_t>(coordinate);
+  return whole - (coordinate < static_cast<double>(whole) ? 1 : 0);
+}
+
 void HierarchicalHashGrid::clear() {
   for (HashGrid& grid : grids_) {
     for (Bucket& bucket : grid.buckets) bucket.ids.clear();
@@ -72,9 +80,10 @@ void HierarchicalHashGrid::clear() {
 
 HierarchicalHashGrid::Bucket& HierarchicalHashGrid::bucket_of(std::size_t id) {
   HashGrid& grid = grids_[grid_of_[id]];
-  const Cell cell = block_around(grid, spheres_[id].centre, 0).low;
-  return grid.buckets[(grid.hash_term(0, cell[0]) + grid.hash_term(1, cell[1]) + grid.hash_term(2, cell[2])) &
-                      (grid.buckets.size() - 1)];
+  std::uint64_t hash = 0;
+  for (std::size_t k = 0; k < dimensions_; ++k)
+    hash += grid.hash_term(k, grid.wrapped(k, grid.index_at(k, spheres_[id].centre[k])));
+  return grid.buckets[hash & (grid.buckets.size() - 1)];
 }
 
 void HierarchicalHashGrid::insert(std::size_t id, const Vec3& centre) {
@@ -88,53 +97,54 @@ void HierarchicalHashGrid::remove(std::size_t id) {
   ids.pop_back();
 }
 
-inline void HierarchicalHashGrid::gather(Bucket& bucket) {
-  if (bucket.last_search == searches_) return;
-  bucket.last_search = searches_;
-  const std::size_t count = bucket.ids.size();
-  if (found_.size() < found_count_ + count + few) found_.resize(2 * (found_count_ + count + few));
-  // A copy of a fixed length needs no branch, and the bucket always has room for that many.
-  std::memcpy(&found_[found_count_], bucket.ids.data(), few * sizeof(std::uint32_t));
-  if (count > few) std::copy_n(bucket.ids.data(), count, &found_[found_count_]);
-  found_count_ += count;
-}
-
-void HierarchicalHashGrid::gather(HashGrid& grid, const Block& block) {
-  if (block.size() > static_cast<double>(grid.buckets.size())) {
-    for (Bucket& bucket : grid.buckets) gather(bucket);
-    return;
+std::uint32_t* HierarchicalHashGrid::gather(HashGrid& grid, const Block& block, std::uint32_t* next) const {
+  const auto take = [&next, search = searches_](Bucket& bucket) {
+    if (std::exchange(bucket.last_search, search) == search) return;
+    const std::span<const std::uint32_t> ids(bucket.ids.data(), bucket.ids.size());
+    // A copy of a fixed length needs no branch, and the bucket always has room for that many.
+    std::memcpy(next, ids.data(), few * sizeof(std::uint32_t));
+    if (ids.size() > few) std::ranges::copy(ids, next);
+    next += ids.size();
+  };
+  const std::span<Bucket> buckets = grid.buckets;
+  if (block.size() > static_cast<double>(buckets.size())) {
+    std::ranges::for_each(buckets, take);
+    return next;
   }
-  for (std::int64_t z = block.low[2]; z <= block.high[2]; ++z) {
-    for (std::int64_t y = block.low[1]; y <= block.high[1]; ++y) {
+  for (std::int64_t k = 0, z = block.first[2]; k < block.sides[2]; ++k, z = grid.after(2, z)) {
+    for (std::int64_t j = 0, y = block.first[1]; j < block.sides[1]; ++j, y = grid.after(1, y)) {
       const std::uint64_t row = grid.hash_term(2, z) + grid.hash_term(1, y);
-      for (std::int64_t x = block.low[0]; x <= block.high[0]; ++x)
-        gather(grid.buckets[(row + grid.hash_term(0, x)) & (grid.buckets.size() - 1)]);
+      for (std::int64_t i = 0, x = block.first[0]; i < block.sides[0]; ++i, x = grid.after(0, x))
+        take(buckets[(row + grid.hash_term(0, x)) & (buckets.size() - 1)]);
     }
   }
+  return next;
 }
 
 std::span<const std::uint32_t> HierarchicalHashGrid::overlapping(const Vec3& centre, double radius) {
   ++searches_;
-  found_count_ = 0;
+  std::uint32_t* end = found_.data();
   for (HashGrid& grid : grids_) {
     const double reach = radius + grid.largest_radius;
-    if (reach > 0) gather(grid, block_around(grid, centre, reach));
+    if (reach > 0) end = gather(grid, block_around(grid, centre, reach), end);
   }
-  if (found_count_ == 0) return {};
-  std::fill_n(&found_[found_count_], lane_count - 1, found_.front());
-  for (const std::uint32_t id : std::span(found_.data(), found_count_)) __builtin_prefetch(&spheres_[id]);
+  const std::span<const std::uint32_t> candidates(found_.data(), end);
+  if (candidates.empty()) return {};
+  std::fill_n(end, lane_count - 1, found_.front());
+#pragma GCC unroll 4
+  for (const std::uint32_t id : candidates) __builtin_prefetch(&spheres_[id]);
   std::size_t count = 0;
-  with_widest_lanes([&] { count = keep_overlapping(centre, radius); });
-  return {found_.data(), count};
+  with_widest_lanes([&] { count = keep_overlapping(candidates.size(), centre, radius); });
+  return candidates.first(count);
 }
 
-inline std::size_t HierarchicalHashGrid::keep_overlapping(const Vec3& centre, double radius) {
+inline std::size_t HierarchicalHashGrid::keep_overlapping(std::size_t candidates, const Vec3& centre, double radius) {
   constexpr std::size_t mask_bits = 64;
   constexpr double rounder = 0x1.8p52;  // adding it leaves no fraction
   std::uint32_t* const ids = found_.data();
   std::size_t count = 0;
-  for (std::size_t first = 0; first < found_count_; first += mask_bits) {
-    const std::size_t size = std::min(mask_bits, found_count_ - first);
+  for (std::size_t first = 0; first < candidates; first += mask_bits) {
+    const std::size_t size = std::min(mask_bits, candidates - first);
     std::uint64_t overlaps = 0;
     for (std::size_t k = 0; k < size; k += lane_count) {
       const auto sphere = [&](std::size_t lane) { return &spheres_[ids[first + k + lane]]; };
@@ -158,15 +168,10 @@ HierarchicalHashGrid::Block HierarchicalHashGrid::block_around(const HashGrid& g
                                                                double reach) const {
   Block block;
   for (std::size_t k = 0; k < dimensions_; ++k) {
-    const auto cell = [&](double x) {
-      const double scaled = x * grid.cells_per_length[k];
-      const double coordinate = scaled > -farthest_cell ? std::min(scaled, farthest_cell) : -farthest_cell;
-      const auto whole = static_cast<std::int64_t>(coordinate);
-      return whole - (coordinate < static_cast<double>(whole) ? 1 : 0);
-    };
-    block.low[k] = cell(centre[k] - reach);
-    block.high[k] = cell(centre[k] + reach);
-    if (grid.period[k] > 0) block.high[k] = std::min(block.high[k], block.low[k] + grid.period[k] - 1);
+    const std::int64_t low = grid.index_at(k, centre[k] - reach);
+    block.first[k] = grid.wrapped(k, low);
+    block.sides[k] = grid.index_at(k, centre[k] + reach) - low + 1;
+    if (grid.period[k] > 0) block.sides[k] = std::min(block.sides[k], grid.period[k]);
   }
   return block;
 }

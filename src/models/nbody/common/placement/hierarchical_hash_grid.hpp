@@ -46,31 +46,36 @@ class HierarchicalHashGrid {
     std::array<std::uint64_t, 3> strides{1, 73856093, 2654435761};
     std::vector<Bucket> buckets;  ///< their count is a power of two
 
-    /// One axis's term in the hash of a cell.
+    std::int64_t wrapped(std::size_t axis, std::int64_t index) const {
+      if (period[axis] == 0 || (index >= 0 && index < period[axis])) return index;
+      return (index % period[axis] + period[axis]) % period[axis];
+    }
+    /// The wrapped index after a wrapped one.
+    std::int64_t after(std::size_t axis, std::int64_t index) const { return index + 1 == period[axis] ? 0 : index + 1; }
+    /// One axis's term in the hash of a cell, from its wrapped index.
     std::uint64_t hash_term(std::size_t axis, std::int64_t index) const {
-      if (period[axis] > 0 && (index < 0 || index >= period[axis]))
-        index = (index % period[axis] + period[axis]) % period[axis];
       return static_cast<std::uint64_t>(index) * strides[axis];
     }
+    std::int64_t index_at(std::size_t axis, double x) const;
   };
 
   struct Block {
-    Cell low{};
-    Cell high{};
+    Cell first{};  ///< wrapped
+    Cell sides{1, 1, 1};
 
     double size() const {
-      const auto side = [&](std::size_t k) { return static_cast<double>(high[k] - low[k] + 1); };
-      return side(0) * side(1) * side(2);
+      return static_cast<double>(sides[0]) * static_cast<double>(sides[1]) * static_cast<double>(sides[2]);
     }
   };
 
   Block block_around(const HashGrid& grid, const Vec3& centre, double reach) const;
   void lay_out(HashGrid& grid, std::size_t count, double cell_length) const;
   Bucket& bucket_of(std::size_t id);
-  void gather(Bucket& bucket);
-  void gather(HashGrid& grid, const Block& block);
-  /// Moves those of `found_` that overlap the ball to its front, in order, and returns how many they are.
-  std::size_t keep_overlapping(const Vec3& centre, double radius);
+  /// Writes the ids in a block from `next` on, and returns where they end.
+  std::uint32_t* gather(HashGrid& grid, const Block& block, std::uint32_t* next) const;
+  /// Moves those of the first `candidates` in `found_` that overlap the ball to its front, in order, and returns how
+  /// many they are.
+  std::size_t keep_overlapping(std::size_t candidates, const Vec3& centre, double radius);
 
   Box box_;
   std::size_t dimensions_;
@@ -80,8 +85,7 @@ class HierarchicalHashGrid {
   Vec3 periods_;  ///< these two are 0 along an axis that is not periodic
   Vec3 frequencies_;
   std::uint64_t searches_ = 0;
-  std::vector<std::uint32_t> found_;
-  std::size_t found_count_ = 0;
+  std::vector<std::uint32_t> found_;  ///< with room for every body, and `few` more
 };
 
 }  // namespace simrun::models
