@@ -23,8 +23,7 @@ class RowWriter : public Sink {
     char* out = file_.reserve(longest_row_);
     if (!std::exchange(first_row_, false)) out = append(out, between_rows_);
     for (const Cell* cell = cells_.data(); const double value : cells) {
-      out = append(out, cell->lead);
-      out = cell->labels.empty() && std::isfinite(value) ? write_number(out, value) : append_value(out, *cell, value);
+      out = append_value(append(out, cell->lead), *cell, value);
       ++cell;
     }
     file_.wrote(append(out, row_end_));
@@ -83,9 +82,12 @@ class RowWriter : public Sink {
   }
 
   char* append_value(char* out, const Cell& cell, double value) const {
-    if (!std::isfinite(value))
-      return append(out, cell.shows_infinity && std::isinf(value) ? exact_text(value) : no_value_);
-    return cell.labels.empty() ? write_number(out, value) : append(out, cell.labels[static_cast<std::size_t>(value)]);
+    return cell.labels.empty() && std::isfinite(value) ? write_number(out, value) : append_text(out, cell, value);
+  }
+
+  [[gnu::noinline]] char* append_text(char* out, const Cell& cell, double value) const {
+    if (std::isfinite(value)) return append(out, cell.labels[static_cast<std::size_t>(value)]);
+    return append(out, cell.shows_infinity && std::isinf(value) ? exact_text(value) : no_value_);
   }
 
   /// A row with whole arrays may be far longer than the file's buffer. The run can be stopped only before it.

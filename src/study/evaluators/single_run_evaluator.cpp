@@ -161,6 +161,7 @@ std::size_t SingleRunEvaluator::run_in_lanes(Batch& batch, std::size_t i, ModelI
                                              const StopToken& stop_token) const {
   const std::size_t size = instance.parameters.size();
   std::vector<double> parameters;
+  parameters.reserve(std::min((batch.count - i) * size, max_lane_parameters + size));
   std::size_t end = i;
   while (end < batch.count && (end - i < 16 * plan.grain || parameters.size() < max_lane_parameters) &&
          instance.specialized->is_valid_for(batch.point(end), instance.parameters)) {

@@ -52,7 +52,9 @@ void ThreadExecutor::run(const StudyJob& work, MemberRange range, const BatchCon
       static_cast<std::size_t>(std::clamp<std::uint64_t>(range.end - range.first, 1, 8 * thread_count()));
   std::vector<Batch> batches(slots);
   std::vector<MemberRange> cuts(slots);
-  BatchPartitioner partitioner(work, range, thread_count(), 0.01);
+  // Long enough to repay starting a run for each lane, and the lanes that idle at the end.
+  constexpr double seconds_each = 0.04;
+  BatchPartitioner partitioner(work, range, thread_count(), seconds_each);
   std::atomic<bool> is_wanted = true;
   parallel_in_order(
       slots,
