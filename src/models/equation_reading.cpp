@@ -67,6 +67,14 @@ double lag_of(const std::string& name, std::span<const TypedExpr> indices, Expr 
   return lag;
 }
 
+FieldSchemas input_forms(const std::string& time_name) {
+  const FieldSchemas shared{
+      field::choice("interpolate", {"linear", "hold", "cubic", "monotone"}, "How the points are joined.")
+          .with_default("linear"),
+      repeat_field(time_column(time_name).dimension)};
+  return points_forms(time_column(time_name), {"column", {"the input's name"}}, shared);
+}
+
 }  // namespace
 
 Expr shifted_back(Expr subject, double lag, Expr start, const EarlierVariable& earlier) {
@@ -117,13 +125,10 @@ FieldSchema define_field() {
 }
 
 FieldSchema inputs_field(const std::string& time_name) {
-  const FieldSchemas shared{
-      field::choice("interpolate", {"linear", "hold", "cubic", "monotone"}, "How the points are joined.")
-          .with_default("linear"),
-      repeat_field(time_column(time_name).dimension)};
-  return field::map(
-      "inputs", field::one_of("", points_forms(time_column(time_name), {"column", {"the input's name"}}, shared), ""),
-      "Named signals, from points or from a file. The end values hold outside their range.");
+  return field::map("inputs",
+                    field::one_of(
+                        "", [time_name] { return input_forms(time_name); }, ""),
+                    "Named signals, from points or from a file. The end values hold outside their range.");
 }
 
 std::vector<ArrayDeclaration> read_states(BuildContext& reader, const ConfigNode& map, GraphModelBuilder& model) {

@@ -250,9 +250,7 @@ void claim_event_names(const ConfigNode& entry, const ArrayKey& key, std::set<st
   }
 }
 
-}  // namespace
-
-FieldSchema events_field(bool pile_ups) {
+FieldSchemas event_forms(bool pile_ups) {
   const FieldSchema time = field::value("", dimensions::time, "");
   const FieldSchemas name{
       field::text("name", "For the results, the log and the stop reason. spike[j=0..9] declares a range.").required()};
@@ -282,7 +280,7 @@ FieldSchema events_field(bool pile_ups) {
           .with_default(Json::boolean(true))};
   const FieldSchemas crosses{
       field::expression("crosses", "Fires as this expression passes through 0, either way.").required()};
-  const FieldSchemas forms{
+  return {
       form(when + on_zeno),
       form(crosses + on_zeno),
       form({field::one_of("at", {time, field::list("", time, ""), event_table_field()},
@@ -295,7 +293,15 @@ FieldSchema events_field(bool pile_ups) {
             field::whole("count", "The most times that it fires.").between(0),
             field::value("until", dimensions::time, "The last time at which it may fire.")}),
   };
-  return field::list("events", field::one_of("", forms, ""), "Sudden changes. Those at one instant run in this order.");
+}
+
+}  // namespace
+
+FieldSchema events_field(bool pile_ups) {
+  return field::list("events",
+                     field::one_of(
+                         "", [pile_ups] { return event_forms(pile_ups); }, ""),
+                     "Sudden changes. Those at one instant run in this order.");
 }
 
 void read_events(BuildContext& reader, const ConfigNode& list, GraphModelBuilder& model) {

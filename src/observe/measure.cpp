@@ -81,9 +81,7 @@ Measure read_measure(BuildContext& reader, ArrayDeclaration& elements, std::size
   return measure;
 }
 
-}  // namespace
-
-FieldSchema measure_field() {
+FieldSchemas measure_forms() {
   const FieldSchemas window{field::value("from", std::nullopt, "The time at which to start looking."),
                             field::value("to", std::nullopt, "The time at which to stop looking.")};
   const FieldSchemas instant{
@@ -98,7 +96,13 @@ FieldSchema measure_field() {
       field::object("", {field::expression("formula", "An expression in the parameters and other results.").required()},
                     "")
           .marked_by("formula"));
-  return field::map("measure", field::one_of("", all, ""),
+  return all;
+}
+
+}  // namespace
+
+FieldSchema measure_field() {
+  return field::map("measure", field::one_of("", measure_forms, ""),
                     "Results of your own, computed on the solution and not on the rows. A key may have a range.");
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "core/text.hpp"
 #include "scenario/arrays/array_key.hpp"
@@ -115,14 +114,9 @@ void tighten(IntegratorSettings& settings, int times) {
 FieldSchema integrator_field() {
   FieldSchemas forms;
   forms.reserve(methods().size());
-  // Methods of one kind share one list of options, because this is built at every start.
-  std::map<std::pair<Method::Kind, bool>, FieldList> usual;
   for (const Method& method : methods()) {
-    FieldList& options = usual[{method.kind, method.takes_noise}];
-    if (options.empty()) options = FieldList(options_of(method));
-    forms.push_back(field::object(method.name, FieldSchemas{}, method.help).also_named(method.other_names));
-    const FieldSchemas own = own_options_of(method);
-    forms.back().children = own.empty() ? options : FieldList(own + options_of(method));
+    const auto options = [&method] { return own_options_of(method) + options_of(method); };
+    forms.push_back(field::object(method.name, options, method.help).also_named(method.other_names));
   }
   return field::tagged("integrator", "method", std::move(forms), "How the equations are advanced.")
       .with_default("auto");

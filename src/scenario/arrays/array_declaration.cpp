@@ -52,9 +52,12 @@ bool single_key_overrides(const ConfigNode& single, const ConfigNode& other, boo
 }
 
 FieldSchema values_field() {
-  const FieldSchema value = field::value("", std::nullopt, "");
-  const FieldSchema item = field::one_of("", {value, field::list("", value, "").between(1)}, "");
-  return field::one_of("", {value, field::list("", item, "").between(1), data_array_field()}, "");
+  static const FieldSchema shared = [] {
+    const FieldSchema value = field::value("", std::nullopt, "");
+    const FieldSchema item = field::one_of("", {value, field::list("", value, "").between(1)}, "");
+    return field::one_of("", {value, field::list("", item, "").between(1), data_array_field()}, "");
+  }();
+  return shared;
 }
 
 ArrayDeclaration::ArrayDeclaration(BuildContext& reader, const std::vector<ConfigNode>& entries) : reader_(&reader) {

@@ -212,10 +212,8 @@ DataArray one_column(BuildContext& reader, const ConfigNode& entry) {
   return array;
 }
 
-}  // namespace
-
-FieldSchema data_array_field() {
-  const FieldSchemas keys{
+FieldSchemas data_array_keys() {
+  return {
       field::file("file", "A table, such as a CSV file, that holds a list or a matrix.").required(),
       column_field("column", "The header or position of the one column to read. Without it, all the numbers are read."),
       field::choice("labels", {"auto", "none", "top", "left", "both"},
@@ -224,8 +222,11 @@ FieldSchema data_array_field() {
       units_field(),
       where_field(),
   };
-  return field::object("", keys, "").marked_by("file");
 }
+
+}  // namespace
+
+FieldSchema data_array_field() { return field::object("", data_array_keys, "").marked_by("file"); }
 
 DataArray read_data_array(BuildContext& reader, const ConfigNode& entry) {
   return entry["column"] ? one_column(reader, entry) : whole_file(reader, entry);

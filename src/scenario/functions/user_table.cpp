@@ -210,9 +210,7 @@ class GridReader {
   TableUnits units_;
 };
 
-}  // namespace
-
-FieldSchema tables_field() {
+FieldSchemas table_forms() {
   const FieldSchema value = field::value("", std::nullopt, "");
   const FieldSchema name = field::expression("", "");
   const FieldSchema line = field::list("", value, "");
@@ -239,9 +237,14 @@ FieldSchema tables_field() {
           .between(2, 4),
       where_field(),
   };
-  const FieldSchemas forms{field::object("", listed + shared, "").marked_by("axes"),
-                           field::object("", in_file + shared, "").marked_by("file")};
-  return field::map("tables", field::one_of("", forms, ""),
+  return {field::object("", listed + shared, "").marked_by("axes"),
+          field::object("", in_file + shared, "").marked_by("file")};
+}
+
+}  // namespace
+
+FieldSchema tables_field() {
+  return field::map("tables", field::one_of("", table_forms, ""),
                     "Lookup tables of one to three axes, which any expression can call.");
 }
 

@@ -31,7 +31,7 @@ const FieldSchema* tagged_form(const FieldSchema& field, const Json& json) {
 
 struct FieldList::Shared {
   FieldSchemas fields;
-  FieldSchemas (*make)() = nullptr;
+  std::function<FieldSchemas()> make;
   std::once_flag made;
 };
 
@@ -41,7 +41,9 @@ FieldList::FieldList(FieldSchemas fields) {
   shared_->fields = std::move(fields);
 }
 
-FieldList::FieldList(FieldSchemas (*make)()) : shared_(std::make_shared<Shared>()) { shared_->make = make; }
+FieldList::FieldList(std::function<FieldSchemas()> make) : shared_(std::make_shared<Shared>()) {
+  shared_->make = std::move(make);
+}
 
 const FieldSchemas& FieldList::fields() const {
   static const FieldSchemas none;
@@ -234,11 +236,11 @@ FieldSchema object(std::string name, FieldSchemas keys, std::string help) {
   return make(FieldSchema::Kind::object, std::move(name), std::move(help), std::move(keys));
 }
 
-FieldSchema object(std::string name, FieldSchemas (*make_keys)(), std::string help) {
+FieldSchema object(std::string name, std::function<FieldSchemas()> make_keys, std::string help) {
   return {.kind = FieldSchema::Kind::object,
           .name = std::move(name),
           .help = std::move(help),
-          .children = FieldList(make_keys)};
+          .children = FieldList(std::move(make_keys))};
 }
 
 FieldSchema list(std::string name, FieldSchema element, std::string help) {
@@ -256,6 +258,13 @@ FieldSchema map(std::string name, FieldSchema element, std::string help) {
 
 FieldSchema one_of(std::string name, FieldSchemas forms, std::string help) {
   return make(FieldSchema::Kind::one_of, std::move(name), std::move(help), std::move(forms));
+}
+
+FieldSchema one_of(std::string name, std::function<FieldSchemas()> make_forms, std::string help) {
+  return {.kind = FieldSchema::Kind::one_of,
+          .name = std::move(name),
+          .help = std::move(help),
+          .children = FieldList(std::move(make_forms))};
 }
 
 FieldSchema tagged(std::string name, std::string tag, FieldSchemas forms, std::string help) {

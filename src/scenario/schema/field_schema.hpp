@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,8 +21,8 @@ class FieldList {
  public:
   FieldList() = default;
   explicit FieldList(FieldSchemas fields);
-  /// A long list can wait until it is first looked at, so that a run does not pay for the models that it does not use.
-  explicit FieldList(FieldSchemas (*make)());
+  /// A long list can wait until it is first looked at, so that a run does not pay for the keys that it does not use.
+  explicit FieldList(std::function<FieldSchemas()> make);
 
   const FieldSchema* begin() const;
   const FieldSchema* end() const;
@@ -109,13 +110,14 @@ FieldSchema text(std::string name, std::string help);
 FieldSchema file(std::string name, std::string help);
 FieldSchema choice(std::string name, std::vector<std::string> choices, std::string help);
 FieldSchema object(std::string name, FieldSchemas keys, std::string help);
-FieldSchema object(std::string name, FieldSchemas (*make_keys)(), std::string help);
+FieldSchema object(std::string name, std::function<FieldSchemas()> make_keys, std::string help);
 FieldSchema list(std::string name, FieldSchema element, std::string help);
 /// A list of `shortest` to `longest` values.
 FieldSchema vector(std::string name, std::optional<Dimension> dimension, double shortest, double longest,
                    std::string help);
 FieldSchema map(std::string name, FieldSchema element, std::string help);
 FieldSchema one_of(std::string name, FieldSchemas forms, std::string help);
+FieldSchema one_of(std::string name, std::function<FieldSchemas()> make_forms, std::string help);
 FieldSchema tagged(std::string name, std::string tag, FieldSchemas forms, std::string help);
 }  // namespace field
 
