@@ -64,7 +64,10 @@ void RowSampler::write(const StateView& at) {
   for (std::size_t r = 0; r < rows; ++r) {
     const std::span<double> row = reader_->read(at, r);
     for (std::size_t k = 0; k < row.size(); ++k) {
-      if (!std::isfinite(row[k]) && on_non_finite_) on_non_finite_(k, at);
+      if (std::isfinite(row[k]) || !on_non_finite_) continue;
+      on_non_finite_(k, at);
+      has_had_gap_.resize(std::max(has_had_gap_.size(), row.size()));
+      has_had_gap_[k] = true;
     }
     if (converts_) convert(row, spec_);
     last_time_ = at.time;
@@ -114,8 +117,21 @@ void RowSampler::on_end(StateView last, bool complete) {
                                      : span_.before(last.time, last_time_)) {
     return;  // a run that broke off inside a step has frames beyond its last good state
   }
-  const auto is_finite = [](double cell) { return std::isfinite(cell); };
-  if (complete || !on_non_finite_ || std::ranges::all_of(read(last, probe_), is_finite)) write(last);
+  if (!complete && on_non_finite_) {
+    if (opens_gap(last)) return;
+    on_non_finite_ = nullptr;  // it may throw, and the run has ended
+  }
+  write(last);
+}
+
+bool RowSampler::opens_gap(const StateView& at) {
+  for (std::size_t r = 0; r < rows_per_frame_; ++r) {
+    const std::span<const double> row = reader_->read(at, r);
+    for (std::size_t k = 0; k < row.size(); ++k) {
+      if (!std::isfinite(row[k]) && (k >= has_had_gap_.size() || !has_had_gap_[k])) return true;
+    }
+  }
+  return false;
 }
 
 /// Bisects a segment until the chord between its ends is within a thousandth of each column's range.

@@ -43,7 +43,7 @@ class RowSampler {
   void write(const StateView& at);
   /// However many events an instant has, an unscheduled table has one frame before them and one after.
   void on_jump(const StateView& before);
-  /// The last frame of a run that is not `complete` is left out if it would go to the handler.
+  /// The last frame of a run that is not `complete` is left out if a column first has no value there.
   void on_end(StateView last, bool complete);
 
  private:
@@ -55,6 +55,7 @@ class RowSampler {
   StateView inside(const StepSegment& span, double theta, double time);
   const Frame& read(const StateView& at, Frame& frame);
   bool repeats_jump(const StateView& at);
+  bool opens_gap(const StateView& at);
   bool can_write_as_it_is(const Frame& frame) const;
   void refine(const StepSegment& span, double from, double to, std::size_t depth);
   bool is_on_chord(const Frame& right, double fraction, double floor);
@@ -72,7 +73,8 @@ class RowSampler {
   std::size_t written_ = 0;  ///< of the scheduled frames
   double next_time_;
   double last_time_ = not_a_number;
-  bool is_mid_frame_ = false;  ///< stays set if the sink throws between a frame's rows
+  bool is_mid_frame_ = false;      ///< stays set if the sink throws between a frame's rows
+  std::vector<bool> has_had_gap_;  ///< each column, if the handler has let one of its cells pass
   std::vector<double> state_;
   Frame before_jump_;             ///< empty if a segment has begun since
   std::vector<Interval> ranges_;  ///< of each column so far

@@ -89,6 +89,17 @@ TEST(EmptyCells, WarnOnceForEachColumnAndTheRunGoesOn) {
   }
 }
 
+TEST(EmptyCells, DoNotCostAFailedRunItsLastRow) {
+  // x is 1.5^t, which overflows after t = 1750. Its square does so half way.
+  const Outcome outcome =
+      run(equations(R"("states": {"x": 1}, "derivatives": {"x": "0.5*x"}, "define": {"square": "x^2"})", 2000,
+                    R"("output": {"columns": ["x", "square"]})"),
+          fixed("euler", 1));
+  EXPECT_FALSE(outcome.complete);
+  EXPECT_EQ(outcome.table.rows.back()[0], 1750);
+  EXPECT_NEAR(outcome.table.rows.back()[1] / std::pow(1.5, 1750), 1, 1e-12);
+}
+
 TEST(EmptyCells, WithoutStatesAreAllowedOnlyAtIsolatedInstants) {
   const Outcome sinc = solved(equations(R"j("define": {"y": "sin(t)/t"})j", 10));
   EXPECT_THAT(sinc.warning_codes(), ElementsAre("not_finite"));
