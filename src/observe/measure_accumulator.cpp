@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -191,12 +192,12 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
   while (!over_) {
     const bool searches = stalls < 8 + 2 * subject.detector.size();
     has_stalled_ = has_stalled_ || !searches;
+    passed_.swap(crossings_);
     const auto theta = searches ? subject.detector.search(subject.all_switches, from, to, crossings_) : std::nullopt;
     // A crossing is located on its far side, where after a jump the old branch means nothing.
     const bool jumps =
         theta && std::ranges::any_of(crossings_, [](const Crossing& each) { return each.exit.heading == 0; });
-    // A switch that at once leaves the breakpoint where another's branch put it was never on that breakpoint.
-    const bool is_passing = !is_first && theta && *theta - from <= 1e-12;
+    const bool is_passing = !is_first && theta && are_one_instant(subject.detector, from, *theta);
     const double end = jumps ? std::max(from, *theta * (1 - 8 * epsilon)) : theta.value_or(to);
     if (!is_passing) take_segment(subject.curve, step, from, end);
     if (!theta) return;
@@ -216,6 +217,21 @@ void MeasureAccumulator::walk(CompiledSubject& subject, const Interpolant& step,
     next_skip = parts_ + wait;
     last_skip = from = reached;
   }
+}
+
+/// True if only rounding parts the crossings that were passed at `from` from the next ones, at `to`. So it is where a
+/// switch at once leaves the breakpoint that another's branch put it on.
+bool MeasureAccumulator::are_one_instant(ZeroCrossingDetector& detector, double from, double to) const {
+  if (to - from > 1e-12) return false;
+  const auto are_clear = [&](const std::vector<Crossing>& crossings, double u) {
+    return std::ranges::all_of(crossings, [&](const Crossing& each) {
+      const double value = detector.value_at(each.index, u);
+      return detector.set()[each.index].identity.extent(detector.branch(each.index)).width() > 0 &&
+             !detector.breakpoint_at(each.index, value, step_->time_seen_at(u), detector.path().state.data());
+    });
+  };
+  // Near each crossing, which leaves a margin for the rounding that the states have gathered.
+  return !are_clear(passed_, std::lerp(from, to, 0.25)) || !are_clear(crossings_, std::lerp(from, to, 0.75));
 }
 
 /// Passes what bounds on the subject settle, without visiting its breakpoints. Returns the fraction of the step from

@@ -109,6 +109,7 @@ class MeasureAccumulator {
   void on_point(const StateView& snapshot);
   bool takes_end_alone(const StepSegment& span);
   void walk(CompiledSubject& subject, const Interpolant& step, double start_time, double from, double to);
+  bool are_one_instant(ZeroCrossingDetector& detector, double from, double to) const;
   double skip_breakpoints(CompiledSubject& subject, double from, double to, double resolution);
   double first_unsettled(GuardAlongStep& curve, double from, double to, double resolution);
   void count_part(double fraction);
@@ -119,6 +120,7 @@ class MeasureAccumulator {
   std::span<const double> parameters_;
   std::map<const ExprContext*, std::unique_ptr<CompiledSubject>> subjects_;
   std::vector<Crossing> crossings_;
+  std::vector<Crossing> passed_;  ///< the crossings before those
   std::vector<double> state_;
   const Interpolant* step_ = nullptr;  ///< being walked; otherwise the point is `point_`
   const double* point_ = nullptr;

@@ -107,6 +107,19 @@ TEST(Measures, SeeBothSidesOfAJump) {
   for (const auto& [measure, exact] : cases) EXPECT_NEAR(measuring(sawtooth, measure, 3)["m"], exact, 1e-12) << measure;
 }
 
+TEST(Measures, SeeAConditionThatHoldsOnlyJustBeforeAJump) {
+  const std::string clock = R"("states": {"x": 0}, "derivatives": {"x": 1})";
+  for (const char* time : {"t", "x"}) {
+    const auto measured = [&](const char* kind, const char* condition) {
+      return measuring(clock, fmt::format(R"("{}": "{}")", kind, fmt::format(fmt::runtime(condition), time)), 3.9)["m"];
+    };
+    EXPECT_NEAR(measured("first_time", "mod(1000*{0}, 1) + {0} > 4 - 1e-10"), 3, 1e-11) << time;
+    EXPECT_NEAR(measured("last_time", "mod(1000*{0}, 1) - {0} > -2 - 1e-10"), 3, 1e-11) << time;
+    // This one only touches its bound at t = 3, so it first holds in the next tooth.
+    EXPECT_NEAR(measured("first_time", "mod(1000*{0}, 1) + {0} > 4"), 3004.0 / 1001, 1e-11) << time;
+  }
+}
+
 TEST(Measures, SeeAnEventAtTheLastInstant) {
   EXPECT_NEAR(measuring(sawtooth, R"("value": "x", "at": 2, "before": true)", 2)["m"], 2, 1e-12);
   EXPECT_EQ(measuring(sawtooth, R"("value": "x", "at": 2)", 2)["m"], -1);
