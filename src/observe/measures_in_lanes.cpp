@@ -68,7 +68,7 @@ void add_with_correction(Expr& sum, Expr& correction, Expr term) {
 
 Expr adds_integral(Expr subject, const TracedStep& step, std::span<Expr> slots) {
   if (!is_always_resolved(subject)) return literal(0, subject);
-  Expr holds = step.keeps_dense;
+  Expr holds = literal(1, subject);
   for (const Switch& each : switches_of(subject)) holds = holds * step.bounds({&each.argument, 1}).front().keeps_sign();
   ChebyshevSeries<Expr> series;
   std::array<Expr, ChebyshevSeries<Expr>::size> values;

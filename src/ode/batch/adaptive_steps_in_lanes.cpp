@@ -15,6 +15,7 @@ enum AdaptiveLaneElement : std::uint8_t {
   time_of_end,
   checked_error,  ///< the squared error, or NaN if the attempt broke down
   is_uneventful,
+  keeps_dense,
   first_slot
 };
 
@@ -61,7 +62,8 @@ Program AdaptiveStepper::trace_for_lanes(const LaneRequest& request) const {
     if (changed[k] != slots[k]) slots[k] = select(follows, next_slots[k], slots[k]);
   }
   changed.assign(slots.begin(), slots.end());
-  own[is_uneventful] = request.trace_test(step, changed);
+  own[is_uneventful] = request.trace_test(step, changed) * step.keeps_dense;
+  own[keeps_dense] = step.keeps_dense;
   for (std::size_t k = 0; k < slot_count; ++k) {
     if (changed[k] != slots[k]) next_slots[k] = changed[k];
   }
@@ -133,7 +135,8 @@ LaneOutcome AdaptiveStepper::leave_lane(LaneView w, const LaneRequest& request) 
   setup_.stats.rejected += lane_.rejections;
   note_lane_attempts(lane_.steps + lane_.rejections, lane_.has_dense);
   // Times that are counted from an origin would not tell this attempt from the next.
-  const double end_time = origin_ == 0 && w[kept_ + checked_error] <= 1 ? to_ : not_a_number;
+  const bool has_hints = origin_ == 0 && w[kept_ + checked_error] <= 1 && w[kept_ + keeps_dense] != 0;
+  const double end_time = has_hints ? to_ : not_a_number;
   const bool is_clear = request.pass_hints(w.from(kept_ + first_slot + request.slot_count()), end_time);
   return {lane_.steps, is_clear ? end_time : not_a_number};
 }

@@ -176,8 +176,10 @@ class BatchAdaptiveRk {
   /// False if the run ends in the step, or needs a solver there.
   [[gnu::noinline]] bool passes_events(const Lane& lane) {
     TerminalEvents& events = *batch_.events;
-    const TerminalEvents::Verdict verdict = events.search(
-        batch_.parameters_of(lane.run), interpolant_of_(lane.work, lane.end_time), lane.work.from(code_.event_slots));
+    const Interpolant* const step = interpolant_of_(lane.work, lane.end_time);
+    if (step == nullptr) return false;
+    const TerminalEvents::Verdict verdict =
+        events.search(batch_.parameters_of(lane.run), *step, lane.work.from(code_.event_slots));
     if (verdict == TerminalEvents::Verdict::ends) {
       std::ranges::copy(events.state(), batch_.state_of(lane.run).begin());
       retire(lane, {events.time(), events.event()});

@@ -8,7 +8,8 @@
 namespace simrun::ode {
 
 /// Copies a step and its dense output out of a lane, given its end time, and checks them as a step alone would be.
-using InterpolantOfLane = std::function<const Interpolant&(LaneView, double)>;
+/// Null if only a solver can mend that output.
+using InterpolantOfLane = std::function<const Interpolant*(LaneView, double)>;
 
 /// Integrates an ensemble in SIMD lanes, each with its own time and step.
 void integrate_batch_adaptively(EnsembleBatch& batch, const StepperSetup& setup, const EmbeddedScheme& scheme,

@@ -28,7 +28,7 @@ struct TracedStep {
   Exprs start;
   Exprs end;
   Exprs dense;
-  /// False where the stepper would put some of the dense-output coefficients to 0. The bounds hold even then.
+  /// False where the stepper would replace the dense-output coefficients, so that no test on these counts.
   Expr keeps_dense;
 };
 

@@ -1,10 +1,28 @@
+#include <array>
+
 #include "ode/batch/batch_adaptive_rk.hpp"
 #include "ode/methods/explicit/butcher_tableau.hpp"
 #include "ode/methods/explicit/embedded_scheme.hpp"
+#include "ode/methods/explicit/interpolant_refit.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun::ode {
 namespace {
+
+/// In four sums, which the compiler vectorises.
+double squared_distance(std::size_t n, const double* a, const double* b, const double* weights) {
+  const auto term = [&](std::size_t i) {
+    const double gap = (a[i] - b[i]) * weights[i];
+    return gap * gap;
+  };
+  std::array<double, 4> sums{};
+  std::size_t i = 0;
+  for (; i + sums.size() <= n; i += sums.size()) {
+    for (std::size_t k = 0; k < sums.size(); ++k) sums[k] += term(i + k);
+  }
+  for (; i < n; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
 
 class AdaptiveRungeKutta final : public AdaptiveStepper {
  public:
@@ -21,15 +39,10 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   const Interpolant& interpolant() override {
     if (has_dense_) return step_;
     if (!has_dense_from_lane_) interpolate();
-    // An extra stage may fall where the equations have no value, or explode. The cubic needs none, but is less exact,
-    // so the other states are left alone unless the explosion is large enough to have reached them.
-    bool spoils_all = !all_finite(step_.dense + 2 * n_, n_);
-    for (std::size_t i = 0; i < n_ && !spoils_all; ++i) {
-      const double excursion = extra_stage_excursion(i);
-      spoils_all = excursion > 1e8;
-      for (std::size_t k = 2; excursion > 100 && k < step_.dense_count; ++k) *work(scheme_.dense + k * n_ + i) = 0;
-    }
-    if (spoils_all) std::fill_n(work(scheme_.dense + 2 * n_), (step_.dense_count - 2) * n_, 0);
+    if (!scheme_.keeps_interpolant(work())) refit_.apply(scheme_, attempt_, step_, work());
+    // The coefficients can overflow a little before the states do.
+    if (!all_finite(step_.dense + 2 * n_, n_))
+      std::fill_n(work(scheme_.dense + 2 * n_), (step_.dense_count - 2) * n_, 0);
     has_dense_ = true;
     return step_;
   }
@@ -47,12 +60,13 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   bool supports_batches() const override { return attempt_.native_kernel() != nullptr; }
 
   void integrate_batch(EnsembleBatch& batch) override {
-    integrate_batch_adaptively(batch, setup_, scheme_, [this](LaneView w, double end_time) -> const Interpolant& {
+    integrate_batch_adaptively(batch, setup_, scheme_, [this](LaneView w, double end_time) -> const Interpolant* {
       w.read(0, {work(), scheme_.layout.kept()});
+      if (!scheme_.keeps_interpolant(work())) return nullptr;  // a refit needs the parameters of the lane's run
       step_.set_times(0, w[scheme_.t], end_time, end_time);
       has_dense_ = false;
       has_dense_from_lane_ = true;
-      return interpolant();
+      return &interpolant();
     });
   }
 
@@ -73,24 +87,12 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     (*interpolate_)(work());
   }
 
-  /// The error estimate does not cover the stages that only the interpolant uses. This is how far one that is much
-  /// steeper than all the others would move a state, in tolerances, or 0 if none is.
-  double extra_stage_excursion(std::size_t i) const {
-    const std::size_t last = scheme_.tableau.stages;
-    const auto size = [&](std::size_t stage) { return std::abs(*work(scheme_.stage_derivatives + stage * n_ + i)); };
-    const double steepest = scheme_.steepest(work(0), i, last + 1, scheme_.tableau.c.size());
-    for (std::size_t stage = 0; stage <= last; ++stage) {
-      if (steepest <= 4 * size(stage)) return 0;
-    }
-    return steepest * std::abs(step_.length()) * *work(scheme_.weights + i);
-  }
-
   void begin_step(bool fresh) override {
     has_dense_ = false;
     if (fresh) {
       rhs_.derivative(*work(scheme_.t), step_.start, work(scheme_.stage_derivatives));
       ++setup_.stats.evaluations;
-      radius_.note_restart();
+      radius_.note_change();
       return;
     }
     watch_.after_step(scheme_, work(), step_.length(), sizer_);
@@ -99,12 +101,28 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
 
   void attempt() override {
     has_dense_from_lane_ = false;
-    if (!attempt_.is_traced() && !scheme_.tableau.coarse_error.empty()) {
+    const bool tracks_radius = !attempt_.is_traced() && !scheme_.tableau.coarse_error.empty();
+    if (tracks_radius) {
       *work(scheme_.tracked_radius) =
           radius_.update(rhs_, scheme_, work(), work(scheme_.stage_derivatives), setup_.stats.evaluations);
     }
     attempt_(work());
+    if (tracks_radius) count_untracked_mode();
     conclude_attempt();
+  }
+
+  /// A mode can outgrow the tracked radius within a step. Well before it spoils the step's end, it shows in the
+  /// estimate of `EmbeddedScheme::spectral_radius`, which is summed in another order here because every attempt pays
+  /// for it.
+  void count_untracked_mode() {
+    double* const w = work();
+    const double* const last_derivative = w + scheme_.end_derivative();
+    const double squared_radius = squared_distance(n_, last_derivative, last_derivative - n_, w + scheme_.weights) /
+                                  squared_distance(n_, w + scheme_.end, w + scheme_.last_stage, w + scheme_.weights);
+    const double known = std::max(1.5 * w[scheme_.tracked_radius], 2 / std::abs(w[scheme_.h]));
+    if (!(squared_radius > known * known)) return;
+    radius_.note_change();
+    w[scheme_.squared_error] = std::max(w[scheme_.squared_error], scheme_.fast_mode_error(w, squared_radius, 0));
   }
 
   bool has_lanes() const override { return supports_batches(); }
@@ -117,10 +135,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
     if (step == nullptr) return is_sound;
     s.interpolate(rhs, w);
     step->dense.assign(w + s.dense, w + s.dense + step_.dense_count * n_);
-    for (std::size_t i = 0, extra = s.tableau.stages + 1; i < n_ && extra < s.tableau.c.size(); ++i) {
-      const Expr steepest = s.steepest(w, i, extra, s.tableau.c.size());
-      step->keeps_dense = step->keeps_dense * (steepest <= 4 * s.steepest(w, i, 0, extra));
-    }
+    step->keeps_dense = s.keeps_interpolant(w);
     return is_sound;
   }
 
@@ -143,6 +158,7 @@ class AdaptiveRungeKutta final : public AdaptiveStepper {
   bool has_dense_from_lane_ = false;  ///< its coefficients, which are still to be checked
   StiffnessDetector watch_;
   SpectralRadiusTracker radius_;
+  InterpolantRefit refit_;
 };
 
 }  // namespace

@@ -61,6 +61,10 @@ ButcherTableau dopri5() {
 }
 
 /// Hairer's DOP853: order 8, estimates of orders 5 and 3, and an interpolant of order 7.
+///
+/// `dense_error` is not Hairer's. It is a null rule of order 6: its weights annul every elementary differential up to
+/// that order. Of the four dimensions of such rules, it was chosen by a search to be small on smooth problems, while it
+/// bounds the interpolant's error on y' = lambda*y throughout the left half-plane beyond |h*lambda| = 1.5.
 ButcherTableau dop853() {
   return {
       .name = "dop853",
@@ -111,6 +115,9 @@ ButcherTableau dop853() {
                 {-25.69393346270375, 0, 0, 0, 0, -154.18974869023643, -231.5293791760455, 357.6391179106141,
                  93.40532418362432, -37.45832313645163, 104.0996495089623, 29.8402934266605, -43.53345659001114,
                  96.32455395918828, -39.17726167561544, -149.72683625798564}},
+      .dense_error = {0.11738148345666385, 0, 0, 0, 0, 13.829019644383031, 2.799112765140666, -17.413662754602456,
+                      0.9585382631143372, -1.6141371740516597, -0.2802693908807764, -0.07470962650291242,
+                      0.10514557458819981, -0.8456197655703556, 2.0673027995947306, 0.3518981813305313},
       .stability_limit = 6.1,
   };
 }

@@ -26,6 +26,7 @@ struct ButcherTableau {
   Weights error{};
   Weights coarse_error{};        ///< a second estimate, of lower order, that tempers the first
   std::vector<Weights> dense{};  ///< weights of the dense-output coefficients beyond the cubic Hermite ones
+  Weights dense_error{};         ///< estimates the error of an interpolant that has stages of its own
   double stability_limit = 0;    ///< of h times a real eigenvalue
 };
 

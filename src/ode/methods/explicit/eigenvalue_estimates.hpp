@@ -31,10 +31,10 @@ class PowerIteration {
 };
 
 /// The spectral radius of a system that is too large to trace. It is found again now and then, and sooner after a
-/// restart, when the steps have grown, or when a state begins to move.
+/// change that it is told of, when the steps have grown, or when a state begins to move.
 class SpectralRadiusTracker {
  public:
-  void note_restart() { is_stale_ = true; }
+  void note_change() { is_stale_ = true; }
   /// Call before each attempt, with the derivative at its start.
   double update(RhsEvaluator& rhs, const AdaptiveLayout& offsets, const double* w, const double* rates,
                 std::uint64_t& evaluations);

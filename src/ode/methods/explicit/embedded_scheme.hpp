@@ -93,6 +93,17 @@ struct EmbeddedScheme : AdaptiveLayout {
     hermite_coefficients<Number>(n, w[h], w + start, w + end, w + stage_derivatives, w + end_derivative(), w + dense);
     for (std::size_t k = 0; k < tableau.dense.size(); ++k)
       combine(n, nullptr, w[h], tableau.dense[k], w + stage_derivatives, w + dense + (k + 2) * n);
+    if (tableau.dense_error.empty()) return;
+    combine(n, nullptr, w[h], tableau.dense_error, w + stage_derivatives, w + scratch);
+    w[squared_dense_error] = mean_square<Number>(n, w + scratch, w + weights);
+  }
+
+  /// False if the interpolant needs an `InterpolantRefit`. The step's error does not cover the interpolant's own
+  /// stages, and `fast_mode_error` is only as good as its eigenvalues.
+  template <class Number>
+  auto keeps_interpolant(const Number* w) const {
+    const Number error = tableau.dense_error.empty() ? literal(0, w[h]) : w[squared_dense_error];
+    return error <= max_dense_error * max_dense_error;
   }
 
   /// The last two stages are at the same time, so the difference of their derivatives is the Jacobian times that of
@@ -144,14 +155,6 @@ struct EmbeddedScheme : AdaptiveLayout {
     return excess * abs(w[h]) * w[weights + i] <= 100;
   }
 
-  /// The steepest derivative of a state in the stages from `first` up to `stop`.
-  template <class Number>
-  Number steepest(const Number* w, std::size_t i, std::size_t first, std::size_t stop) const {
-    Number found = literal(0, w[h]);
-    for (std::size_t s = first; s < stop; ++s) found = larger(abs(w[stage_derivatives + s * n + i]), found);
-    return found;
-  }
-
   /// How far the interpolant of a state may go beyond the range of its two ends. Its slope is a weighted sum of
   /// derivatives that the stages have sampled all along the step. To go further, it would have to leave twice their
   /// range.
@@ -184,10 +187,14 @@ struct EmbeddedScheme : AdaptiveLayout {
 
   std::size_t end_derivative() const { return stage_derivatives + n * tableau.stages; }
 
+  /// In tolerances. The estimate is of a lower order than the interpolant, and on smooth problems is mostly 1 to 10.
+  static constexpr double max_dense_error = 50;
+
   const ButcherTableau& tableau;
   const Rhs& equations;
   std::size_t tracked_radius = layout.take();  ///< given to an attempt that is not traced
   std::size_t stage_derivatives = layout.take(n * tableau.c.size()), last_stage = layout.take(n);
+  std::size_t squared_dense_error = layout.take();
   std::size_t dense = layout.take(n * (2 + tableau.dense.size())), scratch = layout.take_scratch(n);
 };
 
