@@ -1,8 +1,10 @@
 // The solution between steps, where a fast mode follows a slow one.
 
 #include <complex>
+#include <numeric>
 
 #include "ode/checks.hpp"
+#include "ode/methods/explicit/butcher_tableau.hpp"
 
 namespace simrun::tests {
 namespace {
@@ -82,6 +84,22 @@ TEST(FastModes, OfAStateAtRestDoNotShortenSteps) {
       return solved(follower(R"("y": 0)", derivative, idle_states), {"k=1e9", "integrator.method=dop853"}).stats.steps;
     };
     EXPECT_EQ(steps(R"("y": "-k*y")"), steps(R"("y": "0*k")"));
+  }
+}
+
+/// The trees are chains that end in a bush: the weights times A^depth c^power must be 0.
+TEST(DenseErrorEstimate, OfDop853IsANullRuleOfOrderSix) {
+  const ode::ButcherTableau& tableau = ode::tableau_named("dop853");
+  const auto dot = [](const ode::Weights& a, const ode::Weights& b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  for (int power = 0; power < 6; ++power) {
+    ode::Weights stages;
+    for (const double node : tableau.c) stages.push_back(std::pow(node, power));
+    for (int depth = 0; power + depth < 6; ++depth) {
+      EXPECT_NEAR(dot(tableau.dense_error, stages), 0, 1e-12) << power << ", " << depth;
+      for (std::size_t s = stages.size(); s-- > 0;) stages[s] = s > 0 ? dot(tableau.a[s - 1], stages) : 0;
+    }
   }
 }
 

@@ -43,7 +43,7 @@ Expr front_contact(const Track& track, const Car& car, Expr s, const Vector& rea
   // The guess is off by up to wheelbase*turn^2/24. A step cubes that, unless the curvature changes abruptly.
   const bool is_gentle = holds(track.shape.greatest_curvature * car.wheelbase < 0.15);
   const bool is_eased = holds(car.wheelbase < 1 / std::sqrt(track.shape.greatest_curvature_slope));
-  const int steps = !is_gentle ? 3 : is_eased ? 0 : 1;
+  const int steps = is_gentle ? static_cast<int>(!is_eased) : 3;
   for (int i = 0; i < steps; ++i) guess = improved(guess, track.branch_at(guess));
   return improved(stop_gradient(guess), stop_gradient(track.branch_at(guess)));
 }

@@ -125,7 +125,7 @@ class Stochastic final : public FixedStepper {
     stats_.evaluations += count;
     used_ += count * draw_count();
     for (NoisyState& noisy : noisy_states_) {
-      for (std::size_t k = 0; noisy.boundary && k < count; ++k) noisy.boundary->pass_clear_step();
+      if (noisy.boundary) noisy.boundary->pass_clear_steps(count);
     }
   }
 

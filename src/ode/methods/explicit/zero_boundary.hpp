@@ -39,10 +39,10 @@ class ZeroBoundary {
     return (0 < from) * (0 < to) * max(0 < reflection_margin(from, to, h, g), 2 * g_at_zero * g_at_zero < g * g);
   }
 
-  /// In place of `end_of_step`, for a step that is clear.
-  void pass_clear_step() {
-    stream_.uniform();
-    deficit_ = 0;
+  /// In place of `end_of_step`, for steps that are clear.
+  void pass_clear_steps(std::size_t count) {
+    for (std::size_t k = 0; k < count; ++k) stream_.uniform();
+    if (count > 0) deficit_ = 0;
   }
 
  private:
