@@ -43,9 +43,9 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
   if (system.constraints) switches_.freeze(values(system.constraints->watched()));
   rhs_switch_count_ = switches_.size();
 
-  Exprs signals = sliding_.on_surfaces(event_signals(system));
-  for (const Expr release : sliding_.releases()) signals.push_back(release);
-  frozen_signals_ = locate_events ? switches_.freeze(signals) : signals;
+  free_signals_ = sliding_.on_surfaces(event_signals(system));
+  for (const Expr release : sliding_.releases()) free_signals_.push_back(release);
+  frozen_signals_ = locate_events ? switches_.freeze(free_signals_) : free_signals_;
   signals_ = Kernel(in_order(frozen_signals_), Backend::tiered);
 
   for (std::size_t i = 0; i < switches_.size(); ++i) {
@@ -55,6 +55,9 @@ CompiledMode::CompiledMode(const System& system, std::vector<SwitchingSurface> s
     const bool exact = variable && (variable == argument || switches_[i].identity.kind == Switch::Kind::sign);
     shifted_.push_back(exact ? std::optional(variable.node().address()) : std::nullopt);
     (exact && variable == system.time() && steers_rhs(i) ? timed_ : watched_).push_back(i);
+  }
+  for (std::uint32_t i = 0; i < system.states.size(); ++i) {
+    if (is_nonnegative(i)) nonnegative_.push_back(i);
   }
 }
 
@@ -85,6 +88,41 @@ Exprs CompiledMode::bounded_derivatives() const {
 
 const Rhs& CompiledMode::clamped_rhs() const {
   return cache.get({&rhs_, 0}, [&] { return Rhs(*system_.graph, with_clamped_powers(rhs_.derivatives())); });
+}
+
+const Staircases& CompiledMode::staircases() const {
+  return cache.get({&watched_, 0}, [&] {
+    Staircases all;
+    std::vector<bool> is_member(switches_.size());
+    const auto reads_member = [&](const std::vector<std::uint32_t>& branches) {
+      return std::ranges::any_of(branches, [&](std::uint32_t i) { return is_member[i]; });
+    };
+    for (const std::size_t i : watched_) {
+      is_member[i] = !steers_rhs(i) &&
+                     (switches_[i].identity.kind == Switch::Kind::integer || reads_member(switches_[i].code.branches));
+      (is_member[i] ? all.members : all.others).push_back(i);
+    }
+    const Exprs partly_frozen = with_frozen_branches(free_signals_, [&](const SwitchUse& use) {
+      const std::optional<std::size_t> i = switches_.find(use.identity);
+      return i && !is_member[*i] ? system_.graph->variable(mode_buffer, *i) : Expr{};
+    });
+    for (std::size_t k = 0; k < partly_frozen.size(); ++k) {
+      if (reads_member(variables_read(tape_of(frozen_signals_[k]), mode_buffer)))
+        all.signals.push_back({GuardKernel(frozen_signals_[k]), GuardKernel(partly_frozen[k])});
+    }
+    return all;
+  });
+}
+
+const GuardKernel& CompiledMode::inflow(std::size_t state) const {
+  return cache.get({&nonnegative_, state}, [&] {
+    const Tape tape = tape_of(rhs_.derivatives()[state]);
+    const Exprs at_zero = rewrite(tape, [&](std::size_t i, const Operands& operands) {
+      const Expr node = tape.originals[i];
+      return node == system_.state(state) ? literal(0, node) : rebuilt(node, operands);
+    });
+    return GuardKernel(at_zero.front());
+  });
 }
 
 bool CompiledMode::is_read_by_trigger(std::size_t i, std::size_t event) const {
@@ -122,8 +160,27 @@ const SurfaceNormal& CompiledMode::normal(std::size_t i) const {
   });
 }
 
+/// True if an earlier map of the same set changes a state that the sliding rests on. The mode follows only the last.
+bool CompiledMode::may_have_left_surfaces(const Reset& reset) const {
+  if (sliding_.surfaces().empty()) return false;
+  Exprs roots = sliding_.releases();
+  std::ranges::copy(sliding_.arguments(), std::back_inserter(roots));
+  const std::vector<std::uint32_t> read = variables_read(system_.graph->tape(roots), state_buffer);
+  const auto follows_change = [&](const std::vector<Reset>& maps) {
+    bool has_changed = false;
+    for (const Reset& map : maps) {
+      if (&map == &reset) return has_changed;
+      has_changed = has_changed || std::ranges::find_first_of(map.states, read) != map.states.end();
+    }
+    return false;
+  };
+  return std::ranges::any_of(system_.events, [&](const Event& event) {
+    return follows_change(event.resets) || follows_change(event.on_zeno);
+  });
+}
+
 Exprs CompiledMode::new_values(const Reset& reset) const {
-  Exprs all = values(reset.values);
+  Exprs all = may_have_left_surfaces(reset) ? clamped(reset.values) : values(reset.values);
   for (std::size_t k = 0; k < all.size(); ++k) {
     if (system_.states[reset.states[k]].nonnegative) all[k] = max(all[k], 0);
   }

@@ -18,6 +18,18 @@ struct SurfaceNormal {
   Kernel components;
 };
 
+/// The switches of `floor` and `mod` that steer nothing, which can have any number of breakpoints in a step.
+struct Staircases {
+  struct Signal {
+    GuardKernel frozen;
+    GuardKernel free;  ///< only the `others` are frozen
+  };
+
+  std::vector<std::size_t> members;  ///< those, and the switches that hold them, in order
+  std::vector<std::size_t> others;   ///< the rest of those that are watched
+  std::deque<Signal> signals;        ///< that read a member
+};
+
 /// For each event, the truth of its condition or the sign of its expression; 0 for one that is timed.
 Exprs event_signals(const System& system);
 
@@ -44,6 +56,12 @@ class CompiledMode final : public ExprContext {
   const std::vector<std::size_t>& watched() const { return watched_; }
   /// The time or state that a switch's argument is, give or take a run-constant term.
   std::optional<Address> shifted(std::size_t i) const { return shifted_[i]; }
+  const Staircases& staircases() const;
+
+  const std::vector<std::uint32_t>& nonnegative() const { return nonnegative_; }
+  bool is_nonnegative(std::size_t state) const { return system_.states[state].nonnegative; }
+  /// A state's derivative with that state at 0, and the switches on the branches that they have.
+  const GuardKernel& inflow(std::size_t state) const;
 
   /// True if an event's condition reads the branch of switch i.
   bool is_read_by_trigger(std::size_t i, std::size_t event) const;
@@ -64,6 +82,7 @@ class CompiledMode final : public ExprContext {
  private:
   Exprs clamped(std::span<const Expr> written) const;
   Exprs bounded_derivatives() const;
+  bool may_have_left_surfaces(const Reset& reset) const;
 
   const System& system_;
   Stiction stiction_;
@@ -76,6 +95,8 @@ class CompiledMode final : public ExprContext {
   std::vector<std::size_t> timed_;
   std::vector<std::size_t> watched_;
   std::vector<std::optional<Address>> shifted_;
+  std::vector<std::uint32_t> nonnegative_;
+  Exprs free_signals_;
   Exprs frozen_signals_;
   Kernel signals_{{}};
 };

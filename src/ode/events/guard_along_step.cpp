@@ -53,8 +53,12 @@ double GuardAlongStep::tolerant_value(double t, const double* state) {
   return value;
 }
 
+void GuardAlongStep::load_states(double u) {
+  for (const std::uint32_t i : code_->states) path_->state[i] = path_->floored(i, path_->step->at(i, u));
+}
+
 double GuardAlongStep::at(double u) {
-  for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
+  load_states(u);
   return at(path_->step->time_seen_at(u), path_->state.data());
 }
 
@@ -63,6 +67,9 @@ GuardAlongStep::Samples GuardAlongStep::at(const Samples& fractions) {
   std::vector<Samples>& samples = path_->samples;
   if (samples.size() < states.size()) samples.resize(states.size());
   for (std::size_t j = 0; j < states.size(); ++j) samples[j] = path_->step->at(states[j], fractions);
+  for (std::size_t j = 0; j < states.size() && !path_->floors.empty(); ++j) {
+    for (double& sample : samples[j]) sample = path_->floored(states[j], sample);
+  }
   Samples values{};
   for (std::size_t k = 0; k < values.size(); ++k) {
     for (std::size_t j = 0; j < states.size(); ++j) path_->state[states[j]] = samples[j][k];
@@ -83,7 +90,10 @@ IntervalBound GuardAlongStep::enclose(double from, double to) {
     return {{low - 2 * (high - low), high + 2 * (high - low)}};
   }
   const Interpolant& step = *path_->step;
-  for (const std::uint32_t i : code_->states) path_->state_bounds[i] = step.bounds(i, from, to);
+  for (const std::uint32_t i : code_->states) {
+    const Interval bounds = step.bounds(i, from, to);
+    path_->state_bounds[i] = {path_->floored(i, bounds.low), path_->floored(i, bounds.high)};
+  }
   const double a = step.time_seen_at(from);
   const double b = step.time_seen_at(to);
   return enclose_given_states({std::min(a, b), std::max(a, b)});
@@ -93,6 +103,7 @@ bool GuardAlongStep::is_monotone(double from, double to) {
   if (!code_->is_affine) return false;
   const Interpolant& step = *path_->step;
   if (code_->states.size() == 1 && !code_->reads_time) return step.is_monotone(code_->states.front(), from, to);
+  if (!path_->floors.empty()) return false;
   const double first = at(0);
   const double last = at(1);
   path_->dense.resize(step.dense_count);
@@ -121,7 +132,7 @@ bool GuardAlongStep::can_split(double from, double to) const {
 }
 
 double GuardAlongStep::noise(double u) {
-  for (const std::uint32_t i : code_->states) path_->state[i] = path_->step->at(i, u);
+  load_states(u);
   return noise(path_->step->time_seen_at(u), path_->state.data(), u);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -34,7 +35,10 @@ struct StepContext {
         state_bounds(state_count),
         branch_bounds(branch_count) {}
 
+  double floored(std::size_t i, double value) const { return floors.empty() ? value : std::max(value, floors[i]); }
+
   const Interpolant* step = nullptr;
+  std::vector<double> floors;  ///< the least that each state is read as along the step; most often empty
   const StateAccuracy* accuracy = nullptr;
   std::optional<double> instant;  ///< the fraction of the step at which the current instant was located
   double instant_width = 0;       ///< how far before that its first crossing is
@@ -79,6 +83,7 @@ class GuardAlongStep {
   const GuardKernel& code() const { return *code_; }
 
  private:
+  void load_states(double u);
   double tolerant_value(double t, const double* state);
   IntervalBound enclose_given_states(Interval time);
   double noise(double t, const double* state, std::optional<double> u);

@@ -8,7 +8,7 @@ namespace simrun::ode {
 
 ModeState::Workspace::Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters)
     : compiled_mode(of),
-      detector(of.switches(), state_count, parameters),
+      detector(of, state_count, parameters),
       signals(of.signals(), parameters),
       signal_values(of.signals().program().stores.size()),
       breakpoint_signal_values(signal_values),
@@ -286,7 +286,10 @@ void ModeState::apply(const Reset& reset, std::size_t event, std::span<const dou
   if (&reset == &maps.front()) {
     note_arguments();
     departures_.clear();
-    for (ActiveSwitch& active : active_) active.rate = rate(active.index);
+    for (ActiveSwitch& active : active_) {
+      active.rate = rate(active.index);
+      active.push = push_on_breakpoint(active);
+    }
   }
 
   for (std::size_t k = 0; k < new_values.size(); ++k) state_[reset.states[k]] = new_values[k];

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "ode/events/compiled_mode.hpp"
+#include "ode/events/search/mode_detector.hpp"
 
 namespace simrun::ode {
 
@@ -23,7 +23,7 @@ class ModeState {
   void reinitialize();
 
   const CompiledMode& compiled_mode() const { return now_->compiled_mode; }
-  ZeroCrossingDetector& detector() { return now_->detector; }
+  ModeDetector& detector() { return now_->detector; }
   StateView snapshot() const {
     return {&compiled_mode(), time_, state_.data(), now_->detector.path().branches.data(), &accuracy_};
   }
@@ -81,7 +81,7 @@ class ModeState {
     Workspace(const CompiledMode& of, std::size_t state_count, std::span<const double> parameters);
 
     const CompiledMode& compiled_mode;
-    ZeroCrossingDetector detector;
+    ModeDetector detector;
     Evaluator signals;
     std::vector<double> signal_values;
     std::vector<double> breakpoint_signal_values;
@@ -101,6 +101,7 @@ class ModeState {
     bool decided = false;
     bool was_turned = false;     ///< by an event, so that only a step can show whether it rebounds
     double rate = not_a_number;  ///< of its argument, when its side was last judged
+    double push = not_a_number;  ///< that rate on the breakpoint itself, before a set, if nothing else chose its side
     bool drifts = false;         ///< its rate is 0, and a higher derivative chose its side
     bool has_reopened_surfaces = false;
     std::optional<double> committed_branch{};
@@ -163,6 +164,7 @@ class ModeState {
   void end_trial();
 
   // These and `failed_to_turn_back` are in reversals.cpp.
+  double push_on_breakpoint(const ActiveSwitch& active);
   void reconsider(ActiveSwitch& active, const Reset& reset, std::size_t event);
   bool decides(std::size_t event, const Crossing& crossing);
 
@@ -178,7 +180,6 @@ class ModeState {
   bool is_dip(const ActiveSwitch& active);
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);
-  bool is_lower_bound(std::size_t i) const;
   void decide(ActiveSwitch& active);
   void leave_surface(std::size_t j, double verdict);
   bool release_a_surface();

@@ -6,12 +6,25 @@
 
 namespace simrun::ode {
 
+/// NaN unless it is this rate alone that has taken a switch to a side: the solution has not come to it by moving.
+double ModeState::push_on_breakpoint(const ActiveSwitch& active) {
+  if (active.heading != 0 || !compiled_mode().steers_rhs(active.index)) return not_a_number;
+  try_on_breakpoint(active);
+  const double push = rate(active.index);
+  end_trial();
+  return push;
+}
+
 /// A switch whose argument an event left alone is still on its breakpoint, but may now be leaving it another way.
 void ModeState::reconsider(ActiveSwitch& active, const Reset& reset, std::size_t event) {
   const double new_rate = rate(active.index);
   const auto& read = compiled_mode().rate(active.index).states;
-  const bool holds_still = new_rate == 0 && std::ranges::find_first_of(read, reset.states) != read.end();
-  if (same_value(new_rate, active.rate) && !holds_still) return;
+  const auto& own = compiled_mode().switches()[active.index].code.states;
+  const auto is_speed = [&](std::uint32_t k) {
+    return std::ranges::binary_search(read, k) && !std::ranges::binary_search(own, k);
+  };
+  const bool holds_still = new_rate == 0 && std::ranges::any_of(reset.states, is_speed);
+  if (same_value(new_rate, active.rate) && !holds_still && same_value(push_on_breakpoint(active), active.push)) return;
   const double heading = active.heading;
   // In a flight too short for the method, a ball can land while its velocity still points up. Reversing that must not
   // send it through the floor.

@@ -186,11 +186,24 @@ bool ModeState::has_stale_drift(const ActiveSwitch& active) {
   return !holds_on_breakpoint;
 }
 
-/// True if a step shows a switch leaving its rest against its rate, which only the error of the dense output can do.
+/// True if a step shows a switch leaving its rest against the first of its rates that is clear of rounding, which only
+/// the error of the dense output can do. The higher rates are asked only if the step itself comes back.
 bool ModeState::is_dip(const ActiveSwitch& active) {
-  if (!active.departs) return false;
-  const double against = -active.heading * rate(active.index);
-  return against > 0 && against > 1e3 * rate_curve(active.index).noise(time_, state_.data());
+  if (!active.departs || active.heading == 0) return false;
+  const std::size_t i = active.index;
+  const bool comes_back = detector().path().instant && active.heading * detector().value_at(i, 1) <= 0;
+  double along = active.heading;
+  for (std::size_t order = 1; order <= (comes_back ? CompiledMode::highest_rate : 1); ++order) {
+    std::optional<GuardAlongStep> higher;
+    GuardAlongStep& curve =
+        order == 1 ? rate_curve(i) : higher.emplace(compiled_mode().rate(i, order), parameters_, detector().path());
+    along *= direction_;
+    const double value = along * curve.at(time_, state_.data());
+    if (value > 0 && !comes_back) return false;
+    if (std::abs(value) > 1e3 * curve.noise(time_, state_.data())) return value < 0;
+    if (curve.code().opaque) break;
+  }
+  return false;
 }
 
 void ModeState::take_side(const ActiveSwitch& active, double side) {
@@ -217,22 +230,17 @@ void ModeState::note_rates(const ActiveSwitch& decided, bool drifts) {
   }
 }
 
-/// True for the switch of a nonnegative state at 0.
-bool ModeState::is_lower_bound(std::size_t i) const {
-  const Expr argument = compiled_mode().switches()[i].argument;
-  return argument.op() == Op::variable && argument.node().address().buffer == state_buffer &&
-         dynamics_.system().states[argument.node().address().index].nonnegative;
-}
-
 void ModeState::decide(ActiveSwitch& active) {
   active.decided = true;
   ActiveSwitch copy = active;
+  const bool dips = is_dip(copy);
+  if (dips) copy.heading = -copy.heading;
   std::optional<double> side = copy.heading;
   const bool steers =
       compiled_mode().steers_rhs(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
   if (steers) {
     side = side_in_flow(copy);
-  } else if (is_dip(copy) || !copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
+  } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
     side = direction_of(rate(copy.index));
   }
   double drift = 0;
@@ -247,8 +255,7 @@ void ModeState::decide(ActiveSwitch& active) {
   if (side == 0.0 && reopen_surface_under(copy.index)) return;
   if (side) {
     take_side(copy, *side);
-    if (drift != 0 || (copy.departs && (!steers || is_lower_bound(copy.index))))
-      detector().allow_dip(copy.index, std::abs(drift));
+    if (drift != 0 || dips || (copy.departs && !steers)) detector().allow_dip(copy.index, std::abs(drift));
     note_rates(copy, drift != 0);
     return leave_displaced_surfaces();
   }

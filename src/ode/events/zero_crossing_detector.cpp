@@ -38,14 +38,6 @@ double sensitivity_to_rounding(GuardAlongStep& curve, StepContext& path, double 
   return sum;
 }
 
-/// A solution that leaves a breakpoint along a tangent may at first be on the wrong side by the error of the dense
-/// output, for which a fixed step has no tolerance. Returns where such a dip ends, if an exit is one.
-std::optional<double> end_of_dip(ZeroCrossingDetector& detector, const Crossing& crossing, double to) {
-  const auto side = [&](double u) { return detector.is_inside_branch(crossing.index, u) ? -1.0 : 1.0; };
-  if (crossing.exit.heading == 0 || side(to) > 0 || !detector.stays_on_breakpoint(crossing)) return std::nullopt;
-  return find_sign_change(side, crossing.exit.theta, 1, to, -1);
-}
-
 }  // namespace
 
 Exprs ZeroCrossingSet::freeze(std::span<const Expr> roots, const CodeCache* shared) {
@@ -103,6 +95,7 @@ void ZeroCrossingDetector::reinitialize() {
   path_.step = nullptr;
   path_.instant.reset();
   tangents_.clear();
+  leaving_.clear();
   effort_ = {};
 }
 
@@ -118,6 +111,7 @@ void ZeroCrossingDetector::read_branches(double t, const double* state) {
 void ZeroCrossingDetector::set_branch(std::size_t i, double new_branch, double value) {
   branch(i) = new_branch;
   std::erase(tangents_, i);
+  std::erase(leaving_, i);
   const Interval band = set_[i].identity.extent(new_branch);
   const double miss = std::max(band.low - value, value - band.high);
   slack_[i] = miss > 0 && std::isfinite(miss) ? miss : 0;
@@ -238,6 +232,31 @@ bool ZeroCrossingDetector::is_inside_branch(std::size_t i, double u) {
   return std::min(value - band.low, band.high - value) > 64 * curves_[i].noise(u);
 }
 
+void ZeroCrossingDetector::note_tangents(double from) {
+  std::erase_if(leaving_, [&](std::size_t i) {
+    return set_[i].identity.extent(branch(i)).width() == 0 || is_inside_branch(i, from);
+  });
+  for (const std::size_t i : tangents_) {
+    allow_error(i, path_.step->end_time, path_.step->end);
+    leaving_.push_back(i);
+  }
+  tangents_.clear();
+}
+
+/// A solution that leaves a breakpoint along a tangent may at first be on it again by rounding, or on the wrong side by
+/// the error of the dense output, for which a fixed step has no tolerance. Returns the first exit that is no such dip.
+std::optional<Root> ZeroCrossingDetector::exit_after_dip(const Crossing& crossing, double to) {
+  const std::size_t i = crossing.index;
+  if (crossing.exit.heading == 0 || !stays_on_breakpoint(crossing)) return crossing.exit;
+  const Interval band = set_[i].identity.extent(branch(i));
+  const auto side = [&](double u) { return is_inside_branch(i, u) ? -1.0 : 1.0; };
+  if (side(to) < 0)
+    return first_crossing(curves_[i], band, slack_[i], find_sign_change(side, crossing.exit.theta, 1, to, -1), to,
+                          effort_);
+  const bool is_back = crossing.exit.touch || (band.width() > 0 && value_at(i, to) == breakpoint_of(crossing));
+  return is_back ? std::nullopt : std::optional(crossing.exit);
+}
+
 std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> watched, double from, double to,
                                                    std::vector<Crossing>& crossings) {
   const auto last_theta = [&] {
@@ -245,15 +264,11 @@ std::optional<double> ZeroCrossingDetector::search(std::span<const std::size_t> 
     return crossings.empty() ? to : theta_of(std::ranges::max(crossings, {}, theta_of));
   };
   crossings.clear();
-  const std::vector<std::size_t> tangents = std::exchange(tangents_, {});
-  for (const std::size_t i : tangents) allow_error(i, path_.step->end_time, path_.step->end);
+  note_tangents(from);
   for (const std::size_t i : watched) {
     const Interval band = set_[i].identity.extent(branch(i));
     std::optional<Root> exit = first_crossing(curves_[i], band, slack_[i], from, to, effort_);
-    if (!exit) continue;
-    const bool may_dip = from == 0 && std::ranges::count(tangents, i) > 0;
-    if (const auto back = may_dip ? end_of_dip(*this, {i, *exit}, to) : std::nullopt)
-      exit = first_crossing(curves_[i], band, slack_[i], *back, to, effort_);
+    if (exit && from == 0 && std::ranges::count(leaving_, i) > 0) exit = exit_after_dip({i, *exit}, to);
     if (exit) crossings.push_back({i, *exit});
   }
   exit_count_ = crossings.size();

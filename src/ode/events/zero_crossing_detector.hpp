@@ -36,7 +36,9 @@ class ZeroCrossingSet {
   /// The members whose arguments hold others.
   const std::vector<std::size_t>& nested() const { return nested_; }
   /// The members whose arguments read a state.
-  std::span<const std::size_t> readers_of(std::uint32_t state) const { return readers_[state]; }
+  std::span<const std::size_t> readers_of(std::uint32_t state) const {
+    return state < readers_.size() ? std::span(readers_[state]) : std::span<const std::size_t>();
+  }
 
  private:
   using Key = std::tuple<NodeId, Switch::Kind, const LookupTable*>;
@@ -128,10 +130,16 @@ class ZeroCrossingDetector {
   /// True if, on its way to a crossing from the start of the step, a switch was never clearly off that breakpoint.
   bool stays_on_breakpoint(const Crossing& crossing);
 
+ protected:
+  GuardAlongStep& curve_of(std::size_t i) { return curves_[i]; }
+  bool has_pending_dip(std::size_t i) const { return std::ranges::count(tangents_, i) > 0; }
+
  private:
   /// How far a value lies outside a switch's branch and its slack.
   double excess(std::size_t i, double value) const;
   void allow_error(std::size_t i, double t, const double* state);
+  void note_tangents(double from);
+  std::optional<Root> exit_after_dip(const Crossing& crossing, double to);
   std::optional<Root> missed_exit(std::size_t i, double from, double to);
 
   const ZeroCrossingSet& set_;
@@ -139,6 +147,7 @@ class ZeroCrossingDetector {
   std::vector<GuardAlongStep> curves_;
   std::vector<double> slack_;
   std::vector<std::size_t> tangents_;  ///< the switches that `allow_dip` has named since the last search
+  std::vector<std::size_t> leaving_;   ///< those named before, until they are clear of their breakpoints
   SubdivisionBudget effort_;
   std::size_t exit_count_ = 0;
 };

@@ -14,6 +14,24 @@ double RangeMode::rate(std::uint32_t number) {
   return switches_.rate(number, [this](std::size_t i) { return sliding_.derivative(i); });
 }
 
+/// A nonnegative state that has come to 0 falls no further, though it may not yet be held.
+double RangeMode::rate_with_clamps(std::uint32_t number) {
+  return switches_.rate(number, [this](std::size_t i) {
+    const double slope = sliding_.derivative(i);
+    return slope < 0 && system_.is_nonnegative(i) && state_[i] <= -slope * resolution_ ? 0 : slope;
+  });
+}
+
+/// True for a switch that has just left its breakpoint, and seems to rest there only by the branch of one that crosses
+/// now.
+bool RangeMode::waits_for_inner_switch(const RangeSwitches::Crossing& crossing) const {
+  if (crossing.heading != 0 || std::isnan(crossing.breakpoint) || !crossing_counts_.contains(crossing.number))
+    return false;
+  return std::ranges::any_of(switches_.slots_of(crossing.number), [&](std::uint32_t slot) {
+    return slot >= system_.size && arrivals_.contains(static_cast<std::uint32_t>(slot - system_.size));
+  });
+}
+
 void RangeMode::begin_instant(double resolution, double step_length) {
   resolution_ = resolution;
   has_set_states_ = false;
@@ -33,13 +51,14 @@ void RangeMode::begin_instant(double resolution, double step_length) {
   while (switches_.next_time() <= state_.now() + resolution) {
     const RangeSwitches::Crossing crossing = switches_.take_next();
     const std::uint32_t number = crossing.number;
+    to_search_.push_back(number);
+    if (waits_for_inner_switch(crossing)) continue;
     const bool departs = switches_.declaration(number).identity.kind == Switch::Kind::sign &&
                          switches_.branch(number) == 0 && crossing.heading != 0;
     const bool is_repeated = count_crossing(number) > 1 && crossing.heading != 0;
     arrivals_[number] = {crossing.breakpoint, crossing.heading,
                          std::abs(switches_.argument(number) - crossing.breakpoint), departs, departs || is_repeated};
     moved_first_.push_back(number);
-    to_search_.push_back(number);
     if (departs && !is_repeated) switches_.allow_dip(number, 4);
     judge_rebound(crossing, step_length);
     if (recorder != nullptr) recorder->on_crossing(number, departs || is_repeated);

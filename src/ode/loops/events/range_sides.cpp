@@ -47,8 +47,8 @@ void RangeMode::leave_along_tangents(bool is_stale) {
   for (const std::uint32_t number : std::exchange(tangents_, {})) {
     Arrival& arrival = arrivals_.at(number);
     const bool holds_another = std::ranges::any_of(switches_.slots_of(number), has_moved);
-    if (holds_another) switches_.allow_dip(number, 0);  // or its departure would be found late
     if (is_stale || holds_another) {
+      switches_.allow_dip(number, 0);  // or its departure would be found late
       --crossing_counts_[number];
       arrival.heading = 0;
       continue;
@@ -128,7 +128,7 @@ void RangeMode::decide(std::uint32_t number, Arrival& arrival) {
   const LoopSystem::Switches& declaration = switches_.declaration(number);
   const bool is_alone = arrivals_.size() == 1 && releases_.empty() && !arrival.is_exact;
   if (!declaration.steers && is_alone && arrival.heading != 0) return move(number, arrival, arrival.heading);
-  const double side = side_led_to(rate(number));
+  const double side = side_led_to(switches_.reads_clamped(number) ? rate_with_clamps(number) : rate(number));
   const bool carries_on = side * arrival.heading > 0;
   if (declaration.steers && !switches_.states_of(number).empty()) {
     if (!carries_on || arrival.departs || declaration.is_tested_for_equality) decide_in_flow(number, arrival);

@@ -1,6 +1,7 @@
 #include "ode/loops/events/range_switches.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ode/events/zero_crossing_detector.hpp"
 
@@ -31,10 +32,26 @@ RangeSwitches::RangeSwitches(const CompiledRanges& code, const StepperSetup& sma
     curves_.emplace_back(guard.argument, small.parameters, path_);
     rates_.emplace_back(guard.rate, small.parameters);
   }
+  const auto may_dip = [&](const Access& input) {
+    return is_moving_state(system_, input) && system_.array_of(address_of(input, {})).has_nonnegative();
+  };
+  for (std::size_t k = 0; k < curves_.size(); ++k) {
+    const PointFunction& function = code.arguments[k];
+    reads_clamped_.push_back(!system_.switches[k].steers && function.value.op() != Op::variable &&
+                             std::ranges::any_of(function.inputs, may_dip));
+  }
+}
+
+bool RangeSwitches::is_nonnegative(const Access& input, const AxisNumbers& point) const {
+  return input.buffer == state_array && system_.is_nonnegative(address_of(input, point));
 }
 
 double RangeSwitches::argument(const LoopPoint& point) {
-  state_.gather(code_.arguments[point.function].inputs, point.at, inputs_);
+  const std::vector<Access>& inputs = code_.arguments[point.function].inputs;
+  state_.gather(inputs, point.at, inputs_);
+  for (std::size_t k = 0; k < inputs.size() && reads_clamped_[point.function]; ++k) {
+    if (inputs_[k] < 0 && is_nonnegative(inputs[k], point.at)) inputs_[k] = 0;
+  }
   return curves_[point.function].at(state_.now(), inputs_.data());
 }
 
@@ -202,16 +219,49 @@ void RangeSwitches::allow_dip(std::uint32_t number, double tolerances) {
   dips_[number] = tolerances;
 }
 
-double RangeSwitches::dip_allowed(std::uint32_t number, GuardAlongStep& curve) {
-  const auto found = dips_.find(number);
-  if (found == dips_.end() || !same_instant(dip_time_, state_.now())) return 0;
-  double tolerance = 1e-12 * std::abs(curve.at(1) - curve.at(0)) + noise(number);
+/// What one tolerance of each state does to the argument.
+double RangeSwitches::tolerance(std::uint32_t number, GuardAlongStep& curve) {
+  double sum = 1e-12 * std::abs(curve.at(1) - curve.at(0)) + noise(number);
   for (const auto& [variable, slope] : normal(number)) {
     if (variable == 0) continue;
     const std::size_t i = variable - 1;
-    tolerance += std::abs(slope) * (method_.absolute_tolerance(i) + small_.settings.rtol * std::abs(state_[i]));
+    sum += std::abs(slope) * (method_.absolute_tolerance(i) + small_.settings.rtol * std::abs(state_[i]));
   }
-  return std::isfinite(tolerance) ? found->second * tolerance : 0;
+  return std::isfinite(sum) ? sum : 0;
+}
+
+double RangeSwitches::dip_allowed(std::uint32_t number, GuardAlongStep& curve) {
+  const auto found = dips_.find(number);
+  return found != dips_.end() && same_instant(dip_time_, state_.now()) ? found->second * tolerance(number, curve) : 0;
+}
+
+/// The exit that was `found` may be only that of a nonnegative state through 0. The argument then stops where it is.
+std::optional<Root> RangeSwitches::exit_with_clamps(const LoopPoint& point, Interval band, double slack,
+                                                    const Root& found) {
+  const std::vector<Access>& inputs = code_.arguments[point.function].inputs;
+  const Interpolant& step = *path_.step;
+  const auto is_at_zero = [&](std::size_t k) {
+    const double rounding = step.noise(k, found.theta);
+    return rounding > 0 && step.at(k, found.theta) <= 8 * rounding && is_nonnegative(inputs[k], point.at);
+  };
+  if (std::ranges::none_of(std::views::iota(std::size_t{0}, inputs.size()), is_at_zero)) return found;
+  for (const Access& input : inputs) path_.floors.push_back(is_nonnegative(input, point.at) ? 0 : -infinity);
+  GuardAlongStep& curve = curves_[point.function];
+  std::optional<Root> exit = first_crossing(curve, band, slack, 0, 1, effort_);
+  const double edge = found.heading > 0 ? band.high : band.low;
+  const bool arrives = found.heading * (edge - curve.at(0)) > 0 &&
+                       std::abs(curve.at(found.theta) - edge) <= 8 * curve.noise(found.theta);
+  if (arrives && (!exit || exit->touch || exit->theta > found.theta + 1e-9))
+    exit = Root{found.theta, found.heading, true};
+  path_.floors.clear();
+  return exit;
+}
+
+/// An argument that leaves its rest along a tangent may first go the wrong way, by the error of the dense output.
+double RangeSwitches::heading_from_rest(std::uint32_t number, GuardAlongStep& curve, const Root& found) {
+  if (!(found.heading * curve.at(1) < 0)) return found.heading;
+  const std::optional<Root> clear = first_crossing(curve, {0, 0}, 4 * tolerance(number, curve), 0, 1, effort_);
+  return clear && clear->heading == found.heading ? found.heading : -found.heading;
 }
 
 void RangeSwitches::search(std::size_t number) {
@@ -232,8 +282,11 @@ void RangeSwitches::search(std::size_t number) {
     return;
   }
   const double miss = std::max({0.0, first - band.high, band.low - first});  // the rounding of the last crossing
-  const std::optional<Root> root = first_crossing(curve, band, miss + dip_allowed(found.number, curve), 0, 1, effort_);
+  const double slack = miss + dip_allowed(found.number, curve);
+  std::optional<Root> root = first_crossing(curve, band, slack, 0, 1, effort_);
+  if (root && reads_clamped_[point.function]) root = exit_with_clamps(point, band, slack, *root);
   if (!root) return;
+  if (band.width() == 0 && small_.settings.step == 0) root->heading = heading_from_rest(found.number, curve, *root);
   found.time = step.time_at(root->theta);
   if (root->heading == 0) {
     found.time =

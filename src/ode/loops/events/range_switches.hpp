@@ -42,6 +42,9 @@ class RangeSwitches {
   /// How fast the argument changes, given the derivative of each state. NaN, for not known, if it has a nonlocal input.
   double rate(std::size_t number, const std::function<double(std::size_t)>& derivative_of);
   Normal normal(std::size_t number);
+  /// True for a switch of a trigger that reads nonnegative states as no less than 0. They go on a little below it
+  /// before they are held. One that compares just such a state with 0 has no need to: see `with_known_signs`.
+  bool reads_clamped(std::size_t number) const { return reads_clamped_[code_.declaration_of(number)]; }
   /// How far rounding alone may move the argument.
   double noise(std::size_t number);
   /// The branch that belongs to a value of the argument.
@@ -79,6 +82,10 @@ class RangeSwitches {
  private:
   double argument(const LoopPoint& point);
   double rate_of_inputs(std::size_t function);
+  bool is_nonnegative(const Access& input, const AxisNumbers& point) const;
+  double tolerance(std::uint32_t number, GuardAlongStep& curve);
+  std::optional<Root> exit_with_clamps(const LoopPoint& point, Interval band, double slack, const Root& found);
+  double heading_from_rest(std::uint32_t number, GuardAlongStep& curve, const Root& found);
   double dip_allowed(std::uint32_t number, GuardAlongStep& curve);
   Interval band_of(const LoopPoint& point, std::size_t number);
   bool is_clear_of_breakpoints(const LoopPoint& point, const Interpolant& step, IntervalEvaluator& bound);
@@ -92,6 +99,7 @@ class RangeSwitches {
   StepContext path_;
   std::vector<GuardAlongStep> curves_;
   std::vector<Evaluator> rates_;
+  std::vector<bool> reads_clamped_;  ///< of each declaration
   std::vector<bool> is_sliding_;
   std::map<std::uint32_t, double> dips_;
   double dip_time_ = not_a_number;
