@@ -243,6 +243,7 @@ void clamp_nonnegative_inputs(const LoopSystem& system, Loop& loop, bool reads_b
 }
 
 /// At 0 a state follows only a positive derivative. The turn of that derivative is a switch too, if it can be located.
+/// That reads the state as 0, since it counts as held until it has risen by some tolerances.
 void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
   for (std::size_t m = 0; m < loop.values.size(); ++m) {
     const LoopSystem::Array& array = *array_read(system, as_state(loop.outputs[m]));
@@ -253,9 +254,10 @@ void bound_derivatives(LoopSystem& system, Loop& loop, bool locates) {
     const Expr state = select(is_bounded(system, loop, own), value, literal(1, rate));
     const Expr is_free = 0 < (locates ? add_switches(system, loop, state, {{}, {}, true, true}) : state);
     const bool is_local = !reads_nonlocal(system, loop, rate);
+    const Expr inflow = with_leaves_replaced({rate}, {{value.id(), literal(0, rate)}}).front();
     loop.values[m] =
         locates && is_local
-            ? select(0 < add_switches(system, loop, select(is_free, literal(1, rate), rate), {{}, {}, true}), rate,
+            ? select(0 < add_switches(system, loop, select(is_free, literal(1, rate), inflow), {{}, {}, true}), rate,
                      literal(0, rate))
             : select(is_free, rate, max(0, rate));
   }

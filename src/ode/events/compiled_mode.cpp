@@ -114,17 +114,6 @@ const Staircases& CompiledMode::staircases() const {
   });
 }
 
-const GuardKernel& CompiledMode::inflow(std::size_t state) const {
-  return cache.get({&nonnegative_, state}, [&] {
-    const Tape tape = tape_of(rhs_.derivatives()[state]);
-    const Exprs at_zero = rewrite(tape, [&](std::size_t i, const Operands& operands) {
-      const Expr node = tape.originals[i];
-      return node == system_.state(state) ? literal(0, node) : rebuilt(node, operands);
-    });
-    return GuardKernel(at_zero.front());
-  });
-}
-
 bool CompiledMode::is_read_by_trigger(std::size_t i, std::size_t event) const {
   const std::vector<std::uint32_t>& branches = cache.get(
       {&frozen_signals_, event}, [&] { return variables_read(tape_of(frozen_signals_[event]), mode_buffer); });

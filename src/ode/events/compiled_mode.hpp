@@ -60,8 +60,6 @@ class CompiledMode final : public ExprContext {
 
   const std::vector<std::uint32_t>& nonnegative() const { return nonnegative_; }
   bool is_nonnegative(std::size_t state) const { return system_.states[state].nonnegative; }
-  /// A state's derivative with that state at 0, and the switches on the branches that they have.
-  const GuardKernel& inflow(std::size_t state) const;
 
   /// True if an event's condition reads the branch of switch i.
   bool is_read_by_trigger(std::size_t i, std::size_t event) const;

@@ -64,7 +64,10 @@ std::span<const double> ModeState::signals_at_bounds(bool keeps_committed) {
     try_branch(active.index, branch);
   }
   if (!tried_branches_.empty()) {
-    for (const std::size_t i : detector().set().nested()) try_nested(i);
+    for (const std::size_t i : detector().set().nested()) {
+      const ActiveSwitch* const active = keeps_committed ? active_switch(i) : nullptr;
+      if (active == nullptr || !active->committed_branch) try_nested(i);
+    }
   }
   now_->signals(&time_, state_.data(), detector().path().branches.data(), now_->breakpoint_signal_values.data());
   end_trial();
@@ -127,9 +130,11 @@ void ModeState::reread_to_rounding(std::size_t i, double value) {
 }
 
 void ModeState::reread_nested(std::span<const std::size_t> switches) {
+  const auto dips = [&](std::uint32_t state) { return bound_of_dip(state).has_value(); };
   for (const std::size_t i : switches) {
     const double value = argument(i);
-    const bool has_touched = detector().has_touched(i, value) && active_switch(i) == nullptr;
+    const bool has_touched = detector().has_touched(i, value) && active_switch(i) == nullptr &&
+                             std::ranges::none_of(detector().set()[i].code.states, dips);
     if (!same_value(value, now_->arguments[i]) || has_touched) reread_to_rounding(i, value);
   }
 }
@@ -211,6 +216,7 @@ void ModeState::arrive(std::span<const Crossing> crossings) {
   active_.clear();
   needs_restart_ = false;
   last_instant_ = time_;
+  if (crossings.empty()) balance_inflows();
   for (const Crossing& crossing : crossings) {
     if (crossing.exit.heading == 0) continue;
     const Switch& identity = compiled_mode().switches()[crossing.index].identity;

@@ -103,6 +103,7 @@ class ModeState {
     double rate = not_a_number;  ///< of its argument, when its side was last judged
     double push = not_a_number;  ///< that rate on the breakpoint itself, before a set, if nothing else chose its side
     bool drifts = false;         ///< its rate is 0, and a higher derivative chose its side
+    bool waits = false;          ///< its rate is 0, so where it goes depends on the sides that the others take
     bool has_reopened_surfaces = false;
     std::optional<double> committed_branch{};
     std::optional<double> departed_branch{};  ///< the side that it took in an earlier round of this instant
@@ -162,6 +163,10 @@ class ModeState {
   void try_nested(std::size_t i);
   void try_on_breakpoint(const ActiveSwitch& active);
   void end_trial();
+
+  // These are in search/zero_bounds.cpp.
+  std::optional<std::size_t> bound_of_dip(std::uint32_t state);
+  void balance_inflows();
 
   // These and `failed_to_turn_back` are in reversals.cpp.
   double push_on_breakpoint(const ActiveSwitch& active);

@@ -171,6 +171,7 @@ double ModeState::drift_by_higher_rates(std::size_t i) {
     const double value =
         GuardAlongStep(compiled_mode().rate(i, order), parameters_, detector().path()).at(time_, state_.data());
     const double blur = direction_ * (1e4 * epsilon * std::abs(time_) + shortest_time);
+    if (!std::isfinite(value)) break;  // as for a root of the state itself
     if (value != 0) return value * blur * blur * (order == 2 ? 1 : blur);
   }
   return 0;
@@ -363,8 +364,14 @@ bool ModeState::resume_lost_drift() {
 void ModeState::choose_sides() {
   // The time goes its way whatever the others do, and an outer switch depends on those inside it.
   const auto rank = [&](const ActiveSwitch& active) {
-    return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(), active.index);
+    return std::tuple(active.decided, !compiled_mode().switches()[active.index].code.states.empty(),
+                      !compiled_mode().steers_rhs(active.index), active.waits, active.index);
   };
+  for (ActiveSwitch& active : active_) {
+    active.waits = active_.size() > 1 && !active.decided && active.heading == 0 &&
+                   compiled_mode().steers_rhs(active.index) && compiled_mode().switches()[active.index].outer.empty() &&
+                   rate(active.index) == 0;
+  }
   // An inner switch that has been resting on its breakpoint may leave it now, and so decide where a trigger goes.
   for (std::size_t k = 0; k < active_.size(); ++k) {
     if (active_[k].decided || compiled_mode().steers_rhs(active_[k].index)) continue;

@@ -2,20 +2,46 @@
 
 #include <algorithm>
 
-#include "ode/events/search/mode_detector.hpp"
+#include "expr/graph/math.hpp"
+#include "expr/passes/differentiate.hpp"
+#include "ode/events/mode_state.hpp"
 
 namespace simrun::ode {
+namespace {
+
+/// A state's derivative with that state at 0, and the switches on the branches that they have. Or the rate of that.
+const GuardKernel& inflow_kernel(const CompiledMode& mode, std::uint32_t state, bool is_rate) {
+  return mode.cache.get({&mode.nonnegative(), std::size_t{2} * state + (is_rate ? 1 : 0)}, [&] {
+    Graph& graph = mode.cache.graph();
+    const Tape tape = tape_of(mode.rhs().derivatives()[state]);
+    const Exprs inflow = rewrite(tape, [&](std::size_t i, const Operands& operands) {
+      const Expr node = tape.originals[i];
+      return node == graph.variable(state_buffer, state) ? graph.constant(0) : rebuilt(node, operands);
+    });
+    const Expr one = graph.constant(1);
+    return GuardKernel((is_rate ? rates_of(inflow, {std::span(&one, 1), mode.rhs().derivatives()}) : inflow).front());
+  });
+}
+
+}  // namespace
 
 /// The fraction of the step up to which a state's inflow is positive, or nothing if it is not so just after `from`.
 std::optional<double> ModeDetector::end_of_inflow(std::uint32_t state, double from, double to) {
   auto found = inflows_.find(state);
-  if (found == inflows_.end()) found = inflows_.try_emplace(state, mode_.inflow(state), parameters_, path()).first;
+  if (found == inflows_.end())
+    found = inflows_.try_emplace(state, inflow_kernel(mode_, state, false), parameters_, path()).first;
   GuardAlongStep& inflow = found->second;
-  if (!(inflow.at(from) >= -inflow.noise(from))) return std::nullopt;
+  if (path().step->length() < 0 || !(inflow.at(from) >= -inflow.noise(from))) return std::nullopt;
   SubdivisionBudget effort;
   const std::optional<Root> turn = first_crossing(inflow, {0, infinity}, 0, from, to, effort);
   const double end = turn ? turn->theta : to;
-  return (end > from || end == to) && inflow.at((from + end) / 2) > 0 ? std::optional(end) : std::nullopt;
+  if (end == from && end < to) return std::nullopt;
+  const double middle = (from + end) / 2;
+  if (inflow.at(middle) > 0) return end;
+  // An inflow can be lost in rounding as it begins, as 1 - cos(t) is.
+  if (inflow.noise(middle) == 0) return std::nullopt;
+  GuardAlongStep rate(inflow_kernel(mode_, state, true), parameters_, path());
+  return rate.at(middle) > 4 * rate.noise(middle) ? std::optional(end) : std::nullopt;
 }
 
 /// Gives a floor to each state that the crossings read at 0 though it has an inflow. Returns how far all those floors
@@ -63,14 +89,47 @@ std::optional<double> ModeDetector::search_above_zero(std::span<const std::size_
     path().instant_width = 0;
     return path().instant = from;
   }
-  while (true) {
+  for (double begin = from;;) {
     double end = to;
-    std::optional<double> theta = ZeroCrossingDetector::search(watched, from, end, crossings);
+    std::optional<double> theta = ZeroCrossingDetector::search(watched, begin, end, crossings);
     while (const std::optional<double> lifted = lift_dips(crossings, end))
-      theta = ZeroCrossingDetector::search(watched, from, end = *lifted, crossings);
+      theta = ZeroCrossingDetector::search(watched, begin, end = *lifted, crossings);
     path().floors.clear();
+    // A state that is below 0 as its inflow ends comes to 0 there, and does not pass it.
+    for (Crossing& crossing : crossings) crossing.exit.touch |= begin > from && crossing.exit.theta == begin;
     if (theta || end == to) return theta;
-    from = end;
+    begin = end;
+  }
+}
+
+/// The switch at 0 of a nonnegative state that is exactly there, but counts as above it.
+std::optional<std::size_t> ModeState::bound_of_dip(std::uint32_t state) {
+  if (state_[state] != 0 || !compiled_mode().is_nonnegative(state)) return std::nullopt;
+  for (const std::size_t i : detector().set().readers_of(state)) {
+    if (detector().set()[i].argument.op() == Op::variable && detector().branch(i) > 0) return i;
+  }
+  return std::nullopt;
+}
+
+/// A state that drains as a root of itself has no Jacobian at 0, so from there no method can follow a small inflow. One
+/// that a dip has left at 0 is put where its derivative vanishes, if that is within its tolerance.
+void ModeState::balance_inflows() {
+  const auto is_root = [](const Node& node) { return node.op == Op::sqrt || node.op == Op::pow; };
+  for (const std::uint32_t k : compiled_mode().nonnegative()) {
+    const std::optional<std::size_t> own = bound_of_dip(k);
+    if (!own || std::ranges::none_of(rate_curve(*own).code().kernel.program().code, is_root)) continue;
+    const auto rises_at = [&](double level) {
+      state_[k] = level;
+      return rate(*own) > 0;
+    };
+    double low = 1e-300;
+    double high = accuracy_.error_bound(k, 0) / StateAccuracy::tolerances;
+    const bool has_balance = high > low && rises_at(low) && !rises_at(high);
+    for (int halving = 0; has_balance && halving < 40; ++halving) {
+      const double middle = std::sqrt(low) * std::sqrt(high);
+      (rises_at(middle) ? low : high) = middle;
+    }
+    state_[k] = has_balance ? low : 0;
   }
 }
 

@@ -14,19 +14,18 @@ double RangeMode::rate(std::uint32_t number) {
   return switches_.rate(number, [this](std::size_t i) { return sliding_.derivative(i); });
 }
 
-/// A nonnegative state that has come to 0 falls no further, though it may not yet be held.
-double RangeMode::rate_with_clamps(std::uint32_t number) {
-  return switches_.rate(number, [this](std::size_t i) {
-    const double slope = sliding_.derivative(i);
-    return slope < 0 && system_.is_nonnegative(i) && state_[i] <= -slope * resolution_ ? 0 : slope;
-  });
+/// A nonnegative state that has come to 0 falls no further, though it may not yet be held. The rate of a trigger that
+/// reads it then says nothing.
+bool RangeMode::reads_emptied_state(std::uint32_t number) {
+  return switches_.reads_clamped(number) && std::ranges::any_of(switches_.states_of(number), [this](std::uint32_t i) {
+           return system_.is_nonnegative(i) && state_[i] <= std::abs(sliding_.derivative(i)) * resolution_;
+         });
 }
 
 /// True for a switch that has just left its breakpoint, and seems to rest there only by the branch of one that crosses
 /// now.
 bool RangeMode::waits_for_inner_switch(const RangeSwitches::Crossing& crossing) const {
-  if (crossing.heading != 0 || std::isnan(crossing.breakpoint) || !crossing_counts_.contains(crossing.number))
-    return false;
+  if (!crossing.is_at_rest || !crossing_counts_.contains(crossing.number)) return false;
   return std::ranges::any_of(switches_.slots_of(crossing.number), [&](std::uint32_t slot) {
     return slot >= system_.size && arrivals_.contains(static_cast<std::uint32_t>(slot - system_.size));
   });
@@ -51,6 +50,9 @@ void RangeMode::begin_instant(double resolution, double step_length) {
   while (switches_.next_time() <= state_.now() + resolution) {
     const RangeSwitches::Crossing crossing = switches_.take_next();
     const std::uint32_t number = crossing.number;
+    // A rate can lead off a breakpoint too slowly for the step to show it. The rate has then had its say.
+    const auto earlier = crossing_counts_.find(number);
+    if (crossing.is_at_rest && earlier != crossing_counts_.end() && earlier->second > 2) continue;
     to_search_.push_back(number);
     if (waits_for_inner_switch(crossing)) continue;
     const bool departs = switches_.declaration(number).identity.kind == Switch::Kind::sign &&

@@ -77,7 +77,7 @@ class RangeMode {
   };
 
   double rate(std::uint32_t number);
-  double rate_with_clamps(std::uint32_t number);
+  bool reads_emptied_state(std::uint32_t number);
   bool waits_for_inner_switch(const RangeSwitches::Crossing& crossing) const;
   void judge_rebound(const RangeSwitches::Crossing& crossing, double step_length);
   int count_crossing(std::uint32_t number);

@@ -128,7 +128,7 @@ void RangeMode::decide(std::uint32_t number, Arrival& arrival) {
   const LoopSystem::Switches& declaration = switches_.declaration(number);
   const bool is_alone = arrivals_.size() == 1 && releases_.empty() && !arrival.is_exact;
   if (!declaration.steers && is_alone && arrival.heading != 0) return move(number, arrival, arrival.heading);
-  const double side = side_led_to(switches_.reads_clamped(number) ? rate_with_clamps(number) : rate(number));
+  const double side = arrival.heading == 0 && reads_emptied_state(number) ? 0 : side_led_to(rate(number));
   const bool carries_on = side * arrival.heading > 0;
   if (declaration.steers && !switches_.states_of(number).empty()) {
     if (!carries_on || arrival.departs || declaration.is_tested_for_equality) decide_in_flow(number, arrival);

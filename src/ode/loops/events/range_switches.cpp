@@ -240,19 +240,20 @@ std::optional<Root> RangeSwitches::exit_with_clamps(const LoopPoint& point, Inte
                                                     const Root& found) {
   const std::vector<Access>& inputs = code_.arguments[point.function].inputs;
   const Interpolant& step = *path_.step;
+  const double just_after = std::min(found.theta + 1e-9 + 4 * step.time_noise(1) / step.length(), 1.0);
   const auto is_at_zero = [&](std::size_t k) {
-    const double rounding = step.noise(k, found.theta);
-    return rounding > 0 && step.at(k, found.theta) <= 8 * rounding && is_nonnegative(inputs[k], point.at);
+    const double rounding = step.noise(k, just_after);
+    return rounding > 0 && std::min(step.at(k, found.theta), step.at(k, just_after)) <= 8 * rounding &&
+           is_nonnegative(inputs[k], point.at);
   };
   if (std::ranges::none_of(std::views::iota(std::size_t{0}, inputs.size()), is_at_zero)) return found;
   for (const Access& input : inputs) path_.floors.push_back(is_nonnegative(input, point.at) ? 0 : -infinity);
   GuardAlongStep& curve = curves_[point.function];
   std::optional<Root> exit = first_crossing(curve, band, slack, 0, 1, effort_);
   const double edge = found.heading > 0 ? band.high : band.low;
-  const bool arrives = found.heading * (edge - curve.at(0)) > 0 &&
+  const bool arrives = band.width() > 0 && found.heading * (edge - curve.at(0)) > 0 &&
                        std::abs(curve.at(found.theta) - edge) <= 8 * curve.noise(found.theta);
-  if (arrives && (!exit || exit->touch || exit->theta > found.theta + 1e-9))
-    exit = Root{found.theta, found.heading, true};
+  if (arrives && (!exit || exit->touch || exit->theta > just_after)) exit = Root{found.theta, found.heading, true};
   path_.floors.clear();
   return exit;
 }
@@ -278,6 +279,7 @@ void RangeSwitches::search(std::size_t number) {
     const bool has_left =
         small_.settings.step > 0 && dips_.contains(found.number) && same_instant(dip_time_, found.time);
     found.breakpoint = first;
+    found.is_at_rest = true;
     if (!has_left && branch_at(number, first) != branch(number)) queue_.push(found);
     return;
   }

@@ -23,8 +23,9 @@ class RangeSwitches {
     double time;
     std::uint32_t number;
     std::uint32_t version;
-    double breakpoint;  ///< NaN for a jump
-    double heading;     ///< 0 if it only comes to the breakpoint
+    double breakpoint;        ///< NaN for a jump
+    double heading;           ///< 0 if it only comes to the breakpoint
+    bool is_at_rest = false;  ///< it is on the breakpoint throughout the search, but has another's branch
   };
 
   /// The components of a gradient that are not 0: by 0 for the time, and by i + 1 for state i.
