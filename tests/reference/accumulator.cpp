@@ -24,18 +24,17 @@ void Accumulator::doubt(double t) {
 
 void Accumulator::add_candidate(double t, const NodeValue& value) {
   const Statistic statistic = measure_.statistic;
-  const bool wants_time = statistic == Statistic::time_of_max || statistic == Statistic::time_of_min;
   double score = statistic == Statistic::max || statistic == Statistic::time_of_max ? value.value : -value.value;
   // The tilt makes the perturbed runs choose differently among peaks of equal height.
-  if (wants_time && value.is_inexact)
+  if (wants_time() && value.is_inexact)
     score += std::max(2e-4, 10 * perturbation_.size) *
              (std::abs(perturbation_.direction) * 4 + perturbation_.direction * (t - start_));
   if (best_ && score <= *best_) return;
   // Passing an earlier extreme by a tick's overshoot is a tie.
-  if (wants_time && perturbation_.direction == 0)
+  if (wants_time() && perturbation_.direction == 0)
     is_tied_ = best_ && score - *best_ < 1e-7 && (is_tied_ || t - value_.value_or(t) > 1e-2);
   best_ = score;
-  value_ = wants_time ? t : value.value;
+  value_ = wants_time() ? t : value.value;
 }
 
 void Accumulator::add_instant(double t, const NodeValue& value, Phase phase) {
@@ -76,6 +75,8 @@ void Accumulator::add_step(double t0, double t1, const NodeValue& a, const NodeV
   const double bend = a.value - 2 * b.value + c.value;
   if (std::abs(slope) >= std::abs(bend)) return;
   const double s = -slope / bend;
+  // A value that leaves its rest as t^3 gives the parabola a vertex that it does not have.
+  if (!a.is_inexact && (b.value - a.value) * (c.value - b.value) > 0 && std::abs(bend) < 1e-5) return;
   add_candidate(t0 + h * (1 + s) / 2, {b.value + slope * s / 2, 0, 0, true});
 }
 

@@ -20,6 +20,9 @@ class Accumulator {
 
   const Measure& measure() const { return measure_; }
   bool is_integral() const;
+  bool wants_time() const {
+    return measure_.statistic == Statistic::time_of_max || measure_.statistic == Statistic::time_of_min;
+  }
   bool covers(double t) const;
   // Whether the measure's window ends, or its value is taken, within `distance` before t.
   bool has_time_near(double t, double distance) const;

@@ -95,6 +95,14 @@ void EventIteration::check_set(std::size_t event, const Sample& before, const Sa
   // An event is located up to a tick late, so a set that lands on a bound seems to miss it by that much.
   const auto lands = [&](NodeRange guard) { return system_.tape.lands_near_bound(before.values, after.values, guard); };
   if (std::ranges::any_of(system_.guards, lands)) throw Unsettled("a tie that rounding decides");
+  // So does an expression that an earlier event has stopped on 0, and taking it off is then no crossing.
+  for (std::size_t i = 0; i < records_.size(); ++i) {
+    const NodeRange guard = system_.guards[i];
+    if (scenario_.events[i].trigger == Trigger::crosses && !records_[i].is_due && !fired_at(i, after.point.t) &&
+        system_.tape.is_near_bound(before.values, guard) &&
+        before.values[guard.root].value != after.values[guard.root].value)
+      throw Unsettled("a tie that rounding decides");
+  }
 }
 
 void EventIteration::fire(Sample& sample, const std::function<void()>& between) {

@@ -163,7 +163,8 @@ class Integration {
 
   NodeValue measured(const Sample& sample, std::size_t i) {
     const NodeRange range = system_.measures[i];
-    if (system_.is_tied_beside_surface(sample, range)) accumulators_[i].doubt(sample.point.t);
+    if (system_.is_tied_beside_surface(sample, range) || system_.bends_sign(sample, range))
+      accumulators_[i].doubt(sample.point.t);
     if (!system_.straddles(sample, range)) return sample.values[range.root];
     const Measure& measure = accumulators_[i].measure();
     const bool is_friction = measure.statistic == Statistic::integral && measure.expr.op == Op::sign &&
@@ -202,6 +203,10 @@ class Integration {
       Accumulator& accumulator = accumulators_[i];
       const bool is_read = is_marked || events_.has_stopped() || accumulator.has_time_near(t, 0);
       if (matters(system_.measures[i], is_read && !accumulator.is_integral())) accumulator.doubt(t);
+      // The tilt of the perturbed runs can hide a jump at the very end.
+      if (t == scenario_.stop && accumulator.wants_time() &&
+          system_.tape.has_inexact_tie(now_.values, system_.measures[i], true))
+        accumulator.doubt(t);
     }
   }
 

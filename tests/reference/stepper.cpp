@@ -43,6 +43,14 @@ void Stepper::euler_step(const Sample& start, double t, Sample& end) const {
   }
   advance(start, t, rate, end);
   system_.evaluate(end);
+  // States that each turn the other's rate as they leave their bounds can leave in more than one way.
+  int changed = 0;
+  bool reverses = false;
+  for (std::size_t i = 0; i < system_.derivatives.size(); ++i) {
+    changed += int(std::abs(end.rate[i] - rate[i]) > 1e-6 && start.point.uncertainty[i] == 0);
+    reverses |= end.rate[i] * rate[i] < -1e-6;
+  }
+  if (changed > 1 && reverses) throw Unsettled("more than one way to leave a bound");
   // A state that starts from rest leaves its bound in the same tick as the speed that moves it.
   const Vector first = rate;
   for (std::size_t i = 0; i < system_.derivatives.size(); ++i)

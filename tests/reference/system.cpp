@@ -122,8 +122,10 @@ void System::check_sliding(const Sample& sample) const {
   for (const NodeRange guard : guards)
     if (straddles(sample, guard)) throw Unsettled("a switch on a surface of sliding");
   for (std::size_t i = 0; i < derivatives.size(); ++i) {
-    if (i == *sliding_ || !straddles(sample, derivatives[i])) continue;
-    if (!is_mixture(sample, derivatives[i])) throw Unsettled("a switch on a surface of sliding");
+    if (i == *sliding_) continue;
+    if (bends_sign(sample, derivatives[i]) ||
+        (straddles(sample, derivatives[i]) && !is_mixture(sample, derivatives[i])))
+      throw Unsettled("a switch on a surface of sliding");
   }
 }
 

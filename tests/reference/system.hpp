@@ -49,6 +49,10 @@ class System {
   bool is_tied_beside_surface(const Sample& sample, NodeRange range) const;
   // Whether an expression that straddles is like `sign(v)` in dry friction, and so takes the mixture of its two sides.
   bool is_mixture(const Sample& sample, NodeRange range) const;
+  // Whether it matters if a `sign` that slides is read as its two sides in turn, or as the one value between them.
+  bool bends_sign(const Sample& sample, NodeRange range) const {
+    return sliding_ && !tape.is_linear_in_signs(sample.above, sample.below, range);
+  }
   // Throws Unsettled if the manual does not say what a guard is, or how another state moves, while one slides.
   void check_sliding(const Sample& sample) const;
 

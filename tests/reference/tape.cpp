@@ -227,14 +227,14 @@ bool Tape::any_jump(NodeRange range, const Test& test) const {
   return false;
 }
 
-bool Tape::has_inexact_tie(const Evaluation& values, NodeRange range) const {
+bool Tape::has_inexact_tie(const Evaluation& values, NodeRange range, bool even_if_monotone) const {
   return any_jump(range, [&](const Node& node, std::size_t i) {
     if (distance_to_bound(node.op, values[i].argument) > perturbation_.size) return false;
     const std::size_t a = node.args[0];
     const std::size_t b = node.args[1];
     const bool is_monotone = node.op != Op::equal && node.op != Op::not_equal && node.op != Op::mod &&
                              nodes_[a].is_affine && nodes_[b].is_affine;
-    return !is_monotone && (values[a].is_inexact || values[b].is_inexact);
+    return (even_if_monotone || !is_monotone) && (values[a].is_inexact || values[b].is_inexact);
   });
 }
 
@@ -267,17 +267,36 @@ bool Tape::stops_dead(const Passage& before, const Passage& after, NodeRange ran
 }
 
 bool Tape::touches(const Evaluation& left, const Evaluation& right, NodeRange range) const {
-  return any_jump(range, [&](const Node&, std::size_t i) {
-    return left[i].branch % 2 != 0 && left[i].branch != right[i].branch &&
-           std::abs(left[i].argument - right[i].argument) < 1e-13;
+  return any_jump(range, [&](const Node& node, std::size_t i) {
+    bool meets = left[i].branch != right[i].branch;
+    // As x passes 0, x*x is on its bound between the two points.
+    for (std::size_t k = range.begin; k < i && distance_to_bound(node.op, left[i].argument) < 1e-17; ++k)
+      meets |= nodes_[k].op == Op::state && left[k].value * right[k].value < 0;
+    return left[i].branch % 2 != 0 && meets && std::abs(left[i].argument - right[i].argument) < 1e-13;
   });
 }
 
 bool Tape::hovers(const Evaluation& earlier, const Evaluation& later, NodeRange range) const {
   return any_jump(range, [&](const Node& node, std::size_t i) {
+    const std::size_t a = node.args[0];
     return distance_to_bound(node.op, later[i].argument) < perturbation_.size &&
-           earlier[i].argument != later[i].argument;
+           (earlier[i].argument != later[i].argument || earlier[a].value != later[a].value);
   });
+}
+
+bool Tape::is_linear_in_signs(const Evaluation& above, const Evaluation& below, NodeRange range) const {
+  std::vector<bool> reads_sign(size());
+  for (std::size_t i = range.begin; i <= range.root; ++i) {
+    const Node& node = nodes_[i];
+    const auto reads = [&](std::size_t k) { return k < node.arity && reads_sign[node.args.at(k)]; };
+    const bool is_linear = node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
+                           (node.op == Op::multiply && reads(0) != reads(1)) || (node.op == Op::divide && !reads(1)) ||
+                           (node.op == Op::choose && !reads(0));
+    reads_sign[i] = reads(0) || reads(1) || reads(2);
+    if (reads_sign[i] && !is_linear) return false;
+    if (node.op == Op::sign && above[i].value != below[i].value) reads_sign[i] = true;
+  }
+  return true;
 }
 
 bool Tape::leaves_bound(const Evaluation& earlier, const Evaluation& later, NodeRange range) const {

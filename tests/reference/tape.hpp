@@ -61,7 +61,7 @@ class Tape {
   // Whether a switch bends enough, over three equally spaced points, to have reached its bound between them.
   bool may_graze(const Evaluation& a, const Evaluation& b, const Evaluation& c, std::size_t end) const;
   // Whether a jump rests on an inexact tie that perturbation would not show, as in `x == 1` or `abs(x) > 0`.
-  bool has_inexact_tie(const Evaluation& values, NodeRange range) const;
+  bool has_inexact_tie(const Evaluation& values, NodeRange range, bool even_if_monotone = false) const;
   // Whether a jump is off its bound by no more than a tick could take it; and whether events have put it there.
   bool is_near_bound(const Evaluation& values, NodeRange range) const;
   bool lands_near_bound(const Evaluation& before, const Evaluation& after, NodeRange range) const;
@@ -73,8 +73,10 @@ class Tape {
   bool stops_dead(const Passage& before, const Passage& after, NodeRange range, bool sets_speed) const;
   // Whether a jump reaches its bound, between two points a tick apart, at almost no speed.
   bool touches(const Evaluation& left, const Evaluation& right, NodeRange range) const;
-  // Whether an inexact number is moving, within its uncertainty of the bound of a jump.
+  // Whether an inexact number is moving, within its uncertainty of the bound of a jump, which may move with it.
   bool hovers(const Evaluation& earlier, const Evaluation& later, NodeRange range) const;
+  // Whether an expression is linear in each `sign` that differs between the two sides of a surface.
+  bool is_linear_in_signs(const Evaluation& above, const Evaluation& below, NodeRange range) const;
   // Whether a jump is exactly on its bound, and then is not.
   bool leaves_bound(const Evaluation& earlier, const Evaluation& later, NodeRange range) const;
   bool has_exact_tie(const Evaluation& values, std::size_t end) const;
