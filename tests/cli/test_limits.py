@@ -26,7 +26,7 @@ class DuringARun(CommandTest):
     @unittest.skipIf(SANITIZED, "it would take minutes")
     def test_a_trigger_with_too_many_breakpoints_in_a_step(self):
         model = {"type": "equations", "states": {"x": 1}, "derivatives": {"x": 1e12},
-                 "events": [{"name": "negative", "when": "floor(x) < 0"}]}
+                 "events": [{"name": "negative", "when": "floor(x) - x > 0.5"}]}
         scenario = {"model": model, "integrator": {"method": "euler", "step": 0.1}, "time": {"stop": 1}}
         self.assertIn("not its floor", self.simrun(self.save(scenario), code=3).stderr)
 

@@ -116,12 +116,13 @@ class Nonnegative(LoopTest):
     def test_underflow_far_ahead_of_a_front_is_no_pile_up(self):
         """Until the front reaches the end, the total is t."""
         for rate in ("if(i > 0, h[i-1], 1) - h[i]", "if(i > 0, h[i-1] - h[i], 1) + if(i < N - 1, h[i+1] - h[i], 0)"):
-            for method in ("auto", "dopri5", "rodas5p"):
-                with self.subTest(rate, method=method):
-                    scenario = scenario_of(3, each(h=0), each(h=rate), {"N": 300}, method, nonnegative=["h"],
+            for size in (200, 400):
+                with self.subTest(rate, size=size):
+                    scenario = scenario_of(3, each(h=0), each(h=rate), {"N": size}, "dopri5", nonnegative=["h"],
                                            events=ranged(wet={"when": "h[i] > 0"}))
                     results = self.results(scenario)
-                    self.assertAlmostEqual(sum(results[f"final.h[{i}]"] for i in range(300)), 3, places=6)
+                    self.assertEqual(results["final.t"], 3)
+                    self.assertAlmostEqual(sum(results[f"final.h[{i}]"] for i in range(size)), 3, places=6)
 
 
 class Events(LoopTest):

@@ -200,7 +200,7 @@ bool ModeState::is_dip(const ActiveSwitch& active) {
         order == 1 ? rate_curve(i) : higher.emplace(compiled_mode().rate(i, order), parameters_, detector().path());
     along *= direction_;
     const double value = along * curve.at(time_, state_.data());
-    if (value > 0 && !comes_back) return false;
+    if (!std::isfinite(value) || (value > 0 && !comes_back)) return false;
     if (std::abs(value) > 1e3 * curve.noise(time_, state_.data())) return value < 0;
     if (curve.code().opaque) break;
   }
@@ -244,6 +244,8 @@ void ModeState::decide(ActiveSwitch& active) {
   } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
     side = direction_of(rate(copy.index));
   }
+  // A root of a state at 0 has no rate, so the argument stays on whichever side it is.
+  if (side == 0.0 && std::isnan(rate(copy.index))) side = direction_of(argument(copy.index) - copy.surface.breakpoint);
   double drift = 0;
   if (side == 0.0 && !copy.was_turned && rate(copy.index) == 0) {
     move(copy.index, copy.surface.identity.branch_at(copy.surface.breakpoint));

@@ -37,11 +37,13 @@ std::optional<double> ModeDetector::end_of_inflow(std::uint32_t state, double fr
   const double end = turn ? turn->theta : to;
   if (end == from && end < to) return std::nullopt;
   const double middle = (from + end) / 2;
-  if (inflow.at(middle) > 0) return end;
+  // Just past the turn, the inflow is negative by more than rounding, and so is sure to hold the state.
+  const double past_end = std::min(end + 1e-9 + 64 * path().step->time_noise(end) / path().step->length(), to);
+  if (inflow.at(middle) > 0 || inflow.at(from) > inflow.noise(from)) return past_end;
   // An inflow can be lost in rounding as it begins, as 1 - cos(t) is.
   if (inflow.noise(middle) == 0) return std::nullopt;
   GuardAlongStep rate(inflow_kernel(mode_, state, true), parameters_, path());
-  return rate.at(middle) > 4 * rate.noise(middle) ? std::optional(end) : std::nullopt;
+  return rate.at(middle) > 4 * rate.noise(middle) ? std::optional(past_end) : std::nullopt;
 }
 
 /// Gives a floor to each state that the crossings read at 0 though it has an inflow. Returns how far all those floors
@@ -49,12 +51,19 @@ std::optional<double> ModeDetector::end_of_inflow(std::uint32_t state, double fr
 std::optional<double> ModeDetector::lift_dips(std::span<const Crossing> crossings, double to) {
   const Interpolant& step = *path().step;
   std::vector<double>& floors = path().floors;
+  const auto rises = [&](std::uint32_t k) {
+    return std::ranges::any_of(crossings, [&](const Crossing& crossing) {
+      const ZeroCrossingSet::Member& own = set()[crossing.index];
+      return crossing.exit.heading > 0 && own.argument.op() == Op::variable &&
+             std::ranges::count(own.code.states, k) > 0;
+    });
+  };
   std::optional<double> end;
   for (const Crossing& crossing : crossings) {
     for (const std::uint32_t k : set()[crossing.index].code.states) {
-      const double rounding = 8 * step.noise(k, 1);
-      if (!mode_.is_nonnegative(k) || rounding == 0 || (!floors.empty() && floors[k] > 0) ||
-          step.at(k, crossing.exit.theta) > 8 * step.noise(k, crossing.exit.theta))
+      const double rounding = mode_.is_nonnegative(k) ? 8 * step.noise(k, 1) : 0;
+      if (rounding == 0 || (!floors.empty() && floors[k] > 0) ||
+          step.at(k, crossing.exit.theta) > 8 * step.noise(k, crossing.exit.theta) || rises(k))
         continue;
       const std::optional<double> own_end = end_of_inflow(k, crossing.exit.theta, to);
       if (!own_end) continue;

@@ -1,0 +1,154 @@
+"""Events where a state leaves a bound or comes to it along a tangent, or passes very many. Values are closed forms."""
+import itertools
+import math
+import unittest
+
+from harness import CommandTest
+
+ADAPTIVE = ("auto", "dopri5", "rodas5p", "radau5")
+FORMS = ("unrolled", "loops")
+
+
+class EventTest(CommandTest):
+    def results(self, stop, states, derivatives, events=None, integrator="auto", start=0, **model):
+        """Every state and event is a range of two, and an event that is text is a condition."""
+        def ranged(entries):
+            return {f"{name}[i=0..1]": value for name, value in entries.items()}
+
+        listed = [{"name": name, **({"when": event} if isinstance(event, str) else event)}
+                  for name, event in ranged(events or {}).items()]
+        return self.run_model({"states": ranged(states), "derivatives": ranged(derivatives), "events": listed, **model},
+                              stop, integrator, start)
+
+    def run_model(self, model, stop, integrator="auto", start=0):
+        summary = self.summary(self.save({"model": {"type": "equations", **model}, "integrator": integrator,
+                                          "time": {"start": start, "stop": stop}}))
+        self.assertEqual(summary["warnings"], [])
+        return summary["results"]
+
+
+class EmptyTanks(EventTest):
+    NEVER = {"below": "h[i] < z[i]", "sine": "sin(h[i]/9) < 0", "least": "min(h[i], t + 1) < 0"}
+    ONCE = {"twice": "2*h[i] <= 0", "level": "h[i] <= z[i]", "wet": "h[i]*(2 + sin(t)) > z[i]"}
+
+    def counts(self, results, events):
+        return {name: results[f"{name}[1].count"] for name in events}
+
+    def test_no_trigger_sees_a_tank_below_zero(self):
+        events = {**self.NEVER, "true": "0 <= min(h[i], 1 + z[i])", "level": "h[i] <= z[i]"}
+        for ranges, method, start in itertools.product(FORMS, ADAPTIVE, (0, 100)):
+            with self.subTest(ranges, method=method, start=start):
+                found = self.results(start + 2, {"h": 0.7, "z": 0}, {"h": -1, "z": 0}, events, method, start,
+                                     nonnegative=["h"], ranges=ranges)
+                self.assertEqual(self.counts(found, events), {**dict.fromkeys(events, 0), "level": 1})
+                self.assertAlmostEqual(found["level[1].first"], start + 0.7, places=12)
+
+    def test_a_tank_fills_once_and_empties_once(self):
+        """The inflow is positive between 2 - sqrt(0.9) and 2 + sqrt(0.9)."""
+        events = {**self.NEVER, **self.ONCE}
+        for ranges, method, drain in itertools.product(FORMS, ADAPTIVE, ("h[i]", "h[i]^1.5", "2*sqrt(h[i])")):
+            with self.subTest(ranges, method=method, drain=drain):
+                found = self.results(6, {"h": 0, "z": 0}, {"h": f"0.5*(t - 1)*(3 - t) - {drain} - 0.05", "z": 0},
+                                     events, method, nonnegative=["h"], ranges=ranges)
+                self.assertEqual(self.counts(found, events), {name: int(name in self.ONCE) for name in events})
+                self.assertAlmostEqual(found["wet[1].first"], 2 - math.sqrt(0.9), places=5)
+
+    def test_a_tank_that_drains_by_a_root_fills_as_the_fourth_power(self):
+        """With this inflow, h = t^4."""
+        for method, atol in (("auto", {"atol": 1e-12}), ("rodas5p", {}), ("radau5", {})):
+            with self.subTest(method):
+                found = self.run_model({"states": {"h": 0}, "derivatives": {"h": "4*t^3 + 8*t^2 - 8*sqrt(h)"},
+                                        "nonnegative": ["h"], "events": [{"name": "empty", "when": "h <= 0"}]},
+                                       2, {"method": method, **atol})
+                self.assertEqual(found["empty.count"], 0)
+                self.assertAlmostEqual(found["final.h"], 16, places=5)
+
+    def test_a_tank_is_empty_when_the_one_that_feeds_it_is(self):
+        """a = (1 - t/2)^2, and b follows it closely."""
+        for method in ADAPTIVE:
+            with self.subTest(method):
+                found = self.results(3, {"a": 1, "b": 0}, {"a": "-sqrt(a[i])", "b": "sqrt(a[i]) - 9*sqrt(b[i])"},
+                                     {"empty": "2*b[i] <= 0"}, method, nonnegative=["a", "b"])
+                self.assertEqual(found["empty[1].count"], 1)
+                self.assertAlmostEqual(found["empty[1].first"], 2, places=3)
+
+
+class Tangents(EventTest):
+    def test_a_state_that_leaves_its_rest_does_not_come_back(self):
+        for ranges, method, rate in itertools.product(FORMS, ADAPTIVE, ("min(sin(2*t), 0)", "sin(t)")):
+            with self.subTest(ranges, method=method, rate=rate):
+                found = self.results(2.6, {"x": 0}, {"x": rate}, {"back": "x[i] == 0"},
+                                     {"method": method, "rtol": 1e-9}, ranges=ranges)
+                self.assertEqual(found["back.count"], 0)
+
+    def test_nor_does_one_that_a_first_step_leaves_where_it_was(self):
+        model = {"states": {"x": 0, "v": 0}, "derivatives": {"x": "v", "v": "t"},
+                 "events": [{"name": "back", "when": "x == 0"}]}
+        self.assertEqual(self.run_model(model, 1, {"method": "verlet", "step": 0.0005})["back.count"], 0)
+
+    def test_a_departure_beside_another_is_not_late(self):
+        """x = (cosh(t), 1 + sinh(t)), and both y rise at once."""
+        found = self.results(2, {"x": 1, "y": 0}, {"x": "x[1 - i] - 1 + i", "y": "x[i] - sign(y[1 - i])"},
+                             ranges="loops")
+        self.assertAlmostEqual(found["final.y[1]"], math.cosh(2) - 1, places=6)
+
+    def test_a_set_that_changes_no_speed_is_no_pile_up(self):
+        event = {"when": "max(2, m[i])/(1 + t^2) < 2", "set": {"m[i]": 1}}
+        self.assertEqual(self.results(2, {"m": 1}, {"m": 0}, {"once": event})["once[1].count"], 1)
+
+    def test_a_body_at_rest_is_not_moved_by_a_branch_that_is_never_taken(self):
+        for states, rates in (({"x": 1, "v": 0}, {"x": "v", "v": "1.5*ceil(x) - 1 - sign(v)"}),
+                              ({"x": 0, "v": 0}, {"x": "ceil(v)", "v": "min(x, t)"})):
+            with self.subTest(rates):
+                found = self.run_model({"states": states, "derivatives": rates}, 2)
+                self.assertEqual((found["final.x"], found["final.v"]), (states["x"], 0))
+
+    def test_nor_by_a_push_that_an_event_takes_away_at_the_start(self):
+        model = {"states": {"y": 0, "on": 1}, "derivatives": {"y": "if(y > 0, 1, on)"},
+                 "events": [{"name": "off", "at": 0, "set": {"on": 0}}]}
+        self.assertEqual(self.run_model(model, 2)["final.y"], 0)
+
+
+class Sets(EventTest):
+    def test_a_later_map_reads_a_state_that_an_earlier_one_has_taken_off_its_slide(self):
+        kick = {"name": "kick", "at": 1, "set": [{"v": 2}, {"speed": "abs(v)", "way": "sign(v)"}]}
+        found = self.run_model({"states": {"v": 0, "speed": 0, "way": 0}, "derivatives": {"v": "0.25 - sign(v)"},
+                                "events": [kick]}, 2)
+        self.assertEqual((found["final.speed"], found["final.way"]), (2, 1))
+
+    def test_a_corner_in_a_trigger_does_not_make_it_fire_twice(self):
+        """Each firing stops z on the bound, and another event lets it go on at once."""
+        events = [{"name": "pass", "when": "max(cos(3*z), 0.5) > 0.5", "set": {"speed": 0}},
+                  {"name": "resume", "when": "speed == 0", "set": {"speed": 1}}]
+        found = self.run_model({"states": {"z": 0.5, "speed": 1}, "derivatives": {"z": "speed"}, "events": events}, 20)
+        self.assertEqual(found["pass.count"], math.floor((3 * 20.5 + math.pi / 3) / (2 * math.pi)))
+
+    def test_nor_does_a_set_that_lands_on_the_corner(self):
+        event = {"crosses": "max(t, y[i]) - 0.5", "set": {"y[i]": 0.5}}
+        self.assertEqual(self.results(2, {"y": 0.25}, {"y": 0}, {"pass": event}, ranges="loops")["pass[1].count"], 1)
+
+
+class ManyBreakpoints(EventTest):
+    def test_a_trigger_passes_those_at_which_it_cannot_turn(self):
+        """x = e^t, which passes 10^13 whole numbers."""
+        for trigger, level in (({"when": "floor(x) >= 1e12"}, 1e12), ({"when": "round(x) == 123456789"}, 123456788.5),
+                               ({"crosses": "ceil(x) - 1e9"}, 1e9 - 1), ({"when": "mod(x, 1) > 2 or x > 5e8"}, 5e8),
+                               ({"when": "floor(x) < 0"}, None)):
+            with self.subTest(trigger):
+                events = [{"name": "far", **trigger}, {"name": "near", "when": "x > 7e6"}]
+                found = self.run_model({"states": {"x": 1}, "derivatives": {"x": "x"}, "events": events}, 30)
+                self.assertEqual((found["far.count"], found["near.count"]), (int(level is not None), 1))
+                self.assertAlmostEqual(found["near.first"], math.log(7e6), places=6)
+                if level:
+                    self.assertAlmostEqual(found["far.first"], math.log(level), places=6)
+
+    def test_it_still_fires_at_each_that_turns_it(self):
+        """The second holds in the last 0.0005*(k - 500) of period k, for k from 501 to 999."""
+        for condition, count in (("mod(1000*x, 1) < 0.5", 999), ("mod(1000*x, 1) + floor(1000*x)/2000 > 1.25", 499)):
+            with self.subTest(condition):
+                model = {"states": {"x": 0}, "derivatives": {"x": 1}, "events": [{"name": "tick", "when": condition}]}
+                self.assertEqual(self.run_model(model, 0.9999, {"method": "rk4", "step": 1})["tick.count"], count)
+
+
+if __name__ == "__main__":
+    unittest.main()
