@@ -145,10 +145,10 @@ void MeasureAccumulator::on_span(const StepSegment& span) {
   const double to = std::max(from, closes ? step.fraction_at(to_) : span.to);
   double start_time = opens ? from_ : span.first.time;
   for (const double time : span.breakpoints) {
-    const double u = step.fraction_at(time);
+    const double u = std::min(step.fraction_at(time), to);
     // A delay is read as arrived within a few roundings of that time, or of the earlier one that it reads.
     const double before = u - 32 * std::max(step.time_noise(u), epsilon * std::abs(span_.start)) / step.length();
-    if (!(from < before && u < to) || over_) continue;
+    if (!(from < before) || (span_.before(to_, time) && !same_instant(to_, time)) || over_) continue;
     walk(subject_for(span.first), step, std::exchange(start_time, time), from, before);
     cross_arrival(subject_for(span.first), std::exchange(from, u), before, u);
   }

@@ -79,7 +79,7 @@ bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
   if (delays_ != nullptr) delays_->record(line.last_step());
   mode_.detector().path().step = &line.last_step();
   const auto theta = mode_.detector().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
-  if (!theta) return false;
+  if (crossings_.empty() || !theta) return false;
   const double time = line.last_step().time_at(*theta);
   if (time != time_)
     observer_.on_span({.first = at_state(start.data()),

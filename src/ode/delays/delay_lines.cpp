@@ -189,9 +189,9 @@ std::span<const double> DelayLines::output_only_arrivals(double from, double to)
   output_only_arrivals_.clear();
   for (const Line& line : output_only_lines_) {
     for (auto restart = std::ranges::upper_bound(restarts_, from - line.lag);
-         restart != restarts_.end() && *restart + line.lag < to; ++restart) {
+         restart != restarts_.end() && (*restart + line.lag < to || same_instant(*restart + line.lag, to)); ++restart) {
       const double arrival = TimeGrid(*restart, line.lag).at(1);
-      if (!same_instant(arrival, from) && !same_instant(arrival, to)) output_only_arrivals_.push_back(arrival);
+      if (!same_instant(arrival, from)) output_only_arrivals_.push_back(arrival);
     }
   }
   std::ranges::sort(output_only_arrivals_);

@@ -13,8 +13,8 @@ namespace simrun::ode {
 ///
 /// - A nonnegative state x cannot be at 0 while its inflow f(t, x = 0) is positive. Its computed value can, by the
 ///   method's error, and is then read as just above 0.
-/// - The breakpoints of a `floor` or `mod` that only triggers read need no visit while bounds show that no trigger
-/// turns.
+/// - The breakpoints of a `floor` or `mod` that only triggers read need no visit while bounds show that no
+///   trigger turns.
 class ModeDetector final : public ZeroCrossingDetector {
  public:
   ModeDetector(const CompiledMode& mode, std::size_t state_count, std::span<const double> parameters);
