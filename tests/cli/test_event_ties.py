@@ -149,6 +149,25 @@ class ManyBreakpoints(EventTest):
                 model = {"states": {"x": 0}, "derivatives": {"x": 1}, "events": [{"name": "tick", "when": condition}]}
                 self.assertEqual(self.run_model(model, 0.9999, {"method": "rk4", "step": 1})["tick.count"], count)
 
+    def test_a_blow_up_under_such_a_trigger_is_not_blamed_on_the_switch(self):
+        model = {"type": "equations", "states": {"x": 1}, "derivatives": {"x": "x^2 + 0.1"},
+                 "events": [{"name": "never", "when": "round(3*x) == 2", "stop": True}]}
+        done = self.simrun(self.save({"model": model, "time": {"stop": 5}}), code=3)
+        self.assertRegex(done.stderr, r"t = 0\.9685")
+        self.assertNotIn("switch", done.stderr)
+
+
+class Windows(CommandTest):
+    def test_a_delayed_jump_and_an_input_that_jump_at_the_end_are_read_on_one_side(self):
+        """Before t = 1.5 the ratio is -2/(1 + 0.25^2), and at that time -1."""
+        results = self.summary(self.save({
+            "model": {"type": "equations", "states": {"x": 0.25}, "derivatives": {"x": 0},
+                      "inputs": {"u": {"points": [[0.5, -2], [1.5, -1]], "interpolate": "hold"}},
+                      "events": [{"name": "clear", "every": 0.3, "offset": 0.5, "set": {"x": 0}}]},
+            "integrator": "radau5", "time": {"stop": 2.625},
+            "measure": {"least": {"min": "u/(1 + delay(x, 1)^2)", "to": 1.5}}}))["results"]
+        self.assertAlmostEqual(results["least"], -32 / 17, 12)
+
 
 if __name__ == "__main__":
     unittest.main()
