@@ -89,7 +89,7 @@ void Solver::reinitialize(RandomKey key) {
   time_origin_ = not_a_number;
   domain_failure_.reset();
   unclamped_evaluators_.clear();
-  started_ = state_is_stale_ = skips_search_ = told_of_wild_guard_ = told_of_degeneracy_ = false;
+  started_ = state_is_stale_ = skips_search_ = told_of_wild_guard_ = told_of_degeneracy_ = told_of_empty_past_ = false;
   starts_row_ = true;
   dwell_ = infinity;
   stats_.steps = stats_.rejected = stats_.evaluations = stats_.jacobians = 0;
@@ -261,6 +261,10 @@ void Solver::follow_step() {
   for (std::size_t passed = 0;; ++passed) {
     if (limits::are_too_many_breakpoints(passed, from)) fail_run(too_many_breakpoints(step));
     const std::optional<double> theta = is_smooth_ || skips_search_ ? std::nullopt : search(from);
+    if (theta && from == 0 && time_ == step.start_time && has_defect_before(*theta)) {
+      std::copy_n(step.start, state_.size(), state_.begin());
+      return restart(1.05 * *theta * std::abs(step.length()));
+    }
     const bool is_at_end =
         !theta || (same_instant(step.end_time, step.time_at(*theta)) && (*theta > 1 - 1e-6 || !is_short(step)));
     const double to = is_at_end ? 1 : *theta;
@@ -289,7 +293,8 @@ std::optional<double> Solver::search(double from) {
   if (std::exchange(end_of_clear_step_, not_a_number) == stepper_->last_step().end_time) return std::nullopt;
   if (mode_.detector().is_far_from_breakpoints(mode_.compiled_mode().watched(), *stepper_)) return std::nullopt;
   mode_.detector().path().step = &stepper_->interpolant();
-  const std::optional<double> theta = mode_.detector().search(mode_.compiled_mode().watched(), from, 1, crossings_);
+  const std::optional<double> theta =
+      mode_.detector().next_instant(mode_.compiled_mode().watched(), from, 1, crossings_);
   if (mode_.detector().is_overwhelmed() && !std::exchange(told_of_wild_guard_, true)) {
     observer_.on_warning("unresolved", "at t = " + rounded_text(time_) +
                                            " a condition changes too wildly to bound over a step, so a crossing may be "
@@ -317,9 +322,21 @@ void Solver::add_timed_crossings() {
   }
 }
 
+void Solver::hold_nonnegative_states() {
+  for (const std::uint32_t i : nonnegative_) {
+    if (state_[i] < 0) state_[i] = 0;
+    if (span_.direction() > 0 || state_[i] > error_bound(i, 0) || std::exchange(told_of_empty_past_, true)) continue;
+    observer_.on_warning("unresolved", system_.states[i].name + " is at 0 at t = " + rounded_text(time_) +
+                                           ", and the equations do not say where a nonnegative state was before that; "
+                                           "run forward in time");
+  }
+}
+
 void Solver::settle_instant(bool at_limit) {
   if (at_limit) add_timed_crossings();
-  observer_.on_instant(mode_.snapshot(), crossings_);
+  // The end of some breakpoints that were passed is the cause of nothing, however soon a crossing follows.
+  if (at_limit || !crossings_.empty() || !mode_.detector().has_passed_breakpoints())
+    observer_.on_instant(mode_.snapshot(), crossings_);
   if (!at_limit || delays_ == nullptr) return event_iteration_.at_crossings(crossings_);
   // Even where a delayed value is continuous, it may come to rest exactly on a breakpoint that it had all but reached.
   starts_row_ = starts_row_ || delays_->jumps_at(time_);
@@ -338,7 +355,7 @@ bool Solver::handle_instant(double theta, double step_length, const Interpolant*
   double next_step = stepper_->step_size();
   if (theta < 1) next_step = std::min(next_step, std::max(4 * theta, 0.5) * step_length);
   if (stalls) next_step /= 8;
-  for (const std::uint32_t i : nonnegative_) state_[i] = std::max(state_[i], 0.0);
+  hold_nonnegative_states();
 
   if (const auto event = step != nullptr ? mode_.failed_to_turn_back(crossings_, step->start_time) : std::nullopt) {
     run_to_limit(*event, time_);

@@ -76,6 +76,7 @@ class Solver : private StateAccuracy {
   std::optional<double> search(double from);
   void deliver(double from, double to, double end_time);
   bool handle_instant(double theta, double step_length, const Interpolant* step);
+  void hold_nonnegative_states();
   void add_timed_crossings();
   void settle_instant(bool at_limit);
   void fetch_state();
@@ -83,6 +84,7 @@ class Solver : private StateAccuracy {
 
   // These are in solver_recovery.cpp.
   bool recover(const StepFailure& failure);
+  bool has_defect_before(double theta);
   bool has_derivatives_at(const StateView& at);
   bool is_fast_transient();
   bool extrapolate_to_crossing(const StepFailure& failure);
@@ -128,6 +130,7 @@ class Solver : private StateAccuracy {
   double end_of_clear_step_ = not_a_number;  ///< a lane has shown that no switch changes in the step that ends there
   bool told_of_wild_guard_ = false;
   bool told_of_degeneracy_ = false;
+  bool told_of_empty_past_ = false;
   Stats stats_;
 };
 

@@ -1,8 +1,9 @@
 // How a run goes on where no step can: a transient too fast for the time to resolve, the edge of the equations'
-// domain, and the limit of a pile-up.
+// domain, a corner beyond a crossing, and the limit of a pile-up.
 
 #include <algorithm>
 
+#include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
 #include "ode/solver.hpp"
 
@@ -34,6 +35,31 @@ bool Solver::recover(const StepFailure& failure) {
 }
 
 /// True unless a derivative is NaN for more than the error of the states.
+/// Past a crossing a frozen branch can have a corner, as sqrt(w^2) has where w changes sign. If all the stages but the
+/// first lie beyond it, they agree on the wrong formula, and only the defect shows that the part which is kept is
+/// wrong.
+bool Solver::has_defect_before(double theta) {
+  const Interpolant& step = stepper_->last_step();
+  const CompiledMode& mode = mode_.compiled_mode();
+  const auto steers = [&](const Crossing& crossing) { return mode.steers_rhs(crossing.index); };
+  if (settings_.method->kind != Method::Kind::adaptive || theta > 0.9 || theta < 1e-12 || system_.constraints ||
+      mode.rhs().code() != nullptr || std::ranges::none_of(crossings_, steers) || !may_have_corners(mode.rhs()) ||
+      is_short(step) || same_instant(step.start_time, step.time_at(theta)) || mode_.detector().has_passed_breakpoints())
+    return false;
+  const Interpolant& dense = stepper_->interpolant();
+  std::vector<double> middle(dense.size);
+  dense.fill(theta / 2, middle.data());
+  if (!has_derivatives_at(mode_.snapshot().moved_to(dense.time_at(theta / 2), middle.data()))) return false;
+  for (std::size_t i = 0; i < middle.size(); ++i) {
+    // Both are the change up to the crossing, at the rate that holds halfway there.
+    const double by_slope = 32 * (dense.at(i, theta * 33 / 64) - dense.at(i, theta * 31 / 64));
+    const double by_rate = theta * dense.length() * rates_[i];
+    const double defect = std::abs(by_slope - by_rate);
+    if (defect > 0.01 * std::abs(by_rate) && defect > error_bound(i, middle[i])) return true;
+  }
+  return false;
+}
+
 bool Solver::has_derivatives_at(const StateView& at) {
   const Rhs& rhs = mode_.compiled_mode().rhs();
   rates_.resize(state_.size());
@@ -78,7 +104,7 @@ bool Solver::extrapolate_to_crossing(const StepFailure& failure) {
   StraightLine line({time_, end_time, end.size(), start.data(), end.data()});
   if (delays_ != nullptr) delays_->record(line.last_step());
   mode_.detector().path().step = &line.last_step();
-  const auto theta = mode_.detector().search(mode_.compiled_mode().watched(), 0, 1, crossings_);
+  const auto theta = mode_.detector().next_instant(mode_.compiled_mode().watched(), 0, 1, crossings_);
   if (crossings_.empty() || !theta) return false;
   const double time = line.last_step().time_at(*theta);
   if (time != time_)

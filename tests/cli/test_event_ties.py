@@ -156,6 +156,34 @@ class ManyBreakpoints(EventTest):
         self.assertRegex(done.stderr, r"t = 0\.9685")
         self.assertNotIn("switch", done.stderr)
 
+    def test_the_time_of_a_firing_keeps_its_derivative(self):
+        for level in range(60, 350, 10):
+            results = self.summary(self.save({
+                "parameters": {"v": 50}, "time": {"stop": 10},
+                "model": {"type": "equations", "states": {"x": 0}, "derivatives": {"x": "v"},
+                          "events": [{"name": "far", "when": f"floor(x) >= {level}"}]},
+                "study": {"sensitivity": {"of": ["far.first"], "to": ["v"]}}}))["results"]
+            self.assertAlmostEqual(results["d(far.first)/d(v)"], -level / 50**2, 9, level)
+
+
+class CornersPastASwitch(EventTest):
+    def test_the_norm_of_a_clipped_gust_has_the_area_of_the_gust(self):
+        for method, width, norm in itertools.product(ADAPTIVE, (0.03, 0.1, 0.5, 0.87),
+                                                     ("hypot(w, 1e-9)", "sqrt(w^2 + 1e-18)")):
+            with self.subTest(method=method, width=width, norm=norm):
+                found = self.run_model({"states": {"q": 0}, "derivatives": {"q": norm},
+                                        "define": {"w": f"max(0, 3*(1 - ((t - 5)/{width})^2))"}}, 10, method)
+                self.assertAlmostEqual(found["final.q"], 4 * width, 5)
+
+
+class BackwardInTime(CommandTest):
+    def test_a_nonnegative_state_that_comes_to_zero_gets_a_warning(self):
+        for start, codes in ((0.5, ["unresolved"]), (1.5, [])):
+            summary = self.summary(self.save({
+                "model": {"type": "equations", "states": {"h": start}, "derivatives": {"h": "cos(t)"},
+                          "nonnegative": ["h"]}, "time": {"stop": -10}}))
+            self.assertEqual([warning["code"] for warning in summary["warnings"]], codes)
+
 
 class Windows(CommandTest):
     def test_a_delayed_jump_and_an_input_that_jump_at_the_end_are_read_on_one_side(self):

@@ -231,6 +231,16 @@ class ClosedForms(LanesTest):
         self.assertAlmostEqual(statistics.mean(times), barrier, delta=4 * math.sqrt(0.25 / count))
         self.assertAlmostEqual(statistics.variance(times), 0.25 * barrier, delta=0.055)
 
+    def test_tanks_empty_when_torricelli_says(self):
+        self.skip_without_machine_code()
+        rows, _ = self.rows({
+            "parameters": {"k": 1}, "time": {"stop": 5}, "study": {"sweep": {"k": [1, 1.2, 1.5, 2]}},
+            "model": {"type": "equations", "states": {"h": 1}, "derivatives": {"h": "-out"}, "nonnegative": ["h"],
+                      "define": {"out": "k*sqrt(h)"}, "events": [{"name": "dry", "when": "out <= 0", "stop": True}]}})
+        self.assertEqual(len(rows), 4)
+        for row in rows:
+            self.assertAlmostEqual(float(row["final.t"]), 2 / float(row["k"]), 3)
+
     def test_covariance_of_states_that_share_a_wiener_process(self):
         count = 4000
         rows = self.rows_in_lanes({

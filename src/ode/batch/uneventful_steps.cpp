@@ -1,5 +1,7 @@
 #include "ode/batch/uneventful_steps.hpp"
 
+#include <limits>
+
 #include "ode/events/pulse_detection.hpp"
 #include "ode/events/sharp_terms.hpp"
 #include "ode/methods.hpp"
@@ -41,8 +43,11 @@ Exprs watched_arguments(const CompiledMode& mode) {
 void write_edges(const CompiledMode& mode, const double* branches, LaneView edges) {
   for (std::size_t next = 0; const std::size_t i : mode.watched()) {
     const Interval band = mode.switches()[i].identity.extent(branches[i]);
-    edges[next++] = band.low;
-    edges[next++] = band.high;
+    // An argument that rests at 0 on the branch of one side may be about to arrive there, as when a tank has emptied.
+    const bool is_open = mode.switches()[i].identity.kind == Switch::Kind::sign && band.width() > 0;
+    const double margin = is_open ? std::numeric_limits<double>::min() : 0;
+    edges[next++] = band.low + margin;
+    edges[next++] = band.high - margin;
   }
 }
 

@@ -34,7 +34,7 @@ ModeState::ModeState(const HybridSystem& dynamics, std::span<const double> param
 void ModeState::reinitialize() {
   now_ = first_;
   if (workspaces_.size() > 1) std::erase_if(workspaces_, [&](const auto& each) { return each.second.get() != now_; });
-  detector().reinitialize();
+  detector().reinitialize_with_inflows();
   now_->signals.set_parameters(parameters_);
   for (std::optional<GuardAlongStep>& curve : now_->rates) {
     if (curve) curve->reload_parameters();

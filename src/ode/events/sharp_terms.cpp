@@ -154,4 +154,13 @@ const std::vector<SharpTerm>& sharp_terms(const Rhs& rhs) {
   return rhs.cache.get({&rhs.derivatives(), 0}, [&] { return SharpTermFinder(rhs).find(); });
 }
 
+bool may_have_corners(const Rhs& rhs) {
+  return rhs.cache.get({&rhs.derivatives(), 1}, [&] {
+    return std::ranges::any_of(rhs.tape().nodes, [](const Node& node) {
+      return !node.is_run_constant && (node.op == Op::sqrt || node.op == Op::pow || node.op == Op::hypot ||
+                                       node.op == Op::asin || node.op == Op::acos || node.op == Op::atan2);
+    });
+  });
+}
+
 }  // namespace simrun::ode

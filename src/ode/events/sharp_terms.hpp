@@ -25,4 +25,7 @@ struct SharpTerm {
 /// Exponentials, high powers, tanh and its kin, and sums such as w^2 + z^2 under a division, a root or a logarithm.
 const std::vector<SharpTerm>& sharp_terms(const Rhs& rhs);
 
+/// True if it has a function whose value can turn sharply with no switch to mark that: a root, a norm or an arc.
+bool may_have_corners(const Rhs& rhs);
+
 }  // namespace simrun::ode

@@ -7,18 +7,18 @@ namespace simrun::ode {
 ModeDetector::ModeDetector(const CompiledMode& mode, std::size_t state_count, std::span<const double> parameters)
     : ZeroCrossingDetector(mode.switches(), state_count, parameters), mode_(mode), parameters_(parameters) {}
 
-void ModeDetector::reinitialize() {
-  ZeroCrossingDetector::reinitialize();
+void ModeDetector::reinitialize_with_inflows() {
+  reinitialize();
   for (auto& [state, inflow] : inflows_) inflow.reload_parameters();
   staircases_ = nullptr;
   signals_.clear();
 }
 
-std::optional<double> ModeDetector::search(std::span<const std::size_t> watched, double from, double to,
-                                           std::vector<Crossing>& crossings) {
-  const std::optional<double> first = mode_.nonnegative().empty()
-                                          ? ZeroCrossingDetector::search(watched, from, to, crossings)
-                                          : search_above_zero(watched, from, to, crossings);
+std::optional<double> ModeDetector::next_instant(std::span<const std::size_t> watched, double from, double to,
+                                                 std::vector<Crossing>& crossings) {
+  has_passed_breakpoints_ = false;
+  const std::optional<double> first = mode_.nonnegative().empty() ? search(watched, from, to, crossings)
+                                                                  : search_above_zero(watched, from, to, crossings);
   return first ? pass_staircases(from, *first, to, crossings) : first;
 }
 
@@ -61,6 +61,7 @@ std::optional<double> ModeDetector::pass_staircases(double from, double first, d
   }
   const double end = quiet_until(from, first, to, std::max(2 * (to - first) / count, 4 * epsilon));
   if (end <= first) return first;
+  has_passed_breakpoints_ = true;
   const double instant = search_above_zero(staircases_->others, from, end, crossings).value_or(end);
   for (const std::size_t i : staircases_->members) read_branch(i, value_at(i, instant));
   if (crossings.empty()) path().instant_width = 0;

@@ -19,11 +19,13 @@ class ModeDetector final : public ZeroCrossingDetector {
  public:
   ModeDetector(const CompiledMode& mode, std::size_t state_count, std::span<const double> parameters);
 
-  void reinitialize();
+  void reinitialize_with_inflows();
   /// The run must go on from the instant that it returns, which has no crossings if it only ends some breakpoints that
-  /// were passed. To look ahead, use the search of the base.
-  std::optional<double> search(std::span<const std::size_t> watched, double from, double to,
-                               std::vector<Crossing>& crossings);
+  /// were passed. To look ahead, use `search`.
+  std::optional<double> next_instant(std::span<const std::size_t> watched, double from, double to,
+                                     std::vector<Crossing>& crossings);
+  /// True if the last `next_instant` passed breakpoints, and so changed branches.
+  bool has_passed_breakpoints() const { return has_passed_breakpoints_; }
 
  private:
   /// A signal, with the staircases frozen and with them free.
@@ -47,6 +49,7 @@ class ModeDetector final : public ZeroCrossingDetector {
   std::map<std::uint32_t, GuardAlongStep> inflows_;
   const Staircases* staircases_ = nullptr;  ///< once they are needed
   std::vector<Signal> signals_;             ///< that read them
+  bool has_passed_breakpoints_ = false;
 };
 
 }  // namespace simrun::ode

@@ -100,9 +100,9 @@ std::optional<double> ModeDetector::search_above_zero(std::span<const std::size_
   }
   for (double begin = from;;) {
     double end = to;
-    std::optional<double> theta = ZeroCrossingDetector::search(watched, begin, end, crossings);
+    std::optional<double> theta = search(watched, begin, end, crossings);
     while (const std::optional<double> lifted = lift_dips(crossings, end))
-      theta = ZeroCrossingDetector::search(watched, begin, end = *lifted, crossings);
+      theta = search(watched, begin, end = *lifted, crossings);
     path().floors.clear();
     // A state that is below 0 as its inflow ends comes to 0 there, and does not pass it.
     for (Crossing& crossing : crossings) crossing.exit.touch |= begin > from && crossing.exit.theta == begin;
