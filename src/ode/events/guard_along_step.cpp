@@ -52,7 +52,7 @@ double GuardAlongStep::tolerant_value(double t, const double* state) {
   return value;
 }
 
-void GuardAlongStep::load_states(double u) {
+[[gnu::always_inline]] inline void GuardAlongStep::load_states(double u) {
   for (const std::uint32_t i : code_->states) path_->state[i] = path_->floored(i, path_->step->at(i, u));
 }
 

@@ -81,11 +81,14 @@ class RootIsolator {
     }
     const double heading = outside_value > band_.high ? 1 : -1;
     if (depth(inside_value, heading) <= 0) return {inside, heading};
-    const auto f = [&](double u) { return depth(curve_.at(u), heading); };
-    const double theta =
-        find_sign_change(f, inside, depth(inside_value, heading), outside, depth(outside_value, heading));
+    double miss = -depth(outside_value, heading);  // at the nearest point that is known to be outside
+    const auto f = [&](double u) {
+      const double value = depth(curve_.at(u), heading);
+      miss = value > 0 ? miss : -value;
+      return value;
+    };
+    const double theta = find_sign_change(f, inside, depth(inside_value, heading), outside, -miss);
     // At a pole, a branch cut or a delayed jump, the guard passes the edge without taking its value.
-    const double miss = -f(theta);
     const bool jumps = !(miss <= 1e-6 * std::min(1e300, std::abs(outside_value - inside_value))) &&
                        !(miss <= 4 * curve_.noise(inside));
     return {theta, jumps ? 0 : heading};
