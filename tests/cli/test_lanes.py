@@ -41,7 +41,8 @@ FIXED = ({"method": "rk4", "step": 0.01}, {"method": "rk4", "step": 0.05}, {"met
          {"method": "rk4", "step": 0.01, "locate_events": False},
          {"method": "euler_maruyama", "step": 0.01}, {"method": "milstein", "step": 0.004})
 NOISES = ({"v": "0.2*a"}, {"v": "0.3*v", "z": "c*sqrt(1 + z^2)"}, {"x": "0.1*abs(x)"},
-          {"v": {"W": "0.2*a", "B": 0.1}, "z": {"B": "c"}}, {"x": {"W": "0.1*x"}, "v": {"W": "0.3*v"}, "z": "a*sqrt(z)"})
+          {"v": {"W": "0.2*a", "B": 0.1}, "z": {"B": "c"}},
+          {"x": {"W": "0.1*x"}, "v": {"W": "0.3*v"}, "z": "a*sqrt(z)"})
 STUDY_TABLES = ({}, {}, {}, {}, {"table": "trajectories"}, {"replications": 3})
 
 
