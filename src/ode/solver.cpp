@@ -283,7 +283,7 @@ void Solver::follow_step() {
     if (!theta) crossings_.clear();
     step.fill(to, state_.data());
     state_is_stale_ = false;
-    if (to == 1) starts_row_ = starts_row_ || stepper_->on_grid();
+    if (to == 1) starts_row_ |= stepper_->on_grid();
     if (handle_instant(to, std::abs(step.length()), &step) || to == 1) return;
     from = to;
   }
@@ -324,7 +324,7 @@ void Solver::add_timed_crossings() {
 
 void Solver::hold_nonnegative_states() {
   for (const std::uint32_t i : nonnegative_) {
-    if (state_[i] < 0) state_[i] = 0;
+    state_[i] = std::max(state_[i], 0.0);
     if (span_.direction() > 0 || state_[i] > error_bound(i, 0) || std::exchange(told_of_empty_past_, true)) continue;
     observer_.on_warning("unresolved", system_.states[i].name + " is at 0 at t = " + rounded_text(time_) +
                                            ", and the equations do not say where a nonnegative state was before that; "
