@@ -43,8 +43,9 @@ bool Solver::has_defect_before(double theta) {
   const CompiledMode& mode = mode_.compiled_mode();
   const auto steers = [&](const Crossing& crossing) { return mode.steers_rhs(crossing.index); };
   if (settings_.method->kind != Method::Kind::adaptive || theta > 0.9 || theta < 1e-12 || system_.constraints ||
-      mode.rhs().code() != nullptr || std::ranges::none_of(crossings_, steers) || !may_have_corners(mode.rhs()) ||
-      is_short(step) || same_instant(step.start_time, step.time_at(theta)) || mode_.detector().has_passed_breakpoints())
+      external_.make_stepper || mode.rhs().code() != nullptr || std::ranges::none_of(crossings_, steers) ||
+      !may_have_corners(mode.rhs()) || is_short(step) || same_instant(step.start_time, step.time_at(theta)) ||
+      mode_.detector().has_passed_breakpoints())
     return false;
   const Interpolant& dense = stepper_->interpolant();
   std::vector<double> middle(dense.size);

@@ -175,6 +175,12 @@ class CornersPastASwitch(EventTest):
                                         "define": {"w": f"max(0, 3*(1 - ((t - 5)/{width})^2))"}}, 10, method)
                 self.assertAlmostEqual(found["final.q"], 4 * width, 5)
 
+    def test_a_power_beside_a_switch_does_not_stall_loops(self):
+        found = self.results(102.375, {"x": -2, "dose": 0},
+                             {"x": "min(max(t - 100, 0), 1)", "dose": "2^(-((t - 100.5)/0.01)^2)"}, {"never": "0 > 0"},
+                             {"method": "auto", "rtol": 1e-9}, 100, ranges="loops")
+        self.assertAlmostEqual(found["final.dose[1]"], 0.01 * math.sqrt(math.pi / math.log(2)), 7)
+
 
 class BackwardInTime(CommandTest):
     def test_a_nonnegative_state_that_comes_to_zero_gets_a_warning(self):
