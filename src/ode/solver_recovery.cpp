@@ -34,7 +34,6 @@ bool Solver::recover(const StepFailure& failure) {
   return true;
 }
 
-/// True unless a derivative is NaN for more than the error of the states.
 /// Past a crossing a frozen branch can have a corner, as sqrt(w^2) has where w changes sign. If all the stages but the
 /// first lie beyond it, they agree on the wrong formula, and only the defect shows that the part which is kept is
 /// wrong.
@@ -61,6 +60,7 @@ bool Solver::has_defect_before(double theta) {
   return false;
 }
 
+/// True unless a derivative is NaN for more than the error of the states.
 bool Solver::has_derivatives_at(const StateView& at) {
   const Rhs& rhs = mode_.compiled_mode().rhs();
   rates_.resize(state_.size());
