@@ -1,7 +1,10 @@
 #include "ode/methods/fixed_stepper.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "core/math/simd.hpp"
 
 namespace simrun::ode {
 namespace {
@@ -70,6 +73,22 @@ void FixedStepper::step(double limit) {
   on_grid_ = reaches_grid;
   has_dense_ = false;
   ++steps_;
+}
+
+bool FixedStepper::is_finite() {
+  constexpr std::size_t block = 4 * lane_count;
+  const std::size_t in_blocks = n_ / block * block;
+  double nothing = 0;
+  if (in_blocks > 0) {
+    with_widest_lanes([&] {
+      std::array<Double4, block / lane_count> sums{};
+      for (std::size_t i = 0; i < in_blocks; i += block) {
+        for (std::size_t k = 0; k < sums.size(); ++k) sums[k] += 0 * load_lanes(state_ + i + k * lane_count);
+      }
+      nothing = sum_of((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    });
+  }
+  return nothing == 0 && all_finite(state_ + in_blocks, n_ - in_blocks);
 }
 
 void FixedStepper::skip_ticks(std::size_t count) {

@@ -27,7 +27,7 @@ class FixedStepper : public Stepper, private LaneStepper {
   /// Moves `state()` on by h from time t, and leaves what it was in `previous()`.
   virtual void advance(double t, double h, bool whole_step) = 0;
   /// Of the state after `advance`.
-  virtual bool is_finite() { return all_finite(state_, n_); }
+  virtual bool is_finite();
 
   // These are for a method that has lanes. It keeps nothing from one step to the next but the state.
   /// The state after a whole step. The step's draws are the variables of `LaneCode::input_buffer`.

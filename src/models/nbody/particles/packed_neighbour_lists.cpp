@@ -6,9 +6,15 @@
 #include <limits>
 #include <utility>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 #include "core/diagnostic.hpp"
 #include "core/math/simd.hpp"
 #include "core/text.hpp"
+#include "models/nbody/common/huge_pages.hpp"
+#include "models/nbody/common/lane_arithmetic.hpp"
 #include "models/nbody/particles/chunks.hpp"
 
 namespace simrun::models::particles {
@@ -43,47 +49,20 @@ constexpr Packing packing;
   next += packing.counts[bits];
 }
 
-using Float8 = float __attribute__((vector_size(byte_bits * sizeof(float))));
-
-[[gnu::always_inline]] inline unsigned sign_bits(const Float8& lanes) {
-#if defined(__SSE2__)
-  return static_cast<unsigned>(_mm_movemask_ps(__builtin_shufflevector(lanes, lanes, 0, 1, 2, 3)) |
-                               _mm_movemask_ps(__builtin_shufflevector(lanes, lanes, 4, 5, 6, 7)) << 4U);
-#else
-  unsigned bits = 0;
-  for (unsigned k = 0; k < byte_bits; ++k) bits |= unsigned{std::signbit(lanes[k])} << k;
-  return bits;
-#endif
-}
-
-/// The sites' x, y, z and properties, each as an array.
-using Columns = std::array<std::vector<double>, 4>;
-
-Columns columns_of(const CellList& sites, bool with_properties) {
-  Columns columns;
-  const std::size_t count = sites.size() + lane_count;
-  for (std::size_t k = 0; k < (with_properties ? 4U : 3U); ++k) columns[k].resize(count);
-  for (std::size_t site = 0; site < count; ++site) {
-    for (std::size_t axis = 0; axis < 3; ++axis) columns[axis][site] = sites.data()[site].position[axis];
-    if (with_properties) columns[3][site] = sites.data()[site].property;
-  }
-  return columns;
-}
-
 /// The sites' x, y and z as floats, in units of the reach. They settle nearly every pair, twice as many at a time.
 ///
 /// If no coordinate is beyond m, each is off by m*eps/2 at most, and a squared distance near 1 by less than
 /// (4*m + 8)*eps. A pair that is nearer to 1 than that is left to the doubles, so the lists are theirs exactly.
 struct RoughColumns {
   RoughColumns() = default;
-  /// They stay empty if they would be too rough to help.
+  /// They stay empty without AVX2, or if they would be too rough to help.
   RoughColumns(const CellList& sites, double reach) {
     const std::span all(sites.data(), sites.size());
     double largest = 0;
     for (const Site& site : all)
       largest = std::max({largest, std::abs(site.position[0]), std::abs(site.position[1]), std::abs(site.position[2])});
     const double per_reach = 1 / reach;
-    if (!(largest * per_reach < 1000)) return;
+    if (!has_wide_lanes() || !(largest * per_reach < 1000)) return;
     error = static_cast<float>(4 * largest * per_reach + 8) * std::numeric_limits<float>::epsilon();
     for (std::vector<float>& column : columns) column.resize(all.size() + byte_bits);
     for (std::size_t site = 0; site < all.size(); ++site) {
@@ -102,8 +81,8 @@ struct RoughColumns {
 /// one window in each row within reach, and the windows only ever slide forward.
 class PackedNeighbourLists::Search {
  public:
-  Search(const CellList& sites, const Columns& columns, const RoughColumns& rough, double reach, std::size_t first)
-      : sites_(sites), columns_(columns), rough_(rough), keys_(sites.keys()), reach_(reach) {
+  Search(const CellList& sites, const RoughColumns& rough, double reach, std::size_t first)
+      : sites_(sites), rough_(rough), keys_(sites.keys()), reach_(reach) {
     for (std::size_t row = 0; row < sites.row_offsets().size(); ++row) {
       const std::uint64_t key = keys_[sites.member(first)] + sites.row_offsets()[row] - CellList::cells_in_reach;
       windows_[row].first = windows_[row].end =
@@ -127,8 +106,9 @@ class PackedNeighbourLists::Search {
       bodies[b] = sites_.member(k + std::min(b, count - 1));
       next[b] = &found_[b * room];
     }
-    for (const CellWindow window : std::span(windows_).first(sites_.row_offsets().size())) {
-      if (rough_.error == 0 || !look_roughly(window, bodies, next)) look_through<adds_properties>(window, bodies, next);
+    const std::span windows = std::span(windows_).first(sites_.row_offsets().size());
+    if (rough_.error == 0 || !look_roughly(windows, bodies, next)) {
+      for (const CellWindow window : windows) look_through<adds_properties>(window, bodies, next);
     }
     for (std::size_t b = 0; b < count; ++b) {
       std::uint32_t* const first = &found_[b * room];
@@ -194,9 +174,8 @@ class PackedNeighbourLists::Search {
     std::array<Bits, block> found{};
     Bits bits{1, 2, 4, 8};
     for (std::size_t site = first; site < first + count; site += lane_count, bits <<= lane_count) {
-      const Double4 x = load_lanes(&columns_[0][site]);
-      const Double4 y = load_lanes(&columns_[1][site]);
-      const Double4 z = load_lanes(&columns_[2][site]);
+      const Site* const four = sites_.data() + site;
+      const auto [x, y, z, properties] = transposed_lanes({four, four + 1, four + 2, four + 3});
 #pragma GCC unroll 4
       for (std::size_t b = 0; b < block; ++b) {
         const Site& body = sites_.data()[bodies[b]];
@@ -204,7 +183,7 @@ class PackedNeighbourLists::Search {
         const Double4 dy = y - body.position[1];
         const Double4 dz = z - body.position[2];
         Double4 reach = all_lanes(reach_);
-        if constexpr (adds_properties) reach += load_lanes(&columns_[3][site]) + body.property;
+        if constexpr (adds_properties) reach += properties + body.property;
         found[b] |= reinterpret_cast<Bits>(dx * dx + dy * dy + dz * dz <= reach * reach) & bits;
       }
     }
@@ -229,39 +208,48 @@ class PackedNeighbourLists::Search {
     }
   }
 
-  /// The same in floats. False if they leave any doubt, and then the lists are as they were.
-  bool look_roughly(CellWindow window, const Bodies& bodies, Ends& next) const {
+#if defined(__x86_64__)
+  /// The same in floats, for all the windows. False if they leave any doubt, and then the lists are as they were.
+  [[gnu::target("avx2,fma")]] bool look_roughly(std::span<const CellWindow> windows, const Bodies& bodies,
+                                                Ends& next) const {
+    using Float8 = float __attribute__((vector_size(byte_bits * sizeof(float))));
     const std::array columns{rough_.columns[0].data(), rough_.columns[1].data(), rough_.columns[2].data()};
-    std::array<std::array<float, 3>, block> own{};
-    for (std::size_t b = 0; b < block; ++b)
-      own[b] = {columns[0][bodies[b]], columns[1][bodies[b]], columns[2][bodies[b]]};
+    std::array<std::array<Float8, 3>, block> own;
+    for (std::size_t b = 0; b < block; ++b) {
+      for (std::size_t axis = 0; axis < 3; ++axis) own[b][axis] = _mm256_set1_ps(columns[axis][bodies[b]]);
+    }
     Ends after = next;
     Float8 least_squared = Float8{} + 1;
-    for (std::uint32_t site = window.first; site < window.end; site += byte_bits) {
-      Float8 x;
-      Float8 y;
-      Float8 z;
-      std::memcpy(&x, columns[0] + site, sizeof x);
-      std::memcpy(&y, columns[1] + site, sizeof y);
-      std::memcpy(&z, columns[2] + site, sizeof z);
-      const unsigned in_window = (1U << std::min(window.end - site, byte_bits)) - 1;
+    for (const CellWindow window : windows) {
+      for (std::uint32_t site = window.first; site < window.end; site += byte_bits) {
+        const Float8 x = _mm256_loadu_ps(columns[0] + site);
+        const Float8 y = _mm256_loadu_ps(columns[1] + site);
+        const Float8 z = _mm256_loadu_ps(columns[2] + site);
+        const int in_window = (1 << std::min(window.end - site, byte_bits)) - 1;
+        Float8 least_here = Float8{} + 1;
 #pragma GCC unroll 4
-      for (std::size_t b = 0; b < block; ++b) {
-        const Float8 dx = x - own[b][0];
-        const Float8 dy = y - own[b][1];
-        const Float8 dz = z - own[b][2];
-        const Float8 excess = (dx * dx + dy * dy) + (dz * dz - 1);
-        least_squared = excess * excess < least_squared ? excess * excess : least_squared;
-        append_sites(after[b], site, static_cast<std::uint8_t>(sign_bits(excess) & in_window));
+        for (std::size_t b = 0; b < block; ++b) {
+          const Float8 dx = x - own[b][0];
+          const Float8 dy = y - own[b][1];
+          const Float8 dz = z - own[b][2];
+          const Float8 excess = _mm256_fmadd_ps(dx, dx, _mm256_fmadd_ps(dy, dy, _mm256_fmadd_ps(dz, dz, Float8{} - 1)));
+          least_here = b == 0 ? excess * excess : _mm256_min_ps(excess * excess, least_here);
+          append_sites(after[b], site, static_cast<std::uint8_t>(_mm256_movemask_ps(excess) & in_window));
+        }
+        least_squared = _mm256_min_ps(least_here, least_squared);
       }
     }
-    if (sign_bits(least_squared - rough_.error * rough_.error) != 0) return false;
+    if (_mm256_movemask_ps(least_squared - rough_.error * rough_.error) != 0) return false;
     next = after;
     return true;
   }
+#else
+  static bool look_roughly(std::span<const CellWindow> /*windows*/, const Bodies& /*bodies*/, Ends& /*next*/) {
+    return false;
+  }
+#endif
 
   const CellList& sites_;
-  const Columns& columns_;
   const RoughColumns& rough_;
   std::span<const std::uint64_t> keys_;
   double reach_;
@@ -270,18 +258,38 @@ class PackedNeighbourLists::Search {
   std::size_t total_ = 0;
 };
 
+const std::uint32_t* PackedNeighbourLists::keep(std::span<const std::uint32_t> lists) {
+  constexpr std::size_t usual_block = std::size_t{4} << 20U;
+  std::unique_lock lock(arena_mutex_);
+  if (block_ < arena_.size() && used_ > 0 && used_ + lists.size() > arena_[block_].size()) {
+    ++block_;
+    used_ = 0;
+  }
+  if (block_ == arena_.size()) arena_.emplace_back();
+  if (lists.size() > arena_[block_].size()) {
+    const std::size_t with_room = lists.size() + lists.size() / 8;
+    const std::size_t count = std::clamp<std::size_t>(usual_block / with_room, 1, chunks_.size());
+    arena_[block_] = std::vector<std::uint32_t>();
+    arena_[block_] = vector_in_huge_pages<std::uint32_t>(count * with_room);
+  }
+  std::uint32_t* const place = arena_[block_].data() + std::exchange(used_, used_ + lists.size());
+  lock.unlock();
+  std::ranges::copy(lists, place);
+  return place;
+}
+
 void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_properties) {
-  const Columns columns = columns_of(sites, adds_properties);
   const RoughColumns rough = adds_properties ? RoughColumns() : RoughColumns(sites, reach);
   const std::size_t count = sites.body_count();
   chunks_.resize(chunk_count(count, chunk_size));
   ends_.resize(count);
+  block_ = used_ = 0;
   std::atomic<std::size_t> total = 0;
   for_each_chunk(count, chunk_size, [&](const Chunk& chunk) {
     if (total > max_entries) return;
-    std::vector<std::uint32_t>& lists = chunks_[chunk.index];
-    lists.clear();
-    Search search(sites, columns, rough, reach, chunk.first);
+    std::vector<std::uint32_t> lists;
+    lists.reserve((chunk.end - chunk.first) * static_cast<std::size_t>(std::min(1.25 * mean_length_ + 4, 1000.0)));
+    Search search(sites, rough, reach, chunk.first);
     with_widest_lanes([&] {
       for (std::size_t k = chunk.first; k < chunk.end && lists.size() <= max_entries;) {
         k = adds_properties ? search.add_lists<true>(k, chunk.end, lists, ends_.data())
@@ -289,12 +297,7 @@ void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_
       }
     });
     total += search.take_total();
-    if (lists.capacity() > lists.size() + lists.size() / 4 + 4096) {
-      std::vector<std::uint32_t> snug;
-      snug.reserve(lists.size() + lists.size() / 8);
-      snug.assign(lists.begin(), lists.end());
-      lists.swap(snug);
-    }
+    if (total <= max_entries) chunks_[chunk.index] = keep(lists);
   });
   if (total > max_entries) {
     fail_run("more than " + rounded_text(max_entries / 2.0) +

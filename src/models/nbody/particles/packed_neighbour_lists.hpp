@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -21,14 +22,22 @@ class PackedNeighbourLists {
   /// The list of the k-th body in cell order, padded to whole SIMD packs with the far-away site.
   std::span<const std::uint32_t> of(std::size_t k) const {
     const std::uint32_t first = k % chunk_size == 0 ? 0 : ends_[k - 1];
-    return {chunks_[k / chunk_size].data() + first, ends_[k] - first};
+    return {chunks_[k / chunk_size] + first, ends_[k] - first};
   }
   double mean_length() const { return mean_length_; }
 
  private:
   class Search;
 
-  std::vector<std::vector<std::uint32_t>> chunks_;
+  /// Copies one chunk's lists into the arena. Any thread may call it.
+  const std::uint32_t* keep(std::span<const std::uint32_t> lists);
+
+  /// Every step reads all the lists, so they are in large blocks, which can have huge pages.
+  std::vector<std::vector<std::uint32_t>> arena_;
+  std::size_t block_ = 0;  ///< that is being filled
+  std::size_t used_ = 0;   ///< of that block
+  std::mutex arena_mutex_;
+  std::vector<const std::uint32_t*> chunks_;
   std::vector<std::uint32_t> ends_;
   double mean_length_ = 0;
 };

@@ -124,6 +124,7 @@ class VerletList {
     for (std::span<const std::uint32_t> list = lists_.of(k); !list.empty();) {
       const std::size_t count = std::min(block, list.size() / lane_count);
       for (std::size_t i = 0; i < count; ++i) {
+        __builtin_prefetch(&list[i * lane_count] + 512);  // the lists of the bodies to come
         const std::array<Double4, 4> columns = columns_of(sites, &list[i * lane_count]);
         x[i] = own.position[0] - columns[0];
         y[i] = own.position[1] - columns[1];
