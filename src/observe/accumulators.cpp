@@ -88,17 +88,20 @@ class Extreme final : public MeasureAccumulator {
   }
 
   void take_peaks(GuardAlongStep& curve, const Interpolant& step, const ChebyshevProxy& proxy) {
-    constexpr int parts = 16;
-    const auto rise = [&](double x) { return sense_ * proxy.slope(x); };
-    double left = rise(-1);
-    for (int k = 1; k <= parts; ++k) {
-      const double x = 2.0 * k / parts - 1;
-      const double right = rise(x);
-      if (left > 0 && right <= 0) {
-        const double peak = proxy.theta_of(find_sign_change(rise, x - 2.0 / parts, left, x, right));
-        take_point(step.time_at(peak), curve.at(peak));
-      }
-      left = right;
+    constexpr std::size_t parts = 16;
+    static constexpr auto grid = [] {
+      std::array<double, parts + 1> all{};
+      for (std::size_t k = 0; k <= parts; ++k) all[k] = 2.0 * static_cast<double>(k) / parts - 1;
+      return all;
+    }();
+    const auto rise = [&](double x) { return sense_ * proxy.slopes(std::array{x})[0]; };
+    const auto slopes = proxy.slopes(grid);
+    for (std::size_t k = 1; k <= parts; ++k) {
+      const double left = sense_ * slopes[k - 1];
+      const double right = sense_ * slopes[k];
+      if (!(left > 0 && right <= 0)) continue;
+      const double peak = proxy.theta_of(find_sign_change(rise, grid[k - 1], left, grid[k], right));
+      take_point(step.time_at(peak), curve.at(peak));
     }
   }
 

@@ -28,7 +28,8 @@ struct SubjectCode {
 
 Expr Measure::subject_in(const ExprContext& view) const {
   const Expr accumulated = kind == Kind::rms ? subject * subject : subject;
-  return (is_of_condition() ? view.conditions({&accumulated, 1}) : view.values({&accumulated, 1})).front();
+  if (is_of_condition()) return with_two_sided_comparisons(view.conditions({&accumulated, 1}).front());
+  return view.values({&accumulated, 1}).front();
 }
 
 MeasureAccumulator::CompiledSubject::CompiledSubject(const ExprContext& context, const ZeroCrossingSet& switches,

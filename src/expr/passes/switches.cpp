@@ -141,4 +141,21 @@ Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr
   });
 }
 
+Expr with_two_sided_comparisons(Expr root) {
+  const Tape tape = tape_of(root);
+  const auto is_magnitude = [](Expr side, Expr bound) {
+    return side.op() == Op::abs && !side.is_run_constant() && bound.is_run_constant();
+  };
+  const auto rewritten = [&](std::size_t i, const Operands& operands) {
+    const Op op = tape.nodes[i].op;
+    const auto [a, b, unused] = operands;
+    const auto compare = [&](Expr low, Expr high) { return root.graph().make(op, low, high); };
+    const bool orders = op == Op::less || op == Op::less_equal;
+    if (orders && is_magnitude(a, b)) return both(compare(a.operand(0), b), compare(-b, a.operand(0)));
+    if (orders && is_magnitude(b, a)) return either(compare(a, b.operand(0)), compare(b.operand(0), -a));
+    return rebuilt(tape.originals[i], operands);
+  };
+  return rewrite(tape, rewritten).front();
+}
+
 }  // namespace simrun::expr

@@ -50,4 +50,8 @@ struct SwitchUse {
 /// Past its breakpoint a formula may have no value, as in sqrt(max(h, 0)); the free expression stands in there.
 Exprs with_frozen_branches(std::span<const Expr> roots, const std::function<Expr(const SwitchUse&)>& branch_of);
 
+/// Rewrites |g| > c as g > c or g < -c, and the like, for a run-constant c. The values are the same, but g = 0 is no
+/// longer a breakpoint, and neither switch holds another.
+Expr with_two_sided_comparisons(Expr root);
+
 }  // namespace simrun::expr

@@ -1,7 +1,6 @@
 #include "ode/events/guard_along_step.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "expr/graph/polynomial_degree.hpp"
 #include "ode/system.hpp"
@@ -53,12 +52,20 @@ double GuardAlongStep::tolerant_value(double t, const double* state) {
 }
 
 [[gnu::always_inline]] inline void GuardAlongStep::load_states(double u) {
-  for (const std::uint32_t i : code_->states) path_->state[i] = path_->floored(i, path_->step->at(i, u));
+  const Interpolant& step = *path_->step;
+  double* const state = path_->state.data();
+  for (const std::uint32_t i : code_->states) state[i] = step.at(i, u);
+  if (path_->floors.empty()) return;
+  for (const std::uint32_t i : code_->states) state[i] = path_->floored(i, state[i]);
+}
+
+[[gnu::always_inline]] inline double GuardAlongStep::time_seen_at(double u) const {
+  return code_->reads_time ? path_->step->time_seen_at(u) : path_->step->start_time;
 }
 
 double GuardAlongStep::at(double u) {
   load_states(u);
-  return at(path_->step->time_seen_at(u), path_->state.data());
+  return at(time_seen_at(u), path_->state.data());
 }
 
 GuardAlongStep::Samples GuardAlongStep::at(const Samples& fractions) {
@@ -72,7 +79,7 @@ GuardAlongStep::Samples GuardAlongStep::at(const Samples& fractions) {
   Samples values{};
   for (std::size_t k = 0; k < values.size(); ++k) {
     for (std::size_t j = 0; j < states.size(); ++j) path_->state[states[j]] = samples[j][k];
-    values[k] = at(path_->step->time_seen_at(fractions[k]), path_->state.data());
+    values[k] = at(time_seen_at(fractions[k]), path_->state.data());
   }
   return values;
 }
@@ -165,15 +172,6 @@ bool ChebyshevProxy::monotone() const {
 bool ChebyshevProxy::may_hide_cusp(GuardAlongStep& curve, double slack) const {
   const double excess = error() - 1e-10 * variation() - slack - negligible;
   return excess > 0 && excess > 4 * curve.noise(to);
-}
-
-double ChebyshevProxy::slope(double x) const {
-  // Clenshaw's recurrence, on the polynomials of the second kind.
-  double next = 0;
-  double after_next = 0;
-  for (std::size_t j = size - 1; j > 0; --j)
-    after_next = std::exchange(next, static_cast<double>(j) * coefficients[j] + 2 * x * next - after_next);
-  return next;
 }
 
 }  // namespace simrun::ode

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "expr/eval/ball_arithmetic.hpp"
@@ -84,6 +85,8 @@ class GuardAlongStep {
 
  private:
   void load_states(double u);
+  /// Any time will do for an expression that does not read it.
+  double time_seen_at(double u) const;
   double tolerant_value(double t, const double* state);
   IntervalBound enclose_given_states(Interval time);
   double noise(double t, const double* state, std::optional<double> u);
@@ -113,8 +116,19 @@ struct ChebyshevProxy : ChebyshevSeries<double> {
   bool monotone() const;
   /// True if its error leaves room for a cusp between two of the points, beyond what rounding and `slack` explain.
   bool may_hide_cusp(GuardAlongStep& curve, double slack) const;
-  /// The polynomial's slope at x, from -1 to 1.
-  double slope(double x) const;
+  /// The polynomial's slopes at some points from -1 to 1.
+  template <std::size_t count>
+  std::array<double, count> slopes(const std::array<double, count>& x) const {
+    // Clenshaw's recurrence, on the polynomials of the second kind.
+    std::array<double, count> next{};
+    for (std::size_t k = 0; k < count; ++k) {
+      double after_next = 0;
+#pragma GCC unroll 8
+      for (std::size_t j = size - 1; j > 0; --j)
+        after_next = std::exchange(next[k], static_cast<double>(j) * coefficients[j] + 2 * x[k] * next[k] - after_next);
+    }
+    return next;
+  }
 
   double from;
   double to;

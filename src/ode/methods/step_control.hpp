@@ -22,7 +22,7 @@ class PredictiveController {
     const double log_error = rough_log2(std::max(squared_error, 1e-30));
     double log_factor = log_safety - exponent_ * log_error;
     if (last_step_ > 0)
-      log_factor += std::min(0.0, rough_log2(step / last_step_) + exponent_ * (last_log_error_ - log_error));
+      log_factor += negative_part(rough_log2(step / last_step_) + exponent_ * (last_log_error_ - log_error));
     const double ceiling = just_rejected_ ? 0 : log_max_growth;
     just_rejected_ = false;
     last_step_ = step;
@@ -50,6 +50,9 @@ class PredictiveController {
   static double rough_exp2(double x) {
     return std::bit_cast<double>(static_cast<std::int64_t>(x * mantissa_unit) + bits_of_one);
   }
+
+  /// min(x, 0), for which the compiler would make a branch that is mispredicted at every other step.
+  static double negative_part(double x) { return (x - std::abs(x)) / 2; }
 
   double exponent_;
   double last_step_ = 0;
