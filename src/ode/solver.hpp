@@ -84,6 +84,7 @@ class Solver : private StateAccuracy {
 
   // These are in solver_recovery.cpp.
   bool recover(const StepFailure& failure);
+  bool may_have_corner_after(double theta);
   bool has_defect_before(double theta);
   bool has_derivatives_at(const StateView& at);
   bool is_fast_transient();

@@ -34,18 +34,25 @@ bool Solver::recover(const StepFailure& failure) {
   return true;
 }
 
+/// True if the step has crossed, at `theta`, a switch of equations that can have an unmarked corner, and could be taken
+/// again to end sooner.
+bool Solver::may_have_corner_after(double theta) {
+  const Interpolant& step = stepper_->last_step();
+  const CompiledMode& mode = mode_.compiled_mode();
+  const bool is_plain_graph = !system_.constraints && !external_.make_stepper && mode.rhs().code() == nullptr;
+  const auto steers = [&](const Crossing& crossing) { return mode.steers_rhs(crossing.index); };
+  if (settings_.method->kind != Method::Kind::adaptive || !is_plain_graph || std::ranges::none_of(crossings_, steers))
+    return false;
+  const bool is_well_inside =
+      theta >= 1e-12 && theta <= 0.9 && !is_short(step) && !same_instant(step.start_time, step.time_at(theta));
+  return is_well_inside && !mode_.detector().has_passed_breakpoints() && may_have_corners(mode.rhs());
+}
+
 /// Past a crossing a frozen branch can have a corner, as sqrt(w^2) has where w changes sign. If all the stages but the
 /// first lie beyond it, they agree on the wrong formula, and only the defect shows that the part which is kept is
 /// wrong.
 bool Solver::has_defect_before(double theta) {
-  const Interpolant& step = stepper_->last_step();
-  const CompiledMode& mode = mode_.compiled_mode();
-  const auto steers = [&](const Crossing& crossing) { return mode.steers_rhs(crossing.index); };
-  if (settings_.method->kind != Method::Kind::adaptive || theta > 0.9 || theta < 1e-12 || system_.constraints ||
-      external_.make_stepper || mode.rhs().code() != nullptr || std::ranges::none_of(crossings_, steers) ||
-      !may_have_corners(mode.rhs()) || is_short(step) || same_instant(step.start_time, step.time_at(theta)) ||
-      mode_.detector().has_passed_breakpoints())
-    return false;
+  if (!may_have_corner_after(theta)) return false;
   const Interpolant& dense = stepper_->interpolant();
   std::vector<double> middle(dense.size);
   dense.fill(theta / 2, middle.data());

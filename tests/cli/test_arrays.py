@@ -72,5 +72,15 @@ class KeptResults(CommandTest):
                                                          code=2).stderr)
 
 
+class Failures(CommandTest):
+    def test_a_fixed_step_finds_an_element_that_is_not_finite_wherever_it_is(self):
+        for k in (0, 5, 15, 31, 36):
+            with self.subTest(k):
+                name = self.save({"model": {"type": "equations", "states": {"x[i=0..36]": 0},
+                                            "derivatives": {"x[i=0..36]": f"sqrt(if(i == {k}, 0.55, 2) - t)"}},
+                                  "integrator": {"method": "adams_bashforth", "step": 0.1}, "time": {"stop": 1}})
+                self.assertIn(f"x[{k}]", self.simrun(name, code=3).stderr)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -166,6 +166,65 @@ class ManyBreakpoints(EventTest):
             self.assertAlmostEqual(results["d(far.first)/d(v)"], -level / 50**2, 9, level)
 
 
+class NestedBreakpoints(EventTest):
+    def test_ceil_jumps_as_its_argument_leaves_a_rest(self):
+        events = {"late": "t > ceil(max(t, 2))", "ahead": "x[i] > ceil(max(x[i], 2))", "leaves": "ceil(max(t, 2)) > 2"}
+        for ranges, method in itertools.product(FORMS, ADAPTIVE):
+            with self.subTest(ranges, method=method):
+                found = self.results(2.875, {"x": 0}, {"x": 1}, events, method, ranges=ranges)
+                self.assertEqual([found[f"{name}[1].count"] for name in events], [0, 0, 1])
+
+    def test_ceil_of_mod_is_zero_for_an_instant(self):
+        for ranges in FORMS:
+            with self.subTest(ranges):
+                found = self.results(2.625, {"x": 0}, {"x": 0}, {"whole": "ceil(mod(t, 1)) <= 0.3"}, ranges=ranges)
+                self.assertEqual(found["whole[1].count"], 2)
+                self.assertAlmostEqual(found["whole[1].last"], 2, 12)
+
+    def test_mod_of_a_delayed_value_is_not_negative_as_it_leaves_zero(self):
+        for ranges in FORMS:
+            with self.subTest(ranges):
+                found = self.results(3, {"x": -2}, {"x": 0}, {"e": "mod(t*delay(x[i], 1), 0.5) < 0"}, ranges=ranges)
+                self.assertEqual(found["e[1].count"], 0)
+
+    def test_floor_of_a_delayed_tank_does_not_chatter(self):
+        """The level is max(0, cos(2t) - 0.75), and then 1 + cos(2t) from t = pi/2, which is 1 at t = 3 pi/4."""
+        for ranges in FORMS:
+            with self.subTest(ranges):
+                found = self.results(2.625, {"h": 0.25}, {"h": "-2*sin(2*t)"},
+                                     {"full": "max(0.3, floor(delay(h[i], 0.25))) > 0.5"}, ranges=ranges, nonnegative=["h"])
+                self.assertEqual(found["full[1].count"], 1)
+                self.assertAlmostEqual(found["full[1].first"], 0.75 * math.pi + 0.25, 5)
+
+    def test_a_state_is_not_moved_by_a_branch_that_ends_as_the_step_begins(self):
+        found = self.run_model({"states": {"x": 0, "y": 2}, "events": [{"name": "moves", "when": "x > 0"}],
+                                "derivatives": {"x": "if(delay(y, 1) > 2, 2, delay(y, 1)) - 2", "y": 1}}, 2.375, "dopri5")
+        self.assertEqual((found["moves.count"], found["final.x"]), (0, 0))
+
+    def test_mod_leaves_zero_along_a_tangent_beside_other_switches(self):
+        """The rate is 1 - t^2."""
+        found = self.run_model({"states": {"y": 0, "z": 0}, "derivatives": {"y": -1, "z": "mod(min(min(t, 0), y*t), 1)"}},
+                               0.5, {"method": "rk4", "step": 0.01})
+        self.assertAlmostEqual(found["final.z"], 0.5 - 0.5**3 / 3, 12)
+
+
+class Bands(CommandTest):
+    def test_conditions_on_abs_have_the_times_of_a_sine(self):
+        """Up to t = 5.9, where sin(t) is -0.37."""
+        sixth, stop = math.pi / 6, 5.9
+        times = {"abs(x) > 0.5": (sixth, 11 * sixth), "0.5 <= abs(x)": (sixth, 11 * sixth), "abs(x) < 0.5": (0, stop),
+                 "abs(x + 1) <= 0.5": (7 * sixth, 11 * sixth), "abs(x - 0.5) <= 0": (sixth, 5 * sixth),
+                 "abs(x) > -1": (0, stop), "not (abs(x - 2) >= 1.5)": (sixth, 5 * sixth)}
+        for condition, (first, last) in times.items():
+            with self.subTest(condition):
+                found = self.summary(self.save({
+                    "model": {"type": "equations", "states": {"x": 0}, "derivatives": {"x": "cos(t)"}},
+                    "integrator": {"rtol": 1e-11}, "time": {"stop": stop},
+                    "measure": {"from": {"first_time": condition}, "to": {"last_time": condition}}}))["results"]
+                self.assertAlmostEqual(found["from"], first, 8)
+                self.assertAlmostEqual(found["to"], last, 8)
+
+
 class CornersPastASwitch(EventTest):
     def test_the_norm_of_a_clipped_gust_has_the_area_of_the_gust(self):
         for method, width, norm in itertools.product(ADAPTIVE, (0.03, 0.1, 0.5, 0.87),
@@ -201,6 +260,15 @@ class Windows(CommandTest):
             "integrator": "radau5", "time": {"stop": 2.625},
             "measure": {"least": {"min": "u/(1 + delay(x, 1)^2)", "to": 1.5}}}))["results"]
         self.assertAlmostEqual(results["least"], -32 / 17, 12)
+
+    def test_a_delayed_jump_that_arrives_at_time_zero_is_no_reason_to_warn(self):
+        summary = self.summary(self.save({
+            "model": {"type": "equations", "states": {"x": 1.5}, "derivatives": {"x": 1},
+                      "events": [{"name": "reset", "every": 0.25, "offset": 0.25, "set": {"x": 2}}]},
+            "integrator": {"method": "rk4", "step": 0.001}, "time": {"start": -1, "stop": 2},
+            "measure": {"most": {"max": "delay(x, 0.75)"}}}))
+        self.assertEqual(summary["warnings"], [])
+        self.assertAlmostEqual(summary["results"]["most"], 2.25, 10)
 
 
 if __name__ == "__main__":

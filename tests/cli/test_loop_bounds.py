@@ -79,6 +79,16 @@ class Bounds(CommandTest):
                                          integrator={"method": "dopri5", "rtol": 1e-6}))
         self.assertAlmostEqual(found["final.y[1]"] / 1e-15, math.sqrt(math.pi / math.log(2)), places=4)
 
+    def test_an_array_keeps_its_scale_beside_a_mode_that_rests_on_a_step(self):
+        dose = {"every": 0.3, "offset": 0.25, "set": {"mode[i]": 2}}
+        for method in ("bdf", "radau5", "rodas5p", "auto"):
+            with self.subTest(method):
+                found = self.results(scenario_of(2.625, {"x": 1.5e-12, "mode": 0},
+                                                 {"x": "1e-12*floor(mode[i]) - x[i]", "mode": 0}, [dose],
+                                                 integrator={"method": method, "rtol": 1e-10}))
+                exact = 2 + (1.5 * math.exp(-0.25) - 2) * math.exp(-2.375)
+                self.assertAlmostEqual(found["final.x[1]"] / 1e-12, exact, places=7)
+
     def test_short_pulses_are_found(self):
         bell = 0.001 * math.sqrt(math.pi)
         ticks, kicks = [{"every": 1}], [{"at": "1 + i/10", "set": {"x[i]": 4}}]

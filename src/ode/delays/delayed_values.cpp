@@ -91,6 +91,8 @@ IntervalBound DelayLines::DelayedValue::enclose(Interval times) {
                   (number == first || std::abs(piece.curve.at(column_, from) - breakpoint) <= 1e-9 * range.width());
     breakpoint = piece.curve.at(column_, to);
   }
+  // Near t = 0 the times are far finer than the earlier ones that they read, and to part them further shows nothing.
+  is_resolved = is_resolved || times.width() <= blur;
   return {{std::max(range.low, lower_bound_), std::max(range.high, lower_bound_)}, is_resolved};
 }
 

@@ -144,6 +144,16 @@ void ModeState::move(std::size_t i, double branch) {
   note_arguments_of(detector().set()[i].outer);
   set_branch(i, branch, argument(i));
   reread_nested(detector().set()[i].outer);
+  for (const std::size_t outer : detector().set()[i].outer) activate_if_departing(outer);
+}
+
+/// An inner switch can set an argument going off the breakpoint that it rests on, with no jump, as at t = 2 in
+/// ceil(max(t, 2)). Its side must be chosen before those of the switches that hold it.
+void ModeState::activate_if_departing(std::size_t i) {
+  const Switch& identity = compiled_mode().switches()[i].identity;
+  if (identity.kind != Switch::Kind::integer || active_switch(i) != nullptr) return;
+  const double value = argument(i);
+  if (value == detector().branch(i) && rate(i) < 0) active_.push_back({{identity, value}, i});
 }
 
 void ModeState::try_branch(std::size_t i, double branch) {

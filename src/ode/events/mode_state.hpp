@@ -144,6 +144,7 @@ class ModeState {
   void snap_by_search(std::size_t i, double breakpoint);
   void set_branch(std::size_t i, double branch, double value);
   void move(std::size_t i, double branch);
+  void activate_if_departing(std::size_t i);
   void reread(std::size_t i, double value);
   void deactivate(std::size_t i);
   void note_departures();
@@ -183,6 +184,7 @@ class ModeState {
   double drift_by_higher_rates(std::size_t i);
   bool has_stale_drift(const ActiveSwitch& active);
   bool is_dip(const ActiveSwitch& active);
+  bool is_departure_stale(const ActiveSwitch& active);
   void take_side(const ActiveSwitch& active, double side);
   void note_rates(const ActiveSwitch& decided, bool drifts);
   void decide(ActiveSwitch& active);

@@ -207,14 +207,24 @@ bool ModeState::is_dip(const ActiveSwitch& active) {
   return false;
 }
 
+/// True if a step showed a departure along a tangent under equations that another departure has since changed.
+bool ModeState::is_departure_stale(const ActiveSwitch& active) {
+  const auto has_changed_equations = [&](const ActiveSwitch& other) {
+    return other.departs && compiled_mode().steers_rhs(other.index) && detector().branch(other.index) != 0;
+  };
+  return active.departs && active.rate == 0 && std::ranges::any_of(active_, has_changed_equations);
+}
+
 void ModeState::take_side(const ActiveSwitch& active, double side) {
   move(active.index, active.surface.identity.branch_beside(active.surface.breakpoint, side));
   for (const CoincidentSwitch& other : active.surface.coincident) {
     const std::optional<std::size_t> j = compiled_mode().switches().find(other.identity);
     const std::optional<double> branch = other.branch(side);
     if (!j || !branch) continue;
-    if (active_switch(*j) == nullptr)
-      active_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
+    // One whose argument is flat here is not on this surface, if a step has shown it going its own way.
+    const ActiveSwitch* const own = active_switch(*j);
+    if (own != nullptr && own->seen_through && other.branch(-1) == other.branch(1)) continue;
+    if (own == nullptr) active_.push_back({{other.identity, other.identity.nearest_breakpoint(argument(*j))}, *j});
     active_switch(*j)->decided = true;
     move(*j, *branch);
   }
@@ -241,7 +251,8 @@ void ModeState::decide(ActiveSwitch& active) {
       compiled_mode().steers_rhs(copy.index) && !compiled_mode().switches()[copy.index].code.states.empty();
   if (steers) {
     side = side_in_flow(copy);
-  } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index))) {
+  } else if (!copy.seen_through || (!std::isnan(copy.rate) && copy.rate != rate(copy.index)) ||
+             is_departure_stale(copy)) {
     side = direction_of(rate(copy.index));
   }
   // A root of a state at 0 has no rate, so the argument stays on whichever side it is.

@@ -174,9 +174,11 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
 void AbsoluteTolerances::estimate_array_noise(double t, const double* state) {
   const std::size_t n = values_.size();
   std::vector<double> memory(3 * n);
-  for (std::size_t i = 0; i < n; ++i) memory[i] = state[i] * (i % 3 == 0 ? 1 + epsilon : 1 - epsilon);
-  numeric().derivative(t, memory.data(), &memory[n]);
   numeric().derivative(t, state, &memory[2 * n]);
+  // A state at rest has no rounding. It may be a mode on the bound of a comparison, which a nudge would make jump.
+  for (std::size_t i = 0; i < n; ++i)
+    memory[i] = memory[2 * n + i] == 0 ? state[i] : state[i] * (i % 3 == 0 ? 1 + epsilon : 1 - epsilon);
+  numeric().derivative(t, memory.data(), &memory[n]);
   for (std::size_t a = 0, i = 0; a < array_noise_.size(); ++a) {
     for (array_noise_[a] = 0; i < rhs_.code()->array_ends()[a]; ++i)
       array_noise_[a] = larger(std::abs(memory[n + i] - memory[2 * n + i]), array_noise_[a]);

@@ -75,6 +75,7 @@ void FixedStepper::step(double limit) {
   ++steps_;
 }
 
+/// Times 0, every finite number is 0 and any other is NaN, so a large state needs no branch for each.
 bool FixedStepper::is_finite() {
   constexpr std::size_t block = 4 * lane_count;
   const std::size_t in_blocks = n_ / block * block;

@@ -13,7 +13,6 @@
 #include "core/diagnostic.hpp"
 #include "core/math/simd.hpp"
 #include "core/text.hpp"
-#include "models/nbody/common/huge_pages.hpp"
 #include "models/nbody/common/lane_arithmetic.hpp"
 #include "models/nbody/particles/chunks.hpp"
 
@@ -226,7 +225,7 @@ class PackedNeighbourLists::Search {
         const Float8 y = _mm256_loadu_ps(columns[1] + site);
         const Float8 z = _mm256_loadu_ps(columns[2] + site);
         const int in_window = (1 << std::min(window.end - site, byte_bits)) - 1;
-        Float8 least_here = Float8{} + 1;
+        Float8 least_here{};
 #pragma GCC unroll 4
         for (std::size_t b = 0; b < block; ++b) {
           const Float8 dx = x - own[b][0];
@@ -258,37 +257,18 @@ class PackedNeighbourLists::Search {
   std::size_t total_ = 0;
 };
 
-const std::uint32_t* PackedNeighbourLists::keep(std::span<const std::uint32_t> lists) {
-  constexpr std::size_t usual_block = std::size_t{4} << 20U;
-  std::unique_lock lock(arena_mutex_);
-  if (block_ < arena_.size() && used_ > 0 && used_ + lists.size() > arena_[block_].size()) {
-    ++block_;
-    used_ = 0;
-  }
-  if (block_ == arena_.size()) arena_.emplace_back();
-  if (lists.size() > arena_[block_].size()) {
-    const std::size_t with_room = lists.size() + lists.size() / 8;
-    const std::size_t count = std::clamp<std::size_t>(usual_block / with_room, 1, chunks_.size());
-    arena_[block_] = std::vector<std::uint32_t>();
-    arena_[block_] = vector_in_huge_pages<std::uint32_t>(count * with_room);
-  }
-  std::uint32_t* const place = arena_[block_].data() + std::exchange(used_, used_ + lists.size());
-  lock.unlock();
-  std::ranges::copy(lists, place);
-  return place;
-}
-
 void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_properties) {
   const RoughColumns rough = adds_properties ? RoughColumns() : RoughColumns(sites, reach);
   const std::size_t count = sites.body_count();
   chunks_.resize(chunk_count(count, chunk_size));
   ends_.resize(count);
-  block_ = used_ = 0;
+  arena_.clear(chunks_.size());
+  const auto likely_length = static_cast<std::size_t>(std::min(1.25 * mean_length_, 1000.0)) + lane_count;
   std::atomic<std::size_t> total = 0;
   for_each_chunk(count, chunk_size, [&](const Chunk& chunk) {
     if (total > max_entries) return;
     std::vector<std::uint32_t> lists;
-    lists.reserve((chunk.end - chunk.first) * static_cast<std::size_t>(std::min(1.25 * mean_length_ + 4, 1000.0)));
+    lists.reserve((chunk.end - chunk.first) * likely_length);
     Search search(sites, rough, reach, chunk.first);
     with_widest_lanes([&] {
       for (std::size_t k = chunk.first; k < chunk.end && lists.size() <= max_entries;) {
@@ -297,7 +277,7 @@ void PackedNeighbourLists::build(const CellList& sites, double reach, bool adds_
       }
     });
     total += search.take_total();
-    if (total <= max_entries) chunks_[chunk.index] = keep(lists);
+    if (total <= max_entries) chunks_[chunk.index] = arena_.keep(lists);
   });
   if (total > max_entries) {
     fail_run("more than " + rounded_text(max_entries / 2.0) +

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "models/nbody/particles/cell_list.hpp"
+#include "models/nbody/particles/index_arena.hpp"
 
 namespace simrun::models::particles {
 
@@ -29,14 +29,7 @@ class PackedNeighbourLists {
  private:
   class Search;
 
-  /// Copies one chunk's lists into the arena. Any thread may call it.
-  const std::uint32_t* keep(std::span<const std::uint32_t> lists);
-
-  /// Every step reads all the lists, so they are in large blocks, which can have huge pages.
-  std::vector<std::vector<std::uint32_t>> arena_;
-  std::size_t block_ = 0;  ///< that is being filled
-  std::size_t used_ = 0;   ///< of that block
-  std::mutex arena_mutex_;
+  IndexArena arena_;
   std::vector<const std::uint32_t*> chunks_;
   std::vector<std::uint32_t> ends_;
   double mean_length_ = 0;

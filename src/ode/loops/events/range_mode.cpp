@@ -86,7 +86,7 @@ int RangeMode::count_crossing(std::uint32_t number) {
   constexpr int max_exact = 3;
   constexpr int max_crossings = 40;
   const int count = ++crossing_counts_[number];
-  if (count > max_exact && switches_.declaration(number).steers)
+  if (count > max_exact && (switches_.declaration(number).steers || !switches_.is_local(number)))
     switches_.allow_dip(number, std::ldexp(1.0, count - max_exact));
   if (count <= max_crossings) return count;
   const std::vector<std::uint32_t> states = switches_.states_of(number);
@@ -216,9 +216,10 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
   if (const auto breakpoint = is_by_inner_switch ? breakpoint_near(number, value) : std::nullopt) {
     if (found != arrivals_.end() && found->second.breakpoint == *breakpoint) return;
     to_search_.push_back(number);
+    const bool was_on_another = found != arrivals_.end() && !std::isnan(found->second.breakpoint);
     const Arrival& arrival = arrivals_[number] = {*breakpoint, 0, std::abs(value - *breakpoint)};
     // One that has left this breakpoint at an earlier round of the same instant is not read on it again.
-    const bool is_again = !crossing_counts_.try_emplace(number, 0).second && !has_set_states_;
+    const bool is_again = !crossing_counts_.try_emplace(number, 0).second && !has_set_states_ && !was_on_another;
     const Interval band = switches_.declaration(number).identity.extent(switches_.branch(number));
     if (!is_again || !band.contains(*breakpoint)) move(number, arrival, 0);
     return;

@@ -127,7 +127,10 @@ void RangeMode::decide_all(bool steers) {
 void RangeMode::decide(std::uint32_t number, Arrival& arrival) {
   const LoopSystem::Switches& declaration = switches_.declaration(number);
   const bool is_alone = arrivals_.size() == 1 && releases_.empty() && !arrival.is_exact;
-  if (!declaration.steers && is_alone && arrival.heading != 0) return move(number, arrival, arrival.heading);
+  // A long sum or a delayed value has no rate to ask. A departure may wait on a switch inside it.
+  const bool has_only_heading = !switches_.is_local(number) && !arrival.departs;
+  if (!declaration.steers && (is_alone || has_only_heading) && arrival.heading != 0)
+    return move(number, arrival, arrival.heading);
   const double side = arrival.heading == 0 && reads_emptied_state(number) ? 0 : side_led_to(rate(number));
   const bool carries_on = side * arrival.heading > 0;
   if (declaration.steers && !switches_.states_of(number).empty()) {

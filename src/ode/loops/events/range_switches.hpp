@@ -42,6 +42,7 @@ class RangeSwitches {
   double argument(std::size_t number) { return argument(code_.arguments.find(number)); }
   /// How fast the argument changes, given the derivative of each state. NaN, for not known, if it has a nonlocal input.
   double rate(std::size_t number, const std::function<double(std::size_t)>& derivative_of);
+  bool is_local(std::size_t number) const { return code_.arguments[code_.declaration_of(number)].is_local; }
   Normal normal(std::size_t number);
   /// True for a switch of a trigger that reads nonnegative states as no less than 0. They go on a little below it
   /// before they are held. One that compares just such a state with 0 has no need to: see `with_known_signs`.
