@@ -59,6 +59,8 @@ void AbsoluteTolerances::reset(std::span<const double> parameters) {
   is_noise_stale_ = true;
   std::ranges::fill(peaks_, 0);
   std::ranges::fill(storage_, 0);
+  array_forecasts_.clear();
+  has_zero_arrays_ = false;
   for (std::size_t i = 0; i < values_.size(); ++i)
     values_[i] = std::max(is_scaled(i) ? 0 : settings_.atol[i], min_atol);
   if (nominal_) {
@@ -151,8 +153,10 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
   const std::span<const std::size_t> ends = rhs_.code()->array_ends();
   array_values_.resize(ends.size());
   array_noise_.resize(ends.size());
+  array_forecasts_.resize(ends.size());
+  has_zero_arrays_ = false;
   const bool is_due = trial.rejections >= suspect_rejections || ++interval_ % usual_review_interval == 0;
-  // An array that is still 0 takes the scale of the largest.
+  // An array that is still 0 takes the scale of the largest, until an attempt shows its own.
   double model_scale = 0;
   for (std::size_t i = 0; i < peaks_.size() && model_scale < 1; ++i) model_scale = larger(model_scale, peaks_[i]);
   if (model_scale == 0) model_scale = 1;
@@ -161,6 +165,9 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
     const double atol = settings_.atol[first];
     double peak = 0;
     for (std::size_t i = first; i < ends[a] && peak < 1; ++i) peak = larger(peak, peaks_[i]);
+    has_zero_arrays_ = has_zero_arrays_ || peak == 0;
+    if (peak > 0) array_forecasts_[a] = not_a_number;
+    if (peak == 0) peak = array_forecasts_[a];
     if (is_due && peak < 1e-4 && !std::exchange(knows_noise, true)) estimate_array_noise(trial.t, state);
     // An array that is not much more than the rounding of its derivative has no scale of its own.
     const double floor = noise_margin * array_noise_[a] * std::abs(trial.h);
@@ -169,6 +176,23 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
     if (std::exchange(array_values_[a], value) != value)
       std::fill(values_.data() + first, values_.data() + ends[a], value);
   }
+}
+
+/// An array that rises as a high power of time shows a smaller scale with each shorter attempt, so they are limited.
+bool AbsoluteTolerances::take_first_values(const double* end, int repeats) {
+  constexpr int max_repeats = 3;
+  const std::span<const std::size_t> ends = rhs_.code()->array_ends();
+  bool is_revised = false;
+  for (std::size_t a = 0, first = 0; a < ends.size() && repeats < max_repeats; first = ends[a++]) {
+    if (std::isnan(array_forecasts_[a]) || !is_scaled(first)) continue;
+    double shown = 0;
+    for (std::size_t i = first; i < ends[a]; ++i) shown = larger(shown, std::abs(end[i]));
+    const double value = std::max(settings_.atol[first] * shown, min_atol);
+    if (shown == 0 || steep_growth * value >= array_values_[a]) continue;
+    array_forecasts_[a] = shown;
+    is_revised = true;
+  }
+  return is_revised;
 }
 
 void AbsoluteTolerances::estimate_array_noise(double t, const double* state) {

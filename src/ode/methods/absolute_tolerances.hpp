@@ -68,6 +68,9 @@ class AbsoluteTolerances {
   void review(const StepAttempt& trial, const double* start, const double* end);
   /// For a method that hides its attempts: forecasts each state that has been 0 so far, and reviews the others.
   void review_at_rest(double t, double h, const double* state, bool has_failed = false);
+  /// Call it with the end of an attempt that passed, and how often it has said true in this step. True if an array of a
+  /// callback has left 0 at a scale far below the one that was assumed, so that the attempt must be made again.
+  bool revises_scales(const double* end, int repeats) { return has_zero_arrays_ && take_first_values(end, repeats); }
   /// If it still cannot start: until the next review, each state at 0 goes by its expected scale, even above 1.
   void loosen_at_rest();
 
@@ -82,6 +85,7 @@ class AbsoluteTolerances {
   bool refresh(std::size_t i);
   /// For a callback: the elements of an array have one scale, the largest of theirs.
   void share_scales(const StepAttempt& trial, const double* state);
+  bool take_first_values(const double* end, int repeats);
   void estimate_array_noise(double t, const double* state);
   void share_among_bodies(double length);
   int rejections_before_estimates(const StepAttempt& trial) const;
@@ -111,12 +115,14 @@ class AbsoluteTolerances {
   /// `marks_` the peaks from which surges are counted.
   std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, rates_;
   std::vector<double> array_values_, array_noise_;  ///< of each array of a callback, and of its derivative
+  std::vector<double> array_forecasts_;  ///< the scale that an attempt has shown, or 0; NaN once the array has left 0
   std::optional<Evaluator> nominal_;                ///< if any state has a nominal value
   std::optional<BallEvaluator> noise_;
   std::optional<StateCoupling> coupling_;
   std::optional<RhsEvaluator> numeric_;
 
   bool is_noise_stale_ = false;  ///< `noise_` has the parameters of an earlier run
+  bool has_zero_arrays_ = false;
   bool has_expectations_ = false;
   int surges_ = 0;  ///< since scales were last estimated
   bool has_new_surge_ = false;

@@ -91,9 +91,15 @@ void AdaptiveStepper::step(double limit) {
     open_step(limit);
     attempt();
   }
-  while (true) {
+  for (int revisions = 0;;) {
     ++attempts_;
     const double error = all_finite(step_.end, n_) ? *work(offsets_.squared_error) : not_a_number;
+    if (error <= 1 && tolerances_->revises_scales(step_.end, revisions)) {
+      ++revisions;
+      open_attempt();
+      attempt();
+      continue;
+    }
     const StepSizeController::Verdict verdict = sizer_.judge(error);
     if (verdict == StepSizeController::Verdict::accepted) {
       step_.set_times(origin_, from_, to_, limit);

@@ -86,6 +86,18 @@ double LocalIntegrator::absolute_tolerance(std::uint32_t i) {
   return peak > 0 ? std::min(known, std::max(settings.atol.front() * peak, min_atol)) : known;
 }
 
+/// True if an array has been 0 throughout, so that only the method of the whole state can find its scale.
+bool LocalIntegrator::lacks_scale(const LoopSystem::Array& array) {
+  const std::vector<bool>& is_scaled = small_.settings.scales_atol;
+  if (is_scaled.empty() || !is_scaled.front() || peaks_[&array] > 0 || nonzero_arrays_.contains(&array)) return false;
+  const auto is_zero = [&](const double* state) {
+    return std::ranges::all_of(std::span(state + array.start, array.size()), [](double x) { return x == 0; });
+  };
+  if (is_zero(method_.last_step().start) && is_zero(method_.last_step().end)) return true;
+  nonzero_arrays_.insert(&array);
+  return false;
+}
+
 /// Returns how far the states that the cluster reads are known, or nothing if it reads something nonlocal.
 std::optional<double> LocalIntegrator::bind(std::span<const std::uint32_t> cluster) {
   rows_.clear();
@@ -129,7 +141,7 @@ Stepper& LocalIntegrator::stepper_for_cluster() {
   return *own.stepper;
 }
 
-/// Gives the states their curves. False if the step fails, or comes to nothing.
+/// Gives the states their curves. False if the step fails, comes to nothing, or is the first to move an array from 0.
 bool LocalIntegrator::take_step(std::span<const std::uint32_t> cluster, Stepper& stepper, double step_size,
                                 double limit) {
   try {
@@ -141,6 +153,9 @@ bool LocalIntegrator::take_step(std::span<const std::uint32_t> cluster, Stepper&
   const Interpolant& step = stepper.interpolant();
   const double shortest = 1e4 * epsilon * (std::abs(state_.now()) + std::abs(method_.last_step().length()));
   if (step.end_time < limit && step.length() < shortest) return false;
+  for (std::size_t k = 0; k < cluster.size(); ++k) {
+    if (step.start[k] == 0 && step.end[k] != 0 && lacks_scale(system_.array_of(cluster[k]))) return false;
+  }
   for (std::size_t k = 0; k < cluster.size(); ++k) {
     StateCurve curve = StateCurve::of(step, k);
     curve.start *= scales_[k];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ode/loops/events/loop_pulses.hpp"
 #include "ode/loops/events/sliding_motion.hpp"
@@ -47,6 +48,7 @@ class LocalIntegrator final : private CallbackRhs {
   bool add_seed(std::uint32_t seed);
   bool find_clusters(std::span<const std::uint32_t> changed_slots, std::span<const Renewal> due);
   double absolute_tolerance(std::uint32_t i);
+  bool lacks_scale(const LoopSystem::Array& array);
   std::optional<double> bind(std::span<const std::uint32_t> cluster);
   Stepper& stepper_for_cluster();
   bool take_step(std::span<const std::uint32_t> cluster, Stepper& stepper, double step_size, double limit);
@@ -67,6 +69,7 @@ class LocalIntegrator final : private CallbackRhs {
   Graph own_graph_;  ///< only a lock for the caches of the steppers
   Stats own_stats_;
   std::map<const LoopSystem::Array*, double> peaks_;  ///< the largest magnitude from which a cluster has started
+  std::set<const LoopSystem::Array*> nonzero_arrays_;  ///< that the method of the whole state has seen
   std::map<std::pair<std::size_t, const Method*>, ClusterMethod> methods_;
 
   std::vector<std::uint32_t> cluster_of_;  ///< of each state, 1 more than the position of its cluster, or 0

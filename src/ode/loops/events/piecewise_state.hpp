@@ -111,6 +111,8 @@ class PiecewiseState {
   void forget_nonlocal_inputs() { has_nonlocal_inputs_ = false; }
   /// Along the last step, as the method took it.
   const NonlocalCurves& nonlocal_curves();
+  /// True if they have been fitted to this step, or between steps to the last.
+  bool has_nonlocal_curves() const { return has_nonlocal_curves_; }
   /// Some inputs from now to as far as they are all known, but no further than `limit`. `spare` constants follow them.
   const Interpolant& along(std::span<const Access> accesses, const AxisNumbers& point, CurveBundle& bundle,
                            double limit = infinity, std::size_t spare = 0);

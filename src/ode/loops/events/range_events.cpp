@@ -133,7 +133,7 @@ void RangeEvents::clip_at_zero() {
     for (std::size_t i = array.start; array.has_nonnegative() && i < array.start + array.size(); ++i) {
       if (!(state_.values()[i] < 0) || !array.is_nonnegative_at(i)) continue;
       if (recorder_ != nullptr) recorder_->on_obstacle("the times at which states reach 0 are not located");
-      mode_.set_state(i, 0);
+      mode_.clip_state(i);
     }
   }
 }

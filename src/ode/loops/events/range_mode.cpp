@@ -14,14 +14,6 @@ double RangeMode::rate(std::uint32_t number) {
   return switches_.rate(number, [this](std::size_t i) { return sliding_.derivative(i); });
 }
 
-/// A nonnegative state that has come to 0 falls no further, though it may not yet be held. The rate of a trigger that
-/// reads it then says nothing.
-bool RangeMode::reads_emptied_state(std::uint32_t number) {
-  return switches_.reads_clamped(number) && std::ranges::any_of(switches_.states_of(number), [this](std::uint32_t i) {
-           return system_.is_nonnegative(i) && state_[i] <= std::abs(sliding_.derivative(i)) * resolution_;
-         });
-}
-
 /// True for a switch that has just left its breakpoint, and seems to rest there only by the branch of one that crosses
 /// now.
 bool RangeMode::waits_for_inner_switch(const RangeSwitches::Crossing& crossing) const {
@@ -53,6 +45,7 @@ void RangeMode::begin_instant(double resolution, double step_length) {
     // A rate can lead off a breakpoint too slowly for the step to show it. The rate has then had its say.
     const auto earlier = crossing_counts_.find(number);
     if (crossing.is_at_rest && earlier != crossing_counts_.end() && earlier->second > 2) continue;
+    if (is_dip(number)) continue;
     to_search_.push_back(number);
     if (waits_for_inner_switch(crossing)) continue;
     const bool departs = switches_.declaration(number).identity.kind == Switch::Kind::sign &&
@@ -168,7 +161,10 @@ std::optional<double> RangeMode::breakpoint_near(std::uint32_t number, double va
   const double breakpoint = declaration.identity.nearest_breakpoint(value);
   const double miss = std::abs(value - breakpoint);
   if (declaration.is_zero_bound || std::isnan(miss)) return std::nullopt;
-  const bool is_near = miss == 0 || miss <= 8 * switches_.noise(number) + std::abs(rate(number)) * resolution_;
+  const auto motion = [&] {
+    return switches_.is_local(number) ? std::abs(rate(number)) * resolution_ : switches_.search_error(number, resolution_);
+  };
+  const bool is_near = miss == 0 || miss <= 8 * switches_.noise(number) + motion();
   return is_near ? std::optional(breakpoint) : std::nullopt;
 }
 
@@ -206,6 +202,7 @@ void RangeMode::reread(std::uint32_t number, bool is_by_inner_switch) {
   }
   const double value = switches_.argument(number);
   const auto found = arrivals_.find(number);
+  if (value == 0 && !is_by_inner_switch && found == arrivals_.end() && is_dip(number)) return;
   // The step says nothing of where a switch goes once one inside it has changed.
   if (found != arrivals_.end() && is_by_inner_switch && !found->second.is_decided)
     found->second = {.breakpoint = found->second.breakpoint,

@@ -24,6 +24,8 @@ class RangeMode {
   /// Takes the rounding of the crossings out of their states.
   void snap(bool only_steering);
   void set_state(std::size_t i, double value);
+  /// Puts on 0 a nonnegative state that a step has taken below it.
+  void clip_state(std::size_t i);
   /// For a switch whose argument may have jumped, by more than a rounding.
   void follow_jump(std::uint32_t number, double before) {
     levels_.try_emplace(number, before);
@@ -77,7 +79,6 @@ class RangeMode {
   };
 
   double rate(std::uint32_t number);
-  bool reads_emptied_state(std::uint32_t number);
   bool waits_for_inner_switch(const RangeSwitches::Crossing& crossing) const;
   void judge_rebound(const RangeSwitches::Crossing& crossing, double step_length);
   int count_crossing(std::uint32_t number);
@@ -93,6 +94,12 @@ class RangeMode {
   bool stays_on_surface(std::uint32_t number);
   SlidingSurface leave_surface(std::uint32_t number);
   void propagate();
+
+  // These are in range_zero_bounds.cpp.
+  bool is_emptied(std::uint32_t i);
+  bool reads_emptied_state(std::uint32_t number);
+  bool is_dip(std::uint32_t number);
+  void empty_held_states();
 
   // These are in range_sides.cpp.
   void release(const SlidingMotion::Release& due);

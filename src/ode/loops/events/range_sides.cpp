@@ -38,6 +38,7 @@ void RangeMode::choose_sides() {
     leave_along_tangents(is_stale);
     decide_all(is_steering);
   }
+  empty_held_states();
 }
 
 /// The departure of a switch that holds another was also seen with that one still on its breakpoint.
@@ -127,10 +128,12 @@ void RangeMode::decide_all(bool steers) {
 void RangeMode::decide(std::uint32_t number, Arrival& arrival) {
   const LoopSystem::Switches& declaration = switches_.declaration(number);
   const bool is_alone = arrivals_.size() == 1 && releases_.empty() && !arrival.is_exact;
-  // A long sum or a delayed value has no rate to ask. A departure may wait on a switch inside it.
-  const bool has_only_heading = !switches_.is_local(number) && !arrival.departs;
-  if (!declaration.steers && (is_alone || has_only_heading) && arrival.heading != 0)
+  // A long sum or a delayed value has no rate to ask, but only its curve. A departure may wait on a switch inside it.
+  const bool has_only_curves = !switches_.is_local(number) && !arrival.departs;
+  if (!declaration.steers && (is_alone || has_only_curves) && arrival.heading != 0)
     return move(number, arrival, arrival.heading);
+  if (!declaration.steers && has_only_curves && !arrival.insists)
+    return move(number, arrival, arrival.heading = side_led_to(switches_.trend(number)));
   const double side = arrival.heading == 0 && reads_emptied_state(number) ? 0 : side_led_to(rate(number));
   const bool carries_on = side * arrival.heading > 0;
   if (declaration.steers && !switches_.states_of(number).empty()) {

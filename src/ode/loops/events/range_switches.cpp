@@ -97,6 +97,34 @@ double RangeSwitches::noise(std::size_t number) {
   return curves_[point.function].noise(state_.now(), inputs_.data());
 }
 
+double RangeSwitches::search_error(std::size_t number, double resolution) {
+  if (!state_.has_nonlocal_curves()) return 0;
+  const LoopPoint point = code_.arguments.find(number);
+  const std::vector<Access>& inputs = code_.arguments[point.function].inputs;
+  const double value = argument(point);
+  double sum = 0;
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    if (!is_nonlocal(system_, inputs[k])) continue;
+    const StateCurve curve = state_.nonlocal_curves().of(inputs[k], point.at);
+    const double exact = inputs_[k];
+    const double misfit = std::abs(curve.at(state_.now()) - exact);
+    if (!(misfit <= 1e-6 * (std::abs(curve.start) + std::abs(curve.end)))) continue;  // it has jumped
+    inputs_[k] += 2 * (misfit + std::abs(curve.at(state_.now() - resolution) - exact) + epsilon * std::abs(exact));
+    sum += std::abs(curves_[point.function].at(state_.now(), inputs_.data()) - value);
+    inputs_[k] = exact;
+  }
+  return std::isfinite(sum) ? sum : 0;
+}
+
+double RangeSwitches::trend(std::size_t number) {
+  if (!state_.is_in_step()) return not_a_number;
+  const LoopPoint point = code_.arguments.find(number);
+  path_.step = &state_.along(code_.arguments[point.function].inputs, point.at, bundle_);
+  GuardAlongStep& curve = curves_[point.function];
+  const double change = curve.at(1e-6) - curve.at(0);
+  return std::abs(change) > 16 * curve.noise(1e-6) ? change : 0;
+}
+
 double RangeSwitches::branch_at(std::size_t number, double value) {
   const LoopSystem::Switches& switches = declaration(number);
   if (!switches.is_zero_bound) return switches.identity.branch_at(value);

@@ -49,6 +49,11 @@ class RangeSwitches {
   bool reads_clamped(std::size_t number) const { return reads_clamped_[code_.declaration_of(number)]; }
   /// How far rounding alone may move the argument.
   double noise(std::size_t number);
+  /// For a switch with nonlocal inputs: how far the argument may be from what the search saw, since that follows fitted
+  /// curves, and places an instant only to within `resolution`.
+  double search_error(std::size_t number, double resolution);
+  /// For such a switch: how the argument changes over the next millionth of the step. NaN between steps.
+  double trend(std::size_t number);
   /// The branch that belongs to a value of the argument.
   double branch_at(std::size_t number, double value);
   /// The slots that the argument reads, and those of them that are moving states.

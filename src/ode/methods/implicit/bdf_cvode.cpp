@@ -161,14 +161,18 @@ class Bdf final : public CountedStepper {
     } else if (const AbsoluteTolerances::StepAttempt trial{t, h, 0, true}; tolerances_.is_review_due(trial)) {
       tolerances_.review(trial, previous_.data(), previous_.data());
     }
-    for (int retries = 0;; ++retries) {
+    for (int retries = 0, revisions = 0;;) {
       try {
-        return advance(elapsed_, limit - origin_);
+        const double reached = advance(elapsed_, limit - origin_);
+        if (retries > 0 || !tolerances_.revises_scales(step_.end, revisions++)) return reached;
+        std::ranges::copy(previous_, data(state_));
+        tolerances_.review_at_rest(t, h, previous_.data());
+        fresh_ = true;
       } catch (const StepFailure&) {
         const std::vector<double> before(tolerances_.values().begin(), tolerances_.values().end());
         tolerances_.review_at_rest(t, h, previous_.data(), true);
         if (retries > 0 || std::ranges::equal(before, tolerances_.values())) tolerances_.loosen_at_rest();
-        if (retries == max_retries || std::ranges::equal(before, tolerances_.values())) throw;
+        if (retries++ == max_retries || std::ranges::equal(before, tolerances_.values())) throw;
         fresh_ = true;
       }
     }
