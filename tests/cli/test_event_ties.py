@@ -63,6 +63,27 @@ class EmptyTanks(EventTest):
                 self.assertEqual(found["empty.count"], 0)
                 self.assertAlmostEqual(found["final.h"], 16, places=5)
 
+    def test_a_tank_with_a_slow_inflow_is_empty_only_between_its_pulses(self):
+        """The level rises as the fourth power from t = pi and t = 3 pi, and by SciPy's Radau is 0 again at 7.09956."""
+        events = {"empty": "h[i] <= 0", "wet": "h[i] > 0"}
+        for ranges, method in itertools.product(FORMS, (*ADAPTIVE, {"method": "rk4", "step": 0.01})):
+            with self.subTest(ranges, method=method):
+                found = self.results(11, {"h": 0}, {"h": "max(0, -sin(t))^2 - sqrt(h[i])"}, events, method,
+                                     nonnegative=["h"], ranges=ranges)
+                self.assertEqual(self.counts(found, events), {"empty": 1, "wet": 2})
+                self.assertAlmostEqual(found["empty[1].first"], 7.0996, delta=0.002)
+
+    def test_a_tank_stays_empty_as_its_neighbour_empties(self):
+        """Both are held at 0 until sin(5t) turns negative."""
+        for ranges in FORMS:
+            with self.subTest(ranges):
+                found = self.summary(self.save({
+                    "model": {"type": "equations", "ranges": ranges, "nonnegative": ["h"], "states": {"h[i=0..1]": 0},
+                              "derivatives": {"h[i=0..1]": "mod(h[1 - i]/(5 + 2*i), 1) - 2*sin(5*t)"}},
+                    "integrator": {"method": "dopri5", "rtol": 1e-9}, "time": {"start": 10, "stop": 11},
+                    "measure": {"dry": {"last_time": "h[1] <= 0"}}}))["results"]
+                self.assertAlmostEqual(found["dry"], 17 * math.pi / 5, 4)
+
     def test_a_tank_is_empty_when_the_one_that_feeds_it_is(self):
         """a = (1 - t/2)^2, and b follows it closely."""
         for method in ADAPTIVE:
@@ -186,6 +207,14 @@ class NestedBreakpoints(EventTest):
             with self.subTest(ranges):
                 found = self.results(3, {"x": -2}, {"x": 0}, {"e": "mod(t*delay(x[i], 1), 0.5) < 0"}, ranges=ranges)
                 self.assertEqual(found["e[1].count"], 0)
+
+    def test_a_switch_on_a_delayed_value_is_not_misled_by_one_inside_it(self):
+        wraps = "floor(clamp(mod(delay(x[i], 0.5), 1), 0, 3))"
+        never = {"rest": "floor(delay(max(x[i], 2), 1)) < 1.5", "below": f"{wraps} < -0.6", "above": f"{wraps} > 0.4"}
+        for ranges, method, rate in itertools.product(FORMS, ("auto", "bdf"), (0.3, 1.3, -0.45)):
+            with self.subTest(ranges, method=method, rate=rate):
+                found = self.results(7.913, {"x": 0 if rate > 0 else 0.2}, {"x": rate}, never, method, ranges=ranges)
+                self.assertEqual([found[f"{name}[1].count"] for name in never], [0, 0, 0])
 
     def test_floor_of_a_delayed_tank_does_not_chatter(self):
         """The level is max(0, cos(2t) - 0.75), and then 1 + cos(2t) from t = pi/2, which is 1 at t = 3 pi/4."""

@@ -1,5 +1,6 @@
 """Loops where a state or the time lies exactly on a bound, or is far from the usual scale. Values are closed forms."""
 import csv
+import itertools
 import math
 import unittest
 
@@ -88,6 +89,20 @@ class Bounds(CommandTest):
                                                  integrator={"method": method, "rtol": 1e-10}))
                 exact = 2 + (1.5 * math.exp(-0.25) - 2) * math.exp(-2.375)
                 self.assertAlmostEqual(found["final.x[1]"] / 1e-12, exact, places=7)
+
+    def test_an_array_that_is_driven_only_later_finds_its_scale(self):
+        def forced(t):
+            return 2 * (2 * math.cos(20 * t) + 20 * math.sin(20 * t)) / 404
+
+        start = {"when": "c[i] > 1.3", "set": {"on[i]": 1}}
+        drives = {"(t > 1.3)": [], "on[i]": [start]}
+        for (drive, events), method, scale in itertools.product(drives.items(), ("auto", "radau5", "rodas5p", "bdf"),
+                                                                (1e-12, 1e-24)):
+            with self.subTest(drive, method=method, scale=scale):
+                found = self.results(scenario_of(3, {"u": 0, "c": "-i/3", "on": 0},
+                                                 {"u": f"2*({drive}*{scale}*cos(20*t) - u[i])", "c": 1, "on": 0}, events,
+                                                 size=40, integrator=method))
+                self.assertAlmostEqual(found["final.u[0]"] / scale, forced(3) - forced(1.3) * math.exp(-3.4), places=6)
 
     def test_short_pulses_are_found(self):
         bell = 0.001 * math.sqrt(math.pi)

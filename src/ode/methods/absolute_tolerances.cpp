@@ -7,14 +7,9 @@
 namespace simrun::ode {
 namespace {
 
-/// A state that grows by this factor in a step has not yet shown its scale.
-constexpr double steep_growth = 1e3;
-/// A tolerance covers the noise of this many steps, because error estimates amplify it.
-constexpr double noise_margin = 16;
 /// So many surges are taken for a front that passes along a chain of states.
 constexpr int front_surges = 8;
 constexpr int short_review_interval = 16;
-constexpr int usual_review_interval = 128;
 constexpr int long_review_interval = 2048;
 
 Kernel nominal_kernel(const System& system) {
@@ -59,7 +54,7 @@ void AbsoluteTolerances::reset(std::span<const double> parameters) {
   is_noise_stale_ = true;
   std::ranges::fill(peaks_, 0);
   std::ranges::fill(storage_, 0);
-  array_forecasts_.clear();
+  arrays_.clear();
   has_zero_arrays_ = false;
   for (std::size_t i = 0; i < values_.size(); ++i)
     values_[i] = std::max(is_scaled(i) ? 0 : settings_.atol[i], min_atol);
@@ -126,14 +121,7 @@ void AbsoluteTolerances::review_at_rest(double t, double h, const double* state,
 }
 
 void AbsoluteTolerances::loosen_at_rest() {
-  // An array of a callback has no forecast, so one that is rising from 0 is given larger scales until it can go on.
-  for (std::size_t a = 0, first = 0; a < array_values_.size(); first = rhs_.code()->array_ends()[a++]) {
-    const std::size_t end = rhs_.code()->array_ends()[a];
-    if (array_values_[a] >= settings_.atol[first]) continue;
-    array_values_[a] = std::max(std::min(steep_growth * array_values_[a], settings_.atol[first]), min_atol);
-    peaks_[first] = std::max(peaks_[first], array_values_[a] / settings_.atol[first]);
-    std::fill(values_.data() + first, values_.data() + end, array_values_[a]);
-  }
+  loosen_arrays();
   for (std::size_t i = 0; i < expected_.size(); ++i) {
     if (peaks_[i] < 1) noise_floors_[i] = std::max(noise_floors_[i], settings_.atol[i] * expected_[i]);
     refresh(i);
@@ -145,82 +133,6 @@ void AbsoluteTolerances::finish_review(const StepAttempt& trial, const double* s
   if (countdown_ <= 0) countdown_ = interval_ = std::min(2 * interval_, long_review_interval);
   if (is_noisy) countdown_ = std::min(countdown_, usual_review_interval);
   for (std::size_t i = 0; i < values_.size(); ++i) refresh(i);
-}
-
-void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* state) {
-  countdown_ = 0;
-  if (rhs_.code()->is_second_order()) return share_among_bodies(std::abs(trial.h));
-  const std::span<const std::size_t> ends = rhs_.code()->array_ends();
-  array_values_.resize(ends.size());
-  array_noise_.resize(ends.size());
-  array_forecasts_.resize(ends.size());
-  has_zero_arrays_ = false;
-  const bool is_due = trial.rejections >= suspect_rejections || ++interval_ % usual_review_interval == 0;
-  // An array that is still 0 takes the scale of the largest, until an attempt shows its own.
-  double model_scale = 0;
-  for (std::size_t i = 0; i < peaks_.size() && model_scale < 1; ++i) model_scale = larger(model_scale, peaks_[i]);
-  if (model_scale == 0) model_scale = 1;
-  bool knows_noise = false;
-  for (std::size_t a = 0, first = 0; a < ends.size(); first = ends[a++]) {
-    const double atol = settings_.atol[first];
-    double peak = 0;
-    for (std::size_t i = first; i < ends[a] && peak < 1; ++i) peak = larger(peak, peaks_[i]);
-    has_zero_arrays_ = has_zero_arrays_ || peak == 0;
-    if (peak > 0) array_forecasts_[a] = not_a_number;
-    if (peak == 0) peak = array_forecasts_[a];
-    if (is_due && peak < 1e-4 && !std::exchange(knows_noise, true)) estimate_array_noise(trial.t, state);
-    // An array that is not much more than the rounding of its derivative has no scale of its own.
-    const double floor = noise_margin * array_noise_[a] * std::abs(trial.h);
-    const double scaled = peak > 1e6 * floor ? atol * peak : std::max(atol * peak, floor);
-    const double value = std::max(std::min(peak > 0 ? scaled : atol * model_scale, atol), min_atol);
-    if (std::exchange(array_values_[a], value) != value)
-      std::fill(values_.data() + first, values_.data() + ends[a], value);
-  }
-}
-
-/// An array that rises as a high power of time shows a smaller scale with each shorter attempt, so they are limited.
-bool AbsoluteTolerances::take_first_values(const double* end, int repeats) {
-  constexpr int max_repeats = 3;
-  const std::span<const std::size_t> ends = rhs_.code()->array_ends();
-  bool is_revised = false;
-  for (std::size_t a = 0, first = 0; a < ends.size() && repeats < max_repeats; first = ends[a++]) {
-    if (std::isnan(array_forecasts_[a]) || !is_scaled(first)) continue;
-    double shown = 0;
-    for (std::size_t i = first; i < ends[a]; ++i) shown = larger(shown, std::abs(end[i]));
-    const double value = std::max(settings_.atol[first] * shown, min_atol);
-    if (shown == 0 || steep_growth * value >= array_values_[a]) continue;
-    array_forecasts_[a] = shown;
-    is_revised = true;
-  }
-  return is_revised;
-}
-
-void AbsoluteTolerances::estimate_array_noise(double t, const double* state) {
-  const std::size_t n = values_.size();
-  std::vector<double> memory(3 * n);
-  numeric().derivative(t, state, &memory[2 * n]);
-  // A state at rest has no rounding. It may be a mode on the bound of a comparison, which a nudge would make jump.
-  for (std::size_t i = 0; i < n; ++i)
-    memory[i] = memory[2 * n + i] == 0 ? state[i] : state[i] * (i % 3 == 0 ? 1 + epsilon : 1 - epsilon);
-  numeric().derivative(t, memory.data(), &memory[n]);
-  for (std::size_t a = 0, i = 0; a < array_noise_.size(); ++a) {
-    for (array_noise_[a] = 0; i < rhs_.code()->array_ends()[a]; ++i)
-      array_noise_[a] = larger(std::abs(memory[n + i] - memory[2 * n + i]), array_noise_[a]);
-  }
-}
-
-/// The axes are arbitrary, so all positions have one scale, and all velocities another. An error of a velocity that
-/// moves no body by more than a few roundings is allowed, since the forces are no more exact than that.
-void AbsoluteTolerances::share_among_bodies(double length) {
-  const std::size_t half = peaks_.size() / 2;
-  const double extent = std::ranges::max(std::span(peaks_).first(half));
-  const double speed = std::ranges::max(std::span(peaks_).subspan(half));
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    if (!is_scaled(i)) continue;
-    const double atol = settings_.atol[i];
-    const double scaled = i < half ? atol * extent : std::max(atol * speed, noise_margin * epsilon * extent / length);
-    values_[i] = scaled > 0 ? std::max(std::min(scaled, atol), min_atol) : atol;
-  }
 }
 
 /// True if it did.

@@ -68,14 +68,30 @@ class AbsoluteTolerances {
   void review(const StepAttempt& trial, const double* start, const double* end);
   /// For a method that hides its attempts: forecasts each state that has been 0 so far, and reviews the others.
   void review_at_rest(double t, double h, const double* state, bool has_failed = false);
-  /// Call it with the end of an attempt that passed, and how often it has said true in this step. True if an array of a
-  /// callback has left 0 at a scale far below the one that was assumed, so that the attempt must be made again.
-  bool revises_scales(const double* end, int repeats) { return has_zero_arrays_ && take_first_values(end, repeats); }
+  /// Call it once in a step, with an attempt that passed. True if an array of a callback has left 0 at a scale far
+  /// below the one that was assumed, so that the attempt must be made again.
+  bool revises_scales(const StepAttempt& trial, const double* start, const double* end) {
+    return has_zero_arrays_ && forecast_arrays(trial, start, end);
+  }
   /// If it still cannot start: until the next review, each state at 0 goes by its expected scale, even above 1.
   void loosen_at_rest();
 
  private:
+  /// Of an array of a callback.
+  struct ArrayScale {
+    double tolerance = 0;
+    double noise = 0;         ///< of its derivative
+    double forecast = 0;      ///< the scale that it is about to have, or 0
+    double forecast_end = 0;  ///< times the direction; the forecast lasts until then, and while the array is 0
+    bool is_zero = false;
+  };
+
   static constexpr int suspect_rejections = 3;
+  static constexpr int usual_review_interval = 128;
+  /// A state that grows by this factor in a step has not yet shown its scale.
+  static constexpr double steep_growth = 1e3;
+  /// A tolerance covers the noise of this many steps, because error estimates amplify it.
+  static constexpr double noise_margin = 16;
   /// A state that has grown by this factor may be on the foot of a pulse or a front.
   static constexpr double surge_growth = 1e6;
 
@@ -83,11 +99,6 @@ class AbsoluteTolerances {
   bool is_scaled(std::size_t i) const { return i < settings_.scales_atol.size() && settings_.scales_atol[i]; }
   double scaled_tolerance(std::size_t i) const;
   bool refresh(std::size_t i);
-  /// For a callback: the elements of an array have one scale, the largest of theirs.
-  void share_scales(const StepAttempt& trial, const double* state);
-  bool take_first_values(const double* end, int repeats);
-  void estimate_array_noise(double t, const double* state);
-  void share_among_bodies(double length);
   int rejections_before_estimates(const StepAttempt& trial) const;
   void raise_negligible_peaks();
   bool expire_forecasts(double t);
@@ -99,6 +110,15 @@ class AbsoluteTolerances {
   void estimate_scales(const StepAttempt& trial, const double* state, const Pick& is_rising);
   bool cover_noise(const StepAttempt& trial, const double* state);
   void finish_review(const StepAttempt& trial, const double* state);
+
+  // These are in shared_tolerances.cpp.
+  void share_scales(const StepAttempt& trial, const double* state);
+  std::vector<double> largest_of_zero_arrays(const double* values) const;
+  std::vector<double> forcings_at(double t, const double* state);
+  bool forecast_arrays(const StepAttempt& trial, const double* start, const double* end);
+  void estimate_array_noise(double t, const double* state);
+  void loosen_arrays();
+  void share_among_bodies(double length);
 
   const System& system_;
   const Rhs& rhs_;
@@ -114,9 +134,8 @@ class AbsoluteTolerances {
   /// Parts of the storage. `expected_` holds the scales that coupling and forecasts give, and
   /// `marks_` the peaks from which surges are counted.
   std::span<double> expected_, forecasts_, marks_, noise_floors_, probe_, rates_;
-  std::vector<double> array_values_, array_noise_;  ///< of each array of a callback, and of its derivative
-  std::vector<double> array_forecasts_;  ///< the scale that an attempt has shown, or 0; NaN once the array has left 0
-  std::optional<Evaluator> nominal_;                ///< if any state has a nominal value
+  std::vector<ArrayScale> arrays_;
+  std::optional<Evaluator> nominal_;  ///< if any state has a nominal value
   std::optional<BallEvaluator> noise_;
   std::optional<StateCoupling> coupling_;
   std::optional<RhsEvaluator> numeric_;

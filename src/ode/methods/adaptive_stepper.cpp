@@ -91,11 +91,11 @@ void AdaptiveStepper::step(double limit) {
     open_step(limit);
     attempt();
   }
-  for (int revisions = 0;;) {
+  for (bool is_revised = false;;) {
     ++attempts_;
     const double error = all_finite(step_.end, n_) ? *work(offsets_.squared_error) : not_a_number;
-    if (error <= 1 && tolerances_->revises_scales(step_.end, revisions)) {
-      ++revisions;
+    if (error <= 1 && !is_revised && tolerances_->revises_scales(trial(), step_.start, step_.end)) {
+      is_revised = true;
       open_attempt();
       attempt();
       continue;

@@ -68,7 +68,7 @@ class LocalIntegrator final : private CallbackRhs {
   const Stepper& method_;
   Graph own_graph_;  ///< only a lock for the caches of the steppers
   Stats own_stats_;
-  std::map<const LoopSystem::Array*, double> peaks_;  ///< the largest magnitude from which a cluster has started
+  std::map<const LoopSystem::Array*, double> peaks_;   ///< the largest magnitude from which a cluster has started
   std::set<const LoopSystem::Array*> nonzero_arrays_;  ///< that the method of the whole state has seen
   std::map<std::pair<std::size_t, const Method*>, ClusterMethod> methods_;
 

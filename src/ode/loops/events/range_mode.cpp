@@ -162,7 +162,8 @@ std::optional<double> RangeMode::breakpoint_near(std::uint32_t number, double va
   const double miss = std::abs(value - breakpoint);
   if (declaration.is_zero_bound || std::isnan(miss)) return std::nullopt;
   const auto motion = [&] {
-    return switches_.is_local(number) ? std::abs(rate(number)) * resolution_ : switches_.search_error(number, resolution_);
+    return switches_.is_local(number) ? std::abs(rate(number)) * resolution_
+                                      : switches_.search_error(number, resolution_);
   };
   const bool is_near = miss == 0 || miss <= 8 * switches_.noise(number) + motion();
   return is_near ? std::optional(breakpoint) : std::nullopt;

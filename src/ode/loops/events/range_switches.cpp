@@ -121,8 +121,10 @@ double RangeSwitches::trend(std::size_t number) {
   const LoopPoint point = code_.arguments.find(number);
   path_.step = &state_.along(code_.arguments[point.function].inputs, point.at, bundle_);
   GuardAlongStep& curve = curves_[point.function];
-  const double change = curve.at(1e-6) - curve.at(0);
-  return std::abs(change) > 16 * curve.noise(1e-6) ? change : 0;
+  for (const double u : {1e-6, 1e-3, 1.0}) {
+    if (const double change = curve.at(u) - curve.at(0); std::abs(change) > 16 * curve.noise(u)) return change;
+  }
+  return 0;
 }
 
 double RangeSwitches::branch_at(std::size_t number, double value) {

@@ -52,7 +52,8 @@ class RangeSwitches {
   /// For a switch with nonlocal inputs: how far the argument may be from what the search saw, since that follows fitted
   /// curves, and places an instant only to within `resolution`.
   double search_error(std::size_t number, double resolution);
-  /// For such a switch: how the argument changes over the next millionth of the step. NaN between steps.
+  /// For such a switch: the argument's first change in the rest of the step that is clear of rounding. NaN between
+  /// steps.
   double trend(std::size_t number);
   /// The branch that belongs to a value of the argument.
   double branch_at(std::size_t number, double value);

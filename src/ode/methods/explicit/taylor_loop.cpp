@@ -103,14 +103,17 @@ struct InnerSums {
 }  // namespace
 
 bool TaylorLoopCode::suits(const Rhs& rhs) {
-  constexpr std::size_t few_nodes = 100;
+  constexpr int few_nodes = 80;
   const std::vector<Node>& nodes = rhs.tape().nodes;
   const auto never_repeats = [&](const Node& node) {
     if (node.is_run_constant) return false;
     return node.op == Op::tgamma || node.op == Op::polygamma || node.op == Op::delay_lookup ||
            (node.op == Op::pow && nodes[node.operands[1]].op != Op::constant);
   };
-  return nodes.size() > few_nodes && std::ranges::none_of(nodes, never_repeats);
+  // The two forms round differently. So only what has a series counts, and not how a study reads a table's values.
+  const std::vector<bool> has_series = dependents(
+      rhs.tape(), [](const Node& node) { return node.op == Op::variable && node.address().buffer != mode_buffer; });
+  return std::ranges::count(has_series, true) > few_nodes && std::ranges::none_of(nodes, never_repeats);
 }
 
 TaylorLoopCode::TaylorLoopCode(const Rhs& rhs) : n_(rhs.size()) {

@@ -161,10 +161,13 @@ class Bdf final : public CountedStepper {
     } else if (const AbsoluteTolerances::StepAttempt trial{t, h, 0, true}; tolerances_.is_review_due(trial)) {
       tolerances_.review(trial, previous_.data(), previous_.data());
     }
-    for (int retries = 0, revisions = 0;;) {
+    bool may_revise = true;
+    for (int retries = 0;;) {
       try {
         const double reached = advance(elapsed_, limit - origin_);
-        if (retries > 0 || !tolerances_.revises_scales(step_.end, revisions++)) return reached;
+        if (retries > 0 || !std::exchange(may_revise, false) ||
+            !tolerances_.revises_scales({t, h, 0, true}, previous_.data(), step_.end))
+          return reached;
         std::ranges::copy(previous_, data(state_));
         tolerances_.review_at_rest(t, h, previous_.data());
         fresh_ = true;
