@@ -221,18 +221,21 @@ class NestedBreakpoints(EventTest):
         for ranges in FORMS:
             with self.subTest(ranges):
                 found = self.results(2.625, {"h": 0.25}, {"h": "-2*sin(2*t)"},
-                                     {"full": "max(0.3, floor(delay(h[i], 0.25))) > 0.5"}, ranges=ranges, nonnegative=["h"])
+                                     {"full": "max(0.3, floor(delay(h[i], 0.25))) > 0.5"},
+                                     ranges=ranges, nonnegative=["h"])
                 self.assertEqual(found["full[1].count"], 1)
                 self.assertAlmostEqual(found["full[1].first"], 0.75 * math.pi + 0.25, 5)
 
     def test_a_state_is_not_moved_by_a_branch_that_ends_as_the_step_begins(self):
         found = self.run_model({"states": {"x": 0, "y": 2}, "events": [{"name": "moves", "when": "x > 0"}],
-                                "derivatives": {"x": "if(delay(y, 1) > 2, 2, delay(y, 1)) - 2", "y": 1}}, 2.375, "dopri5")
+                                "derivatives": {"x": "if(delay(y, 1) > 2, 2, delay(y, 1)) - 2", "y": 1}},
+                               2.375, "dopri5")
         self.assertEqual((found["moves.count"], found["final.x"]), (0, 0))
 
     def test_mod_leaves_zero_along_a_tangent_beside_other_switches(self):
         """The rate is 1 - t^2."""
-        found = self.run_model({"states": {"y": 0, "z": 0}, "derivatives": {"y": -1, "z": "mod(min(min(t, 0), y*t), 1)"}},
+        found = self.run_model({"states": {"y": 0, "z": 0},
+                                "derivatives": {"y": -1, "z": "mod(min(min(t, 0), y*t), 1)"}},
                                0.5, {"method": "rk4", "step": 0.01})
         self.assertAlmostEqual(found["final.z"], 0.5 - 0.5**3 / 3, 12)
 

@@ -333,9 +333,11 @@ class Verbose(LanesTest):
 class MemberAlone(CommandTest):
     def test_taylor_rounds_alike_however_a_study_reads_a_table(self):
         name = self.save({
-            "tables": {"f": {"axes": [[-1, -0.2, 0, 0.3, 1]], "values": [-2, -0.1, 0, 0.5, 0.8], "interpolate": "cubic"}},
+            "tables": {"f": {"axes": [[-1, -0.2, 0, 0.3, 1]], "values": [-2, -0.1, 0, 0.5, 0.8],
+                             "interpolate": "cubic"}},
             "parameters": {"k": 2}, "integrator": "taylor", "time": {"stop": 15}, "study": {"sweep": {"k": [7.74]}},
-            "model": {"type": "equations", "states": {"x": 1, "v": 0}, "derivatives": {"x": "v", "v": "-k*f(x) - v/2"}}})
+            "model": {"type": "equations", "states": {"x": 1, "v": 0},
+                      "derivatives": {"x": "v", "v": "-k*f(x) - v/2"}}})
         self.assertEqual(self.summary(name)["results"]["final.x.max"],
                          self.summary(name, "--member", "0")["results"]["final.x"])
 

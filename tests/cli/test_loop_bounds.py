@@ -100,9 +100,37 @@ class Bounds(CommandTest):
                                                                 (1e-12, 1e-24)):
             with self.subTest(drive, method=method, scale=scale):
                 found = self.results(scenario_of(3, {"u": 0, "c": "-i/3", "on": 0},
-                                                 {"u": f"2*({drive}*{scale}*cos(20*t) - u[i])", "c": 1, "on": 0}, events,
-                                                 size=40, integrator=method))
+                                                 {"u": f"2*({drive}*{scale}*cos(20*t) - u[i])", "c": 1, "on": 0},
+                                                 events, size=40, integrator=method))
                 self.assertAlmostEqual(found["final.u[0]"] / scale, forced(3) - forced(1.3) * math.exp(-3.4), places=6)
+
+    def test_a_smooth_step_is_followed_from_where_it_is_only_rounding(self):
+        """1 + tanh is exactly 0 at first. The value is by SciPy's quad."""
+        for ranges, method in itertools.product(("loops", "unrolled"), ("dopri5", "dop853", "radau5")):
+            with self.subTest(ranges, method=method):
+                found = self.results(scenario_of(4, {"x": 0}, {"x": "0.5*(1 + tanh((t - 2)/0.05)) - x[i]"},
+                                                 integrator=method, ranges=ranges))
+                self.assertAlmostEqual(found["final.x[1]"], 0.86452548, places=7)
+
+    def gradient(self, scenario, result, method):
+        scenario["parameters"]["k"] = 0.5
+        study = {"sensitivity": {"of": result, "to": ["k"], "method": method}}
+        return self.results(changed(scenario, study=study))[f"d({result})/d(k)"]
+
+    def test_a_gradient_sees_a_short_pulse_in_time(self):
+        """x = w sqrt(pi) exp((k w/2)^2 - 3k)."""
+        width = 0.003
+        exact = width * math.sqrt(math.pi) * math.exp((width / 4)**2 - 1.5) * (width**2 / 4 - 3)
+        for events, method in itertools.product(([], [{"when": "x[i] > 1e-3"}]), ("forward", "adjoint")):
+            with self.subTest(method, events=events):
+                scenario = scenario_of(4, {"x": 0}, {"x": f"exp(-((t - 1)/{width})^2) - k*x[i]"}, events)
+                self.assertAlmostEqual(self.gradient(scenario, "final.x[0]", method) / exact, 1, places=5)
+
+    def test_the_time_at_which_a_tank_empties_has_a_gradient(self):
+        """That time is 2 sqrt(h)/k."""
+        scenario = scenario_of(12, {"h": "2 + i"}, {"h": "-k*sqrt(h[i])"}, [{"when": "h[i] <= 0"}], 3,
+                               nonnegative=["h"])
+        self.assertAlmostEqual(self.gradient(scenario, "e0[0].first", "auto") / (-8 * math.sqrt(2)), 1, delta=0.03)
 
     def test_short_pulses_are_found(self):
         bell = 0.001 * math.sqrt(math.pi)

@@ -67,7 +67,7 @@ void AbsoluteTolerances::reset(std::span<const double> parameters) {
   surges_ = 0;
   interval_ = usual_review_interval;
   countdown_ = is_graph() ? interval_ : 0;
-  min_length_ = 0;
+  min_length_ = longest_length_ = 0;
   max_length_ = forecast_end_ = infinity;
 }
 
@@ -130,6 +130,7 @@ void AbsoluteTolerances::loosen_at_rest() {
 
 void AbsoluteTolerances::finish_review(const StepAttempt& trial, const double* state) {
   const bool is_noisy = cover_noise(trial, state);
+  longest_length_ = 0;
   if (countdown_ <= 0) countdown_ = interval_ = std::min(2 * interval_, long_review_interval);
   if (is_noisy) countdown_ = std::min(countdown_, usual_review_interval);
   for (std::size_t i = 0; i < values_.size(); ++i) refresh(i);

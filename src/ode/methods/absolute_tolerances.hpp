@@ -61,8 +61,11 @@ class AbsoluteTolerances {
   bool is_review_due(const StepAttempt& trial) {
     const double length = std::abs(trial.h);
     if (trial.rejections == 0) first_length_ = length;
-    return --countdown_ <= 0 || has_new_surge_ || trial.rejections >= suspect_rejections || length < min_length_ ||
-           length > max_length_ || direction_ * trial.t >= forecast_end_ || trial.is_near_time_resolution();
+    // Steps that creep up to a jump of rounding noise have too few rejections each to be suspect.
+    longest_length_ = std::max(longest_length_, length);
+    return --countdown_ <= 0 || length < 1e-7 * longest_length_ || has_new_surge_ ||
+           trial.rejections >= suspect_rejections || length < min_length_ || length > max_length_ ||
+           direction_ * trial.t >= forecast_end_ || trial.is_near_time_resolution();
   }
   /// `end` is that of the attempt that was rejected, if one was.
   void review(const StepAttempt& trial, const double* start, const double* end);
@@ -80,9 +83,8 @@ class AbsoluteTolerances {
   /// Of an array of a callback.
   struct ArrayScale {
     double tolerance = 0;
-    double noise = 0;         ///< of its derivative
-    double forecast = 0;      ///< the scale that it is about to have, or 0
-    double forecast_end = 0;  ///< times the direction; the forecast lasts until then, and while the array is 0
+    double noise = 0;     ///< of its derivative
+    double forecast = 0;  ///< the scale that it is about to have, or 0
     bool is_zero = false;
   };
 
@@ -114,7 +116,8 @@ class AbsoluteTolerances {
   // These are in shared_tolerances.cpp.
   void share_scales(const StepAttempt& trial, const double* state);
   std::vector<double> largest_of_zero_arrays(const double* values) const;
-  std::vector<double> forcings_at(double t, const double* state);
+  std::vector<double> forcings_after(double t, double h, const double* state, const double* rates);
+  std::vector<double> steady_forcings(double t, double length, const double* state);
   bool forecast_arrays(const StepAttempt& trial, const double* start, const double* end);
   void estimate_array_noise(double t, const double* state);
   void loosen_arrays();
@@ -147,8 +150,9 @@ class AbsoluteTolerances {
   bool has_new_surge_ = false;
   int interval_ = 0;  ///< attempts between reviews
   int countdown_ = 0;
-  double first_length_ = 0;  ///< of the attempts at this step
-  double min_length_ = 0;    ///< the noise floors suit steps between these lengths
+  double first_length_ = 0;    ///< of the attempts at this step
+  double longest_length_ = 0;  ///< of the attempts since the last review
+  double min_length_ = 0;      ///< the noise floors suit steps between these lengths
   double max_length_ = infinity;
   double forecast_end_ = infinity;  ///< times the direction
 };

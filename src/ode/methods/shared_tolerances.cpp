@@ -1,6 +1,7 @@
 // The absolute tolerances of a callback, whose states share one scale for each array, or for all the bodies.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -27,7 +28,7 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
     for (std::size_t i = first; i < ends[a] && peak < 1; ++i) peak = larger(peak, peaks_[i]);
     array.is_zero = peak == 0 && is_scaled(first);
     has_zero_arrays_ = has_zero_arrays_ || array.is_zero;
-    if (array.is_zero || direction_ * trial.t < array.forecast_end) peak = std::max(peak, array.forecast);
+    if (array.is_zero) peak = array.forecast;
     if (is_due && peak < 1e-4 && !std::exchange(knows_noise, true)) estimate_array_noise(trial.t, state);
     // An array that is not much more than the rounding of its derivative has no scale of its own.
     const double floor = noise_margin * array.noise * std::abs(trial.h);
@@ -49,40 +50,52 @@ std::vector<double> AbsoluteTolerances::largest_of_zero_arrays(const double* val
   return largest;
 }
 
-/// The largest derivative of each array that is still 0. One that has none takes that of the others, which may drive
-/// it.
-std::vector<double> AbsoluteTolerances::forcings_at(double t, const double* state) {
+/// The largest derivative of each array that is still 0, a time h after t, with the others moved along their `rates`.
+std::vector<double> AbsoluteTolerances::forcings_after(double t, double h, const double* state, const double* rates) {
+  const std::span<const std::size_t> ends = rhs_.code()->array_ends();
+  std::vector<double> ahead(values_.size());
+  for (std::size_t a = 0, i = 0; a < ends.size(); ++a) {
+    for (; i < ends[a]; ++i) ahead[i] = arrays_[a].is_zero ? state[i] : state[i] + h * rates[i];
+  }
+  std::vector<double> forcings(values_.size());
+  numeric().derivative(span_.earlier(t + h, span_.stop), ahead.data(), forcings.data());
+  return largest_of_zero_arrays(forcings.data());
+}
+
+/// For each array that is still 0, its forcing within a step, or NaN if it is on the foot of a steep rise. The error
+/// of that step is nothing beside what is to come, and no step would be short enough to follow the foot.
+std::vector<double> AbsoluteTolerances::steady_forcings(double t, double length, const double* state) {
+  const double duration = std::isinf(span_.stop) ? length : std::abs(span_.stop - span_.start);
   std::vector<double> rates(values_.size());
-  numeric().derivative(span_.earlier(t, span_.stop), state, rates.data());
-  std::vector<double> forcings = largest_of_zero_arrays(rates.data());
-  std::ranges::replace(forcings, 0.0, std::ranges::max(forcings));
+  const auto after = [&](double distance) { return forcings_after(t, direction_ * distance, state, rates.data()); };
+  const std::vector<double> far = after(length + duration / 8);
+  numeric().derivative(t, state, rates.data());
+  const std::array near{after(0.618 * length), after(length), after(2 * length)};
+  const double max_rise = length < duration / 100 ? 3 : steep_growth;
+  std::vector<double> forcings(far.size());
+  for (std::size_t a = 0; a < forcings.size(); ++a) {
+    const double forcing = std::max(near[0][a], near[1][a]);
+    forcings[a] = near[2][a] <= max_rise * forcing && far[a] <= surge_growth * forcing ? forcing : not_a_number;
+  }
   return forcings;
 }
 
-/// An array that rises as a high power of time shows less the shorter the attempt is. So its scale is at least what
-/// its forcing would give it over the step's first attempt, or, if that forcing is rising, over a hundredth of the run.
+/// An array's scale is what the attempt shows, or, if longer ones have failed, what its forcing would have given it.
+/// One with no forcing of its own goes with those that may drive it.
 bool AbsoluteTolerances::forecast_arrays(const StepAttempt& trial, const double* start, const double* end) {
   const std::vector<double> shown = largest_of_zero_arrays(end);
   if (std::ranges::all_of(shown, [](double size) { return size == 0; })) return false;
   const double length = std::max(std::abs(trial.h), first_length_);
-  const double horizon = std::isinf(span_.stop) ? length : std::max(length, std::abs(span_.stop - span_.start) / 100);
+  const std::vector<double> forcings = steady_forcings(trial.t, length, start);
+  if (std::ranges::none_of(forcings, [](double forcing) { return forcing > 0; })) return false;
   const std::span<const std::size_t> ends = rhs_.code()->array_ends();
-  std::vector<double> ahead(values_.size());
-  numeric().derivative(trial.t, start, ahead.data());
-  for (std::size_t a = 0, i = 0; a < ends.size(); ++a) {
-    for (; i < ends[a]; ++i) ahead[i] = arrays_[a].is_zero ? start[i] : start[i] + direction_ * length * ahead[i];
-  }
-  const std::vector<double> near = forcings_at(trial.t + direction_ * length, ahead.data());
-  const std::vector<double> far = forcings_at(trial.t + direction_ * horizon, start);
   bool is_revised = false;
   for (std::size_t a = 0, first = 0; a < ends.size(); first = ends[a++]) {
-    if (shown[a] == 0) continue;
-    ArrayScale& array = arrays_[a];
-    const bool is_rising = far[a] > steep_growth * near[a];
-    array.forecast = std::max(shown[a], is_rising ? horizon * far[a] : length * near[a]);
-    array.forecast_end = direction_ * trial.t + (is_rising ? horizon : 0);
-    is_revised =
-        is_revised || steep_growth * std::max(settings_.atol[first] * array.forecast, min_atol) < array.tolerance;
+    if (shown[a] == 0 || std::isnan(forcings[a])) continue;
+    const double scale = trial.rejections == 0 ? shown[a] : std::max(shown[a], length * forcings[a]);
+    if (steep_growth * std::max(settings_.atol[first] * scale, min_atol) >= arrays_[a].tolerance) continue;
+    arrays_[a].forecast = scale;
+    is_revised = true;
   }
   return is_revised;
 }

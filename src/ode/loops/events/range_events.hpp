@@ -36,6 +36,7 @@ class RangeEvents {
   const CompiledRanges& code() const { return code_; }
   PiecewiseState& state() { return state_; }
   SlidingMotion& sliding() { return sliding_; }
+  RangeSwitches& switches() { return switches_; }
   const Stepper& method() const { return method_; }
   /// True if a table of every step has a row now.
   bool is_at_row();

@@ -39,6 +39,7 @@ class InstantRecorder final : public ChangeObserver {
     if (now() - all.back().time <= gap) return all.back();
     causes_.clear();
     rate_causes_.clear();
+    grazing_states_.clear();
     return all.emplace_back(LoopInstant{span.stop - now() <= gap ? span.stop : now(), all.back().signal_mode});
   }
 
@@ -110,9 +111,21 @@ class InstantRecorder final : public ChangeObserver {
       instant().changes.push_back({slot_of_switch(number), 0, branch(number)});
   }
 
+  /// For a state that comes to 0 with next to no speed, as a tank does that drains by a root. The time of that is 0/0.
+  void note_grazing(std::uint32_t number) {
+    const RangeSwitches::Normal normal = events_.switches().normal(number);
+    if (normal.size() != 1 || normal.contains(0)) return;
+    const auto i = static_cast<std::uint32_t>(normal.begin()->first - 1);
+    const double tolerance = events_.method().absolute_tolerance(i);
+    const double travel = std::abs(events_.sliding().derivative(i)) * (history_.span.stop - history_.span.start);
+    if (std::abs(events_.state()[i]) <= 1e3 * tolerance && travel <= 1e-2 * std::min(tolerance / default_atol, 1.0))
+      grazing_states_.push_back(i);
+  }
+
   /// A switch leaves a breakpoint because of whatever has just put it there, or has changed how its states move.
   void on_crossing(std::uint32_t number, bool was_on) override {
     instant();
+    if (!was_on) note_grazing(number);
     Linear linear = was_on ? Linear{} : points_.at(code_.arguments, number);
     Cause& cause = causes_[slot_of_switch(number)];
     if (linear.rate == 0) {
@@ -126,6 +139,11 @@ class InstantRecorder final : public ChangeObserver {
   void before_branch(std::uint32_t number) override {
     const std::uint32_t slot = slot_of_switch(number);
     instant().changes.push_back({slot, branch(number), 0});
+    if (!grazing_states_.empty() && !events_.switches().declaration(number).steers) {
+      const std::vector<std::uint32_t> states = events_.switches().states_of(number);
+      if (std::ranges::find_first_of(states, grazing_states_) != states.end())
+        on_obstacle("a trigger reads a state that comes to 0 along a tangent");
+    }
     Cause& own = causes_[slot];
     cause_ = std::max(own, latest_cause(causes_, code_.arguments, number)).scalar;
     own = {++serial_, cause_};
@@ -307,6 +325,7 @@ class InstantRecorder final : public ChangeObserver {
   // Of the present instant: why each slot has changed, and why each state's derivative has.
   Causes causes_;
   Causes rate_causes_;
+  std::vector<std::uint32_t> grazing_states_;
   std::uint64_t serial_ = 0;
   std::uint32_t firing_cause_ = 0;
 
@@ -320,11 +339,17 @@ class InstantRecorder final : public ChangeObserver {
 
 }  // namespace
 
+/// Two of the run's steps, which are short all round a pulse.
+double LoopHistory::step_limit(double time) const {
+  const auto next = std::ranges::upper_bound(step_ends, time);
+  return step_ends.end() - next >= 2 ? next[1] : infinity;
+}
+
 LoopHistory record_history(const LoopLinearization& linearization, const StepperSetup& small,
-                           std::vector<SignalMode> modes, std::vector<LoopProbe>& probes, double blur,
-                           const std::function<void()>& poll) {
+                           std::vector<SignalMode> modes, std::vector<double> step_ends, std::vector<LoopProbe>& probes,
+                           double blur, const std::function<void()>& poll) {
   if (modes.size() > 1 && modes[1].time == modes[0].time) modes.erase(modes.begin());
-  LoopHistory history{small.span, std::move(modes)};
+  LoopHistory history{small.span, std::move(modes), std::move(step_ends)};
   const std::vector<SignalMode>& signals = history.signal_modes;
   for (std::size_t m = 0; m < (linearization.system.has_range_events ? 1 : signals.size()); ++m)
     history.instants.push_back({signals[m].time, m});
@@ -345,7 +370,8 @@ LoopHistory record_history(const LoopLinearization& linearization, const Stepper
       recorder.instant().signal_mode = m;
       events.start(signals[m].time);
       const double limit = m + 1 < signals.size() ? signals[m + 1].time : small.span.stop;
-      for (; events.state().now() < limit; poll()) events.end_segment(events.prepare_segment(limit, true));
+      for (; events.state().now() < limit; poll())
+        events.end_segment(events.prepare_segment(std::min(limit, history.step_limit(events.state().now())), true));
     }
     events.start(small.span.stop);
   } catch (const StoppedByEvent&) {

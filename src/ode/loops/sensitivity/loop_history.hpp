@@ -76,8 +76,12 @@ struct LoopInstant {
 };
 
 struct LoopHistory {
+  /// How far a step from `time` may go, so that it cannot pass over a pulse that the run has found.
+  double step_limit(double time) const;
+
   TimeSpan span;  ///< up to where an event stopped the run, if one did
   std::vector<SignalMode> signal_modes;
+  std::vector<double> step_ends;        ///< of the run, if its signals can have pulses
   std::vector<LoopInstant> instants{};  ///< at rising times; the first is at the start
   std::size_t scalar_count = 1;         ///< scalar 0 is always 0
 };
@@ -85,7 +89,7 @@ struct LoopHistory {
 /// Takes a run again if it has range events, and gives the probes their terms in its instants. An extreme belongs to an
 /// instant that is within `blur` of its time. Throws `NotDifferentiable`.
 LoopHistory record_history(const LoopLinearization& linearization, const StepperSetup& small,
-                           std::vector<SignalMode> modes, std::vector<LoopProbe>& probes, double blur,
-                           const std::function<void()>& poll);
+                           std::vector<SignalMode> modes, std::vector<double> step_ends, std::vector<LoopProbe>& probes,
+                           double blur, const std::function<void()>& poll);
 
 }  // namespace simrun::ode::sensitivity

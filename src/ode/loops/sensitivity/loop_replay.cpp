@@ -89,7 +89,7 @@ LoopReplay::Steps LoopReplay::take_steps(Checkpoint& at, double to, std::size_t 
       if (method_) method_->start(at.time, at.state.data(), at.step_size);
     }
     const double next = at.instant + 1 < history_.instants.size() ? history_.instants[at.instant + 1].time : infinity;
-    const Interpolant step = take_step(at, std::min(next, to), start);
+    const Interpolant step = take_step(at, std::min({next, to, history_.step_limit(at.time)}), start);
     steps.curves.add(step, at.time, step.end_time);
     steps.instants.push_back(at.instant);
     at.time = step.end_time;

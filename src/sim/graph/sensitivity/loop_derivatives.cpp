@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "expr/graph/math.hpp"
+#include "ode/events/sharp_terms.hpp"
 #include "ode/loops/sensitivity/loop_passes.hpp"
 #include "ode/methods.hpp"
 
@@ -71,17 +72,19 @@ bool can_probe(const GraphModel& model, const Measure& measure) {
                              [&](Expr node) { return is_zero_bound(model, node); });
 }
 
-/// Keeps what a replay needs of a run: the modes of the signals, and the measures.
+/// Keeps what a replay needs of a run: the modes of the signals, the measures, and perhaps the ends of its steps.
 class SignalRecorder final : public TrajectoryObserver {
  public:
-  SignalRecorder(double start, std::size_t branch_count) : modes{{start, std::vector<double>(branch_count)}} {}
+  SignalRecorder(double start, std::size_t branch_count, bool keeps_steps)
+      : modes{{start, std::vector<double>(branch_count)}}, keeps_steps_(keeps_steps) {}
 
-  double next_time_of_interest() const override { return may_have_switched_ ? -infinity : infinity; }
+  double next_time_of_interest() const override { return may_have_switched_ || keeps_steps_ ? -infinity : infinity; }
   void on_instant(const StateView& /*before*/, const std::vector<Crossing>& /*crossings*/) override {
     may_have_switched_ = true;
   }
   void on_span(const StepSegment& span) override {
     may_have_switched_ = false;
+    if (keeps_steps_) step_ends.push_back(span.end_time);
     const std::span branches(span.first.branches, modes.back().branches.size());
     if (!std::ranges::equal(branches, modes.back().branches))
       modes.push_back({span.first.time, {branches.begin(), branches.end()}});
@@ -95,11 +98,13 @@ class SignalRecorder final : public TrajectoryObserver {
   }
 
   std::vector<sensitivity::SignalMode> modes;
+  std::vector<double> step_ends;
   double end_time = 0;
   std::vector<double> measured;
   std::vector<double> times;
 
  private:
+  bool keeps_steps_;
   bool may_have_switched_ = true;
 };
 
@@ -126,6 +131,8 @@ class LoopDifferentiator {
     if (is_strict && settings_.rtol > 0)
       settings_.rtol = std::max(1e-4 * settings_.rtol, std::min(settings_.rtol, 1e-13));
     if (model.loop_integration) small_rhs_ = &model.loop_integration->dynamics.compiled_mode({}).rhs();
+    has_pulses_ =
+        small_rhs_ != nullptr && settings_.method->kind == Method::Kind::adaptive && !sharp_terms(*small_rhs_).empty();
     linearization_ = std::make_unique<sensitivity::LoopLinearization>(*model.loops, model.system, small_rhs_, handles,
                                                                       subjects_[0], subjects_[1]);
     if (std::ranges::count(linearization_->are_moved(jumps_in_signals(model)), true) > 0)
@@ -136,7 +143,7 @@ class LoopDifferentiator {
   }
 
   Differentiator::Evaluation find(const Differentiator::Request& job) const {
-    SignalRecorder recorder(model_.schema.span.start, branch_count_);
+    SignalRecorder recorder(model_.schema.span.start, branch_count_, has_pulses_);
     job.drive(*model_.start(job.setup, &recorder), job.setup.report);
     if (!job.setup.report.error.empty()) return {.obstacle = "the run failed"};
     try {
@@ -300,8 +307,8 @@ class LoopDifferentiator {
     std::vector<LoopProbe> probes = probes_of_run(recorder);
     std::vector<Output> outputs = outputs_of_run(job);
     const std::size_t width = job.sizes.size();
-    sensitivity::LoopHistory history =
-        record_history(*linearization_, small, recorder.modes, probes, blur_ * (span.stop - span.start), job.poll);
+    sensitivity::LoopHistory history = record_history(*linearization_, small, recorder.modes, recorder.step_ends,
+                                                      probes, blur_ * (span.stop - span.start), job.poll);
     if (job.method == Differentiator::Method::cheaper)
       check_cost(history, work, std::min(outputs.size(), width), width);
     sensitivity::LoopReplay replay(*model_.loops, small, linearization_->signal_kernel(), std::move(history), !is_map_,
@@ -339,6 +346,7 @@ class LoopDifferentiator {
   IntegratorSettings settings_;
   double blur_ = 1e-11;  ///< the share of the run by which its instants may move when they are found again
   bool is_map_ = false;
+  bool has_pulses_ = false;  ///< in time alone, which only the small system looks for
   const ButcherTableau* tableau_ = nullptr;
   const Rhs* small_rhs_ = nullptr;
   std::unique_ptr<const sensitivity::LoopLinearization> linearization_;
