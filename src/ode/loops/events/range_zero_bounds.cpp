@@ -39,7 +39,7 @@ bool RangeMode::is_dip(std::uint32_t number) {
 /// it would stay where it is.
 void RangeMode::empty_held_states() {
   if (std::ranges::none_of(system_.switches, &LoopSystem::Switches::is_zero_bound)) return;
-  for (std::size_t k = 0; k < changed_.size(); ++k) {
+  for (std::size_t k = 0, count = changed_.size(); k < count; ++k) {  // each snap adds to them
     if (changed_[k] < system_.size) continue;
     const std::size_t number = changed_[k] - system_.size;
     if (!switches_.declaration(number).steers || switches_.branch(number) > 0) continue;
