@@ -4,6 +4,7 @@
 
 #include "core/constants.hpp"
 #include "expr/graph/math.hpp"
+#include "expr/jit/native.hpp"
 #include "expr/random_graph.hpp"
 
 namespace simrun::tests {
@@ -39,6 +40,12 @@ std::array<std::vector<double>, 2> results_of(const Loop& loop, std::vector<doub
     runner(buffers, loop.values.front().graph().parameters());
   }
   return results;
+}
+
+std::vector<Op> operations_without_calls() {
+  std::vector<Op> ops = every_operation();
+  std::erase_if(ops, is_call);
+  return ops;
 }
 
 /// For each row i, the sum over j of term(W[i][j], x[j], x[i]), where the state is x and then W.
@@ -133,15 +140,16 @@ TEST(LoopRunner, ExtremesPassOnNaNFromEitherSideInBothDirections) {
 
 TEST(LoopRunner, RandomBodiesOnRowsHaveTheInterpretersBitsWithAndWithoutNaN) {
   constexpr std::size_t rows = 3;
-  constexpr std::size_t length = 11;
-  const std::vector<Op> ops{Op::add, Op::multiply, Op::min, Op::max, Op::less, Op::select, Op::multiply_add};
-  for (std::size_t seed = 0; seed < 300; ++seed) {
+  const std::vector<Op> few{Op::add, Op::multiply, Op::min, Op::max, Op::less, Op::select, Op::multiply_add};
+  for (std::size_t seed = 0; seed < 900; ++seed) {
     RandomGraph random(seed, 1, 3);
-    const Expr body = random.grow(ops, 1 + random.below(80));
+    const Expr body = random.grow(seed % 3 == 0 ? few : operations_without_calls(), 1 + random.below(80));
+    const std::size_t length = 4 + random.below(60);  // either side of where AVX-512 starts
+    const auto stride = static_cast<std::int64_t>(length);
     const Loop loop{
-        .counts = {rows, length, 1, 1, 1, 1},
-        .inputs = {{ode::state_array, 0, {length, 1}}, {ode::state_array, 1, {length, 1}}, {ode::state_array, 0, {1}}},
-        .outputs = {{ode::result_array, 0, {length, 1}}},
+        .counts = {rows, stride, 1, 1, 1, 1},
+        .inputs = {{ode::state_array, 0, {stride, 1}}, {ode::state_array, 1, {stride, 1}}, {ode::state_array, 0, {1}}},
+        .outputs = {{ode::result_array, 0, {stride, 1}}},
         .values = {body}};
     std::vector<double> state = random.numbers(rows * length + 1);
     if (seed % 2 == 0) state[random.below(state.size())] = not_a_number;
@@ -149,6 +157,47 @@ TEST(LoopRunner, RandomBodiesOnRowsHaveTheInterpretersBitsWithAndWithoutNaN) {
     for (const std::vector<double>& found : results_of(loop, state, rows * length)) {
       for (std::size_t k = 0; k < found.size(); ++k)
         ASSERT_TRUE(same_bits(found[k], value({state[k], state[k + 1], state[k / length]}))) << "seed " << seed;
+    }
+  }
+}
+
+TEST(LoopRunner, AnInfinityInAnyLaneReachesTheCheckedTotal) {
+  for (const std::int64_t length : {11, 43}) {
+    RandomGraph random(1, 1, 1);
+    const Expr twice = 2 * random.graph.variable(0, 0);
+    const std::deque<ode::CompiledLoop> compiled = ode::compile_loops({{.counts = {length, 1, 1, 1, 1, 1},
+                                                                        .inputs = {{ode::state_array, 0, {1}}},
+                                                                        .outputs = {{ode::result_array, 0, {1}}},
+                                                                        .values = {twice},
+                                                                        .checked = twice}});
+    ode::LoopRunner runner(compiled, true);
+    std::vector<double> state(static_cast<std::size_t>(length), 1);
+    std::vector<double> result = state;
+    const std::array<double*, ode::first_free_array> buffers{nullptr, state.data(), nullptr, nullptr, result.data()};
+    for (double& element : state) {
+      EXPECT_TRUE(std::isfinite(runner(buffers, random.graph.parameters())));
+      element = infinity;
+      EXPECT_EQ(runner(buffers, random.graph.parameters()), infinity) << "element " << &element - state.data();
+      element = 1;
+    }
+  }
+}
+
+/// An instruction that cannot be assembled would leave the loop to the interpreter, with the same results.
+TEST(LoopRunner, EveryOperationIsAssembledForShortAndLongRows) {
+  for (std::size_t seed = 0; seed < 100; ++seed) {
+    RandomGraph random(seed, 1, 2);
+    const Expr body = random.grow(operations_without_calls(), 60);
+    const Program program(in_order({&body, 1}));
+    LoopLayout layout;
+    layout.inputs = {{}, {.is_shared = true}};
+    layout.outputs = {{}};
+    layout.pointer_count = 1;
+    layout.is_wide = true;
+    const bool has_machine_code = compile_native(program, nullptr).entry != nullptr;
+    for (const std::size_t length : {4U, 1000U}) {
+      layout.usual_length = length;
+      EXPECT_EQ(compile_native_loop(program, layout, NanOperands::passed_on).entry != nullptr, has_machine_code);
     }
   }
 }

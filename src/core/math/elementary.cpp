@@ -64,6 +64,14 @@ bool cpu_has_avx2_and_fma() {
 #endif
 }
 
+bool cpu_has_avx512() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+#else
+  return false;
+#endif
+}
+
 const Elementary& elementary() {
   static const Elementary chosen =
       cpu_has_avx2_and_fma() ? fused_functions()

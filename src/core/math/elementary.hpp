@@ -23,5 +23,6 @@ double polygamma(double n, double x);
 
 /// True on x86-64 with AVX2 and fused multiply-add, which generated code needs.
 bool cpu_has_avx2_and_fma();
+bool cpu_has_avx512();
 
 }  // namespace simrun::core

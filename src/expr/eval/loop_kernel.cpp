@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cfenv>
 
+#include "core/math/elementary.hpp"
+
 namespace simrun::expr {
 namespace {
 
@@ -40,8 +42,17 @@ std::size_t partial_sum_count(const Program& program, const LoopLayout& layout) 
   return layout.row_sum && is_short ? max_partial_sums : 1;
 }
 
+std::size_t register_width(const Program& program, const LoopLayout& layout) {
+  constexpr std::size_t shortest_row = 32;
+  if (!layout.is_wide) return 1;
+  const std::span body = std::span(program.code).subspan(program.run_constant_count);
+  const bool gains =
+      layout.usual_length >= shortest_row && !layout.row_sum && std::ranges::none_of(body, is_call, &Node::op);
+  return gains && cpu_has_avx512() ? 2 * lane_count : lane_count;
+}
+
 LoopKernel::LoopKernel(std::span<const Assignment> assignments, LoopLayout layout)
-    : program_(assignments), layout_(std::move(layout)) {
+    : program_(assignments), layout_(std::move(layout)), width_(register_width(program_, layout_)) {
   if (has_wide_lanes()) native_ = compile_native_loop(program_, layout_, NanOperands::passed_on);
   if (native_.entry != nullptr && gains_by_speculation(program_, layout_))
     speculative_ = compile_native_loop(program_, layout_, NanOperands::flagged);
@@ -49,8 +60,9 @@ LoopKernel::LoopKernel(std::span<const Assignment> assignments, LoopLayout layou
 
 LoopEvaluator::LoopEvaluator(const LoopKernel& kernel)
     : kernel_(&kernel),
-      frame_start_(kernel.layout_.inputs.size() + 1),
-      packs_(frame_start_ + std::max(kernel.native_.frame_size, kernel.speculative_.frame_size) + 1),
+      packs_in_slot_(in_whole_lanes(kernel.width_) / lane_count),
+      frame_start_(packs_in_slot_ * (kernel.layout_.inputs.size() + 1)),
+      packs_(frame_start_ + packs_in_slot_ * (std::max(kernel.native_.frame_size, kernel.speculative_.frame_size) + 1)),
       scalar_frame_(kernel.program_.code.size()),
       speculates_(kernel.speculative_.entry != nullptr) {}
 
@@ -58,9 +70,13 @@ void LoopEvaluator::set_parameters(std::span<const double> parameters) {
   const Program& program = kernel_->program_;
   program.prepare(parameters, scalar_frame_.data());
   if (kernel_->native_.entry == nullptr) return;
+  // The frame is aligned to its slots, so that none straddles two cache lines.
+  const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(packs_.data()) / sizeof(SimdPack) % packs_in_slot_;
+  frame_start_ = frame_start_ / packs_in_slot_ * packs_in_slot_ + misalignment;
   for (std::size_t i = 0; i < program.run_constant_count; ++i) {
     if (kernel_->layout_.is_wide) {
-      packs_[frame_start_ + i].fill(scalar_frame_[i]);
+      for (SimdPack& pack : std::span(packs_).subspan(frame_start_ + i * packs_in_slot_, packs_in_slot_))
+        pack.fill(scalar_frame_[i]);
     } else {
       packs_[frame_start_ + i / lane_count][i % lane_count] = scalar_frame_[i];
     }
@@ -68,11 +84,12 @@ void LoopEvaluator::set_parameters(std::span<const double> parameters) {
 }
 
 double LoopEvaluator::operator()(RowPointer* pointers, std::size_t rows, std::size_t length) {
-  if (kernel_->native_.entry == nullptr || (kernel_->layout_.is_wide && length < lane_count))
-    return interpret(pointers, rows, length);
+  if (kernel_->native_.entry == nullptr || length < kernel_->width_) return interpret(pointers, rows, length);
   speculates_ = speculates_ && speculate(pointers, rows, length);
   if (!speculates_) kernel_->native_.entry(pointers, packs_[frame_start_].data(), rows, length);
-  return kernel_->layout_.row_sum ? 0 : sum_of(load_lanes(&packs_[frame_start_ - 1]));
+  if (kernel_->layout_.row_sum) return 0;
+  const double total = sum_of(load_lanes(&packs_[frame_start_ - 1]));
+  return packs_in_slot_ == 1 ? total : total + sum_of(load_lanes(&packs_[frame_start_ - 2]));
 }
 
 bool LoopEvaluator::speculate(RowPointer* pointers, std::size_t rows, std::size_t length) {

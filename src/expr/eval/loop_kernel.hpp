@@ -28,7 +28,8 @@ struct LoopLayout {
   std::vector<Operand> inputs;   ///< of the variables of buffer 0
   std::vector<Operand> outputs;  ///< by target; the target after the last is added to the total, and not stored
   std::size_t pointer_count = 0;
-  bool is_wide = false;  ///< it takes a register of lanes at a time; otherwise a row has one element
+  bool is_wide = false;          ///< it takes a register of lanes at a time; otherwise a row has one element
+  std::size_t usual_length = 0;  ///< of a row; it bears only on speed
   /// For a wide loop without outputs: where the total of each row is added, in place of being returned.
   std::optional<Operand> row_sum;
 };
@@ -41,6 +42,10 @@ bool is_call(Op op);
 
 /// 1 or `max_partial_sums`. It sets the order of the additions, so it depends on the program alone.
 std::size_t partial_sum_count(const Program& program, const LoopLayout& layout);
+
+/// The elements that machine code takes at a time. Long rows get AVX-512 where the CPU has it, unless they are summed,
+/// as that would change the order of the additions, or make calls.
+std::size_t register_width(const Program& program, const LoopLayout& layout);
 
 struct NativeLoop {
   using Entry = void (*)(RowPointer* pointers, double* frame, std::size_t rows, std::size_t length);
@@ -56,8 +61,8 @@ enum class NanOperands : std::uint8_t {
   flagged,  ///< the result may be wrong, and FE_INVALID is raised; that takes a third of the instructions
 };
 
-/// The entry is null as that of `compile_native` is. It leaves the total's lanes in the pack before the frame, and
-/// needs one more pack before that for each input.
+/// The entry is null as that of `compile_native` is. It leaves the total's lanes in the slot before the frame, and
+/// needs one more slot before that for each input. Such a slot holds a register, and at least a pack.
 NativeLoop compile_native_loop(const Program& program, const LoopLayout& layout, NanOperands nan);
 
 /// Assignments that are made for each element of some rows, with the bits that a `Kernel` gives for each.
@@ -75,6 +80,7 @@ class LoopKernel {
 
   Program program_;
   LoopLayout layout_;
+  std::size_t width_;
   NativeLoop native_;
   NativeLoop speculative_;  ///< flags NaN; only for a loop that gains by that, and can be run again
 };
@@ -96,6 +102,7 @@ class LoopEvaluator {
   double interpret_row(const RowPointer* pointers, std::size_t length);
 
   const LoopKernel* kernel_;
+  std::size_t packs_in_slot_;
   std::size_t frame_start_;
   std::vector<SimdPack> packs_;
   std::vector<double> scalar_frame_;

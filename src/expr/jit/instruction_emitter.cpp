@@ -1,5 +1,6 @@
 #include "expr/jit/instruction_emitter.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/math/simd.hpp"
@@ -65,8 +66,11 @@ std::shared_ptr<void> assemble(const std::function<void(asmjit::CodeHolder&)>& e
 }
 
 InstructionEmitter::InstructionEmitter(asmjit::CodeHolder& code, const Program& program,
-                                       const std::vector<NodeId>& kept, bool is_wide)
-    : a_(&code), program_(program), is_wide_(is_wide), registers_(a_, program, kept, is_wide ? lane_count : 1) {}
+                                       const std::vector<NodeId>& kept, std::size_t width)
+    : a_(&code),
+      program_(program),
+      is_wide_(width > 1),
+      registers_(a_, program, kept, static_cast<std::uint32_t>(width)) {}
 
 void InstructionEmitter::rewind() {
   registers_.rewind();
@@ -149,7 +153,8 @@ void InstructionEmitter::unary(const Node& node) {
   if (node.op == Op::negate) a_.vxorpd(y, x, x86::ptr(sign_bit_));
   if (node.op == Op::abs) a_.vandpd(y, x, x86::ptr(magnitude_bits_));
   if (node.op == Op::sqrt) is_wide_ ? a_.vsqrtpd(y, x) : a_.emit(Inst::kIdVsqrtsd, y, x, x);
-  if (node.op == Op::floor && is_wide_) a_.emit(Inst::kIdVroundpd, y, x, round_down_quietly);
+  if (node.op == Op::floor && is_wide_)
+    a_.emit(uses_avx512_ ? Inst::kIdVrndscalepd : Inst::kIdVroundpd, y, x, round_down_quietly);
   if (node.op == Op::floor && !is_wide_) a_.emit(Inst::kIdVroundsd, y, x, x, round_down_quietly);
   if (node.op == Op::stop_gradient) copy(y, x);
 }
@@ -184,12 +189,22 @@ void InstructionEmitter::fused(asmjit::InstId onto_addend, asmjit::InstId onto_f
   a_.emit(onto_addend, sum, first, second);
 }
 
+void InstructionEmitter::set_mask(const x86::Vec& x, const asmjit::Operand& y, int predicate) {
+  const x86::Reg mask = uses_avx512_ ? x86::Reg(x86::k1) : x86::Reg(mask_);
+  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask, x, y, predicate);
+}
+
+void InstructionEmitter::blend(const x86::Vec& unmarked, const x86::Vec& marked) {
+  const x86::Vec result = registers_.result();
+  uses_avx512_ ? a_.k(x86::k1).vblendmpd(result, unmarked, marked) : a_.vblendvpd(result, unmarked, marked, mask_);
+}
+
 void InstructionEmitter::compare(int predicate, const Node& node) {
   const x86::Vec x = registers_.load(node.operands[0]);
-  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, registers_.source(node.operands[1]),
-          asmjit::Imm(predicate));
+  set_mask(x, registers_.source(node.operands[1]), predicate);
   nan_in_mask_.reset();
-  a_.vandpd(registers_.result(), mask_, x86::ptr(one_));
+  const x86::Vec result = registers_.result();
+  uses_avx512_ ? a_.k(x86::k1).z().vmovupd(result, x86::ptr(one_)) : a_.vandpd(result, mask_, x86::ptr(one_));
 }
 
 /// The instruction passes on NaN in its second operand; the blend does so for the first.
@@ -199,9 +214,8 @@ void InstructionEmitter::extreme(asmjit::InstId instruction, const Node& node) {
     return binary(instruction, node.operands[0], node.operands[1]);
   const x86::Vec x = registers_.load(node.operands[0]);
   a_.emit(instruction, spare_, x, registers_.source(node.operands[1]));
-  if (std::exchange(nan_in_mask_, node.operands[0]) != node.operands[0])
-    a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, x, x, is_unordered);
-  a_.emit(Inst::kIdVblendvpd, registers_.result(), spare_, x, mask_);
+  if (std::exchange(nan_in_mask_, node.operands[0]) != node.operands[0]) set_mask(x, x, is_unordered);
+  blend(spare_, x);
 }
 
 void InstructionEmitter::choose(const Node& node) {
@@ -209,10 +223,9 @@ void InstructionEmitter::choose(const Node& node) {
   const x86::Vec tested = registers_.load(node.operands[0]);
   const x86::Vec chosen = registers_.load(node.operands[1]);
   const x86::Vec otherwise = rescues ? tested : registers_.load(node.operands[2]);
-  a_.emit(pick(Inst::kIdVcmpsd, Inst::kIdVcmppd), mask_, tested, x86::ptr(zero_),
-          rescues ? is_unordered : is_not_equal);
+  set_mask(tested, x86::ptr(zero_), rescues ? is_unordered : is_not_equal);
   nan_in_mask_.reset();
-  a_.emit(Inst::kIdVblendvpd, registers_.result(), otherwise, chosen, mask_);
+  blend(otherwise, chosen);
 }
 
 /// The coefficients of a polynomial are looked up one after another, so the index is kept in rax between them, and
@@ -258,11 +271,12 @@ void InstructionEmitter::forget_registers() {
 
 void InstructionEmitter::emit_constants() {
   const auto sign = std::bit_cast<std::uint64_t>(-0.0);
-  a_.align(asmjit::AlignMode::kData, sizeof(SimdPack));
+  const std::uint32_t bytes = std::max<std::uint32_t>(spare_.size(), sizeof(SimdPack));
+  a_.align(asmjit::AlignMode::kData, bytes);
   for (const auto& [label, bits] :
        {std::pair{sign_bit_, sign}, {magnitude_bits_, ~sign}, {one_, std::bit_cast<std::uint64_t>(1.0)}, {zero_, 0}}) {
     a_.bind(label);
-    a_.embedUInt64(bits, lane_count);
+    a_.embedUInt64(bits, bytes / sizeof(double));
   }
 }
 

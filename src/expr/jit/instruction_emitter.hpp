@@ -16,8 +16,10 @@ std::shared_ptr<void> assemble(const std::function<void(asmjit::CodeHolder&)>& e
 /// loop and its stores around them.
 class InstructionEmitter {
  protected:
-  /// `kept` values stay available after the last instruction.
-  InstructionEmitter(asmjit::CodeHolder& code, const Program& program, const std::vector<NodeId>& kept, bool is_wide);
+  /// `kept` values stay available after the last instruction. `width` is 1, or the lanes of AVX2 or AVX-512. Code for
+  /// AVX-512 must make no calls.
+  InstructionEmitter(asmjit::CodeHolder& code, const Program& program, const std::vector<NodeId>& kept,
+                     std::size_t width);
 
   /// Lets the instructions be written once more, from the first.
   void rewind();
@@ -45,6 +47,8 @@ class InstructionEmitter {
   void binary(asmjit::InstId instruction, NodeId left, NodeId right);
   void commutative(asmjit::InstId instruction, const Node& node);
   void fused(asmjit::InstId onto_addend, asmjit::InstId onto_factor, const Node& node);
+  void set_mask(const asmjit::x86::Vec& x, const asmjit::Operand& y, int predicate);
+  void blend(const asmjit::x86::Vec& unmarked, const asmjit::x86::Vec& marked);
   void compare(int predicate, const Node& node);
   void extreme(asmjit::InstId instruction, const Node& node);
   void choose(const Node& node);
@@ -56,6 +60,7 @@ class InstructionEmitter {
   std::optional<NodeId> nan_in_mask_;            ///< the value whose NaN lanes the mask register marks
   std::intptr_t table_in_rcx_ = 0;
   bool second_of_pair_ = false;
+  bool uses_avx512_ = spare_.isZmm();  ///< its mask is k1
   asmjit::x86::Vec mask_ = registers_.vector(RegisterAllocator::count + 1);
   asmjit::Label sign_bit_ = a_.newLabel();
   asmjit::Label magnitude_bits_ = a_.newLabel();

@@ -63,7 +63,8 @@ void RegisterAllocator::hold_pairs(std::vector<bool> is_pair) {
 }
 
 x86::Vec RegisterAllocator::vector(std::uint32_t reg) const {
-  return width_ == 1 ? x86::Vec(x86::xmm(reg)) : x86::Vec(x86::ymm(reg));
+  if (width_ == 1) return x86::xmm(reg);
+  return width_ == lane_count ? x86::Vec(x86::ymm(reg)) : x86::Vec(x86::zmm(reg));
 }
 
 void RegisterAllocator::move(const asmjit::Operand& to, const asmjit::Operand& from) {

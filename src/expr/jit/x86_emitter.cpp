@@ -74,7 +74,7 @@ class Emitter : InstructionEmitter {
  public:
   /// With a layout, the code is for lanes.
   Emitter(asmjit::CodeHolder& code, const Program& program, StoreSchedule stores, const BatchLayout* lanes)
-      : InstructionEmitter(code, program, stores.late_values, lanes != nullptr),
+      : InstructionEmitter(code, program, stores.late_values, lanes != nullptr ? lane_count : 1),
         lanes_(lanes),
         stores_(std::move(stores)) {}
 
@@ -250,7 +250,7 @@ class Emitter : InstructionEmitter {
 class PairEmitter : InstructionEmitter {
  public:
   PairEmitter(asmjit::CodeHolder& code, const PairedProgram& pairs)
-      : InstructionEmitter(code, pairs.program, {}, false), pairs_(pairs) {
+      : InstructionEmitter(code, pairs.program, {}, 1), pairs_(pairs) {
     std::vector<bool> is_pair(pairs.forms.size());
     for (std::size_t i = 0; i < is_pair.size(); ++i) is_pair[i] = pairs.forms[i] != Form::single;
     registers_.hold_pairs(std::move(is_pair));

@@ -13,8 +13,6 @@ namespace x86 = asmjit::x86;
 
 namespace {
 
-constexpr int pack_bytes = sizeof(SimdPack);
-
 bool makes_calls(const Program& program) {
   return std::ranges::any_of(std::span(program.code).subspan(program.run_constant_count), is_call, &Node::op);
 }
@@ -55,7 +53,9 @@ class LoopEmitter : InstructionEmitter {
  public:
   LoopEmitter(asmjit::CodeHolder& code, const Program& program, const LoopLayout& layout, std::vector<NodeId> held,
               NanOperands nan)
-      : InstructionEmitter(code, program, held, layout.is_wide), layout_(layout), held_(std::move(held)) {
+      : InstructionEmitter(code, program, held, register_width(program, layout)),
+        layout_(layout),
+        held_(std::move(held)) {
     ignores_nan_ = nan == NanOperands::flagged;
     if (!calls_)
       pointer_registers_.insert(pointer_registers_.end(), {x86::rsi, x86::rdi, x86::r8, x86::r9, x86::r10, x86::r11});
@@ -72,13 +72,14 @@ class LoopEmitter : InstructionEmitter {
     a_.mov(pointers_, x86::rdi);
     a_.mov(RegisterAllocator::frame_register(), x86::rsi);
     a_.imul(last_, x86::rcx, sizeof(double));
-    a_.sub(last_, pack_bytes);
+    a_.sub(last_, register_bytes_);
     a_.xor_(offset_, offset_);
+    const x86::Vec whole_total = is_wide_ ? total_ : total_.ymm();
     a_.vxorpd(total_, total_, total_);
-    a_.vmovupd(total_slot(), total_.ymm());
+    a_.vmovupd(total_slot(), whole_total);
     for (const NodeId value : held_) registers_.hold(value);
     emit_rows();
-    if (!calls_) a_.vmovupd(total_slot(), total_.ymm());
+    if (!calls_) a_.vmovupd(total_slot(), whole_total);
     a_.vzeroupper();
     a_.pop(x86::rdx);
     for (std::size_t i = saved.size(); i-- > 0;) a_.pop(saved[i]);
@@ -91,10 +92,10 @@ class LoopEmitter : InstructionEmitter {
   }
 
  private:
-  static x86::Mem pack_before_frame(std::size_t k) {
-    return x86::ptr(RegisterAllocator::frame_register(), -pack_bytes * static_cast<int>(k + 1));
+  x86::Mem slot_before_frame(std::size_t k) const {
+    return x86::ptr(RegisterAllocator::frame_register(), -register_bytes_ * static_cast<int>(k + 1));
   }
-  static x86::Mem total_slot() { return pack_before_frame(0); }
+  x86::Mem total_slot() const { return slot_before_frame(0); }
   x86::Mem start_of(std::size_t pointer) const {
     return x86::qword_ptr(pointers_, static_cast<std::int32_t>(pointer * sizeof(RowPointer)));
   }
@@ -109,10 +110,10 @@ class LoopEmitter : InstructionEmitter {
   x86::Mem address_of(Address address) {
     const LoopLayout::Operand& location =
         (address.buffer == output_buffer ? layout_.outputs : layout_.inputs)[address.index];
-    if (is_wide_ && location.is_shared) return pack_before_frame(1 + address.index);
+    if (is_wide_ && location.is_shared) return slot_before_frame(1 + address.index);
     const x86::Gp base = pointer_register(location.pointer);
     const std::int32_t bytes = location.offset * std::int32_t{sizeof(double)};
-    return is_wide_ ? x86::ptr(base, offset_, 0, bytes + pack_bytes * static_cast<int>(partial_sum_))
+    return is_wide_ ? x86::ptr(base, offset_, 0, bytes + register_bytes_ * static_cast<int>(partial_sum_))
                     : x86::qword_ptr(base, bytes);
   }
 
@@ -133,8 +134,8 @@ class LoopEmitter : InstructionEmitter {
     for (std::size_t k = 0; k < layout_.inputs.size(); ++k) {
       const LoopLayout::Operand& location = layout_.inputs[k];
       if (!location.is_shared) continue;
-      a_.vbroadcastsd(spare_.ymm(), x86::qword_ptr(pointer_register(location.pointer), location.offset * 8));
-      copy(pack_before_frame(1 + k), spare_);
+      a_.vbroadcastsd(spare_, x86::qword_ptr(pointer_register(location.pointer), location.offset * 8));
+      copy(slot_before_frame(1 + k), spare_);
     }
     a_.xor_(offset_, offset_);
     layout_.row_sum ? emit_summed_row(*layout_.row_sum) : emit_stored_row();
@@ -146,7 +147,7 @@ class LoopEmitter : InstructionEmitter {
     if (totals_.size() > 1) emit_whole_registers(totals_.size());
     emit_whole_registers(1);
     const asmjit::Label done = a_.newLabel();
-    a_.test(last_, pack_bytes - 1);
+    a_.test(last_, register_bytes_ - 1);
     a_.jz(done);
     a_.mov(offset_, last_);
     is_in_tail_ = true;
@@ -170,10 +171,10 @@ class LoopEmitter : InstructionEmitter {
 
   /// Adds a register to each of the first `count` totals, for as long as the row has that many left.
   void emit_whole_registers(std::size_t count) {
-    const int bytes = pack_bytes * static_cast<int>(count);
+    const int bytes = register_bytes_ * static_cast<int>(count);
     const asmjit::Label top = a_.newLabel();
     const asmjit::Label done = a_.newLabel();
-    a_.lea(next_, x86::ptr(last_, pack_bytes - bytes));
+    a_.lea(next_, x86::ptr(last_, register_bytes_ - bytes));
     a_.cmp(offset_, next_);
     a_.jg(done);
     a_.align(asmjit::AlignMode::kCode, 32);
@@ -187,10 +188,10 @@ class LoopEmitter : InstructionEmitter {
   }
 
   void emit_stored_row() {
-    a_.mov(next_, pack_bytes);
+    a_.mov(next_, register_bytes_);
     if (!layout_.outputs.empty()) {
       a_.lea(x86::rax, address_of({output_buffer, 0}));
-      a_.and_(x86::rax, pack_bytes - 1);
+      a_.and_(x86::rax, register_bytes_ - 1);
       a_.sub(next_, x86::rax);
     }
     const asmjit::Label top = a_.newLabel();
@@ -199,10 +200,10 @@ class LoopEmitter : InstructionEmitter {
     a_.bind(top);
     emit_body();
     a_.mov(offset_, next_);
-    a_.add(next_, pack_bytes);
+    a_.add(next_, register_bytes_);
     a_.cmp(offset_, last_);
     a_.jle(top);
-    a_.lea(next_, x86::ptr(last_, pack_bytes));
+    a_.lea(next_, x86::ptr(last_, register_bytes_));
     a_.cmp(offset_, next_);
     a_.je(done);
     a_.mov(offset_, last_);
@@ -248,7 +249,7 @@ class LoopEmitter : InstructionEmitter {
     if (target < layout_.outputs.size()) return copy(registers_.output(target), value);
     if (is_in_tail_) {
       a_.mov(x86::rax, last_);
-      a_.and_(x86::rax, pack_bytes - 1);
+      a_.and_(x86::rax, register_bytes_ - 1);
       a_.lea(x86::rcx, x86::ptr(tail_masks_));
       a_.vandpd(spare_, value, x86::ptr(x86::rcx, x86::rax));
     }
@@ -260,6 +261,7 @@ class LoopEmitter : InstructionEmitter {
 
   const LoopLayout& layout_;
   std::vector<NodeId> held_;
+  int register_bytes_ = static_cast<int>(is_wide_ ? spare_.size() : sizeof(SimdPack));
   bool calls_ = makes_calls(program_);
   std::vector<x86::Gp> pointer_registers_{x86::rbp};  ///< of the first pointers; the others are loaded at each use
   std::size_t turn_ = 0;

@@ -48,6 +48,7 @@ LoopLayout lay_out(CompiledLoop& code) {
   const Loop& loop = code.loop;
   LoopLayout layout;
   layout.is_wide = code.is_wide;
+  layout.usual_length = static_cast<std::size_t>(loop.counts[code.line_axis]);
   if (code.is_wide && loop.summed_axis) layout.row_sum = operand_of(loop.outputs.front(), code.pointers);
   for (const Access& output : loop.summed_axis ? std::span<const Access>() : loop.outputs)
     layout.outputs.push_back(operand_of(output, code.pointers));
