@@ -77,9 +77,15 @@ def peak_megabytes(*command: object) -> float:
     return int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
-def best_of(rounds: int, *contenders: Callable[[], float]) -> list[float]:
-    """Each one's least time. They take turns, so that a slow spell of the machine falls on all of them."""
-    times = [[contender() for contender in contenders] for _ in range(rounds)]
+def best_of(rounds: int, *contenders: Callable[[], float], seconds: float = 8) -> list[float]:
+    """Each one's least time, in at least so many rounds and seconds.
+
+    A shared machine has slow spells of some seconds. They take turns, so that one falls on all of them.
+    """
+    deadline = time.monotonic() + seconds
+    times: list[list[float]] = []
+    while len(times) < rounds or time.monotonic() < deadline:
+        times.append([contender() for contender in contenders])
     return [min(column) for column in zip(*times)]
 
 

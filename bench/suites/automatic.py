@@ -90,7 +90,8 @@ def auto() -> Iterator[Row]:
             rows = []
             for rtol in TOLERANCES:
                 rivals = ("dop853", "rodas5p")
-                ours, *theirs = best_of(2, *(partial(seconds, path, method, rtol) for method in ("auto", *rivals)))
+                ours, *theirs = best_of(2, *(partial(seconds, path, method, rtol) for method in ("auto", *rivals)),
+                                        seconds=0)
                 rows.append(ratio(f"auto: {name}", 3, ours, *min(zip(theirs, rivals)), f"; worst at rtol {rtol:g}"))
             yield max(rows, key=lambda row: row.figure)
 

@@ -36,7 +36,7 @@ def root_growth() -> Iterator[Row]:
             model = {"type": "root", "unknowns": {f"x{i}": 1 for i in range(size)},
                      "equations": [f"x{i}^2 - {i + 1}" for i in range(size)]}
             path.write_text(json.dumps({"model": model}))
-            seconds += best_of(5, partial(process_seconds, SIMRUN, path))
+            seconds += best_of(5, partial(process_seconds, SIMRUN, path), seconds=1)
         yield ratio("root, 1,000 unknowns", 12, seconds[1], seconds[0], "100 unknowns")
         yield Row("its memory", peak_megabytes(SIMRUN, path), 30, "", " MB")
 

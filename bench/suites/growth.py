@@ -164,8 +164,8 @@ def cost(job: Callable[[int, Path], Scenario], size: int) -> tuple[float, float]
 
 def growth() -> Iterator[Row]:
     for job, size in USUAL_SIZES.items():
-        seconds, memory = min(cost(job, size) for _ in range(3))
-        more_seconds, more_memory = min(cost(job, 10 * size) for _ in range(3))
+        rounds = [(cost(job, size), cost(job, 10 * size)) for _ in range(5)]
+        (seconds, memory), (more_seconds, more_memory) = (min(costs) for costs in zip(*rounds))
         work = f"{job.__name__.replace('_', ' ')}, {size:,} to {10 * size:,}"
         yield Row(f"{work}: time", more_seconds / seconds, TARGET, f"{seconds:.3f} s, {more_seconds:.3f} s")
         yield Row(f"{work}: memory", more_memory / memory, TARGET, f"{memory:.0f} MiB, {more_memory:.0f} MiB")

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -26,18 +26,18 @@ def car() -> Iterator[Row]:
 
 def lookups() -> Iterator[Row]:
     """Without location, so that both runs take the same steps. The argument sweeps the whole axis many times."""
-    def seconds(points: int, folder: str) -> float:
-        Path(folder, "curve.csv").write_text("".join(f"{k / (points - 1)},{k % 7}\n" for k in range(points)))
-        path = Path(folder, "lookups.json")
+    def contender(points: int, folder: str) -> Callable[[], float]:
+        Path(folder, f"{points}.csv").write_text("".join(f"{k / (points - 1)},{k % 7}\n" for k in range(points)))
+        path = Path(folder, f"{points}.json")
         path.write_text(json.dumps({
-            "tables": {"curve": {"file": "curve.csv"}},
+            "tables": {"curve": {"file": f"{points}.csv"}},
             "model": {"type": "equations", "states": {"y": 0}, "derivatives": {"y": "curve(0.5 + 0.5*sin(t))"}},
             "integrator": {"method": "rk4", "step": 1e-5, "locate_events": False}, "time": {"stop": 200},
         }))
-        return best_of(3, partial(process_seconds, SIMRUN, path, "--summary", "-"))[0]
+        return partial(process_seconds, SIMRUN, path, "--summary", "-")
 
     with tempfile.TemporaryDirectory() as folder:
-        large, small = seconds(100_000, folder), seconds(10, folder)
+        large, small = best_of(5, contender(100_000, folder), contender(10, folder))
     yield ratio("8e7 lookups in a table of 1e5 points", 2, large, small, "10 points")
 
 

@@ -40,10 +40,9 @@ def melt() -> Iterator[Row]:
 
 def melt_sizes() -> Iterator[Row]:
     steps = 50
-    costs = []
-    for cells, rounds in ((14, 5), (29, 2), (63, 1)):
-        seconds = best_of(rounds, partial(process_seconds, *melt_command(cells, steps)))[0]
-        costs.append(seconds / (4 * cells**3 * steps))
+    sizes = (14, 29, 63)
+    times = best_of(3, *(partial(process_seconds, *melt_command(cells, steps)) for cells in sizes))
+    costs = [seconds / (4 * cells**3 * steps) for seconds, cells in zip(times, sizes)]
     yield ratio("an atom's step among 1e6 atoms", 1.5, costs[2], costs[0], "among 1e4",
                 f"; among 1e5 {duration(costs[1])}")
     yield Row("memory for each of 1e6 atoms", peak_megabytes(*melt_command(63, 20)) * 1e6 / (4 * 63**3), 1000, "", " B")

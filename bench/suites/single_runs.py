@@ -73,14 +73,14 @@ def chain_scenario(size: int) -> str:
 
 
 def chain() -> Iterator[Row]:
-    figures = []
+    commands = []
     with tempfile.TemporaryDirectory() as folder:
         for size in (10**4, 10**5):
-            path = Path(folder) / "chain.json"
+            path = Path(folder) / f"{size}.json"
             path.write_text(chain_scenario(size))
-            command = [SIMRUN, path, "--summary", "-"]
-            figures.append((best_of(2, partial(process_seconds, *command))[0], peak_megabytes(*command)))
-    (seconds, megabytes), (more_seconds, more_megabytes) = figures
+            commands.append([SIMRUN, path, "--summary", "-"])
+        seconds, more_seconds = best_of(5, *(partial(process_seconds, *command) for command in commands))
+        megabytes, more_megabytes = (peak_megabytes(*command) for command in commands)
     yield Row("a stiff chain of 1e4 states, whole process", seconds, 1, f"{megabytes:.0f} MB", " s")
     yield ratio("its time at 1e5 states", 12, more_seconds, seconds, "at 1e4")
     yield Row("its memory at 1e5 states", more_megabytes / megabytes, 12, f"{more_megabytes:.0f} MB")
