@@ -126,6 +126,32 @@ class Bounds(CommandTest):
                 scenario = scenario_of(4, {"x": 0}, {"x": f"exp(-((t - 1)/{width})^2) - k*x[i]"}, events)
                 self.assertAlmostEqual(self.gradient(scenario, "final.x[0]", method) / exact, 1, places=5)
 
+    def test_a_gradient_sees_a_forcing_whose_amplitude_is_zero(self):
+        """Each value is the integral of the forcing times exp((t - 10)/2)."""
+        bell = 0.01 * math.sqrt(math.pi) * math.exp(0.01**2 / 16 - 2.5)
+        wave = (0.5 * math.sin(500) - 50 * math.cos(500) + 50 * math.exp(-5)) / 2500.25
+        forcings = {"exp(-((t - 5)/0.01)^2)": bell, "exp(-((t - 5 - i/10)/0.01)^2)": bell, "sin(50*t)": wave,
+                    "(tanh((t - 5)/0.001 + 1) - tanh((t - 5)/0.001 - 1))": 0.004 * math.exp(-2.5)}
+        for (forcing, exact), method in itertools.product(forcings.items(), ("forward", "adjoint")):
+            with self.subTest(forcing, method=method):
+                scenario = scenario_of(10, {"x": 1}, {"x": f"(k - 0.5)*{forcing} - x[i]/2"})
+                self.assertAlmostEqual(self.gradient(scenario, "final.x[0]", method) / exact, 1, places=5)
+
+    def test_the_gradient_of_an_integral_follows_a_weight_that_the_steps_do_not(self):
+        """The integral of sin(50 t) exp(-k t) is 50/(k^2 + 2500), once exp(-k t) has gone."""
+        for method in ("forward", "adjoint"):
+            with self.subTest(method):
+                scenario = scenario_of(60, {"x": 1}, {"x": "-k*x[i]"}, measure={"m": {"integral": "sin(50*t)*x[0]"}})
+                self.assertAlmostEqual(self.gradient(scenario, "m", method) / (-50 / 2500.25**2), 1, places=2)
+
+    def test_a_pulse_of_two_tanh_is_followed_from_where_it_is_only_rounding(self):
+        """Its area is 4."""
+        for method, width in itertools.product(("dopri5", "dop853", "radau5", "auto"), (1e-2, 1e-3, 1e-4)):
+            with self.subTest(method, width=width):
+                pulse = f"(tanh((t - 6.235)/{width} + 1) - tanh((t - 6.235)/{width} - 1))/{width}"
+                found = self.results(scenario_of(10, {"x": 0}, {"x": pulse}, integrator=method))
+                self.assertAlmostEqual(found["final.x[1]"], 4, places=5)
+
     def test_the_time_at_which_a_tank_empties_has_a_gradient(self):
         """That time is 2 sqrt(h)/k."""
         scenario = scenario_of(12, {"h": "2 + i"}, {"h": "-k*sqrt(h[i])"}, [{"when": "h[i] <= 0"}], 3,

@@ -28,6 +28,8 @@ void AbsoluteTolerances::share_scales(const StepAttempt& trial, const double* st
     for (std::size_t i = first; i < ends[a] && peak < 1; ++i) peak = larger(peak, peaks_[i]);
     array.is_zero = peak == 0 && is_scaled(first);
     has_zero_arrays_ = has_zero_arrays_ || array.is_zero;
+    // A forecast that no step can meet came from a jump of rounding noise, as on the foot of a `tanh`.
+    if (trial.is_near_time_resolution() && trial.rejections > 0) array.forecast *= surge_growth;
     if (array.is_zero) peak = array.forecast;
     if (is_due && peak < 1e-4 && !std::exchange(knows_noise, true)) estimate_array_noise(trial.t, state);
     // An array that is not much more than the rounding of its derivative has no scale of its own.
@@ -84,7 +86,8 @@ std::vector<double> AbsoluteTolerances::steady_forcings(double t, double length,
 /// One with no forcing of its own goes with those that may drive it.
 bool AbsoluteTolerances::forecast_arrays(const StepAttempt& trial, const double* start, const double* end) {
   const std::vector<double> shown = largest_of_zero_arrays(end);
-  if (std::ranges::all_of(shown, [](double size) { return size == 0; })) return false;
+  if (trial.is_near_time_resolution() || std::ranges::all_of(shown, [](double size) { return size == 0; }))
+    return false;
   const double length = std::max(std::abs(trial.h), first_length_);
   const std::vector<double> forcings = steady_forcings(trial.t, length, start);
   if (std::ranges::none_of(forcings, [](double forcing) { return forcing > 0; })) return false;

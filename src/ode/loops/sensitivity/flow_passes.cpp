@@ -3,17 +3,12 @@
 
 #include "ode/loops/loop_steppers.hpp"
 #include "ode/loops/sensitivity/loop_passes.hpp"
+#include "ode/loops/sensitivity/vector_quadrature.hpp"
 #include "ode/methods.hpp"
 #include "ode/methods/steppers.hpp"
 
 namespace simrun::ode::sensitivity {
 namespace {
-
-/// The nodes and weights of Gauss-Legendre quadrature of order 8, from 0 to 1.
-constexpr std::array<std::array<double, 2>, 4> gauss_points{{{0.06943184420297371, 0.17392742256872692},
-                                                             {0.33000947820757187, 0.32607257743127305},
-                                                             {0.6699905217924281, 0.32607257743127305},
-                                                             {0.9305681557970263, 0.17392742256872692}}};
 
 /// The unknowns are s as a function of t, or lambda as one of -t, so that both run forward.
 class FlowPasses final : public LoopPasses, private CallbackRhs {
@@ -38,8 +33,10 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
   std::vector<double> forward(std::size_t parameter, const std::vector<LoopProbe>& probes) override {
     direction_ = 1;
     unknowns_ = tangents_.begin_forward(parameter);
+    quadrature_ = {probes.size(), 0, settings_.rtol};
     take_pass(probes);
     for (std::size_t k = 0; k < probes.size(); ++k) {
+      found_[k] += quadrature_.totals()[k];
       for (const auto& [scalar, weight] : probes[k].of_scalars) found_[k] += weight * tangents_.scalar(scalar);
     }
     return found_;
@@ -52,7 +49,9 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
     for (const LoopProbe& probe : probes) {
       for (const auto& [scalar, weight] : probe.of_scalars) tangents_.scalar(scalar) += weight;
     }
+    quadrature_ = {tangents_.gathered_count(), replay_.rhs().system().table_size, settings_.rtol};
     take_pass(probes);
+    tangents_.add_gathered(quadrature_.totals());
     return tangents_.end_adjoint(unknowns_);
   }
 
@@ -162,19 +161,20 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
   }
 
   void add_quadrature(const Interpolant& step) {
-    for (const auto& [u, share] : gauss_points) {
-      const double weight = share * step.length();
-      step.fill(u, work_.data());
-      linearize_at(step.time_at(u));
+    if (!is_forward()) tangents_.take_gathered(quadrature_.totals());
+    const auto integrand = [&](double fraction, std::span<double> values) {
+      step.fill(fraction, work_.data());
+      linearize_at(step.time_at(fraction));
       for (const std::size_t k : open_integrals_) {
         const LoopProbe& probe = (*probes_)[k];
-        if (is_forward()) found_[k] += weight * probe.factor * tangents_.change_of(probe.subject, work_.data());
-        if (!is_forward()) tangents_.add_adjoint_of(probe.subject, weight * probe.factor, nullptr, true);
+        if (is_forward()) values[k] += probe.factor * tangents_.change_of(probe.subject, work_.data());
+        if (!is_forward()) tangents_.add_adjoint_of(probe.subject, probe.factor, nullptr, true);
       }
-      if (is_forward()) continue;
-      for (double& value : work_) value *= weight;
+      if (is_forward()) return;
       tangents_.pull_back(work_.data(), discarded_.data(), true);
-    }
+      tangents_.take_gathered(values);
+    };
+    quadrature_.add_step(integrand, step.length());
   }
 
   /// A stepper may probe beyond its limit, where the recorded polynomial says nothing.
@@ -249,6 +249,7 @@ class FlowPasses final : public LoopPasses, private CallbackRhs {
   std::vector<std::size_t> open_integrals_;
   std::vector<double> unknowns_;
   std::vector<double> found_;
+  VectorQuadrature quadrature_{0, 0, 0};
   Interpolant recorded_;
   double now_ = 0;
   double step_size_ = 0;

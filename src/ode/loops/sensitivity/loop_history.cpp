@@ -339,10 +339,10 @@ class InstantRecorder final : public ChangeObserver {
 
 }  // namespace
 
-/// Two of the run's steps, which are short all round a pulse.
+/// The next end of one of the run's steps, since each peak is at one. An end that is only roundings away is passed.
 double LoopHistory::step_limit(double time) const {
-  const auto next = std::ranges::upper_bound(step_ends, time);
-  return step_ends.end() - next >= 2 ? next[1] : infinity;
+  const auto next = std::ranges::upper_bound(step_ends, time + 1e-12 * (std::abs(time) + span.stop - span.start));
+  return next != step_ends.end() ? *next : infinity;
 }
 
 LoopHistory record_history(const LoopLinearization& linearization, const StepperSetup& small,

@@ -184,6 +184,18 @@ void LoopTangents::pull_back(const double* adjoint, double* out, bool gathers) {
   if (gathers) gather_sources(code_.signals, signals_);
 }
 
+void LoopTangents::take_gathered(std::span<double> sums) {
+  for (auto sum = sums.begin(); std::vector<double> * numbers : {&gradient_, &parameters_, &tables_}) {
+    for (double& number : *numbers) *sum++ += std::exchange(number, 0);
+  }
+}
+
+void LoopTangents::add_gathered(std::span<const double> sums) {
+  for (auto sum = sums.begin(); std::vector<double> * numbers : {&gradient_, &parameters_, &tables_}) {
+    for (double& number : *numbers) number += *sum++;
+  }
+}
+
 double& LoopTangents::at(LoopInstant::Place place, double* state) {
   const std::array spaces{state, tables_.data(), gradient_.data(), scalars_.data()};
   return spaces[place.space][place.index];

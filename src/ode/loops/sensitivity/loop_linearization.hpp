@@ -68,6 +68,12 @@ class LoopTangents {
   /// Writes f_x^T adjoint. With `gathers`, f_p^T adjoint is added to the gradient.
   void pull_back(const double* adjoint, double* out, bool gathers);
 
+  /// What has been gathered is one list of numbers, with the adjoints of the tables last.
+  std::size_t gathered_count() const { return gradient_.size() + parameters_.size() + tables_.size(); }
+  /// Adds it to `sums`, and leaves zeros.
+  void take_gathered(std::span<double> sums);
+  void add_gathered(std::span<const double> sums);
+
   /// Takes a change through an instant, or an adjoint back through it.
   void push_through(const LoopInstant& instant, double* change);
   void pull_through(const LoopInstant& instant, double* adjoint);

@@ -6,7 +6,7 @@
 //   adjoint:  lambda' = -f_x^T lambda - g_x^T, with a jump of h_x^T at T;
 //             dy = h_p + (dx0/dp)^T lambda(t0) + the integral of f_p^T lambda + g_p
 //
-// s and lambda have an error control of their own, and the integrals are Gauss-Legendre sums over their steps. So the
+// s and lambda have an error control of their own, and the integrals are adaptive quadratures over their steps. So the
 // adjoint method has as many unknowns as there are states, however many parameters there are. A recurrence, or a fixed
 // Runge-Kutta step, is differentiated as the map that it is. For the instants, see loop_history.hpp.
 
