@@ -112,6 +112,13 @@ class Bounds(CommandTest):
                                                  integrator=method, ranges=ranges))
                 self.assertAlmostEqual(found["final.x[1]"], 0.86452548, places=7)
 
+    def test_a_held_array_leaves_zero_beside_another_that_starts_there(self):
+        for method in ("bdf", "dopri5", "dop853", "radau5", "rodas5p"):
+            with self.subTest(method):
+                found = self.results(scenario_of(2, {"x": 0, "z": 0}, {"x": "-2*sin(3*t)", "z": 1}, nonnegative=["x"],
+                                                 integrator=method))
+                self.assertAlmostEqual(found["final.x[1]"], 2 * (1 + math.cos(6)) / 3, places=5)
+
     def gradient(self, scenario, result, method):
         scenario["parameters"]["k"] = 0.5
         study = {"sensitivity": {"of": result, "to": ["k"], "method": method}}

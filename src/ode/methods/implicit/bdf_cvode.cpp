@@ -152,7 +152,7 @@ class Bdf final : public CountedStepper {
   /// CVODE weighs errors by the start of a step alone, so a state that leaves 0 needs a scale beforehand.
   double advance_with_review(double t, double limit) {
     if (tolerances_.are_constant()) return advance(elapsed_, limit - origin_);
-    constexpr int max_retries = 6;
+    constexpr int max_retries = 50;  // enough to loosen an array from the least tolerance
     const double reach = std::isinf(limit) ? 1e-6 * std::max(1.0, std::abs(t)) : 1e-3 * std::abs(limit - t);
     const double h = setup_.span.direction() * (step_size() > 0 ? step_size() : reach);
     tolerances_.observe(previous_);
