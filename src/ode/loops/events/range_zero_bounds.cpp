@@ -39,9 +39,9 @@ bool RangeMode::is_dip(std::uint32_t number) {
 /// it would stay where it is.
 void RangeMode::empty_held_states() {
   if (std::ranges::none_of(system_.switches, &LoopSystem::Switches::is_zero_bound)) return;
-  for (std::size_t k = 0, count = changed_.size(); k < count; ++k) {  // each snap adds to them
-    if (changed_[k] < system_.size) continue;
-    const std::size_t number = changed_[k] - system_.size;
+  for (const std::uint32_t changed : std::vector(changed_)) {  // a copy, as each snap adds to them
+    if (changed < system_.size) continue;
+    const std::size_t number = changed - system_.size;
     if (!switches_.declaration(number).steers || switches_.branch(number) > 0) continue;
     for (const std::uint32_t slot : switches_.slots_of(number)) {
       const std::size_t bound = slot - system_.size;
