@@ -136,7 +136,7 @@ class Resuming(StudyTest):
     def setUp(self):
         super().setUp()
         self.save("t,u\n0,1\n1,2\n", "u.csv")
-        self.save({"parameters": {"k": 1}, "time": {"stop": 10 if SANITIZED else 100},
+        self.save({"parameters": {"k": 1}, "time": {"stop": 100},
                    "integrator": {"method": "rk4", "step": 0.001},
                    "model": {"type": "equations", "states": {"x": 1}, "derivatives": {"x": "u - k*sin(x)"},
                              "inputs": {"u": {"file": "u.csv", "time": "t", "column": "u"}}},
